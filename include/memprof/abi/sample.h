@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "memprof/abi/event_attr.h"
+#include "memprof/abi/record.h"
+#include "memprof/base/bytes.h"
+
+namespace memprof::abi {
+
+// A pid, tid or CPU that the record does not carry.
+inline constexpr std::uint32_t kAbsent = 0xffffffff;
+
+inline constexpr std::uint64_t kRegsAbiNone = 0;
+inline constexpr std::uint64_t kRegsAbi32 = 1;
+inline constexpr std::uint64_t kRegsAbi64 = 2;
+
+// A call chain entry at or above kContextFirst is a marker: it says whose frames follow.
+inline constexpr std::uint64_t kContextFirst = -std::uint64_t{4095};
+inline constexpr std::uint64_t kContextKernel = -std::uint64_t{128};
+inline constexpr std::uint64_t kContextUser = -std::uint64_t{512};
+
+// The fields of a SAMPLE record that memprof uses. The spans point into the record.
+struct Sample {
+  std::uint64_t id = 0;
+  std::uint64_t ip = 0;
+  std::uint32_t pid = kAbsent;
+  std::uint32_t tid = kAbsent;
+  std::uint64_t time = 0;
+  std::uint64_t addr = 0;
+  std::uint32_t cpu = kAbsent;
+  std::uint64_t period = 0;
+  Bytes callchain;  // 64-bit entries, innermost first
+  std::uint64_t regs_abi = kRegsAbiNone;
+  Bytes user_regs;  // one 64-bit value per bit of sample_regs_user, lowest bit first
+  std::uint64_t weight = 0;
+  std::uint16_t instruction_latency = 0;  // the second part of a structured weight
+  std::uint64_t data_src = 0;
+  std::uint64_t phys_addr = 0;
+  std::uint64_t data_page_size = 0;
+};
+
+// Who, when and where, as it ends every other kernel record under sample_id_all.
+struct SampleId {
+  std::uint32_t pid = kAbsent;
+  std::uint32_t tid = kAbsent;
+  std::uint64_t time = 0;
+  std::uint64_t id = 0;
+  std::uint32_t cpu = kAbsent;
+};
+
+// Where one attribute's records keep their fields. Immutable, so threads may share it.
+class SampleLayout {
+ public:
+  explicit SampleLayout(const EventAttr& attr);
+
+  // Sets the fields that the attribute samples and leaves the others as they are.
+  // False if the record is too short for them.
+  bool decode(RecordView record, Sample& sample) const;
+  // Appends a SAMPLE record. Fields that Sample does not have are written empty.
+  void encode(ByteBuffer& out, const Sample& sample, std::uint16_t misc) const;
+
+  std::optional<SampleId> decode_trailer(RecordView record) const;
+  void encode_trailer(ByteBuffer& out, const SampleId& id) const;
+  std::size_t trailer_size() const { return trailer_size_; }
+
+  // Where the event id is: in a sample from the start of the body, in a trailer from the end.
+  std::optional<std::size_t> id_offset_in_sample() const;
+  std::optional<std::size_t> id_distance_from_end() const;
+
+ private:
+  void walk_variable_fields(ByteCursor& cursor, Sample& sample) const;
+
+  EventAttr attr_;
+  std::size_t head_size_;        // the fixed fields before the first of variable length
+  std::size_t after_regs_size_;  // the fixed fields after REGS_INTR
+  std::size_t trailer_size_;
+};
+
+}  // namespace memprof::abi

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/abi/data_source.h"
+#include "memprof/abi/event_attr.h"
+#include "memprof/base/cpu_list.h"
+
+namespace memprof::backend {
+
+enum class Role : std::uint8_t {
+  kSamples,     // writes memory samples, which go to the file as they are
+  kTimerTicks,  // writes samples with registers, from which the recorder rebuilds addresses
+  kSpeTrace,    // writes packets to an AUX buffer, and no samples
+  kCounts,      // is there for its group's sake, and writes nothing
+  kTracks,      // writes only the records of tasks and mappings
+};
+
+struct PlannedEvent {
+  std::string name;
+  std::string pmu;
+  Role role = Role::kSamples;
+  // Complete but for the wake-up marks, which depend on the size of the rings.
+  abi::EventAttr attr;
+  std::optional<std::size_t> leader;  // the index of its group's leader, which comes earlier
+  CpuList cpus;
+  // If the kernel refuses attr.precise_ip, lower values are worth trying, down to this one.
+  std::uint8_t lowest_precise_ip = 0;
+  // Set if the event samples one direction only, whatever its data_src words claim.
+  std::optional<abi::AccessTypes> direction;
+};
+
+// Everything that `record` opens. Plain data: making one touches no kernel.
+struct EventPlan {
+  std::string backend;
+  std::vector<PlannedEvent> events;  // in opening order
+  // What the recording will hold. Less than was asked for, if the machine has no more.
+  abi::AccessTypes types = abi::AccessTypes::kBoth;
+  // The events cannot choose a direction, so the recorder drops samples that `types` rules out.
+  bool filters_in_software = false;
+  std::optional<std::uint64_t> ldlat_cycles;  // loads faster than this are not sampled
+  std::vector<std::string> notes;  // each request that was changed or cannot be met, and why
+};
+
+}  // namespace memprof::backend

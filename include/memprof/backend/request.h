@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/abi/data_source.h"
+#include "memprof/base/cpu_list.h"
+
+namespace memprof::backend {
+
+enum class Target : std::uint8_t {
+  kLaunched,  // a command that memprof starts
+  kAttached,  // -p or --tid
+  kCpuWide,   // -a or -C
+};
+
+// kPermitted is user code, and kernel code too where that is allowed and the backend can use it.
+enum class Scope : std::uint8_t { kPermitted, kUserOnly, kKernelOnly };
+
+// What the user asked `record` to sample. An empty optional leaves the choice to the backend.
+struct Request {
+  std::string backend = "auto";
+  abi::AccessTypes types = abi::AccessTypes::kBoth;
+  Target target = Target::kLaunched;
+  Scope scope = Scope::kPermitted;
+  std::optional<CpuList> cpus;
+  std::optional<std::uint64_t> frequency_hz;
+  std::optional<std::uint64_t> period;
+  std::optional<std::uint64_t> ldlat_cycles;
+  std::vector<std::string> events;  // -e, in place of the backend's own
+  bool call_chains = false;
+  bool physical_addresses = false;
+  bool data_page_size = false;
+  bool delayed = false;  // -D: the recorder enables sampling itself, some time after the exec
+};
+
+}  // namespace memprof::backend

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/abi/data_source.h"
+
+// What memprof adds to perf.data. docs/file-format.md has the encoding.
+namespace memprof::perfdata {
+
+inline constexpr std::uint32_t kNotesVersion = 1;
+
+// How the recording was made. Known before the first sample.
+struct CaptureSettings {
+  std::string backend;
+  abi::AccessTypes types = abi::AccessTypes::kBoth;
+  std::optional<std::uint64_t> ldlat_cycles;
+  std::string target;  // for people: the command, "pid 12" or "all CPUs"
+  // By event index: those events that sample one direction only.
+  std::map<std::size_t, abi::AccessTypes> directions;
+  // The kernel's boot id. Its symbols are valid for this recording while the id is the same.
+  std::string boot_id;
+};
+
+// What the samples themselves cannot say. Running totals: the last in a file are the final ones.
+struct CaptureCounts {
+  std::uint64_t filtered = 0;  // samples that -t kept out of the file
+  // Timer samples in the file that have no data address, by the key of the reason.
+  std::map<std::string, std::uint64_t> no_address;
+};
+
+// Where the recorder found a sampled page, for samples that do not say so themselves.
+struct PageFacts {
+  std::uint32_t pid = 0;
+  std::optional<std::uint32_t> node;
+  std::uint64_t time = 0;       // of the sample that prompted the look-up
+  std::uint64_t address = 0;    // rounded down to 4 KiB
+  std::uint64_t page_size = 0;  // zero if not known
+};
+
+struct Notes {
+  std::optional<CaptureSettings> settings;  // absent from a file that perf recorded
+  CaptureCounts counts;
+  std::vector<PageFacts> pages;
+};
+
+}  // namespace memprof::perfdata

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+// What a command has to say, as typed values with no formatting. Renderers see nothing else.
+namespace memprof::table {
+
+// An address or a config word.
+struct Hex {
+  std::uint64_t value = 0;
+};
+
+// A part of a whole, from 0 to 1.
+struct Share {
+  double value = 0;
+};
+
+// A value that is not known, with something true that still tells its row from the others:
+// the start of a function that has no name, say.
+struct Unnamed {
+  std::string hint;
+};
+
+using Unknown = std::monostate;
+// Ascending ids, such as CPUs.
+using IdList = std::vector<std::uint32_t>;
+
+using Cell =
+    std::variant<Unknown, std::string, std::uint64_t, double, bool, Hex, Share, Unnamed, IdList>;
+
+// How text output fits a column to the terminal.
+enum class Fit : std::uint8_t {
+  kWhole,     // never shortened
+  kNumber,    // never shortened, and aligned to the right
+  kSymbol,    // loses template and function arguments first, then its middle
+  kName,      // loses its middle
+  kProse,     // wraps
+  kOptional,  // a number that is left out when names need the room
+};
+
+struct Column {
+  std::string key;    // its name in JSON and CSV, which leave it out if this is empty
+  std::string title;  // its heading in text, which leaves it out if this is empty
+  Fit fit = Fit::kWhole;
+  std::string unknown_text = "-";
+};
+
+struct Row {
+  std::vector<Cell> cells;    // one for each column
+  std::vector<Row> children;  // with the table's child_columns
+  bool thin = false;          // rests on too few samples to trust
+  // If not zero, this row is the sum of that many rows which are not shown.
+  std::uint64_t remainder_of = 0;
+};
+
+// A named value of a document or table. In JSON, a key with a dot nests: "counts.lost".
+struct Field {
+  std::string key;
+  Cell value;
+};
+
+struct Table {
+  std::string key = "rows";  // the name of the list of rows in JSON
+  std::string title;         // the line above it in text
+  std::vector<Field> fields;
+  std::vector<Column> columns;
+  std::string child_key;
+  std::vector<Column> child_columns;
+
+  // Rows are made as they are rendered, since a report may have millions.
+  std::size_t row_count = 0;
+  std::function<Row(std::size_t)> row_at;
+
+  void set_rows(std::vector<Row> rows);
+};
+
+struct Document {
+  std::vector<Field> fields;        // for JSON
+  std::vector<std::string> header;  // sentences that open the text form
+  // If set, JSON holds a list of this name with an object for each table. Otherwise each table's
+  // fields and rows stand beside the document's own.
+  std::string tables_key;
+  std::vector<Table> tables;
+  std::vector<std::string> notes;  // how to read the tables; they close the text form
+};
+
+}  // namespace memprof::table

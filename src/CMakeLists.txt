@@ -1,0 +1,28 @@
+add_library(memprof_warnings INTERFACE)
+target_compile_options(memprof_warnings INTERFACE
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast
+  -Wnon-virtual-dtor -Woverloaded-virtual -Wimplicit-fallthrough -Wformat=2
+  # Designated initializers leave members at their defaults on purpose.
+  -Wno-missing-field-initializers
+  $<$<BOOL:${MEMPROF_WERROR}>:-Werror>)
+
+# One static library per module. USES names the modules it may include; a test holds it to that.
+function(memprof_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 module "" "" "SOURCES;USES;LIBRARIES")
+  list(TRANSFORM module_USES PREPEND memprof_)
+  add_library(memprof_${name} STATIC ${module_SOURCES})
+  target_include_directories(memprof_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(memprof_${name}
+    PUBLIC ${module_USES} fmt::fmt
+    PRIVATE ${module_LIBRARIES} memprof_warnings)
+endfunction()
+
+# In dependency order: a module uses only those before it.
+set(MEMPROF_MODULES
+  base abi table host pmu backend perfdata symbols decode timeline capture access report render cli
+  CACHE INTERNAL "")
+foreach(module IN LISTS MEMPROF_MODULES)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)
+    add_subdirectory(${module})
+  endif()
+endforeach()

@@ -1,0 +1,3 @@
+memprof_module(base
+  SOURCES bytes.cpp cpu_list.cpp descriptor.cpp error.cpp printable.cpp text.cpp
+  LIBRARIES Threads::Threads utf8cpp)

@@ -1,0 +1,4 @@
+memprof_module(host
+  SOURCES
+    perf_syscalls.cpp
+  USES abi)

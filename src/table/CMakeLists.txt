@@ -1,0 +1,1 @@
+memprof_module(table SOURCES table.cpp USES base)

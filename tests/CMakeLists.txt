@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# One test program per module. NEEDS names targets that the tests run rather than link.
+function(memprof_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "SOURCES;LIBRARIES;NEEDS")
+  add_executable(${name}_tests ${tests_SOURCES})
+  target_link_libraries(${name}_tests PRIVATE ${tests_LIBRARIES} test_support GTest::gmock_main)
+  # Optimising test code would double the build time and speed up nothing that matters.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  if(tests_NEEDS)
+    add_dependencies(${name}_tests ${tests_NEEDS})
+  endif()
+  gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+    PROPERTIES TIMEOUT 120)
+endfunction()
+
+foreach(folder IN ITEMS support programs machines fake_kernel ${MEMPROF_MODULES} end_to_end benchmarks fuzz)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

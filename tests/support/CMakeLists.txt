@@ -1,0 +1,8 @@
+add_library(test_support STATIC
+  memprof.cpp
+  run_program.cpp
+  temp_dir.cpp)
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_support PUBLIC memprof_base GTest::gmock)
+set_source_files_properties(memprof.cpp PROPERTIES COMPILE_DEFINITIONS
+  "MEMPROF_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";MEMPROF_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")

@@ -1,0 +1,28 @@
+#include "support/memprof.h"
+
+#include <cstdlib>
+
+namespace memprof::test {
+
+std::filesystem::path source_dir() { return MEMPROF_SOURCE_DIR; }
+
+std::filesystem::path binary_dir() { return MEMPROF_BINARY_DIR; }
+
+std::string memprof_path() { return binary_dir() / "memprof"; }
+
+std::string program_path(const std::string& name) { return binary_dir() / "tests/programs" / name; }
+
+Outcome memprof(std::vector<std::string> arguments, const std::string& working_dir) {
+  arguments.insert(arguments.begin(), memprof_path());
+  return run_program(arguments, working_dir);
+}
+
+std::optional<std::filesystem::path> recordings_dir() {
+  const char* folder = std::getenv("MEMPROF_TEST_RECORDINGS");
+  if (folder == nullptr || *folder == '\0') {
+    return std::nullopt;
+  }
+  return folder;
+}
+
+}  // namespace memprof::test
