@@ -1,0 +1,3 @@
+memprof_module(pmu
+  SOURCES catalog.cpp encoding.cpp pmu.cpp spelling.cpp
+  USES host)
