@@ -1,0 +1,64 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/base/descriptor.h"
+#include "memprof/host/signal_watch.h"
+
+namespace memprof::host {
+
+inline constexpr int kExitCannotRun = 126;
+inline constexpr int kExitNotFound = 127;
+inline constexpr int kExitSignalBase = 128;
+
+// A command that has its pid but waits before its exec, so that events can be opened on it first:
+//
+//   SignalWatch signals;
+//   ChildProcess child(command, signals);
+//   ... open events on child.pid(), with enable_on_exec ...
+//   child.release();
+//   return child.wait();
+//
+// It starts with the signals, descriptors and environment that memprof was given, and with the
+// limits that memprof has now. One that is never released ends without running, even if memprof
+// is killed; one that was released is never ended on memprof's account.
+class ChildProcess {
+ public:
+  enum class Output : std::uint8_t { kUnchanged, kToStandardError };
+
+  // `command` is not empty, and is looked up on PATH. `signals` must outlive this object.
+  ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
+               Output output = Output::kUnchanged);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
+
+  pid_t pid() const { return pid_; }
+
+  // Returns once the exec has happened. If it fails, throws Error with a shell's status.
+  void release();
+
+  // Statuses are as a shell reports them. This one is empty while the command runs.
+  std::optional<int> status();
+  // Both waits pass on each stop signal that arrives meanwhile.
+  std::optional<int> wait_for(std::chrono::milliseconds limit);
+  int wait();
+
+  // Sees that the command gets a signal that was sent to memprof, once.
+  void pass_on(const StopSignal& signal);
+
+ private:
+  std::string program_;
+  SignalWatch& signals_;
+  pid_t pid_ = -1;
+  Descriptor gate_;  // open while the child is held
+  std::optional<int> status_;
+};
+
+}  // namespace memprof::host

@@ -1,0 +1,161 @@
+#include "memprof/host/child_process.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "memprof/base/error.h"
+#include "memprof/host/system_files.h"
+
+namespace memprof::host {
+namespace {
+
+using namespace std::chrono_literals;
+
+// SIGCHLD may go to a thread that does not block it, so a wait also looks this often.
+constexpr auto kChildCheckInterval = 50ms;
+// A kill of our whole process group cannot be told from a kill of memprof alone. A command that
+// got the signal too has this long to act on it before it is sent a second one.
+constexpr auto kSharedSignalGrace = 200ms;
+
+// Runs in the child. The gate gives a byte to go ahead, or closes; it takes the errno of a failure.
+[[noreturn]] void exec_when_released(int gate, char* const* arguments, ChildProcess::Output output,
+                                     const SignalWatch& signals) {
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(::read(gate, &go, 1)) == 1) {
+    if (output == ChildProcess::Output::kToStandardError) {
+      ::dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
+    signals.restore();
+    ::execvp(arguments[0], arguments);
+    const int error_number = errno;
+    ::send(gate, &error_number, sizeof error_number, MSG_NOSIGNAL);
+  }
+  ::_exit(kExitNotFound);
+}
+
+Error exec_error(const std::string& program, int error_number) {
+  const auto failure = [&](std::string_view why, const std::string& remedy, int status) {
+    return Error(fmt::format("cannot run '{}': {}", program, why), remedy, status);
+  };
+  const bool on_path = program.find('/') == std::string::npos;
+  const bool missing = error_number == ENOENT || error_number == ENOTDIR;
+  std::error_code unknown;
+  if (missing && on_path) {
+    return failure("command not found",
+                   std::filesystem::is_regular_file(program, unknown)
+                       ? fmt::format("to run the one in this folder, type ./{}", program)
+                       : "check the name and PATH, or give the program's path",
+                   kExitNotFound);
+  }
+  if (missing && path_exists(program)) {
+    return failure("its interpreter or dynamic loader is missing",
+                   "check its #! line (a CRLF line end breaks it), or what system it was built for",
+                   kExitNotFound);
+  }
+  if (missing) {
+    return failure(errno_text(error_number), "check the path", kExitNotFound);
+  }
+  if (!on_path && std::filesystem::is_directory(program, unknown)) {
+    return failure("it is a folder", "name a program", kExitCannotRun);
+  }
+  return failure(errno_text(error_number),
+                 error_number == EACCES ? "make it executable (chmod +x), on a mount without noexec"
+                                        : "check that it runs without memprof",
+                 kExitCannotRun);
+}
+
+}  // namespace
+
+ChildProcess::ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
+                           Output output)
+    : program_(command.at(0)), signals_(signals) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& argument : command) {
+    arguments.push_back(const_cast<char*>(argument.c_str()));
+  }
+  arguments.push_back(nullptr);
+
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw file_error("start " + program_, errno);
+  }
+  gate_ = Descriptor(ends[0]);
+  const Descriptor child_end(ends[1]);
+  pid_ = ::fork();
+  if (pid_ < 0) {
+    throw Error(fmt::format("cannot start {}: {}", program_, errno_text(errno)),
+                "check free memory and the process limit (ulimit -u)");
+  }
+  if (pid_ == 0) {
+    gate_.reset();
+    exec_when_released(child_end.get(), arguments.data(), output, signals);
+  }
+}
+
+ChildProcess::~ChildProcess() {
+  if (gate_ && !status_) {
+    ::kill(pid_, SIGKILL);
+    TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
+  }
+}
+
+void ChildProcess::release() {
+  const char go = 1;
+  int error_number = 0;
+  ::send(gate_.get(), &go, 1, MSG_NOSIGNAL);
+  // A successful exec closes the other end.
+  if (TEMP_FAILURE_RETRY(::read(gate_.get(), &error_number, sizeof error_number)) > 0) {
+    throw exec_error(program_, error_number);
+  }
+  gate_.reset();
+}
+
+std::optional<int> ChildProcess::status() {
+  if (int raw = 0; !status_ && ::waitpid(pid_, &raw, WNOHANG) == pid_) {
+    status_ = WIFSIGNALED(raw) ? kExitSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
+  }
+  return status_;
+}
+
+std::optional<int> ChildProcess::wait_for(std::chrono::milliseconds limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  while (!status() && std::chrono::steady_clock::now() < deadline) {
+    pollfd watch{.fd = signals_.fd(), .events = POLLIN};
+    ::poll(&watch, 1, kChildCheckInterval.count());
+    if (const auto signal = signals_.take()) {
+      pass_on(*signal);
+    }
+  }
+  return status_;
+}
+
+int ChildProcess::wait() {
+  while (!status_) {
+    wait_for(1h);
+  }
+  return *status_;
+}
+
+void ChildProcess::pass_on(const StopSignal& signal) {
+  if (signal.from_terminal) {
+    return;
+  }
+  for (auto waited = 0ms; waited < kSharedSignalGrace && !status(); waited += 10ms) {
+    std::this_thread::sleep_for(10ms);
+  }
+  if (!status()) {
+    ::kill(pid_, signal.ignored_by_children ? SIGTERM : signal.number);
+  }
+}
+
+}  // namespace memprof::host
