@@ -34,6 +34,9 @@ struct PlannedEvent {
 };
 
 // Everything that `record` opens. Plain data: making one touches no kernel.
+// Exactly one event has attr.mmap set. It reports tasks and mappings, on every online CPU, and has
+// the role kTracks unless a sampling event can do that job too. Leaders are opened disabled, and
+// those without enable_on_exec are the recorder's to enable.
 struct EventPlan {
   std::string backend;
   std::vector<PlannedEvent> events;  // in opening order

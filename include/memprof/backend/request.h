@@ -30,6 +30,7 @@ struct Request {
   std::optional<std::uint64_t> period;
   std::optional<std::uint64_t> ldlat_cycles;
   std::vector<std::string> events;  // -e, in place of the backend's own
+  bool inherit = true;              // also sample the threads and processes that a task starts
   bool call_chains = false;
   bool physical_addresses = false;
   bool data_page_size = false;

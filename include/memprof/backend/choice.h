@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/backend/event_plan.h"
+#include "memprof/backend/machine.h"
+#include "memprof/backend/refusal.h"
+#include "memprof/backend/request.h"
+#include "memprof/host/perf_syscalls.h"
+
+namespace memprof::backend {
+
+struct Choice {
+  EventPlan plan;
+  // Which backend was taken and why, in a line or two. Show these, and then plan.notes.
+  std::vector<std::string> announcement;
+};
+
+// Throws Error if no backend that the request allows can serve it, and UsageError if the request
+// makes no sense. Given a `kernel`, a hardware plan is first opened once and closed again, so
+// that `auto` also passes over a PMU that sysfs lists and the driver refuses.
+Choice choose_backend(const Machine& machine, const Request& request,
+                      host::PerfSyscalls* kernel = nullptr);
+
+struct Verdict {
+  std::string backend;
+  std::optional<Refusal> refusal;
+  bool for_this_processor = true;  // false for another maker's hardware
+  std::vector<std::string> notes;  // its plan's
+};
+
+// How each backend answers a plain `record -- COMMAND`, best first.
+std::vector<Verdict> judge_backends(const Machine& machine, host::PerfSyscalls* kernel = nullptr);
+
+// An event that a backend samples, or would if it could.
+struct SamplingEvent {
+  std::string backend;
+  std::string name;
+  std::string pmu;  // empty if the machine has none for it
+  std::string description;
+  std::optional<abi::EventAttr> attr;  // absent if the machine does not say how to encode it
+  std::optional<Refusal> refusal;
+};
+
+// Those of this processor's hardware backend, then the timer's.
+std::vector<SamplingEvent> sampling_events(const Machine& machine,
+                                           host::PerfSyscalls* kernel = nullptr);
+
+}  // namespace memprof::backend
