@@ -1,3 +1,10 @@
 memprof_module(pmu
-  SOURCES catalog.cpp encoding.cpp pmu.cpp spelling.cpp
+  SOURCES
+    catalog.cpp
+    encoding.cpp
+    event.cpp
+    event_string.cpp
+    generic_events.cpp
+    pmu.cpp
+    spelling.cpp
   USES host)

@@ -117,6 +117,10 @@ void Encoding::apply_to(abi::EventAttr& attr) const {
   attr.size = attr.needed_size();
 }
 
+bool is_term_of(const Pmu& pmu, std::string_view name) {
+  return pmu.has_format(name) || config_word(name) || name == "period" || name == "freq";
+}
+
 Encoding encode(const Pmu& pmu, std::string_view terms) {
   Encoding encoding{.type = pmu.type};
   std::set<std::string> open_parameters;

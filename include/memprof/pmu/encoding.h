@@ -31,6 +31,9 @@ struct Encoding {
   void apply_to(abi::EventAttr& attr) const;
 };
 
+// True for a term of the PMU's format files, and for one that every PMU takes, such as period.
+bool is_term_of(const Pmu& pmu, std::string_view name);
+
 // Encodes terms in order. A bare name is one of the PMU's sysfs aliases, or else a one-bit term.
 // A repeated term replaces the earlier value, so "mem-loads,ldlat=4" gives 4; perf would OR it
 // with the alias's 3. Throws Error for an unknown term, a value that does not fit, or a

@@ -1,0 +1,227 @@
+#include "memprof/pmu/event.h"
+
+#include <algorithm>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "memprof/base/error.h"
+#include "memprof/base/text.h"
+#include "memprof/pmu/generic_events.h"
+#include "spelling.h"
+
+namespace memprof::pmu {
+namespace {
+
+// A generic event names its PMU in the upper half of config.
+constexpr int kPmuTypeShift = 32;
+
+// "r1cd" or "r0x1cd".
+std::optional<std::uint64_t> raw_code(std::string_view name) {
+  return name.starts_with('r') ? parse_hex(name.substr(1)) : std::nullopt;
+}
+
+// Stands in where an event needs no PMU of sysfs. It takes only period= and the like.
+Pmu builtin_pmu(std::uint32_t type) {
+  return {.name = type == abi::kTypeSoftware ? "software" : "cpu", .type = type};
+}
+
+Event generic_event_on(const Catalog& catalog, const Pmu* core, const GenericEvent& generic,
+                       std::string_view terms) {
+  Event event{.pmu = core,
+              .origin = Origin::kGeneric,
+              .alias = {.name = generic.name,
+                        .scale = generic.scale,
+                        .unit = generic.unit,
+                        .description = generic.description,
+                        .source = "kernel"},
+              .encoding = encode(builtin_pmu(generic.type), terms)};
+  event.encoding.config[0] = generic.config;
+  if (core != nullptr && catalog.core_pmus().size() > 1) {
+    event.encoding.config[0] |= std::uint64_t{core->type} << kPmuTypeShift;
+  }
+  return event;
+}
+
+Event alias_event_on(const Pmu& pmu, const Alias& alias, Origin origin, std::string_view terms) {
+  return {.pmu = &pmu,
+          .origin = origin,
+          .alias = alias,
+          .encoding = encode(pmu, fmt::format("{},{}", alias.terms, terms))};
+}
+
+Event raw_event_on(const Pmu* pmu, std::uint64_t code, std::string_view terms) {
+  const std::string all_terms = fmt::format("config={},{}", code, terms);
+  return {.pmu = pmu,
+          .encoding = pmu != nullptr ? encode(*pmu, all_terms)
+                                     : encode(builtin_pmu(abi::kTypeRaw), all_terms)};
+}
+
+// The event that `name` means between the slashes of `pmu`, refined by `terms`.
+std::optional<Event> named_event_on(const Catalog& catalog, const Pmu& pmu, std::string_view name,
+                                    std::string_view terms) {
+  if (const Alias* alias = pmu.find_alias(name)) {
+    return alias_event_on(pmu, *alias, Origin::kSysfs, terms);
+  }
+  if (const auto generic = find_generic_event(name)) {
+    const bool is_software = generic->type == abi::kTypeSoftware;
+    if (is_software ? pmu.type == abi::kTypeSoftware : pmu.is_core) {
+      return generic_event_on(catalog, is_software ? nullptr : &pmu, *generic, terms);
+    }
+  }
+  if (const auto code = raw_code(name)) {
+    return raw_event_on(&pmu, *code, terms);
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> event_names_on(const Catalog& /*catalog*/, const Pmu& pmu) {
+  std::vector<std::string> names;
+  names.reserve(pmu.aliases.size());
+  for (const Alias& alias : pmu.aliases) {
+    names.push_back(alias.name);
+  }
+  return names;
+}
+
+Error unknown_name_on(const Catalog& catalog, const Pmu& pmu, const std::string& name) {
+  std::vector<std::string> names = event_names_on(catalog, pmu);
+  for (const auto& format : pmu.formats) {
+    names.push_back(format.first);
+  }
+  return {fmt::format("PMU {} has no event or term '{}'", pmu.name, name),
+          suggestion(name, names, fmt::format("see memprof list-events --all {}", pmu.name))};
+}
+
+// An event's name may stand anywhere among the terms, which refine it: "ldlat=50,mem-loads".
+Event event_from_terms(const Catalog& catalog, const Pmu& pmu, std::string_view terms) {
+  std::string name;
+  std::vector<std::string_view> refinements;
+  for (const std::string_view term : split(terms, ',')) {
+    if (term.find('=') != std::string_view::npos || is_term_of(pmu, term)) {
+      refinements.push_back(term);
+    } else if (name.empty()) {
+      name = term;
+    } else {
+      for (const std::string& word : {name, std::string(term)}) {
+        if (!named_event_on(catalog, pmu, word, "")) {
+          throw unknown_name_on(catalog, pmu, word);
+        }
+      }
+      throw UsageError(fmt::format("'{}' and '{}' are both events", name, term),
+                       fmt::format("write {0}/{1}/,{0}/{2}/", pmu.name, name, term));
+    }
+  }
+  if (name.empty()) {
+    return {.pmu = &pmu, .encoding = encode(pmu, terms)};
+  }
+  auto event = named_event_on(catalog, pmu, name, fmt::to_string(fmt::join(refinements, ",")));
+  if (!event) {
+    throw unknown_name_on(catalog, pmu, name);
+  }
+  return std::move(*event);
+}
+
+// A PMU's own name, or that of a family: "uncore_imc" and "imc" both mean every uncore_imc_N.
+std::vector<const Pmu*> pmus_named(const Catalog& catalog, const std::string& name) {
+  if (const Pmu* pmu = catalog.find(name)) {
+    return {pmu};
+  }
+  const auto instances = catalog.instances_of(name);
+  return instances.empty() ? catalog.instances_of("uncore_" + name) : instances;
+}
+
+std::vector<Event> events_with_alias(const Catalog& catalog, const std::vector<const Pmu*>& pmus,
+                                     const EventSpec& spec) {
+  std::vector<Event> events;
+  for (const Pmu* pmu : pmus) {
+    if (auto event = named_event_on(catalog, *pmu, spec.head, spec.terms)) {
+      events.push_back(std::move(*event));
+    }
+  }
+  return events;
+}
+
+std::vector<Event> events_named(const Catalog& catalog, const EventSpec& spec) {
+  const auto generic = find_generic_event(spec.head);
+  if (generic && generic->type == abi::kTypeSoftware) {
+    return {generic_event_on(catalog, nullptr, *generic, spec.terms)};
+  }
+  const auto cores = catalog.core_pmus();
+  // With no core PMU these two kinds still have a meaning, which the kernel will refuse.
+  if (generic && cores.empty()) {
+    return {generic_event_on(catalog, nullptr, *generic, spec.terms)};
+  }
+  if (const auto code = raw_code(spec.head); code && cores.empty()) {
+    return {raw_event_on(nullptr, *code, spec.terms)};
+  }
+  auto events = events_with_alias(catalog, cores, spec);
+  return events.empty() ? events_with_alias(catalog, catalog.all(), spec) : events;
+}
+
+Error unknown_pmu(const Catalog& catalog, const std::string& name) {
+  std::string remedy = suggestion(name, catalog.names(), "see memprof list-events --all");
+  if (name.starts_with("cpu")) {
+    std::vector<std::string> cores;
+    for (const Pmu* core : catalog.core_pmus()) {
+      cores.push_back(core->name);
+    }
+    remedy = cores.empty() ? std::string("it has no core PMU at all; memprof doctor says why")
+                           : fmt::format("for its cores, write {}", fmt::join(cores, " or "));
+  }
+  return {fmt::format("this machine has no PMU '{}'", name), remedy};
+}
+
+Error unknown_event(const Catalog& catalog, const std::string& name) {
+  std::vector<std::string> names;
+  for (GenericEvent& generic : generic_events()) {
+    names.push_back(std::move(generic.name));
+  }
+  for (const Pmu* pmu : catalog.all()) {
+    std::ranges::move(event_names_on(catalog, *pmu), std::back_inserter(names));
+  }
+  return {fmt::format("this machine has no event '{}'", name),
+          suggestion(name, names,
+                     catalog.core_pmus().empty()
+                         ? "it has no core PMU, and memprof doctor says why; memprof list-events "
+                           "--all shows what is left"
+                         : "see memprof list-events --all")};
+}
+
+std::string shown_name(const Catalog& catalog, const EventSpec& spec, const Event& event,
+                       bool head_is_pmu) {
+  if (!spec.label.empty()) {
+    return spec.label;
+  }
+  if (head_is_pmu || event.pmu == nullptr || !event.pmu->is_core ||
+      catalog.core_pmus().size() == 1) {
+    return spec.text;
+  }
+  const std::size_t end_of_body = spec.text.find_last_of(":/");
+  return fmt::format("{}/{}{}{}/{}", event.pmu->name, spec.head, spec.terms.empty() ? "" : ",",
+                     spec.terms,
+                     end_of_body == std::string::npos ? "" : spec.text.substr(end_of_body + 1));
+}
+
+}  // namespace
+
+std::vector<Event> resolve_event(const Catalog& catalog, const EventSpec& spec) {
+  const auto pmus = spec.has_slashes ? pmus_named(catalog, spec.head) : std::vector<const Pmu*>();
+  std::vector<Event> events = pmus.empty() ? events_named(catalog, spec) : std::vector<Event>();
+  for (const Pmu* pmu : pmus) {
+    events.push_back(event_from_terms(catalog, *pmu, spec.terms));
+  }
+  if (events.empty()) {
+    throw spec.has_slashes ? unknown_pmu(catalog, spec.head) : unknown_event(catalog, spec.head);
+  }
+  for (Event& event : events) {
+    event.name = shown_name(catalog, spec, event, !pmus.empty());
+    event.modifiers = spec.modifiers;
+    event.cpus = event.pmu != nullptr ? event.pmu->cpus : catalog.online_cpus();
+  }
+  return events;
+}
+
+}  // namespace memprof::pmu
