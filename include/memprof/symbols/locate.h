@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "memprof/symbols/binary.h"
+
+// From what a recording says about some code to its names. A file is used only if something shows
+// that it is the one recorded. These functions keep no state, never throw, and use no network.
+namespace memprof::symbols {
+
+// perf's build-id cache: $PERF_BUILDID_DIR, or else ~/.debug.
+std::string default_perf_cache();
+
+struct SearchPaths {
+  // From the command line; empty if not given.
+  std::string symfs;
+  std::string kallsyms;
+  std::string vmlinux;
+
+  std::string perf_cache = default_perf_cache();
+  std::string root = "/";  // of this machine's files, including /proc, /sys, /tmp and /usr
+};
+
+struct Located {
+  std::shared_ptr<const Binary> binary;  // null if there are no names to give
+  // Why not, and the remedy, in the style of Error. The cause does not repeat the recorded path,
+  // so print it as "PATH: cause". Both may hold untrusted text.
+  std::string cause;
+  std::string remedy;
+  // The kernel only: subtract this from a runtime address (it may wrap) before any lookup.
+  std::uint64_t shift = 0;
+};
+
+struct RecordedFile {
+  std::string path;  // as in the mmap record: may be "[vdso]" or end in " (deleted)"
+  std::string build_id;
+  std::optional<std::uint32_t> pid;  // a process that mapped it
+  bool from_this_machine = false;
+  // Without a build id, these are what can show that the file has been replaced.
+  std::optional<std::uint64_t> inode;
+  std::optional<std::int64_t> recording_ended_s;  // since 1970; the recording's mtime will do
+};
+
+Located locate_binary(const RecordedFile& file, const SearchPaths& paths);
+
+struct RecordedKernel {
+  std::string build_id;
+  // From the kernel's mmap record: the name after "[kernel.kallsyms]", and its page offset field.
+  std::string reference_symbol = "_text";
+  std::uint64_t reference_address = 0;  // 0 if unknown
+  // Allows /proc/kallsyms. It is still used only if the build id, or failing that the reference
+  // address, is the running kernel's.
+  bool from_this_machine = false;
+};
+
+// One Binary for the kernel and its modules. Modules are left out if the symbols are from a vmlinux
+// or from a boot that put the kernel elsewhere.
+Located locate_kernel(const RecordedKernel& kernel, const SearchPaths& paths);
+
+// The perf-PID.map that a JIT compiler wrote. Look runtime addresses up in its functions().
+// Most processes have none, so a missing file gives no binary and no cause.
+Located locate_jit_map(std::uint32_t pid, bool from_this_machine, const SearchPaths& paths);
+
+}  // namespace memprof::symbols
