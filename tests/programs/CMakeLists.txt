@@ -1,0 +1,13 @@
+# Programs whose memory behaviour is known. Their code must not depend on the build type, nor carry
+# a sanitizer's extra accesses.
+set(CMAKE_C_FLAGS "")
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+set(CMAKE_C_FLAGS_${build_type} "")
+
+add_custom_target(test_programs)
+foreach(program IN ITEMS chase gather interpreter neighbours thread_local)
+  add_executable(${program} ${program}.c)
+  target_compile_options(${program} PRIVATE -O2 -g -Wall -Wextra)
+  target_link_libraries(${program} PRIVATE Threads::Threads)
+  add_dependencies(test_programs ${program})
+endforeach()
