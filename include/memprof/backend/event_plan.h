@@ -7,6 +7,7 @@
 
 #include "memprof/abi/data_source.h"
 #include "memprof/abi/event_attr.h"
+#include "memprof/abi/record.h"
 #include "memprof/base/cpu_list.h"
 
 namespace memprof::backend {
@@ -44,6 +45,8 @@ struct EventPlan {
   abi::AccessTypes types = abi::AccessTypes::kBoth;
   // The events cannot choose a direction, so the recorder drops samples that `types` rules out.
   bool filters_in_software = false;
+  // The events cannot choose a privilege level, so the recorder keeps only samples of this mode.
+  std::optional<abi::CpuMode> only_mode;
   std::optional<std::uint64_t> ldlat_cycles;  // loads faster than this are not sampled
   std::vector<std::string> notes;  // each request that was changed or cannot be met, and why
 };
