@@ -32,6 +32,11 @@ std::string size_text(std::uint64_t bytes);
 // The name that `typed` is most likely a slip for, if any is close.
 std::optional<std::string> nearest_name(std::string_view typed, std::span<const std::string> names);
 
+// The terminal columns that UTF-8 text takes.
+std::size_t display_width(std::string_view text);
+// Lines of at most `width` columns, broken at spaces. A longer word has a line to itself.
+std::vector<std::string> wrap_words(std::string_view text, std::size_t width);
+
 // Safe to send to a terminal: control characters, direction overrides and bytes that are not
 // UTF-8 become \xNN. Every name from a recording or a profiled program passes through here.
 std::string printable(std::string_view text);

@@ -19,7 +19,7 @@ Format parse_format(std::string_view name);
 void write_document(std::ostream& out, const table::Document& document, Format format,
                     std::optional<std::size_t> width);
 
-// One line for each row, in a single pass: no heading in text, and an object a line in JSON.
+// One line for each row, in a single pass: tab-separated in text, and an object a line in JSON.
 void write_lines(std::ostream& out, const table::Table& table, Format format);
 
 }  // namespace memprof::render

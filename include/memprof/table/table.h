@@ -43,10 +43,13 @@ enum class Fit : std::uint8_t {
 };
 
 struct Column {
-  std::string key;    // its name in JSON and CSV, which leave it out if this is empty
+  // Its name in JSON and CSV, which leave it out if this is empty. Columns that share the part
+  // before a dot form one JSON object: "levels.l1", "levels.l2".
+  std::string key;
   std::string title;  // its heading in text, which leaves it out if this is empty
   Fit fit = Fit::kWhole;
   std::string unknown_text = "-";
+  int decimals = 2;  // of a double or a Share, in text
 };
 
 struct Row {
@@ -57,7 +60,7 @@ struct Row {
   std::uint64_t remainder_of = 0;
 };
 
-// A named value of a document or table. In JSON, a key with a dot nests: "counts.lost".
+// A named value of a document or table. Dots nest as they do for a Column: "counts.lost".
 struct Field {
   std::string key;
   Cell value;
@@ -70,6 +73,7 @@ struct Table {
   std::vector<Column> columns;
   std::string child_key;
   std::vector<Column> child_columns;
+  bool marks_rows = false;  // JSON and CSV show each row's `thin` and `remainder_of`
 
   // Rows are made as they are rendered, since a report may have millions.
   std::size_t row_count = 0;

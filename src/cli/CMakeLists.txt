@@ -1,0 +1,18 @@
+memprof_module(cli
+  SOURCES
+    arguments.cpp
+    commands.cpp
+    context.cpp
+    option_values.cpp
+    output.cpp
+    run_memprof.cpp
+  USES
+    host
+    render
+  LIBRARIES CLI11::CLI11)
+target_compile_definitions(memprof_cli PRIVATE MEMPROF_VERSION="${PROJECT_VERSION}")
+
+add_executable(memprof main.cpp)
+target_link_libraries(memprof PRIVATE memprof_cli memprof_warnings)
+set_target_properties(memprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS memprof)

@@ -1,0 +1,130 @@
+#include "arguments.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <fmt/format.h>
+
+#include "memprof/base/error.h"
+#include "memprof/base/text.h"
+
+namespace memprof::cli {
+namespace {
+
+constexpr std::size_t kHelpWidth = 80;
+constexpr std::size_t kNamesWidth = 26;
+
+std::string wrapped(const std::string& text, std::size_t width) {
+  return fmt::to_string(fmt::join(wrap_words(text, width), "\n"));
+}
+
+class HelpFormatter : public CLI::Formatter {
+ public:
+  explicit HelpFormatter(std::string operands) : operands_(std::move(operands)) {
+    column_width(kNamesWidth);
+  }
+
+  std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
+    return fmt::format("\nUsage: {} [options]{}{}\n", name, operands_.empty() ? "" : " ",
+                       operands_);
+  }
+
+ private:
+  std::string operands_;
+};
+
+CLI::Option* declare(CLI::App& app, const Option& option) {
+  const std::string help = wrapped(option.help, kHelpWidth - kNamesWidth);
+  CLI::Option* declared =
+      option.placeholder.empty()
+          ? app.add_flag(option.names, help)->disable_flag_override()
+          : app.add_option(option.names, CLI::callback_t(), help)->option_text(option.placeholder);
+  declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  return option.help.empty() ? declared->group("") : declared;
+}
+
+std::string see_help(const CommandHelp& help) {
+  return fmt::format("see 'memprof {} --help'", help.name);
+}
+
+UsageError unknown_option(const std::string& argument, std::span<const Option> options,
+                          const CommandHelp& help) {
+  std::vector<std::string> names;
+  for (const Option& option : options) {
+    for (const std::string_view name : split(option.names, ',')) {
+      if (name.starts_with("--")) {
+        names.emplace_back(name);
+      }
+    }
+  }
+  const std::string typed = argument.substr(0, argument.find('='));
+  const auto nearest = nearest_name(typed, names);
+  return {fmt::format("{} has no option '{}'", help.name, typed),
+          nearest ? fmt::format("did you mean '{}'?", *nearest) : see_help(help)};
+}
+
+// What the parser left over is operands, but for unknown options and the "--" that ends options.
+std::vector<std::string> operands_of(std::vector<std::string> rest, std::span<const Option> options,
+                                     const CommandHelp& help) {
+  for (auto argument = rest.begin(); argument != rest.end(); ++argument) {
+    if (*argument == "--") {
+      rest.erase(argument);
+      break;
+    }
+    if (argument->size() > 1 && argument->starts_with('-')) {
+      throw unknown_option(*argument, options, help);
+    }
+    if (help.runs_program) {
+      break;
+    }
+  }
+  if (help.operands.empty() && !rest.empty()) {
+    throw UsageError(fmt::format("{} takes options only, and '{}' is not one", help.name, rest[0]),
+                     see_help(help));
+  }
+  return rest;
+}
+
+}  // namespace
+
+ParsedArguments parse_arguments(Command& command, std::span<const std::string> arguments) {
+  const CommandHelp help = command.help();
+  const std::vector<Option> options = command.options();
+
+  CLI::App app(wrapped(help.summary, kHelpWidth), "memprof " + help.name);
+  app.formatter(std::make_shared<HelpFormatter>(help.operands));
+  app.set_help_flag("-h,--help", "Print this help");
+  app.footer(help.examples.empty() ? "" : "Examples:\n" + help.examples);
+  app.allow_extras()->prefix_command(help.runs_program);
+  struct Use {
+    const Option* option;
+    std::size_t applied = 0;
+  };
+  std::map<const CLI::Option*, Use> uses;
+  for (const Option& option : options) {
+    uses.emplace(declare(app, option), Use{&option});
+  }
+
+  try {
+    std::vector<std::string> reversed(arguments.rbegin(), arguments.rend());
+    app.parse(reversed);
+  } catch (const CLI::CallForHelp&) {
+    return {.help = app.help()};
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what(), see_help(help));
+  }
+
+  ParsedArguments parsed{.operands = operands_of(app.remaining(), options, help)};
+  for (const CLI::Option* given : app.parse_order()) {
+    Use& use = uses.at(given);
+    use.option->apply(given->results().at(use.applied++));
+  }
+  return parsed;
+}
+
+}  // namespace memprof::cli

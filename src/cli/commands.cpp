@@ -1,0 +1,12 @@
+#include "commands.h"
+
+namespace memprof::cli {
+
+std::vector<std::unique_ptr<Command>> all_commands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  return commands;
+}
+
+std::string memprof_version() { return MEMPROF_VERSION; }
+
+}  // namespace memprof::cli

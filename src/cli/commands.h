@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "memprof/cli/command.h"
+
+namespace memprof::cli {
+
+// Each is defined in the file of its name.
+
+// In the order that `memprof --help` lists them.
+std::vector<std::unique_ptr<Command>> all_commands();
+
+// "0.1.0"
+std::string memprof_version();
+
+}  // namespace memprof::cli

@@ -1,0 +1,71 @@
+#include "option_values.h"
+
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "memprof/base/error.h"
+#include "memprof/base/text.h"
+
+namespace memprof::cli {
+namespace {
+
+UsageError bad_value(std::string_view option, std::string_view text, std::string remedy) {
+  return {fmt::format("{} cannot be '{}'", option, text), std::move(remedy)};
+}
+
+}  // namespace
+
+std::uint64_t parse_number(std::string_view option, std::string_view text, std::uint64_t least,
+                           std::uint64_t most) {
+  const auto number = parse_unsigned(trim(text));
+  if (!number || *number < least || *number > most) {
+    throw bad_value(option, text,
+                    most == std::numeric_limits<std::uint64_t>::max()
+                        ? fmt::format("give a whole number, {} or more", least)
+                        : fmt::format("give a whole number from {} to {}", least, most));
+  }
+  return *number;
+}
+
+std::vector<std::uint32_t> parse_task_ids(std::string_view option, std::string_view text) {
+  const auto refusal = [&] { return bad_value(option, text, "give numeric ids, such as 412,977"); };
+  std::vector<std::uint32_t> ids;
+  for (const std::string_view piece : split(text, ',')) {
+    const auto id = parse_unsigned(piece);
+    if (!id || *id > std::numeric_limits<std::int32_t>::max()) {
+      throw refusal();
+    }
+    ids.push_back(static_cast<std::uint32_t>(*id));
+  }
+  if (ids.empty()) {
+    throw refusal();
+  }
+  return ids;
+}
+
+CpuList parse_cpus(std::string_view option, std::string_view text) {
+  auto cpus = parse_cpu_list(text);
+  if (!cpus || cpus->empty()) {
+    throw bad_value(option, text, "give CPU numbers and ranges, such as 0-3,8");
+  }
+  return std::move(*cpus);
+}
+
+Option flag_option(std::string names, std::string help, bool& target) {
+  return {std::move(names), "", std::move(help),
+          [&target](const std::string& /*value*/) { target = true; }};
+}
+
+Option text_option(std::string names, std::string placeholder, std::string help,
+                   std::string& target) {
+  auto store = [&target, name = names.substr(0, names.find(','))](const std::string& value) {
+    if (value.empty()) {
+      throw UsageError(fmt::format("{} has an empty value", name), "give one, or leave it out");
+    }
+    target = value;
+  };
+  return {std::move(names), std::move(placeholder), std::move(help), std::move(store)};
+}
+
+}  // namespace memprof::cli

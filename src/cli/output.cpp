@@ -1,0 +1,83 @@
+#include "output.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+
+#include "memprof/base/descriptor.h"
+#include "memprof/base/error.h"
+#include "option_values.h"
+
+namespace memprof::cli {
+namespace {
+
+void write_stream(const std::string& path, const std::string& shown_name,
+                  const std::function<void(std::ostream&)>& write) {
+  std::ofstream file(path);
+  if (file) {
+    write(file);
+    file.close();
+  }
+  if (!file) {
+    throw file_error("write " + shown_name, errno);
+  }
+}
+
+}  // namespace
+
+Option Output::format_option() {
+  return {"--format", "FORMAT", "text (the default), json or csv",
+          [this](const std::string& name) { format_ = render::parse_format(name); }};
+}
+
+Option Output::file_option() {
+  return text_option("-o,--output", "FILE", "Write to FILE, not to standard output", file_);
+}
+
+void Output::write(const table::Document& document, const Context& context) const {
+  const auto width = file().empty() ? context.terminal_width : std::nullopt;
+  deliver(context,
+          [&](std::ostream& out) { render::write_document(out, document, format_, width); });
+}
+
+void Output::write_lines(const table::Table& table, const Context& context) const {
+  deliver(context, [&](std::ostream& out) { render::write_lines(out, table, format_); });
+}
+
+void Output::deliver(const Context& context,
+                     const std::function<void(std::ostream&)>& write) const {
+  namespace fs = std::filesystem;
+  if (file().empty()) {
+    write(context.out);
+    return;
+  }
+  std::error_code ignored;
+  const fs::file_status old = fs::symlink_status(file_, ignored);
+  // A device, a pipe or a link such as /dev/stdout must be written through, not replaced.
+  if (!fs::is_regular_file(old)) {
+    write_stream(file_, file_, write);
+    return;
+  }
+  if (::access(file_.c_str(), W_OK) != 0) {
+    throw file_error("write " + file_, errno);
+  }
+  std::string draft = file_ + ".XXXXXX";
+  if (!Descriptor(::mkstemp(draft.data()))) {
+    throw file_error("write " + file_, errno);
+  }
+  try {
+    write_stream(draft, file_, write);
+    fs::permissions(draft, old.permissions(), ignored);
+    if (std::rename(draft.c_str(), file_.c_str()) != 0) {
+      throw file_error("replace " + file_, errno);
+    }
+  } catch (...) {
+    fs::remove(draft, ignored);
+    throw;
+  }
+}
+
+}  // namespace memprof::cli

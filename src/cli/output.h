@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <string>
+
+#include "memprof/cli/command.h"
+#include "memprof/render/render.h"
+#include "memprof/table/table.h"
+
+namespace memprof::cli {
+
+// Where and how a command prints its tables. The options write to this object.
+class Output {
+ public:
+  Option format_option();  // --format
+  Option file_option();    // -o, --output
+
+  render::Format format() const { return format_; }
+  // Empty for standard output.
+  std::string file() const { return file_ == "-" ? "" : file_; }
+
+  // An existing file is replaced only once the new one is whole. These throw Error.
+  void write(const table::Document& document, const Context& context) const;
+  void write_lines(const table::Table& table, const Context& context) const;
+
+ private:
+  void deliver(const Context& context, const std::function<void(std::ostream&)>& write) const;
+
+  render::Format format_ = render::Format::kText;
+  std::string file_;
+};
+
+}  // namespace memprof::cli

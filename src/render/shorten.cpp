@@ -1,0 +1,75 @@
+#include "shorten.h"
+
+#include <algorithm>
+
+#include "memprof/base/text.h"
+
+namespace memprof::render {
+namespace {
+
+constexpr std::string_view kGap = "..";
+
+bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+// The length of the "operator<<" or "operator()" that starts `text`, whose brackets pair with none.
+std::size_t operator_name_length(std::string_view text) {
+  constexpr std::string_view kOperator = "operator";
+  if (!text.starts_with(kOperator)) {
+    return 0;
+  }
+  if (text.substr(kOperator.size()).starts_with("()")) {
+    return kOperator.size() + 2;
+  }
+  return std::min(text.find_first_not_of("<>=-", kOperator.size()), text.size());
+}
+
+std::string without_bracketed(std::string_view name, char open, char close) {
+  std::string out;
+  std::size_t depth = 0;
+  while (!name.empty()) {
+    const std::string_view token =
+        name.substr(0, std::max<std::size_t>(operator_name_length(name), 1));
+    name.remove_prefix(token.size());
+    if (token.front() == close && depth > 0) {
+      --depth;
+    }
+    if (depth == 0) {
+      out += token;
+    }
+    if (token.front() == open && depth++ == 0 && !name.starts_with(close)) {
+      out += kGap;
+    }
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string shorten_middle(std::string_view text, std::size_t width) {
+  if (display_width(text) <= width) {
+    return std::string(text);
+  }
+  // No character has fewer bytes than columns. The end of a name says more than its start.
+  const std::size_t room = width - std::min(width, kGap.size());
+  std::size_t head = room / 3;
+  std::size_t tail = text.size() - (room - head);
+  while (head > 0 && continues_character(text[head])) {
+    --head;
+  }
+  while (tail < text.size() && continues_character(text[tail])) {
+    ++tail;
+  }
+  return std::string(text.substr(0, head)).append(kGap.substr(0, width)).append(text.substr(tail));
+}
+
+std::string shorten_symbol(std::string_view name, std::size_t width) {
+  std::string text(name);
+  for (const std::string_view brackets : {"<>", "()"}) {
+    if (display_width(text) > width) {
+      text = without_bracketed(text, brackets[0], brackets[1]);
+    }
+  }
+  return shorten_middle(text, width);
+}
+
+}  // namespace memprof::render

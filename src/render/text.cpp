@@ -1,0 +1,111 @@
+#include "memprof/base/text.h"
+
+#include <algorithm>
+#include <ostream>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "formats.h"
+#include "text_grid.h"
+
+namespace memprof::render {
+namespace {
+
+constexpr std::string_view kThinMark = "* ";
+constexpr std::string_view kChildIndent = "      ";
+
+void write_prose(std::ostream& out, std::span<const std::string> sentences,
+                 std::optional<std::size_t> width) {
+  for (const std::string& sentence : sentences) {
+    const std::string text = printable(sentence);
+    if (!width || display_width(text) <= *width) {
+      out << text << '\n';
+      continue;
+    }
+    for (const std::string& line : wrap_words(text, *width)) {
+      out << line << '\n';
+    }
+  }
+}
+
+void write_grid_row(std::ostream& out, const TextGrid& grid, std::size_t row,
+                    std::string_view margin) {
+  for (const std::string& line : grid.lines(row)) {
+    out << margin << line << '\n';
+  }
+}
+
+void write_text_table(std::ostream& out, const table::Table& table,
+                      std::optional<std::size_t> width) {
+  struct Shape {
+    bool thin;
+    std::size_t children;
+  };
+  TextGrid grid(table.columns);
+  TextGrid children(table.child_columns);
+  std::vector<Shape> shapes;
+  for (std::size_t index = 0; index < table.row_count; ++index) {
+    const table::Row row = table.row_at(index);
+    grid.add(row);
+    for (const table::Row& child : row.children) {
+      children.add(child);
+    }
+    shapes.push_back({row.thin, row.children.size()});
+  }
+  const std::string margin(table.marks_rows ? kThinMark.size() : 0, ' ');
+  if (width) {
+    grid.fit(*width - std::min(*width, margin.size()));
+    children.fit(*width - std::min(*width, kChildIndent.size()));
+  }
+
+  if (!table.title.empty()) {
+    write_prose(out, std::span(&table.title, 1), width);
+  }
+  if (!shapes.empty()) {
+    out << margin << grid.heading() << '\n';
+  }
+  std::size_t child = 0;
+  for (std::size_t row = 0; row < shapes.size(); ++row) {
+    write_grid_row(out, grid, row, shapes[row].thin ? kThinMark : margin);
+    for (const std::size_t end = child + shapes[row].children; child < end; ++child) {
+      write_grid_row(out, children, child, kChildIndent);
+    }
+  }
+}
+
+}  // namespace
+
+void write_text(std::ostream& out, const table::Document& document,
+                std::optional<std::size_t> width) {
+  write_prose(out, document.header, width);
+  const char* gap = document.header.empty() ? "" : "\n";
+  for (const table::Table& table : document.tables) {
+    out << std::exchange(gap, "\n");
+    write_text_table(out, table, width);
+  }
+  if (!document.notes.empty()) {
+    out << gap;
+    write_prose(out, document.notes, width);
+  }
+}
+
+void write_text_lines(std::ostream& out, const table::Table& table) {
+  std::string line;
+  for (std::size_t index = 0; index < table.row_count && out; ++index) {
+    const table::Row row = table.row_at(index);
+    line.clear();
+    for (std::size_t column = 0; column < table.columns.size(); ++column) {
+      const table::Cell& cell = row.cells[column];
+      if (!table.columns[column].title.empty()) {
+        line += std::holds_alternative<table::Unknown>(cell) ? table.columns[column].unknown_text
+                                                             : printable(plain_text(cell));
+        line += '\t';
+      }
+    }
+    line.back() = '\n';
+    out << line;
+  }
+}
+
+}  // namespace memprof::render
