@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "memprof/abi/data_source.h"
+#include "memprof/abi/record.h"
 
 // What memprof adds to perf.data. docs/file-format.md has the encoding.
 namespace memprof::perfdata {
@@ -46,5 +47,9 @@ struct Notes {
   CaptureCounts counts;
   std::vector<PageFacts> pages;
 };
+
+// Adds what a record of type kMemprofNote says. False if it is ours and malformed. Throws Error
+// for a version that is newer than kNotesVersion.
+bool read_note(abi::RecordView record, Notes& notes);
 
 }  // namespace memprof::perfdata

@@ -14,6 +14,7 @@
 namespace memprof::perfdata {
 
 class Compressor;
+struct FileHeader;
 
 struct WriterOptions {
   bool pipe = false;      // the form that needs no seeking
@@ -45,7 +46,7 @@ class Writer {
  private:
   void write_file_prologue();
   void write_pipe_prologue();
-  void write_file_header(std::uint64_t data_size, std::span<const std::uint32_t> feature_bits);
+  void write_feature_sections();
   void flush();
   void emit(Bytes bytes);
 
@@ -58,8 +59,8 @@ class Writer {
   std::unique_ptr<Compressor> compressor_;
   ByteBuffer pending_;
   std::uint64_t position_ = 0;
-  std::uint64_t attrs_offset_ = 0;
-  std::uint64_t data_offset_ = 0;
+  std::uint64_t round_start_ = 0;
+  std::unique_ptr<FileHeader> header_;
   std::vector<std::uint64_t> trace_offsets_;
 };
 

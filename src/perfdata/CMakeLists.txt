@@ -1,0 +1,17 @@
+memprof_module(perfdata
+  SOURCES
+    compressor.cpp
+    event_names.cpp
+    event_set.cpp
+    feature_reader.cpp
+    feature_writer.cpp
+    file_header.cpp
+    inflate.cpp
+    input_file.cpp
+    note_codec.cpp
+    parallel_scan.cpp
+    record_reader.cpp
+    recording.cpp
+    writer.cpp
+  USES abi
+  LIBRARIES PkgConfig::zstd)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "file_format.h"
+#include "input_file.h"
+#include "memprof/abi/record.h"
+#include "memprof/perfdata/features.h"
+#include "memprof/perfdata/notes.h"
+
+namespace memprof::perfdata {
+
+// Limits on what a header may claim, each far above any real use.
+inline constexpr std::uint64_t kMostEvents = 65536;
+inline constexpr std::uint64_t kMostEventIds = 16 << 20;
+inline constexpr std::uint64_t kLongestAttr = 4096;
+inline constexpr std::uint64_t kLongestFeature = 64 << 20;
+
+// All that a file says before its first sample, or in the sections after its last.
+struct Description {
+  std::vector<Event> events;
+  Features features;
+  Notes notes;
+  Section data;  // the part that the file really has
+  bool is_pipe = false;
+  bool cut = false;         // the file is shorter than its header says
+  bool unfinished = false;  // the recorder never completed the header
+  std::vector<std::string> warnings;
+};
+
+// Reads the header, the attributes and the feature sections. Throws Error.
+Description read_file_header(const InputFile& file);
+// Takes in an ATTR record, which is how a pipe gives its events. False if it is malformed.
+bool read_attr_record(abi::RecordView record, Description& description);
+
+// Features that memprof has no use for are passed over. False if the payload is malformed.
+bool read_feature(std::uint64_t bit, Bytes payload, Description& description);
+
+// For a file that has lost or never had the names of its events.
+std::string default_event_name(const abi::EventAttr& attr, const Features& features);
+
+}  // namespace memprof::perfdata

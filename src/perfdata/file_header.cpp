@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "description.h"
+
+namespace memprof::perfdata {
+namespace {
+
+// Older attributes are shorter, and newer ones have fields that memprof does not use.
+abi::EventAttr attr_from(Bytes bytes) {
+  abi::EventAttr attr;
+  std::memcpy(&attr, bytes.data(), std::min(bytes.size(), sizeof attr));
+  return attr;
+}
+
+std::vector<std::uint64_t> ids_from(Bytes bytes) {
+  std::vector<std::uint64_t> ids(bytes.size() / sizeof(std::uint64_t));
+  std::ranges::copy(bytes.first(ids.size() * sizeof(std::uint64_t)),
+                    std::as_writable_bytes(std::span(ids)).begin());
+  return ids;
+}
+
+FileHeader checked_header(const InputFile& file) {
+  FileHeader header{.magic = 0};
+  const std::size_t got = file.read(0, std::as_writable_bytes(std::span(&header, 1)));
+  if (got == 0) {
+    throw Error(fmt::format("{} is empty", file.name()), "see whether the recorder started");
+  }
+  if (header.magic == __builtin_bswap64(kMagic)) {
+    throw Error(fmt::format("{} is from a big-endian machine", file.name()),
+                "memprof reads little-endian recordings only: use perf for this one");
+  }
+  if (header.magic != kMagic) {
+    throw Error(fmt::format("{} is not a recording: byte 0 does not start PERFILE2", file.name()),
+                "name a file that 'memprof record' or 'perf record' wrote; unpack it if it is an "
+                "archive");
+  }
+  if (got < (header.size == kPipeHeaderSize ? kPipeHeaderSize : sizeof header)) {
+    throw file.damage(got, "the file ends inside its header");
+  }
+  if (header.size != kPipeHeaderSize && header.size < sizeof header) {
+    throw file.damage(offsetof(FileHeader, size),
+                      fmt::format("the header says that it is {} bytes long", header.size));
+  }
+  return header;
+}
+
+std::vector<Event> read_events(const InputFile& file, const FileHeader& header) {
+  const std::uint64_t entry_size = header.attr_entry_size;
+  if (entry_size < abi::kOldestAttrSize + sizeof(Section) || entry_size > kLongestAttr) {
+    throw file.damage(offsetof(FileHeader, attr_entry_size),
+                      fmt::format("an event is said to take {} bytes", entry_size));
+  }
+  const std::uint64_t count = header.attrs.size / entry_size;
+  if (count == 0 || count > kMostEvents) {
+    throw file.damage(
+        offsetof(FileHeader, attrs),
+        fmt::format("{} events are claimed, and the limit is 1 to {}", count, kMostEvents));
+  }
+  if (!header.attrs.within(file.size())) {
+    throw file.damage(file.size(), "the file ends before its list of events does");
+  }
+  std::vector<Event> events;
+  std::uint64_t id_bytes_left = std::min(kMostEventIds * sizeof(std::uint64_t), file.size());
+  for (std::uint64_t index = 0; index < count; ++index) {
+    const std::uint64_t offset = header.attrs.offset + index * entry_size;
+    const std::vector<std::byte> entry = file.read({offset, entry_size});
+    ByteCursor cursor(entry);
+    const Bytes attr = cursor.take(entry_size - sizeof(Section));
+    const auto ids = cursor.read<Section>();
+    if (!cursor.ok() || !ids.within(file.size()) || ids.size > id_bytes_left) {
+      throw file.damage(offset, fmt::format("an event's ids are outside the file, or more than {}",
+                                            kMostEventIds));
+    }
+    id_bytes_left -= ids.size;
+    events.push_back({.attr = attr_from(attr), .ids = ids_from(file.read(ids))});
+  }
+  return events;
+}
+
+void read_feature_sections(const InputFile& file, const FileHeader& header,
+                           Description& description) {
+  std::uint64_t entry = header.data.offset + header.data.size;
+  for (std::uint32_t bit = 0; bit < kFeatureBits; ++bit) {
+    if (!header.has_feature(bit)) {
+      continue;
+    }
+    Section section;
+    const auto into = std::as_writable_bytes(std::span(&section, 1));
+    if (file.read(entry, into) != into.size() || !section.within(file.size())) {
+      description.warnings.push_back(fmt::format(
+          "{} is cut short at byte {}: it has all its samples, but not all of its description",
+          file.name(), file.size()));
+      return;
+    }
+    entry += sizeof section;
+    if (bit <= static_cast<std::uint32_t>(Feature::kPmuCaps) &&
+        (section.size > kLongestFeature || !read_feature(bit, file.read(section), description))) {
+      description.warnings.push_back(fmt::format("{} is damaged at byte {}: feature {} is not used",
+                                                 file.name(), section.offset, bit));
+    }
+  }
+}
+
+}  // namespace
+
+Description read_file_header(const InputFile& file) {
+  const FileHeader header = checked_header(file);
+  if (header.size == kPipeHeaderSize) {
+    return {.data = {kPipeHeaderSize, file.size() - kPipeHeaderSize}, .is_pipe = true};
+  }
+  if (header.data.offset < sizeof header) {
+    throw file.damage(offsetof(FileHeader, data), "the data is said to start inside the header");
+  }
+  Description description{.events = read_events(file, header),
+                          .data = header.data,
+                          .cut = !header.data.within(file.size()),
+                          .unfinished = header.data.size == 0};
+  if (description.cut || description.unfinished) {
+    const std::uint64_t start = std::min(header.data.offset, file.size());
+    description.data = {start, file.size() - start};
+  } else {
+    read_feature_sections(file, header, description);
+  }
+  return description;
+}
+
+bool read_attr_record(abi::RecordView record, Description& description) {
+  ByteCursor fields(record.body());
+  fields.read<std::uint32_t>();
+  const std::uint32_t size = std::max(fields.read<std::uint32_t>(), abi::kOldestAttrSize);
+  ByteCursor cursor(record.body());
+  const Bytes attr = cursor.take(size);
+  if (!cursor.ok() || description.events.size() == kMostEvents) {
+    return false;
+  }
+  description.events.push_back({.attr = attr_from(attr), .ids = ids_from(cursor.rest())});
+  return true;
+}
+
+}  // namespace memprof::perfdata

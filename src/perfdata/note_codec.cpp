@@ -1,0 +1,188 @@
+#include "note_codec.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "memprof/abi/sample.h"
+#include "memprof/base/error.h"
+#include "memprof/base/text.h"
+
+namespace memprof::perfdata {
+namespace {
+
+constexpr std::uint64_t kNoteMagic = 0x00464f52504d454d;  // "MEMPROF"
+constexpr std::size_t kLongestTarget = 1024;
+constexpr std::size_t kPagesPerNote = 2000;
+constexpr std::string_view kDirectionKey = "direction.";
+constexpr std::string_view kNoAddressKey = "no_address.";
+
+enum class NoteKind : std::uint32_t { kSettings = 1, kCounts = 2, kPages = 3, kFeature = 4 };
+
+struct NoteHeader {
+  std::uint64_t magic = kNoteMagic;
+  std::uint32_t version = kNotesVersion;
+  NoteKind kind{};
+};
+
+struct PageEntry {
+  std::uint32_t pid;
+  std::uint32_t node;
+  std::uint64_t time;
+  std::uint64_t address;
+  std::uint64_t page_size;
+};
+
+template <typename WritePayload>
+void encode_note(ByteBuffer& out, NoteKind kind, WritePayload write_payload) {
+  abi::encode_record(out, abi::RecordType::kMemprofNote, 0, [&] {
+    out.put(NoteHeader{.kind = kind});
+    write_payload();
+  });
+}
+
+abi::AccessTypes types_from(std::string_view text) {
+  return text == "load"    ? abi::AccessTypes::kLoads
+         : text == "store" ? abi::AccessTypes::kStores
+                           : abi::AccessTypes::kBoth;
+}
+
+CaptureCounts counts_from(const Pairs& pairs) {
+  CaptureCounts counts;
+  for (const auto& [key, value] : pairs) {
+    const std::uint64_t count = parse_unsigned(value).value_or(0);
+    if (key == "filtered") {
+      counts.filtered = count;
+    } else if (key.starts_with(kNoAddressKey)) {
+      counts.no_address[key.substr(kNoAddressKey.size())] = count;
+    }
+  }
+  return counts;
+}
+
+}  // namespace
+
+void put_pairs(ByteBuffer& out, const Pairs& pairs) {
+  out.put(static_cast<std::uint32_t>(pairs.size()));
+  for (const auto& [key, value] : pairs) {
+    put_string(out, key);
+    put_string(out, value);
+  }
+}
+
+Pairs read_pairs(ByteCursor& cursor) {
+  Pairs pairs;
+  read_list(cursor, [&] {
+    const std::string key = read_string(cursor);
+    pairs[key] = read_string(cursor);
+  });
+  return pairs;
+}
+
+Pairs settings_pairs(const CaptureSettings& settings) {
+  Pairs pairs{{"version", fmt::to_string(kNotesVersion)},
+              {"backend", settings.backend},
+              {"types", std::string(abi::access_types_text(settings.types))},
+              {"target", settings.target.substr(0, kLongestTarget)},
+              {"boot_id", settings.boot_id}};
+  if (settings.ldlat_cycles) {
+    pairs["ldlat"] = fmt::to_string(*settings.ldlat_cycles);
+  }
+  for (const auto& [event, direction] : settings.directions) {
+    pairs[fmt::format("{}{}", kDirectionKey, event)] = abi::access_types_text(direction);
+  }
+  return pairs;
+}
+
+CaptureSettings settings_from(const Pairs& pairs) {
+  CaptureSettings settings;
+  for (const auto& [key, value] : pairs) {
+    if (key == "backend") {
+      settings.backend = value;
+    } else if (key == "types") {
+      settings.types = types_from(value);
+    } else if (key == "target") {
+      settings.target = value;
+    } else if (key == "boot_id") {
+      settings.boot_id = value;
+    } else if (key == "ldlat") {
+      settings.ldlat_cycles = parse_unsigned(value);
+    } else if (key.starts_with(kDirectionKey)) {
+      if (const auto event = parse_unsigned(key.substr(kDirectionKey.size()))) {
+        settings.directions[*event] = types_from(value);
+      }
+    }
+  }
+  return settings;
+}
+
+void encode_settings_note(ByteBuffer& out, const CaptureSettings& settings) {
+  encode_note(out, NoteKind::kSettings, [&] { put_pairs(out, settings_pairs(settings)); });
+}
+
+void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts) {
+  Pairs pairs{{"filtered", fmt::to_string(counts.filtered)}};
+  for (const auto& [reason, count] : counts.no_address) {
+    pairs[std::string(kNoAddressKey) + reason] = fmt::to_string(count);
+  }
+  encode_note(out, NoteKind::kCounts, [&] { put_pairs(out, pairs); });
+}
+
+void encode_pages_notes(ByteBuffer& out, std::span<const PageFacts> pages) {
+  while (!pages.empty()) {
+    const auto some = pages.first(std::min(pages.size(), kPagesPerNote));
+    pages = pages.subspan(some.size());
+    encode_note(out, NoteKind::kPages, [&] {
+      out.put(std::uint64_t{some.size()});
+      for (const PageFacts& page : some) {
+        out.put(PageEntry{page.pid, page.node.value_or(abi::kAbsent), page.time, page.address,
+                          page.page_size});
+      }
+    });
+  }
+}
+
+void encode_feature_note(ByteBuffer& out, Feature feature, Bytes payload) {
+  if (payload.size() <= kLongestPayload) {
+    encode_note(out, NoteKind::kFeature, [&] {
+      out.put(static_cast<std::uint64_t>(feature));
+      out.append(payload);
+    });
+  }
+}
+
+std::optional<Bytes> feature_in_note(abi::RecordView record) {
+  ByteCursor cursor(record.body());
+  const auto header = cursor.read<NoteHeader>();
+  if (header.magic != kNoteMagic || header.kind != NoteKind::kFeature) {
+    return std::nullopt;
+  }
+  return cursor.rest();
+}
+
+bool read_note(abi::RecordView record, Notes& notes) {
+  ByteCursor cursor(record.body());
+  const auto header = cursor.read<NoteHeader>();
+  if (!cursor.ok() || header.magic != kNoteMagic) {
+    return true;
+  }
+  if (header.version > kNotesVersion) {
+    throw Error(fmt::format("the recording has format version {}, and this memprof reads up to {}",
+                            header.version, kNotesVersion),
+                "use a newer memprof");
+  }
+  if (header.kind == NoteKind::kSettings) {
+    notes.settings = settings_from(read_pairs(cursor));
+  } else if (header.kind == NoteKind::kCounts) {
+    notes.counts = counts_from(read_pairs(cursor));
+  } else if (header.kind == NoteKind::kPages) {
+    read_list<std::uint64_t>(cursor, [&] {
+      const auto entry = cursor.read<PageEntry>();
+      const auto node = entry.node == abi::kAbsent ? std::nullopt : std::optional(entry.node);
+      notes.pages.push_back({entry.pid, node, entry.time, entry.address, entry.page_size});
+    });
+  }
+  return cursor.ok();
+}
+
+}  // namespace memprof::perfdata

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "file_format.h"
+#include "memprof/abi/record.h"
+#include "memprof/perfdata/notes.h"
+
+namespace memprof::perfdata {
+
+// The settings also stand in the PMU_CAPS feature under this name, where perf shows and keeps them.
+inline constexpr std::string_view kSettingsPmuName = "memprof";
+
+using Pairs = std::map<std::string, std::string>;
+void put_pairs(ByteBuffer& out, const Pairs& pairs);
+Pairs read_pairs(ByteCursor& cursor);
+
+Pairs settings_pairs(const CaptureSettings& settings);
+CaptureSettings settings_from(const Pairs& pairs);
+
+void encode_settings_note(ByteBuffer& out, const CaptureSettings& settings);
+void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts);
+void encode_pages_notes(ByteBuffer& out, std::span<const PageFacts> pages);
+// A copy of a feature section that outlives a killed recorder. One too long for a record is left
+// out.
+void encode_feature_note(ByteBuffer& out, Feature feature, Bytes payload);
+
+// The body of a FEATURE record, if `record` is a feature note.
+std::optional<Bytes> feature_in_note(abi::RecordView record);
+
+}  // namespace memprof::perfdata

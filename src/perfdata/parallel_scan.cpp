@@ -1,0 +1,167 @@
+// Only a walk from the first record can say where the others start, but that walk is a small part
+// of the work. So each worker reads a block, waits to be told where its first record starts, walks
+// the headers, hands the next start on like a baton, and only then works on its samples.
+
+#include "parallel_scan.h"
+
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "record_reader.h"
+
+namespace memprof::perfdata {
+namespace {
+
+using abi::RecordHeader;
+using abi::RecordType;
+
+// Read beyond each block, so that the record which crosses its end seldom needs a second read.
+constexpr std::size_t kReadAhead = 1024;
+
+class Relay {
+ public:
+  Relay(const InputFile& file, Section data, const Scan& scan)
+      : file_(file),
+        scan_(scan),
+        begin_(data.offset),
+        end_(data.offset + data.size),
+        buffers_(scan.workers),
+        result_{.end = data.offset} {}
+
+  ScanResult run() {
+    parallel_for(round_up(end_ - begin_, scan_.block_size) / scan_.block_size, scan_.workers,
+                 [this](unsigned worker, std::size_t block) { run_block(worker, block); });
+    return result_;
+  }
+
+ private:
+  struct Buffer {
+    std::vector<std::byte> bytes;
+    std::vector<std::uint32_t> starts;
+    std::uint64_t offset = 0;
+    std::size_t filled = 0;
+  };
+
+  void run_block(unsigned worker, std::size_t block) {
+    Buffer& buffer = buffers_[worker];
+    std::size_t samples = 0;
+    try {
+      buffer.bytes.resize(scan_.block_size + std::max(kReadAhead, abi::kMaxRecordSize));
+      buffer.starts.resize(scan_.block_size / sizeof(RecordHeader) + 1);
+      buffer.offset = begin_ + block * scan_.block_size;
+      buffer.filled = 0;
+      fill(buffer, scan_.block_size + kReadAhead);
+      await_turn(block);
+      samples = stopped_ ? 0 : walk(buffer);
+    } catch (...) {
+      await_turn(block);
+      stopped_ = true;
+      pass_turn();
+      throw;
+    }
+    pass_turn();
+    if (samples != 0 && scan_.on_samples) {
+      scan_.on_samples(
+          worker, {buffer.bytes.data(), buffer.offset, std::span(buffer.starts).first(samples)});
+    }
+  }
+
+  void await_turn(std::size_t block) const {
+    for (auto turn = turn_.load(); turn != static_cast<std::uint32_t>(block); turn = turn_.load()) {
+      turn_.wait(turn);
+    }
+  }
+
+  void pass_turn() {
+    ++turn_;
+    turn_.notify_all();
+  }
+
+  // Reads on until the buffer has `size` bytes. False if the data ends before that.
+  bool fill(Buffer& buffer, std::size_t size) const {
+    const std::size_t possible = std::min(size, end_ - buffer.offset);
+    const auto missing = std::span(buffer.bytes).first(possible).subspan(buffer.filled);
+    if (file_.read(buffer.offset + buffer.filled, missing) != missing.size()) {
+      throw Error(fmt::format("{} shrank while it was being read", file_.name()), "try again");
+    }
+    buffer.filled = possible;
+    return possible == size;
+  }
+
+  // Walks the records that start in the block, and gives the number of samples.
+  std::size_t walk(Buffer& buffer) {
+    const std::size_t limit = std::min(scan_.block_size, buffer.filled);
+    const std::byte* const bytes = buffer.bytes.data();
+    std::uint32_t* const starts = buffer.starts.data();
+    std::size_t samples = 0;
+    std::uint64_t at = result_.end - buffer.offset;
+    while (at < limit) {
+      // Past `filled` these bytes are stale, and then no size passes the checks below.
+      const auto header = load<RecordHeader>(bytes + at);
+      const bool whole = header.size >= sizeof header && at + header.size <= buffer.filled;
+      if (!whole && !complete_record(buffer, at, header)) {
+        stopped_ = true;
+        break;
+      }
+      if (header.type == RecordType::kSample) {
+        starts[samples++] = static_cast<std::uint32_t>(at);
+        at += header.size;
+      } else {
+        at += visit(abi::RecordView({bytes + at, header.size}), buffer.offset + at);
+        if (stopped_) {
+          break;
+        }
+      }
+    }
+    result_.end = buffer.offset + at;
+    result_.sample_records += samples;
+    if (scan_.on_progress) {
+      scan_.on_progress(result_.end - begin_, end_ - begin_);
+    }
+    return samples;
+  }
+
+  bool complete_record(Buffer& buffer, std::size_t at, RecordHeader header) const {
+    if (at + sizeof header > buffer.filled) {
+      return false;
+    }
+    if (header.size < sizeof header) {
+      throw impossible_size(file_, buffer.offset + at, header);
+    }
+    return fill(buffer, at + header.size);
+  }
+
+  // Gives the distance to the next record, or zero if the record's payload is cut.
+  std::uint64_t visit(abi::RecordView record, std::uint64_t offset) {
+    if (is_compressed(record)) {
+      throw file_.damage(offset, "a compressed record stands among plain ones");
+    }
+    if (scan_.on_record) {
+      scan_.on_record(record, offset);
+    }
+    const std::uint64_t payload = payload_after(record);
+    stopped_ = payload > end_ - offset - record.bytes().size();
+    return stopped_ ? 0 : record.bytes().size() + payload;
+  }
+
+  const InputFile& file_;
+  const Scan& scan_;
+  const std::uint64_t begin_;
+  const std::uint64_t end_;
+  std::vector<Buffer> buffers_;
+  std::atomic<std::uint32_t> turn_ = 0;  // the block that holds the baton
+  // These belong to whoever holds it.
+  ScanResult result_;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+ScanResult scan_records(const InputFile& file, Section data, const Scan& scan) {
+  return Relay(file, data, scan).run();
+}
+
+}  // namespace memprof::perfdata

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "input_file.h"
+#include "memprof/abi/record.h"
+
+namespace memprof::perfdata {
+
+// The bytes that follow a record but are not counted in its header.
+std::uint64_t payload_after(abi::RecordView record);
+bool is_compressed(abi::RecordView record);
+Error impossible_size(const InputFile& file, std::uint64_t offset, abi::RecordHeader header);
+
+// Gives records one by one, for the work that comes before a scan. `data` is within the file.
+class RecordReader {
+ public:
+  RecordReader(const InputFile& file, Section data);
+
+  // Valid until the next call. Nothing at the end, or at a record that is cut. Throws Error.
+  std::optional<abi::RecordView> next();
+
+  // Of the last record given.
+  std::uint64_t offset() const { return offset_; }
+  Section payload() const { return payload_; }
+
+  bool at_end() const { return payload_.offset + payload_.size == end_; }
+
+ private:
+  const InputFile& file_;
+  std::uint64_t end_;
+  std::uint64_t offset_ = 0;
+  Section payload_;
+  std::uint64_t window_offset_ = 0;
+  std::vector<std::byte> window_;
+};
+
+}  // namespace memprof::perfdata

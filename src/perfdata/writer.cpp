@@ -1,0 +1,198 @@
+#include "memprof/perfdata/writer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "compressor.h"
+#include "feature_writer.h"
+#include "file_format.h"
+#include "memprof/base/descriptor.h"
+#include "memprof/base/error.h"
+#include "note_codec.h"
+
+namespace memprof::perfdata {
+namespace {
+
+constexpr std::size_t kFlushSize = 256 << 10;
+constexpr std::size_t kTraceRecordSize = sizeof(abi::RecordHeader) + sizeof(abi::AuxtraceRecord);
+
+}  // namespace
+
+Writer::Writer(int fd, std::string name, WriterOptions options, std::vector<Event> events,
+               Features features, CaptureSettings settings)
+    : fd_(fd),
+      name_(std::move(name)),
+      options_(options),
+      events_(std::move(events)),
+      features_(std::move(features)),
+      settings_(std::move(settings)),
+      compressor_(options.compress ? std::make_unique<Compressor>() : nullptr) {
+  std::uint32_t attr_size = 0;
+  for (const Event& event : events_) {
+    attr_size = std::max(attr_size, event.attr.needed_size());
+  }
+  for (Event& event : events_) {
+    event.attr.size = attr_size;
+  }
+  if (options_.pipe) {
+    write_pipe_prologue();
+  } else {
+    write_file_prologue();
+  }
+  round_start_ = position_;
+}
+
+Writer::~Writer() = default;
+
+// The header says that there is no data until finish() corrects it, which is also how perf marks
+// a file whose recorder never finished.
+void Writer::write_file_prologue() {
+  ByteBuffer out;
+  out.put(FileHeader{});
+  ByteBuffer attrs;
+  for (const Event& event : events_) {
+    const Bytes ids = std::as_bytes(std::span(event.ids));
+    attrs.append(attr_bytes(event.attr));
+    attrs.put(Section{out.size(), ids.size()});
+    out.append(ids);
+  }
+  header_ =
+      std::make_unique<FileHeader>(FileHeader{.attr_entry_size = attrs.size() / events_.size(),
+                                              .attrs = {out.size(), attrs.size()},
+                                              .data = {out.size() + attrs.size(), 0}});
+  out.patch(0, *header_);
+  out.append(attrs.bytes());
+  encode_settings_note(out, settings_);
+  for (const auto& [feature, payload] : encode_features(features_, events_, settings_)) {
+    if (feature != Feature::kPmuCaps) {
+      encode_feature_note(out, feature, payload.bytes());
+    }
+  }
+  emit(out.bytes());
+}
+
+void Writer::write_pipe_prologue() {
+  ByteBuffer out;
+  out.put(std::array{kMagic, kPipeHeaderSize});
+  for (const Event& event : events_) {
+    const Bytes ids = std::as_bytes(std::span(event.ids));
+    if (ids.size() > kLongestPayload) {
+      throw Error(fmt::format("{} is open {} times, and a pipe can describe only {}", event.name,
+                              event.ids.size(), kLongestPayload / sizeof(std::uint64_t)),
+                  "record to a file, or choose fewer threads or CPUs");
+    }
+    abi::encode_record(out, abi::RecordType::kAttr, 0, [&] {
+      out.append(attr_bytes(event.attr));
+      out.append(ids);
+    });
+  }
+  FeatureSections sections = encode_features(features_, events_, settings_);
+  if (compressor_) {
+    sections[Feature::kCompression] = compressor_->feature();
+  }
+  const auto build_ids = sections.extract(Feature::kBuildIds);
+  for (const auto& section : sections) {
+    if (section.second.size() <= kLongestPayload) {
+      abi::encode_record(out, abi::RecordType::kFeature, 0, [&] {
+        out.put(static_cast<std::uint64_t>(section.first));
+        out.append(section.second.bytes());
+      });
+    }
+  }
+  if (build_ids) {
+    out.append(build_ids.mapped().bytes());
+  }
+  encode_settings_note(out, settings_);
+  emit(out.bytes());
+}
+
+void Writer::write_records(Bytes records) {
+  pending_.append(records);
+  if (pending_.size() >= kFlushSize) {
+    flush();
+  }
+}
+
+void Writer::write_trace(abi::AuxtraceRecord header, Bytes first, Bytes second) {
+  flush();
+  trace_offsets_.push_back(position_);
+  const std::size_t size = first.size() + second.size();
+  header.size = round_up(size, 8);
+  ByteBuffer out;
+  abi::encode_record(out, abi::RecordType::kAuxtrace, 0, [&] { out.put(header); });
+  emit(out.bytes());
+  emit(first);
+  emit(second);
+  emit(bytes_of(std::uint64_t{0}).first(header.size - size));
+}
+
+void Writer::write_counts(const CaptureCounts& counts) { encode_counts_note(pending_, counts); }
+
+void Writer::write_pages(std::span<const PageFacts> pages) { encode_pages_notes(pending_, pages); }
+
+void Writer::end_round() {
+  flush();
+  if (position_ != round_start_) {
+    emit(
+        bytes_of(abi::RecordHeader{abi::RecordType::kFinishedRound, 0, sizeof(abi::RecordHeader)}));
+    round_start_ = position_;
+  }
+}
+
+void Writer::finish() {
+  flush();
+  if (options_.pipe) {
+    return;
+  }
+  // In two steps, so that the header is true at every moment.
+  header_->data.size = position_ - header_->data.offset;
+  write_all_at(fd_, bytes_of(*header_), 0, name_);
+  write_feature_sections();
+  write_all_at(fd_, bytes_of(*header_), 0, name_);
+}
+
+void Writer::write_feature_sections() {
+  FeatureSections sections = encode_features(features_, events_, settings_);
+  if (compressor_) {
+    sections[Feature::kCompression] = compressor_->feature();
+  }
+  if (!trace_offsets_.empty()) {
+    ByteBuffer& index = sections[Feature::kTraceIndex];
+    index.put(std::uint64_t{trace_offsets_.size()});
+    for (const std::uint64_t offset : trace_offsets_) {
+      index.put(Section{offset, kTraceRecordSize});
+    }
+  }
+  ByteBuffer out;
+  std::uint64_t offset = position_ + sections.size() * sizeof(Section);
+  for (const auto& [feature, payload] : sections) {
+    const auto bit = static_cast<std::uint32_t>(feature);
+    header_->feature_bits.at(bit / 64) |= std::uint64_t{1} << bit % 64;
+    out.put(Section{offset, payload.size()});
+    offset += payload.size();
+  }
+  for (const auto& section : sections) {
+    out.append(section.second.bytes());
+  }
+  emit(out.bytes());
+}
+
+void Writer::flush() {
+  if (compressor_) {
+    ByteBuffer compressed;
+    compressor_->compress(pending_.bytes(), compressed);
+    emit(compressed.bytes());
+  } else {
+    emit(pending_.bytes());
+  }
+  pending_.clear();
+}
+
+void Writer::emit(Bytes bytes) {
+  write_all(fd_, bytes, name_);
+  position_ += bytes.size();
+}
+
+}  // namespace memprof::perfdata
