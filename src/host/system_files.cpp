@@ -13,7 +13,7 @@
 
 namespace memprof::host {
 
-std::optional<std::string> read_text(const std::filesystem::path& file, std::size_t max_bytes) {
+std::optional<std::string> read_bytes(const std::filesystem::path& file, std::size_t max_bytes) {
   const Descriptor fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!fd) {
     return std::nullopt;
@@ -32,7 +32,12 @@ std::optional<std::string> read_text(const std::filesystem::path& file, std::siz
     }
     text.append(block.data(), static_cast<std::size_t>(count));
   }
-  return std::string(trim(text));
+  return text;
+}
+
+std::optional<std::string> read_text(const std::filesystem::path& file, std::size_t max_bytes) {
+  const auto bytes = read_bytes(file, max_bytes);
+  return bytes ? std::optional(std::string(trim(*bytes))) : std::nullopt;
 }
 
 std::optional<std::uint64_t> read_unsigned(const std::filesystem::path& file) {

@@ -12,7 +12,8 @@ Catalog::Catalog(host::HostPaths paths)
       folder_(paths_.sys() / "bus/event_source/devices"),
       cpu_(host::read_cpu_identity(paths_)),
       online_cpus_(host::online_cpus(paths_)),
-      names_(host::folder_entries(folder_)) {}
+      names_(host::folder_entries(folder_)),
+      tables_(paths_, cpu_) {}
 
 const Pmu* Catalog::find(std::string_view name) const {
   auto found = std::ranges::find(names_, name);

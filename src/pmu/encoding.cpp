@@ -78,11 +78,6 @@ std::vector<Term> with_alias_expanded(const Pmu& pmu, std::vector<Term> terms) {
   if (named == terms.end()) {
     return terms;
   }
-  if (const auto second = std::find_if(named + 1, terms.end(), names_alias);
-      second != terms.end()) {
-    throw UsageError(fmt::format("'{}' and '{}' are both events", named->name, second->name),
-                     fmt::format("write {0}/{1}/,{0}/{2}/", pmu.name, named->name, second->name));
-  }
   const std::vector<Term> own = parse_terms(pmu.find_alias(named->name)->terms);
   terms.erase(named);
   terms.insert(terms.begin(), own.begin(), own.end());

@@ -1,7 +1,9 @@
 #include "memprof/pmu/event.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -10,6 +12,7 @@
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "memprof/pmu/generic_events.h"
+#include "memprof/pmu/presence.h"
 #include "spelling.h"
 
 namespace memprof::pmu {
@@ -45,13 +48,6 @@ Event generic_event_on(const Catalog& catalog, const Pmu* core, const GenericEve
   return event;
 }
 
-Event alias_event_on(const Pmu& pmu, const Alias& alias, Origin origin, std::string_view terms) {
-  return {.pmu = &pmu,
-          .origin = origin,
-          .alias = alias,
-          .encoding = encode(pmu, fmt::format("{},{}", alias.terms, terms))};
-}
-
 Event raw_event_on(const Pmu* pmu, std::uint64_t code, std::string_view terms) {
   const std::string all_terms = fmt::format("config={},{}", code, terms);
   return {.pmu = pmu,
@@ -59,11 +55,11 @@ Event raw_event_on(const Pmu* pmu, std::uint64_t code, std::string_view terms) {
                                      : encode(builtin_pmu(abi::kTypeRaw), all_terms)};
 }
 
-// The event that `name` means between the slashes of `pmu`, refined by `terms`.
-std::optional<Event> named_event_on(const Catalog& catalog, const Pmu& pmu, std::string_view name,
-                                    std::string_view terms) {
+// The event that `name` means on `pmu`, refined by `terms`.
+std::optional<Event> known_event_on(const Catalog& catalog, const Pmu& pmu, std::string_view name,
+                                     std::string_view terms) {
   if (const Alias* alias = pmu.find_alias(name)) {
-    return alias_event_on(pmu, *alias, Origin::kSysfs, terms);
+    return alias_event(pmu, *alias, Origin::kSysfs, terms);
   }
   if (const auto generic = find_generic_event(name)) {
     const bool is_software = generic->type == abi::kTypeSoftware;
@@ -71,17 +67,22 @@ std::optional<Event> named_event_on(const Catalog& catalog, const Pmu& pmu, std:
       return generic_event_on(catalog, is_software ? nullptr : &pmu, *generic, terms);
     }
   }
-  if (const auto code = raw_code(name)) {
-    return raw_event_on(&pmu, *code, terms);
+  for (const TableEvent* entry : catalog.tables().events_on(pmu)) {
+    if (same_name(entry->alias.name, name)) {
+      return alias_event(pmu, entry->alias, Origin::kTable, terms);
+    }
   }
   return std::nullopt;
 }
 
-std::vector<std::string> event_names_on(const Catalog& /*catalog*/, const Pmu& pmu) {
+std::vector<std::string> event_names_on(const Catalog& catalog, const Pmu& pmu) {
   std::vector<std::string> names;
   names.reserve(pmu.aliases.size());
   for (const Alias& alias : pmu.aliases) {
     names.push_back(alias.name);
+  }
+  for (const TableEvent* entry : catalog.tables().events_on(pmu)) {
+    names.push_back(entry->alias.name);
   }
   return names;
 }
@@ -95,33 +96,38 @@ Error unknown_name_on(const Catalog& catalog, const Pmu& pmu, const std::string&
           suggestion(name, names, fmt::format("see memprof list-events --all {}", pmu.name))};
 }
 
+Event named_event_on(const Catalog& catalog, const Pmu& pmu, const std::string& name,
+                     std::string_view terms) {
+  if (auto event = known_event_on(catalog, pmu, name, terms)) {
+    return std::move(*event);
+  }
+  if (const auto code = raw_code(name)) {
+    return raw_event_on(&pmu, *code, terms);
+  }
+  throw unknown_name_on(catalog, pmu, name);
+}
+
 // An event's name may stand anywhere among the terms, which refine it: "ldlat=50,mem-loads".
 Event event_from_terms(const Catalog& catalog, const Pmu& pmu, std::string_view terms) {
-  std::string name;
-  std::vector<std::string_view> refinements;
+  std::vector<std::string> names;
+  std::string refinements;
   for (const std::string_view term : split(terms, ',')) {
     if (term.find('=') != std::string_view::npos || is_term_of(pmu, term)) {
-      refinements.push_back(term);
-    } else if (name.empty()) {
-      name = term;
+      refinements.append(term).append(",");
     } else {
-      for (const std::string& word : {name, std::string(term)}) {
-        if (!named_event_on(catalog, pmu, word, "")) {
-          throw unknown_name_on(catalog, pmu, word);
-        }
-      }
-      throw UsageError(fmt::format("'{}' and '{}' are both events", name, term),
-                       fmt::format("write {0}/{1}/,{0}/{2}/", pmu.name, name, term));
+      names.emplace_back(term);
     }
   }
-  if (name.empty()) {
+  if (names.empty()) {
     return {.pmu = &pmu, .encoding = encode(pmu, terms)};
   }
-  auto event = named_event_on(catalog, pmu, name, fmt::to_string(fmt::join(refinements, ",")));
-  if (!event) {
-    throw unknown_name_on(catalog, pmu, name);
+  Event event = named_event_on(catalog, pmu, names[0], refinements);
+  if (names.size() > 1) {
+    named_event_on(catalog, pmu, names[1], "");  // throws if it is rather a misspelt term
+    throw UsageError(fmt::format("'{}' and '{}' are both events", names[0], names[1]),
+                     fmt::format("write {0}/{1}/,{0}/{2}/", pmu.name, names[0], names[1]));
   }
-  return std::move(*event);
+  return event;
 }
 
 // A PMU's own name, or that of a family: "uncore_imc" and "imc" both mean every uncore_imc_N.
@@ -137,7 +143,7 @@ std::vector<Event> events_with_alias(const Catalog& catalog, const std::vector<c
                                      const EventSpec& spec) {
   std::vector<Event> events;
   for (const Pmu* pmu : pmus) {
-    if (auto event = named_event_on(catalog, *pmu, spec.head, spec.terms)) {
+    if (auto event = known_event_on(catalog, *pmu, spec.head, spec.terms)) {
       events.push_back(std::move(*event));
     }
   }
@@ -150,15 +156,32 @@ std::vector<Event> events_named(const Catalog& catalog, const EventSpec& spec) {
     return {generic_event_on(catalog, nullptr, *generic, spec.terms)};
   }
   const auto cores = catalog.core_pmus();
-  // With no core PMU these two kinds still have a meaning, which the kernel will refuse.
+  // With no core PMU a generic or raw event still has a meaning, which the kernel will refuse.
   if (generic && cores.empty()) {
     return {generic_event_on(catalog, nullptr, *generic, spec.terms)};
   }
-  if (const auto code = raw_code(spec.head); code && cores.empty()) {
-    return {raw_event_on(nullptr, *code, spec.terms)};
-  }
   auto events = events_with_alias(catalog, cores, spec);
-  return events.empty() ? events_with_alias(catalog, catalog.all(), spec) : events;
+  if (events.empty()) {
+    events = events_with_alias(catalog, catalog.all(), spec);
+  }
+  // This comes last because some names, such as "read", look like raw codes.
+  if (const auto code = raw_code(spec.head); code && events.empty()) {
+    for (const Pmu* core : cores.empty() ? std::vector<const Pmu*>{nullptr} : cores) {
+      events.push_back(raw_event_on(core, *code, spec.terms));
+    }
+  }
+  return events;
+}
+
+// One kind of core may lack what another has.
+void drop_absent(const Catalog& catalog, const EventSpec& spec, std::vector<Event>& events) {
+  const auto is_absent = [&](const Event& event) { return why_absent(catalog, event).has_value(); };
+  if (std::ranges::all_of(events, is_absent)) {
+    throw Error(fmt::format("cannot use {}: {}", spec.text, *why_absent(catalog, events[0])),
+                fmt::format("see memprof list-events, or insist with {}/{}/", events[0].pmu->name,
+                            events[0].alias.terms));
+  }
+  std::erase_if(events, is_absent);
 }
 
 Error unknown_pmu(const Catalog& catalog, const std::string& name) {
@@ -175,13 +198,15 @@ Error unknown_pmu(const Catalog& catalog, const std::string& name) {
 }
 
 Error unknown_event(const Catalog& catalog, const std::string& name) {
-  std::vector<std::string> names;
+  // The instances of a system PMU all have the same events.
+  std::set<std::string> distinct;
   for (GenericEvent& generic : generic_events()) {
-    names.push_back(std::move(generic.name));
+    distinct.insert(std::move(generic.name));
   }
   for (const Pmu* pmu : catalog.all()) {
-    std::ranges::move(event_names_on(catalog, *pmu), std::back_inserter(names));
+    std::ranges::move(event_names_on(catalog, *pmu), std::inserter(distinct, distinct.end()));
   }
+  const std::vector<std::string> names(distinct.begin(), distinct.end());
   return {fmt::format("this machine has no event '{}'", name),
           suggestion(name, names,
                      catalog.core_pmus().empty()
@@ -207,6 +232,15 @@ std::string shown_name(const Catalog& catalog, const EventSpec& spec, const Even
 
 }  // namespace
 
+Event alias_event(const Pmu& pmu, const Alias& alias, Origin origin, std::string_view terms) {
+  return {.name = alias.name,
+          .pmu = &pmu,
+          .origin = origin,
+          .alias = alias,
+          .encoding = encode(pmu, fmt::format("{},{}", alias.terms, terms)),
+          .cpus = pmu.cpus};
+}
+
 std::vector<Event> resolve_event(const Catalog& catalog, const EventSpec& spec) {
   const auto pmus = spec.has_slashes ? pmus_named(catalog, spec.head) : std::vector<const Pmu*>();
   std::vector<Event> events = pmus.empty() ? events_named(catalog, spec) : std::vector<Event>();
@@ -216,6 +250,7 @@ std::vector<Event> resolve_event(const Catalog& catalog, const EventSpec& spec) 
   if (events.empty()) {
     throw spec.has_slashes ? unknown_pmu(catalog, spec.head) : unknown_event(catalog, spec.head);
   }
+  drop_absent(catalog, spec, events);
   for (Event& event : events) {
     event.name = shown_name(catalog, spec, event, !pmus.empty());
     event.modifiers = spec.modifiers;

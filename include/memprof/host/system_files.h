@@ -16,7 +16,9 @@ namespace memprof::host {
 
 inline constexpr std::size_t kMaxSystemFileBytes = 16 << 20;
 
-// At most the first `max_bytes` of the file, without the white space at either end.
+// At most the first `max_bytes` of the file. When it gives nothing, errno says why.
+std::optional<std::string> read_bytes(const std::filesystem::path& file, std::size_t max_bytes);
+// The same, without the white space at either end.
 std::optional<std::string> read_text(const std::filesystem::path& file,
                                      std::size_t max_bytes = kMaxSystemFileBytes);
 // Decimal, or hexadecimal after 0x.

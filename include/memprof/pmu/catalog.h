@@ -10,6 +10,7 @@
 #include "memprof/base/cpu_list.h"
 #include "memprof/host/cpu_identity.h"
 #include "memprof/host/host_paths.h"
+#include "memprof/pmu/event_tables.h"
 #include "memprof/pmu/pmu.h"
 
 namespace memprof::pmu {
@@ -23,6 +24,8 @@ class Catalog {
   const host::HostPaths& paths() const { return paths_; }
   const host::CpuIdentity& cpu() const { return cpu_; }
   const CpuList& online_cpus() const { return online_cpus_; }
+  const EventTables& tables() const { return tables_; }
+  EventTables& tables() { return tables_; }
 
   // By its name or its second name. Null if there is none.
   const Pmu* find(std::string_view name) const;
@@ -44,6 +47,7 @@ class Catalog {
   host::CpuIdentity cpu_;
   CpuList online_cpus_;
   std::vector<std::string> names_;
+  EventTables tables_;
   mutable std::map<std::string, std::optional<Pmu>> loaded_;
 };
 

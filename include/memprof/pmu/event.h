@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "memprof/base/cpu_list.h"
@@ -33,6 +34,9 @@ struct Event {
   Modifiers modifiers;
   CpuList cpus;  // where it can be opened
 };
+
+// An alias of `pmu`, refined by `terms`. Throws Error if the PMU's formats cannot encode it.
+Event alias_event(const Pmu& pmu, const Alias& alias, Origin origin, std::string_view terms = "");
 
 // What `spec` means on this machine: an event for each PMU that has it, so one for each kind of
 // core or for each instance of a system PMU. Never empty: throws Error, naming what is unknown and
