@@ -88,6 +88,7 @@ class ElfFile {
   ElfFile() = default;
   static std::optional<ElfFile> from_descriptor(Descriptor descriptor, std::string path);
   bool read_headers();
+  const Segment* segment_holding(std::uint64_t address) const;
   std::vector<std::byte> read_at_offset(std::uint64_t file_offset, std::uint64_t size) const;
 
   std::shared_ptr<const Descriptor> descriptor_;

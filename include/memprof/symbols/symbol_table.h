@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "memprof/symbols/range_index.h"
+
 namespace memprof::symbols {
 
 struct Symbol {
@@ -30,19 +32,17 @@ class SymbolTable {
   SymbolTable(std::vector<Entry> entries, std::shared_ptr<const std::string> names);
 
   // The index of the symbol that covers `address`. This touches no name.
-  std::optional<std::uint32_t> index_at(std::uint64_t address) const;
+  std::optional<std::uint32_t> index_at(std::uint64_t address) const {
+    return index_.find(address);
+  }
   std::optional<Symbol> find(std::uint64_t address) const;
   Symbol operator[](std::uint32_t index) const;
   std::uint32_t size() const { return static_cast<std::uint32_t>(entries_.size()); }
 
  private:
-  static constexpr std::uint32_t kGap = UINT32_MAX;
-
   std::vector<Entry> entries_;
   std::shared_ptr<const std::string> names_;
-  // The address space cut into runs: run i starts at run_starts_[i] and ends where the next starts.
-  std::vector<std::uint64_t> run_starts_;
-  std::vector<std::uint32_t> run_owners_;  // an index, or kGap
+  RangeIndex index_;
 };
 
 }  // namespace memprof::symbols

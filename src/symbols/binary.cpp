@@ -1,0 +1,59 @@
+#include "memprof/symbols/binary.h"
+
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "elf_symbols.h"
+#include "source_lines.h"
+
+namespace memprof::symbols {
+
+struct Binary::OnDemand {
+  std::once_flag frames_read;
+  std::optional<FrameTable> frames;
+
+  std::mutex source_mutex;  // libdw handles are not thread-safe
+  std::optional<SourceLines> source_lines;
+  std::unordered_map<std::uint64_t, std::vector<SourceFrame>> source_by_address;
+};
+
+Binary::Binary(BinaryFiles files)
+    : files_(std::move(files)),
+      tables_(read_elf_symbols(*files_)),
+      on_demand_(std::make_unique<OnDemand>()) {
+  files_->image.release_descriptor();
+  if (files_->debug) {
+    files_->debug->release_descriptor();
+  }
+  if (files_->supplement) {
+    files_->supplement->release_descriptor();
+  }
+}
+
+Binary::Binary(SymbolTables tables)
+    : tables_(std::move(tables)), on_demand_(std::make_unique<OnDemand>()) {}
+
+Binary::~Binary() = default;
+
+std::optional<FunctionBounds> Binary::function_bounds(std::uint64_t address) const {
+  if (!files_) {
+    return std::nullopt;
+  }
+  std::call_once(on_demand_->frames_read, [&] { on_demand_->frames.emplace(files_->image); });
+  return on_demand_->frames->find(address);
+}
+
+const std::vector<SourceFrame>& Binary::source_frames(std::uint64_t address) const {
+  const std::scoped_lock lock(on_demand_->source_mutex);
+  const auto [entry, is_new] = on_demand_->source_by_address.try_emplace(address);
+  if (is_new && files_) {
+    if (!on_demand_->source_lines) {
+      on_demand_->source_lines.emplace(*files_);
+    }
+    entry->second = on_demand_->source_lines->frames_at(address);
+  }
+  return entry->second;
+}
+
+}  // namespace memprof::symbols

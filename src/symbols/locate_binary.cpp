@@ -1,0 +1,175 @@
+#include <elf.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "debug_files.h"
+#include "memprof/symbols/build_id.h"
+#include "memprof/symbols/locate.h"
+#include "regular_file.h"
+
+namespace memprof::symbols {
+namespace {
+
+constexpr std::string_view kDeletedSuffix = " (deleted)";
+constexpr const char* kSymfsRemedy =
+    "put a copy of the recorded file at the same path under a folder, and pass --symfs FOLDER";
+constexpr const char* kRebuiltRemedy = "record again, or pass --symfs with a copy of the old file";
+
+// A debug file has the build id of its image, but neither its bytes nor its file offsets.
+bool is_loadable(const ElfFile& file) {
+  const bool lacks_code = std::ranges::any_of(file.sections(), [](const Section& section) {
+    return section.type == SHT_NOBITS && section.name == ".text";
+  });
+  return !file.segments().empty() && !lacks_code;
+}
+
+class ImageSearch {
+ public:
+  ImageSearch(const RecordedFile& recorded, const SearchPaths& paths)
+      : recorded_(recorded),
+        paths_(paths),
+        was_deleted_(recorded.path.ends_with(kDeletedSuffix)),
+        path_(recorded.path, 0, recorded.path.size() - (was_deleted_ ? kDeletedSuffix.size() : 0)),
+        process_(recorded.pid && recorded.from_this_machine
+                     ? under(paths.root, fmt::format("proc/{}", *recorded.pid))
+                     : ""),
+        stores_(paths, process_.empty() ? "" : process_ + "/root") {}
+
+  Located run() const {
+    if (recorded_.path == "[vdso]") {
+      return vdso();
+    }
+    std::optional<ElfFile> image = recorded_.build_id.empty() ? by_path() : by_build_id();
+    return image ? found(std::move(*image)) : explain_failure();
+  }
+
+ private:
+  Located found(ElfFile image) const {
+    return {std::make_shared<const Binary>(with_debug_files(std::move(image), path_, stores_))};
+  }
+
+  std::optional<ElfFile> first_with_build_id(const std::vector<std::string>& candidates) const {
+    for (const std::string& path : candidates) {
+      std::optional<ElfFile> file = ElfFile::open(path);
+      if (file && same_build_id(recorded_.build_id, file->build_id()) && is_loadable(*file)) {
+        return file;
+      }
+    }
+    return std::nullopt;
+  }
+
+  Located vdso() const {
+    std::optional<ElfFile> image = own_vdso();
+    if (!image || !same_build_id(recorded_.build_id, image->build_id())) {
+      image = first_with_build_id(stores_.cached(recorded_.build_id, "vdso"));
+    }
+    if (!image) {
+      return {.cause = recorded_.build_id.empty() ? "the recording has no build id for it"
+                                                  : "it is not the vdso of the running kernel",
+              .remedy = "record with build ids, and report under the kernel that was recorded"};
+    }
+    return found(std::move(*image));
+  }
+
+  // The id is proof, so any place will do.
+  std::optional<ElfFile> by_build_id() const {
+    std::vector<std::string> candidates = stores_.under_each_root(path_);
+    if (!paths_.symfs.empty()) {
+      candidates.push_back(under(paths_.symfs, std::filesystem::path(path_).filename().string()));
+    }
+    if (!process_.empty()) {
+      candidates.push_back(process_ + "/exe");  // opens even after the file is deleted
+    }
+    std::optional<ElfFile> image = first_with_build_id(candidates);
+    return image ? image : first_with_build_id(stores_.debug_files(recorded_.build_id));
+  }
+
+  // The user vouches for what is under --symfs. Any other file must look untouched.
+  std::optional<ElfFile> by_path() const {
+    if (!paths_.symfs.empty()) {
+      if (auto file = ElfFile::open(under(paths_.symfs, path_)); file && is_loadable(*file)) {
+        return file;
+      }
+    }
+    if (!recorded_.from_this_machine || (was_deleted_ && !recorded_.inode)) {
+      return std::nullopt;
+    }
+    std::vector<std::string> candidates{under(paths_.root, path_)};
+    if (!process_.empty()) {
+      // With no inode to tell two files apart, the process's own view is the one to believe.
+      candidates.insert(recorded_.inode ? candidates.end() : candidates.begin(),
+                        under(process_ + "/root", path_));
+      if (recorded_.inode) {
+        candidates.push_back(process_ + "/exe");
+      }
+    }
+    for (const std::string& path : candidates) {
+      if (auto file = ElfFile::open(path); file && is_loadable(*file) && is_untouched(*file)) {
+        return file;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // A rebuilt file often gets the inode of the one that it replaces, so the time counts too.
+  // Overlay file systems put a layer number in the high bits of the inode that stat reports.
+  bool is_untouched(const ElfFile& file) const {
+    const FileStamp& stamp = file.stamp();
+    return ((stamp.inode ^ recorded_.inode.value_or(stamp.inode)) & UINT32_MAX) == 0 &&
+           stamp.modified_s <= recorded_.recording_ended_s.value_or(INT64_MAX);
+  }
+
+  // Speaks of the file that the user would expect to be used.
+  Located explain_failure() const {
+    const bool in_symfs = !paths_.symfs.empty() && !is_missing(under(paths_.symfs, path_));
+    const std::string path = under(in_symfs ? paths_.symfs : paths_.root, path_);
+    const std::string subject = in_symfs ? "the copy under --symfs" : "the file";
+    if (is_missing(path)) {
+      return {.cause = was_deleted_ ? "the file has been deleted" : "the file is missing",
+              .remedy = kSymfsRemedy};
+    }
+    if (const std::optional<std::string> why = why_unreadable(path)) {
+      return {.cause = fmt::format("cannot read {}: {}", subject, *why),
+              .remedy = "report as a user who can read it, or pass --symfs with a copy"};
+    }
+    const std::optional<ElfFile> file = ElfFile::open(path);
+    if (!file || !is_loadable(*file)) {
+      return {.cause = subject + " is not a little-endian ELF program or library",
+              .remedy = kSymfsRemedy};
+    }
+    const bool is_original = recorded_.from_this_machine && !in_symfs;
+    if (!recorded_.build_id.empty()) {
+      return {.cause = fmt::format("{} {} (its build id is {}, not {})", subject,
+                                   is_original ? "has been rebuilt since the recording"
+                                               : "is not the build that was recorded",
+                                   file->build_id().empty() ? "missing" : file->build_id(),
+                                   recorded_.build_id),
+              .remedy = is_original ? kRebuiltRemedy : kSymfsRemedy};
+    }
+    if (is_original) {
+      return {.cause = "the file has been rebuilt or replaced since the recording",
+              .remedy = kRebuiltRemedy};
+    }
+    return {.cause = "the recording is from another machine and has no build id for this file",
+            .remedy = kSymfsRemedy};
+  }
+
+  const RecordedFile& recorded_;
+  const SearchPaths& paths_;
+  bool was_deleted_;
+  std::string path_;     // without the suffix
+  std::string process_;  // its folder in /proc, or empty
+  FileStores stores_;
+};
+
+}  // namespace
+
+Located locate_binary(const RecordedFile& file, const SearchPaths& paths) {
+  return ImageSearch(file, paths).run();
+}
+
+}  // namespace memprof::symbols

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "memprof/symbols/elf_file.h"
+
+namespace memprof::symbols {
+
+struct PltEntry {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  std::uint32_t symbol_index = 0;  // in .dynsym; 0 for a call to one of the file's own IFUNCs
+  std::uint64_t resolver = 0;      // the address of that IFUNC
+};
+
+// The call stubs of an x86-64, i386 or arm64 file. Their order differs between linkers and their
+// options, so each is decoded to find the GOT slot that it jumps through, and the relocation of
+// that slot says what it calls.
+std::vector<PltEntry> read_plt(const ElfFile& file);
+
+}  // namespace memprof::symbols
