@@ -36,6 +36,13 @@ struct KernelFeatures {
   bool lost_count = true;      // 6.0
 };
 
+// What hints at why an arm64 machine has no SPE PMU.
+struct SpeClues {
+  std::optional<bool> described;  // by ACPI or the device tree; absent if devices are not listed
+  bool driver_loaded = false;
+  std::optional<bool> kpti;  // absent if not known: address randomization turns it on silently
+};
+
 // All that the backends may know. For one thread, like its catalog.
 struct Machine {
   pmu::Catalog pmus;
@@ -47,10 +54,13 @@ struct Machine {
   std::uint64_t max_sample_rate_hz = 100'000;
   // Set in a virtual machine: the hypervisor's name, or empty if that is not known.
   std::optional<std::string> hypervisor;
-  bool kpti = false;
+  bool cpu_has_ibs = false;
+  SpeClues spe;
 
   // False for a release that cannot be read.
   bool kernel_is_older_than(std::uint32_t major, std::uint32_t minor) const;
+  // An enterprise distribution's kernel, which has far more than its release number says.
+  bool kernel_has_backports() const;
 };
 
 // From files alone, for --dry-run and for a copy of a machine. A copy with no proc/self/status

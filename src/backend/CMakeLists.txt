@@ -1,0 +1,19 @@
+memprof_module(backend
+  SOURCES
+    amd_ibs.cpp
+    arm_spe.cpp
+    causes.cpp
+    choice.cpp
+    documents.cpp
+    hypervisor.cpp
+    intel.cpp
+    machine.cpp
+    named_events.cpp
+    permissions.cpp
+    plan_builder.cpp
+    power.cpp
+    refusal.cpp
+    selection.cpp
+    timer.cpp
+    trial.cpp
+  USES pmu table)

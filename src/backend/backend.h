@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "memprof/backend/machine.h"
+#include "memprof/backend/refusal.h"
+#include "plan_builder.h"
+#include "selection.h"
+
+namespace memprof::backend {
+
+// One way to sample memory accesses. It holds no state, reads only the Machine and opens nothing.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string_view name() const = 0;
+  // What its samples tell, to follow "using the NAME backend: ".
+  virtual std::string_view summary() const = 0;
+  // Whether the processor is of the make that this backend is for.
+  virtual bool suits(const Machine& machine) const = 0;
+  // The PMUs that it can sample with. Sysfs alone decides this.
+  virtual std::vector<const pmu::Pmu*> pmus(const Machine& machine) const = 0;
+  // Why the machine cannot use this backend at all, whoever asks.
+  virtual std::optional<Refusal> why_missing(const Machine& machine) const = 0;
+
+  // The rest are called only if nothing is missing.
+
+  // The events that it samples unless -e names others.
+  virtual std::vector<Selection> own_events(const Machine& machine,
+                                            abi::AccessTypes types) const = 0;
+  // Adds an event to the plan, with all that its driver needs. May throw Refused.
+  virtual void add(PlanBuilder& plan, Selection event) const = 0;
+};
+
+const Backend& intel_backend();
+const Backend& amd_ibs_backend();
+const Backend& arm_spe_backend();
+const Backend& power_backend();
+const Backend& timer_backend();
+
+}  // namespace memprof::backend

@@ -1,0 +1,130 @@
+#include "causes.h"
+
+#include <cerrno>
+#include <string>
+
+#include <fmt/core.h>
+
+namespace memprof::backend {
+namespace {
+
+std::string sysctl_command(int paranoid_level) {
+  return fmt::format("`sudo sysctl kernel.perf_event_paranoid={}`", paranoid_level);
+}
+
+// Root lacks a capability only inside a container or a sandbox, where sudo has no more to give.
+std::string privilege_remedy(const Permissions& user, std::string_view capability,
+                             int paranoid_level) {
+  const std::string sysctl = sysctl_command(paranoid_level);
+  if (user.user_namespace) {
+    return fmt::format(
+        "run {} on the host, or record from outside the container; capabilities do not count in "
+        "a user namespace, so sudo will not help in here",
+        sysctl);
+  }
+  if (user.root) {
+    return fmt::format(
+        "start the container with `--cap-add {}`, or run {} on the host; you are root already, so "
+        "sudo will not help in here",
+        capability, sysctl);
+  }
+  return fmt::format("run {}, or run memprof with sudo or with CAP_{}", sysctl, capability);
+}
+
+Refusal denied_by_policy(std::string_view what) {
+  return {fmt::format("{} is denied although perf_event_paranoid allows it, which points to a "
+                      "security module such as SELinux",
+                      what),
+          "look for the denial in the audit log, and allow perf_event in the policy"};
+}
+
+}  // namespace
+
+Refusal needs_privilege(const Machine& machine, std::string_view what, int paranoid_level) {
+  const Permissions& user = machine.permissions;
+  if (user.perfmon || (user.paranoid && *user.paranoid <= paranoid_level)) {
+    return denied_by_policy(what);
+  }
+  return {fmt::format("{} needs CAP_PERFMON or a kernel.perf_event_paranoid of {} or less{}", what,
+                      paranoid_level,
+                      user.paranoid ? fmt::format(", and it is {}", *user.paranoid) : ""),
+          privilege_remedy(user, "PERFMON", paranoid_level)};
+}
+
+Refusal perf_events_closed(const Machine& machine, int error_number) {
+  const Permissions& user = machine.permissions;
+  // The paranoid rules answer EACCES. Container runtimes' filters answer EPERM or ENOSYS.
+  const bool too_paranoid = user.paranoid > kParanoidForUser;
+  if (too_paranoid && (error_number == 0 || error_number == EACCES)) {
+    return {fmt::format("kernel.perf_event_paranoid is {}, at which Debian's and Ubuntu's kernels "
+                        "refuse perf_event_open to all who lack CAP_SYS_ADMIN",
+                        *user.paranoid),
+            privilege_remedy(user, "SYS_ADMIN", kParanoidForUser)};
+  }
+  if (!machine.has_perf_events) {
+    return {
+        "this kernel has no perf events: it was built without CONFIG_PERF_EVENTS, or it is a "
+        "sandbox such as gVisor or WSL 1",
+        "record on a kernel that has them; sudo will not help"};
+  }
+  if (user.seccomp) {
+    return {"a seccomp filter blocks perf_event_open, as those of containers do by default",
+            "start the container with `--cap-add PERFMON`, or with a seccomp profile that allows "
+            "the call; sudo will not help in here"};
+  }
+  if (error_number == EACCES || error_number == EPERM) {
+    return denied_by_policy("perf_event_open");
+  }
+  return {
+      fmt::format("perf_event_open fails even for a software event: {}", errno_text(error_number)),
+      "if this is an emulator or a sandbox, record outside it"};
+}
+
+Refusal hidden_by_hypervisor(const Machine& machine, std::string_view feature) {
+  const std::string& name = machine.hypervisor.value();
+  return {fmt::format("the hypervisor gives this {} no {}",
+                      name.empty() ? "virtual machine" : name + " guest", feature),
+          "record on the host or on a bare-metal instance; sudo will not help"};
+}
+
+Refusal other_processor(const Machine& machine, std::string_view needed) {
+  const host::CpuIdentity& cpu = machine.pmus.cpu();
+  const std::string_view actual = cpu.is_intel() ? "Intel"
+                                  : cpu.is_amd() ? "AMD"
+                                                 : host::architecture_name(cpu.architecture);
+  return {fmt::format("it needs {} processor, and this one is {}", needed, actual),
+          "leave out --backend, and memprof takes the best one for this machine"};
+}
+
+Refusal ibs_cannot_follow_tasks(const Machine& machine) {
+  return {fmt::format("the IBS driver of Linux {} samples whole CPUs only, and cannot follow a "
+                      "process",
+                      machine.kernel_release),
+          "record with -a, as root or at a perf_event_paranoid of 0; or boot Linux 6.2 or later"};
+}
+
+std::optional<Refusal> no_sysfs(const Machine& machine) {
+  if (!machine.pmus.names().empty()) {
+    return std::nullopt;
+  }
+  if (!machine.has_perf_events) {
+    return perf_events_closed(machine, ENOSYS);
+  }
+  return Refusal{"/sys/bus/event_source/devices is missing or empty, so no PMU can be found",
+                 "mount sysfs on /sys, or let the container see it"};
+}
+
+std::optional<Refusal> no_core_pmu(const Machine& machine) {
+  if (!machine.pmus.core_pmus().empty()) {
+    return std::nullopt;
+  }
+  if (machine.hypervisor) {
+    return hidden_by_hypervisor(machine, "PMU");
+  }
+  return no_sysfs(machine).value_or(
+      Refusal{"the kernel found no usable PMU on this processor",
+              "`sudo dmesg | grep -i -e pmu -e 'performance events'` says why: the firmware may "
+              "hold the counters, or the kernel may be older than the processor"});
+}
+
+}  // namespace memprof::backend

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "memprof/backend/machine.h"
+#include "memprof/backend/refusal.h"
+
+// The causes that more than one backend, or both a plan and a failed call, can run into.
+namespace memprof::backend {
+
+// The highest perf_event_paranoid at which any user may do each.
+inline constexpr int kParanoidForUser = 2;
+inline constexpr int kParanoidForKernel = 1;
+inline constexpr int kParanoidForCpuWide = 0;
+
+// `what` is the subject of "needs": "sampling kernel code".
+Refusal needs_privilege(const Machine& machine, std::string_view what, int paranoid_level);
+
+// perf_event_open is closed to this user. `error_number` is zero if it was not tried.
+Refusal perf_events_closed(const Machine& machine, int error_number);
+
+// For a machine with a hypervisor. `feature` is what the guest lacks: "PEBS".
+Refusal hidden_by_hypervisor(const Machine& machine, std::string_view feature);
+
+Refusal other_processor(const Machine& machine, std::string_view needed);
+
+Refusal ibs_cannot_follow_tasks(const Machine& machine);
+
+// Why no core PMU is listed. Nothing if one is.
+std::optional<Refusal> no_core_pmu(const Machine& machine);
+
+// Nothing if sysfs lists any PMU, as it does wherever perf events exist.
+std::optional<Refusal> no_sysfs(const Machine& machine);
+
+}  // namespace memprof::backend

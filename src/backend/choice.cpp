@@ -1,0 +1,275 @@
+#include "memprof/backend/choice.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "backend.h"
+#include "causes.h"
+#include "memprof/base/text.h"
+#include "named_events.h"
+#include "trial.h"
+
+namespace memprof::backend {
+namespace {
+
+using Backends = std::vector<const Backend*>;
+
+// Best first.
+Backends all_backends() {
+  return {&intel_backend(), &amd_ibs_backend(), &arm_spe_backend(), &power_backend(),
+          &timer_backend()};
+}
+
+bool is_hardware(const Backend& backend) { return &backend != &timer_backend(); }
+
+// Null for a processor that has no hardware backend.
+const Backend* hardware_backend(const Machine& machine) {
+  for (const Backend* backend : all_backends()) {
+    if (is_hardware(*backend) && backend->suits(machine)) {
+      return backend;
+    }
+  }
+  return nullptr;
+}
+
+Refusal no_hardware_backend() {
+  return {"this processor is none of Intel, AMD, arm64 and Power, as far as /proc/cpuinfo tells",
+          "use --backend timer"};
+}
+
+const Backend& backend_named(const Machine& machine, const std::string& name) {
+  if (name == "hardware") {
+    const Backend* backend = hardware_backend(machine);
+    return backend != nullptr ? *backend : throw no_hardware_backend().error();
+  }
+  if (name == "probe") {
+    throw Error("this version of memprof has no probe backend",
+                "use --backend timer, which also needs no PMU");
+  }
+  std::vector<std::string> names{"auto", "hardware"};
+  for (const Backend* backend : all_backends()) {
+    if (backend->name() == name) {
+      return *backend;
+    }
+    names.emplace_back(backend->name());
+  }
+  const auto nearest = nearest_name(name, names);
+  throw UsageError(fmt::format("there is no backend '{}'", name),
+                   nearest ? fmt::format("did you mean '{}'?", *nearest)
+                           : fmt::format("choose one of {}", fmt::join(names, ", ")));
+}
+
+const Backend& backend_for_event(const Machine& machine, const Selection& event) {
+  if (event.pmu == nullptr) {
+    return timer_backend();
+  }
+  for (const Backend* backend : all_backends()) {
+    if (std::ranges::count(backend->pmus(machine), event.pmu) > 0) {
+      return *backend;
+    }
+  }
+  const Backend* hardware = hardware_backend(machine);
+  const auto missing = hardware != nullptr ? hardware->why_missing(machine) : std::nullopt;
+  if (missing && event.pmu->is_core) {
+    throw Error(fmt::format("cannot sample {}: {}", event.name, missing->cause), missing->remedy);
+  }
+  throw Error(fmt::format("PMU {} cannot sample memory accesses", event.pmu->name),
+              "`memprof list-events` shows the events that can; `memprof stat` counts the others");
+}
+
+// The events decide the backend, and must agree with each other and with --backend.
+const Backend& backend_for_events(const Machine& machine, const Request& request,
+                                  const std::vector<Selection>& events) {
+  const Backend& backend = request.backend == "auto" ? backend_for_event(machine, events.front())
+                                                     : backend_named(machine, request.backend);
+  for (const Selection& event : events) {
+    if (const Backend& own = backend_for_event(machine, event); &own != &backend) {
+      throw UsageError(fmt::format("event '{}' belongs to the {} backend, not to {}", event.name,
+                                   own.name(), backend.name()),
+                       "name the events of one backend, and leave out --backend");
+    }
+  }
+  return backend;
+}
+
+void check_request(const Machine& machine, const Request& request) {
+  if (request.frequency_hz && request.period) {
+    throw UsageError("-F and -c both set the sampling rate", "give one of them");
+  }
+  if (request.frequency_hz == 0 || request.period == 0) {
+    throw UsageError("a frequency or period of 0 would take no samples", "give at least 1");
+  }
+  const CpuList& online = machine.pmus.online_cpus();
+  if (request.cpus && (request.cpus->empty() || !std::ranges::includes(online, *request.cpus))) {
+    throw Error(fmt::format("CPUs '{}' are not all online", cpu_list_text(*request.cpus)),
+                fmt::format("choose among {}", cpu_list_text(online)));
+  }
+}
+
+// What no backend can get round.
+std::optional<Refusal> missing_permission(const Machine& machine, const Request& request) {
+  const Permissions& user = machine.permissions;
+  if (!user.user_code) {
+    return perf_events_closed(machine, user.refusal_errno);
+  }
+  if (request.target == Target::kCpuWide && !user.cpu_wide) {
+    return needs_privilege(machine, "sampling whole CPUs", kParanoidForCpuWide);
+  }
+  if (request.scope == Scope::kKernelOnly && !user.kernel_code) {
+    return needs_privilege(machine, "sampling kernel code", kParanoidForKernel);
+  }
+  return std::nullopt;
+}
+
+void drop_events_with_no_cpu(const Request& request, std::vector<Selection>& events) {
+  const auto has_no_cpu = [&](const Selection& event) {
+    return event.pmu != nullptr &&
+           common_cpus(event.pmu->cpus, request.cpus.value_or(event.pmu->cpus)).empty();
+  };
+  if (!events.empty() && std::ranges::all_of(events, has_no_cpu)) {
+    throw Refused(
+        {fmt::format("PMU {} covers none of the CPUs to be sampled", events[0].pmu->name),
+         "`memprof list-events` shows the PMUs; choose other CPUs, or bring theirs online"});
+  }
+  std::erase_if(events, has_no_cpu);
+}
+
+// With no `events`, plans the backend's own. Throws Refused.
+EventPlan make_plan(const Backend& backend, const Machine& machine, const Request& request,
+                    host::PerfSyscalls* kernel, std::vector<Selection> events = {}) {
+  if (const auto refusal = backend.why_missing(machine)) {
+    throw Refused(*refusal);
+  }
+  if (const auto refusal = missing_permission(machine, request)) {
+    throw Refused(*refusal);
+  }
+  if (events.empty()) {
+    events = backend.own_events(machine, request.types);
+  }
+  drop_events_with_no_cpu(request, events);
+  PlanBuilder builder(backend.name(), machine, request);
+  for (Selection& event : events) {
+    backend.add(builder, std::move(event));
+  }
+  if (is_hardware(backend) && builder.scope() != request.scope) {
+    builder.note(
+        "sampling user code only: kernel code needs CAP_PERFMON or a "
+        "kernel.perf_event_paranoid of 1 or less");
+  }
+  EventPlan plan = std::move(builder).finish();
+  if (kernel != nullptr) {
+    if (const auto refusal = try_plan(machine, plan, request.target, *kernel)) {
+      throw Refused(*refusal);
+    }
+  }
+  return plan;
+}
+
+std::string using_line(const Backend& backend) {
+  return fmt::format("using the {} backend: {}", backend.name(), backend.summary());
+}
+
+Choice choose_automatically(const Machine& machine, const Request& request,
+                            host::PerfSyscalls* kernel) {
+  if (const auto refusal = missing_permission(machine, request)) {
+    throw refusal->error();
+  }
+  Refusal passed_over = no_hardware_backend();
+  if (const Backend* hardware = hardware_backend(machine)) {
+    try {
+      return {make_plan(*hardware, machine, request, kernel), {using_line(*hardware)}};
+    } catch (const Refused& refused) {
+      passed_over = refused.refusal();
+    }
+  }
+  if (timer_backend().why_missing(machine)) {
+    throw passed_over.error();
+  }
+  return {make_plan(timer_backend(), machine, request, nullptr),
+          {fmt::format("no hardware memory sampling: {} (to get it: {})", passed_over.cause,
+                       passed_over.remedy),
+           using_line(timer_backend())}};
+}
+
+Verdict judge(const Backend& backend, const Machine& machine, host::PerfSyscalls* kernel) {
+  Verdict verdict{.backend = std::string(backend.name()),
+                  .for_this_processor = backend.suits(machine)};
+  try {
+    verdict.notes = make_plan(backend, machine, Request{}, kernel).notes;
+  } catch (const Refused& refused) {
+    verdict.refusal = refused.refusal();
+  }
+  return verdict;
+}
+
+void list_sampling_events(const Backend& backend, const Machine& machine,
+                          host::PerfSyscalls* kernel, std::vector<SamplingEvent>& listed) {
+  const std::string name(backend.name());
+  if (const auto missing = backend.why_missing(machine)) {
+    listed.push_back({.backend = name,
+                      .name = name,
+                      .description = fmt::format("The events of the {} backend", name),
+                      .refusal = missing});
+    return;
+  }
+  for (const Selection& event : backend.own_events(machine, abi::AccessTypes::kBoth)) {
+    SamplingEvent entry{.backend = name,
+                        .name = event.name,
+                        .pmu = event.pmu != nullptr ? event.pmu->name : "software",
+                        .description = event.description};
+    try {
+      const EventPlan plan = make_plan(backend, machine, Request{}, kernel, {event});
+      entry.attr = plan.events.at(plan.events.front().role == Role::kCounts ? 1 : 0).attr;
+    } catch (const Refused& refused) {
+      event.encoding.apply_to(entry.attr.emplace());
+      entry.refusal = refused.refusal();
+    }
+    listed.push_back(std::move(entry));
+  }
+}
+
+}  // namespace
+
+Choice choose_backend(const Machine& machine, const Request& request, host::PerfSyscalls* kernel) {
+  check_request(machine, request);
+  Request settled = request;
+  std::vector<Selection> events = select_named_events(machine, settled);
+  if (settled.backend == "auto" && settled.events.empty()) {
+    return choose_automatically(machine, settled, kernel);
+  }
+  // perf mem's short names stand for hardware events.
+  const Backend& backend =
+      !events.empty()
+          ? backend_for_events(machine, settled, events)
+          : backend_named(machine, settled.backend == "auto" ? "hardware" : settled.backend);
+  try {
+    host::PerfSyscalls* trial_kernel = is_hardware(backend) ? kernel : nullptr;
+    return {make_plan(backend, machine, settled, trial_kernel, std::move(events)),
+            {using_line(backend)}};
+  } catch (const Refused& refused) {
+    throw Error(fmt::format("cannot use the {} backend: {}", backend.name(), refused.what()),
+                refused.remedy());
+  }
+}
+
+std::vector<Verdict> judge_backends(const Machine& machine, host::PerfSyscalls* kernel) {
+  std::vector<Verdict> verdicts;
+  for (const Backend* backend : all_backends()) {
+    verdicts.push_back(judge(*backend, machine, kernel));
+  }
+  return verdicts;
+}
+
+std::vector<SamplingEvent> sampling_events(const Machine& machine, host::PerfSyscalls* kernel) {
+  std::vector<SamplingEvent> listed;
+  if (const Backend* hardware = hardware_backend(machine)) {
+    list_sampling_events(*hardware, machine, kernel, listed);
+  }
+  list_sampling_events(timer_backend(), machine, kernel, listed);
+  return listed;
+}
+
+}  // namespace memprof::backend

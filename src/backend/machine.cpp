@@ -1,0 +1,110 @@
+#include "memprof/backend/machine.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "hypervisor.h"
+#include "memprof/base/text.h"
+#include "memprof/host/system_files.h"
+#include "permissions.h"
+
+namespace memprof::backend {
+namespace {
+
+constexpr std::size_t kFirstCpuinfoEntryBytes = 8192;
+
+bool has_word(std::string text, std::string_view word) {
+  std::ranges::replace(text, '\n', ' ');
+  return std::ranges::count(split(text, ' '), word) > 0;
+}
+
+// ACPI's device has a fixed name. A device tree's is known by what it is compatible with.
+std::optional<bool> firmware_describes_spe(const host::HostPaths& paths) {
+  const std::filesystem::path folder = paths.sys() / "bus/platform/devices";
+  const std::vector<std::string> devices = host::folder_entries(folder);
+  if (devices.empty()) {
+    return std::nullopt;
+  }
+  return std::ranges::any_of(devices, [&](const std::string& device) {
+    const std::string alias = host::read_text(folder / device / "modalias").value_or("");
+    return device.starts_with("arm,spe-v1") ||
+           alias.find("arm,statistical-profiling-extension") != std::string::npos;
+  });
+}
+
+std::optional<bool> kpti_state(const host::HostPaths& paths) {
+  const auto meltdown = paths.sys() / "devices/system/cpu/vulnerabilities/meltdown";
+  const std::string boot_options = host::read_text(paths.proc() / "cmdline").value_or("");
+  const auto has_option = [&](std::string_view word) { return has_word(boot_options, word); };
+  if (has_word(host::read_text(meltdown).value_or(""), "PTI") || has_option("kpti=1") ||
+      has_option("kpti=on")) {
+    return true;
+  }
+  return has_option("kpti=0") || has_option("kpti=off") ? std::optional(false) : std::nullopt;
+}
+
+SpeClues read_spe_clues(const host::HostPaths& paths) {
+  const std::string modules = host::read_text(paths.proc() / "modules").value_or("");
+  return {.described = firmware_describes_spe(paths),
+          .driver_loaded = host::path_exists(paths.sys() / "bus/platform/drivers/arm_spe_pmu") ||
+                           host::path_exists(paths.sys() / "module/arm_spe_pmu") ||
+                           has_word(modules, "arm_spe_pmu"),
+          .kpti = kpti_state(paths)};
+}
+
+}  // namespace
+
+bool Machine::kernel_is_older_than(std::uint32_t major, std::uint32_t minor) const {
+  const std::string_view numbers =
+      std::string_view(kernel_release).substr(0, kernel_release.find_first_not_of("0123456789."));
+  const std::vector<std::string_view> parts = split(numbers, '.');
+  if (parts.size() < 2) {
+    return false;
+  }
+  return std::pair(parse_unsigned(parts[0]).value_or(major), parse_unsigned(parts[1]).value_or(0)) <
+         std::pair<std::uint64_t, std::uint64_t>(major, minor);
+}
+
+// Red Hat's "5.14.0-427.el9.x86_64", and SUSE's "5.14.21-150500.55-default".
+bool Machine::kernel_has_backports() const {
+  return kernel_release.find(".el") != std::string::npos || kernel_release.ends_with("-default");
+}
+
+Machine read_machine(const host::HostPaths& paths) {
+  const std::filesystem::path settings = paths.proc() / "sys/kernel";
+  Machine machine{.pmus = pmu::Catalog(paths),
+                  .permissions = read_permissions(paths),
+                  .memory = read_memory_limits(paths),
+                  .kernel_release = host::read_text(settings / "osrelease").value_or("")};
+  machine.features = {.data_page_size = !machine.kernel_is_older_than(5, 11),
+                      .weight_struct = !machine.kernel_is_older_than(5, 12),
+                      .lost_count = !machine.kernel_is_older_than(6, 0)};
+  // The setting exists wherever perf events do, but a copy may simply have left it out.
+  machine.has_perf_events =
+      machine.permissions.paranoid || paths.is_copy() || !machine.pmus.names().empty();
+  machine.permissions.user_code = machine.permissions.user_code && machine.has_perf_events;
+  if (const auto hz = host::read_unsigned(settings / "perf_event_max_sample_rate"); hz > 0) {
+    machine.max_sample_rate_hz = *hz;
+  }
+
+  const host::CpuIdentity& cpu = machine.pmus.cpu();
+  machine.hypervisor = find_hypervisor(paths, cpu);
+  if (cpu.is_amd()) {
+    const auto cpuinfo = host::read_text(paths.proc() / "cpuinfo", kFirstCpuinfoEntryBytes);
+    machine.cpu_has_ibs = has_word(cpuinfo.value_or(""), "ibs");
+  }
+  if (cpu.architecture == host::Architecture::kArm64) {
+    machine.spe = read_spe_clues(paths);
+  }
+  return machine;
+}
+
+Machine examine_machine(const host::HostPaths& paths, host::PerfSyscalls& kernel) {
+  Machine machine = read_machine(paths);
+  ask_kernel(kernel, machine);
+  return machine;
+}
+
+}  // namespace memprof::backend

@@ -1,0 +1,202 @@
+#include "plan_builder.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "causes.h"
+#include "memprof/base/text.h"
+
+namespace memprof::backend {
+namespace {
+
+// IDENTIFIER lets a reader tell events apart before it knows their layouts. CPU costs little, and
+// perf c2c needs it.
+constexpr std::uint64_t kCommonFields =
+    abi::kSampleIdentifier | abi::kSampleIp | abi::kSampleTid | abi::kSampleTime | abi::kSampleCpu;
+
+void track_tasks_and_mappings(abi::EventAttr& attr) {
+  attr.mmap = true;
+  attr.mmap2 = true;
+  attr.mmap_data = true;
+  attr.comm = true;
+  attr.comm_exec = true;
+  attr.task = true;
+}
+
+}  // namespace
+
+PlanBuilder::PlanBuilder(std::string_view backend, const Machine& machine, const Request& request)
+    : machine_(machine), request_(request), plan_{.backend = std::string(backend)} {}
+
+void PlanBuilder::note(std::string text) {
+  if (std::ranges::find(plan_.notes, text) == plan_.notes.end()) {
+    plan_.notes.push_back(std::move(text));
+  }
+}
+
+CpuList PlanBuilder::wanted_cpus() const {
+  return request_.cpus.value_or(machine_.pmus.online_cpus());
+}
+
+PlannedEvent PlanBuilder::start_event(const Selection& selection, Role role) const {
+  PlannedEvent event{.name = selection.name, .pmu = "software", .role = role};
+  event.cpus = wanted_cpus();
+  if (selection.pmu != nullptr) {
+    event.pmu = selection.pmu->name;
+    event.cpus = common_cpus(event.cpus, selection.pmu->cpus);
+  }
+  abi::EventAttr& attr = event.attr;
+  selection.encoding.apply_to(attr);
+  attr.sample_type = kCommonFields;
+  attr.sample_id_all = true;
+  attr.read_format = abi::kReadId | (machine_.features.lost_count ? abi::kReadLost : 0);
+  attr.inherit = request_.inherit && request_.target != Target::kCpuWide;
+  attr.disabled = true;
+  attr.enable_on_exec = request_.target == Target::kLaunched && !request_.delayed;
+  return event;
+}
+
+Scope PlanBuilder::scope() const {
+  const bool narrowed = request_.scope == Scope::kPermitted && !machine_.permissions.kernel_code;
+  return narrowed ? Scope::kUserOnly : request_.scope;
+}
+
+void PlanBuilder::limit_scope(abi::EventAttr& attr, Scope scope) {
+  attr.exclude_user = scope == Scope::kKernelOnly;
+  attr.exclude_kernel = scope == Scope::kUserOnly;
+  attr.exclude_hv = scope == Scope::kUserOnly;
+}
+
+std::optional<std::uint64_t> PlanBuilder::asked_frequency_hz(const Selection& selection) const {
+  const pmu::Encoding& terms = selection.encoding;
+  return terms.frequency_hz || terms.period ? terms.frequency_hz : request_.frequency_hz;
+}
+
+std::optional<std::uint64_t> PlanBuilder::asked_period(const Selection& selection) const {
+  const pmu::Encoding& terms = selection.encoding;
+  return terms.frequency_hz || terms.period ? terms.period : request_.period;
+}
+
+void PlanBuilder::set_rate(abi::EventAttr& attr, const Selection& selection,
+                           const PeriodLimits& limits) {
+  attr.sample_type |= abi::kSamplePeriod;
+  if (const auto period = asked_period(selection)) {
+    attr.sample_period = fit_period(*period, limits);
+    return;
+  }
+  const std::uint64_t wanted_hz = asked_frequency_hz(selection).value_or(kDefaultFrequencyHz);
+  attr.freq = true;
+  attr.sample_period = std::min(wanted_hz, machine_.max_sample_rate_hz);
+  if (attr.sample_period != wanted_hz) {
+    note(fmt::format("sampling at {} Hz, not {}: kernel.perf_event_max_sample_rate allows no more",
+                     with_commas(attr.sample_period), with_commas(wanted_hz)));
+  }
+}
+
+std::uint64_t PlanBuilder::fit_period(std::uint64_t period, const PeriodLimits& limits) {
+  const std::uint64_t fitted = std::clamp(period - period % limits.step, limits.min, limits.max);
+  if (fitted != period) {
+    const std::string rule = period < limits.min ? "takes nothing shorter"
+                             : period > limits.max
+                                 ? "takes nothing longer"
+                                 : fmt::format("needs a multiple of {}", limits.step);
+    note(fmt::format("the period is {}, not {}: the {} backend {}", with_commas(fitted),
+                     with_commas(period), plan_.backend, rule));
+  }
+  return fitted;
+}
+
+void PlanBuilder::sample_memory_fields(abi::EventAttr& attr) {
+  attr.sample_type |= abi::kSampleAddr | abi::kSampleDataSrc;
+  attr.sample_type |=
+      machine_.features.weight_struct ? abi::kSampleWeightStruct : abi::kSampleWeight;
+  if (request_.physical_addresses) {
+    sample_physical_address(attr);
+  }
+  if (request_.data_page_size && machine_.features.data_page_size) {
+    attr.sample_type |= abi::kSampleDataPageSize;
+  } else if (request_.data_page_size) {
+    note("--data-page-size has no effect: samples carry a page size only from Linux 5.11 on");
+  }
+  sample_call_chain(attr);
+}
+
+void PlanBuilder::sample_physical_address(abi::EventAttr& attr) const {
+  // Not a Refused: falling back to a backend with no physical addresses would help nobody.
+  if (!machine_.permissions.kernel_code) {
+    throw needs_privilege(machine_, "recording physical addresses", kParanoidForKernel).error();
+  }
+  attr.sample_type |= abi::kSamplePhysAddr;
+}
+
+void PlanBuilder::sample_call_chain(abi::EventAttr& attr) const {
+  if (request_.call_chains) {
+    attr.sample_type |= abi::kSampleCallchain;
+    // Recent kernels want the right to profile the kernel for a chain without this bit, even if
+    // the event itself excludes the kernel.
+    attr.exclude_callchain_kernel = attr.exclude_kernel;
+  }
+}
+
+std::size_t PlanBuilder::add(PlannedEvent event, std::optional<abi::AccessTypes> types) {
+  sampled_ops_ |= types ? static_cast<std::uint8_t>(*types) : std::uint8_t{0};
+  plan_.events.push_back(std::move(event));
+  return plan_.events.size() - 1;
+}
+
+void PlanBuilder::settle_types() {
+  const auto wanted_ops = static_cast<std::uint8_t>(request_.types);
+  if ((sampled_ops_ & wanted_ops) == 0) {
+    throw Refused(
+        {fmt::format("this processor has no event that samples {}", accesses_text(request_.types)),
+         "leave out -t, or use --backend timer, which sees loads and stores"});
+  }
+  plan_.types = static_cast<abi::AccessTypes>(sampled_ops_ & wanted_ops);
+  plan_.filters_in_software = (sampled_ops_ & ~wanted_ops) != 0;
+}
+
+void PlanBuilder::note_unsampled_cpus() {
+  CpuList unsampled = wanted_cpus();
+  for (const PlannedEvent& event : plan_.events) {
+    std::erase_if(unsampled,
+                  [&](std::uint32_t cpu) { return std::ranges::binary_search(event.cpus, cpu); });
+  }
+  if (!unsampled.empty()) {
+    note(fmt::format("nothing is sampled on CPUs {}: none of the events can run there",
+                     cpu_list_text(unsampled)));
+  }
+}
+
+// A mapping made on one CPU is used on all, and one made before a delay ends is used after it.
+// So the first event can do the tracking only if it runs everywhere, and from the start.
+void PlanBuilder::add_tracking() {
+  PlannedEvent& first = plan_.events.front();
+  const bool writes_samples = first.role == Role::kSamples || first.role == Role::kTimerTicks;
+  if (writes_samples && first.cpus == machine_.pmus.online_cpus() && !request_.delayed) {
+    track_tasks_and_mappings(first.attr);
+    return;
+  }
+  const Selection dummy{.name = "dummy:u",
+                        .encoding = {.type = abi::kTypeSoftware, .config = {abi::kSoftwareDummy}}};
+  PlannedEvent tracker = start_event(dummy, Role::kTracks);
+  tracker.cpus = machine_.pmus.online_cpus();
+  tracker.attr.sample_period = 1;
+  tracker.attr.enable_on_exec = request_.target == Target::kLaunched;
+  // SPE records may not name their thread, which is then known from who was running.
+  tracker.attr.context_switch = first.role == Role::kSpeTrace;
+  limit_scope(tracker.attr, Scope::kUserOnly);
+  track_tasks_and_mappings(tracker.attr);
+  plan_.events.push_back(std::move(tracker));
+}
+
+EventPlan PlanBuilder::finish() && {
+  settle_types();
+  note_unsampled_cpus();
+  add_tracking();
+  return std::move(plan_);
+}
+
+}  // namespace memprof::backend

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "memprof/abi/data_source.h"
+#include "memprof/pmu/encoding.h"
+#include "memprof/pmu/pmu.h"
+
+namespace memprof::backend {
+
+constexpr bool includes(abi::AccessTypes types, abi::AccessTypes wanted) {
+  return (static_cast<std::uint8_t>(types) & static_cast<std::uint8_t>(wanted)) != 0;
+}
+
+// "loads", "stores" or "loads and stores".
+std::string_view accesses_text(abi::AccessTypes types);
+
+// An event to be sampled, before the request and the machine's limits are applied to it.
+struct Selection {
+  std::string name;
+  const pmu::Pmu* pmu = nullptr;  // null for the timer
+  pmu::Encoding encoding;
+  std::string description;
+  bool named_by_user = false;
+  std::uint8_t precise_ip = 0;  // from a p modifier
+
+  // Zero for a term that the PMU does not have.
+  std::uint64_t term(std::string_view term_name) const;
+  // Does nothing for a term that the PMU does not have.
+  void set_term(std::string_view term_name, std::uint64_t value);
+  // Whether the event's code is that of the PMU's alias, however it was spelled.
+  bool is_alias(std::string_view alias) const;
+};
+
+Selection select_event(const pmu::Pmu& pmu, std::string_view terms, std::string description);
+
+// Intel and Power both list a load event and a store event in sysfs, under the same two names.
+bool lists_memory_events(const pmu::Pmu& pmu);
+std::vector<Selection> listed_memory_events(const std::vector<const pmu::Pmu*>& pmus,
+                                            abi::AccessTypes types);
+// Nothing if the event is neither of them.
+std::optional<abi::AccessTypes> listed_direction(const Selection& event);
+
+}  // namespace memprof::backend

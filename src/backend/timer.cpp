@@ -1,0 +1,84 @@
+#include <utility>
+
+#include "backend.h"
+#include "memprof/abi/user_registers.h"
+
+namespace memprof::backend {
+namespace {
+
+// In nanoseconds. The kernel's timer fires no more often, whatever the period says.
+constexpr PeriodLimits kTimerPeriods{.min = 10'000};
+
+void note_what_the_timer_lacks(PlanBuilder& plan) {
+  const Request& request = plan.request();
+  if (request.ldlat_cycles) {
+    plan.note("--ldlat has no effect: the timer backend measures no latency");
+  }
+  if (request.physical_addresses) {
+    plan.note("--phys-data has no effect: the timer backend sees virtual addresses only");
+  }
+  if (request.data_page_size) {
+    plan.note("--data-page-size has no effect: the timer backend's samples carry no page size");
+  }
+  if (request.scope == Scope::kKernelOnly) {
+    plan.note("the timer backend rebuilds no addresses in kernel code, only where the time goes");
+  }
+}
+
+class Timer final : public Backend {
+ public:
+  std::string_view name() const override { return "timer"; }
+  std::string_view summary() const override {
+    return "it finds the code and data that time is spent on, but measures no latency or level";
+  }
+
+  bool suits(const Machine&) const override { return true; }
+  std::vector<const pmu::Pmu*> pmus(const Machine&) const override { return {}; }
+
+  std::optional<Refusal> why_missing(const Machine& machine) const override {
+    const host::Architecture architecture = machine.pmus.cpu().architecture;
+    // A copy of a machine need not have the files that name its processor.
+    const bool unnamed =
+        architecture == host::Architecture::kUnknown && machine.pmus.paths().is_copy();
+    if (unnamed || architecture == host::Architecture::kX86 ||
+        architecture == host::Architecture::kArm64) {
+      return std::nullopt;
+    }
+    return Refusal{"the timer backend decodes only x86-64 and arm64 instructions",
+                   "record on a machine with hardware memory sampling"};
+  }
+
+  std::vector<Selection> own_events(const Machine&, abi::AccessTypes) const override {
+    return {{.name = "task-clock",
+             .encoding = {.type = abi::kTypeSoftware, .config = {abi::kSoftwareTaskClock}},
+             .description = "CPU time, with the address of the access that each tick interrupted"}};
+  }
+
+  void add(PlanBuilder& plan, Selection selection) const override {
+    note_what_the_timer_lacks(plan);
+    if (plan.request().target == Target::kCpuWide && !selection.named_by_user) {
+      selection.name = "cpu-clock";
+      selection.encoding.config[0] = abi::kSoftwareCpuClock;
+    }
+    PlannedEvent event = plan.start_event(selection, Role::kTimerTicks);
+    // Addresses come from user registers, so ticks in the kernel are taken only on request.
+    PlanBuilder::limit_scope(
+        event.attr, plan.scope() == Scope::kKernelOnly ? Scope::kKernelOnly : Scope::kUserOnly);
+    event.attr.exclude_idle = plan.request().target == Target::kCpuWide;
+    plan.set_rate(event.attr, selection, kTimerPeriods);
+    plan.sample_call_chain(event.attr);
+    event.attr.sample_type |= abi::kSampleRegsUser;
+    const bool is_arm = plan.machine().pmus.cpu().architecture == host::Architecture::kArm64;
+    event.attr.sample_regs_user = is_arm ? abi::kUserRegistersArm64 : abi::kUserRegistersX86;
+    plan.add(std::move(event), abi::AccessTypes::kBoth);
+  }
+};
+
+}  // namespace
+
+const Backend& timer_backend() {
+  static const Timer backend;
+  return backend;
+}
+
+}  // namespace memprof::backend
