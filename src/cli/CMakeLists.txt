@@ -5,8 +5,13 @@ memprof_module(cli
     context.cpp
     option_values.cpp
     output.cpp
+    record_command.cpp
+    record_options.cpp
+    record_session.cpp
+    record_summary.cpp
     run_memprof.cpp
   USES
+    capture
     host
     render
   LIBRARIES CLI11::CLI11)

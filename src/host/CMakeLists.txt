@@ -3,7 +3,9 @@ memprof_module(host
     child_process.cpp
     cpu_identity.cpp
     descriptor_limit.cpp
+    page_nodes.cpp
     perf_syscalls.cpp
+    processes.cpp
     signal_watch.cpp
     soc_identity.cpp
     system_files.cpp

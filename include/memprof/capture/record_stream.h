@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "memprof/abi/sample.h"
+#include "memprof/backend/event_plan.h"
+#include "memprof/capture/mapped_build_ids.h"
+#include "memprof/capture/page_finder.h"
+#include "memprof/capture/ring_reader.h"
+#include "memprof/capture/round_sorter.h"
+#include "memprof/capture/timer_resolver.h"
+#include "memprof/perfdata/writer.h"
+
+namespace memprof::capture {
+
+// What went into a recording, and what did not.
+struct RecordingTotals {
+  std::uint64_t samples = 0;     // in the file
+  std::uint64_t not_memory = 0;  // of those, operations that hardware sampled and are no access
+  perfdata::CaptureCounts counts;
+  std::uint64_t other_mode = 0;  // left out for their privilege level
+
+  std::uint64_t lost = 0;     // records that found their ring full
+  std::uint64_t dropped = 0;  // samples that the hardware left ambiguous
+  std::uint64_t throttles = 0;
+
+  std::uint64_t trace_bytes = 0;
+  std::uint64_t trace_truncations = 0;
+  std::uint64_t trace_collisions = 0;
+};
+
+// An event as the file describes it: a timer's samples have an address there, and no registers.
+abi::EventAttr attr_in_file(const backend::PlannedEvent& event);
+
+// Takes records as the rings give them, and writes them as the file wants them. A hardware
+// backend's go straight through. A timer's are first put in time order, because an address is
+// rebuilt from the code that was mapped at the time.
+class RecordStream {
+ public:
+  // `events` are the plan's, as given to `writer`, which must outlive this object.
+  RecordStream(const backend::EventPlan& plan, std::span<const perfdata::Event> events,
+               const host::HostPaths& paths, PageFinder pages, perfdata::Writer& writer);
+
+  void add(abi::RecordView record);
+  void add_trace(const abi::AuxtraceRecord& header, RingBytes bytes);
+  // After each pass over all the rings.
+  void end_round();
+  // Writes the records that were held back, for when the rings will get no more.
+  void flush();
+  // Flushes, and completes the file.
+  void finish();
+
+  const RecordingTotals& totals() const { return totals_; }
+
+ private:
+  struct Source {
+    backend::Role role;
+    std::optional<abi::AccessTypes> direction;
+    abi::SampleLayout in_ring;
+    abi::SampleLayout in_file;
+  };
+
+  const Source& source_of(abi::RecordView record) const;
+  void write(abi::RecordView record);
+  void write_sample(abi::RecordView record);
+  void write_timer_sample(const Source& source, abi::Sample& sample, abi::RecordView record);
+  void write_mapping(abi::RecordView record);
+  void take_note(abi::RecordView record);
+  bool passes_types(const abi::Sample& sample);
+  void write_notes(std::span<const perfdata::PageFacts> pages);
+
+  std::vector<Source> sources_;
+  std::unordered_map<std::uint64_t, std::size_t> source_by_id_;
+  abi::AccessTypes kept_types_;
+  std::optional<abi::CpuMode> kept_mode_;
+  std::optional<TimerResolver> resolver_;
+  RoundSorter sorter_;
+  MappedBuildIds build_ids_;
+  PageFinder pages_;
+  perfdata::Writer& writer_;
+
+  RecordingTotals totals_;
+  perfdata::CaptureCounts counts_written_;
+  ByteBuffer rewritten_;
+  ByteBuffer call_chain_;
+};
+
+}  // namespace memprof::capture

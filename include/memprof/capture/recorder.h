@@ -1,0 +1,80 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/capture/cpu_ring.h"
+#include "memprof/capture/open_events.h"
+#include "memprof/capture/output_file.h"
+#include "memprof/capture/record_stream.h"
+#include "memprof/capture/running_tasks.h"
+#include "memprof/capture/targets.h"
+
+namespace memprof::capture {
+
+struct RecorderOptions {
+  RingRequest rings;
+  bool compress = false;
+  std::chrono::milliseconds delay{0};  // from start() until sampling does
+  // These only go into the file.
+  std::string target;
+  std::string version;
+  std::vector<std::string> command_line;
+};
+
+// One recording, from open events to a complete file. Any call may throw Error.
+//
+//   Recorder recorder(...);
+//   recorder.start();
+//   ... release the command ...
+//   while (... it runs ... && recorder.record_round(signals.fd())) {}
+//   recorder.finish();
+class Recorder {
+ public:
+  // Opens the events and writes the head of the file. The references must outlive this object.
+  Recorder(host::PerfSyscalls& kernel, const backend::Machine& machine, backend::EventPlan plan,
+           Targets targets, const RecorderOptions& options, const OutputFile& output);
+
+  void start();
+  // Waits until a ring is half full, `interrupt_fd` is readable or a moment has passed. Then moves
+  // what the rings hold to the file. False once the attached targets have exited.
+  bool record_round(int interrupt_fd);
+  void finish();
+
+  const backend::EventPlan& plan() const { return events_.plan(); }
+  // What could not be done as it was asked for, the plan's notes included. Whole after start().
+  const std::vector<std::string>& notes() const { return notes_; }
+  const RingSizes& ring_sizes() const { return mapped_.sizes; }
+  const RecordingTotals& totals() const { return stream_->totals(); }
+  std::uint64_t bytes_written() const { return writer_->bytes_written(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void begin_file(const backend::Machine& machine, const RecorderOptions& options,
+                  const OutputFile& output);
+  void describe_trace();
+  void describe_what_is_running();
+  void enable_sampling_if_due();
+  void wait(int interrupt_fd);
+  void drain_rings();
+  void add_final_losses();
+  void add_records(Bytes records);
+
+  host::PerfSyscalls& kernel_;
+  host::HostPaths paths_;
+  Targets targets_;
+  std::chrono::milliseconds delay_;
+  OpenEvents events_;
+  MappedRings mapped_;
+  RecordOrigin origin_;
+  std::uint32_t traced_tid_ = abi::kAbsent;
+  std::vector<std::string> notes_;
+  std::optional<perfdata::Writer> writer_;
+  std::optional<RecordStream> stream_;
+  std::optional<Clock::time_point> sampling_due_at_;
+};
+
+}  // namespace memprof::capture

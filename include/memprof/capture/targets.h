@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "memprof/host/host_paths.h"
+
+namespace memprof::capture {
+
+// Where events are opened, and how far they reach from there.
+struct EventSite {
+  enum class Reach : std::uint8_t {
+    kFollowed,  // sampled and tracked, as is everything that it starts
+    kAlone,     // sampled, but what it starts is not
+    kWatched,   // tracked only, because what it maps is seen by a thread that is sampled
+  };
+
+  pid_t tid = -1;  // -1 for whatever runs on the CPU
+  Reach reach = Reach::kFollowed;
+
+  friend auto operator<=>(const EventSite&, const EventSite&) = default;
+};
+
+// What is to be sampled.
+class Targets {
+ public:
+  // A command that is held before its exec.
+  static Targets launched(pid_t pid);
+  static Targets cpu_wide(const host::HostPaths& paths);
+  // Throws Error unless each is running and each of `pids` is a process.
+  static Targets attached(const host::HostPaths& paths, std::vector<pid_t> pids,
+                          std::vector<pid_t> tids);
+
+  // As of now, in ascending order.
+  std::vector<EventSite> sites() const;
+  // The processes whose past the kernel's records will not tell.
+  std::vector<pid_t> running_processes() const;
+  bool is_attached() const { return kind_ == Kind::kAttached; }
+  // Of attached targets.
+  bool have_exited() const;
+
+ private:
+  enum class Kind : std::uint8_t { kLaunched, kCpuWide, kAttached };
+
+  Targets(Kind kind, host::HostPaths paths, std::vector<pid_t> pids);
+  bool thread_runs(pid_t tid) const;
+  bool process_runs(pid_t pid) const;
+
+  Kind kind_;
+  host::HostPaths paths_;
+  std::vector<pid_t> pids_;
+  std::vector<pid_t> tids_;          // none of them in `pids_`
+  std::vector<pid_t> watched_pids_;  // the processes of `tids_`
+};
+
+}  // namespace memprof::capture

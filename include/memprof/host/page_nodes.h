@@ -1,0 +1,17 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace memprof::host {
+
+// The NUMA node that holds each address of a running process. Nothing for a page that is not
+// resident, or if the kernel will not say. No page is moved or faulted in.
+std::vector<std::optional<std::uint32_t>> page_nodes(pid_t pid,
+                                                     std::span<const std::uint64_t> addresses);
+
+}  // namespace memprof::host

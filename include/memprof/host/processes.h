@@ -1,0 +1,49 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/abi/task_records.h"
+#include "memprof/host/host_paths.h"
+
+// Running tasks, as procfs shows them. A task may end at any moment, and another user's may be
+// hidden, so each of these gives nothing where it can read nothing.
+namespace memprof::host {
+
+struct TaskStatus {
+  pid_t pid = 0;  // of the process that the task is a thread of
+  pid_t parent_pid = 0;
+  std::string name;
+  bool exited = false;  // a zombie
+  std::uint64_t resident_bytes = 0;
+};
+
+// Both are in ascending order.
+std::vector<pid_t> list_processes(const HostPaths& paths);
+std::vector<pid_t> list_threads(const HostPaths& paths, pid_t pid);
+
+std::optional<TaskStatus> read_task_status(const HostPaths& paths, pid_t tid);
+
+// The address space that a thread runs in, named as the kernel's MMAP2 records would name it.
+// Their pid and tid are left zero.
+std::vector<abi::MmapRecord> read_mappings(const HostPaths& paths, pid_t tid);
+
+// A mapping, with what smaps says of the pages that back it.
+struct MappingPages {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t page_size = 0;  // larger than the base size only for hugetlbfs
+  std::uint64_t resident_bytes = 0;
+  std::uint64_t transparent_huge_bytes = 0;  // part of resident_bytes
+  std::uint64_t hugetlb_bytes = 0;           // no part of it
+};
+
+// In address order. The kernel walks the page tables for this, and meanwhile the process cannot
+// change its mappings: it takes some milliseconds for each resident gigabyte.
+std::vector<MappingPages> read_mapping_pages(const HostPaths& paths, pid_t pid);
+
+}  // namespace memprof::host

@@ -1,0 +1,16 @@
+memprof_module(capture
+  SOURCES
+    cpu_ring.cpp
+    machine_features.cpp
+    mapped_build_ids.cpp
+    open_events.cpp
+    output_file.cpp
+    page_finder.cpp
+    record_stream.cpp
+    recorder.cpp
+    ring_reader.cpp
+    ring_sizes.cpp
+    round_sorter.cpp
+    running_tasks.cpp
+    targets.cpp
+  USES backend perfdata symbols)

@@ -1,0 +1,237 @@
+#include "memprof/capture/record_stream.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "memprof/abi/task_records.h"
+
+namespace memprof::capture {
+namespace {
+
+using abi::RecordType;
+
+std::string gap_key(decode::TimerGap gap) {
+  return std::string(
+      std::ranges::find(decode::kTimerGapNames, gap, &decode::TimerGapName::gap)->key);
+}
+
+// A call chain starts at the sampled address, so it must move with it.
+Bytes with_innermost_frame(Bytes chain, std::uint64_t ip, ByteBuffer& storage) {
+  storage.clear();
+  storage.append(chain);
+  for (std::size_t offset = 0; offset < chain.size(); offset += sizeof ip) {
+    if (load<std::uint64_t>(&chain[offset]) < abi::kContextFirst) {
+      storage.patch(offset, ip);
+      break;
+    }
+  }
+  return storage.bytes();
+}
+
+}  // namespace
+
+abi::EventAttr attr_in_file(const backend::PlannedEvent& event) {
+  abi::EventAttr attr = event.attr;
+  if (event.role == backend::Role::kTimerTicks) {
+    attr.sample_type &= ~abi::kSampleRegsUser;
+    attr.sample_type |= abi::kSampleAddr | abi::kSampleDataSrc;
+    attr.sample_regs_user = 0;
+  }
+  return attr;
+}
+
+RecordStream::RecordStream(const backend::EventPlan& plan, std::span<const perfdata::Event> events,
+                           const host::HostPaths& paths, PageFinder pages, perfdata::Writer& writer)
+    : kept_types_(plan.filters_in_software ? plan.types : abi::AccessTypes::kBoth),
+      kept_mode_(plan.only_mode),
+      build_ids_(paths),
+      pages_(std::move(pages)),
+      writer_(writer) {
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    const backend::PlannedEvent& event = plan.events[index];
+    sources_.push_back({.role = event.role,
+                        .direction = event.direction,
+                        .in_ring = abi::SampleLayout(event.attr),
+                        .in_file = abi::SampleLayout(events[index].attr)});
+    for (const std::uint64_t id : events[index].ids) {
+      source_by_id_[id] = index;
+    }
+    if (event.role == backend::Role::kTimerTicks && !resolver_) {
+      resolver_.emplace(paths);
+    }
+  }
+}
+
+// With several events, each samples IDENTIFIER: a sample's first word, and any other record's last.
+const RecordStream::Source& RecordStream::source_of(abi::RecordView record) const {
+  const Bytes body = record.body();
+  if (sources_.size() == 1 || body.empty()) {
+    return sources_.front();
+  }
+  const Bytes id = record.type() == RecordType::kSample ? body : body.last(sizeof(std::uint64_t));
+  const auto found = source_by_id_.find(load<std::uint64_t>(id.data()));
+  return sources_[found == source_by_id_.end() ? 0 : found->second];
+}
+
+void RecordStream::add(abi::RecordView record) {
+  if (!resolver_) {
+    write(record);
+    return;
+  }
+  const abi::SampleLayout& layout = source_of(record).in_ring;
+  if (abi::Sample sample; record.type() == RecordType::kSample && layout.decode(record, sample)) {
+    sorter_.add(sample.time, record);
+  } else {
+    sorter_.add(layout.decode_trailer(record).value_or(abi::SampleId{}).time, record);
+  }
+}
+
+void RecordStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes) {
+  writer_.write_trace(header, bytes.first, bytes.second);
+  totals_.trace_bytes += bytes.size();
+}
+
+void RecordStream::end_round() {
+  sorter_.end_round([this](abi::RecordView record) { write(record); });
+  write_notes(pages_.look_up());
+  writer_.end_round();
+}
+
+void RecordStream::flush() {
+  sorter_.finish([this](abi::RecordView record) { write(record); });
+}
+
+void RecordStream::finish() {
+  flush();
+  write_notes(pages_.look_up_all());
+  writer_.finish();
+}
+
+void RecordStream::write_notes(std::span<const perfdata::PageFacts> pages) {
+  if (!pages.empty()) {
+    writer_.write_pages(pages);
+  }
+  if (totals_.counts.filtered != counts_written_.filtered ||
+      totals_.counts.no_address != counts_written_.no_address) {
+    counts_written_ = totals_.counts;
+    writer_.write_counts(counts_written_);
+  }
+}
+
+void RecordStream::write(abi::RecordView record) {
+  if (record.type() == RecordType::kSample) {
+    write_sample(record);
+    return;
+  }
+  if (resolver_) {
+    resolver_->observe(record);
+  }
+  if (record.type() == RecordType::kMmap2) {
+    write_mapping(record);
+    return;
+  }
+  take_note(record);
+  writer_.write_records(record.bytes());
+}
+
+void RecordStream::write_sample(abi::RecordView record) {
+  const Source& source = source_of(record);
+  const bool is_timer = source.role == backend::Role::kTimerTicks;
+  abi::Sample sample;
+  if (!(is_timer || source.role == backend::Role::kSamples) ||
+      !source.in_ring.decode(record, sample)) {
+    return;
+  }
+  if (kept_mode_ && record.cpu_mode() != *kept_mode_) {
+    ++totals_.other_mode;
+    return;
+  }
+  if (is_timer) {
+    write_timer_sample(source, sample, record);
+  } else if (passes_types(sample)) {
+    if (!source.direction && (sample.data_src & (abi::kOpLoad | abi::kOpStore)) == 0) {
+      ++totals_.not_memory;
+    }
+    ++totals_.samples;
+    pages_.add(sample);
+    writer_.write_records(record.bytes());
+  }
+}
+
+void RecordStream::write_timer_sample(const Source& source, abi::Sample& sample,
+                                      abi::RecordView record) {
+  const std::uint64_t interrupted_at = sample.ip;
+  const auto gap = resolver_->resolve(sample, record.cpu_mode());
+  if (!passes_types(sample)) {
+    return;
+  }
+  if (gap) {
+    ++totals_.counts.no_address[gap_key(*gap)];
+  }
+  if (sample.ip != interrupted_at) {
+    sample.callchain = with_innermost_frame(sample.callchain, sample.ip, call_chain_);
+  }
+  ++totals_.samples;
+  pages_.add(sample);
+  rewritten_.clear();
+  source.in_file.encode(rewritten_, sample, record.misc());
+  writer_.write_records(rewritten_.bytes());
+}
+
+bool RecordStream::passes_types(const abi::Sample& sample) {
+  const bool passes = abi::selects(kept_types_, sample.data_src);
+  totals_.counts.filtered += passes ? 0 : 1;
+  return passes;
+}
+
+// A build id in the record, unlike one in the file's header, outlives a recorder that is killed.
+void RecordStream::write_mapping(abi::RecordView record) {
+  const abi::SampleLayout& layout = source_of(record).in_file;
+  auto mapping = abi::decode_mmap(record);
+  const auto trailer = layout.decode_trailer(record);
+  if (!mapping || !trailer) {
+    return;
+  }
+  pages_.note_new_mapping(*mapping);
+  if (mapping->executable() && mapping->build_id.empty()) {
+    mapping->build_id = build_ids_.of(*mapping);
+  }
+  rewritten_.clear();
+  abi::encode_mmap2(rewritten_, *mapping, layout, *trailer);
+  writer_.write_records(rewritten_.bytes());
+}
+
+void RecordStream::take_note(abi::RecordView record) {
+  switch (record.type()) {
+    case RecordType::kComm:
+      if (const auto comm = abi::decode_comm(record); comm && comm->exec) {
+        pages_.note_new_address_space(comm->pid);
+      }
+      break;
+    case RecordType::kFork:
+      if (const auto task = abi::decode_task(record); task && task->pid == task->tid) {
+        pages_.note_new_address_space(task->pid);
+      }
+      break;
+    case RecordType::kLost:
+      totals_.lost += abi::decode_lost(record).value_or(abi::LostRecord{}).count;
+      break;
+    case RecordType::kLostSamples:
+      totals_.dropped += abi::decode_lost(record).value_or(abi::LostRecord{}).count;
+      break;
+    case RecordType::kThrottle:
+      ++totals_.throttles;
+      break;
+    case RecordType::kAux:
+      if (const auto aux = abi::decode_body<abi::AuxRecord>(record)) {
+        totals_.trace_truncations += (aux->flags & abi::kAuxTruncated) != 0 ? 1U : 0U;
+        totals_.trace_collisions += (aux->flags & abi::kAuxCollision) != 0 ? 1U : 0U;
+      }
+      break;
+    default:
+      break;
+  }
+}
+
+}  // namespace memprof::capture

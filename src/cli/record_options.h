@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "memprof/backend/request.h"
+#include "memprof/capture/ring_sizes.h"
+#include "memprof/cli/command.h"
+#include "output.h"
+
+namespace memprof::cli {
+
+// What `memprof record` was asked for.
+struct RecordOptions {
+  backend::Request request;
+  std::vector<std::string> command;
+  std::vector<pid_t> pids;
+  std::vector<pid_t> tids;
+  bool all_cpus = false;
+  bool all_user = false;
+  bool all_kernel = false;
+  std::string file = "perf.data";
+  capture::RingRequest rings;
+  bool compress = false;
+  std::chrono::milliseconds delay{0};
+  bool dry_run = false;
+  bool has_format = false;
+  Output plan_output;
+
+  // They write to this object.
+  std::vector<Option> declare();
+  // Takes the operands, and completes `request`. Throws UsageError if the options disagree.
+  void complete(const std::vector<std::string>& operands);
+
+  // For people: the command, "pid 12" or "all CPUs".
+  std::string target_text() const;
+};
+
+}  // namespace memprof::cli

@@ -1,0 +1,164 @@
+#include "record_session.h"
+
+#include <chrono>
+#include <optional>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "commands.h"
+#include "memprof/backend/choice.h"
+#include "memprof/base/error.h"
+#include "memprof/capture/recorder.h"
+#include "memprof/host/child_process.h"
+#include "record_summary.h"
+
+namespace memprof::cli {
+namespace {
+
+// How long the command gets to end before memprof says that it is waiting for it.
+constexpr std::chrono::seconds kQuietWait{1};
+
+// Nothing for a command that is to be launched, as it has no pid yet.
+std::optional<capture::Targets> running_targets(const RecordOptions& options,
+                                                const host::HostPaths& paths) {
+  if (options.request.target == backend::Target::kAttached) {
+    return capture::Targets::attached(paths, options.pids, options.tids);
+  }
+  if (options.request.target == backend::Target::kCpuWide) {
+    return capture::Targets::cpu_wide(paths);
+  }
+  return std::nullopt;
+}
+
+// The life of one recording and of its command. The order of members matters: opening a FIFO waits
+// while Ctrl-C still ends memprof, and the command starts before the descriptor limit is raised.
+class RecordSession {
+ public:
+  RecordSession(const RecordOptions& options, Context& context)
+      : options_(options), context_(context), output_(options.file) {
+    if (!options.command.empty()) {
+      using Streams = host::ChildProcess::Output;
+      child_.emplace(
+          options.command, signals_,
+          output_.is_standard_output() ? Streams::kToStandardError : Streams::kUnchanged);
+    }
+  }
+
+  int run(const backend::Machine& machine, backend::Choice choice,
+          std::optional<capture::Targets> targets) {
+    recorder_.emplace(context_.kernel, machine, std::move(choice.plan),
+                      targets ? std::move(*targets) : capture::Targets::launched(child_->pid()),
+                      capture::RecorderOptions{.rings = options_.rings,
+                                               .compress = options_.compress,
+                                               .delay = options_.delay,
+                                               .target = options_.target_text(),
+                                               .version = "memprof " + memprof_version(),
+                                               .command_line = context_.command_line},
+                      output_);
+    recorder_->start();
+    if (const auto early = signals_.take()) {
+      return host::kExitSignalBase + early->number;
+    }
+    if (child_) {
+      child_->release();
+    }
+    std::vector<std::string> summary;
+    try {
+      output_.publish();
+      announce(choice.announcement);
+      summary = record();
+    } catch (const std::exception& failure) {
+      abandon(failure);
+      throw;
+    }
+    recorder_.reset();
+    return conclude(summary);
+  }
+
+ private:
+  void say(const std::vector<std::string>& lines) const {
+    for (const std::string& line : lines) {
+      context_.note(line);
+    }
+  }
+
+  void announce(const std::vector<std::string>& choice) const {
+    say(choice);
+    say(recorder_->notes());
+    if (!child_) {
+      context_.note(fmt::format("recording {}; press Ctrl-C to stop", options_.target_text()));
+    }
+  }
+
+  std::vector<std::string> record() {
+    const auto start = std::chrono::steady_clock::now();
+    bool targets_run = true;
+    while (targets_run && !stop_ && !(child_ && child_->status())) {
+      targets_run = recorder_->record_round(signals_.fd());
+      stop_ = signals_.take();
+    }
+    const auto elapsed = std::chrono::steady_clock::now() - start;
+    recorder_->finish();
+    return record_summary(*recorder_, output_, elapsed);
+  }
+
+  // Gives true if the command only set the duration, and was told that the time is up.
+  bool tell_command() {
+    if (stop_) {
+      child_->pass_on(*stop_);
+    } else if (options_.request.target != backend::Target::kLaunched && !child_->status()) {
+      child_->pass_on({.number = SIGTERM});
+      return true;
+    }
+    return false;
+  }
+
+  int conclude(const std::vector<std::string>& summary) {
+    const bool cut_short = child_ && tell_command();
+    const bool runs_on = child_ && !child_->wait_for(kQuietWait);
+    say(summary);
+    if (runs_on) {
+      context_.note(
+          fmt::format("waiting for {} (pid {}) to end", options_.command[0], child_->pid()));
+    }
+    const int status = child_ ? child_->wait() : 0;
+    return cut_short ? 0 : status;
+  }
+
+  // The recording has failed, which is no reason for the profiled program to.
+  void abandon(const std::exception& failure) {
+    recorder_.reset();
+    if (const auto unfinished = output_.withdraw()) {
+      context_.note("to read what was recorded: " + report_command_for(*unfinished));
+    }
+    if (!child_) {
+      return;
+    }
+    tell_command();
+    if (!child_->wait_for(kQuietWait)) {
+      context_.note(fmt::format("recording has stopped ({}); {} runs on", failure.what(),
+                                options_.command[0]));
+      child_->wait();
+    }
+  }
+
+  const RecordOptions& options_;
+  Context& context_;
+  capture::OutputFile output_;
+  host::SignalWatch signals_;
+  std::optional<host::ChildProcess> child_;
+  std::optional<capture::Recorder> recorder_;
+  std::optional<host::StopSignal> stop_;
+};
+
+}  // namespace
+
+int run_recording(const RecordOptions& options, Context& context) {
+  auto targets = running_targets(options, context.machine);
+  const backend::Machine machine = backend::examine_machine(context.machine, context.kernel);
+  backend::Choice choice = backend::choose_backend(machine, options.request, &context.kernel);
+  return RecordSession(options, context).run(machine, std::move(choice), std::move(targets));
+}
+
+}  // namespace memprof::cli

@@ -1,0 +1,173 @@
+#include "record_summary.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "memprof/base/text.h"
+
+namespace memprof::cli {
+namespace {
+
+using SummaryLines = std::vector<std::string>;
+using backend::PlannedEvent;
+using backend::Role;
+
+const PlannedEvent& first_sampler(const backend::EventPlan& plan) {
+  const auto found = std::ranges::find_if(plan.events, [](const PlannedEvent& event) {
+    return event.role != Role::kTracks && event.role != Role::kCounts;
+  });
+  return found != plan.events.end() ? *found : plan.events.front();
+}
+
+std::string_view accesses_text(abi::AccessTypes types) {
+  if (types == abi::AccessTypes::kBoth) {
+    return "loads and stores";
+  }
+  return types == abi::AccessTypes::kLoads ? "loads" : "stores";
+}
+
+std::string_view code_text(const backend::EventPlan& plan, const abi::EventAttr& attr) {
+  if (attr.exclude_kernel || plan.only_mode == abi::CpuMode::kUser) {
+    return "user code";
+  }
+  return attr.exclude_user || plan.only_mode ? "kernel code" : "user and kernel code";
+}
+
+std::string sampled_text(const backend::EventPlan& plan) {
+  const abi::EventAttr& attr = first_sampler(plan).attr;
+  return fmt::format("sampled {} in {}, with the {} backend {}{}", accesses_text(plan.types),
+                     code_text(plan, attr), plan.backend,
+                     attr.freq ? fmt::format("at {} Hz", with_commas(attr.sample_period))
+                               : fmt::format("at a period of {}", with_commas(attr.sample_period)),
+                     plan.ldlat_cycles
+                         ? fmt::format(" and a latency threshold of {} cycles", *plan.ldlat_cycles)
+                         : "");
+}
+
+void add_missing_addresses(const capture::RecordingTotals& totals, SummaryLines& lines) {
+  std::vector<std::pair<std::uint64_t, std::string_view>> reasons;
+  std::uint64_t missing = 0;
+  for (const decode::TimerGapName& name : decode::kTimerGapNames) {
+    const auto found = totals.counts.no_address.find(std::string(name.key));
+    if (found != totals.counts.no_address.end()) {
+      reasons.emplace_back(found->second, name.phrase);
+      missing += found->second;
+    }
+  }
+  if (missing == 0) {
+    return;
+  }
+  std::ranges::sort(reasons, std::greater());
+  const std::string total = with_commas(missing);
+  lines.push_back(
+      fmt::format("{} of them ({:.1f}%) {} no data address:", total,
+                  100.0 * static_cast<double>(missing) / static_cast<double>(totals.samples),
+                  missing == 1 ? "has" : "have"));
+  for (const auto& [count, phrase] : reasons) {
+    lines.push_back(fmt::format("  {:>{}} {}", with_commas(count), total.size(), phrase));
+  }
+}
+
+void add_left_out(const capture::Recorder& recorder, SummaryLines& lines) {
+  const capture::RecordingTotals& totals = recorder.totals();
+  if (totals.not_memory > 0) {
+    lines.push_back(fmt::format("{} of them fell on operations that access no memory",
+                                with_commas(totals.not_memory)));
+  }
+  if (totals.counts.filtered > 0) {
+    lines.push_back(fmt::format("-t {} left out {}", abi::access_types_text(recorder.plan().types),
+                                counted(totals.counts.filtered, "other sample")));
+  }
+  if (totals.other_mode > 0) {
+    lines.push_back(fmt::format("left out {} at another privilege level",
+                                counted(totals.other_mode, "sample")));
+  }
+}
+
+std::string larger_size(std::uint64_t bytes) {
+  const std::uint64_t kib = std::min(4 * bytes, capture::kMaxRingBytes) / 1024;
+  return kib < 1024 ? fmt::format("{}K", kib) : fmt::format("{}M", kib / 1024);
+}
+
+void add_losses(const capture::Recorder& recorder, SummaryLines& lines) {
+  const capture::RecordingTotals& totals = recorder.totals();
+  const std::string_view slower =
+      first_sampler(recorder.plan()).attr.freq ? "a lower -F" : "a higher -c";
+  if (totals.lost > 0) {
+    lines.push_back(fmt::format("warning: lost {} to a full buffer; try -m {}, or {}",
+                                counted(totals.lost, "record"),
+                                larger_size(recorder.ring_sizes().data), slower));
+  }
+  if (totals.dropped > 0) {
+    lines.push_back(fmt::format(
+        "warning: the processor dropped {}; try {}, or -t load and -t store in separate runs",
+        counted(totals.dropped, "sample"), slower));
+  }
+  if (totals.throttles > 0) {
+    lines.push_back(fmt::format(
+        "warning: the kernel throttled sampling {}, which leaves gaps; try {}, or raise "
+        "kernel.perf_event_max_sample_rate",
+        counted(totals.throttles, "time"), slower));
+  }
+  if (totals.trace_truncations > 0) {
+    lines.push_back(fmt::format(
+        "warning: the trace was truncated {} by a full buffer; try -m ,{}, or {}",
+        counted(totals.trace_truncations, "time"), larger_size(recorder.ring_sizes().aux), slower));
+  }
+  if (totals.trace_collisions > 0) {
+    lines.push_back(fmt::format(
+        "warning: {} of the trace had collisions, where the processor dropped samples; try {}",
+        counted(totals.trace_collisions, "part"), slower));
+  }
+}
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("_-+./,:@").find(letter) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) {
+    return text;
+  }
+  std::string quoted = "'";
+  for (const char letter : text) {
+    quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  }
+  return quoted + '\'';
+}
+
+}  // namespace
+
+std::string report_command_for(const std::string& path) {
+  return path == "perf.data" ? "memprof report" : "memprof report -i " + shell_word(path);
+}
+
+SummaryLines record_summary(const capture::Recorder& recorder, const capture::OutputFile& output,
+                            std::chrono::duration<double> elapsed) {
+  const capture::RecordingTotals& totals = recorder.totals();
+  const bool traces = first_sampler(recorder.plan()).role == Role::kSpeTrace;
+  SummaryLines lines = {
+      sampled_text(recorder.plan()),
+      fmt::format(
+          "wrote {} to {} ({}, {:.2f} s)",
+          traces ? size_text(totals.trace_bytes) + " of trace" : counted(totals.samples, "sample"),
+          output.name(), size_text(recorder.bytes_written()), elapsed.count())};
+  add_missing_addresses(totals, lines);
+  add_left_out(recorder, lines);
+  add_losses(recorder, lines);
+  if (totals.samples + totals.trace_bytes > 0) {
+    if (!output.is_stream()) {
+      lines.push_back("next: " + report_command_for(output.name()));
+    }
+  } else if (totals.counts.filtered + totals.other_mode == 0) {
+    lines.emplace_back(
+        "samples are taken only while a program runs on a CPU, and never in a setuid one; record "
+        "a longer run, or sample more often");
+  }
+  return lines;
+}
+
+}  // namespace memprof::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "memprof/capture/recorder.h"
+
+namespace memprof::cli {
+
+// The lines that close a recording: what it holds, what it lacks and why, and what to type next.
+std::vector<std::string> record_summary(const capture::Recorder& recorder,
+                                        const capture::OutputFile& output,
+                                        std::chrono::duration<double> elapsed);
+
+// The command that reports on the recording at `path`.
+std::string report_command_for(const std::string& path);
+
+}  // namespace memprof::cli

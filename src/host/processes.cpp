@@ -1,0 +1,137 @@
+#include "memprof/host/processes.h"
+
+#include <algorithm>
+#include <climits>
+#include <string_view>
+
+#include "memprof/base/text.h"
+#include "memprof/host/system_files.h"
+
+namespace memprof::host {
+namespace {
+
+// A million mappings, which is what databases raise vm.max_map_count to.
+constexpr std::size_t kMaxMapsBytes = 256 << 20;
+
+std::string read_task_file(const HostPaths& paths, pid_t tid, std::string_view name) {
+  return read_text(paths.proc() / std::to_string(tid) / name, kMaxMapsBytes).value_or("");
+}
+
+std::vector<pid_t> numbered_entries(const std::filesystem::path& folder) {
+  std::vector<pid_t> numbers;
+  for (const std::string& name : folder_entries(folder)) {
+    if (const auto number = parse_unsigned(name)) {
+      numbers.push_back(static_cast<pid_t>(*number));
+    }
+  }
+  return numbers;
+}
+
+// Removes the text up to `separator` from `rest`, and gives it.
+std::string_view take_field(std::string_view& rest, char separator) {
+  const std::string_view field = rest.substr(0, rest.find(separator));
+  rest.remove_prefix(std::min(field.size() + 1, rest.size()));
+  return field;
+}
+
+// "  12 kB" or "12", as 12.
+std::uint64_t leading_number(std::string_view text) {
+  text = trim(text);
+  return parse_unsigned(take_field(text, ' ')).value_or(0);
+}
+
+// "55d0c0a00000-55d0c0a21000 r-xp 00002000 08:01 131 /usr/bin/a program"
+std::optional<abi::MmapRecord> parse_maps_line(std::string_view line) {
+  const auto start = parse_hex(take_field(line, '-'));
+  const auto end = parse_hex(take_field(line, ' '));
+  const std::string_view access = take_field(line, ' ');
+  const auto offset = parse_hex(take_field(line, ' '));
+  const auto major = parse_hex(take_field(line, ':'));
+  const auto minor = parse_hex(take_field(line, ' '));
+  const auto inode = parse_unsigned(take_field(line, ' '));
+  if (!start || !end || access.size() != 4 || !offset || !major || !minor || !inode) {
+    return std::nullopt;
+  }
+  const std::string_view path = trim(line).substr(0, PATH_MAX);
+  return abi::MmapRecord{.start = *start,
+                         .length = *end - *start,
+                         .file_offset = *offset,
+                         .major = static_cast<std::uint32_t>(*major),
+                         .minor = static_cast<std::uint32_t>(*minor),
+                         .inode = *inode,
+                         .prot = (access[0] == 'r' ? abi::kProtRead : 0) |
+                                 (access[1] == 'w' ? abi::kProtWrite : 0) |
+                                 (access[2] == 'x' ? abi::kProtExecute : 0),
+                         .flags = access[3] == 's' ? abi::kMapShared : abi::kMapPrivate,
+                         .path = std::string(path.empty() ? "//anon" : path)};
+}
+
+void read_smaps_field(std::string_view line, MappingPages& mapping) {
+  const std::string_view key = take_field(line, ':');
+  if (key == "KernelPageSize") {
+    mapping.page_size = 1024 * leading_number(line);
+  } else if (key == "Rss") {
+    mapping.resident_bytes = 1024 * leading_number(line);
+  } else if (key == "AnonHugePages" || key == "ShmemPmdMapped" || key == "FilePmdMapped") {
+    mapping.transparent_huge_bytes += 1024 * leading_number(line);
+  } else if (key.ends_with("_Hugetlb")) {
+    mapping.hugetlb_bytes += 1024 * leading_number(line);
+  }
+}
+
+}  // namespace
+
+std::vector<pid_t> list_processes(const HostPaths& paths) { return numbered_entries(paths.proc()); }
+
+std::vector<pid_t> list_threads(const HostPaths& paths, pid_t pid) {
+  return numbered_entries(paths.proc() / std::to_string(pid) / "task");
+}
+
+std::optional<TaskStatus> read_task_status(const HostPaths& paths, pid_t tid) {
+  const std::string text = read_task_file(paths, tid, "status");
+  TaskStatus status;
+  for (std::string_view line : split(text, '\n')) {
+    const std::string_view key = take_field(line, ':');
+    if (key == "Name") {
+      status.name = trim(line);
+    } else if (key == "State") {
+      status.exited = trim(line).starts_with('Z') || trim(line).starts_with('X');
+    } else if (key == "Tgid") {
+      status.pid = static_cast<pid_t>(leading_number(line));
+    } else if (key == "PPid") {
+      status.parent_pid = static_cast<pid_t>(leading_number(line));
+    } else if (key == "VmRSS") {
+      status.resident_bytes = 1024 * leading_number(line);
+    }
+  }
+  return status.pid == 0 ? std::nullopt : std::optional(status);
+}
+
+std::vector<abi::MmapRecord> read_mappings(const HostPaths& paths, pid_t tid) {
+  const std::string text = read_task_file(paths, tid, "maps");
+  std::vector<abi::MmapRecord> mappings;
+  for (const std::string_view line : split(text, '\n')) {
+    if (auto mapping = parse_maps_line(line)) {
+      mappings.push_back(std::move(*mapping));
+    }
+  }
+  return mappings;
+}
+
+std::vector<MappingPages> read_mapping_pages(const HostPaths& paths, pid_t pid) {
+  const std::string text = read_task_file(paths, pid, "smaps");
+  std::vector<MappingPages> mappings;
+  for (const std::string_view line : split(text, '\n')) {
+    // A field's name starts with a capital, and an address never does.
+    if (line.front() >= 'A' && line.front() <= 'Z') {
+      if (!mappings.empty()) {
+        read_smaps_field(line, mappings.back());
+      }
+    } else if (const auto mapping = parse_maps_line(line)) {
+      mappings.push_back({.start = mapping->start, .end = mapping->start + mapping->length});
+    }
+  }
+  return mappings;
+}
+
+}  // namespace memprof::host
