@@ -1,0 +1,61 @@
+#include "memprof/symbols/demangle.h"
+
+#include <gtest/gtest.h>
+
+namespace memprof::symbols {
+namespace {
+
+TEST(Demangle, ExpandsCxxNames) {
+  EXPECT_EQ(demangle("_ZN5world4stepERKSt6vectorIiSaIiEE"),
+            "world::step(std::vector<int, std::allocator<int> > const&)");
+  EXPECT_EQ(demangle("_ZZ4mainENKUliE_clEi"), "main::{lambda(int)#1}::operator()(int) const");
+  EXPECT_EQ(demangle("_Z4walki.cold"), "walk(int) [clone .cold]");
+  EXPECT_EQ(demangle("_ZL4walki.llvm.123"), "walk(int)");
+  EXPECT_EQ(demangle("_Znwm@plt"), "operator new(unsigned long)@plt");
+  EXPECT_EQ(demangle("_ZN5world8countersE"), "world::counters");
+}
+
+TEST(Demangle, TidiesLegacyRustNames) {
+  EXPECT_EQ(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
+  EXPECT_EQ(demangle("_ZN4core3ptr22drop_$LT$std..File$GT$17h0123456789abcdefE.llvm.9"),
+            "core::ptr::drop_<std::File>");
+  EXPECT_EQ(demangle("_ZN3app28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE"),
+            "app::{{closure}}");
+}
+
+TEST(Demangle, LeavesOtherNamesAlone) {
+  // A demangler would read "i" as the type int.
+  for (const char* name : {"", "i", "main", "_Z", "_ZN3cut", "memcpy@plt"}) {
+    EXPECT_EQ(demangle(name), name);
+  }
+}
+
+// The mangled type A<T, T>, where T is the same type one level down.
+std::string doubling_type(int levels) {
+  constexpr std::string_view kBase36 = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  std::string type = "1AI";
+  for (int level = 0; level < levels; ++level) {
+    type += "S_I";
+  }
+  type += "iiE";
+  for (std::size_t level = 0; level < static_cast<std::size_t>(levels); ++level) {
+    type += {'S', kBase36[level / 36], kBase36[level % 36], '_', 'E'};
+  }
+  return type;
+}
+
+TEST(Demangle, LeavesRunawayNamesMangled) {
+  ASSERT_EQ(demangle("_Z1f" + doubling_type(1)), "f(A<A<int, int>, A<int, int> >)");
+  std::string long_text = "_Z1f4000" + std::string(4000, 'x');
+  for (int i = 0; i < 100; ++i) {
+    long_text += "S_";
+  }
+  for (const std::string& name :
+       {"_Z1f" + doubling_type(60), "_Z1fDp" + doubling_type(60), long_text,
+        "_Z1f" + std::string(8000, 'P') + "i", "_Z1f" + std::string(1'000'000, 'P') + "i"}) {
+    EXPECT_TRUE(demangle(name) == name) << name.substr(0, 40);
+  }
+}
+
+}  // namespace
+}  // namespace memprof::symbols
