@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "memprof/base/bytes.h"
+#include "memprof/decode/code_image.h"
+#include "memprof/decode/instruction.h"
+#include "memprof/decode/timer_gaps.h"
+
+namespace memprof::decode {
+
+// The access that a timer interrupt followed.
+struct RebuiltAccess {
+  std::uint64_t ip = 0;       // of the access if op is a load or store, and otherwise as sampled
+  std::uint64_t address = 0;  // zero if there is a gap
+  std::uint8_t op = 0;
+  std::optional<TimerGap> gap;
+};
+
+// Finds, for places in one binary, the instruction that is certain to have run last. docs/timer.md
+// explains the method. Each function and each place is worked out once. For one thread at a time.
+class AccessFinder {
+ public:
+  AccessFinder(InstructionSet set, std::unique_ptr<CodeImage> image);
+  AccessFinder(const AccessFinder&) = delete;
+  AccessFinder& operator=(const AccessFinder&) = delete;
+  ~AccessFinder();
+
+  // The thread was interrupted at `ip`, which is `image_address` in the image.
+  RebuiltAccess rebuild(std::uint64_t image_address, std::uint64_t ip, Bytes registers);
+
+ private:
+  class Sites;
+  std::unique_ptr<Sites> sites_;
+};
+
+}  // namespace memprof::decode

@@ -1,0 +1,19 @@
+memprof_module(decode
+  SOURCES
+    access_finder.cpp
+    arm64/flow.cpp
+    arm64/instruction.cpp
+    arm64/load_store.cpp
+    instruction.cpp
+    jump_targets.cpp
+    memory_operand.cpp
+    offset_table.cpp
+    spe/data_source.cpp
+    spe/decoder.cpp
+    spe/metadata.cpp
+    spe/packet.cpp
+    x86/flow.cpp
+    x86/instruction.cpp
+  USES abi
+  LIBRARIES Zydis::Zydis tsl::robin_map)
+target_include_directories(memprof_decode PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

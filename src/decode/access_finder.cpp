@@ -1,0 +1,168 @@
+#include "memprof/decode/access_finder.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include <tsl/robin_map.h>
+
+#include "architecture.h"
+#include "jump_targets.h"
+
+namespace memprof::decode {
+namespace {
+
+// What an interrupt at one place says, whatever the registers hold.
+struct Site {
+  DataAccess access;
+  std::uint8_t bytes_back = 0;  // to the start of the accessing instruction
+  std::optional<RegisterSlot> repeat_counter;
+};
+
+Site gap_site(TimerGap gap) { return {.access = DataAccess::without_address(gap)}; }
+
+}  // namespace
+
+class AccessFinder::Sites {
+ public:
+  Sites(InstructionSet set, std::unique_ptr<CodeImage> image)
+      : architecture_(architecture_of(set)), image_(std::move(image)) {}
+
+  const Site& at(std::uint64_t address) {
+    auto site = sites_.find(address);
+    if (site == sites_.end()) {
+      site = sites_.emplace(address, work_out(address)).first;
+    }
+    return site->second;
+  }
+
+ private:
+  Site work_out(std::uint64_t address);
+  Site look_back(const FunctionLayout& function, std::size_t offset);
+  std::optional<Instruction> instruction_before(const FunctionLayout& function,
+                                                std::size_t offset) const;
+  bool is_jump_target(const FunctionLayout& function, std::size_t offset);
+  bool may_start_instruction(std::uint64_t address);
+  const FunctionLayout* layout_of(AddressRange range);
+
+  const Architecture& architecture_;
+  std::unique_ptr<CodeImage> image_;
+  std::optional<JumpTargets> jump_targets_;
+  std::unordered_map<std::uint64_t, std::optional<FunctionLayout>> layouts_;  // by start
+  // Instruction addresses share their low bits, which a prime number of buckets spreads out.
+  tsl::robin_pg_map<std::uint64_t, Site> sites_;
+};
+
+Site AccessFinder::Sites::work_out(std::uint64_t address) {
+  const auto range = image_->function_at(address);
+  if (!range) {
+    return gap_site(TimerGap::kNoFunction);
+  }
+  const FunctionLayout* function = layout_of(*range);
+  const std::size_t offset = address - range->start;
+  if (function == nullptr || !function->range.contains(address) || !function->starts[offset]) {
+    return gap_site(TimerGap::kUnsupported);
+  }
+  const auto interrupted = architecture_.decode(Bytes(function->code).subspan(offset));
+  if (interrupted && interrupted->repeat_counter) {
+    return {.access = interrupted->access, .repeat_counter = interrupted->repeat_counter};
+  }
+  return offset == 0 ? gap_site(TimerGap::kAfterCall) : look_back(*function, offset);
+}
+
+Site AccessFinder::Sites::look_back(const FunctionLayout& function, std::size_t offset) {
+  const auto previous = instruction_before(function, offset);
+  if (!previous) {
+    return gap_site(TimerGap::kUnsupported);
+  }
+  if (previous->flow == Flow::kCall) {
+    return gap_site(TimerGap::kAfterCall);
+  }
+  if (previous->flow == Flow::kJump || is_jump_target(function, offset)) {
+    return gap_site(TimerGap::kJumpTarget);
+  }
+  if (previous->flow == Flow::kBranch) {
+    // No interrupt comes between the halves of a fused pair, so the wait for its load shows here.
+    const std::size_t branch = offset - previous->length;
+    const auto compare = instruction_before(function, branch);
+    if (compare && compare->fuses_with_branch && !is_jump_target(function, branch)) {
+      return {compare->access, static_cast<std::uint8_t>(previous->length + compare->length)};
+    }
+  }
+  if (previous->repeat_counter) {
+    // It has moved its pointers, by a count that is gone and may have been zero.
+    return {DataAccess::without_address(TimerGap::kOverwritten, previous->access.op),
+            previous->length};
+  }
+  return {previous->access, previous->length};
+}
+
+std::optional<Instruction> AccessFinder::Sites::instruction_before(const FunctionLayout& function,
+                                                                   std::size_t offset) const {
+  while (offset > 0) {
+    if (function.starts[--offset]) {
+      return architecture_.decode(Bytes(function.code).subspan(offset));
+    }
+  }
+  return std::nullopt;
+}
+
+bool AccessFinder::Sites::is_jump_target(const FunctionLayout& function, std::size_t offset) {
+  if (function.targets[offset]) {
+    return true;
+  }
+  if (!jump_targets_) {
+    jump_targets_.emplace(architecture_, *image_);
+  }
+  const std::uint64_t address = function.range.start + offset;
+  return jump_targets_->contains(address) ||
+         std::ranges::any_of(architecture_.short_branches_to(address, *image_),
+                             [this](std::uint64_t from) { return may_start_instruction(from); });
+}
+
+bool AccessFinder::Sites::may_start_instruction(std::uint64_t address) {
+  const auto range = image_->function_at(address);
+  const FunctionLayout* function = range ? layout_of(*range) : nullptr;
+  return function == nullptr || !function->range.contains(address) ||
+         function->starts[address - range->start];
+}
+
+// Null if the function cannot be read or decoded.
+const FunctionLayout* AccessFinder::Sites::layout_of(AddressRange range) {
+  const auto [entry, is_new] = layouts_.try_emplace(range.start);
+  std::optional<FunctionLayout>& layout = entry->second;
+  if (is_new) {
+    layout.emplace(range, image_->read(range.start, range.size()));
+    if (layout->code.size() != range.size() || !architecture_.lay_out(*layout, *image_)) {
+      layout.reset();
+    }
+  }
+  return layout ? &*layout : nullptr;
+}
+
+AccessFinder::AccessFinder(InstructionSet set, std::unique_ptr<CodeImage> image)
+    : sites_(std::make_unique<Sites>(set, std::move(image))) {}
+
+AccessFinder::~AccessFinder() = default;
+
+RebuiltAccess AccessFinder::rebuild(std::uint64_t image_address, std::uint64_t ip,
+                                    Bytes registers) {
+  const Site& site = sites_->at(image_address);
+  const DataAccess& access = site.access;
+  if (site.repeat_counter && register_value(registers, *site.repeat_counter) == 0) {
+    return {.ip = ip, .op = abi::kOpNone, .gap = TimerGap::kNotMemory};
+  }
+  const bool is_access = (access.op & (abi::kOpLoad | abi::kOpStore)) != 0;
+  RebuiltAccess rebuilt{
+      .ip = is_access ? ip - site.bytes_back : ip, .op = access.op, .gap = access.gap};
+  if (!rebuilt.gap) {
+    if (const auto address = access.operand.address(registers, rebuilt.ip)) {
+      rebuilt.address = *address;
+    } else {
+      rebuilt.gap = TimerGap::kUnsupported;
+    }
+  }
+  return rebuilt;
+}
+
+}  // namespace memprof::decode

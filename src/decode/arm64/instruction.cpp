@@ -1,0 +1,148 @@
+#include <fmt/core.h>
+
+#include "arm64/arm64.h"
+#include "arm64/load_store.h"
+
+namespace memprof::decode::arm64 {
+namespace {
+
+// The top byte of a user address is a tag, which translation ignores.
+constexpr std::uint64_t kUntagged = UINT64_MAX >> 8;
+
+// dc zva, with which memset clears whole cache lines.
+bool zeroes_block(Word word) { return word.matches(0xffffffe0, 0xd50b7420); }
+
+Flow flow_of(Word word) {
+  if (word.matches(0x7c000000, 0x14000000)) {  // b, bl
+    return word.bit(31) ? Flow::kCall : Flow::kJump;
+  }
+  if (word.matches(0xfe000000, 0xd6000000)) {  // br, blr, ret and their authenticated forms
+    return word.bits(23, 21) == 1 ? Flow::kCall : Flow::kJump;
+  }
+  const bool conditional = word.matches(0xff000000, 0x54000000) ||  // b.cond
+                           word.matches(0x7c000000, 0x34000000);    // cbz, cbnz, tbz, tbnz
+  return conditional ? Flow::kBranch : Flow::kNext;
+}
+
+IndexWidth width_of(Extend extend) {
+  return extend == Extend::kUxtw   ? IndexWidth::kUnsigned32
+         : extend == Extend::kSxtw ? IndexWidth::kSigned32
+                                   : IndexWidth::kFull;
+}
+
+// A register's number is also its slot. Writeback is undone, since the amount is known.
+DataAccess access_of(const LoadStore& parsed) {
+  if (parsed.op == abi::kOpNone) {
+    return {};
+  }
+  MemoryOperand operand{.base = parsed.base, .address_mask = kUntagged};
+  std::uint32_t lost = parsed.written;
+  switch (parsed.addressing) {
+    case Addressing::kOffset:
+      operand.displacement = parsed.offset;
+      break;
+    case Addressing::kPreIndex:
+      break;
+    case Addressing::kPostIndex:
+      operand.displacement = -parsed.offset;
+      break;
+    case Addressing::kPostRegister:
+      operand.index = parsed.index;
+      operand.scale = -1;
+      lost |= parsed.index == parsed.base ? 1U << parsed.base : 0;
+      break;
+    case Addressing::kIndexed:
+      if (parsed.index != kRegister31) {
+        operand.index = parsed.index;
+        operand.index_width = width_of(parsed.extend);
+        operand.scale = static_cast<std::int8_t>(1 << parsed.shift.value_or(0));
+      }
+      break;
+    case Addressing::kLiteral:
+      operand = {.pc_relative = true, .displacement = parsed.offset};
+      break;
+  }
+  const auto is_lost = [&](std::optional<RegisterSlot> slot) {
+    return slot && ((lost >> *slot) & 1) != 0;
+  };
+  if (is_lost(operand.base) || is_lost(operand.index)) {
+    return DataAccess::without_address(TimerGap::kOverwritten, parsed.op);
+  }
+  return DataAccess::at(operand, parsed.op);
+}
+
+DataAccess access_of(Word word) {
+  if (const auto parsed = parse_load_store(word)) {
+    return access_of(*parsed);
+  }
+  if (zeroes_block(word) && word.rt() != kRegister31) {
+    return DataAccess::at({.base = word.rt(), .address_mask = kUntagged}, abi::kOpStore);
+  }
+  // SVE and SME: a sample holds neither the predicate nor the vector length.
+  if (word.matches(0x9e000000, 0x84000000) || word.matches(0xfe000000, 0xe0000000)) {
+    // The other groups mix loads with prefetches or with stores.
+    const std::uint8_t op = word.matches(0xfe000000, 0xa4000000)   ? abi::kOpLoad
+                            : word.matches(0xfe000000, 0xe4000000) ? abi::kOpStore
+                                                                   : 0;
+    return DataAccess::without_address(TimerGap::kVector, op);
+  }
+  if (word.matches(0x0a000000, 0x08000000)) {  // any other in the group of loads and stores
+    return DataAccess::without_address(TimerGap::kUnsupported);
+  }
+  return {};
+}
+
+std::string index_text(const LoadStore& parsed) {
+  const bool is_32_bit = width_of(parsed.extend) != IndexWidth::kFull;
+  std::string text = register_name(is_32_bit ? 'w' : 'x', parsed.index);
+  if (parsed.extend != Extend::kLsl) {
+    text += parsed.extend == Extend::kUxtw ? ", uxtw" : is_32_bit ? ", sxtw" : ", sxtx";
+  } else if (parsed.shift) {
+    text += ", lsl";
+  }
+  return parsed.shift ? fmt::format("{} #{}", text, *parsed.shift) : text;
+}
+
+std::string address_text(const LoadStore& parsed, std::uint64_t pc) {
+  const std::string base = parsed.base == kRegister31 ? "sp" : register_name('x', parsed.base);
+  switch (parsed.addressing) {
+    case Addressing::kPreIndex:
+      return fmt::format("[{}, #{}]!", base, parsed.offset);
+    case Addressing::kPostIndex:
+      return fmt::format("[{}], #{}", base, parsed.offset);
+    case Addressing::kPostRegister:
+      return fmt::format("[{}], x{}", base, parsed.index);
+    case Addressing::kIndexed:
+      return fmt::format("[{}, {}]", base, index_text(parsed));
+    case Addressing::kLiteral:
+      return fmt::format("{:#x}", pc + static_cast<std::uint64_t>(parsed.offset));
+    case Addressing::kOffset:
+      break;
+  }
+  return parsed.offset == 0 ? fmt::format("[{}]", base)
+                            : fmt::format("[{}, #{}]", base, parsed.offset);
+}
+
+}  // namespace
+
+std::optional<Instruction> decode(Bytes code) {
+  if (code.size() < kWordBytes) {
+    return std::nullopt;
+  }
+  const auto word = load<Word>(code.data());
+  return Instruction{.length = kWordBytes, .flow = flow_of(word), .access = access_of(word)};
+}
+
+std::optional<std::string> text(Bytes code, std::uint64_t address) {
+  if (code.size() < kWordBytes) {
+    return std::nullopt;
+  }
+  const auto word = load<Word>(code.data());
+  if (const auto parsed = parse_load_store(word)) {
+    return fmt::format("{} {}, {}", parsed->mnemonic, parsed->data, address_text(*parsed, address));
+  }
+  return zeroes_block(word) ? "dc zva, " + register_name('x', word.rt())
+                            : fmt::format(".inst {:#010x}", word.value);
+}
+
+}  // namespace memprof::decode::arm64

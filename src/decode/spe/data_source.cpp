@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "memprof/decode/spe_data_source.h"
+
+namespace memprof::decode {
+namespace {
+
+// Where a load found its data.
+struct Place {
+  std::uint16_t lvl = abi::kLvlUnknown;
+  std::uint8_t lvl_num = abi::kLvlNumUnknown;
+  std::uint8_t snoop = 0;
+  std::uint8_t snoopx = 0;
+  bool remote = false;
+
+  constexpr Place with_snoop(std::uint8_t flags) const {
+    return {lvl, lvl_num, flags, snoopx, remote};
+  }
+  constexpr Place from_peer() const { return {lvl, lvl_num, snoop, abi::kSnoopxPeer, remote}; }
+  constexpr Place on_other_chip() const { return {lvl, lvl_num, snoop, snoopx, true}; }
+};
+
+constexpr Place kInL1 = {abi::kLvlL1 | abi::kLvlHit, abi::kLvlNumL1};
+constexpr Place kInFillBuffer = {abi::kLvlFillBuffer | abi::kLvlHit, abi::kLvlNumFillBuffer};
+constexpr Place kInL2 = {abi::kLvlL2 | abi::kLvlHit, abi::kLvlNumL2};
+constexpr Place kInL3 = {abi::kLvlL3 | abi::kLvlHit, abi::kLvlNumL3};
+constexpr Place kInRam = {abi::kLvlLocalRam | abi::kLvlHit, abi::kLvlNumRam};
+constexpr Place kMissedL1 = {abi::kLvlL1 | abi::kLvlMiss, abi::kLvlNumL1};
+constexpr Place kMissedL2 = {abi::kLvlL2 | abi::kLvlMiss, abi::kLvlNumL2};
+constexpr Place kMissedL3 = {abi::kLvlL3 | abi::kLvlMiss, abi::kLvlNumL3};
+constexpr Place kInOtherDie = {abi::kLvlRemoteCache1 | abi::kLvlHit, abi::kLvlNumL3};
+constexpr Place kInOtherSocket = {abi::kLvlRemoteCache2, abi::kLvlNumAnyCache};
+constexpr Place kInRemoteRam = {abi::kLvlRemoteRam1 | abi::kLvlHit, abi::kLvlNumRam};
+constexpr Place kInDevice = {abi::kLvlIo | abi::kLvlHit, abi::kLvlNumIo};
+
+struct SourceCode {
+  std::uint64_t code;
+  Place place;
+};
+
+constexpr auto kArmSources = std::to_array<SourceCode>({
+    {0x0, kInL1.with_snoop(abi::kSnoopNone)},
+    {0x8, kInL2.with_snoop(abi::kSnoopNone)},
+    {0x9, kInL2.from_peer()},                 // another core
+    {0xa, kInL3.from_peer()},                 // this cluster
+    {0xb, kInL3.with_snoop(abi::kSnoopHit)},  // the system cache
+    {0xc, kInL3.from_peer()},                 // another cluster
+    {0xd, Place{}.from_peer().on_other_chip()},
+    {0xe, kInRam.with_snoop(abi::kSnoopNone)},
+});
+
+constexpr auto kAmpereOneSources = std::to_array<SourceCode>({
+    {0x0, kInL2.from_peer()},
+    {0x3, kInL3.with_snoop(abi::kSnoopHit)},
+    {0x5, Place{}.from_peer().on_other_chip()},
+    {0x7, kInRam.with_snoop(abi::kSnoopNone)},
+    {0x8, kInL1.with_snoop(abi::kSnoopNone)},
+    {0x9, kInL2.with_snoop(abi::kSnoopNone)},
+});
+
+constexpr auto kHiSiliconSources = std::to_array<SourceCode>({
+    {0, kInL2.from_peer()},
+    {1, kInL2.from_peer().with_snoop(abi::kSnoopHitModified)},
+    {2, kInL3.with_snoop(abi::kSnoopHit)},
+    {3, kInL3.with_snoop(abi::kSnoopHitModified)},
+    {4, kInOtherDie.from_peer()},
+    {5, kInOtherDie.from_peer().with_snoop(abi::kSnoopHitModified)},
+    {6, kInOtherSocket.from_peer().on_other_chip()},
+    {7, kInOtherSocket.from_peer().on_other_chip().with_snoop(abi::kSnoopHitModified)},
+    {8, kInRam.with_snoop(abi::kSnoopNone)},
+    {9, kInRemoteRam.on_other_chip()},
+    {13, kInDevice.with_snoop(abi::kSnoopNone)},
+    {16, kInL2.with_snoop(abi::kSnoopNone)},
+    {17, kInL2.with_snoop(abi::kSnoopHitModified)},
+    {18, kInL1.with_snoop(abi::kSnoopNone)},
+});
+
+std::span<const SourceCode> codes_of(SpeSourceTable table) {
+  switch (table) {
+    case SpeSourceTable::kArm:
+      return kArmSources;
+    case SpeSourceTable::kAmpereOne:
+      return kAmpereOneSources;
+    case SpeSourceTable::kHiSilicon:
+      return kHiSiliconSources;
+    case SpeSourceTable::kNone:
+      break;
+  }
+  return {};
+}
+
+// The deepest level that the events name.
+Place level_from_events(std::uint64_t events) {
+  if ((events & (kSpeLastLevelAccess | kSpeLastLevelMiss)) != 0) {
+    return (events & kSpeLastLevelMiss) != 0 ? kMissedL3 : kInL3;
+  }
+  if ((events & kSpeRecentlyFetched) != 0 && (events & kSpeL1Refill) != 0 &&
+      (events & kSpeL2Miss) == 0) {
+    return kInFillBuffer;
+  }
+  if ((events & (kSpeL2Access | kSpeL2Miss)) != 0) {
+    return (events & kSpeL2Miss) != 0 ? kMissedL2 : kInL2;
+  }
+  if ((events & (kSpeL1Access | kSpeL1Refill)) != 0) {
+    return (events & kSpeL1Refill) != 0 ? kMissedL1 : kInL1;
+  }
+  return {};
+}
+
+Place place_from_events(std::uint64_t events) {
+  Place place = level_from_events(events);
+  place.remote = (events & kSpeRemote) != 0;
+  if ((events & kSpeSnooped) != 0) {
+    place.snoop = (events & kSpeModifiedLine) != 0 ? abi::kSnoopHitModified : abi::kSnoopHit;
+  }
+  return place;
+}
+
+Place place_of(const SpeAccess& access, SpeSourceTable table, bool is_store) {
+  if (table != SpeSourceTable::kNone && is_store) {
+    return {};  // these CPUs finish with a store before its line arrives
+  }
+  // A missing packet is not code 0, which in Arm's table is an L1 hit.
+  const auto codes = codes_of(table);
+  const auto known = std::ranges::find(codes, access.source, &SourceCode::code);
+  return known != codes.end() ? known->place : place_from_events(access.events);
+}
+
+}  // namespace
+
+SpeSourceTable spe_source_table(std::uint64_t midr) {
+  // Implementer, then part number.
+  constexpr auto kWithArmSources = std::to_array<std::uint64_t>({
+      0x41'd0c, 0x41'd49,                      // Neoverse N1, N2
+      0x41'd40, 0x41'd4f, 0x41'd84, 0x41'd83,  // Neoverse V1, V2, V3, V3AE
+      0x41'd4b, 0x41'd4d, 0x41'd81,            // Cortex-A78C, A715, A720
+      0x41'd89, 0x41'd87,                      // Cortex-A720AE, A725
+      0x41'd44, 0x41'd4c, 0x41'd4e,            // Cortex-X1, X1C, X3
+      0x41'd82, 0x41'd85,                      // Cortex-X4, X925
+      0x4e'010,                                // NVIDIA
+  });
+  const std::uint64_t model = ((midr >> 24) & 0xff) << 12 | ((midr >> 4) & 0xfff);
+  if (std::ranges::find(kWithArmSources, model) != kWithArmSources.end()) {
+    return SpeSourceTable::kArm;
+  }
+  return model == 0xc0'ac4   ? SpeSourceTable::kAmpereOne
+         : model == 0x48'd06 ? SpeSourceTable::kHiSilicon
+                             : SpeSourceTable::kNone;
+}
+
+abi::DataSource spe_data_source(const SpeAccess& access, SpeSourceTable table) {
+  const bool is_store = (access.operation & 1) != 0;
+  const bool is_atomic_or_exclusive = (access.operation & 0xe2) == 2 && (access.operation & 0xc) != 0;
+  const Place place = place_of(access, table, is_store);
+  abi::DataSource source{
+      .op = is_store ? abi::kOpStore : abi::kOpLoad,
+      .lvl = place.lvl,
+      .snoop = place.snoop == 0 && place.snoopx == 0 ? abi::kSnoopUnknown : place.snoop,
+      .lock = is_atomic_or_exclusive ? abi::kLockLocked : std::uint8_t{0},
+      .lvl_num = place.lvl_num,
+      .remote = place.remote,
+      .snoopx = place.snoopx};
+  if ((access.events & (kSpeTlbAccess | kSpeTlbWalk)) != 0) {
+    source.dtlb = abi::kTlbWalker | ((access.events & kSpeTlbWalk) != 0 ? abi::kTlbMiss : abi::kTlbHit);
+  }
+  return source;
+}
+
+}  // namespace memprof::decode

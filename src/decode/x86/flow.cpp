@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <bit>
+
+#include <Zydis/Zydis.h>
+
+#include "offset_table.h"
+#include "x86/x86.h"
+
+namespace memprof::decode::x86 {
+namespace {
+
+constexpr std::byte kLockPrefix{0xf0};
+
+// The addresses that a function takes as values.
+struct TakenAddresses {
+  std::vector<std::uint64_t> labels;  // within the function
+  std::vector<std::uint64_t> others;
+};
+
+// Only a function that jumps through a register can have a use for its labels' addresses.
+bool jumps_indirectly(const ZydisDecodedInstruction& info) {
+  return info.mnemonic == ZYDIS_MNEMONIC_JMP && info.raw.imm[0].size == 0;
+}
+
+void note_taken_addresses(const ZydisDecodedInstruction& info, std::uint64_t next,
+                          AddressRange function, TakenAddresses& taken) {
+  const auto note = [&](std::uint64_t address) {
+    const bool is_label = function.contains(address) && address != function.start;
+    (is_label ? taken.labels : taken.others).push_back(address);
+  };
+  const auto displacement = static_cast<std::uint64_t>(info.raw.disp.value);
+  if (info.raw.disp.size == 32) {
+    const bool rip_relative = info.raw.modrm.mod == 0 && info.raw.modrm.rm == 5;
+    note(rip_relative ? next + displacement : displacement);
+  }
+  if (info.raw.imm[0].size >= 32 && info.raw.imm[0].is_relative == ZYAN_FALSE) {
+    note(info.raw.imm[0].value.u);
+  }
+}
+
+// `goto *(&&base + table[i])`, as in glibc's printf: a table of distances between labels.
+void mark_labels(FunctionLayout& layout, const CodeImage& image, TakenAddresses& taken) {
+  for (auto* addresses : {&taken.labels, &taken.others}) {
+    std::ranges::sort(*addresses);
+    addresses->erase(std::unique(addresses->begin(), addresses->end()), addresses->end());
+  }
+  if (taken.labels.empty()) {
+    return;
+  }
+  for (const std::uint64_t label : taken.labels) {
+    layout.mark_target(label);
+  }
+  for (const std::uint64_t table : taken.others) {
+    std::vector<std::uint64_t> bases = taken.labels;
+    follow_table(image, {.range = table_extent(table, taken.others)}, [&](std::uint64_t distance) {
+      std::erase_if(bases, [&](std::uint64_t base) {
+        const std::uint64_t target = base + distance;
+        return !layout.range.contains(target) || !layout.starts[target - layout.range.start];
+      });
+      for (const std::uint64_t base : bases) {
+        layout.mark_target(base + distance);
+      }
+      return !bases.empty();
+    });
+  }
+}
+
+// A branch into the middle of an instruction shows that data was decoded as code. Skipping a lock
+// prefix is the one harmless case.
+bool branches_land_on_instructions(const FunctionLayout& layout,
+                                   const std::vector<std::uint64_t>& targets) {
+  return std::ranges::all_of(targets, [&](std::uint64_t target) {
+    const std::size_t offset = target - layout.range.start;
+    return !layout.range.contains(target) || layout.starts[offset] ||
+           (layout.starts[offset - 1] && layout.code[offset - 1] == kLockPrefix);
+  });
+}
+
+// The top bit of each byte of `word` that equals `value` in the bits of `mask`.
+constexpr std::uint64_t matching_bytes(std::uint64_t word, std::uint8_t value,
+                                       std::uint8_t mask = 0xff) {
+  constexpr std::uint64_t kEachByte = 0x0101010101010101;
+  constexpr std::uint64_t kLowBits = 0x7f * kEachByte;
+  const std::uint64_t difference = (word ^ (value * kEachByte)) & (mask * kEachByte);
+  return ~(((difference & kLowBits) + kLowBits) | difference | kLowBits);
+}
+
+}  // namespace
+
+bool lay_out(FunctionLayout& layout, const CodeImage& image) {
+  ZydisDecoder decoder;
+  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+  ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+
+  std::vector<std::uint64_t> branch_targets;
+  TakenAddresses taken;
+  bool has_indirect_jump = false;
+  ZydisDecodedInstruction info;
+  for (std::size_t offset = 0; offset < layout.code.size(); offset += info.length) {
+    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, nullptr, &layout.code[offset],
+                                                  layout.code.size() - offset, &info))) {
+      return false;
+    }
+    layout.starts[offset] = true;
+    const std::uint64_t next = layout.range.start + offset + info.length;
+    if (info.raw.imm[0].is_relative == ZYAN_TRUE) {
+      branch_targets.push_back(next + info.raw.imm[0].value.u);
+      layout.mark_target(branch_targets.back());
+    }
+    note_taken_addresses(info, next, layout.range, taken);
+    has_indirect_jump |= jumps_indirectly(info);
+  }
+  if (has_indirect_jump) {
+    mark_labels(layout, image, taken);
+  }
+  return branches_land_on_instructions(layout, branch_targets);
+}
+
+// Decoding a large binary would take seconds, so this matches bytes, eight places at a time: jmp
+// (E9), jcc (0F 8x) and a 64-bit lea from rip (48 or 4C, 8D, ModRM), each before a 32-bit distance.
+void find_references(Bytes code, std::uint64_t address, CodeReferences& found) {
+  const auto collect = [&](std::uint64_t matches, std::size_t first_distance,
+                           std::vector<std::uint64_t>& into) {
+    for (; matches != 0; matches &= matches - 1) {
+      const std::size_t at = first_distance + static_cast<unsigned>(std::countr_zero(matches)) / 8;
+      const std::size_t next = at + sizeof(std::int32_t);
+      if (next <= code.size()) {
+        into.push_back(address + next + static_cast<std::uint64_t>(load<std::int32_t>(&code[at])));
+      }
+    }
+  };
+  const auto word_at = [&](std::size_t offset) {
+    std::uint64_t word = 0;
+    if (offset + sizeof word <= code.size()) {
+      return load<std::uint64_t>(&code[offset]);
+    }
+    if (offset < code.size()) {
+      std::memcpy(&word, &code[offset], code.size() - offset);
+    }
+    return word;
+  };
+  for (std::size_t i = 0; i < code.size(); i += sizeof(std::uint64_t)) {
+    const std::uint64_t first = word_at(i);
+    const std::uint64_t second = word_at(i + 1);
+    const std::uint64_t leas = matching_bytes(first, 0x48, 0xfb) & matching_bytes(second, 0x8d) &
+                               matching_bytes(word_at(i + 2), 0x05, 0xc7);
+    collect(matching_bytes(first, 0xe9), i + 1, found.targets);
+    collect(matching_bytes(first, 0x0f) & matching_bytes(second, 0x80, 0xf0), i + 2, found.targets);
+    collect(leas, i + 3, found.targets);
+    collect(leas, i + 3, found.tables);
+  }
+}
+
+// Two bytes match by chance too often to be marked throughout a binary, so these are found for one
+// target at a time and the caller checks each.
+std::vector<std::uint64_t> short_branches_to(std::uint64_t target, const CodeImage& image) {
+  constexpr std::uint64_t kLength = 2;
+  constexpr std::uint64_t kReach = 128 + kLength;
+  std::uint64_t start = target;
+  for (const auto& segment : image.segments()) {
+    if (segment.range.contains(target)) {
+      start = target - std::min(kReach, target - segment.range.start);
+    }
+  }
+  const auto code = image.read(start, 2 * kReach);
+  std::vector<std::uint64_t> sources;
+  for (std::size_t i = 0; i + kLength <= code.size(); ++i) {
+    const auto opcode = std::to_integer<unsigned>(code[i]);
+    const bool is_branch = opcode == 0xeb || (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0;
+    const auto distance = static_cast<std::uint64_t>(load<std::int8_t>(&code[i + 1]));
+    if (is_branch && start + i + kLength + distance == target) {
+      sources.push_back(start + i);
+    }
+  }
+  return sources;
+}
+
+}  // namespace memprof::decode::x86

@@ -1,0 +1,244 @@
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include <Zydis/Zydis.h>
+
+#include "x86/x86.h"
+
+namespace memprof::decode::x86 {
+namespace {
+
+using Operands = std::span<const ZydisDecodedOperand>;
+
+struct Decoded {
+  ZydisDecodedInstruction info;
+  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> storage;
+
+  // The visible ones come first.
+  Operands operands() const { return Operands(storage).first(info.operand_count); }
+  bool has(ZydisInstructionAttributes any) const { return (info.attributes & any) != 0; }
+};
+
+std::optional<Decoded> decode_with_operands(Bytes code) {
+  ZydisDecoder decoder;
+  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+  Decoded decoded{};
+  if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded.info,
+                                         decoded.storage.data()))) {
+    return std::nullopt;
+  }
+  return decoded;
+}
+
+std::optional<RegisterSlot> slot_of(ZydisRegister any_width) {
+  constexpr auto kSampled = std::to_array(
+      {ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RDX,
+       ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP,
+       ZYDIS_REGISTER_RIP, ZYDIS_REGISTER_RFLAGS, ZYDIS_REGISTER_R8, ZYDIS_REGISTER_R9,
+       ZYDIS_REGISTER_R10, ZYDIS_REGISTER_R11, ZYDIS_REGISTER_R12, ZYDIS_REGISTER_R13,
+       ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15});
+  const auto found = std::ranges::find(
+      kSampled, ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, any_width));
+  if (found == kSampled.end()) {
+    return std::nullopt;
+  }
+  return static_cast<RegisterSlot>(found - kSampled.begin());
+}
+
+Flow flow_of(const ZydisDecodedInstruction& info) {
+  switch (info.meta.category) {
+    case ZYDIS_CATEGORY_CALL:
+      return Flow::kCall;
+    case ZYDIS_CATEGORY_RET:
+    case ZYDIS_CATEGORY_UNCOND_BR:
+      return Flow::kJump;
+    case ZYDIS_CATEGORY_COND_BR:
+      // Jcc is 7x or 0F 8x. The others here, such as loop and xbegin, write registers.
+      return (info.opcode >> 4) == 7 || (info.opcode >> 4) == 8 ? Flow::kBranch : Flow::kNext;
+    default:
+      return Flow::kNext;
+  }
+}
+
+// These name an address but move no data for the program.
+bool is_hint(const ZydisDecodedInstruction& info) {
+  switch (info.meta.category) {
+    case ZYDIS_CATEGORY_NOP:
+    case ZYDIS_CATEGORY_WIDENOP:
+    case ZYDIS_CATEGORY_PREFETCH:
+    case ZYDIS_CATEGORY_PREFETCHWT1:
+    case ZYDIS_CATEGORY_CLDEMOTE:
+    case ZYDIS_CATEGORY_CLFLUSHOPT:
+    case ZYDIS_CATEGORY_CLWB:
+    case ZYDIS_CATEGORY_MPX:
+      return true;
+    default:
+      return info.mnemonic == ZYDIS_MNEMONIC_CLFLUSH;
+  }
+}
+
+// A mask may have left the bytes at the operand's address untouched.
+bool is_masked(const ZydisDecodedInstruction& info) {
+  switch (info.mnemonic) {
+    case ZYDIS_MNEMONIC_MASKMOVQ:
+    case ZYDIS_MNEMONIC_MASKMOVDQU:
+    case ZYDIS_MNEMONIC_VMASKMOVDQU:
+    case ZYDIS_MNEMONIC_VMASKMOVPS:
+    case ZYDIS_MNEMONIC_VMASKMOVPD:
+    case ZYDIS_MNEMONIC_VPMASKMOVD:
+    case ZYDIS_MNEMONIC_VPMASKMOVQ:
+      return true;
+    default:
+      return info.avx.mask.reg != ZYDIS_REGISTER_NONE && info.avx.mask.reg != ZYDIS_REGISTER_K0;
+  }
+}
+
+// The address is not the one that the operand spells.
+bool has_irregular_address(const Decoded& decoded) {
+  switch (decoded.info.mnemonic) {
+    case ZYDIS_MNEMONIC_BT:
+    case ZYDIS_MNEMONIC_BTC:
+    case ZYDIS_MNEMONIC_BTR:
+    case ZYDIS_MNEMONIC_BTS:
+      return decoded.operands()[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
+    case ZYDIS_MNEMONIC_XLAT:
+    case ZYDIS_MNEMONIC_ENTER:
+      return true;
+    default:
+      return decoded.info.meta.category == ZYDIS_CATEGORY_AMX_TILE;
+  }
+}
+
+bool writes(Operands operands, std::optional<RegisterSlot> slot) {
+  return slot && std::ranges::any_of(operands, [&](const ZydisDecodedOperand& operand) {
+           return operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                  (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0 &&
+                  slot_of(operand.reg.value) == slot;
+         });
+}
+
+MemoryOperand operand_as_spelled(const Decoded& decoded, const ZydisDecodedOperandMem& memory) {
+  MemoryOperand operand{.index = slot_of(memory.index),
+                        .scale = static_cast<std::int8_t>(memory.scale),
+                        .displacement = memory.disp.value};
+  if (memory.base == ZYDIS_REGISTER_RIP || memory.base == ZYDIS_REGISTER_EIP) {
+    operand.pc_relative = true;
+    operand.displacement += decoded.info.length;
+  } else {
+    operand.base = slot_of(memory.base);
+  }
+  if (decoded.info.address_width == 32) {
+    operand.address_mask = UINT32_MAX;
+  }
+  return operand;
+}
+
+// Push, pop and leave move the stack pointer by a known amount, so that change can be undone.
+std::optional<DataAccess> stack_access(const Decoded& decoded, const ZydisDecodedOperand& memory,
+                                       std::uint8_t op) {
+  const bool pushes = decoded.info.meta.category == ZYDIS_CATEGORY_PUSH;
+  if (!pushes && decoded.info.meta.category != ZYDIS_CATEGORY_POP &&
+      decoded.info.mnemonic != ZYDIS_MNEMONIC_LEAVE) {
+    return std::nullopt;
+  }
+  const auto stack_pointer = slot_of(ZYDIS_REGISTER_RSP);
+  const std::int64_t size = decoded.info.operand_width / 8;
+  if (memory.visibility == ZYDIS_OPERAND_VISIBILITY_EXPLICIT) {
+    // A push works out its operand before the move, and a pop after it.
+    MemoryOperand operand = operand_as_spelled(decoded, memory.mem);
+    operand.displacement += pushes && operand.base == stack_pointer ? size : 0;
+    return DataAccess::at(operand, op);
+  }
+  if (writes(decoded.operands().first(decoded.info.operand_count_visible), stack_pointer)) {
+    return DataAccess::without_address(TimerGap::kOverwritten, op);
+  }
+  return DataAccess::at({.base = stack_pointer, .displacement = pushes ? 0 : -size}, op);
+}
+
+bool repeats(const Decoded& decoded) {
+  return decoded.info.meta.category == ZYDIS_CATEGORY_STRINGOP &&
+         decoded.has(ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
+}
+
+// Of two memory operands this takes the first: the one spelled out, or the destination of movs.
+DataAccess access_of(const Decoded& decoded) {
+  const Operands operands = decoded.operands();
+  const auto memory = std::ranges::find_if(operands, [](const ZydisDecodedOperand& operand) {
+    return operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type != ZYDIS_MEMOP_TYPE_AGEN;
+  });
+  if (memory == operands.end() || is_hint(decoded.info)) {
+    return {};
+  }
+  const auto op = static_cast<std::uint8_t>(
+      ((memory->actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0 ? abi::kOpLoad : 0) |
+      ((memory->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0 ? abi::kOpStore : 0));
+  if (memory->mem.type == ZYDIS_MEMOP_TYPE_VSIB || is_masked(decoded.info)) {
+    return DataAccess::without_address(TimerGap::kVector, op);
+  }
+  if (memory->mem.segment == ZYDIS_REGISTER_FS || memory->mem.segment == ZYDIS_REGISTER_GS) {
+    return DataAccess::without_address(TimerGap::kThreadLocal, op);
+  }
+  const bool is_string = decoded.info.meta.category == ZYDIS_CATEGORY_STRINGOP;
+  if (op == 0 || has_irregular_address(decoded) || (is_string && decoded.info.address_width != 64)) {
+    return DataAccess::without_address(TimerGap::kUnsupported, op);
+  }
+  if (const auto on_stack = stack_access(decoded, *memory, op)) {
+    return *on_stack;
+  }
+  const MemoryOperand operand = operand_as_spelled(decoded, memory->mem);
+  if (!repeats(decoded) &&
+      (is_string || writes(operands, operand.base) || writes(operands, operand.index))) {
+    return DataAccess::without_address(TimerGap::kOverwritten, op);
+  }
+  return DataAccess::at(operand, op);
+}
+
+// The forms that load and that Intel or AMD cores fuse with a branch.
+bool can_fuse(const ZydisDecodedInstruction& info, const DataAccess& access) {
+  constexpr auto kFusing = std::to_array({ZYDIS_MNEMONIC_CMP, ZYDIS_MNEMONIC_TEST,
+                                          ZYDIS_MNEMONIC_ADD, ZYDIS_MNEMONIC_SUB, ZYDIS_MNEMONIC_AND});
+  return access.op == abi::kOpLoad && info.raw.imm[0].size == 0 &&
+         std::ranges::find(kFusing, info.mnemonic) != kFusing.end();
+}
+
+}  // namespace
+
+std::optional<Instruction> decode(Bytes code) {
+  const auto decoded = decode_with_operands(code);
+  if (!decoded) {
+    return std::nullopt;
+  }
+  const DataAccess access = access_of(*decoded);
+  return Instruction{
+      .length = decoded->info.length,
+      .flow = flow_of(decoded->info),
+      .access = access,
+      .repeat_counter = repeats(*decoded) ? slot_of(ZYDIS_REGISTER_RCX) : std::nullopt,
+      .fuses_with_branch = can_fuse(decoded->info, access)};
+}
+
+std::optional<std::string> text(Bytes code, std::uint64_t address) {
+  const auto decoded = decode_with_operands(code);
+  if (!decoded) {
+    return std::nullopt;
+  }
+  ZydisFormatter formatter;
+  ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
+  ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+  ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
+  for (const auto padding :
+       {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
+        ZYDIS_FORMATTER_PROP_IMM_PADDING}) {
+    ZydisFormatterSetProperty(&formatter, padding, ZYDIS_PADDING_DISABLED);
+  }
+  std::array<char, 256> buffer{};
+  if (ZYAN_FAILED(ZydisFormatterFormatInstruction(
+          &formatter, &decoded->info, decoded->storage.data(), decoded->info.operand_count_visible,
+          buffer.data(), buffer.size(), address, nullptr))) {
+    return std::nullopt;
+  }
+  return buffer.data();
+}
+
+}  // namespace memprof::decode::x86
