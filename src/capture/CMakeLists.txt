@@ -1,8 +1,11 @@
 memprof_module(capture
   SOURCES
+    code_files.cpp
+    code_mappings.cpp
     cpu_ring.cpp
     machine_features.cpp
     mapped_build_ids.cpp
+    mapped_code.cpp
     open_events.cpp
     output_file.cpp
     page_finder.cpp
@@ -13,4 +16,5 @@ memprof_module(capture
     round_sorter.cpp
     running_tasks.cpp
     targets.cpp
-  USES backend perfdata symbols)
+    timer_resolver.cpp
+  USES backend perfdata symbols decode)

@@ -1,6 +1,7 @@
 add_library(test_support STATIC
   memprof.cpp
   run_program.cpp
+  spe_packets.cpp
   temp_dir.cpp)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_support PUBLIC memprof_base GTest::gmock)
