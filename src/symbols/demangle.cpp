@@ -15,13 +15,14 @@
 #include <demangle.h>
 
 // A mangled name can refer back to its own parts, so 200 bytes can stand for terabytes of text.
-// __cxa_demangle would try to produce them. Here parsing is a step of its own, and both the tree
-// and the text have a limit.
+// __cxa_demangle would try to produce them; libiberty's interface lets us stop.
 namespace memprof::symbols {
 namespace {
 
-constexpr std::size_t kMaxMangledLength = 8192;
+constexpr std::size_t kMaxMangledLength = 1024;  // libiberty's own, to protect the stack
 constexpr std::size_t kMaxDemangledLength = 65536;
+constexpr std::size_t kMaxTreeSize = 32768;
+constexpr int kHarmlessBackReferences = 12;  // each can double the tree, at most
 constexpr int kDemangleOptions = DMGL_PARAMS | DMGL_ANSI;
 
 bool has_two_subtrees(const demangle_component& node) {
@@ -37,10 +38,9 @@ bool has_two_subtrees(const demangle_component& node) {
   return std::ranges::find(kOthers, node.type) == kOthers.end();
 }
 
-// The printer searches some subtrees without printing, so a limit on the text alone is not enough.
 bool is_small_tree(const demangle_component* root) {
   std::vector<const demangle_component*> pending{root};
-  for (std::size_t visits = 0; !pending.empty() && visits < 2 * kMaxDemangledLength; ++visits) {
+  for (std::size_t visits = 0; !pending.empty() && visits < kMaxTreeSize; ++visits) {
     const demangle_component* node = pending.back();
     pending.pop_back();
     if (node == nullptr) {
@@ -57,7 +57,41 @@ bool is_small_tree(const demangle_component* root) {
   return pending.empty();
 }
 
-// The printer allocates nothing, so it is safe to leave by an exception.
+// They are spelled S_, S0_, S1_... and T_, T0_...
+int count_back_references(std::string_view mangled) {
+  int count = 0;
+  bool is_open = false;
+  for (const char letter : mangled) {
+    count += is_open && letter == '_' ? 1 : 0;
+    const bool is_base36 = (letter >= '0' && letter <= '9') || (letter >= 'A' && letter <= 'Z');
+    is_open = letter == 'S' || letter == 'T' || (is_open && is_base36);
+  }
+  return count;
+}
+
+// To expand a parameter pack the demangler searches a subtree without printing, where the limit on
+// the text cannot stop it. So such a name's tree is measured first.
+bool is_safe_to_print(const std::string& mangled) {
+  const auto has = [&](const char* code) { return mangled.find(code) != std::string::npos; };
+  const bool has_pack = has("Dp") || has("sp") || has("sZ") || has("sP");
+  if (!has_pack || count_back_references(mangled) <= kHarmlessBackReferences) {
+    return true;
+  }
+  // This parser chooses between two manglings of A::b by an uninitialised flag, unless A is in std
+  // or starts with a back-reference, a nested name or a decltype.
+  for (auto at = mangled.find("sr"); at != std::string::npos; at = mangled.find("sr", at + 1)) {
+    if (std::string_view("STND").find(mangled[at + 2]) == std::string_view::npos) {
+      return false;
+    }
+  }
+  void* memory = nullptr;
+  const demangle_component* tree =
+      cplus_demangle_v3_components(mangled.c_str(), kDemangleOptions, &memory);
+  const std::unique_ptr<void, decltype(&std::free)> owner(memory, &std::free);
+  return tree != nullptr && is_small_tree(tree);
+}
+
+// The demangler allocates nothing, so it is safe to leave by an exception.
 void append_demangled(const char* piece, std::size_t length, void* output) {
   if (static_cast<std::string*>(output)->append(piece, length).size() > kMaxDemangledLength) {
     throw std::length_error("demangled name");
@@ -65,17 +99,13 @@ void append_demangled(const char* piece, std::size_t length, void* output) {
 }
 
 std::optional<std::string> demangle_cxx(const std::string& mangled) {
-  void* memory = nullptr;
-  demangle_component* tree =
-      cplus_demangle_v3_components(mangled.c_str(), kDemangleOptions, &memory);
-  const std::unique_ptr<void, decltype(&std::free)> owner(memory, &std::free);
-  if (tree == nullptr || !is_small_tree(tree)) {
+  if (!is_safe_to_print(mangled)) {
     return std::nullopt;
   }
   try {
     std::string text;
     const int printed =
-        cplus_demangle_print_callback(kDemangleOptions, tree, append_demangled, &text);
+        cplus_demangle_v3_callback(mangled.c_str(), kDemangleOptions, append_demangled, &text);
     return printed != 0 ? std::optional(std::move(text)) : std::nullopt;
   } catch (const std::length_error&) {
     return std::nullopt;

@@ -13,6 +13,9 @@ TEST(Demangle, ExpandsCxxNames) {
   EXPECT_EQ(demangle("_ZL4walki.llvm.123"), "walk(int)");
   EXPECT_EQ(demangle("_Znwm@plt"), "operator new(unsigned long)@plt");
   EXPECT_EQ(demangle("_ZN5world8countersE"), "world::counters");
+  EXPECT_EQ(demangle("_Z1fIiEDTsr1A1xET_"), "decltype (A::x) f<int>(int)");
+  EXPECT_EQ(demangle("_Z1fIJicEEvDpT_P1AS3_S3_S3_S3_S3_S3_S3_S3_S3_S3_S3_S3_"),
+            "void f<int, char>(int, char, A*, A*, A*, A*, A*, A*, A*, A*, A*, A*, A*, A*, A*)");
 }
 
 TEST(Demangle, TidiesLegacyRustNames) {
@@ -46,13 +49,13 @@ std::string doubling_type(int levels) {
 
 TEST(Demangle, LeavesRunawayNamesMangled) {
   ASSERT_EQ(demangle("_Z1f" + doubling_type(1)), "f(A<A<int, int>, A<int, int> >)");
-  std::string long_text = "_Z1f4000" + std::string(4000, 'x');
-  for (int i = 0; i < 100; ++i) {
+  std::string long_text = "_Z1f500" + std::string(500, 'x');
+  for (int i = 0; i < 200; ++i) {
     long_text += "S_";
   }
   for (const std::string& name :
        {"_Z1f" + doubling_type(60), "_Z1fDp" + doubling_type(60), long_text,
-        "_Z1f" + std::string(8000, 'P') + "i", "_Z1f" + std::string(1'000'000, 'P') + "i"}) {
+        "_Z1fDTsr1B1xEDp" + doubling_type(60), "_Z1f" + std::string(1'000'000, 'P') + "i"}) {
     EXPECT_TRUE(demangle(name) == name) << name.substr(0, 40);
   }
 }
