@@ -1,0 +1,40 @@
+#include <vector>
+
+#include "commands.h"
+#include "memprof/backend/choice.h"
+#include "memprof/backend/documents.h"
+#include "memprof/backend/machine.h"
+#include "output.h"
+
+namespace memprof::cli {
+namespace {
+
+class DoctorCommand final : public Command {
+ public:
+  CommandHelp help() const override {
+    return {.name = "doctor",
+            .summary = "Say which backend record would use, and what keeps it from a better one"};
+  }
+
+  std::vector<Option> options() override { return {output_.format_option(), output_.file_option()}; }
+
+  int run(const std::vector<std::string>&, Context& context) override {
+    // The running kernel can answer only for its own machine.
+    host::PerfSyscalls* kernel = context.sysroot ? nullptr : &context.kernel;
+    const backend::Machine machine = kernel != nullptr
+                                         ? backend::examine_machine(context.machine, *kernel)
+                                         : backend::read_machine(*context.sysroot);
+    const std::vector<backend::Verdict> verdicts = backend::judge_backends(machine, kernel);
+    output_.write(backend::diagnosis_document(machine, verdicts), context);
+    return 0;
+  }
+
+ private:
+  Output output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> doctor_command() { return std::make_unique<DoctorCommand>(); }
+
+}  // namespace memprof::cli

@@ -1,0 +1,135 @@
+#include "fake_kernel/hardware_samples.h"
+
+#include <array>
+
+#include "memprof/abi/data_source.h"
+#include "support/spe_packets.h"
+
+namespace memprof::test {
+namespace {
+
+std::size_t level_index(const FakeAccess& access) { return static_cast<std::size_t>(access.level); }
+
+abi::DataSource hit_at_level(const FakeAccess& access) {
+  constexpr std::array kFlags{abi::kLvlL1, abi::kLvlL2, abi::kLvlL3, abi::kLvlLocalRam};
+  constexpr std::array kNumbers{abi::kLvlNumL1, abi::kLvlNumL2, abi::kLvlNumL3, abi::kLvlNumRam};
+  return {.op = access.op == FakeOp::kLoad ? abi::kOpLoad : abi::kOpStore,
+          .lvl = static_cast<std::uint16_t>(kFlags.at(level_index(access)) | abi::kLvlHit),
+          .lvl_num = kNumbers.at(level_index(access))};
+}
+
+abi::Sample memory_sample(const FakeAccess& access, const abi::DataSource& source,
+                          std::uint64_t weight) {
+  return {.addr = access.address,
+          .weight = weight,
+          .data_src = source.pack(),
+          .phys_addr = access.physical_address(),
+          .data_page_size = 4096};
+}
+
+abi::Sample sample_with_no_memory_fields() { return {.data_src = abi::DataSource{}.pack()}; }
+
+std::optional<abi::Sample> intel_sample(const FakeEvent& event, const FakeAccess& access) {
+  const pmu::Pmu& pmu = *event.pmu;
+  const abi::EventAttr& attr = event.call.attr;
+  const bool recent = is_golden_cove_or_later(pmu) || is_small_core(pmu);
+  const bool nehalem = model_of(pmu) == "nehalem";
+  const std::uint64_t load_code = is_small_core(pmu) ? 0x5d0 : nehalem ? 0x100b : 0x1cd;
+  const std::uint64_t store_code = is_small_core(pmu) ? 0x6d0 : recent ? 0x2cd : 0x82d0;
+  const std::uint64_t code = attr.config & 0xffff;
+  const bool is_load = access.op == FakeOp::kLoad;
+  if (code == 0x8203 && is_load) {
+    return sample_with_no_memory_fields();
+  }
+  const bool counted = is_load ? code == load_code && access.latency > attr.config1
+                               : access.op == FakeOp::kStore && code == store_code && !nehalem;
+  if (!counted) {
+    return std::nullopt;
+  }
+  if (attr.precise_ip == 0) {
+    return sample_with_no_memory_fields();
+  }
+  abi::DataSource source = hit_at_level(access);
+  if (!is_load && !recent) {
+    source.lvl = abi::kLvlL1 | (access.level == FakeLevel::kL1 ? abi::kLvlHit : abi::kLvlMiss);
+    source.lvl_num = abi::kLvlNumUnknown;
+    return memory_sample(access, source, 0);
+  }
+  // Drivers without a late fix call every sample of a small core a load.
+  source.op = is_small_core(pmu) ? abi::kOpLoad : source.op;
+  return memory_sample(access, source, access.latency);
+}
+
+std::optional<abi::Sample> ibs_sample(const FakeEvent& event, const FakeAccess& access) {
+  const bool missed_l1 = access.op == FakeOp::kLoad && access.level != FakeLevel::kL1;
+  const std::uint64_t ldlat = event.pmu->cap("ldlat") ? event.call.attr.config1 & 0xfff : 0;
+  if (ldlat != 0 && (!missed_l1 || access.latency <= ldlat)) {
+    return std::nullopt;
+  }
+  if (access.op == FakeOp::kBranch) {
+    return sample_with_no_memory_fields();
+  }
+  return memory_sample(access, hit_at_level(access), missed_l1 ? access.latency : 0);
+}
+
+std::optional<abi::Sample> power_sample(const FakeEvent& event, const FakeAccess& access) {
+  const std::uint64_t code = event.call.attr.config & 0xffffffff;
+  if (access.op == FakeOp::kBranch ||
+      code != (access.op == FakeOp::kLoad ? 0x340401e0 : 0x3c0401e0)) {
+    return std::nullopt;
+  }
+  return memory_sample(access, hit_at_level(access), access.latency);
+}
+
+}  // namespace
+
+std::optional<abi::Sample> sample_of(const FakeMachine& machine, const FakeEvent& event,
+                                     const FakeAccess& access) {
+  const abi::EventAttr& attr = event.call.attr;
+  switch (machine.driver_of(*event.pmu)) {
+    case Driver::kIntel:
+      return intel_sample(event, access);
+    case Driver::kIbs:
+      return ibs_sample(event, access);
+    case Driver::kPower:
+      return power_sample(event, access);
+    case Driver::kSoftware:
+      if (attr.config == abi::kSoftwareCpuClock || attr.config == abi::kSoftwareTaskClock) {
+        return sample_with_no_memory_fields();
+      }
+      return std::nullopt;
+    default:
+      return std::nullopt;
+  }
+}
+
+bool spe_filters_pass(const abi::EventAttr& attr, const FakeAccess& access) {
+  const std::uint64_t wanted = attr.config >> 32 & 7;  // branch, load, store
+  const std::uint64_t kind = access.op == FakeOp::kLoad ? 2 : access.op == FakeOp::kStore ? 4 : 1;
+  return (wanted == 0 || (wanted & kind) != 0) && access.latency >= (attr.config2 & 0xfff);
+}
+
+ByteBuffer spe_record_of(const abi::EventAttr& attr, const FakeAccess& access,
+                         std::optional<std::uint32_t> tid, std::uint64_t ticks) {
+  constexpr std::array kOperations{SpeOperation::kLoad, SpeOperation::kStore, SpeOperation::kBranch};
+  constexpr std::array kSources{kSpeFromL1, kSpeFromL2, kSpeFromSystemCache, kSpeFromRam};
+  SpeSample sample{.operation = kOperations.at(static_cast<std::size_t>(access.op)),
+                   .pc = access.ip(),
+                   .address = access.address,
+                   .latency = access.latency,
+                   .context_id = tid};
+  if (access.op == FakeOp::kLoad) {
+    sample.source = kSources.at(level_index(access));
+  }
+  if ((attr.config & 1) != 0) {
+    sample.timestamp = ticks;
+  }
+  if ((attr.config & 2) != 0) {
+    sample.physical_address = access.physical_address();
+  }
+  ByteBuffer record;
+  append_spe_record(record, sample);
+  return record;
+}
+
+}  // namespace memprof::test

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "fake_kernel/fake_event.h"
+#include "fake_kernel/fake_machine.h"
+#include "memprof/abi/sample.h"
+#include "memprof/base/bytes.h"
+
+// What each kind of hardware, with its driver, makes of one operation.
+namespace memprof::test {
+
+enum class FakeOp : std::uint8_t { kLoad, kStore, kBranch };
+enum class FakeLevel : std::uint8_t { kL1, kL2, kL3, kRam };
+
+inline constexpr std::uint64_t kFakeCodeStart = 0x400000;
+inline constexpr std::uint64_t kFakeDataStart = 0x7f0000000000;
+inline constexpr std::uint64_t kFakePhysicalStart = 0x80000000;
+
+struct FakeAccess {
+  FakeOp op = FakeOp::kLoad;
+  FakeLevel level = FakeLevel::kL1;
+  std::uint16_t latency = 100;
+  std::uint32_t cpu = 0;
+  std::uint32_t thread = 0;  // its id is the process's plus this
+  bool in_kernel = false;
+  std::uint64_t address = kFakeDataStart + 0x40;
+
+  std::uint64_t ip() const { return in_kernel ? 0xffffffff81000100 : kFakeCodeStart + 0x100; }
+  std::uint64_t physical_address() const { return address - kFakeDataStart + kFakePhysicalStart; }
+};
+
+// The memory fields of the sample that `event` takes. Nothing if it does not sample this access.
+std::optional<abi::Sample> sample_of(const FakeMachine& machine, const FakeEvent& event,
+                                     const FakeAccess& access);
+
+bool spe_filters_pass(const abi::EventAttr& attr, const FakeAccess& access);
+// A Neoverse core's record. `tid` is for the context packet, where the kernel allows one.
+ByteBuffer spe_record_of(const abi::EventAttr& attr, const FakeAccess& access,
+                         std::optional<std::uint32_t> tid, std::uint64_t ticks);
+
+}  // namespace memprof::test

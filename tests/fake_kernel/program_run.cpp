@@ -1,0 +1,212 @@
+#include "fake_kernel/program_run.h"
+
+#include <array>
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "memprof/abi/task_records.h"
+#include "memprof/abi/trace_records.h"
+
+namespace memprof::test {
+namespace {
+
+constexpr std::uint32_t kPidOnWholeCpus = 4242;
+// A 25 MHz counter that started a while after the clock.
+constexpr std::uint64_t kClockZeroNs = 5'000'000'000;
+constexpr std::uint64_t kNsPerTick = 40;
+constexpr std::uint64_t kStepNs = 25 * kNsPerTick;
+
+bool level_is_sampled(const abi::EventAttr& attr, const FakeAccess& access) {
+  return access.in_kernel ? !attr.exclude_kernel : !attr.exclude_user;
+}
+
+}  // namespace
+
+void ProgramRun::publish_clock(abi::ControlPage& page) {
+  page.capabilities = abi::kCapUserTimeZero | abi::kCapUserTimeShort;
+  page.time_shift = 22;
+  page.time_mult = kNsPerTick << page.time_shift;
+  page.time_zero = kClockZeroNs;
+  page.time_mask = (std::uint64_t{1} << 56) - 1;
+}
+
+bool ProgramRun::watches(const FakeEvent& event, Place place) const {
+  const OpenCall& call = event.call;
+  const bool follows_task = call.pid == -1 || call.pid == static_cast<pid_t>(place.tid) ||
+                            (call.pid == static_cast<pid_t>(pid_) && call.attr.inherit);
+  return event.enabled && event.ring && follows_task &&
+         (call.cpu == -1 || call.cpu == static_cast<int>(place.cpu));
+}
+
+// A loss is reported only once a later record fits.
+void ProgramRun::emit(FakeEvent& event, Place place, const Encode& encode) const {
+  const abi::SampleLayout layout(event.call.attr);
+  const abi::SampleId id{pid_, place.tid, now_ns_, event.id, place.cpu};
+  std::uint64_t& losses = event.ring->unreported_losses;
+  ByteBuffer records;
+  if (losses != 0) {
+    abi::encode_lost(records, {event.id, losses}, layout, id);
+  }
+  encode(records, layout, id);
+  const bool written = event.ring->write(records.bytes());
+  losses = written ? 0 : losses + 1;
+  event.lost += written ? 0 : 1;
+}
+
+void ProgramRun::broadcast(Place place, bool (*wants)(const abi::EventAttr&), const Encode& encode) {
+  now_ns_ += kStepNs;
+  for (auto& [fd, event] : events_) {
+    if (watches(event, place) && wants(event.call.attr)) {
+      emit(event, place, encode);
+    }
+  }
+}
+
+void ProgramRun::start() {
+  const pid_t target = events_.empty() ? -1 : events_.begin()->second.call.pid;
+  pid_ = target > 0 ? static_cast<std::uint32_t>(target) : kPidOnWholeCpus;
+  threads_.insert(pid_);
+  now_ns_ = 2 * kClockZeroNs;
+  const Place place{.cpu = 0, .tid = pid_};
+  broadcast(place, [](const abi::EventAttr& attr) { return attr.comm; },
+            [&](ByteBuffer& out, auto& layout, auto& id) {
+              abi::encode_comm(out, {pid_, pid_, kFakeProgramName, true}, layout, id);
+            });
+  abi::MmapRecord mapping{.pid = pid_,
+                          .tid = pid_,
+                          .start = kFakeCodeStart,
+                          .length = 1 << 20,
+                          .inode = 1,
+                          .prot = abi::kProtRead | abi::kProtExecute,
+                          .flags = abi::kMapPrivate,
+                          .path = kFakeProgramPath};
+  const Encode encode_mapping = [&](ByteBuffer& out, auto& layout, auto& id) {
+    abi::encode_mmap2(out, mapping, layout, id);
+  };
+  broadcast(place, [](const abi::EventAttr& attr) { return attr.mmap && attr.mmap2; }, encode_mapping);
+  mapping.start = kFakeDataStart;
+  mapping.inode = 2;
+  mapping.prot = abi::kProtRead | abi::kProtWrite;
+  mapping.path = kFakeDataPath;
+  broadcast(place, [](const abi::EventAttr& attr) { return attr.mmap_data && attr.mmap2; },
+            encode_mapping);
+}
+
+void ProgramRun::start_thread(Place place) {
+  broadcast({.cpu = 0, .tid = pid_}, [](const abi::EventAttr& attr) { return attr.task; },
+            [&](ByteBuffer& out, auto& layout, auto& id) {
+              abi::encode_task(out, abi::RecordType::kFork, {pid_, pid_, place.tid, pid_, now_ns_},
+                               layout, id);
+            });
+}
+
+void ProgramRun::switch_to(Place place) {
+  const auto announce = [&](std::uint32_t tid, std::uint32_t other_tid, std::uint16_t misc) {
+    now_ns_ += kStepNs;
+    for (auto& [fd, event] : events_) {
+      if (!watches(event, {place.cpu, tid}) || !event.call.attr.context_switch) {
+        continue;
+      }
+      const bool cpu_wide = event.call.pid == -1;
+      emit(event, {place.cpu, tid}, [&](ByteBuffer& out, auto& layout, auto& id) {
+        const auto type = cpu_wide ? abi::RecordType::kSwitchCpuWide : abi::RecordType::kSwitch;
+        abi::encode_record(out, type, misc, [&] {
+          if (cpu_wide) {
+            out.put(std::array{other_tid == 0 ? 0 : pid_, other_tid});
+          }
+          layout.encode_trailer(out, id);
+        });
+      });
+    }
+  };
+  const std::uint32_t previous = std::exchange(tid_by_cpu_[place.cpu], place.tid);
+  if (previous != 0) {
+    announce(previous, place.tid, abi::kMiscSwitchOut);
+  }
+  announce(place.tid, previous, 0);
+}
+
+void ProgramRun::write_sample(FakeEvent& event, const FakeAccess& access, Place place) {
+  const abi::EventAttr& attr = event.call.attr;
+  std::optional<abi::Sample> sample = sample_of(machine_, event, access);
+  if (!sample || attr.sample_period == 0) {
+    return;
+  }
+  const std::array chain{abi::kContextUser, access.ip(), kFakeCodeStart + 0x200};
+  const std::vector<std::uint64_t> registers(
+      static_cast<std::size_t>(std::popcount(attr.sample_regs_user)));
+  sample->id = event.id;
+  sample->ip = access.ip();
+  sample->pid = pid_;
+  sample->tid = place.tid;
+  sample->time = now_ns_;
+  sample->cpu = place.cpu;
+  sample->period = attr.sample_period;
+  sample->callchain = std::as_bytes(std::span(chain));
+  sample->regs_abi = abi::kRegsAbi64;
+  sample->user_regs = std::as_bytes(std::span(registers));
+  const auto mode = access.in_kernel ? abi::CpuMode::kKernel : abi::CpuMode::kUser;
+  emit(event, place, [&](ByteBuffer& out, auto& layout, auto&) {
+    layout.encode(out, *sample, static_cast<std::uint16_t>(mode));
+  });
+}
+
+void ProgramRun::write_trace(FakeEvent& event, const FakeAccess& access, Place place) {
+  if (event.trace_stopped || !spe_filters_pass(event.call.attr, access)) {
+    return;
+  }
+  const bool has_context = machine_.pid_in_contextidr && machine_.allows_kernel();
+  const ByteBuffer record =
+      spe_record_of(event.call.attr, access, has_context ? std::optional(place.tid) : std::nullopt,
+                    (now_ns_ - kClockZeroNs) / kNsPerTick);
+  if (!event.ring->write_trace(record.bytes())) {
+    event.trace_stopped = true;
+    report_trace(event, abi::kAuxTruncated);
+  }
+}
+
+void ProgramRun::report_trace(FakeEvent& event, std::uint64_t flags) {
+  const std::uint64_t head = event.ring->page().aux_head;
+  const std::uint64_t offset = std::exchange(event.ring->reported_aux_head, head);
+  if (head == offset && flags == 0) {
+    return;
+  }
+  const auto cpu = static_cast<std::uint32_t>(event.call.cpu);
+  emit(event, {cpu, tid_by_cpu_[cpu]}, [&](ByteBuffer& out, auto& layout, auto& id) {
+    abi::encode_record(out, abi::RecordType::kAux, 0, [&] {
+      out.put(abi::AuxRecord{offset, head - offset, flags});
+      layout.encode_trailer(out, id);
+    });
+  });
+}
+
+void ProgramRun::run(std::span<const FakeAccess> accesses) {
+  const auto traces = [&](const FakeEvent& event) {
+    return machine_.driver_of(*event.pmu) == Driver::kSpe;
+  };
+  for (const FakeAccess& access : accesses) {
+    const Place place{access.cpu, pid_ + access.thread};
+    if (threads_.insert(place.tid).second) {
+      start_thread(place);
+    }
+    if (tid_by_cpu_[place.cpu] != place.tid) {
+      switch_to(place);
+    }
+    now_ns_ += kStepNs;
+    for (auto& [fd, event] : events_) {
+      const int leader = event.call.group_fd;
+      if (watches(event, place) && (leader == -1 || events_.at(leader).enabled) &&
+          level_is_sampled(event.call.attr, access)) {
+        traces(event) ? write_trace(event, access, place) : write_sample(event, access, place);
+      }
+    }
+  }
+  for (auto& [fd, event] : events_) {
+    if (traces(event) && event.ring) {
+      report_trace(event, 0);
+    }
+  }
+}
+
+}  // namespace memprof::test
