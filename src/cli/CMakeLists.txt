@@ -3,6 +3,7 @@ memprof_module(cli
     arguments.cpp
     commands.cpp
     context.cpp
+    doctor_command.cpp
     option_values.cpp
     output.cpp
     record_command.cpp
@@ -11,6 +12,7 @@ memprof_module(cli
     record_summary.cpp
     run_memprof.cpp
   USES
+    backend
     capture
     host
     render

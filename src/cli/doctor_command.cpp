@@ -16,7 +16,9 @@ class DoctorCommand final : public Command {
             .summary = "Say which backend record would use, and what keeps it from a better one"};
   }
 
-  std::vector<Option> options() override { return {output_.format_option(), output_.file_option()}; }
+  std::vector<Option> options() override {
+    return {output_.format_option(), output_.file_option()};
+  }
 
   int run(const std::vector<std::string>&, Context& context) override {
     // The running kernel can answer only for its own machine.

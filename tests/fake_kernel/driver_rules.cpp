@@ -65,7 +65,8 @@ int check_intel(const pmu::Pmu& pmu, const OpenCall& call, const FakeGroup& grou
     return EINVAL;
   }
   const auto group_has = [&](std::uint64_t wanted) {
-    return std::ranges::any_of(group, [&](auto* event) { return intel_code(event->call.attr) == wanted; });
+    return std::ranges::any_of(group,
+                               [&](auto* event) { return intel_code(event->call.attr) == wanted; });
   };
   const bool needs_aux = model_of(pmu) == "sapphire_rapids" ||
                          (model_of(pmu) == "alderlake_hybrid" && pmu.name == "cpu_core");
@@ -93,11 +94,11 @@ int check_ibs(const FakeMachine& machine, const pmu::Pmu& pmu, const OpenCall& c
   const bool too_short =
       has_swfilt && !attr.freq && !raw_count && (attr.sample_period & ~std::uint64_t{15}) < 0x90;
   const std::uint64_t ldlat = pmu.cap("ldlat") ? attr.config1 & 0xfff : 0;
-  const bool refused =
-      excludes_anything_else(attr) || (excludes_a_level(attr) && !filters) ||
-      raw_count == (attr.sample_period != 0) || too_short ||
-      (ldlat != 0 && (ldlat < 128 || ldlat > 2048)) || (call.pid != -1 && machine.version < 602) ||
-      std::ranges::count(group, &pmu, &FakeEvent::pmu) > 0;
+  const bool refused = excludes_anything_else(attr) || (excludes_a_level(attr) && !filters) ||
+                       raw_count == (attr.sample_period != 0) || too_short ||
+                       (ldlat != 0 && (ldlat < 128 || ldlat > 2048)) ||
+                       (call.pid != -1 && machine.version < 602) ||
+                       std::ranges::count(group, &pmu, &FakeEvent::pmu) > 0;
   return refused ? EINVAL : 0;
 }
 

@@ -108,7 +108,9 @@ int FakeKernel::set_output(int fd, int ring_fd) {
   if (event == nullptr || owner == nullptr) {
     return -EBADF;
   }
-  const auto traces = [&](const FakeEvent& e) { return machine_.driver_of(*e.pmu) == Driver::kSpe; };
+  const auto traces = [&](const FakeEvent& e) {
+    return machine_.driver_of(*e.pmu) == Driver::kSpe;
+  };
   const OpenCall& from = event->call;
   const OpenCall& to = owner->call;
   if (event == owner || event->mapped || !owner->ring || from.cpu != to.cpu ||
@@ -171,7 +173,8 @@ int FakeKernel::read(int fd, std::span<std::uint64_t> words) {
   return static_cast<int>(out.size());
 }
 
-int FakeKernel::check_mapping(const FakeEvent& event, std::size_t size, std::uint64_t offset) const {
+int FakeKernel::check_mapping(const FakeEvent& event, std::size_t size,
+                              std::uint64_t offset) const {
   const auto page_size = static_cast<std::size_t>(::getpagesize());
   const std::size_t pages = size / page_size;
   if ((event.call.cpu == -1 && event.call.attr.inherit) || size % page_size != 0 || pages == 0) {
@@ -210,7 +213,8 @@ host::PerfSyscalls::Mapping FakeKernel::map(int fd, std::size_t size, std::uint6
     ProgramRun::publish_clock(event->ring->page());
     ring_sizes_.push_back(event->ring->page().data_size);
   }
-  const std::span<std::byte> bytes = offset == 0 ? event->ring->bytes() : event->ring->add_aux(size);
+  const std::span<std::byte> bytes =
+      offset == 0 ? event->ring->bytes() : event->ring->add_aux(size);
   mappings_[bytes.data()] = {size, event->ring};
   return {.bytes = bytes};
 }

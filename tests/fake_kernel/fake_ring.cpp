@@ -5,7 +5,8 @@
 namespace memprof::test {
 namespace {
 
-bool append_to_ring(std::span<std::byte> ring, std::uint64_t& head, std::uint64_t tail, Bytes bytes) {
+bool append_to_ring(std::span<std::byte> ring, std::uint64_t& head, std::uint64_t tail,
+                    Bytes bytes) {
   // The kernel keeps a byte free, to tell a full ring from an empty one.
   if (head - tail + bytes.size() >= ring.size()) {
     return false;

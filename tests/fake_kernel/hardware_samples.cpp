@@ -111,7 +111,8 @@ bool spe_filters_pass(const abi::EventAttr& attr, const FakeAccess& access) {
 
 ByteBuffer spe_record_of(const abi::EventAttr& attr, const FakeAccess& access,
                          std::optional<std::uint32_t> tid, std::uint64_t ticks) {
-  constexpr std::array kOperations{SpeOperation::kLoad, SpeOperation::kStore, SpeOperation::kBranch};
+  constexpr std::array kOperations{SpeOperation::kLoad, SpeOperation::kStore,
+                                   SpeOperation::kBranch};
   constexpr std::array kSources{kSpeFromL1, kSpeFromL2, kSpeFromSystemCache, kSpeFromRam};
   SpeSample sample{.operation = kOperations.at(static_cast<std::size_t>(access.op)),
                    .pc = access.ip(),

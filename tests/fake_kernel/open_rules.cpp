@@ -21,7 +21,8 @@ int check_attr(const FakeMachine& machine, const abi::EventAttr& attr) {
   }
   const int sample_bits = machine.version >= 512 ? 25 : machine.version >= 511 ? 24 : 22;
   const int read_bits = machine.version >= 600 ? 5 : 4;
-  const bool both_weights = attr.samples(abi::kSampleWeight) && attr.samples(abi::kSampleWeightStruct);
+  const bool both_weights =
+      attr.samples(abi::kSampleWeight) && attr.samples(abi::kSampleWeightStruct);
   if (attr.sample_type >> sample_bits != 0 || attr.read_format >> read_bits != 0 ||
       attr.later_flags >> 3 != 0 || attr.reserved != 0 || both_weights) {
     return EINVAL;
@@ -60,7 +61,8 @@ int check_target(const FakeMachine& machine, const OpenCall& call) {
 int check_membership(const FakeMachine& machine, const pmu::Pmu& pmu, const OpenCall& call,
                      const FakeEvent& leader) {
   const abi::EventAttr& attr = call.attr;
-  const bool two_hardware_pmus = leader.pmu != &pmu && machine.driver_of(pmu) != Driver::kSoftware &&
+  const bool two_hardware_pmus = leader.pmu != &pmu &&
+                                 machine.driver_of(pmu) != Driver::kSoftware &&
                                  machine.driver_of(*leader.pmu) != Driver::kSoftware;
   const bool differs = leader.call.cpu != call.cpu || leader.call.pid != call.pid ||
                        (call.pid != -1 && leader.call.attr.inherit != attr.inherit) ||

@@ -54,7 +54,8 @@ void ProgramRun::emit(FakeEvent& event, Place place, const Encode& encode) const
   event.lost += written ? 0 : 1;
 }
 
-void ProgramRun::broadcast(Place place, bool (*wants)(const abi::EventAttr&), const Encode& encode) {
+void ProgramRun::broadcast(Place place, bool (*wants)(const abi::EventAttr&),
+                           const Encode& encode) {
   now_ns_ += kStepNs;
   for (auto& [fd, event] : events_) {
     if (watches(event, place) && wants(event.call.attr)) {
@@ -69,10 +70,11 @@ void ProgramRun::start() {
   threads_.insert(pid_);
   now_ns_ = 2 * kClockZeroNs;
   const Place place{.cpu = 0, .tid = pid_};
-  broadcast(place, [](const abi::EventAttr& attr) { return attr.comm; },
-            [&](ByteBuffer& out, auto& layout, auto& id) {
-              abi::encode_comm(out, {pid_, pid_, kFakeProgramName, true}, layout, id);
-            });
+  broadcast(
+      place, [](const abi::EventAttr& attr) { return attr.comm; },
+      [&](ByteBuffer& out, auto& layout, auto& id) {
+        abi::encode_comm(out, {pid_, pid_, kFakeProgramName, true}, layout, id);
+      });
   abi::MmapRecord mapping{.pid = pid_,
                           .tid = pid_,
                           .start = kFakeCodeStart,
@@ -84,21 +86,24 @@ void ProgramRun::start() {
   const Encode encode_mapping = [&](ByteBuffer& out, auto& layout, auto& id) {
     abi::encode_mmap2(out, mapping, layout, id);
   };
-  broadcast(place, [](const abi::EventAttr& attr) { return attr.mmap && attr.mmap2; }, encode_mapping);
+  broadcast(
+      place, [](const abi::EventAttr& attr) { return attr.mmap && attr.mmap2; }, encode_mapping);
   mapping.start = kFakeDataStart;
   mapping.inode = 2;
   mapping.prot = abi::kProtRead | abi::kProtWrite;
   mapping.path = kFakeDataPath;
-  broadcast(place, [](const abi::EventAttr& attr) { return attr.mmap_data && attr.mmap2; },
-            encode_mapping);
+  broadcast(
+      place, [](const abi::EventAttr& attr) { return attr.mmap_data && attr.mmap2; },
+      encode_mapping);
 }
 
 void ProgramRun::start_thread(Place place) {
-  broadcast({.cpu = 0, .tid = pid_}, [](const abi::EventAttr& attr) { return attr.task; },
-            [&](ByteBuffer& out, auto& layout, auto& id) {
-              abi::encode_task(out, abi::RecordType::kFork, {pid_, pid_, place.tid, pid_, now_ns_},
-                               layout, id);
-            });
+  broadcast(
+      {.cpu = 0, .tid = pid_}, [](const abi::EventAttr& attr) { return attr.task; },
+      [&](ByteBuffer& out, auto& layout, auto& id) {
+        abi::encode_task(out, abi::RecordType::kFork, {pid_, pid_, place.tid, pid_, now_ns_},
+                         layout, id);
+      });
 }
 
 void ProgramRun::switch_to(Place place) {
