@@ -19,7 +19,7 @@ endfunction()
 
 # In dependency order: a module uses only those before it.
 set(MEMPROF_MODULES
-  base abi table host pmu backend perfdata symbols decode timeline capture access report render cli
+  base abi table host pmu backend counting perfdata symbols decode timeline capture access report render cli
   CACHE INTERNAL "")
 foreach(module IN LISTS MEMPROF_MODULES)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)

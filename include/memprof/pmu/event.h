@@ -33,6 +33,8 @@ struct Event {
   Encoding encoding;
   Modifiers modifiers;
   CpuList cpus;  // where it can be opened
+
+  bool is_on_system_pmu() const { return pmu != nullptr && pmu->is_system(); }
 };
 
 // An alias of `pmu`, refined by `terms`. Throws Error if the PMU's formats cannot encode it.

@@ -25,6 +25,7 @@ struct Modifiers {
   bool most_precise = false;  // P, whose level is for the caller to find
   std::uint8_t precise = 0;   // p, pp or ppp
 
+  bool operator==(const Modifiers&) const = default;
   bool names_privilege() const { return user || kernel || hypervisor; }
   // Sets what the letters ask for, and leaves the rest of `attr` as it is.
   void apply_to(abi::EventAttr& attr) const;

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "memprof/pmu/event.h"
+
+namespace memprof::counting {
+
+// What one descriptor says. An event runs for less than it is enabled when events take turns.
+struct Reading {
+  std::uint64_t value = 0;
+  std::uint64_t enabled_ns = 0;
+  std::uint64_t running_ns = 0;
+};
+
+struct Estimate {
+  std::uint64_t raw = 0;     // what was seen
+  std::uint64_t scaled = 0;  // what would have been, at the same rate for the whole time
+  double running_share = 1;
+};
+
+// The total of an event's readings. Gives nothing if it never ran, since zero would be a guess.
+// A snapshot is a level, which time does not scale.
+std::optional<Estimate> estimate_total(std::span<const Reading> readings, bool snapshot = false);
+
+// One row of `stat`.
+struct Count {
+  pmu::Event event;
+  bool supported = true;
+  std::optional<Estimate> total;
+  std::string reason;      // why there is no total
+  bool user_only = false;  // kernel code was left out for want of permission
+};
+
+}  // namespace memprof::counting

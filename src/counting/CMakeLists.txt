@@ -1,0 +1,11 @@
+memprof_module(counting
+  SOURCES
+    count.cpp
+    count_document.cpp
+    counter_plan.cpp
+    counters.cpp
+    event_descriptors.cpp
+    event_listing.cpp
+    listing_document.cpp
+    placement.cpp
+  USES backend table)

@@ -1,0 +1,68 @@
+#include "placement.h"
+
+#include <cstdint>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "memprof/host/system_files.h"
+
+namespace memprof::counting {
+namespace {
+
+CpuList one_cpu_per_die(const CpuList& cpus, const host::HostPaths& paths) {
+  CpuList chosen;
+  std::set<std::pair<std::int64_t, std::int64_t>> dies;
+  for (const std::uint32_t cpu : cpus) {
+    const auto topology = paths.sys() / fmt::format("devices/system/cpu/cpu{}/topology", cpu);
+    const auto package = host::read_signed(topology / "physical_package_id");
+    // Where a package has several dies, each has its own "per-package" counters.
+    const std::int64_t die = host::read_signed(topology / "die_id").value_or(0);
+    if (!package || dies.emplace(*package, die).second) {
+      chosen.push_back(cpu);
+    }
+  }
+  return chosen;
+}
+
+}  // namespace
+
+bool follows_tasks(const pmu::Event& event, const Target& target) {
+  return !target.cpus && !event.is_on_system_pmu();
+}
+
+std::vector<Place> places_of(const pmu::Event& event, const Target& target,
+                             const host::HostPaths& paths) {
+  std::vector<Place> places;
+  if (follows_tasks(event, target)) {
+    for (const pid_t task : event.cpus.empty() ? std::vector<pid_t>() : target.tasks) {
+      places.push_back({.task = task});
+    }
+    return places;
+  }
+  // A system PMU's cpumask has one CPU for each of its units; any more would count one twice.
+  CpuList cpus = event.is_on_system_pmu() ? event.cpus : common_cpus(event.cpus, *target.cpus);
+  if (event.alias.per_package && !event.is_on_system_pmu()) {
+    cpus = one_cpu_per_die(cpus, paths);
+  }
+  for (const std::uint32_t cpu : cpus) {
+    places.push_back({.cpu = static_cast<int>(cpu)});
+  }
+  return places;
+}
+
+abi::EventAttr counting_attr(const PlannedCounter& counter, const Target& target) {
+  abi::EventAttr attr;
+  counter.event.encoding.apply_to(attr);
+  counter.event.modifiers.apply_to(attr);
+  // Precision is a matter of samples, and drivers refuse it where there are none.
+  attr.precise_ip = 0;
+  attr.inherit = follows_tasks(counter.event, target);
+  // Members start, stop and are pinned with their leader.
+  attr.disabled = !counter.leader;
+  attr.pinned = attr.pinned && !counter.leader;
+  attr.enable_on_exec = attr.disabled && attr.inherit && target.held;
+  return attr;
+}
+
+}  // namespace memprof::counting
