@@ -106,7 +106,7 @@ bool took_turns(const Count& count) {
 
 std::vector<table::Column> count_columns(std::span<const Count> counts) {
   const bool any_took_turns = std::ranges::any_of(counts, took_turns);
-  return {{.title = "Count", .fit = Fit::kNumber, .decimals = 2},
+  return {{.title = "Count", .fit = Fit::kNumber},
           {.title = "Event"},
           {.title = any_took_turns ? "Ran" : "", .fit = Fit::kNumber, .unknown_text = ""},
           {.title = " ", .fit = Fit::kProse},

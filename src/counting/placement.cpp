@@ -42,7 +42,7 @@ std::vector<Place> places_of(const pmu::Event& event, const Target& target,
   }
   // A system PMU's cpumask has one CPU for each of its units; any more would count one twice.
   CpuList cpus = event.is_on_system_pmu() ? event.cpus : common_cpus(event.cpus, *target.cpus);
-  if (event.alias.per_package && !event.is_on_system_pmu()) {
+  if (event.alias.per_package) {
     cpus = one_cpu_per_die(cpus, paths);
   }
   for (const std::uint32_t cpu : cpus) {
