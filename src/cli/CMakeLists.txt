@@ -4,6 +4,7 @@ memprof_module(cli
     commands.cpp
     context.cpp
     doctor_command.cpp
+    list_events.cpp
     option_values.cpp
     output.cpp
     record_command.cpp
@@ -11,9 +12,11 @@ memprof_module(cli
     record_session.cpp
     record_summary.cpp
     run_memprof.cpp
+    table_folders.cpp
   USES
     backend
     capture
+    counting
     host
     render
   LIBRARIES CLI11::CLI11)

@@ -11,6 +11,7 @@ namespace memprof::cli {
 // Each is defined in the file of its name.
 std::unique_ptr<Command> record_command();
 std::unique_ptr<Command> doctor_command();
+std::unique_ptr<Command> list_events_command();
 
 // In the order that `memprof --help` lists them.
 std::vector<std::unique_ptr<Command>> all_commands();
