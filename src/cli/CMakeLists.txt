@@ -4,7 +4,7 @@ memprof_module(cli
     commands.cpp
     context.cpp
     doctor_command.cpp
-    list_events.cpp
+    list_events_command.cpp
     option_values.cpp
     output.cpp
     record_command.cpp
@@ -12,6 +12,7 @@ memprof_module(cli
     record_session.cpp
     record_summary.cpp
     run_memprof.cpp
+    stat_command.cpp
     table_folders.cpp
   USES
     backend

@@ -7,6 +7,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(record_command());
   commands.push_back(doctor_command());
   commands.push_back(list_events_command());
+  commands.push_back(stat_command());
   return commands;
 }
 

@@ -12,6 +12,7 @@ namespace memprof::cli {
 std::unique_ptr<Command> record_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> list_events_command();
+std::unique_ptr<Command> stat_command();
 
 // In the order that `memprof --help` lists them.
 std::vector<std::unique_ptr<Command>> all_commands();

@@ -14,19 +14,13 @@ namespace {
 
 Error unknown_term(const Pmu& pmu, const Term& term) {
   std::vector<std::string> names;
-  names.reserve(pmu.formats.size() + pmu.aliases.size());
+  names.reserve(pmu.formats.size());
   for (const auto& format : pmu.formats) {
     names.push_back(format.first);
   }
   const std::string known = names.empty() ? std::string("it takes only config=, config1= and so on")
                                           : fmt::format("its terms are {}", fmt::join(names, ", "));
-  if (!term.value) {
-    for (const Alias& alias : pmu.aliases) {
-      names.push_back(alias.name);
-    }
-  }
-  return {fmt::format("PMU {} has no {} '{}'", pmu.name, term.value ? "term" : "event or term",
-                      term.name),
+  return {fmt::format("PMU {} has no term '{}'", pmu.name, term.name),
           suggestion(term.name, names, known)};
 }
 
@@ -117,9 +111,13 @@ bool is_term_of(const Pmu& pmu, std::string_view name) {
 }
 
 Encoding encode(const Pmu& pmu, std::string_view terms) {
+  return encode_terms(pmu, with_alias_expanded(pmu, parse_terms(terms)));
+}
+
+Encoding encode_terms(const Pmu& pmu, const std::vector<Term>& terms) {
   Encoding encoding{.type = pmu.type};
   std::set<std::string> open_parameters;
-  for (const Term& term : with_alias_expanded(pmu, parse_terms(terms))) {
+  for (const Term& term : terms) {
     if (term.value == "?") {
       open_parameters.insert(term.name);
     } else {

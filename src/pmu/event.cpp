@@ -49,10 +49,10 @@ Event generic_event_on(const Catalog& catalog, const Pmu* core, const GenericEve
 }
 
 Event raw_event_on(const Pmu* pmu, std::uint64_t code, std::string_view terms) {
-  const std::string all_terms = fmt::format("config={},{}", code, terms);
+  const auto all_terms = parse_terms(fmt::format("config={},{}", code, terms));
   return {.pmu = pmu,
-          .encoding = pmu != nullptr ? encode(*pmu, all_terms)
-                                     : encode(builtin_pmu(abi::kTypeRaw), all_terms)};
+          .encoding = pmu != nullptr ? encode_terms(*pmu, all_terms)
+                                     : encode_terms(builtin_pmu(abi::kTypeRaw), all_terms)};
 }
 
 // The event that `name` means on `pmu`, refined by `terms`.
@@ -237,7 +237,7 @@ Event alias_event(const Pmu& pmu, const Alias& alias, Origin origin, std::string
           .pmu = &pmu,
           .origin = origin,
           .alias = alias,
-          .encoding = encode(pmu, fmt::format("{},{}", alias.terms, terms)),
+          .encoding = encode_terms(pmu, parse_terms(fmt::format("{},{}", alias.terms, terms))),
           .cpus = pmu.cpus};
 }
 

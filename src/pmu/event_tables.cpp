@@ -36,18 +36,16 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kIrregula
 
 bool is_mapfile(const Path& file) { return file.filename() == "mapfile.csv"; }
 
-std::vector<TableEvent> read_tables(const TableFolder& folder,
-                                    const std::function<bool(const Path&)>& in_folder,
-                                    const std::vector<TableEvent>& standard = {}) {
-  std::vector<TableEvent> events;
+Table read_tables(const TableFolder& folder, const std::function<bool(const Path&)>& in_folder,
+                  const Table& standard = {}) {
+  Table table;
   for (const Path& file : folder.files()) {
     if (!is_mapfile(file) && file.filename() != "metricgroups.json" &&
         in_folder(file.parent_path())) {
-      std::ranges::move(parse_table(folder.read(file), folder.name_of(file), standard),
-                        std::back_inserter(events));
+      parse_table(folder.read(file), folder.name_of(file), standard, table);
     }
   }
-  return events;
+  return table;
 }
 
 // Every architecture's mapfile is tried, since no id can match a row of another's.
@@ -63,7 +61,7 @@ std::vector<TableEvent> read_mapped_tables(const TableFolder& folder, const std:
     const Path mapped = (top / *name / "").lexically_normal().parent_path();
     const auto standard = read_tables(folder, [&](const Path& parent) { return parent == top; });
     auto events = read_tables(
-        folder, [&](const Path& parent) { return parent == mapped; }, standard);
+        folder, [&](const Path& parent) { return parent == mapped; }, standard).events;
     if (events.empty()) {
       throw Error(fmt::format("{} sends {} to '{}', which holds no events", folder.name_of(mapfile),
                               id, *name),
@@ -77,9 +75,10 @@ std::vector<TableEvent> read_mapped_tables(const TableFolder& folder, const std:
 // Those of the "sys" folders and, where no mapfile says which CPU they are for, those at the top.
 std::vector<TableEvent> read_unmapped_tables(const TableFolder& folder) {
   const bool has_mapfile = std::ranges::any_of(folder.files(), is_mapfile);
-  return read_tables(folder, [&](const Path& parent) {
+  const auto is_unmapped = [&](const Path& parent) {
     return parent.filename() == "sys" || (parent.empty() && !has_mapfile);
-  });
+  };
+  return read_tables(folder, is_unmapped).events;
 }
 
 // "i.MX8MM" and the device tree's "fsl,imx8mm" both give "imx8mm".

@@ -55,13 +55,19 @@ class TableEntry {
       : json_(json), file_name_(file_name), number_(number) {}
 
   // Tables also hold formulas, and facts about the counters.
-  bool is_event() const {
+  void add_to(Table& table, const Table& standard) const {
     if (!json_.is_object()) {
-      throw broken("it is not an object", "write each event as {\"EventName\": ...}");
+      throw broken("it is not an object", R"(write each event as {"EventName": ...})");
     }
-    return has("EventName") || !(has("MetricName") || has("CountersNumGeneric"));
+    if (has("MetricName") && !has("EventName")) {
+      table.metric_names.insert(to_lower(text("MetricName").value_or("")));
+    } else if (!has("CountersNumGeneric") &&
+               !standard.metric_names.contains(to_lower(text("ArchStdEvent").value_or("")))) {
+      table.events.push_back(event(standard.events));
+    }
   }
 
+ private:
   TableEvent event(const std::vector<TableEvent>& standard) const {
     TableEvent event = has("ArchStdEvent") ? inherited(standard) : TableEvent();
     Alias& alias = event.alias;
@@ -87,7 +93,6 @@ class TableEntry {
     return event;
   }
 
- private:
   bool has(const char* field) const { return json_.contains(field); }
 
   // Nothing for a field that is missing, null or blank.
@@ -218,20 +223,16 @@ Json parse_json(std::string_view text, const std::string& file_name) {
 
 }  // namespace
 
-std::vector<TableEvent> parse_table(std::string_view text, const std::string& file_name,
-                                    const std::vector<TableEvent>& standard) {
+void parse_table(std::string_view text, const std::string& file_name, const Table& standard,
+                 Table& table) {
   const Json entries = parse_json(text, file_name);
   if (!entries.is_array()) {
     throw Error(fmt::format("{} is not a list of events", file_name),
                 "write [{\"EventName\": ...}, ...], or move the file out of the folder");
   }
-  std::vector<TableEvent> events;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (const TableEntry entry(entries[i], file_name, i + 1); entry.is_event()) {
-      events.push_back(entry.event(standard));
-    }
+    TableEntry(entries[i], file_name, i + 1).add_to(table, standard);
   }
-  return events;
 }
 
 }  // namespace memprof::pmu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,9 +9,14 @@
 
 namespace memprof::pmu {
 
-// The events of one JSON file in perf's schema, without its metrics. An ArchStdEvent is looked up
-// in `standard`. Throws Error, naming `file_name` and the entry.
-std::vector<TableEvent> parse_table(std::string_view text, const std::string& file_name,
-                                    const std::vector<TableEvent>& standard);
+struct Table {
+  std::vector<TableEvent> events;
+  std::set<std::string> metric_names;  // memprof has no use for the formulas themselves
+};
+
+// Adds the entries of one JSON file in perf's schema to `table`. An ArchStdEvent is looked up in
+// `standard`. Throws Error, naming `file_name` and the entry.
+void parse_table(std::string_view text, const std::string& file_name, const Table& standard,
+                 Table& table);
 
 }  // namespace memprof::pmu

@@ -39,5 +39,7 @@ bool is_term_of(const Pmu& pmu, std::string_view name);
 // with the alias's 3. Throws Error for an unknown term, a value that does not fit, or a
 // parameter ("term=?") that is left open.
 Encoding encode(const Pmu& pmu, std::string_view terms);
+// The same for terms among which no alias may stand.
+Encoding encode_terms(const Pmu& pmu, const std::vector<Term>& terms);
 
 }  // namespace memprof::pmu
