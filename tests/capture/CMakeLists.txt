@@ -1,0 +1,18 @@
+# Also used by the end-to-end tests of `record`.
+add_library(recorded_file STATIC recorded_file.cpp)
+target_link_libraries(recorded_file PUBLIC memprof_perfdata test_support)
+
+memprof_tests(capture
+  SOURCES
+    cpu_ring_test.cpp
+    mapped_build_ids_test.cpp
+    open_events_test.cpp
+    output_file_test.cpp
+    page_finder_test.cpp
+    record_stream_test.cpp
+    ring_reader_test.cpp
+    ring_sizes_test.cpp
+    round_sorter_test.cpp
+    running_tasks_test.cpp
+  LIBRARIES memprof_capture recorded_file test_fake_kernel Threads::Threads
+  NEEDS test_programs)

@@ -1,0 +1,115 @@
+#include "memprof/capture/record_stream.h"
+
+#include <gmock/gmock.h>
+
+#include "capture/recorded_file.h"
+#include "memprof/capture/output_file.h"
+#include "support/temp_dir.h"
+
+namespace memprof::capture {
+namespace {
+
+using backend::Role;
+
+// The id of each event is its index plus one.
+class Stream : public testing::Test {
+ protected:
+  void begin(std::initializer_list<Role> roles) {
+    std::vector<perfdata::Event> events;
+    for (const Role role : roles) {
+      const std::uint64_t own =
+          role == Role::kTimerTicks ? abi::kSampleRegsUser : abi::kSampleDataSrc;
+      plan.events.push_back({.role = role,
+                             .attr = {.sample_type = abi::kSampleIdentifier | abi::kSampleIp |
+                                                     abi::kSampleTid | abi::kSampleTime | own,
+                                      .sample_id_all = true}});
+      events.push_back(
+          {.name = "event", .attr = attr_in_file(plan.events.back()), .ids = {events.size() + 1}});
+    }
+    writer.emplace(output.fd(), output.name(), perfdata::WriterOptions{}, events,
+                   perfdata::Features{}, perfdata::CaptureSettings{.backend = "test"});
+    const host::HostPaths paths{folder.path()};
+    stream.emplace(plan, events, paths, PageFinder(paths, 0), *writer);
+  }
+  void add_sample(const abi::Sample& sample, abi::CpuMode mode = abi::CpuMode::kUser) {
+    ByteBuffer record;
+    abi::SampleLayout(plan.events.at(sample.id - 1).attr)
+        .encode(record, sample, static_cast<std::uint16_t>(mode));
+    stream->add(abi::RecordView(record.bytes()));
+  }
+  template <typename Body>
+  void add_record(abi::RecordType type, const Body& body) {
+    ByteBuffer record;
+    abi::encode_record(record, type, 0, [&] {
+      record.put(body);
+      abi::SampleLayout(plan.events[0].attr).encode_trailer(record, {.id = 1});
+    });
+    stream->add(abi::RecordView(record.bytes()));
+  }
+  test::RecordedFile finish() {
+    stream->finish();
+    output.publish();
+    return test::RecordedFile(output.name());
+  }
+  static auto at_time(std::uint64_t time) { return testing::Field(&abi::Sample::time, time); }
+
+  test::TempDir folder;
+  OutputFile output{folder / "perf.data"};
+  backend::EventPlan plan;
+  std::optional<perfdata::Writer> writer;
+  std::optional<RecordStream> stream;
+};
+
+TEST_F(Stream, AnEventThatOnlyCountsGivesNoSamples) {
+  begin({Role::kCounts, Role::kSamples});
+  add_sample({.id = 1, .time = 1, .data_src = abi::kOpLoad});
+  add_sample({.id = 2, .time = 2, .data_src = abi::kOpLoad});
+  add_sample({.id = 2, .time = 3, .data_src = abi::kOpNone});
+  EXPECT_THAT(finish().samples, testing::ElementsAre(at_time(2), at_time(3)));
+  EXPECT_EQ(stream->totals().samples, 2);
+  EXPECT_EQ(stream->totals().not_memory, 1);
+}
+
+TEST_F(Stream, FiltersWhatTheHardwareCannotAndCountsIt) {
+  plan = {.types = abi::AccessTypes::kStores,
+          .filters_in_software = true,
+          .only_mode = abi::CpuMode::kUser};
+  begin({Role::kSamples});
+  add_sample({.id = 1, .time = 1, .data_src = abi::kOpLoad});
+  add_sample({.id = 1, .time = 2, .data_src = abi::kOpNone});
+  add_sample({.id = 1, .time = 3, .data_src = abi::kOpLoad | abi::kOpStore});
+  add_sample({.id = 1, .time = 4, .data_src = abi::kOpStore}, abi::CpuMode::kKernel);
+  const test::RecordedFile file = finish();
+  EXPECT_THAT(file.samples, testing::ElementsAre(at_time(3)));
+  EXPECT_EQ(file.notes.counts.filtered, 2);
+  EXPECT_EQ(stream->totals().other_mode, 1);
+}
+
+TEST_F(Stream, TimerSamplesAreSortedAndLoseTheirRegisters) {
+  begin({Role::kTimerTicks});
+  add_sample({.id = 1, .time = 9}, abi::CpuMode::kKernel);
+  stream->end_round();
+  add_sample({.id = 1, .time = 5}, abi::CpuMode::kKernel);
+  const test::RecordedFile file = finish();
+  EXPECT_THAT(file.samples, testing::ElementsAre(at_time(5), at_time(9)));
+  EXPECT_FALSE(file.events[0].attr.samples(abi::kSampleRegsUser));
+  EXPECT_THAT(file.notes.counts.no_address, testing::ElementsAre(testing::Pair("kernel", 2)));
+}
+
+TEST_F(Stream, CountsEachKindOfLoss) {
+  begin({Role::kSpeTrace});
+  add_record(abi::RecordType::kLost, abi::LostRecord{.id = 1, .count = 30});
+  add_record(abi::RecordType::kLostSamples, std::uint64_t{4});
+  add_record(abi::RecordType::kThrottle, std::array<std::uint64_t, 3>{});
+  add_record(abi::RecordType::kAux, abi::AuxRecord{.flags = abi::kAuxCollision});
+  add_record(abi::RecordType::kAux,
+             abi::AuxRecord{.flags = abi::kAuxCollision | abi::kAuxTruncated});
+  EXPECT_EQ(finish().lost, 30);
+  const RecordingTotals& totals = stream->totals();
+  EXPECT_THAT((std::array{totals.lost, totals.dropped, totals.throttles, totals.trace_collisions,
+                          totals.trace_truncations}),
+              testing::ElementsAre(30, 4, 1, 2, 1));
+}
+
+}  // namespace
+}  // namespace memprof::capture
