@@ -8,7 +8,6 @@
 namespace memprof::decode {
 
 // Bits of an events packet.
-inline constexpr std::uint64_t kSpeRetired = 1U << 1;
 inline constexpr std::uint64_t kSpeL1Access = 1U << 2;
 inline constexpr std::uint64_t kSpeL1Refill = 1U << 3;
 inline constexpr std::uint64_t kSpeTlbAccess = 1U << 4;

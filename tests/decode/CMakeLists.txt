@@ -1,0 +1,15 @@
+pkg_check_modules(capstone REQUIRED IMPORTED_TARGET capstone)
+
+memprof_tests(decode
+  SOURCES
+    arm64_flow_test.cpp
+    arm64_instruction_test.cpp
+    arm64_oracle_test.cpp
+    fake_image.cpp
+    spe_data_source_test.cpp
+    spe_decoder_test.cpp
+    spe_metadata_test.cpp
+    spe_vectors_test.cpp
+    x86_flow_test.cpp
+    x86_instruction_test.cpp
+  LIBRARIES memprof_decode PkgConfig::capstone)
