@@ -35,7 +35,9 @@ struct TimerResolver::State {
     }
     MappedCode* code = mapping->code->get();
     if (code == nullptr) {
-      return gap(decode::TimerGap::kUnreadable);
+      // Some JIT compilers write their code to a memfd.
+      return gap(record.path.starts_with("/memfd:") ? decode::TimerGap::kNoFunction
+                                                    : decode::TimerGap::kUnreadable);
     }
     return code->rebuild(sample.ip - record.start + record.file_offset, sample.ip, sample.user_regs);
   }

@@ -16,7 +16,7 @@ std::string with_decimal_immediates(std::string text) {
   for (std::size_t at = text.find("0x"); at != std::string::npos; at = text.find("0x", at + 1)) {
     std::size_t length = 0;
     const std::uint64_t value = std::stoull(text.substr(at), &length, 16);
-    text.replace(at, length, std::to_string(value));
+    text.replace(at, length, std::to_string(static_cast<std::int64_t>(value)));
   }
   std::erase(text, '#');
   return text;

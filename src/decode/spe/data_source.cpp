@@ -111,6 +111,7 @@ Place level_from_events(std::uint64_t events) {
 
 Place place_from_events(std::uint64_t events) {
   Place place = level_from_events(events);
+  place.lvl_num = 0;  // as in perf: with a number, a miss served remotely reads "Remote L3 miss"
   place.remote = (events & kSpeRemote) != 0;
   if ((events & kSpeSnooped) != 0) {
     place.snoop = (events & kSpeModifiedLine) != 0 ? abi::kSnoopHitModified : abi::kSnoopHit;
