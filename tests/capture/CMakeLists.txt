@@ -14,5 +14,7 @@ memprof_tests(capture
     ring_sizes_test.cpp
     round_sorter_test.cpp
     running_tasks_test.cpp
-  LIBRARIES memprof_capture recorded_file test_fake_kernel Threads::Threads
+    single_step_test.cpp
+    timer_resolver_test.cpp
+  LIBRARIES memprof_capture recorded_file test_fake_kernel Threads::Threads Zydis::Zydis
   NEEDS test_programs)

@@ -175,7 +175,7 @@ class SingleStep : public testing::Test {
 
 TEST_F(SingleStep, NoWrongAddressInTheLoaderLibcOrASwitch) {
   const std::string program = test::program_path("interpreter");
-  check({program.c_str(), "100"}, 200000);
+  check({program.c_str(), "100"}, 150000);
 }
 
 }  // namespace

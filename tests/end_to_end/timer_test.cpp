@@ -4,8 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "memprof/abi/task_records.h"
-#include "memprof/perfdata/recording.h"
+#include "capture/recorded_file.h"
 #include "memprof/symbols/binary.h"
 #include "support/memprof.h"
 
@@ -83,27 +82,12 @@ class TimerOnKnownProgram : public testing::Test {
 
  private:
   void read_samples(const std::string& program) {
-    const perfdata::Recording recording(folder_ / "perf.data");
-    const perfdata::EventSet& events = recording.event_set();
-    abi::MmapRecord code;
-    std::vector<abi::Sample> samples;
-    const auto note_code = [&](abi::RecordView record, std::uint64_t) {
-      const auto mmap = record.type() == abi::RecordType::kMmap2 ? abi::decode_mmap(record) : std::nullopt;
-      if (mmap && mmap->executable() && mmap->path == program) {
-        code = *mmap;
-      }
-    };
-    const auto keep_samples = [&](unsigned, const perfdata::SampleBlock& block) {
-      for (const std::uint32_t start : block.starts) {
-        const abi::RecordView record = block.record(start);
-        events.layout(events.event_of_sample(record)).decode(record, samples.emplace_back());
-      }
-    };
-    recording.scan({.on_record = note_code, .on_samples = keep_samples});
-
+    const RecordedFile file(folder_ / "perf.data");
+    ASSERT_NE(file.code_of(program), nullptr);
+    const abi::MmapRecord& code = *file.code_of(program);
+    EXPECT_FALSE(file.events.at(0).attr.samples(abi::kSampleRegsUser));
     const symbols::Binary binary({.image = symbols::ElfFile::open(program).value()});
-    for (const abi::Sample& sample : samples) {
-      EXPECT_TRUE(sample.user_regs.empty());
+    for (const abi::Sample& sample : file.samples) {
       const std::uint64_t offset = sample.ip - code.start;
       const auto address = offset < code.length ? binary.image()->address_at_offset(offset + code.file_offset) : std::nullopt;
       const auto symbol = address ? binary.functions().find(*address) : std::nullopt;
