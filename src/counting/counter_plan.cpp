@@ -129,7 +129,10 @@ class CounterPlanner {
 }  // namespace
 
 bool is_only_for_sampling(const pmu::Event& event) {
-  return event.alias.name == "mem-loads" || event.alias.terms.find("ldlat=") != std::string::npos ||
+  // From Haswell to Ice Lake, mem-stores is the ordinary event for all stores.
+  constexpr std::uint64_t kAllStores = 0x82d0;
+  return event.alias.name.starts_with("mem-loads") ||
+         (event.alias.name == "mem-stores" && (event.encoding.config[0] & 0xffff) != kAllStores) || event.alias.terms.find("ldlat=") != std::string::npos ||
          (event.pmu != nullptr &&
           (event.pmu->name.starts_with("arm_spe") || event.pmu->name.starts_with("ibs_")));
 }

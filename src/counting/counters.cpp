@@ -141,11 +141,25 @@ class Counters::State {
     }
     if (failure) {
       counter.supported = false;
-      counter.refusal = backend::explain_failed_open(machine_, *failure);
+      counter.refusal = explain(counter.planned, *failure);
       if (is_shortage(failure->error_number)) {
         throw counter.refusal->error();
       }
     }
+  }
+
+  backend::Refusal explain(const PlannedCounter& counter, const backend::FailedOpen& open) const {
+    const pmu::Event& event = counter.event;
+    const bool is_unknown = open.error_number == ENOENT || open.error_number == EINVAL;
+    if (counter.leader && open.error_number == EINVAL) {
+      return {fmt::format("the kernel refuses {} as a member of its group", event.name),
+              "put no more events in braces than the PMU has counters, or count it alone"};
+    }
+    if (event.origin == pmu::Origin::kGeneric && event.pmu != nullptr && is_unknown) {
+      return {fmt::format("Linux maps {} to no event of this processor", event.name),
+              "count one of the processor's own: see memprof list-events"};
+    }
+    return backend::explain_failed_open(machine_, open);
   }
 
   // Opens all of `places` or none, but passes over a task that has ended if others have not.

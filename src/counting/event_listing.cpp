@@ -158,7 +158,9 @@ class EventLister {
     } else if (event.pmu == nullptr && event.encoding.type != abi::kTypeSoftware) {
       listed.refusal = without_core_pmu();
     } else if (listed.sampled) {
-      listed.refusal = sampling_refusals_[event.pmu->name];
+      // A backend that is refused as a whole names no PMU.
+      const bool has_own = sampling_refusals_.contains(event.pmu->name);
+      listed.refusal = sampling_refusals_[has_own ? event.pmu->name : ""];
     } else {
       listed.refusal = kernel_ != nullptr ? try_counting(event) : denial_of(event);
     }

@@ -40,7 +40,7 @@ std::optional<std::string> why_absent(const Catalog& catalog, const Event& event
   const Pmu& pmu = *event.pmu;
   const std::uint64_t code = event.encoding.config[0];
   if (catalog.cpu().architecture == host::Architecture::kArm64 && is_arm_common_event(code) &&
-      !sysfs_lists_code(pmu, code)) {
+      !pmu.aliases.empty() && !sysfs_lists_code(pmu, code)) {
     return fmt::format("sysfs does not list it for {}: the core lacks it, or Linux has no name for it",
                        pmu.name);
   }
