@@ -55,11 +55,13 @@ class ListEventsCommand final : public Command {
       }
     }
     if (found_none) {
-      context.note(request_.all ? fmt::format("no event matches '{}'", request_.pattern)
-                                : fmt::format("no memory event matches '{}'; --all searches the rest",
-                                              request_.pattern));
+      context.note(request_.all
+                       ? fmt::format("no event matches '{}'", request_.pattern)
+                       : fmt::format("no memory event matches '{}'; --all searches the rest",
+                                     request_.pattern));
     } else if (request_.all && context.sysroot) {
-      context.note("nothing was opened, and a kernel refuses the generic events that its CPU lacks");
+      context.note(
+          "nothing was opened, and a kernel refuses the generic events that its CPU lacks");
     }
   }
 

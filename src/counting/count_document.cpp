@@ -60,8 +60,10 @@ std::string ratio_text(const Count& count, std::span<const Count> counts, double
   }
   const std::string& name = count.event.alias.name;
   const auto per = [&](std::optional<double> whole, double factor, std::string_view words) {
-    return whole > 0.0 ? fmt::format("{:.2f}{}", factor * static_cast<double>(count.total->scaled) / *whole, words)
-                     : "";
+    return whole > 0.0
+               ? fmt::format("{:.2f}{}", factor * static_cast<double>(count.total->scaled) / *whole,
+                             words)
+               : "";
   };
   if (name == "task-clock") {
     return per(elapsed_seconds, 1e-9, " CPUs busy");
@@ -136,12 +138,14 @@ table::Row count_row(const Count& count, std::span<const Count> counts, double e
 std::vector<std::string> count_notes(std::span<const Count> counts) {
   std::vector<std::string> notes;
   if (std::ranges::any_of(counts, took_turns)) {
-    notes.emplace_back("Events took turns on the counters. Each count is scaled up from the share "
-                       "of the time that it ran, so it is an estimate.");
+    notes.emplace_back(
+        "Events took turns on the counters. Each count is scaled up from the share "
+        "of the time that it ran, so it is an estimate.");
   }
   if (std::ranges::any_of(counts, &Count::user_only)) {
-    notes.emplace_back(":u leaves out kernel code, which takes root, CAP_PERFMON or "
-                       "kernel.perf_event_paranoid of 1 or less.");
+    notes.emplace_back(
+        ":u leaves out kernel code, which takes root, CAP_PERFMON or "
+        "kernel.perf_event_paranoid of 1 or less.");
   }
   if (std::ranges::any_of(counts, &pmu::Event::is_on_system_pmu, &Count::event)) {
     notes.emplace_back("A system PMU counts the whole machine, not one program or CPU.");

@@ -79,8 +79,8 @@ class CounterPlanner {
   // A group cannot span PMUs. Software events may join one that counts the same CPUs and tasks.
   std::vector<CounterGroup> split_by_pmu(CounterGroup group) const {
     const auto key = [&](const pmu::Event& event) {
-      const bool is_everywhere = event.pmu != nullptr && event.pmu->is_core &&
-                                 event.cpus == catalog_.online_cpus();
+      const bool is_everywhere =
+          event.pmu != nullptr && event.pmu->is_core && event.cpus == catalog_.online_cpus();
       return is_everywhere ? nullptr : event.pmu;
     };
     std::vector<CounterGroup> parts;
@@ -132,7 +132,8 @@ bool is_only_for_sampling(const pmu::Event& event) {
   // From Haswell to Ice Lake, mem-stores is the ordinary event for all stores.
   constexpr std::uint64_t kAllStores = 0x82d0;
   return event.alias.name.starts_with("mem-loads") ||
-         (event.alias.name == "mem-stores" && (event.encoding.config[0] & 0xffff) != kAllStores) || event.alias.terms.find("ldlat=") != std::string::npos ||
+         (event.alias.name == "mem-stores" && (event.encoding.config[0] & 0xffff) != kAllStores) ||
+         event.alias.terms.find("ldlat=") != std::string::npos ||
          (event.pmu != nullptr &&
           (event.pmu->name.starts_with("arm_spe") || event.pmu->name.starts_with("ibs_")));
 }

@@ -114,7 +114,8 @@ class Counters::State {
  private:
   void open(OpenCounter& counter) {
     const pmu::Event& event = counter.planned.event;
-    const OpenCounter* leader = counter.planned.leader ? &counters_[*counter.planned.leader] : nullptr;
+    const OpenCounter* leader =
+        counter.planned.leader ? &counters_[*counter.planned.leader] : nullptr;
     const auto places = places_of(event, target_, machine_.pmus.paths());
     if (leader != nullptr && leader->refusal) {
       counter.supported = leader->supported;
@@ -137,7 +138,8 @@ class Counters::State {
         failure = second;
       }
       // The clocks run on in the kernel, whatever they are told.
-      counter.user_only = !failure && !is_software(attr, abi::kSoftwareCpuClock, abi::kSoftwareTaskClock);
+      counter.user_only =
+          !failure && !is_software(attr, abi::kSoftwareCpuClock, abi::kSoftwareTaskClock);
     }
     if (failure) {
       counter.supported = false;

@@ -119,7 +119,7 @@ class EventLister {
     const std::string family = entry.family_of(pmu);
     const auto is_instance = [&](const auto& name) { return pmu::is_instance_of(name, family); };
     return !pmu.is_core && std::ranges::count_if(catalog_.names(), is_instance) > 1 ? family
-                                                                                  : pmu.name;
+                                                                                    : pmu.name;
   }
 
   void add_alias(const pmu::Pmu& pmu, const pmu::Alias& alias, pmu::Origin origin,

@@ -73,7 +73,8 @@ std::vector<std::string> folder_entries(const std::filesystem::path& folder) {
 }
 
 CpuList online_cpus(const HostPaths& paths) {
-  if (auto cpus = read_cpu_list(paths.sys() / "devices/system/cpu/online"); cpus && !cpus->empty()) {
+  if (auto cpus = read_cpu_list(paths.sys() / "devices/system/cpu/online");
+      cpus && !cpus->empty()) {
     return *cpus;
   }
   const std::string cpuinfo = read_text(paths.proc() / "cpuinfo").value_or("");

@@ -57,7 +57,7 @@ Event raw_event_on(const Pmu* pmu, std::uint64_t code, std::string_view terms) {
 
 // The event that `name` means on `pmu`, refined by `terms`.
 std::optional<Event> known_event_on(const Catalog& catalog, const Pmu& pmu, std::string_view name,
-                                     std::string_view terms) {
+                                    std::string_view terms) {
   if (const Alias* alias = pmu.find_alias(name)) {
     return alias_event(pmu, *alias, Origin::kSysfs, terms);
   }

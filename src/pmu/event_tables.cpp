@@ -60,8 +60,8 @@ std::vector<TableEvent> read_mapped_tables(const TableFolder& folder, const std:
     const Path top = mapfile.parent_path();
     const Path mapped = (top / *name / "").lexically_normal().parent_path();
     const auto standard = read_tables(folder, [&](const Path& parent) { return parent == top; });
-    auto events = read_tables(
-        folder, [&](const Path& parent) { return parent == mapped; }, standard).events;
+    auto events =
+        read_tables(folder, [&](const Path& parent) { return parent == mapped; }, standard).events;
     if (events.empty()) {
       throw Error(fmt::format("{} sends {} to '{}', which holds no events", folder.name_of(mapfile),
                               id, *name),
@@ -136,7 +136,9 @@ std::string TableEvent::family_of(const Pmu& pmu) const {
 }
 
 EventTables::EventTables(host::HostPaths paths, host::CpuIdentity cpu)
-    : paths_(std::move(paths)), cpu_(std::move(cpu)), sources_{{.folder = TableFolder::built_in()}} {}
+    : paths_(std::move(paths)),
+      cpu_(std::move(cpu)),
+      sources_{{.folder = TableFolder::built_in()}} {}
 
 void EventTables::add_folder(const Path& folder) {
   sources_.insert(sources_.begin(), {.folder = TableFolder::on_disk(folder)});
@@ -194,7 +196,8 @@ std::vector<const TableEvent*> EventTables::candidates(std::uint32_t cpu) const 
     if (!source.for_any_cpu) {
       source.for_any_cpu = read_unmapped_tables(source.folder);
     }
-    for (const Events* list : {&events_by_cpu_id(source, cpu), &std::as_const(*source.for_any_cpu)}) {
+    for (const Events* list :
+         {&events_by_cpu_id(source, cpu), &std::as_const(*source.for_any_cpu)}) {
       for (const TableEvent& event : *list) {
         events.push_back(&event);
       }

@@ -41,8 +41,8 @@ std::optional<std::string> why_absent(const Catalog& catalog, const Event& event
   const std::uint64_t code = event.encoding.config[0];
   if (catalog.cpu().architecture == host::Architecture::kArm64 && is_arm_common_event(code) &&
       !pmu.aliases.empty() && !sysfs_lists_code(pmu, code)) {
-    return fmt::format("sysfs does not list it for {}: the core lacks it, or Linux has no name for it",
-                       pmu.name);
+    return fmt::format(
+        "sysfs does not list it for {}: the core lacks it, or Linux has no name for it", pmu.name);
   }
   const char* needed = catalog.cpu().is_intel() ? needed_intel_alias(event) : nullptr;
   if (needed != nullptr && pmu.find_alias(needed) == nullptr) {

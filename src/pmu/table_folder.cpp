@@ -48,9 +48,9 @@ TableFolder TableFolder::on_disk(const fs::path& root) {
   for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
        entry.increment(error)) {
     if (++entries > kMaxFolderEntries) {
-      throw Error(fmt::format("{} holds more than {} files", root.native(),
-                              with_commas(kMaxFolderEntries)),
-                  kWhatToName);
+      throw Error(
+          fmt::format("{} holds more than {} files", root.native(), with_commas(kMaxFolderEntries)),
+          kWhatToName);
     }
     // Such as .git, and the "._" files that macOS adds to an archive.
     if (entry->path().filename().native().starts_with('.')) {

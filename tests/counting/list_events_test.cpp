@@ -54,35 +54,54 @@ struct ExpectedListing {
 const std::vector<ExpectedListing>& expected_listings() {
   static const std::vector<ExpectedListing> listings{
       {"nehalem", {"cpu 0x100b"}, "nehalem", {"cpu mem_load_retired.l2_hit 0x2cb"}},
-      {"skylake", {"cpu 0x1cd", "cpu 0x82d0"}, "skylake-server",
+      {"skylake",
+       {"cpu 0x1cd", "cpu 0x82d0"},
+       "skylake-server",
        {"cpu mem_load_retired.l2_hit 0x2d1", "cpu dtlb_load_misses.walk_completed 0xe08"}},
-      {"sapphire-rapids", {"cpu 0x1cd", "cpu 0x2cd"}, "sapphirerapids",
-       {"cpu dtlb_load_misses.walk_completed 0xe12", "cpu topdown-be-bound 0x8300"}, true},
-      {"granite-rapids", {"cpu 0x1cd", "cpu 0x2cd"}, "sapphirerapids",
-       {"cpu mem_load_l3_miss_retired.remote_dram 0x2d3"}, true},
-      {"alder-lake", {"cpu_atom 0x5d0", "cpu_atom 0x6d0", "cpu_core 0x1cd", "cpu_core 0x2cd"},
+      {"sapphire-rapids",
+       {"cpu 0x1cd", "cpu 0x2cd"},
+       "sapphirerapids",
+       {"cpu dtlb_load_misses.walk_completed 0xe12", "cpu topdown-be-bound 0x8300"},
+       true},
+      {"granite-rapids",
+       {"cpu 0x1cd", "cpu 0x2cd"},
+       "sapphirerapids",
+       {"cpu mem_load_l3_miss_retired.remote_dram 0x2d3"},
+       true},
+      {"alder-lake",
+       {"cpu_atom 0x5d0", "cpu_atom 0x6d0", "cpu_core 0x1cd", "cpu_core 0x2cd"},
        "alderlake",
-       {"cpu_atom mem_load_uops_retired.dram_hit 0x80d1", "cpu_core mem_load_retired.l3_miss 0x20d1"},
+       {"cpu_atom mem_load_uops_retired.dram_hit 0x80d1",
+        "cpu_core mem_load_retired.l3_miss 0x20d1"},
        true},
       {"arrow-lake-h",
        {"cpu_atom 0x5d0", "cpu_atom 0x6d0", "cpu_core 0x1cd", "cpu_core 0x2cd",
         "cpu_lowpower 0x5d0", "cpu_lowpower 0x6d0"},
        "arrowlake",
-       {"cpu_lowpower mem_uops_retired.all_loads 0x81d0", "cpu_core mem_inst_retired.all_loads 0x81d0"},
+       {"cpu_lowpower mem_uops_retired.all_loads 0x81d0",
+        "cpu_core mem_inst_retired.all_loads 0x81d0"},
        true},
       {"guest-without-pebs", {}, "sapphirerapids", {"cpu mem_inst_retired.all_loads 0x81d0"}},
       {"guest-without-pmu", {}, "sapphirerapids", {}},
       {"zen3", {"ibs_op 0x0"}, "zen3", {"cpu ls_dmnd_fills_from_sys.mem_io_local 0x843"}},
       {"zen4", {"ibs_op 0x0"}, "zen4", {"cpu ls_dmnd_fills_from_sys.dram_io_near 0x843"}},
       {"zen5", {"ibs_op 0x0"}, "zen4", {"cpu ls_dmnd_fills_from_sys.dram_io_far 0x4043"}},
-      {"neoverse-n1", {"arm_spe_0 0x600010001"}, "neoverse",
+      {"neoverse-n1",
+       {"arm_spe_0 0x600010001"},
+       "neoverse",
        {"armv8_pmuv3_0 mem_access 0x13", "armv8_pmuv3_0 mem_access_rd 0x66"}},
-      {"two-spe", {"arm_spe_0 0x600010001", "arm_spe_1 0x600010001"}, "armv8",
+      {"two-spe",
+       {"arm_spe_0 0x600010001", "arm_spe_1 0x600010001"},
+       "armv8",
        {"armv9_cortex_a520 dtlb_walk 0x34", "armv9_cortex_x4 dtlb_walk 0x34"}},
       {"power8", {}, "power8", {"cpu pm_ld_ref_l1 0x100ee"}},
-      {"power9", {"cpu 0x34340401e0", "cpu 0x343c0401e0"}, "power9",
+      {"power9",
+       {"cpu 0x34340401e0", "cpu 0x343c0401e0"},
+       "power9",
        {"cpu pm_ld_ref_l1 0x100fc", "cpu pm_data_from_l2 0x1c042"}},
-      {"power10", {"cpu 0x35340401e0", "cpu 0x353c0401e0"}, "power10",
+      {"power10",
+       {"cpu 0x35340401e0", "cpu 0x353c0401e0"},
+       "power10",
        {"cpu pm_data_from_l2 0x340000000c040"}},
   };
   return listings;
@@ -128,14 +147,17 @@ TEST(ListEvents, SaysWhyAnEventCannotBeUsed) {
   EXPECT_THAT(reason(guest, "mem_inst_retired.all_loads"), HasSubstr("hypervisor"));
   EXPECT_THAT(reason(guest, "cycles"), HasSubstr("hypervisor"));
   EXPECT_EQ(reason(guest, "page-faults"), "null");
-  EXPECT_THAT(reason(MachineTree("guest-without-pebs").write("@cpu/events/mem-loads-aux", "event=3"),
-                     "mem-loads-aux"),
-              HasSubstr("hypervisor"));
-  EXPECT_THAT(reason(MachineTree("neoverse-n1"), "remote_access"), HasSubstr("sysfs does not list"));
+  EXPECT_THAT(
+      reason(MachineTree("guest-without-pebs").write("@cpu/events/mem-loads-aux", "event=3"),
+             "mem-loads-aux"),
+      HasSubstr("hypervisor"));
+  EXPECT_THAT(reason(MachineTree("neoverse-n1"), "remote_access"),
+              HasSubstr("sysfs does not list"));
   EXPECT_THAT(reason(MachineTree("soc/imx8mm", test::User::kOrdinary), "imx8mm_ddr.read"),
               HasSubstr("perf_event_paranoid"));
-  EXPECT_THAT(reason(MachineTree("skylake").remove("@cpu/format/cmask"), "cycle_activity.stalls_l2_miss"),
-              HasSubstr("no term 'cmask'"));
+  EXPECT_THAT(
+      reason(MachineTree("skylake").remove("@cpu/format/cmask"), "cycle_activity.stalls_l2_miss"),
+      HasSubstr("no term 'cmask'"));
 }
 
 TEST(ListEvents, OnTheMachineItselfARefusedOpenRulesAnEventOut) {
@@ -144,7 +166,8 @@ TEST(ListEvents, OnTheMachineItselfARefusedOpenRulesAnEventOut) {
   kernel.also_refuse = [](const test::OpenCall& call) {
     return call.attr.config == 0x20d1 ? EINVAL : 0;
   };
-  const auto events = json_list(run_on(tree, kernel, {"list-events", "--format=json"}).out, "events");
+  const auto events =
+      json_list(run_on(tree, kernel, {"list-events", "--format=json"}).out, "events");
   EXPECT_EQ(object_with(events, "name", "mem_load_retired.l3_miss").at("status"), "unavailable");
   EXPECT_EQ(object_with(events, "name", "mem_load_retired.l3_hit").at("status"), "available");
   EXPECT_EQ(kernel.open_descriptors(), 0U);
@@ -152,11 +175,12 @@ TEST(ListEvents, OnTheMachineItselfARefusedOpenRulesAnEventOut) {
 
 TEST(ListEvents, TextGivesEachReasonOnce) {
   const std::string text = list_under_sysroot(MachineTree("guest-without-pmu"), {"l3_*dram"}).out;
-  EXPECT_THAT(text, testing::MatchesRegex(
-                        "Event +PMU +Usable +From +Encoding\n"
-                        "[a-z3_]+.local_dram +- +no \\(1\\) +table +event=0xd3,umask=0x1\n +Loads [^\n]+\n"
-                        "[a-z3_]+.remote_dram +- +no \\(1\\) [^\n]+\n +Loads [^\n]+\n"
-                        "\n\\(1\\) the hypervisor [^\n]+\n"));
+  EXPECT_THAT(
+      text, testing::MatchesRegex(
+                "Event +PMU +Usable +From +Encoding\n"
+                "[a-z3_]+.local_dram +- +no \\(1\\) +table +event=0xd3,umask=0x1\n +Loads [^\n]+\n"
+                "[a-z3_]+.remote_dram +- +no \\(1\\) [^\n]+\n +Loads [^\n]+\n"
+                "\n\\(1\\) the hypervisor [^\n]+\n"));
 }
 
 TEST(ListEvents, AllAddsEveryAliasAndPmu) {

@@ -53,7 +53,8 @@ TEST_F(StatHere, AgreesWithPerfOnSoftwareEvents) {
 }
 
 TEST_F(StatHere, RunsTheDefaultSetWithOrWithoutAPmu) {
-  const auto outcome = test::memprof({"stat", "--format=json", "-o", dir / "counts", "echo", "own"});
+  const auto outcome =
+      test::memprof({"stat", "--format=json", "-o", dir / "counts", "echo", "own"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(outcome.out, "own\n");
   const auto counters = json_list(test::read_file(dir / "counts"), "counters");

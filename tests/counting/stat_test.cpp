@@ -54,7 +54,8 @@ std::string field_of(const std::vector<Fields>& counters, const std::string& eve
 }
 
 TEST(Stat, CountsASystemPmusAliasOnItsCpumask) {
-  for (const auto& [soc, vpu, bytes] : {std::tuple{"imx8mm", 0x08U, "160.0"}, {"imx8mn", 0x12U, "80.0"}}) {
+  for (const auto& [soc, vpu, bytes] :
+       {std::tuple{"imx8mm", 0x08U, "160.0"}, {"imx8mn", 0x12U, "80.0"}}) {
     MachineTree tree(std::string("soc/") + soc);
     Stat stat(tree.write("@imx8_ddr0/cpumask", "2"));
     stat.kernel.set_count(9, 0x41, {1234});
@@ -73,7 +74,8 @@ TEST(Stat, CountsASystemPmusAliasOnItsCpumask) {
 }
 
 MachineTree& with_memory_controllers(MachineTree& tree) {
-  for (const auto& [pmu, type] : {std::pair<std::string, const char*>{"@uncore_imc_0", "20"}, {"@uncore_imc_1", "21"}}) {
+  for (const auto& [pmu, type] :
+       {std::pair<std::string, const char*>{"@uncore_imc_0", "20"}, {"@uncore_imc_1", "21"}}) {
     tree.write(pmu + "/type", type)
         .write(pmu + "/cpumask", "0,2")
         .write(pmu + "/events/reads", "config=0x304")
@@ -97,7 +99,8 @@ TEST(Stat, CountsAPerPackageEventOnceForEachPackage) {
   MachineTree tree("skylake");
   tree.write("@cpu/events/shared", "event=1").write("@cpu/events/shared.per-pkg", "1");
   for (const std::string cpu : {"0", "1", "2", "3"}) {
-    tree.write("sys/devices/system/cpu/cpu" + cpu + "/topology/physical_package_id", cpu < "2" ? "0" : "1");
+    tree.write("sys/devices/system/cpu/cpu" + cpu + "/topology/physical_package_id",
+               cpu < "2" ? "0" : "1");
   }
   Stat stat(tree);
   stat.kernel.set_count(4, 1, {10});
@@ -108,17 +111,21 @@ TEST(Stat, CountsAPerPackageEventOnceForEachPackage) {
 
 TEST(Stat, ScalesAnEventThatTookTurnsAndSaysSo) {
   const MachineTree tree("skylake");
-  Stat stat(tree);
-  stat.kernel.set_count(3, 0x2, {1000, 800, 200});
-  stat.kernel.set_count(3, 0x10002, {1000, 800, 800});
-  stat.kernel.set_count(3, 0x3, {0, 800, 0});
-  const auto counters = stat.counters({});
-  EXPECT_THAT(object_with(counters, "event", "LLC-loads"),
-              testing::IsSupersetOf({Pair("value", "4000"), Pair("raw", "1000"), Pair("running", "0.25")}));
+  const auto output = [&](const std::string& format) {
+    Stat stat(tree);
+    stat.kernel.set_count(3, 0x2, {1000, 800, 200});
+    stat.kernel.set_count(3, 0x10002, {1000, 800, 800});
+    stat.kernel.set_count(3, 0x3, {0, 800, 0});
+    return stat.run({"--format", format}).out;
+  };
+  const auto counters = json_list(output("json"), "counters");
+  EXPECT_THAT(
+      object_with(counters, "event", "LLC-loads"),
+      testing::IsSupersetOf({Pair("value", "4000"), Pair("raw", "1000"), Pair("running", "0.25")}));
   EXPECT_EQ(field_of(counters, "dTLB-loads", "status"), "not counted");
   EXPECT_EQ(field_of(counters, "dTLB-loads", "value"), "null");
 
-  const std::string text = stat.run({}).out;
+  const std::string text = output("text");
   EXPECT_THAT(text, ContainsRegex("4,000  LLC-loads +25.00%\n"));
   EXPECT_THAT(text, ContainsRegex("1,000  LLC-load-misses +25.00% of LLC-loads\n"));
   EXPECT_THAT(text, HasSubstr("<not counted>  dTLB-loads\n"));
@@ -186,7 +193,8 @@ TEST(Stat, SkipsADefaultEventThatIsMissingButNotANamedOne) {
   EXPECT_EQ(field_of(counters, "dTLB-loads", "status"), "counted");
 
   const test::TempDir dir;
-  const auto outcome = run_on(tree, stat.kernel, {"stat", "-e", "faults,LLC-loads", "touch", dir / "ran"});
+  const auto outcome =
+      run_on(tree, stat.kernel, {"stat", "-e", "faults,LLC-loads", "touch", dir / "ran"});
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("maps LLC-loads to no event"));
   EXPECT_FALSE(std::filesystem::exists(dir / "ran"));
@@ -199,15 +207,19 @@ TEST(Stat, RunsTheDefaultSetOnEveryMachineForAnyUser) {
     EXPECT_EQ(field_of(counters, "page-faults", "status"), "counted") << name;
     EXPECT_EQ(field_of(counters, "page-faults", "user_only"), "true") << name;
     EXPECT_EQ(field_of(counters, "task-clock", "user_only"), "false") << name;
-    EXPECT_EQ(counters.back().at("status"), name == "guest-without-pmu" ? "not supported" : "counted") << name;
+    EXPECT_EQ(counters.back().at("status"),
+              name == "guest-without-pmu" ? "not supported" : "counted")
+        << name;
   }
 }
 
 TEST(Stat, NamesThePermissionThatIsMissing) {
   MachineTree tree("soc/imx8mm", test::User::kOrdinary);
   // Without kernel code, context switches would be a false zero.
-  for (const std::vector<std::string>& options :
-       {std::vector<std::string>{"-e", "cs"}, {"-e", "faults:k"}, {"-e", "imx8mm_ddr.read"}, {"-a"}}) {
+  for (const std::vector<std::string>& options : {std::vector<std::string>{"-e", "cs"},
+                                                  {"-e", "faults:k"},
+                                                  {"-e", "imx8mm_ddr.read"},
+                                                  {"-a"}}) {
     const test::Outcome outcome = Stat(tree).run(options);
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("perf_event_paranoid")) << options.back();

@@ -13,10 +13,11 @@ CpuIdentity identity_from(const test::TempDir& dir, std::string_view cpuinfo) {
 }
 
 TEST(CpuIdentity, ReadsX86) {
-  const CpuIdentity cpu = identity_from({},
-                                        "processor\t: 0\nvendor_id\t: GenuineIntel\n"
-                                        "cpu family\t: 6\nmodel\t\t: 143\nmodel name\t: Xeon: 8480\n"
-                                        "stepping\t: 8\nflags\t\t: fpu hypervisor pebs\n");
+  const CpuIdentity cpu =
+      identity_from({},
+                    "processor\t: 0\nvendor_id\t: GenuineIntel\n"
+                    "cpu family\t: 6\nmodel\t\t: 143\nmodel name\t: Xeon: 8480\n"
+                    "stepping\t: 8\nflags\t\t: fpu hypervisor pebs\n");
   EXPECT_EQ(cpu.architecture, Architecture::kX86);
   EXPECT_TRUE(cpu.is_intel());
   EXPECT_TRUE(cpu.hypervisor);

@@ -22,7 +22,8 @@ TEST(Format, SpreadsAValueOverSplitRanges) {
 }
 
 TEST(Format, RefusesWhatIsNoBitRange) {
-  for (const char* text : {"", "config", "config:", "config:64", "config:7-0", "config9:1", "x:1"}) {
+  for (const char* text :
+       {"", "config", "config:", "config:64", "config:7-0", "config9:1", "x:1"}) {
     EXPECT_FALSE(parse_format(text)) << text;
   }
 }

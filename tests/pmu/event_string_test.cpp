@@ -69,9 +69,10 @@ TEST(EventString, SyntaxErrorsSayWhatWasExpected) {
 }
 
 TEST(EventString, AnyTextIsRefusedOrReadsBackAsItWasShown) {
-  const char* const pieces[] = {"cpu_core", "cpu", "mem-loads", "ldlat", "cycles", "r1", "name", "u",
-                                "p",        "=",   "=7",        "=?",    "/",      "/",  ",",    ":",
-                                "{",        "}",   " ",         "\xff",  "/,",     "cpu_atom/"};
+  const char* const pieces[] = {"cpu_core", "cpu",  "mem-loads", "ldlat",    "cycles", "r1",
+                                "name",     "u",    "p",         "=",        "=7",     "=?",
+                                "/",        "/",    ",",         ":",        "{",      "}",
+                                " ",        "\xff", "/,",        "cpu_atom/"};
   const test::MachineTree tree("alder-lake");
   const Catalog catalog(tree.paths());
   std::mt19937 random(1);

@@ -26,14 +26,16 @@ class SkylakeEvent : public testing::Test {
 };
 
 TEST_F(SkylakeEvent, ATermReplacesTheAliasesValueWhereverItStands) {
-  for (const char* text : {"cpu/mem-loads,ldlat=4/", "cpu/ldlat=0X4,MEM-LOADS/P", "mem-loads/ldlat=4/"}) {
+  for (const char* text :
+       {"cpu/mem-loads,ldlat=4/", "cpu/ldlat=0X4,MEM-LOADS/P", "mem-loads/ldlat=4/"}) {
     const Event event = one(text);
     EXPECT_EQ(event.origin, Origin::kSysfs);
     EXPECT_EQ(event.name, text);
     EXPECT_EQ(event.encoding.type, 4U);
     EXPECT_THAT(event.encoding.config, ElementsAre(0x1cd, 4, 0, 0, 0));
   }
-  EXPECT_THAT(encode(*catalog.find("cpu"), "ldlat=4,mem-loads").config, ElementsAre(0x1cd, 4, 0, 0, 0));
+  EXPECT_THAT(encode(*catalog.find("cpu"), "ldlat=4,mem-loads").config,
+              ElementsAre(0x1cd, 4, 0, 0, 0));
 }
 
 TEST_F(SkylakeEvent, RawCodesHaveSeveralSpellings) {

@@ -25,13 +25,15 @@ std::vector<Processor> processors_of_every_family() {
   const auto add_x86 = [&](const char* machine, const char* vendor, int family,
                            std::initializer_list<int> models) {
     for (const int model : models) {
-      all.push_back({machine, "proc/cpuinfo",
-                     fmt::format("vendor_id: {}\ncpu family: {}\nmodel: {}\n", vendor, family, model)});
+      all.push_back(
+          {machine, "proc/cpuinfo",
+           fmt::format("vendor_id: {}\ncpu family: {}\nmodel: {}\n", vendor, family, model)});
     }
   };
   add_x86("nehalem", "GenuineIntel", 6, {0x1a, 0x2e, 0x25, 0x2c, 0x2f});
-  add_x86("skylake", "GenuineIntel", 6,
-          {0x2a, 0x2d, 0x3a, 0x3e, 0x3c, 0x3f, 0x3d, 0x4f, 0x56, 0x4e, 0x55, 0x7d, 0xa7, 0x6a, 0x8c});
+  add_x86(
+      "skylake", "GenuineIntel", 6,
+      {0x2a, 0x2d, 0x3a, 0x3e, 0x3c, 0x3f, 0x3d, 0x4f, 0x56, 0x4e, 0x55, 0x7d, 0xa7, 0x6a, 0x8c});
   add_x86("sapphire-rapids", "GenuineIntel", 6, {0x8f, 0xcf, 0xad, 0xbe, 0xaf, 0xb6});
   add_x86("alder-lake", "GenuineIntel", 6, {0x97, 0xaa, 0xbd});
   add_x86("arrow-lake-h", "GenuineIntel", 6, {0xc5});
@@ -40,7 +42,8 @@ std::vector<Processor> processors_of_every_family() {
   add_x86("zen5", "AuthenticAMD", 26, {0x02});
   for (const char* midr : {"0x410fd040", "0x410fd080", "0x410fd050", "0x410fd0b0", "0x413fd0c1",
                            "0xc00fac30", "0x610f0220"}) {
-    all.push_back({"neoverse-n1", "sys/devices/system/cpu/cpu0/regs/identification/midr_el1", midr});
+    all.push_back(
+        {"neoverse-n1", "sys/devices/system/cpu/cpu0/regs/identification/midr_el1", midr});
   }
   for (const char* soc : {"i.MX8MM", "i.MX8MN", "i.MX8MP", "i.MX8MQ"}) {
     all.push_back({"soc/imx8m", "@imx8_ddr0/identifier", soc});

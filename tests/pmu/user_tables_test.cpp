@@ -18,7 +18,9 @@ class UserTables : public testing::Test {
     catalog.tables().add_folder(folder.path());
     return catalog;
   }
-  Encoding encoding(std::string_view name) const { return resolve_text(catalog(), name).at(0).encoding; }
+  Encoding encoding(std::string_view name) const {
+    return resolve_text(catalog(), name).at(0).encoding;
+  }
   std::string error(std::string_view name = "mine") const {
     return error_of([&] { encoding(name); });
   }
@@ -53,7 +55,8 @@ TEST_F(UserTables, ReadTheSameHoweverTheyWereSaved) {
       "# old\r\r,,,\r\"genuineintel-6-5{1,2}\", \"v1\", \"skx\", \"core\""};
   const std::string tables[] = {
       R"([{"EventName": "mine", "EventCode": "0xd1", "UMask": "0x2a"}])",
-      "\xef\xbb\xbf[\r\n{\"EventName\": \"MINE\", \"EventCode\": \"0XD1\", \"UMask\": \"0x2A\"}]\r\n",
+      "\xef\xbb\xbf[\r\n{\"EventName\": \"MINE\", \"EventCode\": \"0XD1\", \"UMask\": "
+      "\"0x2A\"}]\r\n",
       R"([{"EventName": " mine", "EventCode": 209, "UMask": "42 ", "Invert": "", "Unit": null}])"};
   for (const std::string& mapfile : mapfiles) {
     for (const std::string& table : tables) {
@@ -75,11 +78,13 @@ TEST_F(UserTables, TheFirstRowThatMatchesTheWholeIdIsUsed) {
 }
 
 TEST_F(UserTables, AnArmRowCoversItsRevisionAndLaterOnes) {
-  tree.remove("proc").write("sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "0x413fd0c1");
+  tree.remove("proc").write("sys/devices/system/cpu/cpu0/regs/identification/midr_el1",
+                            "0x413fd0c1");
   folder.write("mapfile.csv",
                "0x00000000413fd0c2,v1,wrong,core\n0x00000000410fd0b0,v1,wrong,core\n"
                "0x00000000412FD0C5,v1,right,core\n");
-  folder.write("common.json", R"([{"EventName": "MINE", "EventCode": "0x66"}, {"MetricName": "ipc"}])");
+  folder.write("common.json",
+               R"([{"EventName": "MINE", "EventCode": "0x66"}, {"MetricName": "ipc"}])");
   folder.write("right/a.json", R"([{"ArchStdEvent": "Mine"}, {"ArchStdEvent": "IPC"}])");
   EXPECT_EQ(encoding("mine").config[0], 0x66U);
 }
@@ -106,7 +111,8 @@ TEST_F(UserTables, AUnitNamesTheFamilyOfPmus) {
 TEST_F(UserTables, CannotVouchForHardwareThatSysfsDoesNotList) {
   write_mine("a.json", R"("EventCode": "0x00", "UMask": "0x80")");
   EXPECT_THAT(error(), HasSubstr("slots, which sysfs does not list"));
-  write_mine("a.json", R"("EventCode": "0xcd", "UMask": "1", "MSRIndex": "0x3F6", "MSRValue": "8")");
+  write_mine("a.json",
+             R"("EventCode": "0xcd", "UMask": "1", "MSRIndex": "0x3F6", "MSRValue": "8")");
   EXPECT_EQ(encoding("mine").config[1], 8U);
   tree.remove("@cpu/events/mem-loads");
   EXPECT_THAT(error(), HasSubstr("mem-loads, which sysfs does not list"));
@@ -114,7 +120,8 @@ TEST_F(UserTables, CannotVouchForHardwareThatSysfsDoesNotList) {
 
 TEST_F(UserTables, ABrokenEntryIsNamedWithItsFile) {
   const std::pair<const char*, const char*> cases[] = {
-      {R"({"EventName": "Bad", "EventCode": "d1"})", "entry 2 (Bad): EventCode 'd1' is not a number"},
+      {R"({"EventName": "Bad", "EventCode": "d1"})",
+       "entry 2 (Bad): EventCode 'd1' is not a number"},
       {R"({"EventName": "Bad", "EventCod": "1"})", "entry 2 (Bad): it has no EventCode"},
       {R"({"EventName": "Bad", "EventCode": -1})", "entry 2 (Bad): EventCode '-1'"},
       {R"({"EventName": "Bad", "EventCode": [1]})", "entry 2 (Bad): EventCode is a list"},
