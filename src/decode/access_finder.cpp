@@ -10,21 +10,16 @@
 #include "jump_targets.h"
 
 namespace memprof::decode {
-namespace {
-
-// What an interrupt at one place says, whatever the registers hold.
-struct Site {
-  DataAccess access;
-  std::uint8_t bytes_back = 0;  // to the start of the accessing instruction
-  std::optional<RegisterSlot> repeat_counter;
-};
-
-Site gap_site(TimerGap gap) { return {.access = DataAccess::without_address(gap)}; }
-
-}  // namespace
 
 class AccessFinder::Sites {
  public:
+  // What an interrupt at one place says, whatever the registers hold.
+  struct Site {
+    DataAccess access;
+    std::uint8_t bytes_back = 0;  // to the start of the accessing instruction
+    std::optional<RegisterSlot> repeat_counter;
+  };
+
   Sites(InstructionSet set, std::unique_ptr<CodeImage> image)
       : architecture_(architecture_of(set)), image_(std::move(image)) {}
 
@@ -37,6 +32,8 @@ class AccessFinder::Sites {
   }
 
  private:
+  static Site gap_site(TimerGap gap) { return {.access = DataAccess::without_address(gap)}; }
+
   Site work_out(std::uint64_t address);
   Site look_back(const FunctionLayout& function, std::size_t offset);
   std::optional<Instruction> instruction_before(const FunctionLayout& function,
@@ -53,7 +50,7 @@ class AccessFinder::Sites {
   tsl::robin_pg_map<std::uint64_t, Site> sites_;
 };
 
-Site AccessFinder::Sites::work_out(std::uint64_t address) {
+AccessFinder::Sites::Site AccessFinder::Sites::work_out(std::uint64_t address) {
   const auto range = image_->function_at(address);
   if (!range) {
     return gap_site(TimerGap::kNoFunction);
@@ -70,7 +67,7 @@ Site AccessFinder::Sites::work_out(std::uint64_t address) {
   return offset == 0 ? gap_site(TimerGap::kAfterCall) : look_back(*function, offset);
 }
 
-Site AccessFinder::Sites::look_back(const FunctionLayout& function, std::size_t offset) {
+AccessFinder::Sites::Site AccessFinder::Sites::look_back(const FunctionLayout& function, std::size_t offset) {
   const auto previous = instruction_before(function, offset);
   if (!previous) {
     return gap_site(TimerGap::kUnsupported);
@@ -147,7 +144,7 @@ AccessFinder::~AccessFinder() = default;
 
 RebuiltAccess AccessFinder::rebuild(std::uint64_t image_address, std::uint64_t ip,
                                     Bytes registers) {
-  const Site& site = sites_->at(image_address);
+  const Sites::Site& site = sites_->at(image_address);
   const DataAccess& access = site.access;
   if (site.repeat_counter && register_value(registers, *site.repeat_counter) == 0) {
     return {.ip = ip, .op = abi::kOpNone, .gap = TimerGap::kNotMemory};
