@@ -41,7 +41,9 @@ std::optional<Scale> parse_scale(std::string_view text) {
 
 std::string suggestion(std::string_view typed, std::span<const std::string> names,
                        const std::string& fallback) {
-  const auto nearest = nearest_name(typed, names);
+  // The search takes time in proportion to this length, for each of perhaps thousands of names.
+  constexpr std::size_t kLongestName = 128;
+  const auto nearest = typed.size() <= kLongestName ? nearest_name(typed, names) : std::nullopt;
   return nearest ? fmt::format("did you mean '{}'?", *nearest) : fallback;
 }
 
