@@ -191,6 +191,7 @@ MappedRings map_rings(host::PerfSyscalls& kernel, const backend::Machine& machin
           .error();
     }
     mapped.sizes = *smaller;
+    mapped.shrunk = true;
   }
   std::ranges::for_each(mapped.rings, &CpuRing::share);
   note_changed_size("buffer", request.data, mapped.sizes.data, mapped.notes);

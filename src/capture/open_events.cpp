@@ -1,5 +1,7 @@
 #include "memprof/capture/open_events.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -10,6 +12,7 @@
 #include <fmt/core.h>
 
 #include "memprof/backend/refusal.h"
+#include "memprof/base/descriptor.h"
 #include "memprof/base/error.h"
 #include "memprof/host/descriptor_limit.h"
 
@@ -21,6 +24,13 @@ using Control = host::PerfSyscalls::Control;
 using Reach = EventSite::Reach;
 
 constexpr int kAttachAttempts = 3;
+
+// Held while events are opened, so that some descriptors are left for procfs and for binaries.
+std::array<Descriptor, 16> reserve_descriptors() {
+  std::array<Descriptor, 16> reserved;
+  std::ranges::generate(reserved, [] { return Descriptor(::open("/", O_PATH | O_CLOEXEC)); });
+  return reserved;
+}
 
 bool opens_at(const backend::PlannedEvent& event, Reach reach) {
   return reach == Reach::kFollowed ||
@@ -72,7 +82,7 @@ OpenEvents::OpenEvents(host::PerfSyscalls& kernel, const backend::Machine& machi
 void OpenEvents::open_targets(const Targets& targets) {
   for (int attempt = 1;; ++attempt) {
     const std::vector<EventSite> sites = targets.sites();
-    for (const EventSite& site : sites) {
+    for (const auto reserved = reserve_descriptors(); const EventSite& site : sites) {
       open_site(site);
     }
     if (descriptors_.empty()) {

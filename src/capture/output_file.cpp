@@ -23,6 +23,11 @@ bool is_also_standard_output(const struct stat& file) {
          out.st_ino == file.st_ino;
 }
 
+// If memprof was started with standard error closed, a new file would get its messages.
+Descriptor above_standard_streams(int fd) {
+  return Descriptor(fd < 0 ? fd : ::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
 bool holds_data(const std::string& path) {
   struct stat file{};
   return ::stat(path.c_str(), &file) == 0 && file.st_size > 0;
@@ -81,8 +86,9 @@ void OutputFile::open_stream(const std::string& path) {
   if (is_standard_output_) {
     name_ = "standard output";
   }
-  fd_ = Descriptor(is_standard_output_ ? ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                       : ::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+  const Descriptor opened(
+      is_standard_output_ ? -1 : ::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+  fd_ = above_standard_streams(is_standard_output_ ? STDOUT_FILENO : opened.get());
   if (!fd_) {
     const int error_number = errno;
     throw file_error("write " + name_, error_number);
@@ -101,9 +107,13 @@ void OutputFile::create_beside(const std::filesystem::path& path) {
     check_replaceable(path_ + kPreviousSuffix, folder);
   }
   std::string temporary = folder / ".memprof-XXXXXX";
-  fd_ = Descriptor(::mkostemp(temporary.data(), O_CLOEXEC));  // with mode 0600
+  const Descriptor created(::mkostemp(temporary.data(), O_CLOEXEC));  // with mode 0600
+  fd_ = above_standard_streams(created.get());
   if (!fd_) {
     const int error_number = errno;
+    if (created) {
+      ::unlink(temporary.c_str());
+    }
     throw file_error("write " + name_, error_number);
   }
   temporary_path_ = temporary;

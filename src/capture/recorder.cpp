@@ -4,8 +4,11 @@
 #include <cerrno>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "memprof/abi/task_records.h"
 #include "memprof/base/error.h"
+#include "memprof/base/text.h"
 #include "memprof/capture/machine_features.h"
 #include "memprof/decode/spe_metadata.h"
 #include "memprof/host/system_files.h"
@@ -134,10 +137,17 @@ void Recorder::start() {
 
 void Recorder::describe_what_is_running() {
   ByteBuffer records;
+  std::uint64_t hidden = 0;
   for (const pid_t pid : targets_.running_processes()) {
     records.clear();
-    describe_process(paths_, pid, origin_, records);
+    hidden += describe_process(paths_, pid, origin_, records) ? 0U : 1U;
     add_records(records.bytes());
+  }
+  if (hidden > 0) {
+    notes_.push_back(fmt::format(
+        "this user may not read the mappings of {} {}, whose code and data will have no names; "
+        "record as root, or as the owner",
+        with_commas(hidden), hidden == 1 ? "process" : "processes"));
   }
 }
 
@@ -153,15 +163,22 @@ void Recorder::enable_sampling_if_due() {
 }
 
 bool Recorder::record_round(int interrupt_fd) {
+  const bool had_hung_up = all_hung_up();
   wait(interrupt_fd);
   enable_sampling_if_due();
   drain_rings();
   std::ranges::for_each(mapped_.rings, &CpuRing::restart_stopped_trace);
   stream_->end_round();
-  // Descriptors hang up only when the targets' children have exited too.
-  const bool hung_up =
-      std::ranges::all_of(mapped_.rings, [](const CpuRing& ring) { return ring.wake_fd() < 0; });
-  return !targets_.is_attached() || !(hung_up || targets_.have_exited());
+  if (had_hung_up && !cut_off_) {
+    cut_off_ = targets_.any_is_intact();
+  }
+  // Descriptors hang up only when the targets' children have exited too, so procfs is asked as
+  // well.
+  return !targets_.is_attached() || !(had_hung_up || targets_.have_exited());
+}
+
+bool Recorder::all_hung_up() const {
+  return std::ranges::all_of(mapped_.rings, [](const CpuRing& ring) { return ring.wake_fd() < 0; });
 }
 
 void Recorder::wait(int interrupt_fd) {

@@ -50,7 +50,7 @@ abi::MmapRecord kernel_code(std::string name, std::uint64_t start, std::uint64_t
 
 }  // namespace
 
-void describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigin& origin,
+bool describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigin& origin,
                       ByteBuffer& out) {
   const auto process = static_cast<std::uint32_t>(pid);
   // The first thread must come first even if ids have wrapped, since its FORK starts the process.
@@ -58,7 +58,7 @@ void describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigi
   std::erase(threads, pid);
   threads.insert(threads.begin(), pid);
 
-  std::optional<pid_t> running;  // an exited thread shows no mappings
+  std::optional<pid_t> with_memory;  // which a kernel thread or an exited one is not
   for (const pid_t tid : threads) {
     const auto status = host::read_task_status(paths, tid);
     if (!status) {
@@ -76,16 +76,19 @@ void describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigi
                      origin.layout, trailer);
     abi::encode_comm(out, {.pid = process, .tid = thread, .name = status->name}, origin.layout,
                      trailer);
-    if (!running && !status->exited) {
-      running = tid;
+    if (!with_memory && status->resident_bytes > 0) {
+      with_memory = tid;
     }
   }
-  for (abi::MmapRecord& mapping : host::read_mappings(paths, running.value_or(pid))) {
+  std::vector<abi::MmapRecord> mappings = host::read_mappings(paths, with_memory.value_or(pid));
+  for (abi::MmapRecord& mapping : mappings) {
     if (mapping.prot != 0) {
       mapping.pid = mapping.tid = process;
       abi::encode_mmap2(out, mapping, origin.layout, origin.trailer(process, process));
     }
   }
+  // It may also have exited since.
+  return !mappings.empty() || !with_memory || !host::has_memory(paths, *with_memory);
 }
 
 bool describe_kernel(const host::HostPaths& paths, const RecordOrigin& origin, ByteBuffer& out) {

@@ -36,7 +36,9 @@ Error already_exited(std::string_view kind, pid_t id) {
 Targets::Targets(Kind kind, host::HostPaths paths, std::vector<pid_t> pids)
     : kind_(kind), paths_(std::move(paths)), pids_(sorted_set(std::move(pids))) {}
 
-Targets Targets::launched(pid_t pid) { return {Kind::kLaunched, {}, {pid}}; }
+Targets Targets::launched(const host::HostPaths& paths, pid_t pid) {
+  return {Kind::kLaunched, paths, {pid}};
+}
 
 Targets Targets::cpu_wide(const host::HostPaths& paths) { return {Kind::kCpuWide, paths, {}}; }
 
@@ -99,6 +101,10 @@ std::vector<pid_t> Targets::running_processes() const {
 bool Targets::have_exited() const {
   return std::ranges::none_of(pids_, [this](pid_t pid) { return process_runs(pid); }) &&
          std::ranges::none_of(tids_, [this](pid_t tid) { return thread_runs(tid); });
+}
+
+bool Targets::any_is_intact() const {
+  return std::ranges::any_of(pids_, [this](pid_t pid) { return host::has_memory(paths_, pid); });
 }
 
 bool Targets::thread_runs(pid_t tid) const {

@@ -36,8 +36,8 @@ class RecordCommand final : public Command {
 
  private:
   void print_plan(const Context& context) const {
-    const backend::Choice choice = backend::choose_backend(
-        backend::read_machine(context.described_machine()), options_.request);
+    const backend::Machine machine = backend::read_machine(context.described_machine());
+    const backend::Choice choice = backend::choose_backend(machine, options_.request_for(machine));
     for (const auto* lines : {&choice.announcement, &choice.plan.notes}) {
       for (const std::string& line : *lines) {
         context.note(line);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <utility>
 
@@ -46,10 +47,11 @@ std::vector<Option> what_to_sample(RecordOptions& options) {
        [&](Text text) { request.backend = to_lower(trim(text)); }},
       {"-e,--event", "EVENT", "Sample this event in place of the backend's own",
        [&](Text text) { request.events.push_back(text); }},
-      {"-F,--freq", "HZ", "Samples a second, for each thread",
+      {"-F,--freq", "HZ", "Samples a second for each thread, or max",
        [&](Text text) {
+         options.fastest = text == "max";
          request.frequency_hz =
-             text == "max" ? kLargestRate : parse_number("-F", text, 1, kLargestRate);
+             options.fastest ? kLargestRate : parse_number("-F", text, 1, kLargestRate);
        }},
       {"-c,--count", "PERIOD", "Events between samples; nanoseconds for the timer",
        [&](Text text) { request.period = parse_number("-c", text, 1, kLargestRate); }},
@@ -144,6 +146,14 @@ void RecordOptions::complete(const std::vector<std::string>& operands) {
   }
   request.inherit = tids.empty() || !pids.empty();
   request.delayed = delay.count() > 0;
+}
+
+backend::Request RecordOptions::request_for(const backend::Machine& machine) const {
+  backend::Request fitted = request;
+  if (fastest) {
+    fitted.frequency_hz = machine.max_sample_rate_hz;
+  }
+  return fitted;
 }
 
 std::string RecordOptions::target_text() const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "memprof/backend/machine.h"
 #include "memprof/backend/request.h"
 #include "memprof/capture/ring_sizes.h"
 #include "memprof/cli/command.h"
@@ -19,6 +20,7 @@ struct RecordOptions {
   std::vector<std::string> command;
   std::vector<pid_t> pids;
   std::vector<pid_t> tids;
+  bool fastest = false;  // -F max
   bool all_cpus = false;
   bool all_user = false;
   bool all_kernel = false;
@@ -35,6 +37,7 @@ struct RecordOptions {
   // Takes the operands, and completes `request`. Throws UsageError if the options disagree.
   void complete(const std::vector<std::string>& operands);
 
+  backend::Request request_for(const backend::Machine& machine) const;
   // For people: the command, "pid 12" or "all CPUs".
   std::string target_text() const;
 };

@@ -47,15 +47,16 @@ class RecordSession {
 
   int run(const backend::Machine& machine, backend::Choice choice,
           std::optional<capture::Targets> targets) {
-    recorder_.emplace(context_.kernel, machine, std::move(choice.plan),
-                      targets ? std::move(*targets) : capture::Targets::launched(child_->pid()),
-                      capture::RecorderOptions{.rings = options_.rings,
-                                               .compress = options_.compress,
-                                               .delay = options_.delay,
-                                               .target = options_.target_text(),
-                                               .version = "memprof " + memprof_version(),
-                                               .command_line = context_.command_line},
-                      output_);
+    recorder_.emplace(
+        context_.kernel, machine, std::move(choice.plan),
+        targets ? std::move(*targets) : capture::Targets::launched(context_.machine, child_->pid()),
+        capture::RecorderOptions{.rings = options_.rings,
+                                 .compress = options_.compress,
+                                 .delay = options_.delay,
+                                 .target = options_.target_text(),
+                                 .version = "memprof " + memprof_version(),
+                                 .command_line = context_.command_line},
+        output_);
     recorder_->start();
     if (const auto early = signals_.take()) {
       return host::kExitSignalBase + early->number;
@@ -65,8 +66,8 @@ class RecordSession {
     }
     std::vector<std::string> summary;
     try {
-      output_.publish();
       announce(choice.announcement);
+      output_.publish();
       summary = record();
     } catch (const std::exception& failure) {
       abandon(failure);
@@ -157,7 +158,8 @@ class RecordSession {
 int run_recording(const RecordOptions& options, Context& context) {
   auto targets = running_targets(options, context.machine);
   const backend::Machine machine = backend::examine_machine(context.machine, context.kernel);
-  backend::Choice choice = backend::choose_backend(machine, options.request, &context.kernel);
+  backend::Choice choice =
+      backend::choose_backend(machine, options.request_for(machine), &context.kernel);
   return RecordSession(options, context).run(machine, std::move(choice), std::move(targets));
 }
 

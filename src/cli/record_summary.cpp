@@ -1,6 +1,7 @@
 #include "record_summary.h"
 
 #include <algorithm>
+#include <cctype>
 #include <functional>
 #include <utility>
 
@@ -87,19 +88,27 @@ void add_left_out(const capture::Recorder& recorder, SummaryLines& lines) {
   }
 }
 
-std::string larger_size(std::uint64_t bytes) {
-  const std::uint64_t kib = std::min(4 * bytes, capture::kMaxRingBytes) / 1024;
-  return kib < 1024 ? fmt::format("{}K", kib) : fmt::format("{}M", kib / 1024);
+// `option` is as much of the -m option as comes before the size.
+std::string more_room(std::string_view option, std::uint64_t bytes, bool shrunk) {
+  const std::uint64_t mib =
+      std::clamp<std::uint64_t>(4 * bytes, 1 << 20, capture::kMaxRingBytes) >> 20;
+  return fmt::format("{}{}M{}", option, mib, shrunk ? " with a higher ulimit -l" : "");
 }
 
 void add_losses(const capture::Recorder& recorder, SummaryLines& lines) {
   const capture::RecordingTotals& totals = recorder.totals();
+  const capture::MappedRings& rings = recorder.rings();
   const std::string_view slower =
       first_sampler(recorder.plan()).attr.freq ? "a lower -F" : "a higher -c";
+  if (recorder.was_cut_off()) {
+    lines.emplace_back(
+        "warning: the kernel stopped the sampling early, as it does when a setuid program starts; "
+        "run memprof as root (sudo memprof record ..., not memprof record sudo ...)");
+  }
   if (totals.lost > 0) {
-    lines.push_back(fmt::format("warning: lost {} to a full buffer; try -m {}, or {}",
+    lines.push_back(fmt::format("warning: lost {} to a full buffer; try {}, or {}",
                                 counted(totals.lost, "record"),
-                                larger_size(recorder.ring_sizes().data), slower));
+                                more_room("-m ", rings.sizes.data, rings.shrunk), slower));
   }
   if (totals.dropped > 0) {
     lines.push_back(fmt::format(
@@ -113,9 +122,10 @@ void add_losses(const capture::Recorder& recorder, SummaryLines& lines) {
         counted(totals.throttles, "time"), slower));
   }
   if (totals.trace_truncations > 0) {
-    lines.push_back(fmt::format(
-        "warning: the trace was truncated {} by a full buffer; try -m ,{}, or {}",
-        counted(totals.trace_truncations, "time"), larger_size(recorder.ring_sizes().aux), slower));
+    lines.push_back(
+        fmt::format("warning: the trace was truncated {} by a full buffer; try {}, or {}",
+                    counted(totals.trace_truncations, "time"),
+                    more_room("-m ,", rings.sizes.aux, rings.shrunk), slower));
   }
   if (totals.trace_collisions > 0) {
     lines.push_back(fmt::format(
@@ -162,10 +172,8 @@ SummaryLines record_summary(const capture::Recorder& recorder, const capture::Ou
     if (!output.is_stream()) {
       lines.push_back("next: " + report_command_for(output.name()));
     }
-  } else if (totals.counts.filtered + totals.other_mode == 0) {
-    lines.emplace_back(
-        "samples are taken only while a program runs on a CPU, and never in a setuid one; record "
-        "a longer run, or sample more often");
+  } else if (totals.counts.filtered + totals.other_mode == 0 && !recorder.was_cut_off()) {
+    lines.emplace_back("samples are taken only while a program runs on a CPU: record a longer run");
   }
   return lines;
 }

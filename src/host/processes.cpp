@@ -107,6 +107,10 @@ std::optional<TaskStatus> read_task_status(const HostPaths& paths, pid_t tid) {
   return status.pid == 0 ? std::nullopt : std::optional(status);
 }
 
+bool has_memory(const HostPaths& paths, pid_t tid) {
+  return read_task_status(paths, tid).value_or(TaskStatus{}).resident_bytes > 0;
+}
+
 std::vector<abi::MmapRecord> read_mappings(const HostPaths& paths, pid_t tid) {
   const std::string text = read_task_file(paths, tid, "maps");
   std::vector<abi::MmapRecord> mappings;

@@ -25,7 +25,8 @@ class SpeRings : public testing::Test, protected test::PlannedMachine {
     return size;
   }
 
-  OpenEvents events{kernel, machine, plan({.ldlat_cycles = 0}), Targets::launched(10)};
+  OpenEvents events{kernel, machine, plan({.ldlat_cycles = 0}),
+                    Targets::launched(tree.paths(), 10)};
 };
 
 TEST_F(SpeRings, ThereIsOneForEachCpuAndTheTraceOwnsIt) {

@@ -44,13 +44,16 @@ TEST_F(RunningTasks, AProcessIsReadThroughAThreadThatStillRuns) {
   root.write("proc/50/task/50/stat", "");
   root.write("proc/50/task/7/stat", "");
   root.write("proc/50/status", "Name:\tmain: 1\nState:\tZ (zombie)\nTgid:\t50\nPPid:\t1\n");
-  root.write("proc/7/status", "Name:\tworker\nState:\tR (running)\nTgid:\t50\nPPid:\t1\n");
+  root.write("proc/7/status", "Name:\tworker\nState:\tR (running)\nTgid:\t50\nVmRSS:\t8 kB\n");
+  EXPECT_FALSE(describe_process(paths, 50, origin, records)) << "its mappings are hidden";
+  records.clear();
+
   root.write("proc/7/maps",
              "1000-3000 r-xp 00002000 08:01 131      /opt/my tool (deleted)\n"
              "3000-4000 ---p 00000000 00:00 0 \n"
              "4000-5000 rw-p 00000000 00:00 0 \n"
              "5000-6000 rw-s 00000000 00:1a 9        /dev/shm/x\n");
-  describe_process(paths, 50, origin, records);
+  EXPECT_TRUE(describe_process(paths, 50, origin, records));
   EXPECT_THAT(
       described(),
       testing::ElementsAre("fork 50/50 of 1", "comm main: 1", "fork 50/7 of 50", "comm worker",
@@ -60,7 +63,7 @@ TEST_F(RunningTasks, AProcessIsReadThroughAThreadThatStillRuns) {
 }
 
 TEST_F(RunningTasks, AProcessThatHasGoneGivesNothing) {
-  describe_process(paths, 50, origin, records);
+  EXPECT_TRUE(describe_process(paths, 50, origin, records));
   EXPECT_EQ(records.size(), 0);
 }
 

@@ -68,6 +68,7 @@ class CpuRing {
 struct MappedRings {
   std::vector<CpuRing> rings;
   RingSizes sizes;
+  bool shrunk = false;             // the kernel would lock no more
   std::vector<std::string> notes;  // each size that was asked for and changed
 };
 

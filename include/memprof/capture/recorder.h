@@ -46,7 +46,9 @@ class Recorder {
   const backend::EventPlan& plan() const { return events_.plan(); }
   // What could not be done as it was asked for, the plan's notes included. Whole after start().
   const std::vector<std::string>& notes() const { return notes_; }
-  const RingSizes& ring_sizes() const { return mapped_.sizes; }
+  const MappedRings& rings() const { return mapped_; }
+  // The kernel closed the events of a target that ran on, as it does at the exec of a setuid file.
+  bool was_cut_off() const { return cut_off_; }
   const RecordingTotals& totals() const { return stream_->totals(); }
   std::uint64_t bytes_written() const { return writer_->bytes_written(); }
 
@@ -59,6 +61,7 @@ class Recorder {
   void describe_what_is_running();
   void enable_sampling_if_due();
   void wait(int interrupt_fd);
+  bool all_hung_up() const;
   void drain_rings();
   void add_final_losses();
   void add_records(Bytes records);
@@ -75,6 +78,7 @@ class Recorder {
   std::optional<perfdata::Writer> writer_;
   std::optional<RecordStream> stream_;
   std::optional<Clock::time_point> sampling_due_at_;
+  bool cut_off_ = false;
 };
 
 }  // namespace memprof::capture

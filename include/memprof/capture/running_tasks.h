@@ -22,7 +22,8 @@ struct RecordOrigin {
 };
 
 // Appends FORK and COMM for each thread, then MMAP2 for each mapping of code or data.
-void describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigin& origin,
+// False if its mappings are hidden from this user.
+bool describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigin& origin,
                       ByteBuffer& out);
 
 // Appends MMAP2 for the kernel and each module. False if their addresses are hidden from this user.

@@ -27,7 +27,7 @@ struct EventSite {
 class Targets {
  public:
   // A command that is held before its exec.
-  static Targets launched(pid_t pid);
+  static Targets launched(const host::HostPaths& paths, pid_t pid);
   static Targets cpu_wide(const host::HostPaths& paths);
   // Throws Error unless each is running and each of `pids` is a process.
   static Targets attached(const host::HostPaths& paths, std::vector<pid_t> pids,
@@ -40,6 +40,8 @@ class Targets {
   bool is_attached() const { return kind_ == Kind::kAttached; }
   // Of attached targets.
   bool have_exited() const;
+  // Whether a target process has not even begun to exit: it still has its memory.
+  bool any_is_intact() const;
 
  private:
   enum class Kind : std::uint8_t { kLaunched, kCpuWide, kAttached };

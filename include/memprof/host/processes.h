@@ -27,6 +27,8 @@ std::vector<pid_t> list_processes(const HostPaths& paths);
 std::vector<pid_t> list_threads(const HostPaths& paths, pid_t pid);
 
 std::optional<TaskStatus> read_task_status(const HostPaths& paths, pid_t tid);
+// False for a kernel thread, and from early in a thread's exit.
+bool has_memory(const HostPaths& paths, pid_t tid);
 
 // The address space that a thread runs in, named as the kernel's MMAP2 records would name it.
 // Their pid and tid are left zero.

@@ -1,0 +1,10 @@
+memprof_tests(end_to_end
+  SOURCES
+    record_attach_test.cpp
+    record_launch_test.cpp
+    record_output_test.cpp
+    record_stock_perf_test.cpp
+    record_unprivileged_test.cpp
+    timer_test.cpp
+  LIBRARIES memprof_host memprof_symbols recorded_file
+  NEEDS memprof test_programs)

@@ -1,0 +1,120 @@
+#include "end_to_end/record_fixture.h"
+#include "memprof/base/text.h"
+
+namespace memprof::test {
+namespace {
+
+using testing::HasSubstr;
+
+class RecordOutput : public Record {
+ protected:
+  RecordOutput() { folder.write("perf.data", "previous"); }
+
+  void expect_failure(const Outcome& outcome, int status, const std::string& cause) const {
+    EXPECT_EQ(outcome.status, status) << outcome.err;
+    EXPECT_THAT(split(outcome.err, '\n'), testing::ElementsAre(HasSubstr(cause), testing::_));
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_EQ(read_file(folder / "perf.data"), "previous");
+    EXPECT_THAT(host::folder_entries(folder.path()), testing::ElementsAre("perf.data"));
+  }
+
+  // The shell exits normally only if it and `gather` were left alone.
+  Words outlives_the_recording = {"sh", "-c", "\"$0\" 0.3 >/dev/null && touch survived", gather};
+};
+
+TEST_F(RecordOutput, ThePreviousRecordingBecomesOld) {
+  const Outcome outcome = record({"true"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(read_file(folder / "perf.data.old"), "previous");
+  EXPECT_EQ(std::filesystem::status(folder / "perf.data").permissions(),
+            std::filesystem::perms{0600});
+  EXPECT_THAT(recorded().warnings, testing::IsEmpty());
+}
+
+TEST_F(RecordOutput, TheNextCommandNamesTheFile) {
+  EXPECT_THAT(record({"-o", "it's.data", gather, "0.02"}).err,
+              HasSubstr("next: memprof report -i 'it'\\''s.data'\n"));
+}
+
+TEST_F(RecordOutput, AFailureToStartIsOneMessageAndChangesNothing) {
+  const TempDir programs;
+  const std::string not_executable = programs.write("plain", "echo ran\n");
+  const std::string crlf = programs.write("crlf", "#!/bin/sh\r\necho ran\r\n");
+  std::filesystem::permissions(crlf, std::filesystem::perms::owner_all);
+
+  expect_failure(record({"no-such-program"}), 127, "command not found");
+  expect_failure(record({"./no-such-program"}), 127, "No such file");
+  expect_failure(record({crlf}), 127, "interpreter");
+  expect_failure(record({not_executable}), 126, "Permission denied");
+  expect_failure(record({programs.path()}), 126, "folder");
+  expect_failure(record({"-p", "2147483647", "echo", "ran"}), 1, "no process 2147483647");
+  expect_failure(record({"--tid", "2147483647"}), 1, "no thread 2147483647");
+  expect_failure(record({"-e", "no-such-event", "echo", "ran"}), 1, "no-such-event");
+  expect_failure(record({"-o", "no/such/folder", "echo", "ran"}), 1, "No such file");
+  expect_failure(record({"-o", "/dev/full", "echo", "ran"}), 1, "No space left");
+  expect_failure(shell("ulimit -f 1; \"$@\"", {"echo", "ran"}), 1, "File too large");
+}
+
+TEST_F(RecordOutput, BadUsageIsOneMessageAndChangesNothing) {
+  expect_failure(record({}), 2, "nothing to record");
+  expect_failure(record({"-p", "./program"}), 2, "process ids");
+  expect_failure(record({"-a", "-p", "1"}), 2, "-a and -p");
+  expect_failure(record({"-F", "10", "-c", "10", "true"}), 2, "-F and -c");
+  expect_failure(record({"--all-user", "--all-kernel", "true"}), 2, "--all-user and");
+  expect_failure(record({"--format", "json", "true"}), 2, "--dry-run");
+  for (const char* option : {"-t", "-F", "-c", "--ldlat", "-m", "-D", "-C", "--tid", "--backend"}) {
+    expect_failure(record({option, "1x", "true"}), 2, "1x");
+  }
+}
+
+TEST_F(RecordOutput, ADryRunRunsNothing) {
+  const Outcome outcome = record({"--dry-run", "--format", "json", "touch", "ran"});
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("\"backend\": ?\"timer\""));
+  EXPECT_THAT(host::folder_entries(folder.path()), testing::ElementsAre("perf.data"));
+}
+
+TEST_F(RecordOutput, ADiskThatFillsHarmsNeitherTheCommandNorThePreviousRecording) {
+  const Outcome outcome = shell("ulimit -f 48; \"$@\"", outlives_the_recording);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("File too large"));
+  EXPECT_THAT(outcome.err, HasSubstr("memprof report -i perf.data.partial"));
+  EXPECT_TRUE(host::path_exists(folder / "survived"));
+  EXPECT_EQ(read_file(folder / "perf.data"), "previous");
+  EXPECT_THAT(recorded("perf.data.partial").samples, testing::Not(testing::IsEmpty()));
+}
+
+TEST_F(RecordOutput, AClosedPipeDoesNotHarmTheCommand) {
+  outlives_the_recording.insert(outlives_the_recording.begin(), {"-o", "-"});
+  const Outcome outcome = shell("\"$@\" | head -c 32000 >/dev/null", outlives_the_recording);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("Broken pipe"));
+  EXPECT_TRUE(host::path_exists(folder / "survived"));
+}
+
+TEST_F(RecordOutput, StandardOutputHoldsOnlyTheRecording) {
+  for (const char* name : {"-", "/dev/stdout"}) {
+    const Outcome outcome = record({"-o", name, "echo", "from the command"});
+    EXPECT_THAT(outcome.err, HasSubstr("from the command\n"));
+    folder.write("piped", outcome.out);
+    EXPECT_NE(recorded("piped").code_of("echo"), nullptr);
+  }
+}
+
+TEST_F(RecordOutput, AFifoIsWrittenInPlace) {
+  const Outcome outcome =
+      shell("mkfifo fifo; cat fifo >copy & \"$@\" && wait", {"-o", "fifo", gather, "0.02"});
+  EXPECT_THAT(outcome.err,
+              HasSubstr("wrote " + counted(recorded("copy").samples.size(), "sample")));
+  EXPECT_TRUE(std::filesystem::is_fifo(folder / "fifo"));
+}
+
+TEST_F(RecordOutput, MessagesStayOutOfTheFileWhenTheStandardStreamsAreClosed) {
+  EXPECT_EQ(shell("\"$@\" <&- >&- 2>&-", {"true"}).status, 0);
+  EXPECT_EQ(shell("\"$@\" 2>&-", {"true"}).status, 0);
+  for (const char* name : {"perf.data", "perf.data.old"}) {
+    EXPECT_THAT(read_file(folder / name), testing::Not(HasSubstr("memprof: ")));
+  }
+}
+
+}  // namespace
+}  // namespace memprof::test
