@@ -1,5 +1,6 @@
 memprof_module(cli
   SOURCES
+    analysis_options.cpp
     arguments.cpp
     commands.cpp
     context.cpp
@@ -7,11 +8,14 @@ memprof_module(cli
     list_events_command.cpp
     option_values.cpp
     output.cpp
+    progress_line.cpp
     record_command.cpp
     record_options.cpp
     record_session.cpp
     record_summary.cpp
+    report_command.cpp
     run_memprof.cpp
+    script_command.cpp
     stat_command.cpp
     table_folders.cpp
   USES
@@ -20,6 +24,7 @@ memprof_module(cli
     counting
     host
     render
+    report
   LIBRARIES CLI11::CLI11)
 target_compile_definitions(memprof_cli PRIVATE MEMPROF_VERSION="${PROJECT_VERSION}")
 

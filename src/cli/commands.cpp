@@ -5,6 +5,8 @@ namespace memprof::cli {
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(record_command());
+  commands.push_back(report_command());
+  commands.push_back(script_command());
   commands.push_back(doctor_command());
   commands.push_back(list_events_command());
   commands.push_back(stat_command());

@@ -10,6 +10,8 @@ namespace memprof::cli {
 
 // Each is defined in the file of its name.
 std::unique_ptr<Command> record_command();
+std::unique_ptr<Command> report_command();
+std::unique_ptr<Command> script_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> list_events_command();
 std::unique_ptr<Command> stat_command();

@@ -43,10 +43,6 @@ void Output::write(const table::Document& document, const Context& context) cons
           [&](std::ostream& out) { render::write_document(out, document, format_, width); });
 }
 
-void Output::write_lines(const table::Table& table, const Context& context) const {
-  deliver(context, [&](std::ostream& out) { render::write_lines(out, table, format_); });
-}
-
 void Output::deliver(const Context& context,
                      const std::function<void(std::ostream&)>& write) const {
   namespace fs = std::filesystem;

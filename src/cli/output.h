@@ -22,11 +22,9 @@ class Output {
 
   // An existing file is replaced only once the new one is whole. These throw Error.
   void write(const table::Document& document, const Context& context) const;
-  void write_lines(const table::Table& table, const Context& context) const;
-
- private:
   void deliver(const Context& context, const std::function<void(std::ostream&)>& write) const;
 
+ private:
   render::Format format_ = render::Format::kText;
   std::string file_;
 };

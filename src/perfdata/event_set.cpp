@@ -21,6 +21,7 @@ bool EventSet::distinguishable(std::span<const Event> events) {
 EventSet::EventSet(std::span<const Event> events) {
   for (std::uint32_t index = 0; index < events.size(); ++index) {
     layouts_.emplace_back(events[index].attr);
+    same_fields_ &= events[index].attr.sample_type == events.front().attr.sample_type;
     for (const std::uint64_t id : events[index].ids) {
       sorted_.emplace_back(id, index);
     }

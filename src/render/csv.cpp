@@ -89,8 +89,8 @@ void write_csv(std::ostream& out, const table::Document& document) {
   }
 }
 
-void write_csv_lines(std::ostream& out, const table::Table& table) {
-  out << csv_heading(table);
+void write_csv_lines(std::ostream& out, const table::Table& table, bool with_heading) {
+  out << (with_heading ? csv_heading(table) : "");
   write_csv_rows(out, table);
 }
 

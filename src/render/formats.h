@@ -17,7 +17,7 @@ void write_json(std::ostream& out, const table::Document& document);
 void write_json_lines(std::ostream& out, const table::Table& table);
 
 void write_csv(std::ostream& out, const table::Document& document);
-void write_csv_lines(std::ostream& out, const table::Table& table);
+void write_csv_lines(std::ostream& out, const table::Table& table, bool with_heading);
 
 // A value as a program would want it: no separators, no rounding, no escapes. Unknown is empty.
 std::string plain_text(const table::Cell& cell);

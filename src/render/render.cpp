@@ -32,14 +32,14 @@ void write_document(std::ostream& out, const table::Document& document, Format f
   }
 }
 
-void write_lines(std::ostream& out, const table::Table& table, Format format) {
+void write_lines(std::ostream& out, const table::Table& table, Format format, bool first) {
   switch (format) {
     case Format::kText:
       return write_text_lines(out, table);
     case Format::kJson:
       return write_json_lines(out, table);
     case Format::kCsv:
-      return write_csv_lines(out, table);
+      return write_csv_lines(out, table, first);
   }
 }
 

@@ -23,6 +23,7 @@ class EventSet {
   explicit EventSet(std::span<const Event> events);
 
   const abi::SampleLayout& layout(std::uint32_t event) const { return layouts_[event]; }
+  bool have_same_fields() const { return same_fields_; }
 
   // An index into the events, or kUnknown.
   std::uint32_t event_of_sample(abi::RecordView sample) const {
@@ -45,6 +46,7 @@ class EventSet {
   std::uint32_t search(std::uint64_t id) const;
 
   std::vector<abi::SampleLayout> layouts_;
+  bool same_fields_ = true;
   std::size_t id_offset_ = 0;
   std::vector<std::pair<std::uint64_t, std::uint32_t>> sorted_;
   // The kernel hands out ids in sequence, so a table from the first one nearly always holds all.

@@ -20,6 +20,7 @@ void write_document(std::ostream& out, const table::Document& document, Format f
                     std::optional<std::size_t> width);
 
 // One line for each row, in a single pass: tab-separated in text, and an object a line in JSON.
-void write_lines(std::ostream& out, const table::Table& table, Format format);
+// Only CSV has a heading, and only if `first`: more tables with the same columns may follow.
+void write_lines(std::ostream& out, const table::Table& table, Format format, bool first);
 
 }  // namespace memprof::render

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/access/module.h"
+#include "memprof/access/name_pool.h"
+#include "memprof/access/profile.h"
+#include "memprof/symbols/locate.h"
+#include "memprof/timeline/timeline.h"
+
+namespace memprof::access {
+
+// Where to look for binaries, and what can show that those here are the recorded ones.
+struct SymbolSearch {
+  symbols::SearchPaths paths;
+  std::string hostname;  // of the machine that reports
+  std::string kernel_release;
+  std::string boot_id;
+  std::optional<std::int64_t> recording_modified_s;
+};
+
+// A stretch of addresses that belongs to one thing for a stretch of time.
+struct Region {
+  timeline::Range addresses;
+  timeline::Range times;
+  Module* module = nullptr;  // null where there are no symbols
+  std::uint64_t shift = 0;   // a runtime address less this is what the module takes
+  NameId dso = kNoName;
+  NameId hint = kNoName;  // stands in for the name of whatever has none here
+};
+
+// Says what is at an address. Threads may share it; Resolver adds a cache for each.
+class Attribution {
+ public:
+  // Stand in for a pid. A guest's addresses mean nothing in the host's mappings.
+  static constexpr std::uint64_t kKernel = std::uint64_t{1} << 32;
+  static constexpr std::uint64_t kGuest = kKernel + 1;
+
+  // The profile has its history, and outlives this.
+  Attribution(Profile& profile, SymbolSearch search, NamePool& names);
+
+  Region code_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
+  Region data_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
+
+  const timeline::Timeline& timeline() const { return timeline_; }
+  NamePool& names() const { return names_; }
+  // A 32-bit kernel's addresses look like a program's.
+  bool has_narrow_kernel() const { return narrow_kernel_; }
+
+  // For each module that was needed and not found, by path. Call it when the workers are done.
+  std::map<std::string, symbols::Located> missing_symbols() const;
+
+ private:
+  struct FileFacts {
+    Module* module = nullptr;  // null for anonymous memory
+    NameId dso = kNoName;
+    NameId hint = kNoName;
+  };
+
+  // A program or library as it was loaded.
+  struct Image {
+    std::uint32_t file;
+    std::uint64_t bias;   // a runtime address less this is an ELF address
+    timeline::Range bss;  // of the segment that was asked about; it ends before it starts if empty
+  };
+
+  Module& add_module(Module::Source source);
+  FileFacts describe_file(const timeline::MappedFile& file, bool in_kernel);
+  Module& add_kernel();
+  Module& jit_code(std::uint32_t pid);
+  Region kernel_region(std::uint64_t address, std::uint64_t clock);
+  std::optional<Image> image_of(const timeline::Mapping& mapping);
+  std::optional<Image> image_with_bss_in(const timeline::Mapping& anonymous);
+
+  const timeline::Timeline& timeline_;
+  const perfdata::Features& features_;
+  SymbolSearch search_;
+  NamePool& names_;
+  bool from_this_machine_;
+  bool narrow_kernel_;
+  std::deque<Module> modules_;
+  Module& kernel_;
+  std::vector<FileFacts> files_;
+  FileFacts unmapped_;
+  FileFacts unmapped_in_kernel_;
+  FileFacts guest_;
+  std::mutex jit_mutex_;
+  std::map<std::uint32_t, Module*> jit_by_pid_;
+};
+
+}  // namespace memprof::access

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "memprof/abi/trace_records.h"
+#include "memprof/perfdata/recording.h"
+#include "memprof/timeline/timeline.h"
+
+namespace memprof::access {
+
+// Trace bytes in the file.
+struct TracePiece {
+  abi::AuxtraceRecord header;
+  std::uint64_t file_offset = 0;
+};
+
+// A thread starts to run on a CPU.
+struct Switch {
+  std::uint64_t time = 0;
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+};
+
+struct Losses {
+  std::uint64_t in_full_rings = 0;
+  std::uint64_t in_hardware = 0;
+  // perf ends a file with each event's total, which includes those that the rings reported.
+  std::uint64_t totalled_by_perf = 0;
+  std::uint64_t throttles = 0;
+  std::uint64_t truncated_traces = 0;
+  std::uint64_t trace_collisions = 0;
+
+  std::uint64_t samples() const { return std::max(in_full_rings, totalled_by_perf) + in_hardware; }
+};
+
+// Everything in a recording that is not a sample.
+struct History {
+  std::vector<timeline::Change> changes;
+  Losses losses;
+  perfdata::Notes notes;
+
+  std::optional<abi::AuxtraceInfoRecord> trace_info;
+  std::optional<abi::TimeConversion> time_conversion;
+  std::vector<TracePiece> trace;
+  std::map<std::uint32_t, std::vector<Switch>> switches_by_cpu;  // in file order
+
+  // Takes in a record that Recording::scan gave. Throws Error if it is malformed.
+  void add(const perfdata::Recording& recording, bool timed, abi::RecordView record,
+           std::uint64_t offset);
+};
+
+}  // namespace memprof::access

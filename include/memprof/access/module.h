@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/access/name_pool.h"
+#include "memprof/symbols/locate.h"
+
+namespace memprof::access {
+
+// Something that has symbols: a mapped file, the kernel, or a process's JIT code. They are loaded
+// when first needed. Threads may share it.
+//
+// A *place* is an offset in the file, or for the others a runtime address.
+class Module {
+ public:
+  struct Source {
+    std::string path;
+    std::string name;  // as the dso key shows it
+    bool is_file = false;
+    std::function<symbols::Located()> locate;
+  };
+
+  Module(Source source, std::uint32_t index, NamePool& names);
+
+  std::uint32_t index() const { return index_; }
+  const std::string& path() const { return source_.path; }
+
+  NameId function(std::uint64_t place);
+  // "walk+0x1c: mov (%rdi), %rax"
+  NameId instruction(std::uint64_t place);
+  NameId source_line(std::uint64_t place);
+  // kNoName outside any variable. For a file, this takes an ELF address: .bss has no offset.
+  NameId variable(std::uint64_t address);
+
+  // Null if it could not be found.
+  const symbols::ElfFile* image();
+  // Null if its symbols were never needed. Not to be called while others use the module.
+  const symbols::Located* search_result() const { return located_ ? &*located_ : nullptr; }
+
+ private:
+  using NameCache = std::vector<std::atomic<NameId>>;
+
+  const symbols::Binary* binary();
+  std::optional<std::uint64_t> address_of(std::uint64_t place);
+  NameId symbol_name(const symbols::SymbolTable& table, NameCache& cache, std::uint64_t address);
+
+  Source source_;
+  std::uint32_t index_;
+  NamePool& names_;
+  std::once_flag once_;
+  std::atomic<bool> loaded_ = false;  // spares the hot path a call
+  std::optional<symbols::Located> located_;
+  NameCache function_names_;
+  NameCache variable_names_;
+};
+
+}  // namespace memprof::access

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "memprof/report/filter.h"
+#include "memprof/report/group_table.h"
+#include "memprof/report/sort_key.h"
+
+namespace memprof::report {
+
+// A call path is this many function names. Two fit in a word.
+inline constexpr std::size_t kPathLength = 4;
+inline constexpr std::size_t kPathWords = kPathLength / 2;
+
+// Where the number of a table and the values of some keys are in a GroupTable's key.
+class KeyLayout {
+ public:
+  explicit KeyLayout(SortKeys keys);
+
+  const SortKeys& keys() const { return keys_; }
+  std::size_t words() const { return words_; }
+
+  static std::uint32_t table(GroupTable::Key key) { return static_cast<std::uint32_t>(key[0]); }
+  std::uint64_t value(GroupTable::Key key, std::size_t index) const;
+  // Puts the values of one key into the packed keys of a batch.
+  void pack(std::size_t index, std::span<const std::uint64_t> values,
+            std::span<std::uint64_t> packed) const;
+
+ private:
+  struct Place {
+    std::size_t word;
+    unsigned shift;
+  };
+
+  SortKeys keys_;
+  std::vector<Place> places_;
+  std::size_t words_ = 1;
+};
+
+struct Grouping {
+  SortKeys keys;
+  bool with_callers = false;
+};
+
+struct Grouped {
+  KeyLayout layout;
+  GroupTable rows;
+  // Each row again, split by call path: the key has kPathWords more at its end.
+  std::optional<GroupTable> callers;
+};
+
+struct Aggregate {
+  std::vector<Grouped> groupings;
+  access::SampleCounts counts;
+  std::uint64_t filtered = 0;
+};
+
+// Groups the samples in several ways at once. `table_of_event` says which events share a table.
+Aggregate aggregate(Analysis& analysis, const Filter& filter, std::span<const Grouping> groupings,
+                    std::span<const std::uint32_t> table_of_event);
+
+}  // namespace memprof::report

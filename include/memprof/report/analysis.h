@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/access/attribution.h"
+#include "memprof/access/page_index.h"
+#include "memprof/access/profile.h"
+#include "memprof/access/resolver.h"
+#include "memprof/base/memo.h"
+#include "memprof/report/distribution.h"
+
+namespace memprof::report {
+
+// What must be read before the samples can be. Work that needs nothing takes a single pass.
+enum class Needs : std::uint8_t { kNothing, kHistory };
+
+// What all workers share while they go over one profile.
+class Analysis {
+ public:
+  Analysis(access::Profile& profile, access::SymbolSearch search, unsigned workers);
+
+  // Call it before making a KeyReader.
+  void prepare(Needs needs);
+
+  access::Profile& profile() const { return profile_; }
+  unsigned workers() const { return workers_; }
+  access::NamePool& names() { return names_; }
+  // What is wrong with the file, and which binaries gave no names. Call it after the last pass.
+  std::vector<std::string> warnings() const;
+
+ private:
+  friend class KeyReader;
+
+  access::Profile& profile_;
+  access::SymbolSearch search_;
+  unsigned workers_;
+  access::NamePool names_;
+  std::optional<access::Attribution> attribution_;
+  std::optional<access::PageIndex> pages_;
+};
+
+// The parts of a data_src word, as names.
+struct SourceNames {
+  access::NameId mem = access::kNoName;
+  access::NameId op = access::kNoName;
+  access::NameId snoop = access::kNoName;
+  access::NameId tlb = access::kNoName;
+  access::NameId locked = access::kNoName;
+  access::NameId blocked = access::kNoName;
+  Level level = Level::kUnknown;
+};
+
+// One worker's means of turning samples into the values of keys.
+class KeyReader {
+ public:
+  explicit KeyReader(Analysis& analysis);
+
+  const SourceNames& source(std::uint64_t data_src) {
+    return sources_.get(data_src, [&] { return name_source(data_src); });
+  }
+  access::NamePool& names() const { return analysis_.names_; }
+  const perfdata::Features& features() const { return analysis_.profile_.recording().features(); }
+
+  // These two are there under Needs::kHistory.
+  access::Resolver& resolver() { return *resolver_; }
+  const access::PageIndex& pages() const { return *analysis_.pages_; }
+
+ private:
+  SourceNames name_source(std::uint64_t data_src) const;
+
+  Analysis& analysis_;
+  Memo<SourceNames> sources_;
+  std::optional<access::Resolver> resolver_;
+};
+
+}  // namespace memprof::report

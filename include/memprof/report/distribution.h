@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "memprof/abi/data_source.h"
+
+namespace memprof::report {
+
+// Where an access was served, coarsely enough for a row's split to fit on its line.
+enum class Level : std::uint8_t { kL1, kFillBuffer, kL2, kL3, kRam, kRemote, kOther, kUnknown };
+inline constexpr std::size_t kLevelCount = 8;
+
+Level level_of(const abi::DataSource& source);
+
+// Latencies fall into buckets whose middle is within 4.5% of all that they hold. Bucket 0 is for
+// samples that have no latency.
+inline constexpr std::size_t kBucketCount = 256;
+inline constexpr std::size_t kTabulatedLatencies = 4096;
+extern const std::array<std::uint8_t, kTabulatedLatencies> kBucketOfLatency;
+std::uint8_t search_bucket(std::uint64_t latency);
+
+inline std::uint8_t bucket_of(std::uint64_t latency) {
+  return latency < kTabulatedLatencies ? kBucketOfLatency[latency] : search_bucket(latency);
+}
+
+// A sample's level and bucket in one small number.
+using Mark = std::uint16_t;
+inline constexpr unsigned kMarkBits = 11;
+
+inline Mark mark_of(Level level, std::uint64_t latency) {
+  return static_cast<Mark>(static_cast<unsigned>(level) << 8 | bucket_of(latency));
+}
+
+// How one row's samples are spread over levels and latencies.
+struct Distribution {
+  std::array<std::uint64_t, kLevelCount> levels{};
+  std::array<std::uint64_t, kBucketCount> buckets{};
+
+  void add(Mark mark) {
+    ++levels[mark >> 8];
+    ++buckets[mark & 0xff];
+  }
+  void add(const Distribution& other);
+
+  // The samples that have a latency.
+  std::uint64_t measured() const;
+  // The least latency that `percent` of those do not exceed.
+  std::optional<std::uint64_t> percentile(unsigned percent) const;
+};
+
+}  // namespace memprof::report

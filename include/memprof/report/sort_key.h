@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "memprof/access/access.h"
+#include "memprof/report/analysis.h"
+#include "memprof/table/table.h"
+
+namespace memprof::report {
+
+// A key's value for a sample is one integer, and zero where it is not known.
+enum class ValueKind : std::uint8_t {
+  kName,  // a NameId
+  kId,    // a 32-bit id, plus one
+  kNumber,
+  kSize,
+  kTime,  // in nanoseconds, plus one
+  kAddress,
+  kVirtualAddress,  // the same in two processes is not the same place
+};
+
+using Values = std::span<std::uint64_t>;
+
+// Parsing, help, grouping, filters and listings all work from one table of these.
+struct SortKey {
+  std::string_view name;
+  std::string_view title;
+  ValueKind kind;
+  Needs needs;
+  void (*extract)(KeyReader& reader, access::Batch batch, Values out);
+  // Follows "NAME is not known: ", when that is so of every sample.
+  std::string_view why_unknown;
+
+  bool fits_32_bits() const { return kind == ValueKind::kName || kind == ValueKind::kId; }
+  table::Column column() const;
+  table::Cell cell(std::uint64_t value, const access::NamePool& names) const;
+};
+
+using SortKeys = std::vector<const SortKey*>;
+
+std::span<const SortKey> all_sort_keys();
+// From "mem,sym". Throws UsageError.
+SortKeys parse_sort_keys(std::string_view list);
+// The process whose address a sample's data address is; unknown for the kernel's.
+const SortKey& address_owner_key();
+
+}  // namespace memprof::report

@@ -1,0 +1,12 @@
+memprof_module(access
+  SOURCES
+    attribution.cpp
+    event_kinds.cpp
+    history.cpp
+    module.cpp
+    name_pool.cpp
+    page_index.cpp
+    profile.cpp
+    resolver.cpp
+    spe_reader.cpp
+  USES decode perfdata symbols timeline)

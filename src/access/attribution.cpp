@@ -1,0 +1,250 @@
+#include "memprof/access/attribution.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace memprof::access {
+namespace {
+
+using timeline::kNone;
+using timeline::Mapping;
+
+constexpr std::string_view kKernelName = "[kernel.kallsyms]";
+constexpr std::uint64_t kLargestBasePage = 64 << 10;
+
+bool is_anonymous(std::string_view path) {
+  constexpr auto kPrefixes =
+      std::to_array<std::string_view>({"//anon", "/dev/zero", "/anon_hugepage"});
+  return path.empty() ||
+         std::ranges::any_of(kPrefixes, [&](auto prefix) { return path.starts_with(prefix); });
+}
+
+bool may_be_binary(std::string_view path) {
+  return path == "[vdso]" || (path.starts_with('/') && !is_anonymous(path) &&
+                              !path.starts_with("/memfd:") && !path.starts_with("/SYSV"));
+}
+
+std::string dso_name(const std::string& path, bool in_kernel) {
+  if (is_anonymous(path)) {
+    return "[anon]";
+  }
+  if (path.starts_with(kKernelName)) {
+    return std::string(kKernelName);
+  }
+  std::string name = path.starts_with('/') ? path.substr(path.rfind('/') + 1) : path;
+  if (const std::size_t suffix = name.find(".ko"); in_kernel && suffix != std::string::npos) {
+    name = "[" + name.substr(0, suffix) + "]";
+    std::ranges::replace(name, '-', '_');
+  }
+  return name;
+}
+
+std::string build_id_of(const perfdata::Features& features, const std::string& path) {
+  const auto found = features.build_ids.find(path);
+  return found != features.build_ids.end() ? found->second : "";
+}
+
+bool is_this_machine(const perfdata::Recording& recording, const SymbolSearch& search) {
+  const auto& settings = recording.settings();
+  return (settings && !search.boot_id.empty() && settings->boot_id == search.boot_id) ||
+         (!search.hostname.empty() && recording.features().hostname == search.hostname);
+}
+
+// The segment that `mapping` shows, if the file is loaded with that bias.
+const symbols::Segment* segment_shown(const symbols::ElfFile& image, const Mapping& mapping,
+                                      std::uint64_t bias) {
+  const symbols::Segment* shown = nullptr;
+  for (const symbols::Segment& segment : image.segments()) {
+    if (segment.address - segment.file_offset == mapping.start - bias - mapping.file_offset &&
+        segment.address + bias < mapping.end) {
+      shown = &segment;
+    }
+  }
+  return shown;
+}
+
+}  // namespace
+
+Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
+    : timeline_(profile.timeline()),
+      features_(profile.recording().features()),
+      search_(std::move(search)),
+      names_(names),
+      from_this_machine_(is_this_machine(profile.recording(), search_)),
+      narrow_kernel_(features_.architecture.ends_with("86") ||
+                     features_.architecture.starts_with("armv")),
+      kernel_(add_kernel()),
+      files_(timeline_.files().size()),
+      unmapped_{nullptr, names.hint("[unmapped]"), names.hint("in no known mapping")},
+      unmapped_in_kernel_{&kernel_, names.name("[kernel]"), names.hint("in [kernel]")},
+      guest_{nullptr, names.name("[guest]"), names.hint("in [guest]")} {
+  for (const Mapping& mapping : timeline_.mappings()) {
+    if (files_[mapping.file].dso == kNoName) {
+      files_[mapping.file] =
+          describe_file(timeline_.files()[mapping.file], timeline_.is_in_kernel(mapping));
+    }
+  }
+}
+
+Module& Attribution::add_module(Module::Source source) {
+  return modules_.emplace_back(std::move(source), static_cast<std::uint32_t>(modules_.size()),
+                               names_);
+}
+
+Module& Attribution::add_kernel() {
+  const std::string name(kKernelName);
+  symbols::RecordedKernel kernel{
+      .build_id = build_id_of(features_, name),
+      .from_this_machine =
+          from_this_machine_ && features_.kernel_release == search_.kernel_release};
+  for (const Mapping& mapping : timeline_.mappings()) {
+    const timeline::MappedFile& file = timeline_.files()[mapping.file];
+    if (timeline_.is_in_kernel(mapping) && file.path.starts_with(name) && file.path != name) {
+      kernel.reference_symbol = file.path.substr(name.size());
+      kernel.reference_address = mapping.file_offset;
+      kernel.build_id = file.build_id.empty() ? kernel.build_id : file.build_id;
+    }
+  }
+  return add_module({name, name, false,
+                     [this, kernel] { return symbols::locate_kernel(kernel, search_.paths); }});
+}
+
+Attribution::FileFacts Attribution::describe_file(const timeline::MappedFile& file,
+                                                  bool in_kernel) {
+  const std::string name = dso_name(file.path, in_kernel);
+  FileFacts facts{in_kernel ? &kernel_ : nullptr, names_.name(name), names_.hint("in " + name)};
+  if (!in_kernel && may_be_binary(file.path)) {
+    const auto locate = [this, &file] {
+      return symbols::locate_binary(
+          {.path = file.path,
+           .build_id = file.build_id.empty() ? build_id_of(features_, file.path) : file.build_id,
+           .pid = file.pid,
+           .from_this_machine = from_this_machine_,
+           .inode = file.inode != 0 ? std::optional(file.inode) : std::nullopt,
+           .recording_ended_s = search_.recording_modified_s},
+          search_.paths);
+    };
+    facts.module = &add_module({file.path, name, true, locate});
+  }
+  return facts;
+}
+
+Module& Attribution::jit_code(std::uint32_t pid) {
+  const std::scoped_lock lock(jit_mutex_);
+  Module*& module = jit_by_pid_[pid];
+  if (module == nullptr) {
+    const auto locate = [this, pid] {
+      return symbols::locate_jit_map(pid, from_this_machine_, search_.paths);
+    };
+    module =
+        &add_module({"the JIT code of process " + std::to_string(pid), "[JIT]", false, locate});
+  }
+  return *module;
+}
+
+Region Attribution::kernel_region(std::uint64_t address, std::uint64_t clock) {
+  const timeline::Found found = timeline_.find_in_kernel(address, clock);
+  const FileFacts& facts =
+      found.index != kNone ? files_[timeline_.mappings()[found.index].file] : unmapped_in_kernel_;
+  return {found.addresses, found.times, &kernel_, 0, facts.dso, facts.hint};
+}
+
+Region Attribution::code_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock) {
+  if (owner == kKernel) {
+    return kernel_region(address, clock);
+  }
+  if (owner == kGuest) {
+    return {.dso = guest_.dso, .hint = guest_.hint};
+  }
+  const auto pid = static_cast<std::uint32_t>(owner);
+  const timeline::Found found = timeline_.find(pid, address, clock);
+  if (found.index == kNone || !timeline_.mappings()[found.index].executable) {
+    return {found.addresses, found.times, nullptr, 0, unmapped_.dso, unmapped_.hint};
+  }
+  const Mapping& mapping = timeline_.mappings()[found.index];
+  const FileFacts& file = files_[mapping.file];
+  if (file.module == nullptr) {
+    return {found.addresses, found.times, &jit_code(pid), 0, names_.name("[JIT]"), file.hint};
+  }
+  return {found.addresses, found.times, file.module, mapping.start - mapping.file_offset,
+          file.dso,        file.hint};
+}
+
+// A file's data is named only where the file was loaded to be run: its code says with what bias,
+// and this mapping must then show one of its segments. A file that is merely read has no code.
+std::optional<Attribution::Image> Attribution::image_of(const Mapping& mapping) {
+  const auto itself = static_cast<std::uint32_t>(&mapping - timeline_.mappings().data());
+  for (const std::uint32_t index :
+       {mapping.executable ? itself : mapping.code_before, mapping.code_after}) {
+    if (index == kNone) {
+      continue;
+    }
+    const Mapping& code = timeline_.mappings()[index];
+    Module* const module = files_[code.file].module;
+    const symbols::ElfFile* const image = module != nullptr ? module->image() : nullptr;
+    if (image == nullptr) {
+      continue;
+    }
+    for (const symbols::Segment& text : image->segments()) {
+      const std::uint64_t bias = code.start - code.file_offset - (text.address - text.file_offset);
+      const symbols::Segment* const shown =
+          text.executable ? segment_shown(*image, mapping, bias) : nullptr;
+      if (shown != nullptr) {
+        const std::uint64_t start = shown->address + bias;
+        return Image{code.file, bias, {start + shown->file_size, start + shown->memory_size - 1}};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// The part of .bss that does not fit in a segment's last page is anonymous memory right after it.
+std::optional<Attribution::Image> Attribution::image_with_bss_in(const Mapping& anonymous) {
+  const std::uint32_t below = timeline_.mapping_below(anonymous);
+  const auto image = below != kNone ? image_of(timeline_.mappings()[below]) : std::nullopt;
+  const bool continues = image && image->bss.first <= image->bss.last &&
+                         image->bss.contains(anonymous.start) &&
+                         anonymous.start - image->bss.first < kLargestBasePage;
+  return continues ? image : std::nullopt;
+}
+
+Region Attribution::data_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock) {
+  if (owner == kKernel || owner == kGuest) {
+    return code_region(owner, address, clock);
+  }
+  const timeline::Found found = timeline_.find(static_cast<std::uint32_t>(owner), address, clock);
+  const Mapping* const mapping =
+      found.index != kNone ? &timeline_.mappings()[found.index] : nullptr;
+  const FileFacts& file = mapping != nullptr ? files_[mapping->file] : unmapped_;
+  Region region{found.addresses, found.times, nullptr, 0, file.dso, file.hint};
+  if (mapping == nullptr) {
+    return region;
+  }
+  const auto image = file.module != nullptr ? image_of(*mapping) : image_with_bss_in(*mapping);
+  if (image && file.module == nullptr) {
+    if (address > image->bss.last) {
+      region.addresses.narrow_to({.first = image->bss.last + 1});
+      return region;
+    }
+    region.addresses.narrow_to({.last = image->bss.last});
+  }
+  if (image) {
+    const FileFacts& loaded = files_[image->file];
+    return {region.addresses, region.times, loaded.module, image->bias, loaded.dso, loaded.hint};
+  }
+  return region;
+}
+
+std::map<std::string, symbols::Located> Attribution::missing_symbols() const {
+  std::map<std::string, symbols::Located> missing;
+  for (const Module& module : modules_) {
+    if (const symbols::Located* const result = module.search_result();
+        result != nullptr && !result->cause.empty()) {
+      missing.emplace(module.path(), *result);
+    }
+  }
+  return missing;
+}
+
+}  // namespace memprof::access

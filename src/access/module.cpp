@@ -1,0 +1,117 @@
+#include "memprof/access/module.h"
+
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "memprof/decode/instruction.h"
+#include "memprof/symbols/demangle.h"
+
+namespace memprof::access {
+namespace {
+
+std::optional<std::string> disassemble(const symbols::ElfFile& image, std::uint64_t address) {
+  const auto set = decode::instruction_set_of(image.is_64_bit(), image.machine());
+  return set ? decode::instruction_text(*set, image.read(address, decode::kMaxInstructionBytes),
+                                        address)
+             : std::nullopt;
+}
+
+std::string line_text(const symbols::SourceFrame& frame) {
+  return fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
+}
+
+}  // namespace
+
+Module::Module(Source source, std::uint32_t index, NamePool& names)
+    : source_(std::move(source)), index_(index), names_(names) {}
+
+const symbols::Binary* Module::binary() {
+  if (!loaded_.load(std::memory_order_acquire)) {
+    std::call_once(once_, [this] {
+      located_ = source_.locate();
+      if (located_->binary) {
+        function_names_ = NameCache(located_->binary->functions().size());
+        variable_names_ = NameCache(located_->binary->objects().size());
+      }
+      loaded_.store(true, std::memory_order_release);
+    });
+  }
+  return located_->binary.get();
+}
+
+const symbols::ElfFile* Module::image() {
+  return binary() != nullptr ? binary()->image() : nullptr;
+}
+
+std::optional<std::uint64_t> Module::address_of(std::uint64_t place) {
+  if (binary() == nullptr) {
+    return std::nullopt;
+  }
+  return source_.is_file ? image()->address_at_offset(place) : place - located_->shift;
+}
+
+NameId Module::symbol_name(const symbols::SymbolTable& table, NameCache& cache,
+                           std::uint64_t address) {
+  const auto index = table.index_at(address);
+  if (!index) {
+    return kNoName;
+  }
+  NameId name = cache[*index].load(std::memory_order_relaxed);
+  if (name == kNoName) {
+    name = names_.name(symbols::demangle(table[*index].name));
+    cache[*index].store(name, std::memory_order_relaxed);
+  }
+  return name;
+}
+
+NameId Module::function(std::uint64_t place) {
+  if (const auto address = address_of(place)) {
+    if (const NameId name = symbol_name(binary()->functions(), function_names_, *address)) {
+      return name;
+    }
+    if (const auto bounds = binary()->function_bounds(*address)) {
+      return names_.hint(fmt::format("{}+{:#x}", source_.name, bounds->start));
+    }
+  }
+  return names_.hint("in " + source_.name);
+}
+
+NameId Module::instruction(std::uint64_t place) {
+  const auto address = address_of(place);
+  if (!address) {
+    return names_.hint(
+        fmt::format("{} {} {:#x}", source_.name, source_.is_file ? "at offset" : "at", place));
+  }
+  const auto symbol = binary()->functions().find(*address);
+  std::string text =
+      symbol ? fmt::format("{}+{:#x}", names_[function(place)].text, *address - symbol->start)
+             : fmt::format("{}+{:#x}", source_.name, *address);
+  if (const auto code = image() != nullptr ? disassemble(*image(), *address) : std::nullopt) {
+    text += ": " + *code;
+  }
+  return names_.name(std::move(text));
+}
+
+NameId Module::source_line(std::uint64_t place) {
+  std::string text;
+  if (const auto address = address_of(place)) {
+    const char* link = " inlined at ";
+    for (const symbols::SourceFrame& frame : binary()->source_frames(*address)) {
+      text += (text.empty() ? "" : std::exchange(link, ", ")) + line_text(frame);
+    }
+  }
+  if (!text.empty()) {
+    return names_.name(std::move(text));
+  }
+  const Name& where = names_[function(place)];
+  return names_.hint(where.is_hint ? where.text : "in " + where.text);
+}
+
+NameId Module::variable(std::uint64_t address) {
+  return binary() != nullptr
+             ? symbol_name(binary()->objects(), variable_names_, address - located_->shift)
+             : kNoName;
+}
+
+}  // namespace memprof::access

@@ -1,0 +1,140 @@
+#include "analysis_options.h"
+
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <iterator>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "memprof/base/error.h"
+#include "memprof/base/parallel.h"
+#include "memprof/host/system_files.h"
+#include "memprof/report/report.h"
+#include "option_values.h"
+
+namespace memprof::cli {
+namespace {
+
+constexpr unsigned kMostJobs = 256;
+// Each worker has tables of its own, and beyond this many they cost more than they save.
+constexpr unsigned kMostJobsByDefault = 8;
+
+// An option that may be repeated, each use adding to the list.
+template <typename Item, typename Parse>
+Option list_option(std::string names, std::string placeholder, std::string help,
+                   std::vector<Item>& list, Parse parse) {
+  auto add = [&list, parse, name = names.substr(0, names.find(','))](const std::string& text) {
+    const std::vector<Item> items = parse(name, text);
+    if (items.empty()) {
+      throw UsageError(fmt::format("{} has an empty value", name), "give one, or leave it out");
+    }
+    list.insert(list.end(), items.begin(), items.end());
+  };
+  return {std::move(names), std::move(placeholder), std::move(help), std::move(add)};
+}
+
+std::vector<Option> filter_options(report::Filter& filter) {
+  const auto names = [](std::string_view, std::string_view text) {
+    return report::split_names(text);
+  };
+  const auto times = [](std::string_view, std::string_view text) {
+    return report::parse_time_ranges(text);
+  };
+  return {
+      {"-t,--type", "TYPE", "Only load, store or ldst samples",
+       [&filter](const std::string& text) { filter.types = abi::parse_access_types(text); }},
+      list_option("--pid", "PID,...", "Only these processes", filter.pids, parse_task_ids),
+      list_option("--tid", "TID,...", "Only these threads", filter.tids, parse_task_ids),
+      list_option("--comms", "NAME,...", "Only threads with these names", filter.comms, names),
+      list_option("--dsos", "NAME,...", "Only code in these binaries", filter.dsos, names),
+      list_option("--symbols", "NAME,...", "Only code in these functions", filter.symbols, names),
+      list_option("-C,--cpu", "CPUS", "Only these CPUs, such as 0-3,8", filter.cpus, parse_cpus),
+      list_option("--time", "RANGE",
+                  "Only START,STOP in seconds as 'script' prints them, or a part such as 50%-100%",
+                  filter.times, times),
+  };
+}
+
+void check_readable(const std::string& option, const std::string& path, bool folder) {
+  if (path.empty()) {
+    return;
+  }
+  std::error_code ignored;
+  const bool readable = ::access(path.c_str(), folder ? X_OK : R_OK) == 0;
+  if (!readable || std::filesystem::is_directory(path, ignored) != folder) {
+    throw file_error(fmt::format("use {} for {}", path, option), !readable ? errno
+                                                                 : folder  ? ENOTDIR
+                                                                           : EISDIR);
+  }
+}
+
+}  // namespace
+
+std::vector<Option> AnalysisOptions::options(std::vector<Option> own) {
+  std::vector<Option> all{text_option(
+      "-i,--input", "FILE", "The recording; perf.data by default, and - for a pipe", input)};
+  std::ranges::move(own, std::back_inserter(all));
+  std::ranges::move(filter_options(filter), std::back_inserter(all));
+  all.insert(
+      all.end(),
+      {
+          output.format_option(),
+          output.file_option(),
+          {"-j,--jobs", "N", "Threads to use; the output is the same for any number",
+           [this](const std::string& text) {
+             jobs = static_cast<unsigned>(parse_number("-j", text, 1, kMostJobs));
+           }},
+          text_option("--symfs", "DIR", "Look for binaries under DIR", search_paths.symfs),
+          text_option("--kallsyms", "FILE", "Take kernel symbols from this copy of /proc/kallsyms",
+                      search_paths.kallsyms),
+          text_option("-k,--vmlinux", "FILE", "Take kernel symbols and lines from this image",
+                      search_paths.vmlinux),
+          // perf's habits, which change nothing here.
+          {"--stdio,-n,--show-nr-samples,-f,--force", "", "", [](const std::string& /*value*/) {}},
+      });
+  return all;
+}
+
+Option AnalysisOptions::limit_option(std::string help) {
+  return {"--limit", "N", std::move(help), [this](const std::string& text) {
+            const std::uint64_t rows = parse_number("--limit", text);
+            limit = rows == 0 ? report::kAllRows : rows;
+          }};
+}
+
+void AnalysisOptions::check_paths() const {
+  check_readable("--symfs", search_paths.symfs, true);
+  check_readable("--kallsyms", search_paths.kallsyms, false);
+  check_readable("--vmlinux", search_paths.vmlinux, false);
+  std::error_code ignored;
+  if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output.file(), ignored)) {
+    throw UsageError(fmt::format("-o {} would overwrite the recording", output.file()),
+                     "write to another file");
+  }
+}
+
+unsigned AnalysisOptions::workers() const {
+  return jobs.value_or(std::min(usable_cpu_count(), kMostJobsByDefault));
+}
+
+access::SymbolSearch AnalysisOptions::symbol_search(const Context& context) const {
+  utsname names{};
+  ::uname(&names);
+  struct stat status{};
+  const bool dated =
+      ::stat(input == "-" ? "/dev/stdin" : input.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+  return {
+      .paths = search_paths,
+      .hostname = names.nodename,
+      .kernel_release = names.release,
+      .boot_id = host::read_text(context.machine.proc() / "sys/kernel/random/boot_id").value_or(""),
+      .recording_modified_s = dated ? std::optional(status.st_mtime) : std::nullopt};
+}
+
+}  // namespace memprof::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/access/attribution.h"
+#include "memprof/cli/command.h"
+#include "memprof/report/filter.h"
+#include "output.h"
+
+namespace memprof::cli {
+
+// What every command that reads a recording takes. The options write to this object.
+struct AnalysisOptions {
+  std::string input = "perf.data";
+  report::Filter filter;
+  std::optional<std::uint64_t> limit;
+  std::optional<unsigned> jobs;
+  symbols::SearchPaths search_paths;
+  Output output;
+
+  // `own` are the command's, which --help lists right after -i.
+  std::vector<Option> options(std::vector<Option> own);
+  Option limit_option(std::string help);
+
+  // Throws Error for a path that cannot be what its option needs.
+  void check_paths() const;
+  unsigned workers() const;
+  access::SymbolSearch symbol_search(const Context& context) const;
+};
+
+}  // namespace memprof::cli

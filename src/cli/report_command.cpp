@@ -1,0 +1,95 @@
+#include <charconv>
+
+#include <fmt/format.h>
+
+#include "analysis_options.h"
+#include "commands.h"
+#include "memprof/base/error.h"
+#include "memprof/base/text.h"
+#include "memprof/report/report.h"
+#include "option_values.h"
+#include "progress_line.h"
+
+namespace memprof::cli {
+namespace {
+
+double parse_percent(const std::string& typed) {
+  std::string_view text = trim(typed);
+  text.remove_suffix(text.ends_with('%') ? 1 : 0);
+  double percent = -1;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, percent).ptr != end || !(percent >= 0) || percent > 100) {
+    throw UsageError(fmt::format("--percent-limit cannot be '{}'", typed),
+                     "give a number from 0 to 100, such as 0.5");
+  }
+  return percent;
+}
+
+std::string sort_help() {
+  std::string help = "Group by these keys, heaviest row first:";
+  for (const report::SortKey& key : report::all_sort_keys()) {
+    help += fmt::format(" {}", key.name);
+  }
+  return help;
+}
+
+class ReportCommand : public Command {
+ public:
+  CommandHelp help() const override {
+    return {.name = "report",
+            .summary = "Show which code and data wait on memory in a recording",
+            .examples =
+                "  memprof report                          levels, top code and top data\n"
+                "  memprof report --sort=mem,sym           each function by cache level\n"
+                "  memprof report -s insn --symbols=walk   which loads in walk()\n"
+                "  memprof report -s dcacheline,tid        which threads touch a line"};
+  }
+
+  std::vector<Option> options() override {
+    return shared_.options({
+        {"-s,--sort", "KEYS", sort_help(),
+         [this](const std::string& keys) { report_.keys = report::parse_sort_keys(keys); }},
+        shared_.limit_option("Show N rows and sum the rest in one; 0 shows all"),
+        {"--percent-limit", "P", "Sum the rows below P percent in one",
+         [this](const std::string& text) { report_.percent_limit = parse_percent(text); }},
+        flag_option("--hybrid-merge", "Show an event's samples from all kinds of core together",
+                    report_.merge_hybrid),
+        {"--no-callers", "", "Leave out the callers that 'record -g' gives each row",
+         [this](const std::string& /*value*/) { report_.callers = false; }},
+    });
+  }
+
+  int run(const std::vector<std::string>& /*operands*/, Context& context) override {
+    shared_.check_paths();
+    report_.filter = shared_.filter;
+    report_.limit = shared_.limit;
+    report_.for_people = shared_.output.format() == render::Format::kText;
+
+    ProgressLine progress(context);
+    access::Profile profile(shared_.input, progress.listener());
+    report::Analysis analysis(profile, shared_.symbol_search(context), shared_.workers());
+    const table::Document document = report::make_report(analysis, report_);
+    progress.end();
+    for (const std::string& warning : analysis.warnings()) {
+      context.warn(warning);
+    }
+    // JSON and CSV have no place for the sentences that say what was sampled and what is unknown.
+    if (!report_.for_people) {
+      for (const std::string& sentence : document.header) {
+        context.note(sentence);
+      }
+    }
+    shared_.output.write(document, context);
+    return 0;
+  }
+
+ private:
+  AnalysisOptions shared_;
+  report::ReportOptions report_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> report_command() { return std::make_unique<ReportCommand>(); }
+
+}  // namespace memprof::cli

@@ -1,0 +1,15 @@
+memprof_module(report
+  SOURCES
+    aggregate.cpp
+    analysis.cpp
+    commentary.cpp
+    distribution.cpp
+    filter.cpp
+    group_table.cpp
+    listing.cpp
+    ranking.cpp
+    report.cpp
+    row_table.cpp
+    sort_key.cpp
+    time_ranges.cpp
+  USES access table)

@@ -1,0 +1,75 @@
+#include "memprof/report/analysis.h"
+
+#include <map>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "memprof/abi/data_source.h"
+#include "memprof/base/text.h"
+
+namespace memprof::report {
+namespace {
+
+constexpr std::size_t kPathsNamed = 3;
+
+// One line for all the binaries that lack names for the same reason.
+std::vector<std::string> symbol_warnings(const access::Attribution& attribution) {
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> paths_by_reason;
+  for (const auto& [path, result] : attribution.missing_symbols()) {
+    paths_by_reason[{result.cause, result.remedy}].push_back(path);
+  }
+  std::vector<std::string> warnings;
+  for (const auto& [reason, paths] : paths_by_reason) {
+    const auto named = std::span(paths).first(std::min(paths.size(), kPathsNamed));
+    const std::size_t more = paths.size() - named.size();
+    warnings.push_back(fmt::format("no names from {}{}: {}{}{}", fmt::join(named, ", "),
+                                   more == 0 ? "" : fmt::format(" and {} more", with_commas(more)),
+                                   reason.first, reason.second.empty() ? "" : "; ", reason.second));
+  }
+  return warnings;
+}
+
+}  // namespace
+
+Analysis::Analysis(access::Profile& profile, access::SymbolSearch search, unsigned workers)
+    : profile_(profile), search_(std::move(search)), workers_(workers) {}
+
+void Analysis::prepare(Needs needs) {
+  if (needs == Needs::kHistory && !attribution_) {
+    profile_.gather_history(workers_);
+    attribution_.emplace(profile_, search_, names_);
+    pages_.emplace(profile_.recording().features(), profile_.history().notes.pages);
+  }
+}
+
+std::vector<std::string> Analysis::warnings() const {
+  std::vector<std::string> warnings = profile_.warnings();
+  if (attribution_) {
+    std::ranges::move(symbol_warnings(*attribution_), std::back_inserter(warnings));
+  }
+  return warnings;
+}
+
+KeyReader::KeyReader(Analysis& analysis) : analysis_(analysis) {
+  if (analysis.attribution_) {
+    resolver_.emplace(*analysis.attribution_);
+  }
+}
+
+SourceNames KeyReader::name_source(std::uint64_t data_src) const {
+  // An event that does not sample the word leaves it zero, which would read as "not locked".
+  const auto source = data_src == 0 ? abi::DataSource() : abi::DataSource::unpack(data_src);
+  const auto name = [&](std::optional<std::string> text) {
+    return text ? names().name(std::move(*text)) : access::kNoName;
+  };
+  return {.mem = name(abi::level_text(source)),
+          .op = name(abi::op_text(source)),
+          .snoop = name(abi::snoop_text(source)),
+          .tlb = name(abi::tlb_text(source)),
+          .locked = name(abi::locked_text(source)),
+          .blocked = name(abi::blocked_text(source)),
+          .level = level_of(source)};
+}
+
+}  // namespace memprof::report

@@ -1,0 +1,220 @@
+#include "commentary.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "memprof/base/text.h"
+#include "memprof/decode/timer_gaps.h"
+#include "memprof/report/report.h"
+
+namespace memprof::report {
+namespace {
+
+using Sentences = std::vector<std::string>;
+
+constexpr std::size_t kLongestCommandShown = 120;
+
+void add_count(Sentences& parts, std::uint64_t count, std::string_view phrase) {
+  if (count != 0) {
+    parts.push_back(fmt::format("{} {}", with_commas(count), phrase));
+  }
+}
+
+std::string origin_sentence(const access::Profile& profile) {
+  const perfdata::Recording& recording = profile.recording();
+  const std::string backend = backend_of(profile);
+  const std::string method = backend.empty() ? "" : fmt::format(" with the {} backend", backend);
+  const auto& settings = recording.settings();
+  if (!settings) {
+    return fmt::format("{}: recorded by perf{}.", recording.name(), method);
+  }
+  const std::string_view types = settings->types == abi::AccessTypes::kLoads ? "loads"
+                                 : settings->types == abi::AccessTypes::kStores
+                                     ? "stores"
+                                     : "loads and stores";
+  return fmt::format("{}: {} of {}{}, sampled{}.", recording.name(), types,
+                     settings->target.substr(0, kLongestCommandShown),
+                     settings->target.size() > kLongestCommandShown ? ".." : "", method);
+}
+
+std::string count_sentence(const access::Profile& profile, const Aggregate& aggregate,
+                           const Findings& findings) {
+  const access::SampleCounts& counts = aggregate.counts;
+  Sentences left_out;
+  add_count(left_out, counts.not_memory, "not on a memory access");
+  add_count(left_out, aggregate.filtered, "by the filters");
+  add_count(left_out, counts.unknown_event, "of an event that the file does not describe");
+  const std::uint64_t lost = profile.history().losses.samples();
+  const std::string taken =
+      fmt::format("{}, {} lost.", counted(counts.sample_records + counts.spe_records, "sample"),
+                  lost == 0 ? "none" : "and " + with_commas(lost));
+  return left_out.empty() ? taken
+                          : fmt::format("{} Shares are of {}. Left out: {}.", taken,
+                                        with_commas(findings.samples), fmt::join(left_out, ", "));
+}
+
+void add_losses(Sentences& header, const access::Losses& losses,
+                const access::SampleCounts& counts) {
+  if (losses.samples() > losses.in_hardware) {
+    header.emplace_back(
+        "Samples were lost in full buffers, which can skew the shares: record with a larger -m or "
+        "a lower -F.");
+  }
+  if (losses.throttles != 0) {
+    header.push_back(fmt::format("The kernel throttled sampling {}: record with a lower -F.",
+                                 counted(losses.throttles, "time")));
+  }
+  Sentences trace;
+  add_count(trace, losses.truncated_traces, "gaps from a full buffer (record with a larger -m)");
+  add_count(trace, losses.trace_collisions,
+            "stretches with colliding samples (record with a larger -c)");
+  add_count(trace, counts.broken_spe_records, "incomplete records");
+  if (!trace.empty()) {
+    header.push_back(fmt::format("The trace has {}.", fmt::join(trace, ", ")));
+  }
+}
+
+bool timer_cannot_know(const SortKey* key) {
+  constexpr auto kKeys = std::to_array<std::string_view>(
+      {"mem", "snoop", "tlb", "locked", "blocked", "local_weight", "local_ins_lat"});
+  return std::ranges::find(kKeys, key->name) != kKeys.end();
+}
+
+void add_unknowns(Sentences& header, const std::string& backend, const Findings& findings) {
+  std::map<std::string_view, std::vector<std::string_view>> keys_by_reason;
+  bool asked_in_vain = false;
+  for (const SortKey* key : findings.unknown_keys) {
+    if (backend == "timer" && timer_cannot_know(key)) {
+      asked_in_vain = true;
+    } else if (!key->why_unknown.empty()) {
+      keys_by_reason[key->why_unknown].push_back(key->name);
+    }
+  }
+  if (backend == "timer") {
+    header.push_back(fmt::format(
+        "A timer shows which accesses the CPU spends its time on. It cannot know cache levels, "
+        "latency, snoops or TLB results{}",
+        asked_in_vain ? ": try --sort=sym,symbol_daddr, or see 'memprof doctor'." : "."));
+  } else if (backend.empty()) {
+    header.emplace_back(
+        "No event here samples memory accesses, so there are no cache levels or latencies. For "
+        "those, use 'memprof record'.");
+  } else if (!findings.has_latency && findings.samples != 0) {
+    header.emplace_back("These samples carry no latency, so rows are ranked by samples.");
+  }
+  for (const auto& [reason, keys] : keys_by_reason) {
+    header.push_back(fmt::format("Not known: {}, because {}.", fmt::join(keys, ", "), reason));
+  }
+}
+
+void add_timer_gaps(Sentences& notes, const perfdata::CaptureCounts& counts) {
+  std::vector<std::pair<std::uint64_t, std::string_view>> gaps;
+  for (const decode::TimerGapName& name : decode::kTimerGapNames) {
+    const auto found = counts.no_address.find(std::string(name.key));
+    if (found != counts.no_address.end() && name.gap != decode::TimerGap::kNotMemory) {
+      gaps.emplace_back(found->second, name.phrase);
+    }
+  }
+  std::ranges::sort(gaps, std::greater());
+  Sentences parts;
+  for (const auto& [count, phrase] : gaps) {
+    add_count(parts, count, phrase);
+  }
+  if (!parts.empty()) {
+    notes.push_back(fmt::format("Samples with no data address, in the whole recording: {}.",
+                                fmt::join(parts, "; ")));
+  }
+}
+
+}  // namespace
+
+std::string backend_of(const access::Profile& profile) {
+  const auto events = profile.events();
+  const auto found =
+      std::ranges::find_if(events, [](const auto& event) { return !event.backend.empty(); });
+  return found != events.end() ? found->backend : "";
+}
+
+std::vector<table::Field> report_fields(const access::Profile& profile,
+                                        const Aggregate& aggregate) {
+  const std::string backend = backend_of(profile);
+  const access::History& history = profile.history();
+  std::vector<table::Field> fields{
+      {"backend", backend.empty() ? table::Cell() : backend},
+      {"weight_unit", std::string("cycles")},
+      {"counts.sample_records", aggregate.counts.sample_records},
+      {"counts.not_memory", aggregate.counts.not_memory},
+      {"counts.lost", history.losses.samples()},
+      {"counts.filtered", aggregate.filtered},
+      {"counts.unknown_event", aggregate.counts.unknown_event},
+      {"counts.throttles", history.losses.throttles},
+      {"counts.spe_records", aggregate.counts.spe_records},
+      {"counts.spe_incomplete", aggregate.counts.broken_spe_records},
+      {"counts.spe_truncations", history.losses.truncated_traces},
+      {"counts.spe_collisions", history.losses.trace_collisions},
+  };
+  for (const auto& [reason, count] : history.notes.counts.no_address) {
+    fields.push_back({"no_address." + reason, count});
+  }
+  return fields;
+}
+
+std::vector<std::string> report_header(const access::Profile& profile, const Aggregate& aggregate,
+                                       const Findings& findings) {
+  Sentences header{origin_sentence(profile), count_sentence(profile, aggregate, findings)};
+  add_losses(header, profile.history().losses, aggregate.counts);
+  if (findings.samples != 0) {
+    add_unknowns(header, backend_of(profile), findings);
+  } else if (aggregate.filtered != 0) {
+    header.emplace_back("No sample passes the filters. --sort=comm,pid,dso shows what there is.");
+  } else {
+    header.emplace_back("There is nothing to show. Record a longer run, or with a higher -F.");
+  }
+  return header;
+}
+
+std::vector<std::string> report_notes(const access::Profile& profile, const Findings& findings) {
+  Sentences notes;
+  if (findings.has_latency) {
+    notes.emplace_back(
+        "Latency% is a row's share of the cycles spent waiting, and Samples% its share of the "
+        "sampled accesses. Mean, p50 and p99 are in cycles.");
+    if (backend_of(profile) == "amd-ibs") {
+      notes.emplace_back("IBS times only loads that miss L1, so all latency figures are of those.");
+    }
+  }
+  if (findings.has_level_split) {
+    notes.emplace_back("The level columns split a row's samples by where the data came from.");
+  }
+  if (findings.has_callers) {
+    notes.emplace_back(
+        "Under each row are its callers, nearest first, with their shares of the whole.");
+  }
+  if (findings.has_thin_rows) {
+    notes.push_back(fmt::format("* rests on fewer than {} samples, so its figures are rough.",
+                                kFewestTrustedSamples));
+  }
+  add_timer_gaps(notes, profile.history().notes.counts);
+  if (findings.has_remainder) {
+    notes.emplace_back("--limit N shows more rows, and --limit 0 all.");
+  }
+  return notes;
+}
+
+std::string event_title(const access::EventKind& event, Totals totals) {
+  std::string title = fmt::format("{}: {}", event.name, counted(totals.samples, "sample"));
+  if (event.ldlat_cycles) {
+    title += fmt::format(" of {} slower than {}", event.backend == "arm-spe" ? "accesses" : "loads",
+                         counted(*event.ldlat_cycles, "cycle"));
+  } else if (event.direction) {
+    title += event.direction == abi::AccessTypes::kStores ? " of stores" : " of loads";
+  }
+  return totals.weight == 0
+             ? title
+             : fmt::format("{}, which waited {}", title, counted(totals.weight, "cycle"));
+}
+
+}  // namespace memprof::report

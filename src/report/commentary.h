@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "memprof/access/profile.h"
+#include "memprof/report/aggregate.h"
+#include "memprof/table/table.h"
+
+// What a report says in words: what was sampled, what is left out, and how to read the tables.
+namespace memprof::report {
+
+// What the tables turned out to hold.
+struct Findings {
+  std::uint64_t samples = 0;
+  bool has_latency = false;
+  bool has_thin_rows = false;
+  bool has_level_split = false;
+  bool has_callers = false;
+  bool has_remainder = false;
+  SortKeys unknown_keys;  // that no sample has a value for
+};
+
+// Empty if no event samples memory accesses.
+std::string backend_of(const access::Profile& profile);
+
+std::vector<table::Field> report_fields(const access::Profile& profile, const Aggregate& aggregate);
+std::vector<std::string> report_header(const access::Profile& profile, const Aggregate& aggregate,
+                                       const Findings& findings);
+std::vector<std::string> report_notes(const access::Profile& profile, const Findings& findings);
+std::string event_title(const access::EventKind& event, Totals totals);
+
+}  // namespace memprof::report

@@ -1,0 +1,132 @@
+#include "memprof/report/filter.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "memprof/base/text.h"
+
+namespace memprof::report {
+namespace {
+
+using access::Access;
+
+// The kernel cuts a thread's name to this, and users type the whole.
+constexpr std::size_t kLongestComm = 15;
+
+timeline::Range sampled_times(Analysis& analysis) {
+  constexpr timeline::Range kNever{.first = ~std::uint64_t{0}, .last = 0};
+  std::vector<timeline::Range> seen(analysis.workers(), kNever);
+  const auto widened = [](timeline::Range range, timeline::Range other) {
+    return timeline::Range{std::min(range.first, other.first), std::max(range.last, other.last)};
+  };
+  analysis.profile().for_each_batch(analysis.workers(), [&](unsigned worker, access::Batch batch) {
+    const auto [first, last] = std::ranges::minmax_element(batch, {}, &Access::time);
+    seen[worker] = widened(seen[worker], {first->time, last->time});
+  });
+  return std::accumulate(seen.begin(), seen.end(), kNever, widened);
+}
+
+template <typename Keep>
+std::span<Access> keep_if(std::span<Access> batch, Keep keep) {
+  std::size_t kept = 0;
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    if (keep(index)) {
+      batch[kept++] = batch[index];
+    }
+  }
+  return batch.first(kept);
+}
+
+}  // namespace
+
+Needs Filter::needs() const {
+  return comms.empty() && dsos.empty() && symbols.empty() ? Needs::kNothing : Needs::kHistory;
+}
+
+std::vector<std::string> split_names(std::string_view list) {
+  std::vector<std::string> names;
+  int depth = 0;
+  for (const std::string_view piece : split(list, ',')) {
+    if (depth > 0) {
+      names.back().append(", ").append(piece);
+    } else {
+      names.emplace_back(piece);
+      depth = 0;
+    }
+    const bool is_operator = piece.find("operator<") != std::string_view::npos;
+    for (const char letter : piece) {
+      depth += letter == '(' || (letter == '<' && !is_operator) ? 1 : 0;
+      depth -= letter == ')' || (letter == '>' && !is_operator) ? 1 : 0;
+    }
+  }
+  return names;
+}
+
+Sieve::Sieve(const Filter& filter, Analysis& analysis)
+    : types_(filter.types), tests_time_(!filter.times.empty()) {
+  const bool relative = std::ranges::any_of(filter.times, &TimeRange::relative);
+  const timeline::Range whole = relative ? sampled_times(analysis) : timeline::Range();
+  for (const TimeRange& range : filter.times) {
+    if (const auto times = range.within(whole)) {
+      times_.push_back(*times);
+    }
+  }
+  for (const auto& [key, ids] :
+       {std::pair("pid", &filter.pids), {"tid", &filter.tids}, {"cpu", &filter.cpus}}) {
+    if (!ids->empty()) {
+      tests_.push_back({parse_sort_keys(key).front(), {ids->begin(), ids->end()}});
+      std::ranges::sort(tests_.back().ids);
+    }
+  }
+  std::vector<std::string> comms = filter.comms;
+  for (const std::string& comm : filter.comms) {
+    comms.push_back(comm.substr(0, kLongestComm));
+  }
+  std::vector<std::string> dsos;
+  for (const std::string& dso : filter.dsos) {
+    dsos.push_back(dso.substr(dso.rfind('/') + 1));
+  }
+  for (const auto& [key, names] :
+       {std::pair("comm", comms), {"dso", dsos}, {"sym", filter.symbols}}) {
+    if (!names.empty()) {
+      tests_.push_back({parse_sort_keys(key).front(), {}, names});
+    }
+  }
+}
+
+bool Sieve::KeyTest::passes(std::uint64_t value, const access::NamePool& pool) const {
+  if (key->kind == ValueKind::kId) {
+    return std::ranges::binary_search(ids, value - 1);
+  }
+  const std::string_view text = pool[static_cast<access::NameId>(value)].text;
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    return text == name ||
+           (key->name == "sym" && text.starts_with(name) && text[name.size()] == '(');
+  });
+}
+
+std::span<Access> Sieve::apply(KeyReader& reader, std::span<Access> batch) {
+  if (types_ != abi::AccessTypes::kBoth) {
+    batch = keep_if(batch,
+                    [&](std::size_t index) { return abi::selects(types_, batch[index].data_src); });
+  }
+  if (tests_time_) {
+    batch = keep_if(batch, [&](std::size_t index) {
+      return std::ranges::any_of(times_,
+                                 [&](auto range) { return range.contains(batch[index].time); });
+    });
+  }
+  for (KeyTest& test : tests_) {
+    std::array<std::uint64_t, access::kBatchSize> values;
+    test.key->extract(reader, batch, values);
+    batch = keep_if(batch, [&](std::size_t index) {
+      return test.verdicts.get(values[index],
+                               [&] { return test.passes(values[index], reader.names()); });
+    });
+  }
+  return batch;
+}
+
+}  // namespace memprof::report

@@ -1,0 +1,210 @@
+#include "memprof/report/group_table.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "memprof/base/error.h"
+#include "memprof/base/memo.h"
+
+namespace memprof::report {
+namespace {
+
+using access::kBatchSize;
+
+constexpr unsigned kFirstSlotBits = 12;
+constexpr std::uint32_t kNotChosen = ~0U;
+// Below this many slots a table stays in the cache, and prefetching is only more work.
+constexpr std::size_t kCachedSlots = 1 << 13;
+
+std::uint32_t hash_of(const std::uint64_t* key, std::size_t words) {
+  std::uint64_t hash = 0;
+  for (std::size_t word = 0; word < words; ++word) {
+    hash = mix(hash ^ key[word]);
+    hash ^= hash >> 32;
+  }
+  return static_cast<std::uint32_t>(mix(hash) >> 32);
+}
+
+bool same_key(const std::uint64_t* left, const std::uint64_t* right, std::size_t words) {
+  std::uint64_t difference = 0;
+  for (std::size_t word = 0; word < words; ++word) {
+    difference |= left[word] ^ right[word];
+  }
+  return difference == 0;
+}
+
+}  // namespace
+
+Distribution RowDistributions::operator[](std::size_t index) const {
+  const Parts& parts = rows_[index];
+  Distribution distribution = parts.rest != nullptr ? *parts.rest : Distribution();
+  for (const Mark mark : parts.marks) {
+    distribution.add(mark);
+  }
+  return distribution;
+}
+
+GroupTable::GroupTable(std::size_t key_words)
+    : key_words_(key_words), slots_(1U << kFirstSlotBits), shift_(32 - kFirstSlotBits), logs_(1) {}
+
+void GroupTable::make_room(std::size_t rows) {
+  // At most a third full, so that the first slot is usually the right one.
+  while (3 * (size_ + rows) > slots_.size()) {
+    if (--shift_ == 0) {
+      throw Error("the report would have more than 700 million rows", "sort by fewer keys");
+    }
+    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+      if (slot.row_plus_one != 0) {
+        std::size_t index = slot.hash >> shift_;
+        while (slots_[index].row_plus_one != 0) {
+          index = (index + 1) & (slots_.size() - 1);
+        }
+        slots_[index] = slot;
+      }
+    }
+  }
+  logs_.front().lists.resize(((size_ + rows) >> kLogRowBits) + 1);
+}
+
+std::uint32_t GroupTable::add_row(const std::uint64_t* key) {
+  rows_.insert(rows_.end(), kCounters, 0);
+  rows_.insert(rows_.end(), key, key + key_words_);
+  return size_++;
+}
+
+// In three sweeps, so that a batch's cache misses overlap instead of following one another.
+// kWords is the key's length where that is worth knowing at compile time, and else zero.
+template <std::size_t kWords>
+void GroupTable::find_rows(Key keys, std::size_t key_stride, std::span<std::uint32_t> rows) {
+  const std::size_t words = kWords != 0 ? kWords : key_words_;
+  const std::size_t row_words = kCounters + words;
+  Slot* const slots = slots_.data();
+  const std::size_t last_slot = slots_.size() - 1;
+  const unsigned shift = shift_;
+  std::array<std::uint32_t, kBatchSize> hashes;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    hashes[index] = hash_of(&keys[index * key_stride], words);
+    __builtin_prefetch(&slots[hashes[index] >> shift]);
+  }
+  if (last_slot >= kCachedSlots) {
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+      const std::size_t end = std::max(slots[hashes[index] >> shift].row_plus_one, 1U) * row_words;
+      __builtin_prefetch(rows_.data() + end - row_words);
+      __builtin_prefetch(rows_.data() + end - 1);
+    }
+  }
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    const std::uint64_t* const key = &keys[index * key_stride];
+    std::size_t at = hashes[index] >> shift;
+    while (slots[at].row_plus_one != 0 &&
+           (slots[at].hash != hashes[index] ||
+            !same_key(&rows_[slots[at].row_plus_one * row_words - words], key, words))) {
+      at = (at + 1) & last_slot;
+    }
+    if (slots[at].row_plus_one == 0) [[unlikely]] {
+      slots[at] = {hashes[index], add_row(key) + 1};
+    }
+    rows[index] = slots[at].row_plus_one - 1;
+  }
+}
+
+void GroupTable::find_or_add_rows(Key keys, std::size_t key_stride, std::span<std::uint32_t> rows) {
+  make_room(rows.size());
+  switch (key_words_) {
+    case 1:
+      return find_rows<1>(keys, key_stride, rows);
+    case 2:
+      return find_rows<2>(keys, key_stride, rows);
+    default:
+      return find_rows<0>(keys, key_stride, rows);
+  }
+}
+
+inline Distribution& GroupTable::distribution_of(std::uint64_t* row) {
+  if (row[2] == 0) [[unlikely]] {
+    distributions_.push_back(std::make_unique<Distribution>());
+    row[2] = distributions_.size();
+  }
+  return *distributions_[row[2] - 1];
+}
+
+void GroupTable::add(Key keys, access::Batch batch, std::span<const Mark> marks) {
+  std::array<std::uint32_t, kBatchSize> found;
+  find_or_add_rows(keys, key_words_, std::span(found).first(batch.size()));
+  std::uint64_t* const rows = rows_.data();
+  const std::size_t row_words = stride();
+  auto& lists = logs_.front().lists;
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    std::uint64_t* const row = rows + found[index] * row_words;
+    const std::uint64_t samples = ++row[0];
+    row[1] += batch[index].weight;
+    if (marks.empty()) {
+      continue;
+    }
+    if (samples > kLoggedSamples) {
+      distribution_of(row).add(marks[index]);
+    } else {
+      lists[found[index] >> kLogRowBits].push_back(found[index] << kMarkBits | marks[index]);
+    }
+  }
+}
+
+void GroupTable::merge(GroupTable other) {
+  other.slots_ = {};
+  Log log = std::move(other.logs_.front());
+  log.merged_rows.resize(other.size_);
+  for (std::size_t first = 0; first < other.size_; first += kBatchSize) {
+    const auto found =
+        std::span(log.merged_rows).subspan(first, std::min(kBatchSize, other.size_ - first));
+    find_or_add_rows(Key(other.rows_).subspan(first * stride() + kCounters), stride(), found);
+    for (std::size_t index = 0; index < found.size(); ++index) {
+      std::uint64_t* const into = &rows_[found[index] * stride()];
+      const std::uint64_t* const from = &other.rows_[(first + index) * stride()];
+      into[0] += from[0];
+      into[1] += from[1];
+      if (from[2] != 0) {
+        distribution_of(into).add(*std::exchange(other.distributions_[from[2] - 1], nullptr));
+      }
+    }
+  }
+  logs_.push_back(std::move(log));
+}
+
+std::optional<std::uint32_t> GroupTable::find(Key key) const {
+  for (std::size_t at = hash_of(key.data(), key_words_) >> shift_; slots_[at].row_plus_one != 0;
+       at = (at + 1) & (slots_.size() - 1)) {
+    if (same_key(this->key(slots_[at].row_plus_one - 1).data(), key.data(), key_words_)) {
+      return slots_[at].row_plus_one - 1;
+    }
+  }
+  return std::nullopt;
+}
+
+RowDistributions GroupTable::distributions(std::span<const std::uint32_t> rows) const {
+  RowDistributions result;
+  result.rows_.resize(rows.size());
+  std::vector<std::uint32_t> places(size_, kNotChosen);
+  for (std::uint32_t place = 0; place < rows.size(); ++place) {
+    places[rows[place]] = place;
+    const std::uint64_t number = rows_[rows[place] * stride() + 2];
+    result.rows_[place].rest = number != 0 ? distributions_[number - 1].get() : nullptr;
+  }
+  for (const Log& log : logs_) {
+    std::vector<std::uint32_t> merged_places(log.merged_rows.size());
+    std::ranges::transform(log.merged_rows, merged_places.begin(),
+                           [&](auto row) { return places[row]; });
+    const std::vector<std::uint32_t>& place_of = log.merged_rows.empty() ? places : merged_places;
+    for (std::size_t list = 0; list < log.lists.size(); ++list) {
+      for (const std::uint32_t entry : log.lists[list]) {
+        if (const auto place = place_of[list << kLogRowBits | entry >> kMarkBits];
+            place != kNotChosen) {
+          result.rows_[place].marks.push_back(static_cast<Mark>(entry & ((1U << kMarkBits) - 1)));
+        }
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace memprof::report

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "memprof/report/aggregate.h"
+#include "memprof/report/report.h"
+
+namespace memprof::report {
+
+struct CallPath {
+  std::array<access::NameId, kPathLength> functions;
+  Totals totals;
+};
+
+// The rows of one table that are shown, heaviest first, and what they leave out.
+struct Ranking {
+  std::vector<std::uint32_t> rows;
+  std::vector<std::vector<CallPath>> callers;  // for each of `rows`, heaviest first; or empty
+  Totals all;
+  Totals remainder;
+  std::uint64_t rows_in_remainder = 0;
+  std::vector<bool> key_is_known;  // for some row, shown or not
+};
+
+// One for each table. Ties are broken by the values of the keys, so the order is always the same.
+std::vector<Ranking> rank_rows(const Grouped& grouped, std::size_t tables, const RowLimits& limits,
+                               std::span<const std::uint32_t> name_ranks);
+
+}  // namespace memprof::report

@@ -1,0 +1,207 @@
+#include "memprof/report/report.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "commentary.h"
+#include "memprof/report/aggregate.h"
+#include "ranking.h"
+#include "row_table.h"
+
+namespace memprof::report {
+namespace {
+
+constexpr std::uint64_t kRowsInText = 50;
+constexpr std::uint64_t kRowsInOverview = 12;  // shared among the events
+constexpr std::uint64_t kFewestRowsInOverview = 4;
+constexpr std::size_t kCallPathsShown = 3;
+
+// The events whose samples are shown together, under the first one's description.
+struct EventTables {
+  std::vector<access::EventKind> tables;
+  std::vector<std::uint32_t> table_of_event;
+};
+
+// "cpu_core/cycles/" and "cpu_atom/cycles/" are one event on two kinds of core.
+bool same_but_for_core(const access::EventKind& left, const access::EventKind& right) {
+  const auto terms = [](std::string_view name) {
+    return name.substr(std::min(name.find('/'), name.size()));
+  };
+  if (left.direction || right.direction) {
+    return left.direction == right.direction && left.ldlat_cycles == right.ldlat_cycles;
+  }
+  return left.name.starts_with("cpu_") && right.name.starts_with("cpu_") &&
+         terms(left.name) == terms(right.name);
+}
+
+EventTables event_tables(std::span<const access::EventKind> events, bool merge_hybrid) {
+  EventTables result;
+  for (const access::EventKind& event : events) {
+    const auto twin = !merge_hybrid ? result.tables.end()
+                                    : std::ranges::find_if(result.tables, [&](const auto& table) {
+                                        return same_but_for_core(table, event);
+                                      });
+    result.table_of_event.push_back(static_cast<std::uint32_t>(twin - result.tables.begin()));
+    if (event.reported && twin == result.tables.end()) {
+      result.tables.push_back(event);
+    } else if (event.reported) {
+      twin->name += " + " + event.name;
+    }
+  }
+  return result;
+}
+
+SortKeys with_address_owner(SortKeys keys) {
+  const bool has_address = std::ranges::any_of(
+      keys, [](const SortKey* key) { return key->kind == ValueKind::kVirtualAddress; });
+  const bool has_process = std::ranges::any_of(
+      keys, [](const SortKey* key) { return key->name == "pid" || key->name == "tid"; });
+  if (has_address && !has_process) {
+    keys.push_back(&address_owner_key());
+  }
+  return keys;
+}
+
+class ReportBuilder {
+ public:
+  ReportBuilder(Analysis& analysis, const ReportOptions& options)
+      : analysis_(analysis),
+        options_(options),
+        is_overview_(options.keys.empty() && options.for_people),
+        events_(event_tables(analysis.profile().events(), options.merge_hybrid)),
+        parts_(events_.tables.size()) {}
+
+  table::Document build() {
+    Aggregate result = aggregate(analysis_, options_.filter, groupings(), events_.table_of_event);
+    const std::vector<std::uint32_t> name_ranks = analysis_.names().ranks();
+    for (Grouped& grouped : result.groupings) {
+      add_tables(std::make_shared<const Grouped>(std::move(grouped)), name_ranks);
+    }
+    table::Document document{.tables_key = "tables"};
+    for (std::size_t event = 0; event < parts_.size(); ++event) {
+      add_event(events_.tables[event], parts_[event], document.tables);
+    }
+    const access::Profile& profile = analysis_.profile();
+    document.fields = report_fields(profile, result);
+    document.header = report_header(profile, result, findings_);
+    document.notes = report_notes(profile, findings_);
+    return document;
+  }
+
+ private:
+  // One event's tables, one for each grouping.
+  struct Parts {
+    Totals totals;
+    std::vector<table::Table> tables;
+  };
+
+  std::vector<Grouping> groupings() const {
+    const auto has_chains = [](const auto& event) {
+      return event.attr.samples(abi::kSampleCallchain);
+    };
+    const bool callers = options_.callers &&
+                         std::ranges::any_of(analysis_.profile().recording().events(), has_chains);
+    if (is_overview_) {
+      return {{parse_sort_keys("mem")},
+              {parse_sort_keys("sym,dso"), callers},
+              {parse_sort_keys("symbol_daddr,dso_daddr")}};
+    }
+    return {{options_.keys.empty() ? parse_sort_keys("mem,sym,dso,symbol_daddr,dso_daddr")
+                                   : with_address_owner(options_.keys),
+             callers}};
+  }
+
+  RowLimits limits(const Grouped& grouped) const {
+    std::uint64_t usual = options_.for_people && !options_.percent_limit ? kRowsInText : kAllRows;
+    if (is_overview_ && !options_.percent_limit) {
+      const std::uint64_t share = kRowsInOverview / (2 * std::max<std::size_t>(parts_.size(), 1));
+      usual = grouped.layout.keys().size() == 1 ? kRowsInOverview
+                                                : std::max(share, kFewestRowsInOverview);
+    }
+    return {options_.limit.value_or(usual), options_.percent_limit.value_or(0)};
+  }
+
+  void add_tables(const std::shared_ptr<const Grouped>& grouped,
+                  std::span<const std::uint32_t> name_ranks) {
+    std::vector<Ranking> rankings =
+        rank_rows(*grouped, parts_.size(), limits(*grouped), name_ranks);
+    note_unknown_keys(grouped->layout.keys(), rankings);
+    std::vector<std::uint32_t> shown;
+    for (const Ranking& ranking : rankings) {
+      shown.insert(shown.end(), ranking.rows.begin(), ranking.rows.end());
+    }
+    const auto distributions =
+        std::make_shared<const RowDistributions>(grouped->rows.distributions(shown));
+    std::size_t first = 0;
+    for (std::size_t event = 0; event < parts_.size(); ++event) {
+      Ranking& ranking = rankings[event];
+      const std::size_t rows = ranking.rows.size();
+      parts_[event].totals = ranking.all;
+      // The overview has no use for a table that could only say "unknown".
+      if (!is_overview_ || ranking.key_is_known.front()) {
+        parts_[event].tables.push_back(
+            row_table({grouped, std::move(ranking), distributions, first}, analysis_.names(),
+                      {options_.for_people, is_overview_ ? 1 : kCallPathsShown}));
+      }
+      first += rows;
+    }
+  }
+
+  void note_unknown_keys(const SortKeys& keys, std::span<const Ranking> rankings) {
+    for (std::size_t key = 0; key < keys.size() && !is_overview_; ++key) {
+      if (std::ranges::none_of(rankings,
+                               [&](const Ranking& ranking) { return ranking.key_is_known[key]; })) {
+        findings_.unknown_keys.push_back(keys[key]);
+      }
+    }
+  }
+
+  void add_event(const access::EventKind& event, Parts& parts, std::vector<table::Table>& tables) {
+    findings_.samples += parts.totals.samples;
+    findings_.has_latency |= parts.totals.weight != 0;
+    if (parts.tables.empty()) {
+      parts.tables.emplace_back();
+    }
+    parts.tables.front().title = event_title(event, parts.totals);
+    for (table::Table& table : parts.tables) {
+      table.fields = {
+          {"event", event.name},
+          {"samples", parts.totals.samples},
+          {"weight", parts.totals.weight},
+          {"ldlat", event.ldlat_cycles ? table::Cell(*event.ldlat_cycles) : table::Cell()}};
+      if (options_.for_people) {
+        note_what_needs_explaining(table);
+      }
+      tables.push_back(std::move(table));
+    }
+  }
+
+  void note_what_needs_explaining(const table::Table& table) {
+    findings_.has_level_split |= std::ranges::any_of(
+        table.columns,
+        [](const table::Column& column) { return column.key.starts_with("levels."); });
+    for (std::size_t place = 0; place < table.row_count; ++place) {
+      const table::Row row = table.row_at(place);
+      findings_.has_thin_rows |= row.thin;
+      findings_.has_callers |= !row.children.empty();
+      findings_.has_remainder |=
+          row.remainder_of != 0 && !options_.limit && !options_.percent_limit;
+    }
+  }
+
+  Analysis& analysis_;
+  const ReportOptions& options_;
+  bool is_overview_;
+  EventTables events_;
+  std::vector<Parts> parts_;
+  Findings findings_;
+};
+
+}  // namespace
+
+table::Document make_report(Analysis& analysis, const ReportOptions& options) {
+  return ReportBuilder(analysis, options).build();
+}
+
+}  // namespace memprof::report

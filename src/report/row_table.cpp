@@ -1,0 +1,247 @@
+#include "row_table.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+#include "memprof/base/text.h"
+
+namespace memprof::report {
+namespace {
+
+using table::Cell;
+using table::Fit;
+
+struct LevelName {
+  const char* key;
+  const char* title;
+};
+
+constexpr std::array<LevelName, kLevelCount> kLevelNames{{
+    {"levels.l1", "L1"},
+    {"levels.lfb", "LFB"},
+    {"levels.l2", "L2"},
+    {"levels.l3", "L3"},
+    {"levels.ram", "RAM"},
+    {"levels.remote", "Remote"},
+    {"levels.other", "Other"},
+    {"levels.unknown", "N/A"},
+}};
+
+Cell share_cell(std::uint64_t part, std::uint64_t whole) {
+  return whole == 0 ? Cell() : table::Share{static_cast<double>(part) / static_cast<double>(whole)};
+}
+
+Cell optional_cell(std::optional<std::uint64_t> value) { return value ? Cell(*value) : Cell(); }
+
+// What the cells of a row are made from. A remainder has only totals.
+struct RowFacts {
+  Totals totals;
+  GroupTable::Key key;
+  const Distribution* distribution = nullptr;
+};
+
+class RowMaker {
+ public:
+  RowMaker(RankedRows rows, const access::NamePool& names, RowStyle style)
+      : rows_(std::move(rows)), names_(names), style_(style) {
+    if (!style.for_people) {
+      add_key_columns();
+    }
+    add_share_columns();
+    add_latency_columns();
+    add_level_columns();
+    if (style.for_people) {
+      add_key_columns();
+    }
+  }
+  RowMaker(const RowMaker&) = delete;
+  RowMaker& operator=(const RowMaker&) = delete;
+
+  const std::vector<table::Column>& columns() const { return columns_; }
+  std::size_t row_count() const {
+    return ranking().rows.size() + (ranking().rows_in_remainder != 0 ? 1 : 0);
+  }
+
+  std::vector<table::Column> child_columns() const {
+    return {{"latency_share", has_latency() ? "Latency" : "", Fit::kNumber, "-", 1},
+            {"sample_share", has_latency() ? "" : "Samples", Fit::kNumber, "-", 1},
+            {"samples", ""},
+            {"weight", ""},
+            {"path", "Path", Fit::kSymbol, "no caller recorded"}};
+  }
+
+  table::Row row(std::size_t place) const {
+    if (place == ranking().rows.size()) {
+      return {.cells = cells({ranking().remainder}), .remainder_of = ranking().rows_in_remainder};
+    }
+    const std::uint32_t row = ranking().rows[place];
+    const Distribution distribution = distribution_at(place);
+    const Totals totals = rows_.grouped->rows.totals(row);
+    const std::uint64_t support = totals.weight != 0 ? distribution.measured() : totals.samples;
+    return {.cells = cells({totals, rows_.grouped->rows.key(row), &distribution}),
+            .children = ranking().callers.empty() ? std::vector<table::Row>() : callers(place),
+            .thin = support < kFewestTrustedSamples};
+  }
+
+ private:
+  const Ranking& ranking() const { return rows_.ranking; }
+  const KeyLayout& layout() const { return rows_.grouped->layout; }
+  bool has_latency() const { return ranking().all.weight != 0; }
+  Distribution distribution_at(std::size_t place) const {
+    return (*rows_.distributions)[rows_.first + place];
+  }
+
+  void add(table::Column column, std::function<Cell(const RowFacts&)> cell) {
+    columns_.push_back(std::move(column));
+    makers_.push_back(std::move(cell));
+  }
+
+  // For what a remainder does not have.
+  template <typename MakeCell>
+  void add_detail(table::Column column, MakeCell cell) {
+    add(std::move(column),
+        [cell](const RowFacts& row) { return row.distribution ? Cell(cell(row)) : Cell(); });
+  }
+
+  void add_key_columns() {
+    for (std::size_t index = 0; index < layout().keys().size(); ++index) {
+      const SortKey* const key = layout().keys()[index];
+      if (style_.for_people && key == &address_owner_key() && !several_values(index)) {
+        continue;
+      }
+      add_detail(key->column(), [this, key, index](const RowFacts& row) {
+        return key->cell(layout().value(row.key, index), names_);
+      });
+    }
+  }
+
+  bool several_values(std::size_t index) const {
+    std::uint64_t seen = 0;
+    return std::ranges::any_of(ranking().rows, [&](std::uint32_t row) {
+      const std::uint64_t value = layout().value(rows_.grouped->rows.key(row), index);
+      seen = seen == 0 ? value : seen;
+      return value != 0 && value != seen;
+    });
+  }
+
+  void add_share_columns() {
+    const Totals all = ranking().all;
+    if (has_latency() || !style_.for_people) {
+      add({"latency_share", "Latency%", Fit::kNumber, "-", 1},
+          [all](const RowFacts& row) { return share_cell(row.totals.weight, all.weight); });
+    }
+    add({"sample_share", "Samples%", Fit::kNumber, "-", 1},
+        [all](const RowFacts& row) { return share_cell(row.totals.samples, all.samples); });
+    add({"samples", "Samples", Fit::kNumber},
+        [](const RowFacts& row) { return row.totals.samples; });
+    add({"weight", ""}, [](const RowFacts& row) { return row.totals.weight; });
+  }
+
+  void add_latency_columns() {
+    if (style_.for_people && !has_latency()) {
+      return;
+    }
+    add_detail({"mean_latency", "Mean", Fit::kNumber, "-", 0}, [](const RowFacts& row) {
+      const auto measured = static_cast<double>(row.distribution->measured());
+      return measured == 0
+                 ? Cell()
+                 : std::round(10 * static_cast<double>(row.totals.weight) / measured) / 10;
+    });
+    add_detail({"p50_latency", "p50", Fit::kOptional},
+               [](const RowFacts& row) { return optional_cell(row.distribution->percentile(50)); });
+    add_detail({"p99_latency", "p99", Fit::kOptional},
+               [](const RowFacts& row) { return optional_cell(row.distribution->percentile(99)); });
+  }
+
+  void add_level_columns() {
+    if (!style_.for_people) {
+      for (std::size_t level = 0; level < kLevelCount; ++level) {
+        add_detail({kLevelNames.at(level).key},
+                   [level](const RowFacts& row) { return row.distribution->levels.at(level); });
+      }
+      return;
+    }
+    Distribution shown;
+    for (std::size_t place = 0; place < ranking().rows.size(); ++place) {
+      shown.add(distribution_at(place));
+    }
+    const bool by_level =
+        std::ranges::any_of(layout().keys(), [](auto* key) { return key->name == "mem"; });
+    const bool none_known =
+        std::all_of(shown.levels.begin(), shown.levels.end() - 1, std::logical_not());
+    for (std::size_t level = 0; level < kLevelCount && !by_level && !none_known; ++level) {
+      if (shown.levels.at(level) != 0) {
+        add_detail({kLevelNames.at(level).key, kLevelNames.at(level).title, Fit::kOptional, "", 0},
+                   [level](const RowFacts& row) {
+                     const std::uint64_t count = row.distribution->levels.at(level);
+                     return count == 0 ? Cell() : share_cell(count, row.totals.samples);
+                   });
+      }
+    }
+  }
+
+  std::vector<Cell> cells(const RowFacts& row) const {
+    std::vector<Cell> cells;
+    cells.reserve(makers_.size());
+    for (const auto& make : makers_) {
+      cells.push_back(make(row));
+    }
+    return cells;
+  }
+
+  Cell path_cell(const CallPath& path) const {
+    std::string text;
+    for (const access::NameId function : path.functions) {
+      if (function != access::kNoName) {
+        text += (text.empty() && !style_.for_people ? "" : " <- ") + names_[function].text;
+      }
+    }
+    return text.empty() ? Cell() : std::string(trim(text));
+  }
+
+  std::vector<table::Row> callers(std::size_t place) const {
+    const auto child = [&](Totals totals, Cell path) {
+      return table::Row{{share_cell(totals.weight, ranking().all.weight),
+                         share_cell(totals.samples, ranking().all.samples), totals.samples,
+                         totals.weight, std::move(path)}};
+    };
+    const std::span<const CallPath> paths = ranking().callers[place];
+    const std::size_t shown = std::min(paths.size(), style_.call_paths);
+    std::vector<table::Row> children;
+    for (const CallPath& path : paths.first(shown)) {
+      children.push_back(child(path.totals, path_cell(path)));
+    }
+    if (shown < paths.size()) {
+      Totals rest;
+      for (const CallPath& path : paths.subspan(shown)) {
+        rest.add(path.totals);
+      }
+      children.emplace_back(child(rest, {})).remainder_of = paths.size() - shown;
+    }
+    return children;
+  }
+
+  RankedRows rows_;
+  const access::NamePool& names_;
+  RowStyle style_;
+  std::vector<table::Column> columns_;
+  std::vector<std::function<Cell(const RowFacts&)>> makers_;
+};
+
+}  // namespace
+
+table::Table row_table(RankedRows rows, const access::NamePool& names, RowStyle style) {
+  const bool has_callers = rows.grouped->callers.has_value();
+  const auto maker = std::make_shared<const RowMaker>(std::move(rows), names, style);
+  return {.columns = maker->columns(),
+          .child_key = has_callers ? "callers" : "",
+          .child_columns = maker->child_columns(),
+          .marks_rows = true,
+          .row_count = maker->row_count(),
+          .row_at = [maker](std::size_t place) { return maker->row(place); }};
+}
+
+}  // namespace memprof::report

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "memprof/report/aggregate.h"
+#include "memprof/table/table.h"
+#include "ranking.h"
+
+namespace memprof::report {
+
+struct RowStyle {
+  bool for_people = false;
+  std::size_t call_paths = 0;  // under each row
+};
+
+struct RankedRows {
+  std::shared_ptr<const Grouped> grouped;
+  Ranking ranking;
+  // Those of the ranking's rows are from `first` on.
+  std::shared_ptr<const RowDistributions> distributions;
+  std::size_t first = 0;
+};
+
+// The columns and rows for a ranking. `names` must outlive the table.
+table::Table row_table(RankedRows rows, const access::NamePool& names, RowStyle style);
+
+}  // namespace memprof::report
