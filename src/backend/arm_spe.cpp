@@ -62,9 +62,9 @@ std::uint64_t spe_period(PlanBuilder& plan, const Selection& selection) {
   const std::uint64_t period =
       std::max(kAssumedAccessesPerSecond / *hz / limits.step * limits.step, limits.min);
   plan.note(
-      fmt::format("SPE has no frequency mode: {} Hz becomes a period of {} operations, which "
-                  "is that rate at a billion accesses a second; -c sets it exactly",
-                  with_commas(*hz), with_commas(period)));
+      fmt::format("SPE has no frequency mode: the period is {} operations, the nearest to that "
+                  "frequency at a billion accesses a second; -c sets it exactly",
+                  with_commas(period)));
   return period;
 }
 

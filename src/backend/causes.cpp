@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "memprof/base/text.h"
+
 namespace memprof::backend {
 namespace {
 
@@ -101,6 +103,29 @@ Refusal ibs_cannot_follow_tasks(const Machine& machine) {
                       "process",
                       machine.kernel_release),
           "record with -a, as root or at a perf_event_paranoid of 0; or boot Linux 6.2 or later"};
+}
+
+Refusal over_locked_memory_limit(const Machine& machine, std::string_view what) {
+  const MemoryLimits& limits = machine.memory;
+  std::string allowance;
+  if (limits.perf_mlock_kib && limits.memlock_bytes) {
+    allowance =
+        fmt::format(" ({} for each CPU, shared by all of this user's profilers, plus {})",
+                    size_text(*limits.perf_mlock_kib * 1024), size_text(*limits.memlock_bytes));
+  }
+  return {fmt::format("{} does not fit the locked-memory limit{}", what, allowance),
+          "end other profilers, raise `ulimit -l`, or run `sudo sysctl "
+          "kernel.perf_event_mlock_kb=516`"};
+}
+
+std::optional<Refusal> too_little_locked_memory(const Machine& machine) {
+  const MemoryLimits& limits = machine.memory;
+  const std::uint64_t cpus = machine.pmus.online_cpus().size();
+  if (!limits.perf_mlock_kib || !limits.memlock_bytes ||
+      *limits.perf_mlock_kib * 1024 + *limits.memlock_bytes / cpus > kSmallestRingBytes) {
+    return std::nullopt;
+  }
+  return over_locked_memory_limit(machine, "even the smallest sample buffer");
 }
 
 std::optional<Refusal> no_sysfs(const Machine& machine) {

@@ -28,6 +28,13 @@ Refusal other_processor(const Machine& machine, std::string_view needed);
 
 Refusal ibs_cannot_follow_tasks(const Machine& machine);
 
+// What the recorder needs on each CPU at the very least, besides a control page.
+inline constexpr std::uint64_t kSmallestRingBytes = 16 << 10;
+// Nothing if the limits leave room for that, as long as no other profiler uses it up.
+std::optional<Refusal> too_little_locked_memory(const Machine& machine);
+// `what` is the subject of "does not fit".
+Refusal over_locked_memory_limit(const Machine& machine, std::string_view what);
+
 // Why no core PMU is listed. Nothing if one is.
 std::optional<Refusal> no_core_pmu(const Machine& machine);
 

@@ -121,7 +121,7 @@ std::optional<Refusal> missing_permission(const Machine& machine, const Request&
   if (request.scope == Scope::kKernelOnly && !user.kernel_code) {
     return needs_privilege(machine, "sampling kernel code", kParanoidForKernel);
   }
-  return std::nullopt;
+  return too_little_locked_memory(machine);
 }
 
 void drop_events_with_no_cpu(const Request& request, std::vector<Selection>& events) {

@@ -91,8 +91,8 @@ void PlanBuilder::set_rate(abi::EventAttr& attr, const Selection& selection,
   attr.freq = true;
   attr.sample_period = std::min(wanted_hz, machine_.max_sample_rate_hz);
   if (attr.sample_period != wanted_hz) {
-    note(fmt::format("sampling at {} Hz, not {}: kernel.perf_event_max_sample_rate allows no more",
-                     with_commas(attr.sample_period), with_commas(wanted_hz)));
+    note(fmt::format("sampling at {} Hz: kernel.perf_event_max_sample_rate allows no more",
+                     with_commas(attr.sample_period)));
   }
 }
 
@@ -149,6 +149,10 @@ std::size_t PlanBuilder::add(PlannedEvent event, std::optional<abi::AccessTypes>
 
 void PlanBuilder::settle_types() {
   const auto wanted_ops = static_cast<std::uint8_t>(request_.types);
+  if ((sampled_ops_ & wanted_ops) == 0 && !request_.events.empty()) {
+    throw UsageError(fmt::format("none of the events samples {}", accesses_text(request_.types)),
+                     "leave out -t, or name an event that does");
+  }
   if ((sampled_ops_ & wanted_ops) == 0) {
     throw Refused(
         {fmt::format("this processor has no event that samples {}", accesses_text(request_.types)),

@@ -128,17 +128,7 @@ Refusal explain_failed_map(const Machine& machine, std::uint64_t bytes, int erro
                         errno_text(error_number)),
             "ask for smaller buffers with -m"};
   }
-  const MemoryLimits& limits = machine.memory;
-  std::string allowance;
-  if (limits.perf_mlock_kib && limits.memlock_bytes) {
-    allowance =
-        fmt::format(" ({} for each CPU, shared by all of this user's profilers, plus {})",
-                    size_text(*limits.perf_mlock_kib * 1024), size_text(*limits.memlock_bytes));
-  }
-  return {fmt::format("a sample buffer of {} does not fit the locked-memory limit{}",
-                      size_text(bytes), allowance),
-          "ask for smaller buffers with -m, end other profilers, or raise `ulimit -l` or "
-          "kernel.perf_event_mlock_kb"};
+  return over_locked_memory_limit(machine, fmt::format("a sample buffer of {}", size_text(bytes)));
 }
 
 }  // namespace memprof::backend

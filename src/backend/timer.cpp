@@ -18,7 +18,7 @@ void note_what_the_timer_lacks(PlanBuilder& plan) {
     plan.note("--phys-data has no effect: the timer backend sees virtual addresses only");
   }
   if (request.data_page_size) {
-    plan.note("--data-page-size has no effect: the timer backend's samples carry no page size");
+    plan.note("--data-page-size has no effect: the timer backend takes page sizes from /proc");
   }
   if (request.scope == Scope::kKernelOnly) {
     plan.note("the timer backend rebuilds no addresses in kernel code, only where the time goes");

@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <vector>
+
+#include "causes.h"
 
 namespace memprof::backend {
 namespace {
@@ -59,7 +62,8 @@ std::optional<Refusal> try_plan(const Machine& machine, const EventPlan& plan, T
       return explain_failed_open(machine, call);
     }
   }
-  const std::size_t bytes = 2 * static_cast<std::size_t>(::getpagesize());
+  const auto page_size = static_cast<std::size_t>(::getpagesize());
+  const std::size_t bytes = page_size + std::max<std::size_t>(page_size, kSmallestRingBytes);
   const int error_number = events.map_ring(bytes);
   return error_number == 0 ? std::nullopt
                            : std::optional(explain_failed_map(machine, bytes, error_number));
