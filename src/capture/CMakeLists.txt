@@ -1,5 +1,6 @@
 memprof_module(capture
   SOURCES
+    background_rounds.cpp
     code_files.cpp
     code_mappings.cpp
     cpu_ring.cpp
@@ -17,4 +18,5 @@ memprof_module(capture
     running_tasks.cpp
     targets.cpp
     timer_resolver.cpp
-  USES backend perfdata symbols decode)
+  USES backend perfdata symbols decode
+  LIBRARIES Threads::Threads)

@@ -131,6 +131,12 @@ void Recorder::start() {
   events_.enable_tracking();
   describe_what_is_running();
   stream_->end_round();
+  if (stream_->resolves_timer_samples()) {
+    background_.emplace([this](Bytes records) {
+      add_records(records);
+      stream_->end_round();
+    });
+  }
   sampling_due_at_ = Clock::now() + delay_;
   enable_sampling_if_due();
 }
@@ -142,6 +148,7 @@ void Recorder::describe_what_is_running() {
     records.clear();
     hidden += describe_process(paths_, pid, origin_, records) ? 0U : 1U;
     add_records(records.bytes());
+    drain_rings();  // a large machine has more processes than its rings have time for
   }
   if (hidden > 0) {
     notes_.push_back(fmt::format(
@@ -168,7 +175,7 @@ bool Recorder::record_round(int interrupt_fd) {
   enable_sampling_if_due();
   drain_rings();
   std::ranges::for_each(mapped_.rings, &CpuRing::restart_stopped_trace);
-  stream_->end_round();
+  background_ ? background_->end_round() : stream_->end_round();
   if (had_hung_up && !cut_off_) {
     cut_off_ = targets_.any_is_intact();
   }
@@ -206,20 +213,25 @@ void Recorder::wait(int interrupt_fd) {
 }
 
 void Recorder::drain_rings() {
+  const CpuRing::VisitRecord take_record = [this](abi::RecordView record) {
+    background_ ? background_->add(record) : stream_->add(record);
+  };
   for (std::uint32_t index = 0; index < mapped_.rings.size(); ++index) {
     CpuRing& ring = mapped_.rings[index];
-    ring.drain([this](abi::RecordView record) { stream_->add(record); },
-               [&](std::uint64_t offset, RingBytes bytes) {
-                 stream_->add_trace(
-                     {.offset = offset, .buffer = index, .tid = traced_tid_, .cpu = ring.cpu()},
-                     bytes);
-               });
+    ring.drain(take_record, [&](std::uint64_t offset, RingBytes bytes) {
+      stream_->add_trace({.offset = offset, .buffer = index, .tid = traced_tid_, .cpu = ring.cpu()},
+                         bytes);
+    });
   }
 }
 
 void Recorder::finish() {
   events_.disable();
   drain_rings();
+  if (background_) {
+    background_->catch_up();
+    background_.reset();
+  }
   stream_->flush();
   add_final_losses();
   stream_->finish();

@@ -4,6 +4,7 @@ target_link_libraries(recorded_file PUBLIC memprof_perfdata test_support)
 
 memprof_tests(capture
   SOURCES
+    background_rounds_test.cpp
     cpu_ring_test.cpp
     mapped_build_ids_test.cpp
     open_events_test.cpp

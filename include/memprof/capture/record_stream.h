@@ -54,6 +54,7 @@ class RecordStream {
   // Flushes, and completes the file.
   void finish();
 
+  bool resolves_timer_samples() const { return resolver_.has_value(); }
   const RecordingTotals& totals() const { return totals_; }
 
  private:

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "memprof/capture/background_rounds.h"
 #include "memprof/capture/cpu_ring.h"
 #include "memprof/capture/open_events.h"
 #include "memprof/capture/output_file.h"
@@ -49,6 +50,7 @@ class Recorder {
   const MappedRings& rings() const { return mapped_; }
   // The kernel closed the events of a target that ran on, as it does at the exec of a setuid file.
   bool was_cut_off() const { return cut_off_; }
+  // These two are for after finish().
   const RecordingTotals& totals() const { return stream_->totals(); }
   std::uint64_t bytes_written() const { return writer_->bytes_written(); }
 
@@ -77,6 +79,7 @@ class Recorder {
   std::vector<std::string> notes_;
   std::optional<perfdata::Writer> writer_;
   std::optional<RecordStream> stream_;
+  std::optional<BackgroundRounds> background_;  // while set, stream_ and writer_ are its to use
   std::optional<Clock::time_point> sampling_due_at_;
   bool cut_off_ = false;
 };

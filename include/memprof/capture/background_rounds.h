@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <future>
+
+#include "memprof/abi/record.h"
+#include "memprof/base/bytes.h"
+
+namespace memprof::capture {
+
+inline constexpr std::size_t kMaxBacklogBytes = 256 << 20;
+
+// Hands the records of each round to another thread, so that the rings are still drained while it
+// spends seconds on the first sample in a large binary. Rounds that end meanwhile become one.
+// A call throws what `process` threw since the last one.
+class BackgroundRounds {
+ public:
+  using Process = std::function<void(Bytes records)>;
+
+  explicit BackgroundRounds(Process process, std::size_t max_backlog_bytes = kMaxBacklogBytes);
+
+  // Copies the record.
+  void add(abi::RecordView record) { backlog_.append(record.bytes()); }
+  // Waits only if the backlog is at its limit. The rings then fill, and the kernel counts the loss.
+  void end_round();
+  // Returns once everything that was added has been processed.
+  void catch_up();
+
+ private:
+  void wait();
+
+  Process process_;
+  std::size_t max_backlog_bytes_;
+  ByteBuffer backlog_;
+  std::future<void> running_;  // last, because its destructor waits for the thread
+};
+
+}  // namespace memprof::capture
