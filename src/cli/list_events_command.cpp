@@ -17,7 +17,7 @@ class ListEventsCommand final : public Command {
     return {.name = "list-events",
             .summary = "List this machine's memory events, and whether each can be used",
             .operands = "[PATTERN]",
-            .examples = "memprof list-events\nmemprof list-events --all tlb"};
+            .examples = "  memprof list-events\n  memprof list-events --all tlb"};
   }
 
   std::vector<Option> options() override {

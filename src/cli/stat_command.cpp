@@ -48,9 +48,9 @@ class StatCommand final : public Command {
             .operands = "[--] COMMAND...",
             .runs_program = true,
             .examples =
-                "memprof stat -- ./server --once\n"
-                "memprof stat -e mem_load_retired.l3_miss,cycles:u -- ./server --once\n"
-                "memprof stat -a -e uncore_imc/cas_count_read/ -- sleep 1"};
+                "  memprof stat -- ./server --once\n"
+                "  memprof stat -e mem_load_retired.l3_miss,cycles:u -- ./server --once\n"
+                "  memprof stat -a -e uncore_imc/cas_count_read/ -- sleep 1"};
   }
 
   std::vector<Option> options() override {

@@ -46,6 +46,8 @@ Reading sum_of(const std::vector<Reading>& readings) {
   return sum;
 }
 
+}  // namespace
+
 struct OpenCounter {
   OpenCounter(host::PerfSyscalls& kernel, PlannedCounter counter)
       : planned(std::move(counter)), descriptors(kernel) {}
@@ -56,8 +58,6 @@ struct OpenCounter {
   bool supported = true;
   std::optional<backend::Refusal> refusal;
 };
-
-}  // namespace
 
 class Counters::State {
  public:

@@ -127,7 +127,7 @@ std::string TableEvent::family_of(const Pmu& pmu) const {
   }
   const auto* irregular =
       std::ranges::find_if(kIrregularUnits, [&](const auto& pair) { return pair.first == unit; });
-  const std::string family =
+  std::string family =
       irregular != kIrregularUnits.end() ? std::string(irregular->second) : "uncore_" + unit;
   if (is_instance_of(pmu.name, family) || is_instance_of(pmu.second_name, family)) {
     return family;

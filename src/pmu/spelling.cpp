@@ -31,12 +31,11 @@ std::optional<std::size_t> config_word(std::string_view name) {
 
 std::optional<Scale> parse_scale(std::string_view text) {
   double factor = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, factor);
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), factor);
   if (result.ec != std::errc{} || !std::isfinite(factor) || factor <= 0) {
     return std::nullopt;
   }
-  return Scale{factor, std::string(trim({result.ptr, end}))};
+  return Scale{factor, std::string(trim({result.ptr, text.data() + text.size()}))};
 }
 
 std::string suggestion(std::string_view typed, std::span<const std::string> names,

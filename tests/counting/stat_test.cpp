@@ -61,7 +61,7 @@ TEST(Stat, CountsASystemPmusAliasOnItsCpumask) {
     stat.kernel.set_count(9, 0x41, {1234});
     stat.kernel.set_count(9, 0x2a, {10});
     const std::string prefix = soc + std::string("_ddr.");
-    const auto counters = stat.counters({"-e", prefix + "vpu_read," + prefix + "read_bytes"});
+    const auto counters = stat.counters({"-e", prefix + "vpu_read", "-e", prefix + "read_bytes"});
     EXPECT_EQ(counters.at(0).at("value"), "1234");
     EXPECT_EQ(std::stod(counters.at(1).at("value")), std::stod(bytes));
     EXPECT_EQ(counters.at(1).at("unit"), "Bytes");
