@@ -14,6 +14,7 @@ memprof_module(decode
     spe/packet.cpp
     x86/flow.cpp
     x86/instruction.cpp
+    x86/shapes.cpp
   USES abi
   LIBRARIES Zydis::Zydis tsl::robin_map)
 target_include_directories(memprof_decode PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <random>
+
 #include <gtest/gtest.h>
 
 #include "fake_image.h"
@@ -137,6 +140,33 @@ TEST_F(X86Flow, DataAmongTheCodeSpoilsTheFunction) {
   image.add_function(0x3000, from_hex("48 8b 07 c3 06"));
   EXPECT_EQ(image.interrupt(0x2003), "unsupported");
   EXPECT_EQ(image.interrupt(0x3003), "unsupported");
+}
+
+// Walking a function remembers instructions by their first bytes, and must not confuse two.
+TEST_F(X86Flow, FindsEveryBoundaryInRandomCode) {
+  std::mt19937 random(4);
+  Code code;
+  std::vector<std::uint64_t> ends_of_accesses;
+  while (code.size() < 50000) {
+    Code bytes(decode::kMaxInstructionBytes);
+    std::ranges::generate(bytes, [&] { return static_cast<std::byte>(random()); });
+    const auto instruction = decode::decode_instruction(decode::InstructionSet::kX86, bytes);
+    if (instruction && instruction->flow == decode::Flow::kNext && !instruction->access.gap &&
+        !instruction->repeat_counter) {
+      code.insert(code.end(), bytes.begin(), bytes.begin() + instruction->length);
+      ends_of_accesses.push_back(0x2000 + code.size());
+    }
+  }
+  code.push_back(std::byte{0xc3});
+  image.add_function(0x2000, code);
+  decode::AccessFinder finder(decode::InstructionSet::kX86, std::make_unique<FakeImage>(image));
+  const auto registers = numbered_registers();
+  std::uint64_t start = 0x2000;
+  for (const std::uint64_t end : ends_of_accesses) {
+    const auto access = finder.rebuild(end, end, std::as_bytes(std::span(registers)));
+    ASSERT_TRUE(access.ip == start || access.gap == decode::TimerGap::kJumpTarget) << end;
+    start = end;
+  }
 }
 
 TEST_F(X86Flow, PlacesThatCannotBeExplained) {

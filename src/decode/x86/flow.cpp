@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <bit>
-
-#include <Zydis/Zydis.h>
+#include <cstring>
 
 #include "offset_table.h"
+#include "x86/shapes.h"
 #include "x86/x86.h"
 
 namespace memprof::decode::x86 {
@@ -17,24 +17,17 @@ struct TakenAddresses {
   std::vector<std::uint64_t> others;
 };
 
-// Only a function that jumps through a register can have a use for its labels' addresses.
-bool jumps_indirectly(const ZydisDecodedInstruction& info) {
-  return info.mnemonic == ZYDIS_MNEMONIC_JMP && info.raw.imm[0].size == 0;
-}
-
-void note_taken_addresses(const ZydisDecodedInstruction& info, std::uint64_t next,
+void note_taken_addresses(const Shape& shape, Bytes instruction, std::uint64_t next,
                           AddressRange function, TakenAddresses& taken) {
   const auto note = [&](std::uint64_t address) {
     const bool is_label = function.contains(address) && address != function.start;
     (is_label ? taken.labels : taken.others).push_back(address);
   };
-  const auto displacement = static_cast<std::uint64_t>(info.raw.disp.value);
-  if (info.raw.disp.size == 32) {
-    const bool rip_relative = info.raw.modrm.mod == 0 && info.raw.modrm.rm == 5;
-    note(rip_relative ? next + displacement : displacement);
+  if (shape.displacement.size == 4) {
+    note((shape.rip_relative ? next : 0) + shape.displacement.value_in(instruction));
   }
-  if (info.raw.imm[0].size >= 32 && info.raw.imm[0].is_relative == ZYAN_FALSE) {
-    note(info.raw.imm[0].value.u);
+  if (shape.immediate.size >= 4 && !shape.branches) {
+    note(shape.immediate.value_in(instruction));
   }
 }
 
@@ -88,28 +81,27 @@ constexpr std::uint64_t matching_bytes(std::uint64_t word, std::uint8_t value,
 }  // namespace
 
 bool lay_out(FunctionLayout& layout, const CodeImage& image) {
-  ZydisDecoder decoder;
-  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-
+  ShapeReader shapes;
   std::vector<std::uint64_t> branch_targets;
   TakenAddresses taken;
   bool has_indirect_jump = false;
-  ZydisDecodedInstruction info;
-  for (std::size_t offset = 0; offset < layout.code.size(); offset += info.length) {
-    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, nullptr, &layout.code[offset],
-                                                  layout.code.size() - offset, &info))) {
+  for (std::size_t offset = 0; offset < layout.code.size();) {
+    const Bytes instruction = Bytes(layout.code).subspan(offset);
+    const auto shape = shapes.read(instruction);
+    if (!shape) {
       return false;
     }
     layout.starts[offset] = true;
-    const std::uint64_t next = layout.range.start + offset + info.length;
-    if (info.raw.imm[0].is_relative == ZYAN_TRUE) {
-      branch_targets.push_back(next + info.raw.imm[0].value.u);
+    offset += shape->length;
+    const std::uint64_t next = layout.range.start + offset;
+    if (shape->branches) {
+      branch_targets.push_back(next + shape->immediate.value_in(instruction));
       layout.mark_target(branch_targets.back());
     }
-    note_taken_addresses(info, next, layout.range, taken);
-    has_indirect_jump |= jumps_indirectly(info);
+    note_taken_addresses(*shape, instruction, next, layout.range, taken);
+    has_indirect_jump |= shape->jumps_indirectly;
   }
+  // Only a function that jumps through a register can have a use for its labels' addresses.
   if (has_indirect_jump) {
     mark_labels(layout, image, taken);
   }
