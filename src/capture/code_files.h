@@ -24,7 +24,8 @@ class CodeFiles {
   std::shared_ptr<MappedCode> open(const abi::MmapRecord& mapping, std::uint32_t pid);
 
  private:
-  std::optional<symbols::ElfFile> find_file(const abi::MmapRecord& mapping, std::uint32_t pid) const;
+  std::optional<symbols::ElfFile> find_file(const abi::MmapRecord& mapping,
+                                            std::uint32_t pid) const;
   std::shared_ptr<MappedCode> share(symbols::ElfFile file);
 
   host::HostPaths paths_;

@@ -39,7 +39,8 @@ struct TimerResolver::State {
       return gap(record.path.starts_with("/memfd:") ? decode::TimerGap::kNoFunction
                                                     : decode::TimerGap::kUnreadable);
     }
-    return code->rebuild(sample.ip - record.start + record.file_offset, sample.ip, sample.user_regs);
+    return code->rebuild(sample.ip - record.start + record.file_offset, sample.ip,
+                         sample.user_regs);
   }
 };
 

@@ -67,7 +67,8 @@ AccessFinder::Sites::Site AccessFinder::Sites::work_out(std::uint64_t address) {
   return offset == 0 ? gap_site(TimerGap::kAfterCall) : look_back(*function, offset);
 }
 
-AccessFinder::Sites::Site AccessFinder::Sites::look_back(const FunctionLayout& function, std::size_t offset) {
+AccessFinder::Sites::Site AccessFinder::Sites::look_back(const FunctionLayout& function,
+                                                         std::size_t offset) {
   const auto previous = instruction_before(function, offset);
   if (!previous) {
     return gap_site(TimerGap::kUnsupported);

@@ -4,11 +4,10 @@
 // truth is what did run, with addresses worked out from the registers as they were before it ran.
 #ifdef __x86_64__
 
+#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
-
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -88,7 +87,8 @@ struct TrueStep {
 TrueStep true_step(const user_regs_struct& r, const std::array<long, 2>& code) {
   TrueStep step{.ip = r.rip};
   ZydisDisassembledInstruction decoded;
-  if (ZYAN_FAILED(ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, r.rip, code.data(), sizeof code, &decoded))) {
+  if (ZYAN_FAILED(ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, r.rip, code.data(), sizeof code,
+                                        &decoded))) {
     return step;
   }
   step.is_branch = decoded.info.meta.category == ZYDIS_CATEGORY_COND_BR;
@@ -103,7 +103,8 @@ TrueStep true_step(const user_regs_struct& r, const std::array<long, 2>& code) {
   for (const auto& operand : std::span(decoded.operands, decoded.info.operand_count)) {
     ZyanU64 address = 0;
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type == ZYDIS_MEMOP_TYPE_MEM &&
-        ZYAN_SUCCESS(ZydisCalcAbsoluteAddressEx(&decoded.info, &operand, r.rip, &context, &address))) {
+        ZYAN_SUCCESS(
+            ZydisCalcAbsoluteAddressEx(&decoded.info, &operand, r.rip, &context, &address))) {
       const bool is_push = decoded.info.meta.category == ZYDIS_CATEGORY_PUSH &&
                            operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
       step.addresses.insert(address - (is_push ? 8 : 0) +
@@ -166,7 +167,8 @@ class SingleStep : public testing::Test {
   void read_mappings(pid_t pid) {
     ByteBuffer records;
     describe_process({}, pid, {.layout = abi::SampleLayout({})}, records);
-    abi::for_each_record(records.bytes(), [&](abi::RecordView record) { resolver_.observe(record); });
+    abi::for_each_record(records.bytes(),
+                         [&](abi::RecordView record) { resolver_.observe(record); });
   }
 
   TimerResolver resolver_;

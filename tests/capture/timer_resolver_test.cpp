@@ -81,7 +81,8 @@ class TimerResolverTest : public testing::Test {
     deliver();
   }
   void exec(std::uint32_t pid) {
-    abi::encode_comm(records_, {.pid = pid, .tid = pid, .name = "gather", .exec = true}, layout_, {});
+    abi::encode_comm(records_, {.pid = pid, .tid = pid, .name = "gather", .exec = true}, layout_,
+                     {});
     deliver();
   }
   void task(abi::RecordType type, const abi::TaskRecord& record) {
@@ -99,7 +100,8 @@ class TimerResolverTest : public testing::Test {
 
  private:
   void deliver() {
-    abi::for_each_record(records_.bytes(), [&](abi::RecordView record) { resolver.observe(record); });
+    abi::for_each_record(records_.bytes(),
+                         [&](abi::RecordView record) { resolver.observe(record); });
     records_.clear();
   }
 
@@ -136,7 +138,8 @@ TEST_F(TimerResolverTest, AForkInheritsMappingsAndAnExecDropsThem) {
   EXPECT_EQ(gap_in(101), TimerGap::kUnreadable);
   EXPECT_EQ(gap_in(kResolvedPid), kHasAddress);
 
-  task(abi::RecordType::kFork, {.pid = 102, .parent_pid = kResolvedPid, .tid = 102, .synthesized = true});
+  task(abi::RecordType::kFork,
+       {.pid = 102, .parent_pid = kResolvedPid, .tid = 102, .synthesized = true});
   EXPECT_EQ(gap_in(102), TimerGap::kUnreadable);
 }
 
@@ -150,7 +153,11 @@ TEST_F(TimerResolverTest, AProcessLastsAsLongAsItsLastThread) {
 
 TEST_F(TimerResolverTest, ALaterMappingReplacesOnlyWhatItCovers) {
   const auto map_jit = [&](std::uint64_t start, std::uint64_t length) {
-    map({.pid = kResolvedPid, .start = start, .length = length, .prot = mapping.prot, .path = "//anon"});
+    map({.pid = kResolvedPid,
+         .start = start,
+         .length = length,
+         .prot = mapping.prot,
+         .path = "//anon"});
   };
   map_jit(after_load - 64, 64);
   map_jit(after_load + 1, 64);
@@ -176,7 +183,8 @@ TEST_F(TimerResolverTest, UsesOnlyTheFileThatWasMapped) {
 
 TEST_F(TimerResolverTest, CodeThatCanBeRewrittenIsNotTheFiles) {
   EXPECT_EQ(gap_with([](auto& mmap) { mmap.prot |= abi::kProtWrite; }), TimerGap::kNoFunction);
-  EXPECT_EQ(gap_with([](auto& mmap) { mmap.path = "/memfd:jit (deleted)"; }), TimerGap::kNoFunction);
+  EXPECT_EQ(gap_with([](auto& mmap) { mmap.path = "/memfd:jit (deleted)"; }),
+            TimerGap::kNoFunction);
 }
 
 TEST_F(TimerResolverTest, FindsAFileInTheRootOfAContainer) {

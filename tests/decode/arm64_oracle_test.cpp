@@ -51,7 +51,8 @@ TEST_F(Arm64Oracle, LoadsAndStoresReadAsCapstoneReadsThem) {
     word &= i % 4 == 0 ? ~0x001f0000U : ~0U;  // some classes need this field to be zero
     const auto expected = disassemble(word);
     const std::string text =
-        decode::instruction_text(decode::InstructionSet::kArm64, from_words({word}), kOraclePc).value();
+        decode::instruction_text(decode::InstructionSet::kArm64, from_words({word}), kOraclePc)
+            .value();
     // Later versions know extensions that we do not, and shorten atomics that discard their result.
     const bool is_later_extension = text.starts_with(".inst") || (word & 0x3f200c00) == 0x38200000;
     if (expected && (CS_API_MAJOR == 4 || !is_later_extension)) {

@@ -49,8 +49,9 @@ std::string describe_instruction(decode::InstructionSet set, const Code& code,
     return "invalid";
   }
   const decode::DataAccess& access = instruction->access;
-  return describe_access(access.op, access.gap,
-                         access.operand.address(std::as_bytes(std::span(registers)), 0x1000).value());
+  return describe_access(
+      access.op, access.gap,
+      access.operand.address(std::as_bytes(std::span(registers)), 0x1000).value());
 }
 
 void FakeImage::put(std::uint64_t address, const Code& bytes) {

@@ -24,8 +24,9 @@ std::vector<std::uint64_t> numbered_registers();
 std::string describe_access(std::uint8_t op, std::optional<decode::TimerGap> gap,
                             std::uint64_t address);
 // For one instruction at address 0x1000, with `registers` as it left them.
-std::string describe_instruction(decode::InstructionSet set, const Code& code,
-                                 const std::vector<std::uint64_t>& registers = numbered_registers());
+std::string describe_instruction(
+    decode::InstructionSet set, const Code& code,
+    const std::vector<std::uint64_t>& registers = numbered_registers());
 
 // Code from 0x1000 to 0x40000 and constants from there to 0x50000, all zero at first.
 class FakeImage final : public decode::CodeImage {

@@ -70,7 +70,8 @@ TEST(SpeDataSource, OtherCpusGoByTheDeepestLevelInTheEvents) {
 
 TEST(SpeDataSource, AMissingOrUnknownSourceIsNotAnL1Hit) {
   EXPECT_EQ(level_and_snoop({.events = kL1Miss}, SpeSourceTable::kArm), "L1 miss; ?");
-  EXPECT_EQ(level_and_snoop({.events = kL1Miss, .source = 0xf}, SpeSourceTable::kArm), "L1 miss; ?");
+  EXPECT_EQ(level_and_snoop({.events = kL1Miss, .source = 0xf}, SpeSourceTable::kArm),
+            "L1 miss; ?");
 }
 
 TEST(SpeDataSource, AStoreHasALevelOnlyWhereEventsGiveIt) {

@@ -91,8 +91,9 @@ TEST(SpeDecoder, SkipsUnknownIndexesAndAlignment) {
 
 TEST(SpeDecoder, DiscardsDamagedAndUnfinishedRecords) {
   const std::string whole = std::string(kUserPcPacket) + "01";
-  const std::vector<std::string> traces = {"49 00 ff 01 " + whole, "49 00 ff " + whole, "49 00 00 " + whole,
-                                   "01 49 00 01", "01 49 00", "01 b0 00"};
+  const std::vector<std::string> traces = {
+      "49 00 ff 01 " + whole, "49 00 ff " + whole, "49 00 00 " + whole,
+      "01 49 00 01",          "01 49 00",          "01 b0 00"};
   for (const std::string& trace : traces) {
     const auto [records, discarded] = decode_after_pc(trace);
     EXPECT_EQ(records, std::vector{SpeRecord{.pc = 0x401000}}) << trace;

@@ -47,7 +47,8 @@ std::string published_form(const decode::SpePacket& packet) {
     case SpePacketKind::kContext:
       return fmt::format("CONTEXT {:#x} el{}", packet.payload, packet.index + 1);
     case SpePacketKind::kOperation:
-      return std::array{"INSN-OTHER", (packet.payload & 1) != 0 ? "ST" : "LD", "B"}.at(packet.index);
+      return std::array{"INSN-OTHER", (packet.payload & 1) != 0 ? "ST" : "LD", "B"}.at(
+          packet.index);
     case SpePacketKind::kAddress:
       return fmt::format("{} {:#x}", std::array{"PC", "TGT", "VA", "PA"}.at(packet.index),
                          packet.index == decode::kSpeAddressVirtual ? packet.payload : address);
@@ -61,9 +62,10 @@ std::string published_form(const decode::SpePacket& packet) {
 
 // The lines that must have been published for a record.
 std::vector<std::string> published_lines(const decode::SpeRecord& record) {
-  std::vector lines = {fmt::format("PC {:#x} el{} ns=1", record.pc << 8 >> 8, record.exception_level),
-                       fmt::format("LAT {} TOT", record.total_latency),
-                       fmt::format("TS {}", record.timestamp.value())};
+  std::vector lines = {
+      fmt::format("PC {:#x} el{} ns=1", record.pc << 8 >> 8, record.exception_level),
+      fmt::format("LAT {} TOT", record.total_latency),
+      fmt::format("TS {}", record.timestamp.value())};
   if (record.context_id) {
     lines.push_back(fmt::format("CONTEXT {:#x} el2", *record.context_id));
   }

@@ -79,7 +79,8 @@ TEST_F(X86Flow, BytesThatOnlyLookLikeAShortJumpDoNotCount) {
 TEST_F(X86Flow, TableOfRelativeOffsetsEndsAtTheNextThingReferredTo) {
   add_load_then("48 8b 07 c3");
   image.add_function(0x3000, from_hex("48 8d 05 f9 cf 03 00 ff e0"));  // lea 0x40000(%rip),%rax
-  image.put(FakeImage::kData, from_words({0x2000U - 0x40000, 0x2003U - 0x40000, 0x2007U - 0x40000}));
+  image.put(FakeImage::kData,
+            from_words({0x2000U - 0x40000, 0x2003U - 0x40000, 0x2007U - 0x40000}));
   EXPECT_EQ(image.interrupt(0x2003), "jump_target");
   EXPECT_EQ(image.interrupt(0x2007), "jump_target");
 

@@ -21,20 +21,20 @@ std::optional<std::string> x86_text(std::string_view hex) {
 }
 
 TEST(X86Instruction, AddsBaseIndexAndDisplacement) {
-  EXPECT_EQ(x86("48 8b 07"), "load 0x60000");  // mov (%rdi),%rax
-  EXPECT_EQ(x86("89 45 f8"), "store 0x6fff8");  // mov %eax,-8(%rbp)
-  EXPECT_EQ(x86("4b 03 54 b8 10"), "load 0x530010");  // add 16(%r8,%r15,4),%rdx
-  EXPECT_EQ(x86("8b 04 dd 00 04 00 00"), "load 0x100400");  // mov 0x400(,%rbx,8),%eax
+  EXPECT_EQ(x86("48 8b 07"), "load 0x60000");                         // mov (%rdi),%rax
+  EXPECT_EQ(x86("89 45 f8"), "store 0x6fff8");                        // mov %eax,-8(%rbp)
+  EXPECT_EQ(x86("4b 03 54 b8 10"), "load 0x530010");                  // add 16(%r8,%r15,4),%rdx
+  EXPECT_EQ(x86("8b 04 dd 00 04 00 00"), "load 0x100400");            // mov 0x400(,%rbx,8),%eax
   EXPECT_EQ(x86("a0 55 44 33 22 11 00 00 00"), "load 0x1122334455");  // movabs 0x1122334455,%al
-  EXPECT_EQ(x86("f0 48 ff 06"), "update 0x50000");  // lock incq (%rsi)
-  EXPECT_EQ(x86("48 0f 45 11"), "load 0x30000");  // cmovne (%rcx),%rdx
-  EXPECT_EQ(x86("62 f1 7c 48 10 47 02"), "load 0x60080");  // vmovups 128(%rdi),%zmm0
-  EXPECT_EQ(x86("dd 18"), "store 0x10000");  // fstpl (%rax)
-  EXPECT_EQ(x86("0f ba 27 03"), "load 0x60000");  // btl $3,(%rdi)
+  EXPECT_EQ(x86("f0 48 ff 06"), "update 0x50000");                    // lock incq (%rsi)
+  EXPECT_EQ(x86("48 0f 45 11"), "load 0x30000");                      // cmovne (%rcx),%rdx
+  EXPECT_EQ(x86("62 f1 7c 48 10 47 02"), "load 0x60080");             // vmovups 128(%rdi),%zmm0
+  EXPECT_EQ(x86("dd 18"), "store 0x10000");                           // fstpl (%rax)
+  EXPECT_EQ(x86("0f ba 27 03"), "load 0x60000");                      // btl $3,(%rdi)
 }
 
 TEST(X86Instruction, RipRelativeCountsFromTheEndOfTheInstruction) {
-  EXPECT_EQ(x86("8b 05 00 01 00 00"), "load 0x1106");  // mov 0x100(%rip),%eax
+  EXPECT_EQ(x86("8b 05 00 01 00 00"), "load 0x1106");               // mov 0x100(%rip),%eax
   EXPECT_EQ(x86("c7 05 00 01 00 00 01 00 00 00"), "store 0x110a");  // movl $1,0x100(%rip)
 }
 
@@ -43,65 +43,65 @@ TEST(X86Instruction, ThirtyTwoBitAddressesWrap) {
 }
 
 TEST(X86Instruction, AnOverwrittenAddressRegisterGivesNoAddress) {
-  EXPECT_EQ(x86("48 8b 00"), "load overwritten");  // mov (%rax),%rax
-  EXPECT_EQ(x86("8a 24 07"), "load overwritten");  // mov (%rdi,%rax),%ah
-  EXPECT_EQ(x86("45 0f b6 00"), "load overwritten");  // movzbl (%r8),%r8d
-  EXPECT_EQ(x86("48 0f 45 09"), "load overwritten");  // cmovne (%rcx),%rcx
-  EXPECT_EQ(x86("48 87 3f"), "update overwritten");  // xchg %rdi,(%rdi)
-  EXPECT_EQ(x86("0f c1 09"), "update overwritten");  // xadd %ecx,(%rcx)
-  EXPECT_EQ(x86("0f b1 18"), "update overwritten");  // cmpxchg %ebx,(%rax)
-  EXPECT_EQ(x86("48 0f c7 0a"), "update overwritten");  // cmpxchg16b (%rdx)
-  EXPECT_EQ(x86("48 f7 22"), "load overwritten");  // mulq (%rdx)
+  EXPECT_EQ(x86("48 8b 00"), "load overwritten");           // mov (%rax),%rax
+  EXPECT_EQ(x86("8a 24 07"), "load overwritten");           // mov (%rdi,%rax),%ah
+  EXPECT_EQ(x86("45 0f b6 00"), "load overwritten");        // movzbl (%r8),%r8d
+  EXPECT_EQ(x86("48 0f 45 09"), "load overwritten");        // cmovne (%rcx),%rcx
+  EXPECT_EQ(x86("48 87 3f"), "update overwritten");         // xchg %rdi,(%rdi)
+  EXPECT_EQ(x86("0f c1 09"), "update overwritten");         // xadd %ecx,(%rcx)
+  EXPECT_EQ(x86("0f b1 18"), "update overwritten");         // cmpxchg %ebx,(%rax)
+  EXPECT_EQ(x86("48 0f c7 0a"), "update overwritten");      // cmpxchg16b (%rdx)
+  EXPECT_EQ(x86("48 f7 22"), "load overwritten");           // mulq (%rdx)
   EXPECT_EQ(x86("66 0f 3a 63 01 00"), "load overwritten");  // pcmpistri $0,(%rcx),%xmm0
-  EXPECT_EQ(x86("ac"), "load overwritten");  // lodsb
-  EXPECT_EQ(x86("48 ab"), "store overwritten");  // stosq
-  EXPECT_EQ(x86("48 89 00"), "store 0x10000");  // mov %rax,(%rax)
-  EXPECT_EQ(x86("48 3b 00"), "load 0x10000");  // cmp (%rax),%rax
+  EXPECT_EQ(x86("ac"), "load overwritten");                 // lodsb
+  EXPECT_EQ(x86("48 ab"), "store overwritten");             // stosq
+  EXPECT_EQ(x86("48 89 00"), "store 0x10000");              // mov %rax,(%rax)
+  EXPECT_EQ(x86("48 3b 00"), "load 0x10000");               // cmp (%rax),%rax
 }
 
 TEST(X86Instruction, UndoesTheMoveOfTheStackPointer) {
-  EXPECT_EQ(x86("53"), "store 0x80000");  // push %rbx
-  EXPECT_EQ(x86("54"), "store 0x80000");  // push %rsp
-  EXPECT_EQ(x86("9c"), "store 0x80000");  // pushfq
-  EXPECT_EQ(x86("5b"), "load 0x7fff8");  // pop %rbx
-  EXPECT_EQ(x86("66 5b"), "load 0x7fffe");  // pop %bx
-  EXPECT_EQ(x86("c9"), "load 0x7fff8");  // leave
-  EXPECT_EQ(x86("ff 74 24 10"), "load 0x80018");  // pushq 16(%rsp)
-  EXPECT_EQ(x86("ff 37"), "load 0x60000");  // pushq (%rdi)
+  EXPECT_EQ(x86("53"), "store 0x80000");           // push %rbx
+  EXPECT_EQ(x86("54"), "store 0x80000");           // push %rsp
+  EXPECT_EQ(x86("9c"), "store 0x80000");           // pushfq
+  EXPECT_EQ(x86("5b"), "load 0x7fff8");            // pop %rbx
+  EXPECT_EQ(x86("66 5b"), "load 0x7fffe");         // pop %bx
+  EXPECT_EQ(x86("c9"), "load 0x7fff8");            // leave
+  EXPECT_EQ(x86("ff 74 24 10"), "load 0x80018");   // pushq 16(%rsp)
+  EXPECT_EQ(x86("ff 37"), "load 0x60000");         // pushq (%rdi)
   EXPECT_EQ(x86("8f 44 24 10"), "store 0x80010");  // popq 16(%rsp)
-  EXPECT_EQ(x86("5c"), "load overwritten");  // pop %rsp
+  EXPECT_EQ(x86("5c"), "load overwritten");        // pop %rsp
 }
 
 TEST(X86Instruction, SegmentBasesAreNotSampled) {
   EXPECT_EQ(x86("64 48 8b 04 25 28 00 00 00"), "load thread_local");  // mov %fs:0x28,%rax
-  EXPECT_EQ(x86("65 89 07"), "store thread_local");  // mov %eax,%gs:(%rdi)
-  EXPECT_EQ(x86("64 ff 30"), "load thread_local");  // pushq %fs:(%rax)
-  EXPECT_EQ(x86("3e 8b 45 00"), "load 0x70000");  // mov %ds:(%rbp),%eax
+  EXPECT_EQ(x86("65 89 07"), "store thread_local");                   // mov %eax,%gs:(%rdi)
+  EXPECT_EQ(x86("64 ff 30"), "load thread_local");                    // pushq %fs:(%rax)
+  EXPECT_EQ(x86("3e 8b 45 00"), "load 0x70000");                      // mov %ds:(%rbp),%eax
 }
 
 TEST(X86Instruction, GathersAndMaskedAccessesGiveNoAddress) {
-  EXPECT_EQ(x86("c4 e2 6d 90 04 8f"), "load vector");  // vpgatherdd %ymm2,(%rdi,%ymm1,4),%ymm0
+  EXPECT_EQ(x86("c4 e2 6d 90 04 8f"), "load vector");      // vpgatherdd %ymm2,(%rdi,%ymm1,4),%ymm0
   EXPECT_EQ(x86("62 f2 7d 49 a0 04 8f"), "store vector");  // vpscatterdd %zmm0,(%rdi,%zmm1,4){%k1}
-  EXPECT_EQ(x86("62 f1 7f c9 6f 07"), "load vector");  // vmovdqu8 (%rdi),%zmm0{%k1}{z}
-  EXPECT_EQ(x86("c4 e2 75 2e 07"), "store vector");  // vmaskmovps %ymm0,%ymm1,(%rdi)
+  EXPECT_EQ(x86("62 f1 7f c9 6f 07"), "load vector");      // vmovdqu8 (%rdi),%zmm0{%k1}{z}
+  EXPECT_EQ(x86("c4 e2 75 2e 07"), "store vector");        // vmaskmovps %ymm0,%ymm1,(%rdi)
 }
 
 TEST(X86Instruction, OperandsThatDoNotSpellTheAddressGiveNone) {
-  EXPECT_EQ(x86("48 0f a3 07"), "load unsupported");  // bt %rax,(%rdi)
-  EXPECT_EQ(x86("d7"), "load unsupported");  // xlatb
+  EXPECT_EQ(x86("48 0f a3 07"), "load unsupported");        // bt %rax,(%rdi)
+  EXPECT_EQ(x86("d7"), "load unsupported");                 // xlatb
   EXPECT_EQ(x86("c4 e2 7b 4b 04 37"), "load unsupported");  // tileloadd (%rdi,%rsi),%tmm0
 }
 
 TEST(X86Instruction, HintsAndArithmeticAccessNothing) {
   EXPECT_EQ(x86("48 8d 47 08"), "not_memory");  // lea 8(%rdi),%rax
   EXPECT_EQ(x86("0f 1f 04 00"), "not_memory");  // nopl (%rax,%rax)
-  EXPECT_EQ(x86("0f 18 0f"), "not_memory");  // prefetcht0 (%rdi)
-  EXPECT_EQ(x86("0f 0d 0f"), "not_memory");  // prefetchw (%rdi)
-  EXPECT_EQ(x86("0f ae 3f"), "not_memory");  // clflush (%rdi)
+  EXPECT_EQ(x86("0f 18 0f"), "not_memory");     // prefetcht0 (%rdi)
+  EXPECT_EQ(x86("0f 0d 0f"), "not_memory");     // prefetchw (%rdi)
+  EXPECT_EQ(x86("0f ae 3f"), "not_memory");     // clflush (%rdi)
   EXPECT_EQ(x86("66 0f ae 37"), "not_memory");  // clwb (%rdi)
   EXPECT_EQ(x86("f3 0f 1e fa"), "not_memory");  // endbr64
-  EXPECT_EQ(x86("48 01 c3"), "not_memory");  // add %rax,%rbx
-  EXPECT_EQ(x86("0f 05"), "not_memory");  // syscall
+  EXPECT_EQ(x86("48 01 c3"), "not_memory");     // add %rax,%rbx
+  EXPECT_EQ(x86("0f 05"), "not_memory");        // syscall
 }
 
 TEST(X86Instruction, RefusesInvalidAndShortCode) {

@@ -4,9 +4,8 @@
 
 #include <gtest/gtest.h>
 
-#include "capture/recorded_file.h"
 #include "memprof/symbols/binary.h"
-#include "support/memprof.h"
+#include "record_fixture.h"
 
 // The timer backend on the real kernel, against programs that say where their data is.
 namespace memprof::test {
@@ -29,22 +28,15 @@ bool is_load_or_store(const abi::Sample& sample) {
   return (sample.data_src & (abi::kOpLoad | abi::kOpStore)) != 0;
 }
 
-class TimerOnKnownProgram : public testing::Test {
+class TimerOnKnownProgram : public Record {
  protected:
-  void SetUp() override {
-    const Outcome trial = memprof({"record", "--backend", "timer", "-o", "/dev/null", "true"});
-    if (trial.status != 0 && trial.err.find("timer") != std::string::npos) {
-      GTEST_SKIP() << trial.err;
-    }
-  }
-
-  void record(const std::string& name, const std::string& types = "ldst") {
-    const Outcome outcome = memprof({"record", "--backend", "timer", "-t", types, "-F", "2000", "-o",
-                                     folder_ / "perf.data", "--", program_path(name), "0.5"});
+  void profile(const std::string& name, const std::string& types = "ldst") {
+    const Outcome outcome = record({"-t", types, "-F", "2000", "--", program_path(name), "0.5"});
     ASSERT_EQ(outcome.status, 0) << outcome.err;
     std::istringstream lines(outcome.out);
     std::string label;
-    for (AnnouncedData found; lines >> label >> std::hex >> found.start >> std::dec >> found.size;) {
+    for (AnnouncedData found;
+         lines >> label >> std::hex >> found.start >> std::dec >> found.size;) {
       data[label] = found;
     }
     read_samples(std::filesystem::canonical(program_path(name)));
@@ -62,7 +54,8 @@ class TimerOnKnownProgram : public testing::Test {
   // No address may be wrong. How often an interrupt follows the slow access depends on the core,
   // and is known only for x86-64.
   template <typename IsRight>
-  void expect_addresses(const std::vector<abi::Sample>& samples, double share_on_x86, IsRight is_right) {
+  void expect_addresses(const std::vector<abi::Sample>& samples, double share_on_x86,
+                        IsRight is_right) {
     std::size_t right = 0;
     for (const abi::Sample& sample : samples) {
       if (sample.addr != 0) {
@@ -82,24 +75,24 @@ class TimerOnKnownProgram : public testing::Test {
 
  private:
   void read_samples(const std::string& program) {
-    const RecordedFile file(folder_ / "perf.data");
+    const RecordedFile file = recorded();
     ASSERT_NE(file.code_of(program), nullptr);
     const abi::MmapRecord& code = *file.code_of(program);
     EXPECT_FALSE(file.events.at(0).attr.samples(abi::kSampleRegsUser));
     const symbols::Binary binary({.image = symbols::ElfFile::open(program).value()});
     for (const abi::Sample& sample : file.samples) {
       const std::uint64_t offset = sample.ip - code.start;
-      const auto address = offset < code.length ? binary.image()->address_at_offset(offset + code.file_offset) : std::nullopt;
+      const auto address = offset < code.length
+                               ? binary.image()->address_at_offset(offset + code.file_offset)
+                               : std::nullopt;
       const auto symbol = address ? binary.functions().find(*address) : std::nullopt;
       by_function[std::string(symbol ? symbol->name : "")].push_back(sample);
     }
   }
-
-  TempDir folder_;
 };
 
 TEST_F(TimerOnKnownProgram, GatherLoadsFromItsTable) {
-  record("gather");
+  profile("gather");
   expect_addresses(hottest("gather"), 0.9, [&](const abi::Sample& sample) {
     return data["table"].holds(sample.addr) && (sample.addr - data["table"].start) % 8 == 0 &&
            abi::DataSource::unpack(sample.data_src).op == abi::kOpLoad;
@@ -107,7 +100,7 @@ TEST_F(TimerOnKnownProgram, GatherLoadsFromItsTable) {
 }
 
 TEST_F(TimerOnKnownProgram, EachNeighbourUpdatesItsOwnCounter) {
-  record("neighbours");
+  profile("neighbours");
   std::map<std::uint32_t, std::uint64_t> counter_of_thread;
   expect_addresses(hottest("count_up"), 0.9, [&](const abi::Sample& sample) {
     return data["counters"].holds(sample.addr) &&
@@ -120,7 +113,7 @@ TEST_F(TimerOnKnownProgram, EachNeighbourUpdatesItsOwnCounter) {
 }
 
 TEST_F(TimerOnKnownProgram, AChaseKeepsItsLoadsButNotTheirAddresses) {
-  record("chase");
+  profile("chase");
   const auto& samples = hottest("chase");
   expect_addresses(samples, 0, [](const abi::Sample&) { return false; });
   if (kHostIsX86) {
@@ -129,21 +122,27 @@ TEST_F(TimerOnKnownProgram, AChaseKeepsItsLoadsButNotTheirAddresses) {
 }
 
 TEST_F(TimerOnKnownProgram, ThreadLocalDataGetsNoWrongAddress) {
-  record("thread_local");
+  profile("thread_local");
   expect_addresses(hottest("update_slots"), 0,
                    [&](const abi::Sample& sample) { return data["slots"].holds(sample.addr); });
 }
 
 TEST_F(TimerOnKnownProgram, AStoreThatASwitchJumpedPastIsNotReported) {
-  record("interpreter");
+  profile("interpreter");
   expect_addresses(hottest("interpret"), 0, [&](const abi::Sample& sample) {
     return !data["cells"].holds(sample.addr) || (sample.addr - data["cells"].start) % 16 == 0;
   });
 }
 
 TEST_F(TimerOnKnownProgram, AskingForStoresLeavesOutLoads) {
-  record("gather", "store");
-  EXPECT_TRUE(by_function["gather"].empty());
+  profile("interpreter", "store");
+  if (kHostIsX86) {
+    EXPECT_FALSE(by_function["interpret"].empty());
+  }
+  for (const abi::Sample& sample : by_function["interpret"]) {
+    ASSERT_EQ(abi::DataSource::unpack(sample.data_src).op, abi::kOpStore);
+    ASSERT_FALSE(data["code"].holds(sample.addr));
+  }
 }
 
 }  // namespace

@@ -4,6 +4,11 @@ set(CMAKE_C_FLAGS "")
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
 set(CMAKE_C_FLAGS_${build_type} "")
 
+# By default an atomic on arm64 is a call, which would move the time out of the hot function.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_compile_options(-mno-outline-atomics)
+endif()
+
 add_custom_target(test_programs)
 foreach(program IN ITEMS chase gather interpreter neighbours thread_local)
   add_executable(${program} ${program}.c)

@@ -12,6 +12,7 @@ struct Node {
 struct Node nodes[NODE_COUNT];
 
 HOT_FUNCTION struct Node* chase(struct Node* node, long count) {
+#pragma GCC unroll 1
   for (long i = 0; i < count; ++i) {
     node = node->next;
   }

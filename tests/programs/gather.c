@@ -10,7 +10,10 @@ uint64_t table[1 << INDEX_BITS];
 // Each index depends on the value before, so every miss is waited for in full.
 HOT_FUNCTION uint64_t gather(uint64_t state, long count) {
   for (long i = 0; i < count; ++i) {
-    state = next_random(state) + table[state >> (64 - INDEX_BITS)];
+    const uint64_t index = state >> (64 - INDEX_BITS);
+    state = next_random(state) + table[index];
+    // Stops the compiler from loading into the register that holds the index.
+    __asm__ volatile("" : "+r"(state) : "r"(index));
   }
   return state;
 }

@@ -10,7 +10,7 @@
 volatile uint64_t cells[CELL_COUNT];
 uint8_t code[CODE_LENGTH];
 
-// The empty statement stops the compiler from keeping the two values of `cell` apart.
+// The empty statement stops the compiler from rounding `cell` just once for several cases.
 #define STORE(value)                 \
   cell &= ~(size_t)1;                \
   __asm__ volatile("" : "+r"(cell)); \

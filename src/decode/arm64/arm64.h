@@ -10,5 +10,4 @@ std::optional<std::string> text(Bytes code, std::uint64_t address);
 bool lay_out(FunctionLayout& layout, const CodeImage& image);
 void find_references(Bytes code, std::uint64_t address, CodeReferences& found);
 
-
 }  // namespace memprof::decode::arm64

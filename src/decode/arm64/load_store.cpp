@@ -40,7 +40,9 @@ LoadStore prefetch(Word word, std::string mnemonic) {
 }
 
 // Log2 of the bytes that a single-register form moves.
-unsigned access_size(Word word) { return word.bits(31, 30) + (word.bit(26) && word.bit(23) ? 4 : 0); }
+unsigned access_size(Word word) {
+  return word.bits(31, 30) + (word.bit(26) && word.bit(23) ? 4 : 0);
+}
 
 // What the single-register forms share. `form` is the part of the mnemonic after "ld" or "st".
 std::optional<LoadStore> single_register(Word word, std::string_view form, bool may_prefetch) {
@@ -242,7 +244,8 @@ std::optional<LoadStore> vector_structures(Word word, const VectorList& list) {
                    .op = direction(word.bit(22)),
                    .base = word.rn()};
   for (unsigned i = 0; i < list.registers; ++i) {
-    parsed.data += fmt::format("{}v{}.{}", i == 0 ? "{" : ", ", (word.rt() + i) % 32, list.arrangement);
+    parsed.data +=
+        fmt::format("{}v{}.{}", i == 0 ? "{" : ", ", (word.rt() + i) % 32, list.arrangement);
   }
   parsed.data += "}" + list.lane;
   if (post_index && word.rm() == kRegister31) {

@@ -153,7 +153,8 @@ SpeSourceTable spe_source_table(std::uint64_t midr) {
 
 abi::DataSource spe_data_source(const SpeAccess& access, SpeSourceTable table) {
   const bool is_store = (access.operation & 1) != 0;
-  const bool is_atomic_or_exclusive = (access.operation & 0xe2) == 2 && (access.operation & 0xc) != 0;
+  const bool is_atomic_or_exclusive =
+      (access.operation & 0xe2) == 2 && (access.operation & 0xc) != 0;
   const Place place = place_of(access, table, is_store);
   abi::DataSource source{
       .op = is_store ? abi::kOpStore : abi::kOpLoad,
@@ -164,7 +165,8 @@ abi::DataSource spe_data_source(const SpeAccess& access, SpeSourceTable table) {
       .remote = place.remote,
       .snoopx = place.snoopx};
   if ((access.events & (kSpeTlbAccess | kSpeTlbWalk)) != 0) {
-    source.dtlb = abi::kTlbWalker | ((access.events & kSpeTlbWalk) != 0 ? abi::kTlbMiss : abi::kTlbHit);
+    source.dtlb =
+        abi::kTlbWalker | ((access.events & kSpeTlbWalk) != 0 ? abi::kTlbMiss : abi::kTlbHit);
   }
   return source;
 }

@@ -32,12 +32,12 @@ std::optional<Decoded> decode_with_operands(Bytes code) {
 }
 
 std::optional<RegisterSlot> slot_of(ZydisRegister any_width) {
-  constexpr auto kSampled = std::to_array(
-      {ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RDX,
-       ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP,
-       ZYDIS_REGISTER_RIP, ZYDIS_REGISTER_RFLAGS, ZYDIS_REGISTER_R8, ZYDIS_REGISTER_R9,
-       ZYDIS_REGISTER_R10, ZYDIS_REGISTER_R11, ZYDIS_REGISTER_R12, ZYDIS_REGISTER_R13,
-       ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15});
+  constexpr auto kSampled =
+      std::to_array({ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RDX,
+                     ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP,
+                     ZYDIS_REGISTER_RIP, ZYDIS_REGISTER_RFLAGS, ZYDIS_REGISTER_R8,
+                     ZYDIS_REGISTER_R9, ZYDIS_REGISTER_R10, ZYDIS_REGISTER_R11, ZYDIS_REGISTER_R12,
+                     ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15});
   const auto found = std::ranges::find(
       kSampled, ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, any_width));
   if (found == kSampled.end()) {
@@ -180,7 +180,8 @@ DataAccess access_of(const Decoded& decoded) {
     return DataAccess::without_address(TimerGap::kThreadLocal, op);
   }
   const bool is_string = decoded.info.meta.category == ZYDIS_CATEGORY_STRINGOP;
-  if (op == 0 || has_irregular_address(decoded) || (is_string && decoded.info.address_width != 64)) {
+  if (op == 0 || has_irregular_address(decoded) ||
+      (is_string && decoded.info.address_width != 64)) {
     return DataAccess::without_address(TimerGap::kUnsupported, op);
   }
   if (const auto on_stack = stack_access(decoded, *memory, op)) {
@@ -196,8 +197,9 @@ DataAccess access_of(const Decoded& decoded) {
 
 // The forms that load and that Intel or AMD cores fuse with a branch.
 bool can_fuse(const ZydisDecodedInstruction& info, const DataAccess& access) {
-  constexpr auto kFusing = std::to_array({ZYDIS_MNEMONIC_CMP, ZYDIS_MNEMONIC_TEST,
-                                          ZYDIS_MNEMONIC_ADD, ZYDIS_MNEMONIC_SUB, ZYDIS_MNEMONIC_AND});
+  constexpr auto kFusing =
+      std::to_array({ZYDIS_MNEMONIC_CMP, ZYDIS_MNEMONIC_TEST, ZYDIS_MNEMONIC_ADD,
+                     ZYDIS_MNEMONIC_SUB, ZYDIS_MNEMONIC_AND});
   return access.op == abi::kOpLoad && info.raw.imm[0].size == 0 &&
          std::ranges::find(kFusing, info.mnemonic) != kFusing.end();
 }
@@ -227,9 +229,8 @@ std::optional<std::string> text(Bytes code, std::uint64_t address) {
   ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
   ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
   ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
-  for (const auto padding :
-       {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
-        ZYDIS_FORMATTER_PROP_IMM_PADDING}) {
+  for (const auto padding : {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+                             ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_FORMATTER_PROP_IMM_PADDING}) {
     ZydisFormatterSetProperty(&formatter, padding, ZYDIS_PADDING_DISABLED);
   }
   std::array<char, 256> buffer{};

@@ -58,7 +58,8 @@ std::optional<Shape> ShapeReader::read(Bytes code) {
     }
   }
   ZydisDecodedInstruction info;
-  if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder_, nullptr, code.data(), code.size(), &info))) {
+  if (ZYAN_FAILED(
+          ZydisDecoderDecodeInstruction(&decoder_, nullptr, code.data(), code.size(), &info))) {
     return std::nullopt;
   }
   const Shape shape = shape_of(info);

@@ -24,8 +24,8 @@ struct Shape {
   std::uint8_t length = 0;
   Field displacement;
   Field immediate;
-  bool rip_relative = false;      // the displacement counts from the next instruction
-  bool branches = false;          // so does the immediate
+  bool rip_relative = false;  // the displacement counts from the next instruction
+  bool branches = false;      // so does the immediate
   bool jumps_indirectly = false;
 };
 
