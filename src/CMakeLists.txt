@@ -6,7 +6,7 @@ target_compile_options(memprof_warnings INTERFACE
   -Wno-missing-field-initializers
   $<$<BOOL:${MEMPROF_WERROR}>:-Werror>)
 
-# One static library per module. USES names the modules it may include; a test holds it to that.
+# One static library per module. USES names the modules that it builds on.
 function(memprof_module name)
   cmake_parse_arguments(PARSE_ARGV 1 module "" "" "SOURCES;USES;LIBRARIES")
   list(TRANSFORM module_USES PREPEND memprof_)
@@ -17,12 +17,11 @@ function(memprof_module name)
     PRIVATE ${module_LIBRARIES} memprof_warnings)
 endfunction()
 
-# In dependency order: a module uses only those before it.
+# In dependency order: a module uses only those before it, and a test holds it to that.
 set(MEMPROF_MODULES
-  base abi table host pmu backend counting perfdata symbols decode timeline capture access report render cli
+  base abi table host pmu backend counting perfdata symbols decode timeline capture access report
+  render cli
   CACHE INTERNAL "")
 foreach(module IN LISTS MEMPROF_MODULES)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)
-    add_subdirectory(${module})
-  endif()
+  add_subdirectory(${module})
 endforeach()

@@ -73,7 +73,7 @@ class ReportCommand : public Command {
     for (const std::string& warning : analysis.warnings()) {
       context.warn(warning);
     }
-    // JSON and CSV have no place for the sentences that say what was sampled and what is unknown.
+    // JSON and CSV have no place for the sentences that say what is lost or unknown.
     if (!report_.for_people) {
       for (const std::string& sentence : document.header) {
         context.note(sentence);

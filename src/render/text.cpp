@@ -59,8 +59,10 @@ void write_text_table(std::ostream& out, const table::Table& table,
     children.fit(*width - std::min(*width, kChildIndent.size()));
   }
 
-  if (!table.title.empty()) {
-    write_prose(out, std::span(&table.title, 1), width);
+  for (const std::string& line : {table.section, table.title}) {
+    if (!line.empty()) {
+      write_prose(out, std::span(&line, 1), width);
+    }
   }
   if (!shapes.empty()) {
     out << margin << grid.heading() << '\n';

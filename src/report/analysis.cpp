@@ -57,6 +57,11 @@ KeyReader::KeyReader(Analysis& analysis) : analysis_(analysis) {
   }
 }
 
+access::NameId KeyReader::just_before(access::NameId instruction) {
+  return names_just_before_.get(
+      instruction, [&] { return names().hint("just before " + names()[instruction].text); });
+}
+
 SourceNames KeyReader::name_source(std::uint64_t data_src) const {
   // An event that does not sample the word leaves it zero, which would read as "not locked".
   const auto source = data_src == 0 ? abi::DataSource() : abi::DataSource::unpack(data_src);

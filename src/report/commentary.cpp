@@ -35,9 +35,10 @@ std::string origin_sentence(const access::Profile& profile) {
                                  : settings->types == abi::AccessTypes::kStores
                                      ? "stores"
                                      : "loads and stores";
-  return fmt::format("{}: {} of {}{}, sampled{}.", recording.name(), types,
-                     settings->target.substr(0, kLongestCommandShown),
-                     settings->target.size() > kLongestCommandShown ? ".." : "", method);
+  std::string target = settings->target.substr(0, kLongestCommandShown);
+  std::ranges::replace(target, '\n', ' ');
+  return fmt::format("{}: {} of {}{}, sampled{}.", recording.name(), types, target,
+                     target.size() < settings->target.size() ? ".." : "", method);
 }
 
 std::string count_sentence(const access::Profile& profile, const Aggregate& aggregate,
@@ -52,7 +53,7 @@ std::string count_sentence(const access::Profile& profile, const Aggregate& aggr
       fmt::format("{}, {} lost.", counted(counts.sample_records + counts.spe_records, "sample"),
                   lost == 0 ? "none" : "and " + with_commas(lost));
   return left_out.empty() ? taken
-                          : fmt::format("{} Shares are of {}. Left out: {}.", taken,
+                          : fmt::format("{} The tables hold {}. Left out: {}.", taken,
                                         with_commas(findings.samples), fmt::join(left_out, ", "));
 }
 
@@ -163,8 +164,11 @@ std::vector<table::Field> report_fields(const access::Profile& profile,
 }
 
 std::vector<std::string> report_header(const access::Profile& profile, const Aggregate& aggregate,
-                                       const Findings& findings) {
-  Sentences header{origin_sentence(profile), count_sentence(profile, aggregate, findings)};
+                                       const Findings& findings, bool for_people) {
+  Sentences header;
+  if (for_people) {
+    header = {origin_sentence(profile), count_sentence(profile, aggregate, findings)};
+  }
   add_losses(header, profile.history().losses, aggregate.counts);
   if (findings.samples != 0) {
     add_unknowns(header, backend_of(profile), findings);

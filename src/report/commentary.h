@@ -26,8 +26,9 @@ struct Findings {
 std::string backend_of(const access::Profile& profile);
 
 std::vector<table::Field> report_fields(const access::Profile& profile, const Aggregate& aggregate);
+// For a program, only the caveats: the rest is among the fields.
 std::vector<std::string> report_header(const access::Profile& profile, const Aggregate& aggregate,
-                                       const Findings& findings);
+                                       const Findings& findings, bool for_people);
 std::vector<std::string> report_notes(const access::Profile& profile, const Findings& findings);
 std::string event_title(const access::EventKind& event, Totals totals);
 

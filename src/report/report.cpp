@@ -1,6 +1,7 @@
 #include "memprof/report/report.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <utility>
 
@@ -16,6 +17,8 @@ constexpr std::uint64_t kRowsInText = 50;
 constexpr std::uint64_t kRowsInOverview = 12;  // shared among the events
 constexpr std::uint64_t kFewestRowsInOverview = 4;
 constexpr std::size_t kCallPathsShown = 3;
+constexpr auto kOverviewTitles =
+    std::to_array<std::string_view>({"Levels", "Top code", "Top data"});
 
 // The events whose samples are shown together, under the first one's description.
 struct EventTables {
@@ -75,8 +78,9 @@ class ReportBuilder {
   table::Document build() {
     Aggregate result = aggregate(analysis_, options_.filter, groupings(), events_.table_of_event);
     const std::vector<std::uint32_t> name_ranks = analysis_.names().ranks();
-    for (Grouped& grouped : result.groupings) {
-      add_tables(std::make_shared<const Grouped>(std::move(grouped)), name_ranks);
+    for (std::size_t index = 0; index < result.groupings.size(); ++index) {
+      add_tables(std::make_shared<const Grouped>(std::move(result.groupings[index])), name_ranks,
+                 is_overview_ ? kOverviewTitles.at(index) : "");
     }
     table::Document document{.tables_key = "tables"};
     for (std::size_t event = 0; event < parts_.size(); ++event) {
@@ -84,7 +88,7 @@ class ReportBuilder {
     }
     const access::Profile& profile = analysis_.profile();
     document.fields = report_fields(profile, result);
-    document.header = report_header(profile, result, findings_);
+    document.header = report_header(profile, result, findings_, options_.for_people);
     document.notes = report_notes(profile, findings_);
     return document;
   }
@@ -123,7 +127,7 @@ class ReportBuilder {
   }
 
   void add_tables(const std::shared_ptr<const Grouped>& grouped,
-                  std::span<const std::uint32_t> name_ranks) {
+                  std::span<const std::uint32_t> name_ranks, std::string_view title) {
     std::vector<Ranking> rankings =
         rank_rows(*grouped, parts_.size(), limits(*grouped), name_ranks);
     note_unknown_keys(grouped->layout.keys(), rankings);
@@ -143,6 +147,7 @@ class ReportBuilder {
         parts_[event].tables.push_back(
             row_table({grouped, std::move(ranking), distributions, first}, analysis_.names(),
                       {options_.for_people, is_overview_ ? 1 : kCallPathsShown}));
+        parts_[event].tables.back().title = title;
       }
       first += rows;
     }
@@ -163,7 +168,7 @@ class ReportBuilder {
     if (parts.tables.empty()) {
       parts.tables.emplace_back();
     }
-    parts.tables.front().title = event_title(event, parts.totals);
+    parts.tables.front().section = event_title(event, parts.totals);
     for (table::Table& table : parts.tables) {
       table.fields = {
           {"event", event.name},

@@ -34,14 +34,19 @@ Cell share_cell(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? Cell() : table::Share{static_cast<double>(part) / static_cast<double>(whole)};
 }
 
-Cell optional_cell(std::optional<std::uint64_t> value) { return value ? Cell(*value) : Cell(); }
-
 // What the cells of a row are made from. A remainder has only totals.
 struct RowFacts {
   Totals totals;
   GroupTable::Key key;
   const Distribution* distribution = nullptr;
 };
+
+Cell percentile_cell(const RowFacts& row, unsigned percent) {
+  // A lone latency is known exactly, and should not be seen to differ from its own mean.
+  const auto latency =
+      row.distribution->measured() == 1 ? row.totals.weight : row.distribution->percentile(percent);
+  return latency ? Cell(*latency) : Cell();
+}
 
 class RowMaker {
  public:
@@ -151,9 +156,9 @@ class RowMaker {
                  : std::round(10 * static_cast<double>(row.totals.weight) / measured) / 10;
     });
     add_detail({"p50_latency", "p50", Fit::kOptional},
-               [](const RowFacts& row) { return optional_cell(row.distribution->percentile(50)); });
+               [](const RowFacts& row) { return percentile_cell(row, 50); });
     add_detail({"p99_latency", "p99", Fit::kOptional},
-               [](const RowFacts& row) { return optional_cell(row.distribution->percentile(99)); });
+               [](const RowFacts& row) { return percentile_cell(row, 99); });
   }
 
   void add_level_columns() {
@@ -211,6 +216,10 @@ class RowMaker {
     const std::span<const CallPath> paths = ranking().callers[place];
     const std::size_t shown = std::min(paths.size(), style_.call_paths);
     std::vector<table::Row> children;
+    if (style_.for_people && paths.size() == 1 &&
+        paths.front().functions.front() == access::kNoName) {
+      return children;
+    }
     for (const CallPath& path : paths.first(shown)) {
       children.push_back(child(path.totals, path_cell(path)));
     }

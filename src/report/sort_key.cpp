@@ -53,6 +53,15 @@ void code(KeyReader& reader, Batch batch, Values out) {
   reader.resolver().code_names(kind, batch, out);
 }
 
+void instructions(KeyReader& reader, Batch batch, Values out) {
+  code<Resolver::CodeName::kInstruction>(reader, batch, out);
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    if (reader.is_just_before_ip(batch[index])) {
+      out[index] = reader.just_before(static_cast<access::NameId>(out[index]));
+    }
+  }
+}
+
 void cache_lines(KeyReader& reader, Batch batch, Values out) {
   const std::uint64_t line = reader.features().architecture.starts_with("ppc") ? 128 : 64;
   std::ranges::transform(batch, out.begin(),
@@ -99,7 +108,7 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
      each<field<&Access::instruction_latency>>, kNotReported},
 
     {"sym", "Function", kName, kHistory, code<Resolver::CodeName::kFunction>, ""},
-    {"insn", "Instruction", kName, kHistory, code<Resolver::CodeName::kInstruction>, ""},
+    {"insn", "Instruction", kName, kHistory, instructions, ""},
     {"srcline", "Source line", kName, kHistory, code<Resolver::CodeName::kSourceLine>, ""},
     {"dso", "Binary", kName, kHistory, resolved<&Resolver::code_dsos>, ""},
 

@@ -64,6 +64,13 @@ class KeyReader {
   access::NamePool& names() const { return analysis_.names_; }
   const perfdata::Features& features() const { return analysis_.profile_.recording().features(); }
 
+  // A timer that could not tell what ran last has the address of the instruction that runs next.
+  bool is_just_before_ip(const access::Access& access) const {
+    return abi::DataSource::unpack(access.data_src).op == 0 &&
+           analysis_.profile_.events()[access.event].backend == "timer";
+  }
+  access::NameId just_before(access::NameId instruction);
+
   // These two are there under Needs::kHistory.
   access::Resolver& resolver() { return *resolver_; }
   const access::PageIndex& pages() const { return *analysis_.pages_; }
@@ -73,6 +80,7 @@ class KeyReader {
 
   Analysis& analysis_;
   Memo<SourceNames> sources_;
+  Memo<access::NameId> names_just_before_;
   std::optional<access::Resolver> resolver_;
 };
 

@@ -1,0 +1,2 @@
+add_executable(make_recording make_recording.cpp)
+target_link_libraries(make_recording PRIVATE test_support memprof_symbols)
