@@ -15,7 +15,7 @@ function(memprof_tests name)
     PROPERTIES TIMEOUT 120)
 endfunction()
 
-foreach(folder IN ITEMS support programs machines fake_kernel ${MEMPROF_MODULES} end_to_end benchmarks fuzz)
+foreach(folder IN ITEMS support programs machines fake_kernel ${MEMPROF_MODULES} simulated end_to_end benchmarks fuzz)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -33,8 +33,10 @@ void ProgramRun::publish_clock(abi::ControlPage& page) {
 
 bool ProgramRun::watches(const FakeEvent& event, Place place) const {
   const OpenCall& call = event.call;
-  const bool follows_task = call.pid == -1 || call.pid == static_cast<pid_t>(place.tid) ||
-                            (call.pid == static_cast<pid_t>(pid_) && call.attr.inherit);
+  const bool inherited = call.pid == static_cast<pid_t>(pid_) && call.attr.inherit &&
+                         !old_threads_.contains(place.tid);
+  const bool follows_task =
+      call.pid == -1 || call.pid == static_cast<pid_t>(place.tid) || inherited;
   return event.enabled && event.ring && follows_task &&
          (call.cpu == -1 || call.cpu == static_cast<int>(place.cpu));
 }
@@ -65,9 +67,12 @@ void ProgramRun::broadcast(Place place, bool (*wants)(const abi::EventAttr&),
 }
 
 void ProgramRun::start() {
-  const pid_t target = events_.empty() ? -1 : events_.begin()->second.call.pid;
-  pid_ = target > 0 ? static_cast<std::uint32_t>(target) : kPidOnWholeCpus;
-  threads_.insert(pid_);
+  for (const auto& [fd, event] : events_) {
+    old_threads_.insert(event.call.pid > 0 ? static_cast<std::uint32_t>(event.call.pid)
+                                           : kPidOnWholeCpus);
+  }
+  pid_ = old_threads_.empty() ? kPidOnWholeCpus : *old_threads_.begin();
+  threads_ = old_threads_;
   now_ns_ = 2 * kClockZeroNs;
   const Place place{.cpu = 0, .tid = pid_};
   broadcast(

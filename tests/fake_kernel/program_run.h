@@ -54,6 +54,7 @@ class ProgramRun {
   std::uint32_t pid_ = 0;
   std::uint64_t now_ns_ = 0;
   std::set<std::uint32_t> threads_;
+  std::set<std::uint32_t> old_threads_;  // there before the events were, and so inherit none
   std::map<std::uint32_t, std::uint32_t> tid_by_cpu_;
 };
 

@@ -1,0 +1,10 @@
+# The real commands, run in this process on the machines of tests/machines and the fake kernel.
+memprof_tests(simulated
+  SOURCES
+    describing_test.cpp
+    hardware_test.cpp
+    record_flags_test.cpp
+    simulation.cpp
+    spe_test.cpp
+  LIBRARIES memprof_cli test_fake_kernel nlohmann_json::nlohmann_json
+  NEEDS memprof)
