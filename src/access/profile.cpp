@@ -69,6 +69,8 @@ class alignas(128) BatchDecoder {
     access.mode = record.cpu_mode();
     access.clock = timed_ ? access.time : offset;
     access.data_src = (access.data_src & rule.kept_bits) | rule.added_bits;
+    // Power's way to say that it has no address.
+    access.addr = access.addr == ~std::uint64_t{0} ? 0 : access.addr;
     const bool is_access =
         rule.reported && !(rule.any_instruction && (access.data_src & kOpBits) == abi::kOpNone);
     counts_.not_memory += is_access ? 0 : 1;
