@@ -90,6 +90,17 @@ std::vector<perfdata::EventGroup> groups_of(const backend::EventPlan& plan) {
   return groups;
 }
 
+// The one MIDR in the file says how to read a trace's data sources, so it must be that of a core
+// which traces. The first CPU is often a small core with no SPE.
+std::string cpu_id_of(host::CpuIdentity cpu, const backend::EventPlan& plan) {
+  const backend::PlannedEvent& first = plan.events.front();
+  if (const auto midr = cpu.midr(first.cpus.front());
+      midr && first.role == backend::Role::kSpeTrace) {
+    cpu.midr_by_cpu = {{first.cpus.front(), *midr}};
+  }
+  return cpu.perf_data_cpuid();
+}
+
 }  // namespace
 
 perfdata::Features read_features(const backend::Machine& machine, const backend::EventPlan& plan) {
@@ -103,7 +114,7 @@ perfdata::Features read_features(const backend::Machine& machine, const backend:
       .kernel_release = machine.kernel_release,
       .architecture = std::string(host::architecture_name(pmus.cpu().architecture)),
       .cpu_description = pmus.cpu().model_name,
-      .cpu_id = pmus.cpu().perf_data_cpuid(),
+      .cpu_id = cpu_id_of(pmus.cpu(), plan),
       .nodes = read_nodes(pmus, physical),
       .groups = groups_of(plan)};
   read_cpu_places(pmus, features);
