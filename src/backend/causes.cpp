@@ -69,12 +69,13 @@ Refusal perf_events_closed(const Machine& machine, int error_number) {
         "sandbox such as gVisor or WSL 1",
         "record on a kernel that has them; sudo will not help"};
   }
-  if (user.seccomp) {
+  const bool denied = error_number == EACCES || error_number == EPERM;
+  if (user.seccomp && (denied || error_number == ENOSYS)) {
     return {"a seccomp filter blocks perf_event_open, as those of containers do by default",
             "start the container with `--cap-add PERFMON`, or with a seccomp profile that allows "
             "the call; sudo will not help in here"};
   }
-  if (error_number == EACCES || error_number == EPERM) {
+  if (denied) {
     return denied_by_policy("perf_event_open");
   }
   return {

@@ -6,9 +6,18 @@
 
 #include "memprof/backend/machine.h"
 #include "memprof/backend/refusal.h"
+#include "memprof/base/error.h"
 
 // The causes that more than one backend, or both a plan and a failed call, can run into.
 namespace memprof::backend {
+
+// This backend cannot serve the request, though another may. Any other Error ends the choice.
+class Refused : public Error {
+ public:
+  explicit Refused(const Refusal& refusal) : Error(refusal.cause, refusal.remedy) {}
+
+  Refusal refusal() const { return {what(), remedy()}; }
+};
 
 // The highest perf_event_paranoid at which any user may do each.
 inline constexpr int kParanoidForUser = 2;

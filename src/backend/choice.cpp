@@ -137,12 +137,16 @@ void drop_events_with_no_cpu(const Request& request, std::vector<Selection>& eve
   std::erase_if(events, has_no_cpu);
 }
 
-// With no `events`, plans the backend's own. Throws Refused.
-EventPlan make_plan(const Backend& backend, const Machine& machine, const Request& request,
-                    host::PerfSyscalls* kernel, std::vector<Selection> events = {}) {
+void require_present(const Backend& backend, const Machine& machine) {
   if (const auto refusal = backend.why_missing(machine)) {
     throw Refused(*refusal);
   }
+}
+
+// With no `events`, plans the backend's own. Throws Refused.
+EventPlan make_plan(const Backend& backend, const Machine& machine, const Request& request,
+                    host::PerfSyscalls* kernel, std::vector<Selection> events = {}) {
+  require_present(backend, machine);
   if (const auto refusal = missing_permission(machine, request)) {
     throw Refused(*refusal);
   }
@@ -205,29 +209,35 @@ Verdict judge(const Backend& backend, const Machine& machine, host::PerfSyscalls
   return verdict;
 }
 
+SamplingEvent describe_event(const Backend& backend, const Selection& event, const Machine& machine,
+                             host::PerfSyscalls* kernel) {
+  SamplingEvent entry{.backend = std::string(backend.name()),
+                      .name = event.name,
+                      .pmu = event.pmu != nullptr ? event.pmu->name : "software",
+                      .description = event.description};
+  try {
+    const EventPlan plan = make_plan(backend, machine, Request{}, kernel, {event});
+    entry.attr = plan.events.at(plan.events.front().role == Role::kCounts ? 1 : 0).attr;
+  } catch (const Refused& refused) {
+    event.encoding.apply_to(entry.attr.emplace());
+    entry.refusal = refused.refusal();
+  }
+  return entry;
+}
+
 void list_sampling_events(const Backend& backend, const Machine& machine,
                           host::PerfSyscalls* kernel, std::vector<SamplingEvent>& listed) {
-  const std::string name(backend.name());
-  if (const auto missing = backend.why_missing(machine)) {
+  try {
+    require_present(backend, machine);
+    for (const Selection& event : backend.own_events(machine, abi::AccessTypes::kBoth)) {
+      listed.push_back(describe_event(backend, event, machine, kernel));
+    }
+  } catch (const Refused& refused) {
+    const std::string name(backend.name());
     listed.push_back({.backend = name,
                       .name = name,
                       .description = fmt::format("The events of the {} backend", name),
-                      .refusal = missing});
-    return;
-  }
-  for (const Selection& event : backend.own_events(machine, abi::AccessTypes::kBoth)) {
-    SamplingEvent entry{.backend = name,
-                        .name = event.name,
-                        .pmu = event.pmu != nullptr ? event.pmu->name : "software",
-                        .description = event.description};
-    try {
-      const EventPlan plan = make_plan(backend, machine, Request{}, kernel, {event});
-      entry.attr = plan.events.at(plan.events.front().role == Role::kCounts ? 1 : 0).attr;
-    } catch (const Refused& refused) {
-      event.encoding.apply_to(entry.attr.emplace());
-      entry.refusal = refused.refusal();
-    }
-    listed.push_back(std::move(entry));
+                      .refusal = refused.refusal()});
   }
 }
 

@@ -6,22 +6,13 @@
 #include <string>
 #include <string_view>
 
+#include "causes.h"
 #include "memprof/backend/event_plan.h"
 #include "memprof/backend/machine.h"
-#include "memprof/backend/refusal.h"
 #include "memprof/backend/request.h"
-#include "memprof/base/error.h"
 #include "selection.h"
 
 namespace memprof::backend {
-
-// This backend cannot serve the request, though another may. Any other Error ends the choice.
-class Refused : public Error {
- public:
-  explicit Refused(const Refusal& refusal) : Error(refusal.cause, refusal.remedy) {}
-
-  Refusal refusal() const { return {what(), remedy()}; }
-};
 
 // As in perf mem, so that the two tools' reports can be compared.
 inline constexpr std::uint64_t kDefaultFrequencyHz = 4000;

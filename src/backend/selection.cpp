@@ -5,11 +5,24 @@
 
 #include <fmt/core.h>
 
+#include "causes.h"
+
 namespace memprof::backend {
 namespace {
 
 constexpr std::string_view kLoadAlias = "mem-loads";
 constexpr std::string_view kStoreAlias = "mem-stores";
+
+// The terms are ours or the driver's, so a failure is no fault of the request.
+pmu::Encoding encode_own(const pmu::Pmu& pmu, std::string_view terms) {
+  try {
+    return pmu::encode(pmu, terms);
+  } catch (const Error& error) {
+    throw Refused(
+        {fmt::format("sysfs does not say how to encode {}/{}/: {}", pmu.name, terms, error.what()),
+         "if this is a copy of a machine, copy the PMU's format and events folders whole"});
+  }
+}
 
 }  // namespace
 
@@ -39,13 +52,13 @@ void Selection::set_term(std::string_view term_name, std::uint64_t value) {
 
 bool Selection::is_alias(std::string_view alias) const {
   return pmu->find_alias(alias) != nullptr &&
-         pmu::encode(*pmu, alias).config[0] == encoding.config[0];
+         encode_own(*pmu, alias).config[0] == encoding.config[0];
 }
 
 Selection select_event(const pmu::Pmu& pmu, std::string_view terms, std::string description) {
   return {.name = fmt::format("{}/{}/", pmu.name, terms),
           .pmu = &pmu,
-          .encoding = pmu::encode(pmu, terms),
+          .encoding = encode_own(pmu, terms),
           .description = std::move(description)};
 }
 

@@ -36,6 +36,7 @@ struct Selection {
   bool is_alias(std::string_view alias) const;
 };
 
+// Throws Refused if sysfs lacks one of the terms.
 Selection select_event(const pmu::Pmu& pmu, std::string_view terms, std::string description);
 
 // Intel and Power both list a load event and a store event in sysfs, under the same two names.

@@ -160,6 +160,14 @@ TEST(Causes, AProcessorOrKernelWithoutTheEvents) {
   EXPECT_THAT(error_on(tree.remove("sys"), {.backend = "intel"}), HasSubstr("mount sysfs"));
 }
 
+TEST(Causes, ACopyThatLacksAFormatFileIsStillDescribed) {
+  MachineTree tree("skylake");
+  EXPECT_THAT(diagnosis(tree.remove("@cpu/format/ldlat"), "intel"),
+              AllOf(HasSubstr("how to encode cpu/mem-loads/"), HasSubstr("'ldlat'")));
+  EXPECT_EQ(plan_on(tree).backend, "timer");
+  EXPECT_EQ(sampling_events(read_machine(tree.paths())).size(), 2);
+}
+
 TEST(FailedOpen, NamesTheOneThingThatTheCallLacked) {
   const MachineTree tree("guest-without-pmu", User::kOrdinary);
   const Machine machine = read_machine(tree.paths());

@@ -121,6 +121,9 @@ ByteBuffer spe_record_of(const abi::EventAttr& attr, const FakeAccess& access,
                    .context_id = tid};
   if (access.op == FakeOp::kLoad) {
     sample.source = kSources.at(level_index(access));
+    // Each level further adds an event: L1 refill, last-level access, last-level miss.
+    constexpr std::array<std::uint16_t, 4> kEvents{0x16, 0x1e, 0x11e, 0x31e};
+    sample.events = kEvents.at(level_index(access));
   }
   if ((attr.config & 1) != 0) {
     sample.timestamp = ticks;

@@ -56,7 +56,7 @@ TEST(Spe, TheTraceGoesOnAfterItsBufferWasFull) {
   EXPECT_THAT(outcome.err, HasSubstr("truncated 2 times"));
   EXPECT_EQ(machine.counts("mem"),
             (SampleCounts{{"L1 hit", capacity}, {"L2 hit", capacity}, {"RAM hit", 9}}));
-  EXPECT_THAT(machine.run({"report", "-i", machine.file()}).out, HasSubstr("truncated"));
+  EXPECT_THAT(machine.run({"report", "-i", machine.file()}).out, HasSubstr("2 gaps"));
 }
 
 TEST(Spe, AnOrdinaryUserWithNoMemlockAllowanceStillRecords) {
