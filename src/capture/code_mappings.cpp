@@ -37,18 +37,23 @@ CodeMapping* CodeMappings::find(std::uint32_t pid, std::uint64_t address) {
   if (process == processes_.end()) {
     return nullptr;
   }
-  auto piece = process->second.pieces.upper_bound(address);
-  if (piece == process->second.pieces.begin() || address >= (--piece)->second.end) {
+  const Piece* piece = piece_at(process->second.pieces, address);
+  return piece == nullptr ? nullptr : piece->mapping.get();
+}
+
+CodeMappings::Piece* CodeMappings::piece_at(Pieces& pieces, std::uint64_t address) {
+  const auto next = pieces.upper_bound(address);
+  if (next == pieces.begin()) {
     return nullptr;
   }
-  return piece->second.mapping.get();
+  Piece& piece = std::prev(next)->second;
+  return address < piece.end ? &piece : nullptr;
 }
 
 void CodeMappings::split_at(Pieces& pieces, std::uint64_t address) {
-  auto piece = pieces.lower_bound(address);
-  if (piece != pieces.begin() && (--piece)->second.end > address) {
-    pieces.emplace(address, piece->second);
-    piece->second.end = address;
+  Piece* piece = piece_at(pieces, address);
+  if (piece != nullptr && pieces.try_emplace(address, *piece).second) {
+    piece->end = address;
   }
 }
 

@@ -22,9 +22,9 @@ Code from_words(std::initializer_list<std::uint32_t> words) {
 }
 
 std::vector<std::uint64_t> numbered_registers() {
-  std::vector<std::uint64_t> registers;
-  for (std::uint64_t slot = 0; slot < 33; ++slot) {
-    registers.push_back(0x10000 * (slot + 1));
+  std::vector<std::uint64_t> registers(33);
+  for (std::size_t slot = 0; slot < registers.size(); ++slot) {
+    registers[slot] = 0x10000 * (slot + 1);
   }
   return registers;
 }

@@ -20,6 +20,7 @@ uint8_t code[CODE_LENGTH];
 HOT_FUNCTION void interpret(void) {
   for (size_t pc = 0; pc < CODE_LENGTH; ++pc) {
     size_t cell = pc;
+    __asm__ volatile("" : "+r"(cell));  // or each case would start with a copy of its own
     switch (code[pc]) {
       case 0:
         STORE(10);

@@ -132,7 +132,11 @@ class SwitchFinder {
   // What a register may hold. One that was set further back, before a loop, could be any constant.
   std::span<const std::uint64_t> values_of(std::uint8_t holder, std::size_t position) const {
     auto constant = std::ranges::lower_bound(constants_, position, {}, &Constant::position);
-    while (constant != constants_.begin() && position - (--constant)->position <= kDispatchWords) {
+    while (constant != constants_.begin()) {
+      --constant;
+      if (position - constant->position > kDispatchWords) {
+        break;
+      }
       if (constant->holder == holder) {
         return {&constant->value, 1};
       }

@@ -159,7 +159,7 @@ std::vector<std::uint64_t> short_branches_to(std::uint64_t target, const CodeIma
   for (std::size_t i = 0; i + kLength <= code.size(); ++i) {
     const auto opcode = std::to_integer<unsigned>(code[i]);
     const bool is_branch = opcode == 0xeb || (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0;
-    const auto distance = static_cast<std::uint64_t>(load<std::int8_t>(&code[i + 1]));
+    const std::uint64_t distance = Field{.offset = 1, .size = 1}.value_in(Bytes(code).subspan(i));
     if (is_branch && start + i + kLength + distance == target) {
       sources.push_back(start + i);
     }
