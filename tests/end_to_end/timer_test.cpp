@@ -134,14 +134,12 @@ TEST_F(TimerOnKnownProgram, AStoreThatASwitchJumpedPastIsNotReported) {
   });
 }
 
-TEST_F(TimerOnKnownProgram, AskingForStoresLeavesOutLoads) {
-  profile("interpreter", "store");
+TEST_F(TimerOnKnownProgram, AskingForStoresLeavesOutLoadsButKeepsUpdates) {
+  profile("gather", "store");
+  EXPECT_TRUE(by_function["gather"].empty());
   if (kHostIsX86) {
-    EXPECT_FALSE(by_function["interpret"].empty());
-  }
-  for (const abi::Sample& sample : by_function["interpret"]) {
-    ASSERT_EQ(abi::DataSource::unpack(sample.data_src).op, abi::kOpStore);
-    ASSERT_FALSE(data["code"].holds(sample.addr));
+    profile("neighbours", "store");
+    EXPECT_GT(by_function["count_up"].size(), 100);
   }
 }
 
