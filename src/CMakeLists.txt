@@ -4,6 +4,8 @@ target_compile_options(memprof_warnings INTERFACE
   -Wnon-virtual-dtor -Woverloaded-virtual -Wimplicit-fallthrough -Wformat=2
   # Designated initializers leave members at their defaults on purpose.
   -Wno-missing-field-initializers
+  # g++ 12 sees an overlapping copy in every "text" + std::string (GCC bug 105329).
+  $<$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_LESS:$<CXX_COMPILER_VERSION>,13>>:-Wno-restrict>
   $<$<BOOL:${MEMPROF_WERROR}>:-Werror>)
 
 # One static library per module. USES names the modules that it builds on.
