@@ -2,6 +2,7 @@ memprof_module(backend
   SOURCES
     amd_ibs.cpp
     arm_spe.cpp
+    backend_list.cpp
     causes.cpp
     choice.cpp
     documents.cpp

@@ -1,99 +1,17 @@
 #include "memprof/backend/choice.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
-#include "backend.h"
+#include "backend_list.h"
 #include "causes.h"
-#include "memprof/base/text.h"
 #include "named_events.h"
 #include "trial.h"
 
 namespace memprof::backend {
 namespace {
-
-using Backends = std::vector<const Backend*>;
-
-// Best first.
-Backends all_backends() {
-  return {&intel_backend(), &amd_ibs_backend(), &arm_spe_backend(), &power_backend(),
-          &timer_backend()};
-}
-
-bool is_hardware(const Backend& backend) { return &backend != &timer_backend(); }
-
-// Null for a processor that has no hardware backend.
-const Backend* hardware_backend(const Machine& machine) {
-  for (const Backend* backend : all_backends()) {
-    if (is_hardware(*backend) && backend->suits(machine)) {
-      return backend;
-    }
-  }
-  return nullptr;
-}
-
-Refusal no_hardware_backend() {
-  return {"this processor is none of Intel, AMD, arm64 and Power, as far as /proc/cpuinfo tells",
-          "use --backend timer"};
-}
-
-const Backend& backend_named(const Machine& machine, const std::string& name) {
-  if (name == "hardware") {
-    const Backend* backend = hardware_backend(machine);
-    return backend != nullptr ? *backend : throw no_hardware_backend().error();
-  }
-  if (name == "probe") {
-    throw Error("this version of memprof has no probe backend",
-                "use --backend timer, which also needs no PMU");
-  }
-  std::vector<std::string> names{"auto", "hardware"};
-  for (const Backend* backend : all_backends()) {
-    if (backend->name() == name) {
-      return *backend;
-    }
-    names.emplace_back(backend->name());
-  }
-  const auto nearest = nearest_name(name, names);
-  throw UsageError(fmt::format("there is no backend '{}'", name),
-                   nearest ? fmt::format("did you mean '{}'?", *nearest)
-                           : fmt::format("choose one of {}", fmt::join(names, ", ")));
-}
-
-const Backend& backend_for_event(const Machine& machine, const Selection& event) {
-  if (event.pmu == nullptr) {
-    return timer_backend();
-  }
-  for (const Backend* backend : all_backends()) {
-    if (std::ranges::count(backend->pmus(machine), event.pmu) > 0) {
-      return *backend;
-    }
-  }
-  const Backend* hardware = hardware_backend(machine);
-  const auto missing = hardware != nullptr ? hardware->why_missing(machine) : std::nullopt;
-  if (missing && event.pmu->is_core) {
-    throw Error(fmt::format("cannot sample {}: {}", event.name, missing->cause), missing->remedy);
-  }
-  throw Error(fmt::format("PMU {} cannot sample memory accesses", event.pmu->name),
-              "`memprof list-events` shows the events that can; `memprof stat` counts the others");
-}
-
-// The events decide the backend, and must agree with each other and with --backend.
-const Backend& backend_for_events(const Machine& machine, const Request& request,
-                                  const std::vector<Selection>& events) {
-  const Backend& backend = request.backend == "auto" ? backend_for_event(machine, events.front())
-                                                     : backend_named(machine, request.backend);
-  for (const Selection& event : events) {
-    if (const Backend& own = backend_for_event(machine, event); &own != &backend) {
-      throw UsageError(fmt::format("event '{}' belongs to the {} backend, not to {}", event.name,
-                                   own.name(), backend.name()),
-                       "name the events of one backend, and leave out --backend");
-    }
-  }
-  return backend;
-}
 
 void check_request(const Machine& machine, const Request& request) {
   if (request.frequency_hz && request.period) {
@@ -245,6 +163,7 @@ void list_sampling_events(const Backend& backend, const Machine& machine,
 
 Choice choose_backend(const Machine& machine, const Request& request, host::PerfSyscalls* kernel) {
   check_request(machine, request);
+  require_hardware_for_its_events(machine, request);
   Request settled = request;
   std::vector<Selection> events = select_named_events(machine, settled);
   if (settled.backend == "auto" && settled.events.empty()) {

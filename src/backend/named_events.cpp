@@ -91,6 +91,9 @@ std::vector<Selection> select_named_events(const Machine& machine, Request& requ
   std::uint8_t tagged_ops = 0;
   for (const pmu::EventSpec& spec : all_specs(request.events)) {
     apply_modifiers(spec, request);
+    if (spec.text == "list") {
+      throw UsageError("-e list is perf's way to list events", "run `memprof list-events`");
+    }
     if (const auto* tag = std::ranges::find(kPerfMemTags, spec.head, &PerfMemTag::name);
         tag != kPerfMemTags.end() && spec.terms.empty()) {
       tagged_ops |= static_cast<std::uint8_t>(tag->types);

@@ -196,10 +196,29 @@ void PlanBuilder::add_tracking() {
   plan_.events.push_back(std::move(tracker));
 }
 
+// They write no samples, but perf script prints a field only if every event of the file has it.
+void PlanBuilder::give_silent_events_the_same_fields() {
+  const auto is_silent = [](const PlannedEvent& event) {
+    return event.role == Role::kCounts || event.role == Role::kTracks;
+  };
+  // In the file, the timer's registers have become an address and a data source.
+  const std::uint64_t fields =
+      (std::ranges::find_if_not(plan_.events, is_silent)->attr.sample_type &
+       ~abi::kSampleRegsUser) |
+      abi::kSampleAddr | abi::kSampleDataSrc;
+  for (PlannedEvent& event : plan_.events) {
+    if (is_silent(event)) {
+      event.attr.sample_type = fields;
+      event.attr.exclude_callchain_kernel = true;
+    }
+  }
+}
+
 EventPlan PlanBuilder::finish() && {
   settle_types();
   note_unsampled_cpus();
   add_tracking();
+  give_silent_events_the_same_fields();
   return std::move(plan_);
 }
 

@@ -68,6 +68,7 @@ class PlanBuilder {
   void settle_types();
   void note_unsampled_cpus();
   void add_tracking();
+  void give_silent_events_the_same_fields();
 
   const Machine& machine_;
   const Request& request_;

@@ -63,6 +63,13 @@ TEST(NamedEvents, PerfMemsShortNamesStandForTheBackendsOwn) {
               HasSubstr("no PMU"));
 }
 
+TEST(NamedEvents, OneThatTheMachineLacksGetsTheCause) {
+  for (const char* event : {"mem-loads", "cpu/mem-stores/P"}) {
+    EXPECT_THAT(error_on(MachineTree("guest-without-pmu"), {.events = {event}}),
+                HasSubstr("KVM guest no PMU"));
+  }
+}
+
 TEST(NamedEvents, AClockMeansTheTimer) {
   EXPECT_EQ(plan_of_events("skylake", "cpu-clock").backend, "timer");
 }
@@ -71,6 +78,7 @@ TEST(NamedEvents, ThoseThatCannotSampleMemoryAreRefused) {
   const MachineTree tree("skylake");
   const auto error_of = [&](const char* events) { return error_on(tree, {.events = {events}}); };
   EXPECT_THAT(error_of("page-faults"), HasSubstr("does not sample memory"));
+  EXPECT_THAT(error_of("list"), HasSubstr("run `memprof list-events`"));
   EXPECT_THAT(error_of("cycles"), HasSubstr("does not sample memory"));
   EXPECT_THAT(error_of("mem-lods"), HasSubstr("mem-loads"));
   EXPECT_THAT(error_of("mem-loads,cpu-clock"), HasSubstr("belongs to the timer backend"));

@@ -6,5 +6,6 @@ memprof_tests(simulated
     record_flags_test.cpp
     simulation.cpp
     spe_test.cpp
+    stock_perf_test.cpp
   LIBRARIES memprof_cli test_fake_kernel nlohmann_json::nlohmann_json
   NEEDS memprof)

@@ -1,8 +1,5 @@
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "memprof/base/text.h"
 #include "simulation.h"
 #include "support/spe_packets.h"
 
@@ -64,39 +61,6 @@ TEST(Spe, AnOrdinaryUserWithNoMemlockAllowanceStillRecords) {
   machine.kernel().machine().memlock_bytes = 0;
   EXPECT_EQ(machine.record({}, repeated(5, {})).status, 0);
   EXPECT_EQ(machine.counts("mem"), (SampleCounts{{"L1 hit", 5}}));
-}
-
-// perf 6.1 says "L1 or L1 hit" and "Local RAM or RAM hit". Later ones say what we do.
-SampleCounts levels_in_perfs_report(const std::string& report) {
-  SampleCounts counts;
-  for (const std::string_view line : split(report, '\n')) {
-    const std::vector<std::string_view> words = split(line, ' ');
-    if (!line.starts_with('#') && words.size() >= 3) {
-      const bool known = words.back() == "hit";
-      counts[known ? std::string(words[words.size() - 2]) + " hit" : "null"] +=
-          parse_unsigned(words[1]).value_or(0);
-    }
-  }
-  return counts;
-}
-
-TEST(Spe, StockPerfCountsEachLevelOfOurFileAsWeDo) {
-  if (!is_installed("perf") || run_program({"perf", "--version"}).status != 0) {
-    GTEST_SKIP() << "perf is not installed";
-  }
-  for (const User user : {User::kRoot, User::kOrdinary}) {
-    Simulation machine("neoverse-n1", user);
-    machine.kernel().queue_burst(threads_taking_turns());
-    machine.record({}, repeated(5, {.op = FakeOp::kStore, .cpu = 2},
-                                repeated(17, {.level = FakeLevel::kRam, .cpu = 3})));
-    const SampleCounts expected{
-        {"L1 hit", 4}, {"L2 hit", 8}, {"L3 hit", 12}, {"RAM hit", 17}, {"null", 5}};
-    EXPECT_EQ(machine.counts("mem"), expected);
-    // M asks for the memory samples alone; by default perf repeats each under several events.
-    const Outcome perf = run_program({"perf", "report", "-i", machine.file(), "--itrace=M",
-                                      "--mem-mode", "-n", "--stdio", "--sort=mem"});
-    EXPECT_EQ(levels_in_perfs_report(perf.out), expected) << perf.out << perf.err;
-  }
 }
 
 }  // namespace
