@@ -141,7 +141,7 @@ std::optional<std::string> OutputFile::withdraw() {
   if (is_stream() || !temporary_path_.empty()) {
     return std::nullopt;
   }
-  const std::string unfinished = path_ + kUnfinishedSuffix;
+  std::string unfinished = path_ + kUnfinishedSuffix;
   if (!displaced_previous_ || std::rename(path_.c_str(), unfinished.c_str()) != 0) {
     return name_;
   }

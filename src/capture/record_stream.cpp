@@ -139,7 +139,7 @@ void RecordStream::write_sample(abi::RecordView record) {
   const Source& source = source_of(record);
   const bool is_timer = source.role == backend::Role::kTimerTicks;
   abi::Sample sample;
-  if (!(is_timer || source.role == backend::Role::kSamples) ||
+  if ((!is_timer && source.role != backend::Role::kSamples) ||
       !source.in_ring.decode(record, sample)) {
     return;
   }

@@ -31,8 +31,8 @@ std::optional<std::uint64_t> unit_bytes(std::string_view unit, std::uint64_t pag
   }
   const std::size_t power = std::string_view("bkmg").find(unit.front());
   const std::string_view rest = unit.substr(1);
-  if (power == std::string_view::npos ||
-      !(rest.empty() || (power > 0 && (rest == "b" || rest == "ib")))) {
+  const bool well_spelled = rest.empty() || (power > 0 && (rest == "b" || rest == "ib"));
+  if (power == std::string_view::npos || !well_spelled) {
     return std::nullopt;
   }
   return std::uint64_t{1} << (10 * power);

@@ -6,6 +6,7 @@ memprof_tests(capture
   SOURCES
     background_rounds_test.cpp
     cpu_ring_test.cpp
+    machine_features_test.cpp
     mapped_build_ids_test.cpp
     open_events_test.cpp
     output_file_test.cpp

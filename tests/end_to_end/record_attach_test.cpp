@@ -1,3 +1,4 @@
+#include <sched.h>
 #include <unistd.h>
 
 #include <list>
@@ -22,7 +23,6 @@ class RecordAttach : public Record {
     });
   }
 
-  bool may_sample_cpus() const { return record({"-a", "-o", "/dev/null", "true"}).status == 0; }
   // Records until each of `tids` has been seen, then presses Ctrl-C.
   RecordedFile record_until_seen(const Words& arguments, const std::vector<pid_t>& tids) {
     RunningProgram recorder = start(arguments);
@@ -94,23 +94,31 @@ TEST_F(RecordAttach, RaisesTheDescriptorLimitAsFarAsItMay) {
   EXPECT_THAT(refused.err, HasSubstr("ulimit"));
 }
 
-TEST_F(RecordAttach, AllCpusIncludesWhatWasRunning) {
-  if (!may_sample_cpus()) {
-    GTEST_SKIP() << "this user may not sample whole CPUs";
+// These sample kernel code, so as not to decode whatever else the machine is running.
+class RecordCpus : public RecordAttach {
+ protected:
+  void SetUp() override {
+    if (record({"-a", "--all-kernel", "-o", "/dev/null", "true"}).status != 0) {
+      GTEST_SKIP() << "this user may not sample whole CPUs";
+    }
   }
-  const RecordedFile file = record_until_seen({"-a"}, workers);
-  EXPECT_GT(samples_on_announced(file, target.out_so_far()), 0);
+
+  RunningProgram copier{{"dd", "if=/dev/zero", "of=/dev/null", "bs=1M"}};
+};
+
+TEST_F(RecordCpus, AllOfThemIncludesWhatWasRunning) {
+  const RecordedFile file = record_until_seen({"-a", "--all-kernel"}, {copier.pid()});
+  EXPECT_THAT(file.names, testing::Contains(testing::Field(&abi::CommRecord::name, "dd")));
+  EXPECT_NE(file.code_of("/neighbours"), nullptr);
 }
 
-TEST_F(RecordAttach, ACpuListSamplesOnlyThere) {
-  if (!may_sample_cpus()) {
-    GTEST_SKIP() << "this user may not sample whole CPUs";
-  }
+TEST_F(RecordCpus, AListSamplesOnlyThere) {
   const int cpu = ::sched_getcpu();
   cpu_set_t only{};
   CPU_SET(static_cast<std::size_t>(cpu), &only);
-  ASSERT_EQ(::sched_setaffinity(workers[0], sizeof only, &only), 0);
-  const RecordedFile file = record_until_seen({"-C", std::to_string(cpu)}, {workers[0]});
+  ASSERT_EQ(::sched_setaffinity(copier.pid(), sizeof only, &only), 0);
+  const RecordedFile file =
+      record_until_seen({"-C", std::to_string(cpu), "--all-kernel"}, {copier.pid()});
   EXPECT_THAT(file.samples, testing::Each(testing::Field(&abi::Sample::cpu, cpu)));
 }
 

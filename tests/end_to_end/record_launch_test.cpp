@@ -89,6 +89,23 @@ TEST_F(RecordLaunch, ADelayHoldsBackSamplesButNotMappings) {
   });
 }
 
+TEST_F(RecordLaunch, TheKernelIsMappedOnlyWhenItIsSampled) {
+  const Outcome outcome = record({"--all-kernel", gather, "0"});
+  if (outcome.status != 0 || outcome.err.find("kptr_restrict") != std::string::npos) {
+    GTEST_SKIP() << outcome.err;
+  }
+  const RecordedFile file = recorded();
+  const abi::MmapRecord* kernel = file.code_of("[kernel.kallsyms]_text");
+  ASSERT_NE(kernel, nullptr);
+  EXPECT_EQ(kernel->build_id, symbols::kernel_build_id());
+  EXPECT_TRUE(std::ranges::any_of(file.samples, [&](const abi::Sample& sample) {
+    return sample.ip - kernel->start < kernel->length;
+  }));
+
+  ASSERT_EQ(record({"--all-user", "true"}).status, 0);
+  EXPECT_EQ(recorded().code_of("[kernel.kallsyms]_text"), nullptr);
+}
+
 TEST_F(RecordLaunch, PassesOnTheCommandsStatus) {
   EXPECT_EQ(record({"sh", "-c", "exit 7"}).status, 7);
   EXPECT_EQ(record({"sh", "-c", "kill -USR1 $$"}).status, 128 + SIGUSR1);

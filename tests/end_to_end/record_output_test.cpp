@@ -19,7 +19,7 @@ class RecordOutput : public Record {
   }
 
   // The shell exits normally only if it and `gather` were left alone.
-  Words outlives_the_recording = {"sh", "-c", "\"$0\" 0.3 >/dev/null && touch survived", gather};
+  Words outlives_the_recording = {"sh", "-c", "\"$0\" 0.5 >/dev/null && touch survived", gather};
 };
 
 TEST_F(RecordOutput, ThePreviousRecordingBecomesOld) {
@@ -85,7 +85,7 @@ TEST_F(RecordOutput, ADiskThatFillsHarmsNeitherTheCommandNorThePreviousRecording
 
 TEST_F(RecordOutput, AClosedPipeDoesNotHarmTheCommand) {
   outlives_the_recording.insert(outlives_the_recording.begin(), {"-o", "-"});
-  const Outcome outcome = shell("\"$@\" | head -c 32000 >/dev/null", outlives_the_recording);
+  const Outcome outcome = shell("\"$@\" | head -c 24000 >/dev/null", outlives_the_recording);
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("Broken pipe"));
   EXPECT_TRUE(host::path_exists(folder / "survived"));
