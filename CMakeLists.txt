@@ -11,6 +11,7 @@ endif()
 
 option(BUILD_TESTING "Build the tests" ON)
 option(MEMPROF_WERROR "Treat compiler warnings as errors" OFF)
+option(MEMPROF_FUZZ "Build the libFuzzer targets; tests/fuzz/run sets the flags that they need" OFF)
 
 include(GNUInstallDirs)
 

@@ -1,0 +1,16 @@
+if(NOT MEMPROF_FUZZ)
+  return()
+endif()
+
+function(memprof_fuzzer name)
+  add_executable(${name}_fuzzer ${name}_fuzzer.cpp)
+  target_link_libraries(${name}_fuzzer PRIVATE ${ARGN} memprof_warnings)
+  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+memprof_fuzzer(perfdata memprof_report memprof_render test_support)
+memprof_fuzzer(spe memprof_decode)
+memprof_fuzzer(event_string memprof_pmu test_machines)
+
+add_executable(write_seeds write_seeds.cpp)
+target_link_libraries(write_seeds PRIVATE memprof_decode test_support memprof_warnings)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+namespace memprof::fuzz {
+
+// Makes a broken promise a finding, as a crash is.
+inline void require(bool holds, const char* promise) {
+  if (!holds) {
+    fmt::print(stderr, "not true of this input: {}\n", promise);
+    std::abort();
+  }
+}
+
+}  // namespace memprof::fuzz

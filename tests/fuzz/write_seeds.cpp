@@ -1,0 +1,200 @@
+// write_seeds FOLDER: fills a folder under FOLDER with small valid inputs for each fuzzer.
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include "memprof/abi/trace_records.h"
+#include "memprof/decode/spe_metadata.h"
+#include "support/recording_builder.h"
+#include "support/spe_packets.h"
+
+namespace memprof::fuzz {
+namespace {
+
+using std::filesystem::path;
+using test::RecordingBuilder;
+
+constexpr std::uint32_t kPid = 100;
+constexpr std::uint32_t kChild = 200;
+constexpr std::uint32_t kSpePmuType = 9;
+constexpr std::uint64_t kCode = 0x400000;
+constexpr std::uint64_t kData = 0x7f0000000000;
+constexpr std::uint64_t kKernelCode = 0xffffffff81000000;
+
+constexpr auto kEventLists = std::to_array<std::string_view>({
+    "cycles:u,page-faults,r1cd:pp",
+    "{cpu_core/mem-loads-aux/,cpu_core/mem-loads,ldlat=50/pp}:u",
+    "cpu/event=0xd0,umask=0x81,cmask=2,inv,name='all loads'/kGHID",
+    "mem-loads/ldlat=4,period=1000/P",
+    "ibs_op/cnt_ctl=1,l3missonly,freq=99/",
+    "arm_spe/load_filter=1,min_latency=30,config1=0x2/",
+    "imx8_ddr0/axid-read,axi_id=0x8,axi_mask=0xf/,imx8mm_ddr.read_cycles",
+    "mem_load_retired.l3_miss,ls_dispatch.ld_dispatch",
+    "L1-dcache-load-misses,dTLB-stores:h",
+});
+
+void write_file(const path& file, Bytes bytes) {
+  std::ofstream(file, std::ios::binary)
+      .write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+}
+
+ByteBuffer spe_trace(std::uint8_t source) {
+  ByteBuffer trace;
+  test::append_spe_record(trace, {.pc = kCode,
+                                  .address = kData,
+                                  .physical_address = 0x8000000,
+                                  .latency = 90,
+                                  .source = source,
+                                  .context_id = kPid,
+                                  .timestamp = 50});
+  test::append_spe_record(trace, {.operation = test::SpeOperation::kStore,
+                                  .pc = kKernelCode,
+                                  .address = kData + 64,
+                                  .timestamp = 60});
+  test::append_spe_record(trace, {.operation = test::SpeOperation::kBranch, .pc = kCode + 4});
+  return trace;
+}
+
+void add_tasks(RecordingBuilder& builder) {
+  const auto map = [&](std::uint64_t start, std::uint32_t prot, const char* file) {
+    builder.mmap(2, {.pid = kPid, .start = start, .length = 0x2000, .prot = prot, .path = file});
+  };
+  builder.mmap(0, {.mode = abi::CpuMode::kKernel,
+                   .pid = abi::kAbsent,
+                   .start = kKernelCode,
+                   .length = 0x1000000,
+                   .path = "[kernel.kallsyms]_text"});
+  builder.comm(1, {.pid = kPid, .tid = kPid, .name = "app", .exec = true});
+  map(kCode, abi::kProtExecute, "/bin/app");
+  map(kCode + 0x1000, abi::kProtWrite, "//anon");
+  map(kData, abi::kProtWrite, "[heap]");
+  builder.fork({.pid = kChild, .parent_pid = kPid, .tid = kChild, .parent_tid = kPid, .time = 12});
+  builder.lost(13, 5);
+}
+
+void add_samples(RecordingBuilder& builder) {
+  const std::array chain{abi::kContextKernel, kKernelCode, abi::kContextUser, kCode, kCode + 64};
+  const std::array sources{test::kLoadFromL1, test::kLoadFromL3, test::kLoadFromRam,
+                           test::kStoreToL1};
+  for (std::uint32_t index = 0; index < sources.size(); ++index) {
+    const bool in_kernel = index == 1;
+    builder.sample({.ip = in_kernel ? kKernelCode : kCode + index,
+                    .pid = index < 2 ? kPid : kChild,
+                    .tid = index < 2 ? kPid : kChild,
+                    .time = 10 + index,
+                    .addr = index == 2 ? kCode + 0x1800 : kData + 64 * index,
+                    .cpu = index % 2,
+                    .period = 1000,
+                    .callchain = std::as_bytes(std::span(chain)),
+                    .weight = 40 * index,
+                    .data_src = sources.at(index),
+                    .phys_addr = 0x8000000},
+                   index == 3 ? builder.events.size() - 1 : 0,
+                   in_kernel ? abi::CpuMode::kKernel : abi::CpuMode::kUser);
+  }
+}
+
+void describe_everything(RecordingBuilder& builder) {
+  builder.features.command_line = {"memprof", "record"};
+  builder.features.memory_block_size = 0x8000000;
+  builder.features.nodes.back().memory_blocks = {1};
+  builder.features.pmu_names = {{4, "cpu"}};
+  builder.features.groups = {{.leader = 0, .size = 2}};
+  builder.features.build_ids = {{"/bin/app", "0123456789abcdef0123456789abcdef01234567"}};
+  builder.pages = {{.pid = kPid, .node = 1, .time = 10, .address = kData, .page_size = 4096}};
+}
+
+void sample_every_field(RecordingBuilder& builder) {
+  builder.events.front().attr.sample_type = (abi::kSampleWeightStruct - 1);
+  builder.events.front().attr.read_format = abi::kReadGroup | abi::kReadId;
+}
+
+void make_hybrid(RecordingBuilder& builder) {
+  builder.events = {test::memory_event("cpu_core/mem-loads/P", 0x1cd, 1),
+                    test::memory_event("cpu_atom/mem-loads/P", 0x5d0, 2)};
+  builder.events.back().attr.type = 10;
+  builder.features.pmu_names = {{4, "cpu_core"}, {10, "cpu_atom"}};
+}
+
+void make_timer(RecordingBuilder& builder) {
+  builder.events = {test::memory_event("cpu-clock", abi::kSoftwareCpuClock, 1)};
+  builder.events.front().attr.type = abi::kTypeSoftware;
+  builder.settings.backend = "timer";
+  builder.counts = {.filtered = 3, .no_address = {{"overwritten", 2}}};
+}
+
+void make_spe(RecordingBuilder& builder) {
+  builder.events = {test::memory_event("arm_spe_0/load_filter=1/", 0, 1)};
+  builder.events.front().attr.type = kSpePmuType;
+  builder.features.cpu_id = "0x00000000410fd0c0";
+  builder.settings.backend = "arm-spe";
+  ByteBuffer& out = builder.records;
+  abi::encode_auxtrace_info(out, decode::spe_auxtrace_info(kSpePmuType, true));
+  abi::encode_time_conversion(out, {});
+  abi::encode_record(out, abi::RecordType::kSwitchCpuWide, 0, [&] {
+    out.put(std::array{kChild, kChild});
+    abi::SampleLayout(builder.events.front().attr).encode_trailer(out, {kPid, kPid, 5, 1, 0});
+  });
+  const ByteBuffer trace = spe_trace(test::kSpeFromRam);
+  abi::encode_record(out, abi::RecordType::kAuxtrace, 0,
+                     [&] { out.put(abi::AuxtraceRecord{.size = trace.size()}); });
+  out.append(trace.bytes());
+}
+
+void write_recordings(const path& folder) {
+  const std::array scenarios{describe_everything, sample_every_field, make_hybrid, make_timer,
+                             make_spe};
+  for (std::size_t index = 0; index < scenarios.size(); ++index) {
+    RecordingBuilder builder;
+    scenarios.at(index)(builder);
+    add_tasks(builder);
+    add_samples(builder);
+    builder.write(folder / fmt::format("{}-file", index));
+    builder.options.pipe = true;
+    builder.write(folder / fmt::format("{}-pipe", index));
+    if (index == 0) {
+      builder.options.compress = true;
+      builder.write(folder / "zstd");
+    }
+  }
+}
+
+void write_traces(const path& folder) {
+  for (const std::uint8_t source : {test::kSpeFromL1, test::kSpeFromPeerCore, test::kSpeFromRam}) {
+    ByteBuffer input;
+    input.put(std::array<std::uint8_t, 2>{source, 23});
+    input.append(spe_trace(source).bytes());
+    write_file(folder / std::to_string(source), input.bytes());
+  }
+}
+
+void write_event_lists(const path& folder) {
+  for (std::size_t index = 0; index < kEventLists.size(); ++index) {
+    write_file(folder / std::to_string(index), std::as_bytes(std::span(kEventLists.at(index))));
+  }
+}
+
+path made(const path& folder) {
+  std::filesystem::create_directories(folder);
+  return folder;
+}
+
+}  // namespace
+}  // namespace memprof::fuzz
+
+int main(int argc, char** argv) {
+  using namespace memprof::fuzz;
+  if (argc != 2) {
+    fmt::print(stderr, "usage: write_seeds FOLDER\n");
+    return 2;
+  }
+  const path folder = argv[1];
+  write_recordings(made(folder / "perfdata"));
+  write_traces(made(folder / "spe"));
+  write_event_lists(made(folder / "event_string"));
+  return 0;
+}
