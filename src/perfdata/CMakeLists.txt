@@ -10,6 +10,7 @@ memprof_module(perfdata
     input_file.cpp
     note_codec.cpp
     parallel_scan.cpp
+    prologue.cpp
     record_reader.cpp
     recording.cpp
     writer.cpp

@@ -25,18 +25,23 @@ struct Description {
   Notes notes;
   Section data;  // the part that the file really has
   bool is_pipe = false;
-  bool cut = false;         // the file is shorter than its header says
+  bool compressed = false;
+  bool has_parts = false;   // its samples are in numbered files beside it
+  bool cut = false;         // the file is shorter than it says
   bool unfinished = false;  // the recorder never completed the header
   std::vector<std::string> warnings;
 };
 
 // Reads the header, the attributes and the feature sections. Throws Error.
 Description read_file_header(const InputFile& file);
+// Takes in the records that precede the first sample. Throws Error.
+void read_prologue(const InputFile& file, Description& description);
 // Takes in an ATTR record, which is how a pipe gives its events. False if it is malformed.
 bool read_attr_record(abi::RecordView record, Description& description);
 
 // Features that memprof has no use for are passed over. False if the payload is malformed.
 bool read_feature(std::uint64_t bit, Bytes payload, Description& description);
+std::string bad_feature_warning(const InputFile& file, std::uint64_t offset, std::uint64_t bit);
 
 // For a file that has lost or never had the names of its events.
 std::string default_event_name(const abi::EventAttr& attr, const Features& features);

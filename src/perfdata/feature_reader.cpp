@@ -2,6 +2,8 @@
 #include <bit>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "description.h"
 #include "memprof/abi/task_records.h"
 #include "note_codec.h"
@@ -116,6 +118,16 @@ bool read_memory_topology(ByteCursor& cursor, Features& features) {
   return true;
 }
 
+void read_groups(ByteCursor& cursor, Features& features) {
+  features.groups.clear();
+  read_list(cursor, [&] {
+    read_string(cursor);
+    if (const auto group = cursor.read<EventGroup>(); cursor.ok()) {
+      features.groups.push_back(group);
+    }
+  });
+}
+
 void read_pmu_caps(ByteCursor& cursor, Notes& notes) {
   read_list(cursor, [&] {
     const Pairs caps = read_pairs(cursor);
@@ -156,11 +168,7 @@ bool read_payload(Feature feature, ByteCursor& cursor, Description& description)
       });
       break;
     case Feature::kGroups:
-      features.groups.clear();
-      read_list(cursor, [&] {
-        read_string(cursor);
-        features.groups.push_back(cursor.read<EventGroup>());
-      });
+      read_groups(cursor, features);
       break;
     case Feature::kPmuCaps:
       read_pmu_caps(cursor, description.notes);
@@ -180,8 +188,15 @@ bool read_payload(Feature feature, ByteCursor& cursor, Description& description)
 bool read_feature(std::uint64_t bit, Bytes payload, Description& description) {
   ByteCursor cursor(payload);
   // perf leaves a feature empty where it had nothing to say.
-  return bit >= kFeatureBits || payload.empty() ||
+  return payload.empty() ||
          (read_payload(static_cast<Feature>(bit), cursor, description) && cursor.ok());
+}
+
+std::string bad_feature_warning(const InputFile& file, std::uint64_t offset, std::uint64_t bit) {
+  return fmt::format(
+      "{} is damaged at byte {}: feature {} is malformed or past a limit, so part of its "
+      "description is lost",
+      file.name(), offset, bit);
 }
 
 }  // namespace memprof::perfdata

@@ -60,6 +60,7 @@ enum class Feature : std::uint32_t {
   kGroups = 17,
   kTraceIndex = 18,
   kMemoryTopology = 22,
+  kFolder = 24,
   kCompression = 27,
   kPmuCaps = 31,
 };

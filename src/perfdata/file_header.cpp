@@ -8,6 +8,8 @@
 namespace memprof::perfdata {
 namespace {
 
+constexpr std::uint64_t kShortestAttr = abi::kOldestAttrSize + sizeof(Section);
+
 // Older attributes are shorter, and newer ones have fields that memprof does not use.
 abi::EventAttr attr_from(Bytes bytes) {
   abi::EventAttr attr;
@@ -23,7 +25,8 @@ std::vector<std::uint64_t> ids_from(Bytes bytes) {
 }
 
 FileHeader checked_header(const InputFile& file) {
-  FileHeader header{.magic = 0};
+  // It starts with the right magic, so a file that ends inside its own counts as cut.
+  FileHeader header;
   const std::size_t got = file.read(0, std::as_writable_bytes(std::span(&header, 1)));
   if (got == 0) {
     throw Error(fmt::format("{} is empty", file.name()), "see whether the recorder started");
@@ -49,9 +52,10 @@ FileHeader checked_header(const InputFile& file) {
 
 std::vector<Event> read_events(const InputFile& file, const FileHeader& header) {
   const std::uint64_t entry_size = header.attr_entry_size;
-  if (entry_size < abi::kOldestAttrSize + sizeof(Section) || entry_size > kLongestAttr) {
+  if (entry_size < kShortestAttr || entry_size > kLongestAttr) {
     throw file.damage(offsetof(FileHeader, attr_entry_size),
-                      fmt::format("an event is said to take {} bytes", entry_size));
+                      fmt::format("an event is said to take {} bytes, and the limit is {} to {}",
+                                  entry_size, kShortestAttr, kLongestAttr));
   }
   const std::uint64_t count = header.attrs.size / entry_size;
   if (count == 0 || count > kMostEvents) {
@@ -70,9 +74,13 @@ std::vector<Event> read_events(const InputFile& file, const FileHeader& header) 
     ByteCursor cursor(entry);
     const Bytes attr = cursor.take(entry_size - sizeof(Section));
     const auto ids = cursor.read<Section>();
-    if (!cursor.ok() || !ids.within(file.size()) || ids.size > id_bytes_left) {
-      throw file.damage(offset, fmt::format("an event's ids are outside the file, or more than {}",
+    if (ids.size > id_bytes_left) {
+      throw file.damage(offset, fmt::format("the events claim more ids than the file has room for, "
+                                            "or than the limit of {}",
                                             kMostEventIds));
+    }
+    if (!cursor.ok() || !ids.within(file.size())) {
+      throw file.damage(offset, "an event's ids are outside the file");
     }
     id_bytes_left -= ids.size;
     events.push_back({.attr = attr_from(attr), .ids = ids_from(file.read(ids))});
@@ -98,8 +106,7 @@ void read_feature_sections(const InputFile& file, const FileHeader& header,
     entry += sizeof section;
     if (bit <= static_cast<std::uint32_t>(Feature::kPmuCaps) &&
         (section.size > kLongestFeature || !read_feature(bit, file.read(section), description))) {
-      description.warnings.push_back(fmt::format("{} is damaged at byte {}: feature {} is not used",
-                                                 file.name(), section.offset, bit));
+      description.warnings.push_back(bad_feature_warning(file, section.offset, bit));
     }
   }
 }
@@ -114,10 +121,12 @@ Description read_file_header(const InputFile& file) {
   if (header.data.offset < sizeof header) {
     throw file.damage(offsetof(FileHeader, data), "the data is said to start inside the header");
   }
-  Description description{.events = read_events(file, header),
-                          .data = header.data,
-                          .cut = !header.data.within(file.size()),
-                          .unfinished = header.data.size == 0};
+  Description description{
+      .events = read_events(file, header),
+      .data = header.data,
+      .has_parts = header.has_feature(static_cast<std::uint32_t>(Feature::kFolder)),
+      .cut = !header.data.within(file.size()),
+      .unfinished = header.data.size == 0};
   if (description.cut || description.unfinished) {
     const std::uint64_t start = std::min(header.data.offset, file.size());
     description.data = {start, file.size() - start};
@@ -133,7 +142,7 @@ bool read_attr_record(abi::RecordView record, Description& description) {
   const std::uint32_t size = std::max(fields.read<std::uint32_t>(), abi::kOldestAttrSize);
   ByteCursor cursor(record.body());
   const Bytes attr = cursor.take(size);
-  if (!cursor.ok() || description.events.size() == kMostEvents) {
+  if (!cursor.ok()) {
     return false;
   }
   description.events.push_back({.attr = attr_from(attr), .ids = ids_from(cursor.rest())});

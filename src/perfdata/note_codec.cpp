@@ -17,7 +17,13 @@ constexpr std::size_t kPagesPerNote = 2000;
 constexpr std::string_view kDirectionKey = "direction.";
 constexpr std::string_view kNoAddressKey = "no_address.";
 
-enum class NoteKind : std::uint32_t { kSettings = 1, kCounts = 2, kPages = 3, kFeature = 4 };
+enum class NoteKind : std::uint32_t {
+  kSettings = 1,
+  kCounts = 2,
+  kPages = 3,
+  kFeature = 4,
+  kEnd = 5
+};
 
 struct NoteHeader {
   std::uint64_t magic = kNoteMagic;
@@ -39,6 +45,14 @@ void encode_note(ByteBuffer& out, NoteKind kind, WritePayload write_payload) {
     out.put(NoteHeader{.kind = kind});
     write_payload();
   });
+}
+
+void check_version(std::uint64_t version) {
+  if (version > kNotesVersion) {
+    throw Error(fmt::format("the recording has format version {}, and this memprof reads up to {}",
+                            version, kNotesVersion),
+                "use a newer memprof");
+  }
 }
 
 abi::AccessTypes types_from(std::string_view text) {
@@ -97,7 +111,9 @@ Pairs settings_pairs(const CaptureSettings& settings) {
 CaptureSettings settings_from(const Pairs& pairs) {
   CaptureSettings settings;
   for (const auto& [key, value] : pairs) {
-    if (key == "backend") {
+    if (key == "version") {
+      check_version(parse_unsigned(value).value_or(0));
+    } else if (key == "backend") {
       settings.backend = value;
     } else if (key == "types") {
       settings.types = types_from(value);
@@ -151,6 +167,19 @@ void encode_feature_note(ByteBuffer& out, Feature feature, Bytes payload) {
   }
 }
 
+void encode_end_note(ByteBuffer& out) {
+  encode_note(out, NoteKind::kEnd, [] {});
+}
+
+bool is_end_note(Bytes bytes) {
+  static_assert(kEndNoteSize == sizeof(abi::RecordHeader) + sizeof(NoteHeader));
+  ByteCursor cursor(bytes);
+  const auto record = cursor.read<abi::RecordHeader>();
+  const auto note = cursor.read<NoteHeader>();
+  return cursor.ok() && record.type == abi::RecordType::kMemprofNote && note.magic == kNoteMagic &&
+         note.kind == NoteKind::kEnd;
+}
+
 std::optional<Bytes> feature_in_note(abi::RecordView record) {
   ByteCursor cursor(record.body());
   const auto header = cursor.read<NoteHeader>();
@@ -166,11 +195,7 @@ bool read_note(abi::RecordView record, Notes& notes) {
   if (!cursor.ok() || header.magic != kNoteMagic) {
     return true;
   }
-  if (header.version > kNotesVersion) {
-    throw Error(fmt::format("the recording has format version {}, and this memprof reads up to {}",
-                            header.version, kNotesVersion),
-                "use a newer memprof");
-  }
+  check_version(header.version);
   if (header.kind == NoteKind::kSettings) {
     notes.settings = settings_from(read_pairs(cursor));
   } else if (header.kind == NoteKind::kCounts) {

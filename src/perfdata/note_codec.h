@@ -19,6 +19,7 @@ void put_pairs(ByteBuffer& out, const Pairs& pairs);
 Pairs read_pairs(ByteCursor& cursor);
 
 Pairs settings_pairs(const CaptureSettings& settings);
+// Throws Error for a version that is newer than kNotesVersion.
 CaptureSettings settings_from(const Pairs& pairs);
 
 void encode_settings_note(ByteBuffer& out, const CaptureSettings& settings);
@@ -27,6 +28,10 @@ void encode_pages_notes(ByteBuffer& out, std::span<const PageFacts> pages);
 // A copy of a feature section that outlives a killed recorder. One too long for a record is left
 // out.
 void encode_feature_note(ByteBuffer& out, Feature feature, Bytes payload);
+// The last record of a finished pipe.
+void encode_end_note(ByteBuffer& out);
+inline constexpr std::size_t kEndNoteSize = 24;
+bool is_end_note(Bytes bytes);
 
 // The body of a FEATURE record, if `record` is a feature note.
 std::optional<Bytes> feature_in_note(abi::RecordView record);

@@ -54,12 +54,10 @@ std::optional<abi::RecordView> RecordReader::next() {
     return std::nullopt;
   }
   const abi::RecordView record(rest.first(header.size));
-  const Section payload{at + header.size, payload_after(record)};
-  if (!payload.within(end_)) {
-    return std::nullopt;
-  }
+  const std::uint64_t promised = payload_after(record);
   offset_ = at;
-  payload_ = payload;
+  payload_ = {at + header.size, std::min(promised, end_ - at - header.size)};
+  payload_cut_ = payload_.size != promised;
   return record;
 }
 

@@ -22,17 +22,18 @@ class RecordReader {
   // Valid until the next call. Nothing at the end, or at a record that is cut. Throws Error.
   std::optional<abi::RecordView> next();
 
-  // Of the last record given.
+  // Of the last record given. The payload is as much of it as the data has.
   std::uint64_t offset() const { return offset_; }
   Section payload() const { return payload_; }
 
-  bool at_end() const { return payload_.offset + payload_.size == end_; }
+  bool at_end() const { return !payload_cut_ && payload_.offset + payload_.size == end_; }
 
  private:
   const InputFile& file_;
   std::uint64_t end_;
   std::uint64_t offset_ = 0;
   Section payload_;
+  bool payload_cut_ = false;
   std::uint64_t window_offset_ = 0;
   std::vector<std::byte> window_;
 };

@@ -1,89 +1,65 @@
 #include "memprof/perfdata/recording.h"
 
-#include <algorithm>
 #include <filesystem>
+#include <map>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "description.h"
 #include "inflate.h"
-#include "note_codec.h"
+#include "memprof/base/text.h"
 #include "parallel_scan.h"
-#include "record_reader.h"
 
 namespace memprof::perfdata {
 namespace {
 
-using abi::RecordType;
-
-constexpr std::uint64_t kUpdateEventName = 2;
-
-bool read_feature_record(Bytes body, Description& description) {
-  ByteCursor cursor(body);
-  const auto bit = cursor.read<std::uint64_t>();
-  return cursor.ok() && read_feature(bit, cursor.rest(), description);
+std::string cut_warning(const std::string& name, std::uint64_t size) {
+  return fmt::format("{} is cut short at byte {}. Every whole sample before that is used", name,
+                     size);
 }
 
-void read_event_update(abi::RecordView record, std::vector<Event>& events) {
-  ByteCursor cursor(record.body());
-  if (cursor.read<std::uint64_t>() != kUpdateEventName) {
-    return;
-  }
-  const auto id = cursor.read<std::uint64_t>();
-  for (Event& event : events) {
-    if (!event.ids.empty() && event.ids.front() == id) {
-      event.name = text_before_nul(cursor.rest());
-    }
-  }
-}
-
-// False if the record is malformed.
-bool read_prologue_record(abi::RecordView record, Description& description) {
-  switch (record.type()) {
-    case RecordType::kAttr:
-      return !description.is_pipe || read_attr_record(record, description);
-    case RecordType::kFeature:
-      return read_feature_record(record.body(), description);
-    case RecordType::kBuildId:
-      return read_feature(static_cast<std::uint64_t>(Feature::kBuildIds), record.bytes(),
-                          description);
-    case RecordType::kEventUpdate:
-      read_event_update(record, description.events);
-      return true;
-    case RecordType::kMemprofNote: {
-      const auto feature = feature_in_note(record);
-      return read_note(record, description.notes) &&
-             (!feature || read_feature_record(*feature, description));
-    }
-    default:
-      return true;
-  }
-}
-
-// Takes in what precedes the first sample. True if the samples are compressed.
-bool read_prologue(const InputFile& file, Description& description) {
-  RecordReader reader(file, description.data);
-  for (auto record = reader.next(); record && record->type() != RecordType::kSample;
-       record = reader.next()) {
-    if (is_compressed(*record)) {
-      return true;
-    }
-    if (!read_prologue_record(*record, description)) {
-      throw file.damage(reader.offset(), "the description of the recording is malformed");
-    }
-  }
-  return false;
+Error missing_part(const std::string& first, std::size_t number) {
+  return {fmt::format("{} has its samples in numbered files, and there is no {}.{}", first, first,
+                      number),
+          "copy the whole folder that 'perf record --threads' wrote, and name it with -i"};
 }
 
 // `perf record --threads` writes a folder: "data" describes the records in "data.0" and so on.
-std::vector<std::string> numbered_parts(const std::string& first) {
-  std::vector<std::string> parts;
+std::vector<std::string> numbered_parts(const std::filesystem::path& first) {
+  const std::string prefix = first.filename().string() + '.';
+  std::map<std::uint64_t, std::string> by_number;
   std::error_code ignored;
-  while (std::filesystem::exists(fmt::format("{}.{}", first, parts.size()), ignored)) {
-    parts.push_back(fmt::format("{}.{}", first, parts.size()));
+  for (const auto& entry :
+       std::filesystem::directory_iterator(first.parent_path() / ".", ignored)) {
+    const std::string name = entry.path().filename();
+    if (const auto number =
+            name.starts_with(prefix) ? parse_unsigned(name.substr(prefix.size())) : std::nullopt) {
+      by_number[*number] = first.parent_path() / name;
+    }
+  }
+  std::vector<std::string> parts;
+  for (const auto& [number, path] : by_number) {
+    if (number != parts.size()) {
+      throw missing_part(first, parts.size());
+    }
+    parts.push_back(path);
   }
   return parts;
+}
+
+void complete_events(const InputFile& file, Description& description) {
+  if (description.events.empty()) {
+    throw file.damage(description.data.offset, "no event is described before the samples");
+  }
+  if (!EventSet::distinguishable(description.events)) {
+    throw file.damage(description.data.offset, "the samples do not say which event they are of");
+  }
+  for (Event& event : description.events) {
+    if (event.name.empty()) {
+      event.name = default_event_name(event.attr, description.features);
+    }
+  }
 }
 
 }  // namespace
@@ -98,30 +74,29 @@ struct Recording::Contents {
 Recording::Recording(const std::string& path, const Progress& progress) {
   std::error_code ignored;
   const bool is_folder = path != "-" && std::filesystem::exists(path + "/data", ignored);
-  InputFile file = InputFile::open(is_folder ? path + "/data" : path, progress);
+  const std::string first = is_folder ? path + "/data" : path;
+  InputFile file = InputFile::open(first, progress);
   Description description = read_file_header(file);
-  const bool compressed = read_prologue(file, description);
-  if (description.events.empty()) {
-    throw file.damage(description.data.offset, "no event is described before the samples");
-  }
-  if (!EventSet::distinguishable(description.events)) {
-    throw file.damage(description.data.offset, "the samples do not say which event they are of");
-  }
-  for (Event& event : description.events) {
-    event.name =
-        event.name.empty() ? default_event_name(event.attr, description.features) : event.name;
-  }
+  read_prologue(file, description);
+  complete_events(file, description);
   event_set_.emplace(description.events);
 
   std::string name = file.name();
   const std::uint64_t stored_size = file.size();
-  const auto parts = is_folder ? numbered_parts(path + "/data") : std::vector<std::string>();
-  if (compressed || !parts.empty()) {
+  const auto parts =
+      is_folder || description.has_parts ? numbered_parts(first) : std::vector<std::string>();
+  if (description.has_parts && parts.empty()) {
+    throw missing_part(name, 0);
+  }
+  if (description.compressed || !parts.empty()) {
     InputFile plain = InputFile::temporary("the inflated data of " + name);
     description.cut |= !append_inflated(file, description.data, plain, progress);
     for (const std::string& part_path : parts) {
       const InputFile part = InputFile::open(part_path, progress);
-      description.cut |= !append_inflated(part, {0, part.size()}, plain, progress);
+      // The parts of a killed recorder are expected to end anywhere.
+      if (!append_inflated(part, {0, part.size()}, plain, progress) && !description.unfinished) {
+        description.warnings.push_back(cut_warning(part.name(), part.size()));
+      }
     }
     description.data = {0, plain.size()};
     file = std::move(plain);
@@ -161,9 +136,7 @@ std::vector<std::string> Recording::warnings(const ScanResult& scanned) const {
         "up to byte {} is used",
         name(), contents_->stored_size));
   } else if (description.cut || scanned.end != description.data.offset + description.data.size) {
-    warnings.push_back(
-        fmt::format("{} is cut short at byte {}. Every whole sample before that is used", name(),
-                    contents_->stored_size));
+    warnings.push_back(cut_warning(name(), contents_->stored_size));
   }
   return warnings;
 }

@@ -76,6 +76,7 @@ void Writer::write_file_prologue() {
 void Writer::write_pipe_prologue() {
   ByteBuffer out;
   out.put(std::array{kMagic, kPipeHeaderSize});
+  encode_settings_note(out, settings_);
   for (const Event& event : events_) {
     const Bytes ids = std::as_bytes(std::span(event.ids));
     if (ids.size() > kLongestPayload) {
@@ -104,7 +105,6 @@ void Writer::write_pipe_prologue() {
   if (build_ids) {
     out.append(build_ids.mapped().bytes());
   }
-  encode_settings_note(out, settings_);
   emit(out.bytes());
 }
 
@@ -144,6 +144,9 @@ void Writer::end_round() {
 void Writer::finish() {
   flush();
   if (options_.pipe) {
+    ByteBuffer out;
+    encode_end_note(out);
+    emit(out.bytes());
     return;
   }
   // In two steps, so that the header is true at every moment.
