@@ -78,6 +78,7 @@ Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
       files_(timeline_.files().size()),
       unmapped_{nullptr, names.hint("[unmapped]"), names.hint("in no known mapping")},
       unmapped_in_kernel_{&kernel_, names.name("[kernel]"), names.hint("in [kernel]")},
+      jit_{nullptr, names.name("[JIT]"), names.hint("in [JIT]")},
       guest_{nullptr, names.name("[guest]"), names.hint("in [guest]")} {
   for (const Mapping& mapping : timeline_.mappings()) {
     if (files_[mapping.file].dso == kNoName) {
@@ -165,7 +166,8 @@ Region Attribution::code_region(std::uint64_t owner, std::uint64_t address, std:
   const Mapping& mapping = timeline_.mappings()[found.index];
   const FileFacts& file = files_[mapping.file];
   if (file.module == nullptr) {
-    return {found.addresses, found.times, &jit_code(pid), 0, names_.name("[JIT]"), file.hint};
+    const FileFacts& shown = is_anonymous(timeline_.files()[mapping.file].path) ? jit_ : file;
+    return {found.addresses, found.times, &jit_code(pid), 0, shown.dso, shown.hint};
   }
   return {found.addresses, found.times, file.module, mapping.start - mapping.file_offset,
           file.dso,        file.hint};

@@ -74,7 +74,7 @@ NameId Module::function(std::uint64_t place) {
       return names_.hint(fmt::format("{}+{:#x}", source_.name, bounds->start));
     }
   }
-  return names_.hint("in " + source_.name);
+  return kNoName;
 }
 
 NameId Module::instruction(std::uint64_t place) {
@@ -104,8 +104,9 @@ NameId Module::source_line(std::uint64_t place) {
   if (!text.empty()) {
     return names_.name(std::move(text));
   }
-  const Name& where = names_[function(place)];
-  return names_.hint(where.is_hint ? where.text : "in " + where.text);
+  const NameId where = function(place);
+  return where == kNoName || names_[where].is_hint ? where
+                                                   : names_.hint("in " + names_[where].text);
 }
 
 NameId Module::variable(std::uint64_t address) {

@@ -77,11 +77,12 @@ inline NameId Resolver::code_name(CodeName kind, const Region& region, std::uint
     return region.hint;
   }
   const std::uint64_t place = address - region.shift;
-  return memo(kind, *region.module).get(place, [&] {
+  const NameId name = memo(kind, *region.module).get(place, [&] {
     return kind == CodeName::kFunction      ? region.module->function(place)
            : kind == CodeName::kInstruction ? region.module->instruction(place)
                                             : region.module->source_line(place);
   });
+  return name != kNoName ? name : region.hint;
 }
 
 void Resolver::code_names(CodeName kind, Batch batch, Column out) {

@@ -84,8 +84,11 @@ std::vector<std::string> operands_of(std::vector<std::string> rest, std::span<co
     }
   }
   if (help.operands.empty() && !rest.empty()) {
-    throw UsageError(fmt::format("{} takes options only, and '{}' is not one", help.name, rest[0]),
-                     see_help(help));
+    const bool reads_file = std::ranges::any_of(
+        options, [](const Option& option) { return option.names.starts_with("-i,"); });
+    throw UsageError(
+        fmt::format("{} takes options only, and '{}' is not one", help.name, rest[0]),
+        reads_file ? fmt::format("for a recording, use -i {}", rest[0]) : see_help(help));
   }
   return rest;
 }

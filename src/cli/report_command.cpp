@@ -17,8 +17,8 @@ double parse_percent(const std::string& typed) {
   std::string_view text = trim(typed);
   text.remove_suffix(text.ends_with('%') ? 1 : 0);
   double percent = -1;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, percent).ptr != end || !(percent >= 0) || percent > 100) {
+  if (std::from_chars(text.begin(), text.end(), percent).ptr != text.end() || !(percent >= 0) ||
+      percent > 100) {
     throw UsageError(fmt::format("--percent-limit cannot be '{}'", typed),
                      "give a number from 0 to 100, such as 0.5");
   }

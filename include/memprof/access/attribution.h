@@ -89,6 +89,7 @@ class Attribution {
   std::vector<FileFacts> files_;
   FileFacts unmapped_;
   FileFacts unmapped_in_kernel_;
+  FileFacts jit_;
   FileFacts guest_;
   std::mutex jit_mutex_;
   std::map<std::uint32_t, Module*> jit_by_pid_;

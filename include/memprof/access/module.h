@@ -31,6 +31,7 @@ class Module {
   std::uint32_t index() const { return index_; }
   const std::string& path() const { return source_.path; }
 
+  // These three give a hint where they can say only roughly, and kNoName where not at all.
   NameId function(std::uint64_t place);
   // "walk+0x1c: mov (%rdi), %rax"
   NameId instruction(std::uint64_t place);

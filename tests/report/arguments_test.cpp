@@ -1,0 +1,73 @@
+#include <filesystem>
+
+#include "report/report_fixture.h"
+
+namespace memprof::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Arguments : public Reporting {
+ protected:
+  void expect_refusal(const Outcome& outcome, int status, const std::string& words) {
+    EXPECT_EQ(outcome.status, status) << words;
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_THAT(outcome.err, HasSubstr(words));
+    EXPECT_EQ(std::ranges::count(outcome.err, '\n'), 2) << "a cause and a remedy: " << outcome.err;
+  }
+};
+
+TEST_F(Arguments, BadUsageNamesTheSlip) {
+  expect_refusal(run_here({"reprot"}), 2, "did you mean 'report'?");
+  expect_refusal(run("report", "--srot=mem"), 2, "did you mean '--sort'?");
+  expect_refusal(run("report", "--sort=mem,dos"), 2, "did you mean 'dso'?");
+  expect_refusal(run("report", "--sort"), 2, "--sort");
+  expect_refusal(run("report", "--sort=,"), 2, "names no key");
+  expect_refusal(run("report", "--format xml"), 2, "text, json or csv");
+  expect_refusal(run("report", "--limit -1"), 2, "whole number");
+  expect_refusal(run("report", "--percent-limit nan"), 2, "from 0 to 100");
+  expect_refusal(run("report", "-j 0"), 2, "from 1 to");
+  expect_refusal(run("report", "--pid me"), 2, "numeric ids");
+  expect_refusal(run("report", "other.data"), 2, "-i other.data");
+}
+
+TEST_F(Arguments, AMissingFileIsAFailure) {
+  expect_refusal(run_here({"report", "-i", folder / "none"}), 1, "memprof record");
+  expect_refusal(run("report", "--symfs " + folder / "none"), 1, "--symfs");
+  expect_refusal(run("script", "--kallsyms " + folder / "none"), 1, "--kallsyms");
+  expect_refusal(run("report", "-o " + folder / "none/out"), 1, "none/out");
+}
+
+TEST_F(Arguments, PerfsHabitsChangeNothing) {
+  add({.weight = 5, .data_src = kLoadFromL1});
+  EXPECT_EQ(text("--stdio -n -f -s MEM,mem"), text("--sort mem"));
+}
+
+TEST_F(Arguments, OutputReplacesAFileButNeverTheRecording) {
+  add({.weight = 5, .data_src = kLoadFromL1});
+  const std::string file = folder.write("report.txt", "old");
+  EXPECT_EQ(run("report", "-o " + file).out, "");
+  EXPECT_EQ(read_file(file), text(""));
+  expect_refusal(run("report", "-o " + folder / "./perf.data"), 2, "would overwrite the recording");
+  expect_refusal(run("report", "-o /dev/full"), 1, "No space left");
+}
+
+TEST_F(Arguments, AFailureLeavesTheOldOutput) {
+  builder.records.put(abi::RecordHeader{abi::RecordType::kSample, 0, 16});
+  builder.records.put(std::uint64_t{1});
+  const std::string file = folder.write("samples.txt", "old");
+  expect_refusal(run("script", "-o " + file), 1, "damaged at byte");
+  EXPECT_EQ(read_file(file), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 2);
+}
+
+TEST_F(Arguments, EveryCommandHasHelp) {
+  for (const std::string name : {"record", "report", "script", "doctor", "list-events", "stat"}) {
+    EXPECT_THAT(run_here({"--help"}).out, HasSubstr("\n  " + name));
+    EXPECT_THAT(run_here({name, "--help"}).out, HasSubstr("Usage: memprof " + name));
+  }
+  EXPECT_EQ(run_here({}).status, 2);
+}
+
+}  // namespace
+}  // namespace memprof::test

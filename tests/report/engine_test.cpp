@@ -1,0 +1,171 @@
+// Holds the parallel engine equal to one that sorts every record and replays it.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <map>
+#include <numeric>
+#include <sstream>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "memprof/render/render.h"
+#include "memprof/report/report.h"
+#include "report/report_fixture.h"
+#include "timeline/random_history.h"
+
+namespace memprof::test {
+namespace {
+
+constexpr const char* kKeys = "comm,dso,dso_daddr,pid";
+
+using LatenciesByRow = std::map<std::string, std::vector<std::uint64_t>>;
+
+abi::Sample random_sample(std::mt19937_64& random) {
+  constexpr auto kSources = std::to_array({kLoadFromL1, kLoadFromL3, kLoadFromRam});
+  const auto address = [&] { return kHistoryBase + random() % (kHistoryPages * 4096); };
+  return {.ip = address(),
+          .pid = static_cast<std::uint32_t>(1 + random() % kHistoryTasks),
+          .tid = static_cast<std::uint32_t>(1 + random() % kHistoryTasks),
+          .time = 1 + random() % kHistoryLength,
+          .addr = address(),
+          .weight = 1 + random() % (std::uint64_t{2} << random() % 20),
+          .data_src = kSources.at(random() % kSources.size())};
+}
+
+void add_change(RecordingBuilder& builder, const timeline::Change& change) {
+  if (const auto* mmap = std::get_if<abi::MmapRecord>(&change.record)) {
+    builder.mmap(change.time, *mmap);
+  } else if (const auto* comm = std::get_if<abi::CommRecord>(&change.record)) {
+    builder.comm(change.time, *comm);
+  } else {
+    builder.fork(std::get<abi::TaskRecord>(change.record));
+  }
+}
+
+LatenciesByRow replayed(const std::vector<timeline::Change>& changes,
+                        std::vector<abi::Sample> samples) {
+  std::ranges::sort(samples, {}, &abi::Sample::time);
+  NaiveMachine machine(changes);
+  LatenciesByRow rows;
+  for (const abi::Sample& sample : samples) {
+    machine.advance_to(sample.time);
+    const auto file_at = [&](std::uint64_t address) {
+      const auto page = machine.page_at(sample.pid, address);
+      return page ? page->path.substr(page->path.rfind('/') + 1) : "[unmapped]";
+    };
+    rows[fmt::format("{}|{}|{}|{}", machine.name_of(sample.tid).value_or("null"),
+                     file_at(sample.ip), file_at(sample.addr), sample.pid)]
+        .push_back(sample.weight);
+  }
+  return rows;
+}
+
+std::string reported(const std::string& path, const report::ReportOptions& options,
+                     unsigned workers, std::size_t block_size) {
+  access::Profile profile(path, {}, block_size);
+  report::Analysis analysis(profile, {}, workers);
+  std::ostringstream out;
+  render::write_document(out, report::make_report(analysis, options),
+                         options.for_people ? render::Format::kText : render::Format::kJson, {});
+  return out.str();
+}
+
+void expect_figures(const nlohmann::json& row, std::vector<std::uint64_t> latencies) {
+  std::ranges::sort(latencies);
+  EXPECT_EQ(row["samples"], latencies.size());
+  EXPECT_EQ(row["weight"], std::accumulate(latencies.begin(), latencies.end(), std::uint64_t{0}));
+  for (const std::size_t percent : {50, 99}) {
+    const auto exact = static_cast<double>(latencies[(latencies.size() * percent + 99) / 100 - 1]);
+    EXPECT_NEAR(row[fmt::format("p{}_latency", percent)].get<double>(), exact, 0.05 * exact);
+  }
+}
+
+class Engine : public Reporting, public testing::WithParamInterface<int> {
+ protected:
+  void SetUp() override {
+    std::mt19937_64 random(GetParam());
+    changes = random_changes(random);
+    for (const timeline::Change& change : changes) {
+      for (std::uint64_t left = random() % 16; left > 0; --left) {
+        builder.sample(samples.emplace_back(random_sample(random)));
+      }
+      add_change(builder, change);
+    }
+    path = builder.write(folder / "random.data");
+    block_size = 8 + random() % 3000;
+  }
+
+  std::vector<timeline::Change> changes;
+  std::vector<abi::Sample> samples;
+  std::string path;
+  std::size_t block_size = 0;
+};
+
+TEST_P(Engine, AgreesWithReplayForAnyWorkersAndBlocks) {
+  const report::ReportOptions options{.keys = report::parse_sort_keys(kKeys)};
+  const std::string output = reported(path, options, 1, 1 << 18);
+  const nlohmann::json rows = nlohmann::json::parse(output)["tables"][0]["rows"];
+  const LatenciesByRow expected = replayed(changes, samples);
+  ASSERT_EQ(rows.size(), expected.size());
+  const Rows keys = members_of(rows, kKeys);
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    ASSERT_TRUE(expected.contains(keys[row])) << keys[row];
+    expect_figures(rows[row], expected.at(keys[row]));
+  }
+  EXPECT_EQ(reported(path, options, 2 + GetParam() % 4, block_size), output);
+  EXPECT_EQ(reported(path, {.for_people = true}, 3, block_size),
+            reported(path, {.for_people = true}, 1, 1 << 18));
+}
+
+TEST_P(Engine, RowsAndRemainderAddUp) {
+  const report::ReportOptions options{.keys = report::parse_sort_keys("mem,dcacheline"),
+                                      .limit = GetParam() + 1,
+                                      .percent_limit = GetParam() % 3};
+  const nlohmann::json table =
+      nlohmann::json::parse(reported(path, options, 2, block_size))["tables"][0];
+  for (const char* figure : {"samples", "weight"}) {
+    std::uint64_t sum = 0;
+    for (const nlohmann::json& row : table["rows"]) {
+      sum += row[figure].get<std::uint64_t>();
+    }
+    EXPECT_EQ(sum, table[figure]);
+  }
+  EXPECT_EQ(table["samples"], samples.size());
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, Engine, testing::Range(0, 12));
+
+// Rows with many samples keep their latencies in another way than rows with few.
+TEST_F(Reporting, PercentilesOfLargeRowsSurviveAMerge) {
+  std::mt19937_64 random(1);
+  LatenciesByRow expected;
+  for (int index = 0; index < 20000; ++index) {
+    abi::Sample sample = random_sample(random);
+    sample.pid = static_cast<std::uint32_t>(std::bit_width(random() % 256));
+    builder.sample(sample);
+    expected[std::to_string(sample.pid)].push_back(sample.weight);
+  }
+  const std::string path = builder.write(folder / "large.data");
+  const report::ReportOptions options{.keys = report::parse_sort_keys("pid")};
+  const std::string output = reported(path, options, 3, 4096);
+  const nlohmann::json rows = nlohmann::json::parse(output)["tables"][0]["rows"];
+  ASSERT_EQ(rows.size(), expected.size());
+  for (const nlohmann::json& row : rows) {
+    expect_figures(row, expected.at(row["pid"]));
+  }
+  EXPECT_EQ(reported(path, options, 1, 1 << 18), output);
+}
+
+TEST(Distribution, EveryLatencyIsKeptWithinFivePercent) {
+  for (std::uint64_t latency = 1; latency < std::uint64_t{1} << 32; latency += 1 + latency / 5000) {
+    report::Distribution distribution;
+    distribution.add(report::mark_of(report::Level::kL1, latency));
+    const std::uint64_t kept = *distribution.percentile(50);
+    ASSERT_LE(20 * (std::max(kept, latency) - std::min(kept, latency)), latency);
+  }
+}
+
+}  // namespace
+}  // namespace memprof::test
