@@ -80,7 +80,7 @@ Refusal explain_busy(const Machine& machine, const FailedOpen& open) {
 }  // namespace
 
 Refusal explain_failed_open(const Machine& machine, const FailedOpen& open) {
-  const Refusal unexplained{
+  Refusal unexplained{
       fmt::format("the kernel refuses event {}: {}", open.event, errno_text(open.error_number)),
       "check its terms and modifiers against `memprof list-events`; sudo will not help"};
   switch (open.error_number) {

@@ -116,7 +116,7 @@ TEST(SamplingEvents, SayWhyOneCannotBeUsed) {
 }
 
 Request random_request(std::mt19937& random) {
-  const auto pick = [&](auto... values) {
+  const auto pick = [&](const auto&... values) {
     const std::array choices{values...};
     return choices.at(random() % choices.size());
   };

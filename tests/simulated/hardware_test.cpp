@@ -16,12 +16,13 @@ struct Platform {
   std::string backend;
 };
 
-const auto kPlatforms =
-    testing::Values(Platform{"skylake", "intel"}, Platform{"sapphire-rapids", "intel"},
-                    Platform{"granite-rapids", "intel"}, Platform{"alder-lake", "intel"},
-                    Platform{"arrow-lake-h", "intel"}, Platform{"zen5", "amd-ibs"},
-                    Platform{"neoverse-n1", "arm-spe"}, Platform{"two-spe", "arm-spe"},
-                    Platform{"power9", "power"}, Platform{"power10", "power"});
+auto platforms() {
+  return testing::Values(Platform{"skylake", "intel"}, Platform{"sapphire-rapids", "intel"},
+                         Platform{"granite-rapids", "intel"}, Platform{"alder-lake", "intel"},
+                         Platform{"arrow-lake-h", "intel"}, Platform{"zen5", "amd-ibs"},
+                         Platform{"neoverse-n1", "arm-spe"}, Platform{"two-spe", "arm-spe"},
+                         Platform{"power9", "power"}, Platform{"power10", "power"});
+}
 
 // CPUs 1 to 3 between them have every PMU of every machine.
 Accesses mixed_accesses() {
@@ -68,7 +69,7 @@ TEST_P(OnEachPlatform, EveryTypeReportsWhatTheProgramDid) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Hardware, OnEachPlatform,
-                         testing::Combine(kPlatforms,
+                         testing::Combine(platforms(),
                                           testing::Values(User::kRoot, User::kOrdinary)),
                          [](const auto& info) {
                            std::string name = std::get<0>(info.param).machine;

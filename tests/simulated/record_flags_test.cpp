@@ -32,14 +32,14 @@ void add_running_process(MachineTree& tree) {
   }
 }
 
-const Accesses kOnEachCpu{{.cpu = 0}, {.cpu = 1}, {.cpu = 2}, {.cpu = 3}};
+Accesses one_on_each_cpu() { return {{.cpu = 0}, {.cpu = 1}, {.cpu = 2}, {.cpu = 3}}; }
 
 TEST(RecordFlag, Backend) {
   Simulation machine("skylake");
   EXPECT_EQ(machine.record({"--backend", "amd-ibs"}).status, 1);
   EXPECT_EQ(machine.record({"--backend", "pebs"}).status, 2);
   EXPECT_FALSE(std::filesystem::exists(machine.file()));
-  machine.record({"--backend", "timer"}, kOnEachCpu);
+  machine.record({"--backend", "timer"}, one_on_each_cpu());
   EXPECT_EQ(json_at(machine.report("cpu"), "/backend"), "timer");
 }
 
@@ -101,7 +101,7 @@ TEST(RecordFlag, Compression) {
 
 TEST(RecordFlag, ADelayHoldsBackSamplesButNotMappings) {
   Simulation machine("alder-lake");
-  EXPECT_EQ(machine.record({"-D", "600000"}, kOnEachCpu).status, 0);
+  EXPECT_EQ(machine.record({"-D", "600000"}, one_on_each_cpu()).status, 0);
   const std::vector<OpenCall> enabled = machine.kernel().enabled_calls();
   EXPECT_EQ(enabled.size(), 4);
   EXPECT_TRUE(
@@ -138,7 +138,7 @@ TEST(RecordFlag, DataPageSize) {
 
 TEST(RecordFlag, AllCpus) {
   Simulation machine("alder-lake");
-  machine.record({"-a"}, kOnEachCpu);
+  machine.record({"-a"}, one_on_each_cpu());
   EXPECT_EQ(machine.counts("cpu").size(), 4);
   for (const OpenCall& call : machine.kernel().enabled_calls()) {
     EXPECT_EQ(call.pid, -1);
@@ -147,7 +147,7 @@ TEST(RecordFlag, AllCpus) {
 
 TEST(RecordFlag, SomeCpusStillSeeMappingsMadeOnOthers) {
   Simulation machine("alder-lake");
-  machine.record({"-C", "1-2"}, kOnEachCpu);
+  machine.record({"-C", "1-2"}, one_on_each_cpu());
   EXPECT_EQ(machine.counts("cpu,dso"),
             (SampleCounts{{"1|fake-program", 1}, {"2|fake-program", 1}}));
 }
