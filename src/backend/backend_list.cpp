@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "memprof/base/text.h"
 
@@ -73,9 +73,9 @@ const Backend& backend_named(const Machine& machine, const std::string& name) {
     names.emplace_back(backend->name());
   }
   const auto nearest = nearest_name(name, names);
-  throw UsageError(fmt::format("there is no backend '{}'", name),
-                   nearest ? fmt::format("did you mean '{}'?", *nearest)
-                           : fmt::format("choose one of {}", fmt::join(names, ", ")));
+  throw UsageError(
+      fmt::format("there is no backend '{}'", name),
+      nearest ? fmt::format("did you mean '{}'?", *nearest) : "`memprof record --help` lists them");
 }
 
 const Backend& backend_for_events(const Machine& machine, const Request& request,

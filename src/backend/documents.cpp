@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "memprof/base/text.h"
 
@@ -83,16 +83,17 @@ std::vector<std::pair<table::Column, Cell>> event_fields(const PlannedEvent& eve
 
 std::string machine_line(const Machine& machine) {
   const host::CpuIdentity& cpu = machine.pmus.cpu();
-  std::vector<std::string> parts{
-      cpu.model_name.empty() ? std::string(architecture_name(cpu.architecture)) : cpu.model_name,
-      counted(machine.pmus.online_cpus().size(), "CPU")};
+  std::string line =
+      fmt::format("Machine: {}, {}",
+                  cpu.model_name.empty() ? architecture_name(cpu.architecture) : cpu.model_name,
+                  counted(machine.pmus.online_cpus().size(), "CPU"));
   if (!machine.kernel_release.empty()) {
-    parts.push_back("Linux " + machine.kernel_release);
+    line += ", Linux " + machine.kernel_release;
   }
   if (const auto& name = machine.hypervisor) {
-    parts.push_back(name->empty() ? "virtual machine" : *name + " guest");
+    line += name->empty() ? ", virtual machine" : fmt::format(", {} guest", *name);
   }
-  return fmt::format("Machine: {}", fmt::join(parts, ", "));
+  return line;
 }
 
 std::string permissions_line(const Permissions& user) {
