@@ -6,13 +6,7 @@
 namespace memprof::access {
 namespace {
 
-constexpr int kCacheBits = 12;
-constexpr int kSmallPageBits = 12;
-constexpr int kLargePageBits = 21;
-
-std::size_t cache_slot(std::uint64_t owner, std::uint64_t page) {
-  return mix(page + (owner << 36)) >> (64 - kCacheBits);
-}
+constexpr std::size_t kCachedThreads = 4096;
 
 std::uint64_t owner_of(const Access& access, std::uint64_t address) {
   const bool in_host = access.mode <= abi::CpuMode::kUser;
@@ -23,17 +17,8 @@ std::uint64_t owner_of(const Access& access, std::uint64_t address) {
 
 }  // namespace
 
-bool Resolver::CachedRegion::holds(std::uint64_t of_owner, std::uint64_t address,
-                                   std::uint64_t clock) const {
-  return owner == of_owner && region.addresses.contains(address) && region.times.contains(clock);
-}
-
 Resolver::Resolver(Attribution& attribution)
-    : attribution_(attribution),
-      code_(1 << kCacheBits),
-      large_data_(1 << kCacheBits),
-      small_data_(1 << kCacheBits),
-      threads_(1 << kCacheBits) {}
+    : attribution_(attribution), threads_(kCachedThreads) {}
 
 std::uint64_t Resolver::code_owner(const Access& access) const {
   return attribution_.has_narrow_kernel() && access.mode == abi::CpuMode::kKernel
@@ -43,24 +28,14 @@ std::uint64_t Resolver::code_owner(const Access& access) const {
 
 inline const Region& Resolver::code_region(std::uint64_t owner, std::uint64_t address,
                                            std::uint64_t clock) {
-  CachedRegion& cached = code_[cache_slot(owner, address >> kSmallPageBits)];
-  if (!cached.holds(owner, address, clock)) [[unlikely]] {
-    cached = {owner, attribution_.code_region(owner, address, clock)};
-  }
-  return cached.region;
+  return code_.get(owner, address, clock,
+                   [&] { return attribution_.code_region(owner, address, clock); });
 }
 
 inline const Region& Resolver::data_region(const Access& access) {
   const std::uint64_t owner = owner_of(access, access.addr);
-  CachedRegion& large = large_data_[cache_slot(owner, access.addr >> kLargePageBits)];
-  if (large.holds(owner, access.addr, access.clock)) {
-    return large.region;
-  }
-  CachedRegion& small = small_data_[cache_slot(owner, access.addr >> kSmallPageBits)];
-  if (!small.holds(owner, access.addr, access.clock)) [[unlikely]] {
-    large = small = {owner, attribution_.data_region(owner, access.addr, access.clock)};
-  }
-  return small.region;
+  return data_.get(owner, access.addr, access.clock,
+                   [&] { return attribution_.data_region(owner, access.addr, access.clock); });
 }
 
 inline Memo<NameId>& Resolver::memo(CodeName kind, const Module& module) {
@@ -72,23 +47,35 @@ inline Memo<NameId>& Resolver::memo(CodeName kind, const Module& module) {
   return *by_module[module.index()];
 }
 
-inline NameId Resolver::code_name(CodeName kind, const Region& region, std::uint64_t address) {
-  if (region.module == nullptr) {
-    return region.hint;
+inline Resolver::CodeLookup Resolver::start_lookup(CodeName kind, const Region& region,
+                                                   std::uint64_t address) {
+  CodeLookup lookup{region.module, nullptr, address - region.shift, region.hint};
+  if (region.module != nullptr) {
+    lookup.memo = &memo(kind, *region.module);
+    lookup.memo->prefetch(lookup.place);
   }
-  const std::uint64_t place = address - region.shift;
-  const NameId name = memo(kind, *region.module).get(place, [&] {
-    return kind == CodeName::kFunction      ? region.module->function(place)
-           : kind == CodeName::kInstruction ? region.module->instruction(place)
-                                            : region.module->source_line(place);
+  return lookup;
+}
+
+inline NameId Resolver::finish_lookup(CodeName kind, const CodeLookup& lookup) {
+  if (lookup.module == nullptr) {
+    return lookup.hint;
+  }
+  const NameId name = lookup.memo->get(lookup.place, [&] {
+    return kind == CodeName::kFunction      ? lookup.module->function(lookup.place)
+           : kind == CodeName::kInstruction ? lookup.module->instruction(lookup.place)
+                                            : lookup.module->source_line(lookup.place);
   });
-  return name != kNoName ? name : region.hint;
+  return name != kNoName ? name : lookup.hint;
 }
 
 void Resolver::code_names(CodeName kind, Batch batch, Column out) {
-  std::ranges::transform(batch, out.begin(), [&](const Access& access) {
-    return code_name(kind, code_region(code_owner(access), access.ip, access.clock), access.ip);
+  std::array<CodeLookup, kBatchSize> lookups;
+  std::ranges::transform(batch, lookups.begin(), [&](const Access& access) {
+    return start_lookup(kind, code_region(code_owner(access), access.ip, access.clock), access.ip);
   });
+  std::ranges::transform(std::span(lookups).first(batch.size()), out.begin(),
+                         [&](const CodeLookup& lookup) { return finish_lookup(kind, lookup); });
 }
 
 void Resolver::code_dsos(Batch batch, Column out) {
@@ -117,7 +104,7 @@ void Resolver::data_dsos(Batch batch, Column out) {
 
 void Resolver::thread_names(Batch batch, Column out) {
   std::ranges::transform(batch, out.begin(), [&](const Access& access) {
-    CachedThread& cached = threads_[cache_slot(0, access.tid)];
+    CachedThread& cached = threads_[access.tid % kCachedThreads];
     if (cached.tid != access.tid || !cached.times.contains(access.clock)) {
       const timeline::Timeline& timeline = attribution_.timeline();
       const timeline::Thread thread = timeline.thread(access.tid, access.clock);
@@ -158,7 +145,8 @@ void Resolver::callers(const Access& access, std::span<NameId> out) {
     if (region.module == nullptr) {
       return;
     }
-    out.front() = code_name(CodeName::kFunction, region, address);
+    out.front() =
+        finish_lookup(CodeName::kFunction, start_lookup(CodeName::kFunction, region, address));
     out = out.subspan(1);
   }
 }

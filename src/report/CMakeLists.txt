@@ -7,6 +7,7 @@ memprof_module(report
     filter.cpp
     group_table.cpp
     listing.cpp
+    mark_store.cpp
     ranking.cpp
     report.cpp
     row_table.cpp

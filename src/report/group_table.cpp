@@ -11,9 +11,9 @@ namespace memprof::report {
 namespace {
 
 using access::kBatchSize;
+static_assert(kBatchSize <= 256, "an index into a batch is kept in a byte");
 
 constexpr unsigned kFirstSlotBits = 12;
-constexpr std::uint32_t kNotChosen = ~0U;
 // Below this many slots a table stays in the cache, and prefetching is only more work.
 constexpr std::size_t kCachedSlots = 1 << 13;
 
@@ -36,17 +36,8 @@ bool same_key(const std::uint64_t* left, const std::uint64_t* right, std::size_t
 
 }  // namespace
 
-Distribution RowDistributions::operator[](std::size_t index) const {
-  const Parts& parts = rows_[index];
-  Distribution distribution = parts.rest != nullptr ? *parts.rest : Distribution();
-  for (const Mark mark : parts.marks) {
-    distribution.add(mark);
-  }
-  return distribution;
-}
-
 GroupTable::GroupTable(std::size_t key_words)
-    : key_words_(key_words), slots_(1U << kFirstSlotBits), shift_(32 - kFirstSlotBits), logs_(1) {}
+    : key_words_(key_words), slots_(1U << kFirstSlotBits), shift_(32 - kFirstSlotBits) {}
 
 void GroupTable::make_room(std::size_t rows) {
   // At most a third full, so that the first slot is usually the right one.
@@ -64,7 +55,6 @@ void GroupTable::make_room(std::size_t rows) {
       }
     }
   }
-  logs_.front().lists.resize(((size_ + rows) >> kLogRowBits) + 1);
 }
 
 std::uint32_t GroupTable::add_row(const std::uint64_t* key) {
@@ -121,54 +111,44 @@ void GroupTable::find_or_add_rows(Key keys, std::size_t key_stride, std::span<st
   }
 }
 
-inline Distribution& GroupTable::distribution_of(std::uint64_t* row) {
-  if (row[2] == 0) [[unlikely]] {
-    distributions_.push_back(std::make_unique<Distribution>());
-    row[2] = distributions_.size();
-  }
-  return *distributions_[row[2] - 1];
-}
-
 void GroupTable::add(Key keys, access::Batch batch, std::span<const Mark> marks) {
   std::array<std::uint32_t, kBatchSize> found;
   find_or_add_rows(keys, key_words_, std::span(found).first(batch.size()));
   std::uint64_t* const rows = rows_.data();
   const std::size_t row_words = stride();
-  auto& lists = logs_.front().lists;
+  // Each sample is written to both, and kept in one: a branch here could not be predicted.
+  std::array<std::uint64_t, kBatchSize> to_count;
+  std::array<std::uint8_t, kBatchSize> to_list;
+  std::size_t counted = 0;
   for (std::size_t index = 0; index < batch.size(); ++index) {
     std::uint64_t* const row = rows + found[index] * row_words;
-    const std::uint64_t samples = ++row[0];
     row[1] += batch[index].weight;
-    if (marks.empty()) {
-      continue;
-    }
-    if (samples > kLoggedSamples) {
-      distribution_of(row).add(marks[index]);
-    } else {
-      lists[found[index] >> kLogRowBits].push_back(found[index] << kMarkBits | marks[index]);
+    to_count[counted] = MarkStore::entry(found[index], marks.empty() ? Mark() : marks[index]);
+    to_list[index - counted] = static_cast<std::uint8_t>(index);
+    counted += ++row[0] > MarkStore::kListedSamples ? 1U : 0U;
+  }
+  if (!marks.empty()) {
+    marks_.count(std::span(to_count).first(counted));
+    for (const std::uint8_t index : std::span(to_list).first(batch.size() - counted)) {
+      marks_.list(found[index], marks[index]);
     }
   }
 }
 
 void GroupTable::merge(GroupTable other) {
-  other.slots_ = {};
-  Log log = std::move(other.logs_.front());
-  log.merged_rows.resize(other.size_);
+  other.slots_ = std::vector<Slot>();
+  std::vector<std::uint32_t> merged(other.size_);
   for (std::size_t first = 0; first < other.size_; first += kBatchSize) {
-    const auto found =
-        std::span(log.merged_rows).subspan(first, std::min(kBatchSize, other.size_ - first));
+    const auto found = std::span(merged).subspan(first, std::min(kBatchSize, other.size_ - first));
     find_or_add_rows(Key(other.rows_).subspan(first * stride() + kCounters), stride(), found);
     for (std::size_t index = 0; index < found.size(); ++index) {
-      std::uint64_t* const into = &rows_[found[index] * stride()];
-      const std::uint64_t* const from = &other.rows_[(first + index) * stride()];
-      into[0] += from[0];
-      into[1] += from[1];
-      if (from[2] != 0) {
-        distribution_of(into).add(*std::exchange(other.distributions_[from[2] - 1], nullptr));
+      for (std::size_t counter = 0; counter < kCounters; ++counter) {
+        rows_[found[index] * stride() + counter] +=
+            other.rows_[(first + index) * stride() + counter];
       }
     }
   }
-  logs_.push_back(std::move(log));
+  merged_marks_.push_back({std::move(other.marks_), std::move(merged)});
 }
 
 std::optional<std::uint32_t> GroupTable::find(Key key) const {
@@ -181,30 +161,19 @@ std::optional<std::uint32_t> GroupTable::find(Key key) const {
   return std::nullopt;
 }
 
-RowDistributions GroupTable::distributions(std::span<const std::uint32_t> rows) const {
-  RowDistributions result;
-  result.rows_.resize(rows.size());
-  std::vector<std::uint32_t> places(size_, kNotChosen);
+RowTallies GroupTable::tallies(std::span<const std::uint32_t> rows) const {
+  std::vector<std::uint32_t> places(size_, MarkStore::kNoPlace);
   for (std::uint32_t place = 0; place < rows.size(); ++place) {
     places[rows[place]] = place;
-    const std::uint64_t number = rows_[rows[place] * stride() + 2];
-    result.rows_[place].rest = number != 0 ? distributions_[number - 1].get() : nullptr;
   }
-  for (const Log& log : logs_) {
-    std::vector<std::uint32_t> merged_places(log.merged_rows.size());
-    std::ranges::transform(log.merged_rows, merged_places.begin(),
-                           [&](auto row) { return places[row]; });
-    const std::vector<std::uint32_t>& place_of = log.merged_rows.empty() ? places : merged_places;
-    for (std::size_t list = 0; list < log.lists.size(); ++list) {
-      for (const std::uint32_t entry : log.lists[list]) {
-        if (const auto place = place_of[list << kLogRowBits | entry >> kMarkBits];
-            place != kNotChosen) {
-          result.rows_[place].marks.push_back(static_cast<Mark>(entry & ((1U << kMarkBits) - 1)));
-        }
-      }
-    }
+  RowTallies tallies(rows.size());
+  marks_.collect(places, tallies);
+  for (const MergedMarks& merged : merged_marks_) {
+    std::vector<std::uint32_t> its_places(merged.rows.size());
+    std::ranges::transform(merged.rows, its_places.begin(), [&](auto row) { return places[row]; });
+    merged.marks.collect(its_places, tallies);
   }
-  return result;
+  return tallies;
 }
 
 }  // namespace memprof::report

@@ -135,8 +135,7 @@ class ReportBuilder {
     for (const Ranking& ranking : rankings) {
       shown.insert(shown.end(), ranking.rows.begin(), ranking.rows.end());
     }
-    const auto distributions =
-        std::make_shared<const RowDistributions>(grouped->rows.distributions(shown));
+    const auto tallies = std::make_shared<const RowTallies>(grouped->rows.tallies(shown));
     std::size_t first = 0;
     for (std::size_t event = 0; event < parts_.size(); ++event) {
       Ranking& ranking = rankings[event];
@@ -145,7 +144,7 @@ class ReportBuilder {
       // The overview has no use for a table that could only say "unknown".
       if (!is_overview_ || ranking.key_is_known.front()) {
         parts_[event].tables.push_back(
-            row_table({grouped, std::move(ranking), distributions, first}, analysis_.names(),
+            row_table({grouped, std::move(ranking), tallies, first}, analysis_.names(),
                       {options_.for_people, is_overview_ ? 1 : kCallPathsShown}));
         parts_[event].tables.back().title = title;
       }

@@ -96,7 +96,7 @@ class RowMaker {
   const KeyLayout& layout() const { return rows_.grouped->layout; }
   bool has_latency() const { return ranking().all.weight != 0; }
   Distribution distribution_at(std::size_t place) const {
-    return (*rows_.distributions)[rows_.first + place];
+    return distribution_of((*rows_.tallies)[rows_.first + place]);
   }
 
   void add(table::Column column, std::function<Cell(const RowFacts&)> cell) {

@@ -17,7 +17,7 @@ struct RankedRows {
   std::shared_ptr<const Grouped> grouped;
   Ranking ranking;
   // Those of the ranking's rows are from `first` on.
-  std::shared_ptr<const RowDistributions> distributions;
+  std::shared_ptr<const RowTallies> tallies;
   std::size_t first = 0;
 };
 

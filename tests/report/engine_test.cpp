@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "memprof/render/render.h"
+#include "memprof/report/mark_store.h"
 #include "memprof/report/report.h"
 #include "report/report_fixture.h"
 #include "timeline/random_history.h"
@@ -158,10 +159,22 @@ TEST_F(Reporting, PercentilesOfLargeRowsSurviveAMerge) {
   EXPECT_EQ(reported(path, options, 1, 1 << 18), output);
 }
 
+TEST(MarkStore, CountsMoreOftenThanASlotCanHold) {
+  report::MarkStore store;
+  const std::vector entries(1000,
+                            report::MarkStore::entry(0, report::mark_of(report::Level::kL2, 9)));
+  for (int round = 0; round < 2200; ++round) {
+    store.count(entries);
+  }
+  std::vector<std::vector<report::Tally>> tallies(1);
+  store.collect(std::array{0U}, tallies);
+  EXPECT_EQ(report::distribution_of(tallies[0]).buckets[9], 2'200'000);
+}
+
 TEST(Distribution, EveryLatencyIsKeptWithinFivePercent) {
   for (std::uint64_t latency = 1; latency < std::uint64_t{1} << 32; latency += 1 + latency / 5000) {
     report::Distribution distribution;
-    distribution.add(report::mark_of(report::Level::kL1, latency));
+    distribution.add(report::mark_of(report::Level::kL1, latency), 1);
     const std::uint64_t kept = *distribution.percentile(50);
     ASSERT_LE(20 * (std::max(kept, latency) - std::min(kept, latency)), latency);
   }

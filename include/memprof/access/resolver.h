@@ -8,6 +8,7 @@
 
 #include "memprof/access/access.h"
 #include "memprof/access/attribution.h"
+#include "memprof/access/region_cache.h"
 #include "memprof/base/memo.h"
 
 namespace memprof::access {
@@ -31,11 +32,12 @@ class Resolver {
   void callers(const Access& access, std::span<NameId> out);
 
  private:
-  struct alignas(64) CachedRegion {
-    std::uint64_t owner = ~std::uint64_t{0};
-    Region region;
-
-    bool holds(std::uint64_t of_owner, std::uint64_t address, std::uint64_t clock) const;
+  // Looking a name up takes two steps, so that the cache misses of a batch can overlap.
+  struct CodeLookup {
+    Module* module;
+    Memo<NameId>* memo;
+    std::uint64_t place;
+    NameId hint;
   };
 
   struct CachedThread {
@@ -48,13 +50,12 @@ class Resolver {
   const Region& code_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
   const Region& data_region(const Access& access);
   Memo<NameId>& memo(CodeName kind, const Module& module);
-  NameId code_name(CodeName kind, const Region& region, std::uint64_t address);
+  CodeLookup start_lookup(CodeName kind, const Region& region, std::uint64_t address);
+  static NameId finish_lookup(CodeName kind, const CodeLookup& lookup);
 
   Attribution& attribution_;
-  // Each is indexed by a hash of owner and page. Large regions are found by their 2 MiB page.
-  std::vector<CachedRegion> code_;
-  std::vector<CachedRegion> large_data_;
-  std::vector<CachedRegion> small_data_;
+  RegionCache code_;
+  RegionCache data_;
   std::vector<CachedThread> threads_;
   std::array<std::vector<std::unique_ptr<Memo<NameId>>>, 3> memos_;  // by CodeName and module
 };

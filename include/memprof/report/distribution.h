@@ -19,7 +19,7 @@ Level level_of(const abi::DataSource& source);
 // samples that have no latency.
 inline constexpr std::size_t kBucketCount = 256;
 inline constexpr std::size_t kTabulatedLatencies = 4096;
-extern const std::array<std::uint8_t, kTabulatedLatencies> kBucketOfLatency;
+extern const std::array<std::uint8_t, kTabulatedLatencies> kBucketOfLatency;  // NOLINT(*-naming)
 std::uint8_t search_bucket(std::uint64_t latency);
 
 inline std::uint8_t bucket_of(std::uint64_t latency) {
@@ -39,9 +39,9 @@ struct Distribution {
   std::array<std::uint64_t, kLevelCount> levels{};
   std::array<std::uint64_t, kBucketCount> buckets{};
 
-  void add(Mark mark) {
-    ++levels[mark >> 8];
-    ++buckets[mark & 0xff];
+  void add(Mark mark, std::uint64_t samples) {
+    levels[mark >> 8] += samples;
+    buckets[mark & 0xff] += samples;
   }
   void add(const Distribution& other);
 

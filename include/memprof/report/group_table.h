@@ -2,14 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
-#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "memprof/access/access.h"
-#include "memprof/report/distribution.h"
+#include "memprof/report/mark_store.h"
 
 namespace memprof::report {
 
@@ -23,33 +21,17 @@ struct Totals {
   }
 };
 
-// The distributions of some rows of a GroupTable, which must outlive this.
-class RowDistributions {
- public:
-  // `index` is a place in the list of rows that were asked for.
-  Distribution operator[](std::size_t index) const;
-
- private:
-  friend class GroupTable;
-
-  struct Parts {
-    std::vector<Mark> marks;
-    const Distribution* rest = nullptr;
-  };
-  std::vector<Parts> rows_;
-};
+// For each of some rows, what distribution_of() takes.
+using RowTallies = std::vector<std::vector<Tally>>;
 
 // Sums samples by a key of a few words. One worker fills each, and then they are merged.
-//
-// A Distribution takes 2 KiB, which a million rows cannot each have. So a row's first samples go
-// to a log at 4 bytes each, and it gets a Distribution only once it has many.
 class GroupTable {
  public:
   using Key = std::span<const std::uint64_t>;
 
   explicit GroupTable(std::size_t key_words);
 
-  // `keys` has each access's key in turn. With no `marks`, no distributions are kept.
+  // `keys` has each access's key in turn. With no `marks`, no tallies are kept.
   void add(Key keys, access::Batch batch, std::span<const Mark> marks);
   // After this, nothing more may be added.
   void merge(GroupTable other);
@@ -60,23 +42,19 @@ class GroupTable {
     return {rows_[row * stride()], rows_[row * stride() + 1]};
   }
   std::optional<std::uint32_t> find(Key key) const;
-  RowDistributions distributions(std::span<const std::uint32_t> rows) const;
+  RowTallies tallies(std::span<const std::uint32_t> rows) const;
 
  private:
-  // A row is its samples, its weight, one more than the index of its Distribution, and its key.
-  static constexpr std::size_t kCounters = 3;
-  static constexpr std::uint64_t kLoggedSamples = 512;
-  static constexpr unsigned kLogRowBits = 32 - kMarkBits;
+  static constexpr std::size_t kCounters = 2;  // a row is its samples, its weight and its key
 
   struct Slot {
     std::uint32_t hash = 0;
     std::uint32_t row_plus_one = 0;
   };
 
-  // An entry is a Mark and the low bits of a row. The high bits choose the list.
-  struct Log {
-    std::vector<std::deque<std::uint32_t>> lists;
-    std::vector<std::uint32_t> merged_rows;  // empty if the rows are this table's own
+  struct MergedMarks {
+    MarkStore marks;
+    std::vector<std::uint32_t> rows;  // what each of its rows became
   };
 
   std::size_t stride() const { return kCounters + key_words_; }
@@ -85,15 +63,14 @@ class GroupTable {
   void find_or_add_rows(Key keys, std::size_t key_stride, std::span<std::uint32_t> rows);
   std::uint32_t add_row(const std::uint64_t* key);
   void make_room(std::size_t rows);
-  Distribution& distribution_of(std::uint64_t* row);
 
   std::size_t key_words_;
   std::uint32_t size_ = 0;
   std::vector<std::uint64_t> rows_;
   std::vector<Slot> slots_;
   unsigned shift_;  // from a hash to its slot
-  std::vector<std::unique_ptr<Distribution>> distributions_;
-  std::vector<Log> logs_;
+  MarkStore marks_;
+  std::vector<MergedMarks> merged_marks_;
 };
 
 }  // namespace memprof::report
