@@ -72,7 +72,7 @@ class alignas(128) BatchDecoder {
     // Power's way to say that it has no address.
     access.addr = access.addr == ~std::uint64_t{0} ? 0 : access.addr;
     const bool is_access =
-        rule.reported && !(rule.any_instruction && (access.data_src & kOpBits) == abi::kOpNone);
+        rule.reported && (!rule.any_instruction || (access.data_src & kOpBits) != abi::kOpNone);
     counts_.not_memory += is_access ? 0 : 1;
     return is_access;
   }

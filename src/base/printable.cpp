@@ -24,7 +24,19 @@ void append_escaped(std::string& out, std::string_view bytes) {
 
 }  // namespace
 
+bool is_plain_ascii(std::string_view text) {
+  unsigned char others = 0;
+  // No early exit, so that the loop is vectorised.
+  for (const char byte : text) {
+    others |= static_cast<unsigned char>(static_cast<unsigned char>(byte - ' ') > '~' - ' ');
+  }
+  return others == 0;
+}
+
 std::string printable(std::string_view text) {
+  if (is_plain_ascii(text)) {
+    return std::string(text);
+  }
   std::string out;
   out.reserve(text.size());
   const char* at = text.data();

@@ -5,6 +5,9 @@
 namespace memprof {
 
 std::size_t display_width(std::string_view text) {
+  if (is_plain_ascii(text)) {
+    return text.size();
+  }
   // fmt knows which characters are wide, but says so only by the padding that it adds.
   const std::size_t room = 2 * text.size();
   return room - (fmt::formatted_size("{:<{}}", text, room) - text.size());

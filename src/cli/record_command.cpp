@@ -36,7 +36,8 @@ class RecordCommand final : public Command {
 
  private:
   void print_plan(const Context& context) const {
-    const backend::Machine machine = backend::read_machine(context.described_machine());
+    backend::Machine machine = backend::read_machine(context.described_machine());
+    options_.table_folders.add_to(machine.pmus, context);
     const backend::Choice choice = backend::choose_backend(machine, options_.request_for(machine));
     for (const auto* lines : {&choice.announcement, &choice.plan.notes}) {
       for (const std::string& line : *lines) {

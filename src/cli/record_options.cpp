@@ -95,6 +95,7 @@ std::vector<Option> how_to_record(RecordOptions& options) {
          options.rings =
              capture::parse_ring_request(text, static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE)));
        }},
+      options.table_folders.option(),
       {"--no-heap", "", "Track no allocations", already_so},
       {"--no-inject", "", "Load nothing into the program", already_so},
       flag_option("--dry-run", "Print the events that would be opened, and run nothing",

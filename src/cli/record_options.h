@@ -11,6 +11,7 @@
 #include "memprof/capture/ring_sizes.h"
 #include "memprof/cli/command.h"
 #include "output.h"
+#include "table_folders.h"
 
 namespace memprof::cli {
 
@@ -31,6 +32,7 @@ struct RecordOptions {
   bool dry_run = false;
   bool has_format = false;
   Output plan_output;
+  TableFolders table_folders;
 
   // They write to this object.
   std::vector<Option> declare();

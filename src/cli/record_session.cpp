@@ -157,7 +157,8 @@ class RecordSession {
 
 int run_recording(const RecordOptions& options, Context& context) {
   auto targets = running_targets(options, context.machine);
-  const backend::Machine machine = backend::examine_machine(context.machine, context.kernel);
+  backend::Machine machine = backend::examine_machine(context.machine, context.kernel);
+  options.table_folders.add_to(machine.pmus, context);
   backend::Choice choice =
       backend::choose_backend(machine, options.request_for(machine), &context.kernel);
   return RecordSession(options, context).run(machine, std::move(choice), std::move(targets));

@@ -1,89 +1,134 @@
-// Rows are written one at a time, since a tree of millions of them would not fit in memory.
+// Objects are written a member at a time, since a tree of millions of rows would not fit in memory.
 
 #include <cmath>
 #include <ostream>
 #include <span>
 #include <utility>
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "formats.h"
+#include "memprof/base/text.h"
 
 namespace memprof::render {
 namespace {
 
-using Json = nlohmann::ordered_json;
+constexpr std::uint64_t kSchema = 1;
 
-constexpr int kSchema = 1;
+struct JsonValue {
+  std::string& out;
 
-struct ToJson {
-  Json operator()(table::Unknown /*unknown*/) const { return nullptr; }
-  Json operator()(const table::Unnamed& /*unnamed*/) const { return nullptr; }
-  Json operator()(table::Hex hex) const { return plain_text(hex); }
-  Json operator()(table::Share share) const { return std::round(share.value * 1e6) / 1e6; }
-  Json operator()(const auto& value) const { return value; }
+  void operator()(table::Unknown /*unknown*/) const { out += "null"; }
+  void operator()(const table::Unnamed& /*unnamed*/) const { out += "null"; }
+  void operator()(bool truth) const { out += truth ? "true" : "false"; }
+  void operator()(std::uint64_t count) const { out += fmt::format_int(count).c_str(); }
+  void operator()(double number) const { out += nlohmann::json(number).dump(); }
+  void operator()(table::Share share) const { (*this)(std::round(share.value * 1e6) / 1e6); }
+  void operator()(table::Hex hex) const { quote(plain_text(hex)); }
+  void operator()(const table::IdList& ids) const { out += nlohmann::json(ids).dump(); }
+  void operator()(const std::string& text) const { quote(text); }
+
+  // In pure ASCII, so that no name can steer the terminal that shows it.
+  void quote(std::string_view text) const {
+    const auto lacks = [&](char letter) { return text.find(letter) == std::string_view::npos; };
+    if (is_plain_ascii(text) && lacks('"') && lacks('\\')) {
+      out.append(1, '"').append(text).append(1, '"');
+    } else {
+      out += nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+    }
+  }
 };
 
-// Pure ASCII, so that no name can steer the terminal that shows it.
-std::string json_text(const Json& json) {
-  return json.dump(-1, ' ', true, Json::error_handler_t::replace);
-}
+// Appends the members of one object, without its braces. Dotted keys must outlive it.
+class JsonMembers {
+ public:
+  explicit JsonMembers(std::string& out) : out_(out) {}
 
-void set_member(Json& object, const std::string& key, const table::Cell& cell) {
-  if (const std::size_t dot = key.find('.'); dot != std::string::npos) {
-    object[key.substr(0, dot)][key.substr(dot + 1)] = std::visit(ToJson{}, cell);
-    return;
+  // The caller appends the value.
+  void start(std::string_view key) {
+    const std::size_t dot = key.find('.');
+    const std::string_view group = key.substr(0, dot == std::string_view::npos ? 0 : dot);
+    const bool opens_group = group != group_ && !group.empty();
+    if (group != group_) {
+      end_group();
+    }
+    out_ += std::exchange(separator_, ",");
+    if (opens_group) {
+      JsonValue{out_}.quote(group_ = group);
+      out_ += ":{";
+    }
+    JsonValue{out_}.quote(key.substr(group.empty() ? 0 : dot + 1));
+    out_ += ':';
   }
-  object[key] = std::visit(ToJson{}, cell);
-  if (const auto* unnamed = std::get_if<table::Unnamed>(&cell)) {
-    object[key + "_hint"] = unnamed->hint;
-  }
-}
 
-Json cells_object(std::span<const table::Column> columns, const table::Row& row) {
-  Json object = Json::object();
-  object.get_ref<Json::object_t&>().reserve(columns.size());
-  for (std::size_t index = 0; index < columns.size(); ++index) {
-    if (!columns[index].key.empty()) {
-      set_member(object, columns[index].key, row.cells[index]);
+  void add(std::string_view key, const table::Cell& cell) {
+    start(key);
+    std::visit(JsonValue{out_}, cell);
+    if (const auto* unnamed = std::get_if<table::Unnamed>(&cell)) {
+      start(std::string(key) + "_hint");
+      JsonValue{out_}.quote(unnamed->hint);
     }
   }
-  if (row.remainder_of != 0) {
-    object["remainder_of"] = row.remainder_of;
-  }
-  return object;
-}
 
-std::string row_json(const table::Table& table, const table::Row& row) {
-  Json object = cells_object(table.columns, row);
+  void add(std::span<const table::Field> fields) {
+    for (const table::Field& field : fields) {
+      add(field.key, field.value);
+    }
+  }
+
+  void add(std::span<const table::Column> columns, const table::Row& row) {
+    for (std::size_t index = 0; index < columns.size(); ++index) {
+      if (!columns[index].key.empty()) {
+        add(columns[index].key, row.cells[index]);
+      }
+    }
+    if (row.remainder_of != 0) {
+      add("remainder_of", row.remainder_of);
+    }
+    end_group();
+  }
+
+  void end_group() {
+    if (!std::exchange(group_, {}).empty()) {
+      out_ += '}';
+    }
+  }
+
+ private:
+  std::string& out_;
+  std::string_view group_;  // the object that dotted keys have opened
+  const char* separator_ = "";
+};
+
+void append_row_json(std::string& out, const table::Table& table, const table::Row& row) {
+  JsonMembers members(out += '{');
+  members.add(table.columns, row);
   if (table.marks_rows) {
-    object["thin"] = row.thin;
+    members.add("thin", row.thin);
   }
   if (!table.child_key.empty()) {
-    Json& children = object[table.child_key] = Json::array();
+    members.start(table.child_key);
+    out += '[';
     for (const table::Row& child : row.children) {
-      children.push_back(cells_object(table.child_columns, child));
+      JsonMembers(out += out.back() == '[' ? "{" : ",{").add(table.child_columns, child);
+      out += '}';
     }
+    out += ']';
   }
-  return json_text(object);
-}
-
-// The members of an object, without its braces.
-std::string members_json(Json object, std::span<const table::Field> fields) {
-  for (const table::Field& field : fields) {
-    set_member(object, field.key, field.value);
-  }
-  const std::string text = json_text(object);
-  return text.substr(1, text.size() - 2);
+  out += '}';
 }
 
 void write_table_members(std::ostream& out, const table::Table& table) {
-  if (!table.fields.empty()) {
-    out << members_json(Json::object(), table.fields) << ',';
-  }
-  out << json_text(table.key) << ":[";
+  std::string text;
+  JsonMembers members(text);
+  members.add(table.fields);
+  members.start(table.key);
+  out << text << '[';
   for (std::size_t index = 0; index < table.row_count && out; ++index) {
-    out << (index == 0 ? "\n  " : ",\n  ") << row_json(table, table.row_at(index));
+    text = index == 0 ? "\n  " : ",\n  ";
+    append_row_json(text, table, table.row_at(index));
+    out << text;
   }
   out << ']';
 }
@@ -91,18 +136,22 @@ void write_table_members(std::ostream& out, const table::Table& table) {
 }  // namespace
 
 void write_json(std::ostream& out, const table::Document& document) {
-  out << '{' << members_json({{"schema", kSchema}}, document.fields);
+  std::string head = "{";
+  JsonMembers members(head);
+  members.add("schema", kSchema);
+  members.add(document.fields);
+  members.end_group();
   if (document.tables_key.empty()) {
+    out << head;
     for (const table::Table& table : document.tables) {
-      out << ",\n ";
-      write_table_members(out, table);
+      write_table_members(out << ",\n ", table);
     }
   } else {
-    out << ',' << json_text(document.tables_key) << ":[";
+    members.start(document.tables_key);
+    out << head << '[';
     const char* separator = "\n {";
     for (const table::Table& table : document.tables) {
-      out << std::exchange(separator, ",\n {");
-      write_table_members(out, table);
+      write_table_members(out << std::exchange(separator, ",\n {"), table);
       out << '}';
     }
     out << ']';
@@ -111,8 +160,10 @@ void write_json(std::ostream& out, const table::Document& document) {
 }
 
 void write_json_lines(std::ostream& out, const table::Table& table) {
-  for (std::size_t index = 0; index < table.row_count && out; ++index) {
-    out << row_json(table, table.row_at(index)) << '\n';
+  std::string line;
+  for (std::size_t index = 0; index < table.row_count && out; ++index, line.clear()) {
+    append_row_json(line, table, table.row_at(index));
+    out << line << '\n';
   }
 }
 

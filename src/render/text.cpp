@@ -29,13 +29,6 @@ void write_prose(std::ostream& out, std::span<const std::string> sentences,
   }
 }
 
-void write_grid_row(std::ostream& out, const TextGrid& grid, std::size_t row,
-                    std::string_view margin) {
-  for (const std::string& line : grid.lines(row)) {
-    out << margin << line << '\n';
-  }
-}
-
 void write_text_table(std::ostream& out, const table::Table& table,
                       std::optional<std::size_t> width) {
   struct Shape {
@@ -54,25 +47,28 @@ void write_text_table(std::ostream& out, const table::Table& table,
     shapes.push_back({row.thin, row.children.size()});
   }
   const std::string margin(table.marks_rows ? kThinMark.size() : 0, ' ');
-  if (width) {
-    grid.fit(*width - std::min(*width, margin.size()));
-    children.fit(*width - std::min(*width, kChildIndent.size()));
-  }
+  const auto room_after = [&](std::string_view indent) {
+    return width ? std::optional(*width - std::min(*width, indent.size())) : std::nullopt;
+  };
+  grid.fit(room_after(margin));
+  children.fit(room_after(kChildIndent));
 
   for (const std::string& line : {table.section, table.title}) {
     if (!line.empty()) {
       write_prose(out, std::span(&line, 1), width);
     }
   }
+  std::string lines;
   if (!shapes.empty()) {
-    out << margin << grid.heading() << '\n';
+    grid.append_heading(lines, margin);
   }
   std::size_t child = 0;
-  for (std::size_t row = 0; row < shapes.size(); ++row) {
-    write_grid_row(out, grid, row, shapes[row].thin ? kThinMark : margin);
+  for (std::size_t row = 0; row < shapes.size(); ++row, lines.clear()) {
+    grid.append_row(lines, shapes[row].thin ? kThinMark : margin, row);
     for (const std::size_t end = child + shapes[row].children; child < end; ++child) {
-      write_grid_row(out, children, child, kChildIndent);
+      children.append_row(lines, kChildIndent, child);
     }
+    out << lines;
   }
 }
 

@@ -19,6 +19,7 @@ constexpr std::size_t kColumnGap = 2;
 // Optional columns stay while names keep this much room.
 constexpr std::size_t kComfortableName = 28;
 constexpr std::size_t kNarrowestName = 10;
+constexpr std::size_t kWidestPadding = 80;
 
 bool shrinks(Fit fit) { return fit == Fit::kSymbol || fit == Fit::kName || fit == Fit::kProse; }
 
@@ -42,9 +43,9 @@ std::string decimal_text(double number, int decimals) {
   return whole ? with_commas(*whole) + text.substr(point) : text;
 }
 
-std::vector<std::string> fitted(const std::string& text, Fit fit, std::size_t width) {
+std::vector<std::string> fitted(std::string_view text, Fit fit, std::size_t width) {
   if (!shrinks(fit) || display_width(text) <= width) {
-    return {text};
+    return {std::string(text)};
   }
   if (fit == Fit::kProse) {
     return wrap_words(text, width);
@@ -52,8 +53,7 @@ std::vector<std::string> fitted(const std::string& text, Fit fit, std::size_t wi
   return {fit == Fit::kSymbol ? shorten_symbol(text, width) : shorten_middle(text, width)};
 }
 
-}  // namespace
-
+// A value as people read it, safe for a terminal.
 std::string cell_text(const table::Column& column, const table::Cell& cell) {
   if (std::holds_alternative<table::Unknown>(cell)) {
     return column.unknown_text;
@@ -73,25 +73,28 @@ std::string cell_text(const table::Column& column, const table::Cell& cell) {
   return printable(plain_text(cell));
 }
 
+}  // namespace
+
 TextGrid::TextGrid(std::span<const table::Column> columns) {
   for (std::size_t index = 0; index < columns.size(); ++index) {
     if (!columns[index].title.empty()) {
-      slots_.push_back({&columns[index], index, display_width(columns[index].title), {}});
+      slots_.push_back({&columns[index], index, display_width(columns[index].title)});
     }
   }
 }
 
 void TextGrid::add(const table::Row& row) {
   // A remainder has no keys, so its label stands in the first column that would hold one.
-  std::string label = fmt::format("({} more)", with_commas(row.remainder_of));
+  std::string label = row.remainder_of != 0 ? "(" + with_commas(row.remainder_of) + " more)" : "";
   for (Slot& slot : slots_) {
     const table::Cell& cell = row.cells[slot.cell];
     const bool is_key = slot.column->fit != Fit::kNumber && slot.column->fit != Fit::kOptional;
     const bool labels = row.remainder_of != 0 && std::holds_alternative<table::Unknown>(cell);
-    slot.texts.push_back(!labels  ? cell_text(*slot.column, cell)
-                         : is_key ? std::exchange(label, {})
-                                  : std::string());
-    slot.width = std::max(slot.width, display_width(slot.texts.back()));
+    const std::string text = !labels  ? cell_text(*slot.column, cell)
+                             : is_key ? std::exchange(label, {})
+                                      : std::string();
+    slot.width = std::max(slot.width, display_width(text));
+    slot.starts.push_back(slot.texts.append(text).size());
   }
 }
 
@@ -104,7 +107,7 @@ std::size_t TextGrid::total_width(std::size_t cap) const {
   return total;
 }
 
-void TextGrid::fit(std::size_t width) {
+void TextGrid::drop_optional_columns(std::size_t width) {
   // Optional columns that share a JSON object go together: part of a split would mislead.
   const auto group = [](const Slot& slot) {
     return slot.column->key.substr(0, slot.column->key.find('.'));
@@ -119,54 +122,61 @@ void TextGrid::fit(std::size_t width) {
       return optional(slot) && group(slot) == dropped;
     });
   }
-  std::size_t cap = std::max(width, kNarrowestName);
-  while (cap > kNarrowestName && total_width(cap) > width) {
-    --cap;
+}
+
+void TextGrid::fit(std::optional<std::size_t> width) {
+  std::size_t cap = kWidestPadding;
+  if (width) {
+    drop_optional_columns(*width);
+    cap = std::max(*width, kNarrowestName);
+    while (cap > kNarrowestName && total_width(cap) > *width) {
+      --cap;
+    }
   }
+  shortens_ = width.has_value();
   for (Slot& slot : slots_) {
     slot.width = shrinks(slot.column->fit) ? std::min(slot.width, cap) : slot.width;
   }
 }
 
-std::string TextGrid::join(std::span<const std::string> texts) const {
-  std::string line;
+template <typename TextOf>
+void TextGrid::append_line(std::string& out, std::string_view margin, TextOf text_of) const {
+  out += margin;
   for (std::size_t index = 0; index < slots_.size(); ++index) {
     const Slot& slot = slots_[index];
-    line.append(index == 0 ? 0 : kColumnGap, ' ');
+    const auto& text = text_of(index);
+    const std::size_t padding = slot.width - std::min(slot.width, display_width(text));
     const bool right = slot.column->fit == Fit::kNumber || slot.column->fit == Fit::kOptional;
-    line += right ? fmt::format("{:>{}}", texts[index], slot.width)
-                  : fmt::format("{:<{}}", texts[index], slot.width);
+    out.append(right ? padding : 0, ' ')
+        .append(text)
+        .append((right ? 0 : padding) + kColumnGap, ' ');
   }
-  line.erase(line.find_last_not_of(' ') + 1);
-  return line;
+  out.erase(out.find_last_not_of(' ') + 1);
+  out += '\n';
 }
 
-std::string TextGrid::heading() const {
-  std::vector<std::string> titles;
-  titles.reserve(slots_.size());
+void TextGrid::append_heading(std::string& out, std::string_view margin) const {
+  append_line(out, margin, [&](std::size_t index) {
+    return shorten_middle(slots_[index].column->title, slots_[index].width);
+  });
+}
+
+void TextGrid::append_row(std::string& out, std::string_view margin, std::size_t row) const {
+  if (!shortens_) {
+    append_line(out, margin, [&](std::size_t index) { return slots_[index].text(row); });
+    return;
+  }
+  std::vector<std::vector<std::string>> pieces;
+  std::size_t lines = 0;
   for (const Slot& slot : slots_) {
-    titles.push_back(shorten_middle(slot.column->title, slot.width));
+    lines = std::max(
+        lines, pieces.emplace_back(fitted(slot.text(row), slot.column->fit, slot.width)).size());
   }
-  return join(titles);
-}
-
-std::vector<std::string> TextGrid::lines(std::size_t row) const {
-  std::vector<std::vector<std::string>> by_line;
-  for (std::size_t index = 0; index < slots_.size(); ++index) {
-    const Slot& slot = slots_[index];
-    std::vector<std::string> pieces = fitted(slot.texts[row], slot.column->fit, slot.width);
-    by_line.resize(std::max(by_line.size(), pieces.size()),
-                   std::vector<std::string>(slots_.size()));
-    for (std::size_t line = 0; line < pieces.size(); ++line) {
-      by_line[line][index] = std::move(pieces[line]);
-    }
+  for (std::size_t line = 0; line < lines; ++line) {
+    append_line(out, margin, [&](std::size_t index) {
+      return line < pieces[index].size() ? std::string_view(pieces[index][line]) : "";
+    });
   }
-  std::vector<std::string> joined;
-  joined.reserve(by_line.size());
-  for (const std::vector<std::string>& texts : by_line) {
-    joined.push_back(join(texts));
-  }
-  return joined;
 }
 
 }  // namespace memprof::render

@@ -1,16 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "memprof/table/table.h"
 
 namespace memprof::render {
-
-// A value as people read it, safe for a terminal.
-std::string cell_text(const table::Column& column, const table::Cell& cell);
 
 // Rows of text in aligned columns.
 class TextGrid {
@@ -18,26 +17,36 @@ class TextGrid {
   explicit TextGrid(std::span<const table::Column> columns);
 
   void add(const table::Row& row);
-  // Narrows the columns to `width` in all, as far as their Fit allows. Call it after the last add.
-  void fit(std::size_t width);
+  // Narrows the columns to `width` in all, as far as their Fit allows. With no width, nothing is
+  // shortened, but a very long name no longer pads the others. Call it after the last add.
+  void fit(std::optional<std::size_t> width);
 
-  std::string heading() const;
-  // More than one line where prose wraps.
-  std::vector<std::string> lines(std::size_t row) const;
+  // These append whole lines: more than one where prose wraps.
+  void append_heading(std::string& out, std::string_view margin) const;
+  void append_row(std::string& out, std::string_view margin, std::size_t row) const;
 
  private:
   struct Slot {
     const table::Column* column;
     std::size_t cell;  // its index in a Row
     std::size_t width;
-    std::vector<std::string> texts;  // by row
+    // The texts of all rows, end to end, since there may be millions.
+    std::string texts;
+    std::vector<std::size_t> starts{0};
+
+    std::string_view text(std::size_t row) const {
+      return std::string_view(texts).substr(starts[row], starts[row + 1] - starts[row]);
+    }
   };
 
   // The total if no column that can shrink were wider than `cap`.
   std::size_t total_width(std::size_t cap) const;
-  std::string join(std::span<const std::string> texts) const;
+  void drop_optional_columns(std::size_t width);
+  template <typename TextOf>
+  void append_line(std::string& out, std::string_view margin, TextOf text_of) const;
 
   std::vector<Slot> slots_;
+  bool shortens_ = false;
 };
 
 }  // namespace memprof::render

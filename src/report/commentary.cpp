@@ -195,7 +195,8 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
   }
   if (findings.has_callers) {
     notes.emplace_back(
-        "Under each row are its callers, nearest first, with their shares of the whole.");
+        "Under each row are its callers, nearest first, with their shares of the whole. Code built "
+        "without -fno-omit-frame-pointer may show none, or skip some.");
   }
   if (findings.has_thin_rows) {
     notes.push_back(fmt::format("* rests on fewer than {} samples, so its figures are rough.",

@@ -185,12 +185,16 @@ class ReportBuilder {
     findings_.has_level_split |= std::ranges::any_of(
         table.columns,
         [](const table::Column& column) { return column.key.starts_with("levels."); });
-    for (std::size_t place = 0; place < table.row_count; ++place) {
-      const table::Row row = table.row_at(place);
-      findings_.has_thin_rows |= row.thin;
-      findings_.has_callers |= !row.children.empty();
+    findings_.has_callers |= !table.child_key.empty() && table.row_count != 0;
+    // From the end, where the remainder and most thin rows are.
+    for (std::size_t place = table.row_count; place > 0; --place) {
+      const table::Row row = table.row_at(place - 1);
       findings_.has_remainder |=
           row.remainder_of != 0 && !options_.limit && !options_.percent_limit;
+      if (row.thin) {
+        findings_.has_thin_rows = true;
+        break;
+      }
     }
   }
 

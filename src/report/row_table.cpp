@@ -169,15 +169,16 @@ class RowMaker {
       }
       return;
     }
+    if (std::ranges::any_of(layout().keys(), [](auto* key) { return key->name == "mem"; })) {
+      return;
+    }
     Distribution shown;
     for (std::size_t place = 0; place < ranking().rows.size(); ++place) {
       shown.add(distribution_at(place));
     }
-    const bool by_level =
-        std::ranges::any_of(layout().keys(), [](auto* key) { return key->name == "mem"; });
     const bool none_known =
         std::all_of(shown.levels.begin(), shown.levels.end() - 1, std::logical_not());
-    for (std::size_t level = 0; level < kLevelCount && !by_level && !none_known; ++level) {
+    for (std::size_t level = 0; level < kLevelCount && !none_known; ++level) {
       if (shown.levels.at(level) != 0) {
         add_detail({kLevelNames.at(level).key, kLevelNames.at(level).title, Fit::kOptional, "", 0},
                    [level](const RowFacts& row) {

@@ -32,6 +32,8 @@ std::string size_text(std::uint64_t bytes);
 // The name that `typed` is most likely a slip for, if any is close.
 std::optional<std::string> nearest_name(std::string_view typed, std::span<const std::string> names);
 
+// Nothing but the characters from space to tilde, as nearly every name is.
+bool is_plain_ascii(std::string_view text);
 // The terminal columns that UTF-8 text takes.
 std::size_t display_width(std::string_view text);
 // Lines of at most `width` columns, broken at spaces. A longer word has a line to itself.

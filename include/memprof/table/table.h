@@ -43,7 +43,7 @@ enum class Fit : std::uint8_t {
 };
 
 struct Column {
-  // Its name in JSON and CSV, which leave it out if this is empty. Columns that share the part
+  // Its name in JSON and CSV, which leave it out if this is empty. Neighbours that share the part
   // before a dot form one JSON object: "levels.l1", "levels.l2".
   std::string key;
   std::string title;  // its heading in text, which leaves it out if this is empty
