@@ -76,7 +76,7 @@ Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
                      features_.architecture.starts_with("armv")),
       kernel_(add_kernel()),
       files_(timeline_.files().size()),
-      unmapped_{nullptr, names.hint("[unmapped]"), names.hint("in no known mapping")},
+      unmapped_{nullptr, names.hint("[unknown]"), names.hint("in no known mapping")},
       unmapped_in_kernel_{&kernel_, names.name("[kernel]"), names.hint("in [kernel]")},
       jit_{nullptr, names.name("[JIT]"), names.hint("in [JIT]")},
       guest_{nullptr, names.name("[guest]"), names.hint("in [guest]")} {
@@ -123,7 +123,7 @@ Attribution::FileFacts Attribution::describe_file(const timeline::MappedFile& fi
            .pid = file.pid,
            .from_this_machine = from_this_machine_,
            .inode = file.inode != 0 ? std::optional(file.inode) : std::nullopt,
-           .recording_ended_s = search_.recording_modified_s},
+           .recording_ended = search_.recording_modified},
           search_.paths);
     };
     facts.module = &add_module({file.path, name, true, locate});

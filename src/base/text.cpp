@@ -17,9 +17,8 @@ bool has_hex_prefix(std::string_view text) {
 
 std::optional<std::uint64_t> parse_digits(std::string_view text, int base) {
   std::uint64_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value, base);
-  if (result.ec != std::errc{} || result.ptr != end) {
+  const auto result = std::from_chars(text.begin(), text.end(), value, base);
+  if (result.ec != std::errc{} || result.ptr != text.end()) {
     return std::nullopt;
   }
   return value;

@@ -134,7 +134,9 @@ access::SymbolSearch AnalysisOptions::symbol_search(const Context& context) cons
       .hostname = names.nodename,
       .kernel_release = names.release,
       .boot_id = host::read_text(context.machine.proc() / "sys/kernel/random/boot_id").value_or(""),
-      .recording_modified_s = dated ? std::optional(status.st_mtime) : std::nullopt};
+      .recording_modified =
+          dated ? std::optional(symbols::FileTime{status.st_mtim.tv_sec, status.st_mtim.tv_nsec})
+                : std::nullopt};
 }
 
 }  // namespace memprof::cli

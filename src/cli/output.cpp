@@ -52,23 +52,23 @@ void Output::deliver(const Context& context,
   }
   std::error_code ignored;
   const fs::file_status old = fs::symlink_status(file_, ignored);
+  const bool replaces = fs::is_regular_file(old);
   // A device, a pipe or a link such as /dev/stdout must be written through, not replaced.
-  if (!fs::is_regular_file(old)) {
+  if (fs::exists(old) && !replaces) {
     write_stream(file_, file_, write);
     return;
   }
-  if (::access(file_.c_str(), W_OK) != 0) {
-    throw file_error("write " + file_, errno);
-  }
-  std::string draft = file_ + ".XXXXXX";
-  if (!Descriptor(::mkstemp(draft.data()))) {
+  std::string draft = replaces ? file_ + ".XXXXXX" : file_;
+  if (replaces && (::access(file_.c_str(), W_OK) != 0 || !Descriptor(::mkstemp(draft.data())))) {
     throw file_error("write " + file_, errno);
   }
   try {
     write_stream(draft, file_, write);
-    fs::permissions(draft, old.permissions(), ignored);
-    if (std::rename(draft.c_str(), file_.c_str()) != 0) {
-      throw file_error("replace " + file_, errno);
+    if (replaces) {
+      fs::permissions(draft, old.permissions(), ignored);
+      if (std::rename(draft.c_str(), file_.c_str()) != 0) {
+        throw file_error("replace " + file_, errno);
+      }
     }
   } catch (...) {
     fs::remove(draft, ignored);

@@ -8,6 +8,7 @@ namespace memprof::render {
 namespace {
 
 constexpr std::string_view kGap = "..";
+constexpr std::size_t kNarrowestFunction = 8;
 
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
@@ -43,6 +44,28 @@ std::string without_bracketed(std::string_view name, char open, char close) {
   return out;
 }
 
+// Only a template's name starts with its return type.
+std::string without_trimmings(std::string name) {
+  name.erase(std::min(name.find(" [clone "), name.size()));
+  const std::size_t arguments = name.rfind("<..>(");
+  const std::size_t space = name.rfind(' ', arguments);
+  const bool has_return_type = arguments != std::string::npos && space != std::string::npos &&
+                               name.find_first_of("()") > space && space + 1 != arguments &&
+                               name.find("operator") > space;
+  return has_return_type ? name.substr(space + 1) : name;
+}
+
+std::string shorten_function(std::string_view name, std::size_t width) {
+  std::string text(name);
+  if (display_width(text) > width) {
+    text = without_trimmings(without_bracketed(text, '<', '>'));
+  }
+  if (display_width(text) > width) {
+    text = without_bracketed(text, '(', ')');
+  }
+  return shorten_middle(text, width);
+}
+
 }  // namespace
 
 std::string shorten_middle(std::string_view text, std::size_t width) {
@@ -63,13 +86,16 @@ std::string shorten_middle(std::string_view text, std::size_t width) {
 }
 
 std::string shorten_symbol(std::string_view name, std::size_t width) {
-  std::string text(name);
-  for (const std::string_view brackets : {"<>", "()"}) {
-    if (display_width(text) > width) {
-      text = without_bracketed(text, brackets[0], brackets[1]);
-    }
+  // In "walk(int)+0x1c: mov (%rdi), %rax", the function is the part that can give way.
+  const std::size_t offset = name.rfind("+0x");
+  if (offset != std::string_view::npos && name.find(": ", offset) != std::string_view::npos) {
+    const std::string_view instruction = name.substr(offset);
+    const std::size_t room =
+        std::max(width - std::min(width, instruction.size()), kNarrowestFunction);
+    return shorten_middle(shorten_function(name.substr(0, offset), room).append(instruction),
+                          width);
   }
-  return shorten_middle(text, width);
+  return shorten_function(name, width);
 }
 
 }  // namespace memprof::render

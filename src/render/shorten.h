@@ -8,7 +8,8 @@ namespace memprof::render {
 
 // Each takes valid UTF-8 and gives at most `width` columns, with ".." for what it leaves out.
 std::string shorten_middle(std::string_view text, std::size_t width);
-// Template arguments go first, then function arguments, and only then the middle.
+// Template arguments and the return type go first, then function arguments, and only then the
+// middle.
 std::string shorten_symbol(std::string_view name, std::size_t width);
 
 }  // namespace memprof::render

@@ -125,8 +125,9 @@ void add_timer_gaps(Sentences& notes, const perfdata::CaptureCounts& counts) {
     add_count(parts, count, phrase);
   }
   if (!parts.empty()) {
-    notes.push_back(fmt::format("Samples with no data address, in the whole recording: {}.",
-                                fmt::join(parts, "; ")));
+    notes.push_back(fmt::format(
+        "Samples with no data address still count for their function. The whole recording has {}.",
+        fmt::join(parts, "; ")));
   }
 }
 
@@ -173,7 +174,9 @@ std::vector<std::string> report_header(const access::Profile& profile, const Agg
   if (findings.samples != 0) {
     add_unknowns(header, backend_of(profile), findings);
   } else if (aggregate.filtered != 0) {
-    header.emplace_back("No sample passes the filters. --sort=comm,pid,dso shows what there is.");
+    header.emplace_back(
+        "No sample passes the filters. Without them, --sort=comm,pid,dso,sym or --sort=cpu,time "
+        "shows what there is.");
   } else {
     header.emplace_back("There is nothing to show. Record a longer run, or with a higher -F.");
   }
@@ -198,9 +201,21 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
         "Under each row are its callers, nearest first, with their shares of the whole. Code built "
         "without -fno-omit-frame-pointer may show none, or skip some.");
   }
+  const auto has_stack_copies = [](const auto& event) {
+    return event.attr.samples(abi::kSampleStackUser);
+  };
+  if (std::ranges::any_of(profile.recording().events(), has_stack_copies)) {
+    notes.emplace_back(
+        "The stack copies of --call-graph dwarf are not unwound: for callers, record with -g.");
+  }
   if (findings.has_thin_rows) {
     notes.push_back(fmt::format("* rests on fewer than {} samples, so its figures are rough.",
                                 kFewestTrustedSamples));
+  }
+  if (findings.has_nameless_code) {
+    notes.emplace_back(
+        "BINARY+0x... is a function with no name, because the binary is stripped: install its "
+        "debug symbols.");
   }
   add_timer_gaps(notes, profile.history().notes.counts);
   if (findings.has_remainder) {

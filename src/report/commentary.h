@@ -18,6 +18,7 @@ struct Findings {
   bool has_thin_rows = false;
   bool has_level_split = false;
   bool has_callers = false;
+  bool has_nameless_code = false;
   bool has_remainder = false;
   SortKeys unknown_keys;  // that no sample has a value for
 };

@@ -45,6 +45,23 @@ Needs Filter::needs() const {
   return comms.empty() && dsos.empty() && symbols.empty() ? Needs::kNothing : Needs::kHistory;
 }
 
+bool is_function_called(std::string_view function, std::string_view typed) {
+  int depth = 0;
+  for (std::size_t at = 0; at < function.size(); ++at) {
+    const bool starts_word = at == 0 || (depth == 0 && function[at - 1] == ' ');
+    if (starts_word && function.substr(at).starts_with(typed)) {
+      const std::string_view rest = function.substr(at + typed.size());
+      if (rest.starts_with('(') || ((rest.empty() || rest.starts_with(" [clone ")) &&
+                                    (at == 0 || typed.find('(') != std::string_view::npos))) {
+        return true;
+      }
+    }
+    depth += function[at] == '<' || function[at] == '(' ? 1 : 0;
+    depth -= function[at] == '>' || function[at] == ')' ? 1 : 0;
+  }
+  return false;
+}
+
 std::vector<std::string> split_names(std::string_view list) {
   std::vector<std::string> names;
   int depth = 0;
@@ -84,9 +101,9 @@ Sieve::Sieve(const Filter& filter, Analysis& analysis)
   for (const std::string& comm : filter.comms) {
     comms.push_back(comm.substr(0, kLongestComm));
   }
-  std::vector<std::string> dsos;
-  for (const std::string& dso : filter.dsos) {
-    dsos.push_back(dso.substr(dso.rfind('/') + 1));
+  std::vector<std::string> dsos = filter.dsos;
+  for (std::string& dso : dsos) {
+    dso.erase(0, dso.rfind('/') + 1);
   }
   for (const auto& [key, names] :
        {std::pair("comm", comms), {"dso", dsos}, {"sym", filter.symbols}}) {
@@ -102,8 +119,7 @@ bool Sieve::KeyTest::passes(std::uint64_t value, const access::NamePool& pool) c
   }
   const std::string_view text = pool[static_cast<access::NameId>(value)].text;
   return std::ranges::any_of(names, [&](const std::string& name) {
-    return text == name ||
-           (key->name == "sym" && text.starts_with(name) && text[name.size()] == '(');
+    return key->name == "sym" ? is_function_called(text, name) : text == name;
   });
 }
 

@@ -104,16 +104,14 @@ void attach_callers(const Grouped& grouped, std::span<const std::uint32_t> name_
 std::vector<Ranking> rank_rows(const Grouped& grouped, std::size_t tables, const RowLimits& limits,
                                std::span<const std::uint32_t> name_ranks) {
   const std::size_t keys = grouped.layout.keys().size();
-  std::vector<Ranking> rankings(tables, Ranking{.key_is_known = std::vector<bool>(keys)});
+  std::vector<Ranking> rankings(tables, Ranking{.values = std::vector<KeyValues>(keys)});
   std::vector<std::vector<Candidate>> candidates(tables);
   for (std::uint32_t row = 0; row < grouped.rows.size(); ++row) {
     const std::uint32_t table = KeyLayout::table(grouped.rows.key(row));
     candidates[table].push_back({grouped.rows.totals(row), row});
     rankings[table].all.add(grouped.rows.totals(row));
     for (std::size_t key = 0; key < keys; ++key) {
-      if (grouped.layout.value(grouped.rows.key(row), key) != 0) {
-        rankings[table].key_is_known[key] = true;
-      }
+      rankings[table].values[key].add(grouped.layout.value(grouped.rows.key(row), key));
     }
   }
   for (std::size_t table = 0; table < tables; ++table) {

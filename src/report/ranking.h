@@ -15,6 +15,18 @@ struct CallPath {
   Totals totals;
 };
 
+// The known values that a key has in a table's rows, shown or not.
+struct KeyValues {
+  std::uint64_t any = 0;
+  bool are_several = false;
+
+  bool exist() const { return any != 0; }
+  void add(std::uint64_t value) {
+    are_several |= exist() && value != 0 && value != any;
+    any = exist() ? any : value;
+  }
+};
+
 // The rows of one table that are shown, heaviest first, and what they leave out.
 struct Ranking {
   std::vector<std::uint32_t> rows;
@@ -22,7 +34,7 @@ struct Ranking {
   Totals all;
   Totals remainder;
   std::uint64_t rows_in_remainder = 0;
-  std::vector<bool> key_is_known;  // for some row, shown or not
+  std::vector<KeyValues> values;  // for each key
 };
 
 // One for each table. Ties are broken by the values of the keys, so the order is always the same.

@@ -66,6 +66,12 @@ SortKeys with_address_owner(SortKeys keys) {
   return keys;
 }
 
+bool is_nameless_function(const table::Cell& cell) {
+  const auto* const unnamed = std::get_if<table::Unnamed>(&cell);
+  return unnamed != nullptr && !unnamed->hint.starts_with("just before") &&
+         unnamed->hint.find("+0x") != std::string::npos;
+}
+
 class ReportBuilder {
  public:
   ReportBuilder(Analysis& analysis, const ReportOptions& options)
@@ -142,7 +148,7 @@ class ReportBuilder {
       const std::size_t rows = ranking.rows.size();
       parts_[event].totals = ranking.all;
       // The overview has no use for a table that could only say "unknown".
-      if (!is_overview_ || ranking.key_is_known.front()) {
+      if (!is_overview_ || ranking.values.front().exist()) {
         parts_[event].tables.push_back(
             row_table({grouped, std::move(ranking), tallies, first}, analysis_.names(),
                       {options_.for_people, is_overview_ ? 1 : kCallPathsShown}));
@@ -154,8 +160,8 @@ class ReportBuilder {
 
   void note_unknown_keys(const SortKeys& keys, std::span<const Ranking> rankings) {
     for (std::size_t key = 0; key < keys.size() && !is_overview_; ++key) {
-      if (std::ranges::none_of(rankings,
-                               [&](const Ranking& ranking) { return ranking.key_is_known[key]; })) {
+      if (std::ranges::none_of(
+              rankings, [&](const Ranking& ranking) { return ranking.values[key].exist(); })) {
         findings_.unknown_keys.push_back(keys[key]);
       }
     }
@@ -186,6 +192,10 @@ class ReportBuilder {
         table.columns,
         [](const table::Column& column) { return column.key.starts_with("levels."); });
     findings_.has_callers |= !table.child_key.empty() && table.row_count != 0;
+    for (std::size_t place = 0; place < std::min(table.row_count, kRowsInOverview); ++place) {
+      findings_.has_nameless_code |=
+          std::ranges::any_of(table.row_at(place).cells, is_nameless_function);
+    }
     // From the end, where the remainder and most thin rows are.
     for (std::size_t place = table.row_count; place > 0; --place) {
       const table::Row row = table.row_at(place - 1);

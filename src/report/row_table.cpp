@@ -114,22 +114,14 @@ class RowMaker {
   void add_key_columns() {
     for (std::size_t index = 0; index < layout().keys().size(); ++index) {
       const SortKey* const key = layout().keys()[index];
-      if (style_.for_people && key == &address_owner_key() && !several_values(index)) {
+      if (style_.for_people && key == &address_owner_key() &&
+          !ranking().values[index].are_several) {
         continue;
       }
       add_detail(key->column(), [this, key, index](const RowFacts& row) {
         return key->cell(layout().value(row.key, index), names_);
       });
     }
-  }
-
-  bool several_values(std::size_t index) const {
-    std::uint64_t seen = 0;
-    return std::ranges::any_of(ranking().rows, [&](std::uint32_t row) {
-      const std::uint64_t value = layout().value(rows_.grouped->rows.key(row), index);
-      seen = seen == 0 ? value : seen;
-      return value != 0 && value != seen;
-    });
   }
 
   void add_share_columns() {

@@ -120,8 +120,8 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"phys_daddr", "Physical address", kAddress, kNothing, each<field<&Access::phys_addr>>,
      "it takes a hardware backend and 'record --phys-data'"},
     {"data_page_size", "Page size", kSize, kHistory, each<page_size>,
-     "the samples do not have it (record --data-page-size), and the recorder looked up no "
-     "sampled page"},
+     "the samples do not have it (a hardware backend takes --data-page-size), and the recorder "
+     "could not look it up, as in a very short run"},
     {"node", "Node", kId, kHistory, each<node>,
      "the samples have no physical address (record --phys-data) or the file no memory map, and "
      "the recorder looked up no sampled page"},
@@ -167,10 +167,11 @@ std::string page_size_text(std::uint64_t bytes) {
 }  // namespace
 
 table::Column SortKey::column() const {
-  const bool is_short = kind != kName || needs == kNothing;
+  const table::Fit fit = kind != kName       ? table::Fit::kWhole
+                         : needs == kNothing ? table::Fit::kName
+                                             : table::Fit::kSymbol;
   const bool is_data = why_unknown == kNoAddresses;
-  return {std::string(name), std::string(title),
-          is_short ? table::Fit::kWhole : table::Fit::kSymbol, is_data ? "no address" : "N/A"};
+  return {std::string(name), std::string(title), fit, is_data ? "no address" : "N/A"};
 }
 
 table::Cell SortKey::cell(std::uint64_t value, const access::NamePool& names) const {

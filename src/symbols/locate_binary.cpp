@@ -1,4 +1,5 @@
 #include <elf.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -25,6 +26,15 @@ bool is_loadable(const ElfFile& file) {
     return section.type == SHT_NOBITS && section.name == ".text";
   });
   return !file.segments().empty() && !lacks_code;
+}
+
+// Unlike the time of modification, `cp -p` and `touch` cannot set this back.
+std::optional<FileTime> time_of_last_change(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) {
+    return std::nullopt;
+  }
+  return FileTime{status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
 }
 
 class ImageSearch {
@@ -118,9 +128,10 @@ class ImageSearch {
   // A rebuilt file often gets the inode of the one that it replaces, so the time counts too.
   // Overlay file systems put a layer number in the high bits of the inode that stat reports.
   bool is_untouched(const ElfFile& file) const {
-    const FileStamp& stamp = file.stamp();
-    return ((stamp.inode ^ recorded_.inode.value_or(stamp.inode)) & UINT32_MAX) == 0 &&
-           stamp.modified_s <= recorded_.recording_ended_s.value_or(INT64_MAX);
+    const std::uint64_t inode = file.stamp().inode;
+    const std::optional<FileTime> changed = time_of_last_change(file.path());
+    return ((inode ^ recorded_.inode.value_or(inode)) & UINT32_MAX) == 0 && changed &&
+           changed <= recorded_.recording_ended.value_or(*changed);
   }
 
   // Speaks of the file that the user would expect to be used.
@@ -154,8 +165,8 @@ class ImageSearch {
       return {.cause = "the file has been rebuilt or replaced since the recording",
               .remedy = kRebuiltRemedy};
     }
-    return {.cause = "the recording is from another machine and has no build id for this file",
-            .remedy = kSymfsRemedy};
+    return {.cause = "the recording may be from another machine, and has no build id for this file",
+            .remedy = std::string(kSymfsRemedy) + " (--symfs / if it was recorded here)"};
   }
 
   const RecordedFile& recorded_;

@@ -77,7 +77,7 @@ Located from_vmlinux(const std::string& path, const RecordedKernel& kernel,
 
 Located from_running_kernel(const RecordedKernel& kernel, const SearchPaths& paths) {
   if (!kernel.from_this_machine) {
-    return no_kernel_symbols("the recording is from another machine or kernel");
+    return no_kernel_symbols("the recording may be from another machine or kernel");
   }
   const std::string running = kernel_build_id(under(paths.root, "sys"));
   const bool is_same_build = same_build_id(kernel.build_id, running);

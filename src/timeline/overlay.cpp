@@ -1,6 +1,7 @@
 #include "memprof/timeline/overlay.h"
 
 #include <numeric>
+#include <ranges>
 
 namespace memprof::timeline {
 
@@ -36,9 +37,8 @@ Overlay::Overlay(std::span<const Layer> layers) {
   std::partial_sum(list_starts_.begin(), list_starts_.end(), list_starts_.begin());
   numbers_.resize(list_starts_.back());
   // Filling each list from its end leaves list_starts_ at the starts.
-  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-    for_each_node(*layer,
-                  [&](std::size_t node) { numbers_[--list_starts_[node]] = layer->number; });
+  for (const Layer& layer : std::views::reverse(layers)) {
+    for_each_node(layer, [&](std::size_t node) { numbers_[--list_starts_[node]] = layer.number; });
   }
 }
 

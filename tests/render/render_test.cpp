@@ -79,6 +79,14 @@ TEST(Text, ALongNameLosesItsArgumentsFirst) {
               HasSubstr("std::operator<< <..>(int)"));
 }
 
+TEST(Text, WhatTellsARowApartIsShortenedLast) {
+  EXPECT_THAT(rendered("std::vector<long> ns::scale<some::Long<int> >(int) [clone .isra.0]",
+                       Format::kText, 45),
+              HasSubstr("  ns::scale<..>(int)\n"));
+  EXPECT_THAT(rendered(std::string(kLongName) + "+0x1c: mov %rdx, (%rcx)", Format::kText, 80),
+              HasSubstr("app::Index<..>::find(..) const+0x1c: mov %rdx, (%rcx)"));
+}
+
 TEST(Json, HasWholeNamesNullsAndNestedFields) {
   EXPECT_EQ(rendered("a\"b", Format::kJson),
             R"({"schema":1,"counts":{"lost":0},"tables":[

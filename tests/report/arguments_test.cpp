@@ -58,6 +58,7 @@ TEST_F(Arguments, AFailureLeavesTheOldOutput) {
   const std::string file = folder.write("samples.txt", "old");
   expect_refusal(run("script", "-o " + file), 1, "damaged at byte");
   EXPECT_EQ(read_file(file), "old");
+  EXPECT_EQ(run("script", "-o " + folder / "new.txt").status, 1);
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 2);
 }
 

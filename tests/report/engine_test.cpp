@@ -54,7 +54,7 @@ LatenciesByRow replayed(const std::vector<timeline::Change>& changes,
     machine.advance_to(sample.time);
     const auto file_at = [&](std::uint64_t address) {
       const auto page = machine.page_at(sample.pid, address);
-      return page ? page->path.substr(page->path.rfind('/') + 1) : "[unmapped]";
+      return page ? page->path.substr(page->path.rfind('/') + 1) : "[unknown]";
     };
     rows[fmt::format("{}|{}|{}|{}", machine.name_of(sample.tid).value_or("null"),
                      file_at(sample.ip), file_at(sample.addr), sample.pid)]

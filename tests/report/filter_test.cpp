@@ -70,6 +70,19 @@ TEST_F(Filters, WhatTheyRemoveIsCounted) {
   EXPECT_THAT(text("--pid 77"), testing::HasSubstr("No sample passes the filters"));
 }
 
+TEST(FunctionNames, MayBeTypedAsPeopleThinkOfThem) {
+  const std::string_view function = "long ns::scale<int>(int, other::Type) [clone .isra.0]";
+  for (const char* typed :
+       {"ns::scale<int>", "long ns::scale<int>", "ns::scale<int>(int, other::Type)",
+        "long ns::scale<int>(int, other::Type) [clone .isra.0]"}) {
+    EXPECT_TRUE(report::is_function_called(function, typed)) << typed;
+  }
+  for (const char* typed : {"long", "scale<int>", "ns::sca", "other::Type", "[clone .isra.0]"}) {
+    EXPECT_FALSE(report::is_function_called(function, typed)) << typed;
+  }
+  EXPECT_FALSE(report::is_function_called("in walk", "walk"));
+}
+
 TEST(SplitNames, LeavesTheCommasOfACppNameAlone) {
   EXPECT_THAT(
       report::split_names("main,map<int, long>::at(int,char),operator<(A, B),a->b,last"),

@@ -87,8 +87,8 @@ TEST_F(Naming, BssBelongsToItsProgramAndEndsWhereItEnds) {
   add({.addr = 0x1000, .weight = 2});
   add({.addr = 0, .weight = 1});
   EXPECT_THAT(rows("-s symbol_daddr,dso_daddr", "symbol_daddr,dso_daddr,samples"),
-              ElementsAre("table|gather|2", "in [heap]|[heap]|1",
-                          "in no known mapping|[unmapped]|1", "null|null|1"));
+              ElementsAre("table|gather|2", "in [heap]|[heap]|1", "in no known mapping|[unknown]|1",
+                          "null|null|1"));
 }
 
 TEST_F(Naming, MemoryThatReplacesAnUnloadedFileIsNotNamedAfterIt) {

@@ -83,15 +83,20 @@ TEST_F(Locate, UsesADeletedPathOnlyWithProof) {
 }
 
 TEST_F(Locate, WithoutABuildIdGoesByInodeAndTime) {
-  const FileStamp stamp = ElfFile::open(install("pie", "bin/app")).value().stamp();
+  const std::string path = install("pie", "bin/app");
+  // As `cp -p` leaves it: the time of modification says nothing of when it came.
+  std::filesystem::last_write_time(path,
+                                   std::filesystem::last_write_time(path) - std::chrono::hours(1));
+  struct stat stamp{};
+  ASSERT_EQ(::stat(path.c_str(), &stamp), 0);
   recorded.build_id.clear();
-  recorded.inode = stamp.inode;
-  recorded.recording_ended_s = stamp.modified_s;
+  recorded.inode = stamp.st_ino;
+  recorded.recording_ended = {stamp.st_ctim.tv_sec, stamp.st_ctim.tv_nsec};
   EXPECT_EQ(outcome(), "plain");
-  recorded.recording_ended_s = stamp.modified_s - 1;
+  --recorded.recording_ended->second;
   EXPECT_THAT(outcome(), HasSubstr("rebuilt or replaced"));
-  recorded.recording_ended_s.reset();
-  recorded.inode = stamp.inode + 1;
+  recorded.recording_ended.reset();
+  recorded.inode = stamp.st_ino + 1;
   EXPECT_THAT(outcome(), HasSubstr("rebuilt or replaced"));
 }
 

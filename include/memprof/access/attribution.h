@@ -22,7 +22,7 @@ struct SymbolSearch {
   std::string hostname;  // of the machine that reports
   std::string kernel_release;
   std::string boot_id;
-  std::optional<std::int64_t> recording_modified_s;
+  std::optional<symbols::FileTime> recording_modified;
 };
 
 // A stretch of addresses that belongs to one thing for a stretch of time.

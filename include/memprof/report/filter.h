@@ -21,11 +21,14 @@ struct Filter {
   std::vector<std::uint32_t> cpus;
   std::vector<std::string> comms;
   std::vector<std::string> dsos;     // a path stands for its last part
-  std::vector<std::string> symbols;  // with or without the arguments of a C++ function
+  std::vector<std::string> symbols;  // see is_function_called
   std::vector<TimeRange> times;
 
   Needs needs() const;
 };
+
+// A C++ function may be typed without its return type, its arguments or its "[clone ...]".
+bool is_function_called(std::string_view function, std::string_view typed);
 
 // Splits at commas, but not at those inside the brackets of a C++ name.
 std::vector<std::string> split_names(std::string_view list);

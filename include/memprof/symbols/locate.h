@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "memprof/symbols/binary.h"
 
@@ -34,6 +35,9 @@ struct Located {
   std::uint64_t shift = 0;
 };
 
+// Seconds and nanoseconds since 1970.
+using FileTime = std::pair<std::int64_t, std::int64_t>;
+
 struct RecordedFile {
   std::string path;  // as in the mmap record: may be "[vdso]" or end in " (deleted)"
   std::string build_id;
@@ -41,7 +45,7 @@ struct RecordedFile {
   bool from_this_machine = false;
   // Without a build id, these are what can show that the file has been replaced.
   std::optional<std::uint64_t> inode;
-  std::optional<std::int64_t> recording_ended_s;  // since 1970; the recording's mtime will do
+  std::optional<FileTime> recording_ended;  // the recording's mtime will do
 };
 
 Located locate_binary(const RecordedFile& file, const SearchPaths& paths);
