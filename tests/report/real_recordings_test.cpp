@@ -63,6 +63,9 @@ TEST_F(RealRecordings, LevelsAreThosePerfCounted) {
 }
 
 TEST(StockPerf, WeCountWhatItJustRecordedAsItDoes) {
+  if (is_emulated()) {
+    GTEST_SKIP() << "perf cannot run another architecture's program";
+  }
   const TempDir folder;
   const std::string path = folder / "perf.data";
   if (!is_installed("perf") || run_program({"perf", "record", "-N", "-d", "-e", "cpu-clock:u", "-o",

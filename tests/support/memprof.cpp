@@ -8,9 +8,11 @@ std::filesystem::path source_dir() { return MEMPROF_SOURCE_DIR; }
 
 std::filesystem::path binary_dir() { return MEMPROF_BINARY_DIR; }
 
-std::string memprof_path() { return binary_dir() / "memprof"; }
+std::string memprof_path() { return MEMPROF_PROGRAM; }
 
 std::string program_path(const std::string& name) { return binary_dir() / "tests/programs" / name; }
+
+bool is_emulated() { return memprof_path().ends_with("-emulated"); }
 
 Outcome memprof(std::vector<std::string> arguments, const std::string& working_dir) {
   arguments.insert(arguments.begin(), memprof_path());

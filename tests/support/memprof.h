@@ -15,6 +15,8 @@ std::filesystem::path binary_dir();
 std::string memprof_path();
 // A program from tests/programs.
 std::string program_path(const std::string& name);
+// In a cross build, the kernel cannot run those programs.
+bool is_emulated();
 
 Outcome memprof(std::vector<std::string> arguments, const std::string& working_dir = ".");
 
