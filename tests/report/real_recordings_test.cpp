@@ -63,7 +63,7 @@ TEST_F(RealRecordings, LevelsAreThosePerfCounted) {
 }
 
 TEST(StockPerf, WeCountWhatItJustRecordedAsItDoes) {
-  if (is_emulated()) {
+  if (!emulator().empty()) {
     GTEST_SKIP() << "perf cannot run another architecture's program";
   }
   const TempDir folder;

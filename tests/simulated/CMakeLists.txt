@@ -1,6 +1,7 @@
 # The real commands, run in this process on the machines of tests/machines and the fake kernel.
 memprof_tests(simulated
   SOURCES
+    check_hardware_test.cpp
     describing_test.cpp
     hardware_test.cpp
     record_flags_test.cpp

@@ -12,7 +12,7 @@ std::string memprof_path() { return MEMPROF_PROGRAM; }
 
 std::string program_path(const std::string& name) { return binary_dir() / "tests/programs" / name; }
 
-bool is_emulated() { return memprof_path().ends_with("-emulated"); }
+std::string emulator() { return MEMPROF_EMULATOR; }
 
 Outcome memprof(std::vector<std::string> arguments, const std::string& working_dir) {
   arguments.insert(arguments.begin(), memprof_path());

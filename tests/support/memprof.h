@@ -15,8 +15,8 @@ std::filesystem::path binary_dir();
 std::string memprof_path();
 // A program from tests/programs.
 std::string program_path(const std::string& name);
-// In a cross build, the kernel cannot run those programs.
-bool is_emulated();
+// In a cross build, the shell words that go before such a program to run it. Otherwise empty.
+std::string emulator();
 
 Outcome memprof(std::vector<std::string> arguments, const std::string& working_dir = ".");
 

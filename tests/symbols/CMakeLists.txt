@@ -24,10 +24,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   symbols_fixture(ibt.so ${CMAKE_C_COMPILER} library.c ${library} -fcf-protection -Wl,-z,ibtplt)
 endif()
 
-# Tests of the rest are skipped without clang and lld.
+# Tests of the rest are skipped without clang and lld, and in a cross build.
 find_program(MEMPROF_CLANG NAMES clang clang-19)
 find_program(MEMPROF_LLD ld.lld)
-if(MEMPROF_CLANG AND MEMPROF_LLD)
+if(MEMPROF_CLANG AND MEMPROF_LLD AND NOT CMAKE_CROSSCOMPILING)
   set(lld --ld-path=${MEMPROF_LLD})
   symbols_fixture(clang_lld ${MEMPROF_CLANG} sample.cpp ${pie} ${lld} -lstdc++)
   foreach(machine IN ITEMS aarch64 powerpc64le)

@@ -15,7 +15,8 @@ std::string fixture_path(const std::string& name) {
 bool has_fixture(const std::string& name) { return std::filesystem::exists(fixture_path(name)); }
 
 std::map<std::string, std::uint64_t> facts_of(const std::string& name) {
-  std::istringstream output(run_tool({fixture_path(name)}));
+  std::istringstream output(
+      run_tool({"sh", "-c", test::emulator() + " \"$0\"", fixture_path(name)}));
   std::map<std::string, std::uint64_t> facts;
   for (std::string key; output >> key;) {
     output >> facts[key];
