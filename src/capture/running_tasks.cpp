@@ -15,6 +15,7 @@ namespace memprof::capture {
 namespace {
 
 struct KernelText {
+  std::string start_symbol;
   std::uint64_t start = 0;
   std::uint64_t end = 0;
 };
@@ -24,7 +25,9 @@ std::optional<KernelText> read_kernel_text(const host::HostPaths& paths) {
   std::ifstream symbols(paths.proc() / "kallsyms");
   KernelText text;
   for (std::string line; text.end == 0 && std::getline(symbols, line);) {
-    const bool is_start = line.ends_with(" _text");
+    // Many arm64 kernels list no _text.
+    const bool is_start =
+        line.ends_with(" _text") || (text.start == 0 && line.ends_with(" _stext"));
     if (!is_start && !line.ends_with(" _etext")) {
       continue;
     }
@@ -32,7 +35,11 @@ std::optional<KernelText> read_kernel_text(const host::HostPaths& paths) {
     if (address == 0) {
       return std::nullopt;
     }
-    (is_start ? text.start : text.end) = address;
+    if (is_start) {
+      text = {.start_symbol = line.substr(line.rfind(' ') + 1), .start = address};
+    } else {
+      text.end = address;
+    }
   }
   return text.start != 0 && text.end > text.start ? std::optional(text) : std::nullopt;
 }
@@ -99,7 +106,7 @@ bool describe_kernel(const host::HostPaths& paths, const RecordOrigin& origin, B
   const abi::SampleId trailer = origin.trailer(abi::kAbsent, 0);
   // As in perf, the name ends in a symbol and the offset is its address, which undoes KASLR.
   abi::MmapRecord kernel =
-      kernel_code("[kernel.kallsyms]_text", text->start, text->end - text->start,
+      kernel_code("[kernel.kallsyms]" + text->start_symbol, text->start, text->end - text->start,
                   symbols::kernel_build_id(paths.sys()));
   kernel.file_offset = text->start;
   abi::encode_mmap2(out, kernel, origin.layout, trailer);

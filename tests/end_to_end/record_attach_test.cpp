@@ -51,8 +51,10 @@ TEST_F(RecordAttach, APidGivesEveryThreadWithItsNameAndMappings) {
   EXPECT_NE(file.code_of("/neighbours")->build_id, "");
   EXPECT_EQ(std::ranges::count(file.mappings, "[stack]", &abi::MmapRecord::path), 1);
   EXPECT_EQ(file.events[0].ids.size(), 3 * host::online_cpus({}).size());
-  EXPECT_THAT(file.notes.pages,
-              testing::Contains(testing::Field(&perfdata::PageFacts::page_size, ::getpagesize())));
+  if (kTicksFollowAccesses) {
+    EXPECT_THAT(file.notes.pages, testing::Contains(testing::Field(&perfdata::PageFacts::page_size,
+                                                                   ::getpagesize())));
+  }
 }
 
 TEST_F(RecordAttach, ATidGivesThatThreadAlone) {

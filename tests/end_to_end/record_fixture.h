@@ -21,6 +21,14 @@ using Words = std::vector<std::string>;
 // Long enough never to end by itself: the test ends it.
 inline constexpr const char* kUntilKilled = "100";
 
+// Whether an interrupt comes just after a slow access, and so gives its address, depends on the
+// core. It is known only for x86-64.
+#ifdef __x86_64__
+inline constexpr bool kTicksFollowAccesses = true;
+#else
+inline constexpr bool kTicksFollowAccesses = false;
+#endif
+
 // `memprof record` on the real kernel, in a folder of its own. The timer backend makes it behave
 // alike on every machine. Skips where perf_event_open is refused.
 class Record : public testing::Test {
@@ -70,13 +78,15 @@ class Record : public testing::Test {
     wait_for_samples([](const RecordedFile& file) { return file.samples.size() >= 100; });
   }
 
-  // Of the samples in `file`, those in the data that a known-answer program announced.
+  // Of the samples in `file`, those in the data that a known-answer program announced. Where
+  // ticks need not give addresses, those without one count too.
   static std::size_t samples_on_announced(const RecordedFile& file, const std::string& out) {
     std::string name;
     std::uint64_t start = 0;
     std::uint64_t size = 0;
     std::istringstream(out) >> name >> std::hex >> start >> std::dec >> size;
-    return file.samples_within(start, size);
+    return file.samples_within(start, size) +
+           (kTicksFollowAccesses ? 0 : file.samples_within(0, 1));
   }
 
   TempDir folder;

@@ -34,7 +34,9 @@ TEST_F(RecordLaunch, WritesMemorySamplesAndSaysWhatTheyAre) {
   EXPECT_EQ(file.notes.settings->boot_id, host::read_text("/proc/sys/kernel/random/boot_id"));
   ASSERT_NE(file.code_of("/gather"), nullptr);
   EXPECT_EQ(file.code_of("/gather")->build_id, symbols::read_build_id(gather));
-  EXPECT_THAT(file.notes.pages, testing::Not(testing::IsEmpty()));
+  if (kTicksFollowAccesses) {
+    EXPECT_THAT(file.notes.pages, testing::Not(testing::IsEmpty()));
+  }
 
   std::uint64_t explained = 0;
   for (const auto& [reason, count] : file.notes.counts.no_address) {
@@ -95,15 +97,18 @@ TEST_F(RecordLaunch, TheKernelIsMappedOnlyWhenItIsSampled) {
     GTEST_SKIP() << outcome.err;
   }
   const RecordedFile file = recorded();
-  const abi::MmapRecord* kernel = file.code_of("[kernel.kallsyms]_text");
-  ASSERT_NE(kernel, nullptr);
+  const auto is_kernel = [](const abi::MmapRecord& mapping) {
+    return mapping.path.starts_with("[kernel.kallsyms]");
+  };
+  const auto kernel = std::ranges::find_if(file.mappings, is_kernel);
+  ASSERT_TRUE(kernel != file.mappings.end());
   EXPECT_EQ(kernel->build_id, symbols::kernel_build_id());
   EXPECT_TRUE(std::ranges::any_of(file.samples, [&](const abi::Sample& sample) {
     return sample.ip - kernel->start < kernel->length;
   }));
 
   ASSERT_EQ(record({"--all-user", "true"}).status, 0);
-  EXPECT_EQ(recorded().code_of("[kernel.kallsyms]_text"), nullptr);
+  EXPECT_TRUE(std::ranges::none_of(recorded().mappings, is_kernel));
 }
 
 TEST_F(RecordLaunch, PassesOnTheCommandsStatus) {

@@ -11,12 +11,6 @@
 namespace memprof::test {
 namespace {
 
-#ifdef __x86_64__
-constexpr bool kHostIsX86 = true;
-#else
-constexpr bool kHostIsX86 = false;
-#endif
-
 struct AnnouncedData {
   std::uint64_t start = 0;
   std::uint64_t size = 0;
@@ -51,8 +45,7 @@ class TimerOnKnownProgram : public Record {
     return by_function[name];
   }
 
-  // No address may be wrong. How often an interrupt follows the slow access depends on the core,
-  // and is known only for x86-64.
+  // No address may be wrong.
   template <typename IsRight>
   void expect_addresses(const std::vector<abi::Sample>& samples, double share_on_x86,
                         IsRight is_right) {
@@ -65,7 +58,7 @@ class TimerOnKnownProgram : public Record {
       ASSERT_EQ(sample.weight, 0);
       ASSERT_EQ(abi::level_text(abi::DataSource::unpack(sample.data_src)), std::nullopt);
     }
-    if (kHostIsX86) {
+    if (kTicksFollowAccesses) {
       EXPECT_GE(static_cast<double>(right), share_on_x86 * static_cast<double>(samples.size()));
     }
   }
@@ -106,7 +99,7 @@ TEST_F(TimerOnKnownProgram, EachNeighbourUpdatesItsOwnCounter) {
     return data["counters"].holds(sample.addr) &&
            counter_of_thread.try_emplace(sample.tid, sample.addr).first->second == sample.addr;
   });
-  if (kHostIsX86) {
+  if (kTicksFollowAccesses) {
     ASSERT_EQ(counter_of_thread.size(), 2);
     EXPECT_NE(counter_of_thread.begin()->second, counter_of_thread.rbegin()->second);
   }
@@ -116,7 +109,7 @@ TEST_F(TimerOnKnownProgram, AChaseKeepsItsLoadsButNotTheirAddresses) {
   profile("chase");
   const auto& samples = hottest("chase");
   expect_addresses(samples, 0, [](const abi::Sample&) { return false; });
-  if (kHostIsX86) {
+  if (kTicksFollowAccesses) {
     EXPECT_GT(std::ranges::count_if(samples, is_load_or_store), samples.size() / 2);
   }
 }
@@ -137,7 +130,7 @@ TEST_F(TimerOnKnownProgram, AStoreThatASwitchJumpedPastIsNotReported) {
 TEST_F(TimerOnKnownProgram, AskingForStoresLeavesOutLoadsButKeepsUpdates) {
   profile("gather", "store");
   EXPECT_TRUE(by_function["gather"].empty());
-  if (kHostIsX86) {
+  if (kTicksFollowAccesses) {
     profile("neighbours", "store");
     EXPECT_GT(by_function["count_up"].size(), 100);
   }
