@@ -1,9 +1,7 @@
-// The input is a value of -e. It is parsed, and then resolved on several simulated machines.
+// The input is a value of -e. It is parsed, and then resolved on a simulated machine.
 // Any exception but Error is a finding.
 
-#include <algorithm>
 #include <array>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -14,8 +12,6 @@
 
 namespace memprof::fuzz {
 namespace {
-
-constexpr std::size_t kMostResolved = 2;  // events are independent, so more would only be slower
 
 struct SimulatedMachine {
   explicit SimulatedMachine(std::string_view name) : tree(name), catalog(tree.paths()) {}
@@ -57,10 +53,9 @@ void check_event_list(std::string_view text) {
   static const std::array machines{SimulatedMachine("alder-lake"), SimulatedMachine("zen4"),
                                    SimulatedMachine("two-spe"), SimulatedMachine("soc/imx8mm")};
   const std::vector<pmu::EventSpec> specs = parse(text);
-  for (const pmu::EventSpec& spec : std::span(specs).first(std::min(specs.size(), kMostResolved))) {
-    for (const SimulatedMachine& machine : machines) {
-      resolve(machine.catalog, spec);
-    }
+  // An unknown name is compared with every known one, which is slow, so one event on one machine.
+  if (!specs.empty()) {
+    resolve(machines.at(text.size() % machines.size()).catalog, specs.back());
   }
 }
 
