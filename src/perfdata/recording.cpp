@@ -133,8 +133,7 @@ std::vector<std::string> Recording::warnings(const ScanResult& scanned) const {
   if (description.unfinished) {
     warnings.push_back(
         fmt::format("{} was never finished: its recorder was killed, failed or is still running. "
-                    "Every whole sample "
-                    "up to byte {} is used",
+                    "Every whole sample up to byte {} is used",
                     name(), contents_->stored_size));
   } else if (description.cut || scanned.end != description.data.offset + description.data.size) {
     warnings.push_back(cut_warning(name(), contents_->stored_size));
