@@ -16,6 +16,9 @@ class RecordAttach : public Record {
  protected:
   void SetUp() override {
     Record::SetUp();
+    if (IsSkipped() || HasFatalFailure()) {
+      return;
+    }
     wait_until([&] {
       workers = host::list_threads({}, target.pid());
       std::erase(workers, target.pid());
@@ -100,8 +103,9 @@ TEST_F(RecordAttach, RaisesTheDescriptorLimitAsFarAsItMay) {
 class RecordCpus : public RecordAttach {
  protected:
   void SetUp() override {
-    if (record({"-a", "--all-kernel", "-o", "/dev/null", "true"}).status != 0) {
-      GTEST_SKIP() << "this user may not sample whole CPUs";
+    const Outcome trial = record({"-a", "--all-kernel", "-o", "/dev/null", "true"});
+    if (trial.status != 0) {
+      GTEST_SKIP() << trial.err;
     }
   }
 

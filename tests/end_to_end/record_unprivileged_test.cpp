@@ -17,6 +17,9 @@ class RecordUnprivileged : public Record {
       GTEST_SKIP() << "perf_event_paranoid is not 2 on this machine";
     }
     Record::SetUp();
+    if (IsSkipped() || HasFatalFailure()) {
+      return;
+    }
     // The build folder may be closed to other users.
     std::filesystem::permissions(folder.path(), std::filesystem::perms::all);
     std::filesystem::copy(memprof_path(), folder / "memprof");
