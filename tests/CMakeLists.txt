@@ -1,6 +1,11 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(timeout_seconds 120)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set(timeout_seconds 1200)
+endif()
+
 # One test program per module. NEEDS names targets that the tests run rather than link.
 function(memprof_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "SOURCES;LIBRARIES;NEEDS")
@@ -12,7 +17,7 @@ function(memprof_tests name)
     add_dependencies(${name}_tests ${tests_NEEDS})
   endif()
   gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-    PROPERTIES TIMEOUT 120)
+    PROPERTIES TIMEOUT ${timeout_seconds})
 endfunction()
 
 foreach(folder IN ITEMS support programs machines fake_kernel ${MEMPROF_MODULES} simulated end_to_end benchmarks fuzz)
