@@ -1,5 +1,7 @@
 #include "memprof/symbols/binary.h"
 
+#include <elf.h>
+
 #include <future>
 
 #include <gmock/gmock.h>
@@ -166,8 +168,11 @@ TEST_P(Plt, EntriesAreWhereObjdumpPutsThem) {
   if (!test::is_installed(objdump)) {
     GTEST_SKIP() << objdump << " is not installed";
   }
-  const std::string listing = run_tool({objdump, "-d", fixture_path(GetParam())});
   const Binary binary = open_binary(fixture_path(GetParam()));
+  if (binary.image()->machine() == EM_PPC64) {
+    GTEST_SKIP() << "Power's call stubs are not named";
+  }
+  const std::string listing = run_tool({objdump, "-d", fixture_path(GetParam())});
   for (const std::string name : {"first_import@plt", "second_import@plt"}) {
     const Symbol entry = symbol_named(binary.functions(), name).value();
     std::ostringstream heading;
