@@ -122,9 +122,9 @@ TEST_F(RecordLaunch, TheCommandStartsAsItWouldWithoutMemprof) {
   for (const Words& command : {Words{"grep", "-E", "^(SigBlk|SigIgn|Umask)", "/proc/self/status"},
                                Words{"cat", "/proc/self/limits", "-"}, Words{"ls", "/proc/self/fd"},
                                Words{"env", "-u", "_"}}) {
-    const Outcome alone = shell(setup + "shift 4; echo input | \"$@\"", command);
+    const Outcome alone = shell(setup + "shift 4; (echo input || true) | \"$@\"", command);
     ASSERT_EQ(alone.status, 0) << alone.err;
-    EXPECT_EQ(shell(setup + "echo input | \"$@\"", command).out, alone.out);
+    EXPECT_EQ(shell(setup + "(echo input || true) | \"$@\"", command).out, alone.out);
   }
 }
 
