@@ -6,13 +6,14 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   set(timeout_seconds 1200)
 endif()
 
+# Optimising test code would double the build time and speed up nothing that matters.
+add_compile_options(-O0)
+
 # One test program per module. NEEDS names targets that the tests run rather than link.
 function(memprof_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "SOURCES;LIBRARIES;NEEDS")
   add_executable(${name}_tests ${tests_SOURCES})
   target_link_libraries(${name}_tests PRIVATE ${tests_LIBRARIES} test_support GTest::gmock_main)
-  # Optimising test code would double the build time and speed up nothing that matters.
-  target_compile_options(${name}_tests PRIVATE -O0)
   if(tests_NEEDS)
     add_dependencies(${name}_tests ${tests_NEEDS})
   endif()
@@ -20,8 +21,9 @@ function(memprof_tests name)
     PROPERTIES TIMEOUT ${timeout_seconds})
 endfunction()
 
-foreach(folder IN ITEMS support programs machines fake_kernel ${MEMPROF_MODULES} simulated end_to_end benchmarks fuzz)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder IN ITEMS
+    support programs machines fake_kernel
+    base abi host pmu backend counting perfdata symbols decode timeline capture report render
+    simulated end_to_end benchmarks fuzz)
+  add_subdirectory(${folder})
 endforeach()

@@ -176,7 +176,7 @@ BinaryFiles with_debug_files(ElfFile image, const std::string& recorded_path,
   if (!has_debug_info(files.image) || files.image.section(".symtab") == nullptr) {
     files.debug = find_debug_file(files.image, recorded_path, stores);
   }
-  files.supplement = find_supplement(dwarf_holder(files.image, files.debug), stores);
+  files.supplement = find_supplement(dwarf_holder(files), stores);
   return files;
 }
 

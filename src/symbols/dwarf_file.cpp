@@ -6,12 +6,12 @@ bool has_debug_info(const ElfFile& file) {
   return file.section(".debug_info") != nullptr || file.section(".zdebug_info") != nullptr;
 }
 
-const ElfFile& dwarf_holder(const ElfFile& image, const std::optional<ElfFile>& debug) {
-  return debug && has_debug_info(*debug) ? *debug : image;
+const ElfFile& dwarf_holder(const BinaryFiles& files) {
+  return files.debug && has_debug_info(*files.debug) ? *files.debug : files.image;
 }
 
 DwarfFile::DwarfFile(const BinaryFiles& files) {
-  const ElfFile& holder = dwarf_holder(files.image, files.debug);
+  const ElfFile& holder = dwarf_holder(files);
   if (files.supplement) {
     supplement_ = begin(*files.supplement);
   }

@@ -12,7 +12,7 @@ namespace memprof::symbols {
 bool has_debug_info(const ElfFile& file);
 
 // The file that holds a binary's DWARF, if any does: its debug file, or else the image.
-const ElfFile& dwarf_holder(const ElfFile& image, const std::optional<ElfFile>& debug);
+const ElfFile& dwarf_holder(const BinaryFiles& files);
 
 // A binary's debug info, read into memory and joined to its dwz supplement. For one thread at a
 // time.

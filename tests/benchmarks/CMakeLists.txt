@@ -1,2 +1,3 @@
 add_executable(make_recording make_recording.cpp)
 target_link_libraries(make_recording PRIVATE test_support memprof_symbols)
+target_compile_options(make_recording PRIVATE -O2)

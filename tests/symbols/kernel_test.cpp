@@ -6,7 +6,7 @@
 namespace memprof::symbols {
 namespace {
 
-using namespace std::string_literals;
+using namespace std::string_view_literals;
 using testing::HasSubstr;
 
 constexpr std::uint64_t kText = 0xffffffff81000000;
@@ -28,15 +28,15 @@ constexpr const char* kKallsyms =
     "ffffffffc0100000 t xfs_read\t[xfs]\n";
 
 // A note of another owner with the same type number, then the build id 0102abcd.
-const std::string build_id_notes =
+constexpr std::string_view kBuildIdNotes =
     "\6\0\0\0\1\0\0\0\3\0\0\0Linux\0\0\0\7\0\0\0"
-    "\4\0\0\0\4\0\0\0\3\0\0\0GNU\0\x01\x02\xab\xcd"s;
+    "\4\0\0\0\4\0\0\0\3\0\0\0GNU\0\x01\x02\xab\xcd"sv;
 
 class Kernel : public testing::Test, protected FakeMachine {
  protected:
   Kernel() {
     root.write("proc/kallsyms", kKallsyms);
-    root.write("sys/kernel/notes", build_id_notes);
+    root.write("sys/kernel/notes", kBuildIdNotes);
   }
 
   // The function at a runtime address, or the cause of there being no symbols.
@@ -51,11 +51,11 @@ class Kernel : public testing::Test, protected FakeMachine {
 };
 
 TEST_F(Kernel, ReadsBuildIdsFromSysfs) {
-  root.write("sys/module/ext4/notes/.note.gnu.build-id", build_id_notes);
+  root.write("sys/module/ext4/notes/.note.gnu.build-id", kBuildIdNotes);
   EXPECT_EQ(kernel_build_id(root / "sys"), "0102abcd");
   EXPECT_EQ(module_build_id("ext4", root / "sys"), "0102abcd");
   EXPECT_EQ(module_build_id("xfs", root / "sys"), "");
-  root.write("sys/kernel/notes", build_id_notes.substr(0, build_id_notes.size() - 1));
+  root.write("sys/kernel/notes", kBuildIdNotes.substr(0, kBuildIdNotes.size() - 1));
   EXPECT_EQ(kernel_build_id(root / "sys"), "");
 }
 
