@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <numeric>
 #include <tuple>
@@ -78,11 +79,7 @@ class Timeline::Replay {
   }
 
   std::uint32_t copy_space(std::uint32_t parent) {
-    const Space& from = timeline_.spaces_[parent];
-    // A parent with nothing of its own is passed over, which keeps chains of forks short.
-    return add_space(from.mappings.empty()
-                         ? Space{from.parent, from.inherited_end}
-                         : Space{parent, static_cast<std::uint32_t>(timeline_.mappings_.size())},
+    return add_space({parent, static_cast<std::uint32_t>(timeline_.mappings_.size())},
                      origins_[parent]);
   }
 
@@ -127,6 +124,37 @@ class Timeline::Replay {
   std::map<std::pair<std::uint32_t, std::uint32_t>, Pairing> pairings_;
 };
 
+// A look-up climbs from a space through its ancestors, and a daemon that keeps forking anew may
+// have thousands. So each line of descent, following the child with the most descendants, gets one
+// space with all that the line hands down. A climb then crosses O(log n) lines.
+void Timeline::shorten_ancestries() {
+  const auto count = static_cast<std::uint32_t>(spaces_.size());
+  std::vector<std::uint32_t> descendants(count);
+  std::vector<std::uint32_t> heir(count, kNone);
+  for (std::uint32_t space = count; space-- > 0;) {
+    if (const std::uint32_t parent = spaces_[space].parent; parent != kNone) {
+      descendants[parent] += descendants[space] + 1;
+      if (heir[parent] == kNone || descendants[space] > descendants[heir[parent]]) {
+        heir[parent] = space;
+      }
+    }
+  }
+  for (std::uint32_t first = 0; first < count; ++first) {
+    if (heir[first] == kNone || heir[heir[first]] == kNone) {
+      continue;
+    }
+    Space line{spaces_[first].parent, spaces_[first].inherited_end};
+    for (std::uint32_t space = first; heir[space] != kNone;
+         space = std::exchange(heir[space], kNone)) {
+      Space& child = spaces_[heir[space]];
+      std::ranges::copy_if(spaces_[space].mappings, std::back_inserter(line.mappings),
+                           [&](std::uint32_t index) { return index < child.inherited_end; });
+      child.parent = static_cast<std::uint32_t>(spaces_.size());
+    }
+    spaces_.push_back(std::move(line));
+  }
+}
+
 Timeline::Timeline(std::vector<Change> changes) {
   std::vector<std::size_t> order(changes.size());
   std::iota(order.begin(), order.end(), 0);
@@ -137,6 +165,7 @@ Timeline::Timeline(std::vector<Change> changes) {
     std::visit([&](auto& record) { replay.apply(change.time, record); }, change.record);
   }
 
+  shorten_ancestries();
   std::vector<Overlay::Layer> layers;
   for (Space& space : spaces_) {
     layers.clear();

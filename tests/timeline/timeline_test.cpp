@@ -53,6 +53,23 @@ TEST(Timeline, AgreesWithReplayOnRandomHistories) {
   }
 }
 
+TEST(Timeline, ALongLineOfForksHandsDownOnlyWhatCameBeforeEach) {
+  constexpr std::uint32_t kDepth = 5000;
+  std::vector<Change> changes;
+  for (std::uint32_t pid = 1; pid <= kDepth; ++pid) {
+    const std::uint64_t time = 3 * std::uint64_t{pid};
+    changes.push_back(mapped(time, pid, std::uint64_t{pid} << 12, 4096, "/before"));
+    changes.push_back({time + 1, abi::TaskRecord{pid + 1, pid, pid + 1, pid, time + 1}});
+    changes.push_back(mapped(time + 2, pid, 0, 1 << 30, "/after"));
+  }
+  const Timeline timeline(std::move(changes));
+  for (std::uint64_t page = 1; page <= kDepth; ++page) {
+    ASSERT_EQ(timeline.find(kDepth + 1, page << 12, 1 << 30).index, 2 * (page - 1));
+    ASSERT_EQ(timeline.find(kDepth / 2, page << 12, 3 * kDepth / 2).index != kNone,
+              page <= kDepth / 2);
+  }
+}
+
 TEST(Timeline, KeepsTheKernelApartFromProcesses) {
   const Timeline timeline({mapped(0, abi::kAbsent, 0xffff0000, 0x1000, "[kernel.kallsyms]_text")});
   EXPECT_EQ(timeline.find_in_kernel(0xffff0010, 5).index, 0);

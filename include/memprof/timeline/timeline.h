@@ -87,6 +87,7 @@ class Timeline {
   template <typename Value>
   using Versions = std::unordered_map<std::uint32_t, std::vector<Version<Value>>>;
 
+  void shorten_ancestries();
   Found find_in_space(std::uint32_t space, std::uint64_t address, std::uint64_t time) const;
 
   std::vector<MappedFile> files_;
