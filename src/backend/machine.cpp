@@ -5,7 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include <fmt/core.h>
+
 #include "hypervisor.h"
+#include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "memprof/host/system_files.h"
 #include "permissions.h"
@@ -73,6 +76,12 @@ bool Machine::kernel_has_backports() const {
 }
 
 Machine read_machine(const host::HostPaths& paths) {
+  if (paths.is_copy() && !host::path_exists(paths.sys()) && !host::path_exists(paths.proc())) {
+    throw Error(fmt::format("MEMPROF_SYSROOT is {}, which {}", paths.root.native(),
+                            host::path_exists(paths.root) ? "holds neither sys/ nor proc/"
+                                                          : "does not exist"),
+                "name a folder with a copy of a machine's sys/ and proc/, or unset it");
+  }
   const std::filesystem::path settings = paths.proc() / "sys/kernel";
   Machine machine{.pmus = pmu::Catalog(paths),
                   .permissions = read_permissions(paths),

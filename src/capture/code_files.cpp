@@ -1,13 +1,9 @@
 #include "code_files.h"
 
-#include <linux/fs.h>
-#include <sys/ioctl.h>
-
 #include <algorithm>
 #include <string>
 
-#include <fmt/core.h>
-
+#include "mapped_file.h"
 #include "memprof/symbols/build_id.h"
 
 namespace memprof::capture {
@@ -17,19 +13,13 @@ constexpr std::string_view kVdsoName = "[vdso]";
 // A build starts the same few programs again and again, so files outlive their processes.
 constexpr std::size_t kIdleFilesKept = 64;
 
-// A file that replaces a deleted one often gets its inode number, but never its generation.
-bool same_generation(const symbols::ElfFile& file, std::uint64_t recorded) {
-  long generation = 0;
-  return recorded == 0 || ioctl(file.descriptor()->get(), FS_IOC_GETVERSION, &generation) != 0 ||
-         static_cast<std::uint32_t>(generation) == recorded;
-}
-
 // Devices are not compared: on overlayfs and btrfs, stat and the record name different ones.
 bool is_file_of(const abi::MmapRecord& mapping, const symbols::ElfFile& file) {
   if (!mapping.build_id.empty()) {
     return symbols::same_build_id(mapping.build_id, file.build_id());
   }
-  return file.stamp().inode == mapping.inode && same_generation(file, mapping.inode_generation);
+  return file.stamp().inode == mapping.inode &&
+         has_mapped_generation(file.descriptor()->get(), mapping);
 }
 
 }  // namespace
@@ -56,13 +46,9 @@ std::shared_ptr<MappedCode> CodeFiles::open(const abi::MmapRecord& mapping, std:
   return vdso_;
 }
 
-// The process's own root comes first, for containers. The last two reach a deleted file.
 std::optional<symbols::ElfFile> CodeFiles::find_file(const abi::MmapRecord& mapping,
                                                      std::uint32_t pid) const {
-  const std::string process = paths_.proc() / std::to_string(pid);
-  for (const std::string& path : {process + "/root" + mapping.path, mapping.path, process + "/exe",
-                                  fmt::format("{}/map_files/{:x}-{:x}", process, mapping.start,
-                                              mapping.start + mapping.length)}) {
+  for (const std::string& path : paths_to_mapped_file(paths_, mapping, pid)) {
     auto file = symbols::ElfFile::open(path);
     if (file && is_file_of(mapping, *file)) {
       return file;

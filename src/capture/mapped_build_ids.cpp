@@ -1,28 +1,17 @@
 #include "memprof/capture/mapped_build_ids.h"
 
 #include <fcntl.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "mapped_file.h"
 #include "memprof/base/descriptor.h"
 #include "memprof/symbols/build_id.h"
 
 namespace memprof::capture {
-namespace {
-
-// A linker that replaces its output often gets the same inode number back, with a new generation.
-bool is_other_generation(int fd, const abi::MmapRecord& mapping) {
-  long generation = 0;
-  return mapping.inode_generation != 0 && ::ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
-         static_cast<std::uint32_t>(generation) != mapping.inode_generation;
-}
-
-}  // namespace
 
 MappedBuildIds::MappedBuildIds(host::HostPaths paths) : paths_(std::move(paths)) {}
 
@@ -30,13 +19,7 @@ std::string MappedBuildIds::of(const abi::MmapRecord& mapping) {
   if (mapping.inode == 0 || !mapping.path.starts_with('/')) {
     return {};
   }
-  const std::string process = paths_.proc() / std::to_string(mapping.pid);
-  // The first finds a container's file, and the second one whose process has exited. The last two
-  // find a file that was deleted or replaced: any for root, and the program itself for its user.
-  for (const std::string& path : {process + "/root" + mapping.path, mapping.path,
-                                  fmt::format("{}/map_files/{:x}-{:x}", process, mapping.start,
-                                              mapping.start + mapping.length),
-                                  process + "/exe"}) {
+  for (const std::string& path : paths_to_mapped_file(paths_, mapping, mapping.pid)) {
     if (const std::string* build_id = read_if_mapped(path, mapping)) {
       return *build_id;
     }
@@ -56,7 +39,7 @@ const std::string* MappedBuildIds::read_if_mapped(const std::string& path,
   }
   const Descriptor fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!fd || ::fstat(fd.get(), &file) != 0 || !is_mapped(file) ||
-      is_other_generation(fd.get(), mapping)) {
+      !has_mapped_generation(fd.get(), mapping)) {
     return nullptr;
   }
   const auto [entry, is_new] =

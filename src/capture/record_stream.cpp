@@ -47,13 +47,15 @@ RecordStream::RecordStream(const backend::EventPlan& plan, std::span<const perfd
       kept_mode_(plan.only_mode),
       build_ids_(paths),
       pages_(std::move(pages)),
+      remaps_(paths),
       writer_(writer) {
   for (std::size_t index = 0; index < events.size(); ++index) {
     const backend::PlannedEvent& event = plan.events[index];
     sources_.push_back({.role = event.role,
                         .direction = event.direction,
                         .in_ring = abi::SampleLayout(event.attr),
-                        .in_file = abi::SampleLayout(events[index].attr)});
+                        .in_file = abi::SampleLayout(events[index].attr),
+                        .first_id = events[index].ids.empty() ? 0 : events[index].ids.front()});
     for (const std::uint64_t id : events[index].ids) {
       source_by_id_[id] = index;
     }
@@ -75,16 +77,16 @@ const RecordStream::Source& RecordStream::source_of(abi::RecordView record) cons
 }
 
 void RecordStream::add(abi::RecordView record) {
-  if (!resolver_) {
-    write(record);
-    return;
-  }
   const abi::SampleLayout& layout = source_of(record).in_ring;
+  std::uint64_t time = 0;
   if (abi::Sample sample; record.type() == RecordType::kSample && layout.decode(record, sample)) {
-    sorter_.add(sample.time, record);
+    time = sample.time;
+    remaps_.add_sample(sample);
   } else {
-    sorter_.add(layout.decode_trailer(record).value_or(abi::SampleId{}).time, record);
+    time = layout.decode_trailer(record).value_or(abi::SampleId{}).time;
+    remaps_.add_record(time, record);
   }
+  resolver_ ? sorter_.add(time, record) : write(record);
 }
 
 void RecordStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes) {
@@ -93,17 +95,25 @@ void RecordStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes)
 }
 
 void RecordStream::end_round() {
-  sorter_.end_round([this](abi::RecordView record) { write(record); });
+  write_remaps(remaps_.end_round());
+  sorter_.end_round([this](std::uint64_t, abi::RecordView record) { write(record); });
   write_notes(pages_.look_up());
-  writer_.end_round();
+  // At a round's marker, perf takes what came before the last one as final.
+  if (newest_at_last_marker_ <= remaps_.earliest_date()) {
+    newest_at_last_marker_ = remaps_.newest_time();
+    writer_.end_round();
+  } else {
+    writer_.flush();
+  }
 }
 
 void RecordStream::flush() {
-  sorter_.finish([this](abi::RecordView record) { write(record); });
+  sorter_.finish([this](std::uint64_t, abi::RecordView record) { write(record); });
 }
 
 void RecordStream::finish() {
   flush();
+  write_remaps(remaps_.finish());
   write_notes(pages_.look_up_all());
   writer_.finish();
 }
@@ -200,6 +210,17 @@ void RecordStream::write_mapping(abi::RecordView record) {
   rewritten_.clear();
   abi::encode_mmap2(rewritten_, *mapping, layout, *trailer);
   writer_.write_records(rewritten_.bytes());
+}
+
+void RecordStream::write_remaps(std::span<const DatedMapping> found) {
+  const Source& source = sources_.front();
+  for (const auto& [time, mapping] : found) {
+    rewritten_.clear();
+    abi::encode_mmap2(
+        rewritten_, mapping, source.in_file,
+        {.pid = mapping.pid, .tid = mapping.tid, .time = time, .id = source.first_id, .cpu = 0});
+    writer_.write_records(rewritten_.bytes());
+  }
 }
 
 void RecordStream::take_note(abi::RecordView record) {

@@ -1,10 +1,10 @@
 #include "memprof/capture/recorder.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <utility>
-
-#include <fmt/core.h>
 
 #include "memprof/abi/task_records.h"
 #include "memprof/base/error.h"
@@ -22,6 +22,8 @@ using backend::Role;
 // The longest between rounds. It bounds what a killed recorder loses, and how long a mapped file
 // or a sampled page has to go away before it is looked up.
 constexpr std::chrono::milliseconds kRoundInterval{100};
+// Rounds start out this short, so that a brief command is looked at while it runs.
+constexpr std::chrono::milliseconds kFirstRoundInterval{10};
 
 RecordOrigin tracking_origin(const OpenEvents& events) {
   const auto descriptors = events.descriptors();
@@ -137,24 +139,24 @@ void Recorder::start() {
       stream_->end_round();
     });
   }
-  sampling_due_at_ = Clock::now() + delay_;
+  started_at_ = Clock::now();
+  sampling_due_at_ = started_at_ + delay_;
   enable_sampling_if_due();
 }
 
 void Recorder::describe_what_is_running() {
   ByteBuffer records;
-  std::uint64_t hidden = 0;
+  std::vector<pid_t> hidden;
   for (const pid_t pid : targets_.running_processes()) {
     records.clear();
-    hidden += describe_process(paths_, pid, origin_, records) ? 0U : 1U;
+    if (!describe_process(paths_, pid, origin_, records)) {
+      hidden.push_back(pid);
+    }
     add_records(records.bytes());
     drain_rings();  // a large machine has more processes than its rings have time for
   }
-  if (hidden > 0) {
-    notes_.push_back(fmt::format(
-        "this user may not read the mappings of {} {}, whose code and data will have no names; "
-        "record as root, or as the owner",
-        with_commas(hidden), hidden == 1 ? "process" : "processes"));
+  if (!hidden.empty()) {
+    notes_.push_back(hidden_mappings_note(paths_, hidden, ::geteuid() == 0));
   }
 }
 
@@ -189,7 +191,9 @@ bool Recorder::all_hung_up() const {
 }
 
 void Recorder::wait(int interrupt_fd) {
-  auto timeout = kRoundInterval;
+  auto timeout =
+      std::clamp(std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - started_at_) / 4,
+                 kFirstRoundInterval, kRoundInterval);
   if (sampling_due_at_) {
     timeout =
         std::clamp(std::chrono::ceil<std::chrono::milliseconds>(*sampling_due_at_ - Clock::now()),
@@ -226,6 +230,7 @@ void Recorder::drain_rings() {
 }
 
 void Recorder::finish() {
+  stream_->expect_end();
   events_.disable();
   drain_rings();
   if (background_) {
@@ -241,12 +246,24 @@ void Recorder::finish() {
 // On Power that count also holds samples of no known type, which no full ring caused.
 void Recorder::add_final_losses() {
   const std::uint64_t lost = plan().backend == "power" ? 0 : events_.read_lost();
-  if (lost > totals().lost) {
-    ByteBuffer record;
-    abi::encode_lost(record, {.id = origin_.id, .count = lost - totals().lost}, origin_.layout,
-                     origin_.trailer(abi::kAbsent, abi::kAbsent));
-    add_records(record.bytes());
+  if (lost <= totals().lost) {
+    return;
   }
+  const std::uint64_t count = lost - totals().lost;
+  abi::SampleId trailer = origin_.trailer(abi::kAbsent, abi::kAbsent);
+  ByteBuffer record;
+  if (std::ranges::any_of(mapped_.rings, &CpuRing::has_filled)) {
+    abi::encode_lost(record, {.id = origin_.id, .count = count}, origin_.layout, trailer);
+  } else {
+    // Some kernels also count samples that they drop at a high rate, before any ring is tried.
+    // With no time, the record would be taken for the total that perf writes at its end.
+    trailer.time = std::max<std::uint64_t>(stream_->newest_time(), 1);
+    abi::encode_record(record, abi::RecordType::kLostSamples, 0, [&] {
+      record.put(count);
+      origin_.layout.encode_trailer(record, trailer);
+    });
+  }
+  add_records(record.bytes());
 }
 
 }  // namespace memprof::capture

@@ -25,7 +25,7 @@ void RoundSorter::deliver_until(std::uint64_t time, const Deliver& deliver) {
   for (const Entry entry : entries_) {
     const Bytes record = held_.bytes().subspan(entry.offset, entry.size);
     if (entry.time <= time) {
-      deliver(abi::RecordView(record));
+      deliver(entry.time, abi::RecordView(record));
     } else {
       entries_[kept++] = {.time = entry.time, .offset = spare_.size(), .size = entry.size};
       spare_.append(record);

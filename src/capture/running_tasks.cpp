@@ -1,9 +1,12 @@
 #include "memprof/capture/running_tasks.h"
 
+#include <algorithm>
 #include <fstream>
 #include <optional>
 #include <string>
 #include <utility>
+
+#include <fmt/format.h>
 
 #include "memprof/abi/task_records.h"
 #include "memprof/base/text.h"
@@ -96,6 +99,23 @@ bool describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigi
   }
   // It may also have exited since.
   return !mappings.empty() || !with_memory || !host::has_memory(paths, *with_memory);
+}
+
+std::string hidden_mappings_note(const host::HostPaths& paths, std::span<const pid_t> pids,
+                                 bool is_root) {
+  constexpr std::size_t kMostNamed = 3;
+  std::vector<std::string> names;
+  for (const pid_t pid : pids.first(std::min(pids.size(), kMostNamed))) {
+    const auto status = host::read_task_status(paths, pid);
+    names.push_back(status ? fmt::format("{} (pid {})", status->name, pid)
+                           : fmt::format("pid {}", pid));
+  }
+  return fmt::format(
+      "cannot read the mappings of {}{}, whose code and data will have no names; {}",
+      fmt::join(names, ", "),
+      pids.size() > kMostNamed ? " and " + with_commas(pids.size() - kMostNamed) + " more" : "",
+      is_root ? "even root is refused, as it is without CAP_SYS_PTRACE or by a security module"
+              : "record as root, or as the owner");
 }
 
 bool describe_kernel(const host::HostPaths& paths, const RecordOrigin& origin, ByteBuffer& out) {

@@ -39,13 +39,15 @@ std::string_view code_text(const backend::EventPlan& plan, const abi::EventAttr&
 
 std::string sampled_text(const backend::EventPlan& plan) {
   const abi::EventAttr& attr = first_sampler(plan).attr;
-  return fmt::format("sampled {} in {}, with the {} backend {}{}", accesses_text(plan.types),
-                     code_text(plan, attr), plan.backend,
-                     attr.freq ? fmt::format("at {} Hz", with_commas(attr.sample_period))
-                               : fmt::format("at a period of {}", with_commas(attr.sample_period)),
-                     plan.ldlat_cycles
-                         ? fmt::format(" and a latency threshold of {} cycles", *plan.ldlat_cycles)
-                         : "");
+  // The timer finds no accesses in kernel code.
+  const bool only_time = first_sampler(plan).role == Role::kTimerTicks && attr.exclude_user;
+  return fmt::format(
+      "sampled {} in {}, with the {} backend {}{}",
+      only_time ? "CPU time" : accesses_text(plan.types), code_text(plan, attr), plan.backend,
+      attr.freq ? fmt::format("at {} Hz", with_commas(attr.sample_period))
+                : fmt::format("at a period of {}", with_commas(attr.sample_period)),
+      plan.ldlat_cycles ? fmt::format(" and a latency threshold of {} cycles", *plan.ldlat_cycles)
+                        : "");
 }
 
 void add_missing_addresses(const capture::RecordingTotals& totals, SummaryLines& lines) {
@@ -110,7 +112,11 @@ void add_losses(const capture::Recorder& recorder, SummaryLines& lines) {
                                 counted(totals.lost, "record"),
                                 more_room("-m ", rings.sizes.data, rings.shrunk), slower));
   }
-  if (totals.dropped > 0) {
+  if (totals.dropped > 0 && first_sampler(recorder.plan()).role == Role::kTimerTicks) {
+    lines.push_back(fmt::format(
+        "warning: the kernel dropped {} at this rate, though the buffers had room; try {}",
+        counted(totals.dropped, "sample"), slower));
+  } else if (totals.dropped > 0) {
     lines.push_back(fmt::format(
         "warning: the processor dropped {}; try {}, or -t load and -t store in separate runs",
         counted(totals.dropped, "sample"), slower));
@@ -172,6 +178,11 @@ SummaryLines record_summary(const capture::Recorder& recorder, const capture::Ou
     if (!output.is_stream()) {
       lines.push_back("next: " + report_command_for(output.name()));
     }
+  } else if (recorder.never_sampled()) {
+    lines.push_back(
+        fmt::format("the recording ended before the delay of -D {} had passed: give a shorter one, "
+                    "in milliseconds",
+                    recorder.delay().count()));
   } else if (totals.counts.filtered + totals.other_mode == 0 && !recorder.was_cut_off()) {
     lines.emplace_back("samples are taken only while a program runs on a CPU: record a longer run");
   }

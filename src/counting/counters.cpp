@@ -52,6 +52,11 @@ struct OpenCounter {
   OpenCounter(host::PerfSyscalls& kernel, PlannedCounter counter)
       : planned(std::move(counter)), descriptors(kernel) {}
 
+  Error error() const {
+    return {fmt::format("cannot count {}: {}", planned.event.name, refusal->cause),
+            refusal->remedy};
+  }
+
   PlannedCounter planned;
   EventDescriptors descriptors;
   bool user_only = false;
@@ -71,13 +76,13 @@ class Counters::State {
       if (counter.descriptors.is_open()) {
         open_residence_clock(planned.event);
       } else if (!counter.supported && !plan.skippable) {
-        throw counter.refusal->error();
+        throw counter.error();
       }
     }
     if (!counters_.empty() && std::ranges::all_of(counters_, [](const OpenCounter& counter) {
           return counter.refusal.has_value();
         })) {
-      throw counters_.front().refusal->error();
+      throw counters_.front().error();
     }
   }
 

@@ -200,9 +200,7 @@ Error unknown_pmu(const Catalog& catalog, const std::string& name) {
 Error unknown_event(const Catalog& catalog, const std::string& name) {
   // The instances of a system PMU all have the same events.
   std::set<std::string> distinct;
-  for (GenericEvent& generic : generic_events()) {
-    distinct.insert(std::move(generic.name));
-  }
+  std::ranges::move(generic_event_names(), std::inserter(distinct, distinct.end()));
   for (const Pmu* pmu : catalog.all()) {
     std::ranges::move(event_names_on(catalog, *pmu), std::inserter(distinct, distinct.end()));
   }

@@ -109,6 +109,17 @@ std::vector<GenericEvent> generic_events() {
   return events;
 }
 
+std::vector<std::string> generic_event_names() {
+  std::vector<std::string> names;
+  for (GenericEvent& event : generic_events()) {
+    names.push_back(std::move(event.name));
+  }
+  for (const auto& [other, usual] : kOtherNames) {
+    names.emplace_back(other);
+  }
+  return names;
+}
+
 std::optional<GenericEvent> find_generic_event(std::string_view name) {
   for (const auto& [other, usual] : kOtherNames) {
     if (same_name(name, other)) {

@@ -12,6 +12,7 @@ memprof_tests(capture
     output_file_test.cpp
     page_finder_test.cpp
     record_stream_test.cpp
+    remap_finder_test.cpp
     ring_reader_test.cpp
     ring_sizes_test.cpp
     round_sorter_test.cpp

@@ -129,5 +129,23 @@ TEST(AuxReader, GivesTheUnreadBytesFromEveryOffset) {
   }
 }
 
+TEST(RingReader, KnowsWhetherTheRingEverFilled) {
+  RingInMemory ring;
+  ring.bytes.resize(64 << 10);
+  RingReader reader(ring.control, ring.bytes);
+  const ByteBuffer record = numbered_record(1, 1000);
+  for (int round = 0; round < 20; ++round) {
+    ASSERT_TRUE(ring.write(record.bytes()));
+    reader.drain([](abi::RecordView) {});
+  }
+  EXPECT_FALSE(reader.has_filled());
+  ASSERT_TRUE(ring.write(record.bytes()));
+  reader.drain([&](abi::RecordView) {
+    while (ring.write(record.bytes())) {
+    }
+  });
+  EXPECT_TRUE(reader.has_filled());
+}
+
 }  // namespace
 }  // namespace memprof::capture

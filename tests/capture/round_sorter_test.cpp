@@ -25,7 +25,7 @@ struct SortedStamps {
   RoundSorter sorter;
   std::vector<Stamp> added;
   std::vector<Stamp> delivered;
-  RoundSorter::Deliver deliver = [this](abi::RecordView record) {
+  RoundSorter::Deliver deliver = [this](std::uint64_t, abi::RecordView record) {
     const auto words = load<std::array<std::uint64_t, 2>>(record.body().data());
     delivered.emplace_back(words[0], words[1]);
   };

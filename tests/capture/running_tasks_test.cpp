@@ -1,5 +1,8 @@
 #include "memprof/capture/running_tasks.h"
 
+#include <filesystem>
+#include <fstream>
+
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
@@ -92,6 +95,17 @@ TEST_F(RunningTasks, AKernelWithHiddenAddressesIsLeftOut) {
   root.write("proc/kallsyms", "0000000000000000 T _text\n0000000000000000 T _etext\n");
   EXPECT_FALSE(describe_kernel(paths, origin, records));
   EXPECT_EQ(records.size(), 0);
+}
+
+TEST(HiddenMappings, AreNamedAndRootIsNotToldToBeRoot) {
+  const test::TempDir folder;
+  std::filesystem::create_directories(folder / "proc/1");
+  std::ofstream(folder / "proc/1/status") << "Name:\tinit\nTgid:\t1\n";
+  const std::vector<pid_t> pids = {1, 2, 3, 4, 5};
+  const std::string note = hidden_mappings_note({folder.path()}, pids, true);
+  EXPECT_THAT(note, testing::HasSubstr("init (pid 1), pid 2, pid 3 and 2 more"));
+  EXPECT_THAT(note, testing::Not(testing::HasSubstr("as root")));
+  EXPECT_THAT(hidden_mappings_note({folder.path()}, pids, false), testing::HasSubstr("as root"));
 }
 
 }  // namespace

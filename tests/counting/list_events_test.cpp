@@ -211,5 +211,21 @@ TEST(ListEvents, ShowsAUsersTableOnceForAllInstancesOfAPmu) {
   EXPECT_THAT(missing.err, HasSubstr("cannot list " + tables / "missing"));
 }
 
+TEST(Sysroot, ThatIsNoCopyOfAMachineIsRefused) {
+  const test::TempDir empty;
+  for (const char* command : {"doctor", "list-events", "record --dry-run"}) {
+    for (const auto& [root, cause] :
+         {std::pair<std::string, std::string>{empty / "absent", "does not exist"},
+          {empty.path(), "holds neither"}}) {
+      const test::Outcome outcome =
+          test::run_program({"env", "MEMPROF_SYSROOT=" + root, "sh", "-c", "exec \"$0\" $1",
+                             test::memprof_path(), command});
+      EXPECT_EQ(outcome.status, 1) << command;
+      EXPECT_THAT(outcome.err, HasSubstr(root));
+      EXPECT_THAT(outcome.err, HasSubstr(cause));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace memprof::counting

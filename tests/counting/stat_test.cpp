@@ -267,5 +267,11 @@ TEST(Stat, AttachesToEveryThreadThatIsStillThere) {
   EXPECT_THAT(stat.run({"-p", "80"}).err, HasSubstr("no process 80"));
 }
 
+TEST(Stat, NamesTheEventThatFails) {
+  const MachineTree tree("guest-without-pmu");
+  EXPECT_THAT(Stat(tree).run({"-e", "faults,cycles"}).err, HasSubstr("cannot count cycles: "));
+  EXPECT_THAT(Stat(tree).run({"-e", "fautls"}).err, HasSubstr("did you mean 'faults'"));
+}
+
 }  // namespace
 }  // namespace memprof::counting

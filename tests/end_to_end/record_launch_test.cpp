@@ -194,5 +194,37 @@ TEST_F(RecordLaunch, ALossAtTheVeryEndIsCounted) {
   EXPECT_THAT(outcome.err, HasSubstr("try -m 1M"));
 }
 
+TEST_F(RecordLaunch, ABufferWithRoomIsNotBlamedForLosses) {
+  const Outcome outcome = record({"-c", "10000", "-m", "512K", "true"});
+  EXPECT_THAT(outcome.err, testing::Not(HasSubstr("full buffer")));
+  EXPECT_EQ(recorded().lost, 0);
+}
+
+TEST_F(RecordLaunch, ADelayThatOutlastsTheCommandIsNamed) {
+  EXPECT_THAT(record({"-D", "500000", "true"}).err, HasSubstr("delay of -D 500000"));
+}
+
+TEST_F(RecordLaunch, TicksInTheKernelAreNotCalledAccesses) {
+  const Outcome outcome = record({"--all-kernel", "true"});
+  if (outcome.status != 0) {
+    GTEST_SKIP() << outcome.err;
+  }
+  EXPECT_THAT(outcome.err, HasSubstr("sampled CPU time in kernel code"));
+}
+
+TEST_F(RecordLaunch, ABlockThatMovesOverAnUnmappedFileGetsAMapping) {
+  const Outcome outcome = record({program_path("moved_block"), "0.3"});
+  std::string name;
+  std::uint64_t start = 0;
+  std::istringstream(outcome.out) >> name >> std::hex >> start;
+  std::vector<std::string> paths;
+  for (const RecordedFile file = recorded(); const abi::MmapRecord& mapping : file.mappings) {
+    if (start - mapping.start < mapping.length) {
+      paths.push_back(mapping.path);
+    }
+  }
+  EXPECT_THAT(paths, testing::ElementsAre(testing::EndsWith("moved_block"), "//anon"));
+}
+
 }  // namespace
 }  // namespace memprof::test

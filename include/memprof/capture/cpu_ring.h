@@ -38,6 +38,7 @@ class CpuRing {
   void note_hang_up() { ++hung_up_; }
 
   void drain(const VisitRecord& visit_record, const VisitTrace& visit_trace);
+  bool has_filled() const { return records_->has_filled(); }
   // After a drain: a trace stops when its ring fills, and stays stopped until this is called.
   void restart_stopped_trace();
 

@@ -10,6 +10,7 @@
 #include "memprof/backend/event_plan.h"
 #include "memprof/capture/mapped_build_ids.h"
 #include "memprof/capture/page_finder.h"
+#include "memprof/capture/remap_finder.h"
 #include "memprof/capture/ring_reader.h"
 #include "memprof/capture/round_sorter.h"
 #include "memprof/capture/timer_resolver.h"
@@ -24,8 +25,9 @@ struct RecordingTotals {
   perfdata::CaptureCounts counts;
   std::uint64_t other_mode = 0;  // left out for their privilege level
 
-  std::uint64_t lost = 0;     // records that found their ring full
-  std::uint64_t dropped = 0;  // samples that the hardware left ambiguous
+  std::uint64_t lost = 0;  // records that found their ring full
+  std::uint64_t dropped =
+      0;  // samples that the processor or the kernel gave up, with room in the ring
   std::uint64_t throttles = 0;
 
   std::uint64_t trace_bytes = 0;
@@ -49,12 +51,15 @@ class RecordStream {
   void add_trace(const abi::AuxtraceRecord& header, RingBytes bytes);
   // After each pass over all the rings.
   void end_round();
+  // Before the events are disabled. Unlike the rest, it may be called during a round.
+  void expect_end() { remaps_.stop_looking(); }
   // Writes the records that were held back, for when the rings will get no more.
   void flush();
   // Flushes, and completes the file.
   void finish();
 
   bool resolves_timer_samples() const { return resolver_.has_value(); }
+  std::uint64_t newest_time() const { return remaps_.newest_time(); }
   const RecordingTotals& totals() const { return totals_; }
 
  private:
@@ -63,6 +68,7 @@ class RecordStream {
     std::optional<abi::AccessTypes> direction;
     abi::SampleLayout in_ring;
     abi::SampleLayout in_file;
+    std::uint64_t first_id;
   };
 
   const Source& source_of(abi::RecordView record) const;
@@ -70,6 +76,7 @@ class RecordStream {
   void write_sample(abi::RecordView record);
   void write_timer_sample(const Source& source, abi::Sample& sample, abi::RecordView record);
   void write_mapping(abi::RecordView record);
+  void write_remaps(std::span<const DatedMapping> found);
   void take_note(abi::RecordView record);
   bool passes_types(const abi::Sample& sample);
   void write_notes(std::span<const perfdata::PageFacts> pages);
@@ -82,8 +89,10 @@ class RecordStream {
   RoundSorter sorter_;
   MappedBuildIds build_ids_;
   PageFinder pages_;
+  RemapFinder remaps_;
   perfdata::Writer& writer_;
 
+  std::uint64_t newest_at_last_marker_ = 0;
   RecordingTotals totals_;
   perfdata::CaptureCounts counts_written_;
   ByteBuffer rewritten_;

@@ -50,6 +50,9 @@ class Recorder {
   const MappedRings& rings() const { return mapped_; }
   // The kernel closed the events of a target that ran on, as it does at the exec of a setuid file.
   bool was_cut_off() const { return cut_off_; }
+  // The recording ended before its delay had passed.
+  bool never_sampled() const { return sampling_due_at_.has_value(); }
+  std::chrono::milliseconds delay() const { return delay_; }
   // These two are for after finish().
   const RecordingTotals& totals() const { return stream_->totals(); }
   std::uint64_t bytes_written() const { return writer_->bytes_written(); }
@@ -81,6 +84,7 @@ class Recorder {
   std::optional<RecordStream> stream_;
   std::optional<BackgroundRounds> background_;  // while set, stream_ and writer_ are its to use
   std::optional<Clock::time_point> sampling_due_at_;
+  Clock::time_point started_at_;
   bool cut_off_ = false;
 };
 

@@ -32,20 +32,31 @@ class RingReader {
   void drain(Visit visit) {
     const std::uint64_t head = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
     const std::atomic_ref tail(control_->data_tail);
-    for (std::uint64_t position = tail.load(std::memory_order_relaxed); position != head;) {
+    const std::uint64_t start = tail.load(std::memory_order_relaxed);
+    for (std::uint64_t position = start; position != head;) {
       const Bytes record = record_at(position, head - position);
       visit(abi::RecordView(record));
       position += record.size();
     }
     tail.store(head, std::memory_order_release);
+    // The kernel wrote on meanwhile, without the room that has only now been given back.
+    const std::uint64_t used = std::atomic_ref(control_->data_head).load() - start;
+    has_filled_ = has_filled_ || used + kLongestKernelRecord > ring_.size();
   }
 
+  // Whether a record may ever have found no room.
+  bool has_filled() const { return has_filled_; }
+
  private:
+  // A mapping with the longest path, or a sample with a call chain of a thousand frames.
+  static constexpr std::uint64_t kLongestKernelRecord = 9 << 10;
+
   Bytes record_at(std::uint64_t position, std::uint64_t unread);
 
   abi::ControlPage* control_;
   Bytes ring_;
   ByteBuffer unwrapped_;
+  bool has_filled_ = false;
 };
 
 // The AUX ring holds a stream of trace bytes, with no records of the kernel's.

@@ -15,13 +15,15 @@ namespace memprof::capture {
 // Records of equal time keep the order in which they were added.
 class RoundSorter {
  public:
-  using Deliver = std::function<void(abi::RecordView)>;
+  using Deliver = std::function<void(std::uint64_t time, abi::RecordView)>;
 
   // Copies the record.
   void add(std::uint64_t time, abi::RecordView record);
   void end_round(const Deliver& deliver);
   // Delivers everything, for when the rings will get no more.
   void finish(const Deliver& deliver);
+
+  bool holds_records() const { return !entries_.empty(); }
 
  private:
   struct Entry {

@@ -3,6 +3,8 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <span>
+#include <string>
 
 #include "memprof/abi/sample.h"
 #include "memprof/base/bytes.h"
@@ -25,6 +27,10 @@ struct RecordOrigin {
 // False if its mappings are hidden from this user.
 bool describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigin& origin,
                       ByteBuffer& out);
+
+// Tells the user of the processes for which that was so.
+std::string hidden_mappings_note(const host::HostPaths& paths, std::span<const pid_t> pids,
+                                 bool is_root);
 
 // Appends MMAP2 for the kernel and each module. False if their addresses are hidden from this user.
 bool describe_kernel(const host::HostPaths& paths, const RecordOrigin& origin, ByteBuffer& out);

@@ -22,7 +22,7 @@ struct WriterOptions {
 };
 
 // Writes a perf.data file that stock perf opens. Every call may throw Error when a write fails.
-// Whatever end_round() has written can be read even if finish() is never reached.
+// Whatever flush() has written can be read even if finish() is never reached.
 class Writer {
  public:
   // `fd` is borrowed, empty and open for writing; `name` is for messages. Several events must
@@ -37,7 +37,8 @@ class Writer {
   void write_trace(abi::AuxtraceRecord header, Bytes first, Bytes second = {});
   void write_counts(const CaptureCounts& counts);
   void write_pages(std::span<const PageFacts> pages);
-  // Promises that nothing after the next call is older than the newest record so far.
+  void flush();
+  // Flushes, and promises that nothing after the next call is older than the newest record so far.
   void end_round();
   void finish();
 
@@ -47,7 +48,6 @@ class Writer {
   void write_file_prologue();
   void write_pipe_prologue();
   void write_feature_sections();
-  void flush();
   void emit(Bytes bytes);
 
   int fd_;

@@ -23,6 +23,9 @@ struct GenericEvent {
 // Each under its usual name: software events, then hardware events, then cache events.
 std::vector<GenericEvent> generic_events();
 
+// Every name that find_generic_event knows.
+std::vector<std::string> generic_event_names();
+
 // In any case of letters. Knows the short names too, such as "faults" and "cs".
 std::optional<GenericEvent> find_generic_event(std::string_view name);
 

@@ -1,0 +1,129 @@
+#include "memprof/capture/remap_finder.h"
+
+#include <filesystem>
+#include <fstream>
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "support/temp_dir.h"
+
+namespace memprof::capture {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+// Process 7 starts at time 10, with a library whose .bss is 13000-20000.
+class Remaps : public testing::Test {
+ protected:
+  static constexpr const char* kLibrary =
+      "10000-12000 r-xp 00000000 08:01 5 /lib.so (deleted)\n"
+      "12000-13000 rw-p 00002000 08:01 5 /lib.so (deleted)\n";
+
+  Remaps() {
+    exec(10);
+    map(11, 0x10000, 0x20000, 5);
+    map(12, 0x13000, 0x20000);
+  }
+
+  void exec(std::uint64_t time) {
+    ByteBuffer out;
+    abi::encode_comm(out, {.pid = 7, .tid = 7, .name = "a", .exec = true}, layout, {});
+    finder.add_record(time, abi::RecordView(out.bytes()));
+  }
+  void task(std::uint64_t time, abi::RecordType type, std::uint32_t pid) {
+    ByteBuffer out;
+    abi::encode_task(out, type, {.pid = pid, .parent_pid = 7, .tid = pid}, layout, {});
+    finder.add_record(time, abi::RecordView(out.bytes()));
+  }
+  void map(std::uint64_t time, std::uint64_t start, std::uint64_t end, std::uint64_t inode = 0) {
+    ByteBuffer out;
+    abi::encode_mmap2(out,
+                      {.pid = 7,
+                       .start = start,
+                       .length = end - start,
+                       .inode = inode,
+                       .path = inode == 0 ? "//anon" : fmt::format("/{}", inode)},
+                      layout, {});
+    finder.add_record(time, abi::RecordView(out.bytes()));
+  }
+  void look(std::uint64_t time, const std::string& maps, std::uint32_t pid = 7) {
+    const std::filesystem::path process = folder / fmt::format("proc/{}", pid);
+    std::filesystem::create_directories(process);
+    std::ofstream(process / "maps") << maps;
+    finder.add_sample({.pid = pid, .time = time});
+    keep(finder.end_round());
+  }
+  void keep(const std::vector<DatedMapping>& more) {
+    for (const auto& [time, mapping] : more) {
+      found.push_back(fmt::format("{} {:x}-{:x} {} at {}", mapping.pid, mapping.start,
+                                  mapping.start + mapping.length, mapping.path, time));
+    }
+  }
+  std::vector<std::string> finish() {
+    for (int round = 0; round < 5; ++round) {
+      keep(finder.end_round());
+    }
+    keep(finder.finish());
+    return found;
+  }
+  static std::string anonymous(const std::string& range) { return range + " rw-p 0 00:00 0\n"; }
+
+  test::TempDir folder;
+  abi::SampleLayout layout{abi::EventAttr{}};
+  RemapFinder finder{host::HostPaths{folder.path()}};
+  std::vector<std::string> found;
+};
+
+TEST_F(Remaps, ABlockThatMergesWithABssLeavesItItsNameAndIsFoundOnce) {
+  look(20, kLibrary + anonymous("13000-30000"));
+  look(30, kLibrary + anonymous("13000-30000"));
+  EXPECT_THAT(finish(), ElementsAre("7 20000-30000 //anon at 11"));
+}
+
+TEST_F(Remaps, ABlockOverAnUnloadedLibraryIsDatedAfterItsCodeLastRan) {
+  finder.add_sample({.ip = 0x10010, .pid = 7, .time = 15});
+  look(20, anonymous("8000-18000"));
+  EXPECT_THAT(finish(), ElementsAre("7 8000-18000 //anon at 16"));
+}
+
+TEST_F(Remaps, ABlockJustWhereABssWasDoesNotAdjoinItsSegment) {
+  look(20, anonymous("13000-20000"));
+  EXPECT_THAT(finish(), ElementsAre("7 12000-20000 //anon at 13"));
+}
+
+TEST_F(Remaps, ARecordThatIsDrainedLateExplainsItsMapping) {
+  look(20, anonymous("10000-20000"));
+  keep(finder.end_round());
+  map(19, 0x10000, 0x20000);
+  EXPECT_THAT(finish(), IsEmpty());
+}
+
+TEST_F(Remaps, AFileThatIsMappedAfterTheLookKeepsItsName) {
+  look(20, kLibrary + anonymous("13000-20000"));
+  map(21, 0x10000, 0x20000, 6);
+  EXPECT_THAT(finish(), IsEmpty());
+}
+
+TEST_F(Remaps, AChildInheritsItsMappingsAndIsMendedAfterItsExit) {
+  task(15, abi::RecordType::kFork, 8);
+  look(20, kLibrary + anonymous("13000-20000") + anonymous("40000-50000"), 8);
+  task(21, abi::RecordType::kExit, 8);
+  EXPECT_THAT(finish(), ElementsAre("8 40000-50000 //anon at 16"));
+}
+
+TEST_F(Remaps, ALookBeforeAnExecSaysNothingOfTheNewProgram) {
+  look(20, kLibrary + anonymous("13000-20000"));
+  exec(21);
+  EXPECT_THAT(finish(), IsEmpty());
+}
+
+TEST_F(Remaps, NothingIsLookedAtOnceTheRecordsMayHaveStopped) {
+  finder.stop_looking();
+  look(20, anonymous("10000-20000"));
+  EXPECT_THAT(finish(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace memprof::capture
