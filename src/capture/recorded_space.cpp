@@ -34,7 +34,8 @@ void RecordedSpace::add(std::uint64_t time, const abi::MmapRecord& mapping) {
   split_at(mapping.start);
   split_at(end);
   pieces_->erase(pieces_->lower_bound(mapping.start), pieces_->lower_bound(end));
-  pieces_->emplace(mapping.start, Piece{end, time, contents, bss});
+  pieces_->emplace(mapping.start,
+                   Piece{end, time, (mapping.prot & abi::kProtWrite) != 0, contents, bss});
 }
 
 const RecordedSpace::Piece* RecordedSpace::piece_at(std::uint64_t address) const {
@@ -49,15 +50,15 @@ void RecordedSpace::split_at(std::uint64_t address) {
   }
 }
 
-// A loader maps a library's file over its whole span, and then the .bss over the end of that. The
-// kernel reports the .bss again whenever it merges with a neighbour.
+// A loader maps a library's file over its whole span, then its data and .bss over the end of
+// that. The kernel reports the .bss again whenever it merges with a neighbour.
 std::optional<RecordedSpace::Bss> RecordedSpace::bss_at(std::uint64_t start) const {
   const Piece* below = piece_at(start - 1);
   const Piece* replaced = piece_at(start);
   if (below == nullptr || replaced == nullptr || below->contents.inode == 0) {
     return std::nullopt;
   }
-  const bool is_bss = replaced->contents.inode == below->contents.inode ||
+  const bool is_bss = (below->writable && replaced->contents.inode == below->contents.inode) ||
                       (replaced->bss && replaced->bss->segment.same_as(below->contents));
   return is_bss ? std::optional(Bss{start, below->contents}) : std::nullopt;
 }

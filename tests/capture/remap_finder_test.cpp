@@ -37,13 +37,15 @@ class Remaps : public testing::Test {
     abi::encode_task(out, type, {.pid = pid, .parent_pid = 7, .tid = pid}, layout, {});
     finder.add_record(time, abi::RecordView(out.bytes()));
   }
-  void map(std::uint64_t time, std::uint64_t start, std::uint64_t end, std::uint64_t inode = 0) {
+  void map(std::uint64_t time, std::uint64_t start, std::uint64_t end, std::uint64_t inode = 0,
+           std::uint32_t prot = abi::kProtWrite) {
     ByteBuffer out;
     abi::encode_mmap2(out,
                       {.pid = 7,
                        .start = start,
                        .length = end - start,
                        .inode = inode,
+                       .prot = prot,
                        .path = inode == 0 ? "//anon" : fmt::format("/{}", inode)},
                       layout, {});
     finder.add_record(time, abi::RecordView(out.bytes()));
@@ -103,6 +105,13 @@ TEST_F(Remaps, ARecordThatIsDrainedLateExplainsItsMapping) {
 TEST_F(Remaps, AFileThatIsMappedAfterTheLookKeepsItsName) {
   look(20, kLibrary + anonymous("13000-20000"));
   map(21, 0x10000, 0x20000, 6);
+  EXPECT_THAT(finish(), IsEmpty());
+}
+
+TEST_F(Remaps, MemoryThatIsMappedOverPartOfAnUnmappedFileNeedsNothing) {
+  map(13, 0x40000, 0x50000, 6, abi::kProtRead);
+  map(14, 0x48000, 0x50000);
+  look(20, anonymous("48000-50000"));
   EXPECT_THAT(finish(), IsEmpty());
 }
 

@@ -59,6 +59,7 @@ class RecordedSpace {
   struct Piece {
     std::uint64_t end = 0;
     std::uint64_t time = 0;
+    bool writable = false;
     Contents contents;
     std::optional<Bss> bss;
   };
