@@ -23,7 +23,7 @@ bool add_loss(Losses& losses, abi::RecordView record, const abi::SampleId& id, b
   const auto lost = abi::decode_lost(record);
   std::uint64_t& total = record.type() == RecordType::kLost ? losses.in_full_rings
                          : timed && id.time == 0            ? losses.totalled_by_perf
-                                                            : losses.in_hardware;
+                                                            : losses.dropped;
   total += lost ? lost->count : 0;
   return lost.has_value();
 }

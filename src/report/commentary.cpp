@@ -35,9 +35,12 @@ std::string origin_sentence(const access::Profile& profile) {
                                  : settings->types == abi::AccessTypes::kStores
                                      ? "stores"
                                      : "loads and stores";
+  // No tick in the kernel is tied to an access.
+  const bool ticks_only = backend == "timer" && recording.events().front().attr.exclude_user;
   std::string target = settings->target.substr(0, kLongestCommandShown);
   std::ranges::replace(target, '\n', ' ');
-  return fmt::format("{}: {} of {}{}, sampled{}.", recording.name(), types, target,
+  return fmt::format("{}: {} of {}{}, sampled{}.", recording.name(),
+                     ticks_only ? "CPU time" : types, target,
                      target.size() < settings->target.size() ? ".." : "", method);
 }
 
@@ -59,10 +62,16 @@ std::string count_sentence(const access::Profile& profile, const Aggregate& aggr
 
 void add_losses(Sentences& header, const access::Losses& losses,
                 const access::SampleCounts& counts) {
-  if (losses.samples() > losses.in_hardware) {
+  if (losses.in_full_rings != 0) {
     header.emplace_back(
         "Samples were lost in full buffers, which can skew the shares: record with a larger -m or "
         "a lower -F.");
+  }
+  if (const std::uint64_t dropped = losses.samples() - losses.in_full_rings; dropped != 0) {
+    header.push_back(
+        fmt::format("The kernel or the processor dropped {} though the buffers had room: record "
+                    "with a lower -F or a higher -c.",
+                    counted(dropped, "sample")));
   }
   if (losses.throttles != 0) {
     header.push_back(fmt::format("The kernel throttled sampling {}: record with a lower -F.",

@@ -174,6 +174,15 @@ TEST_F(Report, LossesComeWithARemedy) {
   EXPECT_THAT(text(""), AllOf(HasSubstr("1,200 lost"), HasSubstr("larger -m")));
 }
 
+TEST_F(Report, ADroppedSampleIsNotBlamedOnABuffer) {
+  add({});
+  abi::encode_record(builder.records, abi::RecordType::kLostSamples, 0, [&] {
+    builder.records.put(std::uint64_t{7});
+    abi::SampleLayout(builder.events[0].attr).encode_trailer(builder.records, {.time = 5, .id = 1});
+  });
+  EXPECT_THAT(text(""), AllOf(HasSubstr("dropped 7 samples"), Not(HasSubstr("larger -m"))));
+}
+
 TEST_F(Report, TheOverviewFitsOneScreen) {
   for (std::uint64_t index = 1; index <= 99; ++index) {
     builder.mmap(1, {.pid = kPid,

@@ -27,14 +27,14 @@ struct Switch {
 
 struct Losses {
   std::uint64_t in_full_rings = 0;
-  std::uint64_t in_hardware = 0;
+  std::uint64_t dropped = 0;
   // perf ends a file with each event's total, which includes those that the rings reported.
   std::uint64_t totalled_by_perf = 0;
   std::uint64_t throttles = 0;
   std::uint64_t truncated_traces = 0;
   std::uint64_t trace_collisions = 0;
 
-  std::uint64_t samples() const { return std::max(in_full_rings, totalled_by_perf) + in_hardware; }
+  std::uint64_t samples() const { return std::max(in_full_rings, totalled_by_perf) + dropped; }
 };
 
 // Everything in a recording that is not a sample.
