@@ -81,13 +81,13 @@ std::optional<std::uint64_t> PlanBuilder::asked_period(const Selection& selectio
 }
 
 void PlanBuilder::set_rate(abi::EventAttr& attr, const Selection& selection,
-                           const PeriodLimits& limits) {
+                           const PeriodLimits& limits, std::uint64_t default_hz) {
   attr.sample_type |= abi::kSamplePeriod;
   if (const auto period = asked_period(selection)) {
     attr.sample_period = fit_period(*period, limits);
     return;
   }
-  const std::uint64_t wanted_hz = asked_frequency_hz(selection).value_or(kDefaultFrequencyHz);
+  const std::uint64_t wanted_hz = asked_frequency_hz(selection).value_or(default_hz);
   attr.freq = true;
   attr.sample_period = std::min(wanted_hz, machine_.max_sample_rate_hz);
   if (attr.sample_period != wanted_hz) {

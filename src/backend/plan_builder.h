@@ -47,7 +47,8 @@ class PlanBuilder {
   // The frequency or period that the event's own terms or the request ask for, if either does.
   std::optional<std::uint64_t> asked_frequency_hz(const Selection& selection) const;
   std::optional<std::uint64_t> asked_period(const Selection& selection) const;
-  void set_rate(abi::EventAttr& attr, const Selection& selection, const PeriodLimits& limits);
+  void set_rate(abi::EventAttr& attr, const Selection& selection, const PeriodLimits& limits,
+                std::uint64_t default_hz = kDefaultFrequencyHz);
   std::uint64_t fit_period(std::uint64_t period, const PeriodLimits& limits);
 
   // Address, weight and data source, and those optional fields that the request asks for.

@@ -8,6 +8,8 @@ namespace {
 
 // In nanoseconds. The kernel's timer fires no more often, whatever the period says.
 constexpr PeriodLimits kTimerPeriods{.min = 10'000};
+// A tick costs a guest about 12 microseconds, so the hardware backends' rate would add 5% to a run.
+constexpr std::uint64_t kTimerFrequencyHz = 2000;
 
 void note_what_the_timer_lacks(PlanBuilder& plan) {
   const Request& request = plan.request();
@@ -65,7 +67,7 @@ class Timer final : public Backend {
     PlanBuilder::limit_scope(
         event.attr, plan.scope() == Scope::kKernelOnly ? Scope::kKernelOnly : Scope::kUserOnly);
     event.attr.exclude_idle = plan.request().target == Target::kCpuWide;
-    plan.set_rate(event.attr, selection, kTimerPeriods);
+    plan.set_rate(event.attr, selection, kTimerPeriods, kTimerFrequencyHz);
     plan.sample_call_chain(event.attr);
     event.attr.sample_type |= abi::kSampleRegsUser;
     const bool is_arm = plan.machine().pmus.cpu().architecture == host::Architecture::kArm64;

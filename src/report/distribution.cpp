@@ -1,7 +1,6 @@
 #include "memprof/report/distribution.h"
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
 
 namespace memprof::report {
@@ -93,11 +92,6 @@ Level level_of(const abi::DataSource& source) {
   }
   const bool numbered = source.lvl_num != 0 && source.lvl_num != abi::kLvlNumUnknown;
   return numbered ? numbered_level(source) : flagged_level(source);
-}
-
-void Distribution::add(const Distribution& other) {
-  std::ranges::transform(levels, other.levels, levels.begin(), std::plus());
-  std::ranges::transform(buckets, other.buckets, buckets.begin(), std::plus());
 }
 
 std::uint64_t Distribution::measured() const {

@@ -163,10 +163,11 @@ std::optional<std::uint32_t> GroupTable::find(Key key) const {
 
 RowTallies GroupTable::tallies(std::span<const std::uint32_t> rows) const {
   std::vector<std::uint32_t> places(size_, MarkStore::kNoPlace);
+  RowTallies tallies(rows.size());
   for (std::uint32_t place = 0; place < rows.size(); ++place) {
     places[rows[place]] = place;
+    tallies[place].reserve(std::min(totals(rows[place]).samples, MarkStore::kListedSamples));
   }
-  RowTallies tallies(rows.size());
   marks_.collect(places, tallies);
   for (const MergedMarks& merged : merged_marks_) {
     std::vector<std::uint32_t> its_places(merged.rows.size());

@@ -15,11 +15,15 @@ std::uint64_t entry_hash(std::uint64_t entry) { return mix(mix(entry) >> 24); }
 
 }  // namespace
 
-Distribution distribution_of(std::span<const Tally> tallies) {
-  Distribution distribution;
+void add_tallies(Distribution& distribution, std::span<const Tally> tallies) {
   for (const Tally tally : tallies) {
     distribution.add(static_cast<Mark>(tally >> (32 - kMarkBits)), tally & kHighestCount);
   }
+}
+
+Distribution distribution_of(std::span<const Tally> tallies) {
+  Distribution distribution;
+  add_tallies(distribution, tallies);
   return distribution;
 }
 

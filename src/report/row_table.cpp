@@ -83,7 +83,7 @@ class RowMaker {
       return {.cells = cells({ranking().remainder}), .remainder_of = ranking().rows_in_remainder};
     }
     const std::uint32_t row = ranking().rows[place];
-    const Distribution distribution = distribution_at(place);
+    const Distribution distribution = distribution_of(tallies_at(place));
     const Totals totals = rows_.grouped->rows.totals(row);
     const std::uint64_t support = totals.weight != 0 ? distribution.measured() : totals.samples;
     return {.cells = cells({totals, rows_.grouped->rows.key(row), &distribution}),
@@ -95,8 +95,8 @@ class RowMaker {
   const Ranking& ranking() const { return rows_.ranking; }
   const KeyLayout& layout() const { return rows_.grouped->layout; }
   bool has_latency() const { return ranking().all.weight != 0; }
-  Distribution distribution_at(std::size_t place) const {
-    return distribution_of((*rows_.tallies)[rows_.first + place]);
+  std::span<const Tally> tallies_at(std::size_t place) const {
+    return (*rows_.tallies)[rows_.first + place];
   }
 
   void add(table::Column column, std::function<Cell(const RowFacts&)> cell) {
@@ -166,7 +166,7 @@ class RowMaker {
     }
     Distribution shown;
     for (std::size_t place = 0; place < ranking().rows.size(); ++place) {
-      shown.add(distribution_at(place));
+      add_tallies(shown, tallies_at(place));
     }
     const bool none_known =
         std::all_of(shown.levels.begin(), shown.levels.end() - 1, std::logical_not());

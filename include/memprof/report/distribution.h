@@ -43,7 +43,6 @@ struct Distribution {
     levels[mark >> 8] += samples;
     buckets[mark & 0xff] += samples;
   }
-  void add(const Distribution& other);
 
   // The samples that have a latency.
   std::uint64_t measured() const;

@@ -13,6 +13,7 @@ namespace memprof::report {
 // A Mark and how often it was seen, in one word.
 using Tally = std::uint32_t;
 
+void add_tallies(Distribution& distribution, std::span<const Tally> tallies);
 Distribution distribution_of(std::span<const Tally> tallies);
 
 // The level and latency of every sample, by row. A Distribution takes 2 KiB, which a million rows
