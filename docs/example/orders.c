@@ -20,8 +20,8 @@ __attribute__((noinline)) uint64_t add_up_quantities(uint64_t total) {
 
 __attribute__((noinline)) uint64_t look_up_prices(uint64_t total) {
   for (int order = 0; order < ORDERS; ++order) {
-    const uint64_t product = (total * 0x9e3779b97f4a7c15 >> 32) % PRODUCTS;
-    total += prices[product] + 1;
+    const uint64_t product = ((total + order) * 0x9e3779b97f4a7c15 >> 32) % PRODUCTS;
+    total += prices[product];
   }
   return total;
 }

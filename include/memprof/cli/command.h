@@ -40,6 +40,8 @@ struct Option {
   std::string help;         // empty to leave it out of --help
   // Called for each use, in command-line order. Throws UsageError for a bad value.
   std::function<void(const std::string&)> apply;
+  // What the shell offers as the value. With none, a FILE or DIR is completed as a path.
+  std::vector<std::string> choices;
 };
 
 struct CommandHelp {
