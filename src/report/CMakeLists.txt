@@ -4,6 +4,7 @@ memprof_module(report
     analysis.cpp
     commentary.cpp
     distribution.cpp
+    event_tables.cpp
     filter.cpp
     group_table.cpp
     listing.cpp

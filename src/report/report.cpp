@@ -7,6 +7,7 @@
 
 #include "commentary.h"
 #include "memprof/report/aggregate.h"
+#include "memprof/report/event_tables.h"
 #include "ranking.h"
 #include "row_table.h"
 
@@ -19,41 +20,6 @@ constexpr std::uint64_t kFewestRowsInOverview = 4;
 constexpr std::size_t kCallPathsShown = 3;
 constexpr auto kOverviewTitles =
     std::to_array<std::string_view>({"Levels", "Top code", "Top data"});
-
-// The events whose samples are shown together, under the first one's description.
-struct EventTables {
-  std::vector<access::EventKind> tables;
-  std::vector<std::uint32_t> table_of_event;
-};
-
-// "cpu_core/cycles/" and "cpu_atom/cycles/" are one event on two kinds of core.
-bool same_but_for_core(const access::EventKind& left, const access::EventKind& right) {
-  const auto terms = [](std::string_view name) {
-    return name.substr(std::min(name.find('/'), name.size()));
-  };
-  if (left.direction || right.direction) {
-    return left.direction == right.direction && left.ldlat_cycles == right.ldlat_cycles;
-  }
-  return left.name.starts_with("cpu_") && right.name.starts_with("cpu_") &&
-         terms(left.name) == terms(right.name);
-}
-
-EventTables event_tables(std::span<const access::EventKind> events, bool merge_hybrid) {
-  EventTables result;
-  for (const access::EventKind& event : events) {
-    const auto twin = !merge_hybrid ? result.tables.end()
-                                    : std::ranges::find_if(result.tables, [&](const auto& table) {
-                                        return same_but_for_core(table, event);
-                                      });
-    result.table_of_event.push_back(static_cast<std::uint32_t>(twin - result.tables.begin()));
-    if (event.reported && twin == result.tables.end()) {
-      result.tables.push_back(event);
-    } else if (event.reported) {
-      twin->name += " + " + event.name;
-    }
-  }
-  return result;
-}
 
 SortKeys with_address_owner(SortKeys keys) {
   const bool has_address = std::ranges::any_of(

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "memprof/access/event_kinds.h"
+
+namespace memprof::report {
+
+// The events whose samples are shown together, under the first one's description.
+struct EventTables {
+  std::vector<access::EventKind> tables;
+  std::vector<std::uint32_t> table_of_event;
+};
+
+EventTables event_tables(std::span<const access::EventKind> events, bool merge_hybrid);
+
+}  // namespace memprof::report
