@@ -6,6 +6,7 @@ memprof_module(perfdata
     feature_reader.cpp
     feature_writer.cpp
     file_header.cpp
+    heap_note_codec.cpp
     inflate.cpp
     input_file.cpp
     note_codec.cpp

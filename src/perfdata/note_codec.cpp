@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "heap_note_codec.h"
 #include "memprof/abi/sample.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
@@ -11,25 +12,10 @@
 namespace memprof::perfdata {
 namespace {
 
-constexpr std::uint64_t kNoteMagic = 0x00464f52504d454d;  // "MEMPROF"
 constexpr std::size_t kLongestTarget = 1024;
 constexpr std::size_t kPagesPerNote = 2000;
 constexpr std::string_view kDirectionKey = "direction.";
 constexpr std::string_view kNoAddressKey = "no_address.";
-
-enum class NoteKind : std::uint32_t {
-  kSettings = 1,
-  kCounts = 2,
-  kPages = 3,
-  kFeature = 4,
-  kEnd = 5
-};
-
-struct NoteHeader {
-  std::uint64_t magic = kNoteMagic;
-  std::uint32_t version = kNotesVersion;
-  NoteKind kind{};
-};
 
 struct PageEntry {
   std::uint32_t pid;
@@ -38,14 +24,6 @@ struct PageEntry {
   std::uint64_t address;
   std::uint64_t page_size;
 };
-
-template <typename WritePayload>
-void encode_note(ByteBuffer& out, NoteKind kind, WritePayload write_payload) {
-  abi::encode_record(out, abi::RecordType::kMemprofNote, 0, [&] {
-    out.put(NoteHeader{.kind = kind});
-    write_payload();
-  });
-}
 
 void check_version(std::uint64_t version) {
   if (version > kNotesVersion) {
@@ -207,7 +185,7 @@ bool read_note(abi::RecordView record, Notes& notes) {
       notes.pages.push_back({entry.pid, node, entry.time, entry.address, entry.page_size});
     });
   }
-  return cursor.ok();
+  return read_heap_note(header.kind, cursor, notes.heap) && cursor.ok();
 }
 
 }  // namespace memprof::perfdata

@@ -11,6 +11,34 @@
 
 namespace memprof::perfdata {
 
+inline constexpr std::uint64_t kNoteMagic = 0x00464f52504d454d;  // "MEMPROF"
+
+enum class NoteKind : std::uint32_t {
+  kSettings = 1,
+  kCounts = 2,
+  kPages = 3,
+  kFeature = 4,
+  kEnd = 5,
+  kHeapSummary = 16,
+  kHeapStacks = 17,
+  kHeapObjects = 18,
+  kHeapEnds = 19,
+};
+
+struct NoteHeader {
+  std::uint64_t magic = kNoteMagic;
+  std::uint32_t version = kNotesVersion;
+  NoteKind kind{};
+};
+
+template <typename WritePayload>
+void encode_note(ByteBuffer& out, NoteKind kind, WritePayload write_payload) {
+  abi::encode_record(out, abi::RecordType::kMemprofNote, 0, [&] {
+    out.put(NoteHeader{.kind = kind});
+    write_payload();
+  });
+}
+
 // The settings also stand in the PMU_CAPS feature under this name, where perf shows and keeps them.
 inline constexpr std::string_view kSettingsPmuName = "memprof";
 

@@ -8,6 +8,7 @@
 #include "compressor.h"
 #include "feature_writer.h"
 #include "file_format.h"
+#include "heap_note_codec.h"
 #include "memprof/base/descriptor.h"
 #include "memprof/base/error.h"
 #include "note_codec.h"
@@ -131,6 +132,8 @@ void Writer::write_trace(abi::AuxtraceRecord header, Bytes first, Bytes second) 
 void Writer::write_counts(const CaptureCounts& counts) { encode_counts_note(pending_, counts); }
 
 void Writer::write_pages(std::span<const PageFacts> pages) { encode_pages_notes(pending_, pages); }
+
+void Writer::write_heap(const HeapNotes& heap) { encode_heap_notes(pending_, heap); }
 
 void Writer::end_round() {
   flush();

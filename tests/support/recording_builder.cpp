@@ -61,12 +61,25 @@ void RecordingBuilder::lost(std::uint64_t time, std::uint64_t count) {
                    trailer(time, 0, 0));
 }
 
+std::uint32_t RecordingBuilder::allocation(perfdata::HeapObject object,
+                                           std::vector<std::uint64_t> return_addresses) {
+  heap.summary.tracked = true;
+  ++heap.summary.allocations;
+  object.stack = static_cast<std::uint32_t>(heap.stacks.size());
+  heap.stacks.push_back({object.pid, object.from, std::move(return_addresses)});
+  heap.objects.push_back(object);
+  return static_cast<std::uint32_t>(heap.objects.size() - 1);
+}
+
 std::string RecordingBuilder::write(const std::string& path) const {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   perfdata::Writer writer(file.get(), path, options, events, features, settings);
   writer.write_records(records.bytes());
   writer.write_pages(pages);
   writer.write_counts(counts);
+  if (heap.summary != perfdata::HeapSummary{}) {
+    writer.write_heap(heap);
+  }
   writer.end_round();
   writer.finish();
   return path;

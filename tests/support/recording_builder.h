@@ -31,6 +31,7 @@ class RecordingBuilder {
   perfdata::WriterOptions options;
   perfdata::CaptureCounts counts;
   std::vector<perfdata::PageFacts> pages;
+  perfdata::HeapNotes heap;  // written only if it is not empty
   ByteBuffer records;
 
   // An id of zero becomes the event's.
@@ -39,6 +40,9 @@ class RecordingBuilder {
   void comm(std::uint64_t time, const abi::CommRecord& comm);
   void fork(const abi::TaskRecord& task);
   void lost(std::uint64_t time, std::uint64_t count);
+  // Turns heap tracking on, and gives the object a stack of its own. Returns the object's index.
+  std::uint32_t allocation(perfdata::HeapObject object,
+                           std::vector<std::uint64_t> return_addresses);
 
   // Returns `path`.
   std::string write(const std::string& path) const;

@@ -8,6 +8,7 @@
 
 #include "memprof/abi/data_source.h"
 #include "memprof/abi/record.h"
+#include "memprof/perfdata/heap_notes.h"
 
 // What memprof adds to perf.data. docs/file-format.md has the encoding.
 namespace memprof::perfdata {
@@ -46,6 +47,7 @@ struct Notes {
   std::optional<CaptureSettings> settings;  // absent from a file that perf recorded
   CaptureCounts counts;
   std::vector<PageFacts> pages;
+  HeapNotes heap;
 };
 
 // Adds what a record of type kMemprofNote says. False if it is ours and malformed. Throws Error

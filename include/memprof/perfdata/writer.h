@@ -37,6 +37,8 @@ class Writer {
   void write_trace(abi::AuxtraceRecord header, Bytes first, Bytes second = {});
   void write_counts(const CaptureCounts& counts);
   void write_pages(std::span<const PageFacts> pages);
+  // Adds to what earlier calls wrote, and replaces their summary.
+  void write_heap(const HeapNotes& heap);
   void flush();
   // Flushes, and promises that nothing after the next call is older than the newest record so far.
   void end_round();

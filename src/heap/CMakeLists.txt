@@ -1,0 +1,1 @@
+memprof_module(heap SOURCES object_index.cpp USES perfdata timeline)
