@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace memprof::runahead {
+
+// Where a load's time says that its line was.
+enum class Level : std::uint8_t {
+  kNone,            // A store, or a load that was not timed.
+  kL1OrL2,          // The signal disturbs L1, so the two are never told apart.
+  kL2OrL3,          // Slower than most L2 hits, on a machine where the two overlap.
+  kL3,              //
+  kL3OrRam,         // Likewise.
+  kRam,             //
+  kOtherCoreOrRam,  // A miss on a line that another core is writing.
+  kStreaming,       // Prefetched, so its time says nothing of where it lives. No latency either.
+};
+
+// The longest latency of each level, in ticks of the time-stamp counter. They never decrease, and
+// a level whose limit equals the one before it is never given.
+struct Thresholds {
+  std::uint32_t l2 = 0;
+  std::uint32_t l2_or_l3 = 0;
+  std::uint32_t l3 = 0;
+  std::uint32_t l3_or_ram = 0;
+  std::uint32_t ram = 0;  // Anything slower was interrupted or took a page fault: it has no time.
+};
+
+// What CPUID says, asked once because the instruction traps in a guest.
+struct CpuFeatures {
+  std::uint16_t opmask_offset = 0;  // These three in a signal's XSAVE area; zero without AVX-512.
+  std::uint16_t zmm_upper_offset = 0;
+  std::uint16_t zmm_high_offset = 0;
+  bool has_sse42 = false;
+  bool has_fma = false;
+  bool reads_segment_bases = false;
+};
+
+// Trivially copyable: the recorder measures it, and hands it to every agent as bytes.
+struct Calibration {
+  Thresholds thresholds;
+  std::uint32_t l2_ticks = 0;  // The median latencies that the thresholds come from.
+  std::uint32_t l3_ticks = 0;
+  std::uint32_t ram_ticks = 0;
+  std::uint32_t clock_step_ticks = 0;  // The least by which two readings of the counter differ.
+  std::uint32_t ticks_per_microsecond = 0;
+  CpuFeatures cpu;
+};
+
+// Times loads from each level of this machine, in about 10 ms. It maps memory and calls libc, so it
+// is for the recorder. Empty where RAM cannot be told from a cache hit, as under an emulator.
+std::optional<Calibration> calibrate();
+
+}  // namespace memprof::runahead

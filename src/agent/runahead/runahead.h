@@ -1,0 +1,91 @@
+#pragma once
+
+#include <ucontext.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "runahead/calibration.h"
+
+// Runs ahead of an interrupted thread in an interpreter, and times the loads that the thread is
+// about to make. Nothing here allocates, locks, makes a system call, touches errno or writes to the
+// program's memory, so all of it may be called from a signal handler.
+namespace memprof::runahead {
+
+// Zydis, as dlsym finds it after dlopen(RTLD_NOW | RTLD_LOCAL). It decodes vector and rare
+// instructions; without it, a burst ends at the first of those.
+struct ZydisFunctions {
+  void* get_version = nullptr;   // ZydisGetVersion
+  void* decoder_init = nullptr;  // ZydisDecoderInit
+  void* decode_full = nullptr;   // ZydisDecoderDecodeFull
+};
+
+// Pages that bursts lately saw written, and by which thread. It is lossy, and starts as zeros.
+struct RecentWrites {
+  std::uint64_t slots[2048];
+};
+
+// What the threads of a process share.
+struct Environment {
+  Calibration calibration;
+  ZydisFunctions zydis;
+  // Asked before a burst first reads code or data from a 4 KiB page. It must refuse device memory.
+  // It need not refuse what would fault.
+  bool (*may_read)(void* context, std::uint64_t page_address) = nullptr;
+  void* may_read_context = nullptr;
+  RecentWrites* recent_writes = nullptr;  // Optional.
+  std::uint64_t vdso_address = 0;         // getauxval(AT_SYSINFO_EHDR)
+  bool wants_loads = true;
+  bool wants_stores = true;
+};
+
+// An instruction that reads and writes memory makes two accesses.
+struct Access {
+  std::uint64_t ip = 0;
+  std::uint64_t address = 0;
+  std::uint32_t latency_ticks = 0;  // Zero exactly when the level is kNone or kStreaming.
+  Level level = Level::kNone;
+  bool is_store = false;
+  bool is_locked = false;
+};
+
+// Every value but the first means that the burst was cut short.
+enum class BurstEnd : std::uint8_t {
+  kComplete,
+  kSystemCall,
+  kUnknownValue,  // A branch or a store's address depends on a value that is not known.
+  kUnsupported,   // An instruction that cannot be decoded or followed, or that would trap.
+  kUnreadable,    // Memory that faulted, or that may_read refused.
+  kOutOfBudget,   // Too long, or too many stores.
+};
+inline constexpr std::size_t kBurstEndCount = 6;
+
+inline constexpr std::size_t kMaxAccesses = 24;
+
+struct Burst {
+  std::span<const Access> accesses;  // In the workspace, until its next burst.
+  BurstEnd end = BurstEnd::kComplete;
+  bool timed = false;  // Whether it got past its warm-up. If not, no access has a level.
+  std::uint32_t instructions = 0;
+  std::uint64_t end_ip = 0;
+};
+
+// One for each thread: kWorkspaceBytes of zeros, aligned to 64, as fresh anonymous memory is. It
+// needs no other setting up, and may pass to another thread or survive a fork as it is.
+struct Workspace;
+inline constexpr std::size_t kWorkspaceBytes = 64 * 1024;
+
+// The most stack that run_burst uses, Zydis included, and a fault's signal frame apart.
+inline constexpr std::size_t kStackBytes = 3 * 1024;
+
+// Runs ahead of `interrupted`, which must be the calling thread's own context as the kernel gave
+// it. SIGSEGV and SIGBUS must be unblocked, with a handler that calls resume_after_fault.
+Burst run_burst(const Environment& environment, Workspace& workspace,
+                const ucontext_t& interrupted);
+
+// For the handler of a SIGSEGV or SIGBUS that the kernel raised (si_code > 0). True if a burst
+// caused it: `faulted` has been changed, and the handler must just return. It keeps no state.
+bool resume_after_fault(ucontext_t& faulted);
+
+}  // namespace memprof::runahead
