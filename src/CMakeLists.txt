@@ -32,3 +32,4 @@ set(MEMPROF_MODULES
 foreach(module IN LISTS MEMPROF_MODULES)
   add_subdirectory(${module})
 endforeach()
+add_subdirectory(agent)

@@ -30,5 +30,7 @@ target_compile_definitions(memprof_cli PRIVATE MEMPROF_VERSION="${PROJECT_VERSIO
 
 add_executable(memprof main.cpp)
 target_link_libraries(memprof PRIVATE memprof_cli memprof_warnings)
-set_target_properties(memprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# The build tree has an installed tree's bin and lib, so that the agent is found in the same way.
+set_target_properties(memprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+file(CREATE_LINK bin/memprof ${PROJECT_BINARY_DIR}/memprof SYMBOLIC)
 install(TARGETS memprof)

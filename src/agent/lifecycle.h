@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The agent's life in a process, as its heap tracking sees it.
+namespace memprof::agent {
+
+// Attaches to the recorder if that has not been tried, and says whether the agent is at work.
+// Other libraries' constructors run before the agent's, so any hook may be the first to call this.
+// It never calls malloc, and gives false while it is itself under way or libc is not yet set up.
+bool ensure_started();
+
+// Gives the calling thread its state if it has none, as when libc made it for its own purposes.
+// It never calls malloc. It does nothing in a thread that has already ended.
+void adopt_thread();
+
+// Whether this is a child of vfork or clone that shares its parent's memory and thread-local
+// storage. It costs a system call.
+bool is_borrowing_memory();
+
+// For the hooks of mmap and mremap, around the real call. A device may be about to take addresses
+// that held ordinary memory, so run-ahead waits. `address` is MAP_FAILED if the call failed.
+void before_mapping(int flags);
+void after_mapping(void* address, std::size_t bytes, int protection, int flags);
+void before_remapping();
+void after_remapping(void* old_address, void* address, std::size_t bytes);
+
+}  // namespace memprof::agent
+
+// Heap tracking defines these. All but the first are called only if the recorder asked for it.
+namespace memprof::agent::heap {
+
+// Once for each program, inside ensure_started, with the channel attached if `wanted`.
+void on_process_start(bool wanted);
+// On the thread, before its start routine. The stack's bounds are zero where they are not known.
+// Also for the first thread, and from adopt_thread.
+void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high);
+// On the thread, in the last round of its key destructors. libc may still call free afterwards.
+void on_thread_exit();
+// Around fork, _Fork and a clone that copies memory. No lock may be taken: it may be in a handler.
+void before_fork();
+void after_fork_in_child();
+// The process is about to exec (which may fail) or exit.
+void before_process_end();
+// A seccomp filter or prctl is about to make the clock unreadable. Nothing more may be logged.
+void stop_for_good();
+
+}  // namespace memprof::agent::heap
