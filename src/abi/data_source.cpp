@@ -11,29 +11,6 @@
 namespace memprof::abi {
 namespace {
 
-struct BitField {
-  unsigned shift;
-  unsigned width;
-
-  template <typename T = std::uint8_t>
-  T from(std::uint64_t word) const {
-    return static_cast<T>((word >> shift) & ((1U << width) - 1));
-  }
-  std::uint64_t with(std::uint64_t value) const { return (value & ((1U << width) - 1)) << shift; }
-};
-
-constexpr BitField kOpField{0, 5};
-constexpr BitField kLvlField{5, 14};
-constexpr BitField kSnoopField{19, 5};
-constexpr BitField kLockField{24, 2};
-constexpr BitField kDtlbField{26, 7};
-constexpr BitField kLvlNumField{33, 4};
-constexpr BitField kRemoteField{37, 1};
-constexpr BitField kSnoopxField{38, 2};
-constexpr BitField kBlkField{40, 3};
-constexpr BitField kHopsField{43, 3};
-constexpr BitField kRegionField{46, 5};
-
 // Joins the names of the set flags; `names` is indexed by bit, and an empty name is passed over.
 std::optional<std::string> flag_names(unsigned flags, std::span<const std::string_view> names,
                                       std::string_view separator) {
@@ -67,6 +44,7 @@ std::optional<std::string> flagged_level_text(const DataSource& source) {
 }  // namespace
 
 DataSource DataSource::unpack(std::uint64_t word) {
+  using namespace data_source_fields;
   return {.op = kOpField.from(word),
           .lvl = kLvlField.from<std::uint16_t>(word),
           .snoop = kSnoopField.from(word),
@@ -77,17 +55,17 @@ DataSource DataSource::unpack(std::uint64_t word) {
           .snoopx = kSnoopxField.from(word),
           .blk = kBlkField.from(word),
           .hops = kHopsField.from(word),
-          .region = kRegionField.from(word)};
-}
-
-std::uint64_t DataSource::pack() const {
-  return kOpField.with(op) | kLvlField.with(lvl) | kSnoopField.with(snoop) | kLockField.with(lock) |
-         kDtlbField.with(dtlb) | kLvlNumField.with(lvl_num) | kRemoteField.with(remote ? 1 : 0) |
-         kSnoopxField.with(snoopx) | kBlkField.with(blk) | kHopsField.with(hops) |
-         kRegionField.with(region);
+          .region = kRegionField.from(word),
+          .pattern = kPatternField.from(word)};
 }
 
 std::optional<std::string> level_text(const DataSource& source) {
+  if (source.pattern == kPatternStreaming) {
+    return "Streaming (no level)";
+  }
+  if (source.pattern == kPatternShared) {
+    return "Other core or RAM";
+  }
   const bool numbered = source.lvl_num != 0 && source.lvl_num != kLvlNumUnknown;
   std::optional<std::string> text =
       numbered ? numbered_level_text(source) : flagged_level_text(source);
@@ -100,7 +78,8 @@ std::optional<std::string> level_text(const DataSource& source) {
 std::optional<std::string> snoop_text(const DataSource& source) {
   constexpr auto kNames =
       std::to_array<std::string_view>({"", "None", "Hit", "Miss", "HitM", "Fwd", "Peer"});
-  return flag_names(source.snoop | unsigned{source.snoopx} << kSnoopField.width, kNames, " or ");
+  return flag_names(source.snoop | unsigned{source.snoopx} << data_source_fields::kSnoopField.width,
+                    kNames, " or ");
 }
 
 std::optional<std::string> tlb_text(const DataSource& source) {

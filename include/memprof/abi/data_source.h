@@ -74,6 +74,41 @@ inline constexpr std::uint8_t kBlockedUnknown = 1;
 inline constexpr std::uint8_t kBlockedData = 2;
 inline constexpr std::uint8_t kBlockedAddress = 4;
 
+// Values of DataSource::pattern. The field is memprof's own, in the top bits that the kernel
+// reserves. It marks a timed load whose latency alone would give the wrong level.
+inline constexpr std::uint8_t kPatternStreaming = 1;
+inline constexpr std::uint8_t kPatternShared = 2;
+
+namespace data_source_fields {
+
+struct BitField {
+  unsigned shift;
+  unsigned width;
+
+  template <typename T = std::uint8_t>
+  constexpr T from(std::uint64_t word) const {
+    return static_cast<T>((word >> shift) & ((1U << width) - 1));
+  }
+  constexpr std::uint64_t with(std::uint64_t value) const {
+    return (value & ((1U << width) - 1)) << shift;
+  }
+};
+
+inline constexpr BitField kOpField{0, 5};
+inline constexpr BitField kLvlField{5, 14};
+inline constexpr BitField kSnoopField{19, 5};
+inline constexpr BitField kLockField{24, 2};
+inline constexpr BitField kDtlbField{26, 7};
+inline constexpr BitField kLvlNumField{33, 4};
+inline constexpr BitField kRemoteField{37, 1};
+inline constexpr BitField kSnoopxField{38, 2};
+inline constexpr BitField kBlkField{40, 3};
+inline constexpr BitField kHopsField{43, 3};
+inline constexpr BitField kRegionField{46, 5};
+inline constexpr BitField kPatternField{62, 2};
+
+}  // namespace data_source_fields
+
 // A sample's data_src word, unpacked. The defaults are the kernel's "nothing known".
 struct DataSource {
   std::uint8_t op = kOpNone;
@@ -87,9 +122,16 @@ struct DataSource {
   std::uint8_t blk = 0;
   std::uint8_t hops = 0;  // 1 is another core of the same node, which is not NUMA-remote
   std::uint8_t region = 0;
+  std::uint8_t pattern = 0;
 
   static DataSource unpack(std::uint64_t word);
-  std::uint64_t pack() const;
+  constexpr std::uint64_t pack() const {
+    using namespace data_source_fields;
+    return kOpField.with(op) | kLvlField.with(lvl) | kSnoopField.with(snoop) |
+           kLockField.with(lock) | kDtlbField.with(dtlb) | kLvlNumField.with(lvl_num) |
+           kRemoteField.with(remote ? 1 : 0) | kSnoopxField.with(snoopx) | kBlkField.with(blk) |
+           kHopsField.with(hops) | kRegionField.with(region) | kPatternField.with(pattern);
+  }
 
   friend bool operator==(const DataSource&, const DataSource&) = default;
 };

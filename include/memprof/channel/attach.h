@@ -1,0 +1,198 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+
+#include "memprof/channel/channel.h"
+#include "memprof/channel/system_call.h"
+
+// How an agent finds the channel. It calls no library, and leaves no descriptor open.
+namespace memprof::channel {
+namespace attaching {
+
+struct Field {
+  const char* start = nullptr;
+  std::size_t length = 0;
+
+  bool equals(const char* text, std::size_t text_length) const {
+    bool same = length == text_length;
+    for (std::size_t index = 0; same && index < length; ++index) {
+      same = start[index] == text[index];
+    }
+    return same;
+  }
+};
+
+struct Address {
+  Field pid, fd, name, secret, cookie;
+};
+
+inline bool parse(const char* text, Address& address) {
+  for (Field* field :
+       {&address.pid, &address.fd, &address.name, &address.secret, &address.cookie}) {
+    field->start = text;
+    for (; *text != '\0' && *text != ':'; ++text) {
+      ++field->length;
+    }
+    text += *text == ':' ? 1 : 0;
+  }
+  constexpr std::size_t kLongestNumber = 10;
+  return address.pid.length <= kLongestNumber && address.fd.length <= kLongestNumber &&
+         address.name.length == kNameLength && address.secret.length == kSecretLength;
+}
+
+inline char* append(char* end, Field field) {
+  for (std::size_t index = 0; index < field.length; ++index) {
+    *end++ = field.start[index];
+  }
+  return end;
+}
+
+inline char* append(char* end, const char* text) {
+  while (*text != '\0') {
+    *end++ = *text++;
+  }
+  return end;
+}
+
+inline char* append_name(char* end, const Address& address) {
+  return append(append(end, {kNamePrefix.data(), kNamePrefix.size()}), address.name);
+}
+
+// The link is read first: the pid may be another process's by now, and opening a file of its could
+// have effects.
+inline long open_through_procfs(const Address& address) {
+  std::array<char, 48> path{};
+  append(append(append(append(path.data(), "/proc/"), address.pid), "/fd/"), address.fd);
+  std::array<char, 48> expected{};
+  const char* end = append(append_name(append(expected.data(), "/memfd:"), address), " (deleted)");
+  std::array<char, 48> target{};
+  const long length =
+      system_call(SYS_readlinkat, AT_FDCWD, path.data(), target.data(), target.size());
+  if (length < 0 || !Field{target.data(), static_cast<std::size_t>(length)}.equals(
+                        expected.data(), static_cast<std::size_t>(end - expected.data()))) {
+    return -ENOENT;
+  }
+  return system_call(SYS_openat, AT_FDCWD, path.data(), O_RDWR | O_CLOEXEC);
+}
+
+inline long receive_descriptor(long socket) {
+  char byte = 0;
+  iovec data{.iov_base = &byte, .iov_len = 1};
+  struct {
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> bytes;
+  } control{};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = &control,
+                 .msg_controllen = CMSG_LEN(sizeof(int))};
+  if (system_call(SYS_recvmsg, socket, &message, MSG_CMSG_CLOEXEC) < 0 ||
+      message.msg_controllen < CMSG_LEN(sizeof(int))) {
+    return -ENOENT;
+  }
+  int fd = -1;
+  __builtin_memcpy(&fd, &control.bytes[CMSG_LEN(0)], sizeof fd);
+  return fd;
+}
+
+// A recorder that is stopped delays the program's start by the time limit, and no more.
+inline long open_through_socket(const Address& address) {
+  const long socket = system_call(SYS_socket, AF_UNIX, int{SOCK_DGRAM} | int{SOCK_CLOEXEC}, 0);
+  if (socket < 0) {
+    return socket;
+  }
+  sockaddr_un door{.sun_family = AF_UNIX};
+  const char* end = append_name(&door.sun_path[1], address);
+  const timeval limit{.tv_sec = RingWriter::kPatienceSeconds};
+  const bool asked =
+      system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&
+      system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0 &&
+      system_call(SYS_bind, socket, &door, sizeof door.sun_family) == 0 &&  // to any free name
+      system_call(SYS_connect, socket, &door, end - reinterpret_cast<const char*>(&door)) == 0 &&
+      system_call(SYS_sendto, socket, address.secret.start, kSecretLength, MSG_NOSIGNAL) > 0;
+  const long fd = asked ? receive_descriptor(socket) : -ENOENT;
+  system_call(SYS_close, socket);
+  return fd;
+}
+
+inline bool is_sound(const Geometry& geometry, std::uint64_t file_bytes) {
+  const std::uint64_t total = geometry.total_bytes;
+  bool sound = total == file_bytes && total >= sizeof(Header);
+  for (const PoolGeometry& pool : geometry.pools) {
+    sound = sound && pool.ring_bytes >= sizeof(std::uint64_t) &&
+            (pool.ring_bytes & (pool.ring_bytes - 1)) == 0 &&
+            (pool.controls_offset | pool.data_offset) % alignof(RingControl) == 0 &&
+            pool.controls_offset <= total && pool.data_offset <= total &&
+            pool.rings <= (total - pool.controls_offset) / sizeof(RingControl) &&
+            pool.rings <= (total - pool.data_offset) / pool.ring_bytes;
+  }
+  return sound;
+}
+
+inline Channel map(long fd, const Address& address) {
+  Identity identity;
+  const long seals = system_call(SYS_fcntl, fd, F_GET_SEALS);
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 ||
+      system_call(SYS_pread64, fd, &identity, sizeof identity, 0) != sizeof identity ||
+      identity.magic != kMagic ||
+      !address.cookie.equals(identity.cookie.data(), identity.cookie.size()) ||
+      !is_sound(identity.geometry,
+                static_cast<std::uint64_t>(system_call(SYS_lseek, fd, 0, SEEK_END)))) {
+    return {};
+  }
+  const std::uint64_t bytes = identity.geometry.total_bytes;
+  const long start = system_call(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  if (start < 0) {
+    return {};
+  }
+  system_call(SYS_madvise, start, bytes, MADV_DONTDUMP);
+  return {reinterpret_cast<std::byte*>(start), identity};  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace attaching
+
+// The inode of the calling process's pid namespace, or zero if procfs does not say.
+inline std::uint64_t own_pid_namespace() {
+  struct stat status{};
+  return system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0 ? status.st_ino
+                                                                                     : 0;
+}
+
+// Whether the recorder knows this process by the pid that it sees itself. If not, it must write
+// nothing but send_unsampled(): its records would be taken for another process's.
+inline bool shares_pid_namespace(const Channel& channel) {
+  const std::uint64_t own = own_pid_namespace();
+  const std::uint64_t recorders = channel.identity().pid_namespace;
+  return own != 0 && recorders != 0 ? own == recorders : system_call(SYS_getppid) != 0;
+}
+
+// Call it once, as a program starts, with the value of kAddressVariable, which may be null. The
+// result is empty if the recorder is gone or out of reach.
+inline Channel attach(const char* address_text) {
+  attaching::Address address;
+  if (address_text == nullptr || !attaching::parse(address_text, address)) {
+    return {};
+  }
+  long fd = attaching::open_through_procfs(address);
+  fd = fd >= 0 ? fd : attaching::open_through_socket(address);
+  if (fd < 0) {
+    return {};
+  }
+  const Channel channel = attaching::map(fd, address);
+  system_call(SYS_close, fd);
+  if (channel && shares_pid_namespace(channel)) {
+    channel.release_rings_of(static_cast<std::uint32_t>(system_call(SYS_getpid)));
+  }
+  return channel;
+}
+
+}  // namespace memprof::channel

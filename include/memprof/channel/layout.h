@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "memprof/abi/control_page.h"
+#include "memprof/channel/settings.h"
+
+// The memory that a recorder shares with the agents in the processes that it records: a Header,
+// every ring's RingControl, and every ring's data. It is a sealed, sparse memfd, so it has no name
+// to leave behind, cannot shrink under a writer, and costs only the pages that are touched.
+//
+// Any recorded process can write anywhere in it. So each side works from its own copy of the
+// geometry, masks every position, and never follows a pointer that it finds there.
+namespace memprof::channel {
+
+// Changes with any layout in this module.
+inline constexpr std::uint64_t kMagic = 0x01'6e'61'68'63'70'6d'00;
+
+// A ring has one writer at a time, which claims it.
+enum class Pool : std::uint8_t {
+  kRecords,     // borrowed for one burst or record, so that any number of threads can share them
+  kHeapOwned,   // kept by one thread for as long as it likes
+  kHeapShared,  // borrowed by the threads that found no ring to keep
+};
+inline constexpr std::size_t kPoolCount = 3;
+
+struct PoolGeometry {
+  std::uint64_t rings = 0;
+  std::uint64_t ring_bytes = 0;  // a power of two
+  std::uint64_t controls_offset = 0;
+  std::uint64_t data_offset = 0;
+};
+
+struct Geometry {
+  std::uint64_t total_bytes = 0;
+  std::array<PoolGeometry, kPoolCount> pools;
+
+  const PoolGeometry& operator[](Pool pool) const { return pools[static_cast<std::size_t>(pool)]; }
+};
+
+struct Owner {
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+
+  std::uint64_t word() const { return std::uint64_t{pid} << 32 | tid; }
+  static Owner of(std::uint64_t word) {
+    return {.pid = static_cast<std::uint32_t>(word >> 32), .tid = static_cast<std::uint32_t>(word)};
+  }
+};
+
+struct alignas(64) RingControl {
+  abi::ControlPage page;     // only data_head and data_tail are used
+  std::uint64_t owner;       // Owner::word(), or zero while the ring is free
+  std::uint64_t gave_up_at;  // one more than the tail that a writer waited on in vain
+  std::uint32_t waiting;     // futex: 1 while the writer sleeps for room
+};
+
+// What did not reach the recorder.
+enum class Loss : std::uint8_t { kSamples, kTaskRecords, kHeapRecords };
+inline constexpr std::size_t kLossCount = 3;
+
+// The part of the header that is written once, before any agent starts.
+struct Identity {
+  std::uint64_t magic = kMagic;
+  std::array<char, 32> cookie{};
+  std::uint64_t pid_namespace = 0;  // its inode, or zero if that is not known
+  Geometry geometry;
+};
+
+// The bits of Header::recorder that hold a thread's id. The kernel clears them when it dies.
+inline constexpr std::uint32_t kLiveRecorderMask = 0x3fffffff;
+
+struct Header {
+  Identity identity;
+  Settings settings;
+  alignas(64) std::uint32_t recorder;  // a robust futex
+  std::uint32_t sampling;              // 0 during a delay, and once the recording has ended
+  alignas(64) std::uint32_t doorbell;  // futex: goes up to wake the recorder
+  std::uint32_t rung;                  // 1 from a wake-up until the drain that answers it
+  alignas(64) std::array<std::uint64_t, kLossCount> lost;
+};
+
+// Holds "PID:FD:NAME:SECRET:COOKIE". The memory is the recorder's descriptor FD. A process that may
+// not open that through procfs sends SECRET to the abstract socket kNamePrefix + NAME, and is sent
+// the descriptor. COOKIE is never sent, so it proves that the memory is the recorder's.
+inline constexpr const char* kAddressVariable = "MEMPROF_CHANNEL";
+inline constexpr std::array<char, 8> kNamePrefix{'m', 'e', 'm', 'p', 'r', 'o', 'f', '-'};
+inline constexpr std::size_t kNameLength = 16;
+inline constexpr std::size_t kSecretLength = 32;
+
+}  // namespace memprof::channel

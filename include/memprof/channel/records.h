@@ -1,0 +1,299 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "memprof/abi/event_attr.h"
+#include "memprof/channel/channel.h"
+
+// The records in Pool::kRecords, and the calls that send them. Each call borrows a ring, writes and
+// gives it back. It makes no system call and never waits: what finds no room is counted as lost,
+// and the call gives false. Samples and records of tasks and mappings are laid out as the kernel's.
+namespace memprof::channel {
+
+inline constexpr std::uint64_t kAccessEventId = 1;
+inline constexpr std::uint64_t kTickEventId = 2;
+
+inline constexpr std::uint64_t kSharedSampleFields =
+    abi::kSampleIdentifier | abi::kSampleIp | abi::kSampleTid | abi::kSampleTime | abi::kSampleCpu |
+    abi::kSamplePeriod | abi::kSampleCallchain;
+inline constexpr std::uint64_t kAccessSampleFields =
+    kSharedSampleFields | abi::kSampleAddr | abi::kSampleWeight | abi::kSampleDataSrc;
+inline constexpr std::uint64_t kTickSampleFields = kSharedSampleFields | abi::kSampleRegsUser;
+
+// abi::RecordType's values, whose header needs the C++ runtime, and two of our own.
+enum class Type : std::uint32_t {
+  kComm = 3,
+  kExit = 4,
+  kFork = 7,
+  kSample = 9,
+  kMmap2 = 10,
+  kBurstEnd = 0x1000,   // u32 BurstEnding, u32 whether any load was timed, trailer
+  kUnsampled = 0x1001,  // u32 pid, u32 UnsampledReason, text, trailer
+};
+
+// Why the run-ahead stopped. Files hold the names in names.h, not these numbers.
+enum class BurstEnding : std::uint32_t {
+  kComplete,
+  kSystemCall,
+  kUnknownValue,  // a branch or an address depended on a value that the interpreter does not have
+  kUnsupported,   // an instruction that it cannot follow
+  kUnreadable,    // memory that faulted, or that may be a device's
+  kOutOfBudget,
+  kNotRun,  // the tick came where no run-ahead is possible
+};
+
+enum class UnsampledReason : std::uint32_t {
+  kStatic,
+  kSetuid,
+  k32Bit,
+  kOtherArchitecture,
+  kSanitizer,
+  kOtherLibc,
+  kAgentUnreadable,  // the process's user or root directory cannot reach the agent's file
+  kUnreadable,       // its own file could not be inspected
+  kSeccomp,
+  kPidNamespace,
+  kNoTimer,
+  kOther,
+};
+
+// Who writes, and when by CLOCK_MONOTONIC_RAW. `cpu` may be stale.
+struct Stamp {
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  std::uint64_t time = 0;
+  std::uint32_t cpu = 0;
+};
+
+inline constexpr std::size_t kMaxCallers = 127;
+
+struct Access {
+  std::uint64_t ip;
+  std::uint64_t address;
+  std::uint64_t latency;   // in clock ticks; zero if it was not timed, and else at least one
+  std::uint64_t data_src;  // data_source_word() of levels.h
+  // Return addresses, innermost first, without `ip`. Wanted only with Settings::call_chains.
+  std::span<const std::uint64_t> callers;
+};
+
+// In the order of abi::kUserRegistersX86: ax bx cx dx si di bp sp ip flags, then r8 to r15.
+using TickRegisters = std::array<std::uint64_t, 18>;
+inline constexpr std::size_t kTickIpRegister = 8;
+
+// A tick, and the accesses that were found by running ahead from it.
+struct Burst {
+  const TickRegisters* registers = nullptr;  // as they were interrupted
+  std::uint64_t cpu_time_ns = 0;             // that the tick stands for
+  std::span<const std::uint64_t> callers;
+  std::span<const Access> accesses;
+  BurstEnding ending = BurstEnding::kComplete;
+  bool timed = false;  // it got past its warm-up, so that loads could be timed
+};
+
+// As a line of /proc/PID/maps has it. Anonymous memory has the path "//anon".
+struct Mapping {
+  std::uint64_t start = 0;
+  std::uint64_t length = 0;
+  std::uint64_t file_offset = 0;
+  std::uint32_t major = 0;
+  std::uint32_t minor = 0;
+  std::uint64_t inode = 0;
+  std::uint32_t prot = 0;   // PROT_READ and so on
+  std::uint32_t flags = 0;  // MAP_SHARED or MAP_PRIVATE
+  std::span<const char> path;
+};
+
+namespace encoding {
+
+inline constexpr std::size_t kWord = sizeof(std::uint64_t);
+inline constexpr std::size_t kTrailerWords = 4;
+inline constexpr std::size_t kMaxTextBytes = 4095;
+inline constexpr std::uint16_t kMiscUser = 2;
+inline constexpr std::uint16_t kMiscMmapDataOrCommExec = 1U << 13;
+inline constexpr std::uint16_t kMiscExactIp = 1U << 14;
+inline constexpr std::uint64_t kContextUser = -std::uint64_t{512};
+inline constexpr std::uint64_t kRegsAbi64 = 2;
+
+struct Pair {
+  std::uint32_t first;
+  std::uint32_t second;
+};
+
+inline void put_header(RingWriter& ring, Type type, unsigned misc, std::size_t words) {
+  struct {
+    Type type;
+    std::uint16_t misc;
+    std::uint16_t size;
+  } const header{type, static_cast<std::uint16_t>(misc), static_cast<std::uint16_t>(words * kWord)};
+  ring.put(header);
+}
+
+inline void put_trailer(RingWriter& ring, const Stamp& stamp) {
+  ring.put(Pair{stamp.pid, stamp.tid});
+  ring.put_word(stamp.time);
+  ring.put(Pair{stamp.cpu, 0});
+  ring.put_word(kAccessEventId);
+}
+
+inline std::size_t chain_words(std::span<const std::uint64_t> callers) {
+  return callers.empty() ? 1 : 3 + (callers.size() < kMaxCallers ? callers.size() : kMaxCallers);
+}
+
+inline void put_chain(RingWriter& ring, std::uint64_t ip, std::span<const std::uint64_t> callers) {
+  const std::size_t entries = chain_words(callers) - 1;
+  ring.put_word(entries);
+  for (std::size_t index = 0; index < entries; ++index) {
+    ring.put_word(index == 0 ? kContextUser : index == 1 ? ip : callers[index - 2]);
+  }
+}
+
+inline std::size_t access_words(const Access& access) { return 10 + chain_words(access.callers); }
+
+inline void put_access(RingWriter& ring, const Stamp& stamp, const Access& access) {
+  put_header(ring, Type::kSample, kMiscUser | kMiscExactIp, access_words(access));
+  ring.put_word(kAccessEventId);
+  ring.put_word(access.ip);
+  ring.put(Pair{stamp.pid, stamp.tid});
+  ring.put_word(stamp.time);
+  ring.put_word(access.address);
+  ring.put(Pair{stamp.cpu, 0});
+  ring.put_word(1);
+  put_chain(ring, access.ip, access.callers);
+  ring.put_word(access.latency);
+  ring.put_word(access.data_src);
+}
+
+inline std::size_t tick_words(const Burst& burst) {
+  return 8 + chain_words(burst.callers) + std::tuple_size_v<TickRegisters>;
+}
+
+inline void put_tick(RingWriter& ring, const Stamp& stamp, const Burst& burst) {
+  const std::uint64_t ip = (*burst.registers)[kTickIpRegister];
+  put_header(ring, Type::kSample, kMiscUser, tick_words(burst));
+  ring.put_word(kTickEventId);
+  ring.put_word(ip);
+  ring.put(Pair{stamp.pid, stamp.tid});
+  ring.put_word(stamp.time);
+  ring.put(Pair{stamp.cpu, 0});
+  ring.put_word(burst.cpu_time_ns);
+  put_chain(ring, ip, burst.callers);
+  ring.put_word(kRegsAbi64);
+  ring.put(*burst.registers);
+}
+
+// A record of fixed fields, then text if `has_text`, then the trailer.
+template <typename Fields>
+bool send(const Channel& channel, const Stamp& stamp, Type type, unsigned misc,
+          const Fields& fields, bool has_text, std::span<const char> text = {}) {
+  const std::size_t length = text.size() < kMaxTextBytes ? text.size() : kMaxTextBytes;
+  const std::size_t text_words = has_text ? length / kWord + 1 : 0;
+  const std::size_t words = 1 + sizeof fields / kWord + text_words + kTrailerWords;
+  RingWriter ring = channel.claim(Pool::kRecords, {stamp.pid, stamp.tid}, words * kWord, stamp.cpu);
+  if (!ring) {
+    channel.count_lost(Loss::kTaskRecords, 1);
+    return false;
+  }
+  put_header(ring, type, misc, words);
+  ring.put(fields);
+  for (std::size_t start = 0; start < text_words * kWord; start += kWord) {
+    std::array<char, kWord> letters{};
+    for (std::size_t index = 0; index < kWord; ++index) {
+      letters[index] = start + index < length ? text[start + index] : '\0';
+    }
+    ring.put(letters);
+  }
+  put_trailer(ring, stamp);
+  ring.commit();
+  ring.release();
+  return true;
+}
+
+inline bool send_task(const Channel& channel, const Stamp& stamp, Type type, Owner task,
+                      Owner parent) {
+  struct {
+    Pair pids;
+    Pair tids;
+    std::uint64_t time;
+  } const fields{{task.pid, parent.pid}, {task.tid, parent.tid}, stamp.time};
+  return send(channel, stamp, type, 0, fields, false);
+}
+
+}  // namespace encoding
+
+// All of it arrives, or none. Send the mappings that it needs first, stamped no later.
+inline bool send_burst(const Channel& channel, const Stamp& stamp, const Burst& burst) {
+  using namespace encoding;
+  constexpr std::size_t kEndWords = 2 + kTrailerWords;
+  std::size_t words = tick_words(burst) + kEndWords;
+  for (const Access& access : burst.accesses) {
+    words += access_words(access);
+  }
+  RingWriter ring = channel.claim(Pool::kRecords, {stamp.pid, stamp.tid}, words * kWord, stamp.cpu);
+  if (!ring) {
+    channel.count_lost(Loss::kSamples, burst.accesses.size() + 1);
+    return false;
+  }
+  put_tick(ring, stamp, burst);
+  for (const Access& access : burst.accesses) {
+    put_access(ring, stamp, access);
+  }
+  put_header(ring, Type::kBurstEnd, 0, kEndWords);
+  ring.put(Pair{static_cast<std::uint32_t>(burst.ending), burst.timed ? 1U : 0U});
+  put_trailer(ring, stamp);
+  ring.commit();
+  ring.release();
+  return true;
+}
+
+// Records are sorted by time, and those of equal time in different rings come in any order. So
+// stamp an exec or a fork, then its mappings, then its samples, with times that rise.
+inline bool send_mapping(const Channel& channel, const Stamp& stamp, const Mapping& mapping) {
+  using namespace encoding;
+  constexpr std::uint32_t kProtExecute = 4;
+  struct {
+    Pair task;
+    std::uint64_t start, length, file_offset;
+    Pair device;
+    std::uint64_t inode, inode_generation;
+    Pair protection;
+  } const fields{{stamp.pid, stamp.tid},
+                 mapping.start,
+                 mapping.length,
+                 mapping.file_offset,
+                 {mapping.major, mapping.minor},
+                 mapping.inode,
+                 0,
+                 {mapping.prot, mapping.flags}};
+  const unsigned data = (mapping.prot & kProtExecute) != 0 ? 0 : kMiscMmapDataOrCommExec;
+  return send(channel, stamp, Type::kMmap2, kMiscUser | data, fields, true, mapping.path);
+}
+
+// Names the thread of `stamp`. With `exec`, its process starts again with no mappings.
+inline bool send_comm(const Channel& channel, const Stamp& stamp, std::span<const char> name,
+                      bool exec) {
+  using namespace encoding;
+  return send(channel, stamp, Type::kComm, exec ? kMiscMmapDataOrCommExec : 0,
+              Pair{stamp.pid, stamp.tid}, true, name);
+}
+
+// A new thread or process sends this itself, first. It takes its parent's name and mappings.
+inline bool send_fork(const Channel& channel, const Stamp& stamp, Owner parent) {
+  return encoding::send_task(channel, stamp, Type::kFork, {stamp.pid, stamp.tid}, parent);
+}
+
+inline bool send_exit(const Channel& channel, const Stamp& stamp, Owner parent) {
+  return encoding::send_task(channel, stamp, Type::kExit, {stamp.pid, stamp.tid}, parent);
+}
+
+// Process `pid` runs `program` without the agent, or without its ticks. An empty `program` takes
+// back the last such record for that pid, for an exec that failed.
+inline bool send_unsampled(const Channel& channel, const Stamp& stamp, std::uint32_t pid,
+                           UnsampledReason reason, std::span<const char> program) {
+  return encoding::send(channel, stamp, Type::kUnsampled, 0,
+                        encoding::Pair{pid, static_cast<std::uint32_t>(reason)}, true, program);
+}
+
+}  // namespace memprof::channel

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <atomic>
+#include <string>
+#include <thread>
+
+#include "memprof/base/descriptor.h"
+
+namespace memprof::channel {
+
+// An abstract socket that answers the secret with a descriptor, and anything else with silence. It
+// serves a process that has changed its user, and so may not look into the recorder's procfs. It
+// takes datagrams, so a stranger can hold nothing open, and it never waits to send.
+class Door {
+ public:
+  // Where sockets are refused, there is no door, and procfs is the only way in.
+  Door(const std::string& name, std::string secret, int shared_fd);
+  Door(const Door&) = delete;
+  Door& operator=(const Door&) = delete;
+  ~Door();
+
+ private:
+  void serve();
+  void send_descriptor(sockaddr_un& to, socklen_t length) const;
+
+  std::string secret_;
+  int shared_fd_;
+  Descriptor socket_;
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace memprof::channel
