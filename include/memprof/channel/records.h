@@ -57,6 +57,7 @@ enum class UnsampledReason : std::uint32_t {
   kSeccomp,
   kPidNamespace,
   kNoTimer,
+  kMemoryLimit,  // RLIMIT_AS or RLIMIT_DATA leaves no room to spare
   kOther,
 };
 

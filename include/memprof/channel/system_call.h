@@ -2,13 +2,13 @@
 
 #include <sys/syscall.h>
 
+#include <atomic>
+#include <cerrno>
 #include <cstdint>
 #include <type_traits>
 
 #if !defined(__x86_64__) && !defined(__aarch64__)
 #include <unistd.h>
-
-#include <cerrno>
 #endif
 
 // System calls that go through no library: they keep errno, are no cancellation points, and cannot
@@ -50,15 +50,24 @@ inline long system_call_words(long number, long a = 0, long b = 0, long c = 0, l
 
 template <typename Argument>
 long system_call_word(Argument argument) {
-  if constexpr (std::is_pointer_v<Argument>) {
+  if constexpr (std::is_null_pointer_v<Argument>) {
+    return 0;
+  } else if constexpr (std::is_pointer_v<Argument>) {
     return reinterpret_cast<long>(argument);
   } else {
     return static_cast<long>(argument);
   }
 }
 
+// By number: the calls that a profiled program's seccomp filter would punish. Its agent sets them.
+inline constexpr long kSystemCallLimit = 512;
+inline std::atomic<bool> forbidden_calls[kSystemCallLimit];
+
 template <typename... Arguments>
 long system_call(long number, Arguments... arguments) {
+  if (forbidden_calls[number].load(std::memory_order_relaxed)) {
+    return -EPERM;
+  }
   return system_call_words(number, system_call_word(arguments)...);
 }
 
