@@ -5,6 +5,8 @@ memprof_module(access
     history.cpp
     module.cpp
     name_pool.cpp
+    object_catalog.cpp
+    object_resolver.cpp
     page_index.cpp
     profile.cpp
     resolver.cpp

@@ -8,13 +8,6 @@ namespace {
 
 constexpr std::size_t kCachedThreads = 4096;
 
-std::uint64_t owner_of(const Access& access, std::uint64_t address) {
-  const bool in_host = access.mode <= abi::CpuMode::kUser;
-  return !in_host                     ? Attribution::kGuest
-         : is_kernel_address(address) ? Attribution::kKernel
-                                      : access.pid;
-}
-
 }  // namespace
 
 Resolver::Resolver(Attribution& attribution)
@@ -23,7 +16,7 @@ Resolver::Resolver(Attribution& attribution)
 std::uint64_t Resolver::code_owner(const Access& access) const {
   return attribution_.has_narrow_kernel() && access.mode == abi::CpuMode::kKernel
              ? Attribution::kKernel
-             : owner_of(access, access.ip);
+             : Attribution::owner_of(access, access.ip);
 }
 
 inline const Region& Resolver::code_region(std::uint64_t owner, std::uint64_t address,
@@ -33,7 +26,7 @@ inline const Region& Resolver::code_region(std::uint64_t owner, std::uint64_t ad
 }
 
 inline const Region& Resolver::data_region(const Access& access) {
-  const std::uint64_t owner = owner_of(access, access.addr);
+  const std::uint64_t owner = Attribution::owner_of(access, access.addr);
   return data_.get(owner, access.addr, access.clock,
                    [&] { return attribution_.data_region(owner, access.addr, access.clock); });
 }

@@ -39,6 +39,7 @@ void Analysis::prepare(Needs needs) {
   if (needs == Needs::kHistory && !attribution_) {
     profile_.gather_history(workers_);
     attribution_.emplace(profile_, search_, names_);
+    objects_.emplace(*attribution_);
     pages_.emplace(profile_.recording().features(), profile_.history().notes.pages);
   }
 }
@@ -54,6 +55,7 @@ std::vector<std::string> Analysis::warnings() const {
 KeyReader::KeyReader(Analysis& analysis) : analysis_(analysis) {
   if (analysis.attribution_) {
     resolver_.emplace(*analysis.attribution_);
+    objects_.emplace(*analysis.objects_);
   }
 }
 

@@ -53,6 +53,10 @@ void code(KeyReader& reader, Batch batch, Values out) {
   reader.resolver().code_names(kind, batch, out);
 }
 
+void object_names(KeyReader& reader, Batch batch, Values out) {
+  reader.objects().names(batch, out);
+}
+
 void instructions(KeyReader& reader, Batch batch, Values out) {
   code<Resolver::CodeName::kInstruction>(reader, batch, out);
   for (std::size_t index = 0; index < batch.size(); ++index) {
@@ -112,6 +116,7 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"srcline", "Source line", kName, kHistory, code<Resolver::CodeName::kSourceLine>, ""},
     {"dso", "Binary", kName, kHistory, resolved<&Resolver::code_dsos>, ""},
 
+    {"object", "Object", kName, kHistory, object_names, kNoAddresses},
     {"symbol_daddr", "Variable", kName, kHistory, resolved<&Resolver::variables>, kNoAddresses},
     {"dso_daddr", "Mapping", kName, kHistory, resolved<&Resolver::data_dsos>, kNoAddresses},
     {"daddr", "Address", kVirtualAddress, kNothing, each<field<&Access::addr>>, kNoAddresses},

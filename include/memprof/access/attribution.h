@@ -42,6 +42,11 @@ class Attribution {
   static constexpr std::uint64_t kKernel = std::uint64_t{1} << 32;
   static constexpr std::uint64_t kGuest = kKernel + 1;
 
+  static std::uint64_t owner_of(const Access& access, std::uint64_t address) {
+    const bool in_host = access.mode <= abi::CpuMode::kUser;
+    return !in_host ? kGuest : is_kernel_address(address) ? kKernel : access.pid;
+  }
+
   // The profile has its history, and outlives this.
   Attribution(Profile& profile, SymbolSearch search, NamePool& names);
 

@@ -26,6 +26,12 @@ class Module {
     std::function<symbols::Located()> locate;
   };
 
+  struct Variable {
+    NameId name = kNoName;
+    std::uint64_t start = 0;
+    std::uint64_t size = 0;
+  };
+
   Module(Source source, std::uint32_t index, NamePool& names);
 
   std::uint32_t index() const { return index_; }
@@ -38,6 +44,7 @@ class Module {
   NameId source_line(std::uint64_t place);
   // kNoName outside any variable. For a file, this takes an ELF address: .bss has no offset.
   NameId variable(std::uint64_t address);
+  std::optional<Variable> variable_at(std::uint64_t address);
 
   // Null if it could not be found.
   const symbols::ElfFile* image();

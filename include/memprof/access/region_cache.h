@@ -11,11 +11,12 @@ namespace memprof::access {
 
 // Recent regions, for one thread. A large region is found by its 2 MiB page, so that it takes few
 // entries. Those that share such a page are found by their 4 KiB ones.
+template <typename Stretch = Region>
 class RegionCache {
  public:
   // The reference is valid until the next call.
   template <typename Find>
-  const Region& get(std::uint64_t owner, std::uint64_t address, std::uint64_t clock, Find find) {
+  const Stretch& get(std::uint64_t owner, std::uint64_t address, std::uint64_t clock, Find find) {
     Entry& large = large_[slot(owner, address >> 21)];
     if (large.holds(owner, address, clock)) {
       return large.region;
@@ -32,7 +33,7 @@ class RegionCache {
 
   struct alignas(64) Entry {
     std::uint64_t owner = ~std::uint64_t{0};
-    Region region;
+    Stretch region;
 
     bool holds(std::uint64_t of_owner, std::uint64_t address, std::uint64_t clock) const {
       return owner == of_owner && region.addresses.contains(address) &&

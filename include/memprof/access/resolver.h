@@ -54,8 +54,8 @@ class Resolver {
   static NameId finish_lookup(CodeName kind, const CodeLookup& lookup);
 
   Attribution& attribution_;
-  RegionCache code_;
-  RegionCache data_;
+  RegionCache<> code_;
+  RegionCache<> data_;
   std::vector<CachedThread> threads_;
   std::array<std::vector<std::unique_ptr<Memo<NameId>>>, 3> memos_;  // by CodeName and module
 };

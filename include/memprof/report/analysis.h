@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "memprof/access/attribution.h"
+#include "memprof/access/object_resolver.h"
 #include "memprof/access/page_index.h"
 #include "memprof/access/profile.h"
 #include "memprof/access/resolver.h"
@@ -39,6 +40,7 @@ class Analysis {
   unsigned workers_;
   access::NamePool names_;
   std::optional<access::Attribution> attribution_;
+  std::optional<access::ObjectCatalog> objects_;
   std::optional<access::PageIndex> pages_;
 };
 
@@ -71,8 +73,9 @@ class KeyReader {
   }
   access::NameId just_before(access::NameId instruction);
 
-  // These two are there under Needs::kHistory.
+  // These are there under Needs::kHistory.
   access::Resolver& resolver() { return *resolver_; }
+  access::ObjectResolver& objects() { return *objects_; }
   const access::PageIndex& pages() const { return *analysis_.pages_; }
 
  private:
@@ -82,6 +85,7 @@ class KeyReader {
   Memo<SourceNames> sources_;
   Memo<access::NameId> names_just_before_;
   std::optional<access::Resolver> resolver_;
+  std::optional<access::ObjectResolver> objects_;
 };
 
 }  // namespace memprof::report

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "memprof/access/module.h"
+#include "memprof/access/name_pool.h"
+
+namespace memprof::access {
+
+enum class ObjectKind : std::uint8_t {
+  kUnknown,  // no address, or none that is known to be mapped
+  kHeap,     // a tracked allocation, from malloc, new or mmap
+  kGlobal,   // in a loaded program or library
+  kStack,
+  kThreadLocal,
+  kFile,       // mapped, but not loaded to be run
+  kAnonymous,  // this includes heap in which no tracked allocation is known
+  kKernel,
+};
+
+// One call of a stack.
+struct Call {
+  Module* module = nullptr;          // null where the code is in no known file
+  std::uint64_t return_address = 0;  // an ELF address; zero if the file was not found
+};
+
+// Where the allocations with one stack come from.
+struct Site {
+  std::vector<Call> calls;    // from the call of the allocator outwards
+  std::size_t own_call = 0;   // the one in the user's own code; calls.size() if there is none
+  NameId location = kNoName;  // "world.cc:40", or without debug info "load_world in sim"
+  NameId function = kNoName;  // the function that `location` is in, inlined or not
+};
+
+// What an access touched.
+struct DataObject {
+  ObjectKind kind = ObjectKind::kUnknown;
+  // The same from run to run, and shared by all of a site's allocations. A hint where only the
+  // whereabouts are known: "in libz.so.1".
+  NameId name = kNoName;
+  // Tells it from an earlier or later object of its kind at the same address of the same process.
+  // It is the same for any number of workers.
+  std::uint64_t instance = 0;
+  // Runtime addresses. The size is zero where the extent is not known, as in anonymous memory or
+  // between two variables.
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  // For a variable: what defines it, and what `start` is there. That is an ELF address for a
+  // global, an offset in the TLS segment for a thread-local, and the runtime address for the
+  // kernel. For kFile the module is null, and `place` is the offset of `start` in the file.
+  Module* module = nullptr;
+  std::uint64_t place = 0;
+  const Site* site = nullptr;  // kHeap only; it lives as long as the catalog
+};
+
+}  // namespace memprof::access
