@@ -108,7 +108,8 @@ Module& Attribution::add_kernel() {
     }
   }
   return add_module({name, name, false,
-                     [this, kernel] { return symbols::locate_kernel(kernel, search_.paths); }});
+                     [this, kernel] { return symbols::locate_kernel(kernel, search_.paths); },
+                     kernel.build_id});
 }
 
 Attribution::FileFacts Attribution::describe_file(const timeline::MappedFile& file,
@@ -116,17 +117,19 @@ Attribution::FileFacts Attribution::describe_file(const timeline::MappedFile& fi
   const std::string name = dso_name(file.path, in_kernel);
   FileFacts facts{in_kernel ? &kernel_ : nullptr, names_.name(name), names_.hint("in " + name)};
   if (!in_kernel && may_be_binary(file.path)) {
-    const auto locate = [this, &file] {
+    const std::string build_id =
+        file.build_id.empty() ? build_id_of(features_, file.path) : file.build_id;
+    const auto locate = [this, &file, build_id] {
       return symbols::locate_binary(
           {.path = file.path,
-           .build_id = file.build_id.empty() ? build_id_of(features_, file.path) : file.build_id,
+           .build_id = build_id,
            .pid = file.pid,
            .from_this_machine = from_this_machine_,
            .inode = file.inode != 0 ? std::optional(file.inode) : std::nullopt,
            .recording_ended = search_.recording_modified},
           search_.paths);
     };
-    facts.module = &add_module({file.path, name, true, locate});
+    facts.module = &add_module({file.path, name, true, locate, build_id});
   }
   return facts;
 }

@@ -69,6 +69,9 @@ EventKind kind_of(const perfdata::Recording& recording, std::size_t index) {
   }
   kind.backend = settings ? settings->backend : inferred_backend(event, recording.features());
   kind.samples_any_instruction = kind.backend == "amd-ibs" || kind.backend == "timer";
+  kind.measures_cpu_time =
+      event.attr.type == abi::kTypeSoftware &&
+      (event.attr.config == abi::kSoftwareCpuClock || event.attr.config == abi::kSoftwareTaskClock);
   if (kind.backend == "intel") {
     add_intel_facts(event.attr, kind);
   }

@@ -109,6 +109,21 @@ NameId Module::source_line(std::uint64_t place) {
                                                    : names_.hint("in " + names_[where].text);
 }
 
+std::vector<symbols::SourceFrame> Module::source_frames(std::uint64_t place) {
+  std::vector<symbols::SourceFrame> frames;
+  if (const auto address = address_of(place)) {
+    frames = binary()->source_frames(*address);
+  }
+  for (symbols::SourceFrame& frame : frames) {
+    frame.function = symbols::demangle(frame.function);
+  }
+  return frames;
+}
+
+std::string Module::build_id() {
+  return source_.build_id.empty() && image() != nullptr ? image()->build_id() : source_.build_id;
+}
+
 NameId Module::variable(std::uint64_t address) {
   return binary() != nullptr
              ? symbol_name(binary()->objects(), variable_names_, address - located_->shift)

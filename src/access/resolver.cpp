@@ -112,13 +112,13 @@ void Resolver::thread_names(Batch batch, Column out) {
   });
 }
 
-void Resolver::callers(const Access& access, std::span<NameId> out) {
-  std::ranges::fill(out, kNoName);
+template <typename Visit>
+void Resolver::visit_callers(const Access& access, Visit visit) {
   ByteCursor chain(access.callchain);
   bool is_leaf = true;
   bool is_return_address = false;
   std::uint64_t context = 0;
-  while (!out.empty() && !chain.rest().empty()) {
+  while (!chain.rest().empty()) {
     const auto frame = chain.read<std::uint64_t>();
     if (frame >= abi::kContextFirst) {
       context = frame;
@@ -135,13 +135,33 @@ void Resolver::callers(const Access& access, std::span<NameId> out) {
                                                                : Attribution::kGuest;
     const Region& region = code_region(owner, address, access.clock);
     // Without frame pointers the kernel follows any number that it finds.
-    if (region.module == nullptr) {
+    if (region.module == nullptr || !visit(region, address)) {
       return;
     }
+  }
+}
+
+void Resolver::callers(const Access& access, std::span<NameId> out) {
+  std::ranges::fill(out, kNoName);
+  if (out.empty()) {
+    return;
+  }
+  visit_callers(access, [&](const Region& region, std::uint64_t address) {
     out.front() =
         finish_lookup(CodeName::kFunction, start_lookup(CodeName::kFunction, region, address));
     out = out.subspan(1);
-  }
+    return !out.empty();
+  });
+}
+
+void Resolver::stack(const Access& access, std::vector<CodePlace>& out) {
+  const auto add = [&](const Region& region, std::uint64_t address) {
+    out.push_back({address, region.module, region.shift, region.dso, region.hint});
+    return true;
+  };
+  out.clear();
+  add(code_region(code_owner(access), access.ip, access.clock), access.ip);
+  visit_callers(access, add);
 }
 
 }  // namespace memprof::access

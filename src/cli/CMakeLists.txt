@@ -14,6 +14,7 @@ memprof_module(cli
     record_session.cpp
     record_summary.cpp
     report_command.cpp
+    report_exports.cpp
     run_memprof.cpp
     script_command.cpp
     stat_command.cpp

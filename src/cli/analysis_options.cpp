@@ -123,20 +123,23 @@ unsigned AnalysisOptions::workers() const {
   return jobs.value_or(std::min(usable_cpu_count(), kMostJobsByDefault));
 }
 
-access::SymbolSearch AnalysisOptions::symbol_search(const Context& context) const {
-  utsname names{};
-  ::uname(&names);
+std::optional<symbols::FileTime> AnalysisOptions::recording_modified() const {
   struct stat status{};
   const bool dated =
       ::stat(input == "-" ? "/dev/stdin" : input.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+  return dated ? std::optional(symbols::FileTime{status.st_mtim.tv_sec, status.st_mtim.tv_nsec})
+               : std::nullopt;
+}
+
+access::SymbolSearch AnalysisOptions::symbol_search(const Context& context) const {
+  utsname names{};
+  ::uname(&names);
   return {
       .paths = search_paths,
       .hostname = names.nodename,
       .kernel_release = names.release,
       .boot_id = host::read_text(context.machine.proc() / "sys/kernel/random/boot_id").value_or(""),
-      .recording_modified =
-          dated ? std::optional(symbols::FileTime{status.st_mtim.tv_sec, status.st_mtim.tv_nsec})
-                : std::nullopt};
+      .recording_modified = recording_modified()};
 }
 
 }  // namespace memprof::cli

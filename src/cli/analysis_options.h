@@ -28,6 +28,8 @@ struct AnalysisOptions {
   // Throws Error for a path that cannot be what its option needs.
   void check_paths() const;
   unsigned workers() const;
+  // Not known for a pipe.
+  std::optional<symbols::FileTime> recording_modified() const;
   access::SymbolSearch symbol_search(const Context& context) const;
 };
 

@@ -41,6 +41,7 @@ int main(int argc, char** argv) {
                                 .err = std::cerr,
                                 .sysroot = sysroot(),
                                 .terminal_width = output_width(),
+                                .out_is_terminal = ::isatty(STDOUT_FILENO) != 0,
                                 .err_is_terminal = ::isatty(STDERR_FILENO) != 0,
                                 .command_line = {argv, argv + argc}};
   return memprof::cli::run_memprof({argv + 1, argv + argc}, context);

@@ -1,5 +1,6 @@
 #include "output.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -29,12 +30,26 @@ void write_stream(const std::string& path, const std::string& shown_name,
 }  // namespace
 
 Option Output::format_option() {
-  return {"--format", "FORMAT", "text (the default), json or csv",
-          [this](const std::string& name) { format_ = render::parse_format(name); }};
+  return {
+      "--format", "FORMAT",
+      offers_exports_ ? "text (the default), json, csv, html, pprof or folded"
+                      : "text (the default), json or csv",
+      [this](const std::string& name) { format_ = render::parse_format(name, offers_exports_); },
+      render::format_names(offers_exports_)};
 }
 
 Option Output::file_option() {
   return text_option("-o,--output", "FILE", "Write to FILE, not to standard output", file_);
+}
+
+bool Output::is_terminal(const Context& context) const {
+  if (file().empty()) {
+    return context.out_is_terminal;
+  }
+  std::error_code ignored;
+  return std::filesystem::is_character_file(file_, ignored) &&
+         ::isatty(Descriptor(::open(file_.c_str(), O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC))
+                      .get()) != 0;
 }
 
 void Output::write(const table::Document& document, const Context& context) const {

@@ -13,12 +13,16 @@ namespace memprof::cli {
 // Where and how a command prints its tables. The options write to this object.
 class Output {
  public:
+  // Call it before format_option(), in a command that can write html, pprof and folded.
+  void offer_exports() { offers_exports_ = true; }
+
   Option format_option();  // --format
   Option file_option();    // -o, --output
 
   render::Format format() const { return format_; }
   // Empty for standard output.
   std::string file() const { return file_ == "-" ? "" : file_; }
+  bool is_terminal(const Context& context) const;
 
   // An existing file is replaced only once the new one is whole. These throw Error.
   void write(const table::Document& document, const Context& context) const;
@@ -26,6 +30,7 @@ class Output {
 
  private:
   render::Format format_ = render::Format::kText;
+  bool offers_exports_ = false;
   std::string file_;
 };
 

@@ -9,6 +9,7 @@
 #include "memprof/report/report.h"
 #include "option_values.h"
 #include "progress_line.h"
+#include "report_exports.h"
 
 namespace memprof::cli {
 namespace {
@@ -46,6 +47,7 @@ class ReportCommand : public Command {
   }
 
   std::vector<Option> options() override {
+    shared_.output.offer_exports();
     return shared_.options({
         {"-s,--sort", "KEYS", sort_help(),
          [this](const std::string& keys) { report_.keys = report::parse_sort_keys(keys); }},
@@ -56,6 +58,11 @@ class ReportCommand : public Command {
                     report_.merge_hybrid),
         {"--no-callers", "", "Leave out the callers that 'record -g' gives each row",
          [this](const std::string& /*value*/) { report_.callers = false; }},
+        {"--weight",
+         "WEIGHT",
+         "Of folded, and the first that pprof shows: latency, samples or cpu",
+         [this](const std::string& name) { weight_ = report::parse_stack_weight(name); },
+         {"latency", "samples", "cpu"}},
     });
   }
 
@@ -64,6 +71,12 @@ class ReportCommand : public Command {
     report_.filter = shared_.filter;
     report_.limit = shared_.limit;
     report_.for_people = shared_.output.format() == render::Format::kText;
+    const ExportRequest request{shared_, report_, weight_};
+    check_export(request, context);
+    if (render::is_export(shared_.output.format())) {
+      export_report(request, context);
+      return 0;
+    }
 
     ProgressLine progress(context);
     access::Profile profile(shared_.input, progress.listener());
@@ -86,6 +99,7 @@ class ReportCommand : public Command {
  private:
   AnalysisOptions shared_;
   report::ReportOptions report_;
+  std::optional<report::StackWeight> weight_;
 };
 
 }  // namespace

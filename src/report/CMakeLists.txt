@@ -2,6 +2,7 @@ memprof_module(report
   SOURCES
     aggregate.cpp
     analysis.cpp
+    code_locations.cpp
     commentary.cpp
     distribution.cpp
     event_tables.cpp
@@ -13,5 +14,9 @@ memprof_module(report
     report.cpp
     row_table.cpp
     sort_key.cpp
+    stack_export.cpp
+    stack_pool.cpp
+    stack_sums.cpp
     time_ranges.cpp
-  USES access table)
+  USES access table
+  LIBRARIES tsl::robin_map)

@@ -149,13 +149,17 @@ std::string backend_of(const access::Profile& profile) {
   return found != events.end() ? found->backend : "";
 }
 
+std::string latency_unit(const access::Profile& profile) {
+  return backend_of(profile) == "probe" ? "ticks" : "cycles";
+}
+
 std::vector<table::Field> report_fields(const access::Profile& profile,
                                         const Aggregate& aggregate) {
   const std::string backend = backend_of(profile);
   const access::History& history = profile.history();
   std::vector<table::Field> fields{
       {"backend", backend.empty() ? table::Cell() : backend},
-      {"weight_unit", std::string("cycles")},
+      {"weight_unit", latency_unit(profile)},
       {"counts.sample_records", aggregate.counts.sample_records},
       {"counts.not_memory", aggregate.counts.not_memory},
       {"counts.lost", history.losses.samples()},

@@ -25,6 +25,8 @@ struct Findings {
 
 // Empty if no event samples memory accesses.
 std::string backend_of(const access::Profile& profile);
+// What weights are counted in, as a plural.
+std::string latency_unit(const access::Profile& profile);
 
 std::vector<table::Field> report_fields(const access::Profile& profile, const Aggregate& aggregate);
 // For a program, only the caveats: the rest is among the fields.

@@ -18,6 +18,8 @@ struct EventKind {
   bool reported = true;
   // Its samples are of any instruction, and those that access no memory are left out.
   bool samples_any_instruction = false;
+  // It is a clock: a sample's period is the CPU nanoseconds that it stands for.
+  bool measures_cpu_time = false;
   std::optional<abi::AccessTypes> direction;  // overrides what its data_src words say
   std::optional<std::uint64_t> ldlat_cycles;
 };

@@ -24,6 +24,7 @@ class Module {
     std::string name;  // as the dso key shows it
     bool is_file = false;
     std::function<symbols::Located()> locate;
+    std::string build_id;  // as recorded; may be empty
   };
 
   struct Variable {
@@ -42,10 +43,14 @@ class Module {
   // "walk+0x1c: mov (%rdi), %rax"
   NameId instruction(std::uint64_t place);
   NameId source_line(std::uint64_t place);
+  // The line at `place`, then the call of each function that it is inlined into, demangled.
+  std::vector<symbols::SourceFrame> source_frames(std::uint64_t place);
   // kNoName outside any variable. For a file, this takes an ELF address: .bss has no offset.
   NameId variable(std::uint64_t address);
   std::optional<Variable> variable_at(std::uint64_t address);
 
+  // Empty if neither the recording nor the file has one.
+  std::string build_id();
   // Null if it could not be found.
   const symbols::ElfFile* image();
   // Null if its symbols were never needed. Not to be called while others use the module.

@@ -13,6 +13,17 @@
 
 namespace memprof::access {
 
+// A code address, with what its Region says.
+struct CodePlace {
+  std::uint64_t address = 0;
+  Module* module = nullptr;
+  std::uint64_t shift = 0;
+  NameId dso = kNoName;
+  NameId hint = kNoName;
+
+  bool operator==(const CodePlace&) const = default;
+};
+
 // One worker's way to names. The caches only save time: an answer never depends on what was asked
 // before. Each function fills `out` with a NameId for each access.
 class Resolver {
@@ -30,6 +41,8 @@ class Resolver {
 
   // The functions that called the sampled one, nearest first, and kNoName where they run out.
   void callers(const Access& access, std::span<NameId> out);
+  // Replaces `out` with the sampled instruction, and then the call in each of those functions.
+  void stack(const Access& access, std::vector<CodePlace>& out);
 
  private:
   // Looking a name up takes two steps, so that the cache misses of a batch can overlap.
@@ -49,6 +62,9 @@ class Resolver {
   std::uint64_t code_owner(const Access& access) const;
   const Region& code_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
   const Region& data_region(const Access& access);
+  // Calls `visit(region, address)` for each caller, nearest first, while it returns true.
+  template <typename Visit>
+  void visit_callers(const Access& access, Visit visit);
   Memo<NameId>& memo(CodeName kind, const Module& module);
   CodeLookup start_lookup(CodeName kind, const Region& region, std::uint64_t address);
   static NameId finish_lookup(CodeName kind, const CodeLookup& lookup);

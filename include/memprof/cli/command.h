@@ -23,6 +23,7 @@ struct Context {
   // MEMPROF_SYSROOT: another machine to describe, for the commands that open nothing.
   std::optional<host::HostPaths> sysroot;
   std::optional<std::size_t> terminal_width;  // of `out`
+  bool out_is_terminal = false;
   bool err_is_terminal = false;
   std::vector<std::string> command_line;
 

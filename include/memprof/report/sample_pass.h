@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "memprof/report/analysis.h"
+#include "memprof/report/filter.h"
+
+namespace memprof::report {
+
+template <typename Worker>
+struct SamplePass {
+  std::vector<Worker> workers;  // at least one
+  access::SampleCounts counts;
+  std::uint64_t filtered = 0;
+};
+
+// Goes once over the samples that pass the filter. Each thread gets a Worker from `make()`, and
+// calls its `add(KeyReader&, std::span<access::Access>)` for each batch. Throws Error.
+template <typename Make>
+auto run_pass(Analysis& analysis, const Filter& filter, Needs needs, Make make) {
+  using Worker = decltype(make());
+  struct Thread {
+    KeyReader reader;
+    Sieve sieve;
+    Worker worker;
+    std::uint64_t filtered = 0;
+  };
+  analysis.prepare(std::max(needs, filter.needs()));
+  const Sieve sieve(filter, analysis);
+  // Each is made by its own thread, so that no two share a cache line.
+  std::vector<std::unique_ptr<Thread>> threads(analysis.workers());
+  const auto thread_at = [&](unsigned index) -> Thread& {
+    if (!threads[index]) {
+      threads[index].reset(new Thread{KeyReader(analysis), sieve, make()});
+    }
+    return *threads[index];
+  };
+  SamplePass<Worker> pass;
+  pass.counts = analysis.profile().for_each_batch(
+      analysis.workers(), [&](unsigned index, std::span<access::Access> all) {
+        Thread& thread = thread_at(index);
+        const std::span<access::Access> batch = thread.sieve.apply(thread.reader, all);
+        thread.filtered += all.size() - batch.size();
+        thread.worker.add(thread.reader, batch);
+      });
+  thread_at(0);
+  for (const std::unique_ptr<Thread>& thread : threads) {
+    if (thread) {
+      pass.workers.push_back(std::move(thread->worker));
+      pass.filtered += thread->filtered;
+    }
+  }
+  return pass;
+}
+
+}  // namespace memprof::report

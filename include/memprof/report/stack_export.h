@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "memprof/report/report.h"
+#include "memprof/table/stack_profile.h"
+
+namespace memprof::report {
+
+enum class StackWeight : std::uint8_t { kSamples, kLatency, kCpuTime };
+
+// From "samples", "latency" or "cpu". Throws UsageError.
+StackWeight parse_stack_weight(std::string_view name);
+
+// Sums the samples by their stack and by the options' keys, which become labels. The key `sym`
+// stands for the stack itself. With no `weight`, latency is chosen if there is any, and else
+// samples. The profile refers to `analysis`, which must outlive it. Throws Error.
+table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& options,
+                                       std::optional<StackWeight> weight);
+
+}  // namespace memprof::report

@@ -1,0 +1,79 @@
+#include "report_exports.h"
+
+#include <fmt/core.h>
+
+#include "memprof/base/error.h"
+#include "memprof/render/exports.h"
+#include "progress_line.h"
+
+namespace memprof::cli {
+namespace {
+
+using render::Format;
+
+constexpr std::string_view kPprofLabels = "mem,op,object,comm,pid,tid";
+constexpr std::string_view kFoldedFrames = "comm,sym";
+
+bool has_stacks(Format format) { return format == Format::kPprof || format == Format::kFolded; }
+
+table::StackProfile stacks_for(ExportRequest& request, report::Analysis& analysis) {
+  const bool is_pprof = request.shared.output.format() == Format::kPprof;
+  if (request.report.keys.empty()) {
+    request.report.keys = report::parse_sort_keys(is_pprof ? kPprofLabels : kFoldedFrames);
+  }
+  table::StackProfile stacks = report::make_stack_profile(analysis, request.report, request.weight);
+  // A recording has no date of its own, but it was last written when it ended.
+  if (const auto written = request.shared.recording_modified(); written && written->first > 0) {
+    stacks.end_ns = static_cast<std::uint64_t>(written->first) * 1'000'000'000 +
+                    static_cast<std::uint64_t>(written->second);
+  }
+  return stacks;
+}
+
+void deliver_stacks(const table::StackProfile& stacks, const Output& output,
+                    const Context& context) {
+  for (const std::string& sentence : stacks.header) {
+    context.note(sentence);
+  }
+  const bool is_pprof = output.format() == Format::kPprof;
+  if (const table::Measure& measure = stacks.measures[stacks.chosen_measure]; !is_pprof) {
+    context.note(fmt::format("The weights are {}{}.", measure.name,
+                             measure.unit == "count" ? "" : ", in " + measure.unit));
+  }
+  output.deliver(context, [&](std::ostream& out) {
+    (is_pprof ? render::write_pprof : render::write_folded)(out, stacks);
+  });
+}
+
+}  // namespace
+
+void check_export(const ExportRequest& request, const Context& context) {
+  const Output& output = request.shared.output;
+  if (request.weight && !has_stacks(output.format())) {
+    throw UsageError("--weight applies only to the formats pprof and folded",
+                     "leave it out: tables show every weight");
+  }
+  if (has_stacks(output.format()) && (request.report.limit || request.report.percent_limit)) {
+    throw UsageError("--limit and --percent-limit do not apply to stacks, which must add up",
+                     "narrow the export with a filter such as --comms or --time");
+  }
+  if (output.format() == Format::kPprof && output.is_terminal(context)) {
+    throw UsageError("pprof is a binary format, and the output is a terminal",
+                     "write it to a file, as with -o memory.pb.gz");
+  }
+}
+
+void export_report(ExportRequest request, const Context& context) {
+  const AnalysisOptions& shared = request.shared;
+  ProgressLine progress(context);
+  access::Profile profile(shared.input, progress.listener());
+  report::Analysis analysis(profile, shared.symbol_search(context), shared.workers());
+  const table::StackProfile stacks = stacks_for(request, analysis);
+  progress.end();
+  for (const std::string& warning : analysis.warnings()) {
+    context.warn(warning);
+  }
+  deliver_stacks(stacks, shared.output, context);
+}
+
+}  // namespace memprof::cli

@@ -1,0 +1,201 @@
+#include "memprof/report/stack_export.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "code_locations.h"
+#include "commentary.h"
+#include "memprof/base/error.h"
+#include "memprof/report/event_tables.h"
+#include "stack_sums.h"
+
+namespace memprof::report {
+namespace {
+
+constexpr auto kWeightNames = std::to_array<std::string_view>({"samples", "latency", "cpu"});
+
+// In another tool's menu, "mem" and "comm" would mean nothing.
+std::string label_name(const SortKey& key) {
+  return key.name == "mem" ? "level" : key.name == "comm" ? "thread" : std::string(key.name);
+}
+
+table::Cell label_value(const SortKey& key, std::uint64_t value, const access::NamePool& names) {
+  if (value != 0 && (key.kind == ValueKind::kId || key.kind == ValueKind::kNumber)) {
+    return key.kind == ValueKind::kId ? value - 1 : value;
+  }
+  return key.cell(value, names);
+}
+
+// The rows of the sums as stacks, in an order that is the same for any number of workers.
+class StackRows {
+ public:
+  StackRows(StackSums sums, std::vector<std::uint32_t> location_of_place,
+            const access::NamePool& names)
+      : sums_(std::move(sums)), location_of_place_(std::move(location_of_place)), names_(names) {
+    sort_rows();
+  }
+
+  std::size_t size() const { return order_.size(); }
+
+  table::Stack stack(std::size_t place, std::span<const StackWeight> weights) const {
+    const std::uint32_t row = order_[place];
+    table::Stack stack{.event = sums_.table_of(row)};
+    const auto nodes = sums_.pool->nodes();
+    for (StackId id = sums_.stack_of(row); id != kEmptyStack; id = nodes[id].callers) {
+      stack.locations.push_back(location_of_place_[nodes[id].place]);
+    }
+    stack.labels.reserve(sums_.labels.size());
+    for (std::size_t label = 0; label < sums_.labels.size(); ++label) {
+      stack.labels.push_back(label_value(*sums_.labels[label], sums_.label_of(row, label), names_));
+    }
+    for (const StackWeight weight : weights) {
+      stack.values.push_back(sums_.value_of(row, weight));
+    }
+    return stack;
+  }
+
+ private:
+  void sort_rows() {
+    const std::vector<std::uint32_t> stack_ranks = sums_.pool->ranks(location_of_place_);
+    const std::vector<std::uint32_t> name_ranks = names_.ranks();
+    const auto label_rank = [&](std::uint32_t row, std::size_t label) -> std::uint64_t {
+      const std::uint64_t value = sums_.label_of(row, label);
+      return sums_.labels[label]->kind == ValueKind::kName ? name_ranks[value] : value;
+    };
+    // The stack's rank is kept beside the row, since it decides nearly every comparison.
+    std::vector<std::pair<std::uint64_t, std::uint32_t>> rows;
+    for (std::uint32_t row = 0; row < sums_.rows.size(); ++row) {
+      rows.emplace_back(std::uint64_t{sums_.table_of(row)} << 32 | stack_ranks[sums_.stack_of(row)],
+                        row);
+    }
+    std::ranges::sort(rows, [&](const auto& left, const auto& right) {
+      std::strong_ordering order = left.first <=> right.first;
+      for (std::size_t label = 0; std::is_eq(order) && label < sums_.labels.size(); ++label) {
+        order = label_rank(left.second, label) <=> label_rank(right.second, label);
+      }
+      return std::is_lt(order);
+    });
+    for (const auto& [rank, row] : rows) {
+      order_.push_back(row);
+    }
+  }
+
+  StackSums sums_;
+  std::vector<std::uint32_t> location_of_place_;
+  const access::NamePool& names_;
+  std::vector<std::uint32_t> order_;
+};
+
+// By StackWeight, how many events have any of it.
+using EventsWithWeight = std::array<std::size_t, kWeightNames.size()>;
+
+EventsWithWeight count_events_with_weight(const StackSums& sums, std::size_t events) {
+  EventsWithWeight counts{};
+  for (std::size_t weight = 0; weight < counts.size(); ++weight) {
+    std::vector<bool> has(events);
+    for (std::uint32_t row = 0; row < sums.rows.size(); ++row) {
+      if (sums.value_of(row, static_cast<StackWeight>(weight)) != 0) {
+        has[sums.table_of(row)] = true;
+      }
+    }
+    counts.at(weight) = static_cast<std::size_t>(std::ranges::count(has, true));
+  }
+  return counts;
+}
+
+// Samples are always among them, and first.
+std::vector<StackWeight> weights_present(const EventsWithWeight& counts) {
+  std::vector<StackWeight> present{StackWeight::kSamples};
+  for (const StackWeight weight : {StackWeight::kLatency, StackWeight::kCpuTime}) {
+    if (counts.at(static_cast<std::size_t>(weight)) != 0) {
+      present.push_back(weight);
+    }
+  }
+  return present;
+}
+
+std::size_t choose_weight(std::span<const StackWeight> present, std::optional<StackWeight> asked) {
+  const auto found = std::ranges::find(present, asked.value_or(StackWeight::kLatency));
+  if (found == present.end() && asked) {
+    throw Error(fmt::format("these samples have no {}",
+                            asked == StackWeight::kLatency ? "latency" : "CPU time"),
+                "use --weight=samples");
+  }
+  return found != present.end() ? static_cast<std::size_t>(found - present.begin()) : 0;
+}
+
+table::Measure measure_of(StackWeight weight, const access::Profile& profile) {
+  return {std::string(kWeightNames.at(static_cast<std::size_t>(weight))),
+          weight == StackWeight::kSamples   ? "count"
+          : weight == StackWeight::kLatency ? latency_unit(profile)
+                                            : "nanoseconds"};
+}
+
+std::vector<std::string> stack_header(const access::Profile& profile, const StackSums& sums,
+                                      const EventsWithWeight& events_with) {
+  Findings findings{.has_latency = events_with[static_cast<int>(StackWeight::kLatency)] != 0};
+  for (std::uint32_t row = 0; row < sums.rows.size(); ++row) {
+    findings.samples += sums.rows.totals(row).samples;
+  }
+  std::vector<std::string> header =
+      report_header(profile, {.counts = sums.counts, .filtered = sums.filtered}, findings, true);
+  if (events_with[static_cast<int>(StackWeight::kSamples)] > 1) {
+    header.emplace_back(
+        "Each event is sampled at its own rate, so compare samples only within one: the label "
+        "'event' or -t tells them apart.");
+  }
+  return header;
+}
+
+}  // namespace
+
+StackWeight parse_stack_weight(std::string_view name) {
+  const auto* const found = std::ranges::find(kWeightNames, name);
+  if (found == kWeightNames.end()) {
+    throw UsageError(fmt::format("--weight cannot be '{}'", name), "use samples, latency or cpu");
+  }
+  return static_cast<StackWeight>(found - kWeightNames.begin());
+}
+
+table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& options,
+                                       std::optional<StackWeight> weight) {
+  table::StackProfile result;
+  SortKeys labels;
+  for (const SortKey* const key : options.keys) {
+    if (key->name == "sym") {
+      result.outer_labels = labels.size();
+    } else {
+      labels.push_back(key);
+      result.labels.push_back(label_name(*key));
+    }
+  }
+  const access::Profile& profile = analysis.profile();
+  const EventTables events = event_tables(profile.events(), options.merge_hybrid);
+  for (const access::EventKind& event : events.tables) {
+    result.events.push_back(event.name);
+  }
+  StackSums sums = sum_stacks(analysis, options, labels, events);
+  const EventsWithWeight events_with = count_events_with_weight(sums, events.tables.size());
+  const std::vector<StackWeight> weights = weights_present(events_with);
+  result.chosen_measure = choose_weight(weights, weight);
+  for (const StackWeight present : weights) {
+    result.measures.push_back(measure_of(present, profile));
+  }
+  result.duration_ns = sums.times.last - std::min(sums.times.first, sums.times.last);
+  result.header = stack_header(profile, sums, events_with);
+
+  CodeLocations code = locate_code(analysis, sums.pool->places());
+  result.mappings = std::move(code.mappings);
+  result.locations = std::move(code.locations);
+  const auto rows = std::make_shared<const StackRows>(
+      std::move(sums), std::move(code.location_of_place), analysis.names());
+  result.stack_count = rows->size();
+  result.stack_at = [rows, weights](std::size_t place) { return rows->stack(place, weights); };
+  return result;
+}
+
+}  // namespace memprof::report

@@ -1,0 +1,76 @@
+#include "stack_sums.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "memprof/report/sample_pass.h"
+
+namespace memprof::report {
+namespace {
+
+// It only holds a place in the layout: a worker fills that itself.
+constexpr SortKey kStackKey{"stack", "", ValueKind::kId, Needs::kHistory, nullptr, ""};
+
+struct StackWorker {
+  const KeyLayout* layout;
+  const EventTables* events;
+  StackReader stacks;
+  GroupTable rows;
+  timeline::Range times{.first = ~std::uint64_t{0}, .last = 0};
+  std::vector<std::uint64_t> packed;
+
+  void add(KeyReader& reader, std::span<access::Access> batch) {
+    std::array<std::uint64_t, access::kBatchSize> all_values{};
+    const auto values = std::span(all_values).first(batch.size());
+    const std::size_t labels = layout->keys().size() - 1;
+    packed.assign(batch.size() * layout->words(), 0);
+    for (std::size_t label = 0; label < labels; ++label) {
+      layout->keys()[label]->extract(reader, batch, values);
+      layout->pack(label, values, packed);
+    }
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      access::Access& access = batch[index];
+      const std::uint32_t table = events->table_of_event[access.event];
+      packed[index * layout->words()] |= table;
+      values[index] = stacks.stack_of(reader.resolver(), access);
+      access.weight = events->tables[table].measures_cpu_time ? access.period : access.weight;
+      times = {std::min(times.first, access.time), std::max(times.last, access.time)};
+    }
+    layout->pack(labels, values, packed);
+    rows.add(packed, batch, {});
+  }
+};
+
+}  // namespace
+
+std::uint64_t StackSums::value_of(std::uint32_t row, StackWeight weight) const {
+  const access::EventKind& event = tables[table_of(row)];
+  const Totals totals = rows.totals(row);
+  if (weight == StackWeight::kSamples) {
+    return totals.samples;
+  }
+  return event.measures_cpu_time == (weight == StackWeight::kCpuTime) ? totals.weight : 0;
+}
+
+StackSums sum_stacks(Analysis& analysis, const ReportOptions& options, const SortKeys& labels,
+                     const EventTables& events) {
+  SortKeys keys = labels;
+  keys.push_back(&kStackKey);
+  const KeyLayout layout(keys);
+  auto pool = std::make_unique<StackPool>();
+  auto pass = run_pass(analysis, options.filter, Needs::kHistory, [&] {
+    return StackWorker{&layout, &events, StackReader(*pool, options.callers),
+                       GroupTable(layout.words())};
+  });
+  StackWorker& all = pass.workers.front();
+  for (StackWorker& worker : std::span(pass.workers).subspan(1)) {
+    all.rows.merge(std::move(worker.rows));
+    all.times = {std::min(all.times.first, worker.times.first),
+                 std::max(all.times.last, worker.times.last)};
+  }
+  return {labels,          layout,    std::move(all.rows), events.tables,
+          std::move(pool), all.times, pass.counts,         pass.filtered};
+}
+
+}  // namespace memprof::report
