@@ -27,6 +27,26 @@ TEST(Arm64Instruction, AddsOffsetsAndIndexes) {
   EXPECT_EQ(arm64(0xd50b7423), "store 0x40000");   // dc zva, x3
 }
 
+TEST(Arm64Instruction, GivesTheWidthOfTheAccess) {
+  const auto width = [](std::uint32_t word) {
+    return decode::decode_instruction(decode::InstructionSet::kArm64, from_words({word}))
+        .value()
+        .access_width;
+  };
+  EXPECT_EQ(width(0x381ff3e0), 1);   // sturb w0, [sp, #-1]
+  EXPECT_EQ(width(0x79800020), 2);   // ldrsh x0, [x1]
+  EXPECT_EQ(width(0x3dc00800), 16);  // ldr q0, [x0, #32]
+  EXPECT_EQ(width(0x98ffffc0), 4);   // ldrsw x0, #-8
+  EXPECT_EQ(width(0xa94107e0), 16);  // ldp x0, x1, [sp, #16]
+  EXPECT_EQ(width(0x69400440), 8);   // ldpsw x0, x1, [x2]
+  EXPECT_EQ(width(0xb8200041), 4);   // ldadd w0, w1, [x2]
+  EXPECT_EQ(width(0x48207c82), 16);  // casp x0, x1, x2, x3, [x4]
+  EXPECT_EQ(width(0x887f0440), 8);   // ldxp w0, w1, [x2]
+  EXPECT_EQ(width(0x4cdfa020), 32);  // ld1 {v0.16b, v1.16b}, [x1], #32
+  EXPECT_EQ(width(0x0d809040), 4);   // st1 {v0.s}[1], [x2], x0
+  EXPECT_EQ(width(0xf9800020), 0);   // prfm pldl1keep, [x1]
+}
+
 TEST(Arm64Instruction, ExtendsAThirtyTwoBitIndex) {
   const std::vector<std::uint64_t> registers = {0, 0x20000, 0x7'ffffffff};
   EXPECT_EQ(arm64(0xb862d820, registers), "load 0x1fffc");      // ldr w0, [x1, w2, sxtw #2]

@@ -33,6 +33,22 @@ TEST(X86Instruction, AddsBaseIndexAndDisplacement) {
   EXPECT_EQ(x86("0f ba 27 03"), "load 0x60000");                      // btl $3,(%rdi)
 }
 
+TEST(X86Instruction, GivesTheWidthOfTheAccess) {
+  const auto width = [](std::string_view hex) {
+    return decode::decode_instruction(InstructionSet::kX86, from_hex(hex)).value().access_width;
+  };
+  EXPECT_EQ(width("45 0f b6 00"), 1);            // movzbl (%r8),%r8d
+  EXPECT_EQ(width("66 89 07"), 2);               // mov %ax,(%rdi)
+  EXPECT_EQ(width("f0 ff 06"), 4);               // lock incl (%rsi)
+  EXPECT_EQ(width("50"), 8);                     // push %rax
+  EXPECT_EQ(width("f0 48 0f c7 0f"), 16);        // lock cmpxchg16b (%rdi)
+  EXPECT_EQ(width("c4 e2 7d 18 07"), 4);         // vbroadcastss (%rdi),%ymm0
+  EXPECT_EQ(width("62 f1 7c 48 10 47 02"), 64);  // vmovups 128(%rdi),%zmm0
+  EXPECT_EQ(width("62 f1 7c 49 10 47 02"), 0);   // the same under a mask
+  EXPECT_EQ(width("48 8d 07"), 0);               // lea (%rdi),%rax
+  EXPECT_EQ(width("0f 18 0f"), 0);               // prefetcht0 (%rdi)
+}
+
 TEST(X86Instruction, RipRelativeCountsFromTheEndOfTheInstruction) {
   EXPECT_EQ(x86("8b 05 00 01 00 00"), "load 0x1106");               // mov 0x100(%rip),%eax
   EXPECT_EQ(x86("c7 05 00 01 00 00 01 00 00 00"), "store 0x110a");  // movl $1,0x100(%rip)

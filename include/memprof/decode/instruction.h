@@ -45,6 +45,8 @@ struct Instruction {
   Flow flow = Flow::kNext;
   // For the registers as the instruction leaves them or, if it repeats, between two repetitions.
   DataAccess access;
+  // The bytes that one access moves, whether or not its address can be rebuilt. Zero if not known.
+  std::uint16_t access_width = 0;
   // Set if it is interrupted in place: the register that counts the repetitions left.
   std::optional<RegisterSlot> repeat_counter;
   // It retires as one operation with a conditional branch that follows it.

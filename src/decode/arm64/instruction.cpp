@@ -71,10 +71,8 @@ DataAccess access_of(const LoadStore& parsed) {
   return DataAccess::at(operand, parsed.op);
 }
 
+// Of a word that is no LoadStore.
 DataAccess access_of(Word word) {
-  if (const auto parsed = parse_load_store(word)) {
-    return access_of(*parsed);
-  }
   if (zeroes_block(word) && word.rt() != kRegister31) {
     return DataAccess::at({.base = word.rt(), .address_mask = kUntagged}, abi::kOpStore);
   }
@@ -130,7 +128,11 @@ std::optional<Instruction> decode(Bytes code) {
     return std::nullopt;
   }
   const auto word = load<Word>(code.data());
-  return Instruction{.length = kWordBytes, .flow = flow_of(word), .access = access_of(word)};
+  const auto parsed = parse_load_store(word);
+  return Instruction{.length = kWordBytes,
+                     .flow = flow_of(word),
+                     .access = parsed ? access_of(*parsed) : access_of(word),
+                     .access_width = static_cast<std::uint16_t>(parsed ? parsed->bytes : 0)};
 }
 
 std::optional<std::string> text(Bytes code, std::uint64_t address) {

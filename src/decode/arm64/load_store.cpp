@@ -58,6 +58,7 @@ std::optional<LoadStore> single_register(Word word, std::string_view form, bool 
   const bool loads = extends_sign || word.bit(22);
   LoadStore parsed{.mnemonic = fmt::format("{}{}", loads ? "ld" : "st", form),
                    .op = direction(loads),
+                   .bytes = 1U << size,
                    .base = word.rn()};
   if (is_vector) {
     add_register(parsed, kVectorBanks[size], word.rt(), loads);
@@ -124,8 +125,10 @@ std::optional<LoadStore> literal(Word word) {
     }
     parsed = prefetch(word, "prfm");
   } else if (word.bit(26)) {
+    parsed.bytes = 4U << opc;
     add_register(parsed, kVectorBanks[opc + 2], word.rt(), true);
   } else {
+    parsed.bytes = opc == 1 ? 8 : 4;
     parsed.mnemonic += opc == 2 ? "sw" : "";
     add_register(parsed, general_bank(opc != 0), word.rt(), true);
   }
@@ -148,6 +151,7 @@ std::optional<LoadStore> register_pair(Word word) {
   LoadStore parsed{.mnemonic = fmt::format("{}{}p{}", loads ? "ld" : "st", mode == 0 ? "n" : "",
                                            extends_sign ? "sw" : ""),
                    .op = direction(loads),
+                   .bytes = 2U << size,
                    .addressing = kModes[mode],
                    .base = word.rn(),
                    .offset = word.signed_bits(21, 15) * (1 << size)};
@@ -167,6 +171,7 @@ std::optional<LoadStore> compare_and_swap(Word word) {
                                            ordering_suffix(word.bit(22), word.bit(15)),
                                            is_pair ? "" : size_suffix(size)),
                    .op = kLoadAndStore,
+                   .bytes = (is_pair ? 8U : 1U) << size,
                    .base = word.rn()};
   const char bank = general_bank(size == (is_pair ? 1 : 3));
   const unsigned count = is_pair ? 2 : 1;
@@ -192,6 +197,7 @@ std::optional<LoadStore> exclusive_or_ordered(Word word) {
                                      : (word.bit(15) ? "" : "l") + ordering + "r";
   LoadStore parsed{.mnemonic = fmt::format("{}{}{}", loads ? "ld" : "st", form, size_suffix(size)),
                    .op = direction(loads),
+                   .bytes = (is_pair ? 2U : 1U) << size,
                    .base = word.rn()};
   if (exclusive && !loads) {
     add_register(parsed, 'w', word.rm(), true);
@@ -208,7 +214,7 @@ std::optional<LoadStore> atomic(Word word) {
                                  "ldsmin", "ldumax", "ldumin", "swp"};
   const unsigned size = word.bits(31, 30);
   const unsigned operation = word.bits(15, 12);
-  LoadStore parsed{.base = word.rn()};
+  LoadStore parsed{.bytes = 1U << size, .base = word.rn()};
   if (word.matches(0x00dff000, 0x009fc000)) {
     parsed.mnemonic = "ldapr";
     parsed.op = abi::kOpLoad;
@@ -242,6 +248,7 @@ std::optional<LoadStore> vector_structures(Word word, const VectorList& list) {
   LoadStore parsed{.mnemonic = fmt::format("{}{}{}", word.bit(22) ? "ld" : "st", list.interleave,
                                            list.replicates ? "r" : ""),
                    .op = direction(word.bit(22)),
+                   .bytes = list.bytes,
                    .base = word.rn()};
   for (unsigned i = 0; i < list.registers; ++i) {
     parsed.data +=

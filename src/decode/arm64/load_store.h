@@ -25,6 +25,7 @@ struct LoadStore {
   std::string mnemonic;
   std::string data;           // the operands before the address
   std::uint8_t op = 0;        // abi::kOpNone for a prefetch
+  unsigned bytes = 0;         // moved in all
   std::uint32_t written = 0;  // a bit for each general register that gets a result
   Addressing addressing = Addressing::kOffset;
   std::uint8_t base = 0;

@@ -162,12 +162,25 @@ bool repeats(const Decoded& decoded) {
 }
 
 // Of two memory operands this takes the first: the one spelled out, or the destination of movs.
-DataAccess access_of(const Decoded& decoded) {
+const ZydisDecodedOperand* accessed_operand(const Decoded& decoded) {
   const Operands operands = decoded.operands();
   const auto memory = std::ranges::find_if(operands, [](const ZydisDecodedOperand& operand) {
     return operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type != ZYDIS_MEMOP_TYPE_AGEN;
   });
-  if (memory == operands.end() || is_hint(decoded.info)) {
+  return memory == operands.end() || is_hint(decoded.info) ? nullptr : &*memory;
+}
+
+std::uint16_t access_width_of(const Decoded& decoded) {
+  const ZydisDecodedOperand* const memory = accessed_operand(decoded);
+  const bool is_whole =
+      memory != nullptr && memory->mem.type != ZYDIS_MEMOP_TYPE_VSIB && !is_masked(decoded.info);
+  return static_cast<std::uint16_t>(is_whole ? memory->size / 8 : 0);
+}
+
+DataAccess access_of(const Decoded& decoded) {
+  const Operands operands = decoded.operands();
+  const ZydisDecodedOperand* const memory = accessed_operand(decoded);
+  if (memory == nullptr) {
     return {};
   }
   const auto op = static_cast<std::uint8_t>(
@@ -216,6 +229,7 @@ std::optional<Instruction> decode(Bytes code) {
       .length = decoded->info.length,
       .flow = flow_of(decoded->info),
       .access = access,
+      .access_width = access_width_of(*decoded),
       .repeat_counter = repeats(*decoded) ? slot_of(ZYDIS_REGISTER_RCX) : std::nullopt,
       .fuses_with_branch = can_fuse(decoded->info, access)};
 }
