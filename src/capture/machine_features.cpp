@@ -76,6 +76,24 @@ void read_cpu_places(const pmu::Catalog& pmus, perfdata::Features& features) {
   }
 }
 
+std::vector<perfdata::Cache> read_first_caches(const pmu::Catalog& pmus) {
+  const std::filesystem::path all =
+      pmus.paths().sys() /
+      fmt::format("devices/system/cpu/cpu{}/cache", pmus.online_cpus().front());
+  std::vector<perfdata::Cache> caches;
+  for (const std::uint64_t index : numbers_after("index", all)) {
+    const std::filesystem::path folder = all / fmt::format("index{}", index);
+    const auto number = [&](const char* name) {
+      return static_cast<std::uint32_t>(host::read_unsigned(folder / name).value_or(0));
+    };
+    const auto text = [&](const char* name) { return host::read_text(folder / name).value_or(""); };
+    caches.push_back({number("level"), number("coherency_line_size"), number("number_of_sets"),
+                      number("ways_of_associativity"), text("type"), text("size"),
+                      text("shared_cpu_list")});
+  }
+  return caches;
+}
+
 std::vector<perfdata::EventGroup> groups_of(const backend::EventPlan& plan) {
   std::vector<perfdata::EventGroup> groups;
   for (const backend::PlannedEvent& event : plan.events) {
@@ -115,6 +133,7 @@ perfdata::Features read_features(const backend::Machine& machine, const backend:
       .architecture = std::string(host::architecture_name(pmus.cpu().architecture)),
       .cpu_description = pmus.cpu().model_name,
       .cpu_id = cpu_id_of(pmus.cpu(), plan),
+      .caches = read_first_caches(pmus),
       .nodes = read_nodes(pmus, physical),
       .groups = groups_of(plan)};
   read_cpu_places(pmus, features);

@@ -65,6 +65,27 @@ void read_cpu_topology(ByteCursor& cursor, Features& features) {
   }
 }
 
+bool read_caches(ByteCursor& cursor, Features& features) {
+  features.caches.clear();
+  if (cursor.read<std::uint32_t>() != 1) {
+    return false;
+  }
+  read_list(cursor, [&] {
+    const auto [level, line_size, sets, ways] = cursor.read<std::array<std::uint32_t, 4>>();
+    Cache cache{level,
+                line_size,
+                sets,
+                ways,
+                read_string(cursor),
+                read_string(cursor),
+                read_string(cursor)};
+    if (cursor.ok()) {
+      features.caches.push_back(std::move(cache));
+    }
+  });
+  return true;
+}
+
 NumaNode* node_with_id(Features& features, std::uint32_t id) {
   const auto found = std::ranges::find(features.nodes, id, &NumaNode::id);
   if (found != features.nodes.end()) {
@@ -143,6 +164,8 @@ bool read_payload(Feature feature, ByteCursor& cursor, Description& description)
   switch (feature) {
     case Feature::kBuildIds:
       return read_build_ids(cursor, features);
+    case Feature::kCaches:
+      return read_caches(cursor, features);
     case Feature::kNumaTopology:
       return read_numa_topology(cursor, features);
     case Feature::kMemoryTopology:
@@ -190,6 +213,18 @@ bool read_feature(std::uint64_t bit, Bytes payload, Description& description) {
   // perf leaves a feature empty where it had nothing to say.
   return payload.empty() ||
          (read_payload(static_cast<Feature>(bit), cursor, description) && cursor.ok());
+}
+
+std::uint32_t cache_line_size(const Features& features) {
+  for (const Cache& cache : features.caches) {
+    if (cache.level == 1 && cache.type != "Instruction" && std::has_single_bit(cache.line_size) &&
+        cache.line_size >= 16 && cache.line_size <= 256) {
+      return cache.line_size;
+    }
+  }
+  return features.architecture.starts_with("s390")  ? 256
+         : features.architecture.starts_with("ppc") ? 128
+                                                    : 64;
 }
 
 std::string bad_feature_warning(const InputFile& file, std::uint64_t offset, std::uint64_t bit) {

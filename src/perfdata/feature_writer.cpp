@@ -54,6 +54,16 @@ void put_cpu_topology(ByteBuffer& out, std::span<const CpuPlace> places) {
   out.append_zeros(sizeof(std::uint32_t) * (1 + places.size()));
 }
 
+void put_caches(ByteBuffer& out, std::span<const Cache> caches) {
+  out.put(std::uint32_t{1});
+  put_list(out, caches, [&](const Cache& cache) {
+    out.put(std::array{cache.level, cache.line_size, cache.sets, cache.ways});
+    put_string(out, cache.type);
+    put_string(out, cache.size);
+    put_string(out, cache.cpus);
+  });
+}
+
 void put_memory_topology(ByteBuffer& out, const Features& features) {
   out.put(std::uint64_t{1});
   out.put(features.memory_block_size);
@@ -76,6 +86,9 @@ void put_machine(FeatureSections& sections, const Features& features) {
   }
   if (features.cpu_count != 0 && features.cpu_places.size() == features.cpu_count) {
     put_cpu_topology(sections[Feature::kCpuTopology], features.cpu_places);
+  }
+  if (!features.caches.empty()) {
+    put_caches(sections[Feature::kCaches], features.caches);
   }
   if (!features.nodes.empty()) {
     ByteBuffer& out = sections[Feature::kNumaTopology];

@@ -59,6 +59,7 @@ enum class Feature : std::uint32_t {
   kPmuNames = 16,
   kGroups = 17,
   kTraceIndex = 18,
+  kCaches = 20,
   kMemoryTopology = 22,
   kFolder = 24,
   kCompression = 27,

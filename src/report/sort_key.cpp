@@ -67,7 +67,7 @@ void instructions(KeyReader& reader, Batch batch, Values out) {
 }
 
 void cache_lines(KeyReader& reader, Batch batch, Values out) {
-  const std::uint64_t line = reader.features().architecture.starts_with("ppc") ? 128 : 64;
+  const std::uint64_t line = perfdata::cache_line_size(reader.features());
   std::ranges::transform(batch, out.begin(),
                          [&](const Access& access) { return access.addr & -line; });
 }

@@ -32,6 +32,18 @@ TEST(MachineFeatures, PlaceEachCpuAndMemoryBlock) {
   EXPECT_EQ(features.pmu_names.at(4), "cpu");
 }
 
+TEST(MachineFeatures, TakeTheLineSizeFromTheFirstDataCache) {
+  test::PlannedMachine server("neoverse-n1");
+  const std::string cache = "sys/devices/system/cpu/cpu0/cache/";
+  server.tree.write(cache + "index0/level", "1")
+      .write(cache + "index0/type", "Instruction")
+      .write(cache + "index0/coherency_line_size", "32")
+      .write(cache + "index1/level", "1")
+      .write(cache + "index1/type", "Data")
+      .write(cache + "index1/coherency_line_size", "256");
+  EXPECT_EQ(perfdata::cache_line_size(read_features(server.machine, server.plan({}))), 256);
+}
+
 TEST(MachineFeatures, GiveAKernelWithoutNumaOneNode) {
   test::PlannedMachine guest("guest-without-pmu");
   const perfdata::Features features = read_features(guest.machine, guest.plan({}));

@@ -35,6 +35,17 @@ struct NumaNode {
   std::vector<std::uint64_t> memory_blocks;  // physical addresses, in units of memory_block_size
 };
 
+// In the words of sysfs.
+struct Cache {
+  std::uint32_t level = 0;
+  std::uint32_t line_size = 0;
+  std::uint32_t sets = 0;
+  std::uint32_t ways = 0;
+  std::string type;  // "Data", "Instruction" or "Unified"
+  std::string size;
+  std::string cpus;
+};
+
 // What perf.data's feature sections say about the machine. Empty or zero where they are silent.
 struct Features {
   std::string hostname;
@@ -47,6 +58,7 @@ struct Features {
   std::uint32_t cpu_count = 0;  // the highest CPU number, plus one
   std::uint32_t online_cpu_count = 0;
   std::vector<CpuPlace> cpu_places;  // by CPU number
+  std::vector<Cache> caches;         // memprof records only those of the first CPU
   std::vector<NumaNode> nodes;
   std::uint64_t memory_block_size = 0;
   std::map<std::uint32_t, std::string> pmu_names;  // by attribute type
@@ -54,5 +66,9 @@ struct Features {
   // By path, in hexadecimal. The kernel's is under "[kernel.kallsyms]", the vdso's under "[vdso]".
   std::map<std::string, std::string> build_ids;
 };
+
+// Of the first-level data cache, or what is usual for the architecture if the file does not say.
+// A power of two from 16 to 256.
+std::uint32_t cache_line_size(const Features& features);
 
 }  // namespace memprof::perfdata
