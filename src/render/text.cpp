@@ -70,6 +70,9 @@ void write_text_table(std::ostream& out, const table::Table& table,
     }
     out << lines;
   }
+  if (!table.footer.empty()) {
+    write_prose(out, std::span(&table.footer, 1), width);
+  }
 }
 
 }  // namespace

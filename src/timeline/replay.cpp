@@ -30,7 +30,8 @@ class Timeline::Replay {
                                    .time = time,
                                    .file = file_of(mmap, path),
                                    .space = space,
-                                   .executable = mmap.executable()});
+                                   .executable = mmap.executable(),
+                                   .shared = (mmap.flags & abi::kMapShared) != 0});
     timeline_.spaces_[space].mappings.push_back(index);
     pair_with_code(index, path);
   }
@@ -93,9 +94,11 @@ class Timeline::Replay {
 
   std::uint32_t file_of(abi::MmapRecord& mmap, std::uint32_t path) {
     const auto next = static_cast<std::uint32_t>(timeline_.files_.size());
-    const auto [entry, added] = files_.try_emplace({path, mmap.inode, mmap.build_id}, next);
+    const std::uint64_t device = std::uint64_t{mmap.major} << 32 | mmap.minor;
+    const auto [entry, added] = files_.try_emplace({path, device, mmap.inode, mmap.build_id}, next);
     if (added) {
-      timeline_.files_.push_back({std::move(mmap.path), mmap.build_id, mmap.inode, mmap.pid});
+      timeline_.files_.push_back(
+          {std::move(mmap.path), mmap.build_id, mmap.inode, mmap.pid, device});
     }
     return entry->second;
   }
@@ -120,7 +123,8 @@ class Timeline::Replay {
   std::vector<std::uint32_t> origins_;  // by space: the ancestor that exec made
   std::unordered_map<std::string, std::uint32_t> paths_;
   std::unordered_map<std::string, std::uint32_t> names_;
-  std::map<std::tuple<std::uint32_t, std::uint64_t, std::string>, std::uint32_t> files_;
+  std::map<std::tuple<std::uint32_t, std::uint64_t, std::uint64_t, std::string>, std::uint32_t>
+      files_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, Pairing> pairings_;
 };
 

@@ -70,6 +70,7 @@ struct Table {
   std::string key = "rows";  // the name of the list of rows in JSON
   std::string title;         // the line above it in text
   std::string section;       // a line above that, which heads the next tables too
+  std::string footer;        // a line below it in text
   std::vector<Field> fields;
   std::vector<Column> columns;
   std::string child_key;

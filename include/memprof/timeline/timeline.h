@@ -23,7 +23,8 @@ struct MappedFile {
   std::string path;  // or the kernel's name for what has none: "//anon", "[heap]"
   std::string build_id;
   std::uint64_t inode = 0;
-  std::uint32_t pid = 0;  // the first process to map it
+  std::uint32_t pid = 0;     // the first process to map it
+  std::uint64_t device = 0;  // major and minor, in the high and low half
 };
 
 struct Mapping {
@@ -38,6 +39,7 @@ struct Mapping {
   std::uint32_t code_before = kNone;
   std::uint32_t code_after = kNone;
   bool executable = false;
+  bool shared = false;  // MAP_SHARED: a write is seen by all that map the file
 };
 
 struct Thread {

@@ -1,0 +1,147 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "memprof/c2c/line_finder.h"
+#include "memprof/c2c/snoop_counts.h"
+#include "memprof/report/analysis.h"
+#include "memprof/report/filter.h"
+#include "memprof/report/report.h"
+
+// The cache lines that threads contend for, as plain data. docs/c2c.md explains the method.
+namespace memprof::c2c {
+
+enum class Verdict : std::uint8_t { kFalse, kTrue, kMixed, kUnknown };
+
+// "false", "true", "mixed" or "unknown".
+std::string_view verdict_name(Verdict verdict);
+
+// Why a verdict is kUnknown.
+enum class Doubt : std::uint8_t {
+  kNone,
+  kFewSamples,
+  kNoStores,  // the recording leaves them out
+  kOneCpu,    // the threads took turns on it
+  kNoWriter,  // this and the next only under Options::show_all
+  kInTurns,
+};
+
+struct Sums {
+  std::uint64_t samples = 0;
+  std::uint64_t bursts = 0;  // samples that share a thread and a time count once
+  std::uint64_t weight = 0;
+  std::uint64_t period = 0;
+  std::uint64_t cost = 0;  // see Contention::cost_unit
+  SnoopCounts snoops;
+};
+
+// What one function's source line does to one offset.
+struct CodeUse {
+  access::Name function;
+  access::Name source_line;
+  bool reads = false;
+  bool writes = false;
+  std::uint64_t samples = 0;
+};
+
+// How the threads use the bytes at an offset.
+enum class Role : std::uint8_t {
+  kShared,    // one writes them while another uses them
+  kPrivate,   // one thread at a time has them to itself
+  kReadOnly,  // no write was seen
+  kInTurns,   // several write them, and were not seen to do so at once
+};
+
+// A name that is not known has empty text.
+struct Offset {
+  std::uint32_t offset = 0;
+  std::uint32_t width = 0;  // of the widest access, or zero if no instruction could be read
+  access::Name object;
+  access::Name field;
+  Role role = Role::kReadOnly;
+  bool is_bystander = false;           // it would gain from a line of its own
+  std::vector<std::uint32_t> readers;  // thread ids, ascending
+  std::vector<std::uint32_t> writers;
+  std::vector<CodeUse> code;  // most samples first
+  Sums sums;
+};
+
+struct Line {
+  LineId id = 0;
+  std::uint64_t address = 0;  // in the first of `pids`
+  std::vector<std::uint32_t> pids;
+  std::vector<std::uint32_t> cpus;
+  Verdict verdict = Verdict::kUnknown;
+  Doubt doubt = Doubt::kNone;
+  // The objects on it, joined by " + ". It holds no address, so it is the same from run to run,
+  // and lines of one object have the same. A hint if none of them has a name.
+  access::Name name;
+  std::vector<Offset> offsets;  // ascending
+  std::string advice;
+  // How often it passed between threads that ran at once, to or from a writer.
+  std::uint64_t handovers = 0;
+  // When it was contended, ascending. All else here counts only the samples of these times.
+  std::vector<timeline::Range> episodes;
+  Sums sums;
+};
+
+struct Options {
+  report::Filter filter;
+  report::RowLimits limits;
+  bool pair_lines = false;  // judge aligned pairs of lines as one
+  bool show_all = false;    // also the lines that threads share without contending
+};
+
+// What a line's cost adds up.
+enum class CostUnit : std::uint8_t { kSamples, kLatency, kCpuTime };
+
+// Lines that threads share and that are not among Contention::lines.
+struct LineCount {
+  std::uint64_t lines = 0;
+  Sums sums;
+};
+
+struct Contention {
+  std::vector<Line> lines;      // worst first, and those with too little evidence last
+  std::uint32_t line_size = 0;  // doubled under Options::pair_lines
+  // If set, no list of lines, however short, clears the program. A sentence with cause and remedy.
+  std::optional<std::string> cannot_judge;
+
+  CostUnit cost_unit = CostUnit::kSamples;
+  bool has_hitm = false;  // the hardware reports it
+  bool has_peer = false;
+  Sums all;  // of the samples that passed the filter; bursts are not counted
+  std::uint64_t with_address = 0;
+  std::uint64_t writes = 0;
+  std::uint64_t threads = 0;
+  std::uint64_t filtered = 0;
+  access::SampleCounts counts;
+
+  LineCount beyond_limit;
+  LineCount without_writer;
+  LineCount in_turns;
+};
+
+// The result is the same for any number of workers. Throws Error.
+Contention find_contention(report::Analysis& analysis, const Options& options);
+
+// Says which contended line an access falls on. Each worker needs its own. Both arguments must
+// outlive it.
+class ContendedLines {
+ public:
+  ContendedLines(report::Analysis& analysis, const Contention& contention);
+
+  // An index into Contention::lines, if the access is on that line during one of its episodes.
+  std::optional<std::size_t> find(const access::Access& access);
+
+ private:
+  const Contention& contention_;
+  LineFinder finder_;
+  std::vector<std::pair<LineId, std::size_t>> indexes_;  // ascending
+};
+
+}  // namespace memprof::c2c

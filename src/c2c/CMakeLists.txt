@@ -1,0 +1,4 @@
+memprof_module(c2c
+  SOURCES
+    line_finder.cpp
+  USES report)
