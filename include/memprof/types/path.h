@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "memprof/types/type.h"
+
+namespace memprof::types {
+
+// The way from a type down to the member that an access starts in. Making one allocates nothing.
+class Path {
+ public:
+  struct Step {
+    const Type* type;
+    std::uint64_t offset;  // of the access, in `type`
+    const Member* member;  // that leads to the next step; null from an array, and in the last
+  };
+
+  enum class End : std::uint8_t {
+    kLeaf,
+    kHole,     // no member of the last step is there
+    kSeveral,  // members of a union, or bit-fields, of which the access may mean any
+  };
+
+  // `width` is in bytes, and zero if it is not known.
+  Path(Place place, std::uint32_t width);
+
+  std::span<const Step> steps() const { return std::span(steps_).first(size_); }
+  const Step& last() const { return steps_[size_ - 1]; }
+  End end() const { return end_; }
+  std::uint32_t width() const { return width_; }
+
+  // Equal for two paths that differ only in their array indexes.
+  std::uint64_t key() const { return key_; }
+  // The offset of the access in a step's type, were every array index zero.
+  std::uint64_t folded_offset(std::size_t step) const;
+  // For End::kSeveral.
+  std::vector<const Member*> choices() const;
+  // A compiler could have meant this: the access is in no hole, and if it starts inside a scalar it
+  // ends there too.
+  bool is_natural() const;
+
+ private:
+  static constexpr std::size_t kMostSteps = 32;
+
+  bool descend(Step& step);
+
+  std::array<Step, kMostSteps> steps_;
+  std::size_t size_ = 0;
+  End end_ = End::kLeaf;
+  std::uint32_t width_;
+  std::uint64_t key_;
+};
+
+// Whether `inner` is a part of `outer`, so that both name the same byte.
+bool contains(Place outer, Place inner);
+
+}  // namespace memprof::types

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// The layouts of a program's types, with typedefs and qualifiers peeled off. A Type is immutable
+// and holds all that it contains by value, so threads may walk it without a lock.
+namespace memprof::types {
+
+struct Type;
+
+enum class TypeKind : std::uint8_t {
+  kScalar,
+  kByte,  // char and its like, which may be storage for anything
+  kPointer,
+  kStruct,
+  kUnion,
+  kArray,
+  kUndefined,  // declared, and defined nowhere that was found; its size is zero
+};
+
+inline constexpr std::uint64_t kEndless = std::uint64_t{1} << 62;
+
+struct Member {
+  std::string name;  // empty for a base class and for an anonymous struct or union
+  const Type* type = nullptr;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;      // the bytes that it touches; kEndless for a flexible array
+  std::uint8_t first_bit = 0;  // of a bit-field, within the byte at `offset`
+  std::uint16_t bits = 0;      // zero unless it is a bit-field
+  bool is_base = false;
+
+  std::uint64_t end() const { return offset + size; }
+};
+
+struct Type {
+  TypeKind kind = TypeKind::kScalar;
+  std::string name;   // with its namespaces; untrusted
+  std::string alias;  // a typedef of it, if there is one
+  std::uint64_t size = 0;
+
+  std::vector<Member> members;    // by offset, less those that take no room
+  const Type* element = nullptr;  // of an array
+  std::uint64_t count = 0;        // zero if the array's length is not stated
+
+  bool is_library = false;  // of the standard library, whose insides mean little to a user
+  // A library's buffer for one object. Its only member is that object, whatever it declares.
+  bool is_buffer = false;
+  bool is_open_ended = false;  // it ends in a flexible array
+  bool has_virtual_base = false;
+
+  // Equal for the copies of one type that each unit has.
+  std::uint64_t shape = 0;
+  // Equal only if everything in it is, down to the spelling of names.
+  std::uint64_t identity = 0;
+
+  bool is_record() const { return kind == TypeKind::kStruct || kind == TypeKind::kUnion; }
+  // Itself, unless it is an array.
+  const Type& innermost() const { return element != nullptr ? element->innermost() : *this; }
+};
+
+// A byte of an object.
+struct Place {
+  const Type* type = nullptr;
+  std::uint64_t offset = 0;
+};
+
+// Folds `value` into a hash.
+constexpr std::uint64_t hash_with(std::uint64_t hash, std::uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return (hash ^ (hash >> 32)) * 0xd6e8feb86659fd93 + 1;
+}
+
+}  // namespace memprof::types
