@@ -2,6 +2,8 @@ memprof_module(access
   SOURCES
     attribution.cpp
     event_kinds.cpp
+    field_catalog.cpp
+    field_resolver.cpp
     history.cpp
     module.cpp
     name_pool.cpp
@@ -11,4 +13,4 @@ memprof_module(access
     profile.cpp
     resolver.cpp
     spe_reader.cpp
-  USES decode perfdata symbols timeline)
+  USES decode perfdata symbols timeline types)

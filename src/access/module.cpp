@@ -31,6 +31,7 @@ const symbols::Binary* Module::binary() {
     std::call_once(once_, [this] {
       located_ = source_.locate();
       if (located_->binary) {
+        types_.emplace(*located_->binary);
         function_names_ = NameCache(located_->binary->functions().size());
         variable_names_ = NameCache(located_->binary->objects().size());
       }
@@ -43,6 +44,8 @@ const symbols::Binary* Module::binary() {
 const symbols::ElfFile* Module::image() {
   return binary() != nullptr ? binary()->image() : nullptr;
 }
+
+types::DebugTypes* Module::types() { return binary() != nullptr ? &*types_ : nullptr; }
 
 std::optional<std::uint64_t> Module::address_of(std::uint64_t place) {
   if (binary() == nullptr) {

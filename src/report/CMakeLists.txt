@@ -6,8 +6,10 @@ memprof_module(report
     commentary.cpp
     distribution.cpp
     event_tables.cpp
+    field_keys.cpp
     filter.cpp
     group_table.cpp
+    layout.cpp
     listing.cpp
     mark_store.cpp
     ranking.cpp

@@ -40,6 +40,7 @@ void Analysis::prepare(Needs needs) {
     profile_.gather_history(workers_);
     attribution_.emplace(profile_, search_, names_);
     objects_.emplace(*attribution_);
+    fields_.emplace(*attribution_, profile_);
     pages_.emplace(profile_.recording().features(), profile_.history().notes.pages);
   }
 }
@@ -56,6 +57,7 @@ KeyReader::KeyReader(Analysis& analysis) : analysis_(analysis) {
   if (analysis.attribution_) {
     resolver_.emplace(*analysis.attribution_);
     objects_.emplace(*analysis.objects_);
+    fields_.emplace(*analysis.fields_, *objects_);
   }
 }
 

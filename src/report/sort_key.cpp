@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "field_keys.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 
@@ -97,6 +98,8 @@ std::uint64_t address_owner(KeyReader& /*reader*/, const Access& access) {
 
 constexpr std::string_view kNotReported = "this event does not report it";
 constexpr std::string_view kNoAddresses = "the samples have no data addresses";
+constexpr std::string_view kNoTypes =
+    "no debug info gives the type of what was sampled (build with -g, or install debug symbols)";
 constexpr std::string_view kNoThreads = "the samples do not say which thread they are from";
 
 constexpr auto kSortKeys = std::to_array<SortKey>({
@@ -117,6 +120,9 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"dso", "Binary", kName, kHistory, resolved<&Resolver::code_dsos>, ""},
 
     {"object", "Object", kName, kHistory, object_names, kNoAddresses},
+    {"field", "Field", kName, kHistory, field_names, kNoTypes},
+    {"type", "Type", kName, kHistory, type_names, kNoTypes},
+    {"typeoff", "Type and offset", kName, kHistory, type_offsets, kNoTypes},
     {"symbol_daddr", "Variable", kName, kHistory, resolved<&Resolver::variables>, kNoAddresses},
     {"dso_daddr", "Mapping", kName, kHistory, resolved<&Resolver::data_dsos>, kNoAddresses},
     {"daddr", "Address", kVirtualAddress, kNothing, each<field<&Access::addr>>, kNoAddresses},

@@ -54,9 +54,8 @@ void visit_choices(const Type& type, std::uint64_t offset, std::uint32_t width, 
   }
   // A bit-field is read with whatever shares its word.
   auto touched = members_before(type, end);
-  const auto untouched =
-      std::find_if(touched.rbegin(), touched.rend(),
-                   [&](const Member& member) { return member.end() <= offset; });
+  const auto untouched = std::find_if(touched.rbegin(), touched.rend(),
+                                      [&](const Member& member) { return member.end() <= offset; });
   touched = touched.last(static_cast<std::size_t>(untouched - touched.rbegin()));
   if (width <= kWidestBitFieldAccess &&
       std::ranges::any_of(touched, [](const Member& member) { return member.bits != 0; })) {

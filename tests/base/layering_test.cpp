@@ -37,8 +37,8 @@ TEST(Layering, AModuleIncludesOnlyThoseBeforeIt) {
 
 // This is why any recording opens on any machine.
 TEST(Layering, AnalysisKnowsNothingOfTheHost) {
-  for (const char* module :
-       {"perfdata", "symbols", "decode", "timeline", "heap", "access", "report", "c2c", "render"}) {
+  for (const char* module : {"perfdata", "symbols", "decode", "types", "timeline", "heap", "access",
+                             "report", "c2c", "render"}) {
     EXPECT_THAT(modules_included_by(module), testing::Each(testing::Not(testing::AnyOf(
                                                  "host", "pmu", "backend", "counting", "capture"))))
         << module;

@@ -10,6 +10,7 @@
 
 #include "memprof/access/name_pool.h"
 #include "memprof/symbols/locate.h"
+#include "memprof/types/debug_types.h"
 
 namespace memprof::access {
 
@@ -51,8 +52,11 @@ class Module {
 
   // Empty if neither the recording nor the file has one.
   std::string build_id();
-  // Null if it could not be found.
+  // These are null if it could not be found.
   const symbols::ElfFile* image();
+  types::DebugTypes* types();
+  // The ELF address of a place.
+  std::optional<std::uint64_t> address_of(std::uint64_t place);
   // Null if its symbols were never needed. Not to be called while others use the module.
   const symbols::Located* search_result() const { return located_ ? &*located_ : nullptr; }
 
@@ -60,7 +64,6 @@ class Module {
   using NameCache = std::vector<std::atomic<NameId>>;
 
   const symbols::Binary* binary();
-  std::optional<std::uint64_t> address_of(std::uint64_t place);
   NameId symbol_name(const symbols::SymbolTable& table, NameCache& cache, std::uint64_t address);
 
   Source source_;
@@ -69,6 +72,7 @@ class Module {
   std::once_flag once_;
   std::atomic<bool> loaded_ = false;  // spares the hot path a call
   std::optional<symbols::Located> located_;
+  std::optional<types::DebugTypes> types_;
   NameCache function_names_;
   NameCache variable_names_;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "memprof/access/attribution.h"
+#include "memprof/access/field_resolver.h"
 #include "memprof/access/object_resolver.h"
 #include "memprof/access/page_index.h"
 #include "memprof/access/profile.h"
@@ -41,6 +42,7 @@ class Analysis {
   access::NamePool names_;
   std::optional<access::Attribution> attribution_;
   std::optional<access::ObjectCatalog> objects_;
+  std::optional<access::FieldCatalog> fields_;
   std::optional<access::PageIndex> pages_;
 };
 
@@ -59,6 +61,7 @@ struct SourceNames {
 class KeyReader {
  public:
   explicit KeyReader(Analysis& analysis);
+  KeyReader(const KeyReader&) = delete;
 
   const SourceNames& source(std::uint64_t data_src) {
     return sources_.get(data_src, [&] { return name_source(data_src); });
@@ -76,6 +79,7 @@ class KeyReader {
   // These are there under Needs::kHistory.
   access::Resolver& resolver() { return *resolver_; }
   access::ObjectResolver& objects() { return *objects_; }
+  access::FieldResolver& fields() { return *fields_; }
   const access::PageIndex& pages() const { return *analysis_.pages_; }
 
  private:
@@ -86,6 +90,7 @@ class KeyReader {
   Memo<access::NameId> names_just_before_;
   std::optional<access::Resolver> resolver_;
   std::optional<access::ObjectResolver> objects_;
+  std::optional<access::FieldResolver> fields_;  // refers to objects_
 };
 
 }  // namespace memprof::report

@@ -1,0 +1,100 @@
+#include "memprof/access/field_catalog.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "memprof/types/debug_types.h"
+#include "memprof/types/field_name.h"
+
+namespace memprof::access {
+namespace {
+
+constexpr unsigned kPrecisionWithoutSkid = 2;
+
+// IBS, SPE and Power tag an instruction and report that one, and a fault stops at its cause. Other
+// counters interrupt some instructions late, unless the processor is asked to note the place.
+bool reports_own_instruction(const EventKind& kind, const abi::EventAttr& attr) {
+  return (!kind.backend.empty() && kind.backend != "intel") ||
+         attr.precise_ip >= kPrecisionWithoutSkid ||
+         (attr.type == abi::kTypeSoftware && attr.samples(abi::kSampleAddr));
+}
+
+std::uint32_t width_within_element(const types::Path& path) {
+  std::uint64_t width = std::max(path.width(), 1U);
+  const auto steps = path.steps();
+  for (std::size_t index = 1; index < steps.size(); ++index) {
+    if (steps[index - 1].type->kind == types::TypeKind::kArray) {
+      width = std::min(width, steps[index].type->size - steps[index].offset);
+    }
+  }
+  return static_cast<std::uint32_t>(width);
+}
+
+}  // namespace
+
+types::SiteType site_type(const Site& site) {
+  std::vector<types::AllocatingCall> calls;
+  calls.reserve(site.calls.size());
+  for (const Call& call : site.calls) {
+    calls.push_back({call.module != nullptr ? call.module->types() : nullptr, call.return_address});
+  }
+  return types::site_type(calls);
+}
+
+FieldCatalog::FieldCatalog(Attribution& attribution, const Profile& profile)
+    : attribution_(attribution) {
+  for (std::size_t event = 0; event < profile.events().size(); ++event) {
+    const EventKind& kind = profile.events()[event];
+    const abi::EventAttr& attr = profile.recording().events()[event].attr;
+    is_exact_.push_back(reports_own_instruction(kind, attr));
+    is_timed_.push_back(attr.type == abi::kTypeSoftware && attr.config <= abi::kSoftwareTaskClock);
+  }
+}
+
+const Field& FieldCatalog::field(const types::Path& path) {
+  const std::scoped_lock lock(mutex_);
+  const auto [entry, is_new] = fields_.try_emplace(path.key());
+  if (is_new) {
+    entry->second = describe(path);
+  }
+  return entry->second;
+}
+
+Field FieldCatalog::describe(const types::Path& path) const {
+  const types::FieldName name = types::name_of(path);
+  const auto steps = path.steps();
+  const types::Type& type = *steps[name.type_step].type;
+  const std::uint64_t offset = path.folded_offset(name.type_step);
+  const std::string place = fmt::format("{}+{:#x}", type.name, offset);
+  NamePool& names = attribution_.names();
+  Field field{.type_name = names.name(type.name),
+              .is_member = !name.member.empty(),
+              .type = &type,
+              .offset = offset - path.folded_offset(name.field_step),
+              .size = steps[name.field_step].type->size,
+              .step = name.field_step,
+              .width = width_within_element(path)};
+  if (field.is_member) {
+    field.name = names.name(name.owner + "::" + name.member);
+    field.typeoff = names.name(fmt::format("{} ({})", place, name.member));
+  } else {
+    field.name = names.hint(type.is_record() ? place : "(" + type.name + ")");
+    field.typeoff = names.name(place);
+  }
+  if (field.is_member && path.end() == types::Path::End::kSeveral &&
+      path.last().type->kind == types::TypeKind::kStruct && field.step + 1 == steps.size()) {
+    // Bit-fields share the bytes that were accessed, and not the struct that they are in.
+    field.offset = offset;
+    field.size = field.width;
+    field.step = steps.size();
+  }
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    if (steps[step].type->is_record()) {
+      field.records.push_back({steps[step].type, path.folded_offset(step)});
+    }
+  }
+  return field;
+}
+
+}  // namespace memprof::access

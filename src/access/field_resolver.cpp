@@ -1,0 +1,140 @@
+#include "memprof/access/field_resolver.h"
+
+#include <bit>
+
+#include <fmt/core.h>
+
+#include "memprof/abi/data_source.h"
+
+namespace memprof::access {
+namespace {
+
+using types::Claim;
+using types::Evidence;
+using types::hash_with;
+
+// A larger object of no known type is an array or a pool, whose offsets would only scatter rows.
+constexpr std::uint64_t kLargestObjectWithOffsets = 1024;
+
+bool has_exact_extent(const DataObject& object) {
+  return object.size != 0 && (object.kind == ObjectKind::kHeap || object.module != nullptr);
+}
+
+// Whether the whole of the claimed type can lie inside the object.
+bool fits_in(const Claim& claim, const DataObject& object, std::uint64_t position) {
+  const types::Type& type = *claim.place.type;
+  if (claim.place.offset > position) {
+    return false;
+  }
+  const std::uint64_t latest_start = claim.is_indexed ? 0 : position - claim.place.offset;
+  return type.is_open_ended || type.size <= object.size - latest_start;
+}
+
+}  // namespace
+
+const FieldResolver::Code& FieldResolver::code_of(const Access& access) {
+  const std::uint64_t owner = Attribution::owner_of(access, access.ip);
+  const Region& region = regions_.get(owner, access.ip, access.clock, [&] {
+    return catalog_.attribution().code_region(owner, access.ip, access.clock);
+  });
+  if (region.module == nullptr) {
+    return no_code_;
+  }
+  const std::uint64_t place = access.ip - region.shift;
+  const std::uint64_t key = hash_with(hash_with(0, region.module->index()), place);
+  return codes_.get(key, [&] {
+    Code code{region.module, region.module->address_of(place), key};
+    if (types::DebugTypes* const types = region.module->types(); types != nullptr && code.address) {
+      code.type = types->instruction(*code.address);
+    }
+    return code;
+  });
+}
+
+bool FieldResolver::made_the_access(const Access& access,
+                                    const types::InstructionType& instruction) const {
+  const unsigned op = abi::DataSource::unpack(access.data_src).op & (abi::kOpLoad | abi::kOpStore);
+  if (!catalog_.is_exact(access.event)) {
+    return false;
+  }
+  return op != 0 ? (op & instruction.op) != 0
+                 : access.addr != 0 && !catalog_.is_timed(access.event);
+}
+
+std::optional<Claim> FieldResolver::claim_of(const DataObject& object, std::uint64_t position,
+                                             const Code& code) {
+  if (object.kind == ObjectKind::kHeap && object.site != nullptr) {
+    const auto place = sites_
+                           .get(std::bit_cast<std::uintptr_t>(object.site),
+                                [&] { return site_type(*object.site); })
+                           .place_at(position, object.size);
+    return place ? std::optional(Claim{*place, Evidence::kAllocation}) : std::nullopt;
+  }
+  if (object.module == nullptr || object.size == 0) {
+    return std::nullopt;
+  }
+  const std::uint64_t key = hash_with(hash_with(code.key, object.module->index()), object.place);
+  const types::Type* const type = variables_.get(key, [&]() -> const types::Type* {
+    types::DebugTypes* const types = object.module->types();
+    const auto user = code.module == object.module ? code.address : std::nullopt;
+    if (types == nullptr) {
+      return nullptr;
+    }
+    if (object.kind == ObjectKind::kThreadLocal) {
+      return types->thread_local_at(object.place, user);
+    }
+    const auto address =
+        object.kind == ObjectKind::kKernel ? object.module->address_of(object.place) : object.place;
+    return address ? types->global(*address, user) : nullptr;
+  });
+  return type != nullptr && (position < type->size || type->is_open_ended)
+             ? std::optional(Claim{{type, position}, Evidence::kGlobal})
+             : std::nullopt;
+}
+
+NameId FieldResolver::offset_alone(const Access& access, const DataObject& object) {
+  if (!has_exact_extent(object) || object.size > kLargestObjectWithOffsets) {
+    return kNoName;
+  }
+  const std::uint64_t offset = access.addr - object.start;
+  return offsets_.get(
+      offset, [&] { return catalog_.attribution().names().hint(fmt::format("+{:#x}", offset)); });
+}
+
+FoundField FieldResolver::find(const Access& access, const DataObject& object) {
+  const Code& code = code_of(access);
+  const bool trusts_code = made_the_access(access, code.type);
+  const std::uint64_t position = access.addr - object.start;
+  const std::optional<Claim> of_object = claim_of(object, position, code);
+  std::optional<Claim> claim = trusts_code ? code.type.claim : std::nullopt;
+  const bool has_source = claim || of_object;
+  if (claim && has_exact_extent(object) && !fits_in(*claim, object, position)) {
+    claim.reset();
+  }
+  if (of_object) {
+    claim = claim ? types::reconcile(*of_object, *claim) : of_object;
+  }
+  if (!claim) {
+    return {.name = offset_alone(access, object), .is_disputed = has_source};
+  }
+  const types::Path path(claim->place, trusts_code ? code.type.width : 0);
+  const Field* const field = fields_.get(path.key(), [&] { return &catalog_.field(path); });
+  const std::uint64_t within =
+      field->step < path.steps().size() ? path.steps()[field->step].offset : 0;
+  return {field, field->name, access.addr != 0 ? access.addr - within : 0, claim->evidence};
+}
+
+std::span<const FoundField> FieldResolver::find(Batch batch) {
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    const Access& access = batch[index];
+    const Question question{access.ip,  access.addr,  access.clock, access.data_src,
+                            access.pid, access.event, access.mode};
+    if (question != asked_[index]) {
+      asked_[index] = question;
+      answers_[index] = find(access, objects_.find(access));
+    }
+  }
+  return std::span(answers_).first(batch.size());
+}
+
+}  // namespace memprof::access
