@@ -26,6 +26,7 @@ add_library(memprof_agent MODULE
   next_definition.cpp
   system_call.cpp)
 target_link_libraries(memprof_agent PRIVATE memprof_agent_options)
+add_subdirectory(heap)
 # Linked as C, so that any use of the C++ runtime fails here. Bound at load, because the lazy
 # resolver needs more stack than a small thread has.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")

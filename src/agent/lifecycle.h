@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "memprof/channel/channel.h"
+
 // The agent's life in a process, as its heap tracking sees it.
 namespace memprof::agent {
 
@@ -25,6 +27,13 @@ void before_mapping(int flags);
 void after_mapping(void* address, std::size_t bytes, int protection, int flags);
 void before_remapping();
 void after_remapping(void* old_address, void* address, std::size_t bytes);
+void after_unmapping(void* address, std::size_t bytes);
+
+// Makes sure that the recorder has been told of the mapping that holds this code.
+void announce_code(std::uintptr_t address);
+const channel::Channel& recorder_channel();
+// CLOCK_MONOTONIC_RAW, in nanoseconds.
+std::uint64_t now();
 
 }  // namespace memprof::agent
 
@@ -40,9 +49,12 @@ void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high);
 void on_thread_exit();
 // Around fork, _Fork and a clone that copies memory. No lock may be taken: it may be in a handler.
 void before_fork();
+void after_fork_in_parent();
 void after_fork_in_child();
-// The process is about to exec (which may fail) or exit.
-void before_process_end();
+// Before memory is unmapped other than through munmap or mremap.
+void on_raw_unmap(void* address, std::size_t bytes);
+// Whether the calling thread was interrupted while it wrote to the heap log.
+bool is_logging();
 // A seccomp filter or prctl is about to make the clock unreadable. Nothing more may be logged.
 void stop_for_good();
 

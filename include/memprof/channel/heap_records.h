@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "memprof/abi/heap_call.h"
+
+// What agents write to the heap pools. A record is a HeapHead and then 64-bit words. It is stamped
+// while its ring is held, so the times in one ring never fall.
+//
+// An allocation is stamped after the allocator has returned, and a release is published before the
+// allocator is called. So whoever has seen a record has, by the next pass over the rings, seen all
+// that led to it.
+namespace memprof::channel {
+
+inline constexpr std::size_t kDeepestStack = 32;
+// Each ring has this many numbered stacks, which kStack overwrites.
+inline constexpr std::size_t kStackSlots = 1024;
+
+enum class HeapKind : std::uint8_t {
+  kAllocate = 1,   // address, size
+  kAllocateArray,  // address, size, element size
+  kRelease,        // address
+  // These two report what may fail, so they follow the call, and say when it `began`.
+  kReleased,   // address, began
+  kRemapped,   // old address, old size, new address, new size, began
+  kUnmap,      // address, size
+  kStack,      // `detail` return addresses, for `slot`
+  kStart,      // a new program. `detail` is 1 if it has its own allocator, and logs nothing more
+  kStop,       // the process logs nothing more
+  kForkBegin,  // a number for this fork
+  kForkEnd,    // the same, in the parent
+  kForked,     // the same, in the child, then the parent's pid
+  kCost,       // how many calls this one stands for, and when the agent's work on it began
+};
+
+struct HeapHead {
+  HeapKind kind{};
+  std::uint8_t detail = 0;  // an allocation's abi::HeapCall
+  std::uint16_t slot = 0;   // an allocation's stack
+  std::uint32_t pid = 0;
+  std::uint64_t time = 0;  // by Settings::heap_clock
+};
+
+inline constexpr std::size_t kHeapHeadWords = 2;
+
+// With the head. Zero if it is no record.
+constexpr std::size_t heap_record_words(const HeapHead& head) {
+  switch (head.kind) {
+    case HeapKind::kStart:
+    case HeapKind::kStop:
+      return kHeapHeadWords;
+    case HeapKind::kRelease:
+    case HeapKind::kForkBegin:
+    case HeapKind::kForkEnd:
+      return kHeapHeadWords + 1;
+    case HeapKind::kAllocate:
+    case HeapKind::kReleased:
+    case HeapKind::kUnmap:
+    case HeapKind::kForked:
+    case HeapKind::kCost:
+      return kHeapHeadWords + 2;
+    case HeapKind::kAllocateArray:
+      return kHeapHeadWords + 3;
+    case HeapKind::kRemapped:
+      return kHeapHeadWords + 5;
+    case HeapKind::kStack:
+      return head.detail <= kDeepestStack ? kHeapHeadWords + head.detail : 0;
+  }
+  return 0;
+}
+
+// Whether a record's last word is a second reading of the clock.
+constexpr bool ends_with_time(HeapKind kind) {
+  return kind == HeapKind::kReleased || kind == HeapKind::kRemapped || kind == HeapKind::kCost;
+}
+
+// HeapClock::kArchitectedCounter, read after every earlier instruction has run.
+inline std::uint64_t read_counter() {
+  std::uint64_t count = 0;
+#if defined(__x86_64__)
+  std::uint64_t high = 0;
+  asm volatile("lfence; rdtsc" : "=a"(count), "=d"(high) : : "memory");
+  count |= high << 32;
+#elif defined(__aarch64__)
+  asm volatile("isb; mrs %0, cntvct_el0" : "=r"(count) : : "memory");
+#endif
+  return count;
+}
+
+}  // namespace memprof::channel

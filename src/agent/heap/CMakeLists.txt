@@ -1,0 +1,12 @@
+target_sources(memprof_agent PRIVATE
+  eh_frame.cpp
+  frame_rule.cpp
+  heap_log.cpp
+  loaded_objects.cpp
+  log_rings.cpp
+  malloc_hooks.cpp
+  mmap_hooks.cpp
+  new_hooks.cpp
+  unwinder.cpp)
+# The agent edits its own symbol table, so that must share no page with code.
+target_link_options(memprof_agent PRIVATE LINKER:-z,separate-code)

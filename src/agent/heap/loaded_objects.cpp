@@ -1,0 +1,168 @@
+#include "heap/loaded_objects.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include <atomic>
+
+#include "system_call.h"
+
+// NOLINTBEGIN(performance-no-int-to-ptr)
+namespace memprof::agent::heap {
+namespace {
+
+constinit std::atomic<bool> may_take_loader_lock = true;
+
+// The loader relocates a dynamic section unless it is read-only, as the vDSO's is.
+template <typename T>
+T* dynamic_table(const link_map& object, Elf64_Sxword tag) {
+  for (const Elf64_Dyn* entry = object.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == tag) {
+      const Elf64_Addr address = entry->d_un.d_ptr;
+      return reinterpret_cast<T*>(address < object.l_addr ? address + object.l_addr : address);
+    }
+  }
+  return nullptr;
+}
+
+// The symbols that may have this name: a bucket of the GNU hash table, or else all.
+std::span<Elf64_Sym> candidate_symbols(const link_map& object, const char* name) {
+  auto* symbols = dynamic_table<Elf64_Sym>(object, DT_SYMTAB);
+  const auto* table = dynamic_table<const std::uint32_t>(object, DT_GNU_HASH);
+  if (table == nullptr || table[0] == 0) {
+    const auto* old_table = dynamic_table<const std::uint32_t>(object, DT_HASH);
+    return {symbols, old_table != nullptr ? old_table[1] : 0};
+  }
+  std::uint32_t hash = 5381;
+  for (const char* letter = name; *letter != '\0'; ++letter) {
+    hash = hash * 33 + static_cast<unsigned char>(*letter);
+  }
+  const std::uint32_t* buckets = table + 4 + 2 * table[2];
+  const std::uint32_t first = buckets[hash % table[0]];
+  if (first == 0) {
+    return {};
+  }
+  const std::uint32_t* chain = buckets + table[0] + (first - table[1]);
+  std::size_t count = 1;
+  while ((chain[count - 1] & 1) == 0) {
+    ++count;
+  }
+  return {symbols + first, count};
+}
+
+bool same_name(const char* left, const char* right) {
+  for (; *left != '\0' && *left == *right; ++left, ++right) {
+  }
+  return *left == *right;
+}
+
+Elf64_Sym* find_definition(const link_map& object, const char* name) {
+  const auto* names = dynamic_table<const char>(object, DT_STRTAB);
+  for (Elf64_Sym& symbol : candidate_symbols(object, name)) {
+    if (symbol.st_shndx != SHN_UNDEF && same_name(names + symbol.st_name, name)) {
+      return &symbol;
+    }
+  }
+  return nullptr;
+}
+
+const link_map* agent_object() {
+  const link_map* object = _r_debug.r_map;
+  while (object != nullptr && object->l_ld != _DYNAMIC) {
+    object = object->l_next;
+  }
+  return object;
+}
+
+}  // namespace
+
+#if defined(DLFO_EH_SEGMENT_TYPE)
+const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address) {
+  dl_find_object found;
+  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0
+             ? static_cast<const std::uint8_t*>(found.dlfo_eh_frame)
+             : nullptr;
+}
+#else
+const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address) {
+  struct Search {
+    std::uintptr_t address;
+    std::uintptr_t header;
+  } search{address, 0};
+  const auto holds_address = [](dl_phdr_info* object, std::size_t /*size*/, void* context) {
+    auto& [wanted, header] = *static_cast<Search*>(context);
+    bool holds = false;
+    header = 0;
+    for (const Elf64_Phdr& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      const std::uintptr_t start = object->dlpi_addr + segment.p_vaddr;
+      holds |= segment.p_type == PT_LOAD && wanted - start < segment.p_memsz;
+      header = segment.p_type == PT_GNU_EH_FRAME ? start : header;
+    }
+    return holds ? 1 : 0;
+  };
+  return may_take_loader_lock.load() && dl_iterate_phdr(holds_address, &search) != 0
+             ? reinterpret_cast<const std::uint8_t*>(search.header)
+             : nullptr;
+}
+#endif
+
+void avoid_loader_lock() { may_take_loader_lock.store(false); }
+
+bool is_unloading() { return _r_debug.r_state == r_debug::RT_DELETE; }
+
+bool is_defined_before_agent(const char* name) {
+  const link_map* object = agent_object();
+  while (object != nullptr && (object = object->l_prev) != nullptr) {
+    if (find_definition(*object, name) != nullptr) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void* definition_after_agent(const char* name) {
+  const link_map* object = agent_object();
+  while (object != nullptr && (object = object->l_next) != nullptr) {
+    if (const Elf64_Sym* symbol = find_definition(*object, name)) {
+      const std::uintptr_t address = object->l_addr + symbol->st_value;
+      return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC
+                 ? reinterpret_cast<void* (*)(unsigned long)>(address)(getauxval(AT_HWCAP))
+                 : reinterpret_cast<void*>(address);
+    }
+  }
+  return nullptr;
+}
+
+// The agent is linked with its symbols in a segment that holds no code, so it can run meanwhile.
+void hide_exports_without_successor(std::span<const char* const> names) {
+  const link_map* agent = agent_object();
+  if (agent == nullptr) {
+    return;
+  }
+  const std::uintptr_t page_bytes = getauxval(AT_PAGESZ);
+  std::uintptr_t writable_bytes = 0;
+  for (const char* name : names) {
+    Elf64_Sym* symbol = find_definition(*agent, name);
+    if (symbol == nullptr || definition_after_agent(name) != nullptr) {
+      continue;
+    }
+    const std::uintptr_t end = reinterpret_cast<std::uintptr_t>(symbol + 1) - agent->l_addr;
+    if (end > writable_bytes) {
+      const std::uintptr_t bytes = (end + page_bytes - 1) / page_bytes * page_bytes;
+      if (failed(system_call(SYS_mprotect, agent->l_addr, bytes, PROT_READ | PROT_WRITE))) {
+        break;
+      }
+      writable_bytes = bytes;
+    }
+    symbol->st_value = 0;
+    symbol->st_shndx = SHN_UNDEF;
+  }
+  if (writable_bytes != 0) {
+    system_call(SYS_mprotect, agent->l_addr, writable_bytes, PROT_READ);
+  }
+}
+
+}  // namespace memprof::agent::heap
+// NOLINTEND(performance-no-int-to-ptr)

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "heap/unwinder.h"
+#include "memprof/channel/heap_records.h"
+#include "memprof/channel/ring_writer.h"
+
+// Which ring a thread writes its heap records to. The first threads to ask keep one each. The rest
+// borrow one for each entry, as does a signal handler that interrupts an entry.
+namespace memprof::agent::heap {
+
+// A stack, an allocation or a remap, and a cost or two.
+inline constexpr std::size_t kLongestEntryBytes = (channel::kDeepestStack + 20) * 8;
+
+struct ThreadLog;
+
+// Lives in memory that a fork leaves zeroed in the child, so no two processes ever share a ring.
+struct alignas(64) OwnedRing {
+  std::atomic<const ThreadLog*> owner;
+  channel::RingWriter writer;
+  std::array<std::uint64_t, channel::kStackSlots> sent_stacks;  // their hashes
+};
+
+struct ThreadLog {
+  OwnedRing* ring = nullptr;
+  StackBounds stack;
+  channel::Owner ids;
+  std::uint32_t fork_number = 0;  // while this thread forks
+  std::uint16_t entries_until_claim = 0;
+  std::uint8_t calls_until_timed = 0;
+  bool writing = false;
+  bool ended = false;
+};
+
+extern constinit thread_local ThreadLog this_thread;
+
+// A ring with room for one entry: the records that one call makes.
+struct Entry {
+  channel::RingWriter* writer = nullptr;
+  OwnedRing* owned = nullptr;
+  std::uint32_t pid = 0;
+
+  template <typename... Words>
+  void put(channel::HeapKind kind, std::uint8_t detail, std::uint16_t slot, std::uint64_t time,
+           Words... words) const {
+    writer->put(channel::HeapHead{kind, detail, slot, pid, time});
+    (writer->put_word(words), ...);
+  }
+};
+
+// False if there is no memory for the rings' state.
+bool prepare_rings();
+// Starts afresh if this process is a fork's child that has not yet done so.
+void notice_fork();
+void give_up_ring();
+
+// Waits for room if it must. With no writer in the result, the loss has been counted.
+Entry open_entry_slowly(bool interrupts_entry, channel::RingWriter& borrowed);
+
+template <typename Write>
+[[gnu::always_inline]] inline void write_entry(Write write) {
+  ThreadLog& thread = this_thread;
+  const bool interrupts_entry = thread.writing;
+  thread.writing = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  OwnedRing* ring = thread.ring;
+  if (!interrupts_entry && ring != nullptr &&
+      ring->owner.load(std::memory_order_relaxed) == &thread &&
+      ring->writer.reserve(kLongestEntryBytes)) [[likely]] {
+    write(Entry{&ring->writer, ring, thread.ids.pid});
+    ring->writer.commit();
+  } else {
+    channel::RingWriter borrowed;
+    if (const Entry entry = open_entry_slowly(interrupts_entry, borrowed); entry.writer) {
+      write(entry);
+      entry.writer->commit();
+    }
+    if (borrowed) {
+      borrowed.release();
+    }
+  }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  thread.writing = interrupts_entry;
+}
+
+}  // namespace memprof::agent::heap

@@ -1,0 +1,112 @@
+#include <malloc.h>
+
+#include <cstdlib>
+
+#include "heap/hook.h"
+#include "lifecycle.h"
+#include "next_definition.h"
+
+namespace memprof::agent::heap {
+
+constinit thread_local Nesting nesting;
+
+bool meet_agent() {
+  hide_needless_operators();
+  const bool at_work = ensure_started();
+  nesting.has_met_agent = tracking.load() != Tracking::kUndecided;
+  if (at_work) {
+    adopt_thread();
+  }
+  return at_work && tracking.load() == Tracking::kOn;
+}
+
+namespace {
+
+using abi::HeapCall;
+using std::size_t;
+
+constinit Real<void*(size_t)> real_malloc{"malloc"};
+constinit Real<void*(size_t, size_t)> real_calloc{"calloc"};
+constinit Real<void*(void*, size_t)> real_realloc{"realloc"};
+constinit Real<void*(void*, size_t, size_t)> real_reallocarray{"reallocarray"};
+constinit Real<void*(size_t, size_t)> real_memalign{"memalign"};
+constinit Real<int(void**, size_t, size_t)> real_posix_memalign{"posix_memalign"};
+constinit Real<void*(size_t, size_t)> real_aligned_alloc{"aligned_alloc"};
+constinit Real<void*(size_t)> real_valloc{"valloc"};
+constinit Real<void*(size_t)> real_pvalloc{"pvalloc"};
+constinit Real<void(void*)> real_free{"free"};
+
+size_t array_bytes(size_t count, size_t element_size) {
+  size_t bytes = 0;
+  return __builtin_mul_overflow(count, element_size, &bytes) ? SIZE_MAX : bytes;
+}
+
+// A failure leaves the old object alive, so its end is logged afterwards. Even in place, the
+// result is a new object.
+template <typename Resize>
+[[gnu::always_inline]] inline void* hook_resize(void* old, size_t size, size_t element_size,
+                                                Resize resize) {
+  const std::uint64_t began = old != nullptr && is_tracking() ? log_time() : 0;
+  return hook_allocation(HeapCall::kRealloc, size, element_size, [&] {
+    void* const address = resize();
+    if (began != 0 && (address != nullptr || size == 0)) {
+      log_released(old, began);
+    }
+    return address;
+  });
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+MEMPROF_INTERPOSE void* malloc(size_t size) noexcept {
+  return hook_allocation(HeapCall::kMalloc, size, 0, [&] { return real_malloc.get()(size); });
+}
+
+MEMPROF_INTERPOSE void* calloc(size_t count, size_t element_size) noexcept {
+  return hook_allocation(HeapCall::kCalloc, count * element_size, element_size,
+                         [&] { return real_calloc.get()(count, element_size); });
+}
+
+MEMPROF_INTERPOSE void* realloc(void* old, size_t size) noexcept {
+  return hook_resize(old, size, 0, [&] { return real_realloc.get()(old, size); });
+}
+
+MEMPROF_INTERPOSE void* reallocarray(void* old, size_t count, size_t element_size) noexcept {
+  return hook_resize(old, array_bytes(count, element_size), element_size,
+                     [&] { return real_reallocarray.get()(old, count, element_size); });
+}
+
+MEMPROF_INTERPOSE void* memalign(size_t alignment, size_t size) noexcept {
+  return hook_allocation(HeapCall::kAligned, size, 0,
+                         [&] { return real_memalign.get()(alignment, size); });
+}
+
+MEMPROF_INTERPOSE int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
+  int error = 0;
+  hook_allocation(HeapCall::kAligned, size, 0, [&] {
+    error = real_posix_memalign.get()(result, alignment, size);
+    return error == 0 ? *result : nullptr;
+  });
+  return error;
+}
+
+MEMPROF_INTERPOSE void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return hook_allocation(HeapCall::kAligned, size, 0,
+                         [&] { return real_aligned_alloc.get()(alignment, size); });
+}
+
+MEMPROF_INTERPOSE void* valloc(size_t size) noexcept {
+  return hook_allocation(HeapCall::kAligned, size, 0, [&] { return real_valloc.get()(size); });
+}
+
+MEMPROF_INTERPOSE void* pvalloc(size_t size) noexcept {
+  return hook_allocation(HeapCall::kAligned, size, 0, [&] { return real_pvalloc.get()(size); });
+}
+
+MEMPROF_INTERPOSE void free(void* address) noexcept {
+  hook_release(address, [&] { real_free.get()(address); });
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace memprof::agent::heap

@@ -1,0 +1,105 @@
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include <cstdarg>
+
+#include "heap/hook.h"
+#include "lifecycle.h"
+#include "next_definition.h"
+
+namespace memprof::agent::heap {
+namespace {
+
+using std::size_t;
+using Mmap = void*(void*, size_t, int, int, int, off_t);
+
+constinit Real<Mmap> real_mmap{"mmap"};
+constinit Real<Mmap> real_mmap64{"mmap64"};
+constinit Real<int(void*, size_t)> real_munmap{"munmap"};
+constinit Real<void*(void*, size_t, size_t, int, ...)> real_mremap{"mremap"};
+constinit Real<void()> any_malloc{"malloc"};
+
+constexpr int kDontUnmap = 4;  // MREMAP_DONTUNMAP, which older headers lack
+
+size_t whole_pages(size_t bytes) {
+  const size_t page_bytes = getauxval(AT_PAGESZ);
+  return (bytes + page_bytes - 1) & ~(page_bytes - 1);
+}
+
+// An allocator also maps arenas outside any hook: from its constructor, its background threads and
+// its own interface.
+bool is_for_allocator(void* caller) {
+  const auto object_at = [](auto* code) {
+    return eh_frame_hdr_at(reinterpret_cast<std::uintptr_t>(code));
+  };
+  return nesting.covered || object_at(caller) == object_at(any_malloc.get());
+}
+
+[[gnu::always_inline]] inline void* hook_mmap(Real<Mmap>& real, void* hint, size_t size,
+                                              int protection, int flags, int fd, off_t offset) {
+  const bool tracked = is_tracking();
+  before_mapping(flags);
+  void* const address = real.get()(hint, size, protection, flags, fd, offset);
+  after_mapping(address, size, protection, flags);
+  if (!tracked || address == MAP_FAILED) {
+    return address;
+  }
+  if ((flags & MAP_ANONYMOUS) != 0 && !is_for_allocator(__builtin_return_address(0))) {
+    log_allocation(this_frame(), {abi::HeapCall::kMmap, address, size, 0});
+  } else {
+    log_unmap(address, whole_pages(size));
+  }
+  return address;
+}
+
+}  // namespace
+
+// Nothing else makes munmap fail, short of a sealed mapping or the limit on their number.
+void on_raw_unmap(void* address, size_t bytes) {
+  const auto start = reinterpret_cast<std::uintptr_t>(address);
+  if (is_tracking() && whole_pages(start) == start && start + whole_pages(bytes) > start) {
+    log_unmap(address, whole_pages(bytes));
+  }
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+MEMPROF_INTERPOSE void* mmap(void* hint, size_t size, int protection, int flags, int fd,
+                             off_t offset) noexcept {
+  return hook_mmap(real_mmap, hint, size, protection, flags, fd, offset);
+}
+
+MEMPROF_INTERPOSE void* mmap64(void* hint, size_t size, int protection, int flags, int fd,
+                               off64_t offset) noexcept {
+  return hook_mmap(real_mmap64, hint, size, protection, flags, fd, offset);
+}
+
+MEMPROF_INTERPOSE int munmap(void* address, size_t size) noexcept {
+  on_raw_unmap(address, size);
+  const int result = real_munmap.get()(address, size);
+  if (result == 0) {
+    after_unmapping(address, size);
+  }
+  return result;
+}
+
+MEMPROF_INTERPOSE void* mremap(void* old, size_t old_size, size_t size, int flags, ...) noexcept {
+  void* target = nullptr;
+  if ((flags & (MREMAP_FIXED | kDontUnmap)) != 0) {
+    std::va_list rest;
+    va_start(rest, flags);
+    target = va_arg(rest, void*);
+    va_end(rest);
+  }
+  const std::uint64_t began = is_tracking() ? log_time() : 0;
+  before_remapping();
+  void* const address = real_mremap.get()(old, old_size, size, flags, target);
+  after_remapping(old, address, size);
+  if (began != 0 && address != MAP_FAILED) {
+    const size_t unmapped = (flags & kDontUnmap) != 0 ? 0 : whole_pages(old_size);
+    log_remap(this_frame(), old, unmapped, address, size, began);
+  }
+  return address;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace memprof::agent::heap
