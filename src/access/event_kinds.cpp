@@ -69,9 +69,14 @@ EventKind kind_of(const perfdata::Recording& recording, std::size_t index) {
   }
   kind.backend = settings ? settings->backend : inferred_backend(event, recording.features());
   kind.samples_any_instruction = kind.backend == "amd-ibs" || kind.backend == "timer";
+  kind.in_bursts = kind.backend == "probe" && index == 0;
   kind.measures_cpu_time =
-      event.attr.type == abi::kTypeSoftware &&
+      !kind.in_bursts && event.attr.type == abi::kTypeSoftware &&
       (event.attr.config == abi::kSoftwareCpuClock || event.attr.config == abi::kSoftwareTaskClock);
+  kind.is_tick = kind.backend == "probe" && index != 0;
+  if (kind.is_tick) {
+    return kind;
+  }
   if (kind.backend == "intel") {
     add_intel_facts(event.attr, kind);
   }

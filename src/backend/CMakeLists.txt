@@ -7,12 +7,14 @@ memprof_module(backend
     choice.cpp
     documents.cpp
     hypervisor.cpp
+    injection.cpp
     intel.cpp
     machine.cpp
     named_events.cpp
     permissions.cpp
     plan_builder.cpp
     power.cpp
+    probe.cpp
     refusal.cpp
     selection.cpp
     timer.cpp

@@ -27,6 +27,11 @@ class Backend {
   // Why the machine cannot use this backend at all, whoever asks.
   virtual std::optional<Refusal> why_missing(const Machine& machine) const = 0;
 
+  // Why it cannot serve this user or this request. Those that open events all need the same.
+  virtual std::optional<Refusal> why_refused(const Machine& machine, const Request& request) const {
+    return missing_permission(machine, request);
+  }
+
   // The rest are called only if nothing is missing.
 
   // The events that it samples unless -e names others.
@@ -40,6 +45,7 @@ const Backend& intel_backend();
 const Backend& amd_ibs_backend();
 const Backend& arm_spe_backend();
 const Backend& power_backend();
+const Backend& probe_backend();
 const Backend& timer_backend();
 
 }  // namespace memprof::backend

@@ -36,11 +36,13 @@ const Backend& backend_for_event(const Machine& machine, const Selection& event)
 }  // namespace
 
 std::vector<const Backend*> all_backends() {
-  return {&intel_backend(), &amd_ibs_backend(), &arm_spe_backend(), &power_backend(),
-          &timer_backend()};
+  return {&intel_backend(), &amd_ibs_backend(), &arm_spe_backend(),
+          &power_backend(), &probe_backend(),   &timer_backend()};
 }
 
-bool is_hardware(const Backend& backend) { return &backend != &timer_backend(); }
+bool is_hardware(const Backend& backend) {
+  return &backend != &probe_backend() && &backend != &timer_backend();
+}
 
 const Backend* hardware_backend(const Machine& machine) {
   for (const Backend* backend : all_backends()) {
@@ -60,10 +62,6 @@ const Backend& backend_named(const Machine& machine, const std::string& name) {
   if (name == "hardware") {
     const Backend* backend = hardware_backend(machine);
     return backend != nullptr ? *backend : throw no_hardware_backend().error();
-  }
-  if (name == "probe") {
-    throw Error("this version of memprof has no probe backend",
-                "use --backend timer, which also needs no PMU");
   }
   std::vector<std::string> names{"auto", "hardware"};
   for (const Backend* backend : all_backends()) {

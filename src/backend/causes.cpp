@@ -153,4 +153,18 @@ std::optional<Refusal> no_core_pmu(const Machine& machine) {
               "hold the counters, or the kernel may be older than the processor"});
 }
 
+std::optional<Refusal> missing_permission(const Machine& machine, const Request& request) {
+  const Permissions& user = machine.permissions;
+  if (!user.user_code) {
+    return perf_events_closed(machine, user.refusal_errno);
+  }
+  if (request.target == Target::kCpuWide && !user.cpu_wide) {
+    return needs_privilege(machine, "sampling whole CPUs", kParanoidForCpuWide);
+  }
+  if (request.scope == Scope::kKernelOnly && !user.kernel_code) {
+    return needs_privilege(machine, "sampling kernel code", kParanoidForKernel);
+  }
+  return too_little_locked_memory(machine);
+}
+
 }  // namespace memprof::backend

@@ -6,6 +6,7 @@
 
 #include "memprof/backend/machine.h"
 #include "memprof/backend/refusal.h"
+#include "memprof/backend/request.h"
 #include "memprof/base/error.h"
 
 // The causes that more than one backend, or both a plan and a failed call, can run into.
@@ -43,6 +44,9 @@ inline constexpr std::uint64_t kSmallestRingBytes = 16 << 10;
 std::optional<Refusal> too_little_locked_memory(const Machine& machine);
 // `what` is the subject of "does not fit".
 Refusal over_locked_memory_limit(const Machine& machine, std::string_view what);
+
+// What keeps this user from opening any event for the request.
+std::optional<Refusal> missing_permission(const Machine& machine, const Request& request);
 
 // Why no core PMU is listed. Nothing if one is.
 std::optional<Refusal> no_core_pmu(const Machine& machine);

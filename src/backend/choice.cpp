@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <variant>
 
 #include <fmt/core.h>
 
@@ -27,21 +28,6 @@ void check_request(const Machine& machine, const Request& request) {
   }
 }
 
-// What no backend can get round.
-std::optional<Refusal> missing_permission(const Machine& machine, const Request& request) {
-  const Permissions& user = machine.permissions;
-  if (!user.user_code) {
-    return perf_events_closed(machine, user.refusal_errno);
-  }
-  if (request.target == Target::kCpuWide && !user.cpu_wide) {
-    return needs_privilege(machine, "sampling whole CPUs", kParanoidForCpuWide);
-  }
-  if (request.scope == Scope::kKernelOnly && !user.kernel_code) {
-    return needs_privilege(machine, "sampling kernel code", kParanoidForKernel);
-  }
-  return too_little_locked_memory(machine);
-}
-
 void drop_events_with_no_cpu(const Request& request, std::vector<Selection>& events) {
   const auto has_no_cpu = [&](const Selection& event) {
     return event.pmu != nullptr &&
@@ -65,7 +51,7 @@ void require_present(const Backend& backend, const Machine& machine) {
 EventPlan make_plan(const Backend& backend, const Machine& machine, const Request& request,
                     host::PerfSyscalls* kernel, std::vector<Selection> events = {}) {
   require_present(backend, machine);
-  if (const auto refusal = missing_permission(machine, request)) {
+  if (const auto refusal = backend.why_refused(machine, request)) {
     throw Refused(*refusal);
   }
   if (events.empty()) {
@@ -82,7 +68,7 @@ EventPlan make_plan(const Backend& backend, const Machine& machine, const Reques
         "kernel.perf_event_paranoid of 1 or less");
   }
   EventPlan plan = std::move(builder).finish();
-  if (kernel != nullptr) {
+  if (kernel != nullptr && !plan.agent.probe) {
     if (const auto refusal = try_plan(machine, plan, request.target, *kernel)) {
       throw Refused(*refusal);
     }
@@ -94,26 +80,50 @@ std::string using_line(const Backend& backend) {
   return fmt::format("using the {} backend: {}", backend.name(), backend.summary());
 }
 
+// The plan, or else why there is none.
+std::variant<EventPlan, Refusal> plan_or_refusal(const Backend& backend, const Machine& machine,
+                                                 const Request& request,
+                                                 host::PerfSyscalls* kernel) {
+  try {
+    return make_plan(backend, machine, request, kernel);
+  } catch (const Refused& refused) {
+    return refused.refusal();
+  }
+}
+
 Choice choose_automatically(const Machine& machine, const Request& request,
                             host::PerfSyscalls* kernel) {
-  if (const auto refusal = missing_permission(machine, request)) {
-    throw refusal->error();
-  }
-  Refusal passed_over = no_hardware_backend();
+  Refusal no_hardware = no_hardware_backend();
   if (const Backend* hardware = hardware_backend(machine)) {
-    try {
-      return {make_plan(*hardware, machine, request, kernel), {using_line(*hardware)}};
-    } catch (const Refused& refused) {
-      passed_over = refused.refusal();
+    auto plan = plan_or_refusal(*hardware, machine, request, kernel);
+    if (auto* made = std::get_if<EventPlan>(&plan)) {
+      return {std::move(*made), {using_line(*hardware)}};
     }
+    no_hardware = std::get<Refusal>(plan);
+  }
+  const std::string no_hardware_line = fmt::format(
+      "no hardware memory sampling: {} (to get it: {})", no_hardware.cause, no_hardware.remedy);
+
+  auto plan = plan_or_refusal(probe_backend(), machine, request, nullptr);
+  if (auto* made = std::get_if<EventPlan>(&plan)) {
+    return {std::move(*made), {no_hardware_line, using_line(probe_backend())}};
+  }
+  const std::string& no_probe = std::get<Refusal>(plan).cause;
+
+  if (const auto refusal = missing_permission(machine, request)) {
+    const bool probe_might_have = request.target == Target::kLaunched &&
+                                  request.scope != Scope::kKernelOnly &&
+                                  probe_backend().suits(machine);
+    throw probe_might_have ? Error(fmt::format("{}; the probe backend would not need that, but {}",
+                                               refusal->cause, no_probe),
+                                   refusal->remedy)
+                           : refusal->error();
   }
   if (timer_backend().why_missing(machine)) {
-    throw passed_over.error();
+    throw no_hardware.error();
   }
   return {make_plan(timer_backend(), machine, request, nullptr),
-          {fmt::format("no hardware memory sampling: {} (to get it: {})", passed_over.cause,
-                       passed_over.remedy),
-           using_line(timer_backend())}};
+          {no_hardware_line, "no probe backend: " + no_probe, using_line(timer_backend())}};
 }
 
 Verdict judge(const Backend& backend, const Machine& machine, host::PerfSyscalls* kernel) {
@@ -196,6 +206,9 @@ std::vector<SamplingEvent> sampling_events(const Machine& machine, host::PerfSys
   std::vector<SamplingEvent> listed;
   if (const Backend* hardware = hardware_backend(machine)) {
     list_sampling_events(*hardware, machine, kernel, listed);
+  }
+  if (probe_backend().suits(machine)) {
+    list_sampling_events(probe_backend(), machine, kernel, listed);
   }
   list_sampling_events(timer_backend(), machine, kernel, listed);
   return listed;

@@ -21,6 +21,8 @@ std::string role_text(Role role) {
   switch (role) {
     case Role::kSamples:
       return "samples";
+    case Role::kBursts:
+      return "bursts";
     case Role::kTimerTicks:
       return "ticks";
     case Role::kSpeTrace:
@@ -36,6 +38,9 @@ std::string role_text(Role role) {
 std::string rate_text(const PlannedEvent& event) {
   if (event.role == Role::kCounts || event.role == Role::kTracks) {
     return "-";
+  }
+  if (event.role == Role::kBursts) {
+    return "each tick";
   }
   const std::string number = with_commas(event.attr.sample_period);
   return event.attr.freq ? number + " Hz" : "every " + number;
@@ -79,6 +84,13 @@ std::vector<std::pair<table::Column, Cell>> event_fields(const PlannedEvent& eve
        event.leader ? Cell(std::uint64_t{*event.leader}) : Cell()},
       {{"cpus", "CPUs"}, event.cpus},
   };
+}
+
+std::string agent_line(const AgentPlan& agent) {
+  const std::string heap =
+      agent.heap ? "Allocations would be tracked."
+                 : fmt::format("Allocations would not be tracked: {}.", agent.why_no_heap);
+  return agent.path.empty() ? heap : fmt::format("The agent would be preloaded. {}", heap);
 }
 
 std::string machine_line(const Machine& machine) {
@@ -143,9 +155,17 @@ table::Document plan_document(const EventPlan& plan) {
   return {.fields = {{"schema", kSchema},
                      {"backend", plan.backend},
                      {"types", types},
-                     {"ldlat", plan.ldlat_cycles ? Cell(*plan.ldlat_cycles) : Cell()}},
-          .header = {fmt::format("The {} backend would open these events for -t {}, in this order.",
-                                 plan.backend, types)},
+                     {"ldlat", plan.ldlat_cycles ? Cell(*plan.ldlat_cycles) : Cell()},
+                     {"agent", plan.agent.path.empty() ? Cell() : Cell(plan.agent.path)},
+                     {"heap", plan.agent.heap}},
+          .header =
+              {fmt::format(
+                   fmt::runtime(
+                       plan.agent.probe
+                           ? "The {} backend would open nothing, and record these events for -t {}."
+                           : "The {} backend would open these events for -t {}, in this order."),
+                   plan.backend, types),
+               agent_line(plan.agent)},
           .tables = {std::move(events)}};
 }
 

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "causes.h"
+#include "injection.h"
 #include "memprof/base/text.h"
 
 namespace memprof::backend {
@@ -147,6 +148,10 @@ std::size_t PlanBuilder::add(PlannedEvent event, std::optional<abi::AccessTypes>
   return plan_.events.size() - 1;
 }
 
+void PlanBuilder::sample_with_agent(std::uint64_t tick_period_ns) {
+  plan_.agent = {.path = machine_.agent.path, .probe = true, .tick_period_ns = tick_period_ns};
+}
+
 void PlanBuilder::settle_types() {
   const auto wanted_ops = static_cast<std::uint8_t>(request_.types);
   if ((sampled_ops_ & wanted_ops) == 0 && !request_.events.empty()) {
@@ -179,7 +184,8 @@ void PlanBuilder::note_unsampled_cpus() {
 void PlanBuilder::add_tracking() {
   PlannedEvent& first = plan_.events.front();
   const bool writes_samples = first.role == Role::kSamples || first.role == Role::kTimerTicks;
-  if (writes_samples && first.cpus == machine_.pmus.online_cpus() && !request_.delayed) {
+  if (plan_.agent.probe ||
+      (writes_samples && first.cpus == machine_.pmus.online_cpus() && !request_.delayed)) {
     track_tasks_and_mappings(first.attr);
     return;
   }
@@ -219,6 +225,7 @@ EventPlan PlanBuilder::finish() && {
   note_unsampled_cpus();
   add_tracking();
   give_silent_events_the_same_fields();
+  plan_heap_tracking(machine_, request_, plan_.agent);
   return std::move(plan_);
 }
 

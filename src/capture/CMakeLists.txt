@@ -1,9 +1,13 @@
 memprof_module(capture
   SOURCES
+    agent_records.cpp
+    agent_source.cpp
     background_rounds.cpp
+    calibration.cpp
     code_files.cpp
     code_mappings.cpp
     cpu_ring.cpp
+    kernel_source.cpp
     machine_features.cpp
     mapped_build_ids.cpp
     mapped_code.cpp
@@ -21,5 +25,11 @@ memprof_module(capture
     running_tasks.cpp
     targets.cpp
     timer_resolver.cpp
-  USES backend perfdata symbols decode
+  USES channel backend perfdata symbols decode
   LIBRARIES Threads::Threads)
+
+if(TARGET memprof_runahead)
+  target_link_libraries(memprof_capture PRIVATE memprof_runahead)
+  set_source_files_properties(calibration.cpp PROPERTIES
+    COMPILE_DEFINITIONS MEMPROF_HAS_PROBE SKIP_UNITY_BUILD_INCLUSION ON)
+endif()

@@ -77,6 +77,10 @@ const RecordStream::Source& RecordStream::source_of(abi::RecordView record) cons
 }
 
 void RecordStream::add(abi::RecordView record) {
+  if (record.type() == RecordType::kMemprofNote) {
+    writer_.write_records(record.bytes());
+    return;
+  }
   const abi::SampleLayout& layout = source_of(record).in_ring;
   std::uint64_t time = 0;
   if (abi::Sample sample; record.type() == RecordType::kSample && layout.decode(record, sample)) {
@@ -149,7 +153,8 @@ void RecordStream::write_sample(abi::RecordView record) {
   const Source& source = source_of(record);
   const bool is_timer = source.role == backend::Role::kTimerTicks;
   abi::Sample sample;
-  if ((!is_timer && source.role != backend::Role::kSamples) ||
+  if ((!is_timer && source.role != backend::Role::kSamples &&
+       source.role != backend::Role::kBursts) ||
       !source.in_ring.decode(record, sample)) {
     return;
   }

@@ -28,6 +28,9 @@ RingBytes RingBytes::at(Bytes ring, std::uint64_t position, std::uint64_t size) 
 Bytes RingReader::record_at(std::uint64_t position, std::uint64_t unread) {
   // Records are multiples of 8 bytes long, so a header never wraps.
   constexpr std::size_t kHeaderSize = sizeof(abi::RecordHeader);
+  if (position % kHeaderSize != 0 || unread > ring_.size()) {
+    throw damaged_ring(position);
+  }
   const std::size_t size =
       load<abi::RecordHeader>(RingBytes::at(ring_, position, kHeaderSize).first.data()).size;
   if (size == 0 || size % kHeaderSize != 0 || size > unread) {

@@ -1,5 +1,6 @@
 memprof_module(cli
   SOURCES
+    agent_setup.cpp
     analysis_options.cpp
     arguments.cpp
     commands.cpp

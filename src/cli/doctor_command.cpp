@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "agent_setup.h"
 #include "commands.h"
 #include "memprof/backend/choice.h"
 #include "memprof/backend/documents.h"
@@ -23,9 +24,7 @@ class DoctorCommand final : public Command {
   int run(const std::vector<std::string>&, Context& context) override {
     // The running kernel can answer only for its own machine.
     host::PerfSyscalls* kernel = context.sysroot ? nullptr : &context.kernel;
-    const backend::Machine machine = kernel != nullptr
-                                         ? backend::examine_machine(context.machine, *kernel)
-                                         : backend::read_machine(*context.sysroot);
+    const backend::Machine machine = machine_to_describe(context);
     const std::vector<backend::Verdict> verdicts = backend::judge_backends(machine, kernel);
     output_.write(backend::diagnosis_document(machine, verdicts), context);
     return 0;

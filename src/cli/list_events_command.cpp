@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "agent_setup.h"
 #include "commands.h"
 #include "memprof/backend/machine.h"
 #include "memprof/base/error.h"
@@ -31,9 +32,7 @@ class ListEventsCommand final : public Command {
                        "put a pattern with spaces or wildcards in quotes");
     }
     request_.pattern = operands.empty() ? "" : operands[0];
-    backend::Machine machine = context.sysroot
-                                   ? backend::read_machine(*context.sysroot)
-                                   : backend::examine_machine(context.machine, context.kernel);
+    backend::Machine machine = machine_to_describe(context);
     table_folders_.add_to(machine.pmus, context);
 
     const auto events =

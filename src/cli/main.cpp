@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 
 #include "memprof/base/text.h"
@@ -31,6 +32,13 @@ std::optional<memprof::host::HostPaths> sysroot() {
   return memprof::host::HostPaths{root};
 }
 
+// The build tree is laid out like an installed one, which may have been moved.
+std::string agent_path() {
+  std::error_code unknown;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", unknown);
+  return unknown ? "" : program.parent_path().parent_path() / "lib/memprof/libmemprof-agent.so";
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -43,6 +51,7 @@ int main(int argc, char** argv) {
                                 .terminal_width = output_width(),
                                 .out_is_terminal = ::isatty(STDOUT_FILENO) != 0,
                                 .err_is_terminal = ::isatty(STDERR_FILENO) != 0,
-                                .command_line = {argv, argv + argc}};
+                                .command_line = {argv, argv + argc},
+                                .agent_path = agent_path()};
   return memprof::cli::run_memprof({argv + 1, argv + argc}, context);
 }

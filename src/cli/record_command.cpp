@@ -37,6 +37,7 @@ class RecordCommand final : public Command {
  private:
   void print_plan(const Context& context) const {
     backend::Machine machine = backend::read_machine(context.described_machine());
+    machine.agent = backend::find_agent(context.described_machine(), context.agent_path);
     options_.table_folders.add_to(machine.pmus, context);
     const backend::Choice choice = backend::choose_backend(machine, options_.request_for(machine));
     for (const auto* lines : {&choice.announcement, &choice.plan.notes}) {

@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include "agent_setup.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "option_values.h"
@@ -53,7 +54,7 @@ std::vector<Option> what_to_sample(RecordOptions& options) {
          request.frequency_hz =
              options.fastest ? kLargestRate : parse_number("-F", text, 1, kLargestRate);
        }},
-      {"-c,--count", "PERIOD", "Events between samples; nanoseconds for the timer",
+      {"-c,--count", "PERIOD", "Events between samples; nanoseconds for the timer and the probe",
        [&](Text text) { request.period = parse_number("-c", text, 1, kLargestRate); }},
       {"--ldlat", "CYCLES", "Sample only loads that take longer than this",
        [&](Text text) { request.ldlat_cycles = parse_number("--ldlat", text); }},
@@ -82,7 +83,6 @@ std::vector<Option> where_to_sample(RecordOptions& options) {
 
 std::vector<Option> how_to_record(RecordOptions& options) {
   using Text = const std::string&;
-  const auto already_so = [](Text /*text*/) {};
   return {
       text_option("-o,--output", "FILE",
                   "Write here, not to perf.data; - is standard output. An existing file becomes "
@@ -96,8 +96,9 @@ std::vector<Option> how_to_record(RecordOptions& options) {
              capture::parse_ring_request(text, static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE)));
        }},
       options.table_folders.option(),
-      {"--no-heap", "", "Track no allocations", already_so},
-      {"--no-inject", "", "Load nothing into the program", already_so},
+      {"--no-heap", "", "Track no allocations", [&](Text) { options.request.track_heap = false; }},
+      {"--no-inject", "", "Load nothing into the program: no probe backend, no heap names",
+       [&](Text) { options.request.inject = false; }},
       flag_option("--dry-run", "Print the events that would be opened, and run nothing",
                   options.dry_run),
       {"--format", "FORMAT", "Of --dry-run: text (the default), json or csv", [&](Text text) {
@@ -153,6 +154,9 @@ backend::Request RecordOptions::request_for(const backend::Machine& machine) con
   backend::Request fitted = request;
   if (fastest) {
     fitted.frequency_hz = machine.max_sample_rate_hz;
+  }
+  if (request.target == backend::Target::kLaunched && request.inject) {
+    fitted.command_obstacle = agent_obstacle(command);
   }
   return fitted;
 }

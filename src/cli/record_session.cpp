@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "agent_setup.h"
 #include "commands.h"
 #include "memprof/backend/choice.h"
 #include "memprof/base/error.h"
@@ -35,13 +36,14 @@ std::optional<capture::Targets> running_targets(const RecordOptions& options,
 // while Ctrl-C still ends memprof, and the command starts before the descriptor limit is raised.
 class RecordSession {
  public:
-  RecordSession(const RecordOptions& options, Context& context)
-      : options_(options), context_(context), output_(options.file) {
+  RecordSession(const RecordOptions& options, Context& context,
+                std::unique_ptr<capture::AgentSource> agents)
+      : options_(options), context_(context), agents_(std::move(agents)), output_(options.file) {
     if (!options.command.empty()) {
       using Streams = host::ChildProcess::Output;
-      child_.emplace(
-          options.command, signals_,
-          output_.is_standard_output() ? Streams::kToStandardError : Streams::kUnchanged);
+      child_.emplace(options.command, signals_,
+                     output_.is_standard_output() ? Streams::kToStandardError : Streams::kUnchanged,
+                     agents_ ? agents_->variables() : host::ChildProcess::Variables());
     }
   }
 
@@ -56,7 +58,7 @@ class RecordSession {
                                  .target = options_.target_text(),
                                  .version = "memprof " + memprof_version(),
                                  .command_line = context_.command_line},
-        output_);
+        output_, agents_.get());
     recorder_->start();
     if (const auto early = signals_.take()) {
       return host::kExitSignalBase + early->number;
@@ -73,11 +75,17 @@ class RecordSession {
       abandon(failure);
       throw;
     }
-    recorder_.reset();
+    stop_recording();
     return conclude(summary);
   }
 
  private:
+  // Agents that run on see the channel close, and stop.
+  void stop_recording() {
+    recorder_.reset();
+    agents_.reset();
+  }
+
   void say(const std::vector<std::string>& lines) const {
     for (const std::string& line : lines) {
       context_.note(line);
@@ -129,7 +137,7 @@ class RecordSession {
 
   // The recording has failed, which is no reason for the profiled program to.
   void abandon(const std::exception& failure) {
-    recorder_.reset();
+    stop_recording();
     if (const auto unfinished = output_.withdraw()) {
       context_.note("to read what was recorded: " + report_command_for(*unfinished));
     }
@@ -146,6 +154,7 @@ class RecordSession {
 
   const RecordOptions& options_;
   Context& context_;
+  std::unique_ptr<capture::AgentSource> agents_;
   capture::OutputFile output_;
   host::SignalWatch signals_;
   std::optional<host::ChildProcess> child_;
@@ -159,9 +168,11 @@ int run_recording(const RecordOptions& options, Context& context) {
   auto targets = running_targets(options, context.machine);
   backend::Machine machine = backend::examine_machine(context.machine, context.kernel);
   options.table_folders.add_to(machine.pmus, context);
-  backend::Choice choice =
-      backend::choose_backend(machine, options.request_for(machine), &context.kernel);
-  return RecordSession(options, context).run(machine, std::move(choice), std::move(targets));
+  machine.agent = backend::find_agent(context.machine, context.agent_path);
+  ReadyChoice ready =
+      choose_and_prepare(machine, options.request_for(machine), options.rings, context.kernel);
+  return RecordSession(options, context, std::move(ready.agents))
+      .run(machine, std::move(ready.choice), std::move(targets));
 }
 
 }  // namespace memprof::cli

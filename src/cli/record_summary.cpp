@@ -99,7 +99,7 @@ std::string more_room(std::string_view option, std::uint64_t bytes, bool shrunk)
 
 void add_losses(const capture::Recorder& recorder, SummaryLines& lines) {
   const capture::RecordingTotals& totals = recorder.totals();
-  const capture::MappedRings& rings = recorder.rings();
+  const capture::RingUse rings = recorder.rings();
   const std::string_view slower =
       first_sampler(recorder.plan()).attr.freq ? "a lower -F" : "a higher -c";
   if (recorder.was_cut_off()) {

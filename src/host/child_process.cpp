@@ -5,8 +5,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 #include <thread>
 
@@ -27,15 +29,15 @@ constexpr auto kChildCheckInterval = 50ms;
 constexpr auto kSharedSignalGrace = 200ms;
 
 // Runs in the child. The gate gives a byte to go ahead, or closes; it takes the errno of a failure.
-[[noreturn]] void exec_when_released(int gate, char* const* arguments, ChildProcess::Output output,
-                                     const SignalWatch& signals) {
+[[noreturn]] void exec_when_released(int gate, char* const* arguments, char* const* environment,
+                                     ChildProcess::Output output, const SignalWatch& signals) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(::read(gate, &go, 1)) == 1) {
     if (output == ChildProcess::Output::kToStandardError) {
       ::dup2(STDERR_FILENO, STDOUT_FILENO);
     }
     signals.restore();
-    ::execvp(arguments[0], arguments);
+    ::execvpe(arguments[0], arguments, environment);
     const int error_number = errno;
     ::send(gate, &error_number, sizeof error_number, MSG_NOSIGNAL);
   }
@@ -73,17 +75,61 @@ Error exec_error(const std::string& program, int error_number) {
                  kExitCannotRun);
 }
 
+std::vector<std::string> environment_with(const ChildProcess::Variables& variables) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    if (!variables.contains(text.substr(0, text.find('=')))) {
+      entries.push_back(text);
+    }
+  }
+  for (const auto& [name, value] : variables) {
+    entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) {
+    pointers.push_back(const_cast<char*>(word.c_str()));
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+bool is_executable_file(const std::string& path) {
+  std::error_code unknown;
+  return std::filesystem::is_regular_file(path, unknown) && ::access(path.c_str(), X_OK) == 0;
+}
+
 }  // namespace
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
-                           Output output)
-    : program_(command.at(0)), signals_(signals) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& argument : command) {
-    arguments.push_back(const_cast<char*>(argument.c_str()));
+std::optional<std::string> find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) {
+    return is_executable_file(name) ? std::optional(name) : std::nullopt;
   }
-  arguments.push_back(nullptr);
+  const char* const variable = std::getenv("PATH");
+  const std::string folders = variable != nullptr ? variable : "/bin:/usr/bin";
+  // An empty entry is the working directory.
+  for (std::size_t start = 0; start <= folders.size();) {
+    const std::size_t end = std::min(folders.find(':', start), folders.size());
+    const std::string path = std::filesystem::path(folders.substr(start, end - start)) / name;
+    if (is_executable_file(path)) {
+      return path;
+    }
+    start = end + 1;
+  }
+  return std::nullopt;
+}
+
+ChildProcess::ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
+                           Output output, const Variables& variables)
+    : program_(command.at(0)), signals_(signals) {
+  const std::vector<char*> arguments = pointers_to(command);
+  const std::vector<std::string> entries = environment_with(variables);
+  const std::vector<char*> environment = pointers_to(entries);
 
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -98,7 +144,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, SignalWatch&
   }
   if (pid_ == 0) {
     gate_.reset();
-    exec_when_released(child_end.get(), arguments.data(), output, signals);
+    exec_when_released(child_end.get(), arguments.data(), environment.data(), output, signals);
   }
 }
 

@@ -11,6 +11,7 @@ memprof_module(perfdata
     input_file.cpp
     note_codec.cpp
     parallel_scan.cpp
+    probe_note_codec.cpp
     prologue.cpp
     record_reader.cpp
     recording.cpp

@@ -8,6 +8,7 @@
 #include "memprof/abi/sample.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
+#include "probe_note_codec.h"
 
 namespace memprof::perfdata {
 namespace {
@@ -80,6 +81,9 @@ Pairs settings_pairs(const CaptureSettings& settings) {
   if (settings.ldlat_cycles) {
     pairs["ldlat"] = fmt::to_string(*settings.ldlat_cycles);
   }
+  if (settings.level_times) {
+    add_level_times(pairs, *settings.level_times);
+  }
   for (const auto& [event, direction] : settings.directions) {
     pairs[fmt::format("{}{}", kDirectionKey, event)] = abi::access_types_text(direction);
   }
@@ -87,7 +91,7 @@ Pairs settings_pairs(const CaptureSettings& settings) {
 }
 
 CaptureSettings settings_from(const Pairs& pairs) {
-  CaptureSettings settings;
+  CaptureSettings settings{.level_times = level_times_from(pairs)};
   for (const auto& [key, value] : pairs) {
     if (key == "version") {
       check_version(parse_unsigned(value).value_or(0));
@@ -185,6 +189,7 @@ bool read_note(abi::RecordView record, Notes& notes) {
       notes.pages.push_back({entry.pid, node, entry.time, entry.address, entry.page_size});
     });
   }
+  read_probe_note(header.kind, cursor, notes.probe);
   return read_heap_note(header.kind, cursor, notes.heap) && cursor.ok();
 }
 

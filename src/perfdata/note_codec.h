@@ -19,6 +19,8 @@ enum class NoteKind : std::uint32_t {
   kPages = 3,
   kFeature = 4,
   kEnd = 5,
+  kBursts = 6,
+  kUnsampled = 7,
   kHeapSummary = 16,
   kHeapStacks = 17,
   kHeapObjects = 18,

@@ -22,6 +22,12 @@ struct EventKind {
   bool measures_cpu_time = false;
   std::optional<abi::AccessTypes> direction;  // overrides what its data_src words say
   std::optional<std::uint64_t> ldlat_cycles;
+  // The probe backend's accesses. Those with the same tid and time are one burst, and are not
+  // independent of each other. Their weights are clock ticks; zero means that there is none.
+  bool in_bursts = false;
+  // The probe backend's other event: a timer sample for each burst, with its tid and time. Its
+  // period is CPU time in nanoseconds, and its address, if it has one, is inferred.
+  bool is_tick = false;
 };
 
 std::vector<EventKind> event_kinds(const perfdata::Recording& recording);

@@ -44,7 +44,7 @@ struct SamplingEvent {
   std::optional<Refusal> refusal;
 };
 
-// Those of this processor's hardware backend, then the timer's.
+// Those of this processor's hardware backend, then the probe's and the timer's.
 std::vector<SamplingEvent> sampling_events(const Machine& machine,
                                            host::PerfSyscalls* kernel = nullptr);
 

@@ -14,6 +14,7 @@ namespace memprof::backend {
 
 enum class Role : std::uint8_t {
   kSamples,     // writes memory samples, which go to the file as they are
+  kBursts,      // is not opened: the agent writes its memory samples, a burst for each tick
   kTimerTicks,  // writes samples with registers, from which the recorder rebuilds addresses
   kSpeTrace,    // writes packets to an AUX buffer, and no samples
   kCounts,      // is there for its group's sake, and writes nothing
@@ -34,6 +35,15 @@ struct PlannedEvent {
   std::optional<abi::AccessTypes> direction;
 };
 
+// What the library that is preloaded into the command does.
+struct AgentPlan {
+  std::string path;         // empty if nothing is preloaded
+  bool probe = false;       // it takes all the samples, and no event is opened
+  bool heap = false;        // it logs allocations
+  std::string why_no_heap;  // a clause for people: "--no-heap was given"
+  std::uint64_t tick_period_ns = 0;
+};
+
 // Everything that `record` opens. Plain data: making one touches no kernel.
 // Exactly one event has attr.mmap set. It reports tasks and mappings, on every online CPU, and has
 // the role kTracks unless a sampling event can do that job too. Leaders are opened disabled, and
@@ -48,6 +58,7 @@ struct EventPlan {
   // The events cannot choose a privilege level, so the recorder keeps only samples of this mode.
   std::optional<abi::CpuMode> only_mode;
   std::optional<std::uint64_t> ldlat_cycles;  // loads faster than this are not sampled
+  AgentPlan agent;
   std::vector<std::string> notes;  // each request that was changed or cannot be met, and why
 };
 

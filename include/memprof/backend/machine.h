@@ -43,6 +43,15 @@ struct SpeClues {
   std::optional<bool> kpti;  // absent if not known: address randomization turns it on silently
 };
 
+// The library that `record` preloads, and what it can do here.
+struct AgentSupport {
+  std::string path;  // where it should be; empty if it was not looked for
+  bool installed = false;
+  std::optional<std::string> unreachable;  // why it could not reach the recorder, if that was tried
+  bool can_time_loads = true;              // false once calibration has failed
+  std::uint64_t kernel_hz = 250;           // a CPU timer fires no more often
+};
+
 // All that the backends may know. For one thread, like its catalog.
 struct Machine {
   pmu::Catalog pmus;
@@ -56,6 +65,7 @@ struct Machine {
   std::optional<std::string> hypervisor;
   bool cpu_has_ibs = false;
   SpeClues spe;
+  AgentSupport agent;
 
   // False for a release that cannot be read.
   bool kernel_is_older_than(std::uint32_t major, std::uint32_t minor) const;
@@ -67,8 +77,12 @@ struct Machine {
 // is described for the user who runs memprof.
 Machine read_machine(const host::HostPaths& paths);
 
-// The same, but permissions and features are what `kernel` answers to a few software events:
-// capability bits mislead in containers, and so do the release numbers of vendors' kernels.
+// A copy of a machine is taken to have the agent installed.
+AgentSupport find_agent(const host::HostPaths& paths, const std::filesystem::path& path);
+
+// The same as read_machine, but permissions and features are what `kernel` answers to a few
+// software events: capability bits mislead in containers, and so do the release numbers of vendors'
+// kernels.
 Machine examine_machine(const host::HostPaths& paths, host::PerfSyscalls& kernel);
 
 }  // namespace memprof::backend

@@ -35,6 +35,10 @@ struct Request {
   bool physical_addresses = false;
   bool data_page_size = false;
   bool delayed = false;  // -D: the recorder enables sampling itself, some time after the exec
+  bool inject = true;    // the agent may be preloaded
+  bool track_heap = true;
+  // Why the command cannot take the agent, as a clause: "./server is statically linked".
+  std::optional<std::string> command_obstacle;
 };
 
 }  // namespace memprof::backend

@@ -5,12 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "memprof/capture/agent_source.h"
 #include "memprof/capture/background_rounds.h"
-#include "memprof/capture/cpu_ring.h"
-#include "memprof/capture/open_events.h"
+#include "memprof/capture/kernel_source.h"
 #include "memprof/capture/output_file.h"
 #include "memprof/capture/record_stream.h"
-#include "memprof/capture/running_tasks.h"
 #include "memprof/capture/targets.h"
 
 namespace memprof::capture {
@@ -25,7 +24,13 @@ struct RecorderOptions {
   std::vector<std::string> command_line;
 };
 
-// One recording, from open events to a complete file. Any call may throw Error.
+struct RingUse {
+  RingSizes sizes;
+  bool shrunk = false;  // the kernel would lock no more
+};
+
+// One recording, from its sources to a complete file. The kernel is a source unless the backend is
+// the probe, and the agents are one whenever they are preloaded. Any call may throw Error.
 //
 //   Recorder recorder(...);
 //   recorder.start();
@@ -34,9 +39,11 @@ struct RecorderOptions {
 //   recorder.finish();
 class Recorder {
  public:
-  // Opens the events and writes the head of the file. The references must outlive this object.
+  // Opens the events and writes the head of the file. `agents` is null unless the plan has an
+  // agent. It and the references must outlive this object.
   Recorder(host::PerfSyscalls& kernel, const backend::Machine& machine, backend::EventPlan plan,
-           Targets targets, const RecorderOptions& options, const OutputFile& output);
+           Targets targets, const RecorderOptions& options, const OutputFile& output,
+           AgentSource* agents = nullptr);
 
   void start();
   // Waits until a ring is half full, `interrupt_fd` is readable or a moment has passed. Then moves
@@ -44,10 +51,11 @@ class Recorder {
   bool record_round(int interrupt_fd);
   void finish();
 
-  const backend::EventPlan& plan() const { return events_.plan(); }
+  const backend::EventPlan& plan() const { return plan_; }
   // What could not be done as it was asked for, the plan's notes included. Whole after start().
   const std::vector<std::string>& notes() const { return notes_; }
-  const MappedRings& rings() const { return mapped_; }
+  RingUse rings() const;
+  const AgentSource* agents() const { return agents_; }
   // The kernel closed the events of a target that ran on, as it does at the exec of a setuid file.
   bool was_cut_off() const { return cut_off_; }
   // The recording ended before its delay had passed.
@@ -62,23 +70,20 @@ class Recorder {
 
   void begin_file(const backend::Machine& machine, const RecorderOptions& options,
                   const OutputFile& output);
-  void describe_trace();
+  void describe_trace_and_kernel();
   void describe_what_is_running();
   void enable_sampling_if_due();
   void wait(int interrupt_fd);
-  bool all_hung_up() const;
-  void drain_rings();
-  void add_final_losses();
+  void drain_sources();
   void add_records(Bytes records);
 
-  host::PerfSyscalls& kernel_;
+  host::PerfSyscalls& system_;
   host::HostPaths paths_;
   Targets targets_;
   std::chrono::milliseconds delay_;
-  OpenEvents events_;
-  MappedRings mapped_;
-  RecordOrigin origin_;
-  std::uint32_t traced_tid_ = abi::kAbsent;
+  backend::EventPlan plan_;
+  std::optional<KernelSource> kernel_;
+  AgentSource* agents_;
   std::vector<std::string> notes_;
   std::optional<perfdata::Writer> writer_;
   std::optional<RecordStream> stream_;

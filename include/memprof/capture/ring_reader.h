@@ -27,7 +27,7 @@ class RingReader {
   RingReader(abi::ControlPage& control, Bytes ring) : control_(&control), ring_(ring) {}
 
   // Visits each record that has been written, then gives their room back. A record is a view into
-  // the ring, valid during its visit; only one that wraps is copied.
+  // the ring, valid during its visit; only one that wraps is copied. Throws Error if it is damaged.
   template <typename Visit>
   void drain(Visit visit) {
     const std::uint64_t head = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
@@ -42,6 +42,11 @@ class RingReader {
     // The kernel wrote on meanwhile, without the room that has only now been given back.
     const std::uint64_t used = std::atomic_ref(control_->data_head).load() - start;
     has_filled_ = has_filled_ || used + kLongestKernelRecord > ring_.size();
+  }
+
+  // Gives up on whatever has been written, after a drain has found it damaged.
+  void skip_unread() {
+    std::atomic_ref(control_->data_tail).store(std::atomic_ref(control_->data_head).load());
   }
 
   // Whether a record may ever have found no room.

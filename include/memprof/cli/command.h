@@ -26,6 +26,7 @@ struct Context {
   bool out_is_terminal = false;
   bool err_is_terminal = false;
   std::vector<std::string> command_line;
+  std::string agent_path;  // where the library to preload should be; empty to preload none
 
   const host::HostPaths& described_machine() const { return sysroot ? *sysroot : machine; }
 

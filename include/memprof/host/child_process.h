@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,9 @@ namespace memprof::host {
 inline constexpr int kExitCannotRun = 126;
 inline constexpr int kExitNotFound = 127;
 inline constexpr int kExitSignalBase = 128;
+
+// The file that running `name` would execute, if there is one.
+std::optional<std::string> find_program(const std::string& name);
 
 // A command that has its pid but waits before its exec, so that events can be opened on it first:
 //
@@ -32,9 +36,12 @@ class ChildProcess {
  public:
   enum class Output : std::uint8_t { kUnchanged, kToStandardError };
 
+  using Variables = std::map<std::string, std::string>;
+
   // `command` is not empty, and is looked up on PATH. `signals` must outlive this object.
+  // `variables` are set in its environment.
   ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
-               Output output = Output::kUnchanged);
+               Output output = Output::kUnchanged, const Variables& variables = {});
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();

@@ -9,6 +9,7 @@
 #include "memprof/abi/data_source.h"
 #include "memprof/abi/record.h"
 #include "memprof/perfdata/heap_notes.h"
+#include "memprof/perfdata/probe_notes.h"
 
 // What memprof adds to perf.data. docs/file-format.md has the encoding.
 namespace memprof::perfdata {
@@ -25,6 +26,7 @@ struct CaptureSettings {
   std::map<std::size_t, abi::AccessTypes> directions;
   // The kernel's boot id. Its symbols are valid for this recording while the id is the same.
   std::string boot_id;
+  std::optional<LevelTimes> level_times;  // of the probe backend
 };
 
 // What the samples themselves cannot say. Running totals: the last in a file are the final ones.
@@ -48,6 +50,7 @@ struct Notes {
   CaptureCounts counts;
   std::vector<PageFacts> pages;
   HeapNotes heap;
+  ProbeNotes probe;
 };
 
 // Adds what a record of type kMemprofNote says. False if it is ours and malformed. Throws Error

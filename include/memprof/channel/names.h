@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "memprof/channel/records.h"
+
+// What recordings and people call the channel's enumerations. A key is stored in files, so it
+// never changes.
+namespace memprof::channel {
+
+template <typename Value>
+struct Name {
+  Value value;
+  std::string_view key;
+  std::string_view phrase;
+};
+
+inline constexpr std::string_view kCompleteBurstKey = "complete";
+
+// A phrase follows "cut short".
+inline constexpr auto kBurstEndingNames = std::to_array<Name<BurstEnding>>({
+    {BurstEnding::kComplete, kCompleteBurstKey, ""},
+    {BurstEnding::kSystemCall, "system_call", "at a system call"},
+    {BurstEnding::kUnknownValue, "unknown_value", "at a value that was not known"},
+    {BurstEnding::kUnsupported, "unsupported", "at an unsupported instruction"},
+    {BurstEnding::kUnreadable, "unreadable", "at memory that could not be read"},
+    {BurstEnding::kOutOfBudget, "out_of_budget", "at the limit of time or stores"},
+    {BurstEnding::kNotRun, "not_run", "before they began"},
+});
+
+// A phrase follows the program's name.
+inline constexpr auto kUnsampledReasonNames = std::to_array<Name<UnsampledReason>>({
+    {UnsampledReason::kStatic, "static", "is statically linked"},
+    {UnsampledReason::kSetuid, "setuid", "is setuid, setgid or has capabilities"},
+    {UnsampledReason::k32Bit, "32_bit", "is a 32-bit program"},
+    {UnsampledReason::kOtherArchitecture, "other_architecture", "is for another architecture"},
+    {UnsampledReason::kSanitizer, "sanitizer", "is built with a sanitizer"},
+    {UnsampledReason::kOtherLibc, "other_libc", "uses another C library"},
+    {UnsampledReason::kAgentUnreadable, "agent_unreadable", "may not read the agent's file"},
+    {UnsampledReason::kUnreadable, "unreadable", "cannot be read"},
+    {UnsampledReason::kSeccomp, "seccomp", "has a seccomp filter of its own"},
+    {UnsampledReason::kPidNamespace, "pid_namespace", "runs in another pid namespace"},
+    {UnsampledReason::kNoTimer, "no_timer", "was refused a CPU timer"},
+    {UnsampledReason::kMemoryLimit, "memory_limit",
+     "has a limit on its memory (ulimit -v or -d) that the agent would eat into"},
+    {UnsampledReason::kOther, "other", "cannot take the agent"},
+});
+
+static_assert(kUnsampledReasonNames.size() ==
+              static_cast<std::size_t>(UnsampledReason::kOther) + 1);
+
+// Null for a value or a key that this version does not know.
+template <typename Value, std::size_t Count>
+constexpr const Name<Value>* find_name(const std::array<Name<Value>, Count>& names, Value value) {
+  for (const Name<Value>& name : names) {
+    if (name.value == value) {
+      return &name;
+    }
+  }
+  return nullptr;
+}
+
+template <typename Value, std::size_t Count>
+constexpr const Name<Value>* find_name(const std::array<Name<Value>, Count>& names,
+                                       std::string_view key) {
+  for (const Name<Value>& name : names) {
+    if (name.key == key) {
+      return &name;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace memprof::channel

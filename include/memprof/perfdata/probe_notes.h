@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "memprof/base/bytes.h"
+
+// What the probe backend adds to a recording. docs/file-format.md has the encoding.
+namespace memprof::perfdata {
+
+// What loads took on the recording's machine, in clock ticks.
+struct LevelTimes {
+  // The longest latency that is given each label. One that equals the one before is never given.
+  std::uint64_t l2_limit = 0;
+  std::uint64_t l2_or_l3_limit = 0;
+  std::uint64_t l3_limit = 0;
+  std::uint64_t l3_or_ram_limit = 0;
+  std::uint64_t ram_limit = 0;
+  std::uint64_t l2_median = 0;
+  std::uint64_t l3_median = 0;
+  std::uint64_t ram_median = 0;
+  std::uint64_t ticks_per_microsecond = 0;
+
+  friend bool operator==(const LevelTimes&, const LevelTimes&) = default;
+};
+
+// Running totals: the last in a file are the final ones.
+struct BurstCounts {
+  std::map<std::string, std::uint64_t> by_ending;  // by the keys of channel/names.h
+  std::uint64_t untimed = 0;                       // ended before any load could be timed
+
+  std::uint64_t total() const;
+  friend bool operator==(const BurstCounts&, const BurstCounts&) = default;
+};
+
+// A process that ran without the agent.
+struct UnsampledProcess {
+  std::uint32_t pid = 0;
+  std::uint64_t time = 0;
+  std::string reason;   // a key of channel/names.h
+  std::string program;  // empty to take back the entry before it for this pid: the exec failed
+
+  friend bool operator==(const UnsampledProcess&, const UnsampledProcess&) = default;
+};
+
+struct ProbeNotes {
+  BurstCounts bursts;
+  std::vector<UnsampledProcess> unsampled;  // as written; read it through standing_entries()
+};
+
+// In time order, without those that were taken back and those that took them back.
+std::vector<UnsampledProcess> standing_entries(std::vector<UnsampledProcess> entries);
+
+// Each appends one whole record.
+void encode_burst_counts(ByteBuffer& out, const BurstCounts& counts);
+void encode_unsampled_process(ByteBuffer& out, const UnsampledProcess& process);
+
+}  // namespace memprof::perfdata

@@ -1,0 +1,150 @@
+#include "memprof/capture/agent_source.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <ctime>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "memprof/base/error.h"
+#include "memprof/base/text.h"
+#include "memprof/host/system_files.h"
+
+namespace memprof::capture {
+namespace {
+
+using channel::Pool;
+
+// A ring is held only while a burst is copied in, so two for each CPU are seldom all taken. One
+// holds half a second of a CPU's bursts, and a full one overflows into the next.
+constexpr std::uint64_t kRecordRingsPerCpu = 2;
+constexpr std::uint64_t kFewestRecordRings = 8;
+constexpr std::uint64_t kMostRecordRings = 128;
+constexpr std::uint64_t kRecordRingBytes = 256 << 10;
+// Room for one burst with the longest call chains.
+constexpr std::uint64_t kSmallestRecordRingBytes = 32 << 10;
+// All of it is address space in each recorded process.
+constexpr std::uint64_t kMostRecordBytes = 512 << 20;
+
+constexpr channel::PoolSize kSharedHeapRings{.rings = 16, .ring_bytes = 256 << 10};
+
+channel::PoolSize owned_heap_pool_size(const backend::Machine& machine) {
+  return {.rings = std::clamp<std::uint64_t>(8 * machine.pmus.online_cpus().size(), 64, 512),
+          .ring_bytes = 512 << 10};
+}
+
+std::uint64_t agent_clock_now() {
+  timespec now{};
+  ::clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+  return static_cast<std::uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
+}
+
+channel::PoolSize record_pool_size(const backend::Machine& machine, const backend::EventPlan& plan,
+                                   const RingRequest& request) {
+  if (!plan.agent.probe) {
+    return {.rings = kFewestRecordRings, .ring_bytes = kSmallestRecordRingBytes};
+  }
+  const std::uint64_t rings = std::clamp<std::uint64_t>(
+      kRecordRingsPerCpu * machine.pmus.online_cpus().size(), kFewestRecordRings, kMostRecordRings);
+  const bool chains = plan.events.front().attr.samples(abi::kSampleCallchain);
+  const std::uint64_t wanted = request.data.value_or(kRecordRingBytes * (chains ? 4 : 1));
+  return {.rings = rings,
+          .ring_bytes = std::clamp(std::bit_ceil(wanted), kSmallestRecordRingBytes,
+                                   std::bit_floor(kMostRecordBytes / rings))};
+}
+
+channel::HubOptions hub_options(const backend::Machine& machine, const backend::EventPlan& plan,
+                                const std::optional<Calibration>& calibration,
+                                const RingRequest& request) {
+  constexpr std::uint64_t kStrictOvercommit = 2;
+  const backend::AgentPlan& agent = plan.agent;
+  channel::HubOptions options{
+      .settings = {.probe = agent.probe,
+                   .heap = agent.heap,
+                   .call_chains = plan.events.front().attr.samples(abi::kSampleCallchain),
+                   .types = plan.types,
+                   .tick_period_ns = agent.tick_period_ns},
+      .pools = {record_pool_size(machine, plan, request),
+                agent.heap ? owned_heap_pool_size(machine) : channel::PoolSize{},
+                agent.heap ? kSharedHeapRings : channel::PoolSize{}},
+      .allocate_now = host::read_unsigned(machine.pmus.paths().proc() /
+                                          "sys/vm/overcommit_memory") == kStrictOvercommit};
+  agent.path.copy(options.settings.agent_path.data(), options.settings.agent_path.size() - 1);
+  if (calibration) {
+    options.settings.calibration = calibration->for_agents;
+  }
+  return options;
+}
+
+}  // namespace
+
+AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPlan& plan,
+                         const std::optional<Calibration>& calibration, const RingRequest& rings)
+    : agent_path_(plan.agent.path),
+      probe_(plan.agent.probe),
+      calibration_(calibration),
+      started_at_(agent_clock_now()),
+      hub_(hub_options(machine, plan, calibration, rings)),
+      records_(plan) {
+  if (probe_ && rings.data && *rings.data != ring_bytes()) {
+    notes_.push_back(fmt::format(
+        "each buffer is {}, not {}: the probe backend takes a power of two from {} to {} in all",
+        size_text(ring_bytes()), size_text(*rings.data), size_text(kSmallestRecordRingBytes),
+        size_text(kMostRecordBytes)));
+  }
+  if (probe_ && rings.aux) {
+    notes_.emplace_back("the second size of -m has no effect: only Arm SPE has a trace buffer");
+  }
+}
+
+host::ChildProcess::Variables AgentSource::variables() const {
+  const char* const own = std::getenv("LD_PRELOAD");
+  return {{"LD_PRELOAD", own != nullptr ? fmt::format("{}:{}", agent_path_, own) : agent_path_},
+          {channel::kAddressVariable, hub_.address()}};
+}
+
+void AgentSource::drain(const std::function<void(abi::RecordView)>& visit) {
+  const auto pass_on = [&] {
+    abi::for_each_record(translated_.bytes(), visit);
+    translated_.clear();
+  };
+  for (const channel::HubRing& ring : hub_.rings(Pool::kRecords)) {
+    drain_ring(ring);
+    pass_on();
+  }
+  records_.end_round(translated_);
+  report_losses();
+  pass_on();
+  hub_.free_abandoned_rings();
+}
+
+void AgentSource::drain_ring(const channel::HubRing& ring) {
+  RingReader reader(ring.control->page, ring.data);
+  bool clock_read = false;
+  try {
+    reader.drain([&](abi::RecordView record) {
+      // By now the head has been read, so every record to come was stamped earlier.
+      if (!std::exchange(clock_read, true)) {
+        records_.expect_times(started_at_, agent_clock_now());
+      }
+      records_.translate(record.bytes(), translated_);
+    });
+  } catch (const Error&) {
+    // A program has overwritten the ring. That is no reason to give up on the others.
+    records_.count_malformed();
+    reader.skip_unread();
+  }
+}
+
+void AgentSource::report_losses() {
+  const std::uint64_t lost =
+      hub_.lost(channel::Loss::kSamples) + hub_.lost(channel::Loss::kTaskRecords);
+  if (probe_ && lost > lost_reported_) {
+    records_.encode_lost(lost - lost_reported_, translated_);
+    lost_reported_ = lost;
+  }
+}
+
+}  // namespace memprof::capture

@@ -1,0 +1,63 @@
+#include "agent_setup.h"
+
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "memprof/base/error.h"
+#include "memprof/channel/eligibility.h"
+#include "memprof/channel/names.h"
+#include "memprof/host/child_process.h"
+
+namespace memprof::cli {
+
+backend::Machine machine_to_describe(const Context& context) {
+  backend::Machine machine = context.sysroot
+                                 ? backend::read_machine(*context.sysroot)
+                                 : backend::examine_machine(context.machine, context.kernel);
+  machine.agent = backend::find_agent(context.described_machine(), context.agent_path);
+  if (machine.agent.installed && !context.described_machine().is_copy()) {
+    machine.agent.can_time_loads = capture::calibrate().has_value();
+  }
+  return machine;
+}
+
+std::optional<std::string> agent_obstacle(const std::vector<std::string>& command) {
+  const auto path = command.empty() ? std::nullopt : host::find_program(command.front());
+  if (!path) {
+    return std::nullopt;
+  }
+  channel::Obstacle obstacle =
+      channel::check_program(AT_FDCWD, path->c_str(), channel::own_loader());
+  obstacle = obstacle ? obstacle : channel::check_inheritance(environ);
+  if (!obstacle) {
+    return std::nullopt;
+  }
+  return fmt::format("{} {}", command.front(),
+                     find_name(channel::kUnsampledReasonNames, *obstacle)->phrase);
+}
+
+ReadyChoice choose_and_prepare(backend::Machine& machine, const backend::Request& request,
+                               const capture::RingRequest& rings, host::PerfSyscalls& kernel) {
+  backend::Choice choice = backend::choose_backend(machine, request, &kernel);
+  std::optional<capture::Calibration> calibration;
+  if (choice.plan.agent.probe) {
+    calibration = capture::calibrate();
+    if (!calibration) {
+      machine.agent.can_time_loads = false;
+      choice = backend::choose_backend(machine, request, &kernel);
+    }
+  }
+  std::unique_ptr<capture::AgentSource> agents;
+  if (!choice.plan.agent.path.empty()) {
+    try {
+      agents = std::make_unique<capture::AgentSource>(machine, choice.plan, calibration, rings);
+    } catch (const Error& error) {
+      machine.agent.unreachable = error.what();
+      choice = backend::choose_backend(machine, request, &kernel);
+    }
+  }
+  return {.choice = std::move(choice), .agents = std::move(agents)};
+}
+
+}  // namespace memprof::cli
