@@ -34,6 +34,7 @@ struct CpuFeatures {
   std::uint16_t zmm_high_offset = 0;
   bool has_sse42 = false;
   bool has_fma = false;
+  bool has_aes = false;
   bool reads_segment_bases = false;
 };
 
@@ -47,6 +48,8 @@ struct Calibration {
   std::uint32_t ticks_per_microsecond = 0;
   CpuFeatures cpu;
 };
+
+CpuFeatures read_cpu_features();
 
 // Times loads from each level of this machine, in about 10 ms. It maps memory and calls libc, so it
 // is for the recorder. Empty where RAM cannot be told from a cache hit, as under an emulator.

@@ -1,13 +1,77 @@
 #include "runahead/runahead.h"
 
+#include "runahead/machine.h"
+#include "runahead/sampler.h"
+
 namespace memprof::runahead {
 
-Burst run_burst(const Environment&, Workspace&, const ucontext_t&) {
-  return {.end = BurstEnd::kUnsupported};
+struct Workspace {
+  Machine machine;
+  Sampler sampler;
+};
+static_assert(sizeof(Workspace) <= kWorkspaceBytes && alignof(Workspace) <= 64);
+
+namespace {
+
+// The processor may already have run this far, and fetched those lines, when it was interrupted.
+constexpr std::uint32_t kWarmUpInstructions = 600;
+// Interrupts favour the instruction after a slow one. This keeps the timed part from doing so too.
+constexpr std::uint32_t kWarmUpSpread = 200;
+constexpr std::uint32_t kMostTimedInstructions = 1000;
+// For page faults and slow memory. The limits on instructions are what end an ordinary burst.
+constexpr std::uint64_t kMostMicroseconds = 300;
+constexpr std::uint32_t kStepsBetweenClockReadings = 64;
+
+class Pacer {
+ public:
+  Pacer(Workspace& workspace, std::uint64_t deadline_ticks)
+      : machine_(workspace.machine), sampler_(workspace.sampler), deadline_ticks_(deadline_ticks) {}
+
+  // False if the machine stopped first.
+  bool run(std::uint32_t instructions) {
+    const std::uint32_t last = machine_.instructions + instructions;
+    for (std::uint32_t steps = 1; machine_.instructions < last && !sampler_.is_full(); ++steps) {
+      if (steps % kStepsBetweenClockReadings == 0 && memprof_read_clock().value > deadline_ticks_) {
+        machine_.stop(BurstEnd::kOutOfBudget);
+      }
+      if (!machine_.step()) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+ private:
+  Machine& machine_;
+  Sampler& sampler_;
+  std::uint64_t deadline_ticks_;
+};
+
+}  // namespace
+
+Burst run_burst(const Environment& environment, Workspace& workspace,
+                const ucontext_t& interrupted) {
+  Machine& machine = workspace.machine;
+  Sampler& sampler = workspace.sampler;
+  const Guarded now = memprof_read_clock();
+  if (!now.ok) {
+    return {.end = BurstEnd::kUnsupported};
+  }
+  machine.start(environment, interrupted, sampler.observer());
+  sampler.begin(environment, machine, now.value);
+  Pacer pacer(workspace,
+              now.value + kMostMicroseconds * environment.calibration.ticks_per_microsecond);
+  const bool is_warm = pacer.run(kWarmUpInstructions + sampler.random(kWarmUpSpread));
+  if (is_warm) {
+    sampler.start_timing();
+    pacer.run(kMostTimedInstructions);
+  }
+  machine.finish();
+  return {.accesses = sampler.finish(),
+          .end = machine.end(),
+          .timed = is_warm,
+          .instructions = machine.instructions,
+          .end_ip = machine.ip};
 }
-
-bool resume_after_fault(ucontext_t&) { return false; }
-
-std::optional<Calibration> calibrate() { return Calibration{}; }
 
 }  // namespace memprof::runahead

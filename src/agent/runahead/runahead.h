@@ -48,6 +48,12 @@ struct Access {
   Level level = Level::kNone;
   bool is_store = false;
   bool is_locked = false;
+
+  // How the call chain differs from the tick's: these return addresses, innermost first, and then
+  // those of the tick's that lie on the stack at or above the floor. With too many, there are none.
+  bool has_too_many_calls = false;
+  std::span<const std::uint64_t> calls;
+  std::uint64_t stack_floor = 0;
 };
 
 // Every value but the first means that the burst was cut short.
@@ -74,7 +80,7 @@ struct Burst {
 // One for each thread: kWorkspaceBytes of zeros, aligned to 64, as fresh anonymous memory is. It
 // needs no other setting up, and may pass to another thread or survive a fork as it is.
 struct Workspace;
-inline constexpr std::size_t kWorkspaceBytes = 64 * 1024;
+inline constexpr std::size_t kWorkspaceBytes = 112 * 1024;
 
 // The most stack that run_burst uses, Zydis included, and a fault's signal frame apart.
 inline constexpr std::size_t kStackBytes = 3 * 1024;

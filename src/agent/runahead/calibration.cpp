@@ -1,0 +1,202 @@
+#include "runahead/calibration.h"
+
+#include <cpuid.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "runahead/bits.h"
+#include "runahead/guarded.h"
+#include "runahead/thresholds.h"
+#include "runahead/timing.h"
+
+namespace memprof::runahead {
+namespace {
+
+constexpr unsigned kRounds = 4;
+constexpr unsigned kLinesPerRound = 64;
+constexpr unsigned kAttempts = 3;
+constexpr std::uint64_t kL1SweepBytes = 96 * 1024;
+constexpr std::uint64_t kTargetBytes = kLinesPerRound * kPageBytes;
+constexpr unsigned long kHwcapSegmentBases = 2;
+
+using Times = std::array<std::uint32_t, std::size_t{kRounds} * kLinesPerRound>;
+
+struct Cpuid {
+  explicit Cpuid(unsigned leaf, unsigned subleaf = 0) {
+    __get_cpuid_count(leaf, subleaf, &eax, &ebx, &ecx, &edx);
+  }
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+};
+
+std::uint64_t l2_bytes() {
+  const long reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return static_cast<std::uint64_t>(
+      std::clamp(reported > 0 ? reported : 2L << 20, 1L << 19, 4L << 20));
+}
+
+// Memory whose lines can be put in a chosen level and then timed.
+class Bench {
+ public:
+  Bench()
+      : sweep_bytes_(2 * l2_bytes()),
+        mapping_(mmap(nullptr, kTargetBytes + sweep_bytes_, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0)) {}
+  Bench(const Bench&) = delete;
+  Bench& operator=(const Bench&) = delete;
+  ~Bench() {
+    if (is_ready()) {
+      munmap(mapping_, kTargetBytes + sweep_bytes_);
+    }
+  }
+
+  bool is_ready() const { return mapping_ != MAP_FAILED; }
+
+  Times time_l2() {
+    return time_after([this] { sweep(kL1SweepBytes); });
+  }
+  Times time_l3() {
+    return time_after([this] { sweep(sweep_bytes_); });
+  }
+  Times time_ram() {
+    return time_after([this] {
+      for (unsigned i = 0; i < kLinesPerRound; ++i) {
+        asm volatile("clflush (%0)" : : "r"(target(i)) : "memory");
+      }
+      asm volatile("mfence" : : : "memory");
+    });
+  }
+
+ private:
+  // One line of each page, in an order and at offsets that no prefetcher can follow.
+  std::uint64_t target(unsigned i) const {
+    const std::uint64_t page = (i * (i + 1) / 2) % kLinesPerRound;
+    const std::uint64_t line =
+        slot_of((page + 1) * (round_ + 77) * 2654435761, kPageBytes / kLineBytes);
+    return reinterpret_cast<std::uint64_t>(mapping_) + page * kPageBytes + line * kLineBytes;
+  }
+
+  void sweep(std::uint64_t bytes) const {
+    const auto* start = static_cast<const volatile char*>(mapping_) + kTargetBytes;
+    for (std::uint64_t offset = 0; offset < bytes; offset += kLineBytes) {
+      static_cast<void>(start[offset]);
+    }
+  }
+
+  template <typename Displace>
+  Times time_after(Displace displace) {
+    Times times{};
+    for (unsigned round = 0; round < kRounds; ++round, ++round_) {
+      // A written line goes to L3 when L2 drops it. A clean one may just be dropped.
+      for (unsigned i = 0; i < kLinesPerRound; ++i) {
+        asm volatile("incb (%0)" : : "r"(target(i)) : "memory", "cc");
+      }
+      displace();
+      for (unsigned i = 0; i < kLinesPerRound; ++i) {
+        times[round * kLinesPerRound + i] = time_first_load(target(i)).value_or(LoadTime{}).line;
+      }
+    }
+    std::ranges::sort(times);
+    return times;
+  }
+
+  std::uint64_t sweep_bytes_;
+  void* mapping_;
+  std::uint64_t round_ = 0;
+};
+
+// Some processors add tens of ticks to their counter at once. Intervals of every length then
+// take only a few values, and the usual gap between those is the step.
+std::uint32_t measure_clock_step() {
+  std::array<std::uint64_t, 256> intervals{};
+  for (std::uint64_t i = 0; i < intervals.size(); ++i) {
+    const std::uint64_t start = memprof_read_clock().value;
+    for (std::uint64_t spin = 0; spin < i; ++spin) {
+      asm volatile("");
+    }
+    stop_speculation();
+    intervals[i] = memprof_read_clock().value - start;
+  }
+  std::ranges::sort(intervals);
+  std::uint64_t values = 1;
+  const std::size_t last = intervals.size() * 3 / 4;
+  for (std::size_t i = 1; i <= last; ++i) {
+    values += intervals[i] > intervals[i - 1] + 1 ? 1U : 0U;
+  }
+  return static_cast<std::uint32_t>(
+      std::max<std::uint64_t>((intervals[last] - intervals[0]) / values, 1));
+}
+
+std::uint64_t monotonic_ns() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+  return static_cast<std::uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
+}
+
+bool may_read_clock() {
+  int mode = PR_TSC_ENABLE;
+  prctl(PR_GET_TSC, &mode);
+  return mode == PR_TSC_ENABLE;
+}
+
+}  // namespace
+
+CpuFeatures read_cpu_features() {
+  const Cpuid basic(1);
+  const bool has_avx = (basic.ecx & bit_OSXSAVE) != 0 && (basic.ecx & bit_AVX) != 0;
+  const auto offset_of = [&](unsigned component) {
+    return static_cast<std::uint16_t>(has_avx ? Cpuid(0xd, component).ebx : 0);
+  };
+  return {.opmask_offset = offset_of(5),
+          .zmm_upper_offset = offset_of(6),
+          .zmm_high_offset = offset_of(7),
+          .has_sse42 = (basic.ecx & bit_SSE4_2) != 0,
+          .has_fma = has_avx && (basic.ecx & bit_FMA) != 0,
+          .has_aes = (basic.ecx & bit_AES) != 0,
+          .reads_segment_bases = (getauxval(AT_HWCAP2) & kHwcapSegmentBases) != 0};
+}
+
+std::optional<Calibration> calibrate() {
+  if (!may_read_clock()) {
+    return std::nullopt;
+  }
+  const std::uint64_t start_ns = monotonic_ns();
+  const std::uint64_t start_ticks = memprof_read_clock().value;
+  Bench bench;
+  std::optional<Calibration> best;
+  // Being preempted, or a busy sibling, blurs the levels. It seldom does so three times running.
+  for (unsigned attempt = 0; attempt < kAttempts && bench.is_ready(); ++attempt) {
+    const Times l2 = bench.time_l2();
+    const Times l3 = bench.time_l3();
+    const Times ram = bench.time_ram();
+    const std::optional<Thresholds> found = choose_thresholds({l2, l3, ram});
+    if (!found) {
+      continue;
+    }
+    best = {.thresholds = *found,
+            .l2_ticks = percentile(l2, 50),
+            .l3_ticks = percentile(l3, 50),
+            .ram_ticks = percentile(ram, 50)};
+    if (found->l2 == found->l2_or_l3 && found->l3 == found->l3_or_ram) {
+      break;
+    }
+  }
+  if (best) {
+    best->clock_step_ticks = measure_clock_step();
+    best->cpu = read_cpu_features();
+    const std::uint64_t ticks = memprof_read_clock().value - start_ticks;
+    best->ticks_per_microsecond =
+        static_cast<std::uint32_t>(ticks * 1000 / (monotonic_ns() - start_ns + 1));
+  }
+  return best;
+}
+
+}  // namespace memprof::runahead

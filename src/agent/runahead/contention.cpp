@@ -1,0 +1,85 @@
+#include "runahead/contention.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "runahead/bits.h"
+#include "runahead/guarded.h"
+#include "runahead/timing.h"
+
+namespace memprof::runahead {
+namespace {
+
+constexpr unsigned kMostRetimings = 6;
+constexpr unsigned kPausesBetweenRetimings = 4;
+constexpr std::uint32_t kRecentMilliseconds = 12;
+
+// A slot of RecentWrites.
+struct Write {
+  std::uint64_t page : 24;
+  std::uint64_t thread : 16;
+  std::uint64_t milliseconds : 24;
+};
+
+std::uint64_t& slot_for(RecentWrites& writes, std::uint64_t address) {
+  return writes.slots[slot_of(address / kPageBytes, std::size(writes.slots))];
+}
+
+Write read_slot(const std::uint64_t& slot) {
+  return __builtin_bit_cast(Write, __atomic_load_n(&slot, __ATOMIC_RELAXED));
+}
+
+bool is_recent(Write write, std::uint64_t address, std::uint32_t milliseconds) {
+  // One more, since another thread's burst may have begun after this one.
+  return write.page == truncate(address / kPageBytes, 3) &&
+         truncate(milliseconds + 1 - write.milliseconds, 3) <= kRecentMilliseconds;
+}
+
+}  // namespace
+
+bool is_taken_again(std::uint64_t address, const Calibration& calibration) {
+  const auto is_slow = [&] {
+    return time_line(address).value_or(0) > calibration.thresholds.l2_or_l3;
+  };
+  if (!is_slow()) {
+    return false;
+  }
+  // Once could be noise.
+  for (unsigned i = 0; i < kMostRetimings; ++i) {
+    for (unsigned pause = 0; pause < kPausesBetweenRetimings * (i + 1); ++pause) {
+      __builtin_ia32_pause();
+    }
+    if (is_slow()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+WriteLog::WriteLog(const Environment& environment, const void* thread, std::uint64_t now_ticks)
+    : writes_(environment.recent_writes),
+      thread_(
+          static_cast<std::uint16_t>(slot_of(reinterpret_cast<std::uint64_t>(thread), 1 << 16))),
+      milliseconds_(static_cast<std::uint32_t>(
+          now_ticks / 1000 / std::max(environment.calibration.ticks_per_microsecond, 1U))) {}
+
+void WriteLog::note_store(std::uint64_t address) const {
+  if (writes_ == nullptr) {
+    return;
+  }
+  const Write write{.page = address / kPageBytes & 0xffffff,
+                    .thread = thread_,
+                    .milliseconds = milliseconds_ & 0xffffff};
+  __atomic_store_n(&slot_for(*writes_, address), __builtin_bit_cast(std::uint64_t, write),
+                   __ATOMIC_RELAXED);
+}
+
+bool WriteLog::was_written_elsewhere(std::uint64_t address) const {
+  if (writes_ == nullptr) {
+    return false;
+  }
+  const Write write = read_slot(slot_for(*writes_, address));
+  return is_recent(write, address, milliseconds_) && write.thread != thread_;
+}
+
+}  // namespace memprof::runahead

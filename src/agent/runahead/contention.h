@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runahead/runahead.h"
+
+// The evidence that a slow load's line was in another core's cache.
+namespace memprof::runahead {
+
+// A line that this core has just loaded can only be slow again if another core has taken it.
+bool is_taken_again(std::uint64_t address, const Calibration& calibration);
+
+// One thread's view of the process's RecentWrites, which may be absent.
+class WriteLog {
+ public:
+  WriteLog() = default;
+  WriteLog(const Environment& environment, const void* thread, std::uint64_t now_ticks);
+
+  void note_store(std::uint64_t address) const;
+  // Whether a burst of another thread stored to this page in the last few ticks of the timer.
+  bool was_written_elsewhere(std::uint64_t address) const;
+
+ private:
+  RecentWrites* writes_ = nullptr;
+  std::uint16_t thread_ = 0;
+  std::uint32_t milliseconds_ = 0;
+};
+
+}  // namespace memprof::runahead

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runahead/calibration.h"
+
+namespace memprof::runahead {
+
+// Finds the loads that a hardware prefetcher can follow. It outruns the interpreter, so they time
+// as hits wherever their data lives. It starts as zeros.
+class Streams {
+ public:
+  // The steps in one direction that a load instruction has just taken.
+  struct Run {
+    std::uint64_t ip = 0;
+    std::uint64_t first = 0;
+    std::uint64_t last = 0;
+    std::int64_t stride = 0;
+    std::uint16_t steps = 0;
+    bool is_even = false;
+    bool follows_another = false;  // This instruction has also jumped, in this burst.
+  };
+
+  void begin_burst();
+  const Run& note_load(std::uint64_t ip, std::uint64_t address);
+  // `run` as it has grown since note_load gave it.
+  const Run& latest(const Run& run) const;
+
+  // True if the load scans data that is not known to be in L1 or L2. To find out, it may time an
+  // address that the same instruction loaded in an earlier burst, where `may_load` allows.
+  struct Permission {
+    bool (*may_load)(void* context, std::uint64_t address);
+    void* context;
+  };
+  bool is_streaming(const Run& run, const Thresholds& thresholds, Permission permission);
+
+ private:
+  static constexpr unsigned kRuns = 128;
+  static constexpr unsigned kHistories = 128;
+  static constexpr unsigned kRemembered = 4;
+
+  // Where an instruction was scanning in its last few bursts, newest first.
+  struct History {
+    std::uint64_t ip;
+    std::uint64_t addresses[kRemembered];
+    std::uint32_t burst;
+    std::uint8_t count;
+    bool is_resident;
+    bool is_advancing;
+  };
+
+  static void judge(History& history, const Run& run, const Thresholds& thresholds,
+                    Permission permission);
+
+  std::uint32_t burst_;
+  Run runs_[kRuns];
+  History histories_[kHistories];
+};
+
+}  // namespace memprof::runahead

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "runahead/calibration.h"
+
+namespace memprof::runahead {
+
+// The times of loads that were arranged to come from each level, each in ascending order.
+struct LevelTimes {
+  std::span<const std::uint32_t> l2;
+  std::span<const std::uint32_t> l3;
+  std::span<const std::uint32_t> ram;
+};
+
+// The time that `percent` of the loads did not exceed.
+inline std::uint32_t percentile(std::span<const std::uint32_t> times, unsigned percent) {
+  return times[(times.size() - 1) * percent / 100];
+}
+
+// Empty if even L2 and RAM cannot be told apart.
+std::optional<Thresholds> choose_thresholds(const LevelTimes& times);
+
+}  // namespace memprof::runahead

@@ -1,0 +1,54 @@
+#include "runahead/timing.h"
+
+#include <algorithm>
+
+#include "runahead/guarded.h"
+
+namespace memprof::runahead {
+namespace {
+
+// Subtracting a hit takes away its own latency too.
+constexpr std::uint32_t kL1Ticks = 4;
+
+// The cost of the clock changes with the core's speed and its sibling's work, so it is taken on the
+// spot. The line is our own, since another core may be taking the program's away.
+std::uint64_t time_hit() {
+  const char own = 0;
+  const auto address = reinterpret_cast<std::uint64_t>(&own);
+  const std::uint64_t first = memprof_time_load(address).value;
+  return std::min(first, memprof_time_load(address).value);
+}
+
+std::uint32_t beyond(std::uint64_t ticks, std::uint64_t baseline) {
+  return static_cast<std::uint32_t>(ticks - std::min(ticks, baseline));
+}
+
+}  // namespace
+
+std::optional<LoadTime> time_first_load(std::uint64_t address) {
+  // Prefetching a distant line of the same page fills the TLB, and leaves this line where it is.
+  const std::uint64_t walk = memprof_time_prefetch(address ^ (kPageBytes / 2)).value;
+  const std::uint64_t hit = time_hit();
+  const Guarded load = memprof_time_load(address);
+  if (!load.ok) {
+    return std::nullopt;
+  }
+  return LoadTime{.translation = beyond(walk, hit), .line = beyond(load.value, hit) + kL1Ticks};
+}
+
+std::optional<std::uint32_t> time_line(std::uint64_t address) {
+  const std::uint64_t hit = time_hit();
+  const Guarded load = memprof_time_load(address);
+  return load.ok ? std::optional(beyond(load.value, hit) + kL1Ticks) : std::nullopt;
+}
+
+Level level_of(const Thresholds& thresholds, std::uint32_t ticks) {
+  return ticks <= thresholds.l2          ? Level::kL1OrL2
+         : ticks <= thresholds.l2_or_l3  ? Level::kL2OrL3
+         : ticks <= thresholds.l3        ? Level::kL3
+         : ticks <= thresholds.l3_or_ram ? Level::kL3OrRam
+         : ticks <= thresholds.ram       ? Level::kRam
+                                         : Level::kNone;
+}
+
+}  // namespace memprof::runahead

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "runahead/calibration.h"
+
+namespace memprof::runahead {
+
+// In ticks, without the cost of reading the clock.
+struct LoadTime {
+  std::uint32_t translation = 0;  // A miss in the TLB, which says nothing about the line.
+  std::uint32_t line = 0;
+
+  std::uint32_t total() const { return translation + line; }
+};
+
+// Each is empty if the load faulted.
+std::optional<LoadTime> time_first_load(std::uint64_t address);
+// For a line whose page was touched a moment ago.
+std::optional<std::uint32_t> time_line(std::uint64_t address);
+
+// Level::kNone if the load took too long to have been only a load.
+Level level_of(const Thresholds& thresholds, std::uint32_t ticks);
+
+}  // namespace memprof::runahead
