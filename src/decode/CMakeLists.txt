@@ -1,9 +1,11 @@
 memprof_module(decode
   SOURCES
     access_finder.cpp
+    arm64/effect.cpp
     arm64/flow.cpp
     arm64/instruction.cpp
     arm64/load_store.cpp
+    effect.cpp
     instruction.cpp
     jump_targets.cpp
     memory_operand.cpp
@@ -12,6 +14,7 @@ memprof_module(decode
     spe/decoder.cpp
     spe/metadata.cpp
     spe/packet.cpp
+    x86/effect.cpp
     x86/flow.cpp
     x86/instruction.cpp
     x86/shapes.cpp

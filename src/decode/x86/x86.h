@@ -1,11 +1,13 @@
 #pragma once
 
 #include "architecture.h"
+#include "memprof/decode/effect.h"
 
 // The members of Architecture for x86-64.
 namespace memprof::decode::x86 {
 
 std::optional<Instruction> decode(Bytes code);
+std::optional<Effect> effect(Bytes code, std::uint64_t address);
 std::optional<std::string> text(Bytes code, std::uint64_t address);
 bool lay_out(FunctionLayout& layout, const CodeImage& image);
 void find_references(Bytes code, std::uint64_t address, CodeReferences& found);
