@@ -8,6 +8,7 @@ memprof_module(symbols
     binary.cpp
     build_id.cpp
     debug_files.cpp
+    debug_info.cpp
     demangle.cpp
     dwarf_file.cpp
     elf_file.cpp

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "elf_symbols.h"
+#include "memprof/symbols/debug_info.h"
 #include "source_lines.h"
 
 namespace memprof::symbols {
@@ -54,6 +55,14 @@ const std::vector<SourceFrame>& Binary::source_frames(std::uint64_t address) con
     entry->second = on_demand_->source_lines->frames_at(address);
   }
   return entry->second;
+}
+
+DebugInfo Binary::debug_info() const {
+  std::unique_lock lock(on_demand_->source_mutex);
+  if (files_ && !on_demand_->source_lines) {
+    on_demand_->source_lines.emplace(*files_);
+  }
+  return {std::move(lock), files_ ? &*on_demand_->source_lines : nullptr};
 }
 
 }  // namespace memprof::symbols

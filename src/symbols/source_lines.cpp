@@ -137,6 +137,11 @@ SourceLines::SourceLines(const BinaryFiles& files) : dwarf_(files) {
   index_ = RangeIndex(ranges);
 }
 
+std::optional<Dwarf_Off> SourceLines::unit_at(std::uint64_t address) {
+  const std::optional<std::uint32_t> range = index_.find(address);
+  return range ? std::optional(dwarf_dieoffset(&units_[unit_of_range_[*range]].die)) : std::nullopt;
+}
+
 std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t address) {
   const std::optional<std::uint32_t> range = index_.find(address);
   if (!range) {

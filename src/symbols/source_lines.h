@@ -46,6 +46,9 @@ class SourceLines {
 
   std::vector<SourceFrame> frames_at(std::uint64_t address);
 
+  Dwarf* dwarf() const { return dwarf_.get(); }
+  std::optional<Dwarf_Off> unit_at(std::uint64_t address);
+
  private:
   struct Unit {
     Dwarf_Die die{};

@@ -12,6 +12,8 @@
 
 namespace memprof::symbols {
 
+class DebugInfo;
+
 struct SourceFrame {
   std::string function;  // mangled if the debug info has that form; may be empty
   std::string file;
@@ -55,6 +57,9 @@ class Binary {
   // The line at `address`, then the call site of each function that it is inlined into. Empty
   // without debug info. This takes a lock; each address is worked out once.
   const std::vector<SourceFrame>& source_frames(std::uint64_t address) const;
+
+  // This holds the lock that source_frames() takes.
+  DebugInfo debug_info() const;
 
  private:
   struct OnDemand;
