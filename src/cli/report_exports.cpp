@@ -4,6 +4,7 @@
 
 #include "memprof/base/error.h"
 #include "memprof/render/exports.h"
+#include "memprof/report/page.h"
 #include "progress_line.h"
 
 namespace memprof::cli {
@@ -28,6 +29,12 @@ table::StackProfile stacks_for(ExportRequest& request, report::Analysis& analysi
                     static_cast<std::uint64_t>(written->second);
   }
   return stacks;
+}
+
+table::Page page_for(const ExportRequest& request, report::Analysis& analysis) {
+  table::Page page = report::make_page(analysis, request.report);
+  page.warnings = analysis.warnings();
+  return page;
 }
 
 void deliver_stacks(const table::StackProfile& stacks, const Output& output,
@@ -68,12 +75,21 @@ void export_report(ExportRequest request, const Context& context) {
   ProgressLine progress(context);
   access::Profile profile(shared.input, progress.listener());
   report::Analysis analysis(profile, shared.symbol_search(context), shared.workers());
-  const table::StackProfile stacks = stacks_for(request, analysis);
-  progress.end();
-  for (const std::string& warning : analysis.warnings()) {
-    context.warn(warning);
+  const auto end_analysis = [&] {
+    progress.end();
+    for (const std::string& warning : analysis.warnings()) {
+      context.warn(warning);
+    }
+  };
+  if (has_stacks(shared.output.format())) {
+    const table::StackProfile stacks = stacks_for(request, analysis);
+    end_analysis();
+    deliver_stacks(stacks, shared.output, context);
+    return;
   }
-  deliver_stacks(stacks, shared.output, context);
+  const table::Page page = page_for(request, analysis);
+  end_analysis();
+  shared.output.deliver(context, [&](std::ostream& out) { render::write_html(out, page); });
 }
 
 }  // namespace memprof::cli

@@ -21,5 +21,7 @@ void write_csv_lines(std::ostream& out, const table::Table& table, bool with_hea
 
 // A value as a program would want it: no separators, no rounding, no escapes. Unknown is empty.
 std::string plain_text(const table::Cell& cell);
+// A value as people read it, safe for a terminal.
+std::string readable_text(const table::Column& column, const table::Cell& cell);
 
 }  // namespace memprof::render

@@ -1,10 +1,7 @@
 #include "text_grid.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
-
-#include <fmt/format.h>
 
 #include "formats.h"
 #include "memprof/base/text.h"
@@ -23,26 +20,6 @@ constexpr std::size_t kWidestPadding = 80;
 
 bool shrinks(Fit fit) { return fit == Fit::kSymbol || fit == Fit::kName || fit == Fit::kProse; }
 
-// Something is never rounded to nothing, nor most to all.
-std::string percent_text(double share, int decimals) {
-  const double step = std::pow(10.0, -decimals);
-  const double percent = 100 * share;
-  if (percent > 0 && percent < step / 2) {
-    return fmt::format("<{:.{}f}%", step, decimals);
-  }
-  if (percent < 100 && percent >= 100 - step / 2) {
-    return fmt::format(">{:.{}f}%", 100 - step, decimals);
-  }
-  return fmt::format("{:.{}f}%", percent, decimals);
-}
-
-std::string decimal_text(double number, int decimals) {
-  const std::string text = fmt::format("{:.{}f}", number, decimals);
-  const std::size_t point = std::min(text.find('.'), text.size());
-  const auto whole = parse_unsigned(std::string_view(text).substr(0, point));
-  return whole ? with_commas(*whole) + text.substr(point) : text;
-}
-
 std::vector<std::string> fitted(std::string_view text, Fit fit, std::size_t width) {
   if (!shrinks(fit) || display_width(text) <= width) {
     return {std::string(text)};
@@ -51,26 +28,6 @@ std::vector<std::string> fitted(std::string_view text, Fit fit, std::size_t widt
     return wrap_words(text, width);
   }
   return {fit == Fit::kSymbol ? shorten_symbol(text, width) : shorten_middle(text, width)};
-}
-
-// A value as people read it, safe for a terminal.
-std::string cell_text(const table::Column& column, const table::Cell& cell) {
-  if (std::holds_alternative<table::Unknown>(cell)) {
-    return column.unknown_text;
-  }
-  if (const auto* count = std::get_if<std::uint64_t>(&cell)) {
-    return with_commas(*count);
-  }
-  if (const auto* number = std::get_if<double>(&cell)) {
-    return decimal_text(*number, column.decimals);
-  }
-  if (const auto* share = std::get_if<table::Share>(&cell)) {
-    return percent_text(share->value, column.decimals);
-  }
-  if (const auto* truth = std::get_if<bool>(&cell)) {
-    return *truth ? "yes" : "no";
-  }
-  return printable(plain_text(cell));
 }
 
 }  // namespace
@@ -90,7 +47,7 @@ void TextGrid::add(const table::Row& row) {
     const table::Cell& cell = row.cells[slot.cell];
     const bool is_key = slot.column->fit != Fit::kNumber && slot.column->fit != Fit::kOptional;
     const bool labels = row.remainder_of != 0 && std::holds_alternative<table::Unknown>(cell);
-    const std::string text = !labels  ? cell_text(*slot.column, cell)
+    const std::string text = !labels  ? readable_text(*slot.column, cell)
                              : is_key ? std::exchange(label, {})
                                       : std::string();
     slot.width = std::max(slot.width, display_width(text));

@@ -1,5 +1,6 @@
 memprof_module(report
   SOURCES
+    address_grid.cpp
     aggregate.cpp
     analysis.cpp
     code_locations.cpp
@@ -7,11 +8,15 @@ memprof_module(report
     distribution.cpp
     event_tables.cpp
     field_keys.cpp
+    figures.cpp
     filter.cpp
+    filter_text.cpp
     group_table.cpp
+    latency_bins.cpp
     layout.cpp
     listing.cpp
     mark_store.cpp
+    page.cpp
     ranking.cpp
     report.cpp
     row_table.cpp

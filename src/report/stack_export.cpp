@@ -9,6 +9,7 @@
 
 #include "code_locations.h"
 #include "commentary.h"
+#include "filter_text.h"
 #include "memprof/base/error.h"
 #include "memprof/report/event_tables.h"
 #include "stack_sums.h"
@@ -187,6 +188,7 @@ table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& 
   }
   result.duration_ns = sums.times.last - std::min(sums.times.first, sums.times.last);
   result.header = stack_header(profile, sums, events_with);
+  std::ranges::move(filter_sentences(options.filter), std::back_inserter(result.header));
 
   CodeLocations code = locate_code(analysis, sums.pool->places());
   result.mappings = std::move(code.mappings);

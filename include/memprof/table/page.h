@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "memprof/table/table.h"
+
+// A whole report with pictures, for a medium that can show them.
+namespace memprof::table {
+
+// How many samples fell in each cell of a picture, and their summed latency.
+struct CellSums {
+  std::vector<std::uint64_t> samples;
+  std::vector<std::uint64_t> weights;  // empty if no latency was measured
+};
+
+struct Histogram {
+  struct Series {
+    Cell name;
+    CellSums bins;
+  };
+
+  std::string unit;
+  // Bin N holds the latencies from bounds[N] up to but not including bounds[N + 1].
+  std::vector<std::uint64_t> bounds;
+  std::vector<Series> series;  // fastest first
+};
+
+// Addresses over time, in a band for each object.
+struct HeatMap {
+  struct Band {
+    Cell object;
+    Share share;  // of the latency, or of the samples if there is none
+    // A row is this many bytes, or with zero any number.
+    std::uint64_t row_bytes = 0;
+    std::vector<std::uint64_t> row_starts;  // ascending; rows with no sample are left out
+    CellSums cells;                         // row by row
+  };
+
+  std::string unit;  // of latency
+  std::uint64_t column_ns = 0;
+  std::size_t columns = 0;
+  std::vector<Band> bands;
+};
+
+struct Figure {
+  std::string title;
+  std::string caption;  // how to read the picture, or why there is none
+  std::variant<std::monostate, Histogram, HeatMap> picture;
+};
+
+struct Section {
+  std::string name;  // a word or two, for a list of contents
+  std::string title;
+  std::vector<std::string> header;
+  std::vector<std::variant<Table, Figure>> blocks;
+  std::vector<std::string> notes;
+};
+
+struct Page {
+  std::string title;
+  std::vector<std::string> header;
+  std::vector<std::string> warnings;
+  std::vector<Section> sections;
+  std::vector<std::string> notes;  // how to read the tables
+};
+
+}  // namespace memprof::table

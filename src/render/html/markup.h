@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace memprof::render {
+
+// What a page may spend, which is lowered until it fits.
+struct PageBudget {
+  std::size_t name_bytes;
+  std::size_t rows;  // of each table
+};
+
+// Builds HTML. Only a literal can become markup: every other string goes through text(), so no
+// name from a recording can be anything but text.
+class Markup {
+ public:
+  struct Literal {
+    // NOLINTNEXTLINE(google-explicit-constructor): to be written as a plain literal
+    consteval Literal(const char* literal) : text(literal) {}
+    std::string_view text;
+  };
+
+  explicit Markup(PageBudget budget) : budget_(budget) {}
+
+  Markup& tags(Literal markup);
+  Markup& number(std::uint64_t value);
+  // With commas between, and nothing for a zero.
+  Markup& numbers(std::span<const std::uint64_t> values);
+  // For an element or an attribute in double quotes. Very long text loses its middle.
+  Markup& text(std::string_view raw);
+  // A long name is shortened, and opens to show the whole.
+  Markup& name(std::string_view raw);
+  Markup& paragraphs(const std::vector<std::string>& sentences);
+
+  const PageBudget& budget() const { return budget_; }
+  const std::string& html() const { return html_; }
+
+ private:
+  void escape(std::string_view shown);
+
+  PageBudget budget_;
+  std::string html_;
+};
+
+}  // namespace memprof::render

@@ -1,0 +1,195 @@
+// A row and its children share a <tbody>, so that the script can move them as one.
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "../formats.h"
+#include "blocks.h"
+#include "memprof/base/text.h"
+
+namespace memprof::render {
+namespace {
+
+using table::Fit;
+
+bool is_numeric(const table::Column& column) {
+  return column.fit == Fit::kNumber || column.fit == Fit::kOptional;
+}
+
+// In a ranking, names come first: they must stay in view when a narrow window cuts the table off.
+std::vector<std::size_t> shown_columns(const std::vector<table::Column>& columns,
+                                       bool names_first) {
+  std::vector<std::size_t> shown;
+  for (std::size_t index = 0; index < columns.size(); ++index) {
+    if (!columns[index].title.empty()) {
+      shown.push_back(index);
+    }
+  }
+  if (names_first) {
+    std::ranges::stable_partition(shown,
+                                  [&](std::size_t index) { return !is_numeric(columns[index]); });
+  }
+  return shown;
+}
+
+void add_value(Markup& out, const table::Column& column, const table::Cell& cell) {
+  if (column.fit == Fit::kSymbol || column.fit == Fit::kName) {
+    out.name(readable_text(column, cell));
+  } else {
+    out.text(readable_text(column, cell));
+  }
+}
+
+// `data-n` is the number to sort by, and `data-share` that of a part of a whole.
+void add_cell(Markup& out, const table::Column& column, const table::Cell& cell) {
+  const bool is_vague =
+      std::holds_alternative<table::Unknown>(cell) || std::holds_alternative<table::Unnamed>(cell);
+  out.tags("<td class=\"");
+  if (is_numeric(column)) {
+    out.tags("n");
+  } else if (column.fit == Fit::kWhole) {
+    out.tags("word");
+  } else if (column.fit != Fit::kProse) {
+    out.tags("name");
+  }
+  if (is_vague) {
+    out.tags(" vague");
+  }
+  if (std::holds_alternative<table::Share>(cell)) {
+    out.tags("\" data-share=\"").text(plain_text(cell));
+  } else if (const auto* const hex = std::get_if<table::Hex>(&cell)) {
+    out.tags("\" data-n=\"").number(hex->value);
+  } else if (std::holds_alternative<std::uint64_t>(cell) || std::holds_alternative<double>(cell)) {
+    out.tags("\" data-n=\"").text(plain_text(cell));
+  }
+  add_value(out.tags("\">"), column, cell);
+  out.tags("</td>");
+}
+
+class TableMarkup {
+ public:
+  TableMarkup(Markup& out, const table::Table& table)
+      : out_(out),
+        table_(table),
+        columns_(shown_columns(table.columns, table.marks_rows)),
+        child_columns_(shown_columns(table.child_columns, false)) {}
+
+  void add() {
+    add_heading();
+    const std::size_t shown = std::min(table_.row_count, out_.budget().rows);
+    for (std::size_t index = 0; index < shown; ++index) {
+      add_row(table_.row_at(index));
+    }
+    if (shown < table_.row_count) {
+      out_.tags("<tfoot><tr><td class=\"vague\" colspan=\"").number(columns_.size()).tags("\">");
+      out_.text("Left out to keep this page small: " + counted(table_.row_count - shown, "row"));
+      out_.tags("</td></tr></tfoot>");
+    }
+  }
+
+ private:
+  void add_heading() {
+    out_.tags("<thead><tr>");
+    for (const std::size_t index : columns_) {
+      const table::Column& column = table_.columns[index];
+      out_.tags("<th scope=\"col\" data-key=\"").text(column.key);
+      if (is_numeric(column)) {
+        out_.tags("\" class=\"n");
+      }
+      out_.tags("\">").text(column.title).tags("</th>");
+    }
+    out_.tags("</tr></thead>\n");
+  }
+
+  void add_row(const table::Row& row) {
+    if (row.remainder_of != 0) {
+      add_remainder(row);
+      return;
+    }
+    out_.tags("<tbody");
+    if (row.thin) {
+      out_.tags(" class=\"thin\"");
+    }
+    out_.tags("><tr>");
+    for (const std::size_t index : columns_) {
+      add_cell(out_, table_.columns[index], row.cells[index]);
+    }
+    out_.tags("</tr>");
+    const std::size_t children = std::min(row.children.size(), out_.budget().rows);
+    for (const table::Row& child : std::span(row.children).first(children)) {
+      add_child(child);
+    }
+    out_.tags("</tbody>\n");
+  }
+
+  // It has no keys, so its label stands in the first column that would hold one.
+  void add_remainder(const table::Row& row) {
+    std::string label = remainder_label(row);
+    out_.tags("<tfoot><tr>");
+    for (const std::size_t index : columns_) {
+      const table::Column& column = table_.columns[index];
+      if (!std::holds_alternative<table::Unknown>(row.cells[index])) {
+        add_cell(out_, column, row.cells[index]);
+      } else {
+        out_.tags("<td class=\"vague\">").text(is_numeric(column) ? "" : std::exchange(label, {}));
+        out_.tags("</td>");
+      }
+    }
+    out_.tags("</tr></tfoot>\n");
+  }
+
+  void add_child(const table::Row& child) {
+    out_.tags("<tr class=\"child\"><td colspan=\"").number(columns_.size()).tags("\"><div>");
+    for (const std::size_t index : child_columns_) {
+      out_.tags("<div>");
+      if (child.remainder_of != 0 && std::holds_alternative<table::Unknown>(child.cells[index])) {
+        out_.text(remainder_label(child));
+      } else {
+        out_.name(readable_text(table_.child_columns[index], child.cells[index]));
+      }
+      out_.tags("</div>");
+    }
+    out_.tags("</div></td></tr>");
+  }
+
+  static std::string remainder_label(const table::Row& row) {
+    return "(" + with_commas(row.remainder_of) + " more)";
+  }
+
+  Markup& out_;
+  const table::Table& table_;
+  std::vector<std::size_t> columns_;
+  std::vector<std::size_t> child_columns_;
+};
+
+}  // namespace
+
+void add_block(Markup& out, const table::Table& table) {
+  const bool has_long_text = std::ranges::any_of(table.columns, [](const table::Column& column) {
+    return !column.title.empty() && (column.fit == Fit::kSymbol || column.fit == Fit::kProse);
+  });
+  const std::string& heading = table.section.empty() ? table.title : table.section;
+  out.tags("<div class=\"block");
+  if (!has_long_text && table.section.empty()) {
+    out.tags(" half");
+  }
+  if (table.marks_rows) {
+    out.tags(" ranking");
+  }
+  out.tags("\"><h3>").text(heading).tags("</h3>\n");
+  if (!table.section.empty() && !table.title.empty()) {
+    out.paragraphs({table.title});
+  }
+  if (table.row_count != 0) {
+    out.tags("<div class=\"scroll\"><table aria-label=\"").text(heading).tags("\">");
+    TableMarkup(out, table).add();
+    out.tags("</table></div>\n");
+  }
+  if (!table.footer.empty()) {
+    out.tags("<p class=\"advice\">").text(table.footer).tags("</p>\n");
+  }
+  out.tags("</div>\n");
+}
+
+}  // namespace memprof::render

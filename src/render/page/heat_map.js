@@ -1,0 +1,174 @@
+// @ts-check
+// Addresses over time, with a canvas for each object's band.
+
+/**
+ * @typedef {object} BandShape
+ * @property {string} name
+ * @property {bigint} rowBytes zero if addresses are not told apart
+ * @property {bigint[]} rowStarts
+ * @property {HTMLCanvasElement} canvas
+ * @property {GridCell | null} cursor
+ */
+/** @typedef {BandShape & Sums} Band */
+
+/**
+ * @param {number} ns
+ * @param {number} stepNs the difference that must show
+ * @param {number} spanNs chooses the unit
+ */
+function timeText(ns, stepNs, spanNs) {
+  /** @type {[number, string][]} */
+  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "\u00b5s"]];
+  const [size, unit] = units.find(([least]) => spanNs >= least) ?? [1, "ns"];
+  const decimals = Math.max(0, Math.ceil(Math.log10(size / stepNs)));
+  return `${(ns / size).toFixed(decimals)} ${unit}`;
+}
+
+class HeatMap {
+  /** @param {HTMLElement} holder */
+  constructor(holder) {
+    this.unit = holder.dataset.unit;
+    this.columns = Number(holder.dataset.columns);
+    this.columnNs = Number(holder.dataset.columnNs);
+    this.spanNs = this.columns * this.columnNs;
+    this.readout = readoutLine();
+    this.bands = all(holder, ".band").map((band) => this.addBand(band));
+    /** @type {Measure} */
+    this.measure = "samples";
+    this.range = { least: 1, most: 1 };
+    if (this.bands[0].weights.length > 0) {
+      const choice = measureSwitch(this.measure, (measure) => {
+        this.measure = measure;
+        this.draw();
+      });
+      addToTitle(/** @type {HTMLElement} */ (holder.parentElement), choice);
+    }
+    this.scale = element("div", { className: "scale" });
+    this.axis = element("canvas", { ariaHidden: "true" });
+    const foot = element("div", { className: "band axis" });
+    foot.append(this.scale, this.axis);
+    holder.append(foot, this.readout);
+    keepDrawn(this.axis, () => this.draw());
+  }
+
+  /**
+   * @param {HTMLElement} holder
+   * @returns {Band}
+   */
+  addBand(holder) {
+    /** @type {Band} */
+    const band = {
+      name: nameIn(holder),
+      rowBytes: BigInt(holder.dataset.rowBytes ?? 0),
+      rowStarts: (holder.dataset.rowStarts ?? "").split(",").map(BigInt),
+      canvas: element("canvas"),
+      cursor: null,
+      ...sumsOf(holder),
+    };
+    const rows = band.rowStarts.length;
+    band.canvas.style.height = `${rows * Math.max(4, Math.round(36 / rows))}px`;
+    holder.append(band.canvas);
+    const hottest = band.samples.indexOf(Math.max(...band.samples));
+    const grid = {
+      label: `Addresses over time in ${band.name}`,
+      columns: this.columns,
+      rows,
+      start: { column: hottest % this.columns, row: hottest / this.columns },
+      cellAt: (/** @type {number} */ x, /** @type {number} */ y) => ({
+        column: (x / band.canvas.clientWidth) * this.columns,
+        row: (y / band.canvas.clientHeight) * rows,
+      }),
+    };
+    addCursor(band.canvas, grid, (cell) => {
+      band.cursor = cell;
+      if (cell) {
+        this.readout.textContent = this.describe(band, cell);
+      }
+      this.drawBand(band);
+    });
+    return band;
+  }
+
+  /**
+   * @param {Band} band
+   * @param {GridCell} cell
+   */
+  describe(band, { column, row }) {
+    const index = row * this.columns + column;
+    const [first, last] = [band.rowStarts[row], band.rowStarts[row] + band.rowBytes - 1n];
+    const [from, to] = [column, column + 1].map((edge) =>
+      timeText(edge * this.columnNs, this.columnNs / 10, this.spanNs),
+    );
+    const place = band.rowBytes > 0 ? `, 0x${first.toString(16)} to 0x${last.toString(16)}` : "";
+    const waited = band.weights[index] ? `, ${withCommas(band.weights[index])} ${this.unit}` : "";
+    const samples = counted(band.samples[index], "sample");
+    return `${samples}${waited}: ${band.name}${place}, from ${from} to ${to}`;
+  }
+
+  draw() {
+    const values = this.bands.flatMap((band) => band[this.measure]).filter((value) => value > 0);
+    this.range = {
+      least: values.reduce((least, value) => Math.min(least, value)),
+      most: values.reduce((most, value) => Math.max(most, value)),
+    };
+    const ramp = element("div", { className: "ramp" });
+    ramp.style.setProperty("--ramp", themeValue("--heat").replaceAll(" ", ","));
+    const unit = this.measure === "samples" ? "samples" : this.unit;
+    this.scale.replaceChildren(
+      element("span", { textContent: compact(this.range.least) }),
+      ramp,
+      element("span", { textContent: `${compact(this.range.most)} ${unit} (log)` }),
+    );
+    this.bands.forEach((band) => this.drawBand(band));
+    this.drawAxis();
+  }
+
+  /** @param {Band} band */
+  drawBand(band) {
+    const { pen, width, height } = surfaceOf(band.canvas);
+    /** @type {(column: number, row: number) => [number, number, number, number]} */
+    const box = (column, row) => {
+      const [left, right] = [column, column + 1].map((x) => snapped((x * width) / this.columns));
+      const [top, bottom] = [row, row + 1].map((y) => snapped((y * height) / band.rowStarts.length));
+      return [left, top, right - left, bottom - top];
+    };
+    pen.fillStyle = themeValue("--empty");
+    pen.fillRect(0, 0, width, height);
+    const stops = themeValue("--heat").split(" ");
+    const shades = Array.from({ length: 33 }, (_, step) => heatColour(stops, step / 32));
+    const { least, most } = this.range;
+    band[this.measure].forEach((value, index) => {
+      if (value > 0) {
+        const heat = most > least ? Math.log(value / least) / Math.log(most / least) : 0.5;
+        pen.fillStyle = shades[Math.round(heat * 32)];
+        pen.fillRect(...box(index % this.columns, Math.floor(index / this.columns)));
+      }
+    });
+    pen.fillStyle = themeValue("--quiet");
+    band.rowStarts.forEach((start, row) => {
+      const followsGap = row > 0 && start !== band.rowStarts[row - 1] + band.rowBytes;
+      for (let x = 0; followsGap && x < width; x += 8) {
+        pen.fillRect(x, box(0, row)[1], 2, 1);
+      }
+    });
+    if (band.cursor) {
+      pen.strokeStyle = themeValue("--text");
+      pen.lineWidth = 2;
+      pen.strokeRect(...box(band.cursor.column, band.cursor.row));
+    }
+  }
+
+  drawAxis() {
+    const { pen, width } = surfaceOf(this.axis);
+    const step = roundStep(this.spanNs, Math.max(width / 70, 1));
+    pen.fillStyle = themeValue("--quiet");
+    for (let ns = 0; ns < this.spanNs; ns += step) {
+      const x = snapped((ns / this.spanNs) * width);
+      const text = timeText(ns, step, this.spanNs);
+      pen.fillRect(x, 0, 1, 5);
+      if (x + pen.measureText(text).width <= width) {
+        pen.fillText(text, x, 16);
+      }
+    }
+  }
+}

@@ -1,0 +1,5 @@
+// @ts-check
+
+document.querySelectorAll("table").forEach(enhanceTable);
+all(document, ".histogram").forEach((holder) => new Histogram(holder));
+all(document, ".heat-map").forEach((holder) => new HeatMap(holder));

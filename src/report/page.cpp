@@ -1,0 +1,183 @@
+#include "memprof/report/page.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "figures.h"
+#include "filter_text.h"
+#include "memprof/base/text.h"
+#include "memprof/report/layout.h"
+
+namespace memprof::report {
+namespace {
+
+constexpr std::uint64_t kRowsOnPage = 200;
+constexpr std::uint64_t kMostRowsOnPage = 1000;
+constexpr std::size_t kMostEventsOnPage = 8;
+constexpr std::size_t kTypesOnPage = 8;
+constexpr std::string_view kDetailKeys = "srcline,sym,object";
+
+// What the reports say of one event.
+struct EventPart {
+  std::uint32_t table = 0;  // of the EventTables
+  std::uint64_t samples = 0;
+  std::string title;
+  std::vector<table::Table> tables;
+};
+
+template <typename Value>
+Value field_of(const table::Table& table, std::string_view key) {
+  return std::get<Value>(std::ranges::find(table.fields, key, &table::Field::key)->value);
+}
+
+// In a report, a table that has a section starts the next event.
+void add_by_event(std::vector<table::Table> tables, const EventTables& events,
+                  std::vector<EventPart>& parts) {
+  std::vector<bool> started(events.tables.size());
+  std::uint32_t event = 0;
+  for (table::Table& table : tables) {
+    if (!table.section.empty()) {
+      const auto name = field_of<std::string>(table, "event");
+      for (event = 0; started.at(event) || events.tables[event].name != name;) {
+        ++event;
+      }
+      started[event] = true;
+      parts[event].table = event;
+      parts[event].samples = field_of<std::uint64_t>(table, "samples");
+      parts[event].title = std::exchange(table.section, {});
+    }
+    if (table.row_count != 0) {
+      parts[event].tables.push_back(std::move(table));
+    }
+  }
+}
+
+void add_new_sentences(std::vector<std::string>& into, const std::vector<std::string>& more) {
+  for (const std::string& sentence : more) {
+    if (std::ranges::find(into, sentence) == into.end()) {
+      into.push_back(sentence);
+    }
+  }
+}
+
+std::string detail_title(const SortKeys& keys) {
+  std::vector<std::string> words;
+  for (const SortKey* const key : keys) {
+    const bool is_acronym = key->title.size() <= 3;
+    words.push_back(is_acronym ? std::string(key->title) : to_lower(key->title));
+  }
+  const std::string last = std::exchange(words.back(), {});
+  words.pop_back();
+  return fmt::format("By {}{}{}", fmt::join(words, ", "), words.empty() ? "" : " and ", last);
+}
+
+// Leaves only those that the page has room for, and says so.
+void choose_events(std::vector<EventPart>& parts, std::vector<std::string>& header) {
+  for (const EventPart& part : parts) {
+    if (part.samples == 0 && !part.title.empty() && parts.size() <= kMostEventsOnPage) {
+      header.push_back(part.title + '.');
+    }
+  }
+  std::erase_if(parts, [](const EventPart& part) { return part.samples == 0; });
+  if (parts.size() > kMostEventsOnPage) {
+    header.push_back(fmt::format(
+        "Of {} events, this page has the {} with the most samples. The other formats have all.",
+        parts.size(), kMostEventsOnPage));
+    std::ranges::stable_sort(parts, std::greater(), &EventPart::samples);
+    parts.resize(kMostEventsOnPage);
+  }
+}
+
+std::string short_name(const access::EventKind& event, const EventTables& events) {
+  const auto kind_name = [](const access::EventKind& kind) -> std::string {
+    if (kind.measures_cpu_time) {
+      return "CPU time";
+    }
+    if (kind.direction) {
+      return kind.direction == abi::AccessTypes::kStores ? "Stores" : "Loads";
+    }
+    return kind.backend.empty() ? kind.name : "Accesses";
+  };
+  const bool is_unique = std::ranges::count(events.tables, kind_name(event), kind_name) == 1;
+  return is_unique ? kind_name(event) : event.name;
+}
+
+table::Section event_section(EventPart part, EventFigures figures, const EventTables& events) {
+  table::Section section{short_name(events.tables[part.table], events), std::move(part.title)};
+  auto table = part.tables.begin();
+  const auto is_of_levels = [](const table::Table& shown) { return shown.title == "Levels"; };
+  if (table != part.tables.end() && is_of_levels(*table)) {
+    section.blocks.emplace_back(std::move(*table++));
+  } else {
+    section.blocks.emplace_back(table::Figure{"Levels", "These samples carry no cache level."});
+  }
+  section.blocks.emplace_back(std::move(figures.latencies));
+  section.blocks.emplace_back(std::move(figures.addresses));
+  std::move(table, part.tables.end(), std::back_inserter(section.blocks));
+  return section;
+}
+
+table::Section layout_section(Analysis& analysis, const Filter& filter) {
+  table::Section section = page_section(
+      "Struct layouts",
+      make_layouts(analysis, {.most_types = kTypesOnPage, .filter = filter, .for_people = true}));
+  if (section.blocks.empty() && section.header.empty()) {
+    section.header.emplace_back(
+        "No sample is known to be in a struct. That takes data addresses, and a program that was "
+        "built with -g.");
+  }
+  return section;
+}
+
+}  // namespace
+
+table::Section page_section(std::string title, table::Document document) {
+  table::Section section{.name = std::move(title),
+                         .header = std::move(document.header),
+                         .notes = std::move(document.notes)};
+  std::ranges::move(document.tables, std::back_inserter(section.blocks));
+  return section;
+}
+
+table::Page make_page(Analysis& analysis, ReportOptions options) {
+  const EventTables events = event_tables(analysis.profile().events(), options.merge_hybrid);
+  const bool asks_for_keys = !options.keys.empty();
+  const SortKeys detail_keys =
+      asks_for_keys ? std::exchange(options.keys, {}) : parse_sort_keys(kDetailKeys);
+  options.for_people = true;
+  options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
+  table::Document overview = make_report(analysis, options);
+  options.keys = detail_keys;
+  table::Document detail = make_report(analysis, options);
+  for (table::Table& table : detail.tables) {
+    table.title = detail_title(detail_keys);
+  }
+
+  const perfdata::Recording& recording = analysis.profile().recording();
+  table::Page page{.title = recording.settings() ? recording.settings()->target : recording.name(),
+                   .header = std::move(overview.header)};
+  if (asks_for_keys) {
+    add_new_sentences(page.header, detail.header);
+  }
+  add_new_sentences(page.header, filter_sentences(options.filter));
+  std::vector<EventPart> parts(events.tables.size());
+  add_by_event(std::move(overview.tables), events, parts);
+  add_by_event(std::move(detail.tables), events, parts);
+  choose_events(parts, page.header);
+
+  std::vector<std::uint32_t> wanted;
+  std::ranges::transform(parts, std::back_inserter(wanted), &EventPart::table);
+  std::vector<EventFigures> figures = make_figures(analysis, options.filter, events, wanted);
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    page.sections.push_back(
+        event_section(std::move(parts[index]), std::move(figures[index]), events));
+  }
+  page.sections.push_back(layout_section(analysis, options.filter));
+  page.notes = std::move(overview.notes);
+  add_new_sentences(page.notes, detail.notes);
+  return page;
+}
+
+}  // namespace memprof::report
