@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "memprof/base/error.h"
+#include "memprof/base/standard_streams.h"
 
 namespace memprof::capture {
 namespace {
@@ -21,11 +22,6 @@ bool is_also_standard_output(const struct stat& file) {
   struct stat out{};
   return !S_ISCHR(file.st_mode) && ::fstat(STDOUT_FILENO, &out) == 0 && out.st_dev == file.st_dev &&
          out.st_ino == file.st_ino;
-}
-
-// If memprof was started with standard error closed, a new file would get its messages.
-Descriptor above_standard_streams(int fd) {
-  return Descriptor(fd < 0 ? fd : ::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
 }
 
 bool holds_data(const std::string& path) {

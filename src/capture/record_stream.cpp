@@ -44,6 +44,7 @@ abi::EventAttr attr_in_file(const backend::PlannedEvent& event) {
 RecordStream::RecordStream(const backend::EventPlan& plan, std::span<const perfdata::Event> events,
                            const host::HostPaths& paths, PageFinder pages, perfdata::Writer& writer)
     : kept_types_(plan.filters_in_software ? plan.types : abi::AccessTypes::kBoth),
+      tick_types_(plan.agent.probe ? plan.types : abi::AccessTypes::kBoth),
       kept_mode_(plan.only_mode),
       build_ids_(paths),
       pages_(std::move(pages)),
@@ -178,6 +179,12 @@ void RecordStream::write_timer_sample(const Source& source, abi::Sample& sample,
                                       abi::RecordView record) {
   const std::uint64_t interrupted_at = sample.ip;
   const auto gap = resolver_->resolve(sample, record.cpu_mode());
+  // A probe's tick stands for CPU time whatever -t says, but shows no access that -t rules out.
+  if (gap != decode::TimerGap::kNotMemory && !abi::selects(tick_types_, sample.data_src)) {
+    sample.ip = interrupted_at;
+    sample.addr = 0;
+    sample.data_src = abi::DataSource{.op = 0}.pack();
+  }
   if (!passes_types(sample)) {
     return;
   }

@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "memprof/base/standard_streams.h"
 #include "memprof/channel/layout.h"
 #include "quiet_thread.h"
 
@@ -31,7 +32,8 @@ bool is_secret(std::span<const char> guess, const std::string& secret) {
 Door::Door(const std::string& name, std::string secret, int shared_fd)
     : secret_(std::move(secret)),
       shared_fd_(shared_fd),
-      socket_(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {
+      socket_(above_standard_streams(
+          Descriptor(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get())) {
   sockaddr_un address{.sun_family = AF_UNIX};
   std::ranges::copy(name, &address.sun_path[1]);
   const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());

@@ -13,6 +13,7 @@
 #include "bell.h"
 #include "door.h"
 #include "memprof/base/error.h"
+#include "memprof/base/standard_streams.h"
 #include "memprof/channel/attach.h"
 
 namespace memprof::channel {
@@ -63,7 +64,8 @@ Descriptor create_sealed_file(const std::string& name, std::uint64_t bytes, bool
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
     throw sharing_error(EFBIG);
   }
-  Descriptor file(::memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  Descriptor file = above_standard_streams(
+      Descriptor(::memfd_create(name.c_str(), MFD_ALLOW_SEALING | MFD_CLOEXEC)).get());
   const auto size = static_cast<off_t>(bytes);
   check_sharing(file && ::fchmod(file.get(), S_IRUSR | S_IWUSR) == 0 &&
                 ::ftruncate(file.get(), size) == 0 &&
@@ -90,7 +92,7 @@ void Hub::Unmap::operator()(std::byte* start) const { ::munmap(start, size); }
 
 Hub::Hub(const HubOptions& options)
     : identity_{.pid_namespace = own_pid_namespace(), .geometry = lay_out(options.pools)},
-      wake_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+      wake_(above_standard_streams(Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)).get())) {
   check_sharing(static_cast<bool>(wake_));
   const std::string name = random_digits(kNameLength);
   const std::string full_name = std::string(kNamePrefix.begin(), kNamePrefix.end()) + name;

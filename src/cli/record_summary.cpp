@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
+#include "memprof/report/probe_sentences.h"
 
 namespace memprof::cli {
 namespace {
@@ -18,7 +19,8 @@ using backend::Role;
 
 const PlannedEvent& first_sampler(const backend::EventPlan& plan) {
   const auto found = std::ranges::find_if(plan.events, [](const PlannedEvent& event) {
-    return event.role != Role::kTracks && event.role != Role::kCounts;
+    return event.role != Role::kTracks && event.role != Role::kCounts &&
+           event.role != Role::kBursts;
   });
   return found != plan.events.end() ? *found : plan.events.front();
 }
@@ -46,7 +48,8 @@ std::string sampled_text(const backend::EventPlan& plan) {
       only_time ? "CPU time" : accesses_text(plan.types), code_text(plan, attr), plan.backend,
       attr.freq ? fmt::format("at {} Hz", with_commas(attr.sample_period))
                 : fmt::format("at a period of {}", with_commas(attr.sample_period)),
-      plan.ldlat_cycles ? fmt::format(" and a latency threshold of {} cycles", *plan.ldlat_cycles)
+      plan.ldlat_cycles ? fmt::format(" and a latency threshold of {} {}", *plan.ldlat_cycles,
+                                      plan.agent.probe ? "clock ticks" : "cycles")
                         : "");
 }
 
@@ -71,6 +74,41 @@ void add_missing_addresses(const capture::RecordingTotals& totals, SummaryLines&
                   missing == 1 ? "has" : "have"));
   for (const auto& [count, phrase] : reasons) {
     lines.push_back(fmt::format("  {:>{}} {}", with_commas(count), total.size(), phrase));
+  }
+}
+
+void add_bursts(const capture::AgentTotals& totals, SummaryLines& lines) {
+  if (totals.notes.bursts.total() > 0) {
+    lines.push_back(report::bursts_clause(totals.notes.bursts));
+  }
+  if (totals.below_ldlat > 0) {
+    lines.push_back(fmt::format("--ldlat left out {}", counted(totals.below_ldlat, "load")));
+  }
+}
+
+void add_agent_warnings(const capture::AgentTotals& totals, bool probe, SummaryLines& lines) {
+  constexpr std::size_t kProgramsNamed = 5;
+  const SummaryLines unsampled = report::unsampled_clauses(totals.notes, kProgramsNamed);
+  for (const std::string& clause : unsampled) {
+    lines.push_back(
+        fmt::format("{}: {}", probe ? "warning: not sampled" : "no allocations tracked", clause));
+  }
+  if (totals.unnamed_unsampled > 0) {
+    lines.push_back(
+        fmt::format("warning: {} more ran without the agent than the recording can name",
+                    with_commas(totals.unnamed_unsampled)));
+  }
+  if (probe && totals.programs == 0 && unsampled.empty()) {
+    lines.emplace_back(
+        "warning: the agent never started in the command; if that ran, try --backend timer, which "
+        "loads nothing into it");
+  } else if (probe && !unsampled.empty()) {
+    lines.emplace_back("--backend timer samples every process, but measures no latency or level");
+  }
+  if (totals.malformed > 0) {
+    lines.push_back(
+        fmt::format("warning: left out {}; the program may have written over the agent's buffers",
+                    counted(totals.malformed, "malformed record")));
   }
 }
 
@@ -171,7 +209,11 @@ SummaryLines record_summary(const capture::Recorder& recorder, const capture::Ou
           "wrote {} to {} ({}, {:.2f} s)",
           traces ? size_text(totals.trace_bytes) + " of trace" : counted(totals.samples, "sample"),
           output.name(), size_text(recorder.bytes_written()), elapsed.count())};
-  add_missing_addresses(totals, lines);
+  const bool probe = recorder.plan().agent.probe;
+  probe ? add_bursts(recorder.agents()->totals(), lines) : add_missing_addresses(totals, lines);
+  if (recorder.agents() != nullptr) {
+    add_agent_warnings(recorder.agents()->totals(), probe, lines);
+  }
   add_left_out(recorder, lines);
   add_losses(recorder, lines);
   if (totals.samples + totals.trace_bytes > 0) {

@@ -4,6 +4,7 @@ memprof_module(report
     aggregate.cpp
     analysis.cpp
     code_locations.cpp
+    burst_tally.cpp
     commentary.cpp
     distribution.cpp
     event_tables.cpp
@@ -17,6 +18,7 @@ memprof_module(report
     listing.cpp
     mark_store.cpp
     page.cpp
+    probe_sentences.cpp
     ranking.cpp
     report.cpp
     row_table.cpp

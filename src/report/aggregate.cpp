@@ -6,6 +6,8 @@
 #include <memory>
 #include <utility>
 
+#include "memprof/report/report.h"
+
 namespace memprof::report {
 namespace {
 
@@ -20,13 +22,19 @@ class Worker {
  public:
   Worker(Analysis& analysis, Sieve sieve, std::span<const Grouping> groupings,
          std::span<const std::uint32_t> table_of_event)
-      : reader_(analysis), sieve_(std::move(sieve)), table_of_event_(table_of_event) {
+      : reader_(analysis),
+        sieve_(std::move(sieve)),
+        events_(analysis.profile().events()),
+        table_of_event_(table_of_event) {
     for (const Grouping& grouping : groupings) {
       const KeyLayout layout(grouping.keys);
       Grouped& grouped =
           result_.groupings.emplace_back(Grouped{layout, GroupTable(layout.words())});
       if (grouping.with_callers) {
         grouped.callers.emplace(layout.words() + kPathWords);
+      }
+      if (analysis.profile().has_bursts()) {
+        bursts_.emplace_back(layout.words(), kFewestTrustedSamples);
       }
       packed_.resize(std::max(packed_.size(), kBatchSize * layout.words()));
     }
@@ -38,18 +46,42 @@ class Worker {
     for (std::size_t index = 0; index < batch.size(); ++index) {
       marks_[index] = mark_of(reader_.source(batch[index].data_src).level, batch[index].weight);
     }
-    for (Grouped& grouped : result_.groupings) {
+    const Batch weighed = bursts_.empty() ? batch : weigh_ticks_by_time(batch);
+    for (std::size_t index = 0; index < result_.groupings.size(); ++index) {
+      Grouped& grouped = result_.groupings[index];
       pack_keys(grouped.layout, batch);
-      grouped.rows.add(packed_, batch, marks_);
+      grouped.rows.add(packed_, weighed, marks_);
       if (grouped.callers) {
-        add_callers(grouped, batch);
+        add_callers(grouped, weighed);
+      }
+      if (!bursts_.empty()) {
+        add_bursts(grouped, batch, bursts_[index]);
       }
     }
   }
 
   Aggregate& result() { return result_; }
+  // For each grouping, if the recording has bursts.
+  std::vector<BurstTally>& bursts() { return bursts_; }
 
  private:
+  Batch weigh_ticks_by_time(Batch batch) {
+    weighed_.assign(batch.begin(), batch.end());
+    for (Access& sample : weighed_) {
+      sample.weight = events_[sample.event].is_tick ? sample.period : sample.weight;
+    }
+    return weighed_;
+  }
+
+  void add_bursts(const Grouped& grouped, Batch batch, BurstTally& tally) const {
+    const std::size_t words = grouped.layout.words();
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      if (events_[batch[index].event].in_bursts) {
+        tally.add(grouped.rows, std::span(packed_).subspan(index * words, words), batch[index]);
+      }
+    }
+  }
+
   void pack_keys(const KeyLayout& layout, Batch batch) {
     const std::size_t words = layout.words();
     std::fill_n(packed_.begin(), batch.size() * words, 0);
@@ -82,8 +114,11 @@ class Worker {
 
   KeyReader reader_;
   Sieve sieve_;
+  std::span<const access::EventKind> events_;
   std::span<const std::uint32_t> table_of_event_;
   Aggregate result_;
+  std::vector<BurstTally> bursts_;
+  std::vector<Access> weighed_;
   std::array<Mark, kBatchSize> marks_{};
   std::array<std::uint64_t, kBatchSize> values_{};
   std::vector<std::uint64_t> packed_;
@@ -147,6 +182,7 @@ Aggregate aggregate(Analysis& analysis, const Filter& filter, std::span<const Gr
       [&](unsigned index, std::span<Access> batch) { worker_at(index).add(batch); });
 
   Aggregate total = std::move(worker_at(0).result());
+  std::vector<BurstTally> bursts = std::move(worker_at(0).bursts());
   total.counts = counts;
   workers.front().reset();
   std::erase(workers, nullptr);
@@ -161,6 +197,12 @@ Aggregate aggregate(Analysis& analysis, const Filter& filter, std::span<const Gr
       if (into.callers) {
         into.callers->merge(std::move(*from.callers));
       }
+      if (!bursts.empty()) {
+        bursts[index].merge(std::move(worker->bursts()[index]));
+      }
+    }
+    if (!bursts.empty()) {
+      into.bursts = bursts[index].counts(into.rows);
     }
   });
   return total;

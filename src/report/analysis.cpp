@@ -78,7 +78,7 @@ SourceNames KeyReader::name_source(std::uint64_t data_src) const {
           .tlb = name(abi::tlb_text(source)),
           .locked = name(abi::locked_text(source)),
           .blocked = name(abi::blocked_text(source)),
-          .level = level_of(source)};
+          .level = analysis_.profile_.has_bursts() ? timed_level_of(source) : level_of(source)};
 }
 
 }  // namespace memprof::report

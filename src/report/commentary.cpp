@@ -8,6 +8,7 @@
 
 #include "memprof/base/text.h"
 #include "memprof/decode/timer_gaps.h"
+#include "memprof/report/probe_sentences.h"
 #include "memprof/report/report.h"
 
 namespace memprof::report {
@@ -16,6 +17,7 @@ namespace {
 using Sentences = std::vector<std::string>;
 
 constexpr std::size_t kLongestCommandShown = 120;
+constexpr std::size_t kUnsampledProgramsShown = 20;
 
 void add_count(Sentences& parts, std::uint64_t count, std::string_view phrase) {
   if (count != 0) {
@@ -87,12 +89,6 @@ void add_losses(Sentences& header, const access::Losses& losses,
   }
 }
 
-bool timer_cannot_know(const SortKey* key) {
-  constexpr auto kKeys = std::to_array<std::string_view>(
-      {"mem", "snoop", "tlb", "locked", "blocked", "local_weight", "local_ins_lat"});
-  return std::ranges::find(kKeys, key->name) != kKeys.end();
-}
-
 void add_unknowns(Sentences& header, const std::string& backend, const Findings& findings) {
   std::map<std::string_view, std::vector<std::string_view>> keys_by_reason;
   bool asked_in_vain = false;
@@ -120,6 +116,45 @@ void add_unknowns(Sentences& header, const std::string& backend, const Findings&
   }
 }
 
+void add_agent_sentences(Sentences& header, const access::Profile& profile) {
+  const perfdata::ProbeNotes& notes = profile.history().notes.probe;
+  if (profile.has_bursts()) {
+    header.push_back(levels_sentence(profile.recording().settings()->level_times));
+    if (notes.bursts.total() != 0) {
+      header.push_back(bursts_clause(notes.bursts) + ".");
+    }
+  }
+  for (const std::string& clause : unsampled_clauses(notes, kUnsampledProgramsShown)) {
+    header.push_back(fmt::format(
+        "{}: {}.", profile.has_bursts() ? "Not sampled" : "No allocations tracked", clause));
+  }
+}
+
+void add_probe_fields(std::vector<table::Field>& fields, const access::Profile& profile) {
+  const auto add = [&](const std::vector<table::Field>& more) {
+    fields.insert(fields.end(), more.begin(), more.end());
+  };
+  const perfdata::ProbeNotes& notes = profile.history().notes.probe;
+  add(burst_fields(notes.bursts));
+  if (const auto& times = profile.recording().settings()->level_times) {
+    add(threshold_fields(*times));
+  }
+  add(unsampled_fields(notes));
+}
+
+void add_probe_notes(Sentences& notes, const Findings& findings) {
+  if (findings.has_latency) {
+    notes.emplace_back(
+        "Latency% is a row's share of the time that loads took, each timed alone. Mean, p50 and "
+        "p99 are in clock ticks.");
+  }
+  if (findings.samples != 0) {
+    notes.emplace_back(
+        "Level N/A is a store, or a load that was not timed. Streaming is a scan that the "
+        "prefetcher hides: it has no latency, so judge it by CPU time.");
+  }
+}
+
 void add_timer_gaps(Sentences& notes, const perfdata::CaptureCounts& counts) {
   std::vector<std::pair<std::uint64_t, std::string_view>> gaps;
   for (const decode::TimerGapName& name : decode::kTimerGapNames) {
@@ -141,6 +176,12 @@ void add_timer_gaps(Sentences& notes, const perfdata::CaptureCounts& counts) {
 }
 
 }  // namespace
+
+bool timer_cannot_know(const SortKey* key) {
+  constexpr auto kKeys = std::to_array<std::string_view>(
+      {"mem", "snoop", "tlb", "locked", "blocked", "local_weight", "local_ins_lat"});
+  return std::ranges::find(kKeys, key->name) != kKeys.end();
+}
 
 std::string backend_of(const access::Profile& profile) {
   const auto events = profile.events();
@@ -174,6 +215,9 @@ std::vector<table::Field> report_fields(const access::Profile& profile,
   for (const auto& [reason, count] : history.notes.counts.no_address) {
     fields.push_back({"no_address." + reason, count});
   }
+  if (profile.has_bursts()) {
+    add_probe_fields(fields, profile);
+  }
   return fields;
 }
 
@@ -184,6 +228,7 @@ std::vector<std::string> report_header(const access::Profile& profile, const Agg
     header = {origin_sentence(profile), count_sentence(profile, aggregate, findings)};
   }
   add_losses(header, profile.history().losses, aggregate.counts);
+  add_agent_sentences(header, profile);
   if (findings.samples != 0) {
     add_unknowns(header, backend_of(profile), findings);
   } else if (aggregate.filtered != 0) {
@@ -198,7 +243,9 @@ std::vector<std::string> report_header(const access::Profile& profile, const Agg
 
 std::vector<std::string> report_notes(const access::Profile& profile, const Findings& findings) {
   Sentences notes;
-  if (findings.has_latency) {
+  if (profile.has_bursts()) {
+    add_probe_notes(notes, findings);
+  } else if (findings.has_latency) {
     notes.emplace_back(
         "Latency% is a row's share of the cycles spent waiting, and Samples% its share of the "
         "sampled accesses. Mean, p50 and p99 are in cycles.");
@@ -222,15 +269,18 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
         "The stack copies of --call-graph dwarf are not unwound: for callers, record with -g.");
   }
   if (findings.has_thin_rows) {
-    notes.push_back(fmt::format("* rests on fewer than {} samples, so its figures are rough.",
-                                kFewestTrustedSamples));
+    notes.push_back(fmt::format("* rests on fewer than {} {}, so its figures are rough.",
+                                kFewestTrustedSamples,
+                                profile.has_bursts() ? "bursts" : "samples"));
   }
   if (findings.has_nameless_code) {
     notes.emplace_back(
         "BINARY+0x... is a function with no name, because the binary is stripped: install its "
         "debug symbols.");
   }
-  add_timer_gaps(notes, profile.history().notes.counts);
+  if (!profile.has_bursts()) {
+    add_timer_gaps(notes, profile.history().notes.counts);
+  }
   if (findings.has_remainder) {
     notes.emplace_back("--limit N shows more rows, and --limit 0 all.");
   }
@@ -239,15 +289,20 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
 
 std::string event_title(const access::EventKind& event, Totals totals) {
   std::string title = fmt::format("{}: {}", event.name, counted(totals.samples, "sample"));
+  if (event.is_tick) {
+    return fmt::format("{}, which stand for {:.2f} s of CPU time", title,
+                       static_cast<double>(totals.weight) / 1e9);
+  }
+  const std::string_view unit = event.in_bursts ? "clock tick" : "cycle";
   if (event.ldlat_cycles) {
     title += fmt::format(" of {} slower than {}", event.backend == "arm-spe" ? "accesses" : "loads",
-                         counted(*event.ldlat_cycles, "cycle"));
+                         counted(*event.ldlat_cycles, unit));
   } else if (event.direction) {
     title += event.direction == abi::AccessTypes::kStores ? " of stores" : " of loads";
   }
   return totals.weight == 0
              ? title
-             : fmt::format("{}, which waited {}", title, counted(totals.weight, "cycle"));
+             : fmt::format("{}, which waited {}", title, counted(totals.weight, unit));
 }
 
 }  // namespace memprof::report

@@ -23,6 +23,9 @@ struct Findings {
   SortKeys unknown_keys;  // that no sample has a value for
 };
 
+// The key asks about a cache or a latency.
+bool timer_cannot_know(const SortKey* key);
+
 // Empty if no event samples memory accesses.
 std::string backend_of(const access::Profile& profile);
 // What weights are counted in, as a plural.

@@ -94,6 +94,25 @@ Level level_of(const abi::DataSource& source) {
   return numbered ? numbered_level(source) : flagged_level(source);
 }
 
+Level timed_level_of(const abi::DataSource& source) {
+  if (source.pattern == abi::kPatternStreaming) {
+    return Level::kStreaming;
+  }
+  if (source.pattern == abi::kPatternShared) {
+    return Level::kOtherCoreOrRam;
+  }
+  switch (source.lvl & ~abi::kLvlHit) {
+    case abi::kLvlL1 | abi::kLvlL2:
+      return Level::kL1OrL2;
+    case abi::kLvlL2 | abi::kLvlL3:
+      return Level::kL2OrL3;
+    case abi::kLvlL3 | abi::kLvlLocalRam:
+      return Level::kL3OrRam;
+    default:
+      return level_of(source);
+  }
+}
+
 std::uint64_t Distribution::measured() const {
   return std::accumulate(levels.begin(), levels.end(), std::uint64_t{0}) - buckets[0];
 }

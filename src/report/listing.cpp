@@ -25,6 +25,7 @@ struct Line {
   std::uint64_t time;
   std::uint64_t ip;
   std::uint64_t weight;
+  std::uint64_t period;
   std::uint32_t event;
   std::array<std::uint64_t, kListedKeyCount> values;
   std::vector<access::NameId> callers;
@@ -52,12 +53,16 @@ class Lister {
         has_chains_(std::ranges::any_of(
             analysis.profile().recording().events(),
             [](const auto& event) { return event.attr.samples(abi::kSampleCallchain); })),
+        has_ticks_(analysis.profile().has_bursts()),
         lines_left_(limit),
         on_rows_(on_rows) {
     table_.columns = {{"time", "Time"}, {"event", "Event"}, {"weight", "Latency"}, {"ip", "IP"}};
     for (std::size_t key = 0; key < keys_.size(); ++key) {
       table_.columns.push_back(
           {std::string(keys_[key]->name), std::string(key < kKeysInText ? keys_[key]->title : "")});
+    }
+    if (has_ticks_) {
+      table_.columns.push_back({"cpu_ns", ""});
     }
     if (has_chains_) {
       table_.columns.push_back({"callers", "Callers"});
@@ -71,8 +76,14 @@ class Lister {
   void add(access::Batch batch) {
     const std::size_t first = waiting_.size();
     for (const Access& access : batch) {
-      waiting_.push_back(
-          {access.clock, access.time, access.ip, access.weight, access.event, {}, callers(access)});
+      waiting_.push_back({access.clock,
+                          access.time,
+                          access.ip,
+                          access.weight,
+                          access.period,
+                          access.event,
+                          {},
+                          callers(access)});
     }
     std::array<std::uint64_t, access::kBatchSize> values{};
     for (std::size_t key = 0; key < keys_.size(); ++key) {
@@ -117,6 +128,9 @@ class Lister {
     for (std::size_t key = 0; key < keys_.size(); ++key) {
       row.cells.push_back(keys_[key]->cell(line.values.at(key), reader_.names()));
     }
+    if (has_ticks_) {
+      row.cells.push_back(events_[line.event].is_tick ? table::Cell(line.period) : table::Cell());
+    }
     if (has_chains_) {
       std::string path;
       for (const access::NameId caller : line.callers) {
@@ -131,6 +145,7 @@ class Lister {
   KeyReader reader_;
   SortKeys keys_;
   bool has_chains_;
+  bool has_ticks_;
   std::uint64_t lines_left_;
   const std::function<void(const table::Table&)>& on_rows_;
   table::Table table_;

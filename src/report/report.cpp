@@ -112,16 +112,28 @@ class ReportBuilder {
     for (std::size_t event = 0; event < parts_.size(); ++event) {
       Ranking& ranking = rankings[event];
       const std::size_t rows = ranking.rows.size();
+      const access::EventKind& kind = events_.tables[event];
       parts_[event].totals = ranking.all;
       // The overview has no use for a table that could only say "unknown".
-      if (!is_overview_ || ranking.values.front().exist()) {
-        parts_[event].tables.push_back(
-            row_table({grouped, std::move(ranking), tallies, first}, analysis_.names(),
-                      {options_.for_people, is_overview_ ? 1 : kCallPathsShown}));
-        parts_[event].tables.back().title = title;
+      if ((!is_overview_ || ranking.values.front().exist()) &&
+          (!kind.is_tick || shows_ticks(grouped->layout.keys()))) {
+        parts_[event].tables.push_back(row_table({grouped, std::move(ranking), tallies, first},
+                                                 analysis_.names(),
+                                                 {.for_people = options_.for_people,
+                                                  .call_paths = is_overview_ ? 1 : kCallPathsShown,
+                                                  .of_probe = analysis_.profile().has_bursts(),
+                                                  .of_ticks = kind.is_tick}));
+        parts_[event].tables.back().title =
+            kind.is_tick && is_overview_ ? "Top code by CPU time" : title;
       }
       first += rows;
     }
+  }
+
+  // A program always gets them. People do where they add something to the accesses.
+  bool shows_ticks(const SortKeys& keys) const {
+    return is_overview_ ? keys.front()->name == "sym"
+                        : !options_.for_people || std::ranges::none_of(keys, timer_cannot_know);
   }
 
   void note_unknown_keys(const SortKeys& keys, std::span<const Ranking> rankings) {
@@ -135,7 +147,11 @@ class ReportBuilder {
 
   void add_event(const access::EventKind& event, Parts& parts, std::vector<table::Table>& tables) {
     findings_.samples += parts.totals.samples;
-    findings_.has_latency |= parts.totals.weight != 0;
+    const std::uint64_t latency = event.is_tick ? 0 : parts.totals.weight;
+    findings_.has_latency |= latency != 0;
+    if (parts.tables.empty() && event.is_tick) {
+      return;
+    }
     if (parts.tables.empty()) {
       parts.tables.emplace_back();
     }
@@ -144,7 +160,7 @@ class ReportBuilder {
       table.fields = {
           {"event", event.name},
           {"samples", parts.totals.samples},
-          {"weight", parts.totals.weight},
+          {"weight", latency},
           {"ldlat", event.ldlat_cycles ? table::Cell(*event.ldlat_cycles) : table::Cell()}};
       if (options_.for_people) {
         note_what_needs_explaining(table);

@@ -17,16 +17,22 @@ using table::Fit;
 struct LevelName {
   const char* key;
   const char* title;
+  bool only_of_probe = false;
 };
 
 constexpr std::array<LevelName, kLevelCount> kLevelNames{{
     {"levels.l1", "L1"},
     {"levels.lfb", "LFB"},
+    {"levels.l1_or_l2", "L1/2", true},
     {"levels.l2", "L2"},
+    {"levels.l2_or_l3", "L2/3", true},
     {"levels.l3", "L3"},
+    {"levels.l3_or_ram", "L3/RAM", true},
     {"levels.ram", "RAM"},
+    {"levels.other_core_or_ram", "Core/RAM", true},
     {"levels.remote", "Remote"},
     {"levels.other", "Other"},
+    {"levels.streaming", "Stream", true},
     {"levels.unknown", "N/A"},
 }};
 
@@ -71,6 +77,13 @@ class RowMaker {
   }
 
   std::vector<table::Column> child_columns() const {
+    if (style_.of_ticks) {
+      return {{"cpu_share", "CPU", Fit::kNumber, "-", 1},
+              {"sample_share", ""},
+              {"samples", ""},
+              {"cpu_ns", ""},
+              {"path", "Path", Fit::kSymbol, "no caller recorded"}};
+    }
     return {{"latency_share", has_latency() ? "Latency" : "", Fit::kNumber, "-", 1},
             {"sample_share", has_latency() ? "" : "Samples", Fit::kNumber, "-", 1},
             {"samples", ""},
@@ -85,7 +98,10 @@ class RowMaker {
     const std::uint32_t row = ranking().rows[place];
     const Distribution distribution = distribution_of(tallies_at(place));
     const Totals totals = rows_.grouped->rows.totals(row);
-    const std::uint64_t support = totals.weight != 0 ? distribution.measured() : totals.samples;
+    const std::uint64_t support = style_.of_ticks      ? totals.samples
+                                  : style_.of_probe    ? rows_.grouped->bursts[row]
+                                  : totals.weight != 0 ? distribution.measured()
+                                                       : totals.samples;
     return {.cells = cells({totals, rows_.grouped->rows.key(row), &distribution}),
             .children = ranking().callers.empty() ? std::vector<table::Row>() : callers(place),
             .thin = support < kFewestTrustedSamples};
@@ -94,7 +110,7 @@ class RowMaker {
  private:
   const Ranking& ranking() const { return rows_.ranking; }
   const KeyLayout& layout() const { return rows_.grouped->layout; }
-  bool has_latency() const { return ranking().all.weight != 0; }
+  bool has_latency() const { return ranking().all.weight != 0 && !style_.of_ticks; }
   std::span<const Tally> tallies_at(std::size_t place) const {
     return (*rows_.tallies)[rows_.first + place];
   }
@@ -126,15 +142,25 @@ class RowMaker {
 
   void add_share_columns() {
     const Totals all = ranking().all;
+    // A program is given the same columns for accesses as for ticks.
+    const bool ticks = style_.of_ticks;
     if (has_latency() || !style_.for_people) {
-      add({"latency_share", "Latency%", Fit::kNumber, "-", 1},
-          [all](const RowFacts& row) { return share_cell(row.totals.weight, all.weight); });
+      add({"latency_share", "Latency%", Fit::kNumber, "-", 1}, [all, ticks](const RowFacts& row) {
+        return ticks ? Cell() : share_cell(row.totals.weight, all.weight);
+      });
     }
-    add({"sample_share", "Samples%", Fit::kNumber, "-", 1},
+    if (ticks || (style_.of_probe && !style_.for_people)) {
+      add({"cpu_share", "CPU%", Fit::kNumber, "-", 1}, [all, ticks](const RowFacts& row) {
+        return ticks ? share_cell(row.totals.weight, all.weight) : Cell();
+      });
+      add({"cpu_ns", ""},
+          [ticks](const RowFacts& row) { return ticks ? Cell(row.totals.weight) : Cell(); });
+    }
+    add({"sample_share", ticks ? "" : "Samples%", Fit::kNumber, "-", 1},
         [all](const RowFacts& row) { return share_cell(row.totals.samples, all.samples); });
     add({"samples", "Samples", Fit::kNumber},
         [](const RowFacts& row) { return row.totals.samples; });
-    add({"weight", ""}, [](const RowFacts& row) { return row.totals.weight; });
+    add({"weight", ""}, [ticks](const RowFacts& row) { return ticks ? 0 : row.totals.weight; });
   }
 
   void add_latency_columns() {
@@ -156,8 +182,10 @@ class RowMaker {
   void add_level_columns() {
     if (!style_.for_people) {
       for (std::size_t level = 0; level < kLevelCount; ++level) {
-        add_detail({kLevelNames.at(level).key},
-                   [level](const RowFacts& row) { return row.distribution->levels.at(level); });
+        if (style_.of_probe || !kLevelNames.at(level).only_of_probe) {
+          add_detail({kLevelNames.at(level).key},
+                     [level](const RowFacts& row) { return row.distribution->levels.at(level); });
+        }
       }
       return;
     }

@@ -11,6 +11,8 @@ namespace memprof::report {
 struct RowStyle {
   bool for_people = false;
   std::size_t call_paths = 0;  // under each row
+  bool of_probe = false;       // the recording is the probe backend's
+  bool of_ticks = false;       // and these are its ticks, whose weights are CPU time
 };
 
 struct RankedRows {

@@ -10,5 +10,6 @@ memprof_tests(backend
     perf_comparison_test.cpp
     plans.cpp
     power_test.cpp
+    probe_test.cpp
     timer_test.cpp
   LIBRARIES memprof_backend memprof_perfdata test_fake_kernel)

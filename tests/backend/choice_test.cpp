@@ -13,6 +13,7 @@ TEST(Choice, AutoSaysWhatItTookAndWhy) {
               ElementsAre(HasSubstr("using the intel backend")));
   EXPECT_THAT(choice_on(MachineTree("guest-without-pebs")).announcement,
               ElementsAre(AllOf(HasSubstr("KVM guest no PEBS"), HasSubstr("sudo will not help")),
+                          HasSubstr("no probe backend: the agent was not found"),
                           HasSubstr("using the timer backend")));
 }
 
@@ -20,7 +21,7 @@ TEST(Choice, ANamedBackendNeverFallsBack) {
   const MachineTree guest("guest-without-pmu");
   EXPECT_THAT(error_on(guest, {.backend = "hardware"}), HasSubstr("1: cannot use the intel"));
   EXPECT_THAT(error_on(guest, {.backend = "arm-spe"}), HasSubstr("needs an arm64 processor"));
-  EXPECT_THAT(error_on(guest, {.backend = "probe"}), HasSubstr("no probe backend"));
+  EXPECT_THAT(error_on(guest, {.backend = "probe"}), HasSubstr("1: cannot use the probe"));
   EXPECT_THAT(error_on(guest, {.backend = "timmer"}),
               AllOf(HasSubstr("2: "), HasSubstr("'timer'")));
   EXPECT_EQ(plan_on(MachineTree("zen4"), {.backend = "hardware"}).backend, "amd-ibs");
@@ -95,15 +96,19 @@ TEST(Choice, AutoPassesOverAPmuThatItsDriverRefuses) {
   EXPECT_EQ(kernel.open_descriptors() + kernel.locked_bytes(), 0);
 }
 
-TEST(SamplingEvents, AreTheHardwaresAndThenTheTimers) {
-  const auto events = sampling_events(read_machine(MachineTree("sapphire-rapids").paths()));
-  ASSERT_EQ(events.size(), 3);
+TEST(SamplingEvents, AreTheHardwaresAndThenTheProbesAndTheTimers) {
+  const MachineTree tree("sapphire-rapids");
+  Machine machine = read_machine(tree.paths());
+  machine.agent = find_agent(tree.paths(), "/lib/agent.so");
+  const auto events = sampling_events(machine);
+  ASSERT_EQ(events.size(), 4);
   EXPECT_EQ(events[0].name, "cpu/mem-loads/");
   EXPECT_EQ(events[0].attr->config, 0x1cd);
   EXPECT_EQ(events[0].attr->config1, 30);
   EXPECT_EQ(events[1].attr->config, 0x2cd);
-  EXPECT_EQ(events[2].backend, "timer");
-  EXPECT_FALSE(events[0].refusal || events[1].refusal || events[2].refusal);
+  EXPECT_EQ(events[2].backend, "probe");
+  EXPECT_EQ(events[3].backend, "timer");
+  EXPECT_FALSE(events[0].refusal || events[1].refusal || events[2].refusal || events[3].refusal);
 }
 
 TEST(SamplingEvents, SayWhyOneCannotBeUsed) {

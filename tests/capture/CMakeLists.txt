@@ -4,6 +4,7 @@ target_link_libraries(recorded_file PUBLIC memprof_perfdata test_support)
 
 memprof_tests(capture
   SOURCES
+    agent_source_test.cpp
     background_rounds_test.cpp
     cpu_ring_test.cpp
     machine_features_test.cpp

@@ -1,5 +1,7 @@
 memprof_tests(end_to_end
   SOURCES
+    probe_launch_test.cpp
+    probe_record_test.cpp
     record_attach_test.cpp
     record_launch_test.cpp
     record_output_test.cpp

@@ -16,3 +16,11 @@ foreach(program IN ITEMS chase gather interpreter load_and_store moved_block nei
   target_link_libraries(${program} PRIVATE Threads::Threads)
   add_dependencies(test_programs ${program})
 endforeach()
+
+add_executable(without_perf without_perf.c)
+add_dependencies(test_programs without_perf)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_executable(static_exit static_exit.c)
+  target_link_options(static_exit PRIVATE -static -nostdlib)
+  add_dependencies(test_programs static_exit)
+endif()

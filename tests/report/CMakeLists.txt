@@ -4,6 +4,7 @@ memprof_tests(report
     engine_test.cpp
     filter_test.cpp
     naming_test.cpp
+    probe_test.cpp
     real_recordings_test.cpp
     report_fixture.cpp
     report_test.cpp

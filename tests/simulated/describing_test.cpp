@@ -26,8 +26,8 @@ TEST(Sysroot, EachMachineGetsItsBackendFromDoctorAndFromDryRun) {
                              {"granite-rapids", "intel", "0x1cd"},
                              {"alder-lake", "intel", "0x5d0"},
                              {"arrow-lake-h", "intel", "0x5d0"},
-                             {"guest-without-pebs", "timer", "0x1"},
-                             {"guest-without-pmu", "timer", "0x1"},
+                             {"guest-without-pebs", "probe", "0x1"},
+                             {"guest-without-pmu", "probe", "0x1"},
                              {"zen3", "amd-ibs", "0x0"},
                              {"zen4", "amd-ibs", "0x0"},
                              {"zen5", "amd-ibs", "0x0"},
@@ -72,7 +72,7 @@ TEST(Doctor, GivesTheFixOnlyForThisProcessorsBackend) {
   const Outcome outcome = describe_copy(MachineTree("zen4", User::kOrdinary), {"doctor"});
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out,
-              AllOf(HasSubstr("would use the timer backend"),
+              AllOf(HasSubstr("would use the probe backend"),
                     HasSubstr("To use amd-ibs: run `sudo sysctl"), Not(HasSubstr("To use intel"))));
 }
 

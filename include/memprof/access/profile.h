@@ -39,6 +39,9 @@ class Profile {
   const perfdata::Recording& recording() const { return recording_; }
   std::span<const EventKind> events() const { return events_; }
 
+  // Whether the probe backend recorded it.
+  bool has_bursts() const { return !events_.empty() && events_.front().in_bursts; }
+
   // Makes a pass without decoding samples, unless there has been one.
   void gather_history(unsigned workers);
   // With one worker, every pass gives the same batches in the same order.

@@ -84,6 +84,7 @@ class RecordStream {
   std::vector<Source> sources_;
   std::unordered_map<std::uint64_t, std::size_t> source_by_id_;
   abi::AccessTypes kept_types_;
+  abi::AccessTypes tick_types_;
   std::optional<abi::CpuMode> kept_mode_;
   std::optional<TimerResolver> resolver_;
   RoundSorter sorter_;

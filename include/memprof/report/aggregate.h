@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "memprof/report/burst_tally.h"
 #include "memprof/report/filter.h"
 #include "memprof/report/group_table.h"
 #include "memprof/report/sort_key.h"
@@ -48,9 +49,11 @@ struct Grouping {
 
 struct Grouped {
   KeyLayout layout;
-  GroupTable rows;
+  GroupTable rows;  // the weight of a row of the probe's ticks is its CPU time, in nanoseconds
   // Each row again, split by call path: the key has kPathWords more at its end.
   std::optional<GroupTable> callers;
+  // In a probe recording: for each row of accesses, its bursts, up to kFewestTrustedSamples.
+  std::vector<std::uint8_t> bursts;
 };
 
 struct Aggregate {

@@ -10,10 +10,26 @@
 namespace memprof::report {
 
 // Where an access was served, coarsely enough for a row's split to fit on its line.
-enum class Level : std::uint8_t { kL1, kFillBuffer, kL2, kL3, kRam, kRemote, kOther, kUnknown };
-inline constexpr std::size_t kLevelCount = 8;
+enum class Level : std::uint8_t {
+  kL1,
+  kFillBuffer,
+  kL1OrL2,
+  kL2,
+  kL2OrL3,
+  kL3,
+  kL3OrRam,
+  kRam,
+  kOtherCoreOrRam,
+  kRemote,
+  kOther,
+  kStreaming,
+  kUnknown,
+};
+inline constexpr std::size_t kLevelCount = 13;
 
+// Those that name two places, and kStreaming, come only from the second, which is for timed loads.
 Level level_of(const abi::DataSource& source);
+Level timed_level_of(const abi::DataSource& source);
 
 // Latencies fall into buckets whose middle is within 4.5% of all that they hold. Bucket 0 is for
 // samples that have no latency.
@@ -28,7 +44,7 @@ inline std::uint8_t bucket_of(std::uint64_t latency) {
 
 // A sample's level and bucket in one small number.
 using Mark = std::uint16_t;
-inline constexpr unsigned kMarkBits = 11;
+inline constexpr unsigned kMarkBits = 12;
 
 inline Mark mark_of(Level level, std::uint64_t latency) {
   return static_cast<Mark>(static_cast<unsigned>(level) << 8 | bucket_of(latency));

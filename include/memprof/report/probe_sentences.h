@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/perfdata/probe_notes.h"
+#include "memprof/table/table.h"
+
+// What reports, and the summary of `record`, say of the probe backend and of the agent's reach.
+namespace memprof::report {
+
+// These start with a digit or a name, and have no final full stop.
+
+// "12% of 250 bursts were cut short (...)". There must be a burst.
+std::string bursts_clause(const perfdata::BurstCounts& bursts);
+// One for each program that ran without the agent: "/bin/x (pid 12) is statically linked". Past
+// `most`, the last one counts the rest.
+std::vector<std::string> unsampled_clauses(const perfdata::ProbeNotes& notes, std::size_t most);
+
+// How a load's time becomes its level.
+std::string levels_sentence(const std::optional<perfdata::LevelTimes>& times);
+
+// For JSON.
+std::vector<table::Field> burst_fields(const perfdata::BurstCounts& bursts);
+std::vector<table::Field> threshold_fields(const perfdata::LevelTimes& times);
+std::vector<table::Field> unsampled_fields(const perfdata::ProbeNotes& notes);
+
+}  // namespace memprof::report

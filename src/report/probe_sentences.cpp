@@ -1,0 +1,159 @@
+#include "memprof/report/probe_sentences.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <span>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "memprof/base/text.h"
+#include "memprof/channel/names.h"
+
+namespace memprof::report {
+namespace {
+
+constexpr std::size_t kEndingsNamed = 2;
+constexpr std::size_t kUnsampledPidsNamed = 4;
+
+// Never "0%" for some, nor "100%" for less than all.
+std::string burst_percent(std::uint64_t part, std::uint64_t whole) {
+  const double percent = 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+  if (part != 0 && percent < 1) {
+    return "under 1%";
+  }
+  return fmt::format("{:.0f}%", part < whole ? std::min(percent, 99.0) : percent);
+}
+
+std::uint64_t bursts_cut_short(const perfdata::BurstCounts& bursts) {
+  const auto complete = bursts.by_ending.find(std::string(channel::kCompleteBurstKey));
+  return bursts.total() - (complete != bursts.by_ending.end() ? complete->second : 0);
+}
+
+std::string_view unsampled_phrase(const std::string& key) {
+  const auto* name = find_name(channel::kUnsampledReasonNames, key);
+  return name != nullptr ? name->phrase : channel::kUnsampledReasonNames.back().phrase;
+}
+
+std::string pids_text(std::span<const std::uint32_t> pids) {
+  const auto named = pids.first(std::min(pids.size(), kUnsampledPidsNamed));
+  const std::size_t more = pids.size() - named.size();
+  return fmt::format("pid{} {}{}", pids.size() == 1 ? "" : "s", fmt::join(named, ", "),
+                     more == 0 ? "" : fmt::format(" and {} more", with_commas(more)));
+}
+
+}  // namespace
+
+std::string bursts_clause(const perfdata::BurstCounts& bursts) {
+  const std::uint64_t total = bursts.total();
+  const std::uint64_t cut = bursts_cut_short(bursts);
+  const std::string clause = fmt::format("{} of {} {} cut short", burst_percent(cut, total),
+                                         counted(total, "burst"), total == 1 ? "was" : "were");
+  if (cut == 0) {
+    return clause;
+  }
+  std::vector<std::pair<std::uint64_t, std::string_view>> endings;
+  for (const auto& [key, count] : bursts.by_ending) {
+    if (const auto* name = find_name(channel::kBurstEndingNames, key);
+        key != channel::kCompleteBurstKey) {
+      endings.emplace_back(count, name != nullptr ? name->phrase : "for another reason");
+    }
+  }
+  std::ranges::sort(endings, std::greater());
+  endings.resize(std::min(endings.size(), kEndingsNamed));
+  std::vector<std::string> parts;
+  parts.reserve(endings.size());
+  for (const auto& [count, phrase] : endings) {
+    parts.push_back(fmt::format("{} {}", burst_percent(count, total), phrase));
+  }
+  return fmt::format("{} ({}){}", clause, fmt::join(parts, ", "),
+                     bursts.untimed == 0 ? ""
+                                         : fmt::format(", and {} timed no load",
+                                                       burst_percent(bursts.untimed, total)));
+}
+
+std::vector<std::string> unsampled_clauses(const perfdata::ProbeNotes& notes, std::size_t most) {
+  struct Program {
+    std::string name;
+    std::string reason;
+    std::vector<std::uint32_t> pids;
+  };
+  std::vector<Program> programs;  // as they first ran
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  for (const perfdata::UnsampledProcess& process : standing_entries(notes.unsampled)) {
+    const auto [place, is_new] =
+        places.try_emplace({process.program, process.reason}, programs.size());
+    if (is_new) {
+      programs.push_back({process.program, process.reason});
+    }
+    programs[place->second].pids.push_back(process.pid);
+  }
+  std::vector<std::string> clauses;
+  for (const Program& program : std::span(programs).first(std::min(programs.size(), most))) {
+    clauses.push_back(fmt::format("{} ({}) {}", program.name, pids_text(program.pids),
+                                  unsampled_phrase(program.reason)));
+  }
+  if (programs.size() > most) {
+    clauses.push_back(fmt::format("{}, which 'memprof report --format json' lists",
+                                  counted(programs.size() - most, "more program")));
+  }
+  return clauses;
+}
+
+std::string levels_sentence(const std::optional<perfdata::LevelTimes>& times) {
+  const std::string method = "Levels come from timed loads, in clock ticks";
+  if (!times) {
+    return method + ".";
+  }
+  std::vector<std::string> parts;
+  std::uint64_t below = 0;
+  for (const auto& [label, limit] : {std::pair("L1 or L2", times->l2_limit),
+                                     {"L2 or L3", times->l2_or_l3_limit},
+                                     {"L3", times->l3_limit},
+                                     {"L3 or RAM", times->l3_or_ram_limit}}) {
+    if (limit > below) {
+      parts.push_back(fmt::format("{} to {}", label, with_commas(limit)));
+      below = limit;
+    }
+  }
+  return fmt::format("{} ({:.1f} to a nanosecond): {}, then RAM.", method,
+                     static_cast<double>(times->ticks_per_microsecond) / 1000,
+                     fmt::join(parts, ", "));
+}
+
+std::vector<table::Field> burst_fields(const perfdata::BurstCounts& bursts) {
+  std::vector<table::Field> fields{{"bursts.total", bursts.total()},
+                                   {"bursts.cut_short", bursts_cut_short(bursts)},
+                                   {"bursts.untimed", bursts.untimed}};
+  for (const auto& [ending, count] : bursts.by_ending) {
+    fields.push_back({"burst_endings." + ending, count});
+  }
+  return fields;
+}
+
+std::vector<table::Field> threshold_fields(const perfdata::LevelTimes& times) {
+  return {{"thresholds.l1_or_l2", times.l2_limit},
+          {"thresholds.l2_or_l3", times.l2_or_l3_limit},
+          {"thresholds.l3", times.l3_limit},
+          {"thresholds.l3_or_ram", times.l3_or_ram_limit},
+          {"thresholds.ram", times.ram_limit},
+          {"ticks_per_microsecond", times.ticks_per_microsecond}};
+}
+
+std::vector<table::Field> unsampled_fields(const perfdata::ProbeNotes& notes) {
+  std::map<std::uint32_t, std::string> by_pid;
+  for (const perfdata::UnsampledProcess& process : standing_entries(notes.unsampled)) {
+    std::string& text = by_pid[process.pid];
+    text += fmt::format("{}{} {}", text.empty() ? "" : "; ", process.program,
+                        unsampled_phrase(process.reason));
+  }
+  std::vector<table::Field> fields;
+  fields.reserve(by_pid.size());
+  for (auto& [pid, text] : by_pid) {
+    fields.push_back({fmt::format("unsampled.{}", pid), std::move(text)});
+  }
+  return fields;
+}
+
+}  // namespace memprof::report

@@ -1,0 +1,208 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include <fmt/format.h>
+
+#include "channel/hub_fixture.h"
+#include "memprof/base/error.h"
+#include "memprof/base/text.h"
+
+namespace memprof::channel {
+namespace {
+
+using testing::ElementsAre;
+
+enum Part : std::size_t { kPid, kFd, kName, kSecret, kCookie };
+
+std::string with_part(const std::string& address, Part part, const std::string& value) {
+  std::vector<std::string_view> parts = split(address, ':');
+  parts.at(part) = value;
+  return fmt::to_string(fmt::join(parts, ":"));
+}
+
+// Leads procfs to a descriptor that is not the channel, so that only the socket is left.
+std::string by_socket(const std::string& address) { return with_part(address, kFd, "1"); }
+
+std::string memory_path(const Hub& hub) {
+  const auto parts = split(hub.address(), ':');
+  return fmt::format("/proc/{}/fd/{}", parts[kPid], parts[kFd]);
+}
+
+std::ptrdiff_t open_descriptors() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+}
+
+class Attach : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!attach(by_socket(hub.address()).c_str())) {
+      ASSERT_FALSE(Descriptor(::socket(AF_UNIX, SOCK_DGRAM, 0)));
+      GTEST_SKIP() << "sockets are refused here";
+    }
+  }
+
+  Hub hub{kSmallHub};
+  const std::string wrong = std::string(kSecretLength, '0');
+};
+
+TEST_F(Attach, GivesTheSettingsByEitherWayAndKeepsNoDescriptor) {
+  for (const std::string& address :
+       {with_part(hub.address(), kSecret, wrong), by_socket(hub.address())}) {
+    const auto before = open_descriptors();
+    errno = EDOM;
+    const Channel channel = attach(address.c_str());
+    EXPECT_EQ(errno, EDOM);
+    EXPECT_EQ(open_descriptors(), before);
+    ASSERT_TRUE(channel);
+    EXPECT_EQ(channel.settings().tick_period_ns, 1234);
+    EXPECT_EQ(channel.settings().address.data(), hub.address());
+  }
+}
+
+TEST_F(Attach, ServesAProcessThatHasClosedEveryDescriptor) {
+  const auto close_all = [] {
+    for (int fd = 0; fd < 1024; ++fd) {
+      ::close(fd);
+    }
+  };
+  EXPECT_EQ(in_child([&] {
+              close_all();
+              const Channel channel = attach(hub.address().c_str());
+              close_all();
+              return send_number(channel, 7) &&
+                     in_child([&] { return send_number(channel, 8); }) == 0;
+            }),
+            0);
+  EXPECT_THAT(drain_numbers(hub), ElementsAre(7, 8));
+}
+
+TEST_F(Attach, AnotherUserGetsInOnlyWithTheSecret) {
+  constexpr uid_t kNobody = 65534;
+  if (in_child([] { return ::geteuid() == 0 && ::setuid(kNobody) == 0; }) != 0) {
+    GTEST_SKIP() << "only root can become another user";
+  }
+  const std::string path = memory_path(hub);
+  const std::string guess = with_part(hub.address(), kSecret, wrong);
+  EXPECT_EQ(in_child([&] {
+              return ::setuid(kNobody) == 0 && ::open(path.c_str(), O_RDONLY) < 0 &&
+                     !attach(guess.c_str()) && send_number(attach(hub.address().c_str()), 9);
+            }),
+            0);
+  EXPECT_THAT(drain_numbers(hub), ElementsAre(9));
+}
+
+TEST_F(Attach, RefusesMemoryThatIsNotTheRecorders) {
+  EXPECT_FALSE(attach(with_part(hub.address(), kCookie, wrong).c_str()));
+  EXPECT_FALSE(attach(with_part(by_socket(hub.address()), kCookie, wrong).c_str()));
+  EXPECT_FALSE(attach(with_part(hub.address(), kName, std::string(kNameLength, '0')).c_str()));
+}
+
+TEST_F(Attach, RefusesAnAddressThatIsCutOrOverlong) {
+  EXPECT_FALSE(attach(nullptr));
+  for (std::size_t length = 0; length < hub.address().size(); ++length) {
+    EXPECT_FALSE(attach(hub.address().substr(0, length).c_str())) << length;
+  }
+  for (const Part part : {kPid, kFd, kName, kSecret, kCookie}) {
+    EXPECT_FALSE(attach(with_part(hub.address(), part, std::string(5000, '1')).c_str()));
+  }
+}
+
+TEST_F(Attach, RefusesAGeometryThatReachesOutsideTheMemory) {
+  const Descriptor memory(::open(memory_path(hub).c_str(), O_RDWR | O_CLOEXEC));
+  for (const auto member : {&PoolGeometry::rings, &PoolGeometry::ring_bytes,
+                            &PoolGeometry::controls_offset, &PoolGeometry::data_offset}) {
+    Identity identity = hub.channel().identity();
+    identity.geometry.pools[0].*member = std::uint64_t{1} << 62;
+    ASSERT_EQ(::pwrite(memory.get(), &identity, sizeof identity, 0), sizeof identity);
+    EXPECT_FALSE(attach(hub.address().c_str()));
+  }
+}
+
+TEST_F(Attach, NobodyCanShrinkTheMemoryUnderAWriter) {
+  const Descriptor memory(::open(memory_path(hub).c_str(), O_RDWR | O_CLOEXEC));
+  ASSERT_TRUE(memory);
+  EXPECT_NE(::ftruncate(memory.get(), 0), 0);
+}
+
+TEST_F(Attach, FreesTheRingsThatTheProcessHeldBeforeItsExec) {
+  while (hub.channel().claim(Pool::kHeapOwned, this_thread())) {
+  }
+  EXPECT_TRUE(attach(hub.address().c_str()).claim(Pool::kHeapOwned, this_thread()));
+}
+
+TEST(Hub, CostsOnlyThePagesThatAreUsed) {
+  const Hub hub({.pools = {{{64, 1 << 20}}}});
+  send_number(hub.channel(), 1);
+  drain_numbers(hub);
+  struct stat status{};
+  ASSERT_EQ(::stat(memory_path(hub).c_str(), &status), 0);
+  EXPECT_GT(status.st_size, 64 << 20);
+  EXPECT_LT(status.st_blocks * 512, 8 << 20);
+}
+
+TEST(Hub, ALimitOnFileSizesIsAnErrorAndNoSignal) {
+  EXPECT_EQ(in_child([] {
+              const rlimit limit{1024, 1024};
+              ::setrlimit(RLIMIT_FSIZE, &limit);
+              try {
+                const Hub hub(kSmallHub);
+              } catch (const Error&) {
+                return true;
+              }
+              return false;
+            }),
+            0);
+}
+
+TEST(Hub, SamplingIsOnOnlyWhileItIsAskedForAndTheHubLives) {
+  std::optional<Hub> hub(kSmallHub);
+  const std::string address = hub->address();
+  const Channel channel = attach(address.c_str());
+  EXPECT_TRUE(channel.recorder_lives());
+  EXPECT_FALSE(channel.sampling());
+  hub->set_sampling(true);
+  EXPECT_TRUE(channel.sampling());
+  hub.reset();
+  EXPECT_FALSE(channel.recorder_lives() || channel.sampling());
+  EXPECT_FALSE(attach(address.c_str()));
+}
+
+TEST(Hub, AKilledRecorderIsSeenToBeGoneAndBlocksNoWriter) {
+  void* list = nullptr;
+  if (std::size_t size = 0; system_call(SYS_get_robust_list, 0, &list, &size) != 0) {
+    GTEST_SKIP() << "there are no robust futexes here";
+  }
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::pipe(ends.data()), 0);
+  const Descriptor from_recorder(ends[0]);
+  const Descriptor to_test(ends[1]);
+  const pid_t recorder = ::fork();
+  if (recorder == 0) {
+    const Hub hub(kSmallHub);
+    write_all(to_test.get(), std::as_bytes(std::span(hub.address())), "a pipe");
+    ::pause();
+  }
+  std::array<char, 256> address{};
+  EXPECT_GT(::read(from_recorder.get(), address.data(), address.size()), 0);
+  const Channel channel = attach(address.data());
+  const bool lived = channel && channel.recorder_lives();
+  ::kill(recorder, SIGKILL);
+  ::waitpid(recorder, nullptr, 0);
+
+  ASSERT_TRUE(lived);
+  EXPECT_FALSE(channel.recorder_lives());
+  EXPECT_FALSE(attach(address.data()));
+  RingWriter ring = channel.claim(Pool::kHeapOwned, this_thread());
+  std::uint64_t written = 0;
+  for (; ring.reserve_or_wait(kNumberBytes); ++written) {
+    put_number(ring, written);
+  }
+  EXPECT_EQ(written, kRingBytes / kNumberBytes);
+}
+
+}  // namespace
+}  // namespace memprof::channel

@@ -1,0 +1,183 @@
+#include <set>
+
+#include <fmt/core.h>
+
+#include "end_to_end/probe_fixture.h"
+#include "memprof/base/text.h"
+#include "memprof/symbols/build_id.h"
+
+// What the probe backend puts in the file, and what memprof and perf make of it.
+namespace memprof::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+TEST_F(RecordProbe, WritesBurstsWithTheirTicksAndAllThatAReportNeeds) {
+  const Outcome outcome = probe({"-t", "ldst", "--", gather, "0.4"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const RecordedFile file = recorded();
+  EXPECT_THAT(file.warnings, IsEmpty());
+  EXPECT_GT(samples_on_announced(file, outcome.out), 400);
+  EXPECT_EQ(file.notes.settings->backend, "probe");
+  EXPECT_GT(file.notes.settings->level_times.value().l3_or_ram_limit, 0);
+  ASSERT_NE(file.code_of("/gather"), nullptr);
+  EXPECT_EQ(file.code_of("/gather")->build_id, symbols::read_build_id(gather));
+  EXPECT_THAT(file.notes.pages, Not(IsEmpty()));
+
+  std::set<std::pair<std::uint32_t, std::uint64_t>> bursts;
+  for (const abi::Sample& tick : ticks(file)) {
+    bursts.emplace(tick.tid, tick.time);
+    EXPECT_EQ(tick.weight, 0);
+  }
+  EXPECT_EQ(bursts.size(), file.notes.probe.bursts.total());
+  for (const abi::Sample& access : accesses(file)) {
+    ASSERT_TRUE(bursts.contains({access.tid, access.time}));
+  }
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("wrote " + counted(file.samples.size(), "sample")),
+                                 HasSubstr("cut short"), Not(HasSubstr("warning"))));
+  EXPECT_THAT(report({}), AllOf(HasSubstr("timed loads, in clock ticks"), HasSubstr("RAM hit"),
+                                testing::ContainsRegex("Top code by CPU time\n.*\n.* gather ")));
+}
+
+TEST_F(RecordProbe, TypeKeepsOneDirectionAndStoresHaveNoLatency) {
+  ASSERT_EQ(probe({"-t", "store", program_path("load_and_store"), "0.3", "24"}).status, 0);
+  const RecordedFile file = recorded();
+  EXPECT_THAT(accesses(file), Not(IsEmpty()));
+  EXPECT_EQ(ticks(file).size(), file.notes.probe.bursts.total());
+  for (const abi::Sample& sample : file.samples) {
+    const auto source = abi::DataSource::unpack(sample.data_src);
+    ASSERT_TRUE((source.op & abi::kOpStore) != 0 ||
+                (sample.id == channel::kTickEventId && sample.addr == 0));
+    ASSERT_EQ(sample.weight, 0);
+    ASSERT_EQ(abi::level_text(source), std::nullopt);
+  }
+}
+
+TEST_F(RecordProbe, ADelayHoldsBackSamplesButNotMappings) {
+  EXPECT_THAT(probe({"-D", "100000", gather, "0.05"}).err, HasSubstr("delay of -D 100000"));
+  EXPECT_THAT(recorded().samples, IsEmpty());
+
+  std::filesystem::remove(folder / "perf.data");
+  const RunningProgram recorder(probe_line({"-D", "100", gather, kUntilKilled}), folder.path());
+  wait_for_samples();
+  EXPECT_NE(recorded().code_of("/gather"), nullptr);
+}
+
+TEST_F(RecordProbe, AKilledRecorderLeavesAReadableFileAndTheCommandFinishes) {
+  RunningProgram recorder(
+      probe_line({"sh", "-c", "until [ -e go ]; do \"$0\" 0.1; done; \"$0\" 0.1 && touch finished",
+                  gather}),
+      folder.path());
+  wait_for_samples([](const RecordedFile& file) {
+    return file.notes.probe.bursts.total() > 0 && !file.samples.empty();
+  });
+  ::kill(recorder.pid(), SIGKILL);
+  recorder.wait();
+  folder.write("go", "");
+  wait_until([&] { return host::path_exists(folder / "finished"); });
+  EXPECT_THAT(report({"-s", "sym"}), AllOf(HasSubstr("L1 or L2 to"), HasSubstr("gather")));
+}
+
+TEST_F(RecordProbe, BurstsThatFindNoRoomAreCounted) {
+  const Outcome outcome = probe({"-m", "1", "--no-heap", "sh", "-c",
+                                 "kill -STOP $PPID; for i in $(seq $((1 + $(nproc) / 4))); do "
+                                 "\"$0\" 2.5 & done; wait; kill -CONT $PPID",
+                                 gather});
+  const RecordedFile file = recorded();
+  EXPECT_GT(file.lost, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("lost " + counted(file.lost, "record")));
+}
+
+TEST_F(RecordProbe, HundredsOfShortProcessesAreAllSeen) {
+  const Outcome outcome = probe({"sh", "-c", "for i in $(seq 300); do /bin/true; done"});
+  EXPECT_THAT(outcome.err, Not(HasSubstr("warning")));
+  EXPECT_EQ(std::ranges::count_if(
+                recorded().names,
+                [](const abi::CommRecord& comm) { return comm.exec && comm.name == "true"; }),
+            300);
+}
+
+TEST_F(RecordProbe, WorksWithTheStandardStreamsClosed) {
+  EXPECT_EQ(
+      probe_shell("\"$@\" <&- >&- 2>&-", {"sh", "-c", "sleep 0.1; exec \"$0\" 0.1", gather}).status,
+      0);
+  EXPECT_NE(recorded().code_of("/gather"), nullptr);
+}
+
+class StockPerfReadsProbe : public RecordProbe, public testing::WithParamInterface<const char*> {
+ protected:
+  void SetUp() override {
+    if (!is_installed("perf") || run_program({"perf", "--version"}).status != 0) {
+      GTEST_SKIP() << "perf is not installed";
+    }
+    RecordProbe::SetUp();
+  }
+
+  // Versions of perf word a level differently, so both tools' words are cut down to the places.
+  static std::string places_in(std::string_view label) {
+    std::string places = label.find("core") != std::string_view::npos ? "Cache " : "";
+    for (const char* place : {"Cache", "L1", "L2", "L3", "RAM"}) {
+      places += label.find(place) != std::string_view::npos ? std::string(place) + ' ' : "";
+    }
+    return places;
+  }
+
+  // Each row of the table of accesses, as its places and its samples.
+  using Levels = std::multiset<std::pair<std::string, std::uint64_t>>;
+
+  Levels by_perf(bool piped) const {
+    const std::string command = "perf mem report --stdio -g none --sort=mem";
+    const Outcome outcome =
+        probe_shell("export PERF_BUILDID_DIR=$PWD/cache; " +
+                    (piped ? "cat ours | " + command + " -i -" : command + " -i ours"));
+    const std::size_t start = outcome.out.find("probe-accesses");
+    const std::string table =
+        outcome.out.substr(start, outcome.out.find("probe-ticks", start) - start);
+    Levels levels;
+    for (const std::string_view line : split(table, '\n')) {
+      if (const auto cells = split(line, ' '); cells.size() > 2 && cells[0].ends_with('%')) {
+        levels.emplace(places_in(line), parse_unsigned(cells[1]).value());
+      }
+    }
+    return levels;
+  }
+
+  Levels by_memprof() const {
+    const std::string json = report({"-i", "ours", "-s", "mem", "--format", "json"});
+    const std::string table = json.substr(0, json.find("probe-ticks"));
+    Levels levels;
+    for (const std::string_view line : split(table, '\n')) {
+      if (line.starts_with("{\"mem\"")) {
+        const std::string_view count = line.substr(line.find("\"samples\":") + 10);
+        levels.emplace(places_in(line.substr(0, line.find(','))),
+                       parse_unsigned(count.substr(0, count.find(','))).value());
+      }
+    }
+    return levels;
+  }
+};
+
+TEST_P(StockPerfReadsProbe, WithTheSameCountForEachLevel) {
+  const std::string options = GetParam();
+  if (options.starts_with("-z") &&
+      probe_shell("perf version --build-options | grep 'zstd.* on '").status != 0) {
+    GTEST_SKIP() << "this perf was built without zstd";
+  }
+  const Outcome outcome =
+      probe_shell(fmt::format("\"$@\" {} sh -c \"'{}' 0.1; '{}' 0.05; '{}' 0.05 14\"", options,
+                              gather, neighbours, program_path("load_and_store")));
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const Levels ours = by_memprof();
+  EXPECT_GE(ours.size(), 3);
+  EXPECT_EQ(by_perf(options.ends_with(">ours")), ours);
+}
+
+INSTANTIATE_TEST_SUITE_P(Forms, StockPerfReadsProbe,
+                         testing::Values("-o ours", "-z -g -o ours", "-o - >ours",
+                                         "-z -o - >ours"));
+
+}  // namespace
+}  // namespace memprof::test

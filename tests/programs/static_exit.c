@@ -1,0 +1,5 @@
+// A statically linked x86-64 program that exits with 3. It needs no static C library to build.
+
+#include <sys/syscall.h>
+
+void _start(void) { __asm__ volatile("syscall" : : "a"(SYS_exit), "D"(3)); }
