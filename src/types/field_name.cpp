@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 namespace memprof::types {
 namespace {
@@ -43,10 +44,16 @@ const Type* buffered_type(const Type& type, int depth) {
   if (type.is_buffer) {
     return type.members.front().type;
   }
-  // The buffer comes after the links and the counts.
-  return type.is_library && !type.members.empty() && depth < kDeepestPayload
-             ? buffered_type(*type.members.back().type, depth + 1)
-             : nullptr;
+  if (!type.is_library || depth == kDeepestPayload) {
+    return nullptr;
+  }
+  // The buffer comes after the links and the counts, and at most a hash code follows it.
+  for (const Member& member : type.members | std::views::reverse | std::views::take(2)) {
+    if (const Type* const payload = buffered_type(*member.type, depth + 1)) {
+      return payload;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace

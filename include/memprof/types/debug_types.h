@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
+#include <vector>
 
 #include "memprof/symbols/binary.h"
 #include "memprof/types/claim.h"
@@ -19,11 +21,23 @@ struct InstructionType {
 
 // What a function does with the memory that one of its calls returns.
 struct ResultUse {
-  SiteType stated;
+  // A pointer into the memory, of a declared type.
+  struct Sighting {
+    const Type* type = nullptr;
+    std::uint64_t offset = 0;  // from the result, with indexes left out
+    bool is_exact = false;     // there were none
+
+    bool operator==(const Sighting&) const = default;
+  };
+
+  const Type* allocated = nullptr;  // if the debug info says so outright
+  std::vector<Sighting> sightings;
+  std::set<std::uint64_t> strides;  // of its accesses to the memory
+  bool has_fixed_access = false;    // one with no stride
+  bool is_array_new = false;
+  bool is_mapping = false;
   // It returns the result plus this, and keeps no copy: it is a wrapper, so its caller knows more.
   std::optional<std::uint64_t> returned_offset;
-  bool is_walked = false;    // it steps through the memory by the size of the type
-  bool is_singular = false;  // it treats the memory as one object, or as a header
 };
 
 // The types in one binary's DWARF. docs/types.md explains the method. Addresses are ELF addresses.
@@ -44,10 +58,13 @@ class DebugTypes {
   const Type* thread_local_at(std::uint64_t offset, std::optional<std::uint64_t> user);
 
  private:
-  class Reader;
+  struct Memory;
+
+  template <typename Ask>
+  auto with_program(Ask ask);
 
   const symbols::Binary& binary_;
-  std::unique_ptr<Reader> reader_;
+  std::unique_ptr<Memory> memory_;
 };
 
 // One call of an allocation's stack.

@@ -23,7 +23,8 @@ enum class TypeKind : std::uint8_t {
 inline constexpr std::uint64_t kEndless = std::uint64_t{1} << 62;
 
 struct Member {
-  std::string name;  // empty for a base class and for an anonymous struct or union
+  std::string name;      // empty for a base class and for an anonymous struct or union
+  std::string spelling;  // of its type, as it was declared
   const Type* type = nullptr;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;      // the bytes that it touches; kEndless for a flexible array

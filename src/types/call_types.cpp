@@ -1,0 +1,82 @@
+#include "call_types.h"
+
+#include <algorithm>
+#include <array>
+
+namespace memprof::types {
+namespace {
+
+constexpr unsigned kAttributeAllocType = 0x3e0e;  // DW_AT_LLVM_alloc_type
+
+// Those that ask operator new for just what they were asked for. A pool's would ask for a chunk.
+bool is_plain_allocator(DebugIndex& index, const Die& function) {
+  constexpr auto kClasses = std::to_array<std::string_view>(
+      {"std::__new_allocator<", "__gnu_cxx::new_allocator<", "std::allocator<",
+       "std::allocator_traits<std::allocator<", "std::__1::allocator<"});
+  if (function.name() != "allocate") {
+    return false;
+  }
+  const std::string prefix = index.prefix_of(function);
+  return std::ranges::any_of(kClasses, [&](auto name) { return prefix.starts_with(name); });
+}
+
+std::optional<Die> declaration_of_callee(Program& program, const Function& function,
+                                         Position call) {
+  const Function::Callee& callee = function.callee_at(call);
+  if (const auto declaration = function.entries().callee(callee.return_address)) {
+    return declaration;
+  }
+  return callee.address ? program.function_entry_at(*callee.address) : std::nullopt;
+}
+
+}  // namespace
+
+const Type* allocated_type(Program& program, const Function& function, Position call) {
+  const auto& sites = function.entries().call_sites;
+  if (const auto site = sites.find(function.callee_at(call).return_address); site != sites.end()) {
+    if (const Type* const type = program.read_type(site->second.reference(kAttributeAllocType))) {
+      return type;
+    }
+  }
+  const std::uint64_t address = function.flow().address_of(call);
+  for (const FunctionEntries::InlinedCall& inlined : function.entries().allocate_calls) {
+    const bool is_inside = std::ranges::any_of(inlined.code, [&](const auto& range) {
+      return address >= range.start && address < range.end;
+    });
+    if (is_inside && is_plain_allocator(program.index(), inlined.die)) {
+      return program.returned_pointee(inlined.die);
+    }
+  }
+  return function.die() && is_plain_allocator(program.index(), *function.die())
+             ? program.returned_pointee(*function.die())
+             : nullptr;
+}
+
+const Type* result_pointee(Program& program, const Function& function, Position call) {
+  if (function.callee_at(call).symbol.starts_with("_Znw")) {
+    return allocated_type(program, function, call);
+  }
+  const auto callee = declaration_of_callee(program, function, call);
+  return callee ? program.returned_pointee(*callee) : nullptr;
+}
+
+const Type* first_argument_pointee(Program& program, const Function& function, Position call) {
+  // A clone such as f.isra.0 has other arguments than were declared.
+  const bool is_clone = function.callee_at(call).symbol.find('.') != std::string_view::npos;
+  const auto callee = is_clone ? std::nullopt : declaration_of_callee(program, function, call);
+  // Where a struct is returned, the first argument may be the place for it.
+  const Type* const result = callee ? program.type_of(*callee) : nullptr;
+  if (!callee || (result != nullptr && (result->is_record() || result->size == 0))) {
+    return nullptr;
+  }
+  std::optional<Die> first;
+  callee->for_each_child([&](const Die& child) {
+    if (!first && child.tag() == DW_TAG_formal_parameter) {
+      first = child;
+    }
+  });
+  const Type* const type = first ? program.type_of(*first) : nullptr;
+  return type != nullptr && type->kind == TypeKind::kPointer ? program.pointee_at({type}) : nullptr;
+}
+
+}  // namespace memprof::types

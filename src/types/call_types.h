@@ -1,0 +1,19 @@
+#pragma once
+
+#include "function.h"
+#include "program.h"
+
+// What the declarations say of one call. Each gives null where they say nothing.
+namespace memprof::types {
+
+// T, if the call is made in std::allocator<T>::allocate, inlined or not, or its entry says that it
+// allocates a T.
+const Type* allocated_type(Program& program, const Function& function, Position call);
+
+// What the result points to.
+const Type* result_pointee(Program& program, const Function& function, Position call);
+
+// What the first argument points to: for a constructor, the class.
+const Type* first_argument_pointee(Program& program, const Function& function, Position call);
+
+}  // namespace memprof::types

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "memprof/symbols/range_index.h"
+
+namespace memprof::types {
+
+// An entry of debug info. It may be damaged in any way, and then its parts are missing.
+class Die {
+ public:
+  explicit Die(const Dwarf_Die& raw) : raw_(raw) {}
+
+  Dwarf_Die* raw() const { return &raw_; }
+  // Unlike its offset, this tells it from the entries of other sections and files.
+  const void* id() const { return raw_.addr; }
+  Dwarf_Off offset() const { return dwarf_dieoffset(&raw_); }
+  int tag() const { return dwarf_tag(&raw_); }
+  bool is_record() const;
+  std::optional<Die> unit() const;
+
+  // These look at the entry alone.
+  std::optional<Dwarf_Attribute> attribute(unsigned name) const;
+  bool has(unsigned name) const { return dwarf_hasattr(&raw_, name) != 0; }
+  std::optional<std::uint64_t> number(unsigned name) const;
+  std::optional<Die> reference(unsigned name) const;
+  std::vector<symbols::AddressRange> code_ranges() const;
+
+  // These also look in the declaration or the abstract entry that it is an instance of.
+  std::string_view text(unsigned name) const;
+  std::string_view name() const { return text(DW_AT_name); }
+  std::string_view linkage_name() const;  // or else its name
+  bool is_marked(unsigned flag) const;
+  std::optional<Die> type() const;
+
+  template <typename Visit>
+  void for_each_child(Visit visit) const {
+    Dwarf_Die child;
+    // libdw refuses a sibling link that leads backwards, so this ends.
+    for (int status = dwarf_child(&raw_, &child); status == 0;
+         status = dwarf_siblingof(&child, &child)) {
+      visit(Die(child));
+    }
+  }
+
+ private:
+  mutable Dwarf_Die raw_;  // libdw caches the abbreviation in it
+};
+
+}  // namespace memprof::types

@@ -1,0 +1,196 @@
+#include "result_use.h"
+
+#include <algorithm>
+#include <map>
+
+#include "address_type.h"
+#include "call_types.h"
+#include "callees.h"
+
+namespace memprof::types {
+namespace {
+
+using Kind = Node::Kind;
+
+constexpr int kRoundsOverNodes = 3;
+constexpr std::size_t kMostUsesAsked = 64;
+constexpr std::uint32_t kPointerWidth = 8;
+
+class ResultFollower {
+ public:
+  ResultFollower(Program& program, Function& function, const ValueGraph::Call& call)
+      : program_(program), function_(function), graph_(function.graph()), call_(call) {}
+
+  ResultUse follow() {
+    find_derived();
+    const std::string_view symbol = function_.callee_at(call_.position).symbol;
+    use_.allocated = allocated_type(program_, function_, call_.position);
+    use_.is_array_new = is_array_new(symbol);
+    use_.is_mapping = maps_memory(symbol);
+    note_variables();
+    const bool is_kept = note_stores();
+    note_arguments();
+    note_accesses();
+    note_returns(is_kept);
+    return std::move(use_);
+  }
+
+ private:
+  // A node's value, as a distance from the result.
+  struct Derived {
+    Spread distance;
+    bool is_indexed = false;  // and not merely stepped on from there by a loop
+  };
+
+  std::optional<Derived> derived(Value value) const {
+    const auto found = derived_.find(value.node);
+    if (found == derived_.end()) {
+      return std::nullopt;
+    }
+    Derived result = found->second;
+    result.distance.constant += value.offset;
+    return result;
+  }
+
+  std::optional<Derived> derive(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    if (node.kind == Kind::kReload) {
+      return derived(node.second);
+    }
+    if (node.kind == Kind::kSum) {
+      const bool from_first = derived(node.first).has_value();
+      auto result = from_first ? derived(node.first) : derived(node.second);
+      // The difference of two pointers is no pointer.
+      if (!result || (from_first ? derived(node.second).has_value() : node.scale != 1)) {
+        return std::nullopt;
+      }
+      const Spread more = from_first ? function_.strides().spread_of(node.second, node.scale)
+                                     : function_.strides().spread_of(node.first, 1);
+      result->distance.constant += more.constant;
+      result->distance.strides.add(more.strides);
+      result->is_indexed |= !more.strides.empty();
+      return result;
+    }
+    for (const ValueGraph::Input& input : graph_.inputs_of(node)) {
+      if (auto result = derived(input.value)) {
+        result->distance.strides.add(function_.strides().loop_of(id).strides);
+        return result;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void find_derived() {
+    derived_[*call_.result] = {};
+    for (int round = 0; round < kRoundsOverNodes; ++round) {
+      for (NodeId node = 0; node < graph_.nodes.size(); ++node) {
+        if (const auto result = derived_.contains(node) ? std::nullopt : derive(node)) {
+          derived_[node] = *result;
+        }
+      }
+    }
+  }
+
+  void note(const Type* pointee, const Derived& pointer) {
+    if (pointee == nullptr) {
+      return;
+    }
+    // A loop may walk one member of larger structs.
+    const Strides& strides = pointer.distance.strides;
+    const bool is_exact = !pointer.is_indexed && (strides.empty() || strides.has(pointee->size));
+    const ResultUse::Sighting sighting{pointee, pointer.distance.constant, is_exact};
+    if (std::ranges::find(use_.sightings, sighting) == use_.sightings.end()) {
+      use_.sightings.push_back(sighting);
+    }
+  }
+
+  void note_variables() {
+    for (const auto& [node, pointer] : derived_) {
+      for (const Function::Holder& holder : function_.holders_of(node)) {
+        note(program_.pointee_at({program_.type_of(holder.variable), holder.piece_offset}),
+             *derived({node, holder.offset}));
+      }
+    }
+  }
+
+  // Says whether any pointer into the memory is stored outside the frame.
+  bool note_stores() {
+    bool is_kept = false;
+    std::size_t asked = 0;
+    for (const ValueGraph::Store& store : graph_.stores) {
+      const auto pointer = derived(store.value);
+      if (!pointer) {
+        continue;
+      }
+      is_kept |= !function_.is_in_frame(store.address) && !derived(store.address);
+      // A word of the memory itself has its type from the others, and may link to any part of it.
+      if (derived(store.address) || ++asked > kMostUsesAsked) {
+        continue;
+      }
+      // A variable's scope starts after the store that gives it its first value.
+      const Position after =
+          std::min<Position>(store.position + 1, static_cast<Position>(graph_.accessed.size() - 1));
+      for (const Position position : {store.position, after}) {
+        const bool is_near =
+            function_.flow().block_of(position) == function_.flow().block_of(store.position);
+        if (const auto word = is_near ? type_at_address(program_, function_, position,
+                                                        store.address, kPointerWidth)
+                                      : std::nullopt) {
+          note(program_.pointee_at(word->place), *pointer);
+          break;
+        }
+      }
+    }
+    return is_kept;
+  }
+
+  void note_arguments() {
+    std::size_t asked = 0;
+    for (const ValueGraph::Call& call : graph_.calls) {
+      if (const auto pointer = derived(call.arguments[0]); pointer && ++asked <= kMostUsesAsked) {
+        note(first_argument_pointee(program_, function_, call.position), *pointer);
+      }
+    }
+  }
+
+  void note_accesses() {
+    for (const std::optional<Value>& address : graph_.accessed) {
+      if (const auto pointer = address ? derived(*address) : std::nullopt) {
+        use_.has_fixed_access |= pointer->distance.strides.empty();
+        for (const std::uint64_t stride : pointer->distance.strides.all()) {
+          use_.strides.insert(stride);
+        }
+      }
+    }
+  }
+
+  void note_returns(bool is_kept) {
+    for (const Value value : graph_.returned) {
+      const auto pointer = derived(value);
+      if (!pointer || !pointer->distance.strides.empty()) {
+        continue;
+      }
+      if (function_.die()) {
+        note(program_.returned_pointee(*function_.die()), *pointer);
+      }
+      if (!is_kept) {
+        use_.returned_offset = pointer->distance.constant;
+      }
+    }
+  }
+
+  Program& program_;
+  Function& function_;
+  const ValueGraph& graph_;
+  const ValueGraph::Call& call_;
+  std::map<NodeId, Derived> derived_;
+  ResultUse use_;
+};
+
+}  // namespace
+
+ResultUse follow_result(Program& program, Function& function, const ValueGraph::Call& call) {
+  return call.result ? ResultFollower(program, function, call).follow() : ResultUse();
+}
+
+}  // namespace memprof::types
