@@ -61,15 +61,15 @@ bool FieldResolver::made_the_access(const Access& access,
                  : access.addr != 0 && !catalog_.is_timed(access.event);
 }
 
-std::optional<Claim> FieldResolver::claim_of(const DataObject& object, std::uint64_t position,
-                                             const Code& code) {
-  if (object.kind == ObjectKind::kHeap && object.site != nullptr) {
-    const auto place = sites_
-                           .get(std::bit_cast<std::uintptr_t>(object.site),
-                                [&] { return site_type(*object.site); })
-                           .place_at(position, object.size);
-    return place ? std::optional(Claim{*place, Evidence::kAllocation}) : std::nullopt;
-  }
+std::optional<Claim> FieldResolver::claim_of_site(const DataObject& object, std::uint64_t position,
+                                                  const std::optional<Claim>& of_code) {
+  return sites_
+      .get(std::bit_cast<std::uintptr_t>(object.site), [&] { return site_type(*object.site); })
+      .claim_at(position, object.size, of_code);
+}
+
+std::optional<Claim> FieldResolver::claim_of_variable(const DataObject& object,
+                                                      std::uint64_t position, const Code& code) {
   if (object.module == nullptr || object.size == 0) {
     return std::nullopt;
   }
@@ -105,8 +105,10 @@ FoundField FieldResolver::find(const Access& access, const DataObject& object) {
   const Code& code = code_of(access);
   const bool trusts_code = made_the_access(access, code.type);
   const std::uint64_t position = access.addr - object.start;
-  const std::optional<Claim> of_object = claim_of(object, position, code);
   std::optional<Claim> claim = trusts_code ? code.type.claim : std::nullopt;
+  const std::optional<Claim> of_object = object.site != nullptr
+                                             ? claim_of_site(object, position, claim)
+                                             : claim_of_variable(object, position, code);
   const bool has_source = claim || of_object;
   if (claim && has_exact_extent(object) && !fits_in(*claim, object, position)) {
     claim.reset();

@@ -56,16 +56,23 @@ std::uint64_t SiteType::count_in(std::uint64_t size) const {
   return extent != Extent::kOne && body % type->size == 0 ? body / type->size : 0;
 }
 
-std::optional<Place> SiteType::place_at(std::uint64_t position, std::uint64_t size) const {
+std::optional<Claim> SiteType::claim_at(std::uint64_t position, std::uint64_t size,
+                                        const std::optional<Claim>& of_code) const {
   if (type == nullptr || position < offset || size < offset + type->size) {
     return std::nullopt;
   }
   position -= offset;
   const std::uint64_t count = count_in(size);
-  if (count > 1) {
-    return Place{type, position % type->size};
+  if (position < type->size || count == 1) {
+    return Claim{{type, position}, Evidence::kAllocation};
   }
-  return position < type->size || count == 1 ? std::optional(Place{type, position}) : std::nullopt;
+  if (count == 0) {
+    return std::nullopt;
+  }
+  const Claim claim{{type, position % type->size}, Evidence::kAllocation};
+  const bool is_sure = extent == Extent::kArray || !has_members(claim) ||
+                       (of_code && has_members(*of_code) && contains(claim.place, of_code->place));
+  return is_sure ? std::optional(claim) : std::nullopt;
 }
 
 }  // namespace memprof::types

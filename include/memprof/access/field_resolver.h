@@ -58,8 +58,10 @@ class FieldResolver {
 
   const Code& code_of(const Access& access);
   bool made_the_access(const Access& access, const types::InstructionType& instruction) const;
-  std::optional<types::Claim> claim_of(const DataObject& object, std::uint64_t position,
-                                       const Code& code);
+  std::optional<types::Claim> claim_of_site(const DataObject& object, std::uint64_t position,
+                                            const std::optional<types::Claim>& of_code);
+  std::optional<types::Claim> claim_of_variable(const DataObject& object, std::uint64_t position,
+                                                const Code& code);
   NameId offset_alone(const Access& access, const DataObject& object);
 
   FieldCatalog& catalog_;

@@ -41,8 +41,10 @@ struct SiteType {
   // How many objects fill an allocation of `size` bytes. Zero if they do not, and then the type
   // must not name the allocation.
   std::uint64_t count_in(std::uint64_t size) const;
-  // What is `position` bytes into such an allocation.
-  std::optional<Place> place_at(std::uint64_t position, std::uint64_t size) const;
+  // What is `position` bytes into such an allocation. Past the first struct of a likely array, it
+  // takes the word of the accessing code too.
+  std::optional<Claim> claim_at(std::uint64_t position, std::uint64_t size,
+                                const std::optional<Claim>& of_code) const;
 };
 
 }  // namespace memprof::types
