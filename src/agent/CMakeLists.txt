@@ -22,11 +22,27 @@ target_include_directories(memprof_agent_options INTERFACE
 target_link_libraries(memprof_agent_options INTERFACE memprof_warnings)
 
 add_library(memprof_agent MODULE
+  environment.cpp
+  exec_hooks.cpp
+  fork.cpp
+  launch.cpp
   lifecycle.cpp
   next_definition.cpp
-  system_call.cpp)
+  scratch.cpp
+  seccomp.cpp
+  session.cpp
+  shell_hooks.cpp
+  system_call.cpp
+  system_hooks.cpp
+  thread.cpp
+  thread_hooks.cpp)
+target_compile_definitions(memprof_agent PRIVATE
+  MEMPROF_AGENT_FILE_NAME="$<TARGET_FILE_NAME:memprof_agent>")
 target_link_libraries(memprof_agent PRIVATE memprof_agent_options)
 add_subdirectory(heap)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_subdirectory(probing)
+endif()
 # Linked as C, so that any use of the C++ runtime fails here. Bound at load, because the lazy
 # resolver needs more stack than a small thread has.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")

@@ -23,9 +23,9 @@ bool is_borrowing_memory();
 
 // For the hooks of mmap and mremap, around the real call. A device may be about to take addresses
 // that held ordinary memory, so run-ahead waits. `address` is MAP_FAILED if the call failed.
-void before_mapping(int flags);
-void after_mapping(void* address, std::size_t bytes, int protection, int flags);
-void before_remapping();
+// What the first gives goes to the second.
+[[nodiscard]] bool before_mapping(int flags, int fd);
+void after_mapping(void* address, std::size_t bytes, int flags, bool held_bursts);
 void after_remapping(void* old_address, void* address, std::size_t bytes);
 void after_unmapping(void* address, std::size_t bytes);
 

@@ -38,9 +38,9 @@ bool is_for_allocator(void* caller) {
 [[gnu::always_inline]] inline void* hook_mmap(Real<Mmap>& real, void* hint, size_t size,
                                               int protection, int flags, int fd, off_t offset) {
   const bool tracked = is_tracking();
-  before_mapping(flags);
+  const bool held_bursts = before_mapping(flags, fd);
   void* const address = real.get()(hint, size, protection, flags, fd, offset);
-  after_mapping(address, size, protection, flags);
+  after_mapping(address, size, flags, held_bursts);
   if (!tracked || address == MAP_FAILED) {
     return address;
   }
@@ -91,7 +91,6 @@ MEMPROF_INTERPOSE void* mremap(void* old, size_t old_size, size_t size, int flag
     va_end(rest);
   }
   const std::uint64_t began = is_tracking() ? log_time() : 0;
-  before_remapping();
   void* const address = real_mremap.get()(old, old_size, size, flags, target);
   after_remapping(old, address, size);
   if (began != 0 && address != MAP_FAILED) {

@@ -1,0 +1,187 @@
+#include "environment.h"
+
+#include <elf.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <optional>
+
+#include "session.h"
+#include "system_call.h"
+#include "thread.h"
+
+namespace memprof::agent {
+namespace {
+
+constexpr std::string_view kPreload = "LD_PRELOAD";
+constexpr std::string_view kAgentName = "/" MEMPROF_AGENT_FILE_NAME;
+constexpr std::string_view kParentMark = ":parent=";
+
+const char* value_in(const char* entry, std::string_view name) {
+  return std::strncmp(entry, name.data(), name.size()) == 0 && entry[name.size()] == '='
+             ? entry + name.size() + 1
+             : nullptr;
+}
+
+// The user's own value of LD_PRELOAD, or null if the agent is all that there is.
+const char* without_agent(const char* preload) {
+  const std::string_view first(preload, std::strcspn(preload, ":"));
+  if (!first.ends_with(kAgentName)) {
+    return preload;
+  }
+  return preload[first.size()] == ':' ? preload + first.size() + 1 : nullptr;
+}
+
+char* append_entry(char* end, std::string_view name, std::string_view value) {
+  return append_text(append_text(append_text(end, name), "="), value);
+}
+
+// What the program should see in place of the entry, or null. The original is left as it is, since
+// /proc/self/environ shows it.
+char* visible_entry(char* entry) {
+  if (value_in(entry, channel::kAddressVariable) != nullptr) {
+    return nullptr;
+  }
+  const char* const preload = value_in(entry, kPreload);
+  const char* const users = preload == nullptr ? nullptr : without_agent(preload);
+  if (users == preload) {
+    return entry;
+  }
+  auto* const copy = users == nullptr ? nullptr : static_cast<char*>(map_memory(strlen(entry)));
+  if (copy != nullptr) {
+    append_entry(copy, kPreload, users);
+  }
+  return copy;
+}
+
+// Some runtimes look for the auxiliary vector just after the initial array, so what is freed there
+// must read as pairs that mean nothing. An odd one out stays.
+void hide_in(char** entries, bool is_initial) {
+  char** kept = entries;
+  char** entry = entries;
+  char* address_entry = nullptr;
+  for (; *entry != nullptr; ++entry) {
+    address_entry = value_in(*entry, channel::kAddressVariable) != nullptr ? *entry : address_entry;
+    if (char* const visible = visible_entry(*entry)) {
+      *kept++ = visible;
+    }
+  }
+  if (is_initial && (entry - kept) % 2 != 0 && address_entry != nullptr) {
+    *kept++ = address_entry;
+  }
+  for (char** freed = kept; freed < entry; ++freed) {
+    *freed = is_initial && (freed - kept) % 2 != 0 ? pointer_to<char>(AT_IGNORE) : nullptr;
+  }
+}
+
+std::size_t count_entries(const char* const* environment) {
+  std::size_t count = 0;
+  while (environment != nullptr && environment[count] != nullptr) {
+    ++count;
+  }
+  return count;
+}
+
+// Beyond the given entries: the agent's path, its address twice, and the null.
+constexpr std::size_t kMoreEntries = 4;
+
+std::size_t bytes_for_child(const char* const* given) {
+  constexpr std::size_t kNamesAndSeparators = 64;
+  const char* const preload = find_variable(given, kPreload);
+  return (count_entries(given) + kMoreEntries) * sizeof(char*) + kNamesAndSeparators +
+         (preload != nullptr ? std::strlen(preload) : 0) +
+         std::strlen(session().settings.agent_path.data()) + sizeof(ChannelValue);
+}
+
+// Gives the end of the text, which is `text` itself if the child is to have no LD_PRELOAD.
+char* write_preload(char* text, const char* users, bool with_agent) {
+  if (!with_agent && users == nullptr) {
+    return text;
+  }
+  char* end = append_entry(text, kPreload, with_agent ? session().settings.agent_path.data() : "");
+  if (users != nullptr) {
+    end = append_text(append_text(end, with_agent ? ":" : ""), users);
+  }
+  *end++ = '\0';
+  return end;
+}
+
+}  // namespace
+
+const char* find_variable(const char* const* environment, std::string_view name) {
+  const char* found = nullptr;
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
+    const char* const value = value_in(*environment, name);
+    found = value != nullptr ? value : found;
+  }
+  return found;
+}
+
+void hide_variables(char** initial) {
+  if (find_variable(initial, channel::kAddressVariable) == nullptr) {
+    return;
+  }
+  hide_in(initial, true);
+  if (environ != initial && environ != nullptr) {
+    hide_in(environ, false);
+  }
+}
+
+bool names_another_recorder(const char* const* environment) {
+  const char* const value = find_variable(environment, channel::kAddressVariable);
+  return value != nullptr &&
+         !std::string_view(value).starts_with(session().settings.address.data());
+}
+
+ChannelValue channel_value(bool is_new_process) {
+  ChannelValue value{};
+  char* const end = append_text(value.data(), session().settings.address.data());
+  if (is_new_process) {
+    const std::uint32_t tid = current_thread != nullptr ? current_thread->tid : session().pid;
+    const channel::Owner parent{session().pid, tid};
+    std::to_chars(append_text(end, kParentMark), &value.back(), parent.word(), 16);
+  }
+  return value;
+}
+
+channel::Owner parent_named_in(std::string_view value) {
+  std::uint64_t word = 0;
+  if (const std::size_t mark = value.find(kParentMark); mark != std::string_view::npos) {
+    std::from_chars(&value[mark] + kParentMark.size(), value.end(), word, 16);
+  }
+  return channel::Owner::of(word);
+}
+
+ChildEnvironment::ChildEnvironment(char* const* given, const ChannelValue* channel)
+    : scratch_(bytes_for_child(given)), entries_(given) {
+  if (scratch_.data() == nullptr) {
+    return;
+  }
+  const std::size_t count = count_entries(given);
+  char** const entries = reinterpret_cast<char**>(scratch_.data());
+  char* const preload_entry = reinterpret_cast<char*>(entries + count + kMoreEntries);
+  const char* const preload = find_variable(given, kPreload);
+  const char* const users = preload != nullptr ? without_agent(preload) : nullptr;
+  char* const address_entry = write_preload(preload_entry, users, channel != nullptr);
+
+  char** end = entries;
+  for (char* const entry : std::span(given, count)) {
+    if (preload != nullptr && value_in(entry, kPreload) == preload) {
+      end = users != nullptr ? std::fill_n(end, 1, preload_entry) : end;
+    } else if (value_in(entry, channel::kAddressVariable) == nullptr) {
+      *end++ = entry;
+    }
+  }
+  if (channel != nullptr) {
+    *append_entry(address_entry, channel::kAddressVariable, channel->data()) = '\0';
+    // Always two, so that the child can hide both.
+    *end++ = users == nullptr ? preload_entry : address_entry;
+    *end++ = address_entry;
+  }
+  *end = nullptr;
+  entries_ = entries;
+}
+
+}  // namespace memprof::agent

@@ -1,0 +1,166 @@
+#include <alloca.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdarg>
+
+#include "hooks.h"
+#include "launch.h"
+#include "next_definition.h"
+
+namespace memprof::agent {
+namespace {
+
+using Words = char* const*;
+using SpawnFunction = int(pid_t*, const char*, const posix_spawn_file_actions_t*,
+                          const posix_spawnattr_t*, Words, Words);
+
+constinit Next<int(const char*, Words, Words)> next_execve{"execve"};
+constinit Next<int(const char*, Words, Words)> next_execvpe{"execvpe"};
+constinit Next<int(int, Words, Words)> next_fexecve{"fexecve"};
+constinit Next<int(int, const char*, Words, Words, int)> next_execveat{"execveat"};
+constinit Next<SpawnFunction> next_posix_spawn{"posix_spawn"};
+constinit Next<SpawnFunction> next_posix_spawnp{"posix_spawnp"};
+constinit Next<int(posix_spawn_file_actions_t*, const char*)> next_addchdir{
+    "posix_spawn_file_actions_addchdir_np"};
+constinit Next<int(posix_spawn_file_actions_t*, int)> next_addfchdir{
+    "posix_spawn_file_actions_addfchdir_np"};
+
+// A spawn's file actions are opaque, so this is all that is known of them.
+constinit std::atomic<bool> spawns_change_directory = false;
+
+int exec_file(const char* path, Words arguments, Words environment) {
+  return replace_process({.path = path}, environment,
+                         [&](Words chosen) { return next_execve(path, arguments, chosen); });
+}
+
+int exec_by_search(const char* name, Words arguments, Words environment) {
+  return replace_process({.path = name, .searches_path = true}, environment,
+                         [&](Words chosen) { return next_execvpe(name, arguments, chosen); });
+}
+
+enum class ListEnd { kNull, kEnvironment };
+
+int exec_list(decltype(exec_file)* exec, const char* path, const char* first, va_list rest,
+              ListEnd list_end) {
+  std::size_t count = 1;
+  va_list counted;
+  va_copy(counted, rest);
+  while (va_arg(counted, const char*) != nullptr) {
+    ++count;
+  }
+  va_end(counted);
+  auto** const arguments = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  arguments[0] = const_cast<char*>(first);
+  for (std::size_t index = 1; index <= count; ++index) {
+    arguments[index] = va_arg(rest, char*);
+  }
+  return exec(path, arguments, list_end == ListEnd::kEnvironment ? va_arg(rest, Words) : environ);
+}
+
+int spawn_with(Next<SpawnFunction>& next, pid_t* pid, const char* path,
+               const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
+               Words arguments, Words environment) {
+  const Program program{.path = path,
+                        .searches_path = &next == &next_posix_spawnp,
+                        .may_change_directory = actions != nullptr && spawns_change_directory};
+  return spawn_process(program, pid, environment, [&](pid_t* child, Words chosen) {
+    return next(child, path, actions, attributes, arguments, chosen);
+  });
+}
+
+}  // namespace
+
+void find_exec_definitions() {
+  next_execve.get();
+  next_execvpe.get();
+  next_fexecve.get();
+  next_execveat.get();
+  next_posix_spawn.get();
+  next_posix_spawnp.get();
+}
+
+MEMPROF_INTERPOSE int execve(const char* path, Words arguments, Words environment) noexcept {
+  return exec_file(path, arguments, environment);
+}
+
+MEMPROF_INTERPOSE int execv(const char* path, Words arguments) noexcept {
+  return exec_file(path, arguments, environ);
+}
+
+MEMPROF_INTERPOSE int execvpe(const char* name, Words arguments, Words environment) noexcept {
+  return exec_by_search(name, arguments, environment);
+}
+
+MEMPROF_INTERPOSE int execvp(const char* name, Words arguments) noexcept {
+  return exec_by_search(name, arguments, environ);
+}
+
+MEMPROF_INTERPOSE int execl(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = exec_list(exec_file, path, first, rest, ListEnd::kNull);
+  va_end(rest);
+  return result;
+}
+
+MEMPROF_INTERPOSE int execle(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = exec_list(exec_file, path, first, rest, ListEnd::kEnvironment);
+  va_end(rest);
+  return result;
+}
+
+MEMPROF_INTERPOSE int execlp(const char* name, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = exec_list(exec_by_search, name, first, rest, ListEnd::kNull);
+  va_end(rest);
+  return result;
+}
+
+MEMPROF_INTERPOSE int fexecve(int fd, Words arguments, Words environment) noexcept {
+  return replace_process({.path = "", .directory = fd}, environment,
+                         [&](Words chosen) { return next_fexecve(fd, arguments, chosen); });
+}
+
+MEMPROF_INTERPOSE int execveat(int directory, const char* path, Words arguments, Words environment,
+                               int flags) noexcept {
+  if (next_execveat.get() == nullptr) {
+    errno = ENOSYS;
+    return -1;
+  }
+  return replace_process({.path = path, .directory = directory}, environment, [&](Words chosen) {
+    return next_execveat(directory, path, arguments, chosen, flags);
+  });
+}
+
+MEMPROF_INTERPOSE int posix_spawn(pid_t* pid, const char* path,
+                                  const posix_spawn_file_actions_t* actions,
+                                  const posix_spawnattr_t* attributes, Words arguments,
+                                  Words environment) {
+  return spawn_with(next_posix_spawn, pid, path, actions, attributes, arguments, environment);
+}
+
+MEMPROF_INTERPOSE int posix_spawnp(pid_t* pid, const char* name,
+                                   const posix_spawn_file_actions_t* actions,
+                                   const posix_spawnattr_t* attributes, Words arguments,
+                                   Words environment) {
+  return spawn_with(next_posix_spawnp, pid, name, actions, attributes, arguments, environment);
+}
+
+MEMPROF_INTERPOSE int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t* actions,
+                                                           const char* path) noexcept {
+  spawns_change_directory = true;
+  return next_addchdir(actions, path);
+}
+
+MEMPROF_INTERPOSE int posix_spawn_file_actions_addfchdir_np(posix_spawn_file_actions_t* actions,
+                                                            int fd) noexcept {
+  spawns_change_directory = true;
+  return next_addfchdir(actions, fd);
+}
+
+}  // namespace memprof::agent

@@ -1,0 +1,18 @@
+#pragma once
+
+namespace memprof::agent {
+
+void find_fork_definitions();
+
+// Has libc tell the agent of each fork, its own (as in daemon) included.
+void watch_forks();
+
+// Around a fork that libc's handlers do not see. All are safe in a signal handler.
+void before_fork();
+void after_fork_in_parent();
+void after_fork_in_child();
+
+// libc's own clone.
+int clone_unseen(int (*function)(void*), void* stack, int flags, void* argument);
+
+}  // namespace memprof::agent

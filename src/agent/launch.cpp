@@ -1,0 +1,164 @@
+#include "launch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <climits>
+#include <cstring>
+
+#include "lifecycle.h"
+#include "memprof/channel/attach.h"
+#include "probing/probing.h"
+#include "seccomp.h"
+#include "session.h"
+#include "system_call.h"
+
+namespace memprof::agent {
+namespace {
+
+using channel::Obstacle;
+using channel::UnsampledReason;
+
+// faccessat judges as the new program will be judged: without the capabilities that exec drops.
+bool can_load_agent() {
+  const char* const path = session().settings.agent_path.data();
+  if (channel::identify_file(path) != session().agent_file ||
+      system_call(SYS_faccessat, AT_FDCWD, path, R_OK) != 0) {
+    return false;
+  }
+  const long fd = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  return !failed(fd) && system_call(SYS_close, fd) == 0;
+}
+
+// The recorder's socket is in its own network namespace. From another, only procfs leads to it.
+bool can_reach_recorder() {
+  const channel::FileIdentity network = channel::identify_file("/proc/self/ns/net");
+  channel::attaching::Address address;
+  if (network.inode == 0 || network == session().network_namespace ||
+      !channel::attaching::parse(session().settings.address.data(), address)) {
+    return true;
+  }
+  const long fd = channel::attaching::open_through_procfs(address);
+  return !failed(fd) && system_call(SYS_close, fd) == 0;
+}
+
+Obstacle find_obstacle(int directory, const char* path, const char* const* environment) {
+  if (const Obstacle obstacle = channel::check_program(directory, path, session().loader)) {
+    return obstacle;
+  }
+  if (const Obstacle obstacle = channel::check_inheritance(environment)) {
+    return obstacle;
+  }
+  return can_load_agent() && can_reach_recorder() ? Obstacle() : UnsampledReason::kAgentUnreadable;
+}
+
+void set_name(Decision& decision, std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  path = path.empty() ? "?" : path;
+  decision.name = {};
+  std::copy_n(path.begin(), std::min(path.size(), decision.name.size() - 1), decision.name.begin());
+}
+
+// False if exec would not get as far as this file.
+bool judge_file(const Program& program, const char* path, const char* const* environment,
+                Decision& decision) {
+  if (program.may_change_directory && path[0] != '/') {
+    decision.obstacle = UnsampledReason::kUnreadable;
+  } else if (channel::is_executable_file(program.directory, path)) {
+    decision.obstacle = find_obstacle(program.directory, path, environment);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// The first executable file, as execvp looks for it: in the caller's PATH, not the child's.
+bool judge_by_search(const Program& program, const char* const* environment, Decision& decision) {
+  const char* const variable = find_variable(environ, "PATH");
+  std::string_view folders = variable != nullptr ? variable : "/bin:/usr/bin";
+  const Scratch candidate(std::min<std::size_t>(folders.size(), PATH_MAX) +
+                          std::strlen(program.path) + 2);
+  for (bool more = candidate.data() != nullptr; more;) {
+    const std::string_view folder(folders.data(), std::min(folders.find(':'), folders.size()));
+    more = folder.size() < folders.size();
+    folders.remove_prefix(folder.size() + (more ? 1 : 0));
+    if (folder.size() < PATH_MAX) {
+      char* const end = append_text(candidate.data(), folder);
+      *append_text(append_text(end, folder.empty() ? "" : "/"), program.path) = '\0';
+      if (judge_file(program, candidate.data(), environment, decision)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+// The descriptor may not be open for reading, so the file is opened again through procfs.
+void judge_descriptor(int fd, const char* const* environment, Decision& decision) {
+  std::array<char, 40> link{};
+  std::to_chars(append_text(link.data(), "/proc/thread-self/fd/"), &link.back(), fd);
+  std::array<char, 256> target{};
+  system_call(SYS_readlinkat, AT_FDCWD, link.data(), target.data(), target.size() - 1);
+  set_name(decision, target.data());
+  decision.exists = true;
+  decision.obstacle = find_obstacle(AT_FDCWD, link.data(), environment);
+}
+
+void send_unsampled_as(pid_t pid, UnsampledReason reason, std::string_view name) {
+  channel::send_unsampled(session().channel, stamp(), static_cast<std::uint32_t>(pid), reason,
+                          name);
+}
+
+pid_t calling_process() {
+  const long pid = system_call(SYS_getpid);
+  return static_cast<pid_t>(failed(pid) ? session().pid : pid);
+}
+
+}  // namespace
+
+Decision decide(const Program& program, const char* const* environment) {
+  Decision decision;
+  decision.is_ours =
+      ensure_started() && program.path != nullptr && !names_another_recorder(environment);
+  if (!decision.is_ours || !session().channel.recorder_lives()) {
+    return decision;
+  }
+  set_name(decision, program.path);
+  if (is_restricted()) {
+    decision.exists = true;
+    decision.obstacle = UnsampledReason::kSeccomp;
+  } else if (program.path[0] == '\0' && program.directory != AT_FDCWD) {
+    judge_descriptor(program.directory, environment, decision);
+  } else if (program.searches_path && std::strchr(program.path, '/') == nullptr) {
+    decision.exists = judge_by_search(program, environment, decision);
+  } else {
+    decision.exists = judge_file(program, program.path, environment, decision);
+  }
+  return decision;
+}
+
+void report_obstacle(const Decision& decision, pid_t pid) {
+  if (decision.obstacle) {
+    send_unsampled_as(pid, *decision.obstacle, decision.name.data());
+  }
+}
+
+ExecAttempt::ExecAttempt(const Decision& decision)
+    : is_reported_(decision.obstacle.has_value()), is_new_process_(is_borrowing_memory()) {
+  report_obstacle(decision, calling_process());
+  if (has_signals()) {
+    probing::before_exec();
+  }
+}
+
+ExecAttempt::~ExecAttempt() {
+  if (has_signals()) {
+    probing::after_failed_exec();
+  }
+  if (is_reported_) {
+    send_unsampled_as(calling_process(), UnsampledReason::kOther, {});
+  }
+}
+
+}  // namespace memprof::agent

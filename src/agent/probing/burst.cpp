@@ -1,0 +1,172 @@
+#include "probing/burst.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "memprof/channel/levels.h"
+#include "probing/address_map.h"
+#include "probing/call_chain.h"
+#include "probing/dispositions.h"
+#include "probing/probing.h"
+#include "probing/tick_gate.h"
+#include "session.h"
+
+namespace memprof::agent::probing {
+namespace {
+
+static_assert(static_cast<int>(channel::Level::kStreaming) ==
+              static_cast<int>(runahead::Level::kStreaming));
+static_assert(static_cast<int>(channel::BurstEnding::kOutOfBudget) ==
+              static_cast<int>(runahead::BurstEnd::kOutOfBudget));
+static_assert(sizeof(runahead::Calibration) <= sizeof(channel::Settings::calibration));
+
+constinit runahead::Environment shared_environment;
+constinit runahead::RecentWrites recent_writes{};
+constinit runahead::ZydisFunctions zydis;
+constinit std::atomic<bool> has_zydis = false;
+
+std::uint64_t register_of(const ucontext_t& context, int number) {
+  return static_cast<std::uint64_t>(context.uc_mcontext.gregs[number]);
+}
+
+channel::TickRegisters tick_registers(const ucontext_t& context) {
+  constexpr std::array kOrder{REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI,
+                              REG_RBP, REG_RSP, REG_RIP, REG_EFL, REG_R8,  REG_R9,
+                              REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+  channel::TickRegisters registers;
+  std::ranges::transform(kOrder, registers.begin(),
+                         [&](int number) { return register_of(context, number); });
+  return registers;
+}
+
+// The tick may have landed below a handler of the program's, or on an alternate stack that the
+// program set by a raw system call. A fault's frame alone can take 11 KiB.
+bool has_room_to_work(const ThreadTicks& ticks) {
+  constexpr std::size_t kNeededBytes = 24 * 1024 + runahead::kStackBytes;
+  const std::uintptr_t here = address_of(__builtin_frame_address(0));
+  return ticks.is_on_agent_stack(here) && here - ticks.stack_base() > kNeededBytes;
+}
+
+bool may_read_page(void* met_unknown_page, std::uint64_t address) {
+  const Place place = look_up(address);
+  *static_cast<bool*>(met_unknown_page) |= !place.is_known;
+  return place.may_be_read;
+}
+
+bool is_settled(const Place& place) { return place.is_known && !place.is_in_doubt; }
+
+// A burst can run into a library that was loaded since the map was read, or store to a new mapping.
+void refresh_for(std::span<const runahead::Access> accesses, bool met_unknown_page) {
+  if (std::ranges::any_of(accesses, [](auto& access) { return !look_up(access.ip).is_code; })) {
+    refresh_address_map(Need::kCode);
+  } else if (met_unknown_page || std::ranges::any_of(accesses, [](auto& access) {
+               return !is_settled(look_up(access.address));
+             })) {
+    refresh_address_map(Need::kData);
+  }
+}
+
+// An access whose mapping the recorder has not been told is left out: it would take the name of
+// whatever was there before.
+std::span<const channel::Access> convert(ThreadTicks& ticks, const CallChain& chain,
+                                         std::span<const runahead::Access> accesses) {
+  std::size_t count = 0;
+  for (const runahead::Access& access : accesses) {
+    if (!look_up(access.ip).is_code || !is_settled(look_up(access.address))) {
+      continue;
+    }
+    ticks.accesses[count] = {.ip = access.ip,
+                             .address = access.address,
+                             .latency = access.latency_ticks,
+                             .data_src = channel::data_source_word(
+                                 access.is_store ? abi::kOpStore : abi::kOpLoad,
+                                 static_cast<channel::Level>(access.level), access.is_locked),
+                             .callers = chain.callers_of(access, ticks.access_callers[count])};
+    ++count;
+  }
+  return {ticks.accesses.data(), count};
+}
+
+void run_guarded(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
+  bool met_unknown_page = false;
+  runahead::Environment environment = shared_environment;
+  environment.may_read_context = &met_unknown_page;
+  if (has_zydis.load(std::memory_order_acquire)) {
+    environment.zydis = zydis;
+  }
+  const runahead::Burst found = runahead::run_burst(
+      environment, *reinterpret_cast<runahead::Workspace*>(ticks.workspace.data()), interrupted);
+  refresh_for(found.accesses, met_unknown_page);
+  // After the burst, since the walk brings lines into the cache.
+  const CallChain chain =
+      session().settings.call_chains ? CallChain(ticks, interrupted) : CallChain();
+  burst.callers = chain.callers();
+  burst.accesses = convert(ticks, chain, found.accesses);
+  burst.ending = static_cast<channel::BurstEnding>(found.end);
+  burst.timed = found.timed;
+}
+
+void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
+  const Place place = look_up(register_of(interrupted, REG_RIP));
+  refresh_address_map(place.is_code ? Need::kRoutine : Need::kCode);
+  if (!faults_are_guarded()) {
+    return;
+  }
+  // A fault while its signal is blocked would be fatal. One that is pending must stay so.
+  const SignalSet blocked = kernel_set(interrupted.uc_sigmask) & kFaultSignals;
+  if (blocked != 0 &&
+      ((pending_signals() & blocked) != 0 || failed(change_mask(SIG_UNBLOCK, blocked)))) {
+    return;
+  }
+  run_guarded(ticks, interrupted, burst);
+  if (blocked != 0) {
+    change_mask(SIG_BLOCK, blocked);
+  }
+}
+
+}  // namespace
+
+void prepare_bursts() {
+  const channel::Settings& settings = session().settings;
+  std::memcpy(static_cast<void*>(&shared_environment.calibration), settings.calibration.data(),
+              sizeof shared_environment.calibration);
+  shared_environment.may_read = may_read_page;
+  shared_environment.recent_writes = &recent_writes;
+  shared_environment.vdso_address = getauxval(AT_SYSINFO_EHDR);
+  shared_environment.wants_loads = settings.types != abi::AccessTypes::kStores;
+  shared_environment.wants_stores = settings.types != abi::AccessTypes::kLoads;
+}
+
+// Neither may the program see Zydis's symbols, nor Zydis those of a copy in the program.
+void load_decoder() {
+  void* const library = dlopen(MEMPROF_ZYDIS_SONAME, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+  if (library != nullptr) {
+    zydis = {.get_version = dlsym(library, "ZydisGetVersion"),
+             .decoder_init = dlsym(library, "ZydisDecoderInit"),
+             .decode_full = dlsym(library, "ZydisDecoderDecodeFull")};
+    has_zydis = true;
+  }
+  dlerror();
+}
+
+void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu_time_ns) {
+  const channel::TickRegisters registers = tick_registers(interrupted);
+  channel::Burst burst{
+      .registers = &registers, .cpu_time_ns = cpu_time_ns, .ending = channel::BurstEnding::kNotRun};
+  keep_up_address_map(cpu_time_ns);
+  if (has_room_to_work(ticks) && enter_gate()) {
+    run_if_safe(ticks, interrupted, burst);
+    leave_gate();
+  }
+  if (is_settled(look_up(registers[channel::kTickIpRegister]))) {
+    channel::send_burst(session().channel, stamp(), burst);
+  } else {
+    session().channel.count_lost(channel::Loss::kSamples, 1 + burst.accesses.size());
+  }
+}
+
+}  // namespace memprof::agent::probing

@@ -1,0 +1,44 @@
+#include "probing/call_chain.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "probing/address_map.h"
+#include "probing/delivery.h"
+
+namespace memprof::agent::probing {
+namespace {
+
+// Code without frame pointers leaves anything in rbp, even the address of a device.
+std::optional<std::uint64_t> read_stack_word(std::uintptr_t address) {
+  return look_up(address).may_be_read ? try_read(address) : std::nullopt;
+}
+
+}  // namespace
+
+CallChain::CallChain(ThreadTicks& ticks, const ucontext_t& interrupted) : is_wanted_(true) {
+  constexpr std::uintptr_t kWord = sizeof(std::uint64_t);
+  auto floor = static_cast<std::uintptr_t>(interrupted.uc_mcontext.gregs[REG_RSP]);
+  auto frame = static_cast<std::uintptr_t>(interrupted.uc_mcontext.gregs[REG_RBP]);
+  std::size_t count = 0;
+  while (count < ticks.tick_callers.size() && frame >= floor && frame % kWord == 0) {
+    const std::optional<std::uint64_t> outer_frame = read_stack_word(frame);
+    const std::optional<std::uint64_t> caller = read_stack_word(frame + kWord);
+    if (!outer_frame || !caller || !look_up(*caller).is_code) {
+      break;
+    }
+    ticks.tick_callers[count] = *caller;
+    ticks.caller_slots[count++] = frame + kWord;
+    floor = frame + 2 * kWord;
+    frame = *outer_frame;
+  }
+  callers_ = {ticks.tick_callers.data(), count};
+  slots_ = {ticks.caller_slots.data(), count};
+}
+
+std::span<const std::uint64_t> CallChain::callers_of(const runahead::Access& /*access*/,
+                                                     Callers& /*room*/) const {
+  return {};
+}
+
+}  // namespace memprof::agent::probing

@@ -1,0 +1,169 @@
+#include "probing/dispositions.h"
+
+#include <array>
+#include <atomic>
+
+#include "lifecycle.h"
+#include "probing/delivery.h"
+#include "probing/go_runtime.h"
+#include "probing/tick_gate.h"
+
+namespace memprof::agent::probing {
+namespace {
+
+// A handler, with those of its flags that the agent may have changed. It is one word so that a
+// signal always sees a whole one.
+struct Kept {
+  std::uint64_t handler : 59;
+  bool has_info : 1;
+  bool has_restorer : 1;
+  bool is_on_stack : 1;
+  bool resets : 1;
+  bool stays_in_place : 1;
+};
+static_assert(std::atomic<Kept>::is_always_lock_free);
+
+constexpr std::uint64_t kResets = SA_RESETHAND;
+constexpr std::uint64_t kChangedFlags = SA_SIGINFO | kHasRestorer | SA_ONSTACK | kResets;
+
+constinit std::array<std::atomic<Kept>, kLastSignal + 1> kept_actions{};
+constinit std::uintptr_t restorer_of_libc = 0;
+
+std::atomic<Kept>& kept_for(int signal) { return kept_actions[static_cast<std::size_t>(signal)]; }
+
+bool is_fault(int signal) { return (set_of(signal) & kFaultSignals) != 0; }
+
+bool needs_entry(int signal, const Action& action) {
+  if (action.handler == signal_entry()) {
+    return false;
+  }
+  // An ignored fault stays ignored in the kernel, since that has to survive an exec.
+  return is_fault(signal) ? action.handler != kIgnoringHandler
+                          : action.has_function() && (action.flags & SA_ONSTACK) != 0;
+}
+
+Kept keep(const Action& action) {
+  constexpr std::uint64_t kHandlerBits = (std::uint64_t{1} << 59) - 1;
+  return {.handler = action.handler & kHandlerBits,
+          .has_info = (action.flags & SA_SIGINFO) != 0,
+          .has_restorer = (action.flags & kHasRestorer) != 0,
+          .is_on_stack = (action.flags & SA_ONSTACK) != 0,
+          .resets = (action.flags & kResets) != 0,
+          .stays_in_place = is_go_action(action)};
+}
+
+Action with_entry(int signal, Action action) {
+  if (!action.has_function()) {
+    action.flags |= SA_ONSTACK | kHasRestorer;
+    action.restorer = restorer_of_libc;
+  }
+  if (is_fault(signal)) {
+    action.flags &= ~kResets;
+  }
+  // What the kernel resets keeps its flags, and then nothing marks them as the agent's.
+  if ((action.flags & kResets) == 0) {
+    action.flags |= SA_SIGINFO;
+  }
+  action.handler = signal_entry();
+  return action;
+}
+
+Action as_program_set_it(Action action, Kept kept) {
+  if (action.handler == signal_entry()) {
+    action.handler = kept.handler;
+    action.flags = (action.flags & ~kChangedFlags) | (kept.has_info ? SA_SIGINFO : 0) |
+                   (kept.has_restorer ? kHasRestorer : 0) | (kept.is_on_stack ? SA_ONSTACK : 0) |
+                   (kept.resets ? kResets : 0);
+    action.restorer = kept.has_restorer ? action.restorer : 0;
+  }
+  return action;
+}
+
+long call_for_program(int signal, const Action* action, Action* old) {
+  return channel::system_call_words(SYS_rt_sigaction, signal, reinterpret_cast<long>(action),
+                                    reinterpret_cast<long>(old), sizeof(SignalSet));
+}
+
+long set_action(int signal, Action action, Action& old, Kept& was_kept) {
+  action.mask &= ~set_of(kTickSignal);
+  if (needs_entry(signal, action)) {
+    was_kept = kept_for(signal).exchange(keep(action));
+    action = with_entry(signal, action);
+  } else if (is_fault(signal)) {
+    hold_bursts();
+    const long result = call_for_program(signal, &action, &old);
+    release_bursts();
+    return result;
+  }
+  return call_for_program(signal, &action, &old);
+}
+
+}  // namespace
+
+void adopt_all_actions(std::uintptr_t restorer) {
+  restorer_of_libc = restorer;
+  for (int signal = 1; signal <= kLastSignal; ++signal) {
+    if (signal != kTickSignal) {
+      adopt_action(signal);
+    }
+  }
+}
+
+void adopt_action(int signal) {
+  Action action;
+  if (!failed(exchange_action(signal, nullptr, &action)) && needs_entry(signal, action)) {
+    exchange_program_action(signal, &action, nullptr);
+  }
+}
+
+std::uintptr_t libc_restorer() { return restorer_of_libc; }
+
+long exchange_program_action(int signal, const Action* action, Action* old) {
+  if (signal < 1 || signal > kLastSignal) {
+    return call_for_program(signal, action, old);
+  }
+  Kept was_kept = kept_for(signal);
+  Action was;
+  // A vfork child has actions of its own, but what is kept here is its parent's too.
+  const long result = action == nullptr || is_borrowing_memory()
+                          ? call_for_program(signal, action, &was)
+                          : set_action(signal, *action, was, was_kept);
+  if (result == 0 && old != nullptr) {
+    *old = as_program_set_it(was, was_kept);
+  }
+  return result;
+}
+
+std::uintptr_t program_handler(int signal, std::uintptr_t kernels) {
+  return kernels == signal_entry() ? kept_for(signal).load().handler : kernels;
+}
+
+Recipient take_recipient(int signal) {
+  Kept kept = kept_for(signal);
+  while (kept.resets && is_fault(signal)) {
+    Kept reset = kept;
+    reset.handler = kDefaultHandler;
+    if (kept_for(signal).compare_exchange_weak(kept, reset)) {
+      break;
+    }
+  }
+  return {.handler = kept.handler, .moves_frame = kept.is_on_stack && !kept.stays_in_place};
+}
+
+bool faults_are_guarded() {
+  for (const int signal : {SIGSEGV, SIGBUS}) {
+    // Where the call is forbidden, nothing can have changed the action either.
+    Action action{.handler = signal_entry()};
+    exchange_action(signal, nullptr, &action);
+    if (action.handler == kDefaultHandler) {
+      adopt_action(signal);
+    }
+    // A handler is not adopted: it may pass faults on to the one that it replaced, the agent's.
+    if (action.handler != signal_entry()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace memprof::agent::probing

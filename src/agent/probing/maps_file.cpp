@@ -1,0 +1,166 @@
+#include "probing/maps_file.h"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <linux/magic.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <ctime>
+#include <string_view>
+
+#include "fork.h"
+#include "system_call.h"
+#include "thread.h"
+
+namespace memprof::agent::probing {
+namespace {
+
+// The longest line is a path of PATH_MAX bytes, each escaped as four.
+constinit std::array<char, 20 * 1024> maps_text{};
+alignas(16) constinit std::array<char, 16 * 1024> reader_stack{};
+
+struct Reading {
+  MappingVisitor visit;
+  void* context;
+  std::optional<std::uint64_t> cpu_time_ns;
+};
+
+// Also skips the separator.
+template <typename Number>
+void take_number(std::string_view& line, Number& number, int base) {
+  const char* const end = std::from_chars(line.begin(), line.end(), number, base).ptr;
+  line.remove_prefix(std::min(static_cast<std::size_t>(end - line.begin()) + 1, line.size()));
+}
+
+// start-end perms offset major:minor inode path
+void visit_line(std::string_view line, const Reading& reading) {
+  channel::Mapping mapping;
+  std::uint64_t end = 0;
+  take_number(line, mapping.start, 16);
+  take_number(line, end, 16);
+  if (line.size() < sizeof "rwxp" || end <= mapping.start) {
+    return;
+  }
+  mapping.length = end - mapping.start;
+  mapping.prot = (line[0] == 'r' ? PROT_READ : 0U) | (line[1] == 'w' ? PROT_WRITE : 0U) |
+                 (line[2] == 'x' ? PROT_EXEC : 0U);
+  mapping.flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+  line.remove_prefix(sizeof "rwxp");
+  take_number(line, mapping.file_offset, 16);
+  take_number(line, mapping.major, 16);
+  take_number(line, mapping.minor, 16);
+  take_number(line, mapping.inode, 10);
+  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+  mapping.path = line.empty() || line.starts_with("[anon:") ? "//anon" : line;
+  reading.visit(mapping, reading.context);
+}
+
+bool visit_lines(long fd, const Reading& reading) {
+  for (std::size_t kept = 0;;) {
+    const long count = system_call(SYS_read, fd, &maps_text[kept], maps_text.size() - kept);
+    if (count <= 0) {
+      return count == 0 && kept == 0;
+    }
+    char* line = maps_text.data();
+    char* const end = line + kept + count;
+    for (char* newline = nullptr; (newline = std::find(line, end, '\n')) != end;
+         line = newline + 1) {
+      *newline = '\0';
+      visit_line({line, newline}, reading);
+    }
+    kept = static_cast<std::size_t>(std::copy(line, end, maps_text.data()) - maps_text.data());
+  }
+}
+
+std::uint64_t thread_cpu_time_ns() {
+  timespec time{};
+  system_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+}
+
+// /proc/self would be empty once the first thread has ended.
+void read_maps(Reading& reading) {
+  const std::uint64_t began = thread_cpu_time_ns();
+  const long fd = may_call(SYS_close)
+                      ? system_call(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_CLOEXEC)
+                      : -EPERM;
+  if (failed(fd)) {
+    return;
+  }
+  const bool is_whole = visit_lines(fd, reading);
+  system_call(SYS_close, fd);
+  if (is_whole) {
+    reading.cpu_time_ns = thread_cpu_time_ns() - began;
+  }
+}
+
+int read_with_no_descriptors(void* reading) {
+  if (!failed(system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE))) {
+    read_maps(*static_cast<Reading*>(reading));
+  }
+  return 0;
+}
+
+bool starts_with_any(std::string_view path, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return path.starts_with(prefix); });
+}
+
+bool is_plain_file(const char* path) {
+  struct stat status{};
+  struct statfs volume{};
+  if (failed(system_call(SYS_newfstatat, AT_FDCWD, path, &status, 0)) || !S_ISREG(status.st_mode)) {
+    return false;
+  }
+  // The files of sysfs and its kin have no blocks.
+  return status.st_blocks != 0 ||
+         (!failed(system_call(SYS_statfs, path, &volume)) && volume.f_type != SYSFS_MAGIC &&
+          volume.f_type != PROC_SUPER_MAGIC && volume.f_type != DEBUGFS_MAGIC &&
+          volume.f_type != TRACEFS_MAGIC);
+}
+
+}  // namespace
+
+// While the file is open, another thread of the program could get an unexpected descriptor, or
+// close this one and reuse its number. So where there are others, a short-lived thread with a table
+// of its own does the reading.
+std::optional<std::uint64_t> visit_mappings(MappingVisitor visit, void* context) {
+  constexpr int kWaitedThread =
+      CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK;
+  constexpr std::uint64_t kThreadCostNs = 60'000;
+  Reading reading{visit, context};
+  if (!may_have_other_threads()) {
+    read_maps(reading);
+    return reading.cpu_time_ns;
+  }
+  if (may_call(SYS_clone) && may_call(SYS_exit)) {
+    const int saved_errno = errno;
+    clone_unseen(read_with_no_descriptors, reader_stack.end(), kWaitedThread, &reading);
+    errno = saved_errno;
+  }
+  return reading.cpu_time_ns ? std::optional(*reading.cpu_time_ns + kThreadCostNs) : std::nullopt;
+}
+
+bool is_ordinary_memory(const channel::Mapping& mapping) {
+  const std::string_view path(mapping.path.data(), mapping.path.size());
+  if (starts_with_any(path, {"//anon", "[heap]", "[stack]", "[vdso]", "[vvar",
+                             "[anon_shmem:", "/memfd:", "/SYSV", "/anon_hugepage", "/dev/zero"})) {
+    return true;
+  }
+  const bool is_memory_volume = starts_with_any(path, {"/dev/shm/", "/dev/hugepages/"});
+  if (!path.starts_with('/') ||
+      (!is_memory_volume && starts_with_any(path, {"/dev/", "/sys/", "/proc/", "/dmabuf:", "/[",
+                                                   "/secretmem", "/drm mm object", "/i915"}))) {
+    return false;
+  }
+  // A device's node may be anywhere, but drivers map their registers shared.
+  return mapping.flags != MAP_SHARED || path.ends_with(" (deleted)") || is_plain_file(path.data());
+}
+
+}  // namespace memprof::agent::probing

@@ -1,0 +1,131 @@
+#include "seccomp.h"
+
+#include <fcntl.h>
+#include <linux/audit.h>
+
+#include <array>
+#include <atomic>
+#include <string_view>
+
+#include "filter_verdict.h"
+#include "lifecycle.h"
+#include "probing/probing.h"
+#include "session.h"
+#include "system_call.h"
+
+namespace memprof::agent {
+namespace {
+
+constexpr std::uint32_t kOwnArchitecture = kCanProbe ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_AARCH64;
+
+// Every call that any part of the agent makes. A test holds the sources to this list.
+constexpr std::array kOwnCalls{SYS_bind,
+                               SYS_brk,
+                               SYS_clock_getres,
+                               SYS_clock_gettime,
+                               SYS_clone,
+                               SYS_close,
+                               SYS_close_range,
+                               SYS_connect,
+                               SYS_exit,
+                               SYS_faccessat,
+                               SYS_fcntl,
+                               SYS_fgetxattr,
+                               SYS_fstat,
+                               SYS_futex,
+                               SYS_getegid,
+                               SYS_geteuid,
+                               SYS_getgid,
+                               SYS_getpid,
+                               SYS_getppid,
+                               SYS_gettid,
+                               SYS_getuid,
+                               SYS_kill,
+                               SYS_lseek,
+                               SYS_madvise,
+                               SYS_mmap,
+                               SYS_mprotect,
+                               SYS_munmap,
+                               SYS_newfstatat,
+                               SYS_openat,
+                               SYS_prctl,
+                               SYS_pread64,
+                               SYS_prlimit64,
+                               SYS_read,
+                               SYS_readlinkat,
+                               SYS_recvmsg,
+                               SYS_rt_sigaction,
+                               SYS_rt_sigpending,
+                               SYS_rt_sigprocmask,
+                               SYS_rt_sigqueueinfo,
+                               SYS_rt_sigreturn,
+                               SYS_rt_tgsigqueueinfo,
+                               SYS_sendto,
+                               SYS_setsockopt,
+                               SYS_sigaltstack,
+                               SYS_socket,
+                               SYS_statfs,
+                               SYS_timer_create,
+                               SYS_timer_delete,
+                               SYS_timer_settime};
+
+constinit std::atomic<bool> restricted = false;
+
+// With other clock sources the vDSO may make the system call after all.
+bool clock_needs_no_call() {
+  const long fd =
+      system_call(SYS_openat, AT_FDCWD,
+                  "/sys/devices/system/clocksource/clocksource0/current_clocksource", O_CLOEXEC);
+  if (failed(fd)) {
+    return false;
+  }
+  std::array<char, 32> name{};
+  system_call(SYS_read, fd, name.data(), name.size() - 1);
+  system_call(SYS_close, fd);
+  const std::string_view source = name.data();
+  return source == "tsc\n" || source == "arch_sys_counter\n";
+}
+
+}  // namespace
+
+void before_filter(const sock_fprog* filter) {
+  // libseccomp asks what the kernel can do by passing no filter.
+  if (filter == nullptr || filter->filter == nullptr || filter->len == 0 || !ensure_started()) {
+    return;
+  }
+  const auto verdict = [&](long number) {
+    return FilterWalk({filter->filter, filter->len}, kOwnArchitecture,
+                      static_cast<std::uint32_t>(number))
+        .worst();
+  };
+  // These two cannot be left out or fail gracefully.
+  const bool loses_ticks = has_signals() && verdict(SYS_rt_sigreturn) != Verdict::kAllowed;
+  const bool loses_clock = verdict(SYS_clock_gettime) != Verdict::kAllowed;
+  const bool is_own_process = !is_borrowing_memory();
+  if (is_own_process && (loses_ticks || (loses_clock && !clock_needs_no_call()))) {
+    retire(channel::UnsampledReason::kSeccomp);
+  }
+  restricted = restricted || loses_ticks || loses_clock;
+  for (const long number : kOwnCalls) {
+    if (verdict(number) == Verdict::kPunished) {
+      restricted = true;
+      channel::forbidden_calls[number] = true;
+    }
+  }
+  if (has_signals() && is_own_process) {
+    probing::wait_for_ticks_under_way();
+  }
+}
+
+void before_losing_the_clock() {
+  if (ensure_started()) {
+    retire(channel::UnsampledReason::kSeccomp);
+    for (const long number : kOwnCalls) {
+      channel::forbidden_calls[number] = true;
+    }
+  }
+}
+
+bool is_restricted() { return restricted; }
+
+}  // namespace memprof::agent

@@ -1,0 +1,78 @@
+#include "session.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <sys/prctl.h>
+
+#include <array>
+#include <ctime>
+#include <string_view>
+
+#include "lifecycle.h"
+#include "system_call.h"
+#include "thread.h"
+
+namespace memprof::agent {
+
+constinit Session the_session;
+
+namespace {
+
+using ClockFunction = int(clockid_t, timespec*);
+using CpuFunction = int();
+constinit std::atomic<ClockFunction*> fast_clock = nullptr;
+constinit std::atomic<CpuFunction*> fast_cpu = nullptr;
+constinit thread_local std::uint64_t last_stamp_ns = 0;
+
+std::uint32_t current_cpu() {
+  CpuFunction* const cpu = fast_cpu.load(std::memory_order_relaxed);
+  return cpu == nullptr ? 0 : static_cast<std::uint32_t>(std::max(cpu(), 0));
+}
+
+using ThreadName = std::array<char, 17>;
+
+std::string_view read_own_name(ThreadName& name) {
+  name = {};
+  system_call(SYS_prctl, PR_GET_NAME, name.data());
+  return name.data();
+}
+
+}  // namespace
+
+std::uint64_t now() {
+  timespec time{};
+  if (ClockFunction* const clock = fast_clock.load(std::memory_order_relaxed)) {
+    clock(CLOCK_MONOTONIC_RAW, &time);
+  } else {
+    system_call(SYS_clock_gettime, CLOCK_MONOTONIC_RAW, &time);
+  }
+  return static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+}
+
+channel::Stamp stamp() {
+  last_stamp_ns = std::max(now(), last_stamp_ns + 1);
+  return {.pid = session().pid, .tid = own_tid(), .time = last_stamp_ns, .cpu = current_cpu()};
+}
+
+void find_fast_clock() {
+  if (void* const libc = dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD)) {
+    fast_clock = reinterpret_cast<ClockFunction*>(dlsym(libc, "clock_gettime"));
+    fast_cpu = reinterpret_cast<CpuFunction*>(dlsym(libc, "sched_getcpu"));
+  }
+}
+
+void report_unsampled(channel::UnsampledReason reason) {
+  ThreadName buffer;
+  const std::string_view name = read_own_name(buffer);
+  channel::send_unsampled(session().channel, stamp(), session().pid, reason,
+                          name.empty() ? std::string_view(program_invocation_short_name) : name);
+}
+
+void report_name(bool is_exec) {
+  ThreadName buffer;
+  if (const std::string_view name = read_own_name(buffer); is_exec || !name.empty()) {
+    channel::send_comm(session().channel, stamp(), name, is_exec);
+  }
+}
+
+}  // namespace memprof::agent

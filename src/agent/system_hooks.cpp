@@ -1,0 +1,223 @@
+#include <dlfcn.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+
+#include <cstring>
+
+#include "fork.h"
+#include "hooks.h"
+#include "launch.h"
+#include "lifecycle.h"
+#include "next_definition.h"
+#include "probing/probing.h"
+#include "seccomp.h"
+#include "session.h"
+#include "system_call.h"
+
+// syscall, prctl and ioctl, through which a program can do what the agent has to know about.
+namespace memprof::agent {
+namespace {
+
+using Arguments = std::array<long, 6>;
+using SystemCallFunction = long(long, long, long, long, long, long, long);
+
+constinit Next<int(int, long, long, long, long)> next_prctl{"prctl"};
+constinit Next<int(int, unsigned long, void*)> next_ioctl{"ioctl"};
+constinit Next<void*(int, const void*, int)> next_shmat{"shmat"};
+constinit Next<int(void*)> next_dlclose{"dlclose"};
+
+long call_directly(long number, long a, long b, long c, long d, long e, long f) {
+  return with_errno(channel::system_call_words(number, a, b, c, d, e, f));
+}
+
+// Allocators call syscall as they start, when dlsym would call them back.
+constinit std::atomic<SystemCallFunction*> next_syscall = call_directly;
+
+long pass_on(long number, const Arguments& with) {
+  return next_syscall.load(std::memory_order_relaxed)(number, with[0], with[1], with[2], with[3],
+                                                      with[4], with[5]);
+}
+
+template <typename Value>
+Value* as_pointer(long argument) {
+  return pointer_to<Value>(static_cast<std::uintptr_t>(argument));
+}
+
+void before_prctl(int option, long first, long second) {
+  if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_FILTER) {
+    before_filter(as_pointer<sock_fprog>(second));
+  } else if ((option == PR_SET_SECCOMP && first == SECCOMP_MODE_STRICT) ||
+             (option == PR_SET_TSC && first == PR_TSC_SIGSEGV)) {
+    before_losing_the_clock();
+  }
+}
+
+void after_prctl(int option, long first, long result) {
+  if (option == PR_SET_NAME && result == 0 && reports_tasks() && !is_borrowing_memory()) {
+    constexpr std::size_t kLongestName = 15;
+    const char* const name = as_pointer<char>(first);
+    channel::send_comm(session().channel, stamp(), {name, strnlen(name, kLongestName)}, false);
+  }
+}
+
+void before_seccomp(const Arguments& with) {
+  if (static_cast<int>(with[0]) == SECCOMP_SET_MODE_FILTER) {
+    before_filter(as_pointer<sock_fprog>(with[2]));
+  } else if (static_cast<int>(with[0]) == SECCOMP_SET_MODE_STRICT &&
+             static_cast<int>(with[1]) == 0) {
+    before_losing_the_clock();
+  }
+}
+
+void before_ioctl(unsigned long request, const void* argument) {
+  if (static_cast<unsigned>(request) == UFFDIO_REGISTER && argument != nullptr && has_signals()) {
+    const uffdio_range& range = static_cast<const uffdio_register*>(argument)->range;
+    probing::keep_out_of(range.start, range.len);
+  }
+}
+
+long fork_by_number(long number, const Arguments& with, std::uint64_t flags) {
+  if ((flags & (CLONE_VM | CLONE_SETTLS)) != 0) {
+    return pass_on(number, with);
+  }
+  before_fork();
+  const long child = pass_on(number, with);
+  if (child == 0) {
+    after_fork_in_child();
+  } else {
+    after_fork_in_parent();
+  }
+  return child;
+}
+
+long exec_by_number(long number, Arguments with) {
+  const bool is_relative = number == SYS_execveat;
+  long& environment = with[is_relative ? 3 : 2];
+  const Program program{.path = as_pointer<char>(with[is_relative ? 1 : 0]),
+                        .directory = is_relative ? static_cast<int>(with[0]) : AT_FDCWD};
+  return replace_process(program, as_pointer<char* const>(environment), [&](char* const* chosen) {
+    environment = reinterpret_cast<long>(chosen);
+    return static_cast<int>(pass_on(number, with));
+  });
+}
+
+long map_by_number(long number, const Arguments& with) {
+  const int flags = static_cast<int>(with[3]);
+  const auto bytes = static_cast<std::size_t>(with[number == SYS_mremap ? 2 : 1]);
+  if (number != SYS_mmap || (flags & MAP_FIXED) != 0) {
+    heap::on_raw_unmap(as_pointer<void>(with[0]), static_cast<std::size_t>(with[1]));
+  }
+  const bool held_bursts = number == SYS_mmap && before_mapping(flags, static_cast<int>(with[4]));
+  const long result = pass_on(number, with);
+  if (number == SYS_mmap) {
+    after_mapping(as_pointer<void>(result), bytes, flags, held_bursts);
+  } else if (number == SYS_mremap) {
+    after_remapping(as_pointer<void>(with[0]), as_pointer<void>(result), bytes);
+  } else {
+    after_unmapping(as_pointer<void>(with[0]), bytes);
+  }
+  return result;
+}
+
+[[gnu::noinline]] long call_watched(long number, const Arguments& with) {
+  switch (number) {
+    case SYS_seccomp:
+      before_seccomp(with);
+      break;
+    case SYS_prctl: {
+      before_prctl(static_cast<int>(with[0]), with[1], with[2]);
+      const long result = pass_on(number, with);
+      after_prctl(static_cast<int>(with[0]), with[1], result);
+      return result;
+    }
+    case SYS_ioctl:
+      before_ioctl(static_cast<unsigned long>(with[1]), as_pointer<void>(with[2]));
+      break;
+#ifdef SYS_fork
+    case SYS_fork:
+      return fork_by_number(number, with, 0);
+#endif
+    case SYS_clone:
+      return fork_by_number(number, with, static_cast<std::uint64_t>(with[0]));
+    case SYS_clone3:
+      // Programs pass no arguments to learn whether the kernel has the call.
+      return with[0] == 0 || with[1] < CLONE_ARGS_SIZE_VER0
+                 ? pass_on(number, with)
+                 : fork_by_number(number, with, as_pointer<clone_args>(with[0])->flags);
+    case SYS_execve:
+    case SYS_execveat:
+      return exec_by_number(number, with);
+    case SYS_mmap:
+    case SYS_mremap:
+    case SYS_munmap:
+      return map_by_number(number, with);
+    case SYS_rt_sigaction:
+    case SYS_rt_sigprocmask:
+    case SYS_sigaltstack:
+      return has_signals() ? with_errno(probing::signal_call(number, with)) : pass_on(number, with);
+    default:
+      break;
+  }
+  return pass_on(number, with);
+}
+
+}  // namespace
+
+void find_system_definitions() {
+  next_prctl.get();
+  next_ioctl.get();
+  next_dlclose.get();
+  next_syscall = reinterpret_cast<SystemCallFunction*>(find_next_definition("syscall"));
+}
+
+// Variadic arguments of these sizes are passed just as named ones are.
+MEMPROF_INTERPOSE long hook_syscall(long number, long a, long b, long c, long d, long e,
+                                    long f) asm("syscall");
+long hook_syscall(long number, long a, long b, long c, long d, long e, long f) {
+  // Callers often pass an int, and the kernel too looks no further.
+  const long call = static_cast<int>(number);
+  if (call == SYS_futex) {
+    return next_syscall.load(std::memory_order_relaxed)(number, a, b, c, d, e, f);
+  }
+  return call_watched(call, {a, b, c, d, e, f});
+}
+
+MEMPROF_INTERPOSE int hook_prctl(int option, long a, long b, long c, long d) asm("prctl");
+int hook_prctl(int option, long a, long b, long c, long d) {
+  before_prctl(option, a, b);
+  const int result = next_prctl(option, a, b, c, d);
+  after_prctl(option, a, result);
+  return result;
+}
+
+#if defined(__x86_64__)
+MEMPROF_INTERPOSE int hook_ioctl(int fd, unsigned long request, void* argument) asm("ioctl");
+int hook_ioctl(int fd, unsigned long request, void* argument) {
+  before_ioctl(request, argument);
+  return next_ioctl(fd, request, argument);
+}
+
+MEMPROF_INTERPOSE void* shmat(int segment, const void* wanted, int flags) noexcept {
+  void* const address = next_shmat(segment, wanted, flags);
+  if (has_signals()) {
+    probing::note_changed_mappings();
+  }
+  return address;
+}
+
+// The next library may be loaded at the same address, and must not get this one's names.
+MEMPROF_INTERPOSE int dlclose(void* library) noexcept {
+  const int result = next_dlclose(library);
+  if (has_signals()) {
+    probing::note_changed_mappings();
+  }
+  return result;
+}
+#endif
+
+}  // namespace memprof::agent

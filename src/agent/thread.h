@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "memprof/channel/layout.h"
+
+namespace memprof::agent {
+
+namespace probing {
+struct ThreadTicks;
+}
+
+// What the agent keeps for a thread. It is not in thread-local storage, which libc takes out of the
+// thread's stack. It is never unmapped: the next new thread takes over that of one that has ended.
+struct Thread {
+  Thread* next = nullptr;
+  std::atomic<bool> in_use = false;
+  std::uint32_t tid = 0;
+  std::uint32_t creator_tid = 0;
+  // Zero where they are not known. A stack may be a little smaller or larger than this.
+  std::uintptr_t stack_low = 0;
+  std::uintptr_t stack_high = 0;
+  int destructor_rounds = 0;
+  probing::ThreadTicks* ticks = nullptr;
+
+  // For the new thread, from its creator.
+  void* routine = nullptr;
+  void* argument = nullptr;
+  std::size_t stack_bytes = 0;
+};
+
+// Null in a thread that the agent has not met, or that has ended.
+extern constinit thread_local Thread* current_thread;
+
+// The head of the list of all, used or not. It only ever grows.
+Thread* first_thread();
+
+std::uint32_t own_tid();
+
+void start_first_thread();
+
+// For a thread that is about to be created. Null if there is no memory.
+Thread* reserve_thread();
+void release_thread(Thread& thread);
+// On the new thread, first of all.
+void begin_thread(Thread& thread);
+
+// In the child of a fork, whose only thread is the calling one.
+void forget_other_threads();
+
+// Whether another thread may be using the process's table of descriptors.
+void note_new_thread();
+bool may_have_other_threads();
+
+}  // namespace memprof::agent
