@@ -161,7 +161,9 @@ CpuFeatures read_cpu_features() {
           .has_sse42 = (basic.ecx & bit_SSE4_2) != 0,
           .has_fma = has_avx && (basic.ecx & bit_FMA) != 0,
           .has_aes = (basic.ecx & bit_AES) != 0,
-          .reads_segment_bases = (getauxval(AT_HWCAP2) & kHwcapSegmentBases) != 0};
+          .reads_segment_bases = (getauxval(AT_HWCAP2) & kHwcapSegmentBases) != 0,
+          // The larger windows came with Ice Lake and Zen 4, and so did GFNI.
+          .has_small_window = (Cpuid(7).ecx & bit_GFNI) == 0};
 }
 
 std::optional<Calibration> calibrate() {

@@ -36,6 +36,7 @@ struct CpuFeatures {
   bool has_fma = false;
   bool has_aes = false;
   bool reads_segment_bases = false;
+  bool has_small_window = false;  // At most 256 instructions are in flight.
 };
 
 // Trivially copyable: the recorder measures it, and hands it to every agent as bytes.

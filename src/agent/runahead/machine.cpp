@@ -76,12 +76,20 @@ inline void Machine::prepare(const Instruction& instruction) {
 }
 
 bool Machine::step() {
-  if (stopped_ || !memory_.fetch(ip, code_)) {
-    stop(BurstEnd::kUnreadable);
-    return false;
+  Decoded& decoded = decoded_[slot_of(ip, kDecoded)];
+  const Instruction& instruction = decoded.instruction;
+  const bool is_current = decoded.ip == ip && decoded.code_version == memory_.code_version();
+  if (!is_current || instruction.op == Op::kUndecoded || stopped_) {
+    if (stopped_ || !memory_.fetch(ip, code_)) {
+      stop(BurstEnd::kUnreadable);
+      return false;
+    }
+    if (!is_current) {
+      decode_integer(code_, decoded.instruction);
+      decoded.ip = ip;
+      decoded.code_version = memory_.code_version();
+    }
   }
-  Instruction instruction;
-  decode_integer(code_, instruction);
   if (instruction.op != Op::kUndecoded) [[likely]] {
     prepare(instruction);
     run_integer(*this, instruction);

@@ -123,6 +123,14 @@ class Machine {
   CallStack calls;
 
  private:
+  // Good for one burst at most, so a loop is decoded once and rewritten code is always seen.
+  struct Decoded {
+    std::uint64_t ip;
+    std::uint64_t code_version;
+    Instruction instruction;
+  };
+  static constexpr unsigned kDecoded = 256;
+
   std::uint64_t read_high_byte(unsigned number);
   void write_part(Place place, unsigned size, std::uint64_t value);
   bool begin_access(Touch touch, Address address, unsigned size);
@@ -140,6 +148,7 @@ class Machine {
   bool stopped_;
   bool follows_clock_;
   CodeBytes code_;
+  Decoded decoded_[kDecoded];
   PrivateMemory memory_;
   CachingDecoder decoder_;
 };

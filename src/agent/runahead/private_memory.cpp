@@ -17,6 +17,8 @@ std::uint64_t bytes_of_bits(std::uint64_t bits) {
 void PrivateMemory::reset(const Environment& environment) {
   environment_ = &environment;
   code_line_ = kNothing;
+  ++code_version_;
+  code_lines_.reset();
   line_count_ = 0;
   std::fill_n(allowed_pages_, kPages, kNothing);
   std::fill_n(slots_, kSlots, 0);
@@ -89,7 +91,10 @@ inline bool PrivateMemory::write_in_word(std::uint64_t address, unsigned size, s
     fresh.number = number;
     fresh.written = fresh.unknown = 0;
     slot = static_cast<std::uint16_t>(++line_count_);
-    code_line_ = number == code_line_ ? kNothing : code_line_;
+    if (code_lines_[number % kCodeLineBits]) {
+      code_line_ = kNothing;
+      ++code_version_;
+    }
     // The real store would bring the line in for later loads. A prefetch cannot fault.
     prefetch(address);
   }
@@ -116,6 +121,7 @@ bool PrivateMemory::write(std::uint64_t address, unsigned size, std::uint64_t va
 
 bool PrivateMemory::fetch_with_checks(std::uint64_t ip, CodeBytes& code) {
   const auto is_usable = [this](std::uint64_t address) {
+    code_lines_[address / kLineBytes % kCodeLineBits] = true;
     return may_touch_page(address / kPageBytes) && slots_[slot_for(address / kLineBytes)] == 0;
   };
   if (ip / kLineBytes != code_line_ && !is_usable(ip)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 
 #include "runahead/bits.h"
@@ -27,6 +28,9 @@ class PrivateMemory {
   // False if there is no room for another line.
   bool write(std::uint64_t address, unsigned size, std::uint64_t value, bool is_known);
 
+  // Changes whenever code that was fetched may have changed: at a new burst, or a store to it.
+  std::uint64_t code_version() const { return code_version_; }
+
   // False if nothing can be read there, or if the burst has stored to that code.
   bool fetch(std::uint64_t ip, CodeBytes& code) {
     const bool is_in_checked_line =
@@ -49,6 +53,7 @@ class PrivateMemory {
   static constexpr unsigned kLines = 448;
   static constexpr unsigned kSlots = 1024;
   static constexpr unsigned kPages = 64;
+  static constexpr unsigned kCodeLineBits = 4096;
   static constexpr std::uint64_t kNothing = ~std::uint64_t{0};
 
   bool may_touch_page(std::uint64_t page) {
@@ -62,6 +67,8 @@ class PrivateMemory {
 
   const Environment* environment_;
   std::uint64_t code_line_;
+  std::uint64_t code_version_;
+  std::bitset<kCodeLineBits> code_lines_;  // Those fetched, with false positives.
   unsigned line_count_;
   std::uint64_t allowed_pages_[kPages];
   std::uint16_t slots_[kSlots];  // One more than an index of lines_, or zero.

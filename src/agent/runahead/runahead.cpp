@@ -8,6 +8,7 @@ namespace memprof::runahead {
 struct Workspace {
   Machine machine;
   Sampler sampler;
+  std::uint32_t preempted_in_a_row;
 };
 static_assert(sizeof(Workspace) <= kWorkspaceBytes && alignof(Workspace) <= 64);
 
@@ -15,9 +16,11 @@ namespace {
 
 // The processor may already have run this far, and fetched those lines, when it was interrupted.
 constexpr std::uint32_t kWarmUpInstructions = 600;
+constexpr std::uint32_t kSmallWindowWarmUpInstructions = 350;
 // Interrupts favour the instruction after a slow one. This keeps the timed part from doing so too.
 constexpr std::uint32_t kWarmUpSpread = 200;
-constexpr std::uint32_t kMostTimedInstructions = 1000;
+constexpr std::uint32_t kMostTimedInstructions = 700;
+constexpr std::uint32_t kMostBurstsLeftUntimed = 6;
 // For page faults and slow memory. The limits on instructions are what end an ordinary burst.
 constexpr std::uint64_t kMostMicroseconds = 300;
 constexpr std::uint32_t kStepsBetweenClockReadings = 64;
@@ -49,8 +52,8 @@ class Pacer {
 
 }  // namespace
 
-Burst run_burst(const Environment& environment, Workspace& workspace,
-                const ucontext_t& interrupted) {
+Burst run_burst(const Environment& environment, Workspace& workspace, const ucontext_t& interrupted,
+                bool was_preempted) {
   Machine& machine = workspace.machine;
   Sampler& sampler = workspace.sampler;
   const Guarded now = memprof_read_clock();
@@ -61,15 +64,22 @@ Burst run_burst(const Environment& environment, Workspace& workspace,
   sampler.begin(environment, machine, now.value);
   Pacer pacer(workspace,
               now.value + kMostMicroseconds * environment.calibration.ticks_per_microsecond);
-  const bool is_warm = pacer.run(kWarmUpInstructions + sampler.random(kWarmUpSpread));
-  if (is_warm) {
+  workspace.preempted_in_a_row = was_preempted ? workspace.preempted_in_a_row + 1 : 0;
+  const bool is_cold = workspace.preempted_in_a_row > kMostBurstsLeftUntimed;
+  const std::uint32_t warm_up = environment.calibration.cpu.has_small_window
+                                    ? kSmallWindowWarmUpInstructions
+                                    : kWarmUpInstructions;
+  const bool is_timed =
+      pacer.run(warm_up + sampler.random(kWarmUpSpread)) && (!was_preempted || is_cold);
+  if (is_timed) {
     sampler.start_timing();
     pacer.run(kMostTimedInstructions);
   }
   machine.finish();
   return {.accesses = sampler.finish(),
           .end = machine.end(),
-          .timed = is_warm,
+          .timed = is_timed,
+          .is_cold = is_timed && is_cold,
           .instructions = machine.instructions,
           .end_ip = machine.ip};
 }

@@ -72,7 +72,8 @@ inline constexpr std::size_t kMaxAccesses = 24;
 struct Burst {
   std::span<const Access> accesses;  // In the workspace, until its next burst.
   BurstEnd end = BurstEnd::kComplete;
-  bool timed = false;  // Whether it got past its warm-up. If not, no access has a level.
+  bool timed = false;    // Whether it got as far as timing. If not, no access has a level.
+  bool is_cold = false;  // It was timed just after a preemption, so it overstates misses.
   std::uint32_t instructions = 0;
   std::uint64_t end_ip = 0;
 };
@@ -80,15 +81,17 @@ struct Burst {
 // One for each thread: kWorkspaceBytes of zeros, aligned to 64, as fresh anonymous memory is. It
 // needs no other setting up, and may pass to another thread or survive a fork as it is.
 struct Workspace;
-inline constexpr std::size_t kWorkspaceBytes = 112 * 1024;
+inline constexpr std::size_t kWorkspaceBytes = 128 * 1024;
 
 // The most stack that run_burst uses, Zydis included, and a fault's signal frame apart.
 inline constexpr std::size_t kStackBytes = 3 * 1024;
 
 // Runs ahead of `interrupted`, which must be the calling thread's own context as the kernel gave
 // it. SIGSEGV and SIGBUS must be unblocked, with a handler that calls resume_after_fault.
-Burst run_burst(const Environment& environment, Workspace& workspace,
-                const ucontext_t& interrupted);
+// A tick is also when the kernel preempts, and then the signal comes after another task has had
+// the caches. Such a burst is not timed, unless nearly all of the thread's bursts are such.
+Burst run_burst(const Environment& environment, Workspace& workspace, const ucontext_t& interrupted,
+                bool was_preempted = false);
 
 // For the handler of a SIGSEGV or SIGBUS that the kernel raised (si_code > 0). True if a burst
 // caused it: `faulted` has been changed, and the handler must just return. It keeps no state.
