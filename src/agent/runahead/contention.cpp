@@ -14,15 +14,16 @@ constexpr unsigned kMostRetimings = 6;
 constexpr unsigned kPausesBetweenRetimings = 4;
 constexpr std::uint32_t kRecentMilliseconds = 12;
 
-// A slot of RecentWrites.
+// A slot of RecentWrites. A page has two, so that one writer does not hide another.
 struct Write {
   std::uint64_t page : 24;
   std::uint64_t thread : 16;
   std::uint64_t milliseconds : 24;
 };
 
-std::uint64_t& slot_for(RecentWrites& writes, std::uint64_t address) {
-  return writes.slots[slot_of(address / kPageBytes, std::size(writes.slots))];
+std::span<std::uint64_t, 2> slots_for(RecentWrites& writes, std::uint64_t address) {
+  return std::span<std::uint64_t, 2>(
+      &writes.slots[2 * slot_of(address / kPageBytes, std::size(writes.slots) / 2)], 2);
 }
 
 Write read_slot(const std::uint64_t& slot) {
@@ -70,7 +71,10 @@ void WriteLog::note_store(std::uint64_t address) const {
   const Write write{.page = address / kPageBytes & 0xffffff,
                     .thread = thread_,
                     .milliseconds = milliseconds_ & 0xffffff};
-  __atomic_store_n(&slot_for(*writes_, address), __builtin_bit_cast(std::uint64_t, write),
+  const auto slots = slots_for(*writes_, address);
+  const Write first = read_slot(slots[0]);
+  const bool keeps_first = first.thread != thread_ && is_recent(first, address, milliseconds_);
+  __atomic_store_n(&slots[keeps_first ? 1 : 0], __builtin_bit_cast(std::uint64_t, write),
                    __ATOMIC_RELAXED);
 }
 
@@ -78,8 +82,10 @@ bool WriteLog::was_written_elsewhere(std::uint64_t address) const {
   if (writes_ == nullptr) {
     return false;
   }
-  const Write write = read_slot(slot_for(*writes_, address));
-  return is_recent(write, address, milliseconds_) && write.thread != thread_;
+  return std::ranges::any_of(slots_for(*writes_, address), [&](const std::uint64_t& slot) {
+    const Write write = read_slot(slot);
+    return is_recent(write, address, milliseconds_) && write.thread != thread_;
+  });
 }
 
 }  // namespace memprof::runahead

@@ -24,7 +24,8 @@ extern "C" {
 [[gnu::visibility("hidden")]] Guarded memprof_time_prefetch(std::uint64_t address);
 }
 
-inline void prefetch(std::uint64_t address) { asm volatile("prefetcht0 (%0)" : : "r"(address)); }
+// Takes the line from every other core, as a store would, but changes nothing and cannot fault.
+inline void claim_line(std::uint64_t address) { asm volatile("prefetchw (%0)" : : "r"(address)); }
 
 // No later load starts, even on a mispredicted path, until everything before has finished.
 inline void stop_speculation() { asm volatile("lfence" : : : "memory"); }

@@ -244,6 +244,11 @@ inline bool Machine::begin_access(Touch touch, Address address, unsigned size) {
     return false;
   }
   observer_.see(observer_.context, touch, ip, address.value, is_locked);
+  // Later loads must find the line here. And since all threads tick at the same moment, their
+  // bursts must contend for it as the threads did. The oldest processors lack the instruction.
+  if (touch == Touch::kStore && cpu().has_sse42) {
+    claim_line(address.value);
+  }
   return true;
 }
 

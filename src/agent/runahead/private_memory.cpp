@@ -95,8 +95,6 @@ inline bool PrivateMemory::write_in_word(std::uint64_t address, unsigned size, s
       code_line_ = kNothing;
       ++code_version_;
     }
-    // The real store would bring the line in for later loads. A prefetch cannot fault.
-    prefetch(address);
   }
   Line& line = lines_[slot - 1];
   const std::uint64_t bytes = low_bits(size) << (address % kLineBytes);

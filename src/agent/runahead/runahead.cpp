@@ -1,5 +1,7 @@
 #include "runahead/runahead.h"
 
+#include <algorithm>
+
 #include "runahead/machine.h"
 #include "runahead/sampler.h"
 
@@ -9,6 +11,7 @@ struct Workspace {
   Machine machine;
   Sampler sampler;
   std::uint32_t preempted_in_a_row;
+  std::uint64_t overspent_ticks;
 };
 static_assert(sizeof(Workspace) <= kWorkspaceBytes && alignof(Workspace) <= 64);
 
@@ -21,62 +24,90 @@ constexpr std::uint32_t kSmallWindowWarmUpInstructions = 350;
 constexpr std::uint32_t kWarmUpSpread = 200;
 constexpr std::uint32_t kMostTimedInstructions = 700;
 constexpr std::uint32_t kMostBurstsLeftUntimed = 6;
-// For page faults and slow memory. The limits on instructions are what end an ordinary burst.
+
+// The limits on instructions are what end an ordinary burst. These are for page faults, slow
+// memory and much vector code: a thread whose bursts take too long on average gets brief ones.
 constexpr std::uint64_t kMostMicroseconds = 300;
+constexpr std::uint64_t kAverageMicroseconds = 130;
+constexpr std::uint64_t kMostOverspentMicroseconds = 1000;
+constexpr std::uint32_t kBriefInstructions = 60;
 constexpr std::uint32_t kStepsBetweenClockReadings = 64;
 
-class Pacer {
+class BurstRunner {
  public:
-  Pacer(Workspace& workspace, std::uint64_t deadline_ticks)
-      : machine_(workspace.machine), sampler_(workspace.sampler), deadline_ticks_(deadline_ticks) {}
+  BurstRunner(const Calibration& calibration, Workspace& workspace, std::uint64_t start_ticks)
+      : calibration_(calibration), workspace_(workspace), start_ticks_(start_ticks) {}
+
+  // Whether it got as far as timing.
+  bool run(bool may_time) {
+    if (workspace_.overspent_ticks > ticks(kMostOverspentMicroseconds)) {
+      step(kBriefInstructions);
+      workspace_.machine.stop(BurstEnd::kOutOfBudget);
+      return false;
+    }
+    const std::uint32_t warm_up =
+        calibration_.cpu.has_small_window ? kSmallWindowWarmUpInstructions : kWarmUpInstructions;
+    if (!step(warm_up + workspace_.sampler.random(kWarmUpSpread)) || !may_time) {
+      return false;
+    }
+    workspace_.sampler.start_timing();
+    step(kMostTimedInstructions);
+    return true;
+  }
+
+  void settle_account() {
+    // Beyond the limit, the thread was most likely not running.
+    const std::uint64_t owed =
+        workspace_.overspent_ticks + std::min(elapsed_ticks(), ticks(kMostMicroseconds));
+    workspace_.overspent_ticks = owed - std::min(owed, ticks(kAverageMicroseconds));
+  }
+
+ private:
+  std::uint64_t ticks(std::uint64_t microseconds) const {
+    return microseconds * calibration_.ticks_per_microsecond;
+  }
+  std::uint64_t elapsed_ticks() const { return memprof_read_clock().value - start_ticks_; }
 
   // False if the machine stopped first.
-  bool run(std::uint32_t instructions) {
-    const std::uint32_t last = machine_.instructions + instructions;
-    for (std::uint32_t steps = 1; machine_.instructions < last && !sampler_.is_full(); ++steps) {
-      if (steps % kStepsBetweenClockReadings == 0 && memprof_read_clock().value > deadline_ticks_) {
-        machine_.stop(BurstEnd::kOutOfBudget);
+  bool step(std::uint32_t instructions) {
+    Machine& machine = workspace_.machine;
+    const std::uint32_t last = machine.instructions + instructions;
+    for (unsigned steps = 1; machine.instructions < last && !workspace_.sampler.is_full();
+         ++steps) {
+      if (steps % kStepsBetweenClockReadings == 0 && elapsed_ticks() > ticks(kMostMicroseconds)) {
+        machine.stop(BurstEnd::kOutOfBudget);
       }
-      if (!machine_.step()) {
+      if (!machine.step()) {
         return false;
       }
     }
     return true;
   }
 
- private:
-  Machine& machine_;
-  Sampler& sampler_;
-  std::uint64_t deadline_ticks_;
+  const Calibration& calibration_;
+  Workspace& workspace_;
+  std::uint64_t start_ticks_;
 };
 
 }  // namespace
 
 Burst run_burst(const Environment& environment, Workspace& workspace, const ucontext_t& interrupted,
                 bool was_preempted) {
-  Machine& machine = workspace.machine;
-  Sampler& sampler = workspace.sampler;
   const Guarded now = memprof_read_clock();
   if (!now.ok) {
     return {.end = BurstEnd::kUnsupported};
   }
-  machine.start(environment, interrupted, sampler.observer());
-  sampler.begin(environment, machine, now.value);
-  Pacer pacer(workspace,
-              now.value + kMostMicroseconds * environment.calibration.ticks_per_microsecond);
   workspace.preempted_in_a_row = was_preempted ? workspace.preempted_in_a_row + 1 : 0;
   const bool is_cold = workspace.preempted_in_a_row > kMostBurstsLeftUntimed;
-  const std::uint32_t warm_up = environment.calibration.cpu.has_small_window
-                                    ? kSmallWindowWarmUpInstructions
-                                    : kWarmUpInstructions;
-  const bool is_timed =
-      pacer.run(warm_up + sampler.random(kWarmUpSpread)) && (!was_preempted || is_cold);
-  if (is_timed) {
-    sampler.start_timing();
-    pacer.run(kMostTimedInstructions);
-  }
+  Machine& machine = workspace.machine;
+  machine.start(environment, interrupted, workspace.sampler.observer());
+  workspace.sampler.begin(environment, machine, now.value);
+  BurstRunner runner(environment.calibration, workspace, now.value);
+  const bool is_timed = runner.run(!was_preempted || is_cold);
   machine.finish();
-  return {.accesses = sampler.finish(),
+  const std::span<const Access> accesses = workspace.sampler.finish();
+  runner.settle_account();
+  return {.accesses = accesses,
           .end = machine.end(),
           .timed = is_timed,
           .is_cold = is_timed && is_cold,
