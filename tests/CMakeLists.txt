@@ -24,6 +24,6 @@ endfunction()
 foreach(folder IN ITEMS
     support programs machines fake_kernel
     base abi channel host pmu backend counting perfdata symbols decode timeline heap capture report render
-    simulated end_to_end benchmarks fuzz)
+    runahead simulated end_to_end benchmarks fuzz)
   add_subdirectory(${folder})
 endforeach()

@@ -10,12 +10,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 
 add_custom_target(test_programs)
-foreach(program IN ITEMS chase gather interpreter load_and_store moved_block neighbours thread_local)
+foreach(program IN ITEMS
+    access_patterns chase gather interpreter libc_tour load_and_store moved_block neighbours
+    thread_local)
   add_executable(${program} ${program}.c)
   target_compile_options(${program} PRIVATE -O2 -g -Wall -Wextra)
   target_link_libraries(${program} PRIVATE Threads::Threads)
   add_dependencies(test_programs ${program})
 endforeach()
+target_link_libraries(libc_tour PRIVATE m)
 
 add_executable(without_perf without_perf.c)
 add_dependencies(test_programs without_perf)

@@ -1,0 +1,206 @@
+#include <atomic>
+#include <random>
+#include <thread>
+
+#include <gmock/gmock.h>
+
+#include "burst_fixture.h"
+#include "runahead/contention.h"
+#include "runahead/guarded.h"
+#include "runahead/thresholds.h"
+#include "runahead/timing.h"
+
+namespace memprof::runahead {
+namespace {
+
+using Times = std::vector<std::uint32_t>;
+
+// Runs of equal times, as {count, ticks}.
+Times times_of(std::initializer_list<std::pair<std::size_t, std::uint32_t>> runs) {
+  Times times;
+  for (const auto& [count, ticks] : runs) {
+    times.insert(times.end(), count, ticks);
+  }
+  return times;
+}
+
+TEST(Thresholds, LevelsThatAreApartGetOneLabelEachDespiteStragglers) {
+  const Times l2 = times_of({{50, 10}, {47, 16}, {3, 400}});
+  const Times l3 = times_of({{15, 12}, {30, 60}, {30, 80}, {25, 230}});
+  const Times ram = times_of({{50, 200}, {48, 260}, {2, 9000}});
+  const Thresholds found = choose_thresholds({l2, l3, ram}).value();
+  EXPECT_EQ(level_of(found, 24), Level::kL1OrL2);
+  EXPECT_EQ(level_of(found, 56), Level::kL3);
+  EXPECT_EQ(level_of(found, 110), Level::kL3);
+  EXPECT_EQ(level_of(found, 190), Level::kRam);
+  EXPECT_EQ(level_of(found, 700), Level::kRam);
+  EXPECT_EQ(level_of(found, 9000), Level::kNone);
+  EXPECT_EQ(found.l2, found.l2_or_l3);
+  EXPECT_EQ(found.l3, found.l3_or_ram);
+}
+
+TEST(Thresholds, ACoarseClockGivesBothLevelsWhereTheyOverlap) {
+  const Times l2 = times_of({{65, 4}, {35, 34}});
+  const Times l3 = times_of({{55, 34}, {45, 64}});
+  const Times ram = times_of({{50, 274}, {50, 334}});
+  const Thresholds found = choose_thresholds({l2, l3, ram}).value();
+  EXPECT_EQ(level_of(found, 4), Level::kL1OrL2);
+  EXPECT_EQ(level_of(found, 34), Level::kL2OrL3);
+  EXPECT_EQ(level_of(found, 64), Level::kL3);
+  EXPECT_EQ(level_of(found, 274), Level::kRam);
+}
+
+TEST(Thresholds, AnL3ThatKeptNothingIsNeverClaimed) {
+  const Times l2 = times_of({{100, 12}});
+  const Times ram = times_of({{50, 200}, {50, 260}});
+  const Thresholds found = choose_thresholds({l2, ram, ram}).value();
+  EXPECT_EQ(level_of(found, 14), Level::kL1OrL2);
+  EXPECT_EQ(level_of(found, 90), Level::kL3OrRam);
+  EXPECT_EQ(level_of(found, 400), Level::kRam);
+}
+
+TEST(Thresholds, ThereAreNoneWhereEveryLoadTakesAsLong) {
+  const Times same = times_of({{60, 4}, {40, 20}});
+  EXPECT_FALSE(choose_thresholds({same, same, same}));
+}
+
+SNIPPET(scan_by_step, "1: add (%rdi), %al; add %rsi, %rdi; jmp 1b");
+SNIPPET(scan_with_much_work, "1: add (%rdi), %al; inc %rdi; .rept 60; nop; .endr; jmp 1b");
+SNIPPET(follow_pointers, "1: mov (%rdi), %rdi; nop; nop; jmp 1b");
+SNIPPET(follow_and_prefetch, "1: prefetcht0 (%rdi); mov (%rdi), %rdi; nop; jmp 1b");
+SNIPPET(pop_for_ever, "1: pop %rax; jmp 1b");
+SNIPPET(add_atomically, "1: lock incq (%rdi); jmp 1b");
+
+class Labels : public BurstFixture {
+ protected:
+  static constexpr std::size_t kBytes = 32 << 20;
+  static constexpr std::size_t kNodes = 512;
+
+  // A cycle through one line of each of kNodes pages, in a random order.
+  std::vector<std::uint64_t*> link_nodes() {
+    std::mt19937 random(1);
+    std::vector<std::uint64_t*> nodes;
+    for (std::size_t i = 0; i < kNodes; ++i) {
+      nodes.push_back(data.data<std::uint64_t>() + 512 * i + 8 * (random() % 64));
+    }
+    std::ranges::shuffle(nodes, random);
+    for (std::size_t i = 0; i < kNodes; ++i) {
+      *nodes[i] = reinterpret_cast<std::uint64_t>(nodes[(i + 1) % kNodes]);
+    }
+    return nodes;
+  }
+
+  Mapping data{kBytes};
+};
+
+// In these, every load times as a hit, as a prefetched one does.
+TEST_F(Labels, AScanIsStreamingAndHasNoLatency) {
+  std::uint64_t start = data.address();
+  for (const std::int64_t step : {8, 64, -64, 1000, 4096}) {
+    start += 4 << 20;
+    const Burst burst = run(scan_by_step, start, static_cast<std::uint64_t>(step));
+    EXPECT_EQ(share_at(burst.accesses, Level::kStreaming), 1) << step;
+    EXPECT_THAT(burst.accesses, testing::Each(testing::Field(&Access::latency_ticks, 0)));
+  }
+}
+
+TEST_F(Labels, SoIsOneThatMovesTooSlowlyForOneBurstToShow) {
+  Burst burst;
+  for (std::uint64_t tick = 0; tick < 5; ++tick) {
+    burst = run(scan_with_much_work, data.address() + tick * 100'000);
+  }
+  EXPECT_EQ(share_at(burst.accesses, Level::kStreaming), 1);
+}
+
+TEST_F(Labels, AnArrayThatIsScannedAgainAndStillCachedHasItsLevel) {
+  std::vector<Access> accesses;
+  for (std::uint64_t tick = 0; tick < 40; ++tick) {
+    std::ranges::copy(run(scan_by_step, data.address() + tick * 40'000 % 65'536, 8).accesses,
+                      std::back_inserter(accesses));
+  }
+  EXPECT_GT(share_at(accesses, Level::kL1OrL2), 0.9);
+}
+
+TEST_F(Labels, AChaseOrAStackIsNotStreaming) {
+  EXPECT_EQ(share_at(collect(20, follow_pointers, *link_nodes()[0]), Level::kL1OrL2), 1);
+  EXPECT_EQ(share_at(run(pop_for_ever).accesses, Level::kL1OrL2), 1);
+}
+
+TEST(WriteLog, KnowsOfRecentStoresByOtherThreadsOnly) {
+  RecentWrites writes{};
+  const Environment environment{.calibration = {.ticks_per_microsecond = 1},
+                                .recent_writes = &writes};
+  const char threads[2] = {};
+  WriteLog(environment, &threads[0], 500'000).note_store(0x7000'1040);
+  EXPECT_TRUE(WriteLog(environment, &threads[1], 504'000).was_written_elsewhere(0x7000'1080));
+  EXPECT_FALSE(WriteLog(environment, &threads[0], 504'000).was_written_elsewhere(0x7000'1080));
+  WriteLog(environment, &threads[1], 504'000).note_store(0x7000'1040);
+  EXPECT_TRUE(WriteLog(environment, &threads[1], 504'000).was_written_elsewhere(0x7000'1080));
+  EXPECT_TRUE(WriteLog(environment, &threads[0], 504'000).was_written_elsewhere(0x7000'1080));
+  EXPECT_FALSE(WriteLog(environment, &threads[1], 504'000).was_written_elsewhere(0x7000'2080));
+  EXPECT_FALSE(WriteLog(environment, &threads[1], 900'000).was_written_elsewhere(0x7000'1080));
+}
+
+// These time real loads. Their margins are for a loaded machine; the benchmark has the figures.
+class MeasuredLabels : public Labels {
+ protected:
+  void SetUp() override {
+    const std::optional<Calibration> calibration = calibrate();
+    if (!calibration) {
+      GTEST_SKIP() << "loads cannot be timed here";
+    }
+    environment.calibration = *calibration;
+  }
+
+  std::vector<Access> follow_flushed_nodes(const char* code) {
+    const std::vector<std::uint64_t*> nodes = link_nodes();
+    std::vector<Access> accesses;
+    for (int i = 0; i < 40; ++i) {
+      for (const std::uint64_t* node : nodes) {
+        __builtin_ia32_clflush(node);
+      }
+      __builtin_ia32_mfence();
+      std::ranges::copy(run(code, reinterpret_cast<std::uint64_t>(nodes[0])).accesses,
+                        std::back_inserter(accesses));
+    }
+    return accesses;
+  }
+};
+
+TEST_F(MeasuredLabels, CachedLinesAreHitsAndFlushedOnesAreRam) {
+  const std::vector<Access> cached = collect(40, follow_pointers, *link_nodes()[0]);
+  EXPECT_GT(share_at(cached, Level::kL1OrL2) + share_at(cached, Level::kL2OrL3), 0.6);
+  const std::vector<Access> flushed = follow_flushed_nodes(follow_pointers);
+  EXPECT_GT(share_at(flushed, Level::kRam) + share_at(flushed, Level::kL3OrRam), 0.6);
+  EXPECT_LT(share_at(flushed, Level::kOtherCoreOrRam), 0.05);
+}
+
+TEST_F(MeasuredLabels, AMissThatTheProgramPrefetchesIsStreaming) {
+  const std::vector<Access> accesses = follow_flushed_nodes(follow_and_prefetch);
+  EXPECT_GT(share_at(accesses, Level::kStreaming), 0.6);
+}
+
+TEST_F(MeasuredLabels, ALineThatAnotherCoreWritesIsNotPlainRam) {
+  auto& counter = *data.data<std::atomic<std::uint64_t>>();
+  const std::jthread writer([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      ++counter;
+    }
+  });
+  std::vector<Access> misses;
+  for (int i = 0; i < 20'000 && misses.size() < 500; ++i) {
+    const std::uint64_t before = counter;
+    const Burst burst = run(add_atomically, data.address() + 8);
+    if (counter != before) {
+      std::ranges::copy_if(burst.accesses, std::back_inserter(misses),
+                           [](const Access& access) { return access.level >= Level::kL3; });
+    }
+  }
+  if (misses.size() < 500) {
+    GTEST_SKIP() << "the two threads never ran on two cores at once";
+  }
+  EXPECT_GT(share_at(misses, Level::kOtherCoreOrRam), 0.8);
+}
+
+}  // namespace
+}  // namespace memprof::runahead
