@@ -51,6 +51,7 @@ LineFinder::Stretch LineFinder::look_up(const access::Access& access) const {
     stretch.to_line = hash_of_shared(timeline_.files()[mapping.file], found.index) +
                       mapping.file_offset - mapping.start;
     stretch.mapping = 0;
+    stretch.is_shared = true;
   }
   return stretch;
 }
@@ -84,7 +85,7 @@ std::optional<LinePlace> LineFinder::find(const access::Access& access) {
     return std::nullopt;
   }
   const Stretch& stretch = stretch_of(access);
-  return LinePlace{start + stretch.to_line, offset, stretch.mapping};
+  return LinePlace{start + stretch.to_line, offset, stretch.mapping, stretch.is_shared};
 }
 
 }  // namespace memprof::c2c

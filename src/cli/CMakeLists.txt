@@ -3,6 +3,7 @@ memprof_module(cli
     agent_setup.cpp
     analysis_options.cpp
     arguments.cpp
+    c2c_command.cpp
     commands.cpp
     context.cpp
     doctor_command.cpp
@@ -22,6 +23,7 @@ memprof_module(cli
     table_folders.cpp
   USES
     backend
+    c2c
     capture
     counting
     host

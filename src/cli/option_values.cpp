@@ -1,5 +1,6 @@
 #include "option_values.h"
 
+#include <charconv>
 #include <utility>
 
 #include <fmt/core.h>
@@ -26,6 +27,18 @@ std::uint64_t parse_number(std::string_view option, std::string_view text, std::
                         : fmt::format("give a whole number from {} to {}", least, most));
   }
   return *number;
+}
+
+double parse_percent(std::string_view option, std::string_view text, double most) {
+  std::string_view number = trim(text);
+  number.remove_suffix(number.ends_with('%') ? 1 : 0);
+  double percent = -1;
+  if (std::from_chars(number.begin(), number.end(), percent).ptr != number.end() ||
+      !(percent >= 0) || percent > most) {
+    throw UsageError(fmt::format("{} cannot be '{}'", option, text),
+                     fmt::format("give a number from 0 to {}, such as 0.5", most));
+  }
+  return percent;
 }
 
 std::vector<std::uint32_t> parse_task_ids(std::string_view option, std::string_view text) {

@@ -43,7 +43,11 @@ std::unique_ptr<Command> find_command(const std::string& name) {
 }
 
 int run_command(const std::string& name, std::span<const std::string> arguments, Context& context) {
-  const std::unique_ptr<Command> command = find_command(name);
+  std::unique_ptr<Command> command = find_command(name);
+  if (auto inner = arguments.empty() ? nullptr : command->subcommand(arguments.front())) {
+    command = std::move(inner);
+    arguments = arguments.subspan(1);
+  }
   const ParsedArguments parsed = parse_arguments(*command, arguments);
   if (parsed.help) {
     context.out << *parsed.help;

@@ -9,6 +9,7 @@
 #include "memprof/base/text.h"
 #include "memprof/decode/timer_gaps.h"
 #include "memprof/report/probe_sentences.h"
+#include "memprof/report/provenance.h"
 #include "memprof/report/report.h"
 
 namespace memprof::report {
@@ -303,6 +304,15 @@ std::string event_title(const access::EventKind& event, Totals totals) {
   return totals.weight == 0
              ? title
              : fmt::format("{}, which waited {}", title, counted(totals.weight, unit));
+}
+
+std::string describe_origin(const access::Profile& profile) { return origin_sentence(profile); }
+
+std::vector<std::string> loss_sentences(const access::Profile& profile,
+                                        const access::SampleCounts& counts) {
+  Sentences sentences;
+  add_losses(sentences, profile.history().losses, counts);
+  return sentences;
 }
 
 }  // namespace memprof::report

@@ -25,6 +25,7 @@ enum class Doubt : std::uint8_t {
   kNone,
   kFewSamples,
   kNoStores,  // the recording leaves them out
+  kNoTimes,
   kOneCpu,    // the threads took turns on it
   kNoWriter,  // this and the next only under Options::show_all
   kInTurns,
@@ -34,9 +35,11 @@ struct Sums {
   std::uint64_t samples = 0;
   std::uint64_t bursts = 0;  // samples that share a thread and a time count once
   std::uint64_t weight = 0;
-  std::uint64_t period = 0;
-  std::uint64_t cost = 0;  // see Contention::cost_unit
+  std::uint64_t period = 0;  // for the probe backend, of its ticks only
+  std::uint64_t cost = 0;    // see Contention::cost_unit
   SnoopCounts snoops;
+
+  void add(const Sums& other);
 };
 
 // What one function's source line does to one offset.
@@ -52,7 +55,7 @@ struct CodeUse {
 enum class Role : std::uint8_t {
   kShared,    // one writes them while another uses them
   kPrivate,   // one thread at a time has them to itself
-  kReadOnly,  // no write was seen
+  kReadOnly,  // hardly a write was seen
   kInTurns,   // several write them, and were not seen to do so at once
 };
 
@@ -61,6 +64,8 @@ struct Offset {
   std::uint32_t offset = 0;
   std::uint32_t width = 0;  // of the widest access, or zero if no instruction could be read
   access::Name object;
+  access::ObjectKind object_kind = access::ObjectKind::kUnknown;
+  std::optional<std::uint64_t> offset_in_object;
   access::Name field;
   Role role = Role::kReadOnly;
   bool is_bystander = false;           // it would gain from a line of its own
@@ -89,9 +94,17 @@ struct Line {
   Sums sums;
 };
 
+// What makes one line worse than another. Cost settles ties.
+enum class Ranking : std::uint8_t { kCost, kHitm, kLocalHitm, kRemoteHitm, kPeer };
+
 struct Options {
   report::Filter filter;
   report::RowLimits limits;
+  Ranking ranking = Ranking::kCost;
+  // Of the lines with too little evidence. Scattered accesses can leave millions.
+  std::uint64_t most_doubtful_lines = 1000;
+  // More than this many are judged a share at a time. Each takes 48 bytes.
+  std::uint64_t samples_in_memory = 3'000'000;
   bool pair_lines = false;  // judge aligned pairs of lines as one
   bool show_all = false;    // also the lines that threads share without contending
 };
@@ -114,10 +127,12 @@ struct Contention {
   CostUnit cost_unit = CostUnit::kSamples;
   bool has_hitm = false;  // the hardware reports it
   bool has_peer = false;
-  Sums all;  // of the samples that passed the filter; bursts are not counted
-  std::uint64_t with_address = 0;
+  Sums all;                        // of the samples that passed the filter; bursts are not counted
+  std::uint64_t with_address = 0;  // and a thread
+  std::uint64_t reads = 0;
   std::uint64_t writes = 0;
   std::uint64_t threads = 0;
+  bool has_heap_objects = false;
   std::uint64_t filtered = 0;
   access::SampleCounts counts;
 

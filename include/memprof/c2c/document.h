@@ -15,7 +15,6 @@ enum class Shape : std::uint8_t {
 };
 
 // The document owns its rows.
-table::Document make_document(const access::Profile& profile, const Contention& contention,
-                              Shape shape);
+table::Document make_document(const access::Profile& profile, Contention contention, Shape shape);
 
 }  // namespace memprof::c2c

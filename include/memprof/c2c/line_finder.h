@@ -18,6 +18,7 @@ struct LinePlace {
   std::uint32_t offset = 0;
   // Changes when private memory is mapped anew. Zero for shared memory, which outlives mappings.
   std::uint32_t mapping = 0;
+  bool is_shared = false;
 };
 
 // Finds the line of an access. Each worker needs its own.
@@ -36,6 +37,7 @@ class LineFinder {
     timeline::Range times;
     std::uint64_t to_line = 0;  // added to the address of a line, it gives the id
     std::uint32_t mapping = 0;
+    bool is_shared = false;
 
     bool holds(const access::Access& access) const {
       return pid == access.pid && addresses.contains(access.addr) && times.contains(access.clock);

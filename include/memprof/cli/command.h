@@ -60,6 +60,8 @@ class Command {
   virtual ~Command() = default;
 
   virtual CommandHelp help() const = 0;
+  // What runs in its place if its first argument is `name`, or null.
+  virtual std::unique_ptr<Command> subcommand(std::string_view /*name*/) const { return nullptr; }
   // The options write to this object.
   virtual std::vector<Option> options() = 0;
   // Gives the exit status, or throws Error.

@@ -1,0 +1,170 @@
+#include "census.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "memprof/base/text.h"
+#include "memprof/report/provenance.h"
+#include "memprof/report/sample_pass.h"
+#include "touch.h"
+
+namespace memprof::c2c {
+namespace {
+
+struct CensusTaker {
+  LineFinder finder;
+  std::span<const access::EventKind> events;
+
+  Memo<std::uint8_t> flags_by_source;
+  SampledMoments moments;
+  std::vector<std::uint64_t> bin_sizes = std::vector<std::uint64_t>(kBinCount);
+  Sums all;
+  std::uint64_t with_address = 0;
+  std::uint64_t reads = 0;
+  std::uint64_t writes = 0;
+  bool has_times = false;
+  bool has_snoops = false;
+
+  std::uint8_t learn(std::uint64_t data_src) {
+    has_snoops |= (abi::DataSource::unpack(data_src).snoop & ~abi::kSnoopUnknown) != 0;
+    return flags_of(data_src);
+  }
+
+  void add(report::KeyReader& /*reader*/, access::Batch batch) {
+    for (const access::Access& access : batch) {
+      const std::uint8_t flags =
+          flags_by_source.get(access.data_src, [&] { return learn(access.data_src); });
+      ++all.samples;
+      all.weight += access.weight;
+      all.period += period_of(access, events);
+      count_snoop(all.snoops, flags);
+      has_times |= access.time != 0;
+      moments.add(access.tid, access.time);
+      if (const auto place = finder.find(access)) {
+        ++bin_sizes[bin_of(place->line)];
+        ++with_address;
+        reads += (flags & kReads) != 0 ? 1 : 0;
+        writes += (flags & kWrites) != 0 ? 1 : 0;
+      }
+    }
+  }
+};
+
+// Zen 3's IBS cannot say where a line came from.
+bool is_zen3(const perfdata::Features& features) {
+  const auto parts = split(features.cpu_id, ',');
+  if (parts.size() < 3 || parts[0] != "AuthenticAMD" || parts[1] != "25") {
+    return false;
+  }
+  const std::uint64_t model = parse_unsigned(parts[2]).value_or(0);
+  return model < 0x10 || (model >= 0x20 && model < 0x60);
+}
+
+// Why no store could be among the samples, with the remedy.
+std::optional<std::string> why_no_stores(const access::Profile& profile,
+                                         const report::Filter& filter) {
+  if (filter.types == abi::AccessTypes::kLoads) {
+    return "-t load leaves the stores out, and without a writer there is no contention to see. "
+           "Leave out -t.";
+  }
+  const auto& settings = profile.recording().settings();
+  if (settings && settings->types == abi::AccessTypes::kLoads) {
+    return "no stores were recorded, and without a writer there is no contention to see. Record "
+           "again without -t load.";
+  }
+  const auto lacks_stores = [](const access::EventKind& event) {
+    // IBS's latency filter drops every store.
+    return !event.reported || event.backend.empty() ||
+           event.direction == abi::AccessTypes::kLoads ||
+           (event.backend == "amd-ibs" && event.ldlat_cycles);
+  };
+  if (std::ranges::all_of(profile.events(), lacks_stores)) {
+    return "no stores were recorded, and without a writer there is no contention to see. Record "
+           "loads and stores with 'memprof c2c record', and on AMD without --ldlat.";
+  }
+  return std::nullopt;
+}
+
+void note_what_is_lacking(Census& census, bool has_times, const access::Profile& profile,
+                          const report::Filter& filter) {
+  Contention& totals = census.totals;
+  std::optional<std::string> why;
+  const bool samples_memory = !report::backend_of(profile).empty();
+  if (totals.all.samples == 0) {
+    why = totals.filtered != 0 ? "no sample passes the filters. Leave some out."
+                               : "there are no samples. Record a longer run, or with a higher -F.";
+  } else if (totals.with_address == 0) {
+    why = samples_memory
+              ? "no sample has both a data address and a thread. 'memprof report' says "
+                "what they lack."
+              : "no event here samples memory accesses. Record with 'memprof c2c record'.";
+  } else if (auto no_stores = why_no_stores(profile, filter);
+             no_stores && (samples_memory || totals.writes == 0)) {
+    census.lack = Lack::kStores;
+    why = std::move(no_stores);
+  } else if (!has_times) {
+    census.lack = Lack::kTimes;
+    why =
+        "the samples have no times, so nothing shows which threads ran at once. Record with "
+        "'memprof c2c record'.";
+  } else if (totals.writes == 0) {
+    why =
+        "no stores were sampled, and without a writer there is no contention to see. If the "
+        "program writes shared data, record a longer run, or with a higher -F.";
+  }
+  if (why) {
+    totals.cannot_judge = "Cannot judge sharing: " + *why;
+  }
+}
+
+void describe_backend(Contention& totals, bool has_snoops, const access::Profile& profile) {
+  const std::string backend = report::backend_of(profile);
+  const bool is_clocked =
+      std::ranges::any_of(profile.events(), &access::EventKind::measures_cpu_time);
+  totals.cost_unit = is_clocked && totals.all.period != 0 ? CostUnit::kCpuTime
+                     : totals.all.weight != 0             ? CostUnit::kLatency
+                                                          : CostUnit::kSamples;
+  totals.all.cost = cost_of(totals.all, totals.cost_unit);
+  const bool reports_hitm = backend == "intel" || backend == "power" ||
+                            (backend == "amd-ibs" && !is_zen3(profile.recording().features()));
+  totals.has_hitm = totals.all.snoops.hitm() != 0 || (reports_hitm && totals.reads != 0);
+  // An Arm core whose data sources are not known reports no snoop of any kind.
+  totals.has_peer = totals.all.snoops.peer() != 0 || (backend == "arm-spe" && has_snoops);
+}
+
+}  // namespace
+
+Census take_census(report::Analysis& analysis, const Options& options) {
+  analysis.prepare(report::Needs::kHistory);
+  access::Profile& profile = analysis.profile();
+  const timeline::Timeline& timeline = profile.timeline();
+  Census census{.bin_sizes = std::vector<std::uint64_t>(kBinCount)};
+  Contention& totals = census.totals;
+  totals.line_size =
+      perfdata::cache_line_size(profile.recording().features()) * (options.pair_lines ? 2 : 1);
+  auto pass = report::run_pass(analysis, options.filter, report::Needs::kHistory, [&] {
+    return CensusTaker{LineFinder(timeline, totals.line_size), profile.events()};
+  });
+
+  std::vector<SampledMoments> moments;
+  for (CensusTaker& taker : pass.workers) {
+    std::ranges::transform(census.bin_sizes, taker.bin_sizes, census.bin_sizes.begin(),
+                           std::plus());
+    totals.all.add(taker.all);
+    totals.with_address += taker.with_address;
+    totals.reads += taker.reads;
+    totals.writes += taker.writes;
+    moments.push_back(std::move(taker.moments));
+  }
+  census.activity = Activity(std::move(moments));
+  totals.threads = census.activity.thread_count();
+  totals.has_heap_objects = !profile.history().notes.heap.objects.empty();
+  totals.counts = pass.counts;
+  totals.filtered = pass.filtered;
+  describe_backend(totals, std::ranges::any_of(pass.workers, &CensusTaker::has_snoops), profile);
+  note_what_is_lacking(census, std::ranges::any_of(pass.workers, &CensusTaker::has_times), profile,
+                       options.filter);
+  return census;
+}
+
+}  // namespace memprof::c2c

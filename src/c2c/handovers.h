@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "activity.h"
+#include "touch.h"
+
+namespace memprof::c2c {
+
+// With fewer, chance could have made the pattern that a verdict rests on.
+inline constexpr std::uint64_t kHandoversForVerdict = 8;
+
+// A handover is a sample by one thread that follows one by another. This says which of them count.
+struct HandoverRule {
+  bool needs_writer = true;
+  // Also those between threads that a scheduler ran in turn on one CPU.
+  bool allows_one_cpu = false;
+  std::optional<std::uint32_t> byte;  // look only at the touches that cover it
+};
+
+struct Handovers {
+  std::uint64_t count = 0;
+  // From the sample before each to the one after it, ascending. Those close together are joined.
+  std::vector<timeline::Range> times;
+};
+
+// The handovers between threads that used the line at about the same time.
+Handovers find_handovers(Touches touches, const Activity& activity, const HandoverRule& rule);
+
+struct Episodes {
+  // Stretches in which handovers keep coming.
+  std::vector<timeline::Range> cores;
+  // The same, with what their threads did to their objects just before and after.
+  std::vector<timeline::Range> whole;
+};
+
+// There is at least one handover.
+Episodes find_episodes(Touches touches, const Handovers& handovers);
+
+// Moves the touches at those times to the front, in order, and gives them.
+std::span<Touch> keep_during(std::span<Touch> touches, std::span<const timeline::Range> times);
+
+}  // namespace memprof::c2c

@@ -1,0 +1,232 @@
+#include "line_details.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+#include <unordered_map>
+
+#include <fmt/format.h>
+
+#include "advice.h"
+#include "judgement.h"
+
+namespace memprof::c2c {
+namespace {
+
+using access::Name;
+using access::NameId;
+
+// An object with less of a line's samples comes and goes from run to run.
+constexpr std::uint64_t kLeastNamingPercent = 5;
+
+// The line in the program is of more use than the one in std::atomic that was inlined there.
+bool is_library_header(std::string_view path) {
+  return path.starts_with("/usr/include/") || path.starts_with("/rustc/") ||
+         path.find("/include/c++/") != std::string_view::npos ||
+         (path.starts_with("/usr/lib/") && path.find("/include/") != std::string_view::npos);
+}
+
+CodeUse code_at(const Site& site, const access::NamePool& names) {
+  const auto or_hint = [&](NameId name) {
+    return names[name != access::kNoName ? name : site.code_hint];
+  };
+  if (site.module == nullptr) {
+    return {.function = names[site.code_hint]};
+  }
+  CodeUse use{.function = or_hint(site.module->function(site.place))};
+  const std::vector<symbols::SourceFrame> frames = site.module->source_frames(site.place);
+  auto own = std::ranges::find_if_not(frames, is_library_header, &symbols::SourceFrame::file);
+  own = own != frames.end() ? own : frames.begin();
+  if (own != frames.end() && own->line != 0) {
+    use.source_line.text =
+        fmt::format("{}:{}", own->file.substr(own->file.rfind('/') + 1), own->line);
+    if (!own->function.empty() && own != frames.end() - 1) {
+      use.function = {own->function};
+    }
+  }
+  return use;
+}
+
+// The touches of one object at one offset.
+struct Cell {
+  struct SiteUse {
+    std::uint8_t flags = 0;
+    std::uint64_t samples = 0;
+  };
+
+  Tally tally;
+  std::uint32_t width = 0;
+  std::set<std::uint32_t> readers;
+  std::set<std::uint32_t> writers;
+  std::unordered_map<std::uint32_t, SiteUse> by_site;
+
+  void add(const Touch& touch) {
+    tally.add(touch);
+    width = std::max<std::uint32_t>(width, touch.width);
+    if (touch.has(kReads)) {
+      readers.insert(touch.tid);
+    }
+    if (touch.has(kWrites)) {
+      writers.insert(touch.tid);
+    }
+    SiteUse& use = by_site[touch.site];
+    use.flags |= touch.flags;
+    ++use.samples;
+  }
+};
+
+// The first of those with the most samples.
+template <typename Key>
+const Key& commonest(const std::map<Key, std::uint64_t>& samples) {
+  return std::ranges::max_element(samples, {}, [](const auto& entry) { return entry.second; })
+      ->first;
+}
+
+void name_data(Offset& offset, const Cell& cell, const Sites& sites,
+               const access::NamePool& names) {
+  // By text, since ids depend on the workers' race.
+  std::map<std::string, std::uint64_t> fields;
+  std::map<std::string, std::uint64_t> field_hints;
+  std::map<std::pair<access::ObjectKind, std::optional<std::uint64_t>>, std::uint64_t> places;
+  for (const auto& [index, use] : cell.by_site) {
+    const Site& site = sites[index];
+    if (site.field != access::kNoName) {
+      const Name& field = names[site.field];
+      (field.is_hint ? field_hints : fields)[field.text] += use.samples;
+    }
+    places[{site.object_kind, site.has_extent ? std::optional(site.line_in_object + offset.offset)
+                                              : std::nullopt}] += use.samples;
+  }
+  std::tie(offset.object_kind, offset.offset_in_object) = commonest(places);
+  offset.field = !fields.empty()        ? Name{commonest(fields)}
+                 : !field_hints.empty() ? Name{commonest(field_hints), true}
+                                        : Name{};
+}
+
+std::vector<CodeUse> list_code(const Cell& cell, const Sites& sites,
+                               const access::NamePool& names) {
+  std::map<std::tuple<std::string, std::string, bool>, CodeUse> by_name;
+  for (const auto& [index, site_use] : cell.by_site) {
+    const CodeUse code = code_at(sites[index], names);
+    CodeUse& use =
+        by_name
+            .try_emplace({code.function.text, code.source_line.text, code.function.is_hint}, code)
+            .first->second;
+    use.reads |= (site_use.flags & kReads) != 0;
+    use.writes |= (site_use.flags & kWrites) != 0;
+    use.samples += site_use.samples;
+  }
+  std::vector<CodeUse> uses;
+  uses.reserve(by_name.size());
+  for (auto& [name, use] : by_name) {
+    uses.push_back(std::move(use));
+  }
+  std::ranges::stable_sort(uses, std::greater(), &CodeUse::samples);
+  return uses;
+}
+
+// Fills in all that is summed or listed.
+void list_offsets(Line& line, Touches touches, CostUnit unit, const Sites& sites,
+                  const access::NamePool& names) {
+  std::map<std::pair<std::uint32_t, NameId>, Cell> cells;
+  std::set<std::uint32_t> cpus;
+  Tally tally(unit);
+  for (const Touch& touch : touches) {
+    const std::pair<std::uint32_t, NameId> key(touch.offset, sites[touch.site].object);
+    auto cell = cells.find(key);
+    cell = cell != cells.end() ? cell : cells.emplace(key, Cell{Tally(unit)}).first;
+    cell->second.add(touch);
+    tally.add(touch);
+    cpus.insert(touch.cpu);
+  }
+  std::set<std::pair<std::uint32_t, std::uint64_t>> addresses;
+  for (const auto& [key, cell] : cells) {
+    Offset& offset = line.offsets.emplace_back(
+        Offset{.offset = key.first,
+               .width = cell.width,
+               .object = names[key.second],
+               .role = cell.writers.empty() ? Role::kReadOnly : Role::kInTurns,
+               .readers = {cell.readers.begin(), cell.readers.end()},
+               .writers = {cell.writers.begin(), cell.writers.end()},
+               .code = list_code(cell, sites, names),
+               .sums = cell.tally.sums()});
+    name_data(offset, cell, sites, names);
+    for (const auto& [index, use] : cell.by_site) {
+      addresses.emplace(sites[index].pid, line.id + sites[index].to_address);
+    }
+  }
+  std::ranges::sort(line.offsets, {}, [](const Offset& offset) {
+    return std::tie(offset.offset, offset.object.is_hint, offset.object.text);
+  });
+  line.sums = tally.sums();
+  line.address = addresses.begin()->second;
+  for (const auto& [pid, address] : addresses) {
+    if (pid != abi::kAbsent && (line.pids.empty() || line.pids.back() != pid)) {
+      line.pids.push_back(pid);
+    }
+  }
+  cpus.erase(kNoCpu);
+  line.cpus.assign(cpus.begin(), cpus.end());
+}
+
+Name name_of(const Line& line) {
+  std::map<std::pair<bool, std::string_view>, std::uint64_t> samples;  // names before hints
+  for (const Offset& offset : line.offsets) {
+    samples[{offset.object.is_hint, offset.object.text}] += offset.sums.samples;
+  }
+  const auto most = samples.at(commonest(samples));
+  std::vector<std::string_view> parts;
+  bool is_hint = true;
+  for (const auto& [name, count] : samples) {
+    const bool is_large = count == most || count * 100 >= kLeastNamingPercent * line.sums.samples;
+    if (is_large && !name.second.empty() && (is_hint || !name.first)) {
+      parts.push_back(name.second);
+      is_hint = name.first;
+    }
+  }
+  return {fmt::to_string(fmt::join(parts, " + ")), is_hint && !parts.empty()};
+}
+
+std::set<std::uint32_t> offsets_of_locks(const Line& line) {
+  std::set<std::uint32_t> offsets;
+  for (const Offset& offset : line.offsets) {
+    if (std::ranges::any_of(offset.code, [](const CodeUse& use) {
+          return (use.function.text + use.source_line.text).find("pthread_") != std::string::npos;
+        })) {
+      offsets.insert(offset.offset);
+    }
+  }
+  return offsets;
+}
+
+}  // namespace
+
+Line describe_line(std::span<Touch> touches, const Screening& screening, const Census& census,
+                   const Sites& sites, const access::NamePool& names) {
+  Line line{.id = touches.front().line,
+            .doubt = screening.doubt,
+            .handovers = screening.handovers,
+            .episodes = screening.episodes.whole};
+  touches = keep_during(touches, screening.episodes.whole);
+  list_offsets(line, touches, census.totals.cost_unit, sites, names);
+  line.name = name_of(line);
+
+  const Judgement judgement = judge_line(keep_during(touches, screening.episodes.cores),
+                                         census.activity, screening.rule, offsets_of_locks(line));
+  if (line.doubt == Doubt::kNone) {
+    line.verdict = judgement.verdict;
+    line.doubt = line.verdict == Verdict::kUnknown ? Doubt::kFewSamples : Doubt::kNone;
+  }
+  for (Offset& offset : line.offsets) {
+    const auto piece = std::ranges::find(judgement.pieces, offset.offset, &Piece::offset);
+    if (piece != judgement.pieces.end()) {
+      offset.role = piece->role;
+      offset.is_bystander = piece->is_bystander && line.verdict != Verdict::kUnknown;
+    }
+  }
+  line.advice = advise(line, judgement, census.totals.line_size);
+  return line;
+}
+
+}  // namespace memprof::c2c

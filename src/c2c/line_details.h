@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "screening.h"
+#include "sites.h"
+
+namespace memprof::c2c {
+
+// All that there is to say of a line. Its touches have their sites and widths, and are overwritten.
+Line describe_line(std::span<Touch> touches, const Screening& screening, const Census& census,
+                   const Sites& sites, const access::NamePool& names);
+
+}  // namespace memprof::c2c

@@ -1,0 +1,182 @@
+#include "line_tables.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include <fmt/format.h>
+
+namespace memprof::c2c {
+namespace {
+
+using table::Cell;
+using table::Field;
+using Fields = std::vector<Field>;
+
+Cell word_cell(std::string_view word) { return word.empty() ? Cell() : std::string(word); }
+
+Cell doubt_cell(Doubt doubt) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"", "few_samples", "no_stores", "no_times", "one_cpu", "no_writer", "in_turns"});
+  return word_cell(kWords.at(static_cast<std::size_t>(doubt)));
+}
+
+Cell role_cell(const Line& line, const Offset& offset) {
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"shared", "private", "read_only", "in_turns"});
+  return word_cell(
+      line.verdict == Verdict::kUnknown ? "" : kWords.at(static_cast<std::size_t>(offset.role)));
+}
+
+void append(Fields& fields, Fields more) { std::ranges::move(more, std::back_inserter(fields)); }
+
+Fields sum_fields(const Sums& sums, const Contention& contention) {
+  Fields fields{{"samples", sums.samples},
+                {"bursts", sums.bursts},
+                {"weight", sums.weight},
+                {"period", sums.period},
+                {"share", share_of_cost(sums, contention)}};
+  append(fields, snoop_fields(sums.snoops, contention));
+  return fields;
+}
+
+Fields line_fields(const Line& line, const Contention& contention) {
+  Fields fields{{"address", table::Hex{line.address}},
+                {"verdict", std::string(verdict_name(line.verdict))},
+                {"doubt", doubt_cell(line.doubt)},
+                {"object", name_cell(line.name)},
+                {"advice", line.advice},
+                {"pids", line.pids},
+                {"cpus", line.cpus},
+                {"handovers", line.handovers}};
+  append(fields, sum_fields(line.sums, contention));
+  return fields;
+}
+
+Fields offset_fields(const Line& line, const Offset& offset, const Contention& contention) {
+  Fields fields{
+      {"offset", std::uint64_t{offset.offset}},
+      {"width", offset.width == 0 ? Cell() : std::uint64_t{offset.width}},
+      {"object", name_cell(offset.object)},
+      {"object_offset", offset.offset_in_object ? Cell(*offset.offset_in_object) : Cell()},
+      {"field", name_cell(offset.field)},
+      {"role", role_cell(line, offset)},
+      {"separate", offset.is_bystander},
+      {"readers", offset.readers},
+      {"writers", offset.writers}};
+  append(fields, sum_fields(offset.sums, contention));
+  return fields;
+}
+
+Fields code_fields(const CodeUse& use) {
+  return {{"sym", name_cell(use.function)},
+          {"srcline", name_cell(use.source_line)},
+          {"reads", use.reads},
+          {"writes", use.writes},
+          {"samples", use.samples}};
+}
+
+// The source lines that do it, or their functions where those are not known.
+Cell places_that(const Offset& offset, bool CodeUse::* does) {
+  std::vector<std::string_view> places;
+  std::set<std::string_view> seen;
+  for (const CodeUse& use : offset.code) {
+    const std::string_view place =
+        use.source_line.text.empty() ? use.function.text : use.source_line.text;
+    if (use.*does && seen.insert(place).second) {
+      places.push_back(place);
+    }
+  }
+  return word_cell(fmt::to_string(fmt::join(places, "; ")));
+}
+
+Fields flat_fields(std::uint64_t rank, const Line& line, const Offset& offset,
+                   const Contention& contention) {
+  Fields fields{{"rank", rank},
+                {"address", table::Hex{line.address}},
+                {"verdict", std::string(verdict_name(line.verdict))}};
+  append(fields, offset_fields(line, offset, contention));
+  append(fields, {{"read_at", places_that(offset, &CodeUse::reads)},
+                  {"written_at", places_that(offset, &CodeUse::writes)},
+                  {"advice", line.advice}});
+  return fields;
+}
+
+std::vector<table::Column> columns_of(const Fields& fields) {
+  std::vector<table::Column> columns;
+  for (const Field& field : fields) {
+    columns.push_back({field.key});
+  }
+  return columns;
+}
+
+table::Row row_of(Fields fields) {
+  table::Row row;
+  for (Field& field : fields) {
+    row.cells.push_back(std::move(field.value));
+  }
+  return row;
+}
+
+}  // namespace
+
+table::Cell name_cell(const access::Name& name) {
+  return name.is_hint && !name.text.empty() ? Cell(table::Unnamed{name.text})
+                                            : word_cell(name.text);
+}
+
+table::Share share_of_cost(const Sums& sums, const Contention& contention) {
+  return {static_cast<double>(sums.cost) /
+          static_cast<double>(std::max<std::uint64_t>(contention.all.cost, 1))};
+}
+
+Fields snoop_fields(const SnoopCounts& snoops, const Contention& contention) {
+  const auto hitm = [&](std::uint64_t count) { return contention.has_hitm ? Cell(count) : Cell(); };
+  const auto peer = [&](std::uint64_t count) { return contention.has_peer ? Cell(count) : Cell(); };
+  return {{"hitm", hitm(snoops.hitm())},
+          {"local_hitm", hitm(snoops.local_hitm)},
+          {"remote_hitm", hitm(snoops.remote_hitm)},
+          {"peer", peer(snoops.peer())},
+          {"local_peer", peer(snoops.local_peer)},
+          {"remote_peer", peer(snoops.remote_peer)}};
+}
+
+std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>& contention) {
+  const table::Table blank{.key = "offsets",
+                           .columns = columns_of(offset_fields({}, {}, *contention)),
+                           .child_key = "code",
+                           .child_columns = columns_of(code_fields({}))};
+  std::vector<table::Table> tables;
+  for (const Line& line : contention->lines) {
+    table::Table& table = tables.emplace_back(blank);
+    table.fields = line_fields(line, *contention);
+    table.row_count = line.offsets.size();
+    table.row_at = [contention, &line](std::size_t index) {
+      table::Row row = row_of(offset_fields(line, line.offsets[index], *contention));
+      for (const CodeUse& use : line.offsets[index].code) {
+        row.children.push_back(row_of(code_fields(use)));
+      }
+      return row;
+    };
+  }
+  return tables;
+}
+
+table::Table flat_table(std::shared_ptr<const Contention> contention) {
+  std::vector<std::pair<std::size_t, const Offset*>> places;
+  for (std::size_t rank = 0; rank < contention->lines.size(); ++rank) {
+    for (const Offset& offset : contention->lines[rank].offsets) {
+      places.emplace_back(rank, &offset);
+    }
+  }
+  table::Table table{.columns = columns_of(flat_fields(0, {}, {}, *contention)),
+                     .row_count = places.size()};
+  table.row_at = [contention = std::move(contention),
+                  places = std::move(places)](std::size_t index) {
+    const auto [rank, offset] = places[index];
+    return row_of(flat_fields(rank + 1, contention->lines[rank], *offset, *contention));
+  };
+  return table;
+}
+
+}  // namespace memprof::c2c

@@ -1,0 +1,207 @@
+#include "line_text.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "line_tables.h"
+#include "memprof/base/text.h"
+
+namespace memprof::c2c {
+namespace {
+
+using table::Cell;
+using table::Fit;
+
+constexpr std::size_t kMostOffsetsShown = 16;
+constexpr std::size_t kMostCodeShown = 2;  // for each offset and direction
+constexpr std::size_t kMostThreadsListed = 2;
+
+std::string heading_of(const Line& line) {
+  constexpr auto kVerdicts =
+      std::to_array<std::string_view>({"FALSE SHARING", "TRUE SHARING", "MIXED SHARING"});
+  constexpr auto kDoubts =
+      std::to_array<std::string_view>({"", "too few samples", "no stores", "no times", "one CPU",
+                                       "no writer seen", "used in turns"});
+  return line.verdict != Verdict::kUnknown
+             ? std::string(kVerdicts.at(static_cast<std::size_t>(line.verdict)))
+             : fmt::format("UNKNOWN ({})", kDoubts.at(static_cast<std::size_t>(line.doubt)));
+}
+
+std::string evidence_of(const Line& line) {
+  std::set<std::uint32_t> threads;
+  for (const Offset& offset : line.offsets) {
+    threads.insert(offset.readers.begin(), offset.readers.end());
+    threads.insert(offset.writers.begin(), offset.writers.end());
+  }
+  std::string text =
+      fmt::format("Line {:#x}: {}", line.address, counted(line.sums.samples, "sample"));
+  if (line.sums.bursts != line.sums.samples) {
+    text += " in " + counted(line.sums.bursts, "burst");
+  }
+  text += " from " + counted(threads.size(), "thread");
+  if (line.pids.size() > 1) {
+    text += fmt::format(" of {} processes", with_commas(line.pids.size()));
+  }
+  if (!line.cpus.empty()) {
+    text += " on " + counted(line.cpus.size(), "CPU");
+  }
+  if (line.handovers != 0) {
+    text += ", " + counted(line.handovers, "handover");
+  }
+  const std::string snoops = snoop_text(line.sums.snoops);
+  return text + (snoops.empty() ? "" : ", ") + snoops;
+}
+
+std::string threads_text(std::span<const std::uint32_t> tids) {
+  return tids.size() > kMostThreadsListed
+             ? counted(tids.size(), "thread")
+             : fmt::format("thread{} {}", tids.size() == 1 ? "" : "s", fmt::join(tids, ", "));
+}
+
+// Which columns a line has something to say in.
+struct Shown {
+  bool object = false;
+  bool field = false;
+  bool width = false;
+  bool source = false;
+  bool snoops = false;
+};
+
+Shown columns_shown(const Line& line) {
+  Shown shown{.snoops = line.sums.snoops.hitm() + line.sums.snoops.peer() != 0};
+  for (const Offset& offset : line.offsets) {
+    shown.object |= offset.object.text != line.name.text;
+    shown.field |= !offset.field.text.empty() && !offset.field.text.starts_with('+');
+    shown.width |= offset.width != 0;
+    shown.source |= std::ranges::any_of(
+        offset.code, [](const CodeUse& use) { return !use.source_line.text.empty(); });
+  }
+  return shown;
+}
+
+std::vector<table::Column> columns_for_people(const Line& line) {
+  const Shown shown = columns_shown(line);
+  const auto title_if = [](bool is_shown, const char* title) { return is_shown ? title : ""; };
+  return {{"offset", "Offset"},
+          {"width", title_if(shown.width, "Bytes"), Fit::kOptional},
+          {"object", title_if(shown.object, "Object"), Fit::kSymbol},
+          {"field", title_if(shown.field, "Field"), Fit::kSymbol},
+          {"samples", "Samples", Fit::kNumber},
+          {"snoops", title_if(shown.snoops, line.sums.snoops.peer() != 0 ? "Peer" : "HITM"),
+           Fit::kOptional},
+          {"use", "Use"},
+          {"sym", "Function", Fit::kSymbol},
+          {"srcline", title_if(shown.source, "Source line"), Fit::kName}};
+}
+
+// The rows of one offset. Only the first says which it is.
+class OffsetRows {
+ public:
+  OffsetRows(const Line& line, const Offset& offset, std::vector<table::Row>& rows)
+      : offset_(offset),
+        rows_(rows),
+        lead_{
+            fmt::format("+{}", offset.offset),
+            offset.width == 0 ? Cell() : std::uint64_t{offset.width},
+            name_cell(offset.object),
+            name_cell(offset.field),
+            offset.sums.samples,
+            line.sums.snoops.peer() != 0 ? offset.sums.snoops.peer() : offset.sums.snoops.hitm()} {}
+
+  void add_all() {
+    if (!offset_.writers.empty() && offset_.readers == offset_.writers) {
+      add("updated by " + threads_text(offset_.writers), [](const CodeUse&) { return true; });
+      return;
+    }
+    if (!offset_.writers.empty()) {
+      add("written by " + threads_text(offset_.writers), &CodeUse::writes);
+    }
+    if (!offset_.readers.empty()) {
+      add("read by " + threads_text(offset_.readers), &CodeUse::reads);
+    }
+  }
+
+ private:
+  template <typename Does>
+  void add(std::string use, Does does) {
+    std::vector<CodeUse> code;
+    std::ranges::copy_if(offset_.code, std::back_inserter(code), does);
+    if (code.size() > kMostCodeShown + 1) {
+      const std::string more = fmt::format("({} more)", with_commas(code.size() - kMostCodeShown));
+      code.resize(kMostCodeShown);
+      code.push_back({.function = {more}, .source_line = {" "}});
+    }
+    for (const CodeUse& place : code) {
+      table::Row& row = rows_.emplace_back();
+      row.cells = std::exchange(lead_, std::vector<Cell>(lead_.size(), std::string()));
+      row.cells.insert(row.cells.end(), {std::exchange(use, {}), name_cell(place.function),
+                                         name_cell(place.source_line)});
+    }
+  }
+
+  const Offset& offset_;
+  std::vector<table::Row>& rows_;
+  std::vector<Cell> lead_;
+};
+
+}  // namespace
+
+std::string cost_text(const Sums& sums, const Contention& contention) {
+  const double percent = 100 * share_of_cost(sums, contention).value;
+  const char* const whole = contention.cost_unit == CostUnit::kCpuTime   ? "sampled CPU time"
+                            : contention.cost_unit == CostUnit::kLatency ? "latency"
+                                                                         : "samples";
+  return percent < 0.05 ? fmt::format("<0.1% of {}", whole)
+                        : fmt::format("{:.1f}% of {}", percent, whole);
+}
+
+std::string snoop_text(const SnoopCounts& snoops) {
+  std::vector<std::string> parts;
+  const auto add = [&](std::string_view noun, std::uint64_t local, std::uint64_t remote) {
+    if (local + remote != 0) {
+      parts.push_back(fmt::format("{} ({} local, {} remote)", counted(local + remote, noun),
+                                  with_commas(local), with_commas(remote)));
+    }
+  };
+  add("HITM load", snoops.local_hitm, snoops.remote_hitm);
+  add("peer snoop", snoops.local_peer, snoops.remote_peer);
+  return fmt::to_string(fmt::join(parts, " and "));
+}
+
+table::Table line_for_people(std::size_t rank, const Line& line, const Contention& contention) {
+  std::vector<const Offset*> shown;
+  for (const Offset& offset : line.offsets) {
+    shown.push_back(&offset);
+  }
+  std::ranges::stable_sort(shown, std::greater(),
+                           [](const Offset* offset) { return offset->sums.samples; });
+  shown.resize(std::min(shown.size(), kMostOffsetsShown));
+  std::ranges::sort(shown);
+
+  table::Table table{.title = evidence_of(line),
+                     .section = fmt::format("#{} {}  {}{}{}", rank, heading_of(line),
+                                            cost_text(line.sums, contention),
+                                            line.name.text.empty() ? "" : "  ", line.name.text),
+                     .footer = line.advice,
+                     .columns = columns_for_people(line),
+                     .marks_rows = true};
+  std::vector<table::Row> rows;
+  std::uint64_t samples_left = line.sums.samples;
+  for (const Offset* offset : shown) {
+    OffsetRows(line, *offset, rows).add_all();
+    samples_left -= offset->sums.samples;
+  }
+  if (shown.size() < line.offsets.size()) {
+    rows.push_back({.cells = std::vector<Cell>(table.columns.size()),
+                    .remainder_of = line.offsets.size() - shown.size()});
+    const auto samples = std::ranges::find(table.columns, "samples", &table::Column::key);
+    rows.back().cells[static_cast<std::size_t>(samples - table.columns.begin())] = samples_left;
+  }
+  table.set_rows(std::move(rows));
+  return table;
+}
+
+}  // namespace memprof::c2c

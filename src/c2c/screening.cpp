@@ -1,0 +1,63 @@
+#include "screening.h"
+
+#include <algorithm>
+
+namespace memprof::c2c {
+namespace {
+
+// There and back. One alone is a thread that follows another.
+constexpr std::uint64_t kHandoversForSuspicion = 2;
+
+Screening at_any_time(Doubt doubt, Touches touches) {
+  const timeline::Range times{touches.front().time, touches.back().time};
+  return {.doubt = doubt, .episodes = {{times}, {times}}};
+}
+
+}  // namespace
+
+std::optional<Screening> screen_line(Touches touches, const Census& census) {
+  bool has_rival = false;
+  bool has_writer = false;
+  std::uint64_t snoops = 0;
+  for (const Touch& touch : touches) {
+    has_rival |= touch.tid != touches.front().tid;
+    has_writer |= touch.has(kWrites);
+    snoops += touch.has(kSnooped) ? 1U : 0U;
+  }
+  if (!has_rival && snoops == 0) {
+    return std::nullopt;
+  }
+  const auto find = [&](const HandoverRule& rule) {
+    return find_handovers(touches, census.activity, rule);
+  };
+  if (census.lack == Lack::kStores) {
+    const bool is_suspect =
+        snoops != 0 || find({.needs_writer = false}).count >= kHandoversForSuspicion;
+    return at_any_time(is_suspect ? Doubt::kNoStores : Doubt::kInTurns, touches);
+  }
+  if (!has_writer || !has_rival) {
+    return at_any_time(Doubt::kNoWriter, touches);
+  }
+  if (census.lack == Lack::kTimes) {
+    return at_any_time(Doubt::kNoTimes, touches);
+  }
+
+  const Handovers at_once = find({});
+  if (at_once.count >= kHandoversForVerdict) {
+    return Screening{Doubt::kNone, {}, at_once.count, find_episodes(touches, at_once)};
+  }
+  constexpr HandoverRule kOnOneCpuToo{.allows_one_cpu = true};
+  if (touches.size() > kHandoversForVerdict) {
+    if (const Handovers all = find(kOnOneCpuToo);
+        all.count - at_once.count >= kHandoversForVerdict) {
+      return Screening{Doubt::kOneCpu, kOnOneCpuToo, at_once.count, find_episodes(touches, all)};
+    }
+  }
+  if (at_once.count >= kHandoversForSuspicion) {
+    return Screening{Doubt::kFewSamples, {}, at_once.count, find_episodes(touches, at_once)};
+  }
+  // A line that is merely handed on is fetched once.
+  return at_any_time(snoops > 1 ? Doubt::kNoWriter : Doubt::kInTurns, touches);
+}
+
+}  // namespace memprof::c2c

@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "analysis_options.h"
+#include "arguments.h"
+#include "commands.h"
+#include "memprof/base/error.h"
+#include "memprof/c2c/document.h"
+#include "memprof/c2c/statistics.h"
+#include "option_values.h"
+#include "progress_line.h"
+
+namespace memprof::cli {
+namespace {
+
+constexpr std::uint64_t kLinesInText = 10;
+
+c2c::Ranking parse_ranking(const std::string& text) {
+  constexpr auto kRankings =
+      std::to_array<std::pair<std::string_view, c2c::Ranking>>({{"tot", c2c::Ranking::kHitm},
+                                                                {"lcl", c2c::Ranking::kLocalHitm},
+                                                                {"rmt", c2c::Ranking::kRemoteHitm},
+                                                                {"peer", c2c::Ranking::kPeer}});
+  for (const auto& [name, ranking] : kRankings) {
+    if (text == name) {
+      return ranking;
+    }
+  }
+  throw UsageError(fmt::format("--display cannot be '{}'", text), "give tot, lcl, rmt or peer");
+}
+
+// `record`, with the spellings of `perf c2c record` too.
+class C2cRecordCommand final : public Command {
+ public:
+  CommandHelp help() const override {
+    CommandHelp help = record_->help();
+    help.name = "c2c record";
+    help.summary = "The same as 'memprof record', whose defaults are all that c2c needs";
+    help.examples =
+        "  memprof c2c record -- ./program arguments\n  memprof c2c record -a -- sleep 5";
+    return help;
+  }
+
+  std::vector<Option> options() override {
+    std::vector<Option> all = record_->options();
+    for (const auto& [alias, name] :
+         {std::pair("-u", "--all-user"), {"-k", "--all-kernel"}, {"-l", "--ldlat"}}) {
+      const Option& known = *std::ranges::find_if(
+          all, [wanted = name](const Option& option) { return option.names.ends_with(wanted); });
+      all.push_back({alias, known.placeholder, "", known.apply});
+    }
+    return all;
+  }
+
+  int run(const std::vector<std::string>& operands, Context& context) override {
+    // perf takes the options of its `record` after "--".
+    if (operands.empty() || !operands.front().starts_with('-')) {
+      return record_->run(operands, context);
+    }
+    const ParsedArguments rest = parse_arguments(*this, operands);
+    if (rest.help) {
+      context.out << *rest.help;
+      return 0;
+    }
+    return record_->run(rest.operands, context);
+  }
+
+ private:
+  std::unique_ptr<Command> record_ = record_command();
+};
+
+class C2cCommand final : public Command {
+ public:
+  CommandHelp help() const override {
+    return {.name = "c2c",
+            .summary = "Find contended cache lines, and say whether the sharing is false or true",
+            .examples =
+                "  memprof c2c record -- ./program   the same as 'memprof record'\n"
+                "  memprof c2c                       the worst lines; also 'memprof c2c report'\n"
+                "  memprof c2c --format json         every line, with thread ids"};
+  }
+
+  std::unique_ptr<Command> subcommand(std::string_view name) const override {
+    if (name == "record") {
+      return std::make_unique<C2cRecordCommand>();
+    }
+    return name == "report" ? c2c_command() : nullptr;
+  }
+
+  std::vector<Option> options() override {
+    using Text = const std::string&;
+    const auto already_so = [](Text /*value*/) {};
+    return shared_.options({
+        shared_.limit_option("Show N lines; 0 shows all"),
+        {"--percent-limit", "P", "Leave out the lines below P percent",
+         [this](Text text) { least_percent_ = parse_percent("--percent-limit", text); }},
+        flag_option("--double-cl",
+                    "Judge aligned pairs of lines, which a prefetcher may move together",
+                    c2c_.pair_lines),
+        flag_option("--show-all", "Also show the lines that threads share without contending",
+                    c2c_.show_all),
+        {"-d,--display", "SNOOPS", "Rank by tot, lcl or rmt HITM, or by peer snoops, not by cost",
+         [this](Text text) { c2c_.ranking = parse_ranking(text); }},
+        flag_option("--stats", "Print only the summary counts of perf c2c", statistics_),
+        // perf's habits: threads and code are always told apart, and a file gets whole names.
+        {"-c,--coalesce", "FIELDS", "", already_so},
+        {"-N,--node-info,--full-symbols,--no-source", "", "", already_so},
+    });
+  }
+
+  int run(const std::vector<std::string>& /*operands*/, Context& context) override {
+    shared_.check_paths();
+    ProgressLine progress(context);
+    access::Profile profile(shared_.input, progress.listener());
+    report::Analysis analysis(profile, shared_.symbol_search(context), shared_.workers());
+    const render::Format format = shared_.output.format();
+    const table::Document document =
+        statistics_ ? c2c::make_statistics(analysis, shared_.filter, c2c_.pair_lines,
+                                           format == render::Format::kJson)
+                    : judge_lines(analysis, format);
+    progress.end();
+    for (const std::string& warning : analysis.warnings()) {
+      context.warn(warning);
+    }
+    // JSON and CSV have no place for the sentences that say what is lost or unknown.
+    if (format != render::Format::kText) {
+      for (const std::string& sentence : document.header) {
+        context.note(sentence);
+      }
+    }
+    shared_.output.write(document, context);
+    return 0;
+  }
+
+ private:
+  table::Document judge_lines(report::Analysis& analysis, render::Format format) {
+    const bool is_short = format == render::Format::kText && !least_percent_;
+    c2c_.filter = shared_.filter;
+    c2c_.limits = {shared_.limit.value_or(is_short ? kLinesInText : report::kAllRows),
+                   least_percent_.value_or(0)};
+    c2c_.most_doubtful_lines = shared_.limit.value_or(c2c_.most_doubtful_lines);
+    return c2c::make_document(analysis.profile(), c2c::find_contention(analysis, c2c_),
+                              format == render::Format::kText   ? c2c::Shape::kForPeople
+                              : format == render::Format::kJson ? c2c::Shape::kNested
+                                                                : c2c::Shape::kFlat);
+  }
+
+  AnalysisOptions shared_;
+  c2c::Options c2c_;
+  std::optional<double> least_percent_;
+  bool statistics_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> c2c_command() { return std::make_unique<C2cCommand>(); }
+
+}  // namespace memprof::cli
