@@ -61,12 +61,18 @@ class SpeWorker {
 
   void deliver(const abi::AuxtraceRecord& source) {
     std::size_t size = 0;
+    counts_.spe_records += records_.size();
     for (const decode::SpeRecord& record : records_) {
       if (!record.is_memory) {
         ++counts_.not_memory;
         continue;
       }
-      batch_[size++] = access_from(record, source);
+      batch_[size] = access_from(record, source);
+      if (is_in_agent(batch_[size])) {
+        --counts_.spe_records;
+        continue;
+      }
+      ++size;
       if (size == batch_.size()) {
         on_batch_(std::span(batch_).first(std::exchange(size, 0)));
       }
@@ -74,8 +80,24 @@ class SpeWorker {
     if (size != 0) {
       on_batch_(std::span(batch_).first(size));
     }
-    counts_.spe_records += records_.size();
     records_.clear();
+  }
+
+  // The recorder has counted these, but cannot take them out of a trace.
+  bool is_in_agent(const Access& access) {
+    if (trace_.history.notes.heap.summary.agent_samples == 0) {
+      return false;
+    }
+    if (access.pid != code_pid_ || !code_.addresses.contains(access.ip) ||
+        !code_.times.contains(access.clock)) {
+      const timeline::Timeline& timeline = trace_.timeline;
+      code_pid_ = access.pid;
+      code_ = timeline.find(access.pid, access.ip, access.clock);
+      code_is_agent_ =
+          code_.index != timeline::kNone &&
+          perfdata::is_agent_path(timeline.files()[timeline.mappings()[code_.index].file].path);
+    }
+    return code_is_agent_;
   }
 
   Access access_from(const decode::SpeRecord& record, const abi::AuxtraceRecord& source) const {
@@ -125,6 +147,9 @@ class SpeWorker {
   std::vector<decode::SpeRecord> records_;
   std::array<Access, kBatchSize> batch_;
   SampleCounts counts_;
+  std::uint32_t code_pid_ = abi::kAbsent;
+  timeline::Found code_;
+  bool code_is_agent_ = false;
 };
 
 }  // namespace

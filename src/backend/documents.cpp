@@ -80,6 +80,7 @@ std::vector<std::pair<table::Column, Cell>> event_fields(const PlannedEvent& eve
       {{"inherit", ""}, attr.inherit},
       {{"mmap_data", ""}, attr.mmap_data},
       {{"context_switch", ""}, attr.context_switch},
+      {{"use_clockid", ""}, attr.use_clockid},
       {{"leader", "Leader", Fit::kNumber},
        event.leader ? Cell(std::uint64_t{*event.leader}) : Cell()},
       {{"cpus", "CPUs"}, event.cpus},

@@ -1,6 +1,7 @@
 #include "plan_builder.h"
 
 #include <algorithm>
+#include <ctime>
 #include <iterator>
 #include <utility>
 
@@ -226,6 +227,15 @@ EventPlan PlanBuilder::finish() && {
   add_tracking();
   give_silent_events_the_same_fields();
   plan_heap_tracking(machine_, request_, plan_.agent);
+  // Samples must be on the heap log's clock. A trace has its own, which the agent reads instead.
+  // With a clock id Intel's driver also stops batching samples, which would blur their times.
+  if (plan_.agent.heap &&
+      std::ranges::find(plan_.events, Role::kSpeTrace, &PlannedEvent::role) == plan_.events.end()) {
+    for (PlannedEvent& event : plan_.events) {
+      event.attr.use_clockid = true;
+      event.attr.clockid = CLOCK_MONOTONIC_RAW;
+    }
+  }
   return std::move(plan_);
 }
 

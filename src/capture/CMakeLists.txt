@@ -7,6 +7,9 @@ memprof_module(capture
     code_files.cpp
     code_mappings.cpp
     cpu_ring.cpp
+    heap_clock.cpp
+    heap_stream.cpp
+    heap_tracker.cpp
     kernel_source.cpp
     machine_features.cpp
     mapped_build_ids.cpp
@@ -25,7 +28,8 @@ memprof_module(capture
     running_tasks.cpp
     targets.cpp
     timer_resolver.cpp
-  USES channel backend perfdata symbols decode
+    trace_addresses.cpp
+  USES channel backend perfdata symbols decode heap
   LIBRARIES Threads::Threads)
 
 if(TARGET memprof_runahead)

@@ -10,6 +10,7 @@
 
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
+#include "memprof/capture/heap_clock.h"
 #include "memprof/host/system_files.h"
 
 namespace memprof::capture {
@@ -65,6 +66,7 @@ channel::HubOptions hub_options(const backend::Machine& machine, const backend::
                    .heap = agent.heap,
                    .call_chains = plan.events.front().attr.samples(abi::kSampleCallchain),
                    .types = plan.types,
+                   .heap_clock = choose_heap_clock(machine.pmus.paths(), plan),
                    .tick_period_ns = agent.tick_period_ns},
       .pools = {record_pool_size(machine, plan, request),
                 agent.heap ? owned_heap_pool_size(machine) : channel::PoolSize{},

@@ -24,6 +24,10 @@ KernelSource::KernelSource(host::PerfSyscalls& kernel, const backend::Machine& m
     : events_(kernel, machine, std::move(plan), targets),
       mapped_(map_rings(kernel, machine, events_, rings)),
       origin_(tracking_origin(events_)) {
+  if (const auto ring = std::ranges::find_if(mapped_.rings, &CpuRing::traces);
+      ring != mapped_.rings.end()) {
+    trace_clock_ = ring->time_conversion();
+  }
   // A trace that names no thread is taken for this one's, until the first switch record.
   if (const auto sites = targets.sites(); sites.size() == 1) {
     traced_tid_ = static_cast<std::uint32_t>(sites.front().tid);
@@ -38,8 +42,8 @@ void KernelSource::describe_trace(ByteBuffer& out, std::vector<std::string>& not
   if (event == planned.end() || ring == mapped_.rings.end()) {
     return;
   }
-  if (const auto conversion = ring->time_conversion()) {
-    abi::encode_time_conversion(out, *conversion);
+  if (trace_clock_) {
+    abi::encode_time_conversion(out, *trace_clock_);
   } else {
     notes.emplace_back(
         "this kernel does not relate the trace's clock to its own, so samples may be given to the "

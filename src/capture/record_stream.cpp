@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "memprof/abi/task_records.h"
+#include "memprof/capture/heap_stream.h"
 
 namespace memprof::capture {
 namespace {
@@ -97,12 +98,18 @@ void RecordStream::add(abi::RecordView record) {
 void RecordStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes) {
   writer_.write_trace(header, bytes.first, bytes.second);
   totals_.trace_bytes += bytes.size();
+  if (heap_ != nullptr) {
+    heap_->add_trace(header, bytes);
+  }
 }
 
 void RecordStream::end_round() {
   write_remaps(remaps_.end_round());
   sorter_.end_round([this](std::uint64_t, abi::RecordView record) { write(record); });
   write_notes(pages_.look_up());
+  if (heap_ != nullptr) {
+    heap_->end_round();
+  }
   // At a round's marker, perf takes what came before the last one as final.
   if (newest_at_last_marker_ <= remaps_.earliest_date()) {
     newest_at_last_marker_ = remaps_.newest_time();
@@ -120,6 +127,9 @@ void RecordStream::finish() {
   flush();
   write_remaps(remaps_.finish());
   write_notes(pages_.look_up_all());
+  if (heap_ != nullptr) {
+    heap_->finish();
+  }
   writer_.finish();
 }
 
@@ -142,6 +152,9 @@ void RecordStream::write(abi::RecordView record) {
   if (resolver_) {
     resolver_->observe(record);
   }
+  if (heap_ != nullptr) {
+    heap_->observe(record, source_of(record).in_ring);
+  }
   if (record.type() == RecordType::kMmap2) {
     write_mapping(record);
     return;
@@ -163,14 +176,16 @@ void RecordStream::write_sample(abi::RecordView record) {
     ++totals_.other_mode;
     return;
   }
+  if (heap_ != nullptr && heap_->is_in_agent(sample)) {
+    return;
+  }
   if (is_timer) {
     write_timer_sample(source, sample, record);
   } else if (passes_types(sample)) {
     if (!source.direction && (sample.data_src & (abi::kOpLoad | abi::kOpStore)) == 0) {
       ++totals_.not_memory;
     }
-    ++totals_.samples;
-    pages_.add(sample);
+    note_sample(sample);
     writer_.write_records(record.bytes());
   }
 }
@@ -194,11 +209,18 @@ void RecordStream::write_timer_sample(const Source& source, abi::Sample& sample,
   if (sample.ip != interrupted_at) {
     sample.callchain = with_innermost_frame(sample.callchain, sample.ip, call_chain_);
   }
-  ++totals_.samples;
-  pages_.add(sample);
+  note_sample(sample);
   rewritten_.clear();
   source.in_file.encode(rewritten_, sample, record.misc());
   writer_.write_records(rewritten_.bytes());
+}
+
+void RecordStream::note_sample(const abi::Sample& sample) {
+  ++totals_.samples;
+  pages_.add(sample);
+  if (heap_ != nullptr) {
+    heap_->add_sample(sample);
+  }
 }
 
 bool RecordStream::passes_types(const abi::Sample& sample) {

@@ -105,6 +105,8 @@ void Recorder::begin_file(const backend::Machine& machine, const RecorderOptions
                   perfdata::WriterOptions{.pipe = output.is_stream(), .compress = options.compress},
                   events, std::move(features), std::move(settings));
   stream_.emplace(plan_, events, paths_, std::move(pages), *writer_);
+  stream_->track_heap(heap_.emplace(plan_, paths_, agents_ != nullptr ? &agents_->hub() : nullptr,
+                                    kernel_ ? kernel_->trace_clock() : std::nullopt, *writer_));
 }
 
 void Recorder::describe_trace_and_kernel() {
@@ -192,9 +194,6 @@ void Recorder::wait(int interrupt_fd) {
   }
   std::vector<pollfd> watched = kernel_ ? kernel_->wake_fds() : std::vector<pollfd>();
   watched.push_back({.fd = interrupt_fd, .events = POLLIN});
-  if (agents_ != nullptr) {
-    watched.push_back({.fd = agents_->hub().wake_fd(), .events = POLLIN});
-  }
   const int result = system_.poll(watched, static_cast<int>(timeout.count()));
   if (result < 0 && result != -EINTR) {
     throw Error("cannot wait for samples: " + errno_text(-result), "check free memory");
@@ -212,7 +211,6 @@ void Recorder::drain_sources() {
     kernel_->drain(take_record, *stream_);
   }
   if (agents_ != nullptr) {
-    agents_->hub().answer_doorbell();
     agents_->drain(take_record);
   }
 }

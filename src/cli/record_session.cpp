@@ -109,6 +109,7 @@ class RecordSession {
     }
     const auto elapsed = std::chrono::steady_clock::now() - start;
     recorder_->finish();
+    heap_cost_ = recorder_->heap().cost();
     return record_summary(*recorder_, output_, elapsed);
   }
 
@@ -126,6 +127,11 @@ class RecordSession {
   int conclude(const std::vector<std::string>& summary) {
     const bool cut_short = child_ && tell_command();
     const bool runs_on = child_ && !child_->wait_for(kQuietWait);
+    if (child_ && !runs_on) {
+      if (const auto advice = heap_cost_advice(heap_cost_, child_->cpu_time())) {
+        context_.note(*advice);
+      }
+    }
     say(summary);
     if (runs_on) {
       context_.note(
@@ -160,6 +166,7 @@ class RecordSession {
   std::optional<host::ChildProcess> child_;
   std::optional<capture::Recorder> recorder_;
   std::optional<host::StopSignal> stop_;
+  heap::TrackingCost heap_cost_;
 };
 
 }  // namespace

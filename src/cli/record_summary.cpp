@@ -128,6 +128,25 @@ void add_left_out(const capture::Recorder& recorder, SummaryLines& lines) {
   }
 }
 
+void add_heap(const perfdata::HeapSummary& heap, SummaryLines& lines) {
+  if (heap.agent_samples > 0) {
+    lines.push_back(
+        fmt::format("left out {} inside memprof's agent", counted(heap.agent_samples, "sample")));
+  }
+  if (heap.own_allocators > 0) {
+    lines.push_back(fmt::format(
+        "{} had malloc linked into the executable, where allocations cannot be seen; for heap "
+        "names, link the allocator as a shared library",
+        counted(heap.own_allocators, "program")));
+  }
+  if (heap.dropped_records > 0) {
+    lines.push_back(fmt::format(
+        "warning: lost {}, so the heap objects that were alive then have no name afterwards; "
+        "record again without stopping memprof, and on a less busy machine",
+        counted(heap.dropped_records, "allocation record")));
+  }
+}
+
 // `option` is as much of the -m option as comes before the size.
 std::string more_room(std::string_view option, std::uint64_t bytes, bool shrunk) {
   const std::uint64_t mib =
@@ -199,6 +218,22 @@ std::string report_command_for(const std::string& path) {
   return path == "perf.data" ? "memprof report" : "memprof report -i " + shell_word(path);
 }
 
+std::optional<std::string> heap_cost_advice(const heap::TrackingCost& cost,
+                                            std::chrono::nanoseconds cpu_time) {
+  // Below this, the timed calls are too few to judge by, and the cost too small to matter.
+  constexpr double kLeastCostNs = 20e6;
+  constexpr double kTolerableShare = 0.1;
+  const auto spent = static_cast<double>(cost.work_ns + cost.waiting_ns);
+  const double own = static_cast<double>(cpu_time.count()) - static_cast<double>(cost.work_ns);
+  if (spent < kLeastCostNs || spent <= kTolerableShare * own) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "tracking allocations took {:.2f} s, which is {} the command's own CPU time; --no-heap turns "
+      "it off",
+      spent / 1e9, spent < own ? fmt::format("{:.0f}% of", 100 * spent / own) : "more than");
+}
+
 SummaryLines record_summary(const capture::Recorder& recorder, const capture::OutputFile& output,
                             std::chrono::duration<double> elapsed) {
   const capture::RecordingTotals& totals = recorder.totals();
@@ -215,6 +250,7 @@ SummaryLines record_summary(const capture::Recorder& recorder, const capture::Ou
     add_agent_warnings(recorder.agents()->totals(), probe, lines);
   }
   add_left_out(recorder, lines);
+  add_heap(recorder.heap().summary(), lines);
   add_losses(recorder, lines);
   if (totals.samples + totals.trace_bytes > 0) {
     if (!output.is_stream()) {

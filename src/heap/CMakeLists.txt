@@ -1,1 +1,3 @@
-memprof_module(heap SOURCES object_index.cpp USES perfdata timeline)
+memprof_module(heap
+  SOURCES ledger.cpp live_objects.cpp matcher.cpp object_index.cpp stack_pool.cpp
+  USES perfdata timeline)

@@ -1,6 +1,7 @@
 #include "memprof/host/child_process.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -167,7 +168,11 @@ void ChildProcess::release() {
 }
 
 std::optional<int> ChildProcess::status() {
-  if (int raw = 0; !status_ && ::waitpid(pid_, &raw, WNOHANG) == pid_) {
+  rusage usage{};
+  if (int raw = 0; !status_ && ::wait4(pid_, &raw, WNOHANG, &usage) == pid_) {
+    for (const timeval& time : {usage.ru_utime, usage.ru_stime}) {
+      cpu_time_ += std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+    }
     status_ = WIFSIGNALED(raw) ? kExitSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
   }
   return status_;

@@ -18,6 +18,8 @@ struct HeapStackEntry {
   std::uint32_t pid;
   std::uint32_t depth;
   std::uint64_t time;
+  std::uint64_t smallest_size;
+  std::uint64_t largest_size;
 };
 
 struct HeapObjectEntry {
@@ -81,7 +83,8 @@ HeapSummary heap_summary_from(const Pairs& pairs) {
 void read_heap_stack(ByteCursor& cursor, HeapNotes& heap) {
   const auto entry = cursor.read<HeapStackEntry>();
   const Bytes words = cursor.take(entry.depth, sizeof(std::uint64_t));
-  HeapStack& stack = heap.stacks.emplace_back(HeapStack{entry.pid, entry.time, {}});
+  HeapStack& stack = heap.stacks.emplace_back(
+      HeapStack{entry.pid, entry.time, {}, entry.smallest_size, entry.largest_size});
   for (std::size_t at = 0; at < words.size(); at += sizeof(std::uint64_t)) {
     stack.return_addresses.push_back(load<std::uint64_t>(&words[at]));
   }
@@ -106,17 +109,28 @@ bool read_heap_end(ByteCursor& cursor, HeapNotes& heap) {
   return true;
 }
 
+bool read_heap_sizes(ByteCursor& cursor, HeapNotes& heap) {
+  const auto sizes = cursor.read<HeapStackSizes>();
+  if (sizes.stack >= heap.stacks.size()) {
+    return false;
+  }
+  heap.stacks[sizes.stack].smallest_size = sizes.smallest;
+  heap.stacks[sizes.stack].largest_size = sizes.largest;
+  return true;
+}
+
 }  // namespace
 
 void encode_heap_notes(ByteBuffer& out, const HeapNotes& heap) {
-  encode_heap_list(
-      out, NoteKind::kHeapStacks, heap.stacks,
-      sizeof(HeapStackEntry) + kDeepestHeapStack * sizeof(std::uint64_t),
-      [&](const HeapStack& stack) {
-        const std::size_t depth = std::min(stack.return_addresses.size(), kDeepestHeapStack);
-        out.put(HeapStackEntry{stack.pid, static_cast<std::uint32_t>(depth), stack.time});
-        out.append(std::as_bytes(std::span(stack.return_addresses).first(depth)));
-      });
+  encode_heap_list(out, NoteKind::kHeapStacks, heap.stacks,
+                   sizeof(HeapStackEntry) + kDeepestHeapStack * sizeof(std::uint64_t),
+                   [&](const HeapStack& stack) {
+                     const std::size_t depth =
+                         std::min(stack.return_addresses.size(), kDeepestHeapStack);
+                     out.put(HeapStackEntry{stack.pid, static_cast<std::uint32_t>(depth),
+                                            stack.time, stack.smallest_size, stack.largest_size});
+                     out.append(std::as_bytes(std::span(stack.return_addresses).first(depth)));
+                   });
   encode_heap_list(
       out, NoteKind::kHeapObjects, heap.objects, sizeof(HeapObjectEntry),
       [&](const HeapObject& object) {
@@ -126,6 +140,8 @@ void encode_heap_notes(ByteBuffer& out, const HeapNotes& heap) {
       });
   encode_heap_list(out, NoteKind::kHeapEnds, heap.ends, sizeof(HeapObjectEnd),
                    [&](const HeapObjectEnd& end) { out.put(end); });
+  encode_heap_list(out, NoteKind::kHeapSizes, heap.sizes, sizeof(HeapStackSizes),
+                   [&](const HeapStackSizes& sizes) { out.put(sizes); });
   encode_note(out, NoteKind::kHeapSummary,
               [&] { put_pairs(out, heap_summary_pairs(heap.summary)); });
 }
@@ -140,6 +156,8 @@ bool read_heap_note(NoteKind kind, ByteCursor& cursor, HeapNotes& heap) {
     read_list<std::uint64_t>(cursor, [&] { sound &= read_heap_object(cursor, heap); });
   } else if (kind == NoteKind::kHeapEnds) {
     read_list<std::uint64_t>(cursor, [&] { sound &= read_heap_end(cursor, heap); });
+  } else if (kind == NoteKind::kHeapSizes) {
+    read_list<std::uint64_t>(cursor, [&] { sound &= read_heap_sizes(cursor, heap); });
   }
   return sound;
 }

@@ -6,7 +6,7 @@
 
 namespace memprof::perfdata {
 
-// Stacks, objects, ends and then the summary, so that a file cut anywhere claims nothing false.
+// The summary comes last, so that a file cut anywhere claims nothing false.
 void encode_heap_notes(ByteBuffer& out, const HeapNotes& heap);
 // Does nothing for a kind that is not about the heap. False if it refers to what came in no
 // earlier note.

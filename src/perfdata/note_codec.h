@@ -25,6 +25,7 @@ enum class NoteKind : std::uint32_t {
   kHeapStacks = 17,
   kHeapObjects = 18,
   kHeapEnds = 19,
+  kHeapSizes = 20,
 };
 
 struct NoteHeader {

@@ -26,6 +26,8 @@ class KernelSource {
   // For the records that the recorder makes up.
   const RecordOrigin& origin() const { return origin_; }
 
+  // Nothing if there is no trace, or the kernel does not say.
+  const std::optional<abi::TimeConversion>& trace_clock() const { return trace_clock_; }
   // Appends what a reader needs to decode the trace, if there is one, and notes what is missing.
   void describe_trace(ByteBuffer& out, std::vector<std::string>& notes) const;
 
@@ -44,6 +46,7 @@ class KernelSource {
   OpenEvents events_;
   MappedRings mapped_;
   RecordOrigin origin_;
+  std::optional<abi::TimeConversion> trace_clock_;
   std::uint32_t traced_tid_ = abi::kAbsent;
 };
 

@@ -18,6 +18,8 @@
 
 namespace memprof::capture {
 
+class HeapStream;
+
 // What went into a recording, and what did not.
 struct RecordingTotals {
   std::uint64_t samples = 0;     // in the file
@@ -46,6 +48,9 @@ class RecordStream {
   // `events` are the plan's, as given to `writer`, which must outlive this object.
   RecordStream(const backend::EventPlan& plan, std::span<const perfdata::Event> events,
                const host::HostPaths& paths, PageFinder pages, perfdata::Writer& writer);
+
+  // Before any record. `heap` must outlive this object.
+  void track_heap(HeapStream& heap) { heap_ = &heap; }
 
   void add(abi::RecordView record);
   void add_trace(const abi::AuxtraceRecord& header, RingBytes bytes);
@@ -78,6 +83,7 @@ class RecordStream {
   void write_mapping(abi::RecordView record);
   void write_remaps(std::span<const DatedMapping> found);
   void take_note(abi::RecordView record);
+  void note_sample(const abi::Sample& sample);
   bool passes_types(const abi::Sample& sample);
   void write_notes(std::span<const perfdata::PageFacts> pages);
 
@@ -92,6 +98,7 @@ class RecordStream {
   PageFinder pages_;
   RemapFinder remaps_;
   perfdata::Writer& writer_;
+  HeapStream* heap_ = nullptr;
 
   std::uint64_t newest_at_last_marker_ = 0;
   RecordingTotals totals_;

@@ -7,6 +7,7 @@
 
 #include "memprof/capture/agent_source.h"
 #include "memprof/capture/background_rounds.h"
+#include "memprof/capture/heap_stream.h"
 #include "memprof/capture/kernel_source.h"
 #include "memprof/capture/output_file.h"
 #include "memprof/capture/record_stream.h"
@@ -61,7 +62,8 @@ class Recorder {
   // The recording ended before its delay had passed.
   bool never_sampled() const { return sampling_due_at_.has_value(); }
   std::chrono::milliseconds delay() const { return delay_; }
-  // These two are for after finish().
+  // These are for after finish().
+  const HeapStream& heap() const { return *heap_; }
   const RecordingTotals& totals() const { return stream_->totals(); }
   std::uint64_t bytes_written() const { return writer_->bytes_written(); }
 
@@ -86,6 +88,7 @@ class Recorder {
   AgentSource* agents_;
   std::vector<std::string> notes_;
   std::optional<perfdata::Writer> writer_;
+  std::optional<HeapStream> heap_;
   std::optional<RecordStream> stream_;
   std::optional<BackgroundRounds> background_;  // while set, stream_ and writer_ are its to use
   std::optional<Clock::time_point> sampling_due_at_;

@@ -25,13 +25,13 @@ enum class HeapKind : std::uint8_t {
   kReleased,   // address, began
   kRemapped,   // old address, old size, new address, new size, began
   kUnmap,      // address, size
-  kStack,      // `detail` return addresses, for `slot`
+  kStack,      // for `slot`: a hash that changes if code is unloaded, `detail` return addresses
   kStart,      // a new program. `detail` is 1 if it has its own allocator, and logs nothing more
   kStop,       // the process logs nothing more
   kForkBegin,  // a number for this fork
   kForkEnd,    // the same, in the parent
   kForked,     // the same, in the child, then the parent's pid
-  kCost,       // how many calls this one stands for, and when the agent's work on it began
+  kCost,       // how many calls this one stands for (1 is a wait for room), and when it began
 };
 
 struct HeapHead {
@@ -65,7 +65,7 @@ constexpr std::size_t heap_record_words(const HeapHead& head) {
     case HeapKind::kRemapped:
       return kHeapHeadWords + 5;
     case HeapKind::kStack:
-      return head.detail <= kDeepestStack ? kHeapHeadWords + head.detail : 0;
+      return head.detail <= kDeepestStack ? kHeapHeadWords + 1 + head.detail : 0;
   }
   return 0;
 }

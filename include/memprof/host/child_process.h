@@ -56,6 +56,8 @@ class ChildProcess {
   // Both waits pass on each stop signal that arrives meanwhile.
   std::optional<int> wait_for(std::chrono::milliseconds limit);
   int wait();
+  // Once it has ended: its own, and that of the descendants that were waited for.
+  std::chrono::microseconds cpu_time() const { return cpu_time_; }
 
   // Sees that the command gets a signal that was sent to memprof, once.
   void pass_on(const StopSignal& signal);
@@ -66,6 +68,7 @@ class ChildProcess {
   pid_t pid_ = -1;
   Descriptor gate_;  // open while the child is held
   std::optional<int> status_;
+  std::chrono::microseconds cpu_time_{0};
 };
 
 }  // namespace memprof::host

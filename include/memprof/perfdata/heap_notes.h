@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "memprof/abi/heap_call.h"
@@ -11,6 +12,9 @@
 namespace memprof::perfdata {
 
 inline constexpr std::uint64_t kForever = std::numeric_limits<std::uint64_t>::max();
+
+// Whether a mapped file is the library that `record` preloads.
+inline bool is_agent_path(std::string_view path) { return path.ends_with("/libmemprof-agent.so"); }
 
 // The calls that led to an allocation.
 struct HeapStack {
@@ -21,6 +25,16 @@ struct HeapStack {
   // Innermost first, starting in the caller of the allocator. Subtract 1 to be inside the call.
   // It may stop short of main, and it is empty if the agent had no room for it.
   std::vector<std::uint64_t> return_addresses;
+  // Of all its allocations, sampled or not. Both are zero if that is not known.
+  std::uint64_t smallest_size = 0;
+  std::uint64_t largest_size = 0;
+};
+
+// News of a stack that was written earlier.
+struct HeapStackSizes {
+  std::uint64_t stack = 0;
+  std::uint64_t smallest = 0;
+  std::uint64_t largest = 0;
 };
 
 // One allocation in one process: a forked child's copy is another object.
@@ -63,7 +77,9 @@ struct HeapNotes {
   HeapSummary summary;
   std::vector<HeapStack> stacks;
   std::vector<HeapObject> objects;
-  std::vector<HeapObjectEnd> ends;  // empty after reading, which applies them to `objects`
+  // These two are empty after reading, which applies them to the two above.
+  std::vector<HeapStackSizes> sizes;
+  std::vector<HeapObjectEnd> ends;
 };
 
 }  // namespace memprof::perfdata

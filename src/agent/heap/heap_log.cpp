@@ -53,7 +53,7 @@ std::uint16_t send_stack(const Entry& entry, const CallStack& stack) {
   }
   const auto addresses = std::span(stack.return_addresses).first(stack.depth);
   std::ranges::for_each(addresses, announce_code);
-  entry.put(HeapKind::kStack, static_cast<std::uint8_t>(stack.depth), slot, log_time());
+  entry.put(HeapKind::kStack, static_cast<std::uint8_t>(stack.depth), slot, log_time(), stack.hash);
   for (const std::uint64_t address : addresses) {
     entry.writer->put_word(address);
   }

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "memprof/channel/heap_records.h"
+#include "memprof/heap/live_objects.h"
+#include "memprof/heap/stack_pool.h"
+#include "memprof/perfdata/heap_notes.h"
+
+namespace memprof::heap {
+
+// A whole record of channel/heap_records.h, with its times in nanoseconds.
+struct LogRecord {
+  channel::HeapHead head;
+  std::span<const std::uint64_t> words;  // after the head
+};
+
+struct SampledAddress {
+  std::uint32_t pid = 0;
+  std::uint64_t address = 0;
+  std::uint64_t time = 0;
+};
+
+// What is alive in each process at the moment that the log has reached, and the notes for those
+// objects that were sampled. Its input may be hostile, since any recorded process can write it.
+class Ledger {
+ public:
+  // An object's life is shortened by `uncertainty_ns` at each end.
+  explicit Ledger(std::uint64_t uncertainty_ns) : uncertainty_ns_(uncertainty_ns) {}
+
+  // In order of time.
+  void apply(std::size_t ring, const LogRecord& record);
+  // For an allocation that is released again before anything could look for it.
+  void pass_over(std::size_t ring, const LogRecord& allocation);
+  // A sample from the past finds its object if that is still alive.
+  void match(const SampledAddress& sample);
+  // An exec, an exit or a new process with this pid. Spares a program that began after `time`.
+  void end_program(std::uint32_t pid, std::uint64_t time);
+  // Records were lost between these times, so any object may have ended unseen.
+  void distrust(std::uint64_t from, std::uint64_t through);
+  // What was lost may have redefined the ring's stacks.
+  void forget_stacks(std::size_t ring);
+
+  // What is new since the last call. Of the summary, only own_allocators is set.
+  perfdata::HeapNotes take_notes();
+  std::vector<std::uint32_t> pids() const;
+  std::size_t stack_count() const { return stacks_.size(); }
+
+ private:
+  struct Process {
+    LiveObjects objects;
+    std::uint64_t since = 0;
+    std::uint64_t serial = 0;
+    bool stopped = false;
+    std::unordered_map<std::uint64_t, std::uint64_t> written;  // from start to index in the file
+  };
+
+  // What a child inherits: alive before its fork began, and not released while it went on.
+  struct Bequest {
+    LiveObjects objects;
+    std::uint64_t time = 0;
+    bool forking = true;
+  };
+
+  Process& process_of(const channel::HeapHead& head);
+  Process& start_program(std::uint32_t pid, std::uint64_t time);
+  std::uint32_t& stack_in_slot(std::size_t ring, std::uint16_t slot);
+  void define_stack(std::size_t ring, const LogRecord& record);
+  void sweep_stacks();
+  void allocate(std::size_t ring, const channel::HeapHead& head, std::uint64_t start,
+                std::uint64_t size, std::uint64_t element_size);
+  void release(const channel::HeapHead& head, std::uint64_t start, std::uint64_t time);
+  void clear_range(const channel::HeapHead& head, std::uint64_t start, std::uint64_t size,
+                   std::uint64_t time);
+  void remap(std::size_t ring, const LogRecord& record);
+  void apply_fork(const LogRecord& record);
+  void write_end(std::uint64_t index_in_file, std::uint64_t time);
+
+  std::uint64_t uncertainty_ns_;
+  std::uint64_t distrusted_through_ = 0;
+  std::unordered_map<std::uint32_t, Process> processes_;
+  std::pair<std::uint32_t, Process*> last_process_{};
+  std::uint64_t programs_ = 0;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, Bequest> bequests_;  // by pid and fork number
+  StackPool stacks_;
+  std::size_t stacks_at_next_sweep_ = 0;
+  std::vector<std::vector<std::uint32_t>> slots_by_ring_;
+  perfdata::HeapNotes notes_;
+  std::uint64_t objects_written_ = 0;
+  std::uint64_t own_allocators_ = 0;
+};
+
+}  // namespace memprof::heap

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "memprof/heap/ledger.h"
+#include "memprof/heap/log_clock.h"
+
+namespace memprof::heap {
+
+struct MatcherOptions {
+  // How far a sample's time may be from its access, by the log's clock.
+  std::uint64_t uncertainty_ns = 0;
+  // The log is held back this far behind the newest sample, for older ones that are yet to come,
+  std::uint64_t lateness_ns = 0;
+  // unless that takes more memory than this. A later sample can still find a long-lived object.
+  std::size_t most_backlog_bytes = 64 << 20;
+};
+
+// One pass over all the agents' rings.
+struct LogPass {
+  std::uint64_t began = 0;  // on the samples' clock
+  std::uint64_t ended = 0;
+  std::uint64_t dropped_records = 0;  // in all, as of its end
+};
+
+// The time that tracking took from the program's threads, as the agents measured it.
+struct TrackingCost {
+  std::uint64_t work_ns = 0;
+  std::uint64_t waiting_ns = 0;  // for room in a ring
+};
+
+// Puts the rings' records and the samples in one order of time, and gives them to a Ledger.
+class Matcher {
+ public:
+  explicit Matcher(const MatcherOptions& options);
+
+  void add_sample(const SampledAddress& sample);
+  void end_program(std::uint32_t pid, std::uint64_t time);
+  // What one ring held, as the agent wrote it. None of it was stamped after `now.time`.
+  void add_records(std::size_t ring, std::vector<std::uint64_t> words, const LogClock& now);
+  // A ring was overwritten, and its records are lost.
+  void note_damage(std::size_t ring);
+  // Matches as much as is known to be complete.
+  void end_pass(const LogPass& pass);
+  // After the last pass: matches the rest.
+  void finish();
+
+  // What is new since the last call, with the summary so far.
+  perfdata::HeapNotes take_notes();
+  // Those with a program in the ledger, and no end of it still to come.
+  std::vector<std::uint32_t> running_pids() const;
+  TrackingCost cost() const { return cost_; }
+
+ private:
+  struct Queue {
+    std::deque<std::vector<std::uint64_t>> chunks;  // an empty one stands for damage
+    std::size_t position = 0;                       // in the first
+  };
+  struct Interruption {
+    std::uint32_t pid = 0;
+    std::uint64_t distrust_through = 0;  // if not zero, it is a loss and not a program's end
+  };
+
+  void count(const LogRecord& record);
+  void advance_to(std::uint64_t time);
+  void replay_until(std::uint64_t time);
+  std::uint64_t next_time(std::size_t ring);
+  void replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64_t next_look);
+  std::uint64_t end_of_oldest_chunk() const;
+
+  MatcherOptions options_;
+  Ledger ledger_;
+  std::vector<Queue> queues_;
+  std::vector<std::size_t> busy_rings_;
+  std::size_t backlog_bytes_ = 0;
+  std::vector<SampledAddress> samples_;  // a heap, with the oldest on top
+  std::multimap<std::uint64_t, Interruption> interruptions_;
+  std::uint64_t newest_sample_ = 0;
+  std::uint64_t complete_until_ = 0;
+  std::uint64_t position_ = 0;
+  std::uint64_t last_pass_ended_ = 0;
+  std::uint64_t dropped_by_agents_ = 0;
+  std::uint64_t damaged_ = 0;
+  std::uint64_t losses_seen_ = 0;
+  std::uint64_t allocations_ = 0;
+  TrackingCost cost_;
+};
+
+}  // namespace memprof::heap

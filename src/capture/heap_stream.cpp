@@ -1,0 +1,129 @@
+#include "memprof/capture/heap_stream.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "memprof/abi/task_records.h"
+
+namespace memprof::capture {
+
+HeapStream::HeapStream(const backend::EventPlan& plan, const host::HostPaths& paths,
+                       channel::Hub* hub, std::optional<abi::TimeConversion> trace_clock,
+                       perfdata::Writer& writer)
+    : writer_(writer), has_agent_(hub != nullptr), kernel_reports_tasks_(!plan.agent.probe) {
+  written_.why_not = plan.agent.why_no_heap;
+  if (hub != nullptr && plan.agent.heap) {
+    // The log is drained even if it is of no use, or the program would wait for that.
+    tracker_ = std::make_unique<HeapTracker>(*hub, HeapClockReader(paths, plan, trace_clock),
+                                             matcher_options(plan));
+    const bool traces = std::ranges::find(plan.events, backend::Role::kSpeTrace,
+                                          &backend::PlannedEvent::role) != plan.events.end();
+    if (trace_clock) {
+      trace_.emplace(*trace_clock);
+    } else if (traces) {
+      written_.why_not = "this kernel does not relate the trace's clock to its own";
+    }
+    written_.tracked = written_.why_not.empty();
+    written_.matched_until = written_.tracked ? 0 : perfdata::kForever;
+  }
+  if (written_ != perfdata::HeapSummary{}) {
+    writer_.write_heap({.summary = written_});
+  }
+}
+
+void HeapStream::observe(abi::RecordView record, const abi::SampleLayout& layout) {
+  const auto trailer = has_agent_ ? layout.decode_trailer(record) : std::nullopt;
+  if (!trailer) {
+    return;
+  }
+  if (record.type() == abi::RecordType::kMmap2) {
+    const auto mapping = abi::decode_mmap(record);
+    if (mapping && mapping->executable() && perfdata::is_agent_path(mapping->path)) {
+      note_agent_code(mapping->pid, {mapping->start, mapping->length, trailer->time});
+    }
+  } else if (record.type() == abi::RecordType::kComm) {
+    if (const auto comm = abi::decode_comm(record); comm && comm->exec) {
+      note_new_program(comm->pid, {.time = trailer->time});
+    }
+  } else if (record.type() == abi::RecordType::kFork) {
+    if (const auto task = abi::decode_task(record); task && task->pid == task->tid) {
+      const AgentCode parent = agent_code_[task->parent_pid];
+      note_new_program(task->pid, {parent.start, parent.length, trailer->time});
+    }
+  } else if (trace_) {
+    trace_->observe(record, *trailer);
+  }
+}
+
+void HeapStream::note_agent_code(std::uint32_t pid, const AgentCode& code) {
+  if (AgentCode& known = agent_code_[pid]; code.time >= known.time) {
+    known = code;
+  }
+}
+
+// The log says when a program with an agent starts. Hardware also samples the others.
+void HeapStream::note_new_program(std::uint32_t pid, const AgentCode& code) {
+  note_agent_code(pid, code);
+  if (tracker_ && kernel_reports_tasks_) {
+    queries_.new_programs.emplace_back(pid, code.time);
+  }
+}
+
+bool HeapStream::is_in_agent(const abi::Sample& sample) {
+  const auto code = agent_code_.find(sample.pid);
+  const bool inside =
+      code != agent_code_.end() && sample.ip - code->second.start < code->second.length;
+  agent_samples_ += inside ? 1 : 0;
+  return inside;
+}
+
+void HeapStream::add_sample(const abi::Sample& sample) {
+  if (written_.tracked && sample.addr != 0) {
+    queries_.samples.push_back({sample.pid, sample.addr, sample.time});
+    newest_sample_ = std::max(newest_sample_, sample.time);
+  }
+}
+
+// The trace goes to the file as it is, so it is the report that leaves the agent's samples out.
+void HeapStream::add_traced_sample(const abi::Sample& sample) {
+  if (!is_in_agent(sample)) {
+    add_sample(sample);
+  }
+}
+
+void HeapStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes) {
+  if (trace_) {
+    trace_->add(header, bytes, [this](const abi::Sample& sample) { add_traced_sample(sample); });
+  }
+}
+
+void HeapStream::end_round() {
+  write(tracker_ ? tracker_->exchange(std::exchange(queries_, {})) : perfdata::HeapNotes{});
+}
+
+void HeapStream::finish() {
+  if (trace_) {
+    trace_->finish([this](const abi::Sample& sample) { add_traced_sample(sample); });
+  }
+  write(tracker_ ? tracker_->finish(std::exchange(queries_, {})) : perfdata::HeapNotes{});
+}
+
+// The counts of allocations alone are no reason to write: the file grows with samples.
+void HeapStream::write(perfdata::HeapNotes notes) {
+  if (!written_.tracked) {
+    notes = {.summary = written_};
+  }
+  perfdata::HeapSummary& summary = notes.summary;
+  summary.agent_samples = agent_samples_;
+  const bool matched_more =
+      summary.matched_until != written_.matched_until &&
+      (written_.matched_until < newest_sample_ || summary.matched_until == perfdata::kForever);
+  if (matched_more || !notes.objects.empty() || !notes.ends.empty() || !notes.sizes.empty() ||
+      summary.agent_samples != written_.agent_samples ||
+      summary.dropped_records != written_.dropped_records) {
+    writer_.write_heap(notes);
+    written_ = summary;
+  }
+}
+
+}  // namespace memprof::capture

@@ -1,0 +1,300 @@
+#include "memprof/heap/ledger.h"
+
+#include <algorithm>
+
+namespace memprof::heap {
+namespace {
+
+using channel::HeapHead;
+using channel::HeapKind;
+
+// No user address is this high, so sums of two cannot overflow.
+constexpr std::uint64_t kAddressLimit = std::uint64_t{1} << 62;
+// A fork whose child has not spoken by then has failed.
+constexpr std::uint64_t kBequestLifetimeNs = 5'000'000'000;
+constexpr std::size_t kMostBequests = 1024;
+constexpr std::size_t kFewestStacksToSweep = 1 << 14;
+
+bool is_mapping(const LiveObject& object) {
+  return object.call == abi::HeapCall::kMmap || object.call == abi::HeapCall::kMremap;
+}
+
+}  // namespace
+
+void Ledger::apply(std::size_t ring, const LogRecord& record) {
+  const auto& [head, words] = record;
+  switch (head.kind) {
+    case HeapKind::kAllocate:
+      return allocate(ring, head, words[0], words[1], 0);
+    case HeapKind::kAllocateArray:
+      return allocate(ring, head, words[0], words[1], words[2]);
+    case HeapKind::kRelease:
+      return release(head, words[0], head.time);
+    case HeapKind::kReleased:
+      return release(head, words[0], words[1]);
+    case HeapKind::kRemapped:
+      return remap(ring, record);
+    case HeapKind::kUnmap:
+      return clear_range(head, words[0], words[1], head.time);
+    case HeapKind::kStack:
+      return define_stack(ring, record);
+    case HeapKind::kStart:
+      own_allocators_ += head.detail != 0 ? 1 : 0;
+      start_program(head.pid, head.time);
+      return;
+    case HeapKind::kStop:
+      // Its other threads may yet log allocations, but never their ends.
+      start_program(head.pid, head.time).stopped = true;
+      return;
+    case HeapKind::kForkBegin:
+    case HeapKind::kForkEnd:
+    case HeapKind::kForked:
+      return apply_fork(record);
+    case HeapKind::kCost:
+      return;
+  }
+}
+
+Ledger::Process& Ledger::process_of(const HeapHead& head) {
+  if (last_process_.second == nullptr || last_process_.first != head.pid) {
+    const auto known = processes_.find(head.pid);
+    Process& process =
+        known != processes_.end() ? known->second : start_program(head.pid, head.time);
+    last_process_ = {head.pid, &process};
+  }
+  return *last_process_.second;
+}
+
+Ledger::Process& Ledger::start_program(std::uint32_t pid, std::uint64_t time) {
+  end_program(pid, time);
+  Process& process = processes_[pid];
+  process.since = std::max(process.since, time);
+  process.serial = ++programs_;
+  return process;
+}
+
+void Ledger::end_program(std::uint32_t pid, std::uint64_t time) {
+  const auto known = processes_.find(pid);
+  if (known == processes_.end() || known->second.since > time) {
+    return;
+  }
+  for (const auto& [start, index] : known->second.written) {
+    write_end(index, time);
+  }
+  processes_.erase(known);
+  last_process_ = {};
+}
+
+void Ledger::distrust(std::uint64_t from, std::uint64_t through) {
+  for (auto& [pid, process] : processes_) {
+    for (const auto& [start, index] : std::exchange(process.written, {})) {
+      write_end(index, from);
+    }
+    process.objects = {};
+  }
+  bequests_.clear();
+  distrusted_through_ = std::max(distrusted_through_, through);
+}
+
+std::uint32_t& Ledger::stack_in_slot(std::size_t ring, std::uint16_t slot) {
+  if (ring >= slots_by_ring_.size() || slots_by_ring_[ring].empty()) {
+    slots_by_ring_.resize(std::max(slots_by_ring_.size(), ring + 1));
+    slots_by_ring_[ring].resize(channel::kStackSlots, StackPool::kUnknown);
+  }
+  return slots_by_ring_[ring][slot % channel::kStackSlots];
+}
+
+void Ledger::forget_stacks(std::size_t ring) {
+  if (ring < slots_by_ring_.size()) {
+    slots_by_ring_[ring].clear();
+  }
+}
+
+// The same addresses in another process may be other code.
+void Ledger::define_stack(std::size_t ring, const LogRecord& record) {
+  if (stacks_.size() >= std::max(stacks_at_next_sweep_, kFewestStacksToSweep)) {
+    sweep_stacks();
+  }
+  const auto& [head, words] = record;
+  const std::uint64_t key = words[0] + process_of(head).serial * 0x9e3779b97f4a7c15;
+  stack_in_slot(ring, head.slot) = stacks_.intern(key, head.pid, head.time, words.subspan(1));
+}
+
+void Ledger::sweep_stacks() {
+  std::vector<bool> in_use(stacks_.id_limit());
+  std::size_t references = 0;
+  const auto mark_objects = [&](const LiveObjects& objects) {
+    objects.for_each([&](const LiveObject& object) { in_use[object.stack] = true; });
+    references += objects.size();
+  };
+  for (const auto& [pid, process] : processes_) {
+    mark_objects(process.objects);
+  }
+  for (const auto& [fork, bequest] : bequests_) {
+    mark_objects(bequest.objects);
+  }
+  for (const std::vector<std::uint32_t>& slots : slots_by_ring_) {
+    std::ranges::for_each(slots, [&](std::uint32_t id) { in_use[id] = true; });
+  }
+  stacks_.write_sizes(notes_);
+  stacks_.sweep(in_use);
+  // So that each new stack pays for a constant share of a sweep.
+  stacks_at_next_sweep_ = 2 * stacks_.size() + references / 16;
+}
+
+void Ledger::pass_over(std::size_t ring, const LogRecord& allocation) {
+  stacks_.note_size(stack_in_slot(ring, allocation.head.slot), allocation.words[1]);
+}
+
+void Ledger::allocate(std::size_t ring, const HeapHead& head, std::uint64_t start,
+                      std::uint64_t size, std::uint64_t element_size) {
+  Process& process = process_of(head);
+  if (size == 0 || (start | size) >= kAddressLimit || process.stopped ||
+      head.time <= distrusted_through_) {
+    return;
+  }
+  clear_range(head, start, size, head.time);
+  const std::uint32_t stack = stack_in_slot(ring, head.slot);
+  stacks_.note_size(stack, size);
+  process.objects.insert(LiveObject{
+      .start = start,
+      .size = size,
+      .born = head.time,
+      .element_size = element_size <= UINT32_MAX ? static_cast<std::uint32_t>(element_size) : 0,
+      .stack = stack % kMostLiveStacks,
+      .call = static_cast<abi::HeapCall>(head.detail % 16)});
+}
+
+void Ledger::release(const HeapHead& head, std::uint64_t start, std::uint64_t time) {
+  Process& process = process_of(head);
+  const auto object = process.objects.take(start, time == head.time ? UINT64_MAX : time);
+  if (!object) {
+    return;
+  }
+  if (object->sampled) {
+    if (const auto written = process.written.extract(start)) {
+      write_end(written.mapped(), time);
+    }
+  }
+  for (auto fork = bequests_.lower_bound({head.pid, 0});
+       fork != bequests_.end() && fork->first.first == head.pid; ++fork) {
+    if (fork->second.forking) {
+      fork->second.objects.take(start, UINT64_MAX);
+    }
+  }
+}
+
+// What is left of a mapping lives on. Any other object in the way was released unseen.
+void Ledger::clear_range(const HeapHead& head, std::uint64_t start, std::uint64_t size,
+                         std::uint64_t time) {
+  if (size == 0 || (start | size) >= kAddressLimit) {
+    return;
+  }
+  LiveObjects& objects = process_of(head).objects;
+  const std::uint64_t end = start + size;
+  for (const LiveObject* found = objects.at_or_below(end - 1);
+       found != nullptr && found->end() > start;) {
+    const LiveObject old = *found;
+    // A call that is reported late must spare what another thread has mapped there since.
+    if (time == head.time || old.born <= time) {
+      release(head, old.start, time);
+      const auto keep = [&](std::uint64_t from, std::uint64_t to) {
+        if (is_mapping(old) && from < to) {
+          stacks_.note_size(old.stack, to - from);
+          objects.insert(LiveObject{from, to - from, head.time, 0, old.stack, old.call});
+        }
+      };
+      keep(old.start, start);
+      keep(end, old.end());
+    }
+    found = old.start > start ? objects.at_or_below(old.start - 1) : nullptr;
+  }
+}
+
+// Only anonymous memory that the program mapped for itself is an object, and stays one.
+void Ledger::remap(std::size_t ring, const LogRecord& record) {
+  const auto& [head, words] = record;
+  const std::uint64_t began = words[4];
+  const LiveObject* old = process_of(head).objects.at_or_below(words[0]);
+  const bool was_object =
+      old != nullptr && words[0] < old->end() && is_mapping(*old) && old->born <= began;
+  clear_range(head, words[0], words[1], began);
+  clear_range(head, words[2], words[3], head.time);
+  if (was_object) {
+    allocate(ring, head, words[2], words[3], 0);
+  }
+}
+
+void Ledger::apply_fork(const LogRecord& record) {
+  const auto& [head, words] = record;
+  if (head.kind == HeapKind::kForkBegin) {
+    std::erase_if(bequests_, [&](const auto& fork) {
+      return fork.second.time + kBequestLifetimeNs < record.head.time;
+    });
+    if (bequests_.size() < kMostBequests) {
+      bequests_.emplace(std::pair(head.pid, words[0]),
+                        Bequest{process_of(head).objects, head.time});
+    }
+  } else if (head.kind == HeapKind::kForkEnd) {
+    if (const auto fork = bequests_.find({head.pid, words[0]}); fork != bequests_.end()) {
+      fork->second.forking = false;
+    }
+  } else {
+    Process& child = start_program(head.pid, head.time);
+    if (auto fork = bequests_.extract({words[1], words[0]})) {
+      child.objects = std::move(fork.mapped().objects);
+    }
+  }
+}
+
+void Ledger::match(const SampledAddress& sample) {
+  const auto known = processes_.find(sample.pid);
+  if (known == processes_.end()) {
+    return;
+  }
+  Process& process = known->second;
+  const LiveObject* object = process.objects.at_or_below(sample.address);
+  if (object == nullptr || sample.address >= object->end()) {
+    return;
+  }
+  const std::uint64_t from = std::max(object->born, process.since) + uncertainty_ns_;
+  if (sample.time < from || !process.written.try_emplace(object->start, objects_written_).second) {
+    return;
+  }
+  ++objects_written_;
+  object->sampled = true;
+  notes_.objects.push_back({.pid = sample.pid,
+                            .stack = stacks_.write(object->stack, notes_),
+                            .start = object->start,
+                            .size = object->size,
+                            .from = from,
+                            .call = object->call,
+                            .element_size = object->element_size});
+}
+
+void Ledger::write_end(std::uint64_t index_in_file, std::uint64_t time) {
+  const std::uint64_t until = time - std::min(time, uncertainty_ns_);
+  const std::uint64_t first_unsent = objects_written_ - notes_.objects.size();
+  if (index_in_file >= first_unsent) {
+    notes_.objects[index_in_file - first_unsent].until = until;
+  } else {
+    notes_.ends.push_back({index_in_file, until});
+  }
+}
+
+perfdata::HeapNotes Ledger::take_notes() {
+  stacks_.write_sizes(notes_);
+  notes_.summary.own_allocators = own_allocators_;
+  return std::exchange(notes_, {});
+}
+
+std::vector<std::uint32_t> Ledger::pids() const {
+  std::vector<std::uint32_t> pids;
+  pids.reserve(processes_.size());
+  for (const auto& [pid, process] : processes_) {
+    pids.push_back(pid);
+  }
+  return pids;
+}
+
+}  // namespace memprof::heap
