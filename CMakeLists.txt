@@ -28,6 +28,23 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 add_subdirectory(src)
 
+install(FILES README.md TYPE DOC)
+install(FILES LICENSE TYPE DOC RENAME copyright)
+install(DIRECTORY docs TYPE DOC USE_SOURCE_PERMISSIONS)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The memprof maintainers")
+set(CPACK_PACKAGE_DESCRIPTION "\
+memprof shows which code and which data wait on memory, at what cache level,
+and which threads fight over a cache line. It samples with Intel load latency,
+AMD IBS, Arm SPE or Power, and also works where there is no PMU. It writes
+perf.data, and reads the files that perf writes.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+include(CPack)
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

@@ -38,3 +38,8 @@ target_link_libraries(memprof PRIVATE memprof_cli memprof_warnings)
 set_target_properties(memprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 file(CREATE_LINK bin/memprof ${PROJECT_BINARY_DIR}/memprof SYMBOLIC)
 install(TARGETS memprof)
+
+# It is written by a program that must run during the build.
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  add_subdirectory(manual)
+endif()

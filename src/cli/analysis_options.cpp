@@ -10,7 +10,7 @@
 #include <iterator>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "memprof/base/error.h"
 #include "memprof/base/parallel.h"
@@ -47,8 +47,11 @@ std::vector<Option> filter_options(report::Filter& filter) {
     return report::parse_time_ranges(text);
   };
   return {
-      {"-t,--type", "TYPE", "Only load, store or ldst samples",
-       [&filter](const std::string& text) { filter.types = abi::parse_access_types(text); }},
+      {"-t,--type",
+       "TYPE",
+       "Only load, store or ldst samples",
+       [&filter](const std::string& text) { filter.types = abi::parse_access_types(text); },
+       {"load", "store", "ldst"}},
       list_option("--pid", "PID,...", "Only these processes", filter.pids, parse_task_ids),
       list_option("--tid", "TID,...", "Only these threads", filter.tids, parse_task_ids),
       list_option("--comms", "NAME,...", "Only threads with these names", filter.comms, names),
@@ -91,6 +94,9 @@ std::vector<Option> AnalysisOptions::options(std::vector<Option> own) {
              jobs = static_cast<unsigned>(parse_number("-j", text, 1, kMostJobs));
            }},
           text_option("--symfs", "DIR", "Look for binaries under DIR", search_paths.symfs),
+          flag_option("--kept-binaries",
+                      "For a binary that has since been rebuilt, use the copy that record kept",
+                      search_paths.use_kept_binaries),
           text_option("--kallsyms", "FILE", "Take kernel symbols from this copy of /proc/kallsyms",
                       search_paths.kallsyms),
           text_option("-k,--vmlinux", "FILE", "Take kernel symbols and lines from this image",
@@ -106,6 +112,15 @@ Option AnalysisOptions::limit_option(std::string help) {
             const std::uint64_t rows = parse_number("--limit", text);
             limit = rows == 0 ? report::kAllRows : rows;
           }};
+}
+
+Option sort_option(std::string_view purpose, report::SortKeys& keys) {
+  std::vector<std::string> names;
+  for (const report::SortKey& key : report::all_sort_keys()) {
+    names.emplace_back(key.name);
+  }
+  return {"-s,--sort", "KEYS", fmt::format("{}: {}", purpose, fmt::join(names, " ")),
+          [&keys](const std::string& text) { keys = report::parse_sort_keys(text); }, names};
 }
 
 void AnalysisOptions::check_paths() const {

@@ -33,4 +33,7 @@ struct AnalysisOptions {
   access::SymbolSearch symbol_search(const Context& context) const;
 };
 
+// -s and --sort. Its help is `purpose` and a list of the keys.
+Option sort_option(std::string_view purpose, report::SortKeys& keys);
+
 }  // namespace memprof::cli

@@ -1,11 +1,5 @@
-#include <charconv>
-
-#include <fmt/format.h>
-
 #include "analysis_options.h"
 #include "commands.h"
-#include "memprof/base/error.h"
-#include "memprof/base/text.h"
 #include "memprof/report/report.h"
 #include "option_values.h"
 #include "progress_line.h"
@@ -13,26 +7,6 @@
 
 namespace memprof::cli {
 namespace {
-
-double parse_percent(const std::string& typed) {
-  std::string_view text = trim(typed);
-  text.remove_suffix(text.ends_with('%') ? 1 : 0);
-  double percent = -1;
-  if (std::from_chars(text.begin(), text.end(), percent).ptr != text.end() || !(percent >= 0) ||
-      percent > 100) {
-    throw UsageError(fmt::format("--percent-limit cannot be '{}'", typed),
-                     "give a number from 0 to 100, such as 0.5");
-  }
-  return percent;
-}
-
-std::string sort_help() {
-  std::string help = "Group by these keys, heaviest row first:";
-  for (const report::SortKey& key : report::all_sort_keys()) {
-    help += fmt::format(" {}", key.name);
-  }
-  return help;
-}
 
 class ReportCommand : public Command {
  public:
@@ -49,11 +23,12 @@ class ReportCommand : public Command {
   std::vector<Option> options() override {
     shared_.output.offer_exports();
     return shared_.options({
-        {"-s,--sort", "KEYS", sort_help(),
-         [this](const std::string& keys) { report_.keys = report::parse_sort_keys(keys); }},
+        sort_option("Group by these keys, heaviest row first", report_.keys),
         shared_.limit_option("Show N rows and sum the rest in one; 0 shows all"),
         {"--percent-limit", "P", "Sum the rows below P percent in one",
-         [this](const std::string& text) { report_.percent_limit = parse_percent(text); }},
+         [this](const std::string& text) {
+           report_.percent_limit = parse_percent("--percent-limit", text);
+         }},
         flag_option("--hybrid-merge", "Show an event's samples from all kinds of core together",
                     report_.merge_hybrid),
         {"--no-callers", "", "Leave out the callers that 'record -g' gives each row",

@@ -54,7 +54,18 @@ class ImageSearch {
       return vdso();
     }
     std::optional<ElfFile> image = recorded_.build_id.empty() ? by_path() : by_build_id();
-    return image ? found(std::move(*image)) : explain_failure();
+    if (image) {
+      return found(std::move(*image));
+    }
+    Located failure = explain_failure();
+    if (auto kept =
+            first_with_build_id({kept_binary_path(paths_.kept_binaries, recorded_.build_id)})) {
+      if (paths_.use_kept_binaries) {
+        return found(std::move(*kept));
+      }
+      failure.remedy = "pass --kept-binaries to use the copy that record kept";
+    }
+    return failure;
   }
 
  private:

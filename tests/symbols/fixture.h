@@ -32,7 +32,8 @@ struct FakeMachine {
   std::string install(const std::string& fixture, const std::string& path) const;
 
   test::TempDir root;
-  SearchPaths paths{.perf_cache = root / "cache", .root = root.path()};
+  SearchPaths paths{
+      .kept_binaries = root / "kept", .perf_cache = root / "cache", .root = root.path()};
 };
 
 // ".build-id/ab/cdef"

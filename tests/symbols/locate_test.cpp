@@ -56,6 +56,18 @@ TEST_F(Locate, FindsTheBuildIdInEveryPlace) {
   }
 }
 
+TEST_F(Locate, UsesAKeptCopyOfARebuiltFileWhenAsked) {
+  install("rebuilt", "bin/app");
+  const std::string copy = kept_binary_path("kept", recorded.build_id);
+  install("pie", copy);
+  EXPECT_THAT(outcome(), HasSubstr("rebuilt since the recording"));
+  EXPECT_THAT(locate().remedy, HasSubstr("--kept-binaries"));
+  paths.use_kept_binaries = true;
+  EXPECT_EQ(outcome(), "plain");
+  install("rebuilt", copy);
+  EXPECT_THAT(outcome(), HasSubstr("rebuilt since the recording"));
+}
+
 TEST_F(Locate, GivesNoNamesFromAnotherBuild) {
   install("rebuilt", "bin/app");
   EXPECT_THAT(outcome(), HasSubstr("rebuilt since the recording"));

@@ -53,6 +53,9 @@ struct CommandHelp {
   // The first operand ends the options: it and all that follows belong to another program.
   bool runs_program = false;
   std::string examples;
+  // What the shell offers as an operand, other than a program.
+  bool reads_files = false;
+  std::vector<std::string> operand_choices;
 };
 
 class Command {

@@ -14,13 +14,18 @@ namespace memprof::symbols {
 
 // perf's build-id cache: $PERF_BUILDID_DIR, or else ~/.debug.
 std::string default_perf_cache();
+// Where `record` keeps copies of binaries: memprof in $XDG_CACHE_HOME, or else in ~/.cache.
+std::string default_kept_binaries();
+std::string kept_binary_path(const std::string& folder, const std::string& build_id);
 
 struct SearchPaths {
   // From the command line; empty if not given.
   std::string symfs;
   std::string kallsyms;
   std::string vmlinux;
+  bool use_kept_binaries = false;
 
+  std::string kept_binaries = default_kept_binaries();
   std::string perf_cache = default_perf_cache();
   std::string root = "/";  // of this machine's files, including /proc, /sys, /tmp and /usr
 };
