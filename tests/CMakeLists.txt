@@ -18,7 +18,7 @@ function(memprof_tests name)
     add_dependencies(${name}_tests ${tests_NEEDS})
   endif()
   gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-    PROPERTIES TIMEOUT ${timeout_seconds})
+    PROPERTIES TIMEOUT ${timeout_seconds} ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 endfunction()
 
 foreach(folder IN ITEMS

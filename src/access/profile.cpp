@@ -121,6 +121,12 @@ perfdata::ScanResult Profile::scan(perfdata::Scan scan) {
   return result;
 }
 
+void Profile::keep_every_tick() {
+  for (EventKind& event : events_) {
+    event.samples_any_instruction &= !event.measures_cpu_time;
+  }
+}
+
 void Profile::gather_history(unsigned workers) {
   if (!has_history_) {
     scan({.workers = workers});

@@ -11,6 +11,7 @@ memprof_module(capture
     heap_stream.cpp
     heap_tracker.cpp
     kernel_source.cpp
+    kept_binaries.cpp
     machine_features.cpp
     mapped_build_ids.cpp
     mapped_code.cpp

@@ -46,6 +46,9 @@ const std::string* MappedBuildIds::read_if_mapped(const std::string& path,
       known_.try_emplace({file.st_dev, file.st_ino, file.st_ctim.tv_sec, file.st_ctim.tv_nsec});
   if (is_new) {
     entry->second = symbols::read_build_id(fmt::format("/proc/self/fd/{}", fd.get()));
+    if (!entry->second.empty()) {
+      builds_.push_back({mapping.path, entry->second});
+    }
   }
   return &entry->second;
 }

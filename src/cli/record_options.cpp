@@ -40,12 +40,17 @@ std::vector<Option> what_to_sample(RecordOptions& options) {
   backend::Request& request = options.request;
   using Text = const std::string&;
   return {
-      {"-t,--type", "TYPE", "Accesses to sample: load, store, or ldst for both (the default)",
-       [&](Text text) { request.types = abi::parse_access_types(text); }},
-      {"--backend", "NAME",
+      {"-t,--type",
+       "TYPE",
+       "Accesses to sample: load, store, or ldst for both (the default)",
+       [&](Text text) { request.types = abi::parse_access_types(text); },
+       {"load", "store", "ldst"}},
+      {"--backend",
+       "NAME",
        "auto (the default), hardware, intel, amd-ibs, arm-spe, power, probe or timer. Only auto "
        "falls back",
-       [&](Text text) { request.backend = to_lower(trim(text)); }},
+       [&](Text text) { request.backend = to_lower(trim(text)); },
+       {"auto", "hardware", "intel", "amd-ibs", "arm-spe", "power", "probe", "timer"}},
       {"-e,--event", "EVENT", "Sample this event in place of the backend's own",
        [&](Text text) { request.events.push_back(text); }},
       {"-F,--freq", "HZ", "Samples a second for each thread, or max",
@@ -99,12 +104,17 @@ std::vector<Option> how_to_record(RecordOptions& options) {
       {"--no-heap", "", "Track no allocations", [&](Text) { options.request.track_heap = false; }},
       {"--no-inject", "", "Load nothing into the program: no probe backend, no heap names",
        [&](Text) { options.request.inject = false; }},
+      flag_option("-N,--no-buildid-cache",
+                  "Keep no copy of the program for diff to name it by after a rebuild",
+                  options.keeps_no_binaries),
       flag_option("--dry-run", "Print the events that would be opened, and run nothing",
                   options.dry_run),
-      {"--format", "FORMAT", "Of --dry-run: text (the default), json or csv", [&](Text text) {
+      {"--format", "FORMAT", "Of --dry-run: text (the default), json or csv",
+       [&](Text text) {
          options.plan_output.format_option().apply(text);
          options.has_format = true;
-       }}};
+       },
+       options.plan_output.format_option().choices}};
 }
 
 void refuse_both(bool both_given, std::string_view first, std::string_view second) {

@@ -28,6 +28,7 @@ struct RecordOptions {
   std::string file = "perf.data";
   capture::RingRequest rings;
   bool compress = false;
+  bool keeps_no_binaries = false;
   std::chrono::milliseconds delay{0};
   bool dry_run = false;
   bool has_format = false;

@@ -10,8 +10,10 @@
 #include "commands.h"
 #include "memprof/backend/choice.h"
 #include "memprof/base/error.h"
+#include "memprof/capture/kept_binaries.h"
 #include "memprof/capture/recorder.h"
 #include "memprof/host/child_process.h"
+#include "memprof/symbols/locate.h"
 #include "record_summary.h"
 
 namespace memprof::cli {
@@ -110,6 +112,9 @@ class RecordSession {
     const auto elapsed = std::chrono::steady_clock::now() - start;
     recorder_->finish();
     heap_cost_ = recorder_->heap().cost();
+    if (options_.request.target == backend::Target::kLaunched && !options_.keeps_no_binaries) {
+      capture::keep_binaries(recorder_->builds(), symbols::default_kept_binaries());
+    }
     return record_summary(*recorder_, output_, elapsed);
   }
 

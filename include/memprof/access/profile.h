@@ -42,6 +42,8 @@ class Profile {
   // Whether the probe backend recorded it.
   bool has_bursts() const { return !events_.empty() && events_.front().in_bursts; }
 
+  // Makes later passes give all of a timer's samples, not only those on a memory access.
+  void keep_every_tick();
   // Makes a pass without decoding samples, unless there has been one.
   void gather_history(unsigned workers);
   // With one worker, every pass gives the same batches in the same order.

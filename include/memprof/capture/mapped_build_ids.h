@@ -4,11 +4,17 @@
 #include <map>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "memprof/abi/task_records.h"
 #include "memprof/host/host_paths.h"
 
 namespace memprof::capture {
+
+struct MappedBuild {
+  std::string path;
+  std::string build_id;
+};
 
 // Reads the build ids of the files that processes map. The kernel can supply them itself, but only
 // from Linux 5.12, only while the file's first page is cached, and in place of the inode in every
@@ -19,6 +25,8 @@ class MappedBuildIds {
 
   // Empty if the file has none, or if the one that was mapped can no longer be found.
   std::string of(const abi::MmapRecord& mapping);
+  // Each that has been given, in the order first seen.
+  const std::vector<MappedBuild>& builds() const { return builds_; }
 
  private:
   // Device, inode and time of last change.
@@ -28,6 +36,7 @@ class MappedBuildIds {
 
   host::HostPaths paths_;
   std::map<FileVersion, std::string> known_;
+  std::vector<MappedBuild> builds_;
 };
 
 }  // namespace memprof::capture

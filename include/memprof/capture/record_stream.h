@@ -66,6 +66,7 @@ class RecordStream {
   bool resolves_timer_samples() const { return resolver_.has_value(); }
   std::uint64_t newest_time() const { return remaps_.newest_time(); }
   const RecordingTotals& totals() const { return totals_; }
+  const std::vector<MappedBuild>& builds() const { return build_ids_.builds(); }
 
  private:
   struct Source {

@@ -64,6 +64,7 @@ class Recorder {
   std::chrono::milliseconds delay() const { return delay_; }
   // These are for after finish().
   const HeapStream& heap() const { return *heap_; }
+  const std::vector<MappedBuild>& builds() const { return stream_->builds(); }
   const RecordingTotals& totals() const { return stream_->totals(); }
   std::uint64_t bytes_written() const { return writer_->bytes_written(); }
 

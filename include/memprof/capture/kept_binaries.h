@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "memprof/capture/mapped_build_ids.h"
+
+namespace memprof::capture {
+
+inline constexpr std::uint64_t kMostKeptBytes = std::uint64_t{2} << 30;
+
+// Copies the binaries that a user may rebuild into `folder`, named by build id, so that a recording
+// from before a fix can still be compared with one from after. Those recorded longest ago make room
+// for them. A recording is whole without its copies, so what cannot be copied is passed over.
+void keep_binaries(std::span<const MappedBuild> builds, const std::string& folder,
+                   std::uint64_t most_bytes = kMostKeptBytes);
+
+}  // namespace memprof::capture

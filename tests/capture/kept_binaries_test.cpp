@@ -1,0 +1,60 @@
+#include "memprof/capture/kept_binaries.h"
+
+#include <filesystem>
+
+#include <gmock/gmock.h>
+
+#include "memprof/symbols/build_id.h"
+#include "memprof/symbols/locate.h"
+#include "support/memprof.h"
+
+namespace memprof::capture {
+namespace {
+
+class KeptBinaries : public testing::Test {
+ protected:
+  MappedBuild build_of(const std::string& program) const {
+    std::filesystem::copy_file(test::program_path(program), root / program);
+    return {root / program, symbols::read_build_id(root / program)};
+  }
+  bool is_kept(const MappedBuild& build) const {
+    return symbols::read_build_id(symbols::kept_binary_path(folder, build.build_id)) ==
+           build.build_id;
+  }
+
+  test::TempDir root;
+  std::string folder = root / "cache/memprof";
+};
+
+TEST_F(KeptBinaries, OutliveTheOriginalAndArePrivate) {
+  const MappedBuild chase = build_of("chase");
+  keep_binaries({&chase, 1}, folder);
+  std::filesystem::remove(chase.path);
+  EXPECT_TRUE(is_kept(chase));
+  EXPECT_EQ(std::filesystem::status(folder).permissions(), std::filesystem::perms::owner_all);
+}
+
+TEST_F(KeptBinaries, LeaveOutTheDistributionsAndWhatWasRebuiltMeanwhile) {
+  const std::vector<MappedBuild> builds{{"/bin/sh", symbols::read_build_id("/bin/sh")},
+                                        {build_of("chase").path, build_of("gather").build_id}};
+  keep_binaries(builds, folder);
+  EXPECT_TRUE(std::filesystem::is_empty(folder));
+}
+
+TEST_F(KeptBinaries, GiveWayOldestFirst) {
+  const std::vector<MappedBuild> builds{build_of("chase"), build_of("gather"),
+                                        build_of("neighbours")};
+  std::uint64_t all_bytes = 0;
+  for (const MappedBuild& build : builds) {
+    all_bytes += std::filesystem::file_size(build.path);
+  }
+  for (const std::size_t index : {0, 1, 0, 2}) {
+    keep_binaries({&builds[index], 1}, folder, all_bytes - 1);
+  }
+  EXPECT_TRUE(is_kept(builds[0]));
+  EXPECT_FALSE(is_kept(builds[1]));
+  EXPECT_TRUE(is_kept(builds[2]));
+}
+
+}  // namespace
+}  // namespace memprof::capture
