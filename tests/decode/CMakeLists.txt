@@ -5,6 +5,7 @@ memprof_tests(decode
     arm64_flow_test.cpp
     arm64_instruction_test.cpp
     arm64_oracle_test.cpp
+    effect_test.cpp
     fake_image.cpp
     spe_data_source_test.cpp
     spe_decoder_test.cpp
