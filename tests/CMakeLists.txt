@@ -23,7 +23,7 @@ endfunction()
 
 foreach(folder IN ITEMS
     support programs machines fake_kernel
-    base abi channel host pmu backend counting perfdata symbols decode timeline heap capture report render
+    base abi channel host pmu backend counting perfdata symbols decode types timeline heap capture report render
     runahead simulated end_to_end benchmarks fuzz)
   add_subdirectory(${folder})
 endforeach()

@@ -11,6 +11,7 @@ memprof_module(types
     field_name.cpp
     function.cpp
     function_entries.cpp
+    layout_parts.cpp
     locations.cpp
     members.cpp
     merge_removal.cpp

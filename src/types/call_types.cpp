@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "callees.h"
+
 namespace memprof::types {
 namespace {
 
@@ -18,6 +20,13 @@ bool is_plain_allocator(DebugIndex& index, const Die& function) {
   }
   const std::string prefix = index.prefix_of(function);
   return std::ranges::any_of(kClasses, [&](auto name) { return prefix.starts_with(name); });
+}
+
+bool takes_one_register(const Type* parameter) {
+  return parameter != nullptr &&
+         (parameter->kind == TypeKind::kPointer || parameter->kind == TypeKind::kByte ||
+          (parameter->kind == TypeKind::kScalar && parameter->size <= sizeof(std::uint64_t) &&
+           parameter->name != "float" && parameter->name != "double"));
 }
 
 std::optional<Die> declaration_of_callee(Program& program, const Function& function,
@@ -53,14 +62,15 @@ const Type* allocated_type(Program& program, const Function& function, Position 
 }
 
 const Type* result_pointee(Program& program, const Function& function, Position call) {
-  if (function.callee_at(call).symbol.starts_with("_Znw")) {
+  if (is_single_new(function.callee_at(call).symbol)) {
     return allocated_type(program, function, call);
   }
   const auto callee = declaration_of_callee(program, function, call);
   return callee ? program.returned_pointee(*callee) : nullptr;
 }
 
-const Type* first_argument_pointee(Program& program, const Function& function, Position call) {
+const Type* argument_pointee(Program& program, const Function& function, Position call,
+                             std::size_t number) {
   // A clone such as f.isra.0 has other arguments than were declared.
   const bool is_clone = function.callee_at(call).symbol.find('.') != std::string_view::npos;
   const auto callee = is_clone ? std::nullopt : declaration_of_callee(program, function, call);
@@ -69,14 +79,15 @@ const Type* first_argument_pointee(Program& program, const Function& function, P
   if (!callee || (result != nullptr && (result->is_record() || result->size == 0))) {
     return nullptr;
   }
-  std::optional<Die> first;
+  std::vector<const Type*> parameters;
   callee->for_each_child([&](const Die& child) {
-    if (!first && child.tag() == DW_TAG_formal_parameter) {
-      first = child;
+    if (parameters.size() <= number && child.tag() == DW_TAG_formal_parameter) {
+      parameters.push_back(program.type_of(child));
     }
   });
-  const Type* const type = first ? program.type_of(*first) : nullptr;
-  return type != nullptr && type->kind == TypeKind::kPointer ? program.pointee_at({type}) : nullptr;
+  return parameters.size() > number && std::ranges::all_of(parameters, takes_one_register)
+             ? program.pointee_at({parameters.back()})
+             : nullptr;
 }
 
 }  // namespace memprof::types

@@ -13,7 +13,8 @@ const Type* allocated_type(Program& program, const Function& function, Position 
 // What the result points to.
 const Type* result_pointee(Program& program, const Function& function, Position call);
 
-// What the first argument points to: for a constructor, the class.
-const Type* first_argument_pointee(Program& program, const Function& function, Position call);
+// What the argument in the register of that number points to. A constructor's first is its class.
+const Type* argument_pointee(Program& program, const Function& function, Position call,
+                             std::size_t number);
 
 }  // namespace memprof::types

@@ -1,6 +1,7 @@
 #include "function.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "callees.h"
@@ -21,6 +22,24 @@ Function::Callee callee_of(const symbols::Binary& binary, const FunctionEntries&
     callee.symbol = declaration->linkage_name();
   }
   return callee;
+}
+
+// The stack pointer between prologue and epilogue, which do little but move it and save registers.
+Value settled_value(const ValueGraph& graph, decode::Register stack_pointer) {
+  const auto& holdings = graph.holdings[stack_pointer];
+  std::map<std::pair<NodeId, std::uint64_t>, std::size_t> work;
+  for (auto holding = holdings.begin(); holding != holdings.end(); ++holding) {
+    const std::size_t end =
+        holding + 1 != holdings.end() ? (holding + 1)->position : graph.accessed.size();
+    for (std::size_t position = holding->position; position + 1 < end; ++position) {
+      const std::optional<Value>& address = graph.accessed[position];
+      work[{holding->value.node, holding->value.offset}] +=
+          address && address->node == holding->value.node ? 1U : 8U;
+    }
+  }
+  const auto most =
+      std::ranges::max_element(work, {}, [](const auto& each) { return each.second; });
+  return most != work.end() ? Value{most->first.first, most->first.second} : Value();
 }
 
 template <typename Entry>
@@ -57,6 +76,7 @@ std::unique_ptr<Function> Function::read(const symbols::Binary& binary, decode::
   auto function =
       std::make_unique<Function>(die, std::move(entries), std::move(flow), std::move(*graph));
   function->stack_pointer_ = convention.stack_pointer;
+  function->settled_stack_ = settled_value(function->graph_, convention.stack_pointer);
   for (const auto& [address, callee] : callees) {
     function->callees_.emplace(function->flow_.position_from(address), callee);
   }
@@ -104,6 +124,10 @@ void Function::bind(const FunctionEntries::Binding& binding,
   auto holding = std::ranges::upper_bound(holdings, first, {}, &ValueGraph::Holding::position) - 1;
   for (; holding != holdings.end() && holding->position < end && size_ < kMostBindingSteps;
        ++holding) {
+    if (binding.is_for_whole_scope && location.number == stack_pointer_ &&
+        holding->value != settled_stack_) {
+      continue;
+    }
     bind_value(binding, holding->value, std::max(first, holding->position),
                holding + 1 != holdings.end() ? std::min(end, (holding + 1)->position) : end);
   }

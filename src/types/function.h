@@ -77,6 +77,7 @@ class Function {
   std::unordered_map<NodeId, std::vector<Resident>> residents_;
   std::unordered_map<Position, Callee> callees_;
   decode::Register stack_pointer_ = 0;
+  Value settled_stack_;
   std::size_t size_ = 0;
 };
 

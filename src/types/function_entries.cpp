@@ -57,7 +57,7 @@ void FunctionEntries::add_variable(const Die& variable,
       for (const auto& stretch :
            is_single ? std::span(code) : std::span(&std::as_const(range), 1)) {
         if (++stretches_read_ < kMostStretches) {
-          bindings.push_back({variable, stretch, location});
+          bindings.push_back({variable, stretch, location, is_single});
         }
       }
     }

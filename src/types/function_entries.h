@@ -18,6 +18,7 @@ struct FunctionEntries {
     Die variable;
     symbols::AddressRange code;
     Location location;
+    bool is_for_whole_scope = false;  // and so for its prologue too, where it is not yet true
   };
 
   struct InlinedCall {

@@ -27,6 +27,8 @@ class ResultFollower {
     use_.allocated = allocated_type(program_, function_, call_.position);
     use_.is_array_new = is_array_new(symbol);
     use_.is_mapping = maps_memory(symbol);
+    // A new-expression makes one object, even if only its constructor ever touches it.
+    use_.has_fixed_access = is_single_new(symbol);
     note_variables();
     const bool is_kept = note_stores();
     note_arguments();
@@ -147,8 +149,11 @@ class ResultFollower {
   void note_arguments() {
     std::size_t asked = 0;
     for (const ValueGraph::Call& call : graph_.calls) {
-      if (const auto pointer = derived(call.arguments[0]); pointer && ++asked <= kMostUsesAsked) {
-        note(first_argument_pointee(program_, function_, call.position), *pointer);
+      for (std::size_t number = 0; number < call.arguments.size(); ++number) {
+        if (const auto pointer = derived(call.arguments[number]);
+            pointer && ++asked <= kMostUsesAsked) {
+          note(argument_pointee(program_, function_, call.position, number), *pointer);
+        }
       }
     }
   }
