@@ -97,8 +97,9 @@ NameId FieldResolver::offset_alone(const Access& access, const DataObject& objec
     return kNoName;
   }
   const std::uint64_t offset = access.addr - object.start;
-  return offsets_.get(
-      offset, [&] { return catalog_.attribution().names().hint(fmt::format("+{:#x}", offset)); });
+  return offsets_.get(offset, [&] {
+    return catalog_.attribution().names().hint(fmt::format("offset {:#x}", offset));
+  });
 }
 
 FoundField FieldResolver::find(const Access& access, const DataObject& object) {

@@ -1,5 +1,7 @@
 #include "analysis_options.h"
 #include "commands.h"
+#include "memprof/base/error.h"
+#include "memprof/report/layout.h"
 #include "memprof/report/report.h"
 #include "option_values.h"
 #include "progress_line.h"
@@ -17,6 +19,8 @@ class ReportCommand : public Command {
                 "  memprof report                          levels, top code and top data\n"
                 "  memprof report --sort=mem,sym           each function by cache level\n"
                 "  memprof report -s insn --symbols=walk   which loads in walk()\n"
+                "  memprof report -s object,field          which data, down to the member\n"
+                "  memprof report --layout Particle        hot and cold fields of a struct\n"
                 "  memprof report -s dcacheline,tid        which threads touch a line"};
   }
 
@@ -24,6 +28,10 @@ class ReportCommand : public Command {
     shared_.output.offer_exports();
     return shared_.options({
         sort_option("Group by these keys, heaviest row first", report_.keys),
+        {"--layout", "TYPE", "Show a struct's fields, holes and cache lines with their accesses",
+         [this](const std::string& type) { layout_types_.push_back(type); }},
+        flag_option("--layouts", "The same for the five hottest structs, or as many as --limit",
+                    hottest_layouts_),
         shared_.limit_option("Show N rows and sum the rest in one; 0 shows all"),
         {"--percent-limit", "P", "Sum the rows below P percent in one",
          [this](const std::string& text) {
@@ -48,6 +56,7 @@ class ReportCommand : public Command {
     report_.for_people = shared_.output.format() == render::Format::kText;
     const ExportRequest request{shared_, report_, weight_};
     check_export(request, context);
+    check_layout_options();
     if (render::is_export(shared_.output.format())) {
       export_report(request, context);
       return 0;
@@ -56,7 +65,8 @@ class ReportCommand : public Command {
     ProgressLine progress(context);
     access::Profile profile(shared_.input, progress.listener());
     report::Analysis analysis(profile, shared_.symbol_search(context), shared_.workers());
-    const table::Document document = report::make_report(analysis, report_);
+    const table::Document document =
+        shows_layouts() ? layouts(analysis) : report::make_report(analysis, report_);
     progress.end();
     for (const std::string& warning : analysis.warnings()) {
       context.warn(warning);
@@ -72,8 +82,34 @@ class ReportCommand : public Command {
   }
 
  private:
+  bool shows_layouts() const { return hottest_layouts_ || !layout_types_.empty(); }
+
+  void check_layout_options() const {
+    if (shows_layouts() && render::is_export(shared_.output.format())) {
+      throw UsageError("a layout can be written as text, json or csv",
+                       "--format html alone includes the layouts of the hottest structs");
+    }
+    if (shows_layouts() && (!report_.keys.empty() || report_.percent_limit)) {
+      throw UsageError("a layout lists every field by offset, with no --sort or --percent-limit",
+                       "to rank fields, use --sort=field");
+    }
+    if (!layout_types_.empty() && (hottest_layouts_ || report_.limit)) {
+      throw UsageError("--layout names the structs to show, so --layouts and --limit do not apply",
+                       "repeat --layout for each struct, or use --layouts --limit N");
+    }
+  }
+
+  table::Document layouts(report::Analysis& analysis) const {
+    report::LayoutOptions options{
+        .types = layout_types_, .filter = report_.filter, .for_people = report_.for_people};
+    options.most_types = report_.limit.value_or(options.most_types);
+    return report::make_layouts(analysis, options);
+  }
+
   AnalysisOptions shared_;
   report::ReportOptions report_;
+  std::vector<std::string> layout_types_;
+  bool hottest_layouts_ = false;
   std::optional<report::StackWeight> weight_;
 };
 

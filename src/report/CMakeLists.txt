@@ -15,6 +15,7 @@ memprof_module(report
     group_table.cpp
     latency_bins.cpp
     layout.cpp
+    layout_table.cpp
     listing.cpp
     mark_store.cpp
     page.cpp
@@ -27,5 +28,6 @@ memprof_module(report
     stack_pool.cpp
     stack_sums.cpp
     time_ranges.cpp
+    type_usage.cpp
   USES access table
   LIBRARIES tsl::robin_map)

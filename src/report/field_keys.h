@@ -1,7 +1,8 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <array>
+#include <cstdint>
+#include <span>
 
 #include "memprof/report/aggregate.h"
 
@@ -11,5 +12,29 @@ namespace memprof::report {
 void field_names(KeyReader& reader, access::Batch batch, Values out);
 void type_names(KeyReader& reader, access::Batch batch, Values out);
 void type_offsets(KeyReader& reader, access::Batch batch, Values out);
+
+// How many samples got a field, from which source, and why the others did not.
+class TypingCounts {
+ public:
+  // Its rows are what the constructor takes. Nothing unless one of `keys` needs types.
+  static std::optional<Grouping> grouping_for(const SortKeys& keys);
+
+  TypingCounts() = default;
+  // `tables` are the events that the rows' table numbers stand for.
+  TypingCounts(const Grouped& grouped, std::span<const access::EventKind> tables);
+
+  void add(const access::FoundField& found) { ++samples_[outcome_of(found)]; }
+  void add(const TypingCounts& other);
+  // Adds a sentence to the header, and the fields "typing.*".
+  void describe(table::Document& document) const;
+
+ private:
+  static constexpr std::size_t kOutcomes = 8;
+
+  static std::size_t outcome_of(const access::FoundField& found);
+  static void outcomes(KeyReader& reader, access::Batch batch, Values out);
+
+  std::array<std::uint64_t, kOutcomes> samples_{};
+};
 
 }  // namespace memprof::report

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "commentary.h"
+#include "field_keys.h"
 #include "memprof/report/aggregate.h"
 #include "memprof/report/event_tables.h"
 #include "ranking.h"
@@ -48,9 +49,14 @@ class ReportBuilder {
         parts_(events_.tables.size()) {}
 
   table::Document build() {
-    Aggregate result = aggregate(analysis_, options_.filter, groupings(), events_.table_of_event);
+    std::vector<Grouping> wanted = groupings();
+    const std::size_t shown = wanted.size();
+    if (const auto typing = TypingCounts::grouping_for(options_.keys)) {
+      wanted.push_back(*typing);
+    }
+    Aggregate result = aggregate(analysis_, options_.filter, wanted, events_.table_of_event);
     const std::vector<std::uint32_t> name_ranks = analysis_.names().ranks();
-    for (std::size_t index = 0; index < result.groupings.size(); ++index) {
+    for (std::size_t index = 0; index < shown; ++index) {
       add_tables(std::make_shared<const Grouped>(std::move(result.groupings[index])), name_ranks,
                  is_overview_ ? kOverviewTitles.at(index) : "");
     }
@@ -61,6 +67,9 @@ class ReportBuilder {
     const access::Profile& profile = analysis_.profile();
     document.fields = report_fields(profile, result);
     document.header = report_header(profile, result, findings_, options_.for_people);
+    if (wanted.size() > shown) {
+      TypingCounts(result.groupings.back(), events_.tables).describe(document);
+    }
     document.notes = report_notes(profile, findings_);
     return document;
   }

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "field_keys.h"
+#include "memprof/report/analysis.h"
+#include "memprof/report/distribution.h"
+#include "memprof/report/filter.h"
+#include "memprof/report/group_table.h"
+
+namespace memprof::report {
+
+inline constexpr std::size_t kLongestCacheLine = 256;
+
+struct AccessCounts {
+  Totals totals;
+  std::uint64_t loads = 0;  // an access that does both counts in both
+  std::uint64_t stores = 0;
+  Distribution distribution;
+
+  void add(const AccessCounts& other);
+};
+
+// The accesses to one struct or union, wherever it is nested.
+struct TypeUsage {
+  struct Spot {
+    std::uint64_t offset;
+    std::uint32_t width;
+    const AccessCounts* counts;
+  };
+
+  const types::Type* type = nullptr;
+  std::vector<Spot> spots;
+  Totals totals;
+  Totals as_named;  // those for which the key `type` gives this type
+  // The distances from the start of a cache line at which its objects were seen to start.
+  std::bitset<kLongestCacheLine> line_offsets;
+};
+
+// Every sampled type of a recording. The probe backend's ticks are left out.
+struct TypeUsages {
+  std::vector<TypeUsage> types;  // the user's before a library's, and then heaviest first
+  std::uint64_t line_size = 0;
+  Totals all;
+  TypingCounts typing;
+  access::SampleCounts sample_counts;
+  std::uint64_t filtered = 0;
+  std::deque<AccessCounts> counts;  // that the spots point to
+};
+
+// Makes a pass. Throws Error.
+TypeUsages gather_type_usages(Analysis& analysis, const Filter& filter);
+
+}  // namespace memprof::report
