@@ -1,9 +1,11 @@
 memprof_module(access
   SOURCES
+    allocation_frames.cpp
     attribution.cpp
     event_kinds.cpp
     field_catalog.cpp
     field_resolver.cpp
+    heap_sites.cpp
     history.cpp
     module.cpp
     name_pool.cpp
@@ -13,4 +15,6 @@ memprof_module(access
     profile.cpp
     resolver.cpp
     spe_reader.cpp
-  USES decode perfdata symbols timeline types)
+    thread_areas.cpp
+    variables.cpp
+  USES decode heap perfdata symbols timeline types)

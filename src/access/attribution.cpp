@@ -13,13 +13,6 @@ using timeline::Mapping;
 constexpr std::string_view kKernelName = "[kernel.kallsyms]";
 constexpr std::uint64_t kLargestBasePage = 64 << 10;
 
-bool is_anonymous(std::string_view path) {
-  constexpr auto kPrefixes =
-      std::to_array<std::string_view>({"//anon", "/dev/zero", "/anon_hugepage"});
-  return path.empty() ||
-         std::ranges::any_of(kPrefixes, [&](auto prefix) { return path.starts_with(prefix); });
-}
-
 bool may_be_binary(std::string_view path) {
   return path == "[vdso]" || (path.starts_with('/') && !is_anonymous(path) &&
                               !path.starts_with("/memfd:") && !path.starts_with("/SYSV"));
@@ -65,6 +58,13 @@ const symbols::Segment* segment_shown(const symbols::ElfFile& image, const Mappi
 }
 
 }  // namespace
+
+bool is_anonymous(std::string_view path) {
+  constexpr auto kPrefixes =
+      std::to_array<std::string_view>({"//anon", "/dev/zero", "/anon_hugepage"});
+  return path.empty() ||
+         std::ranges::any_of(kPrefixes, [&](auto prefix) { return path.starts_with(prefix); });
+}
 
 Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
     : timeline_(profile.timeline()),

@@ -19,6 +19,22 @@ bool add_change(History& history, std::uint64_t clock, std::optional<Record> rec
   return record.has_value();
 }
 
+bool add_comm(History& history, std::uint64_t clock, std::optional<abi::CommRecord> comm) {
+  if (comm && comm->exec) {
+    history.task_events.push_back({clock, comm->pid, comm->tid});
+  }
+  return add_change(history, clock, std::move(comm));
+}
+
+bool add_fork_or_exit(History& history, std::uint64_t clock, abi::RecordView record) {
+  const std::optional<abi::TaskRecord> task = abi::decode_task(record);
+  const bool is_fork = record.type() == RecordType::kFork;
+  if (task) {
+    history.task_events.push_back({clock, task->pid, task->tid, is_fork});
+  }
+  return is_fork ? add_change(history, clock, task) : task.has_value();
+}
+
 bool add_loss(Losses& losses, abi::RecordView record, const abi::SampleId& id, bool timed) {
   const auto lost = abi::decode_lost(record);
   std::uint64_t& total = record.type() == RecordType::kLost ? losses.in_full_rings
@@ -54,9 +70,10 @@ bool add_kernel_record(History& history, abi::RecordView record, const abi::Samp
     case RecordType::kMmap2:
       return add_change(history, clock, abi::decode_mmap(record));
     case RecordType::kComm:
-      return add_change(history, clock, abi::decode_comm(record));
+      return add_comm(history, clock, abi::decode_comm(record));
     case RecordType::kFork:
-      return add_change(history, clock, abi::decode_task(record));
+    case RecordType::kExit:
+      return add_fork_or_exit(history, clock, record);
     case RecordType::kLost:
     case RecordType::kLostSamples:
       return add_loss(history.losses, record, id, timed);

@@ -133,13 +133,4 @@ NameId Module::variable(std::uint64_t address) {
              : kNoName;
 }
 
-std::optional<Module::Variable> Module::variable_at(std::uint64_t address) {
-  const auto symbol =
-      binary() != nullptr ? binary()->objects().find(address - located_->shift) : std::nullopt;
-  if (!symbol) {
-    return std::nullopt;
-  }
-  return Variable{variable(address), symbol->start + located_->shift, symbol->size};
-}
-
 }  // namespace memprof::access

@@ -2,24 +2,28 @@
 
 #include <algorithm>
 
+#include "memprof/access/variables.h"
+
 namespace memprof::access {
 
-DataObject ObjectResolver::find(const Access& access) {
+DataObject ObjectResolver::find(const Access& access, Naming naming) {
   if (access.addr == 0) {
     return {};
   }
   const std::uint64_t owner = Attribution::owner_of(access, access.addr);
-  DataObject object = areas_
-                          .get(owner, access.addr, access.clock,
-                               [&] { return catalog_.area(owner, access.addr, access.clock); })
-                          .object;
-  if (object.module != nullptr) {
-    const std::uint64_t place = access.addr - object.start + object.place;
-    const auto variable = object.module->variable_at(place);
-    object.name = variable ? variable->name : object.name;
-    object.place = variable ? variable->start : place;
-    object.start = access.addr - (place - object.place);
-    object.size = variable ? variable->size : 0;
+  const Area& area = areas_.get(owner, access.addr, access.clock,
+                                [&] { return catalog_.area(owner, access.addr, access.clock); });
+  if (area.may_hold_allocations) {
+    const timeline::Found& found = allocations_.get(owner, access.addr, access.clock, [&] {
+      return catalog_.find_allocation(access.pid, access.addr, access.clock);
+    });
+    if (found.index != timeline::kNone) {
+      return catalog_.allocation(found.index, naming);
+    }
+  }
+  DataObject object = area.object;
+  if (area.variables != nullptr) {
+    area.variables->narrow(object, access.addr, naming);
   }
   return object;
 }
@@ -28,9 +32,9 @@ void ObjectResolver::find(Batch batch, std::span<DataObject> out) {
   std::ranges::transform(batch, out.begin(), [&](const Access& access) { return find(access); });
 }
 
-void ObjectResolver::names(Batch batch, std::span<std::uint64_t> out) {
+void ObjectResolver::names(Batch batch, std::span<std::uint64_t> out, Naming naming) {
   std::ranges::transform(batch, out.begin(),
-                         [&](const Access& access) { return find(access).name; });
+                         [&](const Access& access) { return find(access, naming).name; });
 }
 
 }  // namespace memprof::access

@@ -141,11 +141,17 @@ void start_first_thread() {
   enter_thread(*thread);
 }
 
-void begin_thread(Thread& thread) {
+void begin_thread(Thread& thread, std::uintptr_t routine_stack_top) {
   // libc puts a thread's descriptor at the top of its stack.
   thread.stack_high = pthread_self();
   thread.stack_low = thread.stack_high - std::min(thread.stack_bytes, thread.stack_high);
   enter_thread(thread);
+  // The descriptor is part of the stack's size, so the true bottom is higher by less than this.
+  constexpr std::uintptr_t kLargestDescriptor = 4096;
+  const std::uintptr_t bottom = thread.stack_low + kLargestDescriptor;
+  if (ensure_started() && bottom < routine_stack_top) {
+    channel::send_stack(session().channel, stamp(), bottom, routine_stack_top - bottom);
+  }
 }
 
 void adopt_thread() {

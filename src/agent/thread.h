@@ -45,7 +45,8 @@ void start_first_thread();
 Thread* reserve_thread();
 void release_thread(Thread& thread);
 // On the new thread, first of all.
-void begin_thread(Thread& thread);
+// The routine's frames will lie below `routine_stack_top`.
+void begin_thread(Thread& thread, std::uintptr_t routine_stack_top);
 
 // In the child of a fork, whose only thread is the calling one.
 void forget_other_threads();

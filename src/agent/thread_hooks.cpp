@@ -26,7 +26,7 @@ constinit Next<int(pthread_t, const char*)> next_pthread_setname{"pthread_setnam
 template <typename Routine>
 auto run_thread(void* reserved) {
   auto& thread = *static_cast<Thread*>(reserved);
-  begin_thread(thread);
+  begin_thread(thread, reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()));
   return reinterpret_cast<Routine*>(thread.routine)(thread.argument);
 }
 

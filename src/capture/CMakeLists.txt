@@ -28,6 +28,7 @@ memprof_module(capture
     round_sorter.cpp
     running_tasks.cpp
     targets.cpp
+    thread_finder.cpp
     timer_resolver.cpp
     trace_addresses.cpp
   USES channel backend perfdata symbols decode heap

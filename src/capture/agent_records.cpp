@@ -8,6 +8,7 @@
 #include "memprof/abi/user_registers.h"
 #include "memprof/channel/names.h"
 #include "memprof/channel/records.h"
+#include "memprof/perfdata/thread_area.h"
 
 namespace memprof::capture {
 namespace {
@@ -18,6 +19,18 @@ constexpr std::size_t kLongestAgentChainBytes = (channel::kMaxCallers + 2) * siz
 abi::SampleLayout layout_as_sent(std::uint64_t fields) {
   return abi::SampleLayout(
       {.sample_type = fields, .sample_id_all = true, .sample_regs_user = abi::kUserRegistersX86});
+}
+
+bool note_stack(ByteCursor body, const abi::SampleId& id, ByteBuffer& out) {
+  const perfdata::ThreadArea stack{.pid = id.pid,
+                                   .tid = id.tid,
+                                   .time = id.time,
+                                   .start = body.read<std::uint64_t>(),
+                                   .size = body.read<std::uint64_t>()};
+  if (body.ok()) {
+    perfdata::encode_thread_area_notes(out, {&stack, 1});
+  }
+  return body.ok();
 }
 
 }  // namespace
@@ -53,6 +66,8 @@ void AgentRecords::translate(Bytes shared, ByteBuffer& out) {
     const ByteCursor body(record.body().first(record.body().size() - sent_access_.trailer_size()));
     if (type == channel::Type::kUnsampled) {
       sound = note_unsampled(body, id->time, out);
+    } else if (type == channel::Type::kStack) {
+      sound = note_stack(body, *id, out);
     } else if (type == channel::Type::kBurstEnd) {
       sound = probe_ && count_burst(body);
     } else {

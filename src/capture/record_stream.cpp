@@ -50,6 +50,7 @@ RecordStream::RecordStream(const backend::EventPlan& plan, std::span<const perfd
       build_ids_(paths),
       pages_(std::move(pages)),
       remaps_(paths),
+      threads_(paths),
       writer_(writer) {
   for (std::size_t index = 0; index < events.size(); ++index) {
     const backend::PlannedEvent& event = plan.events[index];
@@ -88,9 +89,11 @@ void RecordStream::add(abi::RecordView record) {
   if (abi::Sample sample; record.type() == RecordType::kSample && layout.decode(record, sample)) {
     time = sample.time;
     remaps_.add_sample(sample);
+    threads_.add_sample(sample.pid);
   } else {
     time = layout.decode_trailer(record).value_or(abi::SampleId{}).time;
     remaps_.add_record(time, record);
+    threads_.add_record(time, record);
   }
   resolver_ ? sorter_.add(time, record) : write(record);
 }
@@ -104,6 +107,7 @@ void RecordStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes)
 }
 
 void RecordStream::end_round() {
+  writer_.write_thread_areas(threads_.look_up());
   write_remaps(remaps_.end_round());
   sorter_.end_round([this](std::uint64_t, abi::RecordView record) { write(record); });
   write_notes(pages_.look_up());
@@ -125,6 +129,7 @@ void RecordStream::flush() {
 
 void RecordStream::finish() {
   flush();
+  writer_.write_thread_areas(threads_.look_up());
   write_remaps(remaps_.finish());
   write_notes(pages_.look_up_all());
   if (heap_ != nullptr) {

@@ -9,4 +9,5 @@ memprof_module(host
     signal_watch.cpp
     soc_identity.cpp
     system_files.cpp
+    thread_memory.cpp
   USES abi)

@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kLongestTarget = 1024;
 constexpr std::size_t kPagesPerNote = 2000;
+constexpr std::size_t kThreadAreasPerNote = 1000;
 constexpr std::string_view kDirectionKey = "direction.";
 constexpr std::string_view kNoAddressKey = "no_address.";
 
@@ -140,6 +141,18 @@ void encode_pages_notes(ByteBuffer& out, std::span<const PageFacts> pages) {
   }
 }
 
+void encode_thread_area_notes(ByteBuffer& out, std::span<const ThreadArea> areas) {
+  static_assert(sizeof(ThreadArea) == 48);
+  while (!areas.empty()) {
+    const auto some = areas.first(std::min(areas.size(), kThreadAreasPerNote));
+    areas = areas.subspan(some.size());
+    encode_note(out, NoteKind::kThreadAreas, [&] {
+      out.put(std::uint64_t{some.size()});
+      out.append(std::as_bytes(some));
+    });
+  }
+}
+
 void encode_feature_note(ByteBuffer& out, Feature feature, Bytes payload) {
   if (payload.size() <= kLongestPayload) {
     encode_note(out, NoteKind::kFeature, [&] {
@@ -188,6 +201,9 @@ bool read_note(abi::RecordView record, Notes& notes) {
       const auto node = entry.node == abi::kAbsent ? std::nullopt : std::optional(entry.node);
       notes.pages.push_back({entry.pid, node, entry.time, entry.address, entry.page_size});
     });
+  } else if (header.kind == NoteKind::kThreadAreas) {
+    read_list<std::uint64_t>(cursor,
+                             [&] { notes.thread_areas.push_back(cursor.read<ThreadArea>()); });
   }
   read_probe_note(header.kind, cursor, notes.probe);
   return read_heap_note(header.kind, cursor, notes.heap) && cursor.ok();

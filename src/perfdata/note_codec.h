@@ -26,6 +26,7 @@ enum class NoteKind : std::uint32_t {
   kHeapObjects = 18,
   kHeapEnds = 19,
   kHeapSizes = 20,
+  kThreadAreas = 24,
 };
 
 struct NoteHeader {

@@ -133,6 +133,10 @@ void Writer::write_counts(const CaptureCounts& counts) { encode_counts_note(pend
 
 void Writer::write_pages(std::span<const PageFacts> pages) { encode_pages_notes(pending_, pages); }
 
+void Writer::write_thread_areas(std::span<const ThreadArea> areas) {
+  encode_thread_area_notes(pending_, areas);
+}
+
 void Writer::write_heap(const HeapNotes& heap) { encode_heap_notes(pending_, heap); }
 
 void Writer::end_round() {

@@ -6,6 +6,7 @@ memprof_module(report
     code_locations.cpp
     burst_tally.cpp
     commentary.cpp
+    data_commentary.cpp
     distribution.cpp
     event_tables.cpp
     field_keys.cpp

@@ -39,7 +39,7 @@ void Analysis::prepare(Needs needs) {
   if (needs == Needs::kHistory && !attribution_) {
     profile_.gather_history(workers_);
     attribution_.emplace(profile_, search_, names_);
-    objects_.emplace(*attribution_);
+    objects_.emplace(*attribution_, profile_.history());
     fields_.emplace(*attribution_, profile_);
     pages_.emplace(profile_.recording().features(), profile_.history().notes.pages);
   }

@@ -8,6 +8,7 @@
 
 #include "memprof/base/text.h"
 #include "memprof/decode/timer_gaps.h"
+#include "memprof/report/data_commentary.h"
 #include "memprof/report/probe_sentences.h"
 #include "memprof/report/provenance.h"
 #include "memprof/report/report.h"
@@ -213,6 +214,7 @@ std::vector<table::Field> report_fields(const access::Profile& profile,
       {"counts.spe_truncations", history.losses.truncated_traces},
       {"counts.spe_collisions", history.losses.trace_collisions},
   };
+  std::ranges::move(heap_fields(profile), std::back_inserter(fields));
   for (const auto& [reason, count] : history.notes.counts.no_address) {
     fields.push_back({"no_address." + reason, count});
   }
@@ -232,6 +234,7 @@ std::vector<std::string> report_header(const access::Profile& profile, const Agg
   add_agent_sentences(header, profile);
   if (findings.samples != 0) {
     add_unknowns(header, backend_of(profile), findings);
+    std::ranges::move(heap_caveats(profile, findings.names_heap), std::back_inserter(header));
   } else if (aggregate.filtered != 0) {
     header.emplace_back(
         "No sample passes the filters. Without them, --sort=comm,pid,dso,sym or --sort=cpu,time "

@@ -20,6 +20,7 @@ struct Findings {
   bool has_callers = false;
   bool has_nameless_code = false;
   bool has_remainder = false;
+  bool names_heap = false;
   SortKeys unknown_keys;  // that no sample has a value for
 };
 

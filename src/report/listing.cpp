@@ -13,10 +13,10 @@ namespace {
 using access::Access;
 
 constexpr std::string_view kListedKeys =
-    "comm,pid,tid,cpu,op,mem,sym,dso,daddr,symbol_daddr,dso_daddr,"
+    "comm,pid,tid,cpu,op,mem,sym,dso,daddr,symbol_daddr,dso_daddr,object,"
     "snoop,tlb,locked,blocked,phys_daddr";
-constexpr std::size_t kListedKeyCount = 16;
-constexpr std::size_t kKeysInText = 11;
+constexpr std::size_t kListedKeyCount = 17;
+constexpr std::size_t kKeysInText = 12;
 constexpr std::size_t kDeepestStack = 127;
 constexpr std::size_t kFewestToSort = 4096;
 

@@ -39,6 +39,18 @@ bool is_nameless_function(const table::Cell& cell) {
          unnamed->hint.find("+0x") != std::string::npos;
 }
 
+bool names_heap(const SortKeys& keys, std::span<const Ranking> rankings) {
+  constexpr auto kKeys =
+      std::to_array<std::string_view>({"object", "site", "field", "type", "typeoff"});
+  for (std::size_t key = 0; key < keys.size(); ++key) {
+    if (std::ranges::find(kKeys, keys[key]->name) != kKeys.end() &&
+        std::ranges::any_of(rankings, [&](const auto& each) { return each.values[key].exist(); })) {
+      return true;
+    }
+  }
+  return false;
+}
+
 class ReportBuilder {
  public:
   ReportBuilder(Analysis& analysis, const ReportOptions& options)
@@ -90,9 +102,9 @@ class ReportBuilder {
     if (is_overview_) {
       return {{parse_sort_keys("mem")},
               {parse_sort_keys("sym,dso"), callers},
-              {parse_sort_keys("symbol_daddr,dso_daddr")}};
+              {{&object_with_site_key()}}};
     }
-    return {{options_.keys.empty() ? parse_sort_keys("mem,sym,dso,symbol_daddr,dso_daddr")
+    return {{options_.keys.empty() ? parse_sort_keys("mem,sym,dso,symbol_daddr,dso_daddr,object")
                                    : with_address_owner(options_.keys),
              callers}};
   }
@@ -112,6 +124,7 @@ class ReportBuilder {
     std::vector<Ranking> rankings =
         rank_rows(*grouped, parts_.size(), limits(*grouped), name_ranks);
     note_unknown_keys(grouped->layout.keys(), rankings);
+    findings_.names_heap |= names_heap(grouped->layout.keys(), rankings);
     std::vector<std::uint32_t> shown;
     for (const Ranking& ranking : rankings) {
       shown.insert(shown.end(), ranking.rows.begin(), ranking.rows.end());

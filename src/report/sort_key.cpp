@@ -14,6 +14,7 @@ namespace {
 
 using access::Access;
 using access::Batch;
+using access::Naming;
 using access::Resolver;
 using enum ValueKind;
 using enum Needs;
@@ -54,8 +55,9 @@ void code(KeyReader& reader, Batch batch, Values out) {
   reader.resolver().code_names(kind, batch, out);
 }
 
+template <Naming naming>
 void object_names(KeyReader& reader, Batch batch, Values out) {
-  reader.objects().names(batch, out);
+  reader.objects().names(batch, out, naming);
 }
 
 void instructions(KeyReader& reader, Batch batch, Values out) {
@@ -119,7 +121,8 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"srcline", "Source line", kName, kHistory, code<Resolver::CodeName::kSourceLine>, ""},
     {"dso", "Binary", kName, kHistory, resolved<&Resolver::code_dsos>, ""},
 
-    {"object", "Object", kName, kHistory, object_names, kNoAddresses},
+    {"object", "Object", kName, kHistory, object_names<Naming::kObject>, kNoAddresses},
+    {"site", "Site", kName, kHistory, object_names<Naming::kSite>, kNoAddresses},
     {"field", "Field", kName, kHistory, field_names, kNoTypes},
     {"type", "Type", kName, kHistory, type_names, kNoTypes},
     {"typeoff", "Type and offset", kName, kHistory, type_offsets, kNoTypes},
@@ -149,6 +152,8 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
 });
 
 constexpr SortKey kAddressOwner{"pid", "PID", kId, kNothing, each<address_owner>, ""};
+constexpr SortKey kObjectWithSite{
+    "object", "Object", kName, kHistory, object_names<Naming::kObjectAndSite>, kNoAddresses};
 
 const SortKey& find_sort_key(std::string_view typed) {
   const std::string name = to_lower(typed) == "symbol" ? "sym" : to_lower(typed);
@@ -227,5 +232,7 @@ SortKeys parse_sort_keys(std::string_view list) {
 }
 
 const SortKey& address_owner_key() { return kAddressOwner; }
+
+const SortKey& object_with_site_key() { return kObjectWithSite; }
 
 }  // namespace memprof::report

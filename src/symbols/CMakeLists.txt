@@ -9,6 +9,7 @@ memprof_module(symbols
     build_id.cpp
     debug_files.cpp
     debug_info.cpp
+    declarations.cpp
     demangle.cpp
     dwarf_file.cpp
     elf_file.cpp

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "declarations.h"
 #include "elf_symbols.h"
 #include "memprof/symbols/debug_info.h"
 #include "source_lines.h"
@@ -17,6 +18,11 @@ struct Binary::OnDemand {
   std::mutex source_mutex;  // libdw handles are not thread-safe
   std::optional<SourceLines> source_lines;
   std::unordered_map<std::uint64_t, std::vector<SourceFrame>> source_by_address;
+  std::optional<VariableDefinitions> definitions;
+
+  SourceLines& lines(const BinaryFiles& files) {
+    return source_lines ? *source_lines : source_lines.emplace(files);
+  }
 };
 
 Binary::Binary(BinaryFiles files)
@@ -45,24 +51,37 @@ std::optional<FunctionBounds> Binary::function_bounds(std::uint64_t address) con
   return on_demand_->frames->find(address);
 }
 
+std::vector<Signature> Binary::signatures(std::uint64_t address) const {
+  const std::scoped_lock lock(on_demand_->source_mutex);
+  std::vector<Signature> signatures;
+  if (files_) {
+    for (const Dwarf_Die& scope : on_demand_->lines(*files_).scopes_at(address)) {
+      signatures.push_back(signature_of(scope));
+    }
+  }
+  return signatures;
+}
+
+std::optional<VariableDefinition> Binary::definition(const VariableQuery& query) const {
+  const std::scoped_lock lock(on_demand_->source_mutex);
+  if (!on_demand_->definitions) {
+    on_demand_->definitions.emplace(files_ ? on_demand_->lines(*files_).dwarf() : nullptr);
+  }
+  return on_demand_->definitions->find(query);
+}
+
 const std::vector<SourceFrame>& Binary::source_frames(std::uint64_t address) const {
   const std::scoped_lock lock(on_demand_->source_mutex);
   const auto [entry, is_new] = on_demand_->source_by_address.try_emplace(address);
   if (is_new && files_) {
-    if (!on_demand_->source_lines) {
-      on_demand_->source_lines.emplace(*files_);
-    }
-    entry->second = on_demand_->source_lines->frames_at(address);
+    entry->second = on_demand_->lines(*files_).frames_at(address);
   }
   return entry->second;
 }
 
 DebugInfo Binary::debug_info() const {
   std::unique_lock lock(on_demand_->source_mutex);
-  if (files_ && !on_demand_->source_lines) {
-    on_demand_->source_lines.emplace(*files_);
-  }
-  return {std::move(lock), files_ ? &*on_demand_->source_lines : nullptr};
+  return {std::move(lock), files_ ? &on_demand_->lines(*files_) : nullptr};
 }
 
 }  // namespace memprof::symbols

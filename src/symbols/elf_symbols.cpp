@@ -15,7 +15,7 @@ namespace {
 // Bounds what is copied or searched for each PLT entry or symbol of a damaged file.
 constexpr std::size_t kMaxCopiedNameLength = 8192;
 
-// Nothing for what is not a range of addresses: imports, constants, thread-local offsets, and
+// Nothing for what is not a range of addresses: imports, constants, and
 // labels, which include the $x and $d that Arm tools put between code and data.
 std::optional<SymbolKind> kind_of(const Elf64_Sym& symbol, const ElfFile& file) {
   if (symbol.st_size == 0 || symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE ||
@@ -23,8 +23,11 @@ std::optional<SymbolKind> kind_of(const Elf64_Sym& symbol, const ElfFile& file) 
     return std::nullopt;
   }
   const std::uint64_t flags = file.sections()[symbol.st_shndx].flags;
-  if ((flags & SHF_ALLOC) == 0 || (flags & SHF_TLS) != 0) {
+  if ((flags & SHF_ALLOC) == 0) {
     return std::nullopt;
+  }
+  if ((flags & SHF_TLS) != 0) {
+    return SymbolKind::kThreadLocal;
   }
   switch (ELF64_ST_TYPE(symbol.st_info)) {
     case STT_FUNC:

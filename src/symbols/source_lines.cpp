@@ -142,15 +142,29 @@ std::optional<Dwarf_Off> SourceLines::unit_at(std::uint64_t address) {
   return range ? std::optional(dwarf_dieoffset(&units_[unit_of_range_[*range]].die)) : std::nullopt;
 }
 
-std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t address) {
+SourceLines::Unit* SourceLines::parsed_unit_at(std::uint64_t address) {
   const std::optional<std::uint32_t> range = index_.find(address);
   if (!range) {
-    return {};
+    return nullptr;
   }
   Unit& unit = units_[unit_of_range_[*range]];
   if (!unit.scopes) {
     unit.scopes.emplace(unit.die);
   }
+  return &unit;
+}
+
+std::vector<Dwarf_Die> SourceLines::scopes_at(std::uint64_t address) {
+  const Unit* const unit = parsed_unit_at(address);
+  return unit != nullptr ? unit->scopes->chain_at(address) : std::vector<Dwarf_Die>();
+}
+
+std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t address) {
+  Unit* const found = parsed_unit_at(address);
+  if (found == nullptr) {
+    return {};
+  }
+  Unit& unit = *found;
   Dwarf_Line* row = dwarf_getsrc_die(&unit.die, address);
   int line = 0;
   if (address < unit.scopes->dropped_code_end() || dwarf_lineno(row, &line) != 0) {

@@ -44,6 +44,8 @@ class SourceLines {
  public:
   explicit SourceLines(const BinaryFiles& files);
 
+  // The function at `address`, then each that it is inlined into.
+  std::vector<Dwarf_Die> scopes_at(std::uint64_t address);
   std::vector<SourceFrame> frames_at(std::uint64_t address);
 
   Dwarf* dwarf() const { return dwarf_.get(); }
@@ -54,6 +56,9 @@ class SourceLines {
     Dwarf_Die die{};
     std::optional<UnitScopes> scopes;
   };
+
+  // Null if no unit has code there.
+  Unit* parsed_unit_at(std::uint64_t address);
 
   DwarfFile dwarf_;
   std::vector<Unit> units_;

@@ -22,7 +22,10 @@ std::uint64_t TableBuilder::add_names(std::string_view names) {
 }
 
 void TableBuilder::add(SymbolKind kind, Binding binding, const SymbolTable::Entry& entry) {
-  (kind == SymbolKind::kFunction ? functions_ : objects_).push_back({entry, binding});
+  (kind == SymbolKind::kFunction ? functions_
+   : kind == SymbolKind::kObject ? objects_
+                                 : thread_locals_)
+      .push_back({entry, binding});
 }
 
 // Underscores come before binding because C libraries export the name that people call as a weak
@@ -61,8 +64,11 @@ std::vector<SymbolTable::Entry> TableBuilder::choose(std::vector<Candidate> cand
 SymbolTables TableBuilder::finish() && {
   std::vector<SymbolTable::Entry> functions = choose(std::move(functions_));
   std::vector<SymbolTable::Entry> objects = choose(std::move(objects_));
+  std::vector<SymbolTable::Entry> thread_locals = choose(std::move(thread_locals_));
   const auto names = std::make_shared<const std::string>(std::move(names_));
-  return {{std::move(functions), names}, {std::move(objects), names}};
+  return {{std::move(functions), names},
+          {std::move(objects), names},
+          {std::move(thread_locals), names}};
 }
 
 }  // namespace memprof::symbols

@@ -9,7 +9,7 @@
 
 namespace memprof::symbols {
 
-enum class SymbolKind { kFunction, kObject };
+enum class SymbolKind { kFunction, kObject, kThreadLocal };
 enum class Binding { kGlobal, kWeak, kLocal };
 
 // Gathers symbols in any order. In the tables, a symbol inside another wins over it, and of those
@@ -34,6 +34,7 @@ class TableBuilder {
   std::string names_;
   std::vector<Candidate> functions_;
   std::vector<Candidate> objects_;
+  std::vector<Candidate> thread_locals_;
 };
 
 }  // namespace memprof::symbols

@@ -27,3 +27,5 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_link_options(static_exit PRIVATE -static -nostdlib)
   add_dependencies(test_programs static_exit)
 endif()
+
+add_subdirectory(data)

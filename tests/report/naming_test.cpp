@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "memprof/symbols/locate.h"
+#include "report/mapped_program.h"
 #include "report/report_fixture.h"
 
 namespace memprof::test {
@@ -18,18 +19,7 @@ constexpr std::uint64_t kBias = 0x550000000000;
 class Naming : public Reporting {
  protected:
   void load(std::uint64_t time, std::uint64_t bias, const std::string& build_id) {
-    for (const symbols::Segment& segment : program->image()->segments()) {
-      const std::uint64_t slack = segment.address % 4096;
-      const std::uint64_t start = bias + segment.address - slack;
-      file_end = round_up(start + slack + segment.file_size, 4096);
-      builder.mmap(time, {.pid = kPid,
-                          .start = start,
-                          .length = file_end - start,
-                          .file_offset = segment.file_offset - slack,
-                          .build_id = segment.executable ? build_id : "",
-                          .prot = segment.executable ? abi::kProtExecute : abi::kProtRead,
-                          .path = path});
-    }
+    file_end = map_program(builder, *program->image(), kPid, time, bias, build_id);
   }
   void load() { load(1, kBias, program->image()->build_id()); }
 

@@ -56,6 +56,11 @@ void RecordingBuilder::fork(const abi::TaskRecord& task) {
                    trailer(task.time, task.parent_pid, task.parent_tid));
 }
 
+void RecordingBuilder::exit(const abi::TaskRecord& task) {
+  abi::encode_task(records, abi::RecordType::kExit, task, first_layout(),
+                   trailer(task.time, task.parent_pid, task.parent_tid));
+}
+
 void RecordingBuilder::lost(std::uint64_t time, std::uint64_t count) {
   abi::encode_lost(records, {events.front().ids.front(), count}, first_layout(),
                    trailer(time, 0, 0));
@@ -76,6 +81,7 @@ std::string RecordingBuilder::write(const std::string& path) const {
   perfdata::Writer writer(file.get(), path, options, events, features, settings);
   writer.write_records(records.bytes());
   writer.write_pages(pages);
+  writer.write_thread_areas(thread_areas);
   writer.write_counts(counts);
   if (heap.summary != perfdata::HeapSummary{}) {
     writer.write_heap(heap);

@@ -31,6 +31,7 @@ class RecordingBuilder {
   perfdata::WriterOptions options;
   perfdata::CaptureCounts counts;
   std::vector<perfdata::PageFacts> pages;
+  std::vector<perfdata::ThreadArea> thread_areas;
   perfdata::HeapNotes heap;  // written only if it is not empty
   ByteBuffer records;
 
@@ -39,6 +40,7 @@ class RecordingBuilder {
   void mmap(std::uint64_t time, const abi::MmapRecord& mmap);
   void comm(std::uint64_t time, const abi::CommRecord& comm);
   void fork(const abi::TaskRecord& task);
+  void exit(const abi::TaskRecord& task);
   void lost(std::uint64_t time, std::uint64_t count);
   // Turns heap tracking on, and gives the object a stack of its own. Returns the object's index.
   std::uint32_t allocation(perfdata::HeapObject object,

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "memprof/access/module.h"
@@ -34,6 +35,9 @@ struct Region {
   NameId dso = kNoName;
   NameId hint = kNoName;  // stands in for the name of whatever has none here
 };
+
+// Whether a mapping with this path has neither a file nor a name.
+bool is_anonymous(std::string_view path);
 
 // Says what is at an address. Threads may share it; Resolver adds a cache for each.
 class Attribution {

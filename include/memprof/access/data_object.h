@@ -20,6 +20,14 @@ enum class ObjectKind : std::uint8_t {
   kKernel,
 };
 
+// What to call an object. One that has no place in the source has the same name in each case.
+enum class Naming : std::uint8_t {
+  kObject,         // "table", "Particle[1024] allocated at world.cc:40"
+  kSite,           // "table.c:7", "world.cc:40"
+  kObjectAndSite,  // "table defined at table.c:7", "Particle[1024] allocated at world.cc:40"
+};
+inline constexpr std::size_t kNamings = 3;
+
 // One call of a stack.
 struct Call {
   Module* module = nullptr;          // null where the code is in no known file

@@ -25,6 +25,14 @@ struct Switch {
   std::uint32_t tid = 0;
 };
 
+// A thread begins, by a fork or an exec, or ends.
+struct TaskEvent {
+  std::uint64_t time = 0;
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  bool begins = true;
+};
+
 struct Losses {
   std::uint64_t in_full_rings = 0;
   std::uint64_t dropped = 0;
@@ -40,6 +48,7 @@ struct Losses {
 // Everything in a recording that is not a sample.
 struct History {
   std::vector<timeline::Change> changes;
+  std::vector<TaskEvent> task_events;  // in file order
   Losses losses;
   perfdata::Notes notes;
 

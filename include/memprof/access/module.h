@@ -28,16 +28,12 @@ class Module {
     std::string build_id;  // as recorded; may be empty
   };
 
-  struct Variable {
-    NameId name = kNoName;
-    std::uint64_t start = 0;
-    std::uint64_t size = 0;
-  };
-
   Module(Source source, std::uint32_t index, NamePool& names);
 
   std::uint32_t index() const { return index_; }
   const std::string& path() const { return source_.path; }
+  const std::string& name() const { return source_.name; }
+  bool is_file() const { return source_.is_file; }
 
   // These three give a hint where they can say only roughly, and kNoName where not at all.
   NameId function(std::uint64_t place);
@@ -48,22 +44,21 @@ class Module {
   std::vector<symbols::SourceFrame> source_frames(std::uint64_t place);
   // kNoName outside any variable. For a file, this takes an ELF address: .bss has no offset.
   NameId variable(std::uint64_t address);
-  std::optional<Variable> variable_at(std::uint64_t address);
 
   // Empty if neither the recording nor the file has one.
   std::string build_id();
   // These are null if it could not be found.
+  const symbols::Binary* binary();
   const symbols::ElfFile* image();
   types::DebugTypes* types();
   // The ELF address of a place.
   std::optional<std::uint64_t> address_of(std::uint64_t place);
-  // Null if its symbols were never needed. Not to be called while others use the module.
+  // Null if its symbols were never needed. While others use the module, call binary() first.
   const symbols::Located* search_result() const { return located_ ? &*located_ : nullptr; }
 
  private:
   using NameCache = std::vector<std::atomic<NameId>>;
 
-  const symbols::Binary* binary();
   NameId symbol_name(const symbols::SymbolTable& table, NameCache& cache, std::uint64_t address);
 
   Source source_;

@@ -1,31 +1,69 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
 
 #include "memprof/access/attribution.h"
 #include "memprof/access/data_object.h"
+#include "memprof/timeline/overlay.h"
+
+namespace memprof::heap {
+class ObjectIndex;
+}
 
 namespace memprof::access {
+
+class HeapSites;
+class ThreadAreas;
+class Variables;
 
 // A stretch of addresses and time in which, heap objects apart, all data is named in one way.
 struct Area {
   timeline::Range addresses;
   timeline::Range times;
-  // If it has a module, a variable of that module takes its place where there is one. An address
-  // less `start` and plus `place` is what the module takes.
   DataObject object;
+  Variables* variables = nullptr;  // if set, they narrow the object
+  bool may_hold_allocations = false;
 };
 
-// The data objects of a recording. Threads may share it; ObjectResolver adds a cache for each.
+// The data objects of a recording; docs/data.md has the rules. Threads may share it, and a look-up
+// takes a lock only to make a name for the first time. ObjectResolver adds a cache for each thread.
 class ObjectCatalog {
  public:
-  explicit ObjectCatalog(Attribution& attribution) : attribution_(attribution) {}
+  // Both outlive this.
+  ObjectCatalog(Attribution& attribution, const History& history);
+  ~ObjectCatalog();
 
   // `owner` is as for Attribution.
   Area area(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
+  timeline::Found find_allocation(std::uint32_t pid, std::uint64_t address,
+                                  std::uint64_t clock) const;
+  // By the index that find_allocation gave.
+  DataObject allocation(std::uint32_t index, Naming naming);
 
  private:
+  struct ModuleVariables;
+
+  Area kernel_area(std::uint64_t address, std::uint64_t clock);
+  void name_thread_area(Area& area, std::uint32_t index, std::uint64_t clock);
+  DataObject mapped_object(std::uint32_t index, const Region& region);
+  NameId mapping_name(const timeline::Mapping& mapping, NameId dso) const;
+  Variables* variables_of(Module& module, ObjectKind kind);
+
   Attribution& attribution_;
+  NamePool& names_;
+  std::unique_ptr<heap::ObjectIndex> allocations_;
+  std::unique_ptr<ThreadAreas> threads_;
+  std::once_flag sites_chosen_;
+  std::atomic<bool> has_sites_ = false;  // spares the hot path a call
+  std::unique_ptr<HeapSites> sites_;
+  std::vector<ModuleVariables> variables_;  // by module
+  std::vector<std::atomic<NameId>> mapping_names_;
+  std::vector<std::atomic<NameId>> thread_area_names_;
+  NameId kernel_name_;
 };
 
 }  // namespace memprof::access

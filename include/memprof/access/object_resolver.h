@@ -16,14 +16,15 @@ class ObjectResolver {
   explicit ObjectResolver(ObjectCatalog& catalog) : catalog_(catalog) {}
 
   // What the access touched, at the time that it did.
-  DataObject find(const Access& access);
+  DataObject find(const Access& access, Naming naming = Naming::kObject);
   void find(Batch batch, std::span<DataObject> out);
   // A NameId for each access.
-  void names(Batch batch, std::span<std::uint64_t> out);
+  void names(Batch batch, std::span<std::uint64_t> out, Naming naming = Naming::kObject);
 
  private:
   ObjectCatalog& catalog_;
   RegionCache<Area> areas_;
+  RegionCache<timeline::Found> allocations_;
 };
 
 }  // namespace memprof::access

@@ -13,6 +13,7 @@
 #include "memprof/capture/remap_finder.h"
 #include "memprof/capture/ring_reader.h"
 #include "memprof/capture/round_sorter.h"
+#include "memprof/capture/thread_finder.h"
 #include "memprof/capture/timer_resolver.h"
 #include "memprof/perfdata/writer.h"
 
@@ -98,6 +99,7 @@ class RecordStream {
   MappedBuildIds build_ids_;
   PageFinder pages_;
   RemapFinder remaps_;
+  ThreadFinder threads_;
   perfdata::Writer& writer_;
   HeapStream* heap_ = nullptr;
 

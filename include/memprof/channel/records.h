@@ -23,7 +23,7 @@ inline constexpr std::uint64_t kAccessSampleFields =
     kSharedSampleFields | abi::kSampleAddr | abi::kSampleWeight | abi::kSampleDataSrc;
 inline constexpr std::uint64_t kTickSampleFields = kSharedSampleFields | abi::kSampleRegsUser;
 
-// abi::RecordType's values, whose header needs the C++ runtime, and two of our own.
+// abi::RecordType's values, whose header needs the C++ runtime, and some of our own.
 enum class Type : std::uint32_t {
   kComm = 3,
   kExit = 4,
@@ -32,6 +32,7 @@ enum class Type : std::uint32_t {
   kMmap2 = 10,
   kBurstEnd = 0x1000,   // u32 BurstEnding, u32 whether any load was timed, trailer
   kUnsampled = 0x1001,  // u32 pid, u32 UnsampledReason, text, trailer
+  kStack = 0x1010,      // u64 start, u64 size, trailer
 };
 
 // Why the run-ahead stopped. Files hold the names in names.h, not these numbers.
@@ -287,6 +288,12 @@ inline bool send_fork(const Channel& channel, const Stamp& stamp, Owner parent) 
 
 inline bool send_exit(const Channel& channel, const Stamp& stamp, Owner parent) {
   return encoding::send_task(channel, stamp, Type::kExit, {stamp.pid, stamp.tid}, parent);
+}
+
+// Where the stack of the thread of `stamp` is.
+inline bool send_stack(const Channel& channel, const Stamp& stamp, std::uint64_t start,
+                       std::uint64_t size) {
+  return encoding::send(channel, stamp, Type::kStack, 0, std::array{start, size}, false);
 }
 
 // Process `pid` runs `program` without the agent, or without its ticks. An empty `program` takes

@@ -10,6 +10,7 @@
 #include "memprof/abi/record.h"
 #include "memprof/perfdata/heap_notes.h"
 #include "memprof/perfdata/probe_notes.h"
+#include "memprof/perfdata/thread_area.h"
 
 // What memprof adds to perf.data. docs/file-format.md has the encoding.
 namespace memprof::perfdata {
@@ -49,6 +50,7 @@ struct Notes {
   std::optional<CaptureSettings> settings;  // absent from a file that perf recorded
   CaptureCounts counts;
   std::vector<PageFacts> pages;
+  std::vector<ThreadArea> thread_areas;
   HeapNotes heap;
   ProbeNotes probe;
 };

@@ -37,6 +37,7 @@ class Writer {
   void write_trace(abi::AuxtraceRecord header, Bytes first, Bytes second = {});
   void write_counts(const CaptureCounts& counts);
   void write_pages(std::span<const PageFacts> pages);
+  void write_thread_areas(std::span<const ThreadArea> areas);
   // Adds to what earlier calls wrote, and replaces their summary.
   void write_heap(const HeapNotes& heap);
   void flush();

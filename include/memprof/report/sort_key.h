@@ -46,5 +46,7 @@ std::span<const SortKey> all_sort_keys();
 SortKeys parse_sort_keys(std::string_view list);
 // The process whose address a sample's data address is; unknown for the kernel's.
 const SortKey& address_owner_key();
+// As `object`, but it also says where a variable is defined.
+const SortKey& object_with_site_key();
 
 }  // namespace memprof::report

@@ -22,6 +22,33 @@ struct SourceFrame {
   bool operator==(const SourceFrame&) const = default;
 };
 
+// As much of a function's declaration as tells an allocator from its users.
+struct Signature {
+  enum class Result : std::uint8_t {
+    kNotStated,  // or void
+    kVoidPointer,
+    kBytePointer,
+    kTypedPointer,
+    kOther,
+  };
+
+  Result result = Result::kNotStated;
+  bool takes_size = false;  // a parameter is a number whose type or name says that it is one
+};
+
+struct VariableQuery {
+  std::uint64_t address = 0;  // of its start; if it is thread-local, an offset in the TLS segment
+  bool is_thread_local = false;
+  bool may_be_in_function = false;  // makes the search slower
+};
+
+struct VariableDefinition {
+  std::string name;
+  std::string function;  // empty unless it is a static local
+  std::string file;
+  std::uint32_t line = 0;
+};
+
 // The files of one build.
 struct BinaryFiles {
   ElfFile image;                      // what was mapped
@@ -32,6 +59,7 @@ struct BinaryFiles {
 struct SymbolTables {
   SymbolTable functions;
   SymbolTable objects;
+  SymbolTable thread_locals;
 };
 
 // The names in a program, library, kernel or JIT map. Every member may be called from any thread,
@@ -50,6 +78,8 @@ class Binary {
   // Includes PLT entries, as name@plt.
   const SymbolTable& functions() const { return tables_.functions; }
   const SymbolTable& objects() const { return tables_.objects; }
+  // By offset in the TLS segment.
+  const SymbolTable& thread_locals() const { return tables_.thread_locals; }
 
   // From .eh_frame, to group the addresses that functions() cannot name.
   std::optional<FunctionBounds> function_bounds(std::uint64_t address) const;
@@ -57,6 +87,9 @@ class Binary {
   // The line at `address`, then the call site of each function that it is inlined into. Empty
   // without debug info. This takes a lock; each address is worked out once.
   const std::vector<SourceFrame>& source_frames(std::uint64_t address) const;
+  // Of the functions of those frames. These two take the same lock.
+  std::vector<Signature> signatures(std::uint64_t address) const;
+  std::optional<VariableDefinition> definition(const VariableQuery& query) const;
 
   // This holds the lock that source_frames() takes.
   DebugInfo debug_info() const;

@@ -37,6 +37,7 @@ class SymbolTable {
   }
   std::optional<Symbol> find(std::uint64_t address) const;
   Symbol operator[](std::uint32_t index) const;
+  const Entry& entry(std::uint32_t index) const { return entries_[index]; }
   std::uint32_t size() const { return static_cast<std::uint32_t>(entries_.size()); }
 
  private:

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "memprof/access/data_object.h"
+#include "memprof/symbols/range_index.h"
+
+namespace memprof::access {
+
+// The globals, the thread-local variables or the kernel's variables that one module defines.
+// Threads may share it, and only the first look-up of each variable takes a lock.
+class Variables {
+ public:
+  // The module has been found. `kind` is kGlobal, kThreadLocal or kKernel.
+  Variables(Module& module, ObjectKind kind, NamePool& names);
+
+  // Narrows an area's object to the variable at a runtime address, or else to that byte.
+  void narrow(DataObject& object, std::uint64_t address, Naming naming);
+
+ private:
+  NameId name_variable(const symbols::Symbol& symbol, Naming naming);
+  std::string plain_name(const symbols::Symbol& symbol);
+  std::optional<symbols::VariableDefinition> definition(const symbols::Symbol& symbol) const;
+  bool has_namesake(std::string_view name);
+
+  Module& module_;
+  ObjectKind kind_;
+  NamePool& names_;
+  const symbols::SymbolTable& table_;
+  std::uint64_t shift_;  // a place less this is what the table takes
+  std::vector<std::array<std::atomic<NameId>, kNamings>> names_by_symbol_;
+  symbols::RangeIndex sections_;
+  std::vector<NameId> section_names_;
+  std::once_flag namesakes_found_;
+  std::unordered_set<std::string_view> namesakes_;
+};
+
+}  // namespace memprof::access

@@ -1,0 +1,66 @@
+#include "memprof/report/data_commentary.h"
+
+#include <fmt/core.h>
+
+#include "memprof/base/text.h"
+
+namespace memprof::report {
+namespace {
+
+std::string why_heap_is_untracked(const access::Profile& profile) {
+  const std::string& stated = profile.history().notes.heap.summary.why_not;
+  return !stated.empty()                  ? stated
+         : profile.recording().settings() ? "the recording holds no allocations"
+                                          : "perf records no allocations";
+}
+
+std::vector<std::string> why_heap_lacks_names(const access::Profile& profile) {
+  const perfdata::HeapSummary& heap = profile.history().notes.heap.summary;
+  if (!heap.tracked) {
+    return {fmt::format("Heap is named by mapping, because {}.", why_heap_is_untracked(profile))};
+  }
+  std::vector<std::string> caveats;
+  if (heap.dropped_records != 0) {
+    caveats.push_back(fmt::format(
+        "The recorder fell behind and dropped {}. Objects that were alive then are named by "
+        "mapping from then on, since any of them may have been freed.",
+        counted(heap.dropped_records, "allocation record")));
+  }
+  if (heap.own_allocators != 0) {
+    caveats.push_back(fmt::format(
+        "Heap is named by mapping in {} with an allocator linked into the program itself: link it "
+        "as a shared library to have objects named.",
+        heap.own_allocators == 1 ? "1 process" : with_commas(heap.own_allocators) + " processes"));
+  }
+  if (heap.matched_until != perfdata::kForever) {
+    caveats.emplace_back(
+        "The recorder did not finish, so the heap of the last samples is named by mapping.");
+  }
+  return caveats;
+}
+
+}  // namespace
+
+std::vector<std::string> heap_caveats(const access::Profile& profile, bool names_data) {
+  std::vector<std::string> caveats;
+  if (names_data) {
+    caveats = why_heap_lacks_names(profile);
+  }
+  if (const std::uint64_t count = profile.history().notes.heap.summary.agent_samples; count != 0) {
+    caveats.push_back(
+        fmt::format("Not recorded: {} inside memprof's own agent.", counted(count, "sample")));
+  }
+  return caveats;
+}
+
+std::vector<table::Field> heap_fields(const access::Profile& profile) {
+  const perfdata::HeapSummary& heap = profile.history().notes.heap.summary;
+  return {{"heap.tracked", heap.tracked},
+          {"heap.why_not", heap.tracked ? table::Cell() : why_heap_is_untracked(profile)},
+          {"heap.allocations", heap.allocations},
+          {"heap.dropped_records", heap.dropped_records},
+          {"heap.agent_samples", heap.agent_samples},
+          {"heap.own_allocators", heap.own_allocators}};
+}
+
+}  // namespace memprof::report
