@@ -27,7 +27,7 @@ endif()
 # In dependency order: a module uses only those before it, and a test holds it to that.
 set(MEMPROF_MODULES
   base abi table channel host pmu backend counting perfdata symbols decode types timeline heap
-  capture access report c2c render cli
+  capture access report c2c diff render cli
   CACHE INTERNAL "")
 foreach(module IN LISTS MEMPROF_MODULES)
   add_subdirectory(${module})

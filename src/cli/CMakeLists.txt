@@ -6,6 +6,7 @@ memprof_module(cli
     c2c_command.cpp
     commands.cpp
     context.cpp
+    diff_command.cpp
     doctor_command.cpp
     list_events_command.cpp
     option_values.cpp
@@ -26,6 +27,7 @@ memprof_module(cli
     c2c
     capture
     counting
+    diff
     host
     render
     report

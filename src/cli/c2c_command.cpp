@@ -80,7 +80,8 @@ class C2cCommand final : public Command {
             .examples =
                 "  memprof c2c record -- ./program   the same as 'memprof record'\n"
                 "  memprof c2c                       the worst lines; also 'memprof c2c report'\n"
-                "  memprof c2c --format json         every line, with thread ids"};
+                "  memprof c2c --format json         every line, with thread ids",
+            .operand_choices = {"record", "report"}};
   }
 
   std::unique_ptr<Command> subcommand(std::string_view name) const override {

@@ -7,6 +7,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(record_command());
   commands.push_back(report_command());
   commands.push_back(c2c_command());
+  commands.push_back(diff_command());
   commands.push_back(script_command());
   commands.push_back(doctor_command());
   commands.push_back(list_events_command());

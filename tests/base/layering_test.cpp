@@ -38,7 +38,7 @@ TEST(Layering, AModuleIncludesOnlyThoseBeforeIt) {
 // This is why any recording opens on any machine.
 TEST(Layering, AnalysisKnowsNothingOfTheHost) {
   for (const char* module : {"perfdata", "symbols", "decode", "types", "timeline", "heap", "access",
-                             "report", "c2c", "render"}) {
+                             "report", "c2c", "diff", "render"}) {
     EXPECT_THAT(modules_included_by(module), testing::Each(testing::Not(testing::AnyOf(
                                                  "host", "pmu", "backend", "counting", "capture"))))
         << module;

@@ -1,3 +1,6 @@
+add_library(report_fixture STATIC report_fixture.cpp)
+target_link_libraries(report_fixture PUBLIC memprof_cli test_support nlohmann_json::nlohmann_json)
+
 memprof_tests(report
   SOURCES
     arguments_test.cpp
@@ -7,9 +10,8 @@ memprof_tests(report
     naming_test.cpp
     probe_test.cpp
     real_recordings_test.cpp
-    report_fixture.cpp
     report_test.cpp
     script_test.cpp
     spe_test.cpp
-  LIBRARIES memprof_cli random_history typed_program nlohmann_json::nlohmann_json
+  LIBRARIES report_fixture random_history typed_program
   NEEDS test_programs)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/c2c/contention.h"
+#include "memprof/diff/change.h"
+#include "memprof/diff/diff.h"
+#include "pricing.h"
+
+namespace memprof::diff {
+
+struct Cost {
+  std::vector<table::Cell> name;  // a cell for each key, or a contended line's object
+  Estimate estimate;
+  std::optional<c2c::Verdict> sharing;  // of a contended line
+};
+
+// What one recording spent, and on what. The rows are in no order.
+struct Costs {
+  std::vector<Cost> rows;
+  Estimate total;
+  std::vector<Cost> lines;  // one for each object that has any
+  std::optional<std::string> why_no_lines;
+  double lost_share = 0;  // lost samples, against those that were kept
+  bool shares_out_ticks = false;
+  std::vector<std::string> events_left_out;
+};
+
+Costs costs_of(report::Analysis& analysis, Unit unit, const Options& options);
+
+}  // namespace memprof::diff

@@ -1,0 +1,224 @@
+#include "memprof/diff/diff.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "change_table.h"
+#include "comparable.h"
+#include "costs.h"
+#include "matching.h"
+#include "memprof/base/error.h"
+#include "memprof/report/report.h"
+
+namespace memprof::diff {
+namespace {
+
+constexpr std::uint64_t kChangesInText = 15;
+
+struct UnitWords {
+  std::string_view key;
+  std::string_view phrase;  // follows an amount
+  std::string_view method;
+};
+
+constexpr auto kUnitWords = std::to_array<UnitWords>({
+    {"ns", "of CPU time", "Amounts are CPU time, summed over all threads."},
+    {"cycles", "cycles of latency",
+     "Amounts are cycles of latency: each sample's, times the accesses that it stands for. An "
+     "access with no latency counts for nothing."},
+    {"events", "events", "The samples carry no latency, so amounts are counts of events."},
+});
+
+bool differs_between_runs(const report::SortKey* key) {
+  using enum report::ValueKind;
+  return key->kind == kAddress || key->kind == kVirtualAddress || key->kind == kTime ||
+         key->name == "pid" || key->name == "tid";
+}
+
+bool names_allocation(const report::SortKey* key) {
+  return key->name == "object" || key->name == "site";
+}
+
+// One of the two recordings.
+struct Side {
+  report::Analysis& analysis;
+  Costs costs;
+
+  const perfdata::Recording& recording() const { return analysis.profile().recording(); }
+  const std::string& name() const { return recording().name(); }
+};
+
+Side measure(report::Analysis& analysis, Unit unit, const Options& options) {
+  Side side{analysis, costs_of(analysis, unit, options)};
+  if (side.costs.total.sum == 0) {
+    throw Error(fmt::format("{} has no samples to compare", side.name()),
+                "record a longer run, or loosen the filters");
+  }
+  return side;
+}
+
+class Comparer {
+ public:
+  Comparer(report::Analysis& before, report::Analysis& after, Unit unit, const Options& options)
+      : options_(options),
+        words_(kUnitWords.at(static_cast<std::size_t>(unit))),
+        before_(measure(before, unit, options)),
+        after_(measure(after, unit, options)),
+        style_{.unit = unit,
+               .old_total = before_.costs.total.sum,
+               .uncertainty = {options.drift, before_.costs.lost_share, after_.costs.lost_share},
+               .most_rows = options.limit.value_or(
+                   options.for_people && !options.least_share ? kChangesInText : report::kAllRows),
+               .least_share = options.least_share.value_or(0),
+               .for_people = options.for_people} {}
+
+  Comparison run() {
+    add_totals();
+    add_rows();
+    add_lines();
+    add_notes();
+    add_warnings();
+    return std::move(result_);
+  }
+
+ private:
+  std::string amount(double value) const { return amount_text(value, style_.unit); }
+
+  void add_totals() {
+    const Change change =
+        Change::between(before_.costs.total, after_.costs.total, style_.uncertainty);
+    result_.document.fields = {{"unit", std::string(words_.key)},
+                               {"total.before", before_.costs.total.sum},
+                               {"total.after", after_.costs.total.sum},
+                               {"total.noise", static_cast<std::uint64_t>(change.noise)},
+                               {"total.change", std::string(verdict_name(change.verdict()))}};
+    for (const auto& [label, side] :
+         {std::pair("Before:", &before_), std::pair("After: ", &after_)}) {
+      result_.document.header.push_back(
+          fmt::format("{} {} {} in {}", label, amount(static_cast<double>(side->costs.total.sum)),
+                      words_.phrase, side->name()));
+    }
+    result_.document.header.push_back(
+        fmt::format("In all: {}, by {:+.1f}% with noise of {:.1f}%", verdict_text(change.verdict()),
+                    percent_of_total(change.growth), percent_of_total(change.noise)));
+  }
+
+  double percent_of_total(double amount) const {
+    return 100 * amount / static_cast<double>(style_.old_total);
+  }
+
+  void add_rows() {
+    std::vector<table::Column> names;
+    std::ranges::transform(options_.keys, std::back_inserter(names), &report::SortKey::column);
+    const std::vector<Match> matches =
+        match(before_.costs.rows, after_.costs.rows, style_.uncertainty,
+              std::ranges::any_of(options_.keys, names_allocation));
+    result_.document.tables.push_back(change_table(matches, std::move(names), style_, false));
+    add_failures(matches, "");
+  }
+
+  // Where one side cannot be judged, its lack of lines must not read as a cure, or a cause.
+  void add_lines() {
+    const Side& unjudged = before_.costs.why_no_lines ? before_ : after_;
+    const std::optional<std::string>& why_not = unjudged.costs.why_no_lines;
+    result_.document.fields.push_back(
+        {"lines_not_compared", why_not ? table::Cell(*why_not) : table::Cell()});
+    std::vector<Match> matches;
+    if (!why_not) {
+      matches = match(before_.costs.lines, after_.costs.lines, style_.uncertainty, true);
+    } else if (!before_.costs.lines.empty() || !after_.costs.lines.empty()) {
+      result_.warnings.push_back(
+          fmt::format("contended lines are not compared. {}: {}", unjudged.name(), *why_not));
+    }
+    if (matches.empty() && options_.for_people) {
+      return;
+    }
+    table::Table table =
+        change_table(matches, {{"object", "Object", table::Fit::kSymbol}}, style_, true);
+    table.key = "lines";
+    table.title = "Contended cache lines, and the kind of sharing";
+    result_.document.tables.push_back(std::move(table));
+    add_failures(matches, "contention on ");
+  }
+
+  void add_failures(std::span<const Match> matches, std::string_view prefix) {
+    for (const Match& match : matches) {
+      const double percent = percent_of_total(match.change.growth - match.change.noise);
+      if (options_.fail_above && percent > 100 * *options_.fail_above) {
+        result_.failures.push_back(fmt::format(
+            "{}{} grew by {}, which is {:.1f}% of the earlier total beyond the noise; the limit "
+            "is {:g}%",
+            prefix, name_text(match.either()), amount(match.change.growth), percent,
+            100 * *options_.fail_above));
+      }
+    }
+  }
+
+  void add_notes() {
+    std::vector<std::string>& notes = result_.document.notes;
+    notes.emplace_back(words_.method);
+    if (before_.costs.shares_out_ticks) {
+      notes.emplace_back(
+          "A tick's time is shared among the loads that it timed, by their latency. Ticks that "
+          "timed none are left out.");
+    }
+    notes.push_back(fmt::format(
+        "Noise is three standard errors of sampling, with {:g}% for drift between runs (--drift).",
+        100 * options_.drift));
+  }
+
+  void add_warnings() {
+    std::vector<std::string>& warnings = result_.warnings;
+    for (const Side* side : {&before_, &after_}) {
+      for (const std::string& warning : side->analysis.warnings()) {
+        warnings.push_back(warning.starts_with(side->name()) ? warning
+                                                             : side->name() + ": " + warning);
+      }
+      if (side->costs.lost_share > 0) {
+        warnings.push_back(fmt::format("{} lost samples, so its amounts may be {:.1f}% too low",
+                                       side->name(), 100 * side->costs.lost_share));
+      }
+      if (side->analysis.profile().history().losses.throttles != 0) {
+        warnings.push_back(side->name() +
+                           " was throttled, so its amounts are too low: record with a lower -F");
+      }
+    }
+    if (const auto& left_out = before_.costs.events_left_out; !left_out.empty()) {
+      warnings.push_back(
+          fmt::format("only the first event is compared, not {}", fmt::join(left_out, ", ")));
+    }
+    if (const auto key = std::ranges::find_if(options_.keys, differs_between_runs);
+        key != options_.keys.end()) {
+      warnings.push_back(fmt::format(
+          "the values of {} differ between runs, so few rows will match: try --sort=object,field",
+          (*key)->name));
+    }
+    const std::string& old_cpu = before_.recording().features().cpu_description;
+    const std::string& new_cpu = after_.recording().features().cpu_description;
+    if (!old_cpu.empty() && !new_cpu.empty() && old_cpu != new_cpu) {
+      warnings.push_back(
+          fmt::format("the recordings are from different processors: {} and {}", old_cpu, new_cpu));
+    }
+  }
+
+  const Options& options_;
+  UnitWords words_;
+  Side before_;
+  Side after_;
+  TableStyle style_;
+  Comparison result_;
+};
+
+}  // namespace
+
+Comparison compare(report::Analysis& before, report::Analysis& after, const Options& options) {
+  require_comparable(before.profile(), after.profile());
+  before.profile().keep_every_tick();
+  after.profile().keep_every_tick();
+  return Comparer(before, after, unit_of(before), options).run();
+}
+
+}  // namespace memprof::diff

@@ -1,0 +1,115 @@
+#include "matching.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include <fmt/format.h>
+
+namespace memprof::diff {
+namespace {
+
+// A row below this share of its recording may be missing from the other by chance alone.
+constexpr std::uint64_t kLeastPercentToPair = 1;
+
+std::string cell_text(const table::Cell& cell) {
+  if (const auto* const hex = std::get_if<table::Hex>(&cell)) {
+    return fmt::format("{:#x}", hex->value);
+  }
+  if (const auto* const unnamed = std::get_if<table::Unnamed>(&cell)) {
+    return unnamed->hint;
+  }
+  const auto* const text = std::get_if<std::string>(&cell);
+  return text != nullptr ? *text : "N/A";
+}
+
+std::vector<std::string> texts_of(const Cost& cost) {
+  std::vector<std::string> texts;
+  std::ranges::transform(cost.name, std::back_inserter(texts), cell_text);
+  return texts;
+}
+
+// "64 KiB allocated at a2.c:40" is "# allocated at a2.c:#".
+std::string without_numbers(std::string_view name) {
+  constexpr auto kUnits = std::to_array<std::string_view>({" B ", " KiB ", " MiB ", " GiB "});
+  const auto is_in_word = [](unsigned char letter) {
+    return std::isalnum(letter) || letter == '_';
+  };
+  std::string loose;
+  while (!name.empty()) {
+    if (std::isdigit(static_cast<unsigned char>(name[0])) == 0 ||
+        (!loose.empty() && is_in_word(static_cast<unsigned char>(loose.back())))) {
+      loose += name[0];
+      name.remove_prefix(1);
+      continue;
+    }
+    loose += '#';
+    name.remove_prefix(std::min(name.find_first_not_of("0123456789."), name.size()));
+    for (const std::string_view unit : kUnits) {
+      name.remove_prefix(name.starts_with(unit) ? unit.size() - 1 : 0);
+    }
+  }
+  return loose;
+}
+
+void pair_edited_objects(std::vector<Match>& matches) {
+  Estimate old_total;
+  Estimate new_total;
+  for (const Match& match : matches) {
+    old_total.add(match.old_estimate());
+    new_total.add(match.new_estimate());
+  }
+  std::map<std::string, std::array<std::vector<Match*>, 2>> gone_and_new;
+  for (Match& match : matches) {
+    const bool is_new = match.before == nullptr;
+    const std::uint64_t least = (is_new ? new_total : old_total).sum / 100 * kLeastPercentToPair;
+    if ((is_new || match.after == nullptr) && match.either().estimate.sum >= least) {
+      gone_and_new[without_numbers(name_text(match.either()))][is_new ? 1 : 0].push_back(&match);
+    }
+  }
+  for (const auto& [name, sides] : gone_and_new) {
+    if (sides[0].size() == 1 && sides[1].size() == 1) {
+      sides[1].front()->before = std::exchange(sides[0].front()->before, nullptr);
+    }
+  }
+  std::erase_if(matches, [](const Match& match) { return !match.before && !match.after; });
+}
+
+}  // namespace
+
+std::string name_text(const Cost& cost) { return fmt::to_string(fmt::join(texts_of(cost), ", ")); }
+
+std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> after,
+                         Uncertainty uncertainty, bool names_objects) {
+  // A name and a hint of the same text are different things.
+  std::map<std::pair<std::vector<std::string>, std::vector<std::size_t>>, Match> by_name;
+  const auto entry_for = [&](const Cost& cost) -> Match& {
+    std::vector<std::size_t> kinds;
+    std::ranges::transform(cost.name, std::back_inserter(kinds), &table::Cell::index);
+    return by_name[{texts_of(cost), std::move(kinds)}];
+  };
+  for (const Cost& cost : before) {
+    entry_for(cost).before = &cost;
+  }
+  for (const Cost& cost : after) {
+    entry_for(cost).after = &cost;
+  }
+  std::vector<Match> matches;
+  std::ranges::transform(by_name, std::back_inserter(matches),
+                         [](const auto& entry) { return entry.second; });
+  if (names_objects) {
+    pair_edited_objects(matches);
+  }
+  for (Match& match : matches) {
+    match.change = Change::between(match.old_estimate(), match.new_estimate(), uncertainty);
+  }
+  std::ranges::stable_sort(matches, std::greater(), [](const Match& match) {
+    return std::pair(match.change.verdict() != Verdict::kNoise, std::abs(match.change.growth));
+  });
+  return matches;
+}
+
+}  // namespace memprof::diff

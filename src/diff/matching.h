@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "costs.h"
+
+namespace memprof::diff {
+
+// One thing in both recordings. It is null in one that never sampled it.
+struct Match {
+  const Cost* before = nullptr;
+  const Cost* after = nullptr;
+  Change change;
+
+  const Cost& either() const { return after != nullptr ? *after : *before; }
+  Estimate old_estimate() const { return before != nullptr ? before->estimate : Estimate(); }
+  Estimate new_estimate() const { return after != nullptr ? after->estimate : Estimate(); }
+};
+
+// "walk, RAM hit"
+std::string name_text(const Cost& cost);
+
+// Pairs costs by name, largest change first. `names_objects` also pairs two that differ only in
+// their sizes and line numbers, as after an edit, if no other could be meant.
+std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> after,
+                         Uncertainty uncertainty, bool names_objects);
+
+}  // namespace memprof::diff

@@ -1,0 +1,94 @@
+#include "pricing.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "memprof/diff/change.h"
+
+namespace memprof::diff {
+namespace {
+
+const access::EventKind* first_reported(const access::Profile& profile) {
+  const auto found = std::ranges::find_if(profile.events(), &access::EventKind::reported);
+  return found == profile.events().end() ? nullptr : &*found;
+}
+
+bool needs_timed_loads(const report::SortKey* key) {
+  constexpr auto kKeys = std::to_array<std::string_view>({"mem", "locked", "local_weight"});
+  return std::ranges::find(kKeys, key->name) != kKeys.end();
+}
+
+// "cpu_core/cycles/" and "cpu_atom/cycles/" count the same thing.
+std::uint64_t counted_thing(const abi::EventAttr& attr) { return attr.config & UINT32_MAX; }
+
+}  // namespace
+
+Unit unit_of(report::Analysis& analysis) {
+  const access::EventKind* const first = first_reported(analysis.profile());
+  if (first != nullptr && (first->measures_cpu_time || first->in_bursts)) {
+    return Unit::kNanoseconds;
+  }
+  std::atomic<bool> has_latency = false;
+  analysis.profile().for_each_batch(analysis.workers(), [&](unsigned, access::Batch batch) {
+    if (!has_latency && std::ranges::any_of(batch, &access::Access::weight)) {
+      has_latency = true;
+    }
+  });
+  return has_latency ? Unit::kCycles : Unit::kEvents;
+}
+
+Pricing::Pricing(report::Analysis& analysis, Unit unit, const report::SortKeys& keys)
+    : unit_(unit) {
+  const access::Profile& profile = analysis.profile();
+  const abi::EventAttr* first = nullptr;
+  for (std::size_t index = 0; index < profile.events().size(); ++index) {
+    const access::EventKind& kind = profile.events()[index];
+    const abi::EventAttr& attr = profile.recording().events()[index].attr;
+    first = first == nullptr && kind.reported ? &attr : first;
+    Event& event = events_.emplace_back(
+        Event{kind.reported, attr.freq ? 1 : std::max<std::uint64_t>(attr.sample_period, 1)});
+    if (kind.in_bursts || kind.is_tick) {
+      prices_bursts_ = std::ranges::any_of(keys, needs_timed_loads);
+      event.counts &= kind.in_bursts == prices_bursts_;
+    } else if (event.counts && kind.backend.empty() && unit != Unit::kCycles &&
+               (attr.type != first->type || counted_thing(attr) != counted_thing(*first))) {
+      event.counts = false;
+      events_left_out_.push_back(kind.name);
+    }
+  }
+  if (prices_bursts_) {
+    bursts_ = sum_bursts(analysis);
+  }
+}
+
+Pricing::Bursts Pricing::sum_bursts(report::Analysis& analysis) {
+  Bursts bursts;
+  const auto events = analysis.profile().events();
+  analysis.profile().for_each_batch(1, [&](unsigned, access::Batch batch) {
+    for (const access::Access& access : batch) {
+      Burst& burst = bursts[{access.time, access.tid}];
+      burst.nanoseconds += events[access.event].is_tick ? access.period : 0;
+      burst.latency += access.weight;
+    }
+  });
+  return bursts;
+}
+
+std::uint64_t Pricing::price(const access::Access& access) const {
+  const Event& event = events_[access.event];
+  if (!event.counts) {
+    return 0;
+  }
+  // A tick knows no level, so its time is shared among the loads that it timed.
+  if (prices_bursts_) {
+    const auto found = bursts_.find({access.time, access.tid});
+    const Burst burst = found == bursts_.end() ? Burst{} : found->second;
+    return static_cast<std::uint64_t>(Estimate::Wide{burst.nanoseconds} * access.weight /
+                                      std::max<std::uint64_t>(burst.latency, 1));
+  }
+  const std::uint64_t period = access.period != 0 ? access.period : event.fixed_period;
+  return unit_ == Unit::kCycles ? access.weight * period : period;
+}
+
+}  // namespace memprof::diff

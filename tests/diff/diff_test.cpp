@@ -1,0 +1,223 @@
+#include <functional>
+
+#include <nlohmann/json.hpp>
+
+#include "memprof/base/text.h"
+#include "report/report_fixture.h"
+
+namespace memprof::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr std::uint64_t kMillisecond = 1'000'000;
+
+// A recording whose rows are threads, by name. Its ids and addresses are its own.
+struct Scenario : RecordingBuilder {
+  explicit Scenario(std::uint32_t first_tid) : next_tid(first_tid) {}
+
+  void use_clock(const std::string& backend) {
+    settings.backend = backend;
+    events.resize(backend == "probe" ? 2 : 1);
+    for (perfdata::Event& event : events) {
+      event.attr.type = abi::kTypeSoftware;
+      event.attr.config = abi::kSoftwareTaskClock;
+    }
+  }
+
+  std::uint32_t thread(const std::string& name) {
+    comm(0, {.pid = next_tid, .tid = next_tid, .name = name});
+    return next_tid++;
+  }
+
+  void spend(const std::string& name, int samples, std::uint64_t weight = 100,
+             std::uint64_t period = 1000, std::uint64_t source = kLoadFromRam) {
+    const std::uint32_t tid = thread(name);
+    for (int count = 0; count < samples; ++count) {
+      sample({.pid = tid,
+              .tid = tid,
+              .time = ++now,
+              .addr = tid * 4096ULL,
+              .period = period,
+              .weight = weight,
+              .data_src = source});
+    }
+  }
+
+  // Each has a 4 ms tick, a cache hit with a quarter of the latency, and 20 loads from RAM.
+  void bursts(const std::string& name, int count) {
+    const std::uint32_t tid = thread(name);
+    for (int burst = 0; burst < count; ++burst) {
+      const abi::Sample tick{.pid = tid, .tid = tid, .time = ++now, .period = 4 * kMillisecond};
+      sample(tick, 1);
+      for (int load = 0; load <= 20; ++load) {
+        abi::Sample access = tick;
+        access.weight = load == 0 ? 200 : 30;
+        access.data_src = load == 0 ? kLoadFromL1 : kLoadFromRam;
+        sample(access, 0);
+      }
+    }
+  }
+
+  std::uint32_t next_tid;
+  std::uint64_t now = 1000;
+};
+
+class Diff : public testing::Test {
+ protected:
+  Outcome run(std::string_view options) {
+    std::vector<std::string> arguments{"diff", before.write(folder / "before.data"),
+                                       after.write(folder / "after.data"), "--sort=comm"};
+    for (const std::string_view word : split(options, ' ')) {
+      arguments.emplace_back(word);
+    }
+    return run_here(arguments);
+  }
+  nlohmann::json json(const std::string& options = "") {
+    const Outcome outcome = run(options + " --format json");
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return nlohmann::json::parse(outcome.out);
+  }
+  Rows rows(std::string_view names, const std::string& options = "") {
+    return members_of(json(options).at("rows"), names);
+  }
+
+  TempDir folder;
+  Scenario before{100};
+  Scenario after{900};
+};
+
+TEST_F(Diff, ComparesAmountsAndNotShares) {
+  before.spend("fixed", 900);
+  before.spend("other", 100);
+  after.spend("other", 100);
+  after.spend("new", 50);
+  EXPECT_THAT(rows("comm,before,after,change"),
+              ElementsAre("fixed|90000000|0|better", "new|0|5000000|worse",
+                          "other|10000000|10000000|noise"));
+  const nlohmann::json document = json();
+  EXPECT_EQ(document.at("schema"), 1);
+  EXPECT_EQ(document.at("unit"), "cycles");
+  EXPECT_EQ(document.at("total").at("change"), "better");
+  EXPECT_THAT(run("").out, AllOf(HasSubstr("100 M cycles of latency"), HasSubstr("within noise")));
+}
+
+TEST_F(Diff, SeesThroughAnotherRateAndCountsLatency) {
+  before.spend("same", 400, 100, 1000);
+  before.spend("slower", 400, 100, 1000);
+  after.spend("same", 100, 100, 4000);
+  after.spend("slower", 100, 300, 4000);
+  EXPECT_THAT(rows("comm,after,change"),
+              ElementsAre("slower|120000000|worse", "same|40000000|noise"));
+}
+
+TEST_F(Diff, TakesThePeriodFromTheEventWhereSamplesHaveNone) {
+  for (Scenario* side : {&before, &after}) {
+    side->events[0].attr.sample_type &= ~abi::kSamplePeriod;
+    side->events[0].attr.sample_period = 7;
+    side->spend("walk", 10, 0);
+  }
+  EXPECT_THAT(rows("before"), ElementsAre("70"));
+  EXPECT_EQ(json().at("unit"), "events");
+}
+
+TEST_F(Diff, CountsAllOfATimersTime) {
+  for (Scenario* side : {&before, &after}) {
+    side->use_clock("timer");
+    side->spend("loads", 10, 0, kMillisecond);
+    side->spend("computes", 30, 0, kMillisecond, abi::kOpNone);
+  }
+  EXPECT_THAT(rows("comm,before"), ElementsAre("computes|30000000", "loads|10000000"));
+  EXPECT_EQ(json().at("unit"), "ns");
+}
+
+TEST_F(Diff, TakesABurstForOneDraw) {
+  before.use_clock("probe");
+  after.use_clock("probe");
+  before.bursts("walk", 10);
+  after.bursts("walk", 20);
+  EXPECT_THAT(rows("comm,before,after,change"), ElementsAre("walk|40000000|80000000|noise"));
+  // Were its 20 loads independent, 200 against 400 would be far beyond chance.
+  EXPECT_THAT(rows("mem,before,after,change", "--sort=mem"),
+              ElementsAre("RAM hit|30000000|60000000|noise", "L1 hit|10000000|20000000|noise"));
+  after.bursts("walk", 40);
+  EXPECT_THAT(rows("change", "--sort=mem"), ElementsAre("worse", "worse"));
+}
+
+TEST_F(Diff, FailsOnGrowthBeyondTheNoiseByAShareOfTheOldTotal) {
+  before.spend("grows", 36);
+  before.spend("stays", 964);
+  after.spend("grows", 364);
+  after.spend("stays", 964);
+  // 328 more, less 60 of noise, is 26.8% of 1,000.
+  const Outcome failed = run("--drift 0 --fail-above 26 --limit 0");
+  EXPECT_EQ(failed.status, 3);
+  EXPECT_THAT(failed.err, AllOf(HasSubstr("grows grew"), HasSubstr("26.8%")));
+  EXPECT_THAT(failed.out, HasSubstr("worse"));
+  EXPECT_EQ(run("--drift 0 --fail-above 27%").status, 0);
+  EXPECT_EQ(run("").status, 0);
+  EXPECT_EQ(run("--fail-above 5 --percent-limit 90").status, 3) << "a hidden row counts";
+  EXPECT_EQ(run("--fail-above -1").status, 2);
+}
+
+TEST_F(Diff, SumsHiddenRowsInOne) {
+  for (const int samples : {300, 200, 100}) {
+    before.spend("thread" + std::to_string(samples), samples, 1, 1);
+  }
+  after.spend("thread100", 1, 1, 1);
+  EXPECT_THAT(rows("comm,before,after", "--limit 1"), ElementsAre("thread300|300|0", "null|300|1"));
+  EXPECT_EQ(run("-j 1").out, run("-j 3").out);
+}
+
+TEST_F(Diff, RefusesRecordingsOfDifferentThings) {
+  const std::vector<std::pair<std::function<void(Scenario&)>, std::string>> cases{
+      {[](Scenario& side) { side.use_clock("timer"); },
+       "the intel backend against the timer backend"},
+      {[](Scenario& side) { side.settings.types = abi::AccessTypes::kLoads; },
+       "loads and stores against loads"},
+      {[](Scenario& side) { side.events[0].attr.config1 = 90; },
+       "slower than 30 cycles against loads slower than 90"},
+      {[](Scenario& side) {
+         side.events[0].attr.exclude_kernel = side.events[1].attr.exclude_kernel = true;
+       },
+       "user and kernel code against user code"},
+      {[](Scenario& side) { side.events[1] = memory_event("cpu/splits/P", 0x41d0, 2); },
+       "cpu/splits/P"},
+      {[](Scenario& side) { side.settings.target = "all CPUs"; },
+       "chosen processes against whole CPUs"},
+  };
+  before.spend("walk", 10);
+  for (const auto& [change, words] : cases) {
+    after = Scenario(900);
+    change(after);
+    after.spend("walk", 10);
+    const Outcome outcome = run("");
+    EXPECT_EQ(outcome.status, 1) << words;
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr(words), HasSubstr("record both with the same")));
+    EXPECT_EQ(outcome.out, "");
+  }
+}
+
+TEST_F(Diff, NeverTakesAnEmptyOrLossyRecordingForACure) {
+  before.spend("walk", 1000);
+  EXPECT_EQ(run("").status, 1);
+  EXPECT_THAT(run("").err, HasSubstr("after.data has no samples"));
+  after.spend("walk", 500);
+  after.lost(after.now, 500);
+  EXPECT_THAT(rows("change"), ElementsAre("noise"));
+  EXPECT_THAT(run("").err, HasSubstr("after.data lost samples"));
+}
+
+TEST_F(Diff, WarnsOfKeysThatDifferBetweenRuns) {
+  before.spend("walk", 10);
+  after.spend("walk", 10);
+  EXPECT_THAT(run("--sort=dcacheline").err, HasSubstr("differ between runs"));
+  EXPECT_THAT(run("").err, Not(HasSubstr("differ between runs")));
+  EXPECT_EQ(run_here({"diff", folder / "before.data"}).status, 2);
+}
+
+}  // namespace
+}  // namespace memprof::test
