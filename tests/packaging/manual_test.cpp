@@ -1,0 +1,91 @@
+#include <gmock/gmock.h>
+
+#include "memprof/base/text.h"
+#include "support/memprof.h"
+
+namespace memprof::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::IsSupersetOf;
+
+std::string manual_file(const std::string& name) { return binary_dir() / "manual" / name; }
+
+// What bash offers for the last of `words`, which are split as bash splits them.
+std::vector<std::string> completions(std::vector<std::string> words,
+                                     const std::string& folder = ".") {
+  words.insert(words.begin(),
+               {"bash", "-c", R"(source "$0"; COMP_WORDS=(memprof "$@"); COMP_CWORD=$#
+                                               _memprof; printf '%s\n' "${COMPREPLY[@]}")",
+                manual_file("memprof.bash")});
+  const Outcome outcome = run_program(words, folder);
+  EXPECT_EQ(outcome.err, "");
+  const auto lines = split(outcome.out, '\n');
+  return {lines.begin(), lines.end()};
+}
+
+TEST(Manual, TheCommandReferenceIsCurrent) {
+  EXPECT_EQ(read_file(source_dir() / "docs/commands.md"), read_file(manual_file("commands.md")))
+      << "copy " << manual_file("commands.md") << " to docs";
+}
+
+TEST(Manual, HasEveryFlagThatHelpLists) {
+  std::string page = read_file(manual_file("memprof.1"));
+  std::erase(page, '\\');
+  std::vector<std::string> commands = completions({""});
+  std::erase_if(commands, [](const std::string& word) { return word.starts_with('-'); });
+  ASSERT_THAT(commands, IsSupersetOf({"record", "report", "c2c", "diff"}));
+  for (const std::string& command : commands) {
+    const std::string help = memprof({command, "--help"}).out;
+    EXPECT_THAT(help, HasSubstr("Examples:")) << command;
+    const std::size_t start = page.find(".SS memprof " + command);
+    const std::string section = page.substr(start, page.find("\n.S", start) - start) + "--help";
+    const std::vector<std::string> offered = completions({command, "-"});
+    for (const std::string_view line : split(help.substr(0, help.find("Examples:")), '\n')) {
+      if (const auto words = split(line, ' ');
+          line.starts_with('-') && help.find("\n  " + std::string(line)) != std::string::npos) {
+        const std::string flag(split(words.front(), ',').back());
+        EXPECT_THAT(section, HasSubstr(flag)) << command;
+        EXPECT_THAT(offered, Contains(flag)) << command;
+      }
+    }
+  }
+}
+
+TEST(Manual, TheManPageIsWellFormed) {
+  if (!is_installed("groff")) {
+    GTEST_SKIP() << "needs groff";
+  }
+  const Outcome outcome =
+      run_program({"groff", "-man", "-ww", "-Tutf8", "-P-cbou", manual_file("memprof.1")});
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_THAT(outcome.out, HasSubstr("--fail-above PERCENT"));
+}
+
+TEST(Completion, OffersCommandsFlagsAndValues) {
+  EXPECT_THAT(completions({"re"}), ElementsAre("record", "report"));
+  EXPECT_THAT(completions({"report", "--so"}), ElementsAre("--sort"));
+  EXPECT_THAT(completions({"report", "-s", "mem,obj"}), ElementsAre("mem,object"));
+  EXPECT_THAT(completions({"report", "--sort", "=", "obj"}), ElementsAre("object"));
+  EXPECT_THAT(completions({"report", "--format", "="}), Contains("html"));
+  EXPECT_THAT(completions({"diff", "--format", ""}), ElementsAre("text", "json", "csv"));
+  EXPECT_THAT(completions({"record", "-e", "cycles", ":", "u", "--backend", "pr"}),
+              ElementsAre("probe"));
+  EXPECT_THAT(completions({"c2c", "record", "--no-he"}), ElementsAre("--no-heap"));
+  EXPECT_THAT(completions({"report", "--limit", ""}), IsEmpty());
+}
+
+TEST(Completion, OffersPathsAndLeavesAProgramsFlagsAlone) {
+  const TempDir folder;
+  folder.write("my run.data", "");
+  EXPECT_THAT(completions({"report", "-i", "my"}, folder.path()), ElementsAre("my run.data"));
+  EXPECT_THAT(completions({"diff", "a.data", "my"}, folder.path()), ElementsAre("my run.data"));
+  EXPECT_THAT(completions({"record", "-g", "--", "printen"}), Contains("printenv"));
+  EXPECT_THAT(completions({"record", "ls", "--all"}, folder.path()), IsEmpty());
+}
+
+}  // namespace
+}  // namespace memprof::test
