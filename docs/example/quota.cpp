@@ -22,9 +22,9 @@ struct Quota {
 
 int main() {
   const auto quota = std::make_unique<Quota>();
-  std::thread taker([&] {
+  std::thread taker([shared = quota.get()] {
     for (long turn = 0; turn < 40'000'000; ++turn) {
-      take(*quota);
+      take(*shared);
     }
   });
   long granted = 0;

@@ -26,7 +26,7 @@ int main() {
   for (int& index : order) {
     index = static_cast<int>(random() % particles.size());
   }
-  for (int step = 0; step < 80; ++step) {
+  for (int step = 0; step < 30; ++step) {
     advance(particles, order);
   }
   std::printf("%g\n", particles[0].x);

@@ -101,9 +101,9 @@ class Comparer {
           fmt::format("{} {} {} in {}", label, amount(static_cast<double>(side->costs.total.sum)),
                       words_.phrase, side->name()));
     }
-    result_.document.header.push_back(
-        fmt::format("In all: {}, by {:+.1f}% with noise of {:.1f}%", verdict_text(change.verdict()),
-                    percent_of_total(change.growth), percent_of_total(change.noise)));
+    result_.document.header.push_back(fmt::format(
+        "In all: {:+.1f}% against noise of {:.1f}%, which is {}", percent_of_total(change.growth),
+        percent_of_total(change.noise), verdict_text(change.verdict())));
   }
 
   double percent_of_total(double amount) const {

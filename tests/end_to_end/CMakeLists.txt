@@ -1,5 +1,6 @@
 memprof_tests(end_to_end
   SOURCES
+    diff_test.cpp
     probe_launch_test.cpp
     probe_record_test.cpp
     record_attach_test.cpp
