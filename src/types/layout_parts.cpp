@@ -6,7 +6,7 @@
 namespace memprof::types {
 namespace {
 
-using Kind = LayoutPart::Kind;
+using PartKind = LayoutPart::Kind;
 
 constexpr std::size_t kMostPartsSpelledOut = 2000;
 
@@ -39,14 +39,14 @@ class LayoutMaker {
   struct Within {
     std::string prefix;
     std::uint64_t offset = 0;
-    Kind kind = Kind::kMember;
+    PartKind kind = PartKind::kMember;
   };
 
   void add_hole(std::uint64_t until) {
     if (until > covered_) {
       // Virtual bases follow the members, at places that the debug info gives only as code.
       const bool may_be_base = record_.has_virtual_base && until == record_.size;
-      parts_.push_back({may_be_base ? Kind::kMember : Kind::kHole,
+      parts_.push_back({may_be_base ? PartKind::kMember : PartKind::kHole,
                         may_be_base             ? "(virtual bases)"
                         : until == record_.size ? "(padding)"
                                                 : "(hole)",
@@ -56,7 +56,7 @@ class LayoutMaker {
   }
 
   void add(LayoutPart part) {
-    if (part.kind == Kind::kMember) {
+    if (part.kind == PartKind::kMember) {
       add_hole(part.offset);
       // A member may lie in the padding of one that is shown whole.
       if (part.offset < covered_) {
@@ -77,7 +77,7 @@ class LayoutMaker {
       if (member.name.empty() && member.type->is_record()) {
         add_choices(member.type->members, {within.prefix, within.offset + member.offset});
       } else {
-        add({Kind::kChoice, within.prefix + member.name, member.spelling,
+        add({PartKind::kChoice, within.prefix + member.name, member.spelling,
              within.offset + member.offset, member.size % kEndless, member.first_bit, member.bits});
       }
     }
@@ -119,7 +119,7 @@ class LayoutMaker {
            member.first_bit, member.bits});
       if (const Type& element = type.innermost();
           &element != &type && element.kind == TypeKind::kStruct && spells_out(element)) {
-        add_members(element, {within.prefix + name + "[].", offset, Kind::kElement});
+        add_members(element, {within.prefix + name + "[].", offset, PartKind::kElement});
       }
     }
   }
