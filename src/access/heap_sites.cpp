@@ -33,12 +33,15 @@ struct Span {
 
 // The allocations that share a name. It gives a size only if that is the size of all.
 struct Family {
-  std::string where;  // "at world.cc:40"
+  std::string where;  // "at world.cc:40"; empty for the blocks of thread-local storage
   std::string type;   // empty if it is not stated
   Span amounts;       // elements of the type, or else bytes
   NameId name = kNoName;
 
   std::string text() const {
+    if (where.empty()) {
+      return "thread-local storage";
+    }
     const bool is_uniform = amounts.least == amounts.most;
     const std::string what = type.empty() ? (is_uniform ? size_text(amounts.most) : "various sizes")
                              : !is_uniform       ? type + "[]"
@@ -88,11 +91,15 @@ class HeapSites::Builder {
     std::string where;
     CallKey call;  // where there is no source line to tell the calls of one function apart
     types::SiteType type;
+    bool is_thread_local = false;  // the loader made it, for a library that came late
     Family* typed = nullptr;
     Family* untyped = nullptr;
   };
 
   Family& join_family(Chosen& chosen, std::uint64_t size) {
+    if (chosen.is_thread_local) {
+      return families_[{}];
+    }
     const std::uint64_t count = chosen.type.type != nullptr ? chosen.type.count_in(size) : 0;
     Family*& family = count != 0 ? chosen.typed : chosen.untyped;
     if (family == nullptr) {
@@ -122,7 +129,11 @@ class HeapSites::Builder {
       Site& site = sites_.emplace_back(Site{.calls = std::move(calls)});
       chosen.site = &site;
       choose(site, chosen);
-      chosen.type = site_type(site);
+      // An array of bytes may hold anything, and its size says more.
+      if (const types::SiteType stated = site_type(site);
+          stated.type != nullptr && stated.type->kind != types::TypeKind::kByte) {
+        chosen.type = stated;
+      }
     }
     return chosen;
   }
@@ -160,6 +171,7 @@ class HeapSites::Builder {
           describe(each, frame, site, chosen);
           return;
         }
+        chosen.is_thread_local |= frame.function.starts_with("__tls_get_addr");
         if (best == nullptr || frame.role == Role::kWrapper) {
           std::tie(call, best) = std::pair(&each, &frame);
         }

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "memprof/symbols/demangle.h"
@@ -11,9 +13,15 @@ namespace {
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+// Link-time optimisation renames static variables, differently in each build.
+std::string_view without_link_suffix(std::string_view symbol) {
+  return symbol.substr(0, std::min(symbol.find(".lto_priv."), symbol.find(".llvm.")));
+}
+
 // C++ spells the function out. C compilers write "count.0" or "main.count".
 bool may_be_in_function(std::string_view symbol) {
-  return symbol.starts_with("_ZZ") || symbol.find('.') != std::string_view::npos;
+  return symbol.starts_with("_ZZ") ||
+         without_link_suffix(symbol).find('.') != std::string_view::npos;
 }
 
 }  // namespace
@@ -74,7 +82,7 @@ NameId Variables::name_variable(const symbols::Symbol& symbol, Naming naming) {
   if (kind_ == ObjectKind::kKernel) {
     return names_.name(name + " in the kernel");
   }
-  if (naming == Naming::kObject && has_namesake(symbol.name)) {
+  if (naming == Naming::kObject && has_namesake(without_link_suffix(symbol.name))) {
     const auto namesake = definition(symbol);
     name += namesake ? fmt::format(" of {}", base_name(namesake->file)) : "";
   }
@@ -92,7 +100,7 @@ std::string Variables::plain_name(const symbols::Symbol& symbol) {
       return fmt::format("{}()::{}", defined->function, defined->name);
     }
   }
-  return symbols::demangle(symbol.name);
+  return symbols::demangle(without_link_suffix(symbol.name));
 }
 
 std::optional<symbols::VariableDefinition> Variables::definition(
@@ -113,7 +121,8 @@ bool Variables::has_namesake(std::string_view name) {
   std::call_once(namesakes_found_, [this] {
     std::unordered_set<std::string_view> seen(table_.size());
     for (std::uint32_t index = 0; index < table_.size(); ++index) {
-      if (const std::string_view each = table_[index].name; !seen.insert(each).second) {
+      if (const std::string_view each = without_link_suffix(table_[index].name);
+          !seen.insert(each).second) {
         namesakes_.insert(each);
       }
     }

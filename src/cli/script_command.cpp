@@ -21,7 +21,8 @@ class ScriptCommand : public Command {
                 "  memprof script --limit 20\n"
                 "  memprof script -t store --format csv -o stores.csv\n\n"
                 "Text has these fields, with tabs between: time, event, weight, ip, comm, pid,\n"
-                "tid, cpu, op, mem, sym, dso, daddr, symbol_daddr, dso_daddr, and any callers."};
+                "tid, cpu, op, mem, sym, dso, daddr, symbol_daddr, dso_daddr, object, and any "
+                "callers."};
   }
 
   std::vector<Option> options() override {

@@ -1,5 +1,6 @@
 // Writes a large Intel load-latency recording for the benchmarks:
-//   make_recording OUTPUT SAMPLES BINARY...
+//   make_recording [--objects N] OUTPUT SAMPLES BINARY...
+// With --objects, the data is that many heap objects from a thousand sites.
 // Code and data addresses are drawn evenly, which is the worst case for every cache.
 
 #include <fcntl.h>
@@ -87,7 +88,27 @@ void describe_process(RecordingBuilder& builder) {
                    .path = "//anon"});
 }
 
-void make_recording(const std::string& output, std::uint64_t samples, std::span<char*> binaries) {
+perfdata::HeapNotes heap_of(std::uint64_t objects, std::span<const std::uint64_t> code,
+                            std::mt19937_64& random) {
+  constexpr std::uint32_t kSites = 1000;
+  perfdata::HeapNotes heap{.summary = {.tracked = true, .allocations = objects}};
+  for (std::uint32_t site = 0; site < kSites; ++site) {
+    heap.stacks.push_back(
+        {.pid = kPid, .time = 1, .return_addresses = {code[random() % code.size()] + 1}});
+  }
+  const std::uint64_t size = 64 * kDataLines / objects;
+  for (std::uint64_t index = 0; index < objects; ++index) {
+    heap.objects.push_back({.pid = kPid,
+                            .stack = static_cast<std::uint32_t>(random() % kSites),
+                            .start = kHeapStart + index * size,
+                            .size = size,
+                            .from = 1 + random() % 1'000'000});
+  }
+  return heap;
+}
+
+void make_recording(const std::string& output, std::uint64_t samples, std::uint64_t objects,
+                    std::span<char*> binaries) {
   std::mt19937_64 random(1);
   RecordingBuilder builder;
   describe_process(builder);
@@ -121,6 +142,9 @@ void make_recording(const std::string& output, std::uint64_t samples, std::span<
       writer.end_round();
     }
   }
+  if (objects != 0) {
+    writer.write_heap(heap_of(objects, code, random));
+  }
   writer.finish();
 }
 
@@ -128,13 +152,19 @@ void make_recording(const std::string& output, std::uint64_t samples, std::span<
 }  // namespace memprof::test
 
 int main(int argc, char** argv) {
+  std::optional<std::uint64_t> objects = 0;
+  if (argc > 2 && std::string_view(argv[1]) == "--objects") {
+    objects = memprof::parse_unsigned(argv[2]);
+    argc -= 2;
+    argv += 2;
+  }
   const auto samples = argc > 3 ? memprof::parse_unsigned(argv[2]) : std::nullopt;
-  if (!samples) {
-    std::cerr << "usage: make_recording OUTPUT SAMPLES BINARY...\n";
+  if (!samples || !objects) {
+    std::cerr << "usage: make_recording [--objects N] OUTPUT SAMPLES BINARY...\n";
     return 2;
   }
   try {
-    memprof::test::make_recording(argv[1], *samples, {argv + 3, argv + argc});
+    memprof::test::make_recording(argv[1], *samples, *objects, {argv + 3, argv + argc});
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -141,12 +141,6 @@ void expect_right_names(const Score& score) {
   EXPECT_GE(100 * score.fields, 90 * score.hot) << testing::PrintToString(score.missed);
 }
 
-// Without the agent there are no heap names to test.
-bool has_agent(const std::string& folder) {
-  const Outcome report = memprof({"report", "-s", "pid", "--format", "json"}, folder);
-  return nlohmann::json::parse(report.out).at("heap").at("tracked");
-}
-
 using Case = std::tuple<const char*, const char*, const char*>;
 
 class KnownAnswer : public testing::TestWithParam<Case> {};
@@ -155,16 +149,20 @@ TEST_P(KnownAnswer, HotSamplesHaveTheRightObjectAndField) {
   const auto [name, compiler, backend] = GetParam();
   const std::string program = data_program(compiler, name);
   SKIP_UNLESS_BUILT(program);
-  const TempDir folder;
-  if (const Outcome trial = memprof({"record", "--backend", backend, "true"}, folder.path());
-      trial.status != 0 || !has_agent(folder.path())) {
-    GTEST_SKIP() << trial.err;
+  if (!std::filesystem::exists(binary_dir() / "lib/memprof/libmemprof-agent.so")) {
+    GTEST_SKIP() << "there is no agent for this architecture";
   }
+  const TempDir folder;
   folder.write("numbers.bin", std::string(1 << 17, 'x'));
   const Outcome outcome = memprof({"record", "--backend", backend, program, "0.25"}, folder.path());
+  if (outcome.status != 0 &&
+      memprof({"record", "--backend", backend, "-o", "/dev/null", "true"}).status != 0) {
+    GTEST_SKIP() << outcome.err;
+  }
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const Score score = score_recording(folder.path(), outcome.out);
   expect_right_names(score);
+  EXPECT_EQ(score.typed_objects, score.objects) << testing::PrintToString(score.by_object);
   if (kTicksFollowAccesses) {
     EXPECT_GE(score.hot, kFewestHotSamples);
   }
@@ -175,7 +173,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Combine(testing::Values("array_of_structs", "linked_nodes", "vector", "map",
                                      "make_shared", "bss_global", "thread_stack", "reallocated",
                                      "reused_address", "freed_elsewhere", "forked", "wrapped",
-                                     "unoptimised", "other_data"),
+                                     "unoptimised", "other_data", "late_library"),
                      testing::Values("gcc", "clang"), testing::Values("probe", "timer")),
     [](const auto& test) {
       return fmt::format("{}_{}_{}", std::get<0>(test.param), std::get<1>(test.param),

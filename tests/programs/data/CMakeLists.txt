@@ -33,6 +33,8 @@ foreach(source IN ITEMS
   data_program(${name} ${source})
 endforeach()
 data_program(unoptimised array_of_structs.c -O0)
+data_program(late_library late_library.c)
+data_program(late_library.so late_library.c -DLIBRARY -fPIC -shared -Wno-unused-command-line-argument)
 
 set(reports_its_stacks -fno-PIE -no-pie -Wl,--wrap=malloc,--wrap=_Znwm)
 data_program(allocation_sites allocation_sites.cpp ${reports_its_stacks})

@@ -14,7 +14,7 @@ volatile long total;
 HOT_FUNCTION void add_up(const volatile long* numbers) {
   long sum = 0;
   for (int i = 0; i < kCount; ++i) {
-    sum += numbers[i * 67 % kCount];
+    sum += numbers[i];
   }
   total = sum;
 }
