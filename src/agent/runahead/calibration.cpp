@@ -75,6 +75,18 @@ class Bench {
     });
   }
 
+  // Of lines that are not cached, in pages that are in the TLB.
+  std::uint32_t median_prefetch_time() const {
+    std::array<std::uint32_t, kLinesPerRound> times{};
+    for (unsigned i = 0; i < kLinesPerRound; ++i) {
+      time_first_load(target(i));
+      asm volatile("mfence; clflush (%0); mfence" : : "r"(companion_of(target(i))) : "memory");
+      times[i] = time_first_load(target(i)).value_or(LoadTime{}).translation;
+    }
+    std::ranges::sort(times);
+    return percentile(times, 50);
+  }
+
  private:
   // One line of each page, in an order and at offsets that no prefetcher can follow.
   std::uint64_t target(unsigned i) const {
@@ -112,6 +124,11 @@ class Bench {
   void* mapping_;
   std::uint64_t round_ = 0;
 };
+
+// The rest are lines that the level did not keep.
+std::uint32_t median_up_to(const Times& times, std::uint32_t limit) {
+  return times[static_cast<std::size_t>(std::ranges::upper_bound(times, limit) - times.begin()) / 2];
+}
 
 // Some processors add tens of ticks to their counter at once. Intervals of every length then
 // take only a few values, and the usual gap between those is the step.
@@ -185,7 +202,7 @@ std::optional<Calibration> calibrate() {
     }
     best = {.thresholds = *found,
             .l2_ticks = percentile(l2, 50),
-            .l3_ticks = percentile(l3, 50),
+            .l3_ticks = median_up_to(l3, found->l3_or_ram),
             .ram_ticks = percentile(ram, 50)};
     if (found->l2 == found->l2_or_l3 && found->l3 == found->l3_or_ram) {
       break;
@@ -193,6 +210,7 @@ std::optional<Calibration> calibrate() {
   }
   if (best) {
     best->clock_step_ticks = measure_clock_step();
+    best->can_time_page_walks = bench.median_prefetch_time() < best->ram_ticks / 4;
     best->cpu = read_cpu_features();
     const std::uint64_t ticks = memprof_read_clock().value - start_ticks;
     best->ticks_per_microsecond =

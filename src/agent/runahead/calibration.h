@@ -47,12 +47,13 @@ struct Calibration {
   std::uint32_t ram_ticks = 0;
   std::uint32_t clock_step_ticks = 0;  // The least by which two readings of the counter differ.
   std::uint32_t ticks_per_microsecond = 0;
+  bool can_time_page_walks = false;  // A prefetch waits for the TLB, and not for its line.
   CpuFeatures cpu;
 };
 
 CpuFeatures read_cpu_features();
 
-// Times loads from each level of this machine, in about 10 ms. It maps memory and calls libc, so it
+// Times loads from each level of this machine, in a few milliseconds. It maps memory and calls libc, so it
 // is for the recorder. Empty where RAM cannot be told from a cache hit, as under an emulator.
 std::optional<Calibration> calibrate();
 

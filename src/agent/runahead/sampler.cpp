@@ -114,8 +114,10 @@ void Sampler::keep_timed(Access access, const Evidence& evidence) {
     }
     const Thresholds& thresholds = environment_->calibration.thresholds;
     access.level = level_of(thresholds, time->line);
-    // A page walk of that length was interrupted.
-    access.latency_ticks = time->translation > 2 * thresholds.ram ? time->line : time->total();
+    // A page walk that took longer than this was interrupted.
+    const bool has_walk =
+        environment_->calibration.can_time_page_walks && time->translation <= 2 * thresholds.ram;
+    access.latency_ticks = has_walk ? time->total() : time->line;
   }
   machine_->calls.describe(access, timed_calls_[timed_count_]);
   evidence_[timed_count_] = evidence;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runahead/bits.h"
 #include "runahead/guarded.h"
 
 namespace memprof::runahead {
@@ -25,9 +26,13 @@ std::uint32_t beyond(std::uint64_t ticks, std::uint64_t baseline) {
 
 }  // namespace
 
+std::uint64_t companion_of(std::uint64_t address) {
+  const std::uint64_t distance = kPageBytes / 4 + kLineBytes * slot_of(address / kLineBytes, 32);
+  return address - address % kPageBytes + (address + distance) % kPageBytes;
+}
+
 std::optional<LoadTime> time_first_load(std::uint64_t address) {
-  // Prefetching a distant line of the same page fills the TLB, and leaves this line where it is.
-  const std::uint64_t walk = memprof_time_prefetch(address ^ (kPageBytes / 2)).value;
+  const std::uint64_t walk = memprof_time_prefetch(companion_of(address)).value;
   const std::uint64_t hit = time_hit();
   const Guarded load = memprof_time_load(address);
   if (!load.ok) {

@@ -15,6 +15,10 @@ struct LoadTime {
   std::uint32_t total() const { return translation + line; }
 };
 
+// The line that is prefetched to fill the TLB: in the same page, but too far off to bring this one
+// with it, and at no distance that a prefetcher could learn.
+std::uint64_t companion_of(std::uint64_t address);
+
 // Each is empty if the load faulted.
 std::optional<LoadTime> time_first_load(std::uint64_t address);
 // For a line whose page was touched a moment ago.
