@@ -25,6 +25,11 @@ const char* value_in(const char* entry, std::string_view name) {
              : nullptr;
 }
 
+bool is_agents_own(const char* entry) {
+  return value_in(entry, channel::kAddressVariable) != nullptr ||
+         value_in(entry, channel::kSpareVariable) != nullptr;
+}
+
 // The user's own value of LD_PRELOAD, or null if the agent is all that there is.
 const char* without_agent(const char* preload) {
   const std::string_view first(preload, std::strcspn(preload, ":"));
@@ -41,7 +46,7 @@ char* append_entry(char* end, std::string_view name, std::string_view value) {
 // What the program should see in place of the entry, or null. The original is left as it is, since
 // /proc/self/environ shows it.
 char* visible_entry(char* entry) {
-  if (value_in(entry, channel::kAddressVariable) != nullptr) {
+  if (is_agents_own(entry)) {
     return nullptr;
   }
   const char* const preload = value_in(entry, kPreload);
@@ -57,22 +62,18 @@ char* visible_entry(char* entry) {
 }
 
 // Some runtimes look for the auxiliary vector just after the initial array, so what is freed there
-// must read as pairs that mean nothing. An odd one out stays.
+// must read as pairs that mean nothing.
 void hide_in(char** entries, bool is_initial) {
   char** kept = entries;
   char** entry = entries;
-  char* address_entry = nullptr;
   for (; *entry != nullptr; ++entry) {
-    address_entry = value_in(*entry, channel::kAddressVariable) != nullptr ? *entry : address_entry;
     if (char* const visible = visible_entry(*entry)) {
       *kept++ = visible;
     }
   }
-  if (is_initial && (entry - kept) % 2 != 0 && address_entry != nullptr) {
-    *kept++ = address_entry;
-  }
+  const bool makes_pairs = is_initial && (entry - kept) % 2 == 0;
   for (char** freed = kept; freed < entry; ++freed) {
-    *freed = is_initial && (freed - kept) % 2 != 0 ? pointer_to<char>(AT_IGNORE) : nullptr;
+    *freed = makes_pairs && (freed - kept) % 2 != 0 ? pointer_to<char>(AT_IGNORE) : nullptr;
   }
 }
 
@@ -84,8 +85,8 @@ std::size_t count_entries(const char* const* environment) {
   return count;
 }
 
-// Beyond the given entries: the agent's path, its address twice, and the null.
-constexpr std::size_t kMoreEntries = 4;
+// Beyond the given entries: two of the agent's, and the null.
+constexpr std::size_t kMoreEntries = 3;
 
 std::size_t bytes_for_child(const char* const* given) {
   constexpr std::size_t kNamesAndSeparators = 64;
@@ -170,14 +171,17 @@ ChildEnvironment::ChildEnvironment(char* const* given, const ChannelValue* chann
   for (char* const entry : std::span(given, count)) {
     if (preload != nullptr && value_in(entry, kPreload) == preload) {
       end = users != nullptr ? std::fill_n(end, 1, preload_entry) : end;
-    } else if (value_in(entry, channel::kAddressVariable) == nullptr) {
+    } else if (!is_agents_own(entry)) {
       *end++ = entry;
     }
   }
   if (channel != nullptr) {
-    *append_entry(address_entry, channel::kAddressVariable, channel->data()) = '\0';
-    // Always two, so that the child can hide both.
-    *end++ = users == nullptr ? preload_entry : address_entry;
+    char* const address_end =
+        append_entry(address_entry, channel::kAddressVariable, channel->data());
+    *address_end = '\0';
+    char* const spare_entry = address_end + 1;
+    *append_entry(spare_entry, channel::kSpareVariable, "") = '\0';
+    *end++ = users == nullptr ? preload_entry : spare_entry;
     *end++ = address_entry;
   }
   *end = nullptr;

@@ -42,7 +42,9 @@ struct CommandWriter {
 
 std::size_t write_command(char* start, const char* command) {
   CommandWriter writer{.start = start};
-  writer.put("export LD_PRELOAD=");
+  writer.put("export ${LD_PRELOAD+");
+  writer.put(channel::kSpareVariable);
+  writer.put("=} LD_PRELOAD=");
   writer.put_quoted(session().settings.agent_path.data());
   writer.put("\"${LD_PRELOAD+:$LD_PRELOAD}\" ");
   writer.put(channel::kAddressVariable);

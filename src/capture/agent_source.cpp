@@ -11,6 +11,7 @@
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "memprof/capture/heap_clock.h"
+#include "memprof/channel/eligibility.h"
 #include "memprof/host/system_files.h"
 
 namespace memprof::capture {
@@ -103,8 +104,12 @@ AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPl
 
 host::ChildProcess::Variables AgentSource::variables() const {
   const char* const own = std::getenv("LD_PRELOAD");
-  return {{"LD_PRELOAD", own != nullptr ? fmt::format("{}:{}", agent_path_, own) : agent_path_},
-          {channel::kAddressVariable, hub_.address()}};
+  if (own == nullptr) {
+    return {{"LD_PRELOAD", agent_path_}, {channel::kAddressVariable, hub_.address()}};
+  }
+  return {{"LD_PRELOAD", fmt::format("{}:{}", agent_path_, own)},
+          {channel::kAddressVariable, hub_.address()},
+          {channel::kSpareVariable, ""}};
 }
 
 void AgentSource::drain(const std::function<void(abi::RecordView)>& visit) {

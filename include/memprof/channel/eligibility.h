@@ -23,6 +23,11 @@
 // allocates or touches errno, so it serves a child of vfork too.
 namespace memprof::channel {
 
+// Set, to nothing, where the user has an LD_PRELOAD of their own. The agent can then always take
+// two variables out of the program's sight, and an odd number would leave a gap that cannot be
+// filled.
+inline constexpr const char* kSpareVariable = "MEMPROF_SPARE";
+
 // Empty where there is none.
 using Obstacle = std::optional<UnsampledReason>;
 

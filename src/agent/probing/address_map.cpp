@@ -127,12 +127,14 @@ void add_region(const channel::Mapping& mapping, void* context) {
 
 bool is_due(Need need) {
   const std::int64_t credit = credit_ns;
-  if (need != Need::kRoutine || must_report_all) {
-    return credit > (need == Need::kData ? 0 : -kMostDebtNs);
+  if (need == Need::kCode || must_report_all) {
+    return credit > -kMostDebtNs;
   }
-  const bool has_changes =
-      ask_table([](const Table& table) { return table.changes_seen != changes.count(); });
-  return has_changes ? credit > 0 : age_ns > kRoutineAgeNs && credit > kMostCreditNs / 2;
+  if (need == Need::kRoutine) {
+    return credit > kMostCreditNs / 2 && age_ns > kRoutineAgeNs;
+  }
+  const auto is_behind = [](const Table& table) { return table.changes_seen != changes.count(); };
+  return credit > 0 && (need == Need::kData || ask_table(is_behind));
 }
 
 // Whether any mapping there has a name that anonymous memory must not inherit.
@@ -193,9 +195,9 @@ void inherit_address_map(std::uint64_t version_at_fork) {
 
 std::uint64_t map_version() { return version; }
 
-void refresh_address_map(Need need) {
+bool refresh_address_map(Need need) {
   if (!is_due(need) || is_refreshing.exchange(true)) {
-    return;
+    return false;
   }
   constexpr std::uint64_t kFailureCostNs = 1'000'000;
   const std::uint64_t current = version;
@@ -210,6 +212,7 @@ void refresh_address_map(Need need) {
   credit_ns -= static_cast<std::int64_t>(cost_ns.value_or(kFailureCostNs));
   age_ns = 0;
   is_refreshing = false;
+  return true;
 }
 
 void keep_up_address_map(std::uint64_t cpu_time_ns) {

@@ -21,14 +21,15 @@ bool start_address_map();
 void inherit_address_map(std::uint64_t version_at_fork);
 
 enum class Need {
-  kRoutine,  // only if the map is old, or something is in doubt
+  kRoutine,  // only if the map is old
+  kChanges,  // only if something is in doubt
   kData,
   kCode,
 };
 
 // Reads the map again, within a budget of 1.5% of the CPU time. Every signal but the faults must be
-// blocked. It does nothing while another thread is at it.
-void refresh_address_map(Need need);
+// blocked. False if it did nothing, as while another thread is at it.
+bool refresh_address_map(Need need);
 
 // With each tick: adds to the budget, and reports the growth of the brk heap.
 void keep_up_address_map(std::uint64_t cpu_time_ns);

@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstring>
 #include <span>
+#include <utility>
 
+#include "lifecycle.h"
 #include "memprof/channel/levels.h"
 #include "probing/address_map.h"
 #include "probing/call_chain.h"
@@ -91,7 +94,17 @@ std::span<const channel::Access> convert(ThreadTicks& ticks, const CallChain& ch
   return {ticks.accesses.data(), count};
 }
 
-void run_guarded(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
+// Whether another task has had the CPU, and so its caches, for a while since the last tick.
+bool was_preempted(ThreadTicks& ticks, std::uint64_t cpu_time_ns) {
+  constexpr std::uint64_t kHarmlessGapNs = 200'000;
+  rusage usage{};
+  return now() - ticks.last_tick_time > cpu_time_ns + kHarmlessGapNs &&
+         !failed(system_call(SYS_getrusage, RUSAGE_THREAD, &usage)) &&
+         std::exchange(ticks.preemptions, usage.ru_nivcsw) != usage.ru_nivcsw;
+}
+
+void run_guarded(ThreadTicks& ticks, const ucontext_t& interrupted, bool is_disturbed,
+                 channel::Burst& burst) {
   bool met_unknown_page = false;
   runahead::Environment environment = shared_environment;
   environment.may_read_context = &met_unknown_page;
@@ -99,7 +112,8 @@ void run_guarded(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
     environment.zydis = zydis;
   }
   const runahead::Burst found = runahead::run_burst(
-      environment, *reinterpret_cast<runahead::Workspace*>(ticks.workspace.data()), interrupted);
+      environment, *reinterpret_cast<runahead::Workspace*>(ticks.workspace.data()), interrupted,
+      is_disturbed);
   refresh_for(found.accesses, met_unknown_page);
   // After the burst, since the walk brings lines into the cache.
   const CallChain chain =
@@ -112,7 +126,9 @@ void run_guarded(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
 
 void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
   const Place place = look_up(register_of(interrupted, REG_RIP));
-  refresh_address_map(place.is_code ? Need::kRoutine : Need::kCode);
+  // Reading the map disturbs the caches as another task would.
+  const bool has_read_map = refresh_address_map(place.is_code ? Need::kChanges : Need::kCode);
+  const bool is_disturbed = was_preempted(ticks, burst.cpu_time_ns) || has_read_map;
   if (!faults_are_guarded()) {
     return;
   }
@@ -122,7 +138,7 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
       ((pending_signals() & blocked) != 0 || failed(change_mask(SIG_UNBLOCK, blocked)))) {
     return;
   }
-  run_guarded(ticks, interrupted, burst);
+  run_guarded(ticks, interrupted, is_disturbed, burst);
   if (blocked != 0) {
     change_mask(SIG_BLOCK, blocked);
   }
@@ -157,11 +173,14 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
   const channel::TickRegisters registers = tick_registers(interrupted);
   channel::Burst burst{
       .registers = &registers, .cpu_time_ns = cpu_time_ns, .ending = channel::BurstEnding::kNotRun};
+  const std::uint64_t began = now();
   keep_up_address_map(cpu_time_ns);
   if (has_room_to_work(ticks) && enter_gate()) {
     run_if_safe(ticks, interrupted, burst);
+    refresh_address_map(Need::kRoutine);
     leave_gate();
   }
+  ticks.last_tick_time = began;
   if (is_settled(look_up(registers[channel::kTickIpRegister]))) {
     channel::send_burst(session().channel, stamp(), burst);
   } else {

@@ -36,9 +36,19 @@ CallChain::CallChain(ThreadTicks& ticks, const ucontext_t& interrupted) : is_wan
   slots_ = {ticks.caller_slots.data(), count};
 }
 
-std::span<const std::uint64_t> CallChain::callers_of(const runahead::Access& /*access*/,
-                                                     Callers& /*room*/) const {
-  return {};
+std::span<const std::uint64_t> CallChain::callers_of(const runahead::Access& access,
+                                                     Callers& room) const {
+  if (!is_wanted_ || access.has_too_many_calls) {
+    return {};
+  }
+  const auto returned = std::ranges::lower_bound(slots_, access.stack_floor) - slots_.begin();
+  std::size_t count = 0;
+  for (const auto part : {access.calls, callers_.subspan(static_cast<std::size_t>(returned))}) {
+    const std::size_t taken = std::min(part.size(), room.size() - count);
+    std::copy_n(part.begin(), taken, room.begin() + count);
+    count += taken;
+  }
+  return {room.data(), count};
 }
 
 }  // namespace memprof::agent::probing

@@ -25,6 +25,9 @@ struct ThreadTicks {
   std::atomic<std::uint64_t> timer;
   bool is_first_tick;
   bool is_in_tick;
+  // As the previous tick left them.
+  std::uint64_t last_tick_time;
+  long preemptions;
 
   // Whether the kernel's alternate stack is the agent's, and what the program believes it to be.
   bool owns_alternate_stack;

@@ -1,0 +1,16 @@
+if(NOT TARGET memprof_agent)
+  return()
+endif()
+
+add_subdirectory(programs)
+
+memprof_tests(agent
+  SOURCES
+    eligibility_test.cpp
+    filter_verdict_test.cpp
+    library_test.cpp
+    reach_test.cpp
+    unchanged_test.cpp
+  LIBRARIES memprof_host recorded_file
+  NEEDS memprof habits gather)
+target_include_directories(agent_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
