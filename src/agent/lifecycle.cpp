@@ -8,6 +8,7 @@
 
 #include "environment.h"
 #include "fork.h"
+#include "heap/own_memory.h"
 #include "hooks.h"
 #include "memprof/channel/attach.h"
 #include "probing/probing.h"
@@ -67,6 +68,7 @@ bool start_work() {
 [[gnu::constructor]] void finish_start(int argument_count, char** arguments) {
   const int saved_errno = errno;
   const bool at_work = ensure_started();
+  const heap::OwnAllocations own_allocations;
   hide_variables(arguments + argument_count + 1);
   find_exec_definitions();
   find_fork_definitions();

@@ -53,8 +53,6 @@ void after_fork_in_parent();
 void after_fork_in_child();
 // Before memory is unmapped other than through munmap or mremap.
 void on_raw_unmap(void* address, std::size_t bytes);
-// Whether the calling thread was interrupted while it wrote to the heap log.
-bool is_logging();
 // A seccomp filter or prctl is about to make the clock unreadable. Nothing more may be logged.
 void stop_for_good();
 

@@ -18,6 +18,12 @@ inline constexpr std::uint64_t kFakeCodeStart = 0x400000;
 inline constexpr std::uint64_t kFakeDataStart = 0x7f0000000000;
 inline constexpr std::uint64_t kFakePhysicalStart = 0x80000000;
 
+// One moment, by two of the host's real clocks.
+struct RealMoment {
+  std::uint64_t monotonic_raw_ns = 0;
+  std::uint64_t counter = 0;
+};
+
 struct FakeAccess {
   FakeOp op = FakeOp::kLoad;
   FakeLevel level = FakeLevel::kL1;
@@ -26,6 +32,7 @@ struct FakeAccess {
   std::uint32_t thread = 0;  // its id is the process's plus this
   bool in_kernel = false;
   std::uint64_t address = kFakeDataStart + 0x40;
+  std::optional<RealMoment> when;  // for an access of a real program
 
   std::uint64_t ip() const { return in_kernel ? 0xffffffff81000100 : kFakeCodeStart + 0x100; }
   std::uint64_t physical_address() const { return address - kFakeDataStart + kFakePhysicalStart; }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <ctime>
 #include <utility>
 #include <vector>
 
@@ -150,7 +151,10 @@ void ProgramRun::write_sample(FakeEvent& event, const FakeAccess& access, Place 
   sample->ip = access.ip();
   sample->pid = pid_;
   sample->tid = place.tid;
-  sample->time = now_ns_;
+  // The default clock is not one that a program can read.
+  const bool is_raw = attr.use_clockid && attr.clockid == CLOCK_MONOTONIC_RAW;
+  sample->time =
+      access.when ? access.when->monotonic_raw_ns + (is_raw ? 0 : kClockZeroNs) : now_ns_;
   sample->cpu = place.cpu;
   sample->period = attr.sample_period;
   sample->callchain = std::as_bytes(std::span(chain));
@@ -169,7 +173,7 @@ void ProgramRun::write_trace(FakeEvent& event, const FakeAccess& access, Place p
   const bool has_context = machine_.pid_in_contextidr && machine_.allows_kernel();
   const ByteBuffer record =
       spe_record_of(event.call.attr, access, has_context ? std::optional(place.tid) : std::nullopt,
-                    (now_ns_ - kClockZeroNs) / kNsPerTick);
+                    access.when ? access.when->counter : (now_ns_ - kClockZeroNs) / kNsPerTick);
   if (!event.ring->write_trace(record.bytes())) {
     event.trace_stopped = true;
     report_trace(event, abi::kAuxTruncated);

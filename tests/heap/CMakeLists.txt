@@ -1,1 +1,11 @@
-memprof_tests(heap SOURCES object_index_test.cpp LIBRARIES memprof_heap)
+add_library(heap_expectations STATIC expectations.cpp)
+target_link_libraries(heap_expectations PUBLIC memprof_heap test_support)
+
+if(TARGET memprof_agent)
+  add_subdirectory(programs)
+  add_dependencies(heap_expectations heap_programs memprof_agent)
+endif()
+
+memprof_tests(heap
+  SOURCES hooks_test.cpp matcher_test.cpp object_index_test.cpp
+  LIBRARIES memprof_capture heap_expectations)

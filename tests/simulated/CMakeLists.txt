@@ -4,9 +4,10 @@ memprof_tests(simulated
     check_hardware_test.cpp
     describing_test.cpp
     hardware_test.cpp
+    heap_test.cpp
     record_flags_test.cpp
     simulation.cpp
     spe_test.cpp
     stock_perf_test.cpp
-  LIBRARIES memprof_cli test_fake_kernel nlohmann_json::nlohmann_json
+  LIBRARIES memprof_cli heap_expectations test_fake_kernel nlohmann_json::nlohmann_json
   NEEDS memprof)

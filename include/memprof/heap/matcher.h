@@ -82,7 +82,6 @@ class Matcher {
   std::uint64_t newest_sample_ = 0;
   std::uint64_t complete_until_ = 0;
   std::uint64_t position_ = 0;
-  std::uint64_t last_pass_ended_ = 0;
   std::uint64_t dropped_by_agents_ = 0;
   std::uint64_t damaged_ = 0;
   std::uint64_t losses_seen_ = 0;

@@ -172,6 +172,4 @@ void stop_for_good() {
   }
 }
 
-bool is_logging() { return this_thread.writing; }
-
 }  // namespace memprof::agent::heap

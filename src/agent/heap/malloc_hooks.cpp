@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "heap/hook.h"
+#include "heap/own_memory.h"
 #include "lifecycle.h"
 #include "next_definition.h"
 
@@ -41,11 +42,16 @@ size_t array_bytes(size_t count, size_t element_size) {
   return __builtin_mul_overflow(count, element_size, &bytes) ? SIZE_MAX : bytes;
 }
 
+void* own_block(size_t size) { return allocates_for_agent ? allocate_own_block(size) : nullptr; }
+
 // A failure leaves the old object alive, so its end is logged afterwards. Even in place, the
 // result is a new object.
 template <typename Resize>
 [[gnu::always_inline]] inline void* hook_resize(void* old, size_t size, size_t element_size,
                                                 Resize resize) {
+  if (is_own_block(old)) [[unlikely]] {
+    return resize_own_block(old, size);
+  }
   const std::uint64_t began = old != nullptr && is_tracking() ? log_time() : 0;
   return hook_allocation(HeapCall::kRealloc, size, element_size, [&] {
     void* const address = resize();
@@ -60,10 +66,16 @@ template <typename Resize>
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 MEMPROF_INTERPOSE void* malloc(size_t size) noexcept {
+  if (void* const block = own_block(size)) [[unlikely]] {
+    return block;
+  }
   return hook_allocation(HeapCall::kMalloc, size, 0, [&] { return real_malloc.get()(size); });
 }
 
 MEMPROF_INTERPOSE void* calloc(size_t count, size_t element_size) noexcept {
+  if (void* const block = own_block(array_bytes(count, element_size))) [[unlikely]] {
+    return block;
+  }
   return hook_allocation(HeapCall::kCalloc, count * element_size, element_size,
                          [&] { return real_calloc.get()(count, element_size); });
 }
@@ -105,7 +117,9 @@ MEMPROF_INTERPOSE void* pvalloc(size_t size) noexcept {
 }
 
 MEMPROF_INTERPOSE void free(void* address) noexcept {
-  hook_release(address, [&] { real_free.get()(address); });
+  if (!is_own_block(address)) [[likely]] {
+    hook_release(address, [&] { real_free.get()(address); });
+  }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 

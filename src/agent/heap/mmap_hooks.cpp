@@ -57,7 +57,8 @@ bool is_for_allocator(void* caller) {
 // Nothing else makes munmap fail, short of a sealed mapping or the limit on their number.
 void on_raw_unmap(void* address, size_t bytes) {
   const auto start = reinterpret_cast<std::uintptr_t>(address);
-  if (is_tracking() && whole_pages(start) == start && start + whole_pages(bytes) > start) {
+  if (address != nesting.releasing && is_tracking() && whole_pages(start) == start &&
+      start + whole_pages(bytes) > start) {
     log_unmap(address, whole_pages(bytes));
   }
 }
@@ -91,7 +92,9 @@ MEMPROF_INTERPOSE void* mremap(void* old, size_t old_size, size_t size, int flag
     va_end(rest);
   }
   const std::uint64_t began = is_tracking() ? log_time() : 0;
+  nesting.releasing = old;  // tcmalloc's mremap calls syscall, which is hooked too
   void* const address = real_mremap.get()(old, old_size, size, flags, target);
+  nesting.releasing = nullptr;
   after_remapping(old, address, size);
   if (began != 0 && address != MAP_FAILED) {
     const size_t unmapped = (flags & kDontUnmap) != 0 ? 0 : whole_pages(old_size);
