@@ -24,7 +24,9 @@ CallKey key_of(const Call& call) {
   return {call.module != nullptr ? call.module->index() + 1 : 0, call.return_address};
 }
 
-struct Span {
+}  // namespace
+
+struct AmountRange {
   std::uint64_t least = ~std::uint64_t{0};
   std::uint64_t most = 0;
 
@@ -32,10 +34,10 @@ struct Span {
 };
 
 // The allocations that share a name. It gives a size only if that is the size of all.
-struct Family {
-  std::string where;  // "at world.cc:40"; empty for the blocks of thread-local storage
-  std::string type;   // empty if it is not stated
-  Span amounts;       // elements of the type, or else bytes
+struct SiteFamily {
+  std::string where;    // "at world.cc:40"; empty for the blocks of thread-local storage
+  std::string type;     // empty if it is not stated
+  AmountRange amounts;  // elements of the type, or else bytes
   NameId name = kNoName;
 
   std::string text() const {
@@ -51,8 +53,6 @@ struct Family {
   }
 };
 
-}  // namespace
-
 class HeapSites::Builder {
  public:
   Builder(Attribution& attribution, const heap::ObjectIndex& allocations, std::deque<Site>& sites)
@@ -64,7 +64,7 @@ class HeapSites::Builder {
 
   std::vector<Named> name_objects() {
     std::vector<Named> named;
-    std::vector<Family*> families;
+    std::vector<SiteFamily*> families;
     for (const perfdata::HeapObject& object : allocations_.objects()) {
       Chosen& chosen = chosen_for(object.stack);
       named.push_back({chosen.site});
@@ -92,20 +92,21 @@ class HeapSites::Builder {
     CallKey call;  // where there is no source line to tell the calls of one function apart
     types::SiteType type;
     bool is_thread_local = false;  // the loader made it, for a library that came late
-    Family* typed = nullptr;
-    Family* untyped = nullptr;
+    SiteFamily* typed = nullptr;
+    SiteFamily* untyped = nullptr;
   };
 
-  Family& join_family(Chosen& chosen, std::uint64_t size) {
+  SiteFamily& join_family(Chosen& chosen, std::uint64_t size) {
     if (chosen.is_thread_local) {
       return families_[{}];
     }
     const std::uint64_t count = chosen.type.type != nullptr ? chosen.type.count_in(size) : 0;
-    Family*& family = count != 0 ? chosen.typed : chosen.untyped;
+    SiteFamily*& family = count != 0 ? chosen.typed : chosen.untyped;
     if (family == nullptr) {
       const std::string type = count != 0 ? types::payload_of(*chosen.type.type).name : "";
-      family = &families_.try_emplace({chosen.where, chosen.call, type}, Family{chosen.where, type})
-                    .first->second;
+      family =
+          &families_.try_emplace({chosen.where, chosen.call, type}, SiteFamily{chosen.where, type})
+               .first->second;
     }
     family->amounts.add(count != 0 ? count : size);
     return *family;
@@ -208,7 +209,7 @@ class HeapSites::Builder {
   std::vector<Chosen*> by_stack_;
   std::map<std::vector<CallKey>, Chosen> by_calls_;
   std::map<CallKey, std::vector<AllocationFrame>> frames_;
-  std::map<std::tuple<std::string, CallKey, std::string>, Family> families_;
+  std::map<std::tuple<std::string, CallKey, std::string>, SiteFamily> families_;
 };
 
 HeapSites::HeapSites(Attribution& attribution, const heap::ObjectIndex& allocations)

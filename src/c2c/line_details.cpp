@@ -142,15 +142,15 @@ void list_offsets(Line& line, Touches touches, CostUnit unit, const Sites& sites
   }
   std::set<std::pair<std::uint32_t, std::uint64_t>> addresses;
   for (const auto& [key, cell] : cells) {
-    Offset& offset = line.offsets.emplace_back(
-        Offset{.offset = key.first,
-               .width = cell.width,
-               .object = names[key.second],
-               .role = cell.writers.empty() ? Role::kReadOnly : Role::kInTurns,
-               .readers = {cell.readers.begin(), cell.readers.end()},
-               .writers = {cell.writers.begin(), cell.writers.end()},
-               .code = list_code(cell, sites, names),
-               .sums = cell.tally.sums()});
+    Offset& offset = line.offsets.emplace_back();
+    offset.offset = key.first;
+    offset.width = cell.width;
+    offset.object = names[key.second];
+    offset.role = cell.writers.empty() ? Role::kReadOnly : Role::kInTurns;
+    offset.readers.assign(cell.readers.begin(), cell.readers.end());
+    offset.writers.assign(cell.writers.begin(), cell.writers.end());
+    offset.code = list_code(cell, sites, names);
+    offset.sums = cell.tally.sums();
     name_data(offset, cell, sites, names);
     for (const auto& [index, use] : cell.by_site) {
       addresses.emplace(sites[index].pid, line.id + sites[index].to_address);

@@ -14,7 +14,6 @@ using Kind = Node::Kind;
 
 constexpr int kMostNodesVisited = 400;
 constexpr std::size_t kLongestChain = 48;
-constexpr std::uint32_t kPointerWidth = 8;
 
 // An access, at some distance from a node's value.
 struct Question {

@@ -9,6 +9,8 @@
 
 namespace memprof::types {
 
+inline constexpr std::uint32_t kPointerWidth = 8;
+
 // What an access of `width` bytes to `address` touches, when it is made at `position`. This follows
 // the address back to every variable, global and call that it comes from, within a fixed number of
 // steps, and gives nothing unless they agree.

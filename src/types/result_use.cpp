@@ -14,7 +14,6 @@ using Kind = Node::Kind;
 
 constexpr int kRoundsOverNodes = 3;
 constexpr std::size_t kMostUsesAsked = 64;
-constexpr std::uint32_t kPointerWidth = 8;
 
 class ResultFollower {
  public:

@@ -117,15 +117,15 @@ void report_no_timer() {
 // libjsig stands between the agent and libc: it would take the agent's entry for a handler to
 // chain.
 std::uintptr_t find_restorer() {
-  using LibcAction = struct sigaction;
   void* const function = find_next_definition("sigaction");
   Action original;
   if (function != find_next_definition("__sigaction") ||
       failed(exchange_action(SIGSEGV, nullptr, &original))) {
     return 0;
   }
-  const auto set = reinterpret_cast<int (*)(int, const LibcAction*, LibcAction*)>(function);
-  LibcAction same{};
+  const auto set =
+      reinterpret_cast<int (*)(int, const struct sigaction*, struct sigaction*)>(function);
+  struct sigaction same{};
   set(SIGSEGV, nullptr, &same);
   set(SIGSEGV, &same, nullptr);
   Action through_libc;
