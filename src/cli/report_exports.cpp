@@ -22,19 +22,30 @@ table::StackProfile stacks_for(ExportRequest& request, report::Analysis& analysi
   if (request.report.keys.empty()) {
     request.report.keys = report::parse_sort_keys(is_pprof ? kPprofLabels : kFoldedFrames);
   }
-  table::StackProfile stacks = report::make_stack_profile(analysis, request.report, request.weight);
-  // A recording has no date of its own, but it was last written when it ended.
+  report::StackOptions stacks{request.weight};
   if (const auto written = request.shared.recording_modified(); written && written->first > 0) {
-    stacks.end_ns = static_cast<std::uint64_t>(written->first) * 1'000'000'000 +
-                    static_cast<std::uint64_t>(written->second);
+    stacks.recording_end_ns = static_cast<std::uint64_t>(written->first) * 1'000'000'000 +
+                              static_cast<std::uint64_t>(written->second);
   }
-  return stacks;
+  return report::make_stack_profile(analysis, request.report, stacks);
 }
 
 table::Page page_for(const ExportRequest& request, report::Analysis& analysis) {
   table::Page page = report::make_page(analysis, request.report);
   page.warnings = analysis.warnings();
   return page;
+}
+
+// Folded stacks have no place to say this.
+std::string weight_sentence(const table::Measure& measure) {
+  if (measure.name == "latency") {
+    return fmt::format(
+        "The weights are latency, in {}. For samples that have none, such as stores, use "
+        "--weight=samples.",
+        measure.unit);
+  }
+  return measure.name == "cpu" ? "The weights are CPU time, in nanoseconds."
+                               : "The weights are samples.";
 }
 
 void deliver_stacks(const table::StackProfile& stacks, const Output& output,
@@ -44,8 +55,7 @@ void deliver_stacks(const table::StackProfile& stacks, const Output& output,
   }
   const bool is_pprof = output.format() == Format::kPprof;
   if (const table::Measure& measure = stacks.measures[stacks.chosen_measure]; !is_pprof) {
-    context.note(fmt::format("The weights are {}{}.", measure.name,
-                             measure.unit == "count" ? "" : ", in " + measure.unit));
+    context.note(weight_sentence(measure));
   }
   output.deliver(context, [&](std::ostream& out) {
     (is_pprof ? render::write_pprof : render::write_folded)(out, stacks);

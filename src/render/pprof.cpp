@@ -124,9 +124,8 @@ class PprofWriter {
     message_.add_int64(ProfileField::kPeriod, 1);
     message_.add_int64(ProfileField::kDefaultSampleType,
                        string_id(profile_.measures[profile_.chosen_measure].name));
-    if (profile_.end_ns > profile_.duration_ns) {
-      message_.add_int64(ProfileField::kTimeNanos,
-                         to_signed(*profile_.end_ns - profile_.duration_ns));
+    if (profile_.start_ns) {
+      message_.add_int64(ProfileField::kTimeNanos, to_signed(*profile_.start_ns));
     }
     message_.add_int64(ProfileField::kDurationNanos, to_signed(profile_.duration_ns));
     for (const std::string& sentence : profile_.header) {

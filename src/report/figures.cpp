@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include <fmt/format.h>
@@ -29,6 +30,10 @@ constexpr std::size_t kRowsInBand = 12;
 constexpr double kFewestColumns = 16;
 constexpr double kMostColumns = 120;
 
+table::Share share_in(std::uint64_t part, std::uint64_t whole) {
+  return {whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole)};
+}
+
 // What the first pass learns of one event.
 struct Survey {
   Totals all;
@@ -51,9 +56,10 @@ struct Survey {
     include(other.times);
   }
 
-  double share_of(Totals part) const {
-    return all.weight != 0 ? static_cast<double>(part.weight) / static_cast<double>(all.weight)
-                           : static_cast<double>(part.samples) / static_cast<double>(all.samples);
+  // An object may matter by either: a scan has many samples and no latency.
+  double importance_of(Totals part) const {
+    return std::max(share_in(part.samples, all.samples).value,
+                    share_in(part.weight, all.weight).value);
   }
 };
 
@@ -128,7 +134,7 @@ MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most
                    std::span<const std::uint32_t> name_ranks) {
   std::vector<std::pair<NameId, Totals>> objects(survey.objects.begin(), survey.objects.end());
   std::ranges::sort(objects, std::greater(), [&](const auto& object) {
-    return std::tuple(object.second.weight, object.second.samples, ~name_ranks[object.first]);
+    return std::tuple(survey.importance_of(object.second), ~name_ranks[object.first]);
   });
   // Few samples in many columns would be only dust.
   const double columns = std::clamp(2 * std::sqrt(static_cast<double>(survey.placed.samples)),
@@ -136,7 +142,7 @@ MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most
   MapDraft draft{.start_ns = times.first, .columns = static_cast<std::size_t>(columns)};
   draft.column_ns = (times.last - times.first) / draft.columns + 1;
   for (const auto& [name, totals] : objects) {
-    const double share = survey.share_of(totals);
+    const double share = survey.importance_of(totals);
     if (draft.objects.size() == most_bands ||
         (share < kLeastShareOfBand && !draft.objects.empty())) {
       break;
@@ -177,10 +183,11 @@ table::Figure latency_figure(const Survey& survey, Analysis& analysis) {
   }
   table::Histogram histogram = survey.latencies.histogram(analysis.names());
   histogram.unit = latency_unit(analysis.profile());
-  return {"Latency",
-          fmt::format("In {}, with four bars for each doubling.{}", histogram.unit,
-                      left_out_sentence(timed, survey.all.samples, "latency")),
-          std::move(histogram)};
+  return {
+      "Latency",
+      fmt::format("{}, in {}, with four bars for each doubling.{}", counted(timed, "timed sample"),
+                  histogram.unit, left_out_sentence(timed, survey.all.samples, "latency")),
+      std::move(histogram)};
 }
 
 table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analysis& analysis) {
@@ -191,34 +198,34 @@ table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analys
   }
   const SortKey& key = *parse_sort_keys("object").front();
   table::HeatMap map{latency_unit(analysis.profile()), draft.column_ns, draft.columns};
+  const auto add_band = [&](const AddressGrid& grid, table::Cell object, Totals totals) {
+    table::HeatMap::Band& band = map.bands.emplace_back(grid.band(survey.placed.weight != 0));
+    band.object = std::move(object);
+    band.sample_share = share_in(totals.samples, survey.all.samples);
+    band.latency_share = share_in(totals.weight, survey.all.weight);
+  };
   Totals others = survey.placed;
   for (std::size_t index = 0; index < draft.objects.size(); ++index) {
     const Totals totals = survey.objects.at(draft.objects[index]);
-    auto& band = map.bands.emplace_back(draft.grids[index].band(survey.placed.weight != 0));
-    band.object = key.cell(draft.objects[index], analysis.names());
-    band.share = {survey.share_of(totals)};
+    add_band(draft.grids[index], key.cell(draft.objects[index], analysis.names()), totals);
     others = {others.samples - totals.samples, others.weight - totals.weight};
   }
-  if (others.samples != 0) {
-    auto& band = map.bands.emplace_back(draft.grids.back().band(survey.placed.weight != 0));
-    band.object =
-        table::Unnamed{counted(survey.objects.size() - draft.objects.size(), "other object")};
-    band.share = {survey.share_of(others)};
+  if (const std::size_t count = survey.objects.size() - draft.objects.size(); count != 0) {
+    add_band(draft.grids.back(), table::Unnamed{counted(count, "other object")}, others);
   }
   return {title,
-          fmt::format("A band for each object, with its share of the {}. Addresses rise downwards, "
-                      "and a dotted line stands for a range with no samples. Processes that use "
-                      "the same address share a row.{}",
-                      survey.all.weight != 0 ? "latency" : "samples",
-                      left_out_sentence(survey.placed.samples, survey.all.samples, "address")),
+          fmt::format(
+              "A band for each object. Addresses rise downwards, and a notch on the left stands "
+              "for a range with no samples. Processes that use the same address share a row.{}",
+              left_out_sentence(survey.placed.samples, survey.all.samples, "address")),
           std::move(map)};
 }
 
 }  // namespace
 
-std::vector<EventFigures> make_figures(Analysis& analysis, const Filter& filter,
-                                       const EventTables& events,
-                                       std::span<const std::uint32_t> wanted) {
+std::vector<std::optional<EventFigures>> make_figures(Analysis& analysis, const Filter& filter,
+                                                      const EventTables& events,
+                                                      std::span<const std::uint32_t> wanted) {
   const std::vector<Survey> surveys = survey_events(analysis, filter, events);
   // All maps have one time axis.
   Survey whole;
@@ -238,10 +245,10 @@ std::vector<EventFigures> make_figures(Analysis& analysis, const Filter& filter,
   if (has_map) {
     drafts = fill_maps(analysis, filter, events, drafts);
   }
-  std::vector<EventFigures> figures;
+  std::vector<std::optional<EventFigures>> figures(surveys.size());
   for (const std::uint32_t table : wanted) {
-    figures.push_back({latency_figure(surveys[table], analysis),
-                       address_figure(surveys[table], drafts[table], analysis)});
+    figures[table] = {latency_figure(surveys[table], analysis),
+                      address_figure(surveys[table], drafts[table], analysis)};
   }
   return figures;
 }

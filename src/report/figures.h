@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,10 +17,10 @@ struct EventFigures {
   table::Figure addresses;
 };
 
-// The figures of each of the `wanted` event tables. It takes two passes, and the size of the
+// By event table, the figures of those that are `wanted`. It takes two passes, and the size of the
 // pictures is bounded. Throws Error.
-std::vector<EventFigures> make_figures(Analysis& analysis, const Filter& filter,
-                                       const EventTables& events,
-                                       std::span<const std::uint32_t> wanted);
+std::vector<std::optional<EventFigures>> make_figures(Analysis& analysis, const Filter& filter,
+                                                      const EventTables& events,
+                                                      std::span<const std::uint32_t> wanted);
 
 }  // namespace memprof::report

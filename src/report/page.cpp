@@ -1,6 +1,7 @@
 #include "memprof/report/page.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include <fmt/format.h>
@@ -104,17 +105,20 @@ std::string short_name(const access::EventKind& event, const EventTables& events
   return is_unique ? kind_name(event) : event.name;
 }
 
-table::Section event_section(EventPart part, EventFigures figures, const EventTables& events) {
+// The figures stand between the table of levels and the others.
+table::Section event_section(EventPart part, std::optional<EventFigures> figures,
+                             const EventTables& events) {
   table::Section section{short_name(events.tables[part.table], events), std::move(part.title)};
   auto table = part.tables.begin();
-  const auto is_of_levels = [](const table::Table& shown) { return shown.title == "Levels"; };
-  if (table != part.tables.end() && is_of_levels(*table)) {
-    section.blocks.emplace_back(std::move(*table++));
-  } else {
-    section.blocks.emplace_back(table::Figure{"Levels", "These samples carry no cache level."});
+  if (figures) {
+    if (table != part.tables.end() && table->title == "Levels") {
+      section.blocks.emplace_back(std::move(*table++));
+    } else {
+      section.blocks.emplace_back(table::Figure{"Levels", "These samples carry no cache level."});
+    }
+    section.blocks.emplace_back(std::move(figures->latencies));
+    section.blocks.emplace_back(std::move(figures->addresses));
   }
-  section.blocks.emplace_back(std::move(figures.latencies));
-  section.blocks.emplace_back(std::move(figures.addresses));
   std::move(table, part.tables.end(), std::back_inserter(section.blocks));
   return section;
 }
@@ -150,13 +154,16 @@ table::Page make_page(Analysis& analysis, ReportOptions options) {
   options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
   table::Document overview = make_report(analysis, options);
   options.keys = detail_keys;
+  options.callers &= asks_for_keys;  // "Top code" has them
   table::Document detail = make_report(analysis, options);
   for (table::Table& table : detail.tables) {
     table.title = detail_title(detail_keys);
   }
 
   const perfdata::Recording& recording = analysis.profile().recording();
-  table::Page page{.title = recording.settings() ? recording.settings()->target : recording.name(),
+  table::Page page{.title = recording.settings()
+                                ? recording.settings()->target
+                                : std::filesystem::path(recording.name()).filename().string(),
                    .header = std::move(overview.header)};
   if (asks_for_keys) {
     add_new_sentences(page.header, detail.header);
@@ -168,11 +175,16 @@ table::Page make_page(Analysis& analysis, ReportOptions options) {
   choose_events(parts, page.header);
 
   std::vector<std::uint32_t> wanted;
-  std::ranges::transform(parts, std::back_inserter(wanted), &EventPart::table);
-  std::vector<EventFigures> figures = make_figures(analysis, options.filter, events, wanted);
-  for (std::size_t index = 0; index < parts.size(); ++index) {
-    page.sections.push_back(
-        event_section(std::move(parts[index]), std::move(figures[index]), events));
+  for (const EventPart& part : parts) {
+    // The probe's accesses say all that its ticks could, and more.
+    if (!events.tables[part.table].is_tick) {
+      wanted.push_back(part.table);
+    }
+  }
+  auto figures = make_figures(analysis, options.filter, events, wanted);
+  for (EventPart& part : parts) {
+    std::optional<EventFigures>& its_figures = figures[part.table];
+    page.sections.push_back(event_section(std::move(part), std::move(its_figures), events));
   }
   page.sections.push_back(layout_section(analysis, options.filter));
   page.notes = std::move(overview.notes);

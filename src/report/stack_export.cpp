@@ -149,6 +149,9 @@ std::vector<std::string> stack_header(const access::Profile& profile, const Stac
         "Each event is sampled at its own rate, so compare samples only within one: the label "
         "'event' or -t tells them apart.");
   }
+  if (events_with[static_cast<int>(StackWeight::kCpuTime)] != 0 && sums.counts.not_memory != 0) {
+    header.emplace_back("The CPU time leaves out the samples that were not on a memory access.");
+  }
   return header;
 }
 
@@ -163,7 +166,7 @@ StackWeight parse_stack_weight(std::string_view name) {
 }
 
 table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& options,
-                                       std::optional<StackWeight> weight) {
+                                       const StackOptions& stacks) {
   table::StackProfile result;
   SortKeys labels;
   for (const SortKey* const key : options.keys) {
@@ -182,11 +185,15 @@ table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& 
   StackSums sums = sum_stacks(analysis, options, labels, events);
   const EventsWithWeight events_with = count_events_with_weight(sums, events.tables.size());
   const std::vector<StackWeight> weights = weights_present(events_with);
-  result.chosen_measure = choose_weight(weights, weight);
+  result.chosen_measure = choose_weight(weights, stacks.weight);
   for (const StackWeight present : weights) {
     result.measures.push_back(measure_of(present, profile));
   }
-  result.duration_ns = sums.times.last - std::min(sums.times.first, sums.times.last);
+  const std::uint64_t first_time = std::min(sums.times.first, sums.last_time);
+  result.duration_ns = sums.times.last - std::min(first_time, sums.times.last);
+  if (const std::uint64_t age = sums.last_time - first_time; stacks.recording_end_ns > age) {
+    result.start_ns = *stacks.recording_end_ns - age;
+  }
   result.header = stack_header(profile, sums, events_with);
   std::ranges::move(filter_sentences(options.filter), std::back_inserter(result.header));
 

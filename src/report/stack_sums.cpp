@@ -48,7 +48,7 @@ std::uint64_t StackSums::value_of(std::uint32_t row, StackWeight weight) const {
   const access::EventKind& event = tables[table_of(row)];
   const Totals totals = rows.totals(row);
   if (weight == StackWeight::kSamples) {
-    return totals.samples;
+    return event.is_tick ? 0 : totals.samples;
   }
   return event.measures_cpu_time == (weight == StackWeight::kCpuTime) ? totals.weight : 0;
 }
@@ -69,8 +69,8 @@ StackSums sum_stacks(Analysis& analysis, const ReportOptions& options, const Sor
     all.times = {std::min(all.times.first, worker.times.first),
                  std::max(all.times.last, worker.times.last)};
   }
-  return {labels,          layout,    std::move(all.rows), events.tables,
-          std::move(pool), all.times, pass.counts,         pass.filtered};
+  return {labels,    layout,      std::move(all.rows), events.tables, std::move(pool),
+          all.times, pass.counts, pass.filtered,       pass.last_time};
 }
 
 }  // namespace memprof::report

@@ -21,6 +21,7 @@ struct StackSums {
   timeline::Range times;  // it ends before it starts if there are no samples
   access::SampleCounts counts;
   std::uint64_t filtered = 0;
+  std::uint64_t last_time = 0;  // of any sample, filtered or not
 
   std::uint32_t table_of(std::uint32_t row) const { return KeyLayout::table(rows.key(row)); }
   std::uint64_t label_of(std::uint32_t row, std::size_t label) const {

@@ -17,6 +17,7 @@ struct SamplePass {
   std::vector<Worker> workers;  // at least one
   access::SampleCounts counts;
   std::uint64_t filtered = 0;
+  std::uint64_t last_time = 0;  // of any sample, filtered or not
 };
 
 // Goes once over the samples that pass the filter. Each thread gets a Worker from `make()`, and
@@ -29,6 +30,7 @@ auto run_pass(Analysis& analysis, const Filter& filter, Needs needs, Make make) 
     Sieve sieve;
     Worker worker;
     std::uint64_t filtered = 0;
+    std::uint64_t last_time = 0;
   };
   analysis.prepare(std::max(needs, filter.needs()));
   const Sieve sieve(filter, analysis);
@@ -44,6 +46,9 @@ auto run_pass(Analysis& analysis, const Filter& filter, Needs needs, Make make) 
   pass.counts = analysis.profile().for_each_batch(
       analysis.workers(), [&](unsigned index, std::span<access::Access> all) {
         Thread& thread = thread_at(index);
+        for (const access::Access& access : all) {
+          thread.last_time = std::max(thread.last_time, access.time);
+        }
         const std::span<access::Access> batch = thread.sieve.apply(thread.reader, all);
         thread.filtered += all.size() - batch.size();
         thread.worker.add(thread.reader, batch);
@@ -53,6 +58,7 @@ auto run_pass(Analysis& analysis, const Filter& filter, Needs needs, Make make) 
     if (thread) {
       pass.workers.push_back(std::move(thread->worker));
       pass.filtered += thread->filtered;
+      pass.last_time = std::max(pass.last_time, thread->last_time);
     }
   }
   return pass;

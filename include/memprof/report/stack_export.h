@@ -14,10 +14,16 @@ enum class StackWeight : std::uint8_t { kSamples, kLatency, kCpuTime };
 // From "samples", "latency" or "cpu". Throws UsageError.
 StackWeight parse_stack_weight(std::string_view name);
 
+struct StackOptions {
+  std::optional<StackWeight> weight;  // by default latency if there is any, and else samples
+  // Since 1970. A recording has no date of its own, but it was last written when it ended.
+  std::optional<std::uint64_t> recording_end_ns;
+};
+
 // Sums the samples by their stack and by the options' keys, which become labels. The key `sym`
-// stands for the stack itself. With no `weight`, latency is chosen if there is any, and else
-// samples. The profile refers to `analysis`, which must outlive it. Throws Error.
+// stands for the stack itself. The profile refers to `analysis`, which must outlive it. Throws
+// Error.
 table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& options,
-                                       std::optional<StackWeight> weight);
+                                       const StackOptions& stacks);
 
 }  // namespace memprof::report

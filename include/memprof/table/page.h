@@ -33,7 +33,8 @@ struct Histogram {
 struct HeatMap {
   struct Band {
     Cell object;
-    Share share;  // of the latency, or of the samples if there is none
+    Share sample_share;
+    Share latency_share;  // if the cells have weights
     // A row is this many bytes, or with zero any number.
     std::uint64_t row_bytes = 0;
     std::vector<std::uint64_t> row_starts;  // ascending; rows with no sample are left out

@@ -63,9 +63,9 @@ struct StackProfile {
   std::size_t stack_count = 0;
   std::function<Stack(std::size_t)> stack_at;
 
-  std::uint64_t duration_ns = 0;        // from the first sample to the last
-  std::optional<std::uint64_t> end_ns;  // since 1970
-  std::vector<std::string> header;      // what was sampled, and how far to trust it
+  std::uint64_t duration_ns = 0;          // from the first sample to the last
+  std::optional<std::uint64_t> start_ns;  // since 1970
+  std::vector<std::string> header;        // what was sampled, and how far to trust it
 };
 
 }  // namespace memprof::table

@@ -22,6 +22,11 @@ void add_label(Markup& out, const table::Cell& name) {
   out.tags("\">").name(readable_text({.unknown_text = "N/A"}, name)).tags("</div>");
 }
 
+void add_share(Markup& out, table::Share share, Markup::Literal whole) {
+  out.tags("<span><b>").text(readable_text({.decimals = 1}, share)).tags("</b> of ").tags(whole);
+  out.tags("</span> ");
+}
+
 void add_picture(Markup& /*out*/, std::monostate /*none*/) {}
 
 void add_picture(Markup& out, const table::Histogram& histogram) {
@@ -43,8 +48,14 @@ void add_picture(Markup& out, const table::HeatMap& map) {
     out.tags("<div class=\"band\" data-row-bytes=\"").number(band.row_bytes);
     add_sums(out.tags("\" data-row-starts=\"").numbers(band.row_starts).tags("\""), band.cells);
     add_label(out.tags("><div class=\"label\">"), band.object);
-    out.tags("<div class=\"facts\"><b>").text(readable_text({.decimals = 1}, band.share));
-    out.tags("</b>").text(band.row_bytes == 0 ? "" : " " + size_text(band.row_bytes) + " a row");
+    out.tags("<div class=\"facts\">");
+    if (!band.cells.weights.empty()) {
+      add_share(out, band.latency_share, "latency");
+    }
+    add_share(out, band.sample_share, "samples");
+    if (band.row_bytes != 0) {
+      out.tags("<span>").text(size_text(band.row_bytes)).tags(" a row</span>");
+    }
     out.tags("</div></div></div>\n");
   }
   out.tags("</div>\n");

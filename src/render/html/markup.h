@@ -20,7 +20,6 @@ struct PageBudget {
 class Markup {
  public:
   struct Literal {
-    // NOLINTNEXTLINE(google-explicit-constructor): to be written as a plain literal
     consteval Literal(const char* literal) : text(literal) {}
     std::string_view text;
   };

@@ -2,6 +2,7 @@
 #include <ostream>
 
 #include "blocks.h"
+#include "memprof/base/text.h"
 #include "memprof/render/exports.h"
 #include "page_files.h"
 
@@ -55,7 +56,10 @@ void add_body(Markup& out, const table::Page& page) {
   add_contents(out.tags("<body>"), page);
   out.tags("<main><header><h1>").name(page.title).tags("</h1>\n").paragraphs(page.header);
   if (!page.warnings.empty()) {
-    out.tags("<div class=\"warnings\"><h2>Warnings</h2>").paragraphs(page.warnings).tags("</div>");
+    out.tags("<details class=\"warnings\"><summary>")
+        .text(counted(page.warnings.size(), "warning"));
+    out.tags(": ").text(page.warnings.front()).tags("</summary>");
+    out.paragraphs(page.warnings).tags("</details>");
   }
   out.tags("<noscript><p>Pictures and sorting need JavaScript.</p></noscript></header>\n");
   for (std::size_t index = 0; index < page.sections.size(); ++index) {

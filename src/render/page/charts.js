@@ -104,9 +104,18 @@ function measureSwitch(first, onChoice) {
 }
 
 /** The line under a picture that gives the figures of the cell under the cursor. */
-function readoutLine() {
-  const textContent = "For figures, point at the picture, or tab to it and use the arrow keys.";
-  return element("p", { className: "readout", role: "status", textContent });
+class Readout {
+  constructor() {
+    this.line = element("p", { role: "status" });
+    this.show(null);
+  }
+
+  /** @param {string | null} figures */
+  show(figures) {
+    this.line.className = figures ? "readout" : "readout hint";
+    this.line.textContent =
+      figures ?? "For figures, point at the picture, or tab to it and use the arrow keys.";
+  }
 }
 
 /** @typedef {{ column: number, row: number }} GridCell */

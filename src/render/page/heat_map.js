@@ -1,6 +1,8 @@
 // @ts-check
 // Addresses over time, with a canvas for each object's band.
 
+const NOTCH_MARGIN = 8;
+
 /**
  * @typedef {object} BandShape
  * @property {string} name
@@ -24,6 +26,14 @@ function timeText(ns, stepNs, spanNs) {
   return `${(ns / size).toFixed(decimals)} ${unit}`;
 }
 
+/**
+ * @param {number} part of the time axis, from 0 to 1
+ * @param {number} width of a canvas
+ */
+function timeEdge(part, width) {
+  return snapped(NOTCH_MARGIN + part * (width - NOTCH_MARGIN));
+}
+
 class HeatMap {
   /** @param {HTMLElement} holder */
   constructor(holder) {
@@ -31,7 +41,7 @@ class HeatMap {
     this.columns = Number(holder.dataset.columns);
     this.columnNs = Number(holder.dataset.columnNs);
     this.spanNs = this.columns * this.columnNs;
-    this.readout = readoutLine();
+    this.readout = new Readout();
     this.bands = all(holder, ".band").map((band) => this.addBand(band));
     /** @type {Measure} */
     this.measure = "samples";
@@ -47,7 +57,7 @@ class HeatMap {
     this.axis = element("canvas", { ariaHidden: "true" });
     const foot = element("div", { className: "band axis" });
     foot.append(this.scale, this.axis);
-    holder.append(foot, this.readout);
+    holder.append(foot, this.readout.line);
     keepDrawn(this.axis, () => this.draw());
   }
 
@@ -75,15 +85,13 @@ class HeatMap {
       rows,
       start: { column: hottest % this.columns, row: hottest / this.columns },
       cellAt: (/** @type {number} */ x, /** @type {number} */ y) => ({
-        column: (x / band.canvas.clientWidth) * this.columns,
+        column: ((x - NOTCH_MARGIN) / (band.canvas.clientWidth - NOTCH_MARGIN)) * this.columns,
         row: (y / band.canvas.clientHeight) * rows,
       }),
     };
     addCursor(band.canvas, grid, (cell) => {
       band.cursor = cell;
-      if (cell) {
-        this.readout.textContent = this.describe(band, cell);
-      }
+      this.readout.show(cell && this.describe(band, cell));
       this.drawBand(band);
     });
     return band;
@@ -126,14 +134,15 @@ class HeatMap {
   /** @param {Band} band */
   drawBand(band) {
     const { pen, width, height } = surfaceOf(band.canvas);
+    const rowHeight = height / band.rowStarts.length;
     /** @type {(column: number, row: number) => [number, number, number, number]} */
     const box = (column, row) => {
-      const [left, right] = [column, column + 1].map((x) => snapped((x * width) / this.columns));
-      const [top, bottom] = [row, row + 1].map((y) => snapped((y * height) / band.rowStarts.length));
+      const [left, right] = [column, column + 1].map((x) => timeEdge(x / this.columns, width));
+      const [top, bottom] = [row, row + 1].map((y) => snapped(y * rowHeight));
       return [left, top, right - left, bottom - top];
     };
     pen.fillStyle = themeValue("--empty");
-    pen.fillRect(0, 0, width, height);
+    pen.fillRect(NOTCH_MARGIN, 0, width, height);
     const stops = themeValue("--heat").split(" ");
     const shades = Array.from({ length: 33 }, (_, step) => heatColour(stops, step / 32));
     const { least, most } = this.range;
@@ -146,9 +155,8 @@ class HeatMap {
     });
     pen.fillStyle = themeValue("--quiet");
     band.rowStarts.forEach((start, row) => {
-      const followsGap = row > 0 && start !== band.rowStarts[row - 1] + band.rowBytes;
-      for (let x = 0; followsGap && x < width; x += 8) {
-        pen.fillRect(x, box(0, row)[1], 2, 1);
+      if (row > 0 && start !== band.rowStarts[row - 1] + band.rowBytes) {
+        pen.fillRect(0, box(0, row)[1], NOTCH_MARGIN - 2, 1);
       }
     });
     if (band.cursor) {
@@ -163,7 +171,7 @@ class HeatMap {
     const step = roundStep(this.spanNs, Math.max(width / 70, 1));
     pen.fillStyle = themeValue("--quiet");
     for (let ns = 0; ns < this.spanNs; ns += step) {
-      const x = snapped((ns / this.spanNs) * width);
+      const x = timeEdge(ns / this.spanNs, width);
       const text = timeText(ns, step, this.spanNs);
       pen.fillRect(x, 0, 1, 5);
       if (x + pen.measureText(text).width <= width) {

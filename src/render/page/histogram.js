@@ -15,8 +15,8 @@ class Histogram {
     /** @type {number | null} */
     this.cursor = null;
     this.canvas = element("canvas");
-    this.readout = readoutLine();
-    holder.append(this.canvas, this.readout);
+    this.readout = new Readout();
+    holder.append(this.canvas, this.readout.line);
 
     const choice = measureSwitch(this.measure, (measure) => {
       this.measure = measure;
@@ -36,9 +36,7 @@ class Histogram {
     };
     addCursor(this.canvas, grid, (cell) => {
       this.cursor = cell && cell.column;
-      if (cell) {
-        this.readout.textContent = this.describe(cell.column);
-      }
+      this.readout.show(cell && this.describe(cell.column));
       this.draw();
     });
     keepDrawn(this.canvas, () => this.draw());
