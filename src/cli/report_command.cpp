@@ -21,7 +21,8 @@ class ReportCommand : public Command {
                 "  memprof report -s insn --symbols=walk   which loads in walk()\n"
                 "  memprof report -s object,field          which data, down to the member\n"
                 "  memprof report --layout Particle        hot and cold fields of a struct\n"
-                "  memprof report -s dcacheline,tid        which threads touch a line"};
+                "  memprof report -s dcacheline,tid        which threads touch a line\n"
+                "  memprof report --format html -o a.html  a page with pictures, to share"};
   }
 
   std::vector<Option> options() override {

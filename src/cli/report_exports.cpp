@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "memprof/base/error.h"
+#include "memprof/c2c/document.h"
 #include "memprof/render/exports.h"
 #include "memprof/report/page.h"
 #include "progress_line.h"
@@ -14,6 +15,7 @@ using render::Format;
 
 constexpr std::string_view kPprofLabels = "mem,op,object,comm,pid,tid";
 constexpr std::string_view kFoldedFrames = "comm,sym";
+constexpr std::uint64_t kLinesOnPage = 10;
 
 bool has_stacks(Format format) { return format == Format::kPprof || format == Format::kFolded; }
 
@@ -32,6 +34,13 @@ table::StackProfile stacks_for(ExportRequest& request, report::Analysis& analysi
 
 table::Page page_for(const ExportRequest& request, report::Analysis& analysis) {
   table::Page page = report::make_page(analysis, request.report);
+  if (!page.sections.empty()) {
+    const c2c::Options options{.filter = request.report.filter, .limits = {kLinesOnPage}};
+    report::add_section(
+        page, "Contended lines",
+        c2c::make_document(analysis.profile(), c2c::find_contention(analysis, options),
+                           c2c::Shape::kForPeople));
+  }
   page.warnings = analysis.warnings();
   return page;
 }

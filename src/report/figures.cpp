@@ -183,11 +183,10 @@ table::Figure latency_figure(const Survey& survey, Analysis& analysis) {
   }
   table::Histogram histogram = survey.latencies.histogram(analysis.names());
   histogram.unit = latency_unit(analysis.profile());
-  return {
-      "Latency",
-      fmt::format("{}, in {}, with four bars for each doubling.{}", counted(timed, "timed sample"),
-                  histogram.unit, left_out_sentence(timed, survey.all.samples, "latency")),
-      std::move(histogram)};
+  return {"Latency",
+          fmt::format("{}, in {}, on a logarithmic axis.{}", counted(timed, "timed sample"),
+                      histogram.unit, left_out_sentence(timed, survey.all.samples, "latency")),
+          std::move(histogram)};
 }
 
 table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analysis& analysis) {

@@ -13,13 +13,15 @@ namespace {
 constexpr std::size_t kLatencyBinCount = 128;
 constexpr std::size_t kMostSeries = 9;
 
-// Four bins for each doubling, as far as integers allow. The last has no upper bound.
+// Four bins for each doubling, but none narrower than two, since a clock may count in twos. The
+// last has no upper bound.
 constexpr std::array<std::uint64_t, kLatencyBinCount + 1> kLatencyBounds = [] {
   constexpr double kFourthRootOfTwo = 1.189207115002721;
-  std::array<std::uint64_t, kLatencyBinCount + 1> bounds{1};
+  std::array<std::uint64_t, kLatencyBinCount + 1> bounds{1, 2};
   double exact = 1;
-  for (std::size_t bin = 1; bin < kLatencyBinCount; exact *= kFourthRootOfTwo) {
-    if (const auto bound = static_cast<std::uint64_t>(2 * exact + 1) / 2; bound > bounds[bin - 1]) {
+  for (std::size_t bin = 2; bin < kLatencyBinCount; exact *= kFourthRootOfTwo) {
+    if (const auto bound = static_cast<std::uint64_t>(2 * exact + 1) / 2;
+        bound > bounds[bin - 1] + 1) {
       bounds[bin++] = bound;
     }
   }

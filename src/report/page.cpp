@@ -17,7 +17,6 @@ namespace {
 constexpr std::uint64_t kRowsOnPage = 200;
 constexpr std::uint64_t kMostRowsOnPage = 1000;
 constexpr std::size_t kMostEventsOnPage = 8;
-constexpr std::size_t kTypesOnPage = 8;
 constexpr std::string_view kDetailKeys = "srcline,sym,object";
 
 // What the reports say of one event.
@@ -123,26 +122,28 @@ table::Section event_section(EventPart part, std::optional<EventFigures> figures
   return section;
 }
 
-table::Section layout_section(Analysis& analysis, const Filter& filter) {
-  table::Section section = page_section(
-      "Struct layouts",
-      make_layouts(analysis, {.most_types = kTypesOnPage, .filter = filter, .for_people = true}));
-  if (section.blocks.empty() && section.header.empty()) {
-    section.header.emplace_back(
-        "No sample is known to be in a struct. That takes data addresses, and a program that was "
-        "built with -g.");
+table::Document layouts_for_page(Analysis& analysis, const Filter& filter) {
+  table::Document layouts = make_layouts(analysis, {.filter = filter, .for_people = true});
+  for (table::Table& table : layouts.tables) {
+    for (table::Column& column : table.columns) {
+      // A column with no key is a picture made of letters, and the page draws its own.
+      column.title = column.key.empty() ? "" : column.title;
+    }
   }
-  return section;
+  return layouts;
 }
 
 }  // namespace
 
-table::Section page_section(std::string title, table::Document document) {
-  table::Section section{.name = std::move(title),
-                         .header = std::move(document.header),
-                         .notes = std::move(document.notes)};
+void add_section(table::Page& page, std::string name, table::Document document) {
+  std::erase_if(document.header, [&](const std::string& sentence) {
+    return std::ranges::find(page.header, sentence) != page.header.end();
+  });
+  table::Section& section =
+      page.sections.emplace_back(table::Section{.name = std::move(name),
+                                                .header = std::move(document.header),
+                                                .notes = std::move(document.notes)});
   std::ranges::move(document.tables, std::back_inserter(section.blocks));
-  return section;
 }
 
 table::Page make_page(Analysis& analysis, ReportOptions options) {
@@ -186,7 +187,9 @@ table::Page make_page(Analysis& analysis, ReportOptions options) {
     std::optional<EventFigures>& its_figures = figures[part.table];
     page.sections.push_back(event_section(std::move(part), std::move(its_figures), events));
   }
-  page.sections.push_back(layout_section(analysis, options.filter));
+  if (!parts.empty()) {
+    add_section(page, "Struct layouts", layouts_for_page(analysis, options.filter));
+  }
   page.notes = std::move(overview.notes);
   add_new_sentences(page.notes, detail.notes);
   return page;

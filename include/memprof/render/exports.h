@@ -9,6 +9,7 @@
 namespace memprof::render {
 
 // One file that needs nothing else, of under 5 MB: names and then rows are cut until it is.
+// Throws Error.
 void write_html(std::ostream& out, const table::Page& page);
 // Binary: gzip of a protobuf. Throws Error.
 void write_pprof(std::ostream& out, const table::StackProfile& profile);

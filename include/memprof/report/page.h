@@ -12,7 +12,7 @@ namespace memprof::report {
 // say. The page refers to `analysis`, which must outlive it. Throws Error.
 table::Page make_page(Analysis& analysis, ReportOptions options);
 
-// A document for people as a section of a page.
-table::Section page_section(std::string title, table::Document document);
+// Adds a document for people as a section, without the sentences that the page opens with.
+void add_section(table::Page& page, std::string name, table::Document document);
 
 }  // namespace memprof::report

@@ -9,6 +9,8 @@
 
 namespace memprof::render {
 
+inline constexpr std::size_t kLargestPageBytes = 5'000'000;
+
 // What a page may spend, which is lowered until it fits.
 struct PageBudget {
   std::size_t name_bytes;
@@ -37,6 +39,8 @@ class Markup {
   Markup& paragraphs(const std::vector<std::string>& sentences);
 
   const PageBudget& budget() const { return budget_; }
+  // Then the page will be built again, and need not be finished.
+  bool is_over_budget() const { return html_.size() >= kLargestPageBytes; }
   const std::string& html() const { return html_; }
 
  private:

@@ -2,6 +2,7 @@
 #include <ostream>
 
 #include "blocks.h"
+#include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "memprof/render/exports.h"
 #include "page_files.h"
@@ -9,7 +10,6 @@
 namespace memprof::render {
 namespace {
 
-constexpr std::size_t kLargestPageBytes = 5'000'000;
 constexpr std::size_t kEveryRow = ~std::size_t{0};
 constexpr auto kPageBudgets = std::to_array<PageBudget>(
     {{4000, kEveryRow}, {500, kEveryRow}, {128, kEveryRow}, {128, 250}, {128, 50}, {64, 4}});
@@ -78,11 +78,12 @@ void write_html(std::ostream& out, const table::Page& page) {
     Markup markup(budget);
     add_head(markup, page);
     add_body(markup, page);
-    if (markup.html().size() < kLargestPageBytes || &budget == &kPageBudgets.back()) {
+    if (!markup.is_over_budget()) {
       out << markup.html();
       return;
     }
   }
+  throw Error("the page would be larger than 5 MB", "give --sort fewer keys, or use --format json");
 }
 
 }  // namespace memprof::render

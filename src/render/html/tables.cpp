@@ -1,6 +1,7 @@
 // A row and its children share a <tbody>, so that the script can move them as one.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -17,7 +18,17 @@ bool is_numeric(const table::Column& column) {
   return column.fit == Fit::kNumber || column.fit == Fit::kOptional;
 }
 
-// In a ranking, names come first: they must stay in view when a narrow window cuts the table off.
+std::optional<std::uint64_t> number_field(const table::Table& table, std::string_view key) {
+  const auto field = std::ranges::find(table.fields, key, &table::Field::key);
+  const auto* const number =
+      field != table.fields.end() ? std::get_if<std::uint64_t>(&field->value) : nullptr;
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+// The script draws a map of the bytes above such a table.
+bool is_layout(const table::Table& table) { return number_field(table, "line_size").has_value(); }
+
+// In a long table names come first, to stay in view when a narrow window cuts it off.
 std::vector<std::size_t> shown_columns(const std::vector<table::Column>& columns,
                                        bool names_first) {
   std::vector<std::size_t> shown;
@@ -53,6 +64,9 @@ void add_cell(Markup& out, const table::Column& column, const table::Cell& cell)
   } else if (column.fit != Fit::kProse) {
     out.tags("name");
   }
+  if (column.key.starts_with("levels.")) {
+    out.tags(" level");
+  }
   if (is_vague) {
     out.tags(" vague");
   }
@@ -72,13 +86,13 @@ class TableMarkup {
   TableMarkup(Markup& out, const table::Table& table)
       : out_(out),
         table_(table),
-        columns_(shown_columns(table.columns, table.marks_rows)),
+        columns_(shown_columns(table.columns, table.marks_rows || is_layout(table))),
         child_columns_(shown_columns(table.child_columns, false)) {}
 
   void add() {
     add_heading();
     const std::size_t shown = std::min(table_.row_count, out_.budget().rows);
-    for (std::size_t index = 0; index < shown; ++index) {
+    for (std::size_t index = 0; index < shown && !out_.is_over_budget(); ++index) {
       add_row(table_.row_at(index));
     }
     if (shown < table_.row_count) {
@@ -110,6 +124,11 @@ class TableMarkup {
     out_.tags("<tbody");
     if (row.thin) {
       out_.tags(" class=\"thin\"");
+    }
+    for (std::size_t index = 0; index < table_.columns.size(); ++index) {
+      if (table_.columns[index].key == "kind") {
+        out_.tags(" data-kind=\"").text(plain_text(row.cells[index])).tags("\"");
+      }
     }
     out_.tags("><tr>");
     for (const std::size_t index : columns_) {
@@ -176,6 +195,10 @@ void add_block(Markup& out, const table::Table& table) {
   }
   if (table.marks_rows) {
     out.tags(" ranking");
+  }
+  if (is_layout(table)) {
+    out.tags(" layout\" data-line-size=\"").number(*number_field(table, "line_size"));
+    out.tags("\" data-line-offset=\"").number(number_field(table, "line_offset").value_or(0));
   }
   out.tags("\"><h3>").text(heading).tags("</h3>\n");
   if (!table.section.empty() && !table.title.empty()) {
