@@ -179,6 +179,12 @@ void add_timer_gaps(Sentences& notes, const perfdata::CaptureCounts& counts) {
 
 }  // namespace
 
+bool needs_heap_names(const SortKey* key) {
+  constexpr auto kKeys =
+      std::to_array<std::string_view>({"object", "site", "field", "type", "typeoff"});
+  return std::ranges::find(kKeys, key->name) != kKeys.end();
+}
+
 bool timer_cannot_know(const SortKey* key) {
   constexpr auto kKeys = std::to_array<std::string_view>(
       {"mem", "snoop", "tlb", "locked", "blocked", "local_weight", "local_ins_lat"});

@@ -26,6 +26,7 @@ struct Findings {
 
 // The key asks about a cache or a latency.
 bool timer_cannot_know(const SortKey* key);
+bool needs_heap_names(const SortKey* key);
 
 // Empty if no event samples memory accesses.
 std::string backend_of(const access::Profile& profile);

@@ -40,10 +40,8 @@ bool is_nameless_function(const table::Cell& cell) {
 }
 
 bool names_heap(const SortKeys& keys, std::span<const Ranking> rankings) {
-  constexpr auto kKeys =
-      std::to_array<std::string_view>({"object", "site", "field", "type", "typeoff"});
   for (std::size_t key = 0; key < keys.size(); ++key) {
-    if (std::ranges::find(kKeys, keys[key]->name) != kKeys.end() &&
+    if (needs_heap_names(keys[key]) &&
         std::ranges::any_of(rankings, [&](const auto& each) { return each.values[key].exist(); })) {
       return true;
     }

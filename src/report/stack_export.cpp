@@ -139,6 +139,7 @@ table::Measure measure_of(StackWeight weight, const access::Profile& profile) {
 std::vector<std::string> stack_header(const access::Profile& profile, const StackSums& sums,
                                       const EventsWithWeight& events_with) {
   Findings findings{.has_latency = events_with[static_cast<int>(StackWeight::kLatency)] != 0};
+  findings.names_heap = std::ranges::any_of(sums.labels, needs_heap_names);
   for (std::uint32_t row = 0; row < sums.rows.size(); ++row) {
     findings.samples += sums.rows.totals(row).samples;
   }

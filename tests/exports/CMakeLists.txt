@@ -1,0 +1,11 @@
+memprof_tests(exports
+  SOURCES
+    browser.cpp
+    browser_test.cpp
+    export_fixture.cpp
+    folded_test.cpp
+    page_test.cpp
+    pprof_test.cpp
+    sqlite_test.cpp
+  LIBRARIES report_fixture typed_program
+  NEEDS test_programs)

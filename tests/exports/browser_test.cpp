@@ -1,0 +1,196 @@
+// Starting a browser takes seconds, so there are few tests here and each has several steps.
+
+#include "exports/browser.h"
+
+#include <fmt/core.h>
+
+#include "exports/export_fixture.h"
+#include "memprof/base/text.h"
+#include "types/fixture.h"
+
+namespace memprof::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+class InBrowser : public Exporting {
+ protected:
+  void SetUp() override {
+    if (!Browser::find()) {
+      GTEST_SKIP() << "chromium is not on PATH";
+    }
+    browser.emplace();
+  }
+
+  // The page must load with no error, and ask for nothing but itself.
+  void open(const std::string& options = "") {
+    const std::string path = folder.write("report.html", output("--format html " + options));
+    browser->open(path);
+    js(R"(window.block = title => [...document.querySelectorAll('.block')]
+            .find(one => one.querySelector('h3').textContent.startsWith(title)))");
+    EXPECT_THAT(browser->errors(), testing::IsEmpty());
+    EXPECT_THAT(browser->requests(), testing::Each(testing::AnyOf("file://" + path, "data:,")));
+  }
+
+  std::string js(const std::string& expression) { return browser->evaluate(expression); }
+
+  void focus(const std::string& title, const std::string& selector) {
+    js(fmt::format("block('{}').querySelector('{}').focus()", title, selector));
+  }
+
+  // The first cell of each row in view.
+  std::string names_in(const std::string& title) {
+    return js(fmt::format(R"([...block('{}').querySelectorAll('tbody, tfoot')]
+        .filter(row => row.offsetHeight > 0).map(row => row.rows[0].cells[0].textContent).join(' '))",
+                          title));
+  }
+
+  std::string readout(const std::string& title) {
+    return js(fmt::format("block('{}').querySelector('.readout').textContent", title));
+  }
+
+  std::string pixels(const std::string& title) {
+    return js(fmt::format("block('{}').querySelector('canvas').toDataURL()", title));
+  }
+
+  std::optional<Browser> browser;
+};
+
+TEST_F(InBrowser, TablesSortFoldAndSearchByKeyboard) {
+  // Function N has 15 - N samples and the Nth most latency, which as text would sort otherwise.
+  const std::uint64_t main = function("main");
+  for (std::uint64_t index = 1; index <= 14; ++index) {
+    add_called({.ip = function(fmt::format("f{}", index)),
+                .weight = 4U << 2 * index,
+                .data_src = kLoadFromRam},
+               {main}, static_cast<int>(15 - index));
+  }
+  open("--limit 13");
+  const std::string ranked = "f14 f13 f12 f11 f10 f9 f8 f7 f6 f5 f4 f3";
+  EXPECT_EQ(names_in("Top code"), ranked);
+
+  focus("Top code", "[data-key=samples] button");
+  browser->press("Enter");
+  EXPECT_EQ(names_in("Top code"), "f2 f3 f4 f5 f6 f7 f8 f9 f10 f11 f12 f13");
+  EXPECT_EQ(js("document.activeElement.parentElement.ariaSort"), "descending");
+  EXPECT_THAT(js("block('Top code').querySelector('tbody').rows[1].textContent"),
+              HasSubstr("main"));
+  browser->press("Enter");
+  EXPECT_THAT(names_in("Top code"), StartsWith("f14 f13 "));
+
+  focus("Top code", "input");
+  browser->press("Tab");
+  browser->press("Enter");
+  EXPECT_THAT(names_in("Top code"), StartsWith("f2 f3 "));  // by name
+  browser->press("Enter");
+  browser->press("Enter");
+  EXPECT_EQ(js("document.querySelectorAll('[aria-sort]').length"), "0");
+  EXPECT_EQ(names_in("Top code"), ranked);
+
+  focus("Top code", ".more");
+  browser->press("Enter");
+  EXPECT_EQ(names_in("Top code"), ranked + " f2 (1 more)");
+  focus("Top code", "input");
+  browser->type("F1");
+  EXPECT_EQ(names_in("Top code"), "f14 f13 f12 f11 f10");
+  EXPECT_THAT(browser->errors(), testing::IsEmpty());
+}
+
+TEST_F(InBrowser, PicturesGiveTheirFiguresAndFollowTheWindow) {
+  add_small_program();
+  open();
+  browser->set_window(1200, "light");
+  focus("Latency", "canvas");
+  EXPECT_EQ(readout("Latency"), "27 to 31 cycles: 4 samples, 9.1% of the latency (L1 hit 4)");
+  browser->press("End");
+  EXPECT_THAT(readout("Latency"), StartsWith("512 to 608 cycles: 1 sample, 45.5%"));
+
+  focus("Addresses", "canvas");
+  EXPECT_THAT(readout("Addresses"), AllOf(StartsWith("2 samples, 600 cycles: "), HasSubstr("index"),
+                                          HasSubstr("0x70000000 to 0x70000007, from 0.00 s")));
+  browser->press("ArrowDown");
+  EXPECT_THAT(readout("Addresses"), StartsWith("0 samples"));
+  browser->press("End");
+  EXPECT_THAT(readout("Addresses"),
+              AllOf(StartsWith("1 sample, 600"), HasSubstr("0x70001000"), HasSubstr("to 2.00 s")));
+
+  focus("Latency", "[aria-pressed=false]");
+  const std::string by_samples = pixels("Latency");
+  browser->press("Enter");
+  EXPECT_TRUE(pixels("Latency") != by_samples);
+
+  const std::string colours =
+      "(style => style.color + style.backgroundColor)(getComputedStyle(document.body))";
+  const std::string in_light = pixels("Addresses");
+  EXPECT_EQ(js(colours), "rgb(27, 32, 39)rgb(245, 246, 248)");
+  browser->set_window(1200, "dark");
+  EXPECT_EQ(js(colours), "rgb(227, 231, 236)rgb(16, 19, 23)");
+  EXPECT_TRUE(pixels("Addresses") != in_light);
+  EXPECT_THAT(browser->errors(), testing::IsEmpty());
+}
+
+TEST_F(InBrowser, LayoutsHaveAMapOfTheirBytesAndLinesAVerdict) {
+  constexpr std::uint64_t kLoadedAt = 0x5500'0000'0000;
+  const auto program = TypedProgram::open(types_fixture_path("plain"));
+  if (!program) {
+    GTEST_SKIP() << "this is neither x86-64 nor arm64";
+  }
+  const symbols::ElfFile& image = *program->binary().image();
+  for (const symbols::Segment& segment : image.segments()) {
+    builder.mmap(1, {.pid = kPid,
+                     .start = kLoadedAt + segment.address,
+                     .length = segment.memory_size,
+                     .file_offset = segment.file_offset,
+                     .build_id = image.build_id(),
+                     .prot = segment.executable ? abi::kProtExecute : abi::kProtRead,
+                     .path = types_fixture_path("plain")});
+  }
+  // Its member `head` is a pointer at offset 16.
+  const std::uint64_t head = kLoadedAt + program->address_of("the_world") + 16;
+  add({.addr = head, .weight = 40, .data_src = kLoadFromL2}, 5);
+  for (std::uint32_t turn = 0; turn < 400; ++turn) {
+    const std::uint32_t thread = turn % 2;
+    add({.tid = kPid + thread,
+         .time = kSecond + turn * 100'000,
+         .addr = kLog + 32 * thread,
+         .cpu = thread,
+         .data_src = kStoreToL1},
+        1, 1);
+  }
+  open();
+  EXPECT_EQ(js(R"([...block('world: ').querySelectorAll('.touched')]
+                    .map(box => [box.textContent, box.style.left, box.style.width]).join())"),
+            fmt::format("head,{}%,12.5%", static_cast<double>(head % 64) * 100 / 64));
+  EXPECT_THAT(js("block('#1').textContent"), HasSubstr("FALSE SHARING"));
+  EXPECT_EQ(js("block('#1').querySelectorAll('.advice').length"), "1");
+}
+
+TEST_F(InBrowser, NamesStayTextAndFitANarrowWindow) {
+  add_hostile_names();
+  add({.ip = function(std::string(200'000, 'w')),
+       .addr = kLog,
+       .weight = 9,
+       .data_src = kLoadFromL1});
+  open("-s comm");
+  const std::string text = js("document.querySelector('main').textContent");
+  for (const std::string_view name : kHostileNames) {
+    EXPECT_THAT(text, HasSubstr(printable(name)));
+  }
+  EXPECT_EQ(js("document.title"), "memprof: " + std::string(kHostileNames[0]));
+  EXPECT_EQ(js("[window.taken, document.querySelectorAll('script, style, img').length]"),
+            "[null,2]");
+  browser->set_window(360, "light");
+  EXPECT_EQ(js("document.documentElement.scrollWidth <= innerWidth"), "true");
+
+  // The second line of defence: markup that did get in would not run.
+  std::string html = read_file(folder / "report.html");
+  html.insert(html.find("<main>"), "<script>window.taken = 1</script>");
+  browser->open(folder.write("tampered.html", html));
+  EXPECT_EQ(js("window.taken"), "null");
+  EXPECT_THAT(browser->errors(), testing::ElementsAre(HasSubstr("Content Security Policy")));
+}
+
+}  // namespace
+}  // namespace memprof::test

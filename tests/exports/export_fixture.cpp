@@ -1,0 +1,133 @@
+#include "exports/export_fixture.h"
+
+#include <random>
+
+#include <fmt/core.h>
+
+namespace memprof::test {
+namespace {
+
+constexpr std::uint64_t kJitCode = 0x100'0000;
+constexpr std::uint64_t kFunctionBytes = 0x100;
+
+}  // namespace
+
+Exporting::Exporting() : next_function_(kJitCode) {
+  for (perfdata::Event& event : builder.events) {
+    event.attr.sample_type |= abi::kSampleCallchain;
+  }
+  builder.comm(1, {kPid, kPid, "app"});
+  builder.mmap(1, {.pid = kPid,
+                   .start = kJitCode,
+                   .length = kJitCode,
+                   .prot = abi::kProtExecute,
+                   .path = "//anon"});
+  map_data(kIndex, "/data/index");
+  map_data(kLog, "/data/log");
+}
+
+std::uint64_t Exporting::function(std::string_view name) {
+  jit_map_ += fmt::format("{:x} {:x} {}\n", next_function_, kFunctionBytes, name);
+  next_function_ += kFunctionBytes;
+  return next_function_ - kFunctionBytes / 2;
+}
+
+void Exporting::map_data(std::uint64_t start, const std::string& path) {
+  builder.mmap(
+      1, {.pid = kPid, .start = start, .length = kFileBytes, .prot = abi::kProtRead, .path = path});
+}
+
+void Exporting::add_called(abi::Sample sample, const std::vector<std::uint64_t>& callers,
+                           int copies, std::size_t event) {
+  std::vector<std::uint64_t> chain{abi::kContextUser, sample.ip};
+  chain.insert(chain.end(), callers.begin(), callers.end());
+  sample.callchain = std::as_bytes(std::span(chain));
+  add(sample, copies, event);
+}
+
+void Exporting::add_small_program() {
+  const std::uint64_t main = function("main");
+  const std::uint64_t walk = function("walk");
+  const std::uint64_t find = function("find");
+  builder.comm(1, {kPid, kPid + 1, "helper"});
+  add_called({.ip = find, .time = kSecond, .addr = kIndex, .weight = 300, .data_src = kLoadFromRam},
+             {walk, main}, 2);
+  add_called({.ip = find + 4,
+              .time = 3 * kSecond,
+              .addr = kIndex + 4096,
+              .weight = 600,
+              .data_src = kLoadFromRam},
+             {walk, main});
+  add_called({.ip = walk,
+              .tid = kPid + 1,
+              .time = 2 * kSecond,
+              .addr = kLog,
+              .weight = 30,
+              .data_src = kLoadFromL1},
+             {main}, 4);
+  add_called({.ip = main, .time = 2 * kSecond, .addr = kLog + 8, .data_src = kStoreToL1}, {}, 4, 1);
+}
+
+void Exporting::add_hostile_names() {
+  builder.settings.target = builder.events[0].name = kHostileNames[0];
+  std::uint32_t tid = kPid;
+  for (const std::string_view name : kHostileNames) {
+    const std::uint64_t data = kLog + ++tid * kFileBytes;
+    builder.comm(1, {kPid, tid, std::string(name)});
+    map_data(data, std::string(name));
+    const std::uint64_t code = function(name);
+    add_called({.ip = code,
+                .tid = tid,
+                .time = tid * kSecond,
+                .addr = data,
+                .weight = 50,
+                .data_src = kLoadFromL2},
+               {code});
+  }
+}
+
+void Exporting::add_random_samples(int count) {
+  std::mt19937_64 random(1);
+  std::vector<std::uint64_t> code(40);
+  for (std::size_t index = 0; index < code.size(); ++index) {
+    code[index] = function(fmt::format("f{}", index));
+  }
+  constexpr auto kSources = std::to_array({kLoadFromL1, kLoadFromL3, kLoadFromRam});
+  for (int sample = 0; sample < count; ++sample) {
+    std::vector<std::uint64_t> callers(random() % 3);
+    for (std::uint64_t& caller : callers) {
+      caller = code[random() % 4];
+    }
+    add_called({.ip = code[random() % code.size()],
+                .tid = kPid + static_cast<std::uint32_t>(random() % 2),
+                .time = kSecond + random() % kSecond,
+                .addr = (random() % 2 == 0 ? kIndex : kLog) + random() % kFileBytes,
+                .weight = 1 + random() % 900,
+                .data_src = kSources.at(random() % kSources.size())},
+               callers);
+  }
+}
+
+void Exporting::use_probe_backend() {
+  builder.settings.backend = "probe";
+  builder.events[0].name = "probe-accesses";
+  builder.events[1].name = "probe-ticks";
+  for (perfdata::Event& event : builder.events) {
+    event.attr.type = abi::kTypeSoftware;
+    event.attr.config = abi::kSoftwareTaskClock;
+    event.attr.config1 = 0;
+  }
+}
+
+Outcome Exporting::report(const std::string& options) {
+  folder.write(fmt::format("tmp/perf-{}.map", kPid), jit_map_);
+  return run("report", options + " --symfs " + folder.path().string());
+}
+
+std::string Exporting::output(const std::string& options) {
+  const Outcome outcome = report(options);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return outcome.out;
+}
+
+}  // namespace memprof::test

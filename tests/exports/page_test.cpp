@@ -1,0 +1,151 @@
+// What the page holds, read from its source. browser_test.cpp has what it does.
+
+#include "memprof/report/page.h"
+
+#include <numeric>
+#include <sstream>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "exports/export_fixture.h"
+#include "memprof/base/text.h"
+#include "memprof/render/exports.h"
+
+namespace memprof::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+std::uint64_t sum_of(const std::vector<std::uint64_t>& values) {
+  return std::accumulate(values.begin(), values.end(), std::uint64_t{0});
+}
+
+class Page : public Exporting {
+ protected:
+  // Of the first event.
+  template <typename Picture>
+  Picture picture() {
+    access::Profile profile(builder.write(folder / "perf.data"), {}, 1 << 16);
+    report::Analysis analysis(profile, {}, 3);
+    const table::Page page = report::make_page(analysis, {});
+    for (const auto& block : page.sections.at(0).blocks) {
+      const auto* const figure = std::get_if<table::Figure>(&block);
+      if (figure != nullptr && std::holds_alternative<Picture>(figure->picture)) {
+        return std::get<Picture>(figure->picture);
+      }
+    }
+    throw std::runtime_error("the page has no such picture");
+  }
+};
+
+TEST_F(Page, TheHistogramPutsEachLatencyInItsBinAndLevel) {
+  add_small_program();
+  const auto histogram = picture<table::Histogram>();
+  Rows bars;
+  for (const auto& [name, bins] : histogram.series) {
+    for (std::size_t bin = 0; bin < bins.samples.size(); ++bin) {
+      if (bins.samples[bin] != 0) {
+        bars.push_back(fmt::format("{} {}-{}: {} {}", std::get<std::string>(name),
+                                   histogram.bounds[bin], histogram.bounds[bin + 1],
+                                   bins.samples[bin], bins.weights[bin]));
+      }
+    }
+  }
+  EXPECT_THAT(
+      bars, ElementsAre("L1 hit 27-32: 4 120", "RAM hit 256-304: 2 600", "RAM hit 512-609: 1 600"));
+}
+
+TEST_F(Page, TheHeatMapPutsEachSampleAtItsObjectAddressAndTime) {
+  add_small_program();
+  const auto map = picture<table::HeatMap>();
+  ASSERT_EQ(map.bands.size(), 2U);
+  const table::HeatMap::Band& index = map.bands[0];
+  EXPECT_DOUBLE_EQ(index.latency_share.value, 1200.0 / 1320);
+  EXPECT_THAT(index.row_starts, ElementsAre(kIndex, kIndex + 4096));
+  EXPECT_EQ(index.cells.samples.front(), 2U);
+  EXPECT_EQ(index.cells.weights.back(), 600U);
+  EXPECT_EQ(map.bands[1].cells.samples.at(kSecond / map.column_ns), 4U);
+}
+
+TEST_F(Page, RowsAreAsFineAsFitAndLoseNoSample) {
+  add_random_samples(5000);
+  const auto map = picture<table::HeatMap>();
+  std::uint64_t samples = 0;
+  std::uint64_t weight = 0;
+  for (const table::HeatMap::Band& band : map.bands) {
+    EXPECT_EQ(band.row_bytes, kFileBytes / 32);
+    EXPECT_EQ(band.cells.samples.size(), 32 * map.columns);
+    samples += sum_of(band.cells.samples);
+    weight += sum_of(band.cells.weights);
+  }
+  EXPECT_EQ(samples, 5000U);
+  for (const auto& series : picture<table::Histogram>().series) {
+    weight -= sum_of(series.bins.weights);
+  }
+  EXPECT_EQ(weight, 0U);
+}
+
+TEST_F(Page, SmallObjectsShareABand) {
+  for (std::uint64_t file = 1; file <= 30; ++file) {
+    map_data(kLog + file * kFileBytes, fmt::format("/data/{}", file));
+    add({.time = file * kSecond, .addr = kLog + file * kFileBytes, .data_src = kLoadFromL1});
+  }
+  const auto map = picture<table::HeatMap>();
+  EXPECT_EQ(std::get<table::Unnamed>(map.bands.back().object).hint, "20 other objects");
+  EXPECT_EQ(sum_of(map.bands.back().cells.samples), 20U);
+}
+
+TEST_F(Page, SaysWhatTheSamplesCannotShow) {
+  add({.ip = function("walk")}, 5);
+  EXPECT_THAT(
+      output("--format html"),
+      AllOf(HasSubstr("These samples carry no cache level."),
+            HasSubstr("<figcaption>These samples carry no latency."),
+            HasSubstr("These samples have no data addresses."),
+            HasSubstr("rests on fewer than 30 samples"), Not(HasSubstr("data-samples=\""))));
+}
+
+TEST_F(Page, FiltersAndKeysApply) {
+  add_small_program();
+  EXPECT_THAT(output("--format html --comms helper -s tid,snoop"),
+              AllOf(HasSubstr("The filters keep only: threads named helper."),
+                    HasSubstr("<h3>By TID and snoop</h3>"), HasSubstr("data-weights=\"120\""),
+                    Not(HasSubstr("RAM hit"))));
+  EXPECT_THAT(output("--format html --pid 7"), HasSubstr("No sample passes the filters"));
+  EXPECT_THAT(output("--format html --limit 1"), HasSubstr("(1 more)"));
+}
+
+TEST_F(Page, NoNameBecomesMarkup) {
+  add_hostile_names();
+  const std::string html = output("--format html -s comm");
+  EXPECT_THAT(html, AllOf(HasSubstr("&lt;/td&gt;&lt;/script&gt;"), HasSubstr("&quot;&gt;&lt;img"),
+                          HasSubstr("&lt;!-- &amp;lt;"), HasSubstr(R"(bad \xff\xc3 bytes)"),
+                          Not(HasSubstr("<script>")), Not(HasSubstr("<img"))));
+  EXPECT_THAT(split(html, '\n'), testing::Each(testing::ResultOf(is_plain_ascii, true)));
+}
+
+// Each byte of these takes six in the page.
+std::string page_of_quotes(table::Fit fit, std::size_t rows, std::size_t quotes) {
+  table::Table names{.columns = {{"name", "Name", fit}}, .row_count = rows};
+  names.row_at = [&](std::size_t /*index*/) { return table::Row{{std::string(quotes, '"')}}; };
+  std::ostringstream out;
+  render::write_html(out, {.sections = {{.blocks = {names}}}});
+  return out.str();
+}
+
+TEST(PageSize, NamesAreCutFirstAndThenRows) {
+  const std::string of_names = page_of_quotes(table::Fit::kName, 210, 4000);
+  EXPECT_LT(of_names.size(), 5'000'000U);
+  EXPECT_EQ(of_names.find("Left out"), std::string::npos);
+
+  const std::string of_words = page_of_quotes(table::Fit::kWhole, 1'000'000, 2000);
+  EXPECT_LT(of_words.size(), 5'000'000U);
+  EXPECT_NE(of_words.find("Left out to keep this page small: 999,750 rows"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace memprof::test

@@ -1,0 +1,44 @@
+#include "exports/export_fixture.h"
+
+namespace memprof::test {
+namespace {
+
+class Sqlite : public Exporting {
+ protected:
+  void SetUp() override {
+    if (!is_installed("sqlite3")) {
+      GTEST_SKIP() << "sqlite3 is not installed";
+    }
+  }
+
+  // Of the table `samples`, which is loaded from `script --format csv`.
+  std::string query(const std::string& sql) {
+    report("");  // writes the JIT map
+    const Outcome script = run("script", "--format csv --symfs " + folder.path().string());
+    folder.write("samples.csv", script.out);
+    const Outcome outcome = run_program({"sqlite3", "-init", "/dev/null", "-batch",
+                                         ":memory:", ".import --csv samples.csv samples", sql},
+                                        folder.path());
+    EXPECT_EQ(outcome.err, "");  // where it reports a row with too many or too few fields
+    return outcome.out;
+  }
+};
+
+TEST_F(Sqlite, TheSamplesLoadAndSumAsInTheReport) {
+  add_small_program();
+  EXPECT_EQ(query("select event, sym, mem, callers, count(*), sum(weight) from samples "
+                  "group by sym order by sum(weight) desc"),
+            "cpu/mem-loads,ldlat=30/P|find|RAM hit|walk <- main|3|1200\n"
+            "cpu/mem-loads,ldlat=30/P|walk|L1 hit|main|4|120\n"
+            "cpu/mem-stores/P|main|L1 hit||4|0\n");
+}
+
+TEST_F(Sqlite, AnyNameIsOneField) {
+  add_hostile_names();
+  EXPECT_EQ(query("select count(*), sum(sym = comm), sum(weight) from samples"), "6|6|300\n");
+  EXPECT_EQ(query("select sym from samples where tid = '102'"),
+            std::string(kHostileNames[1]) + '\n');
+}
+
+}  // namespace
+}  // namespace memprof::test
