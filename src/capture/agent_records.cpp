@@ -141,12 +141,13 @@ bool AgentRecords::translate_task_record(abi::RecordView record, const abi::Samp
 
 bool AgentRecords::count_burst(ByteCursor body) {
   const auto* ending = find_name(channel::kBurstEndingNames, body.read<channel::BurstEnding>());
-  const bool timed = body.read<std::uint32_t>() != 0;
+  const auto flags = body.read<std::uint32_t>();
   if (!body.ok() || ending == nullptr) {
     return false;
   }
   ++totals_.notes.bursts.by_ending[std::string(ending->key)];
-  totals_.notes.bursts.untimed += timed ? 0 : 1;
+  totals_.notes.bursts.untimed += (flags & channel::kBurstTimed) == 0 ? 1U : 0U;
+  totals_.notes.bursts.cold += (flags & channel::kBurstCold) != 0 ? 1U : 0U;
   bursts_changed_ = true;
   return true;
 }

@@ -81,6 +81,9 @@ void add_bursts(const capture::AgentTotals& totals, SummaryLines& lines) {
   if (totals.notes.bursts.total() > 0) {
     lines.push_back(report::bursts_clause(totals.notes.bursts));
   }
+  if (const auto cold = report::cold_bursts_clause(totals.notes.bursts)) {
+    lines.push_back("warning: " + *cold);
+  }
   if (totals.below_ldlat > 0) {
     lines.push_back(fmt::format("--ldlat left out {}", counted(totals.below_ldlat, "load")));
   }

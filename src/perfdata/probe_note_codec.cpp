@@ -30,6 +30,8 @@ BurstCounts burst_counts_from(const Pairs& pairs) {
     const std::uint64_t count = parse_unsigned(value).value_or(0);
     if (key == "untimed") {
       counts.untimed = count;
+    } else if (key == "cold") {
+      counts.cold = count;
     } else if (key.starts_with(kEndingKey)) {
       counts.by_ending[key.substr(kEndingKey.size())] = count;
     }
@@ -80,7 +82,7 @@ std::optional<LevelTimes> level_times_from(const Pairs& pairs) {
 }
 
 void encode_burst_counts(ByteBuffer& out, const BurstCounts& counts) {
-  Pairs pairs{{"untimed", std::to_string(counts.untimed)}};
+  Pairs pairs{{"untimed", std::to_string(counts.untimed)}, {"cold", std::to_string(counts.cold)}};
   for (const auto& [ending, count] : counts.by_ending) {
     pairs[std::string(kEndingKey) + ending] = std::to_string(count);
   }

@@ -125,6 +125,9 @@ void add_agent_sentences(Sentences& header, const access::Profile& profile) {
     if (notes.bursts.total() != 0) {
       header.push_back(bursts_clause(notes.bursts) + ".");
     }
+    if (const auto cold = cold_bursts_clause(notes.bursts)) {
+      header.push_back(*cold + ".");
+    }
   }
   for (const std::string& clause : unsampled_clauses(notes, kUnsampledProgramsShown)) {
     header.push_back(fmt::format(

@@ -15,6 +15,7 @@ namespace memprof::report {
 namespace {
 
 constexpr std::size_t kEndingsNamed = 2;
+constexpr std::uint64_t kTimedBurstsPerColdOne = 10;  // any more cold ones are worth a warning
 constexpr std::size_t kUnsampledPidsNamed = 4;
 
 // Never "0%" for some, nor "100%" for less than all.
@@ -43,16 +44,7 @@ std::string pids_text(std::span<const std::uint32_t> pids) {
                      more == 0 ? "" : fmt::format(" and {} more", with_commas(more)));
 }
 
-}  // namespace
-
-std::string bursts_clause(const perfdata::BurstCounts& bursts) {
-  const std::uint64_t total = bursts.total();
-  const std::uint64_t cut = bursts_cut_short(bursts);
-  const std::string clause = fmt::format("{} of {} {} cut short", burst_percent(cut, total),
-                                         counted(total, "burst"), total == 1 ? "was" : "were");
-  if (cut == 0) {
-    return clause;
-  }
+std::string commonest_endings(const perfdata::BurstCounts& bursts) {
   std::vector<std::pair<std::uint64_t, std::string_view>> endings;
   for (const auto& [key, count] : bursts.by_ending) {
     if (const auto* name = find_name(channel::kBurstEndingNames, key);
@@ -65,12 +57,36 @@ std::string bursts_clause(const perfdata::BurstCounts& bursts) {
   std::vector<std::string> parts;
   parts.reserve(endings.size());
   for (const auto& [count, phrase] : endings) {
-    parts.push_back(fmt::format("{} {}", burst_percent(count, total), phrase));
+    parts.push_back(fmt::format("{} {}", burst_percent(count, bursts.total()), phrase));
   }
-  return fmt::format("{} ({}){}", clause, fmt::join(parts, ", "),
-                     bursts.untimed == 0 ? ""
-                                         : fmt::format(", and {} timed no load",
-                                                       burst_percent(bursts.untimed, total)));
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::string bursts_clause(const perfdata::BurstCounts& bursts) {
+  const std::uint64_t total = bursts.total();
+  const std::uint64_t cut = bursts_cut_short(bursts);
+  std::string clause = fmt::format("{} of {} {} cut short", burst_percent(cut, total),
+                                   counted(total, "burst"), total == 1 ? "was" : "were");
+  if (cut != 0) {
+    clause += fmt::format(" ({})", commonest_endings(bursts));
+  }
+  if (bursts.untimed != 0) {
+    clause += fmt::format(", and {} timed no load", burst_percent(bursts.untimed, total));
+  }
+  return clause;
+}
+
+std::optional<std::string> cold_bursts_clause(const perfdata::BurstCounts& bursts) {
+  const std::uint64_t timed = bursts.total() - std::min(bursts.untimed, bursts.total());
+  if (timed == 0 || bursts.cold <= timed / kTimedBurstsPerColdOne) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "{} of the timed bursts ran just after another task had the CPU, so misses are overstated: "
+      "record on a less busy machine",
+      burst_percent(bursts.cold, timed));
 }
 
 std::vector<std::string> unsampled_clauses(const perfdata::ProbeNotes& notes, std::size_t most) {
@@ -125,7 +141,8 @@ std::string levels_sentence(const std::optional<perfdata::LevelTimes>& times) {
 std::vector<table::Field> burst_fields(const perfdata::BurstCounts& bursts) {
   std::vector<table::Field> fields{{"bursts.total", bursts.total()},
                                    {"bursts.cut_short", bursts_cut_short(bursts)},
-                                   {"bursts.untimed", bursts.untimed}};
+                                   {"bursts.untimed", bursts.untimed},
+                                   {"bursts.cold", bursts.cold}};
   for (const auto& [ending, count] : bursts.by_ending) {
     fields.push_back({"burst_endings." + ending, count});
   }

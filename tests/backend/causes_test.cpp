@@ -165,7 +165,7 @@ TEST(Causes, ACopyThatLacksAFormatFileIsStillDescribed) {
   EXPECT_THAT(diagnosis(tree.remove("@cpu/format/ldlat"), "intel"),
               AllOf(HasSubstr("how to encode cpu/mem-loads/"), HasSubstr("'ldlat'")));
   EXPECT_EQ(plan_on(tree).backend, "timer");
-  EXPECT_EQ(sampling_events(read_machine(tree.paths())).size(), 2);
+  EXPECT_EQ(sampling_events(read_machine(tree.paths())).size(), 3);
 }
 
 TEST(FailedOpen, NamesTheOneThingThatTheCallLacked) {

@@ -47,7 +47,8 @@ class FromAgents : public testing::Test {
   }
 
   bool send_three_accesses(const channel::Stamp& stamp,
-                           channel::BurstEnding ending = channel::BurstEnding::kComplete) const {
+                           channel::BurstEnding ending = channel::BurstEnding::kComplete,
+                           bool cold = false) const {
     channel::TickRegisters registers{};
     registers[channel::kTickIpRegister] = 0x400;
     const std::array<channel::Access, 3> accesses{{{0x410, 0x9000, 300, kRamLoad, kTwoCallers},
@@ -55,7 +56,7 @@ class FromAgents : public testing::Test {
                                                    {0x430, 0x9080, 0, kPlainStore}}};
     return send_burst(channel, stamp,
                       {&registers, 4'000'000, kTwoCallers, accesses, ending,
-                       ending == channel::BurstEnding::kComplete});
+                       ending == channel::BurstEnding::kComplete, cold});
   }
 
   // Gives the records of one type, of all that have been drained so far.
@@ -166,9 +167,9 @@ TEST_F(FromAgents, EndingsAndUnsampledProcessesBecomeNotes) {
   send_unsampled(channel, now(), 21, kSetuid, std::string_view("/bin/failed"));
   notes();
   send_unsampled(channel, now(), 21, kSetuid, {});
-  send_three_accesses(now());
+  send_three_accesses(now(), channel::BurstEnding::kComplete, true);
   const perfdata::ProbeNotes read = notes();
-  EXPECT_EQ(read.bursts, (perfdata::BurstCounts{{{"complete", 2}, {"system_call", 1}}, 1}));
+  EXPECT_EQ(read.bursts, (perfdata::BurstCounts{{{"complete", 2}, {"system_call", 1}}, 1, 1}));
   const auto unsampled = standing_entries(read.unsampled);
   ASSERT_EQ(unsampled.size(), 1);
   EXPECT_EQ(std::tuple(unsampled[0].pid, unsampled[0].reason, unsampled[0].program),

@@ -80,6 +80,13 @@ TEST_F(ProbeReport, SaysHowLevelsWereFoundAndWhatWasCutShort) {
   EXPECT_EQ(document["thresholds"]["l3"], 120);
 }
 
+TEST_F(ProbeReport, WarnsWhenManyBurstsMetColdCaches) {
+  perfdata::encode_burst_counts(builder.records, {{{"complete", 300}}, 200, 10});
+  EXPECT_THAT(text(""), Not(HasSubstr("overstated")));
+  perfdata::encode_burst_counts(builder.records, {{{"complete", 300}}, 200, 25});
+  EXPECT_THAT(text(""), HasSubstr("25% of the timed bursts ran just after another task"));
+}
+
 TEST_F(ProbeReport, ARowIsThinByItsBursts) {
   for (std::uint32_t burst = 1; burst <= 30; ++burst) {
     loads(Level::kRam, 400, 1, burst);

@@ -30,7 +30,7 @@ enum class Type : std::uint32_t {
   kFork = 7,
   kSample = 9,
   kMmap2 = 10,
-  kBurstEnd = 0x1000,   // u32 BurstEnding, u32 whether any load was timed, trailer
+  kBurstEnd = 0x1000,   // u32 BurstEnding, u32 kBurstTimed and kBurstCold, trailer
   kUnsampled = 0x1001,  // u32 pid, u32 UnsampledReason, text, trailer
   kStack = 0x1010,      // u64 start, u64 size, trailer
 };
@@ -45,6 +45,9 @@ enum class BurstEnding : std::uint32_t {
   kOutOfBudget,
   kNotRun,  // the tick came where no run-ahead is possible
 };
+
+inline constexpr std::uint32_t kBurstTimed = 1;
+inline constexpr std::uint32_t kBurstCold = 2;
 
 enum class UnsampledReason : std::uint32_t {
   kStatic,
@@ -93,6 +96,7 @@ struct Burst {
   std::span<const Access> accesses;
   BurstEnding ending = BurstEnding::kComplete;
   bool timed = false;  // it got past its warm-up, so that loads could be timed
+  bool cold = false;   // they were timed just after another task had had the caches
 };
 
 // As a line of /proc/PID/maps has it. Anonymous memory has the path "//anon".
@@ -243,7 +247,8 @@ inline bool send_burst(const Channel& channel, const Stamp& stamp, const Burst& 
     put_access(ring, stamp, access);
   }
   put_header(ring, Type::kBurstEnd, 0, kEndWords);
-  ring.put(Pair{static_cast<std::uint32_t>(burst.ending), burst.timed ? 1U : 0U});
+  ring.put(Pair{static_cast<std::uint32_t>(burst.ending),
+                (burst.timed ? kBurstTimed : 0) | (burst.cold ? kBurstCold : 0)});
   put_trailer(ring, stamp);
   ring.commit();
   ring.release();

@@ -29,7 +29,8 @@ struct LevelTimes {
 // Running totals: the last in a file are the final ones.
 struct BurstCounts {
   std::map<std::string, std::uint64_t> by_ending;  // by the keys of channel/names.h
-  std::uint64_t untimed = 0;                       // ended before any load could be timed
+  std::uint64_t untimed = 0;                       // ended too soon, or had just been preempted
+  std::uint64_t cold = 0;  // timed although another task had just had the CPU
 
   std::uint64_t total() const;
   friend bool operator==(const BurstCounts&, const BurstCounts&) = default;

@@ -15,6 +15,8 @@ namespace memprof::report {
 
 // "12% of 250 bursts were cut short (...)". There must be a burst.
 std::string bursts_clause(const perfdata::BurstCounts& bursts);
+// Nothing unless enough bursts met cold caches to skew the levels.
+std::optional<std::string> cold_bursts_clause(const perfdata::BurstCounts& bursts);
 // One for each program that ran without the agent: "/bin/x (pid 12) is statically linked". Past
 // `most`, the last one counts the rest.
 std::vector<std::string> unsampled_clauses(const perfdata::ProbeNotes& notes, std::size_t most);
