@@ -78,7 +78,7 @@ void add_missing_addresses(const capture::RecordingTotals& totals, SummaryLines&
 }
 
 void add_bursts(const capture::AgentTotals& totals, SummaryLines& lines) {
-  if (totals.notes.bursts.total() > 0) {
+  if (report::many_bursts_fell_short(totals.notes.bursts)) {
     lines.push_back(report::bursts_clause(totals.notes.bursts));
   }
   if (const auto cold = report::cold_bursts_clause(totals.notes.bursts)) {

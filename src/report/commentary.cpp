@@ -150,13 +150,11 @@ void add_probe_fields(std::vector<table::Field>& fields, const access::Profile& 
 void add_probe_notes(Sentences& notes, const Findings& findings) {
   if (findings.has_latency) {
     notes.emplace_back(
-        "Latency% is a row's share of the time that loads took, each timed alone. Mean, p50 and "
-        "p99 are in clock ticks.");
+        "Latency is of each load timed alone, and adds any TLB miss. N/A is a store or an untimed "
+        "load.");
   }
-  if (findings.samples != 0) {
-    notes.emplace_back(
-        "Level N/A is a store, or a load that was not timed. Streaming is a scan that the "
-        "prefetcher hides: it has no latency, so judge it by CPU time.");
+  if (findings.has_streaming) {
+    notes.emplace_back("Streaming is a scan that the prefetcher hides: judge it by CPU time.");
   }
 }
 
@@ -266,7 +264,7 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
       notes.emplace_back("IBS times only loads that miss L1, so all latency figures are of those.");
     }
   }
-  if (findings.has_level_split) {
+  if (findings.has_level_split && !profile.has_bursts()) {
     notes.emplace_back("The level columns split a row's samples by where the data came from.");
   }
   if (findings.has_callers) {

@@ -17,6 +17,7 @@ struct Findings {
   bool has_latency = false;
   bool has_thin_rows = false;
   bool has_level_split = false;
+  bool has_streaming = false;
   bool has_callers = false;
   bool has_nameless_code = false;
   bool has_remainder = false;

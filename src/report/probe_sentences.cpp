@@ -15,6 +15,7 @@ namespace memprof::report {
 namespace {
 
 constexpr std::size_t kEndingsNamed = 2;
+constexpr std::uint64_t kNotableOneIn = 20;  // a smaller part of the bursts goes unmentioned
 constexpr std::uint64_t kTimedBurstsPerColdOne = 10;  // any more cold ones are worth a warning
 constexpr std::size_t kUnsampledPidsNamed = 4;
 
@@ -22,7 +23,7 @@ constexpr std::size_t kUnsampledPidsNamed = 4;
 std::string burst_percent(std::uint64_t part, std::uint64_t whole) {
   const double percent = 100.0 * static_cast<double>(part) / static_cast<double>(whole);
   if (part != 0 && percent < 1) {
-    return "under 1%";
+    return "<1%";
   }
   return fmt::format("{:.0f}%", part < whole ? std::min(percent, 99.0) : percent);
 }
@@ -30,6 +31,10 @@ std::string burst_percent(std::uint64_t part, std::uint64_t whole) {
 std::uint64_t bursts_cut_short(const perfdata::BurstCounts& bursts) {
   const auto complete = bursts.by_ending.find(std::string(channel::kCompleteBurstKey));
   return bursts.total() - (complete != bursts.by_ending.end() ? complete->second : 0);
+}
+
+bool is_notable(std::uint64_t count, const perfdata::BurstCounts& bursts) {
+  return count != 0 && count >= bursts.total() / kNotableOneIn;
 }
 
 std::string_view unsampled_phrase(const std::string& key) {
@@ -48,7 +53,7 @@ std::string commonest_endings(const perfdata::BurstCounts& bursts) {
   std::vector<std::pair<std::uint64_t, std::string_view>> endings;
   for (const auto& [key, count] : bursts.by_ending) {
     if (const auto* name = find_name(channel::kBurstEndingNames, key);
-        key != channel::kCompleteBurstKey) {
+        key != channel::kCompleteBurstKey && is_notable(count, bursts)) {
       endings.emplace_back(count, name != nullptr ? name->phrase : "for another reason");
     }
   }
@@ -69,13 +74,17 @@ std::string bursts_clause(const perfdata::BurstCounts& bursts) {
   const std::uint64_t cut = bursts_cut_short(bursts);
   std::string clause = fmt::format("{} of {} {} cut short", burst_percent(cut, total),
                                    counted(total, "burst"), total == 1 ? "was" : "were");
-  if (cut != 0) {
-    clause += fmt::format(" ({})", commonest_endings(bursts));
+  if (const std::string endings = commonest_endings(bursts); !endings.empty()) {
+    clause += fmt::format(" ({})", endings);
   }
-  if (bursts.untimed != 0) {
+  if (is_notable(bursts.untimed, bursts)) {
     clause += fmt::format(", and {} timed no load", burst_percent(bursts.untimed, total));
   }
   return clause;
+}
+
+bool many_bursts_fell_short(const perfdata::BurstCounts& bursts) {
+  return is_notable(bursts_cut_short(bursts), bursts) || is_notable(bursts.untimed, bursts);
 }
 
 std::optional<std::string> cold_bursts_clause(const perfdata::BurstCounts& bursts) {
@@ -133,7 +142,7 @@ std::string levels_sentence(const std::optional<perfdata::LevelTimes>& times) {
       below = limit;
     }
   }
-  return fmt::format("{} ({:.1f} to a nanosecond): {}, then RAM.", method,
+  return fmt::format("{} ({:.1f} per ns): {}, then RAM.", method,
                      static_cast<double>(times->ticks_per_microsecond) / 1000,
                      fmt::join(parts, ", "));
 }

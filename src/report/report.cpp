@@ -18,6 +18,8 @@ namespace {
 constexpr std::uint64_t kRowsInText = 50;
 constexpr std::uint64_t kRowsInOverview = 12;  // shared among the events
 constexpr std::uint64_t kFewestRowsInOverview = 4;
+// A probe's overview has one table more, and a few stray loads in most rows of its tail.
+constexpr RowLimits kProbeOverviewRows{.most_rows = 4, .least_percent = 1};
 constexpr std::size_t kCallPathsShown = 3;
 constexpr auto kOverviewTitles =
     std::to_array<std::string_view>({"Levels", "Top code", "Top data"});
@@ -37,6 +39,11 @@ bool is_nameless_function(const table::Cell& cell) {
   const auto* const unnamed = std::get_if<table::Unnamed>(&cell);
   return unnamed != nullptr && !unnamed->hint.starts_with("just before") &&
          unnamed->hint.find("+0x") != std::string::npos;
+}
+
+bool is_streaming_level(const table::Cell& cell) {
+  const auto* const text = std::get_if<std::string>(&cell);
+  return text != nullptr && *text == abi::level_text({.pattern = abi::kPatternStreaming});
 }
 
 bool names_heap(const SortKeys& keys, std::span<const Ranking> rankings) {
@@ -108,6 +115,10 @@ class ReportBuilder {
   }
 
   RowLimits limits(const Grouped& grouped) const {
+    if (is_overview_ && analysis_.profile().has_bursts() && !options_.limit &&
+        !options_.percent_limit && grouped.layout.keys().front()->name != "mem") {
+      return kProbeOverviewRows;
+    }
     std::uint64_t usual = options_.for_people && !options_.percent_limit ? kRowsInText : kAllRows;
     if (is_overview_ && !options_.percent_limit) {
       const std::uint64_t share = kRowsInOverview / (2 * std::max<std::size_t>(parts_.size(), 1));
@@ -197,6 +208,7 @@ class ReportBuilder {
     for (std::size_t place = 0; place < std::min(table.row_count, kRowsInOverview); ++place) {
       findings_.has_nameless_code |=
           std::ranges::any_of(table.row_at(place).cells, is_nameless_function);
+      findings_.has_streaming |= std::ranges::any_of(table.row_at(place).cells, is_streaming_level);
     }
     // From the end, where the remainder and most thin rows are.
     for (std::size_t place = table.row_count; place > 0; --place) {

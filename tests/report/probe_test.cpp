@@ -69,7 +69,7 @@ TEST_F(ProbeReport, SaysHowLevelsWereFoundAndWhatWasCutShort) {
   perfdata::encode_burst_counts(builder.records, {{{"complete", 1}}});
   perfdata::encode_burst_counts(
       builder.records, {{{"complete", 150}, {"system_call", 40}, {"from_the_future", 10}}, 20});
-  EXPECT_THAT(text(""), AllOf(HasSubstr("timed loads, in clock ticks (2.5 to a nanosecond)"),
+  EXPECT_THAT(text(""), AllOf(HasSubstr("timed loads, in clock ticks (2.5 per ns)"),
                               HasSubstr("L1 or L2 to 20, L3 to 120, L3 or RAM to 150, then RAM"),
                               HasSubstr("25% of 200 bursts were cut short (20% at a system call, "
                                         "5% for another reason), and 10% timed no load"),
@@ -78,6 +78,11 @@ TEST_F(ProbeReport, SaysHowLevelsWereFoundAndWhatWasCutShort) {
   EXPECT_EQ(document["bursts"]["cut_short"], 50);
   EXPECT_EQ(document["burst_endings"]["system_call"], 40);
   EXPECT_EQ(document["thresholds"]["l3"], 120);
+}
+
+TEST_F(ProbeReport, RareEndingsAreCountedButNotExplained) {
+  perfdata::encode_burst_counts(builder.records, {{{"complete", 999}, {"system_call", 1}}, 1});
+  EXPECT_THAT(text(""), HasSubstr("<1% of 1,000 bursts were cut short.\n"));
 }
 
 TEST_F(ProbeReport, WarnsWhenManyBurstsMetColdCaches) {

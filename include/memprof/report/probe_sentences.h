@@ -11,7 +11,10 @@
 // What reports, and the summary of `record`, say of the probe backend and of the agent's reach.
 namespace memprof::report {
 
-// These start with a digit or a name, and have no final full stop.
+// Whether enough were cut short, or timed nothing, for `record` to say so.
+bool many_bursts_fell_short(const perfdata::BurstCounts& bursts);
+
+// These have no capital letter of their own, and no final full stop.
 
 // "12% of 250 bursts were cut short (...)". There must be a burst.
 std::string bursts_clause(const perfdata::BurstCounts& bursts);
