@@ -10,7 +10,7 @@
 // Declares a piece of code for a burst to run ahead of. It is never really run.
 #define SNIPPET(name, code)                                      \
   asm(".pushsection .text\n" #name ": " code "\n.popsection\n"); \
-  extern "C" [[gnu::visibility("hidden")]] const char name[]
+  extern "C" [[gnu::visibility("hidden")]] const char name[]  // NOLINT(bugprone-macro-parentheses)
 
 namespace memprof::runahead {
 

@@ -80,6 +80,7 @@ class Labels : public BurstFixture {
   std::vector<std::uint64_t*> link_nodes() {
     std::mt19937 random(1);
     std::vector<std::uint64_t*> nodes;
+    nodes.reserve(kNodes);
     for (std::size_t i = 0; i < kNodes; ++i) {
       nodes.push_back(data.data<std::uint64_t>() + 512 * i + 8 * (random() % 64));
     }

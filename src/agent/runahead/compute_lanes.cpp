@@ -6,6 +6,7 @@
 // Instructions that do the same to each 16-byte lane are run by the processor, in their SSE form.
 // That is exact to the last bit of a NaN, and needs no executable memory.
 namespace memprof::runahead {
+// NOLINTBEGIN(bugprone-branch-clone): the check cannot tell one asm statement from another.
 namespace {
 
 using Lane = __m128i;
@@ -228,6 +229,7 @@ bool convert_to_integer(VectorStep& step, bool from_double, bool truncates, bool
 }
 
 }  // namespace
+// NOLINTEND(bugprone-branch-clone)
 
 bool compute_lanes(VectorStep& step) {
   // clang-format off

@@ -301,7 +301,7 @@ void Machine::store_bytes(Address address, std::uint64_t bytes, const std::uint8
   });
 }
 
-void Machine::note_prefetch(Address address) {
+void Machine::note_prefetch(Address address) const {
   if (address.is_known) {
     observer_.see(observer_.context, Touch::kPrefetch, ip, address.value, false);
   }

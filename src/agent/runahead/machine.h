@@ -100,7 +100,7 @@ class Machine {
   // One access, to those of 64 bytes that have their bit set in `bytes`.
   void load_bytes(Address address, std::uint64_t bytes, std::uint8_t* destination);
   void store_bytes(Address address, std::uint64_t bytes, const std::uint8_t* source);
-  void note_prefetch(Address address);
+  void note_prefetch(Address address) const;
 
   // Makes the instruction's accesses, and leaves unknown all that it may change.
   void run_opaque(const WideInstruction& instruction);

@@ -4,6 +4,7 @@
 
 // The x87 instructions that compilers make of `long double`, run by the processor.
 namespace memprof::runahead {
+// NOLINTBEGIN(bugprone-branch-clone): the check cannot tell one asm statement from another.
 namespace {
 
 constexpr std::uint16_t kX87ExceptionMasks = 0x3f;
@@ -211,6 +212,7 @@ class X87Runner {
 };
 
 }  // namespace
+// NOLINTEND(bugprone-branch-clone)
 
 void run_x87(Machine& machine, const WideInstruction& instruction) {
   X87Runner(machine, instruction).run();

@@ -64,7 +64,7 @@ const Streams::Run& Streams::note_load(std::uint64_t ip, std::uint64_t address) 
   return run;
 }
 
-const Streams::Run& Streams::latest(const Run& run) const {
+Streams::Run Streams::latest(const Run& run) const {
   const Run& now = runs_[slot_of(run.ip, kRuns)];
   // A run that begins with the sampled load is only recognised at its next step.
   return now.ip == run.ip && (now.first == run.first || now.first == run.last) ? now : run;

@@ -24,7 +24,7 @@ class Streams {
   void begin_burst();
   const Run& note_load(std::uint64_t ip, std::uint64_t address);
   // `run` as it has grown since note_load gave it.
-  const Run& latest(const Run& run) const;
+  Run latest(const Run& run) const;
 
   // True if the load scans data that is not known to be in L1 or L2. To find out, it may time an
   // address that the same instruction loaded in an earlier burst, where `may_load` allows.
