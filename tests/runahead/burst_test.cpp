@@ -80,7 +80,7 @@ TEST_F(Bursts, OneThatEndsInItsWarmUpGivesAddressesAndNoTimes) {
   EXPECT_FALSE(burst.timed);
   EXPECT_EQ(burst.instructions, 120);
   EXPECT_THAT(burst.accesses,
-              AllOf(SizeIs(10), all_at(data.address()), Each(Field(&Access::level, Level::kNone)),
+              AllOf(SizeIs(20), all_at(data.address()), Each(Field(&Access::level, Level::kNone)),
                     Each(Field(&Access::latency_ticks, 0))));
 }
 

@@ -19,16 +19,16 @@ namespace {
 
 // The processor may already have run this far, and fetched those lines, when it was interrupted.
 constexpr std::uint32_t kWarmUpInstructions = 600;
-constexpr std::uint32_t kSmallWindowWarmUpInstructions = 350;
+constexpr std::uint32_t kSmallWindowWarmUpInstructions = 300;
 // Interrupts favour the instruction after a slow one. This keeps the timed part from doing so too.
-constexpr std::uint32_t kWarmUpSpread = 200;
-constexpr std::uint32_t kMostTimedInstructions = 700;
+constexpr std::uint32_t kWarmUpSpread = 100;
+constexpr std::uint32_t kMostTimedInstructions = 500;
 constexpr std::uint32_t kMostBurstsLeftUntimed = 6;
 
 // The limits on instructions are what end an ordinary burst. These are for page faults, slow
 // memory and much vector code: a thread whose bursts take too long on average gets brief ones.
 constexpr std::uint64_t kMostMicroseconds = 300;
-constexpr std::uint64_t kAverageMicroseconds = 150;
+constexpr std::uint64_t kAverageMicroseconds = 125;
 constexpr std::uint64_t kMostOverspentMicroseconds = 1000;
 constexpr std::uint32_t kBriefInstructions = 60;
 constexpr std::uint32_t kStepsBetweenClockReadings = 64;

@@ -8,7 +8,7 @@
 namespace memprof::runahead {
 namespace {
 
-constexpr unsigned kGroupSize = 4;
+constexpr unsigned kGroupSize = 2;
 // Pops and frames climb the stack as evenly as any scan.
 constexpr std::uint64_t kNearStackBytes = 8 * 1024;
 

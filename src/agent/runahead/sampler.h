@@ -9,7 +9,7 @@
 
 namespace memprof::runahead {
 
-// Picks one access at random from every four that a burst makes, times it if it is a load, and
+// Picks one access at random from every two that a burst makes, times it if it is a load, and
 // gives it its label. It starts as zeros.
 class Sampler {
  public:
