@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "launch.h"
 #include "lifecycle.h"
 #include "memprof/channel/attach.h"
 #include "next_definition.h"
@@ -76,6 +77,7 @@ void before_fork() {
 }
 
 void after_fork_in_parent() {
+  note_child_through_libc();
   if (ensure_started() && session().settings.heap) {
     heap::after_fork_in_parent();
   }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <climits>
 #include <cstring>
@@ -19,6 +20,8 @@ namespace {
 
 using channel::Obstacle;
 using channel::UnsampledReason;
+
+constinit std::atomic<bool> has_seen_child = false;
 
 // faccessat judges as the new program will be judged: without the capabilities that exec drops.
 bool can_load_agent() {
@@ -124,6 +127,7 @@ Decision decide(const Program& program, const char* const* environment) {
   if (!decision.is_ours || !session().channel.recorder_lives()) {
     return decision;
   }
+  note_child_through_libc();
   set_name(decision, program.path);
   if (is_restricted()) {
     decision.exists = true;
@@ -137,6 +141,10 @@ Decision decide(const Program& program, const char* const* environment) {
   }
   return decision;
 }
+
+void note_child_through_libc() { has_seen_child = true; }
+
+bool has_children_through_libc() { return has_seen_child; }
 
 void report_obstacle(const Decision& decision, pid_t pid) {
   if (decision.obstacle) {

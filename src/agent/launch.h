@@ -32,6 +32,10 @@ struct Decision {
 // Safe in a signal handler and in a vfork child.
 Decision decide(const Program& program, const char* const* environment);
 
+// Whether this process has forked or spawned by any way that the agent can see.
+void note_child_through_libc();
+bool has_children_through_libc();
+
 // Tells the recorder if the program goes without the agent.
 void report_obstacle(const Decision& decision, pid_t pid);
 

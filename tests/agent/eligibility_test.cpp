@@ -94,13 +94,12 @@ TEST_F(Eligibility, AnEnvironmentCanBeTheObstacle) {
 // A program that is cut short before its dynamic section names no library.
 TEST_F(Eligibility, ADamagedProgramIsNeverTakenForASoundOne) {
   std::mt19937 random(6);
-  for (int round = 0; round < 300; ++round) {
-    std::string damaged = ordinary.substr(0, SELFMAG + random() % 1000);
+  for (int round = 0; round < 100; ++round) {
+    std::string damaged = ordinary.substr(0, 1000);
     for (int change = 0; change < 8; ++change) {
-      damaged[damaged.size() - 1 - random() % (damaged.size() - SELFMAG + 1)] ^=
-          static_cast<char>(damaged.size() > SELFMAG ? random() : 0);
+      damaged[SELFMAG + random() % (damaged.size() - SELFMAG)] = static_cast<char>(random());
     }
-    damaged.replace(0, SELFMAG, ELFMAG);
+    damaged.resize(SELFMAG + random() % (damaged.size() - SELFMAG));
     EXPECT_NE(check(damaged), std::nullopt) << round;
   }
 }

@@ -182,6 +182,16 @@ TEST_F(AgentReach, AnExecThatFailsIsNotReportedButOneUnderALimitIs) {
   EXPECT_THAT(unsampled(recorded()), ElementsAre("env memory_limit"));
 }
 
+TEST_F(AgentReach, AChildOfGoIsNamedAsUnsampled) {
+  const std::string source = source_dir() / "tests/agent/programs/workers.go";
+  if (const Outcome built = probe_shell("go build -o workers " + source); built.status != 0) {
+    GTEST_SKIP() << "cannot build a cgo program here: " << built.err;
+  }
+  ASSERT_EQ(probe({"./workers"}).status, 0);
+  EXPECT_THAT(unsampled(recorded()), ElementsAre("a child of workers started_without_libc"));
+  EXPECT_THAT(report({"--sort=sym"}), HasSubstr("runtime."));
+}
+
 TEST_F(AgentReach, ARecorderInsideARecordingKeepsItsOwnProgram) {
   ASSERT_EQ(probe(probe_line({"-o", "inner.data", gather, "0.1"})).status, 0);
   EXPECT_THAT(ticks_by_name(recorded("inner.data")), Contains(Key("gather")));

@@ -44,6 +44,8 @@ inline constexpr auto kUnsampledReasonNames = std::to_array<Name<UnsampledReason
     {UnsampledReason::kNoTimer, "no_timer", "was refused a CPU timer"},
     {UnsampledReason::kMemoryLimit, "memory_limit",
      "has a limit on its memory (ulimit -v or -d) that the agent would eat into"},
+    {UnsampledReason::kStartedWithoutLibc, "started_without_libc",
+     "was started by raw system calls, as Go starts programs"},
     {UnsampledReason::kOther, "other", "cannot take the agent"},
 });
 

@@ -62,6 +62,7 @@ enum class UnsampledReason : std::uint32_t {
   kPidNamespace,
   kNoTimer,
   kMemoryLimit,  // RLIMIT_AS or RLIMIT_DATA leaves no room to spare
+  kStartedWithoutLibc,
   kOther,
 };
 

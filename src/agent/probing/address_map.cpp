@@ -27,7 +27,8 @@ struct Region {
   std::uintptr_t end;
   std::uint32_t identity;  // a hash of what is mapped there, and how
   bool is_ordinary;
-  bool is_code;
+  bool is_code : 1;
+  bool is_initial_code : 1;  // of the program and its libraries, which are never unloaded
   bool is_anonymous;
   bool is_reported;
 };
@@ -116,6 +117,8 @@ void add_region(const channel::Mapping& mapping, void* context) {
   const Region* const before = old.from(region.start);
   const bool is_same = before != old.end() && before->start == region.start &&
                        before->end == region.end && before->identity == region.identity;
+  region.is_initial_code =
+      region.is_code && (old.count == 0 || (is_same && before->is_initial_code));
   region.is_ordinary = is_same ? before->is_ordinary : is_ordinary_memory(mapping);
   region.is_reported = (is_same && before->is_reported && !reports_all) ||
                        channel::send_mapping(session().channel, stamp, mapping);
@@ -156,11 +159,13 @@ bool overlaps_named_region(std::uintptr_t address, std::size_t bytes) {
 Place look_up(std::uintptr_t address) {
   const bool is_served = faults_served_by_program.contains(address);
   return ask_table([&](const Table& table) -> Place {
-    if (changes.touched_since(table.changes_seen, address)) {
+    const Region* const region = table.from(address);
+    const bool is_listed = region != table.end() && region->start <= address;
+    if (!(is_listed && region->is_initial_code) &&
+        changes.touched_since(table.changes_seen, address)) {
       return {.is_in_doubt = true};
     }
-    const Region* const region = table.from(address);
-    if (region != table.end() && region->start <= address) {
+    if (is_listed) {
       return {.is_known = true,
               .is_in_doubt = must_report_all,
               .is_code = region->is_code,

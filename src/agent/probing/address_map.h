@@ -27,7 +27,7 @@ enum class Need {
   kCode,
 };
 
-// Reads the map again, within a budget of 1.5% of the CPU time. Every signal but the faults must be
+// Reads the map again, within a budget of 1.5% of the CPU time. Every signal must be
 // blocked. False if it did nothing, as while another thread is at it.
 bool refresh_address_map(Need need);
 

@@ -13,6 +13,7 @@
 #include "memprof/channel/levels.h"
 #include "probing/address_map.h"
 #include "probing/call_chain.h"
+#include "probing/delivery.h"
 #include "probing/dispositions.h"
 #include "probing/probing.h"
 #include "probing/tick_gate.h"
@@ -103,25 +104,21 @@ bool was_preempted(ThreadTicks& ticks, std::uint64_t cpu_time_ns) {
          std::exchange(ticks.preemptions, usage.ru_nivcsw) != usage.ru_nivcsw;
 }
 
-void run_guarded(ThreadTicks& ticks, const ucontext_t& interrupted, bool is_disturbed,
-                 channel::Burst& burst) {
-  bool met_unknown_page = false;
-  runahead::Environment environment = shared_environment;
-  environment.may_read_context = &met_unknown_page;
-  if (has_zydis.load(std::memory_order_acquire)) {
-    environment.zydis = zydis;
+// A fault while its signal is blocked would be fatal. One that is pending must stay so.
+bool let_faults_in(ThreadTicks& ticks, const ucontext_t& interrupted) {
+  const SignalSet blocked = kernel_set(interrupted.uc_sigmask) & kFaultSignals;
+  if (!faults_are_guarded() || (blocked != 0 && (pending_signals() & blocked) != 0)) {
+    return false;
   }
-  const runahead::Burst found = runahead::run_burst(
-      environment, *reinterpret_cast<runahead::Workspace*>(ticks.workspace.data()), interrupted,
-      is_disturbed);
-  refresh_for(found.accesses, met_unknown_page);
-  // After the burst, since the walk brings lines into the cache.
-  const CallChain chain =
-      session().settings.call_chains ? CallChain(ticks, interrupted) : CallChain();
-  burst.callers = chain.callers();
-  burst.accesses = convert(ticks, chain, found.accesses);
-  burst.ending = static_cast<channel::BurstEnding>(found.end);
-  burst.timed = found.timed;
+  ticks.is_in_burst = true;
+  ticks.is_in_burst = !failed(change_mask(SIG_UNBLOCK, kFaultSignals));
+  return ticks.is_in_burst;
+}
+
+void shut_faults_out(ThreadTicks& ticks, const ucontext_t& interrupted) {
+  change_mask(SIG_BLOCK, kFaultSignals);
+  ticks.is_in_burst = false;
+  resend_deferred(ticks, interrupted);
 }
 
 void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
@@ -129,19 +126,28 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   // Reading the map disturbs the caches as another task would.
   const bool has_read_map = refresh_address_map(place.is_code ? Need::kChanges : Need::kCode);
   const bool is_disturbed = was_preempted(ticks, burst.cpu_time_ns) || has_read_map;
-  if (!faults_are_guarded()) {
+  bool met_unknown_page = false;
+  runahead::Environment environment = shared_environment;
+  environment.may_read_context = &met_unknown_page;
+  if (has_zydis.load(std::memory_order_acquire)) {
+    environment.zydis = zydis;
+  }
+  if (!let_faults_in(ticks, interrupted)) {
     return;
   }
-  // A fault while its signal is blocked would be fatal. One that is pending must stay so.
-  const SignalSet blocked = kernel_set(interrupted.uc_sigmask) & kFaultSignals;
-  if (blocked != 0 &&
-      ((pending_signals() & blocked) != 0 || failed(change_mask(SIG_UNBLOCK, blocked)))) {
-    return;
-  }
-  run_guarded(ticks, interrupted, is_disturbed, burst);
-  if (blocked != 0) {
-    change_mask(SIG_BLOCK, blocked);
-  }
+  auto& workspace = *reinterpret_cast<runahead::Workspace*>(ticks.workspace.data());
+  const runahead::Burst found =
+      runahead::run_burst(environment, workspace, interrupted, is_disturbed);
+  // After the burst, since the walk brings lines into the cache.
+  const CallChain chain =
+      session().settings.call_chains ? CallChain(ticks, interrupted) : CallChain();
+  shut_faults_out(ticks, interrupted);
+
+  refresh_for(found.accesses, met_unknown_page);
+  burst.callers = chain.callers();
+  burst.accesses = convert(ticks, chain, found.accesses);
+  burst.ending = static_cast<channel::BurstEnding>(found.end);
+  burst.timed = found.timed;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "probing/alternate_stack.h"
 #include "probing/dispositions.h"
+#include "probing/go_runtime.h"
 #include "runahead/runahead.h"
 
 // Returned in two registers.
@@ -86,7 +87,7 @@ bool comes_from_instruction(const siginfo_t& info) {
 }
 
 // True if the signal is none of the program's business, or not yet.
-bool absorb_during_tick(const siginfo_t& info, ucontext_t& context, ThreadTicks& ticks) {
+bool absorb_during_burst(const siginfo_t& info, ucontext_t& context, ThreadTicks& ticks) {
   if (!comes_from_instruction(info)) {
     ticks.deferred[info.si_signo == SIGBUS ? 1 : 0] = info;
     return true;
@@ -128,7 +129,6 @@ void resend_deferred(ThreadTicks& ticks, const ucontext_t& interrupted) {
     if (info.si_signo == 0) {
       continue;
     }
-    change_mask(SIG_BLOCK, kFaultSignals);
     const bool is_for_another_thread =
         (kernel_set(interrupted.uc_sigmask) & set_of(info.si_signo)) != 0 &&
         info.si_code != SI_TKILL;
@@ -153,16 +153,20 @@ std::optional<std::uint64_t> try_read(std::uintptr_t address) {
 [[gnu::used]] SignalRoute memprof_route_signal(int signal, siginfo_t* info, ucontext_t* context,
                                                std::uintptr_t frame) {
   using namespace memprof::agent::probing;
-  // Only faults are unblocked during a tick. A thread made by a raw clone sees its creator's state.
+  // Only faults are unblocked during a burst. A thread made by a raw clone sees its creator's
+  // state.
   ThreadTicks* const ticks = current_ticks();
-  if (ticks != nullptr && ticks->is_in_tick && ticks->is_on_agent_stack(frame) &&
-      absorb_during_tick(*info, *context, *ticks)) {
+  if (ticks != nullptr && ticks->is_in_burst && ticks->is_on_agent_stack(frame) &&
+      absorb_during_burst(*info, *context, *ticks)) {
     return {};
   }
   const Recipient recipient = take_recipient(signal);
   if (recipient.handler == kDefaultHandler) {
     die_by(*info, *context);
     return {};
+  }
+  if (signal == SIGCHLD && recipient.is_go && info != nullptr) {
+    report_child_of_go(*info);
   }
   const FrameMove move = recipient.moves_frame ? move_signal_frame(frame, *context) : FrameMove{};
   if (!move.fits) {

@@ -17,7 +17,7 @@ std::uintptr_t signal_entry();
 // Has the signal kill the process, as its default action does, once the handler returns.
 void die_by(const siginfo_t& info, ucontext_t& context);
 
-// At the end of a tick: a SIGSEGV or SIGBUS that was sent during it becomes pending again.
+// With both blocked again: a SIGSEGV or SIGBUS that was sent during the burst becomes pending.
 void resend_deferred(ThreadTicks& ticks, const ucontext_t& interrupted);
 
 // Empty if the read faults. Faults must be guarded and unblocked.

@@ -19,7 +19,7 @@ struct Kept {
   bool has_restorer : 1;
   bool is_on_stack : 1;
   bool resets : 1;
-  bool stays_in_place : 1;
+  bool is_go : 1;
 };
 static_assert(std::atomic<Kept>::is_always_lock_free);
 
@@ -49,7 +49,7 @@ Kept keep(const Action& action) {
           .has_restorer = (action.flags & kHasRestorer) != 0,
           .is_on_stack = (action.flags & SA_ONSTACK) != 0,
           .resets = (action.flags & kResets) != 0,
-          .stays_in_place = is_go_action(action)};
+          .is_go = is_go_action(action)};
 }
 
 Action with_entry(int signal, Action action) {
@@ -147,7 +147,8 @@ Recipient take_recipient(int signal) {
       break;
     }
   }
-  return {.handler = kept.handler, .moves_frame = kept.is_on_stack && !kept.stays_in_place};
+  return {
+      .handler = kept.handler, .moves_frame = kept.is_on_stack && !kept.is_go, .is_go = kept.is_go};
 }
 
 bool faults_are_guarded() {

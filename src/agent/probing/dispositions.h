@@ -25,6 +25,7 @@ std::uintptr_t program_handler(int signal, std::uintptr_t kernels);
 struct Recipient {
   std::uintptr_t handler = kDefaultHandler;
   bool moves_frame = false;
+  bool is_go = false;
 };
 
 // Who gets a signal that has come to the agent's entry. It applies SA_RESETHAND.

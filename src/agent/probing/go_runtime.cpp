@@ -2,9 +2,15 @@
 
 #include <link.h>
 
+#include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstring>
 #include <span>
+
+#include "launch.h"
+#include "scratch.h"
+#include "session.h"
 
 namespace memprof::agent::probing {
 namespace {
@@ -62,6 +68,20 @@ bool is_go_action(const Action& action) {
     last_judged = judged;
   }
   return (judged & 1) != 0;
+}
+
+void report_child_of_go(const siginfo_t& info) {
+  const bool has_ended = info.si_code >= CLD_EXITED && info.si_code <= CLD_DUMPED;
+  if (!has_ended || !reports_tasks() || has_children_through_libc()) {
+    return;
+  }
+  constexpr std::size_t kLongestName = 32;
+  std::array<char, 48> name{};
+  char* const end = append_text(
+      append_text(name.data(), "a child of "),
+      {program_invocation_short_name, strnlen(program_invocation_short_name, kLongestName)});
+  channel::send_unsampled(session().channel, stamp(), static_cast<std::uint32_t>(info.si_pid),
+                          channel::UnsampledReason::kStartedWithoutLibc, {name.data(), end});
 }
 
 }  // namespace memprof::agent::probing

@@ -8,4 +8,8 @@ namespace memprof::agent::probing {
 // so it takes the agent's for its own, and aborts if its handler runs anywhere else.
 bool is_go_action(const Action& action);
 
+// Go also forks and execs by raw system calls, so its children go without the agent, and SIGCHLD
+// is the first that is seen of them.
+void report_child_of_go(const siginfo_t& info);
+
 }  // namespace memprof::agent::probing

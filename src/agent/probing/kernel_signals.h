@@ -13,6 +13,7 @@ namespace memprof::agent::probing {
 inline constexpr int kTickSignal = 33;
 inline constexpr int kLastSignal = 64;
 
+using LibcAction = struct sigaction;
 using SignalSet = std::uint64_t;
 
 constexpr SignalSet set_of(int signal) { return SignalSet{1} << (signal - 1); }

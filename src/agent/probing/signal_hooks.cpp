@@ -19,7 +19,6 @@
 namespace memprof::agent::probing {
 namespace {
 
-using LibcAction = struct sigaction;
 using HandlerSetter = Next<sighandler_t(int, sighandler_t)>;
 using Jump = void(__jmp_buf_tag*, int);
 

@@ -24,7 +24,7 @@ struct ThreadTicks {
   // Zero if there is none.
   std::atomic<std::uint64_t> timer;
   bool is_first_tick;
-  bool is_in_tick;
+  bool is_in_burst;
   // As the previous tick left them.
   std::uint64_t last_tick_time;
   long preemptions;
@@ -35,7 +35,7 @@ struct ThreadTicks {
 
   // Pending signals that a tick kept from ending a wait. See interrupted_calls.h.
   SignalSet overtaken;
-  // A SIGSEGV and a SIGBUS that were sent during a tick. si_signo is zero where there is none.
+  // A SIGSEGV and a SIGBUS that were sent during a burst. si_signo is zero where there is none.
   std::array<siginfo_t, 2> deferred;
 
   std::array<channel::Access, runahead::kMaxAccesses> accesses;

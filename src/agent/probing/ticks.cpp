@@ -79,8 +79,6 @@ void on_tick_signal(int signal, siginfo_t* info, ucontext_t* context) {
     return;
   }
   const int saved_errno = errno;
-  ticks->is_in_tick = true;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
   repair_interrupted_call(*ticks, *context);
   const std::uint64_t cpu_time_ns = cpu_time_of_tick(*ticks, *info);
   if (!session().channel.recorder_lives() || all_ticks_stopped) {
@@ -89,10 +87,6 @@ void on_tick_signal(int signal, siginfo_t* info, ucontext_t* context) {
     sample(*ticks, *context, cpu_time_ns);
   }
   errno = saved_errno;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  ticks->is_in_tick = false;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  resend_deferred(*ticks, *context);
 }
 
 ThreadTicks* map_thread_ticks() {
@@ -154,7 +148,7 @@ void reclaim_tick_signal() {
   const Action own{.handler = reinterpret_cast<std::uintptr_t>(&on_tick_signal),
                    .flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | kHasRestorer,
                    .restorer = libc_restorer(),
-                   .mask = kAllSignals & ~kFaultSignals};
+                   .mask = kAllSignals};
   Action found;
   if (!failed(exchange_action(kTickSignal, nullptr, &found)) && found.handler != own.handler) {
     displaced = found;
@@ -202,7 +196,7 @@ void start_ticks(Thread& thread) {
     return;
   }
   ticks->is_first_tick = true;
-  ticks->is_in_tick = false;
+  ticks->is_in_burst = false;
   ticks->timer = std::uint64_t{session().pid} << 32 | timer;
   const itimerspec schedule{as_timespec(timer_interval_ns), as_timespec(first_expiry_ns())};
   if (failed(system_call(SYS_timer_settime, timer, 0, &schedule, nullptr))) {

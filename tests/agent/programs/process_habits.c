@@ -211,7 +211,7 @@ static void forbid_what_a_profiler_needs(void) {
 }
 
 static void has_seccomp_filters(void) {
-  free(strdup("malloc is set up"));
+  puts("the output has its buffer");
   in_child("three", allow_almost_nothing);
   in_child("two", allow_no_return_from_handlers);
   in_child("strict", be_strict);

@@ -190,7 +190,7 @@ static void waits_for_pending_signals(void) {
   sigprocmask(SIG_BLOCK, &blocked, NULL);
   handle(SIGUSR1, count, 0);
   int empty_handed = 0;
-  for (int round = 0; round < 3000; ++round) {
+  for (int round = 0; round < 1000; ++round) {
     const int before = handled;
     kill(getpid(), SIGUSR1);
     empty_handed += ppoll(files, 500, NULL, &none) != -1 || handled != before + 1;

@@ -66,7 +66,7 @@ func main() {
 	for seed := 1; seed <= 16; seed++ {
 		sum += <-results
 	}
-	C.call_from_thread()
 	child, err := exec.Command("sh", "-c", "echo ${LD_PRELOAD-nothing}").Output()
+	C.call_from_thread()
 	fmt.Println(sum, string(child), err)
 }
