@@ -148,6 +148,7 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   burst.accesses = convert(ticks, chain, found.accesses);
   burst.ending = static_cast<channel::BurstEnding>(found.end);
   burst.timed = found.timed;
+  burst.cold = found.is_cold;
 }
 
 }  // namespace
