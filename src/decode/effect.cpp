@@ -11,12 +11,14 @@ const CallingConvention& calling_convention(InstructionSet set) {
                                               .frame_pointer = 6,
                                               .result = 0,
                                               .arguments = {5, 4, 1},
+                                              .results = 0x3,
                                               .clobbered = 0x0f37,
                                               .frame_address = 8};
   static constexpr CallingConvention kAapcs{.stack_pointer = 31,
                                             .frame_pointer = 29,
                                             .result = 0,
                                             .arguments = {0, 1, 2},
+                                            .results = 0x3,
                                             .clobbered = 0x4007ffff,
                                             .frame_address = 0};
   return set == InstructionSet::kX86 ? kSystemV : kAapcs;

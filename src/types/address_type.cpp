@@ -22,6 +22,8 @@ struct Question {
   std::uint32_t width;
   BlockId block;      // variables count if they hold the node in a block that dominates this
   Position position;  // of the access
+  // A variable may be said to be in a word only once that word has been loaded for it.
+  bool may_look_ahead = false;
 
   Question from(Value value, const Spread& more = {}) const {
     Question next = *this;
@@ -146,7 +148,8 @@ class AddressFollower {
     for (const Function::Resident& resident : function_.residents_at(question.node)) {
       Spread distance = question.distance;
       distance.constant -= resident.offset;
-      if (question.position < resident.first || question.position >= resident.end ||
+      if (question.position + (question.may_look_ahead ? 1 : 0) < resident.first ||
+          question.position >= resident.end ||
           distance.constant >= resident.piece_size.value_or(kEndless)) {
         continue;
       }
@@ -201,11 +204,10 @@ class AddressFollower {
   }
 
   void ask_loaded_word(const Question& question, const Node& load, Panel& panel) {
-    const Answer word = ask({load.first.node,
-                             {load.first.offset},
-                             kPointerWidth,
-                             function_.flow().block_of(load.position),
-                             load.position});
+    const BlockId block = function_.flow().block_of(load.position);
+    const bool is_last = load.position + 1 == function_.flow().blocks()[block].end;
+    const Answer word =
+        ask({load.first.node, {load.first.offset}, kPointerWidth, block, load.position, !is_last});
     if (word.placed) {
       add_pointer(program_.pointee_at(word.placed->claim.place), question.distance, question.width,
                   panel);

@@ -24,6 +24,20 @@ Function::Callee callee_of(const symbols::Binary& binary, const FunctionEntries&
   return callee;
 }
 
+decode::CallingConvention convention_of(const std::optional<Die>& function,
+                                        decode::InstructionSet set) {
+  decode::CallingConvention convention = decode::calling_convention(set);
+  const auto unit = function ? function->unit() : std::nullopt;
+  if (unit && unit->text(DW_AT_producer).starts_with("GNU ")) {
+    // gcc keeps values in the registers that it knows a callee to leave alone, and it never reads
+    // the others.
+    convention.clobbered = convention.results;
+  } else if (unit && unit->number(DW_AT_language) == DW_LANG_Go) {
+    convention.clobbered = ~(1U << convention.stack_pointer | 1U << convention.frame_pointer);
+  }
+  return convention;
+}
+
 // The stack pointer between prologue and epilogue, which do little but move it and save registers.
 Value settled_value(const ValueGraph& graph, decode::Register stack_pointer) {
   const auto& holdings = graph.holdings[stack_pointer];
@@ -65,7 +79,7 @@ std::unique_ptr<Function> Function::read(const symbols::Binary& binary, decode::
   if (instructions.empty()) {
     return nullptr;
   }
-  const decode::CallingConvention& convention = decode::calling_convention(set);
+  const decode::CallingConvention convention = convention_of(die, set);
   // Of a function in a hot and a cold part, the one with the entry is listed first.
   ControlFlow flow(instructions, code.front().start, convention.stack_pointer);
   auto graph = build_value_graph(instructions, flow, convention);

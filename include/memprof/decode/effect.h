@@ -84,6 +84,7 @@ struct CallingConvention {
   Register frame_pointer;
   Register result;
   std::array<Register, 3> arguments;
+  std::uint32_t results;       // a bit for each that a call may return a value in
   std::uint32_t clobbered;     // by a call
   std::int64_t frame_address;  // DWARF's CFA, from the stack pointer at a function's entry
 };
