@@ -120,7 +120,12 @@ FoundField FieldResolver::find(const Access& access, const DataObject& object) {
   if (!claim) {
     return {.name = offset_alone(access, object), .is_disputed = has_source};
   }
-  const types::Path path(claim->place, trusts_code ? code.type.width : 0);
+  const std::uint32_t width = trusts_code ? code.type.width : 0;
+  // An array of bytes is often a pool, and a wider access is to whatever was put in it.
+  if (claim->place.type->innermost().kind == types::TypeKind::kByte && width != 1) {
+    return {.name = offset_alone(access, object)};
+  }
+  const types::Path path(claim->place, width);
   const Field* const field = fields_.get(path.key(), [&] { return &catalog_.field(path); });
   const std::uint64_t within =
       field->step < path.steps().size() ? path.steps()[field->step].offset : 0;

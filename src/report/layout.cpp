@@ -106,7 +106,9 @@ std::vector<std::string> layout_notes(const access::Profile& profile,
         "Wide counts the accesses that start in an earlier field and cover this one too.");
   }
   if (has_column("Mean")) {
-    notes.push_back(fmt::format("Mean, p50 and p99 are in {}.", latency_unit(profile)));
+    const std::string unit = latency_unit(profile);
+    notes.push_back(
+        fmt::format("Mean, p50 and p99 are in {}.", unit == "ticks" ? "clock ticks" : unit));
   }
   return notes;
 }

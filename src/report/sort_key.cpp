@@ -187,7 +187,10 @@ table::Column SortKey::column() const {
                          : needs == kNothing ? table::Fit::kName
                                              : table::Fit::kSymbol;
   const bool is_data = why_unknown == kNoAddresses;
-  return {std::string(name), std::string(title), fit, is_data ? "no address" : "N/A"};
+  return {std::string(name), std::string(title), fit,
+          is_data                   ? "no address"
+          : why_unknown == kNoTypes ? "unknown"
+                                    : "N/A"};
 }
 
 table::Cell SortKey::cell(std::uint64_t value, const access::NamePool& names) const {

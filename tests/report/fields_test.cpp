@@ -84,8 +84,9 @@ TEST_F(Fields, AnIpThatMayHaveSkiddedSaysNothing) {
 }
 
 TEST_F(Fields, AStoreIsNotNamedAfterALoad) {
-  add({.ip = ip_of("walk", "node::next"), .addr = kOnHeap + 16, .data_src = kStoreToL1});
-  EXPECT_THAT(rows("-s field", "field"), ElementsAre("null"));
+  add({.ip = ip_of("walk", "node::next"), .addr = kOnHeap + 16, .data_src = kStoreToL1}, 1, 1);
+  EXPECT_THAT(members_of(json("-s field").at("tables").at(1).at("rows"), "field"),
+              ElementsAre("null"));
 }
 
 TEST_F(Fields, AnAllocationsTypeHoldsForEveryElement) {
@@ -111,6 +112,13 @@ TEST_F(Fields, SourcesThatDisagreeGiveOnlyTheOffset) {
   EXPECT_THAT(text("-s field"),
               HasSubstr("The field is known for 75.0% of the samples: 75.0% from the allocation "
                         "site. 25.0% are not named because the sources disagree."));
+}
+
+TEST_F(Fields, APoolOfBytesHoldsWhateverTheCodeSays) {
+  allocate("from_arena", 6400);
+  load(ip_of("walk", "node::next"), kOnHeap + 56, 2);
+  load(0, kOnHeap + 56);
+  EXPECT_THAT(rows("-s type", "type"), ElementsAre("node", "null"));
 }
 
 TEST_F(Fields, ATypeLargerThanItsObjectIsNotBelieved) {
