@@ -93,14 +93,26 @@ void Activity::add_thread(std::span<const SampledMoments::Word> words) {
   stretches.shrink_to_fit();
 }
 
-bool Activity::was_running(std::uint32_t tid, std::uint64_t time) const {
+const timeline::Range* Activity::stretch_at(std::uint32_t tid, std::uint64_t moment) const {
   const auto thread = stretches_.find(tid);
   if (thread == stretches_.end()) {
-    return false;
+    return nullptr;
   }
-  const std::uint64_t moment = time >> kMomentBits;
   const auto stretch = std::ranges::lower_bound(thread->second, moment, {}, &timeline::Range::last);
-  return stretch != thread->second.end() && stretch->first <= moment;
+  return stretch != thread->second.end() && stretch->first <= moment ? &*stretch : nullptr;
+}
+
+bool Activity::was_running(std::uint32_t tid, std::uint64_t time) const {
+  const std::uint64_t moment = time >> kMomentBits;
+  const timeline::Range* const stretch = stretch_at(tid, moment);
+  // In its first or last moment it may have been waiting, but a short stretch has little else.
+  return stretch != nullptr && (stretch->last - stretch->first < kShortestPause ||
+                                (moment != stretch->first && moment != stretch->last));
+}
+
+std::uint64_t Activity::length_of_turn(std::uint32_t tid, std::uint64_t time) const {
+  const timeline::Range* const stretch = stretch_at(tid, time >> kMomentBits);
+  return stretch != nullptr ? (stretch->last - stretch->first) << kMomentBits : 0;
 }
 
 bool Activity::runs_after(std::uint32_t tid, std::uint64_t time) const {

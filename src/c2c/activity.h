@@ -36,10 +36,13 @@ class Activity {
 
   // It has samples on both sides of `time`, and no further apart than is usual for it.
   bool was_running(std::uint32_t tid, std::uint64_t time) const;
+  // For how long it ran on end, around one of its samples.
+  std::uint64_t length_of_turn(std::uint32_t tid, std::uint64_t time) const;
   bool runs_after(std::uint32_t tid, std::uint64_t time) const;
   std::size_t thread_count() const { return stretches_.size(); }
 
  private:
+  const timeline::Range* stretch_at(std::uint32_t tid, std::uint64_t moment) const;
   void add_thread(std::span<const SampledMoments::Word> words);
 
   std::unordered_map<std::uint32_t, std::vector<timeline::Range>> stretches_;  // of moments

@@ -158,7 +158,6 @@ Census take_census(report::Analysis& analysis, const Options& options) {
   }
   census.activity = Activity(std::move(moments));
   totals.threads = census.activity.thread_count();
-  totals.has_heap_objects = !profile.history().notes.heap.objects.empty();
   totals.counts = pass.counts;
   totals.filtered = pass.filtered;
   describe_backend(totals, std::ranges::any_of(pass.workers, &CensusTaker::has_snoops), profile);

@@ -9,6 +9,7 @@
 #include "line_tables.h"
 #include "line_text.h"
 #include "memprof/base/text.h"
+#include "memprof/report/data_commentary.h"
 #include "memprof/report/provenance.h"
 
 namespace memprof::c2c {
@@ -108,9 +109,12 @@ Sentences closing_notes(const access::Profile& profile, const Contention& conten
              return offset.object_kind == access::ObjectKind::kAnonymous;
            });
   });
-  if (has_nameless_heap && profile.history().notes.heap.objects.empty()) {
+  if (has_nameless_heap) {
+    std::ranges::move(report::heap_caveats(profile, true), std::back_inserter(notes));
+  }
+  if (has_nameless_heap && !profile.history().notes.heap.summary.tracked) {
     notes.emplace_back(
-        "No allocations were recorded, so a block that threads free and allocate in quick turns "
+        "Without heap tracking, a block that threads free and allocate in quick turns "
         "looks like one that they share.");
   }
   return notes;

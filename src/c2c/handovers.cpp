@@ -1,7 +1,6 @@
 #include "handovers.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace memprof::c2c {
 namespace {
@@ -46,6 +45,10 @@ struct Run {
   bool is_interleaved() const { return is_brief() || snooped_touches > 1; }
 };
 
+std::uint64_t tenant_of(const Touch& touch) {
+  return std::uint64_t{touch.mapping} << 32 | touch.tenant;
+}
+
 // The bytes of one touch have since been freed or unmapped, and given to the other's object.
 bool is_reuse(const Touch& before, const Touch& after) {
   return before.mapping != after.mapping ||
@@ -84,12 +87,20 @@ class HandoverFinder {
       return;
     }
     ++found_.count;
-    const Range times{from.last_burst->time, to.first->time};
-    if (!found_.times.empty() && times.first - found_.times.back().last <= kMillisecond) {
-      found_.times.back().last = times.last;
-    } else {
-      found_.times.push_back(times);
+    if (rule_.byte) {
+      return;
     }
+    // The long run may be an initialisation, and long ago.
+    const std::uint64_t time = to.is_interleaved() ? to.first->time : from.last_burst->time;
+    if (!found_.times.empty() && time - found_.times.back().last <= kMillisecond) {
+      found_.times.back().last = time;
+    } else {
+      found_.times.push_back({time, time});
+    }
+    found_.givers.add(from.first->tid);
+    found_.takers.add(to.first->tid);
+    found_.tenants.add(tenant_of(*from.last_burst));
+    found_.tenants.add(tenant_of(*to.first));
   }
 
   static bool has_writer(const Run& from, const Run& to) {
@@ -107,16 +118,23 @@ class HandoverFinder {
     }
     const Touch& before = *from.last_burst;
     const Touch& after = *to.first;
-    return (before.cpu != after.cpu || before.cpu == kNoCpu) &&
-           (activity_.was_running(before.tid, after.time) ||
-            activity_.was_running(after.tid, before.time));
+    return (before.cpu != after.cpu || before.cpu == kNoCpu) && were_both_running(before, after);
   }
 
+  bool were_both_running(const Touch& before, const Touch& after) const {
+    return activity_.was_running(before.tid, after.time) ||
+           activity_.was_running(after.tid, before.time);
+  }
+
+  // Where a turn has a single sample, the thread seems to run on through the other's.
   bool took_turns(const Run& from, const Run& to) const {
+    const Touch& before = *from.last_burst;
     const Touch& after = *to.first;
-    return from.last_burst->cpu == after.cpu && after.cpu != kNoCpu &&
-           after.time - from.first->time <= kLongestTurn &&
-           activity_.runs_after(from.first->tid, after.time);
+    return before.cpu == after.cpu && after.cpu != kNoCpu &&
+           before.time - from.first->time <= kLongestTurn &&
+           activity_.runs_after(before.tid, after.time) &&
+           (activity_.length_of_turn(before.tid, before.time) <= kLongestTurn ||
+            were_both_running(before, after));
   }
 
   Touches burst_from(const Touch* first) const {
@@ -142,51 +160,81 @@ class HandoverFinder {
   Handovers found_;
 };
 
-// The threads and objects that some touches have.
+Touches touches_during(Touches touches, Range times) {
+  return {std::ranges::lower_bound(touches, times.first, {}, &Touch::time),
+          std::ranges::upper_bound(touches, times.last, {}, &Touch::time)};
+}
+
+// The threads that contend for a line, and its objects while they do.
 class Parties {
  public:
-  void add(const Touch& touch) {
-    threads_.insert(touch.tid);
-    tenants_.insert(tenant_of(touch));
+  Parties(Touches touches, std::span<const Range> cores, Handovers handovers)
+      : handovers_(std::move(handovers)) {
+    for (const Range& core : cores) {
+      for (const Touch& touch : touches_during(touches, core)) {
+        handovers_.givers.add(touch.tid);
+        handovers_.takers.add(touch.tid);
+        handovers_.tenants.add(tenant_of(touch));
+      }
+    }
+    handovers_.givers.sort();
+    handovers_.takers.sort();
+    handovers_.tenants.sort();
   }
+
+  // A thread that only gives the line away set it up, and one that only takes it clears up.
   bool include(const Touch& touch) const {
-    return threads_.contains(touch.tid) && tenants_.contains(tenant_of(touch));
+    return handovers_.givers.contains(touch.tid) && handovers_.takers.contains(touch.tid) &&
+           handovers_.tenants.contains(tenant_of(touch));
   }
 
  private:
-  static std::uint64_t tenant_of(const Touch& touch) {
-    return std::uint64_t{touch.mapping} << 32 | touch.tenant;
-  }
-
-  std::unordered_set<std::uint32_t> threads_;
-  std::unordered_set<std::uint64_t> tenants_;
+  Handovers handovers_;
 };
 
 // It grows by no more than `reach` each way, and stops at a stranger's touch.
-Range widened(Range core, Touches touches, std::uint64_t reach) {
-  auto first = std::ranges::lower_bound(touches, core.first, {}, &Touch::time);
-  auto end = std::ranges::upper_bound(touches, core.last, {}, &Touch::time);
-  Parties parties;
-  std::for_each(first, end, [&](const Touch& touch) { parties.add(touch); });
-  while (first != touches.begin() && core.first - first[-1].time <= reach &&
+Range widened(Range core, Touches touches, const Parties& parties, std::uint64_t reach) {
+  const Touches inside = touches_during(touches, core);
+  const Touch* first = &inside.front();
+  const Touch* last = &inside.back();
+  while (first != &touches.front() && core.first - first[-1].time <= reach &&
          parties.include(first[-1])) {
     --first;
   }
-  while (end != touches.end() && end->time - core.last <= reach && parties.include(*end)) {
-    ++end;
+  while (last != &touches.back() && last[1].time - core.last <= reach && parties.include(last[1])) {
+    ++last;
   }
-  return {first->time, end[-1].time};
+  return {first->time, last->time};
 }
 
 }  // namespace
+
+void IdSet::add(std::uint64_t id) {
+  constexpr std::size_t kRecent = 16;
+  const auto recent = std::span(ids_).last(std::min(ids_.size(), kRecent));
+  if (std::ranges::find(recent, id) != recent.end()) {
+    return;
+  }
+  if (ids_.size() == ids_.capacity()) {
+    sort();
+    ids_.reserve(std::max(2 * ids_.size(), kRecent));
+  }
+  ids_.push_back(id);
+}
+
+void IdSet::sort() {
+  std::ranges::sort(ids_);
+  ids_.erase(std::ranges::unique(ids_).begin(), ids_.end());
+}
 
 Handovers find_handovers(Touches touches, const Activity& activity, const HandoverRule& rule) {
   return HandoverFinder(touches, activity, rule).find();
 }
 
-Episodes find_episodes(Touches touches, const Handovers& handovers) {
+Episodes find_episodes(Touches touches, Handovers handovers) {
   const std::uint64_t span = handovers.times.back().last - handovers.times.front().first;
-  const std::uint64_t mean_gap = std::min(span / handovers.count, ~std::uint64_t{0} / kGapsInPause);
+  const std::uint64_t mean_gap =
+      std::min(span / (handovers.count - 1), ~std::uint64_t{0} / kGapsInPause);
   const std::uint64_t pause = std::max(kGapsInPause * mean_gap, kMillisecond);
   Episodes episodes;
   for (const Range& times : handovers.times) {
@@ -196,8 +244,9 @@ Episodes find_episodes(Touches touches, const Handovers& handovers) {
       episodes.cores.push_back(times);
     }
   }
+  const Parties parties(touches, episodes.cores, std::move(handovers));
   for (const Range& core : episodes.cores) {
-    const Range whole = widened(core, touches, pause);
+    const Range whole = widened(core, touches, parties, pause);
     if (!episodes.whole.empty() && whole.first <= episodes.whole.back().last) {
       episodes.whole.back().last = whole.last;
     } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -21,10 +22,25 @@ struct HandoverRule {
   std::optional<std::uint32_t> byte;  // look only at the touches that cover it
 };
 
+// Cheap to make and to add to, since most lines have one with a few members.
+class IdSet {
+ public:
+  void add(std::uint64_t id);
+  // Call it after the last add() and before contains().
+  void sort();
+  bool contains(std::uint64_t id) const { return std::ranges::binary_search(ids_, id); }
+
+ private:
+  std::vector<std::uint64_t> ids_;
+};
+
 struct Handovers {
   std::uint64_t count = 0;
-  // From the sample before each to the one after it, ascending. Those close together are joined.
-  std::vector<timeline::Range> times;
+  // The rest is left empty under HandoverRule::byte.
+  std::vector<timeline::Range> times;  // ascending; those close together are joined
+  IdSet givers;
+  IdSet takers;
+  IdSet tenants;
 };
 
 // The handovers between threads that used the line at about the same time.
@@ -37,8 +53,8 @@ struct Episodes {
   std::vector<timeline::Range> whole;
 };
 
-// There is at least one handover.
-Episodes find_episodes(Touches touches, const Handovers& handovers);
+// There are at least two handovers.
+Episodes find_episodes(Touches touches, Handovers handovers);
 
 // Moves the touches at those times to the front, in order, and gives them.
 std::span<Touch> keep_during(std::span<Touch> touches, std::span<const timeline::Range> times);

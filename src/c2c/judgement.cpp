@@ -159,7 +159,10 @@ Judgement judge_line(Touches touches, const Activity& activity, const HandoverRu
     on_same_bytes += piece.handovers;
     repeats += piece.bursts - 1;
   }
-  if (on_same_bytes == 0 || is_under(on_same_bytes, kLeastTruePercent, handovers)) {
+  if (handovers == 0) {
+    return judgement;
+  }
+  if (is_under(on_same_bytes, kLeastTruePercent, handovers)) {
     judgement.verdict = repeats >= kBurstsForAbsence ? Verdict::kFalse : Verdict::kUnknown;
     for (Piece& piece : pieces) {
       piece.is_bystander = matters(piece);

@@ -42,19 +42,19 @@ std::optional<Screening> screen_line(Touches touches, const Census& census) {
     return at_any_time(Doubt::kNoTimes, touches);
   }
 
-  const Handovers at_once = find({});
-  if (at_once.count >= kHandoversForVerdict) {
-    return Screening{Doubt::kNone, {}, at_once.count, find_episodes(touches, at_once)};
-  }
+  Handovers at_once = find({});
+  const std::uint64_t count = at_once.count;
   constexpr HandoverRule kOnOneCpuToo{.allows_one_cpu = true};
-  if (touches.size() > kHandoversForVerdict) {
-    if (const Handovers all = find(kOnOneCpuToo);
-        all.count - at_once.count >= kHandoversForVerdict) {
-      return Screening{Doubt::kOneCpu, kOnOneCpuToo, at_once.count, find_episodes(touches, all)};
+  if (count < kHandoversForVerdict && touches.size() > count + kHandoversForVerdict) {
+    if (Handovers all = find(kOnOneCpuToo); all.count >= count + kHandoversForVerdict) {
+      return Screening{Doubt::kOneCpu, kOnOneCpuToo, count, find_episodes(touches, std::move(all))};
     }
   }
-  if (at_once.count >= kHandoversForSuspicion) {
-    return Screening{Doubt::kFewSamples, {}, at_once.count, find_episodes(touches, at_once)};
+  if (count >= kHandoversForSuspicion) {
+    return Screening{count >= kHandoversForVerdict ? Doubt::kNone : Doubt::kFewSamples,
+                     {},
+                     count,
+                     find_episodes(touches, std::move(at_once))};
   }
   // A line that is merely handed on is fetched once.
   return at_any_time(snoops > 1 ? Doubt::kNoWriter : Doubt::kInTurns, touches);

@@ -29,8 +29,8 @@ enum Counter : std::uint8_t {
   kRemoteHits,
   kLocalDram,
   kRemoteDram,
-  kExclusive,
-  kShared,
+  kLocalDramShared,
+  kRemoteDramShared,
   kBlockedByData,
   kBlockedByAddress,
   kLocalPeer,
@@ -62,13 +62,14 @@ void classify_load(const abi::DataSource& source, Counted& counted) {
   counted[kFillBufferHits] = hit_at(abi::kLvlFillBuffer);
   counted[kL1Hits] = hit_at(abi::kLvlL1);
   counted[kL2Hits] = hit_at(abi::kLvlL2);
-  counted[kLlcHits] = hit_at(abi::kLvlL3) && !modified;
+  counted[kLlcHits] = hit_at(abi::kLvlL3);
   counted[kLocalHitm] = hit_at(abi::kLvlL3) && modified;
   counted[kLocalPeer] = hit_at(abi::kLvlL2 | abi::kLvlL3) && peer;
   counted[kLocalDram] = hit_at(abi::kLvlLocalRam);
   counted[kRemoteDram] =
       hit_at(abi::kLvlRemoteRam1 | abi::kLvlRemoteRam2) || (at(abi::kLvlHit) && remote);
-  counted[snoop_hit ? kShared : kExclusive] = counted[kLocalDram] || counted[kRemoteDram];
+  counted[kLocalDramShared] = counted[kLocalDram] && snoop_hit;
+  counted[kRemoteDramShared] = counted[kRemoteDram] && snoop_hit;
   if (at(abi::kLvlRemoteCache1 | abi::kLvlRemoteCache2) || remote) {
     counted[kRemoteHitm] = !snoop_hit && modified;
     counted[kRemotePeer] = !snoop_hit && !modified && peer;
@@ -185,6 +186,7 @@ struct Statistic {
 
 std::vector<Statistic> trace_statistics(const Counts& of) {
   const std::uint64_t misses = of[kLocalDram] + of[kRemoteDram] + of[kRemoteHits] + of[kRemoteHitm];
+  const std::uint64_t shared = of[kLocalDramShared] + of[kRemoteDramShared];
   const auto of_misses = [&](Counter counter) {
     return misses == 0
                ? table::Cell()
@@ -207,8 +209,8 @@ std::vector<Statistic> trace_statistics(const Counts& of) {
       {"remote_hits", "Load Remote HIT", of[kRemoteHits]},
       {"local_dram", "Load Local DRAM", of[kLocalDram]},
       {"remote_dram", "Load Remote DRAM", of[kRemoteDram]},
-      {"exclusive", "Load MESI State Exclusive", of[kExclusive]},
-      {"shared", "Load MESI State Shared", of[kShared]},
+      {"exclusive", "Load MESI State Exclusive", of[kLocalDram] + of[kRemoteDram] - shared},
+      {"shared", "Load MESI State Shared", shared},
       {"llc_misses", "Load LLC Misses", misses},
       {"blocked_by_data", "Load access blocked by data", of[kBlockedByData]},
       {"blocked_by_address", "Load access blocked by address", of[kBlockedByAddress]},
@@ -236,14 +238,14 @@ std::vector<Statistic> line_statistics(std::uint64_t lines, const Counts& of) {
       {"fill_buffer_hits", "Fill Buffer Hits on shared lines", of[kFillBufferHits]},
       {"l1_hits", "L1D hits on shared lines", of[kL1Hits]},
       {"l2_hits", "L2D hits on shared lines", of[kL2Hits]},
-      {"llc_hits", "LLC hits on shared lines", of[kLlcHits] + of[kLocalHitm]},
+      {"llc_hits", "LLC hits on shared lines", of[kLlcHits]},
       {"peer_hits", "Load hits on peer cache or nodes", of[kLocalPeer] + of[kRemotePeer]},
       {"locked", "Locked Access on shared lines", of[kLocked]},
       {"blocked", "Blocked Access on shared lines", of[kBlockedByData] + of[kBlockedByAddress]},
       {"stores", "Store HITs on shared lines", of[kStores]},
       {"store_l1_hits", "Store L1D hits on shared lines", of[kStoreL1Hits]},
       {"stores_no_level", "Store No available memory level", of[kStoresNoLevel]},
-      {"records", "Total Merged records", of[kLoads] + of[kStores]},
+      {"hitm_and_stores", "Total Merged records", of[kLocalHitm] + of[kRemoteHitm] + of[kStores]},
   };
 }
 

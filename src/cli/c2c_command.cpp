@@ -103,8 +103,11 @@ class C2cCommand final : public Command {
                     c2c_.pair_lines),
         flag_option("--show-all", "Also show the lines that threads share without contending",
                     c2c_.show_all),
-        {"-d,--display", "SNOOPS", "Rank by tot, lcl or rmt HITM, or by peer snoops, not by cost",
-         [this](Text text) { c2c_.ranking = parse_ranking(text); }},
+        {"-d,--display",
+         "SNOOPS",
+         "Rank by tot, lcl or rmt HITM, or by peer snoops, not by cost",
+         [this](Text text) { c2c_.ranking = parse_ranking(text); },
+         {"tot", "lcl", "rmt", "peer"}},
         flag_option("--stats", "Print only the summary counts of perf c2c", statistics_),
         // perf's habits: threads and code are always told apart, and a file gets whole names.
         {"-c,--coalesce", "FIELDS", "", already_so},

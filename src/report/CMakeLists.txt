@@ -21,6 +21,7 @@ memprof_module(report
     mark_store.cpp
     page.cpp
     probe_sentences.cpp
+    provenance.cpp
     ranking.cpp
     report.cpp
     row_table.cpp

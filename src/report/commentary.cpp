@@ -10,7 +10,6 @@
 #include "memprof/decode/timer_gaps.h"
 #include "memprof/report/data_commentary.h"
 #include "memprof/report/probe_sentences.h"
-#include "memprof/report/provenance.h"
 #include "memprof/report/report.h"
 
 namespace memprof::report {
@@ -18,34 +17,12 @@ namespace {
 
 using Sentences = std::vector<std::string>;
 
-constexpr std::size_t kLongestCommandShown = 120;
 constexpr std::size_t kUnsampledProgramsShown = 20;
 
 void add_count(Sentences& parts, std::uint64_t count, std::string_view phrase) {
   if (count != 0) {
     parts.push_back(fmt::format("{} {}", with_commas(count), phrase));
   }
-}
-
-std::string origin_sentence(const access::Profile& profile) {
-  const perfdata::Recording& recording = profile.recording();
-  const std::string backend = backend_of(profile);
-  const std::string method = backend.empty() ? "" : fmt::format(" with the {} backend", backend);
-  const auto& settings = recording.settings();
-  if (!settings) {
-    return fmt::format("{}: recorded by perf{}.", recording.name(), method);
-  }
-  const std::string_view types = settings->types == abi::AccessTypes::kLoads ? "loads"
-                                 : settings->types == abi::AccessTypes::kStores
-                                     ? "stores"
-                                     : "loads and stores";
-  // No tick in the kernel is tied to an access.
-  const bool ticks_only = backend == "timer" && recording.events().front().attr.exclude_user;
-  std::string target = settings->target.substr(0, kLongestCommandShown);
-  std::ranges::replace(target, '\n', ' ');
-  return fmt::format("{}: {} of {}{}, sampled{}.", recording.name(),
-                     ticks_only ? "CPU time" : types, target,
-                     target.size() < settings->target.size() ? ".." : "", method);
 }
 
 std::string count_sentence(const access::Profile& profile, const Aggregate& aggregate,
@@ -62,33 +39,6 @@ std::string count_sentence(const access::Profile& profile, const Aggregate& aggr
   return left_out.empty() ? taken
                           : fmt::format("{} The tables hold {}. Left out: {}.", taken,
                                         with_commas(findings.samples), fmt::join(left_out, ", "));
-}
-
-void add_losses(Sentences& header, const access::Losses& losses,
-                const access::SampleCounts& counts) {
-  if (losses.in_full_rings != 0) {
-    header.emplace_back(
-        "Samples were lost in full buffers, which can skew the shares: record with a larger -m or "
-        "a lower -F.");
-  }
-  if (const std::uint64_t dropped = losses.samples() - losses.in_full_rings; dropped != 0) {
-    header.push_back(
-        fmt::format("The kernel or the processor dropped {} though the buffers had room: record "
-                    "with a lower -F or a higher -c.",
-                    counted(dropped, "sample")));
-  }
-  if (losses.throttles != 0) {
-    header.push_back(fmt::format("The kernel throttled sampling {}: record with a lower -F.",
-                                 counted(losses.throttles, "time")));
-  }
-  Sentences trace;
-  add_count(trace, losses.truncated_traces, "gaps from a full buffer (record with a larger -m)");
-  add_count(trace, losses.trace_collisions,
-            "stretches with colliding samples (record with a larger -c)");
-  add_count(trace, counts.broken_spe_records, "incomplete records");
-  if (!trace.empty()) {
-    header.push_back(fmt::format("The trace has {}.", fmt::join(trace, ", ")));
-  }
 }
 
 void add_unknowns(Sentences& header, const std::string& backend, const Findings& findings) {
@@ -192,17 +142,6 @@ bool timer_cannot_know(const SortKey* key) {
   return std::ranges::find(kKeys, key->name) != kKeys.end();
 }
 
-std::string backend_of(const access::Profile& profile) {
-  const auto events = profile.events();
-  const auto found =
-      std::ranges::find_if(events, [](const auto& event) { return !event.backend.empty(); });
-  return found != events.end() ? found->backend : "";
-}
-
-std::string latency_unit(const access::Profile& profile) {
-  return backend_of(profile) == "probe" ? "ticks" : "cycles";
-}
-
 std::vector<table::Field> report_fields(const access::Profile& profile,
                                         const Aggregate& aggregate) {
   const std::string backend = backend_of(profile);
@@ -235,9 +174,9 @@ std::vector<std::string> report_header(const access::Profile& profile, const Agg
                                        const Findings& findings, bool for_people) {
   Sentences header;
   if (for_people) {
-    header = {origin_sentence(profile), count_sentence(profile, aggregate, findings)};
+    header = {describe_origin(profile), count_sentence(profile, aggregate, findings)};
   }
-  add_losses(header, profile.history().losses, aggregate.counts);
+  std::ranges::move(loss_sentences(profile, aggregate.counts), std::back_inserter(header));
   add_agent_sentences(header, profile);
   if (findings.samples != 0) {
     add_unknowns(header, backend_of(profile), findings);
@@ -314,15 +253,6 @@ std::string event_title(const access::EventKind& event, Totals totals) {
   return totals.weight == 0
              ? title
              : fmt::format("{}, which waited {}", title, counted(totals.weight, unit));
-}
-
-std::string describe_origin(const access::Profile& profile) { return origin_sentence(profile); }
-
-std::vector<std::string> loss_sentences(const access::Profile& profile,
-                                        const access::SampleCounts& counts) {
-  Sentences sentences;
-  add_losses(sentences, profile.history().losses, counts);
-  return sentences;
 }
 
 }  // namespace memprof::report

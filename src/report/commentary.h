@@ -6,6 +6,7 @@
 
 #include "memprof/access/profile.h"
 #include "memprof/report/aggregate.h"
+#include "memprof/report/provenance.h"
 #include "memprof/table/table.h"
 
 // What a report says in words: what was sampled, what is left out, and how to read the tables.
@@ -28,11 +29,6 @@ struct Findings {
 // The key asks about a cache or a latency.
 bool timer_cannot_know(const SortKey* key);
 bool needs_heap_names(const SortKey* key);
-
-// Empty if no event samples memory accesses.
-std::string backend_of(const access::Profile& profile);
-// What weights are counted in, as a plural.
-std::string latency_unit(const access::Profile& profile);
 
 std::vector<table::Field> report_fields(const access::Profile& profile, const Aggregate& aggregate);
 // For a program, only the caveats: the rest is among the fields.

@@ -1,5 +1,6 @@
 // Writes a large Intel load-latency recording for the benchmarks:
-//   make_recording [--objects N] OUTPUT SAMPLES BINARY...
+//   make_recording [--sharing] [--objects N] OUTPUT SAMPLES BINARY...
+// --sharing adds stores, and some contended lines.
 // With --objects, the data is that many heap objects from a thousand sites.
 // Code and data addresses are drawn evenly, which is the worst case for every cache.
 
@@ -27,6 +28,8 @@ constexpr std::size_t kCodeAddresses = 20'000;
 constexpr std::uint64_t kDataLines = 1 << 20;
 constexpr std::uint64_t kHeapStart = 0x7e0000000000;
 constexpr std::uint64_t kSamplesPerDrain = 1000;
+constexpr std::uint64_t kContendedLines = 100;
+constexpr std::uint64_t kModifiedInOtherCore = 0x10668800842;
 
 struct Source {
   std::uint64_t data_src;
@@ -72,7 +75,6 @@ void load_binary(const std::string& path, std::uint64_t bias, std::size_t count,
 }
 
 void describe_process(RecordingBuilder& builder) {
-  builder.events.resize(1);
   builder.features.cpu_count = builder.features.online_cpu_count = kCpus;
   builder.features.cpu_places.clear();
   builder.features.nodes = {{.id = 0, .cpus = *parse_cpu_list("0-15")}};
@@ -86,6 +88,26 @@ void describe_process(RecordingBuilder& builder) {
                    .prot = abi::kProtRead | abi::kProtWrite,
                    .flags = abi::kMapPrivate,
                    .path = "//anon"});
+}
+
+// A fifth of the samples go to the contended lines, of which the even ones are falsely shared.
+// Three in ten become stores. Gives the sample's event.
+std::size_t add_sharing(abi::Sample& sample, std::span<const std::uint64_t> code,
+                        std::mt19937_64& random) {
+  if (random() % 5 == 0) {
+    // A line has a word for each of eight threads.
+    const std::uint64_t line =
+        random() % (kContendedLines / 2) + sample.cpu / 8 * kContendedLines / 2;
+    sample.addr = kHeapStart + 64 * line + (line % 2 == 0 ? sample.cpu % 8 * 8 : 0);
+    sample.ip = code[(8 * line + random() % 8) % code.size()];
+    sample.data_src = random() % 2 == 0 ? kModifiedInOtherCore : sample.data_src;
+  }
+  if (random() % 10 >= 3) {
+    return 0;
+  }
+  sample.data_src = kStoreToL1;
+  sample.weight = 0;
+  return 1;
 }
 
 perfdata::HeapNotes heap_of(std::uint64_t objects, std::span<const std::uint64_t> code,
@@ -108,9 +130,10 @@ perfdata::HeapNotes heap_of(std::uint64_t objects, std::span<const std::uint64_t
 }
 
 void make_recording(const std::string& output, std::uint64_t samples, std::uint64_t objects,
-                    std::span<char*> binaries) {
+                    bool sharing, std::span<char*> binaries) {
   std::mt19937_64 random(1);
   RecordingBuilder builder;
+  builder.events.resize(sharing ? 2 : 1);
   describe_process(builder);
   std::vector<std::uint64_t> code;
   for (std::size_t index = 0; index < binaries.size(); ++index) {
@@ -127,15 +150,17 @@ void make_recording(const std::string& output, std::uint64_t samples, std::uint6
     const auto cpu = static_cast<std::uint32_t>(drain % kCpus);
     const std::uint64_t tick = drain / kCpus * kSamplesPerDrain + index % kSamplesPerDrain;
     const Source& source = kSources.at(random() % kSources.size());
-    builder.sample({.ip = code[random() % code.size()],
-                    .pid = kPid,
-                    .tid = kPid + cpu,
-                    .time = 1'000'000'000 + tick * 250'000 + cpu,
-                    .addr = kHeapStart + random() % (8 * kDataLines) * 8,
-                    .cpu = cpu,
-                    .period = 1000,
-                    .weight = source.least_latency + random() % (2 * source.least_latency),
-                    .data_src = source.data_src});
+    abi::Sample sample{.ip = code[random() % code.size()],
+                       .pid = kPid,
+                       .tid = kPid + cpu,
+                       .time = 1'000'000'000 + tick * 250'000 + cpu,
+                       .addr = kHeapStart + random() % (8 * kDataLines) * 8,
+                       .cpu = cpu,
+                       .period = 1000,
+                       .weight = source.least_latency + random() % (2 * source.least_latency),
+                       .data_src = source.data_src};
+    const std::size_t event = sharing ? add_sharing(sample, code, random) : 0;
+    builder.sample(sample, event);
     writer.write_records(builder.records.bytes());
     builder.records.clear();
     if ((index + 1) % (kCpus * kSamplesPerDrain) == 0) {
@@ -152,6 +177,9 @@ void make_recording(const std::string& output, std::uint64_t samples, std::uint6
 }  // namespace memprof::test
 
 int main(int argc, char** argv) {
+  const bool sharing = argc > 1 && std::string_view(argv[1]) == "--sharing";
+  argc -= sharing ? 1 : 0;
+  argv += sharing ? 1 : 0;
   std::optional<std::uint64_t> objects = 0;
   if (argc > 2 && std::string_view(argv[1]) == "--objects") {
     objects = memprof::parse_unsigned(argv[2]);
@@ -160,11 +188,11 @@ int main(int argc, char** argv) {
   }
   const auto samples = argc > 3 ? memprof::parse_unsigned(argv[2]) : std::nullopt;
   if (!samples || !objects) {
-    std::cerr << "usage: make_recording [--objects N] OUTPUT SAMPLES BINARY...\n";
+    std::cerr << "usage: make_recording [--sharing] [--objects N] OUTPUT SAMPLES BINARY...\n";
     return 2;
   }
   try {
-    memprof::test::make_recording(argv[1], *samples, *objects, {argv + 3, argv + argc});
+    memprof::test::make_recording(argv[1], *samples, *objects, sharing, {argv + 3, argv + argc});
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

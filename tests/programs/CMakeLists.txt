@@ -11,7 +11,7 @@ endif()
 
 add_custom_target(test_programs)
 foreach(program IN ITEMS
-    access_patterns chase gather interpreter libc_tour load_and_store moved_block neighbours
+    access_patterns chase gather interpreter libc_tour load_and_store moved_block neighbours sharing
     thread_local)
   add_executable(${program} ${program}.c)
   target_compile_options(${program} PRIVATE -O2 -g -Wall -Wextra)

@@ -132,7 +132,6 @@ struct Contention {
   std::uint64_t reads = 0;
   std::uint64_t writes = 0;
   std::uint64_t threads = 0;
-  bool has_heap_objects = false;
   std::uint64_t filtered = 0;
   access::SampleCounts counts;
 

@@ -1,0 +1,104 @@
+// The `sharing` program, recorded on this machine. --gtest_repeat=20 gives a rate.
+
+#include <sstream>
+
+#include <nlohmann/json.hpp>
+
+#include "report/report_fixture.h"
+
+namespace memprof::test {
+namespace {
+
+using testing::HasSubstr;
+
+struct KnownAnswer {
+  std::string scenario;
+  std::string verdict;  // empty if the line is not to be listed
+  std::string advice;   // a part of it
+};
+
+void PrintTo(const KnownAnswer& answer, std::ostream* out) { *out << answer.scenario; }
+
+std::vector<KnownAnswer> known_answers() {
+  return {
+      {"atomic_counters", "false", "Put Counters::first and Counters::second on separate lines"},
+      {"plain_counters", "false", "Put Counters::first and Counters::second on separate lines"},
+      {"one_counter", "true", "Padding will not help, since the threads share Counters::first"},
+      {"spin_lock", "true", "Guarded::lock"},
+      {"mutex", "true", "Padding will not help"},
+      {"quota", "mixed", "Move Quota::capacity to"},
+      {"padded"},
+      {"read_only"},
+      {"phases"},
+      {"one_cpu", "unknown", "took turns on one CPU"},
+      {"heap_objects", "false", "2 separate allocations"},
+      {"inherited_memory", "false"},
+      {"shared_file", "false"},
+      {"private_pages"},
+  };
+}
+
+class KnownSharing : public testing::TestWithParam<std::tuple<std::string, KnownAnswer>> {
+ protected:
+  static constexpr int kCouldNotRunAtOnce = 77;
+
+  void SetUp() override {
+#ifndef __x86_64__
+    GTEST_SKIP() << "where a timer's interrupts land is known only for x86-64";
+#endif
+    const Outcome trial = record({"true"});
+    if (trial.status != 0) {
+      GTEST_SKIP() << trial.err;
+    }
+  }
+
+  Outcome record(const std::vector<std::string>& command) const {
+    std::vector<std::string> arguments{"c2c", "record", "--backend", std::get<0>(GetParam()), "--"};
+    arguments.insert(arguments.end(), command.begin(), command.end());
+    return memprof(arguments, folder.path());
+  }
+
+  TempDir folder;
+};
+
+INSTANTIATE_TEST_SUITE_P(With, KnownSharing,
+                         testing::Combine(testing::Values("timer", "probe"),
+                                          testing::ValuesIn(known_answers())),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + '_' + std::get<1>(test.param).scenario;
+                         });
+
+TEST_P(KnownSharing, GetsItsVerdict) {
+  const KnownAnswer& answer = std::get<1>(GetParam());
+  const Outcome recorded = record({program_path("sharing"), answer.scenario, "0.2"});
+  if (recorded.status == kCouldNotRunAtOnce) {
+    GTEST_SKIP() << "two threads cannot run at once here";
+  }
+  ASSERT_EQ(recorded.status, 0) << recorded.err;
+  std::string name;
+  std::uint64_t announced = 0;
+  std::istringstream(recorded.out) >> name >> std::hex >> announced;
+
+  const Outcome judged = memprof({"c2c", "--format=json"}, folder.path());
+  ASSERT_EQ(judged.status, 0) << judged.err;
+  const auto found = nlohmann::json::parse(judged.out);
+  EXPECT_TRUE(found["cannot_judge"].is_null());
+  EXPECT_TRUE(found["hitm"].is_null());
+  std::string verdict;
+  std::string advice;
+  for (const nlohmann::json& line : found["lines"]) {
+    if (announced - std::stoull(line["address"].get<std::string>(), nullptr, 16) <
+        found["line_size"]) {
+      verdict = line["verdict"];
+      advice = line["advice"];
+    }
+  }
+  EXPECT_EQ(verdict, answer.verdict);
+  EXPECT_THAT(advice, HasSubstr(answer.advice));
+  if (HasFailure()) {
+    std::cout << recorded.out << memprof({"c2c", "--show-all"}, folder.path()).out;
+  }
+}
+
+}  // namespace
+}  // namespace memprof::test
