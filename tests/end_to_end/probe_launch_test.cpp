@@ -140,7 +140,8 @@ TEST_F(ProbeLaunch, AChannelThatCannotBeMadeIsAnErrorBeforeAnythingRuns) {
 }
 
 TEST_F(ProbeLaunch, ListEventsAndDoctorKnowOfIt) {
-  EXPECT_THAT(memprof({"list-events"}).out, testing::ContainsRegex("probe-accesses .* available"));
+  EXPECT_THAT(memprof({"list-events"}).out,
+              testing::ContainsRegex("probe-accesses +software +record"));
   EXPECT_THAT(memprof({"doctor"}).out, testing::ContainsRegex("\nprobe +available"));
 }
 

@@ -86,7 +86,7 @@ TEST_F(RecordProbe, AKilledRecorderLeavesAReadableFileAndTheCommandFinishes) {
 TEST_F(RecordProbe, BurstsThatFindNoRoomAreCounted) {
   const Outcome outcome = probe({"-m", "1", "--no-heap", "sh", "-c",
                                  "kill -STOP $PPID; for i in $(seq $((1 + $(nproc) / 4))); do "
-                                 "\"$0\" 2.5 & done; wait; kill -CONT $PPID",
+                                 "\"$0\" 1.5 & done; wait; kill -CONT $PPID",
                                  gather});
   const RecordedFile file = recorded();
   EXPECT_GT(file.lost, 0);

@@ -7,6 +7,7 @@ memprof_tests(perfdata
     handmade.cpp
     limits_test.cpp
     notes_test.cpp
+    probe_notes_test.cpp
     reading.cpp
     real_recordings_test.cpp
     round_trip_test.cpp
