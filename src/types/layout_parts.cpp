@@ -98,7 +98,7 @@ class LayoutMaker {
 
   bool spells_out(const Type& type) const {
     return type.is_record() && !type.members.empty() && parts_.size() < kMostPartsSpelledOut &&
-           (!type.is_library || record_.is_library);
+           (!type.is_library || own_types_open_ == 0);
   }
 
   void add_member(const Member& member, const Within& within) {
@@ -125,6 +125,7 @@ class LayoutMaker {
   }
 
   void add_members(const Type& type, const Within& within) {
+    own_types_open_ += type.is_library ? 0 : 1;
     for (auto member = type.members.begin(); member != type.members.end();) {
       const auto run_end = std::find_if(member, type.members.end(),
                                         [](const Member& each) { return each.bits == 0; });
@@ -135,12 +136,14 @@ class LayoutMaker {
         add_member(*member++, within);
       }
     }
+    own_types_open_ -= type.is_library ? 0 : 1;
   }
 
   const Type& record_;
   std::vector<LayoutPart> parts_;
   std::uint64_t covered_ = 0;
   std::size_t last_member_ = 0;
+  int own_types_open_ = 0;  // inside a user's type, a library's stays whole
 };
 
 }  // namespace
