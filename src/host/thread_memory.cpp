@@ -31,6 +31,7 @@ constexpr std::size_t kVectorWord = 0;
 #endif
 
 constexpr std::uint64_t kLargestStaticTls = 1 << 30;
+constexpr std::uint64_t kLowestMapping = 64 << 10;
 constexpr std::uint64_t kSmallestStack = 16 << 10;
 constexpr std::uint64_t kLargestStack = std::uint64_t{1} << 40;
 constexpr std::size_t kMostLoadedModules = 4096;
@@ -166,10 +167,11 @@ std::optional<ThreadMemory> read_thread_memory(pid_t tid) {
   }
   // The descriptor has its block's start and size side by side, and is at the top of that block.
   const std::uint64_t top = std::max(head, first_module.block);
+  const std::uint64_t most_above = top == head ? kSmallestStack : kLargestStaticTls;
   const auto words = read_remote<std::uint64_t>(tid, head, kDescriptorWords);
   const auto block = std::ranges::adjacent_find(words, [&](auto start, auto size) {
-    return start != 0 && start < head && size >= kSmallestStack && size < kLargestStack &&
-           start + size > top && start + size - top < size / 2;
+    return start >= kLowestMapping && start < head && size >= kSmallestStack &&
+           size < kLargestStack && start + size > top && start + size - top < most_above;
   });
   if (block != words.end()) {
     memory.block_start = block[0];

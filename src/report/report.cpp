@@ -122,8 +122,8 @@ class ReportBuilder {
     std::uint64_t usual = options_.for_people && !options_.percent_limit ? kRowsInText : kAllRows;
     if (is_overview_ && !options_.percent_limit) {
       const std::uint64_t share = kRowsInOverview / (2 * std::max<std::size_t>(parts_.size(), 1));
-      usual = grouped.layout.keys().size() == 1 ? kRowsInOverview
-                                                : std::max(share, kFewestRowsInOverview);
+      const bool of_levels = grouped.layout.keys().front()->name == "mem";
+      usual = of_levels ? kRowsInOverview : std::max(share, kFewestRowsInOverview);
     }
     return {options_.limit.value_or(usual), options_.percent_limit.value_or(0)};
   }

@@ -20,7 +20,8 @@ TEST_F(Script, GivesEachSampleALineInEveryFormat) {
        .data_src = kLoadFromL2});
   EXPECT_EQ(run("script", "").out,
             "2.000000005\tcpu/mem-loads,ldlat=30/P\t40\t0x10\ta\\x09b\t100\t100\t1\tLOAD\tL2 hit\t"
-            "in no known mapping\t[unknown]\t0x2008\tin no known mapping\t[unknown]\n");
+            "in no known mapping\t[unknown]\t0x2008\tin no known mapping\t[unknown]\t"
+            "in no known mapping\n");
   EXPECT_THAT(run("script", "--format json").out,
               testing::StartsWith(
                   R"({"time":"2.000000005","event":"cpu/mem-loads,ldlat=30/P","weight":40,)"));

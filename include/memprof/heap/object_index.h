@@ -27,10 +27,18 @@ class ObjectIndex {
 
  private:
   struct Process {
-    std::vector<std::uint32_t> objects;  // by birth
+    // Most objects share their addresses with no other, and one binary search finds those.
+    std::vector<std::uint32_t> lone_objects;  // by start
+    std::vector<std::uint64_t> lone_starts;
+    std::vector<std::uint32_t> objects;  // the rest, by birth
     std::vector<std::uint64_t> births;
     timeline::Overlay overlay;  // a layer's number is its place in those two
   };
+
+  void set_lone_objects_apart(Process& process) const;
+  timeline::Found find_among_the_rest(const Process& process, std::uint64_t address,
+                                      std::uint64_t time) const;
+  void narrow_to_life(timeline::Found& found, std::uint32_t index, std::uint64_t time) const;
 
   const perfdata::HeapNotes* notes_;
   std::unordered_map<std::uint32_t, Process> processes_;
