@@ -23,7 +23,7 @@ TEST_F(Arguments, BadUsageNamesTheSlip) {
   expect_refusal(run("report", "--sort=mem,dos"), 2, "did you mean 'dso'?");
   expect_refusal(run("report", "--sort"), 2, "--sort");
   expect_refusal(run("report", "--sort=,"), 2, "names no key");
-  expect_refusal(run("report", "--format xml"), 2, "text, json or csv");
+  expect_refusal(run("report", "--format xml"), 2, "text, json, csv, html, pprof or folded");
   expect_refusal(run("report", "--limit -1"), 2, "whole number");
   expect_refusal(run("report", "--percent-limit nan"), 2, "from 0 to 100");
   expect_refusal(run("report", "-j 0"), 2, "from 1 to");
