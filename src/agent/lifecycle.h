@@ -53,6 +53,11 @@ void after_fork_in_parent();
 void after_fork_in_child();
 // Before memory is unmapped other than through munmap or mremap.
 void on_raw_unmap(void* address, std::size_t bytes);
+// A burst can run through a release and into the block's next life, yet its samples have the tick's
+// time. So the thread's log is told of the calls that a burst has foreseen, before that is stamped.
+// The hooks store to the marker as each entry of the log begins and ends.
+std::uintptr_t entry_marker();
+void on_burst(std::uint32_t stores_to_marker);
 // A seccomp filter or prctl is about to make the clock unreadable. Nothing more may be logged.
 void stop_for_good();
 

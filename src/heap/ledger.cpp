@@ -22,6 +22,11 @@ bool is_mapping(const LiveObject& object) {
 }  // namespace
 
 void Ledger::apply(std::size_t ring, const LogRecord& record) {
+  carry_out(ring, record);
+  foreseen_at_ = record.head.kind == HeapKind::kForeseen ? record.words[0] : perfdata::kForever;
+}
+
+void Ledger::carry_out(std::size_t ring, const LogRecord& record) {
   const auto& [head, words] = record;
   switch (head.kind) {
     case HeapKind::kAllocate:
@@ -51,6 +56,7 @@ void Ledger::apply(std::size_t ring, const LogRecord& record) {
     case HeapKind::kForked:
       return apply_fork(record);
     case HeapKind::kCost:
+    case HeapKind::kForeseen:
       return;
   }
 }
@@ -273,6 +279,7 @@ void Ledger::match(const SampledAddress& sample) {
 }
 
 void Ledger::write_end(std::uint64_t index_in_file, std::uint64_t time) {
+  time = std::min(time, foreseen_at_);
   const std::uint64_t until = time - std::min(time, uncertainty_ns_);
   const std::uint64_t first_unsent = objects_written_ - notes_.objects.size();
   if (index_in_file >= first_unsent) {

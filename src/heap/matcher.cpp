@@ -116,9 +116,10 @@ void Matcher::end_pass(const LogPass& pass) {
   }
 }
 
-// What happened after the last sample matters only within that sample's uncertainty.
+// What happened long after the last sample changes no name.
 void Matcher::finish() {
-  advance_to(newest_sample_ + std::min(options_.uncertainty_ns, kNever - 1 - newest_sample_));
+  constexpr std::uint64_t kLongAfterNs = 50'000'000;
+  advance_to(std::min(newest_sample_, kNever - kLongAfterNs - 1) + kLongAfterNs);
   position_ = kNever;
 }
 

@@ -7,5 +7,6 @@ if(TARGET memprof_agent)
 endif()
 
 memprof_tests(heap
-  SOURCES hooks_test.cpp matcher_test.cpp object_index_test.cpp
-  LIBRARIES memprof_capture heap_expectations)
+  SOURCES hooks_test.cpp matcher_test.cpp object_index_test.cpp recording_test.cpp
+  LIBRARIES memprof_capture heap_expectations
+  NEEDS memprof)

@@ -210,6 +210,21 @@ TEST(Matcher, AfterALossOnlyObjectsAllocatedSinceAreNamed) {
   }
 }
 
+TEST(Matcher, AnObjectWhoseReleaseABurstRanThroughHasNoNameInThatBurst) {
+  Session session;
+  session.log(10, HeapKind::kAllocate, {64, 8});
+  session.log(11, HeapKind::kAllocate, {128, 9});
+  session.log(90, HeapKind::kForeseen, {39});
+  session.log(90, HeapKind::kRelease, {64});
+  session.log(91, HeapKind::kRelease, {128});
+  session.matcher.add_sample({kPid, 64, 20});
+  session.matcher.add_sample({kPid, 64, 40});
+  session.matcher.add_sample({kPid, 128, 40});
+  session.finish();
+  EXPECT_EQ((Log{session.size_at(64, 20), session.size_at(64, 40), session.size_at(128, 40)}),
+            (Log{8, 0, 9}));
+}
+
 TEST(Matcher, AnUnseenReleaseEndsWhenItsMemoryIsReused) {
   Session session;
   session.log(10, HeapKind::kAllocate, {1000, 5000});
@@ -286,7 +301,7 @@ TEST(Matcher, SurvivesAnyRecords) {
   Session session({.most_backlog_bytes = 4096});
   const auto wild = [&] { return random() % 4 == 0 ? random() >> random() % 64 : random() % 64; };
   for (std::uint64_t step = 1; step < 20'000; ++step) {
-    const channel::HeapHead head{static_cast<HeapKind>(1 + random() % 13),
+    const channel::HeapHead head{static_cast<HeapKind>(1 + random() % 14),
                                  static_cast<std::uint8_t>(random() % 33),
                                  static_cast<std::uint16_t>(random()),
                                  static_cast<std::uint32_t>(random() % 3), step + wild()};

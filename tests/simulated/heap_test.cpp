@@ -4,9 +4,11 @@
 #include <sstream>
 
 #include "heap/expectations.h"
+#include "memprof/access/profile.h"
 #include "memprof/base/descriptor.h"
 #include "memprof/base/text.h"
 #include "memprof/cli/command.h"
+#include "memprof/heap/object_index.h"
 #include "simulation.h"
 
 // A real program with the real agent, sampled by made-up hardware.
@@ -69,15 +71,20 @@ TEST_P(HeapNames, AreThoseOfTheSamplesTimeThoughSamplesComeLate) {
   ASSERT_EQ(expected_.size(), 5);
   ASSERT_EQ(expected_[1].start, expected_[3].start) << "the block was not reused";
 
-  SampleCounts by_size;
-  for (const auto& [name, samples] : machine_.counts("object")) {
-    const auto says = [&](const char* size) { return name.find(size) != std::string::npos; };
-    by_size[says("333")   ? "early"
-            : says("200") ? "first"
-            : says("196") ? "second"
-                          : "none"] += samples;
-  }
-  EXPECT_EQ(by_size, (SampleCounts{{"early", 1}, {"first", 3}, {"second", 2}, {"none", 2}}));
+  access::Profile profile(machine_.file());
+  profile.gather_history(1);
+  const heap::ObjectIndex index(profile.history().notes.heap);
+  std::map<std::uint64_t, int> samples_by_size;
+  profile.for_each_batch(1, [&](unsigned, std::span<access::Access> batch) {
+    for (const access::Access& sample : batch) {
+      const std::uint32_t found = index.find(sample.pid, sample.addr, sample.clock).index;
+      ++samples_by_size[found == timeline::kNone ? 0 : index.objects()[found].size];
+    }
+  });
+  EXPECT_EQ(samples_by_size, (std::map<std::uint64_t, int>{{333, 1}, {200, 3}, {196, 2}, {0, 2}}));
+  // The made-up kernel reports none of the real program's code, so the site has no name.
+  EXPECT_THAT(machine_.counts("object"),
+              testing::Contains(testing::Pair(HasSubstr("allocated"), 6)));
 }
 
 INSTANTIATE_TEST_SUITE_P(Hardware, HeapNames,

@@ -32,6 +32,7 @@ enum class HeapKind : std::uint8_t {
   kForkEnd,    // the same, in the parent
   kForked,     // the same, in the child, then the parent's pid
   kCost,       // how many calls this one stands for (1 is a wait for room), and when it began
+  kForeseen,   // when a burst ran ahead through the next record's call, which has the same time
 };
 
 struct HeapHead {
@@ -53,6 +54,7 @@ constexpr std::size_t heap_record_words(const HeapHead& head) {
     case HeapKind::kRelease:
     case HeapKind::kForkBegin:
     case HeapKind::kForkEnd:
+    case HeapKind::kForeseen:
       return kHeapHeadWords + 1;
     case HeapKind::kAllocate:
     case HeapKind::kReleased:
@@ -72,7 +74,8 @@ constexpr std::size_t heap_record_words(const HeapHead& head) {
 
 // Whether a record's last word is a second reading of the clock.
 constexpr bool ends_with_time(HeapKind kind) {
-  return kind == HeapKind::kReleased || kind == HeapKind::kRemapped || kind == HeapKind::kCost;
+  return kind == HeapKind::kReleased || kind == HeapKind::kRemapped || kind == HeapKind::kCost ||
+         kind == HeapKind::kForeseen;
 }
 
 // HeapClock::kArchitectedCounter, read after every earlier instruction has run.

@@ -67,6 +67,7 @@ class Ledger {
     bool forking = true;
   };
 
+  void carry_out(std::size_t ring, const LogRecord& record);
   Process& process_of(const channel::HeapHead& head);
   Process& start_program(std::uint32_t pid, std::uint64_t time);
   std::uint32_t& stack_in_slot(std::size_t ring, std::uint16_t slot);
@@ -82,6 +83,8 @@ class Ledger {
   void write_end(std::uint64_t index_in_file, std::uint64_t time);
 
   std::uint64_t uncertainty_ns_;
+  // What the record in hand ends has no name from this time on.
+  std::uint64_t foreseen_at_ = perfdata::kForever;
   std::uint64_t distrusted_through_ = 0;
   std::unordered_map<std::uint32_t, Process> processes_;
   std::pair<std::uint32_t, Process*> last_process_{};

@@ -42,6 +42,18 @@ void end_timing(const Entry& entry, std::uint64_t began) {
   }
 }
 
+// The time for an entry's main record, which must be put next.
+std::uint64_t stamp_entry(const Entry& entry) {
+  const std::uint64_t time = log_time();
+  // A tick that comes after this is stamped after the record.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (ThreadLog& thread = this_thread; thread.foreseen_entries != 0) [[unlikely]] {
+    --thread.foreseen_entries;
+    entry.put(HeapKind::kForeseen, 0, 0, time, thread.burst_time);
+  }
+  return time;
+}
+
 // Gives the stack's slot, having sent it unless the ring's reader already has it there.
 std::uint16_t send_stack(const Entry& entry, const CallStack& stack) {
   const auto slot = static_cast<std::uint16_t>((stack.hash >> 32) % channel::kStackSlots);
@@ -62,8 +74,9 @@ std::uint16_t send_stack(const Entry& entry, const CallStack& stack) {
 
 template <typename... Words>
 void log_event(HeapKind kind, std::uint8_t detail, Words... words) {
-  write_entry(
-      [&](const Entry& entry) { entry.put(kind, detail, 0, log_time(), std::uint64_t{words}...); });
+  write_entry([&](const Entry& entry) {
+    entry.put(kind, detail, 0, stamp_entry(entry), std::uint64_t{words}...);
+  });
 }
 
 }  // namespace
@@ -78,7 +91,7 @@ void log_allocation(const FrameRegisters& hook, const Allocation& allocation) {
     const std::uint16_t slot = send_stack(entry, stack);
     const bool is_array = allocation.element_size != 0;
     entry.put(is_array ? HeapKind::kAllocateArray : HeapKind::kAllocate,
-              static_cast<std::uint8_t>(allocation.call), slot, log_time(),
+              static_cast<std::uint8_t>(allocation.call), slot, stamp_entry(entry),
               word_of(allocation.address), allocation.size);
     if (is_array) {
       entry.writer->put_word(allocation.element_size);
@@ -94,7 +107,7 @@ void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_si
   write_entry([&](const Entry& entry) {
     const std::uint16_t slot = send_stack(entry, stack);
     entry.put(HeapKind::kRemapped, static_cast<std::uint8_t>(abi::HeapCall::kMremap), slot,
-              log_time(), word_of(old_address), old_size, word_of(address), size, began);
+              stamp_entry(entry), word_of(old_address), old_size, word_of(address), size, began);
   });
 }
 
@@ -106,7 +119,7 @@ void log_release(void* address) {
   }
   const std::uint64_t began = begin_timing();
   write_entry([&](const Entry& entry) {
-    entry.put(HeapKind::kRelease, 0, 0, log_time(), word_of(address));
+    entry.put(HeapKind::kRelease, 0, 0, stamp_entry(entry), word_of(address));
     end_timing(entry, began);
   });
 }
@@ -162,6 +175,19 @@ void after_fork_in_parent() {
 void after_fork_in_child() {
   if (is_on()) {
     notice_fork();
+  }
+}
+
+std::uintptr_t entry_marker() { return word_of(&this_thread.writing); }
+
+void on_burst(std::uint32_t stores_to_marker) {
+  const std::uint32_t entries = (stores_to_marker + 1) / 2;
+  // What an earlier burst foresaw is normally long past.
+  if (ThreadLog& thread = this_thread; entries != 0) {
+    thread.burst_time = log_time();
+    thread.foreseen_entries = entries;
+  } else {
+    thread.foreseen_entries = 0;
   }
 }
 

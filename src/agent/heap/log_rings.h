@@ -13,7 +13,7 @@
 namespace memprof::agent::heap {
 
 // A stack, an allocation or a remap, and a cost or two.
-inline constexpr std::size_t kLongestEntryBytes = (channel::kDeepestStack + 20) * 8;
+inline constexpr std::size_t kLongestEntryBytes = (channel::kDeepestStack + 24) * 8;
 
 struct ThreadLog;
 
@@ -28,7 +28,9 @@ struct ThreadLog {
   OwnedRing* ring = nullptr;
   StackBounds stack;
   channel::Owner ids;
-  std::uint32_t fork_number = 0;  // while this thread forks
+  std::uint32_t fork_number = 0;       // while this thread forks
+  std::uint32_t foreseen_entries = 0;  // that the last burst ran through, and the thread has not
+  std::uint64_t burst_time = 0;
   std::uint16_t entries_until_claim = 0;
   std::uint8_t calls_until_timed = 0;
   bool writing = false;

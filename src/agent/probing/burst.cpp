@@ -19,6 +19,9 @@
 #include "probing/tick_gate.h"
 #include "session.h"
 
+// The linker's marks.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, __etext;  // NOLINT
+
 namespace memprof::agent::probing {
 namespace {
 
@@ -129,6 +132,7 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   bool met_unknown_page = false;
   runahead::Environment environment = shared_environment;
   environment.may_read_context = &met_unknown_page;
+  environment.watched_address = heap::entry_marker();
   if (has_zydis.load(std::memory_order_acquire)) {
     environment.zydis = zydis;
   }
@@ -143,6 +147,7 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
       session().settings.call_chains ? CallChain(ticks, interrupted) : CallChain();
   shut_faults_out(ticks, interrupted);
 
+  heap::on_burst(found.watched_stores);
   refresh_for(found.accesses, met_unknown_page);
   burst.callers = chain.callers();
   burst.accesses = convert(ticks, chain, found.accesses);
@@ -160,6 +165,8 @@ void prepare_bursts() {
   shared_environment.may_read = may_read_page;
   shared_environment.recent_writes = &recent_writes;
   shared_environment.vdso_address = getauxval(AT_SYSINFO_EHDR);
+  shared_environment.agent_code_start = address_of(&__ehdr_start);
+  shared_environment.agent_code_bytes = address_of(&__etext) - address_of(&__ehdr_start);
   shared_environment.wants_loads = settings.types != abi::AccessTypes::kStores;
   shared_environment.wants_stores = settings.types != abi::AccessTypes::kLoads;
 }

@@ -112,7 +112,8 @@ Burst run_burst(const Environment& environment, Workspace& workspace, const ucon
           .timed = is_timed,
           .is_cold = is_timed && is_cold,
           .instructions = machine.instructions,
-          .end_ip = machine.ip};
+          .end_ip = machine.ip,
+          .watched_stores = workspace.sampler.watched_stores()};
 }
 
 }  // namespace memprof::runahead

@@ -36,6 +36,10 @@ struct Environment {
   void* may_read_context = nullptr;
   RecentWrites* recent_writes = nullptr;  // Optional.
   std::uint64_t vdso_address = 0;         // getauxval(AT_SYSINFO_EHDR)
+  // Accesses by this code are not the program's, and are never picked.
+  std::uint64_t agent_code_start = 0;
+  std::uint64_t agent_code_bytes = 0;
+  std::uint64_t watched_address = 0;  // Burst::watched_stores counts that code's stores to it.
   bool wants_loads = true;
   bool wants_stores = true;
 };
@@ -76,6 +80,7 @@ struct Burst {
   bool is_cold = false;  // It was timed just after a preemption, so it overstates misses.
   std::uint32_t instructions = 0;
   std::uint64_t end_ip = 0;
+  std::uint32_t watched_stores = 0;
 };
 
 // One for each thread: kWorkspaceBytes of zeros, aligned to 64, as fresh anonymous memory is. It

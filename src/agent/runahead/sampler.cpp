@@ -23,6 +23,7 @@ bool is_hit(Level level) { return level == Level::kL1OrL2 || level == Level::kL2
 
 void Sampler::begin(const Environment& environment, Machine& machine, std::uint64_t now_ticks) {
   environment_ = &environment;
+  watched_stores_ = 0;
   machine_ = &machine;
   start_ticks_ = now_ticks;
   random_state_ += now_ticks;
@@ -61,6 +62,10 @@ inline bool Sampler::is_picked() {
 }
 
 inline void Sampler::see(Touch touch, std::uint64_t ip, std::uint64_t address, bool is_locked) {
+  if (ip - environment_->agent_code_start < environment_->agent_code_bytes) {
+    watched_stores_ += touch == Touch::kStore && address == environment_->watched_address ? 1 : 0;
+    return;
+  }
   const Access access{
       .ip = ip, .address = address, .is_store = touch == Touch::kStore, .is_locked = is_locked};
   if (access.is_store) {

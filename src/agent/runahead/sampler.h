@@ -22,6 +22,7 @@ class Sampler {
   // The timed picks, or the warm-up's if there are none.
   std::span<const Access> finish();
   bool has_timed_picks() const { return timed_count_ > 0; }
+  std::uint32_t watched_stores() const { return watched_stores_; }
 
   // A number below `limit`.
   std::uint32_t random(std::uint32_t limit);
@@ -52,6 +53,7 @@ class Sampler {
   unsigned picked_position_;
   unsigned untimed_seen_;
   unsigned timed_count_;
+  std::uint32_t watched_stores_;
   Access untimed_[kMaxAccesses];
   Access timed_[kMaxAccesses];
   Evidence evidence_[kMaxAccesses];

@@ -341,6 +341,34 @@ OWN_FRAME void flood() {
   expect("after-flood", gone, 0);
 }
 
+OWN_FRAME void use_small(volatile char* block) {
+  for (int index = 0; index < 40; ++index) {
+    block[index] = 1;
+  }
+}
+
+OWN_FRAME void use_large(volatile char* block) {
+  for (int index = 0; index < 40; ++index) {
+    block[index] = 2;
+  }
+}
+
+// Two objects take turns at one address, many times within a burst's reach.
+OWN_FRAME void alternate() {
+  auto* const lasting = static_cast<char*>(malloc(777));
+  while (clock() < CLOCKS_PER_SEC / 3) {
+    for (int round = 0; round < 10'000; ++round) {
+      auto* block = static_cast<char*>(malloc(201));
+      use_small(block);
+      free(block);
+      block = static_cast<char*>(malloc(202));
+      use_large(block);
+      use_large(lasting);
+      free(block);
+    }
+  }
+}
+
 // The distances between blocks, which must not depend on the agent.
 void layout() {
   const auto* first = static_cast<char*>(malloc(1));
@@ -359,10 +387,11 @@ int main(int /*count*/, char** values) {
   const struct {
     const char* name;
     void (*run)();
-  } scenarios[] = {{"malloc", malloc_family}, {"new", operators},  {"failing-new", failing_new},
-                   {"mmap", mappings},        {"reuse", reuse},    {"threads", threads},
-                   {"fork", forks},           {"odd", odd_stacks}, {"unload", unloading},
-                   {"flood", flood},          {"layout", layout}};
+  } scenarios[] = {
+      {"malloc", malloc_family}, {"new", operators},       {"failing-new", failing_new},
+      {"mmap", mappings},        {"reuse", reuse},         {"threads", threads},
+      {"fork", forks},           {"odd", odd_stacks},      {"unload", unloading},
+      {"flood", flood},          {"alternate", alternate}, {"layout", layout}};
   for (const auto& [name, run] : scenarios) {
     if (strcmp(name, values[1]) == 0) {
       run();

@@ -1,0 +1,40 @@
+#include <gmock/gmock.h>
+
+#include "heap/expectations.h"
+#include "memprof/base/text.h"
+#include "support/memprof.h"
+
+// The real record and report, with real samples.
+namespace memprof::test {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::Not;
+
+class Recorded : public testing::TestWithParam<const char*> {};
+
+TEST_P(Recorded, ObjectsThatTakeTurnsAtAnAddressNeverSwapNames) {
+  const TempDir dir;
+  const Outcome recorded = memprof({"record", "--backend", GetParam(), "-N", "--",
+                                    heap_program_path("allocations_O2"), "alternate"},
+                                   dir.path());
+  if (agent_for_tests().empty() || recorded.status != 0) {
+    GTEST_SKIP() << recorded.err;
+  }
+  EXPECT_THAT(recorded.err,
+              AllOf(HasSubstr("--no-heap turns it off"), HasSubstr("inside memprof")));
+  const std::string report =
+      memprof({"report", "--sort", "sym,object,dso", "--format", "csv"}, dir.path()).out;
+  const auto rows = split(report, '\n');
+  EXPECT_THAT(rows, Contains(AllOf(HasSubstr("use_large"), HasSubstr("777 B"))));
+  EXPECT_THAT(rows, Not(Contains(AllOf(HasSubstr("use_large"), HasSubstr("201 B")))));
+  EXPECT_THAT(rows, Not(Contains(AllOf(HasSubstr("use_small"), HasSubstr("202 B")))));
+  EXPECT_THAT(report, Not(HasSubstr("libmemprof-agent")));
+}
+
+INSTANTIATE_TEST_SUITE_P(Backends, Recorded, testing::Values("probe", "timer"));
+
+}  // namespace
+}  // namespace memprof::test
