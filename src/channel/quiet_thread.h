@@ -1,8 +1,12 @@
 #pragma once
 
+#include <array>
 #include <csignal>
+#include <cstdint>
 #include <thread>
 #include <utility>
+
+#include "memprof/channel/system_call.h"
 
 namespace memprof::channel {
 
@@ -18,7 +22,16 @@ std::thread start_quiet_thread(Work work) {
     }
     ~BlockSignals() { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }
   } const blocked;
-  return std::thread(std::move(work));
+  // With its first thread, glibc takes over the signal for setuid, which memprof never calls. If
+  // memprof was started with it ignored, the command must be too.
+  constexpr int kSetuidSignal = 33;
+  std::array<std::uint64_t, 4> action{};  // the kernel's sigaction, which starts with the handler
+  system_call(SYS_rt_sigaction, kSetuidSignal, 0, action.data(), sizeof(std::uint64_t));
+  std::thread thread(std::move(work));
+  if (action.front() == reinterpret_cast<std::uint64_t>(SIG_IGN)) {
+    system_call(SYS_rt_sigaction, kSetuidSignal, action.data(), 0, sizeof(std::uint64_t));
+  }
+  return thread;
 }
 
 }  // namespace memprof::channel

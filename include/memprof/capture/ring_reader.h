@@ -46,7 +46,10 @@ class RingReader {
 
   // Gives up on whatever has been written, after a drain has found it damaged.
   void skip_unread() {
-    std::atomic_ref(control_->data_tail).store(std::atomic_ref(control_->data_head).load());
+    // The damage may be to the head, and no record can follow one that is not aligned.
+    constexpr std::uint64_t kAligned = -std::uint64_t{sizeof(abi::RecordHeader)};
+    const std::uint64_t head = std::atomic_ref(control_->data_head).fetch_and(kAligned);
+    std::atomic_ref(control_->data_tail).store(head & kAligned);
   }
 
   // Whether a record may ever have found no room.
