@@ -115,10 +115,10 @@ class HeatMap {
 
   draw() {
     const values = this.bands.flatMap((band) => band[this.measure]).filter((value) => value > 0);
-    this.range = {
-      least: values.reduce((least, value) => Math.min(least, value)),
-      most: values.reduce((most, value) => Math.max(most, value)),
-    };
+    const most = values.reduce((highest, value) => Math.max(highest, value));
+    // The scale spans a hundredfold if it can, or chance would look like a pattern in even access.
+    const least = values.reduce((lowest, value) => Math.min(lowest, value), Math.ceil(most / 100));
+    this.range = { least, most };
     const ramp = element("div", { className: "ramp" });
     ramp.style.setProperty("--ramp", themeValue("--heat").replaceAll(" ", ","));
     const unit = this.measure === "samples" ? "samples" : this.unit;
