@@ -90,13 +90,14 @@ perfdata::HeapNotes HeapTracker::finish(HeapQueries queries) {
 void HeapTracker::run() {
   std::array watched{pollfd{.fd = hub_.wake_fd(), .events = POLLIN},
                      pollfd{.fd = stop_.get(), .events = POLLIN}};
-  while (::poll(watched.data(), watched.size(), kLongestHeapWaitMs) <= 0 ||
-         watched[1].revents == 0) {
-    make_pass();
+  for (bool has_more = false;
+       ::poll(watched.data(), watched.size(), has_more ? 0 : kLongestHeapWaitMs) <= 0 ||
+       watched[1].revents == 0;) {
+    has_more = make_pass();
   }
 }
 
-void HeapTracker::make_pass() {
+bool HeapTracker::make_pass() {
   std::unique_lock lock(mutex_);
   const std::vector<HeapQueries> rounds = std::exchange(inbox_, {});
   lock.unlock();
@@ -120,10 +121,11 @@ void HeapTracker::make_pass() {
   pass.dropped_records = hub_.lost(channel::Loss::kHeapRecords);
   pass.ended = clock_.read().time;
   end_dead_programs(pass.ended);
-  matcher_.end_pass(pass);
+  const bool has_more = matcher_.end_pass(pass);
 
   lock.lock();
   add_heap_notes(matcher_.take_notes(), outbox_);
+  return has_more;
 }
 
 // The records are copied before they are looked at, since the program can change them.

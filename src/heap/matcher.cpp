@@ -15,6 +15,8 @@ using channel::HeapKind;
 using channel::kHeapHeadWords;
 
 constexpr std::uint64_t kNever = UINT64_MAX;
+// Under a millisecond of work.
+constexpr std::uint64_t kRecordsPerPass = 2048;
 constexpr std::size_t kChunkOverheadBytes = 64;
 // A timed call that took longer was preempted, which is not the agent's doing.
 constexpr std::uint64_t kLongestTimedCallNs = 30'000;
@@ -102,18 +104,18 @@ void Matcher::note_damage(std::size_t ring) {
 
 // Whatever led to a record from before the pass began was published before that, and so has been
 // read. A loss that is new came after the last pass began, or that pass would have seen it.
-void Matcher::end_pass(const LogPass& pass) {
+bool Matcher::end_pass(const LogPass& pass) {
   dropped_by_agents_ = pass.dropped_records;
   if (const std::uint64_t losses = dropped_by_agents_ + damaged_; losses != losses_seen_) {
     losses_seen_ = losses;
     interruptions_.emplace(complete_until_, Interruption{.distrust_through = pass.ended});
   }
   complete_until_ = pass.began;
-  advance_to(
-      std::min(complete_until_, newest_sample_ - std::min(newest_sample_, options_.lateness_ns)));
   while (backlog_bytes_ > options_.most_backlog_bytes && position_ < complete_until_) {
     advance_to(std::min(complete_until_, std::max(position_ + 1, end_of_oldest_chunk())));
   }
+  const std::uint64_t sampled = newest_sample_ - std::min(newest_sample_, options_.lateness_ns);
+  return !advance_to(std::min(complete_until_, sampled), kRecordsPerPass);
 }
 
 // What happened long after the last sample changes no name.
@@ -134,14 +136,19 @@ std::uint64_t Matcher::end_of_oldest_chunk() const {
   return earliest;
 }
 
-void Matcher::advance_to(std::uint64_t time) {
-  position_ = std::max(position_, time);
+bool Matcher::advance_to(std::uint64_t time, std::uint64_t most_records) {
+  time = std::max(position_, time);
+  records_left_ = most_records;
   while (true) {
     const std::uint64_t sample = samples_.empty() ? kNever : samples_.front().time;
     const std::uint64_t other = interruptions_.empty() ? kNever : interruptions_.begin()->first;
-    replay_until(std::min({position_, sample, other}));
-    if (std::min(sample, other) > position_) {
-      return;
+    const std::uint64_t stop = std::min({time, sample, other});
+    if (!replay_until(stop)) {
+      return false;
+    }
+    position_ = std::max(position_, stop);
+    if (std::min(sample, other) > time) {
+      return true;
     }
     if (sample <= other) {
       std::ranges::pop_heap(samples_, is_newer);
@@ -155,7 +162,7 @@ void Matcher::advance_to(std::uint64_t time) {
   }
 }
 
-void Matcher::replay_until(std::uint64_t time) {
+bool Matcher::replay_until(std::uint64_t time) {
   using Turn = std::pair<std::uint64_t, std::size_t>;
   std::vector<Turn> turns;  // a heap, with the oldest record on top
   for (const std::size_t ring : busy_rings_) {
@@ -164,7 +171,7 @@ void Matcher::replay_until(std::uint64_t time) {
     }
   }
   std::ranges::make_heap(turns, std::greater());
-  while (!turns.empty()) {
+  while (!turns.empty() && records_left_ != 0) {
     std::ranges::pop_heap(turns, std::greater());
     auto& [next, ring] = turns.back();
     replay_ring(ring, turns.size() > 1 ? turns.front().first : time, time);
@@ -172,6 +179,7 @@ void Matcher::replay_until(std::uint64_t time) {
     next <= time ? void(std::ranges::push_heap(turns, std::greater())) : turns.pop_back();
   }
   std::erase_if(busy_rings_, [&](std::size_t ring) { return queues_[ring].chunks.empty(); });
+  return turns.empty();
 }
 
 std::uint64_t Matcher::next_time(std::size_t ring) {
@@ -194,7 +202,7 @@ void Matcher::replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64
   const std::uint64_t* const first = queue.chunks.front().data();
   const std::uint64_t* const end = first + queue.chunks.front().size();
   const std::uint64_t* at = first + queue.position;
-  while (at != end) {
+  while (at != end && records_left_ != 0) {
     const LogRecord record = record_at(at);
     const std::uint64_t* after = std::to_address(record.words.end());
     if (record.head.kind == HeapKind::kAllocate && after != end) {
@@ -203,6 +211,7 @@ void Matcher::replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64
           next.pid == record.head.pid && next.time <= next_look) {
         ledger_.pass_over(ring, record);
         at = after + channel::heap_record_words(next);
+        --records_left_;
         continue;
       }
     }
@@ -211,6 +220,8 @@ void Matcher::replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64
     }
     ledger_.apply(ring, record);
     at = after;
+    // A kForeseen stays with the record that it is about.
+    records_left_ -= record.head.kind != HeapKind::kForeseen ? 1 : 0;
   }
   queue.position = static_cast<std::size_t>(at - first);
 }

@@ -296,6 +296,19 @@ TEST(Matcher, AStackKnowsTheSizesOfAllocationsThatWereNeverSampled) {
             (Log{8, 500}));
 }
 
+TEST(Matcher, ReturnsToTheRingsOftenWhileItWorksThroughABacklog) {
+  Session session;
+  for (std::uint64_t time = 1; time <= 10'000; ++time) {
+    session.log(time, HeapKind::kAllocate, {16 * time, 8});
+  }
+  session.matcher.add_sample({kPid, 160'000, 10'001});
+  int passes = 0;
+  for (; session.size_at(160'000, 10'001) == 0 && passes < 100; ++passes) {
+    session.pass(20'000);
+  }
+  EXPECT_EQ(passes, 5);
+}
+
 TEST(Matcher, SurvivesAnyRecords) {
   std::mt19937_64 random(5);
   Session session({.most_backlog_bytes = 4096});

@@ -43,7 +43,8 @@ class HeapTracker {
  private:
   void run();
   void stop();
-  void make_pass();
+  // True if there is more to match at once.
+  bool make_pass();
   void drain_ring(std::size_t number, const channel::HubRing& ring);
   void end_dead_programs(std::uint64_t now);
 

@@ -44,8 +44,9 @@ class Matcher {
   void add_records(std::size_t ring, std::vector<std::uint64_t> words, const LogClock& now);
   // A ring was overwritten, and its records are lost.
   void note_damage(std::size_t ring);
-  // Matches as much as is known to be complete.
-  void end_pass(const LogPass& pass);
+  // Matches some of what is known to be complete, and says whether there is more. It returns soon,
+  // so that the rings do not fill meanwhile, unless the backlog is too large.
+  bool end_pass(const LogPass& pass);
   // After the last pass: matches the rest.
   void finish();
 
@@ -66,8 +67,9 @@ class Matcher {
   };
 
   void count(const LogRecord& record);
-  void advance_to(std::uint64_t time);
-  void replay_until(std::uint64_t time);
+  // False if `most_records` were replayed first.
+  bool advance_to(std::uint64_t time, std::uint64_t most_records = UINT64_MAX);
+  bool replay_until(std::uint64_t time);
   std::uint64_t next_time(std::size_t ring);
   void replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64_t next_look);
   std::uint64_t end_of_oldest_chunk() const;
@@ -82,6 +84,7 @@ class Matcher {
   std::uint64_t newest_sample_ = 0;
   std::uint64_t complete_until_ = 0;
   std::uint64_t position_ = 0;
+  std::uint64_t records_left_ = 0;
   std::uint64_t dropped_by_agents_ = 0;
   std::uint64_t damaged_ = 0;
   std::uint64_t losses_seen_ = 0;
