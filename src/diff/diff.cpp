@@ -113,9 +113,12 @@ class Comparer {
   void add_rows() {
     std::vector<table::Column> names;
     std::ranges::transform(options_.keys, std::back_inserter(names), &report::SortKey::column);
+    std::vector<bool> names_object;
+    for (const report::SortKey* const key : options_.keys) {
+      names_object.push_back(names_allocation(key));
+    }
     const std::vector<Match> matches =
-        match(before_.costs.rows, after_.costs.rows, style_.uncertainty,
-              std::ranges::any_of(options_.keys, names_allocation));
+        match(before_.costs.rows, after_.costs.rows, style_.uncertainty, names_object);
     result_.document.tables.push_back(change_table(matches, std::move(names), style_, false));
     add_failures(matches, "");
   }
@@ -128,7 +131,7 @@ class Comparer {
         {"lines_not_compared", why_not ? table::Cell(*why_not) : table::Cell()});
     std::vector<Match> matches;
     if (!why_not) {
-      matches = match(before_.costs.lines, after_.costs.lines, style_.uncertainty, true);
+      matches = match(before_.costs.lines, after_.costs.lines, style_.uncertainty, {true});
     } else if (!before_.costs.lines.empty() || !after_.costs.lines.empty()) {
       result_.warnings.push_back(
           fmt::format("contended lines are not compared. {}: {}", unjudged.name(), *why_not));

@@ -55,19 +55,30 @@ std::string without_numbers(std::string_view name) {
   return loose;
 }
 
-void pair_edited_objects(std::vector<Match>& matches) {
+// The numbers of other keys stay: an object on another node or CPU is not one that was renamed.
+std::vector<std::string> loose_name(const Cost& cost, const std::vector<bool>& names_object) {
+  std::vector<std::string> texts = texts_of(cost);
+  for (std::size_t cell = 0; cell < texts.size(); ++cell) {
+    if (names_object[cell]) {
+      texts[cell] = without_numbers(texts[cell]);
+    }
+  }
+  return texts;
+}
+
+void pair_edited_objects(std::vector<Match>& matches, const std::vector<bool>& names_object) {
   Estimate old_total;
   Estimate new_total;
   for (const Match& match : matches) {
     old_total.add(match.old_estimate());
     new_total.add(match.new_estimate());
   }
-  std::map<std::string, std::array<std::vector<Match*>, 2>> gone_and_new;
+  std::map<std::vector<std::string>, std::array<std::vector<Match*>, 2>> gone_and_new;
   for (Match& match : matches) {
     const bool is_new = match.before == nullptr;
     const std::uint64_t least = (is_new ? new_total : old_total).sum / 100 * kLeastPercentToPair;
     if ((is_new || match.after == nullptr) && match.either().estimate.sum >= least) {
-      gone_and_new[without_numbers(name_text(match.either()))][is_new ? 1 : 0].push_back(&match);
+      gone_and_new[loose_name(match.either(), names_object)][is_new ? 1 : 0].push_back(&match);
     }
   }
   for (const auto& [name, sides] : gone_and_new) {
@@ -83,7 +94,7 @@ void pair_edited_objects(std::vector<Match>& matches) {
 std::string name_text(const Cost& cost) { return fmt::to_string(fmt::join(texts_of(cost), ", ")); }
 
 std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> after,
-                         Uncertainty uncertainty, bool names_objects) {
+                         Uncertainty uncertainty, const std::vector<bool>& names_object) {
   // A name and a hint of the same text are different things.
   std::map<std::pair<std::vector<std::string>, std::vector<std::size_t>>, Match> by_name;
   const auto entry_for = [&](const Cost& cost) -> Match& {
@@ -100,8 +111,8 @@ std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> aft
   std::vector<Match> matches;
   std::ranges::transform(by_name, std::back_inserter(matches),
                          [](const auto& entry) { return entry.second; });
-  if (names_objects) {
-    pair_edited_objects(matches);
+  if (std::find(names_object.begin(), names_object.end(), true) != names_object.end()) {
+    pair_edited_objects(matches, names_object);
   }
   for (Match& match : matches) {
     match.change = Change::between(match.old_estimate(), match.new_estimate(), uncertainty);

@@ -22,9 +22,10 @@ struct Match {
 // "walk, RAM hit"
 std::string name_text(const Cost& cost);
 
-// Pairs costs by name, largest change first. `names_objects` also pairs two that differ only in
-// their sizes and line numbers, as after an edit, if no other could be meant.
+// Pairs costs by name, largest change first. `names_object` says of each cell of a name whether it
+// is an object's. Two costs are also paired if they differ only in those cells' sizes and line
+// numbers, as after an edit, and no other could be meant.
 std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> after,
-                         Uncertainty uncertainty, bool names_objects);
+                         Uncertainty uncertainty, const std::vector<bool>& names_object);
 
 }  // namespace memprof::diff

@@ -20,7 +20,7 @@ std::vector<std::string> pairs(const std::vector<std::string>& before,
   const std::vector<Cost> old_costs = costs(before);
   const std::vector<Cost> new_costs = costs(after);
   std::vector<std::string> texts;
-  for (const Match& found : match(old_costs, new_costs, {}, objects)) {
+  for (const Match& found : match(old_costs, new_costs, {}, {objects})) {
     texts.push_back((found.before ? name_text(*found.before) : "") + " -> " +
                     (found.after ? name_text(*found.after) : ""));
   }
@@ -40,6 +40,16 @@ TEST(Matching, DoesNotGuess) {
   EXPECT_THAT(pairs({"T at a.c:1", "T at a.c:2"}, {"T at a.c:3"}),
               UnorderedElementsAre("T at a.c:1 -> ", "T at a.c:2 -> ", " -> T at a.c:3"));
   EXPECT_THAT(pairs({"a.c:1"}, {"a.c:2"}, false), UnorderedElementsAre("a.c:1 -> ", " -> a.c:2"));
+}
+
+TEST(Matching, TakesOnlyAnObjectsNumbersForAnEdit) {
+  const auto rows = [](const std::string& object, const std::string& node) {
+    const std::vector<Cost> before{Cost{.name = {std::string("T at a.c:1"), std::string("0")}}};
+    const std::vector<Cost> after{Cost{.name = {object, node}}};
+    return match(before, after, {}, {true, false}).size();
+  };
+  EXPECT_EQ(rows("T at a.c:2", "0"), 1U);
+  EXPECT_EQ(rows("T at a.c:1", "1"), 2U);
 }
 
 }  // namespace
