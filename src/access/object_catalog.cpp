@@ -62,7 +62,7 @@ struct ObjectCatalog::ModuleVariables {
 ObjectCatalog::ObjectCatalog(Attribution& attribution, const History& history)
     : attribution_(attribution),
       names_(attribution.names()),
-      allocations_(std::make_unique<heap::ObjectIndex>(history.notes.heap)),
+      heap_(history.notes.heap),
       threads_(std::make_unique<ThreadAreas>(history.task_events, history.notes.thread_areas)),
       // The kernel is a module too. JIT code comes later, and has no variables.
       variables_(attribution.timeline().files().size() + 1),
@@ -113,8 +113,11 @@ Area ObjectCatalog::area(std::uint64_t owner, std::uint64_t address, std::uint64
   area.addresses.narrow_to(of_thread.addresses);
   area.times.narrow_to(region.times);
   area.times.narrow_to(of_thread.times);
-  area.may_hold_allocations =
-      of_thread.index == timeline::kNone && !allocations_->objects().empty();
+  area.may_hold_allocations = of_thread.index == timeline::kNone && !heap_.objects.empty();
+  if (area.may_hold_allocations) {
+    std::call_once(allocations_indexed_,
+                   [this] { allocations_ = std::make_unique<heap::ObjectIndex>(heap_); });
+  }
   return area;
 }
 
@@ -179,7 +182,7 @@ NameId ObjectCatalog::mapping_name(const timeline::Mapping& mapping, NameId dso)
         fmt::format("file {} from offset {:#x}", names_[dso].text, mapping.file_offset));
   }
   const std::string name = is_anonymous(path) ? anonymous_name(mapping.end - mapping.start) : path;
-  const bool is_tracked = allocations_->summary().tracked && path == "[heap]";
+  const bool is_tracked = heap_.summary.tracked && path == "[heap]";
   return names_.name(is_tracked ? name + ", in no known allocation" : name);
 }
 
@@ -195,7 +198,7 @@ DataObject ObjectCatalog::allocation(std::uint32_t index, Naming naming) {
       has_sites_.store(true, std::memory_order_release);
     });
   }
-  const perfdata::HeapObject& object = allocations_->objects()[index];
+  const perfdata::HeapObject& object = heap_.objects[index];
   const HeapSites::Named& named = sites_->of_object(index);
   return {.kind = ObjectKind::kHeap,
           .name = naming == Naming::kSite ? named.site->location : named.name,

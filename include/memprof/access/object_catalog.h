@@ -39,6 +39,7 @@ class ObjectCatalog {
 
   // `owner` is as for Attribution.
   Area area(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
+  // Only for an address whose area may hold allocations.
   timeline::Found find_allocation(std::uint32_t pid, std::uint64_t address,
                                   std::uint64_t clock) const;
   // By the index that find_allocation gave.
@@ -55,8 +56,11 @@ class ObjectCatalog {
 
   Attribution& attribution_;
   NamePool& names_;
-  std::unique_ptr<heap::ObjectIndex> allocations_;
+  const perfdata::HeapNotes& heap_;
   std::unique_ptr<ThreadAreas> threads_;
+  // The index and the sites are made on first use, since a report about code needs neither.
+  std::once_flag allocations_indexed_;
+  std::unique_ptr<heap::ObjectIndex> allocations_;
   std::once_flag sites_chosen_;
   std::atomic<bool> has_sites_ = false;  // spares the hot path a call
   std::unique_ptr<HeapSites> sites_;
