@@ -79,24 +79,33 @@ void check_readable(const std::string& option, const std::string& path, bool fol
 
 }  // namespace
 
-std::vector<Option> AnalysisOptions::options(std::vector<Option> own) {
-  std::vector<Option> all{text_option(
-      "-i,--input", "FILE", "The recording; perf.data by default, and - for a pipe", input)};
+std::vector<Option> AnalysisOptions::options(std::vector<Option> own, Recordings recordings) {
+  std::vector<Option> all;
+  if (recordings == Recordings::kOne) {
+    all.push_back(text_option("-i,--input", "FILE",
+                              "The recording; perf.data by default, and - for a pipe", input));
+  }
   std::ranges::move(own, std::back_inserter(all));
   std::ranges::move(filter_options(filter), std::back_inserter(all));
+  all.insert(all.end(),
+             {
+                 output.format_option(),
+                 output.file_option(),
+                 {"-j,--jobs", "N", "Threads to use; the output is the same for any number",
+                  [this](const std::string& text) {
+                    jobs = static_cast<unsigned>(parse_number("-j", text, 1, kMostJobs));
+                  }},
+                 text_option("--symfs", "DIR", "Look for binaries under DIR", search_paths.symfs),
+             });
+  if (recordings == Recordings::kOne) {
+    all.push_back(
+        flag_option("--kept-binaries",
+                    "For a binary that has since been rebuilt, use the copy that record kept",
+                    search_paths.use_kept_binaries));
+  }
   all.insert(
       all.end(),
       {
-          output.format_option(),
-          output.file_option(),
-          {"-j,--jobs", "N", "Threads to use; the output is the same for any number",
-           [this](const std::string& text) {
-             jobs = static_cast<unsigned>(parse_number("-j", text, 1, kMostJobs));
-           }},
-          text_option("--symfs", "DIR", "Look for binaries under DIR", search_paths.symfs),
-          flag_option("--kept-binaries",
-                      "For a binary that has since been rebuilt, use the copy that record kept",
-                      search_paths.use_kept_binaries),
           text_option("--kallsyms", "FILE", "Take kernel symbols from this copy of /proc/kallsyms",
                       search_paths.kallsyms),
           text_option("-k,--vmlinux", "FILE", "Take kernel symbols and lines from this image",

@@ -12,6 +12,9 @@
 
 namespace memprof::cli {
 
+// A command with two recordings takes them as operands, and always uses the kept binaries.
+enum class Recordings : std::uint8_t { kOne, kTwo };
+
 // What every command that reads a recording takes. The options write to this object.
 struct AnalysisOptions {
   std::string input = "perf.data";
@@ -22,7 +25,7 @@ struct AnalysisOptions {
   Output output;
 
   // `own` are the command's, which --help lists right after -i.
-  std::vector<Option> options(std::vector<Option> own);
+  std::vector<Option> options(std::vector<Option> own, Recordings recordings = Recordings::kOne);
   Option limit_option(std::string help);
 
   // Throws Error for a path that cannot be what its option needs.

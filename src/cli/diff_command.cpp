@@ -1,4 +1,5 @@
 #include <ostream>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -30,7 +31,7 @@ class DiffCommand : public Command {
 
   std::vector<Option> options() override {
     using Text = const std::string&;
-    std::vector<Option> all = shared_.options({
+    std::vector<Option> own{
         sort_option("Match rows by these keys, not by sym", diff_.keys),
         {"--fail-above", "PERCENT",
          "Exit with status 3 if a row grew beyond the noise by more than this share of BEFORE's "
@@ -45,11 +46,8 @@ class DiffCommand : public Command {
         shared_.limit_option("Show N rows and sum the rest in one; 0 shows all"),
         {"--percent-limit", "P", "Sum the rows below P percent of BEFORE's total in one",
          [this](Text text) { diff_.least_share = parse_percent("--percent-limit", text) / 100; }},
-    });
-    std::erase_if(all, [](const Option& option) {
-      return option.names == "-i,--input" || option.names == "--kept-binaries";
-    });
-    return all;
+    };
+    return shared_.options(std::move(own), Recordings::kTwo);
   }
 
   int run(const std::vector<std::string>& operands, Context& context) override {
