@@ -5,8 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include <fmt/core.h>
-
+#include "memprof/access/module.h"
 #include "memprof/base/text.h"
 #include "memprof/decode/result_flow.h"
 #include "memprof/symbols/demangle.h"
@@ -180,8 +179,7 @@ std::vector<AllocationFrame> frames_of_call(const Call& call) {
     AllocationFrame& frame =
         frames.emplace_back(AllocationFrame{kLibrary, symbols::demangle(source.function)});
     if (source.line != 0 && !source.file.empty()) {
-      frame.line =
-          fmt::format("{}:{}", source.file.substr(source.file.rfind('/') + 1), source.line);
+      frame.line = file_and_line(source);
     }
     if (!is_library_function(source.function) && !is_library_source(source.file)) {
       if (!judge) {

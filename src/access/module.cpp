@@ -17,11 +17,11 @@ std::optional<std::string> disassemble(const symbols::ElfFile& image, std::uint6
              : std::nullopt;
 }
 
-std::string line_text(const symbols::SourceFrame& frame) {
+}  // namespace
+
+std::string file_and_line(const symbols::SourceFrame& frame) {
   return fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
 }
-
-}  // namespace
 
 Module::Module(Source source, std::uint32_t index, NamePool& names)
     : source_(std::move(source)), index_(index), names_(names) {}
@@ -101,7 +101,7 @@ NameId Module::source_line(std::uint64_t place) {
   if (const auto address = address_of(place)) {
     const char* link = " inlined at ";
     for (const symbols::SourceFrame& frame : binary()->source_frames(*address)) {
-      text += (text.empty() ? "" : std::exchange(link, ", ")) + line_text(frame);
+      text += (text.empty() ? "" : std::exchange(link, ", ")) + file_and_line(frame);
     }
   }
   if (!text.empty()) {

@@ -39,8 +39,7 @@ CodeUse code_at(const Site& site, const access::NamePool& names) {
   auto own = std::ranges::find_if_not(frames, is_library_header, &symbols::SourceFrame::file);
   own = own != frames.end() ? own : frames.begin();
   if (own != frames.end() && own->line != 0) {
-    use.source_line.text =
-        fmt::format("{}:{}", own->file.substr(own->file.rfind('/') + 1), own->line);
+    use.source_line.text = access::file_and_line(*own);
     if (!own->function.empty() && own != frames.end() - 1) {
       use.function = {own->function};
     }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "memprof/access/attribution.h"
 #include "memprof/base/memo.h"
 
 namespace memprof::c2c {
@@ -26,9 +27,7 @@ std::uint64_t hash_of_shared(const timeline::MappedFile& file, std::uint32_t map
   if (file.inode != 0 || is_segment) {
     return hash_of_pair(hash_of_pair(file.device, is_segment ? 1 : 0), file.inode);
   }
-  const bool is_nameless = !file.path.starts_with('/') || file.path.starts_with("//anon") ||
-                           file.path.starts_with("/dev/zero") ||
-                           file.path.starts_with("/anon_hugepage");
+  const bool is_nameless = !file.path.starts_with('/') || access::is_anonymous(file.path);
   // Nameless memory is then known only by the mapping, which a fork hands down.
   return is_nameless ? hash_of_pair(kKernelMemory + 1, mapping)
                      : hash_of_pair(kKernelMemory + 2, std::hash<std::string>()(file.path));

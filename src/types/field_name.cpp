@@ -24,13 +24,6 @@ std::size_t step_to_name(std::span<const Path::Step> steps) {
   return library.value_or(steps.size() - 1);
 }
 
-// An anonymous struct in a union goes by its first member.
-std::string choice_name(const Member& member) {
-  return member.name.empty() && !member.type->members.empty()
-             ? choice_name(member.type->members.front())
-             : member.name;
-}
-
 std::string choices_text(const Path& path) {
   const std::vector<const Member*> choices = path.choices();
   std::string text;
@@ -57,6 +50,12 @@ const Type* buffered_type(const Type& type, int depth) {
 }
 
 }  // namespace
+
+std::string choice_name(const Member& member) {
+  return member.name.empty() && !member.type->members.empty()
+             ? choice_name(member.type->members.front())
+             : member.name;
+}
 
 FieldName name_of(const Path& path) {
   const auto steps = path.steps();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "memprof/types/field_name.h"
+
 namespace memprof::types {
 namespace {
 
@@ -10,15 +12,9 @@ using PartKind = LayoutPart::Kind;
 
 constexpr std::size_t kMostPartsSpelledOut = 2000;
 
-std::string first_name(const Member& member) {
-  return member.name.empty() && !member.type->members.empty()
-             ? first_name(member.type->members.front())
-             : member.name;
-}
-
 std::string choice_of(std::span<const Member> members) {
-  return "{" + first_name(members.front()) + (members.size() > 2 ? "|...|" : "|") +
-         first_name(members.back()) + "}";
+  return "{" + choice_name(members.front()) + (members.size() > 2 ? "|...|" : "|") +
+         choice_name(members.back()) + "}";
 }
 
 class LayoutMaker {

@@ -22,7 +22,6 @@ class Strides {
   std::span<const std::uint64_t> all() const { return std::span(strides_).first(count_); }
   bool empty() const { return count_ == 0; }
   bool has(std::uint64_t stride) const;
-  bool has_multiple_of(std::uint64_t size) const { return Strides(*this).absorb(size); }
   bool descends() const { return descends_; }
 
  private:

@@ -72,4 +72,7 @@ class Module {
   NameCache variable_names_;
 };
 
+// "world.cc:40", without the folders.
+std::string file_and_line(const symbols::SourceFrame& frame);
+
 }  // namespace memprof::access

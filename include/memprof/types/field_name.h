@@ -19,6 +19,9 @@ struct FieldName {
 
 FieldName name_of(const Path& path);
 
+// Of one of a union's members or of several bit-fields. An anonymous struct goes by its first.
+std::string choice_name(const Member& member);
+
 // The user's type in a library's node or control block, or else the type itself.
 const Type& payload_of(const Type& type);
 
