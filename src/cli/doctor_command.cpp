@@ -13,11 +13,12 @@ namespace {
 class DoctorCommand final : public Command {
  public:
   CommandHelp help() const override {
-    return {.name = "doctor",
-            .summary = "Say which backend record would use, and what keeps it from a better one",
-            .examples =
-                "  memprof doctor\n"
-                "  MEMPROF_SYSROOT=copied memprof doctor   the machine whose sys and proc are there"};
+    return {
+        .name = "doctor",
+        .summary = "Say which backend record would use, and what keeps it from a better one",
+        .examples =
+            "  memprof doctor\n"
+            "  MEMPROF_SYSROOT=copied memprof doctor   the machine whose sys and proc are there"};
   }
 
   std::vector<Option> options() override {

@@ -127,7 +127,8 @@ class Bench {
 
 // The rest are lines that the level did not keep.
 std::uint32_t median_up_to(const Times& times, std::uint32_t limit) {
-  return times[static_cast<std::size_t>(std::ranges::upper_bound(times, limit) - times.begin()) / 2];
+  return times[static_cast<std::size_t>(std::ranges::upper_bound(times, limit) - times.begin()) /
+               2];
 }
 
 // Some processors add tens of ticks to their counter at once. Intervals of every length then

@@ -53,8 +53,9 @@ struct Calibration {
 
 CpuFeatures read_cpu_features();
 
-// Times loads from each level of this machine, in a few milliseconds. It maps memory and calls libc, so it
-// is for the recorder. Empty where RAM cannot be told from a cache hit, as under an emulator.
+// Times loads from each level of this machine, in a few milliseconds. It maps memory and calls
+// libc, so it is for the recorder. Empty where RAM cannot be told from a cache hit, as under an
+// emulator.
 std::optional<Calibration> calibrate();
 
 }  // namespace memprof::runahead
