@@ -79,6 +79,8 @@ void find_exec_definitions() {
   next_execveat.get();
   next_posix_spawn.get();
   next_posix_spawnp.get();
+  next_addchdir.get();
+  next_addfchdir.get();
 }
 
 MEMPROF_INTERPOSE int execve(const char* path, Words arguments, Words environment) noexcept {

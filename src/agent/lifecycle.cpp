@@ -72,7 +72,9 @@ bool start_work() {
   hide_variables(arguments + argument_count + 1);
   find_exec_definitions();
   find_fork_definitions();
+  find_shell_definitions();
   find_system_definitions();
+  find_thread_definitions();
   if constexpr (kCanProbe) {
     probing::find_definitions();
   }

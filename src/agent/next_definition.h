@@ -12,7 +12,7 @@ namespace memprof::agent {
 void* find_next_definition(const char* name);
 
 // Declare one as `constinit Next<int(int)> next_close{"close"};`, and call it like the function.
-// One that a signal handler or a vfork child may call must have had get() called at start-up.
+// Call get() at start-up too (hooks.h), since a hook may run where the loader's lock is not safe.
 template <typename Function>
 class Next {
  public:

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "hooks.h"
 #include "launch.h"
 #include "next_definition.h"
 #include "session.h"
@@ -75,6 +76,11 @@ auto run_in_shell(const char* command, Run run) {
 }
 
 }  // namespace
+
+void find_shell_definitions() {
+  next_system.get();
+  next_popen.get();
+}
 
 MEMPROF_INTERPOSE int system(const char* command) {
   return run_in_shell(command, [](const char* chosen) { return next_system(chosen); });

@@ -171,6 +171,7 @@ long map_by_number(long number, const Arguments& with) {
 void find_system_definitions() {
   next_prctl.get();
   next_ioctl.get();
+  next_shmat.get();
   next_dlclose.get();
   next_syscall = reinterpret_cast<SystemCallFunction*>(find_next_definition("syscall"));
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "hooks.h"
 #include "lifecycle.h"
 #include "next_definition.h"
 #include "probing/probing.h"
@@ -96,17 +97,17 @@ MEMPROF_INTERPOSE int pthread_setname_np(pthread_t handle, const char* name) noe
 
 // The functions for which libc may start a thread without calling pthread_create by that name.
 // None has more than four arguments, and each gives an int.
-#define MEMPROF_MAY_START_A_THREAD(name)                                \
-  MEMPROF_INTERPOSE int hook_##name(long, long, long, long) asm(#name); \
-  int hook_##name(long first, long second, long third, long fourth) {   \
-    static constinit Next<int(long, long, long, long)> next{#name};     \
-    if (next.get() == nullptr) {                                        \
-      errno = ENOSYS;                                                   \
-      return -1;                                                        \
-    }                                                                   \
-    const int result = next(first, second, third, fourth);              \
-    after_libc_made_a_thread();                                         \
-    return result;                                                      \
+#define MEMPROF_MAY_START_A_THREAD(name)                                 \
+  static constinit Next<int(long, long, long, long)> next_##name{#name}; \
+  MEMPROF_INTERPOSE int hook_##name(long, long, long, long) asm(#name);  \
+  int hook_##name(long first, long second, long third, long fourth) {    \
+    if (next_##name.get() == nullptr) {                                  \
+      errno = ENOSYS;                                                    \
+      return -1;                                                         \
+    }                                                                    \
+    const int result = next_##name(first, second, third, fourth);        \
+    after_libc_made_a_thread();                                          \
+    return result;                                                       \
   }
 
 #if defined(__x86_64__)
@@ -122,5 +123,15 @@ MEMPROF_MAY_START_A_THREAD(aio_fsync64)
 MEMPROF_MAY_START_A_THREAD(lio_listio)
 MEMPROF_MAY_START_A_THREAD(lio_listio64)
 #endif
+
+void find_thread_definitions() {
+  const auto find = [](auto&... next) { (next.get(), ...); };
+  find(next_pthread_create, next_thrd_create, next_pthread_setname);
+#if defined(__x86_64__)
+  find(next_timer_create, next_mq_notify, next_getaddrinfo_a, next_aio_read, next_aio_read64,
+       next_aio_write, next_aio_write64, next_aio_fsync, next_aio_fsync64, next_lio_listio,
+       next_lio_listio64);
+#endif
+}
 
 }  // namespace memprof::agent
