@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <ctime>
 #include <utility>
 
 #include <fmt/core.h>
@@ -13,6 +12,7 @@
 #include "memprof/capture/heap_clock.h"
 #include "memprof/channel/eligibility.h"
 #include "memprof/host/system_files.h"
+#include "raw_clock.h"
 
 namespace memprof::capture {
 namespace {
@@ -35,12 +35,6 @@ constexpr channel::PoolSize kSharedHeapRings{.rings = 16, .ring_bytes = 256 << 1
 channel::PoolSize owned_heap_pool_size(const backend::Machine& machine) {
   return {.rings = std::clamp<std::uint64_t>(8 * machine.pmus.online_cpus().size(), 64, 512),
           .ring_bytes = 512 << 10};
-}
-
-std::uint64_t agent_clock_now() {
-  timespec now{};
-  ::clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-  return static_cast<std::uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
 }
 
 channel::PoolSize record_pool_size(const backend::Machine& machine, const backend::EventPlan& plan,
@@ -88,7 +82,7 @@ AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPl
     : agent_path_(plan.agent.path),
       probe_(plan.agent.probe),
       calibration_(calibration),
-      started_at_(agent_clock_now()),
+      started_at_(raw_clock_now()),
       hub_(hub_options(machine, plan, calibration, rings)),
       records_(plan) {
   if (probe_ && rings.data && *rings.data != ring_bytes()) {
@@ -134,7 +128,7 @@ void AgentSource::drain_ring(const channel::HubRing& ring) {
     reader.drain([&](abi::RecordView record) {
       // By now the head has been read, so every record to come was stamped earlier.
       if (!std::exchange(clock_read, true)) {
-        records_.expect_times(started_at_, agent_clock_now());
+        records_.expect_times(started_at_, raw_clock_now());
       }
       records_.translate(record.bytes(), translated_);
     });

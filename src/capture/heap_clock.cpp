@@ -2,23 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ctime>
 #include <sstream>
 #include <utility>
 
 #include "memprof/channel/heap_records.h"
 #include "memprof/host/system_files.h"
+#include "raw_clock.h"
 
 namespace memprof::capture {
 namespace {
 
 constexpr std::uint64_t kSlopeBaselineNs = 1'000'000'000;
-
-std::uint64_t raw_clock_now() {
-  timespec now{};
-  ::clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-  return static_cast<std::uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
-}
 
 // What a time namespace adds to this process's clock, and not to the kernel's stamps.
 std::uint64_t time_namespace_offset(const host::HostPaths& paths) {
