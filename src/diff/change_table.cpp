@@ -77,9 +77,8 @@ class RowMaker {
     const Change change = Change::between(before, after, style_.uncertainty);
     const double share = change.growth / static_cast<double>(style_.old_total);
     if (!style_.for_people) {
-      return {before.sum,    after.sum,
-              change.growth, static_cast<std::uint64_t>(change.noise),
-              share,         std::string(verdict_name(change.verdict()))};
+      return {before.sum,           after.sum, change.growth,
+              change.whole_noise(), share,     std::string(verdict_name(change.verdict()))};
     }
     return {amount_text(static_cast<double>(before.sum), style_.unit),
             amount_text(static_cast<double>(after.sum), style_.unit),

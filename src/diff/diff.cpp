@@ -93,7 +93,7 @@ class Comparer {
     result_.document.fields = {{"unit", std::string(words_.key)},
                                {"total.before", before_.costs.total.sum},
                                {"total.after", after_.costs.total.sum},
-                               {"total.noise", static_cast<std::uint64_t>(change.noise)},
+                               {"total.noise", change.whole_noise()},
                                {"total.change", std::string(verdict_name(change.verdict()))}};
     for (const auto& [label, side] :
          {std::pair("Before:", &before_), std::pair("After: ", &after_)}) {

@@ -38,6 +38,11 @@ std::string without_numbers(std::string_view name) {
   const auto is_in_word = [](unsigned char letter) {
     return std::isalnum(letter) || letter == '_';
   };
+  // "stack of thread 2" is not thread 3's after an edit.
+  if (name.find(':') == std::string_view::npos &&
+      name.find(" allocated ") == std::string_view::npos) {
+    return std::string(name);
+  }
   std::string loose;
   while (!name.empty()) {
     if (std::isdigit(static_cast<unsigned char>(name[0])) == 0 ||

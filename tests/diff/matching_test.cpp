@@ -36,6 +36,8 @@ TEST(Matching, FollowsAnObjectWhoseSizeAndLineWereEdited) {
 }
 
 TEST(Matching, DoesNotGuess) {
+  EXPECT_THAT(pairs({"stack of thread 2"}, {"stack of thread 3"}),
+              UnorderedElementsAre("stack of thread 2 -> ", " -> stack of thread 3"));
   EXPECT_THAT(pairs({"table12"}, {"table13"}), UnorderedElementsAre("table12 -> ", " -> table13"));
   EXPECT_THAT(pairs({"T at a.c:1", "T at a.c:2"}, {"T at a.c:3"}),
               UnorderedElementsAre("T at a.c:1 -> ", "T at a.c:2 -> ", " -> T at a.c:3"));

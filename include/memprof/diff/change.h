@@ -48,6 +48,9 @@ struct Change {
 
   static Change between(const Estimate& before, const Estimate& after, Uncertainty uncertainty);
 
+  std::uint64_t whole_noise() const {
+    return noise < 0x1p64 ? static_cast<std::uint64_t>(noise) : UINT64_MAX;
+  }
   Verdict verdict() const {
     return growth > noise ? Verdict::kWorse : growth < -noise ? Verdict::kBetter : Verdict::kNoise;
   }
