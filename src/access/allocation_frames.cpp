@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "memprof/access/module.h"
+#include "memprof/access/system_source.h"
 #include "memprof/base/text.h"
 #include "memprof/decode/result_flow.h"
 #include "memprof/symbols/demangle.h"
@@ -53,12 +54,6 @@ bool is_library_function(std::string_view name) {
   const std::size_t scope = name.find_first_not_of("ZNKVRO", 1);
   return name.starts_with("_Z") && scope != std::string_view::npos &&
          starts_with_any(name.substr(scope), kScopes);
-}
-
-bool is_library_source(std::string_view path) {
-  constexpr auto kFolders = std::to_array<std::string_view>(
-      {"/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/", "/rustc/"});
-  return contains_any(path, kFolders);
 }
 
 // "xmalloc" of "util::xmalloc<int>(unsigned long)".
@@ -181,7 +176,7 @@ std::vector<AllocationFrame> frames_of_call(const Call& call) {
     if (source.line != 0 && !source.file.empty()) {
       frame.line = file_and_line(source);
     }
-    if (!is_library_function(source.function) && !is_library_source(source.file)) {
+    if (!is_library_function(source.function) && !is_system_source(source.file)) {
       if (!judge) {
         judge.emplace(binary, call.return_address, sources);
       }

@@ -29,6 +29,7 @@ using SystemCallFunction = long(long, long, long, long, long, long, long);
 constinit Next<int(int, long, long, long, long)> next_prctl{"prctl"};
 constinit Next<int(int, unsigned long, void*)> next_ioctl{"ioctl"};
 constinit Next<void*(int, const void*, int)> next_shmat{"shmat"};
+constinit Next<int(const void*)> next_shmdt{"shmdt"};
 constinit Next<int(void*)> next_dlclose{"dlclose"};
 
 long call_directly(long number, long a, long b, long c, long d, long e, long f) {
@@ -172,6 +173,7 @@ void find_system_definitions() {
   next_prctl.get();
   next_ioctl.get();
   next_shmat.get();
+  next_shmdt.get();
   next_dlclose.get();
   next_syscall = reinterpret_cast<SystemCallFunction*>(find_next_definition("syscall"));
 }
@@ -209,6 +211,14 @@ MEMPROF_INTERPOSE void* shmat(int segment, const void* wanted, int flags) noexce
     probing::note_changed_mappings();
   }
   return address;
+}
+
+MEMPROF_INTERPOSE int shmdt(const void* address) noexcept {
+  const int result = next_shmdt(address);
+  if (has_signals()) {
+    probing::note_changed_mappings();
+  }
+  return result;
 }
 
 // The next library may be loaded at the same address, and must not get this one's names.

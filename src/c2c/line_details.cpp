@@ -10,6 +10,7 @@
 
 #include "advice.h"
 #include "judgement.h"
+#include "memprof/access/system_source.h"
 
 namespace memprof::c2c {
 namespace {
@@ -20,13 +21,6 @@ using access::NameId;
 // An object with less of a line's samples comes and goes from run to run.
 constexpr std::uint64_t kLeastNamingPercent = 5;
 
-// The line in the program is of more use than the one in std::atomic that was inlined there.
-bool is_library_header(std::string_view path) {
-  return path.starts_with("/usr/include/") || path.starts_with("/rustc/") ||
-         path.find("/include/c++/") != std::string_view::npos ||
-         (path.starts_with("/usr/lib/") && path.find("/include/") != std::string_view::npos);
-}
-
 CodeUse code_at(const Site& site, const access::NamePool& names) {
   const auto or_hint = [&](NameId name) {
     return names[name != access::kNoName ? name : site.code_hint];
@@ -36,7 +30,8 @@ CodeUse code_at(const Site& site, const access::NamePool& names) {
   }
   CodeUse use{.function = or_hint(site.module->function(site.place))};
   const std::vector<symbols::SourceFrame> frames = site.module->source_frames(site.place);
-  auto own = std::ranges::find_if_not(frames, is_library_header, &symbols::SourceFrame::file);
+  auto own =
+      std::ranges::find_if_not(frames, access::is_system_source, &symbols::SourceFrame::file);
   own = own != frames.end() ? own : frames.begin();
   if (own != frames.end() && own->line != 0) {
     use.source_line.text = access::file_and_line(*own);

@@ -21,7 +21,7 @@ class Unchanged : public Agent, public testing::WithParamInterface<Workload> {
   // The heap is tracked without the probe too, so there is something to test on every machine.
   void SetUp() override {
     for (const char* backend : {"probe", "timer"}) {
-      if (memprof({"record", "--backend", backend, "-o", "/dev/null", "true"}).status == 0) {
+      if (!refused_backend(memprof({"record", "--backend", backend, "-o", "/dev/null", "true"}))) {
         backends.emplace_back(backend);
       }
     }

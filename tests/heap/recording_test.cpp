@@ -20,9 +20,10 @@ TEST_P(Recorded, ObjectsThatTakeTurnsAtAnAddressNeverSwapNames) {
   const Outcome recorded = memprof({"record", "--backend", GetParam(), "-N", "--",
                                     heap_program_path("allocations_O2"), "alternate"},
                                    dir.path());
-  if (agent_for_tests().empty() || recorded.status != 0) {
+  if (agent_for_tests().empty() || refused_backend(recorded)) {
     GTEST_SKIP() << recorded.err;
   }
+  ASSERT_EQ(recorded.status, 0) << recorded.err;
   EXPECT_THAT(recorded.err,
               AllOf(HasSubstr("--no-heap turns it off"), HasSubstr("inside memprof")));
   const std::string report =
