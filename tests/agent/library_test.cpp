@@ -35,7 +35,7 @@ TEST(AgentLibrary, ExportsOnlyWhatLibcOrTheCxxRuntimeDoes) {
     GTEST_SKIP() << "the machine's own libraries are for another architecture";
   }
   const std::string names = " | awk '{ sub(/@.*/, \"\", $3); print $3 }'";
-  const Names exported = ask_about_agent("nm -D --defined-only \"$0\"" + names);
+  const Names exported = ask_about_agent("nm -Dg --defined-only \"$0\"" + names);
   const Names theirs = ask_about_agent(
       "ldd " + (binary_dir() / "tests/agent/programs/counts_in_map").string() +
       " | awk '/libc.so|libstdc/ { print $3 }' | xargs nm -D --defined-only" + names);

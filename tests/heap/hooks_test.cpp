@@ -44,7 +44,12 @@ class Hooks : public testing::Test {
     for (const Expectation& next : expected) {
       queries.samples.push_back({next.pid, next.last_byte(), next.time});
     }
-    return tracker_->finish(queries);
+    perfdata::HeapNotes notes = tracker_->finish(queries);
+    // As reading a file does.
+    for (const auto& [object, until] : notes.ends) {
+      notes.objects.at(object).until = until;
+    }
+    return notes;
   }
 
   // Gives the notes, all of which the tracker makes at its end.

@@ -51,7 +51,7 @@ TEST(Container, UnknownRecordsAreSkipped) {
 TEST(Container, UnknownAndEmptyFeaturesAreSkipped) {
   File file{
       .data = sample(1),
-      .features = {{1, zeros(5)}, {3, string("far")}, {9, {}}, {20, zeros(1)}, {255, zeros(9)}}};
+      .features = {{1, zeros(5)}, {3, string("far")}, {9, {}}, {25, zeros(1)}, {255, zeros(9)}}};
   ByteBuffer pipe = join(pipe_start(), feature_record(word(1) << 32 | 3, string("near")));
   for (const auto& [bit, payload] : file.features) {
     pipe = join(pipe, feature_record(bit, payload));
