@@ -83,7 +83,8 @@ bool judge_by_search(const Program& program, const char* const* environment, Dec
   const Scratch candidate(std::min<std::size_t>(folders.size(), PATH_MAX) +
                           std::strlen(program.path) + 2);
   for (bool more = candidate.data() != nullptr; more;) {
-    const std::string_view folder(folders.data(), std::min(folders.find(':'), folders.size()));
+    std::string_view folder = folders;
+    folder.remove_suffix(folders.size() - std::min(folders.find(':'), folders.size()));
     more = folder.size() < folders.size();
     folders.remove_prefix(folder.size() + (more ? 1 : 0));
     if (folder.size() < PATH_MAX) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <functional>
 #include <utility>
 
 #include <fmt/core.h>
@@ -108,7 +109,7 @@ host::ChildProcess::Variables AgentSource::variables() const {
 
 void AgentSource::drain(const std::function<void(abi::RecordView)>& visit) {
   const auto pass_on = [&] {
-    abi::for_each_record(translated_.bytes(), visit);
+    abi::for_each_record(translated_.bytes(), std::cref(visit));
     translated_.clear();
   };
   for (const channel::HubRing& ring : hub_.rings(Pool::kRecords)) {

@@ -143,7 +143,8 @@ void HeapTracker::drain_ring(std::size_t number, const channel::HubRing& ring) {
     words.reserve(bytes.size() / sizeof head);
     for (const Bytes part : {bytes.first, bytes.second}) {
       const auto* first = reinterpret_cast<const std::uint64_t*>(part.data());
-      words.insert(words.end(), first, first + part.size() / sizeof head);
+      const std::size_t count = part.size() / sizeof head;
+      words.insert(words.end(), first, first + count);
     }
   }
   shared_tail.store(head);

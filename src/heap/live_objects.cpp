@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <utility>
 
 namespace memprof::heap {
@@ -89,9 +90,9 @@ const LiveObject* LiveObjects::at_or_below(std::uint64_t address) {
   if (place != regions_.end() && place->first == address >> kRegionShift) {
     const Region& region = *place->second;
     const Bucket& bucket = region.buckets[bucket_of(address)];
-    for (auto object = bucket.rbegin(); object != bucket.rend(); ++object) {
-      if (object->start <= address) {
-        return &*object;
+    for (const LiveObject& object : std::views::reverse(bucket)) {
+      if (object.start <= address) {
+        return &object;
       }
     }
     if (const std::uint64_t lower =

@@ -116,7 +116,7 @@ std::optional<std::string> find_program(const std::string& name) {
   // An empty entry is the working directory.
   for (std::size_t start = 0; start <= folders.size();) {
     const std::size_t end = std::min(folders.find(':', start), folders.size());
-    const std::string path = std::filesystem::path(folders.substr(start, end - start)) / name;
+    std::string path = std::filesystem::path(folders.substr(start, end - start)) / name;
     if (is_executable_file(path)) {
       return path;
     }

@@ -10,10 +10,10 @@ add_custom_command(OUTPUT ${page_files}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/html/page_files.cmake
   DEPENDS ${page_style} ${page_scripts} html/page_files.cmake html/page_files.h.in
   VERBATIM)
+add_custom_target(memprof_page_files DEPENDS ${page_files})
 
 memprof_module(render
   SOURCES
-    ${page_files}
     csv.cpp
     folded.cpp
     gzip_writer.cpp
@@ -31,6 +31,7 @@ memprof_module(render
     text_grid.cpp
   USES table
   LIBRARIES nlohmann_json::nlohmann_json tsl::robin_map ZLIB::ZLIB)
+add_dependencies(memprof_render memprof_page_files)
 target_include_directories(memprof_render SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(memprof_render PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(memprof_render PRIVATE ZLIB_CONST)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ostream>
+#include <ranges>
 
 #include "formats.h"
 #include "memprof/base/text.h"
@@ -41,8 +42,8 @@ std::vector<std::string> location_frames(const table::StackProfile& profile) {
   std::vector<std::string> texts;
   for (const table::CodeLocation& location : profile.locations) {
     std::string& text = texts.emplace_back();
-    for (auto line = location.lines.rbegin(); line != location.lines.rend(); ++line) {
-      text += frame_text(line->function);
+    for (const auto& line : std::views::reverse(location.lines)) {
+      text += frame_text(line.function);
     }
   }
   return texts;
@@ -66,8 +67,8 @@ void write_folded(std::ostream& out, const table::StackProfile& profile) {
       }
     };
     add_labels(0, profile.outer_labels);
-    for (auto location = stack.locations.rbegin(); location != stack.locations.rend(); ++location) {
-      line += frames[*location];
+    for (const std::uint32_t location : std::views::reverse(stack.locations)) {
+      line += frames[location];
     }
     add_labels(profile.outer_labels, profile.labels.size());
     line.back() = ' ';

@@ -34,6 +34,7 @@ std::vector<std::string> filter_sentences(const Filter& filter) {
   add("code in", filter.dsos);
   add("code in", filter.symbols);
   std::vector<std::string> times;
+  times.reserve(filter.times.size());
   for (const TimeRange& time : filter.times) {
     times.push_back(time_range_text(time));
   }

@@ -69,6 +69,7 @@ class StackRows {
     };
     // The stack's rank is kept beside the row, since it decides nearly every comparison.
     std::vector<std::pair<std::uint64_t, std::uint32_t>> rows;
+    rows.reserve(sums_.rows.size());
     for (std::uint32_t row = 0; row < sums_.rows.size(); ++row) {
       rows.emplace_back(std::uint64_t{sums_.table_of(row)} << 32 | stack_ranks[sums_.stack_of(row)],
                         row);

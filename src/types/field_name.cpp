@@ -96,6 +96,7 @@ FieldName name_of(const Path& path) {
 
 const Type& payload_of(const Type& type) {
   const Type* const payload = buffered_type(type, 0);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): types live in their store
   return payload != nullptr ? *payload : type;
 }
 

@@ -67,7 +67,7 @@ class StrideFinder {
   Spread spread_of(Value value, std::uint64_t scale, int& budget) const;
   std::uint64_t collect_terms(Value value, std::uint64_t factor, std::vector<Term>& terms,
                               int& budget) const;
-  Spread spread_of_term(NodeId node, int& budget) const;
+  Spread spread_of_term(NodeId id, int& budget) const;
   Strides strides_of(const Cycle& cycle, int& budget) const;
   const Cycle& cycle_of(NodeId merge) const;
   std::vector<NodeId> nodes_on_cycles(NodeId merge) const;

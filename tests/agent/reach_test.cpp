@@ -155,7 +155,8 @@ TEST_F(AgentReach, TheProgramSeesOnlyItsOwnEnvironment) {
   const std::string show = habits + " shows_environment";
   for (const std::string given :
        {"env -i ", "env -i A=1 LD_PRELOAD=libm.so.6 B=2 ", "env -i LD_PRELOAD= "}) {
-    EXPECT_EQ(probe_shell("\"$@\" " + given + show).out, probe_shell(given + show).out);
+    const std::string line = given + show;
+    EXPECT_EQ(probe_shell("\"$@\" " + line).out, probe_shell(line).out);
   }
   EXPECT_EQ(probe_shell("env -i A=1 \"$@\" " + show).out, "A=1\nauxiliary vector follows: 1\n");
   EXPECT_EQ(probe_shell("env -i LD_PRELOAD=libm.so.6 \"$@\" " + show).out,

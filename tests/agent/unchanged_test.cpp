@@ -106,7 +106,7 @@ std::vector<Workload> habit_workloads() {
   return workloads;
 }
 
-const auto kName = [](const auto& case_info) { return case_info.param.name; };
+constexpr auto kName = [](const auto& case_info) { return case_info.param.name; };
 
 INSTANTIATE_TEST_SUITE_P(Habits, Unchanged, testing::ValuesIn(habit_workloads()), kName);
 

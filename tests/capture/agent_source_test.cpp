@@ -29,7 +29,7 @@ constexpr std::array<std::uint64_t, 2> kTwoCallers{0x500, 0x600};
 // The test plays the agent.
 class FromAgents : public testing::Test {
  protected:
-  void open(backend::Request request = {}, const RingRequest& rings = {}) {
+  void open(const backend::Request& request = {}, const RingRequest& rings = {}) {
     backend::Machine machine = backend::read_machine(tree.paths());
     machine.agent = {.path = "/lib/agent.so", .installed = true};
     plan = backend::choose_backend(machine, request).plan;

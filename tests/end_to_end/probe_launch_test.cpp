@@ -32,11 +32,11 @@ TEST_F(ProbeLaunch, AUserWhoIsNotRootRecordsLevelsWherePerfEventOpenIsRefused) {
   std::filesystem::copy(program_path("without_perf"), folder / "without_perf");
   install("usr");
   const std::string confined = std::string(::geteuid() == 0 ? kAsNobody : "") + "./without_perf ";
-  if (const Outcome trial = probe_shell(confined + "id -u"); trial.status != 0) {
+  const Outcome trial = probe_shell(confined + "id -u");
+  if (trial.status != 0) {
     GTEST_SKIP() << "cannot run a program as another user under a filter here: " << trial.err;
-  } else {
-    ASSERT_NE(trial.out, "0\n");
   }
+  ASSERT_NE(trial.out, "0\n");
   const Outcome timer = probe_shell(confined + "usr/bin/memprof record --backend timer true");
   EXPECT_EQ(timer.status, 1);
   EXPECT_THAT(timer.err, HasSubstr("seccomp"));

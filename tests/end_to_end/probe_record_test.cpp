@@ -84,10 +84,10 @@ TEST_F(RecordProbe, AKilledRecorderLeavesAReadableFileAndTheCommandFinishes) {
 }
 
 TEST_F(RecordProbe, BurstsThatFindNoRoomAreCounted) {
-  const Outcome outcome = probe({"-m", "1", "--no-heap", "sh", "-c",
-                                 "kill -STOP $PPID; for i in $(seq $((1 + $(nproc) / 4))); do "
-                                 "\"$0\" 1.5 & done; wait; kill -CONT $PPID",
-                                 gather});
+  const char* const script =
+      "kill -STOP $PPID; for i in $(seq $((1 + $(nproc) / 4))); do "
+      "\"$0\" 1.5 & done; wait; kill -CONT $PPID";
+  const Outcome outcome = probe({"-m", "1", "--no-heap", "sh", "-c", script, gather});
   const RecordedFile file = recorded();
   EXPECT_GT(file.lost, 0);
   EXPECT_THAT(outcome.err, HasSubstr("lost " + counted(file.lost, "record")));

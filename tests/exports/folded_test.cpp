@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "exports/export_fixture.h"
 #include "memprof/base/text.h"
 
@@ -92,7 +94,7 @@ TEST_F(Exporting, EveryFormatIsTheSameForAnyNumberOfThreads) {
   const std::string input = builder.write(folder / "same.data");
   for (const std::string format : {"html", "pprof", "folded"}) {
     const auto with_jobs = [&](const char* jobs) {
-      return output("--format " + format + " -i " + input + " -j " + jobs);
+      return output(fmt::format("--format {} -i {} -j {}", format, input, jobs));
     };
     EXPECT_TRUE(with_jobs("1") == with_jobs("3")) << format;
   }

@@ -24,7 +24,7 @@ static inline uint64_t any_line(uint64_t random, uint64_t lines) {
 
 HOT_FUNCTION uint64_t chase(uint64_t pointer) {
   for (long i = 0; i < BATCH; ++i) {
-    pointer = *(uint64_t*)pointer;
+    pointer = *(uint64_t*)pointer;  // NOLINT(performance-no-int-to-ptr)
   }
   return pointer;
 }

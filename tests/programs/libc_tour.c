@@ -21,7 +21,8 @@ HOT_FUNCTION void use_strings(size_t start, size_t length) {
   word[length] = '\0';
   tally(strlen(word) + strnlen(word, 40));
   tally((uint64_t)(stpcpy(copy + length, word) - copy));
-  tally((uint64_t)(strcmp(word, copy + length) + strncasecmp(word, text, length)));
+  tally((uint64_t)strcmp(word, copy + length));
+  tally((uint64_t)strncasecmp(word, text, length));
   tally((uint64_t)memcmp(word, copy + length, length + 1));
   tally((uintptr_t)strchr(word, 'q') + (uintptr_t)strrchr(word, 'c'));
   tally((uintptr_t)memchr(word, 'z', length) + (uintptr_t)memrchr(word, 'b', length));

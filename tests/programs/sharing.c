@@ -120,8 +120,9 @@ static bool run_together(int worker) {
     const uint64_t beat = *other;
     const double start = wall_seconds();
     double took = 0;
-    for (; took < 0.0005; took = wall_seconds() - start) {
+    while (took < 0.0005) {
       step(worker);
+      took = wall_seconds() - start;
     }
     ++*(volatile uint64_t*)&heartbeats[worker].value;
     together += *other != beat && took < 0.001 ? took : 0;
@@ -233,7 +234,7 @@ static void* run_worker(void* worker) {
   CPU_ZERO(&own);
   CPU_SET(cpus[worker != NULL], &own);
   const bool ran = sched_setaffinity(0, sizeof own, &own) == 0 && scenario->run(worker != NULL);
-  return ran ? NULL : &scenario;
+  return ran ? NULL : (void*)&scenario;
 }
 
 // The first and the last, which are the least likely to be two threads of one core.

@@ -2,4 +2,5 @@
 
 #include <sys/syscall.h>
 
+// NOLINTNEXTLINE(readability-identifier-naming)
 void _start(void) { __asm__ volatile("syscall" : : "a"(SYS_exit), "D"(3)); }

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <ranges>
 #include <sstream>
 
 #include "heap/expectations.h"
@@ -27,10 +28,10 @@ class HeapNames : public testing::TestWithParam<const char*> {
       return;
     }
     expected_ = read_expectations(output);
-    for (auto next = expected_.rbegin(); next != expected_.rend(); ++next) {
-      kernel.queue_burst(repeated(1 + next->size % 3, {.cpu = next->size == 196 ? 1U : 0U,
-                                                       .address = next->last_byte(),
-                                                       .when = {{next->time, next->counter}}}));
+    for (const Expectation& next : std::views::reverse(expected_)) {
+      kernel.queue_burst(repeated(1 + next.size % 3, {.cpu = next.size == 196 ? 1U : 0U,
+                                                      .address = next.last_byte(),
+                                                      .when = {{next.time, next.counter}}}));
     }
     kernel.on_program_end = [this] { write_all(fifo_.get(), bytes_of('\n'), "the FIFO"); };
   }

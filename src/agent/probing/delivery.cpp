@@ -83,7 +83,7 @@ namespace {
 // As opposed to one that a process sent, or a report of bad memory that nothing has touched.
 bool comes_from_instruction(const siginfo_t& info) {
   return (set_of(info.si_signo) & kFaultSignals) != 0 && info.si_code > 0 &&
-         !(info.si_signo == SIGBUS && info.si_code == BUS_MCEERR_AO);
+         (info.si_signo != SIGBUS || info.si_code != BUS_MCEERR_AO);
 }
 
 // True if the signal is none of the program's business, or not yet.

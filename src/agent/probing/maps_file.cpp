@@ -160,6 +160,7 @@ bool is_ordinary_memory(const channel::Mapping& mapping) {
     return false;
   }
   // A device's node may be anywhere, but drivers map their registers shared.
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the parser ends a path with a zero
   return mapping.flags != MAP_SHARED || path.ends_with(" (deleted)") || is_plain_file(path.data());
 }
 

@@ -1,3 +1,6 @@
+// These handlers do what real ones do, safe or not.
+// NOLINTBEGIN(bugprone-signal-handler)
+
 #include <execinfo.h>
 #include <limits.h>
 #include <pthread.h>
@@ -193,7 +196,8 @@ static void overflow(void) { recurse(""); }
 static void say_handled(int signal) { printf("handled %d\n", signal); }
 
 static void read_past_file(void) {
-  faults = *(volatile char*)mmap(NULL, kPage, PROT_READ, MAP_PRIVATE, fileno(tmpfile()), 0);
+  faults =
+      *(volatile unsigned char*)mmap(NULL, kPage, PROT_READ, MAP_PRIVATE, fileno(tmpfile()), 0);
 }
 
 static void fault_while_ignoring(void) {
@@ -259,7 +263,7 @@ static void is_sent_faults(void) {
   printf("%d received, %d misplaced\n", received, misplaced);
 }
 
-const struct habit fault_habits[] = {
+const struct Habit fault_habits[] = {
     {"handles_own_faults", handles_own_faults},
     {"works_in_fault_handler", works_in_fault_handler},
     {"overflows_its_stack", overflows_its_stack},
@@ -268,3 +272,5 @@ const struct habit fault_habits[] = {
     {"crashes", crashes},
     {"is_sent_faults", is_sent_faults},
     {NULL, NULL}};
+
+// NOLINTEND(bugprone-signal-handler)

@@ -4,13 +4,13 @@
 
 // `habits NAME` does one thing that a profiler inside the program could disturb, and prints what it
 // saw. The output depends neither on timing nor on addresses.
-struct habit {
+struct Habit {
   const char* name;
   void (*run)(void);
 };
 
 // Each ends with a null name.
-extern const struct habit signal_habits[], fault_habits[], thread_habits[], process_habits[],
+extern const struct Habit signal_habits[], fault_habits[], thread_habits[], process_habits[],
     memory_habits[];
 
 extern char** arguments;  // those after the name

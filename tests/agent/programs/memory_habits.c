@@ -31,7 +31,7 @@ static void reads_a_kernel_ring(void) {
   if (syscall(SYS_io_setup, 1, &ring) != 0) {
     skip("asynchronous I/O is not available");
   }
-  read_often("ring", (char*)ring);
+  read_often("ring", (char*)ring);  // NOLINT(performance-no-int-to-ptr)
 }
 
 static void serves_its_own_page_faults(void) {
@@ -82,7 +82,7 @@ static void alternates_calls(void) {
   printf("%u\n", value);
 }
 
-const struct habit memory_habits[] = {{"reads_shared_memory", reads_shared_memory},
+const struct Habit memory_habits[] = {{"reads_shared_memory", reads_shared_memory},
                                       {"reads_a_kernel_ring", reads_a_kernel_ring},
                                       {"serves_its_own_page_faults", serves_its_own_page_faults},
                                       {"loads_libraries_in_turn", loads_libraries_in_turn},

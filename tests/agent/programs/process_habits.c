@@ -1,3 +1,6 @@
+// Every way to start a process is tried here.
+// NOLINTBEGIN(bugprone-command-processor,bugprone-unsafe-functions)
+
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -218,7 +221,7 @@ static void has_seccomp_filters(void) {
   in_child("forbidding", forbid_what_a_profiler_needs);
 }
 
-const struct habit process_habits[] = {{"shows_environment", shows_environment},
+const struct Habit process_habits[] = {{"shows_environment", shows_environment},
                                        {"is_child", is_child},
                                        {"execs_in_every_way", execs_in_every_way},
                                        {"spawns_in_every_way", spawns_in_every_way},
@@ -227,3 +230,5 @@ const struct habit process_habits[] = {{"shows_environment", shows_environment},
                                        {"drops_its_uid", drops_its_uid},
                                        {"has_seccomp_filters", has_seccomp_filters},
                                        {NULL, NULL}};
+
+// NOLINTEND(bugprone-command-processor,bugprone-unsafe-functions)

@@ -243,7 +243,7 @@ static void relies_on_eintr(void) {
   work(kSeveralTicksMs);
 }
 
-const struct habit signal_habits[] = {{"shows_signal_state", shows_signal_state},
+const struct Habit signal_habits[] = {{"shows_signal_state", shows_signal_state},
                                       {"reads_back_actions", reads_back_actions},
                                       {"passes_signal_state_on", passes_signal_state_on},
                                       {"blocks_all_signals", blocks_all_signals},

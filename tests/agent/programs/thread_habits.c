@@ -29,6 +29,7 @@ static void has_200_threads(void) {
   pthread_barrier_init(&barrier, NULL, 200);
   for (int wave = 0; wave < 2; ++wave) {
     for (long index = 0; index < 200; ++index) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
       pthread_create(&threads[index], NULL, work_briefly, (void*)index);
     }
     for (int index = 0; index < 200; ++index) {
@@ -181,7 +182,7 @@ static void unmaps_from_another_thread(void) {
   printf("sum %ld\n", sum);
 }
 
-const struct habit thread_habits[] = {
+const struct Habit thread_habits[] = {
     {"has_200_threads", has_200_threads},
     {"has_each_kind_of_thread", has_each_kind_of_thread},
     {"cancels_threads_and_sets_ids", cancels_threads_and_sets_ids},
