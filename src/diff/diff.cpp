@@ -81,6 +81,7 @@ class Comparer {
     add_lines();
     add_notes();
     add_warnings();
+    require_names_for_failures();
     return std::move(result_);
   }
 
@@ -160,13 +161,28 @@ class Comparer {
     }
   }
 
+  // What has lost its name in BEFORE would pass for new in AFTER.
+  void require_names_for_failures() const {
+    if (result_.failures.empty()) {
+      return;
+    }
+    const std::vector<std::string> later = after_.analysis.warnings();
+    for (const std::string& warning : before_.analysis.warnings()) {
+      if (warning.starts_with("no names from") && std::ranges::count(later, warning) == 0) {
+        throw Error(
+            fmt::format("--fail-above cannot judge, because {} has {}", before_.name(), warning),
+            "keep the earlier build with its recording, and pass its folder as --symfs");
+      }
+    }
+  }
+
   void add_notes() {
     std::vector<std::string>& notes = result_.document.notes;
     notes.emplace_back(words_.method);
     if (before_.costs.shares_out_ticks) {
       notes.emplace_back(
-          "A tick's time is shared among the loads that it timed, by their latency. Ticks that "
-          "timed none are left out.");
+          "Where a tick has no level or address, its time is shared among the loads that it timed, "
+          "by their latency.");
     }
     notes.push_back(fmt::format(
         "Noise is three standard errors of sampling, with {:g}% for drift between runs (--drift).",

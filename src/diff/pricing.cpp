@@ -19,6 +19,13 @@ bool needs_timed_loads(const report::SortKey* key) {
   return std::ranges::find(kKeys, key->name) != kKeys.end();
 }
 
+bool needs_address(const report::SortKey* key) {
+  constexpr auto kKeys =
+      std::to_array<std::string_view>({"object", "site", "symbol_daddr", "dso_daddr", "daddr",
+                                       "dcacheline", "page", "node", "data_page_size"});
+  return std::ranges::find(kKeys, key->name) != kKeys.end();
+}
+
 // "cpu_core/cycles/" and "cpu_atom/cycles/" count the same thing.
 std::uint64_t counted_thing(const abi::EventAttr& attr) { return attr.config & UINT32_MAX; }
 
@@ -46,11 +53,13 @@ Pricing::Pricing(report::Analysis& analysis, Unit unit, const report::SortKeys& 
     const access::EventKind& kind = profile.events()[index];
     const abi::EventAttr& attr = profile.recording().events()[index].attr;
     first = first == nullptr && kind.reported ? &attr : first;
-    Event& event = events_.emplace_back(
-        Event{kind.reported, attr.freq ? 1 : std::max<std::uint64_t>(attr.sample_period, 1)});
+    Event& event =
+        events_.emplace_back(Event{kind.reported, kind.is_tick,
+                                   attr.freq ? 1 : std::max<std::uint64_t>(attr.sample_period, 1)});
     if (kind.in_bursts || kind.is_tick) {
-      prices_bursts_ = std::ranges::any_of(keys, needs_timed_loads);
-      event.counts &= kind.in_bursts == prices_bursts_;
+      needs_levels_ = std::ranges::any_of(keys, needs_timed_loads);
+      prices_bursts_ = needs_levels_ || std::ranges::any_of(keys, needs_address);
+      event.counts &= kind.is_tick || prices_bursts_;
     } else if (event.counts && kind.backend.empty() && unit != Unit::kCycles &&
                (attr.type != first->type || counted_thing(attr) != counted_thing(*first))) {
       event.counts = false;
@@ -68,11 +77,28 @@ Pricing::Bursts Pricing::sum_bursts(report::Analysis& analysis) {
   analysis.profile().for_each_batch(1, [&](unsigned, access::Batch batch) {
     for (const access::Access& access : batch) {
       Burst& burst = bursts[{access.time, access.tid}];
-      burst.nanoseconds += events[access.event].is_tick ? access.period : 0;
+      if (events[access.event].is_tick) {
+        burst.nanoseconds += access.period;
+        burst.lost_address =
+            access.addr == 0 && abi::DataSource::unpack(access.data_src).op != abi::kOpNone;
+      }
       burst.latency += access.weight;
     }
   });
   return bursts;
+}
+
+// Where a tick cannot answer the keys, its time is shared among the loads that it timed.
+std::uint64_t Pricing::price_in_burst(const access::Access& access) const {
+  const auto found = bursts_.find({access.time, access.tid});
+  const Burst burst = found == bursts_.end() ? Burst{} : found->second;
+  const bool is_shared = burst.latency != 0 && (needs_levels_ || burst.lost_address);
+  if (events_[access.event].is_tick) {
+    return is_shared ? 0 : access.period;
+  }
+  return is_shared ? static_cast<std::uint64_t>(Estimate::Wide{burst.nanoseconds} * access.weight /
+                                                burst.latency)
+                   : 0;
 }
 
 std::uint64_t Pricing::price(const access::Access& access) const {
@@ -80,12 +106,8 @@ std::uint64_t Pricing::price(const access::Access& access) const {
   if (!event.counts) {
     return 0;
   }
-  // A tick knows no level, so its time is shared among the loads that it timed.
   if (prices_bursts_) {
-    const auto found = bursts_.find({access.time, access.tid});
-    const Burst burst = found == bursts_.end() ? Burst{} : found->second;
-    return static_cast<std::uint64_t>(Estimate::Wide{burst.nanoseconds} * access.weight /
-                                      std::max<std::uint64_t>(burst.latency, 1));
+    return price_in_burst(access);
   }
   const std::uint64_t period = access.period != 0 ? access.period : event.fixed_period;
   return unit_ == Unit::kCycles ? access.weight * period : period;

@@ -36,18 +36,22 @@ class Pricing {
  private:
   struct Event {
     bool counts = false;
+    bool is_tick = false;
     std::uint64_t fixed_period = 1;
   };
   struct Burst {
     std::uint64_t nanoseconds = 0;
     std::uint64_t latency = 0;
+    bool lost_address = false;  // its tick may be on an access, and does not say of what
   };
   using Bursts = std::map<std::pair<std::uint64_t, std::uint32_t>, Burst>;  // by time and thread
 
   static Bursts sum_bursts(report::Analysis& analysis);
+  std::uint64_t price_in_burst(const access::Access& access) const;
 
   Unit unit_;
   bool prices_bursts_ = false;
+  bool needs_levels_ = false;
   std::vector<Event> events_;
   std::vector<std::string> events_left_out_;
   Bursts bursts_;

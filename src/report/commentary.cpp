@@ -103,6 +103,8 @@ void add_probe_notes(Sentences& notes, const Findings& findings) {
         "Latency is of each load timed alone, and adds any TLB miss. N/A is a store or an untimed "
         "load.");
   }
+  notes.emplace_back(
+      "Page faults and system calls count as CPU time of the code that follows them.");
   if (findings.has_streaming) {
     notes.emplace_back("Streaming is a scan that the prefetcher hides: judge it by CPU time.");
   }

@@ -147,6 +147,32 @@ TEST_F(Diff, TakesABurstForOneDraw) {
   EXPECT_THAT(rows("change", "--sort=mem"), ElementsAre("worse", "worse"));
 }
 
+TEST_F(Diff, GivesATickThatLostItsAddressToTheLoadsThatItTimed) {
+  for (Scenario* side : {&before, &after}) {
+    side->use_clock("probe");
+    const std::uint32_t tid = side->thread("walk");
+    // The ticks are on a load with an address, on one with none, and on arithmetic.
+    for (const auto& [address, op] : std::vector<std::pair<std::uint64_t, std::uint64_t>>{
+             {0x1000, abi::kOpLoad}, {0, abi::kOpLoad}, {0, abi::kOpLoad}, {0, abi::kOpNone}}) {
+      const abi::Sample tick{.pid = tid,
+                             .tid = tid,
+                             .time = ++side->now,
+                             .addr = address,
+                             .period = 100,
+                             .data_src = op};
+      side->sample(tick, 1);
+      side->sample({.pid = tid,
+                    .tid = tid,
+                    .time = tick.time,
+                    .addr = 0x2000,
+                    .weight = 30,
+                    .data_src = kLoadFromRam});
+    }
+  }
+  EXPECT_THAT(rows("daddr,before", "--sort=daddr"),
+              testing::UnorderedElementsAre("0x1000|100", "0x2000|200", "null|100"));
+}
+
 TEST_F(Diff, FailsOnGrowthBeyondTheNoiseByAShareOfTheOldTotal) {
   before.spend("grows", 36);
   before.spend("stays", 964);

@@ -13,14 +13,14 @@ using testing::Not;
 class RebuiltProgram : public Record {
  protected:
   // Records `gather`, and then another program in its place. Gives memprof's comparison.
-  Outcome compare(const std::string& record_option) const {
+  Outcome compare(const std::string& record_option, const std::string& diff_option = "") const {
     return run_program({"bash", "-ec", R"(export XDG_CACHE_HOME=$PWD/cache
                         for program in "$2" "$3"; do
                           cp "$program" new && mv new app
                           "$0" record --backend timer $1 -- ./app 0.2 >/dev/null 2>&1
                         done
-                        "$0" diff)",
-                        memprof_path(), record_option, gather, program_path("chase")},
+                        "$0" diff $4)",
+                        memprof_path(), record_option, gather, program_path("chase"), diff_option},
                        folder.path());
   }
 };
@@ -37,6 +37,12 @@ TEST_F(RebuiltProgram, IsWarnedOfWhenNoCopyWasKept) {
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("perf.data.old"), HasSubstr("rebuilt")));
   EXPECT_THAT(outcome.out, Not(HasSubstr("gather")));
   EXPECT_FALSE(std::filesystem::exists(folder / "cache"));
+}
+
+TEST_F(RebuiltProgram, IsNotTakenForARegressionWhenItsNamesAreLost) {
+  const Outcome outcome = compare("-N", "--fail-above=5");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("--fail-above cannot judge"));
 }
 
 }  // namespace

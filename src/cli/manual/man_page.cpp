@@ -35,8 +35,9 @@ constexpr std::string_view kClosing = R"(.SH SEE ALSO
 .BR perf\-c2c (1),
 .BR perf_event_open (2)
 .PP
-The full manual is installed in
-.IR share/doc/memprof .
+The full manual is in
+.I share/doc/memprof
+under the prefix that memprof is installed in.
 )";
 
 // roff would turn a hyphen or a quote into a character that cannot be pasted into a shell, and
