@@ -15,6 +15,8 @@ struct KnownAnswer {
   std::string scenario;
   std::string verdict;  // empty if the line is not to be listed
   std::string advice;   // a part of it
+  // Longer where the verdict rests on a field that gets few of the samples.
+  std::string seconds = "0.2";
 };
 
 void PrintTo(const KnownAnswer& answer, std::ostream* out) { *out << answer.scenario; }
@@ -24,9 +26,9 @@ std::vector<KnownAnswer> known_answers() {
       {"atomic_counters", "false", "Put Counters::first and Counters::second on separate lines"},
       {"plain_counters", "false", "Put Counters::first and Counters::second on separate lines"},
       {"one_counter", "true", "Padding will not help, since the threads share Counters::first"},
-      {"spin_lock", "true", "Guarded::lock"},
-      {"mutex", "true", "Padding will not help"},
-      {"quota", "mixed", "Move Quota::capacity to"},
+      {"spin_lock", "true", "Guarded::lock", "1"},
+      {"mutex", "true", "Padding will not help", "1"},
+      {"quota", "mixed", "Move Quota::capacity to", "1"},
       {"padded"},
       {"read_only"},
       {"phases"},
@@ -70,7 +72,7 @@ INSTANTIATE_TEST_SUITE_P(With, KnownSharing,
 
 TEST_P(KnownSharing, GetsItsVerdict) {
   const KnownAnswer& answer = std::get<1>(GetParam());
-  const Outcome recorded = record({program_path("sharing"), answer.scenario, "0.2"});
+  const Outcome recorded = record({program_path("sharing"), answer.scenario, answer.seconds});
   if (recorded.status == kCouldNotRunAtOnce) {
     GTEST_SKIP() << "two threads cannot run at once here";
   }
