@@ -34,9 +34,12 @@ TEST_F(RecordProbe, WritesBurstsWithTheirTicksAndAllThatAReportNeeds) {
   }
   EXPECT_EQ(bursts.size(), ticks(file).size());
   EXPECT_LE(bursts.size(), file.notes.probe.bursts.total());
+  // A tick inside the agent is left out and counted, and what its burst saw of the program stays.
+  const std::size_t with_tick = bursts.size();
   for (const abi::Sample& access : accesses(file)) {
-    ASSERT_TRUE(bursts.contains({access.tid, access.time}));
+    bursts.emplace(access.tid, access.time);
   }
+  EXPECT_LE(bursts.size() - with_tick, file.notes.heap.summary.agent_samples);
   EXPECT_THAT(outcome.err, HasSubstr("wrote " + counted(file.samples.size(), "sample")));
   EXPECT_THAT(outcome.err, Not(HasSubstr("malformed")));
   EXPECT_THAT(report({}), AllOf(HasSubstr("timed loads, in clock ticks"), HasSubstr("RAM hit"),
