@@ -83,7 +83,7 @@ TEST_F(RecordProbe, AKilledRecorderLeavesAReadableFileAndTheCommandFinishes) {
   recorder.wait();
   folder.write("go", "");
   wait_until([&] { return host::path_exists(folder / "finished"); });
-  EXPECT_THAT(report({"-s", "sym"}), AllOf(HasSubstr("L1 or L2 to"), HasSubstr("gather")));
+  EXPECT_THAT(report({"-s", "dso"}), AllOf(HasSubstr("L1 or L2 to"), HasSubstr(" gather\n")));
 }
 
 TEST_F(RecordProbe, BurstsThatFindNoRoomAreCounted) {
