@@ -195,6 +195,7 @@ static void waits_for_pending_signals(void) {
     kill(getpid(), SIGUSR1);
     empty_handed += ppoll(files, 500, NULL, &none) != -1 || handled != before + 1;
   }
+  work(kSeveralTicksMs);
   printf("%d returns without the handler\n", empty_handed);
 }
 
