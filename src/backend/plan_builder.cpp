@@ -229,8 +229,7 @@ EventPlan PlanBuilder::finish() && {
   plan_heap_tracking(machine_, request_, plan_.agent);
   // Samples must be on the heap log's clock. A trace has its own, which the agent reads instead.
   // With a clock id Intel's driver also stops batching samples, which would blur their times.
-  if (plan_.agent.heap &&
-      std::ranges::find(plan_.events, Role::kSpeTrace, &PlannedEvent::role) == plan_.events.end()) {
+  if (plan_.agent.heap && !plan_.traces()) {
     for (PlannedEvent& event : plan_.events) {
       event.attr.use_clockid = true;
       event.attr.clockid = CLOCK_MONOTONIC_RAW;

@@ -27,11 +27,9 @@ std::uint64_t time_namespace_offset(const host::HostPaths& paths) {
 }  // namespace
 
 channel::HeapClock choose_heap_clock(const host::HostPaths& paths, const backend::EventPlan& plan) {
-  const bool traces = std::ranges::find(plan.events, backend::Role::kSpeTrace,
-                                        &backend::PlannedEvent::role) != plan.events.end();
   const auto source =
       host::read_text(paths.sys() / "devices/system/clocksource/clocksource0/current_clocksource");
-  return traces || source == "tsc" || source == "arch_sys_counter"
+  return plan.traces() || source == "tsc" || source == "arch_sys_counter"
              ? channel::HeapClock::kArchitectedCounter
              : channel::HeapClock::kMonotonicRaw;
 }

@@ -16,11 +16,9 @@ HeapStream::HeapStream(const backend::EventPlan& plan, const host::HostPaths& pa
     // The log is drained even if it is of no use, or the program would wait for that.
     tracker_ = std::make_unique<HeapTracker>(*hub, HeapClockReader(paths, plan, trace_clock),
                                              matcher_options(plan));
-    const bool traces = std::ranges::find(plan.events, backend::Role::kSpeTrace,
-                                          &backend::PlannedEvent::role) != plan.events.end();
     if (trace_clock) {
       trace_.emplace(*trace_clock);
-    } else if (traces) {
+    } else if (plan.traces()) {
       written_.why_not = "this kernel does not relate the trace's clock to its own";
     }
     written_.tracked = written_.why_not.empty();

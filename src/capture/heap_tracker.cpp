@@ -33,15 +33,12 @@ void add_heap_notes(perfdata::HeapNotes more, perfdata::HeapNotes& notes) {
 }  // namespace
 
 heap::MatcherOptions matcher_options(const backend::EventPlan& plan) {
-  const auto has = [&](backend::Role role) {
-    return std::ranges::find(plan.events, role, &backend::PlannedEvent::role) != plan.events.end();
-  };
   // A tick is stamped while its thread stands still, and ticks come in order.
-  if (has(backend::Role::kTimerTicks)) {
+  if (plan.find(backend::Role::kTimerTicks) != nullptr) {
     return {.uncertainty_ns = 100, .lateness_ns = 0};
   }
   // A trace is stamped by the processor, but is read only when its buffer is flushed.
-  if (has(backend::Role::kSpeTrace)) {
+  if (plan.traces()) {
     return {.uncertainty_ns = 1'000, .lateness_ns = 5'000'000'000};
   }
   // The rest are stamped in the interrupt that follows the access.

@@ -35,11 +35,8 @@ KernelSource::KernelSource(host::PerfSyscalls& kernel, const backend::Machine& m
 }
 
 void KernelSource::describe_trace(ByteBuffer& out, std::vector<std::string>& notes) const {
-  const auto& planned = events_.plan().events;
-  const auto event =
-      std::ranges::find(planned, backend::Role::kSpeTrace, &backend::PlannedEvent::role);
-  const auto ring = std::ranges::find_if(mapped_.rings, &CpuRing::traces);
-  if (event == planned.end() || ring == mapped_.rings.end()) {
+  const backend::PlannedEvent* const event = events_.plan().find(backend::Role::kSpeTrace);
+  if (event == nullptr || std::ranges::none_of(mapped_.rings, &CpuRing::traces)) {
     return;
   }
   if (trace_clock_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,7 +26,7 @@ struct PlannedEvent {
   std::string name;
   std::string pmu;
   Role role = Role::kSamples;
-  // Complete but for the wake-up marks, which depend on the size of the rings.
+  // Complete. With no wake-up marks, the kernel wakes the recorder when a ring is half full.
   abi::EventAttr attr;
   std::optional<std::size_t> leader;  // the index of its group's leader, which comes earlier
   CpuList cpus;
@@ -60,6 +61,13 @@ struct EventPlan {
   std::optional<std::uint64_t> ldlat_cycles;  // loads faster than this are not sampled
   AgentPlan agent;
   std::vector<std::string> notes;  // each request that was changed or cannot be met, and why
+
+  // The first event with that role, or null.
+  const PlannedEvent* find(Role role) const {
+    const auto found = std::ranges::find(events, role, &PlannedEvent::role);
+    return found != events.end() ? &*found : nullptr;
+  }
+  bool traces() const { return find(Role::kSpeTrace) != nullptr; }
 };
 
 }  // namespace memprof::backend
