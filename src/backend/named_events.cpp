@@ -61,16 +61,11 @@ Selection selection_of(const pmu::Event& event) {
     throw UsageError(fmt::format("event '{}' would never be sampled", event.name),
                      "give it a period or frequency of at least 1");
   }
-  Selection selection{.name = event.name,
-                      .pmu = clock ? nullptr : event.pmu,
-                      .encoding = event.encoding,
-                      .named_by_user = true,
-                      .precise_ip = event.modifiers.precise};
-  // A table's period is only a default, which -F and -c must be able to override.
-  if (event.origin == pmu::Origin::kTable && event.name.find("period=") == std::string::npos) {
-    selection.encoding.period.reset();
-  }
-  return selection;
+  return {.name = event.name,
+          .pmu = clock ? nullptr : event.pmu,
+          .encoding = event.encoding,
+          .named_by_user = true,
+          .precise_ip = event.modifiers.precise};
 }
 
 std::vector<pmu::EventSpec> all_specs(const std::vector<std::string>& lists) {

@@ -47,6 +47,15 @@ TEST(NamedEvents, AnotherCoreEventComesWithAWarningAndFollowsTheRequestsRate) {
   EXPECT_THAT(plan.notes, ElementsAre(HasSubstr("neither mem-loads nor mem-stores")));
 }
 
+TEST(NamedEvents, ATablesEventKeepsItsPeriodUnderAnyName) {
+  for (const char* event : {"mem_inst_retired.all_loads/period=5000/",
+                            "cpu/mem_inst_retired.all_loads,period=5000,name=loads/"}) {
+    const abi::EventAttr attr = plan_of_events("skylake", event).events.at(0).attr;
+    EXPECT_FALSE(attr.freq) << event;
+    EXPECT_EQ(attr.sample_period, 5000) << event;
+  }
+}
+
 TEST(NamedEvents, IbsAndSpeGetWhatTheirDriversNeed) {
   EXPECT_THAT(outline(plan_of_events("zen5", "ibs_op/cnt_ctl=1/u")),
               ElementsAre("ibs_op 0x80000 0x0 0x1 cpus=0-3"));
