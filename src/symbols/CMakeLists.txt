@@ -11,6 +11,7 @@ memprof_module(symbols
     debug_info.cpp
     declarations.cpp
     demangle.cpp
+    die.cpp
     dwarf_file.cpp
     elf_file.cpp
     elf_handle.cpp

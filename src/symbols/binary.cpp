@@ -55,7 +55,7 @@ std::vector<Signature> Binary::signatures(std::uint64_t address) const {
   const std::scoped_lock lock(on_demand_->source_mutex);
   std::vector<Signature> signatures;
   if (files_) {
-    for (const Dwarf_Die& scope : on_demand_->lines(*files_).scopes_at(address)) {
+    for (const Die& scope : on_demand_->lines(*files_).scopes_at(address)) {
       signatures.push_back(signature_of(scope));
     }
   }

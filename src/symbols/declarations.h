@@ -1,19 +1,16 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <utility>
-
-#include <elfutils/libdw.h>
 
 #include "memprof/symbols/binary.h"
+#include "memprof/symbols/die.h"
 
 namespace memprof::symbols {
 
 // Of a function, or of an inlined call of one.
-Signature signature_of(Dwarf_Die function);
+Signature signature_of(const Die& function);
 
 // Where variables are defined. DWARF has no index from an address to a variable, so units are read
 // in order until one has it. For one thread at a time.
@@ -25,11 +22,9 @@ class VariableDefinitions {
   std::optional<VariableDefinition> find(const VariableQuery& query);
 
  private:
-  using Place = std::pair<bool, std::uint64_t>;  // whether it is thread-local, and where
-
   struct Found {
-    Dwarf_Die variable;
-    std::optional<Dwarf_Die> function;
+    Die variable;
+    std::optional<Die> function;
   };
 
   struct Search {
@@ -38,11 +33,11 @@ class VariableDefinitions {
     bool is_finished = false;
     std::uint64_t entries_read = 0;
     Dwarf_Off last_visited = 0;
-    std::map<Place, Found> found;
+    std::map<std::uint64_t, Found> found;  // by StaticPlace::key()
   };
 
   void read_next_unit(Search& search);
-  static void visit_children(Search& search, Dwarf_Die parent, std::optional<Dwarf_Die> function,
+  static void visit_children(Search& search, Dwarf_Die parent, std::optional<Die> function,
                              int depth);
 
   Dwarf* dwarf_;

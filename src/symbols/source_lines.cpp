@@ -4,62 +4,27 @@
 #include <filesystem>
 #include <string>
 
-#include <dwarf.h>
-
 namespace memprof::symbols {
 namespace {
 
 constexpr int kMaxScopeDepth = 512;
 
-std::vector<AddressRange> code_ranges(Dwarf_Die& die) {
-  std::vector<AddressRange> ranges;
-  Dwarf_Addr base = 0;
-  AddressRange range;
-  for (ptrdiff_t next = 0;
-       (next = dwarf_ranges(&die, next, &base, &range.start, &range.end)) > 0;) {
-    ranges.push_back(range);
-  }
-  return ranges;
-}
-
-// Also looks in the declaration or the abstract function that `die` is an instance of.
-const char* text_attribute(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
-}
-
-std::optional<Dwarf_Word> number_attribute(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word value = 0;
-  const bool found = dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) == 0;
-  return found ? std::optional(value) : std::nullopt;
-}
-
-std::string function_name(Dwarf_Die& die) {
-  for (const unsigned attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    if (const char* name = text_attribute(die, attribute)) {
-      return name;
-    }
-  }
-  return "";
-}
-
 // A reproducible build has a relative compilation folder, which libdw has already put in front.
-std::string source_path(Dwarf_Die& unit, const char* name) {
+std::string source_path(const Die& unit, const char* name) {
   if (name == nullptr) {
     return "";
   }
-  const char* folder = text_attribute(unit, DW_AT_comp_dir);
-  const std::filesystem::path base = folder != nullptr && folder[0] == '/' ? folder : "";
+  const std::string_view folder = unit.text(DW_AT_comp_dir);
+  const std::filesystem::path base = folder.starts_with('/') ? folder : "";
   return (base / name).lexically_normal();
 }
 
-SourceFrame call_site(Dwarf_Die& unit, Dwarf_Die& inlined) {
+SourceFrame call_site(const Die& unit, const Die& inlined) {
   SourceFrame site;
-  site.line = static_cast<std::uint32_t>(number_attribute(inlined, DW_AT_call_line).value_or(0));
+  site.line = static_cast<std::uint32_t>(inlined.number(DW_AT_call_line).value_or(0));
   Dwarf_Files* files = nullptr;
-  const std::optional<Dwarf_Word> file = number_attribute(inlined, DW_AT_call_file);
-  if (file && dwarf_getsrcfiles(&unit, &files, nullptr) == 0) {
+  const std::optional<Dwarf_Word> file = inlined.number(DW_AT_call_file);
+  if (file && dwarf_getsrcfiles(unit.raw(), &files, nullptr) == 0) {
     site.file = source_path(unit, dwarf_filesrc(files, *file, nullptr, nullptr));
   }
   return site;
@@ -91,8 +56,8 @@ void UnitScopes::visit_children(Dwarf_Die parent, std::optional<std::uint32_t> e
       continue;
     }
     const auto scope = static_cast<std::uint32_t>(scopes_.size());
-    scopes_.push_back({die, tag == DW_TAG_subprogram ? std::nullopt : enclosing});
-    for (const AddressRange& range : code_ranges(die)) {
+    scopes_.push_back({Die(die), tag == DW_TAG_subprogram ? std::nullopt : enclosing});
+    for (const AddressRange& range : Die(die).stated_ranges()) {
       if (range.start == 0) {
         dropped_code_end_ = std::max(dropped_code_end_, range.end);
       }
@@ -103,8 +68,8 @@ void UnitScopes::visit_children(Dwarf_Die parent, std::optional<std::uint32_t> e
   } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-std::vector<Dwarf_Die> UnitScopes::chain_at(std::uint64_t address) const {
-  std::vector<Dwarf_Die> chain;
+std::vector<Die> UnitScopes::chain_at(std::uint64_t address) const {
+  std::vector<Die> chain;
   if (const std::optional<std::uint32_t> range = index_.find(address)) {
     for (std::optional scope = scope_of_range_[*range]; scope;
          scope = scopes_[*scope].inlined_into) {
@@ -123,13 +88,13 @@ SourceLines::SourceLines(const BinaryFiles& files) : dwarf_(files) {
     if (die.addr == nullptr) {  // a version or type of unit that libdw does not know
       continue;
     }
-    for (const AddressRange& range : code_ranges(die)) {
+    for (const AddressRange& range : Die(die).stated_ranges()) {
       if (range.start != 0) {
         ranges.push_back(range);
         unit_of_range_.push_back(units_.size());
       }
     }
-    units_.push_back({die});
+    units_.push_back({Die(die)});
   }
   // Several units may claim one inline function. The linker keeps the first copy, so that must win.
   std::ranges::reverse(ranges);
@@ -139,7 +104,7 @@ SourceLines::SourceLines(const BinaryFiles& files) : dwarf_(files) {
 
 std::optional<Dwarf_Off> SourceLines::unit_at(std::uint64_t address) {
   const std::optional<std::uint32_t> range = index_.find(address);
-  return range ? std::optional(dwarf_dieoffset(&units_[unit_of_range_[*range]].die)) : std::nullopt;
+  return range ? std::optional(units_[unit_of_range_[*range]].die.offset()) : std::nullopt;
 }
 
 SourceLines::Unit* SourceLines::parsed_unit_at(std::uint64_t address) {
@@ -149,14 +114,14 @@ SourceLines::Unit* SourceLines::parsed_unit_at(std::uint64_t address) {
   }
   Unit& unit = units_[unit_of_range_[*range]];
   if (!unit.scopes) {
-    unit.scopes.emplace(unit.die);
+    unit.scopes.emplace(*unit.die.raw());
   }
   return &unit;
 }
 
-std::vector<Dwarf_Die> SourceLines::scopes_at(std::uint64_t address) {
+std::vector<Die> SourceLines::scopes_at(std::uint64_t address) {
   const Unit* const unit = parsed_unit_at(address);
-  return unit != nullptr ? unit->scopes->chain_at(address) : std::vector<Dwarf_Die>();
+  return unit != nullptr ? unit->scopes->chain_at(address) : std::vector<Die>();
 }
 
 std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t address) {
@@ -165,7 +130,7 @@ std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t address) {
     return {};
   }
   Unit& unit = *found;
-  Dwarf_Line* row = dwarf_getsrc_die(&unit.die, address);
+  Dwarf_Line* row = dwarf_getsrc_die(unit.die.raw(), address);
   int line = 0;
   if (address < unit.scopes->dropped_code_end() || dwarf_lineno(row, &line) != 0) {
     return {};
@@ -175,9 +140,9 @@ std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t address) {
       .file = source_path(unit.die, dwarf_linesrc(row, nullptr, nullptr)),
       .line = static_cast<std::uint32_t>(line),
   }};
-  for (Dwarf_Die& scope : unit.scopes->chain_at(address)) {
-    frames.back().function = function_name(scope);
-    if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) {
+  for (const Die& scope : unit.scopes->chain_at(address)) {
+    frames.back().function = scope.linkage_name();
+    if (scope.tag() == DW_TAG_inlined_subroutine) {
       frames.push_back(call_site(unit.die, scope));
     }
   }

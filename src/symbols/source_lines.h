@@ -6,6 +6,7 @@
 
 #include "dwarf_file.h"
 #include "memprof/symbols/binary.h"
+#include "memprof/symbols/die.h"
 #include "memprof/symbols/range_index.h"
 
 namespace memprof::symbols {
@@ -14,14 +15,14 @@ namespace memprof::symbols {
 class UnitScopes {
  public:
   struct Scope {
-    Dwarf_Die die{};
+    Die die;
     std::optional<std::uint32_t> inlined_into;
   };
 
   explicit UnitScopes(Dwarf_Die unit);
 
   // Innermost first.
-  std::vector<Dwarf_Die> chain_at(std::uint64_t address) const;
+  std::vector<Die> chain_at(std::uint64_t address) const;
 
   // A linker that drops a function leaves its lines in the table, counted from address zero. Below
   // this address they cannot be told from those of real code.
@@ -45,7 +46,7 @@ class SourceLines {
   explicit SourceLines(const BinaryFiles& files);
 
   // The function at `address`, then each that it is inlined into.
-  std::vector<Dwarf_Die> scopes_at(std::uint64_t address);
+  std::vector<Die> scopes_at(std::uint64_t address);
   std::vector<SourceFrame> frames_at(std::uint64_t address);
 
   Dwarf* dwarf() const { return dwarf_.get(); }
@@ -53,7 +54,7 @@ class SourceLines {
 
  private:
   struct Unit {
-    Dwarf_Die die{};
+    Die die;
     std::optional<UnitScopes> scopes;
   };
 

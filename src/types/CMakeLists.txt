@@ -7,7 +7,6 @@ memprof_module(types
     control_flow.cpp
     debug_index.cpp
     debug_types.cpp
-    die.cpp
     field_name.cpp
     function.cpp
     function_entries.cpp

@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "die.h"
 #include "locations.h"
+#include "memprof/symbols/die.h"
 
 namespace memprof::types {
 

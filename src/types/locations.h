@@ -5,10 +5,12 @@
 #include <span>
 #include <vector>
 
-#include "die.h"
 #include "memprof/decode/effect.h"
+#include "memprof/symbols/die.h"
 
 namespace memprof::types {
+
+using symbols::Die;
 
 // A piece of a variable, in the few forms of DWARF expression that one register decides.
 struct Location {

@@ -2,10 +2,12 @@
 
 #include <optional>
 
-#include "die.h"
+#include "memprof/symbols/die.h"
 #include "memprof/types/type.h"
 
 namespace memprof::types {
+
+using symbols::Die;
 
 // A data member or base class, placed. Nothing if its place is not a constant.
 std::optional<Member> place_member(const Die& die, const Type& type);

@@ -56,8 +56,7 @@ std::string tagged_name(const Die& type, std::string_view alias, DebugIndex& ind
   const std::string_view kind = type.tag() == DW_TAG_union_type ? "union"
                                 : type.is_record()              ? "struct"
                                                                 : "enum";
-  const char* const path = dwarf_decl_file(type.raw());
-  const std::string_view file = path != nullptr ? path : "";
+  const std::string_view file = type.declaring_file();
   return fmt::format("{}({} at {}{}{})", index.prefix_of(type), kind,
                      file.substr(file.rfind('/') + 1), file.empty() ? "line " : ":",
                      type.number(DW_AT_decl_line).value_or(0));

@@ -1,54 +1,11 @@
 #include "unit_index.h"
 
 #include <algorithm>
-#include <span>
 
 namespace memprof::types {
 namespace {
 
 constexpr int kDeepestEntry = 256;
-
-std::optional<std::uint64_t> constant_of(Dwarf_Attribute& location, const Dwarf_Op& op) {
-  Dwarf_Attribute indexed;
-  Dwarf_Word value = 0;
-  switch (op.atom) {
-    case DW_OP_addr:
-    case DW_OP_const4u:
-    case DW_OP_const8u:
-      return op.number;
-    case DW_OP_addrx:
-    case DW_OP_GNU_addr_index:
-      return dwarf_getlocation_attr(&location, &op, &indexed) == 0 &&
-                     dwarf_formaddr(&indexed, &value) == 0
-                 ? std::optional(value)
-                 : std::nullopt;
-    default:
-      return std::nullopt;
-  }
-}
-
-std::optional<StaticPlace> static_place(const Die& variable) {
-  auto location = variable.attribute(DW_AT_location);
-  Dwarf_Block block;
-  // Most are locals, and libdw keeps every expression that it has parsed.
-  if (!location || dwarf_formblock(&*location, &block) != 0 || block.length < 2 ||
-      (block.data[0] >= DW_OP_lit0 && block.data[0] <= DW_OP_bregx)) {
-    return std::nullopt;
-  }
-  Dwarf_Op* first = nullptr;
-  std::size_t count = 0;
-  if (dwarf_getlocation(&*location, &first, &count) != 0 || count == 0 || count > 2) {
-    return std::nullopt;
-  }
-  const std::span ops(first, count);
-  const auto address = constant_of(*location, ops.front());
-  if (address && (ops.back().atom == DW_OP_form_tls_address ||
-                  ops.back().atom == DW_OP_GNU_push_tls_address)) {
-    return StaticPlace{*address, true};
-  }
-  // clang gives globals that it merged as one address plus an offset; those are left out.
-  return address && count == 1 ? std::optional(StaticPlace{*address}) : std::nullopt;
-}
 
 }  // namespace
 
@@ -110,7 +67,7 @@ void UnitIndex::add_function(const Die& die) {
 }
 
 void UnitIndex::add_variable(const Die& die, bool is_at_top) {
-  if (const auto place = static_place(die)) {
+  if (const auto place = die.static_place()) {
     variables_.try_emplace(place->key(), die);
   } else if (die.has(DW_AT_declaration) && die.has(DW_AT_external) &&
              (is_at_top || die.has(DW_AT_linkage_name))) {

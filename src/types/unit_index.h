@@ -6,18 +6,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "die.h"
+#include "memprof/symbols/die.h"
 #include "memprof/symbols/range_index.h"
 
 namespace memprof::types {
 
-// Where a variable with static storage is.
-struct StaticPlace {
-  std::uint64_t address = 0;  // or an offset in the TLS segment
-  bool is_thread_local = false;
-
-  std::uint64_t key() const { return address << 1 | (is_thread_local ? 1 : 0); }
-};
+using symbols::Die;
+using symbols::StaticPlace;
 
 // What one walk over a unit finds. DWARF has no links upwards, and no index by address.
 class UnitIndex {

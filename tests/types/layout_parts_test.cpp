@@ -51,6 +51,18 @@ TEST_P(LayoutParts, AUnionIsOneMemberWithItsChoicesUnderIt) {
                           "16+12 {point|tag}", "16+12 point", "16+1 tag", "28+4 (padding)"));
 }
 
+TEST_P(LayoutParts, ATypeWithNoNameGoesByItsFileAndLine) {
+  std::set<std::string> spellings;
+  for (const auto& [address, effect] : plain->instructions(plain->address_of("unions"))) {
+    if (const auto claim = plain->types().instruction(address).claim) {
+      for (const auto& part : layout_of(*claim->place.type)) {
+        spellings.insert(part.type);
+      }
+    }
+  }
+  EXPECT_THAT(spellings, testing::Contains(testing::HasSubstr("(union at plain.c:")));
+}
+
 TEST_P(LayoutParts, AFlexibleArrayHasNoSize) {
   EXPECT_THAT(layout_seen_by(*plain, "flexible"), ElementsAre("0+8 length", "8+0 data"));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -10,7 +11,15 @@
 
 #include "memprof/symbols/range_index.h"
 
-namespace memprof::types {
+namespace memprof::symbols {
+
+// Where a variable with static storage is.
+struct StaticPlace {
+  std::uint64_t address = 0;  // or an offset in the TLS segment
+  bool is_thread_local = false;
+
+  std::uint64_t key() const { return address << 1 | (is_thread_local ? 1 : 0); }
+};
 
 // An entry of debug info. It may be damaged in any way, and then its parts are missing.
 class Die {
@@ -30,7 +39,12 @@ class Die {
   bool has(unsigned name) const { return dwarf_hasattr(&raw_, name) != 0; }
   std::optional<std::uint64_t> number(unsigned name) const;
   std::optional<Die> reference(unsigned name) const;
-  std::vector<symbols::AddressRange> code_ranges() const;
+  // A linker leaves the code that it drops at address zero, or at the very top. Only the first of
+  // these has such ranges.
+  std::vector<AddressRange> stated_ranges(std::size_t most = SIZE_MAX) const;
+  std::vector<AddressRange> code_ranges() const;
+  // Nothing unless it is a variable with static or thread storage.
+  std::optional<StaticPlace> static_place() const;
 
   // These also look in the declaration or the abstract entry that it is an instance of.
   std::string_view text(unsigned name) const;
@@ -38,6 +52,7 @@ class Die {
   std::string_view linkage_name() const;  // or else its name
   bool is_marked(unsigned flag) const;
   std::optional<Die> type() const;
+  std::string_view declaring_file() const;  // empty if it is not known
 
   template <typename Visit>
   void for_each_child(Visit visit) const {
@@ -53,4 +68,4 @@ class Die {
   mutable Dwarf_Die raw_;  // libdw caches the abbreviation in it
 };
 
-}  // namespace memprof::types
+}  // namespace memprof::symbols
