@@ -7,6 +7,7 @@
 
 #include "memprof/base/bytes.h"
 #include "memprof/decode/code_image.h"
+#include "memprof/decode/effect.h"
 #include "memprof/decode/instruction.h"
 
 namespace memprof::decode {
@@ -37,6 +38,7 @@ struct CodeReferences {
 // All that differs between instruction sets.
 struct Architecture {
   std::optional<Instruction> (*decode)(Bytes code);
+  std::optional<Effect> (*effect)(Bytes code, std::uint64_t address);
   std::optional<std::string> (*text)(Bytes code, std::uint64_t address);
   // Sets the layout's flags. False if the code is not a plain run of instructions.
   bool (*lay_out)(FunctionLayout& layout, const CodeImage& image);

@@ -1,7 +1,6 @@
 #include "memprof/decode/effect.h"
 
-#include "arm64/arm64.h"
-#include "x86/x86.h"
+#include "architecture.h"
 
 namespace memprof::decode {
 
@@ -25,7 +24,7 @@ const CallingConvention& calling_convention(InstructionSet set) {
 }
 
 std::optional<Effect> decode_effect(InstructionSet set, Bytes code, std::uint64_t address) {
-  return set == InstructionSet::kX86 ? x86::effect(code, address) : arm64::effect(code, address);
+  return architecture_of(set).effect(code, address);
 }
 
 }  // namespace memprof::decode

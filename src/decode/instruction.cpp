@@ -9,10 +9,14 @@
 namespace memprof::decode {
 
 const Architecture& architecture_of(InstructionSet set) {
-  static constexpr Architecture kX86 = {x86::decode, x86::text, x86::lay_out, x86::find_references,
-                                        x86::short_branches_to};
+  static constexpr Architecture kX86 = {x86::decode,  x86::effect,          x86::text,
+                                        x86::lay_out, x86::find_references, x86::short_branches_to};
   static constexpr Architecture kArm64 = {
-      arm64::decode, arm64::text, arm64::lay_out, arm64::find_references,
+      arm64::decode,
+      arm64::effect,
+      arm64::text,
+      arm64::lay_out,
+      arm64::find_references,
       [](std::uint64_t, const CodeImage&) { return std::vector<std::uint64_t>(); }};
   return set == InstructionSet::kX86 ? kX86 : kArm64;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "architecture.h"
-#include "memprof/decode/effect.h"
 
 // The members of Architecture for arm64.
 namespace memprof::decode::arm64 {

@@ -29,16 +29,11 @@ void assign(Effect& effect, Word word, Operation::Kind kind, const RegisterSum& 
 }
 
 bool add_control(Effect& effect, Word word, std::uint64_t address) {
-  const auto to = [&](Control control, std::int64_t words) {
-    effect.control = control;
-    effect.target = address + static_cast<std::uint64_t>(words) * kWordBytes;
-  };
-  if (word.matches(0x7c000000, 0x14000000)) {  // b, bl
-    to(word.bit(31) ? Control::kCall : Control::kJump, word.signed_bits(25, 0));
-  } else if (word.matches(0xff000000, 0x54000000) || word.matches(0x7e000000, 0x34000000)) {
-    to(Control::kBranch, word.signed_bits(23, 5));    // b.cond, cbz, cbnz
-  } else if (word.matches(0x7e000000, 0x36000000)) {  // tbz, tbnz
-    to(Control::kBranch, word.signed_bits(18, 5));
+  if (const auto distance = word.branch_distance()) {
+    effect.control = !word.is_b_or_bl() ? Control::kBranch
+                     : word.bit(31)     ? Control::kCall
+                                        : Control::kJump;
+    effect.target = address + *distance;
   } else if (word.matches(0xfe000000, 0xd6000000)) {  // br, blr, ret
     const unsigned form = word.bits(23, 21);
     effect.control = form == 0 ? Control::kJump : form == 1 ? Control::kCall : Control::kReturn;
@@ -109,7 +104,7 @@ void add_bit_field_move(Effect& effect, Word word) {
 
 void add_immediate_arithmetic(Effect& effect, Word word, std::uint64_t address) {
   if (word.matches(0x1f000000, 0x10000000)) {  // adr, adrp
-    const std::int64_t distance = word.signed_bits(23, 5) * 4 + word.bits(30, 29);
+    const auto distance = static_cast<std::int64_t>(word.adr_distance());
     const auto from = static_cast<std::int64_t>(word.bit(31) ? address >> 12 << 12 : address);
     assign(effect, word, kSum,
            {.constant = from + distance * (word.bit(31) ? 4096 : 1), .is_in_image = true});

@@ -23,24 +23,6 @@ bool is_indexed_load(Word word) {
 }
 bool is_br(Word word) { return word.matches(0xfffffc1f, 0xd61f0000); }
 
-std::uint64_t adr_distance(Word word) {
-  return static_cast<std::uint64_t>(word.signed_bits(23, 5) * 4 + word.bits(30, 29));
-}
-
-// In words, from a direct branch to its target.
-std::optional<std::int64_t> branch_distance(Word word) {
-  if (word.matches(0x7c000000, 0x14000000)) {  // b, bl
-    return word.signed_bits(25, 0);
-  }
-  if (word.matches(0xff000000, 0x54000000) || word.matches(0x7e000000, 0x34000000)) {
-    return word.signed_bits(23, 5);  // b.cond, cbz, cbnz
-  }
-  if (word.matches(0x7e000000, 0x36000000)) {  // tbz, tbnz
-    return word.signed_bits(18, 5);
-  }
-  return std::nullopt;
-}
-
 // An address that a function puts in a register: by adr, or by adrp and add.
 struct Constant {
   std::size_t position;
@@ -111,9 +93,9 @@ class SwitchFinder {
       const Word current = word(i);
       const std::uint64_t pc = layout_.range.start + i * kWordBytes;
       if (is_adr(current)) {
-        constants_.push_back({i, current.rt(), pc + adr_distance(current)});
+        constants_.push_back({i, current.rt(), pc + current.adr_distance()});
       } else if (is_adrp(current)) {
-        pages[current.rt()] = ((pc >> 12) + adr_distance(current)) << 12;
+        pages[current.rt()] = ((pc >> 12) + current.adr_distance()) << 12;
       } else if (is_add_immediate(current) && pages[current.rn()]) {
         constants_.push_back({i, current.rt(), *pages[current.rn()] + current.bits(21, 10)});
         if (current.rt() == current.rn()) {
@@ -175,10 +157,10 @@ bool lay_out(FunctionLayout& layout, const CodeImage& image) {
 void find_references(Bytes code, std::uint64_t address, CodeReferences& found) {
   for (std::size_t i = -address % kWordBytes; i + kWordBytes <= code.size(); i += kWordBytes) {
     const auto word = load<Word>(&code[i]);
-    if (const auto distance = branch_distance(word)) {
-      found.targets.push_back(address + i + static_cast<std::uint64_t>(*distance) * kWordBytes);
+    if (const auto distance = word.branch_distance()) {
+      found.targets.push_back(address + i + *distance);
     } else if (is_adr(word)) {
-      found.targets.push_back(address + i + adr_distance(word));
+      found.targets.push_back(address + i + word.adr_distance());
     }
   }
 }

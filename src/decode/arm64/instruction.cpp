@@ -13,15 +13,13 @@ constexpr std::uint64_t kUntagged = UINT64_MAX >> 8;
 bool zeroes_block(Word word) { return word.matches(0xffffffe0, 0xd50b7420); }
 
 Flow flow_of(Word word) {
-  if (word.matches(0x7c000000, 0x14000000)) {  // b, bl
+  if (word.is_b_or_bl()) {
     return word.bit(31) ? Flow::kCall : Flow::kJump;
   }
   if (word.matches(0xfe000000, 0xd6000000)) {  // br, blr, ret and their authenticated forms
     return word.bits(23, 21) == 1 ? Flow::kCall : Flow::kJump;
   }
-  const bool conditional = word.matches(0xff000000, 0x54000000) ||  // b.cond
-                           word.matches(0x7c000000, 0x34000000);    // cbz, cbnz, tbz, tbnz
-  return conditional ? Flow::kBranch : Flow::kNext;
+  return word.branch_distance() ? Flow::kBranch : Flow::kNext;
 }
 
 IndexWidth width_of(Extend extend) {

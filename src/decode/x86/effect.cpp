@@ -1,9 +1,9 @@
-#include <algorithm>
 #include <array>
 #include <span>
 
 #include <Zydis/Zydis.h>
 
+#include "x86/decoded.h"
 #include "x86/x86.h"
 
 namespace memprof::decode::x86 {
@@ -242,15 +242,9 @@ class EffectBuilder {
 }  // namespace
 
 std::optional<Effect> effect(Bytes code, std::uint64_t address) {
-  ZydisDecoder decoder;
-  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  ZydisDecodedInstruction info;
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
-  if (ZYAN_FAILED(
-          ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &info, operands.data()))) {
-    return std::nullopt;
-  }
-  return EffectBuilder(info, std::span(operands).first(info.operand_count), address).build();
+  const auto decoded = decode_with_operands(code);
+  return decoded ? std::optional(EffectBuilder(decoded->info, decoded->operands(), address).build())
+                 : std::nullopt;
 }
 
 }  // namespace memprof::decode::x86

@@ -1,35 +1,13 @@
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include <Zydis/Zydis.h>
 
+#include "x86/decoded.h"
 #include "x86/x86.h"
 
 namespace memprof::decode::x86 {
 namespace {
-
-using Operands = std::span<const ZydisDecodedOperand>;
-
-struct Decoded {
-  ZydisDecodedInstruction info;
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> storage;
-
-  // The visible ones come first.
-  Operands operands() const { return Operands(storage).first(info.operand_count); }
-  bool has(ZydisInstructionAttributes any) const { return (info.attributes & any) != 0; }
-};
-
-std::optional<Decoded> decode_with_operands(Bytes code) {
-  ZydisDecoder decoder;
-  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  Decoded decoded{};
-  if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded.info,
-                                         decoded.storage.data()))) {
-    return std::nullopt;
-  }
-  return decoded;
-}
 
 std::optional<RegisterSlot> slot_of(ZydisRegister any_width) {
   constexpr auto kSampled =

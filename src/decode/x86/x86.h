@@ -1,7 +1,6 @@
 #pragma once
 
 #include "architecture.h"
-#include "memprof/decode/effect.h"
 
 // The members of Architecture for x86-64.
 namespace memprof::decode::x86 {
