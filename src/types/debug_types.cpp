@@ -63,7 +63,7 @@ ResultUse DebugTypes::result_use(std::uint64_t return_address) {
       const auto call = std::ranges::find(calls, return_address, [&](const ValueGraph::Call& each) {
         return function->callee_at(each.position).return_address;
       });
-      entry->second = call != calls.end() ? follow_result(program, *function, *call) : ResultUse();
+      entry->second = call != calls.end() ? use_of_result(program, *function, *call) : ResultUse();
     }
     return entry->second;
   });

@@ -15,9 +15,9 @@ using Kind = Node::Kind;
 constexpr int kRoundsOverNodes = 3;
 constexpr std::size_t kMostUsesAsked = 64;
 
-class ResultFollower {
+class UseFinder {
  public:
-  ResultFollower(Program& program, Function& function, const ValueGraph::Call& call)
+  UseFinder(Program& program, Function& function, const ValueGraph::Call& call)
       : program_(program), function_(function), graph_(function.graph()), call_(call) {}
 
   ResultUse follow() {
@@ -193,8 +193,8 @@ class ResultFollower {
 
 }  // namespace
 
-ResultUse follow_result(Program& program, Function& function, const ValueGraph::Call& call) {
-  return call.result ? ResultFollower(program, function, call).follow() : ResultUse();
+ResultUse use_of_result(Program& program, Function& function, const ValueGraph::Call& call) {
+  return call.result ? UseFinder(program, function, call).follow() : ResultUse();
 }
 
 }  // namespace memprof::types
