@@ -41,20 +41,6 @@ constexpr auto kHeapNumbers = std::to_array<std::pair<const char*, std::uint64_t
     {"matched_until", &HeapSummary::matched_until},
 });
 
-template <typename Item, typename Put>
-void encode_heap_list(ByteBuffer& out, NoteKind kind, const std::vector<Item>& all,
-                      std::size_t largest_item_bytes, Put put) {
-  const std::size_t per_note = kLongestPayload / largest_item_bytes;
-  for (std::span items(all); !items.empty();) {
-    const auto some = items.first(std::min(items.size(), per_note));
-    items = items.subspan(some.size());
-    encode_note(out, kind, [&] {
-      out.put(std::uint64_t{some.size()});
-      std::ranges::for_each(some, put);
-    });
-  }
-}
-
 Pairs heap_summary_pairs(const HeapSummary& summary) {
   if (!summary.tracked) {
     return {{"off", summary.why_not}, {"agent_samples", fmt::to_string(summary.agent_samples)}};
@@ -122,26 +108,24 @@ bool read_heap_sizes(ByteCursor& cursor, HeapNotes& heap) {
 }  // namespace
 
 void encode_heap_notes(ByteBuffer& out, const HeapNotes& heap) {
-  encode_heap_list(out, NoteKind::kHeapStacks, heap.stacks,
-                   sizeof(HeapStackEntry) + kDeepestHeapStack * sizeof(std::uint64_t),
-                   [&](const HeapStack& stack) {
-                     const std::size_t depth =
-                         std::min(stack.return_addresses.size(), kDeepestHeapStack);
-                     out.put(HeapStackEntry{stack.pid, static_cast<std::uint32_t>(depth),
-                                            stack.time, stack.smallest_size, stack.largest_size});
-                     out.append(std::as_bytes(std::span(stack.return_addresses).first(depth)));
-                   });
-  encode_heap_list(
-      out, NoteKind::kHeapObjects, heap.objects, sizeof(HeapObjectEntry),
+  encode_list_notes(out, NoteKind::kHeapStacks, std::span(heap.stacks),
+                    sizeof(HeapStackEntry) + kDeepestHeapStack * sizeof(std::uint64_t),
+                    [&](const HeapStack& stack) {
+                      const std::size_t depth =
+                          std::min(stack.return_addresses.size(), kDeepestHeapStack);
+                      out.put(HeapStackEntry{stack.pid, static_cast<std::uint32_t>(depth),
+                                             stack.time, stack.smallest_size, stack.largest_size});
+                      out.append(std::as_bytes(std::span(stack.return_addresses).first(depth)));
+                    });
+  encode_list_notes(
+      out, NoteKind::kHeapObjects, std::span(heap.objects), sizeof(HeapObjectEntry),
       [&](const HeapObject& object) {
         out.put(HeapObjectEntry{object.pid, object.stack, object.start, object.size, object.from,
                                 object.until, static_cast<std::uint32_t>(object.call),
                                 object.element_size});
       });
-  encode_heap_list(out, NoteKind::kHeapEnds, heap.ends, sizeof(HeapObjectEnd),
-                   [&](const HeapObjectEnd& end) { out.put(end); });
-  encode_heap_list(out, NoteKind::kHeapSizes, heap.sizes, sizeof(HeapStackSizes),
-                   [&](const HeapStackSizes& sizes) { out.put(sizes); });
+  encode_list_notes(out, NoteKind::kHeapEnds, std::span(heap.ends));
+  encode_list_notes(out, NoteKind::kHeapSizes, std::span(heap.sizes));
   encode_note(out, NoteKind::kHeapSummary,
               [&] { put_pairs(out, heap_summary_pairs(heap.summary)); });
 }

@@ -14,8 +14,6 @@ namespace memprof::perfdata {
 namespace {
 
 constexpr std::size_t kLongestTarget = 1024;
-constexpr std::size_t kPagesPerNote = 2000;
-constexpr std::size_t kThreadAreasPerNote = 1000;
 constexpr std::string_view kDirectionKey = "direction.";
 constexpr std::string_view kNoAddressKey = "no_address.";
 
@@ -128,29 +126,15 @@ void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts) {
 }
 
 void encode_pages_notes(ByteBuffer& out, std::span<const PageFacts> pages) {
-  while (!pages.empty()) {
-    const auto some = pages.first(std::min(pages.size(), kPagesPerNote));
-    pages = pages.subspan(some.size());
-    encode_note(out, NoteKind::kPages, [&] {
-      out.put(std::uint64_t{some.size()});
-      for (const PageFacts& page : some) {
-        out.put(PageEntry{page.pid, page.node.value_or(abi::kAbsent), page.time, page.address,
-                          page.page_size});
-      }
-    });
-  }
+  encode_list_notes(out, NoteKind::kPages, pages, sizeof(PageEntry), [&](const PageFacts& page) {
+    out.put(PageEntry{page.pid, page.node.value_or(abi::kAbsent), page.time, page.address,
+                      page.page_size});
+  });
 }
 
 void encode_thread_area_notes(ByteBuffer& out, std::span<const ThreadArea> areas) {
   static_assert(sizeof(ThreadArea) == 48);
-  while (!areas.empty()) {
-    const auto some = areas.first(std::min(areas.size(), kThreadAreasPerNote));
-    areas = areas.subspan(some.size());
-    encode_note(out, NoteKind::kThreadAreas, [&] {
-      out.put(std::uint64_t{some.size()});
-      out.append(std::as_bytes(some));
-    });
-  }
+  encode_list_notes(out, NoteKind::kThreadAreas, areas);
 }
 
 void encode_feature_note(ByteBuffer& out, Feature feature, Bytes payload) {

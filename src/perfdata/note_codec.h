@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <span>
@@ -41,6 +42,26 @@ void encode_note(ByteBuffer& out, NoteKind kind, WritePayload write_payload) {
     out.put(NoteHeader{.kind = kind});
     write_payload();
   });
+}
+
+// As many notes as it takes, each a 64-bit count and then what `put` writes for that many items.
+template <typename Item, typename Put>
+void encode_list_notes(ByteBuffer& out, NoteKind kind, std::span<const Item> items,
+                       std::size_t largest_item_bytes, Put put) {
+  while (!items.empty()) {
+    const auto some = items.first(std::min(items.size(), kLongestPayload / largest_item_bytes));
+    items = items.subspan(some.size());
+    encode_note(out, kind, [&] {
+      out.put(std::uint64_t{some.size()});
+      std::ranges::for_each(some, put);
+    });
+  }
+}
+
+// The same for items that files hold as they are laid out in memory.
+template <typename Item>
+void encode_list_notes(ByteBuffer& out, NoteKind kind, std::span<const Item> items) {
+  encode_list_notes(out, kind, items, sizeof(Item), [&](const Item& item) { out.put(item); });
 }
 
 // The settings also stand in the PMU_CAPS feature under this name, where perf shows and keeps them.
