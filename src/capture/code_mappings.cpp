@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "pieces.h"
+
 namespace memprof::capture {
 
 void CodeMappings::observe(abi::RecordView record) {
@@ -41,22 +43,6 @@ CodeMapping* CodeMappings::find(std::uint32_t pid, std::uint64_t address) {
   return piece == nullptr ? nullptr : piece->mapping.get();
 }
 
-CodeMappings::Piece* CodeMappings::piece_at(Pieces& pieces, std::uint64_t address) {
-  const auto next = pieces.upper_bound(address);
-  if (next == pieces.begin()) {
-    return nullptr;
-  }
-  Piece& piece = std::prev(next)->second;
-  return address < piece.end ? &piece : nullptr;
-}
-
-void CodeMappings::split_at(Pieces& pieces, std::uint64_t address) {
-  Piece* piece = piece_at(pieces, address);
-  if (piece != nullptr && pieces.try_emplace(address, *piece).second) {
-    piece->end = address;
-  }
-}
-
 void CodeMappings::on_mmap(abi::MmapRecord mmap) {
   const std::uint64_t start = mmap.start;
   const std::uint64_t end = start + mmap.length;
@@ -64,10 +50,8 @@ void CodeMappings::on_mmap(abi::MmapRecord mmap) {
     return;
   }
   Pieces& pieces = processes_[mmap.pid].pieces;
-  split_at(pieces, start);
-  split_at(pieces, end);
-  pieces.erase(pieces.lower_bound(start), pieces.lower_bound(end));
-  pieces[start] = {end, std::make_shared<CodeMapping>(CodeMapping{.record = std::move(mmap)})};
+  lay_piece(pieces, start,
+            {end, std::make_shared<CodeMapping>(CodeMapping{.record = std::move(mmap)})});
 }
 
 void CodeMappings::on_comm(const abi::CommRecord& comm) {

@@ -43,8 +43,6 @@ class CodeMappings {
     std::unordered_set<std::uint32_t> threads;
   };
 
-  static Piece* piece_at(Pieces& pieces, std::uint64_t address);
-  static void split_at(Pieces& pieces, std::uint64_t address);
   void on_mmap(abi::MmapRecord mmap);
   void on_comm(const abi::CommRecord& comm);
   void on_fork(const abi::TaskRecord& fork);

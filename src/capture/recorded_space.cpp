@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <functional>
-#include <iterator>
 #include <string>
+
+#include "pieces.h"
 
 namespace memprof::capture {
 
@@ -31,30 +32,15 @@ void RecordedSpace::add(std::uint64_t time, const abi::MmapRecord& mapping) {
   if (pieces_.use_count() > 1) {
     pieces_ = std::make_shared<Pieces>(*pieces_);
   }
-  split_at(mapping.start);
-  split_at(end);
-  pieces_->erase(pieces_->lower_bound(mapping.start), pieces_->lower_bound(end));
-  pieces_->emplace(mapping.start,
-                   Piece{end, time, (mapping.prot & abi::kProtWrite) != 0, contents, bss});
-}
-
-const RecordedSpace::Piece* RecordedSpace::piece_at(std::uint64_t address) const {
-  const auto next = pieces_->upper_bound(address);
-  const Piece* piece = next == pieces_->begin() ? nullptr : &std::prev(next)->second;
-  return piece != nullptr && address < piece->end ? piece : nullptr;
-}
-
-void RecordedSpace::split_at(std::uint64_t address) {
-  if (const Piece* piece = piece_at(address); piece != nullptr && !pieces_->contains(address)) {
-    std::prev(pieces_->emplace(address, *piece).first)->second.end = address;
-  }
+  lay_piece(*pieces_, mapping.start,
+            {end, time, (mapping.prot & abi::kProtWrite) != 0, contents, bss});
 }
 
 // A loader maps a library's file over its whole span, then its data and .bss over the end of
 // that. The kernel reports the .bss again whenever it merges with a neighbour.
 std::optional<RecordedSpace::Bss> RecordedSpace::bss_at(std::uint64_t start) const {
-  const Piece* below = piece_at(start - 1);
-  const Piece* replaced = piece_at(start);
+  const Piece* below = piece_at(*pieces_, start - 1);
+  const Piece* replaced = piece_at(*pieces_, start);
   if (below == nullptr || replaced == nullptr || below->contents.inode == 0) {
     return std::nullopt;
   }
@@ -82,7 +68,7 @@ bool RecordedSpace::is_stale(const Piece& piece, const Contents& actual,
 std::uint64_t RecordedSpace::last_run_of_unloaded_code(const MapsSnapshot& snapshot) const {
   std::uint64_t last = 0;
   for (const auto& [page, time] : snapshot.code_times) {
-    const Piece* code = piece_at(page);
+    const Piece* code = piece_at(*pieces_, page);
     if (code != nullptr && code->contents.inode != 0 && code->time <= time &&
         !shows(snapshot, page, code->contents)) {
       last = std::max(last, time);
@@ -99,7 +85,7 @@ void RecordedSpace::find_unexplained(const abi::MmapRecord& actual, const MapsSn
   const std::uint64_t end = actual.start + actual.length;
   bool continues = false;
   for (std::uint64_t start = actual.start, stop = 0; start < end; start = stop) {
-    const Piece* piece = piece_at(start);
+    const Piece* piece = piece_at(*pieces_, start);
     if (piece != nullptr) {
       stop = std::min(end, piece->end);
     } else {

@@ -67,12 +67,10 @@ class RecordedSpace {
 
   static bool shows(const MapsSnapshot& snapshot, std::uint64_t address, const Contents& contents);
   static bool is_stale(const Piece& piece, const Contents& actual, const MapsSnapshot& snapshot);
-  const Piece* piece_at(std::uint64_t address) const;
   std::optional<Bss> bss_at(std::uint64_t start) const;
   std::uint64_t last_run_of_unloaded_code(const MapsSnapshot& snapshot) const;
   void find_unexplained(const abi::MmapRecord& actual, const MapsSnapshot& snapshot,
                         std::uint64_t unloaded_after, std::vector<DatedMapping>& found) const;
-  void split_at(std::uint64_t address);
 
   std::shared_ptr<Pieces> pieces_ = std::make_shared<Pieces>();  // shared until one side changes
 };
