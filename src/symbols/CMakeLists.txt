@@ -7,6 +7,7 @@ memprof_module(symbols
   SOURCES
     binary.cpp
     build_id.cpp
+    cache_folders.cpp
     debug_files.cpp
     debug_info.cpp
     declarations.cpp
@@ -27,6 +28,6 @@ memprof_module(symbols
     source_lines.cpp
     symbol_table.cpp
     table_builder.cpp
-  USES base
+  USES abi
   LIBRARIES PkgConfig::elfutils ZLIB::ZLIB ${IBERTY_LIBRARY})
 target_include_directories(memprof_symbols SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})

@@ -2,10 +2,7 @@
 
 #include <elf.h>
 
-#include <algorithm>
-
-#include <fmt/format.h>
-
+#include "memprof/abi/task_records.h"
 #include "memprof/symbols/elf_file.h"
 #include "regular_file.h"
 
@@ -46,19 +43,11 @@ std::string build_id_in_notes(Bytes notes, std::uint64_t alignment) {
     skip_padding();
     const Bytes contents = cursor.take(header.n_descsz);
     if (header.n_type == NT_GNU_BUILD_ID && owner == ELF_NOTE_GNU) {
-      return hex_text(contents);
+      return abi::build_id_text(contents);
     }
     skip_padding();
   }
   return "";
-}
-
-std::string hex_text(Bytes bytes) {
-  std::string text;
-  for (const std::byte byte : bytes) {
-    text += fmt::format("{:02x}", std::to_integer<unsigned>(byte));
-  }
-  return text;
 }
 
 bool same_build_id(std::string_view recorded, std::string_view actual) {

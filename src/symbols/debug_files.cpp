@@ -3,11 +3,11 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
 #include "dwarf_file.h"
+#include "memprof/abi/task_records.h"
 #include "memprof/symbols/build_id.h"
 #include "regular_file.h"
 
@@ -112,7 +112,7 @@ std::optional<ElfFile> find_supplement(const ElfFile& holder, const FileStores& 
   const std::string name(text_before_nul(bytes));
   ByteCursor cursor(bytes);
   cursor.take(name.size() + 1);
-  const std::string build_id = hex_text(cursor.rest());
+  const std::string build_id = abi::build_id_text(cursor.rest());
 
   std::vector<std::string> candidates = stores.debug_files(build_id);
   append_paths(candidates, name.starts_with('/') ? stores.under_each_root(name)
@@ -126,27 +126,6 @@ std::optional<ElfFile> find_supplement(const ElfFile& holder, const FileStores& 
 }
 
 }  // namespace
-
-std::string default_kept_binaries() {
-  if (const char* folder = std::getenv("XDG_CACHE_HOME"); folder != nullptr && *folder == '/') {
-    return under(folder, "memprof");
-  }
-  const char* home = std::getenv("HOME");
-  return home != nullptr ? under(home, ".cache/memprof") : "";
-}
-
-// A recording may cut or pad an id, but never its first eight bytes.
-std::string kept_binary_path(const std::string& folder, const std::string& build_id) {
-  return under(folder, build_id.substr(0, 16));
-}
-
-std::string default_perf_cache() {
-  if (const char* folder = std::getenv("PERF_BUILDID_DIR")) {
-    return folder;
-  }
-  const char* home = std::getenv("HOME");
-  return home != nullptr ? under(home, ".debug") : "";
-}
 
 FileStores::FileStores(const SearchPaths& paths, const std::string& process_root)
     : roots_{paths.symfs, paths.root, process_root}, perf_cache_(paths.perf_cache) {

@@ -18,8 +18,6 @@ std::string module_build_id(const std::string& module, const std::string& sysfs_
 // In a run of ELF notes, each padded to `alignment`.
 std::string build_id_in_notes(Bytes notes, std::uint64_t alignment);
 
-std::string hex_text(Bytes bytes);
-
 // perf.data has room for 20 bytes: it cuts a longer id, and old writers pad a shorter one with
 // zeros. An empty id matches nothing.
 bool same_build_id(std::string_view recorded, std::string_view actual);
