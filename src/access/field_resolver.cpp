@@ -33,7 +33,7 @@ bool fits_in(const Claim& claim, const DataObject& object, std::uint64_t positio
 }  // namespace
 
 const FieldResolver::Code& FieldResolver::code_of(const Access& access) {
-  const std::uint64_t owner = Attribution::owner_of(access, access.ip);
+  const std::uint64_t owner = catalog_.attribution().code_owner(access);
   const Region& region = regions_.get(owner, access.ip, access.clock, [&] {
     return catalog_.attribution().code_region(owner, access.ip, access.clock);
   });

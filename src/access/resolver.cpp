@@ -13,12 +13,6 @@ constexpr std::size_t kCachedThreads = 4096;
 Resolver::Resolver(Attribution& attribution)
     : attribution_(attribution), threads_(kCachedThreads) {}
 
-std::uint64_t Resolver::code_owner(const Access& access) const {
-  return attribution_.has_narrow_kernel() && access.mode == abi::CpuMode::kKernel
-             ? Attribution::kKernel
-             : Attribution::owner_of(access, access.ip);
-}
-
 inline const Region& Resolver::code_region(std::uint64_t owner, std::uint64_t address,
                                            std::uint64_t clock) {
   return code_.get(owner, address, clock,
@@ -65,7 +59,8 @@ inline NameId Resolver::finish_lookup(CodeName kind, const CodeLookup& lookup) {
 void Resolver::code_names(CodeName kind, Batch batch, Column out) {
   std::array<CodeLookup, kBatchSize> lookups;
   std::ranges::transform(batch, lookups.begin(), [&](const Access& access) {
-    return start_lookup(kind, code_region(code_owner(access), access.ip, access.clock), access.ip);
+    return start_lookup(kind, code_region(attribution_.code_owner(access), access.ip, access.clock),
+                        access.ip);
   });
   std::ranges::transform(std::span(lookups).first(batch.size()), out.begin(),
                          [&](const CodeLookup& lookup) { return finish_lookup(kind, lookup); });
@@ -73,7 +68,7 @@ void Resolver::code_names(CodeName kind, Batch batch, Column out) {
 
 void Resolver::code_dsos(Batch batch, Column out) {
   std::ranges::transform(batch, out.begin(), [&](const Access& access) {
-    return code_region(code_owner(access), access.ip, access.clock).dso;
+    return code_region(attribution_.code_owner(access), access.ip, access.clock).dso;
   });
 }
 
@@ -160,7 +155,7 @@ void Resolver::stack(const Access& access, std::vector<CodePlace>& out) {
     return true;
   };
   out.clear();
-  add(code_region(code_owner(access), access.ip, access.clock), access.ip);
+  add(code_region(attribution_.code_owner(access), access.ip, access.clock), access.ip);
   visit_callers(access, add);
 }
 

@@ -62,6 +62,18 @@ class Fields : public Reporting {
   std::unique_ptr<TypedProgram> program = TypedProgram::open(types_fixture_path("plain"));
 };
 
+TEST_F(Fields, A32BitKernelsCodeIsNotTakenForTheProgramsAtThatAddress) {
+  builder.features.architecture = "i686";
+  builder.sample({.ip = ip_of("walk", "node::next"),
+                  .pid = kPid,
+                  .tid = kPid,
+                  .time = 20,
+                  .addr = kOnHeap + 16,
+                  .data_src = kLoadFromL1},
+                 0, abi::CpuMode::kKernel);
+  EXPECT_THAT(rows("-s field", "field,samples"), ElementsAre("null|1"));
+}
+
 TEST_F(Fields, AGlobalsTypeNeedsNothingOfTheCode) {
   load(0, address_of("the_world") + 16, 3);
   load(0, address_of("the_world") + 88 + 40 * 21 + 16, 2);

@@ -59,8 +59,11 @@ class Attribution {
 
   const timeline::Timeline& timeline() const { return timeline_; }
   NamePool& names() const { return names_; }
-  // A 32-bit kernel's addresses look like a program's.
-  bool has_narrow_kernel() const { return narrow_kernel_; }
+  // Of the sampled instruction. A 32-bit kernel's addresses look like a program's.
+  std::uint64_t code_owner(const Access& access) const {
+    return narrow_kernel_ && access.mode == abi::CpuMode::kKernel ? kKernel
+                                                                  : owner_of(access, access.ip);
+  }
 
   // For each module that was needed and not found, by path. Call it when the workers are done.
   std::map<std::string, symbols::Located> missing_symbols() const;

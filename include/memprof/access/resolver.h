@@ -59,7 +59,6 @@ class Resolver {
     NameId name = kNoName;
   };
 
-  std::uint64_t code_owner(const Access& access) const;
   const Region& code_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
   const Region& data_region(const Access& access);
   // Calls `visit(region, address)` for each caller, nearest first, while it returns true.
