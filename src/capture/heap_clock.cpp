@@ -1,6 +1,5 @@
 #include "memprof/capture/heap_clock.h"
 
-#include <algorithm>
 #include <cmath>
 #include <sstream>
 #include <utility>

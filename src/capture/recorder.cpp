@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "memprof/base/error.h"
-#include "memprof/base/text.h"
 #include "memprof/capture/machine_features.h"
 #include "memprof/channel/records.h"
 #include "memprof/host/system_files.h"

@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 #include <set>
-#include <utility>
 
 #include "memprof/decode/effect.h"
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <span>
 #include <string>
@@ -175,7 +174,6 @@ std::optional<ThreadMemory> read_thread_memory(pid_t tid) {
   });
   if (block != words.end()) {
     memory.block_start = block[0];
-    memory.block_end = block[0] + block[1];
   }
   return memory;
 }

@@ -1,6 +1,5 @@
 #include "memprof/pmu/event_string.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 

@@ -14,19 +14,24 @@ namespace {
 struct NumberedEvent {
   const char* name;
   const char* description;
-  bool concerns_memory = false;
+};
+
+struct NumberedCache {
+  const char* name;
+  const char* place;
+  bool holds_data = false;
 };
 
 // In each of these lists, an entry's index is its number in the ABI.
 constexpr std::array<NumberedEvent, 10> kSoftwareEvents{{
     {"cpu-clock", "Time on the CPU's clock"},
     {"task-clock", "Time that the task was running"},
-    {"page-faults", "Page faults of every kind", true},
+    {"page-faults", "Page faults of every kind"},
     {"context-switches", "Switches from one task to another"},
     {"cpu-migrations", "Moves of a task to another CPU"},
-    {"minor-faults", "Page faults served from memory", true},
-    {"major-faults", "Page faults that waited for I/O", true},
-    {"alignment-faults", "Unaligned accesses that the kernel had to complete", true},
+    {"minor-faults", "Page faults served from memory"},
+    {"major-faults", "Page faults that waited for I/O"},
+    {"alignment-faults", "Unaligned accesses that the kernel had to complete"},
     {"emulation-faults", "Instructions that the kernel had to emulate"},
     {"dummy", "Counts nothing"},
 }};
@@ -34,8 +39,8 @@ constexpr std::array<NumberedEvent, 10> kSoftwareEvents{{
 constexpr std::array<NumberedEvent, 10> kHardwareEvents{{
     {"cycles", "Core cycles"},
     {"instructions", "Retired instructions"},
-    {"cache-references", "Accesses to a cache, which on Intel is the last level", true},
-    {"cache-misses", "Misses in the cache of cache-references", true},
+    {"cache-references", "Accesses to a cache, which on Intel is the last level"},
+    {"cache-misses", "Misses in the cache of cache-references"},
     {"branches", "Retired branches"},
     {"branch-misses", "Mispredicted branches"},
     {"bus-cycles", "Bus cycles"},
@@ -44,7 +49,7 @@ constexpr std::array<NumberedEvent, 10> kHardwareEvents{{
     {"ref-cycles", "Cycles at a frequency that does not vary"},
 }};
 
-constexpr std::array<NumberedEvent, 7> kCaches{{
+constexpr std::array<NumberedCache, 7> kCaches{{
     {"L1-dcache", "the level 1 data cache", true},
     {"L1-icache", "the level 1 instruction cache"},
     {"LLC", "the last-level cache", true},
@@ -75,7 +80,6 @@ void add_numbered(std::span<const NumberedEvent> list, std::uint32_t type,
                       .type = type,
                       .config = config,
                       .description = list[config].description,
-                      .concerns_memory = list[config].concerns_memory,
                       .scale = is_clock ? 1e-6 : 1,
                       .unit = is_clock ? "msec" : ""});
   }
@@ -90,10 +94,9 @@ void add_cache_events(std::uint64_t cache, std::vector<GenericEvent>& events) {
     const auto& [one, many] = kCacheOperations[operation];
     const std::uint64_t config = cache | operation << 8;
     events.push_back({fmt::format("{}-{}", name, many), abi::kTypeHardwareCache, config,
-                      fmt::format("The {} that reached {}", many, place), holds_data});
+                      fmt::format("The {} that reached {}", many, place)});
     events.push_back({fmt::format("{}-{}-misses", name, one), abi::kTypeHardwareCache,
-                      config | kMiss, fmt::format("The {} that missed {}", many, place),
-                      holds_data});
+                      config | kMiss, fmt::format("The {} that missed {}", many, place)});
   }
 }
 

@@ -1,6 +1,5 @@
 #include "mapfile.h"
 
-#include <algorithm>
 #include <vector>
 
 #include <fmt/core.h>

@@ -130,7 +130,7 @@ bool ElfFile::read_headers() {
   for (const GElf_Phdr& entry : read_program_headers(elf.get())) {
     if (entry.p_type == PT_LOAD) {
       segments_.push_back({entry.p_vaddr, entry.p_offset, entry.p_filesz, entry.p_memsz,
-                           (entry.p_flags & PF_X) != 0, (entry.p_flags & PF_W) != 0});
+                           (entry.p_flags & PF_X) != 0});
     } else if (entry.p_type == PT_NOTE) {
       notes.push_back({entry.p_offset, entry.p_filesz, entry.p_align});
     } else if (entry.p_type == PT_GNU_EH_FRAME) {
@@ -170,24 +170,11 @@ std::optional<std::uint64_t> ElfFile::address_at_offset(std::uint64_t file_offse
   return in_bss;
 }
 
-std::optional<std::uint64_t> ElfFile::offset_of_address(std::uint64_t address) const {
-  const Segment* segment = segment_holding(address);
-  if (segment == nullptr) {
-    return std::nullopt;
-  }
-  return segment->file_offset + (address - segment->address);
-}
-
-const Segment* ElfFile::segment_holding(std::uint64_t address) const {
-  const auto found = std::ranges::find_if(segments_, [&](const Segment& segment) {
-    return address >= segment.address && address - segment.address < segment.file_size;
-  });
-  return found != segments_.end() ? &*found : nullptr;
-}
-
 std::vector<std::byte> ElfFile::read(std::uint64_t address, std::uint64_t size) const {
-  const Segment* segment = segment_holding(address);
-  if (segment == nullptr) {
+  const auto segment = std::ranges::find_if(segments_, [&](const Segment& each) {
+    return address >= each.address && address - each.address < each.file_size;
+  });
+  if (segment == segments_.end()) {
     return {};
   }
   const std::uint64_t distance = address - segment->address;

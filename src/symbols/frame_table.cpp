@@ -81,42 +81,33 @@ class PointerReader {
   bool understood_ = true;
 };
 
-// How the entries that share a CIE store their pointers.
-struct FrameEncodings {
-  std::uint8_t code = DW_EH_PE_absptr;
-  std::uint8_t exception_table = DW_EH_PE_omit;
-};
-
-std::optional<FrameEncodings> read_encodings(const Dwarf_CIE& cie, bool is_64_bit) {
+// How the entries that share a CIE store their code's address.
+std::optional<std::uint8_t> read_encoding(const Dwarf_CIE& cie, bool is_64_bit) {
   const std::string_view letters = cie.augmentation;
-  FrameEncodings encodings;
+  std::uint8_t encoding = DW_EH_PE_absptr;
   if (!letters.starts_with('z')) {
-    return letters.empty() ? std::optional(encodings) : std::nullopt;
+    return letters.empty() ? std::optional(encoding) : std::nullopt;
   }
   PointerReader data(std::as_bytes(std::span(cie.augmentation_data, cie.augmentation_data_size)), 0,
                      is_64_bit);
   for (const char letter : letters.substr(1)) {
     if (letter == 'R') {
-      encodings.code = data.byte();
+      encoding = data.byte();
     } else if (letter == 'L') {
-      encodings.exception_table = data.byte();
+      data.byte();
     } else if (letter == 'P') {
       data.number(data.byte());
     } else if (letter != 'S' && letter != 'B' && letter != 'G') {  // these carry no data
       return std::nullopt;
     }
   }
-  return data.ok() ? std::optional(encodings) : std::nullopt;
+  return data.ok() ? std::optional(encoding) : std::nullopt;
 }
 
-std::optional<FunctionBounds> read_bounds(PointerReader entry, FrameEncodings encodings) {
+std::optional<FunctionBounds> read_bounds(PointerReader entry, std::uint8_t encoding) {
   FunctionBounds bounds;
-  bounds.start = entry.address(encodings.code);
-  bounds.end = bounds.start + entry.number(encodings.code);
-  if (encodings.exception_table != DW_EH_PE_omit) {
-    entry.number(DW_EH_PE_uleb128);  // the size of what follows
-    bounds.has_landing_pads = entry.number(encodings.exception_table) != 0;
-  }
+  bounds.start = entry.address(encoding);
+  bounds.end = bounds.start + entry.number(encoding);
   // An entry for code that the linker dropped starts at zero.
   const bool is_real = entry.ok() && bounds.start != 0 && bounds.start < bounds.end;
   return is_real ? std::optional(bounds) : std::nullopt;
@@ -156,13 +147,13 @@ FrameTable::FrameTable(const ElfFile& file) {
   identity[EI_CLASS] = file.is_64_bit() ? ELFCLASS64 : ELFCLASS32;
   identity[EI_DATA] = ELFDATA2LSB;
 
-  std::unordered_map<Dwarf_Off, std::optional<FrameEncodings>> encodings_by_cie;
+  std::unordered_map<Dwarf_Off, std::optional<std::uint8_t>> encodings_by_cie;
   Dwarf_CFI_Entry entry;
   for (Dwarf_Off offset = 0, next = 0;
        dwarf_next_cfi(identity.data(), &data, true, offset, &next, &entry) == 0 && next > offset;
        offset = next) {
     if (dwarf_cfi_cie_p(&entry)) {
-      encodings_by_cie[offset] = read_encodings(entry.cie, file.is_64_bit());
+      encodings_by_cie[offset] = read_encoding(entry.cie, file.is_64_bit());
       continue;
     }
     const auto cie = encodings_by_cie.find(entry.fde.CIE_pointer);

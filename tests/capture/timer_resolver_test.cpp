@@ -45,7 +45,8 @@ class TimerResolverTest : public testing::Test {
     map(mapping);
     for (std::uint32_t i = 0; i < binary.functions().size(); ++i) {
       if (const symbols::Symbol symbol = binary.functions()[i]; symbol.name == "gather") {
-        find_load(kMappedAt + file.offset_of_address(symbol.start).value(), symbol.size);
+        const auto code = std::ranges::find_if(file.segments(), &symbols::Segment::executable);
+        find_load(kMappedAt + code->file_offset + (symbol.start - code->address), symbol.size);
       }
     }
     ASSERT_NE(after_load, 0);

@@ -55,8 +55,6 @@ TEST(SpeDecoder, GivesEveryFieldOfALoad) {
                                    .timestamp = 0x0807060504030201,
                                    .context_id = 42,
                                    .total_latency = 501,
-                                   .issue_latency = 337,
-                                   .translation_latency = 2,
                                    .is_memory = true}));
   EXPECT_EQ(discarded, 0);
 }
@@ -84,8 +82,8 @@ TEST(SpeDecoder, SkipsUnknownIndexesAndAlignment) {
   EXPECT_EQ(discarded, 0);
   ASSERT_EQ(records.size(), 1);
   EXPECT_EQ(records[0].total_latency, 5);
-  EXPECT_EQ(records[0].issue_latency, 9);
 
+  EXPECT_EQ(decode_after_pc("20 98 07 00 01").records.at(0).total_latency, 7);
   EXPECT_EQ(decode_after_pc("21 98 07 00 01").records.at(0).total_latency, 0);
 }
 

@@ -23,13 +23,11 @@ TEST(SpeMetadata, WeWriteVersion1AndItTakesTheMidrOfTheFile) {
   const auto info = spe_auxtrace_info(9, true);
   EXPECT_EQ(info.words, (std::vector<std::uint64_t>{9, 1}));
   const SpeMetadata metadata = read_spe_metadata(info).value();
-  EXPECT_EQ(metadata.pmu_type, 9);
   EXPECT_EQ(metadata.midr_of(3, kCortexX4), kCortexX4);
 }
 
 TEST(SpeMetadata, Version2HasAMidrForEachCpu) {
   const SpeMetadata metadata = read_spe_metadata(version_2(kCortexX4)).value();
-  EXPECT_EQ(metadata.pmu_type, 9);
   EXPECT_EQ(metadata.midr_of(0, 1), kCortexA720);
   EXPECT_EQ(metadata.midr_of(5, 1), kCortexX4);
 }

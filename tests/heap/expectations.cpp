@@ -8,6 +8,34 @@
 #include "support/memprof.h"
 
 namespace memprof::test {
+namespace {
+
+using abi::HeapCall;
+
+const char* heap_call_name(HeapCall call) {
+  switch (call) {
+    case HeapCall::kMalloc:
+      return "malloc";
+    case HeapCall::kCalloc:
+      return "calloc";
+    case HeapCall::kRealloc:
+      return "realloc";
+    case HeapCall::kAligned:
+      return "aligned_alloc";
+    case HeapCall::kNew:
+      return "new";
+    case HeapCall::kNewArray:
+      return "new[]";
+    case HeapCall::kMmap:
+      return "mmap";
+    case HeapCall::kMremap:
+      return "mremap";
+    default:
+      return "allocation";
+  }
+}
+
+}  // namespace
 
 std::vector<Expectation> read_expectations(const std::string& output) {
   std::vector<Expectation> all;
@@ -35,7 +63,7 @@ void check_expectations(const std::vector<Expectation>& all, const perfdata::Hea
       continue;
     }
     const perfdata::HeapObject& object = notes.objects[found];
-    EXPECT_EQ(std::tuple(object.start, object.size, std::string(abi::heap_call_name(object.call)),
+    EXPECT_EQ(std::tuple(object.start, object.size, std::string(heap_call_name(object.call)),
                          object.element_size),
               std::tuple(expected.start, expected.size, expected.call, expected.element_size));
     const std::vector<std::uint64_t>& frames = notes.stacks[object.stack].return_addresses;

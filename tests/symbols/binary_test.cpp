@@ -37,7 +37,6 @@ TEST_P(Program, TurnsTheKernelsFileOffsetsIntoAddresses) {
   const ElfFile file = ElfFile::open(fixture_path(GetParam())).value();
   for (const std::string name : {"plain", "initialised_table"}) {
     EXPECT_EQ(file.address_at_offset(facts.at(name + "_offset")), facts.at(name));
-    EXPECT_EQ(file.offset_of_address(facts.at(name)), facts.at(name + "_offset"));
   }
   const std::uint64_t deep_in_bss = facts.at("zeroed_table") + 400'000;
   EXPECT_EQ(file.address_at_offset(facts.at("initialised_table_offset") + deep_in_bss -
@@ -75,8 +74,8 @@ TEST_P(Program, KeepsFunctionBoundsWhenStripped) {
   const FunctionBounds bounds = binary.function_bounds(plain + 1).value();
   EXPECT_EQ(bounds.start, plain);
   EXPECT_EQ(bounds.end, plain + original.functions().find(plain).value().size);
-  EXPECT_FALSE(bounds.has_landing_pads);
-  EXPECT_TRUE(binary.function_bounds(facts.at("catches")).value().has_landing_pads);
+  // Its entry has an exception table and a personality routine to step over.
+  EXPECT_EQ(binary.function_bounds(facts.at("catches") + 1).value().start, facts.at("catches"));
   EXPECT_FALSE(binary.function_bounds(facts.at("initialised_table")));
 }
 

@@ -44,7 +44,6 @@ TEST(ElfFile, ReadsBytesAtAnAddressAndStopsAtBss) {
   const Segment& data = file.segments().back();
   EXPECT_EQ(file.read(data.address + data.file_size - 3, UINT64_MAX).size(), 3U);
   EXPECT_TRUE(file.read(facts.at("zeroed_table"), 8).empty());
-  EXPECT_EQ(file.offset_of_address(facts.at("zeroed_table")), std::nullopt);
   EXPECT_EQ(file.address_at_offset(data.file_offset + data.memory_size), std::nullopt);
 }
 

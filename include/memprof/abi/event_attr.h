@@ -8,7 +8,6 @@ namespace memprof::abi {
 
 inline constexpr std::uint32_t kTypeHardware = 0;
 inline constexpr std::uint32_t kTypeSoftware = 1;
-inline constexpr std::uint32_t kTypeTracepoint = 2;
 inline constexpr std::uint32_t kTypeHardwareCache = 3;
 inline constexpr std::uint32_t kTypeRaw = 4;
 

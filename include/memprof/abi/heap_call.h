@@ -18,27 +18,4 @@ enum class HeapCall : std::uint8_t {
   kMremap = 8,
 };
 
-constexpr const char* heap_call_name(HeapCall call) {
-  switch (call) {
-    case HeapCall::kMalloc:
-      return "malloc";
-    case HeapCall::kCalloc:
-      return "calloc";
-    case HeapCall::kRealloc:
-      return "realloc";
-    case HeapCall::kAligned:
-      return "aligned_alloc";
-    case HeapCall::kNew:
-      return "new";
-    case HeapCall::kNewArray:
-      return "new[]";
-    case HeapCall::kMmap:
-      return "mmap";
-    case HeapCall::kMremap:
-      return "mremap";
-    default:
-      return "allocation";
-  }
-}
-
 }  // namespace memprof::abi

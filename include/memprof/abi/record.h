@@ -13,7 +13,6 @@ enum class RecordType : std::uint32_t {
   kComm = 3,
   kExit = 4,
   kThrottle = 5,
-  kUnthrottle = 6,
   kFork = 7,
   kSample = 9,
   kMmap2 = 10,
@@ -28,14 +27,12 @@ enum class RecordType : std::uint32_t {
   kTracingData = 66,
   kBuildId = 67,
   kFinishedRound = 68,
-  kIdIndex = 69,
   kAuxtraceInfo = 70,
   kAuxtrace = 71,
   kEventUpdate = 78,
   kTimeConv = 79,
   kFeature = 80,
   kCompressed = 81,
-  kFinishedInit = 82,
   kCompressed2 = 83,
 };
 

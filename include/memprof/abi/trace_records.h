@@ -11,7 +11,6 @@
 namespace memprof::abi {
 
 inline constexpr std::uint64_t kAuxTruncated = 1;
-inline constexpr std::uint64_t kAuxPartial = 4;
 inline constexpr std::uint64_t kAuxCollision = 8;
 
 // The body of AUX, before its trailer: the kernel's word that trace bytes have arrived.

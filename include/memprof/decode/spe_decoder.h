@@ -19,8 +19,6 @@ struct SpeRecord {
   std::optional<std::uint64_t> timestamp;   // in ticks: see abi::TimeConversion
   std::optional<std::uint32_t> context_id;  // a thread id in the root pid namespace
   std::uint16_t total_latency = 0;          // in cycles; this is the sample's weight
-  std::uint16_t issue_latency = 0;
-  std::uint16_t translation_latency = 0;
   std::uint8_t exception_level = 0;
   bool is_memory = false;  // a load, store or atomic
 

@@ -15,10 +15,9 @@ namespace memprof::host {
 
 struct ThreadMemory {
   std::uint64_t thread_pointer = 0;
-  // What the library took for the thread. Its static thread-local storage is at the top. Both are
-  // zero for a first thread, whose stack the kernel made.
+  // The start of what the library took for the thread, at whose top is its static thread-local
+  // storage. Zero for a first thread, whose stack the kernel made.
   std::uint64_t block_start = 0;
-  std::uint64_t block_end = 0;
 };
 
 std::optional<ThreadMemory> read_thread_memory(pid_t tid);

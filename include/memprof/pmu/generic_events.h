@@ -15,7 +15,6 @@ struct GenericEvent {
   std::uint32_t type = 0;
   std::uint64_t config = 0;
   std::string description;
-  bool concerns_memory = false;
   double scale = 1;
   std::string unit;
 };

@@ -22,7 +22,6 @@ struct Segment {
   std::uint64_t file_size = 0;
   std::uint64_t memory_size = 0;
   bool executable = false;
-  bool writable = false;
 };
 
 struct Section {
@@ -70,8 +69,6 @@ class ElfFile {
   // Offsets run on from a segment's last byte in the file through its .bss. So to name data in the
   // anonymous mapping that follows a file's, count offsets as if the file's mapping went on.
   std::optional<std::uint64_t> address_at_offset(std::uint64_t file_offset) const;
-  // Gives nothing for an address that has no byte in the file, as in .bss.
-  std::optional<std::uint64_t> offset_of_address(std::uint64_t address) const;
 
   // Up to `size` bytes: fewer where the segment or the file ends. Each call is one system call.
   std::vector<std::byte> read(std::uint64_t address, std::uint64_t size) const;
@@ -88,7 +85,6 @@ class ElfFile {
   ElfFile() = default;
   static std::optional<ElfFile> from_descriptor(Descriptor descriptor, std::string path);
   bool read_headers();
-  const Segment* segment_holding(std::uint64_t address) const;
   std::vector<std::byte> read_at_offset(std::uint64_t file_offset, std::uint64_t size) const;
 
   std::shared_ptr<const Descriptor> descriptor_;

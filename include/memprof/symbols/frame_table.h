@@ -12,8 +12,6 @@ namespace memprof::symbols {
 struct FunctionBounds {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
-  // It has an exception table (LSDA), so the unwinder may enter it where no branch does.
-  bool has_landing_pads = false;
 };
 
 // Function bounds from .eh_frame, which stripping leaves in place. Building it reads the section

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <array>
 
 #include "memprof/decode/spe_decoder.h"
@@ -118,10 +117,6 @@ void SpeDecoder::apply(const SpePacket& packet, std::vector<SpeRecord>& records)
     case SpePacketKind::kCounter:
       if (packet.index == kSpeCounterTotal) {
         record.total_latency = static_cast<std::uint16_t>(packet.payload);
-      } else if (packet.index == kSpeCounterIssue) {
-        record.issue_latency = static_cast<std::uint16_t>(packet.payload);
-      } else if (packet.index == kSpeCounterTranslation) {
-        record.translation_latency = static_cast<std::uint16_t>(packet.payload);
       }
       break;
     case SpePacketKind::kInvalid:
