@@ -22,7 +22,7 @@ inline bool recorder_lives(Header& header) {
 //
 //   if (ring.reserve(sizeof record)) { ring.put(record); ring.commit(); }
 //
-// A record starts with a perf header (u32 type, u16 misc, u16 size) and is a multiple of 8 bytes.
+// A record is a whole number of 64-bit words, laid out as records.h or heap_records.h says.
 // All is safe in a signal handler, but one writer must not be entered twice at once.
 class RingWriter {
  public:

@@ -8,7 +8,7 @@
 
 namespace memprof::channel {
 
-// What stamps a heap log's records: the clock that the samples are on.
+// What stamps a heap log's records. The recorder converts the stamps to the samples' clock.
 enum class HeapClock : std::uint8_t { kMonotonicRaw, kArchitectedCounter };
 
 // What the recorder asks of every agent. It never changes during a recording.
