@@ -8,9 +8,9 @@ function(memprof_fuzzer name)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
 endfunction()
 
-memprof_fuzzer(perfdata memprof_report memprof_render test_support)
+memprof_fuzzer(perfdata memprof_diff memprof_render typed_program)
 memprof_fuzzer(spe memprof_decode)
 memprof_fuzzer(event_string memprof_pmu test_machines)
 
 add_executable(write_seeds write_seeds.cpp)
-target_link_libraries(write_seeds PRIVATE memprof_decode test_support memprof_warnings)
+target_link_libraries(write_seeds PRIVATE typed_program memprof_warnings)

@@ -1,15 +1,24 @@
-// The input is a perf.data file, so `memprof report -i FINDING` replays a finding. Any exception
-// but Error is one.
+// The input is a perf.data file, so memprof itself can open a finding. Any exception but Error is
+// one.
 
 #include <algorithm>
 #include <array>
 #include <sstream>
 #include <string_view>
+#include <utility>
 
 #include "memprof/base/error.h"
+#include "memprof/c2c/document.h"
+#include "memprof/c2c/statistics.h"
+#include "memprof/diff/diff.h"
+#include "memprof/render/exports.h"
 #include "memprof/render/render.h"
+#include "memprof/report/layout.h"
 #include "memprof/report/listing.h"
+#include "memprof/report/page.h"
 #include "memprof/report/report.h"
+#include "memprof/report/stack_export.h"
+#include "perfdata_inputs.h"
 #include "require.h"
 #include "support/temp_dir.h"
 
@@ -21,8 +30,9 @@ constexpr std::size_t kTerminalWidth = 100;
 constexpr std::uint64_t kMostListed = 200;
 constexpr std::array kFormats{render::Format::kText, render::Format::kJson, render::Format::kCsv};
 
-// The input's last byte chooses the view, so that the fuzzer can steer it. "" is the overview.
-constexpr auto kViews = std::to_array<std::string_view>({
+// The input's last byte chooses the view with its low half, so that the fuzzer can steer it, and
+// options with its high half. These are the views that are plain reports; "" is the overview.
+constexpr auto kReportKeys = std::to_array<std::string_view>({
     "",
     "mem,op,snoop,tlb,locked,blocked",
     "sym,dso,insn,srcline",
@@ -30,23 +40,63 @@ constexpr auto kViews = std::to_array<std::string_view>({
     "dcacheline,page,phys_daddr,data_page_size,node",
     "comm,pid,tid,cpu,socket",
     "time,local_weight,local_ins_lat",
+    "object,site",
+    "field,type,typeoff",
 });
+enum View : std::uint8_t {
+  kLayouts = kReportKeys.size(),
+  kContention,
+  kAllSharing,
+  kSharingStatistics,
+  kDiff,
+  kPage,
+  kStacks,
+};
+static_assert(kStacks + 1 == kViewCount);
 
 report::ReportOptions options_for(std::uint8_t choice) {
   report::ReportOptions options;
-  if (const std::string_view keys = kViews.at((choice & 7U) % kViews.size()); !keys.empty()) {
-    options.keys = report::parse_sort_keys(keys);
+  if (const std::size_t view = choice % kViewCount; view != 0 && view < kReportKeys.size()) {
+    options.keys = report::parse_sort_keys(kReportKeys.at(view));
   }
-  options.for_people = (choice & 8U) == 0;
-  options.merge_hybrid = (choice & 16U) != 0;
-  if ((choice & 32U) != 0) {
+  options.for_people = (choice & 16U) == 0;
+  options.merge_hybrid = (choice & 32U) != 0;
+  if ((choice & 64U) != 0) {
     options.filter.times = report::parse_time_ranges("10%-90%");
   }
-  if ((choice & 64U) != 0) {
+  if ((choice & 128U) != 0) {
     options.filter.types = abi::AccessTypes::kLoads;
     options.filter.comms = {"app"};
   }
   return options;
+}
+
+void write_tables(std::ostream& out, const table::Document& document, bool for_people) {
+  for (const render::Format format : kFormats) {
+    if (for_people == (format == render::Format::kText)) {
+      render::write_document(out, document, format, kTerminalWidth);
+    }
+  }
+}
+
+void write_contention(std::ostream& out, report::Analysis& analysis,
+                      const report::ReportOptions& options, bool show_all) {
+  const c2c::Contention contention = c2c::find_contention(
+      analysis, {.filter = options.filter, .pair_lines = show_all, .show_all = show_all});
+  for (const auto& [shape, format] : {std::pair(c2c::Shape::kForPeople, render::Format::kText),
+                                      {c2c::Shape::kNested, render::Format::kJson},
+                                      {c2c::Shape::kFlat, render::Format::kCsv}}) {
+    render::write_document(out, c2c::make_document(analysis.profile(), contention, shape), format,
+                           kTerminalWidth);
+  }
+}
+
+void write_stacks(std::ostream& out, report::Analysis& analysis, report::ReportOptions options) {
+  options.keys = report::parse_sort_keys("comm,sym,object");
+  const table::StackProfile stacks = report::make_stack_profile(analysis, options, {});
+  render::write_folded(out, stacks);
+  std::ostringstream binary;
+  render::write_pprof(binary, stacks);
 }
 
 bool is_safe_for_a_terminal(std::string_view text) {
@@ -55,20 +105,60 @@ bool is_safe_for_a_terminal(std::string_view text) {
   });
 }
 
+struct Opened {
+  Opened(const std::string& path, const access::SymbolSearch& search)
+      : profile(path, {}, kBlockSize), analysis(profile, search, 1) {}
+
+  access::Profile profile;
+  report::Analysis analysis;
+};
+
 void analyse(const std::string& path, const std::string& empty_folder, std::uint8_t choice) {
-  access::Profile profile(path, {}, kBlockSize);
   // The seeds' host name, so that the search for binaries takes them for this machine's.
-  const access::SymbolSearch search{.paths = {.perf_cache = empty_folder, .root = empty_folder},
+  const access::SymbolSearch search{.paths = {.symfs = seeds_program().parent_path(),
+                                              .kept_binaries = empty_folder,
+                                              .perf_cache = empty_folder,
+                                              .root = empty_folder},
                                     .hostname = "recorded"};
-  report::Analysis analysis(profile, search, 1);
+  Opened input(path, search);
+  report::Analysis& analysis = input.analysis;
   const report::ReportOptions options = options_for(choice);
-  const table::Document document = report::make_report(analysis, options);
+  const bool for_people = options.for_people;
 
   std::ostringstream out;
-  for (const render::Format format : kFormats) {
-    if (options.for_people == (format == render::Format::kText)) {
-      render::write_document(out, document, format, kTerminalWidth);
+  switch (const unsigned view = choice % kViewCount) {
+    case kLayouts:
+      write_tables(
+          out, report::make_layouts(analysis, {.filter = options.filter, .for_people = for_people}),
+          for_people);
+      break;
+    case kContention:
+    case kAllSharing:
+      write_contention(out, analysis, options, view == kAllSharing);
+      break;
+    case kSharingStatistics:
+      write_tables(out, c2c::make_statistics(analysis, options.filter, false, !for_people),
+                   for_people);
+      break;
+    case kDiff: {
+      Opened again(path, search);
+      const diff::Options same{.keys = report::parse_sort_keys("sym,object"),
+                               .filter = options.filter,
+                               .fail_above = 0.01,
+                               .for_people = for_people};
+      const diff::Comparison comparison = diff::compare(analysis, again.analysis, same);
+      require(comparison.failures.empty(), "nothing grows between a recording and itself");
+      write_tables(out, comparison.document, for_people);
+      break;
     }
+    case kPage:
+      render::write_html(out, report::make_page(analysis, options));
+      break;
+    case kStacks:
+      write_stacks(out, analysis, options);
+      break;
+    default:
+      write_tables(out, report::make_report(analysis, options), for_people);
   }
   report::list_samples(analysis, options.filter, kMostListed, [&](const table::Table& rows) {
     render::write_lines(out, rows, kFormats.at(choice % kFormats.size()), true);

@@ -8,7 +8,10 @@
 #include <fmt/core.h>
 
 #include "memprof/abi/trace_records.h"
+#include "memprof/channel/levels.h"
 #include "memprof/decode/spe_metadata.h"
+#include "perfdata_inputs.h"
+#include "report/mapped_program.h"
 #include "support/recording_builder.h"
 #include "support/spe_packets.h"
 
@@ -19,10 +22,14 @@ using std::filesystem::path;
 using test::RecordingBuilder;
 
 constexpr std::uint32_t kPid = 100;
+constexpr std::uint32_t kThread = 101;
 constexpr std::uint32_t kChild = 200;
 constexpr std::uint32_t kSpePmuType = 9;
+constexpr std::uint32_t kContendingTurns = 32;  // enough for a verdict
 constexpr std::uint64_t kCode = 0x400000;
 constexpr std::uint64_t kData = 0x7f0000000000;
+constexpr std::uint64_t kLoadedAt = 0x550000000000;
+constexpr std::uint64_t kThreadStack = 0x7f1000000000;
 constexpr std::uint64_t kKernelCode = 0xffffffff81000000;
 
 constexpr auto kEventLists = std::to_array<std::string_view>({
@@ -145,9 +152,126 @@ void make_spe(RecordingBuilder& builder) {
   out.append(trace.bytes());
 }
 
+void make_probe(RecordingBuilder& builder) {
+  builder.events = {test::memory_event("probe-accesses", abi::kSoftwareTaskClock, 1),
+                    test::memory_event("probe-ticks", abi::kSoftwareTaskClock, 2)};
+  for (perfdata::Event& event : builder.events) {
+    event.attr.type = abi::kTypeSoftware;
+    event.attr.sample_type |= abi::kSampleCallchain;
+  }
+  builder.settings = {.backend = "probe",
+                      .level_times = {{20, 20, 120, 150, 2000, 8, 70, 300, 2500}}};
+  perfdata::encode_burst_counts(builder.records, {{{"complete", 15}, {"system_call", 4}}, 2, 1});
+  perfdata::encode_unsampled_process(builder.records, {kChild, 14, "static", "/bin/tool"});
+  perfdata::encode_unsampled_process(builder.records, {kChild + 1, 15, "setuid", "/bin/su"});
+  perfdata::encode_unsampled_process(builder.records, {kChild + 1, 16, "setuid", ""});
+}
+
+// Every kind of note about the heap, and about threads' memory.
+void add_objects(RecordingBuilder& builder, test::TypedProgram& program) {
+  const auto allocate = [&](const std::string& function, perfdata::HeapObject object) {
+    std::vector<std::uint64_t> stack =
+        program.allocating_stacks(program.address_of(function)).at(0);
+    for (std::uint64_t& address : stack) {
+      address += kLoadedAt;
+    }
+    return builder.allocation(object, stack);
+  };
+  allocate("grown", {.pid = kPid, .start = kData, .size = 640, .from = 10});
+  const std::uint32_t freed = allocate("with_payload", {.pid = kPid,
+                                                        .start = kData + 0x400,
+                                                        .size = 160,
+                                                        .from = 11,
+                                                        .call = abi::HeapCall::kCalloc,
+                                                        .element_size = 16});
+  builder.heap.ends = {{.object = freed, .until = 100'000}};
+  builder.heap.sizes = {{.stack = 0, .smallest = 64, .largest = 640}};
+  builder.heap.summary.dropped_records = builder.heap.summary.agent_samples = 1;
+
+  using Kind = perfdata::ThreadArea::Kind;
+  builder.thread_areas = {
+      {kPid, kThread, 20, Kind::kStack, kThreadStack, 0x1000},
+      {kPid, kThread, 20, Kind::kThreadLocal, kThreadStack + 0x1000, 64, kLoadedAt},
+      {kPid, kThread, 20, Kind::kDescriptor, kThreadStack + 0x1040, 64}};
+}
+
+// Two threads of a real program touch each kind of object, and then contend for one line.
+void run_program(RecordingBuilder& builder, test::TypedProgram& program) {
+  const symbols::ElfFile& image = *program.binary().image();
+  test::map_program(builder, image, kPid, 3, kLoadedAt, image.build_id());
+  builder.mmap(3, {.pid = kPid, .start = kThreadStack, .length = 0x2000, .path = "//anon"});
+  builder.fork({.pid = kPid, .parent_pid = kPid, .tid = kThread, .parent_tid = kPid, .time = 4});
+  add_objects(builder, program);
+
+  const bool is_probe = builder.settings.backend == "probe";
+  const std::array chain{abi::kContextUser, kLoadedAt + program.address_of("indexed"),
+                         kLoadedAt + program.address_of("walk") + 1};
+  std::uint64_t time = 1000;
+  const auto access = [&](std::uint32_t tid, std::uint64_t ip, std::uint64_t address, bool stores) {
+    abi::DataSource contended = abi::DataSource::unpack(test::kLoadFromL3);
+    contended.snoop = abi::kSnoopHitModified;
+    const std::uint64_t load =
+        is_probe ? data_source_word(abi::kOpLoad, channel::Level::kOtherCoreOrRam, false)
+                 : contended.pack();
+    abi::Sample sample{.ip = ip,
+                       .pid = kPid,
+                       .tid = tid,
+                       .time = time += 1000,
+                       .addr = address,
+                       .cpu = tid - kPid,
+                       .period = 1000,
+                       .callchain = std::as_bytes(std::span(chain)),
+                       .weight = stores ? 0U : 200U,
+                       .data_src = stores ? test::kStoreToL1 : load};
+    builder.sample(sample, stores && !is_probe ? 1 : 0);
+    if (is_probe && stores) {
+      builder.sample(sample, 1);
+    }
+  };
+
+  std::uint64_t reads_mass = 0;
+  for (const auto& [address, effect] : program.instructions(program.address_of("indexed"))) {
+    reads_mass = program.field_at(address) == "particle::mass" ? kLoadedAt + address : reads_mass;
+  }
+  for (const std::uint64_t address :
+       {kLoadedAt + program.address_of("the_world") + 16, kData + 0x408, kThreadStack + 8,
+        kThreadStack + 0x1000, kThreadStack + 0x1040}) {
+    access(kThread, kCode, address, false);
+  }
+  for (std::uint32_t turn = 0; turn < kContendingTurns; ++turn) {
+    const std::uint32_t tid = turn % 2 == 0 ? kPid : kThread;
+    const std::uint64_t address = kData + (tid == kPid ? 16 : 44);
+    access(tid, tid == kPid ? reads_mass : kCode, address, false);
+    access(tid, kCode, address, true);
+  }
+}
+
+// A byte after a file's last section is never read as part of it.
+void write_for_each_view(const RecordingBuilder& builder, const path& folder) {
+  for (unsigned view = 0; view < kViewCount; ++view) {
+    const path file = folder / fmt::format("{}-view-{}", builder.settings.backend, view);
+    std::ofstream(builder.write(file), std::ios::binary | std::ios::app)
+        .put(static_cast<char>(view));
+  }
+}
+
+void write_program_recordings(const path& folder) {
+  const auto program = test::TypedProgram::open(seeds_program());
+  if (!program) {
+    return;  // this machine's instructions are not ones that memprof decodes
+  }
+  for (const auto scenario : {describe_everything, make_probe}) {
+    RecordingBuilder builder;
+    scenario(builder);
+    add_tasks(builder);
+    run_program(builder, *program);
+    write_for_each_view(builder, folder);
+  }
+}
+
 void write_recordings(const path& folder) {
-  const std::array scenarios{describe_everything, sample_every_field, make_hybrid, make_timer,
-                             make_spe};
+  const std::array scenarios{describe_everything, sample_every_field, make_hybrid,
+                             make_timer,          make_spe,           make_probe};
   for (std::size_t index = 0; index < scenarios.size(); ++index) {
     RecordingBuilder builder;
     scenarios.at(index)(builder);
@@ -194,6 +318,7 @@ int main(int argc, char** argv) {
   }
   const path folder = argv[1];
   write_recordings(made(folder / "perfdata"));
+  write_program_recordings(folder / "perfdata");
   write_traces(made(folder / "spe"));
   write_event_lists(made(folder / "event_string"));
   return 0;
