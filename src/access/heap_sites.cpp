@@ -26,29 +26,22 @@ CallKey key_of(const Call& call) {
 
 }  // namespace
 
-struct AmountRange {
-  std::uint64_t least = ~std::uint64_t{0};
-  std::uint64_t most = 0;
-
-  void add(std::uint64_t value) { *this = {std::min(least, value), std::max(most, value)}; }
-};
-
 // The allocations that share a name. It gives a size only if that is the size of all.
 struct SiteFamily {
-  std::string where;    // "at world.cc:40"; empty for the blocks of thread-local storage
-  std::string type;     // empty if it is not stated
-  AmountRange amounts;  // elements of the type, or else bytes
+  std::string where;  // "at world.cc:40"; empty for the blocks of thread-local storage
+  std::string type;   // empty if it is not stated
+  timeline::Range amounts = timeline::Range::inverted();  // elements of the type, or else bytes
   NameId name = kNoName;
 
   std::string text() const {
     if (where.empty()) {
       return "thread-local storage";
     }
-    const bool is_uniform = amounts.least == amounts.most;
-    const std::string what = type.empty() ? (is_uniform ? size_text(amounts.most) : "various sizes")
+    const bool is_uniform = amounts.first == amounts.last;
+    const std::string what = type.empty() ? (is_uniform ? size_text(amounts.last) : "various sizes")
                              : !is_uniform       ? type + "[]"
-                             : amounts.most == 1 ? type
-                                                 : fmt::format("{}[{}]", type, amounts.most);
+                             : amounts.last == 1 ? type
+                                                 : fmt::format("{}[{}]", type, amounts.last);
     return fmt::format("{} allocated {}", what, where);
   }
 };
@@ -108,7 +101,8 @@ class HeapSites::Builder {
           &families_.try_emplace({chosen.where, chosen.call, type}, SiteFamily{chosen.where, type})
                .first->second;
     }
-    family->amounts.add(count != 0 ? count : size);
+    const std::uint64_t amount = count != 0 ? count : size;
+    family->amounts.widen_to({amount, amount});
     return *family;
   }
 

@@ -74,7 +74,7 @@ NameId Module::function(std::uint64_t place) {
       return name;
     }
     if (const auto bounds = binary()->function_bounds(*address)) {
-      return names_.hint(fmt::format("{}+{:#x}", source_.name, bounds->start));
+      return names_.nameless_function(fmt::format("{}+{:#x}", source_.name, bounds->start));
     }
   }
   return kNoName;

@@ -6,14 +6,14 @@
 
 namespace memprof::access {
 
-NameId NamePool::intern(std::string text, bool is_hint) {
+NameId NamePool::intern(Name name) {
   const std::scoped_lock lock(mutex_);
-  auto& ids = ids_.at(is_hint ? 1 : 0);
-  if (const auto found = ids.find(text); found != ids.end()) {
+  auto& ids = ids_.at(name.is_hint ? 1 : 0);
+  if (const auto found = ids.find(name.text); found != ids.end()) {
     return found->second;
   }
   const auto id = static_cast<NameId>(names_.size());
-  ids.emplace(names_.emplace_back(Name{std::move(text), is_hint}).text, id);
+  ids.emplace(names_.emplace_back(std::move(name)).text, id);
   return id;
 }
 

@@ -12,6 +12,7 @@
 
 #include <fmt/core.h>
 
+#include "memprof/base/text.h"
 #include "memprof/symbols/build_id.h"
 #include "memprof/symbols/locate.h"
 
@@ -19,6 +20,11 @@ namespace memprof::capture {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kUseOtherFolder =
+    "set XDG_CACHE_HOME to a folder of your own, or pass -N to keep none";
+constexpr const char* kWasReplaced =
+    "it was deleted or rebuilt during the recording; put that build in a folder for --symfs";
 
 bool belongs_to_distribution(const std::string& path) {
   constexpr auto kFolders = std::to_array<std::string_view>(
@@ -37,15 +43,22 @@ bool make_own_folder(const fs::path& folder) {
          ::mkdir(folder.c_str(), S_IRWXU) == 0;
 }
 
-void copy_build(const MappedBuild& build, const fs::path& copy) {
+// Gives why it failed.
+std::optional<std::string> copy_build(const MappedBuild& build, const fs::path& copy) {
   const fs::path draft = fmt::format("{}.{}", copy.string(), ::getpid());
   std::error_code error;
-  // The file may have been rebuilt since it was mapped.
-  if (fs::copy_file(build.path, draft, error) && symbols::read_build_id(draft) == build.build_id) {
+  std::optional<std::string> failure;
+  if (!fs::copy_file(build.path, draft, error)) {
+    failure = fmt::format("cannot copy it to {}: {}; {}", copy.parent_path().string(),
+                          error.message(), kUseOtherFolder);
+  } else if (symbols::read_build_id(draft) != build.build_id) {
+    failure = kWasReplaced;
+  } else {
     fs::permissions(draft, fs::perms::owner_read | fs::perms::owner_write, error);
     fs::rename(draft, copy, error);
   }
   fs::remove(draft, error);
+  return failure;
 }
 
 void remove_oldest_copies(const fs::path& folder, std::uint64_t most_bytes) {
@@ -65,30 +78,64 @@ void remove_oldest_copies(const fs::path& folder, std::uint64_t most_bytes) {
   }
 }
 
+// The copies of one recording.
+struct CopyBudget {
+  std::uint64_t room = 0;
+  bool has_grown = false;
+};
+
+// Gives why it failed.
+std::optional<std::string> keep_build(const MappedBuild& build, const std::string& folder,
+                                      CopyBudget& budget) {
+  if (!make_own_folder(folder)) {
+    return fmt::format("{} cannot be made, or is another user's; {}",
+                       folder.empty() ? "~/.cache/memprof" : folder, kUseOtherFolder);
+  }
+  const fs::path copy = symbols::kept_binary_path(folder, build.build_id);
+  std::error_code error;
+  const bool is_kept = fs::exists(copy, error);
+  const std::uint64_t size = fs::file_size(is_kept ? copy : fs::path(build.path), error);
+  if (error) {
+    return kWasReplaced;
+  }
+  if (size > budget.room) {
+    return fmt::format(
+        "its {} exceed the {} left for this recording; before a rebuild, copy it to a folder for "
+        "--symfs",
+        size_text(size), size_text(budget.room));
+  }
+  budget.room -= size;
+  budget.has_grown |= !is_kept;
+  auto failure = is_kept ? std::nullopt : copy_build(build, copy);
+  fs::last_write_time(copy, fs::file_time_type::clock::now(), error);
+  return failure;
+}
+
 }  // namespace
 
-void keep_binaries(std::span<const MappedBuild> builds, const std::string& folder,
-                   std::uint64_t most_bytes) {
+std::optional<std::string> keep_binaries(std::span<const MappedBuild> builds,
+                                         const std::string& folder, std::uint64_t most_bytes) {
   // Half, so that the recording to compare this one with keeps its copies too.
-  std::uint64_t room = most_bytes / 2;
-  bool has_grown = false;
+  CopyBudget budget{.room = most_bytes / 2};
+  std::vector<std::pair<std::string_view, std::string>> failures;
   for (const MappedBuild& build : builds) {
-    std::error_code error;
-    const std::uint64_t size = fs::file_size(build.path, error);
-    if (error || size > room || belongs_to_distribution(build.path) || !make_own_folder(folder)) {
+    if (belongs_to_distribution(build.path)) {
       continue;
     }
-    room -= size;
-    const fs::path copy = symbols::kept_binary_path(folder, build.build_id);
-    if (!fs::exists(copy, error)) {
-      copy_build(build, copy);
-      has_grown = true;
+    if (auto failure = keep_build(build, folder, budget)) {
+      failures.emplace_back(build.path, std::move(*failure));
     }
-    fs::last_write_time(copy, fs::file_time_type::clock::now(), error);
   }
-  if (has_grown) {
+  if (budget.has_grown) {
     remove_oldest_copies(folder, most_bytes);
   }
+  if (failures.empty()) {
+    return std::nullopt;
+  }
+  return fmt::format("kept no copy of {}{} for diff to use after a rebuild: {}",
+                     failures.front().first,
+                     failures.size() == 1 ? "" : fmt::format(" (and {} more)", failures.size() - 1),
+                     failures.front().second);
 }
 
 }  // namespace memprof::capture

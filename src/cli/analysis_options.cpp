@@ -16,6 +16,7 @@
 #include "memprof/base/parallel.h"
 #include "memprof/host/system_files.h"
 #include "memprof/report/report.h"
+#include "memprof/report/unmatched_names.h"
 #include "option_values.h"
 
 namespace memprof::cli {
@@ -164,6 +165,13 @@ access::SymbolSearch AnalysisOptions::symbol_search(const Context& context) cons
       .kernel_release = names.release,
       .boot_id = host::read_text(context.machine.proc() / "sys/kernel/random/boot_id").value_or(""),
       .recording_modified = recording_modified()};
+}
+
+std::vector<std::string> AnalysisOptions::warnings(report::Analysis& analysis) const {
+  // First, since the search for names also opens binaries that the filter leaves out.
+  std::vector<std::string> all = analysis.warnings();
+  std::ranges::move(report::unmatched_names(analysis, filter), std::back_inserter(all));
+  return all;
 }
 
 }  // namespace memprof::cli

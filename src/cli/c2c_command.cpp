@@ -1,11 +1,9 @@
-#include <algorithm>
 #include <array>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "analysis_options.h"
-#include "arguments.h"
 #include "commands.h"
 #include "memprof/base/error.h"
 #include "memprof/c2c/document.h"
@@ -32,46 +30,6 @@ c2c::Ranking parse_ranking(const std::string& text) {
   throw UsageError(fmt::format("--display cannot be '{}'", text), "give tot, lcl, rmt or peer");
 }
 
-// `record`, with the spellings of `perf c2c record` too.
-class C2cRecordCommand final : public Command {
- public:
-  CommandHelp help() const override {
-    CommandHelp help = record_->help();
-    help.name = "c2c record";
-    help.summary = "The same as 'memprof record', whose defaults are all that c2c needs";
-    help.examples =
-        "  memprof c2c record -- ./program arguments\n  memprof c2c record -a -- sleep 5";
-    return help;
-  }
-
-  std::vector<Option> options() override {
-    std::vector<Option> all = record_->options();
-    for (const auto& [alias, name] :
-         {std::pair("-u", "--all-user"), {"-k", "--all-kernel"}, {"-l", "--ldlat"}}) {
-      const Option& known = *std::ranges::find_if(
-          all, [wanted = name](const Option& option) { return option.names.ends_with(wanted); });
-      all.push_back({alias, known.placeholder, "", known.apply});
-    }
-    return all;
-  }
-
-  int run(const std::vector<std::string>& operands, Context& context) override {
-    // perf takes the options of its `record` after "--".
-    if (operands.empty() || !operands.front().starts_with('-')) {
-      return record_->run(operands, context);
-    }
-    const ParsedArguments rest = parse_arguments(*this, operands);
-    if (rest.help) {
-      context.out << *rest.help;
-      return 0;
-    }
-    return record_->run(rest.operands, context);
-  }
-
- private:
-  std::unique_ptr<Command> record_ = record_command();
-};
-
 class C2cCommand final : public Command {
  public:
   CommandHelp help() const override {
@@ -86,7 +44,7 @@ class C2cCommand final : public Command {
 
   std::unique_ptr<Command> subcommand(std::string_view name) const override {
     if (name == "record") {
-      return std::make_unique<C2cRecordCommand>();
+      return c2c_record_command();
     }
     return name == "report" ? c2c_command() : nullptr;
   }
@@ -125,10 +83,9 @@ class C2cCommand final : public Command {
         statistics_ ? c2c::make_statistics(analysis, shared_.filter, c2c_.pair_lines,
                                            format == render::Format::kJson)
                     : judge_lines(analysis, format);
+    const std::vector<std::string> warnings = shared_.warnings(analysis);
     progress.end();
-    for (const std::string& warning : analysis.warnings()) {
-      context.warn(warning);
-    }
+    context.warn(warnings);
     // JSON and CSV have no place for the sentences that say what is lost or unknown.
     if (format != render::Format::kText) {
       for (const std::string& sentence : document.header) {

@@ -10,6 +10,7 @@ namespace memprof::cli {
 
 // Each is defined in the file of its name.
 std::unique_ptr<Command> record_command();
+std::unique_ptr<Command> c2c_record_command();  // beside record_command
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> script_command();
 std::unique_ptr<Command> c2c_command();

@@ -12,4 +12,10 @@ void Context::note(std::string_view text) const {
 
 void Context::warn(std::string_view text) const { note(std::string("warning: ").append(text)); }
 
+void Context::warn(const std::vector<std::string>& texts) const {
+  for (const std::string& text : texts) {
+    warn(text);
+  }
+}
+
 }  // namespace memprof::cli

@@ -70,9 +70,7 @@ class DiffCommand : public Command {
     report::Analysis new_analysis(new_profile, after.symbol_search(context), after.workers());
     const diff::Comparison comparison = diff::compare(old_analysis, new_analysis, diff_);
     progress.end();
-    for (const std::string& warning : comparison.warnings) {
-      context.warn(warning);
-    }
+    context.warn(comparison.warnings);
     shared_.output.write(comparison.document, context);
     context.out.flush();
     for (const std::string& failure : comparison.failures) {

@@ -36,6 +36,11 @@ void add_pids(const std::string& text, std::vector<pid_t>& pids) {
   add_task_ids("-p", text, pids);
 }
 
+Option ldlat_option(std::string name, std::string help, backend::Request& request) {
+  return {std::move(name), "CYCLES", std::move(help),
+          [&](const std::string& text) { request.ldlat_cycles = parse_number("--ldlat", text); }};
+}
+
 std::vector<Option> what_to_sample(RecordOptions& options) {
   backend::Request& request = options.request;
   using Text = const std::string&;
@@ -61,8 +66,7 @@ std::vector<Option> what_to_sample(RecordOptions& options) {
        }},
       {"-c,--count", "PERIOD", "Events between samples; nanoseconds for the timer and the probe",
        [&](Text text) { request.period = parse_number("-c", text, 1, kLargestRate); }},
-      {"--ldlat", "CYCLES", "Sample only loads that take longer than this",
-       [&](Text text) { request.ldlat_cycles = parse_number("--ldlat", text); }},
+      ldlat_option("--ldlat", "Sample only loads that take longer than this", request),
       flag_option("-g", "Record call chains, by frame pointers", request.call_chains),
       flag_option("-U,--all-user", "Sample user code only", options.all_user),
       flag_option("-K,--all-kernel", "Sample kernel code only", options.all_kernel),
@@ -107,6 +111,7 @@ std::vector<Option> how_to_record(RecordOptions& options) {
       flag_option("-N,--no-buildid-cache",
                   "Keep no copy of the program for diff to name it by after a rebuild",
                   options.keeps_no_binaries),
+      flag_option("-q,--quiet", "Print only errors, and warnings about lost data", options.quiet),
       flag_option("--dry-run", "Print the events that would be opened, and run nothing",
                   options.dry_run),
       {"--format", "FORMAT", "Of --dry-run: text (the default), json or csv",
@@ -132,6 +137,11 @@ std::vector<Option> RecordOptions::declare() {
     std::ranges::move(group(*this), std::back_inserter(all));
   }
   return all;
+}
+
+std::vector<Option> RecordOptions::declare_c2c_spellings() {
+  return {flag_option("-u", "", all_user), flag_option("-k", "", all_kernel),
+          ldlat_option("-l", "", request)};
 }
 
 void RecordOptions::complete(const std::vector<std::string>& operands) {

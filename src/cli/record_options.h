@@ -28,6 +28,7 @@ struct RecordOptions {
   std::string file = "perf.data";
   capture::RingRequest rings;
   bool compress = false;
+  bool quiet = false;
   bool keeps_no_binaries = false;
   std::chrono::milliseconds delay{0};
   bool dry_run = false;
@@ -37,6 +38,8 @@ struct RecordOptions {
 
   // They write to this object.
   std::vector<Option> declare();
+  // The short options that only `perf c2c record` has.
+  std::vector<Option> declare_c2c_spellings();
   // Takes the operands, and completes `request`. Throws UsageError if the options disagree.
   void complete(const std::vector<std::string>& operands);
 

@@ -68,7 +68,7 @@ class RecordSession {
     if (child_) {
       child_->release();
     }
-    std::vector<std::string> summary;
+    std::vector<SummaryLine> summary;
     try {
       announce(choice.announcement);
       output_.publish();
@@ -88,9 +88,15 @@ class RecordSession {
     agents_.reset();
   }
 
+  void note(const std::string& line) const {
+    if (!options_.quiet) {
+      context_.note(line);
+    }
+  }
+
   void say(const std::vector<std::string>& lines) const {
     for (const std::string& line : lines) {
-      context_.note(line);
+      note(line);
     }
   }
 
@@ -98,11 +104,11 @@ class RecordSession {
     say(choice);
     say(recorder_->notes());
     if (!child_) {
-      context_.note(fmt::format("recording {}; press Ctrl-C to stop", options_.target_text()));
+      note(fmt::format("recording {}; press Ctrl-C to stop", options_.target_text()));
     }
   }
 
-  std::vector<std::string> record() {
+  std::vector<SummaryLine> record() {
     const auto start = std::chrono::steady_clock::now();
     bool targets_run = true;
     while (targets_run && !stop_ && !(child_ && child_->status())) {
@@ -113,7 +119,7 @@ class RecordSession {
     recorder_->finish();
     heap_cost_ = recorder_->heap().cost();
     if (options_.request.target == backend::Target::kLaunched && !options_.keeps_no_binaries) {
-      capture::keep_binaries(recorder_->builds(), symbols::default_kept_binaries());
+      copy_failure_ = capture::keep_binaries(recorder_->builds(), symbols::default_kept_binaries());
     }
     return record_summary(*recorder_, output_, elapsed);
   }
@@ -129,18 +135,22 @@ class RecordSession {
     return false;
   }
 
-  int conclude(const std::vector<std::string>& summary) {
+  int conclude(const std::vector<SummaryLine>& summary) {
     const bool cut_short = child_ && tell_command();
     const bool runs_on = child_ && !child_->wait_for(kQuietWait);
     if (child_ && !runs_on) {
       if (const auto advice = heap_cost_advice(heap_cost_, child_->cpu_time())) {
-        context_.note(*advice);
+        note(*advice);
       }
     }
-    say(summary);
+    if (copy_failure_) {
+      note(*copy_failure_);
+    }
+    for (const SummaryLine& line : summary) {
+      line.is_warning ? context_.warn(line.text) : note(line.text);
+    }
     if (runs_on) {
-      context_.note(
-          fmt::format("waiting for {} (pid {}) to end", options_.command[0], child_->pid()));
+      note(fmt::format("waiting for {} (pid {}) to end", options_.command[0], child_->pid()));
     }
     const int status = child_ ? child_->wait() : 0;
     return cut_short ? 0 : status;
@@ -172,6 +182,7 @@ class RecordSession {
   std::optional<capture::Recorder> recorder_;
   std::optional<host::StopSignal> stop_;
   heap::TrackingCost heap_cost_;
+  std::optional<std::string> copy_failure_;
 };
 
 }  // namespace

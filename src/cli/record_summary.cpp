@@ -13,9 +13,15 @@
 namespace memprof::cli {
 namespace {
 
-using SummaryLines = std::vector<std::string>;
 using backend::PlannedEvent;
 using backend::Role;
+
+struct SummaryLines {
+  std::vector<SummaryLine> all;
+
+  void note(std::string text) { all.push_back({std::move(text)}); }
+  void warn(std::string text) { all.push_back({std::move(text), true}); }
+};
 
 const PlannedEvent& first_sampler(const backend::EventPlan& plan) {
   const auto found = std::ranges::find_if(plan.events, [](const PlannedEvent& event) {
@@ -68,85 +74,82 @@ void add_missing_addresses(const capture::RecordingTotals& totals, SummaryLines&
   }
   std::ranges::sort(reasons, std::greater());
   const std::string total = with_commas(missing);
-  lines.push_back(
-      fmt::format("{} of them ({:.1f}%) {} no data address:", total,
-                  100.0 * static_cast<double>(missing) / static_cast<double>(totals.samples),
-                  missing == 1 ? "has" : "have"));
+  lines.note(fmt::format("{} of them ({:.1f}%) {} no data address:", total,
+                         100.0 * static_cast<double>(missing) / static_cast<double>(totals.samples),
+                         missing == 1 ? "has" : "have"));
   for (const auto& [count, phrase] : reasons) {
-    lines.push_back(fmt::format("  {:>{}} {}", with_commas(count), total.size(), phrase));
+    lines.note(fmt::format("  {:>{}} {}", with_commas(count), total.size(), phrase));
   }
 }
 
 void add_bursts(const capture::AgentTotals& totals, SummaryLines& lines) {
   if (report::many_bursts_fell_short(totals.notes.bursts)) {
-    lines.push_back(report::bursts_clause(totals.notes.bursts));
+    lines.note(report::bursts_clause(totals.notes.bursts));
   }
   if (const auto cold = report::cold_bursts_clause(totals.notes.bursts)) {
-    lines.push_back("warning: " + *cold);
+    lines.warn(*cold);
   }
   if (totals.below_ldlat > 0) {
-    lines.push_back(fmt::format("--ldlat left out {}", counted(totals.below_ldlat, "load")));
+    lines.note(fmt::format("--ldlat left out {}", counted(totals.below_ldlat, "load")));
   }
 }
 
 void add_agent_warnings(const capture::AgentTotals& totals, bool probe, SummaryLines& lines) {
   constexpr std::size_t kProgramsNamed = 5;
-  const SummaryLines unsampled = report::unsampled_clauses(totals.notes, kProgramsNamed);
+  const std::vector<std::string> unsampled =
+      report::unsampled_clauses(totals.notes, kProgramsNamed);
   for (const std::string& clause : unsampled) {
-    lines.push_back(
-        fmt::format("{}: {}", probe ? "warning: not sampled" : "no allocations tracked", clause));
+    probe ? lines.warn("not sampled: " + clause) : lines.note("no allocations tracked: " + clause);
   }
   if (totals.unnamed_unsampled > 0) {
-    lines.push_back(
-        fmt::format("warning: {} more ran without the agent than the recording can name",
-                    with_commas(totals.unnamed_unsampled)));
+    lines.warn(fmt::format("{} more ran without the agent than the recording can name",
+                           with_commas(totals.unnamed_unsampled)));
   }
   if (probe && totals.programs == 0 && unsampled.empty()) {
-    lines.emplace_back(
-        "warning: the agent never started in the command; if that ran, try --backend timer, which "
+    lines.warn(
+        "the agent never started in the command; if that ran, try --backend timer, which "
         "loads nothing into it");
   } else if (probe && !unsampled.empty()) {
-    lines.emplace_back("--backend timer samples every process, but measures no latency or level");
+    lines.note("--backend timer samples every process, but measures no latency or level");
   }
   if (totals.malformed > 0) {
-    lines.push_back(
-        fmt::format("warning: left out {}; the program may have written over the agent's buffers",
-                    counted(totals.malformed, "malformed record")));
+    lines.warn(fmt::format("left out {}; the program may have written over the agent's buffers",
+                           counted(totals.malformed, "malformed record")));
   }
 }
 
 void add_left_out(const capture::Recorder& recorder, SummaryLines& lines) {
   const capture::RecordingTotals& totals = recorder.totals();
   if (totals.not_memory > 0) {
-    lines.push_back(fmt::format("{} of them fell on operations that access no memory",
-                                with_commas(totals.not_memory)));
+    lines.note(fmt::format("{} of them fell on operations that access no memory",
+                           with_commas(totals.not_memory)));
   }
   if (totals.counts.filtered > 0) {
-    lines.push_back(fmt::format("-t {} left out {}", abi::access_types_text(recorder.plan().types),
-                                counted(totals.counts.filtered, "other sample")));
+    lines.note(fmt::format("-t {} left out {}", abi::access_types_text(recorder.plan().types),
+                           counted(totals.counts.filtered, "other sample")));
   }
   if (totals.other_mode > 0) {
-    lines.push_back(fmt::format("left out {} at another privilege level",
-                                counted(totals.other_mode, "sample")));
+    lines.note(fmt::format("left out {} at another privilege level",
+                           counted(totals.other_mode, "sample")));
   }
 }
 
 void add_heap(const perfdata::HeapSummary& heap, SummaryLines& lines) {
   if (heap.agent_samples > 0) {
-    lines.push_back(
+    lines.note(
         fmt::format("left out {} inside memprof's agent", counted(heap.agent_samples, "sample")));
   }
   if (heap.own_allocators > 0) {
-    lines.push_back(fmt::format(
+    lines.note(fmt::format(
         "{} had malloc linked into the executable, where allocations cannot be seen; for heap "
         "names, link the allocator as a shared library",
         counted(heap.own_allocators, "program")));
   }
   if (heap.dropped_records > 0) {
-    lines.push_back(fmt::format(
-        "warning: lost {}, so the heap objects that were alive then have no name afterwards; "
-        "record again without stopping memprof, and on a less busy machine",
-        counted(heap.dropped_records, "allocation record")));
+    lines.warn(
+        fmt::format("lost {}, so the heap objects that were alive then have no name afterwards; "
+                    "record again without stopping memprof, and on a less busy machine",
+                    counted(heap.dropped_records, "allocation record")));
   }
 }
 
@@ -163,40 +166,39 @@ void add_losses(const capture::Recorder& recorder, SummaryLines& lines) {
   const std::string_view slower =
       first_sampler(recorder.plan()).attr.freq ? "a lower -F" : "a higher -c";
   if (recorder.was_cut_off()) {
-    lines.emplace_back(
-        "warning: the kernel stopped the sampling early, as it does when a setuid program starts; "
+    lines.warn(
+        "the kernel stopped the sampling early, as it does when a setuid program starts; "
         "run memprof as root (sudo memprof record ..., not memprof record sudo ...)");
   }
   if (totals.lost > 0) {
-    lines.push_back(fmt::format("warning: lost {} to a full buffer; try {}, or {}",
-                                counted(totals.lost, "record"),
-                                more_room("-m ", rings.sizes.data, rings.shrunk), slower));
+    lines.warn(fmt::format("lost {} to a full buffer; try {}, or {}",
+                           counted(totals.lost, "record"),
+                           more_room("-m ", rings.sizes.data, rings.shrunk), slower));
   }
   if (totals.dropped > 0 && first_sampler(recorder.plan()).role == Role::kTimerTicks) {
-    lines.push_back(fmt::format(
-        "warning: the kernel dropped {} at this rate, though the buffers had room; try {}",
-        counted(totals.dropped, "sample"), slower));
+    lines.warn(
+        fmt::format("the kernel dropped {} at this rate, though the buffers had room; try {}",
+                    counted(totals.dropped, "sample"), slower));
   } else if (totals.dropped > 0) {
-    lines.push_back(fmt::format(
-        "warning: the processor dropped {}; try {}, or -t load and -t store in separate runs",
-        counted(totals.dropped, "sample"), slower));
+    lines.warn(
+        fmt::format("the processor dropped {}; try {}, or -t load and -t store in separate runs",
+                    counted(totals.dropped, "sample"), slower));
   }
   if (totals.throttles > 0) {
-    lines.push_back(fmt::format(
-        "warning: the kernel throttled sampling {}, which leaves gaps; try {}, or raise "
-        "kernel.perf_event_max_sample_rate",
-        counted(totals.throttles, "time"), slower));
+    lines.warn(
+        fmt::format("the kernel throttled sampling {}, which leaves gaps; try {}, or raise "
+                    "kernel.perf_event_max_sample_rate",
+                    counted(totals.throttles, "time"), slower));
   }
   if (totals.trace_truncations > 0) {
-    lines.push_back(
-        fmt::format("warning: the trace was truncated {} by a full buffer; try {}, or {}",
-                    counted(totals.trace_truncations, "time"),
-                    more_room("-m ,", rings.sizes.aux, rings.shrunk), slower));
+    lines.warn(fmt::format("the trace was truncated {} by a full buffer; try {}, or {}",
+                           counted(totals.trace_truncations, "time"),
+                           more_room("-m ,", rings.sizes.aux, rings.shrunk), slower));
   }
   if (totals.trace_collisions > 0) {
-    lines.push_back(fmt::format(
-        "warning: {} of the trace had collisions, where the processor dropped samples; try {}",
-        counted(totals.trace_collisions, "part"), slower));
+    lines.warn(
+        fmt::format("{} of the trace had collisions, where the processor dropped samples; try {}",
+                    counted(totals.trace_collisions, "part"), slower));
   }
 }
 
@@ -237,16 +239,17 @@ std::optional<std::string> heap_cost_advice(const heap::TrackingCost& cost,
       spent / 1e9, spent < own ? fmt::format("{:.0f}% of", 100 * spent / own) : "more than");
 }
 
-SummaryLines record_summary(const capture::Recorder& recorder, const capture::OutputFile& output,
-                            std::chrono::duration<double> elapsed) {
+std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
+                                        const capture::OutputFile& output,
+                                        std::chrono::duration<double> elapsed) {
   const capture::RecordingTotals& totals = recorder.totals();
   const bool traces = first_sampler(recorder.plan()).role == Role::kSpeTrace;
-  SummaryLines lines = {
-      sampled_text(recorder.plan()),
-      fmt::format(
-          "wrote {} to {} ({}, {:.2f} s)",
-          traces ? size_text(totals.trace_bytes) + " of trace" : counted(totals.samples, "sample"),
-          output.name(), size_text(recorder.bytes_written()), elapsed.count())};
+  SummaryLines lines;
+  lines.note(sampled_text(recorder.plan()));
+  lines.note(fmt::format(
+      "wrote {} to {} ({}, {:.2f} s)",
+      traces ? size_text(totals.trace_bytes) + " of trace" : counted(totals.samples, "sample"),
+      output.name(), size_text(recorder.bytes_written()), elapsed.count()));
   const bool probe = recorder.plan().agent.probe;
   probe ? add_bursts(recorder.agents()->totals(), lines) : add_missing_addresses(totals, lines);
   if (recorder.agents() != nullptr) {
@@ -257,17 +260,17 @@ SummaryLines record_summary(const capture::Recorder& recorder, const capture::Ou
   add_losses(recorder, lines);
   if (totals.samples + totals.trace_bytes > 0) {
     if (!output.is_stream()) {
-      lines.push_back("next: " + report_command_for(output.name()));
+      lines.note("next: " + report_command_for(output.name()));
     }
   } else if (recorder.never_sampled()) {
-    lines.push_back(
+    lines.note(
         fmt::format("the recording ended before the delay of -D {} had passed: give a shorter one, "
                     "in milliseconds",
                     recorder.delay().count()));
   } else if (totals.counts.filtered + totals.other_mode == 0 && !recorder.was_cut_off()) {
-    lines.emplace_back("samples are taken only while a program runs on a CPU: record a longer run");
+    lines.note("samples are taken only while a program runs on a CPU: record a longer run");
   }
-  return lines;
+  return std::move(lines.all);
 }
 
 }  // namespace memprof::cli

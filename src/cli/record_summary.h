@@ -8,8 +8,13 @@
 
 namespace memprof::cli {
 
+struct SummaryLine {
+  std::string text;
+  bool is_warning = false;  // data was lost, or is not to be trusted
+};
+
 // The lines that close a recording: what it holds, what it lacks and why, and what to type next.
-std::vector<std::string> record_summary(const capture::Recorder& recorder,
+std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
                                         const capture::OutputFile& output,
                                         std::chrono::duration<double> elapsed);
 

@@ -68,10 +68,9 @@ class ReportCommand : public Command {
     report::Analysis analysis(profile, shared_.symbol_search(context), shared_.workers());
     const table::Document document =
         shows_layouts() ? layouts(analysis) : report::make_report(analysis, report_);
+    const std::vector<std::string> warnings = shared_.warnings(analysis);
     progress.end();
-    for (const std::string& warning : analysis.warnings()) {
-      context.warn(warning);
-    }
+    context.warn(warnings);
     // JSON and CSV have no place for the sentences that say what is lost or unknown.
     if (!report_.for_people) {
       for (const std::string& sentence : document.header) {

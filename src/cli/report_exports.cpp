@@ -41,20 +41,20 @@ table::Page page_for(const ExportRequest& request, report::Analysis& analysis) {
         c2c::make_document(analysis.profile(), c2c::find_contention(analysis, options),
                            c2c::Shape::kForPeople));
   }
-  page.warnings = analysis.warnings();
   return page;
 }
 
 // Folded stacks have no place to say this.
 std::string weight_sentence(const table::Measure& measure) {
-  if (measure.name == "latency") {
+  const report::StackWeight weight = report::parse_stack_weight(measure.name);
+  if (weight == report::StackWeight::kLatency) {
     return fmt::format(
         "The weights are latency, in {}. For samples that have none, such as stores, use "
         "--weight=samples.",
         measure.unit);
   }
-  return measure.name == "cpu" ? "The weights are CPU time, in nanoseconds."
-                               : "The weights are samples.";
+  return weight == report::StackWeight::kCpuTime ? "The weights are CPU time, in nanoseconds."
+                                                 : "The weights are samples.";
 }
 
 void deliver_stacks(const table::StackProfile& stacks, const Output& output,
@@ -95,10 +95,10 @@ void export_report(ExportRequest request, const Context& context) {
   access::Profile profile(shared.input, progress.listener());
   report::Analysis analysis(profile, shared.symbol_search(context), shared.workers());
   const auto end_analysis = [&] {
+    std::vector<std::string> warnings = shared.warnings(analysis);
     progress.end();
-    for (const std::string& warning : analysis.warnings()) {
-      context.warn(warning);
-    }
+    context.warn(warnings);
+    return warnings;
   };
   if (has_stacks(shared.output.format())) {
     const table::StackProfile stacks = stacks_for(request, analysis);
@@ -106,8 +106,8 @@ void export_report(ExportRequest request, const Context& context) {
     deliver_stacks(stacks, shared.output, context);
     return;
   }
-  const table::Page page = page_for(request, analysis);
-  end_analysis();
+  table::Page page = page_for(request, analysis);
+  page.warnings = end_analysis();
   shared.output.deliver(context, [&](std::ostream& out) { render::write_html(out, page); });
 }
 

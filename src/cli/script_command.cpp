@@ -48,10 +48,9 @@ class ScriptCommand : public Command {
       report::list_samples(analysis, shared_.filter, shared_.limit.value_or(report::kAllRows),
                            print);
     });
+    const std::vector<std::string> warnings = shared_.warnings(analysis);
     progress.end();
-    for (const std::string& warning : analysis.warnings()) {
-      context.warn(warning);
-    }
+    context.warn(warnings);
     return 0;
   }
 

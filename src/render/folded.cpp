@@ -29,12 +29,12 @@ std::string frame_text(std::string_view name) {
 }
 
 // Brackets tell a label from a function.
-std::string label_frame(const std::string& label, const table::Cell& value) {
+std::string label_frame(const table::Label& label, const table::Cell& value) {
   if (std::holds_alternative<table::Unknown>(value)) {
-    return frame_text("[" + label + " unknown]");
+    return frame_text('[' + label.unknown_text + ']');
   }
   const bool is_number = std::holds_alternative<std::uint64_t>(value);
-  const std::string text = (is_number ? label + ' ' : "") + plain_text(value);
+  const std::string text = (is_number ? label.name + ' ' : "") + plain_text(value);
   return frame_text(text.starts_with('[') && text.ends_with(']') ? text : '[' + text + ']');
 }
 
@@ -77,7 +77,7 @@ void write_folded(std::ostream& out, const table::StackProfile& profile) {
   for (const auto& [event, weights] : weights_by_event) {
     // Each event is sampled at its own rate, so each has a tower of its own.
     const std::string root =
-        weights_by_event.size() > 1 ? label_frame("event", profile.events[event]) : "";
+        weights_by_event.size() > 1 ? label_frame({"event"}, profile.events[event]) : "";
     for (const auto& [stack, weight] : weights) {
       out << root << stack << weight << '\n';
     }

@@ -23,5 +23,11 @@ void write_csv_lines(std::ostream& out, const table::Table& table, bool with_hea
 std::string plain_text(const table::Cell& cell);
 // A value as people read it, safe for a terminal.
 std::string readable_text(const table::Column& column, const table::Cell& cell);
+// "(3 more)". A remainder has no keys, so this stands in the first column that would hold one.
+std::string remainder_label(const table::Row& row);
+
+inline bool is_numeric(const table::Column& column) {
+  return column.fit == table::Fit::kNumber || column.fit == table::Fit::kOptional;
+}
 
 }  // namespace memprof::render

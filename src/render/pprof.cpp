@@ -67,8 +67,8 @@ class PprofWriter {
       : out_(out), gzip_(out), profile_(profile), has_lines_(profile.mappings.size()) {
     string_id("");
     event_key_ = string_id("event");
-    for (const std::string& label : profile.labels) {
-      label_keys_.push_back(string_id(label));
+    for (const table::Label& label : profile.labels) {
+      label_keys_.push_back(string_id(label.name));
     }
   }
 

@@ -50,4 +50,8 @@ std::string readable_text(const table::Column& column, const table::Cell& cell) 
   return printable(plain_text(cell));
 }
 
+std::string remainder_label(const table::Row& row) {
+  return "(" + with_commas(row.remainder_of) + " more)";
+}
+
 }  // namespace memprof::render

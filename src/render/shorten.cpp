@@ -66,6 +66,17 @@ std::string shorten_function(std::string_view name, std::size_t width) {
   return shorten_middle(text, width);
 }
 
+// Of "a.h:1 inlined at b.h:2, c.cpp:3", the two ends say what ran and whose code asked for it.
+std::string without_inner_callers(std::string_view line) {
+  constexpr std::string_view kLink = " inlined at ";
+  const std::size_t link = line.find(kLink);
+  const std::size_t last = line.rfind(", ");
+  if (link == std::string_view::npos || last == std::string_view::npos || last < link) {
+    return std::string(line);
+  }
+  return std::string(line.substr(0, link + kLink.size())).append(kGap).append(line.substr(last));
+}
+
 }  // namespace
 
 std::string shorten_middle(std::string_view text, std::size_t width) {
@@ -95,7 +106,7 @@ std::string shorten_symbol(std::string_view name, std::size_t width) {
     return shorten_middle(shorten_function(name.substr(0, offset), room).append(instruction),
                           width);
   }
-  return shorten_function(name, width);
+  return shorten_function(display_width(name) > width ? without_inner_callers(name) : name, width);
 }
 
 }  // namespace memprof::render

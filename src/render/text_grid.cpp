@@ -41,11 +41,10 @@ TextGrid::TextGrid(std::span<const table::Column> columns) {
 }
 
 void TextGrid::add(const table::Row& row) {
-  // A remainder has no keys, so its label stands in the first column that would hold one.
-  std::string label = row.remainder_of != 0 ? "(" + with_commas(row.remainder_of) + " more)" : "";
+  std::string label = row.remainder_of != 0 ? remainder_label(row) : "";
   for (Slot& slot : slots_) {
     const table::Cell& cell = row.cells[slot.cell];
-    const bool is_key = slot.column->fit != Fit::kNumber && slot.column->fit != Fit::kOptional;
+    const bool is_key = !is_numeric(*slot.column);
     const bool labels = row.remainder_of != 0 && std::holds_alternative<table::Unknown>(cell);
     const std::string text = !labels  ? readable_text(*slot.column, cell)
                              : is_key ? std::exchange(label, {})
@@ -103,7 +102,7 @@ void TextGrid::append_line(std::string& out, std::string_view margin, TextOf tex
     const Slot& slot = slots_[index];
     const auto& text = text_of(index);
     const std::size_t padding = slot.width - std::min(slot.width, display_width(text));
-    const bool right = slot.column->fit == Fit::kNumber || slot.column->fit == Fit::kOptional;
+    const bool right = is_numeric(*slot.column);
     out.append(right ? padding : 0, ' ')
         .append(text)
         .append((right ? 0 : padding) + kColumnGap, ' ');

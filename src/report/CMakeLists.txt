@@ -14,6 +14,7 @@ memprof_module(report
     filter.cpp
     filter_text.cpp
     group_table.cpp
+    key_words.cpp
     latency_bins.cpp
     layout.cpp
     layout_table.cpp
@@ -31,5 +32,6 @@ memprof_module(report
     stack_sums.cpp
     time_ranges.cpp
     type_usage.cpp
+    unmatched_names.cpp
   USES access table
   LIBRARIES tsl::robin_map)

@@ -15,8 +15,6 @@ using access::Access;
 using access::Batch;
 using access::kBatchSize;
 
-bool names_function(const SortKey* key) { return key->name == "sym" || key->name == "insn"; }
-
 // All that one worker writes to while it goes over its share of the samples.
 class Worker {
  public:
@@ -96,7 +94,7 @@ class Worker {
 
   void add_callers(Grouped& grouped, Batch batch) {
     // Under a row that does not name the sampled function, a path starts with it.
-    const bool with_leaf = std::ranges::none_of(grouped.layout.keys(), names_function);
+    const bool with_leaf = std::ranges::none_of(grouped.layout.keys(), &SortKey::names_function);
     if (with_leaf) {
       reader_.resolver().code_names(access::Resolver::CodeName::kFunction, batch, values_);
     }
@@ -149,6 +147,12 @@ KeyLayout::KeyLayout(SortKeys keys) : keys_(std::move(keys)) {
       places_.push_back({words_++, 0});
     }
   }
+}
+
+std::vector<std::uint64_t> KeyLayout::in_table(GroupTable::Key key, std::uint32_t table) {
+  std::vector<std::uint64_t> moved(key.begin(), key.end());
+  moved.at(0) = key[0] >> 32 << 32 | table;
+  return moved;
 }
 
 std::uint64_t KeyLayout::value(GroupTable::Key key, std::size_t index) const {

@@ -27,9 +27,8 @@ CodeExtents code_extents(const timeline::Timeline& timeline) {
     if (mapping.executable && !timeline.is_in_kernel(mapping)) {
       const auto key = CodeExtents::key_type(timeline.files()[mapping.file].path,
                                              mapping.start - mapping.file_offset);
-      timeline::Range& all =
-          extents.try_emplace(key, timeline::Range{mapping.start, mapping.end - 1}).first->second;
-      all = {std::min(all.first, mapping.start), std::max(all.last, mapping.end - 1)};
+      extents.try_emplace(key, timeline::Range::inverted())
+          .first->second.widen_to({mapping.start, mapping.end - 1});
     }
   }
   return extents;

@@ -1,7 +1,6 @@
 #include "commentary.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include <fmt/format.h>
@@ -43,11 +42,8 @@ std::string count_sentence(const access::Profile& profile, const Aggregate& aggr
 
 void add_unknowns(Sentences& header, const std::string& backend, const Findings& findings) {
   std::map<std::string_view, std::vector<std::string_view>> keys_by_reason;
-  bool asked_in_vain = false;
   for (const SortKey* key : findings.unknown_keys) {
-    if (backend == "timer" && timer_cannot_know(key)) {
-      asked_in_vain = true;
-    } else if (!key->why_unknown.empty()) {
+    if (!key->why_unknown.empty() && !(backend == "timer" && key->timer_cannot_know())) {
       keys_by_reason[key->why_unknown].push_back(key->name);
     }
   }
@@ -55,7 +51,9 @@ void add_unknowns(Sentences& header, const std::string& backend, const Findings&
     header.push_back(fmt::format(
         "A timer shows which accesses the CPU spends its time on. It cannot know cache levels, "
         "latency, snoops or TLB results{}",
-        asked_in_vain ? ": try --sort=sym,symbol_daddr, or see 'memprof doctor'." : "."));
+        findings.keys_to_try.empty()
+            ? "."
+            : fmt::format(": try --sort={}, or see 'memprof doctor'.", findings.keys_to_try)));
   } else if (backend.empty()) {
     header.emplace_back(
         "No event here samples memory accesses, so there are no cache levels or latencies. For "
@@ -110,11 +108,14 @@ void add_probe_notes(Sentences& notes, const Findings& findings) {
   }
 }
 
-void add_timer_gaps(Sentences& notes, const perfdata::CaptureCounts& counts) {
+// The commonest first. The timer's samples that are not on a memory access are in no table.
+Sentences address_gaps(const access::Profile& profile) {
+  const auto& counts = profile.history().notes.counts.no_address;
   std::vector<std::pair<std::uint64_t, std::string_view>> gaps;
   for (const decode::TimerGapName& name : decode::kTimerGapNames) {
-    const auto found = counts.no_address.find(std::string(name.key));
-    if (found != counts.no_address.end() && name.gap != decode::TimerGap::kNotMemory) {
+    const auto found = counts.find(std::string(name.key));
+    if (found != counts.end() &&
+        (profile.has_bursts() || name.gap != decode::TimerGap::kNotMemory)) {
       gaps.emplace_back(found->second, name.phrase);
     }
   }
@@ -123,26 +124,10 @@ void add_timer_gaps(Sentences& notes, const perfdata::CaptureCounts& counts) {
   for (const auto& [count, phrase] : gaps) {
     add_count(parts, count, phrase);
   }
-  if (!parts.empty()) {
-    notes.push_back(fmt::format(
-        "Samples with no data address still count for their function. The whole recording has {}.",
-        fmt::join(parts, "; ")));
-  }
+  return parts;
 }
 
 }  // namespace
-
-bool needs_heap_names(const SortKey* key) {
-  constexpr auto kKeys =
-      std::to_array<std::string_view>({"object", "site", "field", "type", "typeoff"});
-  return std::ranges::find(kKeys, key->name) != kKeys.end();
-}
-
-bool timer_cannot_know(const SortKey* key) {
-  constexpr auto kKeys = std::to_array<std::string_view>(
-      {"mem", "snoop", "tlb", "locked", "blocked", "local_weight", "local_ins_lat"});
-  return std::ranges::find(kKeys, key->name) != kKeys.end();
-}
 
 std::vector<table::Field> report_fields(const access::Profile& profile,
                                         const Aggregate& aggregate) {
@@ -230,13 +215,23 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
         "BINARY+0x... is a function with no name, because the binary is stripped: install its "
         "debug symbols.");
   }
-  if (!profile.has_bursts()) {
-    add_timer_gaps(notes, profile.history().notes.counts);
+  if (std::string why = missing_address_sentence(profile); !profile.has_bursts() && !why.empty()) {
+    notes.push_back(std::move(why));
   }
   if (findings.has_remainder) {
     notes.emplace_back("--limit N shows more rows, and --limit 0 all.");
   }
   return notes;
+}
+
+std::string missing_address_sentence(const access::Profile& profile) {
+  const Sentences gaps = address_gaps(profile);
+  if (gaps.empty()) {
+    return {};
+  }
+  return fmt::format(
+      "{} with no address still count for their function. The whole recording has {}.",
+      profile.has_bursts() ? "Ticks" : "Samples", fmt::join(gaps, "; "));
 }
 
 std::string event_title(const access::EventKind& event, Totals totals) {

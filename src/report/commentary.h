@@ -23,12 +23,9 @@ struct Findings {
   bool has_nameless_code = false;
   bool has_remainder = false;
   bool names_heap = false;
-  SortKeys unknown_keys;  // that no sample has a value for
+  SortKeys unknown_keys;         // that no sample has a value for
+  std::string_view keys_to_try;  // if a timer was asked what it cannot know
 };
-
-// The key asks about a cache or a latency.
-bool timer_cannot_know(const SortKey* key);
-bool needs_heap_names(const SortKey* key);
 
 std::vector<table::Field> report_fields(const access::Profile& profile, const Aggregate& aggregate);
 // For a program, only the caveats: the rest is among the fields.
@@ -36,5 +33,7 @@ std::vector<std::string> report_header(const access::Profile& profile, const Agg
                                        const Findings& findings, bool for_people);
 std::vector<std::string> report_notes(const access::Profile& profile, const Findings& findings);
 std::string event_title(const access::EventKind& event, Totals totals);
+// Why the timer's samples or the probe's ticks lack data addresses. Empty if none does.
+std::string missing_address_sentence(const access::Profile& profile);
 
 }  // namespace memprof::report

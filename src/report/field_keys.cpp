@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "shares.h"
+
 namespace memprof::report {
 namespace {
 
@@ -33,7 +35,7 @@ constexpr auto kTypingOutcomes = std::to_array<TypingOutcome>({
 });
 
 std::string typed_share(std::uint64_t part, std::uint64_t whole) {
-  const double percent = 100 * static_cast<double>(part) / static_cast<double>(whole);
+  const double percent = 100 * ratio_of(part, whole);
   return part != 0 && percent < 0.05        ? "<0.1%"
          : part != whole && percent > 99.95 ? ">99.9%"
                                             : fmt::format("{:.1f}%", percent);
@@ -73,10 +75,7 @@ void TypingCounts::outcomes(KeyReader& reader, access::Batch batch, Values out) 
 std::optional<Grouping> TypingCounts::grouping_for(const SortKeys& keys) {
   static constexpr SortKey kOutcome{"typing",        "",       ValueKind::kNumber,
                                     Needs::kHistory, outcomes, ""};
-  const bool needs_types = std::ranges::any_of(keys, [](const SortKey* key) {
-    return key->extract == field_names || key->extract == type_names ||
-           key->extract == type_offsets;
-  });
+  const bool needs_types = std::ranges::count(keys, Topic::kType, &SortKey::topic) != 0;
   return needs_types ? std::optional(Grouping{{&kOutcome}}) : std::nullopt;
 }
 

@@ -14,6 +14,7 @@
 #include "latency_bins.h"
 #include "memprof/base/text.h"
 #include "memprof/report/sample_pass.h"
+#include "shares.h"
 
 namespace memprof::report {
 namespace {
@@ -30,21 +31,13 @@ constexpr std::size_t kRowsInBand = 12;
 constexpr double kFewestColumns = 16;
 constexpr double kMostColumns = 120;
 
-table::Share share_in(std::uint64_t part, std::uint64_t whole) {
-  return {whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole)};
-}
-
 // What the first pass learns of one event.
 struct Survey {
   Totals all;
   Totals placed;  // those that have an address
   LatencyBins latencies;
   tsl::robin_map<NameId, Totals> objects;
-  timeline::Range times{.first = ~std::uint64_t{0}, .last = 0};
-
-  void include(timeline::Range more) {
-    times = {std::min(times.first, more.first), std::max(times.last, more.last)};
-  }
+  timeline::Range times = timeline::Range::inverted();
 
   void merge(const Survey& other) {
     all.add(other.all);
@@ -53,13 +46,7 @@ struct Survey {
     for (const auto& [name, totals] : other.objects) {
       objects[name].add(totals);
     }
-    include(other.times);
-  }
-
-  // An object may matter by either: a scan has many samples and no latency.
-  double importance_of(Totals part) const {
-    return std::max(share_in(part.samples, all.samples).value,
-                    share_in(part.weight, all.weight).value);
+    times.widen_to(other.times);
   }
 };
 
@@ -74,7 +61,7 @@ struct Surveyor {
       const Access& access = batch[index];
       Survey& survey = surveys[events->table_of_event[access.event]];
       survey.all.add({1, access.weight});
-      survey.include({access.time, access.time});
+      survey.times.widen_to({access.time, access.time});
       if (access.weight != 0) {
         survey.latencies.add(reader.source(access.data_src).mem, access.weight);
       }
@@ -134,7 +121,7 @@ MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most
                    std::span<const std::uint32_t> name_ranks) {
   std::vector<std::pair<NameId, Totals>> objects(survey.objects.begin(), survey.objects.end());
   std::ranges::sort(objects, std::greater(), [&](const auto& object) {
-    return std::tuple(survey.importance_of(object.second), ~name_ranks[object.first]);
+    return std::tuple(larger_share(object.second, survey.all), ~name_ranks[object.first]);
   });
   // Few samples in many columns would be only dust.
   const double columns = std::clamp(2 * std::sqrt(static_cast<double>(survey.placed.samples)),
@@ -142,7 +129,7 @@ MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most
   MapDraft draft{.start_ns = times.first, .columns = static_cast<std::size_t>(columns)};
   draft.column_ns = (times.last - times.first) / draft.columns + 1;
   for (const auto& [name, totals] : objects) {
-    const double share = survey.importance_of(totals);
+    const double share = larger_share(totals, survey.all);
     if (draft.objects.size() == most_bands ||
         (share < kLeastShareOfBand && !draft.objects.empty())) {
       break;
@@ -200,8 +187,8 @@ table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analys
   const auto add_band = [&](const AddressGrid& grid, table::Cell object, Totals totals) {
     table::HeatMap::Band& band = map.bands.emplace_back(grid.band(survey.placed.weight != 0));
     band.object = std::move(object);
-    band.sample_share = share_in(totals.samples, survey.all.samples);
-    band.latency_share = share_in(totals.weight, survey.all.weight);
+    band.sample_share = {ratio_of(totals.samples, survey.all.samples)};
+    band.latency_share = {ratio_of(totals.weight, survey.all.weight)};
   };
   Totals others = survey.placed;
   for (std::size_t index = 0; index < draft.objects.size(); ++index) {
@@ -227,17 +214,17 @@ std::vector<std::optional<EventFigures>> make_figures(Analysis& analysis, const 
                                                       std::span<const std::uint32_t> wanted) {
   const std::vector<Survey> surveys = survey_events(analysis, filter, events);
   // All maps have one time axis.
-  Survey whole;
+  timeline::Range times = timeline::Range::inverted();
   for (const std::uint32_t table : wanted) {
-    whole.include(surveys[table].times);
+    times.widen_to(surveys[table].times);
   }
   const std::vector<std::uint32_t> name_ranks = analysis.names().ranks();
   std::vector<MapDraft> drafts(surveys.size());
   bool has_map = false;
   for (const std::uint32_t table : wanted) {
-    if (surveys[table].placed.samples != 0 && whole.times.first < whole.times.last) {
+    if (surveys[table].placed.samples != 0 && times.first < times.last) {
       const auto bands = std::clamp<std::size_t>(kBandsInAllMaps / wanted.size(), 1, kMostBands);
-      drafts[table] = draft_map(surveys[table], whole.times, bands, name_ranks);
+      drafts[table] = draft_map(surveys[table], times, bands, name_ranks);
       has_map = true;
     }
   }

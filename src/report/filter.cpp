@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 #include "memprof/base/text.h"
@@ -15,17 +14,24 @@ using access::Access;
 // The kernel cuts a thread's name to this, and users type the whole.
 constexpr std::size_t kLongestComm = 15;
 
+bool is_thread_called(std::string_view comm, std::string_view typed) {
+  return comm == typed || comm == typed.substr(0, kLongestComm);
+}
+
+bool is_binary_called(std::string_view dso, std::string_view typed) {
+  return dso == typed.substr(typed.rfind('/') + 1);
+}
+
 timeline::Range sampled_times(Analysis& analysis) {
-  constexpr timeline::Range kNever{.first = ~std::uint64_t{0}, .last = 0};
-  std::vector<timeline::Range> seen(analysis.workers(), kNever);
-  const auto widened = [](timeline::Range range, timeline::Range other) {
-    return timeline::Range{std::min(range.first, other.first), std::max(range.last, other.last)};
-  };
+  std::vector<timeline::Range> seen(analysis.workers(), timeline::Range::inverted());
   analysis.profile().for_each_batch(analysis.workers(), [&](unsigned worker, access::Batch batch) {
     const auto [first, last] = std::ranges::minmax_element(batch, {}, &Access::time);
-    seen[worker] = widened(seen[worker], {first->time, last->time});
+    seen[worker].widen_to({first->time, last->time});
   });
-  return std::accumulate(seen.begin(), seen.end(), kNever, widened);
+  for (const timeline::Range times : std::span(seen).subspan(1)) {
+    seen.front().widen_to(times);
+  }
+  return seen.front();
 }
 
 template <typename Keep>
@@ -43,6 +49,14 @@ std::span<Access> keep_if(std::span<Access> batch, Keep keep) {
 
 Needs Filter::needs() const {
   return comms.empty() && dsos.empty() && symbols.empty() ? Needs::kNothing : Needs::kHistory;
+}
+
+std::vector<NameList> Filter::name_lists() const {
+  std::vector<NameList> lists{{parse_sort_keys("comm").front(), comms, is_thread_called},
+                              {parse_sort_keys("dso").front(), dsos, is_binary_called},
+                              {parse_sort_keys("sym").front(), symbols, is_function_called}};
+  std::erase_if(lists, [](const NameList& list) { return list.typed.empty(); });
+  return lists;
 }
 
 bool is_function_called(std::string_view function, std::string_view typed) {
@@ -97,19 +111,8 @@ Sieve::Sieve(const Filter& filter, Analysis& analysis)
       std::ranges::sort(tests_.back().ids);
     }
   }
-  std::vector<std::string> comms = filter.comms;
-  for (const std::string& comm : filter.comms) {
-    comms.push_back(comm.substr(0, kLongestComm));
-  }
-  std::vector<std::string> dsos = filter.dsos;
-  for (std::string& dso : dsos) {
-    dso.erase(0, dso.rfind('/') + 1);
-  }
-  for (const auto& [key, names] :
-       {std::pair("comm", comms), {"dso", dsos}, {"sym", filter.symbols}}) {
-    if (!names.empty()) {
-      tests_.push_back({parse_sort_keys(key).front(), {}, names});
-    }
+  for (const NameList& names : filter.name_lists()) {
+    tests_.push_back({names.key, {}, names});
   }
 }
 
@@ -118,9 +121,8 @@ bool Sieve::KeyTest::passes(std::uint64_t value, const access::NamePool& pool) c
     return std::ranges::binary_search(ids, value - 1);
   }
   const std::string_view text = pool[static_cast<access::NameId>(value)].text;
-  return std::ranges::any_of(names, [&](const std::string& name) {
-    return key->name == "sym" ? is_function_called(text, name) : text == name;
-  });
+  return std::ranges::any_of(
+      names.typed, [&](const std::string& typed) { return names.is_called(text, typed); });
 }
 
 std::span<Access> Sieve::apply(KeyReader& reader, std::span<Access> batch) {

@@ -90,9 +90,10 @@ std::vector<const TypeUsage*> choose_types(const TypeUsages& usages, const Layou
 
 std::vector<std::string> layout_notes(const access::Profile& profile,
                                       const std::vector<table::Table>& tables) {
-  const auto has_column = [&](std::string_view title) {
+  const auto has_column = [&](std::string_view key) {
     return std::ranges::any_of(tables, [&](const table::Table& table) {
-      return std::ranges::find(table.columns, title, &table::Column::title) != table.columns.end();
+      const auto column = std::ranges::find(table.columns, key, &table::Column::key);
+      return column != table.columns.end() && !column->title.empty();
     });
   };
   std::vector<std::string> notes;
@@ -101,11 +102,11 @@ std::vector<std::string> layout_notes(const access::Profile& profile,
         "Loads and Stores count samples, in the field where the access starts. Shares are of the "
         "type's own samples.");
   }
-  if (has_column("Wide")) {
+  if (has_column("wide")) {
     notes.emplace_back(
         "Wide counts the accesses that start in an earlier field and cover this one too.");
   }
-  if (has_column("Mean")) {
+  if (has_column("mean_latency")) {
     const std::string unit = latency_unit(profile);
     notes.push_back(
         fmt::format("Mean, p50 and p99 are in {}.", unit == "ticks" ? "clock ticks" : unit));

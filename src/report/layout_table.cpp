@@ -8,6 +8,7 @@
 
 #include "memprof/base/text.h"
 #include "memprof/types/layout_parts.h"
+#include "shares.h"
 
 namespace memprof::report {
 namespace {
@@ -38,10 +39,6 @@ PartFacts facts_of(const LayoutPart& part, const TypeUsage& usage) {
     }
   }
   return facts;
-}
-
-double ratio_of(std::uint64_t part, std::uint64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
 class LayoutTableMaker {
@@ -183,11 +180,9 @@ class LayoutTableMaker {
     }
   }
 
-  // Stores have no latency on most backends, so the larger of the two shares counts.
   Cell heat_bar(const PartFacts& facts) const {
     const Totals& totals = facts.counts.totals;
-    const double share = std::max(ratio_of(totals.samples, usage_.totals.samples),
-                                  ratio_of(totals.weight, usage_.totals.weight));
+    const double share = larger_share(totals, usage_.totals);
     const auto length = static_cast<std::size_t>(std::lround(share * kLongestHeatBar));
     return length == 0 && totals.samples + facts.reached != 0 ? "." : std::string(length, '#');
   }

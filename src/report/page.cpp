@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "event_reports.h"
 #include "figures.h"
 #include "filter_text.h"
 #include "memprof/base/text.h"
@@ -19,39 +20,23 @@ constexpr std::uint64_t kMostRowsOnPage = 1000;
 constexpr std::size_t kMostEventsOnPage = 8;
 constexpr std::string_view kDetailKeys = "srcline,sym,object";
 
-// What the reports say of one event.
-struct EventPart {
+// What both reports say of one event.
+struct EventPart : EventReport {
   std::uint32_t table = 0;  // of the EventTables
-  std::uint64_t samples = 0;
-  std::string title;
-  std::vector<table::Table> tables;
 };
 
-template <typename Value>
-Value field_of(const table::Table& table, std::string_view key) {
-  return std::get<Value>(std::ranges::find(table.fields, key, &table::Field::key)->value);
-}
-
-// In a report, a table that has a section starts the next event.
-void add_by_event(std::vector<table::Table> tables, const EventTables& events,
-                  std::vector<EventPart>& parts) {
-  std::vector<bool> started(events.tables.size());
-  std::uint32_t event = 0;
-  for (table::Table& table : tables) {
-    if (!table.section.empty()) {
-      const auto name = field_of<std::string>(table, "event");
-      for (event = 0; started.at(event) || events.tables[event].name != name;) {
-        ++event;
-      }
-      started[event] = true;
-      parts[event].table = event;
-      parts[event].samples = field_of<std::uint64_t>(table, "samples");
-      parts[event].title = std::exchange(table.section, {});
-    }
-    if (table.row_count != 0) {
-      parts[event].tables.push_back(std::move(table));
+std::vector<EventPart> join_by_event(std::vector<EventReport> overview,
+                                     std::vector<EventReport> detail,
+                                     const std::string& detail_title) {
+  std::vector<EventPart> parts;
+  for (std::uint32_t event = 0; event < overview.size(); ++event) {
+    EventPart& part = parts.emplace_back(EventPart{std::move(overview[event]), event});
+    for (table::Table& table : detail[event].tables) {
+      table.title = detail_title;
+      part.tables.push_back(std::move(table));
     }
   }
+  return parts;
 }
 
 void add_new_sentences(std::vector<std::string>& into, const std::vector<std::string>& more) {
@@ -76,7 +61,7 @@ std::string detail_title(const SortKeys& keys) {
 // Leaves only those that the page has room for, and says so.
 void choose_events(std::vector<EventPart>& parts, std::vector<std::string>& header) {
   for (const EventPart& part : parts) {
-    if (part.samples == 0 && !part.title.empty() && parts.size() <= kMostEventsOnPage) {
+    if (part.samples == 0 && !part.is_tick && parts.size() <= kMostEventsOnPage) {
       header.push_back(part.title + '.');
     }
   }
@@ -108,17 +93,16 @@ std::string short_name(const access::EventKind& event, const EventTables& events
 table::Section event_section(EventPart part, std::optional<EventFigures> figures,
                              const EventTables& events) {
   table::Section section{short_name(events.tables[part.table], events), std::move(part.title)};
-  auto table = part.tables.begin();
   if (figures) {
-    if (table != part.tables.end() && table->title == "Levels") {
-      section.blocks.emplace_back(std::move(*table++));
+    if (part.levels) {
+      section.blocks.emplace_back(std::move(*part.levels));
     } else {
       section.blocks.emplace_back(table::Figure{"Levels", "These samples carry no cache level."});
     }
     section.blocks.emplace_back(std::move(figures->latencies));
     section.blocks.emplace_back(std::move(figures->addresses));
   }
-  std::move(table, part.tables.end(), std::back_inserter(section.blocks));
+  std::ranges::move(part.tables, std::back_inserter(section.blocks));
   return section;
 }
 
@@ -153,32 +137,28 @@ table::Page make_page(Analysis& analysis, ReportOptions options) {
       asks_for_keys ? std::exchange(options.keys, {}) : parse_sort_keys(kDetailKeys);
   options.for_people = true;
   options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
-  table::Document overview = make_report(analysis, options);
+  EventReports overview = make_event_reports(analysis, options);
   options.keys = detail_keys;
   options.callers &= asks_for_keys;  // "Top code" has them
-  table::Document detail = make_report(analysis, options);
-  for (table::Table& table : detail.tables) {
-    table.title = detail_title(detail_keys);
-  }
+  EventReports detail = make_event_reports(analysis, options);
 
   const perfdata::Recording& recording = analysis.profile().recording();
   table::Page page{.title = recording.settings()
                                 ? recording.settings()->target
                                 : std::filesystem::path(recording.name()).filename().string(),
-                   .header = std::move(overview.header)};
+                   .header = std::move(overview.frame.header)};
   if (asks_for_keys) {
-    add_new_sentences(page.header, detail.header);
+    add_new_sentences(page.header, detail.frame.header);
   }
   add_new_sentences(page.header, filter_sentences(options.filter));
-  std::vector<EventPart> parts(events.tables.size());
-  add_by_event(std::move(overview.tables), events, parts);
-  add_by_event(std::move(detail.tables), events, parts);
+  std::vector<EventPart> parts = join_by_event(std::move(overview.events), std::move(detail.events),
+                                               detail_title(detail_keys));
   choose_events(parts, page.header);
 
   std::vector<std::uint32_t> wanted;
   for (const EventPart& part : parts) {
     // The probe's accesses say all that its ticks could, and more.
-    if (!events.tables[part.table].is_tick) {
+    if (!part.is_tick) {
       wanted.push_back(part.table);
     }
   }
@@ -190,8 +170,8 @@ table::Page make_page(Analysis& analysis, ReportOptions options) {
   if (!parts.empty()) {
     add_section(page, "Struct layouts", layouts_for_page(analysis, options.filter));
   }
-  page.notes = std::move(overview.notes);
-  add_new_sentences(page.notes, detail.notes);
+  page.notes = std::move(overview.frame.notes);
+  add_new_sentences(page.notes, detail.frame.notes);
   return page;
 }
 

@@ -4,6 +4,8 @@
 #include <compare>
 #include <tuple>
 
+#include "shares.h"
+
 namespace memprof::report {
 namespace {
 
@@ -17,8 +19,8 @@ std::strong_ordering heavier_first(Totals left, Totals right) {
 }
 
 double share_of(Totals part, Totals whole) {
-  return whole.weight != 0 ? static_cast<double>(part.weight) / static_cast<double>(whole.weight)
-                           : static_cast<double>(part.samples) / static_cast<double>(whole.samples);
+  return whole.weight != 0 ? ratio_of(part.weight, whole.weight)
+                           : ratio_of(part.samples, whole.samples);
 }
 
 class RowOrder {
@@ -45,8 +47,8 @@ class RowOrder {
   std::span<const std::uint32_t> name_ranks_;
 };
 
-void choose_rows(std::vector<Candidate>& candidates, const RowLimits& limits, const RowOrder& order,
-                 Ranking& ranking) {
+void choose_rows(std::vector<Candidate>& candidates, const RowLimits& limits,
+                 std::span<const std::uint32_t> kept, const RowOrder& order, Ranking& ranking) {
   const auto big_enough =
       std::partition(candidates.begin(), candidates.end(), [&](const Candidate& row) {
         // The margin keeps a row that is exactly at the limit, however the division rounds.
@@ -59,6 +61,11 @@ void choose_rows(std::vector<Candidate>& candidates, const RowLimits& limits, co
   } else {
     std::sort(candidates.begin(), end, order);
   }
+  const auto within_limits = end;
+  end = std::partition(end, candidates.end(), [&](const Candidate& candidate) {
+    return std::ranges::find(kept, candidate.row) != kept.end();
+  });
+  std::sort(within_limits, end, order);
   for (const Candidate& shown : std::span(candidates.begin(), end)) {
     ranking.rows.push_back(shown.row);
   }
@@ -101,7 +108,32 @@ void attach_callers(const Grouped& grouped, std::span<const std::uint32_t> name_
 
 }  // namespace
 
+std::vector<std::uint32_t> rows_heavy_in(const Grouped& grouped, std::uint32_t judge,
+                                         std::size_t tables, double least_share) {
+  std::vector<std::uint32_t> judged;
+  Totals all;
+  for (std::uint32_t row = 0; row < grouped.rows.size(); ++row) {
+    if (KeyLayout::table(grouped.rows.key(row)) == judge) {
+      judged.push_back(row);
+      all.add(grouped.rows.totals(row));
+    }
+  }
+  std::erase_if(judged, [&](std::uint32_t row) {
+    return share_of(grouped.rows.totals(row), all) < least_share;
+  });
+  std::vector<std::uint32_t> heavy;
+  for (const std::uint32_t row : judged) {
+    for (std::uint32_t table = 0; table < tables; ++table) {
+      if (const auto twin = grouped.rows.find(KeyLayout::in_table(grouped.rows.key(row), table))) {
+        heavy.push_back(*twin);
+      }
+    }
+  }
+  return heavy;
+}
+
 std::vector<Ranking> rank_rows(const Grouped& grouped, std::size_t tables, const RowLimits& limits,
+                               std::span<const std::uint32_t> kept,
                                std::span<const std::uint32_t> name_ranks) {
   const std::size_t keys = grouped.layout.keys().size();
   std::vector<Ranking> rankings(tables, Ranking{.values = std::vector<KeyValues>(keys)});
@@ -115,7 +147,7 @@ std::vector<Ranking> rank_rows(const Grouped& grouped, std::size_t tables, const
     }
   }
   for (std::size_t table = 0; table < tables; ++table) {
-    choose_rows(candidates[table], limits, RowOrder(grouped, name_ranks), rankings[table]);
+    choose_rows(candidates[table], limits, kept, RowOrder(grouped, name_ranks), rankings[table]);
   }
   if (grouped.callers) {
     attach_callers(grouped, name_ranks, rankings);

@@ -37,8 +37,14 @@ struct Ranking {
   std::vector<KeyValues> values;  // for each key
 };
 
+// The rows, of every table, whose keys have at least this share of the weight of table `judge`.
+std::vector<std::uint32_t> rows_heavy_in(const Grouped& grouped, std::uint32_t judge,
+                                         std::size_t tables, double least_share);
+
 // One for each table. Ties are broken by the values of the keys, so the order is always the same.
+// The `kept` rows are shown whatever the limits.
 std::vector<Ranking> rank_rows(const Grouped& grouped, std::size_t tables, const RowLimits& limits,
+                               std::span<const std::uint32_t> kept,
                                std::span<const std::uint32_t> name_ranks);
 
 }  // namespace memprof::report

@@ -7,12 +7,15 @@
 #include <utility>
 
 #include "memprof/base/text.h"
+#include "shares.h"
 
 namespace memprof::report {
 namespace {
 
 using table::Cell;
 using table::Fit;
+
+constexpr std::size_t kRowsExplained = 12;
 
 struct LevelName {
   const char* key;
@@ -37,7 +40,7 @@ constexpr std::array<LevelName, kLevelCount> kLevelNames{{
 }};
 
 Cell share_cell(std::uint64_t part, std::uint64_t whole) {
-  return whole == 0 ? Cell() : table::Share{static_cast<double>(part) / static_cast<double>(whole)};
+  return whole == 0 ? Cell() : table::Share{ratio_of(part, whole)};
 }
 
 // What the cells of a row are made from. A remainder has only totals.
@@ -105,6 +108,24 @@ class RowMaker {
     return {.cells = cells({totals, rows_.grouped->rows.key(row), &distribution}),
             .children = ranking().callers.empty() ? std::vector<table::Row>() : callers(place),
             .thin = support < kFewestTrustedSamples};
+  }
+
+  void note_what_is_shown(RowTable& facts) const {
+    facts.splits_levels = splits_levels_;
+    for (std::size_t place = 0; place < std::min(ranking().rows.size(), kRowsExplained); ++place) {
+      for (std::size_t index = 0; index < layout().keys().size(); ++index) {
+        const SortKey& key = *layout().keys()[index];
+        const std::uint64_t value =
+            layout().value(rows_.grouped->rows.key(ranking().rows[place]), index);
+        facts.shows_no_address |= key.needs_address() && value == 0;
+        facts.shows_nameless_code |=
+            key.kind == ValueKind::kName &&
+            names_[static_cast<access::NameId>(value)].is_nameless_function;
+        facts.shows_streaming |= key.topic == Topic::kLevel &&
+                                 distribution_of(tallies_at(place))
+                                         .levels[static_cast<std::size_t>(Level::kStreaming)] != 0;
+      }
+    }
   }
 
  private:
@@ -189,7 +210,7 @@ class RowMaker {
       }
       return;
     }
-    if (std::ranges::any_of(layout().keys(), [](auto* key) { return key->name == "mem"; })) {
+    if (std::ranges::count(layout().keys(), Topic::kLevel, &SortKey::topic) != 0) {
       return;
     }
     Distribution shown;
@@ -200,6 +221,7 @@ class RowMaker {
         std::all_of(shown.levels.begin(), shown.levels.end() - 1, std::logical_not());
     for (std::size_t level = 0; level < kLevelCount && !none_known; ++level) {
       if (shown.levels.at(level) != 0) {
+        splits_levels_ = true;
         add_detail({kLevelNames.at(level).key, kLevelNames.at(level).title, Fit::kOptional, "", 0},
                    [level](const RowFacts& row) {
                      const std::uint64_t count = row.distribution->levels.at(level);
@@ -257,21 +279,24 @@ class RowMaker {
   RankedRows rows_;
   const access::NamePool& names_;
   RowStyle style_;
+  bool splits_levels_ = false;
   std::vector<table::Column> columns_;
   std::vector<std::function<Cell(const RowFacts&)>> makers_;
 };
 
 }  // namespace
 
-table::Table row_table(RankedRows rows, const access::NamePool& names, RowStyle style) {
+RowTable row_table(RankedRows rows, const access::NamePool& names, RowStyle style) {
   const bool has_callers = rows.grouped->callers.has_value();
   const auto maker = std::make_shared<const RowMaker>(std::move(rows), names, style);
-  return {.columns = maker->columns(),
-          .child_key = has_callers ? "callers" : "",
-          .child_columns = maker->child_columns(),
-          .marks_rows = true,
-          .row_count = maker->row_count(),
-          .row_at = [maker](std::size_t place) { return maker->row(place); }};
+  RowTable made{{.columns = maker->columns(),
+                 .child_key = has_callers ? "callers" : "",
+                 .child_columns = maker->child_columns(),
+                 .marks_rows = true,
+                 .row_count = maker->row_count(),
+                 .row_at = [maker](std::size_t place) { return maker->row(place); }}};
+  maker->note_what_is_shown(made);
+  return made;
 }
 
 }  // namespace memprof::report

@@ -23,7 +23,16 @@ struct RankedRows {
   std::size_t first = 0;
 };
 
+// A table, and what in its first rows needs explaining.
+struct RowTable {
+  table::Table table;
+  bool splits_levels = false;
+  bool shows_streaming = false;
+  bool shows_nameless_code = false;
+  bool shows_no_address = false;
+};
+
 // The columns and rows for a ranking. `names` must outlive the table.
-table::Table row_table(RankedRows rows, const access::NamePool& names, RowStyle style);
+RowTable row_table(RankedRows rows, const access::NamePool& names, RowStyle style);
 
 }  // namespace memprof::report

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "field_keys.h"
+#include "key_words.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 
@@ -18,6 +19,7 @@ using access::Naming;
 using access::Resolver;
 using enum ValueKind;
 using enum Needs;
+using enum Topic;
 
 constexpr std::uint64_t kTimeSliceNs = 100'000'000;
 constexpr std::uint64_t kBasePage = 4096;
@@ -105,32 +107,39 @@ constexpr std::string_view kNoTypes =
 constexpr std::string_view kNoThreads = "the samples do not say which thread they are from";
 
 constexpr auto kSortKeys = std::to_array<SortKey>({
-    {"mem", "Level", kName, kNothing, each<source_part<&SourceNames::mem>>, kNotReported},
+    {"mem", "Level", kName, kNothing, each<source_part<&SourceNames::mem>>, kNotReported, kLevel},
     {"op", "Access", kName, kNothing, each<source_part<&SourceNames::op>>, kNotReported},
-    {"snoop", "Snoop", kName, kNothing, each<source_part<&SourceNames::snoop>>, kNotReported},
-    {"tlb", "TLB", kName, kNothing, each<source_part<&SourceNames::tlb>>, kNotReported},
-    {"locked", "Locked", kName, kNothing, each<source_part<&SourceNames::locked>>, kNotReported},
+    {"snoop", "Snoop", kName, kNothing, each<source_part<&SourceNames::snoop>>, kNotReported,
+     kMeasurement},
+    {"tlb", "TLB", kName, kNothing, each<source_part<&SourceNames::tlb>>, kNotReported,
+     kMeasurement},
+    {"locked", "Locked", kName, kNothing, each<source_part<&SourceNames::locked>>, kNotReported,
+     kMeasurement},
     {"blocked", "Blocked", kName, kNothing, each<source_part<&SourceNames::blocked>>,
-     "no sample says that it was blocked, and only newer Intel cores would"},
-    {"local_weight", "Latency", kNumber, kNothing, each<field<&Access::weight>>, kNotReported},
+     "no sample says that it was blocked, and only newer Intel cores would", kMeasurement},
+    {"local_weight", "Latency", kNumber, kNothing, each<field<&Access::weight>>, kNotReported,
+     kMeasurement},
     {"local_ins_lat", "Instruction latency", kNumber, kNothing,
-     each<field<&Access::instruction_latency>>, kNotReported},
+     each<field<&Access::instruction_latency>>, kNotReported, kMeasurement},
 
-    {"sym", "Function", kName, kHistory, code<Resolver::CodeName::kFunction>, ""},
-    {"insn", "Instruction", kName, kHistory, instructions, ""},
+    {"sym", "Function", kName, kHistory, code<Resolver::CodeName::kFunction>, "", kFunction},
+    {"insn", "Instruction", kName, kHistory, instructions, "", kInstruction},
     {"srcline", "Source line", kName, kHistory, code<Resolver::CodeName::kSourceLine>, ""},
     {"dso", "Binary", kName, kHistory, resolved<&Resolver::code_dsos>, ""},
 
-    {"object", "Object", kName, kHistory, object_names<Naming::kObject>, kNoAddresses},
-    {"site", "Site", kName, kHistory, object_names<Naming::kSite>, kNoAddresses},
-    {"field", "Field", kName, kHistory, field_names, kNoTypes},
-    {"type", "Type", kName, kHistory, type_names, kNoTypes},
-    {"typeoff", "Type and offset", kName, kHistory, type_offsets, kNoTypes},
-    {"symbol_daddr", "Variable", kName, kHistory, resolved<&Resolver::variables>, kNoAddresses},
-    {"dso_daddr", "Mapping", kName, kHistory, resolved<&Resolver::data_dsos>, kNoAddresses},
-    {"daddr", "Address", kVirtualAddress, kNothing, each<field<&Access::addr>>, kNoAddresses},
-    {"dcacheline", "Cache line", kVirtualAddress, kNothing, cache_lines, kNoAddresses},
-    {"page", "Page", kVirtualAddress, kNothing, each<page>, kNoAddresses},
+    {"object", "Object", kName, kHistory, object_names<Naming::kObject>, kNoAddresses, kObject},
+    {"site", "Site", kName, kHistory, object_names<Naming::kSite>, kNoAddresses, kObject},
+    {"field", "Field", kName, kHistory, field_names, kNoTypes, kType},
+    {"type", "Type", kName, kHistory, type_names, kNoTypes, kType},
+    {"typeoff", "Type and offset", kName, kHistory, type_offsets, kNoTypes, kType},
+    {"symbol_daddr", "Variable", kName, kHistory, resolved<&Resolver::variables>, kNoAddresses,
+     kDataPlace},
+    {"dso_daddr", "Mapping", kName, kHistory, resolved<&Resolver::data_dsos>, kNoAddresses,
+     kDataPlace},
+    {"daddr", "Address", kVirtualAddress, kNothing, each<field<&Access::addr>>, kNoAddresses,
+     kDataPlace},
+    {"dcacheline", "Cache line", kVirtualAddress, kNothing, cache_lines, kNoAddresses, kDataPlace},
+    {"page", "Page", kVirtualAddress, kNothing, each<page>, kNoAddresses, kDataPlace},
     {"phys_daddr", "Physical address", kAddress, kNothing, each<field<&Access::phys_addr>>,
      "it takes a hardware backend and 'record --phys-data'"},
     {"data_page_size", "Page size", kSize, kHistory, each<page_size>,
@@ -142,8 +151,8 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
 
     {"comm", "Thread", kName, kHistory, resolved<&Resolver::thread_names>,
      "the recording names none of the sampled threads"},
-    {"pid", "PID", kId, kNothing, each<id_field<&Access::pid>>, kNoThreads},
-    {"tid", "TID", kId, kNothing, each<id_field<&Access::tid>>, kNoThreads},
+    {"pid", "PID", kId, kNothing, each<id_field<&Access::pid>>, kNoThreads, kTaskId},
+    {"tid", "TID", kId, kNothing, each<id_field<&Access::tid>>, kNoThreads, kTaskId},
     {"cpu", "CPU", kId, kNothing, each<id_field<&Access::cpu>>,
      "the samples do not say (perf record --sample-cpu)"},
     {"socket", "Socket", kId, kNothing, each<socket>,
@@ -151,9 +160,10 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"time", "Time", kTime, kNothing, each<time_slice>, "the samples have no time"},
 });
 
-constexpr SortKey kAddressOwner{"pid", "PID", kId, kNothing, each<address_owner>, ""};
+constexpr SortKey kAddressOwner{"pid", "PID", kId, kNothing, each<address_owner>, "", kTaskId};
 constexpr SortKey kObjectWithSite{
-    "object", "Object", kName, kHistory, object_names<Naming::kObjectAndSite>, kNoAddresses};
+    "object",     "Object", kName, kHistory, object_names<Naming::kObjectAndSite>,
+    kNoAddresses, kObject};
 
 const SortKey& find_sort_key(std::string_view typed) {
   const std::string name = to_lower(typed) == "symbol" ? "sym" : to_lower(typed);
@@ -164,11 +174,13 @@ const SortKey& find_sort_key(std::string_view typed) {
   std::vector<std::string> names;
   std::ranges::transform(kSortKeys, std::back_inserter(names),
                          [](const SortKey& key) { return std::string(key.name); });
-  const auto nearest = nearest_name(name, names);
+  const std::vector<std::string> meant = keys_meant_by(name, names);
   throw UsageError(
       fmt::format("there is no sort key '{}'", typed),
-      fmt::format("{}the keys are {}", nearest ? "did you mean '" + *nearest + "'? " : "",
-                  fmt::join(names, ", ")));
+      fmt::format(
+          "{}the keys are {}",
+          meant.empty() ? "" : fmt::format("did you mean '{}'? ", fmt::join(meant, "' or '")),
+          fmt::join(names, ", ")));
 }
 
 // As perf writes them: "4K", "2M".
@@ -186,11 +198,10 @@ table::Column SortKey::column() const {
   const table::Fit fit = kind != kName       ? table::Fit::kWhole
                          : needs == kNothing ? table::Fit::kName
                                              : table::Fit::kSymbol;
-  const bool is_data = why_unknown == kNoAddresses;
   return {std::string(name), std::string(title), fit,
-          is_data                   ? "no address"
-          : why_unknown == kNoTypes ? "unknown"
-                                    : "N/A"};
+          needs_address()  ? "no address"
+          : topic == kType ? "unknown"
+                           : "N/A"};
 }
 
 table::Cell SortKey::cell(std::uint64_t value, const access::NamePool& names) const {

@@ -20,8 +20,12 @@ namespace {
 constexpr auto kWeightNames = std::to_array<std::string_view>({"samples", "latency", "cpu"});
 
 // In another tool's menu, "mem" and "comm" would mean nothing.
-std::string label_name(const SortKey& key) {
-  return key.name == "mem" ? "level" : key.name == "comm" ? "thread" : std::string(key.name);
+table::Label label_for(const SortKey& key) {
+  const std::string name(key.topic == Topic::kLevel ? "level"
+                         : key.name == "comm"       ? "thread"
+                                                    : key.name);
+  // Out of its column, a table's "N/A" would not say what is not known.
+  return {name, key.needs_address() ? key.column().unknown_text : name + " unknown"};
 }
 
 table::Cell label_value(const SortKey& key, std::uint64_t value, const access::NamePool& names) {
@@ -140,7 +144,7 @@ table::Measure measure_of(StackWeight weight, const access::Profile& profile) {
 std::vector<std::string> stack_header(const access::Profile& profile, const StackSums& sums,
                                       const EventsWithWeight& events_with) {
   Findings findings{.has_latency = events_with[static_cast<int>(StackWeight::kLatency)] != 0};
-  findings.names_heap = std::ranges::any_of(sums.labels, needs_heap_names);
+  findings.names_heap = std::ranges::any_of(sums.labels, &SortKey::needs_heap_names);
   for (std::uint32_t row = 0; row < sums.rows.size(); ++row) {
     findings.samples += sums.rows.totals(row).samples;
   }
@@ -155,6 +159,22 @@ std::vector<std::string> stack_header(const access::Profile& profile, const Stac
     header.emplace_back("The CPU time leaves out the samples that were not on a memory access.");
   }
   return header;
+}
+
+void explain_missing_addresses(const access::Profile& profile, const StackSums& sums,
+                               StackWeight weight, std::vector<std::string>& header) {
+  const auto key = std::ranges::find_if(sums.labels, &SortKey::needs_address);
+  const auto label = static_cast<std::size_t>(key - sums.labels.begin());
+  bool is_missing = false;
+  for (std::uint32_t row = 0; key != sums.labels.end() && row < sums.rows.size(); ++row) {
+    is_missing |= sums.label_of(row, label) == 0 && sums.value_of(row, weight) != 0;
+  }
+  if (const std::string why = missing_address_sentence(profile); is_missing && !why.empty()) {
+    header.push_back(why + (profile.has_bursts()
+                                ? " The probe's accesses do have addresses: for "
+                                  "their objects, use --weight=latency or --weight=samples."
+                                : ""));
+  }
 }
 
 }  // namespace
@@ -172,11 +192,11 @@ table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& 
   table::StackProfile result;
   SortKeys labels;
   for (const SortKey* const key : options.keys) {
-    if (key->name == "sym") {
+    if (key->topic == Topic::kFunction) {
       result.outer_labels = labels.size();
     } else {
       labels.push_back(key);
-      result.labels.push_back(label_name(*key));
+      result.labels.push_back(label_for(*key));
     }
   }
   const access::Profile& profile = analysis.profile();
@@ -197,6 +217,7 @@ table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& 
     result.start_ns = *stacks.recording_end_ns - age;
   }
   result.header = stack_header(profile, sums, events_with);
+  explain_missing_addresses(profile, sums, weights[result.chosen_measure], result.header);
   std::ranges::move(filter_sentences(options.filter), std::back_inserter(result.header));
 
   CodeLocations code = locate_code(analysis, sums.pool->places());

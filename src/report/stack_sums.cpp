@@ -1,6 +1,5 @@
 #include "stack_sums.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -17,7 +16,7 @@ struct StackWorker {
   const EventTables* events;
   StackReader stacks;
   GroupTable rows;
-  timeline::Range times{.first = ~std::uint64_t{0}, .last = 0};
+  timeline::Range times = timeline::Range::inverted();
   std::vector<std::uint64_t> packed;
 
   void add(KeyReader& reader, std::span<access::Access> batch) {
@@ -35,7 +34,7 @@ struct StackWorker {
       packed[index * layout->words()] |= table;
       values[index] = stacks.stack_of(reader.resolver(), access);
       access.weight = events->tables[table].measures_cpu_time ? access.period : access.weight;
-      times = {std::min(times.first, access.time), std::max(times.last, access.time)};
+      times.widen_to({access.time, access.time});
     }
     layout->pack(labels, values, packed);
     rows.add(packed, batch, {});
@@ -66,8 +65,7 @@ StackSums sum_stacks(Analysis& analysis, const ReportOptions& options, const Sor
   StackWorker& all = pass.workers.front();
   for (StackWorker& worker : std::span(pass.workers).subspan(1)) {
     all.rows.merge(std::move(worker.rows));
-    all.times = {std::min(all.times.first, worker.times.first),
-                 std::max(all.times.last, worker.times.last)};
+    all.times.widen_to(worker.times);
   }
   return {labels,    layout,      std::move(all.rows), events.tables, std::move(pool),
           all.times, pass.counts, pass.filtered,       pass.last_time};

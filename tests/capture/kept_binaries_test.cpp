@@ -11,6 +11,8 @@
 namespace memprof::capture {
 namespace {
 
+using testing::HasSubstr;
+
 class KeptBinaries : public testing::Test {
  protected:
   MappedBuild build_of(const std::string& program) const {
@@ -28,7 +30,7 @@ class KeptBinaries : public testing::Test {
 
 TEST_F(KeptBinaries, OutliveTheOriginalAndArePrivate) {
   const MappedBuild chase = build_of("chase");
-  keep_binaries({&chase, 1}, folder);
+  EXPECT_EQ(keep_binaries({&chase, 1}, folder), std::nullopt);
   std::filesystem::remove(chase.path);
   EXPECT_TRUE(is_kept(chase));
   EXPECT_EQ(std::filesystem::status(folder).permissions(), std::filesystem::perms::owner_all);
@@ -37,7 +39,8 @@ TEST_F(KeptBinaries, OutliveTheOriginalAndArePrivate) {
 TEST_F(KeptBinaries, LeaveOutTheDistributionsAndWhatWasRebuiltMeanwhile) {
   const std::vector<MappedBuild> builds{{"/bin/sh", symbols::read_build_id("/bin/sh")},
                                         {build_of("chase").path, build_of("gather").build_id}};
-  keep_binaries(builds, folder);
+  EXPECT_THAT(keep_binaries(builds, folder).value_or(""),
+              HasSubstr("chase for diff to use after a rebuild: it was deleted or rebuilt"));
   EXPECT_TRUE(std::filesystem::is_empty(folder));
 }
 
@@ -54,6 +57,17 @@ TEST_F(KeptBinaries, GiveWayOldestFirst) {
   EXPECT_TRUE(is_kept(builds[0]));
   EXPECT_FALSE(is_kept(builds[1]));
   EXPECT_TRUE(is_kept(builds[2]));
+}
+
+TEST_F(KeptBinaries, ThatCannotBeKeptAreSummedUpInOneLineWithARemedy) {
+  const std::vector<MappedBuild> builds{build_of("chase"), build_of("gather")};
+  EXPECT_THAT(keep_binaries(builds, folder, 100).value_or(""),
+              testing::AllOf(HasSubstr("chase (and 1 more)"), HasSubstr("50 B left"),
+                             HasSubstr("--symfs")));
+  for (const std::string& unusable : {std::string(), root.write("file", ""), root / "file/below"}) {
+    EXPECT_THAT(keep_binaries(builds, unusable).value_or(""), HasSubstr("set XDG_CACHE_HOME"))
+        << unusable;
+  }
 }
 
 }  // namespace

@@ -116,5 +116,22 @@ TEST_F(RecordOutput, MessagesStayOutOfTheFileWhenTheStandardStreamsAreClosed) {
   }
 }
 
+TEST_F(RecordOutput, ACopyThatCannotBeKeptIsSaid) {
+  const std::string script = R"(cp "$APP" app; XDG_CACHE_HOME=$PWD/app "$@")";
+  const std::string setup = "APP='" + gather + "'; ";
+  EXPECT_THAT(shell(setup + script, {"./app", "0.02"}).err,
+              testing::ContainsRegex("kept no copy of [^\n]*app[^\n]*set XDG_CACHE_HOME"));
+  EXPECT_THAT(shell(setup + script, {"-N", "./app", "0.02"}).err,
+              testing::Not(HasSubstr("kept no copy")));
+}
+
+TEST_F(RecordOutput, QuietLeavesOnlyErrors) {
+  const Outcome outcome = record({"-q", "sh", "-c", "echo out; echo err >&2; exit 3"});
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_EQ(outcome.out + outcome.err, "out\nerr\n");
+  EXPECT_THAT(recorded().warnings, testing::IsEmpty());
+  EXPECT_THAT(record({"--quiet", "no-such-program"}).err, HasSubstr("command not found"));
+}
+
 }  // namespace
 }  // namespace memprof::test

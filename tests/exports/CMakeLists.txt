@@ -7,5 +7,6 @@ memprof_tests(exports
     page_test.cpp
     pprof_test.cpp
     sqlite_test.cpp
+    wording_test.cpp
   LIBRARIES report_fixture typed_program
   NEEDS test_programs)

@@ -100,5 +100,21 @@ TEST_F(Exporting, EveryFormatIsTheSameForAnyNumberOfThreads) {
   }
 }
 
+TEST_F(Folded, TicksWithNoAddressSayWhyAndWhereTheObjectIs) {
+  use_probe_backend();
+  builder.counts.no_address = {{"overwritten", 2}};
+  const std::uint64_t chase = function("chase");
+  add({.ip = chase, .addr = kIndex, .weight = 200, .data_src = kLoadFromRam});
+  add({.ip = chase, .period = 1000}, 2, 1);
+  const Outcome ticks = report("--format folded -s sym,object --weight cpu");
+  EXPECT_EQ(ticks.out, "chase;[no address] 2000\n");
+  const auto says_why = HasSubstr("2 where the access overwrote its own address register");
+  EXPECT_THAT(ticks.err, testing::AllOf(says_why, HasSubstr("use --weight=latency")));
+  EXPECT_THAT(report("--format folded -s sym,object").err, testing::Not(says_why));
+  EXPECT_THAT(output("-s object"),
+              testing::AllOf(HasSubstr("no address\n"), says_why, HasSubstr("see probe-accesses")));
+  EXPECT_THAT(output("-s sym"), testing::Not(says_why));
+}
+
 }  // namespace
 }  // namespace memprof::test

@@ -85,6 +85,9 @@ TEST(Text, WhatTellsARowApartIsShortenedLast) {
               HasSubstr("  ns::scale<..>(int)\n"));
   EXPECT_THAT(rendered(std::string(kLongName) + "+0x1c: mov %rdx, (%rcx)", Format::kText, 80),
               HasSubstr("app::Index<..>::find(..) const+0x1c: mov %rdx, (%rcx)"));
+  EXPECT_THAT(rendered("algo.h:910 inlined at construct.h:119, vector.h:553, world.cpp:23",
+                       Format::kText, 72),
+              HasSubstr("  algo.h:910 inlined at .., world.cpp:23\n"));
 }
 
 TEST(Json, HasWholeNamesNullsAndNestedFields) {

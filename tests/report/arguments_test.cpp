@@ -21,6 +21,19 @@ TEST_F(Arguments, BadUsageNamesTheSlip) {
   expect_refusal(run_here({"reprot"}), 2, "did you mean 'report'?");
   expect_refusal(run("report", "--srot=mem"), 2, "did you mean '--sort'?");
   expect_refusal(run("report", "--sort=mem,dos"), 2, "did you mean 'dso'?");
+  for (const auto& [word, keys] : {std::pair("function", "'sym'"),
+                                   {"Functions", "'sym'"},
+                                   {"file", "'srcline' or 'dso'"},
+                                   {"line", "'srcline' or 'dcacheline'"},
+                                   {"address", "'daddr'"},
+                                   {"library", "'dso'"},
+                                   {"level", "'mem'"},
+                                   {"thread", "'tid' or 'comm'"},
+                                   {"struct", "'type'"},
+                                   {"member", "'field'"}}) {
+    expect_refusal(run("report", std::string("--sort=") + word), 2,
+                   std::string("did you mean ") + keys + "?");
+  }
   expect_refusal(run("report", "--sort"), 2, "--sort");
   expect_refusal(run("report", "--sort=,"), 2, "names no key");
   expect_refusal(run("report", "--format xml"), 2, "text, json, csv, html, pprof or folded");

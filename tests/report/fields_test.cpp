@@ -193,5 +193,18 @@ TEST_F(Fields, TheOutputIsTheSameForAnyNumberOfWorkers) {
   }
 }
 
+TEST_F(Fields, ATimerSuggestsTheKeysThatItsSamplesCanAnswer) {
+  builder.settings.backend = "timer";
+  builder.events = {memory_event("task-clock", 1, 1)};
+  const std::uint64_t data_src = abi::DataSource{.op = abi::kOpLoad}.pack();
+  add({.data_src = data_src});
+  EXPECT_THAT(text("-s mem"), HasSubstr("try --sort=sym,insn,"));
+  add({.addr = kOnHeap, .data_src = data_src});
+  EXPECT_THAT(text("-s mem"), HasSubstr("try --sort=sym,object,"));
+  add({.addr = address_of("the_world") + 16, .data_src = data_src});
+  EXPECT_THAT(text("-s mem"), HasSubstr("try --sort=object,field,"));
+  EXPECT_THAT(text("-s object"), testing::Not(HasSubstr("try --sort")));
+}
+
 }  // namespace
 }  // namespace memprof::test

@@ -70,6 +70,14 @@ TEST_F(Filters, WhatTheyRemoveIsCounted) {
   EXPECT_THAT(text("--pid 77"), testing::HasSubstr("No sample passes the filters"));
 }
 
+TEST_F(Filters, AThreadOrBinaryThatNoSampleHasIsWarnedOf) {
+  EXPECT_THAT(run("script", "--dsos one").err,
+              testing::HasSubstr("binary called 'one'; did you mean 'one.so'?"));
+  EXPECT_THAT(run("c2c", "--comms a-name-of-15").err,
+              testing::HasSubstr("did you mean 'a-name-of-15-ch'?"));
+  EXPECT_EQ(run("report", "-s pid --dsos /lib/one.so --comms a-name-of-15-characters").err, "");
+}
+
 TEST(FunctionNames, MayBeTypedAsPeopleThinkOfThem) {
   const std::string_view function = "long ns::scale<int>(int, other::Type) [clone .isra.0]";
   for (const char* typed :

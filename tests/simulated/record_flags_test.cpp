@@ -80,6 +80,13 @@ TEST(RecordFlag, BufferSizeAndTheLossesOfASmallOne) {
   EXPECT_EQ(machine.counts("mem")["L1 hit"] + lost, page_size);
 }
 
+TEST(RecordFlag, QuietStillWarnsOfLosses) {
+  Simulation machine("skylake");
+  const auto accesses = repeated(static_cast<std::size_t>(::getpagesize()), {.cpu = 1});
+  EXPECT_THAT(machine.record({"-q", "-m", "1"}, accesses).err,
+              testing::MatchesRegex("memprof: warning: lost [^\n]*\n"));
+}
+
 TEST(RecordFlag, CallChainsNeedNoPrivilege) {
   Simulation machine("sapphire-rapids", User::kOrdinary);
   ASSERT_EQ(machine.record({"-g", "--backend", "intel"}, repeated(3, {.latency = 55})).status, 0);

@@ -19,13 +19,16 @@ struct Name {
   std::string text;
   // The real name is not known, and `text` only says where the thing is: "in libz.so.1".
   bool is_hint = false;
+  // A hint that gives the start of a function in a stripped binary: "libz.so.1+0x4b20".
+  bool is_nameless_function = false;
 };
 
 // Lets samples be grouped by integers. Threads may share it.
 class NamePool {
  public:
-  NameId name(std::string text) { return intern(std::move(text), false); }
-  NameId hint(std::string text) { return intern(std::move(text), true); }
+  NameId name(std::string text) { return intern({std::move(text)}); }
+  NameId hint(std::string text) { return intern({std::move(text), true}); }
+  NameId nameless_function(std::string text) { return intern({std::move(text), true, true}); }
 
   // The reference stays valid. kNoName has empty text.
   const Name& operator[](NameId id) const;
@@ -33,7 +36,7 @@ class NamePool {
   std::vector<std::uint32_t> ranks() const;
 
  private:
-  NameId intern(std::string text, bool is_hint);
+  NameId intern(Name name);
 
   mutable std::mutex mutex_;
   std::deque<Name> names_{Name{}};

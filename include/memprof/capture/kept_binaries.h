@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -12,8 +13,10 @@ inline constexpr std::uint64_t kMostKeptBytes = std::uint64_t{2} << 30;
 
 // Copies the binaries that a user may rebuild into `folder`, named by build id, so that a recording
 // from before a fix can still be compared with one from after. Those recorded longest ago make room
-// for them. A recording is whole without its copies, so what cannot be copied is passed over.
-void keep_binaries(std::span<const MappedBuild> builds, const std::string& folder,
-                   std::uint64_t most_bytes = kMostKeptBytes);
+// for them. A recording is whole without its copies, so what cannot be copied is passed over,
+// and the result is then a line that says why and what to do.
+std::optional<std::string> keep_binaries(std::span<const MappedBuild> builds,
+                                         const std::string& folder,
+                                         std::uint64_t most_bytes = kMostKeptBytes);
 
 }  // namespace memprof::capture

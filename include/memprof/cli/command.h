@@ -33,6 +33,7 @@ struct Context {
   // One line on standard error, made printable.
   void note(std::string_view text) const;
   void warn(std::string_view text) const;
+  void warn(const std::vector<std::string>& texts) const;
 };
 
 // Commands declare options as data, which keeps the parser's heavy header in one file.

@@ -26,6 +26,8 @@ class KeyLayout {
   std::size_t words() const { return words_; }
 
   static std::uint32_t table(GroupTable::Key key) { return static_cast<std::uint32_t>(key[0]); }
+  // The key with the same values in another table.
+  static std::vector<std::uint64_t> in_table(GroupTable::Key key, std::uint32_t table);
   std::uint64_t value(GroupTable::Key key, std::size_t index) const;
   // Puts the values of one key into the packed keys of a batch.
   void pack(std::size_t index, std::span<const std::uint64_t> values,

@@ -13,6 +13,13 @@
 
 namespace memprof::report {
 
+// The names that one key must have one of.
+struct NameList {
+  const SortKey* key = nullptr;
+  std::vector<std::string> typed;
+  bool (*is_called)(std::string_view name, std::string_view typed) = nullptr;
+};
+
 // Which samples to look at. A sample must pass every test, and an empty list is no test.
 struct Filter {
   abi::AccessTypes types = abi::AccessTypes::kBoth;
@@ -25,6 +32,8 @@ struct Filter {
   std::vector<TimeRange> times;
 
   Needs needs() const;
+  // Those of comms, dsos and symbols that are not empty.
+  std::vector<NameList> name_lists() const;
 };
 
 // A C++ function may be typed without its return type, its arguments or its "[clone ...]".
@@ -46,7 +55,7 @@ class Sieve {
   struct KeyTest {
     const SortKey* key;
     std::vector<std::uint64_t> ids;  // ascending
-    std::vector<std::string> names;
+    NameList names;
     Memo<bool> verdicts;
 
     bool passes(std::uint64_t value, const access::NamePool& pool) const;

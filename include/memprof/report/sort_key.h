@@ -22,6 +22,19 @@ enum class ValueKind : std::uint8_t {
   kVirtualAddress,  // the same in two processes is not the same place
 };
 
+// What a key tells of a sample, where a report treats some keys unlike the others.
+enum class Topic : std::uint8_t {
+  kOther,
+  kLevel,
+  kMeasurement,  // anything else about a cache or a latency
+  kFunction,
+  kInstruction,
+  kObject,
+  kType,
+  kDataPlace,  // a variable, mapping or address
+  kTaskId,
+};
+
 using Values = std::span<std::uint64_t>;
 
 // Parsing, help, grouping, filters and listings all work from one table of these.
@@ -33,7 +46,12 @@ struct SortKey {
   void (*extract)(KeyReader& reader, access::Batch batch, Values out);
   // Follows "NAME is not known: ", when that is so of every sample.
   std::string_view why_unknown;
+  Topic topic = Topic::kOther;
 
+  bool timer_cannot_know() const { return topic == Topic::kLevel || topic == Topic::kMeasurement; }
+  bool names_function() const { return topic == Topic::kFunction || topic == Topic::kInstruction; }
+  bool needs_address() const { return topic == Topic::kObject || topic == Topic::kDataPlace; }
+  bool needs_heap_names() const { return topic == Topic::kObject || topic == Topic::kType; }
   bool fits_32_bits() const { return kind == ValueKind::kName || kind == ValueKind::kId; }
   table::Column column() const;
   table::Cell cell(std::uint64_t value, const access::NamePool& names) const;

@@ -42,6 +42,11 @@ struct Measure {
   std::string unit;
 };
 
+struct Label {
+  std::string name;
+  std::string unknown_text;  // for a format that cannot leave a label off
+};
+
 struct Stack {
   std::uint32_t event = 0;
   std::vector<std::uint32_t> locations;  // the sampled one first, then its callers
@@ -53,7 +58,7 @@ struct StackProfile {
   std::vector<std::string> events;
   std::vector<Measure> measures;
   std::size_t chosen_measure = 0;
-  std::vector<std::string> labels;
+  std::vector<Label> labels;
   // Where labels are shown as frames, this many stand above the stack and the others below it.
   std::size_t outer_labels = 0;
 

@@ -15,10 +15,14 @@ struct Range {
   std::uint64_t first = 0;
   std::uint64_t last = std::numeric_limits<std::uint64_t>::max();
 
+  // It ends before it starts, and widening it gives the other range.
+  static constexpr Range inverted() { return {std::numeric_limits<std::uint64_t>::max(), 0}; }
+
   bool contains(std::uint64_t value) const { return value - first <= last - first; }
   void narrow_to(Range other) {
     *this = {std::max(first, other.first), std::min(last, other.last)};
   }
+  void widen_to(Range other) { *this = {std::min(first, other.first), std::max(last, other.last)}; }
 };
 
 struct Found {

@@ -14,10 +14,6 @@ namespace {
 
 using table::Fit;
 
-bool is_numeric(const table::Column& column) {
-  return column.fit == Fit::kNumber || column.fit == Fit::kOptional;
-}
-
 std::optional<std::uint64_t> number_field(const table::Table& table, std::string_view key) {
   const auto field = std::ranges::find(table.fields, key, &table::Field::key);
   const auto* const number =
@@ -142,7 +138,6 @@ class TableMarkup {
     out_.tags("</tbody>\n");
   }
 
-  // It has no keys, so its label stands in the first column that would hold one.
   void add_remainder(const table::Row& row) {
     std::string label = remainder_label(row);
     out_.tags("<tfoot><tr>");
@@ -170,10 +165,6 @@ class TableMarkup {
       out_.tags("</div>");
     }
     out_.tags("</div></td></tr>");
-  }
-
-  static std::string remainder_label(const table::Row& row) {
-    return "(" + with_commas(row.remainder_of) + " more)";
   }
 
   Markup& out_;

@@ -173,8 +173,8 @@ class HeatMap {
     for (let ns = 0; ns < this.spanNs; ns += step) {
       const x = timeEdge(ns / this.spanNs, width);
       const text = timeText(ns, step, this.spanNs);
-      pen.fillRect(x, 0, 1, 5);
       if (x + pen.measureText(text).width <= width) {
+        pen.fillRect(x, 0, 1, 5);
         pen.fillText(text, x, 16);
       }
     }
