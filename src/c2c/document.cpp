@@ -10,6 +10,7 @@
 #include "line_text.h"
 #include "memprof/base/text.h"
 #include "memprof/report/data_commentary.h"
+#include "memprof/report/probe_sentences.h"
 #include "memprof/report/provenance.h"
 
 namespace memprof::c2c {
@@ -19,6 +20,7 @@ using Sentences = std::vector<std::string>;
 
 // With fewer samples than this, even a line that takes a tenth of the time may get no verdict.
 constexpr std::uint64_t kSamplesToSeeContention = 200;
+constexpr std::size_t kUnseenProgramsNamed = 5;
 
 std::string sample_sentence(const access::Profile& profile, const Contention& contention) {
   std::string text =
@@ -38,7 +40,14 @@ std::string sample_sentence(const access::Profile& profile, const Contention& co
 }
 
 // What keeps an empty or short list from clearing the program.
-void add_blind_spots(Sentences& header, const Contention& contention) {
+void add_blind_spots(Sentences& header, const access::Profile& profile,
+                     const Contention& contention) {
+  if (profile.has_bursts()) {
+    for (const std::string& clause :
+         report::unsampled_clauses(profile.history().notes.probe, kUnseenProgramsNamed)) {
+      header.push_back(fmt::format("Not sampled: {}.", clause));
+    }
+  }
   if (contention.cannot_judge) {
     header.push_back(*contention.cannot_judge);
     return;
@@ -150,7 +159,7 @@ std::vector<table::Field> document_fields(const access::Profile& profile,
 table::Document make_document(const access::Profile& profile, Contention contention, Shape shape) {
   table::Document document{.fields = document_fields(profile, contention),
                            .header = report::loss_sentences(profile, contention.counts)};
-  add_blind_spots(document.header, contention);
+  add_blind_spots(document.header, profile, contention);
   if (shape == Shape::kNested) {
     document.tables_key = "lines";
     document.tables = nested_tables(std::make_shared<const Contention>(std::move(contention)));

@@ -11,12 +11,14 @@
 #include "costs.h"
 #include "matching.h"
 #include "memprof/base/error.h"
+#include "memprof/report/probe_sentences.h"
 #include "memprof/report/report.h"
 
 namespace memprof::diff {
 namespace {
 
 constexpr std::uint64_t kChangesInText = 15;
+constexpr std::size_t kUnsampledProgramsNamed = 5;
 
 struct UnitWords {
   std::string_view key;
@@ -35,11 +37,7 @@ constexpr auto kUnitWords = std::to_array<UnitWords>({
 bool differs_between_runs(const report::SortKey* key) {
   using enum report::ValueKind;
   return key->kind == kAddress || key->kind == kVirtualAddress || key->kind == kTime ||
-         key->name == "pid" || key->name == "tid";
-}
-
-bool names_allocation(const report::SortKey* key) {
-  return key->name == "object" || key->name == "site";
+         key->topic == report::Topic::kTaskId;
 }
 
 // One of the two recordings.
@@ -116,7 +114,7 @@ class Comparer {
     std::ranges::transform(options_.keys, std::back_inserter(names), &report::SortKey::column);
     std::vector<bool> names_object;
     for (const report::SortKey* const key : options_.keys) {
-      names_object.push_back(names_allocation(key));
+      names_object.push_back(key->topic == report::Topic::kObject);
     }
     const std::vector<Match> matches =
         match(before_.costs.rows, after_.costs.rows, style_.uncertainty, names_object);
@@ -166,9 +164,9 @@ class Comparer {
     if (result_.failures.empty()) {
       return;
     }
-    const std::vector<std::string> later = after_.analysis.warnings();
-    for (const std::string& warning : before_.analysis.warnings()) {
-      if (warning.starts_with("no names from") && std::ranges::count(later, warning) == 0) {
+    const std::vector<std::string> later = after_.analysis.name_warnings();
+    for (const std::string& warning : before_.analysis.name_warnings()) {
+      if (std::ranges::count(later, warning) == 0) {
         throw Error(
             fmt::format("--fail-above cannot judge, because {} has {}", before_.name(), warning),
             "keep the earlier build with its recording, and pass its folder as --symfs");
@@ -189,12 +187,27 @@ class Comparer {
         100 * options_.drift));
   }
 
+  // A program that went unsampled on one side would pass for a cure, or a cause.
+  void add_probe_warnings(const Side& side) {
+    const perfdata::ProbeNotes& notes = side.analysis.profile().history().notes.probe;
+    for (const std::string& clause : report::unsampled_clauses(notes, kUnsampledProgramsNamed)) {
+      result_.warnings.push_back(fmt::format("{}: not sampled: {}", side.name(), clause));
+    }
+    if (const auto cold = report::cold_bursts_clause(notes.bursts);
+        cold && side.costs.shares_out_ticks) {
+      result_.warnings.push_back(fmt::format("{}: {}", side.name(), *cold));
+    }
+  }
+
   void add_warnings() {
     std::vector<std::string>& warnings = result_.warnings;
     for (const Side* side : {&before_, &after_}) {
       for (const std::string& warning : side->analysis.warnings()) {
         warnings.push_back(warning.starts_with(side->name()) ? warning
                                                              : side->name() + ": " + warning);
+      }
+      if (side->analysis.profile().has_bursts()) {
+        add_probe_warnings(*side);
       }
       if (side->costs.lost_share > 0) {
         warnings.push_back(fmt::format("{} lost samples, so its amounts may be {:.1f}% too low",

@@ -1,7 +1,6 @@
 #include "pricing.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 
 #include "memprof/diff/change.h"
@@ -14,16 +13,8 @@ const access::EventKind* first_reported(const access::Profile& profile) {
   return found == profile.events().end() ? nullptr : &*found;
 }
 
-bool needs_timed_loads(const report::SortKey* key) {
-  constexpr auto kKeys = std::to_array<std::string_view>({"mem", "locked", "local_weight"});
-  return std::ranges::find(kKeys, key->name) != kKeys.end();
-}
-
-bool needs_address(const report::SortKey* key) {
-  constexpr auto kKeys =
-      std::to_array<std::string_view>({"object", "site", "symbol_daddr", "dso_daddr", "daddr",
-                                       "dcacheline", "page", "node", "data_page_size"});
-  return std::ranges::find(kKeys, key->name) != kKeys.end();
+bool follows_from_address(const report::SortKey* key) {
+  return key->needs_address() || key->topic == report::Topic::kPage;
 }
 
 // "cpu_core/cycles/" and "cpu_atom/cycles/" count the same thing.
@@ -57,8 +48,8 @@ Pricing::Pricing(report::Analysis& analysis, Unit unit, const report::SortKeys& 
         events_.emplace_back(Event{kind.reported, kind.is_tick,
                                    attr.freq ? 1 : std::max<std::uint64_t>(attr.sample_period, 1)});
     if (kind.in_bursts || kind.is_tick) {
-      needs_levels_ = std::ranges::any_of(keys, needs_timed_loads);
-      prices_bursts_ = needs_levels_ || std::ranges::any_of(keys, needs_address);
+      needs_levels_ = std::ranges::any_of(keys, &report::SortKey::timer_cannot_know);
+      prices_bursts_ = needs_levels_ || std::ranges::any_of(keys, follows_from_address);
       event.counts &= kind.is_tick || prices_bursts_;
     } else if (event.counts && kind.backend.empty() && unit != Unit::kCycles &&
                (attr.type != first->type || counted_thing(attr) != counted_thing(*first))) {

@@ -13,23 +13,6 @@ namespace {
 
 constexpr std::size_t kPathsNamed = 3;
 
-// One line for all the binaries that lack names for the same reason.
-std::vector<std::string> symbol_warnings(const access::Attribution& attribution) {
-  std::map<std::pair<std::string, std::string>, std::vector<std::string>> paths_by_reason;
-  for (const auto& [path, result] : attribution.missing_symbols()) {
-    paths_by_reason[{result.cause, result.remedy}].push_back(path);
-  }
-  std::vector<std::string> warnings;
-  for (const auto& [reason, paths] : paths_by_reason) {
-    const auto named = std::span(paths).first(std::min(paths.size(), kPathsNamed));
-    const std::size_t more = paths.size() - named.size();
-    warnings.push_back(fmt::format("no names from {}{}: {}{}{}", fmt::join(named, ", "),
-                                   more == 0 ? "" : fmt::format(" and {} more", with_commas(more)),
-                                   reason.first, reason.second.empty() ? "" : "; ", reason.second));
-  }
-  return warnings;
-}
-
 }  // namespace
 
 Analysis::Analysis(access::Profile& profile, access::SymbolSearch search, unsigned workers)
@@ -47,8 +30,25 @@ void Analysis::prepare(Needs needs) {
 
 std::vector<std::string> Analysis::warnings() const {
   std::vector<std::string> warnings = profile_.warnings();
-  if (attribution_) {
-    std::ranges::move(symbol_warnings(*attribution_), std::back_inserter(warnings));
+  std::ranges::move(name_warnings(), std::back_inserter(warnings));
+  return warnings;
+}
+
+std::vector<std::string> Analysis::name_warnings() const {
+  if (!attribution_) {
+    return {};
+  }
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> paths_by_reason;
+  for (const auto& [path, result] : attribution_->missing_symbols()) {
+    paths_by_reason[{result.cause, result.remedy}].push_back(path);
+  }
+  std::vector<std::string> warnings;
+  for (const auto& [reason, paths] : paths_by_reason) {
+    const auto named = std::span(paths).first(std::min(paths.size(), kPathsNamed));
+    const std::size_t more = paths.size() - named.size();
+    warnings.push_back(fmt::format("no names from {}{}: {}{}{}", fmt::join(named, ", "),
+                                   more == 0 ? "" : fmt::format(" and {} more", with_commas(more)),
+                                   reason.first, reason.second.empty() ? "" : "; ", reason.second));
   }
   return warnings;
 }

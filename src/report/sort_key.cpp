@@ -144,10 +144,12 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
      "it takes a hardware backend and 'record --phys-data'"},
     {"data_page_size", "Page size", kSize, kHistory, each<page_size>,
      "the samples do not have it (a hardware backend takes --data-page-size), and the recorder "
-     "could not look it up, as in a very short run"},
+     "could not look it up, as in a very short run",
+     kPage},
     {"node", "Node", kId, kHistory, each<node>,
      "the samples have no physical address (record --phys-data) or the file no memory map, and "
-     "the recorder looked up no sampled page"},
+     "the recorder looked up no sampled page",
+     kPage},
 
     {"comm", "Thread", kName, kHistory, resolved<&Resolver::thread_names>,
      "the recording names none of the sampled threads"},

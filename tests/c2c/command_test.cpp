@@ -26,6 +26,14 @@ class C2c : public testing::Test, protected Scenario {
       add({102, line + 8, load});
     }
   }
+
+  void use_probe() {
+    builder.settings.backend = "probe";
+    for (perfdata::Event& event : builder.events) {
+      event.attr.type = abi::kTypeSoftware;
+      event.attr.config = abi::kSoftwareTaskClock;
+    }
+  }
 };
 
 TEST_F(C2c, RanksByLatencyAndPutsDoubtfulLinesLast) {
@@ -141,11 +149,7 @@ TEST_F(C2c, HitmIsNullWhereTheHardwareGivesNone) {
 }
 
 TEST_F(C2c, ABurstCountsOnce) {
-  builder.settings.backend = "probe";
-  for (perfdata::Event& event : builder.events) {
-    event.attr.type = abi::kTypeSoftware;
-    event.attr.config = abi::kSoftwareTaskClock;
-  }
+  use_probe();
   const auto add_bursts = [&](std::uint32_t count) {
     for (std::uint32_t burst = 0; burst < count; ++burst) {
       const std::uint32_t side = burst % 2;
@@ -166,6 +170,13 @@ TEST_F(C2c, ABurstCountsOnce) {
   EXPECT_THAT(lines("verdict,samples,bursts,period"), ElementsAre("unknown|84|4|16000000"));
   add_bursts(20);
   EXPECT_THAT(lines("verdict,bursts,share"), ElementsAre("false|24|1.0"));
+}
+
+TEST_F(C2c, NamesTheProgramsThatTheProbeDidNotSee) {
+  use_probe();
+  builder.sample({.pid = 100, .tid = 101, .time = ++now, .addr = kFirst, .data_src = kStoreToL1});
+  perfdata::encode_unsampled_process(builder.records, {7, 1, "static", "/bin/tool"});
+  EXPECT_THAT(run().out, HasSubstr("Not sampled: /bin/tool (pid 7) is statically linked."));
 }
 
 // With the instructions of the `sharing` program.

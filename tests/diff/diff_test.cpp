@@ -237,6 +237,18 @@ TEST_F(Diff, NeverTakesAnEmptyOrLossyRecordingForACure) {
   EXPECT_THAT(run("").err, HasSubstr("after.data lost samples"));
 }
 
+TEST_F(Diff, WarnsOfWhatTheProbeMissedOnOneSide) {
+  for (Scenario* side : {&before, &after}) {
+    side->use_clock("probe");
+    side->bursts("walk", 10);
+  }
+  perfdata::encode_unsampled_process(after.records, {7, 1, "static", "/bin/tool"});
+  perfdata::encode_burst_counts(before.records, {.by_ending = {{"complete", 10}}, .cold = 9});
+  EXPECT_THAT(run("").err, AllOf(HasSubstr("after.data: not sampled: /bin/tool (pid 7)"),
+                                 Not(HasSubstr("misses are overstated"))));
+  EXPECT_THAT(run("--sort=mem").err, HasSubstr("before.data: 90% of the timed bursts"));
+}
+
 TEST_F(Diff, WarnsOfKeysThatDifferBetweenRuns) {
   before.spend("walk", 10);
   after.spend("walk", 10);

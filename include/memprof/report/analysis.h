@@ -32,6 +32,8 @@ class Analysis {
   access::NamePool& names() { return names_; }
   // What is wrong with the file, and which binaries gave no names. Call it after the last pass.
   std::vector<std::string> warnings() const;
+  // Only those about names: one line for all the binaries that lack them for the same reason.
+  std::vector<std::string> name_warnings() const;
 
  private:
   friend class KeyReader;

@@ -32,6 +32,7 @@ enum class Topic : std::uint8_t {
   kObject,
   kType,
   kDataPlace,  // a variable, mapping or address
+  kPage,       // what the kernel says of the address's page
   kTaskId,
 };
 
