@@ -149,8 +149,11 @@ std::size_t PlanBuilder::add(PlannedEvent event, std::optional<abi::AccessTypes>
   return plan_.events.size() - 1;
 }
 
-void PlanBuilder::sample_with_agent(std::uint64_t tick_period_ns) {
-  plan_.agent = {.path = machine_.agent.path, .probe = true, .tick_period_ns = tick_period_ns};
+void PlanBuilder::sample_with_agent(std::uint64_t tick_period_ns, std::uint64_t ticks_per_burst) {
+  plan_.agent = {.path = machine_.agent.path,
+                 .probe = true,
+                 .tick_period_ns = tick_period_ns,
+                 .ticks_per_burst = ticks_per_burst};
 }
 
 void PlanBuilder::settle_types() {

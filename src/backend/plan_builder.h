@@ -59,7 +59,7 @@ class PlanBuilder {
   // `types` is what the event can sample. Gives the event's index.
   std::size_t add(PlannedEvent event, std::optional<abi::AccessTypes> types);
   void set_ldlat(std::uint64_t cycles) { plan_.ldlat_cycles = cycles; }
-  void sample_with_agent(std::uint64_t tick_period_ns);
+  void sample_with_agent(std::uint64_t tick_period_ns, std::uint64_t ticks_per_burst);
   void keep_only(abi::CpuMode mode) { plan_.only_mode = mode; }
 
   // Adds the tracking of tasks and mappings. Throws Refused if nothing would be sampled.

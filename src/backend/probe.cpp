@@ -13,6 +13,8 @@ namespace memprof::backend {
 namespace {
 
 constexpr std::uint64_t kProbeFrequencyHz = 250;
+// A burst costs several times what a tick does, so by default not every tick has one.
+constexpr std::uint64_t kDefaultBurstPeriodNs = 12'000'000;
 constexpr std::uint64_t kNanosecondsPerSecond = 1'000'000'000;
 
 void note_what_the_probe_changes(PlanBuilder& plan) {
@@ -122,7 +124,10 @@ class Probe final : public Backend {
     PlannedEvent ticks = describe_agent_event(plan, selection, Role::kTimerTicks);
     ticks.attr.sample_type |= abi::kSampleRegsUser;
     ticks.attr.sample_regs_user = abi::kUserRegistersX86;
-    plan.sample_with_agent(set_tick_rate(plan, ticks.attr));
+    const std::uint64_t tick_ns = set_tick_rate(plan, ticks.attr);
+    const bool has_own_rate = request.period || request.frequency_hz;
+    plan.sample_with_agent(
+        tick_ns, has_own_rate ? 1 : std::max<std::uint64_t>(kDefaultBurstPeriodNs / tick_ns, 1));
     plan.add(std::move(ticks), std::nullopt);
   }
 };

@@ -82,6 +82,14 @@ class Adviser {
     for (const Piece& piece : judgement_.pieces) {
       writers.insert(piece.writers.begin(), piece.writers.end());
     }
+    if (const Offsets unsure = pick([](const Piece& piece) { return piece.may_be_bystander; });
+        !unsure.empty()) {
+      const auto [others, shared] = listed_apart(unsure, pick(is_shared));
+      return fmt::format(
+          "Padding will not help {}, which the threads share; too few samples show whether to move "
+          "{} away, so record a longer run.",
+          shared, others);
+    }
     return fmt::format("Padding will not help, since the threads share {}: {}.",
                        listed(labels_of(pick(is_shared))),
                        writers.size() == 1

@@ -118,7 +118,8 @@ bool overlap(const Piece& left, const Piece& right) {
 
 // Whether the line would move less if `piece` were not beside `hottest`, which is truly shared.
 // The data of a lock would not: who writes one needs the other.
-bool gains_from_parting(const Piece& piece, const Piece& hottest, std::span<const Piece> pieces) {
+bool seems_to_gain_from_parting(const Piece& piece, const Piece& hottest,
+                                std::span<const Piece> pieces) {
   if (piece.role == Role::kShared) {
     return !overlap(piece, hottest) && have_other_writers(piece, hottest);
   }
@@ -129,10 +130,15 @@ bool gains_from_parting(const Piece& piece, const Piece& hottest, std::span<cons
   }
   if (piece.role == Role::kReadOnly) {
     const bool is_read_by_the_writer = piece.users == 1 && hottest.writers == std::set{piece.owner};
-    return !is_read_by_the_writer &&
-           piece.bursts * hottest.write_bursts >= kWritesMissed * hottest.bursts;
+    return !is_read_by_the_writer;
   }
   return piece.role == Role::kPrivate;
+}
+
+bool has_sure_role(const Piece& piece, const Piece& hottest) {
+  return piece.bursts >= kBurstsForAbsence &&
+         (piece.role != Role::kReadOnly ||
+          piece.bursts * hottest.write_bursts >= kWritesMissed * hottest.bursts);
 }
 
 }  // namespace
@@ -176,8 +182,10 @@ Judgement judge_line(Touches touches, const Activity& activity, const HandoverRu
   }
   if (on_same_bytes >= kHandoversForTrueSharing) {
     for (Piece& piece : pieces) {
-      piece.is_bystander = piece.bursts >= kBurstsForAbsence && matters(piece) &&
-                           gains_from_parting(piece, hottest, pieces);
+      const bool gains = matters(piece) && seems_to_gain_from_parting(piece, hottest, pieces);
+      piece.is_bystander = gains && has_sure_role(piece, hottest);
+      piece.may_be_bystander = gains && !piece.is_bystander && piece.role != Role::kShared &&
+                               !lock_offsets.contains(piece.offset);
     }
     judgement.verdict =
         std::ranges::any_of(pieces, &Piece::is_bystander) ? Verdict::kMixed : Verdict::kTrue;

@@ -20,6 +20,7 @@ struct Piece {
   std::set<std::uint32_t> writers;
   Role role = Role::kReadOnly;
   bool is_bystander = false;
+  bool may_be_bystander = false;  // it looks like one, in too few samples
 };
 
 struct Judgement {

@@ -50,10 +50,13 @@ std::string sampled_text(const backend::EventPlan& plan) {
   // The timer finds no accesses in kernel code.
   const bool only_time = first_sampler(plan).role == Role::kTimerTicks && attr.exclude_user;
   return fmt::format(
-      "sampled {} in {}, with the {} backend {}{}",
+      "sampled {} in {}, with the {} backend {}{}{}",
       only_time ? "CPU time" : accesses_text(plan.types), code_text(plan, attr), plan.backend,
       attr.freq ? fmt::format("at {} Hz", with_commas(attr.sample_period))
                 : fmt::format("at a period of {}", with_commas(attr.sample_period)),
+      plan.agent.ticks_per_burst > 1
+          ? fmt::format(" (a burst at 1 tick in {})", plan.agent.ticks_per_burst)
+          : "",
       plan.ldlat_cycles ? fmt::format(" and a latency threshold of {} {}", *plan.ldlat_cycles,
                                       plan.agent.probe ? "clock ticks" : "cycles")
                         : "");

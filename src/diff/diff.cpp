@@ -179,8 +179,9 @@ class Comparer {
     notes.emplace_back(words_.method);
     if (before_.costs.shares_out_ticks) {
       notes.emplace_back(
-          "Where a tick has no level or address, its time is shared among the loads that it timed, "
-          "by their latency.");
+          "Where a tick has no level or address, its time is shared among the loads that its "
+          "thread "
+          "timed next, by their latency.");
     }
     notes.push_back(fmt::format(
         "Noise is three standard errors of sampling, with {:g}% for drift between runs (--drift).",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
+#include <unordered_map>
 
 #include "memprof/diff/change.h"
 
@@ -59,6 +61,8 @@ Pricing::Pricing(report::Analysis& analysis, Unit unit, const report::SortKeys& 
   }
   if (prices_bursts_) {
     bursts_ = sum_bursts(analysis);
+    const auto& settings = profile.recording().settings();
+    share_out_ticks(settings ? settings->ticks_per_burst : 1);
   }
 }
 
@@ -73,23 +77,41 @@ Pricing::Bursts Pricing::sum_bursts(report::Analysis& analysis) {
         burst.lost_address =
             access.addr == 0 && abi::DataSource::unpack(access.data_src).op != abi::kOpNone;
       }
+      burst.has_accesses |= !events[access.event].is_tick;
       burst.latency += access.weight;
     }
   });
   return bursts;
 }
 
-// Where a tick cannot answer the keys, its time is shared among the loads that it timed.
+// Where a tick cannot answer the keys, its time is shared among the loads that its thread timed
+// next. A burst is at any tick of its group, so nearly two groups may come before it.
+void Pricing::share_out_ticks(std::uint64_t ticks_per_burst) {
+  std::unordered_map<std::uint32_t, std::deque<Burst*>> recent_by_thread;
+  for (auto& [time_and_thread, burst] : bursts_) {
+    std::deque<Burst*>& recent = recent_by_thread[time_and_thread.second];
+    recent.push_back(&burst);
+    if (recent.size() / 2 >= std::max<std::uint64_t>(ticks_per_burst, 1)) {
+      recent.pop_front();
+    }
+    if (!burst.has_accesses) {
+      continue;
+    }
+    for (Burst* const tick : std::exchange(recent, {})) {
+      tick->is_shared_out = burst.latency != 0 && (needs_levels_ || tick->lost_address);
+      burst.nanoseconds_to_share += tick->is_shared_out ? tick->nanoseconds : 0;
+    }
+  }
+}
+
 std::uint64_t Pricing::price_in_burst(const access::Access& access) const {
   const auto found = bursts_.find({access.time, access.tid});
   const Burst burst = found == bursts_.end() ? Burst{} : found->second;
-  const bool is_shared = burst.latency != 0 && (needs_levels_ || burst.lost_address);
   if (events_[access.event].is_tick) {
-    return is_shared ? 0 : access.period;
+    return burst.is_shared_out ? 0 : access.period;
   }
-  return is_shared ? static_cast<std::uint64_t>(Estimate::Wide{burst.nanoseconds} * access.weight /
-                                                burst.latency)
-                   : 0;
+  return static_cast<std::uint64_t>(Estimate::Wide{burst.nanoseconds_to_share} * access.weight /
+                                    std::max<std::uint64_t>(burst.latency, 1));
 }
 
 std::uint64_t Pricing::price(const access::Access& access) const {

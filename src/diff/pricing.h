@@ -39,14 +39,19 @@ class Pricing {
     bool is_tick = false;
     std::uint64_t fixed_period = 1;
   };
+  // A tick, and the accesses that came with it.
   struct Burst {
     std::uint64_t nanoseconds = 0;
     std::uint64_t latency = 0;
+    std::uint64_t nanoseconds_to_share = 0;
+    bool has_accesses = false;
     bool lost_address = false;  // its tick may be on an access, and does not say of what
+    bool is_shared_out = false;
   };
   using Bursts = std::map<std::pair<std::uint64_t, std::uint32_t>, Burst>;  // by time and thread
 
   static Bursts sum_bursts(report::Analysis& analysis);
+  void share_out_ticks(std::uint64_t ticks_per_burst);
   std::uint64_t price_in_burst(const access::Access& access) const;
 
   Unit unit_;

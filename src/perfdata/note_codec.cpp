@@ -80,6 +80,9 @@ Pairs settings_pairs(const CaptureSettings& settings) {
   if (settings.ldlat_cycles) {
     pairs["ldlat"] = fmt::to_string(*settings.ldlat_cycles);
   }
+  if (settings.ticks_per_burst != 1) {
+    pairs["ticks_per_burst"] = fmt::to_string(settings.ticks_per_burst);
+  }
   if (settings.level_times) {
     add_level_times(pairs, *settings.level_times);
   }
@@ -104,6 +107,8 @@ CaptureSettings settings_from(const Pairs& pairs) {
       settings.boot_id = value;
     } else if (key == "ldlat") {
       settings.ldlat_cycles = parse_unsigned(value);
+    } else if (key == "ticks_per_burst") {
+      settings.ticks_per_burst = parse_unsigned(value).value_or(1);
     } else if (key.starts_with(kDirectionKey)) {
       if (const auto event = parse_unsigned(key.substr(kDirectionKey.size()))) {
         settings.directions[*event] = types_from(value);

@@ -99,6 +99,14 @@ TEST_F(ProbeChoice, TheRateIsAtMostTheKernelsAndIsChangedAloud) {
   EXPECT_THAT(choose().plan.notes, IsEmpty());
 }
 
+TEST_F(ProbeChoice, EveryTickHasABurstOnlyAtARateThatWasAskedForOrIsLow) {
+  EXPECT_EQ(choose().plan.agent.ticks_per_burst, 3);
+  EXPECT_EQ(choose({.frequency_hz = 250}).plan.agent.ticks_per_burst, 1);
+  EXPECT_EQ(choose({.period = 4'000'000}).plan.agent.ticks_per_burst, 1);
+  agent.kernel_hz = 100;
+  EXPECT_EQ(choose().plan.agent.ticks_per_burst, 1);
+}
+
 TEST_F(ProbeChoice, FlagsThatMeanSomethingElseAreNoted) {
   EXPECT_THAT(
       choose({.ldlat_cycles = 50, .physical_addresses = true, .data_page_size = true}).plan.notes,

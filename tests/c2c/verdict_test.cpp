@@ -125,6 +125,20 @@ TEST_P(Verdicts, ALockBesideDataThatIsOnlyReadIsMixed) {
   });
 }
 
+TEST_P(Verdicts, ANeighbourWithFewSamplesIsNotCleared) {
+  each_draw([](Scenario& scenario) {
+    for (int round = 0; round < 4; ++round) {
+      scenario.mix(40, by_both({{0, kLockedLoad}, {0, kStore}}));
+      scenario.add({round % 2 == 0 ? 101U : 102U, kAt + 8, kSnoopedLoad});
+    }
+    scenario.mix(40, by_both({{0, kLockedLoad}, {0, kStore}}));
+    EXPECT_THAT(scenario.verdicts(), ElementsAre("true"));
+    EXPECT_THAT(
+        scenario.lines("advice"),
+        ElementsAre(testing::HasSubstr("too few samples show whether to move the data at +8")));
+  });
+}
+
 TEST_P(Verdicts, TheTwoIndexesOfARingAreMixed) {
   each_draw([](Scenario& scenario) {
     scenario.mix(300, {{101, kAt, kStore},

@@ -173,6 +173,26 @@ TEST_F(Diff, GivesATickThatLostItsAddressToTheLoadsThatItTimed) {
               testing::UnorderedElementsAre("0x1000|100", "0x2000|200", "null|100"));
 }
 
+TEST_F(Diff, SharesTheTicksBetweenBurstsAmongTheNextLoads) {
+  for (Scenario* side : {&before, &after}) {
+    side->use_clock("probe");
+    side->settings.ticks_per_burst = 3;
+    const std::uint32_t tid = side->thread("walk");
+    for (int count = 0; count < 12; ++count) {
+      abi::Sample sample{.pid = tid, .tid = tid, .time = ++side->now, .period = 100};
+      side->sample(sample, 1);
+      // The longest gap that two groups of three can have, then a longer one, and one tick after.
+      if (count == 4 || count == 10) {
+        sample.weight = 30;
+        sample.data_src = count == 4 ? kLoadFromRam : kLoadFromL1;
+        side->sample(sample);
+      }
+    }
+  }
+  EXPECT_THAT(rows("mem,before", "--sort=mem"),
+              testing::UnorderedElementsAre("RAM hit|500", "L1 hit|500", "null|200"));
+}
+
 TEST_F(Diff, FailsOnGrowthBeyondTheNoiseByAShareOfTheOldTotal) {
   before.spend("grows", 36);
   before.spend("stays", 964);

@@ -33,7 +33,11 @@ TEST_F(RecordProbe, WritesBurstsWithTheirTicksAndAllThatAReportNeeds) {
     EXPECT_EQ(tick.weight, 0);
   }
   EXPECT_EQ(bursts.size(), ticks(file).size());
-  EXPECT_LE(bursts.size(), file.notes.probe.bursts.total());
+  // The last group may be cut off before or after its burst.
+  const std::uint64_t group = file.notes.settings->ticks_per_burst;
+  const std::uint64_t in_groups = file.notes.probe.bursts.total() * group;
+  EXPECT_LT(bursts.size(), in_groups + group);
+  EXPECT_LT(in_groups, bursts.size() + file.notes.heap.summary.agent_samples + group);
   // A tick inside the agent is left out and counted, and what its burst saw of the program stays.
   const std::size_t with_tick = bursts.size();
   for (const abi::Sample& access : accesses(file)) {

@@ -43,6 +43,7 @@ struct AgentPlan {
   bool heap = false;        // it logs allocations
   std::string why_no_heap;  // a clause for people: "--no-heap was given"
   std::uint64_t tick_period_ns = 0;
+  std::uint64_t ticks_per_burst = 1;
 };
 
 // Everything that `record` opens. Plain data: making one touches no kernel.

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "memprof/abi/event_attr.h"
@@ -95,7 +96,7 @@ struct Burst {
   std::uint64_t cpu_time_ns = 0;             // that the tick stands for
   std::span<const std::uint64_t> callers;
   std::span<const Access> accesses;
-  BurstEnding ending = BurstEnding::kComplete;
+  std::optional<BurstEnding> ending = BurstEnding::kComplete;  // none if no burst was due
   bool timed = false;  // it got past its warm-up, so that loads could be timed
   bool cold = false;   // they were timed just after another task had had the caches
 };
@@ -247,10 +248,12 @@ inline bool send_burst(const Channel& channel, const Stamp& stamp, const Burst& 
   for (const Access& access : burst.accesses) {
     put_access(ring, stamp, access);
   }
-  put_header(ring, Type::kBurstEnd, 0, kEndWords);
-  ring.put(Pair{static_cast<std::uint32_t>(burst.ending),
-                (burst.timed ? kBurstTimed : 0) | (burst.cold ? kBurstCold : 0)});
-  put_trailer(ring, stamp);
+  if (burst.ending) {
+    put_header(ring, Type::kBurstEnd, 0, kEndWords);
+    ring.put(Pair{static_cast<std::uint32_t>(*burst.ending),
+                  (burst.timed ? kBurstTimed : 0) | (burst.cold ? kBurstCold : 0)});
+    put_trailer(ring, stamp);
+  }
   ring.commit();
   ring.release();
   return true;

@@ -18,7 +18,8 @@ struct Settings {
   bool call_chains = false;
   abi::AccessTypes types = abi::AccessTypes::kBoth;
   HeapClock heap_clock = HeapClock::kMonotonicRaw;
-  std::uint64_t tick_period_ns = 0;          // of a thread's CPU time
+  std::uint64_t tick_period_ns = 0;  // of a thread's CPU time
+  std::uint64_t ticks_per_burst = 1;
   std::array<std::byte, 128> calibration{};  // starts with a runahead::Calibration
   // What a child needs in its environment, each ending in a zero: the entry of LD_PRELOAD, and the
   // value of kAddressVariable.

@@ -28,6 +28,7 @@ struct CaptureSettings {
   // The kernel's boot id. Its symbols are valid for this recording while the id is the same.
   std::string boot_id;
   std::optional<LevelTimes> level_times;  // of the probe backend
+  std::uint64_t ticks_per_burst = 1;      // likewise
 };
 
 // What the samples themselves cannot say. Running totals: the last in a file are the final ones.

@@ -124,10 +124,34 @@ void shut_faults_out(ThreadTicks& ticks, const ucontext_t& interrupted) {
   resend_deferred(ticks, interrupted);
 }
 
-void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
+// One tick of each group, at random: a fixed one could fall in step with the program's phases.
+bool is_burst_due(ThreadTicks& ticks, std::uint64_t time) {
+  if (ticks.ticks_left_in_group == 0) {
+    constexpr std::uint64_t kOddMixer = 0x9e3779b97f4a7c15;
+    ticks.ticks_left_in_group = std::max<std::uint64_t>(session().settings.ticks_per_burst, 1);
+    ticks.left_at_burst = (time * kOddMixer >> 32) % ticks.ticks_left_in_group;
+  }
+  return --ticks.ticks_left_in_group == ticks.left_at_burst;
+}
+
+// Whether it read the map.
+bool refresh_for_tick(const ucontext_t& interrupted) {
   const Place place = look_up(register_of(interrupted, REG_RIP));
+  return refresh_address_map(place.is_code ? Need::kChanges : Need::kCode);
+}
+
+void find_callers_only(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
+  heap::on_burst(0);
+  refresh_for_tick(interrupted);
+  if (session().settings.call_chains && let_faults_in(ticks, interrupted)) {
+    burst.callers = CallChain(ticks, interrupted).callers();
+    shut_faults_out(ticks, interrupted);
+  }
+}
+
+void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
   // Reading the map disturbs the caches as another task would.
-  const bool has_read_map = refresh_address_map(place.is_code ? Need::kChanges : Need::kCode);
+  const bool has_read_map = refresh_for_tick(interrupted);
   const bool is_disturbed = was_preempted(ticks, burst.cpu_time_ns) || has_read_map;
   bool met_unknown_page = false;
   runahead::Environment environment = shared_environment;
@@ -185,12 +209,15 @@ void load_decoder() {
 
 void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu_time_ns) {
   const channel::TickRegisters registers = tick_registers(interrupted);
-  channel::Burst burst{
-      .registers = &registers, .cpu_time_ns = cpu_time_ns, .ending = channel::BurstEnding::kNotRun};
   const std::uint64_t began = now();
+  const bool has_burst = is_burst_due(ticks, began);
+  channel::Burst burst{
+      .registers = &registers,
+      .cpu_time_ns = cpu_time_ns,
+      .ending = has_burst ? std::optional(channel::BurstEnding::kNotRun) : std::nullopt};
   keep_up_address_map(cpu_time_ns);
   if (has_room_to_work(ticks) && enter_gate()) {
-    run_if_safe(ticks, interrupted, burst);
+    (has_burst ? run_if_safe : find_callers_only)(ticks, interrupted, burst);
     refresh_address_map(Need::kRoutine);
     leave_gate();
   }

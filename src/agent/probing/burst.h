@@ -11,7 +11,8 @@ namespace memprof::agent::probing {
 // Once, before the first tick.
 void prepare_bursts();
 
-// For the tick's handler: runs ahead where that is safe, and sends the tick with what it found.
+// For the tick's handler: runs ahead if that is due and safe, and sends the tick with what it
+// found.
 void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu_time_ns);
 
 }  // namespace memprof::agent::probing

@@ -27,6 +27,8 @@ struct ThreadTicks {
   bool is_in_burst;
   // As the previous tick left them.
   std::uint64_t last_tick_time;
+  std::uint64_t ticks_left_in_group;
+  std::uint64_t left_at_burst;  // of that group
   long preemptions;
 
   // Whether the kernel's alternate stack is the agent's, and what the program believes it to be.

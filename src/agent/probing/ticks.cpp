@@ -197,6 +197,7 @@ void start_ticks(Thread& thread) {
   }
   ticks->is_first_tick = true;
   ticks->is_in_burst = false;
+  ticks->ticks_left_in_group = 0;
   ticks->timer = std::uint64_t{session().pid} << 32 | timer;
   const itimerspec schedule{as_timespec(timer_interval_ns), as_timespec(first_expiry_ns())};
   if (failed(system_call(SYS_timer_settime, timer, 0, &schedule, nullptr))) {

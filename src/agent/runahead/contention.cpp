@@ -12,7 +12,7 @@ namespace {
 
 constexpr unsigned kMostRetimings = 6;
 constexpr unsigned kPausesBetweenRetimings = 4;
-constexpr std::uint32_t kRecentMilliseconds = 12;
+constexpr std::uint32_t kRecentMilliseconds = 24;  // two bursts, at the default rate
 
 // A slot of RecentWrites. A page has two, so that one writer does not hide another.
 struct Write {

@@ -17,7 +17,7 @@ class WriteLog {
   WriteLog(const Environment& environment, const void* thread, std::uint64_t now_ticks);
 
   void note_store(std::uint64_t address) const;
-  // Whether a burst of another thread stored to this page in the last few ticks of the timer.
+  // Whether a burst of another thread stored to this page lately.
   bool was_written_elsewhere(std::uint64_t address) const;
 
  private:

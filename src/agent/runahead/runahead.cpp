@@ -27,8 +27,8 @@ constexpr std::uint32_t kMostBurstsLeftUntimed = 6;
 
 // The limits on instructions are what end an ordinary burst. These are for page faults, slow
 // memory and much vector code: a thread whose bursts take too long on average gets brief ones.
-constexpr std::uint64_t kMostMicroseconds = 300;
-constexpr std::uint64_t kAverageMicroseconds = 125;
+constexpr std::uint64_t kMostMicroseconds = 400;
+constexpr std::uint64_t kAverageMicroseconds = 200;
 constexpr std::uint64_t kMostOverspentMicroseconds = 1000;
 constexpr std::uint32_t kBriefInstructions = 60;
 constexpr std::uint32_t kStepsBetweenClockReadings = 64;
