@@ -117,6 +117,7 @@ perfdata::ScanResult Profile::scan(perfdata::Scan scan) {
     std::ranges::stable_sort(switches, {}, &Switch::time);
   }
   warnings_ = recording_.warnings(result);
+  lacks_its_end_ = recording_.lacks_its_end(result);
   has_history_ = true;
   return result;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "memprof/perfdata/heap_notes.h"
+
 namespace memprof::access {
 namespace {
 
@@ -130,7 +132,11 @@ void Resolver::visit_callers(const Access& access, Visit visit) {
                                                                : Attribution::kGuest;
     const Region& region = code_region(owner, address, access.clock);
     // Without frame pointers the kernel follows any number that it finds.
-    if (region.module == nullptr || !visit(region, address)) {
+    if (region.module == nullptr) {
+      return;
+    }
+    // The agent's hooks stand between a function and its real caller, under the same name.
+    if (!perfdata::is_agent_path(region.module->path()) && !visit(region, address)) {
       return;
     }
   }

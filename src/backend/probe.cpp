@@ -19,7 +19,9 @@ constexpr std::uint64_t kNanosecondsPerSecond = 1'000'000'000;
 
 void note_what_the_probe_changes(PlanBuilder& plan) {
   const Request& request = plan.request();
-  if (request.ldlat_cycles) {
+  if (request.ldlat_cycles && request.types == abi::AccessTypes::kStores) {
+    plan.note("--ldlat has no effect: the probe backend times no stores");
+  } else if (request.ldlat_cycles) {
     plan.note(
         "--ldlat counts clock ticks with the probe backend, and leaves out the loads that have no "
         "latency");

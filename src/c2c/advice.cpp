@@ -100,11 +100,12 @@ class Adviser {
  private:
   // A heap object's name says where it was allocated, which is too long for a sentence.
   std::string label_of(const Offset& offset) const {
-    if (is_named(offset.field)) {
-      return offset.field.text;
-    }
     const bool is_variable = offset.object_kind == access::ObjectKind::kGlobal ||
                              offset.object_kind == access::ObjectKind::kKernel;
+    // A std::atomic is known by its variable, and not by the member inside it.
+    if (is_named(offset.field) && !(is_variable && offset.field.text.starts_with("std::"))) {
+      return offset.field.text;
+    }
     if (!is_variable || !is_named(offset.object) || !offset.offset_in_object) {
       return fmt::format("the data at +{}", offset.offset);
     }

@@ -23,10 +23,12 @@ constexpr std::uint64_t kSamplesToSeeContention = 200;
 constexpr std::size_t kUnseenProgramsNamed = 5;
 
 std::string sample_sentence(const access::Profile& profile, const Contention& contention) {
-  std::string text =
-      fmt::format("{} with an address from {}: {} read and {} write.",
-                  counted(contention.with_address, "sample"), counted(contention.threads, "thread"),
-                  with_commas(contention.reads), with_commas(contention.writes));
+  std::string text = fmt::format(
+      "{} with an address from {}: {} read and {} write{}.",
+      counted(contention.with_address, "sample"), counted(contention.threads, "thread"),
+      with_commas(contention.reads), with_commas(contention.writes),
+      contention.reads + contention.writes > contention.with_address ? " (an update does both)"
+                                                                     : "");
   if (contention.filtered != 0) {
     text += fmt::format(" The filters left out {}.", with_commas(contention.filtered));
   }

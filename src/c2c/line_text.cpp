@@ -39,7 +39,7 @@ std::string evidence_of(const Line& line) {
   std::string text =
       fmt::format("Line {:#x}: {}", line.address, counted(line.sums.samples, "sample"));
   if (line.sums.bursts != line.sums.samples) {
-    text += " in " + counted(line.sums.bursts, "burst");
+    text += " at " + counted(line.sums.bursts, "tick");
   }
   text += " from " + counted(threads.size(), "thread");
   if (line.pids.size() > 1) {

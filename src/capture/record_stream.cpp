@@ -127,8 +127,10 @@ void RecordStream::flush() {
   sorter_.finish([this](std::uint64_t, abi::RecordView record) { write(record); });
 }
 
-void RecordStream::finish() {
+void RecordStream::finish(perfdata::CommandRun command) {
   flush();
+  command.ticked_ns = command.cpu_ns != 0 ? ticked_ns_ : 0;
+  totals_.counts.command = command;
   writer_.write_thread_areas(threads_.look_up());
   write_remaps(remaps_.finish());
   write_notes(pages_.look_up_all());
@@ -142,8 +144,7 @@ void RecordStream::write_notes(std::span<const perfdata::PageFacts> pages) {
   if (!pages.empty()) {
     writer_.write_pages(pages);
   }
-  if (totals_.counts.filtered != counts_written_.filtered ||
-      totals_.counts.no_address != counts_written_.no_address) {
+  if (totals_.counts != counts_written_) {
     counts_written_ = totals_.counts;
     writer_.write_counts(counts_written_);
   }
@@ -177,6 +178,7 @@ void RecordStream::write_sample(abi::RecordView record) {
       !source.in_ring.decode(record, sample)) {
     return;
   }
+  ticked_ns_ += is_timer ? sample.period : 0;
   if (kept_mode_ && record.cpu_mode() != *kept_mode_) {
     ++totals_.other_mode;
     return;

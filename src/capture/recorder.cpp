@@ -215,7 +215,7 @@ void Recorder::drain_sources() {
   }
 }
 
-void Recorder::finish() {
+void Recorder::finish(perfdata::CommandRun command) {
   stream_->expect_end();
   kernel_ ? kernel_->events().disable() : agents_->set_sampling(false);
   drain_sources();
@@ -229,7 +229,13 @@ void Recorder::finish() {
     kernel_->describe_final_losses(*stream_, records);
     add_records(records.bytes());
   }
-  stream_->finish();
+  // With fewer ticks, chance alone would leave much of the time without one.
+  constexpr std::uint64_t kFewestTicksCompared = 100;
+  if (!plan_.agent.probe || delay_.count() != 0 ||
+      command.cpu_ns / kFewestTicksCompared < plan_.agent.tick_period_ns) {
+    command.cpu_ns = 0;
+  }
+  stream_->finish(command);
 }
 
 RingUse Recorder::rings() const {

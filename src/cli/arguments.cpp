@@ -52,8 +52,7 @@ std::string see_help(const CommandHelp& help) {
   return fmt::format("see 'memprof {} --help'", help.name);
 }
 
-UsageError unknown_option(const std::string& argument, std::span<const Option> options,
-                          const CommandHelp& help) {
+std::vector<std::string> long_names(std::span<const Option> options) {
   std::vector<std::string> names;
   for (const Option& option : options) {
     for (const std::string_view name : split(option.names, ',')) {
@@ -62,10 +61,32 @@ UsageError unknown_option(const std::string& argument, std::span<const Option> o
       }
     }
   }
+  return names;
+}
+
+UsageError unknown_option(const std::string& argument, std::span<const Option> options,
+                          const CommandHelp& help) {
   const std::string typed = argument.substr(0, argument.find('='));
-  const auto nearest = nearest_name(typed, names);
+  const auto nearest = nearest_name(typed, long_names(options));
   return {fmt::format("{} has no option '{}'", help.name, typed),
           nearest ? fmt::format("did you mean '{}'?", *nearest) : see_help(help)};
+}
+
+// Slips that the parser would read as something else. A program's own arguments may be anything.
+void refuse_slips(std::span<const std::string> arguments, std::span<const Option> options,
+                  const CommandHelp& help) {
+  const std::vector<std::string> names = long_names(options);
+  for (std::size_t index = 0; index < arguments.size() && !help.runs_program; ++index) {
+    const std::string& argument = arguments[index];
+    if (std::ranges::count(names, '-' + argument.substr(0, argument.find('='))) != 0) {
+      throw unknown_option(argument, options, help);
+    }
+    if (argument.ends_with(',') && index + 1 < arguments.size() &&
+        !arguments[index + 1].starts_with('-') && help.operands.empty()) {
+      throw UsageError(fmt::format("the list '{}' goes on after a space", argument),
+                       fmt::format("write {}{}", argument, arguments[index + 1]));
+    }
+  }
 }
 
 // What the parser left over is operands, but for unknown options and the "--" that ends options.
@@ -113,13 +134,18 @@ ParsedArguments parse_arguments(Command& command, std::span<const std::string> a
     uses.emplace(declare(app, option), Use{&option});
   }
 
+  refuse_slips(arguments, options, help);
   try {
     std::vector<std::string> reversed(arguments.rbegin(), arguments.rend());
     app.parse(reversed);
   } catch (const CLI::CallForHelp&) {
     return {.help = app.help()};
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what(), see_help(help));
+    const std::string_view cause = error.what();
+    throw UsageError(cause.ends_with(" missing")
+                         ? fmt::format("{} needs a value", cause.substr(0, cause.find(':')))
+                         : std::string(cause),
+                     see_help(help));
   }
 
   ParsedArguments parsed{.operands = operands_of(app.remaining(), options, help)};

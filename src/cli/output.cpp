@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+
+#include <fmt/core.h>
 
 #include "memprof/base/descriptor.h"
 #include "memprof/base/error.h"
@@ -30,12 +33,14 @@ void write_stream(const std::string& path, const std::string& shown_name,
 }  // namespace
 
 Option Output::format_option() {
-  return {
-      "--format", "FORMAT",
-      offers_exports_ ? "text (the default), json, csv, html, pprof or folded"
-                      : "text (the default), json or csv",
-      [this](const std::string& name) { format_ = render::parse_format(name, offers_exports_); },
-      render::format_names(offers_exports_)};
+  return {"--format", "FORMAT",
+          offers_exports_ ? "text (the default), json, csv, html, pprof or folded"
+                          : "text (the default), json or csv",
+          [this](const std::string& name) {
+            format_ = render::parse_format(name, offers_exports_);
+            has_format_ = true;
+          },
+          render::format_names(offers_exports_)};
 }
 
 Option Output::file_option() {
@@ -53,6 +58,11 @@ bool Output::is_terminal(const Context& context) const {
 }
 
 void Output::write(const table::Document& document, const Context& context) const {
+  if (const std::string extension = std::filesystem::path(file_).extension();
+      !has_format_ && !extension.empty() && extension != ".text" &&
+      std::ranges::count(render::format_names(offers_exports_), extension.substr(1)) != 0) {
+    context.warn(fmt::format("{} gets plain text: add --format {}", file_, extension.substr(1)));
+  }
   const auto width = file().empty() ? context.terminal_width : std::nullopt;
   deliver(context,
           [&](std::ostream& out) { render::write_document(out, document, format_, width); });

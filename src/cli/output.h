@@ -30,6 +30,7 @@ class Output {
 
  private:
   render::Format format_ = render::Format::kText;
+  bool has_format_ = false;
   bool offers_exports_ = false;
   std::string file_;
 };

@@ -61,6 +61,10 @@ std::vector<Option> what_to_sample(RecordOptions& options) {
       {"-F,--freq", "HZ", "Samples a second for each thread, or max",
        [&](Text text) {
          options.fastest = text == "max";
+         if (!options.fastest && parse_unsigned(trim(text)).value_or(0) == 0) {
+           throw UsageError(fmt::format("-F cannot be '{}'", text),
+                            "give a whole number, 1 or more, or max");
+         }
          request.frequency_hz =
              options.fastest ? kLargestRate : parse_number("-F", text, 1, kLargestRate);
        }},
@@ -68,6 +72,14 @@ std::vector<Option> what_to_sample(RecordOptions& options) {
        [&](Text text) { request.period = parse_number("-c", text, 1, kLargestRate); }},
       ldlat_option("--ldlat", "Sample only loads that take longer than this", request),
       flag_option("-g", "Record call chains, by frame pointers", request.call_chains),
+      {"--call-graph", "METHOD", "",
+       [&](Text text) {
+         if (text != "fp") {
+           throw UsageError(fmt::format("memprof cannot record call chains by '{}'", text),
+                            "build with -fno-omit-frame-pointer, and give -g");
+         }
+         request.call_chains = true;
+       }},
       flag_option("-U,--all-user", "Sample user code only", options.all_user),
       flag_option("-K,--all-kernel", "Sample kernel code only", options.all_kernel),
       flag_option("--phys-data", "Record physical addresses", request.physical_addresses),
@@ -111,7 +123,7 @@ std::vector<Option> how_to_record(RecordOptions& options) {
       flag_option("-N,--no-buildid-cache",
                   "Keep no copy of the program for diff to name it by after a rebuild",
                   options.keeps_no_binaries),
-      flag_option("-q,--quiet", "Print only errors, and warnings about lost data", options.quiet),
+      flag_option("-q,--quiet", "Print only errors and warnings", options.quiet),
       flag_option("--dry-run", "Print the events that would be opened, and run nothing",
                   options.dry_run),
       {"--format", "FORMAT", "Of --dry-run: text (the default), json or csv",

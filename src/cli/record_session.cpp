@@ -108,6 +108,17 @@ class RecordSession {
     }
   }
 
+  perfdata::CommandRun command_run() {
+    if (options_.request.target != backend::Target::kLaunched) {
+      return {};
+    }
+    if (const auto status = child_->status()) {
+      const std::chrono::nanoseconds cpu_time = child_->cpu_time();
+      return {static_cast<std::uint64_t>(*status), static_cast<std::uint64_t>(cpu_time.count())};
+    }
+    return {static_cast<std::uint64_t>(host::kExitSignalBase + stop_.value().number)};
+  }
+
   std::vector<SummaryLine> record() {
     const auto start = std::chrono::steady_clock::now();
     bool targets_run = true;
@@ -116,7 +127,7 @@ class RecordSession {
       stop_ = signals_.take();
     }
     const auto elapsed = std::chrono::steady_clock::now() - start;
-    recorder_->finish();
+    recorder_->finish(command_run());
     heap_cost_ = recorder_->heap().cost();
     if (options_.request.target == backend::Target::kLaunched && !options_.keeps_no_binaries) {
       copy_failure_ = capture::keep_binaries(recorder_->builds(), symbols::default_kept_binaries());

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
+#include "memprof/report/command_run.h"
 #include "memprof/report/probe_sentences.h"
 
 namespace memprof::cli {
@@ -261,6 +262,12 @@ std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
   add_left_out(recorder, lines);
   add_heap(recorder.heap().summary(), lines);
   add_losses(recorder, lines);
+  if (const auto unticked = report::unticked_clause(totals.counts.command)) {
+    lines.warn(*unticked);
+  }
+  if (const auto ending = report::ending_clause(totals.counts.command)) {
+    lines.note(*ending);
+  }
   if (totals.samples + totals.trace_bytes > 0) {
     if (!output.is_stream()) {
       lines.note("next: " + report_command_for(output.name()));

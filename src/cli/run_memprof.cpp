@@ -36,6 +36,11 @@ std::unique_ptr<Command> find_command(const std::string& name) {
       return std::move(command);
     }
   }
+  if (name.starts_with('-')) {
+    throw UsageError(
+        fmt::format("a command must come before '{}'", name),
+        "write it as in 'memprof report -i FILE'; 'memprof --help' lists the commands");
+  }
   const auto nearest = nearest_name(name, names);
   throw UsageError(fmt::format("there is no command '{}'", name),
                    nearest ? fmt::format("did you mean '{}'?", *nearest)

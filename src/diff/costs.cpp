@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
 #include "memprof/base/memo.h"
+#include "memprof/report/command_run.h"
 #include "memprof/report/sample_pass.h"
 
 namespace memprof::diff {
@@ -94,6 +96,8 @@ void add_rows(report::Analysis& analysis, Unit unit, const Options& options, Cos
   const std::uint64_t kept = pass.counts.sample_records + pass.counts.spe_records;
   costs.lost_share = static_cast<double>(analysis.profile().history().losses.samples()) /
                      static_cast<double>(std::max<std::uint64_t>(kept, 1));
+  costs.lost_share = std::max(
+      costs.lost_share, report::unticked_ratio(analysis.profile().history().notes.counts.command));
   costs.shares_out_ticks = pricing.prices_bursts();
   costs.events_left_out = pricing.events_left_out();
 }
@@ -123,23 +127,28 @@ void add_lines(report::Analysis& analysis, Unit unit, const Options& options, Co
     return LineSummer{
         {analysis, contention}, pricing, std::vector<Estimate>(contention.lines.size())};
   });
-  std::map<std::string, Cost> by_object;
-  for (std::size_t index = 0; index < contention.lines.size(); ++index) {
-    const c2c::Line& line = contention.lines[index];
-    if (line.verdict == c2c::Verdict::kUnknown) {
-      continue;
+  const auto by_object = [&](c2c::Doubt doubt) {
+    std::map<std::string, Cost> sums;
+    for (std::size_t index = 0; index < contention.lines.size(); ++index) {
+      const c2c::Line& line = contention.lines[index];
+      if (line.doubt != doubt) {
+        continue;
+      }
+      Cost& cost = sums[line.name.text];
+      cost.name = {line.name.is_hint ? table::Cell(table::Unnamed{line.name.text})
+                                     : line.name.text};
+      cost.sharing =
+          cost.sharing.value_or(line.verdict) == line.verdict ? line.verdict : c2c::Verdict::kMixed;
+      for (const LineSummer& worker : pass.workers) {
+        cost.estimate.add(worker.sums[index]);
+      }
     }
-    Cost& cost = by_object[line.name.text];
-    cost.name = {line.name.is_hint ? table::Cell(table::Unnamed{line.name.text}) : line.name.text};
-    cost.sharing =
-        cost.sharing.value_or(line.verdict) == line.verdict ? line.verdict : c2c::Verdict::kMixed;
-    for (const LineSummer& worker : pass.workers) {
-      cost.estimate.add(worker.sums[index]);
-    }
-  }
-  for (auto& [name, cost] : by_object) {
-    costs.lines.push_back(std::move(cost));
-  }
+    std::vector<Cost> lines;
+    std::ranges::move(sums | std::views::values, std::back_inserter(lines));
+    return lines;
+  };
+  costs.lines = by_object(c2c::Doubt::kNone);
+  costs.lines_on_one_cpu = by_object(c2c::Doubt::kOneCpu);
 }
 
 }  // namespace

@@ -21,9 +21,10 @@ struct Cost {
 struct Costs {
   std::vector<Cost> rows;
   Estimate total;
-  std::vector<Cost> lines;  // one for each object that has any
+  std::vector<Cost> lines;             // one for each object that has any
+  std::vector<Cost> lines_on_one_cpu;  // likewise; they may be contended on separate CPUs
   std::optional<std::string> why_no_lines;
-  double lost_share = 0;  // lost samples, against those that were kept
+  double lost_share = 0;  // lost samples or CPU time, against what was kept
   bool shares_out_ticks = false;
   std::vector<std::string> events_left_out;
 };

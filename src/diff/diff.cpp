@@ -11,6 +11,7 @@
 #include "costs.h"
 #include "matching.h"
 #include "memprof/base/error.h"
+#include "memprof/report/command_run.h"
 #include "memprof/report/probe_sentences.h"
 #include "memprof/report/report.h"
 
@@ -47,6 +48,7 @@ struct Side {
 
   const perfdata::Recording& recording() const { return analysis.profile().recording(); }
   const std::string& name() const { return recording().name(); }
+  const perfdata::Notes& notes() const { return analysis.profile().history().notes; }
 };
 
 Side measure(report::Analysis& analysis, Unit unit, const Options& options) {
@@ -79,6 +81,7 @@ class Comparer {
     add_lines();
     add_notes();
     add_warnings();
+    require_whole_runs_for_gate();
     require_names_for_failures();
     return std::move(result_);
   }
@@ -122,6 +125,23 @@ class Comparer {
     add_failures(matches, "");
   }
 
+  // Threads that took turns on one CPU show no contention, whether or not it was cured.
+  void leave_out_lines_on_one_cpu(const Side& side, Side& other) {
+    constexpr std::uint64_t kWholeOverLeastPart = 100;
+    const auto names_of = [](const Cost& line) { return name_text(line); };
+    for (const Cost& line : side.costs.lines_on_one_cpu) {
+      const std::string name = name_text(line);
+      if (line.estimate.sum >= side.costs.total.sum / kWholeOverLeastPart &&
+          std::ranges::count(side.costs.lines, name, names_of) == 0) {
+        std::erase_if(other.costs.lines, [&](const Cost& its) { return name_text(its) == name; });
+        result_.warnings.push_back(fmt::format(
+            "contention on {} is not compared: in {} its threads took turns on one CPU; record "
+            "them on separate CPUs",
+            name, side.name()));
+      }
+    }
+  }
+
   // Where one side cannot be judged, its lack of lines must not read as a cure, or a cause.
   void add_lines() {
     const Side& unjudged = before_.costs.why_no_lines ? before_ : after_;
@@ -130,6 +150,8 @@ class Comparer {
         {"lines_not_compared", why_not ? table::Cell(*why_not) : table::Cell()});
     std::vector<Match> matches;
     if (!why_not) {
+      leave_out_lines_on_one_cpu(before_, after_);
+      leave_out_lines_on_one_cpu(after_, before_);
       matches = match(before_.costs.lines, after_.costs.lines, style_.uncertainty, {true});
     } else if (!before_.costs.lines.empty() || !after_.costs.lines.empty()) {
       result_.warnings.push_back(
@@ -159,6 +181,28 @@ class Comparer {
     }
   }
 
+  // A part of a run would pass for a faster one.
+  void require_whole_runs_for_gate() const {
+    if (!options_.fail_above) {
+      return;
+    }
+    for (const Side* side : {&before_, &after_}) {
+      if (side->analysis.profile().lacks_its_end()) {
+        throw Error(
+            fmt::format("--fail-above cannot judge, because {} lacks its end", side->name()),
+            "record or copy it again, or compare without --fail-above");
+      }
+    }
+    const auto& old_status = before_.notes().counts.command.status;
+    const auto& new_status = after_.notes().counts.command.status;
+    if (old_status && new_status && old_status != new_status) {
+      throw Error(fmt::format("--fail-above cannot judge, because the runs ended differently: "
+                              "with status {} in {}, and {} in {}",
+                              *old_status, before_.name(), *new_status, after_.name()),
+                  "record runs that do the same work, or compare without --fail-above");
+    }
+  }
+
   // What has lost its name in BEFORE would pass for new in AFTER.
   void require_names_for_failures() const {
     if (result_.failures.empty()) {
@@ -181,7 +225,7 @@ class Comparer {
       notes.emplace_back(
           "Where a tick has no level or address, its time is shared among the loads that its "
           "thread "
-          "timed next, by their latency.");
+          "timed next, by their latency. If that burst timed none, it stays N/A or no address.");
     }
     notes.push_back(fmt::format(
         "Noise is three standard errors of sampling, with {:g}% for drift between runs (--drift).",
@@ -190,7 +234,7 @@ class Comparer {
 
   // A program that went unsampled on one side would pass for a cure, or a cause.
   void add_probe_warnings(const Side& side) {
-    const perfdata::ProbeNotes& notes = side.analysis.profile().history().notes.probe;
+    const perfdata::ProbeNotes& notes = side.notes().probe;
     for (const std::string& clause : report::unsampled_clauses(notes, kUnsampledProgramsNamed)) {
       result_.warnings.push_back(fmt::format("{}: not sampled: {}", side.name(), clause));
     }
@@ -210,7 +254,13 @@ class Comparer {
       if (side->analysis.profile().has_bursts()) {
         add_probe_warnings(*side);
       }
-      if (side->costs.lost_share > 0) {
+      const perfdata::CommandRun& run = side->notes().counts.command;
+      for (const auto& clause : {report::ending_clause(run), report::unticked_clause(run)}) {
+        if (clause) {
+          warnings.push_back(fmt::format("{}: {}", side->name(), *clause));
+        }
+      }
+      if (side->analysis.profile().history().losses.samples() != 0) {
         warnings.push_back(fmt::format("{} lost samples, so its amounts may be {:.1f}% too low",
                                        side->name(), 100 * side->costs.lost_share));
       }

@@ -56,7 +56,7 @@ InputFile InputFile::open(const std::string& path, const Progress& progress) {
   struct stat status{};
   if (!fd && errno == ENOENT) {
     throw Error(fmt::format("there is no recording at {}", name),
-                "make one with 'memprof record -- PROGRAM', or name one with -i FILE");
+                "check the path, or make one with 'memprof record -- PROGRAM'");
   }
   if (!fd || ::fstat(fd.get(), &status) != 0) {
     throw file_error("read " + name, errno);

@@ -45,6 +45,12 @@ CaptureCounts counts_from(const Pairs& pairs) {
     const std::uint64_t count = parse_unsigned(value).value_or(0);
     if (key == "filtered") {
       counts.filtered = count;
+    } else if (key == "command.status") {
+      counts.command.status = count;
+    } else if (key == "command.cpu_ns") {
+      counts.command.cpu_ns = count;
+    } else if (key == "command.ticked_ns") {
+      counts.command.ticked_ns = count;
     } else if (key.starts_with(kNoAddressKey)) {
       counts.no_address[key.substr(kNoAddressKey.size())] = count;
     }
@@ -126,6 +132,13 @@ void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts) {
   Pairs pairs{{"filtered", fmt::to_string(counts.filtered)}};
   for (const auto& [reason, count] : counts.no_address) {
     pairs[std::string(kNoAddressKey) + reason] = fmt::to_string(count);
+  }
+  if (counts.command.status) {
+    pairs["command.status"] = fmt::to_string(*counts.command.status);
+  }
+  if (counts.command.cpu_ns != 0) {
+    pairs["command.cpu_ns"] = fmt::to_string(counts.command.cpu_ns);
+    pairs["command.ticked_ns"] = fmt::to_string(counts.command.ticked_ns);
   }
   encode_note(out, NoteKind::kCounts, [&] { put_pairs(out, pairs); });
 }

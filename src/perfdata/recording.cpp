@@ -127,6 +127,12 @@ ScanResult Recording::scan(const Scan& scan) const {
   return result;
 }
 
+bool Recording::lacks_its_end(const ScanResult& scanned) const {
+  const Description& description = contents_->description;
+  return description.unfinished || description.cut ||
+         scanned.end != description.data.offset + description.data.size;
+}
+
 std::vector<std::string> Recording::warnings(const ScanResult& scanned) const {
   const Description& description = contents_->description;
   std::vector<std::string> warnings = description.warnings;
@@ -135,7 +141,7 @@ std::vector<std::string> Recording::warnings(const ScanResult& scanned) const {
         fmt::format("{} was never finished: its recorder was killed, failed or is still running. "
                     "Every whole sample up to byte {} is used",
                     name(), contents_->stored_size));
-  } else if (description.cut || scanned.end != description.data.offset + description.data.size) {
+  } else if (lacks_its_end(scanned)) {
     warnings.push_back(cut_warning(name(), contents_->stored_size));
   }
   return warnings;

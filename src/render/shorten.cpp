@@ -8,6 +8,7 @@ namespace memprof::render {
 namespace {
 
 constexpr std::string_view kGap = "..";
+constexpr std::string_view kCalledBy = "<- ";
 constexpr std::size_t kNarrowestFunction = 8;
 
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
@@ -77,6 +78,36 @@ std::string without_inner_callers(std::string_view line) {
   return std::string(line.substr(0, link + kLink.size())).append(kGap).append(line.substr(last));
 }
 
+// Of "<- a <- b", the nearest caller says the most.
+std::string shorten_callers(std::string_view path, std::size_t width) {
+  std::string text;
+  for (std::size_t start = 0; start < path.size();) {
+    const std::size_t name = start + kCalledBy.size();
+    const std::size_t next = std::min(path.find(kCalledBy, name), path.size());
+    const std::string function = without_bracketed(
+        without_trimmings(without_bracketed(trim(path.substr(name, next - name)), '<', '>')), '(',
+        ')');
+    const std::string longer = text + (text.empty() ? "" : " ") + std::string(kCalledBy) + function;
+    const std::string rest =
+        next == path.size() ? "" : " " + std::string(kCalledBy) + std::string(kGap);
+    if (display_width(longer) + rest.size() > width) {
+      return text.empty() ? shorten_middle(longer, width)
+                          : text + " " + std::string(kCalledBy) + std::string(kGap);
+    }
+    text = longer;
+    start = next;
+  }
+  return text;
+}
+
+// "Order[8] allocated at a.cpp:21" keeps its type and its place.
+std::string with_brief_site(std::string_view name) {
+  constexpr std::string_view kAllocated = " allocated";
+  std::string text(name);
+  const std::size_t word = text.rfind(std::string(kAllocated) + " at ");
+  return word == std::string::npos ? text : text.erase(word, kAllocated.size());
+}
+
 }  // namespace
 
 std::string shorten_middle(std::string_view text, std::size_t width) {
@@ -97,6 +128,12 @@ std::string shorten_middle(std::string_view text, std::size_t width) {
 }
 
 std::string shorten_symbol(std::string_view name, std::size_t width) {
+  if (display_width(name) <= width) {
+    return std::string(name);
+  }
+  if (name.starts_with(kCalledBy)) {
+    return shorten_callers(name, width);
+  }
   // In "walk(int)+0x1c: mov (%rdi), %rax", the function is the part that can give way.
   const std::size_t offset = name.rfind("+0x");
   if (offset != std::string_view::npos && name.find(": ", offset) != std::string_view::npos) {
@@ -106,7 +143,7 @@ std::string shorten_symbol(std::string_view name, std::size_t width) {
     return shorten_middle(shorten_function(name.substr(0, offset), room).append(instruction),
                           width);
   }
-  return shorten_function(display_width(name) > width ? without_inner_callers(name) : name, width);
+  return shorten_function(with_brief_site(without_inner_callers(name)), width);
 }
 
 }  // namespace memprof::render

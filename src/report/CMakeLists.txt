@@ -5,6 +5,7 @@ memprof_module(report
     analysis.cpp
     code_locations.cpp
     burst_tally.cpp
+    command_run.cpp
     commentary.cpp
     data_commentary.cpp
     distribution.cpp

@@ -78,7 +78,8 @@ std::string bursts_clause(const perfdata::BurstCounts& bursts) {
     clause += fmt::format(" ({})", endings);
   }
   if (is_notable(bursts.untimed, bursts)) {
-    clause += fmt::format(", and {} timed no load", burst_percent(bursts.untimed, total));
+    clause += fmt::format(", and {} timed no load (they were cut short, or followed another task)",
+                          burst_percent(bursts.untimed, total));
   }
   return clause;
 }

@@ -1,10 +1,12 @@
 #include "memprof/report/provenance.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
+#include "memprof/report/command_run.h"
 
 namespace memprof::report {
 namespace {
@@ -49,6 +51,13 @@ std::vector<std::string> loss_sentences(const access::Profile& profile,
                                         const access::SampleCounts& counts) {
   const access::Losses& losses = profile.history().losses;
   std::vector<std::string> sentences;
+  const perfdata::CommandRun& run = profile.history().notes.counts.command;
+  for (std::optional<std::string> clause : {ending_clause(run), unticked_clause(run)}) {
+    if (clause) {
+      clause->front() = static_cast<char>(std::toupper(clause->front()));
+      sentences.push_back(*clause + '.');
+    }
+  }
   if (losses.in_full_rings != 0) {
     sentences.emplace_back(
         "Samples were lost in full buffers, which can skew the shares: record with a larger -m or "

@@ -257,7 +257,10 @@ class RowMaker {
                          totals.weight, std::move(path)}};
     };
     const std::span<const CallPath> paths = ranking().callers[place];
-    const std::size_t shown = std::min(paths.size(), style_.call_paths);
+    // A remainder of one path would take the line that could name it.
+    const bool has_one_more = style_.for_people && paths.size() == style_.call_paths + 1;
+    const std::size_t shown =
+        has_one_more ? paths.size() : std::min(paths.size(), style_.call_paths);
     std::vector<table::Row> children;
     if (style_.for_people && paths.size() == 1 &&
         paths.front().functions.front() == access::kNoName) {

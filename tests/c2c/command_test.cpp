@@ -172,6 +172,16 @@ TEST_F(C2c, ABurstCountsOnce) {
   EXPECT_THAT(lines("verdict,bursts,share"), ElementsAre("false|24|1.0"));
 }
 
+TEST_F(C2c, DiffDoesNotTakeARunOnOneCpuForACure) {
+  contend(kFirst, 100);
+  Scenario later;
+  later.on_one_cpu = true;
+  later.mix(200, {{101, kFirst, kStore}, {102, kFirst + 8, kLoad}});
+  const Outcome outcome = run_here({"diff", write(), later.write(), "--format=json"});
+  EXPECT_THAT(outcome.err, HasSubstr("its threads took turns on one CPU"));
+  EXPECT_THAT(nlohmann::json::parse(outcome.out)["lines"], IsEmpty());
+}
+
 TEST_F(C2c, NamesTheProgramsThatTheProbeDidNotSee) {
   use_probe();
   builder.sample({.pid = 100, .tid = 101, .time = ++now, .addr = kFirst, .data_src = kStoreToL1});

@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <functional>
 
 #include <nlohmann/json.hpp>
@@ -255,6 +256,35 @@ TEST_F(Diff, NeverTakesAnEmptyOrLossyRecordingForACure) {
   after.lost(after.now, 500);
   EXPECT_THAT(rows("change"), ElementsAre("noise"));
   EXPECT_THAT(run("").err, HasSubstr("after.data lost samples"));
+}
+
+TEST_F(Diff, NeverPassesAPartOfARunThroughTheGate) {
+  before.spend("walk", 1000);
+  after.spend("walk", 100);
+  before.counts.command.status = 0;
+  after.counts.command.status = 134;
+  EXPECT_THAT(run("").err,
+              HasSubstr("after.data: the run ended with status 134, as after SIGABRT"));
+  EXPECT_EQ(run("--fail-above 5").status, 1);
+  after.counts.command.status = 0;
+  EXPECT_EQ(run("--fail-above 5").status, 0);
+
+  const std::string cut = folder / "after.data";
+  std::filesystem::resize_file(cut, std::filesystem::file_size(cut) * 2 / 3);
+  const Outcome outcome = run_here({"diff", folder / "before.data", cut, "--fail-above=5"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("after.data lacks its end"));
+}
+
+TEST_F(Diff, TakesNoCpuTimeThatTheProbeMissedForAGain) {
+  before.use_clock("probe");
+  after.use_clock("probe");
+  before.bursts("walk", 300);
+  after.bursts("walk", 100);
+  EXPECT_THAT(rows("change"), ElementsAre("better"));
+  after.counts.command = {0, 1200 * kMillisecond, 400 * kMillisecond};
+  EXPECT_THAT(rows("change"), ElementsAre("noise"));
+  EXPECT_THAT(run("").err, HasSubstr("only 33% of the command's 1.20 s of CPU time was sampled"));
 }
 
 TEST_F(Diff, WarnsOfWhatTheProbeMissedOnOneSide) {

@@ -50,6 +50,15 @@ TEST_F(RecordProbe, WritesBurstsWithTheirTicksAndAllThatAReportNeeds) {
                                 testing::ContainsRegex("Top code by CPU time\n.*\n.* gather ")));
 }
 
+TEST_F(RecordProbe, KeepsHowTheCommandEndedAndHowMuchOfItsTimeHadTicks) {
+  const Outcome outcome = probe({"sh", "-c", "\"$0\" 0.6; kill -TERM $$", gather});
+  EXPECT_THAT(outcome.err, HasSubstr("the run ended with status 143, as after SIGTERM"));
+  EXPECT_THAT(report({}), HasSubstr("The run ended with status 143"));
+  const perfdata::CommandRun run = recorded().notes.counts.command;
+  EXPECT_GE(run.cpu_ns, 600'000'000);
+  EXPECT_THAT(run.ticked_ns, AllOf(testing::Gt(run.cpu_ns / 2), testing::Lt(run.cpu_ns * 5 / 4)));
+}
+
 TEST_F(RecordProbe, TypeKeepsOneDirectionAndStoresHaveNoLatency) {
   ASSERT_EQ(probe({"-t", "store", program_path("load_and_store"), "0.3", "24"}).status, 0);
   const RecordedFile file = recorded();

@@ -88,6 +88,11 @@ TEST(Text, WhatTellsARowApartIsShortenedLast) {
   EXPECT_THAT(rendered("algo.h:910 inlined at construct.h:119, vector.h:553, world.cpp:23",
                        Format::kText, 72),
               HasSubstr("  algo.h:910 inlined at .., world.cpp:23\n"));
+  EXPECT_THAT(rendered("<- fill(std::map<int, long>&) <- build_the_whole_index(int) <- main",
+                       Format::kText, 50),
+              HasSubstr("  <- fill(..) <- ..\n"));
+  EXPECT_THAT(rendered("Order[524288] allocated at names.cpp:21", Format::kText, 57),
+              HasSubstr("  Order[524288] at names.cpp:21\n"));
 }
 
 TEST(Json, HasWholeNamesNullsAndNestedFields) {

@@ -17,9 +17,21 @@ class Arguments : public Reporting {
   }
 };
 
+TEST_F(Arguments, AFileNamedForAFormatThatWasNotAskedForIsWarnedOf) {
+  const std::string page = folder / "report.html";
+  EXPECT_THAT(run("report", "-o " + page).err, HasSubstr("gets plain text: add --format html"));
+  EXPECT_EQ(run("report", "--format text -o " + page).err, "");
+}
+
 TEST_F(Arguments, BadUsageNamesTheSlip) {
   expect_refusal(run_here({"reprot"}), 2, "did you mean 'report'?");
   expect_refusal(run("report", "--srot=mem"), 2, "did you mean '--sort'?");
+  expect_refusal(run("report", "-sort=mem"), 2, "did you mean '--sort'?");
+  expect_refusal(run("report", "--sort mem, sym"), 2, "write mem,sym");
+  expect_refusal(run_here({"report", "--sort"}), 2, "--sort needs a value");
+  expect_refusal(run_here({"-i", "a.data", "report"}), 2, "a command must come before '-i'");
+  expect_refusal(run_here({"record", "-F", "0", "true"}), 2, "or max");
+  expect_refusal(run_here({"record", "--call-graph", "dwarf", "true"}), 2, "give -g");
   expect_refusal(run("report", "--sort=mem,dos"), 2, "did you mean 'dso'?");
   for (const auto& [word, keys] : {std::pair("function", "'sym'"),
                                    {"Functions", "'sym'"},

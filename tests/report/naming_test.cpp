@@ -142,6 +142,22 @@ TEST_F(Naming, AGuestsAddressesAreNotLookedUpInTheHost) {
   EXPECT_THAT(rows("-s sym,dso", "sym,dso"), ElementsAre("in [guest]|[guest]"));
 }
 
+TEST_F(Naming, TheAgentsHooksAreNoCallers) {
+  constexpr std::uint64_t kAgent = 0x7f0000000000;
+  builder.events[0].attr.sample_type |= abi::kSampleCallchain;
+  load();
+  builder.mmap(2, {.pid = kPid,
+                   .start = kAgent,
+                   .length = 4096,
+                   .prot = abi::kProtExecute,
+                   .path = "/lib/memprof/libmemprof-agent.so"});
+  const std::array<std::uint64_t, 4> chain{abi::kContextUser, code("gather"), kAgent + 9,
+                                           code("main") + 1};
+  add({.ip = code("gather"), .callchain = bytes_of(chain)});
+  EXPECT_THAT(members_of(json("-s sym")["tables"][0]["rows"][0]["callers"], "path"),
+              ElementsAre("main"));
+}
+
 TEST_F(Naming, CallersStandUnderTheirRow) {
   builder.events[0].attr.sample_type |= abi::kSampleCallchain;
   load();

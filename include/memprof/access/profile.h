@@ -52,6 +52,7 @@ class Profile {
   // These need a pass to have finished.
   const History& history() const { return history_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
+  bool lacks_its_end() const { return lacks_its_end_; }
   // Built on the first call, which must not be made from a worker.
   const timeline::Timeline& timeline();
 
@@ -64,6 +65,7 @@ class Profile {
   std::vector<EventKind> events_;
   bool timed_;
   bool has_history_ = false;
+  bool lacks_its_end_ = false;
   History history_;
   std::vector<std::string> warnings_;
   std::optional<timeline::Timeline> timeline_;

@@ -61,8 +61,8 @@ class RecordStream {
   void expect_end() { remaps_.stop_looking(); }
   // Writes the records that were held back, for when the rings will get no more.
   void flush();
-  // Flushes, and completes the file.
-  void finish();
+  // Flushes, and completes the file. It fills in `command.ticked_ns`.
+  void finish(perfdata::CommandRun command = {});
 
   bool resolves_timer_samples() const { return resolver_.has_value(); }
   std::uint64_t newest_time() const { return remaps_.newest_time(); }
@@ -105,6 +105,7 @@ class RecordStream {
 
   std::uint64_t newest_at_last_marker_ = 0;
   RecordingTotals totals_;
+  std::uint64_t ticked_ns_ = 0;  // of the ticks that are left out too
   perfdata::CaptureCounts counts_written_;
   ByteBuffer rewritten_;
   ByteBuffer call_chain_;

@@ -50,7 +50,7 @@ class Recorder {
   // Waits until a ring is half full, `interrupt_fd` is readable or a moment has passed. Then moves
   // what the rings hold to the file. False once the attached targets have exited.
   bool record_round(int interrupt_fd);
-  void finish();
+  void finish(perfdata::CommandRun command = {});
 
   const backend::EventPlan& plan() const { return plan_; }
   // What could not be done as it was asked for, the plan's notes included. Whole after start().

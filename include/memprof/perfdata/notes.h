@@ -31,11 +31,24 @@ struct CaptureSettings {
   std::uint64_t ticks_per_burst = 1;      // likewise
 };
 
+// How a launched command ended.
+struct CommandRun {
+  std::optional<std::uint64_t> status;  // as a shell gives it, or would for what stopped `record`
+  // Its CPU time, and the part that the probe's ticks stand for. Zeros if they cannot be compared.
+  std::uint64_t cpu_ns = 0;
+  std::uint64_t ticked_ns = 0;
+
+  friend bool operator==(const CommandRun&, const CommandRun&) = default;
+};
+
 // What the samples themselves cannot say. Running totals: the last in a file are the final ones.
 struct CaptureCounts {
   std::uint64_t filtered = 0;  // samples that -t kept out of the file
   // Timer samples in the file that have no data address, by the key of the reason.
   std::map<std::string, std::uint64_t> no_address;
+  CommandRun command;
+
+  friend bool operator==(const CaptureCounts&, const CaptureCounts&) = default;
 };
 
 // Where the recorder found a sampled page, for samples that do not say so themselves.

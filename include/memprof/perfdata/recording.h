@@ -35,6 +35,8 @@ class Recording {
 
   // Throws Error for a record that makes no sense, and passes on what the functions throw.
   ScanResult scan(const Scan& scan) const;
+  // It was never finished, or has been cut short since.
+  bool lacks_its_end(const ScanResult& scanned) const;
   // What is wrong with the file but does not stop it from being read.
   std::vector<std::string> warnings(const ScanResult& scanned) const;
 

@@ -21,6 +21,7 @@ namespace {
 constexpr unsigned kRounds = 4;
 constexpr unsigned kLinesPerRound = 64;
 constexpr unsigned kAttempts = 3;
+constexpr unsigned kAttemptsBeforeGivingUp = 12;
 constexpr std::uint64_t kL1SweepBytes = 96 * 1024;
 constexpr std::uint64_t kTargetBytes = kLinesPerRound * kPageBytes;
 constexpr unsigned long kHwcapSegmentBases = 2;
@@ -193,7 +194,8 @@ std::optional<Calibration> calibrate() {
   Bench bench;
   std::optional<Calibration> best;
   // Being preempted, or a busy sibling, blurs the levels. It seldom does so three times running.
-  for (unsigned attempt = 0; attempt < kAttempts && bench.is_ready(); ++attempt) {
+  for (unsigned attempt = 0;
+       attempt < (best ? kAttempts : kAttemptsBeforeGivingUp) && bench.is_ready(); ++attempt) {
     const Times l2 = bench.time_l2();
     const Times l3 = bench.time_l3();
     const Times ram = bench.time_ram();
