@@ -154,7 +154,10 @@ TEST_P(KnownAnswer, HotSamplesHaveTheRightObjectAndField) {
   }
   const TempDir folder;
   folder.write("numbers.bin", std::string(1 << 17, 'x'));
-  const Outcome outcome = memprof({"record", "--backend", backend, program, "0.25"}, folder.path());
+  const Outcome outcome =
+      memprof({"record", "--backend", backend, "-F",
+               backend == std::string("probe") ? "max" : "2000", program, "0.25"},
+              folder.path());
   if (outcome.status != 0 &&
       memprof({"record", "--backend", backend, "-o", "/dev/null", "true"}).status != 0) {
     GTEST_SKIP() << outcome.err;

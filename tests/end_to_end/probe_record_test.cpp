@@ -185,8 +185,8 @@ TEST_P(StockPerfReadsProbe, WithTheSameCountForEachLevel) {
     GTEST_SKIP() << "this perf was built without zstd";
   }
   const Outcome outcome =
-      probe_shell(fmt::format("\"$@\" {} sh -c \"'{}' 0.1; '{}' 0.05; '{}' 0.05 14\"", options,
-                              gather, neighbours, program_path("load_and_store")));
+      probe_shell(fmt::format("\"$@\" -F max {} sh -c \"'{}' 0.1; '{}' 0.05; '{}' 0.05 14\"",
+                              options, gather, neighbours, program_path("load_and_store")));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const Levels ours = by_memprof();
   EXPECT_GE(ours.size(), 3);
