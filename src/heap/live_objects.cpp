@@ -7,41 +7,36 @@
 
 namespace memprof::heap {
 
-LiveObjects::Region& LiveObjects::unshared(Regions::iterator region) {
-  if (region->second.use_count() > 1) {
-    region->second = std::make_shared<Region>(*region->second);
+const LiveObjects::Region* LiveObjects::region_to_read(std::uint64_t number) const {
+  if (const auto own = own_regions_.find(number); own != own_regions_.end()) {
+    return own->second;
   }
-  return *region->second;
+  const auto place = regions_.find(number);
+  return place != regions_.end() ? place->second.get() : nullptr;
 }
 
-// Arenas start at round addresses, so the high bits are mixed in.
-LiveObjects::Shortcut& LiveObjects::shortcut_to(std::uint64_t number) {
-  if (shortcuts_.size() <= 2 * regions_.size()) {
-    shortcuts_.assign(std::bit_ceil(2 * regions_.size() + 16), {});
+LiveObjects::Region* LiveObjects::region_to_change(std::uint64_t number) {
+  if (const auto own = own_regions_.find(number); own != own_regions_.end()) {
+    return own->second;
   }
-  return shortcuts_[(number + (number >> 11) * 0x9e3779b1) & (shortcuts_.size() - 1)];
-}
-
-LiveObjects::Regions::iterator LiveObjects::seek(std::uint64_t number) {
-  Shortcut& shortcut = shortcut_to(number);
-  if (shortcut.number == number) {
-    return shortcut.region;
+  const auto place = regions_.find(number);
+  if (place == regions_.end()) {
+    return nullptr;
   }
-  const auto region = regions_.lower_bound(number);
-  if (region != regions_.end() && region->first == number) {
-    shortcut = {number, region};
+  if (place->second.use_count() > 1) {
+    place->second = std::make_shared<Region>(*place->second);
   }
-  return region;
+  return own_regions_[number] = place->second.get();
 }
 
 void LiveObjects::insert(const LiveObject& object) {
   const std::uint64_t number = object.start >> kRegionShift;
-  auto place = seek(number);
-  if (place == regions_.end() || place->first != number) {
-    place = regions_.emplace_hint(place, number,
-                                  spare_ ? std::exchange(spare_, {}) : std::make_shared<Region>());
+  Region* found = region_to_change(number);
+  if (found == nullptr) {
+    regions_[number] = spare_ ? std::exchange(spare_, {}) : std::make_shared<Region>();
+    found = region_to_change(number);
   }
-  Region& region = unshared(place);
+  Region& region = *found;
   region.occupied |= std::uint64_t{1} << bucket_of(object.start);
   Bucket& bucket = region.buckets[bucket_of(object.start)];
   if (bucket.empty()) {
@@ -58,12 +53,11 @@ void LiveObjects::insert(const LiveObject& object) {
 
 std::optional<LiveObject> LiveObjects::take(std::uint64_t start, std::uint64_t born_by) {
   const std::uint64_t number = start >> kRegionShift;
-  const auto place = seek(number);
-  if (place == regions_.end() || place->first != number) {
+  Region* const region = region_to_change(number);
+  if (region == nullptr) {
     return std::nullopt;
   }
-  Region& region = unshared(place);
-  Bucket& bucket = region.buckets[bucket_of(start)];
+  Bucket& bucket = region->buckets[bucket_of(start)];
   const auto found = std::ranges::find(bucket, start, &LiveObject::start);
   if (found == bucket.end() || found->born > born_by) {
     return std::nullopt;
@@ -72,23 +66,21 @@ std::optional<LiveObject> LiveObjects::take(std::uint64_t start, std::uint64_t b
   bucket.erase(found);
   --size_;
   if (bucket.empty()) {
-    region.occupied &= ~(std::uint64_t{1} << bucket_of(start));
-  }
-  if (region.occupied == 0) {
-    shortcut_to(number) = {};
-    spare_ = std::move(place->second);
-    regions_.erase(place);
+    region->occupied &= ~(std::uint64_t{1} << bucket_of(start));
+    if (region->occupied == 0) {
+      own_regions_.erase(number);
+      spare_ = std::move(regions_.extract(number).mapped());
+    }
   }
   return object;
 }
 
-const LiveObject* LiveObjects::at_or_below(std::uint64_t address) {
+const LiveObject* LiveObjects::at_or_below(std::uint64_t address) const {
   const auto last_of = [](const Region& region, std::uint64_t buckets) {
     return &region.buckets[static_cast<std::size_t>(std::bit_width(buckets)) - 1].back();
   };
-  auto place = seek(address >> kRegionShift);
-  if (place != regions_.end() && place->first == address >> kRegionShift) {
-    const Region& region = *place->second;
+  if (const Region* const found = region_to_read(address >> kRegionShift)) {
+    const Region& region = *found;
     const Bucket& bucket = region.buckets[bucket_of(address)];
     for (const LiveObject& object : std::views::reverse(bucket)) {
       if (object.start <= address) {
@@ -100,6 +92,7 @@ const LiveObject* LiveObjects::at_or_below(std::uint64_t address) {
       return last_of(region, lower);
     }
   }
+  auto place = regions_.lower_bound(address >> kRegionShift);
   if (place == regions_.begin()) {
     return nullptr;
   }

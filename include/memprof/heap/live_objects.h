@@ -7,7 +7,10 @@
 #include <optional>
 #include <vector>
 
+#include <tsl/robin_map.h>
+
 #include "memprof/abi/heap_call.h"
+#include "memprof/base/memo.h"
 
 namespace memprof::heap {
 
@@ -32,7 +35,9 @@ inline constexpr std::uint32_t kMostLiveStacks = 1 << 27;
 class LiveObjects {
  public:
   LiveObjects() = default;
-  LiveObjects(const LiveObjects& other) : regions_(other.regions_), size_(other.size_) {}
+  LiveObjects(const LiveObjects& other) : regions_(other.regions_), size_(other.size_) {
+    other.own_regions_.clear();
+  }
   LiveObjects& operator=(const LiveObjects&) = delete;
   LiveObjects(LiveObjects&&) = default;
   LiveObjects& operator=(LiveObjects&&) = default;
@@ -43,7 +48,7 @@ class LiveObjects {
   // Removes the object that starts there, unless it was born after `born_by`.
   std::optional<LiveObject> take(std::uint64_t start, std::uint64_t born_by);
   // The object with the highest start that is at most `address`. Valid until the next change.
-  const LiveObject* at_or_below(std::uint64_t address);
+  const LiveObject* at_or_below(std::uint64_t address) const;
 
   std::size_t size() const { return size_; }
 
@@ -68,20 +73,20 @@ class LiveObjects {
     std::array<Bucket, 64> buckets;
   };
   using Regions = std::map<std::uint64_t, std::shared_ptr<Region>>;
-  struct Shortcut {
-    std::uint64_t number = UINT64_MAX;
-    Regions::iterator region;
+  // Arenas start at round addresses, so the high bits are mixed in.
+  struct NumberHash {
+    std::size_t operator()(std::uint64_t number) const { return mix(number) >> 32; }
   };
 
   static unsigned bucket_of(std::uint64_t address) { return (address >> kBucketShift) % 64; }
-  static Region& unshared(Regions::iterator region);
-  Shortcut& shortcut_to(std::uint64_t number);
-  // The region of that number, or else the first after it.
-  Regions::iterator seek(std::uint64_t number);
+  // These are null if there is no such region. The second first copies one that is shared.
+  const Region* region_to_read(std::uint64_t number) const;
+  Region* region_to_change(std::uint64_t number);
 
   Regions regions_;
-  std::vector<Shortcut> shortcuts_;  // a cache of seek(), whose size is a power of two
-  std::shared_ptr<Region> spare_;    // for a program that keeps emptying and filling one
+  // Those that no copy shares, as far as is known. Finding one here touches nothing else.
+  mutable tsl::robin_map<std::uint64_t, Region*, NumberHash> own_regions_;
+  std::shared_ptr<Region> spare_;  // for a program that keeps emptying and filling one
   std::size_t size_ = 0;
 };
 
