@@ -66,6 +66,7 @@ TEST(Thresholds, ThereAreNoneWhereEveryLoadTakesAsLong) {
 
 SNIPPET(scan_by_step, "1: add (%rdi), %al; add %rsi, %rdi; jmp 1b");
 SNIPPET(scan_with_much_work, "1: add (%rdi), %al; inc %rdi; .rept 60; nop; .endr; jmp 1b");
+SNIPPET(scan_by_bytes, "1: add (%rdi), %al; inc %rdi; .rept 10; nop; .endr; jmp 1b");
 SNIPPET(follow_pointers, "1: mov (%rdi), %rdi; nop; nop; jmp 1b");
 SNIPPET(follow_and_prefetch, "1: prefetcht0 (%rdi); mov (%rdi), %rdi; nop; jmp 1b");
 SNIPPET(pop_for_ever, "1: pop %rax; jmp 1b");
@@ -111,6 +112,13 @@ TEST_F(Labels, SoIsOneThatMovesTooSlowlyForOneBurstToShow) {
     burst = run(scan_with_much_work, data.address() + tick * 100'000);
   }
   EXPECT_EQ(share_at(burst.accesses, Level::kStreaming), 1);
+}
+
+TEST_F(Labels, SoIsOneThatFillsItsBurstWhereverEarlierBurstsFoundIt) {
+  for (const std::uint64_t mebibytes : {9U, 1U, 20U, 5U}) {
+    const Burst burst = run(scan_by_bytes, data.address() + (mebibytes << 20));
+    EXPECT_EQ(share_at(burst.accesses, Level::kStreaming), 1) << mebibytes;
+  }
 }
 
 TEST_F(Labels, AnArrayThatIsScannedAgainAndStillCachedHasItsLevel) {

@@ -12,6 +12,7 @@ namespace {
 // Uneven steps of up to this, all one way, are followed as well as even ones.
 constexpr std::uint64_t kShortStepBytes = 512;
 constexpr std::uint64_t kLongRunBytes = 4 * kLineBytes;
+constexpr unsigned kStepsThatFillABurst = 6;
 // Prefetchers get no further ahead than either of these.
 constexpr std::uint64_t kPrefetchReachBytes = 2 * kPageBytes;
 constexpr std::uint64_t kPrefetchReachSteps = 32;
@@ -35,6 +36,7 @@ bool is_long(const Streams::Run& run) {
 
 void Streams::begin_burst() {
   ++burst_;
+  loads_ = 0;
   for (Run& run : runs_) {
     run.ip = 0;
   }
@@ -44,7 +46,7 @@ const Streams::Run& Streams::note_load(std::uint64_t ip, std::uint64_t address) 
   Run& run = runs_[slot_of(ip, kRuns)];
   const std::int64_t step = difference(address, run.last);
   if (run.ip != ip) {
-    run = {.ip = ip, .first = address, .last = address};
+    run = {.ip = ip, .first = address, .last = address, .first_load = loads_};
   } else if (step != 0) {
     const bool is_short = magnitude(step) <= kShortStepBytes &&
                           magnitude(run.stride) <= kShortStepBytes &&
@@ -61,6 +63,7 @@ const Streams::Run& Streams::note_load(std::uint64_t ip, std::uint64_t address) 
     run.stride = step;
     run.last = address;
   }
+  run.last_load = loads_++;
   return run;
 }
 
@@ -68,6 +71,12 @@ Streams::Run Streams::latest(const Run& run) const {
   const Run& now = runs_[slot_of(run.ip, kRuns)];
   // A run that begins with the sampled load is only recognised at its next step.
   return now.ip == run.ip && (now.first == run.first || now.first == run.last) ? now : run;
+}
+
+// A short loop over one object would end, or jump to the next object.
+bool Streams::fills_burst(const Run& run) const {
+  return run.steps >= kStepsThatFillABurst && !run.follows_another &&
+         4 * (run.last_load - run.first_load) >= 3 * loads_;
 }
 
 bool Streams::is_streaming(const Run& run, const Thresholds& thresholds, Permission permission) {
@@ -88,7 +97,7 @@ bool Streams::is_streaming(const Run& run, const Thresholds& thresholds, Permiss
     history.count = static_cast<std::uint8_t>(std::min(history.count + 1U, kRemembered));
     history.burst = burst_;
   }
-  return !history.is_resident && (is_long(run) || history.is_advancing);
+  return !history.is_resident && (is_long(run) || fills_burst(run) || history.is_advancing);
 }
 
 // A scan that repeats has been ahead of where it is now. If such a line, too far ahead to have been

@@ -17,6 +17,8 @@ class Streams {
     std::uint64_t last = 0;
     std::int64_t stride = 0;
     std::uint16_t steps = 0;
+    std::uint16_t first_load = 0;  // Counted among the burst's loads.
+    std::uint16_t last_load = 0;
     bool is_even = false;
     bool follows_another = false;  // This instruction has also jumped, in this burst.
   };
@@ -52,7 +54,10 @@ class Streams {
   static void judge(History& history, const Run& run, const Thresholds& thresholds,
                     Permission permission);
 
+  bool fills_burst(const Run& run) const;
+
   std::uint32_t burst_;
+  std::uint16_t loads_;
   Run runs_[kRuns];
   History histories_[kHistories];
 };
