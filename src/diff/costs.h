@@ -29,6 +29,16 @@ struct Costs {
   std::vector<std::string> events_left_out;
 };
 
+// One of the two recordings.
+struct Side {
+  report::Analysis& analysis;
+  Costs costs;
+
+  const perfdata::Recording& recording() const { return analysis.profile().recording(); }
+  const std::string& name() const { return recording().name(); }
+  const perfdata::Notes& notes() const { return analysis.profile().history().notes; }
+};
+
 Costs costs_of(report::Analysis& analysis, Unit unit, const Options& options);
 
 }  // namespace memprof::diff

@@ -2,24 +2,23 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "caveats.h"
 #include "change_table.h"
 #include "comparable.h"
 #include "costs.h"
 #include "matching.h"
 #include "memprof/base/error.h"
-#include "memprof/report/command_run.h"
-#include "memprof/report/probe_sentences.h"
 #include "memprof/report/report.h"
 
 namespace memprof::diff {
 namespace {
 
 constexpr std::uint64_t kChangesInText = 15;
-constexpr std::size_t kUnsampledProgramsNamed = 5;
 
 struct UnitWords {
   std::string_view key;
@@ -34,22 +33,6 @@ constexpr auto kUnitWords = std::to_array<UnitWords>({
      "access with no latency counts for nothing."},
     {"events", "events", "The samples carry no latency, so amounts are counts of events."},
 });
-
-bool differs_between_runs(const report::SortKey* key) {
-  using enum report::ValueKind;
-  return key->kind == kAddress || key->kind == kVirtualAddress || key->kind == kTime ||
-         key->topic == report::Topic::kTaskId;
-}
-
-// One of the two recordings.
-struct Side {
-  report::Analysis& analysis;
-  Costs costs;
-
-  const perfdata::Recording& recording() const { return analysis.profile().recording(); }
-  const std::string& name() const { return recording().name(); }
-  const perfdata::Notes& notes() const { return analysis.profile().history().notes; }
-};
 
 Side measure(report::Analysis& analysis, Unit unit, const Options& options) {
   Side side{analysis, costs_of(analysis, unit, options)};
@@ -80,9 +63,14 @@ class Comparer {
     add_rows();
     add_lines();
     add_notes();
-    add_warnings();
-    require_whole_runs_for_gate();
-    require_names_for_failures();
+    std::ranges::move(warnings_of(before_, after_, options_.keys),
+                      std::back_inserter(result_.warnings));
+    if (options_.fail_above) {
+      require_whole_runs(before_, after_);
+    }
+    if (!result_.failures.empty()) {
+      require_earlier_names(before_, after_);
+    }
     return std::move(result_);
   }
 
@@ -181,110 +169,18 @@ class Comparer {
     }
   }
 
-  // A part of a run would pass for a faster one.
-  void require_whole_runs_for_gate() const {
-    if (!options_.fail_above) {
-      return;
-    }
-    for (const Side* side : {&before_, &after_}) {
-      if (side->analysis.profile().lacks_its_end()) {
-        throw Error(
-            fmt::format("--fail-above cannot judge, because {} lacks its end", side->name()),
-            "record or copy it again, or compare without --fail-above");
-      }
-    }
-    const auto& old_status = before_.notes().counts.command.status;
-    const auto& new_status = after_.notes().counts.command.status;
-    if (old_status && new_status && old_status != new_status) {
-      throw Error(fmt::format("--fail-above cannot judge, because the runs ended differently: "
-                              "with status {} in {}, and {} in {}",
-                              *old_status, before_.name(), *new_status, after_.name()),
-                  "record runs that do the same work, or compare without --fail-above");
-    }
-  }
-
-  // What has lost its name in BEFORE would pass for new in AFTER.
-  void require_names_for_failures() const {
-    if (result_.failures.empty()) {
-      return;
-    }
-    const std::vector<std::string> later = after_.analysis.name_warnings();
-    for (const std::string& warning : before_.analysis.name_warnings()) {
-      if (std::ranges::count(later, warning) == 0) {
-        throw Error(
-            fmt::format("--fail-above cannot judge, because {} has {}", before_.name(), warning),
-            "keep the earlier build with its recording, and pass its folder as --symfs");
-      }
-    }
-  }
-
   void add_notes() {
     std::vector<std::string>& notes = result_.document.notes;
     notes.emplace_back(words_.method);
     if (before_.costs.shares_out_ticks) {
       notes.emplace_back(
           "Where a tick has no level or address, its time is shared among the loads that its "
-          "thread "
-          "timed next, by their latency. If that burst timed none, it stays N/A or no address.");
+          "thread timed next, by their latency. If that burst timed none, it stays N/A or no "
+          "address.");
     }
     notes.push_back(fmt::format(
         "Noise is three standard errors of sampling, with {:g}% for drift between runs (--drift).",
         100 * options_.drift));
-  }
-
-  // A program that went unsampled on one side would pass for a cure, or a cause.
-  void add_probe_warnings(const Side& side) {
-    const perfdata::ProbeNotes& notes = side.notes().probe;
-    for (const std::string& clause : report::unsampled_clauses(notes, kUnsampledProgramsNamed)) {
-      result_.warnings.push_back(fmt::format("{}: not sampled: {}", side.name(), clause));
-    }
-    if (const auto cold = report::cold_bursts_clause(notes.bursts);
-        cold && side.costs.shares_out_ticks) {
-      result_.warnings.push_back(fmt::format("{}: {}", side.name(), *cold));
-    }
-  }
-
-  void add_warnings() {
-    std::vector<std::string>& warnings = result_.warnings;
-    for (const Side* side : {&before_, &after_}) {
-      for (const std::string& warning : side->analysis.warnings()) {
-        warnings.push_back(warning.starts_with(side->name()) ? warning
-                                                             : side->name() + ": " + warning);
-      }
-      if (side->analysis.profile().has_bursts()) {
-        add_probe_warnings(*side);
-      }
-      const perfdata::CommandRun& run = side->notes().counts.command;
-      for (const auto& clause : {report::ending_clause(run), report::unticked_clause(run)}) {
-        if (clause) {
-          warnings.push_back(fmt::format("{}: {}", side->name(), *clause));
-        }
-      }
-      if (side->analysis.profile().history().losses.samples() != 0) {
-        warnings.push_back(fmt::format("{} lost samples, so its amounts may be {:.1f}% too low",
-                                       side->name(), 100 * side->costs.lost_share));
-      }
-      if (side->analysis.profile().history().losses.throttles != 0) {
-        warnings.push_back(side->name() +
-                           " was throttled, so its amounts are too low: record with a lower -F");
-      }
-    }
-    if (const auto& left_out = before_.costs.events_left_out; !left_out.empty()) {
-      warnings.push_back(
-          fmt::format("only the first event is compared, not {}", fmt::join(left_out, ", ")));
-    }
-    if (const auto key = std::ranges::find_if(options_.keys, differs_between_runs);
-        key != options_.keys.end()) {
-      warnings.push_back(fmt::format(
-          "the values of {} differ between runs, so few rows will match: try --sort=object,field",
-          (*key)->name));
-    }
-    const std::string& old_cpu = before_.recording().features().cpu_description;
-    const std::string& new_cpu = after_.recording().features().cpu_description;
-    if (!old_cpu.empty() && !new_cpu.empty() && old_cpu != new_cpu) {
-      warnings.push_back(
-          fmt::format("the recordings are from different processors: {} and {}", old_cpu, new_cpu));
-    }
   }
 
   const Options& options_;
