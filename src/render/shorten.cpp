@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "memprof/base/text.h"
 
 namespace memprof::render {
@@ -80,22 +82,19 @@ std::string without_inner_callers(std::string_view line) {
 
 // Of "<- a <- b", the nearest caller says the most.
 std::string shorten_callers(std::string_view path, std::size_t width) {
+  constexpr std::string_view kMore = " <- ..";
   std::string text;
   for (std::size_t start = 0; start < path.size();) {
     const std::size_t name = start + kCalledBy.size();
-    const std::size_t next = std::min(path.find(kCalledBy, name), path.size());
-    const std::string function = without_bracketed(
-        without_trimmings(without_bracketed(trim(path.substr(name, next - name)), '<', '>')), '(',
-        ')');
-    const std::string longer = text + (text.empty() ? "" : " ") + std::string(kCalledBy) + function;
-    const std::string rest =
-        next == path.size() ? "" : " " + std::string(kCalledBy) + std::string(kGap);
-    if (display_width(longer) + rest.size() > width) {
-      return text.empty() ? shorten_middle(longer, width)
-                          : text + " " + std::string(kCalledBy) + std::string(kGap);
+    start = std::min(path.find(kCalledBy, name), path.size());
+    const std::string function =
+        without_trimmings(without_bracketed(trim(path.substr(name, start - name)), '<', '>'));
+    const std::string longer = fmt::format("{}{}{}{}", text, text.empty() ? "" : " ", kCalledBy,
+                                           without_bracketed(function, '(', ')'));
+    if (display_width(longer) + (start == path.size() ? 0 : kMore.size()) > width) {
+      return text.empty() ? shorten_middle(longer, width) : text.append(kMore);
     }
     text = longer;
-    start = next;
   }
   return text;
 }
