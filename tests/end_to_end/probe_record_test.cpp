@@ -60,7 +60,8 @@ TEST_F(RecordProbe, KeepsHowTheCommandEndedAndHowMuchOfItsTimeHadTicks) {
 }
 
 TEST_F(RecordProbe, TypeKeepsOneDirectionAndStoresHaveNoLatency) {
-  ASSERT_EQ(probe({"-t", "store", program_path("load_and_store"), "0.3", "24"}).status, 0);
+  ASSERT_EQ(probe({"-t", "store", "-F", "max", program_path("load_and_store"), "0.3", "14"}).status,
+            0);
   const RecordedFile file = recorded();
   EXPECT_THAT(accesses(file), Not(IsEmpty()));
   EXPECT_GE(ticks(file).size() + file.notes.heap.summary.agent_samples,
