@@ -12,6 +12,9 @@ namespace memprof::test {
 class RecordProbe : public Record {
  protected:
   void SetUp() override {
+    if (!emulator().empty()) {
+      GTEST_SKIP() << "an emulated memprof cannot record";
+    }
     if (const Outcome trial = probe({"-o", "/dev/null", "true"}); trial.status != 0) {
       ASSERT_THAT(trial.err, testing::ContainsRegex("only x86-64|Linux 5.10|clock does not tell"));
       GTEST_SKIP() << trial.err;

@@ -175,7 +175,7 @@ TEST_F(Exporting, PprofIsNotWrittenToATerminal) {
     GTEST_SKIP() << "there are no pseudo-terminals";
   }
   const std::string terminal = ::ptsname(master.get());
-  const std::string command = emulator() + R"( "$0" report --format pprof -i "$1" >"$2")";
+  const std::string command = R"("$0" report --format pprof -i "$1" >"$2")";
   for (const Outcome& outcome :
        {report("--format pprof -o " + terminal),
         run_program({"sh", "-c", command, memprof_path(), folder / "perf.data", terminal})}) {
