@@ -43,7 +43,7 @@ CodeUse code_at(const Site& site, const access::NamePool& names) {
 }
 
 // The touches of one object at one offset.
-struct Cell {
+struct OffsetUse {
   struct SiteUse {
     std::uint8_t flags = 0;
     std::uint64_t samples = 0;
@@ -77,7 +77,7 @@ const Key& commonest(const std::map<Key, std::uint64_t>& samples) {
       ->first;
 }
 
-void name_data(Offset& offset, const Cell& cell, const Sites& sites,
+void name_data(Offset& offset, const OffsetUse& cell, const Sites& sites,
                const access::NamePool& names) {
   // By text, since ids depend on the workers' race.
   std::map<std::string, std::uint64_t> fields;
@@ -98,7 +98,7 @@ void name_data(Offset& offset, const Cell& cell, const Sites& sites,
                                         : Name{};
 }
 
-std::vector<CodeUse> list_code(const Cell& cell, const Sites& sites,
+std::vector<CodeUse> list_code(const OffsetUse& cell, const Sites& sites,
                                const access::NamePool& names) {
   std::map<std::tuple<std::string, std::string, bool>, CodeUse> by_name;
   for (const auto& [index, site_use] : cell.by_site) {
@@ -123,13 +123,13 @@ std::vector<CodeUse> list_code(const Cell& cell, const Sites& sites,
 // Fills in all that is summed or listed.
 void list_offsets(Line& line, Touches touches, CostUnit unit, const Sites& sites,
                   const access::NamePool& names) {
-  std::map<std::pair<std::uint32_t, NameId>, Cell> cells;
+  std::map<std::pair<std::uint32_t, NameId>, OffsetUse> cells;
   std::set<std::uint32_t> cpus;
   Tally tally(unit);
   for (const Touch& touch : touches) {
     const std::pair<std::uint32_t, NameId> key(touch.offset, sites[touch.site].object);
     auto cell = cells.find(key);
-    cell = cell != cells.end() ? cell : cells.emplace(key, Cell{Tally(unit)}).first;
+    cell = cell != cells.end() ? cell : cells.emplace(key, OffsetUse{Tally(unit)}).first;
     cell->second.add(touch);
     tally.add(touch);
     cpus.insert(touch.cpu);
