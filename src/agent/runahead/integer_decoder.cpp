@@ -180,6 +180,10 @@ class IntegerDecoder {
                     : out_.repeat == Repeat::kOnce      ? kXchg
                                                         : kUndecoded;
         break;
+      case Group::kCountedJump:
+        // On AMD, a repeat prefix takes the place of the opcode's condition.
+        layout.op = out_.repeat == Repeat::kOnce ? layout.op : kUndecoded;
+        break;
       case Group::kHint:
         layout.op = selector_ < 4 && out_.has_memory ? kPrefetch : kNop;
         break;

@@ -26,6 +26,7 @@ enum class Group : std::uint8_t {
   kOnlyZero,
   kBitCount,
   kNopOrXchg,
+  kCountedJump,
   kHint,
 };
 
@@ -136,7 +137,7 @@ constexpr void add_control(Table& table) {
   table[0xc9] = {kLeave, kStack};
   add_run(table, 0x70, 16, {kJumpIf, kStack, kImm, kAbsent, k8});
   add_run(table, kEscaped + 0x80, 16, {kJumpIf, kStack, kImm, kAbsent, kUpTo32});
-  add_run(table, 0xe0, 4, {kLoop, kStack, kImm, kAbsent, k8});
+  add_run(table, 0xe0, 4, {kLoop, kStack, kImm, kAbsent, k8, Group::kCountedJump});
   table[0xe8] = {kCall, kStack, kImm, kAbsent, kUpTo32};
   table[0xe9] = {kJump, kStack, kImm, kAbsent, kUpTo32};
   table[0xeb] = {kJump, kStack, kImm, kAbsent, k8};
