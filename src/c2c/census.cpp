@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "flag_reader.h"
 #include "memprof/base/text.h"
 #include "memprof/report/provenance.h"
 #include "memprof/report/sample_pass.h"
@@ -15,7 +16,7 @@ struct CensusTaker {
   LineFinder finder;
   std::span<const access::EventKind> events;
 
-  Memo<std::uint8_t> flags_by_source;
+  FlagReader flag_reader{events};
   SampledMoments moments;
   std::vector<std::uint64_t> bin_sizes = std::vector<std::uint64_t>(kBinCount);
   Sums all;
@@ -25,15 +26,11 @@ struct CensusTaker {
   bool has_times = false;
   bool has_snoops = false;
 
-  std::uint8_t learn(std::uint64_t data_src) {
-    has_snoops |= (abi::DataSource::unpack(data_src).snoop & ~abi::kSnoopUnknown) != 0;
-    return flags_of(data_src);
-  }
-
-  void add(report::KeyReader& /*reader*/, access::Batch batch) {
+  void add(report::KeyReader& reader, access::Batch batch) {
     for (const access::Access& access : batch) {
-      const std::uint8_t flags =
-          flags_by_source.get(access.data_src, [&] { return learn(access.data_src); });
+      const std::uint8_t flags = flag_reader.read(reader, access);
+      has_snoops =
+          has_snoops || (abi::DataSource::unpack(access.data_src).snoop & ~abi::kSnoopUnknown) != 0;
       ++all.samples;
       all.weight += access.weight;
       all.period += period_of(access, events);

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "census.h"
+#include "flag_reader.h"
 #include "memprof/base/error.h"
 #include "memprof/report/sample_pass.h"
 
@@ -70,7 +71,8 @@ class Gatherer {
         bins_(bins),
         events_(profile.events()),
         has_heap_(!profile.history().notes.heap.objects.empty()),
-        finder_(timeline, gathering.line_size) {
+        finder_(timeline, gathering.line_size),
+        flags_(events_) {
     if (gathering.sites != nullptr) {
       sites_.emplace(*gathering.sites);
     }
@@ -112,23 +114,17 @@ class Gatherer {
                 .tenant_last = offset,
                 .offset = offset,
                 .cpu = static_cast<std::uint16_t>(std::min<std::uint32_t>(access.cpu, kNoCpu)),
-                .flags = flags_.get(access.data_src, [&] { return flags_of(access.data_src); })};
+                .flags = flags_.read(reader, access)};
     const access::DataObject object =
         has_heap_ || sites_ ? reader.objects().find(access) : access::DataObject();
     // Each process has its own record of an object in shared memory.
     if (object.kind == access::ObjectKind::kHeap && !place.is_shared) {
       set_tenant(touch, object, access.addr);
     }
-    if (sites_ || (touch.has(kSnooped) && !touch.has(kWrites))) {
+    if (sites_) {
       const SampledCode code = code_.read(reader, access);
-      // Hardware seldom samples the store of a slow "add to memory", but often its load.
-      if (touch.has(kSnooped) && (code.op & abi::kOpStore) != 0) {
-        touch.flags |= kWrites;
-      }
-      if (sites_) {
-        touch.width = code.width;
-        touch.site = site_of(reader, access, place, object, code);
-      }
+      touch.width = code.width;
+      touch.site = site_of(reader, access, place, object, code);
     }
     return touch;
   }
@@ -163,7 +159,7 @@ class Gatherer {
   std::span<const access::EventKind> events_;
   bool has_heap_;
   LineFinder finder_;
-  Memo<std::uint8_t> flags_;
+  FlagReader flags_;
   CodeReader code_;
   std::optional<Sites::Finder> sites_;
   std::vector<Touch> waiting_;

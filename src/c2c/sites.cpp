@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "memprof/decode/instruction.h"
+#include "memprof/decode/write_back.h"
 
 namespace memprof::c2c {
 
@@ -14,13 +15,15 @@ CodeReader::Decoded CodeReader::decode_at(access::Module& module, std::uint64_t 
   if (!set) {
     return {};
   }
-  const auto instruction =
-      decode::decode_instruction(*set, image->read(*address, decode::kMaxInstructionBytes));
+  const std::vector<std::byte> code = image->read(*address, decode::kWriteBackReach);
+  const auto instruction = decode::decode_instruction(*set, code);
   if (!instruction) {
     return {};
   }
-  return {instruction->access.op,
-          static_cast<std::uint8_t>(std::min<unsigned>(instruction->access_width, UINT8_MAX))};
+  const unsigned width = instruction->access_width;
+  return {instruction->access.op, static_cast<std::uint8_t>(std::min<unsigned>(width, UINT8_MAX)),
+          (instruction->access.op & abi::kOpStore) != 0 ||
+              (width != 0 && decode::bytes_written_back(*set, code, *address) >= width)};
 }
 
 SampledCode CodeReader::read(report::KeyReader& reader, const access::Access& access) {
@@ -37,8 +40,8 @@ SampledCode CodeReader::read(report::KeyReader& reader, const access::Access& ac
   // Otherwise the sample's IP has skidded, or it is of the instruction's other operand.
   const std::uint64_t sampled = access.data_src & (abi::kOpLoad | abi::kOpStore);
   if (sampled != 0 && (decoded.op & sampled) == sampled) {
-    code.op = decoded.op;
     code.width = decoded.width;
+    code.writes_back = decoded.writes_back;
   }
   return code;
 }

@@ -17,8 +17,9 @@ struct SampledCode {
   access::Module* module = nullptr;
   std::uint64_t place = 0;
   access::NameId hint = access::kNoName;
-  std::uint8_t op = 0;
-  std::uint8_t width = 0;  // zero unless it was decoded, and could have made the access
+  // These are set only if it was decoded, and could have made the access.
+  std::uint8_t width = 0;
+  bool writes_back = false;  // it, or the code just after, is sure to store to the same bytes
 };
 
 // One worker's reading of sampled instructions.
@@ -30,6 +31,7 @@ class CodeReader {
   struct Decoded {
     std::uint8_t op = 0;
     std::uint8_t width = 0;
+    bool writes_back = false;
   };
 
   static Decoded decode_at(access::Module& module, std::uint64_t place);

@@ -15,6 +15,7 @@ memprof_module(decode
     spe/decoder.cpp
     spe/metadata.cpp
     spe/packet.cpp
+    write_back.cpp
     x86/effect.cpp
     x86/flow.cpp
     x86/instruction.cpp

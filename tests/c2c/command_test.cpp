@@ -251,7 +251,14 @@ TEST_F(C2cWithCode, TheSnoopedLoadOfAnUpdateShowsAWriter) {
     GTEST_SKIP() << "the program's atomics are not single instructions";
   }
   mix(200, {{101, kFirst, kSnoopedLoad, update}, {102, kFirst + 8, kSnoopedLoad, update}});
-  add({101, kFirst + 4096, kStore});
+  EXPECT_THAT(offsets("offset,writers"), ElementsAre("0|[101]", "8|[102]"));
+}
+
+TEST_F(C2cWithCode, SoDoesALoadThatIsWrittenBackThoughNoStoreWasSampled) {
+  const std::uint64_t load = instruction("add_plainly", abi::kOpLoad);
+  mix(200, {{101, kFirst, kSnoopedLoad, load}, {102, kFirst + 8, kSnoopedLoad, load}});
+  EXPECT_TRUE(json()["cannot_judge"].is_null());
+  EXPECT_THAT(verdicts(), ElementsAre("false"));
   EXPECT_THAT(offsets("offset,writers"), ElementsAre("0|[101]", "8|[102]"));
 }
 

@@ -12,6 +12,7 @@ memprof_tests(decode
     spe_decoder_test.cpp
     spe_metadata_test.cpp
     spe_vectors_test.cpp
+    write_back_test.cpp
     x86_flow_test.cpp
     x86_instruction_test.cpp
   LIBRARIES memprof_decode PkgConfig::capstone)

@@ -25,6 +25,8 @@ struct RegisterSum {
   std::int64_t scale = 1;
   std::int64_t constant = 0;
   bool is_in_image = false;  // the constant is an ELF address, made from the program counter
+
+  bool operator==(const RegisterSum&) const = default;
 };
 
 struct Operation {
