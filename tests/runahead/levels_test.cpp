@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cmath>
 #include <random>
 #include <thread>
 
@@ -39,7 +40,7 @@ TEST(Thresholds, LevelsThatAreApartGetOneLabelEachDespiteStragglers) {
   EXPECT_EQ(found.l3, found.l3_or_ram);
 }
 
-TEST(Thresholds, ACoarseClockGivesBothLevelsWhereTheyOverlap) {
+TEST(Thresholds, LevelsThatOverlapAreBothGiven) {
   const Times l2 = times_of({{65, 4}, {35, 34}});
   const Times l3 = times_of({{55, 34}, {45, 64}});
   const Times ram = times_of({{50, 274}, {50, 334}});
@@ -62,6 +63,23 @@ TEST(Thresholds, AnL3ThatKeptNothingIsNeverClaimed) {
 TEST(Thresholds, ThereAreNoneWhereEveryLoadTakesAsLong) {
   const Times same = times_of({{60, 4}, {40, 20}});
   EXPECT_FALSE(choose_thresholds({same, same, same}));
+}
+
+TEST(ClassifyClock, GoesByItsStepAndNotByJitterOrInterruptions) {
+  const auto classify = [](double step) {
+    Times intervals;
+    for (std::uint32_t wait = 60; wait < 300; ++wait) {
+      const double jitter = step > 2 ? wait % 2 : 0;
+      intervals.push_back(static_cast<std::uint32_t>(std::floor(wait / step) * step + jitter));
+    }
+    intervals.insert(intervals.end(), {4000, 9000, 70'000});
+    std::ranges::sort(intervals);
+    return classify_clock(intervals);
+  };
+  EXPECT_EQ(classify(1), Clock::kFine);
+  EXPECT_EQ(classify(2), Clock::kFine);
+  EXPECT_EQ(classify(24.5), Clock::kCoarse);
+  EXPECT_EQ(classify(43), Clock::kCoarse);
 }
 
 SNIPPET(scan_by_step, "1: add (%rdi), %al; add %rsi, %rdi; jmp 1b");
@@ -133,6 +151,13 @@ TEST_F(Labels, AnArrayThatIsScannedAgainAndStillCachedHasItsLevel) {
 TEST_F(Labels, AChaseOrAStackIsNotStreaming) {
   EXPECT_EQ(share_at(collect(20, follow_pointers, *link_nodes()[0]), Level::kL1OrL2), 1);
   EXPECT_EQ(share_at(run(pop_for_ever).accesses, Level::kL1OrL2), 1);
+}
+
+TEST_F(Labels, ALoadThatFaultsHasNoTimeOnEitherClock) {
+  for (const Clock clock : {Clock::kFine, Clock::kCoarse}) {
+    EXPECT_TRUE(time_first_load(data.address(), clock));
+    EXPECT_FALSE(time_first_load(8, clock));
+  }
 }
 
 TEST(WriteLog, KnowsOfRecentStoresByOtherThreadsOnly) {

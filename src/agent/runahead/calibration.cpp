@@ -47,8 +47,9 @@ std::uint64_t l2_bytes() {
 // Memory whose lines can be put in a chosen level and then timed.
 class Bench {
  public:
-  Bench()
-      : sweep_bytes_(2 * l2_bytes()),
+  explicit Bench(Clock clock)
+      : clock_(clock),
+        sweep_bytes_(2 * l2_bytes()),
         mapping_(mmap(nullptr, kTargetBytes + sweep_bytes_, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0)) {}
   Bench(const Bench&) = delete;
@@ -80,9 +81,9 @@ class Bench {
   std::uint32_t median_prefetch_time() const {
     std::array<std::uint32_t, kLinesPerRound> times{};
     for (unsigned i = 0; i < kLinesPerRound; ++i) {
-      time_first_load(target(i));
+      time_first_load(target(i), clock_);
       asm volatile("mfence; clflush (%0); mfence" : : "r"(companion_of(target(i))) : "memory");
-      times[i] = time_first_load(target(i)).value_or(LoadTime{}).translation;
+      times[i] = time_first_load(target(i), clock_).value_or(LoadTime{}).translation;
     }
     std::ranges::sort(times);
     return percentile(times, 50);
@@ -114,13 +115,15 @@ class Bench {
       }
       displace();
       for (unsigned i = 0; i < kLinesPerRound; ++i) {
-        times[round * kLinesPerRound + i] = time_first_load(target(i)).value_or(LoadTime{}).line;
+        times[round * kLinesPerRound + i] =
+            time_first_load(target(i), clock_).value_or(LoadTime{}).line;
       }
     }
     std::ranges::sort(times);
     return times;
   }
 
+  Clock clock_;
   std::uint64_t sweep_bytes_;
   void* mapping_;
   std::uint64_t round_ = 0;
@@ -132,26 +135,18 @@ std::uint32_t median_up_to(const Times& times, std::uint32_t limit) {
                2];
 }
 
-// Some processors add tens of ticks to their counter at once. Intervals of every length then
-// take only a few values, and the usual gap between those is the step.
-std::uint32_t measure_clock_step() {
-  std::array<std::uint64_t, 256> intervals{};
-  for (std::uint64_t i = 0; i < intervals.size(); ++i) {
+Clock measure_clock() {
+  Times intervals{};
+  for (std::size_t i = 0; i < intervals.size(); ++i) {
     const std::uint64_t start = memprof_read_clock().value;
-    for (std::uint64_t spin = 0; spin < i; ++spin) {
+    for (std::size_t spin = 0; spin < i; ++spin) {
       asm volatile("");
     }
     stop_speculation();
-    intervals[i] = memprof_read_clock().value - start;
+    intervals[i] = static_cast<std::uint32_t>(memprof_read_clock().value - start);
   }
   std::ranges::sort(intervals);
-  std::uint64_t values = 1;
-  const std::size_t last = intervals.size() * 3 / 4;
-  for (std::size_t i = 1; i <= last; ++i) {
-    values += intervals[i] > intervals[i - 1] + 1 ? 1U : 0U;
-  }
-  return static_cast<std::uint32_t>(
-      std::max<std::uint64_t>((intervals[last] - intervals[0]) / values, 1));
+  return classify_clock(intervals);
 }
 
 std::uint64_t monotonic_ns() {
@@ -191,7 +186,8 @@ std::optional<Calibration> calibrate() {
   }
   const std::uint64_t start_ns = monotonic_ns();
   const std::uint64_t start_ticks = memprof_read_clock().value;
-  Bench bench;
+  const Clock clock = measure_clock();
+  Bench bench(clock);
   std::optional<Calibration> best;
   // Being preempted, or a busy sibling, blurs the levels. It seldom does so three times running.
   for (unsigned attempt = 0;
@@ -212,7 +208,7 @@ std::optional<Calibration> calibrate() {
     }
   }
   if (best) {
-    best->clock_step_ticks = measure_clock_step();
+    best->clock = clock;
     best->can_time_page_walks = bench.median_prefetch_time() < best->ram_ticks / 4;
     best->cpu = read_cpu_features();
     const std::uint64_t ticks = memprof_read_clock().value - start_ticks;

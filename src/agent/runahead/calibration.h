@@ -27,6 +27,9 @@ struct Thresholds {
   std::uint32_t ram = 0;  // Anything slower was interrupted or took a page fault: it has no time.
 };
 
+// AMD's time-stamp counter moves once in 10 ns, which is all that separates L2 from L3.
+enum class Clock : std::uint8_t { kFine, kCoarse };
+
 // What CPUID says, asked once because the instruction traps in a guest.
 struct CpuFeatures {
   std::uint16_t opmask_offset = 0;  // These three in a signal's XSAVE area; zero without AVX-512.
@@ -45,8 +48,8 @@ struct Calibration {
   std::uint32_t l2_ticks = 0;  // The median latencies that the thresholds come from.
   std::uint32_t l3_ticks = 0;
   std::uint32_t ram_ticks = 0;
-  std::uint32_t clock_step_ticks = 0;  // The least by which two readings of the counter differ.
   std::uint32_t ticks_per_microsecond = 0;
+  Clock clock = Clock::kFine;
   bool can_time_page_walks = false;  // A prefetch waits for the TLB, and not for its line.
   CpuFeatures cpu;
 };

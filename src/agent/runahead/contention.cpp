@@ -40,7 +40,7 @@ bool is_recent(Write write, std::uint64_t address, std::uint32_t milliseconds) {
 
 bool is_taken_again(std::uint64_t address, const Calibration& calibration) {
   const auto is_slow = [&] {
-    return time_line(address).value_or(0) > calibration.thresholds.l2_or_l3;
+    return time_line(address, calibration.clock).value_or(0) > calibration.thresholds.l2_or_l3;
   };
   if (!is_slow()) {
     return false;

@@ -24,6 +24,25 @@ asm(R"(
     mov $1, %edx
     ret
   .endm
+  .macro memprof_averaged instruction:vararg
+    xor %esi, %esi
+    lfence
+    .rept 8
+      rdtsc
+      sub %eax, %esi
+    .endr
+    lfence
+    \instruction
+    lfence
+    .rept 8
+      rdtsc
+      add %eax, %esi
+    .endr
+    shr $3, %esi
+    mov %esi, %eax
+    mov $1, %edx
+    ret
+  .endm
 
   memprof_entry memprof_read_word
   .cfi_startproc
@@ -46,6 +65,12 @@ asm(R"(
     memprof_timed movzbl (%rdi), %ecx
   memprof_entry memprof_time_prefetch
     memprof_timed prefetcht0 (%rdi)
+  .balign 64
+  memprof_entry memprof_average_load
+    memprof_averaged movzbl (%rdi), %ecx
+  .balign 64
+  memprof_entry memprof_average_prefetch
+    memprof_averaged prefetcht0 (%rdi)
   memprof_entry memprof_guarded_failure
     xor %eax, %eax
     xor %edx, %edx

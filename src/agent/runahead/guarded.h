@@ -22,6 +22,10 @@ extern "C" {
 // These two give ticks, the clock's own cost included. A prefetch waits only for its page walk.
 [[gnu::visibility("hidden")]] Guarded memprof_time_load(std::uint64_t address);
 [[gnu::visibility("hidden")]] Guarded memprof_time_prefetch(std::uint64_t address);
+// The same from the mean of eight readings on each side. These fall at different points of a coarse
+// clock's step, so their mean is several times finer than it.
+[[gnu::visibility("hidden")]] Guarded memprof_average_load(std::uint64_t address);
+[[gnu::visibility("hidden")]] Guarded memprof_average_prefetch(std::uint64_t address);
 }
 
 // Takes the line from every other core, as a store would, but changes nothing and cannot fault.

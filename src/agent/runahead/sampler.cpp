@@ -113,7 +113,8 @@ void Sampler::keep_timed(Access access, const Evidence& evidence) {
     return;
   }
   if (!access.is_store) {
-    const std::optional<LoadTime> time = time_first_load(access.address);
+    const std::optional<LoadTime> time =
+        time_first_load(access.address, environment_->calibration.clock);
     if (!time) {
       return;
     }
@@ -149,8 +150,8 @@ void Sampler::label(Access& access, const Evidence& evidence) {
   const WriteLog writes(*environment_, this, start_ticks_);
   const bool is_miss = access.level != Level::kNone && !is_hit(access.level);
   const bool is_like_ram = access.level == Level::kRam || access.level == Level::kL3OrRam;
-  const bool is_streaming = streams_.is_streaming(streams_.latest(evidence.run),
-                                                  environment_->calibration.thresholds, permission);
+  const bool is_streaming =
+      streams_.is_streaming(streams_.latest(evidence.run), environment_->calibration, permission);
   if (is_miss && (is_contended(access) || ((is_like_ram || evidence.was_loaded) &&
                                            writes.was_written_elsewhere(access.address)))) {
     access.level = Level::kOtherCoreOrRam;

@@ -79,7 +79,7 @@ bool Streams::fills_burst(const Run& run) const {
          4 * (run.last_load - run.first_load) >= 3 * loads_;
 }
 
-bool Streams::is_streaming(const Run& run, const Thresholds& thresholds, Permission permission) {
+bool Streams::is_streaming(const Run& run, const Calibration& calibration, Permission permission) {
   // With much work for each element, a burst sees too little of a scan. Several bursts see enough.
   const bool may_be_slow_scan = run.steps >= 2 && !run.follows_another;
   if (!is_long(run) && !may_be_slow_scan) {
@@ -90,7 +90,7 @@ bool Streams::is_streaming(const Run& run, const Thresholds& thresholds, Permiss
     history = {.ip = run.ip};
   }
   if (history.burst != burst_) {
-    judge(history, run, thresholds, permission);
+    judge(history, run, calibration, permission);
     std::copy_backward(history.addresses, history.addresses + kRemembered - 1,
                        history.addresses + kRemembered);
     history.addresses[0] = run.last;
@@ -102,7 +102,7 @@ bool Streams::is_streaming(const Run& run, const Thresholds& thresholds, Permiss
 
 // A scan that repeats has been ahead of where it is now. If such a line, too far ahead to have been
 // prefetched, is still in L1 or L2, then so is the array.
-void Streams::judge(History& history, const Run& run, const Thresholds& thresholds,
+void Streams::judge(History& history, const Run& run, const Calibration& calibration,
                     Permission permission) {
   const std::uint64_t reach =
       std::max(kPrefetchReachBytes, kPrefetchReachSteps * magnitude(run.stride));
@@ -125,8 +125,8 @@ void Streams::judge(History& history, const Run& run, const Thresholds& threshol
         lead(history.addresses[i], i == 0 ? run.last : history.addresses[i - 1]) < 0;
   }
   if (witness != 0 && permission.may_load(permission.context, witness)) {
-    const std::optional<LoadTime> time = time_first_load(witness);
-    history.is_resident = time && time->line <= thresholds.l2;
+    const std::optional<LoadTime> time = time_first_load(witness, calibration.clock);
+    history.is_resident = time && time->line <= calibration.thresholds.l2;
   } else if (history.count >= 2 && farthest < kPrefetchReachBytes) {
     history.is_resident = true;
   } else if (nearest > kSmallestL2Bytes || (history.is_advancing && history.count == kRemembered)) {

@@ -34,7 +34,7 @@ class Streams {
     bool (*may_load)(void* context, std::uint64_t address);
     void* context;
   };
-  bool is_streaming(const Run& run, const Thresholds& thresholds, Permission permission);
+  bool is_streaming(const Run& run, const Calibration& calibration, Permission permission);
 
  private:
   static constexpr unsigned kRuns = 128;
@@ -51,7 +51,7 @@ class Streams {
     bool is_advancing;
   };
 
-  static void judge(History& history, const Run& run, const Thresholds& thresholds,
+  static void judge(History& history, const Run& run, const Calibration& calibration,
                     Permission permission);
 
   bool fills_burst(const Run& run) const;

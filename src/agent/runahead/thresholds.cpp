@@ -8,6 +8,7 @@ namespace {
 // A loaded memory system, or a line that many cores want, stays within this of an idle one. A page
 // fault does not.
 constexpr std::uint32_t kSlowestOverTypicalRam = 8;
+constexpr std::uint32_t kLeastCoarseStep = 10;
 
 struct Border {
   std::uint32_t faster;  // The longest time that is surely the faster level's.
@@ -26,6 +27,18 @@ Border border_between(std::uint32_t slowest_of_faster, std::uint32_t fastest_of_
 }
 
 }  // namespace
+
+Clock classify_clock(std::span<const std::uint32_t> intervals) {
+  // The longest were interrupted.
+  intervals = intervals.first(intervals.size() * 3 / 4);
+  // A coarse clock leaves out most values, in a few wide gaps.
+  std::uint32_t in_gaps = 0;
+  for (std::size_t i = 1; i < intervals.size(); ++i) {
+    const std::uint32_t gap = intervals[i] - intervals[i - 1];
+    in_gaps += gap >= kLeastCoarseStep ? gap : 0;
+  }
+  return 2 * in_gaps > intervals.back() - intervals.front() ? Clock::kCoarse : Clock::kFine;
+}
 
 std::optional<Thresholds> choose_thresholds(const LevelTimes& times) {
   const std::uint32_t slowest_l2 = percentile(times.l2, 90);

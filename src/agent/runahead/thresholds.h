@@ -20,6 +20,9 @@ inline std::uint32_t percentile(std::span<const std::uint32_t> times, unsigned p
   return times[(times.size() - 1) * percent / 100];
 }
 
+// From the times of waits of every length up to a few hundred cycles, in ascending order.
+Clock classify_clock(std::span<const std::uint32_t> intervals);
+
 // Empty if even L2 and RAM cannot be told apart.
 std::optional<Thresholds> choose_thresholds(const LevelTimes& times);
 

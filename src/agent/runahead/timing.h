@@ -20,9 +20,9 @@ struct LoadTime {
 std::uint64_t companion_of(std::uint64_t address);
 
 // Each is empty if the load faulted.
-std::optional<LoadTime> time_first_load(std::uint64_t address);
+std::optional<LoadTime> time_first_load(std::uint64_t address, Clock clock);
 // For a line whose page was touched a moment ago.
-std::optional<std::uint32_t> time_line(std::uint64_t address);
+std::optional<std::uint32_t> time_line(std::uint64_t address, Clock clock);
 
 // Level::kNone if the load took too long to have been only a load.
 Level level_of(const Thresholds& thresholds, std::uint32_t ticks);
