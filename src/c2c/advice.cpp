@@ -222,6 +222,9 @@ std::string on_doubt(Doubt doubt, Verdict if_at_once) {
           if_at_once == Verdict::kUnknown
               ? ""
               : fmt::format(", where this may be {} sharing", verdict_name(if_at_once)));
+    case Doubt::kConditionalStore:
+      return "These threads load this line at once and may then store to it, but a timer cannot "
+             "tell whether they do: if so it is contended. The probe backend or a PMU can tell.";
     case Doubt::kNoWriter:
       return "No writer was seen while another thread used this line, and reading alone is not "
              "contention: if it is written, record a longer run.";
@@ -238,18 +241,17 @@ std::string on_doubt(Doubt doubt, Verdict if_at_once) {
 }  // namespace
 
 std::string advise(const Line& line, const Judgement& judgement, std::uint32_t line_size) {
-  const Adviser adviser(line, judgement, line_size);
-  switch (line.verdict) {
-    case Verdict::kFalse:
-      return adviser.on_false_sharing();
-    case Verdict::kTrue:
-      return adviser.on_true_sharing();
-    case Verdict::kMixed:
-      return adviser.on_mixed_sharing();
-    case Verdict::kUnknown:
-      break;
+  if (line.verdict == Verdict::kUnknown) {
+    return on_doubt(line.doubt, judgement.verdict);
   }
-  return on_doubt(line.doubt, judgement.verdict);
+  const Adviser adviser(line, judgement, line_size);
+  std::string advice = line.verdict == Verdict::kFalse  ? adviser.on_false_sharing()
+                       : line.verdict == Verdict::kTrue ? adviser.on_true_sharing()
+                                                        : adviser.on_mixed_sharing();
+  if (std::ranges::any_of(line.offsets, &Offset::may_have_more_writers)) {
+    advice += " A reader here may also write: its store follows a branch, which a timer can miss.";
+  }
+  return advice;
 }
 
 }  // namespace memprof::c2c

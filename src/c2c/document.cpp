@@ -24,8 +24,8 @@ constexpr std::size_t kUnseenProgramsNamed = 5;
 
 std::string sample_sentence(const access::Profile& profile, const Contention& contention) {
   std::string text = fmt::format(
-      "{} with an address from {}: {} read and {} write{}.",
-      counted(contention.with_address, "sample"), counted(contention.threads, "thread"),
+      "{} sampled, and {} with an address: {} read and {} write{}.",
+      counted(contention.threads, "thread"), counted(contention.with_address, "sample"),
       with_commas(contention.reads), with_commas(contention.writes),
       contention.reads + contention.writes > contention.with_address ? " (an update does both)"
                                                                      : "");

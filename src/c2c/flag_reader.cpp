@@ -8,9 +8,17 @@ std::uint8_t FlagReader::read(report::KeyReader& reader, const access::Access& a
   const std::uint8_t flags =
       by_source_.get(access.data_src, [&] { return flags_of(access.data_src); });
   // It is the load of a contended update that waits, so its store may get no sample at all.
-  const bool was_slow = (flags & kSnooped) != 0 || events_[access.event].measures_cpu_time;
-  const bool only_reads = (flags & (kReads | kWrites)) == kReads;
-  return was_slow && only_reads && code_.read(reader, access).writes_back ? flags | kWrites : flags;
+  const bool is_tick = events_[access.event].measures_cpu_time;
+  if ((flags & (kReads | kWrites)) != kReads || (!is_tick && (flags & kSnooped) == 0)) {
+    return flags;
+  }
+  const decode::WriteBack write_back = code_.read(reader, access).write_back;
+  if (write_back == decode::WriteBack::kSurely) {
+    return flags | kWrites;
+  }
+  // Bursts and hardware sample stores by their number, so one that they do not see is rare.
+  const bool has_only_ticks = is_tick && !events_.front().in_bursts;
+  return write_back == decode::WriteBack::kPerhaps && has_only_ticks ? flags | kMayWrite : flags;
 }
 
 }  // namespace memprof::c2c

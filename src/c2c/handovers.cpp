@@ -81,7 +81,7 @@ class HandoverFinder {
 
  private:
   void consider(const Run& from, const Run& to) {
-    if (from.bursts == 0 || (rule_.needs_writer && !has_writer(from, to)) ||
+    if (from.bursts == 0 || !has_needed_flag(from, to) ||
         !(ran_at_once(from, to) || (rule_.allows_one_cpu && took_turns(from, to))) ||
         changes_tenant(from, to)) {
       return;
@@ -103,10 +103,11 @@ class HandoverFinder {
     found_.tenants.add(tenant_of(*to.first));
   }
 
-  static bool has_writer(const Run& from, const Run& to) {
+  bool has_needed_flag(const Run& from, const Run& to) const {
     return (((from.is_brief() ? from.flags : from.last_flags) |
              (to.is_brief() ? to.flags : to.first_flags)) &
-            kWrites) != 0;
+            rule_.needed_flags) != 0 ||
+           rule_.needed_flags == 0;
   }
 
   bool ran_at_once(const Run& from, const Run& to) const {

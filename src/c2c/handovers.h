@@ -16,7 +16,7 @@ inline constexpr std::uint64_t kHandoversForVerdict = 8;
 
 // A handover is a sample by one thread that follows one by another. This says which of them count.
 struct HandoverRule {
-  bool needs_writer = true;
+  std::uint8_t needed_flags = kWrites;  // one side has one of them, if there are any
   // Also those between threads that a scheduler ran in turn on one CPU.
   bool allows_one_cpu = false;
   std::optional<std::uint32_t> byte;  // look only at the touches that cover it

@@ -53,6 +53,7 @@ struct OffsetUse {
   std::uint32_t width = 0;
   std::set<std::uint32_t> readers;
   std::set<std::uint32_t> writers;
+  std::set<std::uint32_t> possible_writers;
   std::unordered_map<std::uint32_t, SiteUse> by_site;
 
   void add(const Touch& touch) {
@@ -63,6 +64,9 @@ struct OffsetUse {
     }
     if (touch.has(kWrites)) {
       writers.insert(touch.tid);
+    }
+    if (touch.has(kMayWrite)) {
+      possible_writers.insert(touch.tid);
     }
     SiteUse& use = by_site[touch.site];
     use.flags |= touch.flags;
@@ -143,6 +147,7 @@ void list_offsets(Line& line, Touches touches, CostUnit unit, const Sites& sites
     offset.role = cell.writers.empty() ? Role::kReadOnly : Role::kInTurns;
     offset.readers.assign(cell.readers.begin(), cell.readers.end());
     offset.writers.assign(cell.writers.begin(), cell.writers.end());
+    offset.may_have_more_writers = !std::ranges::includes(cell.writers, cell.possible_writers);
     offset.code = list_code(cell, sites, names);
     offset.sums = cell.tally.sums();
     name_data(offset, cell, sites, names);

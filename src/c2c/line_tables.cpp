@@ -16,8 +16,9 @@ using Fields = std::vector<Field>;
 Cell word_cell(std::string_view word) { return word.empty() ? Cell() : std::string(word); }
 
 Cell doubt_cell(Doubt doubt) {
-  constexpr auto kWords = std::to_array<std::string_view>(
-      {"", "few_samples", "no_stores", "no_times", "one_cpu", "no_writer", "in_turns"});
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"", "few_samples", "no_stores", "no_times", "one_cpu",
+                                       "conditional_store", "no_writer", "in_turns"});
   return word_cell(kWords.at(static_cast<std::size_t>(doubt)));
 }
 

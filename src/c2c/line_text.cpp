@@ -24,7 +24,7 @@ std::string heading_of(const Line& line) {
       std::to_array<std::string_view>({"FALSE SHARING", "TRUE SHARING", "MIXED SHARING"});
   constexpr auto kDoubts =
       std::to_array<std::string_view>({"", "too few samples", "no stores", "no times", "one CPU",
-                                       "no writer seen", "used in turns"});
+                                       "conditional store", "no writer seen", "used in turns"});
   return line.verdict != Verdict::kUnknown
              ? std::string(kVerdicts.at(static_cast<std::size_t>(line.verdict)))
              : fmt::format("UNKNOWN ({})", kDoubts.at(static_cast<std::size_t>(line.doubt)));

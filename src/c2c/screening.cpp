@@ -13,9 +13,7 @@ Screening at_any_time(Doubt doubt, Touches touches) {
   return {.doubt = doubt, .episodes = {{times}, {times}}};
 }
 
-}  // namespace
-
-std::optional<Screening> screen_line(Touches touches, const Census& census) {
+std::optional<Screening> screen_by_seen_writes(Touches touches, const Census& census) {
   bool has_rival = false;
   bool has_writer = false;
   std::uint64_t snoops = 0;
@@ -32,7 +30,7 @@ std::optional<Screening> screen_line(Touches touches, const Census& census) {
   };
   if (census.lack == Lack::kStores) {
     const bool is_suspect =
-        snoops != 0 || find({.needs_writer = false}).count >= kHandoversForSuspicion;
+        snoops != 0 || find({.needed_flags = 0}).count >= kHandoversForSuspicion;
     return at_any_time(is_suspect ? Doubt::kNoStores : Doubt::kInTurns, touches);
   }
   if (!has_writer || !has_rival) {
@@ -58,6 +56,25 @@ std::optional<Screening> screen_line(Touches touches, const Census& census) {
   }
   // A line that is merely handed on is fetched once.
   return at_any_time(snoops > 1 ? Doubt::kNoWriter : Doubt::kInTurns, touches);
+}
+
+}  // namespace
+
+std::optional<Screening> screen_line(Touches touches, const Census& census) {
+  std::optional<Screening> screening = screen_by_seen_writes(touches, census);
+  const bool lacks_writes =
+      screening && (screening->doubt == Doubt::kNoWriter || screening->doubt == Doubt::kInTurns ||
+                    screening->doubt == Doubt::kFewSamples);
+  if (lacks_writes && census.lack == Lack::kNothing &&
+      std::ranges::any_of(touches, [](const Touch& touch) { return touch.has(kMayWrite); })) {
+    constexpr HandoverRule kIfTheyWrite{.needed_flags = kWrites | kMayWrite};
+    if (Handovers possible = find_handovers(touches, census.activity, kIfTheyWrite);
+        possible.count >= kHandoversForVerdict) {
+      return Screening{Doubt::kConditionalStore, kIfTheyWrite, screening->handovers,
+                       find_episodes(touches, std::move(possible))};
+    }
+  }
+  return screening;
 }
 
 }  // namespace memprof::c2c

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "memprof/decode/instruction.h"
-#include "memprof/decode/write_back.h"
 
 namespace memprof::c2c {
 
@@ -15,15 +14,17 @@ CodeReader::Decoded CodeReader::decode_at(access::Module& module, std::uint64_t 
   if (!set) {
     return {};
   }
-  const std::vector<std::byte> code = image->read(*address, decode::kWriteBackReach);
-  const auto instruction = decode::decode_instruction(*set, code);
+  const auto read = [&](std::uint64_t at, std::uint64_t size) { return image->read(at, size); };
+  const auto instruction =
+      decode::decode_instruction(*set, read(*address, decode::kMaxInstructionBytes));
   if (!instruction) {
     return {};
   }
   const unsigned width = instruction->access_width;
   return {instruction->access.op, static_cast<std::uint8_t>(std::min<unsigned>(width, UINT8_MAX)),
-          (instruction->access.op & abi::kOpStore) != 0 ||
-              (width != 0 && decode::bytes_written_back(*set, code, *address) >= width)};
+          (instruction->access.op & abi::kOpStore) != 0
+              ? decode::WriteBack::kSurely
+              : decode::find_write_back(*set, read, *address, width)};
 }
 
 SampledCode CodeReader::read(report::KeyReader& reader, const access::Access& access) {
@@ -41,7 +42,7 @@ SampledCode CodeReader::read(report::KeyReader& reader, const access::Access& ac
   const std::uint64_t sampled = access.data_src & (abi::kOpLoad | abi::kOpStore);
   if (sampled != 0 && (decoded.op & sampled) == sampled) {
     code.width = decoded.width;
-    code.writes_back = decoded.writes_back;
+    code.write_back = decoded.write_back;
   }
   return code;
 }

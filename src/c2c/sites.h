@@ -8,6 +8,7 @@
 
 #include "memprof/access/access.h"
 #include "memprof/base/memo.h"
+#include "memprof/decode/write_back.h"
 #include "memprof/report/analysis.h"
 
 namespace memprof::c2c {
@@ -19,7 +20,7 @@ struct SampledCode {
   access::NameId hint = access::kNoName;
   // These are set only if it was decoded, and could have made the access.
   std::uint8_t width = 0;
-  bool writes_back = false;  // it, or the code just after, is sure to store to the same bytes
+  decode::WriteBack write_back = decode::WriteBack::kNotSeen;
 };
 
 // One worker's reading of sampled instructions.
@@ -31,7 +32,7 @@ class CodeReader {
   struct Decoded {
     std::uint8_t op = 0;
     std::uint8_t width = 0;
-    bool writes_back = false;
+    decode::WriteBack write_back = decode::WriteBack::kNotSeen;
   };
 
   static Decoded decode_at(access::Module& module, std::uint64_t place);

@@ -12,7 +12,8 @@ inline constexpr std::uint8_t kReads = 1;
 inline constexpr std::uint8_t kWrites = 2;
 inline constexpr std::uint8_t kHitm = 4;
 inline constexpr std::uint8_t kPeer = 8;
-inline constexpr std::uint8_t kRemote = 16;  // qualifies the two before it
+inline constexpr std::uint8_t kRemote = 16;    // qualifies the two before it
+inline constexpr std::uint8_t kMayWrite = 32;  // a load that a conditional store follows
 inline constexpr std::uint8_t kSnooped = kHitm | kPeer;
 
 inline constexpr std::uint16_t kNoCpu = 0xffff;

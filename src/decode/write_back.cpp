@@ -7,6 +7,9 @@
 namespace memprof::decode {
 namespace {
 
+constexpr std::size_t kMostInstructionsAhead = 32;
+constexpr std::uint64_t kBytesOfAStretch = 96;
+
 bool changes_address(const Effect& effect, const RegisterSum& address) {
   const auto changes = [&](std::optional<Register> number) {
     const auto assigns = [&](const Operation& operation) {
@@ -18,27 +21,76 @@ bool changes_address(const Effect& effect, const RegisterSum& address) {
   return changes(address.base) || changes(address.index);
 }
 
+// Follows the paths on which the registers of an address keep their values.
+class WriteBackSearch {
+ public:
+  WriteBackSearch(InstructionSet set, const ReadCode& read, const RegisterSum& accessed,
+                  unsigned width)
+      : set_(set), read_(read), accessed_(accessed), width_(width) {}
+
+  WriteBack from(std::uint64_t address) {
+    starts_ = {address};
+    for (std::size_t next = 0; next < starts_.size(); ++next) {
+      if (stretch_stores(starts_[next])) {
+        return has_branched_ ? WriteBack::kPerhaps : WriteBack::kSurely;
+      }
+    }
+    return WriteBack::kNotSeen;
+  }
+
+ private:
+  bool stretch_stores(std::uint64_t address) {
+    const std::vector<std::byte> bytes = read_(address, kBytesOfAStretch);
+    for (Bytes code = bytes; visit(address);) {
+      const std::optional<Effect> effect = decode_effect(set_, code, address);
+      if (!effect) {
+        return false;
+      }
+      if (effect->bytes_stored >= width_ && effect->address == accessed_) {
+        return true;
+      }
+      const Control control = effect->control;
+      if (control == Control::kCall || changes_address(*effect, accessed_)) {
+        return false;
+      }
+      has_branched_ |= control == Control::kBranch;
+      if (effect->target) {
+        starts_.push_back(*effect->target);
+      }
+      if (control == Control::kJump || control == Control::kReturn || control == Control::kTrap) {
+        return false;
+      }
+      code = code.subspan(effect->length);
+      address += effect->length;
+    }
+    return false;
+  }
+
+  bool visit(std::uint64_t address) {
+    if (visited_.size() == kMostInstructionsAhead || std::ranges::count(visited_, address) != 0) {
+      return false;
+    }
+    visited_.push_back(address);
+    return true;
+  }
+
+  InstructionSet set_;
+  const ReadCode& read_;
+  RegisterSum accessed_;
+  unsigned width_;
+  std::vector<std::uint64_t> starts_;
+  std::vector<std::uint64_t> visited_;
+  bool has_branched_ = false;
+};
+
 }  // namespace
 
-std::uint16_t bytes_written_back(InstructionSet set, Bytes code, std::uint64_t address) {
-  code = code.first(std::min(code.size(), kWriteBackReach));
-  std::optional<Effect> effect = decode_effect(set, code, address);
-  if (!effect || !effect->address) {
-    return 0;
-  }
-  const RegisterSum accessed = *effect->address;
-  while (effect && (effect->control == Control::kNext || effect->control == Control::kPadding)) {
-    if (effect->bytes_stored != 0 && effect->address == accessed) {
-      return effect->bytes_stored;
-    }
-    if (changes_address(*effect, accessed)) {
-      break;
-    }
-    code = code.subspan(effect->length);
-    address += effect->length;
-    effect = decode_effect(set, code, address);
-  }
-  return 0;
+WriteBack find_write_back(InstructionSet set, const ReadCode& read, std::uint64_t address,
+                          unsigned width) {
+  const auto load = decode_effect(set, read(address, kMaxInstructionBytes), address);
+  return load && load->address && width != 0
+             ? WriteBackSearch(set, read, *load->address, width).from(address)
+             : WriteBack::kNotSeen;
 }
 
 }  // namespace memprof::decode

@@ -151,7 +151,8 @@ class Comparer {
     table::Table table =
         change_table(matches, {{"object", "Object", table::Fit::kSymbol}}, style_, true);
     table.key = "lines";
-    table.title = "Contended cache lines, and the kind of sharing";
+    table.title =
+        "Contended cache lines: all that their accesses cost, which is the most that a fix saves";
     result_.document.tables.push_back(std::move(table));
     add_failures(matches, "contention on ");
   }

@@ -102,5 +102,33 @@ TEST_P(KnownSharing, GetsItsVerdict) {
   }
 }
 
+class ConditionalStores : public KnownSharing {};
+
+INSTANTIATE_TEST_SUITE_P(With, ConditionalStores,
+                         testing::Combine(testing::Values("timer", "probe"),
+                                          testing::Values(KnownAnswer{"limited_counters"})),
+                         [](const auto& test) { return std::get<0>(test.param); });
+
+// Whether a timer's ticks ever land on the store depends on the processor.
+TEST_P(ConditionalStores, AreNeverTakenForReadOnlySharing) {
+  const auto& [backend, answer] = GetParam();
+  const Outcome recorded = record({program_path("sharing"), answer.scenario, answer.seconds});
+  if (recorded.status == kCouldNotRunAtOnce) {
+    GTEST_SKIP() << "two threads cannot run at once here";
+  }
+  const Outcome judged = memprof({"c2c", "--format=json", "--show-all"}, folder.path());
+  ASSERT_EQ(judged.status, 0) << recorded.err << judged.err;
+  const nlohmann::json lines = nlohmann::json::parse(judged.out)["lines"];
+  const auto line = std::ranges::find_if(lines, [](const nlohmann::json& each) {
+    return each["object"] == "counters" && each["samples"] >= 200;
+  });
+  if (line == lines.end()) {
+    GTEST_SKIP() << "this processor's ticks give the counters too few addresses";
+  }
+  EXPECT_TRUE((*line)["verdict"] == "false" ||
+              (backend == "timer" && (*line)["doubt"] == "conditional_store"))
+      << *line;
+}
+
 }  // namespace
 }  // namespace memprof::test

@@ -65,6 +65,16 @@ HOT_FUNCTION void add_plainly(int worker) {
   }
 }
 
+HOT_FUNCTION void add_below_limit(int worker) {
+  volatile uint64_t* const counter = targets[worker];
+  for (int i = 0; i < kSteps; ++i) {
+    const uint64_t count = *counter;
+    if (count < UINT64_MAX / 2) {
+      *counter = count + 1;
+    }
+  }
+}
+
 HOT_FUNCTION void only_read(int worker) {
   const volatile uint64_t* const value = targets[worker];
   for (int i = 0; i < kSteps; ++i) {
@@ -213,6 +223,7 @@ static const struct Scenario {
 } scenarios[] = {
     {"atomic_counters", use_neighbours, add_atomically, run_together, false},
     {"plain_counters", use_neighbours, add_plainly, run_together, false},
+    {"limited_counters", use_neighbours, add_below_limit, run_together, false},
     {"one_counter", use_one_counter, add_atomically, run_together, false},
     {"spin_lock", use_guarded, add_under_spin_lock, run_together, false},
     {"mutex", use_queue, add_under_mutex, run_together, false},

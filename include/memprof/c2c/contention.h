@@ -26,8 +26,9 @@ enum class Doubt : std::uint8_t {
   kFewSamples,
   kNoStores,  // the recording leaves them out
   kNoTimes,
-  kOneCpu,    // the threads took turns on it
-  kNoWriter,  // this and the next only under Options::show_all
+  kOneCpu,            // the threads took turns on it
+  kConditionalStore,  // it follows the sampled loads, and a timer cannot tell whether it ran
+  kNoWriter,          // this and the next only under Options::show_all
   kInTurns,
 };
 
@@ -71,7 +72,8 @@ struct Offset {
   bool is_bystander = false;           // it would gain from a line of its own
   std::vector<std::uint32_t> readers;  // thread ids, ascending
   std::vector<std::uint32_t> writers;
-  std::vector<CodeUse> code;  // most samples first
+  bool may_have_more_writers = false;  // see Doubt::kConditionalStore
+  std::vector<CodeUse> code;           // most samples first
   Sums sums;
 };
 

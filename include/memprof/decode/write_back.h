@@ -1,18 +1,26 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <vector>
 
-#include "memprof/base/bytes.h"
 #include "memprof/decode/instruction.h"
 
 namespace memprof::decode {
 
-// How much code bytes_written_back looks at.
-inline constexpr std::size_t kWriteBackReach = 96;
+// Whether code goes on to store to the bytes that it has loaded, as in "load, add, store".
+enum class WriteBack : std::uint8_t {
+  kNotSeen,
+  kPerhaps,  // after a conditional branch
+  kSurely,
+};
 
-// How many bytes are sure to be stored at the address that the first instruction of `code`
-// accesses, by it or by one that follows with no branch between, as in "load, add, store".
-// `address` is the code's ELF address. Safe on any bytes.
-std::uint16_t bytes_written_back(InstructionSet set, Bytes code, std::uint64_t address);
+// Up to `size` bytes at an ELF address.
+using ReadCode = std::function<std::vector<std::byte>(std::uint64_t address, std::uint64_t size)>;
+
+// For the instruction at `address`, which loads `width` bytes. It looks a few dozen instructions
+// ahead, and not past a call. Safe on any bytes.
+WriteBack find_write_back(InstructionSet set, const ReadCode& read, std::uint64_t address,
+                          unsigned width);
 
 }  // namespace memprof::decode
