@@ -44,7 +44,8 @@ TEST(Manual, HasEveryFlagThatHelpLists) {
     const std::size_t start = page.find(".SS memprof " + command);
     const std::string section = page.substr(start, page.find("\n.S", start) - start) + "--help";
     const std::vector<std::string> offered = completions({command, "-"});
-    for (const std::string_view line : split(help.substr(0, help.find("Examples:")), '\n')) {
+    const std::string options = help.substr(0, help.find("Examples:"));
+    for (const std::string_view line : split(options, '\n')) {
       if (const auto words = split(line, ' ');
           line.starts_with('-') && help.find("\n  " + std::string(line)) != std::string::npos) {
         const std::string flag(split(words.front(), ',').back());
