@@ -1,6 +1,7 @@
 #include "memprof/decode/write_back.h"
 
 #include <algorithm>
+#include <queue>
 
 #include "memprof/decode/effect.h"
 
@@ -29,9 +30,8 @@ class WriteBackSearch {
       : set_(set), read_(read), accessed_(accessed), width_(width) {}
 
   WriteBack from(std::uint64_t address) {
-    starts_ = {address};
-    for (std::size_t next = 0; next < starts_.size(); ++next) {
-      if (stretch_stores(starts_[next])) {
+    for (starts_.push(address); !starts_.empty(); starts_.pop()) {
+      if (stretch_stores(starts_.front())) {
         return has_branched_ ? WriteBack::kPerhaps : WriteBack::kSurely;
       }
     }
@@ -55,7 +55,7 @@ class WriteBackSearch {
       }
       has_branched_ |= control == Control::kBranch;
       if (effect->target) {
-        starts_.push_back(*effect->target);
+        starts_.push(*effect->target);
       }
       if (control == Control::kJump || control == Control::kReturn || control == Control::kTrap) {
         return false;
@@ -78,7 +78,7 @@ class WriteBackSearch {
   const ReadCode& read_;
   RegisterSum accessed_;
   unsigned width_;
-  std::vector<std::uint64_t> starts_;
+  std::queue<std::uint64_t> starts_;
   std::vector<std::uint64_t> visited_;
   bool has_branched_ = false;
 };
