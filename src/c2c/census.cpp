@@ -17,20 +17,24 @@ struct CensusTaker {
   std::span<const access::EventKind> events;
 
   FlagReader flag_reader{events};
+  CodeReader code;
   SampledMoments moments;
   std::vector<std::uint64_t> bin_sizes = std::vector<std::uint64_t>(kBinCount);
   Sums all;
   std::uint64_t with_address = 0;
   std::uint64_t reads = 0;
   std::uint64_t writes = 0;
+  std::uint64_t source_bits = 0;  // those that any sample's data_src has
   bool has_times = false;
-  bool has_snoops = false;
+
+  bool has_snoops() const {
+    return (abi::DataSource::unpack(source_bits).snoop & ~abi::kSnoopUnknown) != 0;
+  }
 
   void add(report::KeyReader& reader, access::Batch batch) {
     for (const access::Access& access : batch) {
-      const std::uint8_t flags = flag_reader.read(reader, access);
-      has_snoops =
-          has_snoops || (abi::DataSource::unpack(access.data_src).snoop & ~abi::kSnoopUnknown) != 0;
+      const std::uint8_t flags = flag_reader.read(reader, code, access);
+      source_bits |= access.data_src;
       ++all.samples;
       all.weight += access.weight;
       all.period += period_of(access, events);

@@ -4,7 +4,8 @@
 
 namespace memprof::c2c {
 
-std::uint8_t FlagReader::read(report::KeyReader& reader, const access::Access& access) {
+std::uint8_t FlagReader::read(report::KeyReader& reader, CodeReader& code,
+                              const access::Access& access) {
   const std::uint8_t flags =
       by_source_.get(access.data_src, [&] { return flags_of(access.data_src); });
   // It is the load of a contended update that waits, so its store may get no sample at all.
@@ -12,7 +13,7 @@ std::uint8_t FlagReader::read(report::KeyReader& reader, const access::Access& a
   if ((flags & (kReads | kWrites)) != kReads || (!is_tick && (flags & kSnooped) == 0)) {
     return flags;
   }
-  const decode::WriteBack write_back = code_.read(reader, access).write_back;
+  const decode::WriteBack write_back = code.read(reader, access).write_back;
   if (write_back == decode::WriteBack::kSurely) {
     return flags | kWrites;
   }

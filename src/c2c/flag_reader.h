@@ -12,12 +12,11 @@ class FlagReader {
  public:
   explicit FlagReader(std::span<const access::EventKind> events) : events_(events) {}
 
-  std::uint8_t read(report::KeyReader& reader, const access::Access& access);
+  std::uint8_t read(report::KeyReader& reader, CodeReader& code, const access::Access& access);
 
  private:
   std::span<const access::EventKind> events_;
   Memo<std::uint8_t> by_source_;
-  CodeReader code_;
 };
 
 }  // namespace memprof::c2c

@@ -114,7 +114,7 @@ class Gatherer {
                 .tenant_last = offset,
                 .offset = offset,
                 .cpu = static_cast<std::uint16_t>(std::min<std::uint32_t>(access.cpu, kNoCpu)),
-                .flags = flags_.read(reader, access)};
+                .flags = flags_.read(reader, code_, access)};
     const access::DataObject object =
         has_heap_ || sites_ ? reader.objects().find(access) : access::DataObject();
     // Each process has its own record of an object in shared memory.
