@@ -5,6 +5,11 @@
 #include "memprof/decode/instruction.h"
 
 namespace memprof::c2c {
+namespace {
+
+constexpr std::uint64_t kNearbyBytes = 512;
+
+}  // namespace
 
 CodeReader::Decoded CodeReader::decode_at(access::Module& module, std::uint64_t place) {
   const symbols::ElfFile* const image = module.image();
@@ -14,7 +19,16 @@ CodeReader::Decoded CodeReader::decode_at(access::Module& module, std::uint64_t 
   if (!set) {
     return {};
   }
-  const auto read = [&](std::uint64_t at, std::uint64_t size) { return image->read(at, size); };
+  // Each read of the image opens its file again, and the search ahead seldom goes far.
+  const std::vector<std::byte> nearby = image->read(*address, kNearbyBytes);
+  const auto read = [&](std::uint64_t at, std::uint64_t size) {
+    const std::uint64_t skipped = at - *address;  // huge for a jump back
+    if (skipped > nearby.size() || size > nearby.size() - skipped) {
+      return image->read(at, size);
+    }
+    const Bytes wanted = Bytes(nearby).subspan(skipped, size);
+    return std::vector(wanted.begin(), wanted.end());
+  };
   const auto instruction =
       decode::decode_instruction(*set, read(*address, decode::kMaxInstructionBytes));
   if (!instruction) {
