@@ -160,6 +160,35 @@ TEST_F(Labels, ALoadThatFaultsHasNoTimeOnEitherClock) {
   }
 }
 
+// With the levels of a Zen 4 guest, if a line's times are these and then a hit's.
+bool is_taken_with(const Times& times, std::uint32_t l3_ticks = 39, std::uint32_t l3_limit = 210) {
+  static std::span<const std::uint32_t> remaining;
+  remaining = times;
+  const Calibration calibration{.thresholds = {27, 27, l3_limit, 400, 2800}, .l3_ticks = l3_ticks};
+  return is_taken_again(0, calibration, [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
+    if (remaining.empty()) {
+      return 4;
+    }
+    const std::uint32_t time = remaining.front();
+    remaining = remaining.subspan(1);
+    return time;
+  });
+}
+
+TEST(Contention, IsALineThatKeepsBeingSlowerThanL3) {
+  EXPECT_TRUE(is_taken_with({82, 82, 82}));
+  EXPECT_TRUE(is_taken_with({82, 4, 4, 320, 4, 4, 46}));
+}
+
+TEST(Contention, IsNotANoisyClockOrAnEvictionAndAnInterruption) {
+  EXPECT_FALSE(is_taken_with({30, 30, 30, 30, 30, 30, 30}));
+  EXPECT_FALSE(is_taken_with({56, 4, 30, 335, 30, 4, 30}));
+}
+
+TEST(Contention, IsFoundWhereL3KeptNothingAndItsMedianIsRams) {
+  EXPECT_TRUE(is_taken_with({82, 82, 82}, 350, 27));
+}
+
 TEST(WriteLog, KnowsOfRecentStoresByOtherThreadsOnly) {
   RecentWrites writes{};
   const Environment environment{.calibration = {.ticks_per_microsecond = 1},
@@ -201,12 +230,26 @@ class MeasuredLabels : public Labels {
   }
 };
 
+// A trial takes a few milliseconds, all of which a busy neighbour can spoil, so the median counts.
 TEST_F(MeasuredLabels, CachedLinesAreHitsAndFlushedOnesAreRam) {
-  const std::vector<Access> cached = collect(40, follow_pointers, *link_nodes()[0]);
-  EXPECT_GT(share_at(cached, Level::kL1OrL2) + share_at(cached, Level::kL2OrL3), 0.6);
-  const std::vector<Access> flushed = follow_flushed_nodes(follow_pointers);
-  EXPECT_GT(share_at(flushed, Level::kRam) + share_at(flushed, Level::kL3OrRam), 0.6);
-  EXPECT_LT(share_at(flushed, Level::kOtherCoreOrRam), 0.05);
+  std::vector<double> hits;
+  std::vector<double> ram;
+  std::vector<double> other_core;
+  for (int trial = 0; trial < 9; ++trial) {
+    environment.calibration = calibrate().value_or(environment.calibration);
+    const std::vector<Access> cached = collect(40, follow_pointers, *link_nodes()[0]);
+    hits.push_back(share_at(cached, Level::kL1OrL2) + share_at(cached, Level::kL2OrL3));
+    const std::vector<Access> flushed = follow_flushed_nodes(follow_pointers);
+    ram.push_back(share_at(flushed, Level::kRam) + share_at(flushed, Level::kL3OrRam));
+    other_core.push_back(share_at(flushed, Level::kOtherCoreOrRam));
+  }
+  const auto median = [](std::vector<double> shares) {
+    std::ranges::sort(shares);
+    return shares[shares.size() / 2];
+  };
+  EXPECT_GT(median(hits), 0.6);
+  EXPECT_GT(median(ram), 0.6);
+  EXPECT_LT(median(other_core), 0.05);
 }
 
 TEST_F(MeasuredLabels, AMissThatTheProgramPrefetchesIsStreaming) {

@@ -5,12 +5,12 @@
 
 #include "runahead/bits.h"
 #include "runahead/guarded.h"
-#include "runahead/timing.h"
 
 namespace memprof::runahead {
 namespace {
 
 constexpr unsigned kMostRetimings = 6;
+constexpr unsigned kSlowRetimingsNeeded = 2;
 constexpr unsigned kPausesBetweenRetimings = 4;
 constexpr std::uint32_t kRecentMilliseconds = 24;  // two bursts, at the default rate
 
@@ -38,19 +38,23 @@ bool is_recent(Write write, std::uint64_t address, std::uint32_t milliseconds) {
 
 }  // namespace
 
-bool is_taken_again(std::uint64_t address, const Calibration& calibration) {
-  const auto is_slow = [&] {
-    return time_line(address, calibration.clock).value_or(0) > calibration.thresholds.l2_or_l3;
-  };
+bool is_taken_again(std::uint64_t address, const Calibration& calibration,
+                    decltype(&time_line) retime) {
+  // Another core's line comes by way of L3, and is no faster than L3's own. Beside a busy sibling
+  // thread, a hit often passes the lower border of L3, and seldom its median.
+  const std::uint32_t limit =
+      std::clamp(calibration.l3_ticks, calibration.thresholds.l2_or_l3, calibration.thresholds.l3);
+  const auto is_slow = [&] { return retime(address, calibration.clock).value_or(0) > limit; };
   if (!is_slow()) {
     return false;
   }
-  // Once could be noise.
+  // That may have been an eviction, and one slow time among several may be noise.
+  unsigned slow = 0;
   for (unsigned i = 0; i < kMostRetimings; ++i) {
     for (unsigned pause = 0; pause < kPausesBetweenRetimings * (i + 1); ++pause) {
       __builtin_ia32_pause();
     }
-    if (is_slow()) {
+    if (is_slow() && ++slow == kSlowRetimingsNeeded) {
       return true;
     }
   }

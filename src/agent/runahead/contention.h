@@ -3,12 +3,14 @@
 #include <cstdint>
 
 #include "runahead/runahead.h"
+#include "runahead/timing.h"
 
 // The evidence that a slow load's line was in another core's cache.
 namespace memprof::runahead {
 
 // A line that this core has just loaded can only be slow again if another core has taken it.
-bool is_taken_again(std::uint64_t address, const Calibration& calibration);
+bool is_taken_again(std::uint64_t address, const Calibration& calibration,
+                    decltype(&time_line) retime = time_line);
 
 // One thread's view of the process's RecentWrites, which may be absent.
 class WriteLog {
