@@ -27,12 +27,14 @@ TEST_P(Recorded, ObjectsThatTakeTurnsAtAnAddressNeverSwapNames) {
   EXPECT_THAT(recorded.err,
               AllOf(HasSubstr("--no-heap turns it off"), HasSubstr("inside memprof")));
   const std::string report =
-      memprof({"report", "--sort", "sym,object,dso", "--format", "csv"}, dir.path()).out;
+      memprof({"report", "--sort", "sym,object", "--format", "csv"}, dir.path()).out;
   const auto rows = split(report, '\n');
   EXPECT_THAT(rows, Contains(AllOf(HasSubstr("use_large"), HasSubstr("777 B"))));
   EXPECT_THAT(rows, Not(Contains(AllOf(HasSubstr("use_large"), HasSubstr("201 B")))));
   EXPECT_THAT(rows, Not(Contains(AllOf(HasSubstr("use_small"), HasSubstr("202 B")))));
-  EXPECT_THAT(report, Not(HasSubstr("libmemprof-agent")));
+  // By code alone, since the loader touches the agent's data while it loads the decoder.
+  EXPECT_THAT(memprof({"report", "--sort", "dso", "--format", "csv"}, dir.path()).out,
+              AllOf(HasSubstr("allocations_O2"), Not(HasSubstr("libmemprof-agent"))));
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, Recorded, testing::Values("probe", "timer"));
