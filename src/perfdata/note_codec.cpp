@@ -155,6 +155,11 @@ void encode_thread_area_notes(ByteBuffer& out, std::span<const ThreadArea> areas
   encode_list_notes(out, NoteKind::kThreadAreas, areas);
 }
 
+void encode_stall_notes(ByteBuffer& out, std::span<const StallEvidence> evidence) {
+  static_assert(sizeof(StallEvidence) == 80);
+  encode_list_notes(out, NoteKind::kStalls, evidence);
+}
+
 void encode_feature_note(ByteBuffer& out, Feature feature, Bytes payload) {
   if (payload.size() <= kLongestPayload) {
     encode_note(out, NoteKind::kFeature, [&] {
@@ -206,6 +211,8 @@ bool read_note(abi::RecordView record, Notes& notes) {
   } else if (header.kind == NoteKind::kThreadAreas) {
     read_list<std::uint64_t>(cursor,
                              [&] { notes.thread_areas.push_back(cursor.read<ThreadArea>()); });
+  } else if (header.kind == NoteKind::kStalls) {
+    read_list<std::uint64_t>(cursor, [&] { notes.stalls.push_back(cursor.read<StallEvidence>()); });
   }
   read_probe_note(header.kind, cursor, notes.probe);
   return read_heap_note(header.kind, cursor, notes.heap) && cursor.ok();

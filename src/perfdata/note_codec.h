@@ -22,6 +22,7 @@ enum class NoteKind : std::uint32_t {
   kEnd = 5,
   kBursts = 6,
   kUnsampled = 7,
+  kStalls = 8,
   kHeapSummary = 16,
   kHeapStacks = 17,
   kHeapObjects = 18,

@@ -10,6 +10,7 @@
 #include "memprof/abi/record.h"
 #include "memprof/perfdata/heap_notes.h"
 #include "memprof/perfdata/probe_notes.h"
+#include "memprof/perfdata/stall_notes.h"
 #include "memprof/perfdata/thread_area.h"
 
 // What memprof adds to perf.data. docs/file-format.md has the encoding.
@@ -65,6 +66,7 @@ struct Notes {
   CaptureCounts counts;
   std::vector<PageFacts> pages;
   std::vector<ThreadArea> thread_areas;
+  std::vector<StallEvidence> stalls;
   HeapNotes heap;
   ProbeNotes probe;
 };
