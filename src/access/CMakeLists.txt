@@ -2,7 +2,7 @@ memprof_module(access
   SOURCES
     allocation_frames.cpp
     attribution.cpp
-    event_kinds.cpp
+    event_traits.cpp
     field_catalog.cpp
     field_resolver.cpp
     heap_sites.cpp
@@ -15,6 +15,9 @@ memprof_module(access
     profile.cpp
     resolver.cpp
     spe_reader.cpp
+    stall_evidence.cpp
     thread_areas.cpp
     variables.cpp
+    wait.cpp
+    wait_model.cpp
   USES decode heap perfdata symbols timeline types)

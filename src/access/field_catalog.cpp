@@ -10,16 +10,6 @@
 namespace memprof::access {
 namespace {
 
-constexpr unsigned kPrecisionWithoutSkid = 2;
-
-// IBS, SPE and Power tag an instruction and report that one, and a fault stops at its cause. Other
-// counters interrupt some instructions late, unless the processor is asked to note the place.
-bool reports_own_instruction(const EventKind& kind, const abi::EventAttr& attr) {
-  return (!kind.backend.empty() && kind.backend != "intel") ||
-         attr.precise_ip >= kPrecisionWithoutSkid ||
-         (attr.type == abi::kTypeSoftware && attr.samples(abi::kSampleAddr));
-}
-
 std::uint32_t width_within_element(const types::Path& path) {
   std::uint64_t width = std::max(path.width(), 1U);
   const auto steps = path.steps();
@@ -44,11 +34,9 @@ types::SiteType site_type(const Site& site) {
 
 FieldCatalog::FieldCatalog(Attribution& attribution, const Profile& profile)
     : attribution_(attribution) {
-  for (std::size_t event = 0; event < profile.events().size(); ++event) {
-    const EventKind& kind = profile.events()[event];
-    const abi::EventAttr& attr = profile.recording().events()[event].attr;
-    is_exact_.push_back(reports_own_instruction(kind, attr));
-    is_timed_.push_back(attr.type == abi::kTypeSoftware && attr.config <= abi::kSoftwareTaskClock);
+  for (const EventTraits& event : profile.events()) {
+    is_exact_.push_back(event.has_exact_ip);
+    is_timed_.push_back(event.is_clock || event.in_bursts);
   }
 }
 

@@ -11,11 +11,12 @@ DataObject ObjectResolver::find(const Access& access, Naming naming) {
     return {};
   }
   const std::uint64_t owner = Attribution::owner_of(access, access.addr);
-  const Area& area = areas_.get(owner, access.addr, access.clock,
-                                [&] { return catalog_.area(owner, access.addr, access.clock); });
+  const Area& area = areas_.get(owner, access.addr, access.data_clock, [&] {
+    return catalog_.area(owner, access.addr, access.data_clock);
+  });
   if (area.may_hold_allocations) {
-    const timeline::Found& found = allocations_.get(owner, access.addr, access.clock, [&] {
-      return catalog_.find_allocation(access.pid, access.addr, access.clock);
+    const timeline::Found& found = allocations_.get(owner, access.addr, access.data_clock, [&] {
+      return catalog_.find_allocation(access.pid, access.addr, access.data_clock);
     });
     if (found.index != timeline::kNone) {
       return catalog_.allocation(found.index, naming);

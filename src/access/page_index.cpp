@@ -30,8 +30,9 @@ PageIndex::PageIndex(const perfdata::Features& features, std::vector<perfdata::P
 
 const perfdata::PageFacts* PageIndex::looked_up(const Access& access) const {
   const std::uint64_t address = access.addr & kPageMask;
-  const auto later = std::ranges::upper_bound(pages_, std::tuple(access.pid, address, access.time),
-                                              {}, page_order);
+  const std::uint64_t time = access.origin == AddressOrigin::kOwn ? access.time : access.data_clock;
+  const auto later =
+      std::ranges::upper_bound(pages_, std::tuple(access.pid, address, time), {}, page_order);
   const bool found =
       later != pages_.begin() && later[-1].pid == access.pid && later[-1].address == address;
   return found ? &later[-1] : nullptr;

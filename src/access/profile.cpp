@@ -5,23 +5,30 @@
 #include <utility>
 
 #include "spe_reader.h"
+#include "wait_model.h"
 
 namespace memprof::access {
 namespace {
 
-constexpr std::uint64_t kOpBits = 0x1f;
-
 // One worker's decoding of SAMPLE records.
 class alignas(128) BatchDecoder {
  public:
-  BatchDecoder(const perfdata::Recording& recording, std::span<const EventKind> events, bool timed)
-      : recording_(recording), timed_(timed) {
-    for (const EventKind& kind : events) {
+  // Without a model, ticks are given as they were recorded.
+  BatchDecoder(const Profile& profile, bool timed, const WaitModel* model)
+      : recording_(profile.recording()),
+        timed_(timed),
+        has_ticks_(profile.has_ticks()),
+        model_(model) {
+    for (const EventTraits& kind : profile.events()) {
+      const abi::EventAttr& attr = recording_.events()[rules_.size()].attr;
       rules_.push_back(
-          {.kept_bits = kind.direction ? ~kOpBits : ~std::uint64_t{0},
+          {.kept_bits = kind.direction ? ~abi::kOpBits : ~std::uint64_t{0},
            .added_bits = kind.direction ? static_cast<std::uint64_t>(*kind.direction) : 0,
+           .fixed_period = attr.samples(abi::kSamplePeriod) ? 0 : fixed_period(attr),
            .reported = kind.reported,
-           .any_instruction = kind.samples_any_instruction});
+           .any_instruction = kind.samples_any_instruction,
+           .is_clock = kind.is_clock,
+           .is_tick = kind.is_tick});
     }
   }
 
@@ -46,8 +53,11 @@ class alignas(128) BatchDecoder {
   struct Rule {
     std::uint64_t kept_bits;
     std::uint64_t added_bits;
+    std::uint64_t fixed_period;  // zero if each sample has its own
     bool reported;
     bool any_instruction;
+    bool is_clock;
+    bool is_tick;
   };
 
   bool decode_one(abi::RecordView record, std::uint64_t offset, Access& access) {
@@ -57,8 +67,9 @@ class alignas(128) BatchDecoder {
       ++counts_.unknown_event;
       return false;
     }
-    // Decoding sets only the fields that the event has, so others must not be left from another.
-    if (!events.have_same_fields() && access.event != event) {
+    // Decoding sets only the fields that the event has, so others must not be left from another
+    // event, or from the judging of a tick.
+    if (has_ticks_ || (!events.have_same_fields() && access.event != event)) {
       access = {};
     }
     if (!events.layout(event).decode(record, access)) {
@@ -67,18 +78,26 @@ class alignas(128) BatchDecoder {
     const Rule& rule = rules_[event];
     access.event = event;
     access.mode = record.cpu_mode();
-    access.clock = timed_ ? access.time : offset;
+    access.clock = access.data_clock = timed_ ? access.time : offset;
     access.data_src = (access.data_src & rule.kept_bits) | rule.added_bits;
     // Power's way to say that it has no address.
     access.addr = access.addr == ~std::uint64_t{0} ? 0 : access.addr;
-    const bool is_access =
-        rule.reported && (!rule.any_instruction || (access.data_src & kOpBits) != abi::kOpNone);
+    access.period = rule.fixed_period != 0 ? rule.fixed_period : access.period;
+    access.cpu_ns = rule.is_clock ? access.period : 0;
+    access.amount = has_ticks_ ? 0 : access.weight * std::max<std::uint64_t>(access.period, 1);
+    if (rule.is_tick && model_ != nullptr) {
+      model_->judge(access);
+    }
+    const bool is_access = rule.reported && (!rule.any_instruction ||
+                                             (access.data_src & abi::kOpBits) != abi::kOpNone);
     counts_.not_memory += is_access ? 0 : 1;
     return is_access;
   }
 
   const perfdata::Recording& recording_;
   bool timed_;
+  bool has_ticks_;
+  const WaitModel* model_;
   std::vector<Rule> rules_;
   SampleCounts counts_;
   std::array<Access, kBatchSize> batch_;
@@ -96,8 +115,11 @@ Profile::Profile(const std::string& path, Progress progress, std::size_t block_s
     : progress_(std::move(progress)),
       block_size_(block_size),
       recording_(path, progress_),
-      events_(event_kinds(recording_)),
-      timed_(has_times(recording_)) {}
+      events_(event_traits(recording_)),
+      timed_(has_times(recording_)),
+      noted_evidence_(std::make_unique<EvidenceSet>()) {}
+
+Profile::~Profile() = default;
 
 perfdata::ScanResult Profile::scan(perfdata::Scan scan) {
   scan.block_size = block_size_;
@@ -111,6 +133,10 @@ perfdata::ScanResult Profile::scan(perfdata::Scan scan) {
   }
   scan.on_record = [&](abi::RecordView record, std::uint64_t offset) {
     history_.add(recording_, timed_, record, offset);
+    for (const perfdata::StallEvidence& evidence : history_.notes.stalls) {
+      noted_evidence_->add(evidence);
+    }
+    history_.notes.stalls.clear();
   };
   const perfdata::ScanResult result = recording_.scan(scan);
   for (auto& [cpu, switches] : history_.switches_by_cpu) {
@@ -123,19 +149,59 @@ perfdata::ScanResult Profile::scan(perfdata::Scan scan) {
 }
 
 void Profile::keep_every_tick() {
-  for (EventKind& event : events_) {
-    event.samples_any_instruction &= !event.measures_cpu_time;
+  for (EventTraits& event : events_) {
+    event.samples_any_instruction &= !event.is_clock;
   }
 }
 
 void Profile::gather_history(unsigned workers) {
-  if (!has_history_) {
+  if (has_ticks()) {
+    build_wait_model(workers);
+  } else if (!has_history_) {
     scan({.workers = workers});
   }
 }
 
+void Profile::build_wait_model(unsigned workers) {
+  if (wait_model_) {
+    return;
+  }
+  // Accesses that were chosen for the purpose make the samples needless.
+  const auto& settings = recording_.settings();
+  const bool uses_samples = !(settings && settings->notes_stalls);
+  std::vector<EvidenceSet> sets(workers);
+  decode_all(workers, [&](unsigned worker, Batch batch) {
+    for (const Access& access : batch) {
+      const EventTraits& event = events_[access.event];
+      if (event.is_tick) {
+        sets[worker].add_tick(access);
+      } else if (uses_samples && event.levels != LevelSource::kNone) {
+        sets[worker].add_sample(access, event.levels);
+      }
+    }
+  });
+  for (EvidenceSet& set : sets) {
+    noted_evidence_->merge(std::move(set));
+  }
+  wait_model_ = std::make_unique<WaitModel>(std::move(*noted_evidence_), has_bursts());
+}
+
+Measure Profile::measure() const {
+  if (!wait_model_) {
+    return Measure::kLatency;
+  }
+  return wait_model_->knows_levels() ? Measure::kWait : Measure::kWaitBound;
+}
+
 SampleCounts Profile::for_each_batch(unsigned workers, const OnBatch& on_batch) {
-  std::vector<BatchDecoder> decoders(workers, BatchDecoder(recording_, events_, timed_));
+  if (has_ticks()) {
+    build_wait_model(workers);
+  }
+  return decode_all(workers, on_batch);
+}
+
+SampleCounts Profile::decode_all(unsigned workers, const OnBatch& on_batch) {
+  std::vector<BatchDecoder> decoders(workers, BatchDecoder(*this, timed_, wait_model_.get()));
   const auto on_samples = [&](unsigned worker, const perfdata::SampleBlock& block) {
     decoders[worker].decode(block, [&](std::span<Access> batch) { on_batch(worker, batch); });
   };

@@ -23,8 +23,8 @@ inline const Region& Resolver::code_region(std::uint64_t owner, std::uint64_t ad
 
 inline const Region& Resolver::data_region(const Access& access) {
   const std::uint64_t owner = Attribution::owner_of(access, access.addr);
-  return data_.get(owner, access.addr, access.clock,
-                   [&] { return attribution_.data_region(owner, access.addr, access.clock); });
+  return data_.get(owner, access.addr, access.data_clock,
+                   [&] { return attribution_.data_region(owner, access.addr, access.data_clock); });
 }
 
 inline Memo<NameId>& Resolver::memo(CodeName kind, const Module& module) {

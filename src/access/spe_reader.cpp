@@ -20,6 +20,8 @@ struct SpeTrace {
   const timeline::Timeline& timeline;
   decode::SpeMetadata metadata;
   std::uint32_t event;
+  std::uint64_t period;
+  bool has_ticks;
 };
 
 // One worker's share of the buffers. It goes through their pieces in file order.
@@ -115,6 +117,9 @@ class SpeWorker {
     access.time = timed ? conversion->to_nanoseconds(*record.timestamp) : 0;
     // With no time, the best that can be done is to look at how things ended.
     access.clock = timed ? access.time : ~std::uint64_t{0};
+    access.data_clock = access.clock;
+    access.period = trace_.period;
+    access.amount = trace_.has_ticks ? 0 : access.weight * access.period;
     set_thread(access, record, source);
     return access;
   }
@@ -159,12 +164,15 @@ SampleCounts read_spe(Profile& profile, unsigned workers, const Profile::OnBatch
   const auto metadata =
       history.trace_info ? decode::read_spe_metadata(*history.trace_info) : std::nullopt;
   const auto events = profile.events();
-  const auto event = std::ranges::find(events, "arm-spe", &EventKind::backend);
+  const auto event = std::ranges::find_if(events, &EventTraits::is_trace);
   if (!metadata || event == events.end()) {
     return {};
   }
-  const SpeTrace trace{profile.recording(), history, profile.timeline(), *metadata,
-                       static_cast<std::uint32_t>(event - events.begin())};
+  const auto index = static_cast<std::uint32_t>(event - events.begin());
+  const SpeTrace trace{
+      profile.recording(), history, profile.timeline(),
+      *metadata,           index,   fixed_period(profile.recording().events()[index].attr),
+      profile.has_ticks()};
   std::vector<SampleCounts> shares(workers);
   parallel_for(workers, workers, [&](unsigned worker, std::size_t share) {
     SpeWorker reader(trace, [&](std::span<Access> batch) { on_batch(worker, batch); });

@@ -14,7 +14,7 @@ namespace {
 
 struct CensusTaker {
   LineFinder finder;
-  std::span<const access::EventKind> events;
+  std::span<const access::EventTraits> events;
 
   FlagReader flag_reader{events};
   CodeReader code;
@@ -73,7 +73,7 @@ std::optional<std::string> why_no_stores(const access::Profile& profile,
     return "no stores were recorded, and without a writer there is no contention to see. Record "
            "again without -t load.";
   }
-  const auto lacks_stores = [](const access::EventKind& event) {
+  const auto lacks_stores = [](const access::EventTraits& event) {
     // IBS's latency filter drops every store.
     return !event.reported || event.backend.empty() ||
            event.direction == abi::AccessTypes::kLoads ||
@@ -120,8 +120,7 @@ void note_what_is_lacking(Census& census, bool has_times, const access::Profile&
 
 void describe_backend(Contention& totals, bool has_snoops, const access::Profile& profile) {
   const std::string backend = report::backend_of(profile);
-  const bool is_clocked =
-      std::ranges::any_of(profile.events(), &access::EventKind::measures_cpu_time);
+  const bool is_clocked = std::ranges::any_of(profile.events(), &access::EventTraits::is_clock);
   totals.cost_unit = is_clocked && totals.all.period != 0 ? CostUnit::kCpuTime
                      : totals.all.weight != 0             ? CostUnit::kLatency
                                                           : CostUnit::kSamples;

@@ -30,7 +30,7 @@ Census take_census(report::Analysis& analysis, const Options& options);
 
 // A probe's accesses stand for no time of their own: its ticks do.
 inline std::uint64_t period_of(const access::Access& access,
-                               std::span<const access::EventKind> events) {
+                               std::span<const access::EventTraits> events) {
   return events[access.event].in_bursts ? 0 : access.period;
 }
 

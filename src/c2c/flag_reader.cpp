@@ -9,7 +9,7 @@ std::uint8_t FlagReader::read(report::KeyReader& reader, CodeReader& code,
   const std::uint8_t flags =
       by_source_.get(access.data_src, [&] { return flags_of(access.data_src); });
   // It is the load of a contended update that waits, so its store may get no sample at all.
-  const bool is_tick = events_[access.event].measures_cpu_time;
+  const bool is_tick = events_[access.event].is_clock;
   if ((flags & (kReads | kWrites)) != kReads || (!is_tick && (flags & kSnooped) == 0)) {
     return flags;
   }

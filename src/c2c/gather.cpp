@@ -156,7 +156,7 @@ class Gatherer {
 
   const Gathering& gathering_;
   Bins& bins_;
-  std::span<const access::EventKind> events_;
+  std::span<const access::EventTraits> events_;
   bool has_heap_;
   LineFinder finder_;
   FlagReader flags_;

@@ -42,7 +42,7 @@ LineFinder::LineFinder(const timeline::Timeline& timeline, std::uint32_t line_si
       by_small_page_(1 << kStretchSlotBits) {}
 
 LineFinder::Stretch LineFinder::look_up(const access::Access& access) const {
-  const timeline::Found found = timeline_.find(access.pid, access.addr, access.clock);
+  const timeline::Found found = timeline_.find(access.pid, access.addr, access.data_clock);
   Stretch stretch{access.pid, found.addresses, found.times, hash_of_pair(access.pid, 0),
                   found.index + 1};
   if (found.index != timeline::kNone && timeline_.mappings()[found.index].shared) {

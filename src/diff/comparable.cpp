@@ -41,7 +41,7 @@ std::vector<Aspect> aspects_of(const access::Profile& profile) {
   std::set<std::string> configs;
   std::set<std::string> names;
   for (std::size_t index = 0; index < profile.events().size(); ++index) {
-    const access::EventKind& event = profile.events()[index];
+    const access::EventTraits& event = profile.events()[index];
     const abi::EventAttr& attr = profile.recording().events()[index].attr;
     if (!event.reported) {
       continue;

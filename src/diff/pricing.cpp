@@ -10,8 +10,8 @@
 namespace memprof::diff {
 namespace {
 
-const access::EventKind* first_reported(const access::Profile& profile) {
-  const auto found = std::ranges::find_if(profile.events(), &access::EventKind::reported);
+const access::EventTraits* first_reported(const access::Profile& profile) {
+  const auto found = std::ranges::find_if(profile.events(), &access::EventTraits::reported);
   return found == profile.events().end() ? nullptr : &*found;
 }
 
@@ -25,8 +25,8 @@ std::uint64_t counted_thing(const abi::EventAttr& attr) { return attr.config & U
 }  // namespace
 
 Unit unit_of(report::Analysis& analysis) {
-  const access::EventKind* const first = first_reported(analysis.profile());
-  if (first != nullptr && (first->measures_cpu_time || first->in_bursts)) {
+  const access::EventTraits* const first = first_reported(analysis.profile());
+  if (first != nullptr && (first->is_clock || first->in_bursts)) {
     return Unit::kNanoseconds;
   }
   std::atomic<bool> has_latency = false;
@@ -43,7 +43,7 @@ Pricing::Pricing(report::Analysis& analysis, Unit unit, const report::SortKeys& 
   const access::Profile& profile = analysis.profile();
   const abi::EventAttr* first = nullptr;
   for (std::size_t index = 0; index < profile.events().size(); ++index) {
-    const access::EventKind& kind = profile.events()[index];
+    const access::EventTraits& kind = profile.events()[index];
     const abi::EventAttr& attr = profile.recording().events()[index].attr;
     first = first == nullptr && kind.reported ? &attr : first;
     Event& event =

@@ -92,6 +92,9 @@ Pairs settings_pairs(const CaptureSettings& settings) {
   if (settings.level_times) {
     add_level_times(pairs, *settings.level_times);
   }
+  if (settings.notes_stalls) {
+    pairs["notes_stalls"] = "1";
+  }
   for (const auto& [event, direction] : settings.directions) {
     pairs[fmt::format("{}{}", kDirectionKey, event)] = abi::access_types_text(direction);
   }
@@ -115,6 +118,8 @@ CaptureSettings settings_from(const Pairs& pairs) {
       settings.ldlat_cycles = parse_unsigned(value);
     } else if (key == "ticks_per_burst") {
       settings.ticks_per_burst = parse_unsigned(value).value_or(1);
+    } else if (key == "notes_stalls") {
+      settings.notes_stalls = value == "1";
     } else if (key.starts_with(kDirectionKey)) {
       if (const auto event = parse_unsigned(key.substr(kDirectionKey.size()))) {
         settings.directions[*event] = types_from(value);
@@ -156,7 +161,7 @@ void encode_thread_area_notes(ByteBuffer& out, std::span<const ThreadArea> areas
 }
 
 void encode_stall_notes(ByteBuffer& out, std::span<const StallEvidence> evidence) {
-  static_assert(sizeof(StallEvidence) == 80);
+  static_assert(sizeof(StallEvidence) == 88);
   encode_list_notes(out, NoteKind::kStalls, evidence);
 }
 

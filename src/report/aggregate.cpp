@@ -112,7 +112,7 @@ class Worker {
 
   KeyReader reader_;
   Sieve sieve_;
-  std::span<const access::EventKind> events_;
+  std::span<const access::EventTraits> events_;
   std::span<const std::uint32_t> table_of_event_;
   Aggregate result_;
   std::vector<BurstTally> bursts_;

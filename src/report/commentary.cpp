@@ -234,7 +234,7 @@ std::string missing_address_sentence(const access::Profile& profile) {
       profile.has_bursts() ? "Ticks" : "Samples", fmt::join(gaps, "; "));
 }
 
-std::string event_title(const access::EventKind& event, Totals totals) {
+std::string event_title(const access::EventTraits& event, Totals totals) {
   std::string title = fmt::format("{}: {}", event.name, counted(totals.samples, "sample"));
   if (event.is_tick) {
     return fmt::format("{}, which stand for {:.2f} s of CPU time", title,

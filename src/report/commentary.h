@@ -32,7 +32,7 @@ std::vector<table::Field> report_fields(const access::Profile& profile, const Ag
 std::vector<std::string> report_header(const access::Profile& profile, const Aggregate& aggregate,
                                        const Findings& findings, bool for_people);
 std::vector<std::string> report_notes(const access::Profile& profile, const Findings& findings);
-std::string event_title(const access::EventKind& event, Totals totals);
+std::string event_title(const access::EventTraits& event, Totals totals);
 // Why the timer's samples or the probe's ticks lack data addresses. Empty if none does.
 std::string missing_address_sentence(const access::Profile& profile);
 

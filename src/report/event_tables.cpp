@@ -7,7 +7,7 @@ namespace memprof::report {
 namespace {
 
 // "cpu_core/cycles/" and "cpu_atom/cycles/" are one event on two kinds of core.
-bool same_but_for_core(const access::EventKind& left, const access::EventKind& right) {
+bool same_but_for_core(const access::EventTraits& left, const access::EventTraits& right) {
   const auto terms = [](std::string_view name) {
     return name.substr(std::min(name.find('/'), name.size()));
   };
@@ -20,9 +20,9 @@ bool same_but_for_core(const access::EventKind& left, const access::EventKind& r
 
 }  // namespace
 
-EventTables event_tables(std::span<const access::EventKind> events, bool merge_hybrid) {
+EventTables event_tables(std::span<const access::EventTraits> events, bool merge_hybrid) {
   EventTables result;
-  for (const access::EventKind& event : events) {
+  for (const access::EventTraits& event : events) {
     const auto twin = !merge_hybrid ? result.tables.end()
                                     : std::ranges::find_if(result.tables, [&](const auto& table) {
                                         return same_but_for_core(table, event);

@@ -79,7 +79,7 @@ std::optional<Grouping> TypingCounts::grouping_for(const SortKeys& keys) {
   return needs_types ? std::optional(Grouping{{&kOutcome}}) : std::nullopt;
 }
 
-TypingCounts::TypingCounts(const Grouped& grouped, std::span<const access::EventKind> tables) {
+TypingCounts::TypingCounts(const Grouped& grouped, std::span<const access::EventTraits> tables) {
   for (std::uint32_t row = 0; row < grouped.rows.size(); ++row) {
     const GroupTable::Key key = grouped.rows.key(row);
     if (!tables[KeyLayout::table(key)].is_tick) {

@@ -21,7 +21,7 @@ class TypingCounts {
 
   TypingCounts() = default;
   // `tables` are the events that the rows' table numbers stand for.
-  TypingCounts(const Grouped& grouped, std::span<const access::EventKind> tables);
+  TypingCounts(const Grouped& grouped, std::span<const access::EventTraits> tables);
 
   void add(const access::FoundField& found) { ++samples_[outcome_of(found)]; }
   void add(const TypingCounts& other);

@@ -141,7 +141,7 @@ class Lister {
     return row;
   }
 
-  std::span<const access::EventKind> events_;
+  std::span<const access::EventTraits> events_;
   KeyReader reader_;
   SortKeys keys_;
   bool has_chains_;

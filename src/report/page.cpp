@@ -75,9 +75,9 @@ void choose_events(std::vector<EventPart>& parts, std::vector<std::string>& head
   }
 }
 
-std::string short_name(const access::EventKind& event, const EventTables& events) {
-  const auto kind_name = [](const access::EventKind& kind) -> std::string {
-    if (kind.measures_cpu_time) {
+std::string short_name(const access::EventTraits& event, const EventTables& events) {
+  const auto kind_name = [](const access::EventTraits& kind) -> std::string {
+    if (kind.is_clock) {
       return "CPU time";
     }
     if (kind.direction) {

@@ -149,7 +149,8 @@ class ReportBuilder {
       return rank_rows(grouped, reports_.size(), limits(view), {}, name_ranks);
     }
     const auto ticks = static_cast<std::uint32_t>(
-        std::ranges::find_if(events_.tables, &access::EventKind::is_tick) - events_.tables.begin());
+        std::ranges::find_if(events_.tables, &access::EventTraits::is_tick) -
+        events_.tables.begin());
     return rank_rows(grouped, reports_.size(), kProbeOverviewRows,
                      rows_heavy_in(grouped, ticks, reports_.size(), kNotableCpuShare), name_ranks);
   }
@@ -222,7 +223,7 @@ class ReportBuilder {
   }
 
   void describe_event(std::size_t table, Totals totals) {
-    const access::EventKind& event = events_.tables[table];
+    const access::EventTraits& event = events_.tables[table];
     const std::uint64_t latency = event.is_tick ? 0 : totals.weight;
     findings_.samples += totals.samples;
     findings_.has_latency |= latency != 0;

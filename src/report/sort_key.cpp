@@ -74,10 +74,14 @@ void instructions(KeyReader& reader, Batch batch, Values out) {
 void cache_lines(KeyReader& reader, Batch batch, Values out) {
   const std::uint64_t line = perfdata::cache_line_size(reader.features());
   std::ranges::transform(batch, out.begin(),
-                         [&](const Access& access) { return access.addr & -line; });
+                         [&](const Access& access) { return access.place() & -line; });
 }
 
-std::uint64_t page(KeyReader& /*reader*/, const Access& access) { return access.addr & -kBasePage; }
+std::uint64_t page(KeyReader& /*reader*/, const Access& access) {
+  return access.place() & -kBasePage;
+}
+
+std::uint64_t address(KeyReader& /*reader*/, const Access& access) { return access.place(); }
 
 std::uint64_t socket(KeyReader& reader, const Access& access) {
   const auto& places = reader.features().cpu_places;
@@ -97,7 +101,7 @@ std::uint64_t page_size(KeyReader& reader, const Access& access) {
 }
 
 std::uint64_t address_owner(KeyReader& /*reader*/, const Access& access) {
-  return access.addr == 0 || access::is_kernel_address(access.addr) ? 0 : id_value(access.pid);
+  return access.place() == 0 || access::is_kernel_address(access.addr) ? 0 : id_value(access.pid);
 }
 
 constexpr std::string_view kNotReported = "this event does not report it";
@@ -136,8 +140,7 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
      kDataPlace},
     {"dso_daddr", "Mapping", kName, kHistory, resolved<&Resolver::data_dsos>, kNoAddresses,
      kDataPlace},
-    {"daddr", "Address", kVirtualAddress, kNothing, each<field<&Access::addr>>, kNoAddresses,
-     kDataPlace},
+    {"daddr", "Address", kVirtualAddress, kNothing, each<address>, kNoAddresses, kDataPlace},
     {"dcacheline", "Cache line", kVirtualAddress, kNothing, cache_lines, kNoAddresses, kDataPlace},
     {"page", "Page", kVirtualAddress, kNothing, each<page>, kNoAddresses, kDataPlace},
     {"phys_daddr", "Physical address", kAddress, kNothing, each<field<&Access::phys_addr>>,

@@ -201,7 +201,7 @@ table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& 
   }
   const access::Profile& profile = analysis.profile();
   const EventTables events = event_tables(profile.events(), options.merge_hybrid);
-  for (const access::EventKind& event : events.tables) {
+  for (const access::EventTraits& event : events.tables) {
     result.events.push_back(event.name);
   }
   StackSums sums = sum_stacks(analysis, options, labels, events);

@@ -33,7 +33,7 @@ struct StackWorker {
       const std::uint32_t table = events->table_of_event[access.event];
       packed[index * layout->words()] |= table;
       values[index] = stacks.stack_of(reader.resolver(), access);
-      access.weight = events->tables[table].measures_cpu_time ? access.period : access.weight;
+      access.weight = events->tables[table].is_clock ? access.period : access.weight;
       times.widen_to({access.time, access.time});
     }
     layout->pack(labels, values, packed);
@@ -44,12 +44,12 @@ struct StackWorker {
 }  // namespace
 
 std::uint64_t StackSums::value_of(std::uint32_t row, StackWeight weight) const {
-  const access::EventKind& event = tables[table_of(row)];
+  const access::EventTraits& event = tables[table_of(row)];
   const Totals totals = rows.totals(row);
   if (weight == StackWeight::kSamples) {
     return event.is_tick ? 0 : totals.samples;
   }
-  return event.measures_cpu_time == (weight == StackWeight::kCpuTime) ? totals.weight : 0;
+  return event.is_clock == (weight == StackWeight::kCpuTime) ? totals.weight : 0;
 }
 
 StackSums sum_stacks(Analysis& analysis, const ReportOptions& options, const SortKeys& labels,

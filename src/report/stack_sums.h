@@ -16,7 +16,7 @@ struct StackSums {
   SortKeys labels;
   KeyLayout layout;  // the labels, and then the stack
   GroupTable rows;   // a clock's samples have no latency, so their weight is their CPU time
-  std::vector<access::EventKind> tables;
+  std::vector<access::EventTraits> tables;
   std::unique_ptr<StackPool> pool;
   timeline::Range times;  // it ends before it starts if there are no samples
   access::SampleCounts counts;

@@ -18,7 +18,7 @@ struct FieldUsage {
 
 class FieldCounter {
  public:
-  explicit FieldCounter(std::span<const access::EventKind> events) : events_(events) {}
+  explicit FieldCounter(std::span<const access::EventTraits> events) : events_(events) {}
 
   void add(KeyReader& reader, std::span<access::Access> batch) {
     const auto accesses =
@@ -59,7 +59,7 @@ class FieldCounter {
     }
   }
 
-  std::span<const access::EventKind> events_;
+  std::span<const access::EventTraits> events_;
   Memo<std::size_t> places_;
 };
 

@@ -13,6 +13,7 @@ inline constexpr std::uint8_t kOpLoad = 2;
 inline constexpr std::uint8_t kOpStore = 4;
 inline constexpr std::uint8_t kOpPrefetch = 8;
 inline constexpr std::uint8_t kOpExecute = 16;
+inline constexpr std::uint64_t kOpBits = 0x1f;  // where they are in a data_src word
 
 // Flags of DataSource::lvl, the older of the two level fields.
 inline constexpr std::uint16_t kLvlUnknown = 0x1;

@@ -48,6 +48,7 @@ class FieldResolver {
     std::uint64_t ip = 0;
     std::uint64_t addr = 0;
     std::uint64_t clock = 0;
+    std::uint64_t data_clock = 0;
     std::uint64_t data_src = 0;
     std::uint32_t pid = 0;
     std::uint32_t event = abi::kAbsent;

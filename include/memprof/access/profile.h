@@ -1,20 +1,26 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "memprof/access/access.h"
-#include "memprof/access/event_kinds.h"
+#include "memprof/access/event_traits.h"
 #include "memprof/access/history.h"
+#include "memprof/access/wait.h"
 #include "memprof/base/parallel.h"
 #include "memprof/perfdata/recording.h"
 #include "memprof/timeline/timeline.h"
 
 namespace memprof::access {
+
+class EvidenceSet;
+class WaitModel;
 
 // What became of a recording's samples: the records of both kinds, less those left out here, are
 // what a pass gives.
@@ -27,7 +33,8 @@ struct SampleCounts {
 };
 
 // The accesses of a recording, whichever backend or recorder made it. Every pass reads the file
-// again; the first also gathers the history. Passes throw Error.
+// again. The first also gathers the history, and where there are ticks, one more before it gathers
+// what explains them. Passes throw Error.
 class Profile {
  public:
   // It may reorder or overwrite the batch.
@@ -35,14 +42,23 @@ class Profile {
 
   explicit Profile(const std::string& path, Progress progress = {},
                    std::size_t block_size = perfdata::Scan().block_size);
+  Profile(const Profile&) = delete;
+  Profile& operator=(const Profile&) = delete;
+  ~Profile();
 
   const perfdata::Recording& recording() const { return recording_; }
-  std::span<const EventKind> events() const { return events_; }
+  std::span<const EventTraits> events() const { return events_; }
 
-  // Whether the probe backend recorded it.
-  bool has_bursts() const { return !events_.empty() && events_.front().in_bursts; }
+  bool has_bursts() const { return std::ranges::any_of(events_, &EventTraits::in_bursts); }
+  // If so it has a wait, in nanoseconds.
+  bool has_ticks() const { return std::ranges::any_of(events_, &EventTraits::is_tick); }
+  bool has_levels() const {
+    return std::ranges::any_of(
+        events_, [](const EventTraits& event) { return event.levels != LevelSource::kNone; });
+  }
 
-  // Makes later passes give all of a timer's samples, not only those on a memory access.
+  // Makes later passes give all of a timer's samples, not only those on a memory access. A sum of
+  // CPU time needs them. They are then no longer counted as not_memory.
   void keep_every_tick();
   // Makes a pass without decoding samples, unless there has been one.
   void gather_history(unsigned workers);
@@ -50,6 +66,7 @@ class Profile {
   SampleCounts for_each_batch(unsigned workers, const OnBatch& on_batch);
 
   // These need a pass to have finished.
+  Measure measure() const;
   const History& history() const { return history_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
   bool lacks_its_end() const { return lacks_its_end_; }
@@ -58,16 +75,20 @@ class Profile {
 
  private:
   perfdata::ScanResult scan(perfdata::Scan scan);
+  SampleCounts decode_all(unsigned workers, const OnBatch& on_batch);
+  void build_wait_model(unsigned workers);
 
   Progress progress_;
   std::size_t block_size_;
   perfdata::Recording recording_;
-  std::vector<EventKind> events_;
+  std::vector<EventTraits> events_;
   bool timed_;
   bool has_history_ = false;
   bool lacks_its_end_ = false;
   History history_;
   std::vector<std::string> warnings_;
+  std::unique_ptr<EvidenceSet> noted_evidence_;
+  std::unique_ptr<WaitModel> wait_model_;
   std::optional<timeline::Timeline> timeline_;
 };
 

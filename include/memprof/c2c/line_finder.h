@@ -40,7 +40,8 @@ class LineFinder {
     bool is_shared = false;
 
     bool holds(const access::Access& access) const {
-      return pid == access.pid && addresses.contains(access.addr) && times.contains(access.clock);
+      return pid == access.pid && addresses.contains(access.addr) &&
+             times.contains(access.data_clock);
     }
   };
 

@@ -30,6 +30,7 @@ struct CaptureSettings {
   std::string boot_id;
   std::optional<LevelTimes> level_times;  // of the probe backend
   std::uint64_t ticks_per_burst = 1;      // likewise
+  bool notes_stalls = false;              // its bursts wrote StallEvidence
 };
 
 // How a launched command ended.

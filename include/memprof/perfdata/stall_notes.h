@@ -22,7 +22,10 @@ struct StallEvidence {
   std::uint64_t ip = 0;
   std::uint64_t address = 0;
   std::uint64_t data_src = 0;
-  // The instructions at which a tick that had waited for this access would arrive. Zero for none.
+  // The instruction that waits for it: `ip` itself, or a later store that is queued behind it.
+  // Zero stands for `ip`.
+  std::uint64_t waiting_ip = 0;
+  // Where a tick that came during that wait would arrive. Zero for none.
   std::array<std::uint64_t, 2> landings{};
   std::uint32_t line_cycles = 0;  // to fetch the line, in clock ticks; zero if it was not timed
   std::uint32_t walk_cycles = 0;  // to fill the TLB

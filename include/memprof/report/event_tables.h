@@ -4,16 +4,16 @@
 #include <span>
 #include <vector>
 
-#include "memprof/access/event_kinds.h"
+#include "memprof/access/event_traits.h"
 
 namespace memprof::report {
 
 // The events whose samples are shown together, under the first one's description.
 struct EventTables {
-  std::vector<access::EventKind> tables;
+  std::vector<access::EventTraits> tables;
   std::vector<std::uint32_t> table_of_event;
 };
 
-EventTables event_tables(std::span<const access::EventKind> events, bool merge_hybrid);
+EventTables event_tables(std::span<const access::EventTraits> events, bool merge_hybrid);
 
 }  // namespace memprof::report

@@ -1,7 +1,9 @@
-#include "memprof/access/event_kinds.h"
+#include "memprof/access/event_traits.h"
 
 #include <algorithm>
 #include <array>
+
+#include "memprof/base/text.h"
 
 namespace memprof::access {
 namespace {
@@ -47,7 +49,7 @@ std::string inferred_backend(const perfdata::Event& event, const perfdata::Featu
   return intel && (known || code == kIntelAuxLeader || attr.precise_ip != 0) ? "intel" : "";
 }
 
-void add_intel_facts(const abi::EventAttr& attr, EventKind& kind) {
+void add_intel_facts(const abi::EventAttr& attr, EventTraits& kind) {
   const std::uint64_t code = attr.config & 0xffff;
   if (code == kIntelAuxLeader) {
     kind.reported = false;
@@ -59,24 +61,58 @@ void add_intel_facts(const abi::EventAttr& attr, EventKind& kind) {
   }
 }
 
-EventKind kind_of(const perfdata::Recording& recording, std::size_t index) {
+// Zen 3's IBS cannot say where a line came from.
+bool is_zen3(const perfdata::Features& features) {
+  const auto parts = split(features.cpu_id, ',');
+  if (parts.size() < 3 || parts[0] != "AuthenticAMD" || parts[1] != "25") {
+    return false;
+  }
+  const std::uint64_t model = parse_unsigned(parts[2]).value_or(0);
+  return model < 0x10 || (model >= 0x20 && model < 0x60);
+}
+
+void add_backend_facts(const perfdata::Features& features, EventTraits& kind) {
+  const bool is_ibs = kind.backend == "amd-ibs";
+  const bool is_spe = kind.backend == "arm-spe";
+  if (kind.samples_memory()) {
+    kind.levels = kind.in_bursts ? LevelSource::kTiming : LevelSource::kHardware;
+  }
+  kind.samples_any_instruction = kind.times_only_misses = kind.ldlat_drops_stores = is_ibs;
+  kind.is_trace = kind.may_report_peer = kind.ldlat_applies_to_stores = is_spe;
+  kind.reports_hitm =
+      kind.backend == "intel" || kind.backend == "power" || (is_ibs && !is_zen3(features));
+}
+
+// IBS, SPE and Power tag an instruction and report that one, and a fault stops at its cause. Other
+// counters interrupt some instructions late, unless the processor is asked to note the place.
+bool has_exact_ip(const EventTraits& kind, const abi::EventAttr& attr) {
+  constexpr unsigned kPrecisionWithoutSkid = 2;
+  return (kind.samples_memory() && kind.backend != "intel") ||
+         attr.precise_ip >= kPrecisionWithoutSkid ||
+         (attr.type == abi::kTypeSoftware && attr.samples(abi::kSampleAddr));
+}
+
+EventTraits kind_of(const perfdata::Recording& recording, std::size_t index) {
   const perfdata::Event& event = recording.events()[index];
   const auto& settings = recording.settings();
-  EventKind kind{.name = event.name};
+  EventTraits kind{.name = event.name};
   if (event.attr.type == abi::kTypeSoftware && event.attr.config == abi::kSoftwareDummy) {
     kind.reported = false;
     return kind;
   }
   kind.backend = settings ? settings->backend : inferred_backend(event, recording.features());
-  kind.samples_any_instruction = kind.backend == "amd-ibs" || kind.backend == "timer";
+  kind.has_exact_ip = has_exact_ip(kind, event.attr);
+  // The probe's accesses have a clock's attribute too, since perf knows no better one.
   kind.in_bursts = kind.backend == "probe" && index == 0;
-  kind.measures_cpu_time =
+  kind.is_clock =
       !kind.in_bursts && event.attr.type == abi::kTypeSoftware &&
       (event.attr.config == abi::kSoftwareCpuClock || event.attr.config == abi::kSoftwareTaskClock);
-  kind.is_tick = kind.backend == "probe" && index != 0;
+  kind.is_tick = kind.is_clock && kind.samples_memory();
   if (kind.is_tick) {
+    kind.samples_any_instruction = kind.backend == "timer";
     return kind;
   }
+  add_backend_facts(recording.features(), kind);
   if (kind.backend == "intel") {
     add_intel_facts(event.attr, kind);
   }
@@ -99,18 +135,22 @@ EventKind kind_of(const perfdata::Recording& recording, std::size_t index) {
 
 }  // namespace
 
-std::vector<EventKind> event_kinds(const perfdata::Recording& recording) {
-  std::vector<EventKind> kinds;
-  EventKind* first_spe = nullptr;
+std::uint64_t fixed_period(const abi::EventAttr& attr) {
+  return attr.freq ? 1 : std::max<std::uint64_t>(attr.sample_period, 1);
+}
+
+std::vector<EventTraits> event_traits(const perfdata::Recording& recording) {
+  std::vector<EventTraits> kinds;
+  EventTraits* first_spe = nullptr;
   kinds.reserve(recording.events().size());
   for (std::size_t index = 0; index < recording.events().size(); ++index) {
-    EventKind& kind = kinds.emplace_back(kind_of(recording, index));
+    EventTraits& kind = kinds.emplace_back(kind_of(recording, index));
     // A trace does not say which SPE unit wrote it, so the first event stands for all.
-    if (kind.backend == "arm-spe" && first_spe != nullptr) {
+    if (kind.is_trace && first_spe != nullptr) {
       kind.reported = false;
       first_spe->name =
           "arm_spe" + kind.name.substr(std::min(kind.name.find('/'), kind.name.size()));
-    } else if (kind.backend == "arm-spe") {
+    } else if (kind.is_trace) {
       first_spe = &kind;
     }
   }

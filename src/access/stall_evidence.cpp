@@ -1,0 +1,212 @@
+#include "stall_evidence.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <tuple>
+#include <utility>
+
+#include "memprof/abi/data_source.h"
+#include "memprof/base/memo.h"
+
+namespace memprof::access {
+namespace {
+
+using perfdata::StallEvidence;
+
+constexpr std::size_t kMostExecutions = 512;
+constexpr std::size_t kMostLandings = 8;
+
+// These decide only how the ticks on one instruction are divided between its hits and its misses,
+// so rough values do: a miss costs tens of hits on any processor.
+constexpr float kDependentHitCycles = 4;
+constexpr float kIndependentHitCycles = 2;
+// Independent misses overlap as far as the core looks ahead, and has buffers for.
+constexpr float kWindowInstructions = 200;
+constexpr float kMostOverlappedMisses = 10;
+// A scan's line costs this, and a small part of the latency, which the prefetcher mostly hides.
+constexpr float kScannedLineCycles = 3;
+constexpr float kOverlappedInScan = 36;
+constexpr float kUnmeasuredScanLatency = 250;
+// No hit in a core's own caches takes this long.
+constexpr std::uint64_t kSlowestHitCycles = 60;
+
+Cause cause_of_level(const abi::DataSource& source) {
+  using namespace abi;
+  const auto is = [&](std::uint8_t number, int flags) {
+    return source.lvl_num == number || (source.lvl & ~(kLvlHit | kLvlUnknown)) == flags;
+  };
+  if (source.pattern == kPatternStreaming) {
+    return Cause::kBandwidth;
+  }
+  if (source.pattern == kPatternShared || (source.snoop & kSnoopHitModified) != 0 ||
+      (source.snoopx & kSnoopxPeer) != 0 || (source.remote && source.hops == 1)) {
+    return Cause::kOtherCore;
+  }
+  if (source.remote ||
+      (source.lvl & (kLvlRemoteRam1 | kLvlRemoteRam2 | kLvlRemoteCache1 | kLvlRemoteCache2)) != 0) {
+    return Cause::kRemote;
+  }
+  // "L3 miss" says only where the line was not.
+  if ((source.lvl & (kLvlHit | kLvlMiss)) == kLvlMiss) {
+    return Cause::kUnknown;
+  }
+  if (is(kLvlNumFillBuffer, kLvlFillBuffer) || source.lvl_num == kLvlNumL2MissBuffer) {
+    return Cause::kBandwidth;  // the line was already on its way
+  }
+  if (is(kLvlNumL3, kLvlL3)) {
+    return Cause::kL3;
+  }
+  if (is(kLvlNumRam, kLvlLocalRam)) {
+    return Cause::kRam;
+  }
+  const bool may_be_own_cache = (source.lvl & (kLvlL1 | kLvlL2)) != 0 ||
+                                source.lvl_num == kLvlNumL0 || source.lvl_num == kLvlNumL1 ||
+                                source.lvl_num == kLvlNumL2;
+  return may_be_own_cache ? Cause::kNone : Cause::kUnknown;
+}
+
+bool has_level(const abi::DataSource& source) {
+  return source.pattern != 0 || (source.lvl & ~abi::kLvlUnknown) != 0 ||
+         (source.lvl_num != 0 && source.lvl_num != abi::kLvlNumUnknown);
+}
+
+// Gives an execution its costs. `overlap` is how many such misses the core has in flight at once.
+void set_costs(Execution& execution, float line, float walk, float hit, float overlap) {
+  const auto count = static_cast<float>(execution.count);
+  line = execution.cause == Cause::kNone ? 0 : line;
+  const float wait = std::max((line + walk) / overlap - hit, 0.0F);
+  execution.hit_cycles = count * hit;
+  if (wait > 0) {
+    execution.line_cycles = count * wait * line / (line + walk);
+    execution.walk_cycles = count * wait * walk / (line + walk);
+  }
+}
+
+void set_scan_costs(Execution& execution, float latency) {
+  const float line =
+      kScannedLineCycles + (latency != 0 ? latency : kUnmeasuredScanLatency) / kOverlappedInScan;
+  set_costs(execution, line, 0, kIndependentHitCycles, 1);
+}
+
+std::uint64_t rank_of(std::uint64_t clock, std::uint64_t address, std::uint64_t more) {
+  return mix(mix(mix(clock) >> 7 ^ address) >> 7 ^ more);
+}
+
+void keep_lowest(std::vector<Execution>& executions) {
+  if (executions.size() > kMostExecutions) {
+    std::ranges::nth_element(executions, executions.begin() + kMostExecutions, {},
+                             [](const Execution& each) { return each.rank; });
+    executions.resize(kMostExecutions);
+  }
+}
+
+void keep(std::vector<Execution>& executions, const Execution& execution) {
+  executions.push_back(execution);
+  if (executions.size() >= 2 * kMostExecutions) {
+    keep_lowest(executions);
+  }
+}
+
+}  // namespace
+
+std::size_t CodeKeyHash::operator()(const CodeKey& key) const {
+  return mix(key.ip + (std::uint64_t{key.pid} << 44)) >> 16;
+}
+
+void EvidenceSet::add(const StallEvidence& evidence) {
+  const auto source = abi::DataSource::unpack(evidence.data_src);
+  const bool is_next_of_chase = (evidence.flags & StallEvidence::kNextOfChase) != 0;
+  const bool is_queued = evidence.waiting_ip != 0 && evidence.waiting_ip != evidence.ip;
+  const CodeKey key{evidence.pid, is_queued ? evidence.waiting_ip : evidence.ip};
+  Execution execution{
+      .rank = rank_of(evidence.time, evidence.address, evidence.tid),
+      .clock = evidence.time,
+      .ip = evidence.ip,
+      .address = evidence.address,
+      .data_src = evidence.data_src,
+      .count = std::max(evidence.executions, 1U),
+      .stride = static_cast<std::int8_t>(
+          std::llabs(evidence.stride) < std::int64_t{kLineOffsets} ? std::abs(evidence.stride) : 0),
+      .cause = has_level(source) ? cause_of_level(source) : Cause::kNone,
+      .is_next_of_chase = is_next_of_chase};
+  const auto line = static_cast<float>(evidence.line_cycles);
+  const auto walk = static_cast<float>(evidence.walk_cycles);
+  if (execution.cause == Cause::kBandwidth) {
+    set_scan_costs(execution, line);
+  } else if ((evidence.flags & StallEvidence::kDependent) != 0 || evidence.interval == 0) {
+    set_costs(execution, line, walk, kDependentHitCycles, 1);
+  } else {
+    set_costs(execution, line, walk, kIndependentHitCycles,
+              std::clamp(kWindowInstructions / static_cast<float>(evidence.interval), 1.0F,
+                         kMostOverlappedMisses));
+  }
+  InstructionEvidence& instruction = instructions_[key];
+  keep(is_queued ? instruction.queued_behind : instruction.own, execution);
+  for (const std::uint64_t landing : evidence.landings) {
+    if (landing != 0 && instruction.landings.size() < kMostLandings &&
+        std::ranges::count(instruction.landings, landing) == 0) {
+      instruction.landings.push_back(landing);
+      has_landings_ = true;
+    }
+  }
+  has_levels_ |= has_level(source);
+}
+
+void EvidenceSet::add_sample(const Access& sample, LevelSource levels) {
+  const auto source = abi::DataSource::unpack(sample.data_src);
+  Execution execution{.rank = rank_of(sample.clock, sample.addr, sample.weight << 32 | sample.tid),
+                      .clock = sample.clock,
+                      .ip = sample.ip,
+                      .address = sample.addr,
+                      .data_src = sample.data_src,
+                      .cause = has_level(source) ? cause_of_level(source) : Cause::kNone};
+  const auto latency = static_cast<float>(sample.weight);
+  const bool is_vague = execution.cause == Cause::kUnknown || execution.cause == Cause::kBandwidth;
+  if (source.pattern == abi::kPatternStreaming) {
+    set_scan_costs(execution, 0);
+  } else {
+    if (is_vague && sample.weight <= kSlowestHitCycles) {
+      execution.cause = Cause::kNone;
+    }
+    // Hardware gives one latency for both, so the TLB is blamed only where the line was at hand.
+    const bool is_walk = levels == LevelSource::kHardware && execution.cause == Cause::kNone &&
+                         (source.dtlb & (abi::kTlbMiss | abi::kTlbWalker)) != 0;
+    set_costs(execution, latency, is_walk ? latency : 0, kDependentHitCycles, 1);
+  }
+  keep(instructions_[{sample.pid, sample.ip}].own, execution);
+  has_levels_ |= has_level(source);
+}
+
+void EvidenceSet::add_tick(const Access& tick) {
+  if (tick.addr != 0 && (abi::DataSource::unpack(tick.data_src).dtlb & abi::kTlbFault) == 0) {
+    std::vector<std::uint32_t>& counts = instructions_[{tick.pid, tick.ip}].ticks_by_offset;
+    counts.resize(kLineOffsets);
+    ++counts[tick.addr % kLineOffsets];
+  }
+}
+
+void EvidenceSet::merge(EvidenceSet other) {
+  for (auto& [key, from] : other.instructions_) {
+    InstructionEvidence& into = instructions_[key];
+    for (const Execution& execution : from.own) {
+      keep(into.own, execution);
+    }
+    if (!from.ticks_by_offset.empty()) {
+      into.ticks_by_offset.resize(kLineOffsets);
+      std::ranges::transform(into.ticks_by_offset, from.ticks_by_offset,
+                             into.ticks_by_offset.begin(), std::plus());
+    }
+  }
+  has_levels_ |= other.has_levels_;
+}
+
+EvidenceSet::Instructions EvidenceSet::take() {
+  for (auto& [key, instruction] : instructions_) {
+    keep_lowest(instruction.own);
+    keep_lowest(instruction.queued_behind);
+  }
+  return std::move(instructions_);
+}
+
+}  // namespace memprof::access

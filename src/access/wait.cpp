@@ -1,0 +1,62 @@
+#include "memprof/access/wait.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace memprof::access {
+namespace {
+
+constexpr double kStandardErrorsIn95Percent = 1.96;
+// Of the wait: what the method's own approximations came to against twin runs (docs/wait.md).
+constexpr double kMethodError = 0.10;
+// Of the ticks that could not be judged. An instruction that misses often is seldom among them.
+constexpr double kUnjudgedError = 0.25;
+
+double real(std::uint64_t number) { return static_cast<double>(number); }
+
+}  // namespace
+
+void WaitSum::add(const Access& access) {
+  cpu_ns += access.cpu_ns;
+  ticks += access.cpu_ns != 0 ? 1 : 0;
+  unjudged_ns += access.is_unjudged ? access.cpu_ns : 0;
+  if (access.cause != Cause::kNone) {
+    const std::uint64_t microseconds = access.amount / 1000;
+    wait_ns += access.amount;
+    ++waiting_ticks;
+    squares_us2 += microseconds * microseconds;
+    causes.at(static_cast<std::size_t>(access.cause)) += access.amount;
+  }
+}
+
+void WaitSum::add(const WaitSum& other) {
+  cpu_ns += other.cpu_ns;
+  wait_ns += other.wait_ns;
+  ticks += other.ticks;
+  waiting_ticks += other.waiting_ticks;
+  squares_us2 += other.squares_us2;
+  unjudged_ns += other.unjudged_ns;
+  std::ranges::transform(causes, other.causes, causes.begin(), std::plus());
+}
+
+// Each tick is a draw that falls in this wait or does not, so the count is binomial. Two draws of
+// each kind are added (Agresti and Coull), or no ticks at all would claim no error.
+std::uint64_t WaitSum::error_ns(const WaitSum& whole) const {
+  if (whole.cpu_ns == 0) {
+    return 0;
+  }
+  const double tick_ns = real(whole.cpu_ns) / real(whole.ticks);
+  const double share = (real(wait_ns) + 2 * tick_ns) / (real(whole.cpu_ns) + 4 * tick_ns);
+  const double variance = (1e6 * real(squares_us2) + 2 * tick_ns * tick_ns) * (1 - share);
+  const double error = std::hypot(kStandardErrorsIn95Percent * std::sqrt(variance),
+                                  kMethodError * real(wait_ns), kUnjudgedError * real(unjudged_ns));
+  return static_cast<std::uint64_t>(std::min(error, real(whole.cpu_ns)));
+}
+
+Cause WaitSum::largest_cause() const {
+  return wait_ns == 0 ? Cause::kNone
+                      : static_cast<Cause>(std::ranges::max_element(causes) - causes.begin());
+}
+
+}  // namespace memprof::access
