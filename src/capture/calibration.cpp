@@ -1,5 +1,6 @@
 #include "memprof/capture/calibration.h"
 
+#include <bit>
 #include <cstring>
 
 #ifdef MEMPROF_HAS_PROBE
@@ -8,25 +9,47 @@
 
 namespace memprof::capture {
 
-std::optional<Calibration> calibrate() {
 #ifdef MEMPROF_HAS_PROBE
-  if (const std::optional<runahead::Calibration> measured = runahead::calibrate()) {
-    const runahead::Thresholds& limits = measured->thresholds;
-    Calibration calibration{.times = {.l2_limit = limits.l2,
-                                      .l2_or_l3_limit = limits.l2_or_l3,
-                                      .l3_limit = limits.l3,
-                                      .l3_or_ram_limit = limits.l3_or_ram,
-                                      .ram_limit = limits.ram,
-                                      .l2_median = measured->l2_ticks,
-                                      .l3_median = measured->l3_ticks,
-                                      .ram_median = measured->ram_ticks,
-                                      .ticks_per_microsecond = measured->ticks_per_microsecond}};
-    static_assert(sizeof *measured <= sizeof calibration.for_agents);
-    std::memcpy(calibration.for_agents.data(), &*measured, sizeof *measured);
-    return calibration;
+namespace {
+
+bool take_result(Calibration& calibration) {
+  const std::optional<runahead::Calibration> measured = calibration.calibrator->result();
+  if (!measured) {
+    return false;
   }
-#endif
-  return std::nullopt;
+  const runahead::LevelTicks& levels = measured->levels;
+  calibration.times = {.l2_limit = levels.thresholds.l2,
+                       .l2_or_l3_limit = levels.thresholds.l2_or_l3,
+                       .l3_limit = levels.thresholds.l3,
+                       .l3_or_ram_limit = levels.thresholds.l3_or_ram,
+                       .ram_limit = levels.thresholds.ram,
+                       .l2_median = levels.l2_ticks,
+                       .l3_median = levels.l3_ticks,
+                       .ram_median = levels.ram_ticks,
+                       .ticks_per_microsecond = measured->ticks_per_microsecond};
+  calibration.level_words = std::bit_cast<channel::LevelWords>(levels);
+  static_assert(sizeof *measured <= sizeof calibration.for_agents);
+  std::memcpy(calibration.for_agents.data(), &*measured, sizeof *measured);
+  return true;
 }
+
+}  // namespace
+
+std::optional<Calibration> calibrate() {
+  Calibration calibration{.calibrator = std::make_shared<runahead::Calibrator>()};
+  return take_result(calibration) ? std::optional(calibration) : std::nullopt;
+}
+
+void refine(Calibration& calibration) {
+  if (calibration.calibrator) {
+    calibration.calibrator->add_trial();
+    take_result(calibration);
+  }
+}
+#else
+std::optional<Calibration> calibrate() { return std::nullopt; }
+
+void refine(Calibration& /*calibration*/) {}
+#endif
 
 }  // namespace memprof::capture

@@ -128,6 +128,12 @@ void Hub::set_sampling(bool sampling) {
   std::atomic_ref(header().sampling).store(sampling ? 1 : 0);
 }
 
+void Hub::set_level_words(const LevelWords& words) {
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    std::atomic_ref(header().level_words[index]).store(words[index], std::memory_order_relaxed);
+  }
+}
+
 std::uint64_t Hub::lost(Loss what) const {
   return std::atomic_ref(header().lost[static_cast<std::size_t>(what)]).load();
 }

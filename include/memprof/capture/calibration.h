@@ -1,19 +1,28 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "memprof/channel/settings.h"
 #include "memprof/perfdata/probe_notes.h"
 
+namespace memprof::runahead {
+class Calibrator;
+}
+
 namespace memprof::capture {
 
 struct Calibration {
   decltype(channel::Settings::calibration) for_agents{};
+  channel::LevelWords level_words{};  // the part of that which refine() changes
   perfdata::LevelTimes times;
+  std::shared_ptr<runahead::Calibrator> calibrator;
 };
 
 // Times loads from each level of this machine. Nothing where the levels cannot be told apart, or
 // where memprof was built with no probe.
 std::optional<Calibration> calibrate();
+// Times some more, for about a millisecond.
+void refine(Calibration& calibration);
 
 }  // namespace memprof::capture

@@ -32,6 +32,14 @@ class Channel {
            recorder_lives();
   }
 
+  LevelWords level_words() const {
+    LevelWords words;
+    for (std::size_t index = 0; index < words.size(); ++index) {
+      words[index] = std::atomic_ref(header().level_words[index]).load(std::memory_order_relaxed);
+    }
+    return words;
+  }
+
   // The first free ring from `first` on that has room for `bytes`, or none. With zero for both it
   // is the lowest free ring, which keeps the fewest pages resident. The recorder frees the rings of
   // threads that have died.

@@ -56,6 +56,7 @@ class Hub {
   Channel channel() const { return {memory_.get(), identity_}; }
 
   void set_sampling(bool sampling);
+  void set_level_words(const LevelWords& words);
   std::uint64_t lost(Loss what) const;
 
   // Readable from when a writer's reserve() finds its ring half full until answer_doorbell(), which

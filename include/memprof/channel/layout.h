@@ -16,7 +16,7 @@
 namespace memprof::channel {
 
 // Changes with any layout in this module.
-inline constexpr std::uint64_t kMagic = 0x01'6e'61'68'63'70'6d'00;
+inline constexpr std::uint64_t kMagic = 0x02'6e'61'68'63'70'6d'00;
 
 // A ring has one writer at a time, which claims it.
 enum class Pool : std::uint8_t {
@@ -77,6 +77,8 @@ struct Header {
   Settings settings;
   alignas(64) std::uint32_t recorder;  // a robust futex
   std::uint32_t sampling;              // 0 during a delay, and once the recording has ended
+  // The recorder keeps measuring these. A mix of two sets that follow each other is as good.
+  LevelWords level_words;
   alignas(64) std::uint32_t doorbell;  // futex: goes up to wake the recorder
   std::uint32_t rung;                  // 1 from a wake-up until the drain that answers it
   alignas(64) std::array<std::uint64_t, kLossCount> lost;

@@ -11,6 +11,9 @@ namespace memprof::channel {
 // What stamps a heap log's records. The recorder converts the stamps to the samples' clock.
 enum class HeapClock : std::uint8_t { kMonotonicRaw, kArchitectedCounter };
 
+// A runahead::LevelTicks.
+using LevelWords = std::array<std::uint32_t, 8>;
+
 // What the recorder asks of every agent. It never changes during a recording.
 struct Settings {
   bool probe = false;

@@ -17,8 +17,10 @@ add_library(memprof_runahead STATIC
   run_x87.cpp
   runahead.cpp
   sampler.cpp
+  stall_finder.cpp
   streams.cpp
   thresholds.cpp
+  timed_accesses.cpp
   timing.cpp
   vector_registers.cpp
   zydis_decoder.cpp)

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <vector>
 
 #include "runahead/bits.h"
 #include "runahead/guarded.h"
@@ -20,8 +21,9 @@ namespace {
 
 constexpr unsigned kRounds = 4;
 constexpr unsigned kLinesPerRound = 64;
-constexpr unsigned kAttempts = 3;
-constexpr unsigned kAttemptsBeforeGivingUp = 12;
+constexpr std::ptrdiff_t kFirstSoundTrials = 5;
+constexpr unsigned kMostFirstTrials = 20;
+constexpr std::size_t kTrialsKept = 31;
 constexpr std::uint64_t kL1SweepBytes = 96 * 1024;
 constexpr std::uint64_t kTargetBytes = kLinesPerRound * kPageBytes;
 constexpr unsigned long kHwcapSegmentBases = 2;
@@ -180,42 +182,59 @@ CpuFeatures read_cpu_features() {
           .has_small_window = (Cpuid(7).ecx & bit_GFNI) == 0};
 }
 
-std::optional<Calibration> calibrate() {
+struct Calibrator::State {
+  std::uint64_t start_ns = monotonic_ns();
+  std::uint64_t start_ticks = memprof_read_clock().value;
+  Calibration fixed{.clock = measure_clock(), .cpu = read_cpu_features()};
+  Bench bench{fixed.clock};
+  std::vector<LevelTicks> trials;  // the latest, since a guest's CPUs move about their host
+};
+
+Calibrator::Calibrator() {
   if (!may_read_clock()) {
+    return;
+  }
+  state_ = std::make_unique<State>();
+  for (unsigned tried = 0; tried < kMostFirstTrials &&
+                           std::ranges::count_if(state_->trials, is_sound) < kFirstSoundTrials;
+       ++tried) {
+    add_trial();
+  }
+  if (const std::optional<Calibration> first = result()) {
+    state_->fixed.can_time_page_walks =
+        state_->bench.median_prefetch_time() < first->levels.ram_ticks / 4;
+    const std::uint64_t ticks = memprof_read_clock().value - state_->start_ticks;
+    state_->fixed.ticks_per_microsecond =
+        static_cast<std::uint32_t>(ticks * 1000 / (monotonic_ns() - state_->start_ns + 1));
+  }
+}
+
+Calibrator::~Calibrator() = default;
+
+void Calibrator::add_trial() {
+  if (!state_ || !state_->bench.is_ready()) {
+    return;
+  }
+  const Times l2 = state_->bench.time_l2();
+  const Times l3 = state_->bench.time_l3();
+  const Times ram = state_->bench.time_ram();
+  if (const std::optional<Thresholds> found = choose_thresholds({l2, l3, ram})) {
+    std::vector<LevelTicks>& trials = state_->trials;
+    if (trials.size() == kTrialsKept) {
+      trials.erase(trials.begin());
+    }
+    trials.push_back(
+        {*found, percentile(l2, 50), median_up_to(l3, found->l3_or_ram), percentile(ram, 50)});
+  }
+}
+
+std::optional<Calibration> Calibrator::result() const {
+  if (!state_ || state_->trials.empty()) {
     return std::nullopt;
   }
-  const std::uint64_t start_ns = monotonic_ns();
-  const std::uint64_t start_ticks = memprof_read_clock().value;
-  const Clock clock = measure_clock();
-  Bench bench(clock);
-  std::optional<Calibration> best;
-  // Being preempted, or a busy sibling, blurs the levels. It seldom does so three times running.
-  for (unsigned attempt = 0;
-       attempt < (best ? kAttempts : kAttemptsBeforeGivingUp) && bench.is_ready(); ++attempt) {
-    const Times l2 = bench.time_l2();
-    const Times l3 = bench.time_l3();
-    const Times ram = bench.time_ram();
-    const std::optional<Thresholds> found = choose_thresholds({l2, l3, ram});
-    if (!found) {
-      continue;
-    }
-    best = {.thresholds = *found,
-            .l2_ticks = percentile(l2, 50),
-            .l3_ticks = median_up_to(l3, found->l3_or_ram),
-            .ram_ticks = percentile(ram, 50)};
-    if (found->l2 == found->l2_or_l3 && found->l3 == found->l3_or_ram) {
-      break;
-    }
-  }
-  if (best) {
-    best->clock = clock;
-    best->can_time_page_walks = bench.median_prefetch_time() < best->ram_ticks / 4;
-    best->cpu = read_cpu_features();
-    const std::uint64_t ticks = memprof_read_clock().value - start_ticks;
-    best->ticks_per_microsecond =
-        static_cast<std::uint32_t>(ticks * 1000 / (monotonic_ns() - start_ns + 1));
-  }
-  return best;
+  Calibration calibration = state_->fixed;
+  calibration.levels = combine_trials(state_->trials);
+  return calibration;
 }
 
 }  // namespace memprof::runahead

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 namespace memprof::runahead {
@@ -17,6 +18,8 @@ enum class Level : std::uint8_t {
   kStreaming,       // Prefetched, so its time says nothing of where it lives. No latency either.
 };
 
+enum class Tlb : std::uint8_t { kUnknown, kHit, kMiss };
+
 // The longest latency of each level, in ticks of the time-stamp counter. They never decrease, and
 // a level whose limit equals the one before it is never given.
 struct Thresholds {
@@ -25,6 +28,14 @@ struct Thresholds {
   std::uint32_t l3 = 0;
   std::uint32_t l3_or_ram = 0;
   std::uint32_t ram = 0;  // Anything slower was interrupted or took a page fault: it has no time.
+};
+
+// What one trial found, or many together.
+struct LevelTicks {
+  Thresholds thresholds;
+  std::uint32_t l2_ticks = 0;  // The median latencies that the thresholds come from.
+  std::uint32_t l3_ticks = 0;
+  std::uint32_t ram_ticks = 0;
 };
 
 // AMD's time-stamp counter moves once in 10 ns, which is all that separates L2 from L3.
@@ -44,10 +55,7 @@ struct CpuFeatures {
 
 // Trivially copyable: the recorder measures it, and hands it to every agent as bytes.
 struct Calibration {
-  Thresholds thresholds;
-  std::uint32_t l2_ticks = 0;  // The median latencies that the thresholds come from.
-  std::uint32_t l3_ticks = 0;
-  std::uint32_t ram_ticks = 0;
+  LevelTicks levels;
   std::uint32_t ticks_per_microsecond = 0;
   Clock clock = Clock::kFine;
   bool can_time_page_walks = false;  // A prefetch waits for the TLB, and not for its line.
@@ -56,9 +64,23 @@ struct Calibration {
 
 CpuFeatures read_cpu_features();
 
-// Times loads from each level of this machine, in a few milliseconds. It maps memory and calls
-// libc, so it is for the recorder. Empty where RAM cannot be told from a cache hit, as under an
-// emulator.
-std::optional<Calibration> calibrate();
+// Times loads from each level of this machine. It maps memory and calls libc, so it is for the
+// recorder. One trial takes a millisecond or so, all of which a neighbour on the core can spoil. So
+// it makes several at first, and should be asked for more while the program runs.
+class Calibrator {
+ public:
+  Calibrator();
+  Calibrator(const Calibrator&) = delete;
+  Calibrator& operator=(const Calibrator&) = delete;
+  ~Calibrator();
+
+  void add_trial();
+  // Empty where RAM cannot be told from a cache hit, as under an emulator.
+  std::optional<Calibration> result() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;  // null where the clock may not be read
+};
 
 }  // namespace memprof::runahead

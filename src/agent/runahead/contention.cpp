@@ -38,15 +38,20 @@ bool is_recent(Write write, std::uint64_t address, std::uint32_t milliseconds) {
 
 }  // namespace
 
-bool is_taken_again(std::uint64_t address, const Calibration& calibration,
+std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& calibration,
                     decltype(&time_line) retime) {
   // Another core's line comes by way of L3, and is no faster than L3's own. Beside a busy sibling
   // thread, a hit often passes the lower border of L3, and seldom its median.
   const std::uint32_t limit =
-      std::clamp(calibration.l3_ticks, calibration.thresholds.l2_or_l3, calibration.thresholds.l3);
-  const auto is_slow = [&] { return retime(address, calibration.clock).value_or(0) > limit; };
+      std::clamp(calibration.levels.l3_ticks, calibration.levels.thresholds.l2_or_l3, calibration.levels.thresholds.l3);
+  std::uint32_t least = UINT32_MAX;
+  const auto is_slow = [&] {
+    const std::uint32_t ticks = retime(address, calibration.clock).value_or(0);
+    least = ticks > limit ? std::min(least, ticks) : least;
+    return ticks > limit;
+  };
   if (!is_slow()) {
-    return false;
+    return 0;
   }
   // That may have been an eviction, and one slow time among several may be noise.
   unsigned slow = 0;
@@ -55,10 +60,10 @@ bool is_taken_again(std::uint64_t address, const Calibration& calibration,
       __builtin_ia32_pause();
     }
     if (is_slow() && ++slow == kSlowRetimingsNeeded) {
-      return true;
+      return least;
     }
   }
-  return false;
+  return 0;
 }
 
 WriteLog::WriteLog(const Environment& environment, const void* thread, std::uint64_t now_ticks)

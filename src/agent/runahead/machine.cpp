@@ -41,7 +41,7 @@ void Machine::start(const Environment& environment, const ucontext_t& interrupte
   }
   ip = static_cast<std::uint64_t>(saved[REG_RIP]);
   flags = static_cast<std::uint32_t>(saved[REG_EFL]) & (kStatusFlags | kDirection);
-  unknown_flags = instructions = 0;
+  unknown_flags = instructions = from_misses_ = 0;
   end_ = BurstEnd::kComplete;
   stopped_ = follows_clock_ = false;
   memory_.reset(environment);
@@ -69,8 +69,11 @@ inline void Machine::prepare(const Instruction& instruction) {
   registers[kNextIp] = ip + instruction.length;
   registers[kImmediate] = static_cast<std::uint64_t>(instruction.immediate);
   is_locked = instruction.is_locked;
-  tainted = false;
+  tainted = follows_miss = false;
+  last_op = instruction.op;
   if (instruction.has_memory && instruction.memory.index < kFirstVector) {
+    follows_miss =
+        bit(from_misses_, instruction.memory.base) || bit(from_misses_, instruction.memory.index);
     operand = address_of(instruction.memory);
   }
 }

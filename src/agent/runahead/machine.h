@@ -47,6 +47,7 @@ class Machine {
   std::uint64_t read(Place place, unsigned size) {
     if (place < kMemory) [[likely]] {
       tainted |= (unknown_bytes[place] & ((1U << size) - 1)) != 0;
+      follows_miss |= bit(from_misses_, place);
       return truncate(registers[place], size);
     }
     return place == kMemory ? load(operand, size) : read_high_byte(place - kFirstHighByte);
@@ -56,6 +57,7 @@ class Machine {
     if (place < kNowhere && size >= 4) [[likely]] {
       registers[place] = truncate(value, size);
       unknown_bytes[place] = tainted ? 0xff : 0;
+      from_misses_ = (from_misses_ & ~(1U << place)) | (follows_miss ? 1U << place : 0);
     } else {
       write_part(place, size, value);
     }
@@ -117,6 +119,9 @@ class Machine {
   Address operand;
   bool tainted;
   bool is_locked;
+  // It uses what a load that may have missed gave, directly or not. The observer says which may.
+  bool follows_miss;
+  Op last_op;
 
   VectorRegisters vectors;
   X87Registers x87;
@@ -144,6 +149,7 @@ class Machine {
   const Environment* environment_;
   Observer observer_;
   Address segment_bases_[3];
+  std::uint32_t from_misses_;  // A bit for each register.
   BurstEnd end_;
   bool stopped_;
   bool follows_clock_;

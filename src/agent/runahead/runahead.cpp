@@ -10,7 +10,7 @@ namespace memprof::runahead {
 struct Workspace {
   Machine machine;
   Sampler sampler;
-  std::uint32_t preempted_in_a_row;
+  std::uint32_t disturbed_in_a_row;
   std::uint64_t overspent_ticks;
 };
 static_assert(sizeof(Workspace) <= kWorkspaceBytes && alignof(Workspace) <= 64);
@@ -22,7 +22,10 @@ constexpr std::uint32_t kWarmUpInstructions = 600;
 constexpr std::uint32_t kSmallWindowWarmUpInstructions = 300;
 // Interrupts favour the instruction after a slow one. This keeps the timed part from doing so too.
 constexpr std::uint32_t kWarmUpSpread = 100;
-constexpr std::uint32_t kMostTimedInstructions = 500;
+constexpr std::uint32_t kMostPickedInstructions = 500;
+// After its picks, a burst goes on to look for the rare access that stalls.
+constexpr std::uint32_t kMostSearchedInstructions = 8000;
+constexpr std::uint64_t kSearchMicroseconds = 100;
 constexpr std::uint32_t kMostBurstsLeftUntimed = 6;
 
 // The limits on instructions are what end an ordinary burst. These are for page faults, slow
@@ -38,21 +41,35 @@ class BurstRunner {
   BurstRunner(const Calibration& calibration, Workspace& workspace, std::uint64_t start_ticks)
       : calibration_(calibration), workspace_(workspace), start_ticks_(start_ticks) {}
 
-  // Whether it got as far as timing.
-  bool run(bool may_time) {
+  Burst run(bool was_preempted) {
+    Machine& machine = workspace_.machine;
+    Sampler& sampler = workspace_.sampler;
+    Disturbance disturbance = Disturbance::kNone;
+    bool is_searched = false;
     if (workspace_.overspent_ticks > ticks(kMostOverspentMicroseconds)) {
       step(kBriefInstructions);
-      workspace_.machine.stop(BurstEnd::kOutOfBudget);
-      return false;
+      machine.stop(BurstEnd::kOutOfBudget);
+    } else if (step(warm_up_instructions())) {
+      disturbance = std::max(sampler.disturbance(),
+                             was_preempted ? Disturbance::kOwnCaches : Disturbance::kNone);
+      if (may_time(disturbance)) {
+        sampler.start_timing();
+        if (step(kMostPickedInstructions)) {
+          search();
+          is_searched = true;
+        }
+      }
     }
-    const std::uint32_t warm_up =
-        calibration_.cpu.has_small_window ? kSmallWindowWarmUpInstructions : kWarmUpInstructions;
-    if (!step(warm_up + workspace_.sampler.random(kWarmUpSpread)) || !may_time) {
-      return false;
-    }
-    workspace_.sampler.start_timing();
-    step(kMostTimedInstructions);
-    return true;
+    machine.finish();
+    Burst burst;
+    sampler.finish(disturbance, burst);
+    // However the search ends, the burst has what it came for.
+    burst.end = is_searched ? BurstEnd::kComplete : machine.end();
+    burst.is_cold = burst.timed && disturbance != Disturbance::kNone;
+    burst.instructions = machine.instructions;
+    burst.end_ip = machine.ip;
+    burst.watched_stores = sampler.watched_stores();
+    return burst;
   }
 
   void settle_account() {
@@ -68,11 +85,37 @@ class BurstRunner {
   }
   std::uint64_t elapsed_ticks() const { return memprof_read_clock().value - start_ticks_; }
 
+  std::uint32_t warm_up_instructions() {
+    return (calibration_.cpu.has_small_window ? kSmallWindowWarmUpInstructions : kWarmUpInstructions) +
+           workspace_.sampler.random(kWarmUpSpread);
+  }
+
+  bool may_time(Disturbance disturbance) {
+    std::uint32_t& in_a_row = workspace_.disturbed_in_a_row;
+    in_a_row = disturbance == Disturbance::kNone ? 0 : in_a_row + 1;
+    return in_a_row == 0 ||
+           (in_a_row > kMostBurstsLeftUntimed && disturbance != Disturbance::kTotal);
+  }
+
+  void search() {
+    Machine& machine = workspace_.machine;
+    Sampler& sampler = workspace_.sampler;
+    sampler.stop_picking();
+    const std::uint32_t last = machine.instructions + kMostSearchedInstructions;
+    for (unsigned steps = 0; machine.instructions < last && !sampler.has_all_stalls(); ++steps) {
+      if ((steps % kStepsBetweenClockReadings == 0 && elapsed_ticks() > ticks(kSearchMicroseconds)) ||
+          !machine.step()) {
+        return;
+      }
+      sampler.note_step();
+    }
+  }
+
   // False if the machine stopped first.
   bool step(std::uint32_t instructions) {
     Machine& machine = workspace_.machine;
     const std::uint32_t last = machine.instructions + instructions;
-    for (unsigned steps = 1; machine.instructions < last && !workspace_.sampler.is_full();
+    for (unsigned steps = 1; machine.instructions < last && !workspace_.sampler.has_all_picks();
          ++steps) {
       if (steps % kStepsBetweenClockReadings == 0 && elapsed_ticks() > ticks(kMostMicroseconds)) {
         machine.stop(BurstEnd::kOutOfBudget);
@@ -80,6 +123,7 @@ class BurstRunner {
       if (!machine.step()) {
         return false;
       }
+      workspace_.sampler.note_step();
     }
     return true;
   }
@@ -97,23 +141,12 @@ Burst run_burst(const Environment& environment, Workspace& workspace, const ucon
   if (!now.ok) {
     return {.end = BurstEnd::kUnsupported};
   }
-  workspace.preempted_in_a_row = was_preempted ? workspace.preempted_in_a_row + 1 : 0;
-  const bool is_cold = workspace.preempted_in_a_row > kMostBurstsLeftUntimed;
-  Machine& machine = workspace.machine;
-  machine.start(environment, interrupted, workspace.sampler.observer());
-  workspace.sampler.begin(environment, machine, now.value);
+  workspace.machine.start(environment, interrupted, workspace.sampler.observer());
+  workspace.sampler.begin(environment, workspace.machine, now.value);
   BurstRunner runner(environment.calibration, workspace, now.value);
-  const bool is_timed = runner.run(!was_preempted || is_cold);
-  machine.finish();
-  const std::span<const Access> accesses = workspace.sampler.finish();
+  const Burst burst = runner.run(was_preempted);
   runner.settle_account();
-  return {.accesses = accesses,
-          .end = machine.end(),
-          .timed = is_timed,
-          .is_cold = is_timed && is_cold,
-          .instructions = machine.instructions,
-          .end_ip = machine.ip,
-          .watched_stores = workspace.sampler.watched_stores()};
+  return burst;
 }
 
 }  // namespace memprof::runahead

@@ -2,6 +2,7 @@
 
 #include <ucontext.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -26,6 +27,14 @@ struct RecentWrites {
   std::uint64_t slots[2048];
 };
 
+// Where ticks have lately arrived. It is lossy, and starts as zeros.
+struct RecentTicks {
+  std::uint32_t slots[2048];
+};
+
+// For every tick, whether or not it has a burst.
+void note_tick(RecentTicks& ticks, std::uint64_t ip);
+
 // What the threads of a process share.
 struct Environment {
   Calibration calibration;
@@ -34,7 +43,11 @@ struct Environment {
   // It need not refuse what would fault.
   bool (*may_read)(void* context, std::uint64_t page_address) = nullptr;
   void* may_read_context = nullptr;
-  RecentWrites* recent_writes = nullptr;  // Optional.
+  // Another core can have a line only if there are other threads, or if its mapping is shared.
+  bool has_other_threads = false;
+  bool (*is_shared)(std::uint64_t address) = nullptr;
+  RecentWrites* recent_writes = nullptr;  // These two are optional.
+  RecentTicks* recent_ticks = nullptr;
   std::uint64_t vdso_address = 0;         // getauxval(AT_SYSINFO_EHDR)
   // Accesses by this code are not the program's, and are never picked.
   std::uint64_t agent_code_start = 0;
@@ -50,6 +63,7 @@ struct Access {
   std::uint64_t address = 0;
   std::uint32_t latency_ticks = 0;  // Zero exactly when the level is kNone or kStreaming.
   Level level = Level::kNone;
+  Tlb tlb = Tlb::kUnknown;
   bool is_store = false;
   bool is_locked = false;
 
@@ -58,6 +72,25 @@ struct Access {
   bool has_too_many_calls = false;
   std::span<const std::uint64_t> calls;
   std::uint64_t stack_floor = 0;
+};
+
+// Executions of an instruction that may be why ticks arrive after it: a miss, or its hits.
+struct Stall {
+  std::uint64_t ip = 0;
+  std::uint64_t address = 0;
+  std::uint64_t waiting_ip = 0;  // `ip`, or a later store that is queued behind this one.
+  std::array<std::uint64_t, 2> landings{};  // Where a tick that waited for it would arrive.
+  std::uint32_t line_ticks = 0;
+  std::uint32_t walk_ticks = 0;
+  std::uint32_t executions = 0;
+  std::int32_t stride = 0;
+  std::uint16_t interval = 0;  // Instructions since it last ran, or zero.
+  Level level = Level::kNone;
+  Tlb tlb = Tlb::kUnknown;
+  bool is_load = false;
+  bool is_store = false;
+  bool is_locked = false;
+  bool is_dependent = false;  // Its address came from an earlier miss.
 };
 
 // Every value but the first means that the burst was cut short.
@@ -72,12 +105,15 @@ enum class BurstEnd : std::uint8_t {
 inline constexpr std::size_t kBurstEndCount = 6;
 
 inline constexpr std::size_t kMaxAccesses = 24;
+inline constexpr std::size_t kMaxStalls = 48;
 
 struct Burst {
-  std::span<const Access> accesses;  // In the workspace, until its next burst.
+  // Both are in the workspace, until its next burst.
+  std::span<const Access> accesses;
+  std::span<const Stall> stalls;
   BurstEnd end = BurstEnd::kComplete;
-  bool timed = false;    // Whether it got as far as timing. If not, no access has a level.
-  bool is_cold = false;  // It was timed just after a preemption, so it overstates misses.
+  bool timed = false;    // If not, no access has a level: it ended too soon, or was disturbed.
+  bool is_cold = false;  // It was timed with L1 and L2 emptied, so it cannot tell them from L3.
   std::uint32_t instructions = 0;
   std::uint64_t end_ip = 0;
   std::uint32_t watched_stores = 0;
@@ -86,7 +122,7 @@ struct Burst {
 // One for each thread: kWorkspaceBytes of zeros, aligned to 64, as fresh anonymous memory is. It
 // needs no other setting up, and may pass to another thread or survive a fork as it is.
 struct Workspace;
-inline constexpr std::size_t kWorkspaceBytes = 128 * 1024;
+inline constexpr std::size_t kWorkspaceBytes = 192 * 1024;
 
 // The most stack that run_burst uses, Zydis included, and a fault's signal frame apart.
 inline constexpr std::size_t kStackBytes = 3 * 1024;
@@ -94,7 +130,8 @@ inline constexpr std::size_t kStackBytes = 3 * 1024;
 // Runs ahead of `interrupted`, which must be the calling thread's own context as the kernel gave
 // it. SIGSEGV and SIGBUS must be unblocked, with a handler that calls resume_after_fault.
 // A tick is also when the kernel preempts, and then the signal comes after another task has had
-// the caches. Such a burst is not timed, unless nearly all of the thread's bursts are such.
+// the caches. Such a burst is not timed, nor one that finds for itself that they were emptied,
+// unless nearly all of the thread's bursts are such.
 Burst run_burst(const Environment& environment, Workspace& workspace, const ucontext_t& interrupted,
                 bool was_preempted = false);
 

@@ -3,64 +3,68 @@
 #include <cstdint>
 #include <span>
 
+#include "runahead/line_history.h"
 #include "runahead/machine.h"
 #include "runahead/runahead.h"
+#include "runahead/stall_finder.h"
 #include "runahead/streams.h"
+#include "runahead/timed_accesses.h"
 
 namespace memprof::runahead {
 
-// Picks one access at random from every two that a burst makes, times it if it is a load, and
-// gives it its label. It starts as zeros.
+// Watches a burst's accesses. It picks one at random from every two as a sample, and shows them all
+// to the StallFinder. It starts as zeros.
 class Sampler {
  public:
   // The burst starts in its warm-up, where picks get an address and no time.
   void begin(const Environment& environment, Machine& machine, std::uint64_t now_ticks);
   Observer observer();
-  void start_timing();
-  bool is_full() const { return is_timing_ && timed_count_ == kMaxAccesses; }
+  void note_step() { stalls_.note_step(); }
+  Disturbance disturbance() const { return timed_.disturbance(); }
 
-  // The timed picks, or the warm-up's if there are none.
-  std::span<const Access> finish();
-  bool has_timed_picks() const { return timed_count_ > 0; }
+  void start_timing();
+  bool has_all_picks() const { return is_timing_ && pick_count_ == kMaxAccesses; }
+  // From here on, only stalls are looked for.
+  void stop_picking() { is_picking_ = false; }
+  bool has_all_stalls() const { return stalls_.is_full(); }
+
+  // Fills in the accesses, which are the warm-up's if none was picked later, the stalls, and
+  // whether the times could be trusted.
+  void finish(Disturbance disturbance, Burst& burst);
   std::uint32_t watched_stores() const { return watched_stores_; }
 
   // A number below `limit`.
   std::uint32_t random(std::uint32_t limit);
 
  private:
-  // What was known of a timed load when it was picked.
-  struct Evidence {
-    Streams::Run run;
-    bool was_prefetched;
-    bool was_loaded;
-  };
-  static constexpr unsigned kLines = 512;
-
   void see(Touch touch, std::uint64_t ip, std::uint64_t address, bool is_locked);
-  bool is_picked();
+  bool is_picked(bool is_store);
   void keep_untimed(const Access& access);
-  void keep_timed(Access access, const Evidence& evidence);
-  void label(Access& access, const Evidence& evidence);
-  bool is_contended(const Access& access);
+  void keep_timed(const Access& access, const TimedAccess* timed);
 
   const Environment* environment_;
   Machine* machine_;
   std::uint64_t random_state_;
-  std::uint64_t start_ticks_;
   std::uint64_t stack_pointer_;
+  WriteLog writes_;
   bool is_timing_;
+  bool is_picking_;
   unsigned position_;  // In the current group of accesses.
   unsigned picked_position_;
   unsigned untimed_seen_;
-  unsigned timed_count_;
+  unsigned pick_count_;
   std::uint32_t watched_stores_;
+  std::uint32_t last_load_instruction_;
+  std::uint64_t last_load_address_;
   Access untimed_[kMaxAccesses];
-  Access timed_[kMaxAccesses];
-  Evidence evidence_[kMaxAccesses];
+  Access picks_[kMaxAccesses];
+  const TimedAccess* times_of_picks_[kMaxAccesses];
   std::uint64_t untimed_calls_[kMaxAccesses][CallStack::kMostCalls];
-  std::uint64_t timed_calls_[kMaxAccesses][CallStack::kMostCalls];
-  std::uint32_t lines_[kLines];  // The lines touched in this burst, and how. It is lossy.
+  std::uint64_t pick_calls_[kMaxAccesses][CallStack::kMostCalls];
+  LineHistory lines_;
   Streams streams_;
+  TimedAccesses timed_;
+  StallFinder stalls_;
 };
 
 }  // namespace memprof::runahead

@@ -42,7 +42,7 @@ void Streams::begin_burst() {
   }
 }
 
-const Streams::Run& Streams::note_load(std::uint64_t ip, std::uint64_t address) {
+const Streams::Run& Streams::note_access(std::uint64_t ip, std::uint64_t address) {
   Run& run = runs_[slot_of(ip, kRuns)];
   const std::int64_t step = difference(address, run.last);
   if (run.ip != ip) {
@@ -79,11 +79,11 @@ bool Streams::fills_burst(const Run& run) const {
          4 * (run.last_load - run.first_load) >= 3 * loads_;
 }
 
-bool Streams::is_streaming(const Run& run, const Calibration& calibration, Permission permission) {
+Streams::Scan Streams::classify(const Run& run, const Calibration& calibration, Permission permission) {
   // With much work for each element, a burst sees too little of a scan. Several bursts see enough.
   const bool may_be_slow_scan = run.steps >= 2 && !run.follows_another;
   if (!is_long(run) && !may_be_slow_scan) {
-    return false;
+    return {};
   }
   History& history = histories_[slot_of(run.ip, kHistories)];
   if (history.ip != run.ip) {
@@ -97,11 +97,13 @@ bool Streams::is_streaming(const Run& run, const Calibration& calibration, Permi
     history.count = static_cast<std::uint8_t>(std::min(history.count + 1U, kRemembered));
     history.burst = burst_;
   }
-  return !history.is_resident && (is_long(run) || fills_burst(run) || history.is_advancing);
+  return {!history.is_resident && (is_long(run) || fills_burst(run) || history.is_advancing),
+          std::min(history.witness_ticks[0], history.witness_ticks[1])};
 }
 
 // A scan that repeats has been ahead of where it is now. If such a line, too far ahead to have been
-// prefetched, is still in L1 or L2, then so is the array.
+// prefetched, is still in L1 or L2, then so is the array. For a larger array, a line that it passed
+// long ago tells L3 from RAM.
 void Streams::judge(History& history, const Run& run, const Calibration& calibration,
                     Permission permission) {
   const std::uint64_t reach =
@@ -109,7 +111,17 @@ void Streams::judge(History& history, const Run& run, const Calibration& calibra
   const auto lead = [&](std::uint64_t a, std::uint64_t b) {
     return run.stride < 0 ? difference(b, a) : difference(a, b);
   };
+  const auto time_witness = [&](std::uint64_t address) {
+    if (address == 0 || !permission.may_load(permission.context, address)) {
+      return false;
+    }
+    const std::uint32_t ticks = time_first_load(address, calibration.clock).value_or(LoadTime{}).line;
+    history.witness_ticks[1] = history.witness_ticks[0] != 0 ? history.witness_ticks[0] : ticks;
+    history.witness_ticks[0] = ticks;
+    return ticks != 0;
+  };
   std::uint64_t witness = 0;
+  std::uint64_t distant_witness = 0;
   std::uint64_t nearest = ~std::uint64_t{0};
   std::uint64_t farthest = 0;
   history.is_advancing = history.count >= kRemembered - 1;
@@ -119,15 +131,23 @@ void Streams::judge(History& history, const Run& run, const Calibration& calibra
         magnitude(ahead) <= kLargestL2Bytes) {
       witness = history.addresses[i];
     }
+    if (magnitude(ahead) > kLargestL2Bytes) {
+      distant_witness = history.addresses[i];
+    }
     nearest = std::min(nearest, magnitude(ahead));
     farthest = std::max(farthest, magnitude(ahead));
     history.is_advancing &=
         lead(history.addresses[i], i == 0 ? run.last : history.addresses[i - 1]) < 0;
   }
-  if (witness != 0 && permission.may_load(permission.context, witness)) {
-    const std::optional<LoadTime> time = time_first_load(witness, calibration.clock);
-    history.is_resident = time && time->line <= calibration.thresholds.l2;
-  } else if (history.count >= 2 && farthest < kPrefetchReachBytes) {
+  if (time_witness(witness)) {
+    history.is_resident = history.witness_ticks[0] <= calibration.levels.thresholds.l2;
+    return;
+  }
+  // Only the oldest, since timing a line brings it back.
+  if (history.count == kRemembered && distant_witness == history.addresses[kRemembered - 1]) {
+    time_witness(distant_witness);
+  }
+  if (history.count >= 2 && farthest < kPrefetchReachBytes) {
     history.is_resident = true;
   } else if (nearest > kSmallestL2Bytes || (history.is_advancing && history.count == kRemembered)) {
     history.is_resident = false;

@@ -6,11 +6,11 @@
 
 namespace memprof::runahead {
 
-// Finds the loads that a hardware prefetcher can follow. It outruns the interpreter, so they time
+// Finds the accesses that a hardware prefetcher can follow. It outruns the interpreter, so they time
 // as hits wherever their data lives. It starts as zeros.
 class Streams {
  public:
-  // The steps in one direction that a load instruction has just taken.
+  // The steps in one direction that an instruction has just taken.
   struct Run {
     std::uint64_t ip = 0;
     std::uint64_t first = 0;
@@ -24,17 +24,21 @@ class Streams {
   };
 
   void begin_burst();
-  const Run& note_load(std::uint64_t ip, std::uint64_t address);
-  // `run` as it has grown since note_load gave it.
+  const Run& note_access(std::uint64_t ip, std::uint64_t address);
+  // `run` as it has grown since note_access gave it.
   Run latest(const Run& run) const;
 
-  // True if the load scans data that is not known to be in L1 or L2. To find out, it may time an
-  // address that the same instruction loaded in an earlier burst, where `may_load` allows.
+  struct Scan {
+    bool is_streaming = false;       // It scans data that is not known to be in L1 or L2.
+    std::uint32_t source_ticks = 0;  // The latency of where that data lives, or zero.
+  };
+  // It may time an address that the same instruction accessed in an earlier burst, where `may_load`
+  // allows.
   struct Permission {
     bool (*may_load)(void* context, std::uint64_t address);
     void* context;
   };
-  bool is_streaming(const Run& run, const Calibration& calibration, Permission permission);
+  Scan classify(const Run& run, const Calibration& calibration, Permission permission);
 
  private:
   static constexpr unsigned kRuns = 128;
@@ -46,6 +50,7 @@ class Streams {
     std::uint64_t ip;
     std::uint64_t addresses[kRemembered];
     std::uint32_t burst;
+    std::uint32_t witness_ticks[2];  // The last two, since the tick may have evicted one.
     std::uint8_t count;
     bool is_resident;
     bool is_advancing;

@@ -1,6 +1,8 @@
 #include "runahead/thresholds.h"
 
 #include <algorithm>
+#include <iterator>
+#include <vector>
 
 namespace memprof::runahead {
 namespace {
@@ -71,6 +73,40 @@ std::optional<Thresholds> choose_thresholds(const LevelTimes& times) {
   thresholds.l3 = std::max(upper.faster, thresholds.l2_or_l3);
   thresholds.l3_or_ram = std::max(upper.either, thresholds.l3);
   return thresholds;
+}
+
+bool is_sound(const LevelTicks& trial) {
+  const Thresholds& limits = trial.thresholds;
+  return trial.l2_ticks < limits.l2 && 2 * limits.l2_or_l3 < trial.ram_ticks &&
+         limits.l3 < trial.ram_ticks;
+}
+
+LevelTicks combine_trials(std::span<const LevelTicks> trials) {
+  std::vector<LevelTicks> best;
+  std::ranges::copy_if(trials, std::back_inserter(best), is_sound);
+  if (best.empty()) {
+    best.assign(trials.begin(), trials.end());
+  }
+  std::ranges::stable_sort(best, {}, [](const LevelTicks& trial) {
+    const Thresholds& limits = trial.thresholds;
+    return limits.l2_or_l3 - limits.l2 + limits.l3_or_ram - limits.l3;
+  });
+  best.resize((best.size() + 1) / 2);
+  // Each trial's limits ascend, so their medians do too.
+  const auto median = [&](auto part) {
+    std::vector<std::uint32_t> values;
+    std::ranges::transform(best, std::back_inserter(values), part);
+    std::ranges::sort(values);
+    return percentile(values, 50);
+  };
+  const auto limit = [&](std::uint32_t Thresholds::* level) {
+    return median([&](const LevelTicks& trial) { return trial.thresholds.*level; });
+  };
+  return {{limit(&Thresholds::l2), limit(&Thresholds::l2_or_l3), limit(&Thresholds::l3),
+           limit(&Thresholds::l3_or_ram), limit(&Thresholds::ram)},
+          median(&LevelTicks::l2_ticks),
+          median(&LevelTicks::l3_ticks),
+          median(&LevelTicks::ram_ticks)};
 }
 
 }  // namespace memprof::runahead

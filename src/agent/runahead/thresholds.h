@@ -26,4 +26,12 @@ Clock classify_clock(std::span<const std::uint32_t> intervals);
 // Empty if even L2 and RAM cannot be told apart.
 std::optional<Thresholds> choose_thresholds(const LevelTimes& times);
 
+// Whether a typical load from L2, and one from RAM, would each get its own level, and nothing that
+// could be RAM would pass for a hit. A trial that was interrupted or slowed fails this.
+bool is_sound(const LevelTicks& trial);
+
+// From the sound trials if there are any, and of those the half whose levels overlap least: noise
+// only ever blurs them. There must be a trial.
+LevelTicks combine_trials(std::span<const LevelTicks> trials);
+
 }  // namespace memprof::runahead

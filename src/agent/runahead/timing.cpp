@@ -8,9 +8,6 @@
 namespace memprof::runahead {
 namespace {
 
-// Subtracting a hit takes away its own latency too.
-constexpr std::uint32_t kL1Ticks = 4;
-
 Guarded time_load(std::uint64_t address, Clock clock) {
   return clock == Clock::kCoarse ? memprof_average_load(address) : memprof_time_load(address);
 }

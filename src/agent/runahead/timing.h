@@ -7,12 +7,13 @@
 
 namespace memprof::runahead {
 
+// Subtracting a hit takes away its own latency too, so this is added back.
+inline constexpr std::uint32_t kL1Ticks = 4;
+
 // In ticks, without the cost of reading the clock.
 struct LoadTime {
   std::uint32_t translation = 0;  // A miss in the TLB, which says nothing about the line.
   std::uint32_t line = 0;
-
-  std::uint32_t total() const { return translation + line; }
 };
 
 // The line that is prefetched to fill the TLB: in the same page, but too far off to bring this one

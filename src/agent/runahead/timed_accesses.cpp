@@ -1,0 +1,180 @@
+#include "runahead/timed_accesses.h"
+
+#include <algorithm>
+
+namespace memprof::runahead {
+namespace {
+
+// A tick evicts up to a third of L2, so it takes more slow controls than that to show anything else.
+constexpr unsigned kSlowControlsIfDisturbed = 3;
+constexpr unsigned kControlsInRamIfTotal = 2;
+// Of the loads that can only have hit, no more than one in this many may time as a miss.
+constexpr unsigned kCertainHitsPerSlowOne = 6;
+constexpr unsigned kCertainHitsWanted = 6;
+
+bool is_hit(Level level) { return level == Level::kL1OrL2 || level == Level::kL2OrL3; }
+bool is_like_ram(Level level) { return level == Level::kRam || level == Level::kL3OrRam; }
+
+}  // namespace
+
+void TimedAccesses::begin(const Environment& environment, Machine& machine,
+                          const WriteLog& writes) {
+  environment_ = &environment;
+  machine_ = &machine;
+  writes_ = writes;
+  count_ = controls_ = controls_in_l3_ = controls_in_ram_ = certain_hits_ = slow_certain_hits_ = 0;
+}
+
+TimedAccess* TimedAccesses::time(const TimedAccess& access) {
+  if (count_ == kMost) {
+    return nullptr;
+  }
+  const std::optional<LoadTime> time =
+      time_first_load(access.address, environment_->calibration.clock);
+  if (!time) {
+    return nullptr;
+  }
+  accesses_[count_] = access;
+  accesses_[count_].time = *time;
+  return &accesses_[count_++];
+}
+
+void TimedAccesses::offer_control(std::uint64_t ip, std::uint64_t address) {
+  if (controls_ == kControls || std::count(control_ips_, control_ips_ + controls_, ip) != 0) {
+    return;
+  }
+  if (const auto time = time_first_load(address, environment_->calibration.clock)) {
+    const bool is_own = is_miss(time->line) && contended_ticks(address) == 0;
+    control_ips_[controls_++] = ip;
+    controls_in_l3_ += is_own && time->line <= thresholds().l3_or_ram ? 1U : 0U;
+    controls_in_ram_ += is_own && time->line > thresholds().l3_or_ram ? 1U : 0U;
+  }
+}
+
+Disturbance TimedAccesses::disturbance() const {
+  if (controls_in_l3_ + controls_in_ram_ < kSlowControlsIfDisturbed) {
+    return Disturbance::kNone;
+  }
+  return controls_in_ram_ >= kControlsInRamIfTotal ? Disturbance::kTotal : Disturbance::kOwnCaches;
+}
+
+bool TimedAccesses::may_be_shared(std::uint64_t address) const {
+  return environment_->has_other_threads ||
+         (environment_->is_shared != nullptr && environment_->is_shared(address));
+}
+
+std::uint32_t TimedAccesses::contended_ticks(std::uint64_t address) {
+  return may_be_shared(address) ? time_if_taken_again(address, environment_->calibration) : 0;
+}
+
+bool TimedAccesses::is_taken_by_another_core(const TimedAccess& access) {
+  if (!may_be_shared(access.address)) {
+    return false;
+  }
+  // One look at a line serves all of the burst's accesses to it.
+  for (const TimedAccess* earlier = accesses_; earlier != &access; ++earlier) {
+    if (earlier->level == Level::kOtherCoreOrRam &&
+        earlier->address / kLineBytes == access.address / kLineBytes) {
+      return true;
+    }
+  }
+  const bool is_odd_for_l3 =
+      is_like_ram(access.level) || access.familiarity.is_in_burst || access.misses_as_a_rule;
+  return contended_ticks(access.address) != 0 ||
+         (is_odd_for_l3 && writes_.was_written_elsewhere(access.address));
+}
+
+// The first lines of a scan come before any prefetcher has noticed it. Zero if they were not timed.
+std::uint32_t TimedAccesses::slowest_of_run(const TimedAccess& access) const {
+  std::uint32_t slowest = 0;
+  bool has_start = false;
+  for (const TimedAccess& other : std::span(accesses_, count_)) {
+    if (other.run.ip == access.run.ip && other.time.line <= thresholds().ram) {
+      slowest = std::max(slowest, other.time.line);
+      has_start |= other.run.steps <= 1 && !other.familiarity.is_in_burst;
+    }
+  }
+  return has_start ? slowest : 0;
+}
+
+void TimedAccesses::judge_line(TimedAccess& access, Streams& streams, Disturbance disturbance) {
+  const Familiarity& familiarity = access.familiarity;
+  access.level = level_of(thresholds(), access.time.line);
+  access.line_ticks = access.time.line;
+  const bool missed = access.level != Level::kNone && !is_hit(access.level);
+  if (missed && is_taken_by_another_core(access)) {
+    access.level = Level::kOtherCoreOrRam;
+    return;
+  }
+  if (familiarity.is_in_burst) {
+    ++certain_hits_;
+    slow_certain_hits_ += missed ? 1U : 0U;
+  }
+  const Streams::Permission permission = {
+      [](void* machine, std::uint64_t address) {
+        return static_cast<Machine*>(machine)->may_touch(address);
+      },
+      machine_};
+  access.run = streams.latest(access.run);
+  const Streams::Scan scan = streams.classify(access.run, environment_->calibration, permission);
+  const bool should_have_hit =
+      familiarity.is_in_burst ||
+      (familiarity.line_recurs && !(access.misses_as_a_rule && disturbance == Disturbance::kNone));
+  if (access.level == Level::kNone || (missed && should_have_hit)) {
+    access.was_evicted_by_tick = should_have_hit;
+    access.level = Level::kNone;
+  } else if (familiarity.was_prefetched && missed) {
+    access.level = Level::kStreaming;
+  } else if (scan.is_streaming && access.level != Level::kRam) {
+    access.level = Level::kStreaming;
+    const std::uint32_t at_start = slowest_of_run(access);
+    access.line_ticks = at_start != 0 ? at_start : scan.source_ticks;
+  } else if (is_hit(access.level)) {
+    // The clock's noise is several times the latency of either.
+    access.level = familiarity.is_in_burst ? Level::kL1OrL2 : access.level;
+    const std::uint32_t most = familiarity.is_in_burst ? 0 : environment_->calibration.levels.l2_ticks;
+    if (access.level == Level::kL1OrL2) {
+      access.line_ticks = std::max(std::min(access.line_ticks, most), kL1Ticks);
+    }
+  } else if (disturbance != Disturbance::kNone && access.level != Level::kRam) {
+    access.level = access.level == Level::kL3 ? Level::kL2OrL3 : Level::kNone;
+  }
+}
+
+void TimedAccesses::judge_translation(TimedAccess& access, Disturbance disturbance) const {
+  const std::uint32_t ticks = access.time.translation;
+  // A page walk that took longer than this was interrupted.
+  if (!environment_->calibration.can_time_page_walks || ticks > 2 * thresholds().ram) {
+    return;
+  }
+  if (!is_miss(ticks)) {
+    access.tlb = Tlb::kHit;
+  } else if (!access.familiarity.page_recurs &&
+             (disturbance == Disturbance::kNone || access.level == Level::kRam)) {
+    access.tlb = Tlb::kMiss;
+    access.walk_ticks = ticks;
+  }
+}
+
+bool TimedAccesses::judge(Streams& streams, Disturbance disturbance) {
+  const std::span<TimedAccess> all(accesses_, count_);
+  for (TimedAccess& access : all) {
+    judge_line(access, streams, disturbance);
+    judge_translation(access, disturbance);
+  }
+  // Where the burst gave too few loads that must hit, the clock is checked on a line of our own.
+  for (; certain_hits_ < kCertainHitsWanted && count_ != 0; ++certain_hits_) {
+    const auto own = reinterpret_cast<std::uint64_t>(&certain_hits_);
+    slow_certain_hits_ += is_miss(time_line(own, environment_->calibration.clock).value_or(0)) ? 1U : 0U;
+  }
+  const bool is_trusted = disturbance != Disturbance::kTotal &&
+                          slow_certain_hits_ * kCertainHitsPerSlowOne <= certain_hits_;
+  for (TimedAccess& access : all) {
+    if (!is_trusted) {
+      access = {.address = access.address};
+    }
+  }
+  return is_trusted;
+}
+
+}  // namespace memprof::runahead

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "runahead/contention.h"
+#include "runahead/line_history.h"
+#include "runahead/machine.h"
+#include "runahead/runahead.h"
+#include "runahead/streams.h"
+#include "runahead/timing.h"
+
+namespace memprof::runahead {
+
+// An access whose line was timed just before the burst made it.
+struct TimedAccess {
+  std::uint64_t address = 0;
+  Familiarity familiarity;
+  Streams::Run run;
+  // Its instruction finds even recurring lines gone nearly every time, which no tick can explain.
+  bool misses_as_a_rule = false;
+  LoadTime time;
+
+  // What judge() makes of it.
+  Level level = Level::kNone;
+  Tlb tlb = Tlb::kUnknown;
+  std::uint32_t line_ticks = 0;  // Of a scan: to where its array lives, or zero if not known.
+  std::uint32_t walk_ticks = 0;
+  bool was_evicted_by_tick = false;  // It has no level, but would have hit.
+};
+
+// What has happened to the caches and the clock since the thread was interrupted.
+enum class Disturbance : std::uint8_t {
+  kNone,
+  kOwnCaches,  // L1 and L2 were emptied, so a line that comes from L3 may have been in them.
+  kTotal,      // L3 too, or the clock is too noisy to tell anything.
+};
+
+// Times a burst's accesses, and turns times into levels. A level is right, or it is not given.
+// It starts as zeros.
+class TimedAccesses {
+ public:
+  static constexpr unsigned kMost = 96;
+
+  void begin(const Environment& environment, Machine& machine, const WriteLog& writes);
+
+  // Null if the load faulted, or if there is no room.
+  TimedAccess* time(const TimedAccess& access);
+
+  // A control is a line that should be cached, because it recurs. Each is of another instruction,
+  // since one instruction's lines may all be taken by another core.
+  void offer_control(std::uint64_t ip, std::uint64_t address);
+  // What the controls show so far.
+  Disturbance disturbance() const;
+
+  // Gives every access its level. False if it finds that none can be trusted.
+  bool judge(Streams& streams, Disturbance disturbance);
+
+  // How long a line takes that this burst has accessed, if another core keeps taking it. Else zero.
+  std::uint32_t contended_ticks(std::uint64_t address);
+  bool is_miss(std::uint32_t ticks) const { return ticks > thresholds().l2_or_l3; }
+
+ private:
+  static constexpr unsigned kControls = 4;
+
+  const Thresholds& thresholds() const { return environment_->calibration.levels.thresholds; }
+  bool may_be_shared(std::uint64_t address) const;
+  bool is_taken_by_another_core(const TimedAccess& access);
+  void judge_line(TimedAccess& access, Streams& streams, Disturbance disturbance);
+  void judge_translation(TimedAccess& access, Disturbance disturbance) const;
+  std::uint32_t slowest_of_run(const TimedAccess& access) const;
+
+  const Environment* environment_;
+  Machine* machine_;
+  WriteLog writes_;
+  unsigned count_;
+  unsigned controls_;
+  unsigned controls_in_l3_;
+  unsigned controls_in_ram_;
+  unsigned certain_hits_;
+  unsigned slow_certain_hits_;
+  std::uint64_t control_ips_[kControls];
+  TimedAccess accesses_[kMost];
+};
+
+}  // namespace memprof::runahead
