@@ -1,5 +1,5 @@
 // Loops whose true wait for memory is known from a twin run: the same instructions on data that
-// fits in L1. Usage: twin_loops near|far SCALE LOOP...
+// fits in L1. Usage: twin_loops near|far|BYTES SCALE LOOP...
 //
 // Each loop does a fixed amount of work, about SCALE seconds of it on far data, in slices that take
 // turns. The program prints the CPU seconds of each, summed over its threads.
@@ -103,17 +103,36 @@ LOOP static void share(volatile uint64_t* counter, uint64_t steps) {
   }
 }
 
-static void* share_as_second(void* steps) {
-  share(&counters[counter_distance], *(uint64_t*)steps);
+// The stores to the stack queue behind the one to the counter, and get much of its time.
+LOOP static void share_plainly(volatile uint64_t* counter, uint64_t steps) {
+  while (steps--) {
+    ++*counter;
+    for (volatile int work = 0; work < 3; ++work) {
+    }
+  }
+}
+
+struct Sharer {
+  void (*run)(volatile uint64_t* counter, uint64_t steps);
+  uint64_t steps;
+};
+
+static void* run_second(void* argument) {
+  const struct Sharer* const sharer = argument;
+  sharer->run(&counters[counter_distance], sharer->steps);
   return NULL;
 }
 
-static void share_on_two_threads(uint64_t steps) {
+static void run_both(struct Sharer sharer) {
   pthread_t second;
-  pthread_create(&second, NULL, share_as_second, &steps);
-  share(&counters[0], steps);
+  pthread_create(&second, NULL, run_second, &sharer);
+  sharer.run(&counters[0], sharer.steps);
   pthread_join(second, NULL);
 }
+
+static void both_share(uint64_t steps) { run_both((struct Sharer){share, steps}); }
+
+static void both_share_plainly(uint64_t steps) { run_both((struct Sharer){share_plainly, steps}); }
 
 LOOP static void divide(uint64_t steps) {
   double value = 1;
@@ -127,11 +146,17 @@ static const struct Loop {
   const char* name;
   void (*run)(uint64_t steps);
   double steps_a_second;
+  uint64_t** array;  // that it needs
 } loops[] = {
-    {"chase", chase, 7e6},         {"gather", gather, 7e7},
-    {"scan", scan, 2.5e8},         {"dense_scan", dense_scan, 1.2e9},
-    {"rare_miss", rare_miss, 4e6}, {"scatter", scatter, 7e7},
-    {"share", share_on_two_threads, 2e7}, {"divide", divide, 9e7},
+    {"chase", chase, 6e6, &words},
+    {"gather", gather, 7e7, &words},
+    {"scan", scan, 2.5e8, &words},
+    {"dense_scan", dense_scan, 1.2e9, &words},
+    {"rare_miss", rare_miss, 4e6, &words},
+    {"scatter", scatter, 8e7, &targets},
+    {"share", both_share, 2e7, NULL},
+    {"share_plainly", both_share_plainly, 4e7, NULL},
+    {"divide", divide, 9e7, NULL},
 };
 enum { kLoops = sizeof loops / sizeof *loops };
 
@@ -171,9 +196,8 @@ int main(int argc, char** argv) {
     for (int loop = 0; loop < kLoops; ++loop) {
       if (strcmp(argv[arg], loops[loop].name) == 0) {
         is_chosen[loop] = 1;
-        has_targets |= loops[loop].run == scatter;
-        has_words |= loops[loop].run != scatter && loops[loop].run != divide &&
-                     loops[loop].run != share_on_two_threads;
+        has_words |= loops[loop].array == &words;
+        has_targets |= loops[loop].array == &targets;
       }
     }
   }
