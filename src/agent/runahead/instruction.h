@@ -92,6 +92,7 @@ struct Effects {
   std::uint16_t flags = 0;
   std::uint8_t masks = 0;
   bool x87 = false;
+  bool float_exceptions = false;  // The flags in MXCSR.
   bool reads_memory = false;
   bool writes_memory = false;
 };

@@ -67,12 +67,42 @@ class IntegerDecoder {
     out_.condition = opcode & 0xf;
     read_literal(layout.literal);
     out_.length = static_cast<std::uint8_t>(position_);
-    if (position_ <= std::min(code_.available, kMaxInstructionBytes)) {
+    if (position_ <= std::min(code_.available, kMaxInstructionBytes) &&
+        takes_prefixes(opcode, layout)) {
       out_.op = layout.op;
     }
   }
 
  private:
+  // New instructions are made of old opcodes and prefixes that they used to ignore, so a prefix
+  // must have a meaning that the manuals define.
+  bool takes_prefixes(unsigned opcode, const Layout& layout) const {
+    constexpr unsigned kMovnti = opcodes::kEscaped + 0xc3;
+    const bool has_one_width = layout.width == Width::kByte || opcode == kMovnti;
+    if ((is_16_bit_ && opcode >= opcodes::kEscaped && has_one_width) ||
+        (out_.is_locked && out_.target != kMemory)) {
+      return false;
+    }
+    return out_.repeat == Repeat::kOnce || takes_repeat(opcode, layout);
+  }
+
+  bool takes_repeat(unsigned opcode, const Layout& layout) const {
+    using enum Op;
+    const bool is_f3 = out_.repeat == Repeat::kWhileEqual;
+    // clang-format off
+    switch (layout.op) {
+      case kMovs: case kStos: case kLods: case kCmps: case kScas: case kReturn: return true;
+      case kTzcnt: case kLzcnt: case kPopcnt: return is_f3;
+      case kJump: case kJumpIf: case kCall: return !is_f3;  // BND
+      case kNop: return is_f3 && layout.group != Group::kOnlyZero;  // PAUSE and ENDBR
+      // XACQUIRE and XRELEASE
+      case kXchg: return out_.has_memory;
+      case kMov: return is_f3 && out_.target == kMemory && opcode < opcodes::kEscaped;
+      default: return out_.is_locked;
+    }
+    // clang-format on
+  }
+
   void read_prefixes() {
     for (; kIsPrefix[code_.bytes[position_]] && position_ < kMaxInstructionBytes - 1; ++position_) {
       const std::uint8_t prefix = code_.bytes[position_];
@@ -176,20 +206,22 @@ class IntegerDecoder {
         layout.op = bit_count(layout.op);
         break;
       case Group::kNopOrXchg:
-        layout.op = fields_[opcodes::kInOpcode] == kRax ? kNop
-                    : out_.repeat == Repeat::kOnce      ? kXchg
-                                                        : kUndecoded;
-        break;
-      case Group::kCountedJump:
-        // On AMD, a repeat prefix takes the place of the opcode's condition.
-        layout.op = out_.repeat == Repeat::kOnce ? layout.op : kUndecoded;
+        layout.op = fields_[opcodes::kInOpcode] == kRax ? kNop : kXchg;
         break;
       case Group::kHint:
-        layout.op = selector_ < 4 && out_.has_memory ? kPrefetch : kNop;
+        layout.op = selector_ < 4 && out_.has_memory ? kPrefetch : kUndecoded;
+        break;
+      case Group::kBranchTarget:
+        layout.op = is_endbr() ? kNop : kUndecoded;
         break;
       case Group::kNone:
         break;
     }
+  }
+
+  bool is_endbr() const {
+    const Place rm = fields_[opcodes::kRm];
+    return out_.repeat == Repeat::kWhileEqual && selector_ == 7 && (rm == kRdx || rm == kRbx);
   }
 
   Op bit_count(Op plain) const {

@@ -152,6 +152,9 @@ void Machine::forget(const Effects& effects) {
   }
   unknown_flags |= effects.flags;
   vectors.forget(effects.vectors, effects.masks);
+  if (effects.float_exceptions) {
+    vectors.forget_exceptions();
+  }
   if (effects.x87) {
     x87.forget();
   }

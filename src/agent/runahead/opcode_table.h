@@ -26,8 +26,8 @@ enum class Group : std::uint8_t {
   kOnlyZero,
   kBitCount,
   kNopOrXchg,
-  kCountedJump,
   kHint,
+  kBranchTarget,
 };
 
 struct Layout {
@@ -137,7 +137,7 @@ constexpr void add_control(Table& table) {
   table[0xc9] = {kLeave, kStack};
   add_run(table, 0x70, 16, {kJumpIf, kStack, kImm, kAbsent, k8});
   add_run(table, kEscaped + 0x80, 16, {kJumpIf, kStack, kImm, kAbsent, kUpTo32});
-  add_run(table, 0xe0, 4, {kLoop, kStack, kImm, kAbsent, k8, Group::kCountedJump});
+  add_run(table, 0xe0, 4, {kLoop, kStack, kImm, kAbsent, k8});
   table[0xe8] = {kCall, kStack, kImm, kAbsent, kUpTo32};
   table[0xe9] = {kJump, kStack, kImm, kAbsent, kUpTo32};
   table[0xeb] = {kJump, kStack, kImm, kAbsent, k8};
@@ -153,7 +153,9 @@ constexpr void add_control(Table& table) {
   table[kEscaped + 0x05] = {kSystemCall};
   table[kEscaped + 0x0d] = {kPrefetch, Width::kByte, kRm, kAbsent, kNone, Group::kHint};
   table[kEscaped + 0x18] = {kPrefetch, Width::kByte, kRm, kAbsent, kNone, Group::kHint};
-  add_run(table, kEscaped + 0x1e, 2, {kNop, Width::kByte, kRm});  // ENDBR64 is one of these.
+  // The rest of 0F 18 to 0F 1F does nothing until a processor gives it a meaning, as with RDSSP.
+  table[kEscaped + 0x1e] = {kNop, Width::kByte, kRm, kAbsent, kNone, Group::kBranchTarget};
+  table[kEscaped + 0x1f] = {kNop, Width::kByPrefix, kRm, kAbsent, kNone, Group::kOnlyZero};
 }
 
 constexpr Table make_table() {

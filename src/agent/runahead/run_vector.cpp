@@ -70,7 +70,7 @@ class VectorRunner {
     switch (in_.mnemonic) {
       MEMPROF_ONLY(VZEROUPPER): return machine_.vectors.clear_upper_lanes();
       MEMPROF_ONLY(VZEROALL): return clear_all();
-      MEMPROF_SSE_AVX(STMXCSR): return machine_.store(machine_.operand, 4, machine_.vectors.control());
+      MEMPROF_SSE_AVX(STMXCSR): return store_control();
       MEMPROF_SSE_AVX(LDMXCSR): return load_control();
       MEMPROF_ONLY(VMASKMOVPS): MEMPROF_ONLY(VPMASKMOVD): return move_under_signs(4);
       MEMPROF_ONLY(VMASKMOVPD): MEMPROF_ONLY(VPMASKMOVQ): return move_under_signs(8);
@@ -149,6 +149,9 @@ class VectorRunner {
     if (!is_followed) {
       machine_.vectors.adopt_rounding();
       is_followed = compute_lanes(step_) || compute_masks(step_) || compute_elements(step_);
+      if (machine_.tainted) {
+        machine_.vectors.forget_exceptions();
+      }
     }
     if (!is_followed) {
       return forget_results();
@@ -177,6 +180,11 @@ class VectorRunner {
     for (unsigned number = 0; number < 16; ++number) {
       machine_.vectors.write_avx(number, {}, kLaneBytes, true);
     }
+  }
+
+  void store_control() {
+    machine_.tainted |= !machine_.vectors.is_control_known();
+    machine_.store(machine_.operand, 4, machine_.vectors.control());
   }
 
   void load_control() {

@@ -29,6 +29,7 @@ void VectorRegisters::reset(const _libc_fpstate* saved, const CpuFeatures& cpu) 
   cpu_ = &cpu;
   saved_features_ = 0;
   has_adopted_ = false;
+  has_unknown_exceptions_ = saved == nullptr;
   upper_cleared_ = 0;
   copied_ = unknown_low_ = unknown_high_ = unknown_masks_ = saved == nullptr ? ~0U : 0;
   control_ = saved == nullptr ? kExceptionMasks : saved->mxcsr;
@@ -135,6 +136,7 @@ std::uint32_t VectorRegisters::control() const {
 void VectorRegisters::set_control(std::uint32_t value) {
   release();
   control_ = value;
+  has_unknown_exceptions_ = false;
 }
 
 }  // namespace memprof::runahead

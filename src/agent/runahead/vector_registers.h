@@ -58,6 +58,8 @@ class VectorRegisters {
   void adopt_rounding();
   std::uint32_t control() const;
   void set_control(std::uint32_t value);
+  bool is_control_known() const { return !has_unknown_exceptions_; }
+  void forget_exceptions() { has_unknown_exceptions_ = true; }
 
  private:
   void copy_in(unsigned number);
@@ -74,6 +76,7 @@ class VectorRegisters {
   std::uint32_t control_;
   std::uint32_t own_control_;
   bool has_adopted_;
+  bool has_unknown_exceptions_;
   std::uint64_t masks_[8];
   Vector vectors_[32];
 };

@@ -5,6 +5,7 @@
 
 #include <Zydis/Zydis.h>
 
+#include "runahead/allow_list.h"
 #include "runahead/bits.h"
 
 namespace memprof::runahead {
@@ -94,14 +95,16 @@ Op op_of(ZydisMnemonic mnemonic) {
       return Op::kReadClock;
     case ZYDIS_MNEMONIC_INT: case ZYDIS_MNEMONIC_SYSCALL: case ZYDIS_MNEMONIC_SYSENTER:
       return Op::kSystemCall;
-    case ZYDIS_MNEMONIC_NOP: case ZYDIS_MNEMONIC_LFENCE: case ZYDIS_MNEMONIC_MFENCE:
+    // Not NOP: those that the integer decoder leaves are reserved for future instructions.
+    case ZYDIS_MNEMONIC_LFENCE: case ZYDIS_MNEMONIC_MFENCE:
     case ZYDIS_MNEMONIC_SFENCE: case ZYDIS_MNEMONIC_CLFLUSH: case ZYDIS_MNEMONIC_CLFLUSHOPT:
     case ZYDIS_MNEMONIC_CLWB: case ZYDIS_MNEMONIC_CLDEMOTE: case ZYDIS_MNEMONIC_FWAIT:
       return Op::kNop;
     case ZYDIS_MNEMONIC_CPUID: case ZYDIS_MNEMONIC_RDPID: case ZYDIS_MNEMONIC_RDRAND:
     case ZYDIS_MNEMONIC_RDSEED: case ZYDIS_MNEMONIC_XGETBV: case ZYDIS_MNEMONIC_XTEST:
     case ZYDIS_MNEMONIC_RDPKRU: case ZYDIS_MNEMONIC_RDFSBASE: case ZYDIS_MNEMONIC_RDGSBASE:
-    case ZYDIS_MNEMONIC_LSL: case ZYDIS_MNEMONIC_EMMS:
+    case ZYDIS_MNEMONIC_LSL: case ZYDIS_MNEMONIC_EMMS: case ZYDIS_MNEMONIC_RDSSPD:
+    case ZYDIS_MNEMONIC_RDSSPQ:
       return Op::kOpaque;
     case ZYDIS_MNEMONIC_VZEROUPPER: case ZYDIS_MNEMONIC_VZEROALL: case ZYDIS_MNEMONIC_LDMXCSR:
     case ZYDIS_MNEMONIC_VLDMXCSR: case ZYDIS_MNEMONIC_STMXCSR: case ZYDIS_MNEMONIC_VSTMXCSR:
@@ -131,6 +134,7 @@ class Translator {
     for (const ZydisDecodedOperand& operand : operands_) {
       note(operand);
     }
+    out_.effects.float_exceptions = uses_vectors_;
     out_.op = choose_op();
     if (out_.op == Op::kVector) {
       assign_vector_operands();
@@ -143,6 +147,10 @@ class Translator {
  private:
   Op choose_op() {
     const Op named = op_of(decoded_.mnemonic);
+    if (has_unexplained_prefix(decoded_) ||
+        (named == Op::kUndecoded && !lists_every_effect(decoded_))) {
+      return Op::kUnsupported;
+    }
     if (named == Op::kNop || named == Op::kSystemCall) {
       return named;
     }
