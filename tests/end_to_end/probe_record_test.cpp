@@ -15,6 +15,15 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
+bool has_sample_in(const RecordedFile& file, std::string_view path_ending) {
+  return std::ranges::any_of(file.mappings, [&](const abi::MmapRecord& mapping) {
+    return mapping.path.ends_with(path_ending) &&
+           std::ranges::any_of(file.samples, [&](const abi::Sample& sample) {
+             return sample.pid == mapping.pid && sample.ip - mapping.start < mapping.length;
+           });
+  });
+}
+
 TEST_F(RecordProbe, WritesBurstsWithTheirTicksAndAllThatAReportNeeds) {
   const Outcome outcome = probe({"-t", "ldst", "--", gather, "0.4"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
@@ -90,14 +99,17 @@ TEST_F(RecordProbe, AKilledRecorderLeavesAReadableFileAndTheCommandFinishes) {
       probe_line({"sh", "-c", "until [ -e go ]; do \"$0\" 0.1; done; \"$0\" 0.1 && touch finished",
                   gather}),
       folder.path());
+  // The first samples may all be of the shell or the loader.
   wait_for_samples([](const RecordedFile& file) {
-    return file.notes.probe.bursts.total() > 0 && !file.samples.empty();
+    return file.notes.probe.bursts.total() > 0 && has_sample_in(file, "/gather");
   });
   ::kill(recorder.pid(), SIGKILL);
   recorder.wait();
   folder.write("go", "");
   wait_until([&] { return host::path_exists(folder / "finished"); });
-  EXPECT_THAT(report({"-s", "dso"}), AllOf(HasSubstr("L1 or L2 to"), HasSubstr(" gather\n")));
+  EXPECT_THAT(report({"-s", "dso", "--format", "json"}),
+              AllOf(HasSubstr(R"("thresholds":{"l1_or_l2":)"), HasSubstr(R"({"dso":"gather",)"),
+                    testing::ContainsRegex(R"("bursts":\{"total":[1-9])")));
 }
 
 TEST_F(RecordProbe, BurstsThatFindNoRoomAreCounted) {
