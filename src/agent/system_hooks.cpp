@@ -13,6 +13,7 @@
 #include "hooks.h"
 #include "launch.h"
 #include "lifecycle.h"
+#include "mapping_call.h"
 #include "next_definition.h"
 #include "probing/probing.h"
 #include "seccomp.h"
@@ -113,6 +114,7 @@ long map_by_number(long number, const Arguments& with) {
   if (number != SYS_mmap || (flags & MAP_FIXED) != 0) {
     heap::on_raw_unmap(as_pointer<void>(with[0]), static_cast<std::size_t>(with[1]));
   }
+  const MappingCall call(number == SYS_mmap ? flags : MAP_FIXED);
   const bool held_bursts = number == SYS_mmap && before_mapping(flags, static_cast<int>(with[4]));
   const long result = pass_on(number, with);
   if (number == SYS_mmap) {
@@ -206,6 +208,7 @@ int hook_ioctl(int fd, unsigned long request, void* argument) {
 }
 
 MEMPROF_INTERPOSE void* shmat(int segment, const void* wanted, int flags) noexcept {
+  const MappingCall call;
   void* const address = next_shmat(segment, wanted, flags);
   if (has_signals()) {
     probing::note_changed_mappings();

@@ -93,6 +93,10 @@ bool AgentRecords::translate_sample(abi::RecordView record, ByteBuffer& out) {
     if (sample.regs_abi != abi::kRegsAbi64) {
       return false;
     }
+    if (sample.ip == channel::kUnnamedIp) {
+      ++totals_.notes.bursts.unnamed_ticks;
+      bursts_changed_ = true;
+    }
     planned_tick_.encode(out, sample, kUser);
   } else if ((sample.data_src & abi::kOpStore) == 0 && sample.weight < ldlat_ticks_) {
     ++totals_.below_ldlat;
@@ -141,13 +145,16 @@ bool AgentRecords::translate_task_record(abi::RecordView record, const abi::Samp
 
 bool AgentRecords::count_burst(ByteCursor body) {
   const auto* ending = find_name(channel::kBurstEndingNames, body.read<channel::BurstEnding>());
-  const auto flags = body.read<std::uint32_t>();
+  const auto flags = body.read<std::uint16_t>();
+  const auto unnamed_accesses = body.read<std::uint16_t>();
   if (!body.ok() || ending == nullptr) {
     return false;
   }
   ++totals_.notes.bursts.by_ending[std::string(ending->key)];
   totals_.notes.bursts.untimed += (flags & channel::kBurstTimed) == 0 ? 1U : 0U;
   totals_.notes.bursts.cold += (flags & channel::kBurstCold) != 0 ? 1U : 0U;
+  totals_.notes.bursts.without_decoder += (flags & channel::kBurstLackedDecoder) != 0 ? 1U : 0U;
+  totals_.notes.bursts.unnamed_accesses += unnamed_accesses;
   bursts_changed_ = true;
   return true;
 }

@@ -49,7 +49,7 @@ RecordStream::RecordStream(const backend::EventPlan& plan, std::span<const perfd
       kept_mode_(plan.only_mode),
       build_ids_(paths),
       pages_(std::move(pages)),
-      remaps_(paths),
+      remaps_(paths, plan.agent.probe),
       threads_(paths),
       writer_(writer) {
   for (std::size_t index = 0; index < events.size(); ++index) {

@@ -60,7 +60,7 @@ bool RecordedSpace::shows(const MapsSnapshot& snapshot, std::uint64_t address,
 bool RecordedSpace::is_stale(const Piece& piece, const Contents& actual,
                              const MapsSnapshot& snapshot) {
   return piece.time <= snapshot.taken_after &&
-         (!piece.contents.same_as(actual) ||
+         ((!snapshot.only_fills_gaps && !piece.contents.same_as(actual)) ||
           (piece.bss && !shows(snapshot, piece.bss->start - 1, piece.bss->segment)));
 }
 

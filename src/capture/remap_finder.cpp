@@ -33,7 +33,8 @@ std::uint64_t furthest_back_from(std::uint64_t time) {
 
 }  // namespace
 
-RemapFinder::RemapFinder(host::HostPaths paths) : paths_(std::move(paths)) {}
+RemapFinder::RemapFinder(host::HostPaths paths, bool only_fills_gaps)
+    : paths_(std::move(paths)), only_fills_gaps_(only_fills_gaps) {}
 
 void RemapFinder::add_sample(const abi::Sample& sample) {
   newest_ = std::max(newest_, sample.time);
@@ -123,7 +124,8 @@ void RemapFinder::look_at_sampled_processes() {
     MapsSnapshot snapshot{.mappings = host::read_mappings(paths_, static_cast<pid_t>(pid)),
                           .taken_after = newest_,
                           .earliest_date = std::max(looked_at, furthest_back_from(newest_)),
-                          .code_times = std::move(sampled_.at(pid))};
+                          .code_times = std::move(sampled_.at(pid)),
+                          .only_fills_gaps = only_fills_gaps_};
     charge(thread_cpu_time() - start);
     sampled_.erase(pid);
     if (stopped_) {

@@ -93,6 +93,14 @@ void add_bursts(const capture::AgentTotals& totals, SummaryLines& lines) {
   if (const auto cold = report::cold_bursts_clause(totals.notes.bursts)) {
     lines.warn(*cold);
   }
+  const std::vector<std::string> losses = report::agent_loss_clauses(totals.notes.bursts);
+  for (const std::string& clause : losses) {
+    lines.warn(clause);
+  }
+  if (const auto clause = report::new_mappings_clause(totals.notes.bursts);
+      clause && std::ranges::count(losses, *clause) == 0) {
+    lines.note(*clause);
+  }
   if (totals.below_ldlat > 0) {
     lines.note(fmt::format("--ldlat left out {}", counted(totals.below_ldlat, "load")));
   }

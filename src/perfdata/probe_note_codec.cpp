@@ -24,15 +24,24 @@ constexpr std::array<std::pair<const char*, std::uint64_t LevelTimes::*>, 9> kLe
     {"ticks_per_us", &LevelTimes::ticks_per_microsecond},
 }};
 
+constexpr std::array<std::pair<const char*, std::uint64_t BurstCounts::*>, 5> kBurstCountKeys{{
+    {"untimed", &BurstCounts::untimed},
+    {"cold", &BurstCounts::cold},
+    {"without_decoder", &BurstCounts::without_decoder},
+    {"unnamed_accesses", &BurstCounts::unnamed_accesses},
+    {"unnamed_ticks", &BurstCounts::unnamed_ticks},
+}};
+
 BurstCounts burst_counts_from(const Pairs& pairs) {
   BurstCounts counts;
   for (const auto& [key, value] : pairs) {
     const std::uint64_t count = parse_unsigned(value).value_or(0);
-    if (key == "untimed") {
-      counts.untimed = count;
-    } else if (key == "cold") {
-      counts.cold = count;
-    } else if (key.starts_with(kEndingKey)) {
+    for (const auto& [name, member] : kBurstCountKeys) {
+      if (key == name) {
+        counts.*member = count;
+      }
+    }
+    if (key.starts_with(kEndingKey)) {
       counts.by_ending[key.substr(kEndingKey.size())] = count;
     }
   }
@@ -82,7 +91,10 @@ std::optional<LevelTimes> level_times_from(const Pairs& pairs) {
 }
 
 void encode_burst_counts(ByteBuffer& out, const BurstCounts& counts) {
-  Pairs pairs{{"untimed", std::to_string(counts.untimed)}, {"cold", std::to_string(counts.cold)}};
+  Pairs pairs;
+  for (const auto& [key, member] : kBurstCountKeys) {
+    pairs[key] = std::to_string(counts.*member);
+  }
   for (const auto& [ending, count] : counts.by_ending) {
     pairs[std::string(kEndingKey) + ending] = std::to_string(count);
   }

@@ -28,9 +28,13 @@ std::string burst_percent(std::uint64_t part, std::uint64_t whole) {
   return fmt::format("{:.0f}%", part < whole ? std::min(percent, 99.0) : percent);
 }
 
+std::uint64_t bursts_ending(const perfdata::BurstCounts& bursts, std::string_view key) {
+  const auto found = bursts.by_ending.find(std::string(key));
+  return found != bursts.by_ending.end() ? found->second : 0;
+}
+
 std::uint64_t bursts_cut_short(const perfdata::BurstCounts& bursts) {
-  const auto complete = bursts.by_ending.find(std::string(channel::kCompleteBurstKey));
-  return bursts.total() - (complete != bursts.by_ending.end() ? complete->second : 0);
+  return bursts.total() - bursts_ending(bursts, channel::kCompleteBurstKey);
 }
 
 bool is_notable(std::uint64_t count, const perfdata::BurstCounts& bursts) {
@@ -94,9 +98,50 @@ std::optional<std::string> cold_bursts_clause(const perfdata::BurstCounts& burst
     return std::nullopt;
   }
   return fmt::format(
-      "{} of the timed bursts ran just after another task had the CPU, so misses are overstated: "
+      "{} of the timings came just after another task had the CPU, so misses are overstated: "
       "record on a less busy machine",
       burst_percent(bursts.cold, timed));
+}
+
+std::optional<std::string> new_mappings_clause(const perfdata::BurstCounts& bursts) {
+  std::vector<std::string> parts;
+  if (const std::uint64_t cut = bursts_ending(bursts, channel::kNewMappingBurstKey); cut != 0) {
+    parts.push_back(
+        fmt::format("{} of the timings ended early", burst_percent(cut, bursts.total())));
+  }
+  if (bursts.unnamed_accesses != 0) {
+    parts.push_back(counted(bursts.unnamed_accesses, "sample") + " had to be left out");
+  }
+  if (bursts.unnamed_ticks != 0) {
+    parts.push_back(
+        fmt::format("the code of {} has no name", counted(bursts.unnamed_ticks, "sample")));
+  }
+  if (parts.empty()) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "some new mappings could not be looked up in time, so {}; --backend timer has no such limit",
+      fmt::join(parts, ", and "));
+}
+
+std::vector<std::string> agent_loss_clauses(const perfdata::BurstCounts& bursts) {
+  // Any process may lose a few as it loads its libraries.
+  constexpr std::uint64_t kFewestNotable = 3;
+  constexpr std::uint64_t kUsualAccessesInBurst = 24;
+  const std::uint64_t bursts_worth = bursts_ending(bursts, channel::kNewMappingBurstKey) +
+                                     bursts.unnamed_accesses / kUsualAccessesInBurst +
+                                     bursts.unnamed_ticks;
+  std::vector<std::string> clauses;
+  if (bursts_worth >= kFewestNotable && is_notable(bursts_worth, bursts)) {
+    clauses.push_back(new_mappings_clause(bursts).value());
+  }
+  if (bursts.without_decoder != 0) {
+    clauses.emplace_back(
+        "the program could not load the Zydis library that memprof was built with, so loads in "
+        "vector and floating-point code were not timed; install it where the program runs, or "
+        "add its folder to LD_LIBRARY_PATH");
+  }
+  return clauses;
 }
 
 std::vector<std::string> unsampled_clauses(const perfdata::ProbeNotes& notes, std::size_t most) {
@@ -152,7 +197,10 @@ std::vector<table::Field> burst_fields(const perfdata::BurstCounts& bursts) {
   std::vector<table::Field> fields{{"bursts.total", bursts.total()},
                                    {"bursts.cut_short", bursts_cut_short(bursts)},
                                    {"bursts.untimed", bursts.untimed},
-                                   {"bursts.cold", bursts.cold}};
+                                   {"bursts.cold", bursts.cold},
+                                   {"bursts.without_decoder", bursts.without_decoder},
+                                   {"bursts.unnamed_accesses", bursts.unnamed_accesses},
+                                   {"bursts.unnamed_ticks", bursts.unnamed_ticks}};
   for (const auto& [ending, count] : bursts.by_ending) {
     fields.push_back({"burst_endings." + ending, count});
   }

@@ -7,6 +7,7 @@
 
 #include "memprof/base/text.h"
 #include "memprof/report/command_run.h"
+#include "memprof/report/probe_sentences.h"
 
 namespace memprof::report {
 namespace {
@@ -57,6 +58,10 @@ std::vector<std::string> loss_sentences(const access::Profile& profile,
       clause->front() = static_cast<char>(std::toupper(clause->front()));
       sentences.push_back(*clause + '.');
     }
+  }
+  for (std::string clause : agent_loss_clauses(profile.history().notes.probe.bursts)) {
+    clause.front() = static_cast<char>(std::toupper(clause.front()));
+    sentences.push_back(clause + '.');
   }
   if (losses.in_full_rings != 0) {
     sentences.emplace_back(

@@ -9,8 +9,11 @@ memprof_tests(agent
     eligibility_test.cpp
     filter_verdict_test.cpp
     library_test.cpp
+    new_mappings_test.cpp
     reach_test.cpp
     unchanged_test.cpp
   LIBRARIES memprof_host recorded_file
   NEEDS memprof habits gather)
 target_include_directories(agent_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(agent_tests PRIVATE
+  ZYDIS_SONAME="$<TARGET_SONAME_FILE_NAME:Zydis::Zydis>")

@@ -151,6 +151,18 @@ TEST_F(AgentReach, MemoryUnderUserfaultfdIsNeverRead) {
   expect_never_read("serves_its_own_page_faults");
 }
 
+TEST_F(AgentReach, AMissingOrForeignZydisIsReportedWithItsRemedy) {
+  EXPECT_THAT(probe({gather, "0.1"}).err, Not(HasSubstr("Zydis")));
+  for (const std::string& library :
+       {std::string(), read_file(agent_program("libfirst_plugin.so"))}) {
+    folder.write(ZYDIS_SONAME, library);
+    const auto says_so = testing::ContainsRegex("could not load the Zydis.*install it");
+    EXPECT_THAT(probe({"-q", "env", "LD_LIBRARY_PATH=.", gather, "0.1"}).err, says_so);
+    EXPECT_THAT(report({}), HasSubstr("Zydis"));
+    EXPECT_THAT(report({"--format=json"}), testing::ContainsRegex(R"("without_decoder":[1-9])"));
+  }
+}
+
 TEST_F(AgentReach, TheProgramSeesOnlyItsOwnEnvironment) {
   const std::string show = habits + " shows_environment";
   for (const std::string given :

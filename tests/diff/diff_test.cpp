@@ -296,7 +296,7 @@ TEST_F(Diff, WarnsOfWhatTheProbeMissedOnOneSide) {
   perfdata::encode_burst_counts(before.records, {.by_ending = {{"complete", 10}}, .cold = 9});
   EXPECT_THAT(run("").err, AllOf(HasSubstr("after.data: not sampled: /bin/tool (pid 7)"),
                                  Not(HasSubstr("misses are overstated"))));
-  EXPECT_THAT(run("--sort=mem").err, HasSubstr("before.data: 90% of the timed bursts"));
+  EXPECT_THAT(run("--sort=mem").err, HasSubstr("before.data: 90% of the timings"));
 }
 
 TEST_F(Diff, WarnsOfKeysThatDifferBetweenRuns) {

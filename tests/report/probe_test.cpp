@@ -89,7 +89,7 @@ TEST_F(ProbeReport, WarnsWhenManyBurstsMetColdCaches) {
   perfdata::encode_burst_counts(builder.records, {{{"complete", 300}}, 200, 10});
   EXPECT_THAT(text(""), Not(HasSubstr("overstated")));
   perfdata::encode_burst_counts(builder.records, {{{"complete", 300}}, 200, 25});
-  EXPECT_THAT(text(""), HasSubstr("25% of the timed bursts ran just after another task"));
+  EXPECT_THAT(text(""), HasSubstr("25% of the timings came just after another task"));
 }
 
 TEST_F(ProbeReport, ARowIsThinByItsBursts) {

@@ -27,6 +27,8 @@ struct MapsSnapshot {
   std::uint64_t taken_after = 0;
   std::uint64_t earliest_date = 0;  // for what it finds
   CodeTimes code_times;
+  // The probe's agent reports a mapping when it samples it, so a look must not overrule its record.
+  bool only_fills_gaps = false;
 };
 
 // One address space, as a reader of the records would take it to be. A copy is cheap.

@@ -19,7 +19,7 @@ namespace memprof::capture {
 // processes that are being sampled. Records may be added in any order within a round.
 class RemapFinder {
  public:
-  explicit RemapFinder(host::HostPaths paths);
+  explicit RemapFinder(host::HostPaths paths, bool only_fills_gaps = false);
 
   void add_sample(const abi::Sample& sample);
   void add_record(std::uint64_t time, abi::RecordView record);
@@ -62,6 +62,7 @@ class RemapFinder {
   void charge(std::chrono::nanoseconds cpu_time);
 
   host::HostPaths paths_;
+  bool only_fills_gaps_;
   RoundSorter sorter_;
   std::unordered_map<std::uint32_t, Process> processes_;
   std::unordered_map<std::uint32_t, CodeTimes> sampled_;  // by pid, since its last look

@@ -17,6 +17,7 @@ struct Name {
 };
 
 inline constexpr std::string_view kCompleteBurstKey = "complete";
+inline constexpr std::string_view kNewMappingBurstKey = "new_mapping";
 
 // A phrase follows "cut short".
 inline constexpr auto kBurstEndingNames = std::to_array<Name<BurstEnding>>({
@@ -27,6 +28,7 @@ inline constexpr auto kBurstEndingNames = std::to_array<Name<BurstEnding>>({
     {BurstEnding::kUnreadable, "unreadable", "at memory that could not be read"},
     {BurstEnding::kOutOfBudget, "out_of_budget", "at the limit of time or stores"},
     {BurstEnding::kNotRun, "not_run", "before they began"},
+    {BurstEnding::kNewMapping, kNewMappingBurstKey, "at memory that had only just been mapped"},
 });
 
 // A phrase follows the program's name.

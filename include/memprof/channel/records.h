@@ -31,7 +31,7 @@ enum class Type : std::uint32_t {
   kFork = 7,
   kSample = 9,
   kMmap2 = 10,
-  kBurstEnd = 0x1000,   // u32 BurstEnding, u32 kBurstTimed and kBurstCold, trailer
+  kBurstEnd = 0x1000,   // u32 BurstEnding, u16 kBurst flags, u16 unnamed accesses, trailer
   kUnsampled = 0x1001,  // u32 pid, u32 UnsampledReason, text, trailer
   kStack = 0x1010,      // u64 start, u64 size, trailer
 };
@@ -44,11 +44,13 @@ enum class BurstEnding : std::uint32_t {
   kUnsupported,   // an instruction that it cannot follow
   kUnreadable,    // memory that faulted, or that may be a device's
   kOutOfBudget,
-  kNotRun,  // the tick came where no run-ahead is possible
+  kNotRun,      // the tick came where no run-ahead is possible
+  kNewMapping,  // memory whose mapping could not be looked up in time
 };
 
 inline constexpr std::uint32_t kBurstTimed = 1;
 inline constexpr std::uint32_t kBurstCold = 2;
+inline constexpr std::uint32_t kBurstLackedDecoder = 4;
 
 enum class UnsampledReason : std::uint32_t {
   kStatic,
@@ -89,6 +91,8 @@ struct Access {
 // In the order of abi::kUserRegistersX86: ax bx cx dx si di bp sp ip flags, then r8 to r15.
 using TickRegisters = std::array<std::uint64_t, 18>;
 inline constexpr std::size_t kTickIpRegister = 8;
+// Stands for code whose mapping could not be looked up in time, and that might get a wrong name.
+inline constexpr std::uint64_t kUnnamedIp = 0;
 
 // A tick, and the accesses that were found by running ahead from it.
 struct Burst {
@@ -97,8 +101,10 @@ struct Burst {
   std::span<const std::uint64_t> callers;
   std::span<const Access> accesses;
   std::optional<BurstEnding> ending = BurstEnding::kComplete;  // none if no burst was due
-  bool timed = false;  // it got past its warm-up, so that loads could be timed
-  bool cold = false;   // they were timed just after another task had had the caches
+  bool timed = false;                  // it got past its warm-up, so that loads could be timed
+  bool cold = false;                   // they were timed just after another task had had the caches
+  bool lacked_decoder = false;         // the process could not load Zydis
+  std::uint16_t unnamed_accesses = 0;  // left out, as their mappings could not be looked up
 };
 
 // As a line of /proc/PID/maps has it. Anonymous memory has the path "//anon".
@@ -250,8 +256,10 @@ inline bool send_burst(const Channel& channel, const Stamp& stamp, const Burst& 
   }
   if (burst.ending) {
     put_header(ring, Type::kBurstEnd, 0, kEndWords);
+    const std::uint32_t flags = (burst.timed ? kBurstTimed : 0) | (burst.cold ? kBurstCold : 0) |
+                                (burst.lacked_decoder ? kBurstLackedDecoder : 0);
     ring.put(Pair{static_cast<std::uint32_t>(*burst.ending),
-                  (burst.timed ? kBurstTimed : 0) | (burst.cold ? kBurstCold : 0)});
+                  flags | std::uint32_t{burst.unnamed_accesses} << 16});
     put_trailer(ring, stamp);
   }
   ring.commit();

@@ -30,7 +30,11 @@ struct LevelTimes {
 struct BurstCounts {
   std::map<std::string, std::uint64_t> by_ending;  // by the keys of channel/names.h
   std::uint64_t untimed = 0;                       // ended too soon, or had just been preempted
-  std::uint64_t cold = 0;  // timed although another task had just had the CPU
+  std::uint64_t cold = 0;             // timed although another task had just had the CPU
+  std::uint64_t without_decoder = 0;  // in a process that could not load Zydis
+  // Where a mapping could not be looked up in time:
+  std::uint64_t unnamed_accesses = 0;  // were left out
+  std::uint64_t unnamed_ticks = 0;     // were kept, with an ip of zero
 
   std::uint64_t total() const;
   friend bool operator==(const BurstCounts&, const BurstCounts&) = default;

@@ -20,6 +20,10 @@ bool many_bursts_fell_short(const perfdata::BurstCounts& bursts);
 std::string bursts_clause(const perfdata::BurstCounts& bursts);
 // Nothing unless enough bursts met cold caches to skew the levels.
 std::optional<std::string> cold_bursts_clause(const perfdata::BurstCounts& bursts);
+// What was left out or left unnamed because its mapping was too new. Nothing if none was.
+std::optional<std::string> new_mappings_clause(const perfdata::BurstCounts& bursts);
+// The agent's own losses that can change the answer: the above if it is large, and a missing Zydis.
+std::vector<std::string> agent_loss_clauses(const perfdata::BurstCounts& bursts);
 // One for each program that ran without the agent: "/bin/x (pid 12) is statically linked". Past
 // `most`, the last one counts the rest.
 std::vector<std::string> unsampled_clauses(const perfdata::ProbeNotes& notes, std::size_t most);

@@ -5,6 +5,7 @@
 
 #include "heap/hook.h"
 #include "lifecycle.h"
+#include "mapping_call.h"
 #include "next_definition.h"
 
 namespace memprof::agent::heap {
@@ -38,6 +39,7 @@ bool is_for_allocator(void* caller) {
 [[gnu::always_inline]] inline void* hook_mmap(Real<Mmap>& real, void* hint, size_t size,
                                               int protection, int flags, int fd, off_t offset) {
   const bool tracked = is_tracking();
+  const MappingCall call(flags);
   const bool held_bursts = before_mapping(flags, fd);
   void* const address = real.get()(hint, size, protection, flags, fd, offset);
   after_mapping(address, size, flags, held_bursts);
@@ -92,6 +94,7 @@ MEMPROF_INTERPOSE void* mremap(void* old, size_t old_size, size_t size, int flag
     va_end(rest);
   }
   const std::uint64_t began = is_tracking() ? log_time() : 0;
+  const MappingCall call;
   nesting.releasing = old;  // tcmalloc's mremap calls syscall, which is hooked too
   void* const address = real_mremap.get()(old, old_size, size, flags, target);
   nesting.releasing = nullptr;

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <span>
 #include <string_view>
 
 #include "lifecycle.h"
@@ -14,6 +13,7 @@
 #include "probing/maps_file.h"
 #include "probing/probing.h"
 #include "probing/range_log.h"
+#include "probing/region_table.h"
 #include "probing/tick_gate.h"
 #include "session.h"
 
@@ -22,42 +22,21 @@ extern "C" [[gnu::visibility("default")]] void* __curbrk;  // NOLINT: libc's end
 namespace memprof::agent::probing {
 namespace {
 
-struct Region {
-  std::uintptr_t start;
-  std::uintptr_t end;
-  std::uint32_t identity;  // a hash of what is mapped there, and how
-  bool is_ordinary;
-  bool is_code : 1;
-  bool is_initial_code : 1;  // of the program and its libraries, which are never unloaded
-  bool is_anonymous;
-  bool is_reported;
-};
-
-struct Table {
-  std::size_t count;
-  std::uint64_t changes_seen;
-  std::array<Region, 32 * 1024> regions;
-
-  std::span<const Region> all() const { return {regions.data(), count}; }
-  // The first that ends after the address.
-  const Region* from(std::uintptr_t address) const {
-    return std::to_address(std::ranges::upper_bound(all(), address, {}, &Region::end));
-  }
-  const Region* end() const { return regions.data() + count; }
-};
-
 constexpr std::int64_t kMostCreditNs = 8'000'000;
 constexpr std::int64_t kMostDebtNs = 32'000'000;
 constexpr std::uint64_t kCpuTimePerCredit = 64;
+constexpr std::uint64_t kCpuTimePerQueryCredit = 32;
 constexpr std::uint64_t kRoutineAgeNs = 100'000'000;
 constexpr std::uintptr_t kPageBytes = 4096;
 
 // One is current, and the other is written. A reader that sees the version change tries again.
-constinit std::array<Table, 2>* tables = nullptr;
+constinit std::array<RegionTable, 2>* tables = nullptr;
 constinit std::atomic<std::uint64_t> version = 0;
-constinit std::atomic<bool> is_refreshing = false;
+constinit std::atomic<bool> is_refreshing = false;  // or querying
+constinit std::atomic<bool> wants_refresh = false;
 constinit std::atomic<bool> must_report_all = false;
 constinit std::atomic<std::int64_t> credit_ns = kMostCreditNs;
+constinit std::atomic<std::int64_t> query_credit_ns = kMostCreditNs;
 constinit std::atomic<std::uint64_t> age_ns = 0;  // in CPU time
 
 constinit RangeLog changes;
@@ -70,9 +49,11 @@ template <typename Question>
 auto ask_table(Question question) {
   for (;;) {
     const std::uint64_t seen = version.load(std::memory_order_acquire);
-    const auto answer = question((*tables)[seen % 2]);
+    const RegionTable& table = (*tables)[seen % 2];
+    const std::uint64_t queries = table.query_count;
+    const auto answer = question(table);
     std::atomic_thread_fence(std::memory_order_acquire);
-    if (version.load(std::memory_order_relaxed) == seen) {
+    if (version.load(std::memory_order_relaxed) == seen && table.query_count == queries) {
       return answer;
     }
   }
@@ -94,38 +75,92 @@ std::uint32_t identity_of(const channel::Mapping& mapping) {
   return static_cast<std::uint32_t>(hash ^ hash >> 32);
 }
 
+// With what `table` knows of it, if it is there unchanged.
+Region region_of(const channel::Mapping& mapping, const RegionTable& table) {
+  Region region{
+      .start = mapping.start,
+      .end = mapping.start + mapping.length,
+      .identity = identity_of(mapping),
+      .is_code = (mapping.prot & PROT_EXEC) != 0,
+      .is_anonymous = std::string_view(mapping.path.data(), mapping.path.size()) == "//anon"};
+  const Region* const before = table.listed_at(region.start);
+  if (before != nullptr && before->start == region.start && before->end == region.end &&
+      before->identity == region.identity) {
+    region = *before;
+    region.is_reported = region.is_reported && !must_report_all;
+  } else {
+    region.is_initial_code = region.is_code && table.count == 0;
+    region.is_ordinary = is_ordinary_memory(mapping);
+  }
+  return region;
+}
+
 struct Refresh {
-  const Table& old;
-  Table& table;
+  const RegionTable& old;
+  RegionTable& table;
   channel::Stamp stamp;
-  bool reports_all;
+  std::size_t reported = 0;
 };
 
 void add_region(const channel::Mapping& mapping, void* context) {
-  auto& [old, table, stamp, reports_all] = *static_cast<Refresh*>(context);
+  // More at once could fill the channel. The rest are reported when they are met, or next time.
+  constexpr std::size_t kMostAnonymousReported = 8192;
+  auto& [old, table, stamp, reported] = *static_cast<Refresh*>(context);
+  Region region = region_of(mapping, old);
   // The file is read in pieces, between which the mappings may change and a line be repeated.
-  if (table.count == table.regions.size() ||
+  if (!table.has_room_for(region) ||
       (table.count > 0 && mapping.start < table.regions[table.count - 1].end)) {
     return;
   }
-  const std::string_view path(mapping.path.data(), mapping.path.size());
-  Region region{.start = mapping.start,
-                .end = mapping.start + mapping.length,
-                .identity = identity_of(mapping),
-                .is_code = (mapping.prot & PROT_EXEC) != 0,
-                .is_anonymous = path == "//anon"};
-  const Region* const before = old.from(region.start);
-  const bool is_same = before != old.end() && before->start == region.start &&
-                       before->end == region.end && before->identity == region.identity;
-  region.is_initial_code =
-      region.is_code && (old.count == 0 || (is_same && before->is_initial_code));
-  region.is_ordinary = is_same ? before->is_ordinary : is_ordinary_memory(mapping);
-  region.is_reported = (is_same && before->is_reported && !reports_all) ||
-                       channel::send_mapping(session().channel, stamp, mapping);
+  if (!region.is_reported && (!region.is_plain() || reported++ < kMostAnonymousReported)) {
+    region.is_reported = channel::send_mapping(session().channel, stamp, mapping);
+  }
   table.regions[table.count++] = region;
-  if (old.count == 0 && path == "[heap]") {
+  if (old.count == 0 && std::string_view(mapping.path.data(), mapping.path.size()) == "[heap]") {
     heap_start = std::min(heap_start, region.start);
   }
+}
+
+struct Query {
+  RegionTable& table;
+  channel::Stamp stamp;
+  std::uint64_t changes_seen;
+  bool is_mapped = false;
+};
+
+void add_queried_region(const channel::Mapping& mapping, void* context) {
+  auto& [table, stamp, changes_seen, is_mapped] = *static_cast<Query*>(context);
+  is_mapped = true;
+  Region region = region_of(mapping, table);
+  if (!region.is_reported) {
+    table.mark_unreported(region);
+    region.is_reported = channel::send_mapping(session().channel, stamp, mapping);
+    // A new library has other segments too.
+    if (region.is_code && !region.is_anonymous) {
+      wants_refresh = true;
+    }
+  }
+  table.add_queried({region, changes_seen});
+}
+
+// Whether anything is mapped there. Empty if it got no answer.
+std::optional<bool> query(std::uintptr_t address) {
+  constexpr std::uint64_t kFailureCostNs = 500'000;
+  if (query_credit_ns <= 0 || is_refreshing.exchange(true)) {
+    return std::nullopt;
+  }
+  // A burst has the faults' signals unblocked.
+  SignalSet mask = 0;
+  const bool has_blocked = !failed(change_mask(SIG_BLOCK, kAllSignals, &mask));
+  Query asked{(*tables)[version % 2], stamp(), changes.count()};
+  const std::optional<std::uint64_t> cost_ns =
+      visit_mapping_at(address, add_queried_region, &asked);
+  query_credit_ns -= static_cast<std::int64_t>(cost_ns.value_or(kFailureCostNs));
+  is_refreshing = false;
+  if (has_blocked) {
+    change_mask(SIG_SETMASK, mask);
+  }
+  return cost_ns ? std::optional(asked.is_mapped) : std::nullopt;
 }
 
 bool is_due(Need need) {
@@ -136,21 +171,21 @@ bool is_due(Need need) {
   if (need == Need::kRoutine) {
     return credit > kMostCreditNs / 2 && age_ns > kRoutineAgeNs;
   }
-  const auto is_behind = [](const Table& table) { return table.changes_seen != changes.count(); };
-  return credit > 0 && (need == Need::kData || ask_table(is_behind));
+  const auto is_behind = [](const RegionTable& table) {
+    return table.changes_seen != changes.count();
+  };
+  return credit > 0 && (need == Need::kData || wants_refresh || ask_table(is_behind));
 }
 
 // Whether any mapping there has a name that anonymous memory must not inherit.
 bool overlaps_named_region(std::uintptr_t address, std::size_t bytes) {
-  return ask_table([&](const Table& table) {
-    for (const Region* region = table.from(address);
-         region < table.end() && region->start < address + bytes; ++region) {
-      if (!region->is_anonymous) {
-        return true;
-      }
-    }
+  const auto is_named = [&](const Region& region) {
+    return !region.is_anonymous && region.overlaps(address, bytes);
+  };
+  return ask_table([&](const RegionTable& table) {
     // A refresh under way may be about to list one.
-    return is_refreshing.load();
+    return std::ranges::any_of(table.overlapping(address, bytes), is_named) ||
+           table.find_queried(is_named) != nullptr || is_refreshing;
   });
 }
 
@@ -158,16 +193,18 @@ bool overlaps_named_region(std::uintptr_t address, std::size_t bytes) {
 
 Place look_up(std::uintptr_t address) {
   const bool is_served = faults_served_by_program.contains(address);
-  return ask_table([&](const Table& table) -> Place {
-    const Region* const region = table.from(address);
-    const bool is_listed = region != table.end() && region->start <= address;
-    if (!(is_listed && region->is_initial_code) &&
-        changes.touched_since(table.changes_seen, address)) {
+  return ask_table([&](const RegionTable& table) -> Place {
+    const QueriedRegion* const queried =
+        table.find_queried([&](const Region& region) { return region.overlaps(address, 1); });
+    const Region* const region = queried != nullptr ? &queried->region : table.listed_at(address);
+    if (!(region != nullptr && region->is_initial_code) &&
+        changes.touched_since(queried != nullptr ? queried->changes_seen : table.changes_seen,
+                              address)) {
       return {.is_in_doubt = true};
     }
-    if (is_listed) {
+    if (region != nullptr) {
       return {.is_known = true,
-              .is_in_doubt = must_report_all,
+              .is_in_doubt = !region->is_reported || (must_report_all && queried == nullptr),
               .is_code = region->is_code,
               .may_be_read = region->is_ordinary && !is_served};
     }
@@ -176,12 +213,23 @@ Place look_up(std::uintptr_t address) {
   });
 }
 
+Place query_place(std::uintptr_t address) {
+  const std::optional<bool> is_mapped = query(address);
+  if (!is_mapped) {
+    wants_refresh = true;
+  } else if (!*is_mapped) {
+    return {.is_known = true, .is_in_doubt = true};
+  }
+  return look_up(address);
+}
+
 bool start_address_map() {
-  tables = static_cast<std::array<Table, 2>*>(map_memory(sizeof *tables));
+  tables = static_cast<std::array<RegionTable, 2>*>(map_memory(sizeof *tables));
   SignalSet mask = 0;
   if (tables == nullptr || failed(change_mask(SIG_BLOCK, kAllSignals, &mask))) {
     return false;
   }
+  system_call(SYS_madvise, tables, sizeof *tables, MADV_NOHUGEPAGE);
   heap_start = static_cast<std::uintptr_t>(system_call(SYS_brk, 0));
   refresh_address_map(Need::kCode);
   change_mask(SIG_SETMASK, mask);
@@ -194,8 +242,9 @@ void inherit_address_map(std::uint64_t version_at_fork) {
   if (is_refreshing.exchange(false) || version != version_at_fork) {
     must_report_all = true;
   }
+  (*tables)[version % 2].query_count = 0;
   reported_heap_end = 0;
-  credit_ns = kMostCreditNs;
+  credit_ns = query_credit_ns = kMostCreditNs;
 }
 
 std::uint64_t map_version() { return version; }
@@ -206,7 +255,9 @@ bool refresh_address_map(Need need) {
   }
   constexpr std::uint64_t kFailureCostNs = 1'000'000;
   const std::uint64_t current = version;
-  Refresh refresh{(*tables)[current % 2], (*tables)[(current + 1) % 2], stamp(), must_report_all};
+  Refresh refresh{(*tables)[current % 2], (*tables)[(current + 1) % 2], stamp()};
+  wants_refresh = false;
+  refresh.table.query_count = 0;
   refresh.table.count = 0;
   refresh.table.changes_seen = changes.count();
   const std::optional<std::uint64_t> cost_ns = visit_mappings(add_region, &refresh);
@@ -224,6 +275,9 @@ void keep_up_address_map(std::uint64_t cpu_time_ns) {
   age_ns += cpu_time_ns;
   if (credit_ns < kMostCreditNs) {
     credit_ns += static_cast<std::int64_t>(cpu_time_ns / kCpuTimePerCredit);
+  }
+  if (query_credit_ns < kMostCreditNs) {
+    query_credit_ns += static_cast<std::int64_t>(cpu_time_ns / kCpuTimePerQueryCredit);
   }
   const std::uintptr_t end = heap_end();
   if (end > heap_start && end > reported_heap_end.exchange(end)) {

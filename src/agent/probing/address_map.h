@@ -2,8 +2,11 @@
 
 #include <cstdint>
 
-// What is mapped where, as /proc last gave it. Each new mapping is reported to the recorder as it
-// is found. Looking up takes no lock and makes no system call.
+// What is mapped where. The recorder names an address by the last mapping that it was told of
+// there, so each one is reported as it is found. There are two ways to find one, each with a budget
+// of CPU time. Reading the whole map takes half a microsecond for each mapping and disturbs the
+// caches, so it is done between bursts. A query about one address is quick enough to be made in the
+// middle of one.
 namespace memprof::agent::probing {
 
 struct Place {
@@ -12,9 +15,16 @@ struct Place {
   bool is_in_doubt = false;
   bool is_code = false;
   bool may_be_read = false;
+
+  bool may_be_named() const { return is_known && !is_in_doubt; }
 };
 
+// Takes no lock and makes no system call.
 Place look_up(std::uintptr_t address);
+
+// Asks the kernel, within 3% of the CPU time. Where that fails, or another thread is asking, it
+// gives what look_up would, and the whole map is read soon.
+Place query_place(std::uintptr_t address);
 
 // False if there is no memory for it.
 bool start_address_map();
@@ -22,7 +32,7 @@ void inherit_address_map(std::uint64_t version_at_fork);
 
 enum class Need {
   kRoutine,  // only if the map is old
-  kChanges,  // only if something is in doubt
+  kChanges,  // only if something is in doubt, or a query was not enough
   kData,
   kCode,
 };

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "lifecycle.h"
+#include "mapping_call.h"
 #include "memprof/channel/levels.h"
 #include "probing/address_map.h"
 #include "probing/call_chain.h"
@@ -17,6 +18,7 @@
 #include "probing/dispositions.h"
 #include "probing/probing.h"
 #include "probing/tick_gate.h"
+#include "runahead/zydis_version.h"
 #include "session.h"
 
 // The linker's marks.
@@ -35,6 +37,7 @@ constinit runahead::Environment shared_environment;
 constinit runahead::RecentWrites recent_writes{};
 constinit runahead::ZydisFunctions zydis;
 constinit std::atomic<bool> has_zydis = false;
+constinit std::atomic<bool> lacks_zydis = false;  // neither is true until it has been tried
 
 std::uint64_t register_of(const ucontext_t& context, int number) {
   return static_cast<std::uint64_t>(context.uc_mcontext.gregs[number]);
@@ -58,32 +61,42 @@ bool has_room_to_work(const ThreadTicks& ticks) {
   return ticks.is_on_agent_stack(here) && here - ticks.stack_base() > kNeededBytes;
 }
 
-bool may_read_page(void* met_unknown_page, std::uint64_t address) {
-  const Place place = look_up(address);
-  *static_cast<bool*>(met_unknown_page) |= !place.is_known;
+// A burst's questions about the pages that it meets.
+struct PageChecks {
+  unsigned queries_left = 4;  // many would disturb the caches
+  bool met_unknown_page = false;
+};
+
+bool may_read_page(void* context, std::uint64_t address) {
+  auto& checks = *static_cast<PageChecks*>(context);
+  Place place = look_up(address);
+  if (!place.is_known && checks.queries_left > 0) {
+    --checks.queries_left;
+    place = query_place(address);
+  }
+  checks.met_unknown_page |= !place.is_known;
   return place.may_be_read;
 }
 
-bool is_settled(const Place& place) { return place.is_known && !place.is_in_doubt; }
+bool is_named_code(const Place& place) { return place.may_be_named() && place.is_code; }
 
-// A burst can run into a library that was loaded since the map was read, or store to a new mapping.
-void refresh_for(std::span<const runahead::Access> accesses, bool met_unknown_page) {
-  if (std::ranges::any_of(accesses, [](auto& access) { return !look_up(access.ip).is_code; })) {
-    refresh_address_map(Need::kCode);
-  } else if (met_unknown_page || std::ranges::any_of(accesses, [](auto& access) {
-               return !is_settled(look_up(access.address));
-             })) {
-    refresh_address_map(Need::kData);
-  }
+// An address in a mapping that the recorder has not been told of would take the name of whatever
+// was there before. These two tell it if they can.
+bool may_name_code(std::uintptr_t ip) {
+  return is_named_code(look_up(ip)) || is_named_code(query_place(ip));
 }
 
-// An access whose mapping the recorder has not been told is left out: it would take the name of
-// whatever was there before.
+bool may_name(const runahead::Access& access) {
+  return may_name_code(access.ip) &&
+         (look_up(access.address).may_be_named() || query_place(access.address).may_be_named());
+}
+
+// Leaves out those that may not be named.
 std::span<const channel::Access> convert(ThreadTicks& ticks, const CallChain& chain,
                                          std::span<const runahead::Access> accesses) {
   std::size_t count = 0;
   for (const runahead::Access& access : accesses) {
-    if (!look_up(access.ip).is_code || !is_settled(look_up(access.address))) {
+    if (!may_name(access)) {
       continue;
     }
     ticks.accesses[count] = {.ip = access.ip,
@@ -134,10 +147,13 @@ bool is_burst_due(ThreadTicks& ticks, std::uint64_t time) {
   return --ticks.ticks_left_in_group == ticks.left_at_burst;
 }
 
-// Whether it read the map.
-bool refresh_for_tick(const ucontext_t& interrupted) {
-  const Place place = look_up(register_of(interrupted, REG_RIP));
-  return refresh_address_map(place.is_code ? Need::kChanges : Need::kCode);
+// After the burst, since reading the map disturbs the caches.
+void refresh_for_tick(const ucontext_t& interrupted, bool met_unknown_page = false) {
+  if (!may_name_code(register_of(interrupted, REG_RIP))) {
+    refresh_address_map(Need::kCode);
+  } else {
+    refresh_address_map(met_unknown_page ? Need::kData : Need::kChanges);
+  }
 }
 
 void find_callers_only(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
@@ -150,17 +166,16 @@ void find_callers_only(ThreadTicks& ticks, const ucontext_t& interrupted, channe
 }
 
 void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
-  // Reading the map disturbs the caches as another task would.
-  const bool has_read_map = refresh_for_tick(interrupted);
-  const bool is_disturbed = was_preempted(ticks, burst.cpu_time_ns) || has_read_map;
-  bool met_unknown_page = false;
+  const bool is_disturbed = was_preempted(ticks, burst.cpu_time_ns);
+  PageChecks page_checks;
   runahead::Environment environment = shared_environment;
-  environment.may_read_context = &met_unknown_page;
+  environment.may_read_context = &page_checks;
   environment.watched_address = heap::entry_marker();
   if (has_zydis.load(std::memory_order_acquire)) {
     environment.zydis = zydis;
   }
   if (!let_faults_in(ticks, interrupted)) {
+    refresh_for_tick(interrupted);
     return;
   }
   auto& workspace = *reinterpret_cast<runahead::Workspace*>(ticks.workspace.data());
@@ -172,10 +187,15 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   shut_faults_out(ticks, interrupted);
 
   heap::on_burst(found.watched_stores);
-  refresh_for(found.accesses, met_unknown_page);
+  refresh_for_tick(interrupted, page_checks.met_unknown_page);
   burst.callers = chain.callers();
   burst.accesses = convert(ticks, chain, found.accesses);
-  burst.ending = static_cast<channel::BurstEnding>(found.end);
+  burst.unnamed_accesses =
+      static_cast<std::uint16_t>(found.accesses.size() - burst.accesses.size());
+  burst.ending = found.end == runahead::BurstEnd::kUnreadable && page_checks.met_unknown_page
+                     ? channel::BurstEnding::kNewMapping
+                     : static_cast<channel::BurstEnding>(found.end);
+  burst.lacked_decoder = lacks_zydis;
   burst.timed = found.timed;
   burst.cold = found.is_cold;
 }
@@ -202,13 +222,14 @@ void load_decoder() {
     zydis = {.get_version = dlsym(library, "ZydisGetVersion"),
              .decoder_init = dlsym(library, "ZydisDecoderInit"),
              .decode_full = dlsym(library, "ZydisDecoderDecodeFull")};
-    has_zydis = true;
   }
+  has_zydis = runahead::is_usable(zydis);
+  lacks_zydis = !has_zydis;
   dlerror();
 }
 
 void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu_time_ns) {
-  const channel::TickRegisters registers = tick_registers(interrupted);
+  channel::TickRegisters registers = tick_registers(interrupted);
   const std::uint64_t began = now();
   const bool has_burst = is_burst_due(ticks, began);
   channel::Burst burst{
@@ -216,17 +237,23 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
       .cpu_time_ns = cpu_time_ns,
       .ending = has_burst ? std::optional(channel::BurstEnding::kNotRun) : std::nullopt};
   keep_up_address_map(cpu_time_ns);
+  if (has_burst && MappingCall::is_under_way()) {
+    note_changed_mappings();
+  }
   if (has_room_to_work(ticks) && enter_gate()) {
-    (has_burst ? run_if_safe : find_callers_only)(ticks, interrupted, burst);
+    if (has_burst) {
+      run_if_safe(ticks, interrupted, burst);
+    } else {
+      find_callers_only(ticks, interrupted, burst);
+    }
     refresh_address_map(Need::kRoutine);
     leave_gate();
   }
   ticks.last_tick_time = began;
-  if (is_settled(look_up(registers[channel::kTickIpRegister]))) {
-    channel::send_burst(session().channel, stamp(), burst);
-  } else {
-    session().channel.count_lost(channel::Loss::kSamples, 1 + burst.accesses.size());
+  if (std::uint64_t& ip = registers[channel::kTickIpRegister]; !is_named_code(look_up(ip))) {
+    ip = channel::kUnnamedIp;
   }
+  channel::send_burst(session().channel, stamp(), burst);
 }
 
 }  // namespace memprof::agent::probing

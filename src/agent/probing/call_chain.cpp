@@ -9,9 +9,15 @@
 namespace memprof::agent::probing {
 namespace {
 
+// An address that was never mapped is most likely no pointer, and is not worth a query.
+Place place_of(std::uintptr_t address) {
+  const Place place = look_up(address);
+  return place.is_in_doubt ? query_place(address) : place;
+}
+
 // Code without frame pointers leaves anything in rbp, even the address of a device.
 std::optional<std::uint64_t> read_stack_word(std::uintptr_t address) {
-  return look_up(address).may_be_read ? try_read(address) : std::nullopt;
+  return place_of(address).may_be_read ? try_read(address) : std::nullopt;
 }
 
 }  // namespace
@@ -24,7 +30,7 @@ CallChain::CallChain(ThreadTicks& ticks, const ucontext_t& interrupted) : is_wan
   while (count < ticks.tick_callers.size() && frame >= floor && frame % kWord == 0) {
     const std::optional<std::uint64_t> outer_frame = read_stack_word(frame);
     const std::optional<std::uint64_t> caller = read_stack_word(frame + kWord);
-    if (!outer_frame || !caller || !look_up(*caller).is_code) {
+    if (!outer_frame || !caller || !place_of(*caller).is_code) {
       break;
     }
     ticks.tick_callers[count] = *caller;

@@ -4,6 +4,7 @@
 #include <linux/close_range.h>
 #include <linux/magic.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -29,8 +30,56 @@ alignas(16) constinit std::array<char, 16 * 1024> reader_stack{};
 struct Reading {
   MappingVisitor visit;
   void* context;
+  std::optional<std::uintptr_t> only_at;
   std::optional<std::uint64_t> cpu_time_ns;
 };
+
+// The argument of the PROCMAP_QUERY ioctl, which older headers lack.
+struct MapQuery {
+  static constexpr std::uint64_t kProtection = PROT_READ | PROT_WRITE | PROT_EXEC;
+  static constexpr std::uint64_t kShared = 8;
+
+  std::uint64_t size = sizeof(MapQuery);
+  std::uint64_t options = 0;
+  std::uint64_t address = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t flags = 0;
+  std::uint64_t page_bytes = 0;
+  std::uint64_t file_offset = 0;
+  std::uint64_t inode = 0;
+  std::uint32_t major = 0;
+  std::uint32_t minor = 0;
+  std::uint32_t name_bytes = 0;  // with its zero
+  std::uint32_t build_id_bytes = 0;
+  char* name = nullptr;
+  char* build_id = nullptr;
+};
+
+std::string_view path_for(std::string_view name) {
+  return name.empty() || name.starts_with("[anon:") ? "//anon" : name;
+}
+
+// False if the kernel does not answer such questions.
+bool query(long fd, const Reading& reading) {
+  MapQuery found{
+      .address = *reading.only_at, .name_bytes = maps_text.size(), .name = maps_text.data()};
+  const long result = system_call(SYS_ioctl, fd, _IOWR('f', 17, MapQuery), &found);
+  if (result == 0) {
+    reading.visit({.start = found.start,
+                   .length = found.end - found.start,
+                   .file_offset = found.file_offset,
+                   .major = found.major,
+                   .minor = found.minor,
+                   .inode = found.inode,
+                   .prot = static_cast<std::uint32_t>(found.flags & MapQuery::kProtection),
+                   .flags = (found.flags & MapQuery::kShared) != 0 ? unsigned{MAP_SHARED}
+                                                                   : unsigned{MAP_PRIVATE},
+                   .path = path_for({found.name, std::max(found.name_bytes, 1U) - 1})},
+                  reading.context);
+  }
+  return result == 0 || result == -ENOENT;
+}
 
 // Also skips the separator.
 template <typename Number>
@@ -39,14 +88,17 @@ void take_number(std::string_view& line, Number& number, int base) {
   line.remove_prefix(std::min(static_cast<std::size_t>(end - line.begin()) + 1, line.size()));
 }
 
-// start-end perms offset major:minor inode path
-void visit_line(std::string_view line, const Reading& reading) {
+// start-end perms offset major:minor inode path. False if no later line is wanted.
+bool visit_line(std::string_view line, const Reading& reading) {
   channel::Mapping mapping;
   std::uint64_t end = 0;
   take_number(line, mapping.start, 16);
   take_number(line, end, 16);
-  if (line.size() < sizeof "rwxp" || end <= mapping.start) {
-    return;
+  if (line.size() < sizeof "rwxp" || end <= mapping.start || end <= reading.only_at) {
+    return true;
+  }
+  if (reading.only_at && *reading.only_at < mapping.start) {
+    return false;
   }
   mapping.length = end - mapping.start;
   mapping.prot = (line[0] == 'r' ? PROT_READ : 0U) | (line[1] == 'w' ? PROT_WRITE : 0U) |
@@ -58,25 +110,33 @@ void visit_line(std::string_view line, const Reading& reading) {
   take_number(line, mapping.minor, 16);
   take_number(line, mapping.inode, 10);
   line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
-  mapping.path = line.empty() || line.starts_with("[anon:") ? "//anon" : line;
+  mapping.path = path_for(line);
   reading.visit(mapping, reading.context);
+  return !reading.only_at;
 }
 
 bool visit_lines(long fd, const Reading& reading) {
-  for (std::size_t kept = 0;;) {
+  // Any more would take long enough to disturb the caches.
+  constexpr long kMostBytesSearched = 48 * 1024;
+  long bytes_read = 0;
+  for (std::size_t kept = 0; !reading.only_at || bytes_read < kMostBytesSearched;) {
     const long count = system_call(SYS_read, fd, &maps_text[kept], maps_text.size() - kept);
     if (count <= 0) {
       return count == 0 && kept == 0;
     }
+    bytes_read += count;
     char* line = maps_text.data();
     char* const end = line + kept + count;
     for (char* newline = nullptr; (newline = std::find(line, end, '\n')) != end;
          line = newline + 1) {
       *newline = '\0';
-      visit_line({line, newline}, reading);
+      if (!visit_line({line, newline}, reading)) {
+        return true;
+      }
     }
     kept = static_cast<std::size_t>(std::copy(line, end, maps_text.data()) - maps_text.data());
   }
+  return false;
 }
 
 std::uint64_t thread_cpu_time_ns() {
@@ -94,7 +154,7 @@ void read_maps(Reading& reading) {
   if (failed(fd)) {
     return;
   }
-  const bool is_whole = visit_lines(fd, reading);
+  const bool is_whole = (reading.only_at && query(fd, reading)) || visit_lines(fd, reading);
   system_call(SYS_close, fd);
   if (is_whole) {
     reading.cpu_time_ns = thread_cpu_time_ns() - began;
@@ -125,16 +185,13 @@ bool is_plain_file(const char* path) {
           volume.f_type != TRACEFS_MAGIC);
 }
 
-}  // namespace
-
 // While the file is open, another thread of the program could get an unexpected descriptor, or
 // close this one and reuse its number. So where there are others, a short-lived thread with a table
 // of its own does the reading.
-std::optional<std::uint64_t> visit_mappings(MappingVisitor visit, void* context) {
+std::optional<std::uint64_t> read_unnoticed(Reading reading) {
   constexpr int kWaitedThread =
       CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK;
   constexpr std::uint64_t kThreadCostNs = 60'000;
-  Reading reading{visit, context};
   if (!may_have_other_threads()) {
     read_maps(reading);
     return reading.cpu_time_ns;
@@ -145,6 +202,17 @@ std::optional<std::uint64_t> visit_mappings(MappingVisitor visit, void* context)
     errno = saved_errno;
   }
   return reading.cpu_time_ns ? std::optional(*reading.cpu_time_ns + kThreadCostNs) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> visit_mappings(MappingVisitor visit, void* context) {
+  return read_unnoticed({visit, context});
+}
+
+std::optional<std::uint64_t> visit_mapping_at(std::uintptr_t address, MappingVisitor visit,
+                                              void* context) {
+  return read_unnoticed({visit, context, address});
 }
 
 bool is_ordinary_memory(const channel::Mapping& mapping) {

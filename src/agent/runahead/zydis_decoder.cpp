@@ -7,6 +7,7 @@
 
 #include "runahead/allow_list.h"
 #include "runahead/bits.h"
+#include "runahead/zydis_version.h"
 
 namespace memprof::runahead {
 namespace {
@@ -336,14 +337,16 @@ class Translator {
 
 }  // namespace
 
+// Its structures and the numbers of its mnemonics change between minor versions.
+bool is_usable(const ZydisFunctions& zydis) {
+  return zydis.get_version != nullptr && zydis.decoder_init != nullptr &&
+         zydis.decode_full != nullptr &&
+         reinterpret_cast<decltype(&ZydisGetVersion)>(zydis.get_version)() >> 32 ==
+             ZYDIS_VERSION >> 32;
+}
+
 bool CachingDecoder::run_zydis(const ZydisFunctions& zydis, const CodeBytes& code) {
-  if (zydis.get_version == nullptr || zydis.decoder_init == nullptr ||
-      zydis.decode_full == nullptr) {
-    return false;
-  }
-  // Its structures and the numbers of its mnemonics change between minor versions.
-  if (reinterpret_cast<decltype(&ZydisGetVersion)>(zydis.get_version)() >> 32 !=
-      ZYDIS_VERSION >> 32) {
+  if (!is_usable(zydis)) {
     return false;
   }
   ZydisDecoder decoder;

@@ -10,6 +10,7 @@ add_compile_options(-O2 -Wall -Wextra -fno-omit-frame-pointer)
 add_executable(habits
   fault_habits.c
   habits.c
+  mapping_habits.c
   memory_habits.c
   process_habits.c
   signal_habits.c
