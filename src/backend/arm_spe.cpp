@@ -97,10 +97,8 @@ void set_spe_threshold(PlanBuilder& plan, Selection& selection, abi::AccessTypes
   }
   plan.set_ldlat(cycles);
   if (includes(types, abi::AccessTypes::kStores)) {
-    plan.note(
-        fmt::format("SPE's threshold of {} cycles leaves out fast stores as well as fast "
-                    "loads; --ldlat 0 samples them all",
-                    cycles));
+    plan.note(fmt::format("fast stores (under {} cycles) are left out too; --ldlat 0 keeps them",
+                          cycles));
   }
 }
 

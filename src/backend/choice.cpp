@@ -14,6 +14,10 @@
 namespace memprof::backend {
 namespace {
 
+constexpr std::string_view kUserCodeOnly =
+    "sampling user code only: kernel code needs CAP_PERFMON or a kernel.perf_event_paranoid of 1 "
+    "or less";
+
 void check_request(const Machine& machine, const Request& request) {
   if (request.frequency_hz && request.period) {
     throw UsageError("-F and -c both set the sampling rate", "give one of them");
@@ -63,9 +67,7 @@ EventPlan make_plan(const Backend& backend, const Machine& machine, const Reques
     backend.add(builder, std::move(event));
   }
   if (is_hardware(backend) && builder.scope() != request.scope) {
-    builder.note(
-        "sampling user code only: kernel code needs CAP_PERFMON or a "
-        "kernel.perf_event_paranoid of 1 or less");
+    builder.note(std::string(kUserCodeOnly));
   }
   EventPlan plan = std::move(builder).finish();
   if (kernel != nullptr && !plan.agent.probe) {
@@ -76,8 +78,25 @@ EventPlan make_plan(const Backend& backend, const Machine& machine, const Reques
   return plan;
 }
 
-std::string using_line(const Backend& backend) {
-  return fmt::format("using the {} backend: {}", backend.name(), backend.summary());
+// `reasons` say why better backends were passed over.
+Choice choice_of(const Backend& backend, EventPlan plan, std::vector<std::string> reasons = {}) {
+  Choice choice{.plan = std::move(plan),
+                .announcement = std::move(reasons),
+                .headline = fmt::format("using the {} backend", backend.name())};
+  choice.doctor_says_more = !choice.announcement.empty();
+  choice.announcement.push_back(fmt::format("{}: {}", choice.headline, backend.summary()));
+  if (&backend == &timer_backend()) {
+    choice.headline += " (no cache levels)";
+  } else if (choice.doctor_says_more) {
+    choice.headline += " (no hardware sampling)";
+  }
+  // Every ordinary user meets this, so it gets no line of its own.
+  if (std::erase(choice.plan.notes, kUserCodeOnly) != 0) {
+    choice.announcement.emplace_back(kUserCodeOnly);
+    choice.headline += " (user code only)";
+    choice.doctor_says_more = true;
+  }
+  return choice;
 }
 
 // The plan, or else why there is none.
@@ -94,26 +113,33 @@ std::variant<EventPlan, Refusal> plan_or_refusal(const Backend& backend, const M
 Choice choose_automatically(const Machine& machine, const Request& request,
                             host::PerfSyscalls* kernel) {
   Refusal no_hardware = no_hardware_backend();
-  if (const Backend* hardware = hardware_backend(machine)) {
+  const Backend* const hardware = hardware_backend(machine);
+  if (hardware != nullptr) {
     auto plan = plan_or_refusal(*hardware, machine, request, kernel);
     if (auto* made = std::get_if<EventPlan>(&plan)) {
-      return {std::move(*made), {using_line(*hardware)}};
+      return choice_of(*hardware, std::move(*made));
     }
     no_hardware = std::get<Refusal>(plan);
   }
   const std::string no_hardware_line = fmt::format(
       "no hardware memory sampling: {} (to get it: {})", no_hardware.cause, no_hardware.remedy);
+  std::vector<std::string> obstacles;
+  if (hardware != nullptr && !hardware->why_missing(machine)) {
+    obstacles.push_back(no_hardware_line);
+  }
 
   auto plan = plan_or_refusal(probe_backend(), machine, request, nullptr);
   if (auto* made = std::get_if<EventPlan>(&plan)) {
-    return {std::move(*made), {no_hardware_line, using_line(probe_backend())}};
+    Choice choice = choice_of(probe_backend(), std::move(*made), {no_hardware_line});
+    choice.obstacles = std::move(obstacles);
+    return choice;
   }
   const std::string& no_probe = std::get<Refusal>(plan).cause;
 
+  const bool probe_might_have = request.target == Target::kLaunched &&
+                                request.scope != Scope::kKernelOnly &&
+                                probe_backend().suits(machine);
   if (const auto refusal = missing_permission(machine, request)) {
-    const bool probe_might_have = request.target == Target::kLaunched &&
-                                  request.scope != Scope::kKernelOnly &&
-                                  probe_backend().suits(machine);
     throw probe_might_have ? Error(fmt::format("{}; the probe backend would not need that, but {}",
                                                refusal->cause, no_probe),
                                    refusal->remedy)
@@ -122,8 +148,14 @@ Choice choose_automatically(const Machine& machine, const Request& request,
   if (timer_backend().why_missing(machine)) {
     throw no_hardware.error();
   }
-  return {make_plan(timer_backend(), machine, request, nullptr),
-          {no_hardware_line, "no probe backend: " + no_probe, using_line(timer_backend())}};
+  const std::string no_probe_line = "no probe backend: " + no_probe;
+  if (probe_might_have) {
+    obstacles.push_back(no_probe_line);
+  }
+  Choice choice = choice_of(timer_backend(), make_plan(timer_backend(), machine, request, nullptr),
+                            {no_hardware_line, no_probe_line});
+  choice.obstacles = std::move(obstacles);
+  return choice;
 }
 
 Verdict judge(const Backend& backend, const Machine& machine, host::PerfSyscalls* kernel) {
@@ -186,8 +218,8 @@ Choice choose_backend(const Machine& machine, const Request& request, host::Perf
           : backend_named(machine, settled.backend == "auto" ? "hardware" : settled.backend);
   try {
     host::PerfSyscalls* trial_kernel = is_hardware(backend) ? kernel : nullptr;
-    return {make_plan(backend, machine, settled, trial_kernel, std::move(events)),
-            {using_line(backend)}};
+    return choice_of(backend,
+                     make_plan(backend, machine, settled, trial_kernel, std::move(events)));
   } catch (const Refused& refused) {
     throw Error(fmt::format("cannot use the {} backend: {}", backend.name(), refused.what()),
                 refused.remedy());

@@ -50,7 +50,7 @@ class Power final : public Backend {
       plan.note("--ldlat has no effect: Power's events have no latency threshold");
     }
     if (!selection.named_by_user && plan.request().types == abi::AccessTypes::kBoth) {
-      plan.note("loads and stores take turns on one counter, so each is sampled half the time");
+      plan.note("loads and stores take turns, so each is sampled half the time");
     }
     PlannedEvent event = plan.start_event(selection, Role::kSamples);
     event.direction = listed_direction(selection);

@@ -46,9 +46,8 @@ std::uint64_t set_tick_rate(PlanBuilder& plan, abi::EventAttr& attr) {
   attr.freq = true;
   attr.sample_period = std::min(request.frequency_hz.value_or(kProbeFrequencyHz), highest_hz);
   if (request.frequency_hz > highest_hz) {
-    plan.note(fmt::format(
-        "sampling at {} Hz, a burst of accesses each time: this kernel's CPU timers tick no faster",
-        with_commas(highest_hz)));
+    plan.note(fmt::format("sampling at {} Hz: this kernel's CPU timers run no faster",
+                          with_commas(highest_hz)));
   }
   return kNanosecondsPerSecond / attr.sample_period;
 }

@@ -124,6 +124,8 @@ std::vector<Option> how_to_record(RecordOptions& options) {
                   "Keep no copy of the program for diff to name it by after a rebuild",
                   options.keeps_no_binaries),
       flag_option("-q,--quiet", "Print only errors and warnings", options.quiet),
+      flag_option("-v,--verbose", "Also say why the backend was chosen, and how it sampled",
+                  options.verbose),
       flag_option("--dry-run", "Print the events that would be opened, and run nothing",
                   options.dry_run),
       {"--format", "FORMAT", "Of --dry-run: text (the default), json or csv",

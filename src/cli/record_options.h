@@ -29,6 +29,7 @@ struct RecordOptions {
   capture::RingRequest rings;
   bool compress = false;
   bool quiet = false;
+  bool verbose = false;
   bool keeps_no_binaries = false;
   std::chrono::milliseconds delay{0};
   bool dry_run = false;

@@ -70,7 +70,7 @@ class RecordSession {
     }
     std::vector<SummaryLine> summary;
     try {
-      announce(choice.announcement);
+      announce(choice);
       output_.publish();
       summary = record();
     } catch (const std::exception& failure) {
@@ -100,12 +100,17 @@ class RecordSession {
     }
   }
 
-  void announce(const std::vector<std::string>& choice) const {
-    say(choice);
-    say(recorder_->notes());
-    if (!child_) {
-      note(fmt::format("recording {}; press Ctrl-C to stop", options_.target_text()));
+  void announce(const backend::Choice& choice) const {
+    const std::string_view stopping = child_ ? "" : "; press Ctrl-C to stop";
+    if (options_.verbose) {
+      say(choice.announcement);
+      note(fmt::format("recording {}{}", options_.target_text(), stopping));
+    } else {
+      say(choice.obstacles);
+      const bool refers = child_ && choice.doctor_says_more && choice.obstacles.empty();
+      note(fmt::format("{}{}", choice.headline, refers ? "; see 'memprof doctor'" : stopping));
     }
+    say(recorder_->notes());
   }
 
   perfdata::CommandRun command_run() {
@@ -158,7 +163,11 @@ class RecordSession {
       note(*copy_failure_);
     }
     for (const SummaryLine& line : summary) {
-      line.is_warning ? context_.warn(line.text) : note(line.text);
+      if (line.kind == SummaryLine::Kind::kWarning) {
+        context_.warn(line.text);
+      } else if (line.kind == SummaryLine::Kind::kNote || options_.verbose) {
+        note(line.text);
+      }
     }
     if (runs_on) {
       note(fmt::format("waiting for {} (pid {}) to end", options_.command[0], child_->pid()));

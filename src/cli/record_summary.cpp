@@ -20,8 +20,9 @@ using backend::Role;
 struct SummaryLines {
   std::vector<SummaryLine> all;
 
-  void note(std::string text) { all.push_back({std::move(text)}); }
-  void warn(std::string text) { all.push_back({std::move(text), true}); }
+  void detail(std::string text) { all.push_back({std::move(text), SummaryLine::Kind::kDetail}); }
+  void note(std::string text) { all.push_back({std::move(text), SummaryLine::Kind::kNote}); }
+  void warn(std::string text) { all.push_back({std::move(text), SummaryLine::Kind::kWarning}); }
 };
 
 const PlannedEvent& first_sampler(const backend::EventPlan& plan) {
@@ -78,17 +79,18 @@ void add_missing_addresses(const capture::RecordingTotals& totals, SummaryLines&
   }
   std::ranges::sort(reasons, std::greater());
   const std::string total = with_commas(missing);
-  lines.note(fmt::format("{} of them ({:.1f}%) {} no data address:", total,
-                         100.0 * static_cast<double>(missing) / static_cast<double>(totals.samples),
-                         missing == 1 ? "has" : "have"));
+  lines.detail(
+      fmt::format("{} ({:.1f}%) {} no data address:", counted(missing, "sample"),
+                  100.0 * static_cast<double>(missing) / static_cast<double>(totals.samples),
+                  missing == 1 ? "has" : "have"));
   for (const auto& [count, phrase] : reasons) {
-    lines.note(fmt::format("  {:>{}} {}", with_commas(count), total.size(), phrase));
+    lines.detail(fmt::format("  {:>{}} {}", with_commas(count), total.size(), phrase));
   }
 }
 
 void add_bursts(const capture::AgentTotals& totals, SummaryLines& lines) {
   if (report::many_bursts_fell_short(totals.notes.bursts)) {
-    lines.note(report::bursts_clause(totals.notes.bursts));
+    lines.detail(report::bursts_clause(totals.notes.bursts));
   }
   if (const auto cold = report::cold_bursts_clause(totals.notes.bursts)) {
     lines.warn(*cold);
@@ -99,10 +101,10 @@ void add_bursts(const capture::AgentTotals& totals, SummaryLines& lines) {
   }
   if (const auto clause = report::new_mappings_clause(totals.notes.bursts);
       clause && std::ranges::count(losses, *clause) == 0) {
-    lines.note(*clause);
+    lines.detail(*clause);
   }
   if (totals.below_ldlat > 0) {
-    lines.note(fmt::format("--ldlat left out {}", counted(totals.below_ldlat, "load")));
+    lines.detail(fmt::format("--ldlat left out {}", counted(totals.below_ldlat, "load")));
   }
 }
 
@@ -111,7 +113,11 @@ void add_agent_warnings(const capture::AgentTotals& totals, bool probe, SummaryL
   const std::vector<std::string> unsampled =
       report::unsampled_clauses(totals.notes, kProgramsNamed);
   for (const std::string& clause : unsampled) {
-    probe ? lines.warn("not sampled: " + clause) : lines.note("no allocations tracked: " + clause);
+    if (probe) {
+      lines.warn("not sampled: " + clause);
+    } else {
+      lines.note("no allocations tracked: " + clause);
+    }
   }
   if (totals.unnamed_unsampled > 0) {
     lines.warn(fmt::format("{} more ran without the agent than the recording can name",
@@ -133,22 +139,22 @@ void add_agent_warnings(const capture::AgentTotals& totals, bool probe, SummaryL
 void add_left_out(const capture::Recorder& recorder, SummaryLines& lines) {
   const capture::RecordingTotals& totals = recorder.totals();
   if (totals.not_memory > 0) {
-    lines.note(fmt::format("{} of them fell on operations that access no memory",
-                           with_commas(totals.not_memory)));
+    lines.detail(fmt::format("{} fell on operations that access no memory",
+                             counted(totals.not_memory, "sample")));
   }
   if (totals.counts.filtered > 0) {
-    lines.note(fmt::format("-t {} left out {}", abi::access_types_text(recorder.plan().types),
-                           counted(totals.counts.filtered, "other sample")));
+    lines.detail(fmt::format("-t {} left out {}", abi::access_types_text(recorder.plan().types),
+                             counted(totals.counts.filtered, "other sample")));
   }
   if (totals.other_mode > 0) {
-    lines.note(fmt::format("left out {} at another privilege level",
-                           counted(totals.other_mode, "sample")));
+    lines.detail(fmt::format("left out {} at another privilege level",
+                             counted(totals.other_mode, "sample")));
   }
 }
 
 void add_heap(const perfdata::HeapSummary& heap, SummaryLines& lines) {
   if (heap.agent_samples > 0) {
-    lines.note(
+    lines.detail(
         fmt::format("left out {} inside memprof's agent", counted(heap.agent_samples, "sample")));
   }
   if (heap.own_allocators > 0) {
@@ -214,6 +220,22 @@ void add_losses(const capture::Recorder& recorder, SummaryLines& lines) {
   }
 }
 
+void explain_emptiness(const capture::Recorder& recorder, SummaryLines& lines) {
+  const capture::RecordingTotals& totals = recorder.totals();
+  if (recorder.never_sampled()) {
+    lines.note(
+        fmt::format("the recording ended before the delay of -D {} had passed: give a shorter one, "
+                    "in milliseconds",
+                    recorder.delay().count()));
+  } else if (const std::uint64_t unwanted = totals.counts.filtered + totals.other_mode;
+             unwanted != 0) {
+    lines.note(
+        fmt::format("the options left out all {} that were taken", counted(unwanted, "sample")));
+  } else if (!recorder.was_cut_off()) {
+    lines.note("samples are taken only while a program runs on a CPU: record a longer run");
+  }
+}
+
 std::string shell_word(const std::string& text) {
   const auto is_plain = [](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
@@ -245,10 +267,8 @@ std::optional<std::string> heap_cost_advice(const heap::TrackingCost& cost,
   if (spent < kLeastCostNs || spent <= kTolerableShare * own) {
     return std::nullopt;
   }
-  return fmt::format(
-      "tracking allocations took {:.2f} s, which is {} the command's own CPU time; --no-heap turns "
-      "it off",
-      spent / 1e9, spent < own ? fmt::format("{:.0f}% of", 100 * spent / own) : "more than");
+  return fmt::format("tracking allocations took {:.2f} s of {:.2f} s; --no-heap turns it off",
+                     spent / 1e9, (std::max(own, 0.0) + spent) / 1e9);
 }
 
 std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
@@ -257,13 +277,14 @@ std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
   const capture::RecordingTotals& totals = recorder.totals();
   const bool traces = first_sampler(recorder.plan()).role == Role::kSpeTrace;
   SummaryLines lines;
-  lines.note(sampled_text(recorder.plan()));
-  lines.note(fmt::format(
-      "wrote {} to {} ({}, {:.2f} s)",
-      traces ? size_text(totals.trace_bytes) + " of trace" : counted(totals.samples, "sample"),
-      output.name(), size_text(recorder.bytes_written()), elapsed.count()));
+  lines.detail(fmt::format("{}: {} in {:.2f} s", sampled_text(recorder.plan()),
+                           size_text(recorder.bytes_written()), elapsed.count()));
   const bool probe = recorder.plan().agent.probe;
-  probe ? add_bursts(recorder.agents()->totals(), lines) : add_missing_addresses(totals, lines);
+  if (probe) {
+    add_bursts(recorder.agents()->totals(), lines);
+  } else {
+    add_missing_addresses(totals, lines);
+  }
   if (recorder.agents() != nullptr) {
     add_agent_warnings(recorder.agents()->totals(), probe, lines);
   }
@@ -276,17 +297,14 @@ std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
   if (const auto ending = report::ending_clause(totals.counts.command)) {
     lines.note(*ending);
   }
-  if (totals.samples + totals.trace_bytes > 0) {
-    if (!output.is_stream()) {
-      lines.note("next: " + report_command_for(output.name()));
-    }
-  } else if (recorder.never_sampled()) {
-    lines.note(
-        fmt::format("the recording ended before the delay of -D {} had passed: give a shorter one, "
-                    "in milliseconds",
-                    recorder.delay().count()));
-  } else if (totals.counts.filtered + totals.other_mode == 0 && !recorder.was_cut_off()) {
-    lines.note("samples are taken only while a program runs on a CPU: record a longer run");
+  const bool is_empty = totals.samples + totals.trace_bytes == 0;
+  lines.note(fmt::format(
+      "wrote {} to {}{}",
+      traces ? size_text(totals.trace_bytes) + " of trace" : counted(totals.samples, "sample"),
+      output.name(),
+      is_empty || output.is_stream() ? "" : "; next: " + report_command_for(output.name())));
+  if (is_empty) {
+    explain_emptiness(recorder, lines);
   }
   return std::move(lines.all);
 }

@@ -9,11 +9,18 @@
 namespace memprof::cli {
 
 struct SummaryLine {
+  enum class Kind {
+    kDetail,  // for --verbose
+    kNote,
+    kWarning,  // data was lost, or is not to be trusted
+  };
+
   std::string text;
-  bool is_warning = false;  // data was lost, or is not to be trusted
+  Kind kind;
 };
 
 // The lines that close a recording: what it holds, what it lacks and why, and what to type next.
+// When all is well, all but one are details.
 std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
                                         const capture::OutputFile& output,
                                         std::chrono::duration<double> elapsed);

@@ -48,7 +48,7 @@ TEST(Choice, WhatNeedsPrivilegeIsAnErrorAndNoReasonToFallBack) {
   EXPECT_THAT(error_on(tree, {.target = Target::kCpuWide}), HasSubstr("paranoid=0"));
   EXPECT_THAT(error_on(tree, {.scope = Scope::kKernelOnly}), HasSubstr("paranoid=1"));
   EXPECT_THAT(error_on(tree, {.physical_addresses = true}), HasSubstr("paranoid=1"));
-  EXPECT_THAT(plan_on(tree).notes, ElementsAre(HasSubstr("user code only")));
+  EXPECT_THAT(choice_on(tree).headline, HasSubstr("user code only"));
   EXPECT_THAT(plan_on(tree, {.scope = Scope::kUserOnly}).notes, IsEmpty());
   EXPECT_FALSE(plan_on(tree.set_paranoid(1)).events[0].attr.exclude_kernel);
 }

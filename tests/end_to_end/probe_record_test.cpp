@@ -5,6 +5,7 @@
 #include "end_to_end/probe_fixture.h"
 #include "memprof/base/text.h"
 #include "memprof/symbols/build_id.h"
+#include "support/brief_messages.h"
 
 // What the probe backend puts in the file, and what memprof and perf make of it.
 namespace memprof::test {
@@ -57,6 +58,22 @@ TEST_F(RecordProbe, WritesBurstsWithTheirTicksAndAllThatAReportNeeds) {
   EXPECT_THAT(outcome.err, Not(HasSubstr("malformed")));
   EXPECT_THAT(report({}), AllOf(HasSubstr("timed loads, in clock ticks"), HasSubstr("RAM hit"),
                                 testing::ContainsRegex("Top code by CPU time\n.*\n.* gather ")));
+}
+
+TEST_F(RecordProbe, SaysLittleUnlessAsked) {
+  for (const char* backend : {"auto", "probe"}) {
+    std::string messages;
+    const Outcome outcome = memprof({"record", "--backend", backend, gather, "0.2"}, folder.path());
+    // On a busy machine, or one whose hardware is out of reach, all is not well.
+    for (const std::string_view line : split(outcome.err, '\n')) {
+      if (line.find("warning: ") == line.npos && line.find("(to get it: ") == line.npos) {
+        messages.append(line).push_back('\n');
+      }
+    }
+    expect_brief(messages);
+  }
+  EXPECT_THAT(probe({"-v", gather, "0.05"}).err,
+              HasSubstr("sampled loads and stores in user code"));
 }
 
 TEST_F(RecordProbe, KeepsHowTheCommandEndedAndHowMuchOfItsTimeHadTicks) {

@@ -4,6 +4,7 @@
 #include "memprof/base/text.h"
 #include "memprof/host/processes.h"
 #include "memprof/symbols/build_id.h"
+#include "support/brief_messages.h"
 
 namespace memprof::test {
 namespace {
@@ -45,6 +46,7 @@ TEST_F(RecordLaunch, WritesMemorySamplesAndSaysWhatTheyAre) {
   EXPECT_EQ(explained, file.samples_within(0, 1));
   EXPECT_THAT(outcome.err, HasSubstr("wrote " + counted(file.samples.size(), "sample")));
   EXPECT_THAT(outcome.err, testing::EndsWith("next: memprof report\n"));
+  expect_brief(outcome.err);
 }
 
 TEST_F(RecordLaunch, FollowsForksExecsAndThreads) {
@@ -205,7 +207,7 @@ TEST_F(RecordLaunch, ADelayThatOutlastsTheCommandIsNamed) {
 }
 
 TEST_F(RecordLaunch, TicksInTheKernelAreNotCalledAccesses) {
-  const Outcome outcome = record({"--all-kernel", "true"});
+  const Outcome outcome = record({"-v", "--all-kernel", "true"});
   if (outcome.status != 0) {
     GTEST_SKIP() << outcome.err;
   }

@@ -41,7 +41,7 @@ class RecordUnprivileged : public Record {
 };
 
 TEST_F(RecordUnprivileged, RecordsACommand) {
-  const Outcome outcome = as_user("./memprof record -g -- ./gather 0.1");
+  const Outcome outcome = as_user("./memprof record -v -g -- ./gather 0.1");
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, HasSubstr("in user code"));
   EXPECT_NE(recorded().code_of("/gather"), nullptr);

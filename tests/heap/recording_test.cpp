@@ -17,7 +17,7 @@ class Recorded : public testing::TestWithParam<const char*> {};
 
 TEST_P(Recorded, ObjectsThatTakeTurnsAtAnAddressNeverSwapNames) {
   const TempDir dir;
-  const Outcome recorded = memprof({"record", "--backend", GetParam(), "-N", "--",
+  const Outcome recorded = memprof({"record", "--backend", GetParam(), "-N", "-v", "--",
                                     heap_program_path("allocations_O2"), "alternate"},
                                    dir.path());
   if (agent_for_tests().empty() || refused_backend(recorded)) {

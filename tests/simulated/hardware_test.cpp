@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "simulation.h"
+#include "support/brief_messages.h"
 
 namespace memprof::test {
 namespace {
@@ -38,6 +39,19 @@ Accesses mixed_accesses() {
 }
 
 class OnEachPlatform : public testing::TestWithParam<std::tuple<Platform, User>> {};
+
+TEST_P(OnEachPlatform, RecordSaysLittle) {
+  const auto& [platform, user] = GetParam();
+  Simulation machine(platform.machine, user);
+  machine.tree.write("proc/kallsyms", "ffffffff81000000 T _text\nffffffff82000000 T _etext\n");
+  std::string messages = machine.record({}, mixed_accesses()).err;
+  if (platform.machine == "two-spe") {  // One of its CPUs has no SPE, which is worth a line.
+    const std::size_t start = messages.find("memprof: nothing is sampled on CPUs 0");
+    ASSERT_NE(start, std::string::npos) << messages;
+    messages.erase(start, messages.find('\n', start) - start);
+  }
+  expect_brief(messages, machine.file());
+}
 
 TEST_P(OnEachPlatform, EveryTypeReportsWhatTheProgramDid) {
   const auto& [platform, user] = GetParam();

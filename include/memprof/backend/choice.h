@@ -14,8 +14,13 @@ namespace memprof::backend {
 
 struct Choice {
   EventPlan plan;
-  // Which backend was taken and why, in a line or two. Show these, and then plan.notes.
+  // Which backend was taken and why, in full. Show these, and then plan.notes.
   std::vector<std::string> announcement;
+
+  // The same in brief.
+  std::string headline;
+  bool doctor_says_more = false;       // of why nothing better could be had
+  std::vector<std::string> obstacles;  // that kept a better backend, which the machine has, away
 };
 
 // Throws Error if no backend that the request allows can serve it, and UsageError if the request
