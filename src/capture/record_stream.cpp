@@ -205,7 +205,8 @@ void RecordStream::write_timer_sample(const Source& source, abi::Sample& sample,
   if (gap != decode::TimerGap::kNotMemory && !abi::selects(tick_types_, sample.data_src)) {
     sample.ip = interrupted_at;
     sample.addr = 0;
-    sample.data_src = abi::DataSource{.op = 0}.pack();
+    sample.data_src =
+        abi::DataSource{.op = 0, .dtlb = abi::DataSource::unpack(sample.data_src).dtlb}.pack();
   }
   if (!passes_types(sample)) {
     return;

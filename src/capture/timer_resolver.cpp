@@ -5,6 +5,7 @@
 #include "code_files.h"
 #include "code_mappings.h"
 #include "memprof/abi/data_source.h"
+#include "memprof/decode/page_fault.h"
 
 namespace memprof::capture {
 
@@ -13,16 +14,30 @@ struct TimerResolver::State {
   CodeFiles files;
 
   decode::RebuiltAccess rebuild(const abi::Sample& sample, abi::CpuMode mode) {
-    const auto gap = [&](decode::TimerGap reason) {
-      return decode::RebuiltAccess{.ip = sample.ip, .gap = reason};
-    };
-    if (mode != abi::CpuMode::kUser) {
-      return gap(decode::TimerGap::kKernel);
+    if (mode == abi::CpuMode::kUser) {
+      return rebuild_at(sample.ip, sample);
     }
+    // While the kernel handles a fault, the user registers are those of the faulting instruction.
+    if (const auto resumed = decode::resumed_instruction(sample.user_regs)) {
+      if (decode::RebuiltAccess fault = rebuild_at(*resumed, sample); fault.is_fault) {
+        fault.ip = sample.ip;
+        return fault;
+      }
+    }
+    return {.ip = sample.ip, .gap = decode::TimerGap::kKernel};
+  }
+
+  decode::RebuiltAccess rebuild_at(std::uint64_t ip, const abi::Sample& sample) {
+    const auto gap = [&](decode::TimerGap reason) {
+      return decode::RebuiltAccess{
+          .ip = ip,
+          .gap = reason,
+          .is_fault = decode::resumed_instruction(sample.user_regs).has_value()};
+    };
     if (sample.regs_abi != abi::kRegsAbi64) {
       return gap(decode::TimerGap::kUnsupported);
     }
-    CodeMapping* mapping = mappings.find(sample.pid, sample.ip);
+    CodeMapping* mapping = mappings.find(sample.pid, ip);
     if (mapping == nullptr) {
       return gap(decode::TimerGap::kUnreadable);
     }
@@ -39,8 +54,7 @@ struct TimerResolver::State {
       return gap(record.path.starts_with("/memfd:") ? decode::TimerGap::kNoFunction
                                                     : decode::TimerGap::kUnreadable);
     }
-    return code->rebuild(sample.ip - record.start + record.file_offset, sample.ip,
-                         sample.user_regs);
+    return code->rebuild(ip - record.start + record.file_offset, ip, sample.user_regs);
   }
 };
 
@@ -55,7 +69,11 @@ std::optional<decode::TimerGap> TimerResolver::resolve(abi::Sample& sample, abi:
   const decode::RebuiltAccess access = state_->rebuild(sample, mode);
   sample.ip = access.ip;
   sample.addr = access.address;
-  sample.data_src = abi::DataSource{.op = access.op}.pack();
+  abi::DataSource source{.op = access.op};
+  if (access.is_fault) {
+    source.dtlb = abi::kTlbMiss | abi::kTlbFault;
+  }
+  sample.data_src = source.pack();
   return access.gap;
 }
 

@@ -10,6 +10,7 @@ memprof_module(decode
     jump_targets.cpp
     memory_operand.cpp
     offset_table.cpp
+    page_fault.cpp
     result_flow.cpp
     spe/data_source.cpp
     spe/decoder.cpp

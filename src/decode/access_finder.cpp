@@ -8,8 +8,24 @@
 
 #include "architecture.h"
 #include "jump_targets.h"
+#include "memprof/decode/page_fault.h"
 
 namespace memprof::decode {
+namespace {
+
+RebuiltAccess evaluate(const DataAccess& access, std::uint64_t ip, Bytes registers) {
+  RebuiltAccess rebuilt{.ip = ip, .op = access.op, .gap = access.gap};
+  if (!rebuilt.gap) {
+    if (const auto address = access.operand.address(registers, ip)) {
+      rebuilt.address = *address;
+    } else {
+      rebuilt.gap = TimerGap::kUnsupported;
+    }
+  }
+  return rebuilt;
+}
+
+}  // namespace
 
 class AccessFinder::Sites {
  public:
@@ -31,6 +47,15 @@ class AccessFinder::Sites {
     return site->second;
   }
 
+  // The registers have said that an instruction starts there, so no function need be walked.
+  const std::optional<Instruction>& resumed_at(std::uint64_t address) {
+    const auto [entry, is_new] = resumed_.try_emplace(address);
+    if (is_new) {
+      entry->second = architecture_.decode(image_->read(address, kMaxInstructionBytes));
+    }
+    return entry->second;
+  }
+
  private:
   static Site gap_site(TimerGap gap) { return {.access = DataAccess::without_address(gap)}; }
 
@@ -46,6 +71,7 @@ class AccessFinder::Sites {
   std::unique_ptr<CodeImage> image_;
   std::optional<JumpTargets> jump_targets_;
   std::unordered_map<std::uint64_t, std::optional<FunctionLayout>> layouts_;  // by start
+  std::unordered_map<std::uint64_t, std::optional<Instruction>> resumed_;
   // Instruction addresses share their low bits, which a prime number of buckets spreads out.
   tsl::robin_pg_map<std::uint64_t, Site> sites_;
 };
@@ -145,22 +171,22 @@ AccessFinder::~AccessFinder() = default;
 
 RebuiltAccess AccessFinder::rebuild(std::uint64_t image_address, std::uint64_t ip,
                                     Bytes registers) {
+  if (resumed_instruction(registers)) {
+    const std::optional<Instruction>& resumed = sites_->resumed_at(image_address);
+    if (const auto faulting = resumed ? faulting_access(*resumed, registers)
+                                      : DataAccess::without_address(TimerGap::kUnsupported)) {
+      RebuiltAccess rebuilt = evaluate(*faulting, ip, registers);
+      rebuilt.is_fault = true;
+      return rebuilt;
+    }
+  }
   const Sites::Site& site = sites_->at(image_address);
   const DataAccess& access = site.access;
   if (site.repeat_counter && register_value(registers, *site.repeat_counter) == 0) {
     return {.ip = ip, .op = abi::kOpNone, .gap = TimerGap::kNotMemory};
   }
   const bool is_access = (access.op & (abi::kOpLoad | abi::kOpStore)) != 0;
-  RebuiltAccess rebuilt{
-      .ip = is_access ? ip - site.bytes_back : ip, .op = access.op, .gap = access.gap};
-  if (!rebuilt.gap) {
-    if (const auto address = access.operand.address(registers, rebuilt.ip)) {
-      rebuilt.address = *address;
-    } else {
-      rebuilt.gap = TimerGap::kUnsupported;
-    }
-  }
-  return rebuilt;
+  return evaluate(access, is_access ? ip - site.bytes_back : ip, registers);
 }
 
 }  // namespace memprof::decode

@@ -132,6 +132,29 @@ TEST_F(TimerResolverTest, KernelAndThirtyTwoBitSamplesKeepTheirIpAndHaveNoDirect
   EXPECT_EQ(abi::DataSource::unpack(sample.data_src).op, 0);
 }
 
+#ifdef __x86_64__
+TEST_F(TimerResolverTest, ATickInAPageFaultIsMarkedAndKeepsItsIp) {
+  registers.fill(0x1000);
+  abi::Sample load = sample_at(kResolvedPid, after_load);
+  ASSERT_EQ(resolver.resolve(load, abi::CpuMode::kUser), kHasAddress);
+  registers[8] = load.ip;
+  registers[9] = 1U << 16;
+  const auto expect_fault = [&](abi::Sample tick, abi::CpuMode mode, const abi::Sample& access) {
+    const std::uint64_t ip = tick.ip;
+    tick.user_regs = tick.user_regs.first(18 * sizeof(std::uint64_t));
+    resolver.resolve(tick, mode);
+    EXPECT_EQ(tick.ip, ip);
+    EXPECT_EQ(tick.addr, access.addr);
+    EXPECT_EQ(abi::DataSource::unpack(tick.data_src),
+              (abi::DataSource{.op = abi::DataSource::unpack(access.data_src).op,
+                               .dtlb = abi::kTlbMiss | abi::kTlbFault}));
+  };
+  expect_fault(sample_at(kResolvedPid, load.ip), abi::CpuMode::kUser, load);
+  expect_fault(sample_at(kResolvedPid, 0xffffffff81000000), abi::CpuMode::kKernel, load);
+  expect_fault(sample_at(kResolvedPid + 1, load.ip), abi::CpuMode::kUser, {});
+}
+#endif
+
 TEST_F(TimerResolverTest, AForkInheritsMappingsAndAnExecDropsThem) {
   task(abi::RecordType::kFork, {.pid = 101, .parent_pid = kResolvedPid, .tid = 101});
   EXPECT_EQ(gap_in(101), kHasAddress);

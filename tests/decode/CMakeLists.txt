@@ -7,6 +7,7 @@ memprof_tests(decode
     arm64_oracle_test.cpp
     effect_test.cpp
     fake_image.cpp
+    page_fault_test.cpp
     result_flow_test.cpp
     spe_data_source_test.cpp
     spe_decoder_test.cpp

@@ -67,7 +67,8 @@ std::string FakeImage::interrupt(std::uint64_t ip,
                                  const std::vector<std::uint64_t>& registers) const {
   decode::AccessFinder finder(set_, std::make_unique<FakeImage>(*this));
   const auto access = finder.rebuild(ip, ip, std::as_bytes(std::span(registers)));
-  const std::string text = describe_access(access.op, access.gap, access.address);
+  const std::string text =
+      (access.is_fault ? "fault: " : "") + describe_access(access.op, access.gap, access.address);
   return access.ip == ip ? text : fmt::format("{} at {:#x}", text, access.ip);
 }
 

@@ -25,7 +25,8 @@ class TimerResolver {
 
   // `sample` has ip, pid and the registers of abi/user_registers.h; `mode` is its record's. Sets
   // addr and data_src, and moves ip back to the accessing instruction if one was found. Gives the
-  // reason if there is no address; addr is then zero.
+  // reason if there is no address; addr is then zero. A tick that stands for a page fault keeps
+  // its ip, and has kTlbMiss and kTlbFault.
   std::optional<decode::TimerGap> resolve(abi::Sample& sample, abi::CpuMode mode);
 
  private:

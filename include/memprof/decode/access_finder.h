@@ -17,6 +17,7 @@ struct RebuiltAccess {
   std::uint64_t address = 0;  // zero if there is a gap
   std::uint8_t op = 0;
   std::optional<TimerGap> gap;
+  bool is_fault = false;  // the tick stands for a page fault, and the access has yet to be made
 };
 
 // Finds, for places in one binary, the instruction that is certain to have run last. docs/timer.md

@@ -45,6 +45,10 @@ struct Instruction {
   Flow flow = Flow::kNext;
   // For the registers as the instruction leaves them or, if it repeats, between two repetitions.
   DataAccess access;
+  // The same access, for the registers as the instruction finds them.
+  DataAccess coming_access;
+  // The other access of a string instruction that has two.
+  std::optional<DataAccess> string_source;
   // The bytes that one access moves, whether or not its address can be rebuilt. Zero if not known.
   std::uint16_t access_width = 0;
   // Set if it is interrupted in place: the register that counts the repetitions left.

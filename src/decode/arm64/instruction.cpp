@@ -28,37 +28,35 @@ IndexWidth width_of(Extend extend) {
                                    : IndexWidth::kFull;
 }
 
-// A register's number is also its slot. Writeback is undone, since the amount is known.
-DataAccess access_of(const LoadStore& parsed) {
+// A register's number is also its slot.
+DataAccess access_before(const LoadStore& parsed) {
   if (parsed.op == abi::kOpNone) {
     return {};
   }
   MemoryOperand operand{.base = parsed.base, .address_mask = kUntagged};
+  if (parsed.addressing == Addressing::kOffset || parsed.addressing == Addressing::kPreIndex) {
+    operand.displacement = parsed.offset;
+  } else if (parsed.addressing == Addressing::kIndexed && parsed.index != kRegister31) {
+    operand.index = parsed.index;
+    operand.index_width = width_of(parsed.extend);
+    operand.scale = static_cast<std::int8_t>(1 << parsed.shift.value_or(0));
+  } else if (parsed.addressing == Addressing::kLiteral) {
+    operand = {.pc_relative = true, .displacement = parsed.offset};
+  }
+  return DataAccess::at(operand, parsed.op);
+}
+
+// Writeback is undone, since the amount is known.
+DataAccess access_after(const LoadStore& parsed) {
+  DataAccess access = access_before(parsed);
+  MemoryOperand& operand = access.operand;
   std::uint32_t lost = parsed.written;
-  switch (parsed.addressing) {
-    case Addressing::kOffset:
-      operand.displacement = parsed.offset;
-      break;
-    case Addressing::kPreIndex:
-      break;
-    case Addressing::kPostIndex:
-      operand.displacement = -parsed.offset;
-      break;
-    case Addressing::kPostRegister:
-      operand.index = parsed.index;
-      operand.scale = -1;
-      lost |= parsed.index == parsed.base ? 1U << parsed.base : 0;
-      break;
-    case Addressing::kIndexed:
-      if (parsed.index != kRegister31) {
-        operand.index = parsed.index;
-        operand.index_width = width_of(parsed.extend);
-        operand.scale = static_cast<std::int8_t>(1 << parsed.shift.value_or(0));
-      }
-      break;
-    case Addressing::kLiteral:
-      operand = {.pc_relative = true, .displacement = parsed.offset};
-      break;
+  if (parsed.addressing == Addressing::kPreIndex || parsed.addressing == Addressing::kPostIndex) {
+    operand.displacement -= parsed.offset;
+  } else if (parsed.addressing == Addressing::kPostRegister) {
+    operand.index = parsed.index;
+    operand.scale = -1;
+    lost |= parsed.index == parsed.base ? 1U << parsed.base : 0;
   }
   const auto is_lost = [&](std::optional<RegisterSlot> slot) {
     return slot && ((lost >> *slot) & 1) != 0;
@@ -66,7 +64,7 @@ DataAccess access_of(const LoadStore& parsed) {
   if (is_lost(operand.base) || is_lost(operand.index)) {
     return DataAccess::without_address(TimerGap::kOverwritten, parsed.op);
   }
-  return DataAccess::at(operand, parsed.op);
+  return access;
 }
 
 // Of a word that is no LoadStore.
@@ -129,7 +127,8 @@ std::optional<Instruction> decode(Bytes code) {
   const auto parsed = parse_load_store(word);
   return Instruction{.length = kWordBytes,
                      .flow = flow_of(word),
-                     .access = parsed ? access_of(*parsed) : access_of(word),
+                     .access = parsed ? access_after(*parsed) : access_of(word),
+                     .coming_access = parsed ? access_before(*parsed) : access_of(word),
                      .access_width = static_cast<std::uint16_t>(parsed ? parsed->bytes : 0)};
 }
 

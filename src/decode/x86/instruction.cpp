@@ -112,6 +112,21 @@ MemoryOperand operand_as_spelled(const Decoded& decoded, const ZydisDecodedOpera
   return operand;
 }
 
+// Zydis spells the stack slot of a push or a call as the stack pointer, which has yet to move.
+MemoryOperand operand_before(const Decoded& decoded, const ZydisDecodedOperand& memory) {
+  MemoryOperand operand = operand_as_spelled(decoded, memory.mem);
+  const ZydisInstructionCategory category = decoded.info.meta.category;
+  const bool is_explicit = memory.visibility == ZYDIS_OPERAND_VISIBILITY_EXPLICIT;
+  const std::int64_t size = decoded.info.operand_width / 8;
+  if (!is_explicit && (category == ZYDIS_CATEGORY_PUSH || category == ZYDIS_CATEGORY_CALL)) {
+    operand.displacement = -size;
+  } else if (is_explicit && category == ZYDIS_CATEGORY_POP &&
+             operand.base == slot_of(ZYDIS_REGISTER_RSP)) {
+    operand.displacement += size;
+  }
+  return operand;
+}
+
 // Push, pop and leave move the stack pointer by a known amount, so that change can be undone.
 std::optional<DataAccess> stack_access(const Decoded& decoded, const ZydisDecodedOperand& memory,
                                        std::uint8_t op) {
@@ -155,9 +170,7 @@ std::uint16_t access_width_of(const Decoded& decoded) {
   return static_cast<std::uint16_t>(is_whole ? memory->size / 8 : 0);
 }
 
-DataAccess access_of(const Decoded& decoded) {
-  const Operands operands = decoded.operands();
-  const ZydisDecodedOperand* const memory = accessed_operand(decoded);
+DataAccess access_before(const Decoded& decoded, const ZydisDecodedOperand* memory) {
   if (memory == nullptr) {
     return {};
   }
@@ -175,15 +188,32 @@ DataAccess access_of(const Decoded& decoded) {
       (is_string && decoded.info.address_width != 64)) {
     return DataAccess::without_address(TimerGap::kUnsupported, op);
   }
-  if (const auto on_stack = stack_access(decoded, *memory, op)) {
+  return DataAccess::at(operand_before(decoded, *memory), op);
+}
+
+DataAccess access_after(const Decoded& decoded, const DataAccess& before) {
+  if (before.gap || repeats(decoded)) {
+    return before;
+  }
+  if (const auto on_stack = stack_access(decoded, *accessed_operand(decoded), before.op)) {
     return *on_stack;
   }
-  const MemoryOperand operand = operand_as_spelled(decoded, memory->mem);
-  if (!repeats(decoded) &&
-      (is_string || writes(operands, operand.base) || writes(operands, operand.index))) {
-    return DataAccess::without_address(TimerGap::kOverwritten, op);
+  if (decoded.info.meta.category == ZYDIS_CATEGORY_STRINGOP ||
+      writes(decoded.operands(), before.operand.base) ||
+      writes(decoded.operands(), before.operand.index)) {
+    return DataAccess::without_address(TimerGap::kOverwritten, before.op);
   }
-  return DataAccess::at(operand, op);
+  return before;
+}
+
+std::optional<DataAccess> string_source_of(const Decoded& decoded) {
+  const Operands operands = decoded.operands();
+  if (decoded.info.meta.category != ZYDIS_CATEGORY_STRINGOP ||
+      operands[0].type != ZYDIS_OPERAND_TYPE_MEMORY ||
+      operands[1].type != ZYDIS_OPERAND_TYPE_MEMORY) {
+    return std::nullopt;
+  }
+  return access_before(decoded, &operands[1]);
 }
 
 // The forms that load and that Intel or AMD cores fuse with a branch.
@@ -202,11 +232,14 @@ std::optional<Instruction> decode(Bytes code) {
   if (!decoded) {
     return std::nullopt;
   }
-  const DataAccess access = access_of(*decoded);
+  const DataAccess before = access_before(*decoded, accessed_operand(*decoded));
+  const DataAccess access = access_after(*decoded, before);
   return Instruction{
       .length = decoded->info.length,
       .flow = flow_of(decoded->info),
       .access = access,
+      .coming_access = before,
+      .string_source = string_source_of(*decoded),
       .access_width = access_width_of(*decoded),
       .repeat_counter = repeats(*decoded) ? slot_of(ZYDIS_REGISTER_RCX) : std::nullopt,
       .fuses_with_branch = can_fuse(decoded->info, access)};
