@@ -9,6 +9,7 @@
 
 #include "causes.h"
 #include "injection.h"
+#include "memprof/abi/user_registers.h"
 #include "memprof/base/text.h"
 
 namespace memprof::backend {
@@ -18,6 +19,13 @@ namespace {
 // perf c2c needs it.
 constexpr std::uint64_t kCommonFields =
     abi::kSampleIdentifier | abi::kSampleIp | abi::kSampleTid | abi::kSampleTime | abi::kSampleCpu;
+
+// Not 1,000, which would fall in step with whatever a program does each millisecond.
+constexpr std::uint64_t kClockTicksHz = 997;
+
+bool is_silent(const PlannedEvent& event) {
+  return event.role == Role::kCounts || event.role == Role::kTracks;
+}
 
 void track_tasks_and_mappings(abi::EventAttr& attr) {
   attr.mmap = true;
@@ -143,6 +151,12 @@ void PlanBuilder::sample_call_chain(abi::EventAttr& attr) const {
   }
 }
 
+void PlanBuilder::sample_registers(abi::EventAttr& attr) const {
+  const bool is_arm = machine_.pmus.cpu().architecture == host::Architecture::kArm64;
+  attr.sample_type |= abi::kSampleRegsUser;
+  attr.sample_regs_user = is_arm ? abi::kUserRegistersArm64 : abi::kUserRegistersX86;
+}
+
 std::size_t PlanBuilder::add(PlannedEvent event, std::optional<abi::AccessTypes> types) {
   sampled_ops_ |= types ? static_cast<std::uint8_t>(*types) : std::uint8_t{0};
   plan_.events.push_back(std::move(event));
@@ -206,11 +220,31 @@ void PlanBuilder::add_tracking() {
   plan_.events.push_back(std::move(tracker));
 }
 
+void PlanBuilder::add_clock_ticks() {
+  const bool is_cpu_wide = request_.target == Target::kCpuWide;
+  const Selection clock{
+      .name = "clock-ticks",
+      .encoding = {.type = abi::kTypeSoftware,
+                   .config = {is_cpu_wide ? abi::kSoftwareCpuClock : abi::kSoftwareTaskClock}}};
+  PlannedEvent ticks = start_event(clock, Role::kTimerTicks);
+  abi::EventAttr& attr = ticks.attr;
+  limit_scope(attr, scope());
+  attr.exclude_idle = is_cpu_wide;
+  attr.freq = true;
+  attr.sample_period = std::min(kClockTicksHz, machine_.max_sample_rate_hz);
+  // perf script prints a field only if every event of the file has it.
+  const abi::EventAttr& sampled = std::ranges::find_if_not(plan_.events, is_silent)->attr;
+  attr.sample_type = sampled.sample_type | abi::kSamplePeriod;
+  attr.exclude_callchain_kernel = sampled.exclude_callchain_kernel;
+  const host::Architecture architecture = machine_.pmus.cpu().architecture;
+  if (architecture == host::Architecture::kX86 || architecture == host::Architecture::kArm64) {
+    sample_registers(attr);
+  }
+  plan_.events.push_back(std::move(ticks));
+}
+
 // They write no samples, but perf script prints a field only if every event of the file has it.
 void PlanBuilder::give_silent_events_the_same_fields() {
-  const auto is_silent = [](const PlannedEvent& event) {
-    return event.role == Role::kCounts || event.role == Role::kTracks;
-  };
   // In the file, the timer's registers have become an address and a data source.
   const std::uint64_t fields =
       (std::ranges::find_if_not(plan_.events, is_silent)->attr.sample_type &
@@ -229,6 +263,9 @@ EventPlan PlanBuilder::finish() && {
   note_unsampled_cpus();
   add_tracking();
   give_silent_events_the_same_fields();
+  if (plan_.has_hardware()) {
+    add_clock_ticks();
+  }
   plan_heap_tracking(machine_, request_, plan_.agent);
   // Samples must be on the heap log's clock. A trace has its own, which the agent reads instead.
   // With a clock id Intel's driver also stops batching samples, which would blur their times.

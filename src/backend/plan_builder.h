@@ -55,6 +55,8 @@ class PlanBuilder {
   void sample_memory_fields(abi::EventAttr& attr);
   void sample_physical_address(abi::EventAttr& attr) const;
   void sample_call_chain(abi::EventAttr& attr) const;
+  // Those that an address is rebuilt from.
+  void sample_registers(abi::EventAttr& attr) const;
 
   // `types` is what the event can sample. Gives the event's index.
   std::size_t add(PlannedEvent event, std::optional<abi::AccessTypes> types);
@@ -62,7 +64,8 @@ class PlanBuilder {
   void sample_with_agent(std::uint64_t tick_period_ns, std::uint64_t ticks_per_burst);
   void keep_only(abi::CpuMode mode) { plan_.only_mode = mode; }
 
-  // Adds the tracking of tasks and mappings. Throws Refused if nothing would be sampled.
+  // Adds the tracking of tasks and mappings, and hardware's clock ticks. Throws Refused if nothing
+  // would be sampled.
   EventPlan finish() &&;
 
  private:
@@ -70,6 +73,7 @@ class PlanBuilder {
   void settle_types();
   void note_unsampled_cpus();
   void add_tracking();
+  void add_clock_ticks();
   void give_silent_events_the_same_fields();
 
   const Machine& machine_;

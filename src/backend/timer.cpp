@@ -1,7 +1,6 @@
 #include <utility>
 
 #include "backend.h"
-#include "memprof/abi/user_registers.h"
 
 namespace memprof::backend {
 namespace {
@@ -69,9 +68,7 @@ class Timer final : public Backend {
     event.attr.exclude_idle = plan.request().target == Target::kCpuWide;
     plan.set_rate(event.attr, selection, kTimerPeriods, kTimerFrequencyHz);
     plan.sample_call_chain(event.attr);
-    event.attr.sample_type |= abi::kSampleRegsUser;
-    const bool is_arm = plan.machine().pmus.cpu().architecture == host::Architecture::kArm64;
-    event.attr.sample_regs_user = is_arm ? abi::kUserRegistersArm64 : abi::kUserRegistersX86;
+    plan.sample_registers(event.attr);
     plan.add(std::move(event), abi::AccessTypes::kBoth);
   }
 };

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "causes.h"
@@ -49,7 +50,8 @@ class TrialEvents {
 std::optional<Refusal> try_plan(const Machine& machine, const EventPlan& plan, Target target,
                                 host::PerfSyscalls& kernel) {
   TrialEvents events(kernel);
-  for (const PlannedEvent& event : plan.events) {
+  const std::size_t needed = plan.events.size() - (plan.has_ticks_beside_hardware() ? 1 : 0);
+  for (const PlannedEvent& event : std::span(plan.events).first(needed)) {
     FailedOpen call{.event = event.name,
                     .attr = event.attr,
                     .pid = target == Target::kCpuWide ? -1 : 0,

@@ -10,8 +10,8 @@
 
 namespace memprof::backend {
 
-// Opens each event of the plan on one of its CPUs, for this process or CPU-wide as `target` has
-// it, and maps the smallest ring. Nothing is enabled, and all is closed again.
+// Opens each event that the plan needs on one of its CPUs, for this process or CPU-wide as `target`
+// has it, and maps the smallest ring. Nothing is enabled, and all is closed again.
 std::optional<Refusal> try_plan(const Machine& machine, const EventPlan& plan, Target target,
                                 host::PerfSyscalls& kernel);
 

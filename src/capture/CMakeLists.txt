@@ -22,6 +22,7 @@ memprof_module(capture
     record_stream.cpp
     recorded_space.cpp
     recorder.cpp
+    recording_totals.cpp
     remap_finder.cpp
     ring_reader.cpp
     ring_sizes.cpp

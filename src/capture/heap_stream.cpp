@@ -6,6 +6,11 @@
 #include "memprof/abi/task_records.h"
 
 namespace memprof::capture {
+namespace {
+
+constexpr std::size_t kMostTicksAheadOfTrace = 1 << 20;
+
+}  // namespace
 
 HeapStream::HeapStream(const backend::EventPlan& plan, const host::HostPaths& paths,
                        channel::Hub* hub, std::optional<abi::TimeConversion> trace_clock,
@@ -67,25 +72,48 @@ void HeapStream::note_new_program(std::uint32_t pid, const AgentCode& code) {
   }
 }
 
+bool HeapStream::is_agent_code(std::uint32_t pid, std::uint64_t ip) const {
+  const auto code = agent_code_.find(pid);
+  return code != agent_code_.end() && ip - code->second.start < code->second.length;
+}
+
 bool HeapStream::is_in_agent(const abi::Sample& sample) {
-  const auto code = agent_code_.find(sample.pid);
-  const bool inside =
-      code != agent_code_.end() && sample.ip - code->second.start < code->second.length;
+  const bool inside = is_agent_code(sample.pid, sample.ip);
   agent_samples_ += inside ? 1 : 0;
   return inside;
 }
 
+// A trace may be flushed long after it was written. The matcher lets go of the log by the newest
+// sample that it has, so ticks must not get to it first.
 void HeapStream::add_sample(const abi::Sample& sample) {
-  if (written_.tracked && sample.addr != 0) {
-    queries_.samples.push_back({sample.pid, sample.addr, sample.time});
-    newest_sample_ = std::max(newest_sample_, sample.time);
+  if (!written_.tracked || sample.addr == 0) {
+    return;
+  }
+  const heap::SampledAddress sampled{sample.pid, sample.addr, sample.time};
+  if (trace_) {
+    ticks_ahead_of_trace_.push_back(sampled);
+  } else {
+    ask(sampled);
   }
 }
 
 // The trace goes to the file as it is, so it is the report that leaves the agent's samples out.
 void HeapStream::add_traced_sample(const abi::Sample& sample) {
-  if (!is_in_agent(sample)) {
-    add_sample(sample);
+  if (!is_in_agent(sample) && written_.tracked && sample.addr != 0) {
+    ask({sample.pid, sample.addr, sample.time});
+  }
+}
+
+void HeapStream::ask(const heap::SampledAddress& sample) {
+  queries_.samples.push_back(sample);
+  newest_sample_ = std::max(newest_sample_, sample.time);
+}
+
+void HeapStream::ask_for_ticks_until(std::uint64_t time) {
+  auto& ticks = ticks_ahead_of_trace_;
+  while (!ticks.empty() && (ticks.front().time <= time || ticks.size() > kMostTicksAheadOfTrace)) {
+    ask(ticks.front());
+    ticks.pop_front();
   }
 }
 
@@ -96,6 +124,7 @@ void HeapStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes) {
 }
 
 void HeapStream::end_round() {
+  ask_for_ticks_until(newest_sample_);
   write(tracker_ ? tracker_->exchange(std::exchange(queries_, {})) : perfdata::HeapNotes{});
 }
 
@@ -103,6 +132,7 @@ void HeapStream::finish() {
   if (trace_) {
     trace_->finish([this](const abi::Sample& sample) { add_traced_sample(sample); });
   }
+  ask_for_ticks_until(perfdata::kForever);
   write(tracker_ ? tracker_->finish(std::exchange(queries_, {})) : perfdata::HeapNotes{});
 }
 

@@ -33,7 +33,7 @@ void add_heap_notes(perfdata::HeapNotes more, perfdata::HeapNotes& notes) {
 
 heap::MatcherOptions matcher_options(const backend::EventPlan& plan) {
   // A tick is stamped while its thread stands still, and ticks come in order.
-  if (plan.find(backend::Role::kTimerTicks) != nullptr) {
+  if (!plan.has_hardware()) {
     return {.uncertainty_ns = 100, .lateness_ns = 0};
   }
   // A trace is stamped by the processor, but is read only when its buffer is flushed.

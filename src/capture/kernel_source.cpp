@@ -70,12 +70,12 @@ bool KernelSource::all_hung_up() const {
   return std::ranges::all_of(mapped_.rings, [](const CpuRing& ring) { return ring.wake_fd() < 0; });
 }
 
-void KernelSource::drain(const CpuRing::VisitRecord& visit, RecordStream& stream) {
+void KernelSource::drain(const CpuRing::VisitRecord& visit, const VisitTrace& visit_trace) {
   for (std::uint32_t index = 0; index < mapped_.rings.size(); ++index) {
     CpuRing& ring = mapped_.rings[index];
     ring.drain(visit, [&](std::uint64_t offset, RingBytes bytes) {
-      stream.add_trace({.offset = offset, .buffer = index, .tid = traced_tid_, .cpu = ring.cpu()},
-                       bytes);
+      visit_trace({.offset = offset, .buffer = index, .tid = traced_tid_, .cpu = ring.cpu()},
+                  bytes);
     });
   }
 }

@@ -62,18 +62,37 @@ OpenEvents::OpenEvents(host::PerfSyscalls& kernel, const backend::Machine& machi
   host::raise_descriptor_limit();
   const std::vector<backend::PlannedEvent> planned = plan_.events;
   try {
-    open_targets(targets);
+    open_with_or_without_ticks(targets);
   } catch (...) {
     close_all();
     throw;
   }
-  for (std::size_t event = 0; event < planned.size(); ++event) {
+  for (std::size_t event = 0; event < plan_.events.size(); ++event) {
     const std::uint64_t wanted = planned[event].attr.precise_ip;
     if (const std::uint64_t got = plan_.events[event].attr.precise_ip; got != wanted) {
       plan_.notes.push_back(fmt::format(
           "{} uses precise_ip {}, as the kernel refused {}: a sample's code address may be late",
           planned[event].name, got, wanted));
     }
+  }
+}
+
+// The kernel may refuse the clock itself, or its descriptors may be what leaves none for the rest.
+void OpenEvents::open_with_or_without_ticks(const Targets& targets) {
+  try {
+    open_targets(targets);
+  } catch (const Error& error) {
+    if (!plan_.has_ticks_beside_hardware()) {
+      throw;
+    }
+    close_all();
+    plan_.events.pop_back();
+    open_targets(targets);
+    plan_.notes.push_back(
+        fmt::format("recording without clock ticks, so reports will rank by latency and give no "
+                    "wait: {} (to get "
+                    "them: {})",
+                    error.what(), error.remedy()));
   }
 }
 

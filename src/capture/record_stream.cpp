@@ -17,17 +17,11 @@ std::string gap_key(decode::TimerGap gap) {
       std::ranges::find(decode::kTimerGapNames, gap, &decode::TimerGapName::gap)->key);
 }
 
-// A call chain starts at the sampled address, so it must move with it.
-Bytes with_innermost_frame(Bytes chain, std::uint64_t ip, ByteBuffer& storage) {
-  storage.clear();
-  storage.append(chain);
-  for (std::size_t offset = 0; offset < chain.size(); offset += sizeof ip) {
-    if (load<std::uint64_t>(&chain[offset]) < abi::kContextFirst) {
-      storage.patch(offset, ip);
-      break;
-    }
-  }
-  return storage.bytes();
+// Empty for a note of any other kind.
+std::vector<perfdata::StallEvidence> stalls_in(abi::RecordView note) {
+  perfdata::Notes notes;
+  perfdata::read_note(note, notes);
+  return std::move(notes.stalls);
 }
 
 }  // namespace
@@ -45,7 +39,8 @@ abi::EventAttr attr_in_file(const backend::PlannedEvent& event) {
 RecordStream::RecordStream(const backend::EventPlan& plan, std::span<const perfdata::Event> events,
                            const host::HostPaths& paths, PageFinder pages, perfdata::Writer& writer)
     : kept_types_(plan.filters_in_software ? plan.types : abi::AccessTypes::kBoth),
-      tick_types_(plan.agent.probe ? plan.types : abi::AccessTypes::kBoth),
+      has_hardware_(plan.has_hardware()),
+      has_bursts_(plan.agent.probe),
       kept_mode_(plan.only_mode),
       build_ids_(paths),
       pages_(std::move(pages)),
@@ -63,7 +58,7 @@ RecordStream::RecordStream(const backend::EventPlan& plan, std::span<const perfd
       source_by_id_[id] = index;
     }
     if (event.role == backend::Role::kTimerTicks && !resolver_) {
-      resolver_.emplace(paths);
+      resolver_.emplace(paths, ticks_are_the_samples() ? abi::AccessTypes::kBoth : plan.types);
     }
   }
 }
@@ -81,21 +76,52 @@ const RecordStream::Source& RecordStream::source_of(abi::RecordView record) cons
 
 void RecordStream::add(abi::RecordView record) {
   if (record.type() == RecordType::kMemprofNote) {
-    writer_.write_records(record.bytes());
+    add_note(record);
     return;
   }
-  const abi::SampleLayout& layout = source_of(record).in_ring;
+  const Source& source = source_of(record);
+  const bool is_sample = record.type() == RecordType::kSample;
   std::uint64_t time = 0;
-  if (abi::Sample sample; record.type() == RecordType::kSample && layout.decode(record, sample)) {
+  if (abi::Sample sample; is_sample && source.in_ring.decode(record, sample)) {
     time = sample.time;
     remaps_.add_sample(sample);
     threads_.add_sample(sample.pid);
   } else {
-    time = layout.decode_trailer(record).value_or(abi::SampleId{}).time;
+    time = source.in_ring.decode_trailer(record).value_or(abi::SampleId{}).time;
     remaps_.add_record(time, record);
     threads_.add_record(time, record);
   }
-  resolver_ ? sorter_.add(time, record) : write(record);
+  const bool is_tick = is_sample && source.role == backend::Role::kTimerTicks;
+  if (is_tick || !has_hardware_ || (resolver_ && TimerResolver::follows(record))) {
+    sorter_.add(time, record);
+  }
+  if (has_hardware_ && !is_tick) {
+    write(record);
+  }
+}
+
+// A note of stalls holds one burst's, which share a time.
+void RecordStream::add_note(abi::RecordView note) {
+  if (const auto stalls = stalls_in(note); !stalls.empty()) {
+    sorter_.add(stalls.front().time, note);
+  } else {
+    writer_.write_records(note.bytes());
+  }
+}
+
+void RecordStream::take_sorted(abi::RecordView record) {
+  if (record.type() == RecordType::kMemprofNote) {
+    for (const perfdata::StallEvidence& stall : stalls_in(record)) {
+      note_stall(stall);
+    }
+    return;
+  }
+  if (resolver_) {
+    resolver_->observe(record);
+  }
+  if (!has_hardware_ || record.type() == RecordType::kSample) {
+    write(record);
+  }
 }
 
 void RecordStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes) {
@@ -109,7 +135,7 @@ void RecordStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes)
 void RecordStream::end_round() {
   writer_.write_thread_areas(threads_.look_up());
   write_remaps(remaps_.end_round());
-  sorter_.end_round([this](std::uint64_t, abi::RecordView record) { write(record); });
+  sorter_.end_round([this](std::uint64_t, abi::RecordView record) { take_sorted(record); });
   write_notes(pages_.look_up());
   if (heap_ != nullptr) {
     heap_->end_round();
@@ -124,7 +150,7 @@ void RecordStream::end_round() {
 }
 
 void RecordStream::flush() {
-  sorter_.finish([this](std::uint64_t, abi::RecordView record) { write(record); });
+  sorter_.finish([this](std::uint64_t, abi::RecordView record) { take_sorted(record); });
 }
 
 void RecordStream::finish(perfdata::CommandRun command) {
@@ -141,6 +167,10 @@ void RecordStream::finish(perfdata::CommandRun command) {
 }
 
 void RecordStream::write_notes(std::span<const perfdata::PageFacts> pages) {
+  rewritten_.clear();
+  perfdata::encode_stall_notes(rewritten_, stalls_);
+  writer_.write_records(rewritten_.bytes());
+  stalls_.clear();
   if (!pages.empty()) {
     writer_.write_pages(pages);
   }
@@ -155,9 +185,6 @@ void RecordStream::write(abi::RecordView record) {
     write_sample(record);
     return;
   }
-  if (resolver_) {
-    resolver_->observe(record);
-  }
   if (heap_ != nullptr) {
     heap_->observe(record, source_of(record).in_ring);
   }
@@ -165,20 +192,21 @@ void RecordStream::write(abi::RecordView record) {
     write_mapping(record);
     return;
   }
-  take_note(record);
+  note_new_address_space(record);
+  totals_.count_losses(record);
   writer_.write_records(record.bytes());
 }
 
 void RecordStream::write_sample(abi::RecordView record) {
   const Source& source = source_of(record);
-  const bool is_timer = source.role == backend::Role::kTimerTicks;
+  const bool is_tick = source.role == backend::Role::kTimerTicks;
   abi::Sample sample;
-  if ((!is_timer && source.role != backend::Role::kSamples &&
+  if ((!is_tick && source.role != backend::Role::kSamples &&
        source.role != backend::Role::kBursts) ||
       !source.in_ring.decode(record, sample)) {
     return;
   }
-  ticked_ns_ += is_timer ? sample.period : 0;
+  ticked_ns_ += is_tick ? sample.period : 0;
   if (kept_mode_ && record.cpu_mode() != *kept_mode_) {
     ++totals_.other_mode;
     return;
@@ -186,45 +214,52 @@ void RecordStream::write_sample(abi::RecordView record) {
   if (heap_ != nullptr && heap_->is_in_agent(sample)) {
     return;
   }
-  if (is_timer) {
-    write_timer_sample(source, sample, record);
+  if (is_tick) {
+    write_tick(source, sample, record);
   } else if (passes_types(sample)) {
     if (!source.direction && (sample.data_src & (abi::kOpLoad | abi::kOpStore)) == 0) {
       ++totals_.not_memory;
     }
-    note_sample(sample);
+    ++totals_.samples;
+    note_address(sample);
     writer_.write_records(record.bytes());
   }
 }
 
-void RecordStream::write_timer_sample(const Source& source, abi::Sample& sample,
-                                      abi::RecordView record) {
-  const std::uint64_t interrupted_at = sample.ip;
-  const auto gap = resolver_->resolve(sample, record.cpu_mode());
-  // A probe's tick stands for CPU time whatever -t says, but shows no access that -t rules out.
-  if (gap != decode::TimerGap::kNotMemory && !abi::selects(tick_types_, sample.data_src)) {
-    sample.ip = interrupted_at;
-    sample.addr = 0;
-    sample.data_src =
-        abi::DataSource{.op = 0, .dtlb = abi::DataSource::unpack(sample.data_src).dtlb}.pack();
-  }
-  if (!passes_types(sample)) {
+void RecordStream::write_tick(const Source& source, abi::Sample& sample, abi::RecordView record) {
+  const ResolvedTick tick = resolver_->resolve(sample, record.cpu_mode());
+  if (ticks_are_the_samples() && !passes_types(sample)) {
     return;
   }
-  if (gap) {
-    ++totals_.counts.no_address[gap_key(*gap)];
+  if (!has_hardware_) {
+    ++totals_.samples;
+    if (tick.gap) {
+      ++totals_.counts.no_address[gap_key(*tick.gap)];
+    }
   }
-  if (sample.ip != interrupted_at) {
-    sample.callchain = with_innermost_frame(sample.callchain, sample.ip, call_chain_);
+  if (tick.same_object != 0 && !has_bursts_) {
+    note_stall({.pid = sample.pid,
+                .tid = sample.tid,
+                .time = sample.time,
+                .ip = sample.ip,
+                .address = tick.same_object,
+                .data_src = sample.data_src,
+                .flags = perfdata::StallEvidence::kNextOfChase});
   }
-  note_sample(sample);
+  note_address(sample);
   rewritten_.clear();
   source.in_file.encode(rewritten_, sample, record.misc());
   writer_.write_records(rewritten_.bytes());
 }
 
-void RecordStream::note_sample(const abi::Sample& sample) {
-  ++totals_.samples;
+void RecordStream::note_stall(const perfdata::StallEvidence& stall) {
+  if (heap_ == nullptr || !heap_->is_agent_code(stall.pid, stall.ip)) {
+    note_address({.pid = stall.pid, .time = stall.time, .addr = stall.address});
+    stalls_.push_back(stall);
+  }
+}
+
+void RecordStream::note_address(const abi::Sample& sample) {
   pages_.add(sample);
   if (heap_ != nullptr) {
     heap_->add_sample(sample);
@@ -265,35 +300,15 @@ void RecordStream::write_remaps(std::span<const DatedMapping> found) {
   }
 }
 
-void RecordStream::take_note(abi::RecordView record) {
-  switch (record.type()) {
-    case RecordType::kComm:
-      if (const auto comm = abi::decode_comm(record); comm && comm->exec) {
-        pages_.note_new_address_space(comm->pid);
-      }
-      break;
-    case RecordType::kFork:
-      if (const auto task = abi::decode_task(record); task && task->pid == task->tid) {
-        pages_.note_new_address_space(task->pid);
-      }
-      break;
-    case RecordType::kLost:
-      totals_.lost += abi::decode_lost(record).value_or(abi::LostRecord{}).count;
-      break;
-    case RecordType::kLostSamples:
-      totals_.dropped += abi::decode_lost(record).value_or(abi::LostRecord{}).count;
-      break;
-    case RecordType::kThrottle:
-      ++totals_.throttles;
-      break;
-    case RecordType::kAux:
-      if (const auto aux = abi::decode_body<abi::AuxRecord>(record)) {
-        totals_.trace_truncations += (aux->flags & abi::kAuxTruncated) != 0 ? 1U : 0U;
-        totals_.trace_collisions += (aux->flags & abi::kAuxCollision) != 0 ? 1U : 0U;
-      }
-      break;
-    default:
-      break;
+void RecordStream::note_new_address_space(abi::RecordView record) {
+  if (record.type() == RecordType::kComm) {
+    if (const auto comm = abi::decode_comm(record); comm && comm->exec) {
+      pages_.note_new_address_space(comm->pid);
+    }
+  } else if (record.type() == RecordType::kFork) {
+    if (const auto task = abi::decode_task(record); task && task->pid == task->tid) {
+      pages_.note_new_address_space(task->pid);
+    }
   }
 }
 

@@ -129,8 +129,11 @@ void Recorder::start() {
   }
   stream_->end_round();
   if (stream_->resolves_timer_samples()) {
-    background_.emplace([this](Bytes records) {
+    background_.emplace([this](Bytes records, std::span<const BackgroundRounds::Trace> traces) {
       add_records(records);
+      for (const BackgroundRounds::Trace& trace : traces) {
+        stream_->add_trace(trace.header, {.first = trace.bytes.bytes()});
+      }
       stream_->end_round();
     });
   }
@@ -208,7 +211,13 @@ void Recorder::drain_sources() {
     background_ ? background_->add(record) : stream_->add(record);
   };
   if (kernel_) {
-    kernel_->drain(take_record, *stream_);
+    kernel_->drain(take_record, [this](const abi::AuxtraceRecord& header, RingBytes bytes) {
+      if (background_) {
+        background_->add_trace(header, bytes);
+      } else {
+        stream_->add_trace(header, bytes);
+      }
+    });
   }
   if (agents_ != nullptr) {
     agents_->drain(take_record);

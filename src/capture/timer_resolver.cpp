@@ -8,10 +8,28 @@
 #include "memprof/decode/page_fault.h"
 
 namespace memprof::capture {
+namespace {
+
+// A call chain starts at the sampled address, so it must move with it.
+Bytes with_innermost_frame(Bytes chain, std::uint64_t ip, ByteBuffer& storage) {
+  storage.clear();
+  storage.append(chain);
+  for (std::size_t offset = 0; offset < chain.size(); offset += sizeof ip) {
+    if (load<std::uint64_t>(&chain[offset]) < abi::kContextFirst) {
+      storage.patch(offset, ip);
+      break;
+    }
+  }
+  return storage.bytes();
+}
+
+}  // namespace
 
 struct TimerResolver::State {
   CodeMappings mappings;
   CodeFiles files;
+  abi::AccessTypes shown;
+  ByteBuffer call_chain;
 
   decode::RebuiltAccess rebuild(const abi::Sample& sample, abi::CpuMode mode) {
     if (mode == abi::CpuMode::kUser) {
@@ -58,15 +76,28 @@ struct TimerResolver::State {
   }
 };
 
-TimerResolver::TimerResolver(host::HostPaths paths)
-    : state_(std::make_unique<State>(State{.files = CodeFiles(std::move(paths))})) {}
+TimerResolver::TimerResolver(host::HostPaths paths, abi::AccessTypes shown)
+    : state_(std::make_unique<State>(State{.files = CodeFiles(std::move(paths)), .shown = shown})) {
+}
 
 TimerResolver::~TimerResolver() = default;
 
+bool TimerResolver::follows(abi::RecordView record) {
+  using enum abi::RecordType;
+  const abi::RecordType type = record.type();
+  return type == kMmap || type == kMmap2 || type == kComm || type == kFork || type == kExit;
+}
+
 void TimerResolver::observe(abi::RecordView record) { state_->mappings.observe(record); }
 
-std::optional<decode::TimerGap> TimerResolver::resolve(abi::Sample& sample, abi::CpuMode mode) {
-  const decode::RebuiltAccess access = state_->rebuild(sample, mode);
+ResolvedTick TimerResolver::resolve(abi::Sample& sample, abi::CpuMode mode) {
+  decode::RebuiltAccess access = state_->rebuild(sample, mode);
+  if (access.gap != decode::TimerGap::kNotMemory && !abi::selects(state_->shown, access.op)) {
+    access = {.ip = sample.ip, .gap = access.gap, .is_fault = access.is_fault};
+  }
+  if (access.ip != sample.ip) {
+    sample.callchain = with_innermost_frame(sample.callchain, access.ip, state_->call_chain);
+  }
   sample.ip = access.ip;
   sample.addr = access.address;
   abi::DataSource source{.op = access.op};
@@ -74,7 +105,7 @@ std::optional<decode::TimerGap> TimerResolver::resolve(abi::Sample& sample, abi:
     source.dtlb = abi::kTlbMiss | abi::kTlbFault;
   }
   sample.data_src = source.pack();
-  return access.gap;
+  return {access.gap, access.same_object};
 }
 
 }  // namespace memprof::capture

@@ -5,6 +5,7 @@ memprof_module(decode
     arm64/flow.cpp
     arm64/instruction.cpp
     arm64/load_store.cpp
+    chase.cpp
     effect.cpp
     instruction.cpp
     jump_targets.cpp
@@ -12,6 +13,7 @@ memprof_module(decode
     offset_table.cpp
     page_fault.cpp
     result_flow.cpp
+    same_object.cpp
     spe/data_source.cpp
     spe/decoder.cpp
     spe/metadata.cpp

@@ -9,6 +9,7 @@
 #include "architecture.h"
 #include "jump_targets.h"
 #include "memprof/decode/page_fault.h"
+#include "same_object.h"
 
 namespace memprof::decode {
 namespace {
@@ -34,10 +35,11 @@ class AccessFinder::Sites {
     DataAccess access;
     std::uint8_t bytes_back = 0;  // to the start of the accessing instruction
     std::optional<RegisterSlot> repeat_counter;
+    std::optional<MemoryOperand> same_object;
   };
 
   Sites(InstructionSet set, std::unique_ptr<CodeImage> image)
-      : architecture_(architecture_of(set)), image_(std::move(image)) {}
+      : set_(set), architecture_(architecture_of(set)), image_(std::move(image)) {}
 
   const Site& at(std::uint64_t address) {
     auto site = sites_.find(address);
@@ -61,12 +63,15 @@ class AccessFinder::Sites {
 
   Site work_out(std::uint64_t address);
   Site look_back(const FunctionLayout& function, std::size_t offset);
+  Site site_of(const Instruction& accessing, const FunctionLayout& function, std::size_t start,
+               std::size_t interrupted) const;
   std::optional<Instruction> instruction_before(const FunctionLayout& function,
                                                 std::size_t offset) const;
   bool is_jump_target(const FunctionLayout& function, std::size_t offset);
   bool may_start_instruction(std::uint64_t address);
   const FunctionLayout* layout_of(AddressRange range);
 
+  InstructionSet set_;
   const Architecture& architecture_;
   std::unique_ptr<CodeImage> image_;
   std::optional<JumpTargets> jump_targets_;
@@ -110,7 +115,7 @@ AccessFinder::Sites::Site AccessFinder::Sites::look_back(const FunctionLayout& f
     const std::size_t branch = offset - previous->length;
     const auto compare = instruction_before(function, branch);
     if (compare && compare->fuses_with_branch && !is_jump_target(function, branch)) {
-      return {compare->access, static_cast<std::uint8_t>(previous->length + compare->length)};
+      return site_of(*compare, function, branch - compare->length, offset);
     }
   }
   if (previous->repeat_counter) {
@@ -118,7 +123,18 @@ AccessFinder::Sites::Site AccessFinder::Sites::look_back(const FunctionLayout& f
     return {DataAccess::without_address(TimerGap::kOverwritten, previous->access.op),
             previous->length};
   }
-  return {previous->access, previous->length};
+  return site_of(*previous, function, offset - previous->length, offset);
+}
+
+AccessFinder::Sites::Site AccessFinder::Sites::site_of(const Instruction& accessing,
+                                                       const FunctionLayout& function,
+                                                       std::size_t start,
+                                                       std::size_t interrupted) const {
+  Site site{accessing.access, static_cast<std::uint8_t>(interrupted - start)};
+  if (site.access.gap == TimerGap::kOverwritten && site.access.op == abi::kOpLoad) {
+    site.same_object = same_object_operand(set_, function, start, accessing.coming_access.operand);
+  }
+  return site;
 }
 
 std::optional<Instruction> AccessFinder::Sites::instruction_before(const FunctionLayout& function,
@@ -186,7 +202,11 @@ RebuiltAccess AccessFinder::rebuild(std::uint64_t image_address, std::uint64_t i
     return {.ip = ip, .op = abi::kOpNone, .gap = TimerGap::kNotMemory};
   }
   const bool is_access = (access.op & (abi::kOpLoad | abi::kOpStore)) != 0;
-  return evaluate(access, is_access ? ip - site.bytes_back : ip, registers);
+  RebuiltAccess rebuilt = evaluate(access, is_access ? ip - site.bytes_back : ip, registers);
+  if (site.same_object) {
+    rebuilt.same_object = same_object_address(*site.same_object, registers);
+  }
+  return rebuilt;
 }
 
 }  // namespace memprof::decode

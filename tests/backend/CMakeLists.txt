@@ -4,6 +4,7 @@ memprof_tests(backend
     arm_spe_test.cpp
     causes_test.cpp
     choice_test.cpp
+    clock_ticks_test.cpp
     fake_kernel_test.cpp
     intel_test.cpp
     named_events_test.cpp

@@ -25,6 +25,9 @@ std::vector<std::string> outline(const EventPlan& plan) {
   std::vector<std::string> lines;
   lines.reserve(plan.events.size());
   for (const PlannedEvent& event : plan.events) {
+    if (plan.has_ticks_beside_hardware() && &event == &plan.events.back()) {
+      break;
+    }
     const abi::EventAttr& attr = event.attr;
     const std::uint64_t precise = attr.precise_ip;
     lines.push_back(fmt::format(

@@ -28,7 +28,8 @@ EventPlan plan_on(const MachineTree& tree, const Request& request = {});
 // "STATUS: CAUSE; REMEDY" of the Error that the choice throws, or "no error".
 std::string error_on(const MachineTree& tree, const Request& request);
 
-// A line for each event: "cpu 0x1cd 0x1e 0x0 precise=2 cpus=0-3 leader=0".
+// A line for each event but hardware's clock ticks: "cpu 0x1cd 0x1e 0x0 precise=2 cpus=0-3
+// leader=0".
 std::vector<std::string> outline(const EventPlan& plan);
 inline constexpr const char* kTrackerOutline = "software 0x9 0x0 0x0 cpus=0-3";
 

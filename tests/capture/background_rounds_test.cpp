@@ -23,7 +23,7 @@ TEST(BackgroundRounds, GoOnWhileOneIsStuckAndLoseNothing) {
   std::promise<void> unstuck;
   const std::future<void> gate = unstuck.get_future();
   std::vector<std::size_t> sizes;
-  BackgroundRounds rounds([&](Bytes records) {
+  BackgroundRounds rounds([&](Bytes records, auto) {
     gate.wait();
     sizes.push_back(records.size());
   });
@@ -36,7 +36,7 @@ TEST(BackgroundRounds, GoOnWhileOneIsStuckAndLoseNothing) {
 TEST(BackgroundRounds, KeepTheBacklogWithinItsLimit) {
   std::vector<std::size_t> sizes;
   BackgroundRounds rounds(
-      [&](Bytes records) {
+      [&](Bytes records, auto) {
         std::this_thread::sleep_for(std::chrono::milliseconds(2));
         sizes.push_back(records.size());
       },
@@ -48,7 +48,7 @@ TEST(BackgroundRounds, KeepTheBacklogWithinItsLimit) {
 
 TEST(BackgroundRounds, PassOnAFailure) {
   std::atomic<int> calls = 0;
-  BackgroundRounds rounds([&](Bytes) {
+  BackgroundRounds rounds([&](Bytes, auto) {
     if (++calls == 1) {
       throw Error("the disk is full", "");
     }

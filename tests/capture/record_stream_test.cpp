@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "capture/recorded_file.h"
+#include "memprof/capture/heap_stream.h"
 #include "memprof/capture/output_file.h"
 #include "support/temp_dir.h"
 
@@ -94,6 +95,59 @@ TEST_F(Stream, TimerSamplesAreSortedAndLoseTheirRegisters) {
   EXPECT_THAT(file.samples, testing::ElementsAre(at_time(5), at_time(9)));
   EXPECT_FALSE(file.events[0].attr.samples(abi::kSampleRegsUser));
   EXPECT_THAT(file.notes.counts.no_address, testing::ElementsAre(testing::Pair("kernel", 2)));
+}
+
+TEST_F(Stream, TicksBesideHardwareStayWhateverTheTypeAndHoldNoSampleBack) {
+  plan = {.types = abi::AccessTypes::kStores, .filters_in_software = true};
+  begin({Role::kSamples, Role::kTimerTicks});
+  add_sample({.id = 2, .time = 2});
+  add_sample({.id = 2, .time = 1});
+  add_sample({.id = 1, .time = 4, .data_src = abi::kOpStore});
+  add_sample({.id = 1, .time = 5, .data_src = abi::kOpLoad});
+  const test::RecordedFile file = finish();
+  EXPECT_THAT(file.samples, testing::ElementsAre(at_time(4), at_time(1), at_time(2)));
+  EXPECT_EQ(file.notes.counts.filtered, 1);
+  EXPECT_THAT(file.notes.counts.no_address, testing::IsEmpty());
+  EXPECT_EQ(stream->totals().samples, 1);
+}
+
+TEST_F(Stream, StallsAreSortedAndTheirPagesLookedUp) {
+  begin({Role::kTimerTicks});
+  const std::array<perfdata::StallEvidence, 3> stalls{{{.pid = 7, .time = 5, .address = 0x5008},
+                                                       {.pid = 7, .time = 9, .address = 0x9008},
+                                                       {.pid = 7, .time = 9, .address = 0x9010}}};
+  ByteBuffer notes;
+  perfdata::encode_stall_notes(notes, std::span(stalls).subspan(1));
+  perfdata::encode_stall_notes(notes, std::span(stalls).first(1));
+  abi::for_each_record(notes.bytes(), [&](abi::RecordView note) { stream->add(note); });
+  const test::RecordedFile file = finish();
+  EXPECT_THAT(file.notes.stalls, testing::ElementsAreArray(stalls));
+  const auto page_at = [](std::uint64_t address) {
+    return testing::Field(&perfdata::PageFacts::address, address);
+  };
+  EXPECT_THAT(file.notes.pages, testing::ElementsAre(page_at(0x5000), page_at(0x9000)));
+  EXPECT_EQ(stream->totals().samples, 0);
+}
+
+TEST_F(Stream, StallsInsideTheAgentAreLeftOut) {
+  begin({Role::kTimerTicks});
+  channel::Hub hub({});
+  HeapStream heap(plan, {folder.path()}, &hub, std::nullopt, *writer);
+  stream->track_heap(heap);
+  const std::array<perfdata::StallEvidence, 2> stalls{
+      {{.pid = 7, .time = 5, .ip = 0x1100}, {.pid = 7, .time = 5, .ip = 0x2100}}};
+  ByteBuffer records;
+  perfdata::encode_stall_notes(records, stalls);
+  abi::encode_mmap2(records,
+                    {.pid = 7,
+                     .start = 0x1000,
+                     .length = 0x1000,
+                     .prot = abi::kProtExecute,
+                     .path = "/nonexistent/libmemprof-agent.so"},
+                    abi::SampleLayout(plan.events[0].attr), {.pid = 7, .time = 4, .id = 1});
+  abi::for_each_record(records.bytes(), [&](abi::RecordView record) { stream->add(record); });
+  EXPECT_THAT(finish().notes.stalls, testing::ElementsAre(stalls[1]));
+  EXPECT_EQ(heap.summary().agent_samples, 0);
 }
 
 TEST_F(Stream, CountsEachKindOfLoss) {

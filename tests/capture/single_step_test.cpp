@@ -161,7 +161,7 @@ class SingleStep : public testing::Test {
               .pid = static_cast<std::uint32_t>(program.pid()),
               .regs_abi = abi::kRegsAbi64,
               .user_regs = bytes_of(sampled_)};
-    return resolver_.resolve(sample, abi::CpuMode::kUser);
+    return resolver_.resolve(sample, abi::CpuMode::kUser).gap;
   }
 
   void read_mappings(pid_t pid) {

@@ -55,7 +55,7 @@ class TimerResolverTest : public testing::Test {
   void find_load(std::uint64_t start, std::uint64_t size) {
     for (std::uint64_t ip = start; ip < start + size; ++ip) {
       abi::Sample sample = sample_at(kResolvedPid, ip);
-      after_load = resolver.resolve(sample, abi::CpuMode::kUser) ? after_load : ip;
+      after_load = resolver.resolve(sample, abi::CpuMode::kUser).gap ? after_load : ip;
     }
   }
 
@@ -65,7 +65,7 @@ class TimerResolverTest : public testing::Test {
 
   std::optional<TimerGap> gap_in(std::uint32_t pid, std::uint64_t shift = 0) {
     abi::Sample sample = sample_at(pid, after_load + shift);
-    return resolver.resolve(sample, abi::CpuMode::kUser);
+    return resolver.resolve(sample, abi::CpuMode::kUser).gap;
   }
 
   // Maps a changed copy of the first mapping in its place.
@@ -113,7 +113,7 @@ class TimerResolverTest : public testing::Test {
 TEST_F(TimerResolverTest, SetsAddressDirectionAndIpAndInventsNothingElse) {
   registers.fill(0x1000);
   abi::Sample sample = sample_at(kResolvedPid, after_load);
-  ASSERT_EQ(resolver.resolve(sample, abi::CpuMode::kUser), kHasAddress);
+  ASSERT_EQ(resolver.resolve(sample, abi::CpuMode::kUser).gap, kHasAddress);
   EXPECT_NE(sample.addr, 0);
   EXPECT_LT(sample.ip, after_load);
   EXPECT_GE(sample.ip, after_load - 15);
@@ -124,9 +124,9 @@ TEST_F(TimerResolverTest, SetsAddressDirectionAndIpAndInventsNothingElse) {
 TEST_F(TimerResolverTest, KernelAndThirtyTwoBitSamplesKeepTheirIpAndHaveNoDirection) {
   abi::Sample sample = sample_at(kResolvedPid, after_load);
   sample.addr = 1;
-  EXPECT_EQ(resolver.resolve(sample, abi::CpuMode::kKernel), TimerGap::kKernel);
+  EXPECT_EQ(resolver.resolve(sample, abi::CpuMode::kKernel).gap, TimerGap::kKernel);
   sample.regs_abi = abi::kRegsAbi32;
-  EXPECT_EQ(resolver.resolve(sample, abi::CpuMode::kUser), TimerGap::kUnsupported);
+  EXPECT_EQ(resolver.resolve(sample, abi::CpuMode::kUser).gap, TimerGap::kUnsupported);
   EXPECT_EQ(sample.ip, after_load);
   EXPECT_EQ(sample.addr, 0);
   EXPECT_EQ(abi::DataSource::unpack(sample.data_src).op, 0);
@@ -136,7 +136,7 @@ TEST_F(TimerResolverTest, KernelAndThirtyTwoBitSamplesKeepTheirIpAndHaveNoDirect
 TEST_F(TimerResolverTest, ATickInAPageFaultIsMarkedAndKeepsItsIp) {
   registers.fill(0x1000);
   abi::Sample load = sample_at(kResolvedPid, after_load);
-  ASSERT_EQ(resolver.resolve(load, abi::CpuMode::kUser), kHasAddress);
+  ASSERT_EQ(resolver.resolve(load, abi::CpuMode::kUser).gap, kHasAddress);
   registers[8] = load.ip;
   registers[9] = 1U << 16;
   const auto expect_fault = [&](abi::Sample tick, abi::CpuMode mode, const abi::Sample& access) {
@@ -236,7 +236,7 @@ TEST_F(TimerResolverTest, ReadsTheVdso) {
   int addresses = 0;
   for (std::uint64_t offset = 0; offset < 8192; ++offset) {
     abi::Sample sample = sample_at(101, kMappedAt + offset);
-    addresses += resolver.resolve(sample, abi::CpuMode::kUser) ? 0 : 1;
+    addresses += resolver.resolve(sample, abi::CpuMode::kUser).gap ? 0 : 1;
   }
   EXPECT_GT(addresses, 0);
 }

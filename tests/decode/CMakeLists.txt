@@ -9,6 +9,7 @@ memprof_tests(decode
     fake_image.cpp
     page_fault_test.cpp
     result_flow_test.cpp
+    same_object_test.cpp
     spe_data_source_test.cpp
     spe_decoder_test.cpp
     spe_metadata_test.cpp

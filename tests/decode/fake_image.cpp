@@ -69,7 +69,8 @@ std::string FakeImage::interrupt(std::uint64_t ip,
   const auto access = finder.rebuild(ip, ip, std::as_bytes(std::span(registers)));
   const std::string text =
       (access.is_fault ? "fault: " : "") + describe_access(access.op, access.gap, access.address);
-  return access.ip == ip ? text : fmt::format("{} at {:#x}", text, access.ip);
+  return text + (access.ip == ip ? "" : fmt::format(" at {:#x}", access.ip)) +
+         (access.same_object == 0 ? "" : fmt::format(", like {:#x}", access.same_object));
 }
 
 std::vector<FakeImage::Segment> FakeImage::segments() const {

@@ -33,8 +33,13 @@ struct FakeAccess {
   bool in_kernel = false;
   std::uint64_t address = kFakeDataStart + 0x40;
   std::optional<RealMoment> when;  // for an access of a real program
+  // How often a clock ticks just after it. Unless set, once if no hardware samples, and else never.
+  std::optional<unsigned> ticks;
+  std::uint64_t code_offset = 0x100;
 
-  std::uint64_t ip() const { return in_kernel ? 0xffffffff81000100 : kFakeCodeStart + 0x100; }
+  std::uint64_t ip() const {
+    return (in_kernel ? 0xffffffff81000000 : kFakeCodeStart) + code_offset;
+  }
   std::uint64_t physical_address() const { return address - kFakeDataStart + kFakePhysicalStart; }
 };
 

@@ -1,5 +1,6 @@
 #include "fake_kernel/program_run.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <ctime>
@@ -20,6 +21,12 @@ constexpr std::uint64_t kStepNs = 25 * kNsPerTick;
 
 bool level_is_sampled(const abi::EventAttr& attr, const FakeAccess& access) {
   return access.in_kernel ? !attr.exclude_kernel : !attr.exclude_user;
+}
+
+bool is_clock(const FakeEvent& event) {
+  const abi::EventAttr& attr = event.call.attr;
+  return attr.type == abi::kTypeSoftware &&
+         (attr.config == abi::kSoftwareCpuClock || attr.config == abi::kSoftwareTaskClock);
 }
 
 }  // namespace
@@ -156,7 +163,9 @@ void ProgramRun::write_sample(FakeEvent& event, const FakeAccess& access, Place 
   sample->time =
       access.when ? access.when->monotonic_raw_ns + (is_raw ? 0 : kClockZeroNs) : now_ns_;
   sample->cpu = place.cpu;
-  sample->period = attr.sample_period;
+  // A clock turns a frequency into a period of nanoseconds.
+  sample->period =
+      is_clock(event) && attr.freq ? 1'000'000'000 / attr.sample_period : attr.sample_period;
   sample->callchain = std::as_bytes(std::span(chain));
   sample->regs_abi = abi::kRegsAbi64;
   sample->user_regs = std::as_bytes(std::span(registers));
@@ -199,6 +208,8 @@ void ProgramRun::run(std::span<const FakeAccess> accesses) {
   const auto traces = [&](const FakeEvent& event) {
     return machine_.driver_of(*event.pmu) == Driver::kSpe;
   };
+  const bool has_hardware = std::ranges::any_of(
+      events_, [](const auto& entry) { return entry.second.call.attr.type != abi::kTypeSoftware; });
   for (const FakeAccess& access : accesses) {
     const Place place{access.cpu, pid_ + access.thread};
     if (threads_.insert(place.tid).second) {
@@ -210,9 +221,17 @@ void ProgramRun::run(std::span<const FakeAccess> accesses) {
     now_ns_ += kStepNs;
     for (auto& [fd, event] : events_) {
       const int leader = event.call.group_fd;
-      if (watches(event, place) && (leader == -1 || events_.at(leader).enabled) &&
-          level_is_sampled(event.call.attr, access)) {
-        traces(event) ? write_trace(event, access, place) : write_sample(event, access, place);
+      if (!watches(event, place) || (leader != -1 && !events_.at(leader).enabled) ||
+          !level_is_sampled(event.call.attr, access)) {
+        continue;
+      }
+      if (traces(event)) {
+        write_trace(event, access, place);
+        continue;
+      }
+      const unsigned samples = is_clock(event) ? access.ticks.value_or(has_hardware ? 0 : 1) : 1;
+      for (unsigned sample = 0; sample < samples; ++sample) {
+        write_sample(event, access, place);
       }
     }
   }

@@ -8,8 +8,8 @@
 namespace memprof::test {
 namespace {
 
-constexpr FakeAccess kCacheHit{.level = FakeLevel::kL1, .latency = 6};
-constexpr FakeAccess kCacheMiss{.level = FakeLevel::kRam, .latency = 300};
+constexpr FakeAccess kCacheHit{.level = FakeLevel::kL1, .latency = 6, .ticks = 1};
+constexpr FakeAccess kCacheMiss{.level = FakeLevel::kRam, .latency = 300, .ticks = 1};
 
 class CheckHardware : public testing::TestWithParam<const char*> {
  protected:

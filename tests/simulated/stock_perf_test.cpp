@@ -1,5 +1,7 @@
 // perf exits with 0 after failing to read a file, so these tests go by its output alone.
 
+#include <algorithm>
+
 #include "memprof/base/text.h"
 #include "simulation.h"
 
@@ -65,6 +67,24 @@ TEST_F(StockPerf, ReadsOurFilesWithLeadersTrackersAndSeveralPmus) {
                 testing::ContainsRegex("fake-program +7f0000000040"));
     EXPECT_THAT(perf("c2c report --stdio --stats"),
                 testing::ContainsRegex("Total records +: +41\n"));
+  }
+}
+
+TEST_F(StockPerf, ListsTheClockTicksBesideTheSamples) {
+  for (const char* name : {"sapphire-rapids", "zen4", "neoverse-n1", "power10"}) {
+    Simulation machine(name);
+    machine.kernel().queue_burst(repeated(5, {.cpu = 1, .ticks = 2}));
+    machine.record({}, repeated(3, {.cpu = 2, .ticks = 1}));
+    const Outcome perf = run_program({"perf", "script", "-i", machine.file(), "--itrace=M", "-F",
+                                      "comm,event,ip,addr,data_src"});
+    const std::vector<std::string_view> lines = split(perf.out, '\n');
+    const auto lines_with = [&](std::string_view text) {
+      return std::ranges::count_if(
+          lines, [&](std::string_view line) { return line.find(text) != std::string_view::npos; });
+    };
+    EXPECT_EQ(lines_with("clock-ticks"), 13) << name << perf.out << perf.err;
+    EXPECT_EQ(lines_with("7f0000000040"), 8) << name;
+    EXPECT_EQ(lines_with("fake-program"), 21) << name;
   }
 }
 

@@ -69,6 +69,12 @@ struct EventPlan {
     return found != events.end() ? &*found : nullptr;
   }
   bool traces() const { return find(Role::kSpeTrace) != nullptr; }
+  bool has_hardware() const { return traces() || find(Role::kSamples) != nullptr; }
+  // Hardware's samples say where accesses were served, and the clock's beside them say how long
+  // that took. They are the last event, and a recording can do without them.
+  bool has_ticks_beside_hardware() const {
+    return has_hardware() && events.back().role == Role::kTimerTicks;
+  }
 };
 
 }  // namespace memprof::backend

@@ -3,9 +3,13 @@
 #include <cstddef>
 #include <functional>
 #include <future>
+#include <span>
+#include <vector>
 
 #include "memprof/abi/record.h"
+#include "memprof/abi/trace_records.h"
 #include "memprof/base/bytes.h"
+#include "memprof/capture/ring_reader.h"
 
 namespace memprof::capture {
 
@@ -16,23 +20,34 @@ inline constexpr std::size_t kMaxBacklogBytes = 256 << 20;
 // A call throws what `process` threw since the last one.
 class BackgroundRounds {
  public:
-  using Process = std::function<void(Bytes records)>;
+  struct Trace {
+    abi::AuxtraceRecord header;
+    ByteBuffer bytes;
+  };
+  using Process = std::function<void(Bytes records, std::span<const Trace> traces)>;
 
   explicit BackgroundRounds(Process process, std::size_t max_backlog_bytes = kMaxBacklogBytes);
 
-  // Copies the record.
-  void add(abi::RecordView record) { backlog_.append(record.bytes()); }
+  // Both copy what they are given.
+  void add(abi::RecordView record) { backlog_.records.append(record.bytes()); }
+  void add_trace(const abi::AuxtraceRecord& header, RingBytes bytes);
   // Waits only if the backlog is at its limit. The rings then fill, and the kernel counts the loss.
   void end_round();
   // Returns once everything that was added has been processed.
   void catch_up();
 
  private:
+  struct Backlog {
+    ByteBuffer records;
+    std::vector<Trace> traces;
+    std::size_t trace_bytes = 0;
+  };
+
   void wait();
 
   Process process_;
   std::size_t max_backlog_bytes_;
-  ByteBuffer backlog_;
+  Backlog backlog_;
   std::future<void> running_;  // last, because its destructor waits for the thread
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -22,6 +23,7 @@ class HeapStream {
 
   // For each record that is not a sample.
   void observe(abi::RecordView record, const abi::SampleLayout& layout);
+  bool is_agent_code(std::uint32_t pid, std::uint64_t ip) const;
   // True, and counted, for a sample that is to be left out.
   bool is_in_agent(const abi::Sample& sample);
   void add_sample(const abi::Sample& sample);
@@ -44,6 +46,8 @@ class HeapStream {
   void note_agent_code(std::uint32_t pid, const AgentCode& code);
   void note_new_program(std::uint32_t pid, const AgentCode& code);
   void add_traced_sample(const abi::Sample& sample);
+  void ask(const heap::SampledAddress& sample);
+  void ask_for_ticks_until(std::uint64_t time);
   void write(perfdata::HeapNotes notes);
 
   perfdata::Writer& writer_;
@@ -52,6 +56,7 @@ class HeapStream {
   std::unique_ptr<HeapTracker> tracker_;
   std::optional<TraceAddresses> trace_;
   HeapQueries queries_;
+  std::deque<heap::SampledAddress> ticks_ahead_of_trace_;
   std::unordered_map<std::uint32_t, AgentCode> agent_code_;
   std::uint64_t agent_samples_ = 0;
   std::uint64_t newest_sample_ = 0;

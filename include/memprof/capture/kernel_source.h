@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,8 +37,8 @@ class KernelSource {
   void note_hang_ups(std::span<const pollfd> polled);
   bool all_hung_up() const;
 
-  // Trace bytes go straight to `stream`.
-  void drain(const CpuRing::VisitRecord& visit, RecordStream& stream);
+  using VisitTrace = std::function<void(const abi::AuxtraceRecord&, RingBytes)>;
+  void drain(const CpuRing::VisitRecord& visit, const VisitTrace& visit_trace);
   void restart_stopped_traces();
   // For after the last drain: appends a record of the losses that `stream` has not been told of.
   void describe_final_losses(const RecordStream& stream, ByteBuffer& out) const;

@@ -46,6 +46,7 @@ class OpenEvents {
   std::uint64_t read_lost() const;
 
  private:
+  void open_with_or_without_ticks(const Targets& targets);
   void open_targets(const Targets& targets);
   void open_site(const EventSite& site);
   int open_event(std::size_t event, const EventSite& site, std::uint32_t cpu, int group_fd);

@@ -10,6 +10,7 @@
 #include "memprof/backend/event_plan.h"
 #include "memprof/capture/mapped_build_ids.h"
 #include "memprof/capture/page_finder.h"
+#include "memprof/capture/recording_totals.h"
 #include "memprof/capture/remap_finder.h"
 #include "memprof/capture/ring_reader.h"
 #include "memprof/capture/round_sorter.h"
@@ -21,29 +22,12 @@ namespace memprof::capture {
 
 class HeapStream;
 
-// What went into a recording, and what did not.
-struct RecordingTotals {
-  std::uint64_t samples = 0;     // in the file
-  std::uint64_t not_memory = 0;  // of those, operations that hardware sampled and are no access
-  perfdata::CaptureCounts counts;
-  std::uint64_t other_mode = 0;  // left out for their privilege level
-
-  std::uint64_t lost = 0;  // records that found their ring full
-  std::uint64_t dropped =
-      0;  // samples that the processor or the kernel gave up, with room in the ring
-  std::uint64_t throttles = 0;
-
-  std::uint64_t trace_bytes = 0;
-  std::uint64_t trace_truncations = 0;
-  std::uint64_t trace_collisions = 0;
-};
-
 // An event as the file describes it: a timer's samples have an address there, and no registers.
 abi::EventAttr attr_in_file(const backend::PlannedEvent& event);
 
-// Takes records as the rings give them, and writes them as the file wants them. A hardware
-// backend's go straight through. A timer's are first put in time order, because an address is
-// rebuilt from the code that was mapped at the time.
+// Takes records as the rings give them, and writes them as the file wants them. Ticks are first put
+// in time order, because an address is rebuilt from the code that was mapped at the time. Beside a
+// hardware backend's ticks all else goes straight through, and otherwise it is sorted with them.
 class RecordStream {
  public:
   // `events` are the plan's, as given to `writer`, which must outlive this object.
@@ -78,21 +62,27 @@ class RecordStream {
     std::uint64_t first_id;
   };
 
+  // Other ticks stand for CPU time, so they stay whatever -t says.
+  bool ticks_are_the_samples() const { return !has_hardware_ && !has_bursts_; }
   const Source& source_of(abi::RecordView record) const;
+  void add_note(abi::RecordView note);
+  void take_sorted(abi::RecordView record);
   void write(abi::RecordView record);
   void write_sample(abi::RecordView record);
-  void write_timer_sample(const Source& source, abi::Sample& sample, abi::RecordView record);
+  void write_tick(const Source& source, abi::Sample& sample, abi::RecordView record);
   void write_mapping(abi::RecordView record);
   void write_remaps(std::span<const DatedMapping> found);
-  void take_note(abi::RecordView record);
-  void note_sample(const abi::Sample& sample);
+  void note_new_address_space(abi::RecordView record);
+  void note_address(const abi::Sample& sample);
+  void note_stall(const perfdata::StallEvidence& stall);
   bool passes_types(const abi::Sample& sample);
   void write_notes(std::span<const perfdata::PageFacts> pages);
 
   std::vector<Source> sources_;
   std::unordered_map<std::uint64_t, std::size_t> source_by_id_;
   abi::AccessTypes kept_types_;
-  abi::AccessTypes tick_types_;
+  bool has_hardware_;
+  bool has_bursts_;
   std::optional<abi::CpuMode> kept_mode_;
   std::optional<TimerResolver> resolver_;
   RoundSorter sorter_;
@@ -108,7 +98,7 @@ class RecordStream {
   std::uint64_t ticked_ns_ = 0;  // of the ticks that are left out too
   perfdata::CaptureCounts counts_written_;
   ByteBuffer rewritten_;
-  ByteBuffer call_chain_;
+  std::vector<perfdata::StallEvidence> stalls_;  // of this round
 };
 
 }  // namespace memprof::capture

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 
+#include "memprof/abi/data_source.h"
 #include "memprof/abi/record.h"
 #include "memprof/abi/sample.h"
 #include "memprof/decode/timer_gaps.h"
@@ -10,24 +12,33 @@
 
 namespace memprof::capture {
 
+struct ResolvedTick {
+  std::optional<decode::TimerGap> gap;  // why it has no address
+  // Not zero if it has none, but this one is known to lie in the same object and field.
+  std::uint64_t same_object = 0;
+};
+
 // Turns timer samples into memory samples, by decoding the instruction that ran just before the
 // interrupt. Records must arrive in time order, those that describe running tasks first. For one
 // thread at a time. A binary that cannot be read is a gap in its samples, never an error.
 class TimerResolver {
  public:
-  explicit TimerResolver(host::HostPaths paths = {});
+  // A tick whose access is not of the `shown` types is left as if nothing were known of it.
+  explicit TimerResolver(host::HostPaths paths = {},
+                         abi::AccessTypes shown = abi::AccessTypes::kBoth);
   TimerResolver(const TimerResolver&) = delete;
   TimerResolver& operator=(const TimerResolver&) = delete;
   ~TimerResolver();
 
-  // Follows MMAP, MMAP2, COMM, FORK and EXIT, and ignores every other record.
+  // True of the records of tasks and mappings. observe() ignores every other.
+  static bool follows(abi::RecordView record);
   void observe(abi::RecordView record);
 
   // `sample` has ip, pid and the registers of abi/user_registers.h; `mode` is its record's. Sets
-  // addr and data_src, and moves ip back to the accessing instruction if one was found. Gives the
-  // reason if there is no address; addr is then zero. A tick that stands for a page fault keeps
+  // addr and data_src, and moves ip and the call chain back to the accessing instruction if one was
+  // found. The chain is then valid until the next call. A tick that stands for a page fault keeps
   // its ip, and has kTlbMiss and kTlbFault.
-  std::optional<decode::TimerGap> resolve(abi::Sample& sample, abi::CpuMode mode);
+  ResolvedTick resolve(abi::Sample& sample, abi::CpuMode mode);
 
  private:
   struct State;

@@ -17,6 +17,8 @@ struct RebuiltAccess {
   std::uint64_t address = 0;  // zero if there is a gap
   std::uint8_t op = 0;
   std::optional<TimerGap> gap;
+  // Where a load overwrote its address register: the same field of another element, or zero.
+  std::uint64_t same_object = 0;
   bool is_fault = false;  // the tick stands for a page fault, and the access has yet to be made
 };
 
