@@ -237,7 +237,8 @@ void RecordStream::write_tick(const Source& source, abi::Sample& sample, abi::Re
       ++totals_.counts.no_address[gap_key(*tick.gap)];
     }
   }
-  if (tick.same_object != 0 && !has_bursts_) {
+  // Other backends have the instruction's real accesses, which these would only dilute.
+  if (tick.same_object != 0 && ticks_are_the_samples()) {
     note_stall({.pid = sample.pid,
                 .tid = sample.tid,
                 .time = sample.time,

@@ -1,5 +1,6 @@
 #include "memprof/capture/background_rounds.h"
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -31,6 +32,24 @@ TEST(BackgroundRounds, GoOnWhileOneIsStuckAndLoseNothing) {
   unstuck.set_value();
   rounds.catch_up();
   EXPECT_THAT(sizes, testing::ElementsAre(8, 24));
+}
+
+TEST(BackgroundRounds, CopyATraceThatWraps) {
+  std::vector<std::pair<std::uint64_t, std::string>> seen;
+  BackgroundRounds rounds([&](Bytes, std::span<const BackgroundRounds::Trace> traces) {
+    for (const auto& [header, bytes] : traces) {
+      seen.emplace_back(
+          header.offset,
+          std::string(reinterpret_cast<const char*>(bytes.bytes().data()), bytes.size()));
+    }
+  });
+  std::string ring = "de-abc";
+  rounds.add_trace({.offset = 3}, RingBytes{std::as_bytes(std::span(ring).last(3)),
+                                            std::as_bytes(std::span(ring).first(2))});
+  std::ranges::fill(ring, '-');
+  rounds.end_round();
+  rounds.catch_up();
+  EXPECT_THAT(seen, testing::ElementsAre(testing::Pair(3, "abcde")));
 }
 
 TEST(BackgroundRounds, KeepTheBacklogWithinItsLimit) {

@@ -64,7 +64,9 @@ TEST_F(SpeRings, AreWaitedOnThroughEachDescriptorInTurn) {
     waited.push_back(ring.wake_fd());
   }
   const auto descriptors = events.descriptors();
-  EXPECT_THAT(waited, testing::ElementsAre(descriptors[0].fd, descriptors[mapped.rings.size()].fd));
+  const std::size_t cpus = mapped.rings.size();
+  EXPECT_THAT(waited, testing::ElementsAre(descriptors[0].fd, descriptors[cpus].fd,
+                                           descriptors[2 * cpus].fd));
 }
 
 TEST_F(SpeRings, ATraceThatFilledItsRingStaysStoppedUntilItIsRestarted) {

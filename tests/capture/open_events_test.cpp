@@ -22,7 +22,7 @@ class Opening : public testing::Test, protected test::PlannedMachine {
     return {kernel, machine, plan(request),
             Targets::attached(tree.paths(), std::move(pids), std::move(tids))};
   }
-  // What is open on CPU 0.
+  // What is open on CPU 0. Each sampled thread has the clock's ticks too.
   std::vector<OpenCall> open_calls(const OpenEvents& events) const {
     std::vector<OpenCall> calls;
     for (const EventDescriptor& descriptor : events.descriptors()) {
@@ -44,7 +44,7 @@ TEST_F(Opening, TrackingStartsBeforeADelayedGroupDoes) {
   {
     OpenEvents events = attach();
     const std::vector<OpenCall> calls = open_calls(events);
-    ASSERT_EQ(calls.size(), 3);
+    ASSERT_EQ(calls.size(), 4);
     EXPECT_EQ(calls[1].group_fd, calls[0].result);
     events.enable_tracking();
     EXPECT_EQ(kernel.enabled_calls().size(), machine.pmus.online_cpus().size());
@@ -75,7 +75,7 @@ TEST_F(Opening, ARefusalLeavesNothingOpen) {
 TEST_F(Opening, AThreadThatVanishesIsSkippedUnlessItWasTheLast) {
   start_thread(11);
   kernel.machine().dead_tasks = {10};
-  EXPECT_THAT(open_calls(attach()), testing::ElementsAre(on_thread(11)));
+  EXPECT_THAT(open_calls(attach()), testing::ElementsAre(on_thread(11), on_thread(11)));
   kernel.machine().dead_tasks = {10, 11};
   EXPECT_THROW(attach(), Error);
 }
@@ -86,7 +86,8 @@ TEST_F(Opening, AThreadThatAppearsIsOpenedOnceAndKeepsNothingInherited) {
     return 0;
   };
   const OpenEvents events = attach();
-  EXPECT_THAT(open_calls(events), testing::ElementsAre(on_thread(10), on_thread(11)));
+  EXPECT_THAT(open_calls(events),
+              testing::ElementsAre(on_thread(10), on_thread(10), on_thread(11), on_thread(11)));
   EXPECT_NE(events.descriptors()[0].fd, kernel.calls()[0].result);
   EXPECT_EQ(kernel.open_descriptors(), events.descriptors().size());
   EXPECT_THAT(events.plan().notes, testing::IsEmpty());
@@ -104,12 +105,14 @@ TEST_F(Opening, OneThreadIsSampledWhileAllOfItsProcessIsTracked) {
   start_thread(11);
   std::vector<std::string> opened;
   for (const OpenCall& call : open_calls(attach({}, {11}))) {
-    opened.push_back(
-        fmt::format("{} {} {}{}", call.pid, call.attr.type == abi::kTypeRaw ? "samples" : "dummy",
-                    call.attr.mmap ? "tracks" : "only", call.attr.inherit ? ", inherited" : ""));
+    const char* const kind = call.attr.type == abi::kTypeRaw           ? "samples"
+                             : call.attr.config == abi::kSoftwareDummy ? "dummy"
+                                                                       : "ticks";
+    opened.push_back(fmt::format("{} {} {}{}", call.pid, kind, call.attr.mmap ? "tracks" : "only",
+                                 call.attr.inherit ? ", inherited" : ""));
   }
   EXPECT_THAT(opened, testing::ElementsAre("10 dummy tracks, inherited", "11 samples only",
-                                           "11 dummy tracks, inherited"));
+                                           "11 ticks only", "11 dummy tracks, inherited"));
 }
 
 }  // namespace

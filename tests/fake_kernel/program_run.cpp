@@ -17,6 +17,7 @@ constexpr std::uint32_t kPidOnWholeCpus = 4242;
 // A 25 MHz counter that started a while after the clock.
 constexpr std::uint64_t kClockZeroNs = 5'000'000'000;
 constexpr std::uint64_t kNsPerTick = 40;
+constexpr std::uint64_t kInstructionBytes = 4;
 constexpr std::uint64_t kStepNs = 25 * kNsPerTick;
 
 bool level_is_sampled(const abi::EventAttr& attr, const FakeAccess& access) {
@@ -155,7 +156,8 @@ void ProgramRun::write_sample(FakeEvent& event, const FakeAccess& access, Place 
   const std::vector<std::uint64_t> registers(
       static_cast<std::size_t>(std::popcount(attr.sample_regs_user)));
   sample->id = event.id;
-  sample->ip = access.ip();
+  // An interrupt lets the instruction finish first.
+  sample->ip = access.ip() + (is_clock(event) ? kInstructionBytes : 0);
   sample->pid = pid_;
   sample->tid = place.tid;
   // The default clock is not one that a program can read.
