@@ -233,6 +233,7 @@ void ProgramRun::run(std::span<const FakeAccess> accesses) {
       }
       const unsigned samples = is_clock(event) ? access.ticks.value_or(has_hardware ? 0 : 1) : 1;
       for (unsigned sample = 0; sample < samples; ++sample) {
+        now_ns_ += sample == 0 ? 0 : kStepNs;
         write_sample(event, access, place);
       }
     }

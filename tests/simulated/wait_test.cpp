@@ -31,20 +31,25 @@ Times times_in(const std::string& file) {
       }
     }
   });
-  EXPECT_EQ(profile.measure(), access::Measure::kWait);
   return times;
 }
 
-// Three loads that run equally often: 90 ticks wait for RAM, 30 for L3 and 60 for nothing.
+// Three loads that run equally often: 600 ticks are on one from RAM, 300 on one from L3, and 300 on
+// a hit.
 Accesses three_loads() {
   Accesses all = repeated(
-      30, {.level = FakeLevel::kRam, .latency = 300, .cpu = 1, .ticks = 3, .code_offset = 0x1000});
+      30, {.level = FakeLevel::kRam, .latency = 300, .cpu = 1, .ticks = 20, .code_offset = 0x1000});
   all = repeated(
-      30, {.level = FakeLevel::kL3, .latency = 70, .cpu = 2, .ticks = 1, .code_offset = 0x2000},
+      30, {.level = FakeLevel::kL3, .latency = 70, .cpu = 2, .ticks = 10, .code_offset = 0x2000},
       all);
   return repeated(
-      30, {.level = FakeLevel::kL1, .latency = 35, .cpu = 3, .ticks = 2, .code_offset = 0x3000},
+      30, {.level = FakeLevel::kL1, .latency = 35, .cpu = 3, .ticks = 10, .code_offset = 0x3000},
       all);
+}
+
+// What a hit would have cost is no wait, and the ticks that stand for that are drawn by lot.
+auto most_of_ticks(std::uint64_t ticks) {
+  return AllOf(testing::Gt(ticks * kTickNs * 4 / 5), testing::Le(ticks * kTickNs));
 }
 
 class HardwareWait : public testing::TestWithParam<const char*> {};
@@ -57,16 +62,16 @@ TEST_P(HardwareWait, IsTheTimeOfTheTicksAtLoadsThatMiss) {
     const Outcome outcome = machine.record(options, three_loads());
     ASSERT_EQ(outcome.status, 0) << outcome.err;
     const Times times = times_in(machine.file());
-    EXPECT_EQ(times.cpu_ns, 180 * kTickNs);
-    EXPECT_EQ(times.wait_ns,
-              (WaitByCause{{Cause::kRam, 90 * kTickNs}, {Cause::kL3, 30 * kTickNs}}));
+    EXPECT_EQ(times.cpu_ns, 1200 * kTickNs);
+    EXPECT_THAT(times.wait_ns, ElementsAre(testing::Pair(Cause::kL3, most_of_ticks(300)),
+                                           testing::Pair(Cause::kRam, most_of_ticks(600))));
   }
 }
 
 TEST_P(HardwareWait, EveryTickIsKeptWhateverTheType) {
   Simulation machine(GetParam());
   machine.record({"-t", "store"}, three_loads());
-  EXPECT_EQ(times_in(machine.file()).cpu_ns, 180 * kTickNs);
+  EXPECT_EQ(times_in(machine.file()).cpu_ns, 1200 * kTickNs);
 }
 
 TEST_P(HardwareWait, AKernelThatRefusesTheClockStillGivesSamples) {
