@@ -152,6 +152,12 @@ TEST_F(TimerResolverTest, ATickInAPageFaultIsMarkedAndKeepsItsIp) {
   expect_fault(sample_at(kResolvedPid, load.ip), abi::CpuMode::kUser, load);
   expect_fault(sample_at(kResolvedPid, 0xffffffff81000000), abi::CpuMode::kKernel, load);
   expect_fault(sample_at(kResolvedPid + 1, load.ip), abi::CpuMode::kUser, {});
+
+  TimerResolver of_stores({}, abi::AccessTypes::kStores);
+  abi::Sample tick = sample_at(kResolvedPid, load.ip);
+  tick.user_regs = tick.user_regs.first(18 * sizeof(std::uint64_t));
+  of_stores.resolve(tick, abi::CpuMode::kUser);
+  EXPECT_EQ(abi::DataSource::unpack(tick.data_src).dtlb, abi::kTlbMiss | abi::kTlbFault);
 }
 #endif
 

@@ -114,6 +114,24 @@ TEST_F(TimerOnKnownProgram, AChaseKeepsItsLoadsButNotTheirAddresses) {
   }
 }
 
+TEST_F(TimerOnKnownProgram, AChaseIsNotedByTheFieldThatItReadsNext) {
+  profile("chase");
+  const auto& samples = hottest("chase");
+  const RecordedFile file = recorded();
+  std::size_t noted = 0;
+  for (const perfdata::StallEvidence& next : file.notes.stalls) {
+    if (std::ranges::count(samples, next.ip, &abi::Sample::ip) != 0) {
+      ++noted;
+      ASSERT_EQ(next.flags, perfdata::StallEvidence::kNextOfChase);
+      ASSERT_TRUE(data["nodes"].holds(next.address));
+      ASSERT_EQ((next.address - data["nodes"].start) % 64, 8);
+    }
+  }
+  if (kTicksFollowAccesses) {
+    EXPECT_GT(noted, samples.size() / 2);
+  }
+}
+
 TEST_F(TimerOnKnownProgram, ThreadLocalDataGetsNoWrongAddress) {
   profile("thread_local");
   expect_addresses(hottest("update_slots"), 0,
