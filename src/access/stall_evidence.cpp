@@ -171,7 +171,7 @@ void EvidenceSet::add_sample(const Access& sample, LevelSource levels) {
     }
     // Hardware gives one latency for both, so the TLB is blamed only where the line was at hand.
     const bool is_walk = levels == LevelSource::kHardware && execution.cause == Cause::kNone &&
-                         (source.dtlb & (abi::kTlbMiss | abi::kTlbWalker)) != 0;
+                         (source.dtlb & abi::kTlbMiss) != 0;
     set_costs(execution, latency, is_walk ? latency : 0, kDependentHitCycles, 1);
   }
   keep(instructions_[{sample.pid, sample.ip}].own, execution);
