@@ -186,6 +186,12 @@ void Profile::build_wait_model(unsigned workers) {
   wait_model_ = std::make_unique<WaitModel>(std::move(*noted_evidence_), has_bursts());
 }
 
+std::optional<perfdata::LevelTimes> Profile::level_times() const {
+  const auto& settings = recording_.settings();
+  const auto& refined = history_.notes.probe.level_times;
+  return refined || !settings ? refined : settings->level_times;
+}
+
 Measure Profile::measure() const {
   if (!wait_model_) {
     return Measure::kLatency;

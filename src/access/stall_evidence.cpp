@@ -21,6 +21,9 @@ constexpr std::size_t kMostLandings = 8;
 // so rough values do: a miss costs tens of hits on any processor.
 constexpr float kDependentHitCycles = 4;
 constexpr float kIndependentHitCycles = 2;
+constexpr float kLockedHitCycles = 12;
+// A slow store's wait is spread over those that queue behind it.
+constexpr float kStoresBehindOne = 32;
 // Independent misses overlap as far as the core looks ahead, and has buffers for.
 constexpr float kWindowInstructions = 200;
 constexpr float kMostOverlappedMisses = 10;
@@ -87,6 +90,9 @@ void set_scan_costs(Execution& execution, float latency) {
   const float line =
       kScannedLineCycles + (latency != 0 ? latency : kUnmeasuredScanLatency) / kOverlappedInScan;
   set_costs(execution, line, 0, kIndependentHitCycles, 1);
+  if (execution.stride != 0) {
+    execution.hit_cycles *= static_cast<float>(kLineOffsets) / static_cast<float>(execution.stride);
+  }
 }
 
 std::uint64_t rank_of(std::uint64_t clock, std::uint64_t address, std::uint64_t more) {
@@ -132,8 +138,14 @@ void EvidenceSet::add(const StallEvidence& evidence) {
       .is_next_of_chase = is_next_of_chase};
   const auto line = static_cast<float>(evidence.line_cycles);
   const auto walk = static_cast<float>(evidence.walk_cycles);
-  if (execution.cause == Cause::kBandwidth) {
+  if (execution.cause == Cause::kBandwidth && (evidence.stride != 0 || is_queued)) {
     set_scan_costs(execution, line);
+  } else if (is_queued) {
+    set_costs(execution, line, walk, 0, kStoresBehindOne);
+  } else if (source.lock == abi::kLockLocked) {
+    set_costs(execution, line, walk, kLockedHitCycles, 1);
+  } else if (execution.cause == Cause::kOtherCore) {
+    set_costs(execution, line, walk, kDependentHitCycles, 1);
   } else if ((evidence.flags & StallEvidence::kDependent) != 0 || evidence.interval == 0) {
     set_costs(execution, line, walk, kDependentHitCycles, 1);
   } else {

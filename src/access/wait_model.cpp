@@ -19,10 +19,15 @@ constexpr std::uint64_t kEnoughExecutions = 256;
 // An address this many times as far off as the nearest is likely to be in another object.
 constexpr std::uint64_t kFarthestOverNearest = 16;
 constexpr std::uint64_t kNearBytes = 1024;
+// Whether other cores want a line changes from moment to moment, so a line that was seen this often
+// is judged by that many of the nearest moments.
+constexpr std::size_t kMomentsOfALine = 4;
 // Without landings, a tick is put down to an access that starts at most this far before it.
 constexpr std::uint64_t kLongestUsualAccessBytes = 10;
 
 constexpr std::uint64_t kAccessOps = abi::kOpLoad | abi::kOpStore;
+
+std::uint64_t line_of(std::uint64_t address) { return address - address % kLineOffsets; }
 
 struct Window {
   std::size_t first;
@@ -161,7 +166,7 @@ WaitModel::WaitModel(EvidenceSet evidence, bool is_timed)
     instruction.by_address.resize(instruction.by_clock.size());
     std::iota(instruction.by_address.begin(), instruction.by_address.end(), 0);
     std::ranges::stable_sort(instruction.by_address, {}, [&](std::uint32_t index) {
-      return instruction.by_clock[index].address;
+      return line_of(instruction.by_clock[index].address);
     });
     for (const Execution& execution : instruction.by_clock) {
       instruction.wait_cycles += execution.wait_cycles();
@@ -239,14 +244,25 @@ const Execution& WaitModel::draw_execution(const Instruction& instruction, const
   const auto at = [&](std::size_t index) -> const Execution& {
     return executions[instruction.by_address[index]];
   };
+  const auto line_at = [&](std::size_t index) { return line_of(at(index).address); };
   std::size_t taken = 0;
-  std::uint64_t least = 0;
-  const Window window = nearest(
-      executions.size(), tick.addr, [&](std::size_t index) { return at(index).address; },
-      [&](std::size_t /*index*/, std::uint64_t distance) {
-        least = taken == 0 ? std::max(distance, kNearBytes) : least;
-        return taken++ < kMostNeighbours && distance / kFarthestOverNearest <= least;
-      });
+  const auto indices = std::views::iota(std::size_t{0}, executions.size());
+  const auto same_line = std::ranges::equal_range(indices, line_of(tick.addr), {}, line_at);
+  Window window{};
+  if (same_line.size() >= kMomentsOfALine) {
+    const std::size_t first = same_line.front();
+    window = nearest(
+        same_line.size(), tick.clock, [&](std::size_t index) { return at(first + index).clock; },
+        [&](std::size_t /*index*/, std::uint64_t /*distance*/) { return taken++ < kMomentsOfALine; });
+    window = {first + window.first, first + window.end};
+  } else {
+    std::uint64_t least = 0;
+    window = nearest(executions.size(), line_of(tick.addr), line_at,
+                     [&](std::size_t /*index*/, std::uint64_t distance) {
+                       least = taken == 0 ? std::max(distance, kNearBytes) : least;
+                       return taken++ < kMostNeighbours && distance / kFarthestOverNearest <= least;
+                     });
+  }
   return at(draws.among(window, [&](std::size_t index) { return at(index).cycles(); }));
 }
 

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "memprof/abi/task_records.h"
 #include "memprof/abi/user_registers.h"
 #include "memprof/channel/names.h"
 #include "memprof/channel/records.h"
+#include "memprof/perfdata/stall_notes.h"
 #include "memprof/perfdata/thread_area.h"
 
 namespace memprof::capture {
@@ -29,6 +31,34 @@ bool note_stack(ByteCursor body, const abi::SampleId& id, ByteBuffer& out) {
                                    .size = body.read<std::uint64_t>()};
   if (body.ok()) {
     perfdata::encode_thread_area_notes(out, {&stack, 1});
+  }
+  return body.ok();
+}
+
+bool note_stalls(ByteCursor body, const abi::SampleId& id, abi::AccessTypes types, ByteBuffer& out) {
+  std::vector<perfdata::StallEvidence> evidence;
+  while (body.ok() && !body.rest().empty()) {
+    const auto stall = body.read<channel::Stall>();
+    if (abi::selects(types, stall.data_src)) {
+      evidence.push_back(
+          {.pid = id.pid,
+           .tid = id.tid,
+           .time = id.time,
+           .ip = stall.ip,
+           .address = stall.address,
+           .data_src = stall.data_src,
+           .waiting_ip = stall.waiting_ip,
+           .landings = stall.landings,
+           .line_cycles = stall.line_cycles,
+           .walk_cycles = stall.walk_cycles,
+           .executions = stall.executions,
+           .stride = stall.stride,
+           .interval = static_cast<std::uint16_t>(stall.interval),
+           .flags = stall.is_dependent != 0 ? perfdata::StallEvidence::kDependent : std::uint16_t{0}});
+    }
+  }
+  if (body.ok()) {
+    perfdata::encode_stall_notes(out, evidence);
   }
   return body.ok();
 }
@@ -68,6 +98,8 @@ void AgentRecords::translate(Bytes shared, ByteBuffer& out) {
       sound = note_unsampled(body, id->time, out);
     } else if (type == channel::Type::kStack) {
       sound = note_stack(body, *id, out);
+    } else if (type == channel::Type::kStalls) {
+      sound = probe_ && note_stalls(body, *id, types_, out);
     } else if (type == channel::Type::kBurstEnd) {
       sound = probe_ && count_burst(body);
     } else {

@@ -25,7 +25,7 @@ using channel::Pool;
 constexpr std::uint64_t kRecordRingsPerCpu = 2;
 constexpr std::uint64_t kFewestRecordRings = 8;
 constexpr std::uint64_t kMostRecordRings = 128;
-constexpr std::uint64_t kRecordRingBytes = 256 << 10;
+constexpr std::uint64_t kRecordRingBytes = 512 << 10;
 // Room for one burst with the longest call chains.
 constexpr std::uint64_t kSmallestRecordRingBytes = 32 << 10;
 // All of it is address space in each recorded process.
@@ -87,6 +87,9 @@ AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPl
       started_at_(raw_clock_now()),
       hub_(hub_options(machine, plan, calibration, rings)),
       records_(plan) {
+  if (calibration_) {
+    hub_.set_level_words(calibration_->level_words);
+  }
   if (probe_ && rings.data && *rings.data != ring_bytes()) {
     notes_.push_back(fmt::format(
         "each buffer is {}, not {}: the probe backend takes a power of two from {} to {} in all",
@@ -119,6 +122,7 @@ void AgentSource::drain(const std::function<void(abi::RecordView)>& visit) {
   }
   records_.end_round(translated_);
   report_losses();
+  refine_calibration();
   pass_on();
   hub_.free_abandoned_rings();
 }
@@ -138,6 +142,24 @@ void AgentSource::drain_ring(const channel::HubRing& ring) {
     // A program has overwritten the ring. That is no reason to give up on the others.
     records_.count_malformed();
     reader.skip_unread();
+  }
+}
+
+// Often at first, since the first trials were all made within a few milliseconds.
+void AgentSource::refine_calibration() {
+  constexpr std::uint64_t kShortestIntervalNs = 20'000'000;
+  constexpr std::uint64_t kLongestIntervalNs = 500'000'000;
+  const std::uint64_t now = raw_clock_now();
+  if (!calibration_ || now - refined_at_ < std::clamp((refined_at_ - started_at_) / 2,
+                                                      kShortestIntervalNs, kLongestIntervalNs)) {
+    return;
+  }
+  refined_at_ = now;
+  const perfdata::LevelTimes before = calibration_->times;
+  refine(*calibration_);
+  if (calibration_->times != before) {
+    hub_.set_level_words(calibration_->level_words);
+    perfdata::encode_level_times(translated_, calibration_->times);
   }
 }
 

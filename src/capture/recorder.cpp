@@ -48,7 +48,8 @@ perfdata::CaptureSettings settings_of(const backend::EventPlan& plan, std::strin
       .ldlat_cycles = plan.ldlat_cycles,
       .target = std::move(target),
       .boot_id = host::read_text(paths.proc() / "sys/kernel/random/boot_id").value_or(""),
-      .ticks_per_burst = plan.agent.ticks_per_burst};
+      .ticks_per_burst = plan.agent.ticks_per_burst,
+      .notes_stalls = plan.agent.probe};
   for (std::size_t index = 0; index < plan.events.size(); ++index) {
     if (const auto direction = plan.events[index].direction) {
       settings.directions[index] = *direction;

@@ -23,6 +23,7 @@ enum class NoteKind : std::uint32_t {
   kBursts = 6,
   kUnsampled = 7,
   kStalls = 8,
+  kLevelTimes = 9,
   kHeapSummary = 16,
   kHeapStacks = 17,
   kHeapObjects = 18,

@@ -101,6 +101,12 @@ void encode_burst_counts(ByteBuffer& out, const BurstCounts& counts) {
   encode_note(out, NoteKind::kBursts, [&] { put_pairs(out, pairs); });
 }
 
+void encode_level_times(ByteBuffer& out, const LevelTimes& times) {
+  Pairs pairs;
+  add_level_times(pairs, times);
+  encode_note(out, NoteKind::kLevelTimes, [&] { put_pairs(out, pairs); });
+}
+
 void encode_unsampled_process(ByteBuffer& out, const UnsampledProcess& process) {
   encode_note(out, NoteKind::kUnsampled, [&] {
     out.put(process.time);
@@ -113,6 +119,8 @@ void encode_unsampled_process(ByteBuffer& out, const UnsampledProcess& process) 
 void read_probe_note(NoteKind kind, ByteCursor& cursor, ProbeNotes& notes) {
   if (kind == NoteKind::kBursts) {
     notes.bursts = burst_counts_from(read_pairs(cursor));
+  } else if (kind == NoteKind::kLevelTimes) {
+    notes.level_times = level_times_from(read_pairs(cursor));
   } else if (kind == NoteKind::kUnsampled) {
     UnsampledProcess process;
     process.time = cursor.read<std::uint64_t>();

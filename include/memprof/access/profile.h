@@ -67,6 +67,8 @@ class Profile {
 
   // These need a pass to have finished.
   Measure measure() const;
+  // What timed loads were held to at the end of the recording.
+  std::optional<perfdata::LevelTimes> level_times() const;
   const History& history() const { return history_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
   bool lacks_its_end() const { return lacks_its_end_; }

@@ -42,12 +42,14 @@ class AgentSource {
 
  private:
   void drain_ring(const channel::HubRing& ring);
+  void refine_calibration();
   void report_losses();
 
   std::string agent_path_;
   bool probe_;
   std::optional<Calibration> calibration_;
   std::uint64_t started_at_;
+  std::uint64_t refined_at_ = started_at_;
   channel::Hub hub_;
   AgentRecords records_;
   std::vector<std::string> notes_;

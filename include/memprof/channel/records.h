@@ -33,6 +33,7 @@ enum class Type : std::uint32_t {
   kMmap2 = 10,
   kBurstEnd = 0x1000,   // u32 BurstEnding, u16 kBurst flags, u16 unnamed accesses, trailer
   kUnsampled = 0x1001,  // u32 pid, u32 UnsampledReason, text, trailer
+  kStalls = 0x1002,     // each Stall, trailer
   kStack = 0x1010,      // u64 start, u64 size, trailer
 };
 
@@ -88,6 +89,21 @@ struct Access {
   std::span<const std::uint64_t> callers;
 };
 
+// The part of a perfdata::StallEvidence that differs within a burst.
+struct Stall {
+  std::uint64_t ip;
+  std::uint64_t address;
+  std::uint64_t data_src;
+  std::uint64_t waiting_ip;
+  std::array<std::uint64_t, 2> landings;
+  std::uint32_t line_cycles;
+  std::uint32_t walk_cycles;
+  std::uint32_t executions;
+  std::int32_t stride;
+  std::uint32_t interval;
+  std::uint32_t is_dependent;
+};
+
 // In the order of abi::kUserRegistersX86: ax bx cx dx si di bp sp ip flags, then r8 to r15.
 using TickRegisters = std::array<std::uint64_t, 18>;
 inline constexpr std::size_t kTickIpRegister = 8;
@@ -100,6 +116,7 @@ struct Burst {
   std::uint64_t cpu_time_ns = 0;             // that the tick stands for
   std::span<const std::uint64_t> callers;
   std::span<const Access> accesses;
+  std::span<const Stall> stalls;
   std::optional<BurstEnding> ending = BurstEnding::kComplete;  // none if no burst was due
   bool timed = false;                  // it got past its warm-up, so that loads could be timed
   bool cold = false;                   // they were timed just after another task had had the caches
@@ -241,7 +258,9 @@ inline bool send_task(const Channel& channel, const Stamp& stamp, Type type, Own
 inline bool send_burst(const Channel& channel, const Stamp& stamp, const Burst& burst) {
   using namespace encoding;
   constexpr std::size_t kEndWords = 2 + kTrailerWords;
-  std::size_t words = tick_words(burst) + kEndWords;
+  const std::size_t stall_words =
+      burst.stalls.empty() ? 0 : 1 + burst.stalls.size_bytes() / kWord + kTrailerWords;
+  std::size_t words = tick_words(burst) + stall_words + kEndWords;
   for (const Access& access : burst.accesses) {
     words += access_words(access);
   }
@@ -253,6 +272,13 @@ inline bool send_burst(const Channel& channel, const Stamp& stamp, const Burst& 
   put_tick(ring, stamp, burst);
   for (const Access& access : burst.accesses) {
     put_access(ring, stamp, access);
+  }
+  if (stall_words != 0) {
+    put_header(ring, Type::kStalls, 0, stall_words);
+    for (const Stall& stall : burst.stalls) {
+      ring.put(stall);
+    }
+    put_trailer(ring, stamp);
   }
   if (burst.ending) {
     put_header(ring, Type::kBurstEnd, 0, kEndWords);

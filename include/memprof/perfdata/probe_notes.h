@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,7 @@ struct UnsampledProcess {
 
 struct ProbeNotes {
   BurstCounts bursts;
+  std::optional<LevelTimes> level_times;  // the last, if they changed from those of the settings
   std::vector<UnsampledProcess> unsampled;  // as written; read it through standing_entries()
 };
 
@@ -60,6 +62,7 @@ std::vector<UnsampledProcess> standing_entries(std::vector<UnsampledProcess> ent
 
 // Each appends one whole record.
 void encode_burst_counts(ByteBuffer& out, const BurstCounts& counts);
+void encode_level_times(ByteBuffer& out, const LevelTimes& times);
 void encode_unsampled_process(ByteBuffer& out, const UnsampledProcess& process);
 
 }  // namespace memprof::perfdata

@@ -82,6 +82,7 @@ Region region_of(const channel::Mapping& mapping, const RegionTable& table) {
       .end = mapping.start + mapping.length,
       .identity = identity_of(mapping),
       .is_code = (mapping.prot & PROT_EXEC) != 0,
+      .is_shared = mapping.flags == MAP_SHARED,
       .is_anonymous = std::string_view(mapping.path.data(), mapping.path.size()) == "//anon"};
   const Region* const before = table.listed_at(region.start);
   if (before != nullptr && before->start == region.start && before->end == region.end &&
@@ -206,7 +207,8 @@ Place look_up(std::uintptr_t address) {
       return {.is_known = true,
               .is_in_doubt = !region->is_reported || (must_report_all && queried == nullptr),
               .is_code = region->is_code,
-              .may_be_read = region->is_ordinary && !is_served};
+              .may_be_read = region->is_ordinary && !is_served,
+ .is_shared = region->is_shared};
     }
     const bool is_heap = address >= heap_start && address < reported_heap_end;
     return {.is_known = is_heap, .may_be_read = is_heap && !is_served};

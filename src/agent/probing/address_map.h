@@ -15,6 +15,7 @@ struct Place {
   bool is_in_doubt = false;
   bool is_code = false;
   bool may_be_read = false;
+  bool is_shared = false;  // other processes may map it too
 
   bool may_be_named() const { return is_known && !is_in_doubt; }
 };

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -29,12 +30,14 @@ namespace {
 
 static_assert(static_cast<int>(channel::Level::kStreaming) ==
               static_cast<int>(runahead::Level::kStreaming));
+static_assert(static_cast<int>(channel::Tlb::kMiss) == static_cast<int>(runahead::Tlb::kMiss));
 static_assert(static_cast<int>(channel::BurstEnding::kOutOfBudget) ==
               static_cast<int>(runahead::BurstEnd::kOutOfBudget));
 static_assert(sizeof(runahead::Calibration) <= sizeof(channel::Settings::calibration));
 
 constinit runahead::Environment shared_environment;
 constinit runahead::RecentWrites recent_writes{};
+constinit runahead::RecentTicks recent_ticks{};
 constinit runahead::ZydisFunctions zydis;
 constinit std::atomic<bool> has_zydis = false;
 constinit std::atomic<bool> lacks_zydis = false;  // neither is true until it has been tried
@@ -86,7 +89,8 @@ bool may_name_code(std::uintptr_t ip) {
   return is_named_code(look_up(ip)) || is_named_code(query_place(ip));
 }
 
-bool may_name(const runahead::Access& access) {
+template <typename Access>
+bool may_name(const Access& access) {
   return may_name_code(access.ip) &&
          (look_up(access.address).may_be_named() || query_place(access.address).may_be_named());
 }
@@ -104,11 +108,34 @@ std::span<const channel::Access> convert(ThreadTicks& ticks, const CallChain& ch
                              .latency = access.latency_ticks,
                              .data_src = channel::data_source_word(
                                  access.is_store ? abi::kOpStore : abi::kOpLoad,
-                                 static_cast<channel::Level>(access.level), access.is_locked),
+                                 static_cast<channel::Level>(access.level), access.is_locked, static_cast<channel::Tlb>(access.tlb)),
                              .callers = chain.callers_of(access, ticks.access_callers[count])};
     ++count;
   }
   return {ticks.accesses.data(), count};
+}
+
+std::span<const channel::Stall> convert(ThreadTicks& ticks,
+                                        std::span<const runahead::Stall> stalls) {
+  std::size_t count = 0;
+  for (const runahead::Stall& stall : stalls) {
+    const auto op = static_cast<std::uint8_t>((stall.is_load ? abi::kOpLoad : 0) |
+                                              (stall.is_store ? abi::kOpStore : 0));
+    ticks.stalls[count++] = {
+        .ip = stall.ip,
+        .address = may_name(stall) ? stall.address : 0,
+        .data_src = channel::data_source_word(op, static_cast<channel::Level>(stall.level),
+                                              stall.is_locked, static_cast<channel::Tlb>(stall.tlb)),
+        .waiting_ip = stall.waiting_ip,
+        .landings = stall.landings,
+        .line_cycles = stall.line_ticks,
+        .walk_cycles = stall.walk_ticks,
+        .executions = stall.executions,
+        .stride = stall.stride,
+        .interval = stall.interval,
+        .is_dependent = stall.is_dependent ? 1U : 0U};
+  }
+  return {ticks.stalls.data(), count};
 }
 
 // Whether another task has had the CPU, and so its caches, for a while since the last tick.
@@ -170,6 +197,9 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   PageChecks page_checks;
   runahead::Environment environment = shared_environment;
   environment.may_read_context = &page_checks;
+  environment.calibration.levels =
+      std::bit_cast<runahead::LevelTicks>(session().channel.level_words());
+  environment.has_other_threads = may_have_other_threads();
   environment.watched_address = heap::entry_marker();
   if (has_zydis.load(std::memory_order_acquire)) {
     environment.zydis = zydis;
@@ -190,6 +220,7 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   refresh_for_tick(interrupted, page_checks.met_unknown_page);
   burst.callers = chain.callers();
   burst.accesses = convert(ticks, chain, found.accesses);
+  burst.stalls = convert(ticks, found.stalls);
   burst.unnamed_accesses =
       static_cast<std::uint16_t>(found.accesses.size() - burst.accesses.size());
   burst.ending = found.end == runahead::BurstEnd::kUnreadable && page_checks.met_unknown_page
@@ -207,7 +238,9 @@ void prepare_bursts() {
   std::memcpy(static_cast<void*>(&shared_environment.calibration), settings.calibration.data(),
               sizeof shared_environment.calibration);
   shared_environment.may_read = may_read_page;
+  shared_environment.is_shared = [](std::uint64_t address) { return look_up(address).is_shared; };
   shared_environment.recent_writes = &recent_writes;
+  shared_environment.recent_ticks = &recent_ticks;
   shared_environment.vdso_address = getauxval(AT_SYSINFO_EHDR);
   shared_environment.agent_code_start = address_of(&__ehdr_start);
   shared_environment.agent_code_bytes = address_of(&__etext) - address_of(&__ehdr_start);
@@ -236,6 +269,7 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
       .registers = &registers,
       .cpu_time_ns = cpu_time_ns,
       .ending = has_burst ? std::optional(channel::BurstEnding::kNotRun) : std::nullopt};
+  runahead::note_tick(recent_ticks, registers[channel::kTickIpRegister]);
   keep_up_address_map(cpu_time_ns);
   if (has_burst && MappingCall::is_under_way()) {
     note_changed_mappings();

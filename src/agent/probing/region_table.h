@@ -17,6 +17,7 @@ struct Region {
   bool is_ordinary;
   bool is_code : 1;
   bool is_initial_code : 1;  // of the program and its libraries, which are never unloaded
+  bool is_shared : 1;
   bool is_anonymous;
   bool is_reported;  // the recorder has been told of it, and of nothing else there since
 

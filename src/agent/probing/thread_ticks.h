@@ -41,6 +41,7 @@ struct ThreadTicks {
   std::array<siginfo_t, 2> deferred;
 
   std::array<channel::Access, runahead::kMaxAccesses> accesses;
+  std::array<channel::Stall, runahead::kMaxStalls> stalls;
   Callers tick_callers;
   Callers caller_slots;  // where on the stack each was found
   std::array<Callers, runahead::kMaxAccesses> access_callers;
