@@ -23,7 +23,8 @@ endfunction()
 
 foreach(folder IN ITEMS
     support programs machines fake_kernel
-    base abi channel host pmu backend counting perfdata symbols decode types timeline heap capture report render
+    base abi channel host pmu backend counting perfdata symbols decode types timeline heap capture access
+    report render
     c2c runahead data exports simulated end_to_end agent diff packaging
     benchmarks fuzz)
   add_subdirectory(${folder})

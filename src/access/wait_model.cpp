@@ -246,11 +246,11 @@ const Execution& WaitModel::draw_execution(const Instruction& instruction, const
   };
   const auto line_at = [&](std::size_t index) { return line_of(at(index).address); };
   std::size_t taken = 0;
-  const auto indices = std::views::iota(std::size_t{0}, executions.size());
-  const auto same_line = std::ranges::equal_range(indices, line_of(tick.addr), {}, line_at);
+  const auto same_line = std::ranges::equal_range(instruction.by_address, line_of(tick.addr), {},
+      [&](std::uint32_t index) { return line_of(executions[index].address); });
   Window window{};
   if (same_line.size() >= kMomentsOfALine) {
-    const std::size_t first = same_line.front();
+    const auto first = static_cast<std::size_t>(same_line.begin() - instruction.by_address.begin());
     window = nearest(
         same_line.size(), tick.clock, [&](std::size_t index) { return at(first + index).clock; },
         [&](std::size_t /*index*/, std::uint64_t /*distance*/) { return taken++ < kMomentsOfALine; });

@@ -155,9 +155,7 @@ void AgentSource::refine_calibration() {
     return;
   }
   refined_at_ = now;
-  const perfdata::LevelTimes before = calibration_->times;
-  refine(*calibration_);
-  if (calibration_->times != before) {
+  if (refine(*calibration_)) {
     hub_.set_level_words(calibration_->level_words);
     perfdata::encode_level_times(translated_, calibration_->times);
   }

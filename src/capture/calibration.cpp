@@ -40,16 +40,17 @@ std::optional<Calibration> calibrate() {
   return take_result(calibration) ? std::optional(calibration) : std::nullopt;
 }
 
-void refine(Calibration& calibration) {
-  if (calibration.calibrator) {
-    calibration.calibrator->add_trial();
-    take_result(calibration);
+bool refine(Calibration& calibration) {
+  if (!calibration.calibrator) {
+    return false;
   }
+  calibration.calibrator->add_trial();
+  return take_result(calibration);
 }
 #else
 std::optional<Calibration> calibrate() { return std::nullopt; }
 
-void refine(Calibration& /*calibration*/) {}
+bool refine(Calibration& /*calibration*/) { return false; }
 #endif
 
 }  // namespace memprof::capture

@@ -41,6 +41,9 @@ class BurstFixture : public testing::Test {
     return accesses;
   }
 
+  // The next burst is a thread's first: no line recurs.
+  void forget_earlier_bursts() { std::fill_n(workspace_.data(), kWorkspaceBytes, 0); }
+
   std::uint64_t stack_pointer() const { return stack_.address() + kStackSize / 2; }
 
   Environment environment = plain_environment();

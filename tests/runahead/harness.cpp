@@ -34,7 +34,7 @@ void dispatch(int signal, siginfo_t* /*info*/, void* raw_context) {
 
 Environment plain_environment() {
   constexpr std::uint32_t kForever = 1'000'000'000;
-  return {.calibration = {.thresholds = {kForever, kForever, kForever, kForever, kForever},
+  return {.calibration = {.levels = {{kForever, kForever, kForever, kForever, kForever}},
                           .ticks_per_microsecond = kForever,
                           .cpu = read_cpu_features()},
           .zydis = {reinterpret_cast<void*>(&ZydisGetVersion),

@@ -65,6 +65,18 @@ TEST(Thresholds, ThereAreNoneWhereEveryLoadTakesAsLong) {
   EXPECT_FALSE(choose_thresholds({same, same, same}));
 }
 
+TEST(Trials, OnesThatWereSpoiltDoNotMoveTheLimits) {
+  const LevelTicks usual{{27, 27, 167, 167, 2300}, 13, 41, 289};
+  const LevelTicks blurred{{28, 77, 159, 159, 2184}, 20, 41, 273};
+  const LevelTicks calls_l2_a_miss{{3, 40, 167, 167, 2300}, 13, 41, 289};
+  const LevelTicks calls_ram_a_hit{{27, 423, 423, 423, 2300}, 13, 41, 289};
+  EXPECT_FALSE(is_sound(calls_l2_a_miss) || is_sound(calls_ram_a_hit));
+  const Thresholds found = combine_trials(std::vector{calls_l2_a_miss, calls_l2_a_miss, blurred,
+                                                      usual, calls_ram_a_hit, blurred, usual})
+                               .thresholds;
+  EXPECT_EQ(std::tie(found.l2, found.l2_or_l3, found.l3), std::tuple(27, 27, 167));
+}
+
 TEST(ClassifyClock, GoesByItsStepAndNotByJitterOrInterruptions) {
   const auto classify = [](double step) {
     Times intervals;
@@ -164,8 +176,8 @@ TEST_F(Labels, ALoadThatFaultsHasNoTimeOnEitherClock) {
 bool is_taken_with(const Times& times, std::uint32_t l3_ticks = 39, std::uint32_t l3_limit = 210) {
   static std::span<const std::uint32_t> remaining;
   remaining = times;
-  const Calibration calibration{.thresholds = {27, 27, l3_limit, 400, 2800}, .l3_ticks = l3_ticks};
-  return is_taken_again(0, calibration, [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
+  const Calibration calibration{{.thresholds = {27, 27, l3_limit, 400, 2800}, .l3_ticks = l3_ticks}};
+  return 0 != time_if_taken_again(0, calibration, [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
     if (remaining.empty()) {
       return 4;
     }
@@ -204,60 +216,84 @@ TEST(WriteLog, KnowsOfRecentStoresByOtherThreadsOnly) {
   EXPECT_FALSE(WriteLog(environment, &threads[1], 900'000).was_written_elsewhere(0x7000'1080));
 }
 
-// These time real loads. Their margins are for a loaded machine; the benchmark has the figures.
+// These time real loads.
 class MeasuredLabels : public Labels {
  protected:
   void SetUp() override {
-    const std::optional<Calibration> calibration = calibrate();
+    const std::optional<Calibration> calibration = calibrator.result();
     if (!calibration) {
       GTEST_SKIP() << "loads cannot be timed here";
     }
     environment.calibration = *calibration;
   }
 
-  std::vector<Access> follow_flushed_nodes(const char* code) {
+  // The accesses that have a level, from bursts spread over enough time to outlast a neighbour's.
+  std::vector<Access> follow_nodes(const char* code, bool flushes, bool forgets) {
     const std::vector<std::uint64_t*> nodes = link_nodes();
     std::vector<Access> accesses;
-    for (int i = 0; i < 40; ++i) {
-      for (const std::uint64_t* node : nodes) {
+    for (int i = 0; i < 20'000 && accesses.size() < kWanted; ++i) {
+      if (i % 20 == 19) {
+        calibrator.add_trial();
+        environment.calibration = calibrator.result().value_or(environment.calibration);
+      }
+      if (forgets) {
+        forget_earlier_bursts();
+      }
+      for (const std::uint64_t* node : std::span(nodes).first(flushes ? kNodes : 0)) {
         __builtin_ia32_clflush(node);
       }
       __builtin_ia32_mfence();
-      std::ranges::copy(run(code, reinterpret_cast<std::uint64_t>(nodes[0])).accesses,
-                        std::back_inserter(accesses));
+      const Burst burst = run(code, reinterpret_cast<std::uint64_t>(nodes[0]));
+      std::ranges::copy(burst.stalls, std::back_inserter(stalls));
+      std::ranges::copy_if(burst.accesses, std::back_inserter(accesses),
+                           [](const Access& access) { return access.level != Level::kNone; });
     }
+    EXPECT_GE(accesses.size(), kWanted);
     return accesses;
   }
+
+  static constexpr std::size_t kWanted = 8000;
+  Calibrator calibrator;
+  std::vector<Stall> stalls;
 };
 
-// A trial takes a few milliseconds, all of which a busy neighbour can spoil, so the median counts.
-TEST_F(MeasuredLabels, CachedLinesAreHitsAndFlushedOnesAreRam) {
-  std::vector<double> hits;
-  std::vector<double> ram;
-  std::vector<double> other_core;
-  for (int trial = 0; trial < 9; ++trial) {
-    environment.calibration = calibrate().value_or(environment.calibration);
-    const std::vector<Access> cached = collect(40, follow_pointers, *link_nodes()[0]);
-    hits.push_back(share_at(cached, Level::kL1OrL2) + share_at(cached, Level::kL2OrL3));
-    const std::vector<Access> flushed = follow_flushed_nodes(follow_pointers);
-    ram.push_back(share_at(flushed, Level::kRam) + share_at(flushed, Level::kL3OrRam));
-    other_core.push_back(share_at(flushed, Level::kOtherCoreOrRam));
-  }
-  const auto median = [](std::vector<double> shares) {
-    std::ranges::sort(shares);
-    return shares[shares.size() / 2];
+TEST_F(MeasuredLabels, CachedLinesAreHits) {
+  const std::vector<Access> cached = follow_nodes(follow_pointers, false, false);
+  EXPECT_GT(share_at(cached, Level::kL1OrL2) + share_at(cached, Level::kL2OrL3), 0.95);
+}
+
+TEST_F(MeasuredLabels, FlushedLinesAreRamAndNeverAnotherCoresWithOneThread) {
+  const std::vector<Access> flushed = follow_nodes(follow_pointers, true, true);
+  EXPECT_GT(share_at(flushed, Level::kRam) + share_at(flushed, Level::kL3OrRam), 0.9);
+  EXPECT_EQ(share_at(flushed, Level::kOtherCoreOrRam), 0);
+  ASSERT_FALSE(stalls.empty());
+  EXPECT_THAT(stalls, testing::Each(testing::Field(&Stall::is_dependent, true)));
+}
+
+TEST_F(MeasuredLabels, ALineThatRecursWasEvictedByTheTickUnlessItsInstructionAlwaysMisses) {
+  const std::vector<std::uint64_t*> nodes = link_nodes();
+  const auto flush_and_run = [&] {
+    std::ranges::for_each(nodes, [](const std::uint64_t* node) { __builtin_ia32_clflush(node); });
+    __builtin_ia32_mfence();
+    return run(follow_pointers, reinterpret_cast<std::uint64_t>(nodes[0])).accesses;
   };
-  EXPECT_GT(median(hits), 0.6);
-  EXPECT_GT(median(ram), 0.6);
-  EXPECT_LT(median(other_core), 0.05);
+  collect(5, follow_pointers, *nodes[0]);
+  EXPECT_EQ(share_at(flush_and_run(), Level::kRam), 0);
+
+  RecentTicks ticks{};
+  environment.recent_ticks = &ticks;
+  note_tick(ticks, reinterpret_cast<std::uint64_t>(follow_pointers) + 3);
+  const std::vector<Access> flushed = follow_nodes(follow_pointers, true, false);
+  EXPECT_GT(share_at(flushed, Level::kRam) + share_at(flushed, Level::kL3OrRam), 0.9);
 }
 
 TEST_F(MeasuredLabels, AMissThatTheProgramPrefetchesIsStreaming) {
-  const std::vector<Access> accesses = follow_flushed_nodes(follow_and_prefetch);
-  EXPECT_GT(share_at(accesses, Level::kStreaming), 0.6);
+  const std::vector<Access> accesses = follow_nodes(follow_and_prefetch, true, true);
+  EXPECT_GT(share_at(accesses, Level::kStreaming), 0.9);
 }
 
 TEST_F(MeasuredLabels, ALineThatAnotherCoreWritesIsNotPlainRam) {
+  environment.has_other_threads = true;
   auto& counter = *data.data<std::atomic<std::uint64_t>>();
   const std::jthread writer([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) {

@@ -22,7 +22,7 @@ struct Calibration {
 // Times loads from each level of this machine. Nothing where the levels cannot be told apart, or
 // where memprof was built with no probe.
 std::optional<Calibration> calibrate();
-// Times some more, for about a millisecond.
-void refine(Calibration& calibration);
+// Times some more, for about a millisecond. False if it cannot.
+bool refine(Calibration& calibration);
 
 }  // namespace memprof::capture

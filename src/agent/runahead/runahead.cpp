@@ -41,7 +41,7 @@ class BurstRunner {
   BurstRunner(const Calibration& calibration, Workspace& workspace, std::uint64_t start_ticks)
       : calibration_(calibration), workspace_(workspace), start_ticks_(start_ticks) {}
 
-  Burst run(bool was_preempted) {
+  Burst run() {
     Machine& machine = workspace_.machine;
     Sampler& sampler = workspace_.sampler;
     Disturbance disturbance = Disturbance::kNone;
@@ -50,8 +50,7 @@ class BurstRunner {
       step(kBriefInstructions);
       machine.stop(BurstEnd::kOutOfBudget);
     } else if (step(warm_up_instructions())) {
-      disturbance = std::max(sampler.disturbance(),
-                             was_preempted ? Disturbance::kOwnCaches : Disturbance::kNone);
+      disturbance = sampler.disturbance();
       if (may_time(disturbance)) {
         sampler.start_timing();
         if (step(kMostPickedInstructions)) {
@@ -142,9 +141,9 @@ Burst run_burst(const Environment& environment, Workspace& workspace, const ucon
     return {.end = BurstEnd::kUnsupported};
   }
   workspace.machine.start(environment, interrupted, workspace.sampler.observer());
-  workspace.sampler.begin(environment, workspace.machine, now.value);
+  workspace.sampler.begin(environment, workspace.machine, now.value, was_preempted);
   BurstRunner runner(environment.calibration, workspace, now.value);
-  const Burst burst = runner.run(was_preempted);
+  const Burst burst = runner.run();
   runner.settle_account();
   return burst;
 }

@@ -13,7 +13,7 @@ constexpr std::uint64_t kStoreStream = std::uint64_t{1} << 56;
 
 }  // namespace
 
-void Sampler::begin(const Environment& environment, Machine& machine, std::uint64_t now_ticks) {
+void Sampler::begin(const Environment& environment, Machine& machine, std::uint64_t now_ticks, bool was_preempted) {
   environment_ = &environment;
   watched_stores_ = 0;
   machine_ = &machine;
@@ -26,7 +26,7 @@ void Sampler::begin(const Environment& environment, Machine& machine, std::uint6
   last_load_address_ = 0;
   lines_.begin_burst();
   streams_.begin_burst();
-  timed_.begin(environment, machine, writes_);
+  timed_.begin(environment, machine, writes_, was_preempted);
   stalls_.begin(environment, machine, timed_);
 }
 

@@ -18,10 +18,11 @@ bool is_like_ram(Level level) { return level == Level::kRam || level == Level::k
 }  // namespace
 
 void TimedAccesses::begin(const Environment& environment, Machine& machine,
-                          const WriteLog& writes) {
+                          const WriteLog& writes, bool was_preempted) {
   environment_ = &environment;
   machine_ = &machine;
   writes_ = writes;
+  was_preempted_ = was_preempted;
   count_ = controls_ = controls_in_l3_ = controls_in_ram_ = certain_hits_ = slow_certain_hits_ = 0;
 }
 
@@ -40,7 +41,7 @@ TimedAccess* TimedAccesses::time(const TimedAccess& access) {
 }
 
 void TimedAccesses::offer_control(std::uint64_t ip, std::uint64_t address) {
-  if (controls_ == kControls || std::count(control_ips_, control_ips_ + controls_, ip) != 0) {
+  if (controls_ == kControls || (!was_preempted_ && std::count(control_ips_, control_ips_ + controls_, ip) != 0)) {
     return;
   }
   if (const auto time = time_first_load(address, environment_->calibration.clock)) {
@@ -53,7 +54,7 @@ void TimedAccesses::offer_control(std::uint64_t ip, std::uint64_t address) {
 
 Disturbance TimedAccesses::disturbance() const {
   if (controls_in_l3_ + controls_in_ram_ < kSlowControlsIfDisturbed) {
-    return Disturbance::kNone;
+    return was_preempted_ ? Disturbance::kOwnCaches : Disturbance::kNone;
   }
   return controls_in_ram_ >= kControlsInRamIfTotal ? Disturbance::kTotal : Disturbance::kOwnCaches;
 }

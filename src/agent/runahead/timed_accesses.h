@@ -42,13 +42,14 @@ class TimedAccesses {
  public:
   static constexpr unsigned kMost = 96;
 
-  void begin(const Environment& environment, Machine& machine, const WriteLog& writes);
+  void begin(const Environment& environment, Machine& machine, const WriteLog& writes,
+ bool was_preempted);
 
   // Null if the load faulted, or if there is no room.
   TimedAccess* time(const TimedAccess& access);
 
-  // A control is a line that should be cached, because it recurs. Each is of another instruction,
-  // since one instruction's lines may all be taken by another core.
+  // A control is a line that should be cached, because it recurs. Unless the thread is known to have
+  // been preempted, each is of another instruction, since one may miss as a rule.
   void offer_control(std::uint64_t ip, std::uint64_t address);
   // What the controls show so far.
   Disturbance disturbance() const;
@@ -73,6 +74,7 @@ class TimedAccesses {
   const Environment* environment_;
   Machine* machine_;
   WriteLog writes_;
+  bool was_preempted_;
   unsigned count_;
   unsigned controls_;
   unsigned controls_in_l3_;

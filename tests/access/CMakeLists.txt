@@ -1,0 +1,1 @@
+memprof_tests(access SOURCES wait_model_test.cpp LIBRARIES memprof_access)

@@ -1,0 +1,351 @@
+#include <map>
+#include <mutex>
+#include <random>
+
+#include <gmock/gmock.h>
+
+#include "memprof/access/profile.h"
+#include "memprof/channel/levels.h"
+#include "support/recording_builder.h"
+#include "support/temp_dir.h"
+
+namespace memprof::access {
+namespace {
+
+using channel::Level;
+using perfdata::StallEvidence;
+using testing::AllOf;
+using testing::Field;
+
+constexpr std::uint32_t kPid = 7;
+constexpr std::uint64_t kTickNs = 4'000'000;
+constexpr std::uint64_t kLoad = 0x1000;
+constexpr std::uint64_t kOtherCode = 0x2000;
+constexpr std::uint64_t kSmall = 0x10'0000;
+constexpr std::uint64_t kLarge = 0x7000'0000;
+constexpr int kTicks = 2000;
+
+std::uint64_t source(Level level, std::uint8_t op = abi::kOpLoad) {
+  return channel::data_source_word(op, level, false);
+}
+
+class WaitModelTest : public testing::Test {
+ protected:
+  WaitModelTest() { use("probe", true); }
+
+  // The ticks are the last event.
+  void use(const std::string& backend, bool notes_stalls = false) {
+    perfdata::Event clock = test::memory_event("ticks", abi::kSoftwareTaskClock, 2);
+    clock.attr.type = abi::kTypeSoftware;
+    perfdata::Event accesses = backend == "probe" ? clock : test::memory_event("loads", 0x1cd, 1);
+    accesses.ids = {1};
+    builder.events = backend == "timer" ? std::vector{clock} : std::vector{accesses, clock};
+    builder.settings = {.backend = backend, .notes_stalls = notes_stalls};
+  }
+
+  void tick(std::uint64_t ip, std::uint64_t address, abi::DataSource from = {.op = abi::kOpLoad}) {
+    builder.sample({.ip = ip,
+                    .pid = kPid,
+                    .tid = kPid,
+                    .time = now += kTickNs,
+                    .addr = address,
+                    .period = kTickNs,
+                    .data_src = from.pack()},
+                   builder.events.size() - 1);
+  }
+
+  void note(StallEvidence evidence) {
+    evidence.pid = evidence.tid = kPid;
+    evidence.time = now;
+    evidence.landings[0] = (evidence.waiting_ip != 0 ? evidence.waiting_ip : evidence.ip) + 4;
+    perfdata::encode_stall_notes(builder.records, {&evidence, 1});
+  }
+  void miss(std::uint64_t ip, std::uint64_t address, std::uint32_t walk = 0) {
+    note({.ip = ip,
+          .address = address,
+          .data_src = source(Level::kRam),
+          .line_cycles = 300,
+          .walk_cycles = walk});
+  }
+  void hits(std::uint64_t ip, std::uint64_t address, std::uint32_t count) {
+    note({.ip = ip, .address = address, .data_src = source(Level::kL1OrL2), .executions = count});
+  }
+  void sample(std::uint64_t ip, std::uint64_t data_src, std::uint64_t latency) {
+    builder.sample({.ip = ip,
+                    .pid = kPid,
+                    .tid = kPid,
+                    .time = now,
+                    .addr = anywhere(),
+                    .period = 1,
+                    .weight = latency,
+                    .data_src = data_src});
+  }
+  std::uint64_t anywhere() { return kLarge + (random() % (1U << 22) << 6); }
+
+  // In time order.
+  std::vector<Access> judged(unsigned workers = 1) {
+    Profile profile(builder.write(folder / "perf.data"), {}, 4096);
+    profile.keep_every_tick();
+    std::mutex mutex;
+    std::vector<Access> ticks;
+    profile.for_each_batch(workers, [&](unsigned /*worker*/, Batch batch) {
+      const std::scoped_lock lock(mutex);
+      std::ranges::copy_if(batch, std::back_inserter(ticks), &Access::cpu_ns);
+    });
+    measure = profile.measure();
+    std::ranges::sort(ticks, {}, &Access::time);
+    return ticks;
+  }
+
+  static WaitSum sum_of(std::span<const Access> ticks) {
+    WaitSum sum;
+    for (const Access& access : ticks) {
+      sum.add(access);
+    }
+    return sum;
+  }
+  static double share(std::span<const Access> ticks, std::optional<Cause> cause = {}) {
+    const WaitSum sum = sum_of(ticks);
+    return static_cast<double>(cause ? sum.causes.at(static_cast<std::size_t>(*cause))
+                                     : sum.wait_ns) /
+           static_cast<double>(sum.cpu_ns);
+  }
+
+  test::RecordingBuilder builder;
+  test::TempDir folder;
+  std::mt19937_64 random{1};
+  std::uint64_t now = 0;
+  Measure measure = Measure::kLatency;
+};
+
+TEST_F(WaitModelTest, TicksSayHowMuchHoweverManyMissesWereTimed) {
+  for (int index = 0; index < kTicks; ++index) {
+    tick(index % 4 == 0 ? kOtherCode : kLoad, anywhere());
+    miss(index % 100 == 0 ? kLoad : kOtherCode, anywhere());
+  }
+  std::map<std::uint64_t, WaitSum> by_ip;
+  for (const Access& access : judged()) {
+    by_ip[access.ip].add(access);
+  }
+  EXPECT_EQ(measure, Measure::kWait);
+  EXPECT_NEAR(static_cast<double>(by_ip[kLoad].wait_ns) / kTickNs, kTicks * 0.75, kTicks * 0.03);
+  EXPECT_NEAR(static_cast<double>(by_ip[kOtherCode].wait_ns) / kTickNs, kTicks * 0.25, kTicks * 0.02);
+}
+
+TEST_F(WaitModelTest, ASlowInstructionThatHitsOrAccessesNothingIsNoWait) {
+  for (int index = 0; index < 100; ++index) {
+    tick(kLoad, kSmall);
+    tick(kOtherCode, 0, {.op = abi::kOpNone});
+    hits(kLoad, kSmall, 500);
+    miss(kOtherCode - 4, anywhere());
+  }
+  const WaitSum sum = sum_of(judged());
+  EXPECT_EQ(sum.wait_ns, 0);
+  EXPECT_EQ(sum.unjudged_ns, 0);
+  EXPECT_EQ(sum.cpu_ns, 200 * kTickNs);
+}
+
+TEST_F(WaitModelTest, OfOneInstructionOnlyTheObjectThatMissesWaits) {
+  for (int index = 0; index < 100; ++index) {
+    tick(kLoad, kSmall + 8);
+    tick(kLoad, anywhere());
+    hits(kLoad, kSmall + 64, 40);
+    miss(kLoad, anywhere());
+  }
+  std::vector<Access> ticks = judged();
+  const auto large = std::ranges::partition(ticks, [](auto& each) { return each.addr < kLarge; });
+  EXPECT_EQ(share({ticks.begin(), large.begin()}), 0);
+  EXPECT_GT(share(large), 0.9);
+}
+
+TEST_F(WaitModelTest, ATickWithNoAddressIsSharedByCostAndBorrowsOne) {
+  for (int index = 0; index < kTicks; ++index) {
+    tick(kLoad, 0);
+    hits(kLoad, kSmall, 24);  // a third of what the miss costs
+    miss(kLoad, anywhere());
+  }
+  const std::vector<Access> ticks = judged();
+  EXPECT_NEAR(share(ticks), 0.75, 0.04);
+  for (const Access& access : ticks) {
+    ASSERT_EQ(access.origin, AddressOrigin::kBorrowed);
+    ASSERT_EQ(access.own_address(), 0);
+    ASSERT_TRUE(access.amount == 0 || access.addr >= kLarge);
+  }
+}
+
+TEST_F(WaitModelTest, APhaseThatHitsIsNotJudgedByOneThatMisses) {
+  for (int index = 0; index < 400; ++index) {
+    tick(kLoad, 0);
+    if (index < 200) {
+      hits(kLoad, kSmall, 1000);
+    } else {
+      miss(kLoad, anywhere());
+    }
+  }
+  const std::vector<Access> ticks = judged();
+  EXPECT_EQ(share(std::span(ticks).first(190)), 0);
+  EXPECT_GT(share(std::span(ticks).last(170)), 0.9);
+}
+
+TEST_F(WaitModelTest, ATickThatTheRecorderCouldNotPlaceIsFoundByWhereItLanded) {
+  for (int index = 0; index < 100; ++index) {
+    tick(kLoad + 4, 0, {.op = 0});
+    tick(kLoad + 8, 0, {.op = 0});
+    miss(kLoad, anywhere());
+  }
+  const std::vector<Access> ticks = judged();
+  EXPECT_NEAR(share(ticks), 0.49, 0.02);
+  for (const Access& access : ticks) {
+    ASSERT_TRUE(access.amount == 0 || (access.ip == kLoad && access.addr >= kLarge));
+  }
+}
+
+TEST_F(WaitModelTest, AMissIsDividedBetweenTheLineAndTheTlb) {
+  for (int index = 0; index < kTicks; ++index) {
+    tick(kLoad, anywhere());
+    miss(kLoad, anywhere(), 100);
+  }
+  const std::vector<Access> ticks = judged();
+  EXPECT_NEAR(share(ticks, Cause::kRam), 0.74, 0.04);
+  EXPECT_NEAR(share(ticks, Cause::kTlb), 0.25, 0.04);
+}
+
+TEST_F(WaitModelTest, AScanWaitsOnlyByWhatItsFirstVisitToALineAdds) {
+  // Each of eight visits gets a tick, and the first gets two more.
+  for (int index = 0; index < kTicks; ++index) {
+    const std::uint64_t line = kLarge + 4096 * static_cast<std::uint64_t>(index);
+    tick(kLoad, line + 8 * static_cast<std::uint64_t>(std::max(index % 10 - 2, 0)));
+    note({.ip = kLoad, .address = line, .data_src = source(Level::kStreaming), .stride = 8});
+  }
+  EXPECT_NEAR(share(judged(), Cause::kBandwidth), 0.2, 0.03);
+}
+
+TEST_F(WaitModelTest, AStoreThatQueuesBehindASlowOneGivesItTheWait) {
+  for (int index = 0; index < 200; ++index) {
+    tick(kOtherCode, kSmall, {.op = abi::kOpStore});
+    hits(kOtherCode, kSmall, 10);
+    note({.ip = kLoad,
+          .address = kLarge,
+          .data_src = source(Level::kOtherCoreOrRam, abi::kOpStore),
+          .waiting_ip = kOtherCode,
+          .line_cycles = 400,
+          .executions = 10});
+  }
+  const std::vector<Access> ticks = judged();
+  EXPECT_GT(share(ticks, Cause::kOtherCore), 0.6);
+  for (const Access& access : ticks) {
+    ASSERT_EQ(access.addr, access.amount != 0 ? kLarge : kSmall);
+    ASSERT_EQ(access.ip, access.amount != 0 ? kLoad : kOtherCode);
+  }
+}
+
+TEST_F(WaitModelTest, APageFaultIsWaitAndAnAccessNeverSeenWidensTheError) {
+  miss(kLoad, anywhere());
+  for (int index = 0; index < 1000; ++index) {
+    tick(kOtherCode, kSmall);
+  }
+  tick(kOtherCode, kLarge, {.op = abi::kOpStore, .dtlb = abi::kTlbMiss | abi::kTlbFault});
+  const WaitSum sum = sum_of(judged());
+  EXPECT_EQ(sum.wait_ns, kTickNs);
+  EXPECT_EQ(sum.largest_cause(), Cause::kPageFault);
+  EXPECT_EQ(sum.unjudged_ns, 1000 * kTickNs);
+  EXPECT_GT(sum.error_ns(sum), 100 * kTickNs);
+}
+
+TEST_F(WaitModelTest, AReleasedRecordingIsJudgedByItsSamplesLessWhatTheTickEvicted) {
+  use("probe");
+  for (int index = 0; index < 300; ++index) {
+    tick(kOtherCode, 0);
+    sample(kOtherCode, source(index % 3 == 0 ? Level::kL3 : Level::kL1OrL2), 45);
+    tick(kLoad, 0);
+    sample(kLoad, source(Level::kL3), 45);
+  }
+  const std::vector<Access> ticks = judged();
+  EXPECT_EQ(measure, Measure::kWait);
+  EXPECT_NEAR(share(ticks, Cause::kL3), 0.45, 0.04);
+  for (const Access& access : ticks) {
+    ASSERT_TRUE(access.amount == 0 || access.ip == kLoad);
+  }
+}
+
+TEST_F(WaitModelTest, HardwareGivesEachSourceItsCause) {
+  use("intel");
+  const auto at = [](std::uint8_t level, abi::DataSource more = {}) {
+    more.op = abi::kOpLoad;
+    more.lvl = abi::kLvlHit;
+    more.lvl_num = level;
+    return more.pack();
+  };
+  const std::vector<std::pair<std::uint64_t, Cause>> cases{
+      {test::kLoadFromL2, Cause::kNone},
+      {test::kLoadFromL3, Cause::kL3},
+      {test::kLoadFromRam, Cause::kRam},
+      {at(abi::kLvlNumRam, {.remote = true}), Cause::kRemote},
+      {at(abi::kLvlNumL3, {.snoop = abi::kSnoopHitModified}), Cause::kOtherCore},
+      {at(abi::kLvlNumFillBuffer), Cause::kBandwidth},
+      {at(abi::kLvlNumL1, {.dtlb = abi::kTlbMiss | abi::kTlbL2}), Cause::kTlb},
+      {at(abi::kLvlNumCxl), Cause::kUnknown}};
+  for (std::size_t index = 0; index < 20 * cases.size(); ++index) {
+    tick(kLoad + index % cases.size() * 64, 0);
+    sample(kLoad + index % cases.size() * 64, cases[index % cases.size()].first, 400);
+  }
+  std::map<std::uint64_t, WaitSum> by_ip;
+  for (const Access& access : judged()) {
+    by_ip[access.ip].add(access);
+  }
+  for (std::size_t index = 0; index < cases.size(); ++index) {
+    EXPECT_EQ(by_ip[kLoad + index * 64].largest_cause(), cases[index].second) << index;
+  }
+}
+
+TEST_F(WaitModelTest, TheTimerCountsEveryTickThatMayFollowAnAccess) {
+  use("timer");
+  tick(kLoad, 0);
+  note({.ip = kLoad,
+        .address = kLarge,
+        .data_src = source(Level::kNone),
+        .flags = StallEvidence::kNextOfChase});
+  tick(kOtherCode, 0, {.op = 0});
+  tick(kOtherCode, 0, {.op = abi::kOpNone});
+  const std::vector<Access> ticks = judged();
+  EXPECT_EQ(measure, Measure::kWaitBound);
+  EXPECT_THAT(ticks, testing::ElementsAre(
+                         AllOf(Field(&Access::cause, Cause::kUnknown), Field(&Access::addr, kLarge),
+                               testing::Property(&Access::place, 0)),
+                         Field(&Access::cause, Cause::kUnknown), Field(&Access::amount, 0)));
+}
+
+TEST_F(WaitModelTest, AnyNumberOfWorkersGivesTheSame) {
+  use("intel");
+  for (int index = 0; index < 3 * kTicks; ++index) {
+    tick(kLoad, index % 2 == 0 ? 0 : anywhere());
+    sample(kLoad, random() % 8 == 0 ? test::kLoadFromL3 : test::kLoadFromL1, 30 + random() % 9);
+  }
+  EXPECT_TRUE(std::ranges::equal(judged(1), judged(3), [](const Access& one, const Access& other) {
+    return one.cause == other.cause && one.addr == other.addr;
+  }));
+}
+
+TEST(WaitError, CoversTheTruthNineteenTimesInTwenty) {
+  std::mt19937 random(1);
+  for (const double truth : {0.01, 0.1, 0.5}) {
+    int covered = 0;
+    for (int trial = 0; trial < 400; ++trial) {
+      WaitSum sum;
+      for (int index = 0; index < 250; ++index) {
+        Access tick;
+        tick.cpu_ns = kTickNs;
+        tick.cause = std::bernoulli_distribution(truth)(random) ? Cause::kRam : Cause::kNone;
+        tick.amount = tick.cause == Cause::kRam ? kTickNs : 0;
+        sum.add(tick);
+      }
+      const double miss = static_cast<double>(sum.wait_ns) - truth * static_cast<double>(sum.cpu_ns);
+      covered += std::abs(miss) <= static_cast<double>(sum.error_ns(sum)) ? 1 : 0;
+      ASSERT_LT(sum.error_ns(sum), sum.cpu_ns / 10);
+    }
+    EXPECT_GE(covered, 376) << truth;
+  }
+}
+
+}  // namespace
+}  // namespace memprof::access
