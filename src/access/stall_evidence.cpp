@@ -135,7 +135,8 @@ void EvidenceSet::add(const StallEvidence& evidence) {
       .stride = static_cast<std::int8_t>(
           std::llabs(evidence.stride) < std::int64_t{kLineOffsets} ? std::abs(evidence.stride) : 0),
       .cause = has_level(source) ? cause_of_level(source) : Cause::kNone,
-      .is_next_of_chase = is_next_of_chase};
+      .is_next_of_chase = is_next_of_chase,
+      .is_in_doubt = (source.lvl & abi::kLvlL2) != 0 && (source.lvl & abi::kLvlL3) != 0};
   const auto line = static_cast<float>(evidence.line_cycles);
   const auto walk = static_cast<float>(evidence.walk_cycles);
   if (execution.cause == Cause::kBandwidth && (evidence.stride != 0 || is_queued)) {

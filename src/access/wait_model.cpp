@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -13,12 +12,14 @@ namespace memprof::access {
 namespace {
 
 // A tick is judged by enough executions to hold a rare miss, and by few enough to be of one phase
-// of the program, or of one object.
+// of the program and of one object.
 constexpr std::size_t kMostNeighbours = 32;
 constexpr std::uint64_t kEnoughExecutions = 256;
-// An address this many times as far off as the nearest is likely to be in another object.
-constexpr std::uint64_t kFarthestOverNearest = 16;
-constexpr std::uint64_t kNearBytes = 1024;
+// One that is this many times as far off as the nearest is likely to be of another.
+constexpr std::uint64_t kFarthestAddressOverNearest = 64;
+constexpr std::uint64_t kNearBytes = 512;
+constexpr std::uint64_t kFarthestTimeOverNearest = 8;
+constexpr std::uint64_t kNearNs = 25'000'000;
 // Whether other cores want a line changes from moment to moment, so a line that was seen this often
 // is judged by that many of the nearest moments.
 constexpr std::size_t kMomentsOfALine = 4;
@@ -29,44 +30,67 @@ constexpr std::uint64_t kAccessOps = abi::kOpLoad | abi::kOpStore;
 
 std::uint64_t line_of(std::uint64_t address) { return address - address % kLineOffsets; }
 
-struct Window {
-  std::size_t first;
-  std::size_t end;
-};
-
-// Grows a window over `size` ascending positions, nearest to `target` first, while
-// `wants(index, distance)` is true. It holds at least one.
-template <typename PositionOf, typename Wants>
-Window nearest(std::size_t size, std::uint64_t target, PositionOf position_of, Wants wants) {
-  const auto indices = std::views::iota(std::size_t{0}, size);
-  const auto start = static_cast<std::size_t>(
-      std::ranges::lower_bound(indices, target, {}, position_of) - indices.begin());
-  Window window{start, start};
-  while (window.first > 0 || window.end < size) {
-    const std::uint64_t below =
-        window.first > 0 ? target - position_of(window.first - 1) : UINT64_MAX;
-    const bool goes_up = window.end < size && position_of(window.end) - target <= below;
-    const std::size_t next = goes_up ? window.end : window.first - 1;
-    if (!wants(next, goes_up ? position_of(next) - target : below) && window.first != window.end) {
-      break;
-    }
-    window = {std::min(window.first, next), std::max(window.end, next + 1)};
-  }
-  return window;
+std::uint64_t distance_between(std::uint64_t one, std::uint64_t other) {
+  return std::max(one, other) - std::min(one, other);
 }
 
-// The executions of one burst share a time, and only all of them together are in proportion.
-Window nearest_in_time(std::span<const Execution> executions, std::uint64_t clock) {
+// The addresses that a tick may be judged by.
+struct Surroundings {
+  std::uint64_t line = 0;
+  std::uint64_t radius = UINT64_MAX;
+  std::size_t most = kMostNeighbours;
+
+  bool hold(const Execution& execution) const {
+    return distance_between(line_of(execution.address), line) <= radius;
+  }
+};
+
+// `lines` ascend, and are not empty.
+Surroundings surroundings_of(std::uint64_t address, std::span<const std::uint64_t> lines) {
+  if (address == 0) {
+    return {};
+  }
+  const std::uint64_t line = line_of(address);
+  const auto [first, end] = std::ranges::equal_range(lines, line);
+  if (static_cast<std::size_t>(end - first) >= kMomentsOfALine) {
+    return {line, 0, kMomentsOfALine};
+  }
+  const std::uint64_t nearest = std::min(first != lines.begin() ? line - first[-1] : UINT64_MAX,
+                                         first != lines.end() ? *first - line : UINT64_MAX);
+  return {line, std::clamp(nearest, kNearBytes, UINT64_MAX / kFarthestAddressOverNearest) *
+                    kFarthestAddressOverNearest};
+}
+
+// The stretch of `executions` nearest to `clock` that has enough in the surroundings. Those of one
+// burst share a time, and only all of them together are in proportion.
+std::span<const Execution> nearest_in_time(std::span<const Execution> executions,
+                                           std::uint64_t clock, const Surroundings& around) {
+  auto first = std::ranges::lower_bound(executions, clock, {}, &Execution::clock);
+  auto end = first;
   std::size_t taken = 0;
   std::uint64_t count = 0;
+  std::uint64_t nearest = 0;
   std::uint64_t reach = 0;
-  return nearest(
-      executions.size(), clock, [&](std::size_t index) { return executions[index].clock; },
-      [&](std::size_t index, std::uint64_t distance) {
-        const bool has_enough = taken++ >= kMostNeighbours || count >= kEnoughExecutions;
-        count += executions[index].count;
-        return std::exchange(reach, distance) == distance || !has_enough;
-      });
+  while (first != executions.begin() || end != executions.end()) {
+    const bool goes_up = first == executions.begin() ||
+                         (end != executions.end() && end->clock - clock <= clock - first[-1].clock);
+    const Execution& next = goes_up ? *end : first[-1];
+    const std::uint64_t distance = distance_between(next.clock, clock);
+    const bool has_enough = taken >= around.most ||
+                            (count >= kEnoughExecutions && around.radius != 0) ||
+                            distance / kFarthestTimeOverNearest > nearest;
+    if (taken != 0 && distance != reach && has_enough) {
+      break;
+    }
+    if (around.hold(next)) {
+      nearest = taken++ == 0 ? std::max(distance, kNearNs) : nearest;
+      count += next.count;
+      reach = distance;
+    }
+    first -= goes_up ? 0 : 1;
+    end += goes_up ? 1 : 0;
+  }
+  return {first, end};
 }
 
 // Timed loads that were picked at random are not screened for what the tick itself evicted, which
@@ -126,19 +150,23 @@ class WaitModel::Draws {
     return limit * static_cast<float>(state_ >> (64 - kBits)) / (1U << kBits);
   }
 
-  // An index of the window, which is not empty, by its weight.
+  // One of them by its weight, or null with the weight of `none`, or if there is no weight at all.
   template <typename WeightOf>
-  std::size_t among(Window window, WeightOf weight_of) {
-    float total = 0;
-    for (std::size_t index = window.first; index < window.end; ++index) {
-      total += weight_of(index);
+  const Execution* among(std::span<const Execution> executions, WeightOf weight_of,
+                         float none = 0) {
+    float total = none;
+    for (const Execution& execution : executions) {
+      total += weight_of(execution);
     }
-    float rest = below(total);
-    std::size_t index = window.first;
-    for (; index + 1 < window.end && rest >= weight_of(index); ++index) {
-      rest -= weight_of(index);
+    const float drawn = below(total);
+    float sum = 0;
+    for (const Execution& execution : executions) {
+      sum += weight_of(execution);
+      if (drawn < sum) {
+        return &execution;
+      }
     }
-    return index;
+    return nullptr;
   }
 
  private:
@@ -163,14 +191,11 @@ WaitModel::WaitModel(EvidenceSet evidence, bool is_timed)
     instruction.peak = find_peak(known);
     instruction.by_clock = std::move(known.own);
     instruction.queued_behind = std::move(known.queued_behind);
-    instruction.by_address.resize(instruction.by_clock.size());
-    std::iota(instruction.by_address.begin(), instruction.by_address.end(), 0);
-    std::ranges::stable_sort(instruction.by_address, {}, [&](std::uint32_t index) {
-      return line_of(instruction.by_clock[index].address);
-    });
     for (const Execution& execution : instruction.by_clock) {
+      instruction.lines.push_back(line_of(execution.address));
       instruction.wait_cycles += execution.wait_cycles();
     }
+    std::ranges::sort(instruction.lines);
   }
   // Where paths meet, a tick is most likely to have come by the one that waits longest.
   for (const auto& [key, instruction] : instructions_) {
@@ -234,38 +259,6 @@ const WaitModel::Instruction* WaitModel::instruction_of(const Access& tick,
   return tick.ip - before->first.ip <= kLongestUsualAccessBytes ? &before->second : nullptr;
 }
 
-const Execution& WaitModel::draw_execution(const Instruction& instruction, const Access& tick,
-                                           Draws& draws) {
-  const std::vector<Execution>& executions = instruction.by_clock;
-  if (tick.addr == 0) {
-    return executions[draws.among(nearest_in_time(executions, tick.clock),
-                                  [&](std::size_t index) { return executions[index].cycles(); })];
-  }
-  const auto at = [&](std::size_t index) -> const Execution& {
-    return executions[instruction.by_address[index]];
-  };
-  const auto line_at = [&](std::size_t index) { return line_of(at(index).address); };
-  std::size_t taken = 0;
-  const auto same_line = std::ranges::equal_range(instruction.by_address, line_of(tick.addr), {},
-      [&](std::uint32_t index) { return line_of(executions[index].address); });
-  Window window{};
-  if (same_line.size() >= kMomentsOfALine) {
-    const auto first = static_cast<std::size_t>(same_line.begin() - instruction.by_address.begin());
-    window = nearest(
-        same_line.size(), tick.clock, [&](std::size_t index) { return at(first + index).clock; },
-        [&](std::size_t /*index*/, std::uint64_t /*distance*/) { return taken++ < kMomentsOfALine; });
-    window = {first + window.first, first + window.end};
-  } else {
-    std::uint64_t least = 0;
-    window = nearest(executions.size(), line_of(tick.addr), line_at,
-                     [&](std::size_t /*index*/, std::uint64_t distance) {
-                       least = taken == 0 ? std::max(distance, kNearBytes) : least;
-                       return taken++ < kMostNeighbours && distance / kFarthestOverNearest <= least;
-                     });
-  }
-  return at(draws.among(window, [&](std::size_t index) { return at(index).cycles(); }));
-}
-
 Cause WaitModel::draw_cause(const Instruction& instruction, const Execution& execution,
                             const Access& tick, Draws& draws) {
   const ScanPeak& peak = instruction.peak;
@@ -281,28 +274,21 @@ Cause WaitModel::draw_cause(const Instruction& instruction, const Execution& exe
 }
 
 // Stores leave the core in order. Behind one that misses they queue, and the tick falls on
-// whichever finds the queue full.
-const Execution* WaitModel::draw_queued_store(const Instruction& instruction, const Access& tick,
-                                              Draws& draws) {
+// whichever finds the queue full. `own` are the executions that the tick was judged by.
+const Execution* WaitModel::draw_queued_store(const Instruction& instruction,
+                                              std::span<const Execution> own, Draws& draws) {
   const std::vector<Execution>& stores = instruction.queued_behind;
-  if (stores.empty()) {
+  const auto first = std::ranges::lower_bound(stores, own.front().clock, {}, &Execution::clock);
+  const auto end = std::ranges::upper_bound(stores, own.back().clock, {}, &Execution::clock);
+  if (first == end) {
     return nullptr;
   }
-  const Window own = nearest_in_time(instruction.by_clock, tick.clock);
   float hit_cycles = 0;
-  for (std::size_t index = own.first; index < own.end; ++index) {
-    hit_cycles += instruction.by_clock[index].hit_cycles;
+  for (const Execution& execution : own) {
+    hit_cycles += execution.hit_cycles;
   }
-  const auto first = std::ranges::lower_bound(stores, instruction.by_clock[own.first].clock, {},
-                                              &Execution::clock);
-  const auto end = std::ranges::upper_bound(stores, instruction.by_clock[own.end - 1].clock, {},
-                                            &Execution::clock);
-  // One more than the stores, for the chance that it was not waiting.
-  const std::span<const Execution> near(first, end);
-  const std::size_t drawn = draws.among({0, near.size() + 1}, [&](std::size_t index) {
-    return index < near.size() ? near[index].wait_cycles() : hit_cycles;
-  });
-  return drawn < near.size() ? &near[drawn] : nullptr;
+  return draws.among(
+      {first, end}, [](const Execution& store) { return store.wait_cycles(); }, hit_cycles);
 }
 
 void WaitModel::judge(Access& tick) const {
@@ -325,12 +311,21 @@ void WaitModel::judge(Access& tick) const {
     return;
   }
   Draws draws(tick);
-  const Execution& execution = draw_execution(*instruction, tick, draws);
+  const Surroundings around = surroundings_of(tick.addr, instruction->lines);
+  const std::span near = nearest_in_time(instruction->by_clock, tick.clock, around);
+  const Execution* const drawn = draws.among(
+      near, [&](const Execution& each) { return around.hold(each) ? each.cycles() : 0; });
+  if (drawn == nullptr) {
+    return;
+  }
+  const Execution& execution = *drawn;
+  // On a machine so busy that L2 was always emptied before it could be timed.
+  tick.is_unjudged = execution.is_in_doubt;
   if (knows_levels_) {
     set_cause(tick, draw_cause(*instruction, execution, tick, draws));
   }
   if (tick.cause == Cause::kNone) {
-    if (const Execution* const store = draw_queued_store(*instruction, tick, draws)) {
+    if (const Execution* const store = draw_queued_store(*instruction, near, draws)) {
       set_cause(tick, store->line_cycles > 0 ? store->cause : Cause::kTlb);
       borrow_address(tick, *store);
       borrow_source(tick, *store);

@@ -41,7 +41,7 @@ class WaitModel {
 
   struct Instruction {
     std::vector<Execution> by_clock;
-    std::vector<std::uint32_t> by_address;  // indices of by_clock
+    std::vector<std::uint64_t> lines;  // of those, ascending
     std::vector<Execution> queued_behind;
     ScanPeak peak;
     float wait_cycles = 0;
@@ -51,12 +51,10 @@ class WaitModel {
 
   static ScanPeak find_peak(const InstructionEvidence& evidence);
   const Instruction* instruction_of(const Access& tick, bool is_resolved) const;
-  static const Execution& draw_execution(const Instruction& instruction, const Access& tick,
-                                         Draws& draws);
   static Cause draw_cause(const Instruction& instruction, const Execution& execution,
                           const Access& tick, Draws& draws);
-  static const Execution* draw_queued_store(const Instruction& instruction, const Access& tick,
-                                            Draws& draws);
+  static const Execution* draw_queued_store(const Instruction& instruction,
+                                            std::span<const Execution> own, Draws& draws);
 
   std::map<CodeKey, Instruction> instructions_;
   std::unordered_map<CodeKey, const Instruction*, CodeKeyHash> by_landing_;

@@ -35,26 +35,27 @@ bool note_stack(ByteCursor body, const abi::SampleId& id, ByteBuffer& out) {
   return body.ok();
 }
 
-bool note_stalls(ByteCursor body, const abi::SampleId& id, abi::AccessTypes types, ByteBuffer& out) {
+bool note_stalls(ByteCursor body, const abi::SampleId& id, abi::AccessTypes types,
+                 ByteBuffer& out) {
   std::vector<perfdata::StallEvidence> evidence;
   while (body.ok() && !body.rest().empty()) {
     const auto stall = body.read<channel::Stall>();
     if (abi::selects(types, stall.data_src)) {
-      evidence.push_back(
-          {.pid = id.pid,
-           .tid = id.tid,
-           .time = id.time,
-           .ip = stall.ip,
-           .address = stall.address,
-           .data_src = stall.data_src,
-           .waiting_ip = stall.waiting_ip,
-           .landings = stall.landings,
-           .line_cycles = stall.line_cycles,
-           .walk_cycles = stall.walk_cycles,
-           .executions = stall.executions,
-           .stride = stall.stride,
-           .interval = static_cast<std::uint16_t>(stall.interval),
-           .flags = stall.is_dependent != 0 ? perfdata::StallEvidence::kDependent : std::uint16_t{0}});
+      evidence.push_back({.pid = id.pid,
+                          .tid = id.tid,
+                          .time = id.time,
+                          .ip = stall.ip,
+                          .address = stall.address,
+                          .data_src = stall.data_src,
+                          .waiting_ip = stall.waiting_ip,
+                          .landings = stall.landings,
+                          .line_cycles = stall.line_cycles,
+                          .walk_cycles = stall.walk_cycles,
+                          .executions = stall.executions,
+                          .stride = stall.stride,
+                          .interval = static_cast<std::uint16_t>(stall.interval),
+                          .flags = stall.is_dependent != 0 ? perfdata::StallEvidence::kDependent
+                                                           : std::uint16_t{0}});
     }
   }
   if (body.ok()) {

@@ -129,7 +129,8 @@ TEST_F(WaitModelTest, TicksSayHowMuchHoweverManyMissesWereTimed) {
   }
   EXPECT_EQ(measure, Measure::kWait);
   EXPECT_NEAR(static_cast<double>(by_ip[kLoad].wait_ns) / kTickNs, kTicks * 0.75, kTicks * 0.03);
-  EXPECT_NEAR(static_cast<double>(by_ip[kOtherCode].wait_ns) / kTickNs, kTicks * 0.25, kTicks * 0.02);
+  EXPECT_NEAR(static_cast<double>(by_ip[kOtherCode].wait_ns) / kTickNs, kTicks * 0.25,
+              kTicks * 0.02);
 }
 
 TEST_F(WaitModelTest, ASlowInstructionThatHitsOrAccessesNothingIsNoWait) {
@@ -339,7 +340,8 @@ TEST(WaitError, CoversTheTruthNineteenTimesInTwenty) {
         tick.amount = tick.cause == Cause::kRam ? kTickNs : 0;
         sum.add(tick);
       }
-      const double miss = static_cast<double>(sum.wait_ns) - truth * static_cast<double>(sum.cpu_ns);
+      const double miss =
+          static_cast<double>(sum.wait_ns) - truth * static_cast<double>(sum.cpu_ns);
       covered += std::abs(miss) <= static_cast<double>(sum.error_ns(sum)) ? 1 : 0;
       ASSERT_LT(sum.error_ns(sum), sum.cpu_ns / 10);
     }

@@ -2,7 +2,8 @@
 
 #include "end_to_end/probe_fixture.h"
 
-// The wait of loops whose answer no machine can change. tests/benchmarks/wait has the finer figures.
+// The wait of loops whose answer no machine can change. tests/benchmarks/wait has the finer
+// figures.
 namespace memprof::test {
 namespace {
 
@@ -35,7 +36,8 @@ TEST_F(RecordWait, MissesWaitAndADivisionDoesNotAndOneThreadHasNoOtherCore) {
   for (const auto& [name, row] : found) {
     EXPECT_EQ(row["causes"]["other_core"], 0) << name;
   }
-  EXPECT_THAT(report({"-s", "mem", "--format=json"}), testing::Not(testing::HasSubstr("Other core")));
+  EXPECT_THAT(report({"-s", "mem", "--format=json"}),
+              testing::Not(testing::HasSubstr("Other core")));
 }
 
 TEST_F(RecordWait, AChaseThatFitsInL1DoesNotWait) {

@@ -148,14 +148,10 @@ static const struct Loop {
   double steps_a_second;
   uint64_t** array;  // that it needs
 } loops[] = {
-    {"chase", chase, 6e6, &words},
-    {"gather", gather, 7e7, &words},
-    {"scan", scan, 2.5e8, &words},
-    {"dense_scan", dense_scan, 1.2e9, &words},
-    {"rare_miss", rare_miss, 4e6, &words},
-    {"scatter", scatter, 8e7, &targets},
-    {"share", both_share, 2e7, NULL},
-    {"share_plainly", both_share_plainly, 4e7, NULL},
+    {"chase", chase, 6e6, &words},         {"gather", gather, 7e7, &words},
+    {"scan", scan, 2.5e8, &words},         {"dense_scan", dense_scan, 1.2e9, &words},
+    {"rare_miss", rare_miss, 4e6, &words}, {"scatter", scatter, 8e7, &targets},
+    {"share", both_share, 2e7, NULL},      {"share_plainly", both_share_plainly, 4e7, NULL},
     {"divide", divide, 9e7, NULL},
 };
 enum { kLoops = sizeof loops / sizeof *loops };

@@ -176,15 +176,17 @@ TEST_F(Labels, ALoadThatFaultsHasNoTimeOnEitherClock) {
 bool is_taken_with(const Times& times, std::uint32_t l3_ticks = 39, std::uint32_t l3_limit = 210) {
   static std::span<const std::uint32_t> remaining;
   remaining = times;
-  const Calibration calibration{{.thresholds = {27, 27, l3_limit, 400, 2800}, .l3_ticks = l3_ticks}};
-  return 0 != time_if_taken_again(0, calibration, [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
-    if (remaining.empty()) {
-      return 4;
-    }
-    const std::uint32_t time = remaining.front();
-    remaining = remaining.subspan(1);
-    return time;
-  });
+  const Calibration calibration{
+      {.thresholds = {27, 27, l3_limit, 400, 2800}, .l3_ticks = l3_ticks}};
+  return 0 != time_if_taken_again(0, calibration,
+                                  [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
+                                    if (remaining.empty()) {
+                                      return 4;
+                                    }
+                                    const std::uint32_t time = remaining.front();
+                                    remaining = remaining.subspan(1);
+                                    return time;
+                                  });
 }
 
 TEST(Contention, IsALineThatKeepsBeingSlowerThanL3) {

@@ -28,11 +28,11 @@ SNIPPET(after_rare_load, "mov $700, %ecx; 2: add 64(%rdi), %rbx; dec %ecx; jnz 2
 TEST_F(Stalls, AnInstructionThatTicksFollowIsReportedHoweverSeldomItRuns) {
   EXPECT_THAT(run(after_rare_load, data.address()).stalls, IsEmpty());
   note_tick(ticks, at(after_rare_load));
-  EXPECT_THAT(run(after_rare_load, data.address()).stalls,
-              ElementsAre(AllOf(Field(&Stall::ip, at(rare_load)),
-                                Field(&Stall::address, data.address()),
-                                Field(&Stall::landings, ElementsAre(at(after_rare_load), 0)),
-                                Field(&Stall::level, Level::kL1OrL2))));
+  EXPECT_THAT(
+      run(after_rare_load, data.address()).stalls,
+      ElementsAre(AllOf(Field(&Stall::ip, at(rare_load)), Field(&Stall::address, data.address()),
+                        Field(&Stall::landings, ElementsAre(at(after_rare_load), 0)),
+                        Field(&Stall::level, Level::kL1OrL2))));
 }
 
 SNIPPET(compare_in_memory, "1: cmpq $1, (%rdi); jne 2f; ud2");
@@ -52,9 +52,9 @@ SNIPPET(after_update, "jmp 1b");
 TEST_F(Stalls, AnInstructionThatReadsAndWritesIsOneExecution) {
   note_tick(ticks, at(after_update));
   const Burst burst = run(update_in_place, data.address());
-  ASSERT_THAT(burst.stalls, ElementsAre(AllOf(Field(&Stall::is_load, true),
-                                              Field(&Stall::is_store, true),
-                                              Field(&Stall::is_locked, true))));
+  ASSERT_THAT(burst.stalls,
+              ElementsAre(AllOf(Field(&Stall::is_load, true), Field(&Stall::is_store, true),
+                                Field(&Stall::is_locked, true))));
   EXPECT_LE(burst.stalls[0].executions, burst.instructions / 2);
 }
 

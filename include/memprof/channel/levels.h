@@ -22,11 +22,12 @@ enum class Tlb : std::uint8_t { kUnknown, kHit, kMiss };
 
 // A sample's data_src. `op` is abi::kOpLoad, abi::kOpStore or both. perf groups by the `lvl` flags
 // alone, so each level has its own.
-constexpr std::uint64_t data_source_word(std::uint8_t op, Level level, bool locked, Tlb tlb = Tlb::kUnknown) {
+constexpr std::uint64_t data_source_word(std::uint8_t op, Level level, bool locked,
+                                         Tlb tlb = Tlb::kUnknown) {
   abi::DataSource source{.op = op, .lock = locked ? abi::kLockLocked : std::uint8_t{0}};
   if (tlb != Tlb::kUnknown) {
-    source.dtlb = tlb == Tlb::kHit ? abi::kTlbHit | abi::kTlbL1 | abi::kTlbL2
-                                   : abi::kTlbMiss | abi::kTlbL2;
+    source.dtlb =
+        tlb == Tlb::kHit ? abi::kTlbHit | abi::kTlbL1 | abi::kTlbL2 : abi::kTlbMiss | abi::kTlbL2;
   }
   const auto hit = [&](int places, std::uint8_t number = abi::kLvlNumUnknown) {
     source.lvl = static_cast<std::uint16_t>(abi::kLvlHit | places);

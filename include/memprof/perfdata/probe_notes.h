@@ -53,7 +53,7 @@ struct UnsampledProcess {
 
 struct ProbeNotes {
   BurstCounts bursts;
-  std::optional<LevelTimes> level_times;  // the latest; the settings have the first
+  std::optional<LevelTimes> level_times;    // the latest; the settings have the first
   std::vector<UnsampledProcess> unsampled;  // as written; read it through standing_entries()
 };
 

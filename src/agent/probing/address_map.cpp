@@ -208,7 +208,7 @@ Place look_up(std::uintptr_t address) {
               .is_in_doubt = !region->is_reported || (must_report_all && queried == nullptr),
               .is_code = region->is_code,
               .may_be_read = region->is_ordinary && !is_served,
- .is_shared = region->is_shared};
+              .is_shared = region->is_shared};
     }
     const bool is_heap = address >= heap_start && address < reported_heap_end;
     return {.is_known = is_heap, .may_be_read = is_heap && !is_served};

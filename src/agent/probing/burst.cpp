@@ -108,7 +108,8 @@ std::span<const channel::Access> convert(ThreadTicks& ticks, const CallChain& ch
                              .latency = access.latency_ticks,
                              .data_src = channel::data_source_word(
                                  access.is_store ? abi::kOpStore : abi::kOpLoad,
-                                 static_cast<channel::Level>(access.level), access.is_locked, static_cast<channel::Tlb>(access.tlb)),
+                                 static_cast<channel::Level>(access.level), access.is_locked,
+                                 static_cast<channel::Tlb>(access.tlb)),
                              .callers = chain.callers_of(access, ticks.access_callers[count])};
     ++count;
   }
@@ -121,19 +122,19 @@ std::span<const channel::Stall> convert(ThreadTicks& ticks,
   for (const runahead::Stall& stall : stalls) {
     const auto op = static_cast<std::uint8_t>((stall.is_load ? abi::kOpLoad : 0) |
                                               (stall.is_store ? abi::kOpStore : 0));
-    ticks.stalls[count++] = {
-        .ip = stall.ip,
-        .address = may_name(stall) ? stall.address : 0,
-        .data_src = channel::data_source_word(op, static_cast<channel::Level>(stall.level),
-                                              stall.is_locked, static_cast<channel::Tlb>(stall.tlb)),
-        .waiting_ip = stall.waiting_ip,
-        .landings = stall.landings,
-        .line_cycles = stall.line_ticks,
-        .walk_cycles = stall.walk_ticks,
-        .executions = stall.executions,
-        .stride = stall.stride,
-        .interval = stall.interval,
-        .is_dependent = stall.is_dependent ? 1U : 0U};
+    ticks.stalls[count++] = {.ip = stall.ip,
+                             .address = may_name(stall) ? stall.address : 0,
+                             .data_src = channel::data_source_word(
+                                 op, static_cast<channel::Level>(stall.level), stall.is_locked,
+                                 static_cast<channel::Tlb>(stall.tlb)),
+                             .waiting_ip = stall.waiting_ip,
+                             .landings = stall.landings,
+                             .line_cycles = stall.line_ticks,
+                             .walk_cycles = stall.walk_ticks,
+                             .executions = stall.executions,
+                             .stride = stall.stride,
+                             .interval = stall.interval,
+                             .is_dependent = stall.is_dependent ? 1U : 0U};
   }
   return {ticks.stalls.data(), count};
 }

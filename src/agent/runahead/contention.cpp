@@ -39,11 +39,12 @@ bool is_recent(Write write, std::uint64_t address, std::uint32_t milliseconds) {
 }  // namespace
 
 std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& calibration,
-                    decltype(&time_line) retime) {
+                                  decltype(&time_line) retime) {
   // Another core's line comes by way of L3, and is no faster than L3's own. Beside a busy sibling
   // thread, a hit often passes the lower border of L3, and seldom its median.
   const std::uint32_t limit =
-      std::clamp(calibration.levels.l3_ticks, calibration.levels.thresholds.l2_or_l3, calibration.levels.thresholds.l3);
+      std::clamp(calibration.levels.l3_ticks, calibration.levels.thresholds.l2_or_l3,
+                 calibration.levels.thresholds.l3);
   std::uint32_t least = UINT32_MAX;
   const auto is_slow = [&] {
     const std::uint32_t ticks = retime(address, calibration.clock).value_or(0);

@@ -11,7 +11,7 @@ namespace memprof::runahead {
 // A line that this core has just loaded can only be slow again if another core has taken it. Gives
 // the time that it then takes, or else zero.
 std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& calibration,
-                    decltype(&time_line) retime = time_line);
+                                  decltype(&time_line) retime = time_line);
 
 // One thread's view of the process's RecentWrites, which may be absent.
 class WriteLog {

@@ -25,13 +25,13 @@ constexpr std::uint32_t kWarmUpSpread = 100;
 constexpr std::uint32_t kMostPickedInstructions = 500;
 // After its picks, a burst goes on to look for the rare access that stalls.
 constexpr std::uint32_t kMostSearchedInstructions = 8000;
-constexpr std::uint64_t kSearchMicroseconds = 100;
+constexpr std::uint64_t kSearchMicroseconds = 250;
 constexpr std::uint32_t kMostBurstsLeftUntimed = 6;
 
 // The limits on instructions are what end an ordinary burst. These are for page faults, slow
 // memory and much vector code: a thread whose bursts take too long on average gets brief ones.
-constexpr std::uint64_t kMostMicroseconds = 400;
-constexpr std::uint64_t kAverageMicroseconds = 200;
+constexpr std::uint64_t kMostMicroseconds = 500;
+constexpr std::uint64_t kAverageMicroseconds = 300;
 constexpr std::uint64_t kMostOverspentMicroseconds = 1000;
 constexpr std::uint32_t kBriefInstructions = 60;
 constexpr std::uint32_t kStepsBetweenClockReadings = 64;
@@ -44,20 +44,21 @@ class BurstRunner {
   Burst run() {
     Machine& machine = workspace_.machine;
     Sampler& sampler = workspace_.sampler;
-    Disturbance disturbance = Disturbance::kNone;
+    Disturbance disturbance = Disturbance::kTotal;
     bool is_searched = false;
     if (workspace_.overspent_ticks > ticks(kMostOverspentMicroseconds)) {
       step(kBriefInstructions);
       machine.stop(BurstEnd::kOutOfBudget);
-    } else if (step(warm_up_instructions())) {
-      disturbance = sampler.disturbance();
-      if (may_time(disturbance)) {
+    } else {
+      const bool is_warm = step(warm_up_instructions());
+      disturbance = tolerated(sampler.disturbance());
+      if (is_warm && disturbance != Disturbance::kTotal) {
         sampler.start_timing();
-        if (step(kMostPickedInstructions)) {
-          search();
-          is_searched = true;
-        }
+        is_searched = step(kMostPickedInstructions);
       }
+    }
+    if (is_searched) {
+      search();
     }
     machine.finish();
     Burst burst;
@@ -85,15 +86,16 @@ class BurstRunner {
   std::uint64_t elapsed_ticks() const { return memprof_read_clock().value - start_ticks_; }
 
   std::uint32_t warm_up_instructions() {
-    return (calibration_.cpu.has_small_window ? kSmallWindowWarmUpInstructions : kWarmUpInstructions) +
+    return (calibration_.cpu.has_small_window ? kSmallWindowWarmUpInstructions
+                                              : kWarmUpInstructions) +
            workspace_.sampler.random(kWarmUpSpread);
   }
 
-  bool may_time(Disturbance disturbance) {
+  // A disturbed burst counts for nothing, unless the thread has hardly any others.
+  Disturbance tolerated(Disturbance found) {
     std::uint32_t& in_a_row = workspace_.disturbed_in_a_row;
-    in_a_row = disturbance == Disturbance::kNone ? 0 : in_a_row + 1;
-    return in_a_row == 0 ||
-           (in_a_row > kMostBurstsLeftUntimed && disturbance != Disturbance::kTotal);
+    in_a_row = found == Disturbance::kNone ? 0 : in_a_row + 1;
+    return in_a_row == 0 || in_a_row > kMostBurstsLeftUntimed ? found : Disturbance::kTotal;
   }
 
   void search() {
@@ -102,7 +104,8 @@ class BurstRunner {
     sampler.stop_picking();
     const std::uint32_t last = machine.instructions + kMostSearchedInstructions;
     for (unsigned steps = 0; machine.instructions < last && !sampler.has_all_stalls(); ++steps) {
-      if ((steps % kStepsBetweenClockReadings == 0 && elapsed_ticks() > ticks(kSearchMicroseconds)) ||
+      if ((steps % kStepsBetweenClockReadings == 0 &&
+           elapsed_ticks() > ticks(kSearchMicroseconds)) ||
           !machine.step()) {
         return;
       }

@@ -48,7 +48,7 @@ struct Environment {
   bool (*is_shared)(std::uint64_t address) = nullptr;
   RecentWrites* recent_writes = nullptr;  // These two are optional.
   RecentTicks* recent_ticks = nullptr;
-  std::uint64_t vdso_address = 0;         // getauxval(AT_SYSINFO_EHDR)
+  std::uint64_t vdso_address = 0;  // getauxval(AT_SYSINFO_EHDR)
   // Accesses by this code are not the program's, and are never picked.
   std::uint64_t agent_code_start = 0;
   std::uint64_t agent_code_bytes = 0;
@@ -122,7 +122,7 @@ struct Burst {
 // One for each thread: kWorkspaceBytes of zeros, aligned to 64, as fresh anonymous memory is. It
 // needs no other setting up, and may pass to another thread or survive a fork as it is.
 struct Workspace;
-inline constexpr std::size_t kWorkspaceBytes = 192 * 1024;
+inline constexpr std::size_t kWorkspaceBytes = 256 * 1024;
 
 // The most stack that run_burst uses, Zydis included, and a fault's signal frame apart.
 inline constexpr std::size_t kStackBytes = 3 * 1024;

@@ -13,7 +13,8 @@ constexpr std::uint64_t kStoreStream = std::uint64_t{1} << 56;
 
 }  // namespace
 
-void Sampler::begin(const Environment& environment, Machine& machine, std::uint64_t now_ticks, bool was_preempted) {
+void Sampler::begin(const Environment& environment, Machine& machine, std::uint64_t now_ticks,
+                    bool was_preempted) {
   environment_ = &environment;
   watched_stores_ = 0;
   machine_ = &machine;
@@ -84,13 +85,14 @@ inline void Sampler::see(Touch touch, std::uint64_t ip, std::uint64_t address, b
     const bool is_near_stack = address - stack_pointer_ + kNearStackBytes < 2 * kNearStackBytes;
     const Streams::Run& run =
         is_near_stack ? kNoRun : streams_.note_access(is_store ? ip | kStoreStream : ip, address);
-    if (is_timing_) {
-      timed = stalls_.see({ip, address, is_store, is_locked, is_near_stack, familiarity}, run);
-      if (timed == nullptr && is_picked_now && !is_store) {
-        timed = timed_.time({.address = address, .familiarity = familiarity, .run = run});
-      }
-    } else if (familiarity.line_recurs && !familiarity.is_in_burst) {
+    if (!is_timing_ && familiarity.line_recurs && !familiarity.is_in_burst) {
       timed_.offer_control(ip, address);
+    }
+    const TimedAccess seen{
+        .address = address, .familiarity = familiarity, .run = run, .is_early = !is_timing_};
+    timed = stalls_.see({ip, is_store, is_locked, is_near_stack}, seen);
+    if (timed == nullptr && is_picked_now && is_timing_ && !is_store) {
+      timed = timed_.time(seen);
     }
     machine_->follows_miss |= !is_store && !familiarity.line_recurs;
   }
@@ -99,10 +101,8 @@ inline void Sampler::see(Touch touch, std::uint64_t ip, std::uint64_t address, b
   } else if (is_picked_now && (is_store || timed != nullptr)) {
     keep_timed(access, is_store ? nullptr : timed);
   }
-  if (is_timing_) {
-    // If the processor guessed that this access is not timed, it must not fetch the line meanwhile.
-    stop_speculation();
-  }
+  // If the processor guessed that this access is not timed, it must not fetch the line meanwhile.
+  stop_speculation();
 }
 
 // Each of the warm-up's picks is as likely as any other to be among those kept.
@@ -122,8 +122,9 @@ void Sampler::keep_timed(const Access& access, const TimedAccess* timed) {
 }
 
 void Sampler::finish(Disturbance disturbance, Burst& burst) {
-  burst.timed = is_timing_ && timed_.judge(streams_, disturbance);
-  for (unsigned i = 0; i < pick_count_; ++i) {
+  const bool is_trusted = disturbance != Disturbance::kTotal && timed_.judge(streams_, disturbance);
+  burst.timed = is_timing_ && is_trusted;
+  for (unsigned i = 0; i < pick_count_ && is_trusted; ++i) {
     if (const TimedAccess* const timed = times_of_picks_[i]) {
       const bool has_latency = timed->level != Level::kNone && timed->level != Level::kStreaming;
       picks_[i].level = timed->level;
@@ -134,7 +135,7 @@ void Sampler::finish(Disturbance disturbance, Burst& burst) {
   burst.accesses = pick_count_ != 0
                        ? std::span(picks_, pick_count_)
                        : std::span(untimed_, std::min<std::size_t>(untimed_seen_, kMaxAccesses));
-  if (burst.timed) {
+  if (is_trusted) {
     burst.stalls = stalls_.finish(disturbance, random(UINT16_MAX));
   }
   for (const Access& access : burst.accesses) {

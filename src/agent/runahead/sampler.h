@@ -17,7 +17,8 @@ namespace memprof::runahead {
 class Sampler {
  public:
   // The burst starts in its warm-up, where picks get an address and no time.
-  void begin(const Environment& environment, Machine& machine, std::uint64_t now_ticks, bool was_preempted);
+  void begin(const Environment& environment, Machine& machine, std::uint64_t now_ticks,
+             bool was_preempted);
   Observer observer();
   void note_step() { stalls_.note_step(); }
   Disturbance disturbance() const { return timed_.disturbance(); }

@@ -57,15 +57,17 @@ inline StallFinder::Site& StallFinder::site_of(std::uint64_t ip) {
   return site;
 }
 
-inline bool StallFinder::is_worth_timing(const Site& site, const Familiarity& familiarity) {
-  if (familiarity.is_in_burst || is_full()) {
+inline bool StallFinder::is_worth_timing(const Site& site, const TimedAccess& access) {
+  const Familiarity& familiarity = access.familiarity;
+  if (familiarity.is_in_burst) {
     return false;
   }
   if (!familiarity.line_recurs || !familiarity.page_recurs) {
     return true;
   }
-  return site.is_ticked && (std::popcount(site.slow_recurring) >= kSlowOfEightIfRule ||
-                            recurring_timed_++ < kMostRecurringTimed);
+  return site.is_ticked && !access.is_early &&
+         (std::popcount(site.slow_recurring) >= kSlowOfEightIfRule ||
+          recurring_timed_++ < kMostRecurringTimed);
 }
 
 inline void StallFinder::count_hit(Site& site, std::uint64_t address) {
@@ -74,9 +76,13 @@ inline void StallFinder::count_hit(Site& site, std::uint64_t address) {
   ++site.hits_in_burst;
 }
 
-TimedAccess* StallFinder::see(const Seen& seen, const Streams::Run& run) {
+TimedAccess* StallFinder::see(const Seen& seen, const TimedAccess& access) {
+  if (is_full()) {
+    unlanded_ = nullptr;
+    return nullptr;
+  }
   Site& site = site_of(seen.ip);
-  const auto now = static_cast<std::uint16_t>(machine_->instructions);
+  const auto now = static_cast<std::uint16_t>(machine_->instructions + 1);
   const auto interval =
       static_cast<std::uint16_t>(site.last_instruction != 0 ? now - site.last_instruction : 0);
   site.last_instruction = now;
@@ -92,20 +98,14 @@ TimedAccess* StallFinder::see(const Seen& seen, const Streams::Run& run) {
   unlanded_ = &site;
   awaits_branch_ = false;
 
-  TimedAccess* timed = nullptr;
-  if (is_worth_timing(site, seen.familiarity)) {
-    timed = timed_->time(
-        {.address = seen.address,
-         .familiarity = seen.familiarity,
-         .run = run,
-         .misses_as_a_rule = std::popcount(site.slow_recurring) >= kSlowOfEightIfRule});
-  }
+  TimedAccess* const timed = is_worth_timing(site, access) ? timed_->time(access) : nullptr;
   if (timed == nullptr) {
-    count_hit(site, seen.address);
+    count_hit(site, access.address);
     return nullptr;
   }
+  timed->misses_as_a_rule = std::popcount(site.slow_recurring) >= kSlowOfEightIfRule;
   candidates_[candidate_count_++] = {timed, seen.ip, interval, seen.is_store, site.is_dependent};
-  misses_ += timed_->is_miss(timed->time.line) && !seen.familiarity.line_recurs ? 1U : 0U;
+  misses_ += timed_->is_miss(timed->time.line) && !access.familiarity.line_recurs ? 1U : 0U;
   return timed;
 }
 
@@ -165,7 +165,7 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
   const bool is_cached_scan = is_scan && (timed.line_ticks != 0 ? !timed_->is_miss(timed.line_ticks)
                                                                 : timed.familiarity.line_recurs);
   if ((!is_slow(timed.level) || is_cached_scan) && timed.tlb != Tlb::kMiss) {
-    if (timed.level != Level::kNone || timed.was_evicted_by_tick) {
+    if ((timed.level != Level::kNone && !timed.is_early) || timed.was_evicted_by_tick) {
       count_hit(site, timed.address);
     }
     return;

@@ -12,23 +12,21 @@ namespace memprof::runahead {
 // Finds out why the instructions on which ticks arrive are slow. It starts as zeros.
 //
 // Accesses picked at random would seldom include the one load in a thousand that stalls. So this
-// looks at every access of a burst. It has each line timed that may miss, which is one that does not
-// recur, and only counts the rest. A burst then gives its misses one by one, and for each
+// looks at every access of a burst. It has each line timed that may miss, which is one that does
+// not recur, and only counts the rest. A burst then gives its misses one by one, and for each
 // instruction that missed or that ticks have followed, one entry for all its hits.
 class StallFinder {
  public:
   struct Seen {
     std::uint64_t ip;
-    std::uint64_t address;
     bool is_store;
     bool is_locked;
     bool is_near_stack;
-    Familiarity familiarity;
   };
 
   void begin(const Environment& environment, Machine& machine, TimedAccesses& timed);
   // Gives the access's time, if it was taken.
-  TimedAccess* see(const Seen& seen, const Streams::Run& run);
+  TimedAccess* see(const Seen& seen, const TimedAccess& access);
   // The instruction that has just read a line writes it too.
   void see_write_back();
   // After each step.
@@ -43,7 +41,7 @@ class StallFinder {
   std::span<const Stall> finish(Disturbance disturbance, std::uint32_t random);
 
  private:
-  static constexpr unsigned kSites = 512;
+  static constexpr unsigned kSites = 1024;
   static constexpr unsigned kMostCandidates = 64;
   static constexpr unsigned kMostMisses = 16;
 
@@ -56,7 +54,8 @@ class StallFinder {
     std::uint32_t burst;
     std::uint16_t hits_in_burst;
     std::uint16_t last_instruction;
-    std::uint8_t slow_recurring;  // A bit for each of its last eight recurring lines that were timed.
+    std::uint8_t
+        slow_recurring;  // A bit for each of its last eight recurring lines that were timed.
     bool loads : 1;
     bool stores : 1;
     bool is_locked : 1;
@@ -78,7 +77,7 @@ class StallFinder {
 
   Site& site_of(std::uint64_t ip);
   bool is_ticked(std::uint64_t landing) const;
-  bool is_worth_timing(const Site& site, const Familiarity& familiarity);
+  bool is_worth_timing(const Site& site, const TimedAccess& access);
   static void count_hit(Site& site, std::uint64_t address);
   void note_landing();
 

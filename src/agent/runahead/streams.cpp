@@ -79,7 +79,8 @@ bool Streams::fills_burst(const Run& run) const {
          4 * (run.last_load - run.first_load) >= 3 * loads_;
 }
 
-Streams::Scan Streams::classify(const Run& run, const Calibration& calibration, Permission permission) {
+Streams::Scan Streams::classify(const Run& run, const Calibration& calibration,
+                                Permission permission) {
   // With much work for each element, a burst sees too little of a scan. Several bursts see enough.
   const bool may_be_slow_scan = run.steps >= 2 && !run.follows_another;
   if (!is_long(run) && !may_be_slow_scan) {
@@ -115,7 +116,8 @@ void Streams::judge(History& history, const Run& run, const Calibration& calibra
     if (address == 0 || !permission.may_load(permission.context, address)) {
       return false;
     }
-    const std::uint32_t ticks = time_first_load(address, calibration.clock).value_or(LoadTime{}).line;
+    const std::uint32_t ticks =
+        time_first_load(address, calibration.clock).value_or(LoadTime{}).line;
     history.witness_ticks[1] = history.witness_ticks[0] != 0 ? history.witness_ticks[0] : ticks;
     history.witness_ticks[0] = ticks;
     return ticks != 0;

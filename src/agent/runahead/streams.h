@@ -6,8 +6,8 @@
 
 namespace memprof::runahead {
 
-// Finds the accesses that a hardware prefetcher can follow. It outruns the interpreter, so they time
-// as hits wherever their data lives. It starts as zeros.
+// Finds the accesses that a hardware prefetcher can follow. It outruns the interpreter, so they
+// time as hits wherever their data lives. It starts as zeros.
 class Streams {
  public:
   // The steps in one direction that an instruction has just taken.

@@ -5,7 +5,8 @@
 namespace memprof::runahead {
 namespace {
 
-// A tick evicts up to a third of L2, so it takes more slow controls than that to show anything else.
+// A tick evicts up to a third of L2, so it takes more slow controls than that to show anything
+// else.
 constexpr unsigned kSlowControlsIfDisturbed = 3;
 constexpr unsigned kControlsInRamIfTotal = 2;
 // Of the loads that can only have hit, no more than one in this many may time as a miss.
@@ -17,8 +18,8 @@ bool is_like_ram(Level level) { return level == Level::kRam || level == Level::k
 
 }  // namespace
 
-void TimedAccesses::begin(const Environment& environment, Machine& machine,
-                          const WriteLog& writes, bool was_preempted) {
+void TimedAccesses::begin(const Environment& environment, Machine& machine, const WriteLog& writes,
+                          bool was_preempted) {
   environment_ = &environment;
   machine_ = &machine;
   writes_ = writes;
@@ -41,7 +42,8 @@ TimedAccess* TimedAccesses::time(const TimedAccess& access) {
 }
 
 void TimedAccesses::offer_control(std::uint64_t ip, std::uint64_t address) {
-  if (controls_ == kControls || (!was_preempted_ && std::count(control_ips_, control_ips_ + controls_, ip) != 0)) {
+  if (controls_ == kControls ||
+      (!was_preempted_ && std::count(control_ips_, control_ips_ + controls_, ip) != 0)) {
     return;
   }
   if (const auto time = time_first_load(address, environment_->calibration.clock)) {
@@ -92,7 +94,7 @@ std::uint32_t TimedAccesses::slowest_of_run(const TimedAccess& access) const {
   for (const TimedAccess& other : std::span(accesses_, count_)) {
     if (other.run.ip == access.run.ip && other.time.line <= thresholds().ram) {
       slowest = std::max(slowest, other.time.line);
-      has_start |= other.run.steps <= 1 && !other.familiarity.is_in_burst;
+      has_start |= other.run.steps <= 1 && !other.familiarity.is_in_burst && !other.is_early;
     }
   }
   return has_start ? slowest : 0;
@@ -133,7 +135,8 @@ void TimedAccesses::judge_line(TimedAccess& access, Streams& streams, Disturbanc
   } else if (is_hit(access.level)) {
     // The clock's noise is several times the latency of either.
     access.level = familiarity.is_in_burst ? Level::kL1OrL2 : access.level;
-    const std::uint32_t most = familiarity.is_in_burst ? 0 : environment_->calibration.levels.l2_ticks;
+    const std::uint32_t most =
+        familiarity.is_in_burst ? 0 : environment_->calibration.levels.l2_ticks;
     if (access.level == Level::kL1OrL2) {
       access.line_ticks = std::max(std::min(access.line_ticks, most), kL1Ticks);
     }
@@ -158,24 +161,17 @@ void TimedAccesses::judge_translation(TimedAccess& access, Disturbance disturban
 }
 
 bool TimedAccesses::judge(Streams& streams, Disturbance disturbance) {
-  const std::span<TimedAccess> all(accesses_, count_);
-  for (TimedAccess& access : all) {
+  for (TimedAccess& access : std::span(accesses_, count_)) {
     judge_line(access, streams, disturbance);
     judge_translation(access, disturbance);
   }
   // Where the burst gave too few loads that must hit, the clock is checked on a line of our own.
   for (; certain_hits_ < kCertainHitsWanted && count_ != 0; ++certain_hits_) {
     const auto own = reinterpret_cast<std::uint64_t>(&certain_hits_);
-    slow_certain_hits_ += is_miss(time_line(own, environment_->calibration.clock).value_or(0)) ? 1U : 0U;
+    slow_certain_hits_ +=
+        is_miss(time_line(own, environment_->calibration.clock).value_or(0)) ? 1U : 0U;
   }
-  const bool is_trusted = disturbance != Disturbance::kTotal &&
-                          slow_certain_hits_ * kCertainHitsPerSlowOne <= certain_hits_;
-  for (TimedAccess& access : all) {
-    if (!is_trusted) {
-      access = {.address = access.address};
-    }
-  }
-  return is_trusted;
+  return slow_certain_hits_ * kCertainHitsPerSlowOne <= certain_hits_;
 }
 
 }  // namespace memprof::runahead

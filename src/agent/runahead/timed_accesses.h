@@ -17,6 +17,8 @@ struct TimedAccess {
   std::uint64_t address = 0;
   Familiarity familiarity;
   Streams::Run run;
+  // In the warm-up. The processor may have run this far already, so only a miss says anything.
+  bool is_early = false;
   // Its instruction finds even recurring lines gone nearly every time, which no tick can explain.
   bool misses_as_a_rule = false;
   LoadTime time;
@@ -33,7 +35,7 @@ struct TimedAccess {
 enum class Disturbance : std::uint8_t {
   kNone,
   kOwnCaches,  // L1 and L2 were emptied, so a line that comes from L3 may have been in them.
-  kTotal,      // L3 too, or the clock is too noisy to tell anything.
+  kTotal,      // No time says anything.
 };
 
 // Times a burst's accesses, and turns times into levels. A level is right, or it is not given.
@@ -43,18 +45,18 @@ class TimedAccesses {
   static constexpr unsigned kMost = 96;
 
   void begin(const Environment& environment, Machine& machine, const WriteLog& writes,
- bool was_preempted);
+             bool was_preempted);
 
   // Null if the load faulted, or if there is no room.
   TimedAccess* time(const TimedAccess& access);
 
-  // A control is a line that should be cached, because it recurs. Unless the thread is known to have
-  // been preempted, each is of another instruction, since one may miss as a rule.
+  // A control is a line that should be cached, because it recurs. Unless the thread is known to
+  // have been preempted, each is of another instruction, since one may miss as a rule.
   void offer_control(std::uint64_t ip, std::uint64_t address);
   // What the controls show so far.
   Disturbance disturbance() const;
 
-  // Gives every access its level. False if it finds that none can be trusted.
+  // Gives every access its level. False if the clock was too noisy for any to be trusted.
   bool judge(Streams& streams, Disturbance disturbance);
 
   // How long a line takes that this burst has accessed, if another core keeps taking it. Else zero.
