@@ -16,7 +16,7 @@ class ReportCommand : public Command {
     return {.name = "report",
             .summary = "Show which code and data wait on memory in a recording",
             .examples =
-                "  memprof report                          levels, top code and top data\n"
+                "  memprof report                          how much it waits, and where\n"
                 "  memprof report --sort=mem,sym           each function by cache level\n"
                 "  memprof report -s insn --symbols=walk   which loads in walk()\n"
                 "  memprof report -s object,field          which data, down to the member\n"
@@ -28,7 +28,8 @@ class ReportCommand : public Command {
   std::vector<Option> options() override {
     shared_.output.offer_exports();
     return shared_.options({
-        sort_option("Group by these keys, heaviest row first", report_.keys),
+        sort_option("Group by these keys, longest wait first", report_.keys),
+        flag_option("--verbose", "Add the method, thresholds and percentiles", report_.verbose),
         {"--layout", "TYPE", "Show a struct's fields, holes and cache lines with their accesses",
          [this](const std::string& type) { layout_types_.push_back(type); }},
         flag_option("--layouts", "The same for the five hottest structs, or as many as --limit",

@@ -133,6 +133,23 @@ void write_table_members(std::ostream& out, const table::Table& table) {
   out << ']';
 }
 
+std::string member_start(std::string_view key) {
+  std::string text;
+  JsonMembers(text).start(key);
+  return text;
+}
+
+void write_appendix(std::ostream& out, const table::Appendix& appendix) {
+  if (!appendix.table) {
+    out << member_start(appendix.key) << "null";
+  } else if (appendix.key.empty()) {
+    write_table_members(out, *appendix.table);
+  } else {
+    write_table_members(out << member_start(appendix.key) << '{', *appendix.table);
+    out << '}';
+  }
+}
+
 }  // namespace
 
 void write_json(std::ostream& out, const table::Document& document) {
@@ -141,14 +158,16 @@ void write_json(std::ostream& out, const table::Document& document) {
   members.add("schema", kSchema);
   members.add(document.fields);
   members.end_group();
+  out << head;
+  for (const table::Appendix& appendix : document.appendices) {
+    write_appendix(out << ",\n ", appendix);
+  }
   if (document.tables_key.empty()) {
-    out << head;
     for (const table::Table& table : document.tables) {
       write_table_members(out << ",\n ", table);
     }
   } else {
-    members.start(document.tables_key);
-    out << head << '[';
+    out << (document.appendices.empty() ? "," : ",\n ") << member_start(document.tables_key) << '[';
     const char* separator = "\n {";
     for (const table::Table& table : document.tables) {
       write_table_members(out << std::exchange(separator, ",\n {"), table);

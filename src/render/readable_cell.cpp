@@ -36,7 +36,7 @@ std::string readable_text(const table::Column& column, const table::Cell& cell) 
     return column.unknown_text;
   }
   if (const auto* count = std::get_if<std::uint64_t>(&cell)) {
-    return with_commas(*count);
+    return column.is_duration ? table::duration_text(*count) : with_commas(*count);
   }
   if (const auto* number = std::get_if<double>(&cell)) {
     return decimal_text(*number, column.decimals);

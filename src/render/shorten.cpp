@@ -126,6 +126,15 @@ std::string shorten_middle(std::string_view text, std::size_t width) {
   return std::string(text.substr(0, head)).append(kGap.substr(0, width)).append(text.substr(tail));
 }
 
+std::string brief_symbol(std::string_view name) {
+  // An instruction's brackets hold its operands.
+  const std::size_t offset = name.rfind("+0x");
+  const std::size_t end = name.find(": ", offset) != std::string_view::npos ? offset : name.size();
+  const std::string text = with_brief_site(without_inner_callers(name.substr(0, end)));
+  return without_bracketed(without_trimmings(without_bracketed(text, '<', '>')), '(', ')')
+      .append(name.substr(end));
+}
+
 std::string shorten_symbol(std::string_view name, std::size_t width) {
   if (display_width(name) <= width) {
     return std::string(name);

@@ -12,4 +12,7 @@ std::string shorten_middle(std::string_view text, std::size_t width);
 // middle. A source line first loses all but the last of the lines that it is inlined at.
 std::string shorten_symbol(std::string_view name, std::size_t width);
 
+// The shortest that shorten_symbol makes it before it cuts into a word.
+std::string brief_symbol(std::string_view name);
+
 }  // namespace memprof::render

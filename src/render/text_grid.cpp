@@ -12,9 +12,8 @@ namespace {
 
 using table::Fit;
 
-constexpr std::size_t kColumnGap = 2;
-// Optional columns stay while names keep this much room.
-constexpr std::size_t kComfortableName = 28;
+// Prose wraps, so optional columns stay while it keeps this much room.
+constexpr std::size_t kComfortableProse = 28;
 constexpr std::size_t kNarrowestName = 10;
 constexpr std::size_t kWidestPadding = 80;
 
@@ -32,7 +31,7 @@ std::vector<std::string> fitted(std::string_view text, Fit fit, std::size_t widt
 
 }  // namespace
 
-TextGrid::TextGrid(std::span<const table::Column> columns) {
+TextGrid::TextGrid(std::span<const table::Column> columns, std::size_t gap) : gap_(gap) {
   for (std::size_t index = 0; index < columns.size(); ++index) {
     if (!columns[index].title.empty()) {
       slots_.push_back({&columns[index], index, display_width(columns[index].title)});
@@ -54,11 +53,38 @@ void TextGrid::add(const table::Row& row) {
   }
 }
 
+std::size_t TextGrid::Slot::width_under(std::size_t cap) const {
+  return shrinks(column->fit) ? std::min(width, std::max(cap, least)) : width;
+}
+
 std::size_t TextGrid::total_width(std::size_t cap) const {
   std::size_t total = 0;
   for (const Slot& slot : slots_) {
-    total += (total == 0 ? 0 : kColumnGap) +
-             (shrinks(slot.column->fit) ? std::min(slot.width, cap) : slot.width);
+    total += (total == 0 ? 0 : gap_) + slot.width_under(cap);
+  }
+  return total;
+}
+
+void TextGrid::measure_needs(std::size_t width) {
+  for (Slot& slot : slots_) {
+    const Fit fit = slot.column->fit;
+    if (fit != Fit::kSymbol) {
+      slot.needed = fit == Fit::kProse ? std::min(slot.width, kComfortableProse) : slot.width;
+      continue;
+    }
+    slot.needed = display_width(slot.column->title);
+    for (std::size_t row = 0; row + 1 < slot.starts.size() && slot.needed <= width; ++row) {
+      if (slot.text(row).size() > slot.needed) {
+        slot.needed = std::max(slot.needed, display_width(brief_symbol(slot.text(row))));
+      }
+    }
+  }
+}
+
+std::size_t TextGrid::needed_width() const {
+  std::size_t total = 0;
+  for (const Slot& slot : slots_) {
+    total += (total == 0 ? 0 : gap_) + slot.needed;
   }
   return total;
 }
@@ -69,11 +95,10 @@ void TextGrid::drop_optional_columns(std::size_t width) {
     return slot.column->key.substr(0, slot.column->key.find('.'));
   };
   const auto optional = [](const Slot& slot) { return slot.column->fit == Fit::kOptional; };
-  while (total_width(kComfortableName) > width) {
-    const auto last = std::find_if(slots_.rbegin(), slots_.rend(), optional);
-    if (last == slots_.rend()) {
-      break;
-    }
+  while (needed_width() > width && std::ranges::any_of(slots_, optional)) {
+    const auto last = std::ranges::min_element(slots_.rbegin(), slots_.rend(), {}, [&](auto& slot) {
+      return std::pair(!optional(slot), slot.column->priority);
+    });
     std::erase_if(slots_, [&, dropped = group(*last)](const Slot& slot) {
       return optional(slot) && group(slot) == dropped;
     });
@@ -83,7 +108,13 @@ void TextGrid::drop_optional_columns(std::size_t width) {
 void TextGrid::fit(std::optional<std::size_t> width) {
   std::size_t cap = kWidestPadding;
   if (width) {
+    measure_needs(*width);
     drop_optional_columns(*width);
+    if (needed_width() <= *width) {
+      for (Slot& slot : slots_) {
+        slot.least = slot.needed;
+      }
+    }
     cap = std::max(*width, kNarrowestName);
     while (cap > kNarrowestName && total_width(cap) > *width) {
       --cap;
@@ -91,7 +122,7 @@ void TextGrid::fit(std::optional<std::size_t> width) {
   }
   shortens_ = width.has_value();
   for (Slot& slot : slots_) {
-    slot.width = shrinks(slot.column->fit) ? std::min(slot.width, cap) : slot.width;
+    slot.width = slot.width_under(cap);
   }
 }
 
@@ -103,9 +134,7 @@ void TextGrid::append_line(std::string& out, std::string_view margin, TextOf tex
     const auto& text = text_of(index);
     const std::size_t padding = slot.width - std::min(slot.width, display_width(text));
     const bool right = is_numeric(*slot.column);
-    out.append(right ? padding : 0, ' ')
-        .append(text)
-        .append((right ? 0 : padding) + kColumnGap, ' ');
+    out.append(right ? padding : 0, ' ').append(text).append((right ? 0 : padding) + gap_, ' ');
   }
   out.erase(out.find_last_not_of(' ') + 1);
   out += '\n';

@@ -14,7 +14,7 @@ namespace memprof::render {
 // Rows of text in aligned columns.
 class TextGrid {
  public:
-  explicit TextGrid(std::span<const table::Column> columns);
+  explicit TextGrid(std::span<const table::Column> columns, std::size_t gap = 2);
 
   void add(const table::Row& row);
   // Narrows the columns to `width` in all, as far as their Fit allows. With no width, nothing is
@@ -30,10 +30,13 @@ class TextGrid {
     const table::Column* column;
     std::size_t cell;  // its index in a Row
     std::size_t width;
+    std::size_t needed = 0;  // for its names, less only their template and function arguments
+    std::size_t least = 0;   // that, if there is room for every column's
     // The texts of all rows, end to end, since there may be millions.
     std::string texts;
     std::vector<std::size_t> starts{0};
 
+    std::size_t width_under(std::size_t cap) const;
     std::string_view text(std::size_t row) const {
       return std::string_view(texts).substr(starts[row], starts[row + 1] - starts[row]);
     }
@@ -41,11 +44,14 @@ class TextGrid {
 
   // The total if no column that can shrink were wider than `cap`.
   std::size_t total_width(std::size_t cap) const;
+  void measure_needs(std::size_t width);
+  std::size_t needed_width() const;
   void drop_optional_columns(std::size_t width);
   template <typename TextOf>
   void append_line(std::string& out, std::string_view margin, TextOf text_of) const;
 
   std::vector<Slot> slots_;
+  std::size_t gap_;
   bool shortens_ = false;
 };
 

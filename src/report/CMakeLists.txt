@@ -5,10 +5,12 @@ memprof_module(report
     analysis.cpp
     code_locations.cpp
     burst_tally.cpp
+    caveats.cpp
     command_run.cpp
     commentary.cpp
     data_commentary.cpp
     distribution.cpp
+    event_reports.cpp
     event_tables.cpp
     field_keys.cpp
     figures.cpp
@@ -21,12 +23,15 @@ memprof_module(report
     layout_table.cpp
     listing.cpp
     mark_store.cpp
+    overview.cpp
     page.cpp
     probe_sentences.cpp
     provenance.cpp
     ranking.cpp
     report.cpp
+    row_parts.cpp
     row_table.cpp
+    screen.cpp
     sort_key.cpp
     stack_export.cpp
     stack_pool.cpp
@@ -34,5 +39,7 @@ memprof_module(report
     time_ranges.cpp
     type_usage.cpp
     unmatched_names.cpp
+    verdict.cpp
+    wait_table.cpp
   USES access table
   LIBRARIES tsl::robin_map)

@@ -19,17 +19,21 @@ using access::kBatchSize;
 class Worker {
  public:
   Worker(Analysis& analysis, Sieve sieve, std::span<const Grouping> groupings,
-         std::span<const std::uint32_t> table_of_event)
+         const EventTables& tables)
       : reader_(analysis),
         sieve_(std::move(sieve)),
+        groupings_(groupings),
         events_(analysis.profile().events()),
-        table_of_event_(table_of_event) {
+        tables_(tables),
+        has_ticks_(analysis.profile().has_ticks()),
+        has_only_ticks_(has_ticks_ && !analysis.profile().has_levels()),
+        not_waiting_(analysis.names().hint(std::string(kNotWaiting))) {
     for (const Grouping& grouping : groupings) {
       const KeyLayout layout(grouping.keys);
       Grouped& grouped =
-          result_.groupings.emplace_back(Grouped{layout, GroupTable(layout.words())});
+          result_.groupings.emplace_back(Grouped{layout, GroupTable(layout.words(), has_ticks_)});
       if (grouping.with_callers) {
-        grouped.callers.emplace(layout.words() + kPathWords);
+        grouped.callers.emplace(layout.words() + kPathWords, has_ticks_);
       }
       if (analysis.profile().has_bursts()) {
         bursts_.emplace_back(layout.words(), kFewestTrustedSamples);
@@ -39,18 +43,21 @@ class Worker {
   }
 
   void add(std::span<Access> all) {
-    const Batch batch = sieve_.apply(reader_, all);
-    result_.filtered += all.size() - batch.size();
-    for (std::size_t index = 0; index < batch.size(); ++index) {
-      marks_[index] = mark_of(reader_.source(batch[index].data_src).level, batch[index].weight);
+    const std::size_t accesses = count_accesses(all);
+    result_.counts.not_memory += all.size() - accesses;
+    const std::span<Access> kept = sieve_.apply(reader_, all);
+    result_.filtered += accesses - count_accesses(kept);
+    const Batch ticks = has_ticks_ ? part_off_ticks(kept) : Batch();
+    for (std::size_t index = 0; index < kept.size(); ++index) {
+      marks_[index] = mark_of(reader_.source(kept[index].data_src).level, kept[index].weight);
     }
-    const Batch weighed = bursts_.empty() ? batch : weigh_ticks_by_time(batch);
-    for (std::size_t index = 0; index < result_.groupings.size(); ++index) {
+    for (std::size_t index = 0; index < groupings_.size(); ++index) {
+      const Batch batch = groupings_[index].only_ticks ? ticks : kept;
       Grouped& grouped = result_.groupings[index];
-      pack_keys(grouped.layout, batch);
-      grouped.rows.add(packed_, weighed, marks_);
+      pack_keys(groupings_[index], grouped.layout, batch);
+      grouped.rows.add(packed_, batch, marks_);
       if (grouped.callers) {
-        add_callers(grouped, weighed);
+        add_callers(grouped, batch);
       }
       if (!bursts_.empty()) {
         add_bursts(grouped, batch, bursts_[index]);
@@ -63,12 +70,28 @@ class Worker {
   std::vector<BurstTally>& bursts() { return bursts_; }
 
  private:
-  Batch weigh_ticks_by_time(Batch batch) {
-    weighed_.assign(batch.begin(), batch.end());
-    for (Access& sample : weighed_) {
-      sample.weight = events_[sample.event].is_tick ? sample.period : sample.weight;
+  // Where ticks are the only samples, their table is one of accesses.
+  bool is_in_no_table(const Access& sample) const {
+    return has_only_ticks_ && (sample.data_src & abi::kOpBits) == abi::kOpNone;
+  }
+
+  std::size_t count_accesses(Batch batch) const {
+    const auto is_left_out = [&](const Access& sample) { return is_in_no_table(sample); };
+    return batch.size() - (has_only_ticks_
+                               ? static_cast<std::size_t>(std::ranges::count_if(batch, is_left_out))
+                               : 0);
+  }
+
+  // Moves the ticks to the front, and gives them. The others have no part in the wait, but their
+  // own tables rank them as in a file with no ticks.
+  Batch part_off_ticks(std::span<Access> batch) const {
+    const auto others = std::ranges::partition(
+        batch, [&](const Access& sample) { return events_[sample.event].is_tick; });
+    for (Access& sample : others) {
+      const std::uint64_t period = events_[sample.event].in_bursts ? 1 : sample.period;
+      sample.amount = sample.weight * std::max<std::uint64_t>(period, 1);
     }
-    return weighed_;
+    return batch.first(batch.size() - others.size());
   }
 
   void add_bursts(const Grouped& grouped, Batch batch, BurstTally& tally) const {
@@ -80,15 +103,31 @@ class Worker {
     }
   }
 
-  void pack_keys(const KeyLayout& layout, Batch batch) {
+  void pack_keys(const Grouping& grouping, const KeyLayout& layout, Batch batch) {
     const std::size_t words = layout.words();
     std::fill_n(packed_.begin(), batch.size() * words, 0);
     for (std::size_t index = 0; index < batch.size(); ++index) {
-      packed_[index * words] = table_of_event_[batch[index].event];
+      packed_[index * words] = is_in_no_table(batch[index])
+                                   ? tables_.tables.size()
+                                   : tables_.table_of_event[batch[index].event];
     }
     for (std::size_t key = 0; key < layout.keys().size(); ++key) {
-      layout.keys()[key]->extract(reader_, batch, values_);
+      const SortKey& sort_key = *layout.keys()[key];
+      sort_key.extract(reader_, batch, values_);
+      if (grouping.names_idle_ticks && sort_key.timer_cannot_know() &&
+          sort_key.kind == ValueKind::kName) {
+        name_idle_ticks(batch);
+      }
       layout.pack(key, std::span(values_).first(batch.size()), packed_);
+    }
+  }
+
+  void name_idle_ticks(Batch batch) {
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      if (values_[index] == access::kNoName && events_[batch[index].event].is_tick &&
+          batch[index].cause == access::Cause::kNone) {
+        values_[index] = not_waiting_;
+      }
     }
   }
 
@@ -112,11 +151,14 @@ class Worker {
 
   KeyReader reader_;
   Sieve sieve_;
+  std::span<const Grouping> groupings_;
   std::span<const access::EventTraits> events_;
-  std::span<const std::uint32_t> table_of_event_;
+  const EventTables& tables_;
+  bool has_ticks_;
+  bool has_only_ticks_;
+  access::NameId not_waiting_;
   Aggregate result_;
   std::vector<BurstTally> bursts_;
-  std::vector<Access> weighed_;
   std::array<Mark, kBatchSize> marks_{};
   std::array<std::uint64_t, kBatchSize> values_{};
   std::vector<std::uint64_t> packed_;
@@ -149,12 +191,6 @@ KeyLayout::KeyLayout(SortKeys keys) : keys_(std::move(keys)) {
   }
 }
 
-std::vector<std::uint64_t> KeyLayout::in_table(GroupTable::Key key, std::uint32_t table) {
-  std::vector<std::uint64_t> moved(key.begin(), key.end());
-  moved.at(0) = key[0] >> 32 << 32 | table;
-  return moved;
-}
-
 std::uint64_t KeyLayout::value(GroupTable::Key key, std::size_t index) const {
   const std::uint64_t shifted = key[places_[index].word] >> places_[index].shift;
   return keys_[index]->fits_32_bits() ? static_cast<std::uint32_t>(shifted) : shifted;
@@ -170,14 +206,15 @@ void KeyLayout::pack(std::size_t index, std::span<const std::uint64_t> values,
 }
 
 Aggregate aggregate(Analysis& analysis, const Filter& filter, std::span<const Grouping> groupings,
-                    std::span<const std::uint32_t> table_of_event) {
+                    const EventTables& events) {
+  analysis.profile().keep_every_tick();
   analysis.prepare(needs_of(filter, groupings));
   const Sieve sieve(filter, analysis);
   // Each is made by its own thread, so that no two share a cache line.
   std::vector<std::unique_ptr<Worker>> workers(analysis.workers());
   const auto worker_at = [&](unsigned index) -> Worker& {
     if (!workers[index]) {
-      workers[index] = std::make_unique<Worker>(analysis, sieve, groupings, table_of_event);
+      workers[index] = std::make_unique<Worker>(analysis, sieve, groupings, events);
     }
     return *workers[index];
   };
@@ -187,10 +224,12 @@ Aggregate aggregate(Analysis& analysis, const Filter& filter, std::span<const Gr
 
   Aggregate total = std::move(worker_at(0).result());
   std::vector<BurstTally> bursts = std::move(worker_at(0).bursts());
-  total.counts = counts;
+  const std::uint64_t first_not_memory = std::exchange(total.counts, counts).not_memory;
+  total.counts.not_memory += first_not_memory;
   workers.front().reset();
   std::erase(workers, nullptr);
   for (const auto& worker : workers) {
+    total.counts.not_memory += worker->result().counts.not_memory;
     total.filtered += worker->result().filtered;
   }
   parallel_for(groupings.size(), analysis.workers(), [&](unsigned /*worker*/, std::size_t index) {

@@ -36,9 +36,8 @@ std::optional<std::string> unticked_clause(const perfdata::CommandRun& run) {
   }
   return fmt::format(
       "only {:.0f}% of the command's {:.2f} s of CPU time was sampled, so shares may be skewed: "
-      "the "
-      "probe misses the start and exit of a process, and on a busy machine threads that run only "
-      "between kernel ticks; try --backend timer",
+      "starts and exits of processes are missed, and on a busy machine so are threads that run "
+      "briefly; try --backend timer",
       100 * ratio_of(run.ticked_ns, run.cpu_ns), static_cast<double>(run.cpu_ns) / 1e9);
 }
 

@@ -1,7 +1,6 @@
 #include "commentary.h"
 
 #include <algorithm>
-#include <map>
 
 #include <fmt/format.h>
 
@@ -15,8 +14,6 @@ namespace memprof::report {
 namespace {
 
 using Sentences = std::vector<std::string>;
-
-constexpr std::size_t kUnsampledProgramsShown = 20;
 
 void add_count(Sentences& parts, std::uint64_t count, std::string_view phrase) {
   if (count != 0) {
@@ -40,49 +37,6 @@ std::string count_sentence(const access::Profile& profile, const Aggregate& aggr
                                         with_commas(findings.samples), fmt::join(left_out, ", "));
 }
 
-void add_unknowns(Sentences& header, const std::string& backend, const Findings& findings) {
-  std::map<std::string_view, std::vector<std::string_view>> keys_by_reason;
-  for (const SortKey* key : findings.unknown_keys) {
-    if (!key->why_unknown.empty() && !(backend == "timer" && key->timer_cannot_know())) {
-      keys_by_reason[key->why_unknown].push_back(key->name);
-    }
-  }
-  if (backend == "timer") {
-    header.push_back(fmt::format(
-        "A timer shows which accesses the CPU spends its time on. It cannot know cache levels, "
-        "latency, snoops or TLB results{}",
-        findings.keys_to_try.empty()
-            ? "."
-            : fmt::format(": try --sort={}, or see 'memprof doctor'.", findings.keys_to_try)));
-  } else if (backend.empty()) {
-    header.emplace_back(
-        "No event here samples memory accesses, so there are no cache levels or latencies. For "
-        "those, use 'memprof record'.");
-  } else if (!findings.has_latency && findings.samples != 0) {
-    header.emplace_back("These samples carry no latency, so rows are ranked by samples.");
-  }
-  for (const auto& [reason, keys] : keys_by_reason) {
-    header.push_back(fmt::format("Not known: {}, because {}.", fmt::join(keys, ", "), reason));
-  }
-}
-
-void add_agent_sentences(Sentences& header, const access::Profile& profile) {
-  const perfdata::ProbeNotes& notes = profile.history().notes.probe;
-  if (profile.has_bursts()) {
-    header.push_back(levels_sentence(profile.recording().settings()->level_times));
-    if (notes.bursts.total() != 0) {
-      header.push_back(bursts_clause(notes.bursts) + ".");
-    }
-    if (const auto cold = cold_bursts_clause(notes.bursts)) {
-      header.push_back(*cold + ".");
-    }
-  }
-  for (const std::string& clause : unsampled_clauses(notes, kUnsampledProgramsShown)) {
-    header.push_back(fmt::format(
-        "{}: {}.", profile.has_bursts() ? "Not sampled" : "No allocations tracked", clause));
-  }
-}
-
 void add_probe_fields(std::vector<table::Field>& fields, const access::Profile& profile) {
   const auto add = [&](const std::vector<table::Field>& more) {
     fields.insert(fields.end(), more.begin(), more.end());
@@ -95,27 +49,38 @@ void add_probe_fields(std::vector<table::Field>& fields, const access::Profile& 
   add(unsampled_fields(notes));
 }
 
-void add_probe_notes(Sentences& notes, const Findings& findings) {
-  if (findings.has_latency) {
+void add_latency_notes(Sentences& notes, const access::Profile& profile, const Findings& findings) {
+  if (findings.has_latency && profile.has_bursts()) {
     notes.emplace_back(
-        "Latency is of each load timed alone, and adds any TLB miss. N/A is a store or an untimed "
-        "load.");
+        "Latency is of each load timed alone, and adds any TLB miss. Loads overlap, so it is not "
+        "time. N/A is a store or an untimed load.");
+  } else if (findings.has_latency) {
+    notes.emplace_back(
+        "Latency% is a row's share of latency times period, and Samples% its share of the "
+        "sampled accesses. Mean, p50 and p99 are in cycles.");
+    if (std::ranges::any_of(profile.events(), &access::EventTraits::times_only_misses)) {
+      notes.emplace_back("IBS times only loads that miss L1, so all latency figures are of those.");
+    }
   }
-  notes.emplace_back(
-      "Page faults and system calls count as CPU time of the code that follows them.");
   if (findings.has_streaming) {
-    notes.emplace_back("Streaming is a scan that the prefetcher hides: judge it by CPU time.");
+    notes.emplace_back("Streaming is a scan, whose loads are not timed one by one.");
+  }
+  if (findings.has_level_split && !profile.has_bursts()) {
+    notes.emplace_back("The level columns split a row's samples by where the data came from.");
+  }
+  if (findings.has_thin_rows) {
+    notes.push_back(thin_rows_note(profile));
   }
 }
 
-// The commonest first. The timer's samples that are not on a memory access are in no table.
+// The commonest first. A timer's ticks that are on no access are counted elsewhere.
 Sentences address_gaps(const access::Profile& profile) {
   const auto& counts = profile.history().notes.counts.no_address;
   std::vector<std::pair<std::uint64_t, std::string_view>> gaps;
   for (const decode::TimerGapName& name : decode::kTimerGapNames) {
     const auto found = counts.find(std::string(name.key));
     if (found != counts.end() &&
-        (profile.has_bursts() || name.gap != decode::TimerGap::kNotMemory)) {
+        (profile.has_levels() || name.gap != decode::TimerGap::kNotMemory)) {
       gaps.emplace_back(found->second, name.phrase);
     }
   }
@@ -125,6 +90,18 @@ Sentences address_gaps(const access::Profile& profile) {
     add_count(parts, count, phrase);
   }
   return parts;
+}
+
+// Why ticks lack data addresses of their own. Empty if none does.
+std::string missing_address_sentence(const access::Profile& profile) {
+  const Sentences gaps = address_gaps(profile);
+  if (gaps.empty()) {
+    return {};
+  }
+  return fmt::format(
+      "A tick with no address takes one from its instruction's accesses, if there are any. The "
+      "whole recording has {}.",
+      fmt::join(gaps, "; "));
 }
 
 }  // namespace
@@ -157,42 +134,78 @@ std::vector<table::Field> report_fields(const access::Profile& profile,
   return fields;
 }
 
+std::vector<std::string> method_sentences(const access::Profile& profile,
+                                          const Aggregate& aggregate, const Findings& findings) {
+  Sentences sentences{describe_origin(profile), count_sentence(profile, aggregate, findings)};
+  if (profile.has_bursts()) {
+    const auto& settings = profile.recording().settings();
+    sentences.push_back(levels_sentence(settings->level_times));
+    if (const auto& bursts = profile.history().notes.probe.bursts; bursts.total() != 0) {
+      sentences.push_back(bursts_clause(bursts) + ".");
+    }
+  }
+  if (std::string why = missing_address_sentence(profile); !why.empty()) {
+    sentences.push_back(std::move(why));
+  }
+  return sentences;
+}
+
+Caveats report_caveats(const access::Profile& profile, const Aggregate& aggregate,
+                       const Findings& findings) {
+  Caveats caveats = loss_caveats(profile, aggregate.counts);
+  const auto add = [&](Caveats more) { std::ranges::move(more, std::back_inserter(caveats)); };
+  add(agent_caveats(profile));
+  if (findings.samples == 0 && findings.wait.ticks == 0) {
+    add({{"no_samples", Severity::kWarning,
+          aggregate.filtered != 0
+              ? "No sample passes the filters. Without them, --sort=comm,pid,dso,sym or "
+                "--sort=cpu,time shows what there is."
+              : "There is nothing to show. Record a longer run, or with a higher -F."}});
+    return caveats;
+  }
+  if (backend_of(profile).empty()) {
+    add({{"no_memory_event", Severity::kWarning,
+          "No event here samples memory accesses, so there are no cache levels or latencies. For "
+          "those, use 'memprof record'."}});
+  } else if (!profile.has_ticks() && !findings.has_latency) {
+    add({{"no_latency", Severity::kWarning,
+          "These samples carry no latency, so rows are ranked by samples."}});
+  } else if (findings.lacks_ticks) {
+    add({{"no_clock_samples", Severity::kWarning,
+          "There are no clock samples, so the wait is not known. Record a longer run."}});
+  } else if (profile.measure() == access::Measure::kWaitBound) {
+    add({{"upper_bound", Severity::kNote,
+          "No cache level is known, so the wait is an upper bound: all time on accesses counts."}});
+  }
+  add(key_caveats(profile, findings.unknown_keys, findings.unsplit_keys));
+  if (findings.names_heap) {
+    add(heap_name_caveats(profile));
+  }
+  add(heap_cost_caveats(profile));
+  return caveats;
+}
+
 std::vector<std::string> report_header(const access::Profile& profile, const Aggregate& aggregate,
                                        const Findings& findings, bool for_people) {
-  Sentences header;
-  if (for_people) {
-    header = {describe_origin(profile), count_sentence(profile, aggregate, findings)};
-  }
-  std::ranges::move(loss_sentences(profile, aggregate.counts), std::back_inserter(header));
-  add_agent_sentences(header, profile);
-  if (findings.samples != 0) {
-    add_unknowns(header, backend_of(profile), findings);
-    std::ranges::move(heap_caveats(profile, findings.names_heap), std::back_inserter(header));
-  } else if (aggregate.filtered != 0) {
-    header.emplace_back(
-        "No sample passes the filters. Without them, --sort=comm,pid,dso,sym or --sort=cpu,time "
-        "shows what there is.");
-  } else {
-    header.emplace_back("There is nothing to show. Record a longer run, or with a higher -F.");
-  }
+  Sentences header = for_people ? method_sentences(profile, aggregate, findings) : Sentences();
+  std::ranges::move(texts_of(report_caveats(profile, aggregate, findings)),
+                    std::back_inserter(header));
   return header;
+}
+
+std::string thin_rows_note(const access::Profile& profile) {
+  return fmt::format("* rests on fewer than {} {}, so its figures are rough.",
+                     kFewestTrustedSamples, profile.has_bursts() ? "bursts" : "samples");
 }
 
 std::vector<std::string> report_notes(const access::Profile& profile, const Findings& findings) {
   Sentences notes;
-  if (profile.has_bursts()) {
-    add_probe_notes(notes, findings);
-  } else if (findings.has_latency) {
+  if (findings.explains_wait) {
     notes.emplace_back(
-        "Latency% is a row's share of the cycles spent waiting, and Samples% its share of the "
-        "sampled accesses. Mean, p50 and p99 are in cycles.");
-    if (backend_of(profile) == "amd-ibs") {
-      notes.emplace_back("IBS times only loads that miss L1, so all latency figures are of those.");
-    }
+        "Wait is CPU time stalled on memory beyond the core's own caches. Of CPU is its share of "
+        "all the CPU time, and +- is that share's 95% error bound.");
   }
-  if (findings.has_level_split && !profile.has_bursts()) {
-    notes.emplace_back("The level columns split a row's samples by where the data came from.");
-  }
+  add_latency_notes(notes, profile, findings);
   if (findings.has_callers) {
     notes.emplace_back(
         "Under each row are its callers, nearest first, with their shares of the whole. Code built "
@@ -205,18 +218,10 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
     notes.emplace_back(
         "The stack copies of --call-graph dwarf are not unwound: for callers, record with -g.");
   }
-  if (findings.has_thin_rows) {
-    notes.push_back(fmt::format("* rests on fewer than {} {}, so its figures are rough.",
-                                kFewestTrustedSamples,
-                                profile.has_bursts() ? "bursts" : "samples"));
-  }
   if (findings.has_nameless_code) {
     notes.emplace_back(
         "BINARY+0x... is a function with no name, because the binary is stripped: install its "
         "debug symbols.");
-  }
-  if (std::string why = missing_address_sentence(profile); !profile.has_bursts() && !why.empty()) {
-    notes.push_back(std::move(why));
   }
   if (findings.has_remainder) {
     notes.emplace_back("--limit N shows more rows, and --limit 0 all.");
@@ -224,32 +229,23 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
   return notes;
 }
 
-std::string missing_address_sentence(const access::Profile& profile) {
-  const Sentences gaps = address_gaps(profile);
-  if (gaps.empty()) {
-    return {};
-  }
-  return fmt::format(
-      "{} with no address still count for their function. The whole recording has {}.",
-      profile.has_bursts() ? "Ticks" : "Samples", fmt::join(gaps, "; "));
-}
-
-std::string event_title(const access::EventTraits& event, Totals totals) {
+std::string event_title(const access::EventTraits& event, const RowSums& totals) {
   std::string title = fmt::format("{}: {}", event.name, counted(totals.samples, "sample"));
   if (event.is_tick) {
-    return fmt::format("{}, which stand for {:.2f} s of CPU time", title,
-                       static_cast<double>(totals.weight) / 1e9);
+    return fmt::format("{}, which stand for {} of CPU time", title,
+                       table::duration_text(totals.wait.cpu_ns));
   }
   const std::string_view unit = event.in_bursts ? "clock tick" : "cycle";
   if (event.ldlat_cycles) {
-    title += fmt::format(" of {} slower than {}", event.backend == "arm-spe" ? "accesses" : "loads",
-                         counted(*event.ldlat_cycles, unit));
+    title +=
+        fmt::format(" of {} slower than {}", event.ldlat_applies_to_stores ? "accesses" : "loads",
+                    counted(*event.ldlat_cycles, unit));
   } else if (event.direction) {
     title += event.direction == abi::AccessTypes::kStores ? " of stores" : " of loads";
   }
   return totals.weight == 0
              ? title
-             : fmt::format("{}, which waited {}", title, counted(totals.weight, unit));
+             : fmt::format("{}, with a summed latency of {}", title, counted(totals.weight, unit));
 }
 
 }  // namespace memprof::report

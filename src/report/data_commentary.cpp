@@ -1,5 +1,7 @@
 #include "memprof/report/data_commentary.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "memprof/base/text.h"
@@ -14,43 +16,53 @@ std::string why_heap_is_untracked(const access::Profile& profile) {
                                           : "perf records no allocations";
 }
 
-std::vector<std::string> why_heap_lacks_names(const access::Profile& profile) {
+}  // namespace
+
+Caveats heap_name_caveats(const access::Profile& profile) {
   const perfdata::HeapSummary& heap = profile.history().notes.heap.summary;
   if (!heap.tracked) {
-    return {fmt::format("Heap is named by mapping, because {}.", why_heap_is_untracked(profile))};
+    return {{"heap_untracked", Severity::kWarning,
+             fmt::format("Heap is named by mapping, because {}.", why_heap_is_untracked(profile))}};
   }
-  std::vector<std::string> caveats;
+  Caveats caveats;
   if (heap.dropped_records != 0) {
-    caveats.push_back(fmt::format(
-        "The recorder fell behind and dropped {}. Objects that were alive then are named by "
-        "mapping from then on, since any of them may have been freed.",
-        counted(heap.dropped_records, "allocation record")));
+    caveats.push_back(
+        {"heap_records_dropped", Severity::kWarning,
+         fmt::format(
+             "The recorder fell behind and dropped {}. Objects that were alive then are named by "
+             "mapping from then on.",
+             counted(heap.dropped_records, "allocation record"))});
   }
   if (heap.own_allocators != 0) {
-    caveats.push_back(fmt::format(
-        "Heap is named by mapping in {} with an allocator linked into the program itself: link it "
-        "as a shared library to have objects named.",
-        heap.own_allocators == 1 ? "1 process" : with_commas(heap.own_allocators) + " processes"));
+    caveats.push_back(
+        {"heap_own_allocator", Severity::kWarning,
+         fmt::format("Heap is named by mapping in {} with an allocator linked into the program "
+                     "itself: link it "
+                     "as a shared library to have objects named.",
+                     heap.own_allocators == 1 ? "1 process"
+                                              : with_commas(heap.own_allocators) + " processes")});
   }
   if (heap.matched_until != perfdata::kForever) {
-    caveats.emplace_back(
-        "The recorder did not finish, so the heap of the last samples is named by mapping.");
+    caveats.push_back(
+        {"heap_unfinished", Severity::kWarning,
+         "The recorder did not finish, so the heap of the last samples is named by mapping."});
   }
   return caveats;
 }
 
-}  // namespace
+Caveats heap_cost_caveats(const access::Profile& profile) {
+  const std::uint64_t count = profile.history().notes.heap.summary.agent_samples;
+  if (count == 0) {
+    return {};
+  }
+  return {{"agent_samples", Severity::kNote,
+           fmt::format("Not recorded: {} inside memprof's own agent.", counted(count, "sample"))}};
+}
 
 std::vector<std::string> heap_caveats(const access::Profile& profile, bool names_data) {
-  std::vector<std::string> caveats;
-  if (names_data) {
-    caveats = why_heap_lacks_names(profile);
-  }
-  if (const std::uint64_t count = profile.history().notes.heap.summary.agent_samples; count != 0) {
-    caveats.push_back(
-        fmt::format("Not recorded: {} inside memprof's own agent.", counted(count, "sample")));
-  }
-  return caveats;
+  Caveats caveats = names_data ? heap_name_caveats(profile) : Caveats();
+  std::ranges::move(heap_cost_caveats(profile), std::back_inserter(caveats));
+  return texts_of(caveats);
 }
 
 std::vector<table::Field> heap_fields(const access::Profile& profile) {

@@ -20,6 +20,11 @@ bool same_but_for_core(const access::EventTraits& left, const access::EventTrait
 
 }  // namespace
 
+bool holds_accesses(std::span<const access::EventTraits> tables, std::uint32_t table) {
+  return table < tables.size() &&
+         (!tables[table].is_tick || std::ranges::all_of(tables, &access::EventTraits::is_tick));
+}
+
 EventTables event_tables(std::span<const access::EventTraits> events, bool merge_hybrid) {
   EventTables result;
   for (const access::EventTraits& event : events) {

@@ -82,7 +82,7 @@ std::optional<Grouping> TypingCounts::grouping_for(const SortKeys& keys) {
 TypingCounts::TypingCounts(const Grouped& grouped, std::span<const access::EventTraits> tables) {
   for (std::uint32_t row = 0; row < grouped.rows.size(); ++row) {
     const GroupTable::Key key = grouped.rows.key(row);
-    if (!tables[KeyLayout::table(key)].is_tick) {
+    if (holds_accesses(tables, KeyLayout::table(key))) {
       samples_.at(grouped.layout.value(key, 0)) += grouped.rows.totals(row).samples;
     }
   }

@@ -36,8 +36,18 @@ bool same_key(const std::uint64_t* left, const std::uint64_t* right, std::size_t
 
 }  // namespace
 
-GroupTable::GroupTable(std::size_t key_words)
-    : key_words_(key_words), slots_(1U << kFirstSlotBits), shift_(32 - kFirstSlotBits) {}
+void RowSums::add(const RowSums& other) {
+  samples += other.samples;
+  weight += other.weight;
+  amount += other.amount;
+  wait.add(other.wait);
+}
+
+GroupTable::GroupTable(std::size_t key_words, bool sums_waits)
+    : key_words_(key_words),
+      sums_waits_(sums_waits),
+      slots_(1U << kFirstSlotBits),
+      shift_(32 - kFirstSlotBits) {}
 
 void GroupTable::make_room(std::size_t rows) {
   // At most a third full, so that the first slot is usually the right one.
@@ -111,9 +121,47 @@ void GroupTable::find_or_add_rows(Key keys, std::size_t key_stride, std::span<st
   }
 }
 
+access::WaitSum& GroupTable::wait_of(std::uint32_t row) {
+  wait_places_.resize(size_);
+  if (wait_places_[row] == 0) {
+    waits_.emplace_back();
+    wait_places_[row] = static_cast<std::uint32_t>(waits_.size());
+  }
+  return waits_[wait_places_[row] - 1];
+}
+
+void GroupTable::keep_amounts() {
+  if (!amounts_) {
+    std::vector<std::uint64_t> amounts(size_);
+    for (std::uint32_t row = 0; row < size_; ++row) {
+      amounts[row] = amount(row);
+    }
+    amounts_ = std::move(amounts);
+  }
+  amounts_->resize(size_);
+}
+
+// Call it before the weights are added.
+void GroupTable::add_amounts(std::span<const std::uint32_t> rows, access::Batch batch) {
+  for (std::size_t index = 0; period_ == 0 && index < batch.size(); ++index) {
+    const access::Access& sample = batch[index];
+    period_ = sample.weight == 0 ? 0 : std::max<std::uint64_t>(sample.amount / sample.weight, 1);
+  }
+  const auto keeps_rule = [&](const access::Access& sample) {
+    return sample.amount == sample.weight * period_;
+  };
+  if (amounts_ || !std::ranges::all_of(batch, keeps_rule)) {
+    keep_amounts();
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      (*amounts_)[rows[index]] += batch[index].amount;
+    }
+  }
+}
+
 void GroupTable::add(Key keys, access::Batch batch, std::span<const Mark> marks) {
   std::array<std::uint32_t, kBatchSize> found;
   find_or_add_rows(keys, key_words_, std::span(found).first(batch.size()));
+  add_amounts(found, batch);
   std::uint64_t* const rows = rows_.data();
   const std::size_t row_words = stride();
   // Each sample is written to both, and kept in one: a branch here could not be predicted.
@@ -127,6 +175,11 @@ void GroupTable::add(Key keys, access::Batch batch, std::span<const Mark> marks)
     to_list[index - counted] = static_cast<std::uint8_t>(index);
     counted += ++row[0] > MarkStore::kListedSamples ? 1U : 0U;
   }
+  for (std::size_t index = 0; sums_waits_ && index < batch.size(); ++index) {
+    if (batch[index].cpu_ns != 0) {
+      wait_of(found[index]).add(batch[index]);
+    }
+  }
   if (!marks.empty()) {
     marks_.count(std::span(to_count).first(counted));
     for (const std::uint8_t index : std::span(to_list).first(batch.size() - counted)) {
@@ -137,6 +190,10 @@ void GroupTable::add(Key keys, access::Batch batch, std::span<const Mark> marks)
 
 void GroupTable::merge(GroupTable other) {
   other.slots_ = std::vector<Slot>();
+  if (other.amounts_ || (other.period_ != 0 && period_ != 0 && other.period_ != period_)) {
+    keep_amounts();
+  }
+  period_ = period_ != 0 ? period_ : other.period_;
   std::vector<std::uint32_t> merged(other.size_);
   for (std::size_t first = 0; first < other.size_; first += kBatchSize) {
     const auto found = std::span(merged).subspan(first, std::min(kBatchSize, other.size_ - first));
@@ -148,7 +205,27 @@ void GroupTable::merge(GroupTable other) {
       }
     }
   }
+  if (amounts_) {
+    keep_amounts();
+    for (std::uint32_t row = 0; row < other.size_; ++row) {
+      (*amounts_)[merged[row]] += other.amount(row);
+    }
+  }
+  for (std::uint32_t row = 0; row < other.wait_places_.size(); ++row) {
+    if (const access::WaitSum* const wait = other.wait(row)) {
+      wait_of(merged[row]).add(*wait);
+    }
+  }
   merged_marks_.push_back({std::move(other.marks_), std::move(merged)});
+}
+
+void GroupTable::add_to(RowSums& sums, std::uint32_t row) const {
+  sums.samples += totals(row).samples;
+  sums.weight += totals(row).weight;
+  sums.amount += amount(row);
+  if (const access::WaitSum* const ticks = wait(row)) {
+    sums.wait.add(*ticks);
+  }
 }
 
 std::optional<std::uint32_t> GroupTable::find(Key key) const {

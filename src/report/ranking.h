@@ -10,11 +10,6 @@
 
 namespace memprof::report {
 
-struct CallPath {
-  std::array<access::NameId, kPathLength> functions;
-  Totals totals;
-};
-
 // The known values that a key has in a table's rows, shown or not.
 struct KeyValues {
   std::uint64_t any = 0;
@@ -30,21 +25,53 @@ struct KeyValues {
 // The rows of one table that are shown, heaviest first, and what they leave out.
 struct Ranking {
   std::vector<std::uint32_t> rows;
-  std::vector<std::vector<CallPath>> callers;  // for each of `rows`, heaviest first; or empty
-  Totals all;
-  Totals remainder;
+  // For each of `rows`, its rows of Grouped::callers, heaviest first; or empty.
+  std::vector<std::vector<std::uint32_t>> callers;
+  RowSums all;
+  RowSums remainder;
   std::uint64_t rows_in_remainder = 0;
   std::vector<KeyValues> values;  // for each key
 };
 
-// The rows, of every table, whose keys have at least this share of the weight of table `judge`.
-std::vector<std::uint32_t> rows_heavy_in(const Grouped& grouped, std::uint32_t judge,
-                                         std::size_t tables, double least_share);
+using CallPath = std::array<access::NameId, kPathLength>;
+CallPath path_of(const GroupTable& callers, std::uint32_t row);
 
-// One for each table. Ties are broken by the values of the keys, so the order is always the same.
-// The `kept` rows are shown whatever the limits.
-std::vector<Ranking> rank_rows(const Grouped& grouped, std::size_t tables, const RowLimits& limits,
-                               std::span<const std::uint32_t> kept,
-                               std::span<const std::uint32_t> name_ranks);
+RowSums sums_of(const GroupTable& rows, std::uint32_t row);
+
+// A GroupTable has a row for each event with a key. This takes them as one, for which the first
+// stands: its wait is from the ticks, and its samples are the accesses.
+class JoinedRows {
+ public:
+  JoinedRows(const GroupTable& rows, std::span<const access::EventTraits> tables);
+
+  // The row that stands for all with this key, whatever its table. There must be one.
+  std::uint32_t first_with(GroupTable::Key key) const;
+  RowSums sums(std::uint32_t row) const;
+
+ private:
+  std::optional<std::uint32_t> find(GroupTable::Key key, std::uint32_t table) const;
+
+  const GroupTable& rows_;
+  std::vector<bool> holds_accesses_;  // by table
+  mutable std::vector<std::uint64_t> key_;
+};
+
+// Ties are broken by the values of the keys, so the order is always the same.
+
+// One for each event table: by amount, or CPU time for ticks, and then by samples.
+std::vector<Ranking> rank_by_event(const Grouped& grouped, std::size_t tables,
+                                   const RowLimits& limits,
+                                   std::span<const std::uint32_t> name_ranks);
+
+enum class WaitOrder : std::uint8_t {
+  kWait,            // then by CPU time; only rows that have ticks
+  kWaitAndSamples,  // and after those, the rows that have only accesses
+  kCpuTime,
+};
+
+// Of JoinedRows.
+Ranking rank_by_wait(const Grouped& grouped, std::span<const access::EventTraits> tables,
+                     WaitOrder order, const RowLimits& limits,
+                     std::span<const std::uint32_t> name_ranks);
 
 }  // namespace memprof::report

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "memprof/base/text.h"
+#include "row_parts.h"
 #include "shares.h"
 
 namespace memprof::report {
@@ -20,7 +21,7 @@ constexpr std::size_t kRowsExplained = 12;
 struct LevelName {
   const char* key;
   const char* title;
-  bool only_of_probe = false;
+  bool is_only_timed = false;
 };
 
 constexpr std::array<LevelName, kLevelCount> kLevelNames{{
@@ -39,13 +40,9 @@ constexpr std::array<LevelName, kLevelCount> kLevelNames{{
     {"levels.unknown", "N/A"},
 }};
 
-Cell share_cell(std::uint64_t part, std::uint64_t whole) {
-  return whole == 0 ? Cell() : table::Share{ratio_of(part, whole)};
-}
-
-// What the cells of a row are made from. A remainder has only totals.
+// What the cells of a row are made from. A remainder has only sums.
 struct RowFacts {
-  Totals totals;
+  RowSums totals;
   GroupTable::Key key;
   const Distribution* distribution = nullptr;
 };
@@ -70,6 +67,13 @@ class RowMaker {
     if (style.for_people) {
       add_key_columns();
     }
+    // Columns of CSV keep their places, so the newer come last.
+    if (style.has_ticks && !style.for_people) {
+      if (!style.has_bursts) {
+        add_cpu_columns();
+      }
+      add({"wait_ns"}, [this](const RowFacts& row) { return of_ticks(row.totals.wait.wait_ns); });
+    }
   }
   RowMaker(const RowMaker&) = delete;
   RowMaker& operator=(const RowMaker&) = delete;
@@ -80,18 +84,16 @@ class RowMaker {
   }
 
   std::vector<table::Column> child_columns() const {
+    std::vector<table::Column> columns{
+        {"latency_share", has_latency() ? "Latency" : "", Fit::kNumber, "-", 1},
+        {"sample_share", has_latency() ? "" : "Samples", Fit::kNumber, "-", 1},
+        {"samples"},
+        {"weight"},
+        path_column()};
     if (style_.of_ticks) {
-      return {{"cpu_share", "CPU", Fit::kNumber, "-", 1},
-              {"sample_share", ""},
-              {"samples", ""},
-              {"cpu_ns", ""},
-              {"path", "Path", Fit::kSymbol, "no caller recorded"}};
+      columns.insert(columns.end(), {{"cpu_share"}, {"cpu_ns"}, {"wait_ns"}});
     }
-    return {{"latency_share", has_latency() ? "Latency" : "", Fit::kNumber, "-", 1},
-            {"sample_share", has_latency() ? "" : "Samples", Fit::kNumber, "-", 1},
-            {"samples", ""},
-            {"weight", ""},
-            {"path", "Path", Fit::kSymbol, "no caller recorded"}};
+    return columns;
   }
 
   table::Row row(std::size_t place) const {
@@ -100,9 +102,9 @@ class RowMaker {
     }
     const std::uint32_t row = ranking().rows[place];
     const Distribution distribution = distribution_of(tallies_at(place));
-    const Totals totals = rows_.grouped->rows.totals(row);
+    const RowSums totals = sums_of(rows_.grouped->rows, row);
     const std::uint64_t support = style_.of_ticks      ? totals.samples
-                                  : style_.of_probe    ? rows_.grouped->bursts[row]
+                                  : style_.has_bursts  ? rows_.grouped->bursts[row]
                                   : totals.weight != 0 ? distribution.measured()
                                                        : totals.samples;
     return {.cells = cells({totals, rows_.grouped->rows.key(row), &distribution}),
@@ -113,25 +115,27 @@ class RowMaker {
   void note_what_is_shown(RowTable& facts) const {
     facts.splits_levels = splits_levels_;
     for (std::size_t place = 0; place < std::min(ranking().rows.size(), kRowsExplained); ++place) {
-      for (std::size_t index = 0; index < layout().keys().size(); ++index) {
-        const SortKey& key = *layout().keys()[index];
-        const std::uint64_t value =
-            layout().value(rows_.grouped->rows.key(ranking().rows[place]), index);
-        facts.shows_no_address |= key.needs_address() && value == 0;
-        facts.shows_nameless_code |=
-            key.kind == ValueKind::kName &&
-            names_[static_cast<access::NameId>(value)].is_nameless_function;
-        facts.shows_streaming |= key.topic == Topic::kLevel &&
-                                 distribution_of(tallies_at(place))
-                                         .levels[static_cast<std::size_t>(Level::kStreaming)] != 0;
-      }
+      facts.shows_streaming |=
+          shows_levels() &&
+          distribution_of(tallies_at(place)).levels[static_cast<std::size_t>(Level::kStreaming)] !=
+              0;
     }
   }
 
  private:
   const Ranking& ranking() const { return rows_.ranking; }
   const KeyLayout& layout() const { return rows_.grouped->layout; }
-  bool has_latency() const { return ranking().all.weight != 0 && !style_.of_ticks; }
+  bool has_latency() const { return ranking().all.weight != 0; }
+  bool shows_levels() const {
+    return std::ranges::count(layout().keys(), Topic::kLevel, &SortKey::topic) != 0;
+  }
+  Cell of_ticks(Cell cell) const { return style_.of_ticks ? std::move(cell) : Cell(); }
+  Cell latency_share(const RowSums& sums) const {
+    return style_.of_ticks ? Cell() : share_cell(sums.amount, ranking().all.amount);
+  }
+  Cell cpu_share(const RowSums& sums) const {
+    return share_cell(sums.wait.cpu_ns, ranking().all.wait.cpu_ns);
+  }
   std::span<const Tally> tallies_at(std::size_t place) const {
     return (*rows_.tallies)[rows_.first + place];
   }
@@ -149,46 +153,43 @@ class RowMaker {
   }
 
   void add_key_columns() {
-    for (std::size_t index = 0; index < layout().keys().size(); ++index) {
+    for (const std::size_t index : keys_shown(layout(), ranking(), style_.for_people)) {
       const SortKey* const key = layout().keys()[index];
-      if (style_.for_people && key == &address_owner_key() &&
-          !ranking().values[index].are_several) {
-        continue;
-      }
       add_detail(key->column(), [this, key, index](const RowFacts& row) {
         return key->cell(layout().value(row.key, index), names_);
       });
     }
   }
 
+  void add_cpu_columns() {
+    add({"cpu_share"}, [this](const RowFacts& row) { return cpu_share(row.totals); });
+    add({"cpu_ns"}, [this](const RowFacts& row) { return of_ticks(row.totals.wait.cpu_ns); });
+  }
+
+  // A program is given the same columns for accesses as for ticks.
   void add_share_columns() {
-    const Totals all = ranking().all;
-    // A program is given the same columns for accesses as for ticks.
-    const bool ticks = style_.of_ticks;
     if (has_latency() || !style_.for_people) {
-      add({"latency_share", "Latency%", Fit::kNumber, "-", 1}, [all, ticks](const RowFacts& row) {
-        return ticks ? Cell() : share_cell(row.totals.weight, all.weight);
-      });
+      add({"latency_share", "Latency%", Fit::kNumber, "-", 1},
+          [this](const RowFacts& row) { return latency_share(row.totals); });
     }
-    if (ticks || (style_.of_probe && !style_.for_people)) {
-      add({"cpu_share", "CPU%", Fit::kNumber, "-", 1}, [all, ticks](const RowFacts& row) {
-        return ticks ? share_cell(row.totals.weight, all.weight) : Cell();
-      });
-      add({"cpu_ns", ""},
-          [ticks](const RowFacts& row) { return ticks ? Cell(row.totals.weight) : Cell(); });
+    if (style_.has_bursts && !style_.for_people) {
+      add_cpu_columns();
     }
-    add({"sample_share", ticks ? "" : "Samples%", Fit::kNumber, "-", 1},
-        [all](const RowFacts& row) { return share_cell(row.totals.samples, all.samples); });
+    add({"sample_share", "Samples%", has_latency() ? Fit::kOptional : Fit::kNumber, "-", 1, false,
+         1},
+        [this](const RowFacts& row) {
+          return share_cell(row.totals.samples, ranking().all.samples);
+        });
     add({"samples", "Samples", Fit::kNumber},
         [](const RowFacts& row) { return row.totals.samples; });
-    add({"weight", ""}, [ticks](const RowFacts& row) { return ticks ? 0 : row.totals.weight; });
+    add({"weight"}, [](const RowFacts& row) { return row.totals.weight; });
   }
 
   void add_latency_columns() {
     if (style_.for_people && !has_latency()) {
       return;
     }
-    add_detail({"mean_latency", "Mean", Fit::kNumber, "-", 0}, [](const RowFacts& row) {
+    add_detail({"mean_latency", "Mean", Fit::kOptional, "-", 0, false, 2}, [](const RowFacts& row) {
       const auto measured = static_cast<double>(row.distribution->measured());
       return measured == 0
                  ? Cell()
@@ -203,14 +204,14 @@ class RowMaker {
   void add_level_columns() {
     if (!style_.for_people) {
       for (std::size_t level = 0; level < kLevelCount; ++level) {
-        if (style_.of_probe || !kLevelNames.at(level).only_of_probe) {
+        if (style_.has_bursts || !kLevelNames.at(level).is_only_timed) {
           add_detail({kLevelNames.at(level).key},
                      [level](const RowFacts& row) { return row.distribution->levels.at(level); });
         }
       }
       return;
     }
-    if (std::ranges::count(layout().keys(), Topic::kLevel, &SortKey::topic) != 0) {
+    if (shows_levels()) {
       return;
     }
     Distribution shown;
@@ -240,43 +241,20 @@ class RowMaker {
     return cells;
   }
 
-  Cell path_cell(const CallPath& path) const {
-    std::string text;
-    for (const access::NameId function : path.functions) {
-      if (function != access::kNoName) {
-        text += (text.empty() && !style_.for_people ? "" : " <- ") + names_[function].text;
-      }
-    }
-    return text.empty() ? Cell() : std::string(trim(text));
-  }
-
   std::vector<table::Row> callers(std::size_t place) const {
-    const auto child = [&](Totals totals, Cell path) {
-      return table::Row{{share_cell(totals.weight, ranking().all.weight),
-                         share_cell(totals.samples, ranking().all.samples), totals.samples,
-                         totals.weight, std::move(path)}};
-    };
-    const std::span<const CallPath> paths = ranking().callers[place];
-    // A remainder of one path would take the line that could name it.
-    const bool has_one_more = style_.for_people && paths.size() == style_.call_paths + 1;
-    const std::size_t shown =
-        has_one_more ? paths.size() : std::min(paths.size(), style_.call_paths);
-    std::vector<table::Row> children;
-    if (style_.for_people && paths.size() == 1 &&
-        paths.front().functions.front() == access::kNoName) {
-      return children;
-    }
-    for (const CallPath& path : paths.first(shown)) {
-      children.push_back(child(path.totals, path_cell(path)));
-    }
-    if (shown < paths.size()) {
-      Totals rest;
-      for (const CallPath& path : paths.subspan(shown)) {
-        rest.add(path.totals);
-      }
-      children.emplace_back(child(rest, {})).remainder_of = paths.size() - shown;
-    }
-    return children;
+    const GroupTable& paths = *rows_.grouped->callers;
+    return caller_rows(
+        paths, ranking().callers[place], {names_, style_.call_paths, style_.for_people},
+        [&](std::uint32_t path) { return sums_of(paths, path); },
+        [&](const RowSums& sums, Cell path) {
+          std::vector<Cell> cells{latency_share(sums),
+                                  share_cell(sums.samples, ranking().all.samples), sums.samples,
+                                  sums.weight, std::move(path)};
+          if (style_.of_ticks) {
+            cells.insert(cells.end(), {cpu_share(sums), sums.wait.cpu_ns, sums.wait.wait_ns});
+          }
+          return cells;
+        });
   }
 
   RankedRows rows_;

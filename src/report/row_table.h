@@ -11,8 +11,9 @@ namespace memprof::report {
 struct RowStyle {
   bool for_people = false;
   std::size_t call_paths = 0;  // under each row
-  bool of_probe = false;       // the recording is the probe backend's
-  bool of_ticks = false;       // and these are its ticks, whose weights are CPU time
+  bool has_bursts = false;     // the recording
+  bool has_ticks = false;      // the recording
+  bool of_ticks = false;       // these rows
 };
 
 struct RankedRows {
@@ -28,8 +29,6 @@ struct RowTable {
   table::Table table;
   bool splits_levels = false;
   bool shows_streaming = false;
-  bool shows_nameless_code = false;
-  bool shows_no_address = false;
 };
 
 // The columns and rows for a ranking. `names` must outlive the table.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "memprof/report/burst_tally.h"
+#include "memprof/report/event_tables.h"
 #include "memprof/report/filter.h"
 #include "memprof/report/group_table.h"
 #include "memprof/report/sort_key.h"
@@ -26,8 +27,9 @@ class KeyLayout {
   std::size_t words() const { return words_; }
 
   static std::uint32_t table(GroupTable::Key key) { return static_cast<std::uint32_t>(key[0]); }
-  // The key with the same values in another table.
-  static std::vector<std::uint64_t> in_table(GroupTable::Key key, std::uint32_t table);
+  static void set_table(std::span<std::uint64_t> key, std::uint32_t table) {
+    key[0] = key[0] >> 32 << 32 | table;
+  }
   std::uint64_t value(GroupTable::Key key, std::size_t index) const;
   // Puts the values of one key into the packed keys of a batch.
   void pack(std::size_t index, std::span<const std::uint64_t> values,
@@ -44,14 +46,21 @@ class KeyLayout {
   std::size_t words_ = 1;
 };
 
+inline constexpr std::string_view kNotWaiting = "(not waiting)";
+
 struct Grouping {
   SortKeys keys;
   bool with_callers = false;
+  bool only_ticks = false;
+  // A tick that did not wait, and so has no level or the like, gets the hint kNotWaiting for it.
+  bool names_idle_ticks = false;
 };
 
 struct Grouped {
   KeyLayout layout;
-  GroupTable rows;  // the weight of a row of the probe's ticks is its CPU time, in nanoseconds
+  // A row's table is one of the EventTables, or the one after them. That has a timer's ticks that
+  // are on no access: they are CPU time, and are in no event's table.
+  GroupTable rows;
   // Each row again, split by call path: the key has kPathWords more at its end.
   std::optional<GroupTable> callers;
   // In a probe recording: for each row of accesses, its bursts, up to kFewestTrustedSamples.
@@ -64,8 +73,8 @@ struct Aggregate {
   std::uint64_t filtered = 0;
 };
 
-// Groups the samples in several ways at once. `table_of_event` says which events share a table.
+// Groups the samples in several ways at once. It makes the profile keep every tick.
 Aggregate aggregate(Analysis& analysis, const Filter& filter, std::span<const Grouping> groupings,
-                    std::span<const std::uint32_t> table_of_event);
+                    const EventTables& events);
 
 }  // namespace memprof::report

@@ -74,8 +74,7 @@ class KeyReader {
   // A timer that could not tell what ran last has the address of the instruction that runs next.
   bool is_just_before_ip(const access::Access& access) const {
     const access::EventTraits& event = analysis_.profile_.events()[access.event];
-    return abi::DataSource::unpack(access.data_src).op == 0 &&
-           (event.is_tick || event.backend == "timer");
+    return abi::DataSource::unpack(access.data_src).op == 0 && event.is_tick;
   }
   access::NameId just_before(access::NameId instruction);
 

@@ -4,13 +4,17 @@
 #include <vector>
 
 #include "memprof/access/profile.h"
+#include "memprof/report/caveats.h"
 #include "memprof/table/table.h"
 
 // What a report says in words about the names of data.
 namespace memprof::report {
 
-// What heap tracking cost the recording and, for a report that names data, why heap objects lack
-// names where any do.
+// Why heap objects lack names, where any do.
+Caveats heap_name_caveats(const access::Profile& profile);
+// What heap tracking cost the recording.
+Caveats heap_cost_caveats(const access::Profile& profile);
+// The texts of both, the first only for a view that names data.
 std::vector<std::string> heap_caveats(const access::Profile& profile, bool names_data);
 std::vector<table::Field> heap_fields(const access::Profile& profile);
 

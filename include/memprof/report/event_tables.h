@@ -14,6 +14,9 @@ struct EventTables {
   std::vector<std::uint32_t> table_of_event;
 };
 
+// Ticks count as sampled accesses only where there are no others.
+bool holds_accesses(std::span<const access::EventTraits> tables, std::uint32_t table);
+
 EventTables event_tables(std::span<const access::EventTraits> events, bool merge_hybrid);
 
 }  // namespace memprof::report

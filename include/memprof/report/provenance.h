@@ -14,7 +14,7 @@ std::string backend_of(const access::Profile& profile);
 std::string latency_unit(const access::Profile& profile);
 
 std::string describe_origin(const access::Profile& profile);
-// A failed run, and each kind of loss with its remedy. Call it after a pass.
+// The texts of loss_caveats.
 std::vector<std::string> loss_sentences(const access::Profile& profile,
                                         const access::SampleCounts& counts);
 

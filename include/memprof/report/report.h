@@ -19,7 +19,7 @@ inline constexpr std::uint64_t kAllRows = std::numeric_limits<std::uint64_t>::ma
 
 struct RowLimits {
   std::uint64_t most_rows = kAllRows;
-  double least_percent = 0;  // of a table's latency, or of its samples if it has none
+  double least_percent = 0;  // of what a table is ranked by
 };
 
 struct ReportOptions {
@@ -32,6 +32,7 @@ struct ReportOptions {
   // The document is to be read as text: it is short unless a limit says otherwise, and leaves out
   // the columns that say nothing.
   bool for_people = false;
+  bool verbose = false;  // text also has the method, the counts and each event's latencies
 };
 
 // The document's rows refer to `analysis`, which must outlive it. Throws Error.

@@ -50,6 +50,11 @@ struct SortKey {
   Topic topic = Topic::kOther;
 
   bool timer_cannot_know() const { return topic == Topic::kLevel || topic == Topic::kMeasurement; }
+  // A tick takes its level and address from an access, but not that access's own numbers.
+  bool is_never_borrowed() const {
+    return kind == ValueKind::kAddress ||
+           (topic == Topic::kMeasurement && kind != ValueKind::kName);
+  }
   bool names_function() const { return topic == Topic::kFunction || topic == Topic::kInstruction; }
   bool needs_address() const { return topic == Topic::kObject || topic == Topic::kDataPlace; }
   bool needs_heap_names() const { return topic == Topic::kObject || topic == Topic::kType; }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -49,8 +50,13 @@ struct Column {
   std::string title;  // its heading in text, which leaves it out if this is empty
   Fit fit = Fit::kWhole;
   std::string unknown_text = "-";
-  int decimals = 2;  // of a double or a Share, in text
+  int decimals = 2;          // of a double or a Share, in text
+  bool is_duration = false;  // its counts are nanoseconds, which text shows in a fitting unit
+  int priority = 0;          // of the optional columns, the lowest goes first, and then the last
 };
+
+// "280 ms", "1.25 s".
+std::string duration_text(std::uint64_t nanoseconds);
 
 struct Row {
   std::vector<Cell> cells;    // one for each column
@@ -76,12 +82,21 @@ struct Table {
   std::string child_key;
   std::vector<Column> child_columns;
   bool marks_rows = false;  // JSON and CSV show each row's `thin` and `remainder_of`
+  // In text, each child is a phrase of the cells that it has, and is not aligned with the others.
+  bool has_phrases = false;
 
   // Rows are made as they are rendered, since a report may have millions.
   std::size_t row_count = 0;
   std::function<Row(std::size_t)> row_at;
 
   void set_rows(std::vector<Row> rows);
+};
+
+// A table that only JSON has.
+struct Appendix {
+  // The object that holds its fields and rows. If empty, they stand beside the document's own.
+  std::string key;
+  std::optional<Table> table;  // with none, the object is null
 };
 
 struct Document {
@@ -92,6 +107,10 @@ struct Document {
   std::string tables_key;
   std::vector<Table> tables;
   std::vector<std::string> notes;  // how to read the tables; they close the text form
+  std::vector<Appendix> appendices;
+  // If set, the text is a summary for one screen. It keeps to this width where none is known, and
+  // no word of its sentences runs over.
+  std::optional<std::size_t> screen_width;
 };
 
 }  // namespace memprof::table

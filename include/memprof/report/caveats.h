@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "memprof/access/profile.h"
+#include "memprof/report/sort_key.h"
+#include "memprof/table/table.h"
+
+// What a reader must know before believing a report. Text and JSON give the same words.
+namespace memprof::report {
+
+enum class Severity : std::uint8_t {
+  kWarning,  // it changes the answer, so even the default screen has it
+  kNote,
+};
+
+struct Caveat {
+  std::string_view id;  // for programs; docs/report.md lists them
+  Severity severity = Severity::kNote;
+  std::string text;  // whole sentences
+};
+
+using Caveats = std::vector<Caveat>;
+
+// These need a pass to have finished.
+
+// A failed run, and each kind of loss with its remedy.
+Caveats loss_caveats(const access::Profile& profile, const access::SampleCounts& counts);
+// What kept the agent from measuring. One warning stands for all the programs that ran without it,
+// and notes name more of them.
+Caveats agent_caveats(const access::Profile& profile);
+// Why no sample has a value for the `unknown` keys, and no tick for the `unsplit` ones.
+Caveats key_caveats(const access::Profile& profile, const SortKeys& unknown,
+                    const SortKeys& unsplit);
+
+std::vector<std::string> texts_of(std::span<const Caveat> caveats);
+// JSON's list.
+table::Table caveat_table(std::span<const Caveat> caveats);
+
+}  // namespace memprof::report

@@ -1,0 +1,123 @@
+#include "verdict.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "filter_text.h"
+#include "memprof/base/text.h"
+#include "shares.h"
+
+namespace memprof::report {
+namespace {
+
+// Memory is not the problem if the wait is under the first, and with its error under the second.
+constexpr double kSmallWait = 0.10;
+constexpr double kSmallWaitWithError = 0.15;
+// With this many, chance alone cannot keep a small wait from being called so by much.
+constexpr std::uint64_t kEnoughTicks = 100;
+constexpr std::size_t kLongestSubject = 30;
+
+// A command without its arguments, or the processes that were attached to.
+std::string subject_of(const access::Profile& profile, const Filter& filter) {
+  if (!filter_sentences(filter).empty()) {
+    return "What passes the filters";
+  }
+  const auto& settings = profile.recording().settings();
+  std::string_view target = settings ? trim(settings->target) : "";
+  if (target.size() > kLongestSubject || target.find('\n') != std::string_view::npos) {
+    target = target.substr(0, target.find_first_of(" \n"));
+  }
+  if (target.size() > kLongestSubject) {
+    target.remove_prefix(target.rfind('/') + 1);
+  }
+  return target.empty() || target.size() > kLongestSubject ? "The program" : std::string(target);
+}
+
+std::string whole_percent(double share) {
+  return share > 0 && share < 0.005 ? "<1%" : fmt::format("{:.0f}%", 100 * share);
+}
+
+std::string_view why_only_a_bound(const access::Profile& profile) {
+  return profile.has_levels()
+             ? "No access got a cache level, so all time on accesses counts."
+             : "A timer cannot tell a cache miss from a hit, so all time on accesses counts.";
+}
+
+}  // namespace
+
+Verdict judge_wait(const access::WaitSum& all) {
+  const double wait = ratio_of(all.wait_ns, all.cpu_ns);
+  const double error = ratio_of(all.error_ns(all), all.cpu_ns);
+  if (all.ticks != 0 && wait < kSmallWait && wait + error < kSmallWaitWithError) {
+    return Verdict::kNotMemory;
+  }
+  if (all.ticks < kEnoughTicks && (wait < kSmallWait || wait - error < kSmallWait / 2)) {
+    return Verdict::kTooShort;
+  }
+  return wait < kSmallWait && error > kSmallWait ? Verdict::kUnsure : Verdict::kWaits;
+}
+
+std::string wait_verdict(const access::Profile& profile, const Filter& filter,
+                         const access::WaitSum& all) {
+  const bool is_bound = profile.measure() == access::Measure::kWaitBound;
+  const std::string used = fmt::format("{} used {} of CPU time", subject_of(profile, filter),
+                                       table::duration_text(all.cpu_ns));
+  const std::string share =
+      fmt::format("{}{} of it (+-{:.0f}%)", is_bound ? "at most " : "",
+                  whole_percent(ratio_of(all.wait_ns, all.cpu_ns)),
+                  std::max(1.0, 100 * ratio_of(all.error_ns(all), all.cpu_ns)));
+  switch (judge_wait(all)) {
+    case Verdict::kNotMemory:
+      return fmt::format("{}, and memory is not the problem: it waited for memory during {}.", used,
+                         share);
+    case Verdict::kTooShort:
+      return fmt::format(
+          "{}, which is too short to tell whether it waits for memory. Record a longer run.", used);
+    case Verdict::kUnsure:
+      return fmt::format(
+          "{}, and was seen to wait for memory during {}. Too many of its accesses went unmeasured "
+          "to rule memory out.",
+          used, share);
+    case Verdict::kWaits:
+      break;
+  }
+  return fmt::format("{}, and waited for memory during {}.{}{}", used, share, is_bound ? " " : "",
+                     is_bound ? why_only_a_bound(profile) : "");
+}
+
+std::string latency_verdict(const access::Profile& profile, const access::EventTraits& event,
+                            const Grouped& levels, const Ranking& ranking,
+                            const access::NamePool& names) {
+  if (ranking.all.amount == 0 || ranking.rows.empty()) {
+    return {};
+  }
+  const std::uint32_t top = ranking.rows.front();
+  const auto level = static_cast<access::NameId>(levels.layout.value(levels.rows.key(top), 0));
+  if (level == access::kNoName) {
+    return {};
+  }
+  const bool are_loads = event.direction == abi::AccessTypes::kLoads || event.times_only_misses;
+  return fmt::format(
+      "{} is {} of the sampled {}' latency, from {} of the samples. {} has no clock samples, so it "
+      "cannot say how much of the run waits for memory.",
+      names[level].text, whole_percent(ratio_of(levels.rows.amount(top), ranking.all.amount)),
+      are_loads ? "loads" : "accesses",
+      whole_percent(ratio_of(levels.rows.totals(top).samples, ranking.all.samples)),
+      profile.recording().settings() ? "This recording" : "A file from perf");
+}
+
+std::string method_line(const access::Profile& profile) {
+  std::string_view method = "Recorded by perf.";
+  if (profile.has_bursts()) {
+    method = "Measured without a PMU, by timing loads.";
+  } else if (profile.has_levels()) {
+    method = "Measured by the processor's own sampling.";
+  } else if (profile.has_ticks()) {
+    method = "Measured with a timer alone.";
+  }
+  return fmt::format("{} More: memprof report --verbose", method);
+}
+
+}  // namespace memprof::report

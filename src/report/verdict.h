@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "memprof/access/profile.h"
+#include "memprof/report/filter.h"
+#include "memprof/table/table.h"
+#include "ranking.h"
+
+// The conclusion that opens a report.
+namespace memprof::report {
+
+enum class Verdict : std::uint8_t {
+  kWaits,
+  kNotMemory,
+  kTooShort,  // to tell those two apart
+  kUnsure,    // little wait was seen in a long run, but much could not be judged
+};
+
+Verdict judge_wait(const access::WaitSum& all);
+
+// `all` holds the ticks that pass the filter, and has at least one.
+std::string wait_verdict(const access::Profile& profile, const Filter& filter,
+                         const access::WaitSum& all);
+
+// For a file with no ticks: where the latency of one event is. `levels` is grouped by `mem` alone.
+std::string latency_verdict(const access::Profile& profile, const access::EventTraits& event,
+                            const Grouped& levels, const Ranking& ranking,
+                            const access::NamePool& names);
+
+// How it was measured, and where to read more, in one line of a screen.
+std::string method_line(const access::Profile& profile);
+
+}  // namespace memprof::report
