@@ -57,6 +57,14 @@ std::size_t TextGrid::Slot::width_under(std::size_t cap) const {
   return shrinks(column->fit) ? std::min(width, std::max(cap, least)) : width;
 }
 
+std::size_t TextGrid::Slot::widest_shortened() const {
+  std::size_t widest = std::min(width, display_width(column->title));
+  for (std::size_t row = 0; row + 1 < starts.size() && widest < width; ++row) {
+    widest = std::max(widest, display_width(shorten_symbol(text(row), width)));
+  }
+  return widest;
+}
+
 std::size_t TextGrid::total_width(std::size_t cap) const {
   std::size_t total = 0;
   for (const Slot& slot : slots_) {
@@ -122,7 +130,11 @@ void TextGrid::fit(std::optional<std::size_t> width) {
   }
   shortens_ = width.has_value();
   for (Slot& slot : slots_) {
-    slot.width = slot.width_under(cap);
+    const std::size_t whole = std::exchange(slot.width, slot.width_under(cap));
+    if (shortens_ && slot.width < whole && slot.column->fit == Fit::kSymbol &&
+        &slot != &slots_.back()) {
+      slot.width = slot.widest_shortened();
+    }
   }
 }
 

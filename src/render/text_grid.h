@@ -37,6 +37,8 @@ class TextGrid {
     std::vector<std::size_t> starts{0};
 
     std::size_t width_under(std::size_t cap) const;
+    // A symbol gives up whole parts, so it may end well short of the width.
+    std::size_t widest_shortened() const;
     std::string_view text(std::size_t row) const {
       return std::string_view(texts).substr(starts[row], starts[row + 1] - starts[row]);
     }

@@ -16,6 +16,7 @@ memprof_module(report
     figures.cpp
     filter.cpp
     filter_text.cpp
+    findings.cpp
     group_table.cpp
     key_words.cpp
     latency_bins.cpp

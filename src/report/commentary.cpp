@@ -208,7 +208,7 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
   add_latency_notes(notes, profile, findings);
   if (findings.has_callers) {
     notes.emplace_back(
-        "Under each row are its callers, nearest first, with their shares of the whole. Code built "
+        "Under each row are its callers, nearest first, with their parts. Code built "
         "without -fno-omit-frame-pointer may show none, or skip some.");
   }
   const auto has_stack_copies = [](const auto& event) {

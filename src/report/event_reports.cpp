@@ -20,7 +20,6 @@ constexpr std::uint64_t kRowsInOverview = 12;
 constexpr std::uint64_t kFunctionsByCpuTime = 5;
 constexpr double kLeastPercentInOverview = 1;
 constexpr std::size_t kCallPathsShown = 3;
-constexpr std::size_t kRowsLookedAt = 12;  // for what needs a note
 
 // What a grouping is for. All but the first make up an overview.
 enum class View : std::uint8_t { kByKeys, kLevels, kTopCode, kTopData };
@@ -144,16 +143,18 @@ class ReportBuilder {
       describe_event(event, rankings[event].all);
     }
     if (view == View::kLevels && !profile_.has_ticks() && !rankings.empty()) {
-      const std::size_t event = reports_.main_event = main_event_of(events_, rankings);
-      reports_.verdict = latency_verdict(profile_, events_.tables[event], *grouped, rankings[event],
-                                         analysis_.names());
+      reports_.main_event = main_event_of(events_, rankings);
+      reports_.verdict =
+          latency_verdict(*grouped, rankings[reports_.main_event], analysis_.names());
     }
-    note_keys(*grouped, rankings);
+    findings_.note_keys(grouped->layout.keys(), events_.tables, rankings, analysis_.names());
+    if (is_overview_) {
+      findings_.unknown_keys.clear();  // nobody asked for them
+    }
     if (profile_.has_ticks()) {
       add_wait_table(view, grouped);
     }
-    if (!options_.for_people || options_.verbose || !profile_.has_ticks() ||
-        !findings_.unsplit_keys.empty()) {
+    if (!options_.for_people || options_.verbose || !findings_.wait_has_a_table()) {
       add_event_tables(view, grouped, std::move(rankings));
     }
   }
@@ -162,8 +163,11 @@ class ReportBuilder {
     Ranking ranking = rank_by_wait(
         *grouped, events_.tables,
         options_.for_people ? WaitOrder::kWaitAndSamples : WaitOrder::kWait, limits(), name_ranks_);
-    findings_.wait = ranking.all.wait;
+    findings_.note_wait(ranking.all.wait);
     findings_.explains_wait = options_.verbose;
+    if (options_.for_people && !findings_.wait_has_a_table()) {
+      return;
+    }
     if (is_overview_ &&
         (!ranking.values.front().exist() || (view == View::kLevels && !profile_.has_levels()))) {
       return;
@@ -186,7 +190,7 @@ class ReportBuilder {
           name_ranks_);
     };
     Ranking ranking = rank(WaitOrder::kWait, kRowsInOverview);
-    findings_.wait = ranking.all.wait;
+    findings_.note_wait(ranking.all.wait);
     const bool by_cpu_time =
         findings_.wait.wait_ns == 0 || judge_wait(findings_.wait) == Verdict::kNotMemory;
     if (by_cpu_time) {
@@ -228,7 +232,7 @@ class ReportBuilder {
                                  .of_ticks = report.is_tick});
       made.table.title = kViewTitles.at(static_cast<std::size_t>(view));
       if (options_.for_people) {
-        note_latency_table(made);
+        findings_.note_latency_table(made);
       }
       if (view == View::kLevels) {
         report.levels = std::move(made.table);
@@ -238,30 +242,8 @@ class ReportBuilder {
     }
   }
 
-  void note_keys(const Grouped& grouped, std::span<const Ranking> rankings) {
-    const SortKeys& keys = grouped.layout.keys();
-    const access::NameId not_waiting = analysis_.names().hint(std::string(kNotWaiting));
-    for (std::size_t key = 0; key < keys.size(); ++key) {
-      bool of_ticks = false;
-      bool of_accesses = false;
-      for (std::size_t table = 0; table < rankings.size(); ++table) {
-        const KeyValues& values = rankings[table].values[key];
-        const bool is_idle =
-            keys[key]->kind == ValueKind::kName && values.any == not_waiting && !values.are_several;
-        (events_.tables[table].is_tick ? of_ticks : of_accesses) |= values.exist() && !is_idle;
-      }
-      findings_.names_heap |= keys[key]->needs_heap_names() && (of_ticks || of_accesses);
-      if (!is_overview_ && !of_ticks && !of_accesses) {
-        findings_.unknown_keys.push_back(keys[key]);
-      } else if (!of_ticks && profile_.has_ticks() && keys[key]->is_never_borrowed()) {
-        findings_.unsplit_keys.push_back(keys[key]);
-      }
-    }
-  }
-
   void describe_event(std::size_t table, const RowSums& totals) {
     const access::EventTraits& event = events_.tables[table];
-    findings_.samples += totals.samples;
     reports_.events[table] = {
         .title = event_title(event, totals),
         .samples = totals.samples,
@@ -274,31 +256,14 @@ class ReportBuilder {
   }
 
   void note_rows(const Grouped& grouped, const Ranking& ranking) {
-    findings_.has_callers |= !ranking.callers.empty();
+    findings_.note_rows(grouped, ranking, analysis_.names());
     findings_.has_remainder |= ranking.rows_in_remainder != 0 && has_usual_limits();
-    const SortKeys& keys = grouped.layout.keys();
-    for (const std::uint32_t row :
-         std::span(ranking.rows).first(std::min(ranking.rows.size(), kRowsLookedAt))) {
-      for (std::size_t key = 0; key < keys.size(); ++key) {
-        const std::uint64_t value = grouped.layout.value(grouped.rows.key(row), key);
-        findings_.has_nameless_code |=
-            keys[key]->kind == ValueKind::kName &&
-            analysis_.names()[static_cast<access::NameId>(value)].is_nameless_function;
-      }
-    }
-  }
-
-  void note_latency_table(const RowTable& made) {
-    findings_.has_level_split |= made.splits_levels;
-    findings_.has_streaming |= made.shows_streaming;
-    // From the end, where most thin rows are.
-    for (std::size_t place = made.table.row_count; place > 0 && !findings_.has_thin_rows; --place) {
-      findings_.has_thin_rows = made.table.row_at(place - 1).thin;
-    }
   }
 
   void conclude(const Aggregate& result) {
-    findings_.lacks_ticks = profile_.has_ticks() && findings_.wait.ticks == 0;
+    const access::SampleCounts& counts = result.counts;
+    findings_.samples = counts.sample_records + counts.spe_records - counts.not_memory -
+                        counts.unknown_event - result.filtered;
     if (findings_.wait.ticks != 0) {
       reports_.verdict = wait_verdict(profile_, options_.filter, findings_.wait);
     }

@@ -45,7 +45,7 @@ table::Document in_full(EventReports reports) {
   WaitTables& waits = reports.waits;
   for (auto* const table :
        {&waits.by_keys, &waits.overview, &waits.by_level, &waits.by_function, &waits.by_object}) {
-    if (*table && (*table)->row_count != 0) {
+    if (*table) {
       document.tables.push_back(std::move(**table));
     }
   }
@@ -64,10 +64,10 @@ table::Document wait_by_keys(const access::Profile& profile, EventReports report
       document.header.push_back(std::move(caveat.text));
     }
   }
-  if (!reports.findings.unsplit_keys.empty()) {
-    append_event_tables(document, std::move(reports.events));
-  } else if (reports.waits.by_keys->row_count != 0) {
+  if (reports.waits.by_keys) {
     document.tables.push_back(std::move(*reports.waits.by_keys));
+  } else {
+    append_event_tables(document, std::move(reports.events));
   }
   document.notes.push_back(method_line(profile));
   return document;

@@ -55,7 +55,8 @@ void keep_top_rows(std::vector<table::Table>& tables, std::size_t room) {
       }
       table::Row row = tables[index].row_at(place);
       if (!tables[index].has_phrases && !row.children.empty()) {
-        row.children.resize(1);
+        const bool has_path = !std::holds_alternative<table::Unknown>(row.children[0].cells.back());
+        row.children.resize(has_path ? 1 : 0);
       }
       const std::size_t lines = 1 + row.children.size() + (place == 0 ? kLinesAroundTable : 0);
       if (lines <= room && row.remainder_of == 0) {
@@ -133,7 +134,8 @@ table::Document default_screen(const access::Profile& profile, EventReports repo
   std::ranges::move(warnings_that_fit(reports.caveats, room_left(kLeastTableLines)),
                     std::back_inserter(screen.header));
   if (!has_own_limit) {
-    const std::size_t beside = std::min(lines_of(warnings), kMostStandardErrorLines);
+    const std::size_t all = lines_of(warnings);
+    const std::size_t beside = all <= kMostStandardErrorLines ? all : 0;
     keep_top_rows(screen.tables,
                   std::min(room_left(0), std::max(room_left(beside), kLeastTableLines)));
   }

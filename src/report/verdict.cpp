@@ -15,7 +15,7 @@ namespace {
 // Memory is not the problem if the wait is under the first, and with its error under the second.
 constexpr double kSmallWait = 0.10;
 constexpr double kSmallWaitWithError = 0.15;
-// With this many, chance alone cannot keep a small wait from being called so by much.
+// With fewer, a wide error is put down to the shortness of the run.
 constexpr std::uint64_t kEnoughTicks = 100;
 constexpr std::size_t kLongestSubject = 30;
 
@@ -40,9 +40,8 @@ std::string whole_percent(double share) {
 }
 
 std::string_view why_only_a_bound(const access::Profile& profile) {
-  return profile.has_levels()
-             ? "No access got a cache level, so all time on accesses counts."
-             : "A timer cannot tell a cache miss from a hit, so all time on accesses counts.";
+  return profile.has_levels() ? "no access was given a cache level"
+                              : "a timer cannot tell a cache miss from a hit";
 }
 
 }  // namespace
@@ -83,12 +82,14 @@ std::string wait_verdict(const access::Profile& profile, const Filter& filter,
     case Verdict::kWaits:
       break;
   }
-  return fmt::format("{}, and waited for memory during {}.{}{}", used, share, is_bound ? " " : "",
-                     is_bound ? why_only_a_bound(profile) : "");
+  if (is_bound) {
+    return fmt::format("{}, and {} was a wait for memory. It may be far less, because {}.", used,
+                       share, why_only_a_bound(profile));
+  }
+  return fmt::format("{}, and waited for memory during {}.", used, share);
 }
 
-std::string latency_verdict(const access::Profile& profile, const access::EventTraits& event,
-                            const Grouped& levels, const Ranking& ranking,
+std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
                             const access::NamePool& names) {
   if (ranking.all.amount == 0 || ranking.rows.empty()) {
     return {};
@@ -98,14 +99,10 @@ std::string latency_verdict(const access::Profile& profile, const access::EventT
   if (level == access::kNoName) {
     return {};
   }
-  const bool are_loads = event.direction == abi::AccessTypes::kLoads || event.times_only_misses;
   return fmt::format(
-      "{} is {} of the sampled {}' latency, from {} of the samples. {} has no clock samples, so it "
-      "cannot say how much of the run waits for memory.",
-      names[level].text, whole_percent(ratio_of(levels.rows.amount(top), ranking.all.amount)),
-      are_loads ? "loads" : "accesses",
-      whole_percent(ratio_of(levels.rows.totals(top).samples, ranking.all.samples)),
-      profile.recording().settings() ? "This recording" : "A file from perf");
+      "{} of the sampled latency is from one level: {}. The file has no clock samples, so the time "
+      "that this costs is not known.",
+      whole_percent(ratio_of(levels.rows.amount(top), ranking.all.amount)), names[level].text);
 }
 
 std::string method_line(const access::Profile& profile) {

@@ -5,7 +5,6 @@
 
 #include "memprof/access/profile.h"
 #include "memprof/report/filter.h"
-#include "memprof/table/table.h"
 #include "ranking.h"
 
 // The conclusion that opens a report.
@@ -25,8 +24,7 @@ std::string wait_verdict(const access::Profile& profile, const Filter& filter,
                          const access::WaitSum& all);
 
 // For a file with no ticks: where the latency of one event is. `levels` is grouped by `mem` alone.
-std::string latency_verdict(const access::Profile& profile, const access::EventTraits& event,
-                            const Grouped& levels, const Ranking& ranking,
+std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
                             const access::NamePool& names);
 
 // How it was measured, and where to read more, in one line of a screen.

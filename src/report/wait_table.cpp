@@ -8,6 +8,7 @@
 
 #include "row_parts.h"
 #include "shares.h"
+#include "verdict.h"
 
 namespace memprof::report {
 namespace {
@@ -120,9 +121,14 @@ class WaitRowMaker {
 
   void add_readable_columns() {
     using table::Fit;
-    const bool waits = all().wait_ns != 0;
+    // Where there is hardly any wait, the CPU time is what a row has to say.
+    const bool waits = all().wait_ns != 0 && judge_wait(all()) != Verdict::kNotMemory;
     add(wait_column(style_.measure), [](const RowSums& row) { return row.wait.wait_ns; });
-    add({"wait_share", "Of CPU", Fit::kNumber, "-", 0},
+    add({.key = "wait_share",
+         .title = "Of CPU",
+         .fit = Fit::kOptional,
+         .decimals = 0,
+         .priority = 3},
         [this](const RowSums& row) { return share_cell(row.wait.wait_ns, all().cpu_ns); });
     add({.key = "error_share", .title = "+-", .fit = Fit::kOptional, .decimals = 0, .priority = 1},
         [this](const RowSums& row) { return share_cell(row.wait.error_ns(all()), all().cpu_ns); });

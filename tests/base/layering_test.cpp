@@ -45,5 +45,24 @@ TEST(Layering, AnalysisKnowsNothingOfTheHost) {
   }
 }
 
+// What a backend's samples mean is decided in one file, and the rest asks for those traits.
+TEST(Layering, OnlyTheEventTraitsKnowBackendsByName) {
+  std::set<std::string> naming;
+  for (const char* folder : {"include/memprof", "src"}) {
+    for (const char* module : {"access", "report", "c2c", "diff", "render"}) {
+      for (const auto& file :
+           std::filesystem::recursive_directory_iterator(source_dir() / folder / module)) {
+        const std::string text = file.is_regular_file() ? read_file(file.path()) : "";
+        for (const std::string name : {"probe", "timer", "intel", "amd-ibs", "arm-spe", "power"}) {
+          if (text.find('"' + name + '"') != std::string::npos) {
+            naming.insert(file.path().lexically_relative(source_dir()));
+          }
+        }
+      }
+    }
+  }
+  EXPECT_THAT(naming, testing::ElementsAre("src/access/event_traits.cpp"));
+}
+
 }  // namespace
 }  // namespace memprof::test

@@ -203,7 +203,7 @@ TEST_F(WithoutTheAgent, ARunningProgramsThreadsHaveTheirNames) {
   const Score score = score_recording(folder.path(), running.out_so_far());
   expect_right_names(score);
   EXPECT_TRUE(score.by_object.size() == 4 || !kTicksFollowAccesses);
-  EXPECT_THAT(memprof({"report"}, folder.path()).out,
+  EXPECT_THAT(memprof({"report", "--sort=object"}, folder.path()).out,
               testing::HasSubstr("Heap is named by mapping, because"));
 }
 

@@ -118,7 +118,8 @@ TEST_F(ProbeLaunch, AChildThatCannotTakeTheAgentRunsAndIsNamed) {
   const auto is_named =
       testing::ContainsRegex("ot sampled: .*static_exit \\(pid [0-9]+\\) is statically linked");
   EXPECT_THAT(outcome.err, is_named);
-  EXPECT_THAT(report({}), is_named);
+  EXPECT_THAT(report({"--verbose"}), is_named);
+  EXPECT_THAT(report({}), HasSubstr("Not sampled:"));
 }
 
 TEST_F(ProbeLaunch, TheUsersOwnPreloadIsKept) {

@@ -56,8 +56,9 @@ TEST_F(RecordProbe, WritesBurstsWithTheirTicksAndAllThatAReportNeeds) {
   EXPECT_LE(bursts.size() - with_tick, file.notes.heap.summary.agent_samples);
   EXPECT_THAT(outcome.err, HasSubstr("wrote " + counted(file.samples.size(), "sample")));
   EXPECT_THAT(outcome.err, Not(HasSubstr("malformed")));
-  EXPECT_THAT(report({}), AllOf(HasSubstr("timed loads, in clock ticks"), HasSubstr("RAM hit"),
-                                testing::ContainsRegex("Top code by CPU time\n.*\n.* gather ")));
+  EXPECT_THAT(report({}), testing::ContainsRegex("Function.*\n[^\n]* gather "));
+  EXPECT_THAT(report({"--verbose"}),
+              AllOf(HasSubstr("timed loads, in clock ticks"), HasSubstr("RAM hit")));
 }
 
 TEST_F(RecordProbe, SaysLittleUnlessAsked) {

@@ -95,6 +95,53 @@ TEST(Text, WhatTellsARowApartIsShortenedLast) {
               HasSubstr("  Order[524288] at names.cpp:21\n"));
 }
 
+TEST(Text, NoNameIsCutWhileAnOptionalColumnStays) {
+  const std::string name = "a_function_with_a_long_name_and_nothing_to_leave_out";
+  for (std::size_t width = 30; width < 100; ++width) {
+    const std::string text = rendered(name, Format::kText, width);
+    EXPECT_TRUE(text.find(name) != std::string::npos || text.find("L1") == std::string::npos)
+        << text;
+  }
+  EXPECT_THAT(rendered(name, Format::kText, 99), HasSubstr("L1"));
+}
+
+TEST(Text, OptionalColumnsGoInTheOrderOfTheirPriority) {
+  table::Table table{
+      .columns = {{.key = "a", .title = "First", .fit = Fit::kOptional},
+                  {.key = "b", .title = "Second", .fit = Fit::kOptional, .priority = 1},
+                  {"sym", "Function", Fit::kSymbol}}};
+  table.set_rows({{{std::uint64_t{1}, std::uint64_t{2}, std::string("a_name_of_16_col")}}});
+  std::ostringstream out;
+  write_document(out, {.tables = {table}}, Format::kText, 25);
+  EXPECT_EQ(out.str(), "Second  Function\n     2  a_name_of_16_col\n");
+}
+
+TEST(Text, ADurationHasAFittingUnit) {
+  EXPECT_EQ(table::duration_text(0), "0");
+  EXPECT_EQ(table::duration_text(20'000), "<0.1 ms");
+  EXPECT_EQ(table::duration_text(4'240'000), "4.2 ms");
+  EXPECT_EQ(table::duration_text(280'400'000), "280 ms");
+  EXPECT_EQ(table::duration_text(999'600'000), "1.00 s");
+  EXPECT_EQ(table::duration_text(7'200'000'000'000), "7200 s");
+}
+
+TEST(Json, AnAppendixIsAListAnObjectOrNull) {
+  table::Table table{.fields = {{"total", std::uint64_t{3}}}, .columns = {{"id"}}};
+  table.set_rows({{{std::string("x")}}});
+  std::ostringstream out;
+  write_document(
+      out, {.tables_key = "tables", .appendices = {{"", table}, {"one", table}, {"none", {}}}},
+      Format::kJson, {});
+  EXPECT_EQ(out.str(), R"({"schema":1,
+ "total":3,"rows":[
+  {"id":"x"}],
+ "one":{"total":3,"rows":[
+  {"id":"x"}]},
+ "none":null,
+ "tables":[]}
+)");
+}
+
 TEST(Json, HasWholeNamesNullsAndNestedFields) {
   EXPECT_EQ(rendered("a\"b", Format::kJson),
             R"({"schema":1,"counts":{"lost":0},"tables":[

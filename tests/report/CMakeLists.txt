@@ -11,7 +11,9 @@ memprof_tests(report
     probe_test.cpp
     real_recordings_test.cpp
     report_test.cpp
+    screen_test.cpp
     script_test.cpp
     spe_test.cpp
+    wait_test.cpp
   LIBRARIES report_fixture random_history typed_program
   NEEDS test_programs)

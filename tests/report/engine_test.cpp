@@ -31,6 +31,7 @@ abi::Sample random_sample(std::mt19937_64& random) {
           .tid = static_cast<std::uint32_t>(1 + random() % kHistoryTasks),
           .time = 1 + random() % kHistoryLength,
           .addr = address(),
+          .period = random() % 50 == 0 ? 1 + random() % 1000 : 1000,
           .weight = 1 + random() % (std::uint64_t{2} << random() % 20),
           .data_src = kSources.at(random() % kSources.size())};
 }
@@ -118,6 +119,21 @@ TEST_P(Engine, AgreesWithReplayForAnyWorkersAndBlocks) {
   EXPECT_EQ(reported(path, options, 2 + GetParam() % 4, block_size), output);
   EXPECT_EQ(reported(path, {.for_people = true}, 3, block_size),
             reported(path, {.for_people = true}, 1, 1 << 18));
+}
+
+TEST_P(Engine, LatencySharesAreOfLatencyTimesPeriod) {
+  std::map<std::string, double> amounts;
+  double all = 0;
+  for (const abi::Sample& sample : samples) {
+    amounts[std::to_string(sample.pid)] += static_cast<double>(sample.weight * sample.period);
+    all += static_cast<double>(sample.weight * sample.period);
+  }
+  const nlohmann::json rows = nlohmann::json::parse(
+      reported(path, {.keys = report::parse_sort_keys("pid")}, 4, block_size))["tables"][0]["rows"];
+  ASSERT_EQ(rows.size(), amounts.size());
+  for (const nlohmann::json& row : rows) {
+    EXPECT_NEAR(row["latency_share"].get<double>(), amounts.at(row["pid"]) / all, 1e-6);
+  }
 }
 
 TEST_P(Engine, RowsAndRemainderAddUp) {

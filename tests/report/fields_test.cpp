@@ -193,17 +193,32 @@ TEST_F(Fields, TheOutputIsTheSameForAnyNumberOfWorkers) {
   }
 }
 
-TEST_F(Fields, ATimerSuggestsTheKeysThatItsSamplesCanAnswer) {
+TEST_F(Fields, TheDefaultScreenNamesTheLineTheFieldAndTheObject) {
   builder.settings.backend = "timer";
   builder.events = {memory_event("task-clock", 1, 1)};
-  const std::uint64_t data_src = abi::DataSource{.op = abi::kOpLoad}.pack();
-  add({.data_src = data_src});
-  EXPECT_THAT(text("-s mem"), HasSubstr("try --sort=sym,insn,"));
-  add({.addr = kOnHeap, .data_src = data_src});
-  EXPECT_THAT(text("-s mem"), HasSubstr("try --sort=sym,object,"));
-  add({.addr = address_of("the_world") + 16, .data_src = data_src});
-  EXPECT_THAT(text("-s mem"), HasSubstr("try --sort=object,field,"));
-  EXPECT_THAT(text("-s object"), testing::Not(HasSubstr("try --sort")));
+  builder.events[0].attr.type = abi::kTypeSoftware;
+  add({.ip = ip_of("walk", "node::next"),
+       .addr = kOnHeap + 16,
+       .period = 1'000'000,
+       .data_src = abi::DataSource{.op = abi::kOpLoad}.pack()},
+      100);
+  EXPECT_THAT(text(""),
+              testing::AllOf(testing::ContainsRegex("100 ms +100% +walk +plain.c:[0-9]+\n"
+                                                    " +data: node::next in anonymous mapping"),
+                             HasSubstr("Heap is named by mapping")));
+}
+
+TEST_F(Fields, TheDefaultScreenSaysNothingOfTheHeapIfItsRowsHaveNone) {
+  builder.settings.backend = "timer";
+  builder.events = {memory_event("task-clock", 1, 1)};
+  builder.events[0].attr.type = abi::kTypeSoftware;
+  add({.ip = address_of("walk"),
+       .addr = address_of("the_world") + 16,
+       .period = 1'000'000,
+       .data_src = abi::DataSource{.op = abi::kOpLoad}.pack()},
+      100);
+  EXPECT_THAT(text(""), testing::AllOf(HasSubstr("the_world defined at plain.c"),
+                                       testing::Not(HasSubstr("Heap"))));
 }
 
 }  // namespace

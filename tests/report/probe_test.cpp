@@ -61,7 +61,8 @@ TEST_F(ProbeReport, NamesEachLevelAndInventsNoLatency) {
   EXPECT_THAT(members_of(nlohmann::json::array({levels}),
                          "l1_or_l2,l3_or_ram,ram,other_core_or_ram,streaming,unknown,other,remote"),
               ElementsAre("2|1|1|1|9|4|0|0"));
-  EXPECT_THAT(text("-s pid"), testing::ContainsRegex("L1/2 +L3/RAM +RAM +Core/RAM +Stream +N/A"));
+  EXPECT_THAT(text("-s pid --verbose"),
+              testing::ContainsRegex("L1/2 +L3/RAM +RAM +Core/RAM +Stream +N/A"));
 }
 
 TEST_F(ProbeReport, SaysHowLevelsWereFoundAndWhatWasCutShort) {
@@ -69,11 +70,12 @@ TEST_F(ProbeReport, SaysHowLevelsWereFoundAndWhatWasCutShort) {
   perfdata::encode_burst_counts(builder.records, {{{"complete", 1}}});
   perfdata::encode_burst_counts(
       builder.records, {{{"complete", 150}, {"system_call", 40}, {"from_the_future", 10}}, 20});
-  EXPECT_THAT(text(""), AllOf(HasSubstr("timed loads, in clock ticks (2.5 per ns)"),
-                              HasSubstr("L1 or L2 to 20, L3 to 120, L3 or RAM to 150, then RAM"),
-                              HasSubstr("25% of 200 bursts were cut short (20% at a system call, "
-                                        "5% for another reason), and 10% timed no load"),
-                              Not(HasSubstr("cycle"))));
+  EXPECT_THAT(text("--verbose"),
+              AllOf(HasSubstr("timed loads, in clock ticks (2.5 per ns)"),
+                    HasSubstr("L1 or L2 to 20, L3 to 120, L3 or RAM to 150, then RAM"),
+                    HasSubstr("25% of 200 bursts were cut short (20% at a system call, "
+                              "5% for another reason), and 10% timed no load"),
+                    Not(HasSubstr("cycle"))));
   const nlohmann::json document = json("");
   EXPECT_EQ(document["bursts"]["cut_short"], 50);
   EXPECT_EQ(document["burst_endings"]["system_call"], 40);
@@ -82,14 +84,14 @@ TEST_F(ProbeReport, SaysHowLevelsWereFoundAndWhatWasCutShort) {
 
 TEST_F(ProbeReport, RareEndingsAreCountedButNotExplained) {
   perfdata::encode_burst_counts(builder.records, {{{"complete", 999}, {"system_call", 1}}, 1});
-  EXPECT_THAT(text(""), HasSubstr("<1% of 1,000 bursts were cut short.\n"));
+  EXPECT_THAT(text("--verbose"), HasSubstr("<1% of 1,000 bursts were cut short.\n"));
 }
 
 TEST_F(ProbeReport, WarnsWhenManyBurstsMetColdCaches) {
   perfdata::encode_burst_counts(builder.records, {{{"complete", 300}}, 200, 10});
   EXPECT_THAT(text(""), Not(HasSubstr("overstated")));
   perfdata::encode_burst_counts(builder.records, {{{"complete", 300}}, 200, 25});
-  EXPECT_THAT(text(""), HasSubstr("25% of the timings came just after another task"));
+  EXPECT_THAT(text(""), HasSubstr("just after another task had the CPU"));
 }
 
 TEST_F(ProbeReport, ARowIsThinByItsBursts) {
@@ -103,7 +105,7 @@ TEST_F(ProbeReport, ARowIsThinByItsBursts) {
   EXPECT_THAT(rows("-s mem", "mem,thin"),
               ElementsAre("RAM hit|false", "L3 hit|false", "L1 or L2 hit|true", "null|true",
                           "Streaming (no level)|false"));
-  EXPECT_THAT(text("-s mem"), HasSubstr("fewer than 30 bursts"));
+  EXPECT_THAT(text("-s mem --verbose"), HasSubstr("fewer than 30 bursts"));
 }
 
 TEST_F(ProbeReport, ARowsLatencyRestsOnlyOnTheBurstsThatTimedIt) {
@@ -136,9 +138,6 @@ TEST_F(ProbeReport, TicksRankByCpuTimeInATableOfTheirOwn) {
               ElementsAre("2|0.75|15000000|1|0|null|null", "1|0.25|5000000|5|0|null|null"));
   EXPECT_THAT(members_of(json("-s local_weight")["tables"][1]["rows"], "local_weight"),
               ElementsAre("null"));
-  EXPECT_THAT(text(""), AllOf(HasSubstr("0.02 s of CPU time"), HasSubstr("Top code by CPU time"),
-                              HasSubstr("CPU%")));
-  EXPECT_THAT(text("-s mem"), Not(HasSubstr("probe-ticks")));
   EXPECT_THAT(run("report", "-s tid --format csv").out, Not(HasSubstr("\n\n")));
 }
 
@@ -151,9 +150,11 @@ TEST_F(ProbeReport, NamesEachProcessThatWentUnsampled) {
                                                {10, 5, "sanitizer", "./a\x1b[2J"}}) {
     perfdata::encode_unsampled_process(builder.records, process);
   }
-  EXPECT_THAT(text(""), AllOf(HasSubstr("Not sampled: /bin/tool (pids 7, 8) is statically linked."),
-                              HasSubstr("(pid 10) is built with a sanitizer"),
-                              Not(HasSubstr("\x1b")), Not(HasSubstr("failed"))));
+  EXPECT_THAT(text(""),
+              HasSubstr("/bin/tool (pids 7, 8) is statically linked; and 1 other program."));
+  EXPECT_THAT(text("--verbose"), AllOf(HasSubstr("Not sampled: /bin/tool (pids 7, 8)"),
+                                       HasSubstr("(pid 10) is built with a sanitizer"),
+                                       Not(HasSubstr("\x1b")), Not(HasSubstr("failed"))));
   EXPECT_EQ(json("")["unsampled"]["8"], "/bin/tool is statically linked");
 }
 

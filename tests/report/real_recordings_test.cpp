@@ -62,6 +62,16 @@ TEST_F(RealRecordings, LevelsAreThosePerfCounted) {
   EXPECT_GE(compared, 2);
 }
 
+TEST_F(RealRecordings, TheDefaultScreenFitsAndConcludesWhereThereAreLatencies) {
+  for (const auto& [name, facts] : expected.items()) {
+    const std::string screen = run_here({"report", "-i", *recordings_dir() / name}).out;
+    EXPECT_TRUE(fits_one_screen(screen)) << name;
+    EXPECT_EQ(screen.find("of the sampled latency is from") != std::string::npos,
+              facts.contains("mem"))
+        << name;
+  }
+}
+
 TEST(StockPerf, WeCountWhatItJustRecordedAsItDoes) {
   if (!emulator().empty()) {
     GTEST_SKIP() << "perf cannot run another architecture's program";

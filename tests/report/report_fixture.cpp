@@ -1,5 +1,6 @@
 #include "report/report_fixture.h"
 
+#include <algorithm>
 #include <sstream>
 
 #include <nlohmann/json.hpp>
@@ -32,6 +33,14 @@ Rows members_of(const nlohmann::json& objects, std::string_view names) {
     rows.push_back(row);
   }
   return rows;
+}
+
+testing::AssertionResult fits_one_screen(const std::string& text) {
+  const auto is_wide = [](std::string_view line) { return display_width(line) > 80; };
+  if (std::ranges::count(text, '\n') > 25 || std::ranges::any_of(split(text, '\n'), is_wide)) {
+    return testing::AssertionFailure() << "it does not fit:\n" << text;
+  }
+  return testing::AssertionSuccess();
 }
 
 Outcome Reporting::run(const std::string& command, std::string_view options) {

@@ -19,6 +19,9 @@ Outcome run_here(const std::vector<std::string>& arguments);
 // Some members of each object, joined by '|': "L1 hit|3". A null is its hint, or else "null".
 Rows members_of(const nlohmann::json& objects, std::string_view names);
 
+// At most 25 lines of 80 columns.
+testing::AssertionResult fits_one_screen(const std::string& text);
+
 // Reports on a scenario that a test builds.
 class Reporting : public testing::Test {
  protected:

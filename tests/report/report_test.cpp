@@ -155,23 +155,27 @@ TEST_F(Report, HybridCoresAreApartOrTogether) {
 TEST_F(Report, TheTimerClaimsNoLevelOrLatencyAndSaysSoOnce) {
   builder.settings.backend = "timer";
   builder.events = {memory_event("task-clock", 1, 1)};
+  builder.events[0].attr.type = abi::kTypeSoftware;
   builder.counts.no_address = {{"not_memory", 4}, {"overwritten", 2}};
   add({.addr = 0x1000, .data_src = abi::DataSource{.op = abi::kOpLoad}.pack()}, 3);
   add({.data_src = abi::DataSource{.op = abi::kOpLoad}.pack()}, 2);
   add({.data_src = abi::DataSource().pack()}, 4);
   EXPECT_THAT(rows("-s mem,daddr", "mem,daddr,samples,weight,mean_latency"),
               ElementsAre("null|0x1000|3|0|null", "null|null|2|0|null"));
-  EXPECT_THAT(text("-s mem,snoop"),
-              AllOf(HasSubstr("It cannot know cache levels"), HasSubstr("4 not on a memory access"),
-                    HasSubstr("2 where the access overwrote"), Not(HasSubstr("Latency%")),
-                    Not(HasSubstr("Not known"))));
+  EXPECT_THAT(
+      text("-s mem,snoop --verbose"),
+      AllOf(HasSubstr("A timer cannot know cache levels"), HasSubstr("4 not on a memory access"),
+            HasSubstr("2 where the access overwrote"), Not(HasSubstr("Latency%")),
+            Not(HasSubstr("Not known"))));
 }
 
 TEST_F(Report, LossesComeWithARemedy) {
   add({});
   builder.lost(5, 1200);
   EXPECT_EQ(json("")["counts"]["lost"], 1200);
-  EXPECT_THAT(text(""), AllOf(HasSubstr("1,200 lost"), HasSubstr("larger -m")));
+  EXPECT_THAT(text(""), AllOf(HasSubstr("1,200 samples were lost"), HasSubstr("larger -m")));
+  EXPECT_THAT(members_of(json("-s mem")["caveats"], "id,severity"),
+              testing::Contains("lost_samples|warning"));
 }
 
 TEST_F(Report, ADroppedSampleIsNotBlamedOnABuffer) {
@@ -183,19 +187,19 @@ TEST_F(Report, ADroppedSampleIsNotBlamedOnABuffer) {
   EXPECT_THAT(text(""), AllOf(HasSubstr("dropped 7 samples"), Not(HasSubstr("larger -m"))));
 }
 
-TEST_F(Report, TheOverviewFitsOneScreen) {
-  for (std::uint64_t index = 1; index <= 99; ++index) {
-    builder.mmap(1, {.pid = kPid,
-                     .start = index << 12,
-                     .length = 4096,
-                     .prot = abi::kProtExecute,
-                     .path = "/lib" + std::to_string(index)});
-    add({.ip = index << 12, .addr = index << 12, .weight = index, .data_src = kLoadFromL2});
+// In frequency mode the kernel varies the period, and a sample stands for that many accesses.
+TEST_F(Report, ALatencyCountsAsOftenAsItsPeriod) {
+  add({.tid = 1, .period = 10, .weight = 300, .data_src = kLoadFromRam}, 4000);
+  add({.tid = 2, .period = 5940, .weight = 200, .data_src = kLoadFromL3}, 1000);
+  for (const std::string jobs : {"1", "4"}) {
+    EXPECT_THAT(rows("-s tid -j " + jobs, "tid,latency_share,weight,sample_share"),
+                ElementsAre("2|0.99|200000|0.2", "1|0.01|1200000|0.8"));
   }
-  const std::string overview = text("");
-  EXPECT_THAT(overview,
-              AllOf(HasSubstr("Levels\n"), HasSubstr("Top code\n"), HasSubstr("Top data\n")));
-  EXPECT_LE(std::ranges::count(overview, '\n'), 40);
+  EXPECT_THAT(rows("-s tid --percent-limit 2", "tid,latency_share"),
+              ElementsAre("2|0.99", "null|0.01"));
+  EXPECT_THAT(text(""),
+              testing::StartsWith("99% of the sampled latency is from one level: L3 hit."));
+  EXPECT_TRUE(json("")["wait"].is_null());
 }
 
 TEST_F(Report, AnEmptyRecordingSaysSo) {
