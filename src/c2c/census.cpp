@@ -4,8 +4,6 @@
 #include <functional>
 
 #include "flag_reader.h"
-#include "memprof/base/text.h"
-#include "memprof/report/provenance.h"
 #include "memprof/report/sample_pass.h"
 #include "touch.h"
 
@@ -14,13 +12,15 @@ namespace {
 
 struct CensusTaker {
   LineFinder finder;
-  std::span<const access::EventTraits> events;
+  EvidenceRule rule;
 
-  FlagReader flag_reader{events};
+  FlagReader flag_reader{rule};
   CodeReader code;
   SampledMoments moments;
   std::vector<std::uint64_t> bin_sizes = std::vector<std::uint64_t>(kBinCount);
   Sums all;
+  std::uint64_t cpu_ns = 0;
+  std::uint64_t uncounted = 0;
   std::uint64_t with_address = 0;
   std::uint64_t reads = 0;
   std::uint64_t writes = 0;
@@ -33,16 +33,25 @@ struct CensusTaker {
 
   void add(report::KeyReader& reader, access::Batch batch) {
     for (const access::Access& access : batch) {
+      all.amount += access.amount;
+      cpu_ns += access.cpu_ns;
+      const auto place = finder.find(access);
+      if (place) {
+        ++bin_sizes[bin_of(place->line)];
+      }
+      if (!rule.counts(access)) {
+        ++uncounted;
+        continue;
+      }
       const std::uint8_t flags = flag_reader.read(reader, code, access);
-      source_bits |= access.data_src;
+      source_bits |= own_source(access);
       ++all.samples;
       all.weight += access.weight;
-      all.period += period_of(access, events);
+      all.period += rule.period(access);
       count_snoop(all.snoops, flags);
       has_times |= access.time != 0;
       moments.add(access.tid, access.time);
-      if (const auto place = finder.find(access)) {
-        ++bin_sizes[bin_of(place->line)];
+      if (place && rule.saw_address(access)) {
         ++with_address;
         reads += (flags & kReads) != 0 ? 1 : 0;
         writes += (flags & kWrites) != 0 ? 1 : 0;
@@ -50,16 +59,6 @@ struct CensusTaker {
     }
   }
 };
-
-// Zen 3's IBS cannot say where a line came from.
-bool is_zen3(const perfdata::Features& features) {
-  const auto parts = split(features.cpu_id, ',');
-  if (parts.size() < 3 || parts[0] != "AuthenticAMD" || parts[1] != "25") {
-    return false;
-  }
-  const std::uint64_t model = parse_unsigned(parts[2]).value_or(0);
-  return model < 0x10 || (model >= 0x20 && model < 0x60);
-}
 
 // Why no store could be among the samples, with the remedy.
 std::optional<std::string> why_no_stores(const access::Profile& profile,
@@ -73,11 +72,10 @@ std::optional<std::string> why_no_stores(const access::Profile& profile,
     return "no stores were recorded, and without a writer there is no contention to see. Record "
            "again without -t load.";
   }
-  const auto lacks_stores = [](const access::EventTraits& event) {
-    // IBS's latency filter drops every store.
-    return !event.reported || event.backend.empty() ||
+  const auto lacks_stores = [&](const access::EventTraits& event) {
+    return !event.reported || !event.samples_memory() || (event.is_tick && profile.has_levels()) ||
            event.direction == abi::AccessTypes::kLoads ||
-           (event.backend == "amd-ibs" && event.ldlat_cycles);
+           (event.ldlat_drops_stores && event.ldlat_cycles);
   };
   if (std::ranges::all_of(profile.events(), lacks_stores)) {
     return "no stores were recorded, and without a writer there is no contention to see. Record "
@@ -90,7 +88,8 @@ void note_what_is_lacking(Census& census, bool has_times, const access::Profile&
                           const report::Filter& filter) {
   Contention& totals = census.totals;
   std::optional<std::string> why;
-  const bool samples_memory = !report::backend_of(profile).empty();
+  const bool samples_memory =
+      std::ranges::any_of(profile.events(), &access::EventTraits::samples_memory);
   if (totals.all.samples == 0) {
     why = totals.filtered != 0 ? "no sample passes the filters. Leave some out."
                                : "there are no samples. Record a longer run, or with a higher -F.";
@@ -119,17 +118,19 @@ void note_what_is_lacking(Census& census, bool has_times, const access::Profile&
 }
 
 void describe_backend(Contention& totals, bool has_snoops, const access::Profile& profile) {
-  const std::string backend = report::backend_of(profile);
-  const bool is_clocked = std::ranges::any_of(profile.events(), &access::EventTraits::is_clock);
-  totals.cost_unit = is_clocked && totals.all.period != 0 ? CostUnit::kCpuTime
-                     : totals.all.weight != 0             ? CostUnit::kLatency
-                                                          : CostUnit::kSamples;
-  totals.all.cost = cost_of(totals.all, totals.cost_unit);
-  const bool reports_hitm = backend == "intel" || backend == "power" ||
-                            (backend == "amd-ibs" && !is_zen3(profile.recording().features()));
-  totals.has_hitm = totals.all.snoops.hitm() != 0 || (reports_hitm && totals.reads != 0);
+  const auto any_event = [&](auto has) { return std::ranges::any_of(profile.events(), has); };
+  const bool is_clocked = any_event([&](const access::EventTraits& event) {
+    return event.in_bursts || (event.is_clock && !(event.is_tick && profile.has_levels()));
+  });
+  totals.measure = profile.measure();
+  totals.share_of = is_clocked && totals.all.period != 0 ? ShareOf::kPeriod
+                    : totals.all.weight != 0             ? ShareOf::kWeight
+                                                         : ShareOf::kSamples;
+  totals.has_hitm = totals.all.snoops.hitm() != 0 ||
+                    (any_event(&access::EventTraits::reports_hitm) && totals.reads != 0);
   // An Arm core whose data sources are not known reports no snoop of any kind.
-  totals.has_peer = totals.all.snoops.peer() != 0 || (backend == "arm-spe" && has_snoops);
+  totals.has_peer = totals.all.snoops.peer() != 0 ||
+                    (any_event(&access::EventTraits::may_report_peer) && has_snoops);
 }
 
 }  // namespace
@@ -137,20 +138,24 @@ void describe_backend(Contention& totals, bool has_snoops, const access::Profile
 Census take_census(report::Analysis& analysis, const Options& options) {
   analysis.prepare(report::Needs::kHistory);
   access::Profile& profile = analysis.profile();
+  profile.keep_every_tick();
   const timeline::Timeline& timeline = profile.timeline();
   Census census{.bin_sizes = std::vector<std::uint64_t>(kBinCount)};
   Contention& totals = census.totals;
   totals.line_size =
       perfdata::cache_line_size(profile.recording().features()) * (options.pair_lines ? 2 : 1);
   auto pass = report::run_pass(analysis, options.filter, report::Needs::kHistory, [&] {
-    return CensusTaker{LineFinder(timeline, totals.line_size), profile.events()};
+    return CensusTaker{LineFinder(timeline, totals.line_size), EvidenceRule(profile)};
   });
 
   std::vector<SampledMoments> moments;
+  std::uint64_t uncounted = 0;
   for (CensusTaker& taker : pass.workers) {
     std::ranges::transform(census.bin_sizes, taker.bin_sizes, census.bin_sizes.begin(),
                            std::plus());
     totals.all.add(taker.all);
+    totals.cpu_ns += taker.cpu_ns;
+    uncounted += taker.uncounted;
     totals.with_address += taker.with_address;
     totals.reads += taker.reads;
     totals.writes += taker.writes;
@@ -159,7 +164,7 @@ Census take_census(report::Analysis& analysis, const Options& options) {
   census.activity = Activity(std::move(moments));
   totals.threads = census.activity.thread_count();
   totals.counts = pass.counts;
-  totals.filtered = pass.filtered;
+  totals.filtered = count_filtered(analysis, pass.filtered, uncounted);
   describe_backend(totals, std::ranges::any_of(pass.workers, &CensusTaker::has_snoops), profile);
   note_what_is_lacking(census, std::ranges::any_of(pass.workers, &CensusTaker::has_times), profile,
                        options.filter);

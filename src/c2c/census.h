@@ -25,13 +25,7 @@ struct Census {
   Activity activity;
 };
 
-// Makes one pass over the samples.
+// Makes a pass over the samples, and keeps every tick of the profile from then on.
 Census take_census(report::Analysis& analysis, const Options& options);
-
-// A probe's accesses stand for no time of their own: its ticks do.
-inline std::uint64_t period_of(const access::Access& access,
-                               std::span<const access::EventTraits> events) {
-  return events[access.event].in_bursts ? 0 : access.period;
-}
 
 }  // namespace memprof::c2c

@@ -17,6 +17,7 @@ struct Candidate {
   std::uint64_t touches = 0;  // at any time
   Sums sums;
   std::uint64_t ranked_snoops = 0;
+  std::uint64_t shared_sum = 0;
 };
 
 std::uint64_t ranked_snoops(const SnoopCounts& snoops, Ranking ranking) {
@@ -32,8 +33,8 @@ bool is_contended_or_may_be(Doubt doubt) {
 bool is_worse(const Candidate& left, const Candidate& right) {
   const auto gravity = [](const Candidate& line) {
     return std::tuple(line.doubt == Doubt::kNone, is_contended_or_may_be(line.doubt),
-                      line.ranked_snoops, line.sums.cost, line.sums.weight, line.sums.bursts,
-                      ~line.id);
+                      line.ranked_snoops, line.sums.amount, line.shared_sum, line.sums.weight,
+                      line.sums.bursts, ~line.id);
   };
   return gravity(left) > gravity(right);
 }
@@ -51,14 +52,13 @@ void add_counts(LineCount& count, const LineCount& other) {
 // The worst lines so far, and counts of the others. Each worker has one.
 class alignas(128) Shortlist {
  public:
-  Shortlist(const Options& options, std::uint64_t total_cost)
-      : options_(options),
-        least_cost_(options.limits.least_percent / 100 * static_cast<double>(total_cost)) {}
+  Shortlist(const Options& options, const Contention& totals)
+      : options_(options), totals_(totals) {}
 
   void add(const Candidate& line) {
     if (!options_.show_all && !is_contended_or_may_be(line.doubt)) {
       count_line(line.doubt == Doubt::kNoWriter ? without_writer_ : in_turns_, line.sums);
-    } else if (static_cast<double>(line.sums.cost) < least_cost_) {
+    } else if (totals_.cost_share(line.sums) < options_.limits.least_percent / 100) {
       count_line(beyond_limit_, line.sums);
     } else {
       lines_.push_back(line);
@@ -102,7 +102,7 @@ class alignas(128) Shortlist {
   }
 
   const Options& options_;
-  double least_cost_;
+  const Contention& totals_;
   std::vector<Candidate> lines_;
   std::size_t next_trim_ = kLinesBetweenTrims;
   LineCount beyond_limit_;
@@ -110,22 +110,27 @@ class alignas(128) Shortlist {
   LineCount in_turns_;
 };
 
+Sums sum_line(LineTouches touches, std::span<const timeline::Range> episodes) {
+  Tally tally;
+  for (const std::span<Touch> some : {touches.evidence(), touches.time_only()}) {
+    std::ranges::for_each(keep_during(some, episodes), [&](const Touch& each) { tally.add(each); });
+  }
+  std::ranges::for_each(touches.all, [&](const Touch& each) { tally.add_amount(each); });
+  return tally.sums();
+}
+
 std::vector<Candidate> rank_lines(report::Analysis& analysis, const Options& options,
                                   const Census& census, Contention& contention) {
-  std::vector<Shortlist> lists(analysis.workers(), Shortlist(options, contention.all.cost));
+  std::vector<Shortlist> lists(analysis.workers(), Shortlist(options, census.totals));
   const Gathering gathering{.filter = options.filter,
                             .line_size = contention.line_size,
                             .bin_sizes = census.bin_sizes,
                             .touches_in_memory = options.samples_in_memory};
-  for_each_line(analysis, gathering, [&](unsigned worker, std::span<Touch> touches) {
-    if (const auto screening = screen_line(touches, census)) {
-      const LineId id = touches.front().line;
-      Tally tally(contention.cost_unit);
-      for (const Touch& touch : keep_during(touches, screening->episodes.whole)) {
-        tally.add(touch);
-      }
-      lists[worker].add({id, screening->doubt, touches.size(), tally.sums(),
-                         ranked_snoops(tally.sums().snoops, options.ranking)});
+  for_each_line(analysis, gathering, [&](unsigned worker, LineTouches touches) {
+    if (const auto screening = screen_line(touches.evidence(), census)) {
+      const Sums sums = sum_line(touches, screening->episodes.whole);
+      lists[worker].add({touches.all.front().line, screening->doubt, touches.all.size(), sums,
+                         ranked_snoops(sums.snoops, options.ranking), contention.shared_sum(sums)});
     }
   });
   for (const Shortlist& other : std::span(lists).subspan(1)) {
@@ -150,11 +155,11 @@ std::vector<Line> describe_lines(report::Analysis& analysis, const Options& opti
   std::vector<Line> lines(ranked.size());
   const Gathering gathering{
       options.filter, census.totals.line_size, bin_sizes, &sites, ids, options.samples_in_memory};
-  for_each_line(analysis, gathering, [&](unsigned /*worker*/, std::span<Touch> touches) {
+  for_each_line(analysis, gathering, [&](unsigned /*worker*/, LineTouches touches) {
     const auto rank =
-        std::ranges::lower_bound(ranks, std::pair(touches.front().line, std::size_t{0}));
-    lines[rank->second] = describe_line(touches, screen_line(touches, census).value(), census,
-                                        sites, analysis.names());
+        std::ranges::lower_bound(ranks, std::pair(touches.all.front().line, std::size_t{0}));
+    lines[rank->second] = describe_line(touches, screen_line(touches.evidence(), census).value(),
+                                        ranked[rank->second].sums, census, sites, analysis.names());
   });
   // A closer look may have found too little for a verdict.
   std::ranges::stable_partition(lines, [](const Line& line) { return line.doubt == Doubt::kNone; });
@@ -166,6 +171,22 @@ std::vector<Line> describe_lines(report::Analysis& analysis, const Options& opti
 std::string_view verdict_name(Verdict verdict) {
   constexpr auto kNames = std::to_array<std::string_view>({"false", "true", "mixed", "unknown"});
   return kNames.at(static_cast<std::size_t>(verdict));
+}
+
+std::uint64_t Contention::shared_sum(const Sums& sums) const {
+  return share_of == ShareOf::kPeriod   ? sums.period
+         : share_of == ShareOf::kWeight ? sums.weight
+                                        : sums.samples;
+}
+
+double Contention::cost_share(const Sums& sums) const {
+  const auto share = [](std::uint64_t part, std::uint64_t whole) {
+    return static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
+  };
+  if (has_wait()) {
+    return share(sums.amount, cpu_ns);
+  }
+  return all.amount != 0 ? share(sums.amount, all.amount) : share(sums.samples, all.samples);
 }
 
 Contention find_contention(report::Analysis& analysis, const Options& options) {

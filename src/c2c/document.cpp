@@ -131,6 +131,13 @@ Sentences closing_notes(const access::Profile& profile, const Contention& conten
   return notes;
 }
 
+table::Cell basis_cell(access::Measure measure) {
+  if (measure == access::Measure::kLatency) {
+    return {};
+  }
+  return std::string(measure == access::Measure::kWait ? "measured" : "upper_bound");
+}
+
 std::vector<table::Field> document_fields(const access::Profile& profile,
                                           const Contention& contention) {
   constexpr auto kUnits = std::to_array<const char*>({"samples", "weight", "period"});
@@ -141,7 +148,9 @@ std::vector<table::Field> document_fields(const access::Profile& profile,
       {"cannot_judge",
        contention.cannot_judge ? table::Cell(*contention.cannot_judge) : table::Cell()},
       {"weight_unit", report::latency_unit(profile)},
-      {"share_of", std::string(kUnits.at(static_cast<std::size_t>(contention.cost_unit)))}};
+      {"share_of", std::string(kUnits.at(static_cast<std::size_t>(contention.share_of)))},
+      {"cpu_ns", contention.has_wait() ? table::Cell(contention.cpu_ns) : table::Cell()},
+      {"wait_basis", basis_cell(contention.measure)}};
   std::ranges::move(snoop_fields(contention.all.snoops, contention), std::back_inserter(fields));
   fields.insert(fields.end(), {{"counts.samples", contention.all.samples},
                                {"counts.with_address", contention.with_address},

@@ -6,10 +6,10 @@ namespace memprof::c2c {
 
 std::uint8_t FlagReader::read(report::KeyReader& reader, CodeReader& code,
                               const access::Access& access) {
-  const std::uint8_t flags =
-      by_source_.get(access.data_src, [&] { return flags_of(access.data_src); });
+  const std::uint64_t source = own_source(access);
+  const std::uint8_t flags = by_source_.get(source, [&] { return flags_of(source); });
   // It is the load of a contended update that waits, so its store may get no sample at all.
-  const bool is_tick = events_[access.event].is_clock;
+  const bool is_tick = rule_.is_clock(access);
   if ((flags & (kReads | kWrites)) != kReads || (!is_tick && (flags & kSnooped) == 0)) {
     return flags;
   }
@@ -18,7 +18,7 @@ std::uint8_t FlagReader::read(report::KeyReader& reader, CodeReader& code,
     return flags | kWrites;
   }
   // Bursts and hardware sample stores by their number, so one that they do not see is rare.
-  const bool has_only_ticks = is_tick && !events_.front().in_bursts;
+  const bool has_only_ticks = is_tick && rule_.has_only_ticks();
   return write_back == decode::WriteBack::kPerhaps && has_only_ticks ? flags | kMayWrite : flags;
 }
 

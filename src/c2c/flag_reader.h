@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
+#include "evidence.h"
 #include "sites.h"
 
 namespace memprof::c2c {
@@ -10,12 +10,12 @@ namespace memprof::c2c {
 // One worker's way to the Touch::flags of samples.
 class FlagReader {
  public:
-  explicit FlagReader(std::span<const access::EventTraits> events) : events_(events) {}
+  explicit FlagReader(const EvidenceRule& rule) : rule_(rule) {}
 
   std::uint8_t read(report::KeyReader& reader, CodeReader& code, const access::Access& access);
 
  private:
-  std::span<const access::EventTraits> events_;
+  EvidenceRule rule_;
   Memo<std::uint8_t> by_source_;
 };
 

@@ -69,10 +69,10 @@ class Gatherer {
            Bins& bins)
       : gathering_(gathering),
         bins_(bins),
-        events_(profile.events()),
+        rule_(profile),
         has_heap_(!profile.history().notes.heap.objects.empty()),
         finder_(timeline, gathering.line_size),
-        flags_(events_) {
+        flags_(rule_) {
     if (gathering.sites != nullptr) {
       sites_.emplace(*gathering.sites);
     }
@@ -104,17 +104,19 @@ class Gatherer {
 
   Touch touch_of(report::KeyReader& reader, const access::Access& access, const LinePlace& place) {
     const auto offset = static_cast<std::uint16_t>(place.offset);
-    Touch touch{.line = place.line,
-                .time = access.time,
-                .tid = access.tid,
-                .weight = saturated(access.weight),
-                .period = saturated(period_of(access, events_)),
-                .mapping = static_cast<std::uint16_t>(place.mapping),
-                .tenant_first = offset,
-                .tenant_last = offset,
-                .offset = offset,
-                .cpu = static_cast<std::uint16_t>(std::min<std::uint32_t>(access.cpu, kNoCpu)),
-                .flags = flags_.read(reader, code_, access)};
+    Touch touch{
+        .line = place.line,
+        .time = access.time,
+        .amount = access.amount,
+        .tid = access.tid,
+        .weight = saturated(access.weight),
+        .period = saturated(rule_.period(access)),
+        .mapping = static_cast<std::uint16_t>(place.mapping),
+        .tenant_first = offset,
+        .tenant_last = offset,
+        .offset = offset,
+        .cpu = static_cast<std::uint16_t>(std::min<std::uint32_t>(access.cpu, kNoCpu)),
+        .flags = rule_.saw_address(access) ? flags_.read(reader, code_, access) : kTimeOnly};
     const access::DataObject object =
         has_heap_ || sites_ ? reader.objects().find(access) : access::DataObject();
     // Each process has its own record of an object in shared memory.
@@ -156,7 +158,7 @@ class Gatherer {
 
   const Gathering& gathering_;
   Bins& bins_;
-  std::span<const access::EventTraits> events_;
+  EvidenceRule rule_;
   bool has_heap_;
   LineFinder finder_;
   FlagReader flags_;
@@ -169,6 +171,9 @@ class Gatherer {
 bool comes_before(const Touch& left, const Touch& right) {
   if (left.line != right.line) {
     return left.line < right.line;
+  }
+  if (left.has(kTimeOnly) != right.has(kTimeOnly)) {
+    return right.has(kTimeOnly);
   }
   if (left.time != right.time) {
     return left.time < right.time;
@@ -186,7 +191,12 @@ void visit_lines(std::span<Touch> touches, unsigned worker, const OnLine& on_lin
   while (!touches.empty()) {
     const auto end = std::ranges::find_if(
         touches, [line = touches.front().line](const Touch& touch) { return touch.line != line; });
-    on_line(worker, {touches.begin(), end});
+    const auto time_only = std::partition_point(
+        touches.begin(), end, [](const Touch& touch) { return !touch.has(kTimeOnly); });
+    if (time_only != touches.begin()) {
+      on_line(worker,
+              {{touches.begin(), end}, static_cast<std::size_t>(time_only - touches.begin())});
+    }
     touches = {end, touches.end()};
   }
 }

@@ -20,11 +20,11 @@ struct Gathering {
   std::uint64_t touches_in_memory;
 };
 
-// It may overwrite the touches. It is called from every worker at once.
-using OnLine = std::function<void(unsigned worker, std::span<Touch> touches)>;
+// It may reorder the touches. It is called from every worker at once.
+using OnLine = std::function<void(unsigned worker, LineTouches touches)>;
 
-// Gives each line's touches, in order. It reads the samples again for each share that fits in
-// memory. Throws Error.
+// Gives the touches of each line that has any evidence. It reads the samples again for each share
+// that fits in memory. Throws Error.
 void for_each_line(report::Analysis& analysis, const Gathering& gathering, const OnLine& on_line);
 
 }  // namespace memprof::c2c

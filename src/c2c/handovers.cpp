@@ -259,12 +259,12 @@ Episodes find_episodes(Touches touches, Handovers handovers) {
 
 std::span<Touch> keep_during(std::span<Touch> touches, std::span<const Range> times) {
   std::size_t kept = 0;
-  for (const Touch& touch : touches) {
+  for (Touch& touch : touches) {
     while (!times.empty() && times.front().last < touch.time) {
       times = times.subspan(1);
     }
     if (!times.empty() && times.front().first <= touch.time) {
-      touches[kept++] = touch;
+      std::swap(touches[kept++], touch);
     }
   }
   return touches.first(kept);

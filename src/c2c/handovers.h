@@ -56,7 +56,7 @@ struct Episodes {
 // There are at least two handovers.
 Episodes find_episodes(Touches touches, Handovers handovers);
 
-// Moves the touches at those times to the front, in order, and gives them.
+// Moves the touches at those times to the front, in order, and gives them. The rest follow.
 std::span<Touch> keep_during(std::span<Touch> touches, std::span<const timeline::Range> times);
 
 }  // namespace memprof::c2c

@@ -124,20 +124,42 @@ std::vector<CodeUse> list_code(const OffsetUse& cell, const Sites& sites,
   return uses;
 }
 
-// Fills in all that is summed or listed.
-void list_offsets(Line& line, Touches touches, CostUnit unit, const Sites& sites,
-                  const access::NamePool& names) {
-  std::map<std::pair<std::uint32_t, NameId>, OffsetUse> cells;
+using OffsetUses = std::map<std::pair<std::uint32_t, NameId>, OffsetUse>;  // and by object
+
+// Only evidence from the episodes lists an offset. Other touches add to those that are listed.
+OffsetUses find_uses(Touches evidence, Touches time_only, Touches all, const Sites& sites) {
+  OffsetUses cells;
+  const auto key_of = [&](const Touch& touch) {
+    return OffsetUses::key_type(touch.offset, sites[touch.site].object);
+  };
+  for (const Touch& touch : evidence) {
+    cells[key_of(touch)].add(touch);
+  }
+  for (const Touch& touch : time_only) {
+    if (const auto cell = cells.find(key_of(touch)); cell != cells.end()) {
+      cell->second.tally.add(touch);
+    }
+  }
+  for (const Touch& touch : all) {
+    if (const auto cell = cells.find(key_of(touch)); cell != cells.end()) {
+      cell->second.tally.add_amount(touch);
+    }
+  }
+  return cells;
+}
+
+std::vector<std::uint32_t> cpus_of(Touches touches) {
   std::set<std::uint32_t> cpus;
-  Tally tally(unit);
   for (const Touch& touch : touches) {
-    const std::pair<std::uint32_t, NameId> key(touch.offset, sites[touch.site].object);
-    auto cell = cells.find(key);
-    cell = cell != cells.end() ? cell : cells.emplace(key, OffsetUse{Tally(unit)}).first;
-    cell->second.add(touch);
-    tally.add(touch);
     cpus.insert(touch.cpu);
   }
+  cpus.erase(kNoCpu);
+  return {cpus.begin(), cpus.end()};
+}
+
+// Also fills in the line's address and processes.
+void list_offsets(Line& line, const OffsetUses& cells, const Sites& sites,
+                  const access::NamePool& names) {
   std::set<std::pair<std::uint32_t, std::uint64_t>> addresses;
   for (const auto& [key, cell] : cells) {
     Offset& offset = line.offsets.emplace_back();
@@ -158,15 +180,12 @@ void list_offsets(Line& line, Touches touches, CostUnit unit, const Sites& sites
   std::ranges::sort(line.offsets, {}, [](const Offset& offset) {
     return std::tie(offset.offset, offset.object.is_hint, offset.object.text);
   });
-  line.sums = tally.sums();
   line.address = addresses.begin()->second;
   for (const auto& [pid, address] : addresses) {
     if (pid != abi::kAbsent && (line.pids.empty() || line.pids.back() != pid)) {
       line.pids.push_back(pid);
     }
   }
-  cpus.erase(kNoCpu);
-  line.cpus.assign(cpus.begin(), cpus.end());
 }
 
 Name name_of(const Line& line) {
@@ -201,17 +220,20 @@ std::set<std::uint32_t> offsets_of_locks(const Line& line) {
 
 }  // namespace
 
-Line describe_line(std::span<Touch> touches, const Screening& screening, const Census& census,
-                   const Sites& sites, const access::NamePool& names) {
-  Line line{.id = touches.front().line,
+Line describe_line(LineTouches touches, const Screening& screening, const Sums& sums,
+                   const Census& census, const Sites& sites, const access::NamePool& names) {
+  const std::span<Touch> evidence = keep_during(touches.evidence(), screening.episodes.whole);
+  const Touches time_only = keep_during(touches.time_only(), screening.episodes.whole);
+  Line line{.id = touches.all.front().line,
+            .cpus = cpus_of(evidence),
             .doubt = screening.doubt,
             .handovers = screening.handovers,
-            .episodes = screening.episodes.whole};
-  touches = keep_during(touches, screening.episodes.whole);
-  list_offsets(line, touches, census.totals.cost_unit, sites, names);
+            .episodes = screening.episodes.whole,
+            .sums = sums};
+  list_offsets(line, find_uses(evidence, time_only, touches.all, sites), sites, names);
   line.name = name_of(line);
 
-  const Judgement judgement = judge_line(keep_during(touches, screening.episodes.cores),
+  const Judgement judgement = judge_line(keep_during(evidence, screening.episodes.cores),
                                          census.activity, screening.rule, offsets_of_locks(line));
   if (line.doubt == Doubt::kNone) {
     line.verdict = judgement.verdict;

@@ -7,8 +7,8 @@
 
 namespace memprof::c2c {
 
-// All that there is to say of a line. Its touches have their sites and widths, and are overwritten.
-Line describe_line(std::span<Touch> touches, const Screening& screening, const Census& census,
-                   const Sites& sites, const access::NamePool& names);
+// All that there is to say of a line. Its touches have their sites and widths, and are reordered.
+Line describe_line(LineTouches touches, const Screening& screening, const Sums& sums,
+                   const Census& census, const Sites& sites, const access::NamePool& names);
 
 }  // namespace memprof::c2c

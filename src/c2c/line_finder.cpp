@@ -72,7 +72,7 @@ const LineFinder::Stretch& LineFinder::stretch_of(const access::Access& access) 
 }
 
 std::optional<LinePlace> LineFinder::find(const access::Access& access) {
-  if (access.addr == 0 || access.tid == abi::kAbsent || access.mode > abi::CpuMode::kUser) {
+  if (access.place() == 0 || access.tid == abi::kAbsent || access.mode > abi::CpuMode::kUser) {
     return std::nullopt;
   }
   const std::uint64_t start = access.addr & ~offset_mask_;

@@ -31,12 +31,21 @@ Cell role_cell(const Line& line, const Offset& offset) {
 
 void append(Fields& fields, Fields more) { std::ranges::move(more, std::back_inserter(fields)); }
 
+Cell wait_cell(const Sums& sums, const Contention& contention) {
+  return contention.has_wait() ? Cell(sums.amount) : Cell();
+}
+
+table::Share share_of(const Sums& sums, const Contention& contention) {
+  const std::uint64_t whole = std::max<std::uint64_t>(contention.shared_sum(contention.all), 1);
+  return {static_cast<double>(contention.shared_sum(sums)) / static_cast<double>(whole)};
+}
+
 Fields sum_fields(const Sums& sums, const Contention& contention) {
   Fields fields{{"samples", sums.samples},
                 {"bursts", sums.bursts},
                 {"weight", sums.weight},
                 {"period", sums.period},
-                {"share", share_of_cost(sums, contention)}};
+                {"share", share_of(sums, contention)}};
   append(fields, snoop_fields(sums.snoops, contention));
   return fields;
 }
@@ -49,7 +58,8 @@ Fields line_fields(const Line& line, const Contention& contention) {
                 {"advice", line.advice},
                 {"pids", line.pids},
                 {"cpus", line.cpus},
-                {"handovers", line.handovers}};
+                {"handovers", line.handovers},
+                {"wait_ns", wait_cell(line.sums, contention)}};
   append(fields, sum_fields(line.sums, contention));
   return fields;
 }
@@ -66,6 +76,12 @@ Fields offset_fields(const Line& line, const Offset& offset, const Contention& c
       {"readers", offset.readers},
       {"writers", offset.writers}};
   append(fields, sum_fields(offset.sums, contention));
+  return fields;
+}
+
+Fields nested_fields(const Line& line, const Offset& offset, const Contention& contention) {
+  Fields fields = offset_fields(line, offset, contention);
+  fields.push_back({"wait_ns", wait_cell(offset.sums, contention)});
   return fields;
 }
 
@@ -99,7 +115,9 @@ Fields flat_fields(std::uint64_t rank, const Line& line, const Offset& offset,
   append(fields, offset_fields(line, offset, contention));
   append(fields, {{"read_at", places_that(offset, &CodeUse::reads)},
                   {"written_at", places_that(offset, &CodeUse::writes)},
-                  {"advice", line.advice}});
+                  {"advice", line.advice},
+                  {"wait_ns", wait_cell(offset.sums, contention)},
+                  {"line_wait_ns", wait_cell(line.sums, contention)}});
   return fields;
 }
 
@@ -126,11 +144,6 @@ table::Cell name_cell(const access::Name& name) {
                                             : word_cell(name.text);
 }
 
-table::Share share_of_cost(const Sums& sums, const Contention& contention) {
-  return {static_cast<double>(sums.cost) /
-          static_cast<double>(std::max<std::uint64_t>(contention.all.cost, 1))};
-}
-
 Fields snoop_fields(const SnoopCounts& snoops, const Contention& contention) {
   const auto hitm = [&](std::uint64_t count) { return contention.has_hitm ? Cell(count) : Cell(); };
   const auto peer = [&](std::uint64_t count) { return contention.has_peer ? Cell(count) : Cell(); };
@@ -144,7 +157,7 @@ Fields snoop_fields(const SnoopCounts& snoops, const Contention& contention) {
 
 std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>& contention) {
   const table::Table blank{.key = "offsets",
-                           .columns = columns_of(offset_fields({}, {}, *contention)),
+                           .columns = columns_of(nested_fields({}, {}, *contention)),
                            .child_key = "code",
                            .child_columns = columns_of(code_fields({}))};
   std::vector<table::Table> tables;
@@ -153,7 +166,7 @@ std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>&
     table.fields = line_fields(line, *contention);
     table.row_count = line.offsets.size();
     table.row_at = [contention, &line](std::size_t index) {
-      table::Row row = row_of(offset_fields(line, line.offsets[index], *contention));
+      table::Row row = row_of(nested_fields(line, line.offsets[index], *contention));
       for (const CodeUse& use : line.offsets[index].code) {
         row.children.push_back(row_of(code_fields(use)));
       }

@@ -18,6 +18,5 @@ table::Table flat_table(std::shared_ptr<const Contention> contention);
 std::vector<table::Field> snoop_fields(const SnoopCounts& snoops, const Contention& contention);
 
 table::Cell name_cell(const access::Name& name);
-table::Share share_of_cost(const Sums& sums, const Contention& contention);
 
 }  // namespace memprof::c2c

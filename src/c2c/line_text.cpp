@@ -19,6 +19,12 @@ constexpr std::size_t kMostOffsetsShown = 16;
 constexpr std::size_t kMostCodeShown = 2;  // for each offset and direction
 constexpr std::size_t kMostThreadsListed = 2;
 
+std::string time_text(std::uint64_t nanoseconds) {
+  const double milliseconds = static_cast<double>(nanoseconds) / 1e6;
+  return milliseconds >= 999.5 ? fmt::format("{:.2f} s", milliseconds / 1000)
+                               : fmt::format("{:.3g} ms", milliseconds);
+}
+
 std::string heading_of(const Line& line) {
   constexpr auto kVerdicts =
       std::to_array<std::string_view>({"FALSE SHARING", "TRUE SHARING", "MIXED SHARING"});
@@ -39,7 +45,7 @@ std::string evidence_of(const Line& line) {
   std::string text =
       fmt::format("Line {:#x}: {}", line.address, counted(line.sums.samples, "sample"));
   if (line.sums.bursts != line.sums.samples) {
-    text += " at " + counted(line.sums.bursts, "tick");
+    text += " at " + counted(line.sums.bursts, "moment");
   }
   text += " from " + counted(threads.size(), "thread");
   if (line.pids.size() > 1) {
@@ -150,12 +156,14 @@ class OffsetRows {
 }  // namespace
 
 std::string cost_text(const Sums& sums, const Contention& contention) {
-  const double percent = 100 * share_of_cost(sums, contention).value;
-  const char* const whole = contention.cost_unit == CostUnit::kCpuTime   ? "sampled CPU time"
-                            : contention.cost_unit == CostUnit::kLatency ? "latency"
-                                                                         : "samples";
-  return percent < 0.05 ? fmt::format("<0.1% of {}", whole)
-                        : fmt::format("{:.1f}% of {}", percent, whole);
+  const double percent = 100 * contention.cost_share(sums);
+  const std::string share = percent < 0.05 ? "<0.1%" : fmt::format("{:.1f}%", percent);
+  if (!contention.has_wait()) {
+    return fmt::format("{} of {}", share, contention.all.amount != 0 ? "latency" : "samples");
+  }
+  return fmt::format("{}{} of wait, {} of {}CPU time",
+                     contention.measure == access::Measure::kWaitBound ? "at most " : "",
+                     time_text(sums.amount), share, contention.filtered != 0 ? "selected " : "");
 }
 
 std::string snoop_text(const SnoopCounts& snoops) {

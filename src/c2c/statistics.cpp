@@ -1,9 +1,11 @@
 #include "memprof/c2c/statistics.h"
 
+#include <algorithm>
 #include <array>
 #include <bitset>
 #include <unordered_set>
 
+#include "evidence.h"
 #include "memprof/c2c/line_finder.h"
 #include "memprof/report/provenance.h"
 #include "memprof/report/sample_pass.h"
@@ -111,9 +113,10 @@ Counted classify(std::uint64_t data_src, bool has_address) {
 class Counting {
  public:
   const Counted& add(const access::Access& access) {
-    const bool has_address = access.addr != 0;
-    const std::size_t index = indexes_.at(has_address ? 1 : 0).get(access.data_src, [&] {
-      kinds_.emplace_back(classify(access.data_src, has_address), 0);
+    const bool has_address = access.own_address() != 0;
+    const std::uint64_t source = own_source(access);
+    const std::size_t index = indexes_.at(has_address ? 1 : 0).get(source, [&] {
+      kinds_.emplace_back(classify(source, has_address), 0);
       return kinds_.size() - 1;
     });
     ++kinds_[index].second;
@@ -136,8 +139,10 @@ class Counting {
 struct TraceCounter {
   const timeline::Timeline& timeline;
   LineFinder finder;
+  EvidenceRule rule;
   Counting counting;
   std::uint64_t unmapped = 0;
+  std::uint64_t uncounted = 0;
   std::unordered_set<LineId> snooped_lines;
 
   // perf looks for both addresses on the side of the kernel boundary where the CPU was.
@@ -149,8 +154,12 @@ struct TraceCounter {
 
   void add(report::KeyReader& /*reader*/, access::Batch batch) {
     for (const access::Access& access : batch) {
+      if (!rule.counts(access)) {
+        ++uncounted;
+        continue;
+      }
       const Counted& counted = counting.add(access);
-      if (access.addr == 0 || counted[kUnparsed]) {
+      if (access.own_address() == 0 || counted[kUnparsed]) {
         continue;
       }
       unmapped += is_mapped(access, access.addr) && is_mapped(access, access.ip) ? 0U : 1U;
@@ -167,11 +176,13 @@ struct TraceCounter {
 struct LineCounter {
   const std::unordered_set<LineId>& lines;
   LineFinder finder;
+  EvidenceRule rule;
   Counting counting;
 
   void add(report::KeyReader& /*reader*/, access::Batch batch) {
     for (const access::Access& access : batch) {
-      if (const auto place = finder.find(access); place && lines.contains(place->line)) {
+      if (const auto place = finder.find(access);
+          place && rule.saw_address(access) && lines.contains(place->line)) {
         counting.add(access);
       }
     }
@@ -274,33 +285,36 @@ table::Document make_statistics(report::Analysis& analysis, const report::Filter
   const timeline::Timeline& timeline = profile.timeline();
   const LineFinder finder(
       timeline, perfdata::cache_line_size(profile.recording().features()) * (pair_lines ? 2 : 1));
+  const EvidenceRule rule(profile);
 
   auto trace = report::run_pass(analysis, filter, report::Needs::kHistory,
-                                [&] { return TraceCounter{timeline, finder}; });
+                                [&] { return TraceCounter{timeline, finder, rule}; });
   Counts all{};
+  std::uint64_t uncounted = 0;
   std::unordered_set<LineId> lines;
   for (TraceCounter& counter : trace.workers) {
     counter.counting.add_to(all);
     all[kUnmapped] += counter.unmapped;
+    uncounted += counter.uncounted;
     lines.merge(counter.snooped_lines);
   }
   // The samples that are no accesses never reach a filter, and perf makes none from an SPE trace.
-  if (trace.filtered == 0 && trace.counts.spe_records == 0) {
+  if (trace.counts.spe_records == 0 && count_filtered(analysis, trace.filtered, uncounted) == 0) {
     all[kRecords] += trace.counts.not_memory;
     all[kUnparsed] += trace.counts.not_memory;
   }
   Counts on_lines{};
   if (!lines.empty()) {
     const auto pass = report::run_pass(analysis, filter, report::Needs::kHistory,
-                                       [&] { return LineCounter{lines, finder}; });
+                                       [&] { return LineCounter{lines, finder, rule}; });
     for (const LineCounter& counter : pass.workers) {
       counter.counting.add_to(on_lines);
     }
   }
 
   table::Document document{.header = report::loss_sentences(profile, trace.counts)};
-  const std::string backend = report::backend_of(profile);
-  if (backend == "timer" || backend == "probe" || backend.empty()) {
+  if (std::ranges::count(profile.events(), access::LevelSource::kHardware,
+                         &access::EventTraits::levels) == 0) {
     document.header.emplace_back(
         "These samples cannot show HITM or peer snoops, so counts of zero prove nothing: run "
         "'memprof c2c' without --stats.");

@@ -31,18 +31,12 @@ void count_snoop(SnoopCounts& counts, std::uint8_t flags) {
   }
 }
 
-std::uint64_t cost_of(const Sums& sums, CostUnit unit) {
-  return unit == CostUnit::kCpuTime   ? sums.period
-         : unit == CostUnit::kLatency ? sums.weight
-                                      : sums.samples;
-}
-
 void Sums::add(const Sums& other) {
   samples += other.samples;
   bursts += other.bursts;
   weight += other.weight;
   period += other.period;
-  cost += other.cost;
+  amount += other.amount;
   snoops.local_hitm += other.snoops.local_hitm;
   snoops.remote_hitm += other.snoops.remote_hitm;
   snoops.local_peer += other.snoops.local_peer;
@@ -50,13 +44,15 @@ void Sums::add(const Sums& other) {
 }
 
 void Tally::add(const Touch& touch) {
+  sums_.period += touch.period;
+  if (touch.has(kTimeOnly)) {
+    return;
+  }
   sums_.bursts += sums_.samples == 0 || touch.time != last_time_ || touch.tid != last_tid_ ? 1 : 0;
   last_time_ = touch.time;
   last_tid_ = touch.tid;
   ++sums_.samples;
   sums_.weight += touch.weight;
-  sums_.period += touch.period;
-  sums_.cost = cost_of(sums_, unit_);
   count_snoop(sums_.snoops, touch.flags);
 }
 

@@ -14,6 +14,8 @@ inline constexpr std::uint8_t kHitm = 4;
 inline constexpr std::uint8_t kPeer = 8;
 inline constexpr std::uint8_t kRemote = 16;    // qualifies the two before it
 inline constexpr std::uint8_t kMayWrite = 32;  // a load that a conditional store follows
+// A tick that brings its time to the line, and is no evidence of sharing. It has no other flag.
+inline constexpr std::uint8_t kTimeOnly = 64;
 inline constexpr std::uint8_t kSnooped = kHitm | kPeer;
 
 inline constexpr std::uint16_t kNoCpu = 0xffff;
@@ -26,6 +28,7 @@ std::uint8_t flags_of(std::uint64_t data_src);
 struct Touch {
   LineId line;
   std::uint64_t time;
+  std::uint64_t amount;
   std::uint32_t tid;
   std::uint32_t weight;
   std::uint32_t period;
@@ -47,22 +50,30 @@ struct Touch {
 // Those of one line, by time and then by thread.
 using Touches = std::span<const Touch>;
 
-// Adds up touches, which come in order.
+// All the touches of one line: the evidence, and then those that are kTimeOnly, each in order.
+struct LineTouches {
+  std::span<Touch> all;
+  std::size_t evidence_size = 0;
+
+  std::span<Touch> evidence() const { return all.first(evidence_size); }
+  std::span<Touch> time_only() const { return all.subspan(evidence_size); }
+};
+
+// Adds up touches.
 class Tally {
  public:
-  explicit Tally(CostUnit unit) : unit_(unit) {}
-
+  // For those of the line's episodes, which come in order.
   void add(const Touch& touch);
+  // For those of any time.
+  void add_amount(const Touch& touch) { sums_.amount += touch.amount; }
   const Sums& sums() const { return sums_; }
 
  private:
-  CostUnit unit_;
   Sums sums_;
   std::uint64_t last_time_ = 0;
   std::uint32_t last_tid_ = 0;
 };
 
 void count_snoop(SnoopCounts& counts, std::uint8_t flags);
-std::uint64_t cost_of(const Sums& sums, CostUnit unit);
 
 }  // namespace memprof::c2c

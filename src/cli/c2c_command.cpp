@@ -63,7 +63,7 @@ class C2cCommand final : public Command {
                     c2c_.show_all),
         {"-d,--display",
          "SNOOPS",
-         "Rank by tot, lcl or rmt HITM, or by peer snoops, not by cost",
+         "Rank by tot, lcl or rmt HITM, or by peer snoops, not by wait",
          [this](Text text) { c2c_.ranking = parse_ranking(text); },
          {"tot", "lcl", "rmt", "peer"}},
         flag_option("--stats", "Print only the summary counts of perf c2c", statistics_),

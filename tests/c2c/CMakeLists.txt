@@ -5,5 +5,6 @@ memprof_tests(c2c
     scenario.cpp
     statistics_test.cpp
     verdict_test.cpp
+    wait_test.cpp
   LIBRARIES report_fixture
   NEEDS memprof sharing)

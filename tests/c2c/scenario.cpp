@@ -98,6 +98,23 @@ void Scenario::mix(int samples, const std::vector<Step>& steps) {
   }
 }
 
+void Scenario::add_ticks_event() {
+  builder.events.push_back(memory_event("clock-ticks", abi::kSoftwareTaskClock, 9));
+  builder.events.back().attr.type = abi::kTypeSoftware;
+}
+
+void Scenario::tick(const Step& step, std::uint8_t op) {
+  builder.sample({.ip = step.ip,
+                  .pid = pid_of(step.tid),
+                  .tid = step.tid,
+                  .time = now,
+                  .addr = step.address,
+                  .cpu = step.tid % kScenarioCpus,
+                  .period = 1'000'000,
+                  .data_src = abi::DataSource{.op = op}.pack()},
+                 builder.events.size() - 1);
+}
+
 void Scenario::map(std::uint32_t pid, abi::MmapRecord mapping) {
   mapping.pid = mapping.tid = pid;
   builder.mmap(++now, mapping);

@@ -39,6 +39,10 @@ class Scenario {
   void add(const Step& step);
   // So many samples, each of a step drawn at random.
   void mix(int samples, const std::vector<Step>& steps);
+  // Hardware recordings get the event that `tick` needs.
+  void add_ticks_event();
+  // A millisecond of CPU time at this moment, of the last event. Its address may be zero.
+  void tick(const Step& step, std::uint8_t op = abi::kOpLoad);
   void map(std::uint32_t pid, abi::MmapRecord mapping);
   // It lives from now until release().
   std::uint32_t allocate(std::uint64_t start, std::uint64_t size, std::uint64_t site);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "memprof/access/wait.h"
 #include "memprof/c2c/line_finder.h"
 #include "memprof/c2c/snoop_counts.h"
 #include "memprof/report/analysis.h"
@@ -36,8 +37,10 @@ struct Sums {
   std::uint64_t samples = 0;
   std::uint64_t bursts = 0;  // samples that share a thread and a time count once
   std::uint64_t weight = 0;
-  std::uint64_t period = 0;  // for the probe backend, of its ticks only
-  std::uint64_t cost = 0;    // see Contention::cost_unit
+  // For the probe backend, of its ticks only. This and `amount` include those with a borrowed
+  // address, which nothing else counts.
+  std::uint64_t period = 0;
+  std::uint64_t amount = 0;  // see Contention::measure
   SnoopCounts snoops;
 
   void add(const Sums& other);
@@ -91,28 +94,29 @@ struct Line {
   std::string advice;
   // How often it passed between threads that ran at once, to or from a writer.
   std::uint64_t handovers = 0;
-  // When it was contended, ascending. All else here counts only the samples of these times.
+  // When it was contended, ascending. All else here counts only the samples of these times, but
+  // for the amounts, which are of the whole run as in a report.
   std::vector<timeline::Range> episodes;
   Sums sums;
 };
 
-// What makes one line worse than another. Cost settles ties.
-enum class Ranking : std::uint8_t { kCost, kHitm, kLocalHitm, kRemoteHitm, kPeer };
+// What makes one line worse than another. The amount settles ties.
+enum class Ranking : std::uint8_t { kAmount, kHitm, kLocalHitm, kRemoteHitm, kPeer };
 
 struct Options {
   report::Filter filter;
   report::RowLimits limits;
-  Ranking ranking = Ranking::kCost;
+  Ranking ranking = Ranking::kAmount;
   // Of the lines with too little evidence. Scattered accesses can leave millions.
   std::uint64_t most_doubtful_lines = 1000;
-  // More than this many are judged a share at a time. Each takes 48 bytes.
+  // More than this many are judged a share at a time. Each takes 56 bytes.
   std::uint64_t samples_in_memory = 3'000'000;
   bool pair_lines = false;  // judge aligned pairs of lines as one
   bool show_all = false;    // also the lines that threads share without contending
 };
 
-// What a line's cost adds up.
-enum class CostUnit : std::uint8_t { kSamples, kLatency, kCpuTime };
+// The sum that JSON's `share` is taken from. It also ranks lines whose amounts are equal.
+enum class ShareOf : std::uint8_t { kSamples, kWeight, kPeriod };
 
 // Lines that threads share and that are not among Contention::lines.
 struct LineCount {
@@ -126,7 +130,9 @@ struct Contention {
   // If set, no list of lines, however short, clears the program. A sentence with cause and remedy.
   std::optional<std::string> cannot_judge;
 
-  CostUnit cost_unit = CostUnit::kSamples;
+  access::Measure measure = access::Measure::kLatency;
+  std::uint64_t cpu_ns = 0;  // of the ticks that passed the filter
+  ShareOf share_of = ShareOf::kSamples;
   bool has_hitm = false;  // the hardware reports it
   bool has_peer = false;
   Sums all;                        // of the samples that passed the filter; bursts are not counted
@@ -140,6 +146,12 @@ struct Contention {
   LineCount beyond_limit;
   LineCount without_writer;
   LineCount in_turns;
+
+  bool has_wait() const { return measure != access::Measure::kLatency; }
+  // The sum that `share_of` names.
+  std::uint64_t shared_sum(const Sums& sums) const;
+  // From 0 to 1: the wait's share of CPU time, or else the share of latency, or else of samples.
+  double cost_share(const Sums& sums) const;
 };
 
 // The result is the same for any number of workers. Throws Error.
@@ -151,7 +163,8 @@ class ContendedLines {
  public:
   ContendedLines(report::Analysis& analysis, const Contention& contention);
 
-  // An index into Contention::lines, if the access is on that line during one of its episodes.
+  // An index into Contention::lines, if the access is on that line during one of its episodes. Its
+  // address may be borrowed.
   std::optional<std::size_t> find(const access::Access& access);
 
  private:

@@ -27,7 +27,7 @@ class LineFinder {
   // `line_size` is a power of two. The timeline must outlive this.
   LineFinder(const timeline::Timeline& timeline, std::uint32_t line_size);
 
-  // Nothing for an access with no address or no thread, or a guest's.
+  // Nothing for an access with no address or no thread, or a guest's. A borrowed address counts.
   std::optional<LinePlace> find(const access::Access& access);
 
  private:
