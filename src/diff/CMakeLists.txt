@@ -1,4 +1,4 @@
 memprof_module(diff
-  SOURCES caveats.cpp change.cpp change_table.cpp comparable.cpp costs.cpp diff.cpp matching.cpp
-    pricing.cpp
+  SOURCES amounts.cpp caveats.cpp change.cpp change_table.cpp comparable.cpp cost.cpp costs.cpp
+    diff.cpp matching.cpp
   USES c2c)

@@ -20,7 +20,8 @@ bool differs_between_runs(const report::SortKey* key) {
 }
 
 // Whatever one side lacks would pass for a cure, or a cause.
-void add_warnings_of(const Side& side, std::vector<std::string>& warnings) {
+void add_warnings_of(const Side& side, const report::SortKeys& keys,
+                     std::vector<std::string>& warnings) {
   const auto add = [&](const std::optional<std::string>& clause) {
     if (clause) {
       warnings.push_back(clause->starts_with(side.name()) ? *clause : side.name() + ": " + *clause);
@@ -33,7 +34,7 @@ void add_warnings_of(const Side& side, std::vector<std::string>& warnings) {
       add("not sampled: " + clause);
     }
   }
-  if (side.costs.shares_out_ticks) {
+  if (side.analysis.profile().has_bursts() && std::ranges::any_of(keys, is_about_levels)) {
     add(report::cold_bursts_clause(notes.probe.bursts));
   }
   add(report::ending_clause(notes.counts.command));
@@ -53,8 +54,8 @@ void add_warnings_of(const Side& side, std::vector<std::string>& warnings) {
 std::vector<std::string> warnings_of(const Side& before, const Side& after,
                                      const report::SortKeys& keys) {
   std::vector<std::string> warnings;
-  add_warnings_of(before, warnings);
-  add_warnings_of(after, warnings);
+  add_warnings_of(before, keys, warnings);
+  add_warnings_of(after, keys, warnings);
   if (const auto& left_out = before.costs.events_left_out; !left_out.empty()) {
     warnings.push_back(
         fmt::format("only the first event is compared, not {}", fmt::join(left_out, ", ")));
@@ -63,6 +64,11 @@ std::vector<std::string> warnings_of(const Side& before, const Side& after,
     warnings.push_back(fmt::format(
         "the values of {} differ between runs, so few rows will match: try --sort=object,field",
         (*key)->name));
+  }
+  if (const auto key = std::ranges::find_if(keys, is_unknown_to_ticks);
+      key != keys.end() && before.analysis.profile().has_bursts()) {
+    warnings.push_back(
+        fmt::format("CPU time cannot be divided by {}: try --sort=mem", (*key)->name));
   }
   const std::string& old_cpu = before.recording().features().cpu_description;
   const std::string& new_cpu = after.recording().features().cpu_description;

@@ -28,8 +28,8 @@ std::string access_text(abi::AccessTypes types) {
 }
 
 // For the other backends, the config word holds settings and not the choice of an event.
-bool chooses_event_by_config(const std::string& backend) {
-  return backend != "arm-spe" && backend != "timer" && backend != "probe";
+bool chooses_event_by_config(const access::EventTraits& event) {
+  return !event.is_trace && !event.is_tick && !event.in_bursts;
 }
 
 std::vector<Aspect> aspects_of(const access::Profile& profile) {
@@ -43,7 +43,8 @@ std::vector<Aspect> aspects_of(const access::Profile& profile) {
   for (std::size_t index = 0; index < profile.events().size(); ++index) {
     const access::EventTraits& event = profile.events()[index];
     const abi::EventAttr& attr = profile.recording().events()[index].attr;
-    if (!event.reported) {
+    // Ticks beside other samples change nothing of what those are.
+    if (!event.reported || (event.is_tick && profile.has_levels())) {
       continue;
     }
     backends.insert(event.backend.empty() ? "no memory events"
@@ -56,7 +57,7 @@ std::vector<Aspect> aspects_of(const access::Profile& profile) {
     modes.insert(attr.exclude_kernel ? "user code"
                  : attr.exclude_user ? "kernel code"
                                      : "user and kernel code");
-    if (chooses_event_by_config(event.backend)) {
+    if (chooses_event_by_config(event)) {
       configs.insert(fmt::format("{}:{:#x}", std::min(attr.type, abi::kTypeRaw), attr.config));
       names.insert(event.name);
     }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "matching.h"
 #include "memprof/base/memo.h"
 #include "memprof/report/command_run.h"
 #include "memprof/report/sample_pass.h"
@@ -14,6 +15,33 @@
 namespace memprof::diff {
 namespace {
 
+// Which ticks have their row from the wait model. Each takes in the one before.
+enum class Inferred : std::uint8_t { kNone, kWithoutAddress, kOnAnyAccess };
+
+// Only timed levels have thresholds. A tick that they call waiting borrows an address, an
+// instruction and a direction, where it has none of its own.
+Inferred inferred_addresses(const access::Profile& profile) {
+  return profile.has_bursts() ? Inferred::kWithoutAddress : Inferred::kNone;
+}
+
+Inferred inferred_under(const report::SortKey& key, const access::Profile& profile) {
+  if (is_about_levels(&key)) {
+    return profile.has_levels() ? Inferred::kOnAnyAccess : Inferred::kNone;
+  }
+  const bool is_always_own =
+      key.topic == report::Topic::kFunction || key.topic == report::Topic::kTaskId ||
+      (key.topic == report::Topic::kOther && key.name != "op" && key.name != "srcline");
+  return is_always_own ? Inferred::kNone : inferred_addresses(profile);
+}
+
+bool is_inferred(const access::Access& access, Inferred inferred) {
+  return inferred != Inferred::kNone && access.cpu_ns != 0 &&
+         (access.data_src & abi::kOpBits) != abi::kOpNone &&
+         (inferred == Inferred::kOnAnyAccess || access.own_address() == 0);
+}
+
+// The values of the keys, then the contended line, and then the function if the tick is inferred.
+// The last two are zero for none, and otherwise one more.
 using Key = std::vector<std::uint64_t>;
 
 struct KeyHash {
@@ -26,107 +54,140 @@ struct KeyHash {
   }
 };
 
-using Sums = std::unordered_map<Key, Estimate, KeyHash>;
+struct Sum {
+  Estimate estimate;
+  std::uint64_t wait_ns = 0;
+};
 
-// One worker's sums by the values of the keys. A burst's samples may go to different workers, so
-// where they count, their time and thread end the key until all are merged.
-struct RowSummer {
-  const report::SortKeys& keys;
-  const Pricing& pricing;
-  std::vector<std::array<std::uint64_t, access::kBatchSize>> columns{keys.size()};
+using Sums = std::unordered_map<Key, Sum, KeyHash>;
+
+// What one pass sums.
+struct Grouping {
+  const Amounts& amounts;
+  report::SortKeys keys;
+  const c2c::Contention* contention = nullptr;
+  Inferred inferred = Inferred::kNone;
+  const report::SortKey* function = report::parse_sort_keys("sym").front();
+};
+
+// One worker's sums.
+struct Summer {
+  using Column = std::array<std::uint64_t, access::kBatchSize>;
+
+  const Grouping& grouping;
+  std::optional<c2c::ContendedLines> lines;
+  std::vector<Column> columns{grouping.keys.size()};
+  Column functions{};
   Key key;
   Sums sums;
 
-  void add(report::KeyReader& reader, access::Batch batch) {
-    for (std::size_t column = 0; column < keys.size(); ++column) {
-      keys[column]->extract(reader, batch, columns[column]);
+  void add(report::KeyReader& reader, std::span<access::Access> batch) {
+    const auto rest = std::ranges::remove_if(batch, [&](const access::Access& access) {
+      return grouping.amounts.of(access) == 0 && access.cause == access::Cause::kNone;
+    });
+    batch = batch.first(batch.size() - rest.size());
+    for (std::size_t column = 0; column < columns.size(); ++column) {
+      grouping.keys[column]->extract(reader, batch, columns[column]);
+    }
+    if (grouping.inferred != Inferred::kNone) {
+      grouping.function->extract(reader, batch, functions);
     }
     for (std::size_t index = 0; index < batch.size(); ++index) {
-      if (const std::uint64_t price = pricing.price(batch[index]); price != 0) {
-        key.clear();
-        for (const auto& column : columns) {
-          key.push_back(column[index]);
-        }
-        if (pricing.prices_bursts()) {
-          key.insert(key.end(), {batch[index].time, batch[index].tid});
-        }
-        sums[key].add_draw(price);
+      const access::Access& access = batch[index];
+      key.clear();
+      for (const Column& column : columns) {
+        key.push_back(column[index]);
       }
+      const auto line = lines ? lines->find(access) : std::nullopt;
+      key.push_back(line ? *line + 1 : 0);
+      key.push_back(is_inferred(access, grouping.inferred) ? functions[index] + 1 : 0);
+      Sum& sum = sums[key];
+      sum.estimate.add_draw(grouping.amounts.of(access));
+      sum.wait_ns += access.cause != access::Cause::kNone ? access.amount : 0;
     }
   }
 };
 
-// Makes one draw of what each burst gave to the first `words` of the key.
-Sums by_whole_bursts(const Sums& sums, std::size_t words) {
-  Sums bursts;
-  for (const auto& [key, estimate] : sums) {
-    Key shorter = key;
-    shorter.erase(shorter.begin() + static_cast<std::ptrdiff_t>(words), shorter.end() - 2);
-    bursts[shorter].sum += estimate.sum;
+struct Groups {
+  std::unordered_map<Key, Cost, KeyHash> costs;  // by Key less its function
+  Cost total;
+  access::SampleCounts counts;
+};
+
+Code code_of(const Key& key, const Grouping& grouping, report::Analysis& analysis) {
+  Code code;
+  for (std::size_t column = 0; column < grouping.keys.size(); ++column) {
+    if (inferred_under(*grouping.keys[column], analysis.profile()) == Inferred::kNone) {
+      code.push_back(cell_text(grouping.keys[column]->cell(key[column], analysis.names())));
+    }
   }
-  Sums rows;
-  for (const auto& [key, estimate] : bursts) {
-    rows[Key(key.begin(), key.end() - 2)].add_draw(estimate.sum);
+  code.push_back(cell_text(grouping.function->cell(key.back() - 1, analysis.names())));
+  return code;
+}
+
+Groups sum_groups(report::Analysis& analysis, const report::Filter& filter,
+                  const Grouping& grouping) {
+  report::Needs needs =
+      grouping.inferred != Inferred::kNone ? grouping.function->needs : report::Needs::kNothing;
+  for (const report::SortKey* const key : grouping.keys) {
+    needs = std::max(needs, key->needs);
   }
-  return rows;
+  const auto pass = report::run_pass(analysis, filter, needs, [&] {
+    Summer summer{grouping};
+    if (grouping.contention != nullptr) {
+      summer.lines.emplace(analysis, *grouping.contention);
+    }
+    return summer;
+  });
+  Groups groups{.counts = pass.counts};
+  for (const Summer& worker : pass.workers) {
+    for (const auto& [key, sum] : worker.sums) {
+      Cost part{.estimate = sum.estimate, .wait_ns = sum.wait_ns};
+      if (key.back() != 0) {
+        part.inferred[code_of(key, grouping, analysis)] = sum.estimate;
+      }
+      groups.costs[Key(key.begin(), key.end() - 1)].add(part);
+      groups.total.add(part);
+    }
+  }
+  return groups;
 }
 
 void add_rows(report::Analysis& analysis, Unit unit, const Options& options, Costs& costs) {
-  const Pricing pricing(analysis, unit, options.keys);
-  auto pass = report::run_pass(analysis, options.filter,
-                               std::ranges::max(options.keys, {}, &report::SortKey::needs)->needs,
-                               [&] { return RowSummer{options.keys, pricing}; });
-  Sums sums = std::move(pass.workers.front().sums);
-  for (const RowSummer& worker : std::span(pass.workers).subspan(1)) {
-    for (const auto& [key, estimate] : worker.sums) {
-      sums[key].add(estimate);
+  const access::Profile& profile = analysis.profile();
+  const Amounts amounts(profile, unit);
+  Grouping grouping{amounts, options.keys};
+  if (unit == Unit::kNanoseconds) {
+    for (const report::SortKey* const key : options.keys) {
+      grouping.inferred = std::max(grouping.inferred, inferred_under(*key, profile));
     }
   }
-  if (pricing.prices_bursts()) {
-    costs.total = by_whole_bursts(sums, 0)[{}];
-    sums = by_whole_bursts(sums, options.keys.size());
-  }
-  for (const auto& [key, estimate] : sums) {
-    Cost& row = costs.rows.emplace_back(Cost{.estimate = estimate});
-    for (std::size_t column = 0; column < key.size(); ++column) {
+  Groups groups = sum_groups(analysis, options.filter, grouping);
+  for (auto& [key, cost] : groups.costs) {
+    Cost& row = costs.rows.emplace_back(std::move(cost));
+    for (std::size_t column = 0; column < options.keys.size(); ++column) {
       row.name.push_back(options.keys[column]->cell(key[column], analysis.names()));
     }
-    costs.total.add(pricing.prices_bursts() ? Estimate() : estimate);
   }
-  const std::uint64_t kept = pass.counts.sample_records + pass.counts.spe_records;
-  costs.lost_share = static_cast<double>(analysis.profile().history().losses.samples()) /
-                     static_cast<double>(std::max<std::uint64_t>(kept, 1));
-  costs.lost_share = std::max(
-      costs.lost_share, report::unticked_ratio(analysis.profile().history().notes.counts.command));
-  costs.shares_out_ticks = pricing.prices_bursts();
-  costs.events_left_out = pricing.events_left_out();
+  costs.total = std::move(groups.total);
+  const std::uint64_t kept = groups.counts.sample_records + groups.counts.spe_records;
+  costs.lost_share = std::max(static_cast<double>(profile.history().losses.samples()) /
+                                  static_cast<double>(std::max<std::uint64_t>(kept, 1)),
+                              report::unticked_ratio(profile.history().notes.counts.command));
+  costs.events_left_out = amounts.events_left_out();
 }
-
-struct LineSummer {
-  c2c::ContendedLines lines;
-  const Pricing& pricing;
-  std::vector<Estimate> sums;
-
-  void add(report::KeyReader& /*reader*/, access::Batch batch) {
-    for (const access::Access& access : batch) {
-      if (const auto line = lines.find(access)) {
-        sums[*line].add_draw(pricing.price(access));
-      }
-    }
-  }
-};
 
 void add_lines(report::Analysis& analysis, Unit unit, const Options& options, Costs& costs) {
   const c2c::Contention contention = c2c::find_contention(analysis, {.filter = options.filter});
   costs.why_no_lines = contention.cannot_judge;
-  if (contention.lines.empty()) {
+  const Amounts amounts(analysis.profile(), unit);
+  const Grouping grouping{amounts, {}, &contention, inferred_addresses(analysis.profile())};
+  // With no lines here, the other side's are still judged by the time of their code.
+  if (contention.lines.empty() && grouping.inferred == Inferred::kNone) {
     return;
   }
-  const Pricing pricing(analysis, unit, {});
-  const auto pass = report::run_pass(analysis, options.filter, report::Needs::kHistory, [&] {
-    return LineSummer{
-        {analysis, contention}, pricing, std::vector<Estimate>(contention.lines.size())};
-  });
+  Groups groups = sum_groups(analysis, options.filter, grouping);
+  costs.without_address = std::move(groups.total.inferred);
   const auto by_object = [&](c2c::Doubt doubt) {
     std::map<std::string, Cost> sums;
     for (std::size_t index = 0; index < contention.lines.size(); ++index) {
@@ -139,9 +200,7 @@ void add_lines(report::Analysis& analysis, Unit unit, const Options& options, Co
                                      : line.name.text};
       cost.sharing =
           cost.sharing.value_or(line.verdict) == line.verdict ? line.verdict : c2c::Verdict::kMixed;
-      for (const LineSummer& worker : pass.workers) {
-        cost.estimate.add(worker.sums[index]);
-      }
+      cost.add(groups.costs[{index + 1}]);
     }
     std::vector<Cost> lines;
     std::ranges::move(sums | std::views::values, std::back_inserter(lines));
@@ -152,6 +211,10 @@ void add_lines(report::Analysis& analysis, Unit unit, const Options& options, Co
 }
 
 }  // namespace
+
+bool is_about_levels(const report::SortKey* key) {
+  return key->topic == report::Topic::kLevel || key->topic == report::Topic::kMeasurement;
+}
 
 Costs costs_of(report::Analysis& analysis, Unit unit, const Options& options) {
   Costs costs;

@@ -4,28 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "memprof/c2c/contention.h"
-#include "memprof/diff/change.h"
+#include "amounts.h"
+#include "cost.h"
 #include "memprof/diff/diff.h"
-#include "pricing.h"
 
 namespace memprof::diff {
-
-struct Cost {
-  std::vector<table::Cell> name;  // a cell for each key, or a contended line's object
-  Estimate estimate;
-  std::optional<c2c::Verdict> sharing;  // of a contended line
-};
 
 // What one recording spent, and on what. The rows are in no order.
 struct Costs {
   std::vector<Cost> rows;
-  Estimate total;
+  Cost total;
   std::vector<Cost> lines;             // one for each object that has any
   std::vector<Cost> lines_on_one_cpu;  // likewise; they may be contended on separate CPUs
+  EstimatesByCode without_address;     // the time that could be inferred to be on a line
   std::optional<std::string> why_no_lines;
   double lost_share = 0;  // lost samples or CPU time, against what was kept
-  bool shares_out_ticks = false;
   std::vector<std::string> events_left_out;
 };
 
@@ -38,6 +31,9 @@ struct Side {
   const std::string& name() const { return recording().name(); }
   const perfdata::Notes& notes() const { return analysis.profile().history().notes; }
 };
+
+// Its value is a level, or something else that only a timed or sampled access shows.
+bool is_about_levels(const report::SortKey* key);
 
 Costs costs_of(report::Analysis& analysis, Unit unit, const Options& options);
 

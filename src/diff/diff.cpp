@@ -36,11 +36,24 @@ constexpr auto kUnitWords = std::to_array<UnitWords>({
 
 Side measure(report::Analysis& analysis, Unit unit, const Options& options) {
   Side side{analysis, costs_of(analysis, unit, options)};
-  if (side.costs.total.sum == 0) {
+  if (side.costs.total.estimate.sum == 0) {
     throw Error(fmt::format("{} has no samples to compare", side.name()),
                 "record a longer run, or loosen the filters");
   }
   return side;
+}
+
+std::string wait_clause(const Side& side) {
+  const access::Measure measure = side.analysis.profile().measure();
+  if (measure == access::Measure::kLatency) {
+    return "";
+  }
+  if (side.costs.total.wait_ns == 0) {
+    return ", with no wait";
+  }
+  return fmt::format(
+      ", with {}{} of wait", measure == access::Measure::kWaitBound ? "at most " : "",
+      amount_text(static_cast<double>(side.costs.total.wait_ns), Unit::kNanoseconds));
 }
 
 class Comparer {
@@ -50,9 +63,11 @@ class Comparer {
         words_(kUnitWords.at(static_cast<std::size_t>(unit))),
         before_(measure(before, unit, options)),
         after_(measure(after, unit, options)),
+        uncertainty_{options.drift, before_.costs.lost_share, after_.costs.lost_share},
         style_{.unit = unit,
-               .old_total = before_.costs.total.sum,
-               .uncertainty = {options.drift, before_.costs.lost_share, after_.costs.lost_share},
+               .old_total = before_.costs.total.estimate.sum,
+               .has_old_wait = before.profile().has_ticks(),
+               .has_new_wait = after.profile().has_ticks(),
                .most_rows = options.limit.value_or(
                    options.for_people && !options.least_share ? kChangesInText : report::kAllRows),
                .least_share = options.least_share.value_or(0),
@@ -79,17 +94,20 @@ class Comparer {
 
   void add_totals() {
     const Change change =
-        Change::between(before_.costs.total, after_.costs.total, style_.uncertainty);
-    result_.document.fields = {{"unit", std::string(words_.key)},
-                               {"total.before", before_.costs.total.sum},
-                               {"total.after", after_.costs.total.sum},
-                               {"total.noise", change.whole_noise()},
-                               {"total.change", std::string(verdict_name(change.verdict()))}};
+        Change::between(before_.costs.total.estimate, after_.costs.total.estimate, uncertainty_);
+    result_.document.fields = {
+        {"unit", std::string(words_.key)},
+        {"total.before", before_.costs.total.estimate.sum},
+        {"total.after", after_.costs.total.estimate.sum},
+        {"total.noise", change.whole_noise()},
+        {"total.change", std::string(verdict_name(change.verdict()))},
+        {"total.wait_before_ns", wait_cell(before_.costs.total, style_.has_old_wait)},
+        {"total.wait_after_ns", wait_cell(after_.costs.total, style_.has_new_wait)}};
     for (const auto& [label, side] :
          {std::pair("Before:", &before_), std::pair("After: ", &after_)}) {
-      result_.document.header.push_back(
-          fmt::format("{} {} {} in {}", label, amount(static_cast<double>(side->costs.total.sum)),
-                      words_.phrase, side->name()));
+      result_.document.header.push_back(fmt::format(
+          "{} {} {} in {}{}", label, amount(static_cast<double>(side->costs.total.estimate.sum)),
+          words_.phrase, side->name(), wait_clause(*side)));
     }
     result_.document.header.push_back(fmt::format(
         "In all: {:+.1f}% against noise of {:.1f}%, which is {}", percent_of_total(change.growth),
@@ -107,9 +125,14 @@ class Comparer {
     for (const report::SortKey* const key : options_.keys) {
       names_object.push_back(key->topic == report::Topic::kObject);
     }
-    const std::vector<Match> matches =
-        match(before_.costs.rows, after_.costs.rows, style_.uncertainty, names_object);
-    result_.document.tables.push_back(change_table(matches, std::move(names), style_, false));
+    const NoiseBound noise(uncertainty_, before_.costs.total.inferred, after_.costs.total.inferred);
+    std::vector<Match> matches = match(before_.costs.rows, after_.costs.rows, noise, names_object);
+    // Where latency is compared, a row may have a wait and nothing else.
+    std::erase_if(matches, [](const Match& match) {
+      return match.old_cost().estimate.sum == 0 && match.new_cost().estimate.sum == 0;
+    });
+    result_.document.tables.push_back(
+        change_table(matches, std::move(names), style_, noise, false));
     add_failures(matches, "");
   }
 
@@ -119,7 +142,7 @@ class Comparer {
     const auto names_of = [](const Cost& line) { return name_text(line); };
     for (const Cost& line : side.costs.lines_on_one_cpu) {
       const std::string name = name_text(line);
-      if (line.estimate.sum >= side.costs.total.sum / kWholeOverLeastPart &&
+      if (line.estimate.sum >= side.costs.total.estimate.sum / kWholeOverLeastPart &&
           std::ranges::count(side.costs.lines, name, names_of) == 0) {
         std::erase_if(other.costs.lines, [&](const Cost& its) { return name_text(its) == name; });
         result_.warnings.push_back(fmt::format(
@@ -136,11 +159,13 @@ class Comparer {
     const std::optional<std::string>& why_not = unjudged.costs.why_no_lines;
     result_.document.fields.push_back(
         {"lines_not_compared", why_not ? table::Cell(*why_not) : table::Cell()});
+    const NoiseBound noise(uncertainty_, before_.costs.without_address,
+                           after_.costs.without_address);
     std::vector<Match> matches;
     if (!why_not) {
       leave_out_lines_on_one_cpu(before_, after_);
       leave_out_lines_on_one_cpu(after_, before_);
-      matches = match(before_.costs.lines, after_.costs.lines, style_.uncertainty, {true});
+      matches = match(before_.costs.lines, after_.costs.lines, noise, {true});
     } else if (!before_.costs.lines.empty() || !after_.costs.lines.empty()) {
       result_.warnings.push_back(
           fmt::format("contended lines are not compared. {}: {}", unjudged.name(), *why_not));
@@ -149,7 +174,7 @@ class Comparer {
       return;
     }
     table::Table table =
-        change_table(matches, {{"object", "Object", table::Fit::kSymbol}}, style_, true);
+        change_table(matches, {{"object", "Object", table::Fit::kSymbol}}, style_, noise, true);
     table.key = "lines";
     table.title =
         "Contended cache lines: all that their accesses cost, which is the most that a fix saves";
@@ -173,21 +198,25 @@ class Comparer {
   void add_notes() {
     std::vector<std::string>& notes = result_.document.notes;
     notes.emplace_back(words_.method);
-    if (before_.costs.shares_out_ticks) {
+    if (style_.has_old_wait || style_.has_new_wait) {
       notes.emplace_back(
-          "Where a tick has no level or address, its time is shared among the loads that its "
-          "thread timed next, by their latency. If that burst timed none, it stays N/A or no "
-          "address.");
+          "Wait is the CPU time stalled on memory, before and after. It gets no verdict.");
     }
     notes.push_back(fmt::format(
         "Noise is three standard errors of sampling, with {:g}% for drift between runs (--drift).",
         100 * options_.drift));
+    if (!before_.costs.total.inferred.empty() || !after_.costs.total.inferred.empty()) {
+      notes.emplace_back(
+          "Time that only moved between a function's rows is noise too, where its level or address "
+          "was inferred.");
+    }
   }
 
   const Options& options_;
   UnitWords words_;
   Side before_;
   Side after_;
+  Uncertainty uncertainty_;
   TableStyle style_;
   Comparison result_;
 };
@@ -198,7 +227,7 @@ Comparison compare(report::Analysis& before, report::Analysis& after, const Opti
   require_comparable(before.profile(), after.profile());
   before.profile().keep_every_tick();
   after.profile().keep_every_tick();
-  return Comparer(before, after, unit_of(before), options).run();
+  return Comparer(before, after, common_unit(before, after, options.keys), options).run();
 }
 
 }  // namespace memprof::diff

@@ -15,15 +15,9 @@ namespace {
 // A row below this share of its recording may be missing from the other by chance alone.
 constexpr std::uint64_t kLeastPercentToPair = 1;
 
-std::string cell_text(const table::Cell& cell) {
-  if (const auto* const hex = std::get_if<table::Hex>(&cell)) {
-    return fmt::format("{:#x}", hex->value);
-  }
-  if (const auto* const unnamed = std::get_if<table::Unnamed>(&cell)) {
-    return unnamed->hint;
-  }
-  const auto* const text = std::get_if<std::string>(&cell);
-  return text != nullptr ? *text : "N/A";
+const Cost& or_nothing(const Cost* cost) {
+  static const Cost nothing;
+  return cost != nullptr ? *cost : nothing;
 }
 
 std::vector<std::string> texts_of(const Cost& cost) {
@@ -75,8 +69,8 @@ void pair_edited_objects(std::vector<Match>& matches, const std::vector<bool>& n
   Estimate old_total;
   Estimate new_total;
   for (const Match& match : matches) {
-    old_total.add(match.old_estimate());
-    new_total.add(match.new_estimate());
+    old_total.add(match.old_cost().estimate);
+    new_total.add(match.new_cost().estimate);
   }
   std::map<std::vector<std::string>, std::array<std::vector<Match*>, 2>> gone_and_new;
   for (Match& match : matches) {
@@ -96,10 +90,25 @@ void pair_edited_objects(std::vector<Match>& matches, const std::vector<bool>& n
 
 }  // namespace
 
+const Cost& Match::old_cost() const { return or_nothing(before); }
+
+const Cost& Match::new_cost() const { return or_nothing(after); }
+
+std::string cell_text(const table::Cell& cell) {
+  if (const auto* const hex = std::get_if<table::Hex>(&cell)) {
+    return fmt::format("{:#x}", hex->value);
+  }
+  if (const auto* const unnamed = std::get_if<table::Unnamed>(&cell)) {
+    return unnamed->hint;
+  }
+  const auto* const text = std::get_if<std::string>(&cell);
+  return text != nullptr ? *text : "N/A";
+}
+
 std::string name_text(const Cost& cost) { return fmt::to_string(fmt::join(texts_of(cost), ", ")); }
 
 std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> after,
-                         Uncertainty uncertainty, const std::vector<bool>& names_object) {
+                         const NoiseBound& noise, const std::vector<bool>& names_object) {
   // A name and a hint of the same text are different things.
   std::map<std::pair<std::vector<std::string>, std::vector<std::size_t>>, Match> by_name;
   const auto entry_for = [&](const Cost& cost) -> Match& {
@@ -120,7 +129,7 @@ std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> aft
     pair_edited_objects(matches, names_object);
   }
   for (Match& match : matches) {
-    match.change = Change::between(match.old_estimate(), match.new_estimate(), uncertainty);
+    match.change = noise.between(match.old_cost(), match.new_cost());
   }
   std::ranges::stable_sort(matches, std::greater(), [](const Match& match) {
     return std::pair(match.change.verdict() != Verdict::kNoise, std::abs(match.change.growth));

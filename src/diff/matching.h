@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "costs.h"
+#include "cost.h"
 
 namespace memprof::diff {
 
@@ -15,10 +15,12 @@ struct Match {
   Change change;
 
   const Cost& either() const { return after != nullptr ? *after : *before; }
-  Estimate old_estimate() const { return before != nullptr ? before->estimate : Estimate(); }
-  Estimate new_estimate() const { return after != nullptr ? after->estimate : Estimate(); }
+  // These are empty where the pointer is null.
+  const Cost& old_cost() const;
+  const Cost& new_cost() const;
 };
 
+std::string cell_text(const table::Cell& cell);
 // "walk, RAM hit"
 std::string name_text(const Cost& cost);
 
@@ -26,6 +28,6 @@ std::string name_text(const Cost& cost);
 // is an object's. Two costs are also paired if they differ only in those cells' sizes and line
 // numbers, as after an edit, and no other could be meant.
 std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> after,
-                         Uncertainty uncertainty, const std::vector<bool>& names_object);
+                         const NoiseBound& noise, const std::vector<bool>& names_object);
 
 }  // namespace memprof::diff

@@ -15,6 +15,8 @@ using testing::HasSubstr;
 using testing::Not;
 
 constexpr std::uint64_t kMillisecond = 1'000'000;
+// So long that every tick on such a miss is drawn as waiting.
+constexpr std::uint64_t kSlowLatency = 4'000'000;
 
 // A recording whose rows are threads, by name. Its ids and addresses are its own.
 struct Scenario : RecordingBuilder {
@@ -48,18 +50,35 @@ struct Scenario : RecordingBuilder {
     }
   }
 
-  // Each has a 4 ms tick, a cache hit with a quarter of the latency, and 20 loads from RAM.
-  void bursts(const std::string& name, int count) {
+  void add_ticks_event() {
+    events.push_back(memory_event("clock-ticks", abi::kSoftwareTaskClock, 3));
+    events.back().attr.type = abi::kTypeSoftware;
+    events.back().attr.exclude_kernel = true;
+  }
+
+  // Each is a 4 ms tick at `ip`, and after it a sample of the load there. Without `resolved`, as in
+  // JIT code, the tick is at the next instruction and knows nothing of the load.
+  void ticks(const std::string& name, int count, std::uint64_t source = kLoadFromRam,
+             bool resolved = true) {
     const std::uint32_t tid = thread(name);
-    for (int burst = 0; burst < count; ++burst) {
-      const abi::Sample tick{.pid = tid, .tid = tid, .time = ++now, .period = 4 * kMillisecond};
-      sample(tick, 1);
-      for (int load = 0; load <= 20; ++load) {
-        abi::Sample access = tick;
-        access.weight = load == 0 ? 200 : 30;
-        access.data_src = load == 0 ? kLoadFromL1 : kLoadFromRam;
-        sample(access, 0);
-      }
+    for (int tick = 0; tick < count; ++tick) {
+      const abi::Sample load{.ip = 0x1000,
+                             .pid = tid,
+                             .tid = tid,
+                             .time = ++now,
+                             .addr = 0x8000,
+                             .period = 1000,
+                             .weight = kSlowLatency,
+                             .data_src = source};
+      sample({.ip = resolved ? load.ip : load.ip + 4,
+              .pid = tid,
+              .tid = tid,
+              .time = now,
+              .addr = resolved ? load.addr : 0,
+              .period = 4 * kMillisecond,
+              .data_src = resolved ? abi::kOpLoad : std::uint64_t{0}},
+             events.size() - 1);
+      sample(load);
     }
   }
 
@@ -135,63 +154,70 @@ TEST_F(Diff, CountsAllOfATimersTime) {
   EXPECT_EQ(json().at("unit"), "ns");
 }
 
-TEST_F(Diff, TakesABurstForOneDraw) {
+TEST_F(Diff, ShowsTheWaitBesideCpuTime) {
   before.use_clock("probe");
   after.use_clock("probe");
-  before.bursts("walk", 10);
-  after.bursts("walk", 20);
-  EXPECT_THAT(rows("comm,before,after,change"), ElementsAre("walk|40000000|80000000|noise"));
-  // Were its 20 loads independent, 200 against 400 would be far beyond chance.
-  EXPECT_THAT(rows("mem,before,after,change", "--sort=mem"),
-              ElementsAre("RAM hit|30000000|60000000|noise", "L1 hit|10000000|20000000|noise"));
-  after.bursts("walk", 40);
-  EXPECT_THAT(rows("change", "--sort=mem"), ElementsAre("worse", "worse"));
+  before.ticks("walk", 100);
+  before.ticks("sum", 50, kLoadFromL1);
+  after.ticks("walk", 10);
+  after.ticks("sum", 50, kLoadFromL1);
+  EXPECT_THAT(
+      rows("comm,before,after,wait_before_ns,wait_after_ns"),
+      ElementsAre("walk|400000000|40000000|400000000|40000000", "sum|200000000|200000000|0|0"));
+  EXPECT_EQ(json()["total"]["wait_before_ns"], 400 * kMillisecond);
+  EXPECT_EQ(json()["total"]["wait_after_ns"], 40 * kMillisecond);
+  EXPECT_THAT(run("").out, AllOf(HasSubstr("with 400 ms of wait"), HasSubstr("400 ms -> 40.0 ms")));
+  EXPECT_THAT(run("--format csv").out, HasSubstr("wait_before_ns,wait_after_ns"));
 }
 
-TEST_F(Diff, GivesATickThatLostItsAddressToTheLoadsThatItTimed) {
-  for (Scenario* side : {&before, &after}) {
-    side->use_clock("probe");
-    const std::uint32_t tid = side->thread("walk");
-    // The ticks are on a load with an address, on one with none, and on arithmetic.
-    for (const auto& [address, op] : std::vector<std::pair<std::uint64_t, std::uint64_t>>{
-             {0x1000, abi::kOpLoad}, {0, abi::kOpLoad}, {0, abi::kOpLoad}, {0, abi::kOpNone}}) {
-      const abi::Sample tick{.pid = tid,
-                             .tid = tid,
-                             .time = ++side->now,
-                             .addr = address,
-                             .period = 100,
-                             .data_src = op};
-      side->sample(tick, 1);
-      side->sample({.pid = tid,
-                    .tid = tid,
-                    .time = tick.time,
-                    .addr = 0x2000,
-                    .weight = 30,
-                    .data_src = kLoadFromRam});
-    }
-  }
-  EXPECT_THAT(rows("daddr,before", "--sort=daddr"),
-              testing::UnorderedElementsAre("0x1000|100", "0x2000|200", "null|100"));
+TEST_F(Diff, ComparesHardwareRecordingsByCpuTimeOnlyIfBothHaveTicks) {
+  after.add_ticks_event();
+  after.ticks("walk", 10);
+  before.spend("walk", 10, kSlowLatency);
+  EXPECT_EQ(json().at("unit"), "cycles");
+  EXPECT_THAT(rows("before,after,wait_before_ns,wait_after_ns"),
+              ElementsAre("40000000000|40000000000|null|40000000"));
+  std::swap(before, after);
+  EXPECT_THAT(rows("before,after,wait_before_ns,wait_after_ns"),
+              ElementsAre("40000000000|40000000000|40000000|null"));
+
+  after = Scenario(900);
+  after.add_ticks_event();
+  after.ticks("walk", 20);
+  EXPECT_EQ(json().at("unit"), "ns");
+  EXPECT_THAT(rows("before,after"), ElementsAre("40000000|80000000"));
+  EXPECT_EQ(json("--sort=local_weight").at("unit"), "cycles");
 }
 
-TEST_F(Diff, SharesTheTicksBetweenBurstsAmongTheNextLoads) {
-  for (Scenario* side : {&before, &after}) {
-    side->use_clock("probe");
-    side->settings.ticks_per_burst = 3;
-    const std::uint32_t tid = side->thread("walk");
-    for (int count = 0; count < 12; ++count) {
-      abi::Sample sample{.pid = tid, .tid = tid, .time = ++side->now, .period = 100};
-      side->sample(sample, 1);
-      // The longest gap that two groups of three can have, then a longer one, and one tick after.
-      if (count == 4 || count == 10) {
-        sample.weight = 30;
-        sample.data_src = count == 4 ? kLoadFromRam : kLoadFromL1;
-        side->sample(sample);
-      }
-    }
+// The same latencies get other labels. The later run also drifts by a tenth.
+TEST_F(Diff, NeverTakesAChangeOfThresholdsForAChangeInTheProgram) {
+  before.use_clock("probe");
+  after.use_clock("probe");
+  before.settings.level_times = {.l2_limit = 2 * kSlowLatency};
+  after.settings.level_times = {.l2_limit = 1, .ram_limit = 2 * kSlowLatency};
+  for (const bool resolved : {true, false}) {
+    before.ticks("walk", 5000, kLoadFromL2, resolved);
+    after.ticks("walk", 5500, kLoadFromRam, resolved);
   }
-  EXPECT_THAT(rows("mem,before", "--sort=mem"),
-              testing::UnorderedElementsAre("RAM hit|500", "L1 hit|500", "null|200"));
+  for (const std::string keys : {"mem", "mem,sym", "tlb", "snoop", "daddr", "op", "insn"}) {
+    const std::string options = "--fail-above 0 --sort=" + keys;
+    EXPECT_THAT(rows("change", options), AllOf(testing::Each("noise"), Not(testing::IsEmpty())))
+        << keys;
+    EXPECT_THAT(rows("change", options + " --limit 1"), testing::Each("noise")) << keys;
+  }
+  EXPECT_THAT(rows("mem,before,after", "--sort=mem"), testing::Contains("RAM hit|0|44000000000"));
+}
+
+TEST_F(Diff, CountsALevelsGrowthAsFarAsItsCodeGrew) {
+  before.use_clock("probe");
+  after.use_clock("probe");
+  before.ticks("walk", 900, kLoadFromL2);
+  after.ticks("walk", 1600, kLoadFromRam);
+  // The code has 700 more, of which 150 are noise.
+  EXPECT_THAT(rows("mem,noise,change", "--sort=mem --drift 0"),
+              ElementsAre("RAM hit|4200000000|worse", "L2 hit|3600000000|noise"));
+  EXPECT_EQ(run("--sort=mem --drift 0 --fail-above 60").status, 3);
+  EXPECT_EQ(run("--sort=mem --drift 0 --fail-above 62").status, 0);
 }
 
 TEST_F(Diff, FailsOnGrowthBeyondTheNoiseByAShareOfTheOldTotal) {
@@ -279,8 +305,8 @@ TEST_F(Diff, NeverPassesAPartOfARunThroughTheGate) {
 TEST_F(Diff, TakesNoCpuTimeThatTheProbeMissedForAGain) {
   before.use_clock("probe");
   after.use_clock("probe");
-  before.bursts("walk", 300);
-  after.bursts("walk", 100);
+  before.ticks("walk", 300);
+  after.ticks("walk", 100);
   EXPECT_THAT(rows("change"), ElementsAre("better"));
   after.counts.command = {0, 1200 * kMillisecond, 400 * kMillisecond};
   EXPECT_THAT(rows("change"), ElementsAre("noise"));
@@ -290,13 +316,13 @@ TEST_F(Diff, TakesNoCpuTimeThatTheProbeMissedForAGain) {
 TEST_F(Diff, WarnsOfWhatTheProbeMissedOnOneSide) {
   for (Scenario* side : {&before, &after}) {
     side->use_clock("probe");
-    side->bursts("walk", 10);
+    side->ticks("walk", 10);
   }
   perfdata::encode_unsampled_process(after.records, {7, 1, "static", "/bin/tool"});
   perfdata::encode_burst_counts(before.records, {.by_ending = {{"complete", 10}}, .cold = 9});
   EXPECT_THAT(run("").err, AllOf(HasSubstr("after.data: not sampled: /bin/tool (pid 7)"),
                                  Not(HasSubstr("misses are overstated"))));
-  EXPECT_THAT(run("--sort=mem").err, HasSubstr("before.data: 90% of the timings"));
+  EXPECT_THAT(run("--sort=mem").err, HasSubstr("before.data: 90% of"));
 }
 
 TEST_F(Diff, WarnsOfKeysThatDifferBetweenRuns) {

@@ -6,7 +6,7 @@
 // Whether two estimates differ by more than chance. docs/diff.md explains the bound.
 namespace memprof::diff {
 
-// A sum of independent draws. The samples of one burst are one draw.
+// A sum of independent draws.
 struct Estimate {
   // Integers, so that the order in which workers add them does not matter.
   __extension__ using Wide = unsigned __int128;

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "memprof/report/analysis.h"
+#include "memprof/report/sort_key.h"
+
+namespace memprof::diff {
+
+enum class Unit : std::uint8_t {
+  kNanoseconds,  // of CPU time
+  kCycles,       // of latency
+  kEvents,       // where the samples carry neither
+};
+
+// A latency or a physical address, which no tick has or borrows.
+bool is_unknown_to_ticks(const report::SortKey* key);
+
+// The best that both recordings have for a table by these keys. They sampled the same thing. Makes
+// a pass over the samples if it takes one to tell.
+Unit common_unit(report::Analysis& before, report::Analysis& after, const report::SortKeys& keys);
+
+// What each sample of a recording stands for, in one unit. Threads may share it.
+class Amounts {
+ public:
+  Amounts(const access::Profile& profile, Unit unit);
+
+  // Zero for a sample that does not count.
+  std::uint64_t of(const access::Access& access) const;
+  // Those that cannot be added to the first.
+  const std::vector<std::string>& events_left_out() const { return events_left_out_; }
+
+ private:
+  struct Event {
+    bool counts = false;
+    std::uint64_t fixed_period = 1;
+  };
+
+  Unit unit_;
+  std::vector<Event> events_;
+  std::vector<std::string> events_left_out_;
+};
+
+}  // namespace memprof::diff
