@@ -86,10 +86,12 @@ void set_costs(Execution& execution, float line, float walk, float hit, float ov
   }
 }
 
+float scanned_line_cycles(float latency) {
+  return kScannedLineCycles + (latency != 0 ? latency : kUnmeasuredScanLatency) / kOverlappedInScan;
+}
+
 void set_scan_costs(Execution& execution, float latency) {
-  const float line =
-      kScannedLineCycles + (latency != 0 ? latency : kUnmeasuredScanLatency) / kOverlappedInScan;
-  set_costs(execution, line, 0, kIndependentHitCycles, 1);
+  set_costs(execution, scanned_line_cycles(latency), 0, kIndependentHitCycles, 1);
   if (execution.stride != 0) {
     execution.hit_cycles *= static_cast<float>(kLineOffsets) / static_cast<float>(execution.stride);
   }
@@ -139,15 +141,18 @@ void EvidenceSet::add(const StallEvidence& evidence) {
       .is_in_doubt = (source.lvl & abi::kLvlL2) != 0 && (source.lvl & abi::kLvlL3) != 0};
   const auto line = static_cast<float>(evidence.line_cycles);
   const auto walk = static_cast<float>(evidence.walk_cycles);
-  if (execution.cause == Cause::kBandwidth && (evidence.stride != 0 || is_queued)) {
+  const bool is_dependent = (evidence.flags & StallEvidence::kDependent) != 0;
+  const bool is_scan = execution.cause == Cause::kBandwidth && evidence.stride != 0;
+  if (is_queued) {
+    set_costs(execution, is_scan ? scanned_line_cycles(line) : line, walk, 0,
+              is_dependent ? 1 : kStoresBehindOne);
+  } else if (is_scan) {
     set_scan_costs(execution, line);
-  } else if (is_queued) {
-    set_costs(execution, line, walk, 0, kStoresBehindOne);
   } else if (source.lock == abi::kLockLocked) {
     set_costs(execution, line, walk, kLockedHitCycles, 1);
   } else if (execution.cause == Cause::kOtherCore) {
     set_costs(execution, line, walk, kDependentHitCycles, 1);
-  } else if ((evidence.flags & StallEvidence::kDependent) != 0 || evidence.interval == 0) {
+  } else if (is_dependent || evidence.interval == 0) {
     set_costs(execution, line, walk, kDependentHitCycles, 1);
   } else {
     set_costs(execution, line, walk, kIndependentHitCycles,

@@ -126,6 +126,7 @@ void borrow_source(Access& tick, const Execution& from) {
       (from.data_src & ~abi::kOpBits) | ((keeps_op ? tick.data_src : from.data_src) & abi::kOpBits);
   tick.ip = from.ip;
   tick.has_borrowed_source = true;
+  tick.has_borrowed_op = !keeps_op;
 }
 
 void set_cause(Access& tick, Cause cause) {

@@ -42,7 +42,8 @@ class EvidenceRule {
 
 // A data_src word without a borrowed level, snoop or TLB result.
 inline std::uint64_t own_source(const access::Access& access) {
-  const auto op = static_cast<std::uint8_t>(access.data_src & abi::kOpBits);
+  const auto op =
+      static_cast<std::uint8_t>(access.has_borrowed_op ? 0 : access.data_src & abi::kOpBits);
   return access.has_borrowed_source ? abi::DataSource{.op = op}.pack() : access.data_src;
 }
 

@@ -19,12 +19,6 @@ constexpr std::size_t kMostOffsetsShown = 16;
 constexpr std::size_t kMostCodeShown = 2;  // for each offset and direction
 constexpr std::size_t kMostThreadsListed = 2;
 
-std::string time_text(std::uint64_t nanoseconds) {
-  const double milliseconds = static_cast<double>(nanoseconds) / 1e6;
-  return milliseconds >= 999.5 ? fmt::format("{:.2f} s", milliseconds / 1000)
-                               : fmt::format("{:.3g} ms", milliseconds);
-}
-
 std::string heading_of(const Line& line) {
   constexpr auto kVerdicts =
       std::to_array<std::string_view>({"FALSE SHARING", "TRUE SHARING", "MIXED SHARING"});
@@ -163,7 +157,8 @@ std::string cost_text(const Sums& sums, const Contention& contention) {
   }
   return fmt::format("{}{} of wait, {} of {}CPU time",
                      contention.measure == access::Measure::kWaitBound ? "at most " : "",
-                     time_text(sums.amount), share, contention.filtered != 0 ? "selected " : "");
+                     table::duration_text(sums.amount), share,
+                     contention.filtered != 0 ? "selected " : "");
 }
 
 std::string snoop_text(const SnoopCounts& snoops) {

@@ -21,10 +21,6 @@ bool has_latency(report::Analysis& analysis) {
 
 }  // namespace
 
-bool is_unknown_to_ticks(const report::SortKey* key) {
-  return key->kind == report::ValueKind::kNumber || key->kind == report::ValueKind::kAddress;
-}
-
 Unit common_unit(report::Analysis& before, report::Analysis& after, const report::SortKeys& keys) {
   const auto events = before.profile().events();
   const auto first = std::ranges::find_if(events, &access::EventTraits::reported);
@@ -32,7 +28,7 @@ Unit common_unit(report::Analysis& before, report::Analysis& after, const report
     return Unit::kNanoseconds;
   }
   if (before.profile().has_ticks() && after.profile().has_ticks() &&
-      std::ranges::none_of(keys, is_unknown_to_ticks)) {
+      std::ranges::none_of(keys, &report::SortKey::is_never_borrowed)) {
     return Unit::kNanoseconds;
   }
   return has_latency(before) ? Unit::kCycles : Unit::kEvents;

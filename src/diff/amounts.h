@@ -15,9 +15,6 @@ enum class Unit : std::uint8_t {
   kEvents,       // where the samples carry neither
 };
 
-// A latency or a physical address, which no tick has or borrows.
-bool is_unknown_to_ticks(const report::SortKey* key);
-
 // The best that both recordings have for a table by these keys. They sampled the same thing. Makes
 // a pass over the samples if it takes one to tell.
 Unit common_unit(report::Analysis& before, report::Analysis& after, const report::SortKeys& keys);

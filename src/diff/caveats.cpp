@@ -65,7 +65,7 @@ std::vector<std::string> warnings_of(const Side& before, const Side& after,
         "the values of {} differ between runs, so few rows will match: try --sort=object,field",
         (*key)->name));
   }
-  if (const auto key = std::ranges::find_if(keys, is_unknown_to_ticks);
+  if (const auto key = std::ranges::find_if(keys, &report::SortKey::is_never_borrowed);
       key != keys.end() && before.analysis.profile().has_bursts()) {
     warnings.push_back(
         fmt::format("CPU time cannot be divided by {}: try --sort=mem", (*key)->name));

@@ -99,8 +99,8 @@ Caveats agent_caveats(const access::Profile& profile) {
   Caveats caveats;
   if (profile.has_bursts() && cold_bursts_clause(profile.history().notes.probe.bursts)) {
     add_warning(caveats, "cold_caches",
-                "Loads were often timed just after another task had the CPU, so misses are "
-                "overstated: record on a less busy machine.");
+                "Loads were often timed just after another task had the CPU, so waits for L3 are "
+                "uncertain: record on a less busy machine.");
   }
   add_unsampled_programs(caveats, profile);
   return caveats;

@@ -28,7 +28,8 @@ std::string count_sentence(const access::Profile& profile, const Aggregate& aggr
   add_count(left_out, counts.not_memory, "not on a memory access");
   add_count(left_out, aggregate.filtered, "by the filters");
   add_count(left_out, counts.unknown_event, "of an event that the file does not describe");
-  const std::uint64_t lost = profile.history().losses.samples();
+  const std::uint64_t lost =
+      profile.history().losses.samples() + profile.history().notes.probe.bursts.unnamed_accesses;
   const std::string taken =
       fmt::format("{}, {} lost.", counted(counts.sample_records + counts.spe_records, "sample"),
                   lost == 0 ? "none" : "and " + with_commas(lost));
@@ -43,7 +44,7 @@ void add_probe_fields(std::vector<table::Field>& fields, const access::Profile& 
   };
   const perfdata::ProbeNotes& notes = profile.history().notes.probe;
   add(burst_fields(notes.bursts));
-  if (const auto& times = profile.recording().settings()->level_times) {
+  if (const auto times = profile.level_times()) {
     add(threshold_fields(*times));
   }
   add(unsampled_fields(notes));
@@ -138,8 +139,7 @@ std::vector<std::string> method_sentences(const access::Profile& profile,
                                           const Aggregate& aggregate, const Findings& findings) {
   Sentences sentences{describe_origin(profile), count_sentence(profile, aggregate, findings)};
   if (profile.has_bursts()) {
-    const auto& settings = profile.recording().settings();
-    sentences.push_back(levels_sentence(settings->level_times));
+    sentences.push_back(levels_sentence(profile.level_times()));
     if (const auto& bursts = profile.history().notes.probe.bursts; bursts.total() != 0) {
       sentences.push_back(bursts_clause(bursts) + ".");
     }

@@ -98,7 +98,7 @@ std::optional<std::string> cold_bursts_clause(const perfdata::BurstCounts& burst
     return std::nullopt;
   }
   return fmt::format(
-      "{} of the timings came just after another task had the CPU, so misses are overstated: "
+      "{} of the timings came just after another task had the CPU, so waits for L3 are uncertain: "
       "record on a less busy machine",
       burst_percent(bursts.cold, timed));
 }

@@ -321,7 +321,7 @@ TEST_F(Diff, WarnsOfWhatTheProbeMissedOnOneSide) {
   perfdata::encode_unsampled_process(after.records, {7, 1, "static", "/bin/tool"});
   perfdata::encode_burst_counts(before.records, {.by_ending = {{"complete", 10}}, .cold = 9});
   EXPECT_THAT(run("").err, AllOf(HasSubstr("after.data: not sampled: /bin/tool (pid 7)"),
-                                 Not(HasSubstr("misses are overstated"))));
+                                 Not(HasSubstr("are uncertain"))));
   EXPECT_THAT(run("--sort=mem").err, HasSubstr("before.data: 90% of"));
 }
 

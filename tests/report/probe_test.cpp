@@ -89,7 +89,7 @@ TEST_F(ProbeReport, RareEndingsAreCountedButNotExplained) {
 
 TEST_F(ProbeReport, WarnsWhenManyBurstsMetColdCaches) {
   perfdata::encode_burst_counts(builder.records, {{{"complete", 300}}, 200, 10});
-  EXPECT_THAT(text(""), Not(HasSubstr("overstated")));
+  EXPECT_THAT(text(""), Not(HasSubstr("uncertain")));
   perfdata::encode_burst_counts(builder.records, {{{"complete", 300}}, 200, 25});
   EXPECT_THAT(text(""), HasSubstr("just after another task had the CPU"));
 }

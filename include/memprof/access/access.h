@@ -50,6 +50,7 @@ struct Access : abi::Sample {
   // A tick's level, snoop and TLB result are those of another access by its instruction. They say
   // what it waited for, and are no further evidence of anything.
   bool has_borrowed_source = false;
+  bool has_borrowed_op = false;  // and so are its instruction and direction
   // A tick after an access of which nothing is known. It counts as no wait, and widens the error.
   bool is_unjudged = false;
 

@@ -232,7 +232,9 @@ void StallFinder::report_queued_stores() {
       stall = *slowest;
       stall.waiting_ip = site.ip;
       stall.landings = {site.landings[0], site.landings[1]};
-      stall.executions = (site.hits_in_burst * queued + stores_ - 1) / stores_;
+      stall.is_dependent = site.is_locked;
+      stall.executions = site.is_locked ? std::min<std::uint32_t>(site.hits_in_burst, slow_stores)
+                                        : (site.hits_in_burst * queued + stores_ - 1) / stores_;
     }
   }
 }
