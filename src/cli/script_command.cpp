@@ -22,7 +22,8 @@ class ScriptCommand : public Command {
                 "  memprof script -t store --format csv -o stores.csv\n\n"
                 "Text has these fields, with tabs between: time, event, weight, ip, comm, pid,\n"
                 "tid, cpu, op, mem, sym, dso, daddr, symbol_daddr, dso_daddr, object, and any "
-                "callers."};
+                "callers.\n"
+                "JSON and CSV add more, such as wait_ns and cause."};
   }
 
   std::vector<Option> options() override {

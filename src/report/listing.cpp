@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "memprof/access/wait.h"
+
 namespace memprof::report {
 namespace {
 
@@ -25,11 +27,55 @@ struct Line {
   std::uint64_t time;
   std::uint64_t ip;
   std::uint64_t weight;
-  std::uint64_t period;
+  std::uint64_t cpu_ns;
+  std::uint64_t amount;
   std::uint32_t event;
+  access::Cause cause;
   std::array<std::uint64_t, kListedKeyCount> values;
   std::vector<access::NameId> callers;
 };
+
+// The columns that follow the keys.
+enum class Extra : std::uint8_t { kCpuTime, kCallers, kWait, kCause };
+
+// Readers of CSV count columns, so new ones go last. That of CPU time was first given only beside
+// bursts, and there it keeps its place.
+std::vector<Extra> extras_of(const access::Profile& profile) {
+  std::vector<Extra> extras;
+  if (std::ranges::any_of(profile.recording().events(), [](const perfdata::Event& event) {
+        return event.attr.samples(abi::kSampleCallchain);
+      })) {
+    extras.push_back(Extra::kCallers);
+  }
+  if (profile.has_ticks()) {
+    extras.insert(profile.has_bursts() ? extras.begin() : extras.end(), Extra::kCpuTime);
+  }
+  extras.insert(extras.end(), {Extra::kWait, Extra::kCause});
+  return extras;
+}
+
+table::Column column_of(Extra extra) {
+  switch (extra) {
+    case Extra::kCpuTime:
+      return {"cpu_ns", ""};
+    case Extra::kCallers:
+      return {"callers", "Callers"};
+    case Extra::kWait:
+      return {"wait_ns", ""};
+    case Extra::kCause:
+      break;
+  }
+  return {"cause", ""};
+}
+
+// What a tick borrowed from another access makes sums right, but a line is read as a fact about
+// one sample. The names of its code and data stay, and so does what its instruction does.
+bool is_borrowed(const SortKey& key, const Access& access) {
+  if (key.kind == ValueKind::kVirtualAddress) {
+    return access.own_address() == 0;
+  }
+  return access.has_borrowed_source && key.timer_cannot_know() && key.name != "locked";
+}
 
 // For each batch, the earliest clock in it or in any after it. Round markers promise something
 // like this, but not every file has them, and a trace does not keep to them.
@@ -50,10 +96,7 @@ class Lister {
       : events_(analysis.profile().events()),
         reader_(analysis),
         keys_(parse_sort_keys(kListedKeys)),
-        has_chains_(std::ranges::any_of(
-            analysis.profile().recording().events(),
-            [](const auto& event) { return event.attr.samples(abi::kSampleCallchain); })),
-        has_ticks_(analysis.profile().has_bursts()),
+        extras_(extras_of(analysis.profile())),
         lines_left_(limit),
         on_rows_(on_rows) {
     table_.columns = {{"time", "Time"}, {"event", "Event"}, {"weight", "Latency"}, {"ip", "IP"}};
@@ -61,12 +104,7 @@ class Lister {
       table_.columns.push_back(
           {std::string(keys_[key]->name), std::string(key < kKeysInText ? keys_[key]->title : "")});
     }
-    if (has_ticks_) {
-      table_.columns.push_back({"cpu_ns", ""});
-    }
-    if (has_chains_) {
-      table_.columns.push_back({"callers", "Callers"});
-    }
+    std::ranges::transform(extras_, std::back_inserter(table_.columns), column_of);
     table_.row_at = [this](std::size_t index) { return row(waiting_[index]); };
   }
 
@@ -76,20 +114,22 @@ class Lister {
   void add(access::Batch batch) {
     const std::size_t first = waiting_.size();
     for (const Access& access : batch) {
-      waiting_.push_back({access.clock,
-                          access.time,
-                          access.ip,
-                          access.weight,
-                          access.period,
-                          access.event,
-                          {},
-                          callers(access)});
+      waiting_.push_back({.clock = access.clock,
+                          .time = access.time,
+                          .ip = access.ip,
+                          .weight = access.weight,
+                          .cpu_ns = access.cpu_ns,
+                          .amount = access.amount,
+                          .event = access.event,
+                          .cause = access.cause,
+                          .callers = callers(access)});
     }
     std::array<std::uint64_t, access::kBatchSize> values{};
     for (std::size_t key = 0; key < keys_.size(); ++key) {
       keys_[key]->extract(reader_, batch, values);
       for (std::size_t index = 0; index < batch.size(); ++index) {
-        waiting_[first + index].values.at(key) = values.at(index);
+        waiting_[first + index].values.at(key) =
+            is_borrowed(*keys_[key], batch[index]) ? 0 : values.at(index);
       }
     }
   }
@@ -128,24 +168,35 @@ class Lister {
     for (std::size_t key = 0; key < keys_.size(); ++key) {
       row.cells.push_back(keys_[key]->cell(line.values.at(key), reader_.names()));
     }
-    if (has_ticks_) {
-      row.cells.push_back(events_[line.event].is_tick ? table::Cell(line.period) : table::Cell());
+    for (const Extra extra : extras_) {
+      row.cells.push_back(extra_cell(line, extra));
     }
-    if (has_chains_) {
+    return row;
+  }
+
+  table::Cell extra_cell(const Line& line, Extra extra) const {
+    if (extra == Extra::kCallers) {
       std::string path;
       for (const access::NameId caller : line.callers) {
         path += (path.empty() ? "" : " <- ") + reader_.names()[caller].text;
       }
-      row.cells.push_back(path.empty() ? table::Cell() : std::move(path));
+      return path.empty() ? table::Cell() : std::move(path);
     }
-    return row;
+    if (!events_[line.event].is_tick) {
+      return {};
+    }
+    if (extra != Extra::kCause) {
+      return extra == Extra::kWait ? line.amount : line.cpu_ns;
+    }
+    return line.cause == access::Cause::kNone
+               ? table::Cell()
+               : std::string(access::kCauseNames.at(static_cast<std::size_t>(line.cause)).key);
   }
 
   std::span<const access::EventTraits> events_;
   KeyReader reader_;
   SortKeys keys_;
-  bool has_chains_;
-  bool has_ticks_;
+  std::vector<Extra> extras_;
   std::uint64_t lines_left_;
   const std::function<void(const table::Table&)>& on_rows_;
   table::Table table_;

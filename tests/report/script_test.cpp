@@ -2,13 +2,25 @@
 #include <numeric>
 #include <random>
 
+#include <nlohmann/json.hpp>
+
 #include "memprof/base/text.h"
-#include "report/report_fixture.h"
+#include "report/wait_fixture.h"
 
 namespace memprof::test {
 namespace {
 
-using Script = Reporting;
+class Script : public Waiting {
+ protected:
+  Rows listed(std::string_view names) {
+    const std::string listing = run("script", "--format json").out;
+    nlohmann::json lines = nlohmann::json::array();
+    for (const std::string_view line : split(listing, '\n')) {
+      lines.push_back(nlohmann::json::parse(line));
+    }
+    return members_of(lines, names);
+  }
+};
 
 TEST_F(Script, GivesEachSampleALineInEveryFormat) {
   builder.comm(1, {kPid, kPid, "a\tb"});
@@ -28,6 +40,35 @@ TEST_F(Script, GivesEachSampleALineInEveryFormat) {
   EXPECT_THAT(split(run("script", "--format csv").out, '\n'),
               testing::ElementsAre(testing::StartsWith("time,event,weight,ip,"),
                                    testing::StartsWith("2.000000005,\"cpu/")));
+}
+
+TEST_F(Script, ATickShowsItsWaitButNoAddressOrLevelThatItBorrowed) {
+  start(Source::kProbe);
+  builder.mmap(1, {.pid = kPid, .start = 0x2000, .length = 0x1000, .path = "/data/index"});
+  const std::uint64_t load = abi::DataSource{.op = abi::kOpLoad}.pack();
+  add({.ip = 0x10, .time = 2, .addr = 0x2008, .weight = 60'000, .data_src = kLoadFromRam});
+  add({.ip = 0x10, .time = 3, .period = 1000, .data_src = load}, 1, 1);
+  add({.ip = 0x10, .time = 4, .addr = 0x2040, .period = 2000, .data_src = load}, 1, 1);
+  add({.ip = 0x90, .time = 5, .period = 3000, .data_src = abi::DataSource().pack()}, 1, 1);
+  EXPECT_THAT(listed("daddr,dso_daddr,op,mem,cpu_ns,wait_ns,cause"),
+              testing::ElementsAre(
+                  "0x2008|index|LOAD|RAM hit|null|null|null", "null|index|LOAD|null|1000|1000|ram",
+                  "0x2040|index|LOAD|null|2000|2000|ram", "null|null|null|null|3000|0|null"));
+  const Rows sources = listed("snoop,tlb");
+  EXPECT_THAT(sources.front(), testing::Not(testing::HasSubstr("null")));
+  EXPECT_EQ(std::ranges::count(sources, "null|null"), 3);
+}
+
+TEST_F(Script, NewColumnsFollowThoseThatWereThere) {
+  const auto heading = [&] { return run("script", "--format csv").out; };
+  EXPECT_THAT(heading(), testing::EndsWith(",phys_daddr,wait_ns,cause\n"));
+  for (const auto& [source, ending] : {std::pair(Source::kHardware, "callers,cpu_ns"),
+                                       {Source::kTimer, "callers,cpu_ns"},
+                                       {Source::kProbe, "cpu_ns,callers"}}) {
+    start(source, /*with_callers=*/true);
+    EXPECT_THAT(heading(),
+                testing::EndsWith(fmt::format(",phys_daddr,{},wait_ns,cause\n", ending)));
+  }
 }
 
 TEST_F(Script, IsInTimeOrderHoweverTheFileIsShuffled) {
