@@ -45,9 +45,9 @@ class ReportCommand : public Command {
          [this](const std::string& /*value*/) { report_.callers = false; }},
         {"--weight",
          "WEIGHT",
-         "Of folded, and the first that pprof shows: latency, samples or cpu",
+         "Of folded, and the first that pprof shows: wait, latency, samples or cpu",
          [this](const std::string& name) { weight_ = report::parse_stack_weight(name); },
-         {"latency", "samples", "cpu"}},
+         {"wait", "latency", "samples", "cpu"}},
     });
   }
 
@@ -101,8 +101,10 @@ class ReportCommand : public Command {
   }
 
   table::Document layouts(report::Analysis& analysis) const {
-    report::LayoutOptions options{
-        .types = layout_types_, .filter = report_.filter, .for_people = report_.for_people};
+    report::LayoutOptions options{.types = layout_types_,
+                                  .filter = report_.filter,
+                                  .for_people = report_.for_people,
+                                  .verbose = report_.verbose};
     options.most_types = report_.limit.value_or(options.most_types);
     return report::make_layouts(analysis, options);
   }

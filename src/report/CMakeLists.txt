@@ -21,6 +21,7 @@ memprof_module(report
     key_words.cpp
     latency_bins.cpp
     layout.cpp
+    layout_facts.cpp
     layout_table.cpp
     listing.cpp
     mark_store.cpp

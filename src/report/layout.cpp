@@ -75,7 +75,7 @@ std::vector<const TypeUsage*> choose_types(const TypeUsages& usages, const Layou
   };
   if (options.types.empty()) {
     choose([&](const TypeUsage& usage) {
-      return usage.as_named.samples != 0 && chosen.size() < options.most_types;
+      return usage.as_named.is_seen() && chosen.size() < options.most_types;
     });
   }
   for (const std::string& typed : options.types) {
@@ -99,8 +99,8 @@ std::vector<std::string> layout_notes(const access::Profile& profile,
   std::vector<std::string> notes;
   if (!tables.empty()) {
     notes.emplace_back(
-        "Loads and Stores count samples, in the field where the access starts. Shares are of the "
-        "type's own samples.");
+        "An access counts in the field where it starts. Loads and Stores count samples, and shares "
+        "are of the struct's own total.");
   }
   if (has_column("wide")) {
     notes.emplace_back(
@@ -120,16 +120,18 @@ table::Document make_layouts(Analysis& analysis, const LayoutOptions& options) {
   const TypeUsages usages = gather_type_usages(analysis, options.filter);
   table::Document document{.tables_key = "types"};
   for (const TypeUsage* const usage : choose_types(usages, options)) {
-    document.tables.push_back(layout_table(*usage, usages, options.for_people));
+    document.tables.push_back(layout_table(*usage, usages, options));
   }
   const access::Profile& profile = analysis.profile();
   const Aggregate counts{.counts = usages.sample_counts, .filtered = usages.filtered};
   document.fields = report_fields(profile, counts);
-  document.header = report_header(
-      profile, counts, {.samples = usages.all.samples, .has_latency = usages.all.weight != 0},
-      options.for_people);
+  const Findings findings{.samples = usages.all.samples,
+                          .has_latency = usages.all.weight != 0,
+                          .wait = usages.wait,
+                          .lacks_ticks = profile.has_ticks() && usages.wait.ticks == 0};
+  document.header = report_header(profile, counts, findings, options.for_people && options.verbose);
   usages.typing.describe(document);
-  if (document.tables.empty() && usages.all.samples != 0) {
+  if (document.tables.empty() && usages.all.is_seen()) {
     document.header.emplace_back(
         "No sample is known to be in a struct. Types come from debug info: build with -g, or "
         "install debug symbols.");

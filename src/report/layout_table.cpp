@@ -6,9 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "memprof/base/text.h"
-#include "memprof/types/layout_parts.h"
+#include "layout_facts.h"
+#include "row_parts.h"
 #include "shares.h"
+#include "wait_table.h"
 
 namespace memprof::report {
 namespace {
@@ -21,61 +22,45 @@ constexpr double kLongestHeatBar = 8;
 constexpr auto kPartKinds =
     std::to_array<std::string_view>({"member", "hole", "element", "choice"});
 
-struct PartFacts {
-  const LayoutPart& part;
-  AccessCounts counts;        // of the accesses that start in it
-  std::uint64_t reached = 0;  // by accesses that start before it
-};
-
-PartFacts facts_of(const LayoutPart& part, const TypeUsage& usage) {
-  PartFacts facts{part};
-  const std::uint64_t end = part.size != 0 ? part.offset + part.size : types::kEndless;
-  for (const TypeUsage::Spot& spot : usage.spots) {
-    if (spot.offset >= part.offset && spot.offset < end) {
-      facts.counts.add(*spot.counts);
-    } else if (spot.offset < part.offset && spot.offset + spot.width > part.offset &&
-               part.kind != LayoutPart::Kind::kHole) {
-      facts.reached += spot.counts->totals.samples;
-    }
-  }
-  return facts;
-}
-
 class LayoutTableMaker {
  public:
-  LayoutTableMaker(const TypeUsage& usage, const TypeUsages& usages, bool for_people)
-      : usage_(usage), usages_(usages), for_people_(for_people), parts_(layout_of(*usage.type)) {
-    for (std::size_t offset = 0; offset < usages.line_size; ++offset) {
-      if (usage.line_offsets.count() == 1 && usage.line_offsets[offset]) {
-        line_offset_ = offset;
-      }
-    }
-    for (const LayoutPart& part : parts_) {
-      facts_.push_back(facts_of(part, usage));
-    }
-  }
+  LayoutTableMaker(const TypeUsage& usage, const TypeUsages& usages, const LayoutOptions& options)
+      : usage_(usage),
+        usages_(usages),
+        for_people_(options.for_people),
+        is_verbose_(options.verbose),
+        layout_(usage, usages) {}
 
   table::Table make() {
-    if (!for_people_) {
-      add_name_columns();
-    }
-    add_place_columns();
-    add_count_columns();
-    add_latency_columns();
     if (for_people_) {
+      add_place_columns();
+      if (has_wait()) {
+        add_wait_columns();
+      }
+      add_count_columns();
+      if (has_latency() && (is_verbose_ || !has_wait())) {
+        add_latency_columns();
+      }
       add_counted({"", "Heat"}, [this](const PartFacts& facts) { return heat_bar(facts); });
       add_name_columns();
+    } else {
+      add_name_columns();
+      add_place_columns();
+      add_count_columns();
+      add_latency_columns();
+      add_wait_columns();
     }
     table_.set_rows(rows());
     table_.key = "fields";
-    table_.title = title();
-    table_.footer = footer();
+    table_.title = layout_.title();
+    table_.footer = layout_.footer();
     table_.fields = {{"type", usage_.type->name},
                      {"size", usage_.type->size},
                      {"line_size", usages_.line_size},
-                     {"line_offset", line_offset_ ? Cell(*line_offset_) : Cell()},
-                     {"samples", usage_.totals.samples},
-                     {"weight", usage_.totals.weight}};
+                     {"line_offset", layout_.line_offset() ? Cell(*layout_.line_offset()) : Cell()},
+                     {"samples", usage_.cost.samples},
+                     {"weight", usage_.cost.weight},
+                     {"wait_ns", has_wait() ? Cell(usage_.cost.amount) : Cell()}};
     return std::move(table_);
   }
 
@@ -93,13 +78,9 @@ class LayoutTableMaker {
     add(std::move(column), [this, cell](const PartFacts& facts) {
       const bool is_blank = facts.part.kind == LayoutPart::Kind::kChoice ||
                             (for_people_ && facts.part.kind == LayoutPart::Kind::kHole &&
-                             facts.counts.totals.samples == 0);
+                             !facts.counts.cost.is_seen());
       return is_blank ? Cell() : cell(facts);
     });
-  }
-
-  std::uint64_t line_of(std::uint64_t offset) const {
-    return (offset + line_offset_.value_or(0)) / usages_.line_size;
   }
 
   void add_name_columns() {
@@ -129,9 +110,10 @@ class LayoutTableMaker {
     add({"bits", ""}, [](const PartFacts& facts) {
       return facts.part.bits != 0 ? Cell(std::uint64_t{facts.part.bits}) : Cell();
     });
-    add({"first_line", ""}, [this](const PartFacts& facts) { return line_of(facts.part.offset); });
+    add({"first_line", ""},
+        [this](const PartFacts& facts) { return layout_.line_of(facts.part.offset); });
     add({"last_line", ""}, [this](const PartFacts& facts) {
-      return line_of(facts.part.offset + std::max<std::uint64_t>(facts.part.size, 1) - 1);
+      return layout_.line_of(facts.part.offset + std::max<std::uint64_t>(facts.part.size, 1) - 1);
     });
   }
 
@@ -139,33 +121,51 @@ class LayoutTableMaker {
     add_counted({"loads", "Loads", Fit::kNumber}, [](auto& facts) { return facts.counts.loads; });
     add_counted({"stores", "Stores", Fit::kNumber},
                 [](auto& facts) { return facts.counts.stores; });
-    const bool any_reached = std::ranges::any_of(facts_, [](const PartFacts& facts) {
+    const bool any_reached = std::ranges::any_of(layout_.parts(), [](const PartFacts& facts) {
       return facts.reached != 0 && facts.part.kind != LayoutPart::Kind::kChoice;
     });
     add_counted({"wide", any_reached ? "Wide" : "", Fit::kNumber},
                 [](auto& facts) { return facts.reached; });
-    add_counted({"samples", ""}, [](auto& facts) { return facts.counts.totals.samples; });
-    add_counted({"sample_share", "Samples%", has_latency() ? Fit::kOptional : Fit::kNumber, "", 1},
+    add_counted({"samples", ""}, [](auto& facts) { return facts.counts.cost.samples; });
+    add_counted({"sample_share", has_wait() ? "" : "Samples%",
+                 has_latency() ? Fit::kOptional : Fit::kNumber, "", 1},
                 [this](auto& facts) {
-                  return table::Share{ratio_of(facts.counts.totals.samples, usage_.totals.samples)};
+                  return table::Share{ratio_of(facts.counts.cost.samples, usage_.cost.samples)};
                 });
-    add_counted({"weight", ""}, [](auto& facts) { return facts.counts.totals.weight; });
+    add_counted({"weight", ""}, [](auto& facts) { return facts.counts.cost.weight; });
   }
 
-  bool has_latency() const { return usage_.totals.weight != 0; }
+  bool has_wait() const { return usages_.measure != access::Measure::kLatency; }
+  bool has_latency() const { return usage_.cost.weight != 0; }
+
+  double share_of_amount(const PartFacts& facts) const {
+    return ratio_of(facts.counts.cost.amount, usage_.cost.amount);
+  }
+
+  void add_wait_columns() {
+    add_counted(wait_column(usages_.measure), [this](const PartFacts& facts) {
+      return has_wait() ? Cell(facts.counts.cost.amount) : Cell();
+    });
+    add_counted({"wait_share", "Share", Fit::kNumber, "", 1}, [this](const PartFacts& facts) {
+      return has_wait() ? table::Share{share_of_amount(facts)} : Cell();
+    });
+    add_counted({"cause", knows_a_cause(usages_.wait) ? "Cause" : ""}, [this](auto& facts) -> Cell {
+      const access::WaitSum& wait = facts.counts.wait;
+      if (wait.wait_ns == 0) {
+        return {};
+      }
+      const auto& largest = access::kCauseNames.at(static_cast<std::size_t>(wait.largest_cause()));
+      return for_people_ ? cause_text(wait) : std::string(largest.key);
+    });
+  }
 
   void add_latency_columns() {
-    if (for_people_ && !has_latency()) {
-      return;
-    }
     add_counted({"latency_share", "Latency%", Fit::kNumber, "", 1}, [this](auto& facts) {
-      return has_latency()
-                 ? table::Share{ratio_of(facts.counts.totals.weight, usage_.totals.weight)}
-                 : Cell();
+      return share_cell(facts.counts.cost.scaled_latency, usage_.cost.scaled_latency);
     });
     add_counted({"mean_latency", "Mean", Fit::kNumber, "", 0}, [](auto& facts) {
       const std::uint64_t measured = facts.counts.distribution.measured();
-      return measured != 0 ? std::round(10 * ratio_of(facts.counts.totals.weight, measured)) / 10
+      return measured != 0 ? std::round(10 * ratio_of(facts.counts.cost.weight, measured)) / 10
                            : Cell();
     });
     for (const unsigned percent : {50U, 99U}) {
@@ -173,7 +173,7 @@ class LayoutTableMaker {
           {fmt::format("p{}_latency", percent), fmt::format("p{}", percent), Fit::kOptional},
           [percent](const PartFacts& facts) {
             const Distribution& latencies = facts.counts.distribution;
-            const auto latency = latencies.measured() == 1 ? facts.counts.totals.weight
+            const auto latency = latencies.measured() == 1 ? facts.counts.cost.weight
                                                            : latencies.percentile(percent);
             return latency ? Cell(*latency) : Cell();
           });
@@ -181,10 +181,11 @@ class LayoutTableMaker {
   }
 
   Cell heat_bar(const PartFacts& facts) const {
-    const Totals& totals = facts.counts.totals;
-    const double share = larger_share(totals, usage_.totals);
+    const double share = has_wait() || has_latency()
+                             ? share_of_amount(facts)
+                             : ratio_of(facts.counts.cost.samples, usage_.cost.samples);
     const auto length = static_cast<std::size_t>(std::lround(share * kLongestHeatBar));
-    return length == 0 && totals.samples + facts.reached != 0 ? "." : std::string(length, '#');
+    return length == 0 && facts.is_touched() ? "." : std::string(length, '#');
   }
 
   table::Row boundary_row(std::uint64_t line, bool is_inside_member) const {
@@ -198,11 +199,12 @@ class LayoutTableMaker {
   std::vector<table::Row> rows() const {
     std::vector<table::Row> rows;
     std::uint64_t line = 0;
-    for (const PartFacts& facts : facts_) {
+    for (const PartFacts& facts : layout_.parts()) {
       const LayoutPart& part = facts.part;
-      if (for_people_ && part.kind <= LayoutPart::Kind::kHole && line_of(part.offset) > line) {
-        line = line_of(part.offset);
-        rows.push_back(boundary_row(line, line_of(part.offset - 1) == line));
+      if (for_people_ && part.kind <= LayoutPart::Kind::kHole &&
+          layout_.line_of(part.offset) > line) {
+        line = layout_.line_of(part.offset);
+        rows.push_back(boundary_row(line, layout_.line_of(part.offset - 1) == line));
       }
       table::Row& row = rows.emplace_back();
       for (const MakeCell& make : makers_) {
@@ -212,48 +214,11 @@ class LayoutTableMaker {
     return rows;
   }
 
-  std::string title() const {
-    const types::Type& type = *usage_.type;
-    std::string text =
-        fmt::format("{}: {}, {}. {} ({:.1f}% of all)", type.name, counted(type.size, "byte"),
-                    counted(line_of(std::max<std::uint64_t>(type.size, 1) - 1) + 1, "cache line"),
-                    counted(usage_.totals.samples, "sample"),
-                    100 * ratio_of(usage_.totals.samples, usages_.all.samples));
-    if (has_latency()) {
-      text += fmt::format(", {:.1f}% of all latency",
-                          100 * ratio_of(usage_.totals.weight, usages_.all.weight));
-    }
-    return text + ".";
-  }
-
-  std::string footer() const {
-    std::uint64_t touched = 0;
-    std::uint64_t untouched = 0;
-    std::uint64_t holes = 0;
-    for (const PartFacts& facts : facts_) {
-      if (facts.part.kind == LayoutPart::Kind::kHole) {
-        holes += facts.part.size;
-      } else if (facts.part.kind == LayoutPart::Kind::kMember) {
-        (facts.counts.totals.samples + facts.reached != 0 ? touched : untouched) += facts.part.size;
-      }
-    }
-    const std::string alignment =
-        line_offset_.value_or(0) != 0 ? fmt::format(" Its objects start {} into a cache line.",
-                                                    counted(*line_offset_, "byte"))
-        : usage_.line_offsets.count() > 1
-            ? " Its objects start at various places in a cache line; the lines shown are for an "
-              "aligned one."
-            : "";
-    return fmt::format("Bytes: {} in sampled fields, {} in others, {} in holes.{}",
-                       with_commas(touched), with_commas(untouched), with_commas(holes), alignment);
-  }
-
   const TypeUsage& usage_;
   const TypeUsages& usages_;
   bool for_people_;
-  std::vector<LayoutPart> parts_;
-  std::vector<PartFacts> facts_;
-  std::optional<std::uint64_t> line_offset_;  // if all the sampled objects have the same
+  bool is_verbose_;
+  LayoutFacts layout_;
   table::Table table_;
   std::vector<MakeCell> makers_;
   std::size_t name_column_ = 0;  // the type and the kind follow it
@@ -261,8 +226,9 @@ class LayoutTableMaker {
 
 }  // namespace
 
-table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages, bool for_people) {
-  return LayoutTableMaker(usage, usages, for_people).make();
+table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages,
+                          const LayoutOptions& options) {
+  return LayoutTableMaker(usage, usages, options).make();
 }
 
 }  // namespace memprof::report

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "memprof/report/layout.h"
 #include "memprof/table/table.h"
 #include "type_usage.h"
 
 namespace memprof::report {
 
-// A row for each member and hole of a type, with the accesses to it.
-table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages, bool for_people);
+// A row for each member and hole of a type, with the wait for it and its accesses.
+table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages,
+                          const LayoutOptions& options);
 
 }  // namespace memprof::report

@@ -18,48 +18,54 @@ struct FieldUsage {
 
 class FieldCounter {
  public:
-  explicit FieldCounter(std::span<const access::EventTraits> events) : events_(events) {}
+  explicit FieldCounter(const access::Profile& profile) : profile_(&profile) {}
 
-  void add(KeyReader& reader, std::span<access::Access> batch) {
-    const auto accesses =
-        batch.first(batch.size() - std::ranges::remove_if(batch, [&](const access::Access& access) {
-                                     return events_[access.event].is_tick;
-                                   }).size());
-    const auto found = reader.fields().find(accesses);
-    for (std::size_t index = 0; index < accesses.size(); ++index) {
-      all.add({1, accesses[index].weight});
-      typing.add(found[index]);
-      if (found[index].field != nullptr && !found[index].field->records.empty()) {
-        count(reader, accesses[index], *found[index].field);
+  void add(KeyReader& reader, access::Batch batch) {
+    const auto found = reader.fields().find(batch);
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      const access::Access& access = batch[index];
+      const Cost cost = cost_of(*profile_, access);
+      all.add(cost);
+      wait.add(access);
+      if (cost.samples != 0) {
+        typing.add(found[index]);
+      }
+      const access::Field* const field = found[index].field;
+      if (cost.is_seen() && field != nullptr && !field->records.empty()) {
+        add_to_field(reader, access, cost, usage_of(*field));
       }
     }
   }
 
-  Totals all;
+  Cost all;
+  access::WaitSum wait;
   TypingCounts typing;
   std::deque<FieldUsage> fields;
 
  private:
-  void count(KeyReader& reader, const access::Access& access, const access::Field& field) {
-    FieldUsage& usage = fields[places_.get(std::bit_cast<std::uintptr_t>(&field), [&] {
+  FieldUsage& usage_of(const access::Field& field) {
+    return fields[places_.get(std::bit_cast<std::uintptr_t>(&field), [&] {
       fields.push_back({&field});
       return fields.size() - 1;
     })];
-    const auto direction = events_[access.event].direction;
-    const unsigned op = direction == abi::AccessTypes::kLoads ? abi::kOpLoad
-                        : direction == abi::AccessTypes::kStores
-                            ? abi::kOpStore
-                            : abi::DataSource::unpack(access.data_src).op;
-    usage.counts.totals.add({1, access.weight});
-    usage.counts.loads += (op & abi::kOpLoad) != 0 ? 1 : 0;
-    usage.counts.stores += (op & abi::kOpStore) != 0 ? 1 : 0;
-    usage.counts.distribution.add(mark_of(reader.source(access.data_src).level, access.weight), 1);
-    if (access.addr != 0) {
-      usage.line_offsets.set(access.addr % kLongestCacheLine);
+  }
+
+  static void add_to_field(KeyReader& reader, const access::Access& access, const Cost& cost,
+                           FieldUsage& usage) {
+    AccessCounts& counts = usage.counts;
+    counts.cost.add(cost);
+    counts.wait.add(access);
+    if (cost.samples != 0) {
+      counts.loads += (access.data_src & abi::kOpLoad) != 0 ? 1 : 0;
+      counts.stores += (access.data_src & abi::kOpStore) != 0 ? 1 : 0;
+      counts.distribution.add(mark_of(reader.source(access.data_src).level, access.weight), 1);
+    }
+    if (access.place() != 0) {
+      usage.line_offsets.set(access.place() % kLongestCacheLine);
     }
   }
 
-  std::span<const access::EventTraits> events_;
+  const access::Profile* profile_;
   Memo<std::size_t> places_;
 };
 
@@ -81,8 +87,8 @@ void add_to_types(const FieldUsage& usage, TypeUsages& usages,
       into.type = place.type;
     }
     into.spots.push_back({place.offset, usage.field->width, &counts});
-    into.totals.add(counts.totals);
-    into.as_named.add(place.type == usage.field->type ? counts.totals : Totals());
+    into.cost.add(counts.cost);
+    into.as_named.add(place.type == usage.field->type ? counts.cost : Cost());
     const bool shows_start = fixes_start(place, usage.field->width);
     for (std::size_t offset = 0; shows_start && offset < kLongestCacheLine; ++offset) {
       if (usage.line_offsets[offset]) {
@@ -95,7 +101,8 @@ void add_to_types(const FieldUsage& usage, TypeUsages& usages,
 }  // namespace
 
 void AccessCounts::add(const AccessCounts& other) {
-  totals.add(other.totals);
+  cost.add(other.cost);
+  wait.add(other.wait);
   loads += other.loads;
   stores += other.stores;
   std::ranges::transform(distribution.buckets, other.distribution.buckets,
@@ -107,13 +114,15 @@ void AccessCounts::add(const AccessCounts& other) {
 TypeUsages gather_type_usages(Analysis& analysis, const Filter& filter) {
   const access::Profile& profile = analysis.profile();
   const auto pass =
-      run_pass(analysis, filter, Needs::kHistory, [&] { return FieldCounter(profile.events()); });
-  TypeUsages usages{.line_size = perfdata::cache_line_size(profile.recording().features()),
+      run_pass(analysis, filter, Needs::kHistory, [&] { return FieldCounter(profile); });
+  TypeUsages usages{.measure = profile.measure(),
+                    .line_size = perfdata::cache_line_size(profile.recording().features()),
                     .sample_counts = pass.counts,
                     .filtered = pass.filtered};
   std::map<std::uint64_t, TypeUsage> by_shape;
   for (const FieldCounter& counter : pass.workers) {
     usages.all.add(counter.all);
+    usages.wait.add(counter.wait);
     usages.typing.add(counter.typing);
     for (const FieldUsage& usage : counter.fields) {
       add_to_types(usage, usages, by_shape);
@@ -123,7 +132,7 @@ TypeUsages gather_type_usages(Analysis& analysis, const Filter& filter) {
     usages.types.push_back(std::move(usage));
   }
   std::ranges::stable_sort(usages.types, {}, [](const TypeUsage& usage) {
-    return std::tuple(usage.as_named.samples == 0, usage.type->is_library, ~usage.as_named.weight,
+    return std::tuple(!usage.as_named.is_seen(), ~usage.as_named.amount, usage.type->is_library,
                       ~usage.as_named.samples, std::string_view(usage.type->name));
   });
   return usages;

@@ -6,18 +6,20 @@
 #include <span>
 #include <vector>
 
+#include "cost.h"
 #include "field_keys.h"
+#include "memprof/access/wait.h"
 #include "memprof/report/analysis.h"
 #include "memprof/report/distribution.h"
 #include "memprof/report/filter.h"
-#include "memprof/report/group_table.h"
 
 namespace memprof::report {
 
 inline constexpr std::size_t kLongestCacheLine = 256;
 
 struct AccessCounts {
-  Totals totals;
+  Cost cost;
+  access::WaitSum wait;     // for its causes
   std::uint64_t loads = 0;  // an access that does both counts in both
   std::uint64_t stores = 0;
   Distribution distribution;
@@ -35,17 +37,19 @@ struct TypeUsage {
 
   const types::Type* type = nullptr;
   std::vector<Spot> spots;
-  Totals totals;
-  Totals as_named;  // those for which the key `type` gives this type
+  Cost cost;
+  Cost as_named;  // those for which the key `type` gives this type
   // The distances from the start of a cache line at which its objects were seen to start.
   std::bitset<kLongestCacheLine> line_offsets;
 };
 
-// Every sampled type of a recording. The probe backend's ticks are left out.
+// Every type of a recording that was sampled or waited for.
 struct TypeUsages {
-  std::vector<TypeUsage> types;  // the user's before a library's, and then heaviest first
+  std::vector<TypeUsage> types;  // the costliest first
+  access::Measure measure = access::Measure::kLatency;
   std::uint64_t line_size = 0;
-  Totals all;
+  Cost all;
+  access::WaitSum wait;  // of all
   TypingCounts typing;
   access::SampleCounts sample_counts;
   std::uint64_t filtered = 0;

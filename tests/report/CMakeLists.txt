@@ -7,6 +7,7 @@ memprof_tests(report
     engine_test.cpp
     fields_test.cpp
     filter_test.cpp
+    layout_test.cpp
     naming_test.cpp
     probe_test.cpp
     real_recordings_test.cpp

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "memprof/abi/data_source.h"
+#include "memprof/access/profile.h"
+
+namespace memprof::report {
+
+// What some accesses cost, and how many of them were sampled. It is for the views that show ticks
+// and accesses together.
+struct Cost {
+  std::uint64_t amount = 0;  // in the profile's Measure
+  std::uint64_t samples = 0;
+  std::uint64_t weight = 0;  // the sum of the samples' latencies
+  std::uint64_t scaled_latency = 0;
+
+  void add(const Cost& other) {
+    amount += other.amount;
+    samples += other.samples;
+    weight += other.weight;
+    scaled_latency += other.scaled_latency;
+  }
+  bool is_seen() const { return amount != 0 || samples != 0; }
+};
+
+// The latency of all the accesses that a sample stands for. With no ticks, this is its amount.
+inline std::uint64_t scaled_latency(const access::Access& sample) {
+  return sample.weight * std::max<std::uint64_t>(sample.period, 1);
+}
+
+// Where accesses are sampled in their own right, a tick adds its wait to them and no count. A timer
+// has only ticks, so there those on an access count.
+inline Cost cost_of(const access::Profile& profile, const access::Access& sample) {
+  const bool counts = !profile.events()[sample.event].is_tick ||
+                      (!profile.has_levels() && (sample.data_src & abi::kOpBits) != abi::kOpNone);
+  return {sample.amount, counts ? 1U : 0U, sample.weight, scaled_latency(sample)};
+}
+
+}  // namespace memprof::report
