@@ -1,7 +1,5 @@
 #include "report_exports.h"
 
-#include <fmt/core.h>
-
 #include "memprof/base/error.h"
 #include "memprof/c2c/document.h"
 #include "memprof/render/exports.h"
@@ -24,7 +22,7 @@ table::StackProfile stacks_for(ExportRequest& request, report::Analysis& analysi
   if (request.report.keys.empty()) {
     request.report.keys = report::parse_sort_keys(is_pprof ? kPprofLabels : kFoldedFrames);
   }
-  report::StackOptions stacks{request.weight};
+  report::StackOptions stacks{.weight = request.weight, .with_causes = is_pprof};
   if (const auto written = request.shared.recording_modified(); written && written->first > 0) {
     stacks.recording_end_ns = static_cast<std::uint64_t>(written->first) * 1'000'000'000 +
                               static_cast<std::uint64_t>(written->second);
@@ -33,38 +31,26 @@ table::StackProfile stacks_for(ExportRequest& request, report::Analysis& analysi
 }
 
 table::Page page_for(const ExportRequest& request, report::Analysis& analysis) {
-  table::Page page = report::make_page(analysis, request.report);
-  if (!page.sections.empty()) {
-    const c2c::Options options{.filter = request.report.filter, .limits = {kLinesOnPage}};
-    report::add_section(
-        page, "Contended lines",
-        c2c::make_document(analysis.profile(), c2c::find_contention(analysis, options),
-                           c2c::Shape::kForPeople));
-  }
-  return page;
+  const c2c::Options options{.filter = request.report.filter, .limits = {kLinesOnPage}};
+  return report::make_page(
+      analysis, request.report,
+      c2c::make_document(analysis.profile(), c2c::find_contention(analysis, options),
+                         c2c::Shape::kForPeople));
 }
 
-// Folded stacks have no place to say this.
-std::string weight_sentence(const table::Measure& measure) {
-  const report::StackWeight weight = report::parse_stack_weight(measure.name);
-  if (weight == report::StackWeight::kLatency) {
-    return fmt::format(
-        "The weights are latency, in {}. For samples that have none, such as stores, use "
-        "--weight=samples.",
-        measure.unit);
-  }
-  return weight == report::StackWeight::kCpuTime ? "The weights are CPU time, in nanoseconds."
-                                                 : "The weights are samples.";
-}
-
-void deliver_stacks(const table::StackProfile& stacks, const Output& output,
+void deliver_stacks(const table::StackProfile& stacks, const ExportRequest& request,
                     const Context& context) {
-  for (const std::string& sentence : stacks.header) {
+  std::vector<std::string> sentences = stacks.caveats;
+  if (request.report.verbose) {
+    sentences.insert(sentences.begin(), stacks.method.begin(), stacks.method.end());
+  }
+  for (const std::string& sentence : sentences) {
     context.note(sentence);
   }
+  const Output& output = request.shared.output;
   const bool is_pprof = output.format() == Format::kPprof;
-  if (const table::Measure& measure = stacks.measures[stacks.chosen_measure]; !is_pprof) {
-    context.note(weight_sentence(measure));
+  if (!is_pprof) {
+    context.note(stacks.measures[stacks.chosen_measure].sentence);
   }
   output.deliver(context, [&](std::ostream& out) {
     (is_pprof ? render::write_pprof : render::write_folded)(out, stacks);
@@ -103,7 +89,7 @@ void export_report(ExportRequest request, const Context& context) {
   if (has_stacks(shared.output.format())) {
     const table::StackProfile stacks = stacks_for(request, analysis);
     end_analysis();
-    deliver_stacks(stacks, shared.output, context);
+    deliver_stacks(stacks, request, context);
     return;
   }
   table::Page page = page_for(request, analysis);

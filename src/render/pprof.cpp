@@ -128,8 +128,10 @@ class PprofWriter {
       message_.add_int64(ProfileField::kTimeNanos, to_signed(*profile_.start_ns));
     }
     message_.add_int64(ProfileField::kDurationNanos, to_signed(profile_.duration_ns));
-    for (const std::string& sentence : profile_.header) {
-      message_.add_int64(ProfileField::kComment, string_id(sentence));
+    for (const auto* const sentences : {&profile_.method, &profile_.caveats}) {
+      for (const std::string& sentence : *sentences) {
+        message_.add_int64(ProfileField::kComment, string_id(sentence));
+      }
     }
   }
 

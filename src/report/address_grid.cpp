@@ -14,8 +14,8 @@ AddressGrid::AddressGrid(std::size_t most_rows, std::size_t columns)
       columns_(columns),
       row_mask_(most_rows > 1 ? -kNarrowestRowBytes : 0) {}
 
-void AddressGrid::add(std::uint64_t address, std::size_t column, std::uint64_t weight) {
-  rows_.try_emplace(address & row_mask_, columns_).first->second[column].add({1, weight});
+void AddressGrid::add(std::uint64_t address, std::size_t column, const Cost& cost) {
+  rows_.try_emplace(address & row_mask_, columns_).first->second[column].add(cost);
   widen_rows();
 }
 
@@ -28,7 +28,7 @@ void AddressGrid::merge(const AddressGrid& other) {
 
 void AddressGrid::add_rows(const Rows& rows) {
   for (const auto& [start, cells] : rows) {
-    std::vector<Totals>& into = rows_.try_emplace(start & row_mask_, columns_).first->second;
+    std::vector<Cost>& into = rows_.try_emplace(start & row_mask_, columns_).first->second;
     for (std::size_t column = 0; column < columns_; ++column) {
       into[column].add(cells[column]);
     }
@@ -42,14 +42,14 @@ void AddressGrid::widen_rows() {
   }
 }
 
-table::HeatMap::Band AddressGrid::band(bool with_weights) const {
+table::HeatMap::Band AddressGrid::band(bool with_amounts) const {
   table::HeatMap::Band band{.row_bytes = -row_mask_};
   for (const auto& [start, cells] : rows_) {
     band.row_starts.push_back(start);
-    for (const Totals cell : cells) {
+    for (const Cost& cell : cells) {
       band.cells.samples.push_back(cell.samples);
-      if (with_weights) {
-        band.cells.weights.push_back(cell.weight);
+      if (with_amounts) {
+        band.cells.weights.push_back(cell.amount);
       }
     }
   }

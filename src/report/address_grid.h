@@ -5,12 +5,12 @@
 #include <map>
 #include <vector>
 
-#include "memprof/report/group_table.h"
+#include "cost.h"
 #include "memprof/table/page.h"
 
 namespace memprof::report {
 
-// Sums samples by address and column. Its rows are aligned ranges of one size: the smallest power
+// Sums costs by address and column. Its rows are aligned ranges of one size: the smallest power
 // of two at which those that have samples are few enough. So the gaps of an address space cost
 // nothing, and the result does not depend on the order of adding and merging.
 class AddressGrid {
@@ -18,14 +18,14 @@ class AddressGrid {
   // With one row, addresses are not told apart.
   AddressGrid(std::size_t most_rows, std::size_t columns);
 
-  void add(std::uint64_t address, std::size_t column, std::uint64_t weight);
+  void add(std::uint64_t address, std::size_t column, const Cost& cost);
   void merge(const AddressGrid& other);
 
   // The object and its share are left to the caller.
-  table::HeatMap::Band band(bool with_weights) const;
+  table::HeatMap::Band band(bool with_amounts) const;
 
  private:
-  using Rows = std::map<std::uint64_t, std::vector<Totals>>;  // by first address
+  using Rows = std::map<std::uint64_t, std::vector<Cost>>;  // by first address
 
   void add_rows(const Rows& rows);
   void widen_rows();

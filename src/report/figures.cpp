@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -10,9 +11,10 @@
 #include <tsl/robin_map.h>
 
 #include "address_grid.h"
-#include "commentary.h"
+#include "cost.h"
 #include "latency_bins.h"
 #include "memprof/base/text.h"
+#include "memprof/report/provenance.h"
 #include "memprof/report/sample_pass.h"
 #include "shares.h"
 
@@ -31,49 +33,70 @@ constexpr std::size_t kRowsInBand = 12;
 constexpr double kFewestColumns = 16;
 constexpr double kMostColumns = 120;
 
-// What the first pass learns of one event.
-struct Survey {
-  Totals all;
-  Totals placed;  // those that have an address
-  LatencyBins latencies;
-  tsl::robin_map<NameId, Totals> objects;
-  timeline::Range times = timeline::Range::inverted();
+struct ObjectCost {
+  Cost all;
+  Cost placed;  // of the samples whose address may be drawn
 
-  void merge(const Survey& other) {
+  void add(const ObjectCost& other) {
     all.add(other.all);
     placed.add(other.placed);
-    latencies.merge(other.latencies);
-    for (const auto& [name, totals] : other.objects) {
-      objects[name].add(totals);
+  }
+};
+
+// What the first pass learns for one heat map.
+struct Survey {
+  ObjectCost total;
+  std::uint64_t points = 0;  // the placed samples that have an amount
+  tsl::robin_map<NameId, ObjectCost> objects;
+  timeline::Range times = timeline::Range::inverted();
+
+  void add(const Access& access, const Cost& cost, NameId object) {
+    const ObjectCost added{cost, access.place() != 0 ? cost : Cost()};
+    total.add(added);
+    points += added.placed.amount != 0 ? 1 : 0;
+    if (access.addr != 0) {
+      objects[object].add(added);
+    }
+    times.widen_to({access.time, access.time});
+  }
+
+  void merge(const Survey& other) {
+    total.add(other.total);
+    points += other.points;
+    for (const auto& [name, cost] : other.objects) {
+      objects[name].add(cost);
     }
     times.widen_to(other.times);
   }
 };
 
+// The wait is of the whole program, but each event has a rate of its own.
+std::uint32_t map_of_table(const access::Profile& profile, std::uint32_t table) {
+  return profile.has_ticks() ? 0 : table;
+}
+
 struct Surveyor {
+  const access::Profile* profile;
   const EventTables* events;
-  std::vector<Survey> surveys;  // by table
+  std::vector<Survey> surveys;         // by map
+  std::vector<LatencyBins> latencies;  // by table
 
   void add(KeyReader& reader, access::Batch batch) {
     std::array<std::uint64_t, access::kBatchSize> objects;
     reader.objects().names(batch, objects);
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const Access& access = batch[index];
-      Survey& survey = surveys[events->table_of_event[access.event]];
-      survey.all.add({1, access.weight});
-      survey.times.widen_to({access.time, access.time});
-      if (access.weight != 0) {
-        survey.latencies.add(reader.source(access.data_src).mem, access.weight);
-      }
-      if (access.addr != 0) {
-        survey.placed.add({1, access.weight});
-        survey.objects[static_cast<NameId>(objects[index])].add({1, access.weight});
+      const std::uint32_t table = events->table_of_event[access.event];
+      if (const Cost cost = cost_of(*profile, access); cost.is_seen()) {
+        surveys[map_of_table(*profile, table)].add(access, cost,
+                                                   static_cast<NameId>(objects[index]));
+        latencies[table].add(reader.source(access.data_src).mem, cost);
       }
     }
   }
 };
 
-// One event's heat map while it is filled. It has no grids if there is to be none.
+// A heat map while it is filled. It has no grids if there is to be none.
 struct MapDraft {
   std::vector<NameId> objects;
   std::vector<AddressGrid> grids;  // one for each of the objects, and one for all others
@@ -83,60 +106,70 @@ struct MapDraft {
 };
 
 struct MapFiller {
+  const access::Profile* profile;
   const EventTables* events;
-  std::vector<MapDraft> drafts;  // by table
+  std::vector<MapDraft> drafts;
 
   void add(KeyReader& reader, access::Batch batch) {
     std::array<std::uint64_t, access::kBatchSize> objects;
     reader.objects().names(batch, objects);
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const Access& access = batch[index];
-      MapDraft& draft = drafts[events->table_of_event[access.event]];
-      if (access.addr != 0 && !draft.grids.empty()) {
+      const Cost cost = cost_of(*profile, access);
+      MapDraft& draft = drafts[map_of_table(*profile, events->table_of_event[access.event])];
+      if (cost.is_seen() && access.place() != 0 && !draft.grids.empty()) {
         const auto band = std::ranges::find(draft.objects, objects[index]) - draft.objects.begin();
         // The file may have changed since the first pass.
         const std::uint64_t column = std::min<std::uint64_t>(
             (access.time - draft.start_ns) / draft.column_ns, draft.columns - 1);
-        draft.grids[static_cast<std::size_t>(band)].add(access.addr, column, access.weight);
+        draft.grids[static_cast<std::size_t>(band)].add(access.place(), column, cost);
       }
     }
   }
 };
 
-std::vector<Survey> survey_events(Analysis& analysis, const Filter& filter,
-                                  const EventTables& events) {
+Surveyor survey_samples(Analysis& analysis, const Filter& filter, const EventTables& events) {
+  const access::Profile& profile = analysis.profile();
   auto pass = run_pass(analysis, filter, Needs::kHistory, [&] {
-    return Surveyor{&events, std::vector<Survey>(events.tables.size())};
+    return Surveyor{&profile, &events,
+                    std::vector<Survey>(profile.has_ticks() ? 1 : events.tables.size()),
+                    std::vector<LatencyBins>(events.tables.size())};
   });
-  std::vector<Survey> surveys = std::move(pass.workers.front().surveys);
+  Surveyor all = std::move(pass.workers.front());
   for (const Surveyor& worker : std::span(pass.workers).subspan(1)) {
-    for (std::size_t table = 0; table < surveys.size(); ++table) {
-      surveys[table].merge(worker.surveys[table]);
+    for (std::size_t map = 0; map < all.surveys.size(); ++map) {
+      all.surveys[map].merge(worker.surveys[map]);
+    }
+    for (std::size_t table = 0; table < all.latencies.size(); ++table) {
+      all.latencies[table].merge(worker.latencies[table]);
     }
   }
-  return surveys;
+  return all;
 }
 
 MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most_bands,
                    std::span<const std::uint32_t> name_ranks) {
-  std::vector<std::pair<NameId, Totals>> objects(survey.objects.begin(), survey.objects.end());
+  std::vector<std::pair<NameId, ObjectCost>> objects(survey.objects.begin(), survey.objects.end());
   std::ranges::sort(objects, std::greater(), [&](const auto& object) {
-    return std::tuple(larger_share(object.second, survey.all), ~name_ranks[object.first]);
+    const Cost& cost = object.second.all;
+    return std::tuple(cost.amount, cost.samples, ~name_ranks[object.first]);
   });
   // Few samples in many columns would be only dust.
-  const double columns = std::clamp(2 * std::sqrt(static_cast<double>(survey.placed.samples)),
-                                    kFewestColumns, kMostColumns);
+  const std::uint64_t points = survey.points != 0 ? survey.points : survey.total.placed.samples;
+  const double columns =
+      std::clamp(2 * std::sqrt(static_cast<double>(points)), kFewestColumns, kMostColumns);
   MapDraft draft{.start_ns = times.first, .columns = static_cast<std::size_t>(columns)};
   draft.column_ns = (times.last - times.first) / draft.columns + 1;
-  for (const auto& [name, totals] : objects) {
-    const double share = larger_share(totals, survey.all);
-    if (draft.objects.size() == most_bands ||
-        (share < kLeastShareOfBand && !draft.objects.empty())) {
-      break;
+  for (const auto& [name, cost] : objects) {
+    // The reader can colour the map by either.
+    const double share = std::max(ratio_of(cost.all.amount, survey.total.all.amount),
+                                  ratio_of(cost.all.samples, survey.total.all.samples));
+    if (cost.placed.is_seen() && draft.objects.size() < most_bands &&
+        (share >= kLeastShareOfBand || draft.objects.empty())) {
+      draft.objects.push_back(name);
+      draft.grids.emplace_back(share >= kShareOfTallBand ? kRowsInTallBand : kRowsInBand,
+                               draft.columns);
     }
-    draft.objects.push_back(name);
-    draft.grids.emplace_back(share >= kShareOfTallBand ? kRowsInTallBand : kRowsInBand,
-                             draft.columns);
   }
   draft.grids.emplace_back(1, draft.columns);
   return draft;
@@ -144,97 +177,105 @@ MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most
 
 std::vector<MapDraft> fill_maps(Analysis& analysis, const Filter& filter, const EventTables& events,
                                 const std::vector<MapDraft>& empty) {
-  auto pass =
-      run_pass(analysis, filter, Needs::kHistory, [&] { return MapFiller{&events, empty}; });
+  auto pass = run_pass(analysis, filter, Needs::kHistory,
+                       [&] { return MapFiller{&analysis.profile(), &events, empty}; });
   std::vector<MapDraft> drafts = std::move(pass.workers.front().drafts);
   for (const MapFiller& worker : std::span(pass.workers).subspan(1)) {
-    for (std::size_t table = 0; table < drafts.size(); ++table) {
-      for (std::size_t band = 0; band < drafts[table].grids.size(); ++band) {
-        drafts[table].grids[band].merge(worker.drafts[table].grids[band]);
+    for (std::size_t map = 0; map < drafts.size(); ++map) {
+      for (std::size_t band = 0; band < drafts[map].grids.size(); ++band) {
+        drafts[map].grids[band].merge(worker.drafts[map].grids[band]);
       }
     }
   }
   return drafts;
 }
 
-std::string left_out_sentence(std::uint64_t shown, std::uint64_t all, std::string_view lacking) {
-  return shown == all
-             ? ""
-             : fmt::format(" Left out: {} with no {}.", counted(all - shown, "sample"), lacking);
-}
-
-table::Figure latency_figure(const Survey& survey, Analysis& analysis) {
-  const std::uint64_t timed = survey.latencies.samples();
-  if (timed == 0) {
-    return {"Latency", "These samples carry no latency."};
+std::string unplaced_sentence(const ObjectCost& total, bool is_wait) {
+  std::vector<std::string> parts;
+  if (is_wait && total.placed.amount != total.all.amount) {
+    parts.push_back(table::duration_text(total.all.amount - total.placed.amount) + " of wait");
   }
-  table::Histogram histogram = survey.latencies.histogram(analysis.names());
-  histogram.unit = latency_unit(analysis.profile());
-  return {"Latency",
-          fmt::format("{}, in {}, on a logarithmic axis.{}", counted(timed, "timed sample"),
-                      histogram.unit, left_out_sentence(timed, survey.all.samples, "latency")),
-          std::move(histogram)};
+  if (total.placed.samples != total.all.samples) {
+    parts.push_back(counted(total.all.samples - total.placed.samples, "sample"));
+  }
+  return parts.empty() ? ""
+                       : fmt::format(" Left out: {} with no address.", fmt::join(parts, " and "));
 }
 
 table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analysis& analysis) {
   const std::string title = "Addresses over time";
+  const ObjectCost& total = survey.total;
   if (draft.grids.empty()) {
-    return {title, survey.placed.samples == 0 ? "These samples have no data addresses."
-                                              : "These samples span no time."};
+    return {title, total.placed.is_seen() ? "These samples span no time."
+                                          : "These samples have no data addresses."};
   }
   const SortKey& key = *parse_sort_keys("object").front();
-  table::HeatMap map{latency_unit(analysis.profile()), draft.column_ns, draft.columns};
-  const auto add_band = [&](const AddressGrid& grid, table::Cell object, Totals totals) {
-    table::HeatMap::Band& band = map.bands.emplace_back(grid.band(survey.placed.weight != 0));
+  const bool is_wait = analysis.profile().has_ticks();
+  table::HeatMap map{is_wait ? "wait" : "latency",
+                     is_wait ? "ns" : latency_unit(analysis.profile()), draft.column_ns,
+                     draft.columns};
+  const auto add_band = [&](const AddressGrid& grid, table::Cell object, const Cost& cost) {
+    table::HeatMap::Band& band = map.bands.emplace_back(grid.band(total.placed.amount != 0));
     band.object = std::move(object);
-    band.sample_share = {ratio_of(totals.samples, survey.all.samples)};
-    band.latency_share = {ratio_of(totals.weight, survey.all.weight)};
+    band.sample_share = {ratio_of(cost.samples, total.all.samples)};
+    band.weight_share = {ratio_of(cost.amount, total.all.amount)};
   };
-  Totals others = survey.placed;
   for (std::size_t index = 0; index < draft.objects.size(); ++index) {
-    const Totals totals = survey.objects.at(draft.objects[index]);
-    add_band(draft.grids[index], key.cell(draft.objects[index], analysis.names()), totals);
-    others = {others.samples - totals.samples, others.weight - totals.weight};
+    add_band(draft.grids[index], key.cell(draft.objects[index], analysis.names()),
+             survey.objects.at(draft.objects[index]).all);
   }
-  if (const std::size_t count = survey.objects.size() - draft.objects.size(); count != 0) {
-    add_band(draft.grids.back(), table::Unnamed{counted(count, "other object")}, others);
+  Cost others;
+  std::size_t other_objects = 0;
+  for (const auto& [name, cost] : survey.objects) {
+    if (cost.placed.is_seen() && std::ranges::count(draft.objects, name) == 0) {
+      others.add(cost.all);
+      ++other_objects;
+    }
+  }
+  if (other_objects != 0) {
+    add_band(draft.grids.back(), table::Unnamed{counted(other_objects, "other object")}, others);
   }
   return {title,
-          fmt::format(
-              "A band for each object. Addresses rise downwards, and a notch on the left stands "
-              "for a range with no samples. Processes that use the same address share a row.{}",
-              left_out_sentence(survey.placed.samples, survey.all.samples, "address")),
+          "A band for each object. Addresses rise downwards, and a notch on the left stands for a "
+          "range with no samples. Processes that use the same address share a row." +
+              std::string(!is_wait && total.placed.amount != 0
+                              ? " Latency is multiplied by the sampling period."
+                              : "") +
+              unplaced_sentence(total, is_wait),
           std::move(map)};
 }
 
 }  // namespace
 
-std::vector<std::optional<EventFigures>> make_figures(Analysis& analysis, const Filter& filter,
-                                                      const EventTables& events,
-                                                      std::span<const std::uint32_t> wanted) {
-  const std::vector<Survey> surveys = survey_events(analysis, filter, events);
-  // All maps have one time axis.
-  timeline::Range times = timeline::Range::inverted();
+Figures make_figures(Analysis& analysis, const Filter& filter, const EventTables& events,
+                     std::span<const std::uint32_t> wanted) {
+  const access::Profile& profile = analysis.profile();
+  const Surveyor found = survey_samples(analysis, filter, events);
+  Figures figures{std::vector<table::Figure>(found.latencies.size()),
+                  std::vector<table::Figure>(found.surveys.size())};
+  std::set<std::uint32_t> maps;
+  timeline::Range times = timeline::Range::inverted();  // all maps have one time axis
   for (const std::uint32_t table : wanted) {
-    times.widen_to(surveys[table].times);
+    figures.latencies[table] =
+        found.latencies[table].figure(analysis.names(), latency_unit(profile));
+    maps.insert(map_of_table(profile, table));
+    times.widen_to(found.surveys[map_of_table(profile, table)].times);
   }
   const std::vector<std::uint32_t> name_ranks = analysis.names().ranks();
-  std::vector<MapDraft> drafts(surveys.size());
+  std::vector<MapDraft> drafts(found.surveys.size());
   bool has_map = false;
-  for (const std::uint32_t table : wanted) {
-    if (surveys[table].placed.samples != 0 && times.first < times.last) {
-      const auto bands = std::clamp<std::size_t>(kBandsInAllMaps / wanted.size(), 1, kMostBands);
-      drafts[table] = draft_map(surveys[table], times, bands, name_ranks);
+  for (const std::uint32_t map : maps) {
+    if (found.surveys[map].total.placed.is_seen() && times.first < times.last) {
+      const auto bands = std::clamp<std::size_t>(kBandsInAllMaps / maps.size(), 1, kMostBands);
+      drafts[map] = draft_map(found.surveys[map], times, bands, name_ranks);
       has_map = true;
     }
   }
   if (has_map) {
     drafts = fill_maps(analysis, filter, events, drafts);
   }
-  std::vector<std::optional<EventFigures>> figures(surveys.size());
-  for (const std::uint32_t table : wanted) {
-    figures[table] = {latency_figure(surveys[table], analysis),
-                      address_figure(surveys[table], drafts[table], analysis)};
+  for (const std::uint32_t map : maps) {
+    figures.addresses[map] = address_figure(found.surveys[map], drafts[map], analysis);
   }
   return figures;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,15 +11,15 @@
 namespace memprof::report {
 
 // A figure that the samples cannot give has no picture, and its caption says why.
-struct EventFigures {
-  table::Figure latencies;
-  table::Figure addresses;
+struct Figures {
+  std::vector<table::Figure> latencies;  // by event table
+  // Where there are ticks, one heat map of the wait. Otherwise one for each event table.
+  std::vector<table::Figure> addresses;
 };
 
-// By event table, the figures of those that are `wanted`. It takes two passes, and the size of the
+// Only the event tables that are `wanted` get pictures. It takes two passes, and the size of the
 // pictures is bounded. Throws Error.
-std::vector<std::optional<EventFigures>> make_figures(Analysis& analysis, const Filter& filter,
-                                                      const EventTables& events,
-                                                      std::span<const std::uint32_t> wanted);
+Figures make_figures(Analysis& analysis, const Filter& filter, const EventTables& events,
+                     std::span<const std::uint32_t> wanted);
 
 }  // namespace memprof::report

@@ -5,6 +5,9 @@
 #include <limits>
 #include <utility>
 
+#include <fmt/core.h>
+
+#include "memprof/base/text.h"
 #include "memprof/report/sort_key.h"
 
 namespace memprof::report {
@@ -32,13 +35,13 @@ constexpr std::array<std::uint64_t, kLatencyBinCount + 1> kLatencyBounds = [] {
 struct LevelBins {
   table::Cell name;
   std::uint32_t name_rank = 0;
-  std::vector<Totals> bins;
-  Totals all;
+  std::vector<Cost> bins;
+  Cost all;
 
   double mean() const { return static_cast<double>(all.weight) / static_cast<double>(all.samples); }
 };
 
-void add_bins(std::vector<Totals>& into, const std::vector<Totals>& from) {
+void add_bins(std::vector<Cost>& into, const std::vector<Cost>& from) {
   into.resize(kLatencyBinCount);
   for (std::size_t bin = 0; bin < kLatencyBinCount; ++bin) {
     into[bin].add(from[bin]);
@@ -63,25 +66,38 @@ void merge_rare_levels(std::vector<LevelBins>& levels) {
 
 }  // namespace
 
-void LatencyBins::add(access::NameId level, std::uint64_t latency) {
-  std::vector<Totals>& bins = bins_by_level_.try_emplace(level, kLatencyBinCount).first->second;
+void LatencyBins::add(access::NameId level, const Cost& sample) {
+  if (sample.weight == 0) {
+    ++untimed_;
+    return;
+  }
+  ++timed_;
+  std::vector<Cost>& bins = bins_by_level_.try_emplace(level, kLatencyBinCount).first->second;
   const auto* const above =
-      std::upper_bound(kLatencyBounds.begin(), kLatencyBounds.end() - 1, latency);
-  bins[static_cast<std::size_t>(above - kLatencyBounds.begin() - 1)].add({1, latency});
+      std::upper_bound(kLatencyBounds.begin(), kLatencyBounds.end() - 1, sample.weight);
+  bins[static_cast<std::size_t>(above - kLatencyBounds.begin() - 1)].add(sample);
 }
 
 void LatencyBins::merge(const LatencyBins& other) {
+  timed_ += other.timed_;
+  untimed_ += other.untimed_;
   for (const auto& [level, bins] : other.bins_by_level_) {
     add_bins(bins_by_level_[level], bins);
   }
 }
 
-std::uint64_t LatencyBins::samples() const {
-  Totals all;
-  for (const auto& [level, bins] : bins_by_level_) {
-    std::ranges::for_each(bins, [&](Totals bin) { all.add(bin); });
+table::Figure LatencyBins::figure(const access::NamePool& names, const std::string& unit) const {
+  if (timed_ == 0) {
+    return {"Latency", "These samples carry no latency."};
   }
-  return all.samples;
+  table::Histogram picture = histogram(names);
+  picture.unit = unit;
+  std::string caption =
+      fmt::format("{}, in {}, on a logarithmic axis.", counted(timed_, "timed sample"), unit);
+  if (untimed_ != 0) {
+    caption += fmt::format(" Left out: {} with no latency.", counted(untimed_, "sample"));
+  }
+  return {"Latency", std::move(caption), std::move(picture)};
 }
 
 table::Histogram LatencyBins::histogram(const access::NamePool& names) const {
@@ -109,7 +125,7 @@ table::Histogram LatencyBins::histogram(const access::NamePool& names) const {
     table::CellSums sums;
     for (std::size_t bin = first; bin <= last; ++bin) {
       sums.samples.push_back(level.bins[bin].samples);
-      sums.weights.push_back(level.bins[bin].weight);
+      sums.weights.push_back(level.bins[bin].scaled_latency);
     }
     histogram.series.push_back({level.name, std::move(sums)});
   }

@@ -2,10 +2,11 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
+#include "cost.h"
 #include "memprof/access/name_pool.h"
-#include "memprof/report/group_table.h"
 #include "memprof/table/page.h"
 
 namespace memprof::report {
@@ -14,16 +15,18 @@ namespace memprof::report {
 // logarithmic axis, so that the heights of their bars can be compared.
 class LatencyBins {
  public:
-  // `latency` is not zero.
-  void add(access::NameId level, std::uint64_t latency);
+  void add(access::NameId level, const Cost& sample);
   void merge(const LatencyBins& other);
 
-  std::uint64_t samples() const;
-  // There must be samples. The unit is left to the caller.
-  table::Histogram histogram(const access::NamePool& names) const;
+  // With no latencies it has no picture, and says so.
+  table::Figure figure(const access::NamePool& names, const std::string& unit) const;
 
  private:
-  std::map<access::NameId, std::vector<Totals>> bins_by_level_;
+  table::Histogram histogram(const access::NamePool& names) const;
+
+  std::map<access::NameId, std::vector<Cost>> bins_by_level_;
+  std::uint64_t timed_ = 0;
+  std::uint64_t untimed_ = 0;
 };
 
 }  // namespace memprof::report

@@ -17,27 +17,9 @@ namespace {
 
 constexpr std::uint64_t kRowsOnPage = 200;
 constexpr std::uint64_t kMostRowsOnPage = 1000;
+constexpr std::size_t kRowsInSummary = 5;
 constexpr std::size_t kMostEventsOnPage = 8;
 constexpr std::string_view kDetailKeys = "srcline,sym,object";
-
-// What both reports say of one event.
-struct EventPart : EventReport {
-  std::uint32_t table = 0;  // of the EventTables
-};
-
-std::vector<EventPart> join_by_event(std::vector<EventReport> overview,
-                                     std::vector<EventReport> detail,
-                                     const std::string& detail_title) {
-  std::vector<EventPart> parts;
-  for (std::uint32_t event = 0; event < overview.size(); ++event) {
-    EventPart& part = parts.emplace_back(EventPart{std::move(overview[event]), event});
-    for (table::Table& table : detail[event].tables) {
-      table.title = detail_title;
-      part.tables.push_back(std::move(table));
-    }
-  }
-  return parts;
-}
 
 void add_new_sentences(std::vector<std::string>& into, const std::vector<std::string>& more) {
   for (const std::string& sentence : more) {
@@ -47,7 +29,8 @@ void add_new_sentences(std::vector<std::string>& into, const std::vector<std::st
   }
 }
 
-std::string detail_title(const SortKeys& keys) {
+// "source line, function and object".
+std::string keys_phrase(const SortKeys& keys) {
   std::vector<std::string> words;
   for (const SortKey* const key : keys) {
     const bool is_acronym = key->title.size() <= 3;
@@ -55,24 +38,7 @@ std::string detail_title(const SortKeys& keys) {
   }
   const std::string last = std::exchange(words.back(), {});
   words.pop_back();
-  return fmt::format("By {}{}{}", fmt::join(words, ", "), words.empty() ? "" : " and ", last);
-}
-
-// Leaves only those that the page has room for, and says so.
-void choose_events(std::vector<EventPart>& parts, std::vector<std::string>& header) {
-  for (const EventPart& part : parts) {
-    if (part.samples == 0 && !part.is_tick && parts.size() <= kMostEventsOnPage) {
-      header.push_back(part.title + '.');
-    }
-  }
-  std::erase_if(parts, [](const EventPart& part) { return part.samples == 0; });
-  if (parts.size() > kMostEventsOnPage) {
-    header.push_back(fmt::format(
-        "Of {} events, this page has the {} with the most samples. The other formats have all.",
-        parts.size(), kMostEventsOnPage));
-    std::ranges::stable_sort(parts, std::greater(), &EventPart::samples);
-    parts.resize(kMostEventsOnPage);
-  }
+  return fmt::format("{}{}{}", fmt::join(words, ", "), words.empty() ? "" : " and ", last);
 }
 
 std::string short_name(const access::EventTraits& event, const EventTables& events) {
@@ -81,29 +47,12 @@ std::string short_name(const access::EventTraits& event, const EventTables& even
       return "CPU time";
     }
     if (kind.direction) {
-      return kind.direction == abi::AccessTypes::kStores ? "Stores" : "Loads";
+      return kind.direction == abi::AccessTypes::kStores ? "Sampled stores" : "Sampled loads";
     }
-    return kind.backend.empty() ? kind.name : "Accesses";
+    return kind.samples_memory() ? "Sampled accesses" : kind.name;
   };
   const bool is_unique = std::ranges::count(events.tables, kind_name(event), kind_name) == 1;
   return is_unique ? kind_name(event) : event.name;
-}
-
-// The figures stand between the table of levels and the others.
-table::Section event_section(EventPart part, std::optional<EventFigures> figures,
-                             const EventTables& events) {
-  table::Section section{short_name(events.tables[part.table], events), std::move(part.title)};
-  if (figures) {
-    if (part.levels) {
-      section.blocks.emplace_back(std::move(*part.levels));
-    } else {
-      section.blocks.emplace_back(table::Figure{"Levels", "These samples carry no cache level."});
-    }
-    section.blocks.emplace_back(std::move(figures->latencies));
-    section.blocks.emplace_back(std::move(figures->addresses));
-  }
-  std::ranges::move(part.tables, std::back_inserter(section.blocks));
-  return section;
 }
 
 table::Document layouts_for_page(Analysis& analysis, const Filter& filter) {
@@ -117,62 +66,174 @@ table::Document layouts_for_page(Analysis& analysis, const Filter& filter) {
   return layouts;
 }
 
-}  // namespace
-
-void add_section(table::Page& page, std::string name, table::Document document) {
-  std::erase_if(document.header, [&](const std::string& sentence) {
-    return std::ranges::find(page.header, sentence) != page.header.end();
-  });
-  table::Section& section =
-      page.sections.emplace_back(table::Section{.name = std::move(name),
-                                                .header = std::move(document.header),
-                                                .notes = std::move(document.notes)});
-  std::ranges::move(document.tables, std::back_inserter(section.blocks));
-}
-
-table::Page make_page(Analysis& analysis, ReportOptions options) {
-  const EventTables events = event_tables(analysis.profile().events(), options.merge_hybrid);
-  const bool asks_for_keys = !options.keys.empty();
-  const SortKeys detail_keys =
-      asks_for_keys ? std::exchange(options.keys, {}) : parse_sort_keys(kDetailKeys);
-  options.for_people = true;
-  options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
-  EventReports overview = make_event_reports(analysis, options);
-  options.keys = detail_keys;
-  options.callers &= asks_for_keys;  // "Top code" has them
-  EventReports detail = make_event_reports(analysis, options);
-
-  const perfdata::Recording& recording = analysis.profile().recording();
-  table::Page page{.title = recording.settings()
-                                ? recording.settings()->target
-                                : std::filesystem::path(recording.name()).filename().string(),
-                   .header = std::move(overview.frame.header)};
-  if (asks_for_keys) {
-    add_new_sentences(page.header, detail.frame.header);
+class PageMaker {
+ public:
+  PageMaker(Analysis& analysis, ReportOptions options)
+      : analysis_(analysis),
+        filter_(options.filter),
+        has_wait_(analysis.profile().has_ticks()),
+        events_(event_tables(analysis.profile().events(), options.merge_hybrid)),
+        asks_for_keys_(!options.keys.empty()),
+        detail_keys_(asks_for_keys_ ? std::exchange(options.keys, {})
+                                    : parse_sort_keys(kDetailKeys)) {
+    options.for_people = true;
+    options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
+    overview_ = make_event_reports(analysis, options);
+    options.keys = detail_keys_;
+    options.callers &= asks_for_keys_;  // the table of functions has them
+    detail_ = make_event_reports(analysis, options);
   }
-  add_new_sentences(page.header, filter_sentences(options.filter));
-  std::vector<EventPart> parts = join_by_event(std::move(overview.events), std::move(detail.events),
-                                               detail_title(detail_keys));
-  choose_events(parts, page.header);
 
-  std::vector<std::uint32_t> wanted;
-  for (const EventPart& part : parts) {
-    // The probe's accesses say all that its ticks could, and more.
-    if (!part.is_tick) {
-      wanted.push_back(part.table);
+  table::Page make(table::Document contention) {
+    add_words();
+    const std::vector<std::uint32_t> shown = choose_events();
+    if (shown.empty() && overview_.findings.wait.ticks == 0) {
+      return std::move(page_);
+    }
+    figures_ = make_figures(analysis_, filter_, events_, shown);
+    if (has_wait_) {
+      add_wait();
+    } else {
+      add_events(shown);
+    }
+    add_document("Struct layouts", layouts_for_page(analysis_, filter_));
+    add_document("Contended lines", std::move(contention));
+    if (has_wait_) {
+      add_events(shown);
+    }
+    return std::move(page_);
+  }
+
+ private:
+  // What changes the answer stands under the verdict, and the method at the end.
+  void add_words() {
+    const perfdata::Recording& recording = analysis_.profile().recording();
+    page_.title = recording.settings()
+                      ? recording.settings()->target
+                      : std::filesystem::path(recording.name()).filename().string();
+    page_.verdict = overview_.verdict;
+    page_.notes = overview_.method;
+    Caveats caveats = overview_.caveats;
+    if (asks_for_keys_) {
+      caveats.insert(caveats.end(), detail_.caveats.begin(), detail_.caveats.end());
+    }
+    for (const Caveat& caveat : caveats) {
+      add_new_sentences(caveat.severity == Severity::kWarning ? page_.header : page_.notes,
+                        {caveat.text});
+    }
+    add_new_sentences(page_.header, filter_sentences(filter_));
+    add_new_sentences(page_.notes, overview_.frame.notes);
+    add_new_sentences(page_.notes, detail_.frame.notes);
+  }
+
+  // The event tables that have samples, as far as the page has room. It says which it leaves out.
+  std::vector<std::uint32_t> choose_events() {
+    std::vector<std::uint32_t> shown;
+    for (std::uint32_t table = 0; table < events_.tables.size(); ++table) {
+      const EventReport& event = overview_.events[table];
+      if (event.samples != 0) {
+        shown.push_back(table);
+      } else if (!event.is_tick && events_.tables.size() <= kMostEventsOnPage) {
+        page_.notes.push_back(event.title + '.');
+      }
+    }
+    if (shown.size() > kMostEventsOnPage) {
+      page_.header.push_back(fmt::format(
+          "Of {} events, this page has the {} with the most samples. The other formats have all.",
+          shown.size(), kMostEventsOnPage));
+      std::ranges::stable_sort(shown, std::greater(), [&](std::uint32_t table) {
+        return overview_.events[table].samples;
+      });
+      shown.resize(kMostEventsOnPage);
+    }
+    return shown;
+  }
+
+  void add_wait() {
+    table::Section& section = page_.sections.emplace_back(table::Section{.name = "Wait"});
+    const auto add = [&](std::optional<table::Table>& table) {
+      if (table && table->row_count != 0) {
+        table->marks_rows = true;  // so it is folded and searched as a ranking
+        section.blocks.emplace_back(std::move(*table));
+      }
+    };
+    WaitTables& waits = overview_.waits;
+    if (waits.overview) {
+      const bool by_wait = waits.overview->columns.front().key == "wait_ns";
+      waits.overview->title = by_wait ? "Where it waits" : "Where the CPU time goes";
+      waits.overview->row_count = std::min(waits.overview->row_count, kRowsInSummary);
+    }
+    add(waits.overview);
+    add(waits.by_level);
+    add(waits.by_object);
+    if (!figures_.addresses.front().title.empty()) {
+      section.blocks.emplace_back(std::move(figures_.addresses.front()));
+    }
+    add(waits.by_function);
+    if (detail_.waits.by_keys && detail_.findings.unsplit_keys.empty()) {
+      detail_.waits.by_keys->title = "Wait by " + keys_phrase(detail_keys_);
+      add(detail_.waits.by_keys);
     }
   }
-  auto figures = make_figures(analysis, options.filter, events, wanted);
-  for (EventPart& part : parts) {
-    std::optional<EventFigures>& its_figures = figures[part.table];
-    page.sections.push_back(event_section(std::move(part), std::move(its_figures), events));
+
+  // Beside a wait, code and data are not ranked a second time by latency, which is not time.
+  void add_events(std::span<const std::uint32_t> shown) {
+    for (const std::uint32_t table : shown) {
+      EventReport& event = overview_.events[table];
+      if (event.is_tick) {
+        continue;
+      }
+      table::Section& section = page_.sections.emplace_back(
+          table::Section{short_name(events_.tables[table], events_), std::move(event.title)});
+      if (event.levels) {
+        section.blocks.emplace_back(std::move(*event.levels));
+      } else {
+        section.blocks.emplace_back(table::Figure{"Levels", "These samples carry no cache level."});
+      }
+      section.blocks.emplace_back(std::move(figures_.latencies[table]));
+      if (!has_wait_) {
+        section.blocks.emplace_back(std::move(figures_.addresses[table]));
+        std::ranges::move(event.tables, std::back_inserter(section.blocks));
+      }
+      if (!has_wait_ || !detail_.findings.unsplit_keys.empty()) {
+        for (table::Table& detail : detail_.events[table].tables) {
+          detail.title = "By " + keys_phrase(detail_keys_);
+          section.blocks.emplace_back(std::move(detail));
+        }
+      }
+    }
   }
-  if (!parts.empty()) {
-    add_section(page, "Struct layouts", layouts_for_page(analysis, options.filter));
+
+  // Without the sentences that the page has already.
+  void add_document(std::string name, table::Document document) {
+    std::erase_if(document.header, [&](const std::string& sentence) {
+      return std::ranges::count(page_.header, sentence) +
+                 std::ranges::count(page_.notes, sentence) !=
+             0;
+    });
+    table::Section& section =
+        page_.sections.emplace_back(table::Section{.name = std::move(name),
+                                                   .header = std::move(document.header),
+                                                   .notes = std::move(document.notes)});
+    std::ranges::move(document.tables, std::back_inserter(section.blocks));
   }
-  page.notes = std::move(overview.frame.notes);
-  add_new_sentences(page.notes, detail.frame.notes);
-  return page;
+
+  Analysis& analysis_;
+  Filter filter_;
+  bool has_wait_;
+  EventTables events_;
+  bool asks_for_keys_;
+  SortKeys detail_keys_;
+  EventReports overview_;
+  EventReports detail_;
+  Figures figures_;
+  table::Page page_;
+};
+
+}  // namespace
+
+table::Page make_page(Analysis& analysis, ReportOptions options, table::Document contention) {
+  return PageMaker(analysis, std::move(options)).make(std::move(contention));
 }
 
 }  // namespace memprof::report

@@ -17,7 +17,20 @@
 namespace memprof::report {
 namespace {
 
-constexpr auto kWeightNames = std::to_array<std::string_view>({"samples", "latency", "cpu"});
+constexpr auto kWeightNames =
+    std::to_array<std::string_view>({"samples", "latency", "cpu", "wait"});
+
+void cause_names(KeyReader& reader, access::Batch batch, Values out) {
+  std::ranges::transform(batch, out.begin(), [&](const access::Access& access) {
+    if (access.cause == access::Cause::kNone) {
+      return access::kNoName;
+    }
+    const access::CauseName& name = access::kCauseNames.at(static_cast<std::size_t>(access.cause));
+    return reader.names().name(std::string(name.key));
+  });
+}
+
+constexpr SortKey kCauseKey{"cause", "", ValueKind::kName, Needs::kNothing, cause_names, ""};
 
 // In another tool's menu, "mem" and "comm" would mean nothing.
 table::Label label_for(const SortKey& key) {
@@ -113,67 +126,93 @@ EventsWithWeight count_events_with_weight(const StackSums& sums, std::size_t eve
   return counts;
 }
 
-// Samples are always among them, and first.
-std::vector<StackWeight> weights_present(const EventsWithWeight& counts) {
+std::size_t events_with(const EventsWithWeight& counts, StackWeight weight) {
+  return counts.at(static_cast<std::size_t>(weight));
+}
+
+// Samples are always among them, and first. A wait of zero is a finding, so it stays.
+std::vector<StackWeight> weights_present(const access::Profile& profile,
+                                         const EventsWithWeight& counts) {
   std::vector<StackWeight> present{StackWeight::kSamples};
   for (const StackWeight weight : {StackWeight::kLatency, StackWeight::kCpuTime}) {
-    if (counts.at(static_cast<std::size_t>(weight)) != 0) {
+    if (events_with(counts, weight) != 0) {
       present.push_back(weight);
     }
+  }
+  if (profile.has_ticks()) {
+    present.push_back(StackWeight::kWait);
   }
   return present;
 }
 
-std::size_t choose_weight(std::span<const StackWeight> present, std::optional<StackWeight> asked) {
-  const auto found = std::ranges::find(present, asked.value_or(StackWeight::kLatency));
+std::size_t choose_weight(const access::Profile& profile, std::span<const StackWeight> present,
+                          std::optional<StackWeight> asked) {
+  const StackWeight usual = profile.has_ticks() ? StackWeight::kWait : StackWeight::kLatency;
+  const auto found = std::ranges::find(present, asked.value_or(usual));
   if (found == present.end() && asked) {
     throw Error(fmt::format("these samples have no {}",
                             asked == StackWeight::kLatency ? "latency" : "CPU time"),
-                "use --weight=samples");
+                "leave out --weight, or use --weight=samples");
   }
   return found != present.end() ? static_cast<std::size_t>(found - present.begin()) : 0;
 }
 
 table::Measure measure_of(StackWeight weight, const access::Profile& profile) {
-  return {std::string(kWeightNames.at(static_cast<std::size_t>(weight))),
-          weight == StackWeight::kSamples   ? "count"
-          : weight == StackWeight::kLatency ? latency_unit(profile)
-                                            : "nanoseconds"};
+  const std::string name(kWeightNames.at(static_cast<std::size_t>(weight)));
+  switch (weight) {
+    case StackWeight::kSamples:
+      return {name, "count", "The weights are samples."};
+    case StackWeight::kLatency:
+      return {name, latency_unit(profile),
+              fmt::format("The weights are latency, in {}, times the sampling period. For samples "
+                          "that have none, such as stores, use --weight=samples.",
+                          latency_unit(profile))};
+    case StackWeight::kCpuTime:
+      return {name, "nanoseconds", "The weights are CPU time, in nanoseconds."};
+    case StackWeight::kWait:
+      break;
+  }
+  return {name, "nanoseconds", "The weights are the wait for memory, in nanoseconds."};
 }
 
-std::vector<std::string> stack_header(const access::Profile& profile, const StackSums& sums,
-                                      const EventsWithWeight& events_with) {
-  Findings findings{.has_latency = events_with[static_cast<int>(StackWeight::kLatency)] != 0};
-  findings.names_heap = std::ranges::any_of(sums.labels, &SortKey::needs_heap_names);
+void add_sentences(const access::Profile& profile, const StackSums& sums,
+                   const EventsWithWeight& counts, StackWeight chosen,
+                   table::StackProfile& result) {
+  RowSums all;
   for (std::uint32_t row = 0; row < sums.rows.size(); ++row) {
-    findings.samples += sums.rows.totals(row).samples;
+    sums.rows.add_to(all, row);
   }
-  std::vector<std::string> header =
-      report_header(profile, {.counts = sums.counts, .filtered = sums.filtered}, findings, true);
-  if (events_with[static_cast<int>(StackWeight::kSamples)] > 1) {
-    header.emplace_back(
-        "Each event is sampled at its own rate, so compare samples only within one: the label "
-        "'event' or -t tells them apart.");
+  // A timer's ticks that are on no access are in no row, but they too were seen not to wait.
+  if (profile.has_ticks() && !profile.has_levels() && sums.filtered == 0) {
+    all.wait.ticks += sums.counts.not_memory;
   }
-  if (events_with[static_cast<int>(StackWeight::kCpuTime)] != 0 && sums.counts.not_memory != 0) {
-    header.emplace_back("The CPU time leaves out the samples that were not on a memory access.");
+  const Findings findings{
+      .samples = all.samples,
+      .has_latency = all.weight != 0,
+      .wait = all.wait,
+      .lacks_ticks = profile.has_ticks() && all.wait.ticks == 0,
+      .names_heap = std::ranges::any_of(sums.labels, &SortKey::needs_heap_names)};
+  const Aggregate seen{.counts = sums.counts, .filtered = sums.filtered};
+  result.method = method_sentences(profile, seen, findings);
+  result.caveats = texts_of(report_caveats(profile, seen, findings));
+  // Only those who look at that weight need to be told.
+  const auto tell_of = [&](StackWeight weight, std::string sentence) {
+    std::vector<std::string>& sentences = weight == chosen ? result.caveats : result.method;
+    sentences.push_back(std::move(sentence));
+  };
+  if (events_with(counts, StackWeight::kSamples) > 1) {
+    tell_of(StackWeight::kSamples,
+            "Each event is sampled at its own rate, so compare samples only within one: the label "
+            "'event' or -t tells them apart.");
   }
-  return header;
-}
-
-void explain_missing_addresses(const access::Profile& profile, const StackSums& sums,
-                               StackWeight weight, std::vector<std::string>& header) {
-  const auto key = std::ranges::find_if(sums.labels, &SortKey::needs_address);
-  const auto label = static_cast<std::size_t>(key - sums.labels.begin());
-  bool is_missing = false;
-  for (std::uint32_t row = 0; key != sums.labels.end() && row < sums.rows.size(); ++row) {
-    is_missing |= sums.label_of(row, label) == 0 && sums.value_of(row, weight) != 0;
+  if (all.wait.cpu_ns != 0 && sums.counts.not_memory != 0 && !profile.has_levels()) {
+    tell_of(StackWeight::kCpuTime,
+            "The CPU time leaves out the samples that were not on a memory access.");
   }
-  if (const std::string why = missing_address_sentence(profile); is_missing && !why.empty()) {
-    header.push_back(why + (profile.has_bursts()
-                                ? " The probe's accesses do have addresses: for "
-                                  "their objects, use --weight=latency or --weight=samples."
-                                : ""));
+  if (profile.has_ticks() && all.wait.wait_ns == 0 && all.wait.ticks != 0) {
+    tell_of(StackWeight::kWait,
+            "Nothing waited for memory, so no stack has any wait. For where the CPU time goes, use "
+            "--weight=cpu.");
   }
 }
 
@@ -182,13 +221,21 @@ void explain_missing_addresses(const access::Profile& profile, const StackSums& 
 StackWeight parse_stack_weight(std::string_view name) {
   const auto* const found = std::ranges::find(kWeightNames, name);
   if (found == kWeightNames.end()) {
-    throw UsageError(fmt::format("--weight cannot be '{}'", name), "use samples, latency or cpu");
+    throw UsageError(fmt::format("--weight cannot be '{}'", name),
+                     "use wait, latency, samples or cpu");
   }
   return static_cast<StackWeight>(found - kWeightNames.begin());
 }
 
 table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& options,
                                        const StackOptions& stacks) {
+  const access::Profile& profile = analysis.profile();
+  if (stacks.weight == StackWeight::kWait && !profile.has_ticks()) {
+    throw Error(
+        "this recording has no wait, because it has no samples of CPU time beside those of "
+        "accesses",
+        "leave out --weight to rank by latency, or record again with 'memprof record'");
+  }
   table::StackProfile result;
   SortKeys labels;
   for (const SortKey* const key : options.keys) {
@@ -196,18 +243,22 @@ table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& 
       result.outer_labels = labels.size();
     } else {
       labels.push_back(key);
-      result.labels.push_back(label_for(*key));
     }
   }
-  const access::Profile& profile = analysis.profile();
+  if (stacks.with_causes && profile.has_ticks()) {
+    labels.push_back(&kCauseKey);
+  }
+  for (const SortKey* const key : labels) {
+    result.labels.push_back(label_for(*key));
+  }
   const EventTables events = event_tables(profile.events(), options.merge_hybrid);
   for (const access::EventTraits& event : events.tables) {
     result.events.push_back(event.name);
   }
   StackSums sums = sum_stacks(analysis, options, labels, events);
-  const EventsWithWeight events_with = count_events_with_weight(sums, events.tables.size());
-  const std::vector<StackWeight> weights = weights_present(events_with);
-  result.chosen_measure = choose_weight(weights, stacks.weight);
+  const EventsWithWeight counts = count_events_with_weight(sums, events.tables.size());
+  const std::vector<StackWeight> weights = weights_present(profile, counts);
+  result.chosen_measure = choose_weight(profile, weights, stacks.weight);
   for (const StackWeight present : weights) {
     result.measures.push_back(measure_of(present, profile));
   }
@@ -216,9 +267,8 @@ table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& 
   if (const std::uint64_t age = sums.last_time - first_time; stacks.recording_end_ns > age) {
     result.start_ns = *stacks.recording_end_ns - age;
   }
-  result.header = stack_header(profile, sums, events_with);
-  explain_missing_addresses(profile, sums, weights[result.chosen_measure], result.header);
-  std::ranges::move(filter_sentences(options.filter), std::back_inserter(result.header));
+  add_sentences(profile, sums, counts, weights[result.chosen_measure], result);
+  std::ranges::move(filter_sentences(options.filter), std::back_inserter(result.caveats));
 
   CodeLocations code = locate_code(analysis, sums.pool->places());
   result.mappings = std::move(code.mappings);

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "cost.h"
 #include "memprof/report/sample_pass.h"
 
 namespace memprof::report {
@@ -30,10 +31,9 @@ struct StackWorker {
     }
     for (std::size_t index = 0; index < batch.size(); ++index) {
       access::Access& access = batch[index];
-      const std::uint32_t table = events->table_of_event[access.event];
-      packed[index * layout->words()] |= table;
+      packed[index * layout->words()] |= events->table_of_event[access.event];
       values[index] = stacks.stack_of(reader.resolver(), access);
-      access.weight = events->tables[table].is_clock ? access.period : access.weight;
+      access.weight = scaled_latency(access);
       times.widen_to({access.time, access.time});
     }
     layout->pack(labels, values, packed);
@@ -44,12 +44,18 @@ struct StackWorker {
 }  // namespace
 
 std::uint64_t StackSums::value_of(std::uint32_t row, StackWeight weight) const {
-  const access::EventTraits& event = tables[table_of(row)];
-  const Totals totals = rows.totals(row);
-  if (weight == StackWeight::kSamples) {
-    return event.is_tick ? 0 : totals.samples;
+  const access::WaitSum* const ticks = rows.wait(row);
+  switch (weight) {
+    case StackWeight::kSamples:
+      return holds_accesses(tables, table_of(row)) ? rows.totals(row).samples : 0;
+    case StackWeight::kLatency:
+      return rows.totals(row).weight;
+    case StackWeight::kCpuTime:
+      return ticks != nullptr ? ticks->cpu_ns : 0;
+    case StackWeight::kWait:
+      break;
   }
-  return event.is_clock == (weight == StackWeight::kCpuTime) ? totals.weight : 0;
+  return ticks != nullptr ? ticks->wait_ns : 0;
 }
 
 StackSums sum_stacks(Analysis& analysis, const ReportOptions& options, const SortKeys& labels,
@@ -60,7 +66,7 @@ StackSums sum_stacks(Analysis& analysis, const ReportOptions& options, const Sor
   auto pool = std::make_unique<StackPool>();
   auto pass = run_pass(analysis, options.filter, Needs::kHistory, [&] {
     return StackWorker{&layout, &events, StackReader(*pool, options.callers),
-                       GroupTable(layout.words())};
+                       GroupTable(layout.words(), /*sums_waits=*/true)};
   });
   StackWorker& all = pass.workers.front();
   for (StackWorker& worker : std::span(pass.workers).subspan(1)) {

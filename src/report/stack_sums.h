@@ -15,7 +15,7 @@ namespace memprof::report {
 struct StackSums {
   SortKeys labels;
   KeyLayout layout;  // the labels, and then the stack
-  GroupTable rows;   // a clock's samples have no latency, so their weight is their CPU time
+  GroupTable rows;   // their weights are scaled latencies
   std::vector<access::EventTraits> tables;
   std::unique_ptr<StackPool> pool;
   timeline::Range times;  // it ends before it starts if there are no samples

@@ -130,7 +130,7 @@ TEST_F(AgentReach, ALibraryAtTheAddressOfAnEarlierOneGetsItsOwnName) {
 
 TEST_F(AgentReach, AnAccessHasItsOwnCallersAndNotTheTicks) {
   ASSERT_EQ(probe_habit("alternates_calls", {"-g"}).status, 0);
-  const auto stacks = report_lines({"--format=folded"});
+  const auto stacks = report_lines({"--format=folded", "--weight=samples"});
   EXPECT_THAT(stacks, Contains(HasSubstr("alternates_calls;left_branch;left_leaf")));
   EXPECT_THAT(stacks, Contains(HasSubstr("alternates_calls;right_branch;right_leaf")));
   EXPECT_THAT(stacks, Not(Contains(testing::ContainsRegex("left.*;right|right.*;left"))));

@@ -131,6 +131,19 @@ TEST_F(InBrowser, PicturesGiveTheirFiguresAndFollowTheWindow) {
   EXPECT_THAT(browser->errors(), testing::IsEmpty());
 }
 
+TEST_F(InBrowser, TheHeatMapShowsTheWaitFirst) {
+  add_waiting_program();
+  open();
+  EXPECT_EQ(js("block('Addresses').querySelector('[aria-pressed=true]').textContent"), "Wait");
+  focus("Addresses", "canvas");
+  EXPECT_THAT(readout("Addresses"), StartsWith("1 sample, 3.0 ms of wait: "));
+  focus("Wait by function", "[data-key=wait_ns] button");
+  browser->press("Enter");
+  browser->press("Enter");
+  EXPECT_EQ(names_in("Wait by function"), "divide scan chase");
+  EXPECT_THAT(browser->errors(), testing::IsEmpty());
+}
+
 TEST_F(InBrowser, LayoutsHaveAMapOfTheirBytesAndLinesAVerdict) {
   constexpr std::uint64_t kLoadedAt = 0x5500'0000'0000;
   const auto program = TypedProgram::open(types_fixture_path("plain"));

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "memprof/access/profile.h"
+
 namespace memprof::test {
 namespace {
 
@@ -11,6 +13,16 @@ constexpr std::uint64_t kJitCode = 0x100'0000;
 constexpr std::uint64_t kFunctionBytes = 0x100;
 
 }  // namespace
+
+std::uint64_t total_amount(const std::string& path) {
+  std::uint64_t amount = 0;
+  access::Profile(path).for_each_batch(1, [&](unsigned /*worker*/, access::Batch batch) {
+    for (const access::Access& access : batch) {
+      amount += access.amount;
+    }
+  });
+  return amount;
+}
 
 Exporting::Exporting() : next_function_(kJitCode) {
   for (perfdata::Event& event : builder.events) {
@@ -86,11 +98,11 @@ void Exporting::add_hostile_names() {
   }
 }
 
-void Exporting::add_random_samples(int count) {
+void Exporting::add_random_samples(int count, std::size_t event) {
   std::mt19937_64 random(1);
-  std::vector<std::uint64_t> code(40);
-  for (std::size_t index = 0; index < code.size(); ++index) {
-    code[index] = function(fmt::format("f{}", index));
+  std::vector<std::uint64_t>& code = random_code_;
+  while (code.size() < 40) {
+    code.push_back(function(fmt::format("f{}", code.size())));
   }
   constexpr auto kSources = std::to_array({kLoadFromL1, kLoadFromL3, kLoadFromRam});
   for (int sample = 0; sample < count; ++sample) {
@@ -102,9 +114,10 @@ void Exporting::add_random_samples(int count) {
                 .tid = kPid + static_cast<std::uint32_t>(random() % 2),
                 .time = kSecond + random() % kSecond,
                 .addr = (random() % 2 == 0 ? kIndex : kLog) + random() % kFileBytes,
+                .period = 1 + random() % 5000,
                 .weight = 1 + random() % 900,
                 .data_src = kSources.at(random() % kSources.size())},
-               callers);
+               callers, 1, event);
   }
 }
 
@@ -117,6 +130,48 @@ void Exporting::use_probe_backend() {
     event.attr.config = abi::kSoftwareTaskClock;
     event.attr.config1 = 0;
   }
+}
+
+void Exporting::use_timer_backend() {
+  use_probe_backend();
+  builder.settings.backend = "timer";
+  builder.events.resize(1);
+  builder.events[0].name = "task-clock";
+}
+
+void Exporting::add_waiting_program() {
+  constexpr std::uint64_t kSlowLatency = 60'000;  // so that every tick after such a load is wait
+  constexpr std::uint64_t kTickNs = 1'000'000;
+  constexpr std::uint64_t kUnknownLoad = abi::DataSource{.op = abi::kOpLoad}.pack();
+  use_probe_backend();
+  const std::uint64_t main = function("main");
+  const std::uint64_t chase = function("chase");
+  const std::uint64_t scan = function("scan");
+  add_called({.ip = chase,
+              .time = kSecond,
+              .addr = kIndex,
+              .weight = kSlowLatency,
+              .data_src = kLoadFromRam},
+             {main});
+  add_called({.ip = chase, .time = kSecond, .period = kTickNs, .data_src = kUnknownLoad}, {main}, 3,
+             1);
+  add_called({.ip = scan,
+              .time = 2 * kSecond,
+              .addr = kLog,
+              .weight = kSlowLatency,
+              .data_src = kLoadFromL3},
+             {main}, 8);
+  add_called({.ip = scan,
+              .time = 2 * kSecond,
+              .addr = kLog + 64,
+              .period = kTickNs,
+              .data_src = kUnknownLoad},
+             {main}, 1, 1);
+  add_called({.ip = function("divide"),
+              .time = 3 * kSecond,
+              .period = kTickNs,
+              .data_src = abi::DataSource().pack()},
+             {main}, 4, 1);
 }
 
 Outcome Exporting::report(const std::string& options) {

@@ -20,6 +20,9 @@ inline constexpr auto kHostileNames = std::to_array<std::string_view>({
     "bad \xff\xc3 bytes \x1b[2J \xe2\x80\xae",
 });
 
+// The sum of Access::amount over a recording, which every export must come to.
+std::uint64_t total_amount(const std::string& path);
+
 // Scenarios whose functions may have any name, since they come from a JIT map.
 class Exporting : public Reporting {
  protected:
@@ -42,10 +45,15 @@ class Exporting : public Reporting {
   void add_small_program();
   // A sample for each of kHostileNames, as its function, thread and object.
   void add_hostile_names();
-  // Seeded, with many stacks, threads and addresses.
-  void add_random_samples(int count);
+  // Seeded, with many stacks, threads and addresses. Each call uses the same functions.
+  void add_random_samples(int count, std::size_t event = 0);
   // Call it first. Event 0 becomes the probe's accesses, and event 1 its ticks.
   void use_probe_backend();
+  // The same, with ticks as the only event.
+  void use_timer_backend();
+  // A probe's recording of 8 ms. `chase` waits 3 ms for the index in RAM, and its ticks have no
+  // address. `scan` has more latency, but waits only 1 ms, for the log in L3. `divide` never waits.
+  void add_waiting_program();
 
   // These add the option that finds the JIT map.
   Outcome report(const std::string& options);
@@ -55,6 +63,7 @@ class Exporting : public Reporting {
  private:
   std::string jit_map_;
   std::uint64_t next_function_;
+  std::vector<std::uint64_t> random_code_;
 };
 
 }  // namespace memprof::test

@@ -43,16 +43,81 @@ TEST_F(Folded, FiltersApply) {
   EXPECT_THAT(none.err, HasSubstr("No sample passes the filters"));
 }
 
-TEST_F(Folded, TicksAreCpuTimeAndNotAccesses) {
-  use_probe_backend();
-  const std::uint64_t walk = function("walk");
-  add({.ip = walk, .addr = kLog, .period = 7, .weight = 200, .data_src = kLoadFromRam}, 3);
-  add({.ip = function("idle"), .period = 4'000'000}, 2, 1);
+TEST_F(Folded, TheDefaultIsTheWaitWhereThereAreTicks) {
+  add_waiting_program();
+  const Outcome wait = report("--format folded");
+  EXPECT_EQ(wait.out, "[app];main;chase 3000000\n[app];main;scan 1000000\n");
+  EXPECT_THAT(wait.err, HasSubstr("the wait for memory, in nanoseconds"));
+  EXPECT_EQ(output("--format folded --weight wait"), wait.out);
+  EXPECT_EQ(output("--format folded -s sym --weight samples"), "main;chase 1\nmain;scan 8\n");
+  EXPECT_EQ(output("--format folded -s sym --weight latency"),
+            "main;chase 60000\nmain;scan 480000\n");
+  EXPECT_EQ(output("--format folded -s sym --weight cpu"),
+            "main;chase 3000000\nmain;divide 4000000\nmain;scan 1000000\n");
+}
+
+TEST_F(Folded, TheWaitOfAPointerChaseHasItsObjectAndLevel) {
+  add_waiting_program();
+  EXPECT_THAT(output("--format folded -s sym,object,mem --no-callers"),
+              testing::MatchesRegex("chase;[^;]*index[^;]*;.RAM hit. 3000000\n"
+                                    "scan;[^;]*log[^;]*;.L3 hit. 1000000\n"));
+}
+
+TEST_F(Folded, SaysSoIfNothingWaited) {
+  add_waiting_program();
+  const Outcome outcome = report("--format folded --symbols divide");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_THAT(outcome.err, HasSubstr("Nothing waited for memory"));
+  EXPECT_THAT(report("--format folded").err, testing::Not(HasSubstr("Nothing waited")));
+}
+
+TEST_F(Folded, SaysSoIfATimerNeverMetAnAccess) {
+  use_timer_backend();
+  add({.ip = function("divide"), .period = 1000, .data_src = abi::DataSource().pack()}, 5);
+  EXPECT_THAT(report("--format folded").err,
+              testing::AllOf(HasSubstr("Nothing waited"), testing::Not(HasSubstr("longer run"))));
+}
+
+TEST_F(Folded, ATimersWaitIsABoundAndItsTicksAreItsSamples) {
+  use_timer_backend();
+  add({.ip = function("walk"),
+       .period = 1000,
+       .data_src = abi::DataSource{.op = abi::kOpLoad}.pack()},
+      3);
+  add({.ip = function("divide"), .period = 1000, .data_src = abi::DataSource().pack()}, 5);
+  const Outcome outcome = report("--format folded -s sym");
+  EXPECT_EQ(outcome.out, "walk 3000\n");
+  EXPECT_THAT(outcome.err, HasSubstr("upper bound"));
   EXPECT_EQ(output("--format folded -s sym --weight samples"), "walk 3\n");
-  EXPECT_EQ(output("--format folded -s sym --weight cpu"), "idle 8000000\n");
-  const Outcome latency = report("--format folded -s sym");
-  EXPECT_EQ(latency.out, "walk 600\n");
-  EXPECT_THAT(latency.err, HasSubstr("latency, in ticks"));
+}
+
+TEST_F(Folded, WithNoTicksLatencyCountsAsOftenAsItsPeriod) {
+  add({.ip = function("often"), .period = 99, .weight = 10, .data_src = kLoadFromRam});
+  add({.ip = function("seldom"), .period = 1, .weight = 10, .data_src = kLoadFromRam});
+  EXPECT_EQ(output("--format folded -s sym"), "often 990\nseldom 10\n");
+  const Outcome outcome = report("--format folded --weight wait");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err,
+              testing::AllOf(HasSubstr("has no wait"), HasSubstr("leave out --weight")));
+}
+
+TEST_F(Folded, TheStacksAddUpToTheAmountOfAllSamples) {
+  const auto expect_equal_totals = [&] {
+    const std::uint64_t amount = total_amount(builder.write(folder / "amounts.data"));
+    const std::string text = output("--format folded -s comm,sym,object,mem");
+    std::uint64_t total = 0;
+    for (const std::string_view line : split(text, '\n')) {
+      total += parse_unsigned(line.substr(line.rfind(' ') + 1)).value();
+    }
+    EXPECT_NE(amount, 0U);
+    EXPECT_EQ(total, amount);
+  };
+  add_random_samples(2000);
+  expect_equal_totals();
+  use_probe_backend();
+  add_random_samples(2000, 1);
+  expect_equal_totals();
 }
 
 TEST_F(Folded, NoNameChangesTheShapeOfALine) {
@@ -98,22 +163,6 @@ TEST_F(Exporting, EveryFormatIsTheSameForAnyNumberOfThreads) {
     };
     EXPECT_TRUE(with_jobs("1") == with_jobs("3")) << format;
   }
-}
-
-TEST_F(Folded, TicksWithNoAddressSayWhyAndWhereTheObjectIs) {
-  use_probe_backend();
-  builder.counts.no_address = {{"overwritten", 2}};
-  const std::uint64_t chase = function("chase");
-  add({.ip = chase, .addr = kIndex, .weight = 200, .data_src = kLoadFromRam});
-  add({.ip = chase, .period = 1000}, 2, 1);
-  const Outcome ticks = report("--format folded -s sym,object --weight cpu");
-  EXPECT_EQ(ticks.out, "chase;[no address] 2000\n");
-  const auto says_why = HasSubstr("2 where the access overwrote its own address register");
-  EXPECT_THAT(ticks.err, testing::AllOf(says_why, HasSubstr("use --weight=latency")));
-  EXPECT_THAT(report("--format folded -s sym,object").err, testing::Not(says_why));
-  EXPECT_THAT(output("-s object"),
-              testing::AllOf(HasSubstr("no address\n"), says_why, HasSubstr("see probe-accesses")));
-  EXPECT_THAT(output("-s sym"), testing::Not(says_why));
 }
 
 }  // namespace

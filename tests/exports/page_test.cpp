@@ -5,11 +5,13 @@
 #include <numeric>
 #include <sstream>
 #include <stdexcept>
+#include <tuple>
 
 #include <fmt/core.h>
 
 #include "exports/export_fixture.h"
 #include "memprof/base/text.h"
+#include "memprof/perfdata/stall_notes.h"
 #include "memprof/render/exports.h"
 
 namespace memprof::test {
@@ -26,12 +28,12 @@ std::uint64_t sum_of(const std::vector<std::uint64_t>& values) {
 
 class Page : public Exporting {
  protected:
-  // Of the first event.
+  // Of the first section.
   template <typename Picture>
   Picture picture() {
     access::Profile profile(builder.write(folder / "perf.data"), {}, 1 << 16);
     report::Analysis analysis(profile, {}, 3);
-    const table::Page page = report::make_page(analysis, {});
+    const table::Page page = report::make_page(analysis, {}, {});
     for (const auto& block : page.sections.at(0).blocks) {
       const auto* const figure = std::get_if<table::Figure>(&block);
       if (figure != nullptr && std::holds_alternative<Picture>(figure->picture)) {
@@ -64,7 +66,7 @@ TEST_F(Page, TheHeatMapPutsEachSampleAtItsObjectAddressAndTime) {
   const auto map = picture<table::HeatMap>();
   ASSERT_EQ(map.bands.size(), 2U);
   const table::HeatMap::Band& index = map.bands[0];
-  EXPECT_DOUBLE_EQ(index.latency_share.value, 1200.0 / 1320);
+  EXPECT_DOUBLE_EQ(index.weight_share.value, 1200.0 / 1320);
   EXPECT_THAT(index.row_starts, ElementsAre(kIndex, kIndex + 4096));
   EXPECT_EQ(index.cells.samples.front(), 2U);
   EXPECT_EQ(index.cells.weights.back(), 600U);
@@ -97,6 +99,73 @@ TEST_F(Page, SmallObjectsShareABand) {
   const auto map = picture<table::HeatMap>();
   EXPECT_EQ(std::get<table::Unnamed>(map.bands.back().object).hint, "20 other objects");
   EXPECT_EQ(sum_of(map.bands.back().cells.samples), 20U);
+}
+
+TEST_F(Page, OpensWithTheVerdictAndRanksOnlyByWait) {
+  add_waiting_program();
+  const std::string html = output("--format html");
+  EXPECT_THAT(html, testing::ContainsRegex(
+                        "</h1>\n<p class=\"verdict\">./app used 8[.0]* ms of CPU time, [^<]*</p>"));
+  Rows headings;
+  for (const std::string_view piece : split(html.substr(0, html.find("<script")), '<')) {
+    if (piece.starts_with("h2>") || piece.starts_with("h3>")) {
+      headings.emplace_back(piece.substr(3));
+    }
+  }
+  EXPECT_THAT(headings,
+              ElementsAre("Wait", "Where it waits", "Wait by level", "Wait by object",
+                          "Addresses over time", "Wait by function",
+                          "Wait by source line, function and object", "Struct layouts",
+                          "Contended lines", "Sampled accesses", "Levels", "Latency", "Notes"));
+  // By latency, each of these would be the other way round.
+  for (const auto& [title, first, second] : {std::tuple("Where it waits", ">chase<", ">scan<"),
+                                             {"Wait by function", ">chase<", ">scan<"},
+                                             {"Wait by function", ">RAM<", ">L3<"},
+                                             {"Wait by level", ">RAM hit<", ">L3 hit<"},
+                                             {"Wait by object", "index", "log"}}) {
+    const std::size_t start = html.find(title);
+    const std::string table = html.substr(start, html.find("</table>", start) - start);
+    ASSERT_THAT(table, HasSubstr(second)) << title;
+    EXPECT_LT(table.find(first), table.find(second)) << title;
+  }
+}
+
+TEST_F(Page, TheHeatMapHasTheWaitOfTicksAndTheCountOfAccesses) {
+  add_waiting_program();
+  const auto map = picture<table::HeatMap>();
+  EXPECT_EQ(map.measure, "wait");
+  ASSERT_EQ(map.bands.size(), 2U);
+  EXPECT_THAT(map.bands[0].row_starts, ElementsAre(kIndex));
+  EXPECT_DOUBLE_EQ(map.bands[0].weight_share.value, 0.75);
+  EXPECT_EQ(sum_of(map.bands[0].cells.weights), 3'000'000U);
+  EXPECT_EQ(sum_of(map.bands[0].cells.samples), 1U);
+  EXPECT_EQ(sum_of(map.bands[1].cells.weights), 1'000'000U);
+  EXPECT_EQ(sum_of(map.bands[1].cells.samples), 8U);
+}
+
+TEST_F(Page, TheHeatMapDrawsNoAddressThatOnlyNamesAnObject) {
+  constexpr std::uint64_t kLoad = abi::DataSource{.op = abi::kOpLoad}.pack();
+  use_timer_backend();
+  const std::uint64_t chase = function("chase");
+  const perfdata::StallEvidence next{.pid = kPid,
+                                     .time = kSecond,
+                                     .ip = chase,
+                                     .address = kIndex + 4096,
+                                     .data_src = kLoad,
+                                     .flags = perfdata::StallEvidence::kNextOfChase};
+  perfdata::encode_stall_notes(builder.records, {&next, 1});
+  add({.ip = chase, .time = kSecond, .period = 1000, .data_src = kLoad}, 3);
+  add({.ip = function("head"),
+       .time = 2 * kSecond,
+       .addr = kIndex,
+       .period = 1000,
+       .data_src = kLoad});
+  const auto map = picture<table::HeatMap>();
+  ASSERT_EQ(map.bands.size(), 1U);
+  EXPECT_THAT(map.bands[0].row_starts, ElementsAre(kIndex));
+  EXPECT_EQ(sum_of(map.bands[0].cells.weights), 1000U);
+  EXPECT_DOUBLE_EQ(map.bands[0].weight_share.value, 1);
+  EXPECT_THAT(output("--format html"), HasSubstr("of wait and 3 samples with no address"));
 }
 
 TEST_F(Page, SaysWhatTheSamplesCannotShow) {

@@ -77,13 +77,15 @@ TEST_F(Pprof, LabelsSelectByLevelObjectAndThread) {
   EXPECT_THAT(pprof({"-tags"}), AllOf(HasSubstr("snoop:"), Not(HasSubstr("thread:"))));
 }
 
-TEST_F(Pprof, AProbeRecordingHasCpuTimeToo) {
-  use_probe_backend();
-  add({.ip = function("walk"), .period = 7, .weight = 200, .data_src = kLoadFromRam}, 3);
-  add({.ip = function("idle"), .period = 4'000'000}, 2, 1);
+TEST_F(Pprof, TheWaitIsShownFirstAndHasItsCause) {
+  add_waiting_program();
   write();
-  EXPECT_THAT(pprof({"-raw"}), AllOf(HasSubstr("samples/count latency/ticks[dflt] cpu/nanoseconds"),
-                                     HasSubstr(" 3 600 0: "), HasSubstr(" 0 0 8000000: ")));
+  EXPECT_THAT(pprof({"-raw"}),
+              AllOf(HasSubstr("samples/count latency/ticks cpu/nanoseconds wait/nanoseconds[dflt]"),
+                    HasSubstr(" 8 480000 0 0: "), HasSubstr(" 0 0 3000000 3000000: "),
+                    HasSubstr(" 0 0 4000000 0: ")));
+  EXPECT_THAT(pprof({"-top"}), AllOf(HasSubstr("of 4ms total"), HasSubstr("3ms 75.00% chase")));
+  EXPECT_THAT(pprof({"-top", "-tagfocus=cause=l3"}), HasSubstr("accounting for 1ms"));
 }
 
 TEST_F(Pprof, CodeHasItsMappingBuildIdAndInlinedLines) {
@@ -163,8 +165,9 @@ TEST_F(Pprof, TotalsOfRealRecordingsEqualTheReports) {
     write(input);
     EXPECT_THAT(pprof({"-top", "-sample_index=samples"}),
                 HasSubstr("of " + table["samples"].dump() + " total"));
+    const std::uint64_t amount = total_amount(*recordings_dir() / name);
     if (table["weight"] != 0) {
-      EXPECT_THAT(pprof({"-top"}), HasSubstr("of " + table["weight"].dump() + "cycles total"));
+      EXPECT_THAT(pprof({"-top"}), HasSubstr("of " + std::to_string(amount) + "cycles total"));
     }
   }
 }

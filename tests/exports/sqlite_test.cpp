@@ -1,4 +1,7 @@
+#include <nlohmann/json.hpp>
+
 #include "exports/export_fixture.h"
+#include "memprof/base/text.h"
 
 namespace memprof::test {
 namespace {
@@ -31,6 +34,18 @@ TEST_F(Sqlite, TheSamplesLoadAndSumAsInTheReport) {
             "cpu/mem-loads,ldlat=30/P|find|RAM hit|walk <- main|3|1200\n"
             "cpu/mem-loads,ldlat=30/P|walk|L1 hit|main|4|120\n"
             "cpu/mem-stores/P|main|L1 hit||4|0\n");
+}
+
+TEST_F(Sqlite, TheWaitSumsAsInTheReport) {
+  add_waiting_program();
+  EXPECT_EQ(query("select sym, cause, sum(wait_ns), sum(cpu_ns) from samples where cpu_ns != '' "
+                  "group by 1, 2 order by 3 desc"),
+            "chase|ram|3000000|3000000\nscan|l3|1000000|1000000\ndivide||0|4000000\n");
+  const auto rows = nlohmann::json::parse(output("--format json -s object"))["wait"]["rows"];
+  const std::string sums =
+      query("select object, sum(wait_ns) from samples where cause != '' group by 1");
+  EXPECT_THAT(split(sums, '\n'), testing::UnorderedElementsAreArray(
+                                     members_of({rows.at(0), rows.at(1)}, "object,wait_ns")));
 }
 
 TEST_F(Sqlite, AnyNameIsOneField) {

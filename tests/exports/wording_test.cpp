@@ -6,35 +6,10 @@ namespace memprof::test {
 namespace {
 
 using testing::AllOf;
-using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
 using NamedFunctions = Exporting;
-
-TEST_F(NamedFunctions, AProbesOverviewShowsAllThatAreHighByCpuTime) {
-  use_probe_backend();
-  const auto add_function = [&](const char* name, std::uint64_t latency, std::uint64_t cpu_ns) {
-    const std::uint64_t ip = function(name);
-    add({.ip = ip,
-         .addr = kIndex,
-         .weight = latency,
-         .data_src = latency != 0 ? kLoadFromRam : kStoreToL1});
-    add({.ip = ip, .period = cpu_ns}, 1, 1);
-  };
-  for (const char* name : {"walk_a", "walk_b", "walk_c", "walk_d"}) {
-    add_function(name, 300, 20);
-  }
-  add_function("fill", 0, 19);
-  add_function("rare", 0, 1);
-  const std::string screen = output("");
-  const std::size_t ticks = screen.find("Top code by CPU time");
-  EXPECT_THAT(screen.substr(0, ticks),
-              ContainsRegex(" 0.0% +16.7% [^\n]* fill [^\n]*\n[^\n]*\\(1 more\\)"));
-  EXPECT_THAT(screen.substr(ticks),
-              ContainsRegex("19.0% [^\n]* fill [^\n]*\n +1.0% [^\n]*\\(1 more\\)"));
-  EXPECT_THAT(output("--limit 4"), Not(HasSubstr("fill")));
-}
 
 TEST_F(NamedFunctions, OneThatNoSampleHasGetsTheNearestAsASuggestion) {
   add({.ip = function("long World::advance<int>(std::vector<int>&) [clone .isra.0]")});

@@ -152,7 +152,7 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
       break;
     }
     case kPage:
-      render::write_html(out, report::make_page(analysis, options));
+      render::write_html(out, report::make_page(analysis, options, {}));
       break;
     case kStacks:
       write_stacks(out, analysis, options);

@@ -9,13 +9,15 @@
 
 namespace memprof::report {
 
-enum class StackWeight : std::uint8_t { kSamples, kLatency, kCpuTime };
+enum class StackWeight : std::uint8_t { kSamples, kLatency, kCpuTime, kWait };
 
-// From "samples", "latency" or "cpu". Throws UsageError.
+// From "samples", "latency", "cpu" or "wait". Throws UsageError.
 StackWeight parse_stack_weight(std::string_view name);
 
 struct StackOptions {
-  std::optional<StackWeight> weight;  // by default latency if there is any, and else samples
+  // By default the wait, or with no ticks the latency, or with neither the samples.
+  std::optional<StackWeight> weight;
+  bool with_causes = false;  // as one more label, where there is a wait
   // Since 1970. A recording has no date of its own, but it was last written when it ended.
   std::optional<std::uint64_t> recording_end_ns;
 };

@@ -11,10 +11,10 @@
 // A whole report with pictures, for a medium that can show them.
 namespace memprof::table {
 
-// How many samples fell in each cell of a picture, and their summed latency.
+// How many samples fell in each cell of a picture, and what they cost: their wait or their latency.
 struct CellSums {
   std::vector<std::uint64_t> samples;
-  std::vector<std::uint64_t> weights;  // empty if no latency was measured
+  std::vector<std::uint64_t> weights;  // empty if there is no such cost
 };
 
 struct Histogram {
@@ -34,14 +34,15 @@ struct HeatMap {
   struct Band {
     Cell object;
     Share sample_share;
-    Share latency_share;  // if the cells have weights
+    Share weight_share;  // if the cells have weights
     // A row is this many bytes, or with zero any number.
     std::uint64_t row_bytes = 0;
     std::vector<std::uint64_t> row_starts;  // ascending; rows with no sample are left out
     CellSums cells;                         // row by row
   };
 
-  std::string unit;  // of latency
+  std::string measure;  // what the weights are: "wait" or "latency"
+  std::string unit;
   std::uint64_t column_ns = 0;
   std::size_t columns = 0;
   std::vector<Band> bands;
@@ -63,6 +64,7 @@ struct Section {
 
 struct Page {
   std::string title;
+  std::string verdict;  // may be empty
   std::vector<std::string> header;
   std::vector<std::string> warnings;
   std::vector<Section> sections;

@@ -40,6 +40,7 @@ struct CodeLocation {
 struct Measure {
   std::string name;
   std::string unit;
+  std::string sentence;  // for a format that has no place for the other two
 };
 
 struct Label {
@@ -70,7 +71,8 @@ struct StackProfile {
 
   std::uint64_t duration_ns = 0;          // from the first sample to the last
   std::optional<std::uint64_t> start_ns;  // since 1970
-  std::vector<std::string> header;        // what was sampled, and how far to trust it
+  std::vector<std::string> method;        // sentences: what was sampled, and how
+  std::vector<std::string> caveats;       // and how far to trust it
 };
 
 }  // namespace memprof::table

@@ -22,8 +22,8 @@ void add_label(Markup& out, const table::Cell& name) {
   out.tags("\">").name(readable_text({.unknown_text = "N/A"}, name)).tags("</div>");
 }
 
-void add_share(Markup& out, table::Share share, Markup::Literal whole) {
-  out.tags("<span><b>").text(readable_text({.decimals = 1}, share)).tags("</b> of ").tags(whole);
+void add_share(Markup& out, table::Share share, std::string_view whole) {
+  out.tags("<span><b>").text(readable_text({.decimals = 1}, share)).tags("</b> of ").text(whole);
   out.tags("</span> ");
 }
 
@@ -42,6 +42,7 @@ void add_picture(Markup& out, const table::Histogram& histogram) {
 
 void add_picture(Markup& out, const table::HeatMap& map) {
   out.tags("<div class=\"heat-map\" data-unit=\"").text(map.unit);
+  out.tags("\" data-measure=\"").text(map.measure);
   out.tags("\" data-columns=\"").number(map.columns);
   out.tags("\" data-column-ns=\"").number(map.column_ns).tags("\">\n");
   for (const table::HeatMap::Band& band : map.bands) {
@@ -50,7 +51,7 @@ void add_picture(Markup& out, const table::HeatMap& map) {
     add_label(out.tags("><div class=\"label\">"), band.object);
     out.tags("<div class=\"facts\">");
     if (!band.cells.weights.empty()) {
-      add_share(out, band.latency_share, "latency");
+      add_share(out, band.weight_share, map.measure);
     }
     add_share(out, band.sample_share, "samples");
     if (band.row_bytes != 0) {

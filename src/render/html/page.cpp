@@ -54,7 +54,11 @@ void add_section(Markup& out, const table::Section& section, std::size_t index) 
 
 void add_body(Markup& out, const table::Page& page) {
   add_contents(out.tags("<body>"), page);
-  out.tags("<main><header><h1>").name(page.title).tags("</h1>\n").paragraphs(page.header);
+  out.tags("<main><header><h1>").name(page.title).tags("</h1>\n");
+  if (!page.verdict.empty()) {
+    out.tags("<p class=\"verdict\">").text(page.verdict).tags("</p>\n");
+  }
+  out.paragraphs(page.header);
   if (!page.warnings.empty()) {
     out.tags("<details class=\"warnings\"><summary>")
         .text(counted(page.warnings.size(), "warning"));

@@ -34,8 +34,9 @@ std::vector<std::size_t> shown_columns(const std::vector<table::Column>& columns
     }
   }
   if (names_first) {
-    std::ranges::stable_partition(shown,
-                                  [&](std::size_t index) { return !is_numeric(columns[index]); });
+    std::ranges::stable_partition(shown, [&](std::size_t index) {
+      return !is_numeric(columns[index]) && columns[index].key != "cause";
+    });
   }
   return shown;
 }
@@ -154,7 +155,11 @@ class TableMarkup {
   }
 
   void add_child(const table::Row& child) {
-    out_.tags("<tr class=\"child\"><td colspan=\"").number(columns_.size()).tags("\"><div>");
+    out_.tags("<tr class=\"child");
+    if (table_.has_phrases) {
+      out_.tags(" phrase");
+    }
+    out_.tags("\"><td colspan=\"").number(columns_.size()).tags("\"><div>");
     for (const std::size_t index : child_columns_) {
       out_.tags("<div>");
       if (child.remainder_of != 0 && std::holds_alternative<table::Unknown>(child.cells[index])) {

@@ -9,9 +9,21 @@ const MOST_MAPPED_LINES = 8;
  * @property {boolean} isHole
  * @property {number} start in bytes, from the start of the struct's first cache line
  * @property {number} end
- * @property {number} heat the larger of its shares of the samples and of the latency
+ * @property {number} heat its share of what the table is ranked by
  * @property {boolean} isTouched
  */
+
+/**
+ * The key of the column that colours a map, which is the first of these that the table has.
+ * @param {HTMLElement} block
+ * @returns {[string, string]} and its name in a sentence
+ */
+function heatColumn(block) {
+  /** @type {[string, string][]} */
+  const columns = [["wait_share", "wait"], ["latency_share", "latency"]];
+  const found = columns.find(([key]) => block.querySelector(`th[data-key=${key}]`));
+  return found ?? ["sample_share", "samples"];
+}
 
 /**
  * @param {HTMLElement} block
@@ -20,6 +32,7 @@ const MOST_MAPPED_LINES = 8;
 function structParts(block) {
   const keys = all(block, "th").map((heading) => heading.dataset.key);
   const rows = all(block, "tbody[data-kind=member], tbody[data-kind=hole]");
+  const [heatKey] = heatColumn(block);
   const parts = rows.map((row) => {
     const cells = all(row, "td");
     /** @param {string} key */
@@ -28,9 +41,9 @@ function structParts(block) {
       return Number(data?.share ?? data?.n ?? 0);
     };
     const start = Number(block.dataset.lineOffset ?? 0) + value("offset");
-    const heat = Math.max(value("sample_share"), value("latency_share"));
+    const heat = value(heatKey);
     const isHole = row.dataset.kind === "hole";
-    const isTouched = heat + value("wide") > 0;
+    const isTouched = heat + sumOf(["sample_share", "loads", "stores", "wide"].map(value)) > 0;
     return { name: nameIn(row), isHole, start, end: start + value("size"), heat, isTouched };
   });
   return parts.sort((left, right) => left.heat - right.heat);
@@ -87,7 +100,8 @@ function addByteMap(block) {
     map.append(label, lineOfBytes(parts, line * lineSize, lineSize));
   }
   const which = lines.length < lineCount ? " Only the lines where hot fields start are drawn." : "";
-  const textContent = `Warmer fields have more samples or latency, and holes are hatched.${which}`;
+  const [, measure] = heatColumn(block);
+  const textContent = `Warmer fields have more ${measure}, and holes are hatched.${which}`;
   map.append(element("div", { className: "key vague", textContent }));
   all(block, ".scroll")[0]?.before(map);
 }

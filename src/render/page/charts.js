@@ -4,7 +4,7 @@
 /**
  * @typedef {object} Sums
  * @property {number[]} samples
- * @property {number[]} weights empty if no latency was measured
+ * @property {number[]} weights wait or latency; empty if there is none
  */
 /** @typedef {keyof Sums} Measure */
 /** @typedef {{ pen: CanvasRenderingContext2D, width: number, height: number }} Surface */
@@ -84,13 +84,14 @@ function roundStep(span, steps) {
 
 /**
  * Buttons that choose what a picture's size or colour stands for.
+ * @param {string} weight what the weights are
  * @param {Measure} first
  * @param {(measure: Measure) => void} onChoice
  */
-function measureSwitch(first, onChoice) {
+function measureSwitch(weight, first, onChoice) {
   const group = element("div", { className: "switch", role: "group", ariaLabel: "Weigh by" });
   /** @type {[Measure, string][]} */
-  const choices = [["samples", "Samples"], ["weights", "Latency"]];
+  const choices = [["weights", weight], ["samples", "Samples"]];
   for (const [measure, textContent] of choices) {
     const ariaPressed = String(measure === first);
     const button = element("button", { type: "button", textContent, ariaPressed });

@@ -38,16 +38,17 @@ class HeatMap {
   /** @param {HTMLElement} holder */
   constructor(holder) {
     this.unit = holder.dataset.unit;
+    this.isWait = holder.dataset.measure === "wait";
     this.columns = Number(holder.dataset.columns);
     this.columnNs = Number(holder.dataset.columnNs);
     this.spanNs = this.columns * this.columnNs;
     this.readout = new Readout();
     this.bands = all(holder, ".band").map((band) => this.addBand(band));
     /** @type {Measure} */
-    this.measure = "samples";
+    this.measure = this.bands[0].weights.length > 0 ? "weights" : "samples";
     this.range = { least: 1, most: 1 };
-    if (this.bands[0].weights.length > 0) {
-      const choice = measureSwitch(this.measure, (measure) => {
+    if (this.measure === "weights" && this.bands.some((band) => sumOf(band.samples) > 0)) {
+      const choice = measureSwitch(this.isWait ? "Wait" : "Latency", this.measure, (measure) => {
         this.measure = measure;
         this.draw();
       });
@@ -78,7 +79,8 @@ class HeatMap {
     const rows = band.rowStarts.length;
     band.canvas.style.height = `${rows * Math.max(4, Math.round(36 / rows))}px`;
     holder.append(band.canvas);
-    const hottest = band.samples.indexOf(Math.max(...band.samples));
+    const values = sumOf(band.weights) > 0 ? band.weights : band.samples;
+    const hottest = values.indexOf(Math.max(...values));
     const grid = {
       label: `Addresses over time in ${band.name}`,
       columns: this.columns,
@@ -97,6 +99,13 @@ class HeatMap {
     return band;
   }
 
+  /** @param {number} weight */
+  weightText(weight) {
+    return this.isWait
+      ? `${timeText(weight, weight / 10, weight)} of wait`
+      : `${withCommas(weight)} ${this.unit}`;
+  }
+
   /**
    * @param {Band} band
    * @param {GridCell} cell
@@ -108,7 +117,7 @@ class HeatMap {
       timeText(edge * this.columnNs, this.columnNs / 10, this.spanNs),
     );
     const place = band.rowBytes > 0 ? `, 0x${first.toString(16)} to 0x${last.toString(16)}` : "";
-    const waited = band.weights[index] ? `, ${withCommas(band.weights[index])} ${this.unit}` : "";
+    const waited = band.weights[index] ? `, ${this.weightText(band.weights[index])}` : "";
     const samples = counted(band.samples[index], "sample");
     return `${samples}${waited}: ${band.name}${place}, from ${from} to ${to}`;
   }
@@ -121,11 +130,15 @@ class HeatMap {
     this.range = { least, most };
     const ramp = element("div", { className: "ramp" });
     ramp.style.setProperty("--ramp", themeValue("--heat").replaceAll(" ", ","));
-    const unit = this.measure === "samples" ? "samples" : this.unit;
+    const isTime = this.isWait && this.measure === "weights";
+    const [from, to] = [least, most].map((end) =>
+      isTime ? timeText(end, end / 10, end) : compact(end),
+    );
+    const unit = this.measure === "samples" ? "samples" : isTime ? "of wait" : this.unit;
     this.scale.replaceChildren(
-      element("span", { textContent: compact(this.range.least) }),
+      element("span", { textContent: from }),
       ramp,
-      element("span", { textContent: `${compact(this.range.most)} ${unit} (log)` }),
+      element("span", { textContent: `${to} ${unit} (log)` }),
     );
     this.bands.forEach((band) => this.drawBand(band));
     this.drawAxis();

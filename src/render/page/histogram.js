@@ -18,7 +18,7 @@ class Histogram {
     this.readout = new Readout();
     holder.append(this.canvas, this.readout.line);
 
-    const choice = measureSwitch(this.measure, (measure) => {
+    const choice = measureSwitch("Latency", this.measure, (measure) => {
       this.measure = measure;
       this.draw();
     });
