@@ -14,6 +14,7 @@ using table::Fit;
 
 // Prose wraps, so optional columns stay while it keeps this much room.
 constexpr std::size_t kComfortableProse = 28;
+constexpr std::size_t kRowsKeptWhole = 20;
 constexpr std::size_t kNarrowestName = 10;
 constexpr std::size_t kWidestPadding = 80;
 
@@ -73,7 +74,7 @@ std::size_t TextGrid::total_width(std::size_t cap) const {
   return total;
 }
 
-void TextGrid::measure_needs(std::size_t width) {
+void TextGrid::measure_needs(std::size_t width, std::size_t rows) {
   for (Slot& slot : slots_) {
     const Fit fit = slot.column->fit;
     if (fit != Fit::kSymbol) {
@@ -81,7 +82,7 @@ void TextGrid::measure_needs(std::size_t width) {
       continue;
     }
     slot.needed = display_width(slot.column->title);
-    for (std::size_t row = 0; row + 1 < slot.starts.size() && slot.needed <= width; ++row) {
+    for (std::size_t row = 0; row < rows && slot.needed <= width; ++row) {
       if (slot.text(row).size() > slot.needed) {
         slot.needed = std::max(slot.needed, display_width(brief_symbol(slot.text(row))));
       }
@@ -116,8 +117,14 @@ void TextGrid::drop_optional_columns(std::size_t width) {
 void TextGrid::fit(std::optional<std::size_t> width) {
   std::size_t cap = kWidestPadding;
   if (width) {
-    measure_needs(*width);
+    std::size_t rows = slots_.empty() ? 0 : slots_.front().starts.size() - 1;
+    measure_needs(*width, rows);
     drop_optional_columns(*width);
+    // If some names must still be cut, those of the first rows are the last to be.
+    while (needed_width() > *width && rows > 1) {
+      rows = std::min(rows - 1, kRowsKeptWhole);
+      measure_needs(*width, rows);
+    }
     if (needed_width() <= *width) {
       for (Slot& slot : slots_) {
         slot.least = slot.needed;

@@ -46,7 +46,7 @@ class TextGrid {
 
   // The total if no column that can shrink were wider than `cap`.
   std::size_t total_width(std::size_t cap) const;
-  void measure_needs(std::size_t width);
+  void measure_needs(std::size_t width, std::size_t rows);  // of that many from the top
   std::size_t needed_width() const;
   void drop_optional_columns(std::size_t width);
   template <typename TextOf>

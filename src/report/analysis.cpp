@@ -72,17 +72,14 @@ SourceNames KeyReader::name_source(std::uint64_t data_src) const {
   const auto name = [&](std::optional<std::string> text) {
     return text ? names().name(std::move(*text)) : access::kNoName;
   };
-  const bool is_timed = analysis_.profile_.has_bursts();
   const bool is_fault = (source.dtlb & abi::kTlbFault) != 0 && !abi::level_text(source);
-  // Timing shows that there was no walk, and not which TLB had the page.
-  const bool hit_some_tlb = is_timed && source.dtlb == abi::kTlbHit;
   return {.mem = is_fault ? names().hint("page fault") : name(abi::level_text(source)),
           .op = name(abi::op_text(source)),
           .snoop = name(abi::snoop_text(source)),
-          .tlb = name(hit_some_tlb ? "L1 or L2 hit" : abi::tlb_text(source)),
+          .tlb = name(abi::tlb_text(source)),
           .locked = name(abi::locked_text(source)),
           .blocked = name(abi::blocked_text(source)),
-          .level = is_timed ? timed_level_of(source) : level_of(source)};
+          .level = analysis_.profile_.has_bursts() ? timed_level_of(source) : level_of(source)};
 }
 
 }  // namespace memprof::report

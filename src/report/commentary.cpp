@@ -144,9 +144,6 @@ std::vector<std::string> method_sentences(const access::Profile& profile,
       sentences.push_back(bursts_clause(bursts) + ".");
     }
   }
-  if (std::string why = missing_address_sentence(profile); !why.empty()) {
-    sentences.push_back(std::move(why));
-  }
   return sentences;
 }
 
@@ -204,6 +201,9 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
     notes.emplace_back(
         "Wait is CPU time stalled on memory beyond the core's own caches. Of CPU is its share of "
         "all the CPU time, and +- is that share's 95% error bound.");
+    if (std::string why = missing_address_sentence(profile); !why.empty()) {
+      notes.push_back(std::move(why));
+    }
   }
   add_latency_notes(notes, profile, findings);
   if (findings.has_callers) {

@@ -18,7 +18,7 @@ namespace {
 constexpr std::uint64_t kRowsInText = 50;
 constexpr std::uint64_t kRowsInOverview = 12;
 constexpr std::uint64_t kFunctionsByCpuTime = 5;
-constexpr double kLeastPercentInOverview = 1;
+constexpr double kLeastPercentShown = 1;
 constexpr std::size_t kCallPathsShown = 3;
 
 // What a grouping is for. All but the first make up an overview.
@@ -160,9 +160,15 @@ class ReportBuilder {
   }
 
   void add_wait_table(View view, const std::shared_ptr<const Grouped>& grouped) {
+    // A few stray accesses would fill the table, and their names would take the others' room.
+    RowLimits shown = limits();
+    if (options_.for_people && has_usual_limits() &&
+        std::ranges::none_of(grouped->layout.keys(), &SortKey::timer_cannot_know)) {
+      shown.least_percent_without_ticks = kLeastPercentShown;
+    }
     Ranking ranking = rank_by_wait(
         *grouped, events_.tables,
-        options_.for_people ? WaitOrder::kWaitAndSamples : WaitOrder::kWait, limits(), name_ranks_);
+        options_.for_people ? WaitOrder::kWaitAndSamples : WaitOrder::kWait, shown, name_ranks_);
     findings_.note_wait(ranking.all.wait);
     findings_.explains_wait = options_.verbose;
     if (options_.for_people && !findings_.wait_has_a_table()) {
@@ -184,10 +190,9 @@ class ReportBuilder {
 
   void add_overview(const Grouped& functions, const Grouped& details) {
     const auto rank = [&](WaitOrder order, std::uint64_t most_rows) {
-      return rank_by_wait(
-          functions, events_.tables, order,
-          has_usual_limits() ? RowLimits{most_rows, kLeastPercentInOverview} : limits(),
-          name_ranks_);
+      return rank_by_wait(functions, events_.tables, order,
+                          has_usual_limits() ? RowLimits{most_rows, kLeastPercentShown} : limits(),
+                          name_ranks_);
     };
     Ranking ranking = rank(WaitOrder::kWait, kRowsInOverview);
     findings_.note_wait(ranking.all.wait);

@@ -220,10 +220,17 @@ Ranking rank_by_wait(const Grouped& grouped, std::span<const access::EventTraits
       add_values(grouped, row, ranking);
     }
   }
+  const std::size_t strays = std::erase_if(candidates, [&](const Candidate& row) {
+    const bool is_stray = row.second == 0 && 100 * ratio_of(row.third, ranking.all.samples) <
+                                                 limits.least_percent_without_ticks;
+    ranking.remainder.samples += is_stray ? row.third : 0;
+    return is_stray;
+  });
   for (const Candidate& hidden :
        choose_rows(candidates, limits, RowOrder(grouped, name_ranks), ranking)) {
     ranking.remainder.add(joined.sums(hidden.row));
   }
+  ranking.rows_in_remainder += strays;
   if (grouped.callers) {
     const JoinedRows paths(*grouped.callers, tables);
     const auto owner_of = [&](std::uint32_t path) -> std::optional<std::uint32_t> {

@@ -196,7 +196,8 @@ class StockPerfReadsProbe : public RecordProbe, public testing::WithParamInterfa
 
   Levels by_memprof() const {
     const std::string json = report({"-i", "ours", "-s", "mem", "--format", "json"});
-    const std::string table = json.substr(0, json.find("probe-ticks"));
+    const std::size_t start = json.find("probe-accesses");
+    const std::string table = json.substr(start, json.find("probe-ticks") - start);
     Levels levels;
     for (const std::string_view line : split(table, '\n')) {
       if (line.starts_with("{\"mem\"")) {

@@ -116,6 +116,15 @@ TEST(Text, OptionalColumnsGoInTheOrderOfTheirPriority) {
   EXPECT_EQ(out.str(), "Second  Function\n     2  a_name_of_16_col\n");
 }
 
+TEST(Text, TheFirstRowsNamesAreCutLast) {
+  table::Table table{.columns = {{"a", "A", Fit::kSymbol}, {"b", "B", Fit::kSymbol}}};
+  const std::string first(28, 'a');
+  table.set_rows({{{first, std::string("b")}}, {{std::string(40, 'c'), std::string(40, 'd')}}});
+  std::ostringstream out;
+  write_document(out, {.tables = {table}}, Format::kText, 40);
+  EXPECT_THAT(out.str(), HasSubstr(first + "  b\n"));
+}
+
 TEST(Text, ADurationHasAFittingUnit) {
   EXPECT_EQ(table::duration_text(0), "0");
   EXPECT_EQ(table::duration_text(20'000), "<0.1 ms");

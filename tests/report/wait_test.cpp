@@ -151,6 +151,18 @@ TEST_F(Wait, TextIsOneTableWithTheRestByCpuTime) {
   EXPECT_THAT(text(named("-s sym --verbose")), AllOf(HasSubstr("Of CPU"), HasSubstr("p99")));
 }
 
+TEST_F(Wait, TextSumsStrayAccessesUnlessAskedForAll) {
+  start(Source::kProbe);
+  const std::uint64_t chase = function("chase");
+  for (int round = 0; round < 200; ++round) {
+    miss(chase, 1);
+  }
+  hit(function("stray"), 0);
+  EXPECT_THAT(text(named("-s sym")), ContainsRegex("chase\n[^\n]* 3 +\\(1 more\\)"));
+  EXPECT_THAT(text(named("-s sym --limit 0")), HasSubstr("stray"));
+  EXPECT_THAT(text("-s mem"), HasSubstr("L1 or L2 hit"));
+}
+
 TEST_F(Wait, EachLevelHasARowAndSoDoFaultsAndTheTimeThatDidNotWait) {
   start(Source::kProbe);
   add_four_functions();
@@ -170,10 +182,10 @@ TEST_F(Wait, TheProbesTlbResultsSplitIt) {
     add({.ip = ip, .period = kTickNs, .data_src = abi::DataSource{.op = abi::kOpLoad}.pack()},
         ticks, 1);
   };
-  load(kText, abi::kTlbMiss | abi::kTlbWalker, 3);
-  load(kText + 64, abi::kTlbHit, 2);
+  load(kText, abi::kTlbMiss | abi::kTlbL2, 3);
+  load(kText + 64, abi::kTlbHit | abi::kTlbL1 | abi::kTlbL2, 2);
   EXPECT_THAT(members_of(json("-s tlb")["wait"]["rows"], "tlb,wait_ns"),
-              ElementsAre("Walker miss|3000000", "L1 or L2 hit|2000000"));
+              ElementsAre("L2 miss|3000000", "L1 or L2 hit|2000000"));
 }
 
 TEST_F(Wait, AKeyThatNoTickCanHaveGivesTheLatencyTable) {

@@ -19,7 +19,8 @@ inline constexpr std::uint64_t kAllRows = std::numeric_limits<std::uint64_t>::ma
 
 struct RowLimits {
   std::uint64_t most_rows = kAllRows;
-  double least_percent = 0;  // of what a table is ranked by
+  double least_percent = 0;                // of what a table is ranked by
+  double least_percent_without_ticks = 0;  // of the samples, for a row of wait with no CPU time
 };
 
 struct ReportOptions {
