@@ -55,8 +55,14 @@ class FromAgents : public testing::Test {
                                                    {0x420, 0x9040, 5, kNearLoad},
                                                    {0x430, 0x9080, 0, kPlainStore}}};
     return send_burst(channel, stamp,
-                      {&registers, 4'000'000, kTwoCallers, accesses, ending,
-                       ending == channel::BurstEnding::kComplete, cold});
+                      {&registers,
+                       4'000'000,
+                       kTwoCallers,
+                       accesses,
+                       {},
+                       ending,
+                       ending == channel::BurstEnding::kComplete,
+                       cold});
   }
 
   // Gives the records of one type, of all that have been drained so far.
@@ -95,6 +101,34 @@ class FromAgents : public testing::Test {
   channel::Channel channel;
   ByteBuffer records;
 };
+
+TEST_F(FromAgents, ABurstsStallsBecomeNotesAndNoSamples) {
+  open();
+  const channel::Stamp stamp = now();
+  const channel::TickRegisters registers{};
+  const channel::Stall stall{0x410, 0x9000, kRamLoad, 0x420, {0x424, 0x440}, 300, 80, 2, -8, 7, 1};
+  ASSERT_TRUE(send_burst(channel, stamp, {.registers = &registers, .stalls = {&stall, 1}}));
+  perfdata::Notes read;
+  for (const abi::RecordView record : drained(RecordType::kMemprofNote)) {
+    ASSERT_TRUE(perfdata::read_note(record, read));
+  }
+  EXPECT_THAT(read.stalls,
+              testing::ElementsAre(perfdata::StallEvidence{10,
+                                                           11,
+                                                           stamp.time,
+                                                           0x410,
+                                                           0x9000,
+                                                           kRamLoad,
+                                                           0x420,
+                                                           {0x424, 0x440},
+                                                           300,
+                                                           80,
+                                                           2,
+                                                           -8,
+                                                           7,
+                                                           perfdata::StallEvidence::kDependent}));
+  EXPECT_EQ(samples().size(), 1);
+}
 
 TEST_F(FromAgents, ABurstBecomesATickAndItsAccesses) {
   open();

@@ -1,6 +1,7 @@
 #include <set>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "end_to_end/probe_fixture.h"
 #include "memprof/base/text.h"
@@ -195,16 +196,10 @@ class StockPerfReadsProbe : public RecordProbe, public testing::WithParamInterfa
   }
 
   Levels by_memprof() const {
-    const std::string json = report({"-i", "ours", "-s", "mem", "--format", "json"});
-    const std::size_t start = json.find("probe-accesses");
-    const std::string table = json.substr(start, json.find("probe-ticks") - start);
+    const auto json = nlohmann::json::parse(report({"-i", "ours", "-s", "mem", "--format=json"}));
     Levels levels;
-    for (const std::string_view line : split(table, '\n')) {
-      if (line.starts_with("{\"mem\"")) {
-        const std::string_view count = line.substr(line.find("\"samples\":") + 10);
-        levels.emplace(places_in(line.substr(0, line.find(','))),
-                       parse_unsigned(count.substr(0, count.find(','))).value());
-      }
+    for (const nlohmann::json& row : json["tables"][0]["rows"]) {
+      levels.emplace(places_in(row["mem"].dump()), row["samples"].get<std::uint64_t>());
     }
     return levels;
   }

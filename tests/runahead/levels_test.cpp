@@ -268,8 +268,9 @@ TEST_F(MeasuredLabels, FlushedLinesAreRamAndNeverAnotherCoresWithOneThread) {
   const std::vector<Access> flushed = follow_nodes(follow_pointers, true, true);
   EXPECT_GT(share_at(flushed, Level::kRam) + share_at(flushed, Level::kL3OrRam), 0.9);
   EXPECT_EQ(share_at(flushed, Level::kOtherCoreOrRam), 0);
-  ASSERT_FALSE(stalls.empty());
-  EXPECT_THAT(stalls, testing::Each(testing::Field(&Stall::is_dependent, true)));
+
+  // All but the first of each burst.
+  EXPECT_GT(std::ranges::count_if(stalls, &Stall::is_dependent), stalls.size() * 3 / 4);
 }
 
 TEST_F(MeasuredLabels, ALineThatRecursWasEvictedByTheTickUnlessItsInstructionAlwaysMisses) {
