@@ -18,19 +18,25 @@ constexpr std::size_t kMostExecutions = 512;
 constexpr std::size_t kMostLandings = 8;
 
 // These decide only how the ticks on one instruction are divided between its hits and its misses,
-// so rough values do: a miss costs tens of hits on any processor.
-constexpr float kDependentHitCycles = 4;
-constexpr float kIndependentHitCycles = 2;
-constexpr float kLockedHitCycles = 12;
+// so rough values do: a miss costs tens of hits on any processor. They come from twin runs.
+constexpr float kHitCycles = 2;
+constexpr float kLockedHitCycles = 10;
+// Independent misses overlap as far as the core looks ahead, and so does the work between them.
+constexpr float kWindowInstructions = 200;
+constexpr float kHiddenWorkCycles = 4;
+// However many could overlap, each costs this, and a part of its latency.
+constexpr float kOverlappedLineCycles = 2.5;
+constexpr float kMostOverlapped = 14;
+// The same for a scan, where the prefetcher hides more.
+constexpr float kScannedLineCycles = 2;
+constexpr float kOverlappedInScan = 28;
+constexpr float kScannedHitCycles = 1.3F;
+// A line that is written must also go back to memory.
+constexpr float kWrittenOverRead = 1.4F;
+constexpr float kInstructionsInCycle = 4;
+constexpr float kUnmeasuredScanLatency = 250;
 // A slow store's wait is spread over those that queue behind it.
 constexpr float kStoresBehindOne = 32;
-// Independent misses overlap as far as the core looks ahead, and has buffers for.
-constexpr float kWindowInstructions = 200;
-constexpr float kMostOverlappedMisses = 10;
-// A scan's line costs this, and a small part of the latency, which the prefetcher mostly hides.
-constexpr float kScannedLineCycles = 3;
-constexpr float kOverlappedInScan = 36;
-constexpr float kUnmeasuredScanLatency = 250;
 // No hit in a core's own caches takes this long.
 constexpr std::uint64_t kSlowestHitCycles = 60;
 
@@ -86,15 +92,30 @@ void set_costs(Execution& execution, float line, float walk, float hit, float ov
   }
 }
 
+float overlap_of(float latency, std::uint16_t interval) {
+  const float by_window = kWindowInstructions / static_cast<float>(interval);
+  const float by_bandwidth = latency / (kOverlappedLineCycles + latency / kMostOverlapped);
+  return std::max(std::min(by_window, by_bandwidth), 1.0F);
+}
+
 float scanned_line_cycles(float latency) {
   return kScannedLineCycles + (latency != 0 ? latency : kUnmeasuredScanLatency) / kOverlappedInScan;
 }
 
-void set_scan_costs(Execution& execution, float latency) {
-  set_costs(execution, scanned_line_cycles(latency), 0, kIndependentHitCycles, 1);
+// The wait is what a line takes beyond the instructions that work through it.
+void set_scan_costs(Execution& execution, float latency, std::uint16_t interval, bool only_stores) {
+  float line = scanned_line_cycles(latency);
+  float work = kScannedHitCycles;
   if (execution.stride != 0) {
-    execution.hit_cycles *= static_cast<float>(kLineOffsets) / static_cast<float>(execution.stride);
+    const float visits = static_cast<float>(kLineOffsets) / static_cast<float>(execution.stride);
+    work = visits * std::max(static_cast<float>(interval) / kInstructionsInCycle, 1.0F);
   }
+  // Stores wait wherever their queue fills, so their ticks have no peak in the line.
+  if (only_stores) {
+    line *= kWrittenOverRead;
+    execution.stride = 0;
+  }
+  set_costs(execution, line, 0, work, 1);
 }
 
 std::uint64_t rank_of(std::uint64_t clock, std::uint64_t address, std::uint64_t more) {
@@ -137,8 +158,11 @@ void EvidenceSet::add(const StallEvidence& evidence) {
       .stride = static_cast<std::int8_t>(
           std::llabs(evidence.stride) < std::int64_t{kLineOffsets} ? std::abs(evidence.stride) : 0),
       .cause = has_level(source) ? cause_of_level(source) : Cause::kNone,
-      .is_next_of_chase = is_next_of_chase,
-      .is_in_doubt = (source.lvl & abi::kLvlL2) != 0 && (source.lvl & abi::kLvlL3) != 0};
+      .is_next_of_chase = is_next_of_chase};
+  // Unlike a sample's, this line was found not to be one that L2 would have held.
+  if ((source.lvl & abi::kLvlL2) != 0 && (source.lvl & abi::kLvlL3) != 0) {
+    execution.cause = Cause::kL3;
+  }
   const auto line = static_cast<float>(evidence.line_cycles);
   const auto walk = static_cast<float>(evidence.walk_cycles);
   const bool is_dependent = (evidence.flags & StallEvidence::kDependent) != 0;
@@ -147,17 +171,13 @@ void EvidenceSet::add(const StallEvidence& evidence) {
     set_costs(execution, is_scan ? scanned_line_cycles(line) : line, walk, 0,
               is_dependent ? 1 : kStoresBehindOne);
   } else if (is_scan) {
-    set_scan_costs(execution, line);
+    set_scan_costs(execution, line, evidence.interval, source.op == abi::kOpStore);
   } else if (source.lock == abi::kLockLocked) {
     set_costs(execution, line, walk, kLockedHitCycles, 1);
-  } else if (execution.cause == Cause::kOtherCore) {
-    set_costs(execution, line, walk, kDependentHitCycles, 1);
-  } else if (is_dependent || evidence.interval == 0) {
-    set_costs(execution, line, walk, kDependentHitCycles, 1);
+  } else if (is_dependent || evidence.interval == 0 || execution.cause == Cause::kOtherCore) {
+    set_costs(execution, line, walk, kHitCycles, 1);
   } else {
-    set_costs(execution, line, walk, kIndependentHitCycles,
-              std::clamp(kWindowInstructions / static_cast<float>(evidence.interval), 1.0F,
-                         kMostOverlappedMisses));
+    set_costs(execution, line, walk, kHiddenWorkCycles, overlap_of(line + walk, evidence.interval));
   }
   InstructionEvidence& instruction = instructions_[key];
   keep(is_queued ? instruction.queued_behind : instruction.own, execution);
@@ -182,7 +202,7 @@ void EvidenceSet::add_sample(const Access& sample, LevelSource levels) {
   const auto latency = static_cast<float>(sample.weight);
   const bool is_vague = execution.cause == Cause::kUnknown || execution.cause == Cause::kBandwidth;
   if (source.pattern == abi::kPatternStreaming) {
-    set_scan_costs(execution, 0);
+    set_scan_costs(execution, 0, 0, false);
   } else {
     if (is_vague && sample.weight <= kSlowestHitCycles) {
       execution.cause = Cause::kNone;
@@ -190,7 +210,7 @@ void EvidenceSet::add_sample(const Access& sample, LevelSource levels) {
     // Hardware gives one latency for both, so the TLB is blamed only where the line was at hand.
     const bool is_walk = levels == LevelSource::kHardware && execution.cause == Cause::kNone &&
                          (source.dtlb & abi::kTlbMiss) != 0;
-    set_costs(execution, latency, is_walk ? latency : 0, kDependentHitCycles, 1);
+    set_costs(execution, latency, is_walk ? latency : 0, kHitCycles, 1);
   }
   keep(instructions_[{sample.pid, sample.ip}].own, execution);
   has_levels_ |= has_level(source);

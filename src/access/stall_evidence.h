@@ -37,7 +37,6 @@ struct Execution {
   std::int8_t stride = 0;      // of a scan that visits each line more than once
   Cause cause = Cause::kNone;  // of line_cycles
   bool is_next_of_chase = false;
-  bool is_in_doubt = false;  // it came from L2 or L3
 
   float wait_cycles() const { return line_cycles + walk_cycles; }
   float cycles() const { return hit_cycles + wait_cycles(); }

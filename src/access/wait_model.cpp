@@ -1,6 +1,7 @@
 #include "wait_model.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <tuple>
 #include <utility>
@@ -236,8 +237,12 @@ WaitModel::ScanPeak WaitModel::find_peak(const InstructionEvidence& evidence) {
   }
   const std::uint64_t others = std::accumulate(ticks.begin(), ticks.end(), std::uint64_t{0}) - most;
   const float usual = static_cast<float>(others * width) / static_cast<float>(kLineOffsets - width);
+  const float excess = std::max(static_cast<float>(most) - usual, 0.0F);
+  // After a brief wait the loop catches up, with work that it did meanwhile. So the smaller the
+  // peak, the less of it is lost time. Twin runs follow the root of its share.
+  const float lost = std::sqrt(excess / static_cast<float>(most + others));
   return {static_cast<std::uint8_t>(start), static_cast<std::uint8_t>(width),
-          1 - usual / static_cast<float>(most)};
+          lost * excess / static_cast<float>(most)};
 }
 
 // The recorder moves a tick back to the access before it where it can be sure of that. Elsewhere,
@@ -320,8 +325,6 @@ void WaitModel::judge(Access& tick) const {
     return;
   }
   const Execution& execution = *drawn;
-  // On a machine so busy that L2 was always emptied before it could be timed.
-  tick.is_unjudged = execution.is_in_doubt;
   if (knows_levels_) {
     set_cause(tick, draw_cause(*instruction, execution, tick, draws));
   }

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <random>
@@ -162,7 +163,7 @@ TEST_F(WaitModelTest, OfOneInstructionOnlyTheObjectThatMissesWaits) {
 TEST_F(WaitModelTest, ATickWithNoAddressIsSharedByCostAndBorrowsOne) {
   for (int index = 0; index < kTicks; ++index) {
     tick(kLoad, 0);
-    hits(kLoad, kSmall, 24);  // a third of what the miss costs
+    hits(kLoad, kSmall, 49);  // a third of what the miss costs
     miss(kLoad, anywhere());
   }
   const std::vector<Access> ticks = judged();
@@ -212,13 +213,30 @@ TEST_F(WaitModelTest, AMissIsDividedBetweenTheLineAndTheTlb) {
 }
 
 TEST_F(WaitModelTest, AScanWaitsOnlyByWhatItsFirstVisitToALineAdds) {
-  // Each of eight visits gets a tick, and the first gets two more.
+  // Each of eight visits gets a tick, and the first gets eight more.
   for (int index = 0; index < kTicks; ++index) {
     const std::uint64_t line = kLarge + 4096 * static_cast<std::uint64_t>(index);
-    tick(kLoad, line + 8 * static_cast<std::uint64_t>(std::max(index % 10 - 2, 0)));
+    tick(kLoad, line + 8 * static_cast<std::uint64_t>(std::max(index % 16 - 8, 0)));
     note({.ip = kLoad, .address = line, .data_src = source(Level::kStreaming), .stride = 8});
   }
-  EXPECT_NEAR(share(judged(), Cause::kBandwidth), 0.2, 0.03);
+  EXPECT_NEAR(share(judged(), Cause::kBandwidth), 0.5 * std::sqrt(0.5), 0.04);
+}
+
+TEST_F(WaitModelTest, AScanOfStoresWaitsOnlyIfItsInstructionsOutrunMemory) {
+  for (int index = 0; index < kTicks; ++index) {
+    const bool is_slow_code = index % 2 == 0;
+    const std::uint64_t ip = is_slow_code ? kOtherCode : kLoad;
+    tick(ip, anywhere(), {.op = abi::kOpStore});
+    note({.ip = ip,
+          .address = anywhere(),
+          .data_src = source(Level::kStreaming, abi::kOpStore),
+          .stride = 8,
+          .interval = static_cast<std::uint16_t>(is_slow_code ? 40 : 4)});
+  }
+  std::vector<Access> ticks = judged();
+  const auto slow = std::ranges::partition(ticks, [](auto& each) { return each.ip == kLoad; });
+  EXPECT_NEAR(share({ticks.begin(), slow.begin()}, Cause::kBandwidth), 0.5, 0.1);
+  EXPECT_EQ(share(slow), 0);
 }
 
 TEST_F(WaitModelTest, AStoreThatQueuesBehindASlowOneGivesItTheWait) {

@@ -62,20 +62,25 @@ class LineHistory {
     return in_burst_[slot_of(tag_of(address), kBurstLines)];
   }
 
-  // Neighbours take neighbouring slots, so an array that fits never displaces itself.
-  template <std::size_t kSlots>
-  static bool recurs(std::uint16_t (&table)[kSlots], std::uint64_t number) {
-    const std::uint64_t hash = slot_of(number / kSlots, std::uint64_t{1} << 24);
-    const auto tag = static_cast<std::uint16_t>(hash >> 8 | 1);
-    std::uint16_t& slot = table[(number + hash) % kSlots];
-    const bool is_there = slot == tag;
-    slot = tag;
+  // A set is four tags, newest lowest. Neighbours take neighbouring sets, so an array that fits
+  // never displaces itself.
+  template <std::size_t kSets>
+  static bool recurs(std::uint64_t (&table)[kSets], std::uint64_t number) {
+    const std::uint64_t hash = slot_of(number / kSets, std::uint64_t{1} << 24);
+    const std::uint64_t tag = hash >> 8 | 1;
+    std::uint64_t& set = table[(number + hash) % kSets];
+    unsigned shift = 0;
+    while (shift < 48 && truncate(set >> shift, 2) != tag) {
+      shift += 16;
+    }
+    const bool is_there = truncate(set >> shift, 2) == tag;
+    set = (set & ~low_bits(shift + 16)) | (set & low_bits(shift)) << 16 | tag;
     return is_there;
   }
 
   std::uint32_t in_burst_[kBurstLines];
-  std::uint16_t lines_[8192];
-  std::uint16_t pages_[2048];
+  std::uint64_t lines_[8192 / 4];
+  std::uint64_t pages_[2048 / 4];
 };
 
 }  // namespace memprof::runahead

@@ -2,18 +2,21 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <iterator>
+#include <utility>
 
 namespace memprof::runahead {
 namespace {
 
 constexpr unsigned kMostRecurringTimed = 12;
-constexpr int kSlowOfEightIfRule = 7;
+constexpr int kSlowOfSixteenIfRule = 15;
 constexpr unsigned kMostSitesWithOnlyHits = 12;
 constexpr unsigned kMostStoresChecked = 4;
-constexpr unsigned kMostQueuedSites = 6;
+constexpr unsigned kMostQueuedSites = 8;
 // No store queue holds more.
 constexpr std::uint32_t kStoreQueueEntries = 96;
+constexpr std::uint32_t kStoresDuringReplay = 16;
 
 std::uint32_t& tick_slot(RecentTicks& ticks, std::uint64_t ip) {
   return ticks.slots[slot_of(ip, std::size(ticks.slots))];
@@ -25,6 +28,10 @@ bool is_slow(Level level) { return level != Level::kNone && level != Level::kL1O
 
 void note_tick(RecentTicks& ticks, std::uint64_t ip) {
   __atomic_store_n(&tick_slot(ticks, ip), static_cast<std::uint32_t>(ip), __ATOMIC_RELAXED);
+}
+
+inline bool StallFinder::Site::misses_as_a_rule() const {
+  return std::popcount(slow_recurring) >= kSlowOfSixteenIfRule;
 }
 
 void StallFinder::begin(const Environment& environment, Machine& machine, TimedAccesses& timed) {
@@ -66,8 +73,7 @@ inline bool StallFinder::is_worth_timing(const Site& site, const TimedAccess& ac
     return true;
   }
   return site.is_ticked && !access.is_early &&
-         (std::popcount(site.slow_recurring) >= kSlowOfEightIfRule ||
-          recurring_timed_++ < kMostRecurringTimed);
+         (site.misses_as_a_rule() || recurring_timed_++ < kMostRecurringTimed);
 }
 
 inline void StallFinder::count_hit(Site& site, std::uint64_t address) {
@@ -103,9 +109,12 @@ TimedAccess* StallFinder::see(const Seen& seen, const TimedAccess& access) {
     count_hit(site, access.address);
     return nullptr;
   }
-  timed->misses_as_a_rule = std::popcount(site.slow_recurring) >= kSlowOfEightIfRule;
+  timed->misses_as_a_rule = site.misses_as_a_rule();
   candidates_[candidate_count_++] = {timed, seen.ip, interval, seen.is_store, site.is_dependent};
-  misses_ += timed_->is_miss(timed->time.line) && !access.familiarity.line_recurs ? 1U : 0U;
+  if (timed_->may_be_miss(timed->time.line) && !access.familiarity.line_recurs &&
+      !timed_->says_nothing(*timed)) {
+    ++misses_;
+  }
   return timed;
 }
 
@@ -157,15 +166,26 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
   Site& site = site_of(candidate.ip);
   site.loads |= !candidate.is_store;  // in case another instruction has had its slot
   site.stores |= candidate.is_store;
-  if (timed.familiarity.line_recurs && disturbance == Disturbance::kNone) {
-    site.slow_recurring = static_cast<std::uint8_t>(site.slow_recurring << 1 |
-                                                    (timed_->is_miss(timed.time.line) ? 1 : 0));
+  const auto line = static_cast<std::uint16_t>(timed.address / kLineBytes);
+  if (timed.familiarity.line_recurs && disturbance == Disturbance::kNone &&
+      std::exchange(site.last_recurring_line, line) != line) {
+    site.slow_recurring = static_cast<std::uint16_t>(site.slow_recurring << 1 |
+                                                     (timed_->is_miss(timed.time.line) ? 1 : 0));
   }
-  const bool is_scan = timed.level == Level::kStreaming;
-  const bool is_cached_scan = is_scan && (timed.line_ticks != 0 ? !timed_->is_miss(timed.line_ticks)
-                                                                : timed.familiarity.line_recurs);
-  if ((!is_slow(timed.level) || is_cached_scan) && timed.tlb != Tlb::kMiss) {
-    if ((timed.level != Level::kNone && !timed.is_early) || timed.was_evicted_by_tick) {
+  // The first lines of each page outrun the prefetcher, and are part of the same wait.
+  const bool is_scan = timed.level == Level::kStreaming ||
+                       (timed.level == Level::kRam && timed.is_in_scan &&
+                        static_cast<std::uint64_t>(std::abs(timed.run.stride)) <= kLineBytes);
+  const bool is_cached_scan =
+      is_scan && (timed.line_ticks != 0 ? !timed_->may_be_miss(timed.line_ticks)
+                                        : timed.familiarity.line_recurs);
+  if (!is_scan && timed.level != Level::kOtherCoreOrRam && timed_->says_nothing(timed)) {
+    return;
+  }
+  const bool is_hit =
+      timed.level == Level::kL1OrL2 || is_cached_scan || (timed.was_evicted_by_tick && !is_scan);
+  if (is_hit ? timed.tlb != Tlb::kMiss : timed.level == Level::kNone) {
+    if (is_hit) {
       count_hit(site, timed.address);
     }
     return;
@@ -180,7 +200,7 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
   if (Stall* const stall = report(site, timed.address, 1)) {
     site.has_missed = true;
     site.is_scanning |= is_scan && !is_cached_scan;
-    stall->level = is_cached_scan ? Level::kL1OrL2 : timed.level;
+    stall->level = is_hit ? Level::kL1OrL2 : is_scan ? Level::kStreaming : timed.level;
     stall->tlb = timed.tlb;
     stall->line_ticks = timed.line_ticks;
     stall->walk_ticks = timed.walk_ticks;
@@ -210,32 +230,40 @@ void StallFinder::report_hits(Site& site) {
 }
 
 // Stores leave the core in order. Behind a slow one they queue, and ticks fall on whichever finds
-// the queue full, or on a locked instruction that must wait for it to empty.
+// the queue full, or on a locked instruction that must wait for it to empty. When another core
+// takes the line, the loads that had run ahead of the store are done again, and get ticks too.
 void StallFinder::report_queued_stores() {
   const Stall* slowest = nullptr;
   std::uint32_t slow_stores = 0;
   for (const Stall& stall : std::span(stalls_, stall_count_)) {
-    if (stall.is_store && !stall.is_locked && is_slow(stall.level) &&
-        stall.level != Level::kL2OrL3) {
+    if (stall.is_store && !stall.is_locked && is_slow(stall.level)) {
       slow_stores += stall.executions;
       slowest = slowest == nullptr || stall.line_ticks > slowest->line_ticks ? &stall : slowest;
     }
   }
-  const std::uint32_t queued = std::min(slow_stores * kStoreQueueEntries, stores_);
+  if (slowest == nullptr) {
+    return;
+  }
   unsigned reported = 0;
-  for (const std::uint16_t index : std::span(sites_in_burst_, queued != 0 ? site_count_ : 0)) {
+  for (const std::uint16_t index : std::span(sites_in_burst_, site_count_)) {
     const Site& site = sites_[index];
+    const bool is_held_up = site.stores || slowest->level == Level::kOtherCoreOrRam;
     const bool was_just_reported = site.was_reported && site.hits == 0;
-    if (site.stores && site.is_ticked && !site.has_missed && was_just_reported &&
-        reported++ < kMostQueuedSites && stall_count_ < kMaxStalls) {
-      Stall& stall = stalls_[stall_count_++];
-      stall = *slowest;
-      stall.waiting_ip = site.ip;
-      stall.landings = {site.landings[0], site.landings[1]};
-      stall.is_dependent = site.is_locked;
-      stall.executions = site.is_locked ? std::min<std::uint32_t>(site.hits_in_burst, slow_stores)
-                                        : (site.hits_in_burst * queued + stores_ - 1) / stores_;
+    if (!is_held_up || !site.is_ticked || site.has_missed || !was_just_reported ||
+        reported++ >= kMostQueuedSites || stall_count_ == kMaxStalls) {
+      continue;
     }
+    const std::uint32_t all = std::max(stores_, 1U);
+    const std::uint32_t queued =
+        std::min(slow_stores * (site.stores ? kStoreQueueEntries : kStoresDuringReplay), all);
+    Stall& stall = stalls_[stall_count_++];
+    stall = *slowest;
+    stall.waiting_ip = site.ip;
+    stall.landings = {site.landings[0], site.landings[1]};
+    stall.is_dependent = site.is_locked;
+    stall.executions = site.is_locked ? std::min<std::uint32_t>(site.hits_in_burst, slow_stores)
+                                      : (site.hits_in_burst * queued + all / 2) / all;
+    stall_count_ -= stall.executions == 0 ? 1U : 0U;
   }
 }
 

@@ -54,8 +54,10 @@ class StallFinder {
     std::uint32_t burst;
     std::uint16_t hits_in_burst;
     std::uint16_t last_instruction;
-    std::uint8_t
-        slow_recurring;  // A bit for each of its last eight recurring lines that were timed.
+    // A bit for each of its latest recurring lines that were timed. A line counts once in a row,
+    // since a tick evicts the same ones each time.
+    std::uint16_t slow_recurring;
+    std::uint16_t last_recurring_line;
     bool loads : 1;
     bool stores : 1;
     bool is_locked : 1;
@@ -65,6 +67,8 @@ class StallFinder {
     bool was_reported : 1;
     bool has_missed : 1;  // These two in this burst.
     bool is_scanning : 1;
+
+    bool misses_as_a_rule() const;
   };
 
   struct Candidate {

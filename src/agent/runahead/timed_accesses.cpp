@@ -12,6 +12,8 @@ constexpr unsigned kControlsInRamIfTotal = 2;
 // Of the loads that can only have hit, no more than one in this many may time as a miss.
 constexpr unsigned kCertainHitsPerSlowOne = 6;
 constexpr unsigned kCertainHitsWanted = 6;
+constexpr float kWeightOfEarlierBursts = 0.75F;
+constexpr float kShareInL3AlwaysBelieved = 0.75F;
 
 bool is_hit(Level level) { return level == Level::kL1OrL2 || level == Level::kL2OrL3; }
 bool is_like_ram(Level level) { return level == Level::kRam || level == Level::kL3OrRam; }
@@ -100,6 +102,31 @@ std::uint32_t TimedAccesses::slowest_of_run(const TimedAccess& access) const {
   return has_start ? slowest : 0;
 }
 
+void TimedAccesses::count_levels() {
+  for (RecentLevels* const levels : {&recurring_, &new_lines_}) {
+    *levels = {levels->in_l2 * kWeightOfEarlierBursts, levels->in_l3 * kWeightOfEarlierBursts};
+  }
+  recurring_.in_l2 += static_cast<float>(controls_ - controls_in_l3_ - controls_in_ram_);
+  recurring_.in_l3 += static_cast<float>(controls_in_l3_);
+  for (const TimedAccess& access : std::span(accesses_, count_)) {
+    // The processor may have fetched these for the burst, so their hits say nothing.
+    const bool may_be_prefetched = access.is_early || access.run.steps > 1;
+    if (!access.familiarity.is_in_burst && !may_be_prefetched && !access.misses_as_a_rule &&
+        access.time.line <= thresholds().l3) {
+      RecentLevels& levels = access.familiarity.line_recurs ? recurring_ : new_lines_;
+      (may_be_miss(access.time.line) ? levels.in_l3 : levels.in_l2) += 1;
+    }
+  }
+}
+
+// The tick evicts new lines from L2 as often as it does recurring ones. Unless far more of them
+// come from L3, that is all that their times show.
+bool TimedAccesses::is_l3_beyond_evictions() const {
+  const float evicted = (recurring_.in_l3 + 1) / (recurring_.in_l2 + recurring_.in_l3 + 4);
+  return new_lines_.in_l3 >=
+         (new_lines_.in_l2 + new_lines_.in_l3) * std::min(2 * evicted, kShareInL3AlwaysBelieved);
+}
+
 void TimedAccesses::judge_line(TimedAccess& access, Streams& streams, Disturbance disturbance) {
   const Familiarity& familiarity = access.familiarity;
   access.level = level_of(thresholds(), access.time.line);
@@ -120,11 +147,14 @@ void TimedAccesses::judge_line(TimedAccess& access, Streams& streams, Disturbanc
       machine_};
   access.run = streams.latest(access.run);
   const Streams::Scan scan = streams.classify(access.run, environment_->calibration, permission);
+  access.is_in_scan = scan.is_streaming;
   const bool should_have_hit =
-      familiarity.is_in_burst ||
-      (familiarity.line_recurs && !(access.misses_as_a_rule && disturbance == Disturbance::kNone));
+      familiarity.line_recurs
+          ? familiarity.is_in_burst || !access.misses_as_a_rule || disturbance != Disturbance::kNone
+          : (access.level == Level::kL3 || access.level == Level::kL2OrL3) && !scan.is_streaming &&
+                disturbance == Disturbance::kNone && !is_l3_beyond_evictions();
+  access.was_evicted_by_tick = should_have_hit && may_be_miss(access.time.line);
   if (access.level == Level::kNone || (missed && should_have_hit)) {
-    access.was_evicted_by_tick = should_have_hit;
     access.level = Level::kNone;
   } else if (familiarity.was_prefetched && missed) {
     access.level = Level::kStreaming;
@@ -161,6 +191,7 @@ void TimedAccesses::judge_translation(TimedAccess& access, Disturbance disturban
 }
 
 bool TimedAccesses::judge(Streams& streams, Disturbance disturbance) {
+  count_levels();
   for (TimedAccess& access : std::span(accesses_, count_)) {
     judge_line(access, streams, disturbance);
     judge_translation(access, disturbance);

@@ -17,7 +17,8 @@ struct TimedAccess {
   std::uint64_t address = 0;
   Familiarity familiarity;
   Streams::Run run;
-  // In the warm-up. The processor may have run this far already, so only a miss says anything.
+  // In the warm-up. The processor may have fetched the line already, and the tick moved it to L3.
+  // So only RAM says anything.
   bool is_early = false;
   // Its instruction finds even recurring lines gone nearly every time, which no tick can explain.
   bool misses_as_a_rule = false;
@@ -28,7 +29,8 @@ struct TimedAccess {
   Tlb tlb = Tlb::kUnknown;
   std::uint32_t line_ticks = 0;  // Of a scan: to where its array lives, or zero if not known.
   std::uint32_t walk_ticks = 0;
-  bool was_evicted_by_tick = false;  // It has no level, but would have hit.
+  bool is_in_scan = false;
+  bool was_evicted_by_tick = false;  // It would have hit, whatever its time.
 };
 
 // What has happened to the caches and the clock since the thread was interrupted.
@@ -62,13 +64,25 @@ class TimedAccesses {
   // How long a line takes that this burst has accessed, if another core keeps taking it. Else zero.
   std::uint32_t contended_ticks(std::uint64_t address);
   bool is_miss(std::uint32_t ticks) const { return ticks > thresholds().l2_or_l3; }
+  bool may_be_miss(std::uint32_t ticks) const { return ticks > thresholds().l2; }
+  bool says_nothing(const TimedAccess& access) const {
+    return access.is_early && access.time.line <= thresholds().l3;
+  }
 
  private:
   static constexpr unsigned kControls = 4;
 
+  // How many of some lines came from L2 and from L3. Each burst counts for less than the next.
+  struct RecentLevels {
+    float in_l2;
+    float in_l3;
+  };
+
   const Thresholds& thresholds() const { return environment_->calibration.levels.thresholds; }
   bool may_be_shared(std::uint64_t address) const;
   bool is_taken_by_another_core(const TimedAccess& access);
+  void count_levels();
+  bool is_l3_beyond_evictions() const;
   void judge_line(TimedAccess& access, Streams& streams, Disturbance disturbance);
   void judge_translation(TimedAccess& access, Disturbance disturbance) const;
   std::uint32_t slowest_of_run(const TimedAccess& access) const;
@@ -83,6 +97,8 @@ class TimedAccesses {
   unsigned controls_in_ram_;
   unsigned certain_hits_;
   unsigned slow_certain_hits_;
+  RecentLevels recurring_;
+  RecentLevels new_lines_;
   std::uint64_t control_ips_[kControls];
   TimedAccess accesses_[kMost];
 };
