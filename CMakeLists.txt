@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(memprof VERSION 0.1.0 DESCRIPTION "A profiler of memory accesses" LANGUAGES C CXX)
+project(memprof VERSION 0.2.0 DESCRIPTION "A profiler of memory accesses" LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

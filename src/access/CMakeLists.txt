@@ -3,12 +3,14 @@ memprof_module(access
     allocation_frames.cpp
     attribution.cpp
     event_traits.cpp
+    execution.cpp
     field_catalog.cpp
     field_resolver.cpp
     heap_sites.cpp
     history.cpp
     module.cpp
     name_pool.cpp
+    neighbours.cpp
     object_catalog.cpp
     object_resolver.cpp
     page_index.cpp

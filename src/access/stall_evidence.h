@@ -1,13 +1,10 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
 
-#include "memprof/access/access.h"
-#include "memprof/access/event_traits.h"
-#include "memprof/perfdata/stall_notes.h"
+#include "execution.h"
 
 namespace memprof::access {
 
@@ -22,27 +19,6 @@ struct CodeKey {
 struct CodeKeyHash {
   std::size_t operator()(const CodeKey& key) const;
 };
-
-// Executions of an instruction that were observed, and the cycles for which they hold up the core.
-struct Execution {
-  std::uint64_t rank = 0;  // a hash: where there are too many, the lowest are kept
-  std::uint64_t clock = 0;
-  std::uint64_t ip = 0;  // of the access, which for a queued store is not the one that waits
-  std::uint64_t address = 0;
-  std::uint64_t data_src = 0;
-  std::uint32_t count = 1;
-  float hit_cycles = 0;        // what they would cost in L1, which is no wait
-  float line_cycles = 0;       // beyond that, to fetch the line
-  float walk_cycles = 0;       // and to fill the TLB
-  std::int8_t stride = 0;      // of a scan that visits each line more than once
-  Cause cause = Cause::kNone;  // of line_cycles
-  bool is_next_of_chase = false;
-
-  float wait_cycles() const { return line_cycles + walk_cycles; }
-  float cycles() const { return hit_cycles + wait_cycles(); }
-};
-
-inline constexpr std::size_t kLineOffsets = 64;
 
 // All that is known of one instruction.
 struct InstructionEvidence {
@@ -61,6 +37,7 @@ class EvidenceSet {
   void add(const perfdata::StallEvidence& evidence);
   void add_sample(const Access& sample, LevelSource levels);
   void add_tick(const Access& tick);
+  // `other` has only samples and ticks.
   void merge(EvidenceSet other);
 
   // Whether any execution has a level.
@@ -70,7 +47,11 @@ class EvidenceSet {
   Instructions take();
 
  private:
+  static constexpr std::size_t kMostSamples = 512;
+  static constexpr std::size_t kMostNoted = 2048;  // since these are kept by whole bursts
+
   Instructions instructions_;
+  std::size_t most_executions_ = kMostSamples;
   bool has_levels_ = false;
   bool has_landings_ = false;
 };

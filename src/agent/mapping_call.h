@@ -20,16 +20,16 @@ class MappingCall {
   MappingCall& operator=(const MappingCall&) = delete;
   ~MappingCall() { mark(false); }
 
-  static bool is_under_way() { return is_under_way_; }
+  static bool is_under_way() { return is_marked; }
 
  private:
   static void mark(bool value) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    is_under_way_ = value;
+    is_marked = value;
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
 
-  static constinit inline thread_local bool is_under_way_ = false;
+  static constinit inline thread_local bool is_marked = false;
 };
 
 }  // namespace memprof::agent

@@ -162,6 +162,11 @@ void make_probe(RecordingBuilder& builder) {
   builder.settings = {.backend = "probe",
                       .level_times = {{20, 20, 120, 150, 2000, 8, 70, 300, 2500}}};
   perfdata::encode_burst_counts(builder.records, {{{"complete", 15}, {"system_call", 4}}, 2, 1});
+  perfdata::encode_level_times(builder.records, {24, 30, 130, 150, 2100, 9, 72, 310, 2500});
+  const std::array<perfdata::StallEvidence, 2> stalls{
+      {{kChild, kChild, 12, 0x1000, 0x9000, test::kLoadFromRam, 0, {0x1004, 0}, 300, 90, 1, 8, 7},
+       {kChild, kChild, 12, 0x1008, 0x9040, test::kLoadFromL3, 0x1000, {0x1004, 0}, 40, 0, 9}}};
+  perfdata::encode_stall_notes(builder.records, stalls);
   perfdata::encode_unsampled_process(builder.records, {kChild, 14, "static", "/bin/tool"});
   perfdata::encode_unsampled_process(builder.records, {kChild + 1, 15, "setuid", "/bin/su"});
   perfdata::encode_unsampled_process(builder.records, {kChild + 1, 16, "setuid", ""});

@@ -198,7 +198,7 @@ Place look_up(std::uintptr_t address) {
     const QueriedRegion* const queried =
         table.find_queried([&](const Region& region) { return region.overlaps(address, 1); });
     const Region* const region = queried != nullptr ? &queried->region : table.listed_at(address);
-    if (!(region != nullptr && region->is_initial_code) &&
+    if ((region == nullptr || !region->is_initial_code) &&
         changes.touched_since(queried != nullptr ? queried->changes_seen : table.changes_seen,
                               address)) {
       return {.is_in_doubt = true};

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+#include "memprof/access/access.h"
+#include "memprof/access/event_traits.h"
+#include "memprof/perfdata/stall_notes.h"
+
+namespace memprof::access {
+
+// Executions of an instruction that were observed, and the cycles for which they hold up the core.
+struct Execution {
+  std::uint64_t rank = 0;  // a hash: where there are too many, the lowest are kept
+  std::uint64_t clock = 0;
+  std::uint64_t ip = 0;  // of the access, which for a queued store is not the one that waits
+  std::uint64_t address = 0;
+  std::uint64_t data_src = 0;
+  std::uint32_t count = 1;
+  float hit_cycles = 0;        // what they would cost in L1, which is no wait
+  float line_cycles = 0;       // beyond that, to fetch the line
+  float walk_cycles = 0;       // and to fill the TLB
+  std::int8_t stride = 0;      // of a scan that visits each line more than once
+  Cause cause = Cause::kNone;  // of line_cycles
+  bool is_next_of_chase = false;
+
+  float wait_cycles() const { return line_cycles + walk_cycles; }
+  float cycles() const { return hit_cycles + wait_cycles(); }
+};
+
+inline constexpr std::size_t kLineOffsets = 64;
+
+// Whether a data_src word says anything of where the line was.
+bool has_level(std::uint64_t data_src);
+// Whether it is a store that another instruction waits behind.
+bool is_queued(const perfdata::StallEvidence& evidence);
+
+Execution execution_of(const perfdata::StallEvidence& evidence);
+Execution execution_of(const Access& sample, LevelSource levels);
+
+}  // namespace memprof::access
