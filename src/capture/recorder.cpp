@@ -245,6 +245,9 @@ void Recorder::finish(perfdata::CommandRun command) {
       command.cpu_ns / kFewestTicksCompared < plan_.agent.tick_period_ns) {
     command.cpu_ns = 0;
   }
+  if (delay_.count() != 0) {
+    command.system_ns = 0;
+  }
   stream_->finish(command);
 }
 

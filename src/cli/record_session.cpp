@@ -119,7 +119,10 @@ class RecordSession {
     }
     if (const auto status = child_->status()) {
       const std::chrono::nanoseconds cpu_time = child_->cpu_time();
-      return {static_cast<std::uint64_t>(*status), static_cast<std::uint64_t>(cpu_time.count())};
+      const std::chrono::nanoseconds system_time = child_->system_time();
+      return {.status = static_cast<std::uint64_t>(*status),
+              .cpu_ns = static_cast<std::uint64_t>(cpu_time.count()),
+              .system_ns = static_cast<std::uint64_t>(system_time.count())};
     }
     return {static_cast<std::uint64_t>(host::kExitSignalBase + stop_.value().number)};
   }

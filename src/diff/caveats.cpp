@@ -56,6 +56,12 @@ std::vector<std::string> warnings_of(const Side& before, const Side& after,
   std::vector<std::string> warnings;
   add_warnings_of(before, keys, warnings);
   add_warnings_of(after, keys, warnings);
+  if (before.recording().settings() && after.recording().settings() &&
+      before.recording().settings()->notes_stalls != after.recording().settings()->notes_stalls) {
+    warnings.emplace_back(
+        "one recording is by memprof 0.1.0, whose wait lacks page faults and rare misses: compare "
+        "their CPU time, and not their wait");
+  }
   if (const auto& left_out = before.costs.events_left_out; !left_out.empty()) {
     warnings.push_back(
         fmt::format("only the first event is compared, not {}", fmt::join(left_out, ", ")));

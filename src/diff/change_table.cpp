@@ -45,7 +45,8 @@ class RowMaker {
     figures = in_order(std::move(figures), names_);
     figures.push_back({"renamed_from", has_renamed ? "Formerly" : "", Fit::kSymbol, ""});
     if (!style_.for_people) {
-      figures.insert(figures.end(), {{"wait_before_ns"}, {"wait_after_ns"}});
+      figures.insert(figures.end(), {{.key = "wait_before_ns", .ends_csv = true},
+                                     {.key = "wait_after_ns", .ends_csv = true}});
     }
     return figures;
   }

@@ -170,9 +170,11 @@ void ChildProcess::release() {
 std::optional<int> ChildProcess::status() {
   rusage usage{};
   if (int raw = 0; !status_ && ::wait4(pid_, &raw, WNOHANG, &usage) == pid_) {
-    for (const timeval& time : {usage.ru_utime, usage.ru_stime}) {
-      cpu_time_ += std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
-    }
+    const auto duration_of = [](const timeval& time) {
+      return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+    };
+    system_time_ = duration_of(usage.ru_stime);
+    cpu_time_ = duration_of(usage.ru_utime) + system_time_;
     status_ = WIFSIGNALED(raw) ? kExitSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
   }
   return status_;

@@ -51,6 +51,8 @@ CaptureCounts counts_from(const Pairs& pairs) {
       counts.command.cpu_ns = count;
     } else if (key == "command.ticked_ns") {
       counts.command.ticked_ns = count;
+    } else if (key == "command.system_ns") {
+      counts.command.system_ns = count;
     } else if (key.starts_with(kNoAddressKey)) {
       counts.no_address[key.substr(kNoAddressKey.size())] = count;
     }
@@ -144,6 +146,9 @@ void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts) {
   if (counts.command.cpu_ns != 0) {
     pairs["command.cpu_ns"] = fmt::to_string(counts.command.cpu_ns);
     pairs["command.ticked_ns"] = fmt::to_string(counts.command.ticked_ns);
+  }
+  if (counts.command.system_ns != 0) {
+    pairs["command.system_ns"] = fmt::to_string(counts.command.system_ns);
   }
   encode_note(out, NoteKind::kCounts, [&] { put_pairs(out, pairs); });
 }

@@ -41,17 +41,30 @@ std::vector<table::Field> naming_fields(const table::Table& table) {
   return fields;
 }
 
+// Calls `on_column(index)` for each column that CSV has, and `on_marks()` where those go.
+template <typename OnColumn, typename OnMarks>
+void in_csv_order(const table::Table& table, OnColumn on_column, OnMarks on_marks) {
+  for (const bool at_end : {false, true}) {
+    for (std::size_t index = 0; index < table.columns.size(); ++index) {
+      if (!table.columns[index].key.empty() && table.columns[index].ends_csv == at_end) {
+        on_column(index);
+      }
+    }
+    if (table.marks_rows && !at_end) {
+      on_marks();
+    }
+  }
+}
+
 std::string csv_heading(const table::Table& table) {
   std::vector<std::string> names;
   for (const table::Field& field : naming_fields(table)) {
     names.push_back(field.key);
   }
-  for (const table::Column& column : table.columns) {
-    if (!column.key.empty()) {
-      names.push_back(column.key);
-    }
-  }
-  return fmt::format("{}{}\n", fmt::join(names, ","), table.marks_rows ? ",thin,remainder_of" : "");
+  in_csv_order(
+      table, [&](std::size_t column) { names.push_back(table.columns[column].key); },
+      [&] { names.emplace_back("thin,remainder_of"); });
+  return fmt::format("{}\n", fmt::join(names, ","));
 }
 
 void write_csv_rows(std::ostream& out, const table::Table& table) {
@@ -63,14 +76,10 @@ void write_csv_rows(std::ostream& out, const table::Table& table) {
   for (std::size_t index = 0; index < table.row_count && out; ++index) {
     const table::Row row = table.row_at(index);
     line = lead;
-    for (std::size_t column = 0; column < table.columns.size(); ++column) {
-      if (!table.columns[column].key.empty()) {
-        line.append(csv_field(row.cells[column])).push_back(',');
-      }
-    }
-    if (table.marks_rows) {
-      line += fmt::format("{},{},", row.thin, row.remainder_of);
-    }
+    in_csv_order(
+        table,
+        [&](std::size_t column) { line.append(csv_field(row.cells[column])).push_back(','); },
+        [&] { line += fmt::format("{},{},", row.thin, row.remainder_of); });
     line.back() = '\n';
     out << line;
   }

@@ -9,6 +9,7 @@
 #include "memprof/report/data_commentary.h"
 #include "memprof/report/probe_sentences.h"
 #include "memprof/report/report.h"
+#include "verdict.h"
 
 namespace memprof::report {
 namespace {
@@ -151,6 +152,9 @@ Caveats report_caveats(const access::Profile& profile, const Aggregate& aggregat
                        const Findings& findings) {
   Caveats caveats = loss_caveats(profile, aggregate.counts);
   const auto add = [&](Caveats more) { std::ranges::move(more, std::back_inserter(caveats)); };
+  if (auto text = kernel_time_warning(profile, findings.wait); text && aggregate.filtered == 0) {
+    add({{"kernel_time", Severity::kWarning, std::move(*text)}});
+  }
   add(agent_caveats(profile));
   if (findings.samples == 0 && findings.wait.ticks == 0) {
     add({{"no_samples", Severity::kWarning,

@@ -18,6 +18,8 @@ namespace {
 // The keys of the details.
 enum DetailKey : std::uint8_t { kFunctionKey, kLineKey, kFieldKey, kObjectKey, kIsMappingKey };
 
+// A second field or line that is longer would take the room of the names that matter.
+constexpr std::size_t kLongestAside = 24;
 // After the first, a field or object is named if it has this much of the wait that it is part of.
 constexpr double kNotablePart = 0.2;
 constexpr std::size_t kMostFieldsNamed = 3;
@@ -82,7 +84,12 @@ table::Cell fields_cell(const Parts& fields, std::uint64_t whole) {
     const std::size_t scope = field.rfind("::");
     const std::string_view its_type =
         std::string_view(field).substr(0, scope == std::string::npos ? 0 : scope + 2);
-    text.append(text.empty() ? "" : ", ").append(field, its_type == type ? type.size() : 0);
+    const std::string_view name =
+        std::string_view(field).substr(its_type == type ? type.size() : 0);
+    if (!text.empty() && name.size() > kLongestAside) {
+      break;
+    }
+    text.append(text.empty() ? "" : ", ").append(name);
     type = its_type;
   }
   return text.empty() ? table::Cell() : text;
@@ -197,7 +204,8 @@ class OverviewMaker {
       }
       ++named;
       overview_.shows_unnamed_heap |= object.is_mapping;
-      const std::string its_line = largest_of(object.lines);
+      std::string its_line = largest_of(object.lines);
+      its_line = its_line.size() > kLongestAside ? "" : its_line;
       const std::string remark = fmt::format("({}{}{})", table::duration_text(cost),
                                              its_line.empty() || its_line == line ? "" : ", ",
                                              its_line == line ? "" : its_line);

@@ -72,7 +72,8 @@ class RowMaker {
       if (!style.has_bursts) {
         add_cpu_columns();
       }
-      add({"wait_ns"}, [this](const RowFacts& row) { return of_ticks(row.totals.wait.wait_ns); });
+      add({.key = "wait_ns", .ends_csv = true},
+          [this](const RowFacts& row) { return of_ticks(row.totals.wait.wait_ns); });
     }
   }
   RowMaker(const RowMaker&) = delete;

@@ -17,6 +17,7 @@ constexpr double kSmallWait = 0.10;
 constexpr double kSmallWaitWithError = 0.15;
 // With fewer, a wide error is put down to the shortness of the run.
 constexpr std::uint64_t kEnoughTicks = 100;
+constexpr double kNotableKernelShare = 0.25;
 constexpr std::size_t kLongestSubject = 30;
 
 // A command without its arguments, or the processes that were attached to.
@@ -44,6 +45,10 @@ std::string_view why_only_a_bound(const access::Profile& profile) {
                               : "a timer cannot tell a cache miss from a hit";
 }
 
+bool skips_kernel_time(const access::Profile& profile) {
+  return std::ranges::any_of(profile.events(), &access::EventTraits::skips_kernel_time);
+}
+
 }  // namespace
 
 Verdict judge_wait(const access::WaitSum& all) {
@@ -58,17 +63,43 @@ Verdict judge_wait(const access::WaitSum& all) {
   return wait < kSmallWait && error > kSmallWait ? Verdict::kUnsure : Verdict::kWaits;
 }
 
+std::optional<std::string> kernel_time_warning(const access::Profile& profile,
+                                               const access::WaitSum& all) {
+  const std::uint64_t system_ns = profile.history().notes.counts.command.system_ns;
+  if (skips_kernel_time(profile)) {
+    if (ratio_of(system_ns, system_ns + all.cpu_ns) < kNotableKernelShare) {
+      return std::nullopt;
+    }
+    return fmt::format(
+        "Another {} in the kernel, in system calls and page faults, was not sampled. It may be a "
+        "wait for memory too.",
+        table::duration_text(system_ns));
+  }
+  const std::uint64_t in_faults = all.causes[static_cast<std::size_t>(access::Cause::kPageFault)];
+  const double in_calls = ratio_of(system_ns - std::min(system_ns, in_faults), all.cpu_ns);
+  if (!profile.has_bursts() || in_calls < kNotableKernelShare) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "About {} of the CPU time was in system calls. Any wait for memory in those is not counted.",
+      whole_percent(std::min(in_calls, 1.0)));
+}
+
 std::string wait_verdict(const access::Profile& profile, const Filter& filter,
                          const access::WaitSum& all) {
   const bool is_bound = profile.measure() == access::Measure::kWaitBound;
-  const std::string used = fmt::format("{} used {} of CPU time", subject_of(profile, filter),
-                                       table::duration_text(all.cpu_ns));
+  const std::string used = fmt::format("{} used {} of CPU time{}", subject_of(profile, filter),
+                                       table::duration_text(all.cpu_ns),
+                                       skips_kernel_time(profile) ? " outside the kernel" : "");
   const std::string share =
       fmt::format("{}{} of it (+-{:.0f}%)", is_bound ? "at most " : "",
                   whole_percent(ratio_of(all.wait_ns, all.cpu_ns)),
                   std::max(1.0, 100 * ratio_of(all.error_ns(all), all.cpu_ns)));
   switch (judge_wait(all)) {
     case Verdict::kNotMemory:
+      if (filter_sentences(filter).empty() && kernel_time_warning(profile, all)) {
+        return fmt::format("{}, and its own code waited for memory during only {}.", used, share);
+      }
       return fmt::format("{}, and memory is not the problem: it waited for memory during {}.", used,
                          share);
     case Verdict::kTooShort:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "memprof/access/profile.h"
@@ -18,6 +19,11 @@ enum class Verdict : std::uint8_t {
 };
 
 Verdict judge_wait(const access::WaitSum& all);
+
+// What to say if a quarter or more of the command's CPU time was in the kernel, and its wait there
+// is not known. `all` holds every tick.
+std::optional<std::string> kernel_time_warning(const access::Profile& profile,
+                                               const access::WaitSum& all);
 
 // `all` holds the ticks that pass the filter, and has at least one.
 std::string wait_verdict(const access::Profile& profile, const Filter& filter,

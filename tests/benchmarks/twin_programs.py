@@ -19,7 +19,7 @@ class Program:
     name: str
     keys: int
     command: Callable[[int], list[str]]  # for keys below that number
-    look_up: str  # a pattern for the name of the function that should lead the report
+    look_up: str | None  # matches the function that should lead; None if Debian strips its name
     client: Callable[[int], None] | None = None  # for a server: gives it work, and stops it
 
 
@@ -53,6 +53,19 @@ end
 os.exit(0)
 """
 
+TCL = """
+proc work {keys} {
+  for {set key 0} {$key < 1000000} {incr key} { dict set table [expr {1000000 + $key}] $key }
+  set state 1
+  for {set round 0} {$round < 5000000} {incr round} {
+    set state [expr {$state * 48271 % 2147483647}]
+    incr total [dict get $table [expr {1000000 + $state % $keys}]]
+  }
+  exit
+}
+work [lindex $argv 0]
+"""
+
 # The few keys are far apart, so that they take as many steps of the B-tree as any.
 SQLITE = """
 pragma cache_size = -1000000;
@@ -67,6 +80,11 @@ with recursive n(i, state) as
 REDIS_KEYS = 3_000_000
 REDIS = ["redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", ""]
 REDIS_FILL = "for key = 0, ARGV[1] - 1 do redis.call('set', string.format('key:%012d', key), 'xxx') end"
+
+
+def tcl_command(keys: int) -> list[str]:
+    Path("work.tcl").write_text(TCL)
+    return ["tclsh", "work.tcl", str(keys)]
 
 
 def redis(*words: str) -> str:
@@ -101,5 +119,6 @@ PROGRAMS = [
     Program("CPython", 2_000_000, lambda keys: [sys.executable, "-c", PYTHON, str(keys)], "dict|lookup"),
     Program("Perl", 1_000_000, lambda keys: ["perl", "-e", PERL, str(keys)], "hv_common"),
     Program("SQLite", 4_000_000, lambda keys: ["sqlite3", ":memory:", SQLITE.format(keys=keys)], "Moveto"),
-    Program("Lua", 2_000_000, lambda keys: ["lua5.4", "-e", LUA.format(keys=keys)], "luaH_get|luaV_exec"),
+    Program("Lua", 2_000_000, lambda keys: ["lua5.4", "-e", LUA.format(keys=keys)], None),
+    Program("Tcl", 1_000_000, tcl_command, None),
 ]

@@ -71,6 +71,25 @@ TEST_F(Screen, SaysHowMuchWaitsAndWhere) {
   EXPECT_THAT(words("--symbols chase"), HasSubstr("What passes the filters used 300 ms"));
 }
 
+TEST_F(Screen, DoesNotClearAProgramThatSpendsItsTimeInSystemCalls) {
+  start(Source::kProbe);
+  hit(function("read"), 1000);
+  builder.counts.command.system_ns = 200'000'000;
+  EXPECT_THAT(words(), AllOf(HasSubstr("not the problem"), Not(HasSubstr("system calls"))));
+  builder.counts.command.system_ns = 900'000'000;
+  EXPECT_THAT(words(), AllOf(Not(HasSubstr("not the problem")),
+                             HasSubstr("About 90% of the CPU time was in system calls")));
+}
+
+TEST_F(Screen, SaysWhatATimerLeftOutOfItsBound) {
+  start(Source::kTimer);
+  builder.events.back().attr.exclude_kernel = true;
+  miss(function("touch"), 200);
+  builder.counts.command.system_ns = 1'300'000'000;
+  EXPECT_THAT(words(), AllOf(HasSubstr("200 ms of CPU time outside the kernel"),
+                             HasSubstr("Another 1.30 s in the kernel")));
+}
+
 TEST_F(Screen, AWaitThatIsSpreadOverAFunctionStillLeads) {
   start(Source::kHardware);
   miss(function("copy"), 100);

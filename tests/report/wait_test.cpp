@@ -134,8 +134,8 @@ TEST_F(Wait, CsvHasItOnTheRowsOfTicks) {
   miss(function("chase"), 30);
   const std::string csv = run("report", named("-s sym --format csv")).out;
   EXPECT_THAT(split(csv, '\n'),
-              ElementsAre(testing::EndsWith(",levels.unknown,wait_ns,thin,remainder_of"),
-                          testing::EndsWith(",,true,0"), testing::EndsWith(",30000000,false,0")));
+              ElementsAre(testing::EndsWith(",levels.unknown,thin,remainder_of,wait_ns"),
+                          testing::EndsWith(",true,0,"), testing::EndsWith(",false,0,30000000")));
 }
 
 TEST_F(Wait, TextIsOneTableWithTheRestByCpuTime) {

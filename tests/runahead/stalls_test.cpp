@@ -66,6 +66,14 @@ TEST_F(Stalls, AScanOfStoresIsReportedOnceWithItsStride) {
                                 Field(&Stall::is_store, true))));
 }
 
+SNIPPET(straddle, "1: mov (%rdi), %rax; mov 60(%rdi), %rbx; add $64, %rdi; jmp 1b");
+
+TEST_F(Stalls, ALineThatIsEnteredByAStraddlingLoadIsThatLoads) {
+  EXPECT_THAT(run(straddle, data.address()).stalls,
+              testing::Contains(AllOf(Field(&Stall::ip, at(straddle) + 3),
+                                      Field(&Stall::level, Level::kStreaming))));
+}
+
 TEST_F(Stalls, AClockThatCallsCertainHitsSlowGivesNoLevel) {
   note_tick(ticks, at(after_update));
   environment.calibration.levels.thresholds = {.ram = 1'000'000};

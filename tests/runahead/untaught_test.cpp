@@ -24,7 +24,7 @@ class Untaught : public testing::Test {
     floats_.mxcsr = 0x1f80;
     context_.uc_mcontext.fpregs = &floats_;
     for (unsigned number = 0; number < 16; ++number) {
-      register_in(context_, number) = static_cast<greg_t>(data_.address() + kPageBytes / 2);
+      register_in(context_, number) = reinterpret_cast<greg_t>(data_.data() + kPageBytes / 2);
     }
     context_.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(code_.address());
     context_.uc_mcontext.gregs[REG_CSGSFS] = 0x33;

@@ -29,6 +29,8 @@ struct EventTraits {
   bool is_clock = false;
   // A clock whose samples the recorder tied to the access that ran last. These carry the wait.
   bool is_tick = false;
+  // A tick that comes only outside the kernel. The probe's stand for the time in it too.
+  bool skips_kernel_time = false;
   // Its samples are of any instruction, and those that access no memory are left out.
   bool samples_any_instruction = false;
   // Samples with the same tid and time are neighbours in one run of the program.

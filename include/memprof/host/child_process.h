@@ -58,6 +58,8 @@ class ChildProcess {
   int wait();
   // Once it has ended: its own, and that of the descendants that were waited for.
   std::chrono::microseconds cpu_time() const { return cpu_time_; }
+  // The part of that in the kernel.
+  std::chrono::microseconds system_time() const { return system_time_; }
 
   // Sees that the command gets a signal that was sent to memprof, once.
   void pass_on(const StopSignal& signal);
@@ -69,6 +71,7 @@ class ChildProcess {
   Descriptor gate_;  // open while the child is held
   std::optional<int> status_;
   std::chrono::microseconds cpu_time_{0};
+  std::chrono::microseconds system_time_{0};
 };
 
 }  // namespace memprof::host

@@ -13,7 +13,8 @@ namespace memprof::perfdata {
 struct StallEvidence {
   // `address` is where a pointer chase goes next. It names an object, but no tick is given it.
   static constexpr std::uint16_t kNextOfChase = 1;
-  // Nothing overlaps its wait: its address came from an earlier miss, or `waiting_ip` is locked.
+  // Nothing overlaps its wait: its address came from an earlier miss, or `waiting_ip` bears all of
+  // it.
   static constexpr std::uint16_t kDependent = 2;
 
   std::uint32_t pid = 0;

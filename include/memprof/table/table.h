@@ -53,6 +53,7 @@ struct Column {
   int decimals = 2;          // of a double or a Share, in text
   bool is_duration = false;  // its counts are nanoseconds, which text shows in a fitting unit
   int priority = 0;          // of the optional columns, the lowest goes first, and then the last
+  bool ends_csv = false;     // it comes after a row's marks, so that no older column moves
 };
 
 // "280 ms", "1.25 s".

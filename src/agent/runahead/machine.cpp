@@ -249,6 +249,7 @@ inline bool Machine::begin_access(Touch touch, Address address, unsigned size) {
     stop(BurstEnd::kUnreadable);
     return false;
   }
+  access_size = size;
   observer_.see(observer_.context, touch, ip, address.value, is_locked);
   // Later loads must find the line here. And since all threads tick at the same moment, their
   // bursts must contend for it as the threads did. The oldest processors lack the instruction.

@@ -122,6 +122,7 @@ class Machine {
   // It uses what a load that may have missed gave, directly or not. The observer says which may.
   bool follows_miss;
   Op last_op;
+  unsigned access_size;  // Of the access that the observer is being told of.
 
   VectorRegisters vectors;
   X87Registers x87;

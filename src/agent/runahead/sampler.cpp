@@ -81,15 +81,21 @@ inline void Sampler::see(Touch touch, std::uint64_t ip, std::uint64_t address, b
     last_load_instruction_ = machine_->instructions;
     last_load_address_ = is_store ? 0 : address;
     static constexpr Streams::Run kNoRun;
-    const Familiarity familiarity = lines_.note_access(address);
+    // An access that straddles two lines waits for whichever the burst has not met.
+    std::uint64_t awaited = address;
+    Familiarity familiarity = lines_.note_access(awaited);
+    if (familiarity.is_in_burst && address % kLineBytes + machine_->access_size > kLineBytes) {
+      awaited = (address | (kLineBytes - 1)) + 1;
+      familiarity = lines_.note_access(awaited);
+    }
     const bool is_near_stack = address - stack_pointer_ + kNearStackBytes < 2 * kNearStackBytes;
     const Streams::Run& run =
         is_near_stack ? kNoRun : streams_.note_access(is_store ? ip | kStoreStream : ip, address);
     if (!is_timing_ && familiarity.line_recurs && !familiarity.is_in_burst) {
-      timed_.offer_control(ip, address);
+      timed_.offer_control(ip, awaited);
     }
     const TimedAccess seen{
-        .address = address, .familiarity = familiarity, .run = run, .is_early = !is_timing_};
+        .address = awaited, .familiarity = familiarity, .run = run, .is_early = !is_timing_};
     timed = stalls_.see({ip, is_store, is_locked, is_near_stack}, seen);
     if (timed == nullptr && is_picked_now && is_timing_ && !is_store) {
       timed = timed_.time(seen);

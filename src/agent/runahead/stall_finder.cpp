@@ -14,6 +14,7 @@ constexpr int kSlowOfSixteenIfRule = 15;
 constexpr unsigned kMostSitesWithOnlyHits = 12;
 constexpr unsigned kMostStoresChecked = 4;
 constexpr unsigned kMostQueuedSites = 8;
+constexpr std::uint64_t kLongestPrefetchedStride = 2 * kLineBytes;
 // No store queue holds more.
 constexpr std::uint32_t kStoreQueueEntries = 96;
 constexpr std::uint32_t kStoresDuringReplay = 16;
@@ -173,9 +174,10 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
                                                      (timed_->is_miss(timed.time.line) ? 1 : 0));
   }
   // The first lines of each page outrun the prefetcher, and are part of the same wait.
-  const bool is_scan = timed.level == Level::kStreaming ||
-                       (timed.level == Level::kRam && timed.is_in_scan &&
-                        static_cast<std::uint64_t>(std::abs(timed.run.stride)) <= kLineBytes);
+  const bool is_scan =
+      timed.level == Level::kStreaming ||
+      (timed.level == Level::kRam && timed.is_in_scan &&
+       static_cast<std::uint64_t>(std::abs(timed.run.stride)) <= kLongestPrefetchedStride);
   const bool is_cached_scan =
       is_scan && (timed.line_ticks != 0 ? !timed_->may_be_miss(timed.line_ticks)
                                         : timed.familiarity.line_recurs);
@@ -260,9 +262,13 @@ void StallFinder::report_queued_stores() {
     stall = *slowest;
     stall.waiting_ip = site.ip;
     stall.landings = {site.landings[0], site.landings[1]};
-    stall.is_dependent = site.is_locked;
-    stall.executions = site.is_locked ? std::min<std::uint32_t>(site.hits_in_burst, slow_stores)
-                                      : (site.hits_in_burst * queued + all / 2) / all;
+    stall.executions = (site.hits_in_burst * queued + all / 2) / all;
+    stall.is_dependent = site.is_locked || slowest->level == Level::kStreaming;
+    if (site.is_locked) {
+      stall.executions = std::min<std::uint32_t>(site.hits_in_burst, slow_stores);
+    } else if (stall.is_dependent) {  // A scan's lines are shared evenly among all the stores.
+      stall.executions = (site.hits_in_burst * slow_stores + all / 2) / all;
+    }
     stall_count_ -= stall.executions == 0 ? 1U : 0U;
   }
 }

@@ -1,6 +1,8 @@
 #include "runahead/streams.h"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "runahead/bits.h"
 #include "runahead/guarded.h"
@@ -37,6 +39,7 @@ bool is_long(const Streams::Run& run) {
 void Streams::begin_burst() {
   ++burst_;
   loads_ = 0;
+  witness_count_ = 0;
   for (Run& run : runs_) {
     run.ip = 0;
   }
@@ -99,7 +102,25 @@ Streams::Scan Streams::classify(const Run& run, const Calibration& calibration,
     history.burst = burst_;
   }
   return {!history.is_resident && (is_long(run) || fills_burst(run) || history.is_advancing),
-          std::min(history.witness_ticks[0], history.witness_ticks[1])};
+          history.source_ticks};
+}
+
+// Zero if it may not be read. The instructions of an unrolled loop have neighbours as their
+// witnesses, and timing one would fetch the others, so the first stands for all.
+std::uint32_t Streams::time_witness(std::uint64_t address, const Calibration& calibration,
+                                    Permission permission) {
+  for (const Witness& earlier : std::span(witnesses_, witness_count_)) {
+    if (magnitude(difference(earlier.address, address)) < kPageBytes) {
+      return earlier.ticks;
+    }
+  }
+  if (address == 0 || witness_count_ == kWitnesses ||
+      !permission.may_load(permission.context, address)) {
+    return 0;
+  }
+  const std::uint32_t ticks = time_first_load(address, calibration.clock).value_or(LoadTime{}).line;
+  witnesses_[witness_count_++] = {address, ticks};
+  return ticks;
 }
 
 // A scan that repeats has been ahead of where it is now. If such a line, too far ahead to have been
@@ -111,16 +132,6 @@ void Streams::judge(History& history, const Run& run, const Calibration& calibra
       std::max(kPrefetchReachBytes, kPrefetchReachSteps * magnitude(run.stride));
   const auto lead = [&](std::uint64_t a, std::uint64_t b) {
     return run.stride < 0 ? difference(b, a) : difference(a, b);
-  };
-  const auto time_witness = [&](std::uint64_t address) {
-    if (address == 0 || !permission.may_load(permission.context, address)) {
-      return false;
-    }
-    const std::uint32_t ticks =
-        time_first_load(address, calibration.clock).value_or(LoadTime{}).line;
-    history.witness_ticks[1] = history.witness_ticks[0] != 0 ? history.witness_ticks[0] : ticks;
-    history.witness_ticks[0] = ticks;
-    return ticks != 0;
   };
   std::uint64_t witness = 0;
   std::uint64_t distant_witness = 0;
@@ -141,13 +152,18 @@ void Streams::judge(History& history, const Run& run, const Calibration& calibra
     history.is_advancing &=
         lead(history.addresses[i], i == 0 ? run.last : history.addresses[i - 1]) < 0;
   }
-  if (time_witness(witness)) {
-    history.is_resident = history.witness_ticks[0] <= calibration.levels.thresholds.l2;
+  // The tick may have evicted a near witness, and L3 keeps a few lines of any array. So each goes
+  // by the last two.
+  if (const std::uint32_t ticks = time_witness(witness, calibration, permission); ticks != 0) {
+    const std::uint32_t before = std::exchange(history.witness_ticks, ticks);
+    history.source_ticks = before != 0 ? std::min(before, ticks) : ticks;
+    history.is_resident = ticks <= calibration.levels.thresholds.l2;
     return;
   }
   // Only the oldest, since timing a line brings it back.
   if (history.count == kRemembered && distant_witness == history.addresses[kRemembered - 1]) {
-    time_witness(distant_witness);
+    const std::uint32_t ticks = time_witness(distant_witness, calibration, permission);
+    history.source_ticks = std::max(std::exchange(history.witness_ticks, ticks), ticks);
   }
   if (history.count >= 2 && farthest < kPrefetchReachBytes) {
     history.is_resident = true;

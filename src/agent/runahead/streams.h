@@ -50,19 +50,30 @@ class Streams {
     std::uint64_t ip;
     std::uint64_t addresses[kRemembered];
     std::uint32_t burst;
-    std::uint32_t witness_ticks[2];  // The last two, since the tick may have evicted one.
+    std::uint32_t witness_ticks;
+    std::uint32_t source_ticks;
     std::uint8_t count;
     bool is_resident;
     bool is_advancing;
   };
 
-  static void judge(History& history, const Run& run, const Calibration& calibration,
-                    Permission permission);
+  struct Witness {
+    std::uint64_t address;
+    std::uint32_t ticks;
+  };
+  static constexpr unsigned kWitnesses = 8;
+
+  std::uint32_t time_witness(std::uint64_t address, const Calibration& calibration,
+                             Permission permission);
+  void judge(History& history, const Run& run, const Calibration& calibration,
+             Permission permission);
 
   bool fills_burst(const Run& run) const;
 
   std::uint32_t burst_;
   std::uint16_t loads_;
+  unsigned witness_count_;
+  Witness witnesses_[kWitnesses];  // Those of this burst.
   Run runs_[kRuns];
   History histories_[kHistories];
 };

@@ -19,7 +19,7 @@
 // mappings to make first, and then "threaded", or the system call to refuse: "ioctl" or "openat".
 
 enum { kBytes = 4096, kSteps = 200 * 1000, kStride = 1 << 16 };
-static char* const kFreshStart = (char*)0x200000000000;  // NOLINT(performance-no-int-to-ptr)
+static char* const fresh_start = (char*)0x200000000000;  // NOLINT(performance-no-int-to-ptr)
 
 static void refuse(unsigned number) {
   struct sock_filter steps[] = {
@@ -79,7 +79,7 @@ static void read_at(const volatile char* address) {
 }
 
 static void read_fresh_memory(long number) {
-  char* const memory = map_at(kFreshStart + number * kStride, PROT_READ, -1);
+  char* const memory = map_at(fresh_start + number * kStride, PROT_READ, -1);
   read_at(memory);
   munmap(memory, kBytes);
 }
@@ -89,7 +89,7 @@ static void reads_fresh_mappings(void) { repeat(read_fresh_memory); }
 static int own_file;
 
 static void read_file_or_memory(long number) {
-  read_at(map_at(kFreshStart, PROT_READ, number % 2 == 0 ? own_file : -1) + number % 2);
+  read_at(map_at(fresh_start, PROT_READ, number % 2 == 0 ? own_file : -1) + number % 2);
 }
 
 static void alternates_mappings(void) {
@@ -99,13 +99,13 @@ static void alternates_mappings(void) {
 
 static void run_fresh_code(long number) {
   // again: mov (%rsi), %rax; dec %rdi; jnz again; ret
-  static const unsigned char kLoop[] = {0x48, 0x8b, 0x06, 0x48, 0xff, 0xcf, 0x75, 0xf8, 0xc3};
-  char* const code = map_at(kFreshStart + number * kStride, PROT_READ | PROT_WRITE, -1);
-  memcpy(code, kLoop, sizeof kLoop);
+  static const unsigned char loop_code[] = {0x48, 0x8b, 0x06, 0x48, 0xff, 0xcf, 0x75, 0xf8, 0xc3};
+  char* const code = map_at(fresh_start + number * kStride, PROT_READ | PROT_WRITE, -1);
+  memcpy(code, loop_code, sizeof loop_code);
   if (mprotect(code, kBytes, PROT_READ | PROT_EXEC) != 0) {
     skip("memory cannot be made executable");
   }
-  ((void (*)(long, const void*))code)(10L * kSteps, kLoop);
+  ((void (*)(long, const void*))code)(10L * kSteps, loop_code);
   munmap(code, kBytes);
 }
 
