@@ -1,6 +1,7 @@
 #include "execution.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "memprof/abi/data_source.h"
@@ -28,7 +29,8 @@ constexpr float kScannedHitCycles = 1.3F;
 // A line that is written must also go back to memory.
 constexpr float kWrittenOverRead = 1.4F;
 constexpr float kInstructionsInCycle = 4;
-constexpr float kUnmeasuredScanLatency = 250;
+// One timing of a busy bus can be several times this, which says nothing of the bandwidth.
+constexpr float kLongestScanLatency = 270;
 // A slow store's wait is spread over those that queue behind it.
 constexpr float kStoresBehindOne = 32;
 // No hit in a core's own caches takes this long.
@@ -88,23 +90,27 @@ float overlap_of(float latency, std::uint16_t interval) {
 }
 
 float scanned_line_cycles(float latency) {
-  return kScannedLineCycles + (latency != 0 ? latency : kUnmeasuredScanLatency) / kOverlappedInScan;
+  return kScannedLineCycles +
+         (latency != 0 ? std::min(latency, kLongestScanLatency) : kLongestScanLatency) /
+             kOverlappedInScan;
 }
 
-// The wait is what a line takes beyond the instructions that work through it.
+// The wait is what a line takes beyond the instructions that work through it. The two overlap, but
+// not perfectly, since the prefetcher starts afresh at each page.
 void set_scan_costs(Execution& execution, float latency, std::uint16_t interval, bool only_stores) {
-  float line = scanned_line_cycles(latency);
-  float work = kScannedHitCycles;
+  const float visit = static_cast<float>(interval) / kInstructionsInCycle;
+  // In a long loop, most of the work has ticks of its own.
+  float work = std::clamp(visit, kScannedHitCycles, kHiddenWorkCycles);
   if (execution.stride != 0) {
-    const float visits = static_cast<float>(kLineOffsets) / static_cast<float>(execution.stride);
-    work = visits * std::max(static_cast<float>(interval) / kInstructionsInCycle, 1.0F);
+    work = std::max(visit, 1.0F) * kLineOffsets / static_cast<float>(execution.stride);
   }
+  float line = scanned_line_cycles(latency);
   // Stores wait wherever their queue fills, so their ticks have no peak in the line.
   if (only_stores) {
     line *= kWrittenOverRead;
     execution.stride = 0;
   }
-  set_costs(execution, line, 0, work, 1);
+  set_costs(execution, std::hypot(line, work), 0, work, 1);
 }
 
 std::uint64_t rank_of(std::uint64_t clock, std::uint64_t address, std::uint64_t more) {

@@ -236,7 +236,7 @@ TEST_F(WaitModelTest, AScanOfStoresWaitsOnlyIfItsInstructionsOutrunMemory) {
   std::vector<Access> ticks = judged();
   const auto slow = std::ranges::partition(ticks, [](auto& each) { return each.ip == kLoad; });
   EXPECT_NEAR(share({ticks.begin(), slow.begin()}, Cause::kBandwidth), 0.5, 0.1);
-  EXPECT_EQ(share(slow), 0);
+  EXPECT_LT(share(slow), 0.04);
 }
 
 TEST_F(WaitModelTest, AStoreThatQueuesBehindASlowOneGivesItTheWait) {

@@ -196,6 +196,7 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
   for (Stall& earlier : std::span(stalls_, is_scan && site.is_scanning ? stall_count_ : 0)) {
     if (earlier.ip == site.ip && earlier.level == Level::kStreaming) {
       ++earlier.executions;
+      earlier.interval = candidate.interval != 0 ? candidate.interval : earlier.interval;
       return;
     }
   }
@@ -276,6 +277,14 @@ void StallFinder::report_queued_stores() {
 std::span<const Stall> StallFinder::finish(Disturbance disturbance, std::uint32_t random) {
   for (const Candidate& candidate : std::span(candidates_, candidate_count_)) {
     report_candidate(candidate, disturbance);
+  }
+  // A loop's instructions are shared among the arrays that it scans.
+  const std::span<Stall> misses(stalls_, stall_count_);
+  const auto scans = std::ranges::count(misses, Level::kStreaming, &Stall::level);
+  for (Stall& stall : misses) {
+    if (stall.level == Level::kStreaming && stall.stride != 0) {
+      stall.interval = static_cast<std::uint16_t>((stall.interval + scans - 1) / scans);
+    }
   }
   // Not all fit. The hits of the others are kept for a later burst, and those that were never
   // reported go first.
