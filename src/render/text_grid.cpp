@@ -77,14 +77,16 @@ std::size_t TextGrid::total_width(std::size_t cap) const {
 void TextGrid::measure_needs(std::size_t width, std::size_t rows) {
   for (Slot& slot : slots_) {
     const Fit fit = slot.column->fit;
-    if (fit != Fit::kSymbol) {
+    if (fit != Fit::kSymbol && fit != Fit::kName) {
       slot.needed = fit == Fit::kProse ? std::min(slot.width, kComfortableProse) : slot.width;
       continue;
     }
     slot.needed = display_width(slot.column->title);
     for (std::size_t row = 0; row < rows && slot.needed <= width; ++row) {
       if (slot.text(row).size() > slot.needed) {
-        slot.needed = std::max(slot.needed, display_width(brief_symbol(slot.text(row))));
+        const std::string_view text = slot.text(row);
+        slot.needed = std::max(slot.needed, fit == Fit::kName ? display_width(text)
+                                                              : display_width(brief_symbol(text)));
       }
     }
   }

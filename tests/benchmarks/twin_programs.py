@@ -70,11 +70,9 @@ work [lindex $argv 0]
 SQLITE = """
 pragma cache_size = -1000000;
 create table t(k integer primary key, v);
-with recursive n(i) as (select 0 union all select i + 1 from n where i < 3999999)
-  insert into t select i, printf('%040d', i) from n;
-with recursive n(i, state) as
-  (select 0, 1 union all select i + 1, state * 48271 % 2147483647 from n where i < 2500000)
-  select sum((select length(v) from t where k = state % {keys} * (4000000 / {keys}))) from n;
+insert into t select value, zeroblob(40) from generate_series(0, 3999999);
+select sum(length(v)) from generate_series(1, 4000000) cross join t
+  on k = (value * value + value * 48271) % 2147483647 % {keys} * (4000000 / {keys});
 """
 
 REDIS_KEYS = 3_000_000
