@@ -22,6 +22,8 @@ constexpr float kHiddenWorkCycles = 4;
 // However many could overlap, each costs this, and a part of its latency.
 constexpr float kOverlappedLineCycles = 2.5;
 constexpr float kMostOverlapped = 14;
+// A core has from two to six page walkers.
+constexpr float kMostOverlappedWalks = 4;
 // The same for a scan, where the prefetcher hides more.
 constexpr float kScannedLineCycles = 2;
 constexpr float kOverlappedInScan = 28;
@@ -83,9 +85,10 @@ void set_costs(Execution& execution, float line, float walk, float hit, float ov
   }
 }
 
-float overlap_of(float latency, std::uint16_t interval) {
+float overlap_of(float line, float walk, std::uint16_t interval) {
   const float by_window = kWindowInstructions / static_cast<float>(interval);
-  const float by_bandwidth = latency / (kOverlappedLineCycles + latency / kMostOverlapped);
+  const float by_bandwidth = (line + walk) / (kOverlappedLineCycles + line / kMostOverlapped +
+                                              walk / kMostOverlappedWalks);
   return std::max(std::min(by_window, by_bandwidth), 1.0F);
 }
 
@@ -161,7 +164,7 @@ Execution execution_of(const StallEvidence& evidence) {
   } else if (is_dependent || evidence.interval == 0 || execution.cause == Cause::kOtherCore) {
     set_costs(execution, line, walk, kHitCycles, 1);
   } else {
-    set_costs(execution, line, walk, kHiddenWorkCycles, overlap_of(line + walk, evidence.interval));
+    set_costs(execution, line, walk, kHiddenWorkCycles, overlap_of(line, walk, evidence.interval));
   }
   return execution;
 }

@@ -212,6 +212,25 @@ TEST_F(WaitModelTest, AMissIsDividedBetweenTheLineAndTheTlb) {
   EXPECT_NEAR(share(ticks, Cause::kTlb), 0.25, 0.04);
 }
 
+TEST_F(WaitModelTest, PageWalksOverlapLessThanFetchesOfLines) {
+  const auto add_gather = [&](std::uint32_t line, std::uint32_t walk) {
+    for (int index = 0; index < kTicks; ++index) {
+      tick(walk == 0 ? kLoad : kOtherCode, anywhere());
+      note({.ip = walk == 0 ? kLoad : kOtherCode,
+            .address = anywhere(),
+            .data_src = source(Level::kRam),
+            .line_cycles = line,
+            .walk_cycles = walk,
+            .interval = 8});
+    }
+  };
+  add_gather(300, 0);
+  add_gather(150, 150);
+  const std::vector<Access> ticks = judged();
+  EXPECT_NEAR(share(std::span(ticks).first(kTicks)), 0.83, 0.03);
+  EXPECT_NEAR(share(std::span(ticks).last(kTicks)), 0.92, 0.03);
+}
+
 TEST_F(WaitModelTest, AScanWaitsOnlyByWhatItsFirstVisitToALineAdds) {
   // Each of eight visits gets a tick, and the first gets eight more.
   for (int index = 0; index < kTicks; ++index) {
