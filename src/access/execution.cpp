@@ -15,7 +15,10 @@ using perfdata::StallEvidence;
 // These decide only how the ticks on one instruction are divided between its hits and its misses,
 // so rough values do: a miss costs tens of hits on any processor. They come from twin runs.
 constexpr float kHitCycles = 2;
-constexpr float kLockedHitCycles = 10;
+constexpr float kLockedHitCycles = 20;
+// A core keeps a contended line for several operations, and for more of them the longer the line
+// takes to come. So their cost hardly follows the latency.
+constexpr float kContendedLockCycles = 115;
 // Independent misses overlap as far as the core looks ahead, and so does the work between them.
 constexpr float kWindowInstructions = 200;
 constexpr float kHiddenWorkCycles = 4;
@@ -160,7 +163,8 @@ Execution execution_of(const StallEvidence& evidence) {
   } else if (is_scan) {
     set_scan_costs(execution, line, evidence.interval, source.op == abi::kOpStore);
   } else if (source.lock == abi::kLockLocked) {
-    set_costs(execution, line, walk, kLockedHitCycles, 1);
+    const bool is_contended = execution.cause == Cause::kOtherCore;
+    set_costs(execution, is_contended ? kContendedLockCycles : line, walk, kLockedHitCycles, 1);
   } else if (is_dependent || evidence.interval == 0 || execution.cause == Cause::kOtherCore) {
     set_costs(execution, line, walk, kHitCycles, 1);
   } else {

@@ -13,7 +13,7 @@
 
 #define LOOP __attribute__((noinline))
 
-enum { kFarWords = 1 << 26, kNearWords = 1 << 11, kSlices = 20, kHitsPerMiss = 40 };
+enum { kFarWords = 1 << 26, kNearWords = 1 << 11, kSlices = 20, kHitsPerMiss = 40, kApart = 16 };
 
 static uint64_t* words;  // each holds the index of another, all in one cycle
 static uint64_t* targets;
@@ -103,6 +103,14 @@ LOOP static void share(volatile uint64_t* counter, uint64_t steps) {
   }
 }
 
+// What sharing costs depends on where the host has put the two CPUs, so it has a twin that can take
+// turns with it in one run.
+LOOP static void keep_apart(volatile uint64_t* counter, uint64_t steps) {
+  while (steps--) {
+    __atomic_fetch_add(counter, 2, __ATOMIC_RELAXED);
+  }
+}
+
 // The stores to the stack queue behind the one to the counter, and get much of its time.
 LOOP static void share_plainly(volatile uint64_t* counter, uint64_t steps) {
   while (steps--) {
@@ -115,11 +123,12 @@ LOOP static void share_plainly(volatile uint64_t* counter, uint64_t steps) {
 struct Sharer {
   void (*run)(volatile uint64_t* counter, uint64_t steps);
   uint64_t steps;
+  size_t distance;  // between the two counters
 };
 
 static void* run_second(void* argument) {
   const struct Sharer* const sharer = argument;
-  sharer->run(&counters[counter_distance], sharer->steps);
+  sharer->run(&counters[sharer->distance], sharer->steps);
   return NULL;
 }
 
@@ -130,9 +139,17 @@ static void run_both(struct Sharer sharer) {
   pthread_join(second, NULL);
 }
 
-static void both_share(uint64_t steps) { run_both((struct Sharer){share, steps}); }
+static void both_share(uint64_t steps) {
+  run_both((struct Sharer){share, steps, counter_distance});
+}
 
-static void both_share_plainly(uint64_t steps) { run_both((struct Sharer){share_plainly, steps}); }
+static void both_share_plainly(uint64_t steps) {
+  run_both((struct Sharer){share_plainly, steps, counter_distance});
+}
+
+static void both_keep_apart(uint64_t steps) {
+  run_both((struct Sharer){keep_apart, steps, kApart});
+}
 
 LOOP static void divide(uint64_t steps) {
   double value = 1;
@@ -148,10 +165,15 @@ static const struct Loop {
   double steps_a_second;
   uint64_t** array;  // that it needs
 } loops[] = {
-    {"chase", chase, 6e6, &words},         {"gather", gather, 7e7, &words},
-    {"scan", scan, 2.5e8, &words},         {"dense_scan", dense_scan, 1.2e9, &words},
-    {"rare_miss", rare_miss, 4e6, &words}, {"scatter", scatter, 8e7, &targets},
-    {"share", both_share, 2e7, NULL},      {"share_plainly", both_share_plainly, 4e7, NULL},
+    {"chase", chase, 6e6, &words},
+    {"gather", gather, 7e7, &words},
+    {"scan", scan, 2.5e8, &words},
+    {"dense_scan", dense_scan, 1.2e9, &words},
+    {"rare_miss", rare_miss, 4e6, &words},
+    {"scatter", scatter, 8e7, &targets},
+    {"share", both_share, 2e7, NULL},
+    {"share_plainly", both_share_plainly, 4e7, NULL},
+    {"keep_apart", both_keep_apart, 2e7, NULL},
     {"divide", divide, 9e7, NULL},
 };
 enum { kLoops = sizeof loops / sizeof *loops };
@@ -197,7 +219,7 @@ int main(int argc, char** argv) {
       }
     }
   }
-  counter_distance = is_near ? 16 : 1;
+  counter_distance = is_near ? kApart : 1;
   set_up(bytes != 0 ? bytes / 8 : is_near ? kNearWords : kFarWords, has_words, has_targets);
 
   double seconds[kLoops] = {0};

@@ -22,7 +22,9 @@ namespace {
 constexpr unsigned kRounds = 4;
 constexpr unsigned kLinesPerRound = 64;
 constexpr std::ptrdiff_t kFirstSoundTrials = 5;
-constexpr unsigned kMostFirstTrials = 20;
+constexpr unsigned kTrialsBeforePausing = 20;
+constexpr useconds_t kPauseMicroseconds = 5000;
+constexpr std::uint64_t kPatienceNs = 1'000'000'000;
 constexpr std::size_t kTrialsKept = 31;
 constexpr std::uint64_t kL1SweepBytes = 96 * 1024;
 constexpr std::uint64_t kTargetBytes = kLinesPerRound * kPageBytes;
@@ -195,9 +197,14 @@ Calibrator::Calibrator() {
     return;
   }
   state_ = std::make_unique<State>();
-  for (unsigned tried = 0; tried < kMostFirstTrials &&
-                           std::ranges::count_if(state_->trials, is_sound) < kFirstSoundTrials;
+  // Another guest on the core's other thread can make every timing noise for a while. It passes, or
+  // the host moves us while we sleep.
+  for (unsigned tried = 0; std::ranges::count_if(state_->trials, is_sound) < kFirstSoundTrials &&
+                           monotonic_ns() - state_->start_ns < kPatienceNs;
        ++tried) {
+    if (tried >= kTrialsBeforePausing) {
+      usleep(kPauseMicroseconds);
+    }
     add_trial();
   }
   if (const std::optional<Calibration> first = result()) {
