@@ -18,7 +18,7 @@ constexpr float kHitCycles = 2;
 constexpr float kLockedHitCycles = 20;
 // A core keeps a contended line for several operations, and for more of them the longer the line
 // takes to come. So their cost hardly follows the latency.
-constexpr float kContendedLockCycles = 115;
+constexpr float kContendedLockCycles = 100;
 // Independent misses overlap as far as the core looks ahead, and so does the work between them.
 constexpr float kWindowInstructions = 200;
 constexpr float kHiddenWorkCycles = 4;
@@ -163,8 +163,9 @@ Execution execution_of(const StallEvidence& evidence) {
   } else if (is_scan) {
     set_scan_costs(execution, line, evidence.interval, source.op == abi::kOpStore);
   } else if (source.lock == abi::kLockLocked) {
-    const bool is_contended = execution.cause == Cause::kOtherCore;
-    set_costs(execution, is_contended ? kContendedLockCycles : line, walk, kLockedHitCycles, 1);
+    const bool leaves_core =
+        execution.cause == Cause::kOtherCore && evidence.line_cycles > kSlowestHitCycles;
+    set_costs(execution, leaves_core ? kContendedLockCycles : line, walk, kLockedHitCycles, 1);
   } else if (is_dependent || evidence.interval == 0 || execution.cause == Cause::kOtherCore) {
     set_costs(execution, line, walk, kHitCycles, 1);
   } else {

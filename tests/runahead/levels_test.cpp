@@ -172,13 +172,15 @@ TEST_F(Labels, ALoadThatFaultsHasNoTimeOnEitherClock) {
   }
 }
 
+alignas(kLineBytes) std::array<std::uint64_t, 8> watched_line{};
+
 // With the levels of a Zen 4 guest, if a line's times are these and then a hit's.
 bool is_taken_with(const Times& times, std::uint32_t l3_ticks = 39, std::uint32_t l3_limit = 210) {
   static std::span<const std::uint32_t> remaining;
   remaining = times;
   const Calibration calibration{
       {.thresholds = {27, 27, l3_limit, 400, 2800}, .l3_ticks = l3_ticks}};
-  return 0 != time_if_taken_again(0, calibration,
+  return 0 != time_if_taken_again(reinterpret_cast<std::uint64_t>(watched_line.data()), calibration,
                                   [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
                                     if (remaining.empty()) {
                                       return 4;
@@ -197,6 +199,25 @@ TEST(Contention, IsALineThatKeepsBeingSlowerThanL3) {
 TEST(Contention, IsNotANoisyClockOrAnEvictionAndAnInterruption) {
   EXPECT_FALSE(is_taken_with({30, 30, 30, 30, 30, 30, 30}));
   EXPECT_FALSE(is_taken_with({56, 4, 30, 335, 30, 4, 30}));
+  EXPECT_FALSE(is_taken_with({82, 82, 82, 4, 4, 4, 82}));  // and so is a line of our own
+}
+
+TEST(Contention, IsALineThatStaysCachedAndKeepsChanging) {
+  static unsigned stores_left = 0;
+  const auto is_taken_after = [](unsigned stores) {
+    stores_left = stores;
+    return 0 != time_if_taken_again(reinterpret_cast<std::uint64_t>(watched_line.data()),
+                                    {{.thresholds = {27, 27, 210, 400, 2800}, .l3_ticks = 39}},
+                                    [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
+                                      if (stores_left != 0) {
+                                        --stores_left;
+                                        ++watched_line.back();
+                                      }
+                                      return 4;
+                                    });
+  };
+  EXPECT_TRUE(is_taken_after(100));
+  EXPECT_FALSE(is_taken_after(2));
 }
 
 TEST(Contention, IsFoundWhereL3KeptNothingAndItsMedianIsRams) {

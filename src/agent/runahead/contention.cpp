@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "runahead/bits.h"
 #include "runahead/guarded.h"
@@ -11,7 +12,12 @@ namespace {
 
 constexpr unsigned kMostRetimings = 6;
 constexpr unsigned kSlowRetimingsNeeded = 2;
+constexpr unsigned kControlTimings = 12;
 constexpr unsigned kPausesBetweenRetimings = 4;
+// The two threads of one core share its caches, so a line that they fight over is never slow to
+// load. It keeps changing, and each access waits for the other thread's.
+constexpr unsigned kChangesIfSibling = 4;
+constexpr std::uint32_t kSiblingTicks = 54;
 constexpr std::uint32_t kRecentMilliseconds = 24;  // two bursts, at the default rate
 
 // A slot of RecentWrites. A page has two, so that one writer does not hide another.
@@ -36,6 +42,15 @@ bool is_recent(Write write, std::uint64_t address, std::uint32_t milliseconds) {
          truncate(milliseconds + 1 - write.milliseconds, 3) <= kRecentMilliseconds;
 }
 
+std::uint64_t contents_of_line(std::uint64_t address) {
+  std::uint64_t hash = 0;
+  for (std::uint64_t offset = 0; offset < kLineBytes; offset += sizeof hash) {
+    const Guarded word = memprof_read_word(address - address % kLineBytes + offset);
+    hash = hash * 31 + (word.ok ? word.value : 0);
+  }
+  return hash;
+}
+
 }  // namespace
 
 std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& calibration,
@@ -51,20 +66,37 @@ std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& cali
     least = ticks > limit ? std::min(least, ticks) : least;
     return ticks > limit;
   };
-  if (!is_slow()) {
+  std::uint64_t contents = contents_of_line(address);
+  const auto has_changed = [&] {
+    const std::uint64_t before = std::exchange(contents, contents_of_line(address));
+    return before != contents;
+  };
+  const auto is_clock_noisy = [&] {
+    for (unsigned i = 0; i < kControlTimings; ++i) {
+      if (retime(reinterpret_cast<std::uint64_t>(&least), calibration.clock).value_or(0) > limit) {
+        return true;
+      }
+    }
+    return false;
+  };
+  if (!is_slow() && !has_changed()) {
     return 0;
   }
-  // That may have been an eviction, and one slow time among several may be noise.
+  // That may have been an eviction or a lone store, and one slow time among several may be noise.
   unsigned slow = 0;
+  unsigned changes = 0;
   for (unsigned i = 0; i < kMostRetimings; ++i) {
     for (unsigned pause = 0; pause < kPausesBetweenRetimings * (i + 1); ++pause) {
       __builtin_ia32_pause();
     }
-    if (is_slow() && ++slow == kSlowRetimingsNeeded) {
-      return least;
+    slow += is_slow() ? 1U : 0U;
+    changes += has_changed() ? 1U : 0U;
+    if (slow == kSlowRetimingsNeeded) {
+      // A spinning thread can store the same value again and again.
+      return changes != 0 || !is_clock_noisy() ? least : 0;
     }
   }
-  return 0;
+  return changes >= kChangesIfSibling ? kSiblingTicks : 0;
 }
 
 WriteLog::WriteLog(const Environment& environment, const void* thread, std::uint64_t now_ticks)

@@ -8,8 +8,8 @@
 // The evidence that a slow load's line was in another core's cache.
 namespace memprof::runahead {
 
-// A line that this core has just loaded can only be slow again if another core has taken it. Gives
-// the time that it then takes, or else zero.
+// A line that this thread has just loaded can only be slow again, or change, if another CPU stores
+// to it. Gives the time that an access then takes, or else zero.
 std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& calibration,
                                   decltype(&time_line) retime = time_line);
 
