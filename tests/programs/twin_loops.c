@@ -120,15 +120,24 @@ LOOP static void share_plainly(volatile uint64_t* counter, uint64_t steps) {
   }
 }
 
+LOOP static void watch(volatile uint64_t* counter, uint64_t steps) {
+  uint64_t sum = 0;
+  for (steps *= 6; steps != 0; --steps) {
+    sum = next_random(sum + *counter);
+  }
+  sink = sum;
+}
+
 struct Sharer {
   void (*run)(volatile uint64_t* counter, uint64_t steps);
   uint64_t steps;
   size_t distance;  // between the two counters
+  void (*second)(volatile uint64_t* counter, uint64_t steps);
 };
 
 static void* run_second(void* argument) {
   const struct Sharer* const sharer = argument;
-  sharer->run(&counters[sharer->distance], sharer->steps);
+  sharer->second(&counters[sharer->distance], sharer->steps);
   return NULL;
 }
 
@@ -140,15 +149,23 @@ static void run_both(struct Sharer sharer) {
 }
 
 static void both_share(uint64_t steps) {
-  run_both((struct Sharer){share, steps, counter_distance});
+  run_both((struct Sharer){share, steps, counter_distance, share});
 }
 
 static void both_share_plainly(uint64_t steps) {
-  run_both((struct Sharer){share_plainly, steps, counter_distance});
+  run_both((struct Sharer){share_plainly, steps, counter_distance, share_plainly});
+}
+
+static void share_with_reader(uint64_t steps) {
+  run_both((struct Sharer){share, steps, counter_distance, watch});
+}
+
+static void plainly_with_reader(uint64_t steps) {
+  run_both((struct Sharer){share_plainly, steps, counter_distance, watch});
 }
 
 static void both_keep_apart(uint64_t steps) {
-  run_both((struct Sharer){keep_apart, steps, kApart});
+  run_both((struct Sharer){keep_apart, steps, kApart, keep_apart});
 }
 
 LOOP static void divide(uint64_t steps) {
@@ -173,6 +190,8 @@ static const struct Loop {
     {"scatter", scatter, 8e7, &targets},
     {"share", both_share, 2e7, NULL},
     {"share_plainly", both_share_plainly, 4e7, NULL},
+    {"share_with_reader", share_with_reader, 2e7, NULL},
+    {"plainly_with_reader", plainly_with_reader, 4e7, NULL},
     {"keep_apart", both_keep_apart, 2e7, NULL},
     {"divide", divide, 9e7, NULL},
 };

@@ -224,19 +224,32 @@ TEST(Contention, IsFoundWhereL3KeptNothingAndItsMedianIsRams) {
   EXPECT_TRUE(is_taken_with({82, 82, 82}, 350, 27));
 }
 
-TEST(WriteLog, KnowsOfRecentStoresByOtherThreadsOnly) {
-  RecentWrites writes{};
+TEST(SharingLog, KnowsOfALinesRecentReaderInAnotherThread) {
+  RecentSharing sharing{};
   const Environment environment{.calibration = {.ticks_per_microsecond = 1},
-                                .recent_writes = &writes};
+                                .recent_sharing = &sharing};
   const char threads[2] = {};
-  WriteLog(environment, &threads[0], 500'000).note_store(0x7000'1040);
-  EXPECT_TRUE(WriteLog(environment, &threads[1], 504'000).was_written_elsewhere(0x7000'1080));
-  EXPECT_FALSE(WriteLog(environment, &threads[0], 504'000).was_written_elsewhere(0x7000'1080));
-  WriteLog(environment, &threads[1], 504'000).note_store(0x7000'1040);
-  EXPECT_TRUE(WriteLog(environment, &threads[1], 504'000).was_written_elsewhere(0x7000'1080));
-  EXPECT_TRUE(WriteLog(environment, &threads[0], 504'000).was_written_elsewhere(0x7000'1080));
-  EXPECT_FALSE(WriteLog(environment, &threads[1], 504'000).was_written_elsewhere(0x7000'2080));
-  EXPECT_FALSE(WriteLog(environment, &threads[1], 900'000).was_written_elsewhere(0x7000'1080));
+  SharingLog(environment, &threads[0], 500'000).note_reader(0x7000'1040, {90, 12});
+  const SharingLog writer(environment, &threads[1], 504'000);
+  EXPECT_EQ(writer.reader_elsewhere(0x7000'1048).value_or(Reader{}).ticks, 90);
+  EXPECT_FALSE(writer.reader_elsewhere(0x7000'1080));
+  EXPECT_FALSE(SharingLog(environment, &threads[0], 504'000).reader_elsewhere(0x7000'1040));
+  EXPECT_FALSE(SharingLog(environment, &threads[1], 600'000).reader_elsewhere(0x7000'1040));
+}
+
+TEST(SharingLog, KnowsOfRecentStoresByOtherThreadsOnly) {
+  RecentSharing sharing{};
+  const Environment environment{.calibration = {.ticks_per_microsecond = 1},
+                                .recent_sharing = &sharing};
+  const char threads[2] = {};
+  SharingLog(environment, &threads[0], 500'000).note_store(0x7000'1040);
+  EXPECT_TRUE(SharingLog(environment, &threads[1], 504'000).was_written_elsewhere(0x7000'1080));
+  EXPECT_FALSE(SharingLog(environment, &threads[0], 504'000).was_written_elsewhere(0x7000'1080));
+  SharingLog(environment, &threads[1], 504'000).note_store(0x7000'1040);
+  EXPECT_TRUE(SharingLog(environment, &threads[1], 504'000).was_written_elsewhere(0x7000'1080));
+  EXPECT_TRUE(SharingLog(environment, &threads[0], 504'000).was_written_elsewhere(0x7000'1080));
+  EXPECT_FALSE(SharingLog(environment, &threads[1], 504'000).was_written_elsewhere(0x7000'2080));
+  EXPECT_FALSE(SharingLog(environment, &threads[1], 900'000).was_written_elsewhere(0x7000'1080));
 }
 
 // These time real loads.

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "burst_fixture.h"
+#include "runahead/contention.h"
 
 // Which instructions a burst reports on, whatever the times say.
 namespace memprof::runahead {
@@ -56,6 +57,20 @@ TEST_F(Stalls, AnInstructionThatReadsAndWritesIsOneExecution) {
               ElementsAre(AllOf(Field(&Stall::is_load, true), Field(&Stall::is_store, true),
                                 Field(&Stall::is_locked, true))));
   EXPECT_LE(burst.stalls[0].executions, burst.instructions / 2);
+}
+
+TEST_F(Stalls, AStoreWaitsAsOftenAsAnotherThreadReadsItsLine) {
+  RecentSharing sharing{};
+  environment.recent_sharing = &sharing;
+  environment.calibration.ticks_per_microsecond = UINT32_MAX;  // so that no sighting grows old
+  note_tick(ticks, at(after_update));
+  const auto level_if_read_every = [&](std::uint32_t interval) {
+    SharingLog(environment, &sharing, 0).note_reader(data.address() + 8, {90, interval});
+    const Burst burst = run(update_in_place, data.address());
+    return burst.stalls.empty() ? Level::kNone : burst.stalls[0].level;
+  };
+  EXPECT_EQ(level_if_read_every(12), Level::kOtherCoreOrRam);
+  EXPECT_EQ(level_if_read_every(UINT32_MAX), Level::kL1OrL2);
 }
 
 SNIPPET(fill, "1: mov %rax, (%rdi); add $16, %rdi; jmp 1b");

@@ -36,7 +36,7 @@ static_assert(static_cast<int>(channel::BurstEnding::kOutOfBudget) ==
 static_assert(sizeof(runahead::Calibration) <= sizeof(channel::Settings::calibration));
 
 constinit runahead::Environment shared_environment;
-constinit runahead::RecentWrites recent_writes{};
+constinit runahead::RecentSharing recent_sharing{};
 constinit runahead::RecentTicks recent_ticks{};
 constinit runahead::ZydisFunctions zydis;
 constinit std::atomic<bool> has_zydis = false;
@@ -240,7 +240,7 @@ void prepare_bursts() {
               sizeof shared_environment.calibration);
   shared_environment.may_read = may_read_page;
   shared_environment.is_shared = [](std::uint64_t address) { return look_up(address).is_shared; };
-  shared_environment.recent_writes = &recent_writes;
+  shared_environment.recent_sharing = &recent_sharing;
   shared_environment.recent_ticks = &recent_ticks;
   shared_environment.vdso_address = getauxval(AT_SYSINFO_EHDR);
   shared_environment.agent_code_start = address_of(&__ehdr_start);

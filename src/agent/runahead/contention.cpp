@@ -14,32 +14,33 @@ constexpr unsigned kMostRetimings = 6;
 constexpr unsigned kSlowRetimingsNeeded = 2;
 constexpr unsigned kControlTimings = 12;
 constexpr unsigned kPausesBetweenRetimings = 4;
-// The two threads of one core share its caches, so a line that they fight over is never slow to
-// load. It keeps changing, and each access waits for the other thread's.
 constexpr unsigned kChangesIfSibling = 4;
-constexpr std::uint32_t kSiblingTicks = 54;
 constexpr std::uint32_t kRecentMilliseconds = 24;  // two bursts, at the default rate
 
-// A slot of RecentWrites. A page has two, so that one writer does not hide another.
-struct Write {
-  std::uint64_t page : 24;
+struct Sighting {
+  std::uint64_t place : 24;  // a page or a line
   std::uint64_t thread : 16;
   std::uint64_t milliseconds : 24;
 };
 
-std::span<std::uint64_t, 2> slots_for(RecentWrites& writes, std::uint64_t address) {
-  return std::span<std::uint64_t, 2>(
-      &writes.slots[2 * slot_of(address / kPageBytes, std::size(writes.slots) / 2)], 2);
+// A page has two, so that one writer does not hide another.
+std::span<std::uint64_t, 2> slots_of_page(RecentSharing& sharing, std::uint64_t page) {
+  auto& slots = sharing.written_pages;
+  return std::span<std::uint64_t, 2>(&slots[2 * slot_of(page, std::size(slots) / 2)], 2);
 }
 
-Write read_slot(const std::uint64_t& slot) {
-  return __builtin_bit_cast(Write, __atomic_load_n(&slot, __ATOMIC_RELAXED));
+auto& slot_of_line(RecentSharing& sharing, std::uint64_t line) {
+  return sharing.read_lines[slot_of(line, std::size(sharing.read_lines))];
 }
 
-bool is_recent(Write write, std::uint64_t address, std::uint32_t milliseconds) {
+// Whether the slot holds another thread's recent sighting of the same place as ours.
+bool is_recent_elsewhere(const std::uint64_t& slot, std::uint64_t our_sighting) {
+  const auto theirs = __builtin_bit_cast(Sighting, __atomic_load_n(&slot, __ATOMIC_RELAXED));
+  const auto ours = __builtin_bit_cast(Sighting, our_sighting);
   // One more, since another thread's burst may have begun after this one.
-  return write.page == truncate(address / kPageBytes, 3) &&
-         truncate(milliseconds + 1 - write.milliseconds, 3) <= kRecentMilliseconds;
+  const std::uint64_t age = std::uint64_t{ours.milliseconds} + 1 - theirs.milliseconds;
+  return theirs.place == ours.place && theirs.thread != ours.thread &&
+         truncate(age, 3) <= kRecentMilliseconds;
 }
 
 std::uint64_t contents_of_line(std::uint64_t address) {
@@ -99,35 +100,52 @@ std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& cali
   return changes >= kChangesIfSibling ? kSiblingTicks : 0;
 }
 
-WriteLog::WriteLog(const Environment& environment, const void* thread, std::uint64_t now_ticks)
-    : writes_(environment.recent_writes),
+SharingLog::SharingLog(const Environment& environment, const void* thread, std::uint64_t now_ticks)
+    : sharing_(environment.recent_sharing),
       thread_(
           static_cast<std::uint16_t>(slot_of(reinterpret_cast<std::uint64_t>(thread), 1 << 16))),
       milliseconds_(static_cast<std::uint32_t>(
           now_ticks / 1000 / std::max(environment.calibration.ticks_per_microsecond, 1U))) {}
 
-void WriteLog::note_store(std::uint64_t address) const {
-  if (writes_ == nullptr) {
-    return;
-  }
-  const Write write{.page = address / kPageBytes & 0xffffff,
-                    .thread = thread_,
-                    .milliseconds = milliseconds_ & 0xffffff};
-  const auto slots = slots_for(*writes_, address);
-  const Write first = read_slot(slots[0]);
-  const bool keeps_first = first.thread != thread_ && is_recent(first, address, milliseconds_);
-  __atomic_store_n(&slots[keeps_first ? 1 : 0], __builtin_bit_cast(std::uint64_t, write),
-                   __ATOMIC_RELAXED);
+std::uint64_t SharingLog::sighting_of(std::uint64_t place) const {
+  const Sighting sighting{
+      .place = place & 0xffffff, .thread = thread_, .milliseconds = milliseconds_ & 0xffffff};
+  return __builtin_bit_cast(std::uint64_t, sighting);
 }
 
-bool WriteLog::was_written_elsewhere(std::uint64_t address) const {
-  if (writes_ == nullptr) {
-    return false;
+void SharingLog::note_store(std::uint64_t address) const {
+  if (sharing_ != nullptr) {
+    const std::uint64_t ours = sighting_of(address / kPageBytes);
+    const auto slots = slots_of_page(*sharing_, address / kPageBytes);
+    __atomic_store_n(&slots[is_recent_elsewhere(slots[0], ours) ? 1 : 0], ours, __ATOMIC_RELAXED);
   }
-  return std::ranges::any_of(slots_for(*writes_, address), [&](const std::uint64_t& slot) {
-    const Write write = read_slot(slot);
-    return is_recent(write, address, milliseconds_) && write.thread != thread_;
-  });
+}
+
+bool SharingLog::was_written_elsewhere(std::uint64_t address) const {
+  const std::uint64_t page = address / kPageBytes;
+  return sharing_ != nullptr &&
+         std::ranges::any_of(slots_of_page(*sharing_, page), [&](const std::uint64_t& slot) {
+           return is_recent_elsewhere(slot, sighting_of(page));
+         });
+}
+
+void SharingLog::note_reader(std::uint64_t address, Reader reader) const {
+  if (sharing_ != nullptr) {
+    auto& slot = slot_of_line(*sharing_, address / kLineBytes);
+    __atomic_store_n(&slot.reader, __builtin_bit_cast(std::uint64_t, reader), __ATOMIC_RELAXED);
+    __atomic_store_n(&slot.seen, sighting_of(address / kLineBytes), __ATOMIC_RELAXED);
+  }
+}
+
+std::optional<Reader> SharingLog::reader_elsewhere(std::uint64_t address) const {
+  if (sharing_ == nullptr) {
+    return std::nullopt;
+  }
+  const auto& slot = slot_of_line(*sharing_, address / kLineBytes);
+  if (!is_recent_elsewhere(slot.seen, sighting_of(address / kLineBytes))) {
+    return std::nullopt;
+  }
+  return __builtin_bit_cast(Reader, __atomic_load_n(&slot.reader, __ATOMIC_RELAXED));
 }
 
 }  // namespace memprof::runahead

@@ -22,9 +22,13 @@ struct ZydisFunctions {
   void* decode_full = nullptr;   // ZydisDecoderDecodeFull
 };
 
-// Pages that bursts lately saw written, and by which thread. It is lossy, and starts as zeros.
-struct RecentWrites {
-  std::uint64_t slots[2048];
+// What the bursts of a process's threads tell each other. It is lossy, and starts as zeros.
+struct RecentSharing {
+  std::uint64_t written_pages[2048];
+  struct {
+    std::uint64_t seen;
+    std::uint64_t reader;
+  } read_lines[128];
 };
 
 // Where ticks have lately arrived. It is lossy, and starts as zeros.
@@ -46,7 +50,7 @@ struct Environment {
   // Another core can have a line only if there are other threads, or if its mapping is shared.
   bool has_other_threads = false;
   bool (*is_shared)(std::uint64_t address) = nullptr;
-  RecentWrites* recent_writes = nullptr;  // These two are optional.
+  RecentSharing* recent_sharing = nullptr;  // These two are optional.
   RecentTicks* recent_ticks = nullptr;
   std::uint64_t vdso_address = 0;  // getauxval(AT_SYSINFO_EHDR)
   // Accesses by this code are not the program's, and are never picked.

@@ -20,14 +20,14 @@ void Sampler::begin(const Environment& environment, Machine& machine, std::uint6
   machine_ = &machine;
   random_state_ += now_ticks;
   stack_pointer_ = machine.registers[kRsp];
-  writes_ = WriteLog(environment, this, now_ticks);
+  sharing_ = SharingLog(environment, this, now_ticks);
   is_timing_ = false;
   is_picking_ = true;
   position_ = untimed_seen_ = pick_count_ = 0;
   last_load_address_ = 0;
   lines_.begin_burst();
   streams_.begin_burst();
-  timed_.begin(environment, machine, writes_, was_preempted);
+  timed_.begin(environment, machine, sharing_, was_preempted);
   stalls_.begin(environment, machine, timed_);
 }
 
@@ -146,7 +146,7 @@ void Sampler::finish(Disturbance disturbance, Burst& burst) {
   }
   for (const Access& access : burst.accesses) {
     if (access.is_store) {
-      writes_.note_store(access.address);
+      sharing_.note_store(access.address);
     }
   }
 }

@@ -47,7 +47,7 @@ class Sampler {
   Machine* machine_;
   std::uint64_t random_state_;
   std::uint64_t stack_pointer_;
-  WriteLog writes_;
+  SharingLog sharing_;
   bool is_timing_;
   bool is_picking_;
   unsigned position_;  // In the current group of accesses.

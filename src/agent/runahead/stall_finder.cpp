@@ -18,6 +18,7 @@ constexpr std::uint64_t kLongestPrefetchedStride = 2 * kLineBytes;
 // No store queue holds more.
 constexpr std::uint32_t kStoreQueueEntries = 96;
 constexpr std::uint32_t kStoresDuringReplay = 16;
+constexpr std::uint32_t kInstructionsDuringLock = 40;
 
 std::uint32_t& tick_slot(RecentTicks& ticks, std::uint64_t ip) {
   return ticks.slots[slot_of(ip, std::size(ticks.slots))];
@@ -216,6 +217,26 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
   }
 }
 
+// How long the instruction waits for its line because other threads use it too, or zero.
+std::uint32_t StallFinder::contended_ticks(const Site& site) {
+  if (site.is_near_stack) {
+    return 0;
+  }
+  const std::uint32_t ticks = timed_->contended_ticks(site.hit_address);
+  const auto interval = static_cast<std::uint32_t>(
+      machine_->instructions / std::max<std::uint32_t>(site.hits_in_burst, 1) + 1);
+  const SharingLog& sharing = timed_->sharing();
+  if (!site.stores && ticks != 0 && ticks != kSiblingTicks) {
+    sharing.note_reader(site.hit_address, {ticks, interval});
+  } else if (site.stores && ticks == 0) {
+    // A store waits only if the line has been read since the store before it.
+    const std::optional<Reader> reader = sharing.reader_elsewhere(site.hit_address);
+    const std::uint32_t own = interval + (site.is_locked ? kInstructionsDuringLock : 0);
+    return reader && random_ % std::max(reader->interval, 1U) < own ? reader->ticks : 0;
+  }
+  return ticks;
+}
+
 // A line that other cores take is among these, since it recurs, and shows only when it is watched.
 void StallFinder::report_hits(Site& site) {
   // A scan's stride tells of its hits.
@@ -223,7 +244,7 @@ void StallFinder::report_hits(Site& site) {
   site.hits = 0;
   site.was_reported = true;
   if (Stall* const stall = hits != 0 ? report(site, site.hit_address, hits) : nullptr) {
-    stall->line_ticks = site.is_near_stack ? 0 : timed_->contended_ticks(site.hit_address);
+    stall->line_ticks = contended_ticks(site);
     if (stall->line_ticks != 0) {
       stall->level = Level::kOtherCoreOrRam;
       stall->executions = std::max<std::uint32_t>(site.hits_in_burst, 1);
@@ -275,6 +296,7 @@ void StallFinder::report_queued_stores() {
 }
 
 std::span<const Stall> StallFinder::finish(Disturbance disturbance, std::uint32_t random) {
+  random_ = random;
   for (const Candidate& candidate : std::span(candidates_, candidate_count_)) {
     report_candidate(candidate, disturbance);
   }
@@ -311,7 +333,7 @@ std::span<const Stall> StallFinder::finish(Disturbance disturbance, std::uint32_
   for (const std::uint16_t index : indices) {
     Site& site = sites_[index];
     if (site.stores && !site.is_near_stack && site.hits != 0 && checked++ < kMostStoresChecked &&
-        timed_->contended_ticks(site.hit_address) != 0) {
+        contended_ticks(site) != 0) {
       report_hits(site);
     }
   }

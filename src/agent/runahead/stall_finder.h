@@ -87,6 +87,7 @@ class StallFinder {
 
   Stall* report(const Site& site, std::uint64_t address, std::uint32_t executions);
   void report_candidate(const Candidate& candidate, Disturbance disturbance);
+  std::uint32_t contended_ticks(const Site& site);
   void report_hits(Site& site);
   void report_queued_stores();
 
@@ -96,6 +97,7 @@ class StallFinder {
   Site* unlanded_;  // It has just run, and where it leads is still to be seen.
   bool awaits_branch_;
   std::uint32_t burst_;
+  std::uint32_t random_;
   unsigned misses_;
   unsigned stores_;
   unsigned recurring_timed_;

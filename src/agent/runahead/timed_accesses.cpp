@@ -20,11 +20,11 @@ bool is_like_ram(Level level) { return level == Level::kRam || level == Level::k
 
 }  // namespace
 
-void TimedAccesses::begin(const Environment& environment, Machine& machine, const WriteLog& writes,
-                          bool was_preempted) {
+void TimedAccesses::begin(const Environment& environment, Machine& machine,
+                          const SharingLog& sharing, bool was_preempted) {
   environment_ = &environment;
   machine_ = &machine;
-  writes_ = writes;
+  sharing_ = sharing;
   was_preempted_ = was_preempted;
   count_ = controls_ = controls_in_l3_ = controls_in_ram_ = certain_hits_ = slow_certain_hits_ = 0;
 }
@@ -86,7 +86,7 @@ bool TimedAccesses::is_taken_by_another_core(const TimedAccess& access) {
   const bool is_odd_for_l3 =
       is_like_ram(access.level) || access.familiarity.is_in_burst || access.misses_as_a_rule;
   return contended_ticks(access.address) != 0 ||
-         (is_odd_for_l3 && writes_.was_written_elsewhere(access.address));
+         (is_odd_for_l3 && sharing_.was_written_elsewhere(access.address));
 }
 
 // The first lines of a scan come before any prefetcher has noticed it. Zero if they were not timed.

@@ -46,7 +46,7 @@ class TimedAccesses {
  public:
   static constexpr unsigned kMost = 96;
 
-  void begin(const Environment& environment, Machine& machine, const WriteLog& writes,
+  void begin(const Environment& environment, Machine& machine, const SharingLog& sharing,
              bool was_preempted);
 
   // Null if the load faulted, or if there is no room.
@@ -63,6 +63,7 @@ class TimedAccesses {
 
   // How long a line takes that this burst has accessed, if another core keeps taking it. Else zero.
   std::uint32_t contended_ticks(std::uint64_t address);
+  const SharingLog& sharing() const { return sharing_; }
   bool is_miss(std::uint32_t ticks) const { return ticks > thresholds().l2_or_l3; }
   bool may_be_miss(std::uint32_t ticks) const { return ticks > thresholds().l2; }
   bool says_nothing(const TimedAccess& access) const {
@@ -89,7 +90,7 @@ class TimedAccesses {
 
   const Environment* environment_;
   Machine* machine_;
-  WriteLog writes_;
+  SharingLog sharing_;
   bool was_preempted_;
   unsigned count_;
   unsigned controls_;
