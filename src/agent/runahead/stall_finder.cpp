@@ -254,8 +254,9 @@ void StallFinder::report_hits(Site& site) {
 }
 
 // Stores leave the core in order. Behind a slow one they queue, and ticks fall on whichever finds
-// the queue full, or on a locked instruction that must wait for it to empty. When another core
-// takes the line, the loads that had run ahead of the store are done again, and get ticks too.
+// the queue full, on a locked instruction that must wait for it to empty, or on the next access to
+// a contended line. When another core takes it, the loads that had run ahead of the store are
+// done again, and get ticks too.
 void StallFinder::report_queued_stores() {
   const Stall* slowest = nullptr;
   std::uint32_t slow_stores = 0;
@@ -285,8 +286,11 @@ void StallFinder::report_queued_stores() {
     stall.waiting_ip = site.ip;
     stall.landings = {site.landings[0], site.landings[1]};
     stall.executions = (site.hits_in_burst * queued + all / 2) / all;
-    stall.is_dependent = site.is_locked || slowest->level == Level::kStreaming;
-    if (site.is_locked) {
+    const bool bears_it_all =
+        site.is_locked || (slowest->level == Level::kOtherCoreOrRam &&
+                           site.hit_address / kLineBytes == slowest->address / kLineBytes);
+    stall.is_dependent = bears_it_all || slowest->level == Level::kStreaming;
+    if (bears_it_all) {
       stall.executions = std::min<std::uint32_t>(site.hits_in_burst, slow_stores);
     } else if (stall.is_dependent) {  // A scan's lines are shared evenly among all the stores.
       stall.executions = (site.hits_in_burst * slow_stores + all / 2) / all;
