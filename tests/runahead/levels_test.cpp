@@ -206,15 +206,16 @@ TEST(Contention, IsALineThatStaysCachedAndKeepsChanging) {
   static unsigned stores_left = 0;
   const auto is_taken_after = [](unsigned stores) {
     stores_left = stores;
+    const auto store_and_hit = [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
+      if (stores_left != 0) {
+        --stores_left;
+        ++watched_line.back();
+      }
+      return 4;
+    };
     return 0 != time_if_taken_again(reinterpret_cast<std::uint64_t>(watched_line.data()),
                                     {{.thresholds = {27, 27, 210, 400, 2800}, .l3_ticks = 39}},
-                                    [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
-                                      if (stores_left != 0) {
-                                        --stores_left;
-                                        ++watched_line.back();
-                                      }
-                                      return 4;
-                                    });
+                                    store_and_hit);
   };
   EXPECT_TRUE(is_taken_after(100));
   EXPECT_FALSE(is_taken_after(2));
