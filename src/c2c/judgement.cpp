@@ -57,6 +57,7 @@ void describe_use(Piece& piece, Touches touches, const TimesByThread& presence) 
   BurstCounter bursts;
   BurstCounter writes;
   std::map<std::uint32_t, std::uint64_t> bursts_by_thread;
+  std::map<std::uint32_t, std::uint64_t> writes_by_thread;
   for (const Touch& touch : touches) {
     if (!touch.covers(piece.offset)) {
       continue;
@@ -66,6 +67,7 @@ void describe_use(Piece& piece, Touches touches, const TimesByThread& presence) 
     }
     if (touch.has(kWrites) && writes.add(touch)) {
       piece.writers.insert(touch.tid);
+      ++writes_by_thread[touch.tid];
     }
   }
   piece.bursts = bursts.count;
@@ -74,6 +76,7 @@ void describe_use(Piece& piece, Touches touches, const TimesByThread& presence) 
   piece.owner = std::ranges::max_element(bursts_by_thread, {}, [](const auto& entry) {
                   return entry.second;
                 })->first;
+  piece.rival_write_bursts = rival_bursts(writes_by_thread, piece.owner, presence);
   const bool is_private = is_under(rival_bursts(bursts_by_thread, piece.owner, presence),
                                    kMostRivalPercent, piece.bursts);
   const bool is_only_read =
@@ -178,7 +181,11 @@ Judgement judge_line(Touches touches, const Activity& activity, const HandoverRu
 
   Piece& hottest = *std::ranges::max_element(pieces, {}, &Piece::handovers);
   for (Piece& piece : pieces) {
-    piece.role = is_shared(piece) || &piece == &hottest ? Role::kShared : piece.role;
+    // A lock may be unfair, and samples follow time, so one thread can have nearly all those of the
+    // data that it guards.
+    const bool is_guarded = piece.role == Role::kPrivate && piece.writers == hottest.writers &&
+                            piece.rival_write_bursts >= kBurstsForEachWriter;
+    piece.role = is_shared(piece) || is_guarded || &piece == &hottest ? Role::kShared : piece.role;
   }
   if (on_same_bytes >= kHandoversForTrueSharing) {
     for (Piece& piece : pieces) {

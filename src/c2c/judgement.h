@@ -14,6 +14,7 @@ struct Piece {
   std::uint32_t width = 1;  // of the widest access that starts here
   std::uint64_t bursts = 0;
   std::uint64_t write_bursts = 0;
+  std::uint64_t rival_write_bursts = 0;  // by other threads than the owner, while it is there
   std::uint64_t handovers = 0;
   std::uint32_t owner = 0;  // the thread with the most bursts
   std::size_t users = 0;

@@ -112,6 +112,20 @@ TEST_P(Verdicts, ALockBesideTheDataThatItGuardsIsTrueSharing) {
   });
 }
 
+TEST_P(Verdicts, TheDataOfALockIsNotPrivateToTheThreadThatHasMostOfItsSamples) {
+  each_draw([](Scenario& scenario) {
+    for (int round = 0; round < 6; ++round) {
+      scenario.mix(400, {{101, kAt, kLockedLoad},
+                         {102, kAt, kLockedLoad},
+                         {101, kAt, kStore},
+                         {102, kAt, kStore},
+                         {101, kAt + 8, kStore}});
+      scenario.mix(1, {{102, kAt + 8, kStore}});
+    }
+    EXPECT_THAT(scenario.verdicts(), ElementsAre("true"));
+  });
+}
+
 TEST_P(Verdicts, ALockBesideDataThatIsOnlyReadIsMixed) {
   each_draw([](Scenario& scenario) {
     scenario.mix(20, {{100, kAt + 8, kStore}});
