@@ -84,7 +84,7 @@ class alignas(128) BatchDecoder {
     access.addr = access.addr == ~std::uint64_t{0} ? 0 : access.addr;
     access.period = rule.fixed_period != 0 ? rule.fixed_period : access.period;
     access.cpu_ns = rule.is_clock ? access.period : 0;
-    access.amount = has_ticks_ ? 0 : access.weight * std::max<std::uint64_t>(access.period, 1);
+    access.amount = has_ticks_ ? 0 : access.scaled_latency();
     if (rule.is_tick && model_ != nullptr) {
       model_->judge(access);
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "memprof/abi/data_source.h"
@@ -25,17 +24,12 @@ struct Cost {
   bool is_seen() const { return amount != 0 || samples != 0; }
 };
 
-// The latency of all the accesses that a sample stands for. With no ticks, this is its amount.
-inline std::uint64_t scaled_latency(const access::Access& sample) {
-  return sample.weight * std::max<std::uint64_t>(sample.period, 1);
-}
-
 // Where accesses are sampled in their own right, a tick adds its wait to them and no count. A timer
 // has only ticks, so there those on an access count.
 inline Cost cost_of(const access::Profile& profile, const access::Access& sample) {
   const bool counts = !profile.events()[sample.event].is_tick ||
                       (!profile.has_levels() && (sample.data_src & abi::kOpBits) != abi::kOpNone);
-  return {sample.amount, counts ? 1U : 0U, sample.weight, scaled_latency(sample)};
+  return {sample.amount, counts ? 1U : 0U, sample.weight, sample.scaled_latency()};
 }
 
 }  // namespace memprof::report

@@ -154,8 +154,7 @@ class LayoutTableMaker {
       if (wait.wait_ns == 0) {
         return {};
       }
-      const auto& largest = access::kCauseNames.at(static_cast<std::size_t>(wait.largest_cause()));
-      return for_people_ ? cause_text(wait) : std::string(largest.key);
+      return for_people_ ? cause_text(wait) : std::string(name_of(wait.largest_cause()).key);
     });
   }
 

@@ -188,9 +188,8 @@ class Lister {
     if (extra != Extra::kCause) {
       return extra == Extra::kWait ? line.amount : line.cpu_ns;
     }
-    return line.cause == access::Cause::kNone
-               ? table::Cell()
-               : std::string(access::kCauseNames.at(static_cast<std::size_t>(line.cause)).key);
+    return line.cause == access::Cause::kNone ? table::Cell()
+                                              : std::string(name_of(line.cause).key);
   }
 
   std::span<const access::EventTraits> events_;

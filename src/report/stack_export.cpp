@@ -25,8 +25,7 @@ void cause_names(KeyReader& reader, access::Batch batch, Values out) {
     if (access.cause == access::Cause::kNone) {
       return access::kNoName;
     }
-    const access::CauseName& name = access::kCauseNames.at(static_cast<std::size_t>(access.cause));
-    return reader.names().name(std::string(name.key));
+    return reader.names().name(std::string(name_of(access.cause).key));
   });
 }
 

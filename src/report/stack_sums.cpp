@@ -3,7 +3,6 @@
 #include <array>
 #include <utility>
 
-#include "cost.h"
 #include "memprof/report/sample_pass.h"
 
 namespace memprof::report {
@@ -33,7 +32,7 @@ struct StackWorker {
       access::Access& access = batch[index];
       packed[index * layout->words()] |= events->table_of_event[access.event];
       values[index] = stacks.stack_of(reader.resolver(), access);
-      access.weight = scaled_latency(access);
+      access.weight = access.scaled_latency();
       times.widen_to({access.time, access.time});
     }
     layout->pack(labels, values, packed);

@@ -57,6 +57,8 @@ struct Access : abi::Sample {
   // Zero unless the address may be shown or grouped as one.
   std::uint64_t place() const { return origin == AddressOrigin::kSameObject ? 0 : addr; }
   std::uint64_t own_address() const { return origin == AddressOrigin::kOwn ? addr : 0; }
+  // The latency of all the accesses that it stands for. With no ticks, this is its amount.
+  std::uint64_t scaled_latency() const { return weight * (period != 0 ? period : 1); }
 };
 
 // Small enough to stay in the first-level cache while each key goes over it.

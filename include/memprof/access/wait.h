@@ -34,6 +34,11 @@ inline constexpr std::array<CauseName, kCauseCount> kCauseNames{{
     {"unknown", "unknown"},
 }};
 
+// `cause` is not kNone.
+constexpr const CauseName& name_of(Cause cause) {
+  return kCauseNames.at(static_cast<std::size_t>(cause));
+}
+
 // The ticks of a row, or of a whole recording. Sums do not depend on order.
 struct WaitSum {
   std::uint64_t cpu_ns = 0;

@@ -39,8 +39,8 @@ struct CommandRun {
   // Its CPU time, and the part that the probe's ticks stand for. Zeros if they cannot be compared.
   std::uint64_t cpu_ns = 0;
   std::uint64_t ticked_ns = 0;
-  std::uint64_t system_ns =
-      0;  // its CPU time in the kernel; zero if not all of the run was sampled
+  // Its CPU time in the kernel; zero if not all of the run was sampled.
+  std::uint64_t system_ns = 0;
 
   friend bool operator==(const CommandRun&, const CommandRun&) = default;
 };

@@ -94,7 +94,8 @@ struct Stall {
   bool is_load = false;
   bool is_store = false;
   bool is_locked = false;
-  bool is_dependent = false;  // Its address came from an earlier miss.
+  // Nothing overlaps its wait: its address came from an earlier miss, or waiting_ip bears it all.
+  bool is_dependent = false;
 };
 
 // Every value but the first means that the burst was cut short.
