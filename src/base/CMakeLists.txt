@@ -1,4 +1,4 @@
 memprof_module(base
-  SOURCES bytes.cpp cpu_list.cpp descriptor.cpp error.cpp parallel.cpp printable.cpp text.cpp
-    text_width.cpp
+  SOURCES bytes.cpp cpu_list.cpp descriptor.cpp draft_file.cpp error.cpp parallel.cpp printable.cpp
+    text.cpp text_width.cpp
   LIBRARIES Threads::Threads utf8cpp)

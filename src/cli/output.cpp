@@ -1,26 +1,47 @@
 #include "output.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <tuple>
 
 #include <fmt/core.h>
 
 #include "memprof/base/descriptor.h"
+#include "memprof/base/draft_file.h"
 #include "memprof/base/error.h"
 #include "option_values.h"
 
 namespace memprof::cli {
 namespace {
 
+// A device, a pipe or an open descriptor must be written through, not replaced.
+bool is_written_in_place(const std::string& path) {
+  struct stat file{};
+  return ::stat(path.c_str(), &file) == 0 && (!S_ISREG(file.st_mode) || names_a_descriptor(path));
+}
+
+// A rename would not ask whether the file itself may be written.
+void refuse_protected_file(const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) {
+    throw file_error("write " + path, EISDIR);
+  }
+  if (::access(path.c_str(), W_OK) != 0 && errno != ENOENT) {
+    const int error_number = errno;
+    throw file_error("write " + path, error_number);
+  }
+}
+
+// It appends, so that `-o /dev/stdout >> log` leaves the log alone.
 void write_stream(const std::string& path, const std::string& shown_name,
                   const std::function<void(std::ostream&)>& write) {
-  std::ofstream file(path);
+  std::ofstream file(path, std::ios::app);
   if (file) {
     write(file);
     file.close();
@@ -28,6 +49,19 @@ void write_stream(const std::string& path, const std::string& shown_name,
   if (!file) {
     throw file_error("write " + shown_name, errno);
   }
+}
+
+void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write) {
+  struct stat old{};
+  const bool replaces = ::stat(path.c_str(), &old) == 0;
+  DraftFile draft(path, replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+  write_stream(draft.path(), path, write);
+  if (replaces) {
+    // Only root can give a file away, and some file systems have no owners or modes.
+    std::ignore = ::fchown(draft.fd(), old.st_uid, old.st_gid);
+    ::fchmod(draft.fd(), old.st_mode & ACCESSPERMS);
+  }
+  draft.commit();
 }
 
 }  // namespace
@@ -68,36 +102,27 @@ void Output::write(const table::Document& document, const Context& context) cons
           [&](std::ostream& out) { render::write_document(out, document, format_, width); });
 }
 
+void Output::check_writable() const {
+  if (file().empty()) {
+    return;
+  }
+  refuse_protected_file(file_);
+  if (!is_written_in_place(file_)) {
+    const DraftFile trial(file_, S_IRUSR | S_IWUSR);
+  }
+}
+
 void Output::deliver(const Context& context,
                      const std::function<void(std::ostream&)>& write) const {
-  namespace fs = std::filesystem;
   if (file().empty()) {
     write(context.out);
     return;
   }
-  std::error_code ignored;
-  const fs::file_status old = fs::symlink_status(file_, ignored);
-  const bool replaces = fs::is_regular_file(old);
-  // A device, a pipe or a link such as /dev/stdout must be written through, not replaced.
-  if (fs::exists(old) && !replaces) {
+  refuse_protected_file(file_);
+  if (is_written_in_place(file_)) {
     write_stream(file_, file_, write);
-    return;
-  }
-  std::string draft = replaces ? file_ + ".XXXXXX" : file_;
-  if (replaces && (::access(file_.c_str(), W_OK) != 0 || !Descriptor(::mkstemp(draft.data())))) {
-    throw file_error("write " + file_, errno);
-  }
-  try {
-    write_stream(draft, file_, write);
-    if (replaces) {
-      fs::permissions(draft, old.permissions(), ignored);
-      if (std::rename(draft.c_str(), file_.c_str()) != 0) {
-        throw file_error("replace " + file_, errno);
-      }
-    }
-  } catch (...) {
-    fs::remove(draft, ignored);
-    throw;
+  } else {
+    replace_file(file_, write);
   }
 }
 

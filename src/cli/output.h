@@ -24,7 +24,9 @@ class Output {
   std::string file() const { return file_ == "-" ? "" : file_; }
   bool is_terminal(const Context& context) const;
 
-  // An existing file is replaced only once the new one is whole. These throw Error.
+  // Throws the Error that writing would, as far as that can be known beforehand.
+  void check_writable() const;
+  // A file appears, or is replaced, only once it is whole. These throw Error.
   void write(const table::Document& document, const Context& context) const;
   void deliver(const Context& context, const std::function<void(std::ostream&)>& write) const;
 

@@ -77,14 +77,31 @@ TEST_F(Arguments, OutputReplacesAFileButNeverTheRecording) {
   expect_refusal(run("report", "-o /dev/full"), 1, "No space left");
 }
 
+TEST_F(Arguments, OutputThroughALinkKeepsTheLinkAndTheMode) {
+  namespace fs = std::filesystem;
+  add({.weight = 5, .data_src = kLoadFromL1});
+  const std::string file = folder.write("site/report.txt", "old");
+  fs::permissions(file, fs::perms{0640});
+  fs::create_symlink("report.txt", folder / "site/latest");
+  fs::create_symlink("site/latest", folder / "link");
+  EXPECT_EQ(run("report", "-o " + folder / "link").status, 0);
+  EXPECT_EQ(read_file(file), text(""));
+  EXPECT_EQ(fs::status(file).permissions(), fs::perms{0640});
+
+  fs::create_symlink("loop", folder / "loop");
+  expect_refusal(run("report", "-o " + folder / "loop"), 1, "symbolic links");
+}
+
 TEST_F(Arguments, AFailureLeavesTheOldOutput) {
   builder.records.put(abi::RecordHeader{abi::RecordType::kSample, 0, 16});
   builder.records.put(std::uint64_t{1});
   const std::string file = folder.write("samples.txt", "old");
   expect_refusal(run("script", "-o " + file), 1, "damaged at byte");
+  std::filesystem::create_symlink(file, folder / "link");
+  EXPECT_EQ(run("script", "-o " + folder / "link").status, 1);
   EXPECT_EQ(read_file(file), "old");
   EXPECT_EQ(run("script", "-o " + folder / "new.txt").status, 1);
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 2);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 3);
 }
 
 TEST_F(Arguments, EveryCommandHasHelp) {
