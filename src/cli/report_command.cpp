@@ -48,6 +48,9 @@ class ReportCommand : public Command {
          "Of folded, and the first that pprof shows: wait, latency, samples or cpu",
          [this](const std::string& name) { weight_ = report::parse_stack_weight(name); },
          {"wait", "latency", "samples", "cpu"}},
+        flag_option("--with-arguments",
+                    "Put the profiled command's arguments in an HTML or pprof file",
+                    with_arguments_),
     });
   }
 
@@ -56,7 +59,7 @@ class ReportCommand : public Command {
     report_.filter = shared_.filter;
     report_.limit = shared_.limit;
     report_.for_people = shared_.output.format() == render::Format::kText;
-    const ExportRequest request{shared_, report_, weight_};
+    const ExportRequest request{shared_, report_, weight_, with_arguments_};
     check_export(request, context);
     check_layout_options();
     if (render::is_export(shared_.output.format())) {
@@ -113,6 +116,7 @@ class ReportCommand : public Command {
   report::ReportOptions report_;
   std::vector<std::string> layout_types_;
   bool hottest_layouts_ = false;
+  bool with_arguments_ = false;
   std::optional<report::StackWeight> weight_;
 };
 

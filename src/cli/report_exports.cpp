@@ -65,6 +65,11 @@ void check_export(const ExportRequest& request, const Context& context) {
     throw UsageError("--weight applies only to the formats pprof and folded",
                      "leave it out: tables show every weight");
   }
+  if (request.with_arguments && output.format() != Format::kHtml &&
+      output.format() != Format::kPprof) {
+    throw UsageError("--with-arguments applies only to the formats html and pprof",
+                     "leave it out: 'memprof report --verbose' shows the command");
+  }
   if (has_stacks(output.format()) && (request.report.limit || request.report.percent_limit)) {
     throw UsageError("--limit and --percent-limit do not apply to stacks, which must add up",
                      "narrow the export with a filter such as --comms or --time");
@@ -79,6 +84,10 @@ void export_report(ExportRequest request, const Context& context) {
   const AnalysisOptions& shared = request.shared;
   ProgressLine progress(context);
   access::Profile profile(shared.input, progress.listener());
+  // Exports get passed around, and arguments may hold secrets. What no view has, none can leak.
+  if (!request.with_arguments) {
+    profile.forget_arguments();
+  }
   report::Analysis analysis(profile, shared.symbol_search(context), shared.workers());
   const auto end_analysis = [&] {
     std::vector<std::string> warnings = shared.warnings(analysis);

@@ -12,6 +12,7 @@ struct ExportRequest {
   const AnalysisOptions& shared;
   report::ReportOptions report;
   std::optional<report::StackWeight> weight;
+  bool with_arguments = false;
 };
 
 // Throws UsageError for options that the format has no use for, before anything is read.

@@ -15,6 +15,7 @@ memprof_module(perfdata
     prologue.cpp
     record_reader.cpp
     recording.cpp
+    target_text.cpp
     writer.cpp
   USES abi
   LIBRARIES PkgConfig::zstd)

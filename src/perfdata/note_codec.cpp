@@ -9,11 +9,11 @@
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "probe_note_codec.h"
+#include "target_text.h"
 
 namespace memprof::perfdata {
 namespace {
 
-constexpr std::size_t kLongestTarget = 1024;
 constexpr std::string_view kDirectionKey = "direction.";
 constexpr std::string_view kNoAddressKey = "no_address.";
 

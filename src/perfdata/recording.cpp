@@ -10,6 +10,7 @@
 #include "inflate.h"
 #include "memprof/base/text.h"
 #include "parallel_scan.h"
+#include "target_text.h"
 
 namespace memprof::perfdata {
 namespace {
@@ -115,6 +116,14 @@ const Features& Recording::features() const { return contents_->description.feat
 
 const std::optional<CaptureSettings>& Recording::settings() const {
   return contents_->description.notes.settings;
+}
+
+void Recording::forget_arguments() {
+  Description& description = contents_->description;
+  if (auto& settings = description.notes.settings) {
+    settings->target = without_arguments(settings->target, description.features.command_line);
+  }
+  description.features.command_line.clear();
 }
 
 ScanResult Recording::scan(const Scan& scan) const {

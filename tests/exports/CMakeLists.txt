@@ -1,5 +1,6 @@
 memprof_tests(exports
   SOURCES
+    arguments_test.cpp
     browser.cpp
     browser_test.cpp
     export_fixture.cpp

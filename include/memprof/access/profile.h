@@ -48,6 +48,7 @@ class Profile {
 
   const perfdata::Recording& recording() const { return recording_; }
   std::span<const EventTraits> events() const { return events_; }
+  void forget_arguments() { recording_.forget_arguments(); }
 
   bool has_bursts() const { return std::ranges::any_of(events_, &EventTraits::in_bursts); }
   // If so it has a wait, in nanoseconds.

@@ -32,6 +32,8 @@ class Recording {
   // Absent from a file that perf recorded.
   const std::optional<CaptureSettings>& settings() const;
   const EventSet& event_set() const { return *event_set_; }
+  // From now on features() has no command line, and the target in settings() only the program.
+  void forget_arguments();
 
   // Throws Error for a record that makes no sense, and passes on what the functions throw.
   ScanResult scan(const Scan& scan) const;
