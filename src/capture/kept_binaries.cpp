@@ -1,10 +1,12 @@
 #include "memprof/capture/kept_binaries.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <filesystem>
 #include <functional>
 #include <tuple>
@@ -12,6 +14,8 @@
 
 #include <fmt/core.h>
 
+#include "memprof/base/draft_file.h"
+#include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "memprof/symbols/build_id.h"
 #include "memprof/symbols/locate.h"
@@ -25,6 +29,16 @@ constexpr const char* kUseOtherFolder =
     "set XDG_CACHE_HOME to a folder of your own, or pass -N to keep none";
 constexpr const char* kWasReplaced =
     "it was deleted or rebuilt during the recording; put that build in a folder for --symfs";
+constexpr const char* kWasStopped =
+    "memprof was told to stop; before a rebuild, copy it to a folder for --symfs";
+
+// The copies of one recording.
+struct CopyBudget {
+  std::uint64_t room = 0;
+  std::function<bool()> was_stopped;
+  std::uint64_t room_after_stop = kMostKeptBytesAfterStop;
+  bool has_grown = false;
+};
 
 bool belongs_to_distribution(const std::string& path) {
   constexpr auto kFolders = std::to_array<std::string_view>(
@@ -44,21 +58,35 @@ bool make_own_folder(const fs::path& folder) {
 }
 
 // Gives why it failed.
-std::optional<std::string> copy_build(const MappedBuild& build, const fs::path& copy) {
-  const fs::path draft = fmt::format("{}.{}", copy.string(), ::getpid());
-  std::error_code error;
-  std::optional<std::string> failure;
-  if (!fs::copy_file(build.path, draft, error)) {
-    failure = fmt::format("cannot copy it to {}: {}; {}", copy.parent_path().string(),
-                          error.message(), kUseOtherFolder);
-  } else if (symbols::read_build_id(draft) != build.build_id) {
-    failure = kWasReplaced;
-  } else {
-    fs::permissions(draft, fs::perms::owner_read | fs::perms::owner_write, error);
-    fs::rename(draft, copy, error);
+std::optional<std::string> copy_build(const MappedBuild& build, std::uint64_t size,
+                                      const fs::path& copy, CopyBudget& budget) {
+  const Descriptor original(::open(build.path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!original) {
+    return errno_text(errno) + "; make it readable, or pass -N to keep none";
   }
-  fs::remove(draft, error);
-  return failure;
+  std::uint64_t left_at_stop = 0;
+  const auto goes_on = [&](std::uint64_t bytes_left) {
+    if (left_at_stop == 0 && budget.was_stopped && budget.was_stopped()) {
+      left_at_stop = bytes_left;
+    }
+    return left_at_stop <= budget.room_after_stop;
+  };
+  try {
+    DraftFile draft(copy, S_IRUSR | S_IWUSR);
+    const bool is_whole = draft.copy_from(original.get(), size, goes_on);
+    if (left_at_stop > budget.room_after_stop) {
+      return kWasStopped;
+    }
+    budget.room_after_stop -= left_at_stop;
+    if (!is_whole || symbols::read_build_id(draft.path()) != build.build_id) {
+      return kWasReplaced;
+    }
+    draft.commit();
+  } catch (const Error& failure) {
+    return fmt::format("{}; {}", failure.what(), kUseOtherFolder);
+  }
+  budget.has_grown = true;
+  return std::nullopt;
 }
 
 void remove_oldest_copies(const fs::path& folder, std::uint64_t most_bytes) {
@@ -77,12 +105,6 @@ void remove_oldest_copies(const fs::path& folder, std::uint64_t most_bytes) {
     }
   }
 }
-
-// The copies of one recording.
-struct CopyBudget {
-  std::uint64_t room = 0;
-  bool has_grown = false;
-};
 
 // Gives why it failed.
 std::optional<std::string> keep_build(const MappedBuild& build, const std::string& folder,
@@ -105,8 +127,7 @@ std::optional<std::string> keep_build(const MappedBuild& build, const std::strin
         size_text(size), size_text(budget.room));
   }
   budget.room -= size;
-  budget.has_grown |= !is_kept;
-  auto failure = is_kept ? std::nullopt : copy_build(build, copy);
+  auto failure = is_kept ? std::nullopt : copy_build(build, size, copy, budget);
   fs::last_write_time(copy, fs::file_time_type::clock::now(), error);
   return failure;
 }
@@ -114,9 +135,10 @@ std::optional<std::string> keep_build(const MappedBuild& build, const std::strin
 }  // namespace
 
 std::optional<std::string> keep_binaries(std::span<const MappedBuild> builds,
-                                         const std::string& folder, std::uint64_t most_bytes) {
+                                         const std::string& folder, std::uint64_t most_bytes,
+                                         const std::function<bool()>& was_stopped) {
   // Half, so that the recording to compare this one with keeps its copies too.
-  CopyBudget budget{.room = most_bytes / 2};
+  CopyBudget budget{.room = most_bytes / 2, .was_stopped = was_stopped};
   std::vector<std::pair<std::string_view, std::string>> failures;
   for (const MappedBuild& build : builds) {
     if (belongs_to_distribution(build.path)) {

@@ -59,6 +59,37 @@ TEST_F(KeptBinaries, GiveWayOldestFirst) {
   EXPECT_TRUE(is_kept(builds[2]));
 }
 
+TEST_F(KeptBinaries, AStopDropsALargeCopyThatIsUnderWayButNotASmallOne) {
+  const std::vector<MappedBuild> builds{build_of("chase"), build_of("gather")};
+  std::filesystem::resize_file(builds[0].path, 2 * kMostKeptBytesAfterStop);
+  int asked = 0;
+  EXPECT_THAT(
+      keep_binaries(builds, folder, kMostKeptBytes, [&] { return ++asked > 3; }).value_or(""),
+      HasSubstr("chase for diff to use after a rebuild: memprof was told to stop"));
+  EXPECT_TRUE(is_kept(builds[1]));
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
+}
+
+TEST_F(KeptBinaries, ShareWhatMayBeCopiedAfterAStop) {
+  const std::vector<MappedBuild> builds{build_of("chase"), build_of("gather")};
+  std::filesystem::resize_file(builds[0].path, kMostKeptBytesAfterStop);
+  keep_binaries(builds, folder, kMostKeptBytes, [] { return true; });
+  EXPECT_TRUE(is_kept(builds[0]));
+  EXPECT_FALSE(is_kept(builds[1]));
+}
+
+TEST_F(KeptBinaries, OneThatIsCutShortWhileItIsCopiedIsNotKept) {
+  const MappedBuild chase = build_of("chase");
+  std::filesystem::resize_file(chase.path, 8 << 20);
+  const auto cut_short = [&] {
+    std::filesystem::resize_file(chase.path, 4 << 20);
+    return false;
+  };
+  EXPECT_THAT(keep_binaries({&chase, 1}, folder, kMostKeptBytes, cut_short).value_or(""),
+              HasSubstr("rebuilt"));
+  EXPECT_TRUE(std::filesystem::is_empty(folder));
+}
+
 TEST_F(KeptBinaries, ThatCannotBeKeptAreSummedUpInOneLineWithARemedy) {
   const std::vector<MappedBuild> builds{build_of("chase"), build_of("gather")};
   EXPECT_THAT(keep_binaries(builds, folder, 100).value_or(""),
