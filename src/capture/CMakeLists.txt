@@ -7,6 +7,7 @@ memprof_module(capture
     code_files.cpp
     code_mappings.cpp
     cpu_ring.cpp
+    descendants.cpp
     heap_clock.cpp
     heap_stream.cpp
     heap_tracker.cpp

@@ -80,6 +80,9 @@ Recorder::Recorder(host::PerfSyscalls& kernel, const backend::Machine& machine,
     kernel_.emplace(kernel, machine, plan_, targets_, options.rings);
     plan_ = kernel_->events().plan();
   }
+  if (const auto command = targets_.launched_pid()) {
+    descendants_.emplace(paths_, *command);
+  }
   notes_ = plan_.notes;
   const std::vector<std::string>& size_notes = kernel_ ? kernel_->rings().notes : agents_->notes();
   notes_.insert(notes_.end(), size_notes.begin(), size_notes.end());
@@ -209,6 +212,9 @@ void Recorder::wait(int interrupt_fd) {
 
 void Recorder::drain_sources() {
   const CpuRing::VisitRecord take_record = [this](abi::RecordView record) {
+    if (descendants_) {
+      descendants_->add_record(record);
+    }
     background_ ? background_->add(record) : stream_->add(record);
   };
   if (kernel_) {
@@ -222,12 +228,25 @@ void Recorder::drain_sources() {
   }
   if (agents_ != nullptr) {
     agents_->drain(take_record);
+    follow_unsampled_processes();
+  }
+}
+
+// A program that is spawned without the agent has no other record.
+void Recorder::follow_unsampled_processes() {
+  const auto& unsampled = agents_->totals().notes.unsampled;
+  for (; descendants_ && unsampled_followed_ < unsampled.size(); ++unsampled_followed_) {
+    descendants_->add_process(static_cast<pid_t>(unsampled[unsampled_followed_].pid));
   }
 }
 
 void Recorder::finish(perfdata::CommandRun command) {
   stream_->expect_end();
   kernel_ ? kernel_->events().disable() : agents_->set_sampling(false);
+  // With the probe, a child reports its own fork, and may not have got that far.
+  if (descendants_ && plan_.agent.probe) {
+    descendants_->add_started_with(channel::kAddressVariable + ('=' + agents_->hub().address()));
+  }
   drain_sources();
   if (background_) {
     background_->catch_up();

@@ -1,8 +1,10 @@
 #include "memprof/host/processes.h"
 
 #include <algorithm>
+#include <chrono>
 #include <climits>
 #include <string_view>
+#include <thread>
 
 #include "memprof/base/text.h"
 #include "memprof/host/system_files.h"
@@ -79,6 +81,55 @@ void read_smaps_field(std::string_view line, MappingPages& mapping) {
   }
 }
 
+constexpr std::uint64_t kExitingFlag = 0x4;  // PF_EXITING, which a zombie has too
+constexpr std::uint64_t kKernelThreadFlag = 0x200000;
+
+// "12 (any name) S 1 ...". Every number of a process that is gone is zero.
+class StatLine {
+ public:
+  // As proc(5) numbers them.
+  enum Field : std::uint8_t {
+    kState = 3,
+    kParent = 4,
+    kFlags = 9,
+    kThreads = 20,
+    kStartTime = 22,
+    kBlockedSignals = 32,
+    kIgnoredSignals = 33,
+    kCaughtSignals = 34,
+    kEnvironmentStart = 50,
+    kEnvironmentEnd = 51
+  };
+
+  StatLine(const HostPaths& paths, pid_t pid) {
+    const std::string text = read_task_file(paths, pid, "stat");
+    const std::size_t name_start = text.find('(') + 1;
+    const std::size_t name_end = text.rfind(')');
+    name_ = text.substr(name_start, name_end - name_start);
+    for (const std::string_view field : split(std::string_view(text).substr(name_end + 1), ' ')) {
+      numbers_.push_back(leading_number(field));
+    }
+  }
+
+  const std::string& name() const { return name_; }
+  std::uint64_t number(Field field) const {
+    const auto index = static_cast<std::size_t>(field - kState);
+    return index < numbers_.size() ? numbers_[index] : 0;
+  }
+
+ private:
+  std::string name_;
+  std::vector<std::uint64_t> numbers_;
+};
+
+// For good, and not only during an exec.
+bool lacks_environment(const HostPaths& paths, pid_t pid) {
+  const StatLine stat(paths, pid);
+  const std::uint64_t end = stat.number(StatLine::kEnvironmentEnd);
+  return (stat.number(StatLine::kFlags) & (kExitingFlag | kKernelThreadFlag)) != 0 ||
+         (end != 0 && end == stat.number(StatLine::kEnvironmentStart));
+}
+
 }  // namespace
 
 std::vector<pid_t> list_processes(const HostPaths& paths) { return numbered_entries(paths.proc()); }
@@ -105,6 +156,42 @@ std::optional<TaskStatus> read_task_status(const HostPaths& paths, pid_t tid) {
     }
   }
   return status.pid == 0 ? std::nullopt : std::optional(status);
+}
+
+std::optional<LiveProcess> read_live_process(const HostPaths& paths, pid_t pid) {
+  const StatLine stat(paths, pid);
+  const std::uint64_t threads = stat.number(StatLine::kThreads);
+  // The flags are those of the first thread, which the others may outlive.
+  if (threads == 0 || (threads == 1 && (stat.number(StatLine::kFlags) & kExitingFlag) != 0)) {
+    return std::nullopt;
+  }
+  return LiveProcess{.pid = pid,
+                     .parent_pid = static_cast<pid_t>(stat.number(StatLine::kParent)),
+                     .name = stat.name(),
+                     .start_time = stat.number(StatLine::kStartTime)};
+}
+
+bool started_with_variable(const HostPaths& paths, pid_t pid, std::string_view prefix) {
+  constexpr int kMostMilliseconds = 200;
+  const auto file = paths.proc() / std::to_string(pid) / "environ";
+  std::optional<std::string> text = read_text(file);
+  // In the middle of an exec, the old environment is gone and the new one is not there yet.
+  for (int waited = 0; text == "" && waited < kMostMilliseconds && !lacks_environment(paths, pid);
+       ++waited) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    text = read_text(file);
+  }
+  return text && std::ranges::any_of(split(*text, '\0'), [&](std::string_view entry) {
+           return entry.starts_with(prefix);
+         });
+}
+
+bool takes_default_action(const HostPaths& paths, pid_t pid, int signal_number) {
+  const StatLine stat(paths, pid);
+  const std::uint64_t others = stat.number(StatLine::kBlockedSignals) |
+                               stat.number(StatLine::kIgnoredSignals) |
+                               stat.number(StatLine::kCaughtSignals);
+  return stat.number(StatLine::kThreads) != 0 && (others >> (signal_number - 1) & 1) == 0;
 }
 
 bool has_memory(const HostPaths& paths, pid_t tid) {

@@ -7,6 +7,7 @@ memprof_tests(capture
     agent_source_test.cpp
     background_rounds_test.cpp
     cpu_ring_test.cpp
+    descendants_test.cpp
     kept_binaries_test.cpp
     machine_features_test.cpp
     mapped_build_ids_test.cpp

@@ -7,6 +7,7 @@
 
 #include "memprof/capture/agent_source.h"
 #include "memprof/capture/background_rounds.h"
+#include "memprof/capture/descendants.h"
 #include "memprof/capture/heap_stream.h"
 #include "memprof/capture/kernel_source.h"
 #include "memprof/capture/output_file.h"
@@ -65,6 +66,8 @@ class Recorder {
   // These are for after finish().
   const HeapStream& heap() const { return *heap_; }
   const std::vector<MappedBuild>& builds() const { return stream_->builds(); }
+  // Only a launched command has them.
+  const std::optional<Descendants>& descendants() const { return descendants_; }
   const RecordingTotals& totals() const { return stream_->totals(); }
   std::uint64_t bytes_written() const { return writer_->bytes_written(); }
 
@@ -78,6 +81,7 @@ class Recorder {
   void enable_sampling_if_due();
   void wait(int interrupt_fd);
   void drain_sources();
+  void follow_unsampled_processes();
   void add_records(Bytes records);
 
   host::PerfSyscalls& system_;
@@ -92,6 +96,8 @@ class Recorder {
   std::optional<HeapStream> heap_;
   std::optional<RecordStream> stream_;
   std::optional<BackgroundRounds> background_;  // while set, stream_ and writer_ are its to use
+  std::optional<Descendants> descendants_;
+  std::size_t unsampled_followed_ = 0;
   std::optional<Clock::time_point> sampling_due_at_;
   Clock::time_point started_at_;
   bool cut_off_ = false;

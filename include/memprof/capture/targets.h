@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "memprof/host/host_paths.h"
@@ -37,6 +38,9 @@ class Targets {
   std::vector<EventSite> sites() const;
   // The processes whose past the kernel's records will not tell.
   std::vector<pid_t> running_processes() const;
+  std::optional<pid_t> launched_pid() const {
+    return kind_ == Kind::kLaunched ? std::optional(pids_.front()) : std::nullopt;
+  }
   bool is_attached() const { return kind_ == Kind::kAttached; }
   // Of attached targets.
   bool have_exited() const;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "memprof/abi/task_records.h"
@@ -22,11 +23,25 @@ struct TaskStatus {
   std::uint64_t resident_bytes = 0;
 };
 
+struct LiveProcess {
+  pid_t pid = 0;
+  pid_t parent_pid = 0;
+  std::string name;
+  std::uint64_t start_time = 0;  // since boot, in units of sysconf(_SC_CLK_TCK)
+};
+
 // Both are in ascending order.
 std::vector<pid_t> list_processes(const HostPaths& paths);
 std::vector<pid_t> list_threads(const HostPaths& paths, pid_t pid);
 
 std::optional<TaskStatus> read_task_status(const HostPaths& paths, pid_t tid);
+// Nothing once its last thread has begun to exit.
+std::optional<LiveProcess> read_live_process(const HostPaths& paths, pid_t pid);
+// Whether an entry of the environment that it had at its exec starts with `prefix`. It waits a
+// moment for an exec that is under way.
+bool started_with_variable(const HostPaths& paths, pid_t pid, std::string_view prefix);
+// Whether it neither catches, ignores nor blocks a signal below 32. A zombie still tells.
+bool takes_default_action(const HostPaths& paths, pid_t pid, int signal_number);
 // False for a kernel thread, and from early in a thread's exit.
 bool has_memory(const HostPaths& paths, pid_t tid);
 
