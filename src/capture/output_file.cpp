@@ -1,12 +1,17 @@
 #include "memprof/capture/output_file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
-#include <cstdlib>
+#include <filesystem>
+#include <thread>
+
+#include <fmt/core.h>
 
 #include "memprof/base/error.h"
 #include "memprof/base/standard_streams.h"
@@ -16,12 +21,13 @@ namespace {
 
 constexpr const char* kPreviousSuffix = ".old";
 constexpr const char* kUnfinishedSuffix = ".partial";
+constexpr mode_t kPrivate = S_IRUSR | S_IWUSR;
 
-// True of /dev/stdout, and of a file that the shell redirected to.
-bool is_also_standard_output(const struct stat& file) {
-  struct stat out{};
-  return !S_ISCHR(file.st_mode) && ::fstat(STDOUT_FILENO, &out) == 0 && out.st_dev == file.st_dev &&
-         out.st_ino == file.st_ino;
+bool leads_to(const std::string& path, int fd) {
+  struct stat named{};
+  struct stat opened{};
+  return ::stat(path.c_str(), &named) == 0 && ::fstat(fd, &opened) == 0 &&
+         named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
 bool holds_data(const std::string& path) {
@@ -51,30 +57,68 @@ void check_replaceable(const std::string& path, const std::filesystem::path& fol
   }
 }
 
+// Makes recorders take turns with the names in a folder, until the result is closed. Anyone may
+// hold such a lock for any time, as `flock . memprof record` does, so the wait has an end.
+Descriptor lock_folder(const std::filesystem::path& folder) {
+  constexpr int kMostMilliseconds = 1000;
+  Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  for (int waited = 0; waited < kMostMilliseconds; ++waited) {
+    if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) {
+      break;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return lock;
+}
+
+bool is_being_recorded(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  return file && ::flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+// The first of PATH, PATH.1, PATH.2 and so on that nothing has. Lock the folder first.
+std::string unused_name(const std::string& path) {
+  std::string name = path;
+  struct stat file{};
+  for (unsigned number = 1; ::lstat(name.c_str(), &file) == 0; ++number) {
+    name = fmt::format("{}.{}", path, number);
+  }
+  return name;
+}
+
+void move_recording(const std::string& from, const std::string& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) {
+    const int error_number = errno;
+    throw file_error(fmt::format("move {} to {}", from, to), error_number);
+  }
+}
+
+// Gives the new name, if there was such a recording.
+std::optional<std::string> move_aside_if_running(const std::string& path) {
+  if (!is_being_recorded(path)) {
+    return std::nullopt;
+  }
+  std::string aside = unused_name(path);
+  move_recording(path, aside);
+  return aside;
+}
+
 }  // namespace
 
 OutputFile::OutputFile(const std::string& path) : name_(path) {
   struct stat file{};
   const bool exists = path != "-" && ::stat(path.c_str(), &file) == 0;
-  is_standard_output_ = path == "-" || (exists && is_also_standard_output(file));
+  // Also /dev/stdout, and a file that the shell redirected to.
+  is_standard_output_ =
+      path == "-" || (exists && !S_ISCHR(file.st_mode) && leads_to(path, STDOUT_FILENO));
   if (is_standard_output_ || (exists && !S_ISREG(file.st_mode))) {
     open_stream(path);
-    return;
+  } else {
+    create_file(path);
   }
-  // A symbolic link stays, and the file that it names is replaced.
-  std::error_code error;
-  const bool linked = exists && std::filesystem::is_symlink(path, error);
-  const auto target =
-      linked ? std::filesystem::canonical(path, error) : std::filesystem::path(path);
-  if (error) {
-    throw file_error("write " + name_, error.value());
-  }
-  create_beside(target);
-}
-
-OutputFile::~OutputFile() {
-  if (!temporary_path_.empty()) {
-    ::unlink(temporary_path_.c_str());
+  // On a file system without locks, settle() still saves the recording.
+  if (::fstat(fd(), &file) == 0 && S_ISREG(file.st_mode)) {
+    ::flock(fd(), LOCK_EX | LOCK_NB);
   }
 }
 
@@ -84,64 +128,103 @@ void OutputFile::open_stream(const std::string& path) {
   }
   const Descriptor opened(
       is_standard_output_ ? -1 : ::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
-  fd_ = above_standard_streams(is_standard_output_ ? STDOUT_FILENO : opened.get());
-  if (!fd_) {
+  stream_ = above_standard_streams(is_standard_output_ ? STDOUT_FILENO : opened.get());
+  if (!stream_) {
     const int error_number = errno;
     throw file_error("write " + name_, error_number);
   }
-  if (::isatty(fd_.get()) != 0) {
+  if (::isatty(fd()) != 0) {
     throw Error("a recording is binary data, and " + name_ + " is a terminal",
                 "pipe it (memprof record -o - ... | memprof report -i -), or give -o a file");
   }
 }
 
-void OutputFile::create_beside(const std::filesystem::path& path) {
-  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-  path_ = path;
-  check_replaceable(path_, folder);
-  if (holds_data(path_)) {
-    check_replaceable(path_ + kPreviousSuffix, folder);
+void OutputFile::create_file(const std::string& path) {
+  const std::string target = file_.emplace(path, kPrivate).target();
+  check_replaceable(target, file_->folder());
+  if (holds_data(target)) {
+    check_replaceable(target + kPreviousSuffix, file_->folder());
   }
-  std::string temporary = folder / ".memprof-XXXXXX";
-  const Descriptor created(::mkostemp(temporary.data(), O_CLOEXEC));  // with mode 0600
-  fd_ = above_standard_streams(created.get());
-  if (!fd_) {
-    const int error_number = errno;
-    if (created) {
-      ::unlink(temporary.c_str());
-    }
-    throw file_error("write " + name_, error_number);
-  }
-  temporary_path_ = temporary;
 }
 
-void OutputFile::publish() {
+std::optional<std::string> OutputFile::publish() {
   if (is_stream()) {
-    return;
+    return std::nullopt;
   }
-  const std::string previous = path_ + kPreviousSuffix;
-  const bool displaces = holds_data(path_);
-  displaced_previous_ = displaces && std::rename(path_.c_str(), previous.c_str()) == 0;
-  if (displaces != displaced_previous_ ||
-      std::rename(temporary_path_.c_str(), path_.c_str()) != 0) {
-    const int error_number = errno;
+  const std::string path = file_->target();
+  const std::string previous = path + kPreviousSuffix;
+  const Descriptor turn = lock_folder(file_->folder());
+  std::optional<std::string> running = move_aside_if_running(path);
+  if (holds_data(path)) {
+    running = move_aside_if_running(previous);
+    move_recording(path, previous);
+    displaced_previous_ = true;
+  }
+  try {
+    file_->commit();
+  } catch (const Error&) {
     if (displaced_previous_) {
-      std::rename(previous.c_str(), path_.c_str());
+      std::rename(previous.c_str(), path.c_str());
     }
-    throw file_error("replace " + name_, error_number);
+    throw;
   }
-  temporary_path_.clear();
+  published_ = above_standard_streams(Descriptor(::open(path.c_str(), O_PATH | O_CLOEXEC)).get());
+  return running;
+}
+
+std::optional<std::string> OutputFile::find_file() const {
+  namespace fs = std::filesystem;
+  std::error_code unknown;
+  const fs::path now = fs::read_symlink(descriptor_path(published_.get()), unknown);
+  const fs::path beside = file_->target().parent_path() / now.filename();
+  for (const fs::path& path : {fs::path(name_), file_->target(), beside, now}) {
+    if (leads_to(path, fd())) {
+      return path;
+    }
+  }
+  return std::nullopt;
+}
+
+// A deleted file can be read for as long as it is open, but never be given a name again.
+std::string OutputFile::restore_file() const {
+  try {
+    DraftFile copy(unused_name(file_->target()), kPrivate);
+    struct stat file{};
+    if (::fstat(fd(), &file) != 0 ||
+        !copy.copy_from(fd(), static_cast<std::uint64_t>(file.st_size))) {
+      throw file_error("read it", EIO);
+    }
+    copy.commit();
+    return copy.target();
+  } catch (const Error& failure) {
+    throw Error(fmt::format("{} was deleted during the recording; {}", name_, failure.what()),
+                "record again, with -o in a folder that nothing cleans");
+  }
+}
+
+void OutputFile::settle() {
+  Descriptor turn;
+  if (!is_stream()) {
+    turn = lock_folder(file_->folder());
+    const std::optional<std::string> found = find_file();
+    name_ = found ? *found : restore_file();
+  }
+  ::flock(fd(), LOCK_UN);
 }
 
 std::optional<std::string> OutputFile::withdraw() {
-  if (is_stream() || !temporary_path_.empty()) {
+  if (is_stream()) {
     return std::nullopt;
   }
-  std::string unfinished = path_ + kUnfinishedSuffix;
-  if (!displaced_previous_ || std::rename(path_.c_str(), unfinished.c_str()) != 0) {
-    return name_;
+  const std::string path = file_->target();
+  const Descriptor turn = lock_folder(file_->folder());
+  std::string unfinished = path + kUnfinishedSuffix;
+  // If a later recording has the name, the previous one is no longer ours to put back.
+  if (!displaced_previous_ || !leads_to(path, fd()) ||
+      std::rename(path.c_str(), unfinished.c_str()) != 0) {
+    return find_file();
   }
-  std::rename((path_ + kPreviousSuffix).c_str(), path_.c_str());
+  std::rename((path + kPreviousSuffix).c_str(), path.c_str());
   return unfinished;
 }
 

@@ -1,6 +1,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -53,5 +54,9 @@ int main(int argc, char** argv) {
                                 .err_is_terminal = ::isatty(STDERR_FILENO) != 0,
                                 .command_line = {argv, argv + argc},
                                 .agent_path = agent_path()};
-  return memprof::cli::run_memprof({argv + 1, argv + argc}, context);
+  const int status = memprof::cli::run_memprof({argv + 1, argv + argc}, context);
+  if (context.was_interrupted) {
+    std::raise(SIGINT);
+  }
+  return status;
 }

@@ -63,6 +63,7 @@ class RecordSession {
         output_, agents_.get());
     recorder_->start();
     if (const auto early = signals_.take()) {
+      context_.was_interrupted = early->number == SIGINT;
       return host::kExitSignalBase + early->number;
     }
     if (child_) {
@@ -71,7 +72,9 @@ class RecordSession {
     std::vector<SummaryLine> summary;
     try {
       announce(choice);
-      output_.publish();
+      if (const auto running = output_.publish()) {
+        note("a recording that is still running made way, and is now " + *running);
+      }
       summary = record();
     } catch (const std::exception& failure) {
       abandon(failure);
@@ -138,7 +141,16 @@ class RecordSession {
     recorder_->finish(command_run());
     heap_cost_ = recorder_->heap().cost();
     if (options_.request.target == backend::Target::kLaunched && !options_.keeps_no_binaries) {
-      copy_failure_ = capture::keep_binaries(recorder_->builds(), symbols::default_kept_binaries());
+      copy_failure_ = capture::keep_binaries(recorder_->builds(), symbols::default_kept_binaries(),
+                                             capture::kMostKeptBytes,
+                                             [this] { return signals_.has_stopped(); });
+    }
+    descendants_ = recorder_->descendants();
+    const std::string first_name = output_.name();
+    output_.settle();
+    if (output_.name() != first_name) {
+      context_.warn(fmt::format("{} was taken or moved meanwhile; this recording is {}", first_name,
+                                output_.name()));
     }
     return record_summary(*recorder_, output_, elapsed);
   }
@@ -154,6 +166,16 @@ class RecordSession {
     return false;
   }
 
+  // For when the command has ended.
+  void mention_survivors() const {
+    if (!descendants_ || options_.quiet) {
+      return;
+    }
+    if (const auto survivors = descendants_->running(); !survivors.empty()) {
+      note(survivors_line(survivors));
+    }
+  }
+
   int conclude(const std::vector<SummaryLine>& summary) {
     const bool cut_short = child_ && tell_command();
     const bool runs_on = child_ && !child_->wait_for(kQuietWait);
@@ -161,6 +183,7 @@ class RecordSession {
       if (const auto advice = heap_cost_advice(heap_cost_, child_->cpu_time())) {
         note(*advice);
       }
+      mention_survivors();
     }
     if (copy_failure_) {
       note(*copy_failure_);
@@ -174,9 +197,11 @@ class RecordSession {
     }
     if (runs_on) {
       note(fmt::format("waiting for {} (pid {}) to end", options_.command[0], child_->pid()));
+      child_->wait();
+      mention_survivors();
     }
-    const int status = child_ ? child_->wait() : 0;
-    return cut_short ? 0 : status;
+    context_.was_interrupted = child_ && child_->was_interrupted();
+    return child_ && !cut_short ? child_->wait() : 0;
   }
 
   // The recording has failed, which is no reason for the profiled program to.
@@ -204,6 +229,7 @@ class RecordSession {
   std::optional<host::ChildProcess> child_;
   std::optional<capture::Recorder> recorder_;
   std::optional<host::StopSignal> stop_;
+  std::optional<capture::Descendants> descendants_;
   heap::TrackingCost heap_cost_;
   std::optional<std::string> copy_failure_;
 };

@@ -253,6 +253,16 @@ std::string shell_word(const std::string& text) {
 
 }  // namespace
 
+std::string survivors_line(const std::vector<host::LiveProcess>& survivors) {
+  const host::LiveProcess& first = survivors.front();
+  const bool is_alone = survivors.size() == 1;
+  return fmt::format(
+      "{} (pid {}){} outlived the command, and {} no longer recorded; have the command wait, or "
+      "attach with -p",
+      first.name, first.pid, is_alone ? "" : fmt::format(" and {} more", survivors.size() - 1),
+      is_alone ? "is" : "are");
+}
+
 std::string report_command_for(const std::string& path) {
   return path == "perf.data" ? "memprof report" : "memprof report -i " + shell_word(path);
 }

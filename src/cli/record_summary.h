@@ -25,6 +25,9 @@ std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
                                         const capture::OutputFile& output,
                                         std::chrono::duration<double> elapsed);
 
+// Of the processes, one at least, that the command has left running.
+std::string survivors_line(const std::vector<host::LiveProcess>& survivors);
+
 // The command that reports on the recording at `path`.
 std::string report_command_for(const std::string& path);
 

@@ -1,12 +1,10 @@
 #include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
-#include <filesystem>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -26,19 +24,6 @@
 
 namespace memprof::cli {
 namespace {
-
-// Counts that could not be saved would cost the user a whole run.
-void require_place_for_counts(const std::filesystem::path& file) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(file, ignored)) {
-    throw file_error("write " + file.native(), EISDIR);
-  }
-  const auto checked = std::filesystem::exists(file, ignored) ? file : file.parent_path() / ".";
-  if (::access(checked.c_str(), W_OK) != 0) {
-    const int error_number = errno;
-    throw file_error("write " + file.native(), error_number);
-  }
-}
 
 class StatCommand final : public Command {
  public:
@@ -88,21 +73,30 @@ class StatCommand final : public Command {
       target = {.tasks = {child->pid()}, .held = true};
     }
     host::raise_descriptor_limit();
-    counting::Counters counters(context.kernel, machine, plan, target);
+    std::optional<counting::Counters> counters(std::in_place, context.kernel, machine, plan,
+                                               target);
 
     const auto start = std::chrono::steady_clock::now();
-    counters.start();
+    counters->start();
     int status = 0;
     if (child) {
+      // One that came before the fork has not reached the command.
+      if (const auto early = signals.take()) {
+        context.was_interrupted = early->number == SIGINT;
+        return host::kExitSignalBase + early->number;
+      }
       child->release();
       status = child->wait();
     } else {
       context.note("counting; Ctrl-C ends it");
       wait_for_stop(signals, context.machine);
     }
-    const auto counts = counters.stop();
+    const auto counts = counters->stop();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     output_.write(counting::count_document(counts, subject(command), elapsed.count()), context);
+    context.out.flush();  // while a stop signal cannot cut the counts short
+    counters.reset();     // this is slow, and a Ctrl-C after the next line would be lost
+    context.was_interrupted = child && child->was_interrupted();
     return status;
   }
 
@@ -117,9 +111,7 @@ class StatCommand final : public Command {
     if (is_cpu_wide() && !pids_.empty()) {
       throw UsageError("-p cannot be used with -a or -C", "count either processes or CPUs");
     }
-    if (!output_.file().empty()) {
-      require_place_for_counts(output_.file());
-    }
+    output_.check_writable();  // counts that could not be saved would cost the user a whole run
   }
 
   counting::Target attached_target(const pmu::Catalog& catalog) const {

@@ -16,6 +16,7 @@
 #include <fmt/core.h>
 
 #include "memprof/base/error.h"
+#include "memprof/host/processes.h"
 #include "memprof/host/system_files.h"
 
 namespace memprof::host {
@@ -168,6 +169,9 @@ void ChildProcess::release() {
 }
 
 std::optional<int> ChildProcess::status() {
+  if (!status_ && !handles_interrupts_) {
+    handles_interrupts_ = !takes_default_action({}, pid_, SIGINT);
+  }
   rusage usage{};
   if (int raw = 0; !status_ && ::wait4(pid_, &raw, WNOHANG, &usage) == pid_) {
     const auto duration_of = [](const timeval& time) {
@@ -176,8 +180,16 @@ std::optional<int> ChildProcess::status() {
     system_time_ = duration_of(usage.ru_stime);
     cpu_time_ = duration_of(usage.ru_utime) + system_time_;
     status_ = WIFSIGNALED(raw) ? kExitSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
+    died_of_interrupt_ = WIFSIGNALED(raw) && WTERMSIG(raw) == SIGINT;
+    signals_.take();  // what is pending may be what the command has just handled
+    interrupts_handled_ = handles_interrupts_ ? signals_.interrupts() : 0;
   }
   return status_;
+}
+
+bool ChildProcess::was_interrupted() {
+  signals_.take();
+  return died_of_interrupt_ || signals_.interrupts() != interrupts_handled_;
 }
 
 std::optional<int> ChildProcess::wait_for(std::chrono::milliseconds limit) {

@@ -21,7 +21,7 @@ bool is_ignored(int signal_number) {
 SignalWatch::SignalWatch() {
   sigset_t watched;
   ::sigemptyset(&watched);
-  for (const int signal_number : {SIGINT, SIGTERM, SIGCHLD, SIGPIPE, SIGXFSZ}) {
+  for (const int signal_number : {SIGINT, SIGQUIT, SIGTERM, SIGCHLD, SIGPIPE, SIGXFSZ}) {
     ::sigaddset(&watched, signal_number);
   }
   if (!is_ignored(SIGHUP)) {  // under nohup, a hang-up must stop nothing
@@ -49,13 +49,23 @@ std::optional<StopSignal> SignalWatch::take() {
   signalfd_siginfo info{};
   while (::read(fd_.get(), &info, sizeof info) > 0) {
     const auto number = static_cast<int>(info.ssi_signo);
-    if (number == SIGINT || number == SIGTERM || number == SIGHUP) {
+    const bool has_key = number == SIGINT || number == SIGQUIT;
+    if (has_key || number == SIGTERM || number == SIGHUP) {
       stop = StopSignal{.number = number,
-                        .from_terminal = number == SIGINT && info.ssi_code == SI_KERNEL,
+                        .from_terminal = has_key && info.ssi_code == SI_KERNEL,
                         .ignored_by_children = is_ignored(number)};
+      has_stopped_ = true;
+      if (number == SIGINT && !stop->ignored_by_children) {
+        ++interrupts_;
+      }
     }
   }
   return stop;
+}
+
+bool SignalWatch::has_stopped() {
+  take();
+  return has_stopped_;
 }
 
 void SignalWatch::restore() const {

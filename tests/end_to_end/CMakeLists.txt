@@ -7,6 +7,7 @@ memprof_tests(end_to_end
     record_launch_test.cpp
     record_output_test.cpp
     record_stock_perf_test.cpp
+    record_stop_test.cpp
     record_unprivileged_test.cpp
     timer_test.cpp
     wait_test.cpp

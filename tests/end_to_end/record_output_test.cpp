@@ -1,4 +1,7 @@
+#include <fcntl.h>
+
 #include "end_to_end/record_fixture.h"
+#include "memprof/base/descriptor.h"
 #include "memprof/base/text.h"
 
 namespace memprof::test {
@@ -29,6 +32,58 @@ TEST_F(RecordOutput, ThePreviousRecordingBecomesOld) {
   EXPECT_EQ(std::filesystem::status(folder / "perf.data").permissions(),
             std::filesystem::perms{0600});
   EXPECT_THAT(recorded().warnings, testing::IsEmpty());
+}
+
+TEST_F(RecordOutput, LaterRecordingsDoNotLoseOneThatIsRunning) {
+  RunningProgram first = start({"sleep", kUntilKilled});
+  wait_until([&] { return host::path_exists(folder / "perf.data.old"); });
+  EXPECT_THAT(record({"echo", "second"}).err, HasSubstr("is now perf.data.1\n"));
+  EXPECT_EQ(read_file(folder / "perf.data.old"), "previous");
+  EXPECT_EQ(record({"echo", "third"}).status, 0);
+  ::kill(first.pid(), SIGTERM);
+  ASSERT_THAT(first.wait().err, testing::ContainsRegex("wrote [^\n]* to perf.data.1[;\n]"));
+  EXPECT_EQ(recorded("perf.data.1").notes.settings->target, "sleep 100");
+  EXPECT_THAT(recorded("perf.data.1").warnings, testing::IsEmpty());
+  EXPECT_EQ(recorded("perf.data.old").notes.settings->target, "echo second");
+  EXPECT_EQ(recorded().notes.settings->target, "echo third");
+}
+
+TEST_F(RecordOutput, ARecordingThatItsCommandDeletesIsPutBack) {
+  const Outcome outcome =
+      record({"-o", "new.data", "sh", "-c", "until rm new.data 2>&-; do sleep 0.02; done"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(recorded("new.data").warnings, testing::IsEmpty());
+}
+
+TEST_F(RecordOutput, ARecordingThatCannotBePutBackIsNotSaidToBeWritten) {
+  std::filesystem::create_directory(folder / "out");
+  const Outcome outcome =
+      record({"-o", "out/a", "sh", "-c", "until [ -e out/a ]; do sleep 0.02; done; rm -r out"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("out/a was deleted during the recording"),
+                                          testing::Not(HasSubstr("wrote"))));
+}
+
+TEST_F(RecordOutput, AReportThatIsKilledLeavesTheFolderAsItWas) {
+  ASSERT_EQ(record({"true"}).status, 0);
+  std::filesystem::create_symlink("perf.data.old", folder / "link");
+  const bool has_nameless_files = static_cast<bool>(
+      Descriptor(::open(folder.path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)));
+  for (const std::string name : {"link", "perf.data.old", "new.html"}) {
+    const std::string script = R"(ulimit -c 0 -f 1; "$1" report --format html -o )" + name;
+    EXPECT_EQ(shell(script, {}).status, 128 + SIGXFSZ);
+    EXPECT_EQ(read_file(folder / "perf.data.old"), "previous");
+  }
+  EXPECT_FALSE(host::path_exists(folder / "new.html"));
+  if (has_nameless_files) {
+    EXPECT_THAT(host::folder_entries(folder.path()), testing::SizeIs(3));
+  }
+}
+
+TEST_F(RecordOutput, AReportToAnOpenDescriptorIsAddedToItsFile) {
+  const Outcome outcome = shell(
+      R"("$@" && { echo first; "$1" report -o /dev/stdout; echo last; } >>log; cat log)", {"true"});
+  EXPECT_THAT(outcome.out, testing::MatchesRegex("first\n.+\nlast\n"));
 }
 
 TEST_F(RecordOutput, TheNextCommandNamesTheFile) {

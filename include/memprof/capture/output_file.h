@@ -1,43 +1,52 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 
 #include "memprof/base/descriptor.h"
+#include "memprof/base/draft_file.h"
 
 namespace memprof::capture {
 
-// Where a recording goes. A file is written under a temporary name until publish(), so a recording
-// that never starts leaves the folder as it was. Anything else is a stream, written in place.
+// Where a recording goes. A file is a draft until publish(), so a recording that never starts
+// leaves the folder as it was. Anything else is a stream, written in place.
+//
+// Several recorders may be given one path, which goes to the last that starts. Each holds a lock on
+// its file while it writes. A file that is locked never becomes FILE.old, where the next recorder
+// would delete it: it is moved to FILE.1, FILE.2 and so on. Its own recorder finds it there in
+// settle(), as it finds one that a user has moved or deleted.
 class OutputFile {
  public:
   // "-" is standard output. Waits for a reader if `path` is a FIFO. Throws Error.
   explicit OutputFile(const std::string& path);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
-  int fd() const { return fd_.get(); }
+  int fd() const { return file_ ? file_->fd() : stream_.get(); }
+  // As it was given, until settle() finds the file elsewhere.
   const std::string& name() const { return name_; }
-  bool is_stream() const { return path_.empty(); }
+  bool is_stream() const { return !file_; }
   bool is_standard_output() const { return is_standard_output_; }
 
-  // Gives the file its name, with ".old" added to that of the recording that had it.
-  void publish();
+  // Gives the file its name, with ".old" added to that of the finished recording that had it. If
+  // one that is still being written had to make way, says where that is now. Throws Error.
+  std::optional<std::string> publish();
+  // For when nothing more will be written: sees that name() leads to the recording, which from now
+  // on is a finished one. Throws Error if it was deleted and cannot be put back.
+  void settle();
   // For a published file that could not be finished: gives the previous recording its name back.
-  // Says where the unfinished one is, unless it is a stream.
+  // Says where the unfinished one is, unless it is a stream or is gone.
   std::optional<std::string> withdraw();
 
  private:
   void open_stream(const std::string& path);
-  void create_beside(const std::filesystem::path& path);
+  void create_file(const std::string& path);
+  std::optional<std::string> find_file() const;
+  std::string restore_file() const;
 
   std::string name_;
-  Descriptor fd_;
+  std::optional<DraftFile> file_;
+  Descriptor stream_;
+  Descriptor published_;  // opened by name, so that procfs follows its renames
   bool is_standard_output_ = false;
-  std::string path_;
-  std::string temporary_path_;  // empty once published
   bool displaced_previous_ = false;
 };
 

@@ -27,6 +27,9 @@ struct Context {
   bool err_is_terminal = false;
   std::vector<std::string> command_line;
   std::string agent_path;  // where the library to preload should be; empty to preload none
+  // A command sets this to have the process die of SIGINT once all is written. A shell gives that
+  // as 130, but leaves its loop or script only for such a death, and not for an exit with 130.
+  bool was_interrupted = false;
 
   const host::HostPaths& described_machine() const { return sysroot ? *sysroot : machine; }
 

@@ -60,6 +60,9 @@ class ChildProcess {
   std::chrono::microseconds cpu_time() const { return cpu_time_; }
   // The part of that in the kernel.
   std::chrono::microseconds system_time() const { return system_time_; }
+  // Once it has ended: whether SIGINT killed it, or came too late for it to handle.
+  // Either would have ended a shell's loop around the command alone.
+  bool was_interrupted();
 
   // Sees that the command gets a signal that was sent to memprof, once.
   void pass_on(const StopSignal& signal);
@@ -70,6 +73,9 @@ class ChildProcess {
   pid_t pid_ = -1;
   Descriptor gate_;  // open while the child is held
   std::optional<int> status_;
+  bool died_of_interrupt_ = false;
+  bool handles_interrupts_ = false;  // at any look, since Python drops its handler as it exits
+  unsigned interrupts_handled_ = 0;
   std::chrono::microseconds cpu_time_{0};
   std::chrono::microseconds system_time_{0};
 };

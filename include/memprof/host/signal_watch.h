@@ -7,12 +7,12 @@
 
 namespace memprof::host {
 
-// Ctrl-C, SIGTERM or a hang-up.
+// SIGINT, SIGQUIT, SIGTERM or a hang-up.
 struct StopSignal {
   int number = 0;
   // The terminal sent it to the whole process group, so a child of ours has it already.
   bool from_terminal = false;
-  // memprof was started with it ignored, as a script's background jobs are with SIGINT.
+  // memprof was started with it ignored, as a script's background jobs are with SIGINT and SIGQUIT.
   bool ignored_by_children = false;
 };
 
@@ -29,6 +29,10 @@ class SignalWatch {
   int fd() const { return fd_.get(); }
   // Empties the descriptor without waiting, and gives the last stop signal that was in it.
   std::optional<StopSignal> take();
+  // Whether any stop signal has come, taken or not. It empties the descriptor too.
+  bool has_stopped();
+  // How many of the signals taken so far were a SIGINT that would have ended memprof.
+  unsigned interrupts() const { return interrupts_; }
   // Puts back the signal state that memprof was started with. Safe between fork and exec.
   void restore() const;
 
@@ -36,6 +40,8 @@ class SignalWatch {
   sigset_t original_mask_{};
   struct sigaction original_child_action_{};
   Descriptor fd_;
+  bool has_stopped_ = false;
+  unsigned interrupts_ = 0;
 };
 
 }  // namespace memprof::host
