@@ -20,6 +20,7 @@ memprof_module(capture
     open_events.cpp
     output_file.cpp
     page_finder.cpp
+    raw_system_calls.cpp
     record_stream.cpp
     recorded_space.cpp
     recorder.cpp

@@ -14,6 +14,7 @@ memprof_tests(capture
     open_events_test.cpp
     output_file_test.cpp
     page_finder_test.cpp
+    raw_system_calls_test.cpp
     record_stream_test.cpp
     remap_finder_test.cpp
     ring_reader_test.cpp
