@@ -6,5 +6,4 @@ add_executable(ordered_map ordered_map.cpp)
 target_compile_options(ordered_map PRIVATE -O2)
 
 add_executable(allocating allocating.cpp)
-target_link_libraries(allocating PRIVATE Threads::Threads)
 target_compile_options(allocating PRIVATE -O2 -g)

@@ -1,12 +1,14 @@
-// The programs that tests/benchmarks/heap times. The argument names one.
+// The programs that tests/benchmarks/cost times. The argument names one.
+#include <sys/resource.h>
+
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <random>
 #include <string_view>
-#include <thread>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -23,23 +25,31 @@ std::uint64_t fill_maps() {
   return ordered.begin()->second + hashed.size();
 }
 
-// Each of two threads makes 20 million calls of malloc, and keeps `held` blocks at a time.
-std::uint64_t churn(std::size_t held) {
-  const auto loop = [held] {
-    std::vector<void*> blocks(held);
-    for (std::size_t index = 0; index < 20'000'000; ++index) {
-      void*& block = blocks[index & (held - 1)];
-      std::free(block);
-      block = std::malloc(16 + index % 200);
-    }
-    for (void* block : blocks) {
-      std::free(block);
-    }
+std::uint64_t allocate_and_free() {
+  constexpr std::size_t kCalls = 200'000'000;
+  for (std::size_t index = 0; index < kCalls; ++index) {
+    void* volatile block = std::malloc(16 + index % 200);  // or the compiler drops the pair
+    std::free(block);
+  }
+  return kCalls;
+}
+
+// A list, so that the program's memory is its objects and nothing else.
+std::uint64_t hold_objects() {
+  struct Node {
+    Node* next;
+    std::uint64_t value;
   };
-  std::thread other(loop);
-  loop();
-  other.join();
-  return held;
+  Node* head = nullptr;
+  for (std::uint64_t index = 0; index < 50'000'000; ++index) {
+    head = new Node{head, index};
+  }
+  std::uint64_t sum = 0;
+  while (head != nullptr) {
+    sum += head->value;
+    delete std::exchange(head, head->next);
+  }
+  return sum;
 }
 
 std::uint64_t gather() {
@@ -60,13 +70,16 @@ std::uint64_t gather() {
 }  // namespace
 
 int main(int count, char** arguments) {
-  const std::string_view name = count == 2 ? arguments[1] : "";
-  if (name != "maps" && name != "pairs" && name != "churn" && name != "rare") {
-    std::fputs("usage: allocating maps|pairs|churn|rare\n", stderr);
+  const std::map<std::string_view, std::uint64_t (*)()> programs{
+      {"maps", fill_maps}, {"pairs", allocate_and_free}, {"rare", gather}, {"live", hold_objects}};
+  const auto program = programs.find(count == 2 ? arguments[1] : "");
+  if (program == programs.end()) {
+    std::fputs("usage: allocating maps|pairs|rare|live\n", stderr);
     return 2;
   }
-  std::printf("%lu\n", name == "maps"   ? fill_maps()
-                       : name == "rare" ? gather()
-                                        : churn(name == "pairs" ? 1 : 1024));
+  std::printf("%lu\n", program->second());
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  std::fprintf(stderr, "peak KiB %ld\n", usage.ru_maxrss);
   return 0;
 }

@@ -6,6 +6,7 @@ slow and fast moments. A command's time is the sum of its turns, with its start 
 """
 
 import os
+import re
 import select
 import signal
 import statistics
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 TURN_SECONDS = 0.05
 
@@ -21,8 +23,7 @@ TURN_SECONDS = 0.05
 @dataclass
 class Run:
     seconds: float
-    cpu_seconds: float
-    peak_megabytes: float
+    own_peak_megabytes: float  # without its children, and as of the last turn that it outlived
     messages: str
 
 
@@ -34,6 +35,7 @@ class Runner:
         self.messages = tempfile.TemporaryFile("w+")
         self.process: subprocess.Popen[bytes] | None = None
         self.seconds = 0.0
+        self.own_peak_megabytes = 0.0
         self.result: Run | None = None
 
     def take_turn(self) -> None:
@@ -50,15 +52,16 @@ class Runner:
         self.seconds += time.perf_counter() - start
         if has_ended:
             self.finish(pid)
+        elif peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+            self.own_peak_megabytes = int(peak[1]) * 1024 / 1e6
 
     def finish(self, pid: int) -> None:
-        _, status, usage = os.wait4(pid, 0)
+        _, status = os.waitpid(pid, 0)
         self.messages.seek(0)
         text = self.messages.read()
         if status != 0:
             sys.exit(f"failed: {' '.join(self.command)}\n{text}")
-        cpu_seconds = usage.ru_utime + usage.ru_stime
-        self.result = Run(self.seconds, cpu_seconds, usage.ru_maxrss * 1024 / 1e6, text)
+        self.result = Run(self.seconds, self.own_peak_megabytes, text)
 
 
 def pinned(program: list[str]) -> list[str]:
@@ -80,8 +83,8 @@ def run_in_turns(commands: list[list[str]], rounds: int) -> list[list[Run]]:
     return runs
 
 
-def ratios(runs: list[Run], plain: list[Run]) -> tuple[float, float, float]:
+def ratios(values: list[float], plain: list[float]) -> tuple[float, float, float]:
     """The lower quartile, median and upper quartile of the rounds."""
-    each = [run.seconds / other.seconds for run, other in zip(runs, plain)]
+    each = [value / base for value, base in zip(values, plain)]
     low, median, high = statistics.quantiles(each, method="inclusive")
     return low, median, high
