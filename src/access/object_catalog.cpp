@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <optional>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -115,10 +117,14 @@ Area ObjectCatalog::area(std::uint64_t owner, std::uint64_t address, std::uint64
   area.times.narrow_to(of_thread.times);
   area.may_hold_allocations = of_thread.index == timeline::kNone && !heap_.objects.empty();
   if (area.may_hold_allocations) {
-    std::call_once(allocations_indexed_,
-                   [this] { allocations_ = std::make_unique<heap::ObjectIndex>(heap_); });
+    index_allocations();
   }
   return area;
+}
+
+void ObjectCatalog::index_allocations() {
+  std::call_once(allocations_indexed_,
+                 [this] { allocations_ = std::make_unique<heap::ObjectIndex>(heap_); });
 }
 
 Area ObjectCatalog::kernel_area(std::uint64_t address, std::uint64_t clock) {
@@ -206,6 +212,21 @@ DataObject ObjectCatalog::allocation(std::uint32_t index, Naming naming) {
           .start = object.start,
           .size = object.size,
           .site = named.site};
+}
+
+std::vector<NameId> ObjectCatalog::partly_followed_sites() {
+  std::map<NameId, std::size_t> objects_by_name;
+  for (std::uint32_t index = 0; index < heap_.objects.size(); ++index) {
+    if (heap_.stacks[heap_.objects[index].stack].is_partial) {
+      index_allocations();
+      ++objects_by_name[allocation(index, Naming::kObject).name];
+    }
+  }
+  const auto keys = std::views::keys(objects_by_name);
+  std::vector<NameId> names(keys.begin(), keys.end());
+  std::ranges::sort(
+      names, {}, [&](NameId name) { return std::pair(~objects_by_name[name], names_[name].text); });
+  return names;
 }
 
 }  // namespace memprof::access

@@ -25,14 +25,18 @@ add_library(memprof_agent MODULE
   environment.cpp
   exec_hooks.cpp
   fork.cpp
+  hazardous_code.cpp
   launch.cpp
   lifecycle.cpp
-  next_definition.cpp
+  loaded_objects.cpp
+  memory_limits.cpp
+  own_memory.cpp
+  own_stack.cpp
+  proc_files.cpp
   scratch.cpp
   seccomp.cpp
   session.cpp
   shell_hooks.cpp
-  system_call.cpp
   system_hooks.cpp
   thread.cpp
   thread_hooks.cpp)

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <optional>
 
+#include "loaded_objects.h"
+#include "own_memory.h"
 #include "session.h"
 #include "system_call.h"
 #include "thread.h"
@@ -18,6 +20,7 @@ namespace {
 constexpr std::string_view kPreload = "LD_PRELOAD";
 constexpr std::string_view kAgentName = "/" MEMPROF_AGENT_FILE_NAME;
 constexpr std::string_view kParentMark = ":parent=";
+constexpr std::size_t kParentDigits = 16;
 
 const char* value_in(const char* entry, std::string_view name) {
   return std::strncmp(entry, name.data(), name.size()) == 0 && entry[name.size()] == '='
@@ -54,7 +57,7 @@ char* visible_entry(char* entry) {
   if (users == preload) {
     return entry;
   }
-  auto* const copy = users == nullptr ? nullptr : static_cast<char*>(map_memory(strlen(entry)));
+  auto* const copy = users == nullptr ? nullptr : static_cast<char*>(allocate_pages(strlen(entry)));
   if (copy != nullptr) {
     append_entry(copy, kPreload, users);
   }
@@ -92,8 +95,8 @@ std::size_t bytes_for_child(const char* const* given) {
   constexpr std::size_t kNamesAndSeparators = 64;
   const char* const preload = find_variable(given, kPreload);
   return (count_entries(given) + kMoreEntries) * sizeof(char*) + kNamesAndSeparators +
-         (preload != nullptr ? std::strlen(preload) : 0) +
-         std::strlen(session().settings.agent_path.data()) + sizeof(ChannelValue);
+         (preload != nullptr ? std::strlen(preload) : 0) + std::strlen(agent_path()) +
+         sizeof session().address + kParentMark.size() + kParentDigits;
 }
 
 // Gives the end of the text, which is `text` itself if the child is to have no LD_PRELOAD.
@@ -101,7 +104,7 @@ char* write_preload(char* text, const char* users, bool with_agent) {
   if (!with_agent && users == nullptr) {
     return text;
   }
-  char* end = append_entry(text, kPreload, with_agent ? session().settings.agent_path.data() : "");
+  char* end = append_entry(text, kPreload, with_agent ? agent_path() : "");
   if (users != nullptr) {
     end = append_text(append_text(end, with_agent ? ":" : ""), users);
   }
@@ -109,7 +112,62 @@ char* write_preload(char* text, const char* users, bool with_agent) {
   return end;
 }
 
+// Asks the kernel once for each page in turn.
+class PageChecker {
+ public:
+  bool can_read(const void* address) {
+    const std::uintptr_t page = address_of(address) / kSmallestPageBytes;
+    if (page != readable_page_ && kernel_can_read(address, 1)) {
+      readable_page_ = page;
+    }
+    return page == readable_page_;
+  }
+
+  bool can_read_text(const char* text) {
+    while (can_read(text)) {
+      const std::size_t left_in_page = kSmallestPageBytes - address_of(text) % kSmallestPageBytes;
+      if (std::memchr(text, '\0', left_in_page) != nullptr) {
+        return true;
+      }
+      text += left_in_page;
+    }
+    return false;
+  }
+
+ private:
+  std::uintptr_t readable_page_ = UINTPTR_MAX;
+};
+
+char* write_address(char* text, bool is_new_process) {
+  char* end = append_entry(text, channel::kAddressVariable, session().address.data());
+  if (is_new_process) {
+    const std::uint32_t tid = current_thread != nullptr ? current_thread->tid : session().pid;
+    end = append_text(end, kParentMark);
+    end =
+        std::to_chars(end, end + kParentDigits, channel::Owner{session().pid, tid}.word(), 16).ptr;
+  }
+  *end++ = '\0';
+  return end;
+}
+
 }  // namespace
+
+bool kernel_can_read_launch(const char* path, const char* const* environment) {
+  PageChecker texts;
+  if (!texts.can_read_text(path)) {
+    return false;
+  }
+  if (environment == nullptr || environment == environ) {
+    return true;
+  }
+  PageChecker entries;
+  for (; entries.can_read(static_cast<const void*>(environment)); ++environment) {
+    if (*environment == nullptr || !texts.can_read_text(*environment)) {
+      return *environment == nullptr;
+    }
+  }
+  return false;
+}
 
 const char* find_variable(const char* const* environment, std::string_view name) {
   const char* found = nullptr;
@@ -132,18 +190,11 @@ void hide_variables(char** initial) {
 
 bool names_another_recorder(const char* const* environment) {
   const char* const value = find_variable(environment, channel::kAddressVariable);
-  return value != nullptr &&
-         !std::string_view(value).starts_with(session().settings.address.data());
+  return value != nullptr && !std::string_view(value).starts_with(session().address.data());
 }
 
-ChannelValue channel_value(bool is_new_process) {
-  ChannelValue value{};
-  char* const end = append_text(value.data(), session().settings.address.data());
-  if (is_new_process) {
-    const std::uint32_t tid = current_thread != nullptr ? current_thread->tid : session().pid;
-    const channel::Owner parent{session().pid, tid};
-    std::to_chars(append_text(end, kParentMark), &value.back(), parent.word(), 16);
-  }
+std::string_view without_parent(std::string_view value) {
+  value.remove_suffix(value.size() - std::min(value.find(kParentMark), value.size()));
   return value;
 }
 
@@ -155,7 +206,7 @@ channel::Owner parent_named_in(std::string_view value) {
   return channel::Owner::of(word);
 }
 
-ChildEnvironment::ChildEnvironment(char* const* given, const ChannelValue* channel)
+ChildEnvironment::ChildEnvironment(char* const* given, bool with_agent, bool is_new_process)
     : scratch_(bytes_for_child(given)), entries_(given) {
   if (scratch_.data() == nullptr) {
     return;
@@ -165,7 +216,7 @@ ChildEnvironment::ChildEnvironment(char* const* given, const ChannelValue* chann
   char* const preload_entry = reinterpret_cast<char*>(entries + count + kMoreEntries);
   const char* const preload = find_variable(given, kPreload);
   const char* const users = preload != nullptr ? without_agent(preload) : nullptr;
-  char* const address_entry = write_preload(preload_entry, users, channel != nullptr);
+  char* const address_entry = write_preload(preload_entry, users, with_agent);
 
   char** end = entries;
   for (char* const entry : std::span(given, count)) {
@@ -175,11 +226,8 @@ ChildEnvironment::ChildEnvironment(char* const* given, const ChannelValue* chann
       *end++ = entry;
     }
   }
-  if (channel != nullptr) {
-    char* const address_end =
-        append_entry(address_entry, channel::kAddressVariable, channel->data());
-    *address_end = '\0';
-    char* const spare_entry = address_end + 1;
+  if (with_agent) {
+    char* const spare_entry = write_address(address_entry, is_new_process);
     *append_entry(spare_entry, channel::kSpareVariable, "") = '\0';
     *end++ = users == nullptr ? preload_entry : spare_entry;
     *end++ = address_entry;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string_view>
 
 #include "memprof/channel/layout.h"
@@ -19,17 +18,18 @@ void hide_variables(char** initial);
 // Whether it leads to another recorder, as when the profiled program is memprof itself.
 bool names_another_recorder(const char* const* environment);
 
-// The value of MEMPROF_CHANNEL for a child. A new process, which no fork's handler has reported,
-// is told its parent as well.
-using ChannelValue = std::array<char, 160>;
-ChannelValue channel_value(bool is_new_process);
+// If not, exec fails with EFAULT, and the agent must not look at them either.
+bool kernel_can_read_launch(const char* path, const char* const* environment);
+
+// A new process, which no fork's handler has reported, finds its parent in MEMPROF_CHANNEL.
+std::string_view without_parent(std::string_view value);
 // Zero if it names none.
 channel::Owner parent_named_in(std::string_view value);
 
 // The program's own environment for a child, with the agent's variables or without them.
 class ChildEnvironment {
  public:
-  ChildEnvironment(char* const* given, const ChannelValue* channel);
+  ChildEnvironment(char* const* given, bool with_agent, bool is_new_process);
 
   char* const* get() const { return entries_; }
 

@@ -2,12 +2,15 @@
 #include <spawn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdarg>
 
 #include "hooks.h"
 #include "launch.h"
 #include "next_definition.h"
+#include "own_stack.h"
+#include "seccomp.h"
 
 namespace memprof::agent {
 namespace {
@@ -20,8 +23,6 @@ constinit Next<int(const char*, Words, Words)> next_execve{"execve"};
 constinit Next<int(const char*, Words, Words)> next_execvpe{"execvpe"};
 constinit Next<int(int, Words, Words)> next_fexecve{"fexecve"};
 constinit Next<int(int, const char*, Words, Words, int)> next_execveat{"execveat"};
-constinit Next<SpawnFunction> next_posix_spawn{"posix_spawn"};
-constinit Next<SpawnFunction> next_posix_spawnp{"posix_spawnp"};
 constinit Next<int(posix_spawn_file_actions_t*, const char*)> next_addchdir{
     "posix_spawn_file_actions_addchdir_np"};
 constinit Next<int(posix_spawn_file_actions_t*, int)> next_addfchdir{
@@ -59,29 +60,42 @@ int exec_list(decltype(exec_file)* exec, const char* path, const char* first, va
   return exec(path, arguments, list_end == ListEnd::kEnvironment ? va_arg(rest, Words) : environ);
 }
 
-int spawn_with(Next<SpawnFunction>& next, pid_t* pid, const char* path,
+// glibc's pidfd_spawn gives a descriptor where posix_spawn gives a pid, and is otherwise the same.
+struct Spawner {
+  Next<SpawnFunction> next;
+  bool searches_path;
+  bool gives_descriptor;
+};
+
+constinit Spawner by_path{Next<SpawnFunction>("posix_spawn"), false, false};
+constinit Spawner by_search{Next<SpawnFunction>("posix_spawnp"), true, false};
+constinit Spawner descriptor_by_path{Next<SpawnFunction>("pidfd_spawn"), false, true};
+constinit Spawner descriptor_by_search{Next<SpawnFunction>("pidfd_spawnp"), true, true};
+constinit Next<pid_t(int)> next_pidfd_getpid{"pidfd_getpid"};
+
+int spawn_with(Spawner& spawner, int* result, const char* path,
                const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
                Words arguments, Words environment) {
+  if (spawner.next.get() == nullptr) {
+    return ENOSYS;
+  }
   const Program program{.path = path,
-                        .searches_path = &next == &next_posix_spawnp,
+                        .searches_path = spawner.searches_path,
                         .may_change_directory = actions != nullptr && spawns_change_directory};
-  return spawn_process(program, pid, environment, [&](pid_t* child, Words chosen) {
-    return next(child, path, actions, attributes, arguments, chosen);
+  return spawn_process(program, environment, [&](Words chosen, pid_t& child) {
+    int* const given = result != nullptr || spawner.gives_descriptor ? result : &child;
+    const int error = spawner.next(given, path, actions, attributes, arguments, chosen);
+    if (error == 0 && !spawner.gives_descriptor) {
+      child = *given;
+    } else if (error == 0 && given != nullptr && next_pidfd_getpid.get() != nullptr &&
+               !is_restricted()) {
+      with_ample_stack([&] { child = std::max(next_pidfd_getpid(*given), 0); });
+    }
+    return error;
   });
 }
 
 }  // namespace
-
-void find_exec_definitions() {
-  next_execve.get();
-  next_execvpe.get();
-  next_fexecve.get();
-  next_execveat.get();
-  next_posix_spawn.get();
-  next_posix_spawnp.get();
-  next_addchdir.get();
-  next_addfchdir.get();
-}
 
 MEMPROF_INTERPOSE int execve(const char* path, Words arguments, Words environment) noexcept {
   return exec_file(path, arguments, environment);
@@ -139,19 +153,17 @@ MEMPROF_INTERPOSE int execveat(int directory, const char* path, Words arguments,
   });
 }
 
-MEMPROF_INTERPOSE int posix_spawn(pid_t* pid, const char* path,
-                                  const posix_spawn_file_actions_t* actions,
-                                  const posix_spawnattr_t* attributes, Words arguments,
-                                  Words environment) {
-  return spawn_with(next_posix_spawn, pid, path, actions, attributes, arguments, environment);
-}
+#define MEMPROF_SPAWNS(name, spawner)                                                        \
+  MEMPROF_INTERPOSE SpawnFunction hook_##name asm(#name);                                    \
+  int hook_##name(int* result, const char* path, const posix_spawn_file_actions_t* actions,  \
+                  const posix_spawnattr_t* attributes, Words arguments, Words environment) { \
+    return spawn_with(spawner, result, path, actions, attributes, arguments, environment);   \
+  }
 
-MEMPROF_INTERPOSE int posix_spawnp(pid_t* pid, const char* name,
-                                   const posix_spawn_file_actions_t* actions,
-                                   const posix_spawnattr_t* attributes, Words arguments,
-                                   Words environment) {
-  return spawn_with(next_posix_spawnp, pid, name, actions, attributes, arguments, environment);
-}
+MEMPROF_SPAWNS(posix_spawn, by_path)
+MEMPROF_SPAWNS(posix_spawnp, by_search)
+MEMPROF_SPAWNS(pidfd_spawn, descriptor_by_path)
+MEMPROF_SPAWNS(pidfd_spawnp, descriptor_by_search)
 
 MEMPROF_INTERPOSE int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t* actions,
                                                            const char* path) noexcept {

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "hooks.h"
 #include "launch.h"
 #include "lifecycle.h"
 #include "memprof/channel/attach.h"
@@ -51,16 +52,7 @@ int run_clone(void* copied) {
 
 }  // namespace
 
-void find_fork_definitions() {
-  next_fork_without_handlers.get();
-  next_clone.get();
-  next_exit.get();
-}
-
-void watch_forks() {
-  next_clone.get();
-  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-}
+void watch_forks() { pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child); }
 
 void before_fork() {
   if (!ensure_started()) {
@@ -91,6 +83,7 @@ void after_fork_in_child() {
     probing::forget_parent(forking.map_version);
   }
   forget_other_threads();
+  forget_parents_shells();
   if (!ensure_started()) {
     return;
   }

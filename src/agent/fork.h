@@ -2,8 +2,6 @@
 
 namespace memprof::agent {
 
-void find_fork_definitions();
-
 // Has libc tell the agent of each fork, its own (as in daemon) included.
 void watch_forks();
 

@@ -7,12 +7,15 @@
 // What the files that interpose libc's functions share.
 namespace memprof::agent {
 
-// Each looks up its file's next definitions at start-up. A look-up takes the loader's lock, which
-// a signal handler or a vfork child must not, nor a thread that a library's constructor waits for.
-void find_exec_definitions();
-void find_shell_definitions();
-void find_system_definitions();
-void find_thread_definitions();
+// In the child of a fork, where another thread may have been inside system or popen.
+void forget_parents_shells();
+
+// The last call that the thread made through libc's syscall(), whose code does not show the number.
+struct CallInFlight {
+  std::uintptr_t function = 0;
+  long number = 0;
+};
+inline constinit thread_local CallInFlight call_in_flight;
 
 // From the kernel's way of failing to libc's.
 inline long with_errno(long result) {

@@ -9,7 +9,10 @@
 #include <cstring>
 
 #include "lifecycle.h"
+#include "loaded_objects.h"
+#include "memory_limits.h"
 #include "memprof/channel/attach.h"
+#include "own_stack.h"
 #include "probing/probing.h"
 #include "seccomp.h"
 #include "session.h"
@@ -22,10 +25,11 @@ using channel::Obstacle;
 using channel::UnsampledReason;
 
 constinit std::atomic<bool> has_seen_child = false;
+constinit thread_local bool has_made_child = false;
 
 // faccessat judges as the new program will be judged: without the capabilities that exec drops.
 bool can_load_agent() {
-  const char* const path = session().settings.agent_path.data();
+  const char* const path = agent_path();
   if (channel::identify_file(path) != session().agent_file ||
       system_call(SYS_faccessat, AT_FDCWD, path, R_OK) != 0) {
     return false;
@@ -39,7 +43,7 @@ bool can_reach_recorder() {
   const channel::FileIdentity network = channel::identify_file("/proc/self/ns/net");
   channel::attaching::Address address;
   if (network.inode == 0 || network == session().network_namespace ||
-      !channel::attaching::parse(session().settings.address.data(), address)) {
+      !channel::attaching::parse(session().address.data(), address)) {
     return true;
   }
   const long fd = channel::attaching::open_through_procfs(address);
@@ -50,7 +54,8 @@ Obstacle find_obstacle(int directory, const char* path, const char* const* envir
   if (const Obstacle obstacle = channel::check_program(directory, path, session().loader)) {
     return obstacle;
   }
-  if (const Obstacle obstacle = channel::check_inheritance(environment)) {
+  if (const Obstacle obstacle =
+          channel::check_inheritance(environment, session().settings.insists)) {
     return obstacle;
   }
   return can_load_agent() && can_reach_recorder() ? Obstacle() : UnsampledReason::kAgentUnreadable;
@@ -119,14 +124,17 @@ pid_t calling_process() {
   return static_cast<pid_t>(failed(pid) ? session().pid : pid);
 }
 
-}  // namespace
+void report_obstacle(const Decision& decision, pid_t pid) {
+  if (decision.obstacle) {
+    with_ample_stack([&] { send_unsampled_as(pid, *decision.obstacle, decision.name.data()); });
+  }
+}
 
-Decision decide(const Program& program, const char* const* environment) {
-  Decision decision;
+void judge(const Program& program, const char* const* environment, Decision& decision) {
   decision.is_ours =
-      ensure_started() && program.path != nullptr && !names_another_recorder(environment);
+      kernel_can_read_launch(program.path, environment) && !names_another_recorder(environment);
   if (!decision.is_ours || !session().channel.recorder_lives()) {
-    return decision;
+    return;
   }
   note_child_through_libc();
   set_name(decision, program.path);
@@ -140,22 +148,43 @@ Decision decide(const Program& program, const char* const* environment) {
   } else {
     decision.exists = judge_file(program, program.path, environment, decision);
   }
-  return decision;
-}
-
-void note_child_through_libc() { has_seen_child = true; }
-
-bool has_children_through_libc() { return has_seen_child; }
-
-void report_obstacle(const Decision& decision, pid_t pid) {
-  if (decision.obstacle) {
-    send_unsampled_as(pid, *decision.obstacle, decision.name.data());
+  if (decision.takes_agent()) {
+    session().channel.expect(static_cast<std::uint32_t>(calling_process()));
   }
 }
 
-ExecAttempt::ExecAttempt(const Decision& decision)
-    : is_reported_(decision.obstacle.has_value()), is_new_process_(is_borrowing_memory()) {
+}  // namespace
+
+Decision decide(const Program& program, const char* const* environment) {
+  Decision decision;
+  if (ensure_started()) {
+    with_ample_stack([&] { judge(program, environment, decision); });
+  }
+  return decision;
+}
+
+void note_child_through_libc() {
+  has_seen_child = true;
+  has_made_child = true;
+}
+
+bool thread_has_children() { return has_made_child; }
+
+bool has_children_through_libc() { return has_seen_child; }
+
+void after_spawn(const Decision& decision, pid_t pid) {
+  report_obstacle(decision, pid);
+  if (pid > 0) {
+    session().channel.expect(static_cast<std::uint32_t>(pid));
+    pass_on_limits(pid);
+  }
+}
+
+ExecAttempt::ExecAttempt(const Decision& decision) : is_reported_(decision.obstacle.has_value()) {
   report_obstacle(decision, calling_process());
+  if (decision.exists) {
+    pass_on_limits(0);
+  }
   if (has_signals()) {
     probing::before_exec();
   }
@@ -166,7 +195,7 @@ ExecAttempt::~ExecAttempt() {
     probing::after_failed_exec();
   }
   if (is_reported_) {
-    send_unsampled_as(calling_process(), UnsampledReason::kOther, {});
+    with_ample_stack([] { send_unsampled_as(calling_process(), UnsampledReason::kOther, {}); });
   }
 }
 

@@ -3,18 +3,25 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 
 #include "environment.h"
 #include "fork.h"
-#include "heap/own_memory.h"
-#include "hooks.h"
+#include "hazardous_code.h"
+#include "loaded_objects.h"
 #include "memprof/channel/attach.h"
+#include "own_memory.h"
+#include "own_stack.h"
 #include "probing/probing.h"
+#include "seccomp.h"
 #include "session.h"
 #include "system_call.h"
 #include "thread.h"
+
+// The linker's marks.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, _end;  // NOLINT
 
 namespace memprof::agent {
 namespace {
@@ -31,15 +38,26 @@ bool attach_to_recorder(const char* address) {
     return false;
   }
   state.settings = state.channel.settings();
-  state.settings.agent_path.back() = '\0';
-  state.settings.address.back() = '\0';
+  const std::string_view own_part = without_parent(address);
+  std::copy_n(own_part.begin(), std::min(own_part.size(), state.address.size() - 1),
+              state.address.begin());
+  find_fast_clock();
   state.pid = static_cast<std::uint32_t>(system_call(SYS_getpid));
   if (!channel::shares_pid_namespace(state.channel)) {
     report_unsampled(channel::UnsampledReason::kPidNamespace);
     return false;
   }
+  if (parent_named_in(address).pid == 0) {
+    state.channel.release_rings_of(state.pid);
+  }
+  if (has_new_hazardous_code()) {
+    report_unsampled(channel::UnsampledReason::kOwnSystemCalls);
+    return false;
+  }
+  note_own_mapping(&state.channel.header(), state.channel.identity().geometry.total_bytes, false);
+  note_own_mapping(&__ehdr_start, address_of(&_end) - address_of(&__ehdr_start), true);
   state.loader = channel::own_loader();
-  state.agent_file = channel::identify_file(state.settings.agent_path.data());
+  state.agent_file = channel::identify_file(agent_path());
   state.network_namespace = channel::identify_file("/proc/self/ns/net");
   return true;
 }
@@ -64,27 +82,9 @@ bool start_work() {
   return true;
 }
 
-// The rest of start-up, which may call malloc and so cannot be done from inside it.
-[[gnu::constructor]] void finish_start(int argument_count, char** arguments) {
-  const int saved_errno = errno;
-  const bool at_work = ensure_started();
-  const heap::OwnAllocations own_allocations;
+[[gnu::constructor]] void start_at_load(int argument_count, char** arguments) {
+  ensure_started();
   hide_variables(arguments + argument_count + 1);
-  find_exec_definitions();
-  find_fork_definitions();
-  find_shell_definitions();
-  find_system_definitions();
-  find_thread_definitions();
-  if constexpr (kCanProbe) {
-    probing::find_definitions();
-  }
-  if (at_work) {
-    find_fast_clock();
-  }
-  if (at_work && has_signals()) {
-    probing::load_decoder();
-  }
-  errno = saved_errno;
 }
 
 [[gnu::destructor]] void finish_at_exit() { end_process(); }
@@ -123,6 +123,9 @@ void retire(channel::UnsampledReason reason) {
 }
 
 void end_process() {
+  if (session().settings.heap) {
+    heap::on_process_exit();
+  }
   if (reports_tasks() && !is_borrowing_memory() &&
       ended_pid.exchange(session().pid) != session().pid) {
     const auto parent = static_cast<std::uint32_t>(std::max(system_call(SYS_getppid), 0L));
@@ -160,6 +163,23 @@ const channel::Channel& recorder_channel() { return session().channel; }
 void announce_code(std::uintptr_t address) {
   if (has_signals() && reports_tasks()) {
     probing::announce_code(address);
+  }
+}
+
+void on_loaders_allocation(const void* caller) {
+  // Any other caller may hold a lock that a thread inside the loader's is waiting for.
+  if (stage == Stage::kAtWork && is_in_loader(address_of(caller))) {
+    with_ample_stack([] {
+      if (has_new_hazardous_code()) {
+        stop_making_calls(channel::UnsampledReason::kOwnSystemCalls);
+      }
+    });
+  }
+}
+
+void before_losing_files() {
+  if (has_signals() && reports_tasks() && !is_borrowing_memory()) {
+    on_own_stack([] { probing::load_what_ticks_need(); });
   }
 }
 

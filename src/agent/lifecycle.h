@@ -31,6 +31,10 @@ void after_unmapping(void* address, std::size_t bytes);
 
 // Makes sure that the recorder has been told of the mapping that holds this code.
 void announce_code(std::uintptr_t address);
+// For an allocation that `caller` makes while a library is being loaded.
+void on_loaders_allocation(const void* caller);
+// Before the program gives up its right to open the files that the agent would open later.
+void before_losing_files();
 const channel::Channel& recorder_channel();
 // CLOCK_MONOTONIC_RAW, in nanoseconds.
 std::uint64_t now();
@@ -47,6 +51,7 @@ void on_process_start(bool wanted);
 void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high);
 // On the thread, in the last round of its key destructors. libc may still call free afterwards.
 void on_thread_exit();
+void on_process_exit();
 // Around fork, _Fork and a clone that copies memory. No lock may be taken: it may be in a handler.
 void before_fork();
 void after_fork_in_parent();

@@ -2,26 +2,25 @@
 
 #include <atomic>
 
+#include "loaded_objects.h"
+
 // Marks a function that takes the place of libc's, or of an allocator's. Nothing else is exported.
 #define MEMPROF_INTERPOSE extern "C" __attribute__((visibility("default")))
 
 namespace memprof::agent {
 
-// The definition that the program would have used without the agent, or null. Keeps errno.
-// It takes the loader's lock, and calls malloc if there is no such symbol.
-void* find_next_definition(const char* name);
-
+// The function that the program would have called without the agent, found when it is first needed.
 // Declare one as `constinit Next<int(int)> next_close{"close"};`, and call it like the function.
-// Call get() at start-up too (hooks.h), since a hook may run where the loader's lock is not safe.
 template <typename Function>
 class Next {
  public:
   constexpr explicit Next(const char* name) : name_(name) {}
 
+  // Null if there is none.
   Function* get() {
     Function* function = function_.load(std::memory_order_relaxed);
     if (function == nullptr) [[unlikely]] {
-      function = reinterpret_cast<Function*>(find_next_definition(name_));
+      function = reinterpret_cast<Function*>(definition_after_agent(name_));
       function_.store(function, std::memory_order_relaxed);
     }
     return function;

@@ -1,49 +1,58 @@
 #include "scratch.h"
 
+#include <atomic>
+#include <bit>
+#include <new>
+
+#include "own_memory.h"
+#include "session.h"
 #include "system_call.h"
+#include "thread.h"
 
 namespace memprof::agent {
 namespace {
 
-// A vfork child that execs leaves its mappings in its parent, along with this note of them.
-struct Leftover {
-  Leftover* earlier;
+// Blocks are kept for reuse. The child of a vfork that execs never gives its block back, so a block
+// notes who took it.
+struct alignas(16) Block {
+  Block* next;
   std::size_t bytes;
+  std::atomic<const Thread*> thread;  // null while it is free
   long pid;
 };
-constinit thread_local Leftover* newest_mapping = nullptr;
 
-void unmap_newest() {
-  Leftover* const mapping = newest_mapping;
-  newest_mapping = mapping->earlier;
-  unmap_memory(mapping, mapping->bytes);
-}
+constinit std::atomic<Block*> blocks = nullptr;
+constinit const Thread unmet_thread;
 
 }  // namespace
 
 Scratch::Scratch(std::size_t bytes) {
-  if (bytes <= inline_.size()) {
-    data_ = inline_.data();
-    return;
-  }
+  const Thread* const thread = current_thread != nullptr ? current_thread : &unmet_thread;
   const long pid = system_call(SYS_getpid);
-  const long parent = system_call(SYS_getppid);
-  while (newest_mapping != nullptr && newest_mapping->pid != pid && newest_mapping->pid != parent) {
-    unmap_newest();
+  for (Block* block = blocks; block != nullptr; block = block->next) {
+    const Thread* holder = block->thread;
+    // A thread runs again only once the child of its vfork has gone its own way.
+    const bool is_left_over =
+        holder == current_thread && block->pid != pid && block->pid != session().pid;
+    if (block->bytes >= bytes && (holder == nullptr || is_left_over) &&
+        block->thread.compare_exchange_strong(holder, thread)) {
+      block->pid = pid;
+      data_ = reinterpret_cast<char*>(block + 1);
+      return;
+    }
   }
-  auto* const mapping = static_cast<Leftover*>(map_memory(sizeof(Leftover) + bytes));
-  if (mapping != nullptr) {
-    mapped_bytes_ = sizeof(Leftover) + bytes;
-    *mapping = {.earlier = newest_mapping, .bytes = mapped_bytes_, .pid = pid};
-    newest_mapping = mapping;
-    data_ = reinterpret_cast<char*>(mapping + 1);
+  const std::size_t whole = std::bit_ceil(std::max(sizeof(Block) + bytes, kSmallestPageBytes));
+  if (void* const memory = allocate_pages(whole)) {
+    auto* const block = new (memory) Block{blocks, whole - sizeof(Block), thread, pid};
+    while (!blocks.compare_exchange_weak(block->next, block)) {
+    }
+    data_ = reinterpret_cast<char*>(block + 1);
   }
 }
 
 Scratch::~Scratch() {
-  for (bool done = mapped_bytes_ == 0; !done && newest_mapping != nullptr;) {
-    done = reinterpret_cast<char*>(newest_mapping + 1) == data_;
-    unmap_newest();
+  if (data_ != nullptr) {
+    reinterpret_cast<Block*>(data_)[-1].thread = nullptr;
   }
 }
 

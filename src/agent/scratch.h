@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <string_view>
 
@@ -19,9 +18,7 @@ class Scratch {
   char* data() const { return data_; }
 
  private:
-  alignas(void*) std::array<char, 1280> inline_;
   char* data_ = nullptr;
-  std::size_t mapped_bytes_ = 0;
 };
 
 // Gives the new end.

@@ -9,6 +9,7 @@
 
 #include "filter_verdict.h"
 #include "lifecycle.h"
+#include "own_stack.h"
 #include "probing/probing.h"
 #include "session.h"
 #include "system_call.h"
@@ -45,8 +46,11 @@ constexpr std::array kOwnCalls{SYS_bind,
                                SYS_kill,
                                SYS_lseek,
                                SYS_madvise,
+                               SYS_mlock2,
                                SYS_mmap,
                                SYS_mprotect,
+                               SYS_mremap,
+                               SYS_munlock,
                                SYS_munmap,
                                SYS_newfstatat,
                                SYS_openat,
@@ -56,6 +60,7 @@ constexpr std::array kOwnCalls{SYS_bind,
                                SYS_read,
                                SYS_readlinkat,
                                SYS_recvmsg,
+                               SYS_restart_syscall,
                                SYS_rt_sigaction,
                                SYS_rt_sigpending,
                                SYS_rt_sigprocmask,
@@ -67,6 +72,7 @@ constexpr std::array kOwnCalls{SYS_bind,
                                SYS_sigaltstack,
                                SYS_socket,
                                SYS_statfs,
+                               SYS_tgkill,
                                SYS_timer_create,
                                SYS_timer_delete,
                                SYS_timer_settime};
@@ -88,13 +94,7 @@ bool clock_needs_no_call() {
   return source == "tsc\n" || source == "arch_sys_counter\n";
 }
 
-}  // namespace
-
-void before_filter(const sock_fprog* filter) {
-  // libseccomp asks what the kernel can do by passing no filter.
-  if (filter == nullptr || filter->filter == nullptr || filter->len == 0 || !ensure_started()) {
-    return;
-  }
+void keep_within(const sock_fprog* filter) {
   const auto verdict = [&](long number) {
     return FilterWalk({filter->filter, filter->len}, kOwnArchitecture,
                       static_cast<std::uint32_t>(number))
@@ -119,9 +119,19 @@ void before_filter(const sock_fprog* filter) {
   }
 }
 
-void before_losing_the_clock() {
+}  // namespace
+
+void before_filter(const sock_fprog* filter) {
+  if (ensure_started() && kernel_can_read(filter, sizeof *filter) && filter->len != 0 &&
+      kernel_can_read(filter->filter, filter->len * sizeof(sock_filter))) {
+    before_losing_files();
+    with_ample_stack([&] { keep_within(filter); });
+  }
+}
+
+void stop_making_calls(channel::UnsampledReason reason) {
   if (ensure_started()) {
-    retire(channel::UnsampledReason::kSeccomp);
+    retire(reason);
     for (const long number : kOwnCalls) {
       channel::forbidden_calls[number] = true;
     }

@@ -1,7 +1,5 @@
 #include "session.h"
 
-#include <dlfcn.h>
-#include <gnu/lib-names.h>
 #include <sys/prctl.h>
 
 #include <array>
@@ -9,6 +7,7 @@
 #include <string_view>
 
 #include "lifecycle.h"
+#include "loaded_objects.h"
 #include "system_call.h"
 #include "thread.h"
 
@@ -54,11 +53,15 @@ channel::Stamp stamp() {
   return {.pid = session().pid, .tid = own_tid(), .time = last_stamp_ns, .cpu = current_cpu()};
 }
 
+std::uint64_t thread_cpu_time_ns() {
+  timespec time{};
+  system_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+}
+
 void find_fast_clock() {
-  if (void* const libc = dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD)) {
-    fast_clock = reinterpret_cast<ClockFunction*>(dlsym(libc, "clock_gettime"));
-    fast_cpu = reinterpret_cast<CpuFunction*>(dlsym(libc, "sched_getcpu"));
-  }
+  fast_clock = reinterpret_cast<ClockFunction*>(definition_in_libc("clock_gettime"));
+  fast_cpu = reinterpret_cast<CpuFunction*>(definition_in_libc("sched_getcpu"));
 }
 
 void report_unsampled(channel::UnsampledReason reason) {

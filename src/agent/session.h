@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -20,6 +21,9 @@ inline constexpr bool kCanProbe = false;
 struct Session {
   channel::Channel channel;
   channel::Settings settings;
+  // The value of MEMPROF_CHANNEL, up to its parent. Like the agent's path, it is never taken from
+  // the channel, where a process with fewer rights could change it.
+  std::array<char, 128> address{};
   std::uint32_t pid = 0;
   // Whether the agent sends the records of tasks and mappings, which is otherwise the kernel's job.
   std::atomic<bool> reports_tasks = false;
@@ -42,8 +46,10 @@ inline bool reports_tasks() { return session().reports_tasks.load(std::memory_or
 // The calling thread, now. Each of a thread's stamps is later than the one before.
 channel::Stamp stamp();
 
-// Finds libc's own clock, which a preloaded library such as libfaketime cannot replace. It calls
-// malloc. Until then, a stamp costs a system call.
+// Zero where a filter forbids asking.
+std::uint64_t thread_cpu_time_ns();
+
+// Until then, a stamp costs a system call.
 void find_fast_clock();
 
 // Tells the recorder that this process goes without samples from now on.

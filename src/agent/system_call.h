@@ -12,8 +12,16 @@ namespace memprof::agent {
 
 using channel::system_call;
 
+inline constexpr std::uintptr_t kSmallestPageBytes = 4096;
+
 inline bool may_call(long number) {
   return !channel::forbidden_calls[number].load(std::memory_order_relaxed);
+}
+
+// One that the program asked for, which its own filter is to judge.
+template <typename... Arguments>
+long program_call(long number, Arguments... arguments) {
+  return channel::system_call_words(number, channel::system_call_word(arguments)...);
 }
 
 inline bool failed(long result) { return result < 0 && result > -4096; }
@@ -27,8 +35,20 @@ inline std::uintptr_t address_of(const volatile void* pointer) {
   return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
-// Private zeroed memory that costs nothing until it is touched, or null.
-void* map_memory(std::size_t bytes);
-void unmap_memory(void* memory, std::size_t bytes);
+// Whether the kernel could read these bytes, and so would not answer a call with EFAULT. It is true
+// where a filter forbids asking.
+inline bool kernel_can_read(const void* start, std::size_t bytes) {
+  // rt_sigprocmask copies its argument in before it finds that the operation is not valid.
+  constexpr std::uintptr_t kWord = sizeof(std::uint64_t);
+  const std::uintptr_t last = address_of(start) + bytes - 1;
+  for (std::uintptr_t page = address_of(start) / kSmallestPageBytes;
+       page <= last / kSmallestPageBytes; ++page) {
+    if (page == 0 ||
+        system_call(SYS_rt_sigprocmask, -1, page * kSmallestPageBytes, nullptr, kWord) == -EFAULT) {
+      return false;
+    }
+  }
+  return last >= address_of(start);
+}
 
 }  // namespace memprof::agent

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -14,15 +15,19 @@
 #include "launch.h"
 #include "lifecycle.h"
 #include "mapping_call.h"
+#include "memory_limits.h"
 #include "next_definition.h"
 #include "probing/probing.h"
 #include "seccomp.h"
 #include "session.h"
 #include "system_call.h"
+#include "thread.h"
 
 // syscall, prctl and ioctl, through which a program can do what the agent has to know about.
 namespace memprof::agent {
 namespace {
+
+constexpr int kSetSyscallUserDispatch = 59;  // which older headers lack
 
 using Arguments = std::array<long, 6>;
 using SystemCallFunction = long(long, long, long, long, long, long, long);
@@ -32,17 +37,11 @@ constinit Next<int(int, unsigned long, void*)> next_ioctl{"ioctl"};
 constinit Next<void*(int, const void*, int)> next_shmat{"shmat"};
 constinit Next<int(const void*)> next_shmdt{"shmdt"};
 constinit Next<int(void*)> next_dlclose{"dlclose"};
-
-long call_directly(long number, long a, long b, long c, long d, long e, long f) {
-  return with_errno(channel::system_call_words(number, a, b, c, d, e, f));
-}
-
-// Allocators call syscall as they start, when dlsym would call them back.
-constinit std::atomic<SystemCallFunction*> next_syscall = call_directly;
+constinit Next<int(const char*)> next_chroot{"chroot"};
+constinit Next<SystemCallFunction> next_syscall{"syscall"};
 
 long pass_on(long number, const Arguments& with) {
-  return next_syscall.load(std::memory_order_relaxed)(number, with[0], with[1], with[2], with[3],
-                                                      with[4], with[5]);
+  return next_syscall(number, with[0], with[1], with[2], with[3], with[4], with[5]);
 }
 
 template <typename Value>
@@ -54,8 +53,13 @@ void before_prctl(int option, long first, long second) {
   if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_FILTER) {
     before_filter(as_pointer<sock_fprog>(second));
   } else if ((option == PR_SET_SECCOMP && first == SECCOMP_MODE_STRICT) ||
-             (option == PR_SET_TSC && first == PR_TSC_SIGSEGV)) {
-    before_losing_the_clock();
+             (option == PR_SET_TSC && first == PR_TSC_SIGSEGV) ||
+             (option == kSetSyscallUserDispatch && first != 0)) {
+    // Only libc's own return from a handler is sure to be let through.
+    if (has_signals() && current_thread != nullptr && !is_borrowing_memory()) {
+      probing::end_thread(*current_thread);
+    }
+    stop_making_calls(channel::UnsampledReason::kSeccomp);
   }
 }
 
@@ -72,14 +76,20 @@ void before_seccomp(const Arguments& with) {
     before_filter(as_pointer<sock_fprog>(with[2]));
   } else if (static_cast<int>(with[0]) == SECCOMP_SET_MODE_STRICT &&
              static_cast<int>(with[1]) == 0) {
-    before_losing_the_clock();
+    stop_making_calls(channel::UnsampledReason::kSeccomp);
   }
 }
 
-void before_ioctl(unsigned long request, const void* argument) {
-  if (static_cast<unsigned>(request) == UFFDIO_REGISTER && argument != nullptr && has_signals()) {
-    const uffdio_range& range = static_cast<const uffdio_register*>(argument)->range;
-    probing::keep_out_of(range.start, range.len);
+void before_userfaultfd() {
+  if (has_signals()) {
+    probing::keep_out_of_data();
+  }
+}
+
+// The requests of a userfaultfd, and that of the device which makes one, have a type to themselves.
+void before_ioctl(unsigned long request) {
+  if (_IOC_TYPE(request) == UFFDIO) {
+    before_userfaultfd();
   }
 }
 
@@ -139,7 +149,10 @@ long map_by_number(long number, const Arguments& with) {
       return result;
     }
     case SYS_ioctl:
-      before_ioctl(static_cast<unsigned long>(with[1]), as_pointer<void>(with[2]));
+      before_ioctl(static_cast<unsigned long>(with[1]));
+      break;
+    case SYS_userfaultfd:
+      before_userfaultfd();
       break;
 #ifdef SYS_fork
     case SYS_fork:
@@ -148,8 +161,8 @@ long map_by_number(long number, const Arguments& with) {
     case SYS_clone:
       return fork_by_number(number, with, static_cast<std::uint64_t>(with[0]));
     case SYS_clone3:
-      // Programs pass no arguments to learn whether the kernel has the call.
-      return with[0] == 0 || with[1] < CLONE_ARGS_SIZE_VER0
+      return with[1] < CLONE_ARGS_SIZE_VER0 ||
+                     !kernel_can_read(as_pointer<void>(with[0]), CLONE_ARGS_SIZE_VER0)
                  ? pass_on(number, with)
                  : fork_by_number(number, with, as_pointer<clone_args>(with[0])->flags);
     case SYS_execve:
@@ -159,6 +172,15 @@ long map_by_number(long number, const Arguments& with) {
     case SYS_mremap:
     case SYS_munmap:
       return map_by_number(number, with);
+    case SYS_mlockall:
+      return with_errno(lock_all_memory(static_cast<int>(with[0])));
+    case SYS_prlimit64:
+      return with_errno(exchange_limit(static_cast<pid_t>(with[0]), static_cast<int>(with[1]),
+                                       as_pointer<rlimit>(with[2]), as_pointer<rlimit>(with[3])));
+    case SYS_chroot:
+    case SYS_pivot_root:
+      before_losing_files();
+      break;
     case SYS_rt_sigaction:
     case SYS_rt_sigprocmask:
     case SYS_sigaltstack:
@@ -171,23 +193,15 @@ long map_by_number(long number, const Arguments& with) {
 
 }  // namespace
 
-void find_system_definitions() {
-  next_prctl.get();
-  next_ioctl.get();
-  next_shmat.get();
-  next_shmdt.get();
-  next_dlclose.get();
-  next_syscall = reinterpret_cast<SystemCallFunction*>(find_next_definition("syscall"));
-}
-
 // Variadic arguments of these sizes are passed just as named ones are.
 MEMPROF_INTERPOSE long hook_syscall(long number, long a, long b, long c, long d, long e,
                                     long f) asm("syscall");
 long hook_syscall(long number, long a, long b, long c, long d, long e, long f) {
   // Callers often pass an int, and the kernel too looks no further.
   const long call = static_cast<int>(number);
+  call_in_flight = {address_of(reinterpret_cast<void*>(next_syscall.get())), call};
   if (call == SYS_futex) {
-    return next_syscall.load(std::memory_order_relaxed)(number, a, b, c, d, e, f);
+    return next_syscall(number, a, b, c, d, e, f);
   }
   return call_watched(call, {a, b, c, d, e, f});
 }
@@ -201,9 +215,14 @@ int hook_prctl(int option, long a, long b, long c, long d) {
 }
 
 #if defined(__x86_64__)
+MEMPROF_INTERPOSE int chroot(const char* path) noexcept {
+  before_losing_files();
+  return next_chroot(path);
+}
+
 MEMPROF_INTERPOSE int hook_ioctl(int fd, unsigned long request, void* argument) asm("ioctl");
 int hook_ioctl(int fd, unsigned long request, void* argument) {
-  before_ioctl(request, argument);
+  before_ioctl(request);
   return next_ioctl(fd, request, argument);
 }
 

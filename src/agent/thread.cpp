@@ -10,6 +10,7 @@
 #include <new>
 
 #include "lifecycle.h"
+#include "own_memory.h"
 #include "probing/probing.h"
 #include "session.h"
 #include "system_call.h"
@@ -50,9 +51,7 @@ void end_thread(void* value) {
     pthread_setspecific(exit_key, &thread);
     return;
   }
-  if (has_signals()) {
-    probing::end_thread(thread);
-  }
+  const bool may_be_reused = !has_signals() || probing::end_thread(thread);
   if (session().settings.heap) {
     heap::on_thread_exit();
   }
@@ -61,7 +60,9 @@ void end_thread(void* value) {
   }
   current_thread = nullptr;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  release_thread(thread);
+  if (may_be_reused) {
+    release_thread(thread);
+  }
 }
 
 void enter_thread(Thread& thread) {
@@ -107,11 +108,14 @@ Thread* reserve_thread() {
   }
   Thread* thread = take_unused_thread();
   if (thread == nullptr) {
-    void* const memory = map_memory(sizeof(Thread));
+    // The top of the stack shares a page with the rest.
+    constexpr std::size_t kOffset =
+        kGuestStackBytes + kOwnStackBytes + kSmallestPageBytes - sizeof(Thread);
+    auto* const memory = static_cast<char*>(allocate_pages(kOffset + sizeof(Thread)));
     if (memory == nullptr) {
       return nullptr;
     }
-    thread = new (memory) Thread{.next = first_thread(), .in_use = true};
+    thread = new (memory + kOffset) Thread{.next = first_thread(), .in_use = true};
     while (!all_threads.compare_exchange_weak(thread->next, thread)) {
     }
   }

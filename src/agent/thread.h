@@ -12,9 +12,15 @@ namespace probing {
 struct ThreadTicks;
 }
 
-// What the agent keeps for a thread. It is not in thread-local storage, which libc takes out of the
-// thread's stack. It is never unmapped: the next new thread takes over that of one that has ended.
-struct Thread {
+// Room for the frames of many signals that arrive together. It costs nothing until it is touched.
+inline constexpr std::size_t kOwnStackBytes = 256 * 1024;
+// Below it, for the handlers of a runtime that has taken the alternate stack for its own.
+inline constexpr std::size_t kGuestStackBytes = 64 * 1024;
+
+// What the agent keeps for a thread, just above the agent's stack for that thread (own_stack.h). It
+// is not in thread-local storage, which libc takes out of the thread's stack. It is never unmapped:
+// the next new thread takes over that of one that has ended.
+struct alignas(64) Thread {
   Thread* next = nullptr;
   std::atomic<bool> in_use = false;
   std::uint32_t tid = 0;
@@ -29,10 +35,22 @@ struct Thread {
   void* routine = nullptr;
   void* argument = nullptr;
   std::size_t stack_bytes = 0;
+
+  std::uintptr_t own_stack_top() const { return reinterpret_cast<std::uintptr_t>(this); }
+  std::uintptr_t guest_stack_top() const { return own_stack_top() - kOwnStackBytes; }
+  bool own_stack_holds(std::uintptr_t address) const {
+    return address - guest_stack_top() < kOwnStackBytes;
+  }
 };
 
 // Null in a thread that the agent has not met, or that has ended.
 extern constinit thread_local Thread* current_thread;
+
+inline bool is_on_own_stack() {
+  return current_thread != nullptr &&
+         current_thread->own_stack_holds(
+             reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
+}
 
 // The head of the list of all, used or not. It only ever grows.
 Thread* first_thread();

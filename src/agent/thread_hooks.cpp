@@ -124,14 +124,4 @@ MEMPROF_MAY_START_A_THREAD(lio_listio)
 MEMPROF_MAY_START_A_THREAD(lio_listio64)
 #endif
 
-void find_thread_definitions() {
-  const auto find = [](auto&... next) { (next.get(), ...); };
-  find(next_pthread_create, next_thrd_create, next_pthread_setname);
-#if defined(__x86_64__)
-  find(next_timer_create, next_mq_notify, next_getaddrinfo_a, next_aio_read, next_aio_read64,
-       next_aio_write, next_aio_write64, next_aio_fsync, next_aio_fsync64, next_lio_listio,
-       next_lio_listio64);
-#endif
-}
-
 }  // namespace memprof::agent

@@ -266,6 +266,7 @@ EventPlan PlanBuilder::finish() && {
   if (plan_.has_hardware()) {
     add_clock_ticks();
   }
+  plan_.agent.insists = request_.insists_on_agent();
   plan_heap_tracking(machine_, request_, plan_.agent);
   // Samples must be on the heap log's clock. A trace has its own, which the agent reads instead.
   // With a clock id Intel's driver also stops batching samples, which would blur their times.

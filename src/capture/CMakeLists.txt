@@ -13,6 +13,7 @@ memprof_module(capture
     heap_tracker.cpp
     kernel_source.cpp
     kept_binaries.cpp
+    loaded_code.cpp
     machine_features.cpp
     mapped_build_ids.cpp
     mapped_code.cpp

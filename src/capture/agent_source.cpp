@@ -11,6 +11,7 @@
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "memprof/capture/heap_clock.h"
+#include "memprof/capture/loaded_code.h"
 #include "memprof/channel/eligibility.h"
 #include "memprof/host/system_files.h"
 #include "raw_clock.h"
@@ -61,6 +62,7 @@ channel::HubOptions hub_options(const backend::Machine& machine, const backend::
       .settings = {.probe = agent.probe,
                    .heap = agent.heap,
                    .call_chains = plan.events.front().attr.samples(abi::kSampleCallchain),
+                   .insists = agent.insists,
                    .types = plan.types,
                    .heap_clock = choose_heap_clock(machine.pmus.paths(), plan),
                    .tick_period_ns = agent.tick_period_ns,
@@ -69,8 +71,8 @@ channel::HubOptions hub_options(const backend::Machine& machine, const backend::
                 agent.heap ? owned_heap_pool_size(machine) : channel::PoolSize{},
                 agent.heap ? kSharedHeapRings : channel::PoolSize{}},
       .allocate_now = host::read_unsigned(machine.pmus.paths().proc() /
-                                          "sys/vm/overcommit_memory") == kStrictOvercommit};
-  agent.path.copy(options.settings.agent_path.data(), options.settings.agent_path.size() - 1);
+                                          "sys/vm/overcommit_memory") == kStrictOvercommit,
+      .is_hazardous = is_hazardous_file};
   if (calibration) {
     options.settings.calibration = calibration->for_agents;
   }

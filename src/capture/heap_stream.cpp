@@ -147,7 +147,7 @@ void HeapStream::write(perfdata::HeapNotes notes) {
       summary.matched_until != written_.matched_until &&
       (written_.matched_until < newest_sample_ || summary.matched_until == perfdata::kForever);
   if (matched_more || !notes.objects.empty() || !notes.ends.empty() || !notes.sizes.empty() ||
-      summary.agent_samples != written_.agent_samples ||
+      !notes.partial_stacks.empty() || summary.agent_samples != written_.agent_samples ||
       summary.dropped_records != written_.dropped_records) {
     writer_.write_heap(notes);
     written_ = summary;

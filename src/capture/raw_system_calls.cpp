@@ -45,8 +45,8 @@ struct SystemCallAbi {
   std::span<const std::uint32_t> hazards;
 };
 
-// rt_sigaction, sigaltstack, prctl, seccomp and userfaultfd.
-constexpr auto kX86Hazards = std::to_array<std::uint32_t>({13, 131, 157, 317, 323});
+// mmap, which may be of a device, rt_sigaction, sigaltstack, prctl, seccomp and userfaultfd.
+constexpr auto kX86Hazards = std::to_array<std::uint32_t>({9, 13, 131, 157, 317, 323});
 // prctl and seccomp: the agent has no signal and no run-ahead there.
 constexpr auto kArm64Hazards = std::to_array<std::uint32_t>({167, 277});
 constexpr SystemCallAbi kX86Abi{InstructionSet::kX86, "\x0f\x05", 1, 0, kX86Hazards};

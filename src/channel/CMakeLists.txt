@@ -1,4 +1,4 @@
 memprof_module(channel
-  SOURCES bell.cpp door.cpp hub.cpp
+  SOURCES bell.cpp door.cpp examiner.cpp hub.cpp
   USES abi
   LIBRARIES Threads::Threads)

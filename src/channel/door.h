@@ -8,26 +8,31 @@
 #include <thread>
 
 #include "memprof/base/descriptor.h"
+#include "memprof/channel/channel.h"
 
 namespace memprof::channel {
 
 // An abstract socket that answers the secret with a descriptor, and anything else with silence. It
-// serves a process that has changed its user, and so may not look into the recorder's procfs. It
-// takes datagrams, so a stranger can hold nothing open, and it never waits to send.
+// serves a process that has changed its user, and so may not look into the recorder's procfs. The
+// secret alone is not enough: the kernel says who is asking, and another user's process must be one
+// that an agent has announced, or its child. It takes datagrams, so a stranger can hold nothing
+// open, and it never waits to send.
 class Door {
  public:
   // Where sockets are refused, there is no door, and procfs is the only way in.
-  Door(const std::string& name, std::string secret, int shared_fd);
+  Door(const std::string& name, std::string secret, int shared_fd, Channel channel);
   Door(const Door&) = delete;
   Door& operator=(const Door&) = delete;
   ~Door();
 
  private:
   void serve();
+  bool may_enter(const ucred& caller) const;
   void send_descriptor(sockaddr_un& to, socklen_t length) const;
 
   std::string secret_;
   int shared_fd_;
+  Channel channel_;
   Descriptor socket_;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;

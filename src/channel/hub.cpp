@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <new>
 
 #include <fmt/core.h>
 
 #include "bell.h"
 #include "door.h"
+#include "examiner.h"
 #include "memprof/base/error.h"
 #include "memprof/base/standard_streams.h"
 #include "memprof/channel/attach.h"
@@ -107,9 +107,9 @@ Hub::Hub(const HubOptions& options)
   memory_ = {static_cast<std::byte*>(start), Unmap{bytes}};
   address_ = fmt::format("{}:{}:{}:{}:{}", ::getpid(), file_.get(), name, secret, cookie);
 
-  auto* shared = new (start) Header{.identity = identity_, .settings = options.settings};
-  shared->settings.address = {};
-  std::ranges::copy(address_, shared->settings.address.begin());
+  auto* const shared = static_cast<Header*>(start);
+  shared->identity = identity_;
+  shared->settings = options.settings;
   for (std::size_t pool = 0; pool < kPoolCount; ++pool) {
     const PoolGeometry& geometry = identity_.geometry.pools[pool];
     auto* controls = reinterpret_cast<RingControl*>(memory_.get() + geometry.controls_offset);
@@ -118,7 +118,8 @@ Hub::Hub(const HubOptions& options)
       rings_[pool].push_back({.control = controls + index, .data = {data, geometry.ring_bytes}});
     }
   }
-  door_ = std::make_unique<Door>(full_name, secret, file_.get());
+  door_ = std::make_unique<Door>(full_name, secret, file_.get(), channel());
+  examiner_ = std::make_unique<Examiner>(*shared, options.is_hazardous);
   bell_ = std::make_unique<Bell>(*shared, wake_.get());
 }
 

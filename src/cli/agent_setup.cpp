@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "memprof/base/error.h"
+#include "memprof/capture/loaded_code.h"
 #include "memprof/channel/eligibility.h"
 #include "memprof/channel/names.h"
 #include "memprof/host/child_process.h"
@@ -22,19 +23,24 @@ backend::Machine machine_to_describe(const Context& context) {
   return machine;
 }
 
-std::optional<std::string> agent_obstacle(const std::vector<std::string>& command) {
+std::optional<std::string> agent_obstacle(const std::vector<std::string>& command, bool insists) {
   const auto path = command.empty() ? std::nullopt : host::find_program(command.front());
   if (!path) {
     return std::nullopt;
   }
   channel::Obstacle obstacle =
       channel::check_program(AT_FDCWD, path->c_str(), channel::own_loader());
-  obstacle = obstacle ? obstacle : channel::check_inheritance(environ);
-  if (!obstacle) {
-    return std::nullopt;
+  obstacle = obstacle ? obstacle : channel::check_inheritance(environ, insists);
+  const auto phrase_of = [](channel::UnsampledReason reason) {
+    return find_name(channel::kUnsampledReasonNames, reason)->phrase;
+  };
+  if (obstacle) {
+    return fmt::format("{} {}", command.front(), phrase_of(*obstacle));
   }
-  return fmt::format("{} {}", command.front(),
-                     find_name(channel::kUnsampledReasonNames, *obstacle)->phrase);
+  if (const auto file = insists ? std::nullopt : capture::find_hazardous_file(*path)) {
+    return fmt::format("{} {}", *file, phrase_of(channel::UnsampledReason::kOwnSystemCalls));
+  }
+  return std::nullopt;
 }
 
 ReadyChoice choose_and_prepare(backend::Machine& machine, const backend::Request& request,

@@ -16,7 +16,7 @@ namespace memprof::cli {
 backend::Machine machine_to_describe(const Context& context);
 
 // Why `command` cannot take the agent. Nothing for one that is not found: running it says so.
-std::optional<std::string> agent_obstacle(const std::vector<std::string>& command);
+std::optional<std::string> agent_obstacle(const std::vector<std::string>& command, bool insists);
 
 struct ReadyChoice {
   backend::Choice choice;

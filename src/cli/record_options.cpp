@@ -190,7 +190,7 @@ backend::Request RecordOptions::request_for(const backend::Machine& machine) con
     fitted.frequency_hz = machine.max_sample_rate_hz;
   }
   if (request.target == backend::Target::kLaunched && request.inject) {
-    fitted.command_obstacle = agent_obstacle(command);
+    fitted.command_obstacle = agent_obstacle(command, fitted.insists_on_agent());
   }
   return fitted;
 }

@@ -139,7 +139,6 @@ class RecordSession {
     }
     const auto elapsed = std::chrono::steady_clock::now() - start;
     recorder_->finish(command_run());
-    heap_cost_ = recorder_->heap().cost();
     if (options_.request.target == backend::Target::kLaunched && !options_.keeps_no_binaries) {
       copy_failure_ = capture::keep_binaries(recorder_->builds(), symbols::default_kept_binaries(),
                                              capture::kMostKeptBytes,
@@ -180,9 +179,6 @@ class RecordSession {
     const bool cut_short = child_ && tell_command();
     const bool runs_on = child_ && !child_->wait_for(kQuietWait);
     if (child_ && !runs_on) {
-      if (const auto advice = heap_cost_advice(heap_cost_, child_->cpu_time())) {
-        note(*advice);
-      }
       mention_survivors();
     }
     if (copy_failure_) {
@@ -230,7 +226,6 @@ class RecordSession {
   std::optional<capture::Recorder> recorder_;
   std::optional<host::StopSignal> stop_;
   std::optional<capture::Descendants> descendants_;
-  heap::TrackingCost heap_cost_;
   std::optional<std::string> copy_failure_;
 };
 

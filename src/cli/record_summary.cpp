@@ -157,6 +157,11 @@ void add_heap(const perfdata::HeapSummary& heap, SummaryLines& lines) {
     lines.detail(
         fmt::format("left out {} inside memprof's agent", counted(heap.agent_samples, "sample")));
   }
+  if (heap.skipped_allocations > 0) {
+    lines.detail(fmt::format(
+        "skipped {} of {} to keep the cost down, at sites that kept freeing theirs",
+        with_commas(heap.skipped_allocations), counted(heap.allocations, "allocation")));
+  }
   if (heap.own_allocators > 0) {
     lines.note(fmt::format(
         "{} had malloc linked into the executable, where allocations cannot be seen; for heap "
@@ -265,20 +270,6 @@ std::string survivors_line(const std::vector<host::LiveProcess>& survivors) {
 
 std::string report_command_for(const std::string& path) {
   return path == "perf.data" ? "memprof report" : "memprof report -i " + shell_word(path);
-}
-
-std::optional<std::string> heap_cost_advice(const heap::TrackingCost& cost,
-                                            std::chrono::nanoseconds cpu_time) {
-  // Below this, the timed calls are too few to judge by, and the cost too small to matter.
-  constexpr double kLeastCostNs = 20e6;
-  constexpr double kTolerableShare = 0.1;
-  const auto spent = static_cast<double>(cost.work_ns + cost.waiting_ns);
-  const double own = static_cast<double>(cpu_time.count()) - static_cast<double>(cost.work_ns);
-  if (spent < kLeastCostNs || spent <= kTolerableShare * own) {
-    return std::nullopt;
-  }
-  return fmt::format("tracking allocations took {:.2f} s of {:.2f} s; --no-heap turns it off",
-                     spent / 1e9, (std::max(own, 0.0) + spent) / 1e9);
 }
 
 std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,

@@ -31,8 +31,4 @@ std::string survivors_line(const std::vector<host::LiveProcess>& survivors);
 // The command that reports on the recording at `path`.
 std::string report_command_for(const std::string& path);
 
-// Suggests --no-heap if tracking cost over 10%. `cpu_time` is the command's, with tracking.
-std::optional<std::string> heap_cost_advice(const heap::TrackingCost& cost,
-                                            std::chrono::nanoseconds cpu_time);
-
 }  // namespace memprof::cli

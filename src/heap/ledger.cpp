@@ -55,7 +55,7 @@ void Ledger::carry_out(std::size_t ring, const LogRecord& record) {
     case HeapKind::kForkEnd:
     case HeapKind::kForked:
       return apply_fork(record);
-    case HeapKind::kCost:
+    case HeapKind::kSkipped:
     case HeapKind::kForeseen:
       return;
   }
@@ -130,7 +130,7 @@ void Ledger::sweep_stacks() {
   std::vector<bool> in_use(stacks_.id_limit());
   std::size_t references = 0;
   const auto mark_objects = [&](const LiveObjects& objects) {
-    objects.for_each([&](const LiveObject& object) { in_use[object.stack] = true; });
+    objects.for_each_stack([&](std::uint32_t stack) { in_use[stack] = true; });
     references += objects.size();
   };
   for (const auto& [pid, process] : processes_) {
@@ -142,50 +142,56 @@ void Ledger::sweep_stacks() {
   for (const std::vector<std::uint32_t>& slots : slots_by_ring_) {
     std::ranges::for_each(slots, [&](std::uint32_t id) { in_use[id] = true; });
   }
-  stacks_.write_sizes(notes_);
+  stacks_.write_news(notes_);
   stacks_.sweep(in_use);
   // So that each new stack pays for a constant share of a sweep.
   stacks_at_next_sweep_ = 2 * stacks_.size() + references / 16;
 }
 
 void Ledger::pass_over(std::size_t ring, const LogRecord& allocation) {
-  stacks_.note_size(stack_in_slot(ring, allocation.head.slot), allocation.words[1]);
+  note_allocation(ring, allocation.head, allocation.words[1]);
+}
+
+std::uint32_t Ledger::note_allocation(std::size_t ring, const HeapHead& head, std::uint64_t size) {
+  const std::uint32_t stack = stack_in_slot(ring, head.slot);
+  stacks_.note_size(stack, size);
+  if ((head.detail & channel::kSiteHasSkipped) != 0) {
+    stacks_.note_partial(stack);
+  }
+  return stack;
 }
 
 void Ledger::allocate(std::size_t ring, const HeapHead& head, std::uint64_t start,
                       std::uint64_t size, std::uint64_t element_size) {
   Process& process = process_of(head);
-  if (size == 0 || (start | size) >= kAddressLimit || process.stopped ||
-      head.time <= distrusted_through_) {
+  if (size == 0 || (start | size) >= kAddressLimit || start % kObjectAlignment != 0 ||
+      process.stopped || head.time <= distrusted_through_) {
     return;
   }
   clear_range(head, start, size, head.time);
-  const std::uint32_t stack = stack_in_slot(ring, head.slot);
-  stacks_.note_size(stack, size);
   process.objects.insert(LiveObject{
       .start = start,
       .size = size,
-      .born = head.time,
+      .born_from = head.time,
+      .born_by = head.time,
       .element_size = element_size <= UINT32_MAX ? static_cast<std::uint32_t>(element_size) : 0,
-      .stack = stack % kMostLiveStacks,
+      .stack = note_allocation(ring, head, size),
       .call = static_cast<abi::HeapCall>(head.detail % 16)});
 }
 
 void Ledger::release(const HeapHead& head, std::uint64_t start, std::uint64_t time) {
   Process& process = process_of(head);
-  const auto object = process.objects.take(start, time == head.time ? UINT64_MAX : time);
-  if (!object) {
+  if (!process.objects.remove(start, time == head.time ? UINT64_MAX : time)) {
     return;
   }
-  if (object->sampled) {
-    if (const auto written = process.written.extract(start)) {
-      write_end(written.mapped(), time);
-    }
+  if (const auto written = process.written.find(start); written != process.written.end()) {
+    write_end(written->second, time);
+    process.written.erase(written);
   }
   for (auto fork = bequests_.lower_bound({head.pid, 0});
        fork != bequests_.end() && fork->first.first == head.pid; ++fork) {
     if (fork->second.forking) {
-      fork->second.objects.take(start, UINT64_MAX);
+      fork->second.objects.remove(start, UINT64_MAX);
     }
   }
 }
@@ -198,22 +204,21 @@ void Ledger::clear_range(const HeapHead& head, std::uint64_t start, std::uint64_
   }
   LiveObjects& objects = process_of(head).objects;
   const std::uint64_t end = start + size;
-  for (const LiveObject* found = objects.at_or_below(end - 1);
-       found != nullptr && found->end() > start;) {
+  for (auto found = objects.at_or_below(end - 1); found && found->end() > start;) {
     const LiveObject old = *found;
     // A call that is reported late must spare what another thread has mapped there since.
-    if (time == head.time || old.born <= time) {
+    if (time == head.time || old.born_from <= time) {
       release(head, old.start, time);
       const auto keep = [&](std::uint64_t from, std::uint64_t to) {
-        if (is_mapping(old) && from < to) {
+        if (is_mapping(old) && from < to && from % kObjectAlignment == 0) {
           stacks_.note_size(old.stack, to - from);
-          objects.insert(LiveObject{from, to - from, head.time, 0, old.stack, old.call});
+          objects.insert(LiveObject{from, to - from, head.time, head.time, 0, old.stack, old.call});
         }
       };
       keep(old.start, start);
       keep(end, old.end());
     }
-    found = old.start > start ? objects.at_or_below(old.start - 1) : nullptr;
+    found = old.start > start ? objects.at_or_below(old.start - 1) : std::nullopt;
   }
 }
 
@@ -221,9 +226,8 @@ void Ledger::clear_range(const HeapHead& head, std::uint64_t start, std::uint64_
 void Ledger::remap(std::size_t ring, const LogRecord& record) {
   const auto& [head, words] = record;
   const std::uint64_t began = words[4];
-  const LiveObject* old = process_of(head).objects.at_or_below(words[0]);
-  const bool was_object =
-      old != nullptr && words[0] < old->end() && is_mapping(*old) && old->born <= began;
+  const auto old = process_of(head).objects.at_or_below(words[0]);
+  const bool was_object = old && words[0] < old->end() && is_mapping(*old) && old->born_by <= began;
   clear_range(head, words[0], words[1], began);
   clear_range(head, words[2], words[3], head.time);
   if (was_object) {
@@ -259,16 +263,15 @@ void Ledger::match(const SampledAddress& sample) {
     return;
   }
   Process& process = known->second;
-  const LiveObject* object = process.objects.at_or_below(sample.address);
-  if (object == nullptr || sample.address >= object->end()) {
+  const auto object = process.objects.at_or_below(sample.address);
+  if (!object || sample.address >= object->end()) {
     return;
   }
-  const std::uint64_t from = std::max(object->born, process.since) + uncertainty_ns_;
+  const std::uint64_t from = std::max(object->born_by, process.since) + uncertainty_ns_;
   if (sample.time < from || !process.written.try_emplace(object->start, objects_written_).second) {
     return;
   }
   ++objects_written_;
-  object->sampled = true;
   notes_.objects.push_back({.pid = sample.pid,
                             .stack = stacks_.write(object->stack, notes_),
                             .start = object->start,
@@ -290,7 +293,7 @@ void Ledger::write_end(std::uint64_t index_in_file, std::uint64_t time) {
 }
 
 perfdata::HeapNotes Ledger::take_notes() {
-  stacks_.write_sizes(notes_);
+  stacks_.write_news(notes_);
   notes_.summary.own_allocators = own_allocators_;
   return std::exchange(notes_, {});
 }

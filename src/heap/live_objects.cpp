@@ -1,8 +1,6 @@
 #include "memprof/heap/live_objects.h"
 
 #include <algorithm>
-#include <bit>
-#include <ranges>
 #include <utility>
 
 namespace memprof::heap {
@@ -29,75 +27,112 @@ LiveObjects::Region* LiveObjects::region_to_change(std::uint64_t number) {
   return own_regions_[number] = place->second.get();
 }
 
+std::size_t LiveObjects::Region::count_through(std::uint64_t address) const {
+  const std::uint32_t place = place_of(address);
+  if (slots.empty() || slots.back().place <= place) {
+    return slots.size();
+  }
+  return static_cast<std::size_t>(
+      std::ranges::partition_point(slots, [&](Slot slot) { return slot.place <= place; }) -
+      slots.begin());
+}
+
+LiveObject LiveObjects::Region::object_at(std::uint64_t number, std::size_t index) const {
+  const Slot slot = slots[index];
+  const Origin& origin = origins[slot.origin];
+  return {.start = (number << kRegionShift) + slot.place * kObjectAlignment,
+          .size = slot.size == kLargeSize ? origin.large_size : slot.size,
+          .born_from = origin.born_from,
+          .born_by = origin.born_by,
+          .element_size = origin.element_size,
+          .stack = origin.stack,
+          .call = origin.call};
+}
+
+// A region with few objects can afford the exact time of each.
+std::size_t LiveObjects::Region::origin_for(const LiveObject& object) {
+  constexpr std::size_t kFewObjects = 4;
+  const bool may_share = object.size < kLargeSize && slots.size() >= kFewObjects;
+  std::size_t unused = origins.size();
+  for (std::size_t index = origins.size(); index-- > 0;) {
+    Origin& origin = origins[index];
+    if (origin.objects == 0) {
+      unused = index;
+    } else if (may_share && origin.stack == object.stack && origin.large_size == 0 &&
+               origin.call == object.call && origin.element_size == object.element_size) {
+      origin.born_by = std::max(origin.born_by, object.born_by);
+      return index;
+    }
+  }
+  if (unused < kMostOrigins) {
+    origins.resize(std::max(origins.size(), unused + 1));
+    origins[unused] = {.large_size = object.size >= kLargeSize ? object.size : 0,
+                       .born_from = object.born_from,
+                       .born_by = object.born_by,
+                       .element_size = object.element_size,
+                       .stack = object.stack,
+                       .call = object.call};
+  }
+  return unused;
+}
+
 void LiveObjects::insert(const LiveObject& object) {
   const std::uint64_t number = object.start >> kRegionShift;
-  Region* found = region_to_change(number);
-  if (found == nullptr) {
+  Region* region = region_to_change(number);
+  if (region == nullptr) {
     regions_[number] = spare_ ? std::exchange(spare_, {}) : std::make_shared<Region>();
-    found = region_to_change(number);
+    region = region_to_change(number);
   }
-  Region& region = *found;
-  region.occupied |= std::uint64_t{1} << bucket_of(object.start);
-  Bucket& bucket = region.buckets[bucket_of(object.start)];
-  if (bucket.empty()) {
-    // Neighbours tend to be of a size, and allocators add a little to each.
-    bucket.reserve((std::uint64_t{1} << kBucketShift) / (object.size + 16) + 1);
+  const std::size_t origin = region->origin_for(object);
+  if (origin == kMostOrigins) {
+    return;
   }
-  auto after = bucket.end();
-  while (after != bucket.begin() && after[-1].start > object.start) {
-    --after;
-  }
-  bucket.insert(after, object);
+  ++region->origins[origin].objects;
+  Slot slot{};
+  slot.place = place_of(object.start) % 4096;
+  slot.size = std::min<std::uint64_t>(object.size, kLargeSize) % 1024;
+  slot.origin = origin % kMostOrigins;
+  region->slots.insert(
+      region->slots.begin() + static_cast<std::ptrdiff_t>(region->count_through(object.start)),
+      slot);
   ++size_;
 }
 
-std::optional<LiveObject> LiveObjects::take(std::uint64_t start, std::uint64_t born_by) {
+bool LiveObjects::remove(std::uint64_t start, std::uint64_t time) {
   const std::uint64_t number = start >> kRegionShift;
   Region* const region = region_to_change(number);
-  if (region == nullptr) {
-    return std::nullopt;
+  const std::size_t count = region != nullptr ? region->count_through(start) : 0;
+  if (count == 0) {
+    return false;
   }
-  Bucket& bucket = region->buckets[bucket_of(start)];
-  const auto found = std::ranges::find(bucket, start, &LiveObject::start);
-  if (found == bucket.end() || found->born > born_by) {
-    return std::nullopt;
+  if (const LiveObject object = region->object_at(number, count - 1);
+      object.start != start || object.born_from > time) {
+    return false;
   }
-  const LiveObject object = *found;
-  bucket.erase(found);
+  --region->origins[region->slots[count - 1].origin].objects;
+  region->slots.erase(region->slots.begin() + static_cast<std::ptrdiff_t>(count - 1));
   --size_;
-  if (bucket.empty()) {
-    region->occupied &= ~(std::uint64_t{1} << bucket_of(start));
-    if (region->occupied == 0) {
-      own_regions_.erase(number);
-      spare_ = std::move(regions_.extract(number).mapped());
-    }
+  if (region->slots.empty()) {
+    region->origins.clear();
+    own_regions_.erase(number);
+    spare_ = std::move(regions_.extract(number).mapped());
   }
-  return object;
+  return true;
 }
 
-const LiveObject* LiveObjects::at_or_below(std::uint64_t address) const {
-  const auto last_of = [](const Region& region, std::uint64_t buckets) {
-    return &region.buckets[static_cast<std::size_t>(std::bit_width(buckets)) - 1].back();
-  };
-  if (const Region* const found = region_to_read(address >> kRegionShift)) {
-    const Region& region = *found;
-    const Bucket& bucket = region.buckets[bucket_of(address)];
-    for (const LiveObject& object : std::views::reverse(bucket)) {
-      if (object.start <= address) {
-        return &object;
-      }
-    }
-    if (const std::uint64_t lower =
-            region.occupied & ((std::uint64_t{1} << bucket_of(address)) - 1)) {
-      return last_of(region, lower);
+std::optional<LiveObject> LiveObjects::at_or_below(std::uint64_t address) const {
+  const std::uint64_t number = address >> kRegionShift;
+  if (const Region* const region = region_to_read(number)) {
+    if (const std::size_t count = region->count_through(address); count != 0) {
+      return region->object_at(number, count - 1);
     }
   }
-  auto place = regions_.lower_bound(address >> kRegionShift);
+  auto place = regions_.lower_bound(number);
   if (place == regions_.begin()) {
-    return nullptr;
+    return std::nullopt;
   }
   --place;
-  return last_of(*place->second, place->second->occupied);
+  return place->second->object_at(place->first, place->second->slots.size() - 1);
 }
 
 }  // namespace memprof::heap

@@ -18,8 +18,6 @@ constexpr std::uint64_t kNever = UINT64_MAX;
 // Under a millisecond of work.
 constexpr std::uint64_t kRecordsPerPass = 2048;
 constexpr std::size_t kChunkOverheadBytes = 64;
-// A timed call that took longer was preempted, which is not the agent's doing.
-constexpr std::uint64_t kLongestTimedCallNs = 30'000;
 
 HeapHead head_at(const std::uint64_t* words) {
   return load<HeapHead>(reinterpret_cast<const std::byte*>(words));
@@ -84,11 +82,8 @@ void Matcher::count(const LogRecord& record) {
   const auto& [head, words] = record;
   if (head.kind == HeapKind::kAllocate || head.kind == HeapKind::kAllocateArray) {
     ++allocations_;
-  } else if (head.kind == HeapKind::kCost) {
-    const std::uint64_t calls = words[0];
-    const std::uint64_t spent = head.time - words[1];
-    calls == 1 ? cost_.waiting_ns += spent
-               : cost_.work_ns += calls * std::min(spent, kLongestTimedCallNs);
+  } else if (head.kind == HeapKind::kSkipped) {
+    skipped_ += words[0];
   }
 }
 
@@ -239,7 +234,8 @@ std::vector<std::uint32_t> Matcher::running_pids() const {
 perfdata::HeapNotes Matcher::take_notes() {
   perfdata::HeapNotes notes = ledger_.take_notes();
   notes.summary.tracked = true;
-  notes.summary.allocations = allocations_;
+  notes.summary.allocations = allocations_ + skipped_;
+  notes.summary.skipped_allocations = skipped_;
   notes.summary.dropped_records = dropped_by_agents_ + damaged_;
   notes.summary.matched_until =
       position_ == kNever ? kNever : position_ - std::min(position_, options_.uncertainty_ns);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "memprof/heap/live_objects.h"
-
 namespace memprof::heap {
 
 std::uint32_t StackPool::intern(std::uint64_t key, std::uint32_t pid, std::uint64_t time,
@@ -13,7 +11,7 @@ std::uint32_t StackPool::intern(std::uint64_t key, std::uint32_t pid, std::uint6
     return known->second;
   }
   if (free_ids_.empty()) {
-    if (entries_.size() == kMostLiveStacks) {
+    if (entries_.size() == kNotWritten) {
       return kUnknown;
     }
     free_ids_.push_back(static_cast<std::uint32_t>(entries_.size()));
@@ -37,16 +35,26 @@ void StackPool::widen_sizes(std::uint32_t id, std::uint64_t size) {
   }
 }
 
+void StackPool::note_partial(std::uint32_t id) {
+  Entry& entry = entries_[id];
+  if (!std::exchange(entry.stack.is_partial, true) && entry.index_in_file != kNotWritten) {
+    newly_partial_.push_back(entry.index_in_file);
+  }
+}
+
 std::uint32_t StackPool::write(std::uint32_t id, perfdata::HeapNotes& notes) {
   Entry& entry = entries_[id];
   if (entry.index_in_file == kNotWritten) {
     entry.index_in_file = written_++;
     notes.stacks.push_back(entry.stack);
+    if (entry.stack.is_partial) {
+      newly_partial_.push_back(entry.index_in_file);
+    }
   }
   return entry.index_in_file;
 }
 
-void StackPool::write_sizes(perfdata::HeapNotes& notes) {
+void StackPool::write_news(perfdata::HeapNotes& notes) {
   for (const std::uint32_t id : with_new_sizes_) {
     Entry& entry = entries_[id];
     entry.has_new_sizes = false;
@@ -54,6 +62,9 @@ void StackPool::write_sizes(perfdata::HeapNotes& notes) {
         {entry.index_in_file, entry.stack.smallest_size, entry.stack.largest_size});
   }
   with_new_sizes_.clear();
+  notes.partial_stacks.insert(notes.partial_stacks.end(), newly_partial_.begin(),
+                              newly_partial_.end());
+  newly_partial_.clear();
 }
 
 void StackPool::sweep(const std::vector<bool>& in_use) {

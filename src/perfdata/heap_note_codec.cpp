@@ -35,6 +35,7 @@ struct HeapObjectEntry {
 
 constexpr auto kHeapNumbers = std::to_array<std::pair<const char*, std::uint64_t HeapSummary::*>>({
     {"allocations", &HeapSummary::allocations},
+    {"skipped_allocations", &HeapSummary::skipped_allocations},
     {"dropped_records", &HeapSummary::dropped_records},
     {"agent_samples", &HeapSummary::agent_samples},
     {"own_allocators", &HeapSummary::own_allocators},
@@ -105,6 +106,15 @@ bool read_heap_sizes(ByteCursor& cursor, HeapNotes& heap) {
   return true;
 }
 
+bool read_partial_stack(ByteCursor& cursor, HeapNotes& heap) {
+  const auto stack = cursor.read<std::uint64_t>();
+  if (stack >= heap.stacks.size()) {
+    return false;
+  }
+  heap.stacks[stack].is_partial = true;
+  return true;
+}
+
 }  // namespace
 
 void encode_heap_notes(ByteBuffer& out, const HeapNotes& heap) {
@@ -126,6 +136,7 @@ void encode_heap_notes(ByteBuffer& out, const HeapNotes& heap) {
       });
   encode_list_notes(out, NoteKind::kHeapEnds, std::span(heap.ends));
   encode_list_notes(out, NoteKind::kHeapSizes, std::span(heap.sizes));
+  encode_list_notes(out, NoteKind::kHeapPartialStacks, std::span(heap.partial_stacks));
   encode_note(out, NoteKind::kHeapSummary,
               [&] { put_pairs(out, heap_summary_pairs(heap.summary)); });
 }
@@ -142,6 +153,8 @@ bool read_heap_note(NoteKind kind, ByteCursor& cursor, HeapNotes& heap) {
     read_list<std::uint64_t>(cursor, [&] { sound &= read_heap_end(cursor, heap); });
   } else if (kind == NoteKind::kHeapSizes) {
     read_list<std::uint64_t>(cursor, [&] { sound &= read_heap_sizes(cursor, heap); });
+  } else if (kind == NoteKind::kHeapPartialStacks) {
+    read_list<std::uint64_t>(cursor, [&] { sound &= read_partial_stack(cursor, heap); });
   }
   return sound;
 }

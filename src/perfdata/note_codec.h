@@ -29,6 +29,7 @@ enum class NoteKind : std::uint32_t {
   kHeapObjects = 18,
   kHeapEnds = 19,
   kHeapSizes = 20,
+  kHeapPartialStacks = 21,
   kThreadAreas = 24,
 };
 

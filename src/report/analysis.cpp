@@ -28,6 +28,16 @@ void Analysis::prepare(Needs needs) {
   }
 }
 
+std::vector<std::string> Analysis::partly_followed_sites() {
+  std::vector<std::string> texts;
+  if (objects_) {
+    for (const access::NameId name : objects_->partly_followed_sites()) {
+      texts.emplace_back(names_[name].text);
+    }
+  }
+  return texts;
+}
+
 std::vector<std::string> Analysis::warnings() const {
   std::vector<std::string> warnings = profile_.warnings();
   std::ranges::move(name_warnings(), std::back_inserter(warnings));

@@ -180,7 +180,7 @@ Caveats report_caveats(const access::Profile& profile, const Aggregate& aggregat
   }
   add(key_caveats(profile, findings.unknown_keys, findings.unsplit_keys));
   if (findings.names_heap) {
-    add(heap_name_caveats(profile));
+    add(heap_name_caveats(profile, findings.partly_followed_sites));
   }
   add(heap_cost_caveats(profile));
   return caveats;

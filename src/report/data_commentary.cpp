@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "memprof/base/text.h"
 
@@ -16,15 +16,36 @@ std::string why_heap_is_untracked(const access::Profile& profile) {
                                           : "perf records no allocations";
 }
 
+std::string skipped_text(const perfdata::HeapSummary& heap, std::span<const std::string> sites) {
+  constexpr std::size_t kMostSitesNamed = 3;
+  std::string text = fmt::format(
+      "To keep the cost down, {} of {} were skipped, at sites that kept freeing theirs. Those "
+      "blocks "
+      "are named by mapping.",
+      with_commas(heap.skipped_allocations), counted(heap.allocations, "allocation"));
+  if (!sites.empty()) {
+    const std::size_t named = std::min(sites.size(), kMostSitesNamed);
+    text += fmt::format(
+        " So these may cost more than is shown: {}{}.", fmt::join(sites.first(named), "; "),
+        named < sites.size() ? fmt::format("; and {} more", sites.size() - named) : "");
+  }
+  return text;
+}
+
 }  // namespace
 
-Caveats heap_name_caveats(const access::Profile& profile) {
+Caveats heap_name_caveats(const access::Profile& profile,
+                          std::span<const std::string> partly_followed_sites) {
   const perfdata::HeapSummary& heap = profile.history().notes.heap.summary;
   if (!heap.tracked) {
     return {{"heap_untracked", Severity::kWarning,
              fmt::format("Heap is named by mapping, because {}.", why_heap_is_untracked(profile))}};
   }
   Caveats caveats;
+  if (heap.skipped_allocations != 0) {
+    caveats.push_back(
+        {"heap_allocations_skipped", Severity::kNote, skipped_text(heap, partly_followed_sites)});
+  }
   if (heap.dropped_records != 0) {
     caveats.push_back(
         {"heap_records_dropped", Severity::kWarning,
@@ -70,6 +91,7 @@ std::vector<table::Field> heap_fields(const access::Profile& profile) {
   return {{"heap.tracked", heap.tracked},
           {"heap.why_not", heap.tracked ? table::Cell() : why_heap_is_untracked(profile)},
           {"heap.allocations", heap.allocations},
+          {"heap.skipped_allocations", heap.skipped_allocations},
           {"heap.dropped_records", heap.dropped_records},
           {"heap.agent_samples", heap.agent_samples},
           {"heap.own_allocators", heap.own_allocators}};

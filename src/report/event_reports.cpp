@@ -272,6 +272,9 @@ class ReportBuilder {
     if (findings_.wait.ticks != 0) {
       reports_.verdict = wait_verdict(profile_, options_.filter, findings_.wait);
     }
+    if (findings_.names_heap) {
+      findings_.partly_followed_sites = analysis_.partly_followed_sites();
+    }
     reports_.caveats = report_caveats(profile_, result, findings_);
     reports_.method = method_sentences(profile_, result, findings_);
     reports_.frame = {.fields = report_fields(profile_, result),

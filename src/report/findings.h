@@ -26,6 +26,7 @@ struct Findings {
   bool has_remainder = false;
   bool explains_wait = false;
   bool names_heap = false;
+  std::vector<std::string> partly_followed_sites;
   SortKeys unknown_keys;  // that no sample has a value for
   SortKeys unsplit_keys;  // that accesses have values for, and no tick can
 

@@ -8,6 +8,7 @@ memprof_tests(agent
   SOURCES
     eligibility_test.cpp
     filter_verdict_test.cpp
+    harm_test.cpp
     library_test.cpp
     new_mappings_test.cpp
     reach_test.cpp

@@ -81,9 +81,9 @@ TEST_F(Eligibility, FindsASanitizerHoweverItIsLinked) {
 TEST_F(Eligibility, AnEnvironmentCanBeTheObstacle) {
   const auto check_with = [](const char* variable) {
     const std::array<const char*, 3> environment{"A=libasan.so", variable, nullptr};
-    return channel::check_inheritance(environment.data());
+    return channel::check_inheritance(environment.data(), false);
   };
-  if (channel::check_inheritance(nullptr)) {
+  if (channel::check_inheritance(nullptr, false)) {
     GTEST_SKIP() << "this process has a limit on its memory";
   }
   EXPECT_EQ(check_with("LD_PRELOAD=libm.so.6"), std::nullopt);

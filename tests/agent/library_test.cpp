@@ -41,7 +41,8 @@ TEST(AgentLibrary, ExportsOnlyWhatLibcOrTheCxxRuntimeDoes) {
       " | awk '/libc.so|libstdc/ { print $3 }' | xargs nm -D --defined-only" + names);
   EXPECT_THAT(exported, testing::Contains("pthread_create"));
   for (const std::string& name : exported) {
-    EXPECT_TRUE(theirs.contains(name)) << name;
+    // glibc has these since 2.39.
+    EXPECT_TRUE(theirs.contains(name) || name.starts_with("pidfd_spawn")) << name;
     EXPECT_THAT(name, testing::Not(testing::ContainsRegex("^_Z[^nd]")));
   }
 }
@@ -73,18 +74,6 @@ TEST(RangeLog, KnowsWhatWasTouchedSinceAndSaysAllOnceItForgets) {
   }
   EXPECT_TRUE(log.touched_since(mark, 200));
   EXPECT_FALSE(log.touched_since(log.count(), 300));
-}
-
-TEST(RangeSet, LosesNoRangeWhenItIsFull) {
-  agent::probing::RangeSet set;
-  for (std::uintptr_t start = 10'000; start > 0; start -= 100) {
-    set.add(start, 10);
-  }
-  for (std::uintptr_t start = 10'000; start > 0; start -= 100) {
-    EXPECT_TRUE(set.contains(start) && set.contains(start + 9)) << start;
-  }
-  EXPECT_FALSE(set.contains(9'950));
-  EXPECT_FALSE(set.contains(99));
 }
 
 }  // namespace

@@ -153,11 +153,13 @@ TEST_F(AgentReach, MemoryUnderUserfaultfdIsNeverRead) {
 
 TEST_F(AgentReach, AMissingOrForeignZydisIsReportedWithItsRemedy) {
   EXPECT_THAT(probe({gather, "0.1"}).err, Not(HasSubstr("Zydis")));
+  const std::string installed = install("with_copy");
   for (const std::string& library :
        {std::string(), read_file(agent_program("libfirst_plugin.so"))}) {
-    folder.write(ZYDIS_SONAME, library);
+    folder.write(std::string("with_copy/lib/memprof/") + ZYDIS_SONAME, library);
     const auto says_so = testing::ContainsRegex("could not load the Zydis.*install it");
-    EXPECT_THAT(probe({"-q", "env", "LD_LIBRARY_PATH=.", gather, "0.1"}).err, says_so);
+    EXPECT_THAT(probe_shell(installed + " record -q --backend probe " + gather + " 0.1").err,
+                says_so);
     EXPECT_THAT(report({}), HasSubstr("Zydis"));
     EXPECT_THAT(report({"--format=json"}), testing::ContainsRegex(R"("without_decoder":[1-9])"));
   }

@@ -100,7 +100,21 @@ std::vector<Workload> habit_workloads() {
                                  "forks_in_every_way",
                                  "closes_every_descriptor",
                                  "drops_its_uid",
-                                 "has_seccomp_filters"}) {
+                                 "has_seccomp_filters",
+                                 "takes_alarms_beside_an_idle_thread",
+                                 "takes_alarms_beside_a_busy_thread",
+                                 "takes_queued_signals_in_order",
+                                 "sleeps_through_stops",
+                                 "waits_on_an_io_uring",
+                                 "moves_a_user_thread",
+                                 "handles_a_signal_on_a_coroutine",
+                                 "locks_its_memory",
+                                 "limits_its_memory",
+                                 "limits_its_signals",
+                                 "counts_mappings_for_threads",
+                                 "passes_bad_pointers",
+                                 "uses_the_shell",
+                                 "traps_its_system_calls"}) {
     workloads.push_back({.name = name, .script = "exec $programs/habits " + name, .runs = 2});
   }
   return workloads;

@@ -134,7 +134,7 @@ TEST_F(CompiledSystemCalls, TellsConstantsApart) {
   for (const int number : {13, 131, 157, 317, 323}) {
     expect(true, fmt::format("mov ${}, %eax; syscall", number));
   }
-  for (const int number : {0, 9, 14, 202, 426}) {
+  for (const int number : {0, 16, 14, 202, 426}) {
     expect(false, fmt::format("mov ${}, %eax; syscall", number));
   }
 }

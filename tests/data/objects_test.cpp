@@ -135,6 +135,19 @@ TEST_F(Objects, TheReportSaysWhyHeapHasNoNames) {
                              HasSubstr("did not finish")));
 }
 
+TEST_F(Objects, TheReportNamesTheSitesThatWereFollowedOnlyInPart) {
+  allocate(kMapped, 24);
+  touch(kMapped);
+  EXPECT_THAT(text("-s object"), Not(HasSubstr("skipped")));
+  builder.heap.partial_stacks = {0};
+  builder.heap.summary.allocations = 5000;
+  builder.heap.summary.skipped_allocations = 4000;
+  EXPECT_THAT(run("report", "-s object --format csv").err,
+              testing::AllOf(HasSubstr("4,000 of 5,000 allocations were skipped"),
+                             HasSubstr("more than is shown: 24 B allocated by unknown code.")));
+  EXPECT_EQ(json("-s mem")["heap"]["skipped_allocations"], 4000);
+}
+
 TEST_F(Objects, NamesDependOnNeitherTheOrderOfSamplesNorTheWorkers) {
   std::mt19937_64 random(7);
   map(kMapped, kMiB, "//anon");

@@ -19,10 +19,9 @@ class Hooks : public testing::Test {
     }
     const host::HostPaths paths;
     const backend::EventPlan plan{.agent = {.probe = true}};
-    channel::HubOptions options{
+    const channel::HubOptions options{
         .settings = {.heap = true, .heap_clock = capture::choose_heap_clock(paths, plan)},
         .pools = {{{8, 32 << 10}, {4, 64 << 10}, {2, 64 << 10}}}};
-    agent_for_tests().copy(options.settings.agent_path.data(), 4095);
     hub_.emplace(options);
     clock_.emplace(paths, plan, std::nullopt);
   }
@@ -107,6 +106,13 @@ TEST_F(Hooks, CodeThatTakesAnUnloadedLibrarysPlaceHasItsOwnFrames) {
   const auto notes =
       check({"allocations_O2", "unload", small, heap_program_path("liblarge_frame.so"), small});
   EXPECT_EQ(notes.stacks.size(), 3);
+}
+
+TEST_F(Hooks, PastTheBudgetOnlyTheSiteThatKeepsFreeingIsSkipped) {
+  const perfdata::HeapSummary summary = check({"allocations_O2", "churn"}).summary;
+  EXPECT_NEAR(static_cast<double>(summary.allocations), 1'062'505, 20);
+  EXPECT_GT(summary.skipped_allocations, 800'000);
+  EXPECT_LT(summary.skipped_allocations, 1'000'000);
 }
 
 TEST_F(Hooks, TheAllocatorReturnsTheSameAddresses) {

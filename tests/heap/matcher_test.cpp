@@ -1,5 +1,7 @@
 #include "memprof/heap/matcher.h"
 
+#include <malloc.h>
+
 #include <bit>
 #include <map>
 #include <random>
@@ -66,6 +68,9 @@ class Session {
     for (const auto& [object, until] : more.ends) {
       notes.objects.at(object).until = until;
     }
+    for (const std::uint64_t stack : more.partial_stacks) {
+      notes.stacks.at(stack).is_partial = true;
+    }
     for (const auto& [stack, smallest, largest] : more.sizes) {
       notes.stacks.at(stack).smallest_size = smallest;
       notes.stacks.at(stack).largest_size = largest;
@@ -89,7 +94,8 @@ class RandomPrograms {
     const auto pid = static_cast<std::uint32_t>(1 + random_() % 3);
     const std::size_t ring = random_() % 3;
     const std::uint64_t choice = random_() % 1000;
-    const std::uint64_t address = random_() % 200'000;
+    const std::uint64_t alignment = choice < 300 ? 1 : heap::kObjectAlignment;
+    const std::uint64_t address = random_() % 200'000 / alignment * alignment;
     std::map<std::uint64_t, Block>& blocks = spaces_[pid];
     const auto above = blocks.upper_bound(address);
     const Block below = above == blocks.begin() ? Block{} : std::prev(above)->second;
@@ -294,6 +300,50 @@ TEST(Matcher, AStackKnowsTheSizesOfAllocationsThatWereNeverSampled) {
   ASSERT_EQ(session.notes.stacks.size(), 1);
   EXPECT_EQ((Log{session.notes.stacks[0].smallest_size, session.notes.stacks[0].largest_size}),
             (Log{8, 500}));
+}
+
+TEST(Matcher, AStackThatWasWrittenLearnsThatItsSiteHasSkipped) {
+  Session session;
+  session.log(9, HeapKind::kStack, {1, 0x400});
+  session.log(10, HeapKind::kAllocate, {64, 8});
+  session.matcher.add_sample({kPid, 64, 20});
+  session.pass(25);
+  EXPECT_FALSE(session.notes.stacks.at(0).is_partial);
+  session.log(29, HeapKind::kSkipped, {500});
+  put(session.rings[0], {HeapKind::kAllocate, 1 | channel::kSiteHasSkipped, 0, kPid, 30}, {128, 8});
+  session.matcher.add_sample({kPid, 64, 40});
+  session.finish();
+  EXPECT_TRUE(session.notes.stacks.at(0).is_partial);
+  EXPECT_EQ((Log{session.notes.summary.allocations, session.notes.summary.skipped_allocations}),
+            (Log{502, 500}));
+}
+
+// Neighbours share their times of birth, which must never make one seem older than it is.
+TEST(Matcher, ALateSampleIsNotGivenToANeighbourThatWasBornAfterIt) {
+  Session session({.most_backlog_bytes = 0});
+  for (std::uint64_t index = 1; index <= 100; ++index) {
+    session.log(10 * index, HeapKind::kAllocate, {32 * index, 16});
+  }
+  session.pass(2000);
+  session.matcher.add_sample({kPid, 32 * 90UL, 500});
+  session.matcher.add_sample({kPid, 32 * 50UL, 1500});
+  session.finish();
+  EXPECT_EQ((Log{session.size_at(32 * 90UL, 500), session.size_at(32 * 50UL, 1500)}), (Log{0, 16}));
+}
+
+TEST(LiveObjects, ASmallOneTakesAboutFourBytes) {
+  constexpr std::uint64_t kObjects = 1'000'000;
+  const std::size_t before = ::mallinfo2().uordblks;
+  heap::LiveObjects objects;
+  for (std::uint64_t index = 0; index < kObjects; ++index) {
+    objects.insert({.start = 32 * index,
+                    .size = 1 + index % 24,
+                    .born_from = index,
+                    .born_by = index,
+                    .stack = static_cast<std::uint32_t>(index % 3)});
+  }
+  EXPECT_EQ(objects.size(), kObjects);
+  EXPECT_LT(::mallinfo2().uordblks - before, 5 * kObjects);
 }
 
 TEST(Matcher, ReturnsToTheRingsOftenWhileItWorksThroughABacklog) {

@@ -24,15 +24,13 @@ TEST_P(Recorded, ObjectsThatTakeTurnsAtAnAddressNeverSwapNames) {
     GTEST_SKIP() << recorded.err;
   }
   ASSERT_EQ(recorded.status, 0) << recorded.err;
-  EXPECT_THAT(recorded.err,
-              AllOf(HasSubstr("--no-heap turns it off"), HasSubstr("inside memprof")));
+  EXPECT_THAT(recorded.err, AllOf(HasSubstr("to keep the cost down"), HasSubstr("inside memprof")));
   const std::string report =
       memprof({"report", "--sort", "sym,object", "--format", "csv"}, dir.path()).out;
   const auto rows = split(report, '\n');
   EXPECT_THAT(rows, Contains(AllOf(HasSubstr("use_large"), HasSubstr("777 B"))));
   EXPECT_THAT(rows, Not(Contains(AllOf(HasSubstr("use_large"), HasSubstr("201 B")))));
   EXPECT_THAT(rows, Not(Contains(AllOf(HasSubstr("use_small"), HasSubstr("202 B")))));
-  // By code alone, since the loader touches the agent's data while it loads the decoder.
   EXPECT_THAT(memprof({"report", "--sort", "dso", "--format", "csv"}, dir.path()).out,
               AllOf(HasSubstr("allocations_O2"), Not(HasSubstr("libmemprof-agent"))));
 }

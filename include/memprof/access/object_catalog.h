@@ -44,10 +44,13 @@ class ObjectCatalog {
                                   std::uint64_t clock) const;
   // By the index that find_allocation gave.
   DataObject allocation(std::uint32_t index, Naming naming);
+  // The names of the sites that had some allocations skipped, with most sampled objects first.
+  std::vector<NameId> partly_followed_sites();
 
  private:
   struct ModuleVariables;
 
+  void index_allocations();
   Area kernel_area(std::uint64_t address, std::uint64_t clock);
   void name_thread_area(Area& area, std::uint32_t index, std::uint64_t clock);
   DataObject mapped_object(std::uint32_t index, const Region& region);

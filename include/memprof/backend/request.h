@@ -39,6 +39,9 @@ struct Request {
   bool track_heap = true;
   // Why the command cannot take the agent, as a clause: "./server is statically linked".
   std::optional<std::string> command_obstacle;
+
+  // Whoever names the probe gets it even for a program that it cannot be shown to leave unharmed.
+  bool insists_on_agent() const { return backend == "probe"; }
 };
 
 }  // namespace memprof::backend

@@ -31,9 +31,8 @@ class HeapStream {
   void end_round();
   void finish();
 
-  // These two are for after finish().
+  // For after finish().
   const perfdata::HeapSummary& summary() const { return written_; }
-  heap::TrackingCost cost() const { return tracker_ ? tracker_->cost() : heap::TrackingCost{}; }
 
  private:
   // Empty in a program that has no agent. Hardware's records come in no order, hence the time.

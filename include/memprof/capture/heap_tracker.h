@@ -37,8 +37,6 @@ class HeapTracker {
   perfdata::HeapNotes exchange(HeapQueries queries);
   // The same for the last time, when it waits until all are answered.
   perfdata::HeapNotes finish(HeapQueries queries);
-  // After finish().
-  heap::TrackingCost cost() const { return matcher_.cost(); }
 
  private:
   void run();

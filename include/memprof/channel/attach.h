@@ -189,9 +189,6 @@ inline Channel attach(const char* address_text) {
   }
   const Channel channel = attaching::map(fd, address);
   system_call(SYS_close, fd);
-  if (channel && shares_pid_namespace(channel)) {
-    channel.release_rings_of(static_cast<std::uint32_t>(system_call(SYS_getpid)));
-  }
   return channel;
 }
 

@@ -23,6 +23,8 @@ class Channel {
   const Settings& settings() const { return header().settings; }
   const Identity& identity() const { return identity_; }
 
+  Header& header() const { return *reinterpret_cast<Header*>(memory_); }
+
   // False once the recorder has finished or been killed. It never becomes true again.
   bool recorder_lives() const { return channel::recorder_lives(header()); }
   // Whether a tick should be sampled now. Mappings, tasks and allocations are wanted during a delay
@@ -64,11 +66,16 @@ class Channel {
     return {};
   }
 
+  // Before `pid` or its child runs a new program, which may then ask for the channel as another
+  // user.
+  void expect(std::uint32_t pid) const { expectation_of(pid).store(pid); }
+  bool expects(std::uint32_t pid) const { return pid != 0 && expectation_of(pid).load() == pid; }
+
   void count_lost(Loss what, std::uint64_t count) const {
     std::atomic_ref(header().lost[static_cast<std::size_t>(what)]).fetch_add(count);
   }
 
-  // Frees the rings that a process held before its exec. attach() does this.
+  // Frees the rings that a process held before its exec.
   void release_rings_of(std::uint32_t pid) const {
     for (const PoolGeometry& geometry : identity_.geometry.pools) {
       for (std::uint64_t index = 0; index < geometry.rings; ++index) {
@@ -81,7 +88,9 @@ class Channel {
   }
 
  private:
-  Header& header() const { return *reinterpret_cast<Header*>(memory_); }
+  std::atomic_ref<std::uint32_t> expectation_of(std::uint32_t pid) const {
+    return std::atomic_ref(header().expected[pid % header().expected.size()]);
+  }
   RingControl* controls(const PoolGeometry& geometry) const {
     return reinterpret_cast<RingControl*>(memory_ + geometry.controls_offset);
   }

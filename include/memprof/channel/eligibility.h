@@ -28,6 +28,8 @@ namespace memprof::channel {
 // filled.
 inline constexpr const char* kSpareVariable = "MEMPROF_SPARE";
 
+inline constexpr int kMostInterpreters = 5;
+
 // Empty where there is none.
 using Obstacle = std::optional<UnsampledReason>;
 
@@ -45,7 +47,7 @@ inline FileIdentity identify_file(const char* path) {
 }
 
 // The dynamic loader that the calling program names. The agent is known to suit that one's libc.
-inline FileIdentity own_loader() {
+inline const char* own_loader_path() {
   // NOLINTBEGIN(performance-no-int-to-ptr)
   const auto* segments = reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR));
   std::uint64_t bias = 0;
@@ -53,12 +55,14 @@ inline FileIdentity own_loader() {
     if (segments[index].p_type == PT_PHDR) {
       bias = reinterpret_cast<std::uint64_t>(segments) - segments[index].p_vaddr;
     } else if (segments[index].p_type == PT_INTERP) {
-      return identify_file(reinterpret_cast<const char*>(bias + segments[index].p_vaddr));
+      return reinterpret_cast<const char*>(bias + segments[index].p_vaddr);
     }
   }
   // NOLINTEND(performance-no-int-to-ptr)
-  return {};
+  return nullptr;
 }
+
+inline FileIdentity own_loader() { return identify_file(own_loader_path()); }
 
 // Whether exec would get as far as reading the file. If not, there is nothing to decide.
 inline bool is_executable_file(long directory, const char* path) {
@@ -140,7 +144,6 @@ inline const char* interpreter_of(FileStart& start, std::size_t length) {
 // What is wrong with the program itself, or for a script with its interpreter. `path` is taken as
 // openat takes it, with no search of PATH. It opens the file, and closes it again.
 inline Obstacle check_program(long directory, const char* path, const FileIdentity& loader) {
-  constexpr int kMostInterpreters = 5;
   eligibility::FileStart start;
   for (int depth = 0; depth <= kMostInterpreters && path != nullptr; ++depth) {
     const long fd = is_executable_file(directory, path)
@@ -164,17 +167,18 @@ inline Obstacle check_program(long directory, const char* path, const FileIdenti
 }
 
 // What the calling process would pass on to any program that it ran with this environment.
-inline Obstacle check_inheritance(const char* const* environment) {
+// `insists` is as in Settings.
+inline Obstacle check_inheritance(const char* const* environment, bool insists) {
   if (system_call(SYS_getuid) != system_call(SYS_geteuid) ||
       system_call(SYS_getgid) != system_call(SYS_getegid)) {
     return UnsampledReason::kSetuid;
   }
-  // The agent's own mappings count against the limit, and could be what exhausts a small one.
-  constexpr rlim_t kAmpleBytes = rlim_t{2} << 30;
+  // The agent's own mappings count against the limit, and could be what exhausts it.
+  const rlim_t ample_bytes = insists ? rlim_t{2} << 30 : RLIM_INFINITY;
   for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {
     rlimit limit{.rlim_cur = RLIM_INFINITY};
     system_call(SYS_prlimit64, 0, resource, 0, &limit);
-    if (limit.rlim_cur < kAmpleBytes) {
+    if (limit.rlim_cur < ample_bytes) {
       return UnsampledReason::kMemoryLimit;
     }
   }

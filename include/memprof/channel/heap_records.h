@@ -31,13 +31,16 @@ enum class HeapKind : std::uint8_t {
   kForkBegin,  // a number for this fork
   kForkEnd,    // the same, in the parent
   kForked,     // the same, in the child, then the parent's pid
-  kCost,       // how many calls this one stands for (1 is a wait for room), and when it began
+  kSkipped,    // how many allocations the thread has left out since it last said
   kForeseen,   // when a burst ran ahead through the next record's call, which has the same time
 };
 
+// Other allocations from the same place in the program have been left out.
+inline constexpr std::uint8_t kSiteHasSkipped = 0x80;
+
 struct HeapHead {
   HeapKind kind{};
-  std::uint8_t detail = 0;  // an allocation's abi::HeapCall
+  std::uint8_t detail = 0;  // an allocation's abi::HeapCall, and kSiteHasSkipped
   std::uint16_t slot = 0;   // an allocation's stack
   std::uint32_t pid = 0;
   std::uint64_t time = 0;  // by Settings::heap_clock
@@ -54,13 +57,13 @@ constexpr std::size_t heap_record_words(const HeapHead& head) {
     case HeapKind::kRelease:
     case HeapKind::kForkBegin:
     case HeapKind::kForkEnd:
+    case HeapKind::kSkipped:
     case HeapKind::kForeseen:
       return kHeapHeadWords + 1;
     case HeapKind::kAllocate:
     case HeapKind::kReleased:
     case HeapKind::kUnmap:
     case HeapKind::kForked:
-    case HeapKind::kCost:
       return kHeapHeadWords + 2;
     case HeapKind::kAllocateArray:
       return kHeapHeadWords + 3;
@@ -74,21 +77,30 @@ constexpr std::size_t heap_record_words(const HeapHead& head) {
 
 // Whether a record's last word is a second reading of the clock.
 constexpr bool ends_with_time(HeapKind kind) {
-  return kind == HeapKind::kReleased || kind == HeapKind::kRemapped || kind == HeapKind::kCost ||
-         kind == HeapKind::kForeseen;
+  return kind == HeapKind::kReleased || kind == HeapKind::kRemapped || kind == HeapKind::kForeseen;
 }
 
-// HeapClock::kArchitectedCounter, read after every earlier instruction has run.
-inline std::uint64_t read_counter() {
+// HeapClock::kArchitectedCounter. On x86-64 the reading may be made while earlier instructions
+// still wait for memory, and so be up to a miss too early. That can cost an object its name, if
+// another thread has only just released the block, but cannot give it a wrong one.
+inline std::uint64_t read_counter_at_once() {
   std::uint64_t count = 0;
 #if defined(__x86_64__)
   std::uint64_t high = 0;
-  asm volatile("lfence; rdtsc" : "=a"(count), "=d"(high) : : "memory");
+  asm volatile("rdtsc" : "=a"(count), "=d"(high) : : "memory");
   count |= high << 32;
 #elif defined(__aarch64__)
   asm volatile("isb; mrs %0, cntvct_el0" : "=r"(count) : : "memory");
 #endif
   return count;
+}
+
+// The same, after every earlier instruction has run.
+inline std::uint64_t read_counter() {
+#if defined(__x86_64__)
+  asm volatile("lfence" : : : "memory");
+#endif
+  return read_counter_at_once();
 }
 
 }  // namespace memprof::channel

@@ -16,6 +16,10 @@ namespace memprof::channel {
 
 class Bell;
 class Door;
+class Examiner;
+
+// Whether an open file makes system calls that the agent could not safely miss.
+using FileJudge = bool (*)(int fd);
 
 struct PoolSize {
   std::uint64_t rings = 0;
@@ -23,10 +27,11 @@ struct PoolSize {
 };
 
 struct HubOptions {
-  Settings settings;  // the hub fills in `address`
+  Settings settings;
   std::array<PoolSize, kPoolCount> pools;
   // Under strict overcommit, touching a page of a sparse file can raise SIGBUS in the program.
   bool allocate_now = false;
+  FileJudge is_hazardous = nullptr;
 };
 
 // The reading end of a ring. What it points to is not to be trusted, and may change at any time.
@@ -38,8 +43,9 @@ struct HubRing {
   void wake_writer() const;
 };
 
-// The recorder's end of the channel. It owns the memory, and two threads that sleep: one hands the
-// memory to processes that know the secret, and one turns the doorbell into a descriptor.
+// The recorder's end of the channel. It owns the memory, and three threads that sleep: one answers
+// inquiries, one hands the
+// memory to recorded processes that know the secret, and one turns the doorbell into a descriptor.
 // Any thread may call it. To the agents, its destruction is the same as the recorder's death.
 class Hub {
  public:
@@ -49,7 +55,7 @@ class Hub {
   Hub& operator=(const Hub&) = delete;
   ~Hub();
 
-  // The value of kAddressVariable. Whoever has it can read and write the channel.
+  // The value of kAddressVariable. It is a secret.
   const std::string& address() const { return address_; }
   std::span<const HubRing> rings(Pool pool) const { return rings_[static_cast<std::size_t>(pool)]; }
   // An agent's end, for writing from this process.
@@ -82,6 +88,7 @@ class Hub {
   std::string address_;
   std::array<std::vector<HubRing>, kPoolCount> rings_;
   std::unique_ptr<Door> door_;
+  std::unique_ptr<Examiner> examiner_;
   std::unique_ptr<Bell> bell_;
 };
 

@@ -16,7 +16,7 @@
 namespace memprof::channel {
 
 // Changes with any layout in this module.
-inline constexpr std::uint64_t kMagic = 0x02'6e'61'68'63'70'6d'00;
+inline constexpr std::uint64_t kMagic = 0x03'6e'61'68'63'70'6d'00;
 
 // A ring has one writer at a time, which claims it.
 enum class Pool : std::uint8_t {
@@ -72,6 +72,16 @@ struct Identity {
 // The bits of Header::recorder that hold a thread's id. The kernel clears them when it dies.
 inline constexpr std::uint32_t kLiveRecorderMask = 0x3fffffff;
 
+// An agent's question about a file that its process has loaded. See inquiry.h.
+struct Inquiry {
+  enum State : std::uint32_t { kFree, kBeingWritten, kAsked };
+
+  std::uint32_t state;
+  std::uint32_t pid;
+  std::uint64_t key;
+  std::array<char, 4080> path;  // as the loader has it; empty for the program itself
+};
+
 struct Header {
   Identity identity;
   Settings settings;
@@ -82,11 +92,19 @@ struct Header {
   alignas(64) std::uint32_t doorbell;  // futex: goes up to wake the recorder
   std::uint32_t rung;                  // 1 from a wake-up until the drain that answers it
   alignas(64) std::array<std::uint64_t, kLossCount> lost;
+  // Pids, each at its own number modulo the size. See Channel::expect.
+  std::array<std::uint32_t, 256> expected;
+  std::uint32_t inquiries_made;              // futex
+  std::uint32_t inquiries_answered;          // futex
+  std::array<std::uint64_t, 1024> verdicts;  // each a key, plus one if the file is hazardous
+  std::array<Inquiry, 8> inquiries;
 };
 
 // Holds "PID:FD:NAME:SECRET:COOKIE". The memory is the recorder's descriptor FD. A process that may
 // not open that through procfs sends SECRET to the abstract socket kNamePrefix + NAME, and is sent
-// the descriptor. COOKIE is never sent, so it proves that the memory is the recorder's.
+// the descriptor if it is one of those being recorded. COOKIE is never sent, so it proves that the
+// memory is the recorder's. The value is only ever in an environment, which other users cannot
+// read.
 inline constexpr const char* kAddressVariable = "MEMPROF_CHANNEL";
 inline constexpr std::array<char, 8> kNamePrefix{'m', 'e', 'm', 'p', 'r', 'o', 'f', '-'};
 inline constexpr std::size_t kNameLength = 16;

@@ -41,13 +41,16 @@ inline constexpr auto kUnsampledReasonNames = std::to_array<Name<UnsampledReason
     {UnsampledReason::kOtherLibc, "other_libc", "uses another C library"},
     {UnsampledReason::kAgentUnreadable, "agent_unreadable", "may not read the agent's file"},
     {UnsampledReason::kUnreadable, "unreadable", "cannot be read"},
-    {UnsampledReason::kSeccomp, "seccomp", "has a seccomp filter of its own"},
+    {UnsampledReason::kSeccomp, "seccomp",
+     "restricts its own system calls, as with a seccomp filter"},
     {UnsampledReason::kPidNamespace, "pid_namespace", "runs in another pid namespace"},
     {UnsampledReason::kNoTimer, "no_timer", "was refused a CPU timer"},
     {UnsampledReason::kMemoryLimit, "memory_limit",
      "has a limit on its memory (ulimit -v or -d) that the agent would eat into"},
     {UnsampledReason::kStartedWithoutLibc, "started_without_libc",
      "was started by raw system calls, as Go starts programs"},
+    {UnsampledReason::kOwnSystemCalls, "own_system_calls",
+     "has code that makes system calls without libc, where the agent cannot see them"},
     {UnsampledReason::kOther, "other", "cannot take the agent"},
 });
 

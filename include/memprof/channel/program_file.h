@@ -12,7 +12,7 @@
 namespace memprof::channel {
 
 // What the dynamic loader would see in a 64-bit ELF file of this machine's byte order. It borrows
-// the descriptor, calls no library, and reads only the few bytes that each question needs.
+// the descriptor, calls no library, and reads only the parts that each question needs.
 class ProgramFile {
  public:
   using Name = std::array<char, 256>;
@@ -80,11 +80,23 @@ class ProgramFile {
  private:
   static constexpr std::size_t kMostEntries = 4096;
 
+  // Most questions are about the start of the file or its dynamic section.
+  struct Window {
+    std::uint64_t offset = UINT64_MAX;
+    std::array<char, 2048> bytes;
+  };
+
   // Zeros where the file has nothing.
   template <typename Value>
   Value read(std::uint64_t offset) const {
-    Value value{};
-    system_call(SYS_pread64, fd_, &value, sizeof value, offset);
+    constexpr std::size_t kLastStart = sizeof(Window::bytes) - sizeof(Value);
+    Window& window = windows_[offset <= kLastStart ? 0 : 1];
+    if (offset < window.offset || offset - window.offset > kLastStart) {
+      window = {.offset = offset <= kLastStart ? 0 : offset, .bytes = {}};
+      system_call(SYS_pread64, fd_, window.bytes.data(), window.bytes.size(), window.offset);
+    }
+    Value value;
+    __builtin_memcpy(&value, &window.bytes[offset - window.offset], sizeof value);
     return value;
   }
 
@@ -136,6 +148,7 @@ class ProgramFile {
 
   long fd_;
   Elf64_Ehdr header_;
+  mutable std::array<Window, 2> windows_;
   // Offsets in the file, each zero if there is none.
   std::uint64_t interpreter_ = 0;
   std::uint64_t dynamic_ = 0;

@@ -67,6 +67,7 @@ enum class UnsampledReason : std::uint32_t {
   kNoTimer,
   kMemoryLimit,  // RLIMIT_AS or RLIMIT_DATA leaves no room to spare
   kStartedWithoutLibc,
+  kOwnSystemCalls,
   kOther,
 };
 

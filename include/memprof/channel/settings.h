@@ -19,15 +19,13 @@ struct Settings {
   bool probe = false;
   bool heap = false;
   bool call_chains = false;
+  // The user chose the probe, so programs get it even where it is not certain to be harmless.
+  bool insists = false;
   abi::AccessTypes types = abi::AccessTypes::kBoth;
   HeapClock heap_clock = HeapClock::kMonotonicRaw;
   std::uint64_t tick_period_ns = 0;  // of a thread's CPU time
   std::uint64_t ticks_per_burst = 1;
   std::array<std::byte, 128> calibration{};  // starts with a runahead::Calibration
-  // What a child needs in its environment, each ending in a zero: the entry of LD_PRELOAD, and the
-  // value of kAddressVariable.
-  std::array<char, 4096> agent_path{};
-  std::array<char, 128> address{};
 };
 
 }  // namespace memprof::channel

@@ -73,6 +73,9 @@ class Ledger {
   std::uint32_t& stack_in_slot(std::size_t ring, std::uint16_t slot);
   void define_stack(std::size_t ring, const LogRecord& record);
   void sweep_stacks();
+  // Gives its stack.
+  std::uint32_t note_allocation(std::size_t ring, const channel::HeapHead& head,
+                                std::uint64_t size);
   void allocate(std::size_t ring, const channel::HeapHead& head, std::uint64_t start,
                 std::uint64_t size, std::uint64_t element_size);
   void release(const channel::HeapHead& head, std::uint64_t start, std::uint64_t time);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -15,23 +14,24 @@
 namespace memprof::heap {
 
 struct LiveObject {
-  std::uint64_t start = 0;
+  std::uint64_t start = 0;  // a multiple of kObjectAlignment
   std::uint64_t size = 0;
-  std::uint64_t born = 0;
+  // It was allocated no earlier and no later than these.
+  std::uint64_t born_from = 0;
+  std::uint64_t born_by = 0;
   std::uint32_t element_size = 0;
-  std::uint32_t stack : 27 = 0;
-  abi::HeapCall call : 4 = abi::HeapCall::kMalloc;
-  // A hint, which copies share: if it is false, no process has written the object to the file.
-  mutable bool sampled : 1 = false;
+  std::uint32_t stack = 0;
+  abi::HeapCall call = abi::HeapCall::kMalloc;
 
   std::uint64_t end() const { return start + size; }
 };
 
-inline constexpr std::uint32_t kMostLiveStacks = 1 << 27;
+inline constexpr std::uint64_t kObjectAlignment = 8;
 
-// The objects of one address space, by their start. It takes every allocation and release, so
-// those are a few array look-ups where a tree would miss the cache at each level. A copy shares
-// memory with the original until one of them changes, as a fork does.
+// The objects of one address space, by their start. There may be tens of millions, so a small one
+// takes four bytes: its place in a region of 32 KiB, its size, and which of the region's origins it
+// has. Neighbours from one stack share an origin, and with it a span for their times of birth. A
+// copy shares memory with the original until one of them changes, as a fork does.
 class LiveObjects {
  public:
   LiveObjects() = default;
@@ -43,34 +43,53 @@ class LiveObjects {
   LiveObjects& operator=(LiveObjects&&) = default;
   ~LiveObjects() = default;
 
-  // No other may have the same start.
+  // No other may have the same start. It is left out if its region has a thousand origins already.
   void insert(const LiveObject& object);
-  // Removes the object that starts there, unless it was born after `born_by`.
-  std::optional<LiveObject> take(std::uint64_t start, std::uint64_t born_by);
-  // The object with the highest start that is at most `address`. Valid until the next change.
-  const LiveObject* at_or_below(std::uint64_t address) const;
+  // Removes the object that starts there, unless it was certainly born after `time`.
+  bool remove(std::uint64_t start, std::uint64_t time);
+  // The object with the highest start that is at most `address`.
+  std::optional<LiveObject> at_or_below(std::uint64_t address) const;
 
   std::size_t size() const { return size_; }
 
   template <typename Visit>
-  void for_each(Visit visit) const {
+  void for_each_stack(Visit visit) const {
     for (const auto& [number, region] : regions_) {
-      for (const Bucket& bucket : region->buckets) {
-        for (const LiveObject& object : bucket) {
-          visit(object);
+      for (const Origin& origin : region->origins) {
+        if (origin.objects != 0) {
+          visit(origin.stack);
         }
       }
     }
   }
 
  private:
-  static constexpr unsigned kBucketShift = 9;
-  static constexpr unsigned kRegionShift = kBucketShift + 6;
+  static constexpr unsigned kRegionShift = 15;
+  static constexpr std::uint32_t kLargeSize = 1023;
+  static constexpr std::size_t kMostOrigins = 1024;
 
-  using Bucket = std::vector<LiveObject>;  // by start
+  struct Slot {
+    std::uint32_t place : 12;  // in units of kObjectAlignment
+    std::uint32_t size : 10;   // or kLargeSize, and then it has an origin to itself
+    std::uint32_t origin : 10;
+  };
+  struct Origin {
+    std::uint64_t large_size = 0;
+    std::uint64_t born_from = 0;
+    std::uint64_t born_by = 0;
+    std::uint32_t element_size = 0;
+    std::uint32_t stack = 0;
+    std::uint16_t objects = 0;  // with none, it is free for reuse
+    abi::HeapCall call = abi::HeapCall::kMalloc;
+  };
   struct Region {
-    std::uint64_t occupied = 0;  // a bit for each bucket, and never zero
-    std::array<Bucket, 64> buckets;
+    std::vector<Slot> slots;  // by place, and never empty
+    std::vector<Origin> origins;
+
+    // How many slots are at or below the address, which is in this region.
+    std::size_t count_through(std::uint64_t address) const;
+    LiveObject object_at(std::uint64_t number, std::size_t index) const;
+    std::size_t origin_for(const LiveObject& object);
   };
   using Regions = std::map<std::uint64_t, std::shared_ptr<Region>>;
   // Arenas start at round addresses, so the high bits are mixed in.
@@ -78,7 +97,9 @@ class LiveObjects {
     std::size_t operator()(std::uint64_t number) const { return mix(number) >> 32; }
   };
 
-  static unsigned bucket_of(std::uint64_t address) { return (address >> kBucketShift) % 64; }
+  static std::uint32_t place_of(std::uint64_t address) {
+    return static_cast<std::uint32_t>(address % (1U << kRegionShift) / kObjectAlignment);
+  }
   // These are null if there is no such region. The second first copies one that is shared.
   const Region* region_to_read(std::uint64_t number) const;
   Region* region_to_change(std::uint64_t number);

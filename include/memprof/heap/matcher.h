@@ -27,12 +27,6 @@ struct LogPass {
   std::uint64_t dropped_records = 0;  // in all, as of its end
 };
 
-// The time that tracking took from the program's threads, as the agents measured it.
-struct TrackingCost {
-  std::uint64_t work_ns = 0;
-  std::uint64_t waiting_ns = 0;  // for room in a ring
-};
-
 // Puts the rings' records and the samples in one order of time, and gives them to a Ledger.
 class Matcher {
  public:
@@ -54,7 +48,6 @@ class Matcher {
   perfdata::HeapNotes take_notes();
   // Those with a program in the ledger, and no end of it still to come.
   std::vector<std::uint32_t> running_pids() const;
-  TrackingCost cost() const { return cost_; }
 
  private:
   struct Queue {
@@ -89,7 +82,7 @@ class Matcher {
   std::uint64_t damaged_ = 0;
   std::uint64_t losses_seen_ = 0;
   std::uint64_t allocations_ = 0;
-  TrackingCost cost_;
+  std::uint64_t skipped_ = 0;
 };
 
 }  // namespace memprof::heap

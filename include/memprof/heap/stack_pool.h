@@ -27,15 +27,18 @@ class StackPool {
     }
   }
 
+  // Other allocations with this stack were skipped.
+  void note_partial(std::uint32_t id);
+
   // Its index among the file's stacks. The first call adds it to `notes`.
   std::uint32_t write(std::uint32_t id, perfdata::HeapNotes& notes);
   // Adds what has changed for stacks that were written.
-  void write_sizes(perfdata::HeapNotes& notes);
+  void write_news(perfdata::HeapNotes& notes);
 
   std::size_t size() const { return ids_.size(); }
   // Ids are below this.
   std::size_t id_limit() const { return entries_.size(); }
-  // `in_use` is by id. Call write_sizes first.
+  // `in_use` is by id. Call write_news first.
   void sweep(const std::vector<bool>& in_use);
 
  private:
@@ -53,6 +56,7 @@ class StackPool {
   std::unordered_map<std::uint64_t, std::uint32_t> ids_;
   std::vector<std::uint32_t> free_ids_;
   std::vector<std::uint32_t> with_new_sizes_;
+  std::vector<std::uint64_t> newly_partial_;  // by index in the file
   std::uint32_t written_ = 0;
 };
 

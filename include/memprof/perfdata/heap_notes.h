@@ -28,6 +28,8 @@ struct HeapStack {
   // Of all its allocations, sampled or not. Both are zero if that is not known.
   std::uint64_t smallest_size = 0;
   std::uint64_t largest_size = 0;
+  // Some of its allocations were skipped, so accesses to those have no object.
+  bool is_partial = false;
 };
 
 // News of a stack that was written earlier.
@@ -62,8 +64,9 @@ struct HeapSummary {
   // If not tracked, a clause for people: "--no-heap was given". Empty in a file that does not say.
   std::string why_not;
   std::uint64_t allocations = 0;
-  std::uint64_t dropped_records = 0;  // no object that one of them could have ended has a name
-  std::uint64_t agent_samples = 0;    // taken inside the agent, and left out
+  std::uint64_t skipped_allocations = 0;  // those of them that were left out, to hold the cost down
+  std::uint64_t dropped_records = 0;      // no object that one of them could have ended has a name
+  std::uint64_t agent_samples = 0;        // taken inside the agent, and left out
   // Processes with an allocator that the agent cannot stand in front of.
   std::uint64_t own_allocators = 0;
   // Later samples were never matched, which happens when the recorder is killed.
@@ -77,9 +80,10 @@ struct HeapNotes {
   HeapSummary summary;
   std::vector<HeapStack> stacks;
   std::vector<HeapObject> objects;
-  // These two are empty after reading, which applies them to the two above.
+  // These are empty after reading, which applies them to the two above.
   std::vector<HeapStackSizes> sizes;
   std::vector<HeapObjectEnd> ends;
+  std::vector<std::uint64_t> partial_stacks;
 };
 
 }  // namespace memprof::perfdata

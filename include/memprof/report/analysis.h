@@ -34,6 +34,8 @@ class Analysis {
   std::vector<std::string> warnings() const;
   // Only those about names: one line for all the binaries that lack them for the same reason.
   std::vector<std::string> name_warnings() const;
+  // Those of ObjectCatalog, if any key has named data.
+  std::vector<std::string> partly_followed_sites();
 
  private:
   friend class KeyReader;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,8 @@
 namespace memprof::report {
 
 // Why heap objects lack names, where any do.
-Caveats heap_name_caveats(const access::Profile& profile);
+Caveats heap_name_caveats(const access::Profile& profile,
+                          std::span<const std::string> partly_followed_sites = {});
 // What heap tracking cost the recording.
 Caveats heap_cost_caveats(const access::Profile& profile);
 // The texts of both, the first only for a view that names data.

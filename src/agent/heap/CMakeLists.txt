@@ -1,13 +1,13 @@
 target_sources(memprof_agent PRIVATE
+  budget.cpp
   eh_frame.cpp
+  followed.cpp
   frame_rule.cpp
   heap_log.cpp
-  loaded_objects.cpp
   log_rings.cpp
   malloc_hooks.cpp
   mmap_hooks.cpp
   new_hooks.cpp
-  own_memory.cpp
   unwinder.cpp)
 # The agent edits its own symbol table, so that must share no page with code.
 target_link_options(memprof_agent PRIVATE LINKER:-z,separate-code)

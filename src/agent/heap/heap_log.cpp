@@ -4,10 +4,11 @@
 #include <span>
 
 #include "heap/hook.h"
-#include "heap/loaded_objects.h"
 #include "heap/log_rings.h"
 #include "lifecycle.h"
+#include "loaded_objects.h"
 #include "memprof/channel/channel.h"
+#include "own_stack.h"
 
 namespace memprof::agent::heap {
 
@@ -17,30 +18,12 @@ namespace {
 
 using channel::HeapKind;
 
-// One call in this many is timed. It is prime, so that a loop's calls all get their turn.
-constexpr std::uint8_t kCallsPerTiming = 61;
-
 constinit bool stamps_counter = false;
 constinit std::atomic<std::uint32_t> forks = 0;
 
 bool is_on() { return tracking.load(std::memory_order_relaxed) == Tracking::kOn; }
 
 std::uint64_t word_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
-
-// Zero for the calls that are not timed.
-std::uint64_t begin_timing() {
-  if (this_thread.calls_until_timed-- != 0) [[likely]] {
-    return 0;
-  }
-  this_thread.calls_until_timed = kCallsPerTiming - 1;
-  return log_time();
-}
-
-void end_timing(const Entry& entry, std::uint64_t began) {
-  if (began != 0) [[unlikely]] {
-    entry.put(HeapKind::kCost, 0, 0, log_time(), std::uint64_t{kCallsPerTiming}, began);
-  }
-}
 
 // The time for an entry's main record, which must be put next.
 std::uint64_t stamp_entry(const Entry& entry) {
@@ -54,22 +37,66 @@ std::uint64_t stamp_entry(const Entry& entry) {
   return time;
 }
 
-// Gives the stack's slot, having sent it unless the ring's reader already has it there.
-std::uint16_t send_stack(const Entry& entry, const CallStack& stack) {
-  const auto slot = static_cast<std::uint16_t>((stack.hash >> 32) % channel::kStackSlots);
-  if (entry.owned != nullptr) {
-    if (entry.owned->sent_stacks[slot] == stack.hash) [[likely]] {
-      return slot;
+std::uint16_t slot_of(const StackSummary& stack) {
+  return static_cast<std::uint16_t>((stack.hash >> 32) % channel::kStackSlots);
+}
+
+bool has_sent(const Entry& entry, const StackSummary& stack) {
+  return entry.owned != nullptr && entry.owned->sent_stacks[slot_of(stack)] == stack.hash;
+}
+
+// Writes an entry whose main record, by `put`, names the stack of `hook`. Gives the stack's depth.
+template <typename Put>
+[[gnu::noinline]] std::size_t write_with_new_stack(const FrameRegisters& hook, const Put& put) {
+  StackSummary stack;
+  with_ample_stack([&] {
+    ReturnAddresses room;
+    stack = unwind(hook, this_thread.stack, room);
+    const auto addresses = std::span(room).first(stack.depth);
+    write_entry([&](const Entry& entry) {
+      if (!has_sent(entry, stack)) {
+        std::ranges::for_each(addresses, announce_code);
+        entry.put(HeapKind::kStack, static_cast<std::uint8_t>(stack.depth), slot_of(stack),
+                  log_time(), stack.hash);
+        std::ranges::for_each(addresses,
+                              [&](std::uint64_t address) { entry.writer->put_word(address); });
+      }
+      if (entry.owned != nullptr) {
+        entry.owned->sent_stacks[slot_of(stack)] = stack.hash;
+      }
+      put(entry, slot_of(stack));
+    });
+  });
+  return stack.depth;
+}
+
+// The same, on the caller's stack where the ring's reader already has the stack.
+template <typename Put>
+std::size_t write_with_stack(const FrameRegisters& hook, SiteId site, const Put& put) {
+  StackSummary stack;
+  const bool is_written = try_entry([&](const Entry& entry) {
+    stack = summarize_known_stack(hook, this_thread.stack,
+                                  (*entry.owned->walks)[site % std::tuple_size_v<Walks>]);
+    if (stack.hash == 0 || !has_sent(entry, stack)) {
+      return false;
     }
-    entry.owned->sent_stacks[slot] = stack.hash;
-  }
-  const auto addresses = std::span(stack.return_addresses).first(stack.depth);
-  std::ranges::for_each(addresses, announce_code);
-  entry.put(HeapKind::kStack, static_cast<std::uint8_t>(stack.depth), slot, log_time(), stack.hash);
-  for (const std::uint64_t address : addresses) {
-    entry.writer->put_word(address);
-  }
-  return slot;
+    put(entry, slot_of(stack));
+    return true;
+  });
+  return is_written ? stack.depth : write_with_new_stack(hook, put);
+}
+
+std::size_t log_allocation(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                           std::uint8_t flags) {
+  return write_with_stack(hook, site, [&](const Entry& entry, std::uint16_t slot) {
+    const bool is_array = allocation.element_size != 0;
+    entry.put(is_array ? HeapKind::kAllocateArray : HeapKind::kAllocate,
+              static_cast<std::uint8_t>(allocation.call) | flags, slot, stamp_entry(entry),
+              word_of(allocation.address), allocation.size);
+    if (is_array) {
+      entry.writer->put_word(allocation.element_size);
+    }
+  });
 }
 
 template <typename... Words>
@@ -81,51 +108,51 @@ void log_event(HeapKind kind, std::uint8_t detail, Words... words) {
 
 }  // namespace
 
-std::uint64_t log_time() { return stamps_counter ? channel::read_counter() : now(); }
+std::uint64_t log_time() { return stamps_counter ? channel::read_counter_at_once() : now(); }
 
-void log_allocation(const FrameRegisters& hook, const Allocation& allocation) {
-  const std::uint64_t began = begin_timing();
-  CallStack stack;
-  unwind(hook, this_thread.stack, stack);
-  write_entry([&](const Entry& entry) {
-    const std::uint16_t slot = send_stack(entry, stack);
-    const bool is_array = allocation.element_size != 0;
-    entry.put(is_array ? HeapKind::kAllocateArray : HeapKind::kAllocate,
-              static_cast<std::uint8_t>(allocation.call), slot, stamp_entry(entry),
-              word_of(allocation.address), allocation.size);
-    if (is_array) {
-      entry.writer->put_word(allocation.element_size);
-    }
-    end_timing(entry, began);
-  });
+void follow_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site) {
+  if (mark_followed(word_of(allocation.address), site)) {
+    const bool is_partial = budget.sites[site].was_skipped.load(std::memory_order_relaxed);
+    note_followed_allocation(
+        site, log_allocation(hook, allocation, site, is_partial ? channel::kSiteHasSkipped : 0));
+  } else {
+    ++thread_budget.skipped;
+  }
+}
+
+void log_mapping(const FrameRegisters& hook, void* address, std::size_t size) {
+  log_allocation(hook, {abi::HeapCall::kMmap, address, size, 0}, 0, 0);
 }
 
 void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_size, void* address,
                std::size_t size, std::uint64_t began) {
-  CallStack stack;
-  unwind(hook, this_thread.stack, stack);
-  write_entry([&](const Entry& entry) {
-    const std::uint16_t slot = send_stack(entry, stack);
+  write_with_stack(hook, 0, [&](const Entry& entry, std::uint16_t slot) {
     entry.put(HeapKind::kRemapped, static_cast<std::uint8_t>(abi::HeapCall::kMremap), slot,
               stamp_entry(entry), word_of(old_address), old_size, word_of(address), size, began);
   });
 }
 
-void log_release(void* address) {
-  // The loader frees its record of a library once it has unmapped it. Unlike a hook of dlclose,
-  // this also sees the libraries that libc unloads, and comes before another can be loaded.
-  if (is_unloading()) [[unlikely]] {
-    forget_frame_rules();
+void release_block(Marks& marks, void* address) {
+  charge_release(marks.site.load(std::memory_order_relaxed));
+  unmark(marks, word_of(address));
+  log_event(HeapKind::kRelease, 0, word_of(address));
+  if (is_time_to_settle()) {
+    log_skipped();
   }
-  const std::uint64_t began = begin_timing();
-  write_entry([&](const Entry& entry) {
-    entry.put(HeapKind::kRelease, 0, 0, stamp_entry(entry), word_of(address));
-    end_timing(entry, began);
-  });
 }
 
-void log_released(void* address, std::uint64_t began) {
+void log_released(void* address, std::uint64_t began, SiteId site) {
+  charge_release(site);
   log_event(HeapKind::kReleased, 0, word_of(address), began);
+  if (is_time_to_settle()) {
+    log_skipped();
+  }
+}
+
+void log_skipped() {
+  if (const std::uint32_t count = settle(); count != 0) {
+    log_event(HeapKind::kSkipped, 0, count);
+  }
 }
 
 void log_unmap(void* address, std::size_t size) {
@@ -155,7 +182,16 @@ void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high) {
   this_thread.stack = {stack_low, stack_high};
 }
 
-void on_thread_exit() { give_up_ring(); }
+void on_thread_exit() {
+  on_process_exit();
+  give_up_ring();
+}
+
+void on_process_exit() {
+  if (is_on() && thread_budget.skipped != 0) {
+    log_skipped();
+  }
+}
 
 void before_fork() {
   if (is_on()) {
@@ -173,6 +209,7 @@ void after_fork_in_parent() {
 }
 
 void after_fork_in_child() {
+  thread_budget.skipped = 0;
   if (is_on()) {
     notice_fork();
   }

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "heap/budget.h"
+#include "heap/followed.h"
 #include "heap/unwinder.h"
 #include "memprof/abi/heap_call.h"
 
@@ -24,13 +26,18 @@ struct Allocation {
 std::uint64_t log_time();
 
 // `hook` is the frame of the function that the program called.
-void log_allocation(const FrameRegisters& hook, const Allocation& allocation);
+// A block of the allocator's, which the budget allows.
+void follow_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site);
+void log_mapping(const FrameRegisters& hook, void* address, std::size_t size);
 void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_size, void* address,
                std::size_t size, std::uint64_t began);
 // Before the memory is given back.
-void log_release(void* address);
+void release_block(Marks& marks, void* address);
 void log_unmap(void* address, std::size_t size);
-// After it was.
-void log_released(void* address, std::uint64_t began);
+// After it was, by a call that `began` with unmark.
+void log_released(void* address, std::uint64_t began, SiteId site);
+
+// Settles with the budget, and says how many allocations were skipped.
+void log_skipped();
 
 }  // namespace memprof::agent::heap

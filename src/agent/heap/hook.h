@@ -4,30 +4,12 @@
 #include <cstddef>
 
 #include "heap/heap_log.h"
-#include "heap/loaded_objects.h"
+#include "lifecycle.h"
+#include "loaded_objects.h"
+#include "system_call.h"
 
 // What the hooks of malloc, operator new and mmap have in common.
 namespace memprof::agent::heap {
-
-// The allocator's own function. It is found without dlsym, which may itself allocate.
-template <typename Function>
-class Real {
- public:
-  constexpr explicit Real(const char* name) : name_(name) {}
-
-  Function* get() {
-    Function* function = function_.load(std::memory_order_relaxed);
-    if (function == nullptr) [[unlikely]] {
-      function = reinterpret_cast<Function*>(definition_after_agent(name_));
-      function_.store(function, std::memory_order_relaxed);
-    }
-    return function;
-  }
-
- private:
-  const char* name_;
-  std::atomic<Function*> function_ = nullptr;
-};
 
 // Makes one object of nested calls, such as new[] calling new calling malloc.
 struct Nesting {
@@ -36,7 +18,7 @@ struct Nesting {
   // for more than one call.
   bool covered = false;
   bool has_met_agent = false;
-  void* releasing = nullptr;
+  void* remapping = nullptr;
 };
 
 extern constinit thread_local Nesting nesting;
@@ -55,6 +37,9 @@ inline bool is_tracking() {
 template <typename Allocate>
 [[gnu::always_inline]] inline void* hook_allocation(abi::HeapCall call, std::size_t size,
                                                     std::size_t element_size, Allocate allocate) {
+  if (is_loading()) [[unlikely]] {
+    on_loaders_allocation(__builtin_return_address(0));
+  }
   if (!is_tracking()) {
     return allocate();
   }
@@ -62,22 +47,35 @@ template <typename Allocate>
   nesting.covered = true;
   void* const address = allocate();
   nesting.covered = false;
-  if (!is_nested && address != nullptr) {
-    log_allocation(this_frame(), {call, address, size, element_size});
+  if (is_nested || address == nullptr) {
+    return address;
+  }
+  const FrameRegisters frame = this_frame();
+  const SiteId site = site_of(address_of(__builtin_return_address(0)), frame.sp, size);
+  if (!skips(site, size)) {
+    follow_block(frame, {call, address, size, element_size}, site);
+  } else if (Marks* const released_unseen = marks_if_followed(address_of(address))) [[unlikely]] {
+    release_block(*released_unseen, address);
+  } else if (is_time_to_settle()) [[unlikely]] {
+    log_skipped();
   }
   return address;
 }
 
+// A nested call, such as free from delete, finds the block no longer followed.
 template <typename Release>
 [[gnu::always_inline]] inline void hook_release(void* address, Release release) {
-  if (address == nullptr || address == nesting.releasing || !is_tracking()) {
-    release();
-    return;
+  if (is_tracking()) {
+    // The loader frees its record of a library once it has unmapped it. Unlike a hook of dlclose,
+    // this also sees the libraries that libc unloads, and comes before another can be loaded.
+    if (is_unloading()) [[unlikely]] {
+      forget_frame_rules();
+    }
+    if (Marks* const marks = marks_if_followed(address_of(address))) {
+      release_block(*marks, address);
+    }
   }
-  log_release(address);
-  nesting.releasing = address;
   release();
-  nesting.releasing = nullptr;
 }
 
 }  // namespace memprof::agent::heap

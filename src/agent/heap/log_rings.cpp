@@ -3,12 +3,14 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "heap/heap_log.h"
-#include "heap/loaded_objects.h"
 #include "lifecycle.h"
+#include "loaded_objects.h"
 #include "memprof/channel/channel.h"
+#include "own_memory.h"
 #include "system_call.h"
 
 namespace memprof::agent::heap {
@@ -54,9 +56,15 @@ void claim_own_ring(ThreadLog& thread) {
   for (OwnedRing& ring : process->rings) {
     if (const ThreadLog* none = nullptr; ring.owner.load(std::memory_order_relaxed) == nullptr &&
                                          ring.owner.compare_exchange_strong(none, &thread)) {
-      ring.writer = recorder_channel().claim(Pool::kHeapOwned, thread.ids);
-      if (ring.writer) {
+      if (ring.walks == nullptr) {
+        ring.walks = static_cast<Walks*>(allocate_pages(sizeof(Walks)));
+      } else {
         ring.sent_stacks.fill(0);
+        std::ranges::for_each(*ring.walks, [](WalkMemo& walk) { walk.code_epoch = 0; });
+      }
+      ring.writer = ring.walks != nullptr ? recorder_channel().claim(Pool::kHeapOwned, thread.ids)
+                                          : RingWriter();
+      if (ring.writer) {
         thread.ring = &ring;
       } else {
         ring.owner.store(nullptr);
@@ -104,22 +112,10 @@ RingWriter borrow_ring(channel::Owner owner) {
   }
 }
 
-bool make_room(const Entry& entry) {
-  if (entry.writer->reserve(kLongestEntryBytes)) {
-    return true;
-  }
-  const std::uint64_t began = log_time();
-  if (!entry.writer->reserve_or_wait(kLongestEntryBytes)) {
-    return false;
-  }
-  entry.put(HeapKind::kCost, 0, 0, log_time(), std::uint64_t{1}, began);
-  return true;
-}
-
 }  // namespace
 
 bool prepare_rings() {
-  process = static_cast<ProcessRings*>(map_memory(sizeof(ProcessRings)));
+  process = static_cast<ProcessRings*>(allocate_pages(sizeof(ProcessRings)));
   if (process == nullptr ||
       failed(system_call(SYS_madvise, process, sizeof(ProcessRings), MADV_WIPEONFORK))) {
     return false;
@@ -160,7 +156,7 @@ Entry open_entry_slowly(bool interrupts_entry, RingWriter& borrowed) {
   } else {
     borrowed = borrow_ring(owner);
   }
-  if (*entry.writer && make_room(entry)) {
+  if (*entry.writer && entry.writer->reserve_or_wait(kLongestEntryBytes)) {
     return entry;
   }
   recorder_channel().count_lost(channel::Loss::kHeapRecords, 1);

@@ -12,16 +12,19 @@
 // borrow one for each entry, as does a signal handler that interrupts an entry.
 namespace memprof::agent::heap {
 
-// A stack, an allocation or a remap, and a cost or two.
-inline constexpr std::size_t kLongestEntryBytes = (channel::kDeepestStack + 24) * 8;
+// A stack, and an allocation or a remap.
+inline constexpr std::size_t kLongestEntryBytes = (channel::kDeepestStack + 16) * 8;
 
 struct ThreadLog;
+
+using Walks = std::array<WalkMemo, 64>;  // by site
 
 // Lives in memory that a fork leaves zeroed in the child, so no two processes ever share a ring.
 struct alignas(64) OwnedRing {
   std::atomic<const ThreadLog*> owner;
   channel::RingWriter writer;
   std::array<std::uint64_t, channel::kStackSlots> sent_stacks;  // their hashes
+  Walks* walks;
 };
 
 struct ThreadLog {
@@ -32,7 +35,6 @@ struct ThreadLog {
   std::uint32_t foreseen_entries = 0;  // that the last burst ran through, and the thread has not
   std::uint64_t burst_time = 0;
   std::uint16_t entries_until_claim = 0;
-  std::uint8_t calls_until_timed = 0;
   bool writing = false;
   bool ended = false;
 };
@@ -62,19 +64,39 @@ void give_up_ring();
 // Waits for room if it must. With no writer in the result, the loss has been counted.
 Entry open_entry_slowly(bool interrupts_entry, channel::RingWriter& borrowed);
 
-template <typename Write>
-[[gnu::always_inline]] inline void write_entry(Write write) {
+// Runs `work`, which is told whether it has interrupted another entry of this thread's.
+template <typename Work>
+[[gnu::always_inline]] inline bool while_writing(Work work) {
   ThreadLog& thread = this_thread;
   const bool interrupts_entry = thread.writing;
   thread.writing = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  OwnedRing* ring = thread.ring;
-  if (!interrupts_entry && ring != nullptr &&
-      ring->owner.load(std::memory_order_relaxed) == &thread &&
-      ring->writer.reserve(kLongestEntryBytes)) [[likely]] {
-    write(Entry{&ring->writer, ring, thread.ids.pid});
+  const bool result = work(interrupts_entry);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  thread.writing = interrupts_entry;
+  return result;
+}
+
+// Only if the thread has a ring of its own with room. `write` may give false, having put nothing.
+template <typename Write>
+[[gnu::always_inline]] inline bool try_entry(Write write) {
+  return while_writing([&](bool interrupts_entry) {
+    ThreadLog& thread = this_thread;
+    OwnedRing* const ring = thread.ring;
+    if (interrupts_entry || ring == nullptr ||
+        ring->owner.load(std::memory_order_relaxed) != &thread ||
+        !ring->writer.reserve(kLongestEntryBytes) ||
+        !write(Entry{&ring->writer, ring, thread.ids.pid})) [[unlikely]] {
+      return false;
+    }
     ring->writer.commit();
-  } else {
+    return true;
+  });
+}
+
+template <typename Write>
+[[gnu::noinline]] void write_entry_slowly(const Write& write) {
+  while_writing([&](bool interrupts_entry) {
     channel::RingWriter borrowed;
     if (const Entry entry = open_entry_slowly(interrupts_entry, borrowed); entry.writer) {
       write(entry);
@@ -83,9 +105,19 @@ template <typename Write>
     if (borrowed) {
       borrowed.release();
     }
+    return true;
+  });
+}
+
+template <typename Write>
+[[gnu::always_inline]] inline void write_entry(Write write) {
+  const auto always_writes = [&](const Entry& entry) {
+    write(entry);
+    return true;
+  };
+  if (!try_entry(always_writes)) [[unlikely]] {
+    write_entry_slowly(write);
   }
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  thread.writing = interrupts_entry;
 }
 
 }  // namespace memprof::agent::heap

@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "heap/hook.h"
-#include "heap/own_memory.h"
 #include "lifecycle.h"
 #include "next_definition.h"
 
@@ -26,37 +25,39 @@ namespace {
 using abi::HeapCall;
 using std::size_t;
 
-constinit Real<void*(size_t)> real_malloc{"malloc"};
-constinit Real<void*(size_t, size_t)> real_calloc{"calloc"};
-constinit Real<void*(void*, size_t)> real_realloc{"realloc"};
-constinit Real<void*(void*, size_t, size_t)> real_reallocarray{"reallocarray"};
-constinit Real<void*(size_t, size_t)> real_memalign{"memalign"};
-constinit Real<int(void**, size_t, size_t)> real_posix_memalign{"posix_memalign"};
-constinit Real<void*(size_t, size_t)> real_aligned_alloc{"aligned_alloc"};
-constinit Real<void*(size_t)> real_valloc{"valloc"};
-constinit Real<void*(size_t)> real_pvalloc{"pvalloc"};
-constinit Real<void(void*)> real_free{"free"};
+constinit Next<void*(size_t)> real_malloc{"malloc"};
+constinit Next<void*(size_t, size_t)> real_calloc{"calloc"};
+constinit Next<void*(void*, size_t)> real_realloc{"realloc"};
+constinit Next<void*(void*, size_t, size_t)> real_reallocarray{"reallocarray"};
+constinit Next<void*(size_t, size_t)> real_memalign{"memalign"};
+constinit Next<int(void**, size_t, size_t)> real_posix_memalign{"posix_memalign"};
+constinit Next<void*(size_t, size_t)> real_aligned_alloc{"aligned_alloc"};
+constinit Next<void*(size_t)> real_valloc{"valloc"};
+constinit Next<void*(size_t)> real_pvalloc{"pvalloc"};
+constinit Next<void(void*)> real_free{"free"};
 
 size_t array_bytes(size_t count, size_t element_size) {
   size_t bytes = 0;
   return __builtin_mul_overflow(count, element_size, &bytes) ? SIZE_MAX : bytes;
 }
 
-void* own_block(size_t size) { return allocates_for_agent ? allocate_own_block(size) : nullptr; }
-
 // A failure leaves the old object alive, so its end is logged afterwards. Even in place, the
 // result is a new object.
 template <typename Resize>
 [[gnu::always_inline]] inline void* hook_resize(void* old, size_t size, size_t element_size,
                                                 Resize resize) {
-  if (is_own_block(old)) [[unlikely]] {
-    return resize_own_block(old, size);
+  Marks* const marks = is_tracking() ? marks_if_followed(address_of(old)) : nullptr;
+  const SiteId site = marks != nullptr ? marks->site.load(std::memory_order_relaxed) : 0;
+  const std::uint64_t began = marks != nullptr ? log_time() : 0;
+  if (marks != nullptr) {
+    unmark(*marks, address_of(old));
   }
-  const std::uint64_t began = old != nullptr && is_tracking() ? log_time() : 0;
   return hook_allocation(HeapCall::kRealloc, size, element_size, [&] {
     void* const address = resize();
-    if (began != 0 && (address != nullptr || size == 0)) {
-      log_released(old, began);
+    if (marks != nullptr && (address != nullptr || size == 0)) {
+      log_released(old, began, site);
+    } else if (marks != nullptr) {
+      mark_followed(address_of(old), site);
     }
     return address;
   });
@@ -66,16 +67,10 @@ template <typename Resize>
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 MEMPROF_INTERPOSE void* malloc(size_t size) noexcept {
-  if (void* const block = own_block(size)) [[unlikely]] {
-    return block;
-  }
   return hook_allocation(HeapCall::kMalloc, size, 0, [&] { return real_malloc.get()(size); });
 }
 
 MEMPROF_INTERPOSE void* calloc(size_t count, size_t element_size) noexcept {
-  if (void* const block = own_block(array_bytes(count, element_size))) [[unlikely]] {
-    return block;
-  }
   return hook_allocation(HeapCall::kCalloc, count * element_size, element_size,
                          [&] { return real_calloc.get()(count, element_size); });
 }
@@ -117,9 +112,7 @@ MEMPROF_INTERPOSE void* pvalloc(size_t size) noexcept {
 }
 
 MEMPROF_INTERPOSE void free(void* address) noexcept {
-  if (!is_own_block(address)) [[likely]] {
-    hook_release(address, [&] { real_free.get()(address); });
-  }
+  hook_release(address, [&] { real_free.get()(address); });
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 

@@ -14,11 +14,11 @@ namespace {
 using std::size_t;
 using Mmap = void*(void*, size_t, int, int, int, off_t);
 
-constinit Real<Mmap> real_mmap{"mmap"};
-constinit Real<Mmap> real_mmap64{"mmap64"};
-constinit Real<int(void*, size_t)> real_munmap{"munmap"};
-constinit Real<void*(void*, size_t, size_t, int, ...)> real_mremap{"mremap"};
-constinit Real<void()> any_malloc{"malloc"};
+constinit Next<Mmap> real_mmap{"mmap"};
+constinit Next<Mmap> real_mmap64{"mmap64"};
+constinit Next<int(void*, size_t)> real_munmap{"munmap"};
+constinit Next<void*(void*, size_t, size_t, int, ...)> real_mremap{"mremap"};
+constinit Next<void()> any_malloc{"malloc"};
 
 constexpr int kDontUnmap = 4;  // MREMAP_DONTUNMAP, which older headers lack
 
@@ -36,7 +36,7 @@ bool is_for_allocator(void* caller) {
   return nesting.covered || object_at(caller) == object_at(any_malloc.get());
 }
 
-[[gnu::always_inline]] inline void* hook_mmap(Real<Mmap>& real, void* hint, size_t size,
+[[gnu::always_inline]] inline void* hook_mmap(Next<Mmap>& real, void* hint, size_t size,
                                               int protection, int flags, int fd, off_t offset) {
   const bool tracked = is_tracking();
   const MappingCall call(flags);
@@ -47,7 +47,7 @@ bool is_for_allocator(void* caller) {
     return address;
   }
   if ((flags & MAP_ANONYMOUS) != 0 && !is_for_allocator(__builtin_return_address(0))) {
-    log_allocation(this_frame(), {abi::HeapCall::kMmap, address, size, 0});
+    log_mapping(this_frame(), address, size);
   } else {
     log_unmap(address, whole_pages(size));
   }
@@ -59,7 +59,7 @@ bool is_for_allocator(void* caller) {
 // Nothing else makes munmap fail, short of a sealed mapping or the limit on their number.
 void on_raw_unmap(void* address, size_t bytes) {
   const auto start = reinterpret_cast<std::uintptr_t>(address);
-  if (address != nesting.releasing && is_tracking() && whole_pages(start) == start &&
+  if (address != nesting.remapping && is_tracking() && whole_pages(start) == start &&
       start + whole_pages(bytes) > start) {
     log_unmap(address, whole_pages(bytes));
   }
@@ -95,9 +95,9 @@ MEMPROF_INTERPOSE void* mremap(void* old, size_t old_size, size_t size, int flag
   }
   const std::uint64_t began = is_tracking() ? log_time() : 0;
   const MappingCall call;
-  nesting.releasing = old;  // tcmalloc's mremap calls syscall, which is hooked too
+  nesting.remapping = old;  // tcmalloc's mremap calls syscall, which is hooked too
   void* const address = real_mremap.get()(old, old_size, size, flags, target);
-  nesting.releasing = nullptr;
+  nesting.remapping = nullptr;
   after_remapping(old, address, size);
   if (began != 0 && address != MAP_FAILED) {
     const size_t unmapped = (flags & kDontUnmap) != 0 ? 0 : whole_pages(old_size);

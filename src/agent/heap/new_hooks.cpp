@@ -4,6 +4,7 @@
 #include <new>
 
 #include "heap/hook.h"
+#include "next_definition.h"
 
 // Each operator calls the one that the program would have used. So new-handlers and exceptions are
 // that one's business, and they pass through these frames untouched.
@@ -55,7 +56,7 @@ void* new_without_runtime(std::size_t size, Rest... rest) {
 
 template <Operator kOperator, std::size_t kForm, typename... Rest>
 [[gnu::always_inline]] inline void* hook_new(std::size_t size, Rest... rest) {
-  static constinit Real<void*(std::size_t, Rest...)> real{kOperatorNames[kOperator + kForm]};
+  static constinit Next<void*(std::size_t, Rest...)> real{kOperatorNames[kOperator + kForm]};
   return hook_allocation(kOperator == kNew ? HeapCall::kNew : HeapCall::kNewArray, size, 0, [&] {
     auto* const next = real.get();
     return next != nullptr ? next(size, rest...) : new_without_runtime<kForm>(size, rest...);
@@ -64,7 +65,7 @@ template <Operator kOperator, std::size_t kForm, typename... Rest>
 
 template <Operator kOperator, std::size_t kForm, typename... Rest>
 [[gnu::always_inline]] inline void hook_delete(void* address, Rest... rest) {
-  static constinit Real<void(void*, Rest...)> real{kOperatorNames[kOperator + kForm]};
+  static constinit Next<void(void*, Rest...)> real{kOperatorNames[kOperator + kForm]};
   hook_release(address, [&] {
     auto* const next = real.get();
     next != nullptr ? next(address, rest...) : free(address);

@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <bit>
-#include <cerrno>
+#include <span>
 
 #include "heap/frame_rule.h"
-#include "heap/loaded_objects.h"
+#include "loaded_objects.h"
 #include "system_call.h"
 
 namespace memprof::agent::heap {
@@ -47,15 +47,6 @@ bool read_entry(const CachedRule& entry, std::uint64_t key, std::uint64_t& rule)
   return rule;
 }
 
-FrameRule rule_at(std::uintptr_t pc, std::uint64_t epoch) {
-  RuleSet& set = rule_cache[(pc >> 2 ^ pc >> 15) % kRuleSets];
-  std::uint64_t rule = 0;
-  if (!read_entry(set[0], pc ^ epoch, rule) && !read_entry(set[1], pc ^ epoch, rule)) {
-    rule = learn_rule(set, pc ^ epoch, pc);
-  }
-  return std::bit_cast<FrameRule>(rule);
-}
-
 // Reads words above the innermost frame. On the thread's own stack a comparison makes that safe.
 // On a coroutine's or a signal's, the kernel is asked about each page.
 class StackReader {
@@ -63,29 +54,30 @@ class StackReader {
   StackReader(std::uintptr_t sp, StackBounds bounds)
       : may_ask_(sp < bounds.low || sp >= bounds.high),
         start_(sp),
-        end_(may_ask_ ? (sp | (kSmallestPage - 1)) + 1 : bounds.high) {}
+        end_(may_ask_ ? (sp | (kSmallestPageBytes - 1)) + 1 : bounds.high) {}
+
+  bool kept_to_own_stack() const { return !may_ask_ && !has_strayed_; }
 
   // Zero if it cannot be read. Addresses are multiples of kWord.
   std::uintptr_t read(std::uintptr_t address) {
     if (address - start_ >= end_ - start_) [[unlikely]] {
+      has_strayed_ = true;
       if (!may_ask_ || !is_readable(address)) {
         return 0;
       }
-      start_ = address & ~(kSmallestPage - 1);
-      end_ = start_ + kSmallestPage;
+      start_ = address & ~(kSmallestPageBytes - 1);
+      end_ = start_ + kSmallestPageBytes;
     }
     return *reinterpret_cast<const std::uintptr_t*>(address);  // NOLINT(performance-no-int-to-ptr)
   }
 
  private:
-  static constexpr std::uintptr_t kSmallestPage = 4096;
-
-  // The kernel copies the new mask in before it finds that the operation is not valid.
   [[gnu::noinline]] static bool is_readable(std::uintptr_t address) {
-    return system_call(SYS_rt_sigprocmask, -1, address, nullptr, kWord) == -EINVAL;
+    return may_call(SYS_rt_sigprocmask) && kernel_can_read(pointer_to<void>(address), kWord);
   }
 
   bool may_ask_;
+  bool has_strayed_ = false;
   std::uintptr_t start_;
   std::uintptr_t end_;
 };
@@ -104,40 +96,138 @@ std::uintptr_t without_signature(std::uintptr_t return_address) {
 #endif
 }
 
-}  // namespace
+// Notes the words that a walk depends on. A saved frame pointer is one only once it is used, since
+// most code keeps any value in that register.
+class MemoWriter {
+ public:
+  explicit MemoWriter(WalkMemo* memo) : memo_(memo) {}
 
-void unwind(const FrameRegisters& frame, StackBounds bounds, CallStack& stack) {
+  void note(std::uintptr_t address, std::uintptr_t value) {
+    if (memo_ != nullptr && memo_->count++ < WalkMemo::kMostWords) {
+      memo_->words[memo_->count - 1] = {address, value};
+    }
+  }
+
+  void frame_pointer_is_from(std::uintptr_t address) { frame_pointer_source_ = address; }
+
+  void use_frame_pointer(std::uintptr_t value) {
+    if (memo_ != nullptr && frame_pointer_source_ == kFromStart) {
+      memo_->uses_frame_pointer = true;
+    } else if (frame_pointer_source_ != kKnown) {
+      note(frame_pointer_source_, value);
+    }
+    frame_pointer_source_ = kKnown;
+  }
+
+  static constexpr std::uintptr_t kKnown = 0;
+
+ private:
+  static constexpr std::uintptr_t kFromStart = 1;
+
+  WalkMemo* memo_;
+  std::uintptr_t frame_pointer_source_ = kFromStart;
+};
+
+// With `addresses` it learns the rules that it lacks. Without, it fills in `memo`.
+[[gnu::always_inline]] inline StackSummary walk(const FrameRegisters& frame, StackReader& memory,
+                                                std::uint64_t epoch, ReturnAddresses* addresses,
+                                                WalkMemo* memo) {
   auto [pc, sp, fp] = frame;
-  StackReader memory(sp, bounds);
-  const std::uint64_t epoch = code_epoch.load(std::memory_order_relaxed);
+  MemoWriter writer(memo);
+  const auto read = [&](std::uintptr_t address) {
+    const std::uintptr_t value = memory.read(address);
+    writer.note(address, value);
+    return value;
+  };
   std::uint64_t hash = epoch;
   std::size_t depth = 0;
-  while (depth < stack.return_addresses.size()) {
-    const FrameRule rule = rule_at(pc, epoch);
+  while (depth < channel::kDeepestStack) {
+    RuleSet& set = rule_cache[(pc >> 2 ^ pc >> 15) % kRuleSets];
+    std::uint64_t word = 0;
+    if (!read_entry(set[0], pc ^ epoch, word) && !read_entry(set[1], pc ^ epoch, word))
+        [[unlikely]] {
+      if (addresses == nullptr) {
+        return {};
+      }
+      word = learn_rule(set, pc ^ epoch, pc);
+    }
+    const auto rule = std::bit_cast<FrameRule>(word);
+    if (rule.base == FrameRule::kNone) {
+      break;
+    }
     std::uintptr_t cfa = words_from(sp, rule.cfa);
     if (rule.base != FrameRule::kStackPointer) {
-      if (rule.base == FrameRule::kNone || fp % kWord != 0) {
+      writer.use_frame_pointer(fp);
+      if (fp % kWord != 0) {
         break;
       }
       cfa = words_from(fp, rule.cfa);
-      cfa = rule.base == FrameRule::kRealigned ? memory.read(cfa) & ~(kWord - 1) : cfa;
+      cfa = rule.base == FrameRule::kRealigned ? read(cfa) & ~(kWord - 1) : cfa;
     }
-    pc = cfa > sp ? without_signature(memory.read(words_from(cfa, rule.return_address))) : 0;
+    pc = cfa > sp ? without_signature(read(words_from(cfa, rule.return_address))) : 0;
     if (pc == 0) {
       break;
     }
-    if (rule.frame_pointer_is == FrameRule::kFromCfa) {
-      fp = memory.read(words_from(cfa, rule.frame_pointer));
-    } else if (rule.frame_pointer_is != FrameRule::kUnchanged) {
-      fp = rule.frame_pointer_is == FrameRule::kLost || fp % kWord != 0 ? 0 : memory.read(fp);
+    if (rule.frame_pointer_is != FrameRule::kUnchanged) {
+      std::uintptr_t source = words_from(cfa, rule.frame_pointer);
+      if (rule.frame_pointer_is != FrameRule::kFromCfa) {
+        writer.use_frame_pointer(fp);
+        source =
+            rule.frame_pointer_is == FrameRule::kLost || fp % kWord != 0 ? MemoWriter::kKnown : fp;
+      }
+      fp = source != MemoWriter::kKnown ? memory.read(source) : 0;
+      writer.frame_pointer_is_from(source);
     }
     sp = cfa;
-    stack.return_addresses[depth++] = pc;
+    if (addresses != nullptr) {
+      (*addresses)[depth] = pc;
+    }
+    ++depth;
     hash = (hash ^ pc) * kOddMixer;
     hash ^= hash >> 32;
   }
-  stack.depth = depth;
-  stack.hash = hash;
+  return {.hash = hash | 1, .depth = depth};
+}
+
+bool still_holds(const WalkMemo& memo, const FrameRegisters& frame, std::uint64_t epoch) {
+  if (memo.start.pc != frame.pc || memo.start.sp != frame.sp || memo.code_epoch != epoch ||
+      (memo.uses_frame_pointer && memo.start.fp != frame.fp)) {
+    return false;
+  }
+  std::uintptr_t differences = 0;
+  for (const WalkMemo::Word& word : std::span(memo.words.data(), memo.count)) {
+    differences |= *pointer_to<std::uintptr_t>(word.address) ^ word.value;
+  }
+  return differences == 0;
+}
+
+[[gnu::noinline]] StackSummary walk_and_remember(const FrameRegisters& frame, StackBounds bounds,
+                                                 std::uint64_t epoch, WalkMemo& memo) {
+  StackReader memory(frame.sp, bounds);
+  memo.code_epoch = 0;
+  memo.start = frame;
+  memo.uses_frame_pointer = false;
+  memo.count = 0;
+  memo.summary = walk(frame, memory, epoch, nullptr, &memo);
+  // Only the thread's own stack is sure to be there next time.
+  if (memo.summary.hash != 0 && memo.count <= WalkMemo::kMostWords && memory.kept_to_own_stack()) {
+    memo.code_epoch = epoch;
+  }
+  return memo.summary;
+}
+
+}  // namespace
+
+StackSummary unwind(const FrameRegisters& frame, StackBounds bounds, ReturnAddresses& addresses) {
+  StackReader memory(frame.sp, bounds);
+  return walk(frame, memory, code_epoch.load(std::memory_order_relaxed), &addresses, nullptr);
+}
+
+StackSummary summarize_known_stack(const FrameRegisters& frame, StackBounds bounds,
+                                   WalkMemo& memo) {
+  const std::uint64_t epoch = code_epoch.load(std::memory_order_relaxed);
+  return still_holds(memo, frame, epoch) ? memo.summary
+                                         : walk_and_remember(frame, bounds, epoch, memo);
 }
 
 void forget_frame_rules() { code_epoch.fetch_add(kOddMixer); }

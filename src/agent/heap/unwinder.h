@@ -35,16 +35,39 @@ struct StackBounds {
   std::uintptr_t high = 0;
 };
 
-struct CallStack {
-  std::array<std::uint64_t, channel::kDeepestStack> return_addresses;
-  std::size_t depth;
+struct StackSummary {
   // Equal only for equal addresses in the same code, barring a 64-bit collision.
-  std::uint64_t hash;
+  std::uint64_t hash = 0;
+  std::size_t depth = 0;
 };
+
+using ReturnAddresses = std::array<std::uint64_t, channel::kDeepestStack>;
 
 // Finds the callers of `frame` from .eh_frame, so frame pointers do not matter. It stops at code
 // that has none, reads only readable memory, allocates nothing, and is safe in a signal handler.
-void unwind(const FrameRegisters& frame, StackBounds bounds, CallStack& stack);
+StackSummary unwind(const FrameRegisters& frame, StackBounds bounds, ReturnAddresses& addresses);
+
+// The words of the stack that decided an earlier walk. If they are the same again, so is the
+// result, and they can all be compared at once, where a walk must wait for each before it finds the
+// next.
+struct WalkMemo {
+  static constexpr std::size_t kMostWords = channel::kDeepestStack + 8;
+
+  FrameRegisters start;
+  std::uint64_t code_epoch;  // zero if it holds no walk
+  StackSummary summary;
+  std::uint32_t count;
+  bool uses_frame_pointer;  // that of `start`
+  struct Word {
+    std::uintptr_t address;
+    std::uintptr_t value;
+  };
+  std::array<Word, kMostWords> words;
+};
+
+// The same with next to no stack, by the rules that unwind has learnt. The hash is zero if one is
+// missing. `memo` starts as zeros, and is for one thread.
+StackSummary summarize_known_stack(const FrameRegisters& frame, StackBounds bounds, WalkMemo& memo);
 
 // For when code has been unloaded, and other code may take its addresses.
 void forget_frame_rules();

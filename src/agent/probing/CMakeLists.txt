@@ -3,14 +3,17 @@ target_sources(memprof_agent PRIVATE
   alternate_stack.cpp
   burst.cpp
   call_chain.cpp
+  decoder_library.cpp
   delivery.cpp
   dispositions.cpp
   go_runtime.cpp
   interrupted_calls.cpp
-  maps_file.cpp
+  signal_frame.cpp
   signal_hooks.cpp
+  stolen_signals.cpp
   tick_gate.cpp
-  ticks.cpp)
+  ticks.cpp
+  tracer.cpp)
 target_link_libraries(memprof_agent PRIVATE memprof_runahead)
 target_compile_definitions(memprof_agent PRIVATE
-  MEMPROF_ZYDIS_SONAME="$<TARGET_SONAME_FILE_NAME:Zydis::Zydis>")
+  MEMPROF_ZYDIS_PATH="$<TARGET_SONAME_FILE:Zydis::Zydis>")

@@ -9,12 +9,14 @@
 #include <string_view>
 
 #include "lifecycle.h"
-#include "probing/kernel_signals.h"
-#include "probing/maps_file.h"
+#include "loaded_objects.h"
+#include "own_memory.h"
+#include "own_stack.h"
 #include "probing/probing.h"
 #include "probing/range_log.h"
 #include "probing/region_table.h"
 #include "probing/tick_gate.h"
+#include "proc_files.h"
 #include "session.h"
 
 extern "C" [[gnu::visibility("default")]] void* __curbrk;  // NOLINT: libc's end of the brk heap
@@ -40,7 +42,7 @@ constinit std::atomic<std::int64_t> query_credit_ns = kMostCreditNs;
 constinit std::atomic<std::uint64_t> age_ns = 0;  // in CPU time
 
 constinit RangeLog changes;
-constinit RangeSet faults_served_by_program;
+constinit std::atomic<bool> serves_own_faults = false;
 
 constinit std::uintptr_t heap_start = 0;
 constinit std::atomic<std::uintptr_t> reported_heap_end = 0;
@@ -90,7 +92,8 @@ Region region_of(const channel::Mapping& mapping, const RegionTable& table) {
     region = *before;
     region.is_reported = region.is_reported && !must_report_all;
   } else {
-    region.is_initial_code = region.is_code && table.count == 0;
+    region.is_initial_code = region.is_code && !region.is_anonymous && table.count == 0 &&
+                             changes.count() == 0 && !has_loaded_more();
     region.is_ordinary = is_ordinary_memory(mapping);
   }
   return region;
@@ -150,22 +153,19 @@ std::optional<bool> query(std::uintptr_t address) {
   if (query_credit_ns <= 0 || is_refreshing.exchange(true)) {
     return std::nullopt;
   }
-  // A burst has the faults' signals unblocked.
-  SignalSet mask = 0;
-  const bool has_blocked = !failed(change_mask(SIG_BLOCK, kAllSignals, &mask));
   Query asked{(*tables)[version % 2], stamp(), changes.count()};
   const std::optional<std::uint64_t> cost_ns =
       visit_mapping_at(address, add_queried_region, &asked);
   query_credit_ns -= static_cast<std::int64_t>(cost_ns.value_or(kFailureCostNs));
   is_refreshing = false;
-  if (has_blocked) {
-    change_mask(SIG_SETMASK, mask);
-  }
   return cost_ns ? std::optional(asked.is_mapped) : std::nullopt;
 }
 
 bool is_due(Need need) {
   const std::int64_t credit = credit_ns;
+  if (need == Need::kFirst) {
+    return version == 0 && credit > 0;
+  }
   if (need == Need::kCode || must_report_all) {
     return credit > -kMostDebtNs;
   }
@@ -193,7 +193,7 @@ bool overlaps_named_region(std::uintptr_t address, std::size_t bytes) {
 }  // namespace
 
 Place look_up(std::uintptr_t address) {
-  const bool is_served = faults_served_by_program.contains(address);
+  const bool is_served = serves_own_faults;
   return ask_table([&](const RegionTable& table) -> Place {
     const QueriedRegion* const queried =
         table.find_queried([&](const Region& region) { return region.overlaps(address, 1); });
@@ -207,7 +207,8 @@ Place look_up(std::uintptr_t address) {
       return {.is_known = true,
               .is_in_doubt = !region->is_reported || (must_report_all && queried == nullptr),
               .is_code = region->is_code,
-              .may_be_read = region->is_ordinary && !is_served,
+              .may_be_read =
+                  region->is_ordinary && (!is_served || (region->is_code && !region->is_anonymous)),
               .is_shared = region->is_shared};
     }
     const bool is_heap = address >= heap_start && address < reported_heap_end;
@@ -226,16 +227,9 @@ Place query_place(std::uintptr_t address) {
 }
 
 bool start_address_map() {
-  tables = static_cast<std::array<RegionTable, 2>*>(map_memory(sizeof *tables));
-  SignalSet mask = 0;
-  if (tables == nullptr || failed(change_mask(SIG_BLOCK, kAllSignals, &mask))) {
-    return false;
-  }
-  system_call(SYS_madvise, tables, sizeof *tables, MADV_NOHUGEPAGE);
+  tables = static_cast<std::array<RegionTable, 2>*>(allocate_pages(sizeof *tables));
   heap_start = static_cast<std::uintptr_t>(system_call(SYS_brk, 0));
-  refresh_address_map(Need::kCode);
-  change_mask(SIG_SETMASK, mask);
-  return version != 0;
+  return tables != nullptr && session().network_namespace.inode != 0;
 }
 
 void inherit_address_map(std::uint64_t version_at_fork) {
@@ -294,13 +288,8 @@ void keep_up_address_map(std::uint64_t cpu_time_ns) {
 
 void announce_code(std::uintptr_t address) {
   const Place place = look_up(address);
-  SignalSet mask = 0;
-  if ((!place.is_code || place.is_in_doubt) && is_due(Need::kCode) &&
-      !failed(change_mask(SIG_BLOCK, kAllSignals, &mask))) {
-    if (!is_borrowing_memory()) {
-      refresh_address_map(Need::kCode);
-    }
-    change_mask(SIG_SETMASK, mask);
+  if ((!place.is_code || place.is_in_doubt) && is_due(Need::kCode) && !is_borrowing_memory()) {
+    on_own_stack([] { refresh_address_map(Need::kCode); });
   }
 }
 
@@ -333,9 +322,6 @@ void after_unmapping(std::uintptr_t address, std::size_t bytes) {
 }
 
 void after_remapping(std::uintptr_t old_address, std::uintptr_t address, std::size_t bytes) {
-  if (faults_served_by_program.contains(old_address)) {
-    keep_out_of(address, bytes);
-  }
   if (overlaps_named_region(old_address, 1) || look_up(old_address).is_in_doubt) {
     note_changed_mappings();
   } else {
@@ -345,9 +331,10 @@ void after_remapping(std::uintptr_t old_address, std::uintptr_t address, std::si
 
 void note_changed_mappings() { changes.add(0, ~std::size_t{0}); }
 
-void keep_out_of(std::uintptr_t address, std::size_t bytes) {
-  faults_served_by_program.add(address, bytes);
-  wait_for_ticks_under_way();
+void keep_out_of_data() {
+  if (!serves_own_faults.exchange(true)) {
+    wait_for_ticks_under_way();
+  }
 }
 
 }  // namespace memprof::agent::probing

@@ -27,19 +27,20 @@ Place look_up(std::uintptr_t address);
 // gives what look_up would, and the whole map is read soon.
 Place query_place(std::uintptr_t address);
 
-// False if there is no memory for it.
+// False if there is no memory for it, or no /proc. Many programs end before it is first read.
 bool start_address_map();
 void inherit_address_map(std::uint64_t version_at_fork);
 
 enum class Need {
+  kFirst,    // only if it has never been read
   kRoutine,  // only if the map is old
   kChanges,  // only if something is in doubt, or a query was not enough
   kData,
   kCode,
 };
 
-// Reads the map again, within a budget of 1.5% of the CPU time. Every signal must be
-// blocked. False if it did nothing, as while another thread is at it.
+// Reads the map again, within a budget of 1.5% of the CPU time. It must be on the agent's
+// own stack. False if it did nothing, as while another thread is at it.
 bool refresh_address_map(Need need);
 
 // With each tick: adds to the budget, and reports the growth of the brk heap.

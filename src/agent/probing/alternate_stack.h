@@ -1,9 +1,6 @@
 #pragma once
 
-#include <ucontext.h>
-
 #include <csignal>
-#include <cstddef>
 #include <cstdint>
 
 #include "probing/thread_ticks.h"
@@ -12,22 +9,19 @@
 // program's, however small. The program's own is kept here, and its signals are moved onto it.
 namespace memprof::agent::probing {
 
-bool take_alternate_stack(ThreadTicks& ticks);
+// Where the alternate stack begins: it is the guest stack and, above that, the agent's own.
+inline std::uintptr_t alternate_stack_base(const Thread& thread) {
+  return thread.guest_stack_top() - kGuestStackBytes;
+}
+
+bool take_alternate_stack(Thread& thread);
 // False if the kernel still has the agent's.
-bool give_back_alternate_stack(ThreadTicks& ticks);
+bool give_back_alternate_stack(Thread& thread);
 
 // sigaltstack, as the program expects it. Gives the kernel's result.
 long exchange_program_stack(const stack_t* stack, stack_t* old);
 
+inline bool has_program_stack(const ThreadTicks& ticks) { return ticks.program_stack.ss_size != 0; }
 bool is_on_program_stack(const ThreadTicks& ticks, std::uintptr_t stack_pointer);
-
-struct FrameMove {
-  std::ptrdiff_t distance = 0;
-  bool fits = true;
-};
-
-// Copies the signal frame that starts at `frame`, of a handler that asked for SA_ONSTACK, to where
-// the kernel would have put it without the agent.
-FrameMove move_signal_frame(std::uintptr_t frame, const ucontext_t& context);
 
 }  // namespace memprof::agent::probing

@@ -1,6 +1,5 @@
 #include "probing/burst.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
@@ -15,11 +14,13 @@
 #include "memprof/channel/levels.h"
 #include "probing/address_map.h"
 #include "probing/call_chain.h"
+#include "probing/decoder_library.h"
 #include "probing/delivery.h"
 #include "probing/dispositions.h"
+#include "probing/interrupted_calls.h"
 #include "probing/probing.h"
 #include "probing/tick_gate.h"
-#include "runahead/zydis_version.h"
+#include "probing/tracer.h"
 #include "session.h"
 
 // The linker's marks.
@@ -38,13 +39,6 @@ static_assert(sizeof(runahead::Calibration) <= sizeof(channel::Settings::calibra
 constinit runahead::Environment shared_environment;
 constinit runahead::RecentSharing recent_sharing{};
 constinit runahead::RecentTicks recent_ticks{};
-constinit runahead::ZydisFunctions zydis;
-constinit std::atomic<bool> has_zydis = false;
-constinit std::atomic<bool> lacks_zydis = false;  // neither is true until it has been tried
-
-std::uint64_t register_of(const ucontext_t& context, int number) {
-  return static_cast<std::uint64_t>(context.uc_mcontext.gregs[number]);
-}
 
 channel::TickRegisters tick_registers(const ucontext_t& context) {
   constexpr std::array kOrder{REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI,
@@ -54,14 +48,6 @@ channel::TickRegisters tick_registers(const ucontext_t& context) {
   std::ranges::transform(kOrder, registers.begin(),
                          [&](int number) { return register_of(context, number); });
   return registers;
-}
-
-// The tick may have landed below a handler of the program's, or on an alternate stack that the
-// program set by a raw system call. A fault's frame alone can take 11 KiB.
-bool has_room_to_work(const ThreadTicks& ticks) {
-  constexpr std::size_t kNeededBytes = 24 * 1024 + runahead::kStackBytes;
-  const std::uintptr_t here = address_of(__builtin_frame_address(0));
-  return ticks.is_on_agent_stack(here) && here - ticks.stack_base() > kNeededBytes;
 }
 
 // A burst's questions about the pages that it meets.
@@ -151,18 +137,28 @@ bool was_preempted(ThreadTicks& ticks, std::uint64_t cpu_time_ns) {
 // A fault while its signal is blocked would be fatal. One that is pending must stay so.
 bool let_faults_in(ThreadTicks& ticks, const ucontext_t& interrupted) {
   const SignalSet blocked = kernel_set(interrupted.uc_sigmask) & kFaultSignals;
-  if (!faults_are_guarded() || (blocked != 0 && (pending_signals() & blocked) != 0)) {
+  if (is_traced() || !faults_are_guarded() ||
+      (blocked != 0 && (pending_signals() & blocked) != 0)) {
     return false;
   }
-  ticks.is_in_burst = true;
-  ticks.is_in_burst = !failed(change_mask(SIG_UNBLOCK, kFaultSignals));
-  return ticks.is_in_burst;
+  // A call such as ppoll has a mask of its own, which the frame does not show.
+  if (has_fresh_interruption(interrupted) || ticks.has_rewound_call) {
+    return false;
+  }
+  ticks.faults_let_in = blocked;
+  if (blocked != 0 && failed(change_mask(SIG_UNBLOCK, blocked))) {
+    ticks.faults_let_in = 0;
+    return false;
+  }
+  return true;
 }
 
-void shut_faults_out(ThreadTicks& ticks, const ucontext_t& interrupted) {
-  change_mask(SIG_BLOCK, kFaultSignals);
-  ticks.is_in_burst = false;
-  resend_deferred(ticks, interrupted);
+void shut_faults_out(ThreadTicks& ticks) {
+  if (ticks.faults_let_in != 0) {
+    change_mask(SIG_BLOCK, ticks.faults_let_in);
+    ticks.faults_let_in = 0;
+    resend_deferred(ticks);
+  }
 }
 
 // One tick of each group, at random: a fixed one could fall in step with the program's phases.
@@ -189,12 +185,15 @@ void find_callers_only(ThreadTicks& ticks, const ucontext_t& interrupted, channe
   refresh_for_tick(interrupted);
   if (session().settings.call_chains && let_faults_in(ticks, interrupted)) {
     burst.callers = CallChain(ticks, interrupted).callers();
-    shut_faults_out(ticks, interrupted);
+    shut_faults_out(ticks);
   }
 }
 
-void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
-  const bool is_disturbed = was_preempted(ticks, burst.cpu_time_ns);
+void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst,
+                 bool has_read_files) {
+  const bool has_loaded = load_decoder();
+  const bool is_disturbed = was_preempted(ticks, burst.cpu_time_ns) || has_read_files || has_loaded;
+  const std::optional<runahead::ZydisFunctions> zydis = decoder();
   PageChecks page_checks;
   runahead::Environment environment = shared_environment;
   environment.may_read_context = &page_checks;
@@ -202,9 +201,8 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
       std::bit_cast<runahead::LevelTicks>(session().channel.level_words());
   environment.has_other_threads = may_have_other_threads();
   environment.watched_address = heap::entry_marker();
-  if (has_zydis.load(std::memory_order_acquire)) {
-    environment.zydis = zydis;
-  }
+  environment.zydis = zydis.value_or(runahead::ZydisFunctions{});
+  environment.must_end = &ticks.holds_urgent_signal;
   if (!let_faults_in(ticks, interrupted)) {
     refresh_for_tick(interrupted);
     return;
@@ -215,7 +213,7 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   // After the burst, since the walk brings lines into the cache.
   const CallChain chain =
       session().settings.call_chains ? CallChain(ticks, interrupted) : CallChain();
-  shut_faults_out(ticks, interrupted);
+  shut_faults_out(ticks);
 
   heap::on_burst(found.watched_stores);
   refresh_for_tick(interrupted, page_checks.met_unknown_page);
@@ -227,7 +225,7 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   burst.ending = found.end == runahead::BurstEnd::kUnreadable && page_checks.met_unknown_page
                      ? channel::BurstEnding::kNewMapping
                      : static_cast<channel::BurstEnding>(found.end);
-  burst.lacked_decoder = lacks_zydis;
+  burst.lacked_decoder = zydis && zydis->decode_full == nullptr;
   burst.timed = found.timed;
   burst.cold = found.is_cold;
 }
@@ -249,17 +247,9 @@ void prepare_bursts() {
   shared_environment.wants_stores = settings.types != abi::AccessTypes::kLoads;
 }
 
-// Neither may the program see Zydis's symbols, nor Zydis those of a copy in the program.
-void load_decoder() {
-  void* const library = dlopen(MEMPROF_ZYDIS_SONAME, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
-  if (library != nullptr) {
-    zydis = {.get_version = dlsym(library, "ZydisGetVersion"),
-             .decoder_init = dlsym(library, "ZydisDecoderInit"),
-             .decode_full = dlsym(library, "ZydisDecoderDecodeFull")};
-  }
-  has_zydis = runahead::is_usable(zydis);
-  lacks_zydis = !has_zydis;
-  dlerror();
+void load_what_ticks_need() {
+  refresh_address_map(Need::kFirst);
+  load_decoder();
 }
 
 void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu_time_ns) {
@@ -272,12 +262,15 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
       .ending = has_burst ? std::optional(channel::BurstEnding::kNotRun) : std::nullopt};
   runahead::note_tick(recent_ticks, registers[channel::kTickIpRegister]);
   keep_up_address_map(cpu_time_ns);
+  note_tick_for_tracer(began, cpu_time_ns);
   if (has_burst && MappingCall::is_under_way()) {
     note_changed_mappings();
   }
-  if (has_room_to_work(ticks) && enter_gate()) {
+  if (enter_gate()) {
+    const bool has_read_map = refresh_address_map(Need::kFirst);
+    const bool has_read_status = (has_burst || session().settings.call_chains) && look_for_tracer();
     if (has_burst) {
-      run_if_safe(ticks, interrupted, burst);
+      run_if_safe(ticks, interrupted, burst, has_read_map || has_read_status);
     } else {
       find_callers_only(ticks, interrupted, burst);
     }

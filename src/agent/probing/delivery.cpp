@@ -1,14 +1,21 @@
 #include "probing/delivery.h"
 
-#include "probing/alternate_stack.h"
+#include <utility>
+
+#include "own_stack.h"
 #include "probing/dispositions.h"
 #include "probing/go_runtime.h"
+#include "probing/interrupted_calls.h"
+#include "probing/probing.h"
+#include "probing/signal_frame.h"
+#include "probing/stolen_signals.h"
+#include "probing/ticks.h"
 #include "runahead/runahead.h"
 
-// Returned in two registers.
+// Returned in two registers. With neither, the entry just returns.
 struct SignalRoute {
-  std::uintptr_t handler;  // zero if there is no more to do
-  std::ptrdiff_t distance;
+  std::uintptr_t handler;
+  const std::atomic<std::uint32_t>* held_count;  // for a frame at the top of the agent's stack
 };
 
 struct GuardedWord {
@@ -21,6 +28,9 @@ extern "C" {
 void memprof_signal_entry();
 SignalRoute memprof_route_signal(int signal, siginfo_t* info, ucontext_t* context,
                                  std::uintptr_t frame);
+void memprof_deliver_held(ucontext_t* context);
+void memprof_last_check();
+void memprof_last_check_end();
 GuardedWord memprof_guarded_read(std::uintptr_t address);
 void memprof_guarded_read_failed();
 #pragma GCC visibility pop
@@ -30,6 +40,8 @@ asm(R"(
   .pushsection .text
   .globl memprof_signal_entry, memprof_guarded_read, memprof_guarded_read_failed
   .hidden memprof_signal_entry, memprof_guarded_read, memprof_guarded_read_failed
+  .globl memprof_last_check, memprof_last_check_end
+  .hidden memprof_last_check, memprof_last_check_end
   .type memprof_signal_entry, @function
   .p2align 4
 memprof_signal_entry:
@@ -51,15 +63,29 @@ memprof_signal_entry:
   .cfi_adjust_cfa_offset -8
   pop %rdi
   .cfi_adjust_cfa_offset -8
+  test %rcx, %rcx
+  jnz 2f
   test %r11, %r11
   jz 1f
-  add %rcx, %rsi
-  add %rcx, %rdx
-  add %rcx, %rsp
   xor %eax, %eax
   jmp *%r11
 1:
   ret
+2:
+  mov %rcx, %rbx
+  add $8, %rsp
+  .cfi_adjust_cfa_offset -8
+  .cfi_undefined %rip
+memprof_last_check:
+  cmpl $0, (%rbx)
+  jne 3f
+  mov $15, %eax  # rt_sigreturn
+  syscall
+memprof_last_check_end:
+3:
+  mov %rsp, %rdi
+  call memprof_deliver_held
+  jmp memprof_last_check
   .cfi_endproc
   .size memprof_signal_entry, . - memprof_signal_entry
 
@@ -86,18 +112,13 @@ bool comes_from_instruction(const siginfo_t& info) {
          (info.si_signo != SIGBUS || info.si_code != BUS_MCEERR_AO);
 }
 
-// True if the signal is none of the program's business, or not yet.
-bool absorb_during_burst(const siginfo_t& info, ucontext_t& context, ThreadTicks& ticks) {
-  if (!comes_from_instruction(info)) {
-    ticks.deferred[info.si_signo == SIGBUS ? 1 : 0] = info;
-    return true;
-  }
+bool recover_from_own_fault(ucontext_t& context) {
   greg_t& ip = context.uc_mcontext.gregs[REG_RIP];
   if (ip == reinterpret_cast<greg_t>(&memprof_guarded_read)) {
     ip = reinterpret_cast<greg_t>(&memprof_guarded_read_failed);
     return true;
   }
-  return runahead::resume_after_fault(context);
+  return runahead::resume_after_fault(context) || resume_failed_push(context);
 }
 
 // The kernel kills a process that faults with the signal blocked, whatever its action is.
@@ -106,14 +127,195 @@ void die_by_fault() {
   asm volatile("hlt");
 }
 
+// Its handler is the default action's if the process is now to die.
+Recipient receive(int signal, siginfo_t& info, ucontext_t& context) {
+  const Recipient recipient = take_recipient(signal);
+  restore_origin(signal, info);
+  if (recipient.handler == kDefaultHandler) {
+    die_by(info, context);
+  } else if (signal == SIGCHLD && recipient.is_go) {
+    report_child_of_go(info);
+  }
+  return recipient;
+}
+
+// The return from a tick takes a signal before the thread has run another instruction.
+bool follows_tick(const ThreadTicks& ticks, const ucontext_t& context) {
+  return register_of(context, REG_RIP) == ticks.last_tick_ip;
+}
+
+std::uintptr_t route_passed_on(int signal, const siginfo_t* info, ucontext_t* context) {
+  const std::uintptr_t handler = take_recipient(signal).handler;
+  if (handler == kDefaultHandler && info != nullptr && context != nullptr) {
+    die_by(*info, *context);
+  }
+  return handler;
+}
+
+std::uintptr_t route_on_programs_stack(int signal, siginfo_t& info, ucontext_t& context) {
+  if (signal == kTickSignal && put_off_tick(info)) {
+    return 0;
+  }
+  claim_interruption(context);
+  if (signal == kTickSignal) {
+    return displaced_handler(info, context);
+  }
+  const Recipient recipient = receive(signal, info, context);
+  const ThreadTicks* const ticks = current_ticks();
+  if (ticks == nullptr) {
+    return recipient.handler;
+  }
+  forget_alternate_stack(*current_thread, context);
+  bool was_passed_on = false;
+  if (follows_tick(*ticks, context) && prefers_first_thread(signal, info, recipient)) {
+    on_own_stack([&] { was_passed_on = pass_to_first_thread(signal, info); });
+  }
+  return was_passed_on ? 0 : recipient.handler;
+}
+
+// A signal that interrupts this takes the next place, and is done before anything reads either.
+void add_held(ThreadTicks& ticks, const HeldSignal& signal) {
+  if (const std::uint32_t index = ticks.held_count++; index < ticks.held.size()) {
+    ticks.held[index] = signal;
+  } else {
+    --ticks.held_count;
+  }
+}
+
+// Gives what the handler would block.
+SignalSet hold(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext_t& context,
+               bool may_be_stolen) {
+  const Recipient recipient = receive(signal, info, context);
+  if (recipient.handler == kDefaultHandler) {
+    return 0;
+  }
+  add_held(ticks,
+           {.info = info,
+            .number = signal,
+            .recipient = recipient,
+            .restorer = pointer_to<std::uintptr_t>(address_of(&context))[-1],
+            .may_be_stolen = may_be_stolen && prefers_first_thread(signal, info, recipient)});
+  // These come with every tick of a program that profiles itself, and are in no hurry.
+  if ((set_of(signal) & kCpuTimeSignals) == 0) {
+    ticks.holds_urgent_signal = true;
+  }
+  return ticks.held_count < ticks.held.size() / 2 ? recipient.mask : kAllSignals;
+}
+
+void call_displaced_handler(siginfo_t& info, ucontext_t& context) {
+  claim_interruption(context);
+  if (const std::uintptr_t handler = displaced_handler(info, context); handler != 0) {
+    pointer_to<void(int, siginfo_t*, void*)>(handler)(kTickSignal, &info, &context);
+  }
+}
+
+void take_inside_agent(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext_t& context) {
+  const auto check = reinterpret_cast<std::uintptr_t>(&memprof_last_check);
+  if (register_of(context, REG_RIP) - check <
+      reinterpret_cast<std::uintptr_t>(&memprof_last_check_end) - check) {
+    context.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(check);
+  }
+  if (signal == kTickSignal) {
+    if (put_off_tick(info)) {
+      resume_call(ticks, context);
+    } else {
+      call_displaced_handler(info, context);
+    }
+  } else if ((set_of(signal) & kFaultSignals) != 0 && comes_from_instruction(info)) {
+    if (!recover_from_own_fault(context)) {
+      die_by(info, context);
+    }
+  } else if ((ticks.faults_let_in & set_of(signal)) != 0) {
+    ticks.deferred[signal == SIGBUS ? 1 : 0] = info;
+  } else {
+    // A fault of the agent's while its signal is blocked would be fatal.
+    const SignalSet more = hold(ticks, signal, info, context, true) &
+                           ~(mask_of(context) | kFaultSignals | set_of(kTickSignal));
+    ticks.blocked_for_held |= more;
+    mask_of(context) |= more;
+  }
+}
+
+void take_at_top(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext_t& context) {
+  ticks.has_rewound_call = false;
+  if (signal != kTickSignal) {
+    hold(ticks, signal, info, context, follows_tick(ticks, context));
+    return;
+  }
+  if (ticks.held_count != 0 && ticks.holds_urgent_signal && !ticks.held[0].recipient.restarts) {
+    fail_restarted_call(context);
+  }
+  if (!take_tick(ticks, info, context)) {
+    call_displaced_handler(info, context);
+  }
+  ticks.last_tick_ip = register_of(context, REG_RIP);
+}
+
+// A call such as sigsuspend has a mask of its own. The frame holds the one to go back to, and the
+// thread still has the call's, which is the one that a handler starts from.
+SignalSet mask_under_handlers(ThreadTicks& ticks, ucontext_t& context) {
+  SignalSet mask = 0;
+  if (has_fresh_interruption(context) && !failed(change_mask(SIG_BLOCK, 0, &mask))) {
+    return mask & ~ticks.blocked_for_held.exchange(0) & ~(blocked_in_ticks() & ~mask_of(context));
+  }
+  // A hook that held a signal has left the thread with more blocked.
+  return mask_of(context) &= ~ticks.blocked_for_held.exchange(0);
+}
+
+// As the kernel does when a frame does not fit.
+void report_overflow(ThreadTicks& ticks, ucontext_t& context, const HeldSignal& signal) {
+  siginfo_t info{};
+  info.si_signo = SIGSEGV;
+  info.si_code = SI_KERNEL;
+  if (signal.number == SIGSEGV || (mask_of(context) & set_of(SIGSEGV)) != 0 ||
+      !faults_are_guarded()) {
+    die_by(info, context);
+  } else {
+    hold(ticks, SIGSEGV, info, context, false);
+  }
+}
+
+void deliver_held(const Thread& thread, ucontext_t& context) {
+  ThreadTicks& ticks = *thread.ticks;
+  std::uint32_t next = 0;
+  for (std::uint32_t count = next; !ticks.held_count.compare_exchange_strong(count, 0);
+       count = next) {
+    const HeldSignal& signal = ticks.held[next++];
+    if (signal.may_be_stolen && pass_to_first_thread(signal.number, signal.info)) {
+      mask_under_handlers(ticks, context);
+      continue;
+    }
+    undo_resuming(ticks, context);
+    const SignalSet mask = mask_under_handlers(ticks, context) | signal.recipient.mask;
+    claim_interruption(context);
+    if (push_signal_frame(thread, context, signal)) {
+      mask_of(context) = mask;
+    } else {
+      report_overflow(ticks, context, signal);
+    }
+  }
+  ticks.holds_urgent_signal = false;
+}
+
 }  // namespace
+
+bool can_hold_signals() {
+  const ThreadTicks* const ticks = current_ticks();
+  return ticks != nullptr && ticks->owns_alternate_stack && can_send_empty_tick();
+}
+
+void release_held_signals() {
+  if (current_ticks()->held_count != 0) {
+    send_empty_tick();
+  }
+}
 
 std::uintptr_t signal_entry() { return reinterpret_cast<std::uintptr_t>(&memprof_signal_entry); }
 
 // The signal arrives again in the interrupted context, so a core dump shows no trace of the agent.
 void die_by(const siginfo_t& info, ucontext_t& context) {
   const Action default_action;
-  SignalSet& mask = context.uc_sigmask.__val[0];
+  SignalSet& mask = mask_of(context);
   if (!failed(exchange_action(info.si_signo, &default_action, nullptr)) &&
       !failed(send_to_self(info))) {
     mask &= ~set_of(info.si_signo);
@@ -124,16 +326,13 @@ void die_by(const siginfo_t& info, ucontext_t& context) {
   }
 }
 
-void resend_deferred(ThreadTicks& ticks, const ucontext_t& interrupted) {
+void resend_deferred(ThreadTicks& ticks) {
   for (siginfo_t& info : ticks.deferred) {
     if (info.si_signo == 0) {
       continue;
     }
-    const bool is_for_another_thread =
-        (kernel_set(interrupted.uc_sigmask) & set_of(info.si_signo)) != 0 &&
-        info.si_code != SI_TKILL;
     const long pid = system_call(SYS_getpid);
-    if (!is_for_another_thread) {
+    if (info.si_code == SI_TKILL) {
       send_to_self(info);
     } else if (!failed(pid) &&
                failed(system_call(SYS_rt_sigqueueinfo, pid, info.si_signo, &info))) {
@@ -153,28 +352,23 @@ std::optional<std::uint64_t> try_read(std::uintptr_t address) {
 [[gnu::used]] SignalRoute memprof_route_signal(int signal, siginfo_t* info, ucontext_t* context,
                                                std::uintptr_t frame) {
   using namespace memprof::agent::probing;
-  // Only faults are unblocked during a burst. A thread made by a raw clone sees its creator's
-  // state.
-  ThreadTicks* const ticks = current_ticks();
-  if (ticks != nullptr && ticks->is_in_burst && ticks->is_on_agent_stack(frame) &&
-      absorb_during_burst(*info, *context, *ticks)) {
+  // A handler that was set unseen may pass a signal on, as a call, to the one that it replaced.
+  if (memprof::agent::address_of(context) != frame + sizeof(void*)) {
+    return {.handler = route_passed_on(signal, info, context)};
+  }
+  // A thread made by a raw clone sees its creator's state, but has another stack.
+  const memprof::agent::Thread* const thread = memprof::agent::current_thread;
+  if (thread == nullptr || thread->ticks == nullptr || !thread->own_stack_holds(frame)) {
+    return {.handler = route_on_programs_stack(signal, *info, *context)};
+  }
+  if (thread->own_stack_holds(register_of(*context, REG_RSP))) {
+    take_inside_agent(*thread->ticks, signal, *info, *context);
     return {};
   }
-  const Recipient recipient = take_recipient(signal);
-  if (recipient.handler == kDefaultHandler) {
-    die_by(*info, *context);
-    return {};
-  }
-  if (signal == SIGCHLD && recipient.is_go && info != nullptr) {
-    report_child_of_go(*info);
-  }
-  const FrameMove move = recipient.moves_frame ? move_signal_frame(frame, *context) : FrameMove{};
-  if (!move.fits) {
-    siginfo_t overflow{};
-    overflow.si_signo = SIGSEGV;
-    overflow.si_code = SI_KERNEL;
-    die_by(overflow, *context);
-    return {};
-  }
-  return {recipient.handler, move.distance};
+  take_at_top(*thread->ticks, signal, *info, *context);
+  return {.held_count = &thread->ticks->held_count};
+}
+
+[[gnu::used]] void memprof_deliver_held(ucontext_t* context) {
+  memprof::agent::probing::deliver_held(*memprof::agent::current_thread, *context);
 }

@@ -14,11 +14,12 @@ namespace {
 // A handler, with those of its flags that the agent may have changed. It is one word so that a
 // signal always sees a whole one.
 struct Kept {
-  std::uint64_t handler : 59;
+  std::uint64_t handler : 58;
   bool has_info : 1;
   bool has_restorer : 1;
   bool is_on_stack : 1;
   bool resets : 1;
+  bool restarts : 1;
   bool is_go : 1;
 };
 static_assert(std::atomic<Kept>::is_always_lock_free);
@@ -27,6 +28,7 @@ constexpr std::uint64_t kResets = SA_RESETHAND;
 constexpr std::uint64_t kChangedFlags = SA_SIGINFO | kHasRestorer | SA_ONSTACK | kResets;
 
 constinit std::array<std::atomic<Kept>, kLastSignal + 1> kept_actions{};
+constinit std::array<std::atomic<SignalSet>, kLastSignal + 1> kept_masks{};
 constinit std::uintptr_t restorer_of_libc = 0;
 
 std::atomic<Kept>& kept_for(int signal) { return kept_actions[static_cast<std::size_t>(signal)]; }
@@ -38,17 +40,17 @@ bool needs_entry(int signal, const Action& action) {
     return false;
   }
   // An ignored fault stays ignored in the kernel, since that has to survive an exec.
-  return is_fault(signal) ? action.handler != kIgnoringHandler
-                          : action.has_function() && (action.flags & SA_ONSTACK) != 0;
+  return is_fault(signal) ? action.handler != kIgnoringHandler : action.has_function();
 }
 
 Kept keep(const Action& action) {
-  constexpr std::uint64_t kHandlerBits = (std::uint64_t{1} << 59) - 1;
+  constexpr std::uint64_t kHandlerBits = (std::uint64_t{1} << 58) - 1;
   return {.handler = action.handler & kHandlerBits,
           .has_info = (action.flags & SA_SIGINFO) != 0,
           .has_restorer = (action.flags & kHasRestorer) != 0,
           .is_on_stack = (action.flags & SA_ONSTACK) != 0,
           .resets = (action.flags & kResets) != 0,
+          .restarts = (action.flags & SA_RESTART) != 0,
           .is_go = is_go_action(action)};
 }
 
@@ -80,13 +82,14 @@ Action as_program_set_it(Action action, Kept kept) {
 }
 
 long call_for_program(int signal, const Action* action, Action* old) {
-  return channel::system_call_words(SYS_rt_sigaction, signal, reinterpret_cast<long>(action),
-                                    reinterpret_cast<long>(old), sizeof(SignalSet));
+  return program_call(SYS_rt_sigaction, signal, action, old, sizeof(SignalSet));
 }
 
 long set_action(int signal, Action action, Action& old, Kept& was_kept) {
   action.mask &= ~set_of(kTickSignal);
   if (needs_entry(signal, action)) {
+    kept_masks[static_cast<std::size_t>(signal)] =
+        action.mask | ((action.flags & SA_NODEFER) != 0 ? 0 : set_of(signal));
     was_kept = kept_for(signal).exchange(keep(action));
     action = with_entry(signal, action);
   } else if (is_fault(signal)) {
@@ -98,28 +101,27 @@ long set_action(int signal, Action action, Action& old, Kept& was_kept) {
   return call_for_program(signal, &action, &old);
 }
 
-}  // namespace
-
-void adopt_all_actions(std::uintptr_t restorer) {
-  restorer_of_libc = restorer;
-  for (int signal = 1; signal <= kLastSignal; ++signal) {
-    if (signal != kTickSignal) {
-      adopt_action(signal);
-    }
-  }
-}
-
 void adopt_action(int signal) {
   Action action;
   if (!failed(exchange_action(signal, nullptr, &action)) && needs_entry(signal, action)) {
-    exchange_program_action(signal, &action, nullptr);
+    Action old;
+    Kept was_kept;
+    set_action(signal, action, old, was_kept);
   }
+}
+
+}  // namespace
+
+void guard_faults(std::uintptr_t restorer) {
+  restorer_of_libc = restorer;
+  adopt_action(SIGSEGV);
+  adopt_action(SIGBUS);
 }
 
 std::uintptr_t libc_restorer() { return restorer_of_libc; }
 
 long exchange_program_action(int signal, const Action* action, Action* old) {
-  if (signal < 1 || signal > kLastSignal) {
+  if (signal < 1 || signal > kLastSignal || signal == SIGKILL || signal == SIGSTOP) {
     return call_for_program(signal, action, old);
   }
   Kept was_kept = kept_for(signal);
@@ -134,10 +136,6 @@ long exchange_program_action(int signal, const Action* action, Action* old) {
   return result;
 }
 
-std::uintptr_t program_handler(int signal, std::uintptr_t kernels) {
-  return kernels == signal_entry() ? kept_for(signal).load().handler : kernels;
-}
-
 Recipient take_recipient(int signal) {
   Kept kept = kept_for(signal);
   while (kept.resets && is_fault(signal)) {
@@ -147,8 +145,24 @@ Recipient take_recipient(int signal) {
       break;
     }
   }
-  return {
-      .handler = kept.handler, .moves_frame = kept.is_on_stack && !kept.is_go, .is_go = kept.is_go};
+  return {.handler = kept.handler,
+          .mask = kept_masks[static_cast<std::size_t>(signal)],
+          .is_on_stack = kept.is_on_stack,
+          .restarts = kept.restarts,
+          .resets = kept.resets,
+          .is_go = kept.is_go};
+}
+
+SignalSet find_unrouted_signals() {
+  SignalSet found = 0;
+  for (int signal = 1; signal <= kLastSignal; ++signal) {
+    Action action;
+    if (!failed(exchange_action(signal, nullptr, &action)) && action.has_function() &&
+        action.handler != signal_entry()) {
+      found |= set_of(signal);
+    }
+  }
+  return found;
 }
 
 bool faults_are_guarded() {

@@ -56,7 +56,7 @@ int is_go_object_holding(dl_phdr_info* object, std::size_t /*size*/, void* code)
 bool is_go_action(const Action& action) {
   // Only an action that looks like Go's is worth the loader's lock.
   constexpr std::uint64_t kGoFlags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-  constexpr SignalSet kLibcsOwn = set_of(kTickSignal - 1) | set_of(kTickSignal);
+  constexpr SignalSet kLibcsOwn = set_of(kCancelSignal) | set_of(kTickSignal);
   if ((action.flags & ~kHasRestorer) != kGoFlags || (action.mask | kLibcsOwn) != kAllSignals ||
       !action.has_function()) {
     return false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "probing/kernel_signals.h"
+#include "kernel_signals.h"
 
 namespace memprof::agent::probing {
 

@@ -2,36 +2,26 @@
 
 #include <ucontext.h>
 
-#include <cerrno>
-#include <csignal>
-
 #include "probing/thread_ticks.h"
 
-// A tick never interrupts a system call: the kernel raises it on the way back to the program. But
-// if one of the program's signals has just ended the call, the tick is delivered first, and the
-// kernel then settles the call's fate by the tick's flags and mask. This puts that right.
+// A tick never wakes a system call: the kernel raises it on the way back to the program. But if
+// something else has just ended the call, the kernel settles the call's fate by the tick's handler,
+// and not by what ended it. This puts that right. `interrupted` is the context of a tick.
 namespace memprof::agent::probing {
 
-// For the tick's handler, with all signals blocked.
-void repair_interrupted_call(ThreadTicks& ticks, ucontext_t& interrupted);
+// Whether the thread is just back from a call that failed with EINTR, and no handler has run since.
+bool has_fresh_interruption(const ucontext_t& context);
+// Before a handler of the program's runs, which makes the EINTR its own.
+void claim_interruption(ucontext_t& context);
 
-// For a call that waits with a mask of its own. Delivering the tick puts the thread's usual mask
-// back, so the signal that ended the wait would stay pending and its handler not run.
-template <typename Wait>
-int wait_with_mask(const sigset_t* mask, Wait wait) {
-  ThreadTicks* const ticks = mask != nullptr ? current_ticks() : nullptr;
-  if (ticks == nullptr) {
-    return wait();
-  }
-  const int saved_errno = errno;
-  for (;;) {
-    ticks->overtaken = 0;
-    const int result = wait();
-    if (result != -1 || errno != EINTR || (ticks->overtaken & ~kernel_set(*mask)) == 0) {
-      return result;
-    }
-    errno = saved_errno;
-  }
-}
+// A call that a stop or the tick itself ended would have gone on, and now fails. This makes it go
+// on. It is true if that was done by sleeping here, so that the context is no longer worth a
+// sample.
+bool resume_call(ThreadTicks& ticks, ucontext_t& interrupted);
+// For a signal that comes after resume_call: the call fails after all.
+void undo_resuming(ThreadTicks& ticks, ucontext_t& interrupted);
+
+// The tick has SA_RESTART. For a signal that came with it and has not.
+void fail_restarted_call(ucontext_t& interrupted);
 
 }  // namespace memprof::agent::probing

@@ -5,24 +5,31 @@
 #include <cstdint>
 
 // The probe's side of the agent, as the rest sees it. It exists only on x86-64. Apart from the
-// first two, call these only where has_signals() is true.
+// first, call these only where has_signals() is true.
 namespace memprof::agent {
 struct Thread;
 }
 
 namespace memprof::agent::probing {
 
-// Installs the handlers and reports the mappings, or says why it cannot.
+// Installs the handlers, or says why it cannot.
 void start_process();
-void find_definitions();
-// It calls malloc. Until then, bursts end at the first rare instruction.
-void load_decoder();
+// On the agent's own stack: reads the mappings and loads the decoder, which otherwise wait until a
+// tick needs them.
+void load_what_ticks_need();
 
 // Each on the thread itself.
 void begin_thread(Thread& thread);
 void start_ticks(Thread& thread);
-void end_thread(Thread& thread);
+// False if the kernel may still use its stack, which must then not pass to another thread.
+bool end_thread(Thread& thread);
 
+// Around a hook's stay on the agent's own stack. See delivery.h.
+bool can_hold_signals();
+void release_held_signals();
+
+// After RLIMIT_SIGPENDING has changed.
+void keep_within_signal_limit();
 void stop_all_ticks();
 // Returns once no tick that began earlier will make another system call.
 void wait_for_ticks_under_way();
@@ -43,8 +50,9 @@ void after_remapping(std::uintptr_t old_address, std::uintptr_t address, std::si
 void after_unmapping(std::uintptr_t address, std::size_t bytes);
 void note_changed_mappings();
 void announce_code(std::uintptr_t address);
-// Memory whose page faults the program serves itself.
-void keep_out_of(std::uintptr_t address, std::size_t bytes);
+// The program is to serve its own page faults, and any process that has the descriptor can say
+// where. From now on bursts read only the code of files.
+void keep_out_of_data();
 
 // Does rt_sigaction, rt_sigprocmask or sigaltstack for the program, and gives the kernel's result.
 long signal_call(long number, const std::array<long, 6>& arguments);

@@ -5,11 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
-// Two collections of address ranges, of fixed size, for any thread and any signal handler. When
-// either is full or unsure, it errs towards saying that it holds an address.
 namespace memprof::agent::probing {
 
-// The latest ranges, in the order in which they were added.
+// The latest ranges of addresses, in the order in which they were added, for any thread and any
+// signal handler. When it is full or unsure, it errs towards saying that it holds an address.
 class RangeLog {
  public:
   void add(std::uintptr_t start, std::size_t bytes) {
@@ -51,40 +50,6 @@ class RangeLog {
   std::array<Range, 64> ranges_;
   std::atomic<std::uint64_t> begun_ = 0;
   std::atomic<std::uint64_t> finished_ = 0;
-};
-
-// Every range that was ever added. The last place grows to span all that have no other.
-class RangeSet {
- public:
-  void add(std::uintptr_t start, std::size_t bytes) {
-    const std::size_t index = count_++;
-    Range& range = ranges_[index < ranges_.size() ? index : ranges_.size() - 1];
-    raise_to(range.complement_of_start, ~start);
-    raise_to(range.end, start + bytes);
-  }
-
-  bool contains(std::uintptr_t address) const {
-    for (std::size_t index = 0; index < count_ && index < ranges_.size(); ++index) {
-      if (address >= ~ranges_[index].complement_of_start && address < ranges_[index].end) {
-        return true;
-      }
-    }
-    return false;
-  }
-
- private:
-  struct Range {
-    std::atomic<std::uintptr_t> complement_of_start = 0;
-    std::atomic<std::uintptr_t> end = 0;
-  };
-
-  static void raise_to(std::atomic<std::uintptr_t>& bound, std::uintptr_t value) {
-    for (std::uintptr_t seen = bound; seen < value && !bound.compare_exchange_weak(seen, value);) {
-    }
-  }
-
-  std::array<Range, 16> ranges_;
-  std::atomic<std::size_t> count_ = 0;
 };
 
 }  // namespace memprof::agent::probing

@@ -1,7 +1,4 @@
-#include <poll.h>
-#include <sys/epoll.h>
-#include <sys/select.h>
-
+#include <atomic>
 #include <csetjmp>
 #include <csignal>
 
@@ -10,9 +7,7 @@
 #include "next_definition.h"
 #include "probing/alternate_stack.h"
 #include "probing/dispositions.h"
-#include "probing/interrupted_calls.h"
 #include "probing/probing.h"
-#include "probing/tick_gate.h"
 #include "probing/ticks.h"
 #include "session.h"
 
@@ -28,17 +23,12 @@ constinit HandlerSetter next_signal{"signal"};
 constinit HandlerSetter next_sysv_signal{"sysv_signal"};
 constinit HandlerSetter next_sigset{"sigset"};
 constinit Next<int(int)> next_sigignore{"sigignore"};
+constinit Next<int(int, int)> next_siginterrupt{"siginterrupt"};
 constinit Next<Jump> next_checked_jump{"__longjmp_chk"};
 constinit Next<Jump> next_jump{"siglongjmp"};
-constinit Next<int(const sigset_t*)> next_sigsuspend{"sigsuspend"};
-constinit Next<int(pollfd*, nfds_t, const timespec*, const sigset_t*)> next_ppoll{"ppoll"};
-constinit Next<int(pollfd*, nfds_t, const timespec*, const sigset_t*, size_t)> next_checked_ppoll{
-    "__ppoll_chk"};
-constinit Next<int(int, fd_set*, fd_set*, fd_set*, const timespec*, const sigset_t*)> next_pselect{
-    "pselect"};
-constinit Next<int(int, epoll_event*, int, int, const sigset_t*)> next_epoll_pwait{"epoll_pwait"};
-constinit Next<int(int, epoll_event*, int, const timespec*, const sigset_t*)> next_epoll_pwait2{
-    "epoll_pwait2"};
+
+// Those whose handlers signal() is to set without SA_RESTART.
+constinit std::atomic<SignalSet> interrupting = 0;
 
 // Started first, so that no action is set between the agent's look at them and its first tick.
 bool is_watching() {
@@ -46,12 +36,13 @@ bool is_watching() {
   return has_signals();
 }
 
-bool is_for_programs(int signal) {
-  return signal >= 1 && signal <= kLastSignal && signal != kTickSignal - 1 && signal != kTickSignal;
+bool is_routed(int signal) {
+  return is_watching() && signal >= 1 && signal <= kLastSignal && signal != kCancelSignal &&
+         signal != kTickSignal;
 }
 
 int exchange_libc_action(int signal, const LibcAction* action, LibcAction* old) {
-  if (!is_watching() || !is_for_programs(signal)) {
+  if (!is_routed(signal)) {
     return next_sigaction(signal, action, old);
   }
   Action wanted;
@@ -72,44 +63,72 @@ int exchange_libc_action(int signal, const LibcAction* action, LibcAction* old) 
   return static_cast<int>(with_errno(result));
 }
 
-// libc's older functions set the action themselves, and never with SA_ONSTACK.
-template <typename Set>
-auto set_through_libc(int signal, Set set) {
-  if (!is_watching() || (signal != SIGSEGV && signal != SIGBUS) || is_borrowing_memory()) {
-    return set();
-  }
-  hold_bursts();
-  const auto result = set();
-  adopt_action(signal);
-  release_bursts();
-  return result;
+// libc's older functions would set the action themselves.
+sighandler_t set_handler(int signal, sighandler_t handler, std::uint64_t flags, SignalSet mask) {
+  const Action wanted{reinterpret_cast<std::uintptr_t>(handler), flags | kHasRestorer,
+                      libc_restorer(), mask};
+  Action was;
+  const long result = handler == SIG_ERR ? -EINVAL : exchange_program_action(signal, &wanted, &was);
+  return with_errno(result) == 0 ? pointer_to<void(int)>(was.handler) : SIG_ERR;
 }
 
-sighandler_t set_handler(HandlerSetter& next, int signal, sighandler_t handler) {
-  return set_through_libc(signal, [&] {
-    const auto old = reinterpret_cast<std::uintptr_t>(next(signal, handler));
-    return pointer_to<void(int)>(program_handler(signal, old));
-  });
+sighandler_t set_as_bsd(int signal, sighandler_t handler) {
+  if (!is_routed(signal)) {
+    return next_signal(signal, handler);
+  }
+  return set_handler(signal, handler, (interrupting & set_of(signal)) != 0 ? 0 : SA_RESTART,
+                     set_of(signal));
+}
+
+sighandler_t set_as_system_v(int signal, sighandler_t handler) {
+  return is_routed(signal) ? set_handler(signal, handler, SA_RESETHAND | SA_NODEFER, 0)
+                           : next_sysv_signal(signal, handler);
+}
+
+sighandler_t set_or_hold(int signal, sighandler_t handler) {
+  if (!is_routed(signal)) {
+    return next_sigset(signal, handler);
+  }
+  Action was;
+  exchange_program_action(signal, nullptr, &was);
+  if (handler != SIG_HOLD && set_handler(signal, handler, 0, 0) == SIG_ERR) {
+    return SIG_ERR;
+  }
+  const SignalSet one = set_of(signal);
+  SignalSet blocked = 0;
+  program_call(SYS_rt_sigprocmask, handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &blocked,
+               sizeof one);
+  return (blocked & one) != 0 ? SIG_HOLD : pointer_to<void(int)>(was.handler);
 }
 
 long change_program_mask(const std::array<long, 6>& arguments) {
-  SignalSet set = 0;
-  if (arguments[1] != 0) {
-    set = *pointer_to<SignalSet>(static_cast<std::uintptr_t>(arguments[1])) & ~set_of(kTickSignal);
+  const auto* const wanted = pointer_to<SignalSet>(static_cast<std::uintptr_t>(arguments[1]));
+  const bool is_readable = kernel_can_read(wanted, sizeof *wanted);
+  const SignalSet set = is_readable ? *wanted & ~set_of(kTickSignal) : 0;
+  return program_call(SYS_rt_sigprocmask, arguments[0], is_readable ? &set : wanted, arguments[2],
+                      arguments[3]);
+}
+
+long exchange_raw_action(int signal, const Action* action, Action* old) {
+  if (action != nullptr && !kernel_can_read(action, sizeof *action)) {
+    return -EFAULT;
   }
-  return channel::system_call_words(SYS_rt_sigprocmask, arguments[0],
-                                    arguments[1] != 0 ? reinterpret_cast<long>(&set) : 0,
-                                    arguments[2], arguments[3]);
+  Action was;
+  const long result = signal == kTickSignal && !is_borrowing_memory()
+                          ? exchange_displaced_action(action, &was)
+                          : exchange_program_action(signal, action, &was);
+  if (result != 0 || old == nullptr) {
+    return result;
+  }
+  // Only the kernel can tell whether it may be written.
+  if (program_call(SYS_rt_sigaction, signal, nullptr, old, sizeof(SignalSet)) == -EFAULT) {
+    return -EFAULT;
+  }
+  *old = was;
+  return 0;
 }
 
 }  // namespace
-
-void find_definitions() {
-  [](auto&... next) { (next.get(), ...); }(
-      next_sigaction, next_sigaltstack, next_signal, next_sysv_signal, next_sigset, next_sigignore,
-      next_checked_jump, next_jump, next_sigsuspend, next_ppoll, next_checked_ppoll, next_pselect,
-      next_epoll_pwait, next_epoll_pwait2);
-}
 
 long signal_call(long number, const std::array<long, 6>& arguments) {
   const auto first = static_cast<std::uintptr_t>(arguments[0]);
@@ -123,11 +142,8 @@ long signal_call(long number, const std::array<long, 6>& arguments) {
   if (number == SYS_rt_sigprocmask) {
     return change_program_mask(arguments);
   }
-  auto* const old = pointer_to<Action>(static_cast<std::uintptr_t>(arguments[2]));
-  const int signal = static_cast<int>(first);
-  return signal == kTickSignal && !is_borrowing_memory()
-             ? exchange_displaced_action(pointer_to<Action>(second), old)
-             : exchange_program_action(signal, pointer_to<Action>(second), old);
+  return exchange_raw_action(static_cast<int>(first), pointer_to<Action>(second),
+                             pointer_to<Action>(static_cast<std::uintptr_t>(arguments[2])));
 }
 
 MEMPROF_INTERPOSE int sigaction(int signal, const LibcAction* action, LibcAction* old) noexcept {
@@ -140,21 +156,38 @@ int hook_sigaction(int signal, const LibcAction* action, LibcAction* old) {
   return exchange_libc_action(signal, action, old);
 }
 
-#define MEMPROF_SETS_A_HANDLER(name, next)                                  \
+#define MEMPROF_SETS_A_HANDLER(name, set)                                   \
   MEMPROF_INTERPOSE sighandler_t hook_##name(int, sighandler_t) asm(#name); \
-  sighandler_t hook_##name(int signal, sighandler_t handler) {              \
-    return set_handler(next, signal, handler);                              \
-  }
+  sighandler_t hook_##name(int signal, sighandler_t handler) { return set(signal, handler); }
 
-MEMPROF_SETS_A_HANDLER(signal, next_signal)
-MEMPROF_SETS_A_HANDLER(bsd_signal, next_signal)
-MEMPROF_SETS_A_HANDLER(ssignal, next_signal)
-MEMPROF_SETS_A_HANDLER(sysv_signal, next_sysv_signal)
-MEMPROF_SETS_A_HANDLER(__sysv_signal, next_sysv_signal)
-MEMPROF_SETS_A_HANDLER(sigset, next_sigset)
+MEMPROF_SETS_A_HANDLER(signal, set_as_bsd)
+MEMPROF_SETS_A_HANDLER(bsd_signal, set_as_bsd)
+MEMPROF_SETS_A_HANDLER(ssignal, set_as_bsd)
+MEMPROF_SETS_A_HANDLER(sysv_signal, set_as_system_v)
+MEMPROF_SETS_A_HANDLER(__sysv_signal, set_as_system_v)
+MEMPROF_SETS_A_HANDLER(sigset, set_or_hold)
 
 MEMPROF_INTERPOSE int sigignore(int signal) noexcept {
-  return set_through_libc(signal, [&] { return next_sigignore(signal); });
+  if (!is_routed(signal)) {
+    return next_sigignore(signal);
+  }
+  return set_handler(signal, SIG_IGN, 0, 0) == SIG_ERR ? -1 : 0;
+}
+
+MEMPROF_INTERPOSE int siginterrupt(int signal, int interrupts) noexcept {
+  if (!is_routed(signal)) {
+    return next_siginterrupt(signal, interrupts);
+  }
+  Action action;
+  exchange_program_action(signal, nullptr, &action);
+  if (interrupts != 0) {
+    interrupting |= set_of(signal);
+    action.flags &= ~std::uint64_t{SA_RESTART};
+  } else {
+    interrupting &= ~set_of(signal);
+    action.flags |= SA_RESTART;
+  }
+  return static_cast<int>(with_errno(exchange_program_action(signal, &action, nullptr)));
 }
 
 MEMPROF_INTERPOSE int sigaltstack(const stack_t* stack, stack_t* old) noexcept {
@@ -170,41 +203,6 @@ void hook_checked_jump(__jmp_buf_tag* target, int value) {
   const bool leaves_program_stack =
       ticks != nullptr && is_on_program_stack(*ticks, address_of(__builtin_frame_address(0)));
   (leaves_program_stack ? next_jump : next_checked_jump)(target, value);
-}
-
-MEMPROF_INTERPOSE int sigsuspend(const sigset_t* mask) {
-  return wait_with_mask(mask, [&] { return next_sigsuspend(mask); });
-}
-
-MEMPROF_INTERPOSE int ppoll(pollfd* files, nfds_t count, const timespec* limit,
-                            const sigset_t* mask) {
-  return wait_with_mask(mask, [&] { return next_ppoll(files, count, limit, mask); });
-}
-
-MEMPROF_INTERPOSE int hook_checked_ppoll(pollfd* files, nfds_t count, const timespec* limit,
-                                         const sigset_t* mask, size_t bytes) asm("__ppoll_chk");
-int hook_checked_ppoll(pollfd* files, nfds_t count, const timespec* limit, const sigset_t* mask,
-                       size_t bytes) {
-  return wait_with_mask(mask, [&] { return next_checked_ppoll(files, count, limit, mask, bytes); });
-}
-
-MEMPROF_INTERPOSE int pselect(int count, fd_set* readable, fd_set* writable, fd_set* exceptional,
-                              const timespec* limit, const sigset_t* mask) {
-  return wait_with_mask(
-      mask, [&] { return next_pselect(count, readable, writable, exceptional, limit, mask); });
-}
-
-MEMPROF_INTERPOSE int epoll_pwait(int fd, epoll_event* events, int count, int limit_ms,
-                                  const sigset_t* mask) {
-  return wait_with_mask(mask, [&] { return next_epoll_pwait(fd, events, count, limit_ms, mask); });
-}
-
-MEMPROF_INTERPOSE int epoll_pwait2(int fd, epoll_event* events, int count, const timespec* limit,
-                                   const sigset_t* mask) {
-  if (next_epoll_pwait2.get() == nullptr) {
-    return static_cast<int>(with_errno(-ENOSYS));
-  }
-  return wait_with_mask(mask, [&] { return next_epoll_pwait2(fd, events, count, limit, mask); });
 }
 
 }  // namespace memprof::agent::probing

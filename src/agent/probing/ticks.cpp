@@ -1,21 +1,25 @@
 #include "probing/ticks.h"
 
-#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
 #include <utility>
 
-#include "next_definition.h"
+#include "loaded_objects.h"
+#include "own_memory.h"
 #include "probing/address_map.h"
 #include "probing/alternate_stack.h"
 #include "probing/burst.h"
+#include "probing/decoder_library.h"
 #include "probing/delivery.h"
 #include "probing/dispositions.h"
 #include "probing/interrupted_calls.h"
 #include "probing/probing.h"
+#include "probing/stolen_signals.h"
 #include "probing/tick_gate.h"
+#include "probing/tracer.h"
 #include "session.h"
 
 namespace memprof::agent::probing {
@@ -27,7 +31,12 @@ constexpr std::uint64_t kSecondNs = 1'000'000'000;
 constinit std::uint64_t kernel_tick_ns = 0;
 constinit std::uint64_t timer_interval_ns = 0;
 
+constexpr SignalSet kLibcsSignals = set_of(kCancelSignal) | set_of(kTickSignal);
+
 constinit Action displaced;
+constinit std::atomic<SignalSet> unrouted = 0;
+constinit std::atomic<std::int64_t> until_next_look_ns = 0;  // of CPU time
+constinit std::atomic<long> timer_count = 0;
 constinit std::atomic<bool> all_ticks_stopped = false;
 constinit std::atomic<bool> reported_no_timer = false;
 
@@ -60,44 +69,38 @@ std::uint64_t cpu_time_of_tick(ThreadTicks& ticks, const siginfo_t& info) {
   return std::exchange(ticks.is_first_tick, false) ? std::max(counted, kernel_tick_ns) : counted;
 }
 
-void pass_to_displaced(int signal, siginfo_t* info, ucontext_t* context) {
-  const Action action = displaced;
-  if (action.has_function()) {
-    pointer_to<void(int, siginfo_t*, void*)>(action.handler)(signal, info, context);
-  } else if (action.handler == kDefaultHandler) {
-    die_by(*info, *context);
+bool is_own(const siginfo_t& info) {
+  return (info.si_code == SI_TIMER || info.si_code == SI_QUEUE) &&
+         info.si_value.sival_ptr == &timer_interval_ns;
+}
+
+Action tick_action() {
+  return {.handler = signal_entry(),
+          .flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | kHasRestorer,
+          .restorer = libc_restorer(),
+          .mask = blocked_in_ticks()};
+}
+
+// A handler that the agent does not route would run inside a tick, so ticks block its signal.
+void look_for_unrouted_signals(std::uint64_t cpu_time_ns) {
+  constexpr std::int64_t kIntervalNs = 200'000'000;
+  if (until_next_look_ns.fetch_sub(static_cast<std::int64_t>(cpu_time_ns)) > 0) {
+    return;
+  }
+  until_next_look_ns = kIntervalNs;
+  if (const SignalSet found = find_unrouted_signals() & ~(kFaultSignals | kLibcsSignals);
+      unrouted.exchange(found) != found) {
+    const Action own = tick_action();
+    exchange_action(kTickSignal, &own, nullptr);
   }
 }
 
-void on_tick_signal(int signal, siginfo_t* info, ucontext_t* context) {
-  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &timer_interval_ns) {
-    pass_to_displaced(signal, info, context);
-    return;
-  }
-  ThreadTicks* const ticks = current_ticks();
-  if (ticks == nullptr) {
-    return;
-  }
-  const int saved_errno = errno;
-  repair_interrupted_call(*ticks, *context);
-  const std::uint64_t cpu_time_ns = cpu_time_of_tick(*ticks, *info);
-  if (!session().channel.recorder_lives() || all_ticks_stopped) {
-    stop_ticks(*ticks);
-  } else if (session().channel.sampling()) {
-    sample(*ticks, *context, cpu_time_ns);
-  }
-  errno = saved_errno;
-}
-
-ThreadTicks* map_thread_ticks() {
-  constexpr std::size_t kGuardBytes = 4096;
-  auto* const memory =
-      static_cast<char*>(map_memory(kGuardBytes + kAgentStackBytes + sizeof(ThreadTicks)));
-  if (memory == nullptr) {
-    return nullptr;
-  }
-  system_call(SYS_mprotect, memory, kGuardBytes, PROT_NONE);
-  return reinterpret_cast<ThreadTicks*>(memory + kGuardBytes + kAgentStackBytes);
+// Each timer takes one of the places that the user has for queued signals and timers.
+bool is_within_signal_limit(long timers) {
+  constexpr rlim_t kPartsOfLimit = 4;
+  rlimit limit{.rlim_cur = RLIM_INFINITY};
+  system_call(SYS_prlimit64, 0, RLIMIT_SIGPENDING, nullptr, &limit);
+  return static_cast<rlim_t>(timers) <= limit.rlim_cur / kPartsOfLimit;
 }
 
 void report_no_timer() {
@@ -111,9 +114,9 @@ void report_no_timer() {
 // libjsig stands between the agent and libc: it would take the agent's entry for a handler to
 // chain.
 std::uintptr_t find_restorer() {
-  void* const function = find_next_definition("sigaction");
+  void* const function = definition_after_agent("sigaction");
   Action original;
-  if (function != find_next_definition("__sigaction") ||
+  if (function != definition_after_agent("__sigaction") ||
       failed(exchange_action(SIGSEGV, nullptr, &original))) {
     return 0;
   }
@@ -139,21 +142,71 @@ void start_process() {
   }
   choose_interval();
   prepare_bursts();
-  adopt_all_actions(restorer);
+  guard_faults(restorer);
   reclaim_tick_signal();
   session().has_signals = true;
 }
 
 void reclaim_tick_signal() {
-  const Action own{.handler = reinterpret_cast<std::uintptr_t>(&on_tick_signal),
-                   .flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | kHasRestorer,
-                   .restorer = libc_restorer(),
-                   .mask = kAllSignals};
+  const Action own = tick_action();
   Action found;
   if (!failed(exchange_action(kTickSignal, nullptr, &found)) && found.handler != own.handler) {
     displaced = found;
     exchange_action(kTickSignal, &own, nullptr);
   }
+}
+
+SignalSet blocked_in_ticks() { return kLibcsSignals | unrouted; }
+
+bool take_tick(ThreadTicks& ticks, const siginfo_t& info, ucontext_t& interrupted) {
+  if (!put_off_tick(info) || info.si_code != SI_TIMER) {
+    return is_own(info);
+  }
+  // A signal that ticks block may be what ended the call.
+  if ((unrouted == 0 || (pending_signals() & unrouted) == 0) && resume_call(ticks, interrupted)) {
+    return true;
+  }
+  const int saved_errno = errno;
+  const std::uint64_t cpu_time_ns = ticks.carried_cpu_time_ns.exchange(0);
+  if (!session().channel.recorder_lives() || all_ticks_stopped) {
+    stop_ticks(ticks);
+  } else if (session().channel.sampling()) {
+    sample(ticks, interrupted, cpu_time_ns);
+  }
+  if (enter_gate()) {
+    look_for_unrouted_signals(cpu_time_ns);
+    leave_gate();
+  }
+  errno = saved_errno;
+  return true;
+}
+
+bool put_off_tick(const siginfo_t& info) {
+  if (ThreadTicks* const ticks = current_ticks();
+      ticks != nullptr && is_own(info) && info.si_code == SI_TIMER) {
+    ticks->carried_cpu_time_ns += cpu_time_of_tick(*ticks, info);
+  }
+  return is_own(info);
+}
+
+std::uintptr_t displaced_handler(const siginfo_t& info, ucontext_t& context) {
+  const Action action = displaced;
+  if (action.handler == kDefaultHandler) {
+    die_by(info, context);
+  }
+  return action.has_function() ? action.handler : 0;
+}
+
+bool can_send_empty_tick() {
+  return may_call(SYS_rt_tgsigqueueinfo) && may_call(SYS_getpid) && may_call(SYS_gettid);
+}
+
+void send_empty_tick() {
+  static constinit siginfo_t empty{};
+  empty.si_signo = kTickSignal;
+  empty.si_code = SI_QUEUE;
+  empty.si_value.sival_ptr = &timer_interval_ns;
+  send_to_self(empty);
 }
 
 long exchange_displaced_action(const Action* action, Action* old) {
@@ -170,9 +223,9 @@ void begin_thread(Thread& thread) {
     return;
   }
   if (thread.ticks == nullptr) {
-    thread.ticks = map_thread_ticks();
+    thread.ticks = static_cast<ThreadTicks*>(allocate_pages(sizeof(ThreadTicks)));
   }
-  if (thread.ticks == nullptr || !take_alternate_stack(*thread.ticks)) {
+  if (thread.ticks == nullptr || !take_alternate_stack(thread)) {
     report_no_timer();
     return;
   }
@@ -190,13 +243,14 @@ void start_ticks(Thread& thread) {
                  .sigev_notify = SIGEV_THREAD_ID};
   event._sigev_un._tid = static_cast<pid_t>(thread.tid);
   std::uint32_t timer = 0;
-  if (!may_call(SYS_timer_delete) ||
+  if (!may_call(SYS_timer_delete) || !is_within_signal_limit(timer_count + 1) ||
       failed(system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer))) {
     report_no_timer();
     return;
   }
   ticks->is_first_tick = true;
-  ticks->is_in_burst = false;
+  ticks->carried_cpu_time_ns = 0;
+  ++timer_count;
   ticks->ticks_left_in_group = 0;
   ticks->timer = std::uint64_t{session().pid} << 32 | timer;
   const itimerspec schedule{as_timespec(timer_interval_ns), as_timespec(first_expiry_ns())};
@@ -208,18 +262,16 @@ void start_ticks(Thread& thread) {
 void stop_ticks(ThreadTicks& ticks) {
   if (const std::uint64_t timer = ticks.timer.exchange(0); timer >> 32 == session().pid) {
     system_call(SYS_timer_delete, static_cast<std::uint32_t>(timer));
+    --timer_count;
   }
 }
 
-void end_thread(Thread& thread) {
+bool end_thread(Thread& thread) {
   if (thread.ticks == nullptr) {
-    return;
+    return true;
   }
   stop_ticks(*thread.ticks);
-  // A stack that the kernel may still use must not pass to another thread.
-  if (!give_back_alternate_stack(*thread.ticks)) {
-    thread.ticks = nullptr;
-  }
+  return give_back_alternate_stack(thread);
 }
 
 void stop_all_ticks() {
@@ -232,8 +284,19 @@ void stop_all_ticks() {
   wait_for_ticks_under_way();
 }
 
+void keep_within_signal_limit() {
+  if (!is_within_signal_limit(timer_count)) {
+    stop_all_ticks();
+    report_no_timer();
+  }
+}
+
 void forget_parent(std::uint64_t version_at_fork) {
+  timer_count = 0;
   reset_gate();
+  forget_decoder_in_loading();
+  forget_stolen_signals();
+  forget_tracer();
   inherit_address_map(version_at_fork);
 }
 

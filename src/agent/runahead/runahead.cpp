@@ -38,8 +38,11 @@ constexpr std::uint32_t kStepsBetweenClockReadings = 64;
 
 class BurstRunner {
  public:
-  BurstRunner(const Calibration& calibration, Workspace& workspace, std::uint64_t start_ticks)
-      : calibration_(calibration), workspace_(workspace), start_ticks_(start_ticks) {}
+  BurstRunner(const Environment& environment, Workspace& workspace, std::uint64_t start_ticks)
+      : calibration_(environment.calibration),
+        must_end_(environment.must_end),
+        workspace_(workspace),
+        start_ticks_(start_ticks) {}
 
   Burst run() {
     Machine& machine = workspace_.machine;
@@ -84,6 +87,9 @@ class BurstRunner {
     return microseconds * calibration_.ticks_per_microsecond;
   }
   std::uint64_t elapsed_ticks() const { return memprof_read_clock().value - start_ticks_; }
+  bool is_past(std::uint64_t microseconds) const {
+    return elapsed_ticks() > ticks(microseconds) || (must_end_ != nullptr && *must_end_);
+  }
 
   std::uint32_t warm_up_instructions() {
     return (calibration_.cpu.has_small_window ? kSmallWindowWarmUpInstructions
@@ -104,8 +110,7 @@ class BurstRunner {
     sampler.stop_picking();
     const std::uint32_t last = machine.instructions + kMostSearchedInstructions;
     for (unsigned steps = 0; machine.instructions < last && !sampler.has_all_stalls(); ++steps) {
-      if ((steps % kStepsBetweenClockReadings == 0 &&
-           elapsed_ticks() > ticks(kSearchMicroseconds)) ||
+      if ((steps % kStepsBetweenClockReadings == 0 && is_past(kSearchMicroseconds)) ||
           !machine.step()) {
         return;
       }
@@ -119,7 +124,7 @@ class BurstRunner {
     const std::uint32_t last = machine.instructions + instructions;
     for (unsigned steps = 1; machine.instructions < last && !workspace_.sampler.has_all_picks();
          ++steps) {
-      if (steps % kStepsBetweenClockReadings == 0 && elapsed_ticks() > ticks(kMostMicroseconds)) {
+      if (steps % kStepsBetweenClockReadings == 0 && is_past(kMostMicroseconds)) {
         machine.stop(BurstEnd::kOutOfBudget);
       }
       if (!machine.step()) {
@@ -131,6 +136,7 @@ class BurstRunner {
   }
 
   const Calibration& calibration_;
+  const std::atomic<bool>* must_end_;
   Workspace& workspace_;
   std::uint64_t start_ticks_;
 };
@@ -145,7 +151,7 @@ Burst run_burst(const Environment& environment, Workspace& workspace, const ucon
   }
   workspace.machine.start(environment, interrupted, workspace.sampler.observer());
   workspace.sampler.begin(environment, workspace.machine, now.value, was_preempted);
-  BurstRunner runner(environment.calibration, workspace, now.value);
+  BurstRunner runner(environment, workspace, now.value);
   const Burst burst = runner.run();
   runner.settle_account();
   return burst;

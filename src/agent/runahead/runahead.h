@@ -3,6 +3,7 @@
 #include <ucontext.h>
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -14,7 +15,7 @@
 // program's memory, so all of it may be called from a signal handler.
 namespace memprof::runahead {
 
-// Zydis, as dlsym finds it after dlopen(RTLD_NOW | RTLD_LOCAL). It decodes vector and rare
+// Zydis, which is loaded at run time. It decodes vector and rare
 // instructions; without it, a burst ends at the first of those.
 struct ZydisFunctions {
   void* get_version = nullptr;   // ZydisGetVersion
@@ -57,6 +58,7 @@ struct Environment {
   std::uint64_t agent_code_start = 0;
   std::uint64_t agent_code_bytes = 0;
   std::uint64_t watched_address = 0;  // Burst::watched_stores counts that code's stores to it.
+  const std::atomic<bool>* must_end = nullptr;  // Once this is true, the burst ends soon.
   bool wants_loads = true;
   bool wants_stores = true;
 };

@@ -8,8 +8,10 @@ set(CMAKE_UNITY_BUILD OFF)
 add_compile_options(-O2 -Wall -Wextra -fno-omit-frame-pointer)
 
 add_executable(habits
+  delivery_habits.c
   fault_habits.c
   habits.c
+  limit_habits.c
   mapping_habits.c
   memory_habits.c
   process_habits.c
@@ -19,7 +21,16 @@ target_compile_definitions(habits PRIVATE _GNU_SOURCE)
 target_compile_options(habits PRIVATE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 # Lazy binding needs more stack than some of its threads have.
 target_link_options(habits PRIVATE LINKER:-z,now)
-target_link_libraries(habits PRIVATE Threads::Threads ${CMAKE_DL_LIBS} rt)
+target_link_libraries(habits PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m rt)
+
+add_executable(own_calls own_calls.c)
+add_library(own_calls_library SHARED own_calls.c)
+# Its main too is the library's.
+file(GENERATE OUTPUT nothing.c CONTENT "")
+add_executable(links_own_calls ${CMAKE_CURRENT_BINARY_DIR}/nothing.c)
+target_link_libraries(links_own_calls PRIVATE own_calls_library)
+set_target_properties(links_own_calls PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_dependencies(habits own_calls links_own_calls)
 
 add_executable(counts_in_map counts_in_map.cpp)
 add_dependencies(habits counts_in_map)

@@ -67,8 +67,9 @@ int main(int count, char** words) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   own_path = words[0];
   arguments = words + 2;
-  const struct Habit* const groups[] = {signal_habits,  fault_habits,  thread_habits,
-                                        process_habits, memory_habits, mapping_habits};
+  const struct Habit* const groups[] = {signal_habits,   fault_habits,  thread_habits,
+                                        process_habits,  memory_habits, mapping_habits,
+                                        delivery_habits, limit_habits};
   for (size_t group = 0; count > 1 && group < sizeof groups / sizeof *groups; ++group) {
     for (const struct Habit* habit = groups[group]; habit->name != NULL; ++habit) {
       if (strcmp(habit->name, words[1]) == 0) {

@@ -11,7 +11,7 @@ struct Habit {
 
 // Each ends with a null name.
 extern const struct Habit signal_habits[], fault_habits[], thread_habits[], process_habits[],
-    memory_habits[], mapping_habits[];
+    memory_habits[], mapping_habits[], delivery_habits[], limit_habits[];
 
 extern char** arguments;  // those after the name
 extern char* own_path;

@@ -1,6 +1,7 @@
 // Every way to start a process is tried here.
 // NOLINTBEGIN(bugprone-command-processor,bugprone-unsafe-functions)
 
+#include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -106,6 +107,53 @@ static void spawns_in_every_way(void) {
   FILE* const stream = popen(line, "r");
   printf("read: %s", fgets(line, sizeof line, stream));
   print_status("popen", pclose(stream));
+}
+
+static void* wait_in_system(void* unused) {
+  print_status("not cancelled", system("exec sleep 100"));
+  return unused;
+}
+
+static void say_interrupted(int signal) { dprintf(STDOUT_FILENO, "signal %d\n", signal); }
+
+static void uses_the_shell(void) {
+  work(kSeveralTicksMs);
+  handle(SIGINT, say_interrupted, 0);
+  print_status("an option", system("-x </dev/null 2>/dev/null"));
+  print_status("interrupted", system("kill -INT $PPID $$"));
+  raise(SIGINT);
+
+  // The first would never see the end of its input if the second had it open too.
+  FILE* const first = popen("cat; exit 3", "w");
+  FILE* const second = popen("cat", "we");
+  printf("closed on exec: %d %d\n", fcntl(fileno(first), F_GETFD), fcntl(fileno(second), F_GETFD));
+  fputs("through a pipe\n", first);
+  print_status("first", pclose(first));
+  print_status("second", pclose(second));
+  printf("bad mode: %d\n", popen("true", "rw") == NULL && errno == EINVAL);
+
+  pthread_t thread;
+  void* result = NULL;
+  pthread_create(&thread, NULL, wait_in_system, NULL);
+  pthread_cancel(thread);
+  pthread_join(thread, &result);
+  printf("cancelled: %d, no child left: %d\n", result == PTHREAD_CANCELED, wait(NULL) < 0);
+  raise(SIGINT);
+}
+
+static void loads_a_library(void) { exit(dlopen(arguments[0], RTLD_NOW) == NULL); }
+
+// While the selector is set, every system call raises SIGSYS.
+static void traps_its_system_calls(void) {
+  enum { kSetDispatch = 59, kOn = 1 };
+  static volatile char selector;
+  work(kSeveralTicksMs);
+  if (prctl(kSetDispatch, kOn, 0, 0, &selector) != 0) {
+    skip("this kernel cannot trap system calls");
+  }
+  selector = 1;
+  work_steps(kSeveralTicksSteps);
+  selector = 0;
 }
 
 static int work_and_exit(void* name) {
@@ -224,6 +272,9 @@ static void has_seccomp_filters(void) {
 const struct Habit process_habits[] = {{"shows_environment", shows_environment},
                                        {"is_child", is_child},
                                        {"execs_in_every_way", execs_in_every_way},
+                                       {"uses_the_shell", uses_the_shell},
+                                       {"loads_a_library", loads_a_library},
+                                       {"traps_its_system_calls", traps_its_system_calls},
                                        {"spawns_in_every_way", spawns_in_every_way},
                                        {"forks_in_every_way", forks_in_every_way},
                                        {"closes_every_descriptor", closes_every_descriptor},

@@ -195,7 +195,7 @@ OWN_FRAME void* work(void* slot) {
   const auto index = static_cast<std::size_t>(static_cast<void**>(slot) - blocks);
   blocks[index] = malloc(100 + index);
   for (int round = 0; round < 2000; ++round) {
-    free(opaque(malloc(32)));
+    free(opaque(malloc(64 << 10)));  // too large to be skipped
   }
   expect("thread", blocks[index], 100 + index, "malloc");
   pthread_barrier_wait(&barrier);
@@ -341,6 +341,29 @@ OWN_FRAME void flood() {
   expect("after-flood", gone, 0);
 }
 
+// Far more blocks come and go than the budget allows, beside a list that grows.
+OWN_FRAME void churn() {
+  void* const freed = opaque(malloc(24));
+  free(freed);
+  void* list = nullptr;
+  for (int round = 0; round < 1'000'000; ++round) {
+    void* const brief = opaque(malloc(24));
+    if (round % 250'000 == 249'999) {
+      void* const rare = malloc(100);
+      expect("rare", rare, 100, "malloc");
+      expect("growing", list, 40, "malloc");
+      free(rare);
+    }
+    free(brief);
+    if (round % 16 == 0) {
+      void* const node = malloc(40);
+      *static_cast<void**>(node) = list;
+      list = node;
+    }
+  }
+  expect("reused", freed, 0);
+}
+
 OWN_FRAME void use_small(volatile char* block) {
   for (int index = 0; index < 40; ++index) {
     block[index] = 1;
@@ -387,11 +410,11 @@ int main(int /*count*/, char** values) {
   const struct {
     const char* name;
     void (*run)();
-  } scenarios[] = {
-      {"malloc", malloc_family}, {"new", operators},       {"failing-new", failing_new},
-      {"mmap", mappings},        {"reuse", reuse},         {"threads", threads},
-      {"fork", forks},           {"odd", odd_stacks},      {"unload", unloading},
-      {"flood", flood},          {"alternate", alternate}, {"layout", layout}};
+  } scenarios[] = {{"malloc", malloc_family}, {"new", operators},  {"failing-new", failing_new},
+                   {"mmap", mappings},        {"reuse", reuse},    {"threads", threads},
+                   {"fork", forks},           {"odd", odd_stacks}, {"unload", unloading},
+                   {"flood", flood},          {"churn", churn},    {"alternate", alternate},
+                   {"layout", layout}};
   for (const auto& [name, run] : scenarios) {
     if (strcmp(name, values[1]) == 0) {
       run();

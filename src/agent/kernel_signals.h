@@ -1,12 +1,14 @@
 #pragma once
 
+#include <ucontext.h>
+
 #include <csignal>
 #include <cstdint>
 
 #include "system_call.h"
 
 // Signals as the kernel has them, without libc's checks and larger types.
-namespace memprof::agent::probing {
+namespace memprof::agent {
 
 // glibc keeps this one for setuid in programs with threads. It lets no program block, catch, ignore
 // or wait for it, so a tick is never pending and no mask has to be disguised.
@@ -20,7 +22,12 @@ constexpr SignalSet set_of(int signal) { return SignalSet{1} << (signal - 1); }
 
 inline constexpr SignalSet kAllSignals = ~SignalSet{0};
 inline constexpr SignalSet kFaultSignals = set_of(SIGSEGV) | set_of(SIGBUS);
+// These come from CPU time, and so with a tick, and never to a thread that sleeps.
+inline constexpr SignalSet kCpuTimeSignals = set_of(SIGPROF) | set_of(SIGVTALRM) | set_of(SIGXCPU);
+// glibc's, for pthread_cancel.
+inline constexpr int kCancelSignal = 32;
 
+inline SignalSet& mask_of(ucontext_t& context) { return context.uc_sigmask.__val[0]; }
 inline SignalSet kernel_set(const sigset_t& set) { return set.__val[0]; }
 
 inline constexpr std::uintptr_t kDefaultHandler = 0;
@@ -57,4 +64,4 @@ inline long send_to_self(const siginfo_t& info) {
                      info.si_signo, &info);
 }
 
-}  // namespace memprof::agent::probing
+}  // namespace memprof::agent

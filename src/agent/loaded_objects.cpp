@@ -1,4 +1,4 @@
-#include "heap/loaded_objects.h"
+#include "loaded_objects.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -10,10 +10,11 @@
 #include "system_call.h"
 
 // NOLINTBEGIN(performance-no-int-to-ptr)
-namespace memprof::agent::heap {
+namespace memprof::agent {
 namespace {
 
 constinit std::atomic<bool> may_take_loader_lock = true;
+constinit std::atomic<const link_map*> last_initial = nullptr;
 
 // The loader relocates a dynamic section unless it is read-only, as the vDSO's is.
 template <typename T>
@@ -60,8 +61,12 @@ bool same_name(const char* left, const char* right) {
 
 Elf64_Sym* find_definition(const link_map& object, const char* name) {
   const auto* names = dynamic_table<const char>(object, DT_STRTAB);
+  const auto* symbols = dynamic_table<const Elf64_Sym>(object, DT_SYMTAB);
+  const auto* versions = dynamic_table<const Elf64_Versym>(object, DT_VERSYM);
+  constexpr Elf64_Versym kOldVersion = 0x8000;  // kept only for programs that were linked long ago
   for (Elf64_Sym& symbol : candidate_symbols(object, name)) {
-    if (symbol.st_shndx != SHN_UNDEF && same_name(names + symbol.st_name, name)) {
+    if (symbol.st_shndx != SHN_UNDEF && same_name(names + symbol.st_name, name) &&
+        (versions == nullptr || (versions[&symbol - symbols] & kOldVersion) == 0)) {
       return &symbol;
     }
   }
@@ -76,7 +81,29 @@ const link_map* agent_object() {
   return object;
 }
 
+// The first object after the agent that defines `name`. Those that the program loads later may be
+// unloaded at any moment, so the search ends where the list did when it was first made.
+const link_map* definer_after_agent(const char* name) {
+  const link_map* object = agent_object();
+  if (object != nullptr && last_initial == nullptr) {
+    const link_map* last = object;
+    while (last->l_next != nullptr) {
+      last = last->l_next;
+    }
+    last_initial = last;
+  }
+  while (object != last_initial) {
+    object = object->l_next;
+    if (find_definition(*object, name) != nullptr) {
+      return object;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+const char* agent_path() { return agent_object()->l_name; }
 
 #if defined(DLFO_EH_SEGMENT_TYPE)
 const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address) {
@@ -110,7 +137,13 @@ const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address) {
 
 void avoid_loader_lock() { may_take_loader_lock.store(false); }
 
-bool is_unloading() { return _r_debug.r_state == r_debug::RT_DELETE; }
+// Its code lies between its start and its dynamic section.
+bool is_in_loader(std::uintptr_t address) {
+  const link_map* const loader = definer_after_agent("_r_debug");
+  return loader != nullptr && address >= loader->l_addr && address < address_of(loader->l_ld);
+}
+
+bool has_loaded_more() { return last_initial == nullptr || last_initial.load()->l_next != nullptr; }
 
 bool is_defined_before_agent(const char* name) {
   const link_map* object = agent_object();
@@ -122,17 +155,25 @@ bool is_defined_before_agent(const char* name) {
   return false;
 }
 
-void* definition_after_agent(const char* name) {
-  const link_map* object = agent_object();
-  while (object != nullptr && (object = object->l_next) != nullptr) {
-    if (const Elf64_Sym* symbol = find_definition(*object, name)) {
-      const std::uintptr_t address = object->l_addr + symbol->st_value;
-      return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC
-                 ? reinterpret_cast<void* (*)(unsigned long)>(address)(getauxval(AT_HWCAP))
-                 : reinterpret_cast<void*>(address);
-    }
+void* definition_in(const link_map& object, const char* name) {
+  const Elf64_Sym* const symbol = find_definition(object, name);
+  if (symbol == nullptr) {
+    return nullptr;
   }
-  return nullptr;
+  const std::uintptr_t address = object.l_addr + symbol->st_value;
+  return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC
+             ? reinterpret_cast<void* (*)(unsigned long)>(address)(getauxval(AT_HWCAP))
+             : reinterpret_cast<void*>(address);
+}
+
+void* definition_after_agent(const char* name) {
+  const link_map* const object = definer_after_agent(name);
+  return object != nullptr ? definition_in(*object, name) : nullptr;
+}
+
+void* definition_in_libc(const char* name) {
+  const link_map* const libc = definer_after_agent("gnu_get_libc_version");
+  return libc != nullptr ? definition_in(*libc, name) : nullptr;
 }
 
 // The agent is linked with its symbols in a segment that holds no code, so it can run meanwhile.
@@ -164,5 +205,5 @@ void hide_exports_without_successor(std::span<const char* const> names) {
   }
 }
 
-}  // namespace memprof::agent::heap
+}  // namespace memprof::agent
 // NOLINTEND(performance-no-int-to-ptr)

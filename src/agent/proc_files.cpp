@@ -1,4 +1,4 @@
-#include "probing/maps_file.h"
+#include "proc_files.h"
 
 #include <fcntl.h>
 #include <linux/close_range.h>
@@ -17,15 +17,16 @@
 #include <string_view>
 
 #include "fork.h"
+#include "kernel_signals.h"
+#include "session.h"
 #include "system_call.h"
 #include "thread.h"
 
-namespace memprof::agent::probing {
+namespace memprof::agent {
 namespace {
 
 // The longest line is a path of PATH_MAX bytes, each escaped as four.
-constinit std::array<char, 20 * 1024> maps_text{};
-alignas(16) constinit std::array<char, 16 * 1024> reader_stack{};
+using MapsText = std::array<char, 20 * 1024>;
 
 struct Reading {
   MappingVisitor visit;
@@ -61,9 +62,9 @@ std::string_view path_for(std::string_view name) {
 }
 
 // False if the kernel does not answer such questions.
-bool query(long fd, const Reading& reading) {
+bool query(long fd, const Reading& reading, MapsText& maps_text) {
   MapQuery found{
-      .address = *reading.only_at, .name_bytes = maps_text.size(), .name = maps_text.data()};
+      .address = *reading.only_at, .name_bytes = sizeof maps_text, .name = maps_text.data()};
   const long result = system_call(SYS_ioctl, fd, _IOWR('f', 17, MapQuery), &found);
   if (result == 0) {
     reading.visit({.start = found.start,
@@ -115,7 +116,7 @@ bool visit_line(std::string_view line, const Reading& reading) {
   return !reading.only_at;
 }
 
-bool visit_lines(long fd, const Reading& reading) {
+bool visit_lines(long fd, const Reading& reading, MapsText& maps_text) {
   // Any more would take long enough to disturb the caches.
   constexpr long kMostBytesSearched = 48 * 1024;
   long bytes_read = 0;
@@ -139,31 +140,59 @@ bool visit_lines(long fd, const Reading& reading) {
   return false;
 }
 
-std::uint64_t thread_cpu_time_ns() {
-  timespec time{};
-  system_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
-  return static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
-}
-
 // /proc/self would be empty once the first thread has ended.
-void read_maps(Reading& reading) {
+void read_maps(void* argument) {
+  auto& reading = *static_cast<Reading*>(argument);
   const std::uint64_t began = thread_cpu_time_ns();
-  const long fd = may_call(SYS_close)
-                      ? system_call(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_CLOEXEC)
-                      : -EPERM;
+  const long fd = system_call(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_CLOEXEC);
   if (failed(fd)) {
     return;
   }
-  const bool is_whole = (reading.only_at && query(fd, reading)) || visit_lines(fd, reading);
+  MapsText text;
+  const bool is_whole =
+      (reading.only_at && query(fd, reading, text)) || visit_lines(fd, reading, text);
   system_call(SYS_close, fd);
   if (is_whole) {
     reading.cpu_time_ns = thread_cpu_time_ns() - began;
   }
 }
 
-int read_with_no_descriptors(void* reading) {
+void read_status(void* argument) {
+  const long fd = system_call(SYS_openat, AT_FDCWD, "/proc/self/status", O_CLOEXEC);
+  if (failed(fd)) {
+    return;
+  }
+  MapsText buffer;
+  const long length = system_call(SYS_read, fd, buffer.data(), buffer.size());
+  system_call(SYS_close, fd);
+  const std::string_view text(buffer.data(), static_cast<std::size_t>(std::max(length, 0L)));
+  const auto value_of = [&](std::string_view label) {
+    std::string_view value = text;
+    const std::size_t at = text.find(label);
+    value.remove_prefix(at == std::string_view::npos ? text.size() : at + label.size());
+    return value;
+  };
+  if (std::string_view blocked = value_of("\nSigBlk:\t"); !blocked.empty()) {
+    FirstThread& thread = static_cast<std::optional<FirstThread>*>(argument)->emplace();
+    thread.is_traced = !value_of("\nTracerPid:\t").starts_with('0');
+    thread.has_ended = value_of("\nState:\t").starts_with('Z');
+    take_number(blocked, thread.blocked_signals, 16);
+  }
+}
+
+struct Errand {
+  void (*function)(void*);
+  void* argument;
+  bool is_done = false;
+};
+
+// A signal that reaches this thread before it has blocked them is held for the one that made it.
+int run_errand(void* argument) {
+  auto& errand = *static_cast<Errand*>(argument);
+  change_mask(SIG_BLOCK, kAllSignals);
   if (!failed(system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE))) {
-    read_maps(*static_cast<Reading*>(reading));
+    errand.function(errand.argument);
+    errand.is_done = true;
   }
   return 0;
 }
@@ -185,26 +214,45 @@ bool is_plain_file(const char* path) {
           volume.f_type != TRACEFS_MAGIC);
 }
 
-// While the file is open, another thread of the program could get an unexpected descriptor, or
-// close this one and reuse its number. So where there are others, a short-lived thread with a table
-// of its own does the reading.
 std::optional<std::uint64_t> read_unnoticed(Reading reading) {
-  constexpr int kWaitedThread =
-      CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK;
   constexpr std::uint64_t kThreadCostNs = 60'000;
-  if (!may_have_other_threads()) {
-    read_maps(reading);
-    return reading.cpu_time_ns;
+  if (with_own_descriptors(read_maps, &reading) && reading.cpu_time_ns) {
+    return *reading.cpu_time_ns + (may_have_other_threads() ? kThreadCostNs : 0);
   }
-  if (may_call(SYS_clone) && may_call(SYS_exit)) {
-    const int saved_errno = errno;
-    clone_unseen(read_with_no_descriptors, reader_stack.end(), kWaitedThread, &reading);
-    errno = saved_errno;
-  }
-  return reading.cpu_time_ns ? std::optional(*reading.cpu_time_ns + kThreadCostNs) : std::nullopt;
+  return std::nullopt;
 }
 
 }  // namespace
+
+// While a file is open, another thread of the program could get an unexpected descriptor, or close
+// this one and reuse its number. So where there are others, a short-lived thread with a table of
+// its own does the work, further down the same stack.
+bool with_own_descriptors(void (*function)(void*), void* argument) {
+  constexpr int kWaitedThread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                                CLONE_VFORK | CLONE_UNTRACED;
+  constexpr std::size_t kRoomForClone = 1024;
+  if (!is_on_own_stack() || !may_call(SYS_close)) {
+    return false;
+  }
+  if (!may_have_other_threads()) {
+    function(argument);
+    return true;
+  }
+  Errand errand{function, argument};
+  if (may_call(SYS_clone) && may_call(SYS_exit) && may_call(SYS_rt_sigprocmask)) {
+    const int saved_errno = errno;
+    clone_unseen(run_errand, static_cast<char*>(__builtin_frame_address(0)) - kRoomForClone,
+                 kWaitedThread, &errand);
+    errno = saved_errno;
+  }
+  return errand.is_done;
+}
+
+std::optional<FirstThread> read_first_thread() {
+  std::optional<FirstThread> thread;
+  with_own_descriptors(read_status, &thread);
+  return thread;
+}
 
 std::optional<std::uint64_t> visit_mappings(MappingVisitor visit, void* context) {
   return read_unnoticed({visit, context});
@@ -232,4 +280,4 @@ bool is_ordinary_memory(const channel::Mapping& mapping) {
   return mapping.flags != MAP_SHARED || path.ends_with(" (deleted)") || is_plain_file(path.data());
 }
 
-}  // namespace memprof::agent::probing
+}  // namespace memprof::agent

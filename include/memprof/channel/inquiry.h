@@ -1,0 +1,95 @@
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <ctime>
+#include <optional>
+#include <string_view>
+
+#include "memprof/channel/layout.h"
+#include "memprof/channel/ring_writer.h"
+#include "memprof/channel/system_call.h"
+
+// The agent sees only the system calls that go through libc, so it stays out of a process whose own
+// code makes certain others. To find those takes a disassembler and time. So an agent asks the
+// recorder about each file that its process loads, and the answer is kept where all agents see it.
+namespace memprof::channel {
+
+// The agent hooks these, or is one of them. liburing maps only its own rings, which do no harm.
+inline bool is_exempt_from_inquiry(std::string_view path) {
+  constexpr std::array<std::string_view, 7> kNames{"libc.so.",         "ld-linux",  "linux-vdso.",
+                                                   "libpthread.so.",   "librt.so.", "liburing.so.",
+                                                   "libmemprof-agent."};
+  path.remove_prefix(path.rfind('/') + 1);
+  return std::ranges::any_of(kNames, [&](std::string_view name) { return path.starts_with(name); });
+}
+
+// Even, and never zero.
+inline std::uint64_t file_key(const struct stat& status) {
+  std::uint64_t key = 0;
+  for (const std::uint64_t word : {std::uint64_t{status.st_dev}, std::uint64_t{status.st_ino},
+                                   static_cast<std::uint64_t>(status.st_size),
+                                   static_cast<std::uint64_t>(status.st_mtim.tv_sec),
+                                   static_cast<std::uint64_t>(status.st_mtim.tv_nsec)}) {
+    key = (key ^ key >> 32 ^ word) * 0x9e3779b97f4a7c15;
+  }
+  return key << 2 | 2;
+}
+
+// Where the verdict is, or is to go.
+inline std::atomic_ref<std::uint64_t> verdict_place(Header& header, std::uint64_t key) {
+  constexpr std::size_t kMostSteps = 16;
+  for (std::size_t step = 0;; ++step) {
+    const std::atomic_ref place(header.verdicts[((key >> 32) + step) % header.verdicts.size()]);
+    if (const std::uint64_t word = place.load();
+        word == 0 || word / 2 == key / 2 || step == kMostSteps) {
+      return place;
+    }
+  }
+}
+
+// False if every place is taken.
+inline bool post_inquiry(Header& header, std::uint32_t pid, std::uint64_t key,
+                         std::string_view path) {
+  for (Inquiry& inquiry : header.inquiries) {
+    const std::atomic_ref state(inquiry.state);
+    if (std::uint32_t free = Inquiry::kFree;
+        state.compare_exchange_strong(free, Inquiry::kBeingWritten)) {
+      inquiry.pid = pid;
+      inquiry.key = key;
+      *std::copy_n(path.begin(), std::min(path.size(), inquiry.path.size() - 1),
+                   inquiry.path.begin()) = '\0';
+      state.store(Inquiry::kAsked);
+      std::atomic_ref(header.inquiries_made).fetch_add(1);
+      system_call(SYS_futex, &header.inquiries_made, FUTEX_WAKE, 1);
+      return true;
+    }
+  }
+  return false;
+}
+
+// Whether the file makes hazardous system calls. Empty if the recorder is gone or stopped.
+inline std::optional<bool> inquire(Header& header, std::uint32_t pid, std::uint64_t key,
+                                   std::string_view path) {
+  constexpr timespec kSlice{.tv_nsec = 50'000'000};
+  constexpr int kMostSlices = 20 * RingWriter::kPatienceSeconds;
+  bool is_posted = false;
+  for (int slices = 0; slices < kMostSlices && recorder_lives(header);) {
+    const std::uint32_t answered = std::atomic_ref(header.inquiries_answered).load();
+    if (const std::uint64_t word = verdict_place(header, key).load(); word / 2 == key / 2) {
+      return word != key;
+    }
+    is_posted = is_posted || post_inquiry(header, pid, key, path);
+    const long woken =
+        system_call(SYS_futex, &header.inquiries_answered, FUTEX_WAIT, answered, &kSlice);
+    slices += woken == 0 || woken == -EAGAIN ? 0 : 1;
+  }
+  return std::nullopt;
+}
+
+}  // namespace memprof::channel

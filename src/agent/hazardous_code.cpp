@@ -1,0 +1,54 @@
+#include "hazardous_code.h"
+
+#include <fcntl.h>
+#include <link.h>
+
+#include "memprof/channel/inquiry.h"
+#include "session.h"
+#include "system_call.h"
+
+namespace memprof::agent {
+namespace {
+
+// The loader counts the objects that it has ever added, and puts new ones last.
+constinit unsigned long long added_when_judged = 0;
+constinit bool has_waited_in_vain = false;
+
+bool is_hazardous(const char* name) {
+  struct stat status{};
+  if (has_waited_in_vain || channel::is_exempt_from_inquiry(name) ||
+      failed(system_call(SYS_newfstatat, AT_FDCWD, *name != '\0' ? name : "/proc/self/exe", &status,
+                         0))) {
+    return false;
+  }
+  const std::optional<bool> verdict =
+      channel::inquire(session().channel.header(), session().pid, channel::file_key(status), name);
+  has_waited_in_vain = !verdict;
+  return verdict.value_or(false);
+}
+
+// It is called for the first object alone, and holds the loader's lock meanwhile.
+int judge_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* found) {
+  const link_map* object = _r_debug.r_map;
+  while (first->dlpi_adds != added_when_judged && object->l_next != nullptr) {
+    object = object->l_next;
+  }
+  for (; added_when_judged < first->dlpi_adds && object != nullptr;
+       ++added_when_judged, object = object->l_prev) {
+    *static_cast<bool*>(found) |= is_hazardous(object->l_name);
+  }
+  added_when_judged = first->dlpi_adds;
+  return 1;
+}
+
+}  // namespace
+
+bool has_new_hazardous_code() {
+  bool found = false;
+  if (!session().settings.insists) {
+    dl_iterate_phdr(judge_new_objects, &found);
+  }
+  return found;
+}
+
+}  // namespace memprof::agent

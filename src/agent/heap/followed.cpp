@@ -1,0 +1,54 @@
+#include "heap/followed.h"
+
+#include "own_memory.h"
+#include "thread.h"
+
+namespace memprof::agent::heap {
+
+constinit std::array<std::atomic<Branch*>, 1U << (kAddressBits - kBranchShift)> branches{};
+
+namespace {
+
+// Where two threads make the same node at once, one's pages are never touched.
+template <typename Node>
+Node* node_at(std::atomic<Node*>& link) {
+  Node* node = link.load(std::memory_order_relaxed);
+  if (node == nullptr) [[unlikely]] {
+    auto* const made = static_cast<Node*>(allocate_pages(sizeof(Node)));
+    node = link.compare_exchange_strong(node, made) ? made : node;
+  }
+  return node;
+}
+
+// A locked instruction waits for all earlier stores, so a thread that is alone does without.
+void flip(std::atomic<std::uint16_t>& word, std::uint16_t bit) {
+  if (may_have_other_threads()) {
+    word.fetch_xor(bit, std::memory_order_relaxed);
+  } else {
+    word.store(word.load(std::memory_order_relaxed) ^ bit, std::memory_order_relaxed);
+  }
+}
+
+}  // namespace
+
+bool mark_followed(std::uintptr_t address, std::uint16_t site) {
+  Branch* const branch = address >> kAddressBits == 0 && address % 8 == 0
+                             ? node_at(branches[address >> kBranchShift])
+                             : nullptr;
+  Leaf* const leaf =
+      branch != nullptr ? node_at((*branch)[(address >> kLeafShift) % branch->size()]) : nullptr;
+  if (leaf == nullptr) {
+    return false;
+  }
+  Marks& marks = (*leaf)[(address >> kMarksShift) % leaf->size()];
+  marks.site.store(site, std::memory_order_relaxed);
+  // It is set already if the last block there was released unseen.
+  if ((marks.starts.load(std::memory_order_relaxed) & start_bit(address)) == 0) {
+    flip(marks.starts, start_bit(address));
+  }
+  return true;
+}
+
+void unmark(Marks& marks, std::uintptr_t address) { flip(marks.starts, start_bit(address)); }
+
+}  // namespace memprof::agent::heap

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <span>
+
+// What the dynamic loader has loaded. Unlike dlsym and dladdr, none of this calls malloc or waits
+// for a dlopen, so it is safe inside an allocator, a signal handler or the child of a vfork.
+namespace memprof::agent {
+
+// The agent's file, as LD_PRELOAD named it.
+const char* agent_path();
+
+// The .eh_frame_hdr of the program or library that holds `address`, which also identifies it.
+// Null for generated code.
+const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address);
+// Before glibc 2.35 that needs the loader's lock, which a forked child may have inherited held.
+void avoid_loader_lock();
+
+bool is_in_loader(std::uintptr_t address);
+// Whether there is a library that the program did not start with.
+bool has_loaded_more();
+// Whether dlopen is adding a library at this moment, and whether dlclose is removing one.
+inline bool is_loading() { return _r_debug.r_state == r_debug::RT_ADD; }
+inline bool is_unloading() { return _r_debug.r_state == r_debug::RT_DELETE; }
+
+// Whether the program itself defines a function, and so hides the agent's.
+bool is_defined_before_agent(const char* name);
+// The function that the program would have called without the agent, or null.
+void* definition_after_agent(const char* name);
+// libc's own, which a preloaded library such as libfaketime cannot replace.
+void* definition_in_libc(const char* name);
+// Of a function or variable in any object with a dynamic section, or null.
+void* definition_in(const link_map& object, const char* name);
+
+// Withdraws those of the agent's own exports that nothing after it defines, so that libraries
+// loaded later bind as they would without the agent.
+void hide_exports_without_successor(std::span<const char* const> names);
+
+}  // namespace memprof::agent

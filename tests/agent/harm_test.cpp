@@ -1,0 +1,118 @@
+#include <regex>
+#include <sstream>
+
+#include <fmt/core.h>
+
+#include "agent/agent_fixture.h"
+#include "memprof/base/text.h"
+
+// Ways in which the agent could harm a program, or give it away, that its output would not show.
+namespace memprof::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+class Harm : public Agent {
+ protected:
+  Outcome record_by_default(Words command) const {
+    command.insert(command.begin(), {"record", "--"});
+    return memprof(command, folder.path());
+  }
+
+  bool can_trace() const { return probe_shell("strace -o /dev/null true").status == 0; }
+  bool has_timer() const {
+    return !refused_backend(memprof({"record", "--backend", "timer", "-o", "/dev/null", "true"}));
+  }
+};
+
+TEST_F(Harm, HooksTakeLittleOfTheCallersStack) {
+  constexpr int kMostExtraBytes = 512;
+  std::istringstream plain(run_program({habits, "measures_its_stack"}).out);
+  std::istringstream recorded(probe_habit("measures_its_stack").out);
+  int calls = 0;
+  for (int own = 0, with_agent = 0; plain >> own && recorded >> with_agent; ++calls) {
+    EXPECT_LE(with_agent, own + kMostExtraBytes) << "call " << calls;
+  }
+  EXPECT_EQ(calls, 7);
+}
+
+TEST_F(Harm, NoArgumentOfAnyExecHoldsAnyPartOfTheChannelsAddress) {
+  if (!can_trace()) {
+    GTEST_SKIP() << "strace cannot trace here";
+  }
+  const Outcome outcome = probe_shell(
+      R"(strace -f -v -s 9999 -e trace=execve,execveat -o execs "$@" sh -c '$0 execs_in_every_way; $0 spawns_in_every_way' )" +
+      habits);
+  ASSERT_THAT(outcome.out, HasSubstr("popen: status"));
+  const std::string execs = read_file(folder / "execs");
+  std::smatch address;
+  ASSERT_TRUE(std::regex_search(execs, address,
+                                std::regex(R"(MEMPROF_CHANNEL=\d+:\d+:(\w+):(\w+):(\w+))")));
+  int with_address = 0;
+  for (const std::string_view line : split(execs, '\n')) {
+    const std::string_view arguments = line.substr(0, line.find("], "));
+    with_address += line.find(address.str(2), arguments.size()) != std::string_view::npos ? 1 : 0;
+    for (const std::string& part : {address.str(1), address.str(2), address.str(3)}) {
+      EXPECT_THAT(std::string(arguments), Not(HasSubstr(part)));
+    }
+  }
+  EXPECT_GE(with_address, 12);
+}
+
+TEST_F(Harm, ATracedProgramHasTicksAndNoBurstThatCouldFault) {
+  if (!can_trace()) {
+    GTEST_SKIP() << "strace cannot trace here";
+  }
+  ASSERT_EQ(
+      probe({"-F", "max", "--", "strace", "-f", "-e", "trace=none", "-o", "signals", gather, "0.2"})
+          .status,
+      0);
+  const RecordedFile file = recorded();
+  std::set<std::uint32_t> traced;
+  for (const abi::CommRecord& record : file.names) {
+    if (record.name == "gather") {
+      traced.insert(record.pid);
+    }
+  }
+  const auto is_traced = [&](const abi::Sample& sample) { return traced.contains(sample.pid); };
+  EXPECT_GT(std::ranges::count_if(ticks(file), is_traced), 10);
+  EXPECT_EQ(std::ranges::count_if(accesses(file), is_traced), 0);
+}
+
+TEST_F(Harm, AProgramWithItsOwnSystemCallsGetsTheTimer) {
+  if (!has_timer()) {
+    GTEST_SKIP() << "the timer is refused here";
+  }
+  for (const std::string name : {"own_calls", "links_own_calls"}) {
+    const Outcome outcome = record_by_default({agent_program(name)});
+    EXPECT_EQ(outcome.out, "survived\n");
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(recorded().notes.heap.summary.why_not,
+                HasSubstr("makes system calls without libc"));
+    EXPECT_FALSE(recorded().samples.empty());
+  }
+}
+
+TEST_F(Harm, AChildOrALibraryWithItsOwnSystemCallsGoesWithoutTheAgentAndIsNamed) {
+  const std::string script = fmt::format("{}; {} loads_a_library {}", agent_program("own_calls"),
+                                         habits, agent_program("libown_calls_library.so"));
+  const Outcome outcome = record_by_default({"sh", "-c", script});
+  EXPECT_EQ(outcome.out, "survived\nsurvived\n");
+  EXPECT_THAT(unsampled(recorded()),
+              ElementsAre("habits own_system_calls", "own_calls own_system_calls"));
+}
+
+TEST_F(Harm, AnyInheritedLimitOnMemoryKeepsTheAgentOut) {
+  if (!has_timer()) {
+    GTEST_SKIP() << "the timer is refused here";
+  }
+  ASSERT_EQ(
+      probe_shell("ulimit -v 100000000; " + std::string(memprof_path()) + " record true").status,
+      0);
+  EXPECT_THAT(recorded().notes.heap.summary.why_not, HasSubstr("limit on its memory"));
+}
+
+}  // namespace
+}  // namespace memprof::test
