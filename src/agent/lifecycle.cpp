@@ -160,15 +160,14 @@ void after_unmapping(void* address, std::size_t bytes) {
 
 const channel::Channel& recorder_channel() { return session().channel; }
 
-void announce_code(std::uintptr_t address) {
+void announce_code(std::span<const std::uint64_t> addresses) {
   if (has_signals() && reports_tasks()) {
-    probing::announce_code(address);
+    probing::announce_code(addresses);
   }
 }
 
-void on_loaders_allocation(const void* caller) {
-  // Any other caller may hold a lock that a thread inside the loader's is waiting for.
-  if (stage == Stage::kAtWork && is_in_loader(address_of(caller))) {
+void on_loaders_allocation() {
+  if (stage == Stage::kAtWork) {
     with_ample_stack([] {
       if (has_new_hazardous_code()) {
         stop_making_calls(channel::UnsampledReason::kOwnSystemCalls);

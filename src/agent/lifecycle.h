@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "memprof/channel/channel.h"
 
@@ -29,10 +30,10 @@ void after_mapping(void* address, std::size_t bytes, int flags, bool held_bursts
 void after_remapping(void* old_address, void* address, std::size_t bytes);
 void after_unmapping(void* address, std::size_t bytes);
 
-// Makes sure that the recorder has been told of the mapping that holds this code.
-void announce_code(std::uintptr_t address);
-// For an allocation that `caller` makes while a library is being loaded.
-void on_loaders_allocation(const void* caller);
+// Makes sure that the recorder has been told of the mappings that hold this code.
+void announce_code(std::span<const std::uint64_t> addresses);
+// For an allocation that the loader makes while it adds a library, whose code has yet to run.
+void on_loaders_allocation();
 // Before the program gives up its right to open the files that the agent would open later.
 void before_losing_files();
 const channel::Channel& recorder_channel();

@@ -138,9 +138,10 @@ const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address) {
 void avoid_loader_lock() { may_take_loader_lock.store(false); }
 
 // Its code lies between its start and its dynamic section.
-bool is_in_loader(std::uintptr_t address) {
+CodeRange find_loader_code() {
   const link_map* const loader = definer_after_agent("_r_debug");
-  return loader != nullptr && address >= loader->l_addr && address < address_of(loader->l_ld);
+  return loader != nullptr ? CodeRange{loader->l_addr, address_of(loader->l_ld) - loader->l_addr}
+                           : CodeRange{};
 }
 
 bool has_loaded_more() { return last_initial == nullptr || last_initial.load()->l_next != nullptr; }

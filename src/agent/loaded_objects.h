@@ -18,7 +18,17 @@ const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address);
 // Before glibc 2.35 that needs the loader's lock, which a forked child may have inherited held.
 void avoid_loader_lock();
 
-bool is_in_loader(std::uintptr_t address);
+struct CodeRange {
+  std::uintptr_t start = 0;
+  std::uintptr_t bytes = 0;
+
+  bool holds(const void* address) const {
+    return reinterpret_cast<std::uintptr_t>(address) - start < bytes;
+  }
+};
+
+CodeRange find_loader_code();
+
 // Whether there is a library that the program did not start with.
 bool has_loaded_more();
 // Whether dlopen is adding a library at this moment, and whether dlclose is removing one.

@@ -148,6 +148,12 @@ void Ledger::sweep_stacks() {
   stacks_at_next_sweep_ = 2 * stacks_.size() + references / 16;
 }
 
+void Ledger::prefetch(const LogRecord& release) const {
+  if (last_process_.second != nullptr) {
+    last_process_.second->objects.prefetch(release.words[0]);
+  }
+}
+
 void Ledger::pass_over(std::size_t ring, const LogRecord& allocation) {
   note_allocation(ring, allocation.head, allocation.words[1]);
 }

@@ -1,6 +1,7 @@
 #include "memprof/heap/live_objects.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace memprof::heap {
@@ -27,14 +28,57 @@ LiveObjects::Region* LiveObjects::region_to_change(std::uint64_t number) {
   return own_regions_[number] = place->second.get();
 }
 
-std::size_t LiveObjects::Region::count_through(std::uint64_t address) const {
-  const std::uint32_t place = place_of(address);
-  if (slots.empty() || slots.back().place <= place) {
+// Objects tend to be spread evenly, so a search from where that would put it misses the cache once.
+std::size_t LiveObjects::Region::count_through(std::uint32_t place) const {
+  if (last_place <= place) {
     return slots.size();
   }
-  return static_cast<std::size_t>(
-      std::ranges::partition_point(slots, [&](Slot slot) { return slot.place <= place; }) -
-      slots.begin());
+  constexpr std::size_t kStep = 8;
+  std::size_t low = likely_index(place);
+  std::size_t high = low;
+  for (std::size_t step = kStep; low != 0 && slots[low].place > place; step *= 2) {
+    high = std::exchange(low, low - std::min(low, step));
+  }
+  for (std::size_t step = kStep; slots[high].place <= place; step *= 2) {
+    low = std::exchange(high, std::min(high + step, slots.size() - 1));
+  }
+  const std::span near = std::span(slots).subspan(low, high - low);
+  return low + static_cast<std::size_t>(
+                   std::ranges::count_if(near, [&](Slot slot) { return slot.place <= place; }));
+}
+
+void LiveObjects::Region::put(Slot slot) {
+  const std::size_t count = count_through(slot.place);
+  if (count != 0 && slots[count - 1].size == 0) {
+    slots[count - 1] = slot;
+  } else if (count != slots.size() && slots[count].size == 0) {
+    slots[count] = slot;
+  } else {
+    slots.insert(slots.begin() + static_cast<std::ptrdiff_t>(count), slot);
+  }
+  ++origins[slot.origin].objects;
+  ++objects;
+  last_place = slots.back().place;
+}
+
+// To close the gap each time would move much of the region.
+void LiveObjects::Region::vacate(std::size_t index) {
+  Slot& slot = slots[index];
+  const bool is_last = slot.place == last_place;
+  slot.size = 0;
+  if (--origins[slot.origin].objects == 0) {
+    unused_origins.push_back(slot.origin);
+  }
+  --objects;
+  if (slots.size() > 2 * std::size_t{objects}) {
+    std::erase_if(slots, [](Slot each) { return each.size == 0; });
+  }
+  while (is_last && !slots.empty() && slots.back().size == 0) {
+    slots.pop_back();
+  }
+  if (is_last) {
+    last_place = slots.empty() ? 0 : slots.back().place;
+  }
 }
 
 LiveObject LiveObjects::Region::object_at(std::uint64_t number, std::size_t index) const {
@@ -52,17 +96,21 @@ LiveObject LiveObjects::Region::object_at(std::uint64_t number, std::size_t inde
 // A region with few objects can afford the exact time of each.
 std::size_t LiveObjects::Region::origin_for(const LiveObject& object) {
   constexpr std::size_t kFewObjects = 4;
-  const bool may_share = object.size < kLargeSize && slots.size() >= kFewObjects;
-  std::size_t unused = origins.size();
-  for (std::size_t index = origins.size(); index-- > 0;) {
-    Origin& origin = origins[index];
-    if (origin.objects == 0) {
-      unused = index;
-    } else if (may_share && origin.stack == object.stack && origin.large_size == 0 &&
-               origin.call == object.call && origin.element_size == object.element_size) {
+  // Where stacks are many, few would be shared anyway.
+  constexpr std::size_t kMostSearched = 32;
+  const bool may_share = object.size < kLargeSize && objects >= kFewObjects;
+  for (std::size_t age = 1; may_share && age <= std::min(origins.size(), kMostSearched); ++age) {
+    Origin& origin = origins[origins.size() - age];
+    if (origin.stack == object.stack && origin.objects != 0 && origin.large_size == 0 &&
+        origin.call == object.call && origin.element_size == object.element_size) {
       origin.born_by = std::max(origin.born_by, object.born_by);
-      return index;
+      return origins.size() - age;
     }
+  }
+  std::size_t unused = origins.size();
+  if (!unused_origins.empty()) {
+    unused = unused_origins.back();
+    unused_origins.pop_back();
   }
   if (unused < kMostOrigins) {
     origins.resize(std::max(origins.size(), unused + 1));
@@ -87,44 +135,52 @@ void LiveObjects::insert(const LiveObject& object) {
   if (origin == kMostOrigins) {
     return;
   }
-  ++region->origins[origin].objects;
   Slot slot{};
   slot.place = place_of(object.start) % 4096;
   slot.size = std::min<std::uint64_t>(object.size, kLargeSize) % 1024;
   slot.origin = origin % kMostOrigins;
-  region->slots.insert(
-      region->slots.begin() + static_cast<std::ptrdiff_t>(region->count_through(object.start)),
-      slot);
+  region->put(slot);
   ++size_;
 }
 
 bool LiveObjects::remove(std::uint64_t start, std::uint64_t time) {
   const std::uint64_t number = start >> kRegionShift;
   Region* const region = region_to_change(number);
-  const std::size_t count = region != nullptr ? region->count_through(start) : 0;
+  const std::size_t count = region != nullptr ? region->count_through(place_of(start)) : 0;
   if (count == 0) {
     return false;
   }
   if (const LiveObject object = region->object_at(number, count - 1);
-      object.start != start || object.born_from > time) {
+      object.size == 0 || object.start != start || object.born_from > time) {
     return false;
   }
-  --region->origins[region->slots[count - 1].origin].objects;
-  region->slots.erase(region->slots.begin() + static_cast<std::ptrdiff_t>(count - 1));
+  region->vacate(count - 1);
   --size_;
   if (region->slots.empty()) {
     region->origins.clear();
+    region->unused_origins.clear();
     own_regions_.erase(number);
     spare_ = std::move(regions_.extract(number).mapped());
   }
   return true;
 }
 
+void LiveObjects::prefetch(std::uint64_t start) const {
+  if (const auto own = own_regions_.find(start >> kRegionShift); own != own_regions_.end()) {
+    const Region& region = *own->second;
+    asm volatile("");  // Without any effect, the compiler would drop the call.
+    __builtin_prefetch(&region.slots[region.likely_index(place_of(start))]);
+    __builtin_prefetch(region.origins.data());
+  }
+}
+
 std::optional<LiveObject> LiveObjects::at_or_below(std::uint64_t address) const {
   const std::uint64_t number = address >> kRegionShift;
   if (const Region* const region = region_to_read(number)) {
-    if (const std::size_t count = region->count_through(address); count != 0) {
-      return region->object_at(number, count - 1);
+    for (std::size_t count = region->count_through(place_of(address)); count != 0; --count) {
+      if (region->slots[count - 1].size != 0) {
+        return region->object_at(number, count - 1);
+      }
     }
   }
   auto place = regions_.lower_bound(number);

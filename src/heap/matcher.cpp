@@ -197,7 +197,16 @@ void Matcher::replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64
   const std::uint64_t* const first = queue.chunks.front().data();
   const std::uint64_t* const end = first + queue.chunks.front().size();
   const std::uint64_t* at = first + queue.position;
+  constexpr std::ptrdiff_t kWordsAhead = 24;
+  const std::uint64_t* ahead = at;
   while (at != end && records_left_ != 0) {
+    for (ahead = std::max(ahead, at); ahead != end && ahead - at < kWordsAhead;) {
+      const LogRecord coming = record_at(ahead);
+      if (coming.head.kind == HeapKind::kRelease) {
+        ledger_.prefetch(coming);
+      }
+      ahead = std::to_address(coming.words.end());
+    }
     const LogRecord record = record_at(at);
     const std::uint64_t* after = std::to_address(record.words.end());
     if (record.head.kind == HeapKind::kAllocate && after != end) {

@@ -35,6 +35,8 @@ class Ledger {
 
   // In order of time.
   void apply(std::size_t ring, const LogRecord& record);
+  // For a release that is soon to be applied. A program frees in any order, and each would miss.
+  void prefetch(const LogRecord& release) const;
   // For an allocation that is released again before anything could look for it.
   void pass_over(std::size_t ring, const LogRecord& allocation);
   // A sample from the past finds its object if that is still alive.
@@ -57,7 +59,8 @@ class Ledger {
     std::uint64_t since = 0;
     std::uint64_t serial = 0;
     bool stopped = false;
-    std::unordered_map<std::uint64_t, std::uint64_t> written;  // from start to index in the file
+    tsl::robin_map<std::uint64_t, std::uint64_t, AddressHash>
+        written;  // from start to index in the file
   };
 
   // What a child inherits: alive before its fork began, and not released while it went on.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -28,6 +29,11 @@ struct LiveObject {
 
 inline constexpr std::uint64_t kObjectAlignment = 8;
 
+// Arenas and blocks start at round addresses, so the high bits are mixed in.
+struct AddressHash {
+  std::size_t operator()(std::uint64_t number) const { return mix(number) >> 32; }
+};
+
 // The objects of one address space, by their start. There may be tens of millions, so a small one
 // takes four bytes: its place in a region of 32 KiB, its size, and which of the region's origins it
 // has. Neighbours from one stack share an origin, and with it a span for their times of birth. A
@@ -47,6 +53,8 @@ class LiveObjects {
   void insert(const LiveObject& object);
   // Removes the object that starts there, unless it was certainly born after `time`.
   bool remove(std::uint64_t start, std::uint64_t time);
+  // Has the processor fetch what remove will need.
+  void prefetch(std::uint64_t start) const;
   // The object with the highest start that is at most `address`.
   std::optional<LiveObject> at_or_below(std::uint64_t address) const;
 
@@ -70,7 +78,8 @@ class LiveObjects {
 
   struct Slot {
     std::uint32_t place : 12;  // in units of kObjectAlignment
-    std::uint32_t size : 10;   // or kLargeSize, and then it has an origin to itself
+    std::uint32_t
+        size : 10;  // or kLargeSize, and then it has an origin to itself; zero once removed
     std::uint32_t origin : 10;
   };
   struct Origin {
@@ -79,23 +88,27 @@ class LiveObjects {
     std::uint64_t born_by = 0;
     std::uint32_t element_size = 0;
     std::uint32_t stack = 0;
-    std::uint16_t objects = 0;  // with none, it is free for reuse
+    std::uint16_t objects = 0;
     abi::HeapCall call = abi::HeapCall::kMalloc;
   };
   struct Region {
-    std::vector<Slot> slots;  // by place, and never empty
+    std::vector<Slot> slots;  // by place. The last is always an object's.
     std::vector<Origin> origins;
+    std::vector<std::uint16_t> unused_origins;
+    std::uint32_t objects = 0;
+    std::uint32_t last_place = 0;  // of the last slot, which is in another cache line
 
-    // How many slots are at or below the address, which is in this region.
-    std::size_t count_through(std::uint64_t address) const;
+    std::size_t likely_index(std::uint32_t place) const {
+      return slots.size() * std::min<std::uint32_t>(place, last_place) / (last_place + 1U);
+    }
+    // How many slots are at or below the place.
+    std::size_t count_through(std::uint32_t place) const;
     LiveObject object_at(std::uint64_t number, std::size_t index) const;
     std::size_t origin_for(const LiveObject& object);
+    void put(Slot slot);
+    void vacate(std::size_t index);
   };
   using Regions = std::map<std::uint64_t, std::shared_ptr<Region>>;
-  // Arenas start at round addresses, so the high bits are mixed in.
-  struct NumberHash {
-    std::size_t operator()(std::uint64_t number) const { return mix(number) >> 32; }
-  };
 
   static std::uint32_t place_of(std::uint64_t address) {
     return static_cast<std::uint32_t>(address % (1U << kRegionShift) / kObjectAlignment);
@@ -106,7 +119,7 @@ class LiveObjects {
 
   Regions regions_;
   // Those that no copy shares, as far as is known. Finding one here touches nothing else.
-  mutable tsl::robin_map<std::uint64_t, Region*, NumberHash> own_regions_;
+  mutable tsl::robin_map<std::uint64_t, Region*, AddressHash> own_regions_;
   std::shared_ptr<Region> spare_;  // for a program that keeps emptying and filling one
   std::size_t size_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "heap/unwinder.h"
 #include "session.h"
 
 namespace memprof::agent::heap {
@@ -15,22 +16,38 @@ namespace {
 constexpr std::int64_t kCpuTimePerCredit = 100;
 // Also what a process starts with, so that a brief one has every name.
 constexpr std::int64_t kMostCreditNs = 4'000'000;
-constexpr std::int64_t kMostDebtNs = 20'000'000;
+constexpr std::int64_t kDeepDebtNs = 4'000'000;
+constexpr std::int64_t kMostDebtNs = 8'000'000;
 constexpr std::uint64_t kEpochNs = 64'000'000;
 // Blocks of 64 KiB or more are thus never skipped.
-constexpr unsigned kMostChurn = 1024;
+constexpr unsigned kMostChurn = 256;
 
-// What it takes to log an allocation and its release, on a slow machine.
-constexpr std::uint32_t kPairNs = 120;
-constexpr std::uint32_t kFrameNs = 8;
-constexpr std::int32_t kStepsOfCharge = 64;
+// What it takes, on a slow machine, to log an allocation and its release, and a frame of a walk.
+constexpr std::uint32_t kPairNs = 150;
+constexpr std::uint32_t kFrameNs = 20;
+constexpr std::int32_t kStepsOfCharge = 63;
+// By the log's clock: milliseconds, or on some arm64 machines a good part of a second.
+constexpr std::uint64_t kLongPause = 4'000'000;
 
 constinit std::atomic<std::int64_t> credit_ns = kMostCreditNs;
 constinit std::atomic<std::uint64_t> process_cpu_time_ns = 0;
+constinit std::atomic<std::uint64_t> new_frames = 0;
 
-void set_churn(Site& site, unsigned churn) {
-  site.churn.store(static_cast<std::uint16_t>(churn), std::memory_order_relaxed);
-  site.epoch.store(budget.epoch.load(std::memory_order_relaxed), std::memory_order_relaxed);
+void set_churn(Account& account, unsigned churn) {
+  account.churn.store(static_cast<std::uint16_t>(churn), std::memory_order_relaxed);
+  account.epoch.store(budget.epoch.load(std::memory_order_relaxed), std::memory_order_relaxed);
+}
+
+std::array<Account*, 2> accounts_of(SiteId id) {
+  return {&budget.sites[id % budget.sites.size()], &account_of_caller(id)};
+}
+
+void charge(SiteId id, std::uint32_t cost_ns) {
+  for (Account* const account : accounts_of(id)) {
+    set_churn(*account, std::min(churn_of(*account) + 2, kMostChurn));
+  }
+  thread_budget.charged_ns += cost_ns;
+  thread_budget.steps_to_settling -= kStepsOfCharge;
 }
 
 // Every allocation reads these, so they are written only to change them.
@@ -43,18 +60,39 @@ void update(std::atomic<Value>& shared, Value value) {
 
 }  // namespace
 
-void note_followed_allocation(SiteId id, std::size_t stack_depth) {
-  thread_budget.last_depth = static_cast<std::uint32_t>(stack_depth);
-  if (Site& site = budget.sites[id]; site.churn.load(std::memory_order_relaxed) != 0) {
-    set_churn(site, std::max(churn_of(site), 1U) - 1);
+void note_followed_allocation(SiteId id) {
+  for (Account* const account : accounts_of(id)) {
+    if (account->churn.load(std::memory_order_relaxed) != 0) {
+      set_churn(*account, std::max(churn_of(*account), 1U) - 1);
+    }
   }
 }
 
-void charge_release(SiteId id) {
-  Site& site = budget.sites[id % budget.sites.size()];
-  set_churn(site, std::min(churn_of(site) + 2, kMostChurn));
-  thread_budget.charged_ns += kPairNs + kFrameNs * thread_budget.last_depth;
-  thread_budget.steps_to_settling -= kStepsOfCharge;
+void charge_release(SiteId id, std::uint64_t time) {
+  charge(id, kPairNs);
+  // Once the busy sites have gone quiet, nothing else would lift the pressure.
+  if (time - std::exchange(thread_budget.last_charge_time, time) > kLongPause &&
+      budget.pressure.load(std::memory_order_relaxed) != Pressure::kNone) {
+    thread_budget.steps_to_settling = -1;
+  }
+}
+
+void charge_walk(SiteId id, std::size_t depth) {
+  constexpr std::size_t kFreeFrames = 6;
+  if (depth > kFreeFrames) {
+    charge(id, kFrameNs * static_cast<std::uint32_t>(depth));
+  }
+}
+
+void charge_new_stack(SiteId id, std::size_t depth) {
+  // Shorter stacks come before fewer names.
+  constexpr std::uint64_t kMostWholeFrames = kMostCreditNs / 6 / kFrameNs;
+  if (const std::uint64_t earlier = new_frames.fetch_add(depth);
+      earlier < kMostWholeFrames && earlier + depth >= kMostWholeFrames) {
+    shorten_stacks();
+  }
+  // It was walked twice, and the recorder has to keep it.
+  charge(id, 3 * kFrameNs * static_cast<std::uint32_t>(depth));
 }
 
 std::uint32_t settle() {
@@ -69,7 +107,9 @@ std::uint32_t settle() {
           std::exchange(thread.charged_ns, 0),
       -kMostDebtNs, kMostCreditNs);
   credit_ns = credit;
-  update(budget.is_spent, credit <= 0);
+  update(budget.pressure, credit > 0              ? Pressure::kNone
+                          : credit > -kDeepDebtNs ? Pressure::kOnSites
+                                                  : Pressure::kOnCallers);
   update(budget.epoch, static_cast<std::uint8_t>((process_cpu_time_ns += elapsed_ns) / kEpochNs));
   return std::exchange(thread.skipped, 0);
 }

@@ -13,6 +13,7 @@
 namespace memprof::agent::heap {
 
 constinit std::atomic<Tracking> tracking = Tracking::kUndecided;
+constinit CodeRange loader_code;
 
 namespace {
 
@@ -26,7 +27,7 @@ bool is_on() { return tracking.load(std::memory_order_relaxed) == Tracking::kOn;
 std::uint64_t word_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
 
 // The time for an entry's main record, which must be put next.
-std::uint64_t stamp_entry(const Entry& entry) {
+[[gnu::always_inline]] inline std::uint64_t stamp_entry(const Entry& entry) {
   const std::uint64_t time = log_time();
   // A tick that comes after this is stamped after the record.
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -45,17 +46,18 @@ bool has_sent(const Entry& entry, const StackSummary& stack) {
   return entry.owned != nullptr && entry.owned->sent_stacks[slot_of(stack)] == stack.hash;
 }
 
-// Writes an entry whose main record, by `put`, names the stack of `hook`. Gives the stack's depth.
+// Writes an entry whose main record, by `put`, names the stack of `hook`.
 template <typename Put>
-[[gnu::noinline]] std::size_t write_with_new_stack(const FrameRegisters& hook, const Put& put) {
-  StackSummary stack;
+[[gnu::noinline]] void write_with_new_stack(const FrameRegisters& hook, SiteId site,
+                                            const Put& put) {
   with_ample_stack([&] {
     ReturnAddresses room;
-    stack = unwind(hook, this_thread.stack, room);
+    const StackSummary stack = unwind(hook, this_thread.stack, room);
+    charge_new_stack(site, stack.depth);
     const auto addresses = std::span(room).first(stack.depth);
     write_entry([&](const Entry& entry) {
       if (!has_sent(entry, stack)) {
-        std::ranges::for_each(addresses, announce_code);
+        announce_code(addresses);
         entry.put(HeapKind::kStack, static_cast<std::uint8_t>(stack.depth), slot_of(stack),
                   log_time(), stack.hash);
         std::ranges::for_each(addresses,
@@ -67,28 +69,31 @@ template <typename Put>
       put(entry, slot_of(stack));
     });
   });
-  return stack.depth;
 }
 
 // The same, on the caller's stack where the ring's reader already has the stack.
 template <typename Put>
-std::size_t write_with_stack(const FrameRegisters& hook, SiteId site, const Put& put) {
-  StackSummary stack;
+void write_with_stack(const FrameRegisters& hook, SiteId site, const Put& put) {
   const bool is_written = try_entry([&](const Entry& entry) {
-    stack = summarize_known_stack(hook, this_thread.stack,
-                                  (*entry.owned->walks)[site % std::tuple_size_v<Walks>]);
+    const StackSummary stack = summarize_known_stack(
+        hook, this_thread.stack, (*entry.owned->walks)[site % std::tuple_size_v<Walks>]);
     if (stack.hash == 0 || !has_sent(entry, stack)) {
       return false;
+    }
+    if (!stack.is_remembered) {
+      charge_walk(site, stack.depth);
     }
     put(entry, slot_of(stack));
     return true;
   });
-  return is_written ? stack.depth : write_with_new_stack(hook, put);
+  if (!is_written) {
+    write_with_new_stack(hook, site, put);
+  }
 }
 
-std::size_t log_allocation(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
-                           std::uint8_t flags) {
-  return write_with_stack(hook, site, [&](const Entry& entry, std::uint16_t slot) {
+void log_allocation(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                    std::uint8_t flags) {
+  write_with_stack(hook, site, [&](const Entry& entry, std::uint16_t slot) {
     const bool is_array = allocation.element_size != 0;
     entry.put(is_array ? HeapKind::kAllocateArray : HeapKind::kAllocate,
               static_cast<std::uint8_t>(allocation.call) | flags, slot, stamp_entry(entry),
@@ -112,12 +117,13 @@ std::uint64_t log_time() { return stamps_counter ? channel::read_counter_at_once
 
 void follow_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site) {
   if (mark_followed(word_of(allocation.address), site)) {
-    const bool is_partial = budget.sites[site].was_skipped.load(std::memory_order_relaxed);
-    note_followed_allocation(
-        site, log_allocation(hook, allocation, site, is_partial ? channel::kSiteHasSkipped : 0));
+    const bool is_partial = budget.sites[site].has_skipped.load(std::memory_order_relaxed);
+    note_followed_allocation(site);
+    log_allocation(hook, allocation, site, is_partial ? channel::kSiteHasSkipped : 0);
   } else {
     ++thread_budget.skipped;
   }
+  settle_if_due();
 }
 
 void log_mapping(const FrameRegisters& hook, void* address, std::size_t size) {
@@ -133,20 +139,19 @@ void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_si
 }
 
 void release_block(Marks& marks, void* address) {
-  charge_release(marks.site.load(std::memory_order_relaxed));
+  const SiteId site = marks.site.load(std::memory_order_relaxed);
   unmark(marks, word_of(address));
-  log_event(HeapKind::kRelease, 0, word_of(address));
-  if (is_time_to_settle()) {
-    log_skipped();
-  }
+  write_entry([&](const Entry& entry) {
+    const std::uint64_t time = stamp_entry(entry);
+    entry.put(HeapKind::kRelease, 0, 0, time, word_of(address));
+    charge_release(site, time);
+  });
+  settle_if_due();
 }
 
 void log_released(void* address, std::uint64_t began, SiteId site) {
-  charge_release(site);
   log_event(HeapKind::kReleased, 0, word_of(address), began);
-  if (is_time_to_settle()) {
-    log_skipped();
-  }
+  charge_release(site, began);
 }
 
 void log_skipped() {
@@ -161,6 +166,7 @@ void log_unmap(void* address, std::size_t size) {
 
 void on_process_start(bool wanted) {
   hide_needless_operators();
+  loader_code = find_loader_code();
   if (!wanted || !prepare_rings()) {
     tracking.store(Tracking::kOff);
     return;

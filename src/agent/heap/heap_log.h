@@ -7,6 +7,7 @@
 #include "heap/budget.h"
 #include "heap/followed.h"
 #include "heap/unwinder.h"
+#include "loaded_objects.h"
 #include "memprof/abi/heap_call.h"
 
 // Tells the recorder what the hooks see. Nothing here changes errno or calls the allocator.
@@ -14,6 +15,7 @@ namespace memprof::agent::heap {
 
 enum class Tracking : std::uint8_t { kUndecided, kOn, kOff };
 extern constinit std::atomic<Tracking> tracking;
+extern constinit CodeRange loader_code;
 
 struct Allocation {
   abi::HeapCall call;
@@ -39,5 +41,11 @@ void log_released(void* address, std::uint64_t began, SiteId site);
 
 // Settles with the budget, and says how many allocations were skipped.
 void log_skipped();
+
+inline void settle_if_due() {
+  if (is_time_to_settle()) [[unlikely]] {
+    log_skipped();
+  }
+}
 
 }  // namespace memprof::agent::heap

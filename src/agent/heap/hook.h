@@ -37,8 +37,8 @@ inline bool is_tracking() {
 template <typename Allocate>
 [[gnu::always_inline]] inline void* hook_allocation(abi::HeapCall call, std::size_t size,
                                                     std::size_t element_size, Allocate allocate) {
-  if (is_loading()) [[unlikely]] {
-    on_loaders_allocation(__builtin_return_address(0));
+  if (loader_code.holds(__builtin_return_address(0)) && is_loading()) [[unlikely]] {
+    on_loaders_allocation();
   }
   if (!is_tracking()) {
     return allocate();
@@ -56,8 +56,8 @@ template <typename Allocate>
     follow_block(frame, {call, address, size, element_size}, site);
   } else if (Marks* const released_unseen = marks_if_followed(address_of(address))) [[unlikely]] {
     release_block(*released_unseen, address);
-  } else if (is_time_to_settle()) [[unlikely]] {
-    log_skipped();
+  } else {
+    settle_if_due();
   }
   return address;
 }
@@ -68,7 +68,7 @@ template <typename Release>
   if (is_tracking()) {
     // The loader frees its record of a library once it has unmapped it. Unlike a hook of dlclose,
     // this also sees the libraries that libc unloads, and comes before another can be loaded.
-    if (is_unloading()) [[unlikely]] {
+    if (loader_code.holds(__builtin_return_address(0)) && is_unloading()) [[unlikely]] {
       forget_frame_rules();
     }
     if (Marks* const marks = marks_if_followed(address_of(address))) {

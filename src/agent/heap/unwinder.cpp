@@ -1,5 +1,6 @@
 #include "heap/unwinder.h"
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <span>
@@ -27,6 +28,9 @@ using RuleSet = std::array<CachedRule, 2>;
 alignas(64) constinit std::array<RuleSet, kRuleSets> rule_cache{};
 // Part of every key, so that changing it empties the cache.
 constinit std::atomic<std::uint64_t> code_epoch = kOddMixer;
+
+constexpr std::size_t kShortStackFrames = 16;
+constinit std::atomic<bool> has_short_stacks = false;
 
 bool read_entry(const CachedRule& entry, std::uint64_t key, std::uint64_t& rule) {
   rule = entry.rule.load(std::memory_order_relaxed);
@@ -140,8 +144,10 @@ class MemoWriter {
     return value;
   };
   std::uint64_t hash = epoch;
-  std::size_t depth = 0;
-  while (depth < channel::kDeepestStack) {
+  std::uint32_t depth = 0;
+  const bool is_brief = has_short_stacks.load(std::memory_order_relaxed);
+  std::array<std::uint32_t, kShortStackFrames> seen;
+  while (depth < (is_brief ? kShortStackFrames : channel::kDeepestStack)) {
     RuleSet& set = rule_cache[(pc >> 2 ^ pc >> 15) % kRuleSets];
     std::uint64_t word = 0;
     if (!read_entry(set[0], pc ^ epoch, word) && !read_entry(set[1], pc ^ epoch, word))
@@ -165,9 +171,11 @@ class MemoWriter {
       cfa = rule.base == FrameRule::kRealigned ? read(cfa) & ~(kWord - 1) : cfa;
     }
     pc = cfa > sp ? without_signature(read(words_from(cfa, rule.return_address))) : 0;
-    if (pc == 0) {
+    if (pc == 0 || (is_brief && std::count(seen.begin(), seen.begin() + depth,
+                                           static_cast<std::uint32_t>(pc)) != 0)) {
       break;
     }
+    seen[depth % seen.size()] = static_cast<std::uint32_t>(pc);
     if (rule.frame_pointer_is != FrameRule::kUnchanged) {
       std::uintptr_t source = words_from(cfa, rule.frame_pointer);
       if (rule.frame_pointer_is != FrameRule::kFromCfa) {
@@ -226,8 +234,14 @@ StackSummary unwind(const FrameRegisters& frame, StackBounds bounds, ReturnAddre
 StackSummary summarize_known_stack(const FrameRegisters& frame, StackBounds bounds,
                                    WalkMemo& memo) {
   const std::uint64_t epoch = code_epoch.load(std::memory_order_relaxed);
-  return still_holds(memo, frame, epoch) ? memo.summary
+  return still_holds(memo, frame, epoch) ? StackSummary{memo.summary.hash, memo.summary.depth, true}
                                          : walk_and_remember(frame, bounds, epoch, memo);
+}
+
+void shorten_stacks() {
+  if (!has_short_stacks.exchange(true)) {
+    forget_frame_rules();  // and with them what the memos hold
+  }
 }
 
 void forget_frame_rules() { code_epoch.fetch_add(kOddMixer); }

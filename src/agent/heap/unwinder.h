@@ -38,7 +38,8 @@ struct StackBounds {
 struct StackSummary {
   // Equal only for equal addresses in the same code, barring a 64-bit collision.
   std::uint64_t hash = 0;
-  std::size_t depth = 0;
+  std::uint32_t depth = 0;
+  bool is_remembered = false;  // It took no walk.
 };
 
 using ReturnAddresses = std::array<std::uint64_t, channel::kDeepestStack>;
@@ -68,6 +69,10 @@ struct WalkMemo {
 // The same with next to no stack, by the rules that unwind has learnt. The hash is zero if one is
 // missing. `memo` starts as zeros, and is for one thread.
 StackSummary summarize_known_stack(const FrameRegisters& frame, StackBounds bounds, WalkMemo& memo);
+
+// From now on a walk ends sooner, and also where a function has called itself. That leaves the
+// frames that name an allocation, in far fewer different stacks.
+void shorten_stacks();
 
 // For when code has been unloaded, and other code may take its addresses.
 void forget_frame_rules();

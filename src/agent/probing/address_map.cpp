@@ -286,9 +286,25 @@ void keep_up_address_map(std::uint64_t cpu_time_ns) {
   }
 }
 
-void announce_code(std::uintptr_t address) {
-  const Place place = look_up(address);
-  if ((!place.is_code || place.is_in_doubt) && is_due(Need::kCode) && !is_borrowing_memory()) {
+void announce_code(std::span<const std::uint64_t> addresses) {
+  Region lasting{};
+  const auto is_announced = [&](std::uint64_t address) {
+    if (lasting.overlaps(address, 1)) {
+      return true;
+    }
+    const Place place = look_up(address);
+    if (!place.is_code || place.is_in_doubt) {
+      return false;
+    }
+    // Most frames of a stack are in one file, and then need no look-up of their own.
+    lasting = ask_table([&](const RegionTable& table) {
+      const Region* const region = table.listed_at(address);
+      return region != nullptr && region->is_initial_code ? *region : Region{};
+    });
+    return true;
+  };
+  if (!std::ranges::all_of(addresses, is_announced) && is_due(Need::kCode) &&
+      !is_borrowing_memory()) {
     on_own_stack([] { refresh_address_map(Need::kCode); });
   }
 }

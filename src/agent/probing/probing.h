@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 // The probe's side of the agent, as the rest sees it. It exists only on x86-64. Apart from the
 // first, call these only where has_signals() is true.
@@ -49,7 +50,7 @@ void after_mapping(std::uintptr_t address, std::size_t bytes, int flags, bool he
 void after_remapping(std::uintptr_t old_address, std::uintptr_t address, std::size_t bytes);
 void after_unmapping(std::uintptr_t address, std::size_t bytes);
 void note_changed_mappings();
-void announce_code(std::uintptr_t address);
+void announce_code(std::span<const std::uint64_t> addresses);
 // The program is to serve its own page faults, and any process that has the descriptor can say
 // where. From now on bursts read only the code of files.
 void keep_out_of_data();
