@@ -25,11 +25,11 @@ add_library(memprof_agent MODULE
   environment.cpp
   exec_hooks.cpp
   fork.cpp
-  hazardous_code.cpp
   launch.cpp
   lifecycle.cpp
   loaded_objects.cpp
   memory_limits.cpp
+  new_code.cpp
   own_memory.cpp
   own_stack.cpp
   proc_files.cpp

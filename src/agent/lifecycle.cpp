@@ -9,9 +9,9 @@
 
 #include "environment.h"
 #include "fork.h"
-#include "hazardous_code.h"
 #include "loaded_objects.h"
 #include "memprof/channel/attach.h"
+#include "new_code.h"
 #include "own_memory.h"
 #include "own_stack.h"
 #include "probing/probing.h"
@@ -30,6 +30,14 @@ enum class Stage { kUntried, kStarting, kAtWork, kIdle };
 
 constinit std::atomic<Stage> stage = Stage::kUntried;
 constinit std::atomic<std::uint32_t> ended_pid = 0;
+
+bool meets_hazardous_code() {
+  const UnseenCalls unseen = examine_new_code();
+  if (unseen.to_allocator) {
+    heap::on_unseen_releases();
+  }
+  return unseen.to_kernel;
+}
 
 bool attach_to_recorder(const char* address) {
   Session& state = session();
@@ -50,7 +58,7 @@ bool attach_to_recorder(const char* address) {
   if (parent_named_in(address).pid == 0) {
     state.channel.release_rings_of(state.pid);
   }
-  if (has_new_hazardous_code()) {
+  if (meets_hazardous_code()) {
     report_unsampled(channel::UnsampledReason::kOwnSystemCalls);
     return false;
   }
@@ -169,7 +177,7 @@ void announce_code(std::span<const std::uint64_t> addresses) {
 void on_loaders_allocation() {
   if (stage == Stage::kAtWork) {
     with_ample_stack([] {
-      if (has_new_hazardous_code()) {
+      if (meets_hazardous_code()) {
         stop_making_calls(channel::UnsampledReason::kOwnSystemCalls);
       }
     });

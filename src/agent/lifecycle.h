@@ -53,6 +53,8 @@ void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high);
 // On the thread, in the last round of its key destructors. libc may still call free afterwards.
 void on_thread_exit();
 void on_process_exit();
+// The program has code that releases blocks without a call that the agent hooks.
+void on_unseen_releases();
 // Around fork, _Fork and a clone that copies memory. No lock may be taken: it may be in a handler.
 void before_fork();
 void after_fork_in_parent();

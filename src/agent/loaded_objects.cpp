@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "system_call.h"
@@ -154,6 +155,18 @@ bool is_defined_before_agent(const char* name) {
     }
   }
   return false;
+}
+
+// The symbols that an object does not define come before those in its hash table.
+bool imports_any(const link_map& object, std::span<const char* const> wanted) {
+  const auto* names = dynamic_table<const char>(object, DT_STRTAB);
+  const auto* table = dynamic_table<const std::uint32_t>(object, DT_GNU_HASH);
+  const std::span undefined(dynamic_table<const Elf64_Sym>(object, DT_SYMTAB),
+                            table != nullptr ? table[1] : 0);
+  return std::ranges::any_of(undefined, [&](const Elf64_Sym& symbol) {
+    return std::ranges::any_of(
+        wanted, [&](const char* name) { return same_name(names + symbol.st_name, name); });
+  });
 }
 
 void* definition_in(const link_map& object, const char* name) {

@@ -37,6 +37,7 @@ inline bool is_unloading() { return _r_debug.r_state == r_debug::RT_DELETE; }
 
 // Whether the program itself defines a function, and so hides the agent's.
 bool is_defined_before_agent(const char* name);
+bool imports_any(const link_map& object, std::span<const char* const> wanted);
 // The function that the program would have called without the agent, or null.
 void* definition_after_agent(const char* name);
 // libc's own, which a preloaded library such as libfaketime cannot replace.

@@ -26,6 +26,9 @@ class Next {
     return function;
   }
 
+  // Null until get() has been called.
+  Function* found() const { return function_.load(std::memory_order_relaxed); }
+
   template <typename... Arguments>
   auto operator()(Arguments... arguments) {
     return get()(arguments...);

@@ -33,6 +33,18 @@ constinit std::atomic<std::int64_t> credit_ns = kMostCreditNs;
 constinit std::atomic<std::uint64_t> process_cpu_time_ns = 0;
 constinit std::atomic<std::uint64_t> new_frames = 0;
 
+constinit std::atomic<bool> allows_quick_skips = true;
+
+Account& account_of_caller(SiteId id) {
+  return budget.callers[(id >> (kSiteBits - kCallerBits)) % budget.callers.size()];
+}
+
+unsigned churn_of(const Account& account) {
+  const auto epochs = static_cast<std::uint8_t>(budget.epoch.load(std::memory_order_relaxed) -
+                                                account.epoch.load(std::memory_order_relaxed));
+  return epochs < 16 ? account.churn.load(std::memory_order_relaxed) >> epochs : 0;
+}
+
 void set_churn(Account& account, unsigned churn) {
   account.churn.store(static_cast<std::uint16_t>(churn), std::memory_order_relaxed);
   account.epoch.store(budget.epoch.load(std::memory_order_relaxed), std::memory_order_relaxed);
@@ -59,6 +71,35 @@ void update(std::atomic<Value>& shared, Value value) {
 }
 
 }  // namespace
+
+// Skips are handed out in rounds. Each begins with an allocation that is followed all the same,
+// which shows when a site's blocks have begun to stay.
+bool skips(SiteId id, std::uint64_t key, std::size_t size) {
+  constexpr std::int32_t kSkipsInRound = 1023;
+  const Pressure pressure = budget.pressure.load(std::memory_order_relaxed);
+  const std::size_t allowance = 8 + size / 256;
+  Account& site = budget.sites[id];
+  if (pressure == Pressure::kNone ||
+      (churn_of(site) <= allowance &&
+       (pressure != Pressure::kOnCallers || churn_of(account_of_caller(id)) <= 8 * allowance))) {
+    return false;
+  }
+  ThreadBudget& thread = thread_budget;
+  update(site.has_skipped, true);
+  if (allows_quick_skips.load(std::memory_order_relaxed)) {
+    place_of_key(key) = tag_of_key(key);
+  }
+  if (thread.skips_left_in_round > 0) {
+    --thread.skips_left_in_round;
+    return true;
+  }
+  thread.skips_left_in_round = kSkipsInRound;
+  thread.skipped += kSkipsInRound;
+  thread.steps_to_settling -= kSkipsInRound;
+  return false;
+}
+
+void forbid_quick_skips() { allows_quick_skips = false; }
 
 void note_followed_allocation(SiteId id) {
   for (Account* const account : accounts_of(id)) {
@@ -111,7 +152,9 @@ std::uint32_t settle() {
                           : credit > -kDeepDebtNs ? Pressure::kOnSites
                                                   : Pressure::kOnCallers);
   update(budget.epoch, static_cast<std::uint8_t>((process_cpu_time_ns += elapsed_ns) / kEpochNs));
-  return std::exchange(thread.skipped, 0);
+  thread.skipped_keys = {};
+  return std::exchange(thread.skipped, 0) -
+         static_cast<std::uint32_t>(std::exchange(thread.skips_left_in_round, 0));
 }
 
 }  // namespace memprof::agent::heap

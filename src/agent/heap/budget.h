@@ -48,55 +48,51 @@ inline constexpr std::int32_t kStepsBetweenSettling = 16384;
 struct ThreadBudget {
   std::int32_t steps_to_settling = kStepsBetweenSettling;
   std::uint32_t charged_ns = 0;
-  std::uint32_t skipped = 0;
+  std::uint32_t skipped = 0;  // with the rest of the round
+  std::int32_t skips_left_in_round = 0;
   std::uint64_t cpu_time_ns = 0;
   std::uint64_t last_charge_time = 0;
+  std::array<std::uint32_t, 64> skipped_keys{};  // since it last settled
 };
 
 extern constinit Budget budget;
 extern constinit thread_local ThreadBudget thread_budget;
 
-inline SiteId site_of(std::uintptr_t caller, std::uintptr_t stack_pointer, std::size_t size) {
-  constexpr std::uint64_t kOddMixer = 0x9e3779b97f4a7c15;
-  constexpr unsigned kLowBits = kSiteBits - kCallerBits;
-  // Threads' stacks end at the same place within a page.
-  const std::uint64_t depth = stack_pointer & 0xff0;
+inline constexpr std::uint64_t kSiteMixer = 0x9e3779b97f4a7c15;
+
+// `frame` is the hook's canonical frame address. Threads' stacks end at the same place in a page.
+inline std::uint64_t site_key(const void* caller, const void* frame, std::size_t size) {
+  const std::uint64_t depth = reinterpret_cast<std::uintptr_t>(frame) & 0xff0;
   const std::uint64_t size_class = size < 256 ? size / 8 : 32 + std::bit_width(size);
-  return static_cast<SiteId>(caller * kOddMixer >> (64 - kCallerBits) << kLowBits |
-                             (caller + (depth << 8) + size_class) * kOddMixer >> (64 - kLowBits));
+  return (reinterpret_cast<std::uintptr_t>(caller) + (depth << 32) + (size_class << 24)) *
+         kSiteMixer;
 }
 
-inline Account& account_of_caller(SiteId id) {
-  return budget.callers[(id >> (kSiteBits - kCallerBits)) % budget.callers.size()];
+inline SiteId site_of(const void* caller, std::uint64_t key) {
+  constexpr unsigned kLowBits = kSiteBits - kCallerBits;
+  return static_cast<SiteId>(reinterpret_cast<std::uintptr_t>(caller) * kSiteMixer >>
+                                 (64 - kCallerBits) << kLowBits |
+                             key >> (64 - kLowBits));
 }
 
-inline unsigned churn_of(const Account& account) {
-  const auto epochs = static_cast<std::uint8_t>(budget.epoch.load(std::memory_order_relaxed) -
-                                                account.epoch.load(std::memory_order_relaxed));
-  return epochs < 16 ? account.churn.load(std::memory_order_relaxed) >> epochs : 0;
+inline std::uint32_t& place_of_key(std::uint64_t key) {
+  return thread_budget.skipped_keys[key >> 58];
+}
+inline std::uint32_t tag_of_key(std::uint64_t key) { return static_cast<std::uint32_t>(key >> 32); }
+
+// Most of a busy program's allocations end here, so it is a few instructions and one cache line.
+inline bool skips_quickly(std::uint64_t key) {
+  if (place_of_key(key) != tag_of_key(key) || thread_budget.skips_left_in_round <= 0) {
+    return false;
+  }
+  --thread_budget.skips_left_in_round;
+  return true;
 }
 
 // If it is true, the allocation has been counted as skipped.
-inline bool skips(SiteId id, std::size_t size) {
-  // A few are followed all the same, which shows when their blocks have begun to stay.
-  constexpr std::int32_t kTrialSteps = 1024;
-  const Pressure pressure = budget.pressure.load(std::memory_order_relaxed);
-  if (pressure == Pressure::kNone) {
-    return false;
-  }
-  const std::size_t allowance = 8 + size / 256;
-  Account& site = budget.sites[id];
-  if ((churn_of(site) <= allowance &&
-       (pressure != Pressure::kOnCallers || churn_of(account_of_caller(id)) <= 8 * allowance)) ||
-      --thread_budget.steps_to_settling % kTrialSteps == 0) {
-    return false;
-  }
-  if (!site.has_skipped.load(std::memory_order_relaxed)) {
-    site.has_skipped.store(true, std::memory_order_relaxed);
-  }
-  ++thread_budget.skipped;
-  return true;
-}
+bool skips(SiteId id, std::uint64_t key, std::size_t size);
+// For a process that may release blocks where the agent cannot see, so that each needs a look.
+void forbid_quick_skips();
 
 void note_followed_allocation(SiteId id);
 // `time` is by the log's clock.

@@ -115,8 +115,13 @@ void log_event(HeapKind kind, std::uint8_t detail, Words... words) {
 
 std::uint64_t log_time() { return stamps_counter ? channel::read_counter_at_once() : now(); }
 
-void follow_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site) {
-  if (mark_followed(word_of(allocation.address), site)) {
+void consider_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                    std::uint64_t key) {
+  if (skips(site, key, allocation.size)) {
+    if (Marks* const released_unseen = marks_if_followed(word_of(allocation.address))) {
+      release_block(*released_unseen, allocation.address);
+    }
+  } else if (mark_followed(word_of(allocation.address), site)) {
     const bool is_partial = budget.sites[site].has_skipped.load(std::memory_order_relaxed);
     note_followed_allocation(site);
     log_allocation(hook, allocation, site, is_partial ? channel::kSiteHasSkipped : 0);
@@ -184,6 +189,8 @@ void on_process_start(bool wanted) {
   }
 }
 
+void on_unseen_releases() { forbid_quick_skips(); }
+
 void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high) {
   this_thread.stack = {stack_low, stack_high};
 }
@@ -215,7 +222,7 @@ void after_fork_in_parent() {
 }
 
 void after_fork_in_child() {
-  thread_budget.skipped = 0;
+  thread_budget = {};
   if (is_on()) {
     notice_fork();
   }

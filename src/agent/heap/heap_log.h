@@ -28,8 +28,9 @@ struct Allocation {
 std::uint64_t log_time();
 
 // `hook` is the frame of the function that the program called.
-// A block of the allocator's, which the budget allows.
-void follow_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site);
+// Follows a block of the allocator's, if the budget allows.
+void consider_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                    std::uint64_t key);
 void log_mapping(const FrameRegisters& hook, void* address, std::size_t size);
 void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_size, void* address,
                std::size_t size, std::uint64_t began);

@@ -33,11 +33,22 @@ inline bool is_tracking() {
                                : meet_agent();
 }
 
+// Where the program called a hook from. It must be taken in the hook itself.
+struct Call {
+  const void* caller;
+  const void* frame;
+};
+
+[[gnu::always_inline]] inline Call this_call() {
+  return {__builtin_return_address(0), __builtin_dwarf_cfa()};
+}
+
 // These are inlined so that the stack starts in the hook's caller.
 template <typename Allocate>
 [[gnu::always_inline]] inline void* hook_allocation(abi::HeapCall call, std::size_t size,
                                                     std::size_t element_size, Allocate allocate) {
-  if (loader_code.holds(__builtin_return_address(0)) && is_loading()) [[unlikely]] {
+  const Call from = this_call();
+  if (loader_code.holds(from.caller) && is_loading()) [[unlikely]] {
     on_loaders_allocation();
   }
   if (!is_tracking()) {
@@ -50,30 +61,26 @@ template <typename Allocate>
   if (is_nested || address == nullptr) {
     return address;
   }
-  const FrameRegisters frame = this_frame();
-  const SiteId site = site_of(address_of(__builtin_return_address(0)), frame.sp, size);
-  if (!skips(site, size)) {
-    follow_block(frame, {call, address, size, element_size}, site);
-  } else if (Marks* const released_unseen = marks_if_followed(address_of(address))) [[unlikely]] {
-    release_block(*released_unseen, address);
-  } else {
-    settle_if_due();
+  const std::uint64_t key = site_key(from.caller, from.frame, size);
+  if (!skips_quickly(key)) {
+    consider_block(this_frame(), {call, address, size, element_size}, site_of(from.caller, key),
+                   key);
   }
   return address;
+}
+
+void before_release(void* address, const void* caller);
+
+[[gnu::always_inline]] inline bool release_needs_look(void* address) {
+  return marks_if_followed(address_of(address)) != nullptr || !nesting.has_met_agent ||
+         loader_code.holds(__builtin_return_address(0));
 }
 
 // A nested call, such as free from delete, finds the block no longer followed.
 template <typename Release>
 [[gnu::always_inline]] inline void hook_release(void* address, Release release) {
-  if (is_tracking()) {
-    // The loader frees its record of a library once it has unmapped it. Unlike a hook of dlclose,
-    // this also sees the libraries that libc unloads, and comes before another can be loaded.
-    if (loader_code.holds(__builtin_return_address(0)) && is_unloading()) [[unlikely]] {
-      forget_frame_rules();
-    }
-    if (Marks* const marks = marks_if_followed(address_of(address))) {
-      release_block(*marks, address);
-    }
+  if (release_needs_look(address)) [[unlikely]] {
+    before_release(address, __builtin_return_address(0));
   }
   release();
 }

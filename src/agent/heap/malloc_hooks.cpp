@@ -20,6 +20,20 @@ bool meet_agent() {
   return at_work && tracking.load() == Tracking::kOn;
 }
 
+void before_release(void* address, const void* caller) {
+  if (!is_tracking()) {
+    return;
+  }
+  // The loader frees its record of a library once it has unmapped it. Unlike a hook of dlclose,
+  // this also sees the libraries that libc unloads, and comes before another can be loaded.
+  if (loader_code.holds(caller) && is_unloading()) {
+    forget_frame_rules();
+  }
+  if (Marks* const marks = marks_if_followed(address_of(address))) {
+    release_block(*marks, address);
+  }
+}
+
 namespace {
 
 using abi::HeapCall;
@@ -63,20 +77,48 @@ template <typename Resize>
   });
 }
 
+template <typename Function>
+[[gnu::always_inline]] inline bool needs_no_look(const Next<Function>& real, size_t size) {
+  const Call from = this_call();
+  return real.found() != nullptr && !nesting.covered &&
+         skips_quickly(site_key(from.caller, from.frame, size));
+}
+
+[[gnu::noinline]] void* track_malloc(size_t size) {
+  return hook_allocation(HeapCall::kMalloc, size, 0, [&] { return real_malloc(size); });
+}
+
+[[gnu::noinline]] void* track_calloc(size_t count, size_t element_size) {
+  return hook_allocation(HeapCall::kCalloc, count * element_size, element_size,
+                         [&] { return real_calloc(count, element_size); });
+}
+
+[[gnu::noinline]] void* track_realloc(void* old, size_t size) {
+  return hook_resize(old, size, 0, [&] { return real_realloc(old, size); });
+}
+
+[[gnu::noinline]] void track_free(void* address) {
+  hook_release(address, [&] { real_free(address); });
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+// The commonest calls first try a way that needs no frame. Either way is a tail call, so what they
+// call has the hook's own caller.
 MEMPROF_INTERPOSE void* malloc(size_t size) noexcept {
-  return hook_allocation(HeapCall::kMalloc, size, 0, [&] { return real_malloc.get()(size); });
+  return needs_no_look(real_malloc, size) ? real_malloc.found()(size) : track_malloc(size);
 }
 
 MEMPROF_INTERPOSE void* calloc(size_t count, size_t element_size) noexcept {
-  return hook_allocation(HeapCall::kCalloc, count * element_size, element_size,
-                         [&] { return real_calloc.get()(count, element_size); });
+  return needs_no_look(real_calloc, count * element_size) ? real_calloc.found()(count, element_size)
+                                                          : track_calloc(count, element_size);
 }
 
 MEMPROF_INTERPOSE void* realloc(void* old, size_t size) noexcept {
-  return hook_resize(old, size, 0, [&] { return real_realloc.get()(old, size); });
+  return marks_if_followed(address_of(old)) == nullptr && needs_no_look(real_realloc, size)
+             ? real_realloc.found()(old, size)
+             : track_realloc(old, size);
 }
 
 MEMPROF_INTERPOSE void* reallocarray(void* old, size_t count, size_t element_size) noexcept {
@@ -112,7 +154,11 @@ MEMPROF_INTERPOSE void* pvalloc(size_t size) noexcept {
 }
 
 MEMPROF_INTERPOSE void free(void* address) noexcept {
-  hook_release(address, [&] { real_free.get()(address); });
+  if (release_needs_look(address) || real_free.found() == nullptr) {
+    track_free(address);
+  } else {
+    real_free.found()(address);
+  }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 

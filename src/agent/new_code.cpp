@@ -1,8 +1,11 @@
-#include "hazardous_code.h"
+#include "new_code.h"
 
 #include <fcntl.h>
 #include <link.h>
 
+#include <array>
+
+#include "loaded_objects.h"
 #include "memprof/channel/inquiry.h"
 #include "session.h"
 #include "system_call.h"
@@ -16,7 +19,7 @@ constinit bool has_waited_in_vain = false;
 
 bool is_hazardous(const char* name) {
   struct stat status{};
-  if (has_waited_in_vain || channel::is_exempt_from_inquiry(name) ||
+  if (session().settings.insists || has_waited_in_vain || channel::is_exempt_from_inquiry(name) ||
       failed(system_call(SYS_newfstatat, AT_FDCWD, *name != '\0' ? name : "/proc/self/exe", &status,
                          0))) {
     return false;
@@ -27,6 +30,14 @@ bool is_hazardous(const char* name) {
   return verdict.value_or(false);
 }
 
+bool releases_unseen(const link_map& object) {
+  static constexpr std::array kNames{"dallocx",      "sdallocx",           "rallocx",
+                                     "free_sized",   "free_aligned_sized", "tc_free",
+                                     "tc_free_sized"};
+  return session().settings.heap && !channel::is_exempt_from_inquiry(object.l_name) &&
+         imports_any(object, kNames);
+}
+
 // It is called for the first object alone, and holds the loader's lock meanwhile.
 int judge_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* found) {
   const link_map* object = _r_debug.r_map;
@@ -35,7 +46,8 @@ int judge_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* found) {
   }
   for (; added_when_judged < first->dlpi_adds && object != nullptr;
        ++added_when_judged, object = object->l_prev) {
-    *static_cast<bool*>(found) |= is_hazardous(object->l_name);
+    static_cast<UnseenCalls*>(found)->to_kernel |= is_hazardous(object->l_name);
+    static_cast<UnseenCalls*>(found)->to_allocator |= releases_unseen(*object);
   }
   added_when_judged = first->dlpi_adds;
   return 1;
@@ -43,11 +55,9 @@ int judge_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* found) {
 
 }  // namespace
 
-bool has_new_hazardous_code() {
-  bool found = false;
-  if (!session().settings.insists) {
-    dl_iterate_phdr(judge_new_objects, &found);
-  }
+UnseenCalls examine_new_code() {
+  UnseenCalls found;
+  dl_iterate_phdr(judge_new_objects, &found);
   return found;
 }
 
