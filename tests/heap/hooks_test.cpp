@@ -115,6 +115,22 @@ TEST_F(Hooks, PastTheBudgetOnlyTheSiteThatKeepsFreeingIsSkipped) {
   EXPECT_LT(summary.skipped_allocations, 1'000'000);
 }
 
+TEST_F(Hooks, ATreeThatGrowsByRecursionKeepsItsNames) {
+  const perfdata::HeapSummary summary = check({"allocations_O2", "tree"}).summary;
+  EXPECT_LT(summary.skipped_allocations, summary.allocations / 20);
+}
+
+TEST_F(Hooks, ARememberedStackIsNotGivenToAnotherCallerOfTheSameWrapper) {
+  const perfdata::HeapNotes notes = check({"allocations_O2", "turns"});
+  ASSERT_EQ(notes.objects.size(), 9);
+  const auto caller_of = [&](std::size_t object) {
+    return notes.stacks[notes.objects[object].stack].return_addresses.at(1);
+  };
+  for (std::size_t object = 0; object < 9; ++object) {
+    EXPECT_EQ(caller_of(object) == caller_of(0), object % 3 == 0) << object;
+  }
+}
+
 TEST_F(Hooks, TheAllocatorReturnsTheSameAddresses) {
   start_tracker();
   EXPECT_EQ(run({"allocations_O2", "layout"}),

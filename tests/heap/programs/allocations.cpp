@@ -195,7 +195,7 @@ OWN_FRAME void* work(void* slot) {
   const auto index = static_cast<std::size_t>(static_cast<void**>(slot) - blocks);
   blocks[index] = malloc(100 + index);
   for (int round = 0; round < 2000; ++round) {
-    free(opaque(malloc(64 << 10)));  // too large to be skipped
+    free(opaque(malloc(32)));
   }
   expect("thread", blocks[index], 100 + index, "malloc");
   pthread_barrier_wait(&barrier);
@@ -334,7 +334,7 @@ OWN_FRAME void flood() {
   void* const first = malloc(1000);
   expect("before-flood", first, 1000, "malloc");
   for (int round = 0; round < 20'000; ++round) {
-    free(opaque(malloc(32)));
+    free(opaque(malloc(64 << 10)));  // too large to be skipped
   }
   void* const gone = opaque(first);
   free(first);
@@ -362,6 +362,31 @@ OWN_FRAME void churn() {
     }
   }
   expect("reused", freed, 0);
+}
+
+// Every node has a stack of its own.
+OWN_FRAME void* grow_tree(int height) {
+  auto** const node = static_cast<void**>(malloc(2 * sizeof(void*)));
+  node[0] = height > 0 ? grow_tree(height - 1) : nullptr;
+  node[1] = height > 0 ? grow_tree(height - 1) : nullptr;
+  return node;
+}
+
+void tree() {
+  for (void* node = grow_tree(18); node != nullptr; node = static_cast<void**>(node)[1]) {
+    expect("node", node, 2 * sizeof(void*), "malloc");
+  }
+}
+
+OWN_FRAME void* wrapper() { return opaque(malloc(48)); }
+OWN_FRAME void first_caller() { expect("first", wrapper(), 48, "malloc"); }
+OWN_FRAME void second_caller() { expect("second", wrapper(), 48, "malloc"); }
+
+// One site, at one depth of the stack, with two callers.
+void turns() {
+  for (int round = 0; round < 9; ++round) {
+    round % 3 == 0 ? first_caller() : second_caller();
+  }
 }
 
 OWN_FRAME void use_small(volatile char* block) {
@@ -410,11 +435,12 @@ int main(int /*count*/, char** values) {
   const struct {
     const char* name;
     void (*run)();
-  } scenarios[] = {{"malloc", malloc_family}, {"new", operators},  {"failing-new", failing_new},
-                   {"mmap", mappings},        {"reuse", reuse},    {"threads", threads},
-                   {"fork", forks},           {"odd", odd_stacks}, {"unload", unloading},
-                   {"flood", flood},          {"churn", churn},    {"alternate", alternate},
-                   {"layout", layout}};
+  } scenarios[] = {
+      {"malloc", malloc_family}, {"new", operators},       {"failing-new", failing_new},
+      {"mmap", mappings},        {"reuse", reuse},         {"threads", threads},
+      {"fork", forks},           {"odd", odd_stacks},      {"unload", unloading},
+      {"flood", flood},          {"churn", churn},         {"tree", tree},
+      {"turns", turns},          {"alternate", alternate}, {"layout", layout}};
   for (const auto& [name, run] : scenarios) {
     if (strcmp(name, values[1]) == 0) {
       run();
