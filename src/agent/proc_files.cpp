@@ -197,6 +197,17 @@ int run_errand(void* argument) {
   return 0;
 }
 
+// The thread's stack is inside this frame, since the frames of the caller's signals go below it.
+[[gnu::noinline]] bool send_on_errand(Errand errand) {
+  constexpr int kWaitedThread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                                CLONE_VFORK | CLONE_UNTRACED;
+  alignas(16) std::array<char, 96 * 1024> stack;
+  const int saved_errno = errno;
+  clone_unseen(run_errand, stack.end(), kWaitedThread, &errand);
+  errno = saved_errno;
+  return errand.is_done;
+}
+
 bool starts_with_any(std::string_view path, std::initializer_list<std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return path.starts_with(prefix); });
 }
@@ -226,11 +237,8 @@ std::optional<std::uint64_t> read_unnoticed(Reading reading) {
 
 // While a file is open, another thread of the program could get an unexpected descriptor, or close
 // this one and reuse its number. So where there are others, a short-lived thread with a table of
-// its own does the work, further down the same stack.
+// its own does the work.
 bool with_own_descriptors(void (*function)(void*), void* argument) {
-  constexpr int kWaitedThread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
-                                CLONE_VFORK | CLONE_UNTRACED;
-  constexpr std::size_t kRoomForClone = 1024;
   if (!is_on_own_stack() || !may_call(SYS_close)) {
     return false;
   }
@@ -238,14 +246,8 @@ bool with_own_descriptors(void (*function)(void*), void* argument) {
     function(argument);
     return true;
   }
-  Errand errand{function, argument};
-  if (may_call(SYS_clone) && may_call(SYS_exit) && may_call(SYS_rt_sigprocmask)) {
-    const int saved_errno = errno;
-    clone_unseen(run_errand, static_cast<char*>(__builtin_frame_address(0)) - kRoomForClone,
-                 kWaitedThread, &errand);
-    errno = saved_errno;
-  }
-  return errand.is_done;
+  return may_call(SYS_clone) && may_call(SYS_exit) && may_call(SYS_rt_sigprocmask) &&
+         send_on_errand({function, argument});
 }
 
 std::optional<FirstThread> read_first_thread() {

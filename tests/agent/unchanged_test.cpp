@@ -103,6 +103,7 @@ std::vector<Workload> habit_workloads() {
                                  "has_seccomp_filters",
                                  "takes_alarms_beside_an_idle_thread",
                                  "takes_alarms_beside_a_busy_thread",
+                                 "takes_a_storm_of_signals",
                                  "takes_queued_signals_in_order",
                                  "sleeps_through_stops",
                                  "waits_on_an_io_uring",

@@ -116,8 +116,14 @@ TEST_F(Hooks, PastTheBudgetOnlyTheSiteThatKeepsFreeingIsSkipped) {
 }
 
 TEST_F(Hooks, ATreeThatGrowsByRecursionKeepsItsNames) {
-  const perfdata::HeapSummary summary = check({"allocations_O2", "tree"}).summary;
-  EXPECT_LT(summary.skipped_allocations, summary.allocations / 20);
+  start_tracker();
+  auto expected = read_expectations(run({"allocations_O2", "tree"}));
+  for (Expectation& node : expected) {
+    node.outer_frames.clear();  // They were taken after the recursion had ended.
+  }
+  const perfdata::HeapNotes notes = match(expected);
+  check_expectations(expected, notes);
+  EXPECT_LT(notes.summary.skipped_allocations, notes.summary.allocations / 20);
 }
 
 TEST_F(Hooks, ARememberedStackIsNotGivenToAnotherCallerOfTheSameWrapper) {

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -61,6 +62,23 @@ static void take_alarms(void* (*other_thread)(void*), int sleeps) {
 static void takes_alarms_beside_an_idle_thread(void) { take_alarms(wait_for_ever, 0); }
 
 static void takes_alarms_beside_a_busy_thread(void) { take_alarms(work_for_ever, 1); }
+
+static void do_nothing(int signal) { (void)signal; }
+
+// Each new mapping has a profiler look at the map, while signals keep coming.
+static void takes_a_storm_of_signals(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, wait_for_ever, NULL);
+  handle(SIGALRM, do_nothing, SA_RESTART);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 60}, {0, 60}}, NULL);
+  for (int round = 0; round < 300; ++round) {
+    volatile char* const page = mmap(NULL, 4096, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (int step = 0; step < 1000000; ++step) {
+      (void)page[step % 4096];
+    }
+  }
+  puts("weathered");
+}
 
 static atomic_int next_value;
 static atomic_int faults;
@@ -204,6 +222,7 @@ static void handles_a_signal_on_a_coroutine(void) {
 const struct Habit delivery_habits[] = {
     {"takes_alarms_beside_an_idle_thread", takes_alarms_beside_an_idle_thread},
     {"takes_alarms_beside_a_busy_thread", takes_alarms_beside_a_busy_thread},
+    {"takes_a_storm_of_signals", takes_a_storm_of_signals},
     {"takes_queued_signals_in_order", takes_queued_signals_in_order},
     {"sleeps_through_stops", sleeps_through_stops},
     {"waits_on_an_io_uring", waits_on_an_io_uring},
