@@ -82,6 +82,7 @@ void plan_heap_tracking(const Machine& machine, const Request& request, AgentPla
     plan.why_no_heap = missing->cause;
   } else {
     plan.heap = true;
+    plan.all_allocations = request.all_allocations;
     plan.path = machine.agent.path;
   }
 }

@@ -61,6 +61,7 @@ channel::HubOptions hub_options(const backend::Machine& machine, const backend::
   channel::HubOptions options{
       .settings = {.probe = agent.probe,
                    .heap = agent.heap,
+                   .all_allocations = agent.all_allocations,
                    .call_chains = plan.events.front().attr.samples(abi::kSampleCallchain),
                    .insists = agent.insists,
                    .types = plan.types,

@@ -118,6 +118,8 @@ std::vector<Option> how_to_record(RecordOptions& options) {
        }},
       options.table_folders.option(),
       {"--no-heap", "", "Track no allocations", [&](Text) { options.request.track_heap = false; }},
+      {"--all-allocations", "", "Skip no short-lived allocation, whatever that costs",
+       [&](Text) { options.request.all_allocations = true; }},
       {"--no-inject", "", "Load nothing into the program: no probe backend, no heap names",
        [&](Text) { options.request.inject = false; }},
       flag_option("-N,--no-buildid-cache",

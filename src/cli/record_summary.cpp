@@ -158,9 +158,9 @@ void add_heap(const perfdata::HeapSummary& heap, SummaryLines& lines) {
         fmt::format("left out {} inside memprof's agent", counted(heap.agent_samples, "sample")));
   }
   if (heap.skipped_allocations > 0) {
-    lines.detail(fmt::format(
-        "skipped {} of {} to keep the cost down, at sites that kept freeing theirs",
-        with_commas(heap.skipped_allocations), counted(heap.allocations, "allocation")));
+    lines.detail(fmt::format("skipped {} of {} to keep the cost down; --all-allocations skips none",
+                             with_commas(heap.skipped_allocations),
+                             counted(heap.allocations, "allocation")));
   }
   if (heap.own_allocators > 0) {
     lines.note(fmt::format(

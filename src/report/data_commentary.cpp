@@ -19,14 +19,13 @@ std::string why_heap_is_untracked(const access::Profile& profile) {
 std::string skipped_text(const perfdata::HeapSummary& heap, std::span<const std::string> sites) {
   constexpr std::size_t kMostSitesNamed = 3;
   std::string text = fmt::format(
-      "To keep the cost down, {} of {} were skipped, at sites that kept freeing theirs. Those "
-      "blocks "
-      "are named by mapping.",
+      "{} of {} were skipped as short-lived, and are named by mapping: record with "
+      "--all-allocations to name them.",
       with_commas(heap.skipped_allocations), counted(heap.allocations, "allocation"));
   if (!sites.empty()) {
     const std::size_t named = std::min(sites.size(), kMostSitesNamed);
     text += fmt::format(
-        " So these may cost more than is shown: {}{}.", fmt::join(sites.first(named), "; "),
+        " These may cost more than is shown: {}{}.", fmt::join(sites.first(named), "; "),
         named < sites.size() ? fmt::format("; and {} more", sites.size() - named) : "");
   }
   return text;
@@ -43,8 +42,8 @@ Caveats heap_name_caveats(const access::Profile& profile,
   }
   Caveats caveats;
   if (heap.skipped_allocations != 0) {
-    caveats.push_back(
-        {"heap_allocations_skipped", Severity::kNote, skipped_text(heap, partly_followed_sites)});
+    caveats.push_back({"heap_allocations_skipped", Severity::kWarning,
+                       skipped_text(heap, partly_followed_sites)});
   }
   if (heap.dropped_records != 0) {
     caveats.push_back(

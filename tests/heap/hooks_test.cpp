@@ -115,6 +115,17 @@ TEST_F(Hooks, PastTheBudgetOnlyTheSiteThatKeepsFreeingIsSkipped) {
   EXPECT_LT(summary.skipped_allocations, 1'000'000);
 }
 
+TEST_F(Hooks, ALastingBlockIsNotBlamedForItsNeighbours) {
+  EXPECT_GT(check({"allocations_O2", "mingle"}).summary.skipped_allocations, 300'000);
+}
+
+TEST_F(Hooks, ACacheWhoseEntriesAreReplacedWhenOldKeepsItsNames) {
+#if !defined(__x86_64__)
+  GTEST_SKIP() << "ages go by a counter that may be much slower here";
+#endif
+  check({"allocations_O2", "cache"});
+}
+
 TEST_F(Hooks, ATreeThatGrowsByRecursionKeepsItsNames) {
   start_tracker();
   auto expected = read_expectations(run({"allocations_O2", "tree"}));

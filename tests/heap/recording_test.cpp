@@ -35,6 +35,20 @@ TEST_P(Recorded, ObjectsThatTakeTurnsAtAnAddressNeverSwapNames) {
               AllOf(HasSubstr("allocations_O2"), Not(HasSubstr("libmemprof-agent"))));
 }
 
+TEST_P(Recorded, NoAllocationIsSkippedOnRequest) {
+  const TempDir dir;
+  const Outcome recorded =
+      memprof({"record", "--backend", GetParam(), "-N", "-v", "--all-allocations", "--",
+               heap_program_path("allocations_O2"), "churn"},
+              dir.path());
+  if (agent_for_tests().empty() || refused_backend(recorded)) {
+    GTEST_SKIP() << recorded.err;
+  }
+  EXPECT_THAT(memprof({"report", "--format", "json"}, dir.path()).out,
+              AllOf(testing::ContainsRegex(R"("allocations":10625[0-9][0-9],)"),
+                    HasSubstr(R"("skipped_allocations":0,)")));
+}
+
 INSTANTIATE_TEST_SUITE_P(Backends, Recorded, testing::Values("probe", "timer"));
 
 }  // namespace

@@ -38,9 +38,10 @@ struct PlannedEvent {
 
 // What the library that is preloaded into the command does.
 struct AgentPlan {
-  std::string path;         // empty if nothing is preloaded
-  bool probe = false;       // it takes all the samples, and no event is opened
-  bool heap = false;        // it logs allocations
+  std::string path;    // empty if nothing is preloaded
+  bool probe = false;  // it takes all the samples, and no event is opened
+  bool heap = false;   // it logs allocations
+  bool all_allocations = false;
   bool insists = false;     // as in channel::Settings
   std::string why_no_heap;  // a clause for people: "--no-heap was given"
   std::uint64_t tick_period_ns = 0;

@@ -37,6 +37,7 @@ struct Request {
   bool delayed = false;  // -D: the recorder enables sampling itself, some time after the exec
   bool inject = true;    // the agent may be preloaded
   bool track_heap = true;
+  bool all_allocations = false;  // none is skipped to hold the cost down
   // Why the command cannot take the agent, as a clause: "./server is statically linked".
   std::optional<std::string> command_obstacle;
 

@@ -18,6 +18,7 @@ using LevelWords = std::array<std::uint32_t, 8>;
 struct Settings {
   bool probe = false;
   bool heap = false;
+  bool all_allocations = false;  // with no budget
   bool call_chains = false;
   // The user chose the probe, so programs get it even where it is not certain to be harmless.
   bool insists = false;

@@ -1,6 +1,7 @@
 #include "heap/budget.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "heap/unwinder.h"
@@ -8,7 +9,6 @@
 
 namespace memprof::agent::heap {
 
-constinit Budget budget{};
 constinit thread_local ThreadBudget thread_budget;
 
 namespace {
@@ -29,15 +29,28 @@ constexpr std::int32_t kStepsOfCharge = 63;
 // By the log's clock: milliseconds, or on some arm64 machines a good part of a second.
 constexpr std::uint64_t kLongPause = 4'000'000;
 
+struct Account {
+  // Two for each charge, less one for each allocation. It halves with each epoch of CPU time.
+  std::atomic<std::uint16_t> churn;
+  std::atomic<std::uint8_t> epoch;
+  std::atomic<bool> has_skipped;
+};
+
+enum class Debt : std::uint8_t { kNone, kSome, kDeep };
+
+struct Budget {
+  std::atomic<Debt> debt;
+  std::atomic<std::uint8_t> epoch;
+  bool is_lifted;
+  alignas(64) std::array<Account, 1 << kSiteBits> sites;
+};
+
+constinit Budget budget{};
 constinit std::atomic<std::int64_t> credit_ns = kMostCreditNs;
 constinit std::atomic<std::uint64_t> process_cpu_time_ns = 0;
 constinit std::atomic<std::uint64_t> new_frames = 0;
 
 constinit std::atomic<bool> allows_quick_skips = true;
-
-Account& account_of_caller(SiteId id) {
-  return budget.callers[(id >> (kSiteBits - kCallerBits)) % budget.callers.size()];
-}
 
 unsigned churn_of(const Account& account) {
   const auto epochs = static_cast<std::uint8_t>(budget.epoch.load(std::memory_order_relaxed) -
@@ -50,14 +63,16 @@ void set_churn(Account& account, unsigned churn) {
   account.epoch.store(budget.epoch.load(std::memory_order_relaxed), std::memory_order_relaxed);
 }
 
-std::array<Account*, 2> accounts_of(SiteId id) {
-  return {&budget.sites[id % budget.sites.size()], &account_of_caller(id)};
+void forgive(Account& site, unsigned churn) {
+  set_churn(site, std::max(churn_of(site), churn) - churn);
 }
 
-void charge(SiteId id, std::uint32_t cost_ns) {
-  for (Account* const account : accounts_of(id)) {
-    set_churn(*account, std::min(churn_of(*account) + 2, kMostChurn));
-  }
+void blame(SiteId id) {
+  Account& site = budget.sites[id % budget.sites.size()];
+  set_churn(site, std::min(churn_of(site) + 2, kMostChurn));
+}
+
+void charge(std::uint32_t cost_ns) {
   thread_budget.charged_ns += cost_ns;
   thread_budget.steps_to_settling -= kStepsOfCharge;
 }
@@ -74,14 +89,12 @@ void update(std::atomic<Value>& shared, Value value) {
 
 // Skips are handed out in rounds. Each begins with an allocation that is followed all the same,
 // which shows when a site's blocks have begun to stay.
-bool skips(SiteId id, std::uint64_t key, std::size_t size) {
+bool skips(std::uint64_t key, std::size_t size) {
   constexpr std::int32_t kSkipsInRound = 1023;
-  const Pressure pressure = budget.pressure.load(std::memory_order_relaxed);
-  const std::size_t allowance = 8 + size / 256;
-  Account& site = budget.sites[id];
-  if (pressure == Pressure::kNone ||
-      (churn_of(site) <= allowance &&
-       (pressure != Pressure::kOnCallers || churn_of(account_of_caller(id)) <= 8 * allowance))) {
+  constexpr unsigned kForgivenInRound = 16;
+  const Debt debt = budget.debt.load(std::memory_order_relaxed);
+  Account& site = budget.sites[site_of(key)];
+  if (debt == Debt::kNone || churn_of(site) <= (debt == Debt::kDeep ? 0 : 8) + size / 256) {
     return false;
   }
   ThreadBudget& thread = thread_budget;
@@ -96,24 +109,38 @@ bool skips(SiteId id, std::uint64_t key, std::size_t size) {
   thread.skips_left_in_round = kSkipsInRound;
   thread.skipped += kSkipsInRound;
   thread.steps_to_settling -= kSkipsInRound;
+  forgive(site, kForgivenInRound);
+  place_of_key(key) = 0;
   return false;
 }
 
 void forbid_quick_skips() { allows_quick_skips = false; }
 
-void note_followed_allocation(SiteId id) {
-  for (Account* const account : accounts_of(id)) {
-    if (account->churn.load(std::memory_order_relaxed) != 0) {
-      set_churn(*account, std::max(churn_of(*account), 1U) - 1);
-    }
+void lift_budget() { budget.is_lifted = true; }
+
+bool note_followed_allocation(SiteId id) {
+  Account& site = budget.sites[id];
+  if (site.churn.load(std::memory_order_relaxed) != 0) {
+    forgive(site, 1);
   }
+  return site.has_skipped.load(std::memory_order_relaxed);
 }
 
-void charge_release(SiteId id, std::uint64_t time) {
-  charge(id, kPairNs);
-  // Once the busy sites have gone quiet, nothing else would lift the pressure.
-  if (time - std::exchange(thread_budget.last_charge_time, time) > kLongPause &&
-      budget.pressure.load(std::memory_order_relaxed) != Pressure::kNone) {
+void charge_resizing(SiteId id) {
+  blame(id);
+  charge(kPairNs);
+}
+
+void note_release(const Origin& origin, std::uint64_t time) {
+  if (origin.is_young(time)) {
+    charge(kPairNs);
+    if (origin.is_of_site) {
+      blame(origin.site);
+    }
+  }
+  // Once the busy sites have gone quiet, nothing else would show that the debt is paid.
+  if (time - std::exchange(thread_budget.last_release_time, time) > kLongPause &&
+      budget.debt.load(std::memory_order_relaxed) != Debt::kNone) {
     thread_budget.steps_to_settling = -1;
   }
 }
@@ -121,7 +148,8 @@ void charge_release(SiteId id, std::uint64_t time) {
 void charge_walk(SiteId id, std::size_t depth) {
   constexpr std::size_t kFreeFrames = 6;
   if (depth > kFreeFrames) {
-    charge(id, kFrameNs * static_cast<std::uint32_t>(depth));
+    blame(id);
+    charge(kFrameNs * static_cast<std::uint32_t>(depth));
   }
 }
 
@@ -129,11 +157,12 @@ void charge_new_stack(SiteId id, std::size_t depth) {
   // Shorter stacks come before fewer names.
   constexpr std::uint64_t kMostWholeFrames = kMostCreditNs / 6 / kFrameNs;
   if (const std::uint64_t earlier = new_frames.fetch_add(depth);
-      earlier < kMostWholeFrames && earlier + depth >= kMostWholeFrames) {
+      !budget.is_lifted && earlier < kMostWholeFrames && earlier + depth >= kMostWholeFrames) {
     shorten_stacks();
   }
   // It was walked twice, and the recorder has to keep it.
-  charge(id, 3 * kFrameNs * static_cast<std::uint32_t>(depth));
+  blame(id);
+  charge(3 * kFrameNs * static_cast<std::uint32_t>(depth));
 }
 
 std::uint32_t settle() {
@@ -148,9 +177,9 @@ std::uint32_t settle() {
           std::exchange(thread.charged_ns, 0),
       -kMostDebtNs, kMostCreditNs);
   credit_ns = credit;
-  update(budget.pressure, credit > 0              ? Pressure::kNone
-                          : credit > -kDeepDebtNs ? Pressure::kOnSites
-                                                  : Pressure::kOnCallers);
+  update(budget.debt, credit > 0 || budget.is_lifted ? Debt::kNone
+                      : credit > -kDeepDebtNs        ? Debt::kSome
+                                                     : Debt::kDeep);
   update(budget.epoch, static_cast<std::uint8_t>((process_cpu_time_ns += elapsed_ns) / kEpochNs));
   thread.skipped_keys = {};
   return std::exchange(thread.skipped, 0) -

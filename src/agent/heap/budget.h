@@ -1,45 +1,27 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
+#include "heap/followed.h"
+
 // Holds the cost of tracking down, by choosing which allocations to follow.
 //
-// A block that stays is what a report most needs to name, and is paid for only once. So what is
-// charged is each release and each stack that had to be walked, against a credit that grows with
-// the process's CPU time. While there is credit, everything is followed. Without it, the sites that
-// keep being charged are skipped, and sites that are rare, that mostly grow the heap, or whose
-// blocks are large go on. If the debt still grows, all the sites of such a caller are skipped
-// together.
+// A block that lives long enough to leave the caches is what a report most needs to name. So what
+// is charged is the release of a young block, each resizing, and each stack that had to be walked,
+// against a credit that grows with the process's CPU time. While there is credit, everything is
+// followed. Without it, the sites that keep being charged are skipped, and sites that are rare, or
+// whose blocks last or are large, go on. If the debt still grows, a single charge is enough to be
+// skipped.
 //
 // A site has to be known before any unwinding. It is the allocator's caller, the depth of the
 // stack, which tells apart the callers of a wrapper, and the class of the size. Threads share the
 // figures without a lock: a lost update changes what is followed, and never a name.
 namespace memprof::agent::heap {
 
-// The high bits stand for the caller.
 using SiteId = std::uint16_t;
-inline constexpr unsigned kCallerBits = 8;
-inline constexpr unsigned kSiteBits = 15;
-
-struct Account {
-  // Two for each charge, less one for each allocation. It halves with each epoch of CPU time.
-  std::atomic<std::uint16_t> churn;
-  std::atomic<std::uint8_t> epoch;
-  std::atomic<bool> has_skipped;
-};
-
-enum class Pressure : std::uint8_t { kNone, kOnSites, kOnCallers };
-
-struct Budget {
-  std::atomic<Pressure> pressure;
-  std::atomic<std::uint8_t> epoch;
-  alignas(64) std::array<Account, 1 << kCallerBits> callers;
-  std::array<Account, 1 << kSiteBits> sites;
-};
 
 // A thread settles with the process, which takes a system call, after this many skipped allocations
 // or fewer charges.
@@ -51,11 +33,10 @@ struct ThreadBudget {
   std::uint32_t skipped = 0;  // with the rest of the round
   std::int32_t skips_left_in_round = 0;
   std::uint64_t cpu_time_ns = 0;
-  std::uint64_t last_charge_time = 0;
+  std::uint64_t last_release_time = 0;
   std::array<std::uint32_t, 64> skipped_keys{};  // since it last settled
 };
 
-extern constinit Budget budget;
 extern constinit thread_local ThreadBudget thread_budget;
 
 inline constexpr std::uint64_t kSiteMixer = 0x9e3779b97f4a7c15;
@@ -68,12 +49,9 @@ inline std::uint64_t site_key(const void* caller, const void* frame, std::size_t
          kSiteMixer;
 }
 
-inline SiteId site_of(const void* caller, std::uint64_t key) {
-  constexpr unsigned kLowBits = kSiteBits - kCallerBits;
-  return static_cast<SiteId>(reinterpret_cast<std::uintptr_t>(caller) * kSiteMixer >>
-                                 (64 - kCallerBits) << kLowBits |
-                             key >> (64 - kLowBits));
-}
+inline constexpr unsigned kSiteBits = 15;
+
+inline SiteId site_of(std::uint64_t key) { return static_cast<SiteId>(key >> (64 - kSiteBits)); }
 
 inline std::uint32_t& place_of_key(std::uint64_t key) {
   return thread_budget.skipped_keys[key >> 58];
@@ -90,13 +68,17 @@ inline bool skips_quickly(std::uint64_t key) {
 }
 
 // If it is true, the allocation has been counted as skipped.
-bool skips(SiteId id, std::uint64_t key, std::size_t size);
+bool skips(std::uint64_t key, std::size_t size);
+// For a user who wants every name, whatever it costs.
+void lift_budget();
 // For a process that may release blocks where the agent cannot see, so that each needs a look.
 void forbid_quick_skips();
 
-void note_followed_allocation(SiteId id);
+// Gives whether the site has had any skipped.
+bool note_followed_allocation(SiteId id);
 // `time` is by the log's clock.
-void charge_release(SiteId id, std::uint64_t time);
+void note_release(const Origin& origin, std::uint64_t time);
+void charge_resizing(SiteId id);
 void charge_walk(SiteId id, std::size_t depth);
 void charge_new_stack(SiteId id, std::size_t depth);
 

@@ -29,26 +29,42 @@ void flip(std::atomic<std::uint16_t>& word, std::uint16_t bit) {
   }
 }
 
+std::uint8_t site_bit(std::uintptr_t address) {
+  return static_cast<std::uint8_t>(1U << (address / 16 % 8));
+}
+
 }  // namespace
 
-bool mark_followed(std::uintptr_t address, std::uint16_t site) {
+Marks* marks_for(std::uintptr_t address) {
   Branch* const branch = address >> kAddressBits == 0 && address % 8 == 0
                              ? node_at(branches[address >> kBranchShift])
                              : nullptr;
   Leaf* const leaf =
       branch != nullptr ? node_at((*branch)[(address >> kLeafShift) % branch->size()]) : nullptr;
-  if (leaf == nullptr) {
-    return false;
-  }
-  Marks& marks = (*leaf)[(address >> kMarksShift) % leaf->size()];
-  marks.site.store(site, std::memory_order_relaxed);
+  return leaf != nullptr ? &(*leaf)[(address >> kMarksShift) % leaf->size()] : nullptr;
+}
+
+void note_origin(Marks& marks, std::uintptr_t address, std::uint16_t site, std::uint64_t time) {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  const std::uint8_t others = marks.site.load(kRelaxed) == site ? marks.of_site.load(kRelaxed) : 0;
+  marks.site.store(site, kRelaxed);
+  marks.born.store(Origin::coarse(time), kRelaxed);
+  marks.of_site.store(others | site_bit(address), kRelaxed);
+}
+
+void mark_followed(Marks& marks, std::uintptr_t address) {
   // It is set already if the last block there was released unseen.
   if ((marks.starts.load(std::memory_order_relaxed) & start_bit(address)) == 0) {
     flip(marks.starts, start_bit(address));
   }
-  return true;
 }
 
-void unmark(Marks& marks, std::uintptr_t address) { flip(marks.starts, start_bit(address)); }
+Origin unmark(Marks& marks, std::uintptr_t address) {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  flip(marks.starts, start_bit(address));
+  return {.site = marks.site.load(kRelaxed),
+          .is_of_site = (marks.of_site.load(kRelaxed) & site_bit(address)) != 0,
+          .born = marks.born.load(kRelaxed)};
+}
 
 }  // namespace memprof::agent::heap

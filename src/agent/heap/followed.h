@@ -7,13 +7,17 @@
 
 // Which of the allocator's blocks are in the log, so that releasing any other costs next to
 // nothing. It is a bit for each 8 bytes of address space, in a tree like the page tables, and takes
-// a 32nd as much memory as the blocks are spread over. Any thread may use it.
+// a 20th as much memory as the blocks are spread over. Any thread may use it.
 namespace memprof::agent::heap {
 
 // For 128 bytes of the heap.
 struct Marks {
   std::atomic<std::uint16_t> starts;  // of followed blocks
-  std::atomic<std::uint16_t> site;    // of the latest of them, and so most likely of each
+  // For the budget: the site and the time of the latest, and a bit for each 16 bytes that have a
+  // block from that site.
+  std::atomic<std::uint16_t> site;
+  std::atomic<std::uint8_t> born;
+  std::atomic<std::uint8_t> of_site;
 };
 
 inline constexpr unsigned kMarksShift = 7;
@@ -45,9 +49,26 @@ inline Marks* marks_if_followed(std::uintptr_t address) {
                                                                                   : nullptr;
 }
 
-// False if there is no memory for that.
-bool mark_followed(std::uintptr_t address, std::uint16_t site);
+// Null if there is no memory for them.
+Marks* marks_for(std::uintptr_t address);
+
+// `time` is by the log's clock.
+void note_origin(Marks& marks, std::uintptr_t address, std::uint16_t site, std::uint64_t time);
+void mark_followed(Marks& marks, std::uintptr_t address);
+
+struct Origin {
+  std::uint16_t site;
+  bool is_of_site;  // If not, its site is not known.
+  std::uint8_t born;
+
+  // Whether it may have lived for less than 2^26 counts of the log's clock, which is some 30 ms.
+  bool is_young(std::uint64_t time) const {
+    return static_cast<std::uint8_t>(coarse(time) - born) <= 1;
+  }
+  static std::uint8_t coarse(std::uint64_t time) { return static_cast<std::uint8_t>(time >> 25); }
+};
+
 // Before the block is released.
-void unmark(Marks& marks, std::uintptr_t address);
+Origin unmark(Marks& marks, std::uintptr_t address);
 
 }  // namespace memprof::agent::heap

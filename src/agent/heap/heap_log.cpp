@@ -9,6 +9,7 @@
 #include "loaded_objects.h"
 #include "memprof/channel/channel.h"
 #include "own_stack.h"
+#include "session.h"
 
 namespace memprof::agent::heap {
 
@@ -91,17 +92,21 @@ void write_with_stack(const FrameRegisters& hook, SiteId site, const Put& put) {
   }
 }
 
-void log_allocation(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
-                    std::uint8_t flags) {
+// Gives its time.
+std::uint64_t log_allocation(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                             std::uint8_t flags) {
+  std::uint64_t time = 0;
   write_with_stack(hook, site, [&](const Entry& entry, std::uint16_t slot) {
+    time = stamp_entry(entry);
     const bool is_array = allocation.element_size != 0;
     entry.put(is_array ? HeapKind::kAllocateArray : HeapKind::kAllocate,
-              static_cast<std::uint8_t>(allocation.call) | flags, slot, stamp_entry(entry),
+              static_cast<std::uint8_t>(allocation.call) | flags, slot, time,
               word_of(allocation.address), allocation.size);
     if (is_array) {
       entry.writer->put_word(allocation.element_size);
     }
   });
+  return time;
 }
 
 template <typename... Words>
@@ -115,16 +120,21 @@ void log_event(HeapKind kind, std::uint8_t detail, Words... words) {
 
 std::uint64_t log_time() { return stamps_counter ? channel::read_counter_at_once() : now(); }
 
-void consider_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
-                    std::uint64_t key) {
-  if (skips(site, key, allocation.size)) {
-    if (Marks* const released_unseen = marks_if_followed(word_of(allocation.address))) {
+void consider_block(const FrameRegisters& hook, const Allocation& allocation, std::uint64_t key) {
+  const std::uintptr_t address = word_of(allocation.address);
+  if (skips(key, allocation.size)) {
+    if (Marks* const released_unseen = marks_if_followed(address)) {
       release_block(*released_unseen, allocation.address);
     }
-  } else if (mark_followed(word_of(allocation.address), site)) {
-    const bool is_partial = budget.sites[site].has_skipped.load(std::memory_order_relaxed);
-    note_followed_allocation(site);
-    log_allocation(hook, allocation, site, is_partial ? channel::kSiteHasSkipped : 0);
+  } else if (Marks* const marks = marks_for(address)) {
+    const SiteId site = site_of(key);
+    const bool is_partial = note_followed_allocation(site);
+    if (allocation.replaces_block) {
+      charge_resizing(site);
+    }
+    note_origin(*marks, address, site,
+                log_allocation(hook, allocation, site, is_partial ? channel::kSiteHasSkipped : 0));
+    mark_followed(*marks, address);
   } else {
     ++thread_budget.skipped;
   }
@@ -144,19 +154,17 @@ void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_si
 }
 
 void release_block(Marks& marks, void* address) {
-  const SiteId site = marks.site.load(std::memory_order_relaxed);
-  unmark(marks, word_of(address));
+  const Origin origin = unmark(marks, word_of(address));
   write_entry([&](const Entry& entry) {
     const std::uint64_t time = stamp_entry(entry);
     entry.put(HeapKind::kRelease, 0, 0, time, word_of(address));
-    charge_release(site, time);
+    note_release(origin, time);
   });
   settle_if_due();
 }
 
-void log_released(void* address, std::uint64_t began, SiteId site) {
+void log_released(void* address, std::uint64_t began) {
   log_event(HeapKind::kReleased, 0, word_of(address), began);
-  charge_release(site, began);
 }
 
 void log_skipped() {
@@ -176,11 +184,13 @@ void on_process_start(bool wanted) {
     tracking.store(Tracking::kOff);
     return;
   }
-  stamps_counter =
-      recorder_channel().settings().heap_clock == channel::HeapClock::kArchitectedCounter;
+  stamps_counter = session().settings.heap_clock == channel::HeapClock::kArchitectedCounter;
   // Only its arenas would be seen, and they would pass for the program's own mappings.
   const bool has_own_allocator =
       is_defined_before_agent("malloc") || is_defined_before_agent("free");
+  if (session().settings.all_allocations) {
+    lift_budget();
+  }
   tracking.store(Tracking::kOn);
   log_event(HeapKind::kStart, has_own_allocator ? 1 : 0);
   if (has_own_allocator) {

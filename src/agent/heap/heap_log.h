@@ -22,6 +22,7 @@ struct Allocation {
   void* address;
   std::size_t size;
   std::size_t element_size;
+  bool replaces_block = false;
 };
 
 // For `began`: a reading of the log's clock from before a call that may fail.
@@ -29,8 +30,7 @@ std::uint64_t log_time();
 
 // `hook` is the frame of the function that the program called.
 // Follows a block of the allocator's, if the budget allows.
-void consider_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
-                    std::uint64_t key);
+void consider_block(const FrameRegisters& hook, const Allocation& allocation, std::uint64_t key);
 void log_mapping(const FrameRegisters& hook, void* address, std::size_t size);
 void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_size, void* address,
                std::size_t size, std::uint64_t began);
@@ -38,7 +38,7 @@ void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_si
 void release_block(Marks& marks, void* address);
 void log_unmap(void* address, std::size_t size);
 // After it was, by a call that `began` with unmark.
-void log_released(void* address, std::uint64_t began, SiteId site);
+void log_released(void* address, std::uint64_t began);
 
 // Settles with the budget, and says how many allocations were skipped.
 void log_skipped();

@@ -46,7 +46,8 @@ struct Call {
 // These are inlined so that the stack starts in the hook's caller.
 template <typename Allocate>
 [[gnu::always_inline]] inline void* hook_allocation(abi::HeapCall call, std::size_t size,
-                                                    std::size_t element_size, Allocate allocate) {
+                                                    std::size_t element_size, Allocate allocate,
+                                                    bool replaces_block = false) {
   const Call from = this_call();
   if (loader_code.holds(from.caller) && is_loading()) [[unlikely]] {
     on_loaders_allocation();
@@ -63,8 +64,7 @@ template <typename Allocate>
   }
   const std::uint64_t key = site_key(from.caller, from.frame, size);
   if (!skips_quickly(key)) {
-    consider_block(this_frame(), {call, address, size, element_size}, site_of(from.caller, key),
-                   key);
+    consider_block(this_frame(), {call, address, size, element_size, replaces_block}, key);
   }
   return address;
 }

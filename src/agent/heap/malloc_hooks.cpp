@@ -61,20 +61,22 @@ template <typename Resize>
 [[gnu::always_inline]] inline void* hook_resize(void* old, size_t size, size_t element_size,
                                                 Resize resize) {
   Marks* const marks = is_tracking() ? marks_if_followed(address_of(old)) : nullptr;
-  const SiteId site = marks != nullptr ? marks->site.load(std::memory_order_relaxed) : 0;
   const std::uint64_t began = marks != nullptr ? log_time() : 0;
   if (marks != nullptr) {
     unmark(*marks, address_of(old));
   }
-  return hook_allocation(HeapCall::kRealloc, size, element_size, [&] {
-    void* const address = resize();
-    if (marks != nullptr && (address != nullptr || size == 0)) {
-      log_released(old, began, site);
-    } else if (marks != nullptr) {
-      mark_followed(address_of(old), site);
-    }
-    return address;
-  });
+  return hook_allocation(
+      HeapCall::kRealloc, size, element_size,
+      [&] {
+        void* const address = resize();
+        if (marks != nullptr && (address != nullptr || size == 0)) {
+          log_released(old, began);
+        } else if (marks != nullptr) {
+          mark_followed(*marks, address_of(old));
+        }
+        return address;
+      },
+      old != nullptr);
 }
 
 template <typename Function>

@@ -266,7 +266,8 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
   if (has_burst && MappingCall::is_under_way()) {
     note_changed_mappings();
   }
-  if (enter_gate()) {
+  // A signal that is held is also blocked, and the next of its kind would go to another thread.
+  if (!ticks.holds_urgent_signal && enter_gate()) {
     const bool has_read_map = refresh_address_map(Need::kFirst);
     const bool has_read_status = (has_burst || session().settings.call_chains) && look_for_tracer();
     if (has_burst) {
@@ -274,7 +275,9 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
     } else {
       find_callers_only(ticks, interrupted, burst);
     }
-    refresh_address_map(Need::kRoutine);
+    if (!ticks.holds_urgent_signal) {
+      refresh_address_map(Need::kRoutine);
+    }
     leave_gate();
   }
   ticks.last_tick_time = began;

@@ -153,7 +153,8 @@ std::uintptr_t route_passed_on(int signal, const siginfo_t* info, ucontext_t* co
 }
 
 std::uintptr_t route_on_programs_stack(int signal, siginfo_t& info, ucontext_t& context) {
-  if (signal == kTickSignal && put_off_tick(info)) {
+  if (signal == kTickSignal ? put_off_tick(info)
+                            : repeats_passed_alarm(signal, info) && repeat_call(context)) {
     return 0;
   }
   claim_interruption(context);
@@ -185,6 +186,9 @@ void add_held(ThreadTicks& ticks, const HeldSignal& signal) {
 // Gives what the handler would block.
 SignalSet hold(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext_t& context,
                bool may_be_stolen) {
+  if (repeats_passed_alarm(signal, info) && repeat_call(context)) {
+    return 0;
+  }
   const Recipient recipient = receive(signal, info, context);
   if (recipient.handler == kDefaultHandler) {
     return 0;
@@ -301,7 +305,9 @@ void deliver_held(const Thread& thread, ucontext_t& context) {
 
 bool can_hold_signals() {
   const ThreadTicks* const ticks = current_ticks();
-  return ticks != nullptr && ticks->owns_alternate_stack && can_send_empty_tick();
+  // Should the empty tick find the queue of signals full, the next real one does its work.
+  return ticks != nullptr && ticks->owns_alternate_stack && ticks->timer != 0 &&
+         can_send_empty_tick();
 }
 
 void release_held_signals() {

@@ -130,6 +130,23 @@ void undo_resuming(ThreadTicks& ticks, ucontext_t& interrupted) {
   }
 }
 
+bool repeat_call(ucontext_t& interrupted) {
+  if (!has_fresh_interruption(interrupted)) {
+    return true;
+  }
+  greg_t* const registers = interrupted.uc_mcontext.gregs;
+  const std::optional<long> number = number_of_call(interrupted);
+  const bool has_no_limit =
+      (number == SYS_poll && static_cast<int>(registers[REG_RDX]) < 0) ||
+      (number == SYS_epoll_wait && static_cast<int>(registers[REG_R10]) < 0) ||
+      number == SYS_read || number == SYS_pause;
+  if (has_no_limit) {
+    registers[REG_RIP] -= kSystemCallLength;
+    registers[REG_RAX] = number.value_or(0);
+  }
+  return has_no_limit;
+}
+
 void fail_restarted_call(ucontext_t& interrupted) {
   greg_t* const registers = interrupted.uc_mcontext.gregs;
   if (is_about_to_restart(interrupted) && is_among(kRestartedCalls, registers[REG_RAX])) {

@@ -21,6 +21,9 @@ bool resume_call(ThreadTicks& ticks, ucontext_t& interrupted);
 // For a signal that comes after resume_call: the call fails after all.
 void undo_resuming(ThreadTicks& ticks, ucontext_t& interrupted);
 
+// For a signal that is to be dropped. False if it has ended a call that cannot just be made again.
+bool repeat_call(ucontext_t& interrupted);
+
 // The tick has SA_RESTART. For a signal that came with it and has not.
 void fail_restarted_call(ucontext_t& interrupted);
 

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "launch.h"
+#include "lifecycle.h"
 #include "proc_files.h"
 #include "session.h"
 
@@ -13,6 +14,7 @@ namespace {
 // No thread may send another a signal in the kernel's name, so the true origin goes through memory.
 constinit std::array<siginfo_t, kLastSignal + 1> origins{};
 constinit std::atomic<SignalSet> under_way = 0;
+constinit std::atomic<std::uint64_t> alarm_passed_at = 0;
 
 // These go to the thread that caused them, or to one that the program chose.
 constexpr SignalSet kAimedSignals =
@@ -40,11 +42,21 @@ bool pass_to_first_thread(int signal, const siginfo_t& info) {
     return false;
   }
   origins[static_cast<std::size_t>(signal)] = info;
+  if (signal == SIGALRM) {
+    alarm_passed_at = now();
+  }
   if (failed(system_call(SYS_tgkill, session().pid, session().pid, signal))) {
     under_way &= ~set_of(signal);
     return false;
   }
   return true;
+}
+
+bool repeats_passed_alarm(int signal, const siginfo_t& info) {
+  // By then the first thread has most likely blocked it.
+  constexpr std::uint64_t kLongestWaitNs = 50'000'000;
+  return signal == SIGALRM && (under_way & set_of(signal)) != 0 && info.si_code == SI_KERNEL &&
+         own_tid() != session().pid && reports_tasks() && now() - alarm_passed_at < kLongestWaitNs;
 }
 
 void restore_origin(int signal, siginfo_t& info) {

@@ -15,6 +15,10 @@ bool prefers_first_thread(int signal, const siginfo_t& info, const Recipient& re
 // On the agent's own stack. False if the signal belongs here after all.
 bool pass_to_first_thread(int signal, const siginfo_t& info);
 
+// An interval timer waits until its last signal has been taken. Taking one to pass it on sets the
+// timer going again, so this one would not have been.
+bool repeats_passed_alarm(int signal, const siginfo_t& info);
+
 // On any signal's arrival: one that was passed on says again where it came from.
 void restore_origin(int signal, siginfo_t& info);
 

@@ -364,6 +364,38 @@ OWN_FRAME void churn() {
   expect("reused", freed, 0);
 }
 
+// Blocks that last, and blocks that soon go, lie side by side.
+OWN_FRAME void mingle() {
+  void* queue[64] = {};
+  void* list = nullptr;
+  for (int round = 0; round < 600'000; ++round) {
+    free(queue[round % 64]);
+    void* const node = malloc(40);
+    *static_cast<void**>(node) = list;
+    list = node;
+    queue[round % 64] = malloc(40);
+    if (round % 50'000 == 49'999) {
+      expect("lasting", node, 40, "malloc");
+    }
+  }
+}
+
+// Each entry is replaced, but only once it is old.
+OWN_FRAME void cache() {
+  static void* entries[100'000];
+  for (int generation = 0; generation < 3; ++generation) {
+    usleep(150'000);
+    for (void*& entry : entries) {
+      void* const fresh = malloc(56);
+      free(entry);
+      entry = fresh;
+    }
+  }
+  for (int index = 999; index < 100'000; index += 9000) {
+    expect("entry", entries[index], 56, "malloc");
+  }
+}
+
 // Every node has a stack of its own.
 OWN_FRAME void* grow_tree(int height) {
   auto** const node = static_cast<void**>(malloc(2 * sizeof(void*)));
@@ -435,12 +467,12 @@ int main(int /*count*/, char** values) {
   const struct {
     const char* name;
     void (*run)();
-  } scenarios[] = {
-      {"malloc", malloc_family}, {"new", operators},       {"failing-new", failing_new},
-      {"mmap", mappings},        {"reuse", reuse},         {"threads", threads},
-      {"fork", forks},           {"odd", odd_stacks},      {"unload", unloading},
-      {"flood", flood},          {"churn", churn},         {"tree", tree},
-      {"turns", turns},          {"alternate", alternate}, {"layout", layout}};
+  } scenarios[] = {{"malloc", malloc_family}, {"new", operators},  {"failing-new", failing_new},
+                   {"mmap", mappings},        {"reuse", reuse},    {"threads", threads},
+                   {"fork", forks},           {"odd", odd_stacks}, {"unload", unloading},
+                   {"flood", flood},          {"churn", churn},    {"tree", tree},
+                   {"mingle", mingle},        {"cache", cache},    {"turns", turns},
+                   {"alternate", alternate},  {"layout", layout}};
   for (const auto& [name, run] : scenarios) {
     if (strcmp(name, values[1]) == 0) {
       run();
