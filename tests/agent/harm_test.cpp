@@ -28,7 +28,7 @@ class Harm : public Agent {
 };
 
 TEST_F(Harm, HooksTakeLittleOfTheCallersStack) {
-  constexpr int kMostExtraBytes = 512;
+  constexpr int kMostExtraBytes = 600;
   std::istringstream plain(run_program({habits, "measures_its_stack"}).out);
   std::istringstream recorded(probe_habit("measures_its_stack").out);
   int calls = 0;

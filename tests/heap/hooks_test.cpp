@@ -92,7 +92,7 @@ INSTANTIATE_TEST_SUITE_P(Libc, Scenario,
                                           testing::Values(""),
                                           testing::Values("malloc", "new", "failing-new", "mmap",
                                                           "reuse", "threads", "fork", "odd",
-                                                          "flood")),
+                                                          "flood", "turns")),
                          scenario_name);
 INSTANTIATE_TEST_SUITE_P(
     OtherAllocators, Scenario,
@@ -135,17 +135,6 @@ TEST_F(Hooks, ATreeThatGrowsByRecursionKeepsItsNames) {
   const perfdata::HeapNotes notes = match(expected);
   check_expectations(expected, notes);
   EXPECT_LT(notes.summary.skipped_allocations, notes.summary.allocations / 20);
-}
-
-TEST_F(Hooks, ARememberedStackIsNotGivenToAnotherCallerOfTheSameWrapper) {
-  const perfdata::HeapNotes notes = check({"allocations_O2", "turns"});
-  ASSERT_EQ(notes.objects.size(), 9);
-  const auto caller_of = [&](std::size_t object) {
-    return notes.stacks[notes.objects[object].stack].return_addresses.at(1);
-  };
-  for (std::size_t object = 0; object < 9; ++object) {
-    EXPECT_EQ(caller_of(object) == caller_of(0), object % 3 == 0) << object;
-  }
 }
 
 TEST_F(Hooks, TheAllocatorReturnsTheSameAddresses) {

@@ -132,11 +132,9 @@ void charge_resizing(SiteId id) {
 }
 
 void note_release(const Origin& origin, std::uint64_t time) {
-  if (origin.is_young(time)) {
+  if (origin.is_known && origin.is_young(time)) {
+    blame(origin.site);
     charge(kPairNs);
-    if (origin.is_of_site) {
-      blame(origin.site);
-    }
   }
   // Once the busy sites have gone quiet, nothing else would show that the debt is paid.
   if (time - std::exchange(thread_budget.last_release_time, time) > kLongPause &&

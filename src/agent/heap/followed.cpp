@@ -29,7 +29,7 @@ void flip(std::atomic<std::uint16_t>& word, std::uint16_t bit) {
   }
 }
 
-std::uint8_t site_bit(std::uintptr_t address) {
+std::uint8_t alike_bit(std::uintptr_t address) {
   return static_cast<std::uint8_t>(1U << (address / 16 % 8));
 }
 
@@ -46,10 +46,12 @@ Marks* marks_for(std::uintptr_t address) {
 
 void note_origin(Marks& marks, std::uintptr_t address, std::uint16_t site, std::uint64_t time) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
-  const std::uint8_t others = marks.site.load(kRelaxed) == site ? marks.of_site.load(kRelaxed) : 0;
+  const bool is_alike =
+      marks.site.load(kRelaxed) == site && marks.born.load(kRelaxed) == Origin::coarse(time);
+  const std::uint8_t others = is_alike ? marks.alike.load(kRelaxed) : 0;
   marks.site.store(site, kRelaxed);
   marks.born.store(Origin::coarse(time), kRelaxed);
-  marks.of_site.store(others | site_bit(address), kRelaxed);
+  marks.alike.store(others | alike_bit(address), kRelaxed);
 }
 
 void mark_followed(Marks& marks, std::uintptr_t address) {
@@ -63,7 +65,7 @@ Origin unmark(Marks& marks, std::uintptr_t address) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
   flip(marks.starts, start_bit(address));
   return {.site = marks.site.load(kRelaxed),
-          .is_of_site = (marks.of_site.load(kRelaxed) & site_bit(address)) != 0,
+          .is_known = (marks.alike.load(kRelaxed) & alike_bit(address)) != 0,
           .born = marks.born.load(kRelaxed)};
 }
 

@@ -14,10 +14,10 @@ namespace memprof::agent::heap {
 struct Marks {
   std::atomic<std::uint16_t> starts;  // of followed blocks
   // For the budget: the site and the time of the latest, and a bit for each 16 bytes that have a
-  // block from that site.
+  // block of that site and time.
   std::atomic<std::uint16_t> site;
   std::atomic<std::uint8_t> born;
-  std::atomic<std::uint8_t> of_site;
+  std::atomic<std::uint8_t> alike;
 };
 
 inline constexpr unsigned kMarksShift = 7;
@@ -58,7 +58,7 @@ void mark_followed(Marks& marks, std::uintptr_t address);
 
 struct Origin {
   std::uint16_t site;
-  bool is_of_site;  // If not, its site is not known.
+  bool is_known;  // If not, the rest is a neighbour's.
   std::uint8_t born;
 
   // Whether it may have lived for less than 2^26 counts of the log's clock, which is some 30 ms.

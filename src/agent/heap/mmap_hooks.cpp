@@ -7,6 +7,7 @@
 #include "lifecycle.h"
 #include "mapping_call.h"
 #include "next_definition.h"
+#include "own_stack.h"
 
 namespace memprof::agent::heap {
 namespace {
@@ -42,15 +43,19 @@ bool is_for_allocator(void* caller) {
   const MappingCall call(flags);
   const bool held_bursts = before_mapping(flags, fd);
   void* const address = real.get()(hint, size, protection, flags, fd, offset);
-  after_mapping(address, size, flags, held_bursts);
-  if (!tracked || address == MAP_FAILED) {
-    return address;
-  }
-  if ((flags & MAP_ANONYMOUS) != 0 && !is_for_allocator(__builtin_return_address(0))) {
-    log_mapping(this_frame(), address, size);
-  } else {
-    log_unmap(address, whole_pages(size));
-  }
+  const FrameRegisters frame = this_frame();
+  void* const caller = __builtin_return_address(0);
+  with_ample_stack([&] {
+    after_mapping(address, size, flags, held_bursts);
+    if (!tracked || address == MAP_FAILED) {
+      return;
+    }
+    if ((flags & MAP_ANONYMOUS) != 0 && !is_for_allocator(caller)) {
+      log_mapping(frame, address, size);
+    } else {
+      log_unmap(address, whole_pages(size));
+    }
+  });
   return address;
 }
 

@@ -410,9 +410,9 @@ void tree() {
   }
 }
 
-OWN_FRAME void* wrapper() { return opaque(malloc(48)); }
-OWN_FRAME void first_caller() { expect("first", wrapper(), 48, "malloc"); }
-OWN_FRAME void second_caller() { expect("second", wrapper(), 48, "malloc"); }
+OWN_FRAME void wrapper(const char* label) { expect(label, malloc(48), 48, "malloc"); }
+OWN_FRAME void first_caller() { wrapper("first"); }
+OWN_FRAME void second_caller() { wrapper("second"); }
 
 // One site, at one depth of the stack, with two callers.
 void turns() {
