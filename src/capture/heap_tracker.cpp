@@ -13,7 +13,7 @@
 namespace memprof::capture {
 namespace {
 
-constexpr int kLongestHeapWaitMs = 50;
+constexpr int kLongestHeapWaitMs = 16;  // a step of the agents' coarse time
 constexpr std::uint64_t kRollCallIntervalNs = 100'000'000;
 
 template <typename Item>
@@ -108,6 +108,7 @@ bool HeapTracker::make_pass() {
   }
 
   heap::LogPass pass{.began = clock_.read().time};
+  hub_.set_time(pass.began);
   hub_.answer_doorbell();
   std::size_t number = 0;
   for (const channel::Pool pool : {channel::Pool::kHeapOwned, channel::Pool::kHeapShared}) {

@@ -129,6 +129,13 @@ void Hub::set_sampling(bool sampling) {
   std::atomic_ref(header().sampling).store(sampling ? 1 : 0);
 }
 
+void Hub::set_time(std::uint64_t nanoseconds) {
+  const auto coarse = static_cast<std::uint8_t>(nanoseconds >> 24);
+  if (const std::atomic_ref shared(header().coarse_time); shared.load() != coarse) {
+    shared.store(coarse);
+  }
+}
+
 void Hub::set_level_words(const LevelWords& words) {
   for (std::size_t index = 0; index < words.size(); ++index) {
     std::atomic_ref(header().level_words[index]).store(words[index], std::memory_order_relaxed);

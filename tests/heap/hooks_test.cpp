@@ -120,9 +120,6 @@ TEST_F(Hooks, ALastingBlockIsNotBlamedForItsNeighbours) {
 }
 
 TEST_F(Hooks, ACacheWhoseEntriesAreReplacedWhenOldKeepsItsNames) {
-#if !defined(__x86_64__)
-  GTEST_SKIP() << "ages go by a counter that may be much slower here";
-#endif
   check({"allocations_O2", "cache"});
 }
 

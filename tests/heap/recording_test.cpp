@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include "heap/expectations.h"
 #include "memprof/base/text.h"
@@ -47,6 +48,20 @@ TEST_P(Recorded, NoAllocationIsSkippedOnRequest) {
   EXPECT_THAT(memprof({"report", "--format", "json"}, dir.path()).out,
               AllOf(testing::ContainsRegex(R"("allocations":10625[0-9][0-9],)"),
                     HasSubstr(R"("skipped_allocations":0,)")));
+}
+
+// A burst knows no time of day, so it would end at the first branch on one.
+TEST(RecordedWithProbe, BurstsRunOnThroughTheHooks) {
+  const TempDir dir;
+  const Outcome recorded = memprof({"record", "--backend", "probe", "-N", "-F", "max", "--",
+                                    heap_program_path("allocations_O2"), "grow"},
+                                   dir.path());
+  if (agent_for_tests().empty() || refused_backend(recorded)) {
+    GTEST_SKIP() << recorded.err;
+  }
+  const auto endings = nlohmann::json::parse(
+      memprof({"report", "--format", "json"}, dir.path()).out)["burst_endings"];
+  EXPECT_LT(endings.value("unknown_value", 0), endings.value("complete", 0)) << endings;
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, Recorded, testing::Values("probe", "timer"));

@@ -34,6 +34,10 @@ class Channel {
            recorder_lives();
   }
 
+  std::uint8_t coarse_time() const {
+    return std::atomic_ref(header().coarse_time).load(std::memory_order_relaxed);
+  }
+
   LevelWords level_words() const {
     LevelWords words;
     for (std::size_t index = 0; index < words.size(); ++index) {

@@ -62,6 +62,7 @@ class Hub {
   Channel channel() const { return {memory_.get(), identity_}; }
 
   void set_sampling(bool sampling);
+  void set_time(std::uint64_t nanoseconds);
   void set_level_words(const LevelWords& words);
   std::uint64_t lost(Loss what) const;
 

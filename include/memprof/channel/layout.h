@@ -87,6 +87,8 @@ struct Header {
   Settings settings;
   alignas(64) std::uint32_t recorder;  // a robust futex
   std::uint32_t sampling;              // 0 during a delay, and once the recording has ended
+  // It goes up every 17 ms. An agent can branch on it, where a burst stops at a true clock's value.
+  std::uint8_t coarse_time;
   // The recorder keeps measuring these. A mix of two sets that follow each other is as good.
   LevelWords level_words;
   alignas(64) std::uint32_t doorbell;  // futex: goes up to wake the recorder

@@ -26,8 +26,6 @@ constexpr unsigned kMostChurn = 256;
 constexpr std::uint32_t kPairNs = 150;
 constexpr std::uint32_t kFrameNs = 20;
 constexpr std::int32_t kStepsOfCharge = 63;
-// By the log's clock: milliseconds, or on some arm64 machines a good part of a second.
-constexpr std::uint64_t kLongPause = 4'000'000;
 
 struct Account {
   // Two for each charge, less one for each allocation. It halves with each epoch of CPU time.
@@ -131,13 +129,14 @@ void charge_resizing(SiteId id) {
   charge(kPairNs);
 }
 
-void note_release(const Origin& origin, std::uint64_t time) {
-  if (origin.is_known && origin.is_young(time)) {
+void note_release(const Origin& origin) {
+  const std::uint8_t time = session().channel.coarse_time();
+  if (origin.is_known && static_cast<std::uint8_t>(time - origin.born) <= 1) {
     blame(origin.site);
     charge(kPairNs);
   }
   // Once the busy sites have gone quiet, nothing else would show that the debt is paid.
-  if (time - std::exchange(thread_budget.last_release_time, time) > kLongPause &&
+  if (std::exchange(thread_budget.last_release_time, time) != time &&
       budget.debt.load(std::memory_order_relaxed) != Debt::kNone) {
     thread_budget.steps_to_settling = -1;
   }

@@ -33,7 +33,7 @@ struct ThreadBudget {
   std::uint32_t skipped = 0;  // with the rest of the round
   std::int32_t skips_left_in_round = 0;
   std::uint64_t cpu_time_ns = 0;
-  std::uint64_t last_release_time = 0;
+  std::uint8_t last_release_time = 0;
   std::array<std::uint32_t, 64> skipped_keys{};  // since it last settled
 };
 
@@ -76,8 +76,7 @@ void forbid_quick_skips();
 
 // Gives whether the site has had any skipped.
 bool note_followed_allocation(SiteId id);
-// `time` is by the log's clock.
-void note_release(const Origin& origin, std::uint64_t time);
+void note_release(const Origin& origin);
 void charge_resizing(SiteId id);
 void charge_walk(SiteId id, std::size_t depth);
 void charge_new_stack(SiteId id, std::size_t depth);

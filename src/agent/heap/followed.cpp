@@ -44,13 +44,12 @@ Marks* marks_for(std::uintptr_t address) {
   return leaf != nullptr ? &(*leaf)[(address >> kMarksShift) % leaf->size()] : nullptr;
 }
 
-void note_origin(Marks& marks, std::uintptr_t address, std::uint16_t site, std::uint64_t time) {
+void note_origin(Marks& marks, std::uintptr_t address, std::uint16_t site, std::uint8_t time) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
-  const bool is_alike =
-      marks.site.load(kRelaxed) == site && marks.born.load(kRelaxed) == Origin::coarse(time);
+  const bool is_alike = marks.site.load(kRelaxed) == site && marks.born.load(kRelaxed) == time;
   const std::uint8_t others = is_alike ? marks.alike.load(kRelaxed) : 0;
   marks.site.store(site, kRelaxed);
-  marks.born.store(Origin::coarse(time), kRelaxed);
+  marks.born.store(time, kRelaxed);
   marks.alike.store(others | alike_bit(address), kRelaxed);
 }
 

@@ -52,20 +52,14 @@ inline Marks* marks_if_followed(std::uintptr_t address) {
 // Null if there is no memory for them.
 Marks* marks_for(std::uintptr_t address);
 
-// `time` is by the log's clock.
-void note_origin(Marks& marks, std::uintptr_t address, std::uint16_t site, std::uint64_t time);
+// `time` is the channel's coarse time.
+void note_origin(Marks& marks, std::uintptr_t address, std::uint16_t site, std::uint8_t time);
 void mark_followed(Marks& marks, std::uintptr_t address);
 
 struct Origin {
   std::uint16_t site;
   bool is_known;  // If not, the rest is a neighbour's.
   std::uint8_t born;
-
-  // Whether it may have lived for less than 2^26 counts of the log's clock, which is some 30 ms.
-  bool is_young(std::uint64_t time) const {
-    return static_cast<std::uint8_t>(coarse(time) - born) <= 1;
-  }
-  static std::uint8_t coarse(std::uint64_t time) { return static_cast<std::uint8_t>(time >> 25); }
 };
 
 // Before the block is released.

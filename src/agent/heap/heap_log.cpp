@@ -92,21 +92,17 @@ void write_with_stack(const FrameRegisters& hook, SiteId site, const Put& put) {
   }
 }
 
-// Gives its time.
-std::uint64_t log_allocation(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
-                             std::uint8_t flags) {
-  std::uint64_t time = 0;
+void log_allocation(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                    std::uint8_t flags) {
   write_with_stack(hook, site, [&](const Entry& entry, std::uint16_t slot) {
-    time = stamp_entry(entry);
     const bool is_array = allocation.element_size != 0;
     entry.put(is_array ? HeapKind::kAllocateArray : HeapKind::kAllocate,
-              static_cast<std::uint8_t>(allocation.call) | flags, slot, time,
+              static_cast<std::uint8_t>(allocation.call) | flags, slot, stamp_entry(entry),
               word_of(allocation.address), allocation.size);
     if (is_array) {
       entry.writer->put_word(allocation.element_size);
     }
   });
-  return time;
 }
 
 template <typename... Words>
@@ -132,8 +128,8 @@ void consider_block(const FrameRegisters& hook, const Allocation& allocation, st
     if (allocation.replaces_block) {
       charge_resizing(site);
     }
-    note_origin(*marks, address, site,
-                log_allocation(hook, allocation, site, is_partial ? channel::kSiteHasSkipped : 0));
+    log_allocation(hook, allocation, site, is_partial ? channel::kSiteHasSkipped : 0);
+    note_origin(*marks, address, site, session().channel.coarse_time());
     mark_followed(*marks, address);
   } else {
     ++thread_budget.skipped;
@@ -154,12 +150,8 @@ void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_si
 }
 
 void release_block(Marks& marks, void* address) {
-  const Origin origin = unmark(marks, word_of(address));
-  write_entry([&](const Entry& entry) {
-    const std::uint64_t time = stamp_entry(entry);
-    entry.put(HeapKind::kRelease, 0, 0, time, word_of(address));
-    note_release(origin, time);
-  });
+  note_release(unmark(marks, word_of(address)));
+  log_event(HeapKind::kRelease, 0, word_of(address));
   settle_if_due();
 }
 

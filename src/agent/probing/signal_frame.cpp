@@ -69,8 +69,8 @@ void start_handler(ucontext_t& context, std::uintptr_t frame, const HeldSignal& 
   registers[REG_RIP] = static_cast<greg_t>(signal.recipient.handler);
   registers[REG_RSP] = static_cast<greg_t>(frame);
   registers[REG_RDI] = signal.number;
-  registers[REG_RSI] = static_cast<greg_t>(frame + kInfoOffset);
-  registers[REG_RDX] = static_cast<greg_t>(frame + kContextOffset);
+  registers[REG_RSI] = registers[REG_RSP] + greg_t{kInfoOffset};
+  registers[REG_RDX] = registers[REG_RSP] + greg_t{kContextOffset};
   registers[REG_RAX] = 0;
   registers[REG_EFL] &= ~kTrapDirectionAndResumeFlags;
   // The floating-point unit as a new program has it.

@@ -49,7 +49,7 @@ static void take_alarms(void* (*other_thread)(void*), int sleeps) {
   pthread_t thread;
   pthread_create(&thread, NULL, other_thread, NULL);
   work(kSeveralTicksMs);
-  const int count = arguments[0] != NULL ? atoi(arguments[0]) : 1000;
+  const long count = arguments[0] != NULL ? strtol(arguments[0], NULL, 10) : 1000;
   for (int round = 0; round < count; ++round) {
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 200 + round * 37 % 400}}, NULL);
     while (alarms == round) {

@@ -22,7 +22,7 @@
 
 #include "habits.h"
 
-static const size_t kMiB = 1 << 20;
+#define MIB ((size_t)1 << 20)
 
 static void print_result(const char* label, long result) {
   printf("%s: %s\n", label, result < 0 ? strerror(errno) : "done");
@@ -53,38 +53,38 @@ static int is_resident(void* page) {
 static void locks_its_memory(void) {
   struct rlimit limit;
   getrlimit(RLIMIT_MEMLOCK, &limit);
-  limit.rlim_cur = 8 * kMiB;
+  limit.rlim_cur = 8 * MIB;
   if (setrlimit(RLIMIT_MEMLOCK, &limit) != 0 || (geteuid() == 0 && setuid(65534) != 0)) {
     skip("this user may not lock 8 MiB");
   }
-  void* const large = map_pages(16 * kMiB);
+  void* const large = map_pages(16 * MIB);
   print_result("too much", mlockall(MCL_CURRENT));
-  munmap(large, 16 * kMiB);
+  munmap(large, 16 * MIB);
   void* const earlier = map_pages(4096);
   print_result("all", mlockall(MCL_CURRENT | MCL_FUTURE));
   start_parked_threads(4);
   work(kSeveralTicksMs);
-  printf("resident: %d and %d\n", is_resident(earlier), is_resident(map_pages(kMiB)));
-  printf("past the limit: %d\n", map_pages(8 * kMiB) == MAP_FAILED);
+  printf("resident: %d and %d\n", is_resident(earlier), is_resident(map_pages(MIB)));
+  printf("past the limit: %d\n", map_pages(8 * MIB) == MAP_FAILED);
 }
 
 static void shows_its_limits(void) {
   for (int index = 0; index < 2; ++index) {
     struct rlimit limit;
     getrlimit(index == 0 ? RLIMIT_AS : RLIMIT_DATA, &limit);
-    printf("limit %lu of %lu\n", limit.rlim_cur / kMiB, limit.rlim_max / kMiB);
+    printf("limit %lu of %lu\n", limit.rlim_cur / MIB, limit.rlim_max / MIB);
   }
 }
 
 static void limits_its_memory(void) {
-  print_result("space", setrlimit(RLIMIT_AS, &(struct rlimit){96 * kMiB, 128 * kMiB}));
-  print_result("data", setrlimit(RLIMIT_DATA, &(struct rlimit){90 * kMiB, 90 * kMiB}));
+  print_result("space", setrlimit(RLIMIT_AS, &(struct rlimit){96 * MIB, 128 * MIB}));
+  print_result("data", setrlimit(RLIMIT_DATA, &(struct rlimit){90 * MIB, 90 * MIB}));
   print_result("upside down", setrlimit(RLIMIT_AS, &(struct rlimit){2, 1}));
   start_parked_threads(40);
   work(kSeveralTicksMs);
-  void* const within = map_pages(80 * kMiB);
-  printf("refused: %d and %d\n", within == MAP_FAILED, map_pages(20 * kMiB) == MAP_FAILED);
-  munmap(within, 80 * kMiB);
+  void* const within = map_pages(80 * MIB);
+  printf("refused: %d and %d\n", within == MAP_FAILED, map_pages(20 * MIB) == MAP_FAILED);
+  munmap(within, 80 * MIB);
   shows_its_limits();
   execl(own_path, own_path, "shows_its_limits", NULL);
 }
@@ -119,24 +119,24 @@ static void counts_mappings_for_threads(void) {
 }
 
 static void passes_bad_pointers(void) {
-  char* const pages = map_pages(2 * kMiB);
-  mprotect(pages + kMiB, kMiB, PROT_NONE);
-  char* const bad = pages + kMiB;
+  char* const pages = map_pages(2 * MIB);
+  mprotect(pages + MIB, MIB, PROT_NONE);
+  char* const bad = pages + MIB;
   char* const unended = memset(bad - 4, 'x', 4);
   char* const words[] = {"true", NULL};
-  static const unsigned long kReadOnly[8] = {0};
+  static const unsigned long read_only[8] = {0};
   work(kSeveralTicksMs);
   print_result("path", execve(bad, words, environ));
   print_result("unended path", execve(unended, words, environ));
   print_result("environment", execve("/bin/true", words, (char**)bad));
   print_result("variable", execve("/bin/true", words, (char*[]){"A=1", unended, NULL}));
   print_result("new stack", sigaltstack((stack_t*)bad, NULL));
-  print_result("old stack", sigaltstack(NULL, (stack_t*)kReadOnly));
+  print_result("old stack", sigaltstack(NULL, (stack_t*)read_only));
   print_result("mask", syscall(SYS_rt_sigprocmask, SIG_BLOCK, bad, NULL, 8));
   print_result("new action", syscall(SYS_rt_sigaction, SIGUSR1, bad - 8, NULL, 8));
-  print_result("old action", syscall(SYS_rt_sigaction, SIGUSR1, NULL, kReadOnly, 8));
+  print_result("old action", syscall(SYS_rt_sigaction, SIGUSR1, NULL, read_only, 8));
   print_result("new limit", setrlimit(RLIMIT_AS, (struct rlimit*)bad));
-  print_result("old limit", getrlimit(RLIMIT_AS, (struct rlimit*)kReadOnly));
+  print_result("old limit", getrlimit(RLIMIT_AS, (struct rlimit*)read_only));
   print_result("clone3", syscall(SYS_clone3, bad, 88));
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   print_result("filter", prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, bad));

@@ -396,6 +396,14 @@ OWN_FRAME void cache() {
   }
 }
 
+OWN_FRAME void grow() {
+  while (clock() < CLOCKS_PER_SEC / 4) {
+    for (int round = 0; round < 10'000; ++round) {
+      opaque(malloc(16));
+    }
+  }
+}
+
 // Every node has a stack of its own.
 OWN_FRAME void* grow_tree(int height) {
   auto** const node = static_cast<void**>(malloc(2 * sizeof(void*)));
@@ -467,12 +475,24 @@ int main(int /*count*/, char** values) {
   const struct {
     const char* name;
     void (*run)();
-  } scenarios[] = {{"malloc", malloc_family}, {"new", operators},  {"failing-new", failing_new},
-                   {"mmap", mappings},        {"reuse", reuse},    {"threads", threads},
-                   {"fork", forks},           {"odd", odd_stacks}, {"unload", unloading},
-                   {"flood", flood},          {"churn", churn},    {"tree", tree},
-                   {"mingle", mingle},        {"cache", cache},    {"turns", turns},
-                   {"alternate", alternate},  {"layout", layout}};
+  } scenarios[] = {{"malloc", malloc_family},
+                   {"new", operators},
+                   {"failing-new", failing_new},
+                   {"mmap", mappings},
+                   {"reuse", reuse},
+                   {"threads", threads},
+                   {"fork", forks},
+                   {"odd", odd_stacks},
+                   {"unload", unloading},
+                   {"flood", flood},
+                   {"churn", churn},
+                   {"tree", tree},
+                   {"grow", grow},
+                   {"mingle", mingle},
+                   {"cache", cache},
+                   {"turns", turns},
+                   {"alternate", alternate},
+                   {"layout", layout}};
   for (const auto& [name, run] : scenarios) {
     if (strcmp(name, values[1]) == 0) {
       run();
