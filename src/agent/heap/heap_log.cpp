@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "heap/hook.h"
 #include "heap/log_rings.h"
@@ -49,12 +50,14 @@ bool has_sent(const Entry& entry, const StackSummary& stack) {
 
 // Writes an entry whose main record, by `put`, names the stack of `hook`.
 template <typename Put>
-[[gnu::noinline]] void write_with_new_stack(const FrameRegisters& hook, SiteId site,
+[[gnu::noinline]] void write_with_new_stack(const FrameRegisters& hook, SiteId site, bool is_new,
                                             const Put& put) {
   with_ample_stack([&] {
     ReturnAddresses room;
     const StackSummary stack = unwind(hook, this_thread.stack, room);
-    charge_new_stack(site, stack.depth);
+    if (is_new) {
+      charge_new_stack(site, stack.depth);
+    }
     const auto addresses = std::span(room).first(stack.depth);
     write_entry([&](const Entry& entry) {
       if (!has_sent(entry, stack)) {
@@ -75,20 +78,24 @@ template <typename Put>
 // The same, on the caller's stack where the ring's reader already has the stack.
 template <typename Put>
 void write_with_stack(const FrameRegisters& hook, SiteId site, const Put& put) {
+  // A site is not charged because chance has given another the same memo or slot.
+  bool is_new = true;
   const bool is_written = try_entry([&](const Entry& entry) {
-    const StackSummary stack = summarize_known_stack(
-        hook, this_thread.stack, (*entry.owned->walks)[site % std::tuple_size_v<Walks>]);
+    WalkMemo& memo = (*entry.owned->walks)[site % std::tuple_size_v<Walks>];
+    const bool was_own_memo = std::exchange(memo.site, site) == site;
+    const StackSummary stack = summarize_known_stack(hook, this_thread.stack, memo);
+    is_new = !stack.is_remembered;
     if (stack.hash == 0 || !has_sent(entry, stack)) {
       return false;
     }
-    if (!stack.is_remembered) {
+    if (is_new && was_own_memo) {
       charge_walk(site, stack.depth);
     }
     put(entry, slot_of(stack));
     return true;
   });
   if (!is_written) {
-    write_with_new_stack(hook, site, put);
+    write_with_new_stack(hook, site, is_new, put);
   }
 }
 

@@ -58,6 +58,7 @@ struct WalkMemo {
   std::uint64_t code_epoch;  // zero if it holds no walk
   StackSummary summary;
   std::uint32_t count;
+  std::uint16_t site;       // that last used it
   bool uses_frame_pointer;  // that of `start`
   struct Word {
     std::uintptr_t address;

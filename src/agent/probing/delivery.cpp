@@ -139,9 +139,10 @@ Recipient receive(int signal, siginfo_t& info, ucontext_t& context) {
   return recipient;
 }
 
-// The return from a tick takes a signal before the thread has run another instruction.
-bool follows_tick(const ThreadTicks& ticks, const ucontext_t& context) {
-  return register_of(context, REG_RIP) == ticks.last_tick_ip;
+// The return from a tick takes a signal before the thread has run another instruction. And the
+// kernel sends its own signals elsewhere while the first thread is off the CPU with a tick pending.
+bool may_be_misplaced(const ThreadTicks& ticks, const siginfo_t& info, const ucontext_t& context) {
+  return info.si_code == SI_KERNEL || register_of(context, REG_RIP) == ticks.last_tick_ip;
 }
 
 std::uintptr_t route_passed_on(int signal, const siginfo_t* info, ucontext_t* context) {
@@ -157,21 +158,25 @@ std::uintptr_t route_on_programs_stack(int signal, siginfo_t& info, ucontext_t& 
                             : repeats_passed_alarm(signal, info) && repeat_call(context)) {
     return 0;
   }
-  claim_interruption(context);
   if (signal == kTickSignal) {
+    claim_interruption(context);
     return displaced_handler(info, context);
   }
   const Recipient recipient = receive(signal, info, context);
   const ThreadTicks* const ticks = current_ticks();
-  if (ticks == nullptr) {
-    return recipient.handler;
-  }
-  forget_alternate_stack(*current_thread, context);
   bool was_passed_on = false;
-  if (follows_tick(*ticks, context) && prefers_first_thread(signal, info, recipient)) {
-    on_own_stack([&] { was_passed_on = pass_to_first_thread(signal, info); });
+  if (ticks != nullptr) {
+    forget_alternate_stack(*current_thread, context);
+    if (may_be_misplaced(*ticks, info, context) && prefers_first_thread(signal, info, recipient)) {
+      on_own_stack([&] { was_passed_on = pass_to_first_thread(signal, info); });
+    }
   }
-  return was_passed_on ? 0 : recipient.handler;
+  if (was_passed_on) {
+    repeat_call(context);
+    return 0;
+  }
+  claim_interruption(context);
+  return recipient.handler;
 }
 
 // A signal that interrupts this takes the next place, and is done before anything reads either.
@@ -243,7 +248,7 @@ void take_inside_agent(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext
 void take_at_top(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext_t& context) {
   ticks.has_rewound_call = false;
   if (signal != kTickSignal) {
-    hold(ticks, signal, info, context, follows_tick(ticks, context));
+    hold(ticks, signal, info, context, may_be_misplaced(ticks, info, context));
     return;
   }
   if (ticks.held_count != 0 && ticks.holds_urgent_signal && !ticks.held[0].recipient.restarts) {
@@ -287,6 +292,7 @@ void deliver_held(const Thread& thread, ucontext_t& context) {
     const HeldSignal& signal = ticks.held[next++];
     if (signal.may_be_stolen && pass_to_first_thread(signal.number, signal.info)) {
       mask_under_handlers(ticks, context);
+      ticks.has_rewound_call |= has_fresh_interruption(context) && repeat_call(context);
       continue;
     }
     undo_resuming(ticks, context);

@@ -14,6 +14,7 @@ namespace {
 // No thread may send another a signal in the kernel's name, so the true origin goes through memory.
 constinit std::array<siginfo_t, kLastSignal + 1> origins{};
 constinit std::atomic<SignalSet> under_way = 0;
+constinit std::array<std::atomic<unsigned>, kLastSignal + 1> refusals_in_a_row{};
 constinit std::atomic<std::uint64_t> alarm_passed_at = 0;
 
 // These go to the thread that caused them, or to one that the program chose.
@@ -36,9 +37,20 @@ bool prefers_first_thread(int signal, const siginfo_t& info, const Recipient& re
 }
 
 bool pass_to_first_thread(int signal, const siginfo_t& info) {
+  // Where the first thread always blocks it, reading /proc for each signal would only cost time.
+  constexpr unsigned kRefusalsBelieved = 4;
+  constexpr unsigned kSignalsBetweenLooks = 64;
+  std::atomic<unsigned>& refused = refusals_in_a_row[static_cast<std::size_t>(signal)];
+  if (const unsigned count = refused++;
+      count >= kRefusalsBelieved && count % kSignalsBetweenLooks != 0) {
+    return false;
+  }
   const std::optional<FirstThread> first = read_first_thread();
-  if (!first || first->has_ended || (first->blocked_signals & set_of(signal)) != 0 ||
-      (under_way.fetch_or(set_of(signal)) & set_of(signal)) != 0) {
+  if (!first || first->has_ended || (first->blocked_signals & set_of(signal)) != 0) {
+    return false;
+  }
+  refused = 0;
+  if ((under_way.fetch_or(set_of(signal)) & set_of(signal)) != 0) {
     return false;
   }
   origins[static_cast<std::size_t>(signal)] = info;

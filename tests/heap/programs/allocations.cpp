@@ -384,7 +384,7 @@ OWN_FRAME void mingle() {
 OWN_FRAME void cache() {
   static void* entries[100'000];
   for (int generation = 0; generation < 3; ++generation) {
-    usleep(150'000);
+    usleep(300'000);
     for (void*& entry : entries) {
       void* const fresh = malloc(56);
       free(entry);
