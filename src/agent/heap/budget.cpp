@@ -88,11 +88,12 @@ void update(std::atomic<Value>& shared, Value value) {
 // Skips are handed out in rounds. Each begins with an allocation that is followed all the same,
 // which shows when a site's blocks have begun to stay.
 bool skips(std::uint64_t key, std::size_t size) {
-  constexpr std::int32_t kSkipsInRound = 1023;
+  // The whole round is a prime, so that each of a loop's sites gets its turn.
+  constexpr std::int32_t kSkipsInRound = 1020;
   constexpr unsigned kForgivenInRound = 16;
   const Debt debt = budget.debt.load(std::memory_order_relaxed);
   Account& site = budget.sites[site_of(key)];
-  if (debt == Debt::kNone || churn_of(site) <= (debt == Debt::kDeep ? 0 : 8) + size / 256) {
+  if (debt == Debt::kNone || churn_of(site) <= (debt == Debt::kDeep ? 4 : 8) + size / 256) {
     return false;
   }
   ThreadBudget& thread = thread_budget;

@@ -13,8 +13,7 @@
 // is charged is the release of a young block, each resizing, and each stack that had to be walked,
 // against a credit that grows with the process's CPU time. While there is credit, everything is
 // followed. Without it, the sites that keep being charged are skipped, and sites that are rare, or
-// whose blocks last or are large, go on. If the debt still grows, a single charge is enough to be
-// skipped.
+// whose blocks last or are large, go on. If the debt still grows, fewer charges are enough.
 //
 // A site has to be known before any unwinding. It is the allocator's caller, the depth of the
 // stack, which tells apart the callers of a wrapper, and the class of the size. Threads share the

@@ -374,6 +374,7 @@ OWN_FRAME void mingle() {
     *static_cast<void**>(node) = list;
     list = node;
     queue[round % 64] = malloc(40);
+    free(opaque(malloc(200)));  // This uses up the budget.
     if (round % 50'000 == 49'999) {
       expect("lasting", node, 40, "malloc");
     }
