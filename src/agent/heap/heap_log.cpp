@@ -40,12 +40,20 @@ std::uint64_t word_of(const void* address) { return reinterpret_cast<std::uintpt
   return time;
 }
 
-std::uint16_t slot_of(const StackSummary& stack) {
-  return static_cast<std::uint16_t>((stack.hash >> 32) % channel::kStackSlots);
+// A stack has two slots to choose from, so that two busy ones seldom keep replacing each other.
+std::uint16_t slot_of(const Entry& entry, const StackSummary& stack) {
+  const auto first = static_cast<std::uint16_t>((stack.hash >> 32) % channel::kStackSlots);
+  const auto second = static_cast<std::uint16_t>((stack.hash >> 48) % channel::kStackSlots);
+  if (entry.owned == nullptr) {
+    return first;
+  }
+  const auto& sent = entry.owned->sent_stacks;
+  return sent[first] != stack.hash && (sent[second] == stack.hash || sent[second] == 0) ? second
+                                                                                        : first;
 }
 
 bool has_sent(const Entry& entry, const StackSummary& stack) {
-  return entry.owned != nullptr && entry.owned->sent_stacks[slot_of(stack)] == stack.hash;
+  return entry.owned != nullptr && entry.owned->sent_stacks[slot_of(entry, stack)] == stack.hash;
 }
 
 // Writes an entry whose main record, by `put`, names the stack of `hook`.
@@ -62,15 +70,15 @@ template <typename Put>
     write_entry([&](const Entry& entry) {
       if (!has_sent(entry, stack)) {
         announce_code(addresses);
-        entry.put(HeapKind::kStack, static_cast<std::uint8_t>(stack.depth), slot_of(stack),
+        entry.put(HeapKind::kStack, static_cast<std::uint8_t>(stack.depth), slot_of(entry, stack),
                   log_time(), stack.hash);
         std::ranges::for_each(addresses,
                               [&](std::uint64_t address) { entry.writer->put_word(address); });
       }
       if (entry.owned != nullptr) {
-        entry.owned->sent_stacks[slot_of(stack)] = stack.hash;
+        entry.owned->sent_stacks[slot_of(entry, stack)] = stack.hash;
       }
-      put(entry, slot_of(stack));
+      put(entry, slot_of(entry, stack));
     });
   });
 }
@@ -91,7 +99,7 @@ void write_with_stack(const FrameRegisters& hook, SiteId site, const Put& put) {
     if (is_new && was_own_memo) {
       charge_walk(site, stack.depth);
     }
-    put(entry, slot_of(stack));
+    put(entry, slot_of(entry, stack));
     return true;
   });
   if (!is_written) {
