@@ -66,6 +66,14 @@ void on_raw_unmap(void* address, std::size_t bytes);
 // The hooks store to the marker as each entry of the log begins and ends.
 std::uintptr_t entry_marker();
 void on_burst(std::uint32_t stores_to_marker);
+// Where a tick's burst has stored. Both are null if it had none.
+struct ForeseenStores {
+  bool (*include)(const void* context, std::uintptr_t address) = nullptr;
+  const void* context = nullptr;
+};
+// Before a tick's samples are sent, with their time and any address that they may have.
+void on_tick(std::uint64_t time, std::span<const std::uint64_t> addresses,
+             const ForeseenStores& stores);
 // A seccomp filter or prctl is about to make the clock unreadable. Nothing more may be logged.
 void stop_for_good();
 

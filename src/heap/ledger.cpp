@@ -19,6 +19,8 @@ bool is_mapping(const LiveObject& object) {
   return object.call == abi::HeapCall::kMmap || object.call == abi::HeapCall::kMremap;
 }
 
+abi::HeapCall call_of(const HeapHead& head) { return static_cast<abi::HeapCall>(head.detail % 16); }
+
 }  // namespace
 
 void Ledger::apply(std::size_t ring, const LogRecord& record) {
@@ -55,7 +57,11 @@ void Ledger::carry_out(std::size_t ring, const LogRecord& record) {
     case HeapKind::kForkEnd:
     case HeapKind::kForked:
       return apply_fork(record);
-    case HeapKind::kSkipped:
+    case HeapKind::kKind:
+      return define_kind(ring, record);
+    case HeapKind::kSighted:
+      return process_of(head).deferred.add({head.time, words[0], head.slot}, head.detail != 0);
+    case HeapKind::kUnlogged:
     case HeapKind::kForeseen:
       return;
   }
@@ -97,6 +103,7 @@ void Ledger::distrust(std::uint64_t from, std::uint64_t through) {
       write_end(index, from);
     }
     process.objects = {};
+    process.deferred.forget_lives();
   }
   bequests_.clear();
   distrusted_through_ = std::max(distrusted_through_, through);
@@ -129,15 +136,16 @@ void Ledger::define_stack(std::size_t ring, const LogRecord& record) {
 void Ledger::sweep_stacks() {
   std::vector<bool> in_use(stacks_.id_limit());
   std::size_t references = 0;
-  const auto mark_objects = [&](const LiveObjects& objects) {
+  const auto mark_objects = [&](const LiveObjects& objects, std::span<const BlockKind> kinds) {
     objects.for_each_stack([&](std::uint32_t stack) { in_use[stack] = true; });
-    references += objects.size();
+    std::ranges::for_each(kinds, [&](const BlockKind& kind) { in_use[kind.stack] = true; });
+    references += objects.size() + kinds.size();
   };
   for (const auto& [pid, process] : processes_) {
-    mark_objects(process.objects);
+    mark_objects(process.objects, process.deferred.kinds());
   }
   for (const auto& [fork, bequest] : bequests_) {
-    mark_objects(bequest.objects);
+    mark_objects(bequest.objects, bequest.kinds);
   }
   for (const std::vector<std::uint32_t>& slots : slots_by_ring_) {
     std::ranges::for_each(slots, [&](std::uint32_t id) { in_use[id] = true; });
@@ -182,7 +190,18 @@ void Ledger::allocate(std::size_t ring, const HeapHead& head, std::uint64_t star
       .born_by = head.time,
       .element_size = element_size <= UINT32_MAX ? static_cast<std::uint32_t>(element_size) : 0,
       .stack = note_allocation(ring, head, size),
-      .call = static_cast<abi::HeapCall>(head.detail % 16)});
+      .call = call_of(head)});
+}
+
+void Ledger::define_kind(std::size_t ring, const LogRecord& record) {
+  const auto& [head, words] = record;
+  if (words[0] <= UINT16_MAX && (words[1] | words[2]) <= UINT32_MAX) {
+    process_of(head).deferred.define(static_cast<std::uint16_t>(words[0]),
+                                     {.stack = note_allocation(ring, head, words[1]),
+                                      .size = static_cast<std::uint32_t>(words[1]),
+                                      .element_size = static_cast<std::uint32_t>(words[2]),
+                                      .call = call_of(head)});
+  }
 }
 
 void Ledger::release(const HeapHead& head, std::uint64_t start, std::uint64_t time) {
@@ -248,8 +267,9 @@ void Ledger::apply_fork(const LogRecord& record) {
       return fork.second.time + kBequestLifetimeNs < record.head.time;
     });
     if (bequests_.size() < kMostBequests) {
+      const Process& parent = process_of(head);
       bequests_.emplace(std::pair(head.pid, words[0]),
-                        Bequest{process_of(head).objects, head.time});
+                        Bequest{parent.objects, parent.deferred.kinds(), head.time});
     }
   } else if (head.kind == HeapKind::kForkEnd) {
     if (const auto fork = bequests_.find({head.pid, words[0]}); fork != bequests_.end()) {
@@ -259,13 +279,14 @@ void Ledger::apply_fork(const LogRecord& record) {
     Process& child = start_program(head.pid, head.time);
     if (auto fork = bequests_.extract({words[1], words[0]})) {
       child.objects = std::move(fork.mapped().objects);
+      child.deferred.inherit(std::move(fork.mapped().kinds));
     }
   }
 }
 
 void Ledger::match(const SampledAddress& sample) {
   const auto known = processes_.find(sample.pid);
-  if (known == processes_.end()) {
+  if (known == processes_.end() || match_sighting(sample, known->second)) {
     return;
   }
   Process& process = known->second;
@@ -287,13 +308,38 @@ void Ledger::match(const SampledAddress& sample) {
                             .element_size = object->element_size});
 }
 
+bool Ledger::match_sighting(const SampledAddress& sample, Process& process) {
+  const auto sighting = process.deferred.find(sample.address, sample.time);
+  if (!sighting) {
+    return false;
+  }
+  const std::uint64_t index = process.deferred.index_in_file(*sighting, objects_written_);
+  if (index == objects_written_) {
+    const BlockKind& kind = process.deferred.kinds()[sighting->kind];
+    ++objects_written_;
+    notes_.objects.push_back({.pid = sample.pid,
+                              .stack = stacks_.write(kind.stack, notes_),
+                              .start = sighting->start,
+                              .size = kind.size,
+                              .from = sample.time,
+                              .call = kind.call,
+                              .element_size = kind.element_size});
+  }
+  set_until(index, sample.time + 1);
+  return true;
+}
+
 void Ledger::write_end(std::uint64_t index_in_file, std::uint64_t time) {
   time = std::min(time, foreseen_at_);
-  const std::uint64_t until = time - std::min(time, uncertainty_ns_);
+  set_until(index_in_file, time - std::min(time, uncertainty_ns_));
+}
+
+void Ledger::set_until(std::uint64_t index_in_file, std::uint64_t until) {
   const std::uint64_t first_unsent = objects_written_ - notes_.objects.size();
   if (index_in_file >= first_unsent) {
     notes_.objects[index_in_file - first_unsent].until = until;
-  } else {
+  } else if (notes_.ends.empty() || notes_.ends.back().object != index_in_file ||
+             notes_.ends.back().until != until) {
     notes_.ends.push_back({index_in_file, until});
   }
 }

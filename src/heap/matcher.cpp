@@ -59,7 +59,8 @@ void Matcher::add_records(std::size_t ring, std::vector<std::uint64_t> words, co
     if (length == 0 || length > words.size() - at) {
       break;
     }
-    words[at + 1] = std::min(now.to_time(head.time), now.time);
+    words[at + 1] = 
+        std::min(head.kind == HeapKind::kSighted ? head.time : now.to_time(head.time), now.time);
     if (channel::ends_with_time(head.kind)) {
       words[at + length - 1] = std::min(now.to_time(words[at + length - 1]), words[at + 1]);
     }
@@ -82,8 +83,9 @@ void Matcher::count(const LogRecord& record) {
   const auto& [head, words] = record;
   if (head.kind == HeapKind::kAllocate || head.kind == HeapKind::kAllocateArray) {
     ++allocations_;
-  } else if (head.kind == HeapKind::kSkipped) {
+  } else if (head.kind == HeapKind::kUnlogged) {
     skipped_ += words[0];
+    allocations_ += words[1];
   }
 }
 

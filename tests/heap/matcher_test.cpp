@@ -309,7 +309,7 @@ TEST(Matcher, AStackThatWasWrittenLearnsThatItsSiteHasSkipped) {
   session.matcher.add_sample({kPid, 64, 20});
   session.pass(25);
   EXPECT_FALSE(session.notes.stacks.at(0).is_partial);
-  session.log(29, HeapKind::kSkipped, {500});
+  session.log(29, HeapKind::kUnlogged, {500, 0});
   put(session.rings[0], {HeapKind::kAllocate, 1 | channel::kSiteHasSkipped, 0, kPid, 30}, {128, 8});
   session.matcher.add_sample({kPid, 64, 40});
   session.finish();

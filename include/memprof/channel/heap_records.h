@@ -31,8 +31,12 @@ enum class HeapKind : std::uint8_t {
   kForkBegin,  // a number for this fork
   kForkEnd,    // the same, in the parent
   kForked,     // the same, in the child, then the parent's pid
-  kSkipped,    // how many allocations the thread has left out since it last said
+  kUnlogged,   // how many allocations the thread has skipped since it last said, and deferred
   kForeseen,   // when a burst ran ahead through the next record's call, which has the same time
+  // The agent may defer a block: it logs neither end of its life, and says when a tick meets it.
+  kKind,     // what such blocks share, with a head like an allocation's: number, size, element size
+  kSighted,  // address. `slot` is its kind, and `detail` is 1 if no earlier tick has met it. The
+             // time is that of the tick's samples, and so is not by the heap's clock
 };
 
 // Other allocations from the same place in the program have been left out.
@@ -57,15 +61,17 @@ constexpr std::size_t heap_record_words(const HeapHead& head) {
     case HeapKind::kRelease:
     case HeapKind::kForkBegin:
     case HeapKind::kForkEnd:
-    case HeapKind::kSkipped:
+    case HeapKind::kSighted:
     case HeapKind::kForeseen:
       return kHeapHeadWords + 1;
     case HeapKind::kAllocate:
     case HeapKind::kReleased:
     case HeapKind::kUnmap:
     case HeapKind::kForked:
+    case HeapKind::kUnlogged:
       return kHeapHeadWords + 2;
     case HeapKind::kAllocateArray:
+    case HeapKind::kKind:
       return kHeapHeadWords + 3;
     case HeapKind::kRemapped:
       return kHeapHeadWords + 5;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "memprof/channel/heap_records.h"
+#include "memprof/heap/deferred_blocks.h"
 #include "memprof/heap/live_objects.h"
 #include "memprof/heap/stack_pool.h"
 #include "memprof/perfdata/heap_notes.h"
@@ -56,6 +57,7 @@ class Ledger {
  private:
   struct Process {
     LiveObjects objects;
+    DeferredBlocks deferred;
     std::uint64_t since = 0;
     std::uint64_t serial = 0;
     bool stopped = false;
@@ -66,6 +68,7 @@ class Ledger {
   // What a child inherits: alive before its fork began, and not released while it went on.
   struct Bequest {
     LiveObjects objects;
+    std::vector<BlockKind> kinds;
     std::uint64_t time = 0;
     bool forking = true;
   };
@@ -86,7 +89,11 @@ class Ledger {
                    std::uint64_t time);
   void remap(std::size_t ring, const LogRecord& record);
   void apply_fork(const LogRecord& record);
+  void define_kind(std::size_t ring, const LogRecord& record);
+  bool match_sighting(const SampledAddress& sample, Process& process);
+  // For an object that ended at `time` or just after.
   void write_end(std::uint64_t index_in_file, std::uint64_t time);
+  void set_until(std::uint64_t index_in_file, std::uint64_t until);
 
   std::uint64_t uncertainty_ns_;
   // What the record in hand ends has no name from this time on.

@@ -52,7 +52,7 @@ struct HeapObject {
   std::uint32_t element_size = 0;  // the last argument of calloc or reallocarray, or else zero
 };
 
-// The end of an object that was still alive when it was written.
+// A new `until` for an object that has been written. Of several, the last holds.
 struct HeapObjectEnd {
   std::uint64_t object = 0;  // counts the objects of the recording from 0
   std::uint64_t until = 0;

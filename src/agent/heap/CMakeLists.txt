@@ -1,5 +1,6 @@
 target_sources(memprof_agent PRIVATE
   budget.cpp
+  deferred.cpp
   eh_frame.cpp
   followed.cpp
   frame_rule.cpp

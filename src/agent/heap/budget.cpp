@@ -22,8 +22,9 @@ constexpr std::uint64_t kEpochNs = 64'000'000;
 // Blocks of 64 KiB or more are thus never skipped.
 constexpr unsigned kMostChurn = 256;
 
-// What it takes, on a slow machine, to log an allocation and its release, and a frame of a walk.
-constexpr std::uint32_t kPairNs = 150;
+// What it takes, on a slow machine, to follow an allocation and its release, and a frame of a walk.
+constexpr std::uint32_t kLoggedPairNs = 150;
+constexpr std::uint32_t kDeferredPairNs = 40;
 constexpr std::uint32_t kFrameNs = 20;
 constexpr std::int32_t kStepsOfCharge = 63;
 
@@ -48,7 +49,7 @@ constinit std::atomic<std::int64_t> credit_ns = kMostCreditNs;
 constinit std::atomic<std::uint64_t> process_cpu_time_ns = 0;
 constinit std::atomic<std::uint64_t> new_frames = 0;
 
-constinit std::atomic<bool> allows_quick_skips = true;
+constinit std::atomic<bool> sees_all_releases = true;
 
 unsigned churn_of(const Account& account) {
   const auto epochs = static_cast<std::uint8_t>(budget.epoch.load(std::memory_order_relaxed) -
@@ -98,7 +99,7 @@ bool skips(std::uint64_t key, std::size_t size) {
   }
   ThreadBudget& thread = thread_budget;
   update(site.has_skipped, true);
-  if (allows_quick_skips.load(std::memory_order_relaxed)) {
+  if (!has_unseen_releases()) {
     place_of_key(key) = tag_of_key(key);
   }
   if (thread.skips_left_in_round > 0) {
@@ -113,7 +114,9 @@ bool skips(std::uint64_t key, std::size_t size) {
   return false;
 }
 
-void forbid_quick_skips() { allows_quick_skips = false; }
+void expect_unseen_releases() { sees_all_releases = false; }
+
+bool has_unseen_releases() { return !sees_all_releases.load(std::memory_order_relaxed); }
 
 void lift_budget() { budget.is_lifted = true; }
 
@@ -125,17 +128,12 @@ bool note_followed_allocation(SiteId id) {
   return site.has_skipped.load(std::memory_order_relaxed);
 }
 
-void charge_resizing(SiteId id) {
+void charge_pair(SiteId id, Tag tag) {
   blame(id);
-  charge(kPairNs);
+  charge(tag == kLogged ? kLoggedPairNs : kDeferredPairNs);
 }
 
-void note_release(const Origin& origin) {
-  const std::uint8_t time = session().channel.coarse_time();
-  if (origin.is_known && static_cast<std::uint8_t>(time - origin.born) <= 1) {
-    blame(origin.site);
-    charge(kPairNs);
-  }
+void note_release(std::uint8_t time) {
   // Once the busy sites have gone quiet, nothing else would show that the debt is paid.
   if (std::exchange(thread_budget.last_release_time, time) != time &&
       budget.debt.load(std::memory_order_relaxed) != Debt::kNone) {

@@ -71,12 +71,15 @@ bool skips(std::uint64_t key, std::size_t size);
 // For a user who wants every name, whatever it costs.
 void lift_budget();
 // For a process that may release blocks where the agent cannot see, so that each needs a look.
-void forbid_quick_skips();
+void expect_unseen_releases();
+bool has_unseen_releases();
 
 // Gives whether the site has had any skipped.
 bool note_followed_allocation(SiteId id);
-void note_release(const Origin& origin);
-void charge_resizing(SiteId id);
+// `time` is the channel's coarse time.
+void note_release(std::uint8_t time);
+// For a block that was soon released, or that took another's place.
+void charge_pair(SiteId id, Tag tag);
 void charge_walk(SiteId id, std::size_t depth);
 void charge_new_stack(SiteId id, std::size_t depth);
 

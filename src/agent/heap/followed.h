@@ -5,14 +5,21 @@
 #include <cstddef>
 #include <cstdint>
 
-// Which of the allocator's blocks are in the log, so that releasing any other costs next to
-// nothing. It is a bit for each 8 bytes of address space, in a tree like the page tables, and takes
-// a 20th as much memory as the blocks are spread over. Any thread may use it.
+// Which of the allocator's blocks are followed, so that releasing any other costs next to nothing.
+// It is a tree like the page tables, and takes a 20th as much memory as the blocks are spread over,
+// or a 6th with tags. Any thread may use it.
 namespace memprof::agent::heap {
 
-// For 128 bytes of the heap.
+inline constexpr auto kRelaxed = std::memory_order_relaxed;
+
+// What is known of the block that starts at an address. Other values are for deferred.h.
+using Tag = std::uint16_t;
+inline constexpr Tag kNotFollowed = 0;
+inline constexpr Tag kLogged = 1;
+
+// For the logged blocks in 128 bytes of the heap.
 struct Marks {
-  std::atomic<std::uint16_t> starts;  // of followed blocks
+  std::atomic<std::uint16_t> starts;  // a bit for each 8 bytes, where there are no tags
   // For the budget: the site and the time of the latest, and a bit for each 16 bytes that have a
   // block of that site and time.
   std::atomic<std::uint16_t> site;
@@ -21,48 +28,91 @@ struct Marks {
 };
 
 inline constexpr unsigned kMarksShift = 7;
+inline constexpr unsigned kTagShift = 4;
 inline constexpr unsigned kLeafShift = 22;
 inline constexpr unsigned kBranchShift = 35;
 inline constexpr unsigned kAddressBits = 48;
 
-using Leaf = std::array<Marks, 1U << (kLeafShift - kMarksShift)>;
+struct Leaf {
+  Marks& marks_at(std::uintptr_t address) { return marks[(address >> kMarksShift) % marks.size()]; }
+  std::atomic<Tag>& tag_at(std::uintptr_t address) {
+    return tags[address / 8 % 2][(address >> kTagShift) % tags[0].size()];
+  }
+
+  std::array<Marks, 1U << (kLeafShift - kMarksShift)> marks;
+  // Few blocks start at an odd multiple of 8, so the second half's pages are seldom touched.
+  std::array<std::array<std::atomic<Tag>, 1U << (kLeafShift - kTagShift)>, 2> tags;
+};
+
 using Branch = std::array<std::atomic<Leaf*>, 1U << (kBranchShift - kLeafShift)>;
 extern constinit std::array<std::atomic<Branch*>, 1U << (kAddressBits - kBranchShift)> branches;
+// It is set before the first leaf is made. Without it a leaf ends before its tags.
+extern constinit bool has_tags;
 
 inline std::uint16_t start_bit(std::uintptr_t address) {
   return static_cast<std::uint16_t>(1U << (address / 8 % 16));
 }
 
-// Null unless a followed block starts there.
-inline Marks* marks_if_followed(std::uintptr_t address) {
+// Null if no block near there has been followed.
+inline Leaf* leaf_at(std::uintptr_t address) {
   Branch* const branch =
-      branches[(address >> kBranchShift) % branches.size()].load(std::memory_order_relaxed);
-  Leaf* const leaf =
-      branch == nullptr
-          ? nullptr
-          : (*branch)[(address >> kLeafShift) % branch->size()].load(std::memory_order_relaxed);
-  if (leaf == nullptr) {
-    return nullptr;
-  }
-  Marks& marks = (*leaf)[(address >> kMarksShift) % leaf->size()];
-  return (marks.starts.load(std::memory_order_relaxed) & start_bit(address)) != 0 ? &marks
-                                                                                  : nullptr;
+      branches[(address >> kBranchShift) % branches.size()].load(kRelaxed);
+  return branch == nullptr
+             ? nullptr
+             : (*branch)[(address >> kLeafShift) % branch->size()].load(kRelaxed);
 }
 
-// Null if there is no memory for them.
-Marks* marks_for(std::uintptr_t address);
+// Null unless a followed block starts there.
+inline Leaf* leaf_if_followed(std::uintptr_t address) {
+  Leaf* const leaf = leaf_at(address);
+  const bool is_followed =
+      leaf != nullptr && (has_tags ? leaf->tag_at(address).load(kRelaxed)
+                                   : leaf->marks_at(address).starts.load(kRelaxed) &
+                                         start_bit(address)) != 0;
+  return is_followed ? leaf : nullptr;
+}
 
-// `time` is the channel's coarse time.
-void note_origin(Marks& marks, std::uintptr_t address, std::uint16_t site, std::uint8_t time);
-void mark_followed(Marks& marks, std::uintptr_t address);
+Leaf* make_leaf(std::uintptr_t address);
 
+// Null if a block at this address cannot be followed, or if there is no memory.
+inline Leaf* leaf_for(std::uintptr_t address) {
+  if (address >> kAddressBits != 0 || address % 8 != 0) [[unlikely]] {
+    return nullptr;
+  }
+  Leaf* const leaf = leaf_at(address);
+  return leaf != nullptr ? leaf : make_leaf(address);
+}
+
+Tag exchange_start_bit(Marks& marks, std::uintptr_t address, Tag tag);
+
+// Only the block's owner may call it, so a tag needs no locked instruction.
+inline Tag exchange_tag(Leaf& leaf, std::uintptr_t address, Tag tag) {
+  if (!has_tags) {
+    return exchange_start_bit(leaf.marks_at(address), address, tag);
+  }
+  std::atomic<Tag>& place = leaf.tag_at(address);
+  const Tag old = place.load(kRelaxed);
+  place.store(tag, kRelaxed);
+  return old;
+}
+
+// To read a fresh page before writing it would take two faults.
+inline void set_tag(Leaf& leaf, std::uintptr_t address, Tag tag) {
+  if (has_tags) {
+    leaf.tag_at(address).store(tag, kRelaxed);
+  } else {
+    exchange_start_bit(leaf.marks_at(address), address, tag);
+  }
+}
+
+// Of a logged block.
 struct Origin {
   std::uint16_t site;
-  bool is_known;  // If not, the rest is a neighbour's.
-  std::uint8_t born;
+  bool is_known;      // If not, the rest is a neighbour's.
+  std::uint8_t born;  // the channel's coarse time
 };
 
-// Before the block is released.
-Origin unmark(Marks& marks, std::uintptr_t address);
+void note_origin(Leaf& leaf, std::uintptr_t address, std::uint16_t site, std::uint8_t time);
+Origin origin_of(Leaf& leaf, std::uintptr_t address);
 
 }  // namespace memprof::agent::heap

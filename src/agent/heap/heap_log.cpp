@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "heap/deferred.h"
 #include "heap/hook.h"
 #include "heap/log_rings.h"
 #include "lifecycle.h"
@@ -56,15 +57,19 @@ bool has_sent(const Entry& entry, const StackSummary& stack) {
   return entry.owned != nullptr && entry.owned->sent_stacks[slot_of(entry, stack)] == stack.hash;
 }
 
-// Writes an entry whose main record, by `put`, names the stack of `hook`.
-template <typename Put>
+// Writes an entry whose main record, by `put`, names the stack of `hook`. There is none if
+// `is_needless` finds so from the stack.
+template <typename IsNeedless, typename Put>
 [[gnu::noinline]] void write_with_new_stack(const FrameRegisters& hook, SiteId site, bool is_new,
-                                            const Put& put) {
+                                            const IsNeedless& is_needless, const Put& put) {
   with_ample_stack([&] {
     ReturnAddresses room;
     const StackSummary stack = unwind(hook, this_thread.stack, room);
     if (is_new) {
       charge_new_stack(site, stack.depth);
+    }
+    if (is_needless(stack)) {
+      return;
     }
     const auto addresses = std::span(room).first(stack.depth);
     write_entry([&](const Entry& entry) {
@@ -78,14 +83,15 @@ template <typename Put>
       if (entry.owned != nullptr) {
         entry.owned->sent_stacks[slot_of(entry, stack)] = stack.hash;
       }
-      put(entry, slot_of(entry, stack));
+      put(entry, stack);
     });
   });
 }
 
 // The same, on the caller's stack where the ring's reader already has the stack.
-template <typename Put>
-void write_with_stack(const FrameRegisters& hook, SiteId site, const Put& put) {
+template <typename IsNeedless, typename Put>
+[[gnu::always_inline]] inline void write_with_stack(const FrameRegisters& hook, SiteId site,
+                                                    const IsNeedless& is_needless, const Put& put) {
   // A site is not charged because chance has given another the same memo or slot.
   bool is_new = true;
   const bool is_written = try_entry([&](const Entry& entry) {
@@ -93,31 +99,116 @@ void write_with_stack(const FrameRegisters& hook, SiteId site, const Put& put) {
     const bool was_own_memo = std::exchange(memo.site, site) == site;
     const StackSummary stack = summarize_known_stack(hook, this_thread.stack, memo);
     is_new = !stack.is_remembered;
-    if (stack.hash == 0 || !has_sent(entry, stack)) {
+    if (stack.hash == 0) {
+      return false;
+    }
+    if (is_needless(stack)) {
+      this_thread.foreseen_entries -= this_thread.foreseen_entries != 0 ? 1 : 0;
+    } else if (has_sent(entry, stack)) {
+      put(entry, stack);
+    } else {
       return false;
     }
     if (is_new && was_own_memo) {
       charge_walk(site, stack.depth);
     }
-    put(entry, slot_of(entry, stack));
     return true;
   });
   if (!is_written) {
-    write_with_new_stack(hook, site, is_new, put);
+    write_with_new_stack(hook, site, is_new, is_needless, put);
   }
 }
 
-void log_allocation(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
-                    std::uint8_t flags) {
-  write_with_stack(hook, site, [&](const Entry& entry, std::uint16_t slot) {
-    const bool is_array = allocation.element_size != 0;
-    entry.put(is_array ? HeapKind::kAllocateArray : HeapKind::kAllocate,
-              static_cast<std::uint8_t>(allocation.call) | flags, slot, stamp_entry(entry),
-              word_of(allocation.address), allocation.size);
-    if (is_array) {
-      entry.writer->put_word(allocation.element_size);
-    }
+constexpr auto kNeverNeedless = [](const StackSummary& /*stack*/) { return false; };
+
+std::uint8_t detail_of(const Allocation& allocation, bool is_partial) {
+  return static_cast<std::uint8_t>(allocation.call) | (is_partial ? channel::kSiteHasSkipped : 0);
+}
+
+void put_allocation(const Entry& entry, const StackSummary& stack, const Allocation& allocation,
+                    std::uint8_t detail) {
+  const bool is_array = allocation.element_size != 0;
+  entry.put(is_array ? HeapKind::kAllocateArray : HeapKind::kAllocate, detail,
+            slot_of(entry, stack), stamp_entry(entry), word_of(allocation.address),
+            allocation.size);
+  if (is_array) {
+    entry.writer->put_word(allocation.element_size);
+  }
+}
+
+[[gnu::noinline]] void log_allocation(const FrameRegisters& hook, const Allocation& allocation,
+                                      SiteId site, std::uint8_t detail) {
+  write_with_stack(hook, site, kNeverNeedless, [&](const Entry& entry, const StackSummary& stack) {
+    put_allocation(entry, stack, allocation, detail);
   });
+}
+
+// Gives the block's kind, or kLogged if it was logged after all.
+Tag defer_allocation(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                     std::uint8_t detail) {
+  const auto kind_key = [&](const StackSummary& stack) {
+    const std::uint64_t key =
+        (stack.hash ^ (allocation.size << 8 | allocation.element_size << 24 | detail)) * kSiteMixer;
+    return key ^ key >> 32;
+  };
+  Tag tag = kLogged;
+  write_with_stack(
+      hook, site,
+      [&](const StackSummary& stack) {
+        tag = find_kind(kind_key(stack));
+        return tag != kLogged;
+      },
+      [&](const Entry& entry, const StackSummary& stack) {
+        tag = add_kind(kind_key(stack), allocation.size);
+        if (tag == kLogged) {
+          put_allocation(entry, stack, allocation, detail);
+        } else {
+          entry.put(HeapKind::kKind, detail, slot_of(entry, stack), stamp_entry(entry), tag,
+                    allocation.size, allocation.element_size);
+        }
+      });
+  return tag;
+}
+
+// A table of kinds would cost a brief thread more than the log does.
+bool may_defer(const Allocation& allocation) {
+  constexpr std::uint32_t kLoggedFirst = 1024;
+  return allocation.size - 1 < kLargestDeferredBytes && this_thread.logged_blocks >= kLoggedFirst &&
+         defers_blocks.load(std::memory_order_relaxed);
+}
+
+// Null for a thread with no ring of its own.
+std::uint64_t* place_among_latest(std::uintptr_t address) {
+  OwnedRing* const ring = this_thread.ring;
+  return ring != nullptr ? &ring->latest_deferred[address * kSiteMixer >> 56] : nullptr;
+}
+
+void follow_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                  Leaf& leaf) {
+  const std::uintptr_t address = word_of(allocation.address);
+  const std::uint8_t detail = detail_of(allocation, note_followed_allocation(site));
+  Tag tag = kLogged;
+  if (may_defer(allocation)) {
+    tag = defer_allocation(hook, allocation, site, detail);
+  } else {
+    log_allocation(hook, allocation, site, detail);
+  }
+  if (tag == kLogged) {
+    ++this_thread.logged_blocks;
+    note_origin(leaf, address, site, session().channel.coarse_time());
+  } else {
+    ++this_thread.deferred_blocks;
+    if (std::uint64_t* const latest = place_among_latest(address)) {
+      *latest = address << 16 | site;
+    }
+    if (address % 16 != 0) {
+      note_odd_start();
+    }
+  }
+  if (allocation.replaces_block) {
+    charge_pair(site, tag);
+  }
+  set_tag(leaf, address, tag);
 }
 
 template <typename... Words>
@@ -127,6 +218,17 @@ void log_event(HeapKind kind, std::uint8_t detail, Words... words) {
   });
 }
 
+void log_unlogged(std::uint32_t skipped) {
+  const std::uint32_t deferred_so_far = this_thread.deferred_blocks;
+  const std::uint32_t deferred =
+      deferred_so_far - this_thread.deferred_blocks_reported.exchange(deferred_so_far);
+  if (skipped != 0 || deferred != 0) {
+    write_entry([&](const Entry& entry) {
+      entry.put(HeapKind::kUnlogged, 0, 0, log_time(), skipped, deferred);
+    });
+  }
+}
+
 }  // namespace
 
 std::uint64_t log_time() { return stamps_counter ? channel::read_counter_at_once() : now(); }
@@ -134,18 +236,11 @@ std::uint64_t log_time() { return stamps_counter ? channel::read_counter_at_once
 void consider_block(const FrameRegisters& hook, const Allocation& allocation, std::uint64_t key) {
   const std::uintptr_t address = word_of(allocation.address);
   if (skips(key, allocation.size)) {
-    if (Marks* const released_unseen = marks_if_followed(address)) {
+    if (Leaf* const released_unseen = has_unseen_releases() ? leaf_if_followed(address) : nullptr) {
       release_block(*released_unseen, allocation.address);
     }
-  } else if (Marks* const marks = marks_for(address)) {
-    const SiteId site = site_of(key);
-    const bool is_partial = note_followed_allocation(site);
-    if (allocation.replaces_block) {
-      charge_resizing(site);
-    }
-    log_allocation(hook, allocation, site, is_partial ? channel::kSiteHasSkipped : 0);
-    note_origin(*marks, address, site, session().channel.coarse_time());
-    mark_followed(*marks, address);
+  } else if (Leaf* const leaf = leaf_for(address)) {
+    follow_block(hook, allocation, site_of(key), *leaf);
   } else {
     ++thread_budget.skipped;
   }
@@ -153,20 +248,33 @@ void consider_block(const FrameRegisters& hook, const Allocation& allocation, st
 }
 
 void log_mapping(const FrameRegisters& hook, void* address, std::size_t size) {
-  log_allocation(hook, {abi::HeapCall::kMmap, address, size, 0}, 0, 0);
+  const Allocation mapping{abi::HeapCall::kMmap, address, size, 0};
+  log_allocation(hook, mapping, 0, detail_of(mapping, false));
 }
 
 void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_size, void* address,
                std::size_t size, std::uint64_t began) {
-  write_with_stack(hook, 0, [&](const Entry& entry, std::uint16_t slot) {
-    entry.put(HeapKind::kRemapped, static_cast<std::uint8_t>(abi::HeapCall::kMremap), slot,
-              stamp_entry(entry), word_of(old_address), old_size, word_of(address), size, began);
+  write_with_stack(hook, 0, kNeverNeedless, [&](const Entry& entry, const StackSummary& stack) {
+    entry.put(HeapKind::kRemapped, static_cast<std::uint8_t>(abi::HeapCall::kMremap),
+              slot_of(entry, stack), stamp_entry(entry), word_of(old_address), old_size,
+              word_of(address), size, began);
   });
 }
 
-void release_block(Marks& marks, void* address) {
-  note_release(unmark(marks, word_of(address)));
-  log_event(HeapKind::kRelease, 0, word_of(address));
+void release_block(Leaf& leaf, void* block) {
+  const std::uintptr_t address = word_of(block);
+  const std::uint8_t time = session().channel.coarse_time();
+  if (const Tag tag = exchange_tag(leaf, address, kNotFollowed); tag == kLogged) {
+    const Origin origin = origin_of(leaf, address);
+    if (origin.is_known && static_cast<std::uint8_t>(time - origin.born) <= 1) {
+      charge_pair(origin.site, tag);
+    }
+    log_event(HeapKind::kRelease, 0, address);
+  } else if (const std::uint64_t* const latest = place_among_latest(address);
+             latest != nullptr && *latest >> 16 == address) {
+    charge_pair(static_cast<SiteId>(*latest), tag);
+  }
+  note_release(time);
   settle_if_due();
 }
 
@@ -174,11 +282,7 @@ void log_released(void* address, std::uint64_t began) {
   log_event(HeapKind::kReleased, 0, word_of(address), began);
 }
 
-void log_skipped() {
-  if (const std::uint32_t count = settle(); count != 0) {
-    log_event(HeapKind::kSkipped, 0, count);
-  }
-}
+void log_counts() { log_unlogged(settle()); }
 
 void log_unmap(void* address, std::size_t size) {
   log_event(HeapKind::kUnmap, 0, word_of(address), size);
@@ -197,6 +301,8 @@ void on_process_start(bool wanted) {
       is_defined_before_agent("malloc") || is_defined_before_agent("free");
   if (session().settings.all_allocations) {
     lift_budget();
+  } else if (has_signals() && !has_unseen_releases()) {
+    start_deferring();
   }
   tracking.store(Tracking::kOn);
   log_event(HeapKind::kStart, has_own_allocator ? 1 : 0);
@@ -206,7 +312,11 @@ void on_process_start(bool wanted) {
   }
 }
 
-void on_unseen_releases() { forbid_quick_skips(); }
+// A tag that nothing cleared would name whatever came to lie around it.
+void on_unseen_releases() {
+  expect_unseen_releases();
+  defers_blocks = false;
+}
 
 void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high) {
   this_thread.stack = {stack_low, stack_high};
@@ -218,8 +328,8 @@ void on_thread_exit() {
 }
 
 void on_process_exit() {
-  if (is_on() && thread_budget.skipped != 0) {
-    log_skipped();
+  if (is_on() && (thread_budget.skipped != 0 || this_thread.deferred_blocks != 0)) {
+    log_counts();
   }
 }
 
@@ -240,6 +350,7 @@ void after_fork_in_parent() {
 
 void after_fork_in_child() {
   thread_budget = {};
+  this_thread.deferred_blocks_reported = this_thread.deferred_blocks;
   if (is_on()) {
     notice_fork();
   }
@@ -256,6 +367,30 @@ void on_burst(std::uint32_t stores_to_marker) {
   } else {
     thread.foreseen_entries = 0;
   }
+}
+
+void on_tick(std::uint64_t time, std::span<const std::uint64_t> addresses,
+             const ForeseenStores& stores) {
+  if (!is_on() || !defers_blocks || !has_kinds()) {
+    return;
+  }
+  std::uintptr_t last_start = 0;
+  for (const std::uint64_t address : addresses) {
+    std::optional<DeferredBlock> block = deferred_block_at(address);
+    if (!block || std::exchange(last_start, block->start) == block->start ||
+        (stores.include != nullptr && stores.include(stores.context, word_of(block->place)))) {
+      continue;
+    }
+    const Tag tag = block->tag;
+    const bool is_first = (tag & kWasSighted) == 0;
+    // If it has changed, another thread has released the block or sighted it.
+    if (!is_first || block->place->compare_exchange_strong(block->tag, tag | kWasSighted)) {
+      write_entry([&](const Entry& entry) {
+        entry.put(HeapKind::kSighted, is_first ? 1 : 0, tag % kWasSighted, time, block->start);
+      });
+    }
+  }
+  log_unlogged(0);
 }
 
 void stop_for_good() {

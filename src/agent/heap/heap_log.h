@@ -35,17 +35,17 @@ void log_mapping(const FrameRegisters& hook, void* address, std::size_t size);
 void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_size, void* address,
                std::size_t size, std::uint64_t began);
 // Before the memory is given back.
-void release_block(Marks& marks, void* address);
+void release_block(Leaf& leaf, void* address);
 void log_unmap(void* address, std::size_t size);
 // After it was, by a call that `began` with unmark.
 void log_released(void* address, std::uint64_t began);
 
-// Settles with the budget, and says how many allocations were skipped.
-void log_skipped();
+// Settles with the budget, and says how many allocations were skipped or deferred.
+void log_counts();
 
 inline void settle_if_due() {
   if (is_time_to_settle()) [[unlikely]] {
-    log_skipped();
+    log_counts();
   }
 }
 

@@ -72,7 +72,7 @@ template <typename Allocate>
 void before_release(void* address, const void* caller);
 
 [[gnu::always_inline]] inline bool release_needs_look(void* address) {
-  return marks_if_followed(address_of(address)) != nullptr || !nesting.has_met_agent ||
+  return leaf_if_followed(address_of(address)) != nullptr || !nesting.has_met_agent ||
          loader_code.holds(__builtin_return_address(0));
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "heap/deferred.h"
 #include "heap/heap_log.h"
 #include "lifecycle.h"
 #include "loaded_objects.h"
@@ -46,6 +47,9 @@ void start_child() {
     const std::uint64_t parent = pid_before_fork.exchange(pid);
     const std::uint64_t fork_number = this_thread.fork_number;
     this_thread.fork_number = 0;
+    if (fork_number == 0) {
+      defers_blocks = false;  // The recorder cannot tell which kinds this child has.
+    }
     write_entry([&](const Entry& entry) {
       entry.put(HeapKind::kForked, 0, 0, log_time(), fork_number, parent);
     });

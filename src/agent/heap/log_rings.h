@@ -25,6 +25,7 @@ struct alignas(64) OwnedRing {
   channel::RingWriter writer;
   std::array<std::uint64_t, channel::kStackSlots> sent_stacks;  // their hashes
   Walks* walks;
+  std::array<std::uint64_t, 256> latest_deferred;  // by address: each an address above its site
 };
 
 struct ThreadLog {
@@ -34,6 +35,10 @@ struct ThreadLog {
   std::uint32_t fork_number = 0;       // while this thread forks
   std::uint32_t foreseen_entries = 0;  // that the last burst ran through, and the thread has not
   std::uint64_t burst_time = 0;
+  std::uint32_t logged_blocks = 0;
+  // Two counts, since a tick may report while the thread is adding.
+  std::uint32_t deferred_blocks = 0;
+  std::atomic<std::uint32_t> deferred_blocks_reported = 0;
   std::uint16_t entries_until_claim = 0;
   bool writing = false;
   bool ended = false;

@@ -29,8 +29,8 @@ void before_release(void* address, const void* caller) {
   if (loader_code.holds(caller) && is_unloading()) {
     forget_frame_rules();
   }
-  if (Marks* const marks = marks_if_followed(address_of(address))) {
-    release_block(*marks, address);
+  if (Leaf* const leaf = leaf_if_followed(address_of(address))) {
+    release_block(*leaf, address);
   }
 }
 
@@ -60,19 +60,18 @@ size_t array_bytes(size_t count, size_t element_size) {
 template <typename Resize>
 [[gnu::always_inline]] inline void* hook_resize(void* old, size_t size, size_t element_size,
                                                 Resize resize) {
-  Marks* const marks = is_tracking() ? marks_if_followed(address_of(old)) : nullptr;
-  const std::uint64_t began = marks != nullptr ? log_time() : 0;
-  if (marks != nullptr) {
-    unmark(*marks, address_of(old));
-  }
+  Leaf* const leaf = is_tracking() ? leaf_if_followed(address_of(old)) : nullptr;
+  const Tag tag =
+      leaf != nullptr ? exchange_tag(*leaf, address_of(old), kNotFollowed) : kNotFollowed;
+  const std::uint64_t began = tag == kLogged ? log_time() : 0;
   return hook_allocation(
       HeapCall::kRealloc, size, element_size,
       [&] {
         void* const address = resize();
-        if (marks != nullptr && (address != nullptr || size == 0)) {
+        if (leaf != nullptr && address == nullptr && size != 0) {
+          set_tag(*leaf, address_of(old), tag);
+        } else if (tag == kLogged) {
           log_released(old, began);
-        } else if (marks != nullptr) {
-          mark_followed(*marks, address_of(old));
         }
         return address;
       },
@@ -118,7 +117,7 @@ MEMPROF_INTERPOSE void* calloc(size_t count, size_t element_size) noexcept {
 }
 
 MEMPROF_INTERPOSE void* realloc(void* old, size_t size) noexcept {
-  return marks_if_followed(address_of(old)) == nullptr && needs_no_look(real_realloc, size)
+  return leaf_if_followed(address_of(old)) == nullptr && needs_no_look(real_realloc, size)
              ? real_realloc.found()(old, size)
              : track_realloc(old, size);
 }

@@ -230,6 +230,24 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   burst.cold = found.is_cold;
 }
 
+// The recorder works out the tick's own address, from a register that points into the same block.
+void sight_blocks(const ThreadTicks& ticks, const channel::Burst& burst, std::uint64_t time) {
+  std::array<std::uint64_t,
+             std::tuple_size_v<channel::TickRegisters> + runahead::kMaxAccesses + runahead::kMaxStalls>
+      room;
+  auto* end = std::ranges::copy(*burst.registers, room.begin()).out;
+  end = std::ranges::transform(burst.accesses, end, &channel::Access::address).out;
+  end = std::ranges::transform(burst.stalls, end, &channel::Stall::address).out;
+  heap::ForeseenStores stores;
+  if (!burst.accesses.empty() || !burst.stalls.empty()) {
+    stores.context = ticks.workspace.data();
+    stores.include = [](const void* workspace, std::uintptr_t address) {
+      return runahead::has_stored_to(*static_cast<const runahead::Workspace*>(workspace), address);
+    };
+  }
+  heap::on_tick(time, {room.begin(), end}, stores);
+}
+
 }  // namespace
 
 void prepare_bursts() {
@@ -284,7 +302,12 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
   if (std::uint64_t& ip = registers[channel::kTickIpRegister]; !is_named_code(look_up(ip))) {
     ip = channel::kUnnamedIp;
   }
-  channel::send_burst(session().channel, stamp(), burst);
+  const channel::Stamp sampled_at = stamp();
+  if (session().settings.heap && enter_gate()) {
+    sight_blocks(ticks, burst, sampled_at.time);
+    leave_gate();
+  }
+  channel::send_burst(session().channel, sampled_at, burst);
 }
 
 }  // namespace memprof::agent::probing

@@ -43,6 +43,7 @@ class Machine {
   BurstEnd end() const { return end_; }
   const CpuFeatures& cpu() const { return environment_->calibration.cpu; }
   bool may_touch(std::uint64_t address) { return memory_.may_touch(address, 1); }
+  bool has_stored_to(std::uint64_t address) const { return memory_.has_written(address); }
 
   std::uint64_t read(Place place, unsigned size) {
     if (place < kMemory) [[likely]] {

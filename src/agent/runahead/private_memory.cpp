@@ -43,6 +43,11 @@ inline std::uint64_t PrivateMemory::slot_for(std::uint64_t line_number) const {
   return slot;
 }
 
+bool PrivateMemory::has_written(std::uint64_t address) const {
+  const unsigned index = slots_[slot_for(address / kLineBytes)];
+  return index != 0 && bit(lines_[index - 1].written, address % kLineBytes);
+}
+
 inline PrivateMemory::Read PrivateMemory::read_in_word(std::uint64_t address, unsigned size,
                                                        std::uint64_t& value) const {
   const std::uint64_t wanted = low_bits(size) << (address % kLineBytes);

@@ -28,6 +28,8 @@ class PrivateMemory {
   // False if there is no room for another line.
   bool write(std::uint64_t address, unsigned size, std::uint64_t value, bool is_known);
 
+  bool has_written(std::uint64_t address) const;
+
   // Changes whenever code that was fetched may have changed: at a new burst, or a store to it.
   std::uint64_t code_version() const { return code_version_; }
 

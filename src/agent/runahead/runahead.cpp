@@ -157,4 +157,8 @@ Burst run_burst(const Environment& environment, Workspace& workspace, const ucon
   return burst;
 }
 
+bool has_stored_to(const Workspace& workspace, std::uint64_t address) {
+  return workspace.machine.has_stored_to(address);
+}
+
 }  // namespace memprof::runahead

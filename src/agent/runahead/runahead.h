@@ -142,6 +142,9 @@ inline constexpr std::size_t kStackBytes = 3 * 1024;
 Burst run_burst(const Environment& environment, Workspace& workspace, const ucontext_t& interrupted,
                 bool was_preempted = false);
 
+// Whether the workspace's last burst did.
+bool has_stored_to(const Workspace& workspace, std::uint64_t address);
+
 // For the handler of a SIGSEGV or SIGBUS that the kernel raised (si_code > 0). True if a burst
 // caused it: `faulted` has been changed, and the handler must just return. It keeps no state.
 bool resume_after_fault(ucontext_t& faulted);
