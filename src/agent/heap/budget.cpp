@@ -10,6 +10,7 @@
 namespace memprof::agent::heap {
 
 constinit thread_local ThreadBudget thread_budget;
+alignas(64) constinit std::array<Account, 1 << kSiteBits> accounts{};
 
 namespace {
 
@@ -17,10 +18,11 @@ constexpr std::int64_t kCpuTimePerCredit = 100;
 // Also what a process starts with, so that a brief one has every name.
 constexpr std::int64_t kMostCreditNs = 4'000'000;
 constexpr std::int64_t kDeepDebtNs = 4'000'000;
+constexpr std::int64_t kRuinousDebtNs = 7'000'000;
 constexpr std::int64_t kMostDebtNs = 8'000'000;
 constexpr std::uint64_t kEpochNs = 64'000'000;
-// Blocks of 64 KiB or more are thus never skipped.
 constexpr unsigned kMostChurn = 256;
+constexpr std::size_t kAlwaysFollowedBytes = 64 << 10;
 
 // What it takes, on a slow machine, to follow an allocation and its release, and a frame of a walk.
 constexpr std::uint32_t kLoggedPairNs = 150;
@@ -28,25 +30,17 @@ constexpr std::uint32_t kDeferredPairNs = 40;
 constexpr std::uint32_t kFrameNs = 20;
 constexpr std::int32_t kStepsOfCharge = 63;
 
-struct Account {
-  // Two for each charge, less one for each allocation. It halves with each epoch of CPU time.
-  std::atomic<std::uint16_t> churn;
-  std::atomic<std::uint8_t> epoch;
-  std::atomic<bool> has_skipped;
-};
+enum class Debt : std::uint8_t { kNone, kSome, kDeep, kRuinous };
 
-enum class Debt : std::uint8_t { kNone, kSome, kDeep };
-
-struct Budget {
+struct alignas(64) Budget {
   std::atomic<Debt> debt;
   std::atomic<std::uint8_t> epoch;
   bool is_lifted;
-  alignas(64) std::array<Account, 1 << kSiteBits> sites;
 };
 
 constinit Budget budget{};
 constinit std::atomic<std::int64_t> credit_ns = kMostCreditNs;
-constinit std::atomic<std::uint64_t> process_cpu_time_ns = 0;
+constinit std::atomic<std::uint64_t> forgiving_time_ns = 0;
 constinit std::atomic<std::uint64_t> new_frames = 0;
 
 constinit std::atomic<bool> sees_all_releases = true;
@@ -67,8 +61,13 @@ void forgive(Account& site, unsigned churn) {
 }
 
 void blame(SiteId id) {
-  Account& site = budget.sites[id % budget.sites.size()];
+  Account& site = accounts[id % accounts.size()];
   set_churn(site, std::min(churn_of(site) + 2, kMostChurn));
+}
+
+// A larger block is likelier to be sampled, and its program has more to do with it.
+std::size_t tolerated_churn(Debt debt, std::size_t size) {
+  return debt == Debt::kRuinous ? size / 8192 : (debt == Debt::kDeep ? 4 : 8) + size / 256;
 }
 
 void charge(std::uint32_t cost_ns) {
@@ -93,8 +92,9 @@ bool skips(std::uint64_t key, std::size_t size) {
   constexpr std::int32_t kSkipsInRound = 1020;
   constexpr unsigned kForgivenInRound = 16;
   const Debt debt = budget.debt.load(std::memory_order_relaxed);
-  Account& site = budget.sites[site_of(key)];
-  if (debt == Debt::kNone || churn_of(site) <= (debt == Debt::kDeep ? 4 : 8) + size / 256) {
+  Account& site = accounts[site_of(key)];
+  if (debt == Debt::kNone || size >= kAlwaysFollowedBytes ||
+      churn_of(site) <= tolerated_churn(debt, size)) {
     return false;
   }
   ThreadBudget& thread = thread_budget;
@@ -121,7 +121,7 @@ bool has_unseen_releases() { return !sees_all_releases.load(std::memory_order_re
 void lift_budget() { budget.is_lifted = true; }
 
 bool note_followed_allocation(SiteId id) {
-  Account& site = budget.sites[id];
+  Account& site = accounts[id];
   if (site.churn.load(std::memory_order_relaxed) != 0) {
     forgive(site, 1);
   }
@@ -175,8 +175,12 @@ std::uint32_t settle() {
   credit_ns = credit;
   update(budget.debt, credit > 0 || budget.is_lifted ? Debt::kNone
                       : credit > -kDeepDebtNs        ? Debt::kSome
-                                                     : Debt::kDeep);
-  update(budget.epoch, static_cast<std::uint8_t>((process_cpu_time_ns += elapsed_ns) / kEpochNs));
+                      : credit > -kRuinousDebtNs     ? Debt::kDeep
+                                                     : Debt::kRuinous);
+  // A compiler has so many sites that to forgive each a little would keep it in debt.
+  if (credit > -kDeepDebtNs) {
+    update(budget.epoch, static_cast<std::uint8_t>((forgiving_time_ns += elapsed_ns) / kEpochNs));
+  }
   thread.skipped_keys = {};
   return std::exchange(thread.skipped, 0) -
          static_cast<std::uint32_t>(std::exchange(thread.skips_left_in_round, 0));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -13,7 +14,8 @@
 // is charged is the release of a young block, each resizing, and each stack that had to be walked,
 // against a credit that grows with the process's CPU time. While there is credit, everything is
 // followed. Without it, the sites that keep being charged are skipped, and sites that are rare, or
-// whose blocks last or are large, go on. If the debt still grows, fewer charges are enough.
+// whose blocks last or are large, go on. If the debt still grows, fewer charges are enough, and
+// none is forgotten.
 //
 // A site has to be known before any unwinding. It is the allocator's caller, the depth of the
 // stack, which tells apart the callers of a wrapper, and the class of the size. Threads share the
@@ -49,6 +51,18 @@ inline std::uint64_t site_key(const void* caller, const void* frame, std::size_t
 }
 
 inline constexpr unsigned kSiteBits = 15;
+
+struct Account {
+  // Two for each charge, less one for each allocation. It halves with each epoch of CPU time.
+  std::atomic<std::uint16_t> churn;
+  std::atomic<std::uint8_t> epoch;
+  std::atomic<bool> has_skipped;
+};
+
+extern constinit std::array<Account, 1 << kSiteBits> accounts;
+
+// The budget then has nothing to decide or note for one of its allocations.
+inline bool is_blameless(SiteId id) { return accounts[id].churn.load(kRelaxed) == 0; }
 
 inline SiteId site_of(std::uint64_t key) { return static_cast<SiteId>(key >> (64 - kSiteBits)); }
 

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
+#include "heap/budget.h"
 #include "heap/followed.h"
+#include "heap/log_rings.h"
 
 // Nearly all small blocks are never sampled. Under the probe the agent takes the samples itself, so
 // it need not log such a block until one falls in it.
@@ -31,8 +34,51 @@ Tag find_kind(std::uint64_t key);
 // Gives kLogged if there is no room for another.
 Tag add_kind(std::uint64_t key, std::size_t size);
 
-// For an allocator's smallest blocks, which only a longer search finds.
+// Some allocators put their smallest blocks at odd multiples of 8, which takes a longer search.
 void note_odd_start();
+
+// A site's memo notes the kind that it last gave, so that the next such block takes no look-up.
+struct KindNote {
+  Tag tag;
+  std::uint16_t word_count;
+  std::uint16_t size;
+  std::uint16_t element_size;
+};
+
+inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, Tag tag) {
+  leaf.tag_at(address).store(tag, kRelaxed);
+  ++this_thread.deferred_blocks;
+  if (OwnedRing* const ring = this_thread.ring) {
+    ring->latest_near(address) = address << 16 | site;
+  }
+}
+
+// Where a heap grows, a program's misses overlap only if few instructions lie between them.
+[[gnu::always_inline]] inline bool defers_quickly(const FrameRegisters& hook, void* block,
+                                                  std::size_t size, std::size_t element_size,
+                                                  SiteId site) {
+  const OwnedRing* const ring = this_thread.ring;
+  if (ring == nullptr || ring->walks == nullptr) {
+    return false;
+  }
+  const WalkMemo& memo = ring->walk_of(site);
+  const std::uint64_t word = memo.note;
+  const auto note = std::bit_cast<KindNote>(word);
+  const std::uintptr_t address = address_of(block);
+  // A signal's handler may use the memo at any point.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (word == 0 || note.size != size || note.element_size != element_size || address % 16 != 0 ||
+      !is_blameless(site) || !memo.holds_for(hook, note.word_count)) {
+    return false;
+  }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  Leaf* const leaf = leaf_at(address);
+  if (memo.note != word || leaf == nullptr) {
+    return false;
+  }
+  tag_deferred_block(*leaf, address, site, note.tag);
+  return true;
+}
 
 struct DeferredBlock {
   std::uintptr_t start;

@@ -68,7 +68,7 @@ template <typename IsNeedless, typename Put>
     if (is_new) {
       charge_new_stack(site, stack.depth);
     }
-    if (is_needless(stack)) {
+    if (is_needless(stack, nullptr)) {
       return;
     }
     const auto addresses = std::span(room).first(stack.depth);
@@ -88,28 +88,38 @@ template <typename IsNeedless, typename Put>
   });
 }
 
+// Whether chance has given the site the same memo as a few other busy ones. It is not to blame for
+// the walks that follow.
+bool takes_turns_at(WalkMemo& memo, SiteId site) {
+  if (memo.sites[0] == site) {
+    return false;
+  }
+  const bool is_recent = std::ranges::count(memo.sites, site) != 0;
+  memo.sites = {site, memo.sites[0], memo.sites[1], memo.sites[2]};
+  return is_recent;
+}
+
 // The same, on the caller's stack where the ring's reader already has the stack.
 template <typename IsNeedless, typename Put>
 [[gnu::always_inline]] inline void write_with_stack(const FrameRegisters& hook, SiteId site,
                                                     const IsNeedless& is_needless, const Put& put) {
-  // A site is not charged because chance has given another the same memo or slot.
   bool is_new = true;
   const bool is_written = try_entry([&](const Entry& entry) {
-    WalkMemo& memo = (*entry.owned->walks)[site % std::tuple_size_v<Walks>];
-    const bool was_own_memo = std::exchange(memo.site, site) == site;
+    WalkMemo& memo = entry.owned->walk_of(site);
+    const bool is_unlucky = takes_turns_at(memo, site);
     const StackSummary stack = summarize_known_stack(hook, this_thread.stack, memo);
     is_new = !stack.is_remembered;
     if (stack.hash == 0) {
       return false;
     }
-    if (is_needless(stack)) {
+    if (is_needless(stack, &memo)) {
       this_thread.foreseen_entries -= this_thread.foreseen_entries != 0 ? 1 : 0;
     } else if (has_sent(entry, stack)) {
       put(entry, stack);
     } else {
       return false;
     }
-    if (is_new && was_own_memo) {
+    if (is_new && !is_unlucky) {
       charge_walk(site, stack.depth);
     }
     return true;
@@ -119,7 +129,7 @@ template <typename IsNeedless, typename Put>
   }
 }
 
-constexpr auto kNeverNeedless = [](const StackSummary& /*stack*/) { return false; };
+constexpr auto kNeverNeedless = [](const StackSummary& /*stack*/, WalkMemo* /*memo*/) { return false; };
 
 std::uint8_t detail_of(const Allocation& allocation, bool is_partial) {
   return static_cast<std::uint8_t>(allocation.call) | (is_partial ? channel::kSiteHasSkipped : 0);
@@ -154,8 +164,14 @@ Tag defer_allocation(const FrameRegisters& hook, const Allocation& allocation, S
   Tag tag = kLogged;
   write_with_stack(
       hook, site,
-      [&](const StackSummary& stack) {
+      [&](const StackSummary& stack, WalkMemo* memo) {
         tag = find_kind(kind_key(stack));
+        if (tag != kLogged && memo != nullptr && memo->epoch != 0) {
+          memo->note = std::bit_cast<std::uint64_t>(
+              KindNote{tag, static_cast<std::uint16_t>(memo->count),
+                       static_cast<std::uint16_t>(allocation.size),
+                       static_cast<std::uint16_t>(allocation.element_size)});
+        }
         return tag != kLogged;
       },
       [&](const Entry& entry, const StackSummary& stack) {
@@ -177,12 +193,6 @@ bool may_defer(const Allocation& allocation) {
          defers_blocks.load(std::memory_order_relaxed);
 }
 
-// Null for a thread with no ring of its own.
-std::uint64_t* place_among_latest(std::uintptr_t address) {
-  OwnedRing* const ring = this_thread.ring;
-  return ring != nullptr ? &ring->latest_deferred[address * kSiteMixer >> 56] : nullptr;
-}
-
 void follow_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
                   Leaf& leaf) {
   const std::uintptr_t address = word_of(allocation.address);
@@ -196,11 +206,9 @@ void follow_block(const FrameRegisters& hook, const Allocation& allocation, Site
   if (tag == kLogged) {
     ++this_thread.logged_blocks;
     note_origin(leaf, address, site, session().channel.coarse_time());
+    set_tag(leaf, address, tag);
   } else {
-    ++this_thread.deferred_blocks;
-    if (std::uint64_t* const latest = place_among_latest(address)) {
-      *latest = address << 16 | site;
-    }
+    tag_deferred_block(leaf, address, site, tag);
     if (address % 16 != 0) {
       note_odd_start();
     }
@@ -208,7 +216,6 @@ void follow_block(const FrameRegisters& hook, const Allocation& allocation, Site
   if (allocation.replaces_block) {
     charge_pair(site, tag);
   }
-  set_tag(leaf, address, tag);
 }
 
 template <typename... Words>
@@ -270,9 +277,9 @@ void release_block(Leaf& leaf, void* block) {
       charge_pair(origin.site, tag);
     }
     log_event(HeapKind::kRelease, 0, address);
-  } else if (const std::uint64_t* const latest = place_among_latest(address);
-             latest != nullptr && *latest >> 16 == address) {
-    charge_pair(static_cast<SiteId>(*latest), tag);
+  } else if (OwnedRing* const ring = this_thread.ring;
+             ring != nullptr && ring->latest_near(address) >> 16 == address) {
+    charge_pair(static_cast<SiteId>(ring->latest_near(address)), tag);
   }
   note_release(time);
   settle_if_due();
@@ -315,7 +322,9 @@ void on_process_start(bool wanted) {
 // A tag that nothing cleared would name whatever came to lie around it.
 void on_unseen_releases() {
   expect_unseen_releases();
-  defers_blocks = false;
+  if (defers_blocks.exchange(false)) {
+    forget_frame_rules();  // and with them what the memos hold
+  }
 }
 
 void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high) {

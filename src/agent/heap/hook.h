@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 
+#include "heap/deferred.h"
 #include "heap/heap_log.h"
 #include "lifecycle.h"
 #include "loaded_objects.h"
@@ -63,8 +64,10 @@ template <typename Allocate>
     return address;
   }
   const std::uint64_t key = site_key(from.caller, from.frame, size);
-  if (!skips_quickly(key)) {
-    consider_block(this_frame(), {call, address, size, element_size, replaces_block}, key);
+  const FrameRegisters frame = this_frame();
+  if (!skips_quickly(key) &&
+      (replaces_block || !defers_quickly(frame, address, size, element_size, site_of(key)))) {
+    consider_block(FrameRegisters(frame), {call, address, size, element_size, replaces_block}, key);
   }
   return address;
 }

@@ -64,7 +64,7 @@ void claim_own_ring(ThreadLog& thread) {
         ring.walks = static_cast<Walks*>(allocate_pages(sizeof(Walks)));
       } else {
         ring.sent_stacks.fill(0);
-        std::ranges::for_each(*ring.walks, [](WalkMemo& walk) { walk.code_epoch = 0; });
+        std::ranges::for_each(*ring.walks, [](WalkMemo& walk) { walk.epoch = 0; });
       }
       ring.writer = ring.walks != nullptr ? recorder_channel().claim(Pool::kHeapOwned, thread.ids)
                                           : RingWriter();

@@ -21,11 +21,16 @@ using Walks = std::array<WalkMemo, 64>;  // by site
 
 // Lives in memory that a fork leaves zeroed in the child, so no two processes ever share a ring.
 struct alignas(64) OwnedRing {
+  WalkMemo& walk_of(std::uint16_t site) const { return (*walks)[site % walks->size()]; }
+  std::uint64_t& latest_near(std::uintptr_t address) {
+    return latest_deferred[(address >> 4 ^ address >> 12) % latest_deferred.size()];
+  }
+
   std::atomic<const ThreadLog*> owner;
   channel::RingWriter writer;
-  std::array<std::uint64_t, channel::kStackSlots> sent_stacks;  // their hashes
   Walks* walks;
-  std::array<std::uint64_t, 256> latest_deferred;  // by address: each an address above its site
+  std::array<std::uint64_t, 256> latest_deferred;               // each an address above its site
+  std::array<std::uint64_t, channel::kStackSlots> sent_stacks;  // their hashes
 };
 
 struct ThreadLog {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <span>
 
 #include "heap/frame_rule.h"
 #include "loaded_objects.h"
@@ -26,8 +25,6 @@ constexpr std::size_t kRuleSets = 8192;
 using RuleSet = std::array<CachedRule, 2>;
 
 alignas(64) constinit std::array<RuleSet, kRuleSets> rule_cache{};
-// Part of every key, so that changing it empties the cache.
-constinit std::atomic<std::uint64_t> code_epoch = kOddMixer;
 
 constexpr std::size_t kShortStackFrames = 16;
 constinit std::atomic<bool> has_short_stacks = false;
@@ -197,34 +194,27 @@ class MemoWriter {
   return {.hash = hash | 1, .depth = depth};
 }
 
-bool still_holds(const WalkMemo& memo, const FrameRegisters& frame, std::uint64_t epoch) {
-  if (memo.start.pc != frame.pc || memo.start.sp != frame.sp || memo.code_epoch != epoch ||
-      (memo.uses_frame_pointer && memo.start.fp != frame.fp)) {
-    return false;
-  }
-  std::uintptr_t differences = 0;
-  for (const WalkMemo::Word& word : std::span(memo.words.data(), memo.count)) {
-    differences |= *pointer_to<std::uintptr_t>(word.address) ^ word.value;
-  }
-  return differences == 0;
-}
-
 [[gnu::noinline]] StackSummary walk_and_remember(const FrameRegisters& frame, StackBounds bounds,
                                                  std::uint64_t epoch, WalkMemo& memo) {
   StackReader memory(frame.sp, bounds);
-  memo.code_epoch = 0;
+  memo.note = 0;
+  memo.epoch = 0;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
   memo.start = frame;
   memo.uses_frame_pointer = false;
   memo.count = 0;
   memo.summary = walk(frame, memory, epoch, nullptr, &memo);
   // Only the thread's own stack is sure to be there next time.
   if (memo.summary.hash != 0 && memo.count <= WalkMemo::kMostWords && memory.kept_to_own_stack()) {
-    memo.code_epoch = epoch;
+    memo.epoch = epoch;
   }
   return memo.summary;
 }
 
 }  // namespace
+
+// Part of every key, so that changing it empties the cache.
+constinit std::atomic<std::uint64_t> code_epoch = kOddMixer;
 
 StackSummary unwind(const FrameRegisters& frame, StackBounds bounds, ReturnAddresses& addresses) {
   StackReader memory(frame.sp, bounds);
@@ -233,9 +223,9 @@ StackSummary unwind(const FrameRegisters& frame, StackBounds bounds, ReturnAddre
 
 StackSummary summarize_known_stack(const FrameRegisters& frame, StackBounds bounds,
                                    WalkMemo& memo) {
-  const std::uint64_t epoch = code_epoch.load(std::memory_order_relaxed);
-  return still_holds(memo, frame, epoch) ? StackSummary{memo.summary.hash, memo.summary.depth, true}
-                                         : walk_and_remember(frame, bounds, epoch, memo);
+  return memo.holds_for(frame, memo.count)
+             ? StackSummary{memo.summary.hash, memo.summary.depth, true}
+             : walk_and_remember(frame, bounds, code_epoch.load(std::memory_order_relaxed), memo);
 }
 
 void shorten_stacks() {

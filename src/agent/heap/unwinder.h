@@ -1,10 +1,13 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "memprof/channel/heap_records.h"
+#include "system_call.h"
 
 namespace memprof::agent::heap {
 
@@ -48,18 +51,36 @@ using ReturnAddresses = std::array<std::uint64_t, channel::kDeepestStack>;
 // that has none, reads only readable memory, allocates nothing, and is safe in a signal handler.
 StackSummary unwind(const FrameRegisters& frame, StackBounds bounds, ReturnAddresses& addresses);
 
+// It changes when code is unloaded.
+extern constinit std::atomic<std::uint64_t> code_epoch;
+
 // The words of the stack that decided an earlier walk. If they are the same again, so is the
 // result, and they can all be compared at once, where a walk must wait for each before it finds the
 // next.
 struct WalkMemo {
   static constexpr std::size_t kMostWords = channel::kDeepestStack + 8;
 
+  // With the first `word_count` words.
+  [[gnu::always_inline]] bool holds_for(const FrameRegisters& frame, std::size_t word_count) const {
+    if (start.pc != frame.pc || start.sp != frame.sp ||
+        epoch != code_epoch.load(std::memory_order_relaxed) ||
+        (uses_frame_pointer && start.fp != frame.fp)) {
+      return false;
+    }
+    std::uintptr_t differences = 0;
+    for (const Word& word : std::span(words.data(), word_count)) {
+      differences |= *pointer_to<std::uintptr_t>(word.address) ^ word.value;
+    }
+    return differences == 0;
+  }
+
+  std::uint64_t note;  // its owner's, until the next walk clears it
   FrameRegisters start;
-  std::uint64_t code_epoch;  // zero if it holds no walk
+  std::uint64_t epoch;  // zero if it holds no walk
   StackSummary summary;
   std::uint32_t count;
-  std::uint16_t site;       // that last used it
-  bool uses_frame_pointer;  // that of `start`
+  bool uses_frame_pointer;             // that of `start`
+  std::array<std::uint16_t, 4> sites;  // that last used it, the latest first
   struct Word {
     std::uintptr_t address;
     std::uintptr_t value;
