@@ -15,6 +15,7 @@ target_compile_options(memprof_agent_options INTERFACE
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-stack-protector
   # The program's exceptions and cancellations pass through the agent's frames.
   -fasynchronous-unwind-tables
+  -fdata-sections
   -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS
   $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-mno-outline-atomics>)
 target_include_directories(memprof_agent_options INTERFACE
@@ -52,6 +53,8 @@ endif()
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 target_link_options(memprof_agent PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  # Small variables then share a page, and each page that is touched costs every process a fault.
+  LINKER:--sort-section=alignment
   LINKER:--as-needed LINKER:-z,defs LINKER:-z,now LINKER:-z,nodelete LINKER:-z,noexecstack)
 set_target_properties(memprof_agent PROPERTIES
   OUTPUT_NAME memprof-agent

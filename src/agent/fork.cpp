@@ -87,7 +87,7 @@ void after_fork_in_child() {
   if (!ensure_started()) {
     return;
   }
-  if (failed(pid) || !channel::shares_pid_namespace(session().channel)) {
+  if (failed(pid) || !channel::shares_pid_namespace(session().channel, true)) {
     retire(failed(pid) ? channel::UnsampledReason::kSeccomp
                        : channel::UnsampledReason::kPidNamespace);
     return;

@@ -40,14 +40,14 @@ bool can_load_agent() {
 
 // The recorder's socket is in its own network namespace. From another, only procfs leads to it.
 bool can_reach_recorder() {
-  const channel::FileIdentity network = channel::identify_file("/proc/self/ns/net");
   channel::attaching::Address address;
-  if (network.inode == 0 || network == session().network_namespace ||
-      !channel::attaching::parse(session().address.data(), address)) {
+  if (channel::attaching::LinkPath path;
+      !channel::attaching::parse(session().address.data(), address) ||
+      channel::attaching::find_in_procfs(address, path)) {
     return true;
   }
-  const long fd = channel::attaching::open_through_procfs(address);
-  return !failed(fd) && system_call(SYS_close, fd) == 0;
+  const std::uint64_t own = channel::own_network_namespace();
+  return own == 0 || own == session().channel.identity().network_namespace;
 }
 
 Obstacle find_obstacle(int directory, const char* path, const char* const* environment) {

@@ -51,7 +51,10 @@ bool attach_to_recorder(const char* address) {
               state.address.begin());
   find_fast_clock();
   state.pid = static_cast<std::uint32_t>(system_call(SYS_getpid));
-  if (!channel::shares_pid_namespace(state.channel)) {
+  const bool comes_from_agent =
+      state.channel.expects(state.pid) ||
+      state.channel.expects(static_cast<std::uint32_t>(system_call(SYS_getppid)));
+  if (!channel::shares_pid_namespace(state.channel, comes_from_agent)) {
     report_unsampled(channel::UnsampledReason::kPidNamespace);
     return false;
   }
@@ -66,7 +69,6 @@ bool attach_to_recorder(const char* address) {
   note_own_mapping(&__ehdr_start, address_of(&_end) - address_of(&__ehdr_start), true);
   state.loader = channel::own_loader();
   state.agent_file = channel::identify_file(agent_path());
-  state.network_namespace = channel::identify_file("/proc/self/ns/net");
   return true;
 }
 
@@ -174,7 +176,7 @@ void announce_code(std::span<const std::uint64_t> addresses) {
   }
 }
 
-void on_loaders_allocation() {
+void before_new_code_runs() {
   if (stage == Stage::kAtWork) {
     with_ample_stack([] {
       if (meets_hazardous_code()) {

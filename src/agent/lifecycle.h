@@ -32,8 +32,8 @@ void after_unmapping(void* address, std::size_t bytes);
 
 // Makes sure that the recorder has been told of the mappings that hold this code.
 void announce_code(std::span<const std::uint64_t> addresses);
-// For an allocation that the loader makes while it adds a library, whose code has yet to run.
-void on_loaders_allocation();
+// When the loader is adding a library. It may be called many times for each.
+void before_new_code_runs();
 // Before the program gives up its right to open the files that the agent would open later.
 void before_losing_files();
 const channel::Channel& recorder_channel();

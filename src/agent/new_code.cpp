@@ -31,9 +31,9 @@ bool is_hazardous(const char* name) {
 }
 
 bool releases_unseen(const link_map& object) {
-  static constexpr std::array kNames{"dallocx",      "sdallocx",           "rallocx",
-                                     "free_sized",   "free_aligned_sized", "tc_free",
-                                     "tc_free_sized", "__libc_free", "__libc_realloc"};
+  static constexpr std::array kNames{"dallocx",       "sdallocx",           "rallocx",
+                                     "free_sized",    "free_aligned_sized", "tc_free",
+                                     "tc_free_sized", "__libc_free",        "__libc_realloc"};
   return session().settings.heap && !channel::is_exempt_from_inquiry(object.l_name) &&
          imports_any(object, kNames);
 }

@@ -32,7 +32,6 @@ struct Session {
   // As they were at start-up. A later program must see the same ones.
   channel::FileIdentity loader;
   channel::FileIdentity agent_file;
-  channel::FileIdentity network_namespace;
 };
 
 extern constinit Session the_session;

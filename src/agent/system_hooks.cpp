@@ -36,6 +36,8 @@ constinit Next<int(int, long, long, long, long)> next_prctl{"prctl"};
 constinit Next<int(int, unsigned long, void*)> next_ioctl{"ioctl"};
 constinit Next<void*(int, const void*, int)> next_shmat{"shmat"};
 constinit Next<int(const void*)> next_shmdt{"shmdt"};
+constinit Next<void*(const char*, int)> next_dlopen{"dlopen"};
+constinit Next<void()> next_gmon_start{"__gmon_start__"};
 constinit Next<int(void*)> next_dlclose{"dlclose"};
 constinit Next<int(const char*)> next_chroot{"chroot"};
 constinit Next<SystemCallFunction> next_syscall{"syscall"};
@@ -212,6 +214,27 @@ int hook_prctl(int option, long a, long b, long c, long d) {
   const int result = next_prctl(option, a, b, c, d);
   after_prctl(option, a, result);
   return result;
+}
+
+// A library's start-up code calls this before its constructors. That is the only sign of it in a
+// program whose own malloc the loader uses.
+MEMPROF_INTERPOSE void hook_gmon_start() asm("__gmon_start__");
+void hook_gmon_start() {
+  const int saved_errno = errno;
+  before_new_code_runs();
+  errno = saved_errno;
+  if (auto* const next = next_gmon_start.get()) {
+    next();
+  }
+}
+
+// libc searches the paths of the library that called it, so this must be a tail call.
+MEMPROF_INTERPOSE void* dlopen(const char* name, int flags) noexcept {
+  if ((flags & RTLD_DEEPBIND) != 0) {
+    heap::on_unseen_releases();
+  }
+  auto* const next = next_dlopen.get();
+  return next != nullptr ? next(name, flags) : nullptr;
 }
 
 #if defined(__x86_64__)

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "memprof/base/draft_file.h"
 #include "memprof/decode/effect.h"
 #include "memprof/symbols/frame_table.h"
 
@@ -324,7 +325,7 @@ bool has_hazard(const symbols::ElfFile& file, const SystemCallAbi& abi) {
 
 bool makes_hazardous_system_calls(int fd) noexcept {
   try {
-    const auto file = symbols::ElfFile::open("/proc/self/fd/" + std::to_string(fd));
+    const auto file = symbols::ElfFile::open(descriptor_path(fd));
     const auto set =
         file ? decode::instruction_set_of(file->is_64_bit(), file->machine()) : std::nullopt;
     return set && has_hazard(*file, set == InstructionSet::kX86 ? kX86Abi : kArm64Abi);

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "memprof/base/draft_file.h"
 #include "memprof/channel/inquiry.h"
 #include "quiet_thread.h"
 
@@ -22,8 +23,7 @@ Descriptor open_if_meant(const std::string& path, std::uint64_t key) {
       file_key(status) != key) {
     return {};
   }
-  return Descriptor(
-      ::open(fmt::format("/proc/self/fd/{}", place.get()).c_str(), O_RDONLY | O_CLOEXEC));
+  return Descriptor(::open(descriptor_path(place.get()).c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ void Matcher::add_records(std::size_t ring, std::vector<std::uint64_t> words, co
     if (length == 0 || length > words.size() - at) {
       break;
     }
-    words[at + 1] = 
+    words[at + 1] =
         std::min(head.kind == HeapKind::kSighted ? head.time : now.to_time(head.time), now.time);
     if (channel::ends_with_time(head.kind)) {
       words[at + length - 1] = std::min(now.to_time(words[at + length - 1]), words[at + 1]);

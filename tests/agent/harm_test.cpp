@@ -104,6 +104,11 @@ TEST_F(Harm, AChildOrALibraryWithItsOwnSystemCallsGoesWithoutTheAgentAndIsNamed)
               ElementsAre("habits own_system_calls", "own_calls own_system_calls"));
 }
 
+TEST_F(Harm, SoDoesALibraryThatAProgramWithItsOwnMallocLoads) {
+  EXPECT_EQ(record_by_default({agent_program("own_malloc_loader")}).out, "survived\n");
+  EXPECT_THAT(unsampled(recorded()), ElementsAre("own_malloc_load own_system_calls"));
+}
+
 TEST_F(Harm, AnyInheritedLimitOnMemoryKeepsTheAgentOut) {
   if (!has_timer()) {
     GTEST_SKIP() << "the timer is refused here";

@@ -41,8 +41,10 @@ TEST(AgentLibrary, ExportsOnlyWhatLibcOrTheCxxRuntimeDoes) {
       " | awk '/libc.so|libstdc/ { print $3 }' | xargs nm -D --defined-only" + names);
   EXPECT_THAT(exported, testing::Contains("pthread_create"));
   for (const std::string& name : exported) {
-    // glibc has these since 2.39.
-    EXPECT_TRUE(theirs.contains(name) || name.starts_with("pidfd_spawn")) << name;
+    // glibc has the first since 2.39, and the second in its start-up files for gprof.
+    EXPECT_TRUE(theirs.contains(name) || name.starts_with("pidfd_spawn") ||
+                name == "__gmon_start__")
+        << name;
     EXPECT_THAT(name, testing::Not(testing::ContainsRegex("^_Z[^nd]")));
   }
 }

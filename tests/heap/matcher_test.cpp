@@ -318,6 +318,62 @@ TEST(Matcher, AStackThatWasWrittenLearnsThatItsSiteHasSkipped) {
             (Log{502, 500}));
 }
 
+void define_kind(Session& session) {
+  session.log(8, HeapKind::kStack, {1, 0x400});
+  session.log(9, HeapKind::kKind, {2, 40, 0});
+}
+
+void sight(Session& session, std::uint64_t time, bool is_first, std::uint16_t kind = 2,
+           std::uint32_t pid = kPid) {
+  put(session.rings[0],
+      {HeapKind::kSighted, is_first ? std::uint8_t{1} : std::uint8_t{0}, kind, pid, time}, {64});
+  session.matcher.add_sample({pid, 100, time});
+}
+
+TEST(Matcher, ADeferredBlockHasItsNameFromItsFirstSightingToItsLast) {
+  Session session;
+  define_kind(session);
+  sight(session, 100, true);
+  session.pass(150);
+  sight(session, 200, false);
+  session.matcher.add_sample({kPid, 100, 300});
+  sight(session, 400, true);
+  sight(session, 500, true, 3);
+  session.finish();
+  EXPECT_EQ(session.notes.objects.size(), 2);
+  Log sizes;
+  for (const std::uint64_t time : Log{99, 100, 150, 200, 201, 300, 400, 500}) {
+    sizes.push_back(session.size_at(100, time));
+  }
+  EXPECT_EQ(sizes, (Log{0, 40, 40, 40, 0, 0, 40, 0}));
+  EXPECT_EQ(session.size_at(104, 100), 0);
+}
+
+TEST(Matcher, AForkKeepsTheKindsAndAnExecDoesNot) {
+  Session session;
+  define_kind(session);
+  session.log(20, HeapKind::kForkBegin, {1});
+  session.log(30, HeapKind::kForked, {1, kPid}, kPid + 1);
+  session.log(40, HeapKind::kStart, {});
+  sight(session, 100, false, 2, kPid + 1);
+  sight(session, 200, true);
+  session.finish();
+  EXPECT_EQ((Log{session.size_at(64, 100, kPid + 1), session.size_at(64, 200)}), (Log{40, 0}));
+}
+
+TEST(Matcher, ALossPartsTwoSightings) {
+  Session session;
+  define_kind(session);
+  sight(session, 100, true);
+  session.pass(150);
+  session.dropped = 1;
+  session.pass(250);
+  sight(session, 300, false);
+  session.finish();
+  EXPECT_EQ((Log{session.size_at(64, 100), session.size_at(64, 200), session.size_at(64, 300)}),
+            (Log{40, 0, 40}));
+}
+
 // Neighbours share their times of birth, which must never make one seem older than it is.
 TEST(Matcher, ALateSampleIsNotGivenToANeighbourThatWasBornAfterIt) {
   Session session({.most_backlog_bytes = 0});

@@ -1,3 +1,5 @@
+#include <set>
+
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
@@ -64,6 +66,39 @@ TEST(RecordedWithProbe, BurstsRunOnThroughTheHooks) {
   EXPECT_LT(endings.value("unknown_value", 0), endings.value("complete", 0)) << endings;
 }
 
+class Deferred : public testing::TestWithParam<const char*> {};
+
+// Every burst runs through releases, and on into the next lives of the same addresses.
+TEST_P(Deferred, BlocksHaveTheirOwnNamesInEveryThreadAndAfterAFork) {
+  const std::string preload = std::string("LD_PRELOAD=") + GetParam();
+  if (agent_for_tests().empty() || !run_program({"env", preload, "true"}).err.empty()) {
+    GTEST_SKIP() << "the agent cannot run here, or the allocator is not installed";
+  }
+  const TempDir dir;
+  const Outcome recorded = memprof({"record", "--backend", "probe", "-N", "-F", "max", "--", "env",
+                                    preload, heap_program_path("replaces")},
+                                   dir.path());
+  if (refused_backend(recorded)) {
+    GTEST_SKIP() << recorded.err;
+  }
+  ASSERT_EQ(recorded.status, 0) << recorded.err;
+  const std::string report =
+      memprof({"report", "--sort", "pid,sym,object", "--format", "csv", "--limit", "0"}, dir.path())
+          .out;
+  std::set<std::string> named;
+  for (const std::string_view row : split(report, '\n')) {
+    const std::size_t user = row.find(",use_");
+    if (user != std::string_view::npos && row.find("allocated") != std::string_view::npos) {
+      const std::string_view rest = row.substr(user + sizeof "use_");
+      const std::string size(rest.substr(0, rest.find(',')));
+      EXPECT_THAT(std::string(rest), HasSubstr(size + " B allocated")) << row;
+      named.emplace(row.substr(0, user + sizeof "use_" + size.size()));
+    }
+  }
+  EXPECT_EQ(named.size(), 8) << report;
+}
+
+INSTANTIATE_TEST_SUITE_P(Allocators, Deferred, testing::Values("", "libjemalloc.so.2"));
 INSTANTIATE_TEST_SUITE_P(Backends, Recorded, testing::Values("probe", "timer"));
 
 }  // namespace

@@ -68,21 +68,27 @@ inline char* append_name(char* end, const Address& address) {
   return append(append(end, {kNamePrefix.data(), kNamePrefix.size()}), address.name);
 }
 
-// The link is read first: the pid may be another process's by now, and opening a file of its could
-// have effects.
-inline long open_through_procfs(const Address& address) {
-  std::array<char, 48> path{};
-  append(append(append(append(path.data(), "/proc/"), address.pid), "/fd/"), address.fd);
+using LinkPath = std::array<char, 48>;
+
+// Whether this process may follow the recorder's descriptor, and it is the channel's.
+inline bool find_in_procfs(const Address& address, LinkPath& path) {
+  *append(append(append(append(path.data(), "/proc/"), address.pid), "/fd/"), address.fd) = '\0';
   std::array<char, 48> expected{};
   const char* end = append(append_name(append(expected.data(), "/memfd:"), address), " (deleted)");
   std::array<char, 48> target{};
   const long length =
       system_call(SYS_readlinkat, AT_FDCWD, path.data(), target.data(), target.size());
-  if (length < 0 || !Field{target.data(), static_cast<std::size_t>(length)}.equals(
-                        expected.data(), static_cast<std::size_t>(end - expected.data()))) {
-    return -ENOENT;
-  }
-  return system_call(SYS_openat, AT_FDCWD, path.data(), O_RDWR | O_CLOEXEC);
+  return length >= 0 && Field{target.data(), static_cast<std::size_t>(length)}.equals(
+                            expected.data(), static_cast<std::size_t>(end - expected.data()));
+}
+
+// The link is read first: the pid may be another process's by now, and opening a file of its could
+// have effects.
+inline long open_through_procfs(const Address& address) {
+  LinkPath path;
+  return find_in_procfs(address, path)
+             ? system_call(SYS_openat, AT_FDCWD, path.data(), O_RDWR | O_CLOEXEC)
+             : -ENOENT;
 }
 
 inline long receive_descriptor(long socket) {
@@ -160,19 +166,24 @@ inline Channel map(long fd, const Address& address) {
 
 }  // namespace attaching
 
-// The inode of the calling process's pid namespace, or zero if procfs does not say.
-inline std::uint64_t own_pid_namespace() {
+// Zero if procfs does not say. A new process pays as much for this as for several page faults.
+inline std::uint64_t inode_of_namespace(const char* path) {
   struct stat status{};
-  return system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0 ? status.st_ino
-                                                                                     : 0;
+  return system_call(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 ? status.st_ino : 0;
 }
+inline std::uint64_t own_pid_namespace() { return inode_of_namespace("/proc/self/ns/pid"); }
+inline std::uint64_t own_network_namespace() { return inode_of_namespace("/proc/self/ns/net"); }
 
 // Whether the recorder knows this process by the pid that it sees itself. If not, it must write
 // nothing but send_unsampled(): its records would be taken for another process's.
-inline bool shares_pid_namespace(const Channel& channel) {
-  const std::uint64_t own = own_pid_namespace();
+//
+// `comes_from_agent` says that it was forked or started by a process for which that held. It can
+// then be in another namespace only as one whose parent is outside.
+inline bool shares_pid_namespace(const Channel& channel, bool comes_from_agent) {
+  const bool sees_parent = system_call(SYS_getppid) != 0;
+  const std::uint64_t own = comes_from_agent && sees_parent ? 0 : own_pid_namespace();
   const std::uint64_t recorders = channel.identity().pid_namespace;
-  return own != 0 && recorders != 0 ? own == recorders : system_call(SYS_getppid) != 0;
+  return own != 0 && recorders != 0 ? own == recorders : sees_parent;
 }
 
 // Call it once, as a program starts, with the value of kAddressVariable, which may be null. The

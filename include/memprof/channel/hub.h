@@ -44,8 +44,8 @@ struct HubRing {
 };
 
 // The recorder's end of the channel. It owns the memory, and three threads that sleep: one answers
-// inquiries, one hands the
-// memory to recorded processes that know the secret, and one turns the doorbell into a descriptor.
+// inquiries, one hands the memory to recorded processes that know the secret, and one turns the
+// doorbell into a descriptor.
 // Any thread may call it. To the agents, its destruction is the same as the recorder's death.
 class Hub {
  public:

@@ -65,7 +65,9 @@ inline constexpr std::size_t kLossCount = 3;
 struct Identity {
   std::uint64_t magic = kMagic;
   std::array<char, 32> cookie{};
-  std::uint64_t pid_namespace = 0;  // its inode, or zero if that is not known
+  // The recorder's, as inodes. Zero if they are not known.
+  std::uint64_t pid_namespace = 0;
+  std::uint64_t network_namespace = 0;
   Geometry geometry;
 };
 

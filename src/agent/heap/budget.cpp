@@ -27,7 +27,7 @@ constexpr std::size_t kAlwaysFollowedBytes = 64 << 10;
 // What it takes, on a slow machine, to follow an allocation and its release, and a frame of a walk.
 constexpr std::uint32_t kLoggedPairNs = 150;
 constexpr std::uint32_t kDeferredPairNs = 40;
-constexpr std::uint32_t kFrameNs = 20;
+constexpr std::uint32_t kFrameNs = 50;
 constexpr std::int32_t kStepsOfCharge = 63;
 
 enum class Debt : std::uint8_t { kNone, kSome, kDeep, kRuinous };
@@ -36,6 +36,8 @@ struct alignas(64) Budget {
   std::atomic<Debt> debt;
   std::atomic<std::uint8_t> epoch;
   bool is_lifted;
+  // Until then the accounts are left alone, since a brief process would pay for their pages.
+  std::atomic<bool> has_settled;
 };
 
 constinit Budget budget{};
@@ -61,8 +63,10 @@ void forgive(Account& site, unsigned churn) {
 }
 
 void blame(SiteId id) {
-  Account& site = accounts[id % accounts.size()];
-  set_churn(site, std::min(churn_of(site) + 2, kMostChurn));
+  if (budget.has_settled.load(std::memory_order_relaxed)) {
+    Account& site = accounts[id % accounts.size()];
+    set_churn(site, std::min(churn_of(site) + 2, kMostChurn));
+  }
 }
 
 // A larger block is likelier to be sampled, and its program has more to do with it.
@@ -121,6 +125,9 @@ bool has_unseen_releases() { return !sees_all_releases.load(std::memory_order_re
 void lift_budget() { budget.is_lifted = true; }
 
 bool note_followed_allocation(SiteId id) {
+  if (!budget.has_settled.load(std::memory_order_relaxed)) {
+    return false;
+  }
   Account& site = accounts[id];
   if (site.churn.load(std::memory_order_relaxed) != 0) {
     forgive(site, 1);
@@ -151,14 +158,14 @@ void charge_walk(SiteId id, std::size_t depth) {
 
 void charge_new_stack(SiteId id, std::size_t depth) {
   // Shorter stacks come before fewer names.
-  constexpr std::uint64_t kMostWholeFrames = kMostCreditNs / 6 / kFrameNs;
+  constexpr std::uint64_t kMostWholeFrames = kMostCreditNs / 2 / kFrameNs;
   if (const std::uint64_t earlier = new_frames.fetch_add(depth);
       !budget.is_lifted && earlier < kMostWholeFrames && earlier + depth >= kMostWholeFrames) {
     shorten_stacks();
   }
   // It was walked twice, and the recorder has to keep it.
   blame(id);
-  charge(3 * kFrameNs * static_cast<std::uint32_t>(depth));
+  charge(2 * kFrameNs * static_cast<std::uint32_t>(depth));
 }
 
 std::uint32_t settle() {
@@ -173,6 +180,7 @@ std::uint32_t settle() {
           std::exchange(thread.charged_ns, 0),
       -kMostDebtNs, kMostCreditNs);
   credit_ns = credit;
+  update(budget.has_settled, true);
   update(budget.debt, credit > 0 || budget.is_lifted ? Debt::kNone
                       : credit > -kDeepDebtNs        ? Debt::kSome
                       : credit > -kRuinousDebtNs     ? Debt::kDeep

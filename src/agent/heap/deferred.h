@@ -58,7 +58,7 @@ inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, 
                                                   std::size_t size, std::size_t element_size,
                                                   SiteId site) {
   const OwnedRing* const ring = this_thread.ring;
-  if (ring == nullptr || ring->walks == nullptr) {
+  if (this_thread.deferred_blocks == 0 || ring == nullptr || ring->walks == nullptr) {
     return false;
   }
   const WalkMemo& memo = ring->walk_of(site);

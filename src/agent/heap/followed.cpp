@@ -10,7 +10,6 @@ constinit bool has_tags = false;
 
 namespace {
 
-
 // Where two threads make the same node at once, one's pages are never touched.
 template <typename Node>
 Node* node_at(std::atomic<Node*>& link, std::size_t bytes) {

@@ -55,20 +55,18 @@ inline std::uint16_t start_bit(std::uintptr_t address) {
 
 // Null if no block near there has been followed.
 inline Leaf* leaf_at(std::uintptr_t address) {
-  Branch* const branch =
-      branches[(address >> kBranchShift) % branches.size()].load(kRelaxed);
-  return branch == nullptr
-             ? nullptr
-             : (*branch)[(address >> kLeafShift) % branch->size()].load(kRelaxed);
+  Branch* const branch = branches[(address >> kBranchShift) % branches.size()].load(kRelaxed);
+  return branch == nullptr ? nullptr
+                           : (*branch)[(address >> kLeafShift) % branch->size()].load(kRelaxed);
 }
 
 // Null unless a followed block starts there.
 inline Leaf* leaf_if_followed(std::uintptr_t address) {
   Leaf* const leaf = leaf_at(address);
   const bool is_followed =
-      leaf != nullptr && (has_tags ? leaf->tag_at(address).load(kRelaxed)
-                                   : leaf->marks_at(address).starts.load(kRelaxed) &
-                                         start_bit(address)) != 0;
+      leaf != nullptr &&
+      (has_tags ? leaf->tag_at(address).load(kRelaxed)
+                : leaf->marks_at(address).starts.load(kRelaxed) & start_bit(address)) != 0;
   return is_followed ? leaf : nullptr;
 }
 

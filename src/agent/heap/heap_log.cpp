@@ -27,6 +27,9 @@ constinit std::atomic<std::uint32_t> forks = 0;
 
 bool is_on() { return tracking.load(std::memory_order_relaxed) == Tracking::kOn; }
 
+// The pages of the memos and of the kinds would cost a brief thread more than they save it.
+bool is_new_thread() { return this_thread.logged_blocks < 1024; }
+
 std::uint64_t word_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
 
 // The time for an entry's main record, which must be put next.
@@ -105,7 +108,7 @@ template <typename IsNeedless, typename Put>
                                                     const IsNeedless& is_needless, const Put& put) {
   bool is_new = true;
   const bool is_written = try_entry([&](const Entry& entry) {
-    WalkMemo& memo = entry.owned->walk_of(site);
+    WalkMemo& memo = entry.owned->walk_of(is_new_thread() ? 0 : site);
     const bool is_unlucky = takes_turns_at(memo, site);
     const StackSummary stack = summarize_known_stack(hook, this_thread.stack, memo);
     is_new = !stack.is_remembered;
@@ -129,7 +132,9 @@ template <typename IsNeedless, typename Put>
   }
 }
 
-constexpr auto kNeverNeedless = [](const StackSummary& /*stack*/, WalkMemo* /*memo*/) { return false; };
+constexpr auto kNeverNeedless = [](const StackSummary& /*stack*/, WalkMemo* /*memo*/) {
+  return false;
+};
 
 std::uint8_t detail_of(const Allocation& allocation, bool is_partial) {
   return static_cast<std::uint8_t>(allocation.call) | (is_partial ? channel::kSiteHasSkipped : 0);
@@ -186,10 +191,8 @@ Tag defer_allocation(const FrameRegisters& hook, const Allocation& allocation, S
   return tag;
 }
 
-// A table of kinds would cost a brief thread more than the log does.
 bool may_defer(const Allocation& allocation) {
-  constexpr std::uint32_t kLoggedFirst = 1024;
-  return allocation.size - 1 < kLargestDeferredBytes && this_thread.logged_blocks >= kLoggedFirst &&
+  return allocation.size - 1 < kLargestDeferredBytes && !is_new_thread() &&
          defers_blocks.load(std::memory_order_relaxed);
 }
 

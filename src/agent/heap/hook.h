@@ -51,7 +51,7 @@ template <typename Allocate>
                                                     bool replaces_block = false) {
   const Call from = this_call();
   if (loader_code.holds(from.caller) && is_loading()) [[unlikely]] {
-    on_loaders_allocation();
+    before_new_code_runs();
   }
   if (!is_tracking()) {
     return allocate();

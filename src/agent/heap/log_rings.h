@@ -40,7 +40,7 @@ struct ThreadLog {
   std::uint32_t fork_number = 0;       // while this thread forks
   std::uint32_t foreseen_entries = 0;  // that the last burst ran through, and the thread has not
   std::uint64_t burst_time = 0;
-  std::uint32_t logged_blocks = 0;
+  std::uint64_t logged_blocks = 0;
   // Two counts, since a tick may report while the thread is adding.
   std::uint32_t deferred_blocks = 0;
   std::atomic<std::uint32_t> deferred_blocks_reported = 0;

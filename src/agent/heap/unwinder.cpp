@@ -26,6 +26,11 @@ using RuleSet = std::array<CachedRule, 2>;
 
 alignas(64) constinit std::array<RuleSet, kRuleSets> rule_cache{};
 
+// Each page of the cache costs two faults, which a brief process would notice. So it starts small.
+constexpr std::size_t kFirstRuleSets = 128;
+constinit std::atomic<std::size_t> rule_set_mask = kFirstRuleSets - 1;
+constinit std::atomic<std::size_t> rules_learnt = 0;
+
 constexpr std::size_t kShortStackFrames = 16;
 constinit std::atomic<bool> has_short_stacks = false;
 
@@ -39,6 +44,9 @@ bool read_entry(const CachedRule& entry, std::uint64_t key, std::uint64_t& rule)
   const std::uint8_t* table = eh_frame_hdr_at(pc - 1);
   if (table == nullptr) {
     return 0;  // Not kept: a library may yet be loaded where this generated code is.
+  }
+  if (++rules_learnt == 4 * kFirstRuleSets) {
+    rule_set_mask = kRuleSets - 1;
   }
   const auto rule = std::bit_cast<std::uint64_t>(read_frame_rule(table, pc - 1));
   set[1].check.store(set[0].check.load(std::memory_order_relaxed), std::memory_order_relaxed);
@@ -143,9 +151,10 @@ class MemoWriter {
   std::uint64_t hash = epoch;
   std::uint32_t depth = 0;
   const bool is_brief = has_short_stacks.load(std::memory_order_relaxed);
+  const std::size_t mask = rule_set_mask.load(std::memory_order_relaxed);
   std::array<std::uint32_t, kShortStackFrames> seen;
   while (depth < (is_brief ? kShortStackFrames : channel::kDeepestStack)) {
-    RuleSet& set = rule_cache[(pc >> 2 ^ pc >> 15) % kRuleSets];
+    RuleSet& set = rule_cache[(pc >> 2 ^ pc >> 15) & mask];
     std::uint64_t word = 0;
     if (!read_entry(set[0], pc ^ epoch, word) && !read_entry(set[1], pc ^ epoch, word))
         [[unlikely]] {

@@ -1,7 +1,9 @@
 #include "probing/address_map.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -229,7 +231,7 @@ Place query_place(std::uintptr_t address) {
 bool start_address_map() {
   tables = static_cast<std::array<RegionTable, 2>*>(allocate_pages(sizeof *tables));
   heap_start = static_cast<std::uintptr_t>(system_call(SYS_brk, 0));
-  return tables != nullptr && session().network_namespace.inode != 0;
+  return tables != nullptr && system_call(SYS_faccessat, AT_FDCWD, "/proc/self", F_OK) == 0;
 }
 
 void inherit_address_map(std::uint64_t version_at_fork) {

@@ -232,8 +232,8 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
 
 // The recorder works out the tick's own address, from a register that points into the same block.
 void sight_blocks(const ThreadTicks& ticks, const channel::Burst& burst, std::uint64_t time) {
-  std::array<std::uint64_t,
-             std::tuple_size_v<channel::TickRegisters> + runahead::kMaxAccesses + runahead::kMaxStalls>
+  std::array<std::uint64_t, std::tuple_size_v<channel::TickRegisters> + runahead::kMaxAccesses +
+                                runahead::kMaxStalls>
       room;
   auto* end = std::ranges::copy(*burst.registers, room.begin()).out;
   end = std::ranges::transform(burst.accesses, end, &channel::Access::address).out;

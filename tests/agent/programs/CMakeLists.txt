@@ -30,7 +30,11 @@ file(GENERATE OUTPUT nothing.c CONTENT "")
 add_executable(links_own_calls ${CMAKE_CURRENT_BINARY_DIR}/nothing.c)
 target_link_libraries(links_own_calls PRIVATE own_calls_library)
 set_target_properties(links_own_calls PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-add_dependencies(habits own_calls links_own_calls)
+add_executable(own_malloc_loader own_malloc_loader.c)
+target_link_libraries(own_malloc_loader PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(own_malloc_loader PRIVATE
+  LINKER:--enable-new-dtags LINKER:-rpath,${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(habits own_calls links_own_calls own_malloc_loader)
 
 add_executable(counts_in_map counts_in_map.cpp)
 add_dependencies(habits counts_in_map)

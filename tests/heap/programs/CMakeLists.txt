@@ -22,6 +22,7 @@ endfunction()
 heap_program(PROGRAM allocations_O0 allocations.cpp -O0 -fsized-deallocation)
 heap_program(PROGRAM allocations_O2 allocations.cpp
   -O2 -fsized-deallocation -fomit-frame-pointer -fno-optimize-sibling-calls)
+heap_program(PROGRAM replaces replaces.c -O2)
 heap_program(PROGRAM c_host c_host.c -D_GNU_SOURCE)
 heap_program(PROGRAM own_malloc_host c_host.c -D_GNU_SOURCE -DOWN_MALLOC)
 heap_program(LIBRARY plain_plugin plugin.cpp)
