@@ -29,6 +29,7 @@ add_library(memprof_agent MODULE
   launch.cpp
   lifecycle.cpp
   loaded_objects.cpp
+  loader_hooks.cpp
   memory_limits.cpp
   new_code.cpp
   own_memory.cpp

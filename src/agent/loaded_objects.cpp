@@ -185,6 +185,11 @@ void* definition_after_agent(const char* name) {
   return object != nullptr ? definition_in(*object, name) : nullptr;
 }
 
+void* definition_in_agent(const char* name) {
+  const link_map* const agent = agent_object();
+  return agent != nullptr ? definition_in(*agent, name) : nullptr;
+}
+
 void* definition_in_libc(const char* name) {
   const link_map* const libc = definer_after_agent("gnu_get_libc_version");
   return libc != nullptr ? definition_in(*libc, name) : nullptr;

@@ -40,6 +40,8 @@ bool is_defined_before_agent(const char* name);
 bool imports_any(const link_map& object, std::span<const char* const> wanted);
 // The function that the program would have called without the agent, or null.
 void* definition_after_agent(const char* name);
+// Null unless the agent hooks it.
+void* definition_in_agent(const char* name);
 // libc's own, which a preloaded library such as libfaketime cannot replace.
 void* definition_in_libc(const char* name);
 // Of a function or variable in any object with a dynamic section, or null.

@@ -11,6 +11,9 @@
 #include "system_call.h"
 
 namespace memprof::agent {
+
+constinit thread_local bool is_binding_deeply = false;
+
 namespace {
 
 // The loader counts the objects that it has ever added, and puts new ones last.
@@ -30,6 +33,12 @@ bool is_hazardous(const char* name) {
   return verdict.value_or(false);
 }
 
+// A filter has to be preceded by a prctl, which few libraries call for anything else.
+bool may_filter_unseen(const link_map& object) {
+  static constexpr std::array kNames{"prctl", "seccomp_load"};
+  return is_binding_deeply && !session().settings.insists && imports_any(object, kNames);
+}
+
 bool releases_unseen(const link_map& object) {
   static constexpr std::array kNames{"dallocx",       "sdallocx",           "rallocx",
                                      "free_sized",    "free_aligned_sized", "tc_free",
@@ -46,7 +55,8 @@ int judge_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* found) {
   }
   for (; added_when_judged < first->dlpi_adds && object != nullptr;
        ++added_when_judged, object = object->l_prev) {
-    static_cast<UnseenCalls*>(found)->to_kernel |= is_hazardous(object->l_name);
+    static_cast<UnseenCalls*>(found)->to_kernel |=
+        is_hazardous(object->l_name) || may_filter_unseen(*object);
     static_cast<UnseenCalls*>(found)->to_allocator |= releases_unseen(*object);
   }
   added_when_judged = first->dlpi_adds;

@@ -15,4 +15,7 @@ struct UnseenCalls {
 // lock.
 UnseenCalls examine_new_code();
 
+// Whether the thread's last dlopen had RTLD_DEEPBIND, which binds libraries straight to libc.
+extern constinit thread_local bool is_binding_deeply;
+
 }  // namespace memprof::agent

@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
@@ -36,9 +35,6 @@ constinit Next<int(int, long, long, long, long)> next_prctl{"prctl"};
 constinit Next<int(int, unsigned long, void*)> next_ioctl{"ioctl"};
 constinit Next<void*(int, const void*, int)> next_shmat{"shmat"};
 constinit Next<int(const void*)> next_shmdt{"shmdt"};
-constinit Next<void*(const char*, int)> next_dlopen{"dlopen"};
-constinit Next<void()> next_gmon_start{"__gmon_start__"};
-constinit Next<int(void*)> next_dlclose{"dlclose"};
 constinit Next<int(const char*)> next_chroot{"chroot"};
 constinit Next<SystemCallFunction> next_syscall{"syscall"};
 
@@ -216,27 +212,6 @@ int hook_prctl(int option, long a, long b, long c, long d) {
   return result;
 }
 
-// A library's start-up code calls this before its constructors. That is the only sign of it in a
-// program whose own malloc the loader uses.
-MEMPROF_INTERPOSE void hook_gmon_start() asm("__gmon_start__");
-void hook_gmon_start() {
-  const int saved_errno = errno;
-  before_new_code_runs();
-  errno = saved_errno;
-  if (auto* const next = next_gmon_start.get()) {
-    next();
-  }
-}
-
-// libc searches the paths of the library that called it, so this must be a tail call.
-MEMPROF_INTERPOSE void* dlopen(const char* name, int flags) noexcept {
-  if ((flags & RTLD_DEEPBIND) != 0) {
-    heap::on_unseen_releases();
-  }
-  auto* const next = next_dlopen.get();
-  return next != nullptr ? next(name, flags) : nullptr;
-}
-
 #if defined(__x86_64__)
 MEMPROF_INTERPOSE int chroot(const char* path) noexcept {
   before_losing_files();
@@ -260,15 +235,6 @@ MEMPROF_INTERPOSE void* shmat(int segment, const void* wanted, int flags) noexce
 
 MEMPROF_INTERPOSE int shmdt(const void* address) noexcept {
   const int result = next_shmdt(address);
-  if (has_signals()) {
-    probing::note_changed_mappings();
-  }
-  return result;
-}
-
-// The next library may be loaded at the same address, and must not get this one's names.
-MEMPROF_INTERPOSE int dlclose(void* library) noexcept {
-  const int result = next_dlclose(library);
   if (has_signals()) {
     probing::note_changed_mappings();
   }

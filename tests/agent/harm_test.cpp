@@ -109,6 +109,17 @@ TEST_F(Harm, SoDoesALibraryThatAProgramWithItsOwnMallocLoads) {
   EXPECT_THAT(unsampled(recorded()), ElementsAre("own_malloc_load own_system_calls"));
 }
 
+// The plugin calls prctl, and so could install a filter.
+TEST_F(Harm, SoDoesALibraryThatIsBoundPastTheHooks) {
+  for (const std::string habit :
+       {"loads_a_library", "binds_a_library_deeply", "loads_into_a_namespace"}) {
+    ASSERT_EQ(record_by_default({habits, habit, agent_program("libfirst_plugin.so")}).status, 0);
+    EXPECT_EQ(unsampled(recorded()).count("habits own_system_calls"),
+              habit == "loads_a_library" ? 0 : 1)
+        << habit;
+  }
+}
+
 TEST_F(Harm, AnyInheritedLimitOnMemoryKeepsTheAgentOut) {
   if (!has_timer()) {
     GTEST_SKIP() << "the timer is refused here";

@@ -85,17 +85,17 @@ TEST_P(Deferred, BlocksHaveTheirOwnNamesInEveryThreadAndAfterAFork) {
   const std::string report =
       memprof({"report", "--sort", "pid,sym,object", "--format", "csv", "--limit", "0"}, dir.path())
           .out;
-  std::set<std::string> named;
+  std::set<std::pair<std::string, std::string>> named;  // pids and sizes
   for (const std::string_view row : split(report, '\n')) {
     const std::size_t user = row.find(",use_");
     if (user != std::string_view::npos && row.find("allocated") != std::string_view::npos) {
       const std::string_view rest = row.substr(user + sizeof "use_");
       const std::string size(rest.substr(0, rest.find(',')));
       EXPECT_THAT(std::string(rest), HasSubstr(size + " B allocated")) << row;
-      named.emplace(row.substr(0, user + sizeof "use_" + size.size()));
+      named.emplace(split(row, ',')[1], size);
     }
   }
-  EXPECT_EQ(named.size(), 8) << report;
+  EXPECT_EQ(named.size(), 8) << testing::PrintToString(named);
 }
 
 INSTANTIATE_TEST_SUITE_P(Allocators, Deferred, testing::Values("", "libjemalloc.so.2"));

@@ -1,4 +1,5 @@
 target_sources(memprof_agent PRIVATE
+  blocks.cpp
   budget.cpp
   deferred.cpp
   eh_frame.cpp

@@ -45,6 +45,14 @@ struct KindNote {
   std::uint16_t element_size;
 };
 
+inline void note_kind(WalkMemo& memo, Tag tag, std::size_t size, std::size_t element_size) {
+  if (memo.epoch != 0) {
+    memo.note = std::bit_cast<std::uint64_t>(KindNote{tag, static_cast<std::uint16_t>(memo.count),
+                                                      static_cast<std::uint16_t>(size),
+                                                      static_cast<std::uint16_t>(element_size)});
+  }
+}
+
 inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, Tag tag) {
   leaf.tag_at(address).store(tag, kRelaxed);
   ++this_thread.deferred_blocks;

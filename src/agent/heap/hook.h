@@ -67,7 +67,7 @@ template <typename Allocate>
   const FrameRegisters frame = this_frame();
   if (!skips_quickly(key) &&
       (replaces_block || !defers_quickly(frame, address, size, element_size, site_of(key)))) {
-    consider_block(FrameRegisters(frame), {call, address, size, element_size, replaces_block}, key);
+    consider_block(frame, {call, address, size, element_size, replaces_block}, key);
   }
   return address;
 }

@@ -167,7 +167,10 @@ static void measures_its_stack(void) {
   static char stack[1 << 16];
   static void (*const calls[])(void) = {call_malloc, call_free,  call_mmap, call_exec,
                                         call_system, call_spawn, call_fork};
-  kept = malloc(1);
+  // A thread's first blocks take a shorter way.
+  for (int count = 0; count < 2000; ++count) {
+    kept = malloc(1);
+  }
   for (volatile size_t index = 0; index < sizeof calls / sizeof *calls; ++index) {
     ucontext_t home;
     ucontext_t coroutine;

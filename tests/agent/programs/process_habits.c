@@ -143,6 +143,14 @@ static void uses_the_shell(void) {
 
 static void loads_a_library(void) { exit(dlopen(arguments[0], RTLD_NOW) == NULL); }
 
+static void binds_a_library_deeply(void) {
+  exit(dlopen(arguments[0], RTLD_NOW | RTLD_DEEPBIND) == NULL);
+}
+
+static void loads_into_a_namespace(void) {
+  exit(dlmopen(LM_ID_NEWLM, arguments[0], RTLD_NOW) == NULL);
+}
+
 // While the selector is set, every system call raises SIGSYS.
 static void traps_its_system_calls(void) {
   enum { kSetDispatch = 59, kOn = 1 };
@@ -198,6 +206,8 @@ static void drops_its_uid(void) {
   work_under_name("nobody");
 }
 
+static int (*set_option)(int, ...) = prctl;
+
 // `listed` is the verdict on the calls, which end with -1, and `others` that on the rest.
 static void install_filter(const int* calls, unsigned listed, unsigned others) {
   struct sock_filter steps[64] = {
@@ -210,7 +220,7 @@ static void install_filter(const int* calls, unsigned listed, unsigned others) {
   steps[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, others);
   const struct sock_fprog filter = {count, steps};
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  if (listed == SECCOMP_RET_ALLOW ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0
+  if (listed == SECCOMP_RET_ALLOW ? set_option(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0
                                   : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
                                             SECCOMP_FILTER_FLAG_TSYNC, &filter) != 0) {
     skip("seccomp is not available");
@@ -230,6 +240,15 @@ static void allow_almost_nothing(void) {
   install_filter((int[]){SYS_write, SYS_exit_group, SYS_rt_sigreturn, -1}, SECCOMP_RET_ALLOW,
                  SECCOMP_RET_KILL_PROCESS);
   work_and_say("allowed three");
+}
+
+// As ctypes does.
+static void filter_through_libcs_handle(void) {
+  void* const libc = dlopen("libc.so.6", RTLD_NOW);
+  printf("%d %d\n", dlsym(libc, "valloc") == dlsym(RTLD_DEFAULT, "valloc"),
+         dlsym(RTLD_NEXT, "valloc") == dlsym(RTLD_DEFAULT, "valloc"));
+  set_option = (int (*)(int, ...))dlsym(libc, "prctl");
+  allow_almost_nothing();
 }
 
 static void allow_no_return_from_handlers(void) {
@@ -264,6 +283,7 @@ static void forbid_what_a_profiler_needs(void) {
 static void has_seccomp_filters(void) {
   puts("the output has its buffer");
   in_child("three", allow_almost_nothing);
+  in_child("handle", filter_through_libcs_handle);
   in_child("two", allow_no_return_from_handlers);
   in_child("strict", be_strict);
   in_child("forbidding", forbid_what_a_profiler_needs);
@@ -274,6 +294,8 @@ const struct Habit process_habits[] = {{"shows_environment", shows_environment},
                                        {"execs_in_every_way", execs_in_every_way},
                                        {"uses_the_shell", uses_the_shell},
                                        {"loads_a_library", loads_a_library},
+                                       {"binds_a_library_deeply", binds_a_library_deeply},
+                                       {"loads_into_a_namespace", loads_into_a_namespace},
                                        {"traps_its_system_calls", traps_its_system_calls},
                                        {"spawns_in_every_way", spawns_in_every_way},
                                        {"forks_in_every_way", forks_in_every_way},

@@ -1,0 +1,138 @@
+#include <optional>
+#include <utility>
+
+#include "heap/deferred.h"
+#include "heap/entries.h"
+#include "heap/heap_log.h"
+#include "lifecycle.h"
+#include "session.h"
+
+// What becomes of each of the allocator's blocks: it is skipped, deferred or logged.
+namespace memprof::agent::heap {
+namespace {
+
+std::uint64_t kind_key(const StackSummary& stack, const Allocation& allocation,
+                       std::uint8_t detail) {
+  const std::uint64_t key =
+      (stack.hash ^ (allocation.size << 8 | allocation.element_size << 24 | detail)) * kSiteMixer;
+  return key ^ key >> 32;
+}
+
+// Gives the block's kind if it has been deferred, and kLogged if not.
+Tag log_or_defer(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                 std::uint8_t detail) {
+  const bool may_defer = allocation.size - 1 < kLargestDeferredBytes && !is_new_thread() &&
+                         defers_blocks.load(kRelaxed);
+  Tag tag = kLogged;
+  write_with_stack(
+      hook, site,
+      [&](const StackSummary& stack, WalkMemo* memo) {
+        tag = may_defer ? find_kind(kind_key(stack, allocation, detail)) : kLogged;
+        if (tag != kLogged && memo != nullptr) {
+          note_kind(*memo, tag, allocation.size, allocation.element_size);
+        }
+        return tag != kLogged;
+      },
+      [&](const Entry& entry, const StackSummary& stack) {
+        tag = may_defer ? add_kind(kind_key(stack, allocation, detail), allocation.size) : kLogged;
+        if (tag == kLogged) {
+          put_allocation(entry, stack, allocation, detail);
+        } else {
+          entry.put(HeapKind::kKind, detail, slot_of(entry, stack), stamp_entry(entry), tag,
+                    allocation.size, allocation.element_size);
+        }
+      });
+  return tag;
+}
+
+void follow_block(const FrameRegisters& hook, const Allocation& allocation, SiteId site,
+                  Leaf& leaf) {
+  const std::uintptr_t address = address_of(allocation.address);
+  const std::uint8_t detail = detail_of(allocation, note_followed_allocation(site));
+  const Tag tag = log_or_defer(hook, allocation, site, detail);
+  if (tag == kLogged) {
+    ++this_thread.logged_blocks;
+    note_origin(leaf, address, site, session().channel.coarse_time());
+    set_tag(leaf, address, tag);
+  } else {
+    tag_deferred_block(leaf, address, site, tag);
+    if (address % 16 != 0) {
+      note_odd_start();
+    }
+  }
+  if (allocation.replaces_block) {
+    charge_pair(site, tag);
+  }
+}
+
+void log_unlogged(std::uint32_t skipped) {
+  const std::uint32_t deferred_so_far = this_thread.deferred_blocks;
+  const std::uint32_t deferred =
+      deferred_so_far - this_thread.deferred_blocks_reported.exchange(deferred_so_far);
+  if (skipped != 0 || deferred != 0) {
+    write_entry([&](const Entry& entry) {
+      entry.put(HeapKind::kUnlogged, 0, 0, log_time(), skipped, deferred);
+    });
+  }
+}
+
+}  // namespace
+
+void consider_block(const FrameRegisters& hook, const Allocation& allocation, std::uint64_t key) {
+  const std::uintptr_t address = address_of(allocation.address);
+  if (skips(key, allocation.size)) {
+    if (Leaf* const released_unseen = has_unseen_releases() ? leaf_if_followed(address) : nullptr) {
+      release_block(*released_unseen, allocation.address);
+    }
+  } else if (Leaf* const leaf = leaf_for(address)) {
+    follow_block(hook, allocation, site_of(key), *leaf);
+  } else {
+    ++thread_budget.skipped;
+  }
+  settle_if_due();
+}
+
+void release_block(Leaf& leaf, void* block) {
+  const std::uintptr_t address = address_of(block);
+  const std::uint8_t time = session().channel.coarse_time();
+  if (const Tag tag = exchange_tag(leaf, address, kNotFollowed); tag == kLogged) {
+    const Origin origin = origin_of(leaf, address);
+    if (origin.is_known && static_cast<std::uint8_t>(time - origin.born) <= 1) {
+      charge_pair(origin.site, tag);
+    }
+    log_event(HeapKind::kRelease, 0, address);
+  } else if (OwnedRing* const ring = this_thread.ring;
+             ring != nullptr && ring->latest_near(address) >> 16 == address) {
+    charge_pair(static_cast<SiteId>(ring->latest_near(address)), tag);
+  }
+  note_release(time);
+  settle_if_due();
+}
+
+void log_counts() { log_unlogged(settle()); }
+
+void on_tick(std::uint64_t time, std::span<const std::uint64_t> addresses,
+             const ForeseenStores& stores) {
+  if (tracking != Tracking::kOn || !defers_blocks || !has_kinds()) {
+    return;
+  }
+  std::uintptr_t last_start = 0;
+  for (const std::uint64_t address : addresses) {
+    std::optional<DeferredBlock> block = deferred_block_at(address);
+    if (!block || std::exchange(last_start, block->start) == block->start ||
+        (stores.include != nullptr && stores.include(stores.context, address_of(block->place)))) {
+      continue;
+    }
+    const Tag tag = block->tag;
+    const bool is_first = (tag & kWasSighted) == 0;
+    // If it has changed, another thread has released the block or sighted it.
+    if (!is_first || block->place->compare_exchange_strong(block->tag, tag | kWasSighted)) {
+      write_entry([&](const Entry& entry) {
+        entry.put(HeapKind::kSighted, is_first ? 1 : 0, tag % kWasSighted, time, block->start);
+      });
+    }
+  }
+  log_unlogged(0);
+}
+
+}  // namespace memprof::agent::heap

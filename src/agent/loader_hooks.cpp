@@ -1,0 +1,87 @@
+#include <dlfcn.h>
+
+#include <cerrno>
+
+#include "lifecycle.h"
+#include "loaded_objects.h"
+#include "new_code.h"
+#include "next_definition.h"
+#include "probing/probing.h"
+#include "seccomp.h"
+#include "session.h"
+
+// The loader brings in new code, and can hand it libc's functions past the agent's hooks.
+//
+// What dlopen, dlmopen and dlsym find depends on the library that called them, so their hooks end
+// in a tail call.
+namespace memprof::agent {
+namespace {
+
+constinit Next<void*(const char*, int)> next_dlopen{"dlopen"};
+constinit Next<void*(Lmid_t, const char*, int)> next_dlmopen{"dlmopen"};
+constinit Next<void*(void*, const char*)> next_dlsym{"dlsym"};
+constinit Next<int(void*)> next_dlclose{"dlclose"};
+constinit Next<void()> next_gmon_start{"__gmon_start__"};
+
+void note_binding(int flags) {
+  is_binding_deeply = (flags & RTLD_DEEPBIND) != 0;
+  if (is_binding_deeply) {
+    heap::on_unseen_releases();
+  }
+}
+
+// As when ctypes or JNA opens libc by name.
+[[gnu::noinline]] void* find_through_handle(void* library, const char* name) {
+  void* const found = next_dlsym(library, name);
+  void* const hook = found != nullptr ? definition_in_agent(name) : nullptr;
+  return hook != nullptr && found == definition_after_agent(name) ? hook : found;
+}
+
+}  // namespace
+
+// A library's start-up code calls this before its constructors. That is the only sign of it in a
+// program whose own malloc the loader uses.
+MEMPROF_INTERPOSE void hook_gmon_start() asm("__gmon_start__");
+void hook_gmon_start() {
+  const int saved_errno = errno;
+  before_new_code_runs();
+  errno = saved_errno;
+  if (auto* const next = next_gmon_start.get()) {
+    next();
+  }
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+MEMPROF_INTERPOSE void* dlopen(const char* name, int flags) noexcept {
+  note_binding(flags);
+  return next_dlopen.get() != nullptr ? next_dlopen.found()(name, flags) : nullptr;
+}
+
+// Another namespace has a libc of its own.
+MEMPROF_INTERPOSE void* dlmopen(Lmid_t space, const char* name, int flags) noexcept {
+  note_binding(flags);
+  if (space != LM_ID_BASE && ensure_started() && !session().settings.insists) {
+    stop_making_calls(channel::UnsampledReason::kOwnSystemCalls);
+  }
+  return next_dlmopen.get() != nullptr ? next_dlmopen.found()(space, name, flags) : nullptr;
+}
+
+MEMPROF_INTERPOSE void* dlsym(void* library, const char* name) noexcept {
+  if (next_dlsym.get() == nullptr) {
+    return nullptr;
+  }
+  return library == RTLD_NEXT || library == RTLD_DEFAULT ? next_dlsym.found()(library, name)
+                                                         : find_through_handle(library, name);
+}
+
+// The next library may be loaded at the same address, and must not get this one's names.
+MEMPROF_INTERPOSE int dlclose(void* library) noexcept {
+  const int result = next_dlclose(library);
+  if (has_signals()) {
+    probing::note_changed_mappings();
+  }
+  return result;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace memprof::agent
