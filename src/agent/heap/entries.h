@@ -92,7 +92,8 @@ inline bool takes_turns_at(WalkMemo& memo, SiteId site) {
 template <typename IsNeedless, typename Put>
 [[gnu::always_inline]] inline void write_with_stack(const FrameRegisters& hook, SiteId site,
                                                     const IsNeedless& is_needless, const Put& put) {
-  bool is_new = true;
+  // A thread with no ring of its own has no memos. A ring that is full is not the site's fault.
+  bool is_new = this_thread.ring == nullptr;
   const bool is_written = try_entry([&](const Entry& entry) {
     WalkMemo& memo = entry.owned->walk_of(is_new_thread() ? 0 : site);
     const bool is_unlucky = takes_turns_at(memo, site);
