@@ -158,7 +158,7 @@ void charge_walk(SiteId id, std::size_t depth) {
 
 void charge_new_stack(SiteId id, std::size_t depth) {
   // Shorter stacks come before fewer names.
-  constexpr std::uint64_t kMostWholeFrames = kMostCreditNs / 2 / kFrameNs;
+  constexpr std::uint64_t kMostWholeFrames = kMostCreditNs / 4 / kFrameNs;
   if (const std::uint64_t earlier = new_frames.fetch_add(depth);
       !budget.is_lifted && earlier < kMostWholeFrames && earlier + depth >= kMostWholeFrames) {
     shorten_stacks();
