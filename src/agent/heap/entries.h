@@ -38,8 +38,10 @@ inline std::uint16_t slot_of(const Entry& entry, const StackSummary& stack) {
     return first;
   }
   const auto& sent = entry.owned->sent_stacks;
-  return sent[first] != stack.hash && (sent[second] == stack.hash || sent[second] == 0) ? second
-                                                                                        : first;
+  if (sent[first] == stack.hash || sent[second] == stack.hash) {
+    return sent[first] == stack.hash ? first : second;
+  }
+  return sent[first] == 0 || (sent[second] != 0 && entry.owned->replaces_first) ? first : second;
 }
 
 inline bool has_sent(const Entry& entry, const StackSummary& stack) {
@@ -71,6 +73,7 @@ template <typename IsNeedless, typename Put>
       }
       if (entry.owned != nullptr) {
         entry.owned->sent_stacks[slot_of(entry, stack)] = stack.hash;
+        entry.owned->replaces_first = (log_time() * kSiteMixer) >> 63 != 0;
       }
       put(entry, stack);
     });

@@ -29,6 +29,7 @@ struct alignas(64) OwnedRing {
   std::atomic<const ThreadLog*> owner;
   channel::RingWriter writer;
   Walks* walks;
+  bool replaces_first;  // of a new stack's two slots. It is random.
   std::array<std::uint64_t, 256> latest_deferred;               // each an address above its site
   std::array<std::uint64_t, channel::kStackSlots> sent_stacks;  // their hashes
 };
