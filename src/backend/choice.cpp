@@ -226,6 +226,15 @@ Choice choose_backend(const Machine& machine, const Request& request, host::Perf
   }
 }
 
+bool is_sure_to_probe(const Machine& machine, const Request& request) {
+  const Backend* const hardware = hardware_backend(machine);
+  const bool has_no_hardware = hardware == nullptr || hardware->why_missing(machine);
+  return request.events.empty() &&
+         (request.backend == probe_backend().name() ||
+          (request.backend == "auto" && has_no_hardware)) &&
+         !probe_backend().why_missing(machine) && !probe_backend().why_refused(machine, request);
+}
+
 std::vector<Verdict> judge_backends(const Machine& machine, host::PerfSyscalls* kernel) {
   std::vector<Verdict> verdicts;
   for (const Backend* backend : all_backends()) {

@@ -2,15 +2,11 @@
 
 #include "memprof/backend/machine.h"
 #include "memprof/host/host_paths.h"
-#include "memprof/host/perf_syscalls.h"
 
 namespace memprof::backend {
 
 // What the kernel's rules make of the settings and of this process's capabilities.
 Permissions read_permissions(const host::HostPaths& paths);
 MemoryLimits read_memory_limits(const host::HostPaths& paths);
-
-// Replaces what was inferred of permissions and features by what the kernel answers.
-void ask_kernel(host::PerfSyscalls& kernel, Machine& machine);
 
 }  // namespace memprof::backend

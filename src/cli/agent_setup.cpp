@@ -45,13 +45,19 @@ std::optional<std::string> agent_obstacle(const std::vector<std::string>& comman
 
 ReadyChoice choose_and_prepare(backend::Machine& machine, const backend::Request& request,
                                const capture::RingRequest& rings, host::PerfSyscalls& kernel) {
-  backend::Choice choice = backend::choose_backend(machine, request, &kernel);
+  const auto choose = [&] {
+    if (!backend::is_sure_to_probe(machine, request)) {
+      backend::ask_kernel(kernel, machine);
+    }
+    return backend::choose_backend(machine, request, &kernel);
+  };
+  backend::Choice choice = choose();
   std::optional<capture::Calibration> calibration;
   if (choice.plan.agent.probe) {
     calibration = capture::calibrate();
     if (!calibration) {
       machine.agent.can_time_loads = false;
-      choice = backend::choose_backend(machine, request, &kernel);
+      choice = choose();
     }
   }
   std::unique_ptr<capture::AgentSource> agents;
@@ -60,7 +66,7 @@ ReadyChoice choose_and_prepare(backend::Machine& machine, const backend::Request
       agents = std::make_unique<capture::AgentSource>(machine, choice.plan, calibration, rings);
     } catch (const Error& error) {
       machine.agent.unreachable = error.what();
-      choice = backend::choose_backend(machine, request, &kernel);
+      choice = choose();
     }
   }
   return {.choice = std::move(choice), .agents = std::move(agents)};

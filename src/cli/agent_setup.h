@@ -23,8 +23,9 @@ struct ReadyChoice {
   std::unique_ptr<capture::AgentSource> agents;  // null if nothing is preloaded
 };
 
-// Chooses a backend, then calibrates and opens the channel if its plan needs that. If either
-// fails, `machine` learns of it and the choice is made again. Throws as choose_backend does.
+// `machine` is from read_machine. Chooses a backend, then calibrates and opens the channel if its
+// plan needs that. If either fails, `machine` learns of it and the choice is made again. Throws as
+// choose_backend does.
 ReadyChoice choose_and_prepare(backend::Machine& machine, const backend::Request& request,
                                const capture::RingRequest& rings, host::PerfSyscalls& kernel);
 

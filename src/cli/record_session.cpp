@@ -233,7 +233,7 @@ class RecordSession {
 
 int run_recording(const RecordOptions& options, Context& context) {
   auto targets = running_targets(options, context.machine);
-  backend::Machine machine = backend::examine_machine(context.machine, context.kernel);
+  backend::Machine machine = backend::read_machine(context.machine);
   options.table_folders.add_to(machine.pmus, context);
   machine.agent = backend::find_agent(context.machine, context.agent_path);
   ReadyChoice ready =

@@ -29,6 +29,9 @@ struct Choice {
 Choice choose_backend(const Machine& machine, const Request& request,
                       host::PerfSyscalls* kernel = nullptr);
 
+// Whether that would give the probe, whatever ask_kernel found.
+bool is_sure_to_probe(const Machine& machine, const Request& request);
+
 struct Verdict {
   std::string backend;
   std::optional<Refusal> refusal;

@@ -80,9 +80,12 @@ Machine read_machine(const host::HostPaths& paths);
 // A copy of a machine is taken to have the agent installed.
 AgentSupport find_agent(const host::HostPaths& paths, const std::filesystem::path& path);
 
-// The same as read_machine, but permissions and features are what `kernel` answers to a few
-// software events: capability bits mislead in containers, and so do the release numbers of vendors'
-// kernels.
+// Replaces what was inferred of permissions and features by what `kernel` answers to a few software
+// events: capability bits mislead in containers, and so do the release numbers of vendors' kernels.
+// On a machine with no event open, that takes the kernel 10 ms or more.
+void ask_kernel(host::PerfSyscalls& kernel, Machine& machine);
+
+// read_machine, and then ask_kernel.
 Machine examine_machine(const host::HostPaths& paths, host::PerfSyscalls& kernel);
 
 }  // namespace memprof::backend
