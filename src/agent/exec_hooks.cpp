@@ -11,6 +11,7 @@
 #include "next_definition.h"
 #include "own_stack.h"
 #include "seccomp.h"
+#include "stand_in.h"
 
 namespace memprof::agent {
 namespace {
@@ -60,6 +61,38 @@ int exec_list(decltype(exec_file)* exec, const char* path, const char* first, va
   return exec(path, arguments, list_end == ListEnd::kEnvironment ? va_arg(rest, Words) : environ);
 }
 
+int stand_in_for_execv(const char* path, Words arguments) {
+  return exec_file(path, arguments, environ);
+}
+
+int stand_in_for_execvp(const char* name, Words arguments) {
+  return exec_by_search(name, arguments, environ);
+}
+
+int stand_in_for_execl(const char* path, const char* first, ...) {
+  va_list rest;
+  va_start(rest, first);
+  const int result = exec_list(exec_file, path, first, rest, ListEnd::kNull);
+  va_end(rest);
+  return result;
+}
+
+int stand_in_for_execle(const char* path, const char* first, ...) {
+  va_list rest;
+  va_start(rest, first);
+  const int result = exec_list(exec_file, path, first, rest, ListEnd::kEnvironment);
+  va_end(rest);
+  return result;
+}
+
+int stand_in_for_execlp(const char* path, const char* first, ...) {
+  va_list rest;
+  va_start(rest, first);
+  const int result = exec_list(exec_by_search, path, first, rest, ListEnd::kNull);
+  va_end(rest);
+  return result;
+}
+
 // glibc's pidfd_spawn gives a descriptor where posix_spawn gives a pid, and is otherwise the same.
 struct Spawner {
   Next<SpawnFunction> next;
@@ -101,41 +134,15 @@ MEMPROF_INTERPOSE int execve(const char* path, Words arguments, Words environmen
   return exec_file(path, arguments, environment);
 }
 
-MEMPROF_INTERPOSE int execv(const char* path, Words arguments) noexcept {
-  return exec_file(path, arguments, environ);
-}
-
 MEMPROF_INTERPOSE int execvpe(const char* name, Words arguments, Words environment) noexcept {
   return exec_by_search(name, arguments, environment);
 }
 
-MEMPROF_INTERPOSE int execvp(const char* name, Words arguments) noexcept {
-  return exec_by_search(name, arguments, environ);
-}
-
-MEMPROF_INTERPOSE int execl(const char* path, const char* first, ...) noexcept {
-  va_list rest;
-  va_start(rest, first);
-  const int result = exec_list(exec_file, path, first, rest, ListEnd::kNull);
-  va_end(rest);
-  return result;
-}
-
-MEMPROF_INTERPOSE int execle(const char* path, const char* first, ...) noexcept {
-  va_list rest;
-  va_start(rest, first);
-  const int result = exec_list(exec_file, path, first, rest, ListEnd::kEnvironment);
-  va_end(rest);
-  return result;
-}
-
-MEMPROF_INTERPOSE int execlp(const char* name, const char* first, ...) noexcept {
-  va_list rest;
-  va_start(rest, first);
-  const int result = exec_list(exec_by_search, name, first, rest, ListEnd::kNull);
-  va_end(rest);
-  return result;
-}
+MEMPROF_STAND_IN(execv, stand_in_for_execv)
+MEMPROF_STAND_IN(execvp, stand_in_for_execvp)
+MEMPROF_STAND_IN(execl, stand_in_for_execl)
+MEMPROF_STAND_IN(execle, stand_in_for_execle)
+MEMPROF_STAND_IN(execlp, stand_in_for_execlp)
 
 MEMPROF_INTERPOSE int fexecve(int fd, Words arguments, Words environment) noexcept {
   return replace_process({.path = "", .directory = fd}, environment,
@@ -162,8 +169,10 @@ MEMPROF_INTERPOSE int execveat(int directory, const char* path, Words arguments,
 
 MEMPROF_SPAWNS(posix_spawn, by_path)
 MEMPROF_SPAWNS(posix_spawnp, by_search)
-MEMPROF_SPAWNS(pidfd_spawn, descriptor_by_path)
-MEMPROF_SPAWNS(pidfd_spawnp, descriptor_by_search)
+MEMPROF_SPAWNS(hook_pidfd_spawn, descriptor_by_path)
+MEMPROF_SPAWNS(hook_pidfd_spawnp, descriptor_by_search)
+asm(".symver hook_pidfd_spawn, pidfd_spawn@GLIBC_2.39");
+asm(".symver hook_pidfd_spawnp, pidfd_spawnp@GLIBC_2.39");
 
 MEMPROF_INTERPOSE int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t* actions,
                                                            const char* path) noexcept {

@@ -78,6 +78,7 @@ bool start_work() {
     heap::on_process_start(false);
     return false;
   }
+  session().was_at_work = true;
   if (kCanProbe && session().settings.probe) {
     session().reports_tasks = true;
     if (const channel::Owner parent = parent_named_in(address); parent.pid != 0) {

@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include <cerrno>
 
@@ -9,10 +10,11 @@
 #include "probing/probing.h"
 #include "seccomp.h"
 #include "session.h"
+#include "system_call.h"
 
 // The loader brings in new code, and can hand it libc's functions past the agent's hooks.
 //
-// What dlopen, dlmopen and dlsym find depends on the library that called them, so their hooks end
+// What dlopen, dlsym and their kin find depends on the library that called them, so their hooks end
 // in a tail call.
 namespace memprof::agent {
 namespace {
@@ -20,6 +22,7 @@ namespace {
 constinit Next<void*(const char*, int)> next_dlopen{"dlopen"};
 constinit Next<void*(Lmid_t, const char*, int)> next_dlmopen{"dlmopen"};
 constinit Next<void*(void*, const char*)> next_dlsym{"dlsym"};
+constinit Next<void*(void*, const char*, const char*)> next_dlvsym{"dlvsym"};
 constinit Next<int(void*)> next_dlclose{"dlclose"};
 constinit Next<void()> next_gmon_start{"__gmon_start__"};
 
@@ -30,9 +33,11 @@ void note_binding(int flags) {
   }
 }
 
-// As when ctypes or JNA opens libc by name.
-[[gnu::noinline]] void* find_through_handle(void* library, const char* name) {
-  void* const found = next_dlsym(library, name);
+// For a search that passes the agent by, as when ctypes or JNA opens libc by name.
+template <typename Find, typename... Version>
+[[gnu::noinline]] void* find_with_hooks(Find* find, void* library, const char* name,
+                                        Version... version) {
+  void* const found = find(library, name, version...);
   void* const hook = found != nullptr ? definition_in_agent(name) : nullptr;
   return hook != nullptr && found == definition_after_agent(name) ? hook : found;
 }
@@ -70,8 +75,25 @@ MEMPROF_INTERPOSE void* dlsym(void* library, const char* name) noexcept {
   if (next_dlsym.get() == nullptr) {
     return nullptr;
   }
-  return library == RTLD_NEXT || library == RTLD_DEFAULT ? next_dlsym.found()(library, name)
-                                                         : find_through_handle(library, name);
+  return library == RTLD_NEXT || library == RTLD_DEFAULT
+             ? next_dlsym.found()(library, name)
+             : find_with_hooks(next_dlsym.found(), library, name);
+}
+
+// The hooks have no versions, so this never finds one. A library that asks for what comes after
+// itself is a wrapper that the hook has called.
+MEMPROF_INTERPOSE void* dlvsym(void* library, const char* name, const char* version) noexcept {
+  if (next_dlvsym.get() == nullptr) {
+    return nullptr;
+  }
+  const bool is_from_program = eh_frame_hdr_at(address_of(__builtin_return_address(0))) ==
+                               eh_frame_hdr_at(getauxval(AT_ENTRY));
+  void* const found =
+      (library != RTLD_NEXT || is_from_program) && definition_in_agent(name) != nullptr
+          ? find_with_hooks(next_dlvsym.found(), library, name, version)
+          : nullptr;
+  // A search that failed is made again, so that dlerror names the caller.
+  return found != nullptr ? found : next_dlvsym.found()(library, name, version);
 }
 
 // The next library may be loaded at the same address, and must not get this one's names.

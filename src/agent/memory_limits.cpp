@@ -14,6 +14,7 @@
 #include "probing/probing.h"
 #include "proc_files.h"
 #include "session.h"
+#include "stand_in.h"
 
 namespace memprof::agent {
 namespace {
@@ -175,24 +176,31 @@ void pass_on_limits(pid_t pid) {
 
 bool locks_future_mappings() { return locks_future; }
 
-MEMPROF_INTERPOSE int mlockall(int flags) noexcept {
-  return static_cast<int>(with_errno(lock_all_memory(flags)));
-}
+namespace {
+
+long stand_in_for_mlockall(int flags) { return with_errno(lock_all_memory(flags)); }
 
 // libc makes the one system call for all of these, and on a 64-bit machine the types are the same.
-#define MEMPROF_LIMIT_HOOK(name, parameters, ...)          \
-  MEMPROF_INTERPOSE int hook_##name parameters asm(#name); \
-  int hook_##name parameters { return static_cast<int>(with_errno(exchange_limit(__VA_ARGS__))); }
+long stand_in_for_prlimit(pid_t pid, int which, const rlimit* limit, rlimit* old) {
+  return with_errno(exchange_limit(pid, which, limit, old));
+}
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-MEMPROF_LIMIT_HOOK(getrlimit, (int which, rlimit* old), 0, which, nullptr, old)
-MEMPROF_LIMIT_HOOK(getrlimit64, (int which, rlimit* old), 0, which, nullptr, old)
-MEMPROF_LIMIT_HOOK(setrlimit, (int which, const rlimit* limit), 0, which, limit, nullptr)
-MEMPROF_LIMIT_HOOK(setrlimit64, (int which, const rlimit* limit), 0, which, limit, nullptr)
-MEMPROF_LIMIT_HOOK(prlimit, (pid_t pid, int which, const rlimit* limit, rlimit* old), pid, which,
-                   limit, old)
-MEMPROF_LIMIT_HOOK(prlimit64, (pid_t pid, int which, const rlimit* limit, rlimit* old), pid, which,
-                   limit, old)
-// NOLINTEND(bugprone-macro-parentheses)
+long stand_in_for_getrlimit(int which, rlimit* old) {
+  return stand_in_for_prlimit(0, which, nullptr, old);
+}
+
+long stand_in_for_setrlimit(int which, const rlimit* limit) {
+  return stand_in_for_prlimit(0, which, limit, nullptr);
+}
+
+}  // namespace
+
+MEMPROF_STAND_IN(mlockall, stand_in_for_mlockall)
+MEMPROF_STAND_IN(getrlimit, stand_in_for_getrlimit)
+MEMPROF_STAND_IN(getrlimit64, stand_in_for_getrlimit)
+MEMPROF_STAND_IN(setrlimit, stand_in_for_setrlimit)
+MEMPROF_STAND_IN(setrlimit64, stand_in_for_setrlimit)
+MEMPROF_STAND_IN(prlimit, stand_in_for_prlimit)
+MEMPROF_STAND_IN(prlimit64, stand_in_for_prlimit)
 
 }  // namespace memprof::agent

@@ -27,6 +27,7 @@ struct Session {
   std::uint32_t pid = 0;
   // Whether the agent sends the records of tasks and mappings, which is otherwise the kernel's job.
   std::atomic<bool> reports_tasks = false;
+  bool was_at_work = false;  // It stays true if the agent retires.
   // Whether its signal handlers are in place. They stay, even if the ticks stop.
   bool has_signals = false;
   // As they were at start-up. A later program must see the same ones.

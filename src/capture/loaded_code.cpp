@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <map>
@@ -35,6 +36,19 @@ std::string executable_of(std::string path) {
     path = interpreter;
   }
   return path;
+}
+
+// A program's own functions come before the agent's, so only a library's count.
+bool wraps_what_agent_replaces(int fd) {
+  Elf64_Ehdr header{};
+  if (::pread(fd, &header, sizeof header, 0) != sizeof header ||
+      header.e_ident[EI_CLASS] != ELFCLASS64) {
+    return false;
+  }
+  const channel::ProgramFile file(fd, header);
+  return !file.has_interpreter() &&
+         std::ranges::any_of(channel::kFunctionsNotToWrap,
+                             [&](auto name) { return file.defines(name); });
 }
 
 // Only the loader knows all the rules of its search. With --list it runs none of the program's
@@ -82,7 +96,7 @@ bool is_hazardous_file(int fd) {
   const std::scoped_lock lock(mutex);
   const auto [verdict, is_new] = verdicts.try_emplace(channel::file_key(status));
   if (is_new) {
-    verdict->second = makes_hazardous_system_calls(fd);
+    verdict->second = wraps_what_agent_replaces(fd) || makes_hazardous_system_calls(fd);
   }
   return verdict->second;
 }

@@ -286,12 +286,15 @@ void Ledger::apply_fork(const LogRecord& record) {
 
 void Ledger::match(const SampledAddress& sample) {
   const auto known = processes_.find(sample.pid);
-  if (known == processes_.end() || match_sighting(sample, known->second)) {
+  if (known == processes_.end()) {
     return;
   }
   Process& process = known->second;
   const auto object = process.objects.at_or_below(sample.address);
-  if (!object || sample.address >= object->end()) {
+  const bool is_logged = object && sample.address < object->end();
+  // An allocator may have been given the program's own mapping. Otherwise a block that was sighted
+  // inside a logged one has been released unseen.
+  if (((!is_logged || is_mapping(*object)) && match_sighting(sample, process)) || !is_logged) {
     return;
   }
   const std::uint64_t from = std::max(object->born_by, process.since) + uncertainty_ns_;

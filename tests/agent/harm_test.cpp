@@ -89,8 +89,7 @@ TEST_F(Harm, AProgramWithItsOwnSystemCallsGetsTheTimer) {
     const Outcome outcome = record_by_default({agent_program(name)});
     EXPECT_EQ(outcome.out, "survived\n");
     EXPECT_EQ(outcome.status, 0) << outcome.err;
-    EXPECT_THAT(recorded().notes.heap.summary.why_not,
-                HasSubstr("makes system calls without libc"));
+    EXPECT_THAT(recorded().notes.heap.summary.why_not, HasSubstr("could make system calls where"));
     EXPECT_FALSE(recorded().samples.empty());
   }
 }
@@ -118,6 +117,13 @@ TEST_F(Harm, SoDoesALibraryThatIsBoundPastTheHooks) {
               habit == "loads_a_library" ? 0 : 1)
         << habit;
   }
+}
+
+TEST_F(Harm, AWrapperOfWhatTheAgentWouldDoItselfGetsItsCalls) {
+  const Outcome outcome = record_by_default(
+      {"env", "LD_PRELOAD=" + agent_program("libwrapper.so"), habits, "calls_what_is_wrapped"});
+  EXPECT_EQ(outcome.out, "echo real\nlimit 4 to 7\n123456789/bin/false\n");
+  EXPECT_THAT(unsampled(recorded()), ElementsAre("habits own_system_calls"));
 }
 
 TEST_F(Harm, AnyInheritedLimitOnMemoryKeepsTheAgentOut) {

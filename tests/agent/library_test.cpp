@@ -34,7 +34,7 @@ TEST(AgentLibrary, ExportsOnlyWhatLibcOrTheCxxRuntimeDoes) {
   if (!emulator().empty()) {
     GTEST_SKIP() << "the machine's own libraries are for another architecture";
   }
-  const std::string names = " | awk '{ sub(/@.*/, \"\", $3); print $3 }'";
+  const std::string names = " | awk '$2 != \"A\" { sub(/@.*/, \"\", $3); print $3 }'";
   const Names exported = ask_about_agent("nm -Dg --defined-only \"$0\"" + names);
   const Names theirs = ask_about_agent(
       "ldd " + (binary_dir() / "tests/agent/programs/counts_in_map").string() +

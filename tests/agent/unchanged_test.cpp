@@ -115,6 +115,7 @@ std::vector<Workload> habit_workloads() {
                                  "counts_mappings_for_threads",
                                  "passes_bad_pointers",
                                  "uses_the_shell",
+                                 "looks_for_functions",
                                  "traps_its_system_calls"}) {
     workloads.push_back({.name = name, .script = "exec $programs/habits " + name, .runs = 2});
   }

@@ -123,6 +123,10 @@ TEST_F(Hooks, ACacheWhoseEntriesAreReplacedWhenOldKeepsItsNames) {
   check({"allocations_O2", "cache"});
 }
 
+TEST_F(Hooks, LastingBlocksFromTheCallersOfOneWrapperKeepTheirNames) {
+  check({"allocations_O2", "build"});
+}
+
 TEST_F(Hooks, ATreeThatGrowsByRecursionKeepsItsNames) {
   start_tracker();
   auto expected = read_expectations(run({"allocations_O2", "tree"}));

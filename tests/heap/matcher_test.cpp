@@ -361,6 +361,15 @@ TEST(Matcher, AForkKeepsTheKindsAndAnExecDoesNot) {
   EXPECT_EQ((Log{session.size_at(64, 100, kPid + 1), session.size_at(64, 200)}), (Log{40, 0}));
 }
 
+TEST(Matcher, ALoggedBlockIsBelievedBeforeASighting) {
+  Session session;
+  define_kind(session);
+  session.log(20, HeapKind::kAllocate, {32, 5000});
+  sight(session, 100, true);
+  session.finish();
+  EXPECT_EQ(session.size_at(100, 100), 5000);
+}
+
 TEST(Matcher, ALossPartsTwoSightings) {
   Session session;
   define_kind(session);

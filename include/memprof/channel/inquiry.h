@@ -29,6 +29,15 @@ inline bool is_exempt_from_inquiry(std::string_view path) {
   return std::ranges::any_of(kNames, [&](std::string_view name) { return path.starts_with(name); });
 }
 
+// A library that wraps one of these is hazardous too. The agent does their work itself, or calls
+// them for others, so the wrapper would not get the calls that it gets without the agent.
+inline constexpr auto kFunctionsNotToWrap = std::to_array<std::string_view>(
+    {"execl",        "execle",      "execlp",      "execv",         "execve",    "execvp",
+     "execvpe",      "posix_spawn", "system",      "popen",         "pclose",    "sigaction",
+     "__sigaction",  "signal",      "sysv_signal", "__sysv_signal", "sigset",    "sigignore",
+     "siginterrupt", "sigaltstack", "getrlimit",   "getrlimit64",   "setrlimit", "setrlimit64",
+     "prlimit",      "prlimit64",   "mlockall"});
+
 // Even, and never zero.
 inline std::uint64_t file_key(const struct stat& status) {
   std::uint64_t key = 0;

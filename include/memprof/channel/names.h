@@ -39,7 +39,8 @@ inline constexpr auto kUnsampledReasonNames = std::to_array<Name<UnsampledReason
     {UnsampledReason::kOtherArchitecture, "other_architecture", "is for another architecture"},
     {UnsampledReason::kSanitizer, "sanitizer", "is built with a sanitizer"},
     {UnsampledReason::kOtherLibc, "other_libc", "uses another C library"},
-    {UnsampledReason::kAgentUnreadable, "agent_unreadable", "may not read the agent's file"},
+    {UnsampledReason::kAgentUnreadable, "agent_unreadable",
+     "may not read the agent's file, or cannot reach the recorder"},
     {UnsampledReason::kUnreadable, "unreadable", "cannot be read"},
     {UnsampledReason::kSeccomp, "seccomp",
      "restricts its own system calls, as with a seccomp filter"},
@@ -50,7 +51,7 @@ inline constexpr auto kUnsampledReasonNames = std::to_array<Name<UnsampledReason
     {UnsampledReason::kStartedWithoutLibc, "started_without_libc",
      "was started by raw system calls, as Go starts programs"},
     {UnsampledReason::kOwnSystemCalls, "own_system_calls",
-     "has code that makes system calls without libc, where the agent cannot see them"},
+     "has code that could make system calls where the agent cannot see them"},
     {UnsampledReason::kOther, "other", "cannot take the agent"},
 });
 

@@ -60,9 +60,21 @@ void follow_block(const FrameRegisters& hook, const Allocation& allocation, Site
       note_odd_start();
     }
   }
-  if (allocation.replaces_block) {
+  if (allocation.replaces_old_block) {
     charge_pair(site, tag);
   }
+}
+
+std::optional<SiteId> site_if_young(Leaf& leaf, std::uintptr_t address, Tag tag,
+                                    std::uint8_t time) {
+  if (tag == kLogged) {
+    const Origin origin = origin_of(leaf, address);
+    const bool is_young = origin.is_known && static_cast<std::uint8_t>(time - origin.born) <= 1;
+    return is_young ? std::optional(origin.site) : std::nullopt;
+  }
+  const std::uint64_t latest =
+      this_thread.ring != nullptr ? this_thread.ring->latest_near(address) : 0;
+  return latest >> 16 == address ? std::optional(static_cast<SiteId>(latest)) : std::nullopt;
 }
 
 void log_unlogged(std::uint32_t skipped) {
@@ -92,20 +104,22 @@ void consider_block(const FrameRegisters& hook, const Allocation& allocation, st
   settle_if_due();
 }
 
-void release_block(Leaf& leaf, void* block) {
+Forgotten forget_block(Leaf& leaf, void* block) {
   const std::uintptr_t address = address_of(block);
   const std::uint8_t time = session().channel.coarse_time();
-  if (const Tag tag = exchange_tag(leaf, address, kNotFollowed); tag == kLogged) {
-    const Origin origin = origin_of(leaf, address);
-    if (origin.is_known && static_cast<std::uint8_t>(time - origin.born) <= 1) {
-      charge_pair(origin.site, tag);
-    }
-    log_event(HeapKind::kRelease, 0, address);
-  } else if (OwnedRing* const ring = this_thread.ring;
-             ring != nullptr && ring->latest_near(address) >> 16 == address) {
-    charge_pair(static_cast<SiteId>(ring->latest_near(address)), tag);
+  const Tag tag = exchange_tag(leaf, address, kNotFollowed);
+  const std::optional<SiteId> site = site_if_young(leaf, address, tag, time);
+  if (site) {
+    charge_pair(*site, tag);
   }
   note_release(time);
+  return {.tag = tag, .was_old = !site};
+}
+
+void release_block(Leaf& leaf, void* block) {
+  if (forget_block(leaf, block).tag == kLogged) {
+    log_event(HeapKind::kRelease, 0, address_of(block));
+  }
   settle_if_due();
 }
 
@@ -113,7 +127,7 @@ void log_counts() { log_unlogged(settle()); }
 
 void on_tick(std::uint64_t time, std::span<const std::uint64_t> addresses,
              const ForeseenStores& stores) {
-  if (tracking != Tracking::kOn || !defers_blocks || !has_kinds()) {
+  if (tracking != Tracking::kOn || !has_kinds()) {
     return;
   }
   std::uintptr_t last_start = 0;

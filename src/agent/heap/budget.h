@@ -11,10 +11,10 @@
 // Holds the cost of tracking down, by choosing which allocations to follow.
 //
 // A block that lives long enough to leave the caches is what a report most needs to name. So what
-// is charged is the release of a young block, each resizing, and each stack that had to be walked,
-// against a credit that grows with the process's CPU time. While there is credit, everything is
-// followed. Without it, the sites that keep being charged are skipped, and sites that are rare, or
-// whose blocks last or are large, go on. If the debt still grows, fewer charges are enough, and
+// is charged is the release of a young block, the resizing of an old one, and each unfamiliar
+// stack, against a credit that grows with the process's CPU time. While there is credit, everything
+// is followed. Without it, the sites that keep being charged are skipped, and sites that are rare,
+// or whose blocks last or are large, go on. If the debt still grows, fewer charges are enough, and
 // none is forgotten.
 //
 // A site has to be known before any unwinding. It is the allocator's caller, the depth of the
@@ -92,7 +92,7 @@ bool has_unseen_releases();
 bool note_followed_allocation(SiteId id);
 // `time` is the channel's coarse time.
 void note_release(std::uint8_t time);
-// For a block that was soon released, or that took another's place.
+// For a block that was soon released, or that took an old one's place.
 void charge_pair(SiteId id, Tag tag);
 void charge_walk(SiteId id, std::size_t depth);
 void charge_new_stack(SiteId id, std::size_t depth);

@@ -30,22 +30,12 @@ inline bool is_new_thread() { return this_thread.logged_blocks < 1024; }
   return time;
 }
 
-// A stack has two slots to choose from, so that two busy ones seldom keep replacing each other.
 inline std::uint16_t slot_of(const Entry& entry, const StackSummary& stack) {
-  const auto first = static_cast<std::uint16_t>((stack.hash >> 32) % channel::kStackSlots);
-  const auto second = static_cast<std::uint16_t>((stack.hash >> 48) % channel::kStackSlots);
-  if (entry.owned == nullptr) {
-    return first;
-  }
-  const auto& sent = entry.owned->sent_stacks;
-  if (sent[first] == stack.hash || sent[second] == stack.hash) {
-    return sent[first] == stack.hash ? first : second;
-  }
-  return sent[first] == 0 || (sent[second] != 0 && entry.owned->replaces_first) ? first : second;
+  return entry.owned != nullptr ? entry.owned->sent_stacks.slot_of(stack.hash) : 0;
 }
 
 inline bool has_sent(const Entry& entry, const StackSummary& stack) {
-  return entry.owned != nullptr && entry.owned->sent_stacks[slot_of(entry, stack)] == stack.hash;
+  return entry.owned != nullptr && entry.owned->sent_stacks.has(stack.hash);
 }
 
 // Writes an entry whose main record, by `put`, names the stack of `hook`. There is none if
@@ -72,23 +62,11 @@ template <typename IsNeedless, typename Put>
                               [&](std::uint64_t address) { entry.writer->put_word(address); });
       }
       if (entry.owned != nullptr) {
-        entry.owned->sent_stacks[slot_of(entry, stack)] = stack.hash;
-        entry.owned->replaces_first = (log_time() * kSiteMixer) >> 63 != 0;
+        entry.owned->sent_stacks.add(stack.hash);
       }
       put(entry, stack);
     });
   });
-}
-
-// Whether chance has given the site the same memo as a few other busy ones. It is not to blame for
-// the walks that follow.
-inline bool takes_turns_at(WalkMemo& memo, SiteId site) {
-  if (memo.sites[0] == site) {
-    return false;
-  }
-  const bool is_recent = std::ranges::count(memo.sites, site) != 0;
-  memo.sites = {site, memo.sites[0], memo.sites[1], memo.sites[2]};
-  return is_recent;
 }
 
 // The same, on the caller's stack where the ring's reader already has the stack.
@@ -99,9 +77,11 @@ template <typename IsNeedless, typename Put>
   bool is_new = this_thread.ring == nullptr;
   const bool is_written = try_entry([&](const Entry& entry) {
     WalkMemo& memo = entry.owned->walk_of(is_new_thread() ? 0 : site);
-    const bool is_unlucky = takes_turns_at(memo, site);
     const StackSummary stack = summarize_known_stack(hook, this_thread.stack, memo);
-    is_new = !stack.is_remembered;
+    // To walk one of a few stacks again, as a wrapper's callers take turns, misses no cache.
+    is_new = !stack.is_remembered &&
+             (is_new_thread() ? !has_sent(entry, stack)
+                              : stack.hash == 0 || entry.owned->walked_stacks.add(stack.hash));
     if (stack.hash == 0) {
       return false;
     }
@@ -112,7 +92,7 @@ template <typename IsNeedless, typename Put>
     } else {
       return false;
     }
-    if (is_new && !is_unlucky) {
+    if (is_new) {
       charge_walk(site, stack.depth);
     }
     return true;

@@ -73,7 +73,8 @@ void on_process_start(bool wanted) {
   }
 }
 
-// A tag that nothing cleared would name whatever came to lie around it.
+// A tag that nothing cleared may now lie inside another block. So that one must be in the log,
+// which the recorder believes first.
 void on_unseen_releases() {
   expect_unseen_releases();
   if (defers_blocks.exchange(false)) {

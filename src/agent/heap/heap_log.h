@@ -22,7 +22,7 @@ struct Allocation {
   void* address;
   std::size_t size;
   std::size_t element_size;
-  bool replaces_block = false;
+  bool replaces_old_block = false;
 };
 
 // For `began`: a reading of the log's clock from before a call that may fail.
@@ -34,10 +34,16 @@ void consider_block(const FrameRegisters& hook, const Allocation& allocation, st
 void log_mapping(const FrameRegisters& hook, void* address, std::size_t size);
 void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_size, void* address,
                std::size_t size, std::uint64_t began);
+struct Forgotten {
+  Tag tag = kNotFollowed;
+  bool was_old = false;  // If it was young, its site has been charged.
+};
+// Stops following a block, and logs nothing.
+Forgotten forget_block(Leaf& leaf, void* address);
 // Before the memory is given back.
 void release_block(Leaf& leaf, void* address);
 void log_unmap(void* address, std::size_t size);
-// After it was, by a call that `began` with unmark.
+// After it was, by a call that `began` with forget_block.
 void log_released(void* address, std::uint64_t began);
 
 // Settles with the budget, and says how many allocations were skipped or deferred.

@@ -48,7 +48,7 @@ struct Call {
 template <typename Allocate>
 [[gnu::always_inline]] inline void* hook_allocation(abi::HeapCall call, std::size_t size,
                                                     std::size_t element_size, Allocate allocate,
-                                                    bool replaces_block = false) {
+                                                    bool replaces_old_block = false) {
   const Call from = this_call();
   if (loader_code.holds(from.caller) && is_loading()) [[unlikely]] {
     before_new_code_runs();
@@ -66,8 +66,8 @@ template <typename Allocate>
   const std::uint64_t key = site_key(from.caller, from.frame, size);
   const FrameRegisters frame = this_frame();
   if (!skips_quickly(key) &&
-      (replaces_block || !defers_quickly(frame, address, size, element_size, site_of(key)))) {
-    consider_block(frame, {call, address, size, element_size, replaces_block}, key);
+      (replaces_old_block || !defers_quickly(frame, address, size, element_size, site_of(key)))) {
+    consider_block(frame, {call, address, size, element_size, replaces_old_block}, key);
   }
   return address;
 }

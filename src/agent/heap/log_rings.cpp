@@ -63,7 +63,7 @@ void claim_own_ring(ThreadLog& thread) {
       if (ring.walks == nullptr) {
         ring.walks = static_cast<Walks*>(allocate_pages(sizeof(Walks)));
       } else {
-        ring.sent_stacks.fill(0);
+        ring.sent_stacks = {};
         std::ranges::for_each(*ring.walks, [](WalkMemo& walk) { walk.epoch = 0; });
       }
       ring.writer = ring.walks != nullptr ? recorder_channel().claim(Pool::kHeapOwned, thread.ids)

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <utility>
 
 #include "heap/unwinder.h"
 #include "memprof/channel/heap_records.h"
@@ -19,6 +20,34 @@ struct ThreadLog;
 
 using Walks = std::array<WalkMemo, 64>;  // by site
 
+// The hashes of about a thousand stacks. Each has two slots to choose from, and takes one at
+// random, so that two busy ones do not keep replacing each other. It starts as zeros.
+class StackSet {
+ public:
+  // Where it is, or would go.
+  std::uint16_t slot_of(std::uint64_t hash) const {
+    const auto first = static_cast<std::uint16_t>((hash >> 32) % channel::kStackSlots);
+    const auto second = static_cast<std::uint16_t>((hash >> 48) % channel::kStackSlots);
+    if (hashes_[first] == hash || hashes_[second] == hash) {
+      return hashes_[first] == hash ? first : second;
+    }
+    return hashes_[first] == 0 || (hashes_[second] != 0 && random_ >> 63 != 0) ? first : second;
+  }
+
+  bool has(std::uint64_t hash) const { return hashes_[slot_of(hash)] == hash; }
+
+  // False if it was there already.
+  bool add(std::uint64_t hash) {
+    const bool is_new = std::exchange(hashes_[slot_of(hash)], hash) != hash;
+    random_ = (random_ + hash) * 0x9e3779b97f4a7c15;
+    return is_new;
+  }
+
+ private:
+  std::uint64_t random_;
+  std::array<std::uint64_t, channel::kStackSlots> hashes_;
+};
+
 // Lives in memory that a fork leaves zeroed in the child, so no two processes ever share a ring.
 struct alignas(64) OwnedRing {
   WalkMemo& walk_of(std::uint16_t site) const { return (*walks)[site % walks->size()]; }
@@ -29,9 +58,9 @@ struct alignas(64) OwnedRing {
   std::atomic<const ThreadLog*> owner;
   channel::RingWriter writer;
   Walks* walks;
-  bool replaces_first;  // of a new stack's two slots. It is random.
-  std::array<std::uint64_t, 256> latest_deferred;               // each an address above its site
-  std::array<std::uint64_t, channel::kStackSlots> sent_stacks;  // their hashes
+  std::array<std::uint64_t, 256> latest_deferred;  // each an address above its site
+  StackSet sent_stacks;
+  StackSet walked_stacks;
 };
 
 struct ThreadLog {

@@ -61,21 +61,20 @@ template <typename Resize>
 [[gnu::always_inline]] inline void* hook_resize(void* old, size_t size, size_t element_size,
                                                 Resize resize) {
   Leaf* const leaf = is_tracking() ? leaf_if_followed(address_of(old)) : nullptr;
-  const Tag tag =
-      leaf != nullptr ? exchange_tag(*leaf, address_of(old), kNotFollowed) : kNotFollowed;
-  const std::uint64_t began = tag == kLogged ? log_time() : 0;
+  const Forgotten block = leaf != nullptr ? forget_block(*leaf, old) : Forgotten{};
+  const std::uint64_t began = block.tag == kLogged ? log_time() : 0;
   return hook_allocation(
       HeapCall::kRealloc, size, element_size,
       [&] {
         void* const address = resize();
         if (leaf != nullptr && address == nullptr && size != 0) {
-          set_tag(*leaf, address_of(old), tag);
-        } else if (tag == kLogged) {
+          set_tag(*leaf, address_of(old), block.tag);
+        } else if (block.tag == kLogged) {
           log_released(old, began);
         }
         return address;
       },
-      old != nullptr);
+      block.was_old);
 }
 
 template <typename Function>

@@ -79,8 +79,7 @@ struct WalkMemo {
   std::uint64_t epoch;  // zero if it holds no walk
   StackSummary summary;
   std::uint32_t count;
-  bool uses_frame_pointer;             // that of `start`
-  std::array<std::uint16_t, 4> sites;  // that last used it, the latest first
+  bool uses_frame_pointer;  // that of `start`
   struct Word {
     std::uintptr_t address;
     std::uintptr_t value;

@@ -34,7 +34,8 @@ add_executable(own_malloc_loader own_malloc_loader.c)
 target_link_libraries(own_malloc_loader PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(own_malloc_loader PRIVATE
   LINKER:--enable-new-dtags LINKER:-rpath,${CMAKE_CURRENT_BINARY_DIR})
-add_dependencies(habits own_calls links_own_calls own_malloc_loader)
+add_library(wrapper MODULE wrapper.c)
+add_dependencies(habits own_calls links_own_calls own_malloc_loader wrapper)
 
 add_executable(counts_in_map counts_in_map.cpp)
 add_dependencies(habits counts_in_map)

@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -149,6 +150,26 @@ static void binds_a_library_deeply(void) {
 
 static void loads_into_a_namespace(void) {
   exit(dlmopen(LM_ID_NEWLM, arguments[0], RTLD_NOW) == NULL);
+}
+
+static void calls_what_is_wrapped(void) {
+  if (system("echo real") < 0) {
+    exit(1);
+  }
+  setrlimit(RLIMIT_CORE, &(struct rlimit){7, 7});
+  execl("/bin/false", "1", "2", "3", "4", "5", "6", "7", "8", "9", NULL);
+}
+
+static void looks_for_functions(void) {
+  extern int spawn_if_any(void) __asm__("pidfd_spawn") __attribute__((weak));
+  printf("%d %d\n", spawn_if_any != NULL, dlsym(RTLD_DEFAULT, "pidfd_spawnp") != NULL);
+  void* const libc = dlopen("libc.so.6", RTLD_NOW);
+  void* const libraries[] = {libc, RTLD_DEFAULT, RTLD_NEXT};
+  for (size_t index = 0; index < 3; ++index) {
+    printf("%d\n", dlvsym(libraries[index], "reallocarray", "GLIBC_2.26") ==
+                       dlsym(RTLD_DEFAULT, "reallocarray"));
+  }
+  work(kSeveralTicksMs);
 }
 
 // While the selector is set, every system call raises SIGSYS.
@@ -294,6 +315,8 @@ const struct Habit process_habits[] = {{"shows_environment", shows_environment},
                                        {"execs_in_every_way", execs_in_every_way},
                                        {"uses_the_shell", uses_the_shell},
                                        {"loads_a_library", loads_a_library},
+                                       {"calls_what_is_wrapped", calls_what_is_wrapped},
+                                       {"looks_for_functions", looks_for_functions},
                                        {"binds_a_library_deeply", binds_a_library_deeply},
                                        {"loads_into_a_namespace", loads_into_a_namespace},
                                        {"traps_its_system_calls", traps_its_system_calls},

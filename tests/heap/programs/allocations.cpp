@@ -430,6 +430,27 @@ void turns() {
   }
 }
 
+template <int kDepth>
+OWN_FRAME void* wrap() {
+  if constexpr (kDepth == 0) {
+    return opaque(realloc(opaque(malloc(16)), 88));
+  } else {
+    return opaque(wrap<kDepth - 1>());
+  }
+}
+
+// Two callers of a deep wrapper take turns, and nothing that they make is ever released.
+OWN_FRAME void build() {
+  for (int round = 1; round <= 300'000; ++round) {
+    void* const first = wrap<8>();
+    void* const second = wrap<8>();
+    if (round % 50'000 == 0) {
+      expect("first", first, 88, "realloc", false);
+      expect("second", second, 88, "realloc", false);
+    }
+  }
+}
+
 OWN_FRAME void use_small(volatile char* block) {
   for (int index = 0; index < 40; ++index) {
     block[index] = 1;
@@ -492,6 +513,7 @@ int main(int /*count*/, char** values) {
                    {"mingle", mingle},
                    {"cache", cache},
                    {"turns", turns},
+                   {"build", build},
                    {"alternate", alternate},
                    {"layout", layout}};
   for (const auto& [name, run] : scenarios) {
