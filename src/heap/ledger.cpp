@@ -60,7 +60,8 @@ void Ledger::carry_out(std::size_t ring, const LogRecord& record) {
     case HeapKind::kKind:
       return define_kind(ring, record);
     case HeapKind::kSighted:
-      return process_of(head).deferred.add({head.time, words[0], head.slot}, head.detail != 0);
+      return process_of(head).deferred.add({head.time, words[0] % kAddressLimit, head.slot},
+                                           head.detail != 0);
     case HeapKind::kUnlogged:
     case HeapKind::kForeseen:
       return;

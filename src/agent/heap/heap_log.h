@@ -39,9 +39,9 @@ struct Forgotten {
   bool was_old = false;  // If it was young, its site has been charged.
 };
 // Stops following a block, and logs nothing.
-Forgotten forget_block(Leaf& leaf, void* address);
+Forgotten forget_block(Leaf& leaf, void* block);
 // Before the memory is given back.
-void release_block(Leaf& leaf, void* address);
+void release_block(Leaf& leaf, void* block);
 void log_unmap(void* address, std::size_t size);
 // After it was, by a call that `began` with forget_block.
 void log_released(void* address, std::uint64_t began);

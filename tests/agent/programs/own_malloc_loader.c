@@ -2,10 +2,10 @@
 #include <dlfcn.h>
 #include <stddef.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 void* __libc_malloc(size_t size);
 void* __libc_calloc(size_t count, size_t size);
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 void* malloc(size_t size) { return __libc_malloc(size); }
 void* calloc(size_t count, size_t size) { return __libc_calloc(count, size); }
 
