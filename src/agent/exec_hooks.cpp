@@ -69,26 +69,11 @@ int stand_in_for_execvp(const char* name, Words arguments) {
   return exec_by_search(name, arguments, environ);
 }
 
-int stand_in_for_execl(const char* path, const char* first, ...) {
+template <decltype(exec_file)* kExec, ListEnd kListEnd>
+int stand_in_with_list(const char* path, const char* first, ...) {
   va_list rest;
   va_start(rest, first);
-  const int result = exec_list(exec_file, path, first, rest, ListEnd::kNull);
-  va_end(rest);
-  return result;
-}
-
-int stand_in_for_execle(const char* path, const char* first, ...) {
-  va_list rest;
-  va_start(rest, first);
-  const int result = exec_list(exec_file, path, first, rest, ListEnd::kEnvironment);
-  va_end(rest);
-  return result;
-}
-
-int stand_in_for_execlp(const char* path, const char* first, ...) {
-  va_list rest;
-  va_start(rest, first);
-  const int result = exec_list(exec_by_search, path, first, rest, ListEnd::kNull);
+  const int result = exec_list(kExec, path, first, rest, kListEnd);
   va_end(rest);
   return result;
 }
@@ -140,9 +125,9 @@ MEMPROF_INTERPOSE int execvpe(const char* name, Words arguments, Words environme
 
 MEMPROF_STAND_IN(execv, stand_in_for_execv)
 MEMPROF_STAND_IN(execvp, stand_in_for_execvp)
-MEMPROF_STAND_IN(execl, stand_in_for_execl)
-MEMPROF_STAND_IN(execle, stand_in_for_execle)
-MEMPROF_STAND_IN(execlp, stand_in_for_execlp)
+MEMPROF_STAND_IN(execl, (stand_in_with_list<exec_file, ListEnd::kNull>))
+MEMPROF_STAND_IN(execle, (stand_in_with_list<exec_file, ListEnd::kEnvironment>))
+MEMPROF_STAND_IN(execlp, (stand_in_with_list<exec_by_search, ListEnd::kNull>))
 
 MEMPROF_INTERPOSE int fexecve(int fd, Words arguments, Words environment) noexcept {
   return replace_process({.path = "", .directory = fd}, environment,

@@ -292,10 +292,13 @@ void Ledger::match(const SampledAddress& sample) {
   }
   Process& process = known->second;
   const auto object = process.objects.at_or_below(sample.address);
-  const bool is_logged = object && sample.address < object->end();
+  if (!object || sample.address >= object->end()) {
+    match_sighting(sample, process);
+    return;
+  }
   // An allocator may have been given the program's own mapping. Otherwise a block that was sighted
   // inside a logged one has been released unseen.
-  if (((!is_logged || is_mapping(*object)) && match_sighting(sample, process)) || !is_logged) {
+  if (is_mapping(*object) && match_sighting(sample, process)) {
     return;
   }
   const std::uint64_t from = std::max(object->born_by, process.since) + uncertainty_ns_;

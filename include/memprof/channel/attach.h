@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/un.h>
 
@@ -13,6 +12,7 @@
 #include <cstdint>
 
 #include "memprof/channel/channel.h"
+#include "memprof/channel/eligibility.h"
 #include "memprof/channel/system_call.h"
 
 // How an agent finds the channel. It calls no library, and leaves no descriptor open.
@@ -167,12 +167,8 @@ inline Channel map(long fd, const Address& address) {
 }  // namespace attaching
 
 // Zero if procfs does not say. A new process pays as much for this as for several page faults.
-inline std::uint64_t inode_of_namespace(const char* path) {
-  struct stat status{};
-  return system_call(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 ? status.st_ino : 0;
-}
-inline std::uint64_t own_pid_namespace() { return inode_of_namespace("/proc/self/ns/pid"); }
-inline std::uint64_t own_network_namespace() { return inode_of_namespace("/proc/self/ns/net"); }
+inline std::uint64_t own_pid_namespace() { return identify_file("/proc/self/ns/pid").inode; }
+inline std::uint64_t own_network_namespace() { return identify_file("/proc/self/ns/net").inode; }
 
 // Whether the recorder knows this process by the pid that it sees itself. If not, it must write
 // nothing but send_unsampled(): its records would be taken for another process's.

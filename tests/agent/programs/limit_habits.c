@@ -167,7 +167,7 @@ static void measures_its_stack(void) {
   static char stack[1 << 16];
   static void (*const calls[])(void) = {call_malloc, call_free,  call_mmap, call_exec,
                                         call_system, call_spawn, call_fork};
-  // A thread's first blocks take a shorter way.
+  // A thread's first blocks are never deferred.
   for (int count = 0; count < 2000; ++count) {
     kept = malloc(1);
   }

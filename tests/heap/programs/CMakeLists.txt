@@ -19,8 +19,9 @@ function(heap_program kind name source)
   add_dependencies(heap_programs ${name})
 endfunction()
 
-heap_program(PROGRAM allocations_O0 allocations.cpp -O0 -fsized-deallocation)
-heap_program(PROGRAM allocations_O2 allocations.cpp
+set(scenarios allocations.cpp busy_scenarios.cpp expect.cpp)
+heap_program(PROGRAM allocations_O0 "${scenarios}" -O0 -fsized-deallocation)
+heap_program(PROGRAM allocations_O2 "${scenarios}"
   -O2 -fsized-deallocation -fomit-frame-pointer -fno-optimize-sibling-calls)
 heap_program(PROGRAM replaces replaces.c -O2)
 heap_program(PROGRAM c_host c_host.c -D_GNU_SOURCE)

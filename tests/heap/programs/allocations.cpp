@@ -14,64 +14,20 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 #include <new>
 
-#include "memprof/channel/heap_records.h"
-
-#define OWN_FRAME __attribute__((noinline))
-#define REQUIRE(condition) ((condition) ? void() : fail(#condition))
+#include "busy_scenarios.h"
+#include "expect.h"
 
 namespace {
 
 constexpr std::size_t kPage = 64 << 10;  // whole pages on any machine
 char** arguments;
 volatile std::size_t too_much = ~std::size_t{0} / 4;
-
-[[noreturn]] void fail(const char* condition) {
-  fprintf(stderr, "not true: %s\n", condition);
-  _exit(1);
-}
-
-std::uint64_t now_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_RAW, &time);
-  return static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
-}
-
-void outlast_uncertainty() {
-  for (const std::uint64_t end = now_ns() + 20'000; now_ns() < end;) {
-  }
-}
-
-// Says that the object at `start` is alive now, or with a size of zero that nothing is. With
-// `made_here`, the caller allocated it, so their stacks agree beyond the innermost frame.
-OWN_FRAME void expect(const char* label, void* start, std::size_t size, const char* call = "-",
-                      bool made_here = true, std::size_t element_size = 0) {
-  outlast_uncertainty();
-  char line[1024];
-  int length = snprintf(line, sizeof line, "%s %d %lu %lu %lu %zu %s %zu", label, getpid(),
-                        now_ns(), memprof::channel::read_counter(),
-                        reinterpret_cast<std::uintptr_t>(start), size, call, element_size);
-  outlast_uncertainty();
-  void* frames[33];
-  const int depth = size != 0 && made_here ? backtrace(frames, 33) : 0;
-  for (int index = 2; index < depth; ++index) {
-    length += snprintf(line + length, 24, " %lu", reinterpret_cast<std::uintptr_t>(frames[index]));
-  }
-  line[length++] = '\n';
-  REQUIRE(write(STDOUT_FILENO, line, static_cast<std::size_t>(length)) == length);
-}
-
-// The optimiser may not know what becomes of it.
-template <typename T>
-T* opaque(T* pointer) {
-  asm volatile("" : "+r"(pointer) : : "memory");
-  return pointer;
-}
 
 #define CHECK_PAIR(allocation, size, call, release) \
   {                                                 \
@@ -341,84 +297,6 @@ OWN_FRAME void flood() {
   expect("after-flood", gone, 0);
 }
 
-// Far more blocks come and go than the budget allows, beside a list that grows.
-OWN_FRAME void churn() {
-  void* const freed = opaque(malloc(24));
-  free(freed);
-  void* list = nullptr;
-  for (int round = 0; round < 1'000'000; ++round) {
-    void* const brief = opaque(malloc(24));
-    if (round % 250'000 == 249'999) {
-      void* const rare = malloc(100);
-      expect("rare", rare, 100, "malloc");
-      expect("growing", list, 40, "malloc");
-      free(rare);
-    }
-    free(brief);
-    if (round % 16 == 0) {
-      void* const node = malloc(40);
-      *static_cast<void**>(node) = list;
-      list = node;
-    }
-  }
-  expect("reused", freed, 0);
-}
-
-// Blocks that last, and blocks that soon go, lie side by side.
-OWN_FRAME void mingle() {
-  void* queue[64] = {};
-  void* list = nullptr;
-  for (int round = 0; round < 600'000; ++round) {
-    free(queue[round % 64]);
-    void* const node = malloc(40);
-    *static_cast<void**>(node) = list;
-    list = node;
-    queue[round % 64] = malloc(40);
-    free(opaque(malloc(200)));  // This uses up the budget.
-    if (round % 50'000 == 49'999) {
-      expect("lasting", node, 40, "malloc");
-    }
-  }
-}
-
-// Each entry is replaced, but only once it is old.
-OWN_FRAME void cache() {
-  static void* entries[100'000];
-  for (int generation = 0; generation < 3; ++generation) {
-    usleep(300'000);
-    for (void*& entry : entries) {
-      void* const fresh = malloc(56);
-      free(entry);
-      entry = fresh;
-    }
-  }
-  for (int index = 999; index < 100'000; index += 9000) {
-    expect("entry", entries[index], 56, "malloc");
-  }
-}
-
-OWN_FRAME void grow() {
-  while (clock() < CLOCKS_PER_SEC / 4) {
-    for (int round = 0; round < 10'000; ++round) {
-      opaque(malloc(16));
-    }
-  }
-}
-
-// Every node has a stack of its own.
-OWN_FRAME void* grow_tree(int height) {
-  auto** const node = static_cast<void**>(malloc(2 * sizeof(void*)));
-  node[0] = height > 0 ? grow_tree(height - 1) : nullptr;
-  node[1] = height > 0 ? grow_tree(height - 1) : nullptr;
-  return node;
-}
-
-void tree() {
-  for (void* node = grow_tree(18); node != nullptr; node = static_cast<void**>(node)[1]) {
-    expect("node", node, 2 * sizeof(void*), "malloc");
-  }
-}
-
 OWN_FRAME void wrapper(const char* label) { expect(label, malloc(48), 48, "malloc"); }
 OWN_FRAME void first_caller() { wrapper("first"); }
 OWN_FRAME void second_caller() { wrapper("second"); }
@@ -427,55 +305,6 @@ OWN_FRAME void second_caller() { wrapper("second"); }
 void turns() {
   for (int round = 0; round < 9; ++round) {
     round % 3 == 0 ? first_caller() : second_caller();
-  }
-}
-
-template <int kDepth>
-OWN_FRAME void* wrap() {
-  if constexpr (kDepth == 0) {
-    return opaque(realloc(opaque(malloc(16)), 88));
-  } else {
-    return opaque(wrap<kDepth - 1>());
-  }
-}
-
-// Two callers of a deep wrapper take turns, and nothing that they make is ever released.
-OWN_FRAME void build() {
-  for (int round = 1; round <= 300'000; ++round) {
-    void* const first = wrap<8>();
-    void* const second = wrap<8>();
-    if (round % 50'000 == 0) {
-      expect("first", first, 88, "realloc", false);
-      expect("second", second, 88, "realloc", false);
-    }
-  }
-}
-
-OWN_FRAME void use_small(volatile char* block) {
-  for (int index = 0; index < 40; ++index) {
-    block[index] = 1;
-  }
-}
-
-OWN_FRAME void use_large(volatile char* block) {
-  for (int index = 0; index < 40; ++index) {
-    block[index] = 2;
-  }
-}
-
-// Two objects take turns at one address, many times within a burst's reach.
-OWN_FRAME void alternate() {
-  auto* const lasting = static_cast<char*>(malloc(777));
-  while (clock() < CLOCKS_PER_SEC / 3) {
-    for (int round = 0; round < 10'000; ++round) {
-      auto* block = static_cast<char*>(malloc(201));
-      use_small(block);
-      free(block);
-      block = static_cast<char*>(malloc(202));
-      use_large(block);
-      use_large(lasting);
-      free(block);
-    }
   }
 }
 
