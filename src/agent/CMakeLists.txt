@@ -35,6 +35,7 @@ add_library(memprof_agent MODULE
   own_memory.cpp
   own_stack.cpp
   proc_files.cpp
+  rebinding.cpp
   scratch.cpp
   seccomp.cpp
   session.cpp

@@ -92,6 +92,10 @@ void after_fork_in_child() {
                        : channel::UnsampledReason::kPidNamespace);
     return;
   }
+  if (!channel::shares_time_namespace(session().channel)) {
+    retire(channel::UnsampledReason::kTimeNamespace);
+    return;
+  }
   if (reports_tasks()) {
     channel::Stamp birth = stamp();
     birth.time = forking.time;

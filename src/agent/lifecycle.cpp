@@ -1,5 +1,6 @@
 #include "lifecycle.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include "own_memory.h"
 #include "own_stack.h"
 #include "probing/probing.h"
+#include "rebinding.h"
 #include "seccomp.h"
 #include "session.h"
 #include "system_call.h"
@@ -30,14 +32,6 @@ enum class Stage { kUntried, kStarting, kAtWork, kIdle };
 
 constinit std::atomic<Stage> stage = Stage::kUntried;
 constinit std::atomic<std::uint32_t> ended_pid = 0;
-
-bool meets_hazardous_code() {
-  const UnseenCalls unseen = examine_new_code();
-  if (unseen.to_allocator) {
-    heap::on_unseen_releases();
-  }
-  return unseen.to_kernel;
-}
 
 bool attach_to_recorder(const char* address) {
   Session& state = session();
@@ -58,11 +52,15 @@ bool attach_to_recorder(const char* address) {
     report_unsampled(channel::UnsampledReason::kPidNamespace);
     return false;
   }
+  if (!channel::shares_time_namespace(state.channel)) {
+    report_unsampled(channel::UnsampledReason::kTimeNamespace);
+    return false;
+  }
   if (parent_named_in(address).pid == 0) {
     state.channel.release_rings_of(state.pid);
   }
-  if (meets_hazardous_code()) {
-    report_unsampled(channel::UnsampledReason::kOwnSystemCalls);
+  if (const auto reason = examine_new_code()) {
+    report_unsampled(*reason);
     return false;
   }
   note_own_mapping(&state.channel.header(), state.channel.identity().geometry.total_bytes, false);
@@ -95,6 +93,7 @@ bool start_work() {
 
 [[gnu::constructor]] void start_at_load(int argument_count, char** arguments) {
   ensure_started();
+  before_constructors(getauxval(AT_ENTRY));
   hide_variables(arguments + argument_count + 1);
 }
 
@@ -180,11 +179,19 @@ void announce_code(std::span<const std::uint64_t> addresses) {
 void before_new_code_runs() {
   if (stage == Stage::kAtWork) {
     with_ample_stack([] {
-      if (meets_hazardous_code()) {
-        stop_making_calls(channel::UnsampledReason::kOwnSystemCalls);
+      if (const auto reason = examine_new_code()) {
+        stop_making_calls(*reason);
       }
     });
   }
+}
+
+void before_constructors(std::uintptr_t code) {
+  with_ample_stack([&] {
+    if (!rebind_imports(code)) {
+      stop_making_calls(channel::UnsampledReason::kBypassesHooks);
+    }
+  });
 }
 
 void before_losing_files() {

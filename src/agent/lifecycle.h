@@ -34,6 +34,8 @@ void after_unmapping(void* address, std::size_t bytes);
 void announce_code(std::span<const std::uint64_t> addresses);
 // When the loader is adding a library. It may be called many times for each.
 void before_new_code_runs();
+// Once the program or library that holds `code` has been relocated.
+void before_constructors(std::uintptr_t code);
 // Before the program gives up its right to open the files that the agent would open later.
 void before_losing_files();
 const channel::Channel& recorder_channel();
@@ -53,8 +55,6 @@ void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high);
 // On the thread, in the last round of its key destructors. libc may still call free afterwards.
 void on_thread_exit();
 void on_process_exit();
-// The program has code that releases blocks without a call that the agent hooks.
-void on_unseen_releases();
 // Around fork, _Fork and a clone that copies memory. No lock may be taken: it may be in a handler.
 void before_fork();
 void after_fork_in_parent();

@@ -17,16 +17,22 @@ namespace {
 constinit std::atomic<bool> may_take_loader_lock = true;
 constinit std::atomic<const link_map*> last_initial = nullptr;
 
+// Zero if there is none.
+Elf64_Xword dynamic_value(const link_map& object, Elf64_Sxword tag) {
+  for (const Elf64_Dyn* entry = object.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == tag) {
+      return entry->d_un.d_val;
+    }
+  }
+  return 0;
+}
+
 // The loader relocates a dynamic section unless it is read-only, as the vDSO's is.
 template <typename T>
 T* dynamic_table(const link_map& object, Elf64_Sxword tag) {
-  for (const Elf64_Dyn* entry = object.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == tag) {
-      const Elf64_Addr address = entry->d_un.d_ptr;
-      return reinterpret_cast<T*>(address < object.l_addr ? address + object.l_addr : address);
-    }
-  }
-  return nullptr;
+  const Elf64_Addr address = dynamic_value(object, tag);
+  return reinterpret_cast<T*>(address != 0 && address < object.l_addr ? address + object.l_addr
+                                                                      : address);
 }
 
 // The symbols that may have this name: a bucket of the GNU hash table, or else all.
@@ -157,16 +163,51 @@ bool is_defined_before_agent(const char* name) {
   return false;
 }
 
-// The symbols that an object does not define come before those in its hash table.
 bool imports_any(const link_map& object, std::span<const char* const> wanted) {
-  const auto* names = dynamic_table<const char>(object, DT_STRTAB);
+  const auto is_wanted = [&](const char* name) {
+    return name != nullptr &&
+           std::ranges::any_of(wanted, [&](const char* each) { return same_name(name, each); });
+  };
+  // The symbols that an object does not define come before those in its hash table, if it has any.
   const auto* table = dynamic_table<const std::uint32_t>(object, DT_GNU_HASH);
-  const std::span undefined(dynamic_table<const Elf64_Sym>(object, DT_SYMTAB),
-                            table != nullptr ? table[1] : 0);
-  return std::ranges::any_of(undefined, [&](const Elf64_Sym& symbol) {
+  if (table != nullptr && table[1] > 1) {
+    const auto* names = dynamic_table<const char>(object, DT_STRTAB);
     return std::ranges::any_of(
-        wanted, [&](const char* name) { return same_name(names + symbol.st_name, name); });
+        std::span(dynamic_table<const Elf64_Sym>(object, DT_SYMTAB), table[1]),
+        [&](const Elf64_Sym& symbol) { return is_wanted(names + symbol.st_name); });
+  }
+  return std::ranges::any_of(relocations_of(object), [&](std::span<const Elf64_Rela> relocations) {
+    return std::ranges::any_of(relocations, [&](const Elf64_Rela& each) {
+      return is_wanted(imported_name(object, each));
+    });
   });
+}
+
+std::array<std::span<const Elf64_Rela>, 2> relocations_of(const link_map& object) {
+  return {{{dynamic_table<const Elf64_Rela>(object, DT_RELA),
+            dynamic_value(object, DT_RELASZ) / sizeof(Elf64_Rela)},
+           {dynamic_table<const Elf64_Rela>(object, DT_JMPREL),
+            dynamic_value(object, DT_PLTRELSZ) / sizeof(Elf64_Rela)}}};
+}
+
+const char* imported_name(const link_map& object, const Elf64_Rela& relocation) {
+  const Elf64_Xword index = ELF64_R_SYM(relocation.r_info);
+  if (index == STN_UNDEF) {
+    return nullptr;
+  }
+  const Elf64_Sym& symbol = dynamic_table<const Elf64_Sym>(object, DT_SYMTAB)[index];
+  return symbol.st_shndx == SHN_UNDEF
+             ? dynamic_table<const char>(object, DT_STRTAB) + symbol.st_name
+             : nullptr;
+}
+
+unsigned count_definitions_after_agent(const char* name) {
+  unsigned count = 0;
+  for (const link_map* object = agent_object();
+       object != nullptr && (object = object->l_next) != nullptr;) {
+    count += find_definition(*object, name) != nullptr ? 1U : 0U;
+  }
+  return count;
 }
 
 void* definition_in(const link_map& object, const char* name) {

@@ -2,6 +2,7 @@
 
 #include <link.h>
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -38,6 +39,12 @@ inline bool is_unloading() { return _r_debug.r_state == r_debug::RT_DELETE; }
 // Whether the program itself defines a function, and so hides the agent's.
 bool is_defined_before_agent(const char* name);
 bool imports_any(const link_map& object, std::span<const char* const> wanted);
+// Those that are applied at once, and those of calls, which may be applied lazily.
+std::array<std::span<const Elf64_Rela>, 2> relocations_of(const link_map& object);
+// Null unless it refers to something that the object does not define.
+const char* imported_name(const link_map& object, const Elf64_Rela& relocation);
+// Among all libraries. Only for a caller that is inside dlopen, or that runs before main.
+unsigned count_definitions_after_agent(const char* name);
 // The function that the program would have called without the agent, or null.
 void* definition_after_agent(const char* name);
 // Null unless the agent hooks it.

@@ -3,11 +3,12 @@
 
 #include <cerrno>
 
+#include "heap/release_hooks.h"
 #include "lifecycle.h"
 #include "loaded_objects.h"
-#include "new_code.h"
 #include "next_definition.h"
 #include "probing/probing.h"
+#include "rebinding.h"
 #include "seccomp.h"
 #include "session.h"
 #include "system_call.h"
@@ -27,10 +28,20 @@ constinit Next<int(void*)> next_dlclose{"dlclose"};
 constinit Next<void()> next_gmon_start{"__gmon_start__"};
 
 void note_binding(int flags) {
-  is_binding_deeply = (flags & RTLD_DEEPBIND) != 0;
-  if (is_binding_deeply) {
-    heap::on_unseen_releases();
+  if ((flags & RTLD_DEEPBIND) != 0) {
+    expect_deep_binding();
   }
+}
+
+// A library that asks for what comes after itself is a wrapper that the hook has called.
+bool may_have_hook(void* library, const void* caller) {
+  return library != RTLD_NEXT ||
+         eh_frame_hdr_at(address_of(caller)) == eh_frame_hdr_at(getauxval(AT_ENTRY));
+}
+
+void* hook_for(const char* name) {
+  void* const exported = definition_in_agent(name);
+  return exported != nullptr ? exported : heap::release_hook(name);
 }
 
 // For a search that passes the agent by, as when ctypes or JNA opens libc by name.
@@ -38,7 +49,7 @@ template <typename Find, typename... Version>
 [[gnu::noinline]] void* find_with_hooks(Find* find, void* library, const char* name,
                                         Version... version) {
   void* const found = find(library, name, version...);
-  void* const hook = found != nullptr ? definition_in_agent(name) : nullptr;
+  void* const hook = found != nullptr ? hook_for(name) : nullptr;
   return hook != nullptr && found == definition_after_agent(name) ? hook : found;
 }
 
@@ -50,6 +61,7 @@ MEMPROF_INTERPOSE void hook_gmon_start() asm("__gmon_start__");
 void hook_gmon_start() {
   const int saved_errno = errno;
   before_new_code_runs();
+  before_constructors(address_of(__builtin_return_address(0)));
   errno = saved_errno;
   if (auto* const next = next_gmon_start.get()) {
     next();
@@ -66,7 +78,7 @@ MEMPROF_INTERPOSE void* dlopen(const char* name, int flags) noexcept {
 MEMPROF_INTERPOSE void* dlmopen(Lmid_t space, const char* name, int flags) noexcept {
   note_binding(flags);
   if (space != LM_ID_BASE && ensure_started() && !session().settings.insists) {
-    stop_making_calls(channel::UnsampledReason::kOwnSystemCalls);
+    stop_making_calls(channel::UnsampledReason::kBypassesHooks);
   }
   return next_dlmopen.get() != nullptr ? next_dlmopen.found()(space, name, flags) : nullptr;
 }
@@ -75,21 +87,20 @@ MEMPROF_INTERPOSE void* dlsym(void* library, const char* name) noexcept {
   if (next_dlsym.get() == nullptr) {
     return nullptr;
   }
-  return library == RTLD_NEXT || library == RTLD_DEFAULT
-             ? next_dlsym.found()(library, name)
-             : find_with_hooks(next_dlsym.found(), library, name);
+  const bool passes_agent_by =
+      (library != RTLD_NEXT && library != RTLD_DEFAULT) ||
+      (heap::release_hook(name) != nullptr && may_have_hook(library, __builtin_return_address(0)));
+  return passes_agent_by ? find_with_hooks(next_dlsym.found(), library, name)
+                         : next_dlsym.found()(library, name);
 }
 
-// The hooks have no versions, so this never finds one. A library that asks for what comes after
-// itself is a wrapper that the hook has called.
+// The hooks have no versions, so this never finds one.
 MEMPROF_INTERPOSE void* dlvsym(void* library, const char* name, const char* version) noexcept {
   if (next_dlvsym.get() == nullptr) {
     return nullptr;
   }
-  const bool is_from_program = eh_frame_hdr_at(address_of(__builtin_return_address(0))) ==
-                               eh_frame_hdr_at(getauxval(AT_ENTRY));
   void* const found =
-      (library != RTLD_NEXT || is_from_program) && definition_in_agent(name) != nullptr
+      may_have_hook(library, __builtin_return_address(0)) && hook_for(name) != nullptr
           ? find_with_hooks(next_dlvsym.found(), library, name, version)
           : nullptr;
   // A search that failed is made again, so that dlerror names the caller.

@@ -3,17 +3,12 @@
 #include <fcntl.h>
 #include <link.h>
 
-#include <array>
-
-#include "loaded_objects.h"
 #include "memprof/channel/inquiry.h"
+#include "rebinding.h"
 #include "session.h"
 #include "system_call.h"
 
 namespace memprof::agent {
-
-constinit thread_local bool is_binding_deeply = false;
-
 namespace {
 
 // The loader counts the objects that it has ever added, and puts new ones last.
@@ -33,18 +28,10 @@ bool is_hazardous(const char* name) {
   return verdict.value_or(false);
 }
 
-// A filter has to be preceded by a prctl, which few libraries call for anything else.
-bool may_filter_unseen(const link_map& object) {
-  static constexpr std::array kNames{"prctl", "seccomp_load"};
-  return is_binding_deeply && !session().settings.insists && imports_any(object, kNames);
-}
-
-bool releases_unseen(const link_map& object) {
-  static constexpr std::array kNames{"dallocx",       "sdallocx",           "rallocx",
-                                     "free_sized",    "free_aligned_sized", "tc_free",
-                                     "tc_free_sized", "__libc_free",        "__libc_realloc"};
-  return session().settings.heap && !channel::is_exempt_from_inquiry(object.l_name) &&
-         imports_any(object, kNames);
+// The program itself is rebound as the agent starts.
+bool bypasses_hooks(const link_map& object) {
+  return object.l_prev != nullptr && !channel::is_exempt_from_inquiry(object.l_name) &&
+         escapes_rebinding(object);
 }
 
 // It is called for the first object alone, and holds the loader's lock meanwhile.
@@ -55,9 +42,12 @@ int judge_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* found) {
   }
   for (; added_when_judged < first->dlpi_adds && object != nullptr;
        ++added_when_judged, object = object->l_prev) {
-    static_cast<UnseenCalls*>(found)->to_kernel |=
-        is_hazardous(object->l_name) || may_filter_unseen(*object);
-    static_cast<UnseenCalls*>(found)->to_allocator |= releases_unseen(*object);
+    auto& reason = *static_cast<std::optional<channel::UnsampledReason>*>(found);
+    if (is_hazardous(object->l_name)) {
+      reason = channel::UnsampledReason::kOwnSystemCalls;
+    } else if (bypasses_hooks(*object)) {
+      reason = channel::UnsampledReason::kBypassesHooks;
+    }
   }
   added_when_judged = first->dlpi_adds;
   return 1;
@@ -65,8 +55,8 @@ int judge_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* found) {
 
 }  // namespace
 
-UnseenCalls examine_new_code() {
-  UnseenCalls found;
+std::optional<channel::UnsampledReason> examine_new_code() {
+  std::optional<channel::UnsampledReason> found;
   dl_iterate_phdr(judge_new_objects, &found);
   return found;
 }

@@ -1,3 +1,4 @@
+#include <linux/nsfs.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
@@ -36,6 +37,7 @@ constinit Next<int(int, unsigned long, void*)> next_ioctl{"ioctl"};
 constinit Next<void*(int, const void*, int)> next_shmat{"shmat"};
 constinit Next<int(const void*)> next_shmdt{"shmdt"};
 constinit Next<int(const char*)> next_chroot{"chroot"};
+constinit Next<int(int, int)> next_setns{"setns"};
 constinit Next<SystemCallFunction> next_syscall{"syscall"};
 
 long pass_on(long number, const Arguments& with) {
@@ -88,6 +90,15 @@ void before_userfaultfd() {
 void before_ioctl(unsigned long request) {
   if (_IOC_TYPE(request) == UFFDIO) {
     before_userfaultfd();
+  }
+}
+
+// The clock jumps as the call returns, so no tick may be under way by then.
+void before_joining_namespace(int fd, int types) {
+  constexpr int kTime = 0x80;  // CLONE_NEWTIME, which older headers lack
+  const long given = types != 0 ? types : system_call(SYS_ioctl, fd, NS_GET_NSTYPE);
+  if (!failed(given) && (given & kTime) != 0 && ensure_started() && !is_borrowing_memory()) {
+    retire(channel::UnsampledReason::kTimeNamespace);
   }
 }
 
@@ -175,6 +186,9 @@ long map_by_number(long number, const Arguments& with) {
     case SYS_prlimit64:
       return with_errno(exchange_limit(static_cast<pid_t>(with[0]), static_cast<int>(with[1]),
                                        as_pointer<rlimit>(with[2]), as_pointer<rlimit>(with[3])));
+    case SYS_setns:
+      before_joining_namespace(static_cast<int>(with[0]), static_cast<int>(with[1]));
+      break;
     case SYS_chroot:
     case SYS_pivot_root:
       before_losing_files();
@@ -210,6 +224,12 @@ int hook_prctl(int option, long a, long b, long c, long d) {
   const int result = next_prctl(option, a, b, c, d);
   after_prctl(option, a, result);
   return result;
+}
+
+MEMPROF_INTERPOSE int hook_setns(int fd, int types) asm("setns");
+int hook_setns(int fd, int types) {
+  before_joining_namespace(fd, types);
+  return next_setns(fd, types);
 }
 
 #if defined(__x86_64__)

@@ -89,7 +89,11 @@ void AgentRecords::translate(Bytes shared, ByteBuffer& out) {
   copy_.append(shared);
   const abi::RecordView record(copy_.bytes());
   const auto type = static_cast<channel::Type>(record.type());
-  const auto id = sent_access_.decode_trailer(record);
+  auto id = sent_access_.decode_trailer(record);
+  if (id && type == channel::Type::kUnsampled) {
+    // Its reason may be that the process has another clock.
+    id->time = std::min(std::max(id->time, earliest_), latest_);
+  }
   bool sound = false;
   if (type == channel::Type::kSample) {
     sound = probe_ && translate_sample(record, out);

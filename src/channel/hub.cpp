@@ -93,6 +93,7 @@ void Hub::Unmap::operator()(std::byte* start) const { ::munmap(start, size); }
 Hub::Hub(const HubOptions& options)
     : identity_{.pid_namespace = own_pid_namespace(),
                 .network_namespace = own_network_namespace(),
+                .time_namespace = own_time_namespace(),
                 .geometry = lay_out(options.pools)},
       wake_(above_standard_streams(Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)).get())) {
   check_sharing(static_cast<bool>(wake_));

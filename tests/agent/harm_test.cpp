@@ -108,14 +108,33 @@ TEST_F(Harm, SoDoesALibraryThatAProgramWithItsOwnMallocLoads) {
   EXPECT_THAT(unsampled(recorded()), ElementsAre("own_malloc_load own_system_calls"));
 }
 
-// The plugin calls prctl, and so could install a filter.
-TEST_F(Harm, SoDoesALibraryThatIsBoundPastTheHooks) {
-  for (const std::string habit :
-       {"loads_a_library", "binds_a_library_deeply", "loads_into_a_namespace"}) {
-    ASSERT_EQ(record_by_default({habits, habit, agent_program("libfirst_plugin.so")}).status, 0);
-    EXPECT_EQ(unsampled(recorded()).count("habits own_system_calls"),
-              habit == "loads_a_library" ? 0 : 1)
-        << habit;
+TEST_F(Harm, ALibraryThatLooksInLibcFirstIsSampled) {
+  ASSERT_EQ(
+      record_by_default({habits, "binds_a_library_deeply", agent_program("libfirst_plugin.so")})
+          .status,
+      0);
+  EXPECT_THAT(unsampled(recorded()), testing::IsEmpty());
+}
+
+TEST_F(Harm, AFilterFromALibraryThatIsBoundPastTheHooksDoesNotKill) {
+  for (const auto& [habit, library, reason] :
+       {std::array{"binds_a_library_deeply", "libfiltering_plugin.so", "seccomp"},
+        std::array{"binds_a_library_deeply", "libbare_filtering_plugin.so", "bypasses_hooks"},
+        std::array{"loads_into_a_namespace", "libfiltering_plugin.so", "bypasses_hooks"}}) {
+    EXPECT_EQ(record_by_default({habits, habit, agent_program(library)}).out, "survived\n");
+    EXPECT_THAT(unsampled(recorded()), ElementsAre(std::string("habits ") + reason)) << habit;
+  }
+}
+
+TEST_F(Harm, AChildWhoseClockHasAnOffsetGoesWithoutTheAgentAndIsNamed) {
+  for (const std::string offset : {"1000", "-1"}) {
+    const Words command{"unshare", "-UrT", "--monotonic", offset, "--fork", gather, "0.1"};
+    if (run_program(command).status != 0) {
+      GTEST_SKIP() << "a time namespace cannot be made here";
+    }
+    ASSERT_EQ(record_by_default(command).status, 0);
+    EXPECT_THAT(unsampled(recorded()), ElementsAre("unshare time_namespace"));
+    EXPECT_LT(ticks(recorded()).size(), 5);
   }
 }
 

@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <gmock/gmock.h>
 
 #include "heap/expectations.h"
@@ -106,6 +108,22 @@ TEST_F(Hooks, CodeThatTakesAnUnloadedLibrarysPlaceHasItsOwnFrames) {
   const auto notes =
       check({"allocations_O2", "unload", small, heap_program_path("liblarge_frame.so"), small});
   EXPECT_EQ(notes.stacks.size(), 3);
+}
+
+TEST_F(Hooks, ABlockEndsWhenADeeplyBoundLibraryReleasesIt) {
+  for (const std::string library : {"liblazy_releaser.so", "libnow_releaser.so"}) {
+    check({"allocations_O2", "bypass", heap_program_path(library),
+           std::to_string(RTLD_LAZY | RTLD_DEEPBIND)});
+  }
+}
+
+TEST_F(Hooks, ABlockEndsWhenItIsReleasedThroughItsAllocatorsOwnInterface) {
+  for (const std::string allocator : {"", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"}) {
+    for (const std::string library : {"liblazy_releaser.so", "libnow_releaser.so"}) {
+      check({"allocations_O2", "bypass", heap_program_path(library), std::to_string(RTLD_LAZY)},
+            allocator);
+    }
+  }
 }
 
 TEST_F(Hooks, PastTheBudgetOnlyTheSiteThatKeepsFreeingIsSkipped) {

@@ -101,12 +101,13 @@ HOT_FUNCTION void add_under_mutex(int worker) {
   }
 }
 
+// Other work lies around the read, so that it is not just a hit in the line that the write fetched.
+// Its length varies, since a handover takes from 20 ns to 300, by where the two CPUs are.
 HOT_FUNCTION void take_quota(int worker) {
-  (void)worker;
-  for (int i = 0; i < kSteps; ++i) {
+  for (int i = 0; i < kSteps / 10; ++i) {
+    const int steps = 30 + i * (37 + worker * 16) % 400;
     __atomic_fetch_add(&quota.in_use, 1, __ATOMIC_RELAXED);
-    // Other work, so that the read is not just a hit in the line that the write fetched.
-    for (volatile int pause = 0; pause < 30; ++pause) {
+    for (volatile int pause = 0; pause < steps; ++pause) {
     }
     (void)*(volatile uint64_t*)&quota.capacity;
     for (volatile int pause = 0; pause < 30; ++pause) {

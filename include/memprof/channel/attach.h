@@ -182,6 +182,15 @@ inline bool shares_pid_namespace(const Channel& channel, bool comes_from_agent) 
   return own != 0 && recorders != 0 ? own == recorders : sees_parent;
 }
 
+inline std::uint64_t own_time_namespace() { return identify_file("/proc/self/ns/time").inode; }
+
+// In another one the clock has an offset, and records would be put in the wrong order.
+inline bool shares_time_namespace(const Channel& channel) {
+  const std::uint64_t recorders = channel.identity().time_namespace;
+  const std::uint64_t own = recorders != 0 ? own_time_namespace() : 0;
+  return own == 0 || own == recorders;
+}
+
 // Call it once, as a program starts, with the value of kAddressVariable, which may be null. The
 // result is empty if the recorder is gone or out of reach.
 inline Channel attach(const char* address_text) {

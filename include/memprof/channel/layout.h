@@ -16,7 +16,7 @@
 namespace memprof::channel {
 
 // Changes with any layout in this module.
-inline constexpr std::uint64_t kMagic = 0x04'6e'61'68'63'70'6d'00;
+inline constexpr std::uint64_t kMagic = 0x05'6e'61'68'63'70'6d'00;
 
 // A ring has one writer at a time, which claims it.
 enum class Pool : std::uint8_t {
@@ -68,6 +68,7 @@ struct Identity {
   // The recorder's, as inodes. Zero if they are not known.
   std::uint64_t pid_namespace = 0;
   std::uint64_t network_namespace = 0;
+  std::uint64_t time_namespace = 0;
   Geometry geometry;
 };
 

@@ -52,6 +52,9 @@ inline constexpr auto kUnsampledReasonNames = std::to_array<Name<UnsampledReason
      "was started by raw system calls, as Go starts programs"},
     {UnsampledReason::kOwnSystemCalls, "own_system_calls",
      "has code that could make system calls where the agent cannot see them"},
+    {UnsampledReason::kBypassesHooks, "bypasses_hooks",
+     "has a library whose calls cannot be led through the agent"},
+    {UnsampledReason::kTimeNamespace, "time_namespace", "runs in another time namespace"},
     {UnsampledReason::kOther, "other", "cannot take the agent"},
 });
 

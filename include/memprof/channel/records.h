@@ -68,6 +68,8 @@ enum class UnsampledReason : std::uint32_t {
   kMemoryLimit,  // RLIMIT_AS or RLIMIT_DATA leaves no room to spare
   kStartedWithoutLibc,
   kOwnSystemCalls,
+  kBypassesHooks,
+  kTimeNamespace,
   kOther,
 };
 

@@ -10,6 +10,7 @@ target_sources(memprof_agent PRIVATE
   malloc_hooks.cpp
   mmap_hooks.cpp
   new_hooks.cpp
+  release_hooks.cpp
   unwinder.cpp)
 # The agent edits its own symbol table, so that must share no page with code.
 target_link_options(memprof_agent PRIVATE LINKER:-z,separate-code)

@@ -91,15 +91,12 @@ void log_unlogged(std::uint32_t skipped) {
 }  // namespace
 
 void consider_block(const FrameRegisters& hook, const Allocation& allocation, std::uint64_t key) {
-  const std::uintptr_t address = address_of(allocation.address);
-  if (skips(key, allocation.size)) {
-    if (Leaf* const released_unseen = has_unseen_releases() ? leaf_if_followed(address) : nullptr) {
-      release_block(*released_unseen, allocation.address);
+  if (!skips(key, allocation.size)) {
+    if (Leaf* const leaf = leaf_for(address_of(allocation.address))) {
+      follow_block(hook, allocation, site_of(key), *leaf);
+    } else {
+      ++thread_budget.skipped;
     }
-  } else if (Leaf* const leaf = leaf_for(address)) {
-    follow_block(hook, allocation, site_of(key), *leaf);
-  } else {
-    ++thread_budget.skipped;
   }
   settle_if_due();
 }

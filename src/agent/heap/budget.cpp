@@ -45,8 +45,6 @@ constinit std::atomic<std::int64_t> credit_ns = kMostCreditNs;
 constinit std::atomic<std::uint64_t> forgiving_time_ns = 0;
 constinit std::atomic<std::uint64_t> new_frames = 0;
 
-constinit std::atomic<bool> sees_all_releases = true;
-
 unsigned churn_of(const Account& account) {
   const auto epochs = static_cast<std::uint8_t>(budget.epoch.load(std::memory_order_relaxed) -
                                                 account.epoch.load(std::memory_order_relaxed));
@@ -103,9 +101,7 @@ bool skips(std::uint64_t key, std::size_t size) {
   }
   ThreadBudget& thread = thread_budget;
   update(site.has_skipped, true);
-  if (!has_unseen_releases()) {
-    place_of_key(key) = tag_of_key(key);
-  }
+  place_of_key(key) = tag_of_key(key);
   if (thread.skips_left_in_round > 0) {
     --thread.skips_left_in_round;
     return true;
@@ -117,10 +113,6 @@ bool skips(std::uint64_t key, std::size_t size) {
   place_of_key(key) = 0;
   return false;
 }
-
-void expect_unseen_releases() { sees_all_releases = false; }
-
-bool has_unseen_releases() { return !sees_all_releases.load(std::memory_order_relaxed); }
 
 void lift_budget() { budget.is_lifted = true; }
 

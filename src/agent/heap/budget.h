@@ -84,9 +84,6 @@ inline bool skips_quickly(std::uint64_t key) {
 bool skips(std::uint64_t key, std::size_t size);
 // For a user who wants every name, whatever it costs.
 void lift_budget();
-// For a process that may release blocks where the agent cannot see, so that each needs a look.
-void expect_unseen_releases();
-bool has_unseen_releases();
 
 // Gives whether the site has had any skipped.
 bool note_followed_allocation(SiteId id);

@@ -62,7 +62,7 @@ void on_process_start(bool wanted) {
       is_defined_before_agent("malloc") || is_defined_before_agent("free");
   if (session().settings.all_allocations) {
     lift_budget();
-  } else if (has_signals() && !has_unseen_releases()) {
+  } else if (has_signals()) {
     start_deferring();
   }
   tracking.store(Tracking::kOn);
@@ -70,15 +70,6 @@ void on_process_start(bool wanted) {
   if (has_own_allocator) {
     tracking.store(Tracking::kOff);
     give_up_ring();
-  }
-}
-
-// A tag that nothing cleared may now lie inside another block. So that one must be in the log,
-// which the recorder believes first.
-void on_unseen_releases() {
-  expect_unseen_releases();
-  if (defers_blocks.exchange(false)) {
-    forget_frame_rules();  // and with them what the memos hold
   }
 }
 

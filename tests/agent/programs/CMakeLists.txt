@@ -35,7 +35,11 @@ target_link_libraries(own_malloc_loader PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(own_malloc_loader PRIVATE
   LINKER:--enable-new-dtags LINKER:-rpath,${CMAKE_CURRENT_BINARY_DIR})
 add_library(wrapper MODULE wrapper.c)
-add_dependencies(habits own_calls links_own_calls own_malloc_loader wrapper)
+add_library(filtering_plugin MODULE filtering_plugin.c)
+add_library(bare_filtering_plugin MODULE filtering_plugin.c)
+target_link_options(bare_filtering_plugin PRIVATE -nostartfiles)
+add_dependencies(habits own_calls links_own_calls own_malloc_loader wrapper filtering_plugin
+  bare_filtering_plugin)
 
 add_executable(counts_in_map counts_in_map.cpp)
 add_dependencies(habits counts_in_map)

@@ -285,6 +285,23 @@ OWN_FRAME void unloading() {
   }
 }
 
+extern "C" void libc_free(void* block) asm("__libc_free");
+
+// The arguments are a library, and the flags to load it with.
+OWN_FRAME void bypasses() {
+  void* const library = dlopen(arguments[2], static_cast<int>(strtol(arguments[3], nullptr, 0)));
+  REQUIRE(library != nullptr);
+  const auto release = reinterpret_cast<void (*)(void*, size_t, int)>(dlsym(library, "release"));
+  for (int way = 0; way < 3; ++way) {
+    CHECK_PAIR(malloc(90), 90, "malloc", release(p, 90, way));
+  }
+  if (void* const found = dlsym(RTLD_DEFAULT, "dallocx")) {
+    CHECK_PAIR(malloc(91), 91, "malloc", reinterpret_cast<void (*)(void*, int)>(found)(p, 0));
+  } else {
+    CHECK_PAIR(malloc(92), 92, "malloc", libc_free(p));
+  }
+}
+
 // Fills any ring many times over.
 OWN_FRAME void flood() {
   void* const first = malloc(1000);
@@ -335,6 +352,7 @@ int main(int /*count*/, char** values) {
                    {"fork", forks},
                    {"odd", odd_stacks},
                    {"unload", unloading},
+                   {"bypass", bypasses},
                    {"flood", flood},
                    {"churn", churn},
                    {"tree", tree},

@@ -1,0 +1,126 @@
+#include "rebinding.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <span>
+#include <string_view>
+
+#include "heap/release_hooks.h"
+#include "loaded_objects.h"
+#include "system_call.h"
+
+namespace memprof::agent {
+namespace {
+
+#if defined(__x86_64__)
+constexpr std::uint32_t kCallSlot = R_X86_64_JUMP_SLOT;
+#else
+constexpr std::uint32_t kCallSlot = R_AARCH64_JUMP_SLOT;
+#endif
+
+// To miss one of these could harm the program, or leave a released block its name.
+constexpr std::array kVitalFunctions{"free",   "realloc", "munmap",  "mremap",     "mmap",
+                                     "mmap64", "prctl",   "syscall", "sigaltstack"};
+
+// It stays true, since a constructor's own dlopen may come between a deep one and its libraries.
+constinit std::atomic<bool> has_bound_deeply = false;
+
+struct Object {
+  std::uintptr_t wanted_address;
+  link_map map{};
+  std::span<const Elf64_Phdr> segments;
+
+  bool has_in(std::uint32_t type, std::uint32_t flags, std::uintptr_t address) const {
+    return std::ranges::any_of(segments, [&](const Elf64_Phdr& segment) {
+      return segment.p_type == type && (segment.p_flags & flags) == flags &&
+             address - (map.l_addr + segment.p_vaddr) < segment.p_memsz;
+    });
+  }
+};
+
+int take_if_wanted(dl_phdr_info* info, std::size_t /*size*/, void* context) {
+  auto& object = *static_cast<Object*>(context);
+  object.map.l_addr = info->dlpi_addr;
+  object.segments = {info->dlpi_phdr, info->dlpi_phnum};
+  const auto dynamic = std::ranges::find(object.segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
+  if (dynamic == object.segments.end() || !object.has_in(PT_LOAD, 0, object.wanted_address)) {
+    return 0;
+  }
+  object.map.l_ld = pointer_to<Elf64_Dyn>(info->dlpi_addr + dynamic->p_vaddr);
+  return 1;
+}
+
+// The loader has made the whole pages of the RELRO segment read-only.
+bool write_slot(const Object& object, void** slot, void* hook) {
+  const std::uintptr_t page_bytes = getauxval(AT_PAGESZ);
+  const std::uintptr_t page = address_of(slot) / page_bytes * page_bytes;
+  const bool is_read_only = object.has_in(PT_GNU_RELRO, 0, page + page_bytes - 1);
+  if (!object.has_in(PT_LOAD, PF_W, address_of(slot)) ||
+      (is_read_only &&
+       failed(system_call(SYS_mprotect, page, page_bytes, PROT_READ | PROT_WRITE)))) {
+    return false;
+  }
+  *slot = hook;
+  if (is_read_only) {
+    system_call(SYS_mprotect, page, page_bytes, PROT_READ);
+  }
+  return true;
+}
+
+bool rebind(const Object& object, const Elf64_Rela& relocation, const char* name) {
+  void* const release_hook = heap::release_hook(name);
+  void* const hook =
+      release_hook == nullptr && has_bound_deeply ? definition_in_agent(name) : release_hook;
+  if (hook == nullptr || is_defined_before_agent(name)) {
+    return true;
+  }
+  const bool is_vital =
+      release_hook != nullptr ||
+      std::ranges::find(kVitalFunctions, std::string_view(name)) != kVitalFunctions.end();
+  auto** const slot = pointer_to<void*>(object.map.l_addr + relocation.r_offset);
+  // Until its first call, a lazy slot leads back into its own object. With deep binding, where it
+  // will lead then is known only if there is no choice.
+  if (ELF64_R_TYPE(relocation.r_info) == kCallSlot &&
+      object.has_in(PT_LOAD, 0, address_of(*slot))) {
+    if (has_bound_deeply && count_definitions_after_agent(name) > 1) {
+      return !is_vital;
+    }
+  } else if (*slot != definition_after_agent(name)) {
+    return true;
+  }
+  return definition_after_agent(name) == nullptr || write_slot(object, slot, hook) || !is_vital;
+}
+
+}  // namespace
+
+void expect_deep_binding() { has_bound_deeply = true; }
+
+bool rebind_imports(std::uintptr_t address) {
+  Object object{.wanted_address = address};
+  if (dl_iterate_phdr(take_if_wanted, &object) == 0 ||
+      !(has_bound_deeply || imports_any(object.map, heap::kReleaseFunctions))) {
+    return true;
+  }
+  bool is_whole = true;
+  for (const std::span<const Elf64_Rela> table : relocations_of(object.map)) {
+    for (const Elf64_Rela& relocation : table) {
+      if (const char* const name = imported_name(object.map, relocation)) {
+        is_whole &= rebind(object, relocation, name);
+      }
+    }
+  }
+  return is_whole;
+}
+
+bool escapes_rebinding(const link_map& library) {
+  static constexpr std::array kStartUp{"__gmon_start__"};
+  return (!imports_any(library, kStartUp) || is_defined_before_agent(kStartUp[0])) &&
+         (imports_any(library, heap::kReleaseFunctions) ||
+          (has_bound_deeply && imports_any(library, kVitalFunctions)));
+}
+
+}  // namespace memprof::agent

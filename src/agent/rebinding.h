@@ -1,0 +1,25 @@
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+
+// Preloading does not reach two kinds of call, so the agent points them at its hooks itself, in the
+// caller's global offset table:
+// - those of a library that was loaded with RTLD_DEEPBIND, which looks in libc before the agent;
+// - those that release a block through an allocator's own interface, such as sdallocx. To export
+//   these would fool a program that finds out which allocator it has from a weak reference.
+//
+// It is done as each library's start-up code calls __gmon_start__, which is after the library has
+// been relocated and before its constructors run.
+namespace memprof::agent {
+
+void expect_deep_binding();
+
+// For the program or library that holds `address`. False if a call that matters is left as it was.
+[[nodiscard]] bool rebind_imports(std::uintptr_t address);
+
+// Whether a library has such calls, and no start-up code that will lead to rebind_imports.
+bool escapes_rebinding(const link_map& library);
+
+}  // namespace memprof::agent
