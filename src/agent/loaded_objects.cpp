@@ -108,6 +108,45 @@ const link_map* definer_after_agent(const char* name) {
   return nullptr;
 }
 
+// No library is added to the list or taken from it meanwhile.
+template <typename Work>
+void with_loader_lock(Work work) {
+  const auto once = [](dl_phdr_info* /*first*/, std::size_t /*size*/, void* context) {
+    (*static_cast<Work*>(context))();
+    return 1;
+  };
+  dl_iterate_phdr(once, &work);
+}
+
+// An object's code lies between its start and its dynamic section.
+const link_map* object_at(std::uintptr_t code) {
+  const link_map* found = nullptr;
+  with_loader_lock([&] {
+    for (const link_map* object = _r_debug.r_map; object != nullptr; object = object->l_next) {
+      if (code != 0 && object->l_addr <= code && code < address_of(object->l_ld) &&
+          (found == nullptr || object->l_ld < found->l_ld)) {
+        found = object;
+      }
+    }
+  });
+  return found;
+}
+
+bool is_needed_by_late_library(const link_map& needed) {
+  const char* const soname =
+      dynamic_table<const char>(needed, DT_STRTAB) + dynamic_value(needed, DT_SONAME);
+  for (const link_map* late = last_initial.load()->l_next; late != nullptr; late = late->l_next) {
+    for (const Elf64_Dyn* entry = late->l_ld; entry != nullptr && entry->d_tag != DT_NULL;
+         ++entry) {
+      if (entry->d_tag == DT_NEEDED &&
+          same_name(dynamic_table<const char>(*late, DT_STRTAB) + entry->d_un.d_val, soname)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 const char* agent_path() { return agent_object()->l_name; }
@@ -201,13 +240,49 @@ const char* imported_name(const link_map& object, const Elf64_Rela& relocation) 
              : nullptr;
 }
 
-unsigned count_definitions_after_agent(const char* name) {
-  unsigned count = 0;
-  for (const link_map* object = agent_object();
-       object != nullptr && (object = object->l_next) != nullptr;) {
-    count += find_definition(*object, name) != nullptr ? 1U : 0U;
+Binding local_binding(const char* name, std::uintptr_t skipped) {
+  const link_map* const libc = definer_after_agent("gnu_get_libc_version");
+  const link_map* const left_out = object_at(skipped);
+  bool has_rival = false;
+  with_loader_lock([&] {
+    bool is_late = false;
+    for (const link_map* object = agent_object()->l_next; object != nullptr;
+         object = object->l_next) {
+      has_rival |= object != libc && object != left_out &&
+                   find_definition(*object, name) != nullptr &&
+                   (is_late || is_needed_by_late_library(*object));
+      is_late |= object == last_initial;
+    }
+  });
+  if (has_rival) {
+    return Binding::kUnknown;
   }
-  return count;
+  return definer_after_agent(name) == libc || find_definition(*libc, name) == nullptr
+             ? Binding::kNext
+             : Binding::kElsewhere;
+}
+
+Binding binding_after(std::uintptr_t caller, const char* name) {
+  if (!is_in_initial_object(caller)) {
+    // Only its own dependencies are searched.
+    const Binding binding = local_binding(name, caller);
+    return binding == Binding::kNext && definition_in_libc(name) == nullptr ? Binding::kElsewhere
+                                                                            : binding;
+  }
+  const link_map* const own = object_at(caller);
+  const link_map* before = definer_after_agent(name);
+  while (before != nullptr && (before = before->l_prev) != own) {
+  }
+  return before == own ? Binding::kNext : Binding::kElsewhere;
+}
+
+bool is_in_initial_object(std::uintptr_t code) {
+  const link_map* const own = object_at(code);
+  const link_map* object = last_initial;
+  while (object != nullptr && object != own) {
+    object = object->l_prev;
+  }
+  return object != nullptr;
 }
 
 void* definition_in(const link_map& object, const char* name) {

@@ -43,8 +43,21 @@ bool imports_any(const link_map& object, std::span<const char* const> wanted);
 std::array<std::span<const Elf64_Rela>, 2> relocations_of(const link_map& object);
 // Null unless it refers to something that the object does not define.
 const char* imported_name(const link_map& object, const Elf64_Rela& relocation);
-// Among all libraries. Only for a caller that is inside dlopen, or that runs before main.
-unsigned count_definitions_after_agent(const char* name);
+
+// Where a search for a function ends.
+enum class Binding : std::uint8_t {
+  kNext,  // at definition_after_agent
+  kElsewhere,
+  kUnknown,
+};
+// For a library that dlopen has loaded, and that looks among its own dependencies first. The one at
+// `skipped` is left out. It takes the loader's lock.
+Binding local_binding(const char* name, std::uintptr_t skipped = 0);
+// For dlsym(RTLD_NEXT) from the code at `caller`. It takes the loader's lock.
+Binding binding_after(std::uintptr_t caller, const char* name);
+// The program or one of the libraries that it started with.
+bool is_in_initial_object(std::uintptr_t code);
+
 // The function that the program would have called without the agent, or null.
 void* definition_after_agent(const char* name);
 // Null unless the agent hooks it.

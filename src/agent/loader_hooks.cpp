@@ -1,5 +1,4 @@
 #include <dlfcn.h>
-#include <sys/auxv.h>
 
 #include <cerrno>
 
@@ -33,15 +32,27 @@ void note_binding(int flags) {
   }
 }
 
-// A library that asks for what comes after itself is a wrapper that the hook has called.
-bool may_have_hook(void* library, const void* caller) {
-  return library != RTLD_NEXT ||
-         eh_frame_hdr_at(address_of(caller)) == eh_frame_hdr_at(getauxval(AT_ENTRY));
-}
-
 void* hook_for(const char* name) {
   void* const exported = definition_in_agent(name);
   return exported != nullptr ? exported : heap::release_hook(name);
+}
+
+// Whether the agent's own search finds what the caller's would, and may give a hook in its place.
+// A library that wraps a function, and asks for what comes after itself, gets no hook.
+[[gnu::noinline]] bool searches_for(const void* caller, void* library, const char* name) {
+  if (hook_for(name) == nullptr || definition_after_agent(name) == nullptr) {
+    return false;
+  }
+  if (library != RTLD_NEXT && library != RTLD_DEFAULT) {
+    return true;
+  }
+  const std::uintptr_t code = address_of(caller);
+  const Binding binding =
+      library == RTLD_NEXT ? binding_after(code, name) : default_binding(code, name);
+  if (binding == Binding::kUnknown && !is_harmless(binding, name)) {
+    stop_making_calls(channel::UnsampledReason::kBypassesHooks);
+  }
+  return binding == Binding::kNext;
 }
 
 // For a search that passes the agent by, as when ctypes or JNA opens libc by name.
@@ -87,11 +98,9 @@ MEMPROF_INTERPOSE void* dlsym(void* library, const char* name) noexcept {
   if (next_dlsym.get() == nullptr) {
     return nullptr;
   }
-  const bool passes_agent_by =
-      (library != RTLD_NEXT && library != RTLD_DEFAULT) ||
-      (heap::release_hook(name) != nullptr && may_have_hook(library, __builtin_return_address(0)));
-  return passes_agent_by ? find_with_hooks(next_dlsym.found(), library, name)
-                         : next_dlsym.found()(library, name);
+  return searches_for(__builtin_return_address(0), library, name)
+             ? find_with_hooks(next_dlsym.found(), library, name)
+             : next_dlsym.found()(library, name);
 }
 
 // The hooks have no versions, so this never finds one.
@@ -99,10 +108,9 @@ MEMPROF_INTERPOSE void* dlvsym(void* library, const char* name, const char* vers
   if (next_dlvsym.get() == nullptr) {
     return nullptr;
   }
-  void* const found =
-      may_have_hook(library, __builtin_return_address(0)) && hook_for(name) != nullptr
-          ? find_with_hooks(next_dlvsym.found(), library, name, version)
-          : nullptr;
+  void* const found = searches_for(__builtin_return_address(0), library, name)
+                          ? find_with_hooks(next_dlvsym.found(), library, name, version)
+                          : nullptr;
   // A search that failed is made again, so that dlerror names the caller.
   return found != nullptr ? found : next_dlvsym.found()(library, name, version);
 }

@@ -78,26 +78,38 @@ bool rebind(const Object& object, const Elf64_Rela& relocation, const char* name
   if (hook == nullptr || is_defined_before_agent(name)) {
     return true;
   }
-  const bool is_vital =
-      release_hook != nullptr ||
-      std::ranges::find(kVitalFunctions, std::string_view(name)) != kVitalFunctions.end();
   auto** const slot = pointer_to<void*>(object.map.l_addr + relocation.r_offset);
-  // Until its first call, a lazy slot leads back into its own object. With deep binding, where it
-  // will lead then is known only if there is no choice.
-  if (ELF64_R_TYPE(relocation.r_info) == kCallSlot &&
-      object.has_in(PT_LOAD, 0, address_of(*slot))) {
-    if (has_bound_deeply && count_definitions_after_agent(name) > 1) {
-      return !is_vital;
-    }
-  } else if (*slot != definition_after_agent(name)) {
+  void* const next = definition_after_agent(name);
+  // Until its first call, a lazy slot leads back into its own object.
+  const bool is_lazy =
+      ELF64_R_TYPE(relocation.r_info) == kCallSlot && object.has_in(PT_LOAD, 0, address_of(*slot));
+  if (next == nullptr || (!is_lazy && *slot != next)) {
     return true;
   }
-  return definition_after_agent(name) == nullptr || write_slot(object, slot, hook) || !is_vital;
+  const Binding binding = is_lazy ? default_binding(object.wanted_address, name) : Binding::kNext;
+  if (binding != Binding::kNext) {
+    return is_harmless(binding, name);
+  }
+  return write_slot(object, slot, hook) || is_harmless(Binding::kUnknown, name);
 }
 
 }  // namespace
 
 void expect_deep_binding() { has_bound_deeply = true; }
+
+Binding default_binding(std::uintptr_t caller, const char* name) {
+  return has_bound_deeply && !is_in_initial_object(caller) ? local_binding(name) : Binding::kNext;
+}
+
+bool is_harmless(Binding binding, const char* name) {
+  const auto is_among = [&](const auto& names) {
+    return std::ranges::find(names, std::string_view(name)) != names.end();
+  };
+  // Another allocator has other blocks.
+  const bool releases =
+      is_among(heap::kReleaseFunctions) || is_among(std::array{"free", "realloc"});
+  return releases ? binding == Binding::kElsewhere : !is_among(kVitalFunctions);
+}
 
 bool rebind_imports(std::uintptr_t address) {
   Object object{.wanted_address = address};

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "loaded_objects.h"
+
 // Preloading does not reach two kinds of call, so the agent points them at its hooks itself, in the
 // caller's global offset table:
 // - those of a library that was loaded with RTLD_DEEPBIND, which looks in libc before the agent;
@@ -15,6 +17,11 @@
 namespace memprof::agent {
 
 void expect_deep_binding();
+
+// Where the loader finds a function for the code at `caller`, if not in the agent.
+Binding default_binding(std::uintptr_t caller, const char* name);
+// Whether the agent may go on, though calls that are bound so will pass its hook by.
+bool is_harmless(Binding binding, const char* name);
 
 // For the program or library that holds `address`. False if a call that matters is left as it was.
 [[nodiscard]] bool rebind_imports(std::uintptr_t address);

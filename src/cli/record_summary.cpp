@@ -236,7 +236,8 @@ void explain_emptiness(const capture::Recorder& recorder, SummaryLines& lines) {
              unwanted != 0) {
     lines.note(
         fmt::format("the options left out all {} that were taken", counted(unwanted, "sample")));
-  } else if (!recorder.was_cut_off()) {
+  } else if (!recorder.was_cut_off() && (recorder.agents() == nullptr ||
+                                         recorder.agents()->totals().notes.unsampled.empty())) {
     lines.note("samples are taken only while a program runs on a CPU: record a longer run");
   }
 }

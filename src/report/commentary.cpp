@@ -161,6 +161,8 @@ Caveats report_caveats(const access::Profile& profile, const Aggregate& aggregat
           aggregate.filtered != 0
               ? "No sample passes the filters. Without them, --sort=comm,pid,dso,sym or "
                 "--sort=cpu,time shows what there is."
+          : profile.has_bursts() && !profile.history().notes.probe.unsampled.empty()
+              ? "There is nothing to show. --backend timer samples every program."
               : "There is nothing to show. Record a longer run, or with a higher -F."}});
     return caveats;
   }

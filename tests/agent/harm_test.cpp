@@ -116,6 +116,14 @@ TEST_F(Harm, ALibraryThatLooksInLibcFirstIsSampled) {
   EXPECT_THAT(unsampled(recorded()), testing::IsEmpty());
 }
 
+TEST_F(Harm, SoIsOneThatHasLibcsAllocatorWhereTheProgramHasAnother) {
+  const Outcome outcome =
+      record_by_default({"env", "LD_PRELOAD=libjemalloc.so.2", habits, "binds_a_library_deeply",
+                         agent_program("libfirst_plugin.so")});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(unsampled(recorded()), testing::IsEmpty());
+}
+
 TEST_F(Harm, AFilterFromALibraryThatIsBoundPastTheHooksDoesNotKill) {
   for (const auto& [habit, library, reason] :
        {std::array{"binds_a_library_deeply", "libfiltering_plugin.so", "seccomp"},

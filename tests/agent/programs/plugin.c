@@ -1,6 +1,9 @@
+#include <stdlib.h>
 #include <sys/prctl.h>
 
 static volatile unsigned table[1024];
+
+void release_for_plugin(void* block) { free(block); }
 
 void run_plugin(long steps) {
   unsigned state = 1;

@@ -292,7 +292,7 @@ OWN_FRAME void bypasses() {
   void* const library = dlopen(arguments[2], static_cast<int>(strtol(arguments[3], nullptr, 0)));
   REQUIRE(library != nullptr);
   const auto release = reinterpret_cast<void (*)(void*, size_t, int)>(dlsym(library, "release"));
-  for (int way = 0; way < 3; ++way) {
+  for (int way = 0; way < 5; ++way) {
     CHECK_PAIR(malloc(90), 90, "malloc", release(p, 90, way));
   }
   if (void* const found = dlsym(RTLD_DEFAULT, "dallocx")) {
