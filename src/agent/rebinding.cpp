@@ -55,16 +55,16 @@ int take_if_wanted(dl_phdr_info* info, std::size_t /*size*/, void* context) {
 }
 
 // The loader has made the whole pages of the RELRO segment read-only.
-bool write_slot(const Object& object, void** slot, void* hook) {
+bool write_slot(const Object& object, std::uintptr_t slot, void* hook) {
   const std::uintptr_t page_bytes = getauxval(AT_PAGESZ);
-  const std::uintptr_t page = address_of(slot) / page_bytes * page_bytes;
+  const std::uintptr_t page = slot / page_bytes * page_bytes;
   const bool is_read_only = object.has_in(PT_GNU_RELRO, 0, page + page_bytes - 1);
-  if (!object.has_in(PT_LOAD, PF_W, address_of(slot)) ||
+  if (!object.has_in(PT_LOAD, PF_W, slot) ||
       (is_read_only &&
        failed(system_call(SYS_mprotect, page, page_bytes, PROT_READ | PROT_WRITE)))) {
     return false;
   }
-  *slot = hook;
+  *pointer_to<void*>(slot) = hook;
   if (is_read_only) {
     system_call(SYS_mprotect, page, page_bytes, PROT_READ);
   }
@@ -78,12 +78,13 @@ bool rebind(const Object& object, const Elf64_Rela& relocation, const char* name
   if (hook == nullptr || is_defined_before_agent(name)) {
     return true;
   }
-  auto** const slot = pointer_to<void*>(object.map.l_addr + relocation.r_offset);
+  const std::uintptr_t slot = object.map.l_addr + relocation.r_offset;
+  void* const target = *pointer_to<void*>(slot);
   void* const next = definition_after_agent(name);
   // Until its first call, a lazy slot leads back into its own object.
   const bool is_lazy =
-      ELF64_R_TYPE(relocation.r_info) == kCallSlot && object.has_in(PT_LOAD, 0, address_of(*slot));
-  if (next == nullptr || (!is_lazy && *slot != next)) {
+      ELF64_R_TYPE(relocation.r_info) == kCallSlot && object.has_in(PT_LOAD, 0, address_of(target));
+  if (next == nullptr || (!is_lazy && target != next)) {
     return true;
   }
   const Binding binding = is_lazy ? default_binding(object.wanted_address, name) : Binding::kNext;
