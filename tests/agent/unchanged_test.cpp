@@ -84,6 +84,7 @@ std::vector<Workload> habit_workloads() {
                                  "waits_for_pending_signals",
                                  "relies_on_eintr",
                                  "handles_own_faults",
+                                 "takes_alarms_between_faults",
                                  "works_in_fault_handler",
                                  "overflows_its_stack",
                                  "takes_signals_on_its_own_stack",

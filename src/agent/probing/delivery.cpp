@@ -1,5 +1,6 @@
 #include "probing/delivery.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "own_stack.h"
@@ -180,9 +181,15 @@ std::uintptr_t route_on_programs_stack(int signal, siginfo_t& info, ucontext_t& 
 }
 
 // A signal that interrupts this takes the next place, and is done before anything reads either.
-void add_held(ThreadTicks& ticks, const HeldSignal& signal) {
+//
+// Frames are pushed in this order, so the last signal's handler runs first. The one that
+// interrupted the program goes to the front, though others may have been held before its own entry
+// ran: a fault's handler may jump away, and would take with it the frames under its own.
+void add_held(ThreadTicks& ticks, const HeldSignal& signal, bool is_outermost) {
   if (const std::uint32_t index = ticks.held_count++; index < ticks.held.size()) {
-    ticks.held[index] = signal;
+    const std::uint32_t place = is_outermost ? 0 : index;
+    std::copy_backward(&ticks.held[place], &ticks.held[index], &ticks.held[index] + 1);
+    ticks.held[place] = signal;
   } else {
     --ticks.held_count;
   }
@@ -190,7 +197,7 @@ void add_held(ThreadTicks& ticks, const HeldSignal& signal) {
 
 // Gives what the handler would block.
 SignalSet hold(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext_t& context,
-               bool may_be_stolen) {
+               bool may_be_stolen, bool is_outermost = false) {
   if (repeats_passed_alarm(signal, info) && repeat_call(context)) {
     return 0;
   }
@@ -203,7 +210,8 @@ SignalSet hold(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext_t& cont
             .number = signal,
             .recipient = recipient,
             .restorer = pointer_to<std::uintptr_t>(address_of(&context))[-1],
-            .may_be_stolen = may_be_stolen && prefers_first_thread(signal, info, recipient)});
+            .may_be_stolen = may_be_stolen && prefers_first_thread(signal, info, recipient)},
+           is_outermost);
   // These come with every tick of a program that profiles itself, and are in no hurry.
   if ((set_of(signal) & kCpuTimeSignals) == 0) {
     ticks.holds_urgent_signal = true;
@@ -248,7 +256,8 @@ void take_inside_agent(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext
 void take_at_top(ThreadTicks& ticks, int signal, siginfo_t& info, ucontext_t& context) {
   ticks.has_rewound_call = false;
   if (signal != kTickSignal) {
-    hold(ticks, signal, info, context, may_be_misplaced(ticks, info, context));
+    hold(ticks, signal, info, context, may_be_misplaced(ticks, info, context),
+         /*is_outermost=*/true);
     return;
   }
   if (ticks.held_count != 0 && ticks.holds_urgent_signal && !ticks.held[0].recipient.restarts) {

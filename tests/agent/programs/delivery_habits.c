@@ -5,6 +5,7 @@
 #include <linux/io_uring.h>
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -219,7 +220,33 @@ static void handles_a_signal_on_a_coroutine(void) {
   puts("handled");
 }
 
+static sigjmp_buf after_fault;
+
+static void jump_from_fault(int signal) { siglongjmp(after_fault, signal); }
+
+static void count_alarm(int signal) { alarms += signal == SIGALRM; }
+
+// An alarm that comes with a fault is handled first, and so is not lost in the jump.
+static void takes_alarms_between_faults(void) {
+  enum { kStackBytes = 64 << 10, kAlarms = 300 };
+  sigaltstack(&(stack_t){.ss_sp = map_pages(kStackBytes), .ss_size = kStackBytes}, NULL);
+  handle(SIGSEGV, jump_from_fault, SA_ONSTACK);
+  handle(SIGALRM, count_alarm, SA_ONSTACK);
+  volatile char* const closed = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const time_t deadline = time(NULL) + 20;
+  for (volatile int sent = 0; sent < kAlarms && time(NULL) < deadline; ++sent) {
+    ualarm(50 + sent % 50, 0);
+    while (alarms == sent && time(NULL) < deadline) {
+      if (sigsetjmp(after_fault, 1) == 0) {
+        *closed = 1;
+      }
+    }
+  }
+  printf("%d alarms\n", (int)alarms);
+}
+
 const struct Habit delivery_habits[] = {
+    {"takes_alarms_between_faults", takes_alarms_between_faults},
     {"takes_alarms_beside_an_idle_thread", takes_alarms_beside_an_idle_thread},
     {"takes_alarms_beside_a_busy_thread", takes_alarms_beside_a_busy_thread},
     {"takes_a_storm_of_signals", takes_a_storm_of_signals},
