@@ -2,7 +2,6 @@
 
 #include <cerrno>
 
-#include "heap/release_hooks.h"
 #include "lifecycle.h"
 #include "loaded_objects.h"
 #include "next_definition.h"
@@ -30,11 +29,6 @@ void note_binding(int flags) {
   if ((flags & RTLD_DEEPBIND) != 0) {
     expect_deep_binding();
   }
-}
-
-void* hook_for(const char* name) {
-  void* const exported = definition_in_agent(name);
-  return exported != nullptr ? exported : heap::release_hook(name);
 }
 
 // Whether the agent's own search finds what the caller's would, and may give a hook in its place.

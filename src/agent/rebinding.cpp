@@ -72,9 +72,7 @@ bool write_slot(const Object& object, std::uintptr_t slot, void* hook) {
 }
 
 bool rebind(const Object& object, const Elf64_Rela& relocation, const char* name) {
-  void* const release_hook = heap::release_hook(name);
-  void* const hook =
-      release_hook == nullptr && has_bound_deeply ? definition_in_agent(name) : release_hook;
+  void* const hook = has_bound_deeply ? hook_for(name) : heap::release_hook(name);
   if (hook == nullptr || is_defined_before_agent(name)) {
     return true;
   }
@@ -97,6 +95,11 @@ bool rebind(const Object& object, const Elf64_Rela& relocation, const char* name
 }  // namespace
 
 void expect_deep_binding() { has_bound_deeply = true; }
+
+void* hook_for(const char* name) {
+  void* const exported = definition_in_agent(name);
+  return exported != nullptr ? exported : heap::release_hook(name);
+}
 
 Binding default_binding(std::uintptr_t caller, const char* name) {
   return has_bound_deeply && !is_in_initial_object(caller) ? local_binding(name) : Binding::kNext;

@@ -18,6 +18,8 @@ namespace memprof::agent {
 
 void expect_deep_binding();
 
+// Exported or not. Null if the agent has none.
+void* hook_for(const char* name);
 // Where the loader finds a function for the code at `caller`, if not in the agent.
 Binding default_binding(std::uintptr_t caller, const char* name);
 // Whether the agent may go on, though calls that are bound so will pass its hook by.

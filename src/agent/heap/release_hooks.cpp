@@ -14,27 +14,24 @@ namespace {
 template <std::size_t Index>
 long end_block(void* block, long second, long third, long fourth) {
   static constinit Next<decltype(end_block<Index>)> next{kReleaseFunctions[Index]};
-  if (release_needs_look(block)) {
-    before_release(block, nullptr);
-  }
-  return next(block, second, third, fourth);
+  long result = 0;
+  hook_release(block, [&] { result = next(block, second, third, fourth); });
+  return result;
 }
 
-template <std::size_t... Index>
-void* hook_at(std::size_t wanted, std::index_sequence<Index...> /*all*/) {
-  void* hook = nullptr;
-  ((hook = wanted == Index ? reinterpret_cast<void*>(end_block<Index>) : hook), ...);
-  return hook;
-}
+constexpr auto kHooks = []<std::size_t... Index>(std::index_sequence<Index...> /*all*/) {
+  return std::array{end_block<Index>...};
+}(std::make_index_sequence<kReleaseFunctions.size()>());
 
 }  // namespace
 
 void* release_hook(const char* name) {
   const auto* const found = std::ranges::find(kReleaseFunctions, std::string_view(name));
-  return found != kReleaseFunctions.end() && definition_after_agent(name) != nullptr
-             ? hook_at(static_cast<std::size_t>(found - kReleaseFunctions.begin()),
-                       std::make_index_sequence<kReleaseFunctions.size()>())
-             : nullptr;
+  if (found == kReleaseFunctions.end() || definition_after_agent(name) == nullptr) {
+    return nullptr;
+  }
+  return reinterpret_cast<void*>(
+      kHooks[static_cast<std::size_t>(found - kReleaseFunctions.begin())]);
 }
 
 }  // namespace memprof::agent::heap
