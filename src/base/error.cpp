@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "memprof/base/invariant.h"
+
 namespace memprof {
 namespace {
 
@@ -50,6 +52,12 @@ std::string errno_text(int error_number) { return std::generic_category().messag
 Error file_error(const std::string& action, int error_number) {
   return {fmt::format("cannot {}: {}", action, errno_text(error_number)),
           file_remedy(error_number)};
+}
+
+void fail_invariant(const std::source_location& where) {
+  const std::string_view path = where.file_name();
+  throw std::logic_error(
+      fmt::format("an assertion failed at {}:{}", path.substr(path.rfind('/') + 1), where.line()));
 }
 
 }  // namespace memprof
