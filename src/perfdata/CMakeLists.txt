@@ -1,21 +1,22 @@
 memprof_module(perfdata
   SOURCES
-    compressor.cpp
-    event_names.cpp
     event_set.cpp
-    feature_reader.cpp
-    feature_writer.cpp
-    file_header.cpp
-    heap_note_codec.cpp
-    inflate.cpp
-    input_file.cpp
-    note_codec.cpp
-    parallel_scan.cpp
-    probe_note_codec.cpp
-    prologue.cpp
-    record_reader.cpp
-    recording.cpp
-    target_text.cpp
-    writer.cpp
+    notes/heap_note_codec.cpp
+    notes/note_codec.cpp
+    notes/probe_note_codec.cpp
+    notes/target_text.cpp
+    read/event_names.cpp
+    read/feature_reader.cpp
+    read/file_header.cpp
+    read/inflate.cpp
+    read/input_file.cpp
+    read/parallel_scan.cpp
+    read/prologue.cpp
+    read/record_reader.cpp
+    read/recording.cpp
+    write/compressor.cpp
+    write/feature_writer.cpp
+    write/writer.cpp
   USES abi
   LIBRARIES PkgConfig::zstd)
+target_include_directories(memprof_perfdata PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -9,8 +9,8 @@
 #include "description.h"
 #include "inflate.h"
 #include "memprof/base/text.h"
+#include "notes/target_text.h"
 #include "parallel_scan.h"
-#include "target_text.h"
 
 namespace memprof::perfdata {
 namespace {

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "description.h"
-#include "note_codec.h"
+#include "notes/note_codec.h"
 #include "record_reader.h"
 
 namespace memprof::perfdata {

@@ -6,7 +6,7 @@
 
 #include "description.h"
 #include "memprof/abi/task_records.h"
-#include "note_codec.h"
+#include "notes/note_codec.h"
 
 namespace memprof::perfdata {
 namespace {

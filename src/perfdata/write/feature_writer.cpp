@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "memprof/abi/task_records.h"
-#include "note_codec.h"
+#include "notes/note_codec.h"
 
 namespace memprof::perfdata {
 namespace {

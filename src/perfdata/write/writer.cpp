@@ -8,10 +8,10 @@
 #include "compressor.h"
 #include "feature_writer.h"
 #include "file_format.h"
-#include "heap_note_codec.h"
 #include "memprof/base/descriptor.h"
 #include "memprof/base/error.h"
-#include "note_codec.h"
+#include "notes/heap_note_codec.h"
+#include "notes/note_codec.h"
 
 namespace memprof::perfdata {
 namespace {
