@@ -2,16 +2,14 @@
 #include <nlohmann/json.hpp>
 
 #include "reading.h"
-#include "support/memprof.h"
+#include "support/skip.h"
 
 namespace memprof::perfdata {
 namespace {
 
 TEST(RealRecordings, EachGivesItsSampleRecordsAndEverySampleHasAnEvent) {
+  SKIP_WITHOUT_RECORDINGS();
   const auto folder = test::recordings_dir();
-  if (!folder) {
-    GTEST_SKIP() << test::kNoRecordings;
-  }
   const auto expected = nlohmann::json::parse(test::read_file(*folder / "expected.json"));
   std::size_t files = 0;
   for (const auto& entry : std::filesystem::directory_iterator(*folder)) {
