@@ -8,7 +8,7 @@ namespace memprof::access {
 namespace {
 
 constexpr double kStandardErrorsIn95Percent = 1.96;
-// Of the wait: what the method's own approximations came to against twin runs (docs/wait.md).
+// Of the wait: the method's own error, as measured against twin runs (docs/internals/wait.md).
 constexpr double kMethodError = 0.10;
 // Of the ticks that could not be judged. An instruction that misses often is seldom among them.
 constexpr double kUnjudgedError = 0.25;

@@ -1,3 +1,10 @@
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <iterator>
+#include <set>
+#include <sstream>
+
 #include <gmock/gmock.h>
 
 #include "memprof/base/text.h"
@@ -25,6 +32,93 @@ std::vector<std::string> completions(std::vector<std::string> words,
   EXPECT_EQ(outcome.err, "");
   const auto lines = split(outcome.out, '\n');
   return {lines.begin(), lines.end()};
+}
+
+std::vector<std::filesystem::path> manual_pages() {
+  std::vector<std::filesystem::path> pages{source_dir() / "README.md"};
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(source_dir() / "docs")) {
+    if (entry.path().extension() == ".md") {
+      pages.push_back(entry.path());
+    }
+  }
+  return pages;
+}
+
+// The lines of a page that are outside its blocks of code.
+std::vector<std::string> prose_lines(const std::filesystem::path& page) {
+  const std::string text = read_file(page);
+  std::vector<std::string> lines;
+  bool in_code = false;
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with("```")) {
+      in_code = !in_code;
+    } else if (!in_code) {
+      lines.emplace_back(line);
+    }
+  }
+  return lines;
+}
+
+// As GitHub makes them: a heading in lower case, with hyphens for spaces and no other punctuation.
+std::set<std::string> anchors(const std::filesystem::path& page) {
+  std::set<std::string> found;
+  for (const std::string& line : prose_lines(page)) {
+    if (line.starts_with('#')) {
+      std::string anchor = to_lower(line.substr(line.find(' ') + 1));
+      std::ranges::replace(anchor, ' ', '-');
+      std::erase_if(anchor, [](unsigned char letter) {
+        return std::isalnum(letter) == 0 && letter != '-' && letter != '_';
+      });
+      found.insert(anchor);
+    }
+  }
+  return found;
+}
+
+std::vector<std::string> relative_links(const std::filesystem::path& page) {
+  std::vector<std::string> links;
+  for (const std::string& line : prose_lines(page)) {
+    for (auto at = line.find("]("); at != std::string::npos; at = line.find("](", at + 2)) {
+      links.push_back(line.substr(at + 2, line.find(')', at) - at - 2));
+    }
+  }
+  std::erase_if(links, [](const std::string& link) { return link.starts_with("https://"); });
+  return links;
+}
+
+TEST(Manual, EveryLinkResolves) {
+  ASSERT_THAT(relative_links(source_dir() / "README.md"), Contains("docs/commands.md"));
+  for (const auto& page : manual_pages()) {
+    for (const std::string& link : relative_links(page)) {
+      const std::size_t hash = link.find('#');
+      const auto target = hash == 0 ? page : page.parent_path() / link.substr(0, hash);
+      if (!std::filesystem::exists(target)) {
+        ADD_FAILURE() << page << " links to " << link << ", which is missing";
+      } else if (hash != std::string::npos) {
+        EXPECT_THAT(anchors(target), Contains(link.substr(hash + 1))) << page << ": " << link;
+      }
+    }
+  }
+}
+
+TEST(Manual, TheUsersPartIsShort) {
+  std::ptrdiff_t words = 0;
+  for (const auto& page : manual_pages()) {
+    if (page.parent_path().filename() != "internals") {
+      std::istringstream text(read_file(page));
+      words += std::distance(std::istream_iterator<std::string>(text), {});
+    }
+  }
+  EXPECT_LT(words, 12'000) << "what only a contributor needs belongs in docs/internals";
+}
+
+TEST(Manual, DescribesEverySortKey) {
+  const std::string page = read_file(source_dir() / "docs/keys.md");
+  const std::vector<std::string> keys = completions({"report", "--sort", ""});
+  ASSERT_THAT(keys, Contains("dcacheline"));
+  for (const std::string& key : keys) {
+    EXPECT_NE(page.find('`' + key + '`'), std::string::npos) << "docs/keys.md lacks " << key;
+  }
 }
 
 TEST(Manual, TheCommandReferenceIsCurrent) {

@@ -1,4 +1,4 @@
-// The limits that docs/file-format.md states. Files that only claim to be large are sparse.
+// The limits in docs/internals/file-format.md. Files that only claim to be large are sparse.
 
 #include <gmock/gmock.h>
 

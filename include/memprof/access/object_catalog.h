@@ -29,8 +29,8 @@ struct Area {
   bool may_hold_allocations = false;
 };
 
-// The data objects of a recording; docs/data.md has the rules. Threads may share it, and a look-up
-// takes a lock only to make a name for the first time. ObjectResolver adds a cache for each thread.
+// The data objects of a recording (docs/internals/data-names.md). Threads may share it, and a
+// look-up takes a lock only to make a new name. ObjectResolver adds a cache for each thread.
 class ObjectCatalog {
  public:
   // Both outlive this.

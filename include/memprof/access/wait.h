@@ -7,7 +7,7 @@
 #include "memprof/access/access.h"
 
 // Wait is the CPU time that a thread spends stalled on memory beyond its core's own caches.
-// docs/wait.md has the method.
+// docs/internals/wait.md has the method.
 namespace memprof::access {
 
 // What Access::amount is.

@@ -13,7 +13,7 @@
 #include "memprof/report/filter.h"
 #include "memprof/report/report.h"
 
-// The cache lines that threads contend for, as plain data. docs/c2c.md explains the method.
+// The cache lines that threads contend for, as plain data. docs/internals/c2c.md has the method.
 namespace memprof::c2c {
 
 enum class Verdict : std::uint8_t { kFalse, kTrue, kMixed, kUnknown };

@@ -22,8 +22,8 @@ struct RebuiltAccess {
   bool is_fault = false;  // the tick stands for a page fault, and the access has yet to be made
 };
 
-// Finds, for places in one binary, the instruction that is certain to have run last. docs/timer.md
-// explains the method. Each function and each place is worked out once. For one thread at a time.
+// Finds, for places in one binary, the instruction that is certain to have run last (see
+// docs/internals/timer.md). Each function and place is worked out once. For one thread at a time.
 class AccessFinder {
  public:
   AccessFinder(InstructionSet set, std::unique_ptr<CodeImage> image);

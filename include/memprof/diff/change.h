@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-// Whether two estimates differ by more than chance. docs/diff.md explains the bound.
+// Whether two estimates differ by more than chance. docs/internals/diff.md explains the bound.
 namespace memprof::diff {
 
 // A sum of independent draws.

@@ -8,7 +8,7 @@
 
 #include "memprof/abi/heap_call.h"
 
-// The heap objects that samples fell in. docs/file-format.md has the encoding.
+// The heap objects that samples fell in. docs/internals/file-format.md has the encoding.
 namespace memprof::perfdata {
 
 inline constexpr std::uint64_t kForever = std::numeric_limits<std::uint64_t>::max();

@@ -13,7 +13,7 @@
 #include "memprof/perfdata/stall_notes.h"
 #include "memprof/perfdata/thread_area.h"
 
-// What memprof adds to perf.data. docs/file-format.md has the encoding.
+// What memprof adds to perf.data. docs/internals/file-format.md has the encoding.
 namespace memprof::perfdata {
 
 inline constexpr std::uint32_t kNotesVersion = 1;

@@ -8,7 +8,7 @@
 
 #include "memprof/base/bytes.h"
 
-// What the probe backend adds to a recording. docs/file-format.md has the encoding.
+// What the probe backend adds to a recording. docs/internals/file-format.md has the encoding.
 namespace memprof::perfdata {
 
 // What loads took on the recording's machine, in clock ticks.

@@ -9,7 +9,7 @@
 namespace memprof::perfdata {
 
 // An access that was recorded to explain ticks. These are not samples: they are chosen because they
-// may stall, so counting them would say nothing of the program. docs/file-format.md has the layout.
+// may stall, so counting them would say nothing of the program. See docs/internals/file-format.md.
 struct StallEvidence {
   // `address` is where a pointer chase goes next. It names an object, but no tick is given it.
   static constexpr std::uint16_t kNextOfChase = 1;

@@ -19,7 +19,7 @@ enum class Severity : std::uint8_t {
 };
 
 struct Caveat {
-  std::string_view id;  // for programs; docs/report.md lists them
+  std::string_view id;  // for programs; docs/json.md lists them
   Severity severity = Severity::kNote;
   std::string text;  // whole sentences
 };

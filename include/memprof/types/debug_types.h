@@ -40,9 +40,9 @@ struct ResultUse {
   std::optional<std::uint64_t> returned_offset;
 };
 
-// The types in one binary's DWARF. docs/types.md explains the method. Addresses are ELF addresses.
-// Threads may share it, and each call takes a lock. No answer depends on what was asked before,
-// and nothing throws. Types live as long as this does.
+// The types in one binary's DWARF. docs/internals/types.md explains the method. Addresses are ELF
+// addresses. Threads may share it, and each call takes a lock. No answer depends on what was asked
+// before, and nothing throws. Types live as long as this does.
 class DebugTypes {
  public:
   // The binary outlives this.
