@@ -19,14 +19,9 @@ function(memprof_module name)
     PRIVATE ${module_LIBRARIES} memprof_warnings)
 endfunction()
 
-# Both the agent and the recorder, which calibrates, link this. It exists on x86-64 only.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_subdirectory(agent/runahead)
-endif()
-
 # In dependency order: a module uses only those before it, and a test holds it to that.
 set(MEMPROF_MODULES
-  base abi table channel host pmu backend counting perfdata symbols decode types timeline heap
+  base abi table freestanding runahead channel host pmu backend counting perfdata symbols decode types timeline heap
   capture access report c2c diff render cli
   CACHE INTERNAL "")
 foreach(module IN LISTS MEMPROF_MODULES)

@@ -21,8 +21,8 @@
 namespace memprof::agent {
 namespace {
 
-using channel::Obstacle;
 using channel::UnsampledReason;
+using freestanding::Obstacle;
 
 constinit std::atomic<bool> has_seen_child = false;
 constinit thread_local bool has_made_child = false;
@@ -30,7 +30,7 @@ constinit thread_local bool has_made_child = false;
 // faccessat judges as the new program will be judged: without the capabilities that exec drops.
 bool can_load_agent() {
   const char* const path = agent_path();
-  if (channel::identify_file(path) != session().agent_file ||
+  if (freestanding::identify_file(path) != session().agent_file ||
       system_call(SYS_faccessat, AT_FDCWD, path, R_OK) != 0) {
     return false;
   }
@@ -51,11 +51,11 @@ bool can_reach_recorder() {
 }
 
 Obstacle find_obstacle(int directory, const char* path, const char* const* environment) {
-  if (const Obstacle obstacle = channel::check_program(directory, path, session().loader)) {
+  if (const Obstacle obstacle = freestanding::check_program(directory, path, session().loader)) {
     return obstacle;
   }
   if (const Obstacle obstacle =
-          channel::check_inheritance(environment, session().settings.insists)) {
+          freestanding::check_inheritance(environment, session().settings.insists)) {
     return obstacle;
   }
   return can_load_agent() && can_reach_recorder() ? Obstacle() : UnsampledReason::kAgentUnreadable;
@@ -73,7 +73,7 @@ bool judge_file(const Program& program, const char* path, const char* const* env
                 Decision& decision) {
   if (program.may_change_directory && path[0] != '/') {
     decision.obstacle = UnsampledReason::kUnreadable;
-  } else if (channel::is_executable_file(program.directory, path)) {
+  } else if (freestanding::is_executable_file(program.directory, path)) {
     decision.obstacle = find_obstacle(program.directory, path, environment);
   } else {
     return false;

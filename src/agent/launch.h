@@ -9,7 +9,7 @@
 
 #include "environment.h"
 #include "lifecycle.h"
-#include "memprof/channel/eligibility.h"
+#include "memprof/freestanding/eligibility.h"
 
 // Decides, for each program that this one starts, whether it gets the agent.
 namespace memprof::agent {
@@ -24,7 +24,7 @@ struct Program {
 struct Decision {
   bool is_ours = false;  // If not, the call is passed on untouched.
   bool exists = false;
-  channel::Obstacle obstacle;
+  freestanding::Obstacle obstacle;
   std::array<char, 48> name{};
 
   bool takes_agent() const { return exists && !obstacle; }

@@ -65,8 +65,8 @@ bool attach_to_recorder(const char* address) {
   }
   note_own_mapping(&state.channel.header(), state.channel.identity().geometry.total_bytes, false);
   note_own_mapping(&__ehdr_start, address_of(&_end) - address_of(&__ehdr_start), true);
-  state.loader = channel::own_loader();
-  state.agent_file = channel::identify_file(agent_path());
+  state.loader = freestanding::own_loader();
+  state.agent_file = freestanding::identify_file(agent_path());
   return true;
 }
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <link.h>
 
-#include "memprof/channel/inquiry.h"
+#include "memprof/channel/code_scan.h"
 #include "rebinding.h"
 #include "session.h"
 #include "system_call.h"
@@ -17,20 +17,20 @@ constinit bool has_waited_in_vain = false;
 
 bool is_hazardous(const char* name) {
   struct stat status{};
-  if (session().settings.insists || has_waited_in_vain || channel::is_exempt_from_inquiry(name) ||
+  if (session().settings.insists || has_waited_in_vain || channel::is_exempt_from_scan(name) ||
       failed(system_call(SYS_newfstatat, AT_FDCWD, *name != '\0' ? name : "/proc/self/exe", &status,
                          0))) {
     return false;
   }
-  const std::optional<bool> verdict =
-      channel::inquire(session().channel.header(), session().pid, channel::file_key(status), name);
+  const std::optional<bool> verdict = channel::request_scan(
+      session().channel.header(), session().pid, channel::file_key(status), name);
   has_waited_in_vain = !verdict;
   return verdict.value_or(false);
 }
 
 // The program itself is rebound as the agent starts.
 bool bypasses_hooks(const link_map& object) {
-  return object.l_prev != nullptr && !channel::is_exempt_from_inquiry(object.l_name) &&
+  return object.l_prev != nullptr && !channel::is_exempt_from_scan(object.l_name) &&
          escapes_rebinding(object);
 }
 

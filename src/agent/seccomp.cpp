@@ -111,7 +111,7 @@ void keep_within(const sock_fprog* filter) {
   for (const long number : kOwnCalls) {
     if (verdict(number) == Verdict::kPunished) {
       restricted = true;
-      channel::forbidden_calls[number] = true;
+      freestanding::forbidden_calls[number] = true;
     }
   }
   if (has_signals() && is_own_process) {
@@ -133,7 +133,7 @@ void stop_making_calls(channel::UnsampledReason reason) {
   if (ensure_started()) {
     retire(reason);
     for (const long number : kOwnCalls) {
-      channel::forbidden_calls[number] = true;
+      freestanding::forbidden_calls[number] = true;
     }
   }
 }

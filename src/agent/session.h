@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "memprof/channel/channel.h"
-#include "memprof/channel/eligibility.h"
 #include "memprof/channel/records.h"
+#include "memprof/freestanding/eligibility.h"
 
 namespace memprof::agent {
 
@@ -31,8 +31,8 @@ struct Session {
   // Whether its signal handlers are in place. They stay, even if the ticks stop.
   bool has_signals = false;
   // As they were at start-up. A later program must see the same ones.
-  channel::FileIdentity loader;
-  channel::FileIdentity agent_file;
+  freestanding::FileIdentity loader;
+  freestanding::FileIdentity agent_file;
 };
 
 extern constinit Session the_session;

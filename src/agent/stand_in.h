@@ -5,8 +5,9 @@
 #include "session.h"
 
 // For a hook that does a function's work in place of libc, and so would also pass by any library
-// that wraps it. The agent stays out of a process that has one (channel/inquiry.h). There, the call
-// goes on as it came: every argument register is kept, and a tail call leaves those on the stack.
+// that wraps it. The agent stays out of a process that has one (channel/code_scan.h). There, the
+// call goes on as it came: every argument register is kept, and a tail call leaves those on the
+// stack.
 #if defined(__x86_64__)
 #define MEMPROF_REGISTERS(type) type a, type b, type c, type d, type e, type f
 #else

@@ -3,25 +3,25 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "memprof/channel/system_call.h"
+#include "memprof/freestanding/system_call.h"
 
 // Every system call that the agent makes on its own account goes through here and not through
 // libc: errno is left alone, nothing is a cancellation point or interposed, and a call that the
 // program's seccomp filter would punish is never made. seccomp.cpp lists the calls.
 namespace memprof::agent {
 
-using channel::system_call;
+using freestanding::system_call;
 
 inline constexpr std::uintptr_t kSmallestPageBytes = 4096;
 
 inline bool may_call(long number) {
-  return !channel::forbidden_calls[number].load(std::memory_order_relaxed);
+  return !freestanding::forbidden_calls[number].load(std::memory_order_relaxed);
 }
 
 // One that the program asked for, which its own filter is to judge.
 template <typename... Arguments>
 long program_call(long number, Arguments... arguments) {
-  return channel::system_call_words(number, channel::system_call_word(arguments)...);
+  return freestanding::system_call_words(number, freestanding::system_call_word(arguments)...);
 }
 
 inline bool failed(long result) { return result < 0 && result > -4096; }

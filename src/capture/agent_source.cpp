@@ -12,7 +12,6 @@
 #include "memprof/base/text.h"
 #include "memprof/capture/heap_clock.h"
 #include "memprof/capture/loaded_code.h"
-#include "memprof/channel/eligibility.h"
 #include "memprof/host/system_files.h"
 #include "raw_clock.h"
 
@@ -53,12 +52,13 @@ channel::PoolSize record_pool_size(const backend::Machine& machine, const backen
                                    std::bit_floor(kMostRecordBytes / rings))};
 }
 
-channel::HubOptions hub_options(const backend::Machine& machine, const backend::EventPlan& plan,
-                                const std::optional<Calibration>& calibration,
-                                const RingRequest& request) {
+channel::SegmentOptions segment_options(const backend::Machine& machine,
+                                        const backend::EventPlan& plan,
+                                        const std::optional<Calibration>& calibration,
+                                        const RingRequest& request) {
   constexpr std::uint64_t kStrictOvercommit = 2;
   const backend::AgentPlan& agent = plan.agent;
-  channel::HubOptions options{
+  channel::SegmentOptions options{
       .settings = {.probe = agent.probe,
                    .heap = agent.heap,
                    .all_allocations = agent.all_allocations,
@@ -88,10 +88,10 @@ AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPl
       probe_(plan.agent.probe),
       calibration_(calibration),
       started_at_(raw_clock_now()),
-      hub_(hub_options(machine, plan, calibration, rings)),
+      segment_(segment_options(machine, plan, calibration, rings)),
       records_(plan) {
   if (calibration_) {
-    hub_.set_level_words(calibration_->level_words);
+    segment_.set_levels(calibration_->for_agents.levels);
   }
   if (probe_ && rings.data && *rings.data != ring_bytes()) {
     notes_.push_back(fmt::format(
@@ -107,10 +107,10 @@ AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPl
 host::ChildProcess::Variables AgentSource::variables() const {
   const char* const own = std::getenv("LD_PRELOAD");
   if (own == nullptr) {
-    return {{"LD_PRELOAD", agent_path_}, {channel::kAddressVariable, hub_.address()}};
+    return {{"LD_PRELOAD", agent_path_}, {channel::kAddressVariable, segment_.address()}};
   }
   return {{"LD_PRELOAD", fmt::format("{}:{}", agent_path_, own)},
-          {channel::kAddressVariable, hub_.address()},
+          {channel::kAddressVariable, segment_.address()},
           {channel::kSpareVariable, ""}};
 }
 
@@ -119,7 +119,7 @@ void AgentSource::drain(const std::function<void(abi::RecordView)>& visit) {
     abi::for_each_record(translated_.bytes(), std::cref(visit));
     translated_.clear();
   };
-  for (const channel::HubRing& ring : hub_.rings(Pool::kRecords)) {
+  for (const channel::RingView& ring : segment_.rings(Pool::kRecords)) {
     drain_ring(ring);
     pass_on();
   }
@@ -127,10 +127,10 @@ void AgentSource::drain(const std::function<void(abi::RecordView)>& visit) {
   report_losses();
   refine_calibration();
   pass_on();
-  hub_.free_abandoned_rings();
+  segment_.free_abandoned_rings();
 }
 
-void AgentSource::drain_ring(const channel::HubRing& ring) {
+void AgentSource::drain_ring(const channel::RingView& ring) {
   RingReader reader(ring.control->page, ring.data);
   bool clock_read = false;
   try {
@@ -159,14 +159,14 @@ void AgentSource::refine_calibration() {
   }
   refined_at_ = now;
   if (refine(*calibration_)) {
-    hub_.set_level_words(calibration_->level_words);
+    segment_.set_levels(calibration_->for_agents.levels);
     perfdata::encode_level_times(translated_, calibration_->times);
   }
 }
 
 void AgentSource::report_losses() {
   const std::uint64_t lost =
-      hub_.lost(channel::Loss::kSamples) + hub_.lost(channel::Loss::kTaskRecords);
+      segment_.lost(channel::Loss::kSamples) + segment_.lost(channel::Loss::kTaskRecords);
   if (probe_ && lost > lost_reported_) {
     records_.encode_lost(lost - lost_reported_, translated_);
     lost_reported_ = lost;

@@ -1,12 +1,5 @@
 #include "memprof/capture/calibration.h"
 
-#include <bit>
-#include <cstring>
-
-#ifdef MEMPROF_HAS_PROBE
-#include "runahead/calibration.h"
-#endif
-
 namespace memprof::capture {
 
 #ifdef MEMPROF_HAS_PROBE
@@ -17,19 +10,17 @@ bool take_result(Calibration& calibration) {
   if (!measured) {
     return false;
   }
-  const runahead::LevelTicks& levels = measured->levels;
+  const runahead::LevelCycles& levels = measured->levels;
   calibration.times = {.l2_limit = levels.thresholds.l2,
                        .l2_or_l3_limit = levels.thresholds.l2_or_l3,
                        .l3_limit = levels.thresholds.l3,
                        .l3_or_ram_limit = levels.thresholds.l3_or_ram,
                        .ram_limit = levels.thresholds.ram,
-                       .l2_median = levels.l2_ticks,
-                       .l3_median = levels.l3_ticks,
-                       .ram_median = levels.ram_ticks,
-                       .ticks_per_microsecond = measured->ticks_per_microsecond};
-  calibration.level_words = std::bit_cast<channel::LevelWords>(levels);
-  static_assert(sizeof *measured <= sizeof calibration.for_agents);
-  std::memcpy(calibration.for_agents.data(), &*measured, sizeof *measured);
+                       .l2_median = levels.l2_cycles,
+                       .l3_median = levels.l3_cycles,
+                       .ram_median = levels.ram_cycles,
+                       .ticks_per_microsecond = measured->cycles_per_microsecond};
+  calibration.for_agents = *measured;
   return true;
 }
 

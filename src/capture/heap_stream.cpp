@@ -13,13 +13,13 @@ constexpr std::size_t kMostTicksAheadOfTrace = 1 << 20;
 }  // namespace
 
 HeapStream::HeapStream(const backend::EventPlan& plan, const host::HostPaths& paths,
-                       channel::Hub* hub, std::optional<abi::TimeConversion> trace_clock,
-                       perfdata::Writer& writer)
-    : writer_(writer), has_agent_(hub != nullptr), kernel_reports_tasks_(!plan.agent.probe) {
+                       channel::SharedSegment* segment,
+                       std::optional<abi::TimeConversion> trace_clock, perfdata::Writer& writer)
+    : writer_(writer), has_agent_(segment != nullptr), kernel_reports_tasks_(!plan.agent.probe) {
   written_.why_not = plan.agent.why_no_heap;
-  if (hub != nullptr && plan.agent.heap) {
+  if (segment != nullptr && plan.agent.heap) {
     // The log is drained even if it is of no use, or the program would wait for that.
-    tracker_ = std::make_unique<HeapTracker>(*hub, HeapClockReader(paths, plan, trace_clock),
+    tracker_ = std::make_unique<HeapTracker>(*segment, HeapClockReader(paths, plan, trace_clock),
                                              matcher_options(plan));
     if (trace_clock) {
       trace_.emplace(*trace_clock);

@@ -45,9 +45,9 @@ heap::MatcherOptions matcher_options(const backend::EventPlan& plan) {
   return {.uncertainty_ns = 5'000, .lateness_ns = 1'000'000'000};
 }
 
-HeapTracker::HeapTracker(channel::Hub& hub, const HeapClockReader& clock,
+HeapTracker::HeapTracker(channel::SharedSegment& segment, const HeapClockReader& clock,
                          const heap::MatcherOptions& options)
-    : hub_(hub), clock_(clock), matcher_(options), stop_(::eventfd(0, EFD_CLOEXEC)) {
+    : segment_(segment), clock_(clock), matcher_(options), stop_(::eventfd(0, EFD_CLOEXEC)) {
   if (!stop_) {
     throw Error("cannot start tracking allocations: " + errno_text(errno),
                 "raise ulimit -n, or pass --no-heap");
@@ -85,7 +85,7 @@ perfdata::HeapNotes HeapTracker::finish(HeapQueries queries) {
 }
 
 void HeapTracker::run() {
-  std::array watched{pollfd{.fd = hub_.wake_fd(), .events = POLLIN},
+  std::array watched{pollfd{.fd = segment_.wake_fd(), .events = POLLIN},
                      pollfd{.fd = stop_.get(), .events = POLLIN}};
   for (bool has_more = false;
        ::poll(watched.data(), watched.size(), has_more ? 0 : kLongestHeapWaitMs) <= 0 ||
@@ -108,15 +108,15 @@ bool HeapTracker::make_pass() {
   }
 
   heap::LogPass pass{.began = clock_.read().time};
-  hub_.set_time(pass.began);
-  hub_.answer_doorbell();
+  segment_.set_time(pass.began);
+  segment_.acknowledge_wakeup();
   std::size_t number = 0;
   for (const channel::Pool pool : {channel::Pool::kHeapOwned, channel::Pool::kHeapShared}) {
-    for (const channel::HubRing& ring : hub_.rings(pool)) {
+    for (const channel::RingView& ring : segment_.rings(pool)) {
       drain_ring(number++, ring);
     }
   }
-  pass.dropped_records = hub_.lost(channel::Loss::kHeapRecords);
+  pass.dropped_records = segment_.lost(channel::Loss::kHeapRecords);
   pass.ended = clock_.read().time;
   end_dead_programs(pass.ended);
   const bool has_more = matcher_.end_pass(pass);
@@ -127,7 +127,7 @@ bool HeapTracker::make_pass() {
 }
 
 // The records are copied before they are looked at, since the program can change them.
-void HeapTracker::drain_ring(std::size_t number, const channel::HubRing& ring) {
+void HeapTracker::drain_ring(std::size_t number, const channel::RingView& ring) {
   const std::atomic_ref shared_tail(ring.control->page.data_tail);
   const std::uint64_t head = std::atomic_ref(ring.control->page.data_head).load();
   const std::uint64_t tail = shared_tail.load(std::memory_order_relaxed);

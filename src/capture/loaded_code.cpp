@@ -15,21 +15,21 @@
 #include "memprof/base/descriptor.h"
 #include "memprof/base/text.h"
 #include "memprof/capture/raw_system_calls.h"
-#include "memprof/channel/eligibility.h"
-#include "memprof/channel/inquiry.h"
+#include "memprof/channel/code_scan.h"
+#include "memprof/freestanding/eligibility.h"
 
 namespace memprof::capture {
 namespace {
 
 // The ELF file that runs when `path` is executed.
 std::string executable_of(std::string path) {
-  for (int depth = 0; depth < channel::kMostInterpreters; ++depth) {
+  for (int depth = 0; depth < freestanding::kMostInterpreters; ++depth) {
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    channel::eligibility::FileStart start{};
+    freestanding::eligibility::FileStart start{};
     const ssize_t length = ::read(file.get(), start.data(), start.size() - 1);
-    const char* const interpreter =
-        length > 0 ? channel::eligibility::interpreter_of(start, static_cast<std::size_t>(length))
-                   : nullptr;
+    const char* const interpreter = length > 0 ? freestanding::eligibility::interpreter_of(
+                                                     start, static_cast<std::size_t>(length))
+                                               : nullptr;
     if (interpreter == nullptr) {
       break;
     }
@@ -45,7 +45,7 @@ bool wraps_what_agent_replaces(int fd) {
       header.e_ident[EI_CLASS] != ELFCLASS64) {
     return false;
   }
-  const channel::ProgramFile file(fd, header);
+  const freestanding::ProgramFile file(fd, header);
   return !file.has_interpreter() &&
          std::ranges::any_of(channel::kFunctionsNotToWrap,
                              [&](auto name) { return file.defines(name); });
@@ -55,7 +55,7 @@ bool wraps_what_agent_replaces(int fd) {
 // code.
 std::string list_libraries(const std::string& executable) {
   std::array<int, 2> ends{};
-  const char* const loader = channel::own_loader_path();
+  const char* const loader = freestanding::own_loader_path();
   if (loader == nullptr || ::pipe2(ends.data(), O_CLOEXEC) != 0) {
     return {};
   }
@@ -110,7 +110,7 @@ std::optional<std::string> find_hazardous_file(const std::string& program) {
     const std::size_t arrow = line.find(kArrow);
     line.remove_prefix(arrow != std::string_view::npos ? arrow + kArrow.size() : 0);
     line = trim(line.substr(0, line.rfind(" (")));
-    if (!channel::is_exempt_from_inquiry(line)) {
+    if (!channel::is_exempt_from_scan(line)) {
       files.emplace_back(line);
     }
   }

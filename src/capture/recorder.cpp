@@ -109,7 +109,8 @@ void Recorder::begin_file(const backend::Machine& machine, const RecorderOptions
                   perfdata::WriterOptions{.pipe = output.is_stream(), .compress = options.compress},
                   events, std::move(features), std::move(settings));
   stream_.emplace(plan_, events, paths_, std::move(pages), *writer_);
-  stream_->track_heap(heap_.emplace(plan_, paths_, agents_ != nullptr ? &agents_->hub() : nullptr,
+  stream_->track_heap(heap_.emplace(plan_, paths_,
+                                    agents_ != nullptr ? &agents_->segment() : nullptr,
                                     kernel_ ? kernel_->trace_clock() : std::nullopt, *writer_));
 }
 
@@ -245,7 +246,8 @@ void Recorder::finish(perfdata::CommandRun command) {
   kernel_ ? kernel_->events().disable() : agents_->set_sampling(false);
   // With the probe, a child reports its own fork, and may not have got that far.
   if (descendants_ && plan_.agent.probe) {
-    descendants_->add_started_with(channel::kAddressVariable + ('=' + agents_->hub().address()));
+    descendants_->add_started_with(channel::kAddressVariable +
+                                   ('=' + agents_->segment().address()));
   }
   drain_sources();
   if (background_) {

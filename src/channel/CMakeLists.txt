@@ -1,4 +1,4 @@
 memprof_module(channel
-  SOURCES bell.cpp door.cpp examiner.cpp hub.cpp
-  USES abi
+  SOURCES scan_server.cpp shared_segment.cpp socket_listener.cpp wakeup_relay.cpp
+  USES abi freestanding
   LIBRARIES Threads::Threads)

@@ -6,8 +6,8 @@
 
 #include "memprof/base/error.h"
 #include "memprof/capture/loaded_code.h"
-#include "memprof/channel/eligibility.h"
 #include "memprof/channel/names.h"
+#include "memprof/freestanding/eligibility.h"
 #include "memprof/host/child_process.h"
 
 namespace memprof::cli {
@@ -28,9 +28,9 @@ std::optional<std::string> agent_obstacle(const std::vector<std::string>& comman
   if (!path) {
     return std::nullopt;
   }
-  channel::Obstacle obstacle =
-      channel::check_program(AT_FDCWD, path->c_str(), channel::own_loader());
-  obstacle = obstacle ? obstacle : channel::check_inheritance(environ, insists);
+  freestanding::Obstacle obstacle =
+      freestanding::check_program(AT_FDCWD, path->c_str(), freestanding::own_loader());
+  obstacle = obstacle ? obstacle : freestanding::check_inheritance(environ, insists);
   const auto phrase_of = [](channel::UnsampledReason reason) {
     return find_name(channel::kUnsampledReasonNames, reason)->phrase;
   };

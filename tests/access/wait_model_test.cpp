@@ -6,15 +6,15 @@
 #include <gmock/gmock.h>
 
 #include "memprof/access/profile.h"
-#include "memprof/channel/levels.h"
+#include "memprof/runahead/levels.h"
 #include "support/recording_builder.h"
 #include "support/temp_dir.h"
 
 namespace memprof::access {
 namespace {
 
-using channel::Level;
 using perfdata::StallEvidence;
+using runahead::TimedLevel;
 using testing::AllOf;
 using testing::Field;
 
@@ -26,8 +26,8 @@ constexpr std::uint64_t kSmall = 0x10'0000;
 constexpr std::uint64_t kLarge = 0x7000'0000;
 constexpr int kTicks = 2000;
 
-std::uint64_t source(Level level, std::uint8_t op = abi::kOpLoad) {
-  return channel::data_source_word(op, level, false);
+std::uint64_t source(TimedLevel level, std::uint8_t op = abi::kOpLoad) {
+  return runahead::data_source_word(op, level, false);
 }
 
 class WaitModelTest : public testing::Test {
@@ -64,12 +64,15 @@ class WaitModelTest : public testing::Test {
   void miss(std::uint64_t ip, std::uint64_t address, std::uint32_t walk = 0) {
     note({.ip = ip,
           .address = address,
-          .data_src = source(Level::kRam),
+          .data_src = source(TimedLevel::kRam),
           .line_cycles = 300,
           .walk_cycles = walk});
   }
   void hits(std::uint64_t ip, std::uint64_t address, std::uint32_t count) {
-    note({.ip = ip, .address = address, .data_src = source(Level::kL1OrL2), .executions = count});
+    note({.ip = ip,
+          .address = address,
+          .data_src = source(TimedLevel::kL1OrL2),
+          .executions = count});
   }
   void sample(std::uint64_t ip, std::uint64_t data_src, std::uint64_t latency) {
     builder.sample({.ip = ip,
@@ -218,7 +221,7 @@ TEST_F(WaitModelTest, PageWalksOverlapLessThanFetchesOfLines) {
       tick(walk == 0 ? kLoad : kOtherCode, anywhere());
       note({.ip = walk == 0 ? kLoad : kOtherCode,
             .address = anywhere(),
-            .data_src = source(Level::kRam),
+            .data_src = source(TimedLevel::kRam),
             .line_cycles = line,
             .walk_cycles = walk,
             .interval = 8});
@@ -236,7 +239,7 @@ TEST_F(WaitModelTest, AScanWaitsOnlyByWhatItsFirstVisitToALineAdds) {
   for (int index = 0; index < kTicks; ++index) {
     const std::uint64_t line = kLarge + 4096 * static_cast<std::uint64_t>(index);
     tick(kLoad, line + 8 * static_cast<std::uint64_t>(std::max(index % 16 - 8, 0)));
-    note({.ip = kLoad, .address = line, .data_src = source(Level::kStreaming), .stride = 8});
+    note({.ip = kLoad, .address = line, .data_src = source(TimedLevel::kStreaming), .stride = 8});
   }
   EXPECT_NEAR(share(judged(), Cause::kBandwidth), 0.5 * std::sqrt(0.5), 0.04);
 }
@@ -248,7 +251,7 @@ TEST_F(WaitModelTest, AScanOfStoresWaitsOnlyIfItsInstructionsOutrunMemory) {
     tick(ip, anywhere(), {.op = abi::kOpStore});
     note({.ip = ip,
           .address = anywhere(),
-          .data_src = source(Level::kStreaming, abi::kOpStore),
+          .data_src = source(TimedLevel::kStreaming, abi::kOpStore),
           .stride = 8,
           .interval = static_cast<std::uint16_t>(is_slow_code ? 40 : 4)});
   }
@@ -264,7 +267,7 @@ TEST_F(WaitModelTest, AStoreThatQueuesBehindASlowOneGivesItTheWait) {
     hits(kOtherCode, kSmall, 10);
     note({.ip = kLoad,
           .address = kLarge,
-          .data_src = source(Level::kOtherCoreOrRam, abi::kOpStore),
+          .data_src = source(TimedLevel::kOtherCoreOrRam, abi::kOpStore),
           .waiting_ip = kOtherCode,
           .line_cycles = 400,
           .executions = 10});
@@ -294,9 +297,9 @@ TEST_F(WaitModelTest, AReleasedRecordingIsJudgedByItsSamplesLessWhatTheTickEvict
   use("probe");
   for (int index = 0; index < 300; ++index) {
     tick(kOtherCode, 0);
-    sample(kOtherCode, source(index % 3 == 0 ? Level::kL3 : Level::kL1OrL2), 45);
+    sample(kOtherCode, source(index % 3 == 0 ? TimedLevel::kL3 : TimedLevel::kL1OrL2), 45);
     tick(kLoad, 0);
-    sample(kLoad, source(Level::kL3), 45);
+    sample(kLoad, source(TimedLevel::kL3), 45);
   }
   const std::vector<Access> ticks = judged();
   EXPECT_EQ(measure, Measure::kWait);
@@ -341,7 +344,7 @@ TEST_F(WaitModelTest, TheTimerCountsEveryTickThatMayFollowAnAccess) {
   tick(kLoad, 0);
   note({.ip = kLoad,
         .address = kLarge,
-        .data_src = source(Level::kNone),
+        .data_src = source(TimedLevel::kNone),
         .flags = StallEvidence::kNextOfChase});
   tick(kOtherCode, 0, {.op = 0});
   tick(kOtherCode, 0, {.op = abi::kOpNone});

@@ -1,4 +1,4 @@
-#include "memprof/channel/eligibility.h"
+#include "memprof/freestanding/eligibility.h"
 
 #include <filesystem>
 #include <fstream>
@@ -12,7 +12,7 @@
 namespace memprof::test {
 namespace {
 
-using channel::UnsampledReason;
+using freestanding::UnsampledReason;
 
 class Eligibility : public testing::Test {
  protected:
@@ -22,13 +22,13 @@ class Eligibility : public testing::Test {
     }
   }
 
-  channel::Obstacle check(const std::string& content, int mode = 0755) const {
+  freestanding::Obstacle check(const std::string& content, int mode = 0755) const {
     std::ofstream(folder / "program", std::ios::binary) << content;
     std::filesystem::permissions(folder / "program", static_cast<std::filesystem::perms>(mode));
     return check_file(folder / "program");
   }
-  static channel::Obstacle check_file(const std::string& path) {
-    return channel::check_program(AT_FDCWD, path.c_str(), channel::own_loader());
+  static freestanding::Obstacle check_file(const std::string& path) {
+    return freestanding::check_program(AT_FDCWD, path.c_str(), freestanding::own_loader());
   }
   std::string with_byte(std::size_t offset, char value) const {
     std::string changed = ordinary;
@@ -81,9 +81,9 @@ TEST_F(Eligibility, FindsASanitizerHoweverItIsLinked) {
 TEST_F(Eligibility, AnEnvironmentCanBeTheObstacle) {
   const auto check_with = [](const char* variable) {
     const std::array<const char*, 3> environment{"A=libasan.so", variable, nullptr};
-    return channel::check_inheritance(environment.data(), false);
+    return freestanding::check_inheritance(environment.data(), false);
   };
-  if (channel::check_inheritance(nullptr, false)) {
+  if (freestanding::check_inheritance(nullptr, false)) {
     GTEST_SKIP() << "this process has a limit on its memory";
   }
   EXPECT_EQ(check_with("LD_PRELOAD=libm.so.6"), std::nullopt);

@@ -52,10 +52,11 @@ TEST(AgentLibrary, ExportsOnlyWhatLibcOrTheCxxRuntimeDoes) {
 // A call that is missing from the list would be made in spite of a program's filter.
 TEST(AgentLibrary, EverySystemCallIsCheckedAgainstFilters) {
   const std::string list = read_file(source_dir() / "src/agent/seccomp.cpp");
-  const Names made = ask_about_agent(
-      "cd '" + source_dir().string() +
-      "' && cat include/memprof/channel/*.h $(find src/agent -type f) | tr -d ' \\n' | "
-      "grep -oE '(system_call|own_id)\\(SYS_[a-z0-9_]+' | cut -d'(' -f2");
+  const Names made =
+      ask_about_agent("cd '" + source_dir().string() +
+                      "' && cat $(find include/memprof/channel include/memprof/freestanding "
+                      "src/agent -type f) | tr -d ' \\n' | "
+                      "grep -oE '(system_call|own_id)\\(SYS_[a-z0-9_]+' | cut -d'(' -f2");
   EXPECT_THAT(made, testing::Contains("SYS_timer_create"));
   for (const std::string& call : made) {
     EXPECT_THAT(list, testing::ContainsRegex(call + "[,}]")) << call;

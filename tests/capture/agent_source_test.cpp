@@ -9,21 +9,21 @@
 #include "machines/machines.h"
 #include "memprof/abi/task_records.h"
 #include "memprof/backend/choice.h"
-#include "memprof/channel/levels.h"
 #include "memprof/channel/records.h"
 #include "memprof/perfdata/notes.h"
+#include "memprof/runahead/levels.h"
 
 namespace memprof::capture {
 namespace {
 
 using abi::RecordType;
-using channel::Level;
+using runahead::TimedLevel;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-constexpr std::uint64_t kRamLoad = data_source_word(abi::kOpLoad, Level::kRam, false);
-constexpr std::uint64_t kNearLoad = data_source_word(abi::kOpLoad, Level::kL1OrL2, false);
-constexpr std::uint64_t kPlainStore = data_source_word(abi::kOpStore, Level::kNone, false);
+constexpr std::uint64_t kRamLoad = data_source_word(abi::kOpLoad, TimedLevel::kRam, false);
+constexpr std::uint64_t kNearLoad = data_source_word(abi::kOpLoad, TimedLevel::kL1OrL2, false);
+constexpr std::uint64_t kPlainStore = data_source_word(abi::kOpStore, TimedLevel::kNone, false);
 constexpr std::array<std::uint64_t, 2> kTwoCallers{0x500, 0x600};
 
 // The test plays the agent.
@@ -34,7 +34,7 @@ class FromAgents : public testing::Test {
     machine.agent = {.path = "/lib/agent.so", .installed = true};
     plan = backend::choose_backend(machine, request).plan;
     source.emplace(machine, plan, Calibration{}, rings);
-    channel = source->hub().channel();
+    channel = source->segment().channel();
   }
 
   static channel::Stamp now() {
@@ -245,7 +245,7 @@ TEST_F(FromAgents, UnderAnotherBackendOnlyTheKernelTellsOfSamplesAndTasks) {
 TEST_F(FromAgents, AProgramThatWritesOverItsRingSpoilsOnlyWhatWasInIt) {
   open({.call_chains = true}, {.data = 1});
   std::mt19937_64 random(1);
-  const channel::HubRing& ring = source->hub().rings(channel::Pool::kRecords)[now().cpu];
+  const channel::RingView& ring = source->segment().rings(channel::Pool::kRecords)[now().cpu];
   for (int round = 0; round < 2000; ++round) {
     const std::uint64_t start = ring.control->page.data_head;
     send_three_accesses(now());

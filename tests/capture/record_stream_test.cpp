@@ -131,8 +131,8 @@ TEST_F(Stream, StallsAreSortedAndTheirPagesLookedUp) {
 
 TEST_F(Stream, StallsInsideTheAgentAreLeftOut) {
   begin({Role::kTimerTicks});
-  channel::Hub hub({});
-  HeapStream heap(plan, {folder.path()}, &hub, std::nullopt, *writer);
+  channel::SharedSegment segment({});
+  HeapStream heap(plan, {folder.path()}, &segment, std::nullopt, *writer);
   stream->track_heap(heap);
   const std::array<perfdata::StallEvidence, 2> stalls{
       {{.pid = 7, .time = 5, .ip = 0x1100}, {.pid = 7, .time = 5, .ip = 0x2100}}};

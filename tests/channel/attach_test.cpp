@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include "channel/hub_fixture.h"
+#include "channel/segment_fixture.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 
@@ -27,8 +27,8 @@ std::string with_part(const std::string& address, Part part, const std::string& 
 // Leads procfs to a descriptor that is not the channel, so that only the socket is left.
 std::string by_socket(const std::string& address) { return with_part(address, kFd, "1"); }
 
-std::string memory_path(const Hub& hub) {
-  const auto parts = split(hub.address(), ':');
+std::string memory_path(const SharedSegment& segment) {
+  const auto parts = split(segment.address(), ':');
   return fmt::format("/proc/{}/fd/{}", parts[kPid], parts[kFd]);
 }
 
@@ -39,19 +39,19 @@ std::ptrdiff_t open_descriptors() {
 class Attach : public testing::Test {
  protected:
   void SetUp() override {
-    if (!attach(by_socket(hub.address()).c_str())) {
+    if (!attach(by_socket(segment.address()).c_str())) {
       ASSERT_FALSE(Descriptor(::socket(AF_UNIX, SOCK_DGRAM, 0)));
       GTEST_SKIP() << "sockets are refused here";
     }
   }
 
-  Hub hub{kSmallHub};
+  SharedSegment segment{kSmallSegment};
   const std::string wrong = std::string(kSecretLength, '0');
 };
 
 TEST_F(Attach, GivesTheSettingsByEitherWayAndKeepsNoDescriptor) {
   for (const std::string& address :
-       {with_part(hub.address(), kSecret, wrong), by_socket(hub.address())}) {
+       {with_part(segment.address(), kSecret, wrong), by_socket(segment.address())}) {
     const auto before = open_descriptors();
     errno = EDOM;
     const Channel channel = attach(address.c_str());
@@ -70,13 +70,13 @@ TEST_F(Attach, ServesAProcessThatHasClosedEveryDescriptor) {
   };
   EXPECT_EQ(in_child([&] {
               close_all();
-              const Channel channel = attach(hub.address().c_str());
+              const Channel channel = attach(segment.address().c_str());
               close_all();
               return send_number(channel, 7) &&
                      in_child([&] { return send_number(channel, 8); }) == 0;
             }),
             0);
-  EXPECT_THAT(drain_numbers(hub), ElementsAre(7, 8));
+  EXPECT_THAT(drain_numbers(segment), ElementsAre(7, 8));
 }
 
 TEST_F(Attach, AnotherUserGetsInOnlyWithTheSecretAndIfExpected) {
@@ -84,79 +84,80 @@ TEST_F(Attach, AnotherUserGetsInOnlyWithTheSecretAndIfExpected) {
   if (in_child([] { return ::geteuid() == 0 && ::setuid(kNobody) == 0; }) != 0) {
     GTEST_SKIP() << "only root can become another user";
   }
-  const std::string path = memory_path(hub);
-  const std::string guess = with_part(hub.address(), kSecret, wrong);
+  const std::string path = memory_path(segment);
+  const std::string guess = with_part(segment.address(), kSecret, wrong);
   const auto enters = [&](std::uint64_t number) {
-    return send_number(attach(hub.address().c_str()), number);
+    return send_number(attach(segment.address().c_str()), number);
   };
-  EXPECT_EQ(in_child([&] { return ::setuid(kNobody) == 0 && !attach(hub.address().c_str()); }), 0);
+  EXPECT_EQ(in_child([&] { return ::setuid(kNobody) == 0 && !attach(segment.address().c_str()); }),
+            0);
   EXPECT_EQ(in_child([&] {
-              hub.channel().expect(static_cast<std::uint32_t>(::getpid()));
+              segment.channel().expect(static_cast<std::uint32_t>(::getpid()));
               return ::setuid(kNobody) == 0 && ::open(path.c_str(), O_RDONLY) < 0 &&
                      !attach(guess.c_str()) && enters(9) &&
                      in_child([&] { return enters(10); }) == 0;
             }),
             0);
-  EXPECT_THAT(drain_numbers(hub), ElementsAre(9, 10));
+  EXPECT_THAT(drain_numbers(segment), ElementsAre(9, 10));
 }
 
 TEST_F(Attach, RefusesMemoryThatIsNotTheRecorders) {
-  EXPECT_FALSE(attach(with_part(hub.address(), kCookie, wrong).c_str()));
-  EXPECT_FALSE(attach(with_part(by_socket(hub.address()), kCookie, wrong).c_str()));
-  EXPECT_FALSE(attach(with_part(hub.address(), kName, std::string(kNameLength, '0')).c_str()));
+  EXPECT_FALSE(attach(with_part(segment.address(), kCookie, wrong).c_str()));
+  EXPECT_FALSE(attach(with_part(by_socket(segment.address()), kCookie, wrong).c_str()));
+  EXPECT_FALSE(attach(with_part(segment.address(), kName, std::string(kNameLength, '0')).c_str()));
 }
 
 TEST_F(Attach, RefusesAnAddressThatIsCutOrOverlong) {
   EXPECT_FALSE(attach(nullptr));
-  for (std::size_t length = 0; length < hub.address().size(); ++length) {
-    EXPECT_FALSE(attach(hub.address().substr(0, length).c_str())) << length;
+  for (std::size_t length = 0; length < segment.address().size(); ++length) {
+    EXPECT_FALSE(attach(segment.address().substr(0, length).c_str())) << length;
   }
   for (const Part part : {kPid, kFd, kName, kSecret, kCookie}) {
-    EXPECT_FALSE(attach(with_part(hub.address(), part, std::string(5000, '1')).c_str()));
+    EXPECT_FALSE(attach(with_part(segment.address(), part, std::string(5000, '1')).c_str()));
   }
 }
 
 TEST_F(Attach, RefusesAGeometryThatReachesOutsideTheMemory) {
-  const Descriptor memory(::open(memory_path(hub).c_str(), O_RDWR | O_CLOEXEC));
+  const Descriptor memory(::open(memory_path(segment).c_str(), O_RDWR | O_CLOEXEC));
   for (const auto member : {&PoolGeometry::rings, &PoolGeometry::ring_bytes,
                             &PoolGeometry::controls_offset, &PoolGeometry::data_offset}) {
-    Identity identity = hub.channel().identity();
+    Identity identity = segment.channel().identity();
     identity.geometry.pools[0].*member = std::uint64_t{1} << 62;
     ASSERT_EQ(::pwrite(memory.get(), &identity, sizeof identity, 0), sizeof identity);
-    EXPECT_FALSE(attach(hub.address().c_str()));
+    EXPECT_FALSE(attach(segment.address().c_str()));
   }
 }
 
 TEST_F(Attach, NobodyCanShrinkTheMemoryUnderAWriter) {
-  const Descriptor memory(::open(memory_path(hub).c_str(), O_RDWR | O_CLOEXEC));
+  const Descriptor memory(::open(memory_path(segment).c_str(), O_RDWR | O_CLOEXEC));
   ASSERT_TRUE(memory);
   EXPECT_NE(::ftruncate(memory.get(), 0), 0);
 }
 
 TEST_F(Attach, FreesTheRingsThatTheProcessHeldBeforeItsExec) {
-  while (hub.channel().claim(Pool::kHeapOwned, this_thread())) {
+  while (segment.channel().claim(Pool::kHeapOwned, this_thread())) {
   }
-  const Channel channel = attach(hub.address().c_str());
+  const Channel channel = attach(segment.address().c_str());
   channel.release_rings_of(this_thread().pid);
   EXPECT_TRUE(channel.claim(Pool::kHeapOwned, this_thread()));
 }
 
-TEST(Hub, CostsOnlyThePagesThatAreUsed) {
-  const Hub hub({.pools = {{{64, 1 << 20}}}});
-  send_number(hub.channel(), 1);
-  drain_numbers(hub);
+TEST(SharedSegment, CostsOnlyThePagesThatAreUsed) {
+  const SharedSegment segment({.pools = {{{64, 1 << 20}}}});
+  send_number(segment.channel(), 1);
+  drain_numbers(segment);
   struct stat status{};
-  ASSERT_EQ(::stat(memory_path(hub).c_str(), &status), 0);
+  ASSERT_EQ(::stat(memory_path(segment).c_str(), &status), 0);
   EXPECT_GT(status.st_size, 64 << 20);
   EXPECT_LT(status.st_blocks * 512, 8 << 20);
 }
 
-TEST(Hub, ALimitOnFileSizesIsAnErrorAndNoSignal) {
+TEST(SharedSegment, ALimitOnFileSizesIsAnErrorAndNoSignal) {
   EXPECT_EQ(in_child([] {
               const rlimit limit{1024, 1024};
               ::setrlimit(RLIMIT_FSIZE, &limit);
               try {
-                const Hub hub(kSmallHub);
+                const SharedSegment segment(kSmallSegment);
               } catch (const Error&) {
                 return true;
               }
@@ -165,20 +166,20 @@ TEST(Hub, ALimitOnFileSizesIsAnErrorAndNoSignal) {
             0);
 }
 
-TEST(Hub, SamplingIsOnOnlyWhileItIsAskedForAndTheHubLives) {
-  std::optional<Hub> hub(kSmallHub);
-  const std::string address = hub->address();
+TEST(SharedSegment, SamplingIsOnOnlyWhileItIsAskedForAndTheRecorderLives) {
+  std::optional<SharedSegment> segment(kSmallSegment);
+  const std::string address = segment->address();
   const Channel channel = attach(address.c_str());
   EXPECT_TRUE(channel.recorder_lives());
   EXPECT_FALSE(channel.sampling());
-  hub->set_sampling(true);
+  segment->set_sampling(true);
   EXPECT_TRUE(channel.sampling());
-  hub.reset();
+  segment.reset();
   EXPECT_FALSE(channel.recorder_lives() || channel.sampling());
   EXPECT_FALSE(attach(address.c_str()));
 }
 
-TEST(Hub, AKilledRecorderIsSeenToBeGoneAndBlocksNoWriter) {
+TEST(SharedSegment, AKilledRecorderIsSeenToBeGoneAndBlocksNoWriter) {
   void* list = nullptr;
   if (std::size_t size = 0; system_call(SYS_get_robust_list, 0, &list, &size) != 0) {
     GTEST_SKIP() << "there are no robust futexes here";
@@ -189,8 +190,8 @@ TEST(Hub, AKilledRecorderIsSeenToBeGoneAndBlocksNoWriter) {
   const Descriptor to_test(ends[1]);
   const pid_t recorder = ::fork();
   if (recorder == 0) {
-    const Hub hub(kSmallHub);
-    write_all(to_test.get(), std::as_bytes(std::span(hub.address())), "a pipe");
+    const SharedSegment segment(kSmallSegment);
+    write_all(to_test.get(), std::as_bytes(std::span(segment.address())), "a pipe");
     ::pause();
   }
   std::array<char, 256> address{};

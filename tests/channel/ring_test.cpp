@@ -7,8 +7,8 @@
 #include <set>
 #include <thread>
 
-#include "channel/hub_fixture.h"
-#include "memprof/channel/levels.h"
+#include "channel/segment_fixture.h"
+#include "memprof/runahead/levels.h"
 
 namespace memprof::channel {
 namespace {
@@ -29,12 +29,12 @@ bool becomes_readable(int fd, int timeout_ms) {
 class Rings : public testing::Test {
  protected:
   void drain_into(std::vector<std::uint64_t>& all, Pool pool = Pool::kRecords) const {
-    const std::vector<std::uint64_t> more = drain_numbers(hub, pool);
+    const std::vector<std::uint64_t> more = drain_numbers(segment, pool);
     all.insert(all.end(), more.begin(), more.end());
   }
 
-  Hub hub{kSmallHub};
-  Channel channel = hub.channel();
+  SharedSegment segment{kSmallSegment};
+  Channel channel = segment.channel();
 };
 
 TEST_F(Rings, AFullRingOverflowsIntoTheNextAndNothingIsOverwritten) {
@@ -43,7 +43,7 @@ TEST_F(Rings, AFullRingOverflowsIntoTheNextAndNothingIsOverwritten) {
     ++sent;
   }
   EXPECT_EQ(sent, 4 * (kRingBytes / kNumberBytes));
-  EXPECT_EQ(drain_numbers(hub), numbers_below(sent));
+  EXPECT_EQ(drain_numbers(segment), numbers_below(sent));
   EXPECT_TRUE(send_number(channel, 5));
 }
 
@@ -82,29 +82,29 @@ TEST_F(Rings, AWriterThatIsKilledMidRecordLeavesWhatItCommittedAndItsRing) {
       return false;
     });
     ASSERT_EQ(WTERMSIG(status), SIGKILL);
-    hub.free_abandoned_rings();
+    segment.free_abandoned_rings();
   }
-  EXPECT_EQ(drain_numbers(hub, Pool::kHeapOwned), numbers_below(10));
+  EXPECT_EQ(drain_numbers(segment, Pool::kHeapOwned), numbers_below(10));
 }
 
 TEST_F(Rings, ALivingThreadKeepsItsRing) {
   EXPECT_TRUE(channel.claim(Pool::kHeapOwned, this_thread()));
   EXPECT_TRUE(channel.claim(Pool::kHeapOwned, this_thread()));
-  hub.free_abandoned_rings();
+  segment.free_abandoned_rings();
   EXPECT_FALSE(channel.claim(Pool::kHeapOwned, this_thread()));
 }
 
-TEST_F(Rings, TheDoorbellRingsAtHalfFullAndNoSooner) {
+TEST_F(Rings, TheRecorderIsWokenAtHalfFullAndNoSooner) {
   RingWriter ring = channel.claim(Pool::kHeapOwned, this_thread());
   for (std::uint64_t index = 0; index < kRingBytes / 2 / kNumberBytes; ++index) {
     ASSERT_TRUE(ring.reserve(kNumberBytes));
     put_number(ring, index);
   }
-  EXPECT_FALSE(becomes_readable(hub.wake_fd(), 20));
+  EXPECT_FALSE(becomes_readable(segment.wake_fd(), 20));
   ASSERT_TRUE(ring.reserve(kNumberBytes));
-  EXPECT_TRUE(becomes_readable(hub.wake_fd(), 60'000));
-  hub.answer_doorbell();
-  EXPECT_FALSE(becomes_readable(hub.wake_fd(), 0));
+  EXPECT_TRUE(becomes_readable(segment.wake_fd(), 60'000));
+  segment.acknowledge_wakeup();
+  EXPECT_FALSE(becomes_readable(segment.wake_fd(), 0));
 }
 
 TEST_F(Rings, AWriterThatWaitsForRoomLosesNothing) {
@@ -120,8 +120,8 @@ TEST_F(Rings, AWriterThatWaitsForRoomLosesNothing) {
   std::vector<std::uint64_t> received;
   for (bool last = false; !last;) {
     last = done;
-    becomes_readable(hub.wake_fd(), 50);
-    hub.answer_doorbell();
+    becomes_readable(segment.wake_fd(), 50);
+    segment.acknowledge_wakeup();
     drain_into(received, Pool::kHeapOwned);
   }
   EXPECT_EQ(received, numbers_below(kCount));
@@ -136,16 +136,17 @@ TEST_F(Rings, ARecorderThatReadsNothingIsWaitedForOnce) {
   for (int attempt = 0; attempt < 1000; ++attempt) {
     ASSERT_FALSE(ring.reserve_or_wait(kNumberBytes));
   }
-  drain_numbers(hub, Pool::kHeapOwned);
+  drain_numbers(segment, Pool::kHeapOwned);
   EXPECT_TRUE(ring.reserve_or_wait(kNumberBytes));
 }
 
 TEST(Levels, EachHasItsOwnNameAndItsOwnFlagsForPerfToGroupBy) {
   std::vector<std::string> names;
   std::set<std::uint16_t> flags;
-  for (const Level level :
-       {Level::kNone, Level::kL1OrL2, Level::kL2OrL3, Level::kL3, Level::kL3OrRam, Level::kRam,
-        Level::kOtherCoreOrRam, Level::kStreaming}) {
+  for (const runahead::TimedLevel level :
+       {runahead::TimedLevel::kNone, runahead::TimedLevel::kL1OrL2, runahead::TimedLevel::kL2OrL3,
+        runahead::TimedLevel::kL3, runahead::TimedLevel::kL3OrRam, runahead::TimedLevel::kRam,
+        runahead::TimedLevel::kOtherCoreOrRam, runahead::TimedLevel::kStreaming}) {
     const auto source = abi::DataSource::unpack(data_source_word(abi::kOpLoad, level, false));
     names.push_back(abi::level_text(source).value_or("none"));
     flags.insert(source.lvl);
@@ -156,8 +157,8 @@ TEST(Levels, EachHasItsOwnNameAndItsOwnFlagsForPerfToGroupBy) {
               ElementsAre("none", "L1 or L2 hit", "L2 or L3 hit", "L3 hit", "L3 or Local RAM hit",
                           "RAM hit", "Other core or RAM", "Streaming (no level)"));
   EXPECT_EQ(flags.size(), names.size());
-  EXPECT_EQ(abi::locked_text(
-                abi::DataSource::unpack(data_source_word(abi::kOpStore, Level::kNone, true))),
+  EXPECT_EQ(abi::locked_text(abi::DataSource::unpack(
+                data_source_word(abi::kOpStore, runahead::TimedLevel::kNone, true))),
             "Yes");
 }
 

@@ -8,8 +8,8 @@
 #include <fmt/core.h>
 
 #include "memprof/abi/trace_records.h"
-#include "memprof/channel/levels.h"
 #include "memprof/decode/spe_metadata.h"
+#include "memprof/runahead/levels.h"
 #include "perfdata_inputs.h"
 #include "report/mapped_program.h"
 #include "support/recording_builder.h"
@@ -216,7 +216,7 @@ void run_program(RecordingBuilder& builder, test::TypedProgram& program) {
     abi::DataSource contended = abi::DataSource::unpack(test::kLoadFromL3);
     contended.snoop = abi::kSnoopHitModified;
     const std::uint64_t load =
-        is_probe ? data_source_word(abi::kOpLoad, channel::Level::kOtherCoreOrRam, false)
+        is_probe ? data_source_word(abi::kOpLoad, runahead::TimedLevel::kOtherCoreOrRam, false)
                  : contended.pack();
     abi::Sample sample{.ip = ip,
                        .pid = kPid,

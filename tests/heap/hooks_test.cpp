@@ -21,20 +21,20 @@ class Hooks : public testing::Test {
     }
     const host::HostPaths paths;
     const backend::EventPlan plan{.agent = {.probe = true}};
-    const channel::HubOptions options{
+    const channel::SegmentOptions options{
         .settings = {.heap = true, .heap_clock = capture::choose_heap_clock(paths, plan)},
         .pools = {{{8, 32 << 10}, {4, 64 << 10}, {2, 64 << 10}}}};
-    hub_.emplace(options);
+    segment_.emplace(options);
     clock_.emplace(paths, plan, std::nullopt);
   }
 
-  void start_tracker() { tracker_.emplace(*hub_, *clock_, heap::MatcherOptions{100}); }
+  void start_tracker() { tracker_.emplace(*segment_, *clock_, heap::MatcherOptions{100}); }
 
   std::string run(Words command, const std::string& allocator = "") {
     command.front() = heap_program_path(command.front());
     command.insert(command.begin(),
                    {"env", "LD_PRELOAD=" + agent_for_tests() + ":" + allocator,
-                    std::string(channel::kAddressVariable) + "=" + hub_->address()});
+                    std::string(channel::kAddressVariable) + "=" + segment_->address()});
     const Outcome outcome = run_program(command);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome.out;
@@ -64,7 +64,7 @@ class Hooks : public testing::Test {
   }
 
  private:
-  std::optional<channel::Hub> hub_;
+  std::optional<channel::SharedSegment> segment_;
   std::optional<capture::HeapClockReader> clock_;
   std::optional<capture::HeapTracker> tracker_;
 };

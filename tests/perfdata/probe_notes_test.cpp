@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "memprof/channel/levels.h"
+#include "memprof/runahead/levels.h"
 #include "reading.h"
 #include "support/memprof.h"
 #include "support/recording_builder.h"
@@ -14,7 +14,7 @@ using testing::HasSubstr;
 constexpr LevelTimes kStoredTimes{30, 40, 120, 150, 2000, 8, 70, 300, 2500};
 
 test::RecordingBuilder probe_scenario() {
-  using enum channel::Level;
+  using enum runahead::TimedLevel;
   test::RecordingBuilder builder;
   builder.settings = {.backend = "probe", .target = "./server", .level_times = kStoredTimes};
   builder.events = {test::memory_event("probe-accesses", abi::kSoftwareTaskClock, 1),

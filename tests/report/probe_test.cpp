@@ -2,13 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "memprof/channel/levels.h"
+#include "memprof/runahead/levels.h"
 #include "report_fixture.h"
 
 namespace memprof::test {
 namespace {
 
-using channel::Level;
+using runahead::TimedLevel;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -28,7 +28,7 @@ class ProbeReport : public Reporting {
     }
   }
 
-  void loads(Level level, std::uint64_t latency, int copies, std::uint64_t time = 1,
+  void loads(TimedLevel level, std::uint64_t latency, int copies, std::uint64_t time = 1,
              std::uint32_t tid = kPid) {
     add({.pid = kPid,
          .tid = tid,
@@ -45,12 +45,12 @@ class ProbeReport : public Reporting {
 };
 
 TEST_F(ProbeReport, NamesEachLevelAndInventsNoLatency) {
-  loads(Level::kRam, 400, 1);
-  loads(Level::kOtherCoreOrRam, 300, 1);
-  loads(Level::kL3OrRam, 140, 1);
-  loads(Level::kL1OrL2, 5, 2);
-  loads(Level::kStreaming, 0, 9);
-  add({.addr = 0x1000, .data_src = data_source_word(abi::kOpStore, Level::kNone, false)}, 4);
+  loads(TimedLevel::kRam, 400, 1);
+  loads(TimedLevel::kOtherCoreOrRam, 300, 1);
+  loads(TimedLevel::kL3OrRam, 140, 1);
+  loads(TimedLevel::kL1OrL2, 5, 2);
+  loads(TimedLevel::kStreaming, 0, 9);
+  add({.addr = 0x1000, .data_src = data_source_word(abi::kOpStore, TimedLevel::kNone, false)}, 4);
   tick(kPid, 4'000'000);
   EXPECT_EQ(json("-s mem")["weight_unit"], "ticks");
   EXPECT_THAT(rows("-s mem", "mem,samples,weight,mean_latency"),
@@ -66,7 +66,7 @@ TEST_F(ProbeReport, NamesEachLevelAndInventsNoLatency) {
 }
 
 TEST_F(ProbeReport, SaysHowLevelsWereFoundAndWhatWasCutShort) {
-  loads(Level::kRam, 400, 1);
+  loads(TimedLevel::kRam, 400, 1);
   perfdata::encode_burst_counts(builder.records, {{{"complete", 1}}});
   perfdata::encode_burst_counts(
       builder.records, {{{"complete", 150}, {"system_call", 40}, {"from_the_future", 10}}, 20});
@@ -96,11 +96,11 @@ TEST_F(ProbeReport, WarnsWhenManyBurstsMetColdCaches) {
 
 TEST_F(ProbeReport, ARowIsThinByItsBursts) {
   for (std::uint32_t burst = 1; burst <= 30; ++burst) {
-    loads(Level::kRam, 400, 1, burst);
-    loads(Level::kL3, 70, 1, 1, burst);
-    loads(Level::kL1OrL2, 1, 24, std::min(burst, 29U));
-    loads(Level::kStreaming, 0, 1, burst);
-    loads(Level::kNone, 0, 24, std::min(burst, 29U));
+    loads(TimedLevel::kRam, 400, 1, burst);
+    loads(TimedLevel::kL3, 70, 1, 1, burst);
+    loads(TimedLevel::kL1OrL2, 1, 24, std::min(burst, 29U));
+    loads(TimedLevel::kStreaming, 0, 1, burst);
+    loads(TimedLevel::kNone, 0, 24, std::min(burst, 29U));
   }
   EXPECT_THAT(rows("-s mem", "mem,thin"),
               ElementsAre("RAM hit|false", "L3 hit|false", "L1 or L2 hit|true", "null|true",
@@ -110,24 +110,24 @@ TEST_F(ProbeReport, ARowIsThinByItsBursts) {
 
 TEST_F(ProbeReport, ARowsLatencyRestsOnlyOnTheBurstsThatTimedIt) {
   for (std::uint32_t burst = 1; burst <= 100; ++burst) {
-    loads(Level::kStreaming, 0, 1, burst);
+    loads(TimedLevel::kStreaming, 0, 1, burst);
   }
-  loads(Level::kRam, 400, 100);
+  loads(TimedLevel::kRam, 400, 100);
   EXPECT_THAT(rows("-s pid", "samples,thin"), ElementsAre("200|true"));
 }
 
 TEST_F(ProbeReport, BurstsAreCountedAlikeByAnyNumberOfWorkers) {
   // Long enough to span blocks, so that a burst is shared between workers.
   for (std::uint32_t burst = 1; burst <= 29; ++burst) {
-    loads(Level::kRam, 400, 2000, burst);
+    loads(TimedLevel::kRam, 400, 2000, burst);
   }
   EXPECT_THAT(rows("-s mem -j 4", "samples,thin"), ElementsAre("58000|true"));
-  loads(Level::kRam, 400, 1, 30);
+  loads(TimedLevel::kRam, 400, 1, 30);
   EXPECT_THAT(rows("-s mem -j 4", "thin"), ElementsAre("false"));
 }
 
 TEST_F(ProbeReport, TicksRankByCpuTimeInATableOfTheirOwn) {
-  loads(Level::kRam, 400, 3);
+  loads(TimedLevel::kRam, 400, 3);
   tick(1, 1'000'000, 5);
   tick(2, 15'000'000);
   const nlohmann::json tables = json("-s tid")["tables"];
@@ -159,7 +159,7 @@ TEST_F(ProbeReport, NamesEachProcessThatWentUnsampled) {
 }
 
 TEST_F(ProbeReport, ScriptListsBothKinds) {
-  loads(Level::kRam, 400, 1);
+  loads(TimedLevel::kRam, 400, 1);
   tick(kPid, 4'000'000);
   std::istringstream lines(run("script", "--format json").out);
   nlohmann::json listed(nlohmann::json::value_t::array);

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "memprof/channel/levels.h"
+#include "memprof/runahead/levels.h"
 #include "report/report_fixture.h"
 
 namespace memprof::test {
@@ -55,11 +55,11 @@ class Waiting : public Reporting {
 
   // So slow that every tick on it is a wait, but for a chance that no test here can see.
   void miss(std::uint64_t ip, int ticks, std::uint64_t address = kData) {
-    access(ip, address, 60'000, channel::Level::kRam, kLoadFromRam);
+    access(ip, address, 60'000, runahead::TimedLevel::kRam, kLoadFromRam);
     tick(ip, ticks, abi::DataSource{.op = abi::kOpLoad}, address);
   }
   void hit(std::uint64_t ip, int ticks) {
-    access(ip, kData, 5, channel::Level::kL1OrL2, kLoadFromL1);
+    access(ip, kData, 5, runahead::TimedLevel::kL1OrL2, kLoadFromL1);
     tick(ip, ticks, abi::DataSource{.op = abi::kOpLoad}, kData);
   }
   void compute(std::uint64_t ip, int ticks) { tick(ip, ticks, abi::DataSource(), 0); }
@@ -92,7 +92,7 @@ class Waiting : public Reporting {
   }
 
   void access(std::uint64_t ip, std::uint64_t address, std::uint64_t latency,
-              channel::Level timed_level, std::uint64_t hardware_source) {
+              runahead::TimedLevel timed_level, std::uint64_t hardware_source) {
     const std::uint64_t source = source_ == Source::kProbe
                                      ? data_source_word(abi::kOpLoad, timed_level, false)
                                      : hardware_source;

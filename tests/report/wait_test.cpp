@@ -176,7 +176,7 @@ TEST_F(Wait, TheProbesTlbResultsSplitIt) {
   start(Source::kProbe);
   const auto load = [&](std::uint64_t ip, std::uint8_t dtlb, int ticks) {
     auto source =
-        abi::DataSource::unpack(data_source_word(abi::kOpLoad, channel::Level::kRam, false));
+        abi::DataSource::unpack(data_source_word(abi::kOpLoad, runahead::TimedLevel::kRam, false));
     source.dtlb = dtlb;
     add({.ip = ip, .addr = kData, .weight = 60'000, .data_src = source.pack()});
     add({.ip = ip, .period = kTickNs, .data_src = abi::DataSource{.op = abi::kOpLoad}.pack()},

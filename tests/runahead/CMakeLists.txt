@@ -5,6 +5,7 @@ endif()
 add_library(runahead_harness STATIC harness.cpp)
 set_target_properties(runahead_harness PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(runahead_harness PRIVATE -fno-sanitize=all)
+target_include_directories(runahead_harness PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(runahead_harness PUBLIC memprof_runahead Zydis::Zydis PRIVATE memprof_warnings)
 
 add_library(step_check MODULE step_check.cpp)

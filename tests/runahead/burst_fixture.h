@@ -63,7 +63,7 @@ double share_of(std::span<const Access> accesses, Predicate predicate) {
          static_cast<double>(accesses.size());
 }
 
-inline double share_at(std::span<const Access> accesses, Level level) {
+inline double share_at(std::span<const Access> accesses, TimedLevel level) {
   return share_of(accesses, [&](const Access& access) { return access.level == level; });
 }
 

@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 
 #include "burst_fixture.h"
-#include "runahead/guarded.h"
+#include "runahead/interpreter/guarded.h"
 
 namespace memprof::runahead {
 namespace {
@@ -45,8 +45,8 @@ TEST_F(Bursts, AnAtomicIsALockedLoadAndALockedStoreThatChangesNothing) {
   for (const Access& access : accesses) {
     ASSERT_EQ(access.ip, reinterpret_cast<std::uint64_t>(count_atomically));
     ASSERT_TRUE(access.is_locked);
-    ASSERT_EQ(access.level, access.is_store ? Level::kNone : Level::kL1OrL2);
-    ASSERT_EQ(access.latency_ticks == 0, access.is_store);
+    ASSERT_EQ(access.level, access.is_store ? TimedLevel::kNone : TimedLevel::kL1OrL2);
+    ASSERT_EQ(access.latency_cycles == 0, access.is_store);
   }
 }
 
@@ -79,9 +79,9 @@ TEST_F(Bursts, OneThatEndsInItsWarmUpGivesAddressesAndNoTimes) {
   EXPECT_EQ(burst.end, BurstEnd::kSystemCall);
   EXPECT_FALSE(burst.timed);
   EXPECT_EQ(burst.instructions, 120);
-  EXPECT_THAT(burst.accesses,
-              AllOf(SizeIs(20), all_at(data.address()), Each(Field(&Access::level, Level::kNone)),
-                    Each(Field(&Access::latency_ticks, 0))));
+  EXPECT_THAT(burst.accesses, AllOf(SizeIs(20), all_at(data.address()),
+                                    Each(Field(&Access::level, TimedLevel::kNone)),
+                                    Each(Field(&Access::latency_cycles, 0))));
 }
 
 TEST_F(Bursts, OneAfterAPreemptionIsNotTimedUnlessTheyAllAre) {
@@ -89,7 +89,7 @@ TEST_F(Bursts, OneAfterAPreemptionIsNotTimedUnlessTheyAllAre) {
   Burst burst = run(load_for_ever, data.address());
   EXPECT_FALSE(burst.timed || burst.is_cold);
   EXPECT_THAT(burst.accesses,
-              AllOf(all_at(data.address()), Each(Field(&Access::level, Level::kNone))));
+              AllOf(all_at(data.address()), Each(Field(&Access::level, TimedLevel::kNone))));
   collect(10, load_for_ever, data.address());
   burst = run(load_for_ever, data.address());
   EXPECT_TRUE(burst.timed && burst.is_cold);
@@ -267,12 +267,12 @@ TEST_F(Bursts, ALongCopyIsSampledAlongItsLength) {
 }
 
 TEST_F(Bursts, ItGivesUpWhenItsTimeIsSpent) {
-  environment.calibration.ticks_per_microsecond = 0;
+  environment.calibration.cycles_per_microsecond = 0;
   EXPECT_EQ(run(load_for_ever, data.address()).end, BurstEnd::kOutOfBudget);
 }
 
 TEST_F(Bursts, SlowOnesAreFollowedByBriefOnesThatStillGiveAddresses) {
-  environment.calibration.ticks_per_microsecond = 1;  // Every burst now takes far too long.
+  environment.calibration.cycles_per_microsecond = 1;  // Every burst now takes far too long.
   collect(10, load_for_ever, data.address());
   const Burst burst = run(load_for_ever, data.address());
   EXPECT_EQ(burst.instructions, 60);

@@ -10,8 +10,8 @@
 
 #include "memprof/base/text.h"
 #include "random_case.h"
-#include "runahead/integer_decoder.h"
-#include "runahead/machine.h"
+#include "runahead/decoder/integer_decoder.h"
+#include "runahead/interpreter/interpreter.h"
 
 namespace memprof::runahead {
 namespace {
@@ -200,8 +200,8 @@ class Comparison {
   RandomCases cases_;
   int remaining_;
   Environment environment_ = plain_environment();
-  Mapping machine_memory_{sizeof(Machine)};
-  Machine& machine_ = *machine_memory_.data<Machine>();
+  Mapping machine_memory_{sizeof(Interpreter)};
+  Interpreter& machine_ = *machine_memory_.data<Interpreter>();
   mcontext_t caller_{};
   _libc_fpstate caller_floats_{};
   std::uint64_t start_ = 0;

@@ -8,7 +8,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "runahead/guarded.h"
+#include "runahead/interpreter/guarded.h"
 
 namespace memprof::runahead {
 namespace {
@@ -35,7 +35,7 @@ void dispatch(int signal, siginfo_t* /*info*/, void* raw_context) {
 Environment plain_environment() {
   constexpr std::uint32_t kForever = 1'000'000'000;
   return {.calibration = {.levels = {{kForever, kForever, kForever, kForever, kForever}},
-                          .ticks_per_microsecond = kForever,
+                          .cycles_per_microsecond = kForever,
                           .cpu = read_cpu_features()},
           .zydis = {reinterpret_cast<void*>(&ZydisGetVersion),
                     reinterpret_cast<void*>(&ZydisDecoderInit),

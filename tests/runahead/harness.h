@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "runahead/runahead.h"
+#include "memprof/runahead/runahead.h"
 
 // What the agent does for the run-ahead library, done plainly.
 namespace memprof::runahead {

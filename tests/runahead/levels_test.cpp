@@ -6,10 +6,10 @@
 #include <gmock/gmock.h>
 
 #include "burst_fixture.h"
-#include "runahead/contention.h"
-#include "runahead/guarded.h"
-#include "runahead/thresholds.h"
-#include "runahead/timing.h"
+#include "runahead/interpreter/guarded.h"
+#include "runahead/measuring/contention.h"
+#include "runahead/measuring/thresholds.h"
+#include "runahead/measuring/timing.h"
 
 namespace memprof::runahead {
 namespace {
@@ -30,12 +30,12 @@ TEST(Thresholds, LevelsThatAreApartGetOneLabelEachDespiteStragglers) {
   const Times l3 = times_of({{15, 12}, {30, 60}, {30, 80}, {25, 230}});
   const Times ram = times_of({{50, 200}, {48, 260}, {2, 9000}});
   const Thresholds found = choose_thresholds({l2, l3, ram}).value();
-  EXPECT_EQ(level_of(found, 24), Level::kL1OrL2);
-  EXPECT_EQ(level_of(found, 56), Level::kL3);
-  EXPECT_EQ(level_of(found, 110), Level::kL3);
-  EXPECT_EQ(level_of(found, 190), Level::kRam);
-  EXPECT_EQ(level_of(found, 700), Level::kRam);
-  EXPECT_EQ(level_of(found, 9000), Level::kNone);
+  EXPECT_EQ(level_of(found, 24), TimedLevel::kL1OrL2);
+  EXPECT_EQ(level_of(found, 56), TimedLevel::kL3);
+  EXPECT_EQ(level_of(found, 110), TimedLevel::kL3);
+  EXPECT_EQ(level_of(found, 190), TimedLevel::kRam);
+  EXPECT_EQ(level_of(found, 700), TimedLevel::kRam);
+  EXPECT_EQ(level_of(found, 9000), TimedLevel::kNone);
   EXPECT_EQ(found.l2, found.l2_or_l3);
   EXPECT_EQ(found.l3, found.l3_or_ram);
 }
@@ -45,19 +45,19 @@ TEST(Thresholds, LevelsThatOverlapAreBothGiven) {
   const Times l3 = times_of({{55, 34}, {45, 64}});
   const Times ram = times_of({{50, 274}, {50, 334}});
   const Thresholds found = choose_thresholds({l2, l3, ram}).value();
-  EXPECT_EQ(level_of(found, 4), Level::kL1OrL2);
-  EXPECT_EQ(level_of(found, 34), Level::kL2OrL3);
-  EXPECT_EQ(level_of(found, 64), Level::kL3);
-  EXPECT_EQ(level_of(found, 274), Level::kRam);
+  EXPECT_EQ(level_of(found, 4), TimedLevel::kL1OrL2);
+  EXPECT_EQ(level_of(found, 34), TimedLevel::kL2OrL3);
+  EXPECT_EQ(level_of(found, 64), TimedLevel::kL3);
+  EXPECT_EQ(level_of(found, 274), TimedLevel::kRam);
 }
 
 TEST(Thresholds, AnL3ThatKeptNothingIsNeverClaimed) {
   const Times l2 = times_of({{100, 12}});
   const Times ram = times_of({{50, 200}, {50, 260}});
   const Thresholds found = choose_thresholds({l2, ram, ram}).value();
-  EXPECT_EQ(level_of(found, 14), Level::kL1OrL2);
-  EXPECT_EQ(level_of(found, 90), Level::kL3OrRam);
-  EXPECT_EQ(level_of(found, 400), Level::kRam);
+  EXPECT_EQ(level_of(found, 14), TimedLevel::kL1OrL2);
+  EXPECT_EQ(level_of(found, 90), TimedLevel::kL3OrRam);
+  EXPECT_EQ(level_of(found, 400), TimedLevel::kRam);
 }
 
 TEST(Thresholds, ThereAreNoneWhereEveryLoadTakesAsLong) {
@@ -66,10 +66,10 @@ TEST(Thresholds, ThereAreNoneWhereEveryLoadTakesAsLong) {
 }
 
 TEST(Trials, OnesThatWereSpoiltDoNotMoveTheLimits) {
-  const LevelTicks usual{{27, 27, 167, 167, 2300}, 13, 41, 289};
-  const LevelTicks blurred{{28, 77, 159, 159, 2184}, 20, 41, 273};
-  const LevelTicks calls_l2_a_miss{{3, 40, 167, 167, 2300}, 13, 41, 289};
-  const LevelTicks calls_ram_a_hit{{27, 423, 423, 423, 2300}, 13, 41, 289};
+  const LevelCycles usual{{27, 27, 167, 167, 2300}, 13, 41, 289};
+  const LevelCycles blurred{{28, 77, 159, 159, 2184}, 20, 41, 273};
+  const LevelCycles calls_l2_a_miss{{3, 40, 167, 167, 2300}, 13, 41, 289};
+  const LevelCycles calls_ram_a_hit{{27, 423, 423, 423, 2300}, 13, 41, 289};
   EXPECT_FALSE(is_sound(calls_l2_a_miss) || is_sound(calls_ram_a_hit));
   const Thresholds found = combine_trials(std::vector{calls_l2_a_miss, calls_l2_a_miss, blurred,
                                                       usual, calls_ram_a_hit, blurred, usual})
@@ -131,8 +131,8 @@ TEST_F(Labels, AScanIsStreamingAndHasNoLatency) {
   for (const std::int64_t step : {8, 64, -64, 1000, 4096}) {
     start += 4 << 20;
     const Burst burst = run(scan_by_step, start, static_cast<std::uint64_t>(step));
-    EXPECT_EQ(share_at(burst.accesses, Level::kStreaming), 1) << step;
-    EXPECT_THAT(burst.accesses, testing::Each(testing::Field(&Access::latency_ticks, 0)));
+    EXPECT_EQ(share_at(burst.accesses, TimedLevel::kStreaming), 1) << step;
+    EXPECT_THAT(burst.accesses, testing::Each(testing::Field(&Access::latency_cycles, 0)));
   }
 }
 
@@ -141,13 +141,13 @@ TEST_F(Labels, SoIsOneThatMovesTooSlowlyForOneBurstToShow) {
   for (std::uint64_t tick = 0; tick < 5; ++tick) {
     burst = run(scan_with_much_work, data.address() + tick * 100'000);
   }
-  EXPECT_EQ(share_at(burst.accesses, Level::kStreaming), 1);
+  EXPECT_EQ(share_at(burst.accesses, TimedLevel::kStreaming), 1);
 }
 
 TEST_F(Labels, SoIsOneThatFillsItsBurstWhereverEarlierBurstsFoundIt) {
   for (const std::uint64_t mebibytes : {9U, 1U, 20U, 5U}) {
     const Burst burst = run(scan_by_bytes, data.address() + (mebibytes << 20));
-    EXPECT_EQ(share_at(burst.accesses, Level::kStreaming), 1) << mebibytes;
+    EXPECT_EQ(share_at(burst.accesses, TimedLevel::kStreaming), 1) << mebibytes;
   }
 }
 
@@ -157,12 +157,12 @@ TEST_F(Labels, AnArrayThatIsScannedAgainAndStillCachedHasItsLevel) {
     std::ranges::copy(run(scan_by_step, data.address() + tick * 40'000 % 65'536, 8).accesses,
                       std::back_inserter(accesses));
   }
-  EXPECT_GT(share_at(accesses, Level::kL1OrL2), 0.9);
+  EXPECT_GT(share_at(accesses, TimedLevel::kL1OrL2), 0.9);
 }
 
 TEST_F(Labels, AChaseOrAStackIsNotStreaming) {
-  EXPECT_EQ(share_at(collect(20, follow_pointers, *link_nodes()[0]), Level::kL1OrL2), 1);
-  EXPECT_EQ(share_at(run(pop_for_ever).accesses, Level::kL1OrL2), 1);
+  EXPECT_EQ(share_at(collect(20, follow_pointers, *link_nodes()[0]), TimedLevel::kL1OrL2), 1);
+  EXPECT_EQ(share_at(run(pop_for_ever).accesses, TimedLevel::kL1OrL2), 1);
 }
 
 TEST_F(Labels, ALoadThatFaultsHasNoTimeOnEitherClock) {
@@ -175,11 +175,11 @@ TEST_F(Labels, ALoadThatFaultsHasNoTimeOnEitherClock) {
 alignas(kLineBytes) std::array<std::uint64_t, 8> watched_line{};
 
 // With the levels of a Zen 4 guest, if a line's times are these and then a hit's.
-bool is_taken_with(const Times& times, std::uint32_t l3_ticks = 39, std::uint32_t l3_limit = 210) {
+bool is_taken_with(const Times& times, std::uint32_t l3_cycles = 39, std::uint32_t l3_limit = 210) {
   static std::span<const std::uint32_t> remaining;
   remaining = times;
   const Calibration calibration{
-      {.thresholds = {27, 27, l3_limit, 400, 2800}, .l3_ticks = l3_ticks}};
+      {.thresholds = {27, 27, l3_limit, 400, 2800}, .l3_cycles = l3_cycles}};
   return 0 != time_if_taken_again(reinterpret_cast<std::uint64_t>(watched_line.data()), calibration,
                                   [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
                                     if (remaining.empty()) {
@@ -214,7 +214,7 @@ TEST(Contention, IsALineThatStaysCachedAndKeepsChanging) {
       return 4;
     };
     return 0 != time_if_taken_again(reinterpret_cast<std::uint64_t>(watched_line.data()),
-                                    {{.thresholds = {27, 27, 210, 400, 2800}, .l3_ticks = 39}},
+                                    {{.thresholds = {27, 27, 210, 400, 2800}, .l3_cycles = 39}},
                                     store_and_hit);
   };
   EXPECT_TRUE(is_taken_after(100));
@@ -227,7 +227,7 @@ TEST(Contention, IsFoundWhereL3KeptNothingAndItsMedianIsRams) {
 
 TEST(SharingLog, KnowsOfALinesRecentReaderInAnotherThread) {
   RecentSharing sharing{};
-  const Environment environment{.calibration = {.ticks_per_microsecond = 1},
+  const Environment environment{.calibration = {.cycles_per_microsecond = 1},
                                 .recent_sharing = &sharing};
   const char threads[2] = {};
   SharingLog(environment, &threads[0], 500'000).note_reader(0x7000'1040, {90, 12});
@@ -240,7 +240,7 @@ TEST(SharingLog, KnowsOfALinesRecentReaderInAnotherThread) {
 
 TEST(SharingLog, KnowsOfRecentStoresByOtherThreadsOnly) {
   RecentSharing sharing{};
-  const Environment environment{.calibration = {.ticks_per_microsecond = 1},
+  const Environment environment{.calibration = {.cycles_per_microsecond = 1},
                                 .recent_sharing = &sharing};
   const char threads[2] = {};
   SharingLog(environment, &threads[0], 500'000).note_store(0x7000'1040);
@@ -283,7 +283,7 @@ class MeasuredLabels : public Labels {
       const Burst burst = run(code, reinterpret_cast<std::uint64_t>(nodes[0]));
       std::ranges::copy(burst.stalls, std::back_inserter(stalls));
       std::ranges::copy_if(burst.accesses, std::back_inserter(accesses),
-                           [](const Access& access) { return access.level != Level::kNone; });
+                           [](const Access& access) { return access.level != TimedLevel::kNone; });
     }
     EXPECT_GE(accesses.size(), kWanted);
     return accesses;
@@ -296,13 +296,13 @@ class MeasuredLabels : public Labels {
 
 TEST_F(MeasuredLabels, CachedLinesAreHits) {
   const std::vector<Access> cached = follow_nodes(follow_pointers, false, false);
-  EXPECT_GT(share_at(cached, Level::kL1OrL2) + share_at(cached, Level::kL2OrL3), 0.95);
+  EXPECT_GT(share_at(cached, TimedLevel::kL1OrL2) + share_at(cached, TimedLevel::kL2OrL3), 0.95);
 }
 
 TEST_F(MeasuredLabels, FlushedLinesAreRamAndNeverAnotherCoresWithOneThread) {
   const std::vector<Access> flushed = follow_nodes(follow_pointers, true, true);
-  EXPECT_GT(share_at(flushed, Level::kRam) + share_at(flushed, Level::kL3OrRam), 0.9);
-  EXPECT_EQ(share_at(flushed, Level::kOtherCoreOrRam), 0);
+  EXPECT_GT(share_at(flushed, TimedLevel::kRam) + share_at(flushed, TimedLevel::kL3OrRam), 0.9);
+  EXPECT_EQ(share_at(flushed, TimedLevel::kOtherCoreOrRam), 0);
 
   // All but the first of each burst.
   EXPECT_GT(std::ranges::count_if(stalls, &Stall::is_dependent), stalls.size() * 3 / 4);
@@ -316,18 +316,18 @@ TEST_F(MeasuredLabels, ALineThatRecursWasEvictedByTheTickUnlessItsInstructionAlw
     return run(follow_pointers, reinterpret_cast<std::uint64_t>(nodes[0])).accesses;
   };
   collect(5, follow_pointers, *nodes[0]);
-  EXPECT_EQ(share_at(flush_and_run(), Level::kRam), 0);
+  EXPECT_EQ(share_at(flush_and_run(), TimedLevel::kRam), 0);
 
   RecentTicks ticks{};
   environment.recent_ticks = &ticks;
   note_tick(ticks, reinterpret_cast<std::uint64_t>(follow_pointers) + 3);
   const std::vector<Access> flushed = follow_nodes(follow_pointers, true, false);
-  EXPECT_GT(share_at(flushed, Level::kRam) + share_at(flushed, Level::kL3OrRam), 0.9);
+  EXPECT_GT(share_at(flushed, TimedLevel::kRam) + share_at(flushed, TimedLevel::kL3OrRam), 0.9);
 }
 
 TEST_F(MeasuredLabels, AMissThatTheProgramPrefetchesIsStreaming) {
   const std::vector<Access> accesses = follow_nodes(follow_and_prefetch, true, true);
-  EXPECT_GT(share_at(accesses, Level::kStreaming), 0.9);
+  EXPECT_GT(share_at(accesses, TimedLevel::kStreaming), 0.9);
 }
 
 TEST_F(MeasuredLabels, ALineThatAnotherCoreWritesIsNotPlainRam) {
@@ -344,13 +344,13 @@ TEST_F(MeasuredLabels, ALineThatAnotherCoreWritesIsNotPlainRam) {
     const Burst burst = run(add_atomically, data.address() + 8);
     if (counter != before) {
       std::ranges::copy_if(burst.accesses, std::back_inserter(misses),
-                           [](const Access& access) { return access.level >= Level::kL3; });
+                           [](const Access& access) { return access.level >= TimedLevel::kL3; });
     }
   }
   if (misses.size() < 500) {
     GTEST_SKIP() << "the two threads never ran on two cores at once";
   }
-  EXPECT_GT(share_at(misses, Level::kOtherCoreOrRam), 0.8);
+  EXPECT_GT(share_at(misses, TimedLevel::kOtherCoreOrRam), 0.8);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <span>
 
-#include "runahead/instruction.h"
+#include "runahead/decoder/instruction.h"
 
 namespace memprof::runahead {
 namespace {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "burst_fixture.h"
-#include "runahead/contention.h"
+#include "runahead/measuring/contention.h"
 
 // Which instructions a burst reports on, whatever the times say.
 namespace memprof::runahead {
@@ -33,7 +33,7 @@ TEST_F(Stalls, AnInstructionThatTicksFollowIsReportedHoweverSeldomItRuns) {
       run(after_rare_load, data.address()).stalls,
       ElementsAre(AllOf(Field(&Stall::ip, at(rare_load)), Field(&Stall::address, data.address()),
                         Field(&Stall::landings, ElementsAre(at(after_rare_load), 0)),
-                        Field(&Stall::level, Level::kL1OrL2))));
+                        Field(&Stall::level, TimedLevel::kL1OrL2))));
 }
 
 SNIPPET(compare_in_memory, "1: cmpq $1, (%rdi); jne 2f; ud2");
@@ -62,23 +62,23 @@ TEST_F(Stalls, AnInstructionThatReadsAndWritesIsOneExecution) {
 TEST_F(Stalls, AStoreWaitsAsOftenAsAnotherThreadReadsItsLine) {
   RecentSharing sharing{};
   environment.recent_sharing = &sharing;
-  environment.calibration.ticks_per_microsecond = UINT32_MAX;  // so that no sighting grows old
+  environment.calibration.cycles_per_microsecond = UINT32_MAX;  // so that no sighting grows old
   note_tick(ticks, at(after_update));
   const auto level_if_read_every = [&](std::uint32_t interval) {
     SharingLog(environment, &sharing, 0).note_reader(data.address() + 8, {90, interval});
     const Burst burst = run(update_in_place, data.address());
-    return burst.stalls.empty() ? Level::kNone : burst.stalls[0].level;
+    return burst.stalls.empty() ? TimedLevel::kNone : burst.stalls[0].level;
   };
-  EXPECT_EQ(level_if_read_every(12), Level::kOtherCoreOrRam);
-  EXPECT_EQ(level_if_read_every(UINT32_MAX), Level::kL1OrL2);
+  EXPECT_EQ(level_if_read_every(12), TimedLevel::kOtherCoreOrRam);
+  EXPECT_EQ(level_if_read_every(UINT32_MAX), TimedLevel::kL1OrL2);
 }
 
 SNIPPET(fill, "1: mov %rax, (%rdi); add $16, %rdi; jmp 1b");
 
 TEST_F(Stalls, AScanOfStoresIsReportedOnceWithItsStride) {
   EXPECT_THAT(run(fill, data.address()).stalls,
-              ElementsAre(AllOf(Field(&Stall::level, Level::kStreaming), Field(&Stall::stride, 16),
-                                Field(&Stall::is_store, true))));
+              ElementsAre(AllOf(Field(&Stall::level, TimedLevel::kStreaming),
+                                Field(&Stall::stride, 16), Field(&Stall::is_store, true))));
 }
 
 SNIPPET(straddle, "1: mov (%rdi), %rax; mov 60(%rdi), %rbx; add $64, %rdi; jmp 1b");
@@ -86,7 +86,7 @@ SNIPPET(straddle, "1: mov (%rdi), %rax; mov 60(%rdi), %rbx; add $64, %rdi; jmp 1
 TEST_F(Stalls, ALineThatIsEnteredByAStraddlingLoadIsThatLoads) {
   EXPECT_THAT(run(straddle, data.address()).stalls,
               testing::Contains(AllOf(Field(&Stall::ip, at(straddle) + 3),
-                                      Field(&Stall::level, Level::kStreaming))));
+                                      Field(&Stall::level, TimedLevel::kStreaming))));
 }
 
 TEST_F(Stalls, AClockThatCallsCertainHitsSlowGivesNoLevel) {
@@ -95,13 +95,13 @@ TEST_F(Stalls, AClockThatCallsCertainHitsSlowGivesNoLevel) {
   const Burst burst = run(update_in_place, data.address());
   EXPECT_FALSE(burst.timed);
   EXPECT_THAT(burst.stalls, IsEmpty());
-  EXPECT_EQ(share_at(burst.accesses, Level::kNone), 1);
+  EXPECT_EQ(share_at(burst.accesses, TimedLevel::kNone), 1);
 }
 
 TEST_F(Stalls, AHitInL1IsNotBilledTheClocksNoise) {
-  environment.calibration.levels.l2_ticks = 1000;
+  environment.calibration.levels.l2_cycles = 1000;
   for (const Access& access : collect(20, update_in_place, data.address())) {
-    ASSERT_EQ(access.latency_ticks, access.is_store ? 0 : 4);
+    ASSERT_EQ(access.latency_cycles, access.is_store ? 0 : 4);
   }
 }
 

@@ -13,7 +13,7 @@
 #include <Zydis/Zydis.h>
 
 #include "harness.h"
-#include "runahead/machine.h"
+#include "runahead/interpreter/interpreter.h"
 
 namespace memprof::runahead {
 namespace {
@@ -162,8 +162,8 @@ class StepCheck {
   }
 
   Environment environment_ = plain_environment();
-  Mapping machine_memory_{sizeof(Machine)};
-  Machine& machine_ = *machine_memory_.data<Machine>();
+  Mapping machine_memory_{sizeof(Interpreter)};
+  Interpreter& machine_ = *machine_memory_.data<Interpreter>();
   ZydisDisassembledInstruction instruction_{};
   Prediction predictions_[kStepsAhead]{};
   unsigned count_ = 0;

@@ -7,7 +7,7 @@
 
 #include "harness.h"
 #include "memprof/base/text.h"
-#include "runahead/machine.h"
+#include "runahead/interpreter/interpreter.h"
 
 namespace memprof::runahead {
 namespace {
@@ -44,11 +44,11 @@ class Untaught : public testing::Test {
     }
   }
 
-  Machine& machine() const { return *machine_.data<Machine>(); }
+  Interpreter& machine() const { return *machine_.data<Interpreter>(); }
 
  private:
   Environment environment_ = plain_environment();
-  Mapping machine_{sizeof(Machine)};
+  Mapping machine_{sizeof(Interpreter)};
   Mapping code_{kPageBytes};
   Mapping data_{kPageBytes};
   ucontext_t context_{};

@@ -12,7 +12,7 @@
 #include "memprof/capture/calibration.h"
 #include "memprof/capture/ring_reader.h"
 #include "memprof/capture/ring_sizes.h"
-#include "memprof/channel/hub.h"
+#include "memprof/channel/shared_segment.h"
 #include "memprof/host/child_process.h"
 
 namespace memprof::capture {
@@ -28,20 +28,22 @@ class AgentSource {
   // The agent goes before whatever memprof's own environment preloads.
   host::ChildProcess::Variables variables() const;
 
-  void set_sampling(bool sampling) { hub_.set_sampling(sampling); }
+  void set_sampling(bool sampling) { segment_.set_sampling(sampling); }
   // Visits what the agents have sent, as records of the plan's events and as notes. It leaves the
   // heap's rings alone.
   void drain(const std::function<void(abi::RecordView)>& visit);
 
-  channel::Hub& hub() { return hub_; }
+  channel::SharedSegment& segment() { return segment_; }
   const std::optional<Calibration>& calibration() const { return calibration_; }
   const AgentTotals& totals() const { return records_.totals(); }
-  std::uint64_t ring_bytes() const { return hub_.rings(channel::Pool::kRecords)[0].data.size(); }
+  std::uint64_t ring_bytes() const {
+    return segment_.rings(channel::Pool::kRecords)[0].data.size();
+  }
   // Each size that was asked for and changed.
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  void drain_ring(const channel::HubRing& ring);
+  void drain_ring(const channel::RingView& ring);
   void refine_calibration();
   void report_losses();
 
@@ -50,7 +52,7 @@ class AgentSource {
   std::optional<Calibration> calibration_;
   std::uint64_t started_at_;
   std::uint64_t refined_at_ = started_at_;
-  channel::Hub hub_;
+  channel::SharedSegment segment_;
   AgentRecords records_;
   std::vector<std::string> notes_;
   std::uint64_t lost_reported_ = 0;

@@ -3,18 +3,13 @@
 #include <memory>
 #include <optional>
 
-#include "memprof/channel/settings.h"
 #include "memprof/perfdata/probe_notes.h"
-
-namespace memprof::runahead {
-class Calibrator;
-}
+#include "memprof/runahead/calibration.h"
 
 namespace memprof::capture {
 
 struct Calibration {
-  decltype(channel::Settings::calibration) for_agents{};
-  channel::LevelWords level_words{};  // the part of that which refine() changes
+  runahead::Calibration for_agents;
   perfdata::LevelTimes times;
   std::shared_ptr<runahead::Calibrator> calibrator;
 };

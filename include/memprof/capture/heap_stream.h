@@ -16,10 +16,11 @@ namespace memprof::capture {
 // that come back, and picks out the samples that fell inside the agent.
 class HeapStream {
  public:
-  // With no `hub`, or a plan that tracks nothing, it says why in the file. `trace_clock` is for a
-  // plan with a trace. `hub` and `writer` must outlive this object.
-  HeapStream(const backend::EventPlan& plan, const host::HostPaths& paths, channel::Hub* hub,
-             std::optional<abi::TimeConversion> trace_clock, perfdata::Writer& writer);
+  // With no `segment`, or a plan that tracks nothing, it says why in the file. `trace_clock` is for
+  // a plan with a trace. `segment` and `writer` must outlive this object.
+  HeapStream(const backend::EventPlan& plan, const host::HostPaths& paths,
+             channel::SharedSegment* segment, std::optional<abi::TimeConversion> trace_clock,
+             perfdata::Writer& writer);
 
   // For each record that is not a sample.
   void observe(abi::RecordView record, const abi::SampleLayout& layout);

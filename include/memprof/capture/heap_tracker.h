@@ -8,7 +8,7 @@
 
 #include "memprof/base/descriptor.h"
 #include "memprof/capture/heap_clock.h"
-#include "memprof/channel/hub.h"
+#include "memprof/channel/shared_segment.h"
 #include "memprof/heap/matcher.h"
 
 namespace memprof::capture {
@@ -27,8 +27,9 @@ heap::MatcherOptions matcher_options(const backend::EventPlan& plan);
 // thread threw.
 class HeapTracker {
  public:
-  // `hub` must outlive this object.
-  HeapTracker(channel::Hub& hub, const HeapClockReader& clock, const heap::MatcherOptions& options);
+  // `segment` must outlive this object.
+  HeapTracker(channel::SharedSegment& segment, const HeapClockReader& clock,
+              const heap::MatcherOptions& options);
   HeapTracker(const HeapTracker&) = delete;
   HeapTracker& operator=(const HeapTracker&) = delete;
   ~HeapTracker();
@@ -43,10 +44,10 @@ class HeapTracker {
   void stop();
   // True if there is more to match at once.
   bool make_pass();
-  void drain_ring(std::size_t number, const channel::HubRing& ring);
+  void drain_ring(std::size_t number, const channel::RingView& ring);
   void end_dead_programs(std::uint64_t now);
 
-  channel::Hub& hub_;
+  channel::SharedSegment& segment_;
   HeapClockReader clock_;
   heap::Matcher matcher_;
   std::uint64_t next_roll_call_ = 0;

@@ -12,8 +12,8 @@
 #include <cstdint>
 
 #include "memprof/channel/channel.h"
-#include "memprof/channel/eligibility.h"
-#include "memprof/channel/system_call.h"
+#include "memprof/freestanding/eligibility.h"
+#include "memprof/freestanding/system_call.h"
 
 // How an agent finds the channel. It calls no library, and leaves no descriptor open.
 namespace memprof::channel {
@@ -116,14 +116,16 @@ inline long open_through_socket(const Address& address) {
   if (socket < 0) {
     return socket;
   }
-  sockaddr_un door{.sun_family = AF_UNIX};
-  const char* end = append_name(&door.sun_path[1], address);
+  sockaddr_un listener{.sun_family = AF_UNIX};
+  const char* end = append_name(&listener.sun_path[1], address);
   const timeval limit{.tv_sec = RingWriter::kPatienceSeconds};
   const bool asked =
       system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&
       system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0 &&
-      system_call(SYS_bind, socket, &door, sizeof door.sun_family) == 0 &&  // to any free name
-      system_call(SYS_connect, socket, &door, end - reinterpret_cast<const char*>(&door)) == 0 &&
+      system_call(SYS_bind, socket, &listener, sizeof listener.sun_family) ==
+          0 &&  // to any free name
+      system_call(SYS_connect, socket, &listener, end - reinterpret_cast<const char*>(&listener)) ==
+          0 &&
       system_call(SYS_sendto, socket, address.secret.start, kSecretLength, MSG_NOSIGNAL) > 0;
   const long fd = asked ? receive_descriptor(socket) : -ENOENT;
   system_call(SYS_close, socket);
@@ -167,8 +169,12 @@ inline Channel map(long fd, const Address& address) {
 }  // namespace attaching
 
 // Zero if procfs does not say. A new process pays as much for this as for several page faults.
-inline std::uint64_t own_pid_namespace() { return identify_file("/proc/self/ns/pid").inode; }
-inline std::uint64_t own_network_namespace() { return identify_file("/proc/self/ns/net").inode; }
+inline std::uint64_t own_pid_namespace() {
+  return freestanding::identify_file("/proc/self/ns/pid").inode;
+}
+inline std::uint64_t own_network_namespace() {
+  return freestanding::identify_file("/proc/self/ns/net").inode;
+}
 
 // Whether the recorder knows this process by the pid that it sees itself. If not, it must write
 // nothing but send_unsampled(): its records would be taken for another process's.
@@ -182,7 +188,9 @@ inline bool shares_pid_namespace(const Channel& channel, bool comes_from_agent) 
   return own != 0 && recorders != 0 ? own == recorders : sees_parent;
 }
 
-inline std::uint64_t own_time_namespace() { return identify_file("/proc/self/ns/time").inode; }
+inline std::uint64_t own_time_namespace() {
+  return freestanding::identify_file("/proc/self/ns/time").inode;
+}
 
 // In another one the clock has an offset, and records would be put in the wrong order.
 inline bool shares_time_namespace(const Channel& channel) {

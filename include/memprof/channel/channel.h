@@ -38,14 +38,6 @@ class Channel {
     return std::atomic_ref(header().coarse_time).load(std::memory_order_relaxed);
   }
 
-  LevelWords level_words() const {
-    LevelWords words;
-    for (std::size_t index = 0; index < words.size(); ++index) {
-      words[index] = std::atomic_ref(header().level_words[index]).load(std::memory_order_relaxed);
-    }
-    return words;
-  }
-
   // The first free ring from `first` on that has room for `bytes`, or none. With zero for both it
   // is the lowest free ring, which keeps the fewest pages resident. The recorder frees the rings of
   // threads that have died.

@@ -16,7 +16,7 @@
 namespace memprof::channel {
 
 // Changes with any layout in this module.
-inline constexpr std::uint64_t kMagic = 0x05'6e'61'68'63'70'6d'00;
+inline constexpr std::uint64_t kMagic = 0x06'6e'61'68'63'70'6d'00;
 
 // A ring has one writer at a time, which claims it.
 enum class Pool : std::uint8_t {
@@ -75,8 +75,8 @@ struct Identity {
 // The bits of Header::recorder that hold a thread's id. The kernel clears them when it dies.
 inline constexpr std::uint32_t kLiveRecorderMask = 0x3fffffff;
 
-// An agent's question about a file that its process has loaded. See inquiry.h.
-struct Inquiry {
+// An agent's question about a file that its process has loaded. See code_scan.h.
+struct ScanRequest {
   enum State : std::uint32_t { kFree, kBeingWritten, kAsked };
 
   std::uint32_t state;
@@ -93,17 +93,33 @@ struct Header {
   // It goes up every 17 ms. An agent can branch on it, where a burst stops at a true clock's value.
   std::uint8_t coarse_time;
   // The recorder keeps measuring these. A mix of two sets that follow each other is as good.
-  LevelWords level_words;
-  alignas(64) std::uint32_t doorbell;  // futex: goes up to wake the recorder
-  std::uint32_t rung;                  // 1 from a wake-up until the drain that answers it
+  runahead::LevelCycles levels;
+  alignas(64) std::uint32_t wakeups;  // futex: goes up to wake the recorder
+  std::uint32_t wakeup_pending;       // 1 from a wake-up until the drain that answers it
   alignas(64) std::array<std::uint64_t, kLossCount> lost;
   // Pids, each at its own number modulo the size. See Channel::expect.
   std::array<std::uint32_t, 256> expected;
-  std::uint32_t inquiries_made;              // futex
-  std::uint32_t inquiries_answered;          // futex
-  std::array<std::uint64_t, 1024> verdicts;  // each a key, plus one if the file is hazardous
-  std::array<Inquiry, 8> inquiries;
+  std::uint32_t scans_requested;                 // futex
+  std::uint32_t scans_finished;                  // futex
+  std::array<std::uint64_t, 1024> scan_results;  // each a key, plus one if the file is hazardous
+  std::array<ScanRequest, 8> scan_requests;
 };
+
+// To or from Header::levels, which one side writes while the other reads.
+inline void copy_levels(const runahead::LevelCycles& from, runahead::LevelCycles& to) {
+  const auto copy = [](const std::uint32_t& source, std::uint32_t& target) {
+    __atomic_store_n(&target, __atomic_load_n(&source, __ATOMIC_RELAXED), __ATOMIC_RELAXED);
+  };
+  copy(from.thresholds.l2, to.thresholds.l2);
+  copy(from.thresholds.l2_or_l3, to.thresholds.l2_or_l3);
+  copy(from.thresholds.l3, to.thresholds.l3);
+  copy(from.thresholds.l3_or_ram, to.thresholds.l3_or_ram);
+  copy(from.thresholds.ram, to.thresholds.ram);
+  copy(from.l2_cycles, to.l2_cycles);
+  copy(from.l3_cycles, to.l3_cycles);
+  copy(from.ram_cycles, to.ram_cycles);
+  static_assert(sizeof from == 8 * sizeof(std::uint32_t));
+}
 
 // Holds "PID:FD:NAME:SECRET:COOKIE". The memory is the recorder's descriptor FD. A process that may
 // not open that through procfs sends SECRET to the abstract socket kNamePrefix + NAME, and is sent
@@ -114,5 +130,10 @@ inline constexpr const char* kAddressVariable = "MEMPROF_CHANNEL";
 inline constexpr std::array<char, 8> kNamePrefix{'m', 'e', 'm', 'p', 'r', 'o', 'f', '-'};
 inline constexpr std::size_t kNameLength = 16;
 inline constexpr std::size_t kSecretLength = 32;
+
+// Set, to nothing, where the user has an LD_PRELOAD of their own. The agent can then always take
+// two variables out of the program's sight, and an odd number would leave a gap that cannot be
+// filled.
+inline constexpr const char* kSpareVariable = "MEMPROF_SPARE";
 
 }  // namespace memprof::channel

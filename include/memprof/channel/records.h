@@ -8,6 +8,7 @@
 
 #include "memprof/abi/event_attr.h"
 #include "memprof/channel/channel.h"
+#include "memprof/freestanding/unsampled_reason.h"
 
 // The records in Pool::kRecords, and the calls that send them. Each call borrows a ring, writes and
 // gives it back. It makes no system call and never waits: what finds no room is counted as lost,
@@ -53,25 +54,7 @@ inline constexpr std::uint32_t kBurstTimed = 1;
 inline constexpr std::uint32_t kBurstCold = 2;
 inline constexpr std::uint32_t kBurstLackedDecoder = 4;
 
-enum class UnsampledReason : std::uint32_t {
-  kStatic,
-  kSetuid,
-  k32Bit,
-  kOtherArchitecture,
-  kSanitizer,
-  kOtherLibc,
-  kAgentUnreadable,  // the process's user or root directory cannot reach the agent's file
-  kUnreadable,       // its own file could not be inspected
-  kSeccomp,
-  kPidNamespace,
-  kNoTimer,
-  kMemoryLimit,  // RLIMIT_AS or RLIMIT_DATA leaves no room to spare
-  kStartedWithoutLibc,
-  kOwnSystemCalls,
-  kBypassesHooks,
-  kTimeNamespace,
-  kOther,
-};
+using freestanding::UnsampledReason;
 
 // Who writes, and when by CLOCK_MONOTONIC_RAW. `cpu` may be stale.
 struct Stamp {
@@ -87,7 +70,7 @@ struct Access {
   std::uint64_t ip;
   std::uint64_t address;
   std::uint64_t latency;   // in clock ticks; zero if it was not timed, and else at least one
-  std::uint64_t data_src;  // data_source_word() of levels.h
+  std::uint64_t data_src;  // data_source_word() of runahead/levels.h
   // Return addresses, innermost first, without `ip`. Wanted only with Settings::call_chains.
   std::span<const std::uint64_t> callers;
 };

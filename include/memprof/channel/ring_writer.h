@@ -8,9 +8,11 @@
 #include <ctime>
 
 #include "memprof/channel/layout.h"
-#include "memprof/channel/system_call.h"
+#include "memprof/freestanding/system_call.h"
 
 namespace memprof::channel {
+
+using freestanding::system_call;
 
 inline bool recorder_lives(Header& header) {
   return (std::atomic_ref(header.recorder).load(std::memory_order_relaxed) & kLiveRecorderMask) !=
@@ -94,10 +96,10 @@ class RingWriter {
   }
 
   void wake_recorder() const {
-    const std::atomic_ref rung(header_->rung);
-    if (rung.load() == 0 && rung.exchange(1) == 0) {
-      std::atomic_ref(header_->doorbell).fetch_add(1);
-      system_call(SYS_futex, &header_->doorbell, FUTEX_WAKE, 1);
+    const std::atomic_ref wakeup_pending(header_->wakeup_pending);
+    if (wakeup_pending.load() == 0 && wakeup_pending.exchange(1) == 0) {
+      std::atomic_ref(header_->wakeups).fetch_add(1);
+      system_call(SYS_futex, &header_->wakeups, FUTEX_WAKE, 1);
     }
   }
 

@@ -1,18 +1,14 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
 
 #include "memprof/abi/data_source.h"
+#include "memprof/runahead/calibration.h"
 
 namespace memprof::channel {
 
 // What stamps a heap log's records. The recorder converts the stamps to the samples' clock.
 enum class HeapClock : std::uint8_t { kMonotonicRaw, kArchitectedCounter };
-
-// A runahead::LevelTicks.
-using LevelWords = std::array<std::uint32_t, 8>;
 
 // What the recorder asks of every agent. It never changes during a recording.
 struct Settings {
@@ -26,7 +22,7 @@ struct Settings {
   HeapClock heap_clock = HeapClock::kMonotonicRaw;
   std::uint64_t tick_period_ns = 0;  // of a thread's CPU time
   std::uint64_t ticks_per_burst = 1;
-  std::array<std::byte, 128> calibration{};  // starts with a runahead::Calibration
+  runahead::Calibration calibration;
 };
 
 }  // namespace memprof::channel

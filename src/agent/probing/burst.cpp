@@ -4,14 +4,12 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 #include <span>
 #include <utility>
 
 #include "lifecycle.h"
 #include "mapping_call.h"
-#include "memprof/channel/levels.h"
+#include "memprof/runahead/levels.h"
 #include "probing/address_map.h"
 #include "probing/call_chain.h"
 #include "probing/decoder_library.h"
@@ -29,12 +27,8 @@ extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, __etext;  // N
 namespace memprof::agent::probing {
 namespace {
 
-static_assert(static_cast<int>(channel::Level::kStreaming) ==
-              static_cast<int>(runahead::Level::kStreaming));
-static_assert(static_cast<int>(channel::Tlb::kMiss) == static_cast<int>(runahead::Tlb::kMiss));
 static_assert(static_cast<int>(channel::BurstEnding::kOutOfBudget) ==
               static_cast<int>(runahead::BurstEnd::kOutOfBudget));
-static_assert(sizeof(runahead::Calibration) <= sizeof(channel::Settings::calibration));
 
 constinit runahead::Environment shared_environment;
 constinit runahead::RecentSharing recent_sharing{};
@@ -89,14 +83,13 @@ std::span<const channel::Access> convert(ThreadTicks& ticks, const CallChain& ch
     if (!may_name(access)) {
       continue;
     }
-    ticks.accesses[count] = {.ip = access.ip,
-                             .address = access.address,
-                             .latency = access.latency_ticks,
-                             .data_src = channel::data_source_word(
-                                 access.is_store ? abi::kOpStore : abi::kOpLoad,
-                                 static_cast<channel::Level>(access.level), access.is_locked,
-                                 static_cast<channel::Tlb>(access.tlb)),
-                             .callers = chain.callers_of(access, ticks.access_callers[count])};
+    ticks.accesses[count] = {
+        .ip = access.ip,
+        .address = access.address,
+        .latency = access.latency_cycles,
+        .data_src = runahead::data_source_word(access.is_store ? abi::kOpStore : abi::kOpLoad,
+                                               access.level, access.is_locked, access.tlb),
+        .callers = chain.callers_of(access, ticks.access_callers[count])};
     ++count;
   }
   return {ticks.accesses.data(), count};
@@ -108,19 +101,18 @@ std::span<const channel::Stall> convert(ThreadTicks& ticks,
   for (const runahead::Stall& stall : stalls) {
     const auto op = static_cast<std::uint8_t>((stall.is_load ? abi::kOpLoad : 0) |
                                               (stall.is_store ? abi::kOpStore : 0));
-    ticks.stalls[count++] = {.ip = stall.ip,
-                             .address = may_name(stall) ? stall.address : 0,
-                             .data_src = channel::data_source_word(
-                                 op, static_cast<channel::Level>(stall.level), stall.is_locked,
-                                 static_cast<channel::Tlb>(stall.tlb)),
-                             .waiting_ip = stall.waiting_ip,
-                             .landings = stall.landings,
-                             .line_cycles = stall.line_ticks,
-                             .walk_cycles = stall.walk_ticks,
-                             .executions = stall.executions,
-                             .stride = stall.stride,
-                             .interval = stall.interval,
-                             .is_dependent = stall.is_dependent ? 1U : 0U};
+    ticks.stalls[count++] = {
+        .ip = stall.ip,
+        .address = may_name(stall) ? stall.address : 0,
+        .data_src = runahead::data_source_word(op, stall.level, stall.is_locked, stall.tlb),
+        .waiting_ip = stall.waiting_ip,
+        .landings = stall.landings,
+        .line_cycles = stall.line_cycles,
+        .walk_cycles = stall.walk_cycles,
+        .executions = stall.executions,
+        .stride = stall.stride,
+        .interval = stall.interval,
+        .is_dependent = stall.is_dependent ? 1U : 0U};
   }
   return {ticks.stalls.data(), count};
 }
@@ -197,8 +189,7 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   PageChecks page_checks;
   runahead::Environment environment = shared_environment;
   environment.may_read_context = &page_checks;
-  environment.calibration.levels =
-      std::bit_cast<runahead::LevelTicks>(session().channel.level_words());
+  channel::copy_levels(session().channel.header().levels, environment.calibration.levels);
   environment.has_other_threads = may_have_other_threads();
   environment.watched_address = heap::entry_marker();
   environment.zydis = zydis.value_or(runahead::ZydisFunctions{});
@@ -252,8 +243,7 @@ void sight_blocks(const ThreadTicks& ticks, const channel::Burst& burst, std::ui
 
 void prepare_bursts() {
   const channel::Settings& settings = session().settings;
-  std::memcpy(static_cast<void*>(&shared_environment.calibration), settings.calibration.data(),
-              sizeof shared_environment.calibration);
+  shared_environment.calibration = settings.calibration;
   shared_environment.may_read = may_read_page;
   shared_environment.is_shared = [](std::uint64_t address) { return look_up(address).is_shared; };
   shared_environment.recent_sharing = &recent_sharing;

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "memprof/runahead/runahead.h"
 #include "probing/thread_ticks.h"
-#include "runahead/runahead.h"
 
 namespace memprof::agent::probing {
 

@@ -13,9 +13,9 @@
 #include <string_view>
 
 #include "loaded_objects.h"
+#include "memprof/runahead/zydis_version.h"
 #include "own_memory.h"
 #include "proc_files.h"
-#include "runahead/zydis_version.h"
 #include "scratch.h"
 #include "system_call.h"
 

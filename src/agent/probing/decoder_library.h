@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runahead/runahead.h"
+#include "memprof/runahead/runahead.h"
 
 // Zydis, which bursts need for vector and rare instructions. To load it with dlopen at start-up
 // would make a short process a third slower, and dlopen is not safe in a tick. So the agent maps

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "memprof/runahead/runahead.h"
 #include "own_stack.h"
 #include "probing/dispositions.h"
 #include "probing/go_runtime.h"
@@ -11,7 +12,6 @@
 #include "probing/signal_frame.h"
 #include "probing/stolen_signals.h"
 #include "probing/ticks.h"
-#include "runahead/runahead.h"
 
 // Returned in two registers. With neither, the entry just returns.
 struct SignalRoute {

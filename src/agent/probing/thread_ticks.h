@@ -8,8 +8,8 @@
 
 #include "kernel_signals.h"
 #include "memprof/channel/records.h"
+#include "memprof/runahead/runahead.h"
 #include "probing/dispositions.h"
-#include "runahead/runahead.h"
 #include "thread.h"
 
 namespace memprof::agent::probing {

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "memprof/base/bytes.h"
+#include "memprof/base/descriptor.h"
+#include "memprof/channel/channel.h"
+#include "memprof/channel/layout.h"
+
+namespace memprof::channel {
+
+class WakeupRelay;
+class SocketListener;
+class ScanServer;
+
+// Whether an open file makes system calls that the agent could not safely miss.
+using FileScanner = bool (*)(int fd);
+
+struct PoolSize {
+  std::uint64_t rings = 0;
+  std::uint64_t ring_bytes = 4096;  // a power of two, and a page or more
+};
+
+struct SegmentOptions {
+  Settings settings;
+  std::array<PoolSize, kPoolCount> pools;
+  // Under strict overcommit, touching a page of a sparse file can raise SIGBUS in the program.
+  bool allocate_now = false;
+  FileScanner is_hazardous = nullptr;
+};
+
+// The reading end of a ring. What it points to is not to be trusted, and may change at any time.
+struct RingView {
+  RingControl* control;
+  Bytes data;
+
+  // After a drain: wakes the writer, if it sleeps for room.
+  void wake_writer() const;
+};
+
+// The recorder's end of the channel. It owns the shared memory, and three threads that mostly
+// sleep: one scans files for the agents, one hands the memory's descriptor to recorded processes
+// that know the secret, and one passes the writers' futex wake-ups on to an eventfd.
+// Any thread may call it. To the agents, its destruction is the same as the recorder's death.
+class SharedSegment {
+ public:
+  // Throws Error.
+  explicit SharedSegment(const SegmentOptions& options);
+  SharedSegment(const SharedSegment&) = delete;
+  SharedSegment& operator=(const SharedSegment&) = delete;
+  ~SharedSegment();
+
+  // The value of kAddressVariable. It is a secret.
+  const std::string& address() const { return address_; }
+  std::span<const RingView> rings(Pool pool) const {
+    return rings_[static_cast<std::size_t>(pool)];
+  }
+  // An agent's end, for writing from this process.
+  Channel channel() const { return {memory_.get(), identity_}; }
+
+  void set_sampling(bool sampling);
+  void set_time(std::uint64_t nanoseconds);
+  void set_levels(const runahead::LevelCycles& levels) { copy_levels(levels, header().levels); }
+  std::uint64_t lost(Loss what) const;
+
+  // Readable from when a writer's reserve() finds its ring half full until acknowledge_wakeup(),
+  // which comes before the drain.
+  int wake_fd() const { return wake_.get(); }
+  void acknowledge_wakeup();
+
+  // Frees each ring whose owner has died. It costs a system call for each ring that is held.
+  void free_abandoned_rings();
+
+ private:
+  struct Unmap {
+    std::size_t size;
+    void operator()(std::byte* start) const;
+  };
+
+  Header& header() const { return *reinterpret_cast<Header*>(memory_.get()); }
+
+  Identity identity_;
+  Descriptor file_;
+  Descriptor wake_;
+  std::unique_ptr<std::byte, Unmap> memory_;
+  std::string address_;
+  std::array<std::vector<RingView>, kPoolCount> rings_;
+  std::unique_ptr<SocketListener> listener_;
+  std::unique_ptr<ScanServer> scan_server_;
+  std::unique_ptr<WakeupRelay> wakeup_relay_;
+};
+
+}  // namespace memprof::channel

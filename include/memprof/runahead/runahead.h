@@ -1,0 +1,152 @@
+#pragma once
+
+#include <ucontext.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "memprof/runahead/calibration.h"
+
+// Runs ahead of an interrupted thread in an interpreter, and times the loads that the thread is
+// about to make. Nothing here allocates, locks, makes a system call, touches errno or writes to the
+// program's memory, so all of it may be called from a signal handler.
+namespace memprof::runahead {
+
+// Zydis, which is loaded at run time. It decodes vector and rare
+// instructions; without it, a burst ends at the first of those.
+struct ZydisFunctions {
+  void* get_version = nullptr;   // ZydisGetVersion
+  void* decoder_init = nullptr;  // ZydisDecoderInit
+  void* decode_full = nullptr;   // ZydisDecoderDecodeFull
+};
+
+// What the bursts of a process's threads tell each other. It is lossy, and starts as zeros.
+struct RecentSharing {
+  std::uint64_t written_pages[2048];
+  struct {
+    std::uint64_t seen;
+    std::uint64_t reader;
+  } read_lines[128];
+};
+
+// Where ticks have lately arrived. It is lossy, and starts as zeros.
+struct RecentTicks {
+  std::uint32_t slots[2048];
+};
+
+// For every tick, whether or not it has a burst.
+void note_tick(RecentTicks& ticks, std::uint64_t ip);
+
+// What the threads of a process share.
+struct Environment {
+  Calibration calibration;
+  ZydisFunctions zydis;
+  // Asked before a burst first reads code or data from a 4 KiB page. It must refuse device memory.
+  // It need not refuse what would fault.
+  bool (*may_read)(void* context, std::uint64_t page_address) = nullptr;
+  void* may_read_context = nullptr;
+  // Another core can have a line only if there are other threads, or if its mapping is shared.
+  bool has_other_threads = false;
+  bool (*is_shared)(std::uint64_t address) = nullptr;
+  RecentSharing* recent_sharing = nullptr;  // These two are optional.
+  RecentTicks* recent_ticks = nullptr;
+  std::uint64_t vdso_address = 0;  // getauxval(AT_SYSINFO_EHDR)
+  // Accesses by this code are not the program's, and are never picked.
+  std::uint64_t agent_code_start = 0;
+  std::uint64_t agent_code_bytes = 0;
+  std::uint64_t watched_address = 0;  // Burst::watched_stores counts that code's stores to it.
+  const std::atomic<bool>* must_end = nullptr;  // Once this is true, the burst ends soon.
+  bool wants_loads = true;
+  bool wants_stores = true;
+};
+
+// An instruction that reads and writes memory makes two accesses.
+struct Access {
+  std::uint64_t ip = 0;
+  std::uint64_t address = 0;
+  std::uint32_t latency_cycles = 0;  // Zero exactly when the level is kNone or kStreaming.
+  TimedLevel level = TimedLevel::kNone;
+  Tlb tlb = Tlb::kUnknown;
+  bool is_store = false;
+  bool is_locked = false;
+
+  // How the call chain differs from the tick's: these return addresses, innermost first, and then
+  // those of the tick's that lie on the stack at or above the floor. With too many, there are none.
+  bool has_too_many_calls = false;
+  std::span<const std::uint64_t> calls;
+  std::uint64_t stack_floor = 0;
+};
+
+// Executions of an instruction that may be why ticks arrive after it: a miss, or its hits.
+struct Stall {
+  std::uint64_t ip = 0;
+  std::uint64_t address = 0;
+  std::uint64_t waiting_ip = 0;  // `ip`, or a later store that is queued behind this one.
+  std::array<std::uint64_t, 2> landings{};  // Where a tick that waited for it would arrive.
+  std::uint32_t line_cycles = 0;
+  std::uint32_t walk_cycles = 0;
+  std::uint32_t executions = 0;
+  std::int32_t stride = 0;
+  std::uint16_t interval = 0;  // Instructions since it last ran, or zero.
+  TimedLevel level = TimedLevel::kNone;
+  Tlb tlb = Tlb::kUnknown;
+  bool is_load = false;
+  bool is_store = false;
+  bool is_locked = false;
+  // Nothing overlaps its wait: its address came from an earlier miss, or waiting_ip bears it all.
+  bool is_dependent = false;
+};
+
+// Every value but the first means that the burst was cut short.
+enum class BurstEnd : std::uint8_t {
+  kComplete,
+  kSystemCall,
+  kUnknownValue,  // A branch or a store's address depends on a value that is not known.
+  kUnsupported,   // An instruction that cannot be decoded or followed, or that would trap.
+  kUnreadable,    // Memory that faulted, or that may_read refused.
+  kOutOfBudget,   // Too long, or too many stores.
+};
+inline constexpr std::size_t kBurstEndCount = 6;
+
+inline constexpr std::size_t kMaxAccesses = 24;
+inline constexpr std::size_t kMaxStalls = 48;
+
+struct Burst {
+  // Both are in the workspace, until its next burst.
+  std::span<const Access> accesses;
+  std::span<const Stall> stalls;
+  BurstEnd end = BurstEnd::kComplete;
+  bool timed = false;    // If not, no access has a level: it ended too soon, or was disturbed.
+  bool is_cold = false;  // It was timed with L1 and L2 emptied, so it cannot tell them from L3.
+  std::uint32_t instructions = 0;
+  std::uint64_t end_ip = 0;
+  std::uint32_t watched_stores = 0;
+};
+
+// One for each thread: kWorkspaceBytes of zeros, aligned to 64, as fresh anonymous memory is. It
+// needs no other setting up, and may pass to another thread or survive a fork as it is.
+struct Workspace;
+inline constexpr std::size_t kWorkspaceBytes = 256 * 1024;
+
+// The most stack that run_burst uses, Zydis included, and a fault's signal frame apart.
+inline constexpr std::size_t kStackBytes = 3 * 1024;
+
+// Runs ahead of `interrupted`, which must be the calling thread's own context as the kernel gave
+// it. SIGSEGV and SIGBUS must be unblocked, with a handler that calls resume_after_fault.
+// A tick is also when the kernel preempts, and then the signal comes after another task has had
+// the caches. Such a burst is not timed, nor one that finds for itself that they were emptied,
+// unless nearly all of the thread's bursts are such.
+Burst run_burst(const Environment& environment, Workspace& workspace, const ucontext_t& interrupted,
+                bool was_preempted = false);
+
+// Whether the workspace's last burst did.
+bool has_stored_to(const Workspace& workspace, std::uint64_t address);
+
+// For the handler of a SIGSEGV or SIGBUS that the kernel raised (si_code > 0). True if a burst
+// caused it: `faulted` has been changed, and the handler must just return. It keeps no state.
+bool resume_after_fault(ucontext_t& faulted);
+
+}  // namespace memprof::runahead

@@ -1,0 +1,155 @@
+#include "runahead/measuring/sampler.h"
+
+#include <algorithm>
+
+namespace memprof::runahead {
+namespace {
+
+constexpr unsigned kGroupSize = 2;
+// Pops and frames climb the stack as evenly as any scan.
+constexpr std::uint64_t kNearStackBytes = 8 * 1024;
+// One instruction may scan two arrays: the one that it reads, and the one that it writes.
+constexpr std::uint64_t kStoreStream = std::uint64_t{1} << 56;
+
+}  // namespace
+
+void Sampler::begin(const Environment& environment, Interpreter& machine, std::uint64_t now_ticks,
+                    bool was_preempted) {
+  environment_ = &environment;
+  watched_stores_ = 0;
+  machine_ = &machine;
+  random_state_ += now_ticks;
+  stack_pointer_ = machine.registers[kRsp];
+  sharing_ = SharingLog(environment, this, now_ticks);
+  is_timing_ = false;
+  is_picking_ = true;
+  position_ = untimed_seen_ = pick_count_ = 0;
+  last_load_address_ = 0;
+  lines_.begin_burst();
+  streams_.begin_burst();
+  timed_.begin(environment, machine, sharing_, was_preempted);
+  stalls_.begin(environment, machine, timed_);
+}
+
+Observer Sampler::observer() {
+  return {[](void* self, Touch touch, std::uint64_t ip, std::uint64_t address, bool is_locked) {
+            static_cast<Sampler*>(self)->see(touch, ip, address, is_locked);
+          },
+          this};
+}
+
+void Sampler::start_timing() {
+  is_timing_ = true;
+  position_ = 0;
+}
+
+std::uint32_t Sampler::random(std::uint32_t limit) {
+  random_state_ = random_state_ * 6364136223846793005 + 1442695040888963407;
+  return static_cast<std::uint32_t>((random_state_ >> 32) * limit >> 32);
+}
+
+// A fixed position in each group would fall in step with a loop.
+inline bool Sampler::is_picked(bool is_store) {
+  if (!is_picking_ || !(is_store ? environment_->wants_stores : environment_->wants_loads)) {
+    return false;
+  }
+  if (position_ == 0) {
+    picked_position_ = random(kGroupSize);
+  }
+  const bool is_picked = position_ == picked_position_;
+  position_ = (position_ + 1) % kGroupSize;
+  return is_picked && !has_all_picks();
+}
+
+inline void Sampler::see(Touch touch, std::uint64_t ip, std::uint64_t address, bool is_locked) {
+  const bool is_store = touch == Touch::kStore;
+  if (ip - environment_->agent_code_start < environment_->agent_code_bytes) {
+    watched_stores_ += is_store && address == environment_->watched_address ? 1 : 0;
+    return;
+  }
+  if (touch == Touch::kPrefetch) {
+    lines_.note_prefetch(address);
+    return;
+  }
+  const Access access{.ip = ip, .address = address, .is_store = is_store, .is_locked = is_locked};
+  const bool is_picked_now = is_picked(is_store);
+  const TimedAccess* timed = nullptr;
+  if (is_store && address == last_load_address_ &&
+      machine_->instructions == last_load_instruction_) {
+    stalls_.see_write_back();
+  } else {
+    last_load_instruction_ = machine_->instructions;
+    last_load_address_ = is_store ? 0 : address;
+    static constexpr Streams::Run kNoRun;
+    // An access that straddles two lines waits for whichever the burst has not met.
+    std::uint64_t awaited = address;
+    Familiarity familiarity = lines_.note_access(awaited);
+    if (familiarity.is_in_burst && address % kLineBytes + machine_->access_size > kLineBytes) {
+      awaited = (address | (kLineBytes - 1)) + 1;
+      familiarity = lines_.note_access(awaited);
+    }
+    const bool is_near_stack = address - stack_pointer_ + kNearStackBytes < 2 * kNearStackBytes;
+    const Streams::Run& run =
+        is_near_stack ? kNoRun : streams_.note_access(is_store ? ip | kStoreStream : ip, address);
+    if (!is_timing_ && familiarity.line_recurs && !familiarity.is_in_burst) {
+      timed_.offer_control(ip, awaited);
+    }
+    const TimedAccess seen{
+        .address = awaited, .familiarity = familiarity, .run = run, .is_early = !is_timing_};
+    timed = stalls_.see({ip, is_store, is_locked, is_near_stack}, seen);
+    if (timed == nullptr && is_picked_now && is_timing_ && !is_store) {
+      timed = timed_.time(seen);
+    }
+    machine_->follows_miss |= !is_store && !familiarity.line_recurs;
+  }
+  if (is_picked_now && !is_timing_) {
+    keep_untimed(access);
+  } else if (is_picked_now && (is_store || timed != nullptr)) {
+    keep_timed(access, is_store ? nullptr : timed);
+  }
+  // If the processor guessed that this access is not timed, it must not fetch the line meanwhile.
+  stop_speculation();
+}
+
+// Each of the warm-up's picks is as likely as any other to be among those kept.
+void Sampler::keep_untimed(const Access& access) {
+  const unsigned index = untimed_seen_ < kMaxAccesses ? untimed_seen_ : random(untimed_seen_ + 1);
+  ++untimed_seen_;
+  if (index < kMaxAccesses) {
+    untimed_[index] = access;
+    machine_->calls.describe(untimed_[index], untimed_calls_[index]);
+  }
+}
+
+void Sampler::keep_timed(const Access& access, const TimedAccess* timed) {
+  picks_[pick_count_] = access;
+  machine_->calls.describe(picks_[pick_count_], pick_calls_[pick_count_]);
+  times_of_picks_[pick_count_++] = timed;
+}
+
+void Sampler::finish(Disturbance disturbance, Burst& burst) {
+  const bool is_trusted = disturbance != Disturbance::kTotal && timed_.judge(streams_, disturbance);
+  burst.timed = is_timing_ && is_trusted;
+  for (unsigned i = 0; i < pick_count_ && is_trusted; ++i) {
+    if (const TimedAccess* const timed = times_of_picks_[i]) {
+      const bool has_latency =
+          timed->level != TimedLevel::kNone && timed->level != TimedLevel::kStreaming;
+      picks_[i].level = timed->level;
+      picks_[i].tlb = timed->tlb;
+      picks_[i].latency_cycles = has_latency ? timed->line_cycles + timed->walk_cycles : 0;
+    }
+  }
+  burst.accesses = pick_count_ != 0
+                       ? std::span(picks_, pick_count_)
+                       : std::span(untimed_, std::min<std::size_t>(untimed_seen_, kMaxAccesses));
+  if (is_trusted) {
+    burst.stalls = stalls_.finish(disturbance, random(UINT16_MAX));
+  }
+  for (const Access& access : burst.accesses) {
+    if (access.is_store) {
+      sharing_.note_store(access.address);
+    }
+  }
+}
+
+}  // namespace memprof::runahead

@@ -1,0 +1,175 @@
+#include "runahead/measuring/streams.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "runahead/interpreter/bits.h"
+#include "runahead/interpreter/guarded.h"
+#include "runahead/measuring/timing.h"
+
+namespace memprof::runahead {
+namespace {
+
+// Uneven steps of up to this, all one way, are followed as well as even ones.
+constexpr std::uint64_t kShortStepBytes = 512;
+constexpr std::uint64_t kLongRunBytes = 4 * kLineBytes;
+constexpr unsigned kStepsThatFillABurst = 6;
+// Prefetchers get no further ahead than either of these.
+constexpr std::uint64_t kPrefetchReachBytes = 2 * kPageBytes;
+constexpr std::uint64_t kPrefetchReachSteps = 32;
+constexpr std::uint64_t kLargestL2Bytes = 2 << 20;
+constexpr std::uint64_t kSmallestL2Bytes = 256 << 10;
+
+std::uint64_t magnitude(std::int64_t value) {
+  return value < 0 ? -static_cast<std::uint64_t>(value) : static_cast<std::uint64_t>(value);
+}
+
+std::int64_t difference(std::uint64_t to, std::uint64_t from) {
+  return static_cast<std::int64_t>(to - from);
+}
+
+bool is_long(const Streams::Run& run) {
+  return run.steps >= (run.is_even ? 3 : 6) &&
+         magnitude(difference(run.last, run.first)) >= kLongRunBytes;
+}
+
+}  // namespace
+
+void Streams::begin_burst() {
+  ++burst_;
+  loads_ = 0;
+  witness_count_ = 0;
+  for (Run& run : runs_) {
+    run.ip = 0;
+  }
+}
+
+const Streams::Run& Streams::note_access(std::uint64_t ip, std::uint64_t address) {
+  Run& run = runs_[slot_of(ip, kRuns)];
+  const std::int64_t step = difference(address, run.last);
+  if (run.ip != ip) {
+    run = {.ip = ip, .first = address, .last = address, .first_load = loads_};
+  } else if (step != 0) {
+    const bool is_short = magnitude(step) <= kShortStepBytes &&
+                          magnitude(run.stride) <= kShortStepBytes &&
+                          (step < 0) == (run.stride < 0);
+    if (run.steps > 0 && (step == run.stride || is_short)) {
+      run.is_even &= step == run.stride;
+      ++run.steps;
+    } else {
+      run.follows_another = run.steps > 0;
+      run.first = run.last;
+      run.is_even = true;
+      run.steps = 1;
+    }
+    run.stride = step;
+    run.last = address;
+  }
+  run.last_load = loads_++;
+  return run;
+}
+
+Streams::Run Streams::latest(const Run& run) const {
+  const Run& now = runs_[slot_of(run.ip, kRuns)];
+  // A run that begins with the sampled load is only recognised at its next step.
+  return now.ip == run.ip && (now.first == run.first || now.first == run.last) ? now : run;
+}
+
+// A short loop over one object would end, or jump to the next object.
+bool Streams::fills_burst(const Run& run) const {
+  return run.steps >= kStepsThatFillABurst && !run.follows_another &&
+         4 * (run.last_load - run.first_load) >= 3 * loads_;
+}
+
+Streams::Scan Streams::classify(const Run& run, const Calibration& calibration,
+                                Permission permission) {
+  // With much work for each element, a burst sees too little of a scan. Several bursts see enough.
+  const bool may_be_slow_scan = run.steps >= 2 && !run.follows_another;
+  if (!is_long(run) && !may_be_slow_scan) {
+    return {};
+  }
+  History& history = histories_[slot_of(run.ip, kHistories)];
+  if (history.ip != run.ip) {
+    history = {.ip = run.ip};
+  }
+  if (history.burst != burst_) {
+    judge(history, run, calibration, permission);
+    std::copy_backward(history.addresses, history.addresses + kRemembered - 1,
+                       history.addresses + kRemembered);
+    history.addresses[0] = run.last;
+    history.count = static_cast<std::uint8_t>(std::min(history.count + 1U, kRemembered));
+    history.burst = burst_;
+  }
+  return {!history.is_resident && (is_long(run) || fills_burst(run) || history.is_advancing),
+          history.source_ticks};
+}
+
+// Zero if it may not be read. The instructions of an unrolled loop have neighbours as their
+// witnesses, and timing one would fetch the others, so the first stands for all.
+std::uint32_t Streams::time_witness(std::uint64_t address, const Calibration& calibration,
+                                    Permission permission) {
+  for (const Witness& earlier : std::span(witnesses_, witness_count_)) {
+    if (magnitude(difference(earlier.address, address)) < kPageBytes) {
+      return earlier.ticks;
+    }
+  }
+  if (address == 0 || witness_count_ == kWitnesses ||
+      !permission.may_load(permission.context, address)) {
+    return 0;
+  }
+  const std::uint32_t ticks = time_first_load(address, calibration.clock).value_or(LoadTime{}).line;
+  witnesses_[witness_count_++] = {address, ticks};
+  return ticks;
+}
+
+// A scan that repeats has been ahead of where it is now. If such a line, too far ahead to have been
+// prefetched, is still in L1 or L2, then so is the array. For a larger array, a line that it passed
+// long ago tells L3 from RAM.
+void Streams::judge(History& history, const Run& run, const Calibration& calibration,
+                    Permission permission) {
+  const std::uint64_t reach =
+      std::max(kPrefetchReachBytes, kPrefetchReachSteps * magnitude(run.stride));
+  const auto lead = [&](std::uint64_t a, std::uint64_t b) {
+    return run.stride < 0 ? difference(b, a) : difference(a, b);
+  };
+  std::uint64_t witness = 0;
+  std::uint64_t distant_witness = 0;
+  std::uint64_t nearest = ~std::uint64_t{0};
+  std::uint64_t farthest = 0;
+  history.is_advancing = history.count >= kRemembered - 1;
+  for (unsigned i = 0; i < history.count; ++i) {
+    const std::int64_t ahead = lead(history.addresses[i], run.last);
+    if (witness == 0 && ahead > 0 && magnitude(ahead) >= reach &&
+        magnitude(ahead) <= kLargestL2Bytes) {
+      witness = history.addresses[i];
+    }
+    if (magnitude(ahead) > kLargestL2Bytes) {
+      distant_witness = history.addresses[i];
+    }
+    nearest = std::min(nearest, magnitude(ahead));
+    farthest = std::max(farthest, magnitude(ahead));
+    history.is_advancing &=
+        lead(history.addresses[i], i == 0 ? run.last : history.addresses[i - 1]) < 0;
+  }
+  // The tick may have evicted a near witness, and L3 keeps a few lines of any array. So each goes
+  // by the last two.
+  if (const std::uint32_t ticks = time_witness(witness, calibration, permission); ticks != 0) {
+    const std::uint32_t before = std::exchange(history.witness_ticks, ticks);
+    history.source_ticks = before != 0 ? std::min(before, ticks) : ticks;
+    history.is_resident = ticks <= calibration.levels.thresholds.l2;
+    return;
+  }
+  // Only the oldest, since timing a line brings it back.
+  if (history.count == kRemembered && distant_witness == history.addresses[kRemembered - 1]) {
+    const std::uint32_t ticks = time_witness(distant_witness, calibration, permission);
+    history.source_ticks = std::max(std::exchange(history.witness_ticks, ticks), ticks);
+  }
+  if (history.count >= 2 && farthest < kPrefetchReachBytes) {
+    history.is_resident = true;
+  } else if (nearest > kSmallestL2Bytes || (history.is_advancing && history.count == kRemembered)) {
+    history.is_resident = false;
+  }
+}
+
+}  // namespace memprof::runahead
