@@ -13,7 +13,7 @@ function(memprof_module name)
   cmake_parse_arguments(PARSE_ARGV 1 module "" "" "SOURCES;USES;LIBRARIES")
   list(TRANSFORM module_USES PREPEND memprof_)
   add_library(memprof_${name} STATIC ${module_SOURCES})
-  target_include_directories(memprof_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(memprof_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
   target_link_libraries(memprof_${name}
     PUBLIC ${module_USES} fmt::fmt
     PRIVATE ${module_LIBRARIES} memprof_warnings)
@@ -21,8 +21,9 @@ endfunction()
 
 # In dependency order: a module uses only those before it, and a test holds it to that.
 set(MEMPROF_MODULES
-  base abi table freestanding runahead channel host pmu backend counting perfdata symbols decode types timeline heap
-  capture access report c2c diff render cli
+  base abi table freestanding runahead channel host pmu backend counting
+  perfdata symbols decode types timeline heap
+  capture access query caveats views render cli
   CACHE INTERNAL "")
 foreach(module IN LISTS MEMPROF_MODULES)
   add_subdirectory(${module})

@@ -1,25 +1,25 @@
 memprof_module(access
   SOURCES
-    allocation_frames.cpp
-    attribution.cpp
+    code/attribution.cpp
+    code/module.cpp
+    code/resolver.cpp
+    data/allocation_frames.cpp
+    data/field_catalog.cpp
+    data/field_resolver.cpp
+    data/heap_sites.cpp
+    data/object_catalog.cpp
+    data/object_resolver.cpp
+    data/page_index.cpp
+    data/thread_areas.cpp
+    data/variables.cpp
     event_traits.cpp
-    execution.cpp
-    field_catalog.cpp
-    field_resolver.cpp
-    heap_sites.cpp
     history.cpp
-    module.cpp
     name_pool.cpp
-    neighbours.cpp
-    object_catalog.cpp
-    object_resolver.cpp
-    page_index.cpp
     profile.cpp
-    resolver.cpp
     spe_reader.cpp
-    stall_evidence.cpp
-    thread_areas.cpp
-    variables.cpp
-    wait.cpp
-    wait_model.cpp
+    wait/execution.cpp
+    wait/neighbours.cpp
+    wait/stall_evidence.cpp
+    wait/wait.cpp
+    wait/wait_model.cpp
   USES decode heap perfdata symbols timeline types)

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "spe_reader.h"
-#include "wait_model.h"
+#include "wait/wait_model.h"
 
 namespace memprof::access {
 namespace {
@@ -88,8 +88,7 @@ class alignas(128) BatchDecoder {
     if (rule.is_tick && model_ != nullptr) {
       model_->judge(access);
     }
-    const bool is_access = rule.reported && (!rule.any_instruction ||
-                                             (access.data_src & abi::kOpBits) != abi::kOpNone);
+    const bool is_access = rule.reported && (!rule.any_instruction || access.is_on_access());
     counts_.not_memory += is_access ? 0 : 1;
     return is_access;
   }

@@ -3,12 +3,16 @@ memprof_module(cli
     agent_setup.cpp
     analysis_options.cpp
     arguments.cpp
-    c2c_command.cpp
     commands.cpp
+    commands/c2c_command.cpp
+    commands/diff_command.cpp
+    commands/doctor_command.cpp
+    commands/list_events_command.cpp
+    commands/report_command.cpp
+    commands/report_exports.cpp
+    commands/script_command.cpp
+    commands/stat_command.cpp
     context.cpp
-    diff_command.cpp
-    doctor_command.cpp
-    list_events_command.cpp
     option_values.cpp
     output.cpp
     progress_line.cpp
@@ -16,21 +20,16 @@ memprof_module(cli
     record_options.cpp
     record_session.cpp
     record_summary.cpp
-    report_command.cpp
-    report_exports.cpp
     run_memprof.cpp
-    script_command.cpp
-    stat_command.cpp
     table_folders.cpp
   USES
     backend
-    c2c
     capture
     counting
     diff
     host
     render
-    report
+    views
   LIBRARIES CLI11::CLI11)
 target_compile_definitions(memprof_cli PRIVATE MEMPROF_VERSION="${PROJECT_VERSION}")
 

@@ -15,8 +15,8 @@
 #include "memprof/base/error.h"
 #include "memprof/base/parallel.h"
 #include "memprof/host/system_files.h"
-#include "memprof/report/report.h"
-#include "memprof/report/unmatched_names.h"
+#include "memprof/query/ranking.h"
+#include "memprof/query/unmatched_names.h"
 #include "option_values.h"
 
 namespace memprof::cli {
@@ -40,12 +40,12 @@ Option list_option(std::string names, std::string placeholder, std::string help,
   return {std::move(names), std::move(placeholder), std::move(help), std::move(add)};
 }
 
-std::vector<Option> filter_options(report::Filter& filter) {
+std::vector<Option> filter_options(query::Filter& filter) {
   const auto names = [](std::string_view, std::string_view text) {
-    return report::split_names(text);
+    return query::split_names(text);
   };
   const auto times = [](std::string_view, std::string_view text) {
-    return report::parse_time_ranges(text);
+    return query::parse_time_ranges(text);
   };
   return {
       {"-t,--type",
@@ -120,17 +120,17 @@ std::vector<Option> AnalysisOptions::options(std::vector<Option> own, Recordings
 Option AnalysisOptions::limit_option(std::string help) {
   return {"--limit", "N", std::move(help), [this](const std::string& text) {
             const std::uint64_t rows = parse_number("--limit", text);
-            limit = rows == 0 ? report::kAllRows : rows;
+            limit = rows == 0 ? query::kAllRows : rows;
           }};
 }
 
-Option sort_option(std::string_view purpose, report::SortKeys& keys) {
+Option sort_option(std::string_view purpose, query::SortKeys& keys) {
   std::vector<std::string> names;
-  for (const report::SortKey& key : report::all_sort_keys()) {
+  for (const query::SortKey& key : query::all_sort_keys()) {
     names.emplace_back(key.name);
   }
   return {"-s,--sort", "KEYS", fmt::format("{}: {}", purpose, fmt::join(names, " ")),
-          [&keys](const std::string& text) { keys = report::parse_sort_keys(text); }, names};
+          [&keys](const std::string& text) { keys = query::parse_sort_keys(text); }, names};
 }
 
 void AnalysisOptions::check_paths() const {
@@ -167,10 +167,10 @@ access::SymbolSearch AnalysisOptions::symbol_search(const Context& context) cons
       .recording_modified = recording_modified()};
 }
 
-std::vector<std::string> AnalysisOptions::warnings(report::Analysis& analysis) const {
+std::vector<std::string> AnalysisOptions::warnings(query::Analysis& analysis) const {
   // First, since the search for names also opens binaries that the filter leaves out.
   std::vector<std::string> all = analysis.warnings();
-  std::ranges::move(report::unmatched_names(analysis, filter), std::back_inserter(all));
+  std::ranges::move(query::unmatched_names(analysis, filter), std::back_inserter(all));
   return all;
 }
 

@@ -7,7 +7,7 @@
 
 #include "memprof/access/attribution.h"
 #include "memprof/cli/command.h"
-#include "memprof/report/filter.h"
+#include "memprof/query/filter.h"
 #include "output.h"
 
 namespace memprof::cli {
@@ -18,7 +18,7 @@ enum class Recordings : std::uint8_t { kOne, kTwo };
 // What every command that reads a recording takes. The options write to this object.
 struct AnalysisOptions {
   std::string input = "perf.data";
-  report::Filter filter;
+  query::Filter filter;
   std::optional<std::uint64_t> limit;
   std::optional<unsigned> jobs;
   symbols::SearchPaths search_paths;
@@ -35,10 +35,10 @@ struct AnalysisOptions {
   std::optional<symbols::FileTime> recording_modified() const;
   access::SymbolSearch symbol_search(const Context& context) const;
   // The analysis's, and one for each name in the filter that no sample has. Call it after the work.
-  std::vector<std::string> warnings(report::Analysis& analysis) const;
+  std::vector<std::string> warnings(query::Analysis& analysis) const;
 };
 
 // -s and --sort. Its help is `purpose` and a list of the keys.
-Option sort_option(std::string_view purpose, report::SortKeys& keys);
+Option sort_option(std::string_view purpose, query::SortKeys& keys);
 
 }  // namespace memprof::cli

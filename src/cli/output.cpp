@@ -15,6 +15,7 @@
 #include "memprof/base/descriptor.h"
 #include "memprof/base/draft_file.h"
 #include "memprof/base/error.h"
+#include "memprof/table/present.h"
 #include "option_values.h"
 
 namespace memprof::cli {
@@ -98,8 +99,8 @@ void Output::write(const table::Document& document, const Context& context) cons
     context.warn(fmt::format("{} gets plain text: add --format {}", file_, extension.substr(1)));
   }
   const auto width = file().empty() ? context.terminal_width : std::nullopt;
-  deliver(context,
-          [&](std::ostream& out) { render::write_document(out, document, format_, width); });
+  const table::Document shown = table::present(document, audience());
+  deliver(context, [&](std::ostream& out) { render::write_document(out, shown, format_, width); });
 }
 
 void Output::check_writable() const {

@@ -8,8 +8,8 @@
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
-#include "memprof/report/command_run.h"
-#include "memprof/report/probe_sentences.h"
+#include "memprof/caveats/command_run.h"
+#include "memprof/caveats/probe.h"
 
 namespace memprof::cli {
 namespace {
@@ -89,17 +89,17 @@ void add_missing_addresses(const capture::RecordingTotals& totals, SummaryLines&
 }
 
 void add_bursts(const capture::AgentTotals& totals, SummaryLines& lines) {
-  if (report::many_bursts_fell_short(totals.notes.bursts)) {
-    lines.detail(report::bursts_clause(totals.notes.bursts));
+  if (caveats::many_bursts_fell_short(totals.notes.bursts)) {
+    lines.detail(caveats::bursts_clause(totals.notes.bursts));
   }
-  if (const auto cold = report::cold_bursts_clause(totals.notes.bursts)) {
+  if (const auto cold = caveats::cold_bursts_clause(totals.notes.bursts)) {
     lines.warn(*cold);
   }
-  const std::vector<std::string> losses = report::agent_loss_clauses(totals.notes.bursts);
+  const std::vector<std::string> losses = caveats::agent_loss_clauses(totals.notes.bursts);
   for (const std::string& clause : losses) {
     lines.warn(clause);
   }
-  if (const auto clause = report::new_mappings_clause(totals.notes.bursts);
+  if (const auto clause = caveats::new_mappings_clause(totals.notes.bursts);
       clause && std::ranges::count(losses, *clause) == 0) {
     lines.detail(*clause);
   }
@@ -111,7 +111,7 @@ void add_bursts(const capture::AgentTotals& totals, SummaryLines& lines) {
 void add_agent_warnings(const capture::AgentTotals& totals, bool probe, SummaryLines& lines) {
   constexpr std::size_t kProgramsNamed = 5;
   const std::vector<std::string> unsampled =
-      report::unsampled_clauses(totals.notes, kProgramsNamed);
+      caveats::unsampled_clauses(totals.notes, kProgramsNamed);
   for (const std::string& clause : unsampled) {
     if (probe) {
       lines.warn("not sampled: " + clause);
@@ -293,10 +293,10 @@ std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
   add_left_out(recorder, lines);
   add_heap(recorder.heap().summary(), lines);
   add_losses(recorder, lines);
-  if (const auto unticked = report::unticked_clause(totals.counts.command)) {
+  if (const auto unticked = caveats::unticked_clause(totals.counts.command)) {
     lines.warn(*unticked);
   }
-  if (const auto ending = report::ending_clause(totals.counts.command)) {
+  if (const auto ending = caveats::ending_clause(totals.counts.command)) {
     lines.note(*ending);
   }
   const bool is_empty = totals.samples + totals.trace_bytes == 0;

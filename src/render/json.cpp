@@ -139,11 +139,20 @@ std::string member_start(std::string_view key) {
   return text;
 }
 
+table::Table caveat_table(const table::Caveats& caveats) {
+  std::vector<table::Row> rows;
+  for (const table::Caveat& caveat : caveats) {
+    const std::string severity = caveat.severity == table::Severity::kWarning ? "warning" : "note";
+    rows.push_back({{std::string(caveat.id), severity, caveat.text}});
+  }
+  table::Table table{.key = "caveats", .columns = {{"id"}, {"severity"}, {"text"}}};
+  table.set_rows(std::move(rows));
+  return table;
+}
+
 void write_appendix(std::ostream& out, const table::Appendix& appendix) {
   if (!appendix.table) {
     out << member_start(appendix.key) << "null";
-  } else if (appendix.key.empty()) {
-    write_table_members(out, *appendix.table);
   } else {
     write_table_members(out << member_start(appendix.key) << '{', *appendix.table);
     out << '}';
@@ -159,6 +168,9 @@ void write_json(std::ostream& out, const table::Document& document) {
   members.add(document.fields);
   members.end_group();
   out << head;
+  if (document.caveats) {
+    write_table_members(out << ",\n ", caveat_table(*document.caveats));
+  }
   for (const table::Appendix& appendix : document.appendices) {
     write_appendix(out << ",\n ", appendix);
   }

@@ -38,7 +38,7 @@ TEST(Layering, AModuleIncludesOnlyThoseBeforeIt) {
 // This is why any recording opens on any machine.
 TEST(Layering, AnalysisKnowsNothingOfTheHost) {
   for (const char* module : {"perfdata", "symbols", "decode", "types", "timeline", "heap", "access",
-                             "report", "c2c", "diff", "render"}) {
+                             "query", "caveats", "views", "render"}) {
     EXPECT_THAT(modules_included_by(module), testing::Each(testing::Not(testing::AnyOf(
                                                  "host", "pmu", "backend", "counting", "capture"))))
         << module;
@@ -49,7 +49,7 @@ TEST(Layering, AnalysisKnowsNothingOfTheHost) {
 TEST(Layering, OnlyTheEventTraitsKnowBackendsByName) {
   std::set<std::string> naming;
   for (const char* folder : {"include/memprof", "src"}) {
-    for (const char* module : {"access", "report", "c2c", "diff", "render"}) {
+    for (const char* module : {"access", "query", "caveats", "views", "render"}) {
       for (const auto& file :
            std::filesystem::recursive_directory_iterator(source_dir() / folder / module)) {
         const std::string text = file.is_regular_file() ? read_file(file.path()) : "";

@@ -2,10 +2,10 @@
 
 #include "c2c/scenario.h"
 #include "memprof/base/text.h"
-#include "memprof/c2c/document.h"
 #include "memprof/decode/instruction.h"
 #include "memprof/render/render.h"
 #include "memprof/symbols/locate.h"
+#include "memprof/views/c2c/document.h"
 
 namespace memprof::test {
 namespace {
@@ -283,7 +283,7 @@ TEST_F(C2cAtRandom, TheResultDependsNeitherOnWorkersNorOnMemory) {
   const std::string file = write();
   const auto judge = [&](unsigned workers, std::uint64_t samples_in_memory) {
     access::Profile profile(file, {}, 4096);
-    report::Analysis analysis(profile, {}, workers);
+    query::Analysis analysis(profile, {}, workers);
     const c2c::Options options{.most_doubtful_lines = 20, .samples_in_memory = samples_in_memory};
     std::ostringstream out;
     render::write_document(
@@ -301,7 +301,7 @@ TEST_F(C2cAtRandom, TheResultDependsNeitherOnWorkersNorOnMemory) {
 
 TEST_F(C2cAtRandom, TheAccessesFoundOnALineAreThoseThatItCounts) {
   access::Profile profile(write());
-  report::Analysis analysis(profile, {}, 2);
+  query::Analysis analysis(profile, {}, 2);
   const c2c::Contention contention = c2c::find_contention(analysis, {});
   c2c::ContendedLines index(analysis, contention);
   std::vector<std::uint64_t> found(contention.lines.size());

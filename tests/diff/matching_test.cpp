@@ -1,4 +1,4 @@
-#include "diff/matching.h"
+#include "views/diff/matching.h"
 
 #include <gmock/gmock.h>
 

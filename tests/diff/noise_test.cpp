@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "memprof/diff/change.h"
+#include "memprof/views/diff/change.h"
 
 namespace memprof::diff {
 namespace {

@@ -1,6 +1,6 @@
 // What the page holds, read from its source. browser_test.cpp has what it does.
 
-#include "memprof/report/page.h"
+#include "memprof/views/page.h"
 
 #include <numeric>
 #include <sstream>
@@ -32,8 +32,8 @@ class Page : public Exporting {
   template <typename Picture>
   Picture picture() {
     access::Profile profile(builder.write(folder / "perf.data"), {}, 1 << 16);
-    report::Analysis analysis(profile, {}, 3);
-    const table::Page page = report::make_page(analysis, {}, {});
+    query::Analysis analysis(profile, {}, 3);
+    const table::Page page = views::make_page(analysis, {}, {});
     for (const auto& block : page.sections.at(0).blocks) {
       const auto* const figure = std::get_if<table::Figure>(&block);
       if (figure != nullptr && std::holds_alternative<Picture>(figure->picture)) {

@@ -8,7 +8,7 @@ function(memprof_fuzzer name)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
 endfunction()
 
-memprof_fuzzer(perfdata memprof_diff memprof_render typed_program)
+memprof_fuzzer(perfdata memprof_diff memprof_views memprof_render typed_program)
 memprof_fuzzer(spe memprof_decode)
 memprof_fuzzer(event_string memprof_pmu test_machines)
 

@@ -8,16 +8,16 @@
 #include <utility>
 
 #include "memprof/base/error.h"
-#include "memprof/c2c/document.h"
-#include "memprof/c2c/statistics.h"
-#include "memprof/diff/diff.h"
 #include "memprof/render/exports.h"
 #include "memprof/render/render.h"
-#include "memprof/report/layout.h"
-#include "memprof/report/listing.h"
-#include "memprof/report/page.h"
-#include "memprof/report/report.h"
-#include "memprof/report/stack_export.h"
+#include "memprof/views/c2c/document.h"
+#include "memprof/views/c2c/statistics.h"
+#include "memprof/views/diff/diff.h"
+#include "memprof/views/layout.h"
+#include "memprof/views/listing.h"
+#include "memprof/views/page.h"
+#include "memprof/views/report.h"
+#include "memprof/views/stack_export.h"
 #include "perfdata_inputs.h"
 #include "require.h"
 #include "support/temp_dir.h"
@@ -54,15 +54,15 @@ enum View : std::uint8_t {
 };
 static_assert(kStacks + 1 == kViewCount);
 
-report::ReportOptions options_for(std::uint8_t choice) {
-  report::ReportOptions options;
+views::ReportOptions options_for(std::uint8_t choice) {
+  views::ReportOptions options;
   if (const std::size_t view = choice % kViewCount; view != 0 && view < kReportKeys.size()) {
-    options.keys = report::parse_sort_keys(kReportKeys.at(view));
+    options.keys = query::parse_sort_keys(kReportKeys.at(view));
   }
   options.for_people = (choice & 16U) == 0;
   options.merge_hybrid = (choice & 32U) != 0;
   if ((choice & 64U) != 0) {
-    options.filter.times = report::parse_time_ranges("10%-90%");
+    options.filter.times = query::parse_time_ranges("10%-90%");
   }
   if ((choice & 128U) != 0) {
     options.filter.types = abi::AccessTypes::kLoads;
@@ -79,8 +79,8 @@ void write_tables(std::ostream& out, const table::Document& document, bool for_p
   }
 }
 
-void write_contention(std::ostream& out, report::Analysis& analysis,
-                      const report::ReportOptions& options, bool show_all) {
+void write_contention(std::ostream& out, query::Analysis& analysis,
+                      const views::ReportOptions& options, bool show_all) {
   const c2c::Contention contention = c2c::find_contention(
       analysis, {.filter = options.filter, .pair_lines = show_all, .show_all = show_all});
   for (const auto& [shape, format] : {std::pair(c2c::Shape::kForPeople, render::Format::kText),
@@ -91,9 +91,9 @@ void write_contention(std::ostream& out, report::Analysis& analysis,
   }
 }
 
-void write_stacks(std::ostream& out, report::Analysis& analysis, report::ReportOptions options) {
-  options.keys = report::parse_sort_keys("comm,sym,object");
-  const table::StackProfile stacks = report::make_stack_profile(analysis, options, {});
+void write_stacks(std::ostream& out, query::Analysis& analysis, views::ReportOptions options) {
+  options.keys = query::parse_sort_keys("comm,sym,object");
+  const table::StackProfile stacks = views::make_stack_profile(analysis, options, {});
   render::write_folded(out, stacks);
   std::ostringstream binary;
   render::write_pprof(binary, stacks);
@@ -110,7 +110,7 @@ struct Opened {
       : profile(path, {}, kBlockSize), analysis(profile, search, 1) {}
 
   access::Profile profile;
-  report::Analysis analysis;
+  query::Analysis analysis;
 };
 
 void analyse(const std::string& path, const std::string& empty_folder, std::uint8_t choice) {
@@ -121,15 +121,15 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
                                               .root = empty_folder},
                                     .hostname = "recorded"};
   Opened input(path, search);
-  report::Analysis& analysis = input.analysis;
-  const report::ReportOptions options = options_for(choice);
+  query::Analysis& analysis = input.analysis;
+  const views::ReportOptions options = options_for(choice);
   const bool for_people = options.for_people;
 
   std::ostringstream out;
   switch (const unsigned view = choice % kViewCount) {
     case kLayouts:
       write_tables(
-          out, report::make_layouts(analysis, {.filter = options.filter, .for_people = for_people}),
+          out, views::make_layouts(analysis, {.filter = options.filter, .for_people = for_people}),
           for_people);
       break;
     case kContention:
@@ -142,7 +142,7 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
       break;
     case kDiff: {
       Opened again(path, search);
-      const diff::Options same{.keys = report::parse_sort_keys("sym,object"),
+      const diff::Options same{.keys = query::parse_sort_keys("sym,object"),
                                .filter = options.filter,
                                .fail_above = 0.01,
                                .for_people = for_people};
@@ -152,15 +152,15 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
       break;
     }
     case kPage:
-      render::write_html(out, report::make_page(analysis, options, {}));
+      render::write_html(out, views::make_page(analysis, options, {}));
       break;
     case kStacks:
       write_stacks(out, analysis, options);
       break;
     default:
-      write_tables(out, report::make_report(analysis, options), for_people);
+      write_tables(out, views::make_report(analysis, options), for_people);
   }
-  report::list_samples(analysis, options.filter, kMostListed, [&](const table::Table& rows) {
+  views::list_samples(analysis, options.filter, kMostListed, [&](const table::Table& rows) {
     render::write_lines(out, rows, kFormats.at(choice % kFormats.size()), true);
   });
   analysis.warnings();

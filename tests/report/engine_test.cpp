@@ -10,9 +10,9 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "memprof/query/histogram_store.h"
 #include "memprof/render/render.h"
-#include "memprof/report/mark_store.h"
-#include "memprof/report/report.h"
+#include "memprof/views/report.h"
 #include "report/report_fixture.h"
 #include "timeline/random_history.h"
 
@@ -64,12 +64,12 @@ LatenciesByRow replayed(const std::vector<timeline::Change>& changes,
   return rows;
 }
 
-std::string reported(const std::string& path, const report::ReportOptions& options,
-                     unsigned workers, std::size_t block_size) {
+std::string reported(const std::string& path, const views::ReportOptions& options, unsigned workers,
+                     std::size_t block_size) {
   access::Profile profile(path, {}, block_size);
-  report::Analysis analysis(profile, {}, workers);
+  query::Analysis analysis(profile, {}, workers);
   std::ostringstream out;
-  render::write_document(out, report::make_report(analysis, options),
+  render::write_document(out, views::make_report(analysis, options),
                          options.for_people ? render::Format::kText : render::Format::kJson, {});
   return out.str();
 }
@@ -106,7 +106,7 @@ class Engine : public Reporting, public testing::WithParamInterface<int> {
 };
 
 TEST_P(Engine, AgreesWithReplayForAnyWorkersAndBlocks) {
-  const report::ReportOptions options{.keys = report::parse_sort_keys(kKeys)};
+  const views::ReportOptions options{.keys = query::parse_sort_keys(kKeys)};
   const std::string output = reported(path, options, 1, 1 << 18);
   const nlohmann::json rows = nlohmann::json::parse(output)["tables"][0]["rows"];
   const LatenciesByRow expected = replayed(changes, samples);
@@ -129,7 +129,7 @@ TEST_P(Engine, LatencySharesAreOfLatencyTimesPeriod) {
     all += static_cast<double>(sample.weight * sample.period);
   }
   const nlohmann::json rows = nlohmann::json::parse(
-      reported(path, {.keys = report::parse_sort_keys("pid")}, 4, block_size))["tables"][0]["rows"];
+      reported(path, {.keys = query::parse_sort_keys("pid")}, 4, block_size))["tables"][0]["rows"];
   ASSERT_EQ(rows.size(), amounts.size());
   for (const nlohmann::json& row : rows) {
     EXPECT_NEAR(row["latency_share"].get<double>(), amounts.at(row["pid"]) / all, 1e-6);
@@ -137,9 +137,9 @@ TEST_P(Engine, LatencySharesAreOfLatencyTimesPeriod) {
 }
 
 TEST_P(Engine, RowsAndRemainderAddUp) {
-  const report::ReportOptions options{.keys = report::parse_sort_keys("mem,dcacheline"),
-                                      .limit = GetParam() + 1,
-                                      .percent_limit = GetParam() % 3};
+  const views::ReportOptions options{.keys = query::parse_sort_keys("mem,dcacheline"),
+                                     .limit = GetParam() + 1,
+                                     .percent_limit = GetParam() % 3};
   const nlohmann::json table =
       nlohmann::json::parse(reported(path, options, 2, block_size))["tables"][0];
   for (const char* figure : {"samples", "weight"}) {
@@ -165,7 +165,7 @@ TEST_F(Reporting, PercentilesOfLargeRowsSurviveAMerge) {
     expected[std::to_string(sample.pid)].push_back(sample.weight);
   }
   const std::string path = builder.write(folder / "large.data");
-  const report::ReportOptions options{.keys = report::parse_sort_keys("pid")};
+  const views::ReportOptions options{.keys = query::parse_sort_keys("pid")};
   const std::string output = reported(path, options, 3, 4096);
   const nlohmann::json rows = nlohmann::json::parse(output)["tables"][0]["rows"];
   ASSERT_EQ(rows.size(), expected.size());
@@ -175,22 +175,22 @@ TEST_F(Reporting, PercentilesOfLargeRowsSurviveAMerge) {
   EXPECT_EQ(reported(path, options, 1, 1 << 18), output);
 }
 
-TEST(MarkStore, CountsMoreOftenThanASlotCanHold) {
-  report::MarkStore store;
-  const std::vector entries(1000,
-                            report::MarkStore::entry(0, report::mark_of(report::Level::kL2, 9)));
+TEST(HistogramStore, CountsMoreOftenThanASlotCanHold) {
+  query::HistogramStore store;
+  const std::vector entries(
+      1000, query::HistogramStore::entry(0, query::bin_of(query::LevelGroup::kL2, 9)));
   for (int round = 0; round < 2200; ++round) {
     store.count(entries);
   }
-  std::vector<std::vector<report::Tally>> tallies(1);
-  store.collect(std::array{0U}, tallies);
-  EXPECT_EQ(report::distribution_of(tallies[0]).buckets[9], 2'200'000);
+  std::vector<std::vector<query::BinCount>> histograms(1);
+  store.collect(std::array{0U}, histograms);
+  EXPECT_EQ(query::distribution_of(histograms[0]).buckets[9], 2'200'000);
 }
 
 TEST(Distribution, EveryLatencyIsKeptWithinFivePercent) {
   for (std::uint64_t latency = 1; latency < std::uint64_t{1} << 32; latency += 1 + latency / 5000) {
-    report::Distribution distribution;
-    distribution.add(report::mark_of(report::Level::kL1, latency), 1);
+    query::Distribution distribution;
+    distribution.add(query::bin_of(query::LevelGroup::kL1, latency), 1);
     const std::uint64_t kept = *distribution.percentile(50);
     ASSERT_LE(20 * (std::max(kept, latency) - std::min(kept, latency)), latency);
   }

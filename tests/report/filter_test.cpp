@@ -1,4 +1,4 @@
-#include "memprof/report/filter.h"
+#include "memprof/query/filter.h"
 
 #include <nlohmann/json.hpp>
 
@@ -83,17 +83,17 @@ TEST(FunctionNames, MayBeTypedAsPeopleThinkOfThem) {
   for (const char* typed :
        {"ns::scale<int>", "long ns::scale<int>", "ns::scale<int>(int, other::Type)",
         "long ns::scale<int>(int, other::Type) [clone .isra.0]"}) {
-    EXPECT_TRUE(report::is_function_called(function, typed)) << typed;
+    EXPECT_TRUE(query::is_function_called(function, typed)) << typed;
   }
   for (const char* typed : {"long", "scale<int>", "ns::sca", "other::Type", "[clone .isra.0]"}) {
-    EXPECT_FALSE(report::is_function_called(function, typed)) << typed;
+    EXPECT_FALSE(query::is_function_called(function, typed)) << typed;
   }
-  EXPECT_FALSE(report::is_function_called("in walk", "walk"));
+  EXPECT_FALSE(query::is_function_called("in walk", "walk"));
 }
 
 TEST(SplitNames, LeavesTheCommasOfACppNameAlone) {
   EXPECT_THAT(
-      report::split_names("main,map<int, long>::at(int,char),operator<(A, B),a->b,last"),
+      query::split_names("main,map<int, long>::at(int,char),operator<(A, B),a->b,last"),
       ElementsAre("main", "map<int, long>::at(int, char)", "operator<(A, B)", "a->b", "last"));
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "memprof/abi/data_source.h"
 #include "memprof/abi/record.h"
 #include "memprof/abi/sample.h"
 
@@ -54,6 +55,8 @@ struct Access : abi::Sample {
   // A tick after an access of which nothing is known. It counts as no wait, and widens the error.
   bool is_unjudged = false;
 
+  // A tick, or a sample of any instruction, may be on none.
+  bool is_on_access() const { return (data_src & abi::kOpBits) != abi::kOpNone; }
   // Zero unless the address may be shown or grouped as one.
   std::uint64_t place() const { return origin == AddressOrigin::kSameObject ? 0 : addr; }
   std::uint64_t own_address() const { return origin == AddressOrigin::kOwn ? addr : 0; }

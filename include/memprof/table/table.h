@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -43,6 +44,8 @@ enum class Fit : std::uint8_t {
   kOptional,  // a number that is left out when names need the room
 };
 
+enum class Audience : std::uint8_t { kAll, kPeople, kPrograms };
+
 struct Column {
   // Its name in JSON and CSV, which leave it out if this is empty. Neighbours that share the part
   // before a dot form one JSON object: "levels.l1", "levels.l2".
@@ -54,6 +57,10 @@ struct Column {
   bool is_duration = false;  // its counts are nanoseconds, which text shows in a fitting unit
   int priority = 0;          // of the optional columns, the lowest goes first, and then the last
   bool ends_csv = false;     // it comes after a row's marks, so that no older column moves
+  // The cells of the key columns name a row: they say what it is about, and tell it from the
+  // others.
+  bool is_key = false;
+  Audience audience = Audience::kAll;
 };
 
 // "280 ms", "1.25 s".
@@ -89,14 +96,29 @@ struct Table {
   // Rows are made as they are rendered, since a report may have millions.
   std::size_t row_count = 0;
   std::function<Row(std::size_t)> row_at;
+  // Rows that only guide the eye, each by the index of the row that it stands before.
+  std::map<std::size_t, Row> dividers;
 
   void set_rows(std::vector<Row> rows);
 };
 
+// What a reader must know before believing a result.
+enum class Severity : std::uint8_t {
+  kWarning,  // it changes the answer, so even the default screen has it
+  kNote,
+};
+
+struct Caveat {
+  std::string_view id;  // for programs; the manual lists them
+  Severity severity = Severity::kNote;
+  std::string text;  // whole sentences
+};
+
+using Caveats = std::vector<Caveat>;
+
 // A table that only JSON has.
 struct Appendix {
-  // The object that holds its fields and rows. If empty, they stand beside the document's own.
-  std::string key;
+  std::string key;             // of the object that holds its fields and rows
   std::optional<Table> table;  // with none, the object is null
 };
 
@@ -109,6 +131,7 @@ struct Document {
   std::vector<Table> tables;
   std::vector<std::string> notes;  // how to read the tables; they close the text form
   std::vector<Appendix> appendices;
+  std::optional<Caveats> caveats;  // for JSON: the header has the words of those that people see
   // If set, the text is a summary for one screen. It keeps to this width where none is known, and
   // no word of its sentences runs over.
   std::optional<std::size_t> screen_width;

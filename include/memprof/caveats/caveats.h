@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "memprof/access/profile.h"
+#include "memprof/query/sort_key.h"
+#include "memprof/table/table.h"
+
+// What a reader must know before believing a report. Text and JSON give the same words.
+namespace memprof::caveats {
+
+using table::Caveat;
+using table::Caveats;
+using table::Severity;
+
+// These need a pass to have finished.
+
+// A failed run, and each kind of loss with its remedy.
+Caveats loss_caveats(const access::Profile& profile, const access::SampleCounts& counts);
+// What kept the agent from measuring. One warning stands for all the programs that ran without it,
+// and notes name more of them.
+Caveats agent_caveats(const access::Profile& profile);
+// Why no sample has a value for the `unknown` keys, and no tick for the `unsplit` ones.
+Caveats key_caveats(const access::Profile& profile, const query::SortKeys& unknown,
+                    const query::SortKeys& unsplit);
+
+std::vector<std::string> texts_of(std::span<const Caveat> caveats);
+
+}  // namespace memprof::caveats

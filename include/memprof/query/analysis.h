@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memprof/access/attribution.h"
+#include "memprof/access/field_resolver.h"
+#include "memprof/access/object_resolver.h"
+#include "memprof/access/page_index.h"
+#include "memprof/access/profile.h"
+#include "memprof/access/resolver.h"
+#include "memprof/base/memo.h"
+#include "memprof/query/distribution.h"
+
+namespace memprof::query {
+
+// What must be read before the samples can be. Work that needs nothing takes a single pass.
+enum class Needs : std::uint8_t { kNothing, kHistory };
+
+// What all workers share while they go over one profile.
+class Analysis {
+ public:
+  Analysis(access::Profile& profile, access::SymbolSearch search, unsigned workers);
+
+  // Call it before making a KeyReader.
+  void prepare(Needs needs);
+
+  access::Profile& profile() const { return profile_; }
+  unsigned workers() const { return workers_; }
+  access::NamePool& names() { return names_; }
+  // What is wrong with the file, and which binaries gave no names. Call it after the last pass.
+  std::vector<std::string> warnings() const;
+  // Only those about names: one line for all the binaries that lack them for the same reason.
+  std::vector<std::string> name_warnings() const;
+  // Those of ObjectCatalog, if any key has named data.
+  std::vector<std::string> partly_followed_sites();
+
+ private:
+  friend class KeyReader;
+
+  access::Profile& profile_;
+  access::SymbolSearch search_;
+  unsigned workers_;
+  access::NamePool names_;
+  std::optional<access::Attribution> attribution_;
+  std::optional<access::ObjectCatalog> objects_;
+  std::optional<access::FieldCatalog> fields_;
+  std::optional<access::PageIndex> pages_;
+};
+
+// The parts of a data_src word, as names.
+struct SourceNames {
+  access::NameId mem = access::kNoName;
+  access::NameId op = access::kNoName;
+  access::NameId snoop = access::kNoName;
+  access::NameId tlb = access::kNoName;
+  access::NameId locked = access::kNoName;
+  access::NameId blocked = access::kNoName;
+  LevelGroup level = LevelGroup::kUnknown;
+};
+
+// One worker's means of turning samples into the values of keys.
+class KeyReader {
+ public:
+  explicit KeyReader(Analysis& analysis);
+  KeyReader(const KeyReader&) = delete;
+
+  const SourceNames& source(std::uint64_t data_src) {
+    return sources_.get(data_src, [&] { return name_source(data_src); });
+  }
+  access::NamePool& names() const { return analysis_.names_; }
+  const perfdata::Features& features() const { return analysis_.profile_.recording().features(); }
+
+  // A timer that could not tell what ran last has the address of the instruction that runs next.
+  bool is_just_before_ip(const access::Access& access) const {
+    const access::EventTraits& event = analysis_.profile_.events()[access.event];
+    return abi::DataSource::unpack(access.data_src).op == 0 && event.is_tick;
+  }
+  access::NameId just_before(access::NameId instruction);
+
+  // These are there under Needs::kHistory.
+  access::Resolver& resolver() { return *resolver_; }
+  access::ObjectResolver& objects() { return *objects_; }
+  access::FieldResolver& fields() { return *fields_; }
+  const access::PageIndex& pages() const { return *analysis_.pages_; }
+
+ private:
+  SourceNames name_source(std::uint64_t data_src) const;
+
+  Analysis& analysis_;
+  Memo<SourceNames> sources_;
+  Memo<access::NameId> names_just_before_;
+  std::optional<access::Resolver> resolver_;
+  std::optional<access::ObjectResolver> objects_;
+  std::optional<access::FieldResolver> fields_;  // refers to objects_
+};
+
+}  // namespace memprof::query

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "memprof/access/access.h"
+#include "memprof/access/wait.h"
+#include "memprof/query/histogram_store.h"
+
+namespace memprof::query {
+
+struct Totals {
+  std::uint64_t samples = 0;
+  std::uint64_t weight = 0;
+
+  void add(Totals other) {
+    samples += other.samples;
+    weight += other.weight;
+  }
+};
+
+// All that is summed for a row, or for several.
+struct RowSums {
+  std::uint64_t samples = 0;
+  std::uint64_t weight = 0;
+  std::uint64_t amount = 0;
+  access::WaitSum wait;
+
+  void add(const RowSums& other);
+};
+
+// For each of some rows, what distribution_of() takes.
+using RowHistograms = std::vector<std::vector<BinCount>>;
+
+// Sums samples by a key of a few words. One worker fills each, and then they are merged.
+class GroupTable {
+ public:
+  using Key = std::span<const std::uint64_t>;
+
+  explicit GroupTable(std::size_t key_words, bool sums_waits = false);
+
+  // `keys` has each access's key in turn. With no `bins`, no histograms are kept.
+  void add(Key keys, access::Batch batch, std::span<const Bin> bins);
+  // After this, nothing more may be added.
+  void merge(GroupTable other);
+
+  std::uint32_t size() const { return size_; }
+  Key key(std::uint32_t row) const { return {&rows_[row * stride() + kCounters], key_words_}; }
+  Totals totals(std::uint32_t row) const {
+    return {rows_[row * stride()], rows_[row * stride() + 1]};
+  }
+  std::uint64_t amount(std::uint32_t row) const {
+    return amounts_ ? (*amounts_)[row] : totals(row).weight * period_;
+  }
+  // Null if the row has no ticks.
+  const access::WaitSum* wait(std::uint32_t row) const {
+    return row < wait_places_.size() && wait_places_[row] != 0 ? &waits_[wait_places_[row] - 1]
+                                                               : nullptr;
+  }
+  void add_to(RowSums& sums, std::uint32_t row) const;
+  std::optional<std::uint32_t> find(Key key) const;
+  RowHistograms histograms(std::span<const std::uint32_t> rows) const;
+
+ private:
+  static constexpr std::size_t kCounters = 2;  // a row is its samples, its weight and its key
+
+  struct Slot {
+    std::uint32_t hash = 0;
+    std::uint32_t row_plus_one = 0;
+  };
+
+  struct MergedBins {
+    HistogramStore bins;
+    std::vector<std::uint32_t> rows;  // what each of its rows became
+  };
+
+  std::size_t stride() const { return kCounters + key_words_; }
+  template <std::size_t kWords>
+  void find_rows(Key keys, std::size_t key_stride, std::span<std::uint32_t> rows);
+  void find_or_add_rows(Key keys, std::size_t key_stride, std::span<std::uint32_t> rows);
+  std::uint32_t add_row(const std::uint64_t* key);
+  void make_room(std::size_t rows);
+  access::WaitSum& wait_of(std::uint32_t row);
+  void keep_amounts();
+  void add_amounts(std::span<const std::uint32_t> rows, access::Batch batch);
+
+  std::size_t key_words_;
+  bool sums_waits_;
+  std::uint32_t size_ = 0;
+  std::vector<std::uint64_t> rows_;
+  std::vector<Slot> slots_;
+  unsigned shift_;  // from a hash to its slot
+  // Mostly, every amount is the sample's weight times one period. Amounts take room only once a
+  // sample has broken that rule.
+  std::uint64_t period_ = 0;
+  std::optional<std::vector<std::uint64_t>> amounts_;
+  // Few rows have ticks, so a row has only its place among the waits, plus one.
+  std::vector<std::uint32_t> wait_places_;
+  std::vector<access::WaitSum> waits_;
+  HistogramStore bins_;
+  std::vector<MergedBins> merged_bins_;
+};
+
+}  // namespace memprof::query

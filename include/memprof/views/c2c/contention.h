@@ -1,0 +1,176 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "memprof/access/wait.h"
+#include "memprof/query/analysis.h"
+#include "memprof/query/filter.h"
+#include "memprof/query/ranking.h"
+#include "memprof/views/c2c/line_finder.h"
+#include "memprof/views/c2c/snoop_counts.h"
+
+// The cache lines that threads contend for, as plain data. docs/internals/c2c.md has the method.
+namespace memprof::c2c {
+
+enum class Verdict : std::uint8_t { kFalse, kTrue, kMixed, kUnknown };
+
+// "false", "true", "mixed" or "unknown".
+std::string_view verdict_name(Verdict verdict);
+
+// Why a verdict is kUnknown.
+enum class Doubt : std::uint8_t {
+  kNone,
+  kFewSamples,
+  kNoStores,  // the recording leaves them out
+  kNoTimes,
+  kOneCpu,            // the threads took turns on it
+  kConditionalStore,  // it follows the sampled loads, and a timer cannot tell whether it ran
+  kNoWriter,          // this and the next only under Options::show_all
+  kInTurns,
+};
+
+struct Sums {
+  std::uint64_t samples = 0;
+  std::uint64_t bursts = 0;  // samples that share a thread and a time count once
+  std::uint64_t weight = 0;
+  // For the probe backend, of its ticks only. This and `amount` include those with a borrowed
+  // address, which nothing else counts.
+  std::uint64_t period = 0;
+  std::uint64_t amount = 0;  // see Contention::measure
+  SnoopCounts snoops;
+
+  void add(const Sums& other);
+};
+
+// What one function's source line does to one offset.
+struct CodeUse {
+  access::Name function;
+  access::Name source_line;
+  bool reads = false;
+  bool writes = false;
+  std::uint64_t samples = 0;
+};
+
+// How the threads use the bytes at an offset.
+enum class Role : std::uint8_t {
+  kShared,    // one writes them while another uses them
+  kPrivate,   // one thread at a time has them to itself
+  kReadOnly,  // hardly a write was seen
+  kInTurns,   // several write them, and were not seen to do so at once
+};
+
+// A name that is not known has empty text.
+struct Offset {
+  std::uint32_t offset = 0;
+  std::uint32_t width = 0;  // of the widest access, or zero if no instruction could be read
+  access::Name object;
+  access::ObjectKind object_kind = access::ObjectKind::kUnknown;
+  std::optional<std::uint64_t> offset_in_object;
+  access::Name field;
+  Role role = Role::kReadOnly;
+  bool is_bystander = false;           // it would gain from a line of its own
+  std::vector<std::uint32_t> readers;  // thread ids, ascending
+  std::vector<std::uint32_t> writers;
+  bool may_have_more_writers = false;  // see Doubt::kConditionalStore
+  std::vector<CodeUse> code;           // most samples first
+  Sums sums;
+};
+
+struct Line {
+  LineId id = 0;
+  std::uint64_t address = 0;  // in the first of `pids`
+  std::vector<std::uint32_t> pids;
+  std::vector<std::uint32_t> cpus;
+  Verdict verdict = Verdict::kUnknown;
+  Doubt doubt = Doubt::kNone;
+  // The objects on it, joined by " + ". It holds no address, so it is the same from run to run,
+  // and lines of one object have the same. A hint if none of them has a name.
+  access::Name name;
+  std::vector<Offset> offsets;  // ascending
+  std::string advice;
+  // How often it passed between threads that ran at once, to or from a writer.
+  std::uint64_t handovers = 0;
+  // When it was contended, ascending. All else here counts only the samples of these times, but
+  // for the amounts, which are of the whole run as in a report.
+  std::vector<timeline::Range> episodes;
+  Sums sums;
+};
+
+// What makes one line worse than another. The amount settles ties.
+enum class Ranking : std::uint8_t { kAmount, kHitm, kLocalHitm, kRemoteHitm, kPeer };
+
+struct Options {
+  query::Filter filter;
+  query::RowLimits limits;
+  Ranking ranking = Ranking::kAmount;
+  // Of the lines with too little evidence. Scattered accesses can leave millions.
+  std::uint64_t most_doubtful_lines = 1000;
+  // More than this many are judged a share at a time. Each takes 56 bytes.
+  std::uint64_t samples_in_memory = 3'000'000;
+  bool pair_lines = false;  // judge aligned pairs of lines as one
+  bool show_all = false;    // also the lines that threads share without contending
+};
+
+// The sum that JSON's `share` is taken from. It also ranks lines whose amounts are equal.
+enum class ShareOf : std::uint8_t { kSamples, kWeight, kPeriod };
+
+// Lines that threads share and that are not among Contention::lines.
+struct LineCount {
+  std::uint64_t lines = 0;
+  Sums sums;
+};
+
+struct Contention {
+  std::vector<Line> lines;      // worst first, and those with too little evidence last
+  std::uint32_t line_size = 0;  // doubled under Options::pair_lines
+  // If set, no list of lines, however short, clears the program. A sentence with cause and remedy.
+  std::optional<std::string> cannot_judge;
+
+  access::Measure measure = access::Measure::kLatency;
+  std::uint64_t cpu_ns = 0;  // of the ticks that passed the filter
+  ShareOf share_of = ShareOf::kSamples;
+  bool has_hitm = false;  // the hardware reports it
+  bool has_peer = false;
+  Sums all;                        // of the samples that passed the filter; bursts are not counted
+  std::uint64_t with_address = 0;  // and a thread
+  std::uint64_t reads = 0;
+  std::uint64_t writes = 0;
+  std::uint64_t threads = 0;
+  std::uint64_t filtered = 0;
+  access::SampleCounts counts;
+
+  LineCount beyond_limit;
+  LineCount without_writer;
+  LineCount in_turns;
+
+  bool has_wait() const { return measure != access::Measure::kLatency; }
+  // The sum that `share_of` names.
+  std::uint64_t shared_sum(const Sums& sums) const;
+  // From 0 to 1: the wait's share of CPU time, or else the share of latency, or else of samples.
+  double cost_share(const Sums& sums) const;
+};
+
+// The result is the same for any number of workers. Throws Error.
+Contention find_contention(query::Analysis& analysis, const Options& options);
+
+// Says which contended line an access falls on. Each worker needs its own. Both arguments must
+// outlive it.
+class ContendedLines {
+ public:
+  ContendedLines(query::Analysis& analysis, const Contention& contention);
+
+  // An index into Contention::lines, if the access is on that line during one of its episodes. Its
+  // address may be borrowed.
+  std::optional<std::size_t> find(const access::Access& access);
+
+ private:
+  const Contention& contention_;
+  LineFinder finder_;
+  std::vector<std::pair<LineId, std::size_t>> indexes_;  // ascending
+};
+
+}  // namespace memprof::c2c

@@ -1,0 +1,201 @@
+#include "wait/execution.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "memprof/abi/data_source.h"
+#include "memprof/base/memo.h"
+
+namespace memprof::access {
+namespace {
+
+using perfdata::StallEvidence;
+
+// These decide only how the ticks on one instruction are divided between its hits and its misses,
+// so rough values do: a miss costs tens of hits on any processor. They come from twin runs.
+constexpr float kHitCycles = 2;
+constexpr float kLockedHitCycles = 20;
+// A core keeps a contended line for several operations, and for more of them the longer the line
+// takes to come. So their cost hardly follows the latency.
+constexpr float kContendedLockCycles = 100;
+// Independent misses overlap as far as the core looks ahead, and so does the work between them.
+constexpr float kWindowInstructions = 200;
+constexpr float kHiddenWorkCycles = 4;
+// However many could overlap, each costs this, and a part of its latency.
+constexpr float kOverlappedLineCycles = 2.5;
+constexpr float kMostOverlapped = 14;
+// A core has from two to six page walkers.
+constexpr float kMostOverlappedWalks = 4;
+// The same for a scan, where the prefetcher hides more.
+constexpr float kScannedLineCycles = 2;
+constexpr float kOverlappedInScan = 28;
+constexpr float kScannedHitCycles = 1.3F;
+// A line that is written must also go back to memory.
+constexpr float kWrittenOverRead = 1.4F;
+constexpr float kInstructionsInCycle = 4;
+// One timing of a busy bus can be several times this, which says nothing of the bandwidth.
+constexpr float kLongestScanLatency = 270;
+// A slow store's wait is spread over those that queue behind it.
+constexpr float kStoresBehindOne = 32;
+// No hit in a core's own caches takes this long.
+constexpr std::uint64_t kSlowestHitCycles = 60;
+
+Cause cause_of_level(const abi::DataSource& source) {
+  using namespace abi;
+  const auto is = [&](std::uint8_t number, int flags) {
+    return source.lvl_num == number || (source.lvl & ~(kLvlHit | kLvlUnknown)) == flags;
+  };
+  if (source.pattern == kPatternStreaming) {
+    return Cause::kBandwidth;
+  }
+  if (source.pattern == kPatternShared || (source.snoop & kSnoopHitModified) != 0 ||
+      (source.snoopx & kSnoopxPeer) != 0 || (source.remote && source.hops == 1)) {
+    return Cause::kOtherCore;
+  }
+  if (source.remote ||
+      (source.lvl & (kLvlRemoteRam1 | kLvlRemoteRam2 | kLvlRemoteCache1 | kLvlRemoteCache2)) != 0) {
+    return Cause::kRemote;
+  }
+  // "L3 miss" says only where the line was not.
+  if ((source.lvl & (kLvlHit | kLvlMiss)) == kLvlMiss) {
+    return Cause::kUnknown;
+  }
+  if (is(kLvlNumFillBuffer, kLvlFillBuffer) || source.lvl_num == kLvlNumL2MissBuffer) {
+    return Cause::kBandwidth;  // the line was already on its way
+  }
+  if (is(kLvlNumL3, kLvlL3)) {
+    return Cause::kL3;
+  }
+  if (is(kLvlNumRam, kLvlLocalRam)) {
+    return Cause::kRam;
+  }
+  const bool may_be_own_cache = (source.lvl & (kLvlL1 | kLvlL2)) != 0 ||
+                                source.lvl_num == kLvlNumL0 || source.lvl_num == kLvlNumL1 ||
+                                source.lvl_num == kLvlNumL2;
+  return may_be_own_cache ? Cause::kNone : Cause::kUnknown;
+}
+
+// Gives an execution its costs. `overlap` is how many such misses the core has in flight at once.
+void set_costs(Execution& execution, float line, float walk, float hit, float overlap) {
+  const auto count = static_cast<float>(execution.count);
+  line = execution.cause == Cause::kNone ? 0 : line;
+  const float wait = std::max((line + walk) / overlap - hit, 0.0F);
+  execution.hit_cycles = count * hit;
+  if (wait > 0) {
+    execution.line_cycles = count * wait * line / (line + walk);
+    execution.walk_cycles = count * wait * walk / (line + walk);
+  }
+}
+
+float overlap_of(float line, float walk, std::uint16_t interval) {
+  const float by_window = kWindowInstructions / static_cast<float>(interval);
+  const float by_bandwidth = (line + walk) / (kOverlappedLineCycles + line / kMostOverlapped +
+                                              walk / kMostOverlappedWalks);
+  return std::max(std::min(by_window, by_bandwidth), 1.0F);
+}
+
+float scanned_line_cycles(float latency) {
+  return kScannedLineCycles +
+         (latency != 0 ? std::min(latency, kLongestScanLatency) : kLongestScanLatency) /
+             kOverlappedInScan;
+}
+
+// The wait is what a line takes beyond the instructions that work through it. The two overlap, but
+// not perfectly, since the prefetcher starts afresh at each page.
+void set_scan_costs(Execution& execution, float latency, std::uint16_t interval, bool only_stores) {
+  const float visit = static_cast<float>(interval) / kInstructionsInCycle;
+  // In a long loop, most of the work has ticks of its own.
+  float work = std::clamp(visit, kScannedHitCycles, kHiddenWorkCycles);
+  if (execution.stride != 0) {
+    work = std::max(visit, 1.0F) * kLineOffsets / static_cast<float>(execution.stride);
+  }
+  float line = scanned_line_cycles(latency);
+  // Stores wait wherever their queue fills, so their ticks have no peak in the line.
+  if (only_stores) {
+    line *= kWrittenOverRead;
+    execution.stride = 0;
+  }
+  set_costs(execution, std::hypot(line, work), 0, work, 1);
+}
+
+std::uint64_t rank_of(std::uint64_t clock, std::uint64_t address, std::uint64_t more) {
+  return mix(mix(mix(clock) >> 7 ^ address) >> 7 ^ more);
+}
+
+}  // namespace
+
+bool has_level(std::uint64_t data_src) {
+  const auto source = abi::DataSource::unpack(data_src);
+  return source.pattern != 0 || (source.lvl & ~abi::kLvlUnknown) != 0 ||
+         (source.lvl_num != 0 && source.lvl_num != abi::kLvlNumUnknown);
+}
+
+bool is_queued(const StallEvidence& evidence) {
+  return evidence.waiting_ip != 0 && evidence.waiting_ip != evidence.ip;
+}
+
+Execution execution_of(const StallEvidence& evidence) {
+  const auto source = abi::DataSource::unpack(evidence.data_src);
+  // A burst's executions share a rank, since only all of them together are in proportion.
+  Execution execution{
+      .rank = rank_of(evidence.time, 0, evidence.tid),
+      .clock = evidence.time,
+      .ip = evidence.ip,
+      .address = evidence.address,
+      .data_src = evidence.data_src,
+      .count = std::max(evidence.executions, 1U),
+      .stride = static_cast<std::int8_t>(
+          std::llabs(evidence.stride) < std::int64_t{kLineOffsets} ? std::abs(evidence.stride) : 0),
+      .cause = has_level(evidence.data_src) ? cause_of_level(source) : Cause::kNone,
+      .is_next_of_chase = (evidence.flags & StallEvidence::kNextOfChase) != 0};
+  // Unlike a sample's, this line was found not to be one that L2 would have held.
+  if ((source.lvl & abi::kLvlL2) != 0 && (source.lvl & abi::kLvlL3) != 0) {
+    execution.cause = Cause::kL3;
+  }
+  const auto line = static_cast<float>(evidence.line_cycles);
+  const auto walk = static_cast<float>(evidence.walk_cycles);
+  const bool is_dependent = (evidence.flags & StallEvidence::kDependent) != 0;
+  const bool is_scan = execution.cause == Cause::kBandwidth && evidence.stride != 0;
+  if (is_queued(evidence)) {
+    set_costs(execution, is_scan ? scanned_line_cycles(line) : line, walk, 0,
+              is_dependent ? 1 : kStoresBehindOne);
+  } else if (is_scan) {
+    set_scan_costs(execution, line, evidence.interval, source.op == abi::kOpStore);
+  } else if (source.lock == abi::kLockLocked) {
+    const bool leaves_core =
+        execution.cause == Cause::kOtherCore && evidence.line_cycles > kSlowestHitCycles;
+    set_costs(execution, leaves_core ? kContendedLockCycles : line, walk, kLockedHitCycles, 1);
+  } else if (is_dependent || evidence.interval == 0 || execution.cause == Cause::kOtherCore) {
+    set_costs(execution, line, walk, kHitCycles, 1);
+  } else {
+    set_costs(execution, line, walk, kHiddenWorkCycles, overlap_of(line, walk, evidence.interval));
+  }
+  return execution;
+}
+
+Execution execution_of(const Access& sample, LevelSource levels) {
+  const auto source = abi::DataSource::unpack(sample.data_src);
+  Execution execution{.rank = rank_of(sample.clock, sample.addr, sample.weight << 32 | sample.tid),
+                      .clock = sample.clock,
+                      .ip = sample.ip,
+                      .address = sample.addr,
+                      .data_src = sample.data_src,
+                      .cause = has_level(sample.data_src) ? cause_of_level(source) : Cause::kNone};
+  const auto latency = static_cast<float>(sample.weight);
+  const bool is_vague = execution.cause == Cause::kUnknown || execution.cause == Cause::kBandwidth;
+  if (source.pattern == abi::kPatternStreaming) {
+    set_scan_costs(execution, 0, 0, false);
+  } else {
+    if (is_vague && sample.weight <= kSlowestHitCycles) {
+      execution.cause = Cause::kNone;
+    }
+    // Hardware gives one latency for both, so the TLB is blamed only where the line was at hand.
+    const bool is_walk = levels == LevelSource::kHardware && execution.cause == Cause::kNone &&
+                         (source.dtlb & abi::kTlbMiss) != 0;
+    set_costs(execution, latency, is_walk ? latency : 0, kHitCycles, 1);
+  }
+  return execution;
+}
+
+}  // namespace memprof::access

@@ -1,0 +1,276 @@
+#include "wait/wait_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "memprof/abi/data_source.h"
+#include "memprof/base/memo.h"
+#include "wait/neighbours.h"
+
+namespace memprof::access {
+namespace {
+
+// Without landings, a tick is put down to an access that starts at most this far before it.
+constexpr std::uint64_t kLongestUsualAccessBytes = 10;
+
+constexpr std::uint64_t kAccessOps = abi::kOpLoad | abi::kOpStore;
+
+// Timed loads that were picked at random are not screened for what the tick itself evicted, which
+// can be a third of L2. So L3 is believed only where it is the rule.
+void discount_stray_l3_hits(std::vector<Execution>& executions) {
+  const auto misses = static_cast<std::size_t>(
+      std::ranges::count_if(executions, [](const auto& each) { return each.line_cycles > 0; }));
+  for (Execution& execution : executions) {
+    if (execution.cause == Cause::kL3 && 2 * misses <= executions.size()) {
+      execution.line_cycles = 0;
+    }
+  }
+}
+
+void sort_by_clock(std::vector<Execution>& executions) {
+  std::ranges::sort(executions, {}, [](const Execution& each) {
+    return std::tie(each.clock, each.rank, each.address, each.data_src, each.count,
+                    each.line_cycles);
+  });
+}
+
+void borrow_address(Access& tick, const Execution& from) {
+  if (from.address != 0) {
+    tick.addr = from.address;
+    tick.data_clock = from.clock;
+    tick.origin = from.is_next_of_chase ? AddressOrigin::kSameObject : AddressOrigin::kBorrowed;
+  }
+}
+
+// It keeps its own direction, if it knows it.
+void borrow_source(Access& tick, const Execution& from) {
+  const bool keeps_op = (tick.data_src & kAccessOps) != 0 && tick.ip == from.ip;
+  tick.data_src =
+      (from.data_src & ~abi::kOpBits) | ((keeps_op ? tick.data_src : from.data_src) & abi::kOpBits);
+  tick.ip = from.ip;
+  tick.has_borrowed_source = true;
+  tick.has_borrowed_op = !keeps_op;
+}
+
+void set_cause(Access& tick, Cause cause) {
+  tick.cause = cause;
+  tick.amount = cause == Cause::kNone ? 0 : tick.cpu_ns;
+}
+
+}  // namespace
+
+// Numbers that are random, and the same for a tick each time.
+class WaitModel::Draws {
+ public:
+  explicit Draws(const Access& tick) : state_(tick.clock ^ std::uint64_t{tick.tid} << 40) {}
+
+  // From zero up to `limit`.
+  float below(float limit) {
+    for (int round = 0; round < 2; ++round) {
+      state_ = mix(state_ + 1);
+      state_ ^= state_ >> 31;
+    }
+    constexpr unsigned kBits = 24;
+    return limit * static_cast<float>(state_ >> (64 - kBits)) / (1U << kBits);
+  }
+
+  // One of them by its weight, or null with the weight of `none`, or if there is no weight at all.
+  template <typename WeightOf>
+  const Execution* among(std::span<const Execution> executions, WeightOf weight_of,
+                         float none = 0) {
+    float total = none;
+    for (const Execution& execution : executions) {
+      total += weight_of(execution);
+    }
+    const float drawn = below(total);
+    float sum = 0;
+    for (const Execution& execution : executions) {
+      sum += weight_of(execution);
+      if (drawn < sum) {
+        return &execution;
+      }
+    }
+    return nullptr;
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+WaitModel::WaitModel(EvidenceSet evidence, bool is_timed)
+    : knows_levels_(evidence.has_levels()),
+      has_landings_(evidence.has_landings()),
+      is_timed_(is_timed) {
+  EvidenceSet::Instructions found = evidence.take();
+  for (auto& [key, known] : found) {
+    if (known.own.empty()) {
+      continue;
+    }
+    if (is_timed && !has_landings_) {
+      discount_stray_l3_hits(known.own);
+    }
+    sort_by_clock(known.own);
+    sort_by_clock(known.queued_behind);
+    Instruction& instruction = instructions_[key];
+    instruction.peak = find_peak(known);
+    instruction.by_clock = std::move(known.own);
+    instruction.queued_behind = std::move(known.queued_behind);
+    for (const Execution& execution : instruction.by_clock) {
+      instruction.lines.push_back(line_of(execution.address));
+      instruction.wait_cycles += execution.wait_cycles();
+    }
+    std::ranges::sort(instruction.lines);
+  }
+  // Where paths meet, a tick is most likely to have come by the one that waits longest.
+  for (const auto& [key, instruction] : instructions_) {
+    for (const std::uint64_t landing : found[key].landings) {
+      const Instruction*& before = by_landing_[{key.pid, landing}];
+      if (before == nullptr || before->wait_cycles < instruction.wait_cycles) {
+        before = &instruction;
+      }
+    }
+  }
+}
+
+// A scan by less than a line waits only as it enters each line. Its other visits to the line show
+// how many ticks a visit gets with no wait.
+WaitModel::ScanPeak WaitModel::find_peak(const InstructionEvidence& evidence) {
+  std::array<std::size_t, kLineOffsets> strides{};
+  for (const Execution& execution : evidence.own) {
+    strides.at(static_cast<std::size_t>(execution.stride)) +=
+        execution.cause == Cause::kBandwidth ? 1 : 0;
+  }
+  const auto width = static_cast<std::size_t>(std::ranges::max_element(strides) - strides.begin());
+  const std::vector<std::uint32_t>& ticks = evidence.ticks_by_offset;
+  if (width == 0 || ticks.empty()) {
+    return {};
+  }
+  std::size_t start = 0;
+  std::uint64_t most = 0;
+  for (std::size_t first = 0; first < kLineOffsets; ++first) {
+    std::uint64_t within = 0;
+    for (std::size_t offset = first; offset < first + width; ++offset) {
+      within += ticks[offset % kLineOffsets];
+    }
+    if (within > most) {
+      most = within;
+      start = first;
+    }
+  }
+  const std::uint64_t others = std::accumulate(ticks.begin(), ticks.end(), std::uint64_t{0}) - most;
+  const float usual = static_cast<float>(others * width) / static_cast<float>(kLineOffsets - width);
+  const float excess = std::max(static_cast<float>(most) - usual, 0.0F);
+  // After a brief wait the loop catches up, with work that it did meanwhile. So the smaller the
+  // peak, the less of it is lost time. Twin runs follow the root of its share.
+  const float lost = std::sqrt(excess / static_cast<float>(most + others));
+  return {static_cast<std::uint8_t>(start), static_cast<std::uint8_t>(width),
+          lost * excess / static_cast<float>(most)};
+}
+
+// The recorder moves a tick back to the access before it where it can be sure of that. Elsewhere,
+// as in JIT code or at a jump target, the tick is still at the instruction that was to run next.
+const WaitModel::Instruction* WaitModel::instruction_of(const Access& tick,
+                                                        bool is_resolved) const {
+  const CodeKey key{tick.pid, tick.ip};
+  if (is_resolved) {
+    const auto found = instructions_.find(key);
+    return found != instructions_.end() ? &found->second : nullptr;
+  }
+  if (has_landings_) {
+    const auto found = by_landing_.find(key);
+    return found != by_landing_.end() ? found->second : nullptr;
+  }
+  const auto after = instructions_.lower_bound(key);
+  if (!knows_levels_ || after == instructions_.begin()) {
+    return nullptr;
+  }
+  const auto& [before, instruction] = *std::prev(after);
+  return before.pid == tick.pid && tick.ip - before.ip <= kLongestUsualAccessBytes ? &instruction
+                                                                                   : nullptr;
+}
+
+Cause WaitModel::draw_cause(const Instruction& instruction, const Execution& execution,
+                            const Access& tick, Draws& draws) {
+  const ScanPeak& peak = instruction.peak;
+  if (execution.cause == Cause::kBandwidth && peak.width != 0 && tick.addr != 0) {
+    const bool is_in_peak = (tick.addr - peak.start) % kLineOffsets < peak.width;
+    return is_in_peak && draws.below(1) < peak.wait_share ? Cause::kBandwidth : Cause::kNone;
+  }
+  const float cycle = draws.below(execution.cycles());
+  if (cycle < execution.line_cycles) {
+    return execution.cause;
+  }
+  return cycle < execution.wait_cycles() ? Cause::kTlb : Cause::kNone;
+}
+
+// Stores leave the core in order. Behind one that misses they queue, and the tick falls on
+// whichever finds the queue full. `own` are the executions that the tick was judged by.
+const Execution* WaitModel::draw_queued_store(const Instruction& instruction,
+                                              std::span<const Execution> own, Draws& draws) {
+  const std::vector<Execution>& stores = instruction.queued_behind;
+  const auto first = std::ranges::lower_bound(stores, own.front().clock, {}, &Execution::clock);
+  const auto end = std::ranges::upper_bound(stores, own.back().clock, {}, &Execution::clock);
+  if (first == end) {
+    return nullptr;
+  }
+  float hit_cycles = 0;
+  for (const Execution& execution : own) {
+    hit_cycles += execution.hit_cycles;
+  }
+  return draws.among(
+      {first, end}, [](const Execution& store) { return store.wait_cycles(); }, hit_cycles);
+}
+
+void WaitModel::judge(Access& tick) const {
+  const auto source = abi::DataSource::unpack(tick.data_src);
+  if ((source.dtlb & abi::kTlbFault) != 0) {
+    set_cause(tick, Cause::kPageFault);
+    return;
+  }
+  if (source.op == abi::kOpNone) {
+    return;
+  }
+  const bool is_resolved = (source.op & kAccessOps) != 0;
+  const Instruction* const instruction = instruction_of(tick, is_resolved);
+  if (!knows_levels_) {
+    set_cause(tick, Cause::kUnknown);
+  }
+  if (instruction == nullptr) {
+    // Hardware samples every instruction that misses, in proportion. Bursts reach only some.
+    tick.is_unjudged = knows_levels_ && is_timed_ && is_resolved;
+    return;
+  }
+  Draws draws(tick);
+  const Surroundings around = surroundings_of(tick.addr, instruction->lines);
+  const std::span near = nearest_in_time(instruction->by_clock, tick.clock, around);
+  const Execution* const drawn = draws.among(
+      near, [&](const Execution& each) { return around.hold(each) ? each.cycles() : 0; });
+  if (drawn == nullptr) {
+    return;
+  }
+  const Execution& execution = *drawn;
+  if (knows_levels_) {
+    set_cause(tick, draw_cause(*instruction, execution, tick, draws));
+  }
+  if (tick.cause == Cause::kNone) {
+    if (const Execution* const store = draw_queued_store(*instruction, near, draws)) {
+      set_cause(tick, store->line_cycles > 0 ? store->cause : Cause::kTlb);
+      borrow_address(tick, *store);
+      borrow_source(tick, *store);
+      return;
+    }
+  }
+  if (is_resolved || tick.cause != Cause::kNone) {
+    if (tick.addr == 0) {
+      borrow_address(tick, execution);
+    }
+    if (knows_levels_) {
+      borrow_source(tick, execution);
+    }
+  }
+}
+
+}  // namespace memprof::access

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "memprof/access/access.h"
+#include "wait/stall_evidence.h"
+
+namespace memprof::access {
+
+// Decides, for each tick, whether the thread was waiting for memory, and for what.
+//
+// An interrupt is taken when the oldest instruction retires, so ticks fall on instructions in
+// proportion to the time for which they held up the core. That says how much, but not why: a
+// division stalls too. Observed executions of the same instruction say why. Each tick draws one of
+// the cycles that such executions cost, from those nearest to it in address, or else in time. If
+// that is a cycle of a miss, the whole tick is wait, and takes the miss's cause and level, and its
+// address if it has none. So a tick becomes an ordinary sample that any key can group, and all
+// views add up alike. The draw is a hash of the tick, so every report of a file gives the same.
+//
+// It is immutable, so threads may share it.
+class WaitModel {
+ public:
+  // `is_timed`: the levels come from timing loads just after a tick.
+  WaitModel(EvidenceSet evidence, bool is_timed);
+
+  // If not, every tick that may follow an access counts as wait.
+  bool knows_levels() const { return knows_levels_; }
+  void judge(Access& tick) const;
+
+ private:
+  // The part of a cache line in which a scan's ticks gather, as it waits to enter each new line.
+  struct ScanPeak {
+    std::uint8_t start = 0;
+    std::uint8_t width = 0;  // zero if the instruction visits each line once
+    float wait_share = 0;    // of the ticks there: the rest would fall there with no wait too
+  };
+
+  struct Instruction {
+    std::vector<Execution> by_clock;
+    std::vector<std::uint64_t> lines;  // of those, ascending
+    std::vector<Execution> queued_behind;
+    ScanPeak peak;
+    float wait_cycles = 0;
+  };
+
+  class Draws;
+
+  static ScanPeak find_peak(const InstructionEvidence& evidence);
+  const Instruction* instruction_of(const Access& tick, bool is_resolved) const;
+  static Cause draw_cause(const Instruction& instruction, const Execution& execution,
+                          const Access& tick, Draws& draws);
+  static const Execution* draw_queued_store(const Instruction& instruction,
+                                            std::span<const Execution> own, Draws& draws);
+
+  std::map<CodeKey, Instruction> instructions_;
+  std::unordered_map<CodeKey, const Instruction*, CodeKeyHash> by_landing_;
+  bool knows_levels_;
+  bool has_landings_;
+  bool is_timed_;
+};
+
+}  // namespace memprof::access

@@ -1,0 +1,8 @@
+memprof_module(caveats
+  SOURCES
+    caveats.cpp
+    command_run.cpp
+    heap.cpp
+    probe.cpp
+    provenance.cpp
+  USES query)

@@ -1,0 +1,122 @@
+#include <array>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "analysis_options.h"
+#include "commands.h"
+#include "memprof/base/error.h"
+#include "memprof/views/c2c/document.h"
+#include "memprof/views/c2c/statistics.h"
+#include "option_values.h"
+#include "progress_line.h"
+
+namespace memprof::cli {
+namespace {
+
+constexpr std::uint64_t kLinesInText = 10;
+
+c2c::Ranking parse_ranking(const std::string& text) {
+  constexpr auto kRankings =
+      std::to_array<std::pair<std::string_view, c2c::Ranking>>({{"tot", c2c::Ranking::kHitm},
+                                                                {"lcl", c2c::Ranking::kLocalHitm},
+                                                                {"rmt", c2c::Ranking::kRemoteHitm},
+                                                                {"peer", c2c::Ranking::kPeer}});
+  for (const auto& [name, ranking] : kRankings) {
+    if (text == name) {
+      return ranking;
+    }
+  }
+  throw UsageError(fmt::format("--display cannot be '{}'", text), "give tot, lcl, rmt or peer");
+}
+
+class C2cCommand final : public Command {
+ public:
+  CommandHelp help() const override {
+    return {.name = "c2c",
+            .summary = "Find contended cache lines, and say whether the sharing is false or true",
+            .examples =
+                "  memprof c2c record -- ./program   the same as 'memprof record'\n"
+                "  memprof c2c                       the worst lines; also 'memprof c2c report'\n"
+                "  memprof c2c --format json         every line, with thread ids",
+            .operand_choices = {"record", "report"}};
+  }
+
+  std::unique_ptr<Command> subcommand(std::string_view name) const override {
+    if (name == "record") {
+      return c2c_record_command();
+    }
+    return name == "report" ? c2c_command() : nullptr;
+  }
+
+  std::vector<Option> options() override {
+    using Text = const std::string&;
+    const auto already_so = [](Text /*value*/) {};
+    return shared_.options({
+        shared_.limit_option("Show N lines; 0 shows all"),
+        {"--percent-limit", "P", "Leave out the lines below P percent",
+         [this](Text text) { least_percent_ = parse_percent("--percent-limit", text); }},
+        flag_option("--double-cl",
+                    "Judge aligned pairs of lines, which a prefetcher may move together",
+                    c2c_.pair_lines),
+        flag_option("--show-all", "Also show the lines that threads share without contending",
+                    c2c_.show_all),
+        {"-d,--display",
+         "SNOOPS",
+         "Rank by tot, lcl or rmt HITM, or by peer snoops, not by wait",
+         [this](Text text) { c2c_.ranking = parse_ranking(text); },
+         {"tot", "lcl", "rmt", "peer"}},
+        flag_option("--stats", "Print only the summary counts of perf c2c", statistics_),
+        // perf's habits: threads and code are always told apart, and a file gets whole names.
+        {"-c,--coalesce", "FIELDS", "", already_so},
+        {"-N,--node-info,--full-symbols,--no-source", "", "", already_so},
+    });
+  }
+
+  int run(const std::vector<std::string>& /*operands*/, Context& context) override {
+    shared_.check_paths();
+    ProgressLine progress(context);
+    access::Profile profile(shared_.input, progress.listener());
+    query::Analysis analysis(profile, shared_.symbol_search(context), shared_.workers());
+    const render::Format format = shared_.output.format();
+    const table::Document document =
+        statistics_ ? c2c::make_statistics(analysis, shared_.filter, c2c_.pair_lines,
+                                           format == render::Format::kJson)
+                    : judge_lines(analysis, format);
+    const std::vector<std::string> warnings = shared_.warnings(analysis);
+    progress.end();
+    context.warn(warnings);
+    // JSON and CSV have no place for the sentences that say what is lost or unknown.
+    if (format != render::Format::kText) {
+      for (const std::string& sentence : document.header) {
+        context.note(sentence);
+      }
+    }
+    shared_.output.write(document, context);
+    return 0;
+  }
+
+ private:
+  table::Document judge_lines(query::Analysis& analysis, render::Format format) {
+    const bool is_short = format == render::Format::kText && !least_percent_;
+    c2c_.filter = shared_.filter;
+    c2c_.limits = {shared_.limit.value_or(is_short ? kLinesInText : query::kAllRows),
+                   least_percent_.value_or(0)};
+    c2c_.most_doubtful_lines = shared_.limit.value_or(c2c_.most_doubtful_lines);
+    return c2c::make_document(analysis.profile(), c2c::find_contention(analysis, c2c_),
+                              format == render::Format::kText   ? c2c::Shape::kForPeople
+                              : format == render::Format::kJson ? c2c::Shape::kNested
+                                                                : c2c::Shape::kFlat);
+  }
+
+  AnalysisOptions shared_;
+  c2c::Options c2c_;
+  std::optional<double> least_percent_;
+  bool statistics_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> c2c_command() { return std::make_unique<C2cCommand>(); }
+
+}  // namespace memprof::cli

@@ -1,0 +1,95 @@
+#include "memprof/query/analysis.h"
+
+#include <map>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "memprof/abi/data_source.h"
+#include "memprof/base/text.h"
+
+namespace memprof::query {
+namespace {
+
+constexpr std::size_t kPathsNamed = 3;
+
+}  // namespace
+
+Analysis::Analysis(access::Profile& profile, access::SymbolSearch search, unsigned workers)
+    : profile_(profile), search_(std::move(search)), workers_(workers) {}
+
+void Analysis::prepare(Needs needs) {
+  if (needs == Needs::kHistory && !attribution_) {
+    profile_.gather_history(workers_);
+    attribution_.emplace(profile_, search_, names_);
+    objects_.emplace(*attribution_, profile_.history());
+    fields_.emplace(*attribution_, profile_);
+    pages_.emplace(profile_.recording().features(), profile_.history().notes.pages);
+  }
+}
+
+std::vector<std::string> Analysis::partly_followed_sites() {
+  std::vector<std::string> texts;
+  if (objects_) {
+    for (const access::NameId name : objects_->partly_followed_sites()) {
+      texts.emplace_back(names_[name].text);
+    }
+  }
+  return texts;
+}
+
+std::vector<std::string> Analysis::warnings() const {
+  std::vector<std::string> warnings = profile_.warnings();
+  std::ranges::move(name_warnings(), std::back_inserter(warnings));
+  return warnings;
+}
+
+std::vector<std::string> Analysis::name_warnings() const {
+  if (!attribution_) {
+    return {};
+  }
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> paths_by_reason;
+  for (const auto& [path, result] : attribution_->missing_symbols()) {
+    paths_by_reason[{result.cause, result.remedy}].push_back(path);
+  }
+  std::vector<std::string> warnings;
+  for (const auto& [reason, paths] : paths_by_reason) {
+    const auto named = std::span(paths).first(std::min(paths.size(), kPathsNamed));
+    const std::size_t more = paths.size() - named.size();
+    warnings.push_back(fmt::format("no names from {}{}: {}{}{}", fmt::join(named, ", "),
+                                   more == 0 ? "" : fmt::format(" and {} more", with_commas(more)),
+                                   reason.first, reason.second.empty() ? "" : "; ", reason.second));
+  }
+  return warnings;
+}
+
+KeyReader::KeyReader(Analysis& analysis) : analysis_(analysis) {
+  if (analysis.attribution_) {
+    resolver_.emplace(*analysis.attribution_);
+    objects_.emplace(*analysis.objects_);
+    fields_.emplace(*analysis.fields_, *objects_);
+  }
+}
+
+access::NameId KeyReader::just_before(access::NameId instruction) {
+  return names_just_before_.get(
+      instruction, [&] { return names().hint("just before " + names()[instruction].text); });
+}
+
+SourceNames KeyReader::name_source(std::uint64_t data_src) const {
+  // An event that does not sample the word leaves it zero, which would read as "not locked".
+  const auto source = data_src == 0 ? abi::DataSource() : abi::DataSource::unpack(data_src);
+  const auto name = [&](std::optional<std::string> text) {
+    return text ? names().name(std::move(*text)) : access::kNoName;
+  };
+  const bool is_fault = (source.dtlb & abi::kTlbFault) != 0 && !abi::level_text(source);
+  return {.mem = is_fault ? names().hint("page fault") : name(abi::level_text(source)),
+          .op = name(abi::op_text(source)),
+          .snoop = name(abi::snoop_text(source)),
+          .tlb = name(abi::tlb_text(source)),
+          .locked = name(abi::locked_text(source)),
+          .blocked = name(abi::blocked_text(source)),
+          .level = analysis_.profile_.has_bursts() ? timed_level_of(source) : level_of(source)};
+}
+
+}  // namespace memprof::query

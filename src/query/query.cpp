@@ -1,0 +1,109 @@
+#include "memprof/query/query.h"
+
+#include <algorithm>
+
+#include "memprof/base/parallel.h"
+
+namespace memprof::query {
+
+// All that one thread writes to during a pass.
+class Query::Worker {
+ public:
+  Worker(const Query& query, const std::vector<Job>& jobs)
+      : profile_(query.profile()),
+        jobs_(jobs),
+        has_only_ticks_(profile_.has_ticks() && !profile_.has_levels()),
+        reader_(query.analysis_),
+        filter_(*query.sample_filter_) {
+    for (const Job& job : jobs) {
+      collectors.push_back(job.make());
+    }
+  }
+
+  void add(std::span<access::Access> all) {
+    for (const access::Access& access : all) {
+      counts.last_time = std::max(counts.last_time, access.time);
+    }
+    const std::size_t before = accesses_in(all).size();
+    const access::Batch kept = filter_.apply(reader_, all);
+    const access::Batch accesses = accesses_in(kept);
+    counts.not_memory += all.size() - before;
+    counts.filtered += before - accesses.size();
+    for (std::size_t job = 0; job < jobs_.size(); ++job) {
+      collectors[job]->add(reader_, jobs_[job].wants.every_tick ? kept : accesses);
+    }
+  }
+
+  std::vector<std::unique_ptr<AnyCollector>> collectors;  // by job
+  QueryCounts counts;
+
+ private:
+  access::Batch accesses_in(access::Batch batch) {
+    if (!has_only_ticks_) {
+      return batch;
+    }
+    accesses_.clear();
+    std::ranges::copy_if(batch, std::back_inserter(accesses_), &access::Access::is_on_access);
+    return accesses_;
+  }
+
+  const access::Profile& profile_;
+  const std::vector<Job>& jobs_;
+  bool has_only_ticks_;
+  KeyReader reader_;
+  SampleFilter filter_;
+  std::vector<access::Access> accesses_;
+};
+
+void Query::run() {
+  while (!waiting_.empty()) {
+    make_pass(std::exchange(waiting_, {}));
+  }
+}
+
+void Query::make_pass(const std::vector<Job>& jobs) {
+  Needs needs = filter_.needs();
+  for (const Job& job : jobs) {
+    needs = std::max(needs, job.wants.needs);
+  }
+  analysis_.profile().keep_every_tick();
+  analysis_.prepare(needs);
+  if (!sample_filter_) {
+    sample_filter_.emplace(filter_, analysis_);
+  }
+
+  // Each is made by its own thread, so that no two share a cache line.
+  std::vector<std::unique_ptr<Worker>> workers(analysis_.workers());
+  const auto worker_at = [&](unsigned index) -> Worker& {
+    if (!workers[index]) {
+      workers[index] = std::make_unique<Worker>(*this, jobs);
+    }
+    return *workers[index];
+  };
+  counts_ = {analysis_.profile().for_each_batch(
+      analysis_.workers(),
+      [&](unsigned index, std::span<access::Access> batch) { worker_at(index).add(batch); })};
+  worker_at(0);
+
+  // The workers' caches go before the merge, which is when memory peaks.
+  std::vector<std::vector<std::unique_ptr<AnyCollector>>> collectors;
+  for (std::unique_ptr<Worker>& worker : workers) {
+    if (worker) {
+      counts_.not_memory += worker->counts.not_memory;
+      counts_.filtered += worker->counts.filtered;
+      counts_.last_time = std::max(counts_.last_time, worker->counts.last_time);
+      collectors.push_back(std::move(worker->collectors));
+      worker.reset();
+    }
+  }
+  parallel_for(jobs.size(), analysis_.workers(), [&](unsigned /*worker*/, std::size_t job) {
+    for (auto& others : std::span(collectors).subspan(1)) {
+      collectors.front()[job]->merge(*std::exchange(others[job], nullptr));
+    }
+  });
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    jobs[job].then(*std::exchange(collectors.front()[job], nullptr));
+  }
+}
+
+}  // namespace memprof::query

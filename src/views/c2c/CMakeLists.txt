@@ -1,0 +1,21 @@
+memprof_module(c2c
+  SOURCES
+    activity.cpp
+    advice.cpp
+    census.cpp
+    contention.cpp
+    document.cpp
+    evidence.cpp
+    flag_reader.cpp
+    gather.cpp
+    handovers.cpp
+    judgement.cpp
+    line_details.cpp
+    line_finder.cpp
+    line_tables.cpp
+    line_text.cpp
+    screening.cpp
+    sites.cpp
+    statistics.cpp
+    touch.cpp
+  USES caveats)

@@ -1,0 +1,174 @@
+#include "census.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "flag_reader.h"
+#include "memprof/query/pass.h"
+#include "touch.h"
+
+namespace memprof::c2c {
+namespace {
+
+struct CensusTaker {
+  LineFinder finder;
+  EvidenceRule rule;
+
+  FlagReader flag_reader{rule};
+  CodeReader code;
+  SampledMoments moments;
+  std::vector<std::uint64_t> bin_sizes = std::vector<std::uint64_t>(kBinCount);
+  Sums all;
+  std::uint64_t cpu_ns = 0;
+  std::uint64_t uncounted = 0;
+  std::uint64_t with_address = 0;
+  std::uint64_t reads = 0;
+  std::uint64_t writes = 0;
+  std::uint64_t source_bits = 0;  // those that any sample's data_src has
+  bool has_times = false;
+
+  bool has_snoops() const {
+    return (abi::DataSource::unpack(source_bits).snoop & ~abi::kSnoopUnknown) != 0;
+  }
+
+  void add(query::KeyReader& reader, access::Batch batch) {
+    for (const access::Access& access : batch) {
+      all.amount += access.amount;
+      cpu_ns += access.cpu_ns;
+      const auto place = finder.find(access);
+      if (place) {
+        ++bin_sizes[bin_of(place->line)];
+      }
+      if (!rule.counts(access)) {
+        ++uncounted;
+        continue;
+      }
+      const std::uint8_t flags = flag_reader.read(reader, code, access);
+      source_bits |= own_source(access);
+      ++all.samples;
+      all.weight += access.weight;
+      all.period += rule.period(access);
+      count_snoop(all.snoops, flags);
+      has_times |= access.time != 0;
+      moments.add(access.tid, access.time);
+      if (place && rule.saw_address(access)) {
+        ++with_address;
+        reads += (flags & kReads) != 0 ? 1 : 0;
+        writes += (flags & kWrites) != 0 ? 1 : 0;
+      }
+    }
+  }
+};
+
+// Why no store could be among the samples, with the remedy.
+std::optional<std::string> why_no_stores(const access::Profile& profile,
+                                         const query::Filter& filter) {
+  if (filter.types == abi::AccessTypes::kLoads) {
+    return "-t load leaves the stores out, and without a writer there is no contention to see. "
+           "Leave out -t.";
+  }
+  const auto& settings = profile.recording().settings();
+  if (settings && settings->types == abi::AccessTypes::kLoads) {
+    return "no stores were recorded, and without a writer there is no contention to see. Record "
+           "again without -t load.";
+  }
+  const auto lacks_stores = [&](const access::EventTraits& event) {
+    return !event.reported || !event.samples_memory() || (event.is_tick && profile.has_levels()) ||
+           event.direction == abi::AccessTypes::kLoads ||
+           (event.ldlat_drops_stores && event.ldlat_cycles);
+  };
+  if (std::ranges::all_of(profile.events(), lacks_stores)) {
+    return "no stores were recorded, and without a writer there is no contention to see. Record "
+           "loads and stores with 'memprof c2c record', and on AMD without --ldlat.";
+  }
+  return std::nullopt;
+}
+
+void note_what_is_lacking(Census& census, bool has_times, const access::Profile& profile,
+                          const query::Filter& filter) {
+  Contention& totals = census.totals;
+  std::optional<std::string> why;
+  const bool samples_memory =
+      std::ranges::any_of(profile.events(), &access::EventTraits::samples_memory);
+  if (totals.all.samples == 0) {
+    why = totals.filtered != 0 ? "no sample passes the filters. Leave some out."
+                               : "there are no samples. Record a longer run, or with a higher -F.";
+  } else if (totals.with_address == 0) {
+    why = samples_memory
+              ? "no sample has both a data address and a thread. 'memprof report' says "
+                "what they lack."
+              : "no event here samples memory accesses. Record with 'memprof c2c record'.";
+  } else if (auto no_stores = why_no_stores(profile, filter);
+             no_stores && (samples_memory || totals.writes == 0)) {
+    census.lack = Lack::kStores;
+    why = std::move(no_stores);
+  } else if (!has_times) {
+    census.lack = Lack::kTimes;
+    why =
+        "the samples have no times, so nothing shows which threads ran at once. Record with "
+        "'memprof c2c record'.";
+  } else if (totals.writes == 0) {
+    why =
+        "no stores were sampled, and without a writer there is no contention to see. If the "
+        "program writes shared data, record a longer run, or with a higher -F.";
+  }
+  if (why) {
+    totals.cannot_judge = "Cannot judge sharing: " + *why;
+  }
+}
+
+void describe_backend(Contention& totals, bool has_snoops, const access::Profile& profile) {
+  const auto any_event = [&](auto has) { return std::ranges::any_of(profile.events(), has); };
+  const bool is_clocked = any_event([&](const access::EventTraits& event) {
+    return event.in_bursts || (event.is_clock && !(event.is_tick && profile.has_levels()));
+  });
+  totals.measure = profile.measure();
+  totals.share_of = is_clocked && totals.all.period != 0 ? ShareOf::kPeriod
+                    : totals.all.weight != 0             ? ShareOf::kWeight
+                                                         : ShareOf::kSamples;
+  totals.has_hitm = totals.all.snoops.hitm() != 0 ||
+                    (any_event(&access::EventTraits::reports_hitm) && totals.reads != 0);
+  // An Arm core whose data sources are not known reports no snoop of any kind.
+  totals.has_peer = totals.all.snoops.peer() != 0 ||
+                    (any_event(&access::EventTraits::may_report_peer) && has_snoops);
+}
+
+}  // namespace
+
+Census take_census(query::Analysis& analysis, const Options& options) {
+  analysis.prepare(query::Needs::kHistory);
+  access::Profile& profile = analysis.profile();
+  profile.keep_every_tick();
+  const timeline::Timeline& timeline = profile.timeline();
+  Census census{.bin_sizes = std::vector<std::uint64_t>(kBinCount)};
+  Contention& totals = census.totals;
+  totals.line_size =
+      perfdata::cache_line_size(profile.recording().features()) * (options.pair_lines ? 2 : 1);
+  auto pass = query::run_pass(analysis, options.filter, query::Needs::kHistory, [&] {
+    return CensusTaker{LineFinder(timeline, totals.line_size), EvidenceRule(profile)};
+  });
+
+  std::vector<SampledMoments> moments;
+  std::uint64_t uncounted = 0;
+  for (CensusTaker& taker : pass.workers) {
+    std::ranges::transform(census.bin_sizes, taker.bin_sizes, census.bin_sizes.begin(),
+                           std::plus());
+    totals.all.add(taker.all);
+    totals.cpu_ns += taker.cpu_ns;
+    uncounted += taker.uncounted;
+    totals.with_address += taker.with_address;
+    totals.reads += taker.reads;
+    totals.writes += taker.writes;
+    moments.push_back(std::move(taker.moments));
+  }
+  census.activity = Activity(std::move(moments));
+  totals.threads = census.activity.thread_count();
+  totals.counts = pass.counts;
+  totals.filtered = count_filtered(analysis, pass.filtered, uncounted);
+  describe_backend(totals, std::ranges::any_of(pass.workers, &CensusTaker::has_snoops), profile);
+  note_what_is_lacking(census, std::ranges::any_of(pass.workers, &CensusTaker::has_times), profile,
+                       options.filter);
+  return census;
+}
+
+}  // namespace memprof::c2c

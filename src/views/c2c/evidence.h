@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "memprof/query/analysis.h"
+
+// What a sample itself saw, apart from what the wait model lent it. A borrowed address says which
+// line a tick's time belongs to. It was copied from another sample, perhaps of another thread, so
+// taking it for an access would invent sharing, and a borrowed snoop would be counted twice.
+namespace memprof::c2c {
+
+// Which samples are counted and judged. The others only bring their time: ticks beside hardware
+// samples, and a timer's ticks that are on no access. Threads may share it.
+class EvidenceRule {
+ public:
+  explicit EvidenceRule(const access::Profile& profile)
+      : events_(profile.events()),
+        has_bursts_(profile.has_bursts()),
+        has_only_ticks_(!profile.has_levels()) {}
+
+  bool counts(const access::Access& access) const {
+    return !events_[access.event].is_tick || has_bursts_ ||
+           (has_only_ticks_ && access.is_on_access());
+  }
+  // It shows that its thread used the address.
+  bool saw_address(const access::Access& access) const {
+    return access.own_address() != 0 && counts(access);
+  }
+  // A probe's accesses stand for no time of their own: its ticks do.
+  std::uint64_t period(const access::Access& access) const {
+    return counts(access) && !events_[access.event].in_bursts ? access.period : 0;
+  }
+  bool is_clock(const access::Access& access) const { return events_[access.event].is_clock; }
+  bool has_only_ticks() const { return has_only_ticks_; }
+
+ private:
+  std::span<const access::EventTraits> events_;
+  bool has_bursts_;
+  bool has_only_ticks_;
+};
+
+// A data_src word without a borrowed level, snoop or TLB result.
+inline std::uint64_t own_source(const access::Access& access) {
+  const auto op =
+      static_cast<std::uint8_t>(access.has_borrowed_op ? 0 : access.data_src & abi::kOpBits);
+  return access.has_borrowed_source ? abi::DataSource{.op = op}.pack() : access.data_src;
+}
+
+// How many of the samples that count a filter left out, given that it left out `filtered` of any
+// kind, and kept `uncounted` that do not count. It may make a pass.
+std::uint64_t count_filtered(query::Analysis& analysis, std::uint64_t filtered,
+                             std::uint64_t uncounted);
+
+}  // namespace memprof::c2c

@@ -1,0 +1,116 @@
+#include "caveats.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "memprof/base/error.h"
+#include "memprof/caveats/command_run.h"
+#include "memprof/caveats/probe.h"
+
+namespace memprof::diff {
+namespace {
+
+constexpr std::size_t kUnsampledProgramsNamed = 5;
+
+bool differs_between_runs(const query::SortKey* key) {
+  using enum query::ValueKind;
+  return key->kind == kAddress || key->kind == kVirtualAddress || key->kind == kTime ||
+         key->topic == query::Topic::kTaskId;
+}
+
+// Whatever one side lacks would pass for a cure, or a cause.
+void add_warnings_of(const Side& side, const query::SortKeys& keys,
+                     std::vector<std::string>& warnings) {
+  const auto add = [&](const std::optional<std::string>& clause) {
+    if (clause) {
+      warnings.push_back(clause->starts_with(side.name()) ? *clause : side.name() + ": " + *clause);
+    }
+  };
+  std::ranges::for_each(side.analysis.warnings(), add);
+  const perfdata::Notes& notes = side.notes();
+  if (side.analysis.profile().has_bursts()) {
+    for (const auto& clause : caveats::unsampled_clauses(notes.probe, kUnsampledProgramsNamed)) {
+      add("not sampled: " + clause);
+    }
+  }
+  if (side.analysis.profile().has_bursts() && std::ranges::any_of(keys, is_about_levels)) {
+    add(caveats::cold_bursts_clause(notes.probe.bursts));
+  }
+  add(caveats::ending_clause(notes.counts.command));
+  add(caveats::unticked_clause(notes.counts.command));
+  const access::Losses& losses = side.analysis.profile().history().losses;
+  if (losses.samples() != 0) {
+    add(fmt::format("{} lost samples, so its amounts may be {:.1f}% too low", side.name(),
+                    100 * side.costs.lost_share));
+  }
+  if (losses.throttles != 0) {
+    add(side.name() + " was throttled, so its amounts are too low: record with a lower -F");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> warnings_of(const Side& before, const Side& after,
+                                     const query::SortKeys& keys) {
+  std::vector<std::string> warnings;
+  add_warnings_of(before, keys, warnings);
+  add_warnings_of(after, keys, warnings);
+  if (before.recording().settings() && after.recording().settings() &&
+      before.recording().settings()->notes_stalls != after.recording().settings()->notes_stalls) {
+    warnings.emplace_back(
+        "one recording is by memprof 0.1.0, whose wait lacks page faults and rare misses: compare "
+        "their CPU time, and not their wait");
+  }
+  if (const auto& left_out = before.costs.events_left_out; !left_out.empty()) {
+    warnings.push_back(
+        fmt::format("only the first event is compared, not {}", fmt::join(left_out, ", ")));
+  }
+  if (const auto key = std::ranges::find_if(keys, differs_between_runs); key != keys.end()) {
+    warnings.push_back(fmt::format(
+        "the values of {} differ between runs, so few rows will match: try --sort=object,field",
+        (*key)->name));
+  }
+  if (const auto key = std::ranges::find_if(keys, &query::SortKey::is_never_borrowed);
+      key != keys.end() && before.analysis.profile().has_bursts()) {
+    warnings.push_back(
+        fmt::format("CPU time cannot be divided by {}: try --sort=mem", (*key)->name));
+  }
+  const std::string& old_cpu = before.recording().features().cpu_description;
+  const std::string& new_cpu = after.recording().features().cpu_description;
+  if (!old_cpu.empty() && !new_cpu.empty() && old_cpu != new_cpu) {
+    warnings.push_back(
+        fmt::format("the recordings are from different processors: {} and {}", old_cpu, new_cpu));
+  }
+  return warnings;
+}
+
+void require_whole_runs(const Side& before, const Side& after) {
+  for (const Side* side : {&before, &after}) {
+    if (side->analysis.profile().lacks_its_end()) {
+      throw Error(fmt::format("--fail-above cannot judge, because {} lacks its end", side->name()),
+                  "record or copy it again, or compare without --fail-above");
+    }
+  }
+  const auto& old_status = before.notes().counts.command.status;
+  const auto& new_status = after.notes().counts.command.status;
+  if (old_status && new_status && old_status != new_status) {
+    throw Error(fmt::format("--fail-above cannot judge, because the runs ended differently: "
+                            "with status {} in {}, and {} in {}",
+                            *old_status, before.name(), *new_status, after.name()),
+                "record runs that do the same work, or compare without --fail-above");
+  }
+}
+
+void require_earlier_names(const Side& before, const Side& after) {
+  const std::vector<std::string> later = after.analysis.name_warnings();
+  for (const std::string& warning : before.analysis.name_warnings()) {
+    if (std::ranges::count(later, warning) == 0) {
+      throw Error(
+          fmt::format("--fail-above cannot judge, because {} has {}", before.name(), warning),
+          "keep the earlier build with its recording, and pass its folder as --symfs");
+    }
+  }
+}
+
+}  // namespace memprof::diff

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "costs.h"
+
+// What can make a comparison mislead, once both recordings have been read.
+namespace memprof::diff {
+
+std::vector<std::string> warnings_of(const Side& before, const Side& after,
+                                     const query::SortKeys& keys);
+
+// These throw Error, for --fail-above. A part of a run would pass for a faster one.
+void require_whole_runs(const Side& before, const Side& after);
+// What has lost its name in `before` would pass for new in `after`.
+void require_earlier_names(const Side& before, const Side& after);
+
+}  // namespace memprof::diff

@@ -1,0 +1,233 @@
+#include "memprof/views/diff/diff.h"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "caveats.h"
+#include "change_table.h"
+#include "comparable.h"
+#include "costs.h"
+#include "matching.h"
+#include "memprof/base/error.h"
+#include "memprof/query/ranking.h"
+
+namespace memprof::diff {
+namespace {
+
+constexpr std::uint64_t kChangesInText = 15;
+
+struct UnitWords {
+  std::string_view key;
+  std::string_view phrase;  // follows an amount
+  std::string_view method;
+};
+
+constexpr auto kUnitWords = std::to_array<UnitWords>({
+    {"ns", "of CPU time", "Amounts are CPU time, summed over all threads."},
+    {"cycles", "cycles of latency",
+     "Amounts are cycles of latency: each sample's, times the accesses that it stands for. An "
+     "access with no latency counts for nothing."},
+    {"events", "events", "The samples carry no latency, so amounts are counts of events."},
+});
+
+Side measure(query::Analysis& analysis, Unit unit, const Options& options) {
+  Side side{analysis, costs_of(analysis, unit, options)};
+  if (side.costs.total.estimate.sum == 0) {
+    throw Error(fmt::format("{} has no samples to compare", side.name()),
+                "record a longer run, or loosen the filters");
+  }
+  return side;
+}
+
+std::string wait_clause(const Side& side) {
+  const access::Measure measure = side.analysis.profile().measure();
+  if (measure == access::Measure::kLatency) {
+    return "";
+  }
+  if (side.costs.total.wait_ns == 0) {
+    return ", with no wait";
+  }
+  return fmt::format(
+      ", with {}{} of wait", measure == access::Measure::kWaitBound ? "at most " : "",
+      amount_text(static_cast<double>(side.costs.total.wait_ns), Unit::kNanoseconds));
+}
+
+class Comparer {
+ public:
+  Comparer(query::Analysis& before, query::Analysis& after, Unit unit, const Options& options)
+      : options_(options),
+        words_(kUnitWords.at(static_cast<std::size_t>(unit))),
+        before_(measure(before, unit, options)),
+        after_(measure(after, unit, options)),
+        uncertainty_{options.drift, before_.costs.lost_share, after_.costs.lost_share},
+        style_{.unit = unit,
+               .old_total = before_.costs.total.estimate.sum,
+               .has_old_wait = before.profile().has_ticks(),
+               .has_new_wait = after.profile().has_ticks(),
+               .most_rows = options.limit.value_or(
+                   options.for_people && !options.least_share ? kChangesInText : query::kAllRows),
+               .least_share = options.least_share.value_or(0),
+               .for_people = options.for_people} {}
+
+  Comparison run() {
+    add_totals();
+    add_rows();
+    add_lines();
+    add_notes();
+    std::ranges::move(warnings_of(before_, after_, options_.keys),
+                      std::back_inserter(result_.warnings));
+    if (options_.fail_above) {
+      require_whole_runs(before_, after_);
+    }
+    if (!result_.failures.empty()) {
+      require_earlier_names(before_, after_);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  std::string amount(double value) const { return amount_text(value, style_.unit); }
+
+  void add_totals() {
+    const Change change =
+        Change::between(before_.costs.total.estimate, after_.costs.total.estimate, uncertainty_);
+    result_.document.fields = {
+        {"unit", std::string(words_.key)},
+        {"total.before", before_.costs.total.estimate.sum},
+        {"total.after", after_.costs.total.estimate.sum},
+        {"total.noise", change.whole_noise()},
+        {"total.change", std::string(verdict_name(change.verdict()))},
+        {"total.wait_before_ns", wait_cell(before_.costs.total, style_.has_old_wait)},
+        {"total.wait_after_ns", wait_cell(after_.costs.total, style_.has_new_wait)}};
+    for (const auto& [label, side] :
+         {std::pair("Before:", &before_), std::pair("After: ", &after_)}) {
+      result_.document.header.push_back(fmt::format(
+          "{} {} {} in {}{}", label, amount(static_cast<double>(side->costs.total.estimate.sum)),
+          words_.phrase, side->name(), wait_clause(*side)));
+    }
+    result_.document.header.push_back(fmt::format(
+        "In all: {:+.1f}% against noise of {:.1f}%, which is {}", percent_of_total(change.growth),
+        percent_of_total(change.noise), verdict_text(change.verdict())));
+  }
+
+  double percent_of_total(double amount) const {
+    return 100 * amount / static_cast<double>(style_.old_total);
+  }
+
+  void add_rows() {
+    std::vector<table::Column> names;
+    std::ranges::transform(options_.keys, std::back_inserter(names), &query::SortKey::column);
+    std::vector<bool> names_object;
+    for (const query::SortKey* const key : options_.keys) {
+      names_object.push_back(key->topic == query::Topic::kObject);
+    }
+    const NoiseBound noise(uncertainty_, before_.costs.total.inferred, after_.costs.total.inferred);
+    std::vector<Match> matches = match(before_.costs.rows, after_.costs.rows, noise, names_object);
+    // Where latency is compared, a row may have a wait and nothing else.
+    std::erase_if(matches, [](const Match& match) {
+      return match.old_cost().estimate.sum == 0 && match.new_cost().estimate.sum == 0;
+    });
+    result_.document.tables.push_back(
+        change_table(matches, std::move(names), style_, noise, false));
+    add_failures(matches, "");
+  }
+
+  // Threads that took turns on one CPU show no contention, whether or not it was cured.
+  void leave_out_lines_on_one_cpu(const Side& side, Side& other) {
+    constexpr std::uint64_t kWholeOverLeastPart = 100;
+    const auto names_of = [](const Cost& line) { return name_text(line); };
+    for (const Cost& line : side.costs.lines_on_one_cpu) {
+      const std::string name = name_text(line);
+      if (line.estimate.sum >= side.costs.total.estimate.sum / kWholeOverLeastPart &&
+          std::ranges::count(side.costs.lines, name, names_of) == 0) {
+        std::erase_if(other.costs.lines, [&](const Cost& its) { return name_text(its) == name; });
+        result_.warnings.push_back(fmt::format(
+            "contention on {} is not compared: in {} its threads took turns on one CPU; record "
+            "them on separate CPUs",
+            name, side.name()));
+      }
+    }
+  }
+
+  // Where one side cannot be judged, its lack of lines must not read as a cure, or a cause.
+  void add_lines() {
+    const Side& unjudged = before_.costs.why_no_lines ? before_ : after_;
+    const std::optional<std::string>& why_not = unjudged.costs.why_no_lines;
+    result_.document.fields.push_back(
+        {"lines_not_compared", why_not ? table::Cell(*why_not) : table::Cell()});
+    const NoiseBound noise(uncertainty_, before_.costs.without_address,
+                           after_.costs.without_address);
+    std::vector<Match> matches;
+    if (!why_not) {
+      leave_out_lines_on_one_cpu(before_, after_);
+      leave_out_lines_on_one_cpu(after_, before_);
+      matches = match(before_.costs.lines, after_.costs.lines, noise, {true});
+    } else if (!before_.costs.lines.empty() || !after_.costs.lines.empty()) {
+      result_.warnings.push_back(
+          fmt::format("contended lines are not compared. {}: {}", unjudged.name(), *why_not));
+    }
+    if (matches.empty() && options_.for_people) {
+      return;
+    }
+    table::Table table =
+        change_table(matches, {{"object", "Object", table::Fit::kSymbol}}, style_, noise, true);
+    table.key = "lines";
+    table.title =
+        "Contended cache lines: all that their accesses cost, which is the most that a fix saves";
+    result_.document.tables.push_back(std::move(table));
+    add_failures(matches, "contention on ");
+  }
+
+  void add_failures(std::span<const Match> matches, std::string_view prefix) {
+    for (const Match& match : matches) {
+      const double percent = percent_of_total(match.change.growth - match.change.noise);
+      if (options_.fail_above && percent > 100 * *options_.fail_above) {
+        result_.failures.push_back(fmt::format(
+            "{}{} grew by {}, which is {:.1f}% of the earlier total beyond the noise; the limit "
+            "is {:g}%",
+            prefix, name_text(match.either()), amount(match.change.growth), percent,
+            100 * *options_.fail_above));
+      }
+    }
+  }
+
+  void add_notes() {
+    std::vector<std::string>& notes = result_.document.notes;
+    notes.emplace_back(words_.method);
+    if (style_.has_old_wait || style_.has_new_wait) {
+      notes.emplace_back(
+          "Wait is the CPU time stalled on memory, before and after. It gets no verdict.");
+    }
+    notes.push_back(fmt::format(
+        "Noise is three standard errors of sampling, with {:g}% for drift between runs (--drift).",
+        100 * options_.drift));
+    if (!before_.costs.total.inferred.empty() || !after_.costs.total.inferred.empty()) {
+      notes.emplace_back(
+          "Time that only moved between a function's rows is noise too, where its level or address "
+          "was inferred.");
+    }
+  }
+
+  const Options& options_;
+  UnitWords words_;
+  Side before_;
+  Side after_;
+  Uncertainty uncertainty_;
+  TableStyle style_;
+  Comparison result_;
+};
+
+}  // namespace
+
+Comparison compare(query::Analysis& before, query::Analysis& after, const Options& options) {
+  require_comparable(before.profile(), after.profile());
+  before.profile().keep_every_tick();
+  after.profile().keep_every_tick();
+  return Comparer(before, after, common_unit(before, after, options.keys), options).run();
+}
+
+}  // namespace memprof::diff

@@ -1,0 +1,285 @@
+#include "page/figures.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include <fmt/format.h>
+#include <tsl/robin_map.h>
+
+#include "memprof/base/ratio.h"
+#include "memprof/base/text.h"
+#include "memprof/caveats/provenance.h"
+#include "memprof/query/cost.h"
+#include "memprof/query/pass.h"
+#include "page/address_grid.h"
+#include "page/latency_bins.h"
+
+namespace memprof::views {
+namespace {
+
+using access::Access;
+using access::NameId;
+
+constexpr std::size_t kBandsInAllMaps = 20;
+constexpr std::size_t kMostBands = 10;
+constexpr double kLeastShareOfBand = 0.005;
+constexpr double kShareOfTallBand = 0.1;
+constexpr std::size_t kRowsInTallBand = 48;
+constexpr std::size_t kRowsInBand = 12;
+constexpr double kFewestColumns = 16;
+constexpr double kMostColumns = 120;
+
+struct ObjectCost {
+  query::Cost all;
+  query::Cost placed;  // of the samples whose address may be drawn
+
+  void add(const ObjectCost& other) {
+    all.add(other.all);
+    placed.add(other.placed);
+  }
+};
+
+// What the first pass learns for one heat map.
+struct Survey {
+  ObjectCost total;
+  std::uint64_t points = 0;  // the placed samples that have an amount
+  tsl::robin_map<NameId, ObjectCost> objects;
+  timeline::Range times = timeline::Range::inverted();
+
+  void add(const Access& access, const query::Cost& cost, NameId object) {
+    const ObjectCost added{cost, access.place() != 0 ? cost : query::Cost()};
+    total.add(added);
+    points += added.placed.amount != 0 ? 1 : 0;
+    if (access.addr != 0) {
+      objects[object].add(added);
+    }
+    times.widen_to({access.time, access.time});
+  }
+
+  void merge(const Survey& other) {
+    total.add(other.total);
+    points += other.points;
+    for (const auto& [name, cost] : other.objects) {
+      objects[name].add(cost);
+    }
+    times.widen_to(other.times);
+  }
+};
+
+// The wait is of the whole program, but each event has a rate of its own.
+std::uint32_t map_of_table(const access::Profile& profile, std::uint32_t table) {
+  return profile.has_ticks() ? 0 : table;
+}
+
+struct Surveyor {
+  const access::Profile* profile;
+  const query::EventTables* events;
+  std::vector<Survey> surveys;         // by map
+  std::vector<LatencyBins> latencies;  // by table
+
+  void add(KeyReader& reader, access::Batch batch) {
+    std::array<std::uint64_t, access::kBatchSize> objects;
+    reader.objects().names(batch, objects);
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      const Access& access = batch[index];
+      const std::uint32_t table = events->table_of_event[access.event];
+      if (const query::Cost cost = query::cost_of(*profile, access); cost.is_seen()) {
+        surveys[map_of_table(*profile, table)].add(access, cost,
+                                                   static_cast<NameId>(objects[index]));
+        latencies[table].add(reader.source(access.data_src).mem, cost);
+      }
+    }
+  }
+};
+
+// A heat map while it is filled. It has no grids if there is to be none.
+struct MapDraft {
+  std::vector<NameId> objects;
+  std::vector<AddressGrid> grids;  // one for each of the objects, and one for all others
+  std::uint64_t start_ns = 0;
+  std::uint64_t column_ns = 0;
+  std::size_t columns = 0;
+};
+
+struct MapFiller {
+  const access::Profile* profile;
+  const query::EventTables* events;
+  std::vector<MapDraft> drafts;
+
+  void add(KeyReader& reader, access::Batch batch) {
+    std::array<std::uint64_t, access::kBatchSize> objects;
+    reader.objects().names(batch, objects);
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      const Access& access = batch[index];
+      const query::Cost cost = query::cost_of(*profile, access);
+      MapDraft& draft = drafts[map_of_table(*profile, events->table_of_event[access.event])];
+      if (cost.is_seen() && access.place() != 0 && !draft.grids.empty()) {
+        const auto band = std::ranges::find(draft.objects, objects[index]) - draft.objects.begin();
+        // The file may have changed since the first pass.
+        const std::uint64_t column = std::min<std::uint64_t>(
+            (access.time - draft.start_ns) / draft.column_ns, draft.columns - 1);
+        draft.grids[static_cast<std::size_t>(band)].add(access.place(), column, cost);
+      }
+    }
+  }
+};
+
+Surveyor survey_samples(Analysis& analysis, const Filter& filter,
+                        const query::EventTables& events) {
+  const access::Profile& profile = analysis.profile();
+  auto pass = query::run_pass(analysis, filter, query::Needs::kHistory, [&] {
+    return Surveyor{&profile, &events,
+                    std::vector<Survey>(profile.has_ticks() ? 1 : events.tables.size()),
+                    std::vector<LatencyBins>(events.tables.size())};
+  });
+  Surveyor all = std::move(pass.workers.front());
+  for (const Surveyor& worker : std::span(pass.workers).subspan(1)) {
+    for (std::size_t map = 0; map < all.surveys.size(); ++map) {
+      all.surveys[map].merge(worker.surveys[map]);
+    }
+    for (std::size_t table = 0; table < all.latencies.size(); ++table) {
+      all.latencies[table].merge(worker.latencies[table]);
+    }
+  }
+  return all;
+}
+
+MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most_bands,
+                   std::span<const std::uint32_t> name_ranks) {
+  std::vector<std::pair<NameId, ObjectCost>> objects(survey.objects.begin(), survey.objects.end());
+  std::ranges::sort(objects, std::greater(), [&](const auto& object) {
+    const query::Cost& cost = object.second.all;
+    return std::tuple(cost.amount, cost.samples, ~name_ranks[object.first]);
+  });
+  // Few samples in many columns would be only dust.
+  const std::uint64_t points = survey.points != 0 ? survey.points : survey.total.placed.samples;
+  const double columns =
+      std::clamp(2 * std::sqrt(static_cast<double>(points)), kFewestColumns, kMostColumns);
+  MapDraft draft{.start_ns = times.first, .columns = static_cast<std::size_t>(columns)};
+  draft.column_ns = (times.last - times.first) / draft.columns + 1;
+  for (const auto& [name, cost] : objects) {
+    // The reader can colour the map by either.
+    const double share = std::max(ratio_of(cost.all.amount, survey.total.all.amount),
+                                  ratio_of(cost.all.samples, survey.total.all.samples));
+    if (cost.placed.is_seen() && draft.objects.size() < most_bands &&
+        (share >= kLeastShareOfBand || draft.objects.empty())) {
+      draft.objects.push_back(name);
+      draft.grids.emplace_back(share >= kShareOfTallBand ? kRowsInTallBand : kRowsInBand,
+                               draft.columns);
+    }
+  }
+  draft.grids.emplace_back(1, draft.columns);
+  return draft;
+}
+
+std::vector<MapDraft> fill_maps(Analysis& analysis, const Filter& filter,
+                                const query::EventTables& events,
+                                const std::vector<MapDraft>& empty) {
+  auto pass = query::run_pass(analysis, filter, query::Needs::kHistory,
+                              [&] { return MapFiller{&analysis.profile(), &events, empty}; });
+  std::vector<MapDraft> drafts = std::move(pass.workers.front().drafts);
+  for (const MapFiller& worker : std::span(pass.workers).subspan(1)) {
+    for (std::size_t map = 0; map < drafts.size(); ++map) {
+      for (std::size_t band = 0; band < drafts[map].grids.size(); ++band) {
+        drafts[map].grids[band].merge(worker.drafts[map].grids[band]);
+      }
+    }
+  }
+  return drafts;
+}
+
+std::string unplaced_sentence(const ObjectCost& total, bool is_wait) {
+  std::vector<std::string> parts;
+  if (is_wait && total.placed.amount != total.all.amount) {
+    parts.push_back(table::duration_text(total.all.amount - total.placed.amount) + " of wait");
+  }
+  if (total.placed.samples != total.all.samples) {
+    parts.push_back(counted(total.all.samples - total.placed.samples, "sample"));
+  }
+  return parts.empty() ? ""
+                       : fmt::format(" Left out: {} with no address.", fmt::join(parts, " and "));
+}
+
+table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analysis& analysis) {
+  const std::string title = "Addresses over time";
+  const ObjectCost& total = survey.total;
+  if (draft.grids.empty()) {
+    return {title, total.placed.is_seen() ? "These samples span no time."
+                                          : "These samples have no data addresses."};
+  }
+  const SortKey& key = *query::parse_sort_keys("object").front();
+  const bool is_wait = analysis.profile().has_ticks();
+  table::HeatMap map{is_wait ? "wait" : "latency",
+                     is_wait ? "ns" : caveats::latency_unit(analysis.profile()), draft.column_ns,
+                     draft.columns};
+  const auto add_band = [&](const AddressGrid& grid, table::Cell object, const query::Cost& cost) {
+    table::HeatMap::Band& band = map.bands.emplace_back(grid.band(total.placed.amount != 0));
+    band.object = std::move(object);
+    band.sample_share = {ratio_of(cost.samples, total.all.samples)};
+    band.weight_share = {ratio_of(cost.amount, total.all.amount)};
+  };
+  for (std::size_t index = 0; index < draft.objects.size(); ++index) {
+    add_band(draft.grids[index], key.cell(draft.objects[index], analysis.names()),
+             survey.objects.at(draft.objects[index]).all);
+  }
+  query::Cost others;
+  std::size_t other_objects = 0;
+  for (const auto& [name, cost] : survey.objects) {
+    if (cost.placed.is_seen() && std::ranges::count(draft.objects, name) == 0) {
+      others.add(cost.all);
+      ++other_objects;
+    }
+  }
+  if (other_objects != 0) {
+    add_band(draft.grids.back(), table::Unnamed{counted(other_objects, "other object")}, others);
+  }
+  return {title,
+          "A band for each object. Addresses rise downwards, and a notch on the left stands for a "
+          "range with no samples. Processes that use the same address share a row." +
+              std::string(!is_wait && total.placed.amount != 0
+                              ? " Latency is multiplied by the sampling period."
+                              : "") +
+              unplaced_sentence(total, is_wait),
+          std::move(map)};
+}
+
+}  // namespace
+
+Figures make_figures(Analysis& analysis, const Filter& filter, const query::EventTables& events,
+                     std::span<const std::uint32_t> wanted) {
+  const access::Profile& profile = analysis.profile();
+  const Surveyor found = survey_samples(analysis, filter, events);
+  Figures figures{std::vector<table::Figure>(found.latencies.size()),
+                  std::vector<table::Figure>(found.surveys.size())};
+  std::set<std::uint32_t> maps;
+  timeline::Range times = timeline::Range::inverted();  // all maps have one time axis
+  for (const std::uint32_t table : wanted) {
+    figures.latencies[table] =
+        found.latencies[table].figure(analysis.names(), caveats::latency_unit(profile));
+    maps.insert(map_of_table(profile, table));
+    times.widen_to(found.surveys[map_of_table(profile, table)].times);
+  }
+  const std::vector<std::uint32_t> name_ranks = analysis.names().ranks();
+  std::vector<MapDraft> drafts(found.surveys.size());
+  bool has_map = false;
+  for (const std::uint32_t map : maps) {
+    if (found.surveys[map].total.placed.is_seen() && times.first < times.last) {
+      const auto bands = std::clamp<std::size_t>(kBandsInAllMaps / maps.size(), 1, kMostBands);
+      drafts[map] = draft_map(found.surveys[map], times, bands, name_ranks);
+      has_map = true;
+    }
+  }
+  if (has_map) {
+    drafts = fill_maps(analysis, filter, events, drafts);
+  }
+  for (const std::uint32_t map : maps) {
+    figures.addresses[map] = address_figure(found.surveys[map], drafts[map], analysis);
+  }
+  return figures;
+}
+
+}  // namespace memprof::views

@@ -1,0 +1,136 @@
+#include "page/latency_bins.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "memprof/base/text.h"
+#include "memprof/query/sort_key.h"
+
+namespace memprof::views {
+namespace {
+
+constexpr std::size_t kLatencyBinCount = 128;
+constexpr std::size_t kMostSeries = 9;
+
+// Four bins for each doubling, but none narrower than two, since a clock may count in twos. The
+// last has no upper bound.
+constexpr std::array<std::uint64_t, kLatencyBinCount + 1> kLatencyBounds = [] {
+  constexpr double kFourthRootOfTwo = 1.189207115002721;
+  std::array<std::uint64_t, kLatencyBinCount + 1> bounds{1, 2};
+  double exact = 1;
+  for (std::size_t bin = 2; bin < kLatencyBinCount; exact *= kFourthRootOfTwo) {
+    if (const auto bound = static_cast<std::uint64_t>(2 * exact + 1) / 2;
+        bound > bounds[bin - 1] + 1) {
+      bounds[bin++] = bound;
+    }
+  }
+  bounds.back() = std::numeric_limits<std::uint64_t>::max();
+  return bounds;
+}();
+
+struct LevelBins {
+  table::Cell name;
+  std::uint32_t name_rank = 0;
+  std::vector<query::Cost> bins;
+  query::Cost all;
+
+  double mean() const { return static_cast<double>(all.weight) / static_cast<double>(all.samples); }
+};
+
+void add_bins(std::vector<query::Cost>& into, const std::vector<query::Cost>& from) {
+  into.resize(kLatencyBinCount);
+  for (std::size_t bin = 0; bin < kLatencyBinCount; ++bin) {
+    into[bin].add(from[bin]);
+  }
+}
+
+// No more colours than these can be told apart.
+void merge_rare_levels(std::vector<LevelBins>& levels) {
+  if (levels.size() <= kMostSeries) {
+    return;
+  }
+  std::ranges::stable_sort(levels, std::greater(),
+                           [](const LevelBins& level) { return level.all.samples; });
+  LevelBins& rare = levels[kMostSeries - 1];
+  rare.name = table::Unnamed{"other levels"};
+  for (const LevelBins& level : std::span(levels).subspan(kMostSeries)) {
+    add_bins(rare.bins, level.bins);
+    rare.all.add(level.all);
+  }
+  levels.resize(kMostSeries);
+}
+
+}  // namespace
+
+void LatencyBins::add(access::NameId level, const query::Cost& sample) {
+  if (sample.weight == 0) {
+    ++untimed_;
+    return;
+  }
+  ++timed_;
+  std::vector<query::Cost>& bins =
+      bins_by_level_.try_emplace(level, kLatencyBinCount).first->second;
+  const auto* const above =
+      std::upper_bound(kLatencyBounds.begin(), kLatencyBounds.end() - 1, sample.weight);
+  bins[static_cast<std::size_t>(above - kLatencyBounds.begin() - 1)].add(sample);
+}
+
+void LatencyBins::merge(const LatencyBins& other) {
+  timed_ += other.timed_;
+  untimed_ += other.untimed_;
+  for (const auto& [level, bins] : other.bins_by_level_) {
+    add_bins(bins_by_level_[level], bins);
+  }
+}
+
+table::Figure LatencyBins::figure(const access::NamePool& names, const std::string& unit) const {
+  if (timed_ == 0) {
+    return {"Latency", "These samples carry no latency."};
+  }
+  table::Histogram picture = histogram(names);
+  picture.unit = unit;
+  std::string caption =
+      fmt::format("{}, in {}, on a logarithmic axis.", counted(timed_, "timed sample"), unit);
+  if (untimed_ != 0) {
+    caption += fmt::format(" Left out: {} with no latency.", counted(untimed_, "sample"));
+  }
+  return {"Latency", std::move(caption), std::move(picture)};
+}
+
+table::Histogram LatencyBins::histogram(const access::NamePool& names) const {
+  const SortKey& key = *query::parse_sort_keys("mem").front();
+  const std::vector<std::uint32_t> name_ranks = names.ranks();
+  std::vector<LevelBins> levels;
+  std::size_t first = kLatencyBinCount;
+  std::size_t last = 0;
+  for (const auto& [name, bins] : bins_by_level_) {
+    LevelBins& level =
+        levels.emplace_back(LevelBins{key.cell(name, names), name_ranks[name], bins});
+    for (std::size_t bin = 0; bin < kLatencyBinCount; ++bin) {
+      level.all.add(bins[bin]);
+      first = bins[bin].samples != 0 ? std::min(first, bin) : first;
+      last = bins[bin].samples != 0 ? std::max(last, bin) : last;
+    }
+  }
+  std::ranges::sort(levels, {}, &LevelBins::name_rank);
+  merge_rare_levels(levels);
+  std::ranges::stable_sort(levels, {}, &LevelBins::mean);
+
+  table::Histogram histogram;
+  histogram.bounds.assign(&kLatencyBounds.at(first), &kLatencyBounds.at(last + 1) + 1);
+  for (const LevelBins& level : levels) {
+    table::CellSums sums;
+    for (std::size_t bin = first; bin <= last; ++bin) {
+      sums.samples.push_back(level.bins[bin].samples);
+      sums.weights.push_back(level.bins[bin].scaled_latency);
+    }
+    histogram.series.push_back({level.name, std::move(sums)});
+  }
+  return histogram;
+}
+
+}  // namespace memprof::views

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "memprof/access/name_pool.h"
+#include "memprof/query/cost.h"
+#include "memprof/table/page.h"
+#include "memprof/views/view.h"
+
+namespace memprof::views {
+
+// One event's latencies, by level. Bins are coarser than a Distribution's, and evenly spaced on a
+// logarithmic axis, so that the heights of their bars can be compared.
+class LatencyBins {
+ public:
+  void add(access::NameId level, const query::Cost& sample);
+  void merge(const LatencyBins& other);
+
+  // With no latencies it has no picture, and says so.
+  table::Figure figure(const access::NamePool& names, const std::string& unit) const;
+
+ private:
+  table::Histogram histogram(const access::NamePool& names) const;
+
+  std::map<access::NameId, std::vector<query::Cost>> bins_by_level_;
+  std::uint64_t timed_ = 0;
+  std::uint64_t untimed_ = 0;
+};
+
+}  // namespace memprof::views

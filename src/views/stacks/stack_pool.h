@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include <tsl/robin_map.h>
+
+#include "memprof/access/resolver.h"
+#include "memprof/base/memo.h"
+
+namespace memprof::views {
+
+// Equal stacks have equal ids. Workers race for them, so no output may depend on an id's value.
+using StackId = std::uint32_t;
+inline constexpr StackId kEmptyStack = 0;
+
+struct CodePlaceHash {
+  std::size_t operator()(const access::CodePlace& place) const {
+    return mix(place.address ^ mix(place.shift + place.dso)) >> 32;
+  }
+};
+using PlaceIds = tsl::robin_map<access::CodePlace, std::uint32_t, CodePlaceHash>;
+
+// All stacks as one tree, so that a deep stack costs only what it does not share with others.
+class StackPool {
+ public:
+  struct Node {
+    StackId callers = kEmptyStack;
+    std::uint32_t place = 0;
+  };
+
+  // Threads may call these two at once.
+  std::uint32_t place_id(const access::CodePlace& place);
+  StackId stack_id(Node node);
+
+  std::span<const access::CodePlace> places() const { return places_; }
+  // By StackId. A stack's callers have a lower one.
+  std::span<const Node> nodes() const { return nodes_; }
+  // By StackId, a place in an order that depends only on `place_ranks`.
+  std::vector<std::uint32_t> ranks(std::span<const std::uint32_t> place_ranks) const;
+
+ private:
+  std::mutex mutex_;
+  std::vector<access::CodePlace> places_;
+  PlaceIds place_ids_;
+  std::vector<Node> nodes_{Node{}};
+  Memo<StackId> stack_ids_;
+};
+
+// One worker's way into the pool, which takes its lock only for what this worker has not seen.
+class StackReader {
+ public:
+  StackReader(StackPool& pool, bool with_callers) : pool_(&pool), with_callers_(with_callers) {}
+
+  StackId stack_of(access::Resolver& resolver, const access::Access& access);
+
+ private:
+  StackPool* pool_;
+  bool with_callers_;
+  std::vector<access::CodePlace> frames_;
+  PlaceIds place_ids_;
+  Memo<StackId> stack_ids_;
+};
+
+}  // namespace memprof::views

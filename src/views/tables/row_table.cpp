@@ -1,0 +1,284 @@
+#include "tables/row_table.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+#include "memprof/base/ratio.h"
+#include "memprof/base/text.h"
+#include "tables/row_parts.h"
+
+namespace memprof::views {
+namespace {
+
+using table::Cell;
+using table::Fit;
+
+constexpr std::size_t kRowsExplained = 12;
+
+struct LevelName {
+  const char* key;
+  const char* title;
+  bool is_only_timed = false;
+};
+
+constexpr std::array<LevelName, query::kLevelCount> kLevelNames{{
+    {"levels.l1", "L1"},
+    {"levels.lfb", "LFB"},
+    {"levels.l1_or_l2", "L1/2", true},
+    {"levels.l2", "L2"},
+    {"levels.l2_or_l3", "L2/3", true},
+    {"levels.l3", "L3"},
+    {"levels.l3_or_ram", "L3/RAM", true},
+    {"levels.ram", "RAM"},
+    {"levels.other_core_or_ram", "Core/RAM", true},
+    {"levels.remote", "Remote"},
+    {"levels.other", "Other"},
+    {"levels.streaming", "Stream", true},
+    {"levels.unknown", "N/A"},
+}};
+
+// What the cells of a row are made from. A remainder has only sums.
+struct RowFacts {
+  RowSums totals;
+  GroupTable::Key key;
+  const query::Distribution* distribution = nullptr;
+};
+
+Cell percentile_cell(const RowFacts& row, unsigned percent) {
+  // A lone latency is known exactly, and should not be seen to differ from its own mean.
+  const auto latency =
+      row.distribution->measured() == 1 ? row.totals.weight : row.distribution->percentile(percent);
+  return latency ? Cell(*latency) : Cell();
+}
+
+class RowMaker {
+ public:
+  RowMaker(RankedRows rows, const access::NamePool& names, RowStyle style)
+      : rows_(std::move(rows)), names_(names), style_(style) {
+    if (!style.for_people) {
+      add_key_columns();
+    }
+    add_share_columns();
+    add_latency_columns();
+    add_level_columns();
+    if (style.for_people) {
+      add_key_columns();
+    }
+    // Columns of CSV keep their places, so the newer come last.
+    if (style.has_ticks && !style.for_people) {
+      if (!style.has_bursts) {
+        add_cpu_columns();
+      }
+      add({.key = "wait_ns", .ends_csv = true},
+          [this](const RowFacts& row) { return of_ticks(row.totals.wait.wait_ns); });
+    }
+  }
+  RowMaker(const RowMaker&) = delete;
+  RowMaker& operator=(const RowMaker&) = delete;
+
+  const std::vector<table::Column>& columns() const { return columns_; }
+  std::size_t row_count() const {
+    return ranking().rows.size() + (ranking().rows_in_remainder != 0 ? 1 : 0);
+  }
+
+  std::vector<table::Column> child_columns() const {
+    std::vector<table::Column> columns{
+        {"latency_share", has_latency() ? "Latency" : "", Fit::kNumber, "-", 1},
+        {"sample_share", has_latency() ? "" : "Samples", Fit::kNumber, "-", 1},
+        {"samples"},
+        {"weight"},
+        path_column()};
+    if (style_.of_ticks) {
+      columns.insert(columns.end(), {{"cpu_share"}, {"cpu_ns"}, {"wait_ns"}});
+    }
+    return columns;
+  }
+
+  table::Row row(std::size_t place) const {
+    if (place == ranking().rows.size()) {
+      return {.cells = cells({ranking().remainder}), .remainder_of = ranking().rows_in_remainder};
+    }
+    const std::uint32_t row = ranking().rows[place];
+    const query::Distribution distribution = query::distribution_of(histogram_at(place));
+    const RowSums totals = query::sums_of(rows_.grouped->rows, row);
+    const std::uint64_t support = style_.of_ticks      ? totals.samples
+                                  : style_.has_bursts  ? rows_.grouped->bursts[row]
+                                  : totals.weight != 0 ? distribution.measured()
+                                                       : totals.samples;
+    return {.cells = cells({totals, rows_.grouped->rows.key(row), &distribution}),
+            .children = ranking().callers.empty() ? std::vector<table::Row>() : callers(place),
+            .thin = support < query::kFewestTrustedSamples};
+  }
+
+  void note_what_is_shown(RowTable& facts) const {
+    facts.splits_levels = splits_levels_;
+    for (std::size_t place = 0; place < std::min(ranking().rows.size(), kRowsExplained); ++place) {
+      facts.shows_streaming |=
+          shows_levels() &&
+          query::distribution_of(histogram_at(place))
+                  .levels[static_cast<std::size_t>(query::LevelGroup::kStreaming)] != 0;
+    }
+  }
+
+ private:
+  const Ranking& ranking() const { return rows_.ranking; }
+  const query::KeyLayout& layout() const { return rows_.grouped->layout; }
+  bool has_latency() const { return ranking().all.weight != 0; }
+  bool shows_levels() const {
+    return std::ranges::count(layout().keys(), Topic::kLevel, &SortKey::topic) != 0;
+  }
+  Cell of_ticks(Cell cell) const { return style_.of_ticks ? std::move(cell) : Cell(); }
+  Cell latency_share(const RowSums& sums) const {
+    return style_.of_ticks ? Cell() : share_cell(sums.amount, ranking().all.amount);
+  }
+  Cell cpu_share(const RowSums& sums) const {
+    return share_cell(sums.wait.cpu_ns, ranking().all.wait.cpu_ns);
+  }
+  std::span<const query::BinCount> histogram_at(std::size_t place) const {
+    return (*rows_.histograms)[rows_.first + place];
+  }
+
+  void add(table::Column column, std::function<Cell(const RowFacts&)> cell) {
+    columns_.push_back(std::move(column));
+    makers_.push_back(std::move(cell));
+  }
+
+  // For what a remainder does not have.
+  template <typename MakeCell>
+  void add_detail(table::Column column, MakeCell cell) {
+    add(std::move(column),
+        [cell](const RowFacts& row) { return row.distribution ? Cell(cell(row)) : Cell(); });
+  }
+
+  void add_key_columns() {
+    for (const std::size_t index : keys_shown(layout(), ranking(), style_.for_people)) {
+      const SortKey* const key = layout().keys()[index];
+      add_detail(key->column(), [this, key, index](const RowFacts& row) {
+        return key->cell(layout().value(row.key, index), names_);
+      });
+    }
+  }
+
+  void add_cpu_columns() {
+    add({"cpu_share"}, [this](const RowFacts& row) { return cpu_share(row.totals); });
+    add({"cpu_ns"}, [this](const RowFacts& row) { return of_ticks(row.totals.wait.cpu_ns); });
+  }
+
+  // A program is given the same columns for accesses as for ticks.
+  void add_share_columns() {
+    if (has_latency() || !style_.for_people) {
+      add({"latency_share", "Latency%", Fit::kNumber, "-", 1},
+          [this](const RowFacts& row) { return latency_share(row.totals); });
+    }
+    if (style_.has_bursts && !style_.for_people) {
+      add_cpu_columns();
+    }
+    add({"sample_share", "Samples%", has_latency() ? Fit::kOptional : Fit::kNumber, "-", 1, false,
+         1},
+        [this](const RowFacts& row) {
+          return share_cell(row.totals.samples, ranking().all.samples);
+        });
+    add({"samples", "Samples", Fit::kNumber},
+        [](const RowFacts& row) { return row.totals.samples; });
+    add({"weight"}, [](const RowFacts& row) { return row.totals.weight; });
+  }
+
+  void add_latency_columns() {
+    if (style_.for_people && !has_latency()) {
+      return;
+    }
+    add_detail({"mean_latency", "Mean", Fit::kOptional, "-", 0, false, 2}, [](const RowFacts& row) {
+      const auto measured = static_cast<double>(row.distribution->measured());
+      return measured == 0
+                 ? Cell()
+                 : std::round(10 * static_cast<double>(row.totals.weight) / measured) / 10;
+    });
+    add_detail({"p50_latency", "p50", Fit::kOptional},
+               [](const RowFacts& row) { return percentile_cell(row, 50); });
+    add_detail({"p99_latency", "p99", Fit::kOptional},
+               [](const RowFacts& row) { return percentile_cell(row, 99); });
+  }
+
+  void add_level_columns() {
+    if (!style_.for_people) {
+      for (std::size_t level = 0; level < query::kLevelCount; ++level) {
+        if (style_.has_bursts || !kLevelNames.at(level).is_only_timed) {
+          add_detail({kLevelNames.at(level).key},
+                     [level](const RowFacts& row) { return row.distribution->levels.at(level); });
+        }
+      }
+      return;
+    }
+    if (shows_levels()) {
+      return;
+    }
+    query::Distribution shown;
+    for (std::size_t place = 0; place < ranking().rows.size(); ++place) {
+      query::add_bin_counts(shown, histogram_at(place));
+    }
+    const bool none_known =
+        std::all_of(shown.levels.begin(), shown.levels.end() - 1, std::logical_not());
+    for (std::size_t level = 0; level < query::kLevelCount && !none_known; ++level) {
+      if (shown.levels.at(level) != 0) {
+        splits_levels_ = true;
+        add_detail({kLevelNames.at(level).key, kLevelNames.at(level).title, Fit::kOptional, "", 0},
+                   [level](const RowFacts& row) {
+                     const std::uint64_t count = row.distribution->levels.at(level);
+                     return count == 0 ? Cell() : share_cell(count, row.totals.samples);
+                   });
+      }
+    }
+  }
+
+  std::vector<Cell> cells(const RowFacts& row) const {
+    std::vector<Cell> cells;
+    cells.reserve(makers_.size());
+    for (const auto& make : makers_) {
+      cells.push_back(make(row));
+    }
+    return cells;
+  }
+
+  std::vector<table::Row> callers(std::size_t place) const {
+    const GroupTable& paths = *rows_.grouped->callers;
+    return caller_rows(
+        paths, ranking().callers[place], {names_, style_.call_paths, style_.for_people},
+        [&](std::uint32_t path) { return query::sums_of(paths, path); },
+        [&](const RowSums& sums, Cell path) {
+          std::vector<Cell> cells{latency_share(sums),
+                                  share_cell(sums.samples, ranking().all.samples), sums.samples,
+                                  sums.weight, std::move(path)};
+          if (style_.of_ticks) {
+            cells.insert(cells.end(), {cpu_share(sums), sums.wait.cpu_ns, sums.wait.wait_ns});
+          }
+          return cells;
+        });
+  }
+
+  RankedRows rows_;
+  const access::NamePool& names_;
+  RowStyle style_;
+  bool splits_levels_ = false;
+  std::vector<table::Column> columns_;
+  std::vector<std::function<Cell(const RowFacts&)>> makers_;
+};
+
+}  // namespace
+
+RowTable row_table(RankedRows rows, const access::NamePool& names, RowStyle style) {
+  const bool has_callers = rows.grouped->callers.has_value();
+  const auto maker = std::make_shared<const RowMaker>(std::move(rows), names, style);
+  RowTable made{{.columns = maker->columns(),
+                 .child_key = has_callers ? "callers" : "",
+                 .child_columns = maker->child_columns(),
+                 .marks_rows = true,
+                 .row_count = maker->row_count(),
+                 .row_at = [maker](std::size_t place) { return maker->row(place); }}};
+  maker->note_what_is_shown(made);
+  return made;
+}
+
+}  // namespace memprof::views

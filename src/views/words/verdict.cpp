@@ -1,0 +1,151 @@
+#include "words/verdict.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "memprof/base/ratio.h"
+#include "memprof/base/text.h"
+#include "memprof/query/filter_text.h"
+
+namespace memprof::views {
+namespace {
+
+// Memory is not the problem if the wait is under the first, and with its error under the second.
+constexpr double kSmallWait = 0.10;
+constexpr double kSmallWaitWithError = 0.15;
+// With fewer, a wide error is put down to the shortness of the run.
+constexpr std::uint64_t kEnoughTicks = 100;
+constexpr double kNotableKernelShare = 0.25;
+constexpr std::size_t kLongestSubject = 30;
+
+// A command without its arguments, or the processes that were attached to.
+std::string subject_of(const access::Profile& profile, const Filter& filter) {
+  if (!query::filter_sentences(filter).empty()) {
+    return "What passes the filters";
+  }
+  const auto& settings = profile.recording().settings();
+  std::string_view target = settings ? trim(settings->target) : "";
+  if (target.size() > kLongestSubject || target.find('\n') != std::string_view::npos) {
+    target = target.substr(0, target.find_first_of(" \n"));
+  }
+  if (target.size() > kLongestSubject) {
+    target.remove_prefix(target.rfind('/') + 1);
+  }
+  return target.empty() || target.size() > kLongestSubject ? "The program" : std::string(target);
+}
+
+std::string whole_percent(double share) {
+  return share > 0 && share < 0.005 ? "<1%" : fmt::format("{:.0f}%", 100 * share);
+}
+
+std::string_view why_only_a_bound(const access::Profile& profile) {
+  return profile.has_levels() ? "no access was given a cache level"
+                              : "a timer cannot tell a cache miss from a hit";
+}
+
+bool skips_kernel_time(const access::Profile& profile) {
+  return std::ranges::any_of(profile.events(), &access::EventTraits::skips_kernel_time);
+}
+
+}  // namespace
+
+WaitVerdict judge_wait(const access::WaitSum& all) {
+  const double wait = ratio_of(all.wait_ns, all.cpu_ns);
+  const double error = ratio_of(all.error_ns(all), all.cpu_ns);
+  if (all.ticks != 0 && wait < kSmallWait && wait + error < kSmallWaitWithError) {
+    return WaitVerdict::kNotMemory;
+  }
+  if (all.ticks < kEnoughTicks && (wait < kSmallWait || wait - error < kSmallWait / 2)) {
+    return WaitVerdict::kTooShort;
+  }
+  return wait < kSmallWait && error > kSmallWait ? WaitVerdict::kUnsure : WaitVerdict::kWaits;
+}
+
+std::optional<std::string> kernel_time_warning(const access::Profile& profile,
+                                               const access::WaitSum& all) {
+  const std::uint64_t system_ns = profile.history().notes.counts.command.system_ns;
+  if (skips_kernel_time(profile)) {
+    if (ratio_of(system_ns, system_ns + all.cpu_ns) < kNotableKernelShare) {
+      return std::nullopt;
+    }
+    return fmt::format(
+        "Another {} in the kernel, in system calls and page faults, was not sampled. It may be a "
+        "wait for memory too.",
+        table::duration_text(system_ns));
+  }
+  const std::uint64_t in_faults = all.causes[static_cast<std::size_t>(access::Cause::kPageFault)];
+  const double in_calls = ratio_of(system_ns - std::min(system_ns, in_faults), all.cpu_ns);
+  if (!profile.has_bursts() || in_calls < kNotableKernelShare) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "About {} of the CPU time was in system calls. Any wait for memory in those is not counted.",
+      whole_percent(std::min(in_calls, 1.0)));
+}
+
+std::string wait_verdict(const access::Profile& profile, const Filter& filter,
+                         const access::WaitSum& all) {
+  const bool is_bound = profile.measure() == access::Measure::kWaitBound;
+  const std::string used = fmt::format("{} used {} of CPU time{}", subject_of(profile, filter),
+                                       table::duration_text(all.cpu_ns),
+                                       skips_kernel_time(profile) ? " outside the kernel" : "");
+  const std::string share =
+      fmt::format("{}{} of it (+-{:.0f}%)", is_bound ? "at most " : "",
+                  whole_percent(ratio_of(all.wait_ns, all.cpu_ns)),
+                  std::max(1.0, 100 * ratio_of(all.error_ns(all), all.cpu_ns)));
+  switch (judge_wait(all)) {
+    case WaitVerdict::kNotMemory:
+      if (query::filter_sentences(filter).empty() && kernel_time_warning(profile, all)) {
+        return fmt::format("{}, and its own code waited for memory during only {}.", used, share);
+      }
+      return fmt::format("{}, and memory is not the problem: it waited for memory during {}.", used,
+                         share);
+    case WaitVerdict::kTooShort:
+      return fmt::format(
+          "{}, which is too short to tell whether it waits for memory. Record a longer run.", used);
+    case WaitVerdict::kUnsure:
+      return fmt::format(
+          "{}, and was seen to wait for memory during {}. Too many of its accesses went unmeasured "
+          "to rule memory out.",
+          used, share);
+    case WaitVerdict::kWaits:
+      break;
+  }
+  if (is_bound) {
+    return fmt::format("{}, and {} was a wait for memory. It may be far less, because {}.", used,
+                       share, why_only_a_bound(profile));
+  }
+  return fmt::format("{}, and waited for memory during {}.", used, share);
+}
+
+std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
+                            const access::NamePool& names) {
+  if (ranking.all.amount == 0 || ranking.rows.empty()) {
+    return {};
+  }
+  const std::uint32_t top = ranking.rows.front();
+  const auto level = static_cast<access::NameId>(levels.layout.value(levels.rows.key(top), 0));
+  if (level == access::kNoName) {
+    return {};
+  }
+  return fmt::format(
+      "{} of the sampled latency is from one level: {}. The file has no clock samples, so the time "
+      "that this costs is not known.",
+      whole_percent(ratio_of(levels.rows.amount(top), ranking.all.amount)), names[level].text);
+}
+
+std::string method_line(const access::Profile& profile) {
+  std::string_view method = "Recorded by perf.";
+  if (profile.has_bursts()) {
+    method = "Measured without a PMU, by timing loads.";
+  } else if (profile.has_levels()) {
+    method = "Measured by the processor's own sampling.";
+  } else if (profile.has_ticks()) {
+    method = "Measured with a timer alone.";
+  }
+  return fmt::format("{} More: memprof report --verbose", method);
+}
+
+}  // namespace memprof::views

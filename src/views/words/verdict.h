@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "memprof/access/profile.h"
+
+// The conclusion that opens a report.
+namespace memprof::views {
+
+enum class WaitVerdict : std::uint8_t {
+  kWaits,
+  kNotMemory,
+  kTooShort,  // to tell those two apart
+  kUnsure,    // little wait was seen in a long run, but much could not be judged
+};
+
+WaitVerdict judge_wait(const access::WaitSum& all);
+
+// What to say if a quarter or more of the command's CPU time was in the kernel, and its wait there
+// is not known. `all` holds every tick.
+std::optional<std::string> kernel_time_warning(const access::Profile& profile,
+                                               const access::WaitSum& all);
+
+// `all` holds the ticks that pass the filter, and has at least one.
+std::string wait_verdict(const access::Profile& profile, const Filter& filter,
+                         const access::WaitSum& all);
+
+// For a file with no ticks: where the latency of one event is. `levels` is grouped by `mem` alone.
+std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
+                            const access::NamePool& names);
+
+// How it was measured, and where to read more, in one line of a screen.
+std::string method_line(const access::Profile& profile);
+
+}  // namespace memprof::views
