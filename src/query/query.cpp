@@ -24,11 +24,16 @@ class Query::Worker {
     for (const access::Access& access : all) {
       counts.last_time = std::max(counts.last_time, access.time);
     }
-    const std::size_t before = accesses_in(all).size();
+    const access::Batch unfiltered = accesses_in(all);
+    const std::size_t before = unfiltered.size();
+    const std::size_t ticks_before = ticks_in(unfiltered);
     const access::Batch kept = filter_.apply(reader_, all);
     const access::Batch accesses = accesses_in(kept);
     counts.not_memory += all.size() - before;
     counts.filtered += before - accesses.size();
+    if (accesses.size() != before) {
+      counts.filtered_ticks += ticks_before - ticks_in(accesses);
+    }
     for (std::size_t job = 0; job < jobs_.size(); ++job) {
       collectors[job]->add(reader_, jobs_[job].wants.every_tick ? kept : accesses);
     }
@@ -38,6 +43,14 @@ class Query::Worker {
   QueryCounts counts;
 
  private:
+  std::size_t ticks_in(access::Batch batch) const {
+    const auto is_tick = [&](const access::Access& access) {
+      return profile_.events()[access.event].is_tick;
+    };
+    return profile_.has_ticks() ? static_cast<std::size_t>(std::ranges::count_if(batch, is_tick))
+                                : 0;
+  }
+
   access::Batch accesses_in(access::Batch batch) {
     if (!has_only_ticks_) {
       return batch;
@@ -91,6 +104,7 @@ void Query::make_pass(const std::vector<Job>& jobs) {
     if (worker) {
       counts_.not_memory += worker->counts.not_memory;
       counts_.filtered += worker->counts.filtered;
+      counts_.filtered_ticks += worker->counts.filtered_ticks;
       counts_.last_time = std::max(counts_.last_time, worker->counts.last_time);
       collectors.push_back(std::move(worker->collectors));
       worker.reset();

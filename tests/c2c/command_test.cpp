@@ -279,6 +279,15 @@ class C2cAtRandom : public C2c {
   }
 };
 
+c2c::Contention search(query::Analysis& analysis, const c2c::Options& options) {
+  query::Query query(analysis, {});
+  c2c::Contention contention;
+  c2c::find_contention(query, options,
+                       [&](c2c::Contention found) { contention = std::move(found); });
+  query.run();
+  return contention;
+}
+
 TEST_F(C2cAtRandom, TheResultDependsNeitherOnWorkersNorOnMemory) {
   const std::string file = write();
   const auto judge = [&](unsigned workers, std::uint64_t samples_in_memory) {
@@ -287,8 +296,7 @@ TEST_F(C2cAtRandom, TheResultDependsNeitherOnWorkersNorOnMemory) {
     const c2c::Options options{.most_doubtful_lines = 20, .samples_in_memory = samples_in_memory};
     std::ostringstream out;
     render::write_document(
-        out,
-        c2c::make_document(profile, c2c::find_contention(analysis, options), c2c::Shape::kNested),
+        out, c2c::make_document(profile, search(analysis, options), c2c::Shape::kNested),
         render::Format::kJson, std::nullopt);
     return out.str();
   };
@@ -302,7 +310,7 @@ TEST_F(C2cAtRandom, TheResultDependsNeitherOnWorkersNorOnMemory) {
 TEST_F(C2cAtRandom, TheAccessesFoundOnALineAreThoseThatItCounts) {
   access::Profile profile(write());
   query::Analysis analysis(profile, {}, 2);
-  const c2c::Contention contention = c2c::find_contention(analysis, {});
+  const c2c::Contention contention = search(analysis, {});
   c2c::ContendedLines index(analysis, contention);
   std::vector<std::uint64_t> found(contention.lines.size());
   profile.for_each_batch(1, [&](unsigned /*worker*/, access::Batch batch) {

@@ -81,8 +81,11 @@ void write_tables(std::ostream& out, const table::Document& document, bool for_p
 
 void write_contention(std::ostream& out, query::Analysis& analysis,
                       const views::ReportOptions& options, bool show_all) {
-  const c2c::Contention contention = c2c::find_contention(
-      analysis, {.filter = options.filter, .pair_lines = show_all, .show_all = show_all});
+  query::Query query(analysis, options.filter);
+  c2c::Contention contention;
+  c2c::find_contention(query, {.pair_lines = show_all, .show_all = show_all},
+                       [&](c2c::Contention found) { contention = std::move(found); });
+  query.run();
   for (const auto& [shape, format] : {std::pair(c2c::Shape::kForPeople, render::Format::kText),
                                       {c2c::Shape::kNested, render::Format::kJson},
                                       {c2c::Shape::kFlat, render::Format::kCsv}}) {
@@ -136,10 +139,11 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
     case kAllSharing:
       write_contention(out, analysis, options, view == kAllSharing);
       break;
-    case kSharingStatistics:
-      write_tables(out, c2c::make_statistics(analysis, options.filter, false, !for_people),
-                   for_people);
+    case kSharingStatistics: {
+      query::Query query(analysis, options.filter);
+      write_tables(out, c2c::make_statistics(query, false, !for_people), for_people);
       break;
+    }
     case kDiff: {
       Opened again(path, search);
       const diff::Options same{.keys = query::parse_sort_keys("sym,object"),

@@ -29,7 +29,8 @@ struct Wants {
 // What became of the recording's samples. A timer's ticks that are on no access are `not_memory`.
 struct QueryCounts : access::SampleCounts {
   std::uint64_t filtered = 0;
-  std::uint64_t last_time = 0;  // of any sample, filtered or not
+  std::uint64_t filtered_ticks = 0;  // among those
+  std::uint64_t last_time = 0;       // of any sample, filtered or not
 
   std::uint64_t taken() const { return sample_records + spe_records; }
   std::uint64_t kept() const { return taken() - not_memory - unknown_event - filtered; }

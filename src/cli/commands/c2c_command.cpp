@@ -78,11 +78,11 @@ class C2cCommand final : public Command {
     ProgressLine progress(context);
     access::Profile profile(shared_.input, progress.listener());
     query::Analysis analysis(profile, shared_.symbol_search(context), shared_.workers());
+    query::Query query(analysis, shared_.filter);
     const render::Format format = shared_.output.format();
     const table::Document document =
-        statistics_ ? c2c::make_statistics(analysis, shared_.filter, c2c_.pair_lines,
-                                           format == render::Format::kJson)
-                    : judge_lines(analysis, format);
+        statistics_ ? c2c::make_statistics(query, c2c_.pair_lines, format == render::Format::kJson)
+                    : judge_lines(query, format);
     const std::vector<std::string> warnings = shared_.warnings(analysis);
     progress.end();
     context.warn(warnings);
@@ -97,13 +97,16 @@ class C2cCommand final : public Command {
   }
 
  private:
-  table::Document judge_lines(query::Analysis& analysis, render::Format format) {
+  table::Document judge_lines(query::Query& query, render::Format format) {
     const bool is_short = format == render::Format::kText && !least_percent_;
-    c2c_.filter = shared_.filter;
     c2c_.limits = {shared_.limit.value_or(is_short ? kLinesInText : query::kAllRows),
                    least_percent_.value_or(0)};
     c2c_.most_doubtful_lines = shared_.limit.value_or(c2c_.most_doubtful_lines);
-    return c2c::make_document(analysis.profile(), c2c::find_contention(analysis, c2c_),
+    c2c::Contention contention;
+    c2c::find_contention(query, c2c_,
+                         [&](c2c::Contention found) { contention = std::move(found); });
+    query.run();
+    return c2c::make_document(query.profile(), std::move(contention),
                               format == render::Format::kText   ? c2c::Shape::kForPeople
                               : format == render::Format::kJson ? c2c::Shape::kNested
                                                                 : c2c::Shape::kFlat);

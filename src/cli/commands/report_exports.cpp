@@ -31,11 +31,14 @@ table::StackProfile stacks_for(ExportRequest& request, query::Analysis& analysis
 }
 
 table::Page page_for(const ExportRequest& request, query::Analysis& analysis) {
-  const c2c::Options options{.filter = request.report.filter, .limits = {kLinesOnPage}};
+  query::Query query(analysis, request.report.filter);
+  c2c::Contention contention;
+  c2c::find_contention(query, {.limits = {kLinesOnPage}},
+                       [&](c2c::Contention found) { contention = std::move(found); });
+  query.run();
   return views::make_page(
       analysis, request.report,
-      c2c::make_document(analysis.profile(), c2c::find_contention(analysis, options),
-                         c2c::Shape::kForPeople));
+      c2c::make_document(analysis.profile(), std::move(contention), c2c::Shape::kForPeople));
 }
 
 void deliver_stacks(const table::StackProfile& stacks, const ExportRequest& request,

@@ -5,7 +5,6 @@ memprof_module(c2c
     census.cpp
     contention.cpp
     document.cpp
-    evidence.cpp
     flag_reader.cpp
     gather.cpp
     handovers.cpp

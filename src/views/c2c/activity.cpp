@@ -53,15 +53,17 @@ void SampledMoments::add(std::uint32_t tid, std::uint64_t time) {
   word.bits |= std::uint64_t{1} << moment % 64;
 }
 
-Activity::Activity(std::vector<SampledMoments> workers) {
+void SampledMoments::merge(SampledMoments other) {
+  closed_.insert(closed_.end(), other.closed_.begin(), other.closed_.end());
+  std::ranges::copy_if(other.open_, std::back_inserter(closed_),
+                       [](const Word& word) { return word.bits != 0; });
+}
+
+Activity::Activity(SampledMoments moments) {
   using Word = SampledMoments::Word;
-  std::vector<Word> words;
-  for (SampledMoments& worker : workers) {
-    words.insert(words.end(), worker.closed_.begin(), worker.closed_.end());
-    std::ranges::copy_if(worker.open_, std::back_inserter(words),
-                         [](const Word& word) { return word.bits != 0; });
-    worker.closed_ = std::vector<Word>();
-  }
+  std::vector<Word>& words = moments.closed_;
+  std::ranges::copy_if(moments.open_, std::back_inserter(words),
+                       [](const Word& word) { return word.bits != 0; });
   std::ranges::sort(words, {}, [](const Word& word) { return std::tie(word.tid, word.index); });
   std::vector<Word> of_thread;
   for (const Word& word : words) {

@@ -13,6 +13,7 @@ namespace memprof::c2c {
 class SampledMoments {
  public:
   void add(std::uint32_t tid, std::uint64_t time);
+  void merge(SampledMoments other);
 
  private:
   friend class Activity;
@@ -32,7 +33,7 @@ class SampledMoments {
 class Activity {
  public:
   Activity() = default;
-  explicit Activity(std::vector<SampledMoments> workers);
+  explicit Activity(SampledMoments moments);
 
   // It has samples on both sides of `time`, and no further apart than is usual for it.
   bool was_running(std::uint32_t tid, std::uint64_t time) const;

@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "flag_reader.h"
-#include "memprof/query/pass.h"
 #include "touch.h"
 
 namespace memprof::c2c {
@@ -20,7 +19,6 @@ struct CensusTaker {
   std::vector<std::uint64_t> bin_sizes = std::vector<std::uint64_t>(kBinCount);
   Sums all;
   std::uint64_t cpu_ns = 0;
-  std::uint64_t uncounted = 0;
   std::uint64_t with_address = 0;
   std::uint64_t reads = 0;
   std::uint64_t writes = 0;
@@ -40,7 +38,6 @@ struct CensusTaker {
         ++bin_sizes[bin_of(place->line)];
       }
       if (!rule.counts(access)) {
-        ++uncounted;
         continue;
       }
       const std::uint8_t flags = flag_reader.read(reader, code, access);
@@ -57,6 +54,18 @@ struct CensusTaker {
         writes += (flags & kWrites) != 0 ? 1 : 0;
       }
     }
+  }
+
+  void merge(CensusTaker other) {
+    moments.merge(std::move(other.moments));
+    std::ranges::transform(bin_sizes, other.bin_sizes, bin_sizes.begin(), std::plus());
+    all.add(other.all);
+    cpu_ns += other.cpu_ns;
+    with_address += other.with_address;
+    reads += other.reads;
+    writes += other.writes;
+    source_bits |= other.source_bits;
+    has_times |= other.has_times;
   }
 };
 
@@ -135,40 +144,34 @@ void describe_backend(Contention& totals, bool has_snoops, const access::Profile
 
 }  // namespace
 
-Census take_census(query::Analysis& analysis, const Options& options) {
-  analysis.prepare(query::Needs::kHistory);
-  access::Profile& profile = analysis.profile();
-  profile.keep_every_tick();
+void take_census(query::Query& query, const Options& options, std::function<void(Census)> then) {
+  query.analysis().prepare(query::Needs::kHistory);
+  access::Profile& profile = query.analysis().profile();
   const timeline::Timeline& timeline = profile.timeline();
-  Census census{.bin_sizes = std::vector<std::uint64_t>(kBinCount)};
-  Contention& totals = census.totals;
-  totals.line_size =
+  const std::uint32_t line_size =
       perfdata::cache_line_size(profile.recording().features()) * (options.pair_lines ? 2 : 1);
-  auto pass = query::run_pass(analysis, options.filter, query::Needs::kHistory, [&] {
-    return CensusTaker{LineFinder(timeline, totals.line_size), EvidenceRule(profile)};
-  });
-
-  std::vector<SampledMoments> moments;
-  std::uint64_t uncounted = 0;
-  for (CensusTaker& taker : pass.workers) {
-    std::ranges::transform(census.bin_sizes, taker.bin_sizes, census.bin_sizes.begin(),
-                           std::plus());
-    totals.all.add(taker.all);
-    totals.cpu_ns += taker.cpu_ns;
-    uncounted += taker.uncounted;
-    totals.with_address += taker.with_address;
-    totals.reads += taker.reads;
-    totals.writes += taker.writes;
-    moments.push_back(std::move(taker.moments));
-  }
-  census.activity = Activity(std::move(moments));
-  totals.threads = census.activity.thread_count();
-  totals.counts = pass.counts;
-  totals.filtered = count_filtered(analysis, pass.filtered, uncounted);
-  describe_backend(totals, std::ranges::any_of(pass.workers, &CensusTaker::has_snoops), profile);
-  note_what_is_lacking(census, std::ranges::any_of(pass.workers, &CensusTaker::has_times), profile,
-                       options.filter);
-  return census;
+  query.collect(
+      {query::Needs::kHistory, true},
+      [&, line_size] {
+        return CensusTaker{LineFinder(timeline, line_size), EvidenceRule(profile)};
+      },
+      [&, line_size, then = std::move(then)](CensusTaker taker) {
+        Census census{.bin_sizes = std::move(taker.bin_sizes),
+                      .activity = Activity(std::move(taker.moments))};
+        Contention& totals = census.totals;
+        totals.line_size = line_size;
+        totals.all = taker.all;
+        totals.cpu_ns = taker.cpu_ns;
+        totals.with_address = taker.with_address;
+        totals.reads = taker.reads;
+        totals.writes = taker.writes;
+        totals.threads = census.activity.thread_count();
+        totals.counts = query.counts();
+        totals.filtered = count_filtered(query);
+        describe_backend(totals, taker.has_snoops(), profile);
+        note_what_is_lacking(census, taker.has_times, profile, query.filter());
+        then(std::move(census));
+      });
 }
 
 }  // namespace memprof::c2c

@@ -25,7 +25,6 @@ struct Census {
   Activity activity;
 };
 
-// Makes a pass over the samples, and keeps every tick of the profile from then on.
-Census take_census(query::Analysis& analysis, const Options& options);
+void take_census(query::Query& query, const Options& options, std::function<void(Census)> then);
 
 }  // namespace memprof::c2c

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <tuple>
 
 #include "gather.h"
@@ -119,51 +120,73 @@ Sums sum_line(LineTouches touches, std::span<const timeline::Range> episodes) {
   return tally.sums();
 }
 
-std::vector<Candidate> rank_lines(query::Analysis& analysis, const Options& options,
-                                  const Census& census, Contention& contention) {
-  std::vector<Shortlist> lists(analysis.workers(), Shortlist(options, census.totals));
-  const Gathering gathering{.filter = options.filter,
-                            .line_size = contention.line_size,
-                            .bin_sizes = census.bin_sizes,
-                            .touches_in_memory = options.samples_in_memory};
-  for_each_line(analysis, gathering, [&](unsigned worker, LineTouches touches) {
-    if (const auto screening = screen_line(touches.evidence(), census)) {
-      const Sums sums = sum_line(touches, screening->episodes.whole);
-      lists[worker].add({touches.all.front().line, screening->doubt, touches.all.size(), sums,
-                         ranked_snoops(sums.snoops, options.ranking), contention.shared_sum(sums)});
-    }
-  });
-  for (const Shortlist& other : std::span(lists).subspan(1)) {
-    lists.front().merge(other);
+struct Search {
+  query::Query& query;
+  Options options;
+  std::function<void(Contention)> then;
+  Census census;
+  std::vector<Shortlist> lists;
+  std::vector<Candidate> ranked;
+  std::vector<std::pair<LineId, std::size_t>> ranks;
+  Sites sites;
+  Contention contention;
+};
+
+void describe_lines(const std::shared_ptr<Search>& search) {
+  std::vector<std::uint64_t> bin_sizes(kBinCount);
+  for (const Candidate& line : search->ranked) {
+    bin_sizes[bin_of(line.id)] += line.touches;
+    search->ranks.emplace_back(line.id, search->ranks.size());
   }
-  return lists.front().finish(contention);
+  std::ranges::sort(search->ranks);
+  std::vector<LineId> ids(search->ranks.size());
+  std::ranges::transform(search->ranks, ids.begin(), &std::pair<LineId, std::size_t>::first);
+  search->contention.lines.resize(ids.size());
+  for_each_line(
+      search->query,
+      {search->contention.line_size, bin_sizes, &search->sites, ids,
+       search->options.samples_in_memory},
+      [search](unsigned /*worker*/, LineTouches touches) {
+        const std::size_t rank =
+            std::ranges::lower_bound(search->ranks,
+                                     std::pair(touches.all.front().line, std::size_t{0}))
+                ->second;
+        search->contention.lines[rank] =
+            describe_line(touches, screen_line(touches.evidence(), search->census).value(),
+                          search->ranked[rank].sums, search->census, search->sites,
+                          search->query.analysis().names());
+      },
+      [search] {
+        // A closer look may have found too little for a verdict.
+        std::ranges::stable_partition(search->contention.lines,
+                                      [](const Line& line) { return line.doubt == Doubt::kNone; });
+        search->then(std::move(search->contention));
+      });
 }
 
-std::vector<Line> describe_lines(query::Analysis& analysis, const Options& options,
-                                 const Census& census, std::span<const Candidate> ranked) {
-  std::vector<std::uint64_t> bin_sizes(kBinCount);
-  std::vector<std::pair<LineId, std::size_t>> ranks;
-  for (const Candidate& line : ranked) {
-    bin_sizes[bin_of(line.id)] += line.touches;
-    ranks.emplace_back(line.id, ranks.size());
-  }
-  std::ranges::sort(ranks);
-  std::vector<LineId> ids(ranks.size());
-  std::ranges::transform(ranks, ids.begin(), &std::pair<LineId, std::size_t>::first);
-
-  Sites sites;
-  std::vector<Line> lines(ranked.size());
-  const Gathering gathering{
-      options.filter, census.totals.line_size, bin_sizes, &sites, ids, options.samples_in_memory};
-  for_each_line(analysis, gathering, [&](unsigned /*worker*/, LineTouches touches) {
-    const auto rank =
-        std::ranges::lower_bound(ranks, std::pair(touches.all.front().line, std::size_t{0}));
-    lines[rank->second] = describe_line(touches, screen_line(touches.evidence(), census).value(),
-                                        ranked[rank->second].sums, census, sites, analysis.names());
-  });
-  // A closer look may have found too little for a verdict.
-  std::ranges::stable_partition(lines, [](const Line& line) { return line.doubt == Doubt::kNone; });
-  return lines;
+void rank_lines(const std::shared_ptr<Search>& search) {
+  search->lists = std::vector(search->query.analysis().workers(),
+                              Shortlist(search->options, search->census.totals));
+  for_each_line(
+      search->query,
+      {.line_size = search->contention.line_size,
+       .bin_sizes = search->census.bin_sizes,
+       .touches_in_memory = search->options.samples_in_memory},
+      [search](unsigned worker, LineTouches touches) {
+        if (const auto screening = screen_line(touches.evidence(), search->census)) {
+          const Sums sums = sum_line(touches, screening->episodes.whole);
+          search->lists[worker].add({touches.all.front().line, screening->doubt, touches.all.size(),
+                                     sums, ranked_snoops(sums.snoops, search->options.ranking),
+                                     search->contention.shared_sum(sums)});
+        }
+      },
+      [search] {
+        for (const Shortlist& other : std::span(search->lists).subspan(1)) {
+          search->lists.front().merge(other);
+        }
+        search->ranked = search->lists.front().finish(search->contention);
+        describe_lines(search);
+      });
 }
 
 }  // namespace
@@ -189,12 +212,14 @@ double Contention::cost_share(const Sums& sums) const {
   return all.amount != 0 ? share(sums.amount, all.amount) : share(sums.samples, all.samples);
 }
 
-Contention find_contention(query::Analysis& analysis, const Options& options) {
-  const Census census = take_census(analysis, options);
-  Contention contention = census.totals;
-  contention.lines =
-      describe_lines(analysis, options, census, rank_lines(analysis, options, census, contention));
-  return contention;
+void find_contention(query::Query& query, const Options& options,
+                     std::function<void(Contention)> then) {
+  const std::shared_ptr<Search> search(new Search{query, options, std::move(then)});
+  take_census(query, options, [search](Census census) {
+    search->contention = census.totals;
+    search->census = std::move(census);
+    rank_lines(search);
+  });
 }
 
 ContendedLines::ContendedLines(query::Analysis& analysis, const Contention& contention)

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "memprof/query/analysis.h"
+#include "memprof/query/query.h"
 
 // What a sample itself saw, apart from what the wait model lent it. A borrowed address says which
 // line a tick's time belongs to. It was copied from another sample, perhaps of another thread, so
@@ -47,9 +47,10 @@ inline std::uint64_t own_source(const access::Access& access) {
   return access.has_borrowed_source ? abi::DataSource{.op = op}.pack() : access.data_src;
 }
 
-// How many of the samples that count a filter left out, given that it left out `filtered` of any
-// kind, and kept `uncounted` that do not count. It may make a pass.
-std::uint64_t count_filtered(query::Analysis& analysis, std::uint64_t filtered,
-                             std::uint64_t uncounted);
+// How many of the samples that count the filter left out. It needs a pass to have finished.
+inline std::uint64_t count_filtered(const query::Query& query) {
+  const bool ticks_count = query.profile().has_bursts() || !query.profile().has_levels();
+  return query.counts().filtered - (ticks_count ? 0 : query.counts().filtered_ticks);
+}
 
 }  // namespace memprof::c2c

@@ -9,7 +9,6 @@
 #include "census.h"
 #include "flag_reader.h"
 #include "memprof/base/error.h"
-#include "memprof/query/pass.h"
 
 namespace memprof::c2c {
 namespace {
@@ -93,6 +92,8 @@ class Gatherer {
     }
     flush();
   }
+
+  void merge(Gatherer&& /*other*/) {}
 
  private:
   void flush() {
@@ -201,41 +202,63 @@ void visit_lines(std::span<Touch> touches, unsigned worker, const OnLine& on_lin
   }
 }
 
-void gather_share(query::Analysis& analysis, const Gathering& gathering, Bins bins,
-                  const OnLine& on_line) {
-  access::Profile& profile = analysis.profile();
-  const timeline::Timeline& timeline = profile.timeline();
-  query::run_pass(analysis, gathering.filter, query::Needs::kHistory,
-                  [&] { return Gatherer(profile, timeline, gathering, bins); });
-  parallel_for(bins.count(), analysis.workers(), [&](unsigned worker, std::size_t index) {
-    const auto touches = bins.at(index);
+struct Walk {
+  query::Query& query;
+  Gathering gathering;
+  OnLine on_line;
+  std::function<void()> then;
+  std::optional<Bins> bins;
+};
+
+void visit_bins(Walk& walk) {
+  const query::Analysis& analysis = walk.query.analysis();
+  parallel_for(walk.bins->count(), analysis.workers(), [&](unsigned worker, std::size_t index) {
+    const auto touches = walk.bins->at(index);
     if (!touches) {
-      throw Error(profile.recording().name() + " changed while it was being read",
+      throw Error(analysis.profile().recording().name() + " changed while it was being read",
                   "try again when its recorder has finished");
     }
-    visit_lines(*touches, worker, on_line);
+    visit_lines(*touches, worker, walk.on_line);
   });
-  if (gathering.sites != nullptr) {
-    gathering.sites->clear();
+  walk.bins.reset();
+  if (walk.gathering.sites != nullptr) {
+    walk.gathering.sites->clear();
   }
+}
+
+void gather_from(const std::shared_ptr<Walk>& walk, std::size_t first) {
+  const auto& sizes = walk->gathering.bin_sizes;
+  const std::uint64_t total = std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
+  const std::uint64_t room = std::max(walk->gathering.touches_in_memory, total / kMostShares);
+  std::uint64_t touches = 0;
+  std::size_t end = first;
+  while (end < sizes.size() && (touches == 0 || sizes[end] == 0 || touches + sizes[end] <= room)) {
+    touches += sizes[end++];
+  }
+  if (touches == 0) {
+    walk->then();
+    return;
+  }
+  walk->bins.emplace(sizes, first, end);
+  access::Profile& profile = walk->query.analysis().profile();
+  walk->query.collect(
+      {query::Needs::kHistory, true},
+      [walk, &profile] {
+        return Gatherer(profile, profile.timeline(), walk->gathering, *walk->bins);
+      },
+      [walk, end](const Gatherer& /*merged*/) {
+        visit_bins(*walk);
+        gather_from(walk, end);
+      });
 }
 
 }  // namespace
 
-void for_each_line(query::Analysis& analysis, const Gathering& gathering, const OnLine& on_line) {
-  const auto sizes = gathering.bin_sizes;
-  const std::uint64_t total = std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
-  const std::uint64_t room = std::max(gathering.touches_in_memory, total / kMostShares);
-  for (std::size_t first = 0, end = 0; first < sizes.size(); first = end) {
-    std::uint64_t touches = 0;
-    while (end < sizes.size() &&
-           (touches == 0 || sizes[end] == 0 || touches + sizes[end] <= room)) {
-      touches += sizes[end++];
-    }
-    if (touches != 0) {
-      gather_share(analysis, gathering, Bins(sizes, first, end), on_line);
-    }
-  }
+void for_each_line(query::Query& query, Gathering gathering, OnLine on_line,
+                   std::function<void()> then) {
+  gather_from(std::make_shared<Walk>(
+                  Walk{query, std::move(gathering), std::move(on_line), std::move(then)}),
+              0);
 }
 
 }  // namespace memprof::c2c

@@ -7,7 +7,6 @@
 
 #include "evidence.h"
 #include "memprof/caveats/provenance.h"
-#include "memprof/query/pass.h"
 #include "memprof/views/c2c/line_finder.h"
 
 namespace memprof::c2c {
@@ -123,12 +122,18 @@ class Counting {
     return kinds_[index].first;
   }
 
-  void add_to(Counts& counts) const {
+  void merge(const Counting& other) {
+    kinds_.insert(kinds_.end(), other.kinds_.begin(), other.kinds_.end());
+  }
+
+  Counts counts() const {
+    Counts counts{};
     for (const auto& [counted, samples] : kinds_) {
       for (std::size_t counter = 0; counter < kCounterCount; ++counter) {
         counts.at(counter) += counted[counter] ? samples : 0;
       }
     }
+    return counts;
   }
 
  private:
@@ -142,7 +147,6 @@ struct TraceCounter {
   EvidenceRule rule;
   Counting counting;
   std::uint64_t unmapped = 0;
-  std::uint64_t uncounted = 0;
   std::unordered_set<LineId> snooped_lines;
 
   // perf looks for both addresses on the side of the kernel boundary where the CPU was.
@@ -155,7 +159,6 @@ struct TraceCounter {
   void add(query::KeyReader& /*reader*/, access::Batch batch) {
     for (const access::Access& access : batch) {
       if (!rule.counts(access)) {
-        ++uncounted;
         continue;
       }
       const Counted& counted = counting.add(access);
@@ -170,6 +173,12 @@ struct TraceCounter {
         }
       }
     }
+  }
+
+  void merge(TraceCounter other) {
+    counting.merge(other.counting);
+    unmapped += other.unmapped;
+    snooped_lines.merge(other.snooped_lines);
   }
 };
 
@@ -187,6 +196,8 @@ struct LineCounter {
       }
     }
   }
+
+  void merge(const LineCounter& other) { counting.merge(other.counting); }
 };
 
 struct Statistic {
@@ -278,41 +289,38 @@ void add_section(table::Document& document, const std::string& key, std::string 
 
 }  // namespace
 
-table::Document make_statistics(query::Analysis& analysis, const query::Filter& filter,
-                                bool pair_lines, bool as_fields) {
-  analysis.prepare(query::Needs::kHistory);
-  access::Profile& profile = analysis.profile();
+table::Document make_statistics(query::Query& query, bool pair_lines, bool as_fields) {
+  query.analysis().prepare(query::Needs::kHistory);
+  access::Profile& profile = query.analysis().profile();
   const timeline::Timeline& timeline = profile.timeline();
   const LineFinder finder(
       timeline, perfdata::cache_line_size(profile.recording().features()) * (pair_lines ? 2 : 1));
   const EvidenceRule rule(profile);
 
-  auto trace = query::run_pass(analysis, filter, query::Needs::kHistory,
-                               [&] { return TraceCounter{timeline, finder, rule}; });
   Counts all{};
-  std::uint64_t uncounted = 0;
   std::unordered_set<LineId> lines;
-  for (TraceCounter& counter : trace.workers) {
-    counter.counting.add_to(all);
-    all[kUnmapped] += counter.unmapped;
-    uncounted += counter.uncounted;
-    lines.merge(counter.snooped_lines);
-  }
+  query.collect(
+      {}, [&] { return TraceCounter{timeline, finder, rule}; },
+      [&](TraceCounter trace) {
+        all = trace.counting.counts();
+        all[kUnmapped] = trace.unmapped;
+        lines = std::move(trace.snooped_lines);
+      });
+  query.run();
   // The samples that are no accesses never reach a filter, and perf makes none from an SPE trace.
-  if (trace.counts.spe_records == 0 && count_filtered(analysis, trace.filtered, uncounted) == 0) {
-    all[kRecords] += trace.counts.not_memory;
-    all[kUnparsed] += trace.counts.not_memory;
+  if (query.counts().spe_records == 0 && count_filtered(query) == 0) {
+    all[kRecords] += query.counts().not_memory;
+    all[kUnparsed] += query.counts().not_memory;
   }
   Counts on_lines{};
   if (!lines.empty()) {
-    const auto pass = query::run_pass(analysis, filter, query::Needs::kHistory,
-                                      [&] { return LineCounter{lines, finder, rule}; });
-    for (const LineCounter& counter : pass.workers) {
-      counter.counting.add_to(on_lines);
-    }
+    query.collect(
+        {}, [&] { return LineCounter{lines, finder, rule}; },
+        [&](const LineCounter& counter) { on_lines = counter.counting.counts(); });
+    query.run();
   }
 
-  table::Document document{.header = caveats::loss_sentences(profile, trace.counts)};
+  table::Document document{.header = caveats::loss_sentences(profile, query.counts())};
   if (std::ranges::count(profile.events(), access::LevelSource::kHardware,
                          &access::EventTraits::levels) == 0) {
     document.header.emplace_back(

@@ -177,7 +177,10 @@ void add_rows(query::Analysis& analysis, Unit unit, const Options& options, Cost
 }
 
 void add_lines(query::Analysis& analysis, Unit unit, const Options& options, Costs& costs) {
-  const c2c::Contention contention = c2c::find_contention(analysis, {.filter = options.filter});
+  query::Query query(analysis, options.filter);
+  c2c::Contention contention;
+  c2c::find_contention(query, {}, [&](c2c::Contention found) { contention = std::move(found); });
+  query.run();
   costs.why_no_lines = contention.cannot_judge;
   const Amounts amounts(analysis.profile(), unit);
   const Grouping grouping{amounts, {}, &contention, inferred_addresses(analysis.profile())};

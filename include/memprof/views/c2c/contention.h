@@ -1,14 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "memprof/access/wait.h"
-#include "memprof/query/analysis.h"
-#include "memprof/query/filter.h"
+#include "memprof/query/query.h"
 #include "memprof/query/ranking.h"
 #include "memprof/views/c2c/line_finder.h"
 #include "memprof/views/c2c/snoop_counts.h"
@@ -104,7 +104,6 @@ struct Line {
 enum class Ranking : std::uint8_t { kAmount, kHitm, kLocalHitm, kRemoteHitm, kPeer };
 
 struct Options {
-  query::Filter filter;
   query::RowLimits limits;
   Ranking ranking = Ranking::kAmount;
   // Of the lines with too little evidence. Scattered accesses can leave millions.
@@ -154,8 +153,10 @@ struct Contention {
   double cost_share(const Sums& sums) const;
 };
 
-// The result is the same for any number of workers. Throws Error.
-Contention find_contention(query::Analysis& analysis, const Options& options);
+// Adds the search's passes to the query, and `then` gets the result during Query::run(). The result
+// is the same for any number of workers. Throws Error.
+void find_contention(query::Query& query, const Options& options,
+                     std::function<void(Contention)> then);
 
 // Says which contended line an access falls on. Each worker needs its own. Both arguments must
 // outlive it.
