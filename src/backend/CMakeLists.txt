@@ -1,22 +1,25 @@
+# The backends, best first. Each row names a file of backends/.
+set(backends
+  intel
+  amd_ibs
+  arm_spe
+  power
+  probe
+  timer)
+
+list(TRANSFORM backends REPLACE ".+" "backends/\\0.cpp" OUTPUT_VARIABLE backend_sources)
+foreach(name IN LISTS backends)
+  string(APPEND backend_declarations "const Backend& ${name}_backend();\n")
+  string(APPEND backend_addresses "&${name}_backend(), ")
+endforeach()
+configure_file(all_backends.cpp.in all_backends.cpp @ONLY)
+
 memprof_module(backend
   SOURCES
-    amd_ibs.cpp
-    arm_spe.cpp
-    backend_list.cpp
-    causes.cpp
-    choice.cpp
-    documents.cpp
-    hypervisor.cpp
-    injection.cpp
-    intel.cpp
-    machine.cpp
-    named_events.cpp
-    permissions.cpp
-    plan_builder.cpp
-    power.cpp
-    probe.cpp
-    refusal.cpp
-    selection.cpp
-    timer.cpp
-    trial.cpp
+    ${backend_sources} ${CMAKE_CURRENT_BINARY_DIR}/all_backends.cpp
+    backend_list.cpp causes.cpp choice.cpp documents.cpp refusal.cpp
+    machine/hypervisor.cpp machine/machine.cpp machine/permissions.cpp
+    planning/injection.cpp planning/named_events.cpp planning/plan_builder.cpp
+    planning/selection.cpp planning/trial.cpp
   USES pmu table)
+target_include_directories(memprof_backend PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -6,12 +6,14 @@
 
 #include "memprof/backend/machine.h"
 #include "memprof/backend/refusal.h"
-#include "plan_builder.h"
-#include "selection.h"
+#include "planning/plan_builder.h"
+#include "planning/selection.h"
 
 namespace memprof::backend {
 
 // One way to sample memory accesses. It holds no state, reads only the Machine and opens nothing.
+// Each is a file backends/NAME.cpp that defines `const Backend& NAME_backend()`, and a row of the
+// table in CMakeLists.txt.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -40,10 +42,7 @@ class Backend {
   virtual void add(PlanBuilder& plan, Selection event) const = 0;
 };
 
-const Backend& intel_backend();
-const Backend& amd_ibs_backend();
-const Backend& arm_spe_backend();
-const Backend& power_backend();
+// The two that need no hardware, and that `auto` falls back to.
 const Backend& probe_backend();
 const Backend& timer_backend();
 

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "memprof/backend/choice.h"
 #include "memprof/base/text.h"
 
 namespace memprof::backend {
@@ -35,9 +36,12 @@ const Backend& backend_for_event(const Machine& machine, const Selection& event)
 
 }  // namespace
 
-std::vector<const Backend*> all_backends() {
-  return {&intel_backend(), &amd_ibs_backend(), &arm_spe_backend(),
-          &power_backend(), &probe_backend(),   &timer_backend()};
+std::vector<std::string> backend_choices() {
+  std::vector<std::string> names{"auto", "hardware"};
+  for (const Backend* backend : all_backends()) {
+    names.emplace_back(backend->name());
+  }
+  return names;
 }
 
 bool is_hardware(const Backend& backend) {
@@ -63,14 +67,12 @@ const Backend& backend_named(const Machine& machine, const std::string& name) {
     const Backend* backend = hardware_backend(machine);
     return backend != nullptr ? *backend : throw no_hardware_backend().error();
   }
-  std::vector<std::string> names{"auto", "hardware"};
   for (const Backend* backend : all_backends()) {
     if (backend->name() == name) {
       return *backend;
     }
-    names.emplace_back(backend->name());
   }
-  const auto nearest = nearest_name(name, names);
+  const auto nearest = nearest_name(name, backend_choices());
   throw UsageError(
       fmt::format("there is no backend '{}'", name),
       nearest ? fmt::format("did you mean '{}'?", *nearest) : "`memprof record --help` lists them");

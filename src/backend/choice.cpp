@@ -8,8 +8,8 @@
 
 #include "backend_list.h"
 #include "causes.h"
-#include "named_events.h"
-#include "trial.h"
+#include "planning/named_events.h"
+#include "planning/trial.h"
 
 namespace memprof::backend {
 namespace {
@@ -158,15 +158,16 @@ Choice choose_automatically(const Machine& machine, const Request& request,
   return choice;
 }
 
-Verdict judge(const Backend& backend, const Machine& machine, host::PerfSyscalls* kernel) {
-  Verdict verdict{.backend = std::string(backend.name()),
-                  .for_this_processor = backend.suits(machine)};
+Availability check_backend(const Backend& backend, const Machine& machine,
+                           host::PerfSyscalls* kernel) {
+  Availability availability{.backend = std::string(backend.name()),
+                            .for_this_processor = backend.suits(machine)};
   try {
-    verdict.notes = make_plan(backend, machine, Request{}, kernel).notes;
+    availability.notes = make_plan(backend, machine, Request{}, kernel).notes;
   } catch (const Refused& refused) {
-    verdict.refusal = refused.refusal();
+    availability.refusal = refused.refusal();
   }
-  return verdict;
+  return availability;
 }
 
 SamplingEvent describe_event(const Backend& backend, const Selection& event, const Machine& machine,
@@ -177,7 +178,7 @@ SamplingEvent describe_event(const Backend& backend, const Selection& event, con
                       .description = event.description};
   try {
     const EventPlan plan = make_plan(backend, machine, Request{}, kernel, {event});
-    entry.attr = plan.events.at(plan.events.front().role == Role::kCounts ? 1 : 0).attr;
+    entry.attr = plan.events.at(plan.events.front().role == EventRole::kCounts ? 1 : 0).attr;
   } catch (const Refused& refused) {
     event.encoding.apply_to(entry.attr.emplace());
     entry.refusal = refused.refusal();
@@ -235,12 +236,12 @@ bool is_sure_to_probe(const Machine& machine, const Request& request) {
          !probe_backend().why_missing(machine) && !probe_backend().why_refused(machine, request);
 }
 
-std::vector<Verdict> judge_backends(const Machine& machine, host::PerfSyscalls* kernel) {
-  std::vector<Verdict> verdicts;
+std::vector<Availability> check_backends(const Machine& machine, host::PerfSyscalls* kernel) {
+  std::vector<Availability> availabilities;
   for (const Backend* backend : all_backends()) {
-    verdicts.push_back(judge(*backend, machine, kernel));
+    availabilities.push_back(check_backend(*backend, machine, kernel));
   }
-  return verdicts;
+  return availabilities;
 }
 
 std::vector<SamplingEvent> sampling_events(const Machine& machine, host::PerfSyscalls* kernel) {

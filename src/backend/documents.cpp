@@ -17,29 +17,29 @@ using table::Fit;
 
 constexpr std::uint64_t kSchema = 1;
 
-std::string role_text(Role role) {
+std::string role_text(EventRole role) {
   switch (role) {
-    case Role::kSamples:
+    case EventRole::kSamples:
       return "samples";
-    case Role::kBursts:
+    case EventRole::kBursts:
       return "bursts";
-    case Role::kTimerTicks:
+    case EventRole::kTimerTicks:
       return "ticks";
-    case Role::kSpeTrace:
+    case EventRole::kSpeTrace:
       return "traces";
-    case Role::kCounts:
+    case EventRole::kCounts:
       return "counts";
-    case Role::kTracks:
+    case EventRole::kTracks:
       break;
   }
   return "tracks";
 }
 
 std::string rate_text(const PlannedEvent& event) {
-  if (event.role == Role::kCounts || event.role == Role::kTracks) {
+  if (event.role == EventRole::kCounts || event.role == EventRole::kTracks) {
     return "-";
   }
-  if (event.role == Role::kBursts) {
+  if (event.role == EventRole::kBursts) {
     return "each tick";
   }
   const std::string number = with_commas(event.attr.sample_period);
@@ -120,18 +120,19 @@ std::string permissions_line(const Permissions& user) {
                      user.seccomp ? ", under a seccomp filter" : "");
 }
 
-table::Table verdict_table(std::span<const Verdict> verdicts) {
+table::Table availability_table(std::span<const Availability> availabilities) {
   table::Table table{.key = "backends",
                      .columns = {{"name", "Backend"},
                                  {"status", "Status"},
                                  {"cause", "Cause", Fit::kProse, ""},
                                  {"remedy", ""}}};
   std::vector<table::Row> rows;
-  for (const Verdict& verdict : verdicts) {
-    const auto& refusal = verdict.refusal;
-    rows.push_back({.cells = {verdict.backend, std::string(refusal ? "unavailable" : "available"),
-                              refusal ? Cell(refusal->cause) : Cell(),
-                              refusal ? Cell(refusal->remedy) : Cell()}});
+  for (const Availability& availability : availabilities) {
+    const auto& refusal = availability.refusal;
+    rows.push_back(
+        {.cells = {availability.backend, std::string(refusal ? "unavailable" : "available"),
+                   refusal ? Cell(refusal->cause) : Cell(),
+                   refusal ? Cell(refusal->remedy) : Cell()}});
   }
   table.set_rows(std::move(rows));
   return table;
@@ -170,17 +171,19 @@ table::Document plan_document(const EventPlan& plan) {
           .tables = {std::move(events)}};
 }
 
-table::Document diagnosis_document(const Machine& machine, std::span<const Verdict> verdicts) {
-  const auto chosen = std::ranges::find_if(verdicts, [](const Verdict& v) { return !v.refusal; });
-  const bool can_record = chosen != verdicts.end();
+table::Document diagnosis_document(const Machine& machine,
+                                   std::span<const Availability> availabilities) {
+  const auto chosen =
+      std::ranges::find_if(availabilities, [](const Availability& each) { return !each.refusal; });
+  const bool can_record = chosen != availabilities.end();
   table::Document document{
       .fields = {{"schema", kSchema}, {"chosen", can_record ? Cell(chosen->backend) : Cell()}},
       .header = {machine_line(machine), permissions_line(machine.permissions),
                  can_record
                      ? fmt::format("`memprof record` would use the {} backend.", chosen->backend)
                      : "`memprof record` cannot run here."},
-      .tables = {verdict_table(verdicts)}};
-  for (const Verdict& better : std::span(verdicts.begin(), chosen)) {
+      .tables = {availability_table(availabilities)}};
+  for (const Availability& better : std::span(availabilities.begin(), chosen)) {
     if (better.for_this_processor) {
       document.notes.push_back(
           fmt::format("To use {}: {}.", better.backend, better.refusal->remedy));

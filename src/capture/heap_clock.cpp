@@ -67,7 +67,7 @@ heap::LogClock HeapClockReader::read() {
   }
   heap::LogClock now = read_both_clocks();
   if (stamps_counter_ && now.stamp > older_.stamp) {
-    now.ns_per_tick =
+    now.ns_per_count =
         static_cast<double>(now.time - older_.time) / static_cast<double>(now.stamp - older_.stamp);
   }
   if (now.time - newer_.time > kSlopeBaselineNs) {

@@ -35,7 +35,7 @@ KernelSource::KernelSource(host::PerfSyscalls& kernel, const backend::Machine& m
 }
 
 void KernelSource::describe_trace(ByteBuffer& out, std::vector<std::string>& notes) const {
-  const backend::PlannedEvent* const event = events_.plan().find(backend::Role::kSpeTrace);
+  const backend::PlannedEvent* const event = events_.plan().find(backend::EventRole::kSpeTrace);
   if (event == nullptr || std::ranges::none_of(mapped_.rings, &CpuRing::traces)) {
     return;
   }

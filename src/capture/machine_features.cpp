@@ -111,7 +111,7 @@ std::vector<perfdata::EventGroup> groups_of(const backend::EventPlan& plan) {
 // The one MIDR in the file says how to read a trace's data sources, so it must be that of a core
 // which traces. The first CPU is often a small core with no SPE.
 std::string cpu_id_of(host::CpuIdentity cpu, const backend::EventPlan& plan) {
-  if (const backend::PlannedEvent* const trace = plan.find(backend::Role::kSpeTrace)) {
+  if (const backend::PlannedEvent* const trace = plan.find(backend::EventRole::kSpeTrace)) {
     if (const auto midr = cpu.midr(trace->cpus.front())) {
       cpu.midr_by_cpu = {{trace->cpus.front(), *midr}};
     }

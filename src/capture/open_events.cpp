@@ -19,7 +19,7 @@
 namespace memprof::capture {
 namespace {
 
-using backend::Role;
+using backend::EventRole;
 using Control = host::PerfSyscalls::Control;
 using Reach = EventSite::Reach;
 
@@ -34,7 +34,7 @@ std::array<Descriptor, 16> reserve_descriptors() {
 
 bool opens_at(const backend::PlannedEvent& event, Reach reach) {
   return reach == Reach::kFollowed ||
-         (reach == Reach::kWatched ? event.attr.mmap : event.role != Role::kTracks);
+         (reach == Reach::kWatched ? event.attr.mmap : event.role != EventRole::kTracks);
 }
 
 // The layout of records is kept, so that one entry in the file describes every form of an event.
@@ -139,7 +139,7 @@ void OpenEvents::open_site(const EventSite& site) {
                               .event = index,
                               .cpu = cpu,
                               .tracks = attr_at(event.attr, site.reach).mmap,
-                              .traces = !watched && event.role == Role::kSpeTrace,
+                              .traces = !watched && event.role == EventRole::kSpeTrace,
                               .leads = leads});
       if (const int result = kernel_.event_id(fd, descriptors_.back().id); result < 0) {
         throw Error(fmt::format("cannot read the id of {}: {}", event.name, errno_text(-result)),

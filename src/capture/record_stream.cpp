@@ -28,7 +28,7 @@ std::vector<perfdata::StallEvidence> stalls_in(abi::RecordView note) {
 
 abi::EventAttr attr_in_file(const backend::PlannedEvent& event) {
   abi::EventAttr attr = event.attr;
-  if (event.role == backend::Role::kTimerTicks) {
+  if (event.role == backend::EventRole::kTimerTicks) {
     attr.sample_type &= ~abi::kSampleRegsUser;
     attr.sample_type |= abi::kSampleAddr | abi::kSampleDataSrc;
     attr.sample_regs_user = 0;
@@ -57,7 +57,7 @@ RecordStream::RecordStream(const backend::EventPlan& plan, std::span<const perfd
     for (const std::uint64_t id : events[index].ids) {
       source_by_id_[id] = index;
     }
-    if (event.role == backend::Role::kTimerTicks && !resolver_) {
+    if (event.role == backend::EventRole::kTimerTicks && !resolver_) {
       resolver_.emplace(paths, ticks_are_the_samples() ? abi::AccessTypes::kBoth : plan.types);
     }
   }
@@ -91,7 +91,7 @@ void RecordStream::add(abi::RecordView record) {
     remaps_.add_record(time, record);
     threads_.add_record(time, record);
   }
-  const bool is_tick = is_sample && source.role == backend::Role::kTimerTicks;
+  const bool is_tick = is_sample && source.role == backend::EventRole::kTimerTicks;
   if (is_tick || !has_hardware_ || (resolver_ && TimerResolver::follows(record))) {
     sorter_.add(time, record);
   }
@@ -199,10 +199,10 @@ void RecordStream::write(abi::RecordView record) {
 
 void RecordStream::write_sample(abi::RecordView record) {
   const Source& source = source_of(record);
-  const bool is_tick = source.role == backend::Role::kTimerTicks;
+  const bool is_tick = source.role == backend::EventRole::kTimerTicks;
   abi::Sample sample;
-  if ((!is_tick && source.role != backend::Role::kSamples &&
-       source.role != backend::Role::kBursts) ||
+  if ((!is_tick && source.role != backend::EventRole::kSamples &&
+       source.role != backend::EventRole::kBursts) ||
       !source.in_ring.decode(record, sample)) {
     return;
   }

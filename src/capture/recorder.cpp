@@ -14,8 +14,8 @@
 namespace memprof::capture {
 namespace {
 
+using backend::EventRole;
 using backend::PlannedEvent;
-using backend::Role;
 
 // The longest between rounds. It bounds what a killed recorder loses, and how long a mapped file
 // or a sampled page has to go away before it is looked up.
@@ -30,8 +30,8 @@ std::vector<perfdata::Event> events_in_file(const backend::EventPlan& plan,
   for (const PlannedEvent& event : plan.events) {
     described.push_back({.name = event.name, .attr = attr_in_file(event)});
     if (plan.agent.probe) {
-      described.back().ids = {event.role == Role::kBursts ? channel::kAccessEventId
-                                                          : channel::kTickEventId};
+      described.back().ids = {event.role == EventRole::kBursts ? channel::kAccessEventId
+                                                               : channel::kTickEventId};
     }
   }
   for (const EventDescriptor& descriptor : descriptors) {
@@ -61,7 +61,7 @@ perfdata::CaptureSettings settings_of(const backend::EventPlan& plan, std::strin
 bool samples_kernel_code(const backend::EventPlan& plan) {
   return plan.only_mode != abi::CpuMode::kUser &&
          std::ranges::any_of(plan.events, [](const PlannedEvent& event) {
-           return event.role != Role::kTracks && !event.attr.exclude_kernel;
+           return event.role != EventRole::kTracks && !event.attr.exclude_kernel;
          });
 }
 

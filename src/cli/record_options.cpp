@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "agent_setup.h"
+#include "memprof/backend/choice.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "option_values.h"
@@ -36,6 +37,14 @@ void add_pids(const std::string& text, std::vector<pid_t>& pids) {
   add_task_ids("-p", text, pids);
 }
 
+Option backend_option(backend::Request& request) {
+  const std::vector<std::string> names = backend::backend_choices();
+  return {"--backend", "NAME",
+          fmt::format("auto (the default), {} or {}. Only auto falls back",
+                      fmt::join(names.begin() + 1, names.end() - 1, ", "), names.back()),
+          [&request](const std::string& text) { request.backend = to_lower(trim(text)); }, names};
+}
+
 Option ldlat_option(std::string name, std::string help, backend::Request& request) {
   return {std::move(name), "CYCLES", std::move(help),
           [&](const std::string& text) { request.ldlat_cycles = parse_number("--ldlat", text); }};
@@ -50,12 +59,7 @@ std::vector<Option> what_to_sample(RecordOptions& options) {
        "Accesses to sample: load, store, or ldst for both (the default)",
        [&](Text text) { request.types = abi::parse_access_types(text); },
        {"load", "store", "ldst"}},
-      {"--backend",
-       "NAME",
-       "auto (the default), hardware, intel, amd-ibs, arm-spe, power, probe or timer. Only auto "
-       "falls back",
-       [&](Text text) { request.backend = to_lower(trim(text)); },
-       {"auto", "hardware", "intel", "amd-ibs", "arm-spe", "power", "probe", "timer"}},
+      backend_option(request),
       {"-e,--event", "EVENT", "Sample this event in place of the backend's own",
        [&](Text text) { request.events.push_back(text); }},
       {"-F,--freq", "HZ", "Samples a second for each thread, or max",

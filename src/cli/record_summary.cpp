@@ -14,8 +14,8 @@
 namespace memprof::cli {
 namespace {
 
+using backend::EventRole;
 using backend::PlannedEvent;
-using backend::Role;
 
 struct SummaryLines {
   std::vector<SummaryLine> all;
@@ -27,8 +27,8 @@ struct SummaryLines {
 
 const PlannedEvent& first_sampler(const backend::EventPlan& plan) {
   const auto found = std::ranges::find_if(plan.events, [](const PlannedEvent& event) {
-    return event.role != Role::kTracks && event.role != Role::kCounts &&
-           event.role != Role::kBursts;
+    return event.role != EventRole::kTracks && event.role != EventRole::kCounts &&
+           event.role != EventRole::kBursts;
   });
   return found != plan.events.end() ? *found : plan.events.front();
 }
@@ -50,7 +50,7 @@ std::string_view code_text(const backend::EventPlan& plan, const abi::EventAttr&
 std::string sampled_text(const backend::EventPlan& plan) {
   const abi::EventAttr& attr = first_sampler(plan).attr;
   // The timer finds no accesses in kernel code.
-  const bool only_time = first_sampler(plan).role == Role::kTimerTicks && attr.exclude_user;
+  const bool only_time = first_sampler(plan).role == EventRole::kTimerTicks && attr.exclude_user;
   return fmt::format(
       "sampled {} in {}, with the {} backend {}{}{}",
       only_time ? "CPU time" : accesses_text(plan.types), code_text(plan, attr), plan.backend,
@@ -198,7 +198,7 @@ void add_losses(const capture::Recorder& recorder, SummaryLines& lines) {
                            counted(totals.lost, "record"),
                            more_room("-m ", rings.sizes.data, rings.shrunk), slower));
   }
-  if (totals.dropped > 0 && first_sampler(recorder.plan()).role == Role::kTimerTicks) {
+  if (totals.dropped > 0 && first_sampler(recorder.plan()).role == EventRole::kTimerTicks) {
     lines.warn(
         fmt::format("the kernel dropped {} at this rate, though the buffers had room; try {}",
                     counted(totals.dropped, "sample"), slower));
@@ -277,7 +277,7 @@ std::vector<SummaryLine> record_summary(const capture::Recorder& recorder,
                                         const capture::OutputFile& output,
                                         std::chrono::duration<double> elapsed) {
   const capture::RecordingTotals& totals = recorder.totals();
-  const bool traces = first_sampler(recorder.plan()).role == Role::kSpeTrace;
+  const bool traces = first_sampler(recorder.plan()).role == EventRole::kSpeTrace;
   SummaryLines lines;
   lines.detail(fmt::format("{}: {} in {:.2f} s", sampled_text(recorder.plan()),
                            size_text(recorder.bytes_written()), elapsed.count()));

@@ -1,5 +1,6 @@
 memprof_module(heap
-  SOURCES deferred_blocks.cpp ledger.cpp live_objects.cpp matcher.cpp object_index.cpp
-    stack_pool.cpp
-  USES perfdata timeline)
-target_link_libraries(memprof_heap PUBLIC tsl::robin_map)
+  SOURCES
+    allocation_stacks.cpp deferred_blocks.cpp live_heaps.cpp live_objects.cpp matcher.cpp
+    object_index.cpp
+  USES perfdata timeline
+  LIBRARIES tsl::robin_map)

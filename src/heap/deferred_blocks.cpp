@@ -1,4 +1,4 @@
-#include "memprof/heap/deferred_blocks.h"
+#include "deferred_blocks.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "memprof/heap/live_objects.h"
+#include "live_objects.h"
 
 #include <algorithm>
 #include <span>

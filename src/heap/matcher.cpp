@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "live_heaps.h"
 #include "memprof/base/bytes.h"
 
 namespace memprof::heap {
@@ -39,7 +40,9 @@ bool is_newer(const SampledAddress& left, const SampledAddress& right) {
 }  // namespace
 
 Matcher::Matcher(const MatcherOptions& options)
-    : options_(options), ledger_(options.uncertainty_ns) {}
+    : options_(options), heaps_(std::make_unique<LiveHeaps>(options.uncertainty_ns)) {}
+
+Matcher::~Matcher() = default;
 
 void Matcher::add_sample(const SampledAddress& sample) {
   newest_sample_ = std::max(newest_sample_, sample.time);
@@ -95,7 +98,7 @@ void Matcher::note_damage(std::size_t ring) {
     backlog_bytes_ += kChunkOverheadBytes;
     queues_[ring].chunks.emplace_back();
   } else {
-    ledger_.forget_stacks(ring);
+    heaps_->forget_stacks(ring);
   }
 }
 
@@ -149,12 +152,15 @@ bool Matcher::advance_to(std::uint64_t time, std::uint64_t most_records) {
     }
     if (sample <= other) {
       std::ranges::pop_heap(samples_, is_newer);
-      ledger_.match(samples_.back());
+      heaps_->match(samples_.back());
       samples_.pop_back();
     } else {
       const Interruption next = interruptions_.extract(interruptions_.begin()).mapped();
-      next.distrust_through != 0 ? ledger_.distrust(other, next.distrust_through)
-                                 : ledger_.end_program(next.pid, other);
+      if (next.distrust_through != 0) {
+        heaps_->distrust(other, next.distrust_through);
+      } else {
+        heaps_->end_program(next.pid, other);
+      }
     }
   }
 }
@@ -173,7 +179,11 @@ bool Matcher::replay_until(std::uint64_t time) {
     auto& [next, ring] = turns.back();
     replay_ring(ring, turns.size() > 1 ? turns.front().first : time, time);
     next = next_time(ring);
-    next <= time ? void(std::ranges::push_heap(turns, std::greater())) : turns.pop_back();
+    if (next <= time) {
+      std::ranges::push_heap(turns, std::greater());
+    } else {
+      turns.pop_back();
+    }
   }
   std::erase_if(busy_rings_, [&](std::size_t ring) { return queues_[ring].chunks.empty(); });
   return turns.empty();
@@ -183,7 +193,7 @@ std::uint64_t Matcher::next_time(std::size_t ring) {
   Queue& queue = queues_[ring];
   while (!queue.chunks.empty() && queue.position == queue.chunks.front().size()) {
     if (queue.position == 0) {
-      ledger_.forget_stacks(ring);
+      heaps_->forget_stacks(ring);
     }
     backlog_bytes_ -= bytes_of_chunk(queue.chunks.front());
     queue.chunks.pop_front();
@@ -193,7 +203,7 @@ std::uint64_t Matcher::next_time(std::size_t ring) {
 }
 
 // Many objects are released by the very next call. If no sample comes in between, they concern
-// neither the ledger nor the other rings.
+// neither the LiveHeaps nor the other rings.
 void Matcher::replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64_t next_look) {
   Queue& queue = queues_[ring];
   const std::uint64_t* const first = queue.chunks.front().data();
@@ -205,7 +215,7 @@ void Matcher::replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64
     for (ahead = std::max(ahead, at); ahead != end && ahead - at < kWordsAhead;) {
       const LogRecord coming = record_at(ahead);
       if (coming.head.kind == HeapKind::kRelease) {
-        ledger_.prefetch(coming);
+        heaps_->prefetch(coming);
       }
       ahead = std::to_address(coming.words.end());
     }
@@ -215,7 +225,7 @@ void Matcher::replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64
       const HeapHead next = head_at(after);
       if (next.kind == HeapKind::kRelease && after[kHeapHeadWords] == record.words[0] &&
           next.pid == record.head.pid && next.time <= next_look) {
-        ledger_.pass_over(ring, record);
+        heaps_->pass_over(ring, record);
         at = after + channel::heap_record_words(next);
         --records_left_;
         continue;
@@ -224,7 +234,7 @@ void Matcher::replay_ring(std::size_t ring, std::uint64_t turn_ends, std::uint64
     if (record.head.time > turn_ends) {
       break;
     }
-    ledger_.apply(ring, record);
+    heaps_->apply(ring, record);
     at = after;
     // A kForeseen stays with the record that it is about.
     records_left_ -= record.head.kind != HeapKind::kForeseen ? 1 : 0;
@@ -237,13 +247,13 @@ std::vector<std::uint32_t> Matcher::running_pids() const {
   for (const auto& [time, interruption] : interruptions_) {
     ending.insert(interruption.pid);
   }
-  std::vector<std::uint32_t> pids = ledger_.pids();
+  std::vector<std::uint32_t> pids = heaps_->pids();
   std::erase_if(pids, [&](std::uint32_t pid) { return ending.contains(pid); });
   return pids;
 }
 
 perfdata::HeapNotes Matcher::take_notes() {
-  perfdata::HeapNotes notes = ledger_.take_notes();
+  perfdata::HeapNotes notes = heaps_->take_notes();
   notes.summary.tracked = true;
   notes.summary.allocations = allocations_ + skipped_;
   notes.summary.skipped_allocations = skipped_;

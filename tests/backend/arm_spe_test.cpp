@@ -16,7 +16,7 @@ TEST(SpePlan, OneEventFiltersEachDirection) {
 TEST(SpePlan, HasAFixedPeriodAndATrackerThatReportsSwitches) {
   const EventPlan plan = plan_on(MachineTree("neoverse-n1", User::kOrdinary));
   EXPECT_EQ(plan.backend, "arm-spe");
-  EXPECT_EQ(plan.events[0].role, Role::kSpeTrace);
+  EXPECT_EQ(plan.events[0].role, EventRole::kSpeTrace);
   EXPECT_FALSE(plan.events[0].attr.freq);
   EXPECT_EQ(plan.events[0].attr.sample_period, 16384);
   EXPECT_TRUE(plan.events[0].attr.exclude_kernel);

@@ -12,8 +12,8 @@ std::string words_of(const Refusal& refusal) { return refusal.cause + "; " + ref
 // Doctor's words for a backend. A failing `record` must have the same.
 std::string diagnosis(const MachineTree& tree, test::FakeKernel& kernel, const std::string& name) {
   const Machine machine = examine_machine(tree.paths(), kernel);
-  const std::vector<Verdict> verdicts = judge_backends(machine, &kernel);
-  const auto refusal = std::ranges::find(verdicts, name, &Verdict::backend)->refusal;
+  const std::vector<Availability> availabilities = check_backends(machine, &kernel);
+  const auto refusal = std::ranges::find(availabilities, name, &Availability::backend)->refusal;
   if (!refusal) {
     return "available";
   }
@@ -193,15 +193,16 @@ TEST(FailedOpen, NamesTheOneThingThatTheCallLacked) {
 TEST(ThisMachine, EveryBackendCalledAvailableOpensAsPlanned) {
   const auto kernel = host::running_kernel();
   const Machine machine = examine_machine({}, *kernel);
-  const std::vector<Verdict> verdicts = judge_backends(machine, kernel.get());
-  if (verdicts.back().refusal) {
-    GTEST_SKIP() << verdicts.back().refusal->cause;
+  const std::vector<Availability> availabilities = check_backends(machine, kernel.get());
+  if (availabilities.back().refusal) {
+    GTEST_SKIP() << availabilities.back().refusal->cause;
   }
-  for (const Verdict& verdict : verdicts) {
-    if (verdict.refusal) {
+  for (const Availability& availability : availabilities) {
+    if (availability.refusal) {
       continue;
     }
-    const PlannedEvent event = choose_backend(machine, {.backend = verdict.backend}).plan.events[0];
+    const PlannedEvent event =
+        choose_backend(machine, {.backend = availability.backend}).plan.events[0];
     const int fd = kernel->open(event.attr, 0, static_cast<int>(event.cpus.front()), -1);
     EXPECT_GE(fd, 0) << event.name << ": " << errno_text(-fd);
     kernel->close(fd);

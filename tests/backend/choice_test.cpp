@@ -171,7 +171,7 @@ void expect_one_tracker_from_the_start(const EventPlan& plan, const Request& req
   EXPECT_TRUE(tracker.attr.mmap_data && tracker.attr.mmap2 && tracker.attr.comm &&
               tracker.attr.task);
   EXPECT_EQ(tracker.attr.enable_on_exec, request.target == Target::kLaunched);
-  EXPECT_TRUE(!request.delayed || tracker.role == Role::kTracks);
+  EXPECT_TRUE(!request.delayed || tracker.role == EventRole::kTracks);
 }
 
 class EveryMachine : public testing::TestWithParam<std::string> {};

@@ -13,7 +13,7 @@ TEST(ClockTicks, EndEveryHardwarePlanAtARateOfTheirOwn) {
     SCOPED_TRACE(machine);
     const PlannedEvent ticks = ticks_on(machine, {.period = 100'000});
     EXPECT_EQ(ticks.name, "clock-ticks");
-    EXPECT_EQ(ticks.role, Role::kTimerTicks);
+    EXPECT_EQ(ticks.role, EventRole::kTimerTicks);
     EXPECT_EQ(ticks.attr.config, abi::kSoftwareTaskClock);
     EXPECT_TRUE(ticks.attr.freq && ticks.attr.samples(abi::kSamplePeriod));
     EXPECT_EQ(ticks.attr.sample_period, 997);

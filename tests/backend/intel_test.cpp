@@ -35,7 +35,7 @@ TEST(IntelPlan, TheAuxEventLeadsLoadsAndOnlyCounts) {
                                          "cpu 0x2cd 0x0 0x0 precise=2 cpus=0-3", kTrackerOutline));
   const abi::EventAttr& leader = plan.events[0].attr;
   const abi::EventAttr& loads = plan.events[1].attr;
-  EXPECT_EQ(plan.events[0].role, Role::kCounts);
+  EXPECT_EQ(plan.events[0].role, EventRole::kCounts);
   EXPECT_EQ(leader.sample_period, 0);
   EXPECT_FALSE(leader.freq);
   EXPECT_TRUE(leader.disabled && leader.enable_on_exec);

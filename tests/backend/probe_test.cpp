@@ -117,8 +117,8 @@ TEST_F(ProbeChoice, FlagsThatMeanSomethingElseAreNoted) {
 TEST_F(ProbeChoice, ItsTwoEventsAreTheSameWithADelayOrOneDirection) {
   const EventPlan plan = choose({.types = AccessTypes::kStores, .delayed = true}).plan;
   ASSERT_EQ(plan.events.size(), 2);
-  EXPECT_EQ(plan.events[0].role, Role::kBursts);
-  EXPECT_EQ(plan.events[1].role, Role::kTimerTicks);
+  EXPECT_EQ(plan.events[0].role, EventRole::kBursts);
+  EXPECT_EQ(plan.events[1].role, EventRole::kTimerTicks);
   EXPECT_EQ(plan.types, AccessTypes::kStores);
   EXPECT_FALSE(plan.filters_in_software);
 }

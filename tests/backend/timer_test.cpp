@@ -9,7 +9,7 @@ TEST(TimerPlan, IsTheTaskClockInUserCodeWithTheArchitecturesRegisters) {
   EXPECT_EQ(plan.backend, "timer");
   ASSERT_THAT(outline(plan), ElementsAre("software 0x1 0x0 0x0 cpus=0-3"));
   const abi::EventAttr& attr = plan.events[0].attr;
-  EXPECT_EQ(plan.events[0].role, Role::kTimerTicks);
+  EXPECT_EQ(plan.events[0].role, EventRole::kTimerTicks);
   EXPECT_TRUE(attr.exclude_kernel && attr.samples(abi::kSampleRegsUser));
   EXPECT_EQ(attr.sample_regs_user, abi::kUserRegistersX86);
   EXPECT_THAT(plan.notes, IsEmpty());

@@ -10,16 +10,16 @@
 namespace memprof::capture {
 namespace {
 
-using backend::Role;
+using backend::EventRole;
 
 // The id of each event is its index plus one.
 class Stream : public testing::Test {
  protected:
-  void begin(std::initializer_list<Role> roles) {
+  void begin(std::initializer_list<EventRole> roles) {
     std::vector<perfdata::Event> events;
-    for (const Role role : roles) {
+    for (const EventRole role : roles) {
       const std::uint64_t own =
-          role == Role::kTimerTicks ? abi::kSampleRegsUser : abi::kSampleDataSrc;
+          role == EventRole::kTimerTicks ? abi::kSampleRegsUser : abi::kSampleDataSrc;
       plan.events.push_back({.role = role,
                              .attr = {.sample_type = abi::kSampleIdentifier | abi::kSampleIp |
                                                      abi::kSampleTid | abi::kSampleTime | own,
@@ -62,7 +62,7 @@ class Stream : public testing::Test {
 };
 
 TEST_F(Stream, AnEventThatOnlyCountsGivesNoSamples) {
-  begin({Role::kCounts, Role::kSamples});
+  begin({EventRole::kCounts, EventRole::kSamples});
   add_sample({.id = 1, .time = 1, .data_src = abi::kOpLoad});
   add_sample({.id = 2, .time = 2, .data_src = abi::kOpLoad});
   add_sample({.id = 2, .time = 3, .data_src = abi::kOpNone});
@@ -75,7 +75,7 @@ TEST_F(Stream, FiltersWhatTheHardwareCannotAndCountsIt) {
   plan = {.types = abi::AccessTypes::kStores,
           .filters_in_software = true,
           .only_mode = abi::CpuMode::kUser};
-  begin({Role::kSamples});
+  begin({EventRole::kSamples});
   add_sample({.id = 1, .time = 1, .data_src = abi::kOpLoad});
   add_sample({.id = 1, .time = 2, .data_src = abi::kOpNone});
   add_sample({.id = 1, .time = 3, .data_src = abi::kOpLoad | abi::kOpStore});
@@ -87,7 +87,7 @@ TEST_F(Stream, FiltersWhatTheHardwareCannotAndCountsIt) {
 }
 
 TEST_F(Stream, TimerSamplesAreSortedAndLoseTheirRegisters) {
-  begin({Role::kTimerTicks});
+  begin({EventRole::kTimerTicks});
   add_sample({.id = 1, .time = 9}, abi::CpuMode::kKernel);
   stream->end_round();
   add_sample({.id = 1, .time = 5}, abi::CpuMode::kKernel);
@@ -99,7 +99,7 @@ TEST_F(Stream, TimerSamplesAreSortedAndLoseTheirRegisters) {
 
 TEST_F(Stream, TicksBesideHardwareStayWhateverTheTypeAndHoldNoSampleBack) {
   plan = {.types = abi::AccessTypes::kStores, .filters_in_software = true};
-  begin({Role::kSamples, Role::kTimerTicks});
+  begin({EventRole::kSamples, EventRole::kTimerTicks});
   add_sample({.id = 2, .time = 2});
   add_sample({.id = 2, .time = 1});
   add_sample({.id = 1, .time = 4, .data_src = abi::kOpStore});
@@ -112,7 +112,7 @@ TEST_F(Stream, TicksBesideHardwareStayWhateverTheTypeAndHoldNoSampleBack) {
 }
 
 TEST_F(Stream, StallsAreSortedAndTheirPagesLookedUp) {
-  begin({Role::kTimerTicks});
+  begin({EventRole::kTimerTicks});
   const std::array<perfdata::StallEvidence, 3> stalls{{{.pid = 7, .time = 5, .address = 0x5008},
                                                        {.pid = 7, .time = 9, .address = 0x9008},
                                                        {.pid = 7, .time = 9, .address = 0x9010}}};
@@ -130,7 +130,7 @@ TEST_F(Stream, StallsAreSortedAndTheirPagesLookedUp) {
 }
 
 TEST_F(Stream, StallsInsideTheAgentAreLeftOut) {
-  begin({Role::kTimerTicks});
+  begin({EventRole::kTimerTicks});
   channel::SharedSegment segment({});
   HeapStream heap(plan, {folder.path()}, &segment, std::nullopt, *writer);
   stream->track_heap(heap);
@@ -151,7 +151,7 @@ TEST_F(Stream, StallsInsideTheAgentAreLeftOut) {
 }
 
 TEST_F(Stream, CountsEachKindOfLoss) {
-  begin({Role::kSpeTrace});
+  begin({EventRole::kSpeTrace});
   add_record(abi::RecordType::kLost, abi::LostRecord{.id = 1, .count = 30});
   add_record(abi::RecordType::kLostSamples, std::uint64_t{4});
   add_record(abi::RecordType::kThrottle, std::array<std::uint64_t, 3>{});

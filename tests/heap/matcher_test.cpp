@@ -8,6 +8,7 @@
 
 #include <gtest/gtest.h>
 
+#include "heap/live_heaps.h"
 #include "memprof/heap/object_index.h"
 
 namespace memprof::test {
@@ -449,15 +450,15 @@ TEST(Matcher, SurvivesAnyRecords) {
   }
 }
 
-TEST(Ledger, KeepsOnlyTheStacksOfLiveObjects) {
-  heap::Ledger ledger(0);
+TEST(LiveHeaps, KeepsOnlyTheStacksOfLiveObjects) {
+  heap::LiveHeaps heaps(0);
   for (std::uint64_t step = 1; step <= 60'000; ++step) {
-    ledger.apply(0, {{HeapKind::kStack, 1, 0, kPid, step}, Log{step, step}});
-    ledger.apply(0, {{HeapKind::kAllocate, 1, 0, kPid, step}, Log{step == 5 ? 8U : 64U, 8}});
+    heaps.apply(0, {{HeapKind::kStack, 1, 0, kPid, step}, Log{step, step}});
+    heaps.apply(0, {{HeapKind::kAllocate, 1, 0, kPid, step}, Log{step == 5 ? 8U : 64U, 8}});
   }
-  EXPECT_LT(ledger.stack_count(), 20'000);
-  ledger.match({kPid, 8, 70'000});
-  EXPECT_EQ(ledger.take_notes().stacks.at(0).return_addresses, Log{5});
+  EXPECT_LT(heaps.stack_count(), 20'000);
+  heaps.match({kPid, 8, 70'000});
+  EXPECT_EQ(heaps.take_notes().stacks.at(0).return_addresses, Log{5});
 }
 
 }  // namespace

@@ -29,10 +29,13 @@ struct Choice {
 Choice choose_backend(const Machine& machine, const Request& request,
                       host::PerfSyscalls* kernel = nullptr);
 
-// Whether that would give the probe, whatever ask_kernel found.
+// The values of --backend.
+std::vector<std::string> backend_choices();
+
+// Whether choose_backend would give the probe, whatever ask_kernel found.
 bool is_sure_to_probe(const Machine& machine, const Request& request);
 
-struct Verdict {
+struct Availability {
   std::string backend;
   std::optional<Refusal> refusal;
   bool for_this_processor = true;  // false for another maker's hardware
@@ -40,7 +43,8 @@ struct Verdict {
 };
 
 // How each backend answers a plain `record -- COMMAND`, best first.
-std::vector<Verdict> judge_backends(const Machine& machine, host::PerfSyscalls* kernel = nullptr);
+std::vector<Availability> check_backends(const Machine& machine,
+                                         host::PerfSyscalls* kernel = nullptr);
 
 // An event that a backend samples, or would if it could.
 struct SamplingEvent {

@@ -13,6 +13,7 @@ namespace memprof::backend {
 table::Document plan_document(const EventPlan& plan);
 
 // What `doctor` prints.
-table::Document diagnosis_document(const Machine& machine, std::span<const Verdict> verdicts);
+table::Document diagnosis_document(const Machine& machine,
+                                   std::span<const Availability> availabilities);
 
 }  // namespace memprof::backend

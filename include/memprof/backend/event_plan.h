@@ -13,7 +13,7 @@
 
 namespace memprof::backend {
 
-enum class Role : std::uint8_t {
+enum class EventRole : std::uint8_t {
   kSamples,     // writes memory samples, which go to the file as they are
   kBursts,      // is not opened: the agent writes its memory samples, a burst for each tick
   kTimerTicks,  // writes samples with registers, from which the recorder rebuilds addresses
@@ -25,7 +25,7 @@ enum class Role : std::uint8_t {
 struct PlannedEvent {
   std::string name;
   std::string pmu;
-  Role role = Role::kSamples;
+  EventRole role = EventRole::kSamples;
   // Complete. With no wake-up marks, the kernel wakes the recorder when a ring is half full.
   abi::EventAttr attr;
   std::optional<std::size_t> leader;  // the index of its group's leader, which comes earlier
@@ -66,16 +66,16 @@ struct EventPlan {
   std::vector<std::string> notes;  // each request that was changed or cannot be met, and why
 
   // The first event with that role, or null.
-  const PlannedEvent* find(Role role) const {
+  const PlannedEvent* find(EventRole role) const {
     const auto found = std::ranges::find(events, role, &PlannedEvent::role);
     return found != events.end() ? &*found : nullptr;
   }
-  bool traces() const { return find(Role::kSpeTrace) != nullptr; }
-  bool has_hardware() const { return traces() || find(Role::kSamples) != nullptr; }
+  bool traces() const { return find(EventRole::kSpeTrace) != nullptr; }
+  bool has_hardware() const { return traces() || find(EventRole::kSamples) != nullptr; }
   // Hardware's samples say where accesses were served, and the clock's beside them say how long
   // that took. They are the last event, and a recording can do without them.
   bool has_ticks_beside_hardware() const {
-    return has_hardware() && events.back().role == Role::kTimerTicks;
+    return has_hardware() && events.back().role == EventRole::kTimerTicks;
   }
 };
 

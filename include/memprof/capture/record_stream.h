@@ -55,7 +55,7 @@ class RecordStream {
 
  private:
   struct Source {
-    backend::Role role;
+    backend::EventRole role;
     std::optional<abi::AccessTypes> direction;
     abi::SampleLayout in_ring;
     abi::SampleLayout in_file;

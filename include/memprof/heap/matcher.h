@@ -3,13 +3,22 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <span>
+#include <memory>
 #include <vector>
 
-#include "memprof/heap/ledger.h"
 #include "memprof/heap/log_clock.h"
+#include "memprof/perfdata/heap_notes.h"
 
 namespace memprof::heap {
+
+class LiveHeaps;
+struct LogRecord;
+
+struct SampledAddress {
+  std::uint32_t pid = 0;
+  std::uint64_t address = 0;
+  std::uint64_t time = 0;
+};
 
 struct MatcherOptions {
   // How far a sample's time may be from its access, by the log's clock.
@@ -27,10 +36,14 @@ struct LogPass {
   std::uint64_t dropped_records = 0;  // in all, as of its end
 };
 
-// Puts the rings' records and the samples in one order of time, and gives them to a Ledger.
+// Finds the allocation that each sampled address was in. Agents log allocations and releases to
+// many rings, each in time order. This merges the rings and the samples into one order, and replays
+// the log only up to each sample, so that the LiveHeaps then hold just what was alive at that
+// moment.
 class Matcher {
  public:
   explicit Matcher(const MatcherOptions& options);
+  ~Matcher();
 
   void add_sample(const SampledAddress& sample);
   void end_program(std::uint32_t pid, std::uint64_t time);
@@ -46,7 +59,7 @@ class Matcher {
 
   // What is new since the last call, with the summary so far.
   perfdata::HeapNotes take_notes();
-  // Those with a program in the ledger, and no end of it still to come.
+  // Those with a program in the LiveHeaps, and no end of it still to come.
   std::vector<std::uint32_t> running_pids() const;
 
  private:
@@ -68,7 +81,7 @@ class Matcher {
   std::uint64_t end_of_oldest_chunk() const;
 
   MatcherOptions options_;
-  Ledger ledger_;
+  std::unique_ptr<LiveHeaps> heaps_;
   std::vector<Queue> queues_;
   std::vector<std::size_t> busy_rings_;
   std::size_t backlog_bytes_ = 0;

@@ -29,8 +29,9 @@ class DoctorCommand final : public Command {
     // The running kernel can answer only for its own machine.
     host::PerfSyscalls* kernel = context.sysroot ? nullptr : &context.kernel;
     const backend::Machine machine = machine_to_describe(context);
-    const std::vector<backend::Verdict> verdicts = backend::judge_backends(machine, kernel);
-    output_.write(backend::diagnosis_document(machine, verdicts), context);
+    const std::vector<backend::Availability> availabilities =
+        backend::check_backends(machine, kernel);
+    output_.write(backend::diagnosis_document(machine, availabilities), context);
     return 0;
   }
 

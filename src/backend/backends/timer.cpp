@@ -61,7 +61,7 @@ class Timer final : public Backend {
       selection.name = "cpu-clock";
       selection.encoding.config[0] = abi::kSoftwareCpuClock;
     }
-    PlannedEvent event = plan.start_event(selection, Role::kTimerTicks);
+    PlannedEvent event = plan.start_event(selection, EventRole::kTimerTicks);
     // Addresses come from user registers, so ticks in the kernel are taken only on request.
     PlanBuilder::limit_scope(
         event.attr, plan.scope() == Scope::kKernelOnly ? Scope::kKernelOnly : Scope::kUserOnly);

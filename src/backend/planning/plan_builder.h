@@ -10,7 +10,7 @@
 #include "memprof/backend/event_plan.h"
 #include "memprof/backend/machine.h"
 #include "memprof/backend/request.h"
-#include "selection.h"
+#include "planning/selection.h"
 
 namespace memprof::backend {
 
@@ -37,7 +37,7 @@ class PlanBuilder {
   void note(std::string text);
 
   // An event with its code, its CPUs and the fields that every sample has.
-  PlannedEvent start_event(const Selection& selection, Role role) const;
+  PlannedEvent start_event(const Selection& selection, EventRole role) const;
 
   // The request's scope, with kPermitted narrowed to user code if the user may have no more.
   Scope scope() const;

@@ -1,4 +1,4 @@
-#include "trial.h"
+#include "planning/trial.h"
 
 #include <unistd.h>
 

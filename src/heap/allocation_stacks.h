@@ -11,7 +11,7 @@ namespace memprof::heap {
 
 // The stacks of live objects, each once. A recursive program has as many stacks as allocations, so
 // those that nothing refers to any more are swept out.
-class StackPool {
+class AllocationStacks {
  public:
   // Has no addresses, and is never swept.
   static constexpr std::uint32_t kUnknown = 0;

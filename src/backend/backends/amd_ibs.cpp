@@ -132,7 +132,7 @@ class AmdIbs final : public Backend {
     if (threshold != 0 && !selection.named_by_user) {
       selection.name = fmt::format("{}/ldlat={}/", selection.pmu->name, threshold);
     }
-    PlannedEvent event = plan.start_event(selection, Role::kSamples);
+    PlannedEvent event = plan.start_event(selection, EventRole::kSamples);
     limit_ibs_scope(plan, selection, event.attr);
     plan.set_rate(event.attr, selection, kIbsPeriods);
     plan.sample_memory_fields(event.attr);

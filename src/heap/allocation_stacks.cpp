@@ -1,12 +1,12 @@
-#include "memprof/heap/stack_pool.h"
+#include "allocation_stacks.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace memprof::heap {
 
-std::uint32_t StackPool::intern(std::uint64_t key, std::uint32_t pid, std::uint64_t time,
-                                std::span<const std::uint64_t> return_addresses) {
+std::uint32_t AllocationStacks::intern(std::uint64_t key, std::uint32_t pid, std::uint64_t time,
+                                       std::span<const std::uint64_t> return_addresses) {
   if (const auto known = ids_.find(key); known != ids_.end()) {
     return known->second;
   }
@@ -26,7 +26,7 @@ std::uint32_t StackPool::intern(std::uint64_t key, std::uint32_t pid, std::uint6
   return id;
 }
 
-void StackPool::widen_sizes(std::uint32_t id, std::uint64_t size) {
+void AllocationStacks::widen_sizes(std::uint32_t id, std::uint64_t size) {
   Entry& entry = entries_[id];
   entry.stack.smallest_size = std::min(entry.stack.smallest_size, size);
   entry.stack.largest_size = std::max(entry.stack.largest_size, size);
@@ -35,14 +35,14 @@ void StackPool::widen_sizes(std::uint32_t id, std::uint64_t size) {
   }
 }
 
-void StackPool::note_partial(std::uint32_t id) {
+void AllocationStacks::note_partial(std::uint32_t id) {
   Entry& entry = entries_[id];
   if (!std::exchange(entry.stack.is_partial, true) && entry.index_in_file != kNotWritten) {
     newly_partial_.push_back(entry.index_in_file);
   }
 }
 
-std::uint32_t StackPool::write(std::uint32_t id, perfdata::HeapNotes& notes) {
+std::uint32_t AllocationStacks::write(std::uint32_t id, perfdata::HeapNotes& notes) {
   Entry& entry = entries_[id];
   if (entry.index_in_file == kNotWritten) {
     entry.index_in_file = written_++;
@@ -54,7 +54,7 @@ std::uint32_t StackPool::write(std::uint32_t id, perfdata::HeapNotes& notes) {
   return entry.index_in_file;
 }
 
-void StackPool::write_news(perfdata::HeapNotes& notes) {
+void AllocationStacks::write_news(perfdata::HeapNotes& notes) {
   for (const std::uint32_t id : with_new_sizes_) {
     Entry& entry = entries_[id];
     entry.has_new_sizes = false;
@@ -67,7 +67,7 @@ void StackPool::write_news(perfdata::HeapNotes& notes) {
   newly_partial_.clear();
 }
 
-void StackPool::sweep(const std::vector<bool>& in_use) {
+void AllocationStacks::sweep(const std::vector<bool>& in_use) {
   std::erase_if(ids_, [&](const auto& known) {
     const std::uint32_t id = known.second;
     if (!in_use[id]) {

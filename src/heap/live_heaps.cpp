@@ -1,4 +1,4 @@
-#include "memprof/heap/ledger.h"
+#include "live_heaps.h"
 
 #include <algorithm>
 
@@ -11,8 +11,8 @@ using channel::HeapKind;
 // No user address is this high, so sums of two cannot overflow.
 constexpr std::uint64_t kAddressLimit = std::uint64_t{1} << 62;
 // A fork whose child has not spoken by then has failed.
-constexpr std::uint64_t kBequestLifetimeNs = 5'000'000'000;
-constexpr std::size_t kMostBequests = 1024;
+constexpr std::uint64_t kForkSnapshotLifetimeNs = 5'000'000'000;
+constexpr std::size_t kMostForkSnapshots = 1024;
 constexpr std::size_t kFewestStacksToSweep = 1 << 14;
 
 bool is_mapping(const LiveObject& object) {
@@ -23,12 +23,12 @@ abi::HeapCall call_of(const HeapHead& head) { return static_cast<abi::HeapCall>(
 
 }  // namespace
 
-void Ledger::apply(std::size_t ring, const LogRecord& record) {
+void LiveHeaps::apply(std::size_t ring, const LogRecord& record) {
   carry_out(ring, record);
   foreseen_at_ = record.head.kind == HeapKind::kForeseen ? record.words[0] : perfdata::kForever;
 }
 
-void Ledger::carry_out(std::size_t ring, const LogRecord& record) {
+void LiveHeaps::carry_out(std::size_t ring, const LogRecord& record) {
   const auto& [head, words] = record;
   switch (head.kind) {
     case HeapKind::kAllocate:
@@ -68,7 +68,7 @@ void Ledger::carry_out(std::size_t ring, const LogRecord& record) {
   }
 }
 
-Ledger::Process& Ledger::process_of(const HeapHead& head) {
+LiveHeaps::Process& LiveHeaps::process_of(const HeapHead& head) {
   if (last_process_.second == nullptr || last_process_.first != head.pid) {
     const auto known = processes_.find(head.pid);
     Process& process =
@@ -78,7 +78,7 @@ Ledger::Process& Ledger::process_of(const HeapHead& head) {
   return *last_process_.second;
 }
 
-Ledger::Process& Ledger::start_program(std::uint32_t pid, std::uint64_t time) {
+LiveHeaps::Process& LiveHeaps::start_program(std::uint32_t pid, std::uint64_t time) {
   end_program(pid, time);
   Process& process = processes_[pid];
   process.since = std::max(process.since, time);
@@ -86,7 +86,7 @@ Ledger::Process& Ledger::start_program(std::uint32_t pid, std::uint64_t time) {
   return process;
 }
 
-void Ledger::end_program(std::uint32_t pid, std::uint64_t time) {
+void LiveHeaps::end_program(std::uint32_t pid, std::uint64_t time) {
   const auto known = processes_.find(pid);
   if (known == processes_.end() || known->second.since > time) {
     return;
@@ -98,7 +98,7 @@ void Ledger::end_program(std::uint32_t pid, std::uint64_t time) {
   last_process_ = {};
 }
 
-void Ledger::distrust(std::uint64_t from, std::uint64_t through) {
+void LiveHeaps::distrust(std::uint64_t from, std::uint64_t through) {
   for (auto& [pid, process] : processes_) {
     for (const auto& [start, index] : std::exchange(process.written, {})) {
       write_end(index, from);
@@ -106,26 +106,26 @@ void Ledger::distrust(std::uint64_t from, std::uint64_t through) {
     process.objects = {};
     process.deferred.forget_lives();
   }
-  bequests_.clear();
+  fork_snapshots_.clear();
   distrusted_through_ = std::max(distrusted_through_, through);
 }
 
-std::uint32_t& Ledger::stack_in_slot(std::size_t ring, std::uint16_t slot) {
+std::uint32_t& LiveHeaps::stack_in_slot(std::size_t ring, std::uint16_t slot) {
   if (ring >= slots_by_ring_.size() || slots_by_ring_[ring].empty()) {
     slots_by_ring_.resize(std::max(slots_by_ring_.size(), ring + 1));
-    slots_by_ring_[ring].resize(channel::kStackSlots, StackPool::kUnknown);
+    slots_by_ring_[ring].resize(channel::kStackSlots, AllocationStacks::kUnknown);
   }
   return slots_by_ring_[ring][slot % channel::kStackSlots];
 }
 
-void Ledger::forget_stacks(std::size_t ring) {
+void LiveHeaps::forget_stacks(std::size_t ring) {
   if (ring < slots_by_ring_.size()) {
     slots_by_ring_[ring].clear();
   }
 }
 
 // The same addresses in another process may be other code.
-void Ledger::define_stack(std::size_t ring, const LogRecord& record) {
+void LiveHeaps::define_stack(std::size_t ring, const LogRecord& record) {
   if (stacks_.size() >= std::max(stacks_at_next_sweep_, kFewestStacksToSweep)) {
     sweep_stacks();
   }
@@ -134,7 +134,7 @@ void Ledger::define_stack(std::size_t ring, const LogRecord& record) {
   stack_in_slot(ring, head.slot) = stacks_.intern(key, head.pid, head.time, words.subspan(1));
 }
 
-void Ledger::sweep_stacks() {
+void LiveHeaps::sweep_stacks() {
   std::vector<bool> in_use(stacks_.id_limit());
   std::size_t references = 0;
   const auto mark_objects = [&](const LiveObjects& objects, std::span<const BlockKind> kinds) {
@@ -145,8 +145,8 @@ void Ledger::sweep_stacks() {
   for (const auto& [pid, process] : processes_) {
     mark_objects(process.objects, process.deferred.kinds());
   }
-  for (const auto& [fork, bequest] : bequests_) {
-    mark_objects(bequest.objects, bequest.kinds);
+  for (const auto& [fork, snapshot] : fork_snapshots_) {
+    mark_objects(snapshot.objects, snapshot.kinds);
   }
   for (const std::vector<std::uint32_t>& slots : slots_by_ring_) {
     std::ranges::for_each(slots, [&](std::uint32_t id) { in_use[id] = true; });
@@ -157,17 +157,18 @@ void Ledger::sweep_stacks() {
   stacks_at_next_sweep_ = 2 * stacks_.size() + references / 16;
 }
 
-void Ledger::prefetch(const LogRecord& release) const {
+void LiveHeaps::prefetch(const LogRecord& release) const {
   if (last_process_.second != nullptr) {
     last_process_.second->objects.prefetch(release.words[0]);
   }
 }
 
-void Ledger::pass_over(std::size_t ring, const LogRecord& allocation) {
+void LiveHeaps::pass_over(std::size_t ring, const LogRecord& allocation) {
   note_allocation(ring, allocation.head, allocation.words[1]);
 }
 
-std::uint32_t Ledger::note_allocation(std::size_t ring, const HeapHead& head, std::uint64_t size) {
+std::uint32_t LiveHeaps::note_allocation(std::size_t ring, const HeapHead& head,
+                                         std::uint64_t size) {
   const std::uint32_t stack = stack_in_slot(ring, head.slot);
   stacks_.note_size(stack, size);
   if ((head.detail & channel::kSiteHasSkipped) != 0) {
@@ -176,8 +177,8 @@ std::uint32_t Ledger::note_allocation(std::size_t ring, const HeapHead& head, st
   return stack;
 }
 
-void Ledger::allocate(std::size_t ring, const HeapHead& head, std::uint64_t start,
-                      std::uint64_t size, std::uint64_t element_size) {
+void LiveHeaps::allocate(std::size_t ring, const HeapHead& head, std::uint64_t start,
+                         std::uint64_t size, std::uint64_t element_size) {
   Process& process = process_of(head);
   if (size == 0 || (start | size) >= kAddressLimit || start % kObjectAlignment != 0 ||
       process.stopped || head.time <= distrusted_through_) {
@@ -194,7 +195,7 @@ void Ledger::allocate(std::size_t ring, const HeapHead& head, std::uint64_t star
       .call = call_of(head)});
 }
 
-void Ledger::define_kind(std::size_t ring, const LogRecord& record) {
+void LiveHeaps::define_kind(std::size_t ring, const LogRecord& record) {
   const auto& [head, words] = record;
   if (words[0] <= UINT16_MAX && (words[1] | words[2]) <= UINT32_MAX) {
     process_of(head).deferred.define(static_cast<std::uint16_t>(words[0]),
@@ -205,7 +206,7 @@ void Ledger::define_kind(std::size_t ring, const LogRecord& record) {
   }
 }
 
-void Ledger::release(const HeapHead& head, std::uint64_t start, std::uint64_t time) {
+void LiveHeaps::release(const HeapHead& head, std::uint64_t start, std::uint64_t time) {
   Process& process = process_of(head);
   if (!process.objects.remove(start, time == head.time ? UINT64_MAX : time)) {
     return;
@@ -214,8 +215,8 @@ void Ledger::release(const HeapHead& head, std::uint64_t start, std::uint64_t ti
     write_end(written->second, time);
     process.written.erase(written);
   }
-  for (auto fork = bequests_.lower_bound({head.pid, 0});
-       fork != bequests_.end() && fork->first.first == head.pid; ++fork) {
+  for (auto fork = fork_snapshots_.lower_bound({head.pid, 0});
+       fork != fork_snapshots_.end() && fork->first.first == head.pid; ++fork) {
     if (fork->second.forking) {
       fork->second.objects.remove(start, UINT64_MAX);
     }
@@ -223,8 +224,8 @@ void Ledger::release(const HeapHead& head, std::uint64_t start, std::uint64_t ti
 }
 
 // What is left of a mapping lives on. Any other object in the way was released unseen.
-void Ledger::clear_range(const HeapHead& head, std::uint64_t start, std::uint64_t size,
-                         std::uint64_t time) {
+void LiveHeaps::clear_range(const HeapHead& head, std::uint64_t start, std::uint64_t size,
+                            std::uint64_t time) {
   if (size == 0 || (start | size) >= kAddressLimit) {
     return;
   }
@@ -249,7 +250,7 @@ void Ledger::clear_range(const HeapHead& head, std::uint64_t start, std::uint64_
 }
 
 // Only anonymous memory that the program mapped for itself is an object, and stays one.
-void Ledger::remap(std::size_t ring, const LogRecord& record) {
+void LiveHeaps::remap(std::size_t ring, const LogRecord& record) {
   const auto& [head, words] = record;
   const std::uint64_t began = words[4];
   const auto old = process_of(head).objects.at_or_below(words[0]);
@@ -261,31 +262,32 @@ void Ledger::remap(std::size_t ring, const LogRecord& record) {
   }
 }
 
-void Ledger::apply_fork(const LogRecord& record) {
+void LiveHeaps::apply_fork(const LogRecord& record) {
   const auto& [head, words] = record;
   if (head.kind == HeapKind::kForkBegin) {
-    std::erase_if(bequests_, [&](const auto& fork) {
-      return fork.second.time + kBequestLifetimeNs < record.head.time;
+    std::erase_if(fork_snapshots_, [&](const auto& fork) {
+      return fork.second.time + kForkSnapshotLifetimeNs < record.head.time;
     });
-    if (bequests_.size() < kMostBequests) {
+    if (fork_snapshots_.size() < kMostForkSnapshots) {
       const Process& parent = process_of(head);
-      bequests_.emplace(std::pair(head.pid, words[0]),
-                        Bequest{parent.objects, parent.deferred.kinds(), head.time});
+      fork_snapshots_.emplace(std::pair(head.pid, words[0]),
+                              ForkSnapshot{parent.objects, parent.deferred.kinds(), head.time});
     }
   } else if (head.kind == HeapKind::kForkEnd) {
-    if (const auto fork = bequests_.find({head.pid, words[0]}); fork != bequests_.end()) {
+    if (const auto fork = fork_snapshots_.find({head.pid, words[0]});
+        fork != fork_snapshots_.end()) {
       fork->second.forking = false;
     }
   } else {
     Process& child = start_program(head.pid, head.time);
-    if (auto fork = bequests_.extract({words[1], words[0]})) {
+    if (auto fork = fork_snapshots_.extract({words[1], words[0]})) {
       child.objects = std::move(fork.mapped().objects);
       child.deferred.inherit(std::move(fork.mapped().kinds));
     }
   }
 }
 
-void Ledger::match(const SampledAddress& sample) {
+void LiveHeaps::match(const SampledAddress& sample) {
   const auto known = processes_.find(sample.pid);
   if (known == processes_.end()) {
     return;
@@ -302,20 +304,12 @@ void Ledger::match(const SampledAddress& sample) {
     return;
   }
   const std::uint64_t from = std::max(object->born_by, process.since) + uncertainty_ns_;
-  if (sample.time < from || !process.written.try_emplace(object->start, objects_written_).second) {
-    return;
+  if (sample.time >= from && process.written.try_emplace(object->start, objects_written_).second) {
+    write_object(sample.pid, *object, from);
   }
-  ++objects_written_;
-  notes_.objects.push_back({.pid = sample.pid,
-                            .stack = stacks_.write(object->stack, notes_),
-                            .start = object->start,
-                            .size = object->size,
-                            .from = from,
-                            .call = object->call,
-                            .element_size = object->element_size});
 }
 
-bool Ledger::match_sighting(const SampledAddress& sample, Process& process) {
+bool LiveHeaps::match_sighting(const SampledAddress& sample, Process& process) {
   const auto sighting = process.deferred.find(sample.address, sample.time);
   if (!sighting) {
     return false;
@@ -323,25 +317,35 @@ bool Ledger::match_sighting(const SampledAddress& sample, Process& process) {
   const std::uint64_t index = process.deferred.index_in_file(*sighting, objects_written_);
   if (index == objects_written_) {
     const BlockKind& kind = process.deferred.kinds()[sighting->kind];
-    ++objects_written_;
-    notes_.objects.push_back({.pid = sample.pid,
-                              .stack = stacks_.write(kind.stack, notes_),
-                              .start = sighting->start,
-                              .size = kind.size,
-                              .from = sample.time,
-                              .call = kind.call,
-                              .element_size = kind.element_size});
+    write_object(sample.pid,
+                 {.start = sighting->start,
+                  .size = kind.size,
+                  .element_size = kind.element_size,
+                  .stack = kind.stack,
+                  .call = kind.call},
+                 sample.time);
   }
   set_until(index, sample.time + 1);
   return true;
 }
 
-void Ledger::write_end(std::uint64_t index_in_file, std::uint64_t time) {
+void LiveHeaps::write_object(std::uint32_t pid, const LiveObject& object, std::uint64_t from) {
+  ++objects_written_;
+  notes_.objects.push_back({.pid = pid,
+                            .stack = stacks_.write(object.stack, notes_),
+                            .start = object.start,
+                            .size = object.size,
+                            .from = from,
+                            .call = object.call,
+                            .element_size = object.element_size});
+}
+
+void LiveHeaps::write_end(std::uint64_t index_in_file, std::uint64_t time) {
   time = std::min(time, foreseen_at_);
   set_until(index_in_file, time - std::min(time, uncertainty_ns_));
 }
 
-void Ledger::set_until(std::uint64_t index_in_file, std::uint64_t until) {
+void LiveHeaps::set_until(std::uint64_t index_in_file, std::uint64_t until) {
   const std::uint64_t first_unsent = objects_written_ - notes_.objects.size();
   if (index_in_file >= first_unsent) {
     notes_.objects[index_in_file - first_unsent].until = until;
@@ -351,13 +355,13 @@ void Ledger::set_until(std::uint64_t index_in_file, std::uint64_t until) {
   }
 }
 
-perfdata::HeapNotes Ledger::take_notes() {
+perfdata::HeapNotes LiveHeaps::take_notes() {
   stacks_.write_news(notes_);
   notes_.summary.own_allocators = own_allocators_;
   return std::exchange(notes_, {});
 }
 
-std::vector<std::uint32_t> Ledger::pids() const {
+std::vector<std::uint32_t> LiveHeaps::pids() const {
   std::vector<std::uint32_t> pids;
   pids.reserve(processes_.size());
   for (const auto& [pid, process] : processes_) {

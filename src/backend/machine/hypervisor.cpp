@@ -1,4 +1,4 @@
-#include "hypervisor.h"
+#include "machine/hypervisor.h"
 
 #include <array>
 #include <string_view>

@@ -1,4 +1,4 @@
-#include "injection.h"
+#include "planning/injection.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
 
 #include "memprof/backend/machine.h"
 #include "memprof/backend/request.h"
-#include "selection.h"
+#include "planning/selection.h"
 
 namespace memprof::backend {
 

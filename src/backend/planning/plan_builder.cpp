@@ -1,4 +1,4 @@
-#include "plan_builder.h"
+#include "planning/plan_builder.h"
 
 #include <algorithm>
 #include <ctime>
@@ -8,9 +8,9 @@
 #include <fmt/core.h>
 
 #include "causes.h"
-#include "injection.h"
 #include "memprof/abi/user_registers.h"
 #include "memprof/base/text.h"
+#include "planning/injection.h"
 
 namespace memprof::backend {
 namespace {
@@ -24,7 +24,7 @@ constexpr std::uint64_t kCommonFields =
 constexpr std::uint64_t kClockTicksHz = 997;
 
 bool is_silent(const PlannedEvent& event) {
-  return event.role == Role::kCounts || event.role == Role::kTracks;
+  return event.role == EventRole::kCounts || event.role == EventRole::kTracks;
 }
 
 void track_tasks_and_mappings(abi::EventAttr& attr) {
@@ -51,7 +51,7 @@ CpuList PlanBuilder::wanted_cpus() const {
   return request_.cpus.value_or(machine_.pmus.online_cpus());
 }
 
-PlannedEvent PlanBuilder::start_event(const Selection& selection, Role role) const {
+PlannedEvent PlanBuilder::start_event(const Selection& selection, EventRole role) const {
   PlannedEvent event{.name = selection.name, .pmu = "software", .role = role};
   event.cpus = wanted_cpus();
   if (selection.pmu != nullptr) {
@@ -201,7 +201,8 @@ void PlanBuilder::note_unsampled_cpus() {
 // So the first event can do the tracking only if it runs everywhere, and from the start.
 void PlanBuilder::add_tracking() {
   PlannedEvent& first = plan_.events.front();
-  const bool writes_samples = first.role == Role::kSamples || first.role == Role::kTimerTicks;
+  const bool writes_samples =
+      first.role == EventRole::kSamples || first.role == EventRole::kTimerTicks;
   if (plan_.agent.probe ||
       (writes_samples && first.cpus == machine_.pmus.online_cpus() && !request_.delayed)) {
     track_tasks_and_mappings(first.attr);
@@ -209,12 +210,12 @@ void PlanBuilder::add_tracking() {
   }
   const Selection dummy{.name = "dummy:u",
                         .encoding = {.type = abi::kTypeSoftware, .config = {abi::kSoftwareDummy}}};
-  PlannedEvent tracker = start_event(dummy, Role::kTracks);
+  PlannedEvent tracker = start_event(dummy, EventRole::kTracks);
   tracker.cpus = machine_.pmus.online_cpus();
   tracker.attr.sample_period = 1;
   tracker.attr.enable_on_exec = request_.target == Target::kLaunched;
   // SPE records may not name their thread, which is then known from who was running.
-  tracker.attr.context_switch = first.role == Role::kSpeTrace;
+  tracker.attr.context_switch = first.role == EventRole::kSpeTrace;
   limit_scope(tracker.attr, Scope::kUserOnly);
   track_tasks_and_mappings(tracker.attr);
   plan_.events.push_back(std::move(tracker));
@@ -226,7 +227,7 @@ void PlanBuilder::add_clock_ticks() {
       .name = "clock-ticks",
       .encoding = {.type = abi::kTypeSoftware,
                    .config = {is_cpu_wide ? abi::kSoftwareCpuClock : abi::kSoftwareTaskClock}}};
-  PlannedEvent ticks = start_event(clock, Role::kTimerTicks);
+  PlannedEvent ticks = start_event(clock, EventRole::kTimerTicks);
   abi::EventAttr& attr = ticks.attr;
   limit_scope(attr, scope());
   attr.exclude_idle = is_cpu_wide;

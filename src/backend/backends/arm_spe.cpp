@@ -163,7 +163,7 @@ class ArmSpe final : public Backend {
       selection.set_term("jitter", 1);
     }
 
-    PlannedEvent event = plan.start_event(selection, Role::kSpeTrace);
+    PlannedEvent event = plan.start_event(selection, EventRole::kSpeTrace);
     event.attr.sample_period = spe_period(plan, selection);
     // The event writes no samples. These fields tell readers what its trace decodes into.
     event.attr.sample_type |= abi::kSampleAddr | abi::kSampleDataSrc | abi::kSampleWeight;

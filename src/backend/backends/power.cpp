@@ -52,7 +52,7 @@ class Power final : public Backend {
     if (!selection.named_by_user && plan.request().types == abi::AccessTypes::kBoth) {
       plan.note("loads and stores take turns, so each is sampled half the time");
     }
-    PlannedEvent event = plan.start_event(selection, Role::kSamples);
+    PlannedEvent event = plan.start_event(selection, EventRole::kSamples);
     event.direction = listed_direction(selection);
     event.attr.exclude_guest = true;
     PlanBuilder::limit_scope(event.attr, plan.scope());

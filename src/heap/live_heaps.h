@@ -7,10 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "allocation_stacks.h"
+#include "deferred_blocks.h"
+#include "live_objects.h"
 #include "memprof/channel/heap_records.h"
-#include "memprof/heap/deferred_blocks.h"
-#include "memprof/heap/live_objects.h"
-#include "memprof/heap/stack_pool.h"
+#include "memprof/heap/matcher.h"
 #include "memprof/perfdata/heap_notes.h"
 
 namespace memprof::heap {
@@ -21,18 +22,12 @@ struct LogRecord {
   std::span<const std::uint64_t> words;  // after the head
 };
 
-struct SampledAddress {
-  std::uint32_t pid = 0;
-  std::uint64_t address = 0;
-  std::uint64_t time = 0;
-};
-
 // What is alive in each process at the moment that the log has reached, and the notes for those
 // objects that were sampled. Its input may be hostile, since any recorded process can write it.
-class Ledger {
+class LiveHeaps {
  public:
   // An object's life is shortened by `uncertainty_ns` at each end.
-  explicit Ledger(std::uint64_t uncertainty_ns) : uncertainty_ns_(uncertainty_ns) {}
+  explicit LiveHeaps(std::uint64_t uncertainty_ns) : uncertainty_ns_(uncertainty_ns) {}
 
   // In order of time.
   void apply(std::size_t ring, const LogRecord& record);
@@ -66,7 +61,7 @@ class Ledger {
   };
 
   // What a child inherits: alive before its fork began, and not released while it went on.
-  struct Bequest {
+  struct ForkSnapshot {
     LiveObjects objects;
     std::vector<BlockKind> kinds;
     std::uint64_t time = 0;
@@ -91,6 +86,7 @@ class Ledger {
   void apply_fork(const LogRecord& record);
   void define_kind(std::size_t ring, const LogRecord& record);
   bool match_sighting(const SampledAddress& sample, Process& process);
+  void write_object(std::uint32_t pid, const LiveObject& object, std::uint64_t from);
   // For an object that ended at `time` or just after.
   void write_end(std::uint64_t index_in_file, std::uint64_t time);
   void set_until(std::uint64_t index_in_file, std::uint64_t until);
@@ -102,8 +98,9 @@ class Ledger {
   std::unordered_map<std::uint32_t, Process> processes_;
   std::pair<std::uint32_t, Process*> last_process_{};
   std::uint64_t programs_ = 0;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, Bequest> bequests_;  // by pid and fork number
-  StackPool stacks_;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, ForkSnapshot>
+      fork_snapshots_;  // by pid and fork number
+  AllocationStacks stacks_;
   std::size_t stacks_at_next_sweep_ = 0;
   std::vector<std::vector<std::uint32_t>> slots_by_ring_;
   perfdata::HeapNotes notes_;

@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "backend.h"
-#include "injection.h"
 #include "memprof/abi/user_registers.h"
 #include "memprof/base/text.h"
+#include "planning/injection.h"
 
 namespace memprof::backend {
 namespace {
@@ -53,7 +53,8 @@ std::uint64_t set_tick_rate(PlanBuilder& plan, abi::EventAttr& attr) {
 }
 
 // The attribute is never opened. It tells readers of the file what the agent's samples hold.
-PlannedEvent describe_agent_event(const PlanBuilder& plan, const Selection& selection, Role role) {
+PlannedEvent describe_agent_event(const PlanBuilder& plan, const Selection& selection,
+                                  EventRole role) {
   PlannedEvent event = plan.start_event(selection, role);
   PlanBuilder::limit_scope(event.attr, Scope::kUserOnly);
   plan.sample_call_chain(event.attr);
@@ -113,7 +114,7 @@ class Probe final : public Backend {
   void add(PlanBuilder& plan, Selection selection) const override {
     note_what_the_probe_changes(plan);
     const Request& request = plan.request();
-    PlannedEvent accesses = describe_agent_event(plan, selection, Role::kBursts);
+    PlannedEvent accesses = describe_agent_event(plan, selection, EventRole::kBursts);
     accesses.attr.sample_type |= abi::kSampleAddr | abi::kSampleDataSrc;
     accesses.attr.sample_period = 1;
     plan.add(std::move(accesses), request.types);
@@ -122,7 +123,7 @@ class Probe final : public Backend {
     }
 
     selection.name = "probe-ticks";
-    PlannedEvent ticks = describe_agent_event(plan, selection, Role::kTimerTicks);
+    PlannedEvent ticks = describe_agent_event(plan, selection, EventRole::kTimerTicks);
     ticks.attr.sample_type |= abi::kSampleRegsUser;
     ticks.attr.sample_regs_user = abi::kUserRegistersX86;
     const std::uint64_t tick_ns = set_tick_rate(plan, ticks.attr);

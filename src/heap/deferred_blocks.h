@@ -7,8 +7,8 @@
 
 #include <tsl/robin_map.h>
 
+#include "live_objects.h"
 #include "memprof/abi/heap_call.h"
-#include "memprof/heap/live_objects.h"
 
 namespace memprof::heap {
 

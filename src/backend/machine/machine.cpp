@@ -7,11 +7,11 @@
 
 #include <fmt/core.h>
 
-#include "hypervisor.h"
+#include "machine/hypervisor.h"
+#include "machine/permissions.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "memprof/host/system_files.h"
-#include "permissions.h"
 
 namespace memprof::backend {
 namespace {

@@ -1,4 +1,4 @@
-#include "permissions.h"
+#include "machine/permissions.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "selection.h"
+#include "planning/selection.h"
 
 #include <bit>
 #include <utility>

@@ -50,7 +50,8 @@ void set_precision(PlanBuilder& plan, const Selection& selection, PlannedEvent& 
 // The data source of a load is right only while this event runs beside it, and the driver insists.
 // It only counts: sampling would double the interrupts for records that nobody reads.
 void add_aux_leader(PlanBuilder& plan, const pmu::Pmu& pmu, PlannedEvent& loads) {
-  PlannedEvent leader = plan.start_event(select_event(pmu, "mem-loads-aux", ""), Role::kCounts);
+  PlannedEvent leader =
+      plan.start_event(select_event(pmu, "mem-loads-aux", ""), EventRole::kCounts);
   PlanBuilder::limit_scope(leader.attr, plan.scope());
   leader.attr.exclude_guest = true;
   loads.leader = plan.add(std::move(leader), std::nullopt);
@@ -135,7 +136,7 @@ class Intel final : public Backend {
                       selection.name));
     }
 
-    PlannedEvent event = plan.start_event(selection, Role::kSamples);
+    PlannedEvent event = plan.start_event(selection, EventRole::kSamples);
     event.direction = direction;
     event.attr.exclude_guest = true;
     PlanBuilder::limit_scope(event.attr, plan.scope());

@@ -1,4 +1,4 @@
-#include "named_events.h"
+#include "planning/named_events.h"
 
 #include <algorithm>
 #include <array>
