@@ -23,23 +23,23 @@ target_include_directories(memprof_agent_options INTERFACE
 target_link_libraries(memprof_agent_options INTERFACE memprof_warnings)
 
 add_library(memprof_agent MODULE
-  environment.cpp
-  exec_hooks.cpp
+  exec/environment.cpp
+  exec/exec_hooks.cpp
+  exec/launch.cpp
+  exec/shell_hooks.cpp
   fork.cpp
-  launch.cpp
   lifecycle.cpp
-  loaded_objects.cpp
-  loader_hooks.cpp
-  memory_limits.cpp
-  new_code.cpp
-  own_memory.cpp
-  own_stack.cpp
-  proc_files.cpp
-  rebinding.cpp
-  scratch.cpp
-  seccomp.cpp
+  limits/memory_limits.cpp
+  limits/seccomp.cpp
+  loader/loaded_objects.cpp
+  loader/loader_hooks.cpp
+  loader/new_code.cpp
+  loader/rebinding.cpp
+  runtime/own_memory.cpp
+  runtime/own_stack.cpp
+  runtime/proc_files.cpp
+  runtime/scratch.cpp
   session.cpp
-  shell_hooks.cpp
   system_hooks.cpp
   thread.cpp
   thread_hooks.cpp)

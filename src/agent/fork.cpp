@@ -6,14 +6,13 @@
 
 #include <cerrno>
 
-#include "hooks.h"
-#include "launch.h"
+#include "exec/launch.h"
+#include "interpose.h"
 #include "lifecycle.h"
 #include "memprof/channel/attach.h"
-#include "next_definition.h"
 #include "probing/probing.h"
+#include "runtime/system_call.h"
 #include "session.h"
-#include "system_call.h"
 #include "thread.h"
 
 namespace memprof::agent {
@@ -87,13 +86,10 @@ void after_fork_in_child() {
   if (!ensure_started()) {
     return;
   }
-  if (failed(pid) || !channel::shares_pid_namespace(session().channel, true)) {
-    retire(failed(pid) ? channel::UnsampledReason::kSeccomp
-                       : channel::UnsampledReason::kPidNamespace);
-    return;
-  }
-  if (!channel::shares_time_namespace(session().channel)) {
-    retire(channel::UnsampledReason::kTimeNamespace);
+  if (const auto reason = failed(pid)
+                              ? channel::UnsampledReason::kSeccomp
+                              : channel::check_namespaces(session().channel.identity(), true)) {
+    retire(*reason);
     return;
   }
   if (reports_tasks()) {
@@ -119,14 +115,7 @@ pid_t hook_fork_without_handlers() {
     errno = ENOSYS;
     return -1;
   }
-  before_fork();
-  const pid_t child = next_fork_without_handlers();
-  if (child == 0) {
-    after_fork_in_child();
-  } else {
-    after_fork_in_parent();
-  }
-  return child;
+  return watched_fork([] { return next_fork_without_handlers(); });
 }
 
 // A child that shares its parent's memory, or has other thread-local storage, gets no ticks until

@@ -10,6 +10,19 @@ void before_fork();
 void after_fork_in_parent();
 void after_fork_in_child();
 
+// `fork` returns twice, and gives zero in the child.
+template <typename Fork>
+auto watched_fork(Fork fork) {
+  before_fork();
+  const auto child = fork();
+  if (child == 0) {
+    after_fork_in_child();
+  } else {
+    after_fork_in_parent();
+  }
+  return child;
+}
+
 // libc's own clone.
 int clone_unseen(int (*function)(void*), void* stack, int flags, void* argument);
 

@@ -8,29 +8,29 @@
 #include <atomic>
 #include <cerrno>
 
-#include "environment.h"
+#include "exec/environment.h"
 #include "fork.h"
-#include "loaded_objects.h"
+#include "limits/seccomp.h"
+#include "loader/loaded_objects.h"
+#include "loader/new_code.h"
+#include "loader/rebinding.h"
 #include "memprof/channel/attach.h"
-#include "new_code.h"
-#include "own_memory.h"
-#include "own_stack.h"
 #include "probing/probing.h"
-#include "rebinding.h"
-#include "seccomp.h"
+#include "runtime/own_memory.h"
+#include "runtime/own_stack.h"
+#include "runtime/system_call.h"
 #include "session.h"
-#include "system_call.h"
 #include "thread.h"
 
-// The linker's marks.
+// The linker defines these.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, _end;  // NOLINT
 
 namespace memprof::agent {
 namespace {
 
-enum class Stage { kUntried, kStarting, kAtWork, kIdle };
+enum class AgentStage { kUntried, kStarting, kAtWork, kIdle };
 
-constinit std::atomic<Stage> stage = Stage::kUntried;
+constinit std::atomic<AgentStage> stage = AgentStage::kUntried;
 constinit std::atomic<std::uint32_t> ended_pid = 0;
 
 bool attach_to_recorder(const char* address) {
@@ -40,20 +40,14 @@ bool attach_to_recorder(const char* address) {
     return false;
   }
   state.settings = state.channel.settings();
-  const std::string_view own_part = without_parent(address);
-  std::copy_n(own_part.begin(), std::min(own_part.size(), state.address.size() - 1),
-              state.address.begin());
+  freestanding::copy_text(without_parent(address), state.address);
   find_fast_clock();
   state.pid = static_cast<std::uint32_t>(system_call(SYS_getpid));
   const bool comes_from_agent =
       state.channel.expects(state.pid) ||
       state.channel.expects(static_cast<std::uint32_t>(system_call(SYS_getppid)));
-  if (!channel::shares_pid_namespace(state.channel, comes_from_agent)) {
-    report_unsampled(channel::UnsampledReason::kPidNamespace);
-    return false;
-  }
-  if (!channel::shares_time_namespace(state.channel)) {
-    report_unsampled(channel::UnsampledReason::kTimeNamespace);
+  if (const auto reason = channel::check_namespaces(state.channel.identity(), comes_from_agent)) {
+    report_unsampled(*reason);
     return false;
   }
   if (parent_named_in(address).pid == 0) {
@@ -102,15 +96,15 @@ bool start_work() {
 }  // namespace
 
 bool ensure_started() {
-  Stage seen = stage.load(std::memory_order_acquire);
-  if (seen == Stage::kUntried && environ != nullptr &&
-      stage.compare_exchange_strong(seen, Stage::kStarting)) [[unlikely]] {
+  AgentStage seen = stage.load(std::memory_order_acquire);
+  if (seen == AgentStage::kUntried && environ != nullptr &&
+      stage.compare_exchange_strong(seen, AgentStage::kStarting)) [[unlikely]] {
     const int saved_errno = errno;
-    seen = start_work() ? Stage::kAtWork : Stage::kIdle;
+    seen = start_work() ? AgentStage::kAtWork : AgentStage::kIdle;
     stage.store(seen, std::memory_order_release);
     errno = saved_errno;
   }
-  return seen == Stage::kAtWork;
+  return seen == AgentStage::kAtWork;
 }
 
 bool is_borrowing_memory() {
@@ -119,7 +113,7 @@ bool is_borrowing_memory() {
 }
 
 void retire(channel::UnsampledReason reason) {
-  if (stage.exchange(Stage::kIdle) != Stage::kAtWork) {
+  if (stage.exchange(AgentStage::kIdle) != AgentStage::kAtWork) {
     return;
   }
   report_unsampled(reason);
@@ -168,8 +162,6 @@ void after_unmapping(void* address, std::size_t bytes) {
   }
 }
 
-const channel::Channel& recorder_channel() { return session().channel; }
-
 void announce_code(std::span<const std::uint64_t> addresses) {
   if (has_signals() && reports_tasks()) {
     probing::announce_code(addresses);
@@ -177,7 +169,7 @@ void announce_code(std::span<const std::uint64_t> addresses) {
 }
 
 void before_new_code_runs() {
-  if (stage == Stage::kAtWork) {
+  if (stage == AgentStage::kAtWork) {
     with_ample_stack([] {
       if (const auto reason = examine_new_code()) {
         stop_making_calls(*reason);

@@ -4,9 +4,10 @@
 #include <cstdint>
 #include <span>
 
-#include "memprof/channel/channel.h"
-
-// The agent's life in a process, as its heap tracking sees it.
+// The agent's life in a process. It starts at its constructor or at the first hook that is called,
+// attaches to the recorder, and starts heap tracking (heap/) and ticks (probing/) if they are asked
+// for. It follows threads and forks, and passes itself on to new programs (exec/). If it could harm
+// the program, or miss a call that matters (limits/, loader/), it retires and passes all calls on.
 namespace memprof::agent {
 
 // Attaches to the recorder if that has not been tried, and says whether the agent is at work.
@@ -38,9 +39,6 @@ void before_new_code_runs();
 void before_constructors(std::uintptr_t code);
 // Before the program gives up its right to open the files that the agent would open later.
 void before_losing_files();
-const channel::Channel& recorder_channel();
-// CLOCK_MONOTONIC_RAW, in nanoseconds.
-std::uint64_t now();
 
 }  // namespace memprof::agent
 

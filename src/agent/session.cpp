@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "lifecycle.h"
-#include "loaded_objects.h"
-#include "system_call.h"
+#include "loader/loaded_objects.h"
+#include "runtime/system_call.h"
 #include "thread.h"
 
 namespace memprof::agent {
@@ -24,7 +24,7 @@ constinit std::atomic<CpuFunction*> fast_cpu = nullptr;
 constinit thread_local std::uint64_t last_stamp_ns = 0;
 
 std::uint32_t current_cpu() {
-  CpuFunction* const cpu = fast_cpu.load(std::memory_order_relaxed);
+  CpuFunction* const cpu = fast_cpu.load(kRelaxed);
   return cpu == nullptr ? 0 : static_cast<std::uint32_t>(std::max(cpu(), 0));
 }
 
@@ -40,7 +40,7 @@ std::string_view read_own_name(ThreadName& name) {
 
 std::uint64_t now() {
   timespec time{};
-  if (ClockFunction* const clock = fast_clock.load(std::memory_order_relaxed)) {
+  if (ClockFunction* const clock = fast_clock.load(kRelaxed)) {
     clock(CLOCK_MONOTONIC_RAW, &time);
   } else {
     system_call(SYS_clock_gettime, CLOCK_MONOTONIC_RAW, &time);

@@ -7,6 +7,7 @@
 #include "memprof/channel/channel.h"
 #include "memprof/channel/records.h"
 #include "memprof/freestanding/eligibility.h"
+#include "runtime/system_call.h"
 
 namespace memprof::agent {
 
@@ -41,7 +42,10 @@ inline Session& session() { return the_session; }
 // Constant on machines without the probe, whose agent is linked without the folder probing/.
 [[gnu::always_inline]] inline bool has_signals() { return kCanProbe && session().has_signals; }
 
-inline bool reports_tasks() { return session().reports_tasks.load(std::memory_order_relaxed); }
+inline bool reports_tasks() { return session().reports_tasks.load(kRelaxed); }
+
+// CLOCK_MONOTONIC_RAW, in nanoseconds.
+std::uint64_t now();
 
 // The calling thread, now. Each of a thread's stamps is later than the one before.
 channel::Stamp stamp();

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "interpose.h"
 #include "lifecycle.h"
-#include "next_definition.h"
 #include "session.h"
 
 // For a hook that does a function's work in place of libc, and so would also pass by any library
@@ -14,12 +14,13 @@
 #define MEMPROF_REGISTERS(type) type a, type b, type c, type d, type e, type f, type g, type h
 #endif
 
-#define MEMPROF_STAND_IN(name, function)                                  \
-  MEMPROF_INTERPOSE long hook_##name(MEMPROF_REGISTERS(long)) asm(#name); \
-  long hook_##name(MEMPROF_REGISTERS(long)) {                             \
-    static constinit Next<decltype(hook_##name)> next{#name};             \
-    void* const own = reinterpret_cast<void*>(function);                  \
-    return (ensure_started() || session().was_at_work                     \
-                ? reinterpret_cast<decltype(&hook_##name)>(own)           \
-                : next.get())(MEMPROF_REGISTERS());                       \
+#define MEMPROF_STAND_IN(name, function)                                       \
+  MEMPROF_INTERPOSE long hook_##name(MEMPROF_REGISTERS(long)) asm(#name);      \
+  long hook_##name(MEMPROF_REGISTERS(long)) {                                  \
+    static constinit Next<decltype(hook_##name)> next{#name};                  \
+    if (!ensure_started() && !session().was_at_work) {                         \
+      return next(MEMPROF_REGISTERS());                                        \
+    }                                                                          \
+    void* const own = reinterpret_cast<void*>(function);                       \
+    return reinterpret_cast<decltype(&hook_##name)>(own)(MEMPROF_REGISTERS()); \
   }

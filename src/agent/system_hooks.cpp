@@ -10,17 +10,16 @@
 
 #include <cstring>
 
+#include "exec/launch.h"
 #include "fork.h"
-#include "hooks.h"
-#include "launch.h"
+#include "interpose.h"
 #include "lifecycle.h"
+#include "limits/memory_limits.h"
+#include "limits/seccomp.h"
 #include "mapping_call.h"
-#include "memory_limits.h"
-#include "next_definition.h"
 #include "probing/probing.h"
-#include "seccomp.h"
+#include "runtime/system_call.h"
 #include "session.h"
-#include "system_call.h"
 #include "thread.h"
 
 // syscall, prctl and ioctl, through which a program can do what the agent has to know about.
@@ -106,21 +105,14 @@ long fork_by_number(long number, const Arguments& with, std::uint64_t flags) {
   if ((flags & (CLONE_VM | CLONE_SETTLS)) != 0) {
     return pass_on(number, with);
   }
-  before_fork();
-  const long child = pass_on(number, with);
-  if (child == 0) {
-    after_fork_in_child();
-  } else {
-    after_fork_in_parent();
-  }
-  return child;
+  return watched_fork([&] { return pass_on(number, with); });
 }
 
 long exec_by_number(long number, Arguments with) {
   const bool is_relative = number == SYS_execveat;
   long& environment = with[is_relative ? 3 : 2];
-  const Program program{.path = as_pointer<char>(with[is_relative ? 1 : 0]),
-                        .directory = is_relative ? static_cast<int>(with[0]) : AT_FDCWD};
+  const ExecTarget program{.path = as_pointer<char>(with[is_relative ? 1 : 0]),
+                           .directory = is_relative ? static_cast<int>(with[0]) : AT_FDCWD};
   return replace_process(program, as_pointer<char* const>(environment), [&](char* const* chosen) {
     environment = reinterpret_cast<long>(chosen);
     return static_cast<int>(pass_on(number, with));
@@ -211,7 +203,7 @@ MEMPROF_INTERPOSE long hook_syscall(long number, long a, long b, long c, long d,
 long hook_syscall(long number, long a, long b, long c, long d, long e, long f) {
   // Callers often pass an int, and the kernel too looks no further.
   const long call = static_cast<int>(number);
-  call_in_flight = {address_of(reinterpret_cast<void*>(next_syscall.get())), call};
+  probing::call_in_flight = {address_of(reinterpret_cast<void*>(next_syscall.get())), call};
   if (call == SYS_futex) {
     return next_syscall(number, a, b, c, d, e, f);
   }

@@ -10,33 +10,33 @@
 #include <new>
 
 #include "lifecycle.h"
-#include "own_memory.h"
 #include "probing/probing.h"
+#include "runtime/own_memory.h"
+#include "runtime/system_call.h"
 #include "session.h"
-#include "system_call.h"
 
 // Since glibc 2.32.
 extern "C" [[gnu::weak, gnu::visibility("default")]] char __libc_single_threaded;  // NOLINT
 
 namespace memprof::agent {
 
-constinit thread_local Thread* current_thread = nullptr;
+constinit thread_local ThreadState* current_thread = nullptr;
 
 namespace {
 
-constinit thread_local bool was_met = false;
+constinit thread_local bool is_registered = false;
 
-constinit std::atomic<Thread*> all_threads = nullptr;
+constinit std::atomic<ThreadState*> all_threads = nullptr;
 constinit std::atomic<long> unused_threads = 0;
 constinit std::atomic<bool> made_threads = false;
 constinit bool is_fork_child = false;
 constinit pthread_key_t exit_key = 0;
 constinit bool has_exit_key = false;
 
-Thread* take_unused_thread() {
-  for (Thread* thread = first_thread(); thread != nullptr && unused_threads > 0;
+ThreadState* take_unused_thread() {
+  for (ThreadState* thread = first_thread(); thread != nullptr && unused_threads > 0;
        thread = thread->next) {
-    if (!thread->in_use.load(std::memory_order_relaxed) && !thread->in_use.exchange(true)) {
+    if (!thread->in_use.load(kRelaxed) && !thread->in_use.exchange(true)) {
       --unused_threads;
       return thread;
     }
@@ -46,7 +46,7 @@ Thread* take_unused_thread() {
 
 // The program's own destructors may run in any round, so this one waits for the last.
 void end_thread(void* value) {
-  auto& thread = *static_cast<Thread*>(value);
+  auto& thread = *static_cast<ThreadState*>(value);
   if (++thread.destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
     pthread_setspecific(exit_key, &thread);
     return;
@@ -65,8 +65,8 @@ void end_thread(void* value) {
   }
 }
 
-void enter_thread(Thread& thread) {
-  was_met = true;
+void enter_thread(ThreadState& thread) {
+  is_registered = true;
   thread.tid = static_cast<std::uint32_t>(system_call(SYS_gettid));
   thread.destructor_rounds = 0;
   current_thread = &thread;
@@ -84,7 +84,7 @@ void enter_thread(Thread& thread) {
   }
 }
 
-void find_initial_stack(Thread& thread) {
+void find_initial_stack(ThreadState& thread) {
   constexpr rlim_t kLargestBelieved = rlim_t{1} << 30;
   rlimit limit{};
   system_call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
@@ -95,27 +95,27 @@ void find_initial_stack(Thread& thread) {
 
 }  // namespace
 
-Thread* first_thread() { return all_threads.load(std::memory_order_acquire); }
+ThreadState* first_thread() { return all_threads.load(std::memory_order_acquire); }
 
 std::uint32_t own_tid() {
-  const Thread* const thread = current_thread;
+  const ThreadState* const thread = current_thread;
   return thread != nullptr ? thread->tid : static_cast<std::uint32_t>(system_call(SYS_gettid));
 }
 
-Thread* reserve_thread() {
+ThreadState* reserve_thread() {
   if (!has_exit_key || !may_call(SYS_gettid)) {
     return nullptr;
   }
-  Thread* thread = take_unused_thread();
+  ThreadState* thread = take_unused_thread();
   if (thread == nullptr) {
     // The top of the stack shares a page with the rest.
     constexpr std::size_t kOffset =
-        kGuestStackBytes + kOwnStackBytes + kSmallestPageBytes - sizeof(Thread);
-    auto* const memory = static_cast<char*>(allocate_pages(kOffset + sizeof(Thread)));
+        kGuestStackBytes + kOwnStackBytes + kSmallestPageBytes - sizeof(ThreadState);
+    auto* const memory = static_cast<char*>(allocate_pages(kOffset + sizeof(ThreadState)));
     if (memory == nullptr) {
       return nullptr;
     }
-    thread = new (memory + kOffset) Thread{.next = first_thread(), .in_use = true};
+    thread = new (memory + kOffset) ThreadState{.next = first_thread(), .in_use = true};
     while (!all_threads.compare_exchange_weak(thread->next, thread)) {
     }
   }
@@ -125,7 +125,7 @@ Thread* reserve_thread() {
   return thread;
 }
 
-void release_thread(Thread& thread) {
+void release_thread(ThreadState& thread) {
   thread.in_use = false;
   ++unused_threads;
 }
@@ -134,7 +134,7 @@ void start_first_thread() {
   // Only the first 32 keys can be set without a call of calloc.
   constexpr pthread_key_t kKeysInTheDescriptor = 32;
   has_exit_key = pthread_key_create(&exit_key, end_thread) == 0 && exit_key < kKeysInTheDescriptor;
-  Thread* const thread = reserve_thread();
+  ThreadState* const thread = reserve_thread();
   if (thread == nullptr) {
     report_unsampled(channel::UnsampledReason::kOther);
     return;
@@ -145,7 +145,7 @@ void start_first_thread() {
   enter_thread(*thread);
 }
 
-void begin_thread(Thread& thread, std::uintptr_t routine_stack_top) {
+void begin_thread(ThreadState& thread, std::uintptr_t routine_stack_top) {
   // libc puts a thread's descriptor at the top of its stack.
   thread.stack_high = pthread_self();
   thread.stack_low = thread.stack_high - std::min(thread.stack_bytes, thread.stack_high);
@@ -159,12 +159,13 @@ void begin_thread(Thread& thread, std::uintptr_t routine_stack_top) {
 }
 
 void adopt_thread() {
-  if (was_met || !ensure_started() || was_met) {
+  // If this call is the one that starts the agent, that registers the thread as the first.
+  if (is_registered || !ensure_started() || is_registered) {
     return;
   }
-  was_met = true;
+  is_registered = true;
   note_new_thread();
-  if (Thread* const thread = is_borrowing_memory() ? nullptr : reserve_thread()) {
+  if (ThreadState* const thread = is_borrowing_memory() ? nullptr : reserve_thread()) {
     const int saved_errno = errno;
     thread->creator_tid = session().pid;
     if (has_signals()) {
@@ -179,7 +180,7 @@ void forget_other_threads() {
   is_fork_child = true;
   made_threads = false;
   long unused = 0;
-  for (Thread* thread = first_thread(); thread != nullptr; thread = thread->next) {
+  for (ThreadState* thread = first_thread(); thread != nullptr; thread = thread->next) {
     const bool is_own = thread == current_thread;
     // Written only if it changes, since the first write to a page copies it.
     if (!is_own && thread->in_use) {

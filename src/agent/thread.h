@@ -20,8 +20,8 @@ inline constexpr std::size_t kGuestStackBytes = 64 * 1024;
 // What the agent keeps for a thread, just above the agent's stack for that thread (own_stack.h). It
 // is not in thread-local storage, which libc takes out of the thread's stack. It is never unmapped:
 // the next new thread takes over that of one that has ended.
-struct alignas(64) Thread {
-  Thread* next = nullptr;
+struct alignas(64) ThreadState {
+  ThreadState* next = nullptr;
   std::atomic<bool> in_use = false;
   std::uint32_t tid = 0;
   std::uint32_t creator_tid = 0;
@@ -43,8 +43,8 @@ struct alignas(64) Thread {
   }
 };
 
-// Null in a thread that the agent has not met, or that has ended.
-extern constinit thread_local Thread* current_thread;
+// Null in a thread that the agent has not registered, or that has ended.
+extern constinit thread_local ThreadState* current_thread;
 
 inline bool is_on_own_stack() {
   return current_thread != nullptr &&
@@ -53,18 +53,18 @@ inline bool is_on_own_stack() {
 }
 
 // The head of the list of all, used or not. It only ever grows.
-Thread* first_thread();
+ThreadState* first_thread();
 
 std::uint32_t own_tid();
 
 void start_first_thread();
 
 // For a thread that is about to be created. Null if there is no memory.
-Thread* reserve_thread();
-void release_thread(Thread& thread);
+ThreadState* reserve_thread();
+void release_thread(ThreadState& thread);
 // On the new thread, first of all.
 // The routine's frames will lie below `routine_stack_top`.
-void begin_thread(Thread& thread, std::uintptr_t routine_stack_top);
+void begin_thread(ThreadState& thread, std::uintptr_t routine_stack_top);
 
 // In the child of a fork, whose only thread is the calling one.
 void forget_other_threads();

@@ -5,9 +5,8 @@
 #include <cstring>
 #include <string_view>
 
-#include "hooks.h"
+#include "interpose.h"
 #include "lifecycle.h"
-#include "next_definition.h"
 #include "probing/probing.h"
 #include "session.h"
 #include "thread.h"
@@ -26,7 +25,7 @@ constinit Next<int(pthread_t, const char*)> next_pthread_setname{"pthread_setnam
 // The routine is a tail call, so that the thread's stack holds no frame of the agent's.
 template <typename Routine>
 auto run_thread(void* reserved) {
-  auto& thread = *static_cast<Thread*>(reserved);
+  auto& thread = *static_cast<ThreadState*>(reserved);
   begin_thread(thread, reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()));
   return reinterpret_cast<Routine*>(thread.routine)(thread.argument);
 }
@@ -53,7 +52,7 @@ template <typename Routine, typename Create>
 int create_thread(const pthread_attr_t* attributes, Routine* routine, void* argument,
                   Create create) {
   note_new_thread();
-  Thread* const thread = ensure_started() ? reserve_thread() : nullptr;
+  ThreadState* const thread = ensure_started() ? reserve_thread() : nullptr;
   if (thread != nullptr) {
     thread->routine = reinterpret_cast<void*>(routine);
     thread->argument = argument;

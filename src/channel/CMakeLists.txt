@@ -1,4 +1,4 @@
 memprof_module(channel
-  SOURCES scan_server.cpp shared_segment.cpp socket_listener.cpp wakeup_relay.cpp
+  SOURCES code_scan.cpp shared_segment.cpp socket_listener.cpp
   USES abi freestanding
   LIBRARIES Threads::Threads)

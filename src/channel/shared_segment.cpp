@@ -9,12 +9,11 @@
 
 #include <fmt/core.h>
 
+#include "counter_watcher.h"
 #include "memprof/base/error.h"
 #include "memprof/base/standard_streams.h"
 #include "memprof/channel/attach.h"
-#include "scan_server.h"
 #include "socket_listener.h"
-#include "wakeup_relay.h"
 
 namespace memprof::channel {
 namespace {
@@ -98,7 +97,7 @@ SharedSegment::SharedSegment(const SegmentOptions& options)
       wake_(above_standard_streams(Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)).get())) {
   check_sharing(static_cast<bool>(wake_));
   const std::string name = random_digits(kNameLength);
-  const std::string full_name = std::string(kNamePrefix.begin(), kNamePrefix.end()) + name;
+  const std::string full_name = std::string(kNamePrefix) + name;
   const std::string secret = random_digits(kSecretLength);
   const std::string cookie = random_digits(identity_.cookie.size());
   std::ranges::copy(cookie, identity_.cookie.begin());
@@ -122,11 +121,30 @@ SharedSegment::SharedSegment(const SegmentOptions& options)
     }
   }
   listener_ = std::make_unique<SocketListener>(full_name, secret, file_.get(), channel());
-  scan_server_ = std::make_unique<ScanServer>(*shared, options.is_hazardous);
-  wakeup_relay_ = std::make_unique<WakeupRelay>(*shared, wake_.get());
+  scan_server_ = std::make_unique<CounterWatcher>(
+      shared->scans_requested,
+      [shared, scanner = options.is_hazardous] { answer_scan_requests(*shared, scanner); });
+  wakeup_relay_ = std::make_unique<CounterWatcher>(
+      shared->wakeups, [this] { ::eventfd_write(wake_.get(), 1); },
+      [this] { hold_recorder_word(); });
 }
 
-SharedSegment::~SharedSegment() = default;
+SharedSegment::~SharedSegment() {
+  wakeup_relay_.reset();
+  std::atomic_ref(header().recorder).store(0);
+}
+
+// The calling thread takes it as a robust futex, so the kernel itself tells the agents when this
+// process is killed. Where the call is refused, a writer learns of that only by waiting in vain.
+void SharedSegment::hold_recorder_word() {
+  using freestanding::system_call_word;
+  robust_entry_.next = &robust_head_.list;
+  robust_head_.list.next = &robust_entry_;
+  robust_head_.futex_offset =
+      system_call_word(&header().recorder) - system_call_word(&robust_entry_);
+  system_call(SYS_set_robust_list, &robust_head_, sizeof robust_head_);
+  std::atomic_ref(header().recorder).store(static_cast<std::uint32_t>(system_call(SYS_gettid)));
+}
 
 void SharedSegment::set_sampling(bool sampling) {
   std::atomic_ref(header().sampling).store(sampling ? 1 : 0);

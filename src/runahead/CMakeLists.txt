@@ -8,10 +8,10 @@ endif()
 add_library(memprof_runahead STATIC
   decoder/integer_decoder.cpp
   decoder/zydis_decoder.cpp
+  guarded.cpp
   interpreter/compute_elements.cpp
   interpreter/compute_lanes.cpp
   interpreter/compute_masks.cpp
-  interpreter/guarded.cpp
   interpreter/interpreter.cpp
   interpreter/move_vectors.cpp
   interpreter/private_memory.cpp

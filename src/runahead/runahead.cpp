@@ -5,13 +5,22 @@
 #include "runahead/interpreter/interpreter.h"
 #include "runahead/measuring/sampler.h"
 
+// A burst has three phases, all in the interpreter, whose stores go to a private buffer:
+//
+//   warm-up   Steps past what the processor may have fetched before the tick. It times a few lines
+//             that should be cached, to learn whether another task has emptied the caches.
+//   picking   Takes one access in two as a sample, and times each picked load (Sampler).
+//   search    Goes on to time the lines that may miss, to explain the ticks (StallFinder).
+//
+// Times become levels only at the end, when the whole burst shows which were scans, which lines the
+// tick itself evicted, and whether the clock was steady (TimedAccesses).
 namespace memprof::runahead {
 
 struct Workspace {
-  Interpreter machine;
+  Interpreter interpreter;
   Sampler sampler;
   std::uint32_t disturbed_in_a_row;
-  std::uint64_t overspent_ticks;
+  std::uint64_t overspent_cycles;
 };
 static_assert(sizeof(Workspace) <= kWorkspaceBytes && alignof(Workspace) <= 64);
 
@@ -38,20 +47,20 @@ constexpr std::uint32_t kStepsBetweenClockReadings = 64;
 
 class BurstRunner {
  public:
-  BurstRunner(const Environment& environment, Workspace& workspace, std::uint64_t start_ticks)
+  BurstRunner(const Environment& environment, Workspace& workspace, std::uint64_t start_cycles)
       : calibration_(environment.calibration),
         must_end_(environment.must_end),
         workspace_(workspace),
-        start_ticks_(start_ticks) {}
+        start_cycles_(start_cycles) {}
 
   Burst run() {
-    Interpreter& machine = workspace_.machine;
+    Interpreter& interpreter = workspace_.interpreter;
     Sampler& sampler = workspace_.sampler;
     Disturbance disturbance = Disturbance::kTotal;
     bool is_searched = false;
-    if (workspace_.overspent_ticks > ticks(kMostOverspentMicroseconds)) {
+    if (workspace_.overspent_cycles > cycles(kMostOverspentMicroseconds)) {
       step(kBriefInstructions);
-      machine.stop(BurstEnd::kOutOfBudget);
+      interpreter.stop(BurstEnding::kOutOfBudget);
     } else {
       const bool is_warm = step(warm_up_instructions());
       disturbance = tolerated(sampler.disturbance());
@@ -63,14 +72,14 @@ class BurstRunner {
     if (is_searched) {
       search();
     }
-    machine.finish();
+    interpreter.finish();
     Burst burst;
     sampler.finish(disturbance, burst);
     // However the search ends, the burst has what it came for.
-    burst.end = is_searched ? BurstEnd::kComplete : machine.end();
+    burst.end = is_searched ? BurstEnding::kComplete : interpreter.end();
     burst.is_cold = burst.timed && disturbance != Disturbance::kNone;
-    burst.instructions = machine.instructions;
-    burst.end_ip = machine.ip;
+    burst.instructions = interpreter.instructions;
+    burst.end_ip = interpreter.ip;
     burst.watched_stores = sampler.watched_stores();
     return burst;
   }
@@ -78,17 +87,17 @@ class BurstRunner {
   void settle_account() {
     // Beyond the limit, the thread was most likely not running.
     const std::uint64_t owed =
-        workspace_.overspent_ticks + std::min(elapsed_ticks(), ticks(kMostMicroseconds));
-    workspace_.overspent_ticks = owed - std::min(owed, ticks(kAverageMicroseconds));
+        workspace_.overspent_cycles + std::min(elapsed_cycles(), cycles(kMostMicroseconds));
+    workspace_.overspent_cycles = owed - std::min(owed, cycles(kAverageMicroseconds));
   }
 
  private:
-  std::uint64_t ticks(std::uint64_t microseconds) const {
+  std::uint64_t cycles(std::uint64_t microseconds) const {
     return microseconds * calibration_.cycles_per_microsecond;
   }
-  std::uint64_t elapsed_ticks() const { return memprof_read_clock().value - start_ticks_; }
+  std::uint64_t elapsed_cycles() const { return memprof_read_clock().value - start_cycles_; }
   bool is_past(std::uint64_t microseconds) const {
-    return elapsed_ticks() > ticks(microseconds) || (must_end_ != nullptr && *must_end_);
+    return elapsed_cycles() > cycles(microseconds) || (must_end_ != nullptr && *must_end_);
   }
 
   std::uint32_t warm_up_instructions() {
@@ -105,29 +114,30 @@ class BurstRunner {
   }
 
   void search() {
-    Interpreter& machine = workspace_.machine;
+    Interpreter& interpreter = workspace_.interpreter;
     Sampler& sampler = workspace_.sampler;
     sampler.stop_picking();
-    const std::uint32_t last = machine.instructions + kMostSearchedInstructions;
-    for (unsigned steps = 0; machine.instructions < last && !sampler.has_all_stalls(); ++steps) {
+    const std::uint32_t last = interpreter.instructions + kMostSearchedInstructions;
+    for (unsigned steps = 0; interpreter.instructions < last && !sampler.has_all_stalls();
+         ++steps) {
       if ((steps % kStepsBetweenClockReadings == 0 && is_past(kSearchMicroseconds)) ||
-          !machine.step()) {
+          !interpreter.step()) {
         return;
       }
       sampler.note_step();
     }
   }
 
-  // False if the machine stopped first.
+  // False if the interpreter stopped first.
   bool step(std::uint32_t instructions) {
-    Interpreter& machine = workspace_.machine;
-    const std::uint32_t last = machine.instructions + instructions;
-    for (unsigned steps = 1; machine.instructions < last && !workspace_.sampler.has_all_picks();
+    Interpreter& interpreter = workspace_.interpreter;
+    const std::uint32_t last = interpreter.instructions + instructions;
+    for (unsigned steps = 1; interpreter.instructions < last && !workspace_.sampler.has_all_picks();
          ++steps) {
       if (steps % kStepsBetweenClockReadings == 0 && is_past(kMostMicroseconds)) {
-        machine.stop(BurstEnd::kOutOfBudget);
+        interpreter.stop(BurstEnding::kOutOfBudget);
       }
-      if (!machine.step()) {
+      if (!interpreter.step()) {
         return false;
       }
       workspace_.sampler.note_step();
@@ -138,7 +148,7 @@ class BurstRunner {
   const Calibration& calibration_;
   const std::atomic<bool>* must_end_;
   Workspace& workspace_;
-  std::uint64_t start_ticks_;
+  std::uint64_t start_cycles_;
 };
 
 }  // namespace
@@ -147,10 +157,10 @@ Burst run_burst(const Environment& environment, Workspace& workspace, const ucon
                 bool was_preempted) {
   const Guarded now = memprof_read_clock();
   if (!now.ok) {
-    return {.end = BurstEnd::kUnsupported};
+    return {.end = BurstEnding::kUnsupported};
   }
-  workspace.machine.start(environment, interrupted, workspace.sampler.observer());
-  workspace.sampler.begin(environment, workspace.machine, now.value, was_preempted);
+  workspace.interpreter.start(environment, interrupted, workspace.sampler.observer());
+  workspace.sampler.begin(environment, workspace.interpreter, now.value, was_preempted);
   BurstRunner runner(environment, workspace, now.value);
   const Burst burst = runner.run();
   runner.settle_account();
@@ -158,7 +168,7 @@ Burst run_burst(const Environment& environment, Workspace& workspace, const ucon
 }
 
 bool has_stored_to(const Workspace& workspace, std::uint64_t address) {
-  return workspace.machine.has_stored_to(address);
+  return workspace.interpreter.has_stored_to(address);
 }
 
 }  // namespace memprof::runahead

@@ -7,7 +7,7 @@ add_subdirectory(programs)
 memprof_tests(agent
   SOURCES
     eligibility_test.cpp
-    filter_verdict_test.cpp
+    filter_walk_test.cpp
     harm_test.cpp
     library_test.cpp
     new_mappings_test.cpp

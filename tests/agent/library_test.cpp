@@ -51,7 +51,7 @@ TEST(AgentLibrary, ExportsOnlyWhatLibcOrTheCxxRuntimeDoes) {
 
 // A call that is missing from the list would be made in spite of a program's filter.
 TEST(AgentLibrary, EverySystemCallIsCheckedAgainstFilters) {
-  const std::string list = read_file(source_dir() / "src/agent/seccomp.cpp");
+  const std::string list = read_file(source_dir() / "src/agent/limits/seccomp.cpp");
   const Names made =
       ask_about_agent("cd '" + source_dir().string() +
                       "' && cat $(find include/memprof/channel include/memprof/freestanding "

@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 
 #include "burst_fixture.h"
-#include "runahead/interpreter/guarded.h"
+#include "memprof/runahead/guarded.h"
 
 namespace memprof::runahead {
 namespace {
@@ -34,7 +34,7 @@ SNIPPET(count_atomically, "1: lock incq (%rdi); jmp 1b");
 
 TEST_F(Bursts, AnAtomicIsALockedLoadAndALockedStoreThatChangesNothing) {
   const Burst burst = run(count_atomically, data.address());
-  EXPECT_EQ(burst.end, BurstEnd::kComplete);
+  EXPECT_EQ(burst.end, BurstEnding::kComplete);
   EXPECT_TRUE(burst.timed);
   EXPECT_THAT(burst.accesses, SizeIs(kMaxAccesses));
   EXPECT_EQ(*data.data<std::uint64_t>(), 0);
@@ -76,7 +76,7 @@ SNIPPET(loads_then_system_call, "1: mov (%rdi), %rax; dec %esi; jnz 1b; syscall"
 
 TEST_F(Bursts, OneThatEndsInItsWarmUpGivesAddressesAndNoTimes) {
   const Burst burst = run(loads_then_system_call, data.address(), 40);
-  EXPECT_EQ(burst.end, BurstEnd::kSystemCall);
+  EXPECT_EQ(burst.end, BurstEnding::kSystemCall);
   EXPECT_FALSE(burst.timed);
   EXPECT_EQ(burst.instructions, 120);
   EXPECT_THAT(burst.accesses, AllOf(SizeIs(20), all_at(data.address()),
@@ -106,8 +106,8 @@ SNIPPET(branch_on_the_time, "rdtsc; test $8, %al; 1: jz 1b; 2: jmp 2b");
 
 TEST_F(Bursts, AnUnknownValueGivesNoAddressAndDecidesNothing) {
   EXPECT_THAT(collect(5, load_at_the_time, data.address()), all_at(data.address() + 64));
-  EXPECT_EQ(run(store_at_the_time, data.address()).end, BurstEnd::kUnknownValue);
-  EXPECT_EQ(run(branch_on_the_time).end, BurstEnd::kUnknownValue);
+  EXPECT_EQ(run(store_at_the_time, data.address()).end, BurstEnding::kUnknownValue);
+  EXPECT_EQ(run(branch_on_the_time).end, BurstEnding::kUnknownValue);
 }
 
 SNIPPET(use_the_clock,
@@ -122,13 +122,13 @@ TEST_F(Bursts, ItPassesThroughTheVdsoAndDoesNotKnowTheTime) {
   };
   Burst burst = call();
   // The kernel may be changing the clock's data just then.
-  for (int retries = 0; retries < 5 && burst.end != BurstEnd::kComplete; ++retries) {
+  for (int retries = 0; retries < 5 && burst.end != BurstEnding::kComplete; ++retries) {
     burst = call();
   }
-  if (burst.end == BurstEnd::kSystemCall) {
+  if (burst.end == BurstEnding::kSystemCall) {
     GTEST_SKIP() << "this machine's clock needs a system call";
   }
-  EXPECT_EQ(burst.end, BurstEnd::kComplete);
+  EXPECT_EQ(burst.end, BurstEnding::kComplete);
   EXPECT_THAT(burst.accesses, all_at(data.address() + 64));
 }
 
@@ -140,9 +140,9 @@ TEST_F(Bursts, AFaultEndsIt) {
   const std::uint64_t guard_page = data.address() + 16 * kPageBytes;
   for (const std::uint64_t address : {reinterpret_cast<std::uint64_t>(past_the_end), guard_page,
                                       guard_page - 4, std::uint64_t{1} << 62, std::uint64_t{0}}) {
-    EXPECT_EQ(run(load_for_ever, address).end, BurstEnd::kUnreadable) << address;
+    EXPECT_EQ(run(load_for_ever, address).end, BurstEnding::kUnreadable) << address;
   }
-  EXPECT_EQ(run(data.data() + 16 * kPageBytes).end, BurstEnd::kUnreadable);
+  EXPECT_EQ(run(data.data() + 16 * kPageBytes).end, BurstEnding::kUnreadable);
 }
 
 TEST_F(Bursts, AFaultElsewhereIsNotItsOwn) {
@@ -155,9 +155,9 @@ TEST_F(Bursts, AForbiddenClockEndsIt) {
   if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) != 0) {
     GTEST_SKIP() << "the clock cannot be forbidden here";
   }
-  const BurstEnd end = run(load_for_ever, data.address()).end;
+  const BurstEnding end = run(load_for_ever, data.address()).end;
   prctl(PR_SET_TSC, PR_TSC_ENABLE);
-  EXPECT_EQ(end, BurstEnd::kUnsupported);
+  EXPECT_EQ(end, BurstEnding::kUnsupported);
 }
 
 TEST_F(Bursts, ARefusedPageIsNeverTouched) {
@@ -167,9 +167,9 @@ TEST_F(Bursts, ARefusedPageIsNeverTouched) {
     return page != *static_cast<std::uint64_t*>(context);
   };
   for (const std::uint64_t address : {refused, refused - 4}) {
-    EXPECT_EQ(run(load_for_ever, address).end, BurstEnd::kUnreadable);
+    EXPECT_EQ(run(load_for_ever, address).end, BurstEnding::kUnreadable);
   }
-  EXPECT_EQ(run(data.data() + kPageBytes).end, BurstEnd::kUnreadable);
+  EXPECT_EQ(run(data.data() + kPageBytes).end, BurstEnding::kUnreadable);
   unsigned char is_resident = 1;
   ASSERT_EQ(mincore(data.data() + kPageBytes, kPageBytes, &is_resident), 0);
   EXPECT_EQ(is_resident % 2, 0);
@@ -181,7 +181,7 @@ TEST_F(Bursts, RewrittenCodeIsDecodedAfreshEvenAtTheEndOfItsMapping) {
     std::uint8_t* start = data.data() + 16 * kPageBytes - sizeof code;
     std::memcpy(start, code, sizeof code);
     const Burst burst = run(start, data.address());
-    EXPECT_EQ(burst.end, BurstEnd::kComplete);
+    EXPECT_EQ(burst.end, BurstEnding::kComplete);
     EXPECT_THAT(burst.accesses, all_at(data.address() + offset));
   }
 }
@@ -189,7 +189,7 @@ TEST_F(Bursts, RewrittenCodeIsDecodedAfreshEvenAtTheEndOfItsMapping) {
 SNIPPET(patch_itself, "1: nop; movb $0xcc, 1b(%rip); jmp 1b");
 
 TEST_F(Bursts, ItDoesNotRunCodeThatItHasStoredTo) {
-  EXPECT_EQ(run(patch_itself).end, BurstEnd::kUnreadable);
+  EXPECT_EQ(run(patch_itself).end, BurstEnding::kUnreadable);
 }
 
 SNIPPET(divide_by_zero, "xor %ecx, %ecx; div %rcx");
@@ -198,16 +198,16 @@ SNIPPET(vector_work,
         "fstp %st; vpcmpeqb (%rdi), %ymm1, %ymm2; jmp 1b");
 
 TEST_F(Bursts, ArithmeticNeverTrapsAndLeavesTheRoundingAlone) {
-  EXPECT_EQ(run(divide_by_zero).end, BurstEnd::kUnsupported);
+  EXPECT_EQ(run(divide_by_zero).end, BurstEnding::kUnsupported);
   const unsigned before = __builtin_ia32_stmxcsr();
-  EXPECT_EQ(run(vector_work, data.address()).end, BurstEnd::kComplete);
+  EXPECT_EQ(run(vector_work, data.address()).end, BurstEnding::kComplete);
   EXPECT_EQ(__builtin_ia32_stmxcsr(), before);
 }
 
 TEST_F(Bursts, WithoutZydisOnlyGeneralInstructionsAreFollowed) {
   environment.zydis = {};
-  EXPECT_EQ(run(load_for_ever, data.address()).end, BurstEnd::kComplete);
-  EXPECT_EQ(run(vector_work, data.address()).end, BurstEnd::kUnsupported);
+  EXPECT_EQ(run(load_for_ever, data.address()).end, BurstEnding::kComplete);
+  EXPECT_EQ(run(vector_work, data.address()).end, BurstEnding::kUnsupported);
 }
 
 TEST_F(Bursts, ItKeepsToItsStack) {
@@ -259,7 +259,7 @@ SNIPPET(copy_much, "mov %rdx, %rcx; rep movsb; syscall");
 TEST_F(Bursts, ALongCopyIsSampledAlongItsLength) {
   const Mapping large(4 << 20);
   const Burst burst = run(copy_much, large.address(), large.address() + (2 << 20), 2 << 20);
-  EXPECT_EQ(burst.end, BurstEnd::kComplete);
+  EXPECT_EQ(burst.end, BurstEnding::kComplete);
   ASSERT_THAT(burst.accesses, SizeIs(kMaxAccesses));
   EXPECT_GT(burst.accesses.back().address % (2 << 20), burst.accesses.front().address % (2 << 20));
   EXPECT_THAT(burst.accesses,
@@ -268,7 +268,7 @@ TEST_F(Bursts, ALongCopyIsSampledAlongItsLength) {
 
 TEST_F(Bursts, ItGivesUpWhenItsTimeIsSpent) {
   environment.calibration.cycles_per_microsecond = 0;
-  EXPECT_EQ(run(load_for_ever, data.address()).end, BurstEnd::kOutOfBudget);
+  EXPECT_EQ(run(load_for_ever, data.address()).end, BurstEnding::kOutOfBudget);
 }
 
 TEST_F(Bursts, SlowOnesAreFollowedByBriefOnesThatStillGiveAddresses) {
@@ -276,7 +276,7 @@ TEST_F(Bursts, SlowOnesAreFollowedByBriefOnesThatStillGiveAddresses) {
   collect(10, load_for_ever, data.address());
   const Burst burst = run(load_for_ever, data.address());
   EXPECT_EQ(burst.instructions, 60);
-  EXPECT_EQ(burst.end, BurstEnd::kOutOfBudget);
+  EXPECT_EQ(burst.end, BurstEnding::kOutOfBudget);
   EXPECT_THAT(burst.accesses, all_at(data.address()));
 }
 

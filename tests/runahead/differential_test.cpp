@@ -83,46 +83,46 @@ class Comparison {
     for (unsigned number = 0; number < 32; ++number) {
       if (number < 16 && cases_.below(5) == 0) {
         const std::uint64_t byte = cases_.below(8);
-        machine_.registers[number] ^= (1 + cases_.below(255)) << (8 * byte);
-        machine_.unknown_bytes[number] = static_cast<std::uint8_t>(1U << byte);
+        interpreter_.registers[number] ^= (1 + cases_.below(255)) << (8 * byte);
+        interpreter_.unknown_bytes[number] = static_cast<std::uint8_t>(1U << byte);
       }
       if (cases_.below(5) == 0) {
-        machine_.vectors.write_avx(number, {}, sizeof(Vector), false);
+        interpreter_.vectors.write_avx(number, {}, sizeof(Vector), false);
       }
       if (number < 8 && cases_.below(5) == 0) {
-        machine_.vectors.write_mask(number, cases_.below(256), false);
-        machine_.x87.set(number, 7, false);
+        interpreter_.vectors.write_mask(number, cases_.below(256), false);
+        interpreter_.x87.set(number, 7, false);
       }
     }
-    machine_.unknown_flags =
+    interpreter_.unknown_flags =
         static_cast<std::uint32_t>(cases_.below(4096) & cases_.below(4096)) & kStatusFlags;
-    machine_.flags ^= machine_.unknown_flags;
+    interpreter_.flags ^= interpreter_.unknown_flags;
   }
 
   // False if the processor should not be given this case.
   bool predict(const ucontext_t& context) {
-    machine_.start(environment_, context, {[](auto...) {}, nullptr});
+    interpreter_.start(environment_, context, {[](auto...) {}, nullptr});
     is_spoilt_ = cases_.below(4) == 0;
     if (is_spoilt_) {
       spoil();
     }
-    start_ = machine_.ip;
+    start_ = interpreter_.ip;
     do {
-      has_stopped_ = !machine_.step();
-    } while (!has_stopped_ && repeats() && machine_.ip == start_);
-    machine_.finish();
+      has_stopped_ = !interpreter_.step();
+    } while (!has_stopped_ && repeats() && interpreter_.ip == start_);
+    interpreter_.finish();
     if (has_stopped_) {
-      return machine_.end() == BurstEnd::kUnsupported && is_division();
+      return interpreter_.end() == BurstEnding::kUnsupported && is_division();
     }
-    is_followed_ = !machine_.tainted;
+    is_followed_ = !interpreter_.tainted;
     for (unsigned number = 0; number < 32; ++number) {  // The frame is about to go.
-      machine_.vectors.vector(number);
+      interpreter_.vectors.vector(number);
     }
     for (unsigned i = 0; i < kWindowWords; ++i) {
-      machine_.tainted = false;
+      interpreter_.tainted = false;
       const std::uint64_t word =
-          machine_.load({reinterpret_cast<std::uint64_t>(cases_.window()) + 8 * i, true}, 8);
-      words_[i] = machine_.tainted ? std::nullopt : std::optional(word);
+          interpreter_.load({reinterpret_cast<std::uint64_t>(cases_.window()) + 8 * i, true}, 8);
+      words_[i] = interpreter_.tainted ? std::nullopt : std::optional(word);
     }
     return true;
   }
@@ -143,16 +143,17 @@ class Comparison {
       return fail("the division does not trap");
     }
     const greg_t* real = context.uc_mcontext.gregs;
-    expect("ip", 0, machine_.ip, static_cast<std::uint64_t>(real[REG_RIP]));
-    const std::uint32_t known_flags = (kStatusFlags | kDirection) & ~machine_.unknown_flags;
-    expect("flags", 0, machine_.flags & known_flags,
+    expect("ip", 0, interpreter_.ip, static_cast<std::uint64_t>(real[REG_RIP]));
+    const std::uint32_t known_flags = (kStatusFlags | kDirection) & ~interpreter_.unknown_flags;
+    expect("flags", 0, interpreter_.flags & known_flags,
            static_cast<std::uint64_t>(real[REG_EFL]) & known_flags);
     for (unsigned number = 0; number < 16; ++number) {
       std::uint64_t known = ~std::uint64_t{0};
-      for (unsigned byte = 0; machine_.unknown_bytes[number] >> byte != 0; ++byte) {
-        known ^= bit(machine_.unknown_bytes[number], byte) ? std::uint64_t{0xff} << (8 * byte) : 0;
+      for (unsigned byte = 0; interpreter_.unknown_bytes[number] >> byte != 0; ++byte) {
+        known ^=
+            bit(interpreter_.unknown_bytes[number], byte) ? std::uint64_t{0xff} << (8 * byte) : 0;
       }
-      expect("register", number, machine_.registers[number] & known,
+      expect("register", number, interpreter_.registers[number] & known,
              static_cast<std::uint64_t>(register_in(context, number)) & known);
     }
     for (unsigned i = 0; i < kWindowWords; ++i) {
@@ -171,7 +172,7 @@ class Comparison {
     vectors.reset(&state, environment_.calibration.cpu);
     X87Registers x87{};
     x87.reset(&state);
-    VectorRegisters& predicted = machine_.vectors;
+    VectorRegisters& predicted = interpreter_.vectors;
     for (unsigned number = 0; number < 32; ++number) {
       const unsigned size = predicted.is_known(number, 64)   ? 64
                             : predicted.is_known(number, 16) ? 16
@@ -187,13 +188,13 @@ class Comparison {
       if (predicted.is_mask_known(number)) {
         expect("mask", number, predicted.mask(number), vectors.mask(number));
       }
-      const long double values[] = {machine_.x87.value(number), x87.value(number)};
-      if (machine_.x87.is_known(number) && std::memcmp(&values[0], &values[1], 10) != 0) {
+      const long double values[] = {interpreter_.x87.value(number), x87.value(number)};
+      if (interpreter_.x87.is_known(number) && std::memcmp(&values[0], &values[1], 10) != 0) {
         fail(fmt::format("st{} is {}, not {}", number, values[1], values[0]));
       }
     }
-    if (machine_.x87.control_is_known) {
-      expect("x87 control", 0, machine_.x87.control, x87.control);
+    if (interpreter_.x87.control_is_known) {
+      expect("x87 control", 0, interpreter_.x87.control, x87.control);
     }
   }
 
@@ -201,7 +202,7 @@ class Comparison {
   int remaining_;
   Environment environment_ = plain_environment();
   Mapping machine_memory_{sizeof(Interpreter)};
-  Interpreter& machine_ = *machine_memory_.data<Interpreter>();
+  Interpreter& interpreter_ = *machine_memory_.data<Interpreter>();
   mcontext_t caller_{};
   _libc_fpstate caller_floats_{};
   std::uint64_t start_ = 0;

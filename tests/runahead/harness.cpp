@@ -8,7 +8,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "runahead/interpreter/guarded.h"
+#include "memprof/runahead/guarded.h"
 
 namespace memprof::runahead {
 namespace {

@@ -6,7 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "burst_fixture.h"
-#include "runahead/interpreter/guarded.h"
+#include "memprof/runahead/guarded.h"
 #include "runahead/measuring/contention.h"
 #include "runahead/measuring/thresholds.h"
 #include "runahead/measuring/timing.h"
@@ -16,11 +16,11 @@ namespace {
 
 using Times = std::vector<std::uint32_t>;
 
-// Runs of equal times, as {count, ticks}.
+// Runs of equal times, as {count, cycles}.
 Times times_of(std::initializer_list<std::pair<std::size_t, std::uint32_t>> runs) {
   Times times;
-  for (const auto& [count, ticks] : runs) {
-    times.insert(times.end(), count, ticks);
+  for (const auto& [count, cycles] : runs) {
+    times.insert(times.end(), count, cycles);
   }
   return times;
 }
@@ -232,7 +232,7 @@ TEST(SharingLog, KnowsOfALinesRecentReaderInAnotherThread) {
   const char threads[2] = {};
   SharingLog(environment, &threads[0], 500'000).note_reader(0x7000'1040, {90, 12});
   const SharingLog writer(environment, &threads[1], 504'000);
-  EXPECT_EQ(writer.reader_elsewhere(0x7000'1048).value_or(Reader{}).ticks, 90);
+  EXPECT_EQ(writer.reader_elsewhere(0x7000'1048).value_or(Reader{}).cycles, 90);
   EXPECT_FALSE(writer.reader_elsewhere(0x7000'1080));
   EXPECT_FALSE(SharingLog(environment, &threads[0], 504'000).reader_elsewhere(0x7000'1040));
   EXPECT_FALSE(SharingLog(environment, &threads[1], 600'000).reader_elsewhere(0x7000'1040));

@@ -50,31 +50,31 @@ class StepCheck {
   }
 
  private:
-  static void see(void* self, Touch touch, std::uint64_t, std::uint64_t address, bool) {
+  static void see(void* self, AccessKind kind, std::uint64_t, std::uint64_t address, bool) {
     auto& check = *static_cast<StepCheck*>(self);
     std::uint64_t& slot =
-        check.predictions_[check.count_ - 1].addresses[touch == Touch::kStore ? 1 : 0];
-    slot = slot == 0 && touch != Touch::kPrefetch ? address : slot;
+        check.predictions_[check.count_ - 1].addresses[kind == AccessKind::kStore ? 1 : 0];
+    slot = slot == 0 && kind != AccessKind::kPrefetch ? address : slot;
   }
 
   void predict(const ucontext_t& context) {
-    machine_.start(environment_, context, {see, this});
+    interpreter_.start(environment_, context, {see, this});
     position_ = count_ = 0;
     // The vDSO's data moves on while the program is stepped.
-    while (machine_.instructions < kStepsAhead &&
-           machine_.ip - environment_.vdso_address >= kVdsoBytes) {
-      if (count_ == 0 || predictions_[count_ - 1].ip != machine_.ip) {
-        Prediction& next = predictions_[count_++] = {.ip = machine_.ip};
-        std::copy_n(machine_.registers, 16, next.registers);
-        std::copy_n(machine_.unknown_bytes, 16, next.unknown_bytes);
+    while (interpreter_.instructions < kStepsAhead &&
+           interpreter_.ip - environment_.vdso_address >= kVdsoBytes) {
+      if (count_ == 0 || predictions_[count_ - 1].ip != interpreter_.ip) {
+        Prediction& next = predictions_[count_++] = {.ip = interpreter_.ip};
+        std::copy_n(interpreter_.registers, 16, next.registers);
+        std::copy_n(interpreter_.unknown_bytes, 16, next.unknown_bytes);
       }
-      const bool goes_on = machine_.step();
-      predictions_[count_ - 1].is_tainted = machine_.tainted;
+      const bool goes_on = interpreter_.step();
+      predictions_[count_ - 1].is_tainted = interpreter_.tainted;
       if (!goes_on) {
         break;
       }
     }
-    machine_.finish();
+    interpreter_.finish();
   }
 
   [[noreturn]] void fail(const char* what, std::uint64_t predicted, std::uint64_t real) const {
@@ -163,7 +163,7 @@ class StepCheck {
 
   Environment environment_ = plain_environment();
   Mapping machine_memory_{sizeof(Interpreter)};
-  Interpreter& machine_ = *machine_memory_.data<Interpreter>();
+  Interpreter& interpreter_ = *machine_memory_.data<Interpreter>();
   ZydisDisassembledInstruction instruction_{};
   Prediction predictions_[kStepsAhead]{};
   unsigned count_ = 0;

@@ -28,27 +28,27 @@ class Untaught : public testing::Test {
     }
     context_.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(code_.address());
     context_.uc_mcontext.gregs[REG_CSGSFS] = 0x33;
-    machine().start(environment_, context_, {[](auto...) {}, nullptr});
+    interpreter().start(environment_, context_, {[](auto...) {}, nullptr});
     bool goes_on = true;
-    while (goes_on && machine().ip - code_.address() < length) {
-      goes_on = machine().step();
+    while (goes_on && interpreter().ip - code_.address() < length) {
+      goes_on = interpreter().step();
     }
-    machine().finish();
+    interpreter().finish();
     return goes_on;
   }
 
   void expect_ends(std::initializer_list<const char*> instructions) {
     for (const char* hex : instructions) {
       EXPECT_FALSE(steps_over(hex)) << hex;
-      EXPECT_EQ(machine().end(), BurstEnd::kUnsupported) << hex;
+      EXPECT_EQ(interpreter().end(), BurstEnding::kUnsupported) << hex;
     }
   }
 
-  Interpreter& machine() const { return *machine_.data<Interpreter>(); }
+  Interpreter& interpreter() const { return *interpreter_.data<Interpreter>(); }
 
  private:
   Environment environment_ = plain_environment();
-  Mapping machine_{sizeof(Interpreter)};
+  Mapping interpreter_{sizeof(Interpreter)};
   Mapping code_{kPageBytes};
   Mapping data_{kPageBytes};
   ucontext_t context_{};
@@ -111,30 +111,30 @@ TEST_F(Untaught, ThePrefixesAndPaddingThatCompilersUseAreFollowed) {
            "62 f3 7d 20 3f 00 00",              // vpcmpeqb k0, ymm16, [rax]
        }) {
     EXPECT_TRUE(steps_over(hex)) << hex;
-    EXPECT_FALSE(machine().tainted) << hex;
+    EXPECT_FALSE(interpreter().tainted) << hex;
   }
 }
 
 TEST_F(Untaught, AVouchedInstructionLeavesOnlyItsResultsUnknown) {
   for (const char* hex : {"0f 38 cc ca", "62 f2 6d 48 50 cb"}) {  // sha256msg1 and vpdpbusd
     ASSERT_TRUE(steps_over(hex)) << hex;
-    EXPECT_FALSE(machine().vectors.is_known(1, kLaneBytes)) << hex;
-    EXPECT_TRUE(machine().vectors.is_known(2, kLaneBytes)) << hex;
+    EXPECT_FALSE(interpreter().vectors.is_known(1, kLaneBytes)) << hex;
+    EXPECT_TRUE(interpreter().vectors.is_known(2, kLaneBytes)) << hex;
   }
 }
 
 TEST_F(Untaught, TheShadowStackPointerIsUnknown) {
   ASSERT_TRUE(steps_over("f3 48 0f 1e c9"));  // rdsspq rcx
-  EXPECT_NE(machine().unknown_bytes[kRcx], 0);
-  EXPECT_EQ(machine().unknown_bytes[kRax], 0);
+  EXPECT_NE(interpreter().unknown_bytes[kRcx], 0);
+  EXPECT_EQ(interpreter().unknown_bytes[kRax], 0);
 }
 
 TEST_F(Untaught, TheExceptionsThatItMayRaiseAreUnknown) {
   const std::string read_control = "0f ae 18 8b 08";       // stmxcsr [rax]; mov ecx, [rax]
   ASSERT_TRUE(steps_over("f2 0f 58 c1 " + read_control));  // addsd
-  EXPECT_EQ(machine().unknown_bytes[kRcx], 0);
+  EXPECT_EQ(interpreter().unknown_bytes[kRcx], 0);
   ASSERT_TRUE(steps_over("0f 2d c1 " + read_control));  // cvtps2pi
-  EXPECT_NE(machine().unknown_bytes[kRcx], 0);
+  EXPECT_NE(interpreter().unknown_bytes[kRcx], 0);
 }
 
 }  // namespace

@@ -10,76 +10,48 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "memprof/channel/channel.h"
 #include "memprof/freestanding/eligibility.h"
 #include "memprof/freestanding/system_call.h"
+#include "memprof/freestanding/text.h"
 
-// How an agent finds the channel. It calls no library, and leaves no descriptor open.
+// How an agent finds the channel, given only the value of kAddressVariable (layout.h).
+//
+// It first opens the recorder's memfd through /proc/PID/fd. A process that has changed its user or
+// root may not, and sends the secret to the recorder's socket, which answers with the descriptor.
+// Either way the file is not trusted until it is found to be sealed, to hold the cookie and to have
+// a sound geometry. It is then mapped and closed: the program must not see one more descriptor.
 namespace memprof::channel {
 namespace attaching {
 
-struct Field {
-  const char* start = nullptr;
-  std::size_t length = 0;
-
-  bool equals(const char* text, std::size_t text_length) const {
-    bool same = length == text_length;
-    for (std::size_t index = 0; same && index < length; ++index) {
-      same = start[index] == text[index];
-    }
-    return same;
-  }
-};
+using freestanding::append_text;
 
 struct Address {
-  Field pid, fd, name, secret, cookie;
+  std::string_view pid, fd, name, secret, cookie;
 };
 
-inline bool parse(const char* text, Address& address) {
-  for (Field* field :
+inline bool parse(std::string_view text, Address& address) {
+  for (std::string_view* field :
        {&address.pid, &address.fd, &address.name, &address.secret, &address.cookie}) {
-    field->start = text;
-    for (; *text != '\0' && *text != ':'; ++text) {
-      ++field->length;
-    }
-    text += *text == ':' ? 1 : 0;
+    *field = freestanding::take_field(text, ':');
   }
   constexpr std::size_t kLongestNumber = 10;
-  return address.pid.length <= kLongestNumber && address.fd.length <= kLongestNumber &&
-         address.name.length == kNameLength && address.secret.length == kSecretLength;
-}
-
-inline char* append(char* end, Field field) {
-  for (std::size_t index = 0; index < field.length; ++index) {
-    *end++ = field.start[index];
-  }
-  return end;
-}
-
-inline char* append(char* end, const char* text) {
-  while (*text != '\0') {
-    *end++ = *text++;
-  }
-  return end;
-}
-
-inline char* append_name(char* end, const Address& address) {
-  return append(append(end, {kNamePrefix.data(), kNamePrefix.size()}), address.name);
+  return address.pid.size() <= kLongestNumber && address.fd.size() <= kLongestNumber &&
+         address.name.size() == kNameLength && address.secret.size() == kSecretLength;
 }
 
 using LinkPath = std::array<char, 48>;
 
 // Whether this process may follow the recorder's descriptor, and it is the channel's.
 inline bool find_in_procfs(const Address& address, LinkPath& path) {
-  *append(append(append(append(path.data(), "/proc/"), address.pid), "/fd/"), address.fd) = '\0';
-  std::array<char, 48> expected{};
-  const char* end = append(append_name(append(expected.data(), "/memfd:"), address), " (deleted)");
-  std::array<char, 48> target{};
-  const long length =
-      system_call(SYS_readlinkat, AT_FDCWD, path.data(), target.data(), target.size());
-  return length >= 0 && Field{target.data(), static_cast<std::size_t>(length)}.equals(
-                            expected.data(), static_cast<std::size_t>(end - expected.data()));
+  *append_text(path.data(), "/proc/", address.pid, "/fd/", address.fd) = '\0';
+  LinkPath expected{};
+  append_text(expected.data(), "/memfd:", kNamePrefix, address.name, " (deleted)");
+  LinkPath target{};
+  system_call(SYS_readlinkat, AT_FDCWD, path.data(), target.data(), target.size());
+  return target == expected;
 }
 
 // The link is read first: the pid may be another process's by now, and opening a file of its could
@@ -117,7 +89,7 @@ inline long open_through_socket(const Address& address) {
     return socket;
   }
   sockaddr_un listener{.sun_family = AF_UNIX};
-  const char* end = append_name(&listener.sun_path[1], address);
+  const char* end = append_text(&listener.sun_path[1], kNamePrefix, address.name);
   const timeval limit{.tv_sec = RingWriter::kPatienceSeconds};
   const bool asked =
       system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&
@@ -126,7 +98,7 @@ inline long open_through_socket(const Address& address) {
           0 &&  // to any free name
       system_call(SYS_connect, socket, &listener, end - reinterpret_cast<const char*>(&listener)) ==
           0 &&
-      system_call(SYS_sendto, socket, address.secret.start, kSecretLength, MSG_NOSIGNAL) > 0;
+      system_call(SYS_sendto, socket, address.secret.data(), kSecretLength, MSG_NOSIGNAL) > 0;
   const long fd = asked ? receive_descriptor(socket) : -ENOENT;
   system_call(SYS_close, socket);
   return fd;
@@ -152,7 +124,7 @@ inline Channel map(long fd, const Address& address) {
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 ||
       system_call(SYS_pread64, fd, &identity, sizeof identity, 0) != sizeof identity ||
       identity.magic != kMagic ||
-      !address.cookie.equals(identity.cookie.data(), identity.cookie.size()) ||
+      address.cookie != std::string_view(identity.cookie.data(), identity.cookie.size()) ||
       !is_sound(identity.geometry,
                 static_cast<std::uint64_t>(system_call(SYS_lseek, fd, 0, SEEK_END)))) {
     return {};
@@ -168,35 +140,31 @@ inline Channel map(long fd, const Address& address) {
 
 }  // namespace attaching
 
+using freestanding::identify_file;
+
 // Zero if procfs does not say. A new process pays as much for this as for several page faults.
-inline std::uint64_t own_pid_namespace() {
-  return freestanding::identify_file("/proc/self/ns/pid").inode;
-}
-inline std::uint64_t own_network_namespace() {
-  return freestanding::identify_file("/proc/self/ns/net").inode;
-}
+inline std::uint64_t own_pid_namespace() { return identify_file("/proc/self/ns/pid").inode; }
+inline std::uint64_t own_network_namespace() { return identify_file("/proc/self/ns/net").inode; }
+inline std::uint64_t own_time_namespace() { return identify_file("/proc/self/ns/time").inode; }
 
-// Whether the recorder knows this process by the pid that it sees itself. If not, it must write
-// nothing but send_unsampled(): its records would be taken for another process's.
+// A process must share two namespaces with the recorder, or write nothing but send_unsampled(). In
+// another pid namespace its records would be taken for another process's. In another time namespace
+// its clock has an offset, and they would be put in the wrong order.
 //
-// `comes_from_agent` says that it was forked or started by a process for which that held. It can
-// then be in another namespace only as one whose parent is outside.
-inline bool shares_pid_namespace(const Channel& channel, bool comes_from_agent) {
+// `comes_from_agent` says that it was forked or started by a process that shares them. It can then
+// be in another pid namespace only as one whose parent is outside.
+inline freestanding::Obstacle check_namespaces(const Identity& recorder, bool comes_from_agent) {
   const bool sees_parent = system_call(SYS_getppid) != 0;
-  const std::uint64_t own = comes_from_agent && sees_parent ? 0 : own_pid_namespace();
-  const std::uint64_t recorders = channel.identity().pid_namespace;
-  return own != 0 && recorders != 0 ? own == recorders : sees_parent;
-}
-
-inline std::uint64_t own_time_namespace() {
-  return freestanding::identify_file("/proc/self/ns/time").inode;
-}
-
-// In another one the clock has an offset, and records would be put in the wrong order.
-inline bool shares_time_namespace(const Channel& channel) {
-  const std::uint64_t recorders = channel.identity().time_namespace;
-  const std::uint64_t own = recorders != 0 ? own_time_namespace() : 0;
-  return own == 0 || own == recorders;
+  const std::uint64_t pids = comes_from_agent && sees_parent ? 0 : own_pid_namespace();
+  const bool knows_both = pids != 0 && recorder.pid_namespace != 0;
+  if (knows_both ? pids != recorder.pid_namespace : !sees_parent) {
+    return freestanding::UnsampledReason::kPidNamespace;
+  }
+  const std::uint64_t time = recorder.time_namespace != 0 ? own_time_namespace() : 0;
+  if (time != 0 && time != recorder.time_namespace) {
+    return freestanding::UnsampledReason::kTimeNamespace;
+  }
+  return std::nullopt;
 }
 
 // Call it once, as a program starts, with the value of kAddressVariable, which may be null. The

@@ -13,11 +13,17 @@
 
 #include "memprof/channel/layout.h"
 #include "memprof/channel/ring_writer.h"
+#include "memprof/freestanding/hash.h"
 #include "memprof/freestanding/system_call.h"
+#include "memprof/freestanding/text.h"
 
 // The agent sees only the system calls that go through libc, so it stays out of a process whose own
 // code makes certain others. To find those takes a disassembler and time. So an agent asks the
 // recorder about each file that its process loads, and the answer is kept where all agents see it.
+//
+// The agent first looks for the file's key in Header::scan_results. If it is not there, the agent
+// claims a ScanRequest, fills it in, signals `scans_requested` and sleeps on `scans_finished`. The
+// recorder frees the request, scans the file, stores the result and signals every sleeper.
 namespace memprof::channel {
 
 // The agent hooks these, or is one of them. liburing maps only its own rings, which do no harm.
@@ -25,7 +31,7 @@ inline bool is_exempt_from_scan(std::string_view path) {
   constexpr std::array<std::string_view, 7> kNames{"libc.so.",         "ld-linux",  "linux-vdso.",
                                                    "libpthread.so.",   "librt.so.", "liburing.so.",
                                                    "libmemprof-agent."};
-  path.remove_prefix(path.rfind('/') + 1);
+  path = freestanding::base_name(path);
   return std::ranges::any_of(kNames, [&](std::string_view name) { return path.starts_with(name); });
 }
 
@@ -45,7 +51,7 @@ inline std::uint64_t file_key(const struct stat& status) {
                                    static_cast<std::uint64_t>(status.st_size),
                                    static_cast<std::uint64_t>(status.st_mtim.tv_sec),
                                    static_cast<std::uint64_t>(status.st_mtim.tv_nsec)}) {
-    key = (key ^ key >> 32 ^ word) * 0x9e3779b97f4a7c15;
+    key = freestanding::mix_hash(key, word);
   }
   return key << 2 | 2;
 }
@@ -72,11 +78,9 @@ inline bool post_scan_request(Header& header, std::uint32_t pid, std::uint64_t k
         state.compare_exchange_strong(free, ScanRequest::kBeingWritten)) {
       request.pid = pid;
       request.key = key;
-      *std::copy_n(path.begin(), std::min(path.size(), request.path.size() - 1),
-                   request.path.begin()) = '\0';
+      freestanding::copy_text(path, request.path);
       state.store(ScanRequest::kAsked);
-      std::atomic_ref(header.scans_requested).fetch_add(1);
-      system_call(SYS_futex, &header.scans_requested, FUTEX_WAKE, 1);
+      signal_counter(header.scans_requested);
       return true;
     }
   }
@@ -101,5 +105,11 @@ inline std::optional<bool> request_scan(Header& header, std::uint32_t pid, std::
   }
   return std::nullopt;
 }
+
+// Whether an open file makes system calls that the agent could not safely miss.
+using FileScanner = bool (*)(int fd);
+
+// The recorder's side. It is not for agents.
+void answer_scan_requests(Header& header, FileScanner is_hazardous);
 
 }  // namespace memprof::channel

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "memprof/abi/control_page.h"
 #include "memprof/channel/settings.h"
@@ -95,7 +96,7 @@ struct Header {
   // The recorder keeps measuring these. A mix of two sets that follow each other is as good.
   runahead::LevelCycles levels;
   alignas(64) std::uint32_t wakeups;  // futex: goes up to wake the recorder
-  std::uint32_t wakeup_pending;       // 1 from a wake-up until the drain that answers it
+  std::uint32_t wakeup_pending;       // 1 from a wake-up until the next drain
   alignas(64) std::array<std::uint64_t, kLossCount> lost;
   // Pids, each at its own number modulo the size. See Channel::expect.
   std::array<std::uint32_t, 256> expected;
@@ -127,7 +128,7 @@ inline void copy_levels(const runahead::LevelCycles& from, runahead::LevelCycles
 // memory is the recorder's. The value is only ever in an environment, which other users cannot
 // read.
 inline constexpr const char* kAddressVariable = "MEMPROF_CHANNEL";
-inline constexpr std::array<char, 8> kNamePrefix{'m', 'e', 'm', 'p', 'r', 'o', 'f', '-'};
+inline constexpr std::string_view kNamePrefix = "memprof-";
 inline constexpr std::size_t kNameLength = 16;
 inline constexpr std::size_t kSecretLength = 32;
 

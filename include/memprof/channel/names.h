@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -10,7 +11,7 @@
 namespace memprof::channel {
 
 template <typename Value>
-struct Name {
+struct EnumName {
   Value value;
   std::string_view key;
   std::string_view phrase;
@@ -20,7 +21,7 @@ inline constexpr std::string_view kCompleteBurstKey = "complete";
 inline constexpr std::string_view kNewMappingBurstKey = "new_mapping";
 
 // A phrase follows "cut short".
-inline constexpr auto kBurstEndingNames = std::to_array<Name<BurstEnding>>({
+inline constexpr auto kBurstEndingNames = std::to_array<EnumName<BurstEnding>>({
     {BurstEnding::kComplete, kCompleteBurstKey, ""},
     {BurstEnding::kSystemCall, "system_call", "at a system call"},
     {BurstEnding::kUnknownValue, "unknown_value", "at a value that was not known"},
@@ -32,7 +33,7 @@ inline constexpr auto kBurstEndingNames = std::to_array<Name<BurstEnding>>({
 });
 
 // A phrase follows the program's name.
-inline constexpr auto kUnsampledReasonNames = std::to_array<Name<UnsampledReason>>({
+inline constexpr auto kUnsampledReasonNames = std::to_array<EnumName<UnsampledReason>>({
     {UnsampledReason::kStatic, "static", "is statically linked"},
     {UnsampledReason::kSetuid, "setuid", "is setuid, setgid or has capabilities"},
     {UnsampledReason::k32Bit, "32_bit", "is a 32-bit program"},
@@ -63,24 +64,17 @@ static_assert(kUnsampledReasonNames.size() ==
 
 // Null for a value or a key that this version does not know.
 template <typename Value, std::size_t Count>
-constexpr const Name<Value>* find_name(const std::array<Name<Value>, Count>& names, Value value) {
-  for (const Name<Value>& name : names) {
-    if (name.value == value) {
-      return &name;
-    }
-  }
-  return nullptr;
+constexpr const EnumName<Value>* find_name(const std::array<EnumName<Value>, Count>& names,
+                                           Value value) {
+  const auto* const found = std::ranges::find(names, value, &EnumName<Value>::value);
+  return found != names.end() ? found : nullptr;
 }
 
 template <typename Value, std::size_t Count>
-constexpr const Name<Value>* find_name(const std::array<Name<Value>, Count>& names,
-                                       std::string_view key) {
-  for (const Name<Value>& name : names) {
-    if (name.key == key) {
-      return &name;
-    }
-  }
-  return nullptr;
+constexpr const EnumName<Value>* find_name(const std::array<EnumName<Value>, Count>& names,
+                                           std::string_view key) {
+  const auto* const found = std::ranges::find(names, key, &EnumName<Value>::key);
+  return found != names.end() ? found : nullptr;
 }
 
 }  // namespace memprof::channel

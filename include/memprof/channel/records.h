@@ -9,11 +9,15 @@
 #include "memprof/abi/event_attr.h"
 #include "memprof/channel/channel.h"
 #include "memprof/freestanding/unsampled_reason.h"
+#include "memprof/runahead/runahead.h"
 
 // The records in Pool::kRecords, and the calls that send them. Each call borrows a ring, writes and
 // gives it back. It makes no system call and never waits: what finds no room is counted as lost,
 // and the call gives false. Samples and records of tasks and mappings are laid out as the kernel's.
 namespace memprof::channel {
+
+using freestanding::UnsampledReason;
+using runahead::BurstEnding;
 
 inline constexpr std::uint64_t kAccessEventId = 1;
 inline constexpr std::uint64_t kTickEventId = 2;
@@ -38,23 +42,9 @@ enum class Type : std::uint32_t {
   kStack = 0x1010,      // u64 start, u64 size, trailer
 };
 
-// Why the run-ahead stopped. Files hold the names in names.h, not these numbers.
-enum class BurstEnding : std::uint32_t {
-  kComplete,
-  kSystemCall,
-  kUnknownValue,  // a branch or an address depended on a value that the interpreter does not have
-  kUnsupported,   // an instruction that it cannot follow
-  kUnreadable,    // memory that faulted, or that may be a device's
-  kOutOfBudget,
-  kNotRun,      // the tick came where no run-ahead is possible
-  kNewMapping,  // memory whose mapping could not be looked up in time
-};
-
 inline constexpr std::uint32_t kBurstTimed = 1;
 inline constexpr std::uint32_t kBurstCold = 2;
 inline constexpr std::uint32_t kBurstLackedDecoder = 4;
-
-using freestanding::UnsampledReason;
 
 // Who writes, and when by CLOCK_MONOTONIC_RAW. `cpu` may be stale.
 struct Stamp {
@@ -69,7 +59,7 @@ inline constexpr std::size_t kMaxCallers = 127;
 struct Access {
   std::uint64_t ip;
   std::uint64_t address;
-  std::uint64_t latency;   // in clock ticks; zero if it was not timed, and else at least one
+  std::uint64_t latency;   // in cycles; zero if it was not timed, and else at least one
   std::uint64_t data_src;  // data_source_word() of runahead/levels.h
   // Return addresses, innermost first, without `ip`. Wanted only with Settings::call_chains.
   std::span<const std::uint64_t> callers;

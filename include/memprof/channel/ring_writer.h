@@ -10,9 +10,22 @@
 #include "memprof/channel/layout.h"
 #include "memprof/freestanding/system_call.h"
 
+// A ring has one writer and one reader, and works as the kernel's perf ring does. Its head and tail
+// count bytes and only grow. The writer puts records beyond the head and then publishes the new
+// head, and the recorder copies them out and then publishes the new tail.
+//
+// The recorder drains on a timer, and sooner if a writer passes half full and signals
+// Header::wakeups. `wakeup_pending` holds that to one system call for each drain. A writer that
+// must not lose a record sets RingControl::waiting and sleeps on it until the recorder has drained.
 namespace memprof::channel {
 
 using freestanding::system_call;
+
+// Adds one to a futex word in the shared memory, and wakes all who sleep on it.
+inline void signal_counter(std::uint32_t& counter) {
+  std::atomic_ref(counter).fetch_add(1);
+  system_call(SYS_futex, &counter, FUTEX_WAKE, INT32_MAX);
+}
 
 inline bool recorder_lives(Header& header) {
   return (std::atomic_ref(header.recorder).load(std::memory_order_relaxed) & kLiveRecorderMask) !=
@@ -98,8 +111,7 @@ class RingWriter {
   void wake_recorder() const {
     const std::atomic_ref wakeup_pending(header_->wakeup_pending);
     if (wakeup_pending.load() == 0 && wakeup_pending.exchange(1) == 0) {
-      std::atomic_ref(header_->wakeups).fetch_add(1);
-      system_call(SYS_futex, &header_->wakeups, FUTEX_WAKE, 1);
+      signal_counter(header_->wakeups);
     }
   }
 

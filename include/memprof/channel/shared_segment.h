@@ -1,5 +1,7 @@
 #pragma once
 
+#include <linux/futex.h>
+
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -10,16 +12,13 @@
 #include "memprof/base/bytes.h"
 #include "memprof/base/descriptor.h"
 #include "memprof/channel/channel.h"
+#include "memprof/channel/code_scan.h"
 #include "memprof/channel/layout.h"
 
 namespace memprof::channel {
 
-class WakeupRelay;
+class CounterWatcher;
 class SocketListener;
-class ScanServer;
-
-// Whether an open file makes system calls that the agent could not safely miss.
-using FileScanner = bool (*)(int fd);
 
 struct PoolSize {
   std::uint64_t rings = 0;
@@ -83,6 +82,7 @@ class SharedSegment {
   };
 
   Header& header() const { return *reinterpret_cast<Header*>(memory_.get()); }
+  void hold_recorder_word();
 
   Identity identity_;
   Descriptor file_;
@@ -90,9 +90,12 @@ class SharedSegment {
   std::unique_ptr<std::byte, Unmap> memory_;
   std::string address_;
   std::array<std::vector<RingView>, kPoolCount> rings_;
+  // The kernel follows these, so they are not in the shared memory, as a pthread mutex's would be.
+  robust_list_head robust_head_{};
+  robust_list robust_entry_{};
   std::unique_ptr<SocketListener> listener_;
-  std::unique_ptr<ScanServer> scan_server_;
-  std::unique_ptr<WakeupRelay> wakeup_relay_;
+  std::unique_ptr<CounterWatcher> scan_server_;
+  std::unique_ptr<CounterWatcher> wakeup_relay_;
 };
 
 }  // namespace memprof::channel

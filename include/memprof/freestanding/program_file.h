@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "memprof/freestanding/hash.h"
 #include "memprof/freestanding/system_call.h"
 
 namespace memprof::freestanding {
@@ -45,36 +46,15 @@ class ProgramFile {
 
   // Whether it exports the symbol. False for a file with no GNU hash table.
   bool defines(std::string_view symbol) const {
-    struct Table {
-      std::uint32_t buckets, first_symbol, filter_words, filter_shift;
+    const auto word_at = [&](std::uint64_t index) {
+      return read<std::uint32_t>(hash_table_ + index * sizeof(std::uint32_t));
     };
-    const auto table = read<Table>(hash_table_);
-    if (hash_table_ == 0 || table.buckets == 0) {
-      return false;
-    }
-    std::uint32_t hash = 5381;
-    for (const char letter : symbol) {
-      hash = hash * 33 + static_cast<unsigned char>(letter);
-    }
-    const std::uint64_t buckets =
-        hash_table_ + sizeof table + std::uint64_t{table.filter_words} * 8;
-    const std::uint64_t chains = buckets + std::uint64_t{table.buckets} * 4;
-    const std::uint64_t first =
-        read<std::uint32_t>(buckets + std::uint64_t{hash % table.buckets} * 4);
-    for (std::uint64_t index = first; first != 0 && index < first + kMostEntries; ++index) {
-      const auto link = read<std::uint32_t>(chains + (index - table.first_symbol) * 4);
-      if ((link | 1) == (hash | 1)) {
-        const auto entry = read<Elf64_Sym>(symbols_ + index * sizeof(Elf64_Sym));
-        Name name;
-        if (entry.st_shndx != SHN_UNDEF && read_text(strings_ + entry.st_name, name) == symbol) {
-          return true;
-        }
-      }
-      if ((link & 1) != 0) {
-        break;
-      }
-    }
-    return false;
+    const auto is_definition = [&](std::uint64_t index) {
+      const auto entry = read<Elf64_Sym>(symbols_ + index * sizeof(Elf64_Sym));
+      Name name;
+      return entry.st_shndx != SHN_UNDEF && read_text(strings_ + entry.st_name, name) == symbol;
+    };
+    return hash_table_ != 0 && find_in_gnu_hash(symbol, word_at, is_definition) != 0;
   }
 
  private:

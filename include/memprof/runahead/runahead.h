@@ -100,16 +100,18 @@ struct Stall {
   bool is_dependent = false;
 };
 
-// Every value but the first means that the burst was cut short.
-enum class BurstEnd : std::uint8_t {
+// Why the run-ahead stopped. Files hold the names in channel/names.h, not these numbers.
+enum class BurstEnding : std::uint32_t {
   kComplete,
   kSystemCall,
-  kUnknownValue,  // A branch or a store's address depends on a value that is not known.
-  kUnsupported,   // An instruction that cannot be decoded or followed, or that would trap.
-  kUnreadable,    // Memory that faulted, or that may_read refused.
-  kOutOfBudget,   // Too long, or too many stores.
+  kUnknownValue,  // a branch or an address depended on a value that the interpreter does not have
+  kUnsupported,   // an instruction that it cannot follow
+  kUnreadable,    // memory that faulted, or that may_read refused
+  kOutOfBudget,   // too long, or too many stores
+  // Only the agent gives these two.
+  kNotRun,      // the tick came where no run-ahead is possible
+  kNewMapping,  // memory whose mapping could not be looked up in time
 };
-inline constexpr std::size_t kBurstEndCount = 6;
 
 inline constexpr std::size_t kMaxAccesses = 24;
 inline constexpr std::size_t kMaxStalls = 48;
@@ -118,7 +120,7 @@ struct Burst {
   // Both are in the workspace, until its next burst.
   std::span<const Access> accesses;
   std::span<const Stall> stalls;
-  BurstEnd end = BurstEnd::kComplete;
+  BurstEnding end = BurstEnding::kComplete;
   bool timed = false;    // If not, no access has a level: it ended too soon, or was disturbed.
   bool is_cold = false;  // It was timed with L1 and L2 emptied, so it cannot tell them from L3.
   std::uint32_t instructions = 0;
@@ -145,8 +147,8 @@ Burst run_burst(const Environment& environment, Workspace& workspace, const ucon
 // Whether the workspace's last burst did.
 bool has_stored_to(const Workspace& workspace, std::uint64_t address);
 
-// For the handler of a SIGSEGV or SIGBUS that the kernel raised (si_code > 0). True if a burst
-// caused it: `faulted` has been changed, and the handler must just return. It keeps no state.
+// For the handler of a SIGSEGV or SIGBUS that the kernel raised (si_code > 0). True if it came
+// from guarded.h: `faulted` has been changed, and the handler must just return. It keeps no state.
 bool resume_after_fault(ucontext_t& faulted);
 
 }  // namespace memprof::runahead

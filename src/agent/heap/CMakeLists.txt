@@ -2,15 +2,15 @@ target_sources(memprof_agent PRIVATE
   blocks.cpp
   budget.cpp
   deferred.cpp
-  eh_frame.cpp
   followed.cpp
-  frame_rule.cpp
   heap_log.cpp
   log_rings.cpp
   malloc_hooks.cpp
   mmap_hooks.cpp
   new_hooks.cpp
   release_hooks.cpp
-  unwinder.cpp)
+  unwinding/eh_frame.cpp
+  unwinding/frame_rule.cpp
+  unwinding/unwinder.cpp)
 # The agent edits its own symbol table, so that must share no page with code.
 target_link_options(memprof_agent PRIVATE LINKER:-z,separate-code)

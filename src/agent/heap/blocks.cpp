@@ -13,9 +13,7 @@ namespace {
 
 std::uint64_t kind_key(const StackSummary& stack, const Allocation& allocation,
                        std::uint8_t detail) {
-  const std::uint64_t key =
-      (stack.hash ^ (allocation.size << 8 | allocation.element_size << 24 | detail)) * kSiteMixer;
-  return key ^ key >> 32;
+  return mix_hash(stack.hash, allocation.size << 8 | allocation.element_size << 24 | detail);
 }
 
 // Gives the block's kind if it has been deferred, and kLogged if not.
@@ -68,13 +66,13 @@ void follow_block(const FrameRegisters& hook, const Allocation& allocation, Site
 std::optional<SiteId> site_if_young(Leaf& leaf, std::uintptr_t address, Tag tag,
                                     std::uint8_t time) {
   if (tag == kLogged) {
-    const Origin origin = origin_of(leaf, address);
+    const BlockOrigin origin = origin_of(leaf, address);
     const bool is_young = origin.is_known && static_cast<std::uint8_t>(time - origin.born) <= 1;
     return is_young ? std::optional(origin.site) : std::nullopt;
   }
   const std::uint64_t latest =
       this_thread.ring != nullptr ? this_thread.ring->latest_near(address) : 0;
-  return latest >> 16 == address ? std::optional(static_cast<SiteId>(latest)) : std::nullopt;
+  return latest >> 16 == address ? std::optional(id_at<SiteId>(latest & UINT16_MAX)) : std::nullopt;
 }
 
 void log_unlogged(std::uint32_t skipped) {
@@ -101,7 +99,7 @@ void consider_block(const FrameRegisters& hook, const Allocation& allocation, st
   settle_if_due();
 }
 
-Forgotten forget_block(Leaf& leaf, void* block) {
+UnfollowedBlock forget_block(Leaf& leaf, void* block) {
   const std::uintptr_t address = address_of(block);
   const std::uint8_t time = session().channel.coarse_time();
   const Tag tag = exchange_tag(leaf, address, kNotFollowed);

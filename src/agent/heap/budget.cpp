@@ -4,13 +4,13 @@
 #include <atomic>
 #include <utility>
 
-#include "heap/unwinder.h"
+#include "heap/unwinding/unwinder.h"
 #include "session.h"
 
 namespace memprof::agent::heap {
 
 constinit thread_local ThreadBudget thread_budget;
-alignas(64) constinit std::array<Account, 1 << kSiteBits> accounts{};
+alignas(64) constinit std::array<SiteAccount, 1 << kSiteBits> accounts{};
 
 namespace {
 
@@ -45,24 +45,24 @@ constinit std::atomic<std::int64_t> credit_ns = kMostCreditNs;
 constinit std::atomic<std::uint64_t> forgiving_time_ns = 0;
 constinit std::atomic<std::uint64_t> new_frames = 0;
 
-unsigned churn_of(const Account& account) {
-  const auto epochs = static_cast<std::uint8_t>(budget.epoch.load(std::memory_order_relaxed) -
-                                                account.epoch.load(std::memory_order_relaxed));
-  return epochs < 16 ? account.churn.load(std::memory_order_relaxed) >> epochs : 0;
+unsigned churn_of(const SiteAccount& account) {
+  const auto epochs =
+      static_cast<std::uint8_t>(budget.epoch.load(kRelaxed) - account.epoch.load(kRelaxed));
+  return epochs < 16 ? account.churn.load(kRelaxed) >> epochs : 0;
 }
 
-void set_churn(Account& account, unsigned churn) {
-  account.churn.store(static_cast<std::uint16_t>(churn), std::memory_order_relaxed);
-  account.epoch.store(budget.epoch.load(std::memory_order_relaxed), std::memory_order_relaxed);
+void set_churn(SiteAccount& account, unsigned churn) {
+  account.churn.store(static_cast<std::uint16_t>(churn), kRelaxed);
+  account.epoch.store(budget.epoch.load(kRelaxed), kRelaxed);
 }
 
-void forgive(Account& site, unsigned churn) {
+void reduce_churn(SiteAccount& site, unsigned churn) {
   set_churn(site, std::max(churn_of(site), churn) - churn);
 }
 
-void blame(SiteId id) {
-  if (budget.has_settled.load(std::memory_order_relaxed)) {
-    Account& site = accounts[id % accounts.size()];
+void add_churn(SiteId id) {
+  if (budget.has_settled.load(kRelaxed)) {
+    SiteAccount& site = accounts[index_of(id) % accounts.size()];
     set_churn(site, std::min(churn_of(site) + 2, kMostChurn));
   }
 }
@@ -80,8 +80,8 @@ void charge(std::uint32_t cost_ns) {
 // Every allocation reads these, so they are written only to change them.
 template <typename Value>
 void update(std::atomic<Value>& shared, Value value) {
-  if (shared.load(std::memory_order_relaxed) != value) {
-    shared.store(value, std::memory_order_relaxed);
+  if (shared.load(kRelaxed) != value) {
+    shared.store(value, kRelaxed);
   }
 }
 
@@ -93,8 +93,8 @@ bool skips(std::uint64_t key, std::size_t size) {
   // The whole round is a prime, so that each of a loop's sites gets its turn.
   constexpr std::int32_t kSkipsInRound = 1020;
   constexpr unsigned kForgivenInRound = 16;
-  const Debt debt = budget.debt.load(std::memory_order_relaxed);
-  Account& site = accounts[site_of(key)];
+  const Debt debt = budget.debt.load(kRelaxed);
+  SiteAccount& site = accounts[index_of(site_of(key))];
   if (debt == Debt::kNone || size >= kAlwaysFollowedBytes ||
       churn_of(site) <= tolerated_churn(debt, size)) {
     return false;
@@ -109,7 +109,7 @@ bool skips(std::uint64_t key, std::size_t size) {
   thread.skips_left_in_round = kSkipsInRound;
   thread.skipped += kSkipsInRound;
   thread.steps_to_settling -= kSkipsInRound;
-  forgive(site, kForgivenInRound);
+  reduce_churn(site, kForgivenInRound);
   place_of_key(key) = 0;
   return false;
 }
@@ -117,25 +117,25 @@ bool skips(std::uint64_t key, std::size_t size) {
 void lift_budget() { budget.is_lifted = true; }
 
 bool note_followed_allocation(SiteId id) {
-  if (!budget.has_settled.load(std::memory_order_relaxed)) {
+  if (!budget.has_settled.load(kRelaxed)) {
     return false;
   }
-  Account& site = accounts[id];
-  if (site.churn.load(std::memory_order_relaxed) != 0) {
-    forgive(site, 1);
+  SiteAccount& site = accounts[index_of(id)];
+  if (site.churn.load(kRelaxed) != 0) {
+    reduce_churn(site, 1);
   }
-  return site.has_skipped.load(std::memory_order_relaxed);
+  return site.has_skipped.load(kRelaxed);
 }
 
 void charge_pair(SiteId id, Tag tag) {
-  blame(id);
+  add_churn(id);
   charge(tag == kLogged ? kLoggedPairNs : kDeferredPairNs);
 }
 
 void note_release(std::uint8_t time) {
   // Once the busy sites have gone quiet, nothing else would show that the debt is paid.
   if (std::exchange(thread_budget.last_release_time, time) != time &&
-      budget.debt.load(std::memory_order_relaxed) != Debt::kNone) {
+      budget.debt.load(kRelaxed) != Debt::kNone) {
     thread_budget.steps_to_settling = -1;
   }
 }
@@ -143,20 +143,20 @@ void note_release(std::uint8_t time) {
 void charge_walk(SiteId id, std::size_t depth) {
   constexpr std::size_t kFreeFrames = 6;
   if (depth > kFreeFrames) {
-    blame(id);
+    add_churn(id);
     charge(kFrameNs * static_cast<std::uint32_t>(depth));
   }
 }
 
 void charge_new_stack(SiteId id, std::size_t depth) {
-  // Shorter stacks come before fewer names.
+  // Stacks are shortened before any allocation is skipped for their cost.
   constexpr std::uint64_t kMostWholeFrames = kMostCreditNs / 4 / kFrameNs;
   if (const std::uint64_t earlier = new_frames.fetch_add(depth);
       !budget.is_lifted && earlier < kMostWholeFrames && earlier + depth >= kMostWholeFrames) {
     shorten_stacks();
   }
   // It was walked twice, and the recorder has to keep it.
-  blame(id);
+  add_churn(id);
   charge(2 * kFrameNs * static_cast<std::uint32_t>(depth));
 }
 
@@ -177,7 +177,7 @@ std::uint32_t settle() {
                       : credit > -kDeepDebtNs        ? Debt::kSome
                       : credit > -kRuinousDebtNs     ? Debt::kDeep
                                                      : Debt::kRuinous);
-  // A compiler has so many sites that to forgive each a little would keep it in debt.
+  // A compiler has so many sites that to let the churn of each decay would keep it in debt.
   if (credit > -kDeepDebtNs) {
     update(budget.epoch, static_cast<std::uint8_t>((forgiving_time_ns += elapsed_ns) / kEpochNs));
   }

@@ -22,8 +22,6 @@
 // figures without a lock: a lost update changes what is followed, and never a name.
 namespace memprof::agent::heap {
 
-using SiteId = std::uint16_t;
-
 // A thread settles with the process, which takes a system call, after this many skipped allocations
 // or fewer charges.
 inline constexpr std::int32_t kStepsBetweenSettling = 16384;
@@ -40,29 +38,27 @@ struct ThreadBudget {
 
 extern constinit thread_local ThreadBudget thread_budget;
 
-inline constexpr std::uint64_t kSiteMixer = 0x9e3779b97f4a7c15;
-
 // `frame` is the hook's canonical frame address. Threads' stacks end at the same place in a page.
 inline std::uint64_t site_key(const void* caller, const void* frame, std::size_t size) {
   const std::uint64_t depth = reinterpret_cast<std::uintptr_t>(frame) & 0xff0;
   const std::uint64_t size_class = size < 256 ? size / 8 : 32 + std::bit_width(size);
   return (reinterpret_cast<std::uintptr_t>(caller) + (depth << 32) + (size_class << 24)) *
-         kSiteMixer;
+         kHashMultiplier;
 }
 
 inline constexpr unsigned kSiteBits = 15;
 
-struct Account {
+struct SiteAccount {
   // Two for each charge, less one for each allocation. It halves with each epoch of CPU time.
   std::atomic<std::uint16_t> churn;
   std::atomic<std::uint8_t> epoch;
   std::atomic<bool> has_skipped;
 };
 
-extern constinit std::array<Account, 1 << kSiteBits> accounts;
+extern constinit std::array<SiteAccount, 1 << kSiteBits> accounts;
 
 // The budget then has nothing to decide or note for one of its allocations.
-inline bool is_blameless(SiteId id) { return accounts[id].churn.load(kRelaxed) == 0; }
+inline bool has_no_churn(SiteId id) { return accounts[index_of(id)].churn.load(kRelaxed) == 0; }
 
 inline SiteId site_of(std::uint64_t key) { return static_cast<SiteId>(key >> (64 - kSiteBits)); }
 

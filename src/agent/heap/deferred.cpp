@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "own_memory.h"
+#include "runtime/own_memory.h"
 
 namespace memprof::agent::heap {
 

@@ -57,7 +57,7 @@ inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, 
   leaf.tag_at(address).store(tag, kRelaxed);
   ++this_thread.deferred_blocks;
   if (OwnedRing* const ring = this_thread.ring) {
-    ring->latest_near(address) = address << 16 | site;
+    ring->latest_near(address) = address << 16 | index_of(site);
   }
 }
 
@@ -76,7 +76,7 @@ inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, 
   // A signal's handler may use the memo at any point.
   std::atomic_signal_fence(std::memory_order_seq_cst);
   if (word == 0 || note.size != size || note.element_size != element_size || address % 16 != 0 ||
-      !is_blameless(site) || !memo.holds_for(hook, note.word_count)) {
+      !has_no_churn(site) || !memo.holds_for(hook, note.word_count)) {
     return false;
   }
   std::atomic_signal_fence(std::memory_order_seq_cst);

@@ -7,7 +7,7 @@
 #include "heap/heap_log.h"
 #include "heap/log_rings.h"
 #include "lifecycle.h"
-#include "own_stack.h"
+#include "runtime/own_stack.h"
 
 // Writes the entries of the heap log, each with the stack that it names if the ring's reader does
 // not have that yet.
@@ -15,9 +15,12 @@ namespace memprof::agent::heap {
 
 using channel::HeapKind;
 
-// The pages of the memos and of the kinds would cost a brief thread more than they save it.
+// A thread uses no memos or kinds at first: their page faults would cost a brief one too much.
 inline bool is_new_thread() { return this_thread.logged_blocks < 1024; }
 
+// A burst's samples all have its tick's time, though it may have run through later calls of the
+// allocator. The entries of those calls get a kForeseen record, so that no sample takes their name.
+//
 // The time for an entry's main record, which must be put next.
 [[gnu::always_inline]] inline std::uint64_t stamp_entry(const Entry& entry) {
   const std::uint64_t time = log_time();
@@ -76,7 +79,7 @@ template <typename IsNeedless, typename Put>
   // A thread with no ring of its own has no memos. A ring that is full is not the site's fault.
   bool is_new = this_thread.ring == nullptr;
   const bool is_written = try_entry([&](const Entry& entry) {
-    WalkMemo& memo = entry.owned->walk_of(is_new_thread() ? 0 : site);
+    WalkMemo& memo = entry.owned->walk_of(is_new_thread() ? SiteId{} : site);
     const StackSummary stack = summarize_known_stack(hook, this_thread.stack, memo);
     // To walk one of a few stacks again, as a wrapper's callers take turns, misses no cache.
     is_new = !stack.is_remembered &&

@@ -1,6 +1,6 @@
 #include "heap/followed.h"
 
-#include "own_memory.h"
+#include "runtime/own_memory.h"
 #include "thread.h"
 
 namespace memprof::agent::heap {
@@ -35,31 +35,31 @@ Leaf* make_leaf(std::uintptr_t address) {
 }
 
 // A locked instruction waits for all earlier stores, so a thread that is alone does without.
-Tag exchange_start_bit(Marks& marks, std::uintptr_t address, Tag tag) {
-  const std::uint16_t starts = marks.starts.load(kRelaxed);
+Tag exchange_start_bit(LeafEntry& entry, std::uintptr_t address, Tag tag) {
+  const std::uint16_t starts = entry.starts.load(kRelaxed);
   const Tag old = (starts & start_bit(address)) != 0 ? kLogged : kNotFollowed;
   if (old != tag && may_have_other_threads()) {
-    marks.starts.fetch_xor(start_bit(address), kRelaxed);
+    entry.starts.fetch_xor(start_bit(address), kRelaxed);
   } else if (old != tag) {
-    marks.starts.store(starts ^ start_bit(address), kRelaxed);
+    entry.starts.store(starts ^ start_bit(address), kRelaxed);
   }
   return old;
 }
 
-void note_origin(Leaf& leaf, std::uintptr_t address, std::uint16_t site, std::uint8_t time) {
-  Marks& marks = leaf.marks_at(address);
-  const bool is_alike = marks.site.load(kRelaxed) == site && marks.born.load(kRelaxed) == time;
-  const std::uint8_t others = is_alike ? marks.alike.load(kRelaxed) : 0;
-  marks.site.store(site, kRelaxed);
-  marks.born.store(time, kRelaxed);
-  marks.alike.store(others | alike_bit(address), kRelaxed);
+void note_origin(Leaf& leaf, std::uintptr_t address, SiteId site, std::uint8_t time) {
+  LeafEntry& entry = leaf.entry_at(address);
+  const bool is_alike = entry.site.load(kRelaxed) == site && entry.born.load(kRelaxed) == time;
+  const std::uint8_t others = is_alike ? entry.alike.load(kRelaxed) : 0;
+  entry.site.store(site, kRelaxed);
+  entry.born.store(time, kRelaxed);
+  entry.alike.store(others | alike_bit(address), kRelaxed);
 }
 
-Origin origin_of(Leaf& leaf, std::uintptr_t address) {
-  const Marks& marks = leaf.marks_at(address);
-  return {.site = marks.site.load(kRelaxed),
-          .is_known = (marks.alike.load(kRelaxed) & alike_bit(address)) != 0,
-          .born = marks.born.load(kRelaxed)};
+BlockOrigin origin_of(Leaf& leaf, std::uintptr_t address) {
+  const LeafEntry& entry = leaf.entry_at(address);
+  return {.site = entry.site.load(kRelaxed),
+          .is_known = (entry.alike.load(kRelaxed) & alike_bit(address)) != 0,
+          .born = entry.born.load(kRelaxed)};
 }
 
 }  // namespace memprof::agent::heap

@@ -5,12 +5,19 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "memprof/base/id.h"
+#include "runtime/system_call.h"
+
 // Which of the allocator's blocks are followed, so that releasing any other costs next to nothing.
 // It is a tree like the page tables, and takes a 20th as much memory as the blocks are spread over,
 // or a 6th with tags. Any thread may use it.
+//
+// A process uses one of two forms throughout. Where blocks may be deferred, each needs a 16-bit
+// tag. Elsewhere one bit says enough, and tags would triple the memory and its page faults.
 namespace memprof::agent::heap {
 
-inline constexpr auto kRelaxed = std::memory_order_relaxed;
+// An allocation site: a hash of what is known of a call before any unwinding (budget.h).
+enum class SiteId : std::uint16_t {};
 
 // What is known of the block that starts at an address. Other values are for deferred.h.
 using Tag = std::uint16_t;
@@ -18,28 +25,30 @@ inline constexpr Tag kNotFollowed = 0;
 inline constexpr Tag kLogged = 1;
 
 // For the logged blocks in 128 bytes of the heap.
-struct Marks {
+struct LeafEntry {
   std::atomic<std::uint16_t> starts;  // a bit for each 8 bytes, where there are no tags
   // For the budget: the site and the time of the latest, and a bit for each 16 bytes that have a
   // block of that site and time.
-  std::atomic<std::uint16_t> site;
+  std::atomic<SiteId> site;
   std::atomic<std::uint8_t> born;
   std::atomic<std::uint8_t> alike;
 };
 
-inline constexpr unsigned kMarksShift = 7;
+inline constexpr unsigned kEntryShift = 7;
 inline constexpr unsigned kTagShift = 4;
 inline constexpr unsigned kLeafShift = 22;
 inline constexpr unsigned kBranchShift = 35;
 inline constexpr unsigned kAddressBits = 48;
 
 struct Leaf {
-  Marks& marks_at(std::uintptr_t address) { return marks[(address >> kMarksShift) % marks.size()]; }
+  LeafEntry& entry_at(std::uintptr_t address) {
+    return entries[(address >> kEntryShift) % entries.size()];
+  }
   std::atomic<Tag>& tag_at(std::uintptr_t address) {
     return tags[address / 8 % 2][(address >> kTagShift) % tags[0].size()];
   }
 
-  std::array<Marks, 1U << (kLeafShift - kMarksShift)> marks;
+  std::array<LeafEntry, 1U << (kLeafShift - kEntryShift)> entries;
   // Few blocks start at an odd multiple of 8, so the second half's pages are seldom touched.
   std::array<std::array<std::atomic<Tag>, 1U << (kLeafShift - kTagShift)>, 2> tags;
 };
@@ -66,7 +75,7 @@ inline Leaf* leaf_if_followed(std::uintptr_t address) {
   const bool is_followed =
       leaf != nullptr &&
       (has_tags ? leaf->tag_at(address).load(kRelaxed)
-                : leaf->marks_at(address).starts.load(kRelaxed) & start_bit(address)) != 0;
+                : leaf->entry_at(address).starts.load(kRelaxed) & start_bit(address)) != 0;
   return is_followed ? leaf : nullptr;
 }
 
@@ -81,12 +90,12 @@ inline Leaf* leaf_for(std::uintptr_t address) {
   return leaf != nullptr ? leaf : make_leaf(address);
 }
 
-Tag exchange_start_bit(Marks& marks, std::uintptr_t address, Tag tag);
+Tag exchange_start_bit(LeafEntry& entry, std::uintptr_t address, Tag tag);
 
 // Only the block's owner may call it, so a tag needs no locked instruction.
 inline Tag exchange_tag(Leaf& leaf, std::uintptr_t address, Tag tag) {
   if (!has_tags) {
-    return exchange_start_bit(leaf.marks_at(address), address, tag);
+    return exchange_start_bit(leaf.entry_at(address), address, tag);
   }
   std::atomic<Tag>& place = leaf.tag_at(address);
   const Tag old = place.load(kRelaxed);
@@ -99,18 +108,18 @@ inline void set_tag(Leaf& leaf, std::uintptr_t address, Tag tag) {
   if (has_tags) {
     leaf.tag_at(address).store(tag, kRelaxed);
   } else {
-    exchange_start_bit(leaf.marks_at(address), address, tag);
+    exchange_start_bit(leaf.entry_at(address), address, tag);
   }
 }
 
 // Of a logged block.
-struct Origin {
-  std::uint16_t site;
+struct BlockOrigin {
+  SiteId site;
   bool is_known;      // If not, the rest is a neighbour's.
   std::uint8_t born;  // the channel's coarse time
 };
 
-void note_origin(Leaf& leaf, std::uintptr_t address, std::uint16_t site, std::uint8_t time);
-Origin origin_of(Leaf& leaf, std::uintptr_t address);
+void note_origin(Leaf& leaf, std::uintptr_t address, SiteId site, std::uint8_t time);
+BlockOrigin origin_of(Leaf& leaf, std::uintptr_t address);
 
 }  // namespace memprof::agent::heap

@@ -5,8 +5,7 @@
 #include "heap/hook.h"
 #include "heap/log_rings.h"
 #include "lifecycle.h"
-#include "loaded_objects.h"
-#include "memprof/channel/channel.h"
+#include "loader/loaded_objects.h"
 #include "session.h"
 
 namespace memprof::agent::heap {
@@ -19,26 +18,26 @@ namespace {
 constinit bool stamps_counter = false;
 constinit std::atomic<std::uint32_t> forks = 0;
 
-bool is_on() { return tracking.load(std::memory_order_relaxed) == Tracking::kOn; }
-
 }  // namespace
 
 std::uint64_t log_time() { return stamps_counter ? channel::read_counter_at_once() : now(); }
 
 void log_mapping(const FrameRegisters& hook, void* address, std::size_t size) {
   const Allocation mapping{abi::HeapCall::kMmap, address, size, 0};
-  write_with_stack(hook, 0, kNeverNeedless, [&](const Entry& entry, const StackSummary& stack) {
-    put_allocation(entry, stack, mapping, detail_of(mapping, false));
-  });
+  write_with_stack(hook, SiteId{}, kNeverNeedless,
+                   [&](const Entry& entry, const StackSummary& stack) {
+                     put_allocation(entry, stack, mapping, detail_of(mapping, false));
+                   });
 }
 
 void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_size, void* address,
                std::size_t size, std::uint64_t began) {
-  write_with_stack(hook, 0, kNeverNeedless, [&](const Entry& entry, const StackSummary& stack) {
-    entry.put(HeapKind::kRemapped, static_cast<std::uint8_t>(abi::HeapCall::kMremap),
-              slot_of(entry, stack), stamp_entry(entry), address_of(old_address), old_size,
-              address_of(address), size, began);
-  });
+  write_with_stack(
+      hook, SiteId{}, kNeverNeedless, [&](const Entry& entry, const StackSummary& stack) {
+        entry.put(HeapKind::kRemapped, static_cast<std::uint8_t>(abi::HeapCall::kMremap),
+                  slot_of(entry, stack), stamp_entry(entry), address_of(old_address), old_size,
+                  address_of(address), size, began);
+      });
 }
 
 void log_released(void* address, std::uint64_t began) {

@@ -6,16 +6,30 @@
 
 #include "heap/budget.h"
 #include "heap/followed.h"
-#include "heap/unwinder.h"
-#include "loaded_objects.h"
+#include "heap/unwinding/unwinder.h"
+#include "loader/loaded_objects.h"
 #include "memprof/abi/heap_call.h"
 
-// Tells the recorder what the hooks see. Nothing here changes errno or calls the allocator.
+// The heap log tells the recorder what the hooks see, as the records of channel/heap_records.h.
+// Nothing here changes errno or calls the allocator. An allocation goes through these stages:
+//
+//   hook.h       calls the real allocator, and makes one allocation of nested calls
+//   budget.h     may skip it
+//   unwinding/   finds its stack
+//   deferred.h   may put off logging it until a tick meets it
+//   entries.h    writes its record, and before that its stack if the recorder lacks it
+//   log_rings.h  gives the ring for that
+//   followed.h   notes its address, so that its release is logged and others cost nothing
+//
+// Around a fork the parent logs kForkBegin and kForkEnd, and the child kForked, all with one
+// number. The recorder then gives the child a copy of the blocks that its parent had.
 namespace memprof::agent::heap {
 
 enum class Tracking : std::uint8_t { kUndecided, kOn, kOff };
 extern constinit std::atomic<Tracking> tracking;
 extern constinit CodeRange loader_code;
+
+inline bool is_on() { return tracking.load(kRelaxed) == Tracking::kOn; }
 
 struct Allocation {
   abi::HeapCall call;
@@ -34,12 +48,12 @@ void consider_block(const FrameRegisters& hook, const Allocation& allocation, st
 void log_mapping(const FrameRegisters& hook, void* address, std::size_t size);
 void log_remap(const FrameRegisters& hook, void* old_address, std::size_t old_size, void* address,
                std::size_t size, std::uint64_t began);
-struct Forgotten {
+struct UnfollowedBlock {
   Tag tag = kNotFollowed;
   bool was_old = false;  // If it was young, its site has been charged.
 };
 // Stops following a block, and logs nothing.
-Forgotten forget_block(Leaf& leaf, void* block);
+UnfollowedBlock forget_block(Leaf& leaf, void* block);
 // Before the memory is given back.
 void release_block(Leaf& leaf, void* block);
 void log_unmap(void* address, std::size_t size);

@@ -6,8 +6,8 @@
 #include "heap/deferred.h"
 #include "heap/heap_log.h"
 #include "lifecycle.h"
-#include "loaded_objects.h"
-#include "system_call.h"
+#include "loader/loaded_objects.h"
+#include "runtime/system_call.h"
 
 // What the hooks of malloc, operator new and mmap have in common.
 namespace memprof::agent::heap {
@@ -18,7 +18,7 @@ struct Nesting {
   // so a new-handler's allocations are logged, and an exception or a longjmp cannot leave it set
   // for more than one call.
   bool covered = false;
-  bool has_met_agent = false;
+  bool is_registered = false;
   void* remapping = nullptr;
 };
 
@@ -26,21 +26,18 @@ extern constinit thread_local Nesting nesting;
 
 // See hide_exports_without_successor. Only the first call does anything.
 void hide_needless_operators();
-// Starts the agent, and gives it the threads that libc makes for itself. True if tracking is on.
-bool meet_agent();
+// Starts the agent, and adopts the thread if libc made it for itself. True if tracking is on.
+bool register_thread();
 
-inline bool is_tracking() {
-  return nesting.has_met_agent ? tracking.load(std::memory_order_relaxed) == Tracking::kOn
-                               : meet_agent();
-}
+inline bool is_tracking() { return nesting.is_registered ? is_on() : register_thread(); }
 
 // Where the program called a hook from. It must be taken in the hook itself.
-struct Call {
+struct HookCaller {
   const void* caller;
   const void* frame;
 };
 
-[[gnu::always_inline]] inline Call this_call() {
+[[gnu::always_inline]] inline HookCaller this_call() {
   return {__builtin_return_address(0), __builtin_dwarf_cfa()};
 }
 
@@ -49,7 +46,7 @@ template <typename Allocate>
 [[gnu::always_inline]] inline void* hook_allocation(abi::HeapCall call, std::size_t size,
                                                     std::size_t element_size, Allocate allocate,
                                                     bool replaces_old_block = false) {
-  const Call from = this_call();
+  const HookCaller from = this_call();
   if (loader_code.holds(from.caller) && is_loading()) [[unlikely]] {
     before_new_code_runs();
   }
@@ -74,15 +71,15 @@ template <typename Allocate>
 
 void before_release(void* address, const void* caller);
 
-[[gnu::always_inline]] inline bool release_needs_look(void* address) {
-  return leaf_if_followed(address_of(address)) != nullptr || !nesting.has_met_agent ||
+[[gnu::always_inline]] inline bool release_needs_slow_path(void* address) {
+  return leaf_if_followed(address_of(address)) != nullptr || !nesting.is_registered ||
          loader_code.holds(__builtin_return_address(0));
 }
 
 // A nested call, such as free from delete, finds the block no longer followed.
 template <typename Release>
 [[gnu::always_inline]] inline void hook_release(void* address, Release release) {
-  if (release_needs_look(address)) [[unlikely]] {
+  if (release_needs_slow_path(address)) [[unlikely]] {
     before_release(address, __builtin_return_address(0));
   }
   release();

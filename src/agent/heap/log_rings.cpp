@@ -1,18 +1,16 @@
 #include "heap/log_rings.h"
 
-#include <linux/futex.h>
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "heap/deferred.h"
 #include "heap/heap_log.h"
 #include "lifecycle.h"
-#include "loaded_objects.h"
-#include "memprof/channel/channel.h"
-#include "own_memory.h"
-#include "system_call.h"
+#include "loader/loaded_objects.h"
+#include "runtime/own_memory.h"
+#include "runtime/system_call.h"
+#include "session.h"
 
 namespace memprof::agent::heap {
 
@@ -58,15 +56,15 @@ void start_child() {
 
 void claim_own_ring(ThreadLog& thread) {
   for (OwnedRing& ring : process->rings) {
-    if (const ThreadLog* none = nullptr; ring.owner.load(std::memory_order_relaxed) == nullptr &&
-                                         ring.owner.compare_exchange_strong(none, &thread)) {
+    if (const ThreadLog* none = nullptr;
+        ring.owner.load(kRelaxed) == nullptr && ring.owner.compare_exchange_strong(none, &thread)) {
       if (ring.walks == nullptr) {
         ring.walks = static_cast<Walks*>(allocate_pages(sizeof(Walks)));
       } else {
         ring.sent_stacks = {};
         std::ranges::for_each(*ring.walks, [](WalkMemo& walk) { walk.epoch = 0; });
       }
-      ring.writer = ring.walks != nullptr ? recorder_channel().claim(Pool::kHeapOwned, thread.ids)
+      ring.writer = ring.walks != nullptr ? session().channel.claim(Pool::kHeapOwned, thread.ids)
                                           : RingWriter();
       if (ring.writer) {
         thread.ring = &ring;
@@ -99,20 +97,17 @@ channel::Owner introduce(ThreadLog& thread, bool may_claim) {
 
 // Every ring is held only while more threads than there are rings are preempted inside an entry.
 RingWriter borrow_ring(channel::Owner owner) {
-  constexpr long kPauseNs = 100'000;
   constexpr long kPauses = RingWriter::kPatienceSeconds * 1'000'000'000L / kPauseNs;
   for (long pauses = 0;; ++pauses) {
-    if (const RingWriter ring = recorder_channel().claim(Pool::kHeapShared, owner, 0, owner.tid)) {
-      waited_in_vain.store(false, std::memory_order_relaxed);
+    if (const RingWriter ring = session().channel.claim(Pool::kHeapShared, owner, 0, owner.tid)) {
+      waited_in_vain.store(false, kRelaxed);
       return ring;
     }
-    if (pauses == kPauses || waited_in_vain.load() || !recorder_channel().recorder_lives()) {
+    if (pauses == kPauses || waited_in_vain.load() || !session().channel.recorder_lives()) {
       waited_in_vain.store(true);
       return {};
     }
-    const std::uint32_t never_changes = 0;
-    const timespec pause{.tv_nsec = kPauseNs};
-    system_call(SYS_futex, &never_changes, FUTEX_WAIT_PRIVATE, 0, &pause);
+    pause_briefly();
   }
 }
 
@@ -163,8 +158,8 @@ Entry open_entry_slowly(bool interrupts_entry, RingWriter& borrowed) {
   if (*entry.writer && entry.writer->reserve_or_wait(kLongestEntryBytes)) {
     return entry;
   }
-  recorder_channel().count_lost(channel::Loss::kHeapRecords, 1);
-  if (!recorder_channel().recorder_lives()) {
+  session().channel.count_lost(channel::Loss::kHeapRecords, 1);
+  if (!session().channel.recorder_lives()) {
     tracking.store(Tracking::kOff);
   }
   return {};

@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "heap/unwinder.h"
+#include "heap/followed.h"
+#include "heap/unwinding/unwinder.h"
 #include "memprof/channel/heap_records.h"
 #include "memprof/channel/ring_writer.h"
 
@@ -39,7 +40,7 @@ class StackSet {
   // False if it was there already.
   bool add(std::uint64_t hash) {
     const bool is_new = std::exchange(hashes_[slot_of(hash)], hash) != hash;
-    random_ = (random_ + hash) * 0x9e3779b97f4a7c15;
+    random_ = (random_ + hash) * kHashMultiplier;
     return is_new;
   }
 
@@ -50,7 +51,7 @@ class StackSet {
 
 // Lives in memory that a fork leaves zeroed in the child, so no two processes ever share a ring.
 struct alignas(64) OwnedRing {
-  WalkMemo& walk_of(std::uint16_t site) const { return (*walks)[site % walks->size()]; }
+  WalkMemo& walk_of(SiteId site) const { return (*walks)[index_of(site) % walks->size()]; }
   std::uint64_t& latest_near(std::uintptr_t address) {
     return latest_deferred[(address >> 4 ^ address >> 12) % latest_deferred.size()];
   }
@@ -123,8 +124,7 @@ template <typename Write>
   return while_writing([&](bool interrupts_entry) {
     ThreadLog& thread = this_thread;
     OwnedRing* const ring = thread.ring;
-    if (interrupts_entry || ring == nullptr ||
-        ring->owner.load(std::memory_order_relaxed) != &thread ||
+    if (interrupts_entry || ring == nullptr || ring->owner.load(kRelaxed) != &thread ||
         !ring->writer.reserve(kLongestEntryBytes) ||
         !write(Entry{&ring->writer, ring, thread.ids.pid})) [[unlikely]] {
       return false;

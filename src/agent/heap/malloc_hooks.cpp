@@ -3,17 +3,17 @@
 #include <cstdlib>
 
 #include "heap/hook.h"
+#include "interpose.h"
 #include "lifecycle.h"
-#include "next_definition.h"
 
 namespace memprof::agent::heap {
 
 constinit thread_local Nesting nesting;
 
-bool meet_agent() {
+bool register_thread() {
   hide_needless_operators();
   const bool at_work = ensure_started();
-  nesting.has_met_agent = tracking.load() != Tracking::kUndecided;
+  nesting.is_registered = tracking.load() != Tracking::kUndecided;
   if (at_work) {
     adopt_thread();
   }
@@ -39,16 +39,16 @@ namespace {
 using abi::HeapCall;
 using std::size_t;
 
-constinit Next<void*(size_t)> real_malloc{"malloc"};
-constinit Next<void*(size_t, size_t)> real_calloc{"calloc"};
-constinit Next<void*(void*, size_t)> real_realloc{"realloc"};
-constinit Next<void*(void*, size_t, size_t)> real_reallocarray{"reallocarray"};
-constinit Next<void*(size_t, size_t)> real_memalign{"memalign"};
-constinit Next<int(void**, size_t, size_t)> real_posix_memalign{"posix_memalign"};
-constinit Next<void*(size_t, size_t)> real_aligned_alloc{"aligned_alloc"};
-constinit Next<void*(size_t)> real_valloc{"valloc"};
-constinit Next<void*(size_t)> real_pvalloc{"pvalloc"};
-constinit Next<void(void*)> real_free{"free"};
+constinit Next<void*(size_t)> next_malloc{"malloc"};
+constinit Next<void*(size_t, size_t)> next_calloc{"calloc"};
+constinit Next<void*(void*, size_t)> next_realloc{"realloc"};
+constinit Next<void*(void*, size_t, size_t)> next_reallocarray{"reallocarray"};
+constinit Next<void*(size_t, size_t)> next_memalign{"memalign"};
+constinit Next<int(void**, size_t, size_t)> next_posix_memalign{"posix_memalign"};
+constinit Next<void*(size_t, size_t)> next_aligned_alloc{"aligned_alloc"};
+constinit Next<void*(size_t)> next_valloc{"valloc"};
+constinit Next<void*(size_t)> next_pvalloc{"pvalloc"};
+constinit Next<void(void*)> next_free{"free"};
 
 size_t array_bytes(size_t count, size_t element_size) {
   size_t bytes = 0;
@@ -61,7 +61,7 @@ template <typename Resize>
 [[gnu::always_inline]] inline void* hook_resize(void* old, size_t size, size_t element_size,
                                                 Resize resize) {
   Leaf* const leaf = is_tracking() ? leaf_if_followed(address_of(old)) : nullptr;
-  const Forgotten block = leaf != nullptr ? forget_block(*leaf, old) : Forgotten{};
+  const UnfollowedBlock block = leaf != nullptr ? forget_block(*leaf, old) : UnfollowedBlock{};
   const std::uint64_t began = block.tag == kLogged ? log_time() : 0;
   return hook_allocation(
       HeapCall::kRealloc, size, element_size,
@@ -78,27 +78,27 @@ template <typename Resize>
 }
 
 template <typename Function>
-[[gnu::always_inline]] inline bool needs_no_look(const Next<Function>& real, size_t size) {
-  const Call from = this_call();
-  return real.found() != nullptr && !nesting.covered &&
+[[gnu::always_inline]] inline bool can_pass_through(const Next<Function>& next, size_t size) {
+  const HookCaller from = this_call();
+  return next.found() != nullptr && !nesting.covered &&
          skips_quickly(site_key(from.caller, from.frame, size));
 }
 
 [[gnu::noinline]] void* track_malloc(size_t size) {
-  return hook_allocation(HeapCall::kMalloc, size, 0, [&] { return real_malloc(size); });
+  return hook_allocation(HeapCall::kMalloc, size, 0, [&] { return next_malloc(size); });
 }
 
 [[gnu::noinline]] void* track_calloc(size_t count, size_t element_size) {
   return hook_allocation(HeapCall::kCalloc, count * element_size, element_size,
-                         [&] { return real_calloc(count, element_size); });
+                         [&] { return next_calloc(count, element_size); });
 }
 
 [[gnu::noinline]] void* track_realloc(void* old, size_t size) {
-  return hook_resize(old, size, 0, [&] { return real_realloc(old, size); });
+  return hook_resize(old, size, 0, [&] { return next_realloc(old, size); });
 }
 
 [[gnu::noinline]] void track_free(void* address) {
-  hook_release(address, [&] { real_free(address); });
+  hook_release(address, [&] { next_free(address); });
 }
 
 }  // namespace
@@ -107,34 +107,35 @@ template <typename Function>
 // The commonest calls first try a way that needs no frame. Either way is a tail call, so what they
 // call has the hook's own caller.
 MEMPROF_INTERPOSE void* malloc(size_t size) noexcept {
-  return needs_no_look(real_malloc, size) ? real_malloc.found()(size) : track_malloc(size);
+  return can_pass_through(next_malloc, size) ? next_malloc.found()(size) : track_malloc(size);
 }
 
 MEMPROF_INTERPOSE void* calloc(size_t count, size_t element_size) noexcept {
-  return needs_no_look(real_calloc, count * element_size) ? real_calloc.found()(count, element_size)
-                                                          : track_calloc(count, element_size);
+  return can_pass_through(next_calloc, count * element_size)
+             ? next_calloc.found()(count, element_size)
+             : track_calloc(count, element_size);
 }
 
 MEMPROF_INTERPOSE void* realloc(void* old, size_t size) noexcept {
-  return leaf_if_followed(address_of(old)) == nullptr && needs_no_look(real_realloc, size)
-             ? real_realloc.found()(old, size)
+  return leaf_if_followed(address_of(old)) == nullptr && can_pass_through(next_realloc, size)
+             ? next_realloc.found()(old, size)
              : track_realloc(old, size);
 }
 
 MEMPROF_INTERPOSE void* reallocarray(void* old, size_t count, size_t element_size) noexcept {
   return hook_resize(old, array_bytes(count, element_size), element_size,
-                     [&] { return real_reallocarray.get()(old, count, element_size); });
+                     [&] { return next_reallocarray(old, count, element_size); });
 }
 
 MEMPROF_INTERPOSE void* memalign(size_t alignment, size_t size) noexcept {
   return hook_allocation(HeapCall::kAligned, size, 0,
-                         [&] { return real_memalign.get()(alignment, size); });
+                         [&] { return next_memalign(alignment, size); });
 }
 
 MEMPROF_INTERPOSE int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
   int error = 0;
   hook_allocation(HeapCall::kAligned, size, 0, [&] {
-    error = real_posix_memalign.get()(result, alignment, size);
+    error = next_posix_memalign(result, alignment, size);
     return error == 0 ? *result : nullptr;
   });
   return error;
@@ -142,22 +143,22 @@ MEMPROF_INTERPOSE int posix_memalign(void** result, size_t alignment, size_t siz
 
 MEMPROF_INTERPOSE void* aligned_alloc(size_t alignment, size_t size) noexcept {
   return hook_allocation(HeapCall::kAligned, size, 0,
-                         [&] { return real_aligned_alloc.get()(alignment, size); });
+                         [&] { return next_aligned_alloc(alignment, size); });
 }
 
 MEMPROF_INTERPOSE void* valloc(size_t size) noexcept {
-  return hook_allocation(HeapCall::kAligned, size, 0, [&] { return real_valloc.get()(size); });
+  return hook_allocation(HeapCall::kAligned, size, 0, [&] { return next_valloc(size); });
 }
 
 MEMPROF_INTERPOSE void* pvalloc(size_t size) noexcept {
-  return hook_allocation(HeapCall::kAligned, size, 0, [&] { return real_pvalloc.get()(size); });
+  return hook_allocation(HeapCall::kAligned, size, 0, [&] { return next_pvalloc(size); });
 }
 
 MEMPROF_INTERPOSE void free(void* address) noexcept {
-  if (release_needs_look(address) || real_free.found() == nullptr) {
+  if (release_needs_slow_path(address) || next_free.found() == nullptr) {
     track_free(address);
   } else {
-    real_free.found()(address);
+    next_free.found()(address);
   }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

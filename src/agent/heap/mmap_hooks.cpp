@@ -1,13 +1,12 @@
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include <cstdarg>
 
 #include "heap/hook.h"
+#include "interpose.h"
 #include "lifecycle.h"
 #include "mapping_call.h"
-#include "next_definition.h"
-#include "own_stack.h"
+#include "runtime/own_stack.h"
 
 namespace memprof::agent::heap {
 namespace {
@@ -15,18 +14,13 @@ namespace {
 using std::size_t;
 using Mmap = void*(void*, size_t, int, int, int, off_t);
 
-constinit Next<Mmap> real_mmap{"mmap"};
-constinit Next<Mmap> real_mmap64{"mmap64"};
-constinit Next<int(void*, size_t)> real_munmap{"munmap"};
-constinit Next<void*(void*, size_t, size_t, int, ...)> real_mremap{"mremap"};
+constinit Next<Mmap> next_mmap{"mmap"};
+constinit Next<Mmap> next_mmap64{"mmap64"};
+constinit Next<int(void*, size_t)> next_munmap{"munmap"};
+constinit Next<void*(void*, size_t, size_t, int, ...)> next_mremap{"mremap"};
 constinit Next<void()> any_malloc{"malloc"};
 
 constexpr int kDontUnmap = 4;  // MREMAP_DONTUNMAP, which older headers lack
-
-size_t whole_pages(size_t bytes) {
-  const size_t page_bytes = getauxval(AT_PAGESZ);
-  return (bytes + page_bytes - 1) & ~(page_bytes - 1);
-}
 
 // An allocator also maps arenas outside any hook: from its constructor, its background threads and
 // its own interface.
@@ -37,12 +31,12 @@ bool is_for_allocator(void* caller) {
   return nesting.covered || object_at(caller) == object_at(any_malloc.get());
 }
 
-[[gnu::always_inline]] inline void* hook_mmap(Next<Mmap>& real, void* hint, size_t size,
+[[gnu::always_inline]] inline void* hook_mmap(Next<Mmap>& next, void* hint, size_t size,
                                               int protection, int flags, int fd, off_t offset) {
   const bool tracked = is_tracking();
   const MappingCall call(flags);
   const bool held_bursts = before_mapping(flags, fd);
-  void* const address = real.get()(hint, size, protection, flags, fd, offset);
+  void* const address = next(hint, size, protection, flags, fd, offset);
   const FrameRegisters frame = this_frame();
   void* const caller = __builtin_return_address(0);
   with_ample_stack([&] {
@@ -73,17 +67,17 @@ void on_raw_unmap(void* address, size_t bytes) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 MEMPROF_INTERPOSE void* mmap(void* hint, size_t size, int protection, int flags, int fd,
                              off_t offset) noexcept {
-  return hook_mmap(real_mmap, hint, size, protection, flags, fd, offset);
+  return hook_mmap(next_mmap, hint, size, protection, flags, fd, offset);
 }
 
 MEMPROF_INTERPOSE void* mmap64(void* hint, size_t size, int protection, int flags, int fd,
                                off64_t offset) noexcept {
-  return hook_mmap(real_mmap64, hint, size, protection, flags, fd, offset);
+  return hook_mmap(next_mmap64, hint, size, protection, flags, fd, offset);
 }
 
 MEMPROF_INTERPOSE int munmap(void* address, size_t size) noexcept {
   on_raw_unmap(address, size);
-  const int result = real_munmap.get()(address, size);
+  const int result = next_munmap(address, size);
   if (result == 0) {
     after_unmapping(address, size);
   }
@@ -101,7 +95,7 @@ MEMPROF_INTERPOSE void* mremap(void* old, size_t old_size, size_t size, int flag
   const std::uint64_t began = is_tracking() ? log_time() : 0;
   const MappingCall call;
   nesting.remapping = old;  // tcmalloc's mremap calls syscall, which is hooked too
-  void* const address = real_mremap.get()(old, old_size, size, flags, target);
+  void* const address = next_mremap(old, old_size, size, flags, target);
   nesting.remapping = nullptr;
   after_remapping(old, address, size);
   if (began != 0 && address != MAP_FAILED) {

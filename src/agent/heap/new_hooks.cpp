@@ -4,7 +4,7 @@
 #include <new>
 
 #include "heap/hook.h"
-#include "next_definition.h"
+#include "interpose.h"
 
 // Each operator calls the one that the program would have used. So new-handlers and exceptions are
 // that one's business, and they pass through these frames untouched.
@@ -56,19 +56,24 @@ void* new_without_runtime(std::size_t size, Rest... rest) {
 
 template <Operator kOperator, std::size_t kForm, typename... Rest>
 [[gnu::always_inline]] inline void* hook_new(std::size_t size, Rest... rest) {
-  static constinit Next<void*(std::size_t, Rest...)> real{kOperatorNames[kOperator + kForm]};
+  static constinit Next<void*(std::size_t, Rest...)> next{kOperatorNames[kOperator + kForm]};
   return hook_allocation(kOperator == kNew ? HeapCall::kNew : HeapCall::kNewArray, size, 0, [&] {
-    auto* const next = real.get();
-    return next != nullptr ? next(size, rest...) : new_without_runtime<kForm>(size, rest...);
+    auto* const function = next.get();
+    return function != nullptr ? function(size, rest...)
+                               : new_without_runtime<kForm>(size, rest...);
   });
 }
 
 template <Operator kOperator, std::size_t kForm, typename... Rest>
 [[gnu::always_inline]] inline void hook_delete(void* address, Rest... rest) {
-  static constinit Next<void(void*, Rest...)> real{kOperatorNames[kOperator + kForm]};
+  static constinit Next<void(void*, Rest...)> next{kOperatorNames[kOperator + kForm]};
   hook_release(address, [&] {
-    auto* const next = real.get();
-    next != nullptr ? next(address, rest...) : free(address);
+    auto* const function = next.get();
+    if (function != nullptr) {
+      function(address, rest...);
+    } else {
+      free(address);
+    }
   });
 }
 
@@ -78,7 +83,7 @@ template <Operator kOperator, std::size_t kForm, typename... Rest>
 // own runtime, which the agent's would hide, and which the agent could not tell from another's.
 void hide_needless_operators() {
   static constinit std::atomic<bool> done = false;
-  if (!done.load(std::memory_order_relaxed) && !done.exchange(true)) {
+  if (!done.load(kRelaxed) && !done.exchange(true)) {
     hide_exports_without_successor(kOperatorNames);
   }
 }

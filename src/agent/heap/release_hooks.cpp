@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "heap/hook.h"
-#include "next_definition.h"
+#include "interpose.h"
 
 namespace memprof::agent::heap {
 namespace {

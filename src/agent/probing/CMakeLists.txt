@@ -1,16 +1,16 @@
 target_sources(memprof_agent PRIVATE
   address_map.cpp
-  alternate_stack.cpp
   burst.cpp
   call_chain.cpp
   decoder_library.cpp
-  delivery.cpp
-  dispositions.cpp
-  go_runtime.cpp
-  interrupted_calls.cpp
-  signal_frame.cpp
-  signal_hooks.cpp
-  stolen_signals.cpp
+  signals/alternate_stack.cpp
+  signals/delivery.cpp
+  signals/dispositions.cpp
+  signals/go_runtime.cpp
+  signals/interrupted_calls.cpp
+  signals/signal_frame.cpp
+  signals/signal_hooks.cpp
+  signals/stolen_signals.cpp
   tick_gate.cpp
   ticks.cpp
   tracer.cpp)

@@ -11,14 +11,14 @@
 #include <string_view>
 
 #include "lifecycle.h"
-#include "loaded_objects.h"
-#include "own_memory.h"
-#include "own_stack.h"
+#include "loader/loaded_objects.h"
 #include "probing/probing.h"
 #include "probing/range_log.h"
 #include "probing/region_table.h"
 #include "probing/tick_gate.h"
-#include "proc_files.h"
+#include "runtime/own_memory.h"
+#include "runtime/own_stack.h"
+#include "runtime/proc_files.h"
 #include "session.h"
 
 extern "C" [[gnu::visibility("default")]] void* __curbrk;  // NOLINT: libc's end of the brk heap
@@ -31,7 +31,6 @@ constexpr std::int64_t kMostDebtNs = 32'000'000;
 constexpr std::uint64_t kCpuTimePerCredit = 64;
 constexpr std::uint64_t kCpuTimePerQueryCredit = 32;
 constexpr std::uint64_t kRoutineAgeNs = 100'000'000;
-constexpr std::uintptr_t kPageBytes = 4096;
 
 // One is current, and the other is written. A reader that sees the version change tries again.
 constinit std::array<RegionTable, 2>* tables = nullptr;
@@ -57,21 +56,22 @@ auto ask_table(Question question) {
     const std::uint64_t queries = table.query_count;
     const auto answer = question(table);
     std::atomic_thread_fence(std::memory_order_acquire);
-    if (version.load(std::memory_order_relaxed) == seen && table.query_count == queries) {
+    if (version.load(kRelaxed) == seen && table.query_count == queries) {
       return answer;
     }
   }
 }
 
-std::uintptr_t heap_end() { return (address_of(__curbrk) + kPageBytes - 1) & ~(kPageBytes - 1); }
+std::uintptr_t heap_end() {
+  return (address_of(__curbrk) + kSmallestPageBytes - 1) & ~(kSmallestPageBytes - 1);
+}
 
 std::uint32_t identity_of(const channel::Mapping& mapping) {
   std::uint64_t hash = 0;
   for (const std::uint64_t word : std::initializer_list<std::uint64_t>{
            mapping.file_offset, mapping.inode, mapping.major, mapping.minor, mapping.prot,
            mapping.flags, std::uint64_t{mapping.path.size()}}) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-    hash ^= hash >> 32;
+    hash = mix_hash(hash, word);
   }
   for (const char letter : mapping.path) {
     hash = hash * 31 + static_cast<unsigned char>(letter);
@@ -80,15 +80,15 @@ std::uint32_t identity_of(const channel::Mapping& mapping) {
 }
 
 // With what `table` knows of it, if it is there unchanged.
-Region region_of(const channel::Mapping& mapping, const RegionTable& table) {
-  Region region{
+MappedRegion region_of(const channel::Mapping& mapping, const RegionTable& table) {
+  MappedRegion region{
       .start = mapping.start,
       .end = mapping.start + mapping.length,
       .identity = identity_of(mapping),
       .is_code = (mapping.prot & PROT_EXEC) != 0,
       .is_shared = mapping.flags == MAP_SHARED,
       .is_anonymous = std::string_view(mapping.path.data(), mapping.path.size()) == "//anon"};
-  const Region* const before = table.listed_at(region.start);
+  const MappedRegion* const before = table.listed_at(region.start);
   if (before != nullptr && before->start == region.start && before->end == region.end &&
       before->identity == region.identity) {
     region = *before;
@@ -112,7 +112,7 @@ void add_region(const channel::Mapping& mapping, void* context) {
   // More at once could fill the channel. The rest are reported when they are met, or next time.
   constexpr std::size_t kMostAnonymousReported = 8192;
   auto& [old, table, stamp, reported] = *static_cast<Refresh*>(context);
-  Region region = region_of(mapping, old);
+  MappedRegion region = region_of(mapping, old);
   // The file is read in pieces, between which the mappings may change and a line be repeated.
   if (!table.has_room_for(region) ||
       (table.count > 0 && mapping.start < table.regions[table.count - 1].end)) {
@@ -137,7 +137,7 @@ struct Query {
 void add_queried_region(const channel::Mapping& mapping, void* context) {
   auto& [table, stamp, changes_seen, is_mapped] = *static_cast<Query*>(context);
   is_mapped = true;
-  Region region = region_of(mapping, table);
+  MappedRegion region = region_of(mapping, table);
   if (!region.is_reported) {
     table.mark_unreported(region);
     region.is_reported = channel::send_mapping(session().channel, stamp, mapping);
@@ -163,26 +163,26 @@ std::optional<bool> query(std::uintptr_t address) {
   return cost_ns ? std::optional(asked.is_mapped) : std::nullopt;
 }
 
-bool is_due(Need need) {
+bool is_due(RefreshCause need) {
   const std::int64_t credit = credit_ns;
-  if (need == Need::kFirst) {
+  if (need == RefreshCause::kFirst) {
     return version == 0 && credit > 0;
   }
-  if (need == Need::kCode || must_report_all) {
+  if (need == RefreshCause::kCode || must_report_all) {
     return credit > -kMostDebtNs;
   }
-  if (need == Need::kRoutine) {
+  if (need == RefreshCause::kRoutine) {
     return credit > kMostCreditNs / 2 && age_ns > kRoutineAgeNs;
   }
   const auto is_behind = [](const RegionTable& table) {
     return table.changes_seen != changes.count();
   };
-  return credit > 0 && (need == Need::kData || wants_refresh || ask_table(is_behind));
+  return credit > 0 && (need == RefreshCause::kData || wants_refresh || ask_table(is_behind));
 }
 
 // Whether any mapping there has a name that anonymous memory must not inherit.
 bool overlaps_named_region(std::uintptr_t address, std::size_t bytes) {
-  const auto is_named = [&](const Region& region) {
+  const auto is_named = [&](const MappedRegion& region) {
     return !region.is_anonymous && region.overlaps(address, bytes);
   };
   return ask_table([&](const RegionTable& table) {
@@ -194,12 +194,13 @@ bool overlaps_named_region(std::uintptr_t address, std::size_t bytes) {
 
 }  // namespace
 
-Place look_up(std::uintptr_t address) {
+AddressInfo look_up(std::uintptr_t address) {
   const bool is_served = serves_own_faults;
-  return ask_table([&](const RegionTable& table) -> Place {
+  return ask_table([&](const RegionTable& table) -> AddressInfo {
     const QueriedRegion* const queried =
-        table.find_queried([&](const Region& region) { return region.overlaps(address, 1); });
-    const Region* const region = queried != nullptr ? &queried->region : table.listed_at(address);
+        table.find_queried([&](const MappedRegion& region) { return region.overlaps(address, 1); });
+    const MappedRegion* const region =
+        queried != nullptr ? &queried->region : table.listed_at(address);
     if ((region == nullptr || !region->is_initial_code) &&
         changes.touched_since(queried != nullptr ? queried->changes_seen : table.changes_seen,
                               address)) {
@@ -218,7 +219,7 @@ Place look_up(std::uintptr_t address) {
   });
 }
 
-Place query_place(std::uintptr_t address) {
+AddressInfo query_place(std::uintptr_t address) {
   const std::optional<bool> is_mapped = query(address);
   if (!is_mapped) {
     wants_refresh = true;
@@ -247,7 +248,7 @@ void inherit_address_map(std::uint64_t version_at_fork) {
 
 std::uint64_t map_version() { return version; }
 
-bool refresh_address_map(Need need) {
+bool refresh_address_map(RefreshCause need) {
   if (!is_due(need) || is_refreshing.exchange(true)) {
     return false;
   }
@@ -289,25 +290,25 @@ void keep_up_address_map(std::uint64_t cpu_time_ns) {
 }
 
 void announce_code(std::span<const std::uint64_t> addresses) {
-  Region lasting{};
+  MappedRegion lasting{};
   const auto is_announced = [&](std::uint64_t address) {
     if (lasting.overlaps(address, 1)) {
       return true;
     }
-    const Place place = look_up(address);
+    const AddressInfo place = look_up(address);
     if (!place.is_code || place.is_in_doubt) {
       return false;
     }
     // Most frames of a stack are in one file, and then need no look-up of their own.
     lasting = ask_table([&](const RegionTable& table) {
-      const Region* const region = table.listed_at(address);
-      return region != nullptr && region->is_initial_code ? *region : Region{};
+      const MappedRegion* const region = table.listed_at(address);
+      return region != nullptr && region->is_initial_code ? *region : MappedRegion{};
     });
     return true;
   };
-  if (!std::ranges::all_of(addresses, is_announced) && is_due(Need::kCode) &&
+  if (!std::ranges::all_of(addresses, is_announced) && is_due(RefreshCause::kCode) &&
       !is_borrowing_memory()) {
-    on_own_stack([] { refresh_address_map(Need::kCode); });
+    on_own_stack([] { refresh_address_map(RefreshCause::kCode); });
   }
 }
 

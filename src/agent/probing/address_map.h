@@ -9,7 +9,7 @@
 // middle of one.
 namespace memprof::agent::probing {
 
-struct Place {
+struct AddressInfo {
   bool is_known = false;
   // Its mapping may have been replaced since, so that the recorder would give it a wrong name.
   bool is_in_doubt = false;
@@ -21,17 +21,17 @@ struct Place {
 };
 
 // Takes no lock and makes no system call.
-Place look_up(std::uintptr_t address);
+AddressInfo look_up(std::uintptr_t address);
 
 // Asks the kernel, within 3% of the CPU time. Where that fails, or another thread is asking, it
 // gives what look_up would, and the whole map is read soon.
-Place query_place(std::uintptr_t address);
+AddressInfo query_place(std::uintptr_t address);
 
 // False if there is no memory for it, or no /proc. Many programs end before it is first read.
 bool start_address_map();
 void inherit_address_map(std::uint64_t version_at_fork);
 
-enum class Need {
+enum class RefreshCause {
   kFirst,    // only if it has never been read
   kRoutine,  // only if the map is old
   kChanges,  // only if something is in doubt, or a query was not enough
@@ -41,7 +41,7 @@ enum class Need {
 
 // Reads the map again, within a budget of 1.5% of the CPU time. It must be on the agent's
 // own stack. False if it did nothing, as while another thread is at it.
-bool refresh_address_map(Need need);
+bool refresh_address_map(RefreshCause need);
 
 // With each tick: adds to the budget, and reports the growth of the brk heap.
 void keep_up_address_map(std::uint64_t cpu_time_ns);

@@ -13,22 +13,19 @@
 #include "probing/address_map.h"
 #include "probing/call_chain.h"
 #include "probing/decoder_library.h"
-#include "probing/delivery.h"
-#include "probing/dispositions.h"
-#include "probing/interrupted_calls.h"
 #include "probing/probing.h"
+#include "probing/signals/delivery.h"
+#include "probing/signals/dispositions.h"
+#include "probing/signals/interrupted_calls.h"
 #include "probing/tick_gate.h"
 #include "probing/tracer.h"
 #include "session.h"
 
-// The linker's marks.
+// The linker defines these.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, __etext;  // NOLINT
 
 namespace memprof::agent::probing {
 namespace {
-
-static_assert(static_cast<int>(channel::BurstEnding::kOutOfBudget) ==
-              static_cast<int>(runahead::BurstEnd::kOutOfBudget));
 
 constinit runahead::Environment shared_environment;
 constinit runahead::RecentSharing recent_sharing{};
@@ -52,7 +49,7 @@ struct PageChecks {
 
 bool may_read_page(void* context, std::uint64_t address) {
   auto& checks = *static_cast<PageChecks*>(context);
-  Place place = look_up(address);
+  AddressInfo place = look_up(address);
   if (!place.is_known && checks.queries_left > 0) {
     --checks.queries_left;
     place = query_place(address);
@@ -61,7 +58,7 @@ bool may_read_page(void* context, std::uint64_t address) {
   return place.may_be_read;
 }
 
-bool is_named_code(const Place& place) { return place.may_be_named() && place.is_code; }
+bool is_named_code(const AddressInfo& place) { return place.may_be_named() && place.is_code; }
 
 // An address in a mapping that the recorder has not been told of would take the name of whatever
 // was there before. These two tell it if they can.
@@ -156,9 +153,8 @@ void shut_faults_out(ThreadTicks& ticks) {
 // One tick of each group, at random: a fixed one could fall in step with the program's phases.
 bool is_burst_due(ThreadTicks& ticks, std::uint64_t time) {
   if (ticks.ticks_left_in_group == 0) {
-    constexpr std::uint64_t kOddMixer = 0x9e3779b97f4a7c15;
     ticks.ticks_left_in_group = std::max<std::uint64_t>(session().settings.ticks_per_burst, 1);
-    ticks.left_at_burst = (time * kOddMixer >> 32) % ticks.ticks_left_in_group;
+    ticks.left_at_burst = (time * kHashMultiplier >> 32) % ticks.ticks_left_in_group;
   }
   return --ticks.ticks_left_in_group == ticks.left_at_burst;
 }
@@ -166,9 +162,9 @@ bool is_burst_due(ThreadTicks& ticks, std::uint64_t time) {
 // After the burst, since reading the map disturbs the caches.
 void refresh_for_tick(const ucontext_t& interrupted, bool met_unknown_page = false) {
   if (!may_name_code(register_of(interrupted, REG_RIP))) {
-    refresh_address_map(Need::kCode);
+    refresh_address_map(RefreshCause::kCode);
   } else {
-    refresh_address_map(met_unknown_page ? Need::kData : Need::kChanges);
+    refresh_address_map(met_unknown_page ? RefreshCause::kData : RefreshCause::kChanges);
   }
 }
 
@@ -213,9 +209,9 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   burst.stalls = convert(ticks, found.stalls);
   burst.unnamed_accesses =
       static_cast<std::uint16_t>(found.accesses.size() - burst.accesses.size());
-  burst.ending = found.end == runahead::BurstEnd::kUnreadable && page_checks.met_unknown_page
+  burst.ending = found.end == channel::BurstEnding::kUnreadable && page_checks.met_unknown_page
                      ? channel::BurstEnding::kNewMapping
-                     : static_cast<channel::BurstEnding>(found.end);
+                     : found.end;
   burst.lacked_decoder = zydis && zydis->decode_full == nullptr;
   burst.timed = found.timed;
   burst.cold = found.is_cold;
@@ -256,7 +252,7 @@ void prepare_bursts() {
 }
 
 void load_what_ticks_need() {
-  refresh_address_map(Need::kFirst);
+  refresh_address_map(RefreshCause::kFirst);
   load_decoder();
 }
 
@@ -276,7 +272,7 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
   }
   // A signal that is held is also blocked, and the next of its kind would go to another thread.
   if (!ticks.holds_urgent_signal && enter_gate()) {
-    const bool has_read_map = refresh_address_map(Need::kFirst);
+    const bool has_read_map = refresh_address_map(RefreshCause::kFirst);
     const bool has_read_status = (has_burst || session().settings.call_chains) && look_for_tracer();
     if (has_burst) {
       run_if_safe(ticks, interrupted, burst, has_read_map || has_read_status);
@@ -284,7 +280,7 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
       find_callers_only(ticks, interrupted, burst);
     }
     if (!ticks.holds_urgent_signal) {
-      refresh_address_map(Need::kRoutine);
+      refresh_address_map(RefreshCause::kRoutine);
     }
     leave_gate();
   }

@@ -1,42 +1,41 @@
 #include "probing/call_chain.h"
 
 #include <algorithm>
-#include <optional>
 
+#include "memprof/runahead/guarded.h"
 #include "probing/address_map.h"
-#include "probing/delivery.h"
 
 namespace memprof::agent::probing {
 namespace {
 
 // An address that was never mapped is most likely no pointer, and is not worth a query.
-Place place_of(std::uintptr_t address) {
-  const Place place = look_up(address);
+AddressInfo place_of(std::uintptr_t address) {
+  const AddressInfo place = look_up(address);
   return place.is_in_doubt ? query_place(address) : place;
 }
 
 // Code without frame pointers leaves anything in rbp, even the address of a device.
-std::optional<std::uint64_t> read_stack_word(std::uintptr_t address) {
-  return place_of(address).may_be_read ? try_read(address) : std::nullopt;
+runahead::Guarded read_stack_word(std::uintptr_t address) {
+  return place_of(address).may_be_read ? runahead::memprof_read_word(address) : runahead::Guarded{};
 }
 
 }  // namespace
 
 CallChain::CallChain(ThreadTicks& ticks, const ucontext_t& interrupted) : is_wanted_(true) {
   constexpr std::uintptr_t kWord = sizeof(std::uint64_t);
-  auto floor = static_cast<std::uintptr_t>(interrupted.uc_mcontext.gregs[REG_RSP]);
-  auto frame = static_cast<std::uintptr_t>(interrupted.uc_mcontext.gregs[REG_RBP]);
+  auto floor = register_of(interrupted, REG_RSP);
+  auto frame = register_of(interrupted, REG_RBP);
   std::size_t count = 0;
   while (count < ticks.tick_callers.size() && frame >= floor && frame % kWord == 0) {
-    const std::optional<std::uint64_t> outer_frame = read_stack_word(frame);
-    const std::optional<std::uint64_t> caller = read_stack_word(frame + kWord);
-    if (!outer_frame || !caller || !place_of(*caller).is_code) {
+    const runahead::Guarded outer_frame = read_stack_word(frame);
+    const runahead::Guarded caller = read_stack_word(frame + kWord);
+    if (!outer_frame.ok || !caller.ok || !place_of(caller.value).is_code) {
       break;
     }
-    ticks.tick_callers[count] = *caller;
+    ticks.tick_callers[count] = caller.value;
     ticks.caller_slots[count++] = frame + kWord;
     floor = frame + 2 * kWord;
-    frame = *outer_frame;
+    frame = outer_frame.value;
   }
   callers_ = {ticks.tick_callers.data(), count};
   slots_ = {ticks.caller_slots.data(), count};

@@ -11,6 +11,8 @@
 namespace memprof::agent::probing {
 
 // The return addresses that frame pointers lead to, innermost first, as the kernel would find them.
+// The heap's unwinder cannot serve here. It starts only at a call, trusts the registers that it is
+// given, and may take the loader's lock, while a tick can arrive at any instruction.
 class CallChain {
  public:
   CallChain() = default;

@@ -12,19 +12,18 @@
 #include <span>
 #include <string_view>
 
-#include "loaded_objects.h"
+#include "loader/loaded_objects.h"
 #include "memprof/runahead/zydis_version.h"
-#include "own_memory.h"
-#include "proc_files.h"
-#include "scratch.h"
-#include "system_call.h"
+#include "runtime/own_memory.h"
+#include "runtime/proc_files.h"
+#include "runtime/system_call.h"
 
 namespace memprof::agent::probing {
 namespace {
 
-enum class Stage { kUntried, kLoading, kTried };
+enum class LoadStage { kUntried, kLoading, kTried };
 
-constinit std::atomic<Stage> stage = Stage::kUntried;
+constinit std::atomic<LoadStage> stage = LoadStage::kUntried;
 constinit runahead::ZydisFunctions zydis;
 
 // A library that has no constructors or thread-local storage to set up, and needs only libc.
@@ -53,10 +52,11 @@ class PlainLibrary {
   bool relocate() const {
     constexpr Elf64_Sxword kPackedBytesTag = 35;  // DT_RELRSZ and DT_RELR, which older headers lack
     constexpr Elf64_Sxword kPackedTag = 36;
-    relocate_packed(table<Elf64_Xword>(kPackedTag, kPackedBytesTag));
+    relocate_packed({dynamic_table<const Elf64_Xword>(object_, kPackedTag),
+                     dynamic_value(object_, kPackedBytesTag) / sizeof(Elf64_Xword)});
     const auto apply = [&](const Elf64_Rela& relocation) { return relocate(relocation); };
-    return std::ranges::all_of(table<Elf64_Rela>(DT_RELA, DT_RELASZ), apply) &&
-           std::ranges::all_of(table<Elf64_Rela>(DT_JMPREL, DT_PLTRELSZ), apply);
+    const auto [at_once, of_calls] = relocations_of(object_);
+    return std::ranges::all_of(at_once, apply) && std::ranges::all_of(of_calls, apply);
   }
 
   void* find(const char* name) const { return definition_in(object_, name); }
@@ -81,32 +81,19 @@ class PlainLibrary {
                                MAP_PRIVATE | MAP_FIXED, fd, segment.p_offset - skew));
   }
 
-  std::uint64_t value_of(Elf64_Sxword tag) const {
-    const Elf64_Dyn* entry = object_.l_ld;
-    while (entry->d_tag != tag && entry->d_tag != DT_NULL) {
-      ++entry;
-    }
-    return entry->d_tag == tag ? entry->d_un.d_val : 0;
-  }
-
   template <typename Value>
   Value* at(std::uint64_t offset) const {
     return pointer_to<Value>(object_.l_addr + offset);
-  }
-
-  template <typename Entry>
-  std::span<const Entry> table(Elf64_Sxword tag, Elf64_Sxword bytes_tag) const {
-    return {at<Entry>(value_of(tag)), value_of(bytes_tag) / sizeof(Entry)};
   }
 
   bool relocate(const Elf64_Rela& relocation) const {
     const auto type = ELF64_R_TYPE(relocation.r_info);
     std::uintptr_t value = object_.l_addr;
     if (type == R_X86_64_64 || type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT) {
-      const Elf64_Sym& symbol = at<Elf64_Sym>(value_of(DT_SYMTAB))[ELF64_R_SYM(relocation.r_info)];
-      value = symbol.st_shndx != SHN_UNDEF
-                  ? object_.l_addr + symbol.st_value
-                  : address_of(definition_in_libc(at<char>(value_of(DT_STRTAB) + symbol.st_name)));
+      const auto* const symbols = dynamic_table<const Elf64_Sym>(object_, DT_SYMTAB);
+      const char* const name = imported_name(object_, relocation);
+      value = name != nullptr ? address_of(definition_in_libc(name))
+                              : object_.l_addr + symbols[ELF64_R_SYM(relocation.r_info)].st_value;
     } else if (type != R_X86_64_RELATIVE) {
       return false;
     }
@@ -144,7 +131,7 @@ long open_decoder() {
       folder.size() -
       std::min<std::size_t>(folder.rfind('/'), std::min<std::size_t>(folder.size(), PATH_MAX)));
   std::array<char, PATH_MAX + kName.size() + 1> beside;
-  *append_text(append_text(beside.data(), folder), kName) = '\0';
+  *append_text(beside.data(), folder, kName) = '\0';
   const long fd = system_call(SYS_openat, AT_FDCWD, beside.data(), O_CLOEXEC);
   return failed(fd) ? system_call(SYS_openat, AT_FDCWD, MEMPROF_ZYDIS_PATH, O_CLOEXEC) : fd;
 }
@@ -166,22 +153,22 @@ void load_from_file(void* /*argument*/) {
 }  // namespace
 
 bool load_decoder() {
-  Stage untried = Stage::kUntried;
-  if (stage != untried || !stage.compare_exchange_strong(untried, Stage::kLoading)) {
+  LoadStage untried = LoadStage::kUntried;
+  if (stage != untried || !stage.compare_exchange_strong(untried, LoadStage::kLoading)) {
     return false;
   }
   with_own_descriptors(load_from_file, nullptr);
-  stage = Stage::kTried;
+  stage = LoadStage::kTried;
   return true;
 }
 
 std::optional<runahead::ZydisFunctions> decoder() {
-  return stage == Stage::kTried ? std::optional(zydis) : std::nullopt;
+  return stage == LoadStage::kTried ? std::optional(zydis) : std::nullopt;
 }
 
 void forget_decoder_in_loading() {
-  if (stage == Stage::kLoading) {
-    stage = Stage::kUntried;
+  if (stage == LoadStage::kLoading) {
+    stage = LoadStage::kUntried;
   }
 }
 

@@ -8,7 +8,7 @@
 // The probe's side of the agent, as the rest sees it. It exists only on x86-64. Apart from the
 // first, call these only where has_signals() is true.
 namespace memprof::agent {
-struct Thread;
+struct ThreadState;
 }
 
 namespace memprof::agent::probing {
@@ -20,10 +20,10 @@ void start_process();
 void load_what_ticks_need();
 
 // Each on the thread itself.
-void begin_thread(Thread& thread);
-void start_ticks(Thread& thread);
+void begin_thread(ThreadState& thread);
+void start_ticks(ThreadState& thread);
 // False if the kernel may still use its stack, which must then not pass to another thread.
-bool end_thread(Thread& thread);
+bool end_thread(ThreadState& thread);
 
 // Around a hook's stay on the agent's own stack. See delivery.h.
 bool can_hold_signals();
@@ -54,6 +54,13 @@ void announce_code(std::span<const std::uint64_t> addresses);
 // The program is to serve its own page faults, and any process that has the descriptor can say
 // where. From now on bursts read only the code of files.
 void keep_out_of_data();
+
+// The last call that the thread made through libc's syscall(), whose code does not show the number.
+struct CallInFlight {
+  std::uintptr_t function = 0;
+  long number = 0;
+};
+inline constinit thread_local CallInFlight call_in_flight;
 
 // Does rt_sigaction, rt_sigprocmask or sigaltstack for the program, and gives the kernel's result.
 long signal_call(long number, const std::array<long, 6>& arguments);

@@ -10,7 +10,7 @@
 // The address map's copy of the process's mappings. It starts as zeros.
 namespace memprof::agent::probing {
 
-struct Region {
+struct MappedRegion {
   std::uintptr_t start;
   std::uintptr_t end;
   std::uint32_t identity;  // a hash of what is mapped there, and how
@@ -29,7 +29,7 @@ struct Region {
 
 // A region that the kernel was asked about singly.
 struct QueriedRegion {
-  Region region;
+  MappedRegion region;
   std::uint64_t changes_seen;
 };
 
@@ -44,19 +44,20 @@ struct RegionTable {
   std::uint64_t changes_seen;
   std::atomic<std::uint64_t> query_count;
   std::array<QueriedRegion, kQueriesKept + 1> queried;  // readers never look at the next slot
-  std::array<Region, 64 * 1024 + kKeptForNamedRegions> regions;
+  std::array<MappedRegion, 64 * 1024 + kKeptForNamedRegions> regions;
 
-  bool has_room_for(const Region& region) const {
+  bool has_room_for(const MappedRegion& region) const {
     return count + (region.is_plain() ? kKeptForNamedRegions : 0) < regions.size();
   }
 
-  std::span<const Region> overlapping(std::uintptr_t address, std::size_t bytes) const {
+  std::span<const MappedRegion> overlapping(std::uintptr_t address, std::size_t bytes) const {
     const std::span all(regions.data(), count);
-    const auto first = std::ranges::upper_bound(all, address, {}, &Region::end);
-    return {first, std::ranges::lower_bound(first, all.end(), address + bytes, {}, &Region::start)};
+    const auto first = std::ranges::upper_bound(all, address, {}, &MappedRegion::end);
+    return {first,
+            std::ranges::lower_bound(first, all.end(), address + bytes, {}, &MappedRegion::start)};
   }
 
-  const Region* listed_at(std::uintptr_t address) const {
+  const MappedRegion* listed_at(std::uintptr_t address) const {
     const std::span found = overlapping(address, 1);
     return found.empty() ? nullptr : found.data();
   }
@@ -79,8 +80,8 @@ struct RegionTable {
     ++query_count;
   }
 
-  void mark_unreported(const Region& replacement) {
-    for (const Region& region :
+  void mark_unreported(const MappedRegion& replacement) {
+    for (const MappedRegion& region :
          overlapping(replacement.start, replacement.end - replacement.start)) {
       regions[static_cast<std::size_t>(&region - regions.data())].is_reported = false;
     }

@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernel_signals.h"
 #include "memprof/channel/records.h"
 #include "memprof/runahead/runahead.h"
-#include "probing/dispositions.h"
+#include "probing/signals/dispositions.h"
+#include "runtime/kernel_signals.h"
 #include "thread.h"
 
 namespace memprof::agent::probing {

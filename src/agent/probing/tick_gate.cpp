@@ -1,12 +1,9 @@
 #include "probing/tick_gate.h"
 
-#include <linux/futex.h>
-
 #include <atomic>
-#include <ctime>
 
 #include "probing/probing.h"
-#include "system_call.h"
+#include "runtime/system_call.h"
 
 namespace memprof::agent::probing {
 namespace {
@@ -28,12 +25,10 @@ bool enter_gate() {
 void leave_gate() { --ticks_inside; }
 
 void hold_bursts() {
-  constexpr timespec kPause{.tv_nsec = 100'000};
   constexpr int kMostPauses = 2000;
   ++holds;
   for (int pauses = 0; pauses < kMostPauses && ticks_inside > 0; ++pauses) {
-    const int never_changes = 0;
-    system_call(SYS_futex, &never_changes, FUTEX_WAIT_PRIVATE, 0, &kPause);
+    pause_briefly();
   }
 }
 

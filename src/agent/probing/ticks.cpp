@@ -7,19 +7,19 @@
 #include <ctime>
 #include <utility>
 
-#include "loaded_objects.h"
-#include "own_memory.h"
+#include "loader/loaded_objects.h"
 #include "probing/address_map.h"
-#include "probing/alternate_stack.h"
 #include "probing/burst.h"
 #include "probing/decoder_library.h"
-#include "probing/delivery.h"
-#include "probing/dispositions.h"
-#include "probing/interrupted_calls.h"
 #include "probing/probing.h"
-#include "probing/stolen_signals.h"
+#include "probing/signals/alternate_stack.h"
+#include "probing/signals/delivery.h"
+#include "probing/signals/dispositions.h"
+#include "probing/signals/interrupted_calls.h"
+#include "probing/signals/stolen_signals.h"
 #include "probing/tick_gate.h"
 #include "probing/tracer.h"
+#include "runtime/own_memory.h"
 #include "session.h"
 
 namespace memprof::agent::probing {
@@ -31,9 +31,7 @@ constexpr std::uint64_t kSecondNs = 1'000'000'000;
 constinit std::uint64_t kernel_tick_ns = 0;
 constinit std::uint64_t timer_interval_ns = 0;
 
-constexpr SignalSet kLibcsSignals = set_of(kCancelSignal) | set_of(kTickSignal);
-
-constinit Action displaced;
+constinit KernelAction displaced;
 constinit std::atomic<SignalSet> unrouted = 0;
 constinit std::atomic<std::int64_t> until_next_look_ns = 0;  // of CPU time
 constinit std::atomic<long> timer_count = 0;
@@ -58,8 +56,9 @@ void choose_interval() {
 
 // A random phase, so that a thread that lives for less than a period is sampled in proportion.
 std::uint64_t first_expiry_ns() {
-  constexpr std::uint64_t kMixer = 0x9e3779b97f4a7c15;
-  return fires_on_every_kernel_tick() ? 1 : 1 + (stamp().time * kMixer >> 16) % timer_interval_ns;
+  return fires_on_every_kernel_tick()
+             ? 1
+             : 1 + (stamp().time * kHashMultiplier >> 16) % timer_interval_ns;
 }
 
 // The first tick stands for a whole period, which makes up for the time after the last one.
@@ -74,7 +73,7 @@ bool is_own(const siginfo_t& info) {
          info.si_value.sival_ptr == &timer_interval_ns;
 }
 
-Action tick_action() {
+KernelAction tick_action() {
   return {.handler = signal_entry(),
           .flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | kHasRestorer,
           .restorer = libc_restorer(),
@@ -90,7 +89,7 @@ void look_for_unrouted_signals(std::uint64_t cpu_time_ns) {
   until_next_look_ns = kIntervalNs;
   if (const SignalSet found = find_unrouted_signals() & ~(kFaultSignals | kLibcsSignals);
       unrouted.exchange(found) != found) {
-    const Action own = tick_action();
+    const KernelAction own = tick_action();
     exchange_action(kTickSignal, &own, nullptr);
   }
 }
@@ -115,7 +114,7 @@ void report_no_timer() {
 // chain.
 std::uintptr_t find_restorer() {
   void* const function = definition_after_agent("sigaction");
-  Action original;
+  KernelAction original;
   if (function != definition_after_agent("__sigaction") ||
       failed(exchange_action(SIGSEGV, nullptr, &original))) {
     return 0;
@@ -125,7 +124,7 @@ std::uintptr_t find_restorer() {
   struct sigaction same{};
   set(SIGSEGV, nullptr, &same);
   set(SIGSEGV, &same, nullptr);
-  Action through_libc;
+  KernelAction through_libc;
   exchange_action(SIGSEGV, &original, &through_libc);
   return through_libc.restorer;
 }
@@ -148,8 +147,8 @@ void start_process() {
 }
 
 void reclaim_tick_signal() {
-  const Action own = tick_action();
-  Action found;
+  const KernelAction own = tick_action();
+  KernelAction found;
   if (!failed(exchange_action(kTickSignal, nullptr, &found)) && found.handler != own.handler) {
     displaced = found;
     exchange_action(kTickSignal, &own, nullptr);
@@ -190,7 +189,7 @@ bool put_off_tick(const siginfo_t& info) {
 }
 
 std::uintptr_t displaced_handler(const siginfo_t& info, ucontext_t& context) {
-  const Action action = displaced;
+  const KernelAction action = displaced;
   if (action.handler == kDefaultHandler) {
     die_by(info, context);
   }
@@ -209,15 +208,15 @@ void send_empty_tick() {
   send_to_self(empty);
 }
 
-long exchange_displaced_action(const Action* action, Action* old) {
-  const Action was = action != nullptr ? std::exchange(displaced, *action) : displaced;
+long exchange_displaced_action(const KernelAction* action, KernelAction* old) {
+  const KernelAction was = action != nullptr ? std::exchange(displaced, *action) : displaced;
   if (old != nullptr) {
     *old = was;
   }
   return 0;
 }
 
-void begin_thread(Thread& thread) {
+void begin_thread(ThreadState& thread) {
   if (all_ticks_stopped || !session().channel.recorder_lives()) {
     thread.ticks = nullptr;
     return;
@@ -233,7 +232,7 @@ void begin_thread(Thread& thread) {
   start_ticks(thread);
 }
 
-void start_ticks(Thread& thread) {
+void start_ticks(ThreadState& thread) {
   ThreadTicks* const ticks = thread.ticks;
   if (ticks == nullptr || !ticks->owns_alternate_stack || all_ticks_stopped) {
     return;
@@ -266,7 +265,7 @@ void stop_ticks(ThreadTicks& ticks) {
   }
 }
 
-bool end_thread(Thread& thread) {
+bool end_thread(ThreadState& thread) {
   if (thread.ticks == nullptr) {
     return true;
   }
@@ -276,7 +275,7 @@ bool end_thread(Thread& thread) {
 
 void stop_all_ticks() {
   all_ticks_stopped = true;
-  for (Thread* thread = first_thread(); thread != nullptr; thread = thread->next) {
+  for (ThreadState* thread = first_thread(); thread != nullptr; thread = thread->next) {
     if (ThreadTicks* const ticks = thread->ticks) {
       stop_ticks(*ticks);
     }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernel_signals.h"
 #include "probing/thread_ticks.h"
+#include "runtime/kernel_signals.h"
 
 // Each thread's CPU-time timer, and the handler of its signal.
 namespace memprof::agent::probing {
@@ -23,6 +23,6 @@ bool can_send_empty_tick();
 void send_empty_tick();
 
 // The action that the tick's has displaced. It gets every such signal that is not a tick.
-long exchange_displaced_action(const Action* action, Action* old);
+long exchange_displaced_action(const KernelAction* action, KernelAction* old);
 
 }  // namespace memprof::agent::probing

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "proc_files.h"
+#include "runtime/proc_files.h"
 
 namespace memprof::agent::probing {
 namespace {

@@ -5,25 +5,25 @@
 namespace memprof::runahead {
 
 // Where an operand is. The general registers are 0 to 15, in the order of their encodings.
-using Place = std::uint8_t;
-inline constexpr Place kRax = 0;
-inline constexpr Place kRcx = 1;
-inline constexpr Place kRdx = 2;
-inline constexpr Place kRbx = 3;
-inline constexpr Place kRsp = 4;
-inline constexpr Place kRbp = 5;
-inline constexpr Place kRsi = 6;
-inline constexpr Place kRdi = 7;
-inline constexpr Place kNowhere = 16;  // Reads as zero.
-inline constexpr Place kNextIp = 17;
-inline constexpr Place kImmediate = 18;
-inline constexpr Place kMemory = 19;
-inline constexpr Place kFirstHighByte = 20;  // AH, CH, DH, BH
-inline constexpr Place kFirstVector = 32;
-inline constexpr Place kFirstMask = 64;
+using OperandSlot = std::uint8_t;
+inline constexpr OperandSlot kRax = 0;
+inline constexpr OperandSlot kRcx = 1;
+inline constexpr OperandSlot kRdx = 2;
+inline constexpr OperandSlot kRbx = 3;
+inline constexpr OperandSlot kRsp = 4;
+inline constexpr OperandSlot kRbp = 5;
+inline constexpr OperandSlot kRsi = 6;
+inline constexpr OperandSlot kRdi = 7;
+inline constexpr OperandSlot kNowhere = 16;  // Reads as zero.
+inline constexpr OperandSlot kNextIp = 17;
+inline constexpr OperandSlot kImmediate = 18;
+inline constexpr OperandSlot kMemory = 19;
+inline constexpr OperandSlot kFirstHighByte = 20;  // AH, CH, DH, BH
+inline constexpr OperandSlot kFirstVector = 32;
+inline constexpr OperandSlot kFirstMask = 64;
 
-constexpr bool is_vector(Place place) { return place >= kFirstVector && place < kFirstMask; }
-constexpr bool is_mask(Place place) { return place >= kFirstMask; }
+constexpr bool is_vector(OperandSlot place) { return place >= kFirstVector && place < kFirstMask; }
+constexpr bool is_mask(OperandSlot place) { return place >= kFirstMask; }
 
 // As in RFLAGS.
 inline constexpr std::uint32_t kCarry = 0x1;
@@ -56,15 +56,15 @@ enum class Op : std::uint8_t {
 };
 // clang-format on
 
-enum class Segment : std::uint8_t { kFlat, kFs, kGs };
+enum class SegmentRegister : std::uint8_t { kFlat, kFs, kGs };
 enum class Repeat : std::uint8_t { kOnce, kWhileEqual, kWhileUnequal };
 
 struct MemoryOperand {
   std::int64_t displacement = 0;
-  Place base = kNowhere;
-  Place index = kNowhere;  // A vector register, in a gather or a scatter.
+  OperandSlot base = kNowhere;
+  OperandSlot index = kNowhere;  // A vector register, in a gather or a scatter.
   std::uint8_t scale = 1;
-  Segment segment = Segment::kFlat;
+  SegmentRegister segment = SegmentRegister::kFlat;
   bool is_32_bit = false;
 };
 
@@ -76,9 +76,9 @@ struct Instruction {
   std::uint8_t length = 0;
   std::uint8_t size = 0;
   std::uint8_t source_size = 0;
-  Place target = kNowhere;
-  Place source = kNowhere;
-  Place third = kNowhere;
+  OperandSlot target = kNowhere;
+  OperandSlot source = kNowhere;
+  OperandSlot third = kNowhere;
   std::uint8_t condition = 0;  // The low four bits of the opcode.
   Repeat repeat = Repeat::kOnce;
   bool has_memory = false;
@@ -102,9 +102,9 @@ struct Effects {
 struct WideInstruction : Instruction {
   Effects effects;
   std::uint16_t mnemonic = 0;
-  Place first = kNowhere;
-  Place second = kNowhere;
-  Place mask = kNowhere;
+  OperandSlot first = kNowhere;
+  OperandSlot second = kNowhere;
+  OperandSlot mask = kNowhere;
   std::uint8_t memory_size = 0;
   std::uint8_t vector_size = 0;   // Of the widest operand.
   std::uint8_t element_size = 0;  // What one bit of the mask governs.

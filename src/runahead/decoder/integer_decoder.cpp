@@ -14,7 +14,7 @@ using opcodes::Layout;
 using opcodes::Literal;
 using opcodes::Width;
 
-constexpr opcodes::Table kLayouts = opcodes::make_table();
+constexpr opcodes::OpcodeTable kLayouts = opcodes::make_table();
 
 constexpr unsigned kRexB = 1;
 constexpr unsigned kRexX = 2;
@@ -115,7 +115,7 @@ class IntegerDecoder {
       } else if (prefix > 0xf0) {
         out_.repeat = prefix == 0xf3 ? Repeat::kWhileEqual : Repeat::kWhileUnequal;
       } else if (prefix >= 0x64) {
-        out_.memory.segment = prefix == 0x64 ? Segment::kFs : Segment::kGs;
+        out_.memory.segment = prefix == 0x64 ? SegmentRegister::kFs : SegmentRegister::kGs;
       }
     }
     const unsigned byte = code_.bytes[position_];
@@ -126,14 +126,14 @@ class IntegerDecoder {
 
   std::uint8_t operand_size() const { return (rex_ & kRexW) != 0 ? 8 : is_16_bit_ ? 2 : 4; }
 
-  Place extended(unsigned number, unsigned rex_bit) const {
-    return static_cast<Place>(number | ((rex_ & rex_bit) != 0 ? 8 : 0));
+  OperandSlot extended(unsigned number, unsigned rex_bit) const {
+    return static_cast<OperandSlot>(number | ((rex_ & rex_bit) != 0 ? 8 : 0));
   }
 
-  Place place(opcodes::Field field, unsigned size) const {
-    const Place found = fields_[field];
+  OperandSlot place(opcodes::OperandField field, unsigned size) const {
+    const OperandSlot found = fields_[field];
     const bool is_high_byte = size == 1 && rex_ == 0 && found >= kRsp && found <= kRdi;
-    return is_high_byte ? static_cast<Place>(kFirstHighByte + found - kRsp) : found;
+    return is_high_byte ? static_cast<OperandSlot>(kFirstHighByte + found - kRsp) : found;
   }
 
   std::int64_t read_signed(unsigned size) {
@@ -157,7 +157,7 @@ class IntegerDecoder {
     const bool has_sib = base == kRsp;
     if (has_sib) {
       const unsigned sib = code_.bytes[position_++];
-      const Place index = extended((sib >> 3) & 7, kRexX);
+      const OperandSlot index = extended((sib >> 3) & 7, kRexX);
       out_.memory.index = index == kRsp ? kNowhere : index;
       out_.memory.scale = static_cast<std::uint8_t>(1U << (sib >> 6));
       base = sib & 7;
@@ -220,7 +220,7 @@ class IntegerDecoder {
   }
 
   bool is_endbr() const {
-    const Place rm = fields_[opcodes::kRm];
+    const OperandSlot rm = fields_[opcodes::kRm];
     return out_.repeat == Repeat::kWhileEqual && selector_ == 7 && (rm == kRdx || rm == kRbx);
   }
 
@@ -237,8 +237,8 @@ class IntegerDecoder {
   unsigned rex_ = 0;
   unsigned selector_ = 0;
   bool is_16_bit_ = false;
-  Place fields_[opcodes::kFieldCount] = {kNowhere, kMemory, kNowhere,  kNowhere,
-                                         kRax,     kRcx,    kImmediate};
+  OperandSlot fields_[opcodes::kFieldCount] = {kNowhere, kMemory, kNowhere,  kNowhere,
+                                               kRax,     kRcx,    kImmediate};
 };
 
 }  // namespace

@@ -8,7 +8,16 @@
 namespace memprof::runahead::opcodes {
 
 // The part of the encoding that names an operand.
-enum Field : std::uint8_t { kAbsent, kRm, kReg, kInOpcode, kAccumulator, kCl, kImm, kFieldCount };
+enum OperandField : std::uint8_t {
+  kAbsent,
+  kRm,
+  kReg,
+  kInOpcode,
+  kAccumulator,
+  kCl,
+  kImm,
+  kFieldCount
+};
 
 enum class Width : std::uint8_t { kByte, kByPrefix, kStack };
 
@@ -33,31 +42,32 @@ enum class Group : std::uint8_t {
 struct Layout {
   Op op = Op::kUndecoded;
   Width width = Width::kByPrefix;
-  Field target = kAbsent;
-  Field source = kAbsent;
+  OperandField target = kAbsent;
+  OperandField source = kAbsent;
   Literal literal = Literal::kNone;
   Group group = Group::kNone;
-  Field third = kAbsent;
+  OperandField third = kAbsent;
   std::uint8_t source_size = 0;  // If it differs from the target's.
 };
 
 inline constexpr unsigned kEscaped = 0x100;  // Added to an opcode that follows 0F.
-using Table = std::array<Layout, 2 * kEscaped>;
+using OpcodeTable = std::array<Layout, 2 * kEscaped>;
 
-constexpr void add_run(Table& table, unsigned first, unsigned count, Layout layout) {
+constexpr void add_run(OpcodeTable& table, unsigned first, unsigned count, Layout layout) {
   for (unsigned i = 0; i < count; ++i) {
     table[first + i] = layout;
   }
 }
 
 // An even opcode for bytes, and the next for wider operands.
-constexpr void add_pair(Table& table, unsigned first, Op op, Field target, Field source,
-                        Literal literal = Literal::kNone, Group group = Group::kNone) {
+constexpr void add_pair(OpcodeTable& table, unsigned first, Op op, OperandField target,
+                        OperandField source, Literal literal = Literal::kNone,
+                        Group group = Group::kNone) {
   table[first] = {op, Width::kByte, target, source, literal, group};
   table[first + 1] = {op, Width::kByPrefix, target, source, literal, group};
 }
 
-constexpr void add_arithmetic(Table& table) {
+constexpr void add_arithmetic(OpcodeTable& table) {
   using enum Op;
   using enum Literal;
   constexpr Width kWide = Width::kByPrefix;
@@ -95,7 +105,7 @@ constexpr void add_arithmetic(Table& table) {
   table[kEscaped + 0xbd] = {kBsr, kWide, kReg, kRm, kNone, Group::kBitCount};
 }
 
-constexpr void add_moves(Table& table) {
+constexpr void add_moves(OpcodeTable& table) {
   using enum Op;
   using enum Literal;
   constexpr Width kWide = Width::kByPrefix;
@@ -125,7 +135,7 @@ constexpr void add_moves(Table& table) {
   add_pair(table, 0xae, kScas, kAbsent, kAbsent);
 }
 
-constexpr void add_control(Table& table) {
+constexpr void add_control(OpcodeTable& table) {
   using enum Op;
   using enum Literal;
   constexpr Width kStack = Width::kStack;
@@ -158,8 +168,8 @@ constexpr void add_control(Table& table) {
   table[kEscaped + 0x1f] = {kNop, Width::kByPrefix, kRm, kAbsent, kNone, Group::kOnlyZero};
 }
 
-constexpr Table make_table() {
-  Table table{};
+constexpr OpcodeTable make_table() {
+  OpcodeTable table{};
   add_arithmetic(table);
   add_moves(table);
   add_control(table);

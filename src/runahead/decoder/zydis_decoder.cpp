@@ -14,11 +14,11 @@ namespace {
 
 constexpr unsigned kWidestOperandBytes = 64;
 
-Place place_of(ZydisRegister name) {
+OperandSlot place_of(ZydisRegister name) {
   struct Run {
     ZydisRegister first;
     ZydisRegister last;
-    Place place;
+    OperandSlot place;
   };
   static constexpr Run kRuns[] = {
       {ZYDIS_REGISTER_XMM0, ZYDIS_REGISTER_XMM31, kFirstVector},
@@ -36,7 +36,7 @@ Place place_of(ZydisRegister name) {
   };
   for (const Run& run : kRuns) {
     if (name >= run.first && name <= run.last) {
-      return static_cast<Place>(run.place + (name - run.first));
+      return static_cast<OperandSlot>(run.place + (name - run.first));
     }
   }
   return kNowhere;
@@ -44,7 +44,7 @@ Place place_of(ZydisRegister name) {
 
 bool is_mmx(ZydisRegister name) { return name >= ZYDIS_REGISTER_MM0 && name <= ZYDIS_REGISTER_MM7; }
 
-Place place_of(const ZydisDecodedOperand& operand) {
+OperandSlot place_of(const ZydisDecodedOperand& operand) {
   return operand.type == ZYDIS_OPERAND_TYPE_REGISTER ? place_of(operand.reg.value)
          : operand.type == ZYDIS_OPERAND_TYPE_MEMORY ? kMemory
                                                      : kImmediate;
@@ -185,7 +185,7 @@ class Translator {
       out_.immediate = operand.imm.value.s;
       out_.has_immediate = true;
     } else if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
-      const Place place = place_of(operand);
+      const OperandSlot place = place_of(operand);
       uses_vectors_ |= is_vector(place) || is_mask(place);
       out_.effects.x87 |= is_mmx(operand.reg.value);
       if (is_written(operand)) {
@@ -194,7 +194,7 @@ class Translator {
     }
   }
 
-  void note_written(Place place) {
+  void note_written(OperandSlot place) {
     Effects& effects = out_.effects;
     if (is_vector(place)) {
       effects.vectors |= 1U << (place - kFirstVector);
@@ -216,9 +216,9 @@ class Translator {
         .base = place_of(operand.mem.base),
         .index = place_of(operand.mem.index),
         .scale = std::max<std::uint8_t>(operand.mem.scale, 1),
-        .segment = operand.mem.segment == ZYDIS_REGISTER_FS   ? Segment::kFs
-                   : operand.mem.segment == ZYDIS_REGISTER_GS ? Segment::kGs
-                                                              : Segment::kFlat,
+        .segment = operand.mem.segment == ZYDIS_REGISTER_FS   ? SegmentRegister::kFs
+                   : operand.mem.segment == ZYDIS_REGISTER_GS ? SegmentRegister::kGs
+                                                              : SegmentRegister::kFlat,
         .is_32_bit = decoded_.address_width == 32,
     };
     out_.memory_size = size_of(operand);
@@ -227,7 +227,7 @@ class Translator {
   }
 
   void assign_plain_operands() {
-    Place* const places[] = {&out_.target, &out_.source, &out_.third};
+    OperandSlot* const places[] = {&out_.target, &out_.source, &out_.third};
     for (unsigned i = 0; i < std::min<unsigned>(decoded_.operand_count_visible, 3); ++i) {
       *places[i] = place_of(operands_[i]);
     }
@@ -249,10 +249,10 @@ class Translator {
     out_.vector_size = 16;
     out_.size = decoded_.operand_width / 8;
     out_.condition = decoded_.opcode & 0xf;
-    Place inputs[4] = {};
+    OperandSlot inputs[4] = {};
     unsigned count = 0;
     for (const ZydisDecodedOperand& operand : operands_.first(decoded_.operand_count_visible)) {
-      const Place place = place_of(operand);
+      const OperandSlot place = place_of(operand);
       if (place == kImmediate || operand.encoding == ZYDIS_OPERAND_ENCODING_MASK) {
         continue;
       }

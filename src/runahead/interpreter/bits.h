@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "memprof/freestanding/hash.h"
+
 // Sizes are in bytes, from 1 to 8.
 namespace memprof::runahead {
 
@@ -49,7 +51,7 @@ inline void write_element(std::uint8_t* bytes, unsigned size, std::uint64_t valu
 
 // A slot in a table of `slots`, which is a power of two.
 constexpr std::uint64_t slot_of(std::uint64_t key, std::uint64_t slots) {
-  return (key * 0x9e3779b97f4a7c15 >> 40) & (slots - 1);
+  return (key * freestanding::kHashMultiplier >> 40) & (slots - 1);
 }
 
 }  // namespace memprof::runahead

@@ -35,14 +35,14 @@ void Interpreter::start(const Environment& environment, const ucontext_t& interr
   const greg_t* saved = interrupted.uc_mcontext.gregs;
   environment_ = &environment;
   observer_ = observer;
-  for (Place place = 0; place < kNowhere; ++place) {
+  for (OperandSlot place = 0; place < kNowhere; ++place) {
     registers[place] = static_cast<std::uint64_t>(saved[kContextRegisters[place]]);
     unknown_bytes[place] = 0;
   }
   ip = static_cast<std::uint64_t>(saved[REG_RIP]);
   flags = static_cast<std::uint32_t>(saved[REG_EFL]) & (kStatusFlags | kDirection);
   unknown_flags = instructions = from_misses_ = 0;
-  end_ = BurstEnd::kComplete;
+  end_ = BurstEnding::kComplete;
   stopped_ = follows_clock_ = false;
   memory_.reset(environment);
   calls.reset();
@@ -50,9 +50,9 @@ void Interpreter::start(const Environment& environment, const ucontext_t& interr
   x87.reset(interrupted.uc_mcontext.fpregs);
 
   // A signal leaves the segment bases alone. The ABI keeps a copy of FS's at its own offset 0.
-  Address& fs = segment_bases_[static_cast<unsigned>(Segment::kFs)];
-  Address& gs = segment_bases_[static_cast<unsigned>(Segment::kGs)];
-  segment_bases_[static_cast<unsigned>(Segment::kFlat)] = fs = {0, true};
+  Address& fs = segment_bases_[static_cast<unsigned>(SegmentRegister::kFs)];
+  Address& gs = segment_bases_[static_cast<unsigned>(SegmentRegister::kGs)];
+  segment_bases_[static_cast<unsigned>(SegmentRegister::kFlat)] = fs = {0, true};
   gs = {0, cpu().reads_segment_bases};
   if (cpu().reads_segment_bases) {
     asm volatile("rdfsbase %0; rdgsbase %1" : "=r"(fs.value), "=r"(gs.value));
@@ -61,7 +61,7 @@ void Interpreter::start(const Environment& environment, const ucontext_t& interr
   }
   const auto code_segment = static_cast<std::uint16_t>(saved[REG_CSGSFS]);
   if (code_segment != kLongModeCodeSegment && code_segment != kXenCodeSegment) {
-    stop(BurstEnd::kUnsupported);
+    stop(BurstEnding::kUnsupported);
   }
 }
 
@@ -84,7 +84,7 @@ bool Interpreter::step() {
   const bool is_current = decoded.ip == ip && decoded.code_version == memory_.code_version();
   if (!is_current || instruction.op == Op::kUndecoded || stopped_) {
     if (stopped_ || !memory_.fetch(ip, code_)) {
-      stop(BurstEnd::kUnreadable);
+      stop(BurstEnding::kUnreadable);
       return false;
     }
     if (!is_current) {
@@ -110,7 +110,8 @@ bool Interpreter::step() {
 void Interpreter::run_wide() {
   const WideInstruction* instruction = decoder_.decode(environment_->zydis, ip, code_);
   if (instruction == nullptr) {
-    stop(code_.available < kMaxInstructionBytes ? BurstEnd::kUnreadable : BurstEnd::kUnsupported);
+    stop(code_.available < kMaxInstructionBytes ? BurstEnding::kUnreadable
+                                                : BurstEnding::kUnsupported);
     return;
   }
   prepare(*instruction);
@@ -133,7 +134,7 @@ void Interpreter::run_opaque(const WideInstruction& instruction) {
   // Which bytes a masked instruction touches, if any, depends on what it does.
   const bool is_masked = instruction.mask != kNowhere || instruction.memory.index >= kFirstVector;
   if (effects.writes_memory && is_masked) {
-    return stop(BurstEnd::kUnsupported);
+    return stop(BurstEnding::kUnsupported);
   }
   std::uint8_t bytes[kLineBytes] = {};
   if (effects.reads_memory && !is_masked) {
@@ -147,7 +148,7 @@ void Interpreter::run_opaque(const WideInstruction& instruction) {
 }
 
 void Interpreter::forget(const Effects& effects) {
-  for (Place place = 0; place < kNowhere; ++place) {
+  for (OperandSlot place = 0; place < kNowhere; ++place) {
     unknown_bytes[place] = bit(effects.registers, place) ? 0xff : unknown_bytes[place];
   }
   unknown_flags |= effects.flags;
@@ -184,7 +185,7 @@ bool Interpreter::is_in_vdso() const {
 
 bool Interpreter::can_decide() {
   if (tainted && !(follows_clock_ && is_in_vdso())) {
-    stop(BurstEnd::kUnknownValue);
+    stop(BurstEnding::kUnknownValue);
   }
   return !stopped_;
 }
@@ -211,7 +212,7 @@ std::uint64_t Interpreter::read_high_byte(unsigned number) {
   return (registers[number] >> 8) & 0xff;
 }
 
-void Interpreter::write_part(Place place, unsigned size, std::uint64_t value) {
+void Interpreter::write_part(OperandSlot place, unsigned size, std::uint64_t value) {
   if (place == kMemory) {
     if (follows_clock_) {
       follows_clock_ = is_in_vdso();
@@ -237,23 +238,23 @@ Interpreter::Address Interpreter::address_of(const MemoryOperand& memory, std::u
           segment.is_known && index_is_known && unknown_bytes[memory.base] == 0};
 }
 
-inline bool Interpreter::begin_access(Touch touch, Address address, unsigned size) {
+inline bool Interpreter::begin_access(AccessKind kind, Address address, unsigned size) {
   if (!address.is_known || stopped_) {
     tainted = true;
-    if (touch == Touch::kStore) {  // It could have changed anything.
-      stop(BurstEnd::kUnknownValue);
+    if (kind == AccessKind::kStore) {  // It could have changed anything.
+      stop(BurstEnding::kUnknownValue);
     }
     return false;
   }
   if (!memory_.may_touch(address.value, size)) {
-    stop(BurstEnd::kUnreadable);
+    stop(BurstEnding::kUnreadable);
     return false;
   }
   access_size = size;
-  observer_.see(observer_.context, touch, ip, address.value, is_locked);
+  observer_.see(observer_.context, kind, ip, address.value, is_locked);
   // Later loads must find the line here. And since all threads tick at the same moment, their
   // bursts must contend for it as the threads did. The oldest processors lack the instruction.
-  if (touch == Touch::kStore && cpu().has_sse42) {
+  if (kind == AccessKind::kStore && cpu().has_sse42) {
     claim_line(address.value);
   }
   return true;
@@ -264,30 +265,30 @@ inline std::uint64_t Interpreter::read_memory(std::uint64_t address, unsigned si
   const PrivateMemory::Read outcome = memory_.read(address, size, value);
   tainted |= outcome != PrivateMemory::Read::kKnown;
   if (outcome == PrivateMemory::Read::kFaulted) {
-    stop(BurstEnd::kUnreadable);
+    stop(BurstEnding::kUnreadable);
   }
   return value;
 }
 
 inline void Interpreter::write_memory(std::uint64_t address, unsigned size, std::uint64_t value) {
   if (!memory_.write(address, size, value, !tainted)) {
-    stop(BurstEnd::kOutOfBudget);
+    stop(BurstEnding::kOutOfBudget);
   }
 }
 
 std::uint64_t Interpreter::load(Address address, unsigned size) {
-  return begin_access(Touch::kLoad, address, size) ? read_memory(address.value, size) : 0;
+  return begin_access(AccessKind::kLoad, address, size) ? read_memory(address.value, size) : 0;
 }
 
 void Interpreter::store(Address address, unsigned size, std::uint64_t value) {
-  if (begin_access(Touch::kStore, address, size)) {
+  if (begin_access(AccessKind::kStore, address, size)) {
     write_memory(address.value, size, value);
   }
 }
 
 void Interpreter::load_bytes(Address address, std::uint64_t bytes, std::uint8_t* destination) {
   const auto first = static_cast<unsigned>(std::countr_zero(bytes));
-  if (bytes == 0 || !begin_access(Touch::kLoad, address + first,
+  if (bytes == 0 || !begin_access(AccessKind::kLoad, address + first,
                                   static_cast<unsigned>(std::bit_width(bytes)) - first)) {
     return;
   }
@@ -299,7 +300,7 @@ void Interpreter::load_bytes(Address address, std::uint64_t bytes, std::uint8_t*
 
 void Interpreter::store_bytes(Address address, std::uint64_t bytes, const std::uint8_t* source) {
   const auto first = static_cast<unsigned>(std::countr_zero(bytes));
-  if (bytes == 0 || !begin_access(Touch::kStore, address + first,
+  if (bytes == 0 || !begin_access(AccessKind::kStore, address + first,
                                   static_cast<unsigned>(std::bit_width(bytes)) - first)) {
     return;
   }
@@ -310,7 +311,7 @@ void Interpreter::store_bytes(Address address, std::uint64_t bytes, const std::u
 
 void Interpreter::note_prefetch(Address address) const {
   if (address.is_known) {
-    observer_.see(observer_.context, Touch::kPrefetch, ip, address.value, false);
+    observer_.see(observer_.context, AccessKind::kPrefetch, ip, address.value, false);
   }
 }
 

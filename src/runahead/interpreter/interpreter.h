@@ -15,11 +15,12 @@
 
 namespace memprof::runahead {
 
-enum class Touch : std::uint8_t { kLoad, kStore, kPrefetch };
+enum class AccessKind : std::uint8_t { kLoad, kStore, kPrefetch };
 
 // Told of each access whose address is known, before the line is touched.
 struct Observer {
-  void (*see)(void* context, Touch touch, std::uint64_t ip, std::uint64_t address, bool is_locked);
+  void (*see)(void* context, AccessKind kind, std::uint64_t ip, std::uint64_t address,
+              bool is_locked);
   void* context;
 };
 
@@ -33,19 +34,19 @@ class Interpreter {
   void start(const Environment& environment, const ucontext_t& interrupted, Observer observer);
   void finish() { vectors.release(); }
 
-  // Runs one instruction, or one line's worth of a repeated one. False once the machine has
+  // Runs one instruction, or one line's worth of a repeated one. False once the interpreter has
   // stopped.
   bool step();
-  void stop(BurstEnd reason) {
+  void stop(BurstEnding reason) {
     end_ = stopped_ ? end_ : reason;
     stopped_ = tainted = true;
   }
-  BurstEnd end() const { return end_; }
+  BurstEnding end() const { return end_; }
   const CpuFeatures& cpu() const { return environment_->calibration.cpu; }
   bool may_touch(std::uint64_t address) { return memory_.may_touch(address, 1); }
   bool has_stored_to(std::uint64_t address) const { return memory_.has_written(address); }
 
-  std::uint64_t read(Place place, unsigned size) {
+  std::uint64_t read(OperandSlot place, unsigned size) {
     if (place < kMemory) [[likely]] {
       tainted |= (unknown_bytes[place] & ((1U << size) - 1)) != 0;
       follows_miss |= bit(from_misses_, place);
@@ -54,7 +55,7 @@ class Interpreter {
     return place == kMemory ? load(operand, size) : read_high_byte(place - kFirstHighByte);
   }
 
-  void write(Place place, unsigned size, std::uint64_t value) {
+  void write(OperandSlot place, unsigned size, std::uint64_t value) {
     if (place < kNowhere && size >= 4) [[likely]] {
       registers[place] = truncate(value, size);
       unknown_bytes[place] = tainted ? 0xff : 0;
@@ -65,7 +66,7 @@ class Interpreter {
   }
 
   // Moves a pointer, whether or not the rest of the instruction is tainted.
-  void advance(Place place, std::uint64_t bytes) {
+  void advance(OperandSlot place, std::uint64_t bytes) {
     registers[place] += bytes;
     unknown_bytes[place] = unknown_bytes[place] == 0 ? 0 : 0xff;
   }
@@ -96,7 +97,9 @@ class Interpreter {
     return address_of(memory, registers[memory.index], unknown_bytes[memory.index] == 0);
   }
   Address address_of(const MemoryOperand& memory, std::uint64_t index, bool index_is_known) const;
-  Address address_in(Place place) const { return {registers[place], unknown_bytes[place] == 0}; }
+  Address address_in(OperandSlot place) const {
+    return {registers[place], unknown_bytes[place] == 0};
+  }
 
   std::uint64_t load(Address address, unsigned size);
   void store(Address address, unsigned size, std::uint64_t value);
@@ -139,8 +142,8 @@ class Interpreter {
   static constexpr unsigned kDecoded = 256;
 
   std::uint64_t read_high_byte(unsigned number);
-  void write_part(Place place, unsigned size, std::uint64_t value);
-  bool begin_access(Touch touch, Address address, unsigned size);
+  void write_part(OperandSlot place, unsigned size, std::uint64_t value);
+  bool begin_access(AccessKind kind, Address address, unsigned size);
   std::uint64_t read_memory(std::uint64_t address, unsigned size);
   void write_memory(std::uint64_t address, unsigned size, std::uint64_t value);
   void prepare(const Instruction& instruction);
@@ -152,7 +155,7 @@ class Interpreter {
   Observer observer_;
   Address segment_bases_[3];
   std::uint32_t from_misses_;  // A bit for each register.
-  BurstEnd end_;
+  BurstEnding end_;
   bool stopped_;
   bool follows_clock_;
   CodeBytes code_;
@@ -162,10 +165,10 @@ class Interpreter {
 };
 
 // Each is in the file of its name.
-void run_integer(Interpreter& machine, const Instruction& instruction);
-void run_bit_operation(Interpreter& machine, const Instruction& instruction);
-void run_string(Interpreter& machine, const Instruction& instruction);
-void run_vector(Interpreter& machine, const WideInstruction& instruction);
-void run_x87(Interpreter& machine, const WideInstruction& instruction);
+void run_integer(Interpreter& interpreter, const Instruction& instruction);
+void run_bit_operation(Interpreter& interpreter, const Instruction& instruction);
+void run_string(Interpreter& interpreter, const Instruction& instruction);
+void run_vector(Interpreter& interpreter, const WideInstruction& instruction);
+void run_x87(Interpreter& interpreter, const WideInstruction& instruction);
 
 }  // namespace memprof::runahead

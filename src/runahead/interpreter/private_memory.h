@@ -3,10 +3,10 @@
 #include <bitset>
 #include <cstdint>
 
+#include "memprof/runahead/guarded.h"
 #include "memprof/runahead/runahead.h"
 #include "runahead/decoder/instruction.h"
 #include "runahead/interpreter/bits.h"
-#include "runahead/interpreter/guarded.h"
 
 namespace memprof::runahead {
 

@@ -55,20 +55,20 @@ bool ignores_its_inputs(const WideInstruction& in) {
 
 class VectorRunner {
  public:
-  VectorRunner(Interpreter& machine, const WideInstruction& in)
-      : machine_(machine), in_(in), step_{.in = in, .cpu = machine.cpu()} {}
+  VectorRunner(Interpreter& interpreter, const WideInstruction& in)
+      : interpreter_(interpreter), in_(in), step_{.in = in, .cpu = interpreter.cpu()} {}
 
   void run() {
     if (in_.mask != kNowhere) {
       elements_ = read_mask(in_.mask);
     }
-    mask_is_known_ = !machine_.tainted;
+    mask_is_known_ = !interpreter_.tainted;
     if (is_vector(in_.memory.index)) {
       return gather_or_scatter();
     }
     // clang-format off
     switch (in_.mnemonic) {
-      MEMPROF_ONLY(VZEROUPPER): return machine_.vectors.clear_upper_lanes();
+      MEMPROF_ONLY(VZEROUPPER): return interpreter_.vectors.clear_upper_lanes();
       MEMPROF_ONLY(VZEROALL): return clear_all();
       MEMPROF_SSE_AVX(STMXCSR): return store_control();
       MEMPROF_SSE_AVX(LDMXCSR): return load_control();
@@ -84,19 +84,20 @@ class VectorRunner {
  private:
   unsigned element_count() const { return in_.masked_size / in_.element_size; }
 
-  std::uint64_t read_mask(Place place) {
-    machine_.tainted |= !machine_.vectors.is_mask_known(place - kFirstMask);
-    return machine_.vectors.mask(place - kFirstMask);
+  std::uint64_t read_mask(OperandSlot place) {
+    interpreter_.tainted |= !interpreter_.vectors.is_mask_known(place - kFirstMask);
+    return interpreter_.vectors.mask(place - kFirstMask);
   }
 
-  void read(Place place, Vector& value) {
+  void read(OperandSlot place, Vector& value) {
     if (is_vector(place)) {
-      machine_.tainted |= !machine_.vectors.is_known(place - kFirstVector, in_.vector_size);
-      value = machine_.vectors.vector(place - kFirstVector);
+      interpreter_.tainted |= !interpreter_.vectors.is_known(place - kFirstVector, in_.vector_size);
+      value = interpreter_.vectors.vector(place - kFirstVector);
     } else if (place == kMemory) {
       read_memory(value);
     } else if (place != kNowhere) {
-      value.set(0, 8, is_mask(place) ? read_mask(place) : machine_.read(place, in_.source_size));
+      value.set(0, 8,
+                is_mask(place) ? read_mask(place) : interpreter_.read(place, in_.source_size));
     }
   }
 
@@ -111,30 +112,30 @@ class VectorRunner {
     } else if (in_.mask != kNowhere && (elements_ & low_bits(element_count())) == 0) {
       bytes = 0;
     }
-    machine_.load_bytes(machine_.operand, mask_is_known_ ? bytes : 0, value.bytes);
+    interpreter_.load_bytes(interpreter_.operand, mask_is_known_ ? bytes : 0, value.bytes);
     for (unsigned i = 1; in_.broadcasts && i < step_.count(in_.memory_size); ++i) {
       value.set(i, in_.memory_size, value.get(0, in_.memory_size));
     }
   }
 
-  void write(Place place, const Vector& value) {
-    VectorRegisters& vectors = machine_.vectors;
+  void write(OperandSlot place, const Vector& value) {
+    VectorRegisters& vectors = interpreter_.vectors;
     if (is_mask(place)) {
       const std::uint64_t bits = in_.element_size == 0
                                      ? value.get(0, 8)
                                      : sign_bits(value, in_.element_size, element_count());
-      vectors.write_mask(place - kFirstMask, bits & elements_, !machine_.tainted);
+      vectors.write_mask(place - kFirstMask, bits & elements_, !interpreter_.tainted);
     } else if (is_vector(place) && in_.is_sse) {
-      vectors.write_sse(place - kFirstVector, value, !machine_.tainted);
+      vectors.write_sse(place - kFirstVector, value, !interpreter_.tainted);
     } else if (is_vector(place)) {
-      vectors.write_avx(place - kFirstVector, value, in_.size, !machine_.tainted);
+      vectors.write_avx(place - kFirstVector, value, in_.size, !interpreter_.tainted);
     } else if (place == kMemory) {
-      machine_.operand.is_known &= mask_is_known_;
+      interpreter_.operand.is_known &= mask_is_known_;
       const bool is_whole = in_.mask == kNowhere || !mask_is_known_;
-      machine_.store_bytes(machine_.operand, is_whole ? low_bits(in_.memory_size) : bytes_in_mask(),
-                           value.bytes);
+      interpreter_.store_bytes(interpreter_.operand,
+                               is_whole ? low_bits(in_.memory_size) : bytes_in_mask(), value.bytes);
     } else if (place != kNowhere) {
-      machine_.write(place, in_.size, value.get(0, 8));
+      interpreter_.write(place, in_.size, value.get(0, 8));
     }
   }
 
@@ -147,10 +148,10 @@ class VectorRunner {
     }
     bool is_followed = move_vectors(step_);
     if (!is_followed) {
-      machine_.vectors.adopt_rounding();
+      interpreter_.vectors.adopt_rounding();
       is_followed = compute_lanes(step_) || compute_masks(step_) || compute_elements(step_);
-      if (machine_.tainted) {
-        machine_.vectors.forget_exceptions();
+      if (interpreter_.tainted) {
+        interpreter_.vectors.forget_exceptions();
       }
     }
     if (!is_followed) {
@@ -164,50 +165,50 @@ class VectorRunner {
         }
       }
     }
-    machine_.set_flags(in_.effects.flags, step_.flags);
+    interpreter_.set_flags(in_.effects.flags, step_.flags);
     write(in_.target, step_.result);
   }
 
   void forget_results() {
-    machine_.tainted = true;
+    interpreter_.tainted = true;
     if (in_.target == kMemory) {
       write(kMemory, step_.result);
     }
-    machine_.forget(in_.effects);
+    interpreter_.forget(in_.effects);
   }
 
   void clear_all() {
     for (unsigned number = 0; number < 16; ++number) {
-      machine_.vectors.write_avx(number, {}, kLaneBytes, true);
+      interpreter_.vectors.write_avx(number, {}, kLaneBytes, true);
     }
   }
 
   void store_control() {
-    machine_.tainted |= !machine_.vectors.is_control_known();
-    machine_.store(machine_.operand, 4, machine_.vectors.control());
+    interpreter_.tainted |= !interpreter_.vectors.is_control_known();
+    interpreter_.store(interpreter_.operand, 4, interpreter_.vectors.control());
   }
 
   void load_control() {
-    const std::uint64_t value = machine_.load(machine_.operand, 4);
+    const std::uint64_t value = interpreter_.load(interpreter_.operand, 4);
     if (value > 0xffff) {
-      machine_.stop(BurstEnd::kUnsupported);
-    } else if (machine_.can_decide()) {
-      machine_.vectors.set_control(static_cast<std::uint32_t>(value));
+      interpreter_.stop(BurstEnding::kUnsupported);
+    } else if (interpreter_.can_decide()) {
+      interpreter_.vectors.set_control(static_cast<std::uint32_t>(value));
     }
   }
 
   void move_under_signs(unsigned size) {
     read(in_.first, step_.first);
-    if (!machine_.can_decide()) {
+    if (!interpreter_.can_decide()) {
       return;
     }
     const unsigned count = step_.count(size);
     const std::uint64_t bytes = bytes_of_elements(sign_bits(step_.first, size, count), size, count);
     if (in_.target == kMemory) {
       read(in_.second, step_.second);
-      machine_.store_bytes(machine_.operand, bytes, step_.second.bytes);
+      interpreter_.store_bytes(interpreter_.operand, bytes, step_.second.bytes);
     } else {
-      machine_.load_bytes(machine_.operand, bytes, step_.result.bytes);
+      interpreter_.load_bytes(interpreter_.operand, bytes, step_.result.bytes);
       write(in_.target, step_.result);
     }
   }
@@ -218,10 +219,10 @@ class VectorRunner {
     const unsigned size = in_.memory_size;
     const unsigned index_size = bit(in_.condition, 0) ? 8 : 4;
     const unsigned count = step_.count(std::max(size, index_size));
-    const Place signs = in_.mask == kNowhere ? in_.second : kNowhere;
+    const OperandSlot signs = in_.mask == kNowhere ? in_.second : kNowhere;
     read(signs, step_.second);
     read(in_.memory.index, step_.first);
-    if (!machine_.can_decide()) {
+    if (!interpreter_.can_decide()) {
       return;
     }
     elements_ = signs == kNowhere ? elements_ : sign_bits(step_.second, size, count);
@@ -229,20 +230,20 @@ class VectorRunner {
       read(gathers ? in_.target : in_.second, step_.old_target);
     }
     for (unsigned i = 0; i < count; ++i) {
-      const Interpreter::Address address = machine_.address_of(
+      const Interpreter::Address address = interpreter_.address_of(
           in_.memory, static_cast<std::uint64_t>(step_.first.get_signed(i, index_size)), true);
       const std::uint64_t held = step_.old_target.get(i, size);
       if (gathers) {
-        step_.result.set(i, size, bit(elements_, i) ? machine_.load(address, size) : held);
+        step_.result.set(i, size, bit(elements_, i) ? interpreter_.load(address, size) : held);
       } else if (bit(elements_, i)) {
-        machine_.store(address, size, held);
+        interpreter_.store(address, size, held);
       }
     }
     write(gathers ? in_.target : kNowhere, step_.result);
     if (signs == kNowhere) {
-      machine_.vectors.write_mask(in_.mask - kFirstMask, 0, true);
+      interpreter_.vectors.write_mask(in_.mask - kFirstMask, 0, true);
     } else {
-      machine_.vectors.write_avx(signs - kFirstVector, {}, kLaneBytes, true);
+      interpreter_.vectors.write_avx(signs - kFirstVector, {}, kLaneBytes, true);
     }
   }
 
@@ -252,9 +253,9 @@ class VectorRunner {
     if (!step_.cpu.has_sse42) {
       return forget_results();
     }
-    const auto length_in = [&](Place place) {
+    const auto length_in = [&](OperandSlot place) {
       const std::int64_t length =
-          has_lengths ? sign_extend(machine_.read(place, in_.size), in_.size) : 0;
+          has_lengths ? sign_extend(interpreter_.read(place, in_.size), in_.size) : 0;
       return static_cast<int>(std::clamp<std::int64_t>(length, -16, 16));
     };
     const int first_length = length_in(kRax);
@@ -270,11 +271,11 @@ class VectorRunner {
         : [first] "m"(step_.first), [second] "m"(step_.second), "a"(first_length),
           "d"(second_length)
         : "xmm0", "xmm1", "cc");
-    machine_.set_flags(kStatusFlags, static_cast<std::uint32_t>(flags));
-    machine_.write(kRcx, 4, index);
+    interpreter_.set_flags(kStatusFlags, static_cast<std::uint32_t>(flags));
+    interpreter_.write(kRcx, 4, index);
   }
 
-  Interpreter& machine_;
+  Interpreter& interpreter_;
   const WideInstruction& in_;
   std::uint64_t elements_ = kEveryElement;
   bool mask_is_known_ = true;
@@ -283,8 +284,8 @@ class VectorRunner {
 
 }  // namespace
 
-void run_vector(Interpreter& machine, const WideInstruction& instruction) {
-  VectorRunner(machine, instruction).run();
+void run_vector(Interpreter& interpreter, const WideInstruction& instruction) {
+  VectorRunner(interpreter, instruction).run();
 }
 
 }  // namespace memprof::runahead

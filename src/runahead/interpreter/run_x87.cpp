@@ -21,11 +21,11 @@ struct alignas(16) Stored {
 class X87Runner {
  public:
   // Rounds as the program does, with every exception masked, for as long as it lives.
-  X87Runner(Interpreter& machine, const WideInstruction& in)
-      : machine_(machine), stack_(machine.x87), in_(in) {
+  X87Runner(Interpreter& interpreter, const WideInstruction& in)
+      : interpreter_(interpreter), stack_(interpreter.x87), in_(in) {
     asm volatile("fnstcw %0" : "=m"(own_control_));
     adopt(stack_.control);
-    machine.tainted |= !stack_.control_is_known;
+    interpreter.tainted |= !stack_.control_is_known;
   }
   X87Runner(const X87Runner&) = delete;
   X87Runner& operator=(const X87Runner&) = delete;
@@ -67,12 +67,12 @@ class X87Runner {
       MEMPROF_ONLY(FCMOVNBE): return move_if(7);
       MEMPROF_ONLY(FCMOVU): return move_if(10);
       MEMPROF_ONLY(FCMOVNU): return move_if(11);
-      MEMPROF_ONLY(FNSTCW): return machine_.store(machine_.operand, 2, stack_.control);
+      MEMPROF_ONLY(FNSTCW): return interpreter_.store(interpreter_.operand, 2, stack_.control);
       MEMPROF_ONLY(FLDCW): return load_control();
       MEMPROF_ONLY(FNINIT): MEMPROF_ONLY(FLDENV): MEMPROF_ONLY(FNSTENV):
         stack_.control_is_known = false;
-        return machine_.run_opaque(in_);
-      default: return machine_.run_opaque(in_);
+        return interpreter_.run_opaque(in_);
+      default: return interpreter_.run_opaque(in_);
     }
     // clang-format on
   }
@@ -84,11 +84,11 @@ class X87Runner {
   }
 
   long double at(unsigned depth) {
-    machine_.tainted |= !stack_.is_known(depth);
+    interpreter_.tainted |= !stack_.is_known(depth);
     return stack_.value(depth);
   }
-  void set(unsigned depth, long double value) { stack_.set(depth, value, !machine_.tainted); }
-  void push(long double value) { stack_.push(value, !machine_.tainted); }
+  void set(unsigned depth, long double value) { stack_.set(depth, value, !interpreter_.tainted); }
+  void push(long double value) { stack_.push(value, !interpreter_.tainted); }
   void pop_if(bool pops) {
     if (pops) {
       stack_.pop();
@@ -100,7 +100,7 @@ class X87Runner {
       return at(in_.source);
     }
     Stored stored{};
-    machine_.load_bytes(machine_.operand, low_bits(in_.memory_size), stored.bytes);
+    interpreter_.load_bytes(interpreter_.operand, low_bits(in_.memory_size), stored.bytes);
     long double value = 0;
     if (kind == Number::kInteger) {
       const std::int64_t integer = sign_extend(read_element(stored.bytes, 8), in_.memory_size);
@@ -137,7 +137,7 @@ class X87Runner {
     } else {
       MEMPROF_STORE("fstpt");
     }
-    machine_.store_bytes(machine_.operand, low_bits(size), stored.bytes);
+    interpreter_.store_bytes(interpreter_.operand, low_bits(size), stored.bytes);
     pop_if(pops);
   }
 
@@ -157,7 +157,7 @@ class X87Runner {
       MEMPROF_CALCULATE("fdiv");
     }
     // Which of two NaNs survives depends on how they were loaded.
-    machine_.tainted |=
+    interpreter_.tainted |=
         __builtin_isunordered(target, target) && __builtin_isunordered(other, other);
     set(in_.target, a);
     pop_if(pops);
@@ -186,26 +186,26 @@ class X87Runner {
     asm volatile("fucomi %%st(1), %%st"
                  : "=@ccz"(zero), "=@ccp"(parity), "=@ccc"(carry)
                  : "t"(a), "u"(b));
-    machine_.set_flags(kStatusFlags,
-                       flag_if(zero, kZero) | flag_if(parity, kParity) | flag_if(carry, kCarry));
+    interpreter_.set_flags(
+        kStatusFlags, flag_if(zero, kZero) | flag_if(parity, kParity) | flag_if(carry, kCarry));
     pop_if(pops);
   }
 
   void move_if(unsigned condition) {
     const long double top = at(0);
     const long double other = at(in_.source);
-    set(0, machine_.holds(condition) ? other : top);
+    set(0, interpreter_.holds(condition) ? other : top);
   }
 
   // Of the bits that mean nothing, the processor sets one and clears the rest.
   void load_control() {
-    machine_.tainted = false;
+    interpreter_.tainted = false;
     stack_.control =
-        static_cast<std::uint16_t>((machine_.load(machine_.operand, 2) & 0x1f3f) | 0x40);
-    stack_.control_is_known = !machine_.tainted;
+        static_cast<std::uint16_t>((interpreter_.load(interpreter_.operand, 2) & 0x1f3f) | 0x40);
+    stack_.control_is_known = !interpreter_.tainted;
   }
 
-  Interpreter& machine_;
+  Interpreter& interpreter_;
   X87Registers& stack_;
   const WideInstruction& in_;
   std::uint16_t own_control_ = 0;
@@ -214,8 +214,8 @@ class X87Runner {
 }  // namespace
 // NOLINTEND(bugprone-branch-clone)
 
-void run_x87(Interpreter& machine, const WideInstruction& instruction) {
-  X87Runner(machine, instruction).run();
+void run_x87(Interpreter& interpreter, const WideInstruction& instruction) {
+  X87Runner(interpreter, instruction).run();
 }
 
 }  // namespace memprof::runahead

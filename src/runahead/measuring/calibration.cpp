@@ -11,8 +11,8 @@
 #include <ctime>
 #include <vector>
 
+#include "memprof/runahead/guarded.h"
 #include "runahead/interpreter/bits.h"
-#include "runahead/interpreter/guarded.h"
 #include "runahead/measuring/thresholds.h"
 #include "runahead/measuring/timing.h"
 
@@ -186,7 +186,7 @@ CpuFeatures read_cpu_features() {
 
 struct Calibrator::State {
   std::uint64_t start_ns = monotonic_ns();
-  std::uint64_t start_ticks = memprof_read_clock().value;
+  std::uint64_t start_cycles = memprof_read_clock().value;
   Calibration fixed{.clock = measure_clock(), .cpu = read_cpu_features()};
   Bench bench{fixed.clock};
   std::vector<LevelCycles> trials;  // the latest, since a guest's CPUs move about their host
@@ -210,9 +210,9 @@ Calibrator::Calibrator() {
   if (const std::optional<Calibration> first = result()) {
     state_->fixed.can_time_page_walks =
         state_->bench.median_prefetch_time() < first->levels.ram_cycles / 4;
-    const std::uint64_t ticks = memprof_read_clock().value - state_->start_ticks;
+    const std::uint64_t cycles = memprof_read_clock().value - state_->start_cycles;
     state_->fixed.cycles_per_microsecond =
-        static_cast<std::uint32_t>(ticks * 1000 / (monotonic_ns() - state_->start_ns + 1));
+        static_cast<std::uint32_t>(cycles * 1000 / (monotonic_ns() - state_->start_ns + 1));
   }
 }
 

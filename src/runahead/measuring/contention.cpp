@@ -4,8 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "memprof/runahead/guarded.h"
 #include "runahead/interpreter/bits.h"
-#include "runahead/interpreter/guarded.h"
 
 namespace memprof::runahead {
 namespace {
@@ -17,7 +17,7 @@ constexpr unsigned kPausesBetweenRetimings = 4;
 constexpr unsigned kChangesIfSibling = 4;
 constexpr std::uint32_t kRecentMilliseconds = 24;  // two bursts, at the default rate
 
-struct Sighting {
+struct AccessStamp {
   std::uint64_t place : 24;  // a page or a line
   std::uint64_t thread : 16;
   std::uint64_t milliseconds : 24;
@@ -33,10 +33,10 @@ auto& slot_of_line(RecentSharing& sharing, std::uint64_t line) {
   return sharing.read_lines[slot_of(line, std::size(sharing.read_lines))];
 }
 
-// Whether the slot holds another thread's recent sighting of the same place as ours.
-bool is_recent_elsewhere(const std::uint64_t& slot, std::uint64_t our_sighting) {
-  const auto theirs = __builtin_bit_cast(Sighting, __atomic_load_n(&slot, __ATOMIC_RELAXED));
-  const auto ours = __builtin_bit_cast(Sighting, our_sighting);
+// Whether the slot holds another thread's recent access to the same place as ours.
+bool is_recent_elsewhere(const std::uint64_t& slot, std::uint64_t our_stamp) {
+  const auto theirs = __builtin_bit_cast(AccessStamp, __atomic_load_n(&slot, __ATOMIC_RELAXED));
+  const auto ours = __builtin_bit_cast(AccessStamp, our_stamp);
   // One more, since another thread's burst may have begun after this one.
   const std::uint64_t age = std::uint64_t{ours.milliseconds} + 1 - theirs.milliseconds;
   return theirs.place == ours.place && theirs.thread != ours.thread &&
@@ -54,8 +54,8 @@ std::uint64_t contents_of_line(std::uint64_t address) {
 
 }  // namespace
 
-std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& calibration,
-                                  decltype(&time_line) retime) {
+LineContention watch_line(std::uint64_t address, const Calibration& calibration,
+                          decltype(&time_line) retime) {
   // Another core's line comes by way of L3, and is no faster than L3's own. Beside a busy sibling
   // thread, a hit often passes the lower border of L3, and seldom its median.
   const std::uint32_t limit =
@@ -63,9 +63,9 @@ std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& cali
                  calibration.levels.thresholds.l3);
   std::uint32_t least = UINT32_MAX;
   const auto is_slow = [&] {
-    const std::uint32_t ticks = retime(address, calibration.clock).value_or(0);
-    least = ticks > limit ? std::min(least, ticks) : least;
-    return ticks > limit;
+    const std::uint32_t cycles = retime(address, calibration.clock).value_or(0);
+    least = cycles > limit ? std::min(least, cycles) : least;
+    return cycles > limit;
   };
   std::uint64_t contents = contents_of_line(address);
   const auto has_changed = [&] {
@@ -81,7 +81,7 @@ std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& cali
     return false;
   };
   if (!is_slow() && !has_changed()) {
-    return 0;
+    return {};
   }
   // That may have been an eviction or a lone store, and one slow time among several may be noise.
   unsigned slow = 0;
@@ -94,28 +94,28 @@ std::uint32_t time_if_taken_again(std::uint64_t address, const Calibration& cali
     changes += has_changed() ? 1U : 0U;
     if (slow == kSlowRetimingsNeeded) {
       // A spinning thread can store the same value again and again.
-      return changes != 0 || !is_clock_noisy() ? least : 0;
+      return {.cycles = changes != 0 || !is_clock_noisy() ? least : 0};
     }
   }
-  return changes >= kChangesIfSibling ? kSiblingTicks : 0;
+  return changes >= kChangesIfSibling ? LineContention{kSiblingCycles, true} : LineContention{};
 }
 
-SharingLog::SharingLog(const Environment& environment, const void* thread, std::uint64_t now_ticks)
+SharingLog::SharingLog(const Environment& environment, const void* thread, std::uint64_t now_cycles)
     : sharing_(environment.recent_sharing),
       thread_(
           static_cast<std::uint16_t>(slot_of(reinterpret_cast<std::uint64_t>(thread), 1 << 16))),
       milliseconds_(static_cast<std::uint32_t>(
-          now_ticks / 1000 / std::max(environment.calibration.cycles_per_microsecond, 1U))) {}
+          now_cycles / 1000 / std::max(environment.calibration.cycles_per_microsecond, 1U))) {}
 
-std::uint64_t SharingLog::sighting_of(std::uint64_t place) const {
-  const Sighting sighting{
+std::uint64_t SharingLog::stamp_of(std::uint64_t place) const {
+  const AccessStamp stamp{
       .place = place & 0xffffff, .thread = thread_, .milliseconds = milliseconds_ & 0xffffff};
-  return __builtin_bit_cast(std::uint64_t, sighting);
+  return __builtin_bit_cast(std::uint64_t, stamp);
 }
 
 void SharingLog::note_store(std::uint64_t address) const {
   if (sharing_ != nullptr) {
-    const std::uint64_t ours = sighting_of(address / kPageBytes);
+    const std::uint64_t ours = stamp_of(address / kPageBytes);
     const auto slots = slots_of_page(*sharing_, address / kPageBytes);
     __atomic_store_n(&slots[is_recent_elsewhere(slots[0], ours) ? 1 : 0], ours, __ATOMIC_RELAXED);
   }
@@ -125,7 +125,7 @@ bool SharingLog::was_written_elsewhere(std::uint64_t address) const {
   const std::uint64_t page = address / kPageBytes;
   return sharing_ != nullptr &&
          std::ranges::any_of(slots_of_page(*sharing_, page), [&](const std::uint64_t& slot) {
-           return is_recent_elsewhere(slot, sighting_of(page));
+           return is_recent_elsewhere(slot, stamp_of(page));
          });
 }
 
@@ -133,7 +133,7 @@ void SharingLog::note_reader(std::uint64_t address, Reader reader) const {
   if (sharing_ != nullptr) {
     auto& slot = slot_of_line(*sharing_, address / kLineBytes);
     __atomic_store_n(&slot.reader, __builtin_bit_cast(std::uint64_t, reader), __ATOMIC_RELAXED);
-    __atomic_store_n(&slot.seen, sighting_of(address / kLineBytes), __ATOMIC_RELAXED);
+    __atomic_store_n(&slot.seen, stamp_of(address / kLineBytes), __ATOMIC_RELAXED);
   }
 }
 
@@ -142,7 +142,7 @@ std::optional<Reader> SharingLog::reader_elsewhere(std::uint64_t address) const 
     return std::nullopt;
   }
   const auto& slot = slot_of_line(*sharing_, address / kLineBytes);
-  if (!is_recent_elsewhere(slot.seen, sighting_of(address / kLineBytes))) {
+  if (!is_recent_elsewhere(slot.seen, stamp_of(address / kLineBytes))) {
     return std::nullopt;
   }
   return __builtin_bit_cast(Reader, __atomic_load_n(&slot.reader, __ATOMIC_RELAXED));

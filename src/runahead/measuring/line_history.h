@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "memprof/runahead/guarded.h"
 #include "runahead/interpreter/bits.h"
-#include "runahead/interpreter/guarded.h"
 
 namespace memprof::runahead {
 

@@ -13,27 +13,27 @@ constexpr std::uint64_t kStoreStream = std::uint64_t{1} << 56;
 
 }  // namespace
 
-void Sampler::begin(const Environment& environment, Interpreter& machine, std::uint64_t now_ticks,
-                    bool was_preempted) {
+void Sampler::begin(const Environment& environment, Interpreter& interpreter,
+                    std::uint64_t now_cycles, bool was_preempted) {
   environment_ = &environment;
   watched_stores_ = 0;
-  machine_ = &machine;
-  random_state_ += now_ticks;
-  stack_pointer_ = machine.registers[kRsp];
-  sharing_ = SharingLog(environment, this, now_ticks);
+  interpreter_ = &interpreter;
+  random_state_ += now_cycles;
+  stack_pointer_ = interpreter.registers[kRsp];
+  sharing_ = SharingLog(environment, this, now_cycles);
   is_timing_ = false;
   is_picking_ = true;
   position_ = untimed_seen_ = pick_count_ = 0;
   last_load_address_ = 0;
   lines_.begin_burst();
   streams_.begin_burst();
-  timed_.begin(environment, machine, sharing_, was_preempted);
-  stalls_.begin(environment, machine, timed_);
+  timed_.begin(environment, interpreter, sharing_, was_preempted);
+  stalls_.begin(environment, interpreter, timed_);
 }
 
 Observer Sampler::observer() {
-  return {[](void* self, Touch touch, std::uint64_t ip, std::uint64_t address, bool is_locked) {
-            static_cast<Sampler*>(self)->see(touch, ip, address, is_locked);
+  return {[](void* self, AccessKind kind, std::uint64_t ip, std::uint64_t address, bool is_locked) {
+            static_cast<Sampler*>(self)->see(kind, ip, address, is_locked);
           },
           this};
 }
@@ -61,13 +61,13 @@ inline bool Sampler::is_picked(bool is_store) {
   return is_picked && !has_all_picks();
 }
 
-inline void Sampler::see(Touch touch, std::uint64_t ip, std::uint64_t address, bool is_locked) {
-  const bool is_store = touch == Touch::kStore;
+inline void Sampler::see(AccessKind kind, std::uint64_t ip, std::uint64_t address, bool is_locked) {
+  const bool is_store = kind == AccessKind::kStore;
   if (ip - environment_->agent_code_start < environment_->agent_code_bytes) {
     watched_stores_ += is_store && address == environment_->watched_address ? 1 : 0;
     return;
   }
-  if (touch == Touch::kPrefetch) {
+  if (kind == AccessKind::kPrefetch) {
     lines_.note_prefetch(address);
     return;
   }
@@ -75,16 +75,16 @@ inline void Sampler::see(Touch touch, std::uint64_t ip, std::uint64_t address, b
   const bool is_picked_now = is_picked(is_store);
   const TimedAccess* timed = nullptr;
   if (is_store && address == last_load_address_ &&
-      machine_->instructions == last_load_instruction_) {
+      interpreter_->instructions == last_load_instruction_) {
     stalls_.see_write_back();
   } else {
-    last_load_instruction_ = machine_->instructions;
+    last_load_instruction_ = interpreter_->instructions;
     last_load_address_ = is_store ? 0 : address;
     static constexpr Streams::Run kNoRun;
     // An access that straddles two lines waits for whichever the burst has not met.
     std::uint64_t awaited = address;
     Familiarity familiarity = lines_.note_access(awaited);
-    if (familiarity.is_in_burst && address % kLineBytes + machine_->access_size > kLineBytes) {
+    if (familiarity.is_in_burst && address % kLineBytes + interpreter_->access_size > kLineBytes) {
       awaited = (address | (kLineBytes - 1)) + 1;
       familiarity = lines_.note_access(awaited);
     }
@@ -100,7 +100,7 @@ inline void Sampler::see(Touch touch, std::uint64_t ip, std::uint64_t address, b
     if (timed == nullptr && is_picked_now && is_timing_ && !is_store) {
       timed = timed_.time(seen);
     }
-    machine_->follows_miss |= !is_store && !familiarity.line_recurs;
+    interpreter_->follows_miss |= !is_store && !familiarity.line_recurs;
   }
   if (is_picked_now && !is_timing_) {
     keep_untimed(access);
@@ -117,13 +117,13 @@ void Sampler::keep_untimed(const Access& access) {
   ++untimed_seen_;
   if (index < kMaxAccesses) {
     untimed_[index] = access;
-    machine_->calls.describe(untimed_[index], untimed_calls_[index]);
+    interpreter_->calls.describe(untimed_[index], untimed_calls_[index]);
   }
 }
 
 void Sampler::keep_timed(const Access& access, const TimedAccess* timed) {
   picks_[pick_count_] = access;
-  machine_->calls.describe(picks_[pick_count_], pick_calls_[pick_count_]);
+  interpreter_->calls.describe(picks_[pick_count_], pick_calls_[pick_count_]);
   times_of_picks_[pick_count_++] = timed;
 }
 

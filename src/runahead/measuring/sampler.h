@@ -17,7 +17,7 @@ namespace memprof::runahead {
 class Sampler {
  public:
   // The burst starts in its warm-up, where picks get an address and no time.
-  void begin(const Environment& environment, Interpreter& machine, std::uint64_t now_ticks,
+  void begin(const Environment& environment, Interpreter& interpreter, std::uint64_t now_cycles,
              bool was_preempted);
   Observer observer();
   void note_step() { stalls_.note_step(); }
@@ -38,13 +38,13 @@ class Sampler {
   std::uint32_t random(std::uint32_t limit);
 
  private:
-  void see(Touch touch, std::uint64_t ip, std::uint64_t address, bool is_locked);
+  void see(AccessKind kind, std::uint64_t ip, std::uint64_t address, bool is_locked);
   bool is_picked(bool is_store);
   void keep_untimed(const Access& access);
   void keep_timed(const Access& access, const TimedAccess* timed);
 
   const Environment* environment_;
-  Interpreter* machine_;
+  Interpreter* interpreter_;
   std::uint64_t random_state_;
   std::uint64_t stack_pointer_;
   SharingLog sharing_;

@@ -38,10 +38,10 @@ inline bool StallFinder::Site::misses_as_a_rule() const {
   return std::popcount(slow_recurring) >= kSlowOfSixteenIfRule;
 }
 
-void StallFinder::begin(const Environment& environment, Interpreter& machine,
+void StallFinder::begin(const Environment& environment, Interpreter& interpreter,
                         TimedAccesses& timed) {
   environment_ = &environment;
-  machine_ = &machine;
+  interpreter_ = &interpreter;
   timed_ = &timed;
   unlanded_ = nullptr;
   ++burst_;
@@ -93,18 +93,18 @@ TimedAccess* StallFinder::see(const Seen& seen, const TimedAccess& access) {
     return nullptr;
   }
   Site& site = site_of(seen.ip);
-  const auto now = static_cast<std::uint16_t>(machine_->instructions + 1);
+  const auto now = static_cast<std::uint16_t>(interpreter_->instructions + 1);
   const auto interval =
       static_cast<std::uint16_t>(site.last_instruction != 0 ? now - site.last_instruction : 0);
   site.last_instruction = now;
   site.loads |= !seen.is_store;
   site.stores |= seen.is_store;
   site.is_locked = seen.is_locked;
-  site.is_dependent = machine_->follows_miss;
+  site.is_dependent = interpreter_->follows_miss;
   site.is_near_stack = seen.is_near_stack;
   stores_ += seen.is_store ? 1U : 0U;
   if (interval == 0) {
-    site.is_ticked |= is_ticked(machine_->registers[kNextIp]);
+    site.is_ticked |= is_ticked(interpreter_->registers[kNextIp]);
   }
   unlanded_ = &site;
   awaits_branch_ = false;
@@ -133,11 +133,11 @@ void StallFinder::see_write_back() {
 // A comparison retires together with the branch that follows it, so its ticks arrive after both.
 void StallFinder::note_landing() {
   Site& site = *unlanded_;
-  const Op op = machine_->last_op;
+  const Op op = interpreter_->last_op;
   if (!awaits_branch_ || op == Op::kJumpIf) {
     std::uint64_t& landing = site.landings[awaits_branch_ ? 1 : 0];
-    if (landing != machine_->ip || site.hits_in_burst <= 1) {
-      landing = machine_->ip;
+    if (landing != interpreter_->ip || site.hits_in_burst <= 1) {
+      landing = interpreter_->ip;
       site.is_ticked |= is_ticked(landing);
     }
   }
@@ -221,23 +221,23 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
 }
 
 // How long the instruction waits for its line because other threads use it too, or zero.
-std::uint32_t StallFinder::contended_ticks(const Site& site) {
+std::uint32_t StallFinder::contended_cycles(const Site& site) {
   if (site.is_near_stack) {
     return 0;
   }
-  const std::uint32_t ticks = timed_->contended_ticks(site.hit_address);
+  const auto [cycles, is_by_sibling] = timed_->contention_at(site.hit_address);
   const auto interval = static_cast<std::uint32_t>(
-      machine_->instructions / std::max<std::uint32_t>(site.hits_in_burst, 1) + 1);
+      interpreter_->instructions / std::max<std::uint32_t>(site.hits_in_burst, 1) + 1);
   const SharingLog& sharing = timed_->sharing();
-  if (!site.stores && ticks != 0 && ticks != kSiblingTicks) {
-    sharing.note_reader(site.hit_address, {ticks, interval});
-  } else if (site.stores && ticks == 0) {
+  if (!site.stores && cycles != 0 && !is_by_sibling) {
+    sharing.note_reader(site.hit_address, {cycles, interval});
+  } else if (site.stores && cycles == 0) {
     // A store waits only if the line has been read since the store before it.
     const std::optional<Reader> reader = sharing.reader_elsewhere(site.hit_address);
     const std::uint32_t own = interval + (site.is_locked ? kInstructionsDuringLock : 0);
-    return reader && random_ % std::max(reader->interval, 1U) < own ? reader->ticks : 0;
+    return reader && random_ % std::max(reader->interval, 1U) < own ? reader->cycles : 0;
   }
-  return ticks;
+  return cycles;
 }
 
 // A line that other cores take is among these, since it recurs, and shows only when it is watched.
@@ -247,7 +247,7 @@ void StallFinder::report_hits(Site& site) {
   site.hits = 0;
   site.was_reported = true;
   if (Stall* const stall = hits != 0 ? report(site, site.hit_address, hits) : nullptr) {
-    stall->line_cycles = contended_ticks(site);
+    stall->line_cycles = contended_cycles(site);
     if (stall->line_cycles != 0) {
       stall->level = TimedLevel::kOtherCoreOrRam;
       stall->executions = std::max<std::uint32_t>(site.hits_in_burst, 1);
@@ -340,7 +340,7 @@ std::span<const Stall> StallFinder::finish(Disturbance disturbance, std::uint32_
   for (const std::uint16_t index : indices) {
     Site& site = sites_[index];
     if (site.stores && !site.is_near_stack && site.hits != 0 && checked++ < kMostStoresChecked &&
-        contended_ticks(site) != 0) {
+        contended_cycles(site) != 0) {
       report_hits(site);
     }
   }

@@ -24,7 +24,7 @@ class StallFinder {
     bool is_near_stack;
   };
 
-  void begin(const Environment& environment, Interpreter& machine, TimedAccesses& timed);
+  void begin(const Environment& environment, Interpreter& interpreter, TimedAccesses& timed);
   // Gives the access's time, if it was taken.
   TimedAccess* see(const Seen& seen, const TimedAccess& access);
   // The instruction that has just read a line writes it too.
@@ -87,12 +87,12 @@ class StallFinder {
 
   Stall* report(const Site& site, std::uint64_t address, std::uint32_t executions);
   void report_candidate(const Candidate& candidate, Disturbance disturbance);
-  std::uint32_t contended_ticks(const Site& site);
+  std::uint32_t contended_cycles(const Site& site);
   void report_hits(Site& site);
   void report_queued_stores();
 
   const Environment* environment_;
-  Interpreter* machine_;
+  Interpreter* interpreter_;
   TimedAccesses* timed_;
   Site* unlanded_;  // It has just run, and where it leads is still to be seen.
   bool awaits_branch_;

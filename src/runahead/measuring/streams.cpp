@@ -4,8 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "memprof/runahead/guarded.h"
 #include "runahead/interpreter/bits.h"
-#include "runahead/interpreter/guarded.h"
 #include "runahead/measuring/timing.h"
 
 namespace memprof::runahead {
@@ -102,7 +102,7 @@ Streams::Scan Streams::classify(const Run& run, const Calibration& calibration,
     history.burst = burst_;
   }
   return {!history.is_resident && (is_long(run) || fills_burst(run) || history.is_advancing),
-          history.source_ticks};
+          history.source_cycles};
 }
 
 // Zero if it may not be read. The instructions of an unrolled loop have neighbours as their
@@ -111,16 +111,17 @@ std::uint32_t Streams::time_witness(std::uint64_t address, const Calibration& ca
                                     Permission permission) {
   for (const Witness& earlier : std::span(witnesses_, witness_count_)) {
     if (magnitude(difference(earlier.address, address)) < kPageBytes) {
-      return earlier.ticks;
+      return earlier.cycles;
     }
   }
   if (address == 0 || witness_count_ == kWitnesses ||
       !permission.may_load(permission.context, address)) {
     return 0;
   }
-  const std::uint32_t ticks = time_first_load(address, calibration.clock).value_or(LoadTime{}).line;
-  witnesses_[witness_count_++] = {address, ticks};
-  return ticks;
+  const std::uint32_t cycles =
+      time_first_load(address, calibration.clock).value_or(LoadTime{}).line;
+  witnesses_[witness_count_++] = {address, cycles};
+  return cycles;
 }
 
 // A scan that repeats has been ahead of where it is now. If such a line, too far ahead to have been
@@ -154,16 +155,16 @@ void Streams::judge(History& history, const Run& run, const Calibration& calibra
   }
   // The tick may have evicted a near witness, and L3 keeps a few lines of any array. So each goes
   // by the last two.
-  if (const std::uint32_t ticks = time_witness(witness, calibration, permission); ticks != 0) {
-    const std::uint32_t before = std::exchange(history.witness_ticks, ticks);
-    history.source_ticks = before != 0 ? std::min(before, ticks) : ticks;
-    history.is_resident = ticks <= calibration.levels.thresholds.l2;
+  if (const std::uint32_t cycles = time_witness(witness, calibration, permission); cycles != 0) {
+    const std::uint32_t before = std::exchange(history.witness_cycles, cycles);
+    history.source_cycles = before != 0 ? std::min(before, cycles) : cycles;
+    history.is_resident = cycles <= calibration.levels.thresholds.l2;
     return;
   }
   // Only the oldest, since timing a line brings it back.
   if (history.count == kRemembered && distant_witness == history.addresses[kRemembered - 1]) {
-    const std::uint32_t ticks = time_witness(distant_witness, calibration, permission);
-    history.source_ticks = std::max(std::exchange(history.witness_ticks, ticks), ticks);
+    const std::uint32_t cycles = time_witness(distant_witness, calibration, permission);
+    history.source_cycles = std::max(std::exchange(history.witness_cycles, cycles), cycles);
   }
   if (history.count >= 2 && farthest < kPrefetchReachBytes) {
     history.is_resident = true;

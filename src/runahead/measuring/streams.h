@@ -29,8 +29,8 @@ class Streams {
   Run latest(const Run& run) const;
 
   struct Scan {
-    bool is_streaming = false;       // It scans data that is not known to be in L1 or L2.
-    std::uint32_t source_ticks = 0;  // The latency of where that data lives, or zero.
+    bool is_streaming = false;        // It scans data that is not known to be in L1 or L2.
+    std::uint32_t source_cycles = 0;  // The latency of where that data lives, or zero.
   };
   // It may time an address that the same instruction accessed in an earlier burst, where `may_load`
   // allows.
@@ -50,8 +50,8 @@ class Streams {
     std::uint64_t ip;
     std::uint64_t addresses[kRemembered];
     std::uint32_t burst;
-    std::uint32_t witness_ticks;
-    std::uint32_t source_ticks;
+    std::uint32_t witness_cycles;
+    std::uint32_t source_cycles;
     std::uint8_t count;
     bool is_resident;
     bool is_advancing;
@@ -59,7 +59,7 @@ class Streams {
 
   struct Witness {
     std::uint64_t address;
-    std::uint32_t ticks;
+    std::uint32_t cycles;
   };
   static constexpr unsigned kWitnesses = 8;
 

@@ -24,10 +24,10 @@ bool is_like_ram(TimedLevel level) {
 
 }  // namespace
 
-void TimedAccesses::begin(const Environment& environment, Interpreter& machine,
+void TimedAccesses::begin(const Environment& environment, Interpreter& interpreter,
                           const SharingLog& sharing, bool was_preempted) {
   environment_ = &environment;
-  machine_ = &machine;
+  interpreter_ = &interpreter;
   sharing_ = sharing;
   was_preempted_ = was_preempted;
   count_ = controls_ = controls_in_l3_ = controls_in_ram_ = certain_hits_ = slow_certain_hits_ = 0;
@@ -53,7 +53,7 @@ void TimedAccesses::offer_control(std::uint64_t ip, std::uint64_t address) {
     return;
   }
   if (const auto time = time_first_load(address, environment_->calibration.clock)) {
-    const bool is_own = is_miss(time->line) && contended_ticks(address) == 0;
+    const bool is_own = is_miss(time->line) && contention_at(address).cycles == 0;
     control_ips_[controls_++] = ip;
     controls_in_l3_ += is_own && time->line <= thresholds().l3_or_ram ? 1U : 0U;
     controls_in_ram_ += is_own && time->line > thresholds().l3_or_ram ? 1U : 0U;
@@ -72,8 +72,8 @@ bool TimedAccesses::may_be_shared(std::uint64_t address) const {
          (environment_->is_shared != nullptr && environment_->is_shared(address));
 }
 
-std::uint32_t TimedAccesses::contended_ticks(std::uint64_t address) {
-  return may_be_shared(address) ? time_if_taken_again(address, environment_->calibration) : 0;
+LineContention TimedAccesses::contention_at(std::uint64_t address) {
+  return may_be_shared(address) ? watch_line(address, environment_->calibration) : LineContention{};
 }
 
 bool TimedAccesses::is_taken_by_another_core(const TimedAccess& access) {
@@ -89,7 +89,7 @@ bool TimedAccesses::is_taken_by_another_core(const TimedAccess& access) {
   }
   const bool is_odd_for_l3 =
       is_like_ram(access.level) || access.familiarity.is_in_burst || access.misses_as_a_rule;
-  return contended_ticks(access.address) != 0 ||
+  return contention_at(access.address).cycles != 0 ||
          (is_odd_for_l3 && sharing_.was_written_elsewhere(access.address));
 }
 
@@ -145,10 +145,10 @@ void TimedAccesses::judge_line(TimedAccess& access, Streams& streams, Disturbanc
     slow_certain_hits_ += missed ? 1U : 0U;
   }
   const Streams::Permission permission = {
-      [](void* machine, std::uint64_t address) {
-        return static_cast<Interpreter*>(machine)->may_touch(address);
+      [](void* interpreter, std::uint64_t address) {
+        return static_cast<Interpreter*>(interpreter)->may_touch(address);
       },
-      machine_};
+      interpreter_};
   access.run = streams.latest(access.run);
   const Streams::Scan scan = streams.classify(access.run, environment_->calibration, permission);
   access.is_in_scan = scan.is_streaming;
@@ -166,14 +166,14 @@ void TimedAccesses::judge_line(TimedAccess& access, Streams& streams, Disturbanc
   } else if (scan.is_streaming && access.level != TimedLevel::kRam) {
     access.level = TimedLevel::kStreaming;
     const std::uint32_t at_start = slowest_of_run(access);
-    access.line_cycles = at_start != 0 ? at_start : scan.source_ticks;
+    access.line_cycles = at_start != 0 ? at_start : scan.source_cycles;
   } else if (is_hit(access.level)) {
     // The clock's noise is several times the latency of either.
     access.level = familiarity.is_in_burst ? TimedLevel::kL1OrL2 : access.level;
     const std::uint32_t most =
         familiarity.is_in_burst ? 0 : environment_->calibration.levels.l2_cycles;
     if (access.level == TimedLevel::kL1OrL2) {
-      access.line_cycles = std::max(std::min(access.line_cycles, most), kL1Ticks);
+      access.line_cycles = std::max(std::min(access.line_cycles, most), kL1Cycles);
     }
   } else if (disturbance != Disturbance::kNone && access.level != TimedLevel::kRam) {
     access.level = access.level == TimedLevel::kL3 ? TimedLevel::kL2OrL3 : TimedLevel::kNone;
@@ -181,17 +181,17 @@ void TimedAccesses::judge_line(TimedAccess& access, Streams& streams, Disturbanc
 }
 
 void TimedAccesses::judge_translation(TimedAccess& access, Disturbance disturbance) const {
-  const std::uint32_t ticks = access.time.translation;
+  const std::uint32_t cycles = access.time.translation;
   // A page walk that took longer than this was interrupted.
-  if (!environment_->calibration.can_time_page_walks || ticks > 2 * thresholds().ram) {
+  if (!environment_->calibration.can_time_page_walks || cycles > 2 * thresholds().ram) {
     return;
   }
-  if (!is_miss(ticks)) {
+  if (!is_miss(cycles)) {
     access.tlb = Tlb::kHit;
   } else if (!access.familiarity.page_recurs &&
              (disturbance == Disturbance::kNone || access.level == TimedLevel::kRam)) {
     access.tlb = Tlb::kMiss;
-    access.walk_cycles = ticks;
+    access.walk_cycles = cycles;
   }
 }
 

@@ -46,7 +46,7 @@ class TimedAccesses {
  public:
   static constexpr unsigned kMost = 96;
 
-  void begin(const Environment& environment, Interpreter& machine, const SharingLog& sharing,
+  void begin(const Environment& environment, Interpreter& interpreter, const SharingLog& sharing,
              bool was_preempted);
 
   // Null if the load faulted, or if there is no room.
@@ -61,11 +61,11 @@ class TimedAccesses {
   // Gives every access its level. False if the clock was too noisy for any to be trusted.
   bool judge(Streams& streams, Disturbance disturbance);
 
-  // How long a line takes that this burst has accessed, if another core keeps taking it. Else zero.
-  std::uint32_t contended_ticks(std::uint64_t address);
+  // Of a line that this burst has accessed.
+  LineContention contention_at(std::uint64_t address);
   const SharingLog& sharing() const { return sharing_; }
-  bool is_miss(std::uint32_t ticks) const { return ticks > thresholds().l2_or_l3; }
-  bool may_be_miss(std::uint32_t ticks) const { return ticks > thresholds().l2; }
+  bool is_miss(std::uint32_t cycles) const { return cycles > thresholds().l2_or_l3; }
+  bool may_be_miss(std::uint32_t cycles) const { return cycles > thresholds().l2; }
   bool says_nothing(const TimedAccess& access) const {
     return access.is_early && access.time.line <= thresholds().l3;
   }
@@ -89,7 +89,7 @@ class TimedAccesses {
   std::uint32_t slowest_of_run(const TimedAccess& access) const;
 
   const Environment* environment_;
-  Interpreter* machine_;
+  Interpreter* interpreter_;
   SharingLog sharing_;
   bool was_preempted_;
   unsigned count_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "memprof/runahead/guarded.h"
 #include "runahead/interpreter/bits.h"
-#include "runahead/interpreter/guarded.h"
 
 namespace memprof::runahead {
 namespace {
@@ -26,8 +26,8 @@ std::uint64_t time_hit(Clock clock) {
   return std::min(first, time_load(address, clock).value);
 }
 
-std::uint32_t beyond(std::uint64_t ticks, std::uint64_t baseline) {
-  return static_cast<std::uint32_t>(ticks - std::min(ticks, baseline));
+std::uint32_t beyond(std::uint64_t cycles, std::uint64_t baseline) {
+  return static_cast<std::uint32_t>(cycles - std::min(cycles, baseline));
 }
 
 }  // namespace
@@ -44,22 +44,22 @@ std::optional<LoadTime> time_first_load(std::uint64_t address, Clock clock) {
   if (!load.ok) {
     return std::nullopt;
   }
-  return LoadTime{.translation = beyond(walk, hit), .line = beyond(load.value, hit) + kL1Ticks};
+  return LoadTime{.translation = beyond(walk, hit), .line = beyond(load.value, hit) + kL1Cycles};
 }
 
 std::optional<std::uint32_t> time_line(std::uint64_t address, Clock clock) {
   const std::uint64_t hit = time_hit(clock);
   const Guarded load = time_load(address, clock);
-  return load.ok ? std::optional(beyond(load.value, hit) + kL1Ticks) : std::nullopt;
+  return load.ok ? std::optional(beyond(load.value, hit) + kL1Cycles) : std::nullopt;
 }
 
-TimedLevel level_of(const Thresholds& thresholds, std::uint32_t ticks) {
-  return ticks <= thresholds.l2          ? TimedLevel::kL1OrL2
-         : ticks <= thresholds.l2_or_l3  ? TimedLevel::kL2OrL3
-         : ticks <= thresholds.l3        ? TimedLevel::kL3
-         : ticks <= thresholds.l3_or_ram ? TimedLevel::kL3OrRam
-         : ticks <= thresholds.ram       ? TimedLevel::kRam
-                                         : TimedLevel::kNone;
+TimedLevel level_of(const Thresholds& thresholds, std::uint32_t cycles) {
+  return cycles <= thresholds.l2          ? TimedLevel::kL1OrL2
+         : cycles <= thresholds.l2_or_l3  ? TimedLevel::kL2OrL3
+         : cycles <= thresholds.l3        ? TimedLevel::kL3
+         : cycles <= thresholds.l3_or_ram ? TimedLevel::kL3OrRam
+         : cycles <= thresholds.ram       ? TimedLevel::kRam
+                                          : TimedLevel::kNone;
 }
 
 }  // namespace memprof::runahead

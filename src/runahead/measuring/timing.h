@@ -8,9 +8,9 @@
 namespace memprof::runahead {
 
 // Subtracting a hit takes away its own latency too, so this is added back.
-inline constexpr std::uint32_t kL1Ticks = 4;
+inline constexpr std::uint32_t kL1Cycles = 4;
 
-// In ticks, without the cost of reading the clock.
+// In cycles, without the cost of reading the clock.
 struct LoadTime {
   std::uint32_t translation = 0;  // A miss in the TLB, which says nothing about the line.
   std::uint32_t line = 0;
@@ -26,6 +26,6 @@ std::optional<LoadTime> time_first_load(std::uint64_t address, Clock clock);
 std::optional<std::uint32_t> time_line(std::uint64_t address, Clock clock);
 
 // TimedLevel::kNone if the load took too long to have been only a load.
-TimedLevel level_of(const Thresholds& thresholds, std::uint32_t ticks);
+TimedLevel level_of(const Thresholds& thresholds, std::uint32_t cycles);
 
 }  // namespace memprof::runahead

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+// The only instructions in a burst or a signal's delivery that may fault. As with the kernel's
+// exception table, resume_after_fault makes the one that faulted return a failure.
+namespace memprof::runahead {
+
+inline constexpr std::uint64_t kLineBytes = 64;
+inline constexpr std::uint64_t kPageBytes = 4096;
+
+struct Guarded {
+  std::uint64_t value;
+  bool ok;
+};
+
+extern "C" {
+#pragma GCC visibility push(hidden)
+Guarded memprof_read_word(std::uint64_t address);
+Guarded memprof_copy_16(std::uint64_t address, void* destination);
+Guarded memprof_copy_bytes(std::uint64_t to, std::uint64_t from, std::uint64_t bytes);
+// A program can make RDTSC fault, with PR_SET_TSC.
+Guarded memprof_read_clock();
+// These two give cycles, the clock's own cost included. A prefetch waits only for its page walk.
+Guarded memprof_time_load(std::uint64_t address);
+Guarded memprof_time_prefetch(std::uint64_t address);
+// The same from the mean of eight readings on each side. These fall at different points of a coarse
+// clock's step, so their mean is several times finer than it.
+Guarded memprof_average_load(std::uint64_t address);
+Guarded memprof_average_prefetch(std::uint64_t address);
+#pragma GCC visibility pop
+}
+
+// Takes the line from every other core, as a store would, but changes nothing and cannot fault.
+inline void claim_line(std::uint64_t address) { asm volatile("prefetchw (%0)" : : "r"(address)); }
+
+// No later load starts, even on a mispredicted path, until everything before has finished.
+inline void stop_speculation() { asm volatile("lfence" : : : "memory"); }
+
+}  // namespace memprof::runahead
