@@ -8,6 +8,7 @@
 
 #include "memprof/base/text.h"
 #include "support/memprof.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
@@ -17,9 +18,8 @@ using freestanding::UnsampledReason;
 class Eligibility : public testing::Test {
  protected:
   void SetUp() override {
-    if (!emulator().empty()) {
-      GTEST_SKIP() << "the machine's own programs are for another architecture";
-    }
+    SKIP_IF(!emulator().empty(), kEmulated)
+        << "the machine's own programs are for another architecture";
   }
 
   freestanding::Obstacle check(const std::string& content, int mode = 0755) const {
@@ -73,9 +73,7 @@ TEST_F(Eligibility, FindsASanitizerHoweverItIsLinked) {
       EXPECT_EQ(check_file(folder / "checked"), UnsampledReason::kSanitizer) << compiler;
     }
   }
-  if (built == 0) {
-    GTEST_SKIP() << "no compiler here has a sanitizer";
-  }
+  SKIP_IF(built == 0, kNoTool) << "libasan is not installed";
 }
 
 TEST_F(Eligibility, AnEnvironmentCanBeTheObstacle) {
@@ -83,8 +81,10 @@ TEST_F(Eligibility, AnEnvironmentCanBeTheObstacle) {
     const std::array<const char*, 3> environment{"A=libasan.so", variable, nullptr};
     return freestanding::check_inheritance(environment.data(), false);
   };
-  if (freestanding::check_inheritance(nullptr, false)) {
-    GTEST_SKIP() << "this process has a limit on its memory";
+  for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit{};
+    ::getrlimit(resource, &limit);
+    SKIP_IF(limit.rlim_cur != RLIM_INFINITY, kConfined) << "this process has a limit on its memory";
   }
   EXPECT_EQ(check_with("LD_PRELOAD=libm.so.6"), std::nullopt);
   EXPECT_EQ(check_with("LD_PRELOAD=libm.so.6 /lib/libasan.so.8"), UnsampledReason::kSanitizer);

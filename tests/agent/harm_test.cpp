@@ -5,6 +5,7 @@
 
 #include "agent/agent_fixture.h"
 #include "memprof/base/text.h"
+#include "support/skip.h"
 
 // Ways in which the agent could harm a program, or give it away, that its output would not show.
 namespace memprof::test {
@@ -22,9 +23,6 @@ class Harm : public Agent {
   }
 
   bool can_trace() const { return probe_shell("strace -o /dev/null true").status == 0; }
-  bool has_timer() const {
-    return !refused_backend(memprof({"record", "--backend", "timer", "-o", "/dev/null", "true"}));
-  }
 };
 
 TEST_F(Harm, HooksTakeLittleOfTheCallersStack) {
@@ -39,9 +37,8 @@ TEST_F(Harm, HooksTakeLittleOfTheCallersStack) {
 }
 
 TEST_F(Harm, NoArgumentOfAnyExecHoldsAnyPartOfTheChannelsAddress) {
-  if (!can_trace()) {
-    GTEST_SKIP() << "strace cannot trace here";
-  }
+  SKIP_WITHOUT_TOOL("strace");
+  SKIP_IF(!can_trace(), kConfined) << "ptrace is refused here";
   const Outcome outcome = probe_shell(
       R"(strace -f -v -s 9999 -e trace=execve,execveat -o execs "$@" sh -c '$0 execs_in_every_way; $0 spawns_in_every_way' )" +
       habits);
@@ -62,9 +59,8 @@ TEST_F(Harm, NoArgumentOfAnyExecHoldsAnyPartOfTheChannelsAddress) {
 }
 
 TEST_F(Harm, ATracedProgramHasTicksAndNoBurstThatCouldFault) {
-  if (!can_trace()) {
-    GTEST_SKIP() << "strace cannot trace here";
-  }
+  SKIP_WITHOUT_TOOL("strace");
+  SKIP_IF(!can_trace(), kConfined) << "ptrace is refused here";
   ASSERT_EQ(
       probe({"-F", "max", "--", "strace", "-f", "-e", "trace=none", "-o", "signals", gather, "0.2"})
           .status,
@@ -82,9 +78,7 @@ TEST_F(Harm, ATracedProgramHasTicksAndNoBurstThatCouldFault) {
 }
 
 TEST_F(Harm, AProgramWithItsOwnSystemCallsGetsTheTimer) {
-  if (!has_timer()) {
-    GTEST_SKIP() << "the timer is refused here";
-  }
+  SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
   for (const std::string name : {"own_calls", "links_own_calls"}) {
     const Outcome outcome = record_by_default({agent_program(name)});
     EXPECT_EQ(outcome.out, "survived\n");
@@ -137,9 +131,7 @@ TEST_F(Harm, AFilterFromALibraryThatIsBoundPastTheHooksDoesNotKill) {
 TEST_F(Harm, AChildWhoseClockHasAnOffsetGoesWithoutTheAgentAndIsNamed) {
   for (const std::string offset : {"1000", "-1"}) {
     const Words command{"unshare", "-UrT", "--monotonic", offset, "--fork", gather, "0.1"};
-    if (run_program(command).status != 0) {
-      GTEST_SKIP() << "a time namespace cannot be made here";
-    }
+    SKIP_IF(run_program(command).status != 0, kConfined) << "a time namespace cannot be made here";
     ASSERT_EQ(record_by_default(command).status, 0);
     EXPECT_THAT(unsampled(recorded()), ElementsAre("unshare time_namespace"));
     EXPECT_LT(ticks(recorded()).size(), 5);
@@ -154,9 +146,7 @@ TEST_F(Harm, AWrapperOfWhatTheAgentWouldDoItselfGetsItsCalls) {
 }
 
 TEST_F(Harm, AnyInheritedLimitOnMemoryKeepsTheAgentOut) {
-  if (!has_timer()) {
-    GTEST_SKIP() << "the timer is refused here";
-  }
+  SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
   ASSERT_EQ(
       probe_shell("ulimit -v 100000000; " + std::string(memprof_path()) + " record true").status,
       0);

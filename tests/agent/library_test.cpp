@@ -6,6 +6,7 @@
 #include "agent/probing/range_log.h"
 #include "memprof/base/text.h"
 #include "support/memprof.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
@@ -31,9 +32,8 @@ TEST(AgentLibrary, NeedsOnlyLibc) {
 }
 
 TEST(AgentLibrary, ExportsOnlyWhatLibcOrTheCxxRuntimeDoes) {
-  if (!emulator().empty()) {
-    GTEST_SKIP() << "the machine's own libraries are for another architecture";
-  }
+  SKIP_IF(!emulator().empty(), kEmulated)
+      << "the machine's own libraries are for another architecture";
   const std::string names = " | awk '$2 != \"A\" { sub(/@.*/, \"\", $3); print $3 }'";
   const Names exported = ask_about_agent("nm -Dg --defined-only \"$0\"" + names);
   const Names theirs = ask_about_agent(

@@ -16,13 +16,11 @@ bool is_fresh(std::uint64_t address) { return address >> 40 == 0x20; }
 class NewMappings : public Agent {
  protected:
   // Sets `outcome`, or skips. Bursts come at their default rate, for which the budgets are made.
-  void run(Words habit) {
-    habit.insert(habit.begin(), {"--no-heap", "--", habits});
-    outcome = probe(habit);
-    if (outcome.status == kSkipped) {
-      GTEST_SKIP() << outcome.out;
-    }
-    ASSERT_EQ(outcome.status, 0) << outcome.err;
+  void run(const Words& habit) {
+    Words line{"--no-heap", "--", habits};
+    line.insert(line.end(), habit.begin(), habit.end());
+    outcome = probe(line);
+    require_success(outcome, habit);
   }
 
   Outcome outcome;
@@ -45,7 +43,7 @@ INSTANTIATE_TEST_SUITE_P(Mappings, AmongOthers,
 
 TEST_P(AmongOthers, FreshMemoryIsRead) {
   run_habit("reads_fresh_mappings");
-  if (IsSkipped() || HasFatalFailure()) {
+  if (has_stopped()) {
     return;
   }
   const RecordedFile file = recorded();
@@ -61,7 +59,7 @@ TEST_P(AmongOthers, FreshMemoryIsRead) {
 
 TEST_P(AmongOthers, FreshCodeIsSampled) {
   run_habit("runs_fresh_code");
-  if (IsSkipped() || HasFatalFailure()) {
+  if (has_stopped()) {
     return;
   }
   const RecordedFile file = recorded();
@@ -72,7 +70,7 @@ TEST_P(AmongOthers, FreshCodeIsSampled) {
 
 TEST_P(AmongOthers, AFileAndMemoryThatTakeTurnsAtOneAddressKeepTheirOwnNames) {
   run_habit("alternates_mappings");
-  if (IsSkipped() || HasFatalFailure()) {
+  if (has_stopped()) {
     return;
   }
   const std::string rows = report({"--sort=daddr,dso_daddr", "--format=csv"});
@@ -88,7 +86,7 @@ TEST_P(AmongOthers, AFileAndMemoryThatTakeTurnsAtOneAddressKeepTheirOwnNames) {
 
 TEST_F(NewMappings, MemoryThatCannotBeLookedUpIsCounted) {
   run({"reads_fresh_mappings", "0", "openat"});
-  if (IsSkipped() || HasFatalFailure()) {
+  if (has_stopped()) {
     return;
   }
   perfdata::BurstCounts bursts = recorded().notes.probe.bursts;
@@ -99,7 +97,7 @@ TEST_F(NewMappings, MemoryThatCannotBeLookedUpIsCounted) {
 
 TEST_F(NewMappings, CodeThatCannotBeLookedUpKeepsItsCpuTimeAndGetsNoName) {
   run({"runs_fresh_code", "0", "openat"});
-  if (IsSkipped() || HasFatalFailure()) {
+  if (has_stopped()) {
     return;
   }
   const RecordedFile file = recorded();

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "agent/agent_fixture.h"
+#include "support/skip.h"
 
 // What the agent samples and reports without the kernel's help, and what it keeps away from.
 namespace memprof::test {
@@ -17,24 +18,17 @@ using testing::Not;
 
 class AgentReach : public Agent {
  protected:
-  // On a busy machine the kernel's tick can miss a brief thread altogether.
+  // Each of these threads works until at least four of the kernel's ticks have found it running.
   void expect_ticks_in(const std::string& habit, const Words& names) const {
-    std::map<std::string, int> counts;
-    const auto has_all = [&] {
-      return std::ranges::all_of(names, [&](const std::string& name) { return counts[name] > 0; });
-    };
-    for (int attempt = 0; attempt < 4 && !has_all(); ++attempt) {
-      const Outcome outcome = probe_habit(habit);
-      if (outcome.status == kSkipped) {
-        GTEST_SKIP() << outcome.out;
-      }
-      ASSERT_EQ(outcome.status, 0) << outcome.err;
-      EXPECT_THAT(unsampled(recorded()), IsEmpty());
-      for (const auto& [name, count] : ticks_by_name(recorded())) {
-        counts[name] += count;
-      }
+    require_success(probe_habit(habit), {habit});
+    if (has_stopped()) {
+      return;
     }
-    EXPECT_TRUE(has_all()) << testing::PrintToString(counts);
+    EXPECT_THAT(unsampled(recorded()), IsEmpty());
+    std::map<std::string, int> counts = ticks_by_name(recorded());
+    for (const std::string& name : names) {
+      EXPECT_GE(counts[name], 3) << name;
+    }
   }
 
   // Of the loads that bursts made, those in the memory that the program announced.
@@ -50,10 +44,10 @@ class AgentReach : public Agent {
 
   void expect_never_read(const std::string& habit) const {
     const Outcome outcome = probe_habit(habit);
-    if (outcome.status == kSkipped) {
-      GTEST_SKIP() << outcome.out;
+    require_success(outcome, {habit});
+    if (has_stopped()) {
+      return;
     }
-    ASSERT_EQ(outcome.status, 0) << outcome.err;
     EXPECT_EQ(loads_of_announced(outcome.out), 0);
     EXPECT_GT(recorded().notes.probe.bursts.by_ending["unreadable"], 0);
   }
@@ -90,10 +84,9 @@ TEST_F(AgentReach, AWorkerThatDropsItsUidIsStillSampled) {
 }
 
 TEST_F(AgentReach, AFilterStopsTheTicksOnlyIfItHasTo) {
-  const Outcome outcome = probe_habit("has_seccomp_filters");
-  if (outcome.out.find("not available") != std::string::npos) {
-    GTEST_SKIP() << outcome.out;
-  }
+  const Outcome plain = run_program({habits, "has_seccomp_filters"});
+  SKIP_IF(plain.out.find("not available") != std::string::npos, kConfined) << plain.out;
+  ASSERT_EQ(probe_habit("has_seccomp_filters").out, plain.out);
   EXPECT_THAT(unsampled(recorded()), Contains("habits seccomp"));
   // Elsewhere the clock may need a system call, which this filter forbids.
   if (read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource") == "tsc\n") {
@@ -180,9 +173,9 @@ TEST_F(AgentReach, TheProgramSeesOnlyItsOwnEnvironment) {
 TEST_F(AgentReach, AChildThatCouldNotReadTheAgentRunsInSilenceAndIsNamed) {
   const std::string as_nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups echo ran";
   const std::string installed = install("private");
-  if (::geteuid() != 0 || probe_shell(as_nobody).status != 0) {
-    GTEST_SKIP() << "cannot run a program as another user here";
-  }
+  SKIP_IF(::geteuid() != 0, kNotRoot) << "only root can become another user";
+  SKIP_WITHOUT_TOOL("setpriv");
+  SKIP_IF(probe_shell(as_nobody).status != 0, kConfined) << "setuid is refused here";
   std::filesystem::permissions(folder / "private", std::filesystem::perms::owner_all);
   EXPECT_EQ(probe_shell(installed + " record --backend probe sh -c '" + as_nobody + " 2>&1'").out,
             "ran\n");
@@ -199,9 +192,10 @@ TEST_F(AgentReach, AnExecThatFailsIsNotReportedButOneUnderALimitIs) {
 
 TEST_F(AgentReach, AChildOfGoIsNamedAsUnsampled) {
   const std::string source = source_dir() / "tests/agent/programs/workers.go";
-  if (const Outcome built = probe_shell("go build -o workers " + source); built.status != 0) {
-    GTEST_SKIP() << "cannot build a cgo program here: " << built.err;
-  }
+  SKIP_WITHOUT_TOOL("go");
+  SKIP_WITHOUT_TOOL("cc");
+  const Outcome built = probe_shell("go build -o workers " + source);
+  ASSERT_EQ(built.status, 0) << built.err;
   ASSERT_EQ(probe({"./workers"}).status, 0);
   EXPECT_THAT(unsampled(recorded()), ElementsAre("a child of workers started_without_libc"));
   EXPECT_THAT(report({"--sort=sym"}), HasSubstr("runtime."));

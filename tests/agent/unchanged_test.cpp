@@ -12,6 +12,7 @@ struct Workload {
   std::string needs = "sh";
   std::string preparation = ":";  // run once, and not recorded
   int runs = 1;
+  int status = 0;
 };
 
 void PrintTo(const Workload& workload, std::ostream* out) { *out << workload.name; }
@@ -20,17 +21,22 @@ class Unchanged : public Agent, public testing::WithParamInterface<Workload> {
  protected:
   // The heap is tracked without the probe too, so there is something to test on every machine.
   void SetUp() override {
-    for (const char* backend : {"probe", "timer"}) {
-      if (!refused_backend(memprof({"record", "--backend", backend, "-o", "/dev/null", "true"}))) {
-        backends.emplace_back(backend);
-      }
+    SKIP_IF(!emulator().empty(), kEmulated) << "an emulated memprof cannot record";
+    if (kIsX86 && kernel_suits_probe()) {
+      backends.emplace_back("probe");
     }
-    if (backends.empty() || !emulator().empty()) {
-      GTEST_SKIP() << "neither the probe nor the timer can record here";
+    if (kernel_gives_timer_events()) {
+      backends.emplace_back("timer");
     }
-    if (!is_installed(GetParam().needs)) {
-      GTEST_SKIP() << GetParam().needs << " is not installed";
+    SKIP_IF(backends.empty(), kNoPerfEvents) << "neither the probe nor the timer can record here";
+    SKIP_WITHOUT_TOOL(GetParam().needs);
+    if (GetParam().name == "cgo") {
+      SKIP_WITHOUT_TOOL("cc");
     }
+    SKIP_IF(GetParam().name == "sanitizer_built_child" &&
+                run({}, "echo 'int main(void) {}' | cc -fsanitize=address -xc -").status != 0,
+            kNoTool)
+        << "libasan is not installed";
   }
 
   Outcome run(Words line, const std::string& script) const {
@@ -48,14 +54,11 @@ class Unchanged : public Agent, public testing::WithParamInterface<Workload> {
 };
 
 TEST_P(Unchanged, GivesTheSameOutputAndStatus) {
-  if (const Outcome prepared = run({}, GetParam().preparation); prepared.status != 0) {
-    GTEST_SKIP() << "cannot build it here: " << prepared.out;
-  }
+  const Outcome prepared = run({}, GetParam().preparation);
+  ASSERT_EQ(prepared.status, 0) << prepared.out;
   const Outcome plain = run({}, GetParam().script);
-  if (plain.status == kSkipped) {
-    GTEST_SKIP() << plain.out;
-  }
-  ASSERT_THAT(plain.status, testing::AnyOf(0, 11, 128 + SIGSEGV)) << plain.out;
+  SKIP_IF_REFUSED(plain);
+  ASSERT_EQ(plain.status, GetParam().status) << plain.out;
 
   for (const std::string& backend : backends) {
     const bool is_probe = backend == "probe";
@@ -74,6 +77,7 @@ TEST_P(Unchanged, GivesTheSameOutputAndStatus) {
 }
 
 std::vector<Workload> habit_workloads() {
+  std::map<std::string, int> statuses{{"closes_every_descriptor", 11}, {"crashes", 128 + SIGSEGV}};
   std::vector<Workload> workloads;
   for (const std::string name : {"reads_back_actions",
                                  "passes_signal_state_on",
@@ -118,7 +122,10 @@ std::vector<Workload> habit_workloads() {
                                  "uses_the_shell",
                                  "looks_for_functions",
                                  "traps_its_system_calls"}) {
-    workloads.push_back({.name = name, .script = "exec $programs/habits " + name, .runs = 2});
+    workloads.push_back({.name = name,
+                         .script = "exec $programs/habits " + name,
+                         .runs = 2,
+                         .status = statuses[name]});
   }
   return workloads;
 }

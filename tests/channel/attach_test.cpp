@@ -10,6 +10,7 @@
 #include "channel/segment_fixture.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
+#include "support/skip.h"
 
 namespace memprof::channel {
 namespace {
@@ -39,10 +40,8 @@ std::ptrdiff_t open_descriptors() {
 class Attach : public testing::Test {
  protected:
   void SetUp() override {
-    if (!attach(by_socket(segment.address()).c_str())) {
-      ASSERT_FALSE(Descriptor(::socket(AF_UNIX, SOCK_DGRAM, 0)));
-      GTEST_SKIP() << "sockets are refused here";
-    }
+    SKIP_IF(!Descriptor(::socket(AF_UNIX, SOCK_DGRAM, 0)), kConfined) << "sockets are refused here";
+    ASSERT_TRUE(attach(by_socket(segment.address()).c_str()));
   }
 
   SharedSegment segment{kSmallSegment};
@@ -81,9 +80,9 @@ TEST_F(Attach, ServesAProcessThatHasClosedEveryDescriptor) {
 
 TEST_F(Attach, AnotherUserGetsInOnlyWithTheSecretAndIfExpected) {
   constexpr uid_t kNobody = 65534;
-  if (in_child([] { return ::geteuid() == 0 && ::setuid(kNobody) == 0; }) != 0) {
-    GTEST_SKIP() << "only root can become another user";
-  }
+  SKIP_IF(::geteuid() != 0, kNotRoot) << "only root can become another user";
+  SKIP_IF(in_child([] { return ::setuid(kNobody) == 0; }) != 0, kConfined)
+      << "setuid is refused here";
   const std::string path = memory_path(segment);
   const std::string guess = with_part(segment.address(), kSecret, wrong);
   const auto enters = [&](std::uint64_t number) {
@@ -181,9 +180,11 @@ TEST(SharedSegment, SamplingIsOnOnlyWhileItIsAskedForAndTheRecorderLives) {
 
 TEST(SharedSegment, AKilledRecorderIsSeenToBeGoneAndBlocksNoWriter) {
   void* list = nullptr;
-  if (std::size_t size = 0; system_call(SYS_get_robust_list, 0, &list, &size) != 0) {
-    GTEST_SKIP() << "there are no robust futexes here";
-  }
+  std::size_t size = 0;
+  const bool has_robust_futexes = ::syscall(SYS_get_robust_list, 0, &list, &size) == 0;
+  SKIP_IF(!has_robust_futexes && !test::emulator().empty(), kEmulated)
+      << "there are no robust futexes";
+  SKIP_IF(!has_robust_futexes, kConfined) << "robust futexes are refused here";
   std::array<int, 2> ends{};
   ASSERT_EQ(::pipe(ends.data()), 0);
   const Descriptor from_recorder(ends[0]);

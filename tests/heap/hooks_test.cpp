@@ -5,6 +5,7 @@
 #include "heap/expectations.h"
 #include "memprof/capture/heap_tracker.h"
 #include "support/run_program.h"
+#include "support/skip.h"
 
 // The real agent in real programs, and the real tracker. Only the samples are made up, so that
 // nothing depends on where a tick happens to fall.
@@ -16,9 +17,11 @@ using Words = std::vector<std::string>;
 class Hooks : public testing::Test {
  protected:
   void SetUp() override {
-    if (agent_for_tests().empty()) {
-      GTEST_SKIP() << "the agent cannot run here";
-    }
+    SKIP_IF(!emulator().empty(), kEmulated) << "an emulated program cannot be given the agent";
+#if !defined(__x86_64__) && !defined(__aarch64__)
+    SKIP_IF(true, kArchitecture) << "the agent is for x86-64 and arm64";
+#endif
+    ASSERT_FALSE(agent_for_tests().empty());
     const host::HostPaths paths;
     const backend::EventPlan plan{.agent = {.probe = true}};
     const channel::SegmentOptions options{
@@ -76,9 +79,9 @@ class Scenario
 
 TEST_P(Scenario, EachAddressIsMatchedToWhatWasAliveThere) {
   const auto [program, allocator, scenario] = GetParam();
-  if (!run_program({"env", std::string("LD_PRELOAD=") + allocator, "true"}).err.empty()) {
-    GTEST_SKIP() << allocator << " is not installed";
-  }
+  SKIP_IF(!run_program({"env", std::string("LD_PRELOAD=") + allocator, "true"}).err.empty(),
+          kNoTool)
+      << allocator << " is not installed";
   check({program, scenario}, allocator);
 }
 

@@ -9,6 +9,8 @@
 
 #include "burst_fixture.h"
 #include "memprof/runahead/guarded.h"
+#include "support/skip.h"
+#include "support/temp_dir.h"
 
 namespace memprof::runahead {
 namespace {
@@ -125,9 +127,11 @@ TEST_F(Bursts, ItPassesThroughTheVdsoAndDoesNotKnowTheTime) {
   for (int retries = 0; retries < 5 && burst.end != BurstEnding::kComplete; ++retries) {
     burst = call();
   }
-  if (burst.end == BurstEnding::kSystemCall) {
-    GTEST_SKIP() << "this machine's clock needs a system call";
-  }
+  const bool has_tsc_clock =
+      test::read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource") ==
+      "tsc\n";
+  SKIP_IF(!has_tsc_clock && burst.end == BurstEnding::kSystemCall, kNoTscClock)
+      << "this machine's clock needs a system call";
   EXPECT_EQ(burst.end, BurstEnding::kComplete);
   EXPECT_THAT(burst.accesses, all_at(data.address() + 64));
 }
@@ -152,9 +156,8 @@ TEST_F(Bursts, AFaultElsewhereIsNotItsOwn) {
 }
 
 TEST_F(Bursts, AForbiddenClockEndsIt) {
-  if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) != 0) {
-    GTEST_SKIP() << "the clock cannot be forbidden here";
-  }
+  SKIP_IF(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) != 0, kConfined)
+      << "the clock cannot be forbidden here";
   const BurstEnding end = run(load_for_ever, data.address()).end;
   prctl(PR_SET_TSC, PR_TSC_ENABLE);
   EXPECT_EQ(end, BurstEnding::kUnsupported);
@@ -212,7 +215,7 @@ TEST_F(Bursts, WithoutZydisOnlyGeneralInstructionsAreFollowed) {
 
 TEST_F(Bursts, ItKeepsToItsStack) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "a sanitizer changes the fixture's own frames";
+  SKIP_IF(true, kSanitized) << "a sanitizer changes the fixture's own frames";
 #endif
   static decltype(this) test = nullptr;
   static std::uint64_t entry = 0;

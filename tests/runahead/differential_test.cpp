@@ -12,6 +12,7 @@
 #include "random_case.h"
 #include "runahead/decoder/integer_decoder.h"
 #include "runahead/interpreter/interpreter.h"
+#include "support/skip.h"
 
 namespace memprof::runahead {
 namespace {
@@ -217,9 +218,7 @@ class Comparison {
 void check(Encoding encoding, int count, std::string_view must_be_followed) {
   static std::map<Encoding, std::uint64_t> seeds;
   Comparison comparison(encoding, ++seeds[encoding], count);
-  if (!comparison.can_run()) {
-    GTEST_SKIP() << "memory cannot be both writable and executable here";
-  }
+  SKIP_IF(!comparison.can_run(), kConfined) << "memory cannot be both writable and executable here";
   comparison.run();
   for (const auto& [mnemonic, mismatch] : comparison.mismatches) {
     ADD_FAILURE() << mismatch;
@@ -240,9 +239,8 @@ TEST(Differential, GeneralInstructions) {
 }
 
 TEST(Differential, EscapedInstructionsAndSse) {
-  if (!__builtin_cpu_supports("bmi2")) {
-    GTEST_SKIP() << "this processor takes LZCNT and TZCNT for older instructions";
-  }
+  // Without it, LZCNT and TZCNT are taken for older instructions.
+  SKIP_IF(!__builtin_cpu_supports("bmi2"), kNoCpuFeature) << "bmi2 is missing";
   check(
       Encoding::kEscaped, 40000,
       "movzx movsx cmovz setnle bt bts btr btc bsf bsr tzcnt lzcnt popcnt bswap shld shrd xadd "
@@ -256,18 +254,16 @@ TEST(Differential, X87) {
 }
 
 TEST(Differential, AvxAndBmi) {
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) {
-    GTEST_SKIP() << "this processor has no AVX2 and BMI2";
-  }
+  SKIP_IF(!__builtin_cpu_supports("avx2"), kNoCpuFeature) << "avx2 is missing";
+  SKIP_IF(!__builtin_cpu_supports("bmi2"), kNoCpuFeature) << "bmi2 is missing";
   check(Encoding::kVex, 40000,
         "andn bextr blsmsk blsr bzhi mulx pdep pext rorx sarx shlx shrx vmovdqu vpbroadcastb "
         "vpcmpeqb vpminub vpmovmskb vptest vzeroupper vfmadd231sd vpgatherdd vpmaskmovd vpermq");
 }
 
 TEST(Differential, Avx512) {
-  if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512vl")) {
-    GTEST_SKIP() << "this processor has no AVX-512";
-  }
+  SKIP_IF(!__builtin_cpu_supports("avx512bw"), kNoCpuFeature) << "avx512bw is missing";
+  SKIP_IF(!__builtin_cpu_supports("avx512vl"), kNoCpuFeature) << "avx512vl is missing";
   check(Encoding::kEvex, 40000,
         "vmovdqu8 vmovdqu64 vpbroadcastb vpcmpb vpcmpub vpcmpeqb vptestmb vptestnmb vpminub vpxorq "
         "vpternlogd vpgatherdd vpscatterdd vfmadd231pd");

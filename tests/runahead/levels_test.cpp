@@ -1,4 +1,7 @@
+#include <sched.h>
+
 #include <atomic>
+#include <chrono>
 #include <cmath>
 #include <random>
 #include <thread>
@@ -10,6 +13,7 @@
 #include "runahead/measuring/contention.h"
 #include "runahead/measuring/thresholds.h"
 #include "runahead/measuring/timing.h"
+#include "support/skip.h"
 
 namespace memprof::runahead {
 namespace {
@@ -180,15 +184,16 @@ bool is_taken_with(const Times& times, std::uint32_t l3_cycles = 39, std::uint32
   remaining = times;
   const Calibration calibration{
       {.thresholds = {27, 27, l3_limit, 400, 2800}, .l3_cycles = l3_cycles}};
-  return 0 != time_if_taken_again(reinterpret_cast<std::uint64_t>(watched_line.data()), calibration,
-                                  [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
-                                    if (remaining.empty()) {
-                                      return 4;
-                                    }
-                                    const std::uint32_t time = remaining.front();
-                                    remaining = remaining.subspan(1);
-                                    return time;
-                                  });
+  return 0 != watch_line(reinterpret_cast<std::uint64_t>(watched_line.data()), calibration,
+                         [](std::uint64_t, Clock) -> std::optional<std::uint32_t> {
+                           if (remaining.empty()) {
+                             return 4;
+                           }
+                           const std::uint32_t time = remaining.front();
+                           remaining = remaining.subspan(1);
+                           return time;
+                         })
+                  .cycles;
 }
 
 TEST(Contention, IsALineThatKeepsBeingSlowerThanL3) {
@@ -213,12 +218,23 @@ TEST(Contention, IsALineThatStaysCachedAndKeepsChanging) {
       }
       return 4;
     };
-    return 0 != time_if_taken_again(reinterpret_cast<std::uint64_t>(watched_line.data()),
-                                    {{.thresholds = {27, 27, 210, 400, 2800}, .l3_cycles = 39}},
-                                    store_and_hit);
+    return watch_line(reinterpret_cast<std::uint64_t>(watched_line.data()),
+                      {{.thresholds = {27, 27, 210, 400, 2800}, .l3_cycles = 39}}, store_and_hit)
+        .is_by_sibling;
   };
   EXPECT_TRUE(is_taken_after(100));
   EXPECT_FALSE(is_taken_after(2));
+}
+
+TEST(Contention, IsNotASiblingsMerelyForTakingAsLong) {
+  const LineContention found = watch_line(
+      reinterpret_cast<std::uint64_t>(watched_line.data()),
+      {{.thresholds = {27, 27, 210, 400, 2800}, .l3_cycles = 39}},
+      [](std::uint64_t address, Clock) -> std::optional<std::uint32_t> {
+        return address == reinterpret_cast<std::uint64_t>(watched_line.data()) ? kSiblingCycles : 4;
+      });
+  EXPECT_EQ(found.cycles, kSiblingCycles);
+  EXPECT_FALSE(found.is_by_sibling);
 }
 
 TEST(Contention, IsFoundWhereL3KeptNothingAndItsMedianIsRams) {
@@ -258,9 +274,8 @@ class MeasuredLabels : public Labels {
  protected:
   void SetUp() override {
     const std::optional<Calibration> calibration = calibrator.result();
-    if (!calibration) {
-      GTEST_SKIP() << "loads cannot be timed here";
-    }
+    SKIP_IF(!test::emulator().empty(), kEmulated) << "an emulator has no caches to time";
+    ASSERT_TRUE(calibration) << "RAM was not told from a cache hit";
     environment.calibration = *calibration;
   }
 
@@ -330,27 +345,62 @@ TEST_F(MeasuredLabels, AMissThatTheProgramPrefetchesIsStreaming) {
   EXPECT_GT(share_at(accesses, TimedLevel::kStreaming), 0.9);
 }
 
-TEST_F(MeasuredLabels, ALineThatAnotherCoreWritesIsNotPlainRam) {
+// The first two on which this process may run, or fewer.
+std::vector<std::size_t> two_cpus() {
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::vector<std::size_t> cpus;
+  for (std::size_t cpu = 0; cpu < CPU_SETSIZE && cpus.size() < 2; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) {
+      cpus.push_back(cpu);
+    }
+  }
+  return cpus;
+}
+
+void stay_on(std::size_t cpu) {
+  cpu_set_t only{};
+  CPU_SET(cpu, &only);
+  sched_setaffinity(0, sizeof only, &only);
+}
+
+TEST_F(MeasuredLabels, ALineThatAnotherCpuWritesIsContendedAndNotPlainRam) {
+  const std::vector<std::size_t> cpus = two_cpus();
+  SKIP_IF(cpus.size() < 2, kOneCpu);
   environment.has_other_threads = true;
   auto& counter = *data.data<std::atomic<std::uint64_t>>();
   const std::jthread writer([&](const std::stop_token& stop) {
+    stay_on(cpus[1]);
     while (!stop.stop_requested()) {
       ++counter;
     }
   });
+  constexpr int kBursts = 500;
+  int overlapped = 0;
+  int contended = 0;
   std::vector<Access> misses;
-  for (int i = 0; i < 20'000 && misses.size() < 500; ++i) {
-    const std::uint64_t before = counter;
-    const Burst burst = run(add_atomically, data.address() + 8);
-    if (counter != before) {
-      std::ranges::copy_if(burst.accesses, std::back_inserter(misses),
-                           [](const Access& access) { return access.level >= TimedLevel::kL3; });
+  std::thread([&] {
+    stay_on(cpus[0]);
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+    while (overlapped < kBursts && std::chrono::steady_clock::now() < deadline) {
+      const std::uint64_t before = counter;
+      const Burst burst = run(add_atomically, data.address() + 8);
+      if (counter != before && burst.timed) {
+        ++overlapped;
+        contended +=
+            std::ranges::count(burst.stalls, TimedLevel::kOtherCoreOrRam, &Stall::level) != 0 ? 1
+                                                                                              : 0;
+        std::ranges::copy_if(burst.accesses, std::back_inserter(misses),
+                             [](const Access& access) { return access.level >= TimedLevel::kL3; });
+      }
     }
+  }).join();
+  ASSERT_EQ(overlapped, kBursts);
+  EXPECT_GT(contended, kBursts / 2);
+  // The two threads of one core share its caches, and then hardly a load misses.
+  if (misses.size() >= kBursts) {
+    EXPECT_GT(share_at(misses, TimedLevel::kOtherCoreOrRam), 0.8);
   }
-  if (misses.size() < 500) {
-    GTEST_SKIP() << "the two threads never ran on two cores at once";
-  }
-  EXPECT_GT(share_at(misses, TimedLevel::kOtherCoreOrRam), 0.8);
 }
 
 }  // namespace

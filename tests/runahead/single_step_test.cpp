@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "support/memprof.h"
+#include "support/skip.h"
 
 namespace memprof::runahead {
 namespace {
@@ -12,9 +13,7 @@ namespace {
 // `before` is shell text that comes before the command, such as the start of a pipeline.
 void expect_agreement(const std::string& program, const std::string& arguments,
                       const std::string& before = "") {
-  if (!test::is_installed(program)) {
-    GTEST_SKIP() << program << " is not installed";
-  }
+  SKIP_WITHOUT_TOOL(program);
   const test::Outcome outcome = test::run_program(
       {"sh", "-c",
        before +

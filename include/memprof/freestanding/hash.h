@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 namespace memprof::freestanding {
 
@@ -13,19 +13,24 @@ constexpr std::uint64_t mix_hash(std::uint64_t hash, std::uint64_t word) {
   return hash ^ hash >> 32;
 }
 
-// Looks `name` up in an ELF DT_GNU_HASH table, whose 32-bit words `word_at` reads by index. Gives
+// It takes no string_view: the agent finds libc's functions with it, and so may not call strlen.
+constexpr std::uint32_t gnu_hash(const char* name, std::size_t most_letters = SIZE_MAX) {
+  std::uint32_t hash = 5381;
+  for (std::size_t index = 0; index < most_letters && name[index] != '\0'; ++index) {
+    hash = hash * 33 + static_cast<unsigned char>(name[index]);
+  }
+  return hash;
+}
+
+// Looks a name up in an ELF DT_GNU_HASH table, whose 32-bit words `word_at` reads by index. Gives
 // the index of the first symbol with that hash that `is_wanted` accepts, or zero.
 //
 // The table has a header, a Bloom filter, the first symbol of each bucket, and each symbol's hash.
 // The lowest bit of a hash is set where a bucket ends.
 template <typename WordAt, typename IsWanted>
-std::uint64_t find_in_gnu_hash(std::string_view name, WordAt word_at, IsWanted is_wanted) {
+std::uint64_t find_in_gnu_hash(std::uint32_t hash, WordAt word_at, IsWanted is_wanted) {
   constexpr std::uint64_t kLongestBucket = 4096;  // A damaged file's may have no end.
   const std::uint32_t bucket_count = word_at(0);
-  std::uint32_t hash = 5381;
-  for (const char letter : name) {
-    hash = hash * 33 + static_cast<unsigned char>(letter);
-  }
   const std::uint64_t buckets = 4 + 2 * std::uint64_t{word_at(2)};
   const std::uint64_t hashes = buckets + bucket_count - word_at(1);
   const std::uint64_t first = bucket_count != 0 ? word_at(buckets + hash % bucket_count) : 0;

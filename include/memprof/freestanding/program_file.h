@@ -54,7 +54,8 @@ class ProgramFile {
       Name name;
       return entry.st_shndx != SHN_UNDEF && read_text(strings_ + entry.st_name, name) == symbol;
     };
-    return hash_table_ != 0 && find_in_gnu_hash(symbol, word_at, is_definition) != 0;
+    return hash_table_ != 0 &&
+           find_in_gnu_hash(gnu_hash(symbol.data(), symbol.size()), word_at, is_definition) != 0;
   }
 
  private:

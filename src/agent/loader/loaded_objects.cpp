@@ -17,6 +17,7 @@ namespace {
 constinit std::atomic<bool> may_take_loader_lock = true;
 constinit std::atomic<const link_map*> last_initial = nullptr;
 
+// Not strcmp, which the program may have replaced with one that calls a hook.
 bool same_name(const char* left, const char* right) {
   for (; *left != '\0' && *left == *right; ++left, ++right) {
   }
@@ -36,7 +37,8 @@ Elf64_Sym* find_definition(const link_map& object, const char* name) {
   const auto* table = dynamic_table<const std::uint32_t>(object, DT_GNU_HASH);
   if (table != nullptr && table[0] != 0) {
     const std::uint64_t index = freestanding::find_in_gnu_hash(
-        name, [&](std::uint64_t word) { return table[word]; }, is_definition);
+        freestanding::gnu_hash(name), [&](std::uint64_t word) { return table[word]; },
+        is_definition);
     return index != 0 ? symbols + index : nullptr;
   }
   // The older table says how many symbols there are.

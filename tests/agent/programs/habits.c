@@ -22,11 +22,15 @@ __attribute__((noinline)) void work_steps(long steps) {
   }
 }
 
-static long cpu_time_us(void) {
+static long clock_us(clockid_t clock) {
   struct timespec time;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  if (clock_gettime(clock, &time) != 0) {
+abort();
+}
   return time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
+
+static long cpu_time_us(void) { return clock_us(CLOCK_THREAD_CPUTIME_ID); }
 
 // Reading the clock can let the scheduler in between kernel ticks, so it is read seldom.
 void work(int milliseconds) {
@@ -34,6 +38,16 @@ void work(int milliseconds) {
   for (long left = milliseconds * 1000L; left > 0; left = end - cpu_time_us()) {
     work_steps(100000 + left * 300);
   }
+}
+
+// On a busy machine a brief thread may run only between the kernel's ticks, and no CPU timer can
+// then fire. This clock, the thread's CPUCLOCK_PROF, counts the ticks that have found it running.
+void work_through_ticks(void) {
+  enum { kTickClock = -4, kFourSlowestTicksUs = 40000 };
+  const long start = clock_us(kTickClock);
+  do {
+    work_steps(1000000);
+  } while (clock_us(kTickClock) - start < kFourSlowestTicksUs);
 }
 
 void* map_pages(size_t bytes) {

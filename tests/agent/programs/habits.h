@@ -18,6 +18,7 @@ extern char* own_path;
 
 // Reads and writes memory for that much of the thread's CPU time.
 void work(int milliseconds);
+void work_through_ticks(void);
 // The same for a number of steps, with no system call and next to no stack.
 void work_steps(long steps);
 enum { kSeveralTicksMs = 30, kSeveralTicksSteps = 20 * 1000 * 1000 };

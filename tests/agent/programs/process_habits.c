@@ -25,7 +25,7 @@
 
 static void work_under_name(const char* name) {
   prctl(PR_SET_NAME, name);
-  work(kSeveralTicksMs);
+  work_through_ticks();
 }
 
 // The shell sets `_` to the first program, which may be memprof.

@@ -45,7 +45,7 @@ static sem_t finished;
 
 static void work_as(const char* name) {
   prctl(PR_SET_NAME, name);
-  work(2 * kSeveralTicksMs);
+  work_through_ticks();
   sem_post(&finished);
 }
 
@@ -61,7 +61,7 @@ static void* block_all_and_work(void* unused) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, NULL);
   pthread_barrier_wait(&barrier);
-  work(2 * kSeveralTicksMs);
+  work_through_ticks();
   return unused;
 }
 

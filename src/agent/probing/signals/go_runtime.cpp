@@ -28,7 +28,7 @@ bool has_go_note(std::uintptr_t start, std::size_t bytes, std::size_t alignment)
   return false;
 }
 
-bool is_go_code(std::uintptr_t code) {
+[[gnu::noinline]] bool is_go_code(std::uintptr_t code) {
   const LoadedSegments object = segments_at(code);
   return std::ranges::any_of(object.headers, [&](const Elf64_Phdr& segment) {
     const std::uintptr_t start = object.bias + segment.p_vaddr;
