@@ -62,7 +62,7 @@ template <typename Start>
 int start_as_decided(LaunchDecision& decision, Start start) {
   int error = start();
   if (error == E2BIG && decision.takes_agent()) {
-    decision.obstacle = channel::UnsampledReason::kOther;
+    decision.obstacle = freestanding::UnsampledReason::kOther;
     error = start();
   }
   return error;
