@@ -109,7 +109,6 @@ EventTraits kind_of(const perfdata::Recording& recording, std::size_t index) {
       (event.attr.config == abi::kSoftwareCpuClock || event.attr.config == abi::kSoftwareTaskClock);
   kind.is_tick = kind.is_clock && kind.samples_memory();
   if (kind.is_tick) {
-    kind.samples_any_instruction = kind.backend == "timer";
     kind.skips_kernel_time = event.attr.exclude_kernel && kind.backend != "probe";
     return kind;
   }

@@ -99,6 +99,9 @@ bool add_recorder_record(History& history, abi::RecordView record, std::uint64_t
   switch (record.type()) {
     case RecordType::kMemprofNote:
       return perfdata::read_note(record, history.notes);
+    case RecordType::kFinishedRound:
+      ++history.rounds;
+      return true;
     case RecordType::kAuxtraceInfo:
       history.trace_info = abi::decode_auxtrace_info(record);
       return history.trace_info.has_value();

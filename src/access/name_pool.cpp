@@ -24,9 +24,9 @@ const Name& NamePool::operator[](NameId id) const {
 
 std::vector<std::uint32_t> NamePool::ranks() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<NameId> order(names_.size());
+  std::vector<std::uint32_t> order(names_.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](NameId id) {
+  std::ranges::sort(order, {}, [&](std::uint32_t id) {
     return std::tuple(id == kNoName, names_[id].is_hint, std::string_view(names_[id].text));
   });
   std::vector<std::uint32_t> ranks(order.size());

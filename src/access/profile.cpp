@@ -120,8 +120,15 @@ Profile::Profile(const std::string& path, Progress progress, std::size_t block_s
 
 Profile::~Profile() = default;
 
-perfdata::ScanResult Profile::scan(perfdata::Scan scan) {
+perfdata::ScanResult Profile::scan(perfdata::Scan scan, const IsDone& is_done) {
   scan.block_size = block_size_;
+  scan.stops_at = [&](std::uint64_t offset) {
+    if (!has_history_ && last_round_ && history_.rounds >= *last_round_) {
+      end_offset_ = may_end_early() ? std::optional(offset) : std::nullopt;
+      last_round_ = UINT64_MAX;
+    }
+    return (end_offset_ && offset >= *end_offset_) || (has_history_ && is_done && is_done());
+  };
   if (progress_) {
     scan.on_progress = [&](std::uint64_t done, std::uint64_t total) {
       progress_(scan.on_samples ? "reading samples" : "reading mappings", done, total);
@@ -147,10 +154,24 @@ perfdata::ScanResult Profile::scan(perfdata::Scan scan) {
   return result;
 }
 
-void Profile::keep_every_tick() {
-  for (EventTraits& event : events_) {
-    event.samples_any_instruction &= !event.is_clock;
-  }
+// A FINISHED_ROUND record promises that what follows the next one is no earlier than what came
+// before this one. One round more is read for the mappings that tell a library's data from a
+// file's.
+void Profile::skip_later_rounds() {
+  constexpr std::uint64_t kRoundsAhead = 3;
+  last_round_ = last_round_.value_or(history_.rounds + kRoundsAhead);
+}
+
+// A trace keeps to no rounds. What explains a tick is written later, and so are the objects of an
+// agent, whose mapping may have been lost.
+bool Profile::may_end_early() const {
+  const auto maps_agent = [](const timeline::Change& change) {
+    const auto* const mapping = std::get_if<abi::MmapRecord>(&change.record);
+    return mapping != nullptr && perfdata::is_agent_path(mapping->path);
+  };
+  return timed_ && !has_ticks() && std::ranges::none_of(events_, &EventTraits::is_trace) &&
+         !history_.notes.heap.summary.tracked && history_.losses.samples() == 0 &&
+         std::ranges::none_of(history_.changes, maps_agent);
 }
 
 void Profile::gather_history(unsigned workers) {
@@ -198,19 +219,21 @@ Measure Profile::measure() const {
   return wait_model_->knows_levels() ? Measure::kWait : Measure::kWaitBound;
 }
 
-SampleCounts Profile::for_each_batch(unsigned workers, const OnBatch& on_batch) {
+SampleCounts Profile::for_each_batch(unsigned workers, const OnBatch& on_batch,
+                                     const IsDone& is_done) {
   if (has_ticks()) {
     build_wait_model(workers);
   }
-  return decode_all(workers, on_batch);
+  return decode_all(workers, on_batch, is_done);
 }
 
-SampleCounts Profile::decode_all(unsigned workers, const OnBatch& on_batch) {
+SampleCounts Profile::decode_all(unsigned workers, const OnBatch& on_batch, const IsDone& is_done) {
   std::vector<BatchDecoder> decoders(workers, BatchDecoder(*this, timed_, wait_model_.get()));
   const auto on_samples = [&](unsigned worker, const perfdata::SampleBlock& block) {
     decoders[worker].decode(block, [&](std::span<Access> batch) { on_batch(worker, batch); });
   };
-  const perfdata::ScanResult scanned = scan({.workers = workers, .on_samples = on_samples});
+  const perfdata::ScanResult scanned =
+      scan({.workers = workers, .on_samples = on_samples}, is_done);
 
   SampleCounts counts =
       history_.trace.empty() ? SampleCounts{} : read_spe(*this, workers, on_batch);

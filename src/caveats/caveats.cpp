@@ -108,7 +108,7 @@ Caveats agent_caveats(const access::Profile& profile) {
 
 Caveats key_caveats(const access::Profile& profile, const query::SortKeys& unknown,
                     const query::SortKeys& unsplit) {
-  const bool has_only_ticks = profile.has_ticks() && !profile.has_levels();
+  const bool has_only_ticks = profile.has_only_ticks();
   Caveats caveats;
   if (has_only_ticks && std::ranges::any_of(unknown, &query::SortKey::timer_cannot_know)) {
     add_warning(caveats, "no_levels",

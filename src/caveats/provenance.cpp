@@ -38,8 +38,7 @@ std::string describe_origin(const access::Profile& profile) {
                                      ? "stores"
                                      : "loads and stores";
   // No tick in the kernel is tied to an access.
-  const bool ticks_only =
-      profile.has_ticks() && !profile.has_levels() && recording.events().front().attr.exclude_user;
+  const bool ticks_only = profile.has_only_ticks() && recording.events().front().attr.exclude_user;
   std::string target = settings->target.substr(0, kLongestCommandShown);
   std::ranges::replace(target, '\n', ' ');
   return fmt::format("{}: {} of {}{}, sampled{}.", recording.name(),

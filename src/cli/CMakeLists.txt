@@ -13,6 +13,7 @@ memprof_module(cli
     commands/script_command.cpp
     commands/stat_command.cpp
     context.cpp
+    open_recording.cpp
     option_values.cpp
     output.cpp
     progress_line.cpp

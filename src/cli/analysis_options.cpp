@@ -16,7 +16,6 @@
 #include "memprof/base/parallel.h"
 #include "memprof/host/system_files.h"
 #include "memprof/query/ranking.h"
-#include "memprof/query/unmatched_names.h"
 #include "option_values.h"
 
 namespace memprof::cli {
@@ -26,42 +25,57 @@ constexpr unsigned kMostJobs = 256;
 // Each worker has tables of its own, and beyond this many they cost more than they save.
 constexpr unsigned kMostJobsByDefault = 8;
 
-// An option that may be repeated, each use adding to the list.
-template <typename Item, typename Parse>
-Option list_option(std::string names, std::string placeholder, std::string help,
-                   std::vector<Item>& list, Parse parse) {
-  auto add = [&list, parse, name = names.substr(0, names.find(','))](const std::string& text) {
-    const std::vector<Item> items = parse(name, text);
-    if (items.empty()) {
+// An option that may be repeated, each use adding to the values that `key` may have.
+template <typename Parse>
+Option values_option(std::string names, std::string placeholder, std::string help,
+                     query::Filter& filter, std::string_view key, std::string_view phrase,
+                     Parse parse) {
+  const std::string name = names.substr(0, names.find(','));
+  auto add = [=, &filter](const std::string& text) {
+    query::Condition condition{&query::sort_key(key), phrase};
+    // A range of CPUs may well have some with no sample.
+    condition.is_checked = condition.key->kind == query::ValueKind::kName;
+    for (const auto& value : parse(name, text)) {
+      condition.typed.push_back(fmt::to_string(value));
+    }
+    if (condition.typed.empty()) {
       throw UsageError(fmt::format("{} has an empty value", name), "give one, or leave it out");
     }
-    list.insert(list.end(), items.begin(), items.end());
+    filter.add(std::move(condition));
   };
   return {std::move(names), std::move(placeholder), std::move(help), std::move(add)};
 }
 
 std::vector<Option> filter_options(query::Filter& filter) {
+  using Text = const std::string&;
   const auto names = [](std::string_view, std::string_view text) {
     return query::split_names(text);
-  };
-  const auto times = [](std::string_view, std::string_view text) {
-    return query::parse_time_ranges(text);
   };
   return {
       {"-t,--type",
        "TYPE",
        "Only load, store or ldst samples",
-       [&filter](const std::string& text) { filter.types = abi::parse_access_types(text); },
+       [&filter](Text text) { filter.types = abi::parse_access_types(text); },
        {"load", "store", "ldst"}},
-      list_option("--pid", "PID,...", "Only these processes", filter.pids, parse_task_ids),
-      list_option("--tid", "TID,...", "Only these threads", filter.tids, parse_task_ids),
-      list_option("--comms", "NAME,...", "Only threads with these names", filter.comms, names),
-      list_option("--dsos", "NAME,...", "Only code in these binaries", filter.dsos, names),
-      list_option("--symbols", "NAME,...", "Only code in these functions", filter.symbols, names),
-      list_option("-C,--cpu", "CPUS", "Only these CPUs, such as 0-3,8", filter.cpus, parse_cpus),
-      list_option("--time", "RANGE",
-                  "Only START,STOP in seconds as 'script' prints them, or a part such as 50%-100%",
-                  filter.times, times),
+      values_option("--pid", "PID,...", "Only these processes", filter, "pid", "process",
+                    parse_task_ids),
+      values_option("--tid", "TID,...", "Only these threads", filter, "tid", "thread",
+                    parse_task_ids),
+      values_option("--comms", "NAME,...", "Only threads with these names", filter, "comm",
+                    "threads named", names),
+      values_option("--dsos", "NAME,...", "Only code in these binaries", filter, "dso", "code in",
+                    names),
+      values_option("--symbols", "NAME,...", "Only code in these functions", filter, "sym",
+                    "code in", names),
+      values_option("-C,--cpu", "CPUS", "Only these CPUs, such as 0-3,8", filter, "cpu", "CPU",
+                    parse_cpus),
+      {"--time", "RANGE",
+       "Only START,STOP in seconds as 'script' prints them, or a part such as 50%-100%",
+       [&filter](Text text) {
+         std::ranges::move(query::parse_time_ranges(text), std::back_inserter(filter.times));
+       }},
+      {"--where", "KEY=VALUE", "Only samples with this value of a sort key; may be repeated",
+       [&filter](Text text) { filter.add(query::parse_condition(text)); }},
   };
 }
 
@@ -165,13 +179,6 @@ access::SymbolSearch AnalysisOptions::symbol_search(const Context& context) cons
       .kernel_release = names.release,
       .boot_id = host::read_text(context.machine.proc() / "sys/kernel/random/boot_id").value_or(""),
       .recording_modified = recording_modified()};
-}
-
-std::vector<std::string> AnalysisOptions::warnings(query::Analysis& analysis) const {
-  // First, since the search for names also opens binaries that the filter leaves out.
-  std::vector<std::string> all = analysis.warnings();
-  std::ranges::move(query::unmatched_names(analysis, filter), std::back_inserter(all));
-  return all;
 }
 
 }  // namespace memprof::cli

@@ -34,8 +34,6 @@ struct AnalysisOptions {
   // Not known for a pipe.
   std::optional<symbols::FileTime> recording_modified() const;
   access::SymbolSearch symbol_search(const Context& context) const;
-  // The analysis's, and one for each name in the filter that no sample has. Call it after the work.
-  std::vector<std::string> warnings(query::Analysis& analysis) const;
 };
 
 // -s and --sort. Its help is `purpose` and a list of the keys.

@@ -15,7 +15,6 @@
 #include "memprof/base/descriptor.h"
 #include "memprof/base/draft_file.h"
 #include "memprof/base/error.h"
-#include "memprof/table/present.h"
 #include "option_values.h"
 
 namespace memprof::cli {
@@ -68,9 +67,7 @@ void replace_file(const std::string& path, const std::function<void(std::ostream
 }  // namespace
 
 Option Output::format_option() {
-  return {"--format", "FORMAT",
-          offers_exports_ ? "text (the default), json, csv, html, pprof or folded"
-                          : "text (the default), json or csv",
+  return {"--format", "FORMAT", render::format_list(offers_exports_, " (the default)"),
           [this](const std::string& name) {
             format_ = render::parse_format(name, offers_exports_);
             has_format_ = true;
@@ -99,8 +96,9 @@ void Output::write(const table::Document& document, const Context& context) cons
     context.warn(fmt::format("{} gets plain text: add --format {}", file_, extension.substr(1)));
   }
   const auto width = file().empty() ? context.terminal_width : std::nullopt;
-  const table::Document shown = table::present(document, audience());
-  deliver(context, [&](std::ostream& out) { render::write_document(out, shown, format_, width); });
+
+  deliver(context,
+          [&](std::ostream& out) { render::write_document(out, document, format_, width); });
 }
 
 void Output::check_writable() const {

@@ -19,10 +19,8 @@ class Output {
   Option format_option();  // --format
   Option file_option();    // -o, --output
 
-  render::Format format() const { return format_; }
-  table::Audience audience() const {
-    return format_ == render::Format::kText ? table::Audience::kPeople : table::Audience::kPrograms;
-  }
+  const render::Format& format() const { return format_; }
+  table::Audience audience() const { return format_.audience; }
   // Empty for standard output.
   std::string file() const { return file_ == "-" ? "" : file_; }
   bool is_terminal(const Context& context) const;

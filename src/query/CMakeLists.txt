@@ -2,7 +2,6 @@ memprof_module(query
   SOURCES
     analysis.cpp
     filter.cpp
-    filter_text.cpp
     grouping/aggregate.cpp
     grouping/burst_counter.cpp
     grouping/distribution.cpp
@@ -15,6 +14,6 @@ memprof_module(query
     keys/sort_key.cpp
     query.cpp
     time_ranges.cpp
-    unmatched_names.cpp
+    unmatched_values.cpp
   USES access table
   LIBRARIES tsl::robin_map)

@@ -7,6 +7,7 @@
 
 #include "memprof/abi/data_source.h"
 #include "memprof/base/text.h"
+#include "memprof/query/sort_key.h"
 
 namespace memprof::query {
 namespace {
@@ -63,12 +64,55 @@ std::vector<std::string> Analysis::name_warnings() const {
   return warnings;
 }
 
-KeyReader::KeyReader(Analysis& analysis) : analysis_(analysis) {
+KeyReader::KeyReader(Analysis& analysis)
+    : analysis_(analysis), not_waiting_(names().hint(std::string(kNotWaiting))) {
   if (analysis.attribution_) {
     resolver_.emplace(*analysis.attribution_);
     objects_.emplace(*analysis.objects_);
-    fields_.emplace(*analysis.fields_, *objects_);
+    fields_.emplace(*analysis.fields_);
   }
+}
+
+void KeyReader::share(access::Batch batch) {
+  shared_ = batch;
+  found_is_of_shared_ = false;
+  for (KeptColumn& column : columns_) {
+    column.is_of_shared = false;
+  }
+}
+
+std::span<const std::uint64_t> KeyReader::values(const SortKey& key, access::Batch batch) {
+  const auto kept = std::ranges::find(columns_, &key, &KeptColumn::key);
+  KeptColumn& column = kept != columns_.end() ? *kept : columns_.emplace_back(KeptColumn{&key});
+  if (!column.is_of_shared || !is_shared(batch)) {
+    key.extract(*this, batch, column.values);
+    column.is_of_shared = is_shared(batch);
+  }
+  return std::span(column.values).first(batch.size());
+}
+
+std::span<const access::FoundField> KeyReader::fields_of(access::Batch batch) {
+  if (!found_is_of_shared_ || !is_shared(batch)) {
+    std::ranges::transform(batch, found_.begin(), [&](const access::Access& access) {
+      return fields_->find(access, objects_->find(access));
+    });
+    found_is_of_shared_ = is_shared(batch);
+  }
+  return std::span(found_).first(batch.size());
+}
+
+std::span<const std::uint64_t> KeyReader::values_or_not_waiting(const SortKey& key,
+                                                                access::Batch batch) {
+  const std::span<const std::uint64_t> known = values(key, batch);
+  if (!key.timer_cannot_know() || key.kind != ValueKind::kName) {
+    return known;
+  }
+  const auto events = analysis_.profile_.events();
+  std::ranges::transform(batch, known, renamed_.begin(), [&](const auto& sample, auto value) {
+    const bool is_idle = events[sample.event].is_tick && sample.cause == access::Cause::kNone;
+    return is_idle && value == access::kNoName ? std::uint64_t{not_waiting_} : value;
+  });
+  return std::span(renamed_).first(batch.size());
 }
 
 access::NameId KeyReader::just_before(access::NameId instruction) {

@@ -4,6 +4,9 @@
 #include <array>
 #include <utility>
 
+#include <fmt/format.h>
+
+#include "memprof/base/error.h"
 #include "memprof/base/text.h"
 
 namespace memprof::query {
@@ -14,12 +17,43 @@ using access::Access;
 // The kernel cuts a thread's name to this, and users type the whole.
 constexpr std::size_t kLongestComm = 15;
 
-bool is_thread_called(std::string_view comm, std::string_view typed) {
-  return comm == typed || comm == typed.substr(0, kLongestComm);
+// JSON's word for a value that is not known, and those of tables.
+constexpr auto kUnknownWords =
+    std::to_array<std::string_view>({"null", "N/A", "not known", "no address", "unknown"});
+
+bool is_unknown_word(std::string_view typed) {
+  return std::ranges::find(kUnknownWords, typed) != kUnknownWords.end();
 }
 
-bool is_binary_called(std::string_view dso, std::string_view typed) {
-  return dso == typed.substr(typed.rfind('/') + 1);
+bool is_called(const SortKey& key, const access::Name& name, std::string_view typed) {
+  if (name.text == typed || (name.text == kNotWaiting && typed == "null")) {
+    return true;
+  }
+  if (key.name == "comm") {
+    return name.text == typed.substr(0, kLongestComm);
+  }
+  if (key.name == "dso" || key.name == "dso_daddr") {
+    return name.text == typed.substr(typed.rfind('/') + 1);
+  }
+  if (key.topic == Topic::kFunction) {
+    return is_function_called(name.text, typed);
+  }
+  // Nobody remembers the capitals of "RAM hit".
+  return key.needs == Needs::kNothing && to_lower(name.text) == to_lower(typed);
+}
+
+std::uint64_t number_of(const SortKey& key, std::string_view typed) {
+  return is_unknown_word(typed) ? 0 : key.parse(typed);
+}
+
+std::string time_range_text(const TimeRange& time) {
+  const auto moment = [&](std::uint64_t value) {
+    return time.relative ? fmt::format("{}%", static_cast<double>(value) / 1e4)
+                         : fmt::format("{} s", static_cast<double>(value) / 1e9);
+  };
+  const bool is_open = time.range.last == timeline::Range().last;
+  return fmt::format("{} to {}", moment(time.range.first),
+                     is_open ? "the end" : moment(time.range.last));
 }
 
 timeline::Range sampled_times(Analysis& analysis) {
@@ -47,16 +81,59 @@ std::span<Access> keep_if(std::span<Access> batch, Keep keep) {
 
 }  // namespace
 
-Needs Filter::needs() const {
-  return comms.empty() && dsos.empty() && symbols.empty() ? Needs::kNothing : Needs::kHistory;
+void Filter::add(Condition condition) {
+  for (const std::string& typed : condition.typed) {
+    if (condition.key->kind != ValueKind::kName) {
+      number_of(*condition.key, typed);
+    }
+  }
+  const auto same = std::ranges::find_if(conditions, [&](const Condition& earlier) {
+    return earlier.key == condition.key && earlier.phrase == condition.phrase;
+  });
+  if (same == conditions.end()) {
+    conditions.push_back(std::move(condition));
+  } else {
+    std::ranges::move(condition.typed, std::back_inserter(same->typed));
+  }
 }
 
-std::vector<NameList> Filter::name_lists() const {
-  std::vector<NameList> lists{{parse_sort_keys("comm").front(), comms, is_thread_called},
-                              {parse_sort_keys("dso").front(), dsos, is_binary_called},
-                              {parse_sort_keys("sym").front(), symbols, is_function_called}};
-  std::erase_if(lists, [](const NameList& list) { return list.typed.empty(); });
-  return lists;
+Needs Filter::needs() const {
+  Needs needs = Needs::kNothing;
+  for (const Condition& condition : conditions) {
+    needs = std::max(needs, condition.key->needs);
+  }
+  return needs;
+}
+
+std::optional<std::string> Filter::sentence() const {
+  std::vector<std::string> parts;
+  if (types != abi::AccessTypes::kBoth) {
+    parts.emplace_back(types == abi::AccessTypes::kLoads ? "loads" : "stores");
+  }
+  for (const Condition& condition : conditions) {
+    parts.push_back(fmt::format("{} {}", condition.phrase, fmt::join(condition.typed, ", ")));
+  }
+  if (!times.empty()) {
+    std::vector<std::string> texts;
+    std::ranges::transform(times, std::back_inserter(texts), time_range_text);
+    parts.push_back(fmt::format("the time from {}", fmt::join(texts, ", ")));
+  }
+  if (parts.empty()) {
+    return std::nullopt;
+  }
+  return fmt::format("The filters keep only: {}.", fmt::join(parts, "; "));
+}
+
+Condition parse_condition(std::string_view text) {
+  const std::size_t sign = std::min(text.find('='), text.size());
+  const std::string_view name = trim(text.substr(0, sign));
+  const std::string_view value = trim(text.substr(std::min(sign + 1, text.size())));
+  if (name.empty() || value.empty()) {
+    throw UsageError(fmt::format("--where cannot be '{}'", text),
+                     "give a sort key and one of its values, as in --where 'mem=RAM hit'");
+  }
+  const SortKey& key = sort_key(name);
+  return {&key, key.name, {std::string(value)}};
 }
 
 bool is_function_called(std::string_view function, std::string_view typed) {
@@ -95,34 +172,75 @@ std::vector<std::string> split_names(std::string_view list) {
   return names;
 }
 
+ValueTest::ValueTest(Condition condition)
+    : condition_(std::move(condition)), met_(condition_.typed.size()) {
+  for (std::size_t index = 0; key().kind != ValueKind::kName && index < met_.size(); ++index) {
+    numbers_.emplace_back(number_of(key(), condition_.typed[index]), index);
+  }
+  std::ranges::sort(numbers_);
+}
+
+bool ValueTest::passes(std::uint64_t value, const access::NamePool& names) {
+  if (key().kind == ValueKind::kName) {
+    return names_.get(value, [&] { return meet_name(static_cast<access::NameId>(value), names); });
+  }
+  const auto found =
+      std::ranges::equal_range(numbers_, value, {}, [](auto& at) { return at.first; });
+  for (const auto& [number, index] : found) {
+    met_[index] = true;
+  }
+  return !found.empty();
+}
+
+bool ValueTest::meet_name(access::NameId name, const access::NamePool& names) {
+  bool any = false;
+  for (std::size_t index = 0; index < met_.size(); ++index) {
+    const std::string& typed = condition_.typed[index];
+    if (name == access::kNoName ? is_unknown_word(typed) : is_called(key(), names[name], typed)) {
+      any = true;
+      met_[index] = true;
+    }
+  }
+  return any;
+}
+
+void ValueTest::merge(const ValueTest& other) {
+  for (std::size_t index = 0; index < met_.size(); ++index) {
+    met_[index] = met_[index] || other.met_[index];
+  }
+}
+
+Condition ValueTest::unmet() const {
+  Condition unmet{condition_.key, condition_.phrase};
+  for (std::size_t index = 0; condition_.is_checked && index < met_.size(); ++index) {
+    if (!met_[index]) {
+      unmet.typed.push_back(condition_.typed[index]);
+    }
+  }
+  return unmet;
+}
+
 SampleFilter::SampleFilter(const Filter& filter, Analysis& analysis)
-    : types_(filter.types), tests_time_(!filter.times.empty()) {
-  const bool relative = std::ranges::any_of(filter.times, &TimeRange::relative);
-  const timeline::Range whole = relative ? sampled_times(analysis) : timeline::Range();
+    : types_(filter.types),
+      tests_time_(!filter.times.empty()),
+      tests_(filter.conditions.begin(), filter.conditions.end()) {
+  const auto whole = filter.has_relative_times() ? sampled_times(analysis) : timeline::Range();
   for (const TimeRange& range : filter.times) {
     if (const auto times = range.within(whole)) {
       times_.push_back(*times);
     }
   }
-  for (const auto& [key, ids] :
-       {std::pair("pid", &filter.pids), {"tid", &filter.tids}, {"cpu", &filter.cpus}}) {
-    if (!ids->empty()) {
-      tests_.push_back({parse_sort_keys(key).front(), {ids->begin(), ids->end()}});
-      std::ranges::sort(tests_.back().ids);
-    }
-  }
-  for (const NameList& names : filter.name_lists()) {
-    tests_.push_back({names.key, {}, names});
-  }
+  // A test reads the symbols of only what passed those before it, so the order must not be the
+  // command line's: cheap keys come first, and a thread before its binaries before their functions.
+  std::ranges::sort(tests_, std::greater(), [](const ValueTest& test) {
+    return std::pair(test.key().needs == Needs::kNothing, &test.key());
+  });
 }
 
-bool SampleFilter::KeyTest::passes(std::uint64_t value, const access::NamePool& pool) const {
-  if (key->kind == ValueKind::kId) {
-    return std::ranges::binary_search(ids, value - 1);
+void SampleFilter::merge(const SampleFilter& other) {
+  for (std::size_t index = 0; index < tests_.size(); ++index) {
+    tests_[index].merge(other.tests_[index]);
   }
-  const std::string_view text = pool[static_cast<access::NameId>(value)].text;
-  return std::ranges::any_of(
-      names.typed, [&](const std::string& typed) { return names.is_called(text, typed); });
 }
 
 std::span<Access> SampleFilter::apply(KeyReader& reader, std::span<Access> batch) {
@@ -136,13 +254,10 @@ std::span<Access> SampleFilter::apply(KeyReader& reader, std::span<Access> batch
                                  [&](auto range) { return range.contains(batch[index].time); });
     });
   }
-  for (KeyTest& test : tests_) {
-    std::array<std::uint64_t, access::kBatchSize> values;
-    test.key->extract(reader, batch, values);
-    batch = keep_if(batch, [&](std::size_t index) {
-      return test.verdicts.get(values[index],
-                               [&] { return test.passes(values[index], reader.names()); });
-    });
+  for (ValueTest& test : tests_) {
+    const auto values = reader.values_or_not_waiting(test.key(), batch);
+    batch = keep_if(batch,
+                    [&](std::size_t index) { return test.passes(values[index], reader.names()); });
   }
   return batch;
 }

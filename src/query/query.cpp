@@ -10,11 +10,10 @@ namespace memprof::query {
 class Query::Worker {
  public:
   Worker(const Query& query, const std::vector<Job>& jobs)
-      : profile_(query.profile()),
+      : filter(*query.sample_filter_),
+        profile_(query.profile()),
         jobs_(jobs),
-        has_only_ticks_(profile_.has_ticks() && !profile_.has_levels()),
-        reader_(query.analysis_),
-        filter_(*query.sample_filter_) {
+        reader_(query.analysis_) {
     for (const Job& job : jobs) {
       collectors.push_back(job.make());
     }
@@ -27,20 +26,23 @@ class Query::Worker {
     const access::Batch unfiltered = accesses_in(all);
     const std::size_t before = unfiltered.size();
     const std::size_t ticks_before = ticks_in(unfiltered);
-    const access::Batch kept = filter_.apply(reader_, all);
+    const access::Batch kept = filter.apply(reader_, all);
     const access::Batch accesses = accesses_in(kept);
     counts.not_memory += all.size() - before;
     counts.filtered += before - accesses.size();
     if (accesses.size() != before) {
       counts.filtered_ticks += ticks_before - ticks_in(accesses);
     }
+    reader_.share(kept);
     for (std::size_t job = 0; job < jobs_.size(); ++job) {
       collectors[job]->add(reader_, jobs_[job].wants.every_tick ? kept : accesses);
     }
+    reader_.share({});
   }
 
   std::vector<std::unique_ptr<AnyCollector>> collectors;  // by job
   QueryCounts counts;
+  SampleFilter filter;
 
  private:
   std::size_t ticks_in(access::Batch batch) const {
@@ -52,7 +54,7 @@ class Query::Worker {
   }
 
   access::Batch accesses_in(access::Batch batch) {
-    if (!has_only_ticks_) {
+    if (!profile_.has_only_ticks()) {
       return batch;
     }
     accesses_.clear();
@@ -62,11 +64,17 @@ class Query::Worker {
 
   const access::Profile& profile_;
   const std::vector<Job>& jobs_;
-  bool has_only_ticks_;
+
   KeyReader reader_;
-  SampleFilter filter_;
   std::vector<access::Access> accesses_;
 };
+
+SampleFilter& Query::sample_filter() {
+  if (!sample_filter_) {
+    sample_filter_.emplace(filter_, analysis_);
+  }
+  return *sample_filter_;
+}
 
 void Query::run() {
   while (!waiting_.empty()) {
@@ -79,11 +87,9 @@ void Query::make_pass(const std::vector<Job>& jobs) {
   for (const Job& job : jobs) {
     needs = std::max(needs, job.wants.needs);
   }
-  analysis_.profile().keep_every_tick();
+
   analysis_.prepare(needs);
-  if (!sample_filter_) {
-    sample_filter_.emplace(filter_, analysis_);
-  }
+  sample_filter();
 
   // Each is made by its own thread, so that no two share a cache line.
   std::vector<std::unique_ptr<Worker>> workers(analysis_.workers());
@@ -106,6 +112,7 @@ void Query::make_pass(const std::vector<Job>& jobs) {
       counts_.filtered += worker->counts.filtered;
       counts_.filtered_ticks += worker->counts.filtered_ticks;
       counts_.last_time = std::max(counts_.last_time, worker->counts.last_time);
+      sample_filter_->merge(worker->filter);
       collectors.push_back(std::move(worker->collectors));
       worker.reset();
     }

@@ -50,8 +50,8 @@ std::optional<TimeRange> parse_absolute(std::string_view text) {
   const std::size_t comma = std::min(text.find(','), text.size());
   const std::string_view start = text.substr(0, comma);
   const std::string_view stop = text.substr(std::min(comma + 1, text.size()));
-  const auto first = start.empty() ? timeline::Range().first : parse_fixed(start, 9);
-  const auto last = stop.empty() ? timeline::Range().last : parse_fixed(stop, 9);
+  const auto first = start.empty() ? timeline::Range().first : parse_seconds(start);
+  const auto last = stop.empty() ? timeline::Range().last : parse_seconds(stop);
   if (!first || !last || *first > *last) {
     return std::nullopt;
   }
@@ -78,6 +78,8 @@ std::optional<timeline::Range> TimeRange::within(timeline::Range whole) const {
   }
   return timeline::Range{moment(range.first), moment(range.last) - 1};
 }
+
+std::optional<std::uint64_t> parse_seconds(std::string_view text) { return parse_fixed(text, 9); }
 
 std::vector<TimeRange> parse_time_ranges(std::string_view text) {
   const bool relative = text.find('%') != std::string_view::npos;

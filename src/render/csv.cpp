@@ -87,7 +87,7 @@ void write_csv_rows(std::ostream& out, const table::Table& table) {
 
 }  // namespace
 
-void write_csv(std::ostream& out, const table::Document& document) {
+void write_csv(std::ostream& out, const table::Document& document, Width /*width*/) {
   std::string last_heading;
   for (const table::Table& table : document.tables) {
     if (std::string heading = csv_heading(table); heading != last_heading) {
@@ -98,9 +98,10 @@ void write_csv(std::ostream& out, const table::Document& document) {
   }
 }
 
-void write_csv_lines(std::ostream& out, const table::Table& table, bool with_heading) {
-  out << (with_heading ? csv_heading(table) : "");
-  write_csv_rows(out, table);
-}
+constinit const LineSyntax kCsvLines{
+    .has_heading = true,
+    .append_field = [](std::string& out, const table::Column& /*column*/, const table::Cell& cell) {
+      out += csv_field(cell);
+    }};
 
 }  // namespace memprof::render

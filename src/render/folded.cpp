@@ -7,7 +7,6 @@
 
 #include "formats.h"
 #include "memprof/base/text.h"
-#include "memprof/render/exports.h"
 
 namespace memprof::render {
 namespace {
@@ -55,15 +54,17 @@ void write_folded(std::ostream& out, const table::StackProfile& profile) {
   const std::vector<std::string> frames = location_frames(profile);
   std::map<std::uint32_t, std::map<std::string, std::uint64_t>> weights_by_event;
   std::string line;
+  table::Stack stack;
   for (std::size_t index = 0; index < profile.stack_count; ++index, line.clear()) {
-    const table::Stack stack = profile.stack_at(index);
+    profile.fill_stack(index, stack);
     const std::uint64_t weight = stack.values[profile.chosen_measure];
     if (weight == 0) {
       continue;
     }
     const auto add_labels = [&](std::size_t first, std::size_t end) {
       for (std::size_t label = first; label < end; ++label) {
-        line += label_frame(profile.labels[label], stack.labels[label]);
+        line +=
+            label_frame(profile.labels[label], profile.labels[label].cell_of(stack.labels[label]));
       }
     };
     add_labels(0, profile.outer_labels);
@@ -78,8 +79,8 @@ void write_folded(std::ostream& out, const table::StackProfile& profile) {
     // Each event is sampled at its own rate, so each has a tower of its own.
     const std::string root =
         weights_by_event.size() > 1 ? label_frame({"event"}, profile.events[event]) : "";
-    for (const auto& [stack, weight] : weights) {
-      out << root << stack << weight << '\n';
+    for (const auto& [text, weight] : weights) {
+      out << root << text << weight << '\n';
     }
   }
 }

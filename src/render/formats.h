@@ -5,19 +5,25 @@
 #include <optional>
 #include <string>
 
-#include "memprof/table/table.h"
+#include "memprof/render/render.h"
 
 namespace memprof::render {
 
-void write_text(std::ostream& out, const table::Document& document,
-                std::optional<std::size_t> width);
-void write_text_lines(std::ostream& out, const table::Table& table);
+using Width = std::optional<std::size_t>;
 
-void write_json(std::ostream& out, const table::Document& document);
-void write_json_lines(std::ostream& out, const table::Table& table);
+// Each format is in the file of its name, and has a row in render.cpp.
+void write_text(std::ostream& out, const table::Document& document, Width width);
+void write_json(std::ostream& out, const table::Document& document, Width width);
+void write_csv(std::ostream& out, const table::Document& document, Width width);
+// One file that needs nothing else, of under 5 MB: names and then rows are cut until it is.
+void write_html(std::ostream& out, const table::Page& page);
+void write_pprof(std::ostream& out, const table::StackProfile& profile);
+// The input of flame graph tools, with the profile's chosen measure as the weight.
+void write_folded(std::ostream& out, const table::StackProfile& profile);
 
-void write_csv(std::ostream& out, const table::Document& document);
-void write_csv_lines(std::ostream& out, const table::Table& table, bool with_heading);
+extern const LineSyntax kTextLines;
+extern const LineSyntax kJsonLines;
+extern const LineSyntax kCsvLines;
 
 // A value as a program would want it: no separators, no rounding, no escapes. Unknown is empty.
 std::string plain_text(const table::Cell& cell);

@@ -161,7 +161,7 @@ void write_appendix(std::ostream& out, const table::Appendix& appendix) {
 
 }  // namespace
 
-void write_json(std::ostream& out, const table::Document& document) {
+void write_json(std::ostream& out, const table::Document& document, Width /*width*/) {
   std::string head = "{";
   JsonMembers members(head);
   members.add("schema", kSchema);
@@ -190,12 +190,11 @@ void write_json(std::ostream& out, const table::Document& document) {
   out << "}\n";
 }
 
-void write_json_lines(std::ostream& out, const table::Table& table) {
-  std::string line;
-  for (std::size_t index = 0; index < table.row_count && out; ++index, line.clear()) {
-    append_row_json(line, table, table.row_at(index));
-    out << line << '\n';
-  }
-}
+constinit const LineSyntax kJsonLines{
+    .start = "{",
+    .end = "}\n",
+    .append_field = [](std::string& out, const table::Column& column, const table::Cell& cell) {
+      JsonMembers(out).add(column.key, cell);
+    }};
 
 }  // namespace memprof::render

@@ -12,7 +12,6 @@
 #include "formats.h"
 #include "gzip_writer.h"
 #include "memprof/base/text.h"
-#include "memprof/render/exports.h"
 
 namespace memprof::render {
 namespace {
@@ -64,9 +63,13 @@ std::int64_t to_signed(std::uint64_t number) {
 class PprofWriter {
  public:
   PprofWriter(std::ostream& out, const table::StackProfile& profile)
-      : out_(out), gzip_(out), profile_(profile), has_lines_(profile.mappings.size()) {
+      : out_(out),
+        gzip_(out),
+        profile_(profile),
+        has_lines_(profile.mappings.size()),
+        kept_labels_(profile.labels.size() + 1) {
     string_id("");
-    event_key_ = string_id("event");
+    label_keys_.push_back(string_id("event"));
     for (const table::Label& label : profile.labels) {
       label_keys_.push_back(string_id(label.name));
     }
@@ -81,8 +84,10 @@ class PprofWriter {
     for (std::size_t index = 0; index < profile_.mappings.size(); ++index) {
       write_mapping(index);
     }
+    table::Stack stack;
     for (std::size_t index = 0; index < profile_.stack_count && out_; ++index) {
-      write_sample(profile_.stack_at(index));
+      profile_.fill_stack(index, stack);
+      write_sample(stack);
       pass_on_full_piece();
     }
     gzip_.write(piece_);
@@ -188,10 +193,11 @@ class PprofWriter {
     }
   }
 
-  void write_label(pbf_builder<SampleField>& sample, std::int64_t key, const table::Cell& value) {
+  void append_label(std::string& bytes, std::int64_t key, const table::Cell& value) {
     if (std::holds_alternative<table::Unknown>(value)) {
       return;
     }
+    pbf_builder<SampleField> sample(bytes);
     pbf_builder<LabelField> label(sample, SampleField::kLabel);
     label.add_int64(LabelField::kKey, key);
     if (const auto* const number = std::get_if<std::uint64_t>(&value)) {
@@ -202,24 +208,37 @@ class PprofWriter {
     }
   }
 
-  void write_sample(table::Stack stack) {
-    pbf_builder<SampleField> sample(message_, ProfileField::kSample);
+  template <typename MakeCell>
+  void append_kept_label(std::size_t label, std::uint64_t code, MakeCell cell) {
+    sample_ += kept_labels_[label].get(code, [&] {
+      std::string bytes;
+      append_label(bytes, label_keys_[label], cell());
+      return bytes;
+    });
+  }
+
+  void write_sample(table::Stack& stack) {
     for (std::uint32_t& location : stack.locations) {
       ++location;
     }
+    for (std::uint64_t& value : stack.values) {
+      value = static_cast<std::uint64_t>(to_signed(value));
+    }
+    sample_.clear();
+    pbf_builder<SampleField> sample(sample_);
     sample.add_packed_uint32(SampleField::kLocationId, stack.locations.begin(),
                              stack.locations.end());
-    {
-      protozero::packed_field_int64 values(
-          sample, static_cast<protozero::pbf_tag_type>(SampleField::kValue));
-      for (const std::uint64_t value : stack.values) {
-        values.add_element(to_signed(value));
+    sample.add_packed_uint64(SampleField::kValue, stack.values.begin(), stack.values.end());
+    append_kept_label(0, stack.event, [&] { return profile_.events[stack.event]; });
+    for (std::size_t index = 0; index < stack.labels.size(); ++index) {
+      const auto cell = [&] { return profile_.labels[index].cell_of(stack.labels[index]); };
+      if (profile_.labels[index].repeats) {
+        append_kept_label(index + 1, stack.labels[index], cell);
+      } else {
+        append_label(sample_, label_keys_[index + 1], cell());
       }
     }
-    write_label(sample, event_key_, profile_.events[stack.event]);
-    for (std::size_t label = 0; label < label_keys_.size(); ++label) {
-      write_label(sample, label_keys_[label], stack.labels[label]);
-    }
+    message_.add_bytes(ProfileField::kSample, sample_);
   }
 
   std::ostream& out_;
@@ -231,8 +250,10 @@ class PprofWriter {
   tsl::robin_map<std::string, std::int64_t> string_ids_;
   std::map<std::pair<std::int64_t, std::int64_t>, std::uint64_t> function_ids_;
   std::vector<bool> has_lines_;  // by mapping
-  std::int64_t event_key_ = 0;
+  // The event is the first label.
   std::vector<std::int64_t> label_keys_;
+  std::vector<Memo<std::string>> kept_labels_;  // encoded, by code
+  std::string sample_;
 };
 
 }  // namespace

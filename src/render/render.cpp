@@ -2,67 +2,117 @@
 
 #include <algorithm>
 #include <array>
-#include <stdexcept>
+#include <ostream>
 
 #include <fmt/format.h>
 
 #include "formats.h"
 #include "memprof/base/error.h"
+#include "memprof/base/invariant.h"
+#include "memprof/table/present.h"
 
 namespace memprof::render {
 namespace {
 
-// By Format.
-constexpr auto kFormatNames =
-    std::to_array<std::string_view>({"text", "json", "csv", "html", "pprof", "folded"});
+using enum table::Audience;
+
+constexpr auto kFormats = std::to_array<Format>({
+    {"text", kPeople, write_text, &kTextLines},
+    {"json", kPrograms, write_json, &kJsonLines},
+    {"csv", kPrograms, write_csv, &kCsvLines},
+    {.name = "html", .audience = kPeople, .write_page = write_html, .describes_itself = true},
+    {.name = "pprof",
+     .write_stacks = write_pprof,
+     .stack_keys = "mem,op,object,comm,pid,tid",
+     .describes_itself = true,
+     .is_binary = true},
+    {.name = "folded", .write_stacks = write_folded, .stack_keys = "comm,sym"},
+});
+
+constexpr std::size_t kBufferedLineBytes = 1 << 16;
 
 }  // namespace
 
+constinit const Format Format::kText = kFormats[0];
+constinit const Format Format::kJson = kFormats[1];
+constinit const Format Format::kCsv = kFormats[2];
+
 std::vector<std::string> format_names(bool with_exports) {
-  const auto count = with_exports ? kFormatNames.size() : static_cast<std::size_t>(Format::kHtml);
-  return {kFormatNames.begin(), kFormatNames.begin() + count};
+  std::vector<std::string> names;
+  for (const Format& format : kFormats) {
+    if (with_exports || !format.is_export()) {
+      names.emplace_back(format.name);
+    }
+  }
+  return names;
+}
+
+std::string format_list(bool with_exports, std::string_view after_first) {
+  std::vector<std::string> names = format_names(with_exports);
+  names.front() += after_first;
+  return fmt::format("{} or {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }
 
 Format parse_format(std::string_view name, bool with_exports) {
-  const std::vector<std::string> offered = format_names(with_exports);
-  const std::string remedy = fmt::format(
-      "use {} or {}", fmt::join(offered.begin(), offered.end() - 1, ", "), offered.back());
-  const auto* const found = std::ranges::find(kFormatNames, name);
-  if (found == kFormatNames.end()) {
+  const std::string remedy = "use " + format_list(with_exports);
+  const auto* const format = std::ranges::find(kFormats, name, &Format::name);
+  if (format == kFormats.end()) {
     throw UsageError(fmt::format("there is no format '{}'", name), remedy);
   }
-  const auto format = static_cast<Format>(found - kFormatNames.begin());
-  if (is_export(format) && !with_exports) {
+  if (format->is_export() && !with_exports) {
     throw UsageError(fmt::format("only 'memprof report' has the format '{}'", name), remedy);
   }
-  return format;
+  return *format;
 }
 
-void write_document(std::ostream& out, const table::Document& document, Format format,
+void write_document(std::ostream& out, const table::Document& document, const Format& format,
                     std::optional<std::size_t> width) {
-  switch (format) {
-    case Format::kText:
-      return write_text(out, document, width);
-    case Format::kJson:
-      return write_json(out, document);
-    case Format::kCsv:
-      return write_csv(out, document);
-    default:
-      throw std::logic_error("an export is not made from tables");
+  invariant(!format.is_export());
+  format.write_tables(out, table::present(document, format.audience), width);
+}
+
+LineWriter::LineWriter(std::ostream& out, const Format& format,
+                       std::vector<table::CodedColumn> columns)
+    : out_(out), syntax_(*format.lines), columns_(std::move(columns)), pieces_(columns_.size()) {
+  for (std::size_t column = 0; syntax_.has_heading && column < columns_.size(); ++column) {
+    lines_ += columns_[column].column.key;
+    lines_ += column + 1 < columns_.size() ? syntax_.separator : '\n';
   }
 }
 
-void write_lines(std::ostream& out, const table::Table& table, Format format, bool first) {
-  switch (format) {
-    case Format::kText:
-      return write_text_lines(out, table);
-    case Format::kJson:
-      return write_json_lines(out, table);
-    case Format::kCsv:
-      return write_csv_lines(out, table, first);
-    default:
-      throw std::logic_error("an export is not made from tables");
+void LineWriter::append_field(std::string& out, std::size_t column, std::uint64_t code) const {
+  syntax_.append_field(out, columns_[column].column, columns_[column].cell_of(code));
+  out += syntax_.separator;
+}
+
+void LineWriter::write(std::span<const std::uint64_t> codes) {
+  lines_ += syntax_.start;
+  for (std::size_t column = 0; column < codes.size(); ++column) {
+    if (!columns_[column].repeats) {
+      append_field(lines_, column, codes[column]);
+      continue;
+    }
+    const Piece piece = pieces_[column].get(codes[column], [&] {
+      const std::size_t start = texts_.size();
+      append_field(texts_, column, codes[column]);
+      invariant(texts_.size() <= UINT32_MAX);
+      return Piece{static_cast<std::uint32_t>(start),
+                   static_cast<std::uint32_t>(texts_.size() - start)};
+    });
+    lines_.append(&texts_[piece.start], piece.size);
   }
+  lines_.pop_back();
+  lines_ += syntax_.end;
+  if (lines_.size() >= kBufferedLineBytes) {
+    flush();
+  }
+}
+
+void LineWriter::flush() {
+  if (!(out_ << lines_)) {
+    throw file_error("write the samples", errno);
+  }
+  lines_.clear();
 }
 
 }  // namespace memprof::render

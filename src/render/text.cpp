@@ -118,22 +118,15 @@ void write_text(std::ostream& out, const table::Document& document,
   }
 }
 
-void write_text_lines(std::ostream& out, const table::Table& table) {
-  std::string line;
-  for (std::size_t index = 0; index < table.row_count && out; ++index) {
-    const table::Row row = table.row_at(index);
-    line.clear();
-    for (std::size_t column = 0; column < table.columns.size(); ++column) {
-      const table::Cell& cell = row.cells[column];
-      if (!table.columns[column].title.empty()) {
-        line += std::holds_alternative<table::Unknown>(cell) ? table.columns[column].unknown_text
-                                                             : printable(plain_text(cell));
-        line += '\t';
+constinit const LineSyntax kTextLines{
+    .separator = '\t',
+    .append_field = [](std::string& out, const table::Column& column, const table::Cell& cell) {
+      if (std::holds_alternative<table::Unknown>(cell)) {
+        out += column.unknown_text;
+      } else {
+        const std::string text = plain_text(cell);
+        out += is_plain_ascii(text) ? text : printable(text);
       }
-    }
-    line.back() = '\n';
-    out << line;
-  }
-}
+    }};
 
 }  // namespace memprof::render

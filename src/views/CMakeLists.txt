@@ -8,21 +8,20 @@ memprof_module(views
     page/figures.cpp
     page/latency_bins.cpp
     page/page.cpp
-    script/listing.cpp
+    script/script.cpp
     stacks/code_locations.cpp
-    stacks/stack_export.cpp
     stacks/stack_pool.cpp
-    stacks/stack_sums.cpp
+    stacks/stacks.cpp
+    summary/commentary.cpp
+    summary/findings.cpp
+    summary/verdict.cpp
     tables/event_reports.cpp
-    tables/findings.cpp
     tables/overview.cpp
     tables/report.cpp
     tables/row_parts.cpp
     tables/row_table.cpp
     tables/screen.cpp
     tables/wait_table.cpp
-    words/commentary.cpp
-    words/verdict.cpp
   USES caveats c2c
   LIBRARIES tsl::robin_map)
 

@@ -89,7 +89,6 @@ class WaitModelTest : public testing::Test {
   // In time order.
   std::vector<Access> judged(unsigned workers = 1) {
     Profile profile(builder.write(folder / "perf.data"), {}, 4096);
-    profile.keep_every_tick();
     std::mutex mutex;
     std::vector<Access> ticks;
     profile.for_each_batch(workers, [&](unsigned /*worker*/, Batch batch) {

@@ -12,7 +12,6 @@
 #include "exports/export_fixture.h"
 #include "memprof/base/text.h"
 #include "memprof/perfdata/stall_notes.h"
-#include "memprof/render/exports.h"
 
 namespace memprof::test {
 namespace {
@@ -33,7 +32,8 @@ class Page : public Exporting {
   Picture picture() {
     access::Profile profile(builder.write(folder / "perf.data"), {}, 1 << 16);
     query::Analysis analysis(profile, {}, 3);
-    const table::Page page = views::make_page(analysis, {}, {});
+    query::Query query(analysis, {});
+    const table::Page page = views::make_page(query, {});
     for (const auto& block : page.sections.at(0).blocks) {
       const auto* const figure = std::get_if<table::Figure>(&block);
       if (figure != nullptr && std::holds_alternative<Picture>(figure->picture)) {

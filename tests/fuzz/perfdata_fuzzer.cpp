@@ -8,16 +8,15 @@
 #include <utility>
 
 #include "memprof/base/error.h"
-#include "memprof/render/exports.h"
 #include "memprof/render/render.h"
 #include "memprof/views/c2c/document.h"
 #include "memprof/views/c2c/statistics.h"
 #include "memprof/views/diff/diff.h"
 #include "memprof/views/layout.h"
-#include "memprof/views/listing.h"
 #include "memprof/views/page.h"
 #include "memprof/views/report.h"
-#include "memprof/views/stack_export.h"
+#include "memprof/views/script.h"
+#include "memprof/views/stacks.h"
 #include "perfdata_inputs.h"
 #include "require.h"
 #include "support/temp_dir.h"
@@ -28,7 +27,8 @@ namespace {
 constexpr std::size_t kBlockSize = 1024;  // so that small inputs have several blocks
 constexpr std::size_t kTerminalWidth = 100;
 constexpr std::uint64_t kMostListed = 200;
-constexpr std::array kFormats{render::Format::kText, render::Format::kJson, render::Format::kCsv};
+constexpr std::array kFormats{&render::Format::kText, &render::Format::kJson,
+                              &render::Format::kCsv};
 
 // The input's last byte chooses the view with its low half, so that the fuzzer can steer it, and
 // options with its high half. These are the views that are plain reports; "" is the overview.
@@ -59,29 +59,32 @@ views::ReportOptions options_for(std::uint8_t choice) {
   if (const std::size_t view = choice % kViewCount; view != 0 && view < kReportKeys.size()) {
     options.keys = query::parse_sort_keys(kReportKeys.at(view));
   }
-  options.for_people = (choice & 16U) == 0;
+  options.audience = (choice & 16U) == 0 ? table::Audience::kPeople : table::Audience::kPrograms;
   options.merge_hybrid = (choice & 32U) != 0;
-  if ((choice & 64U) != 0) {
-    options.filter.times = query::parse_time_ranges("10%-90%");
-  }
-  if ((choice & 128U) != 0) {
-    options.filter.types = abi::AccessTypes::kLoads;
-    options.filter.comms = {"app"};
-  }
   return options;
 }
 
+query::Filter filter_for(std::uint8_t choice) {
+  query::Filter filter;
+  if ((choice & 64U) != 0) {
+    filter.times = query::parse_time_ranges("10%-90%");
+  }
+  if ((choice & 128U) != 0) {
+    filter.types = abi::AccessTypes::kLoads;
+    filter.add(query::parse_condition("comm=app"));
+  }
+  return filter;
+}
+
 void write_tables(std::ostream& out, const table::Document& document, bool for_people) {
-  for (const render::Format format : kFormats) {
-    if (for_people == (format == render::Format::kText)) {
-      render::write_document(out, document, format, kTerminalWidth);
+  for (const render::Format* format : kFormats) {
+    if (for_people == (*format == render::Format::kText)) {
+      render::write_document(out, document, *format, kTerminalWidth);
     }
   }
 }
 
-void write_contention(std::ostream& out, query::Analysis& analysis,
-                      const views::ReportOptions& options, bool show_all) {
-  query::Query query(analysis, options.filter);
+void write_contention(std::ostream& out, query::Query& query, bool show_all) {
   c2c::Contention contention;
   c2c::find_contention(query, {.pair_lines = show_all, .show_all = show_all},
                        [&](c2c::Contention found) { contention = std::move(found); });
@@ -89,17 +92,17 @@ void write_contention(std::ostream& out, query::Analysis& analysis,
   for (const auto& [shape, format] : {std::pair(c2c::Shape::kForPeople, render::Format::kText),
                                       {c2c::Shape::kNested, render::Format::kJson},
                                       {c2c::Shape::kFlat, render::Format::kCsv}}) {
-    render::write_document(out, c2c::make_document(analysis.profile(), contention, shape), format,
+    render::write_document(out, c2c::make_document(query.profile(), contention, shape), format,
                            kTerminalWidth);
   }
 }
 
-void write_stacks(std::ostream& out, query::Analysis& analysis, views::ReportOptions options) {
+void write_stacks(std::ostream& out, query::Query& query, views::ReportOptions options) {
   options.keys = query::parse_sort_keys("comm,sym,object");
-  const table::StackProfile stacks = views::make_stack_profile(analysis, options, {});
-  render::write_folded(out, stacks);
+  const table::StackProfile stacks = views::make_stack_profile(query, options, {});
+  render::parse_format("folded", true).write_stacks(out, stacks);
   std::ostringstream binary;
-  render::write_pprof(binary, stacks);
+  render::parse_format("pprof", true).write_stacks(binary, stacks);
 }
 
 bool is_safe_for_a_terminal(std::string_view text) {
@@ -126,28 +129,26 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
   Opened input(path, search);
   query::Analysis& analysis = input.analysis;
   const views::ReportOptions options = options_for(choice);
-  const bool for_people = options.for_people;
+  const bool for_people = options.audience == table::Audience::kPeople;
+  query::Query query(analysis, filter_for(choice));
 
   std::ostringstream out;
   switch (const unsigned view = choice % kViewCount) {
     case kLayouts:
-      write_tables(
-          out, views::make_layouts(analysis, {.filter = options.filter, .for_people = for_people}),
-          for_people);
+      write_tables(out, views::make_layouts(query, {.audience = options.audience}), for_people);
       break;
     case kContention:
     case kAllSharing:
-      write_contention(out, analysis, options, view == kAllSharing);
+      write_contention(out, query, view == kAllSharing);
       break;
     case kSharingStatistics: {
-      query::Query query(analysis, options.filter);
       write_tables(out, c2c::make_statistics(query, false, !for_people), for_people);
       break;
     }
     case kDiff: {
       Opened again(path, search);
       const diff::Options same{.keys = query::parse_sort_keys("sym,object"),
-                               .filter = options.filter,
+                               .filter = query.filter(),
                                .fail_above = 0.01,
                                .for_people = for_people};
       const diff::Comparison comparison = diff::compare(analysis, again.analysis, same);
@@ -156,17 +157,21 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
       break;
     }
     case kPage:
-      render::write_html(out, views::make_page(analysis, options, {}));
+      render::parse_format("html", true).write_page(out, views::make_page(query, options));
       break;
     case kStacks:
-      write_stacks(out, analysis, options);
+      write_stacks(out, query, options);
       break;
     default:
-      write_tables(out, views::make_report(analysis, options), for_people);
+      write_tables(out, views::make_report(query, options), for_people);
   }
-  views::list_samples(analysis, options.filter, kMostListed, [&](const table::Table& rows) {
-    render::write_lines(out, rows, kFormats.at(choice % kFormats.size()), true);
+  const render::Format& format = *kFormats.at(choice % kFormats.size());
+  std::optional<render::LineWriter> writer;
+  views::list_samples(query, kMostListed, format.audience, [&](auto columns) {
+    return std::bind_front(&render::LineWriter::write,
+                           &writer.emplace(out, format, std::move(columns)));
   });
+  writer->flush();
   analysis.warnings();
   require(is_safe_for_a_terminal(out.view()), "no control character is printed");
 }

@@ -180,9 +180,12 @@ TEST(Csv, ANameNeverBecomesAFormula) {
 
 TEST(EveryFormat, KeepsControlCharactersFromTheTerminal) {
   const std::string name = "a\x1b]0;x\x07\r\x7f\xc2\x9b\xff";
-  for (const Format format : {Format::kText, Format::kJson, Format::kCsv}) {
+  for (const Format& format : {Format::kText, Format::kJson, Format::kCsv}) {
     std::ostringstream lines;
-    write_lines(lines, document_naming(name).tables.front(), format, true);
+    const auto cell = [&](std::uint64_t /*code*/) { return name; };
+    LineWriter writer(lines, format, {{{"a", "A"}, cell, true}, {{"b", "B"}, cell, false}});
+    writer.write(std::array<std::uint64_t, 2>());
+    writer.flush();
     for (const char byte : rendered(name, format) + lines.str()) {
       ASSERT_TRUE(byte == '\n' || byte == '\t' || (byte >= ' ' && byte <= '~')) << int{byte};
     }

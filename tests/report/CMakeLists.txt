@@ -10,11 +10,13 @@ memprof_tests(report
     layout_test.cpp
     naming_test.cpp
     probe_test.cpp
+    query_test.cpp
     real_recordings_test.cpp
     report_test.cpp
     screen_test.cpp
     script_test.cpp
     spe_test.cpp
     wait_test.cpp
+    where_test.cpp
   LIBRARIES report_fixture random_history typed_program
   NEEDS test_programs)

@@ -68,9 +68,12 @@ std::string reported(const std::string& path, const views::ReportOptions& option
                      std::size_t block_size) {
   access::Profile profile(path, {}, block_size);
   query::Analysis analysis(profile, {}, workers);
+  query::Query query(analysis, {});
   std::ostringstream out;
-  render::write_document(out, views::make_report(analysis, options),
-                         options.for_people ? render::Format::kText : render::Format::kJson, {});
+  render::write_document(
+      out, views::make_report(query, options),
+      options.audience == table::Audience::kPeople ? render::Format::kText : render::Format::kJson,
+      {});
   return out.str();
 }
 
@@ -117,8 +120,8 @@ TEST_P(Engine, AgreesWithReplayForAnyWorkersAndBlocks) {
     expect_figures(rows[row], expected.at(keys[row]));
   }
   EXPECT_EQ(reported(path, options, 2 + GetParam() % 4, block_size), output);
-  EXPECT_EQ(reported(path, {.for_people = true}, 3, block_size),
-            reported(path, {.for_people = true}, 1, 1 << 18));
+  EXPECT_EQ(reported(path, {.audience = table::Audience::kPeople}, 3, block_size),
+            reported(path, {.audience = table::Audience::kPeople}, 1, 1 << 18));
 }
 
 TEST_P(Engine, LatencySharesAreOfLatencyTimesPeriod) {

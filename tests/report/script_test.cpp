@@ -92,5 +92,57 @@ TEST_F(Script, IsInTimeOrderHoweverTheFileIsShuffled) {
   EXPECT_EQ(std::ranges::count(run("script", "--limit 5000 --time 0.000000101,").out, '\n'), 5000);
 }
 
+// Forty rounds, in each of which the second CPU's samples start before the first's end. A record
+// that makes no sense comes last, so a command that reads that far fails.
+class ScriptOfRounds : public Script {
+ protected:
+  void add_rounds() {
+    for (std::uint64_t round = 0; round < 40; ++round) {
+      for (const std::uint32_t cpu : {0U, 1U}) {
+        for (std::uint64_t index = 0; index < 500; ++index) {
+          const std::uint64_t time = 1000 * (round + 1 - cpu) + 2 * index + cpu + 1;
+          add({.time = time, .cpu = cpu, .weight = 1, .data_src = kLoadFromL1});
+        }
+      }
+      builder.records.put(
+          abi::RecordHeader{abi::RecordType::kFinishedRound, 0, sizeof(abi::RecordHeader)});
+    }
+  }
+
+  bool reads_to_the_end(std::string_view options) {
+    const std::size_t size = builder.records.bytes().size();
+    if (size != damaged_size_) {
+      builder.records.put(abi::RecordHeader{abi::RecordType::kMmap2, 0, sizeof(abi::RecordHeader)});
+      damaged_size_ = builder.records.bytes().size();
+    }
+    return run("script", options).err.find("malformed") != std::string::npos;
+  }
+
+ private:
+  std::size_t damaged_size_ = 0;
+};
+
+TEST_F(ScriptOfRounds, ALimitReadsOnlyTheRoundsThatItNeeds) {
+  add_rounds();
+  const std::string all = run("script", "").out;
+  for (const int limit : {1, 20, 3300, 9000}) {
+    const std::string first = run("script", fmt::format("--limit {}", limit)).out;
+    EXPECT_EQ(std::ranges::count(first, '\n'), limit);
+    EXPECT_TRUE(all.starts_with(first)) << limit;
+  }
+  EXPECT_FALSE(reads_to_the_end("--limit 20"));
+  EXPECT_FALSE(reads_to_the_end("--limit 20 -C 1"));
+  EXPECT_TRUE(reads_to_the_end("--limit 20 -t store"));
+  EXPECT_TRUE(reads_to_the_end("--limit 20 --where cpu=0 --where cpu=5"));
+  EXPECT_TRUE(reads_to_the_end(""));
+}
+
+TEST_F(ScriptOfRounds, AnAgentMayNameObjectsLaterSoAllIsRead) {
+  builder.mmap(
+      0, {.pid = kPid, .start = 0x1000, .length = 0x1000, .path = "/lib/libmemprof-agent.so"});
+  add_rounds();
+  EXPECT_TRUE(reads_to_the_end("--limit 20"));
+}
+
 }  // namespace
 }  // namespace memprof::test

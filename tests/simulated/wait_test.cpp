@@ -21,7 +21,6 @@ struct Times {
 
 Times times_in(const std::string& file) {
   access::Profile profile(file);
-  profile.keep_every_tick();
   Times times;
   profile.for_each_batch(1, [&](unsigned, std::span<access::Access> batch) {
     for (const access::Access& access : batch) {

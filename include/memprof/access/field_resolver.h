@@ -26,13 +26,10 @@ struct FoundField {
 // One worker's way to types and fields. An answer never depends on what was asked before.
 class FieldResolver {
  public:
-  FieldResolver(FieldCatalog& catalog, ObjectResolver& objects)
-      : catalog_(catalog), objects_(objects) {}
+  explicit FieldResolver(FieldCatalog& catalog) : catalog_(catalog) {}
 
   // `object` is what ObjectResolver gives for the access.
   FoundField find(const Access& access, const DataObject& object);
-  // Valid until the next call. Several keys may ask about one batch, and only the first pays.
-  std::span<const FoundField> find(Batch batch);
 
  private:
   // An instruction, or nothing if the module is null.
@@ -41,20 +38,6 @@ class FieldResolver {
     std::optional<std::uint64_t> address;
     std::uint64_t key = 0;
     types::InstructionType type;
-  };
-
-  // All that an answer depends on.
-  struct Question {
-    std::uint64_t ip = 0;
-    std::uint64_t addr = 0;
-    std::uint64_t clock = 0;
-    std::uint64_t data_clock = 0;
-    std::uint64_t data_src = 0;
-    std::uint32_t pid = 0;
-    std::uint32_t event = abi::kAbsent;
-    abi::CpuMode mode = abi::CpuMode::kUnknown;
-
-    bool operator==(const Question&) const = default;
   };
 
   const Code& code_of(const Access& access);
@@ -66,7 +49,6 @@ class FieldResolver {
   NameId offset_alone(const Access& access, const DataObject& object);
 
   FieldCatalog& catalog_;
-  ObjectResolver& objects_;
   RegionCache<> regions_;
   Code no_code_;
   Memo<Code> codes_;
@@ -74,8 +56,6 @@ class FieldResolver {
   Memo<const types::Type*> variables_;
   Memo<const Field*> fields_;
   Memo<NameId> offsets_;
-  std::array<Question, kBatchSize> asked_;
-  std::array<FoundField, kBatchSize> answers_;
 };
 
 }  // namespace memprof::access

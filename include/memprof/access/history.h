@@ -51,6 +51,7 @@ struct History {
   std::vector<TaskEvent> task_events;  // in file order
   Losses losses;
   perfdata::Notes notes;
+  std::uint64_t rounds = 0;  // FINISHED_ROUND records
 
   std::optional<abi::AuxtraceInfoRecord> trace_info;
   std::optional<abi::TimeConversion> time_conversion;

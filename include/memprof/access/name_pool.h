@@ -12,8 +12,7 @@
 namespace memprof::access {
 
 // Equal names have equal ids. Workers race for them, so no output may depend on an id's value.
-using NameId = std::uint32_t;
-inline constexpr NameId kNoName = 0;
+enum NameId : std::uint32_t { kNoName };
 
 struct Name {
   std::string text;

@@ -39,6 +39,7 @@ class Profile {
  public:
   // It may reorder or overwrite the batch.
   using OnBatch = std::function<void(unsigned worker, std::span<Access> batch)>;
+  using IsDone = std::function<bool()>;
 
   explicit Profile(const std::string& path, Progress progress = {},
                    std::size_t block_size = perfdata::Scan().block_size);
@@ -57,14 +58,24 @@ class Profile {
     return std::ranges::any_of(
         events_, [](const EventTraits& event) { return event.levels != LevelSource::kNone; });
   }
+  bool has_call_chains() const {
+    return std::ranges::any_of(recording_.events(), [](const perfdata::Event& event) {
+      return event.attr.samples(abi::kSampleCallchain);
+    });
+  }
+  // The timer's recordings. Their ticks also stand for accesses, if they are on one.
+  bool has_only_ticks() const { return has_ticks() && !has_levels(); }
 
-  // Makes later passes give all of a timer's samples, not only those on a memory access. A sum of
-  // CPU time needs them. They are then no longer counted as not_memory.
-  void keep_every_tick();
   // Makes a pass without decoding samples, unless there has been one.
   void gather_history(unsigned workers);
-  // With one worker, every pass gives the same batches in the same order.
-  SampleCounts for_each_batch(unsigned workers, const OnBatch& on_batch);
+  // With one worker, every pass gives the same batches in the same order. The pass may end soon
+  // after `is_done` has become true.
+  SampleCounts for_each_batch(unsigned workers, const OnBatch& on_batch,
+                              const IsDone& is_done = {});
+  // Says, from a pass with one worker, that nothing later in time than its samples so far is
+  // wanted. If it is the first pass, and the rest of the file cannot change their order or their
+  // names, it ends a few rounds on, and so do all later passes.
+  void skip_later_rounds();
 
   // These need a pass to have finished.
   Measure measure() const;
@@ -77,8 +88,9 @@ class Profile {
   const timeline::Timeline& timeline();
 
  private:
-  perfdata::ScanResult scan(perfdata::Scan scan);
-  SampleCounts decode_all(unsigned workers, const OnBatch& on_batch);
+  perfdata::ScanResult scan(perfdata::Scan scan, const IsDone& is_done = {});
+  bool may_end_early() const;
+  SampleCounts decode_all(unsigned workers, const OnBatch& on_batch, const IsDone& is_done = {});
   void build_wait_model(unsigned workers);
 
   Progress progress_;
@@ -88,6 +100,8 @@ class Profile {
   bool timed_;
   bool has_history_ = false;
   bool lacks_its_end_ = false;
+  std::optional<std::uint64_t> last_round_;  // that is wanted
+  std::optional<std::uint64_t> end_offset_;  // of every pass
   History history_;
   std::vector<std::string> warnings_;
   std::unique_ptr<EvidenceSet> noted_evidence_;

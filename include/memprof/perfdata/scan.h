@@ -28,6 +28,8 @@ struct Scan {
   std::function<void(unsigned worker, const SampleBlock& block)> on_samples;
   // Told of the bytes read so far, in order.
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
+  // Asked in order, with the offset reached, after each block. The scan ends if it says so.
+  std::function<bool(std::uint64_t offset)> stops_at;
   // Small enough to stay in a core's cache from the read to the last use.
   std::size_t block_size = 256 << 10;
 };
@@ -36,6 +38,7 @@ struct ScanResult {
   std::uint64_t sample_records = 0;
   // Where the last whole record ends. Short of the data's end only if that cuts a record.
   std::uint64_t end = 0;
+  bool was_stopped = false;  // by Scan::stops_at, so `end` says nothing of the file
 };
 
 }  // namespace memprof::perfdata

@@ -6,10 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "memprof/query/burst_counter.h"
 #include "memprof/query/event_tables.h"
-#include "memprof/query/filter.h"
 #include "memprof/query/group_table.h"
+#include "memprof/query/query.h"
 #include "memprof/query/sort_key.h"
 
 namespace memprof::query {
@@ -34,7 +33,10 @@ class KeyLayout {
   static void set_table(std::span<std::uint64_t> key, std::uint32_t table) {
     key[0] = key[0] >> 32 << 32 | table;
   }
-  std::uint64_t value(GroupTable::Key key, std::size_t index) const;
+  std::uint64_t value(GroupTable::Key key, std::size_t index) const {
+    const Place& place = places_[index];
+    return key[place.word] >> place.shift & place.mask;
+  }
   // Puts the values of one key into the packed keys of a batch.
   void pack(std::size_t index, std::span<const std::uint64_t> values,
             std::span<std::uint64_t> packed) const;
@@ -43,6 +45,7 @@ class KeyLayout {
   struct Place {
     std::size_t word;
     unsigned shift;
+    std::uint64_t mask = UINT32_MAX;
   };
 
   SortKeys keys_;
@@ -50,14 +53,24 @@ class KeyLayout {
   std::size_t words_ = 1;
 };
 
-inline constexpr std::string_view kNotWaiting = "(not waiting)";
-
+// Which samples to sum, by what, and what to keep of each row.
 struct Grouping {
+  using Extract = std::function<void(KeyReader& reader, access::Batch batch, Values out)>;
+
   SortKeys keys;
+  // With none, all events are in table 0.
+  EventTables events;
   bool with_callers = false;
-  bool only_ticks = false;
-  // A tick that did not wait, and so has no level or the like, gets the hint kNotWaiting for it.
-  bool names_idle_ticks = false;
+  bool with_histograms = false;  // of levels and latencies, and with them the counts of bursts
+  bool with_squares = false;
+  bool names_idle_ticks = false;  // see KeyReader::values_or_not_waiting
+  bool every_tick = true;         // see Wants
+  // By default every sample is kept. Workers call these two at once.
+  std::function<bool(const access::Access&)> keeps;
+  // By default a tick's amount is its wait, and any other sample's its latency times its period.
+  std::function<std::uint64_t(const access::Access&)> amount_of;
+  // For a last key that needs state of its own: each worker calls this for that key's `extract`.
+  std::function<Extract()> make_last_extract;
 };
 
 struct Grouped {
@@ -71,14 +84,7 @@ struct Grouped {
   std::vector<std::uint8_t> bursts;
 };
 
-struct Aggregate {
-  std::vector<Grouped> groupings;
-  access::SampleCounts counts;
-  std::uint64_t filtered = 0;
-};
-
-// Groups the samples in several ways at once. It makes the profile keep every tick.
-Aggregate aggregate(Analysis& analysis, const Filter& filter, std::span<const Grouping> groupings,
-                    const EventTables& events);
+// Sums the query's samples in its next pass.
+void group(Query& query, Grouping grouping, std::function<void(Grouped)> then);
 
 }  // namespace memprof::query

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -61,11 +62,24 @@ struct SourceNames {
   LevelGroup level = LevelGroup::kUnknown;
 };
 
+struct SortKey;
+
+inline constexpr std::string_view kNotWaiting = "(not waiting)";
+
 // One worker's means of turning samples into the values of keys.
 class KeyReader {
  public:
   explicit KeyReader(Analysis& analysis);
   KeyReader(const KeyReader&) = delete;
+
+  // Until the next call, what is worked out for this batch is kept, so that the collectors of a pass
+  // pay for each key once.
+  void share(access::Batch batch);
+  // These are valid until they are asked for again.
+  std::span<const std::uint64_t> values(const SortKey& key, access::Batch batch);
+  std::span<const access::FoundField> fields_of(access::Batch batch);
+  // As values(), but a tick that did not wait, and so has no level or the like, gets kNotWaiting.
+  std::span<const std::uint64_t> values_or_not_waiting(const SortKey& key, access::Batch batch);
 
   const SourceNames& source(std::uint64_t data_src) {
     return sources_.get(data_src, [&] { return name_source(data_src); });
@@ -87,6 +101,17 @@ class KeyReader {
   const access::PageIndex& pages() const { return *analysis_.pages_; }
 
  private:
+  using Column = std::array<std::uint64_t, access::kBatchSize>;
+
+  struct KeptColumn {
+    const SortKey* key;
+    bool is_of_shared = false;
+    Column values;
+  };
+
+  bool is_shared(access::Batch batch) const {
+    return batch.data() == shared_.data() && batch.size() == shared_.size();
+  }
   SourceNames name_source(std::uint64_t data_src) const;
 
   Analysis& analysis_;
@@ -94,7 +119,13 @@ class KeyReader {
   Memo<access::NameId> names_just_before_;
   std::optional<access::Resolver> resolver_;
   std::optional<access::ObjectResolver> objects_;
-  std::optional<access::FieldResolver> fields_;  // refers to objects_
+  std::optional<access::FieldResolver> fields_;
+  access::Batch shared_;
+  std::deque<KeptColumn> columns_;
+  std::array<access::FoundField, access::kBatchSize> found_;
+  bool found_is_of_shared_ = false;
+  access::NameId not_waiting_;
+  Column renamed_;
 };
 
 }  // namespace memprof::query

@@ -16,8 +16,8 @@ void type_offsets(KeyReader& reader, access::Batch batch, Values out);
 // How many samples got a field, from which source, and why the others did not.
 class TypingCounts {
  public:
-  // Its rows are what the constructor takes. Nothing unless one of `keys` needs types.
-  static std::optional<Grouping> grouping_for(const SortKeys& keys);
+  // The constructor takes the rows of a grouping by this.
+  static const SortKey& key();
 
   TypingCounts() = default;
   // `tables` are the events that the rows' table numbers stand for.
@@ -25,8 +25,8 @@ class TypingCounts {
 
   void add(const access::FoundField& found) { ++samples_[outcome_of(found)]; }
   void add(const TypingCounts& other);
-  // Adds a sentence to the header, and the fields "typing.*".
-  void describe(table::Document& document) const;
+  // Adds the fields "typing.*", and gives the same in words unless no type is known.
+  std::optional<table::Caveat> describe(std::vector<table::Field>& fields) const;
 
  private:
   static constexpr std::size_t kOutcomes = 8;

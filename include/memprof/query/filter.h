@@ -13,34 +13,57 @@
 
 namespace memprof::query {
 
-// The names that one key must have one of.
-struct NameList {
+// The values that one key must have one of, as the user typed them.
+struct Condition {
   const SortKey* key = nullptr;
+  std::string_view phrase;  // before the values in a sentence: "threads named"
   std::vector<std::string> typed;
-  bool (*is_called)(std::string_view name, std::string_view typed) = nullptr;
+  bool is_checked = true;  // a value that no sample has gets a warning
 };
 
-// Which samples to look at. A sample must pass every test, and an empty list is no test.
+// Which samples to look at. A sample must pass every test.
 struct Filter {
   abi::AccessTypes types = abi::AccessTypes::kBoth;
-  std::vector<std::uint32_t> pids;
-  std::vector<std::uint32_t> tids;
-  std::vector<std::uint32_t> cpus;
-  std::vector<std::string> comms;
-  std::vector<std::string> dsos;     // a path stands for its last part
-  std::vector<std::string> symbols;  // see is_function_called
-  std::vector<TimeRange> times;
+  std::vector<TimeRange> times;  // none is no test
+  std::vector<Condition> conditions;
 
+  // A condition with the same key and phrase gets the values too. Throws UsageError for a value
+  // that the key cannot have.
+  void add(Condition condition);
   Needs needs() const;
-  // Those of comms, dsos and symbols that are not empty.
-  std::vector<NameList> name_lists() const;
+  bool has_relative_times() const { return std::ranges::any_of(times, &TimeRange::relative); }
+  // What it keeps, for a file that is read far from the command that made it. Nothing if all.
+  std::optional<std::string> sentence() const;
 };
+
+// From "KEY=VALUE". Throws UsageError.
+Condition parse_condition(std::string_view text);
 
 // A C++ function may be typed without its return type, its arguments or its "[clone ...]".
 bool is_function_called(std::string_view function, std::string_view typed);
 
 // Splits at commas, but not at those inside the brackets of a C++ name.
 std::vector<std::string> split_names(std::string_view list);
+
+// Applies a condition to the values of its key, and notes which of the typed ones it has met.
+class ValueTest {
+ public:
+  explicit ValueTest(Condition condition);
+
+  const SortKey& key() const { return *condition_.key; }
+  bool passes(std::uint64_t value, const access::NamePool& names);
+  void merge(const ValueTest& other);
+  // The condition with only the values that it has not met.
+  Condition unmet() const;
+
+ private:
+  bool meet_name(access::NameId name, const access::NamePool& names);
+
+  Condition condition_;
+  std::vector<std::pair<std::uint64_t, std::size_t>> numbers_;  // ascending, and which typed value
+  Memo<bool> names_;
+  std::vector<bool> met_;
+};
 
 // Applies a filter. Each worker has its own copy.
 class SampleFilter {
@@ -50,21 +73,14 @@ class SampleFilter {
 
   // Moves the samples that pass to the front of `batch`, and gives them.
   std::span<access::Access> apply(KeyReader& reader, std::span<access::Access> batch);
+  void merge(const SampleFilter& other);
+  std::span<const ValueTest> tests() const { return tests_; }
 
  private:
-  struct KeyTest {
-    const SortKey* key;
-    std::vector<std::uint64_t> ids;  // ascending
-    NameList names;
-    Memo<bool> verdicts;
-
-    bool passes(std::uint64_t value, const access::NamePool& pool) const;
-  };
-
   abi::AccessTypes types_;
   bool tests_time_;
   std::vector<timeline::Range> times_;
-  std::vector<KeyTest> tests_;
+  std::vector<ValueTest> tests_;
 };
 
 }  // namespace memprof::query

@@ -12,6 +12,8 @@
 
 namespace memprof::query {
 
+__extension__ using Wide = unsigned __int128;
+
 struct Totals {
   std::uint64_t samples = 0;
   std::uint64_t weight = 0;
@@ -36,25 +38,37 @@ struct RowSums {
 using RowHistograms = std::vector<std::vector<BinCount>>;
 
 // Sums samples by a key of a few words. One worker fills each, and then they are merged.
+//
+// Rows lie end to end in one array, in the order in which they first came. They are found through a
+// second array, an open-addressed index of hashes and row numbers. A whole batch is added at once,
+// so that the cache misses of its look-ups overlap.
 class GroupTable {
  public:
   using Key = std::span<const std::uint64_t>;
 
-  explicit GroupTable(std::size_t key_words, bool sums_waits = false);
+  using Amounts = std::span<const std::uint64_t>;
+
+  explicit GroupTable(std::size_t key_words, bool sums_waits = false, bool sums_squares = false);
 
   // `keys` has each access's key in turn. With no `bins`, no histograms are kept.
-  void add(Key keys, access::Batch batch, std::span<const Bin> bins);
+  void add(Key keys, access::Batch batch, Amounts amounts, std::span<const Bin> bins = {});
   // After this, nothing more may be added.
   void merge(GroupTable other);
 
   std::uint32_t size() const { return size_; }
   Key key(std::uint32_t row) const { return {&rows_[row * stride() + kCounters], key_words_}; }
+  void prefetch(std::uint32_t row) const {
+    __builtin_prefetch(&rows_[row * stride()]);
+    __builtin_prefetch(&rows_[(row + 1) * stride() - 1]);
+  }
   Totals totals(std::uint32_t row) const {
     return {rows_[row * stride()], rows_[row * stride() + 1]};
   }
   std::uint64_t amount(std::uint32_t row) const {
     return amounts_ ? (*amounts_)[row] : totals(row).weight * period_;
   }
+  // Of the amounts, if the table sums those.
+  Wide squares(std::uint32_t row) const { return squares_[row]; }
   // Null if the row has no ticks.
   const access::WaitSum* wait(std::uint32_t row) const {
     return row < wait_places_.size() && wait_places_[row] != 0 ? &waits_[wait_places_[row] - 1]
@@ -85,10 +99,11 @@ class GroupTable {
   void make_room(std::size_t rows);
   access::WaitSum& wait_of(std::uint32_t row);
   void keep_amounts();
-  void add_amounts(std::span<const std::uint32_t> rows, access::Batch batch);
+  void add_amounts(std::span<const std::uint32_t> rows, access::Batch batch, Amounts amounts);
 
   std::size_t key_words_;
   bool sums_waits_;
+  bool sums_squares_;
   std::uint32_t size_ = 0;
   std::vector<std::uint64_t> rows_;
   std::vector<Slot> slots_;
@@ -97,6 +112,7 @@ class GroupTable {
   // sample has broken that rule.
   std::uint64_t period_ = 0;
   std::optional<std::vector<std::uint64_t>> amounts_;
+  std::vector<Wide> squares_;
   // Few rows have ticks, so a row has only its place among the waits, plus one.
   std::vector<std::uint32_t> wait_places_;
   std::vector<access::WaitSum> waits_;

@@ -64,6 +64,11 @@ class Query {
 
   // Makes passes until no collector is waiting. Throws Error.
   void run();
+  // For a view that needs the samples in order, and so makes its own pass with one worker.
+  SampleFilter& sample_filter();
+  // A warning for each value in the filter that no sample of the whole recording has, with the one
+  // that was probably meant. It takes a pass if those so far have not met every value.
+  std::vector<std::string> unmatched_values();
   // It needs a pass to have finished, so `then` may call it.
   const QueryCounts& counts() const { return counts_; }
 

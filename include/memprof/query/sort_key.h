@@ -61,12 +61,15 @@ struct SortKey {
   bool fits_32_bits() const { return kind == ValueKind::kName || kind == ValueKind::kId; }
   table::Column column() const;
   table::Cell cell(std::uint64_t value, const access::NamePool& names) const;
+  // The reverse, for a key that is no name. Throws UsageError.
+  std::uint64_t parse(std::string_view text) const;
 };
 
 using SortKeys = std::vector<const SortKey*>;
 
 std::span<const SortKey> all_sort_keys();
-// From "mem,sym". Throws UsageError.
+// From "mem", and from "mem,sym". These throw UsageError.
+const SortKey& sort_key(std::string_view typed);
 SortKeys parse_sort_keys(std::string_view list);
 // The process whose address a sample's data address is; unknown for the kernel's.
 const SortKey& address_owner_key();

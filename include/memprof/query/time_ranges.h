@@ -17,6 +17,8 @@ struct TimeRange {
   std::optional<timeline::Range> within(timeline::Range whole) const;
 };
 
+// Gives nanoseconds.
+std::optional<std::uint64_t> parse_seconds(std::string_view text);
 // perf's forms: "START,STOP" in seconds, with either left out, and several apart by spaces;
 // "0%-10%" and "10%/2" (the second tenth), several apart by commas. Throws UsageError.
 std::vector<TimeRange> parse_time_ranges(std::string_view text);

@@ -1,32 +1,85 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <iosfwd>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "memprof/base/memo.h"
+#include "memprof/table/page.h"
+#include "memprof/table/stack_profile.h"
 #include "memprof/table/table.h"
 
 namespace memprof::render {
 
-enum class Format : std::uint8_t { kText, kJson, kCsv, kHtml, kPprof, kFolded };
+// How a format writes a row as one line.
+struct LineSyntax {
+  std::string_view start;
+  char separator = ',';
+  std::string_view end = "\n";
+  bool has_heading = false;
+  void (*append_field)(std::string& out, const table::Column& column, const table::Cell& cell);
+};
 
-// These need more than tables, and are written by exports.h rather than by the functions below.
-constexpr bool is_export(Format format) { return format > Format::kCsv; }
+// A format writes one of three things: tables, a page or stacks. Only `report` has the last two.
+// Their writers throw Error.
+struct Format {
+  static const Format kText;
+  static const Format kJson;
+  static const Format kCsv;
+
+  std::string_view name;
+  table::Audience audience = table::Audience::kPrograms;
+  // `width` is the terminal's. With none, text is never shortened.
+  void (*write_tables)(std::ostream& out, const table::Document& document,
+                       std::optional<std::size_t> width) = nullptr;
+  const LineSyntax* lines = nullptr;  // for `script`
+  void (*write_page)(std::ostream& out, const table::Page& page) = nullptr;
+  void (*write_stacks)(std::ostream& out, const table::StackProfile& profile) = nullptr;
+  std::string_view stack_keys;  // unless --sort gives others
+  // It holds every measure of the stacks, their causes and their description, and not one number.
+  bool describes_itself = false;
+  bool is_binary = false;
+
+  bool operator==(const Format& other) const { return name == other.name; }
+  bool is_export() const { return write_tables == nullptr; }
+};
 
 std::vector<std::string> format_names(bool with_exports);
+// "text, json or csv"
+std::string format_list(bool with_exports, std::string_view after_first = {});
 // Throws UsageError for a name that is not among those.
 Format parse_format(std::string_view name, bool with_exports);
 
-// `width` is the terminal's. With none, text is never shortened.
-void write_document(std::ostream& out, const table::Document& document, Format format,
+// Presents the document to the format's audience, and writes it.
+void write_document(std::ostream& out, const table::Document& document, const Format& format,
                     std::optional<std::size_t> width);
 
-// One line for each row, in a single pass: tab-separated in text, and an object a line in JSON.
-// Only CSV has a heading, and only if `first`: more tables with the same columns may follow.
-void write_lines(std::ostream& out, const table::Table& table, Format format, bool first);
+// Writes rows as they come, a line for each.
+class LineWriter {
+ public:
+  LineWriter(std::ostream& out, const Format& format, std::vector<table::CodedColumn> columns);
+
+  void write(std::span<const std::uint64_t> codes);
+  void flush();
+
+ private:
+  struct Piece {
+    std::uint32_t start = 0;
+    std::uint32_t size = 0;
+  };
+
+  void append_field(std::string& out, std::size_t column, std::uint64_t code) const;
+
+  std::ostream& out_;
+  const LineSyntax& syntax_;
+  std::vector<table::CodedColumn> columns_;
+  std::vector<Memo<Piece>> pieces_;  // by column: where the text of a code is in `texts_`
+  std::string texts_;
+  std::string lines_;
+};
 
 }  // namespace memprof::render

@@ -46,12 +46,14 @@ struct Measure {
 struct Label {
   std::string name;
   std::string unknown_text;  // for a format that cannot leave a label off
+  std::function<Cell(std::uint64_t code)> cell_of;
+  bool repeats = false;  // as in a CodedColumn
 };
 
 struct Stack {
   std::uint32_t event = 0;
   std::vector<std::uint32_t> locations;  // the sampled one first, then its callers
-  std::vector<Cell> labels;              // one for each of the profile's
+  std::vector<std::uint64_t> labels;     // a code for each of the profile's
   std::vector<std::uint64_t> values;     // one for each measure
 };
 
@@ -67,7 +69,7 @@ struct StackProfile {
   std::vector<CodeLocation> locations;
   // Stacks are made as they are written, since there may be millions.
   std::size_t stack_count = 0;
-  std::function<Stack(std::size_t)> stack_at;
+  std::function<void(std::size_t index, Stack& stack)> fill_stack;
 
   std::uint64_t duration_ns = 0;          // from the first sample to the last
   std::optional<std::uint64_t> start_ns;  // since 1970

@@ -102,6 +102,13 @@ struct Table {
   void set_rows(std::vector<Row> rows);
 };
 
+// A column whose cells are kept as integers until they are written, for millions of rows.
+struct CodedColumn {
+  Column column;
+  std::function<Cell(std::uint64_t code)> cell_of;
+  bool repeats = false;  // it has few codes, so a writer may keep the text of each
+};
+
 // What a reader must know before believing a result.
 enum class Severity : std::uint8_t {
   kWarning,  // it changes the answer, so even the default screen has it

@@ -8,8 +8,7 @@ namespace memprof::views {
 
 // The verdict, the tables and heat map of the wait, the layouts of the costliest types, the
 // contended lines, and each event's latencies. With no wait, the events' own tables come first
-// instead. The options' keys give one more table. Rows are limited whatever the options say. The
-// page refers to `analysis`, which must outlive it. Throws Error.
-table::Page make_page(Analysis& analysis, ReportOptions options, table::Document contention);
+// instead. The options' keys give one more table. Rows are limited whatever the options say.
+table::Page make_page(Query& query, ReportOptions options);
 
 }  // namespace memprof::views

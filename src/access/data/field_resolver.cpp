@@ -132,17 +132,4 @@ FoundField FieldResolver::find(const Access& access, const DataObject& object) {
   return {field, field->name, access.addr != 0 ? access.addr - within : 0, claim->evidence};
 }
 
-std::span<const FoundField> FieldResolver::find(Batch batch) {
-  for (std::size_t index = 0; index < batch.size(); ++index) {
-    const Access& access = batch[index];
-    const Question question{access.ip,       access.addr, access.clock, access.data_clock,
-                            access.data_src, access.pid,  access.event, access.mode};
-    if (question != asked_[index]) {
-      asked_[index] = question;
-      answers_[index] = find(access, objects_.find(access));
-    }
-  }
-  return std::span(answers_).first(batch.size());
-}
-
 }  // namespace memprof::access

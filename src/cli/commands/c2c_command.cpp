@@ -8,8 +8,8 @@
 #include "memprof/base/error.h"
 #include "memprof/views/c2c/document.h"
 #include "memprof/views/c2c/statistics.h"
+#include "open_recording.h"
 #include "option_values.h"
-#include "progress_line.h"
 
 namespace memprof::cli {
 namespace {
@@ -75,24 +75,12 @@ class C2cCommand final : public Command {
 
   int run(const std::vector<std::string>& /*operands*/, Context& context) override {
     shared_.check_paths();
-    ProgressLine progress(context);
-    access::Profile profile(shared_.input, progress.listener());
-    query::Analysis analysis(profile, shared_.symbol_search(context), shared_.workers());
-    query::Query query(analysis, shared_.filter);
+    OpenRecording recording(shared_, context);
+    query::Query& query = recording.query();
     const render::Format format = shared_.output.format();
-    const table::Document document =
+    recording.write(
         statistics_ ? c2c::make_statistics(query, c2c_.pair_lines, format == render::Format::kJson)
-                    : judge_lines(query, format);
-    const std::vector<std::string> warnings = shared_.warnings(analysis);
-    progress.end();
-    context.warn(warnings);
-    // JSON and CSV have no place for the sentences that say what is lost or unknown.
-    if (format != render::Format::kText) {
-      for (const std::string& sentence : document.header) {
-        context.note(sentence);
-      }
-    }
-    shared_.output.write(document, context);
+                    : judge_lines(query, format));
     return 0;
   }
 

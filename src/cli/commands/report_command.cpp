@@ -4,8 +4,8 @@
 #include "memprof/base/error.h"
 #include "memprof/views/layout.h"
 #include "memprof/views/report.h"
+#include "open_recording.h"
 #include "option_values.h"
-#include "progress_line.h"
 
 namespace memprof::cli {
 namespace {
@@ -56,32 +56,19 @@ class ReportCommand : public Command {
 
   int run(const std::vector<std::string>& /*operands*/, Context& context) override {
     shared_.check_paths();
-    report_.filter = shared_.filter;
     report_.limit = shared_.limit;
-    report_.for_people = shared_.output.format() == render::Format::kText;
+    report_.audience = shared_.output.audience();
     const ExportRequest request{shared_, report_, weight_, with_arguments_};
     check_export(request, context);
     check_layout_options();
-    if (render::is_export(shared_.output.format())) {
-      export_report(request, context);
-      return 0;
+    OpenRecording recording(shared_, context);
+    if (shared_.output.format().is_export()) {
+      export_report(request, recording, context);
+    } else if (shows_layouts()) {
+      recording.write(layouts(recording.query()));
+    } else {
+      recording.write(views::make_report(recording.query(), report_));
     }
-
-    ProgressLine progress(context);
-    access::Profile profile(shared_.input, progress.listener());
-    query::Analysis analysis(profile, shared_.symbol_search(context), shared_.workers());
-    const table::Document document =
-        shows_layouts() ? layouts(analysis) : views::make_report(analysis, report_);
-    const std::vector<std::string> warnings = shared_.warnings(analysis);
-    progress.end();
-    context.warn(warnings);
-    // JSON and CSV have no place for the sentences that say what is lost or unknown.
-    if (!report_.for_people) {
-      for (const std::string& sentence : document.header) {
-        context.note(sentence);
-      }
-    }
-    shared_.output.write(document, context);
     return 0;
   }
 
@@ -89,7 +76,7 @@ class ReportCommand : public Command {
   bool shows_layouts() const { return hottest_layouts_ || !layout_types_.empty(); }
 
   void check_layout_options() const {
-    if (shows_layouts() && render::is_export(shared_.output.format())) {
+    if (shows_layouts() && shared_.output.format().is_export()) {
       throw UsageError("a layout can be written as text, json or csv",
                        "--format html alone includes the layouts of the hottest structs");
     }
@@ -103,13 +90,11 @@ class ReportCommand : public Command {
     }
   }
 
-  table::Document layouts(query::Analysis& analysis) const {
-    views::LayoutOptions options{.types = layout_types_,
-                                 .filter = report_.filter,
-                                 .for_people = report_.for_people,
-                                 .verbose = report_.verbose};
+  table::Document layouts(query::Query& query) const {
+    views::LayoutOptions options{
+        .types = layout_types_, .audience = report_.audience, .verbose = report_.verbose};
     options.most_types = report_.limit.value_or(options.most_types);
-    return views::make_layouts(analysis, options);
+    return views::make_layouts(query, options);
   }
 
   AnalysisOptions shared_;

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "analysis_options.h"
-#include "memprof/views/stack_export.h"
+#include "memprof/views/stacks.h"
+#include "open_recording.h"
 
 // `report` in the formats html, pprof and folded.
 namespace memprof::cli {
@@ -18,6 +18,6 @@ struct ExportRequest {
 // Throws UsageError for options that the format has no use for, before anything is read.
 void check_export(const ExportRequest& request, const Context& context);
 // Throws Error.
-void export_report(ExportRequest request, const Context& context);
+void export_report(const ExportRequest& request, OpenRecording& recording, const Context& context);
 
 }  // namespace memprof::cli

@@ -6,8 +6,8 @@
 #include "commands.h"
 #include "memprof/base/error.h"
 #include "memprof/query/ranking.h"
-#include "memprof/views/listing.h"
-#include "progress_line.h"
+#include "memprof/views/script.h"
+#include "open_recording.h"
 
 namespace memprof::cli {
 namespace {
@@ -32,25 +32,21 @@ class ScriptCommand : public Command {
 
   int run(const std::vector<std::string>& /*operands*/, Context& context) override {
     shared_.check_paths();
-    ProgressLine progress(context);
-    access::Profile profile(shared_.input, progress.listener());
-    query::Analysis analysis(profile, shared_.symbol_search(context), shared_.workers());
-    shared_.output.deliver(context, [&](std::ostream& out) {
-      bool first = true;
-      const auto print = [&](const table::Table& rows) {
-        if (shared_.output.file().empty()) {
-          progress.end();
-        }
-        render::write_lines(out, rows, shared_.output.format(), std::exchange(first, false));
-        if (!out) {
-          throw file_error("write the samples", errno);
-        }
-      };
-      views::list_samples(analysis, shared_.filter, shared_.limit.value_or(query::kAllRows), print);
+    OpenRecording recording(shared_, context);
+    const Output& output = shared_.output;
+    output.deliver(context, [&](std::ostream& out) {
+      std::optional<render::LineWriter> writer;
+      views::list_samples(recording.query(), shared_.limit.value_or(query::kAllRows),
+                          output.audience(), [&](std::vector<table::CodedColumn> columns) {
+                            if (output.file().empty()) {
+                              recording.end_progress();
+                            }
+                            writer.emplace(out, output.format(), std::move(columns));
+                            return std::bind_front(&render::LineWriter::write, &*writer);
+                          });
+      writer->flush();
     });
-    const std::vector<std::string> warnings = shared_.warnings(analysis);
-    progress.end();
-    context.warn(warnings);
+    recording.finish();
     return 0;
   }
 

@@ -53,7 +53,7 @@ class Relay {
       buffer.starts.resize(scan_.block_size / sizeof(RecordHeader) + 1);
       buffer.offset = begin_ + block * scan_.block_size;
       buffer.filled = 0;
-      fill(buffer, scan_.block_size + kReadAhead);
+      fill(buffer, stopped_ ? 0 : scan_.block_size + kReadAhead);
       await_turn(block);
       samples = stopped_ ? 0 : walk(buffer);
     } catch (...) {
@@ -118,6 +118,10 @@ class Relay {
     }
     result_.end = buffer.offset + at;
     result_.sample_records += samples;
+    if (!stopped_ && result_.end < end_ && scan_.stops_at && scan_.stops_at(result_.end)) {
+      result_.was_stopped = true;
+      stopped_ = true;
+    }
     if (scan_.on_progress) {
       scan_.on_progress(result_.end - begin_, end_ - begin_);
     }
@@ -153,9 +157,9 @@ class Relay {
   const std::uint64_t end_;
   std::vector<Buffer> buffers_;
   std::atomic<std::uint32_t> turn_ = 0;  // the block that holds the baton
-  // These belong to whoever holds it.
+  // These are written by whoever holds it.
   ScanResult result_;
-  bool stopped_ = false;
+  std::atomic<bool> stopped_ = false;
 };
 
 }  // namespace

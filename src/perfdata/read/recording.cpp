@@ -130,7 +130,8 @@ ScanResult Recording::scan(const Scan& scan) const {
   const Description& description = contents_->description;
   const ScanResult result = scan_records(contents_->records, description.data, scan);
   const bool may_be_cut = description.is_pipe || description.cut || description.unfinished;
-  if (!may_be_cut && result.end != description.data.offset + description.data.size) {
+  if (!may_be_cut && !result.was_stopped &&
+      result.end != description.data.offset + description.data.size) {
     throw damage(result.end, "a record runs past the end of the data");
   }
   return result;
@@ -139,7 +140,7 @@ ScanResult Recording::scan(const Scan& scan) const {
 bool Recording::lacks_its_end(const ScanResult& scanned) const {
   const Description& description = contents_->description;
   return description.unfinished || description.cut ||
-         scanned.end != description.data.offset + description.data.size;
+         (!scanned.was_stopped && scanned.end != description.data.offset + description.data.size);
 }
 
 std::vector<std::string> Recording::warnings(const ScanResult& scanned) const {

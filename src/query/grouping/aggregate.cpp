@@ -6,6 +6,8 @@
 #include <memory>
 #include <utility>
 
+#include "grouping/burst_counter.h"
+
 namespace memprof::query {
 namespace {
 
@@ -13,165 +15,158 @@ using access::Access;
 using access::Batch;
 using access::kBatchSize;
 
-// All that one worker writes to while it goes over its share of the samples.
-class Worker {
+void histogram_bins(KeyReader& reader, Batch batch, Values out) {
+  std::ranges::transform(batch, out.begin(), [&](const Access& sample) {
+    return bin_of(reader.source(sample.data_src).level, sample.weight);
+  });
+}
+
+// As a key, so that the groupings of one pass share its values.
+constexpr SortKey kBinKey{"bin", "", ValueKind::kNumber, Needs::kNothing, histogram_bins, ""};
+
+// One worker's rows. It turns a batch into a column of integers for each key, packs those into a
+// few words for each sample, and adds them to its own GroupTable. No sample costs an allocation, a
+// string or a lock.
+class Grouper {
  public:
-  Worker(Analysis& analysis, SampleFilter sample_filter, std::span<const Grouping> groupings,
-         const EventTables& tables)
-      : reader_(analysis),
-        sample_filter_(std::move(sample_filter)),
-        groupings_(groupings),
-        events_(analysis.profile().events()),
-        tables_(tables),
-        has_ticks_(analysis.profile().has_ticks()),
-        has_only_ticks_(has_ticks_ && !analysis.profile().has_levels()),
-        not_waiting_(analysis.names().hint(std::string(kNotWaiting))) {
-    for (const Grouping& grouping : groupings) {
-      const KeyLayout layout(grouping.keys);
-      Grouped& grouped =
-          result_.groupings.emplace_back(Grouped{layout, GroupTable(layout.words(), has_ticks_)});
-      if (grouping.with_callers) {
-        grouped.callers.emplace(layout.words() + kPathWords, has_ticks_);
-      }
-      if (analysis.profile().has_bursts()) {
-        bursts_.emplace_back(layout.words(), kFewestTrustedSamples);
-      }
-      packed_.resize(std::max(packed_.size(), kBatchSize * layout.words()));
+  Grouper(const access::Profile& profile, std::shared_ptr<const Grouping> grouping)
+      : grouping_(std::move(grouping)),
+        events_(profile.events()),
+        has_ticks_(profile.has_ticks()),
+        has_only_ticks_(profile.has_only_ticks()),
+        layout_(grouping_->keys),
+        result_{layout_, GroupTable(layout_.words(), has_ticks_, grouping_->with_squares)},
+        packed_(kBatchSize * layout_.words()) {
+    if (grouping_->with_callers) {
+      result_.callers.emplace(layout_.words() + kPathWords, has_ticks_);
+    }
+    if (grouping_->with_histograms && profile.has_bursts()) {
+      bursts_.emplace(layout_.words(), kFewestTrustedSamples);
+    }
+    if (grouping_->make_last_extract) {
+      last_extract_ = grouping_->make_last_extract();
     }
   }
 
-  void add(std::span<Access> all) {
-    const std::size_t accesses = count_accesses(all);
-    result_.counts.not_memory += all.size() - accesses;
-    const std::span<Access> kept = sample_filter_.apply(reader_, all);
-    result_.filtered += accesses - count_accesses(kept);
-    const Batch ticks = has_ticks_ ? part_off_ticks(kept) : Batch();
-    for (std::size_t index = 0; index < kept.size(); ++index) {
-      bins_[index] = bin_of(reader_.source(kept[index].data_src).level, kept[index].weight);
+  void add(KeyReader& reader, Batch batch) {
+    if (grouping_->keeps) {
+      kept_.clear();
+      std::ranges::copy_if(batch, std::back_inserter(kept_), std::cref(grouping_->keeps));
+      batch = kept_;
     }
-    for (std::size_t index = 0; index < groupings_.size(); ++index) {
-      const Batch batch = groupings_[index].only_ticks ? ticks : kept;
-      Grouped& grouped = result_.groupings[index];
-      pack_keys(groupings_[index], grouped.layout, batch);
-      grouped.rows.add(packed_, batch, bins_);
-      if (grouped.callers) {
-        add_callers(grouped, batch);
-      }
-      if (!bursts_.empty()) {
-        add_bursts(grouped, batch, bursts_[index]);
+    pack_keys(reader, batch);
+    const GroupTable::Amounts amounts = amounts_of(batch);
+    result_.rows.add(packed_, batch, amounts, bins_of(reader, batch));
+    if (result_.callers) {
+      result_.callers->add(keys_with_callers(reader, batch), batch, amounts);
+    }
+    for (std::size_t index = 0; bursts_ && index < batch.size(); ++index) {
+      if (events_[batch[index].event].in_bursts) {
+        const auto key = std::span(packed_).subspan(index * layout_.words(), layout_.words());
+        bursts_->add(result_.rows, key, batch[index]);
       }
     }
   }
 
-  Aggregate& result() { return result_; }
-  // For each grouping, if the recording has bursts.
-  std::vector<BurstCounter>& bursts() { return bursts_; }
+  void merge(Grouper&& other) {
+    result_.rows.merge(std::move(other.result_.rows));
+    if (result_.callers) {
+      result_.callers->merge(std::move(*other.result_.callers));
+    }
+    if (bursts_) {
+      bursts_->merge(std::move(*other.bursts_));
+    }
+  }
+
+  Grouped finish() {
+    if (bursts_) {
+      result_.bursts = bursts_->counts(result_.rows);
+    }
+    return std::move(result_);
+  }
 
  private:
-  // Where ticks are the only samples, their table is one of accesses.
-  bool is_in_no_table(const Access& sample) const {
-    return has_only_ticks_ && !sample.is_on_access();
-  }
-
-  std::size_t count_accesses(Batch batch) const {
-    const auto is_left_out = [&](const Access& sample) { return is_in_no_table(sample); };
-    return batch.size() - (has_only_ticks_
-                               ? static_cast<std::size_t>(std::ranges::count_if(batch, is_left_out))
-                               : 0);
-  }
-
-  // Moves the ticks to the front, and gives them. The others have no part in the wait, but their
-  // own tables rank them as in a file with no ticks.
-  Batch part_off_ticks(std::span<Access> batch) const {
-    const auto others = std::ranges::partition(
-        batch, [&](const Access& sample) { return events_[sample.event].is_tick; });
-    for (Access& sample : others) {
-      const std::uint64_t period = events_[sample.event].in_bursts ? 1 : sample.period;
-      sample.amount = sample.weight * std::max<std::uint64_t>(period, 1);
+  void pack_keys(KeyReader& reader, Batch batch) {
+    const EventTables& events = grouping_->events;
+    std::ranges::fill(packed_, 0);
+    for (std::size_t index = 0; !events.tables.empty() && index < batch.size(); ++index) {
+      // Where ticks are the only samples, their table is one of accesses.
+      const bool is_in_no_table = has_only_ticks_ && !batch[index].is_on_access();
+      packed_[index * layout_.words()] =
+          is_in_no_table ? events.tables.size() : events.table_of_event[batch[index].event];
     }
-    return batch.first(batch.size() - others.size());
-  }
-
-  void add_bursts(const Grouped& grouped, Batch batch, BurstCounter& count) const {
-    const std::size_t words = grouped.layout.words();
-    for (std::size_t index = 0; index < batch.size(); ++index) {
-      if (events_[batch[index].event].in_bursts) {
-        count.add(grouped.rows, std::span(packed_).subspan(index * words, words), batch[index]);
+    const SortKeys& keys = layout_.keys();
+    for (std::size_t key = 0; key < keys.size(); ++key) {
+      if (last_extract_ && key + 1 == keys.size()) {
+        last_extract_(reader, batch, values_);
+        layout_.pack(key, std::span(values_).first(batch.size()), packed_);
+      } else if (grouping_->names_idle_ticks) {
+        layout_.pack(key, reader.values_or_not_waiting(*keys[key], batch), packed_);
+      } else {
+        layout_.pack(key, reader.values(*keys[key], batch), packed_);
       }
     }
   }
 
-  void pack_keys(const Grouping& grouping, const KeyLayout& layout, Batch batch) {
-    const std::size_t words = layout.words();
-    std::fill_n(packed_.begin(), batch.size() * words, 0);
-    for (std::size_t index = 0; index < batch.size(); ++index) {
-      packed_[index * words] = is_in_no_table(batch[index])
-                                   ? tables_.tables.size()
-                                   : tables_.table_of_event[batch[index].event];
+  GroupTable::Amounts amounts_of(Batch batch) {
+    if (grouping_->amount_of) {
+      std::ranges::transform(batch, amounts_.begin(), std::cref(grouping_->amount_of));
+    } else if (!has_ticks_) {
+      std::ranges::transform(batch, amounts_.begin(), &Access::amount);
+    } else {
+      // Accesses have no part in the wait, but their own tables rank them as in a file with none.
+      std::ranges::transform(batch, amounts_.begin(), [&](const Access& sample) {
+        if (events_[sample.event].is_tick) {
+          return sample.amount;
+        }
+        return events_[sample.event].in_bursts ? sample.weight : sample.scaled_latency();
+      });
     }
-    for (std::size_t key = 0; key < layout.keys().size(); ++key) {
-      const SortKey& sort_key = *layout.keys()[key];
-      sort_key.extract(reader_, batch, values_);
-      if (grouping.names_idle_ticks && sort_key.timer_cannot_know() &&
-          sort_key.kind == ValueKind::kName) {
-        name_idle_ticks(batch);
-      }
-      layout.pack(key, std::span(values_).first(batch.size()), packed_);
-    }
+    return std::span(amounts_).first(batch.size());
   }
 
-  void name_idle_ticks(Batch batch) {
-    for (std::size_t index = 0; index < batch.size(); ++index) {
-      if (values_[index] == access::kNoName && events_[batch[index].event].is_tick &&
-          batch[index].cause == access::Cause::kNone) {
-        values_[index] = not_waiting_;
-      }
+  std::span<const Bin> bins_of(KeyReader& reader, Batch batch) {
+    if (!grouping_->with_histograms) {
+      return {};
     }
+    std::ranges::transform(reader.values(kBinKey, batch), bins_.begin(),
+                           [](std::uint64_t bin) { return static_cast<Bin>(bin); });
+    return std::span(bins_).first(batch.size());
   }
 
-  void add_callers(Grouped& grouped, Batch batch) {
+  GroupTable::Key keys_with_callers(KeyReader& reader, Batch batch) {
     // Under a row that does not name the sampled function, a path starts with it.
-    const bool with_leaf = std::ranges::none_of(grouped.layout.keys(), &SortKey::names_function);
+    const bool with_leaf = std::ranges::none_of(layout_.keys(), &SortKey::names_function);
     if (with_leaf) {
-      reader_.resolver().code_names(access::Resolver::CodeName::kFunction, batch, values_);
+      reader.resolver().code_names(access::Resolver::CodeName::kFunction, batch, values_);
     }
-    const std::size_t words = grouped.layout.words();
+    const std::size_t words = layout_.words();
     with_paths_.resize(batch.size() * (words + kPathWords));
     auto out = with_paths_.begin();
     for (std::size_t index = 0; index < batch.size(); ++index) {
       std::array<access::NameId, kPathLength> path{static_cast<access::NameId>(values_[index])};
-      reader_.resolver().callers(batch[index], std::span(path).subspan(with_leaf ? 1 : 0));
+      reader.resolver().callers(batch[index], std::span(path).subspan(with_leaf ? 1 : 0));
       out = std::copy_n(&packed_[index * words], words, out);
       out = std::ranges::copy(std::bit_cast<std::array<std::uint64_t, kPathWords>>(path), out).out;
     }
-    grouped.callers->add(with_paths_, batch, {});
+    return with_paths_;
   }
 
-  KeyReader reader_;
-  SampleFilter sample_filter_;
-  std::span<const Grouping> groupings_;
+  std::shared_ptr<const Grouping> grouping_;
   std::span<const access::EventTraits> events_;
-  const EventTables& tables_;
   bool has_ticks_;
   bool has_only_ticks_;
-  access::NameId not_waiting_;
-  Aggregate result_;
-  std::vector<BurstCounter> bursts_;
+  KeyLayout layout_;
+  Grouped result_;
+  std::optional<BurstCounter> bursts_;
+  Grouping::Extract last_extract_;
+  std::vector<Access> kept_;
   std::array<Bin, kBatchSize> bins_{};
   std::array<std::uint64_t, kBatchSize> values_{};
+  std::array<std::uint64_t, kBatchSize> amounts_{};
   std::vector<std::uint64_t> packed_;
   std::vector<std::uint64_t> with_paths_;
 };
-
-Needs needs_of(const Filter& filter, std::span<const Grouping> groupings) {
-  Needs needs = filter.needs();
-  for (const Grouping& grouping : groupings) {
-    for (const SortKey* key : grouping.keys) {
-      needs = std::max(needs, grouping.with_callers ? Needs::kHistory : key->needs);
-    }
-  }
-  return needs;
-}
 
 }  // namespace
 
@@ -179,7 +174,7 @@ KeyLayout::KeyLayout(SortKeys keys) : keys_(std::move(keys)) {
   std::optional<std::size_t> half_used = 0;  // by the table's number
   for (const SortKey* key : keys_) {
     if (!key->fits_32_bits()) {
-      places_.push_back({words_++, 0});
+      places_.push_back({words_++, 0, UINT64_MAX});
     } else if (half_used) {
       places_.push_back({*std::exchange(half_used, std::nullopt), 32});
     } else {
@@ -189,64 +184,24 @@ KeyLayout::KeyLayout(SortKeys keys) : keys_(std::move(keys)) {
   }
 }
 
-std::uint64_t KeyLayout::value(GroupTable::Key key, std::size_t index) const {
-  const std::uint64_t shifted = key[places_[index].word] >> places_[index].shift;
-  return keys_[index]->fits_32_bits() ? static_cast<std::uint32_t>(shifted) : shifted;
-}
-
 void KeyLayout::pack(std::size_t index, std::span<const std::uint64_t> values,
                      std::span<std::uint64_t> packed) const {
-  const auto [word, shift] = places_[index];
+  const auto [word, shift, mask] = places_[index];
   const std::size_t words = words_;
   for (std::size_t sample = 0; sample < values.size(); ++sample) {
     packed[sample * words + word] |= values[sample] << shift;
   }
 }
 
-Aggregate aggregate(Analysis& analysis, const Filter& filter, std::span<const Grouping> groupings,
-                    const EventTables& events) {
-  analysis.profile().keep_every_tick();
-  analysis.prepare(needs_of(filter, groupings));
-  const SampleFilter sample_filter(filter, analysis);
-  // Each is made by its own thread, so that no two share a cache line.
-  std::vector<std::unique_ptr<Worker>> workers(analysis.workers());
-  const auto worker_at = [&](unsigned index) -> Worker& {
-    if (!workers[index]) {
-      workers[index] = std::make_unique<Worker>(analysis, sample_filter, groupings, events);
-    }
-    return *workers[index];
-  };
-  const access::SampleCounts counts = analysis.profile().for_each_batch(
-      analysis.workers(),
-      [&](unsigned index, std::span<Access> batch) { worker_at(index).add(batch); });
-
-  Aggregate total = std::move(worker_at(0).result());
-  std::vector<BurstCounter> bursts = std::move(worker_at(0).bursts());
-  const std::uint64_t first_not_memory = std::exchange(total.counts, counts).not_memory;
-  total.counts.not_memory += first_not_memory;
-  workers.front().reset();
-  std::erase(workers, nullptr);
-  for (const auto& worker : workers) {
-    total.counts.not_memory += worker->result().counts.not_memory;
-    total.filtered += worker->result().filtered;
+void group(Query& query, Grouping grouping, std::function<void(Grouped)> then) {
+  Wants wants{grouping.with_callers ? Needs::kHistory : Needs::kNothing, grouping.every_tick};
+  for (const SortKey* key : grouping.keys) {
+    wants.needs = std::max(wants.needs, key->needs);
   }
-  parallel_for(groupings.size(), analysis.workers(), [&](unsigned /*worker*/, std::size_t index) {
-    Grouped& into = total.groupings[index];
-    for (const auto& worker : workers) {
-      Grouped& from = worker->result().groupings[index];
-      into.rows.merge(std::move(from.rows));
-      if (into.callers) {
-        into.callers->merge(std::move(*from.callers));
-      }
-      if (!bursts.empty()) {
-        bursts[index].merge(std::move(worker->bursts()[index]));
-      }
-    }
-    if (!bursts.empty()) {
-      into.bursts = bursts[index].counts(into.rows);
-    }
-  });
-  return total;
+  const auto shared = std::make_shared<const Grouping>(std::move(grouping));
+  query.collect(
+      wants, [&query, shared] { return Grouper(query.profile(), shared); },
+      [then = std::move(then)](Grouper merged) { then(merged.finish()); });
 }
 
 }  // namespace memprof::query

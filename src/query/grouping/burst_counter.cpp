@@ -1,4 +1,4 @@
-#include "memprof/query/burst_counter.h"
+#include "grouping/burst_counter.h"
 
 namespace memprof::query {
 
@@ -15,7 +15,7 @@ void BurstCounter::add(const GroupTable& rows, GroupTable::Key key, const access
   key_.assign(key.begin(), key.end());
   key_.insert(key_.end(), {sample.time, std::uint64_t{sample.tid} << 1 | timed});
   if (!bursts_.find(key_)) {
-    bursts_.add(key_, {&sample, 1}, {});
+    bursts_.add(key_, {&sample, 1}, {&sample.amount, 1});
     ++kept;
   }
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "memprof/base/error.h"
+#include "memprof/base/invariant.h"
 #include "memprof/base/memo.h"
 
 namespace memprof::query {
@@ -43,9 +44,10 @@ void RowSums::add(const RowSums& other) {
   wait.add(other.wait);
 }
 
-GroupTable::GroupTable(std::size_t key_words, bool sums_waits)
+GroupTable::GroupTable(std::size_t key_words, bool sums_waits, bool sums_squares)
     : key_words_(key_words),
       sums_waits_(sums_waits),
+      sums_squares_(sums_squares),
       slots_(1U << kFirstSlotBits),
       shift_(32 - kFirstSlotBits) {}
 
@@ -142,26 +144,31 @@ void GroupTable::keep_amounts() {
 }
 
 // Call it before the weights are added.
-void GroupTable::add_amounts(std::span<const std::uint32_t> rows, access::Batch batch) {
+void GroupTable::add_amounts(std::span<const std::uint32_t> rows, access::Batch batch,
+                             Amounts amounts) {
   for (std::size_t index = 0; period_ == 0 && index < batch.size(); ++index) {
-    const access::Access& sample = batch[index];
-    period_ = sample.weight == 0 ? 0 : std::max<std::uint64_t>(sample.amount / sample.weight, 1);
+    const std::uint64_t weight = batch[index].weight;
+    period_ = weight == 0 ? 0 : std::max<std::uint64_t>(amounts[index] / weight, 1);
   }
-  const auto keeps_rule = [&](const access::Access& sample) {
-    return sample.amount == sample.weight * period_;
-  };
-  if (amounts_ || !std::ranges::all_of(batch, keeps_rule)) {
+  const auto by_rule = [&](const access::Access& sample) { return sample.weight * period_; };
+  if (amounts_ || !std::ranges::equal(batch, amounts, {}, by_rule)) {
     keep_amounts();
     for (std::size_t index = 0; index < batch.size(); ++index) {
-      (*amounts_)[rows[index]] += batch[index].amount;
+      (*amounts_)[rows[index]] += amounts[index];
     }
+  }
+  for (std::size_t index = 0; sums_squares_ && index < batch.size(); ++index) {
+    squares_.resize(size_);
+    squares_[rows[index]] += Wide{amounts[index]} * amounts[index];
   }
 }
 
-void GroupTable::add(Key keys, access::Batch batch, std::span<const Bin> bins) {
+void GroupTable::add(Key keys, access::Batch batch, Amounts amounts, std::span<const Bin> bins) {
+  invariant(batch.size() <= kBatchSize && amounts.size() == batch.size() && merged_bins_.empty());
   std::array<std::uint32_t, kBatchSize> found;
   find_or_add_rows(keys, key_words_, std::span(found).first(batch.size()));
-  add_amounts(found, batch);
+  add_amounts(found, batch, amounts);
+
   std::uint64_t* const rows = rows_.data();
   const std::size_t row_words = stride();
   // Each sample is written to both, and kept in one: a branch here could not be predicted.
@@ -189,6 +196,7 @@ void GroupTable::add(Key keys, access::Batch batch, std::span<const Bin> bins) {
 }
 
 void GroupTable::merge(GroupTable other) {
+  invariant(other.key_words_ == key_words_ && other.merged_bins_.empty());
   other.slots_ = std::vector<Slot>();
   if (other.amounts_ || (other.period_ != 0 && period_ != 0 && other.period_ != period_)) {
     keep_amounts();
@@ -210,6 +218,10 @@ void GroupTable::merge(GroupTable other) {
     for (std::uint32_t row = 0; row < other.size_; ++row) {
       (*amounts_)[merged[row]] += other.amount(row);
     }
+  }
+  for (std::uint32_t row = 0; row < other.squares_.size(); ++row) {
+    squares_.resize(size_);
+    squares_[merged[row]] += other.squares_[row];
   }
   for (std::uint32_t row = 0; row < other.wait_places_.size(); ++row) {
     if (const access::WaitSum* const wait = other.wait(row)) {

@@ -44,17 +44,17 @@ std::string typed_share(std::uint64_t part, std::uint64_t whole) {
 }  // namespace
 
 void field_names(KeyReader& reader, access::Batch batch, Values out) {
-  std::ranges::transform(reader.fields().find(batch), out.begin(), &FoundField::name);
+  std::ranges::transform(reader.fields_of(batch), out.begin(), &FoundField::name);
 }
 
 void type_names(KeyReader& reader, access::Batch batch, Values out) {
-  std::ranges::transform(reader.fields().find(batch), out.begin(), [](const FoundField& found) {
+  std::ranges::transform(reader.fields_of(batch), out.begin(), [](const FoundField& found) {
     return found.field != nullptr ? found.field->type_name : access::kNoName;
   });
 }
 
 void type_offsets(KeyReader& reader, access::Batch batch, Values out) {
-  std::ranges::transform(reader.fields().find(batch), out.begin(), [](const FoundField& found) {
+  std::ranges::transform(reader.fields_of(batch), out.begin(), [](const FoundField& found) {
     return found.field != nullptr ? found.field->typeoff : found.name;
   });
 }
@@ -69,14 +69,13 @@ std::size_t TypingCounts::outcome_of(const FoundField& found) {
 }
 
 void TypingCounts::outcomes(KeyReader& reader, access::Batch batch, Values out) {
-  std::ranges::transform(reader.fields().find(batch), out.begin(), outcome_of);
+  std::ranges::transform(reader.fields_of(batch), out.begin(), outcome_of);
 }
 
-std::optional<Grouping> TypingCounts::grouping_for(const SortKeys& keys) {
+const SortKey& TypingCounts::key() {
   static constexpr SortKey kOutcome{"typing",        "",       ValueKind::kNumber,
                                     Needs::kHistory, outcomes, ""};
-  const bool needs_types = std::ranges::count(keys, Topic::kType, &SortKey::topic) != 0;
-  return needs_types ? std::optional(Grouping{{&kOutcome}}) : std::nullopt;
+  return kOutcome;
 }
 
 TypingCounts::TypingCounts(const Grouped& grouped, std::span<const access::EventTraits> tables) {
@@ -92,14 +91,14 @@ void TypingCounts::add(const TypingCounts& other) {
   std::ranges::transform(samples_, other.samples_, samples_.begin(), std::plus());
 }
 
-void TypingCounts::describe(table::Document& document) const {
+std::optional<table::Caveat> TypingCounts::describe(std::vector<table::Field>& fields) const {
   const std::uint64_t all = std::reduce(samples_.begin(), samples_.end());
   const std::uint64_t named = std::reduce(samples_.begin(), samples_.begin() + kSourcesOfFields);
   std::vector<std::string> sources;
   std::vector<std::string> rest;
   for (std::size_t index = 0; index < kOutcomes; ++index) {
     const TypingOutcome& outcome = kTypingOutcomes.at(index);
-    document.fields.push_back({fmt::format("typing.{}", outcome.key), samples_.at(index)});
+    fields.push_back({fmt::format("typing.{}", outcome.key), samples_.at(index)});
     if (samples_.at(index) != 0) {
       const bool is_source = index < kSourcesOfFields;
       (is_source ? sources : rest)
@@ -108,12 +107,12 @@ void TypingCounts::describe(table::Document& document) const {
     }
   }
   if (samples_[kOfUnknownType] == all) {
-    return;  // the keys' own sentence says why
+    return std::nullopt;  // the keys' own sentence says why
   }
-  document.header.push_back(fmt::format("The field is known for {} of the samples{}{}.{}{}{}",
+  return table::Caveat{"typed_share", table::Severity::kNote, fmt::format("The field is known for {} of the samples{}{}.{}{}{}",
                                         typed_share(named, all), sources.empty() ? "" : ": ",
                                         fmt::join(sources, ", "), rest.empty() ? "" : " ",
-                                        fmt::join(rest, "; "), rest.empty() ? "" : "."));
+                                        fmt::join(rest, "; "), rest.empty() ? "" : ".")};
 }
 
 }  // namespace memprof::query

@@ -7,7 +7,9 @@
 
 #include "keys/key_words.h"
 #include "memprof/base/error.h"
+#include "memprof/base/invariant.h"
 #include "memprof/base/text.h"
+#include "memprof/query/time_ranges.h"
 #include "memprof/query/field_keys.h"
 
 namespace memprof::query {
@@ -170,24 +172,6 @@ constexpr SortKey kObjectWithSite{
     "object",     "Object", kName, kHistory, object_names<Naming::kObjectAndSite>,
     kNoAddresses, kObject};
 
-const SortKey& find_sort_key(std::string_view typed) {
-  const std::string name = to_lower(typed) == "symbol" ? "sym" : to_lower(typed);
-  if (const auto* const key = std::ranges::find(kSortKeys, name, &SortKey::name);
-      key != kSortKeys.end()) {
-    return *key;
-  }
-  std::vector<std::string> names;
-  std::ranges::transform(kSortKeys, std::back_inserter(names),
-                         [](const SortKey& key) { return std::string(key.name); });
-  const std::vector<std::string> meant = keys_meant_by(name, names);
-  throw UsageError(
-      fmt::format("there is no sort key '{}'", typed),
-      fmt::format(
-          "{}the keys are {}",
-          meant.empty() ? "" : fmt::format("did you mean '{}'? ", fmt::join(meant, "' or '")),
-          fmt::join(names, ", ")));
-}
-
 // As perf writes them: "4K", "2M".
 std::string page_size_text(std::uint64_t bytes) {
   std::string_view units = "BKMG";
@@ -234,12 +218,52 @@ table::Cell SortKey::cell(std::uint64_t value, const access::NamePool& names) co
   return table::Hex{value};
 }
 
+std::uint64_t SortKey::parse(std::string_view text) const {
+  invariant(kind != kName);
+  std::optional<std::uint64_t> value = parse_unsigned(text);
+  if (kind == kSize && !value) {
+    for (std::uint64_t bytes = 1; bytes != 0; bytes *= 2) {
+      value = to_lower(page_size_text(bytes)) == to_lower(text) ? bytes : value;
+    }
+  } else if (kind == kTime) {
+    value = parse_seconds(text);
+  } else if (kind == kId && value >= abi::kAbsent) {
+    value.reset();
+  }
+  if (!value) {
+    throw UsageError(fmt::format("{} cannot be '{}'", name, text),
+                     fmt::format("give it as 'memprof report --sort={}' shows it", name));
+  }
+  if (kind == kTime) {
+    return *value - *value % kTimeSliceNs + 1;
+  }
+  return kind == kId ? *value + 1 : *value;
+}
+
 std::span<const SortKey> all_sort_keys() { return kSortKeys; }
+
+const SortKey& sort_key(std::string_view typed) {
+  const std::string name = to_lower(typed) == "symbol" ? "sym" : to_lower(typed);
+  if (const auto* const key = std::ranges::find(kSortKeys, name, &SortKey::name);
+      key != kSortKeys.end()) {
+    return *key;
+  }
+  std::vector<std::string> names;
+  std::ranges::transform(kSortKeys, std::back_inserter(names),
+                         [](const SortKey& key) { return std::string(key.name); });
+  const std::vector<std::string> meant = keys_meant_by(name, names);
+  throw UsageError(
+      fmt::format("there is no sort key '{}'", typed),
+      fmt::format(
+          "{}the keys are {}",
+          meant.empty() ? "" : fmt::format("did you mean '{}'? ", fmt::join(meant, "' or '")),
+          fmt::join(names, ", ")));
+}
 
 SortKeys parse_sort_keys(std::string_view list) {
   SortKeys keys;
   for (const std::string_view name : split(list, ',')) {
-    const SortKey* const key = &find_sort_key(name);
+    const SortKey* const key = &sort_key(name);
     if (std::ranges::find(keys, key) == keys.end()) {
       keys.push_back(key);
     }

@@ -2,9 +2,9 @@
 #include <ostream>
 
 #include "blocks.h"
+#include "formats.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
-#include "memprof/render/exports.h"
 #include "page_files.h"
 
 namespace memprof::render {

@@ -225,8 +225,6 @@ class Comparer {
 
 Comparison compare(query::Analysis& before, query::Analysis& after, const Options& options) {
   require_comparable(before.profile(), after.profile());
-  before.profile().keep_every_tick();
-  after.profile().keep_every_tick();
   return Comparer(before, after, common_unit(before, after, options.keys), options).run();
 }
 

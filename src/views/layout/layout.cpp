@@ -7,7 +7,7 @@
 #include "layout/layout_table.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
-#include "words/commentary.h"
+#include "summary/commentary.h"
 
 namespace memprof::views {
 namespace {
@@ -92,8 +92,9 @@ std::vector<std::string> layout_notes(const access::Profile& profile,
                                       const std::vector<table::Table>& tables) {
   const auto has_column = [&](std::string_view key) {
     return std::ranges::any_of(tables, [&](const table::Table& table) {
-      const auto column = std::ranges::find(table.columns, key, &table::Column::key);
-      return column != table.columns.end() && !column->title.empty();
+      return std::ranges::any_of(table.columns, [&](const table::Column& column) {
+        return column.key == key && !column.title.empty() && column.audience == Audience::kPeople;
+      });
     });
   };
   std::vector<std::string> notes;
@@ -116,27 +117,42 @@ std::vector<std::string> layout_notes(const access::Profile& profile,
 
 }  // namespace
 
-table::Document make_layouts(Analysis& analysis, const LayoutOptions& options) {
-  const TypeUsages usages = gather_type_usages(analysis, options.filter);
-  table::Document document{.tables_key = "types"};
+table::Document layout_document(const Query& query, const TypeUsages& usages,
+                                const LayoutOptions& options) {
+  table::Document document{.fields = report_fields(query), .tables_key = "types"};
   for (const TypeUsage* const usage : choose_types(usages, options)) {
-    document.tables.push_back(layout_table(*usage, usages, options));
+    document.tables.push_back(layout_table(*usage, usages, options.verbose));
   }
-  const access::Profile& profile = analysis.profile();
-  const query::Aggregate counts{.counts = usages.sample_counts, .filtered = usages.filtered};
-  document.fields = report_fields(profile, counts);
+  table::Caveats& caveats = document.caveats.emplace();
+  if (const auto typing = usages.typing.describe(document.fields)) {
+    caveats.push_back(*typing);
+  }
+  if (document.tables.empty() && usages.all.is_seen()) {
+    caveats.push_back({"no_structs", table::Severity::kWarning,
+                       "No sample is known to be in a struct. Types come from debug info: build "
+                       "with -g, or install debug symbols."});
+  }
+  document.header = caveats::texts_of(caveats);
+  document.notes = layout_notes(query.profile(), document.tables);
+  return document;
+}
+
+table::Document make_layouts(Query& query, const LayoutOptions& options) {
+  TypeUsages usages;
+  collect_type_usages(query, usages);
+  query.run();
+  table::Document document = layout_document(query, usages, options);
   const Findings findings{.samples = usages.all.samples,
                           .has_latency = usages.all.weight != 0,
                           .wait = usages.wait,
-                          .lacks_ticks = profile.has_ticks() && usages.wait.ticks == 0};
-  document.header = report_header(profile, counts, findings, options.for_people && options.verbose);
-  usages.typing.describe(document);
-  if (document.tables.empty() && usages.all.is_seen()) {
-    document.header.emplace_back(
-        "No sample is known to be in a struct. Types come from debug info: build with -g, or "
-        "install debug symbols.");
+                          .lacks_ticks = query.profile().has_ticks() && usages.wait.ticks == 0};
+  const table::Caveats of_recording = report_caveats(query, findings);
+  document.caveats->insert(document.caveats->begin(), of_recording.begin(), of_recording.end());
+  document.header = caveats::texts_of(*document.caveats);
+  if (options.audience == Audience::kPeople && options.verbose) {
+    const std::vector<std::string> method = method_sentences(query, findings);
+    document.header.insert(document.header.begin(), method.begin(), method.end());
   }
-  document.notes = layout_notes(profile, document.tables);
   return document;
 }
 

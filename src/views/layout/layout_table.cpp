@@ -24,33 +24,20 @@ constexpr auto kPartKinds =
 
 class LayoutTableMaker {
  public:
-  LayoutTableMaker(const TypeUsage& usage, const TypeUsages& usages, const LayoutOptions& options)
+  LayoutTableMaker(const TypeUsage& usage, const TypeUsages& usages, bool verbose)
       : usage_(usage),
         usages_(usages),
-        for_people_(options.for_people),
-        is_verbose_(options.verbose),
+        is_verbose_(verbose),
         layout_(usage, usages) {}
 
   table::Table make() {
-    if (for_people_) {
-      add_place_columns();
-      if (has_wait()) {
-        add_wait_columns();
-      }
-      add_count_columns();
-      if (has_latency() && (is_verbose_ || !has_wait())) {
-        add_latency_columns();
-      }
-      add_counted({"", "Heat"}, [this](const PartFacts& facts) { return heat_bar(facts); });
-      add_name_columns();
-    } else {
-      add_name_columns();
-      add_place_columns();
-      add_count_columns();
-      add_latency_columns();
-      add_wait_columns();
-    }
-    table_.set_rows(rows());
+    add_name_columns();
+    add_place_columns();
+    add_wait_columns();
+    add_count_columns();
+    add_latency_columns();
+    add_counted({"", "Heat"}, [this](const PartFacts& facts) { return heat_bar(facts); });
+    add_rows();
     table_.key = "fields";
     table_.title = layout_.title();
     table_.footer = layout_.footer();
@@ -73,29 +60,36 @@ class LayoutTableMaker {
     makers_.push_back(std::move(cell));
   }
 
-  // An address does not single out one member of a union, and an untouched hole needs no zeros.
-  void add_counted(table::Column column, const MakeCell& cell) {
-    add(std::move(column), [this, cell](const PartFacts& facts) {
-      const bool is_blank = facts.part.kind == LayoutPart::Kind::kChoice ||
-                            (for_people_ && facts.part.kind == LayoutPart::Kind::kHole &&
-                             !facts.counts.cost.is_seen());
-      return is_blank ? Cell() : cell(facts);
-    });
+  // An address does not single out one member of a union, and people need no zeros in a hole.
+  void add_counted(const table::Column& column, const MakeCell& cell) {
+    for (const Audience audience : {Audience::kPrograms, Audience::kPeople}) {
+      if (column.audience != Audience::kAll && column.audience != audience) {
+        continue;
+      }
+      add(only_for(audience, column), [audience, cell](const PartFacts& facts) {
+        const bool is_unseen_hole =
+            facts.part.kind == LayoutPart::Kind::kHole && !facts.counts.cost.is_seen();
+        const bool is_blank = facts.part.kind == LayoutPart::Kind::kChoice ||
+                              (audience == Audience::kPeople && is_unseen_hole);
+        return is_blank ? Cell() : cell(facts);
+      });
+    }
   }
 
+  // Dividers count on this order.
   void add_name_columns() {
-    name_column_ = table_.columns.size();
-    add({"field", "Field", Fit::kSymbol}, [this](const PartFacts& facts) -> Cell {
+    const table::Column field = table::key_column({"field", "Field", Fit::kSymbol});
+    add(only_for(Audience::kPrograms, field), [](const PartFacts& facts) {
+      return facts.part.kind == LayoutPart::Kind::kHole ? Cell() : facts.part.name;
+    });
+    add(only_for(Audience::kPeople, field), [](const PartFacts& facts) {
       const LayoutPart& part = facts.part;
-      if (!for_people_) {
-        return part.kind == LayoutPart::Kind::kHole ? Cell() : part.name;
-      }
       return fmt::format("{}{}{}", part.kind >= LayoutPart::Kind::kElement ? "  " : "", part.name,
                          part.bits != 0 ? fmt::format(":{}", part.bits) : "");
     });
-    add({"field_type", "Type", Fit::kSymbol},
+    add(table::key_column({"field_type", "Type", Fit::kSymbol}),
         [](const PartFacts& facts) { return facts.part.type.empty() ? Cell() : facts.part.type; });
-    add({"kind", ""}, [](const PartFacts& facts) {
+    add(table::key_column({"kind", ""}), [](const PartFacts& facts) {
       return std::string(kPartKinds.at(static_cast<std::size_t>(facts.part.kind)));
     });
   }
@@ -143,39 +137,44 @@ class LayoutTableMaker {
   }
 
   void add_wait_columns() {
-    add_counted(wait_column(usages_.measure), [this](const PartFacts& facts) {
+    const auto of_wait = [&](table::Column column) {
+      column.ends_csv = true;
+      return only_for(has_wait() ? Audience::kAll : Audience::kPrograms, std::move(column));
+    };
+    add_counted(of_wait(wait_column(usages_.measure)), [this](const PartFacts& facts) {
       return has_wait() ? Cell(facts.counts.cost.amount) : Cell();
     });
-    add_counted({"wait_share", "Share", Fit::kNumber, "", 1}, [this](const PartFacts& facts) {
+    add_counted(of_wait({"wait_share", "Share", Fit::kNumber, "", 1}), [this](auto& facts) {
       return has_wait() ? table::Share{share_of_amount(facts)} : Cell();
     });
-    add_counted({"cause", knows_a_cause(usages_.wait) ? "Cause" : ""}, [this](auto& facts) -> Cell {
+    add_counted(only_for(Audience::kPrograms, of_wait({"cause"})), [](const PartFacts& facts) {
       const access::WaitSum& wait = facts.counts.wait;
-      if (wait.wait_ns == 0) {
-        return {};
-      }
-      return for_people_ ? cause_text(wait) : std::string(name_of(wait.largest_cause()).key);
+      return wait.wait_ns == 0 ? Cell() : std::string(name_of(wait.largest_cause()).key);
     });
+    if (has_wait()) {
+      const table::Column cause{"cause", knows_a_cause(usages_.wait) ? "Cause" : ""};
+      add_counted(only_for(Audience::kPeople, cause), [](const PartFacts& facts) {
+        return facts.counts.wait.wait_ns == 0 ? Cell() : cause_text(facts.counts.wait);
+      });
+    }
   }
 
   void add_latency_columns() {
-    add_counted({"latency_share", "Latency%", Fit::kNumber, "", 1}, [this](auto& facts) {
+    const bool is_read = has_latency() && (is_verbose_ || !has_wait());
+    const auto add_latency = [&](table::Column column, const MakeCell& cell) {
+      add_counted(only_for(is_read ? Audience::kAll : Audience::kPrograms, std::move(column)), cell);
+    };
+    add_latency({"latency_share", "Latency%", Fit::kNumber, "", 1}, [this](auto& facts) {
       return share_cell(facts.counts.cost.scaled_latency, usage_.cost.scaled_latency);
     });
-    add_counted({"mean_latency", "Mean", Fit::kNumber, "", 0}, [](auto& facts) {
-      const std::uint64_t measured = facts.counts.distribution.measured();
-      return measured != 0 ? std::round(10 * ratio_of(facts.counts.cost.weight, measured)) / 10
-                           : Cell();
+    add_latency({"mean_latency", "Mean", Fit::kNumber, "", 0}, [](auto& facts) {
+      return mean_cell(facts.counts.distribution, facts.counts.cost.weight);
     });
     for (const unsigned percent : {50U, 99U}) {
-      add_counted(
-          {fmt::format("p{}_latency", percent), fmt::format("p{}", percent), Fit::kOptional},
-          [percent](const PartFacts& facts) {
-            const query::Distribution& latencies = facts.counts.distribution;
-            const auto latency = latencies.measured() == 1 ? facts.counts.cost.weight
-                                                           : latencies.percentile(percent);
-            return latency ? Cell(*latency) : Cell();
-          });
+      add_latency({fmt::format("p{}_latency", percent), fmt::format("p{}", percent), Fit::kOptional},
+                  [percent](const PartFacts& facts) {
+                    return percentile_cell(facts.counts.distribution, facts.counts.cost.weight, percent);
+                  });
     }
   }
 
@@ -187,47 +186,45 @@ class LayoutTableMaker {
     return length == 0 && facts.is_touched() ? "." : std::string(length, '#');
   }
 
-  table::Row boundary_row(std::uint64_t line, bool is_inside_member) const {
-    table::Row row{std::vector<Cell>(makers_.size())};
-    row.cells[name_column_] =
-        fmt::format("-- line {}{} --", line, is_inside_member ? ", begun above" : "");
-    row.cells[name_column_ + 2] = std::string("line");
+  table::Row divider(std::uint64_t line, bool is_inside_member) const {
+    table::Row row{{Cell(), fmt::format("-- line {}{} --", line, is_inside_member ? ", begun above" : ""),
+                    Cell(), std::string("line")}};
+    row.cells.resize(makers_.size());
     return row;
   }
 
-  std::vector<table::Row> rows() const {
+  void add_rows() {
     std::vector<table::Row> rows;
     std::uint64_t line = 0;
     for (const PartFacts& facts : layout_.parts()) {
       const LayoutPart& part = facts.part;
-      if (for_people_ && part.kind <= LayoutPart::Kind::kHole &&
-          layout_.line_of(part.offset) > line) {
+      if (part.kind <= LayoutPart::Kind::kHole && layout_.line_of(part.offset) > line) {
         line = layout_.line_of(part.offset);
-        rows.push_back(boundary_row(line, layout_.line_of(part.offset - 1) == line));
+        table_.dividers[rows.size()] = divider(line, layout_.line_of(part.offset - 1) == line);
       }
       table::Row& row = rows.emplace_back();
       for (const MakeCell& make : makers_) {
         row.cells.push_back(make(facts));
       }
     }
-    return rows;
+    table_.set_rows(std::move(rows));
   }
 
   const TypeUsage& usage_;
   const TypeUsages& usages_;
-  bool for_people_;
+  
   bool is_verbose_;
   LayoutFacts layout_;
   table::Table table_;
   std::vector<MakeCell> makers_;
-  std::size_t name_column_ = 0;  // the type and the kind follow it
+  
 };
 
 }  // namespace
 
 table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages,
-                          const LayoutOptions& options) {
-  return LayoutTableMaker(usage, usages, options).make();
+                          bool verbose) {
+  return LayoutTableMaker(usage, usages, verbose).make();
 }
 
 }  // namespace memprof::views

@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "memprof/query/pass.h"
+
 
 namespace memprof::views {
 namespace {
@@ -21,7 +21,7 @@ class FieldCounter {
   explicit FieldCounter(const access::Profile& profile) : profile_(&profile) {}
 
   void add(KeyReader& reader, access::Batch batch) {
-    const auto found = reader.fields().find(batch);
+    const auto found = reader.fields_of(batch);
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const access::Access& access = batch[index];
       const query::Cost cost = query::cost_of(*profile_, access);
@@ -37,8 +37,15 @@ class FieldCounter {
     }
   }
 
-  query::Cost all;
-  access::WaitSum wait;
+  // A field that two workers met is there twice, and is summed when it is added to its types.
+  void merge(FieldCounter&& other) {
+    all.add(other.all);
+    wait.add(other.wait);
+    typing.add(other.typing);
+    std::ranges::move(other.fields, std::back_inserter(fields));
+  }
+
+query::Cost all; access::WaitSum wait;
   query::TypingCounts typing;
   std::deque<FieldUsage> fields;
 
@@ -99,6 +106,25 @@ void add_to_types(const FieldUsage& usage, TypeUsages& usages,
   }
 }
 
+void sum_by_type(const access::Profile& profile, const FieldCounter& counter, TypeUsages& usages) {
+  usages = {.measure = profile.measure(),
+            .line_size = perfdata::cache_line_size(profile.recording().features()),
+            .all = counter.all,
+            .wait = counter.wait,
+            .typing = counter.typing};
+  std::map<std::uint64_t, TypeUsage> by_shape;
+  for (const FieldUsage& usage : counter.fields) {
+    add_to_types(usage, usages, by_shape);
+  }
+  for (auto& [shape, usage] : by_shape) {
+    usages.types.push_back(std::move(usage));
+  }
+  std::ranges::stable_sort(usages.types, {}, [](const TypeUsage& usage) {
+    return std::tuple(!usage.as_named.is_seen(), ~usage.as_named.amount, usage.type->is_library,
+                      ~usage.as_named.samples, std::string_view(usage.type->name));
+  });
+}
+
 }  // namespace
 
 void AccessCounts::add(const AccessCounts& other) {
@@ -112,31 +138,10 @@ void AccessCounts::add(const AccessCounts& other) {
                          distribution.levels.begin(), std::plus());
 }
 
-TypeUsages gather_type_usages(Analysis& analysis, const Filter& filter) {
-  const access::Profile& profile = analysis.profile();
-  const auto pass = query::run_pass(analysis, filter, query::Needs::kHistory,
-                                    [&] { return FieldCounter(profile); });
-  TypeUsages usages{.measure = profile.measure(),
-                    .line_size = perfdata::cache_line_size(profile.recording().features()),
-                    .sample_counts = pass.counts,
-                    .filtered = pass.filtered};
-  std::map<std::uint64_t, TypeUsage> by_shape;
-  for (const FieldCounter& counter : pass.workers) {
-    usages.all.add(counter.all);
-    usages.wait.add(counter.wait);
-    usages.typing.add(counter.typing);
-    for (const FieldUsage& usage : counter.fields) {
-      add_to_types(usage, usages, by_shape);
-    }
-  }
-  for (auto& [shape, usage] : by_shape) {
-    usages.types.push_back(std::move(usage));
-  }
-  std::ranges::stable_sort(usages.types, {}, [](const TypeUsage& usage) {
-    return std::tuple(!usage.as_named.is_seen(), ~usage.as_named.amount, usage.type->is_library,
-                      ~usage.as_named.samples, std::string_view(usage.type->name));
-  });
-  return usages;
+void collect_type_usages(Query& query, TypeUsages& usages) {
+  query.collect(
+      {query::Needs::kHistory, /*every_tick=*/true}, [&] { return FieldCounter(query.profile()); },
+      [&](const FieldCounter& counter) { sum_by_type(query.profile(), counter, usages); });
 }
 
 }  // namespace memprof::views

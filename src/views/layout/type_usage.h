@@ -49,12 +49,10 @@ struct TypeUsages {
   query::Cost all;
   access::WaitSum wait;  // of all
   query::TypingCounts typing;
-  access::SampleCounts sample_counts;
-  std::uint64_t filtered = 0;
+  
   std::deque<AccessCounts> counts;  // that the spots point to
 };
 
-// Makes a pass. Throws Error.
-TypeUsages gather_type_usages(Analysis& analysis, const Filter& filter);
+void collect_type_usages(Query& query, TypeUsages& usages);
 
 }  // namespace memprof::views

@@ -14,7 +14,6 @@
 #include "memprof/base/text.h"
 #include "memprof/caveats/provenance.h"
 #include "memprof/query/cost.h"
-#include "memprof/query/pass.h"
 #include "page/address_grid.h"
 #include "page/latency_bins.h"
 
@@ -24,6 +23,7 @@ namespace {
 using access::Access;
 using access::NameId;
 
+constexpr query::Wants kWants{query::Needs::kHistory, /*every_tick=*/true};
 constexpr std::size_t kBandsInAllMaps = 20;
 constexpr std::size_t kMostBands = 10;
 constexpr double kLeastShareOfBand = 0.005;
@@ -78,12 +78,12 @@ std::uint32_t map_of_table(const access::Profile& profile, std::uint32_t table) 
 struct Surveyor {
   const access::Profile* profile;
   const query::EventTables* events;
+  const SortKey* object_key;
   std::vector<Survey> surveys;         // by map
   std::vector<LatencyBins> latencies;  // by table
 
   void add(KeyReader& reader, access::Batch batch) {
-    std::array<std::uint64_t, access::kBatchSize> objects;
-    reader.objects().names(batch, objects);
+    const auto objects = reader.values(*object_key, batch);
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const Access& access = batch[index];
       const std::uint32_t table = events->table_of_event[access.event];
@@ -92,6 +92,15 @@ struct Surveyor {
                                                    static_cast<NameId>(objects[index]));
         latencies[table].add(reader.source(access.data_src).mem, cost);
       }
+    }
+  }
+
+  void merge(const Surveyor& other) {
+    for (std::size_t map = 0; map < surveys.size(); ++map) {
+      surveys[map].merge(other.surveys[map]);
+    }
+    for (std::size_t table = 0; table < latencies.size(); ++table) {
+      latencies[table].merge(other.latencies[table]);
     }
   }
 };
@@ -108,11 +117,11 @@ struct MapDraft {
 struct MapFiller {
   const access::Profile* profile;
   const query::EventTables* events;
+  const SortKey* object_key;
   std::vector<MapDraft> drafts;
 
   void add(KeyReader& reader, access::Batch batch) {
-    std::array<std::uint64_t, access::kBatchSize> objects;
-    reader.objects().names(batch, objects);
+    const auto objects = reader.values(*object_key, batch);
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const Access& access = batch[index];
       const query::Cost cost = query::cost_of(*profile, access);
@@ -126,27 +135,15 @@ struct MapFiller {
       }
     }
   }
-};
 
-Surveyor survey_samples(Analysis& analysis, const Filter& filter,
-                        const query::EventTables& events) {
-  const access::Profile& profile = analysis.profile();
-  auto pass = query::run_pass(analysis, filter, query::Needs::kHistory, [&] {
-    return Surveyor{&profile, &events,
-                    std::vector<Survey>(profile.has_ticks() ? 1 : events.tables.size()),
-                    std::vector<LatencyBins>(events.tables.size())};
-  });
-  Surveyor all = std::move(pass.workers.front());
-  for (const Surveyor& worker : std::span(pass.workers).subspan(1)) {
-    for (std::size_t map = 0; map < all.surveys.size(); ++map) {
-      all.surveys[map].merge(worker.surveys[map]);
-    }
-    for (std::size_t table = 0; table < all.latencies.size(); ++table) {
-      all.latencies[table].merge(worker.latencies[table]);
+  void merge(const MapFiller& other) {
+    for (std::size_t map = 0; map < drafts.size(); ++map) {
+      for (std::size_t band = 0; band < drafts[map].grids.size(); ++band) {
+        drafts[map].grids[band].merge(other.drafts[map].grids[band]);
+      }
     }
   }
-  return all;
-}
+};
 
 MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most_bands,
                    std::span<const std::uint32_t> name_ranks) {
@@ -176,22 +173,6 @@ MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most
   return draft;
 }
 
-std::vector<MapDraft> fill_maps(Analysis& analysis, const Filter& filter,
-                                const query::EventTables& events,
-                                const std::vector<MapDraft>& empty) {
-  auto pass = query::run_pass(analysis, filter, query::Needs::kHistory,
-                              [&] { return MapFiller{&analysis.profile(), &events, empty}; });
-  std::vector<MapDraft> drafts = std::move(pass.workers.front().drafts);
-  for (const MapFiller& worker : std::span(pass.workers).subspan(1)) {
-    for (std::size_t map = 0; map < drafts.size(); ++map) {
-      for (std::size_t band = 0; band < drafts[map].grids.size(); ++band) {
-        drafts[map].grids[band].merge(worker.drafts[map].grids[band]);
-      }
-    }
-  }
-  return drafts;
-}
-
 std::string unplaced_sentence(const ObjectCost& total, bool is_wait) {
   std::vector<std::string> parts;
   if (is_wait && total.placed.amount != total.all.amount) {
@@ -211,7 +192,7 @@ table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analys
     return {title, total.placed.is_seen() ? "These samples span no time."
                                           : "These samples have no data addresses."};
   }
-  const SortKey& key = *query::parse_sort_keys("object").front();
+  const SortKey& key = query::sort_key("object");
   const bool is_wait = analysis.profile().has_ticks();
   table::HeatMap map{is_wait ? "wait" : "latency",
                      is_wait ? "ns" : caveats::latency_unit(analysis.profile()), draft.column_ns,
@@ -247,39 +228,60 @@ table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analys
           std::move(map)};
 }
 
-}  // namespace
-
-Figures make_figures(Analysis& analysis, const Filter& filter, const query::EventTables& events,
-                     std::span<const std::uint32_t> wanted) {
-  const access::Profile& profile = analysis.profile();
-  const Surveyor found = survey_samples(analysis, filter, events);
-  Figures figures{std::vector<table::Figure>(found.latencies.size()),
-                  std::vector<table::Figure>(found.surveys.size())};
+void draw_figures(Query& query, const std::shared_ptr<const Surveyor>& found,
+                  std::span<const std::uint32_t> wanted, Figures& figures) {
+  const access::Profile& profile = query.profile();
+  const access::NamePool& names = query.analysis().names();
+  figures.latencies.resize(found->latencies.size());
+  figures.addresses.resize(found->surveys.size());
   std::set<std::uint32_t> maps;
   timeline::Range times = timeline::Range::inverted();  // all maps have one time axis
   for (const std::uint32_t table : wanted) {
     figures.latencies[table] =
-        found.latencies[table].figure(analysis.names(), caveats::latency_unit(profile));
+        found->latencies[table].figure(names, caveats::latency_unit(profile));
     maps.insert(map_of_table(profile, table));
-    times.widen_to(found.surveys[map_of_table(profile, table)].times);
+    times.widen_to(found->surveys[map_of_table(profile, table)].times);
   }
-  const std::vector<std::uint32_t> name_ranks = analysis.names().ranks();
-  std::vector<MapDraft> drafts(found.surveys.size());
+
+  const std::vector<std::uint32_t> name_ranks = names.ranks();
+  MapFiller empty{&profile, found->events, found->object_key,
+                  std::vector<MapDraft>(found->surveys.size())};
   bool has_map = false;
   for (const std::uint32_t map : maps) {
-    if (found.surveys[map].total.placed.is_seen() && times.first < times.last) {
+    if (found->surveys[map].total.placed.is_seen() && times.first < times.last) {
       const auto bands = std::clamp<std::size_t>(kBandsInAllMaps / maps.size(), 1, kMostBands);
-      drafts[map] = draft_map(found.surveys[map], times, bands, name_ranks);
+      empty.drafts[map] = draft_map(found->surveys[map], times, bands, name_ranks);
       has_map = true;
     }
   }
+  const auto draw_maps = [&query, &figures, found, maps](const MapFiller& filled) {
+    for (const std::uint32_t map : maps) {
+      figures.addresses[map] =
+          address_figure(found->surveys[map], filled.drafts[map], query.analysis());
+    }
+  };
   if (has_map) {
-    drafts = fill_maps(analysis, filter, events, drafts);
+    query.collect(kWants, [empty] { return empty; }, draw_maps);
+  } else {
+    draw_maps(empty);
   }
-  for (const std::uint32_t map : maps) {
-    figures.addresses[map] = address_figure(found.surveys[map], drafts[map], analysis);
-  }
-  return figures;
+}
+
+}  // namespace
+
+void collect_figures(Query& query, const query::EventTables& events,
+                     const std::vector<std::uint32_t>& wanted, Figures& figures) {
+  const access::Profile& profile = query.profile();
+  query.collect(
+      kWants,
+      [&] {
+        return Surveyor{&profile, &events, &query::sort_key("object"),
+                        std::vector<Survey>(profile.has_ticks() ? 1 : events.tables.size()),
+                        std::vector<LatencyBins>(events.tables.size())};
+      },
+      [&](Surveyor found) {
+        draw_figures(query, std::make_shared<const Surveyor>(std::move(found)), wanted, figures);
+      });
 }
 
 }  // namespace memprof::views

@@ -16,9 +16,10 @@ struct Figures {
   std::vector<table::Figure> addresses;
 };
 
-// Only the event tables that are `wanted` get pictures. It takes two passes, and the size of the
-// pictures is bounded. Throws Error.
-Figures make_figures(Analysis& analysis, const Filter& filter, const query::EventTables& events,
-                     std::span<const std::uint32_t> wanted);
+// Only the event tables that are `wanted` get pictures. They need be known only after the first of
+// its two passes, which finds the objects and the times that the second sums by. The size of the
+// pictures is bounded.
+void collect_figures(Query& query, const query::EventTables& events,
+                     const std::vector<std::uint32_t>& wanted, Figures& figures);
 
 }  // namespace memprof::views

@@ -102,7 +102,7 @@ table::Figure LatencyBins::figure(const access::NamePool& names, const std::stri
 }
 
 table::Histogram LatencyBins::histogram(const access::NamePool& names) const {
-  const SortKey& key = *query::parse_sort_keys("mem").front();
+  const SortKey& key = query::sort_key("mem");
   const std::vector<std::uint32_t> name_ranks = names.ranks();
   std::vector<LevelBins> levels;
   std::size_t first = kLatencyBinCount;

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
+#include "layout/layout_table.h"
 #include "memprof/base/text.h"
-#include "memprof/query/filter_text.h"
-#include "memprof/views/layout.h"
+#include "memprof/views/c2c/document.h"
 #include "page/figures.h"
 #include "tables/event_reports.h"
 
@@ -17,17 +17,10 @@ namespace {
 
 constexpr std::uint64_t kRowsOnPage = 200;
 constexpr std::uint64_t kMostRowsOnPage = 1000;
+constexpr std::uint64_t kLinesOnPage = 10;
 constexpr std::size_t kRowsInSummary = 5;
 constexpr std::size_t kMostEventsOnPage = 8;
 constexpr std::string_view kDetailKeys = "srcline,sym,object";
-
-void add_new_sentences(std::vector<std::string>& into, const std::vector<std::string>& more) {
-  for (const std::string& sentence : more) {
-    if (std::ranges::find(into, sentence) == into.end()) {
-      into.push_back(sentence);
-    }
-  }
-}
 
 // "source line, function and object".
 std::string keys_phrase(const SortKeys& keys) {
@@ -55,51 +48,54 @@ std::string short_name(const access::EventTraits& event, const query::EventTable
   return is_unique ? kind_name(event) : event.name;
 }
 
-table::Document layouts_for_page(Analysis& analysis, const Filter& filter) {
-  table::Document layouts = make_layouts(analysis, {.filter = filter, .for_people = true});
-  for (table::Table& table : layouts.tables) {
-    for (table::Column& column : table.columns) {
-      // A column with no key is a picture made of letters, and the page draws its own.
-      column.title = column.key.empty() ? "" : column.title;
-    }
-  }
-  return layouts;
-}
-
 class PageMaker {
  public:
-  PageMaker(Analysis& analysis, ReportOptions options)
-      : analysis_(analysis),
-        filter_(options.filter),
-        has_wait_(analysis.profile().has_ticks()),
-        events_(query::event_tables(analysis.profile().events(), options.merge_hybrid)),
+  // All its parts share the query's passes.
+  PageMaker(Query& query, ReportOptions options)
+      : query_(query),
+        has_wait_(query.profile().has_ticks()),
+        events_(query::event_tables(query.profile().events(), options.merge_hybrid)),
         asks_for_keys_(!options.keys.empty()),
         detail_keys_(asks_for_keys_ ? std::exchange(options.keys, {})
                                     : query::parse_sort_keys(kDetailKeys)) {
-    options.for_people = true;
+    options.audience = Audience::kPeople;
+    options.verbose = true;
     options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
-    overview_ = make_event_reports(analysis, options);
+    collect_event_reports(query, options,
+                          [this](EventReports made) { overview_ = std::move(made); });
     options.keys = detail_keys_;
     options.callers &= asks_for_keys_;  // the table of functions has them
-    detail_ = make_event_reports(analysis, options);
+    collect_event_reports(query, options, [this](EventReports made) {
+      detail_ = std::move(made);
+      add_words();
+      shown_ = choose_events();
+    });
+    collect_figures(query, events_, shown_, figures_);
+    collect_type_usages(query, types_);
+    c2c::find_contention(query, {.limits = {kLinesOnPage}},
+                         [this](c2c::Contention found) { contention_ = std::move(found); });
   }
 
-  table::Page make(table::Document contention) {
-    add_words();
-    const std::vector<std::uint32_t> shown = choose_events();
-    if (shown.empty() && overview_.findings.wait.ticks == 0) {
+  table::Page make() {
+    if (shown_.empty() && overview_.findings.wait.ticks == 0) {
       return std::move(page_);
     }
-    figures_ = make_figures(analysis_, filter_, events_, shown);
     if (has_wait_) {
       add_wait();
     } else {
-      add_events(shown);
+      add_events();
     }
-    add_document("Struct layouts", layouts_for_page(analysis_, filter_));
-    add_document("Contended lines", std::move(contention));
+    add_document("Struct layouts", layouts());
+    add_document("Contended lines", contention());
     if (has_wait_) {
-      add_events(shown);
+      add_events();
+    }
+    for (table::Section& section : page_.sections) {
+      for (auto& block : section.blocks) {
+        if (auto* const table = std::get_if<table::Table>(&block)) {
+          *table = present(std::move(*table), Audience::kPeople);
+        }
+      }
     }
     return std::move(page_);
   }
@@ -107,23 +103,51 @@ class PageMaker {
  private:
   // What changes the answer stands under the verdict, and the method at the end.
   void add_words() {
-    const perfdata::Recording& recording = analysis_.profile().recording();
+    const perfdata::Recording& recording = query_.profile().recording();
     page_.title = recording.settings()
                       ? recording.settings()->target
                       : std::filesystem::path(recording.name()).filename().string();
     page_.verdict = overview_.verdict;
     page_.notes = overview_.method;
-    caveats::Caveats caveats = overview_.caveats;
-    if (asks_for_keys_) {
-      caveats.insert(caveats.end(), detail_.caveats.begin(), detail_.caveats.end());
+    table::Caveats caveats = overview_.caveats;
+    for (const table::Caveat& caveat : detail_.caveats) {
+      if (asks_for_keys_ &&
+          std::ranges::count(overview_.caveats, caveat.id, &table::Caveat::id) == 0) {
+        caveats.push_back(caveat);
+      }
     }
-    for (const caveats::Caveat& caveat : caveats) {
-      add_new_sentences(caveat.severity == caveats::Severity::kWarning ? page_.header : page_.notes,
-                        {caveat.text});
+    for (const table::Caveat& caveat : caveats) {
+      auto& sentences = caveat.severity == table::Severity::kWarning ? page_.header : page_.notes;
+      sentences.push_back(caveat.text);
     }
-    add_new_sentences(page_.header, query::filter_sentences(filter_));
-    add_new_sentences(page_.notes, overview_.frame.notes);
-    add_new_sentences(page_.notes, detail_.frame.notes);
+    if (const auto sentence = query_.filter().sentence()) {
+      page_.header.push_back(*sentence);
+    }
+    Findings both = overview_.findings;
+    both.add_features(detail_.findings);
+    std::ranges::move(report_notes(query_.profile(), both), std::back_inserter(page_.notes));
+  }
+
+  table::Document layouts() const {
+    table::Document layouts = layout_document(query_, types_, {});
+    for (table::Table& table : layouts.tables) {
+      for (table::Column& column : table.columns) {
+        // A column with no key is a picture made of letters, and the page draws its own.
+        column.title = column.key.empty() ? "" : column.title;
+      }
+    }
+    return layouts;
+  }
+
+  table::Document contention() {
+    table::Document document =
+        c2c::make_document(query_.profile(), std::move(contention_), c2c::Shape::kForPeople);
+    std::erase_if(document.header, [&](const std::string& sentence) {
+      return std::ranges::count(page_.header, sentence) +
+                 std::ranges::count(page_.notes, sentence) !=
+             0;
+    });
+    return document;
   }
 
   // The event tables that have samples, as far as the page has room. It says which it leaves out.
@@ -177,8 +201,8 @@ class PageMaker {
   }
 
   // Beside a wait, code and data are not ranked a second time by latency, which is not time.
-  void add_events(std::span<const std::uint32_t> shown) {
-    for (const std::uint32_t table : shown) {
+  void add_events() {
+    for (const std::uint32_t table : shown_) {
       EventReport& event = overview_.events[table];
       if (event.is_tick) {
         continue;
@@ -204,13 +228,7 @@ class PageMaker {
     }
   }
 
-  // Without the sentences that the page has already.
   void add_document(std::string name, table::Document document) {
-    std::erase_if(document.header, [&](const std::string& sentence) {
-      return std::ranges::count(page_.header, sentence) +
-                 std::ranges::count(page_.notes, sentence) !=
-             0;
-    });
     table::Section& section =
         page_.sections.emplace_back(table::Section{.name = std::move(name),
                                                    .header = std::move(document.header),
@@ -218,22 +236,26 @@ class PageMaker {
     std::ranges::move(document.tables, std::back_inserter(section.blocks));
   }
 
-  Analysis& analysis_;
-  Filter filter_;
+  Query& query_;
   bool has_wait_;
   query::EventTables events_;
   bool asks_for_keys_;
   SortKeys detail_keys_;
   EventReports overview_;
   EventReports detail_;
+  std::vector<std::uint32_t> shown_;  // event tables
   Figures figures_;
+  TypeUsages types_;
+  c2c::Contention contention_;
   table::Page page_;
 };
 
 }  // namespace
 
-table::Page make_page(Analysis& analysis, ReportOptions options, table::Document contention) {
-  return PageMaker(analysis, std::move(options)).make(std::move(contention));
+table::Page make_page(Query& query, ReportOptions options) {
+  PageMaker maker(query, std::move(options));
+  query.run();
+  return maker.make();
 }
 
 }  // namespace memprof::views

@@ -33,19 +33,18 @@ StackId StackPool::stack_id(Node node) {
 // Shallow stacks come first, so a stack's callers are ranked before it is.
 std::vector<std::uint32_t> StackPool::ranks(std::span<const std::uint32_t> place_ranks) const {
   std::vector<std::size_t> depths(nodes_.size());
-  std::vector<std::vector<StackId>> by_depth(1);
-  for (StackId id = kEmptyStack + 1; id < nodes_.size(); ++id) {
+  std::vector<std::vector<std::uint32_t>> by_depth(1);
+  for (std::uint32_t id = kEmptyStack + 1; id < nodes_.size(); ++id) {
     depths[id] = depths[nodes_[id].callers] + 1;
     by_depth.resize(std::max(by_depth.size(), depths[id] + 1));
     by_depth[depths[id]].push_back(id);
   }
   std::vector<std::uint32_t> ranks(nodes_.size());
   std::uint32_t last_rank = 0;
-  for (std::vector<StackId>& stacks : by_depth) {
-    std::ranges::sort(stacks, {}, [&](StackId id) {
-      return node_key({ranks[nodes_[id].callers], place_ranks[nodes_[id].place]});
+  for (std::vector<std::uint32_t>& stacks : by_depth) {
+    std::ranges::sort(stacks, {}, [&](std::uint32_t id) { return std::pair(ranks[nodes_[id].callers], place_ranks[nodes_[id].place]);
     });
-    for (const StackId id : stacks) {
+    for (const std::uint32_t id : stacks) {
       ranks[id] = ++last_rank;
     }
   }

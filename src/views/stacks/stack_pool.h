@@ -14,8 +14,7 @@
 namespace memprof::views {
 
 // Equal stacks have equal ids. Workers race for them, so no output may depend on an id's value.
-using StackId = std::uint32_t;
-inline constexpr StackId kEmptyStack = 0;
+enum StackId : std::uint32_t { kEmptyStack };
 
 struct CodePlaceHash {
   std::size_t operator()(const access::CodePlace& place) const {

@@ -7,10 +7,10 @@
 
 #include "memprof/caveats/heap.h"
 #include "memprof/query/field_keys.h"
+#include "summary/verdict.h"
 #include "tables/overview.h"
 #include "tables/row_table.h"
 #include "tables/wait_table.h"
-#include "words/verdict.h"
 
 namespace memprof::views {
 namespace {
@@ -21,9 +21,17 @@ constexpr std::uint64_t kFunctionsByCpuTime = 5;
 constexpr double kLeastPercentShown = 1;
 constexpr std::size_t kCallPathsShown = 3;
 
-// What a grouping is for. All but the first make up an overview.
-enum class View : std::uint8_t { kByKeys, kLevels, kTopCode, kTopData };
-constexpr auto kViewTitles =
+// What a grouping is for. The first four become tables, and the next two the default screen's.
+enum class Part : std::uint8_t {
+  kByKeys,
+  kLevels,
+  kTopCode,
+  kTopData,
+  kFunctions,
+  kDetails,
+  kTyping
+};
+constexpr auto kPartTitles =
     std::to_array<std::string_view>({"", "Levels", "Top code", "Top data"});
 constexpr auto kWaitTitles =
     std::to_array<std::string_view>({"", "Wait by level", "Wait by function", "Wait by object"});
@@ -52,98 +60,122 @@ std::size_t main_event_of(const query::EventTables& events, std::span<const Rank
 
 class ReportBuilder {
  public:
-  ReportBuilder(Analysis& analysis, const ReportOptions& options)
-      : analysis_(analysis),
-        profile_(analysis.profile()),
+  ReportBuilder(Query& query, const ReportOptions& options)
+      : query_(query),
+        analysis_(query.analysis()),
+        profile_(query.profile()),
         options_(options),
-        is_overview_(options.keys.empty() && options.for_people),
+        for_people_(options.audience == Audience::kPeople),
+        is_overview_(options.keys.empty() && for_people_),
         events_(query::event_tables(profile_.events(), options.merge_hybrid)),
         findings_(reports_.findings) {
     reports_.events.resize(events_.tables.size());
   }
 
-  EventReports build() {
-    const std::vector<View> views = views_wanted();
-    std::vector<query::Grouping> wanted;
-    std::ranges::transform(views, std::back_inserter(wanted),
-                           [&](View view) { return grouping_for(view); });
-    const bool has_wait_overview = is_overview_ && profile_.has_ticks();
-    if (has_wait_overview) {
-      wanted.insert(wanted.end(), {overview_functions(has_callers()), overview_details()});
+  std::vector<Part> parts() const {
+    std::vector<Part> parts;
+    if (!is_overview_) {
+      parts = {Part::kByKeys};
+    } else if (options_.verbose || !profile_.has_ticks()) {
+      parts = {Part::kLevels, Part::kTopCode, Part::kTopData};
     }
-    const auto typing = query::TypingCounts::grouping_for(options_.keys);
-    if (typing) {
-      wanted.push_back(*typing);
+    if (is_overview_ && profile_.has_ticks()) {
+      parts.insert(parts.end(), {Part::kFunctions, Part::kDetails});
     }
-    query::Aggregate result = query::aggregate(analysis_, options_.filter, wanted, events_);
-    name_ranks_ = analysis_.names().ranks();
-    for (std::size_t index = 0; index < views.size(); ++index) {
-      add_tables(views[index], std::make_shared<const Grouped>(std::move(result.groupings[index])));
+    if (std::ranges::count(options_.keys, Topic::kType, &SortKey::topic) != 0) {
+      parts.push_back(Part::kTyping);
     }
-    if (has_wait_overview) {
-      add_overview(result.groupings[views.size()], result.groupings[views.size() + 1]);
+    return parts;
+  }
+
+  query::Grouping grouping_for(Part part) const {
+    query::Grouping grouping{.keys = keys_of(part), .events = events_};
+    grouping.with_callers = has_callers() && (part == Part::kByKeys || part == Part::kTopCode ||
+                                              part == Part::kFunctions);
+    grouping.with_histograms = part <= Part::kTopData;
+    grouping.names_idle_ticks = for_people_ && profile_.has_ticks();
+    if (part == Part::kFunctions || part == Part::kDetails) {
+      grouping.keeps = [events = profile_.events()](const access::Access& sample) {
+        return events[sample.event].is_tick;
+      };
     }
-    conclude(result);
-    if (typing) {
-      add_typing(query::TypingCounts(result.groupings.back(), events_.tables));
+    return grouping;
+  }
+
+  // The parts come in order, after the pass.
+  void add(Part part, Grouped grouped) {
+    if (name_ranks_.empty()) {
+      name_ranks_ = analysis_.names().ranks();
     }
-    fill_header();
+    if (part == Part::kFunctions) {
+      functions_ = std::move(grouped);
+    } else if (part == Part::kDetails) {
+      add_overview(*functions_, grouped);
+    } else if (part == Part::kTyping) {
+      typing_.emplace(grouped, events_.tables);
+    } else {
+      add_tables(part, std::make_shared<const Grouped>(std::move(grouped)));
+    }
+  }
+
+  EventReports finish() {
+    findings_.samples = query_.counts().kept();
+    if (findings_.wait.ticks != 0) {
+      reports_.verdict = wait_verdict(profile_, query_.filter(), findings_.wait);
+    }
+    if (findings_.names_heap) {
+      findings_.partly_followed_sites = analysis_.partly_followed_sites();
+    }
+    reports_.caveats = report_caveats(query_, findings_);
+    reports_.method = method_sentences(query_, findings_);
+    reports_.fields = report_fields(query_);
+    if (const auto caveat = typing_ ? typing_->describe(reports_.fields) : std::nullopt) {
+      reports_.caveats.push_back(*caveat);
+    }
     return std::move(reports_);
   }
 
  private:
-  std::vector<View> views_wanted() const {
-    if (!is_overview_) {
-      return {View::kByKeys};
-    }
-    return options_.verbose || !profile_.has_ticks()
-               ? std::vector{View::kLevels, View::kTopCode, View::kTopData}
-               : std::vector<View>();
-  }
+  bool has_callers() const { return options_.callers && profile_.has_call_chains(); }
 
-  bool has_callers() const {
-    const auto has_chains = [](const auto& event) {
-      return event.attr.samples(abi::kSampleCallchain);
-    };
-    return options_.callers && std::ranges::any_of(profile_.recording().events(), has_chains);
-  }
-
-  query::Grouping grouping_for(View view) const {
-    const bool names_idle_ticks = options_.for_people && profile_.has_ticks();
-    switch (view) {
-      case View::kLevels:
-        return {.keys = query::parse_sort_keys("mem"), .names_idle_ticks = names_idle_ticks};
-      case View::kTopCode:
-        return {query::parse_sort_keys("sym,dso"), has_callers()};
-      case View::kTopData:
-        return {{&query::object_with_site_key()}};
-      case View::kByKeys:
+  SortKeys keys_of(Part part) const {
+    switch (part) {
+      case Part::kLevels:
+        return query::parse_sort_keys("mem");
+      case Part::kTopCode:
+        return query::parse_sort_keys("sym,dso");
+      case Part::kTopData:
+        return {&query::object_with_site_key()};
+      case Part::kFunctions:
+        return query::parse_sort_keys("sym");
+      case Part::kDetails:
+        return overview_detail_keys();
+      case Part::kTyping:
+        return {&query::TypingCounts::key()};
+      case Part::kByKeys:
         break;
     }
-    return {.keys = options_.keys.empty()
-                        ? query::parse_sort_keys("mem,sym,dso,symbol_daddr,dso_daddr,object")
-                        : with_address_owner(options_.keys),
-            .with_callers = has_callers(),
-            .names_idle_ticks = names_idle_ticks};
+    return options_.keys.empty()
+               ? query::parse_sort_keys("mem,sym,dso,symbol_daddr,dso_daddr,object")
+               : with_address_owner(options_.keys);
   }
 
   query::RowLimits limits() const {
     const std::uint64_t in_text = is_overview_ ? kRowsInOverview : kRowsInText;
-    const std::uint64_t usual =
-        options_.for_people && !options_.percent_limit ? in_text : query::kAllRows;
+    const std::uint64_t usual = for_people_ && !options_.percent_limit ? in_text : query::kAllRows;
     return {options_.limit.value_or(usual), options_.percent_limit.value_or(0)};
   }
   bool has_usual_limits() const { return !options_.limit && !options_.percent_limit; }
-  std::size_t call_paths() const { return is_overview_ ? 1 : kCallPathsShown; }
+  PathLimit call_paths() const { return {is_overview_ ? 1 : kCallPathsShown, for_people_}; }
 
-  void add_tables(View view, const std::shared_ptr<const Grouped>& grouped) {
+  void add_tables(Part part, const std::shared_ptr<const Grouped>& grouped) {
     std::vector<Ranking> rankings =
         query::rank_by_event(*grouped, events_.tables.size(), limits(), name_ranks_);
-    const bool is_first = view == View::kByKeys || view == View::kLevels;
+    const bool is_first = part == Part::kByKeys || part == Part::kLevels;
     for (std::size_t event = 0; is_first && event < rankings.size(); ++event) {
       describe_event(event, rankings[event].all);
     }
-    if (view == View::kLevels && !profile_.has_ticks() && !rankings.empty()) {
+    if (part == Part::kLevels && !profile_.has_ticks() && !rankings.empty()) {
       reports_.main_event = main_event_of(events_, rankings);
       reports_.verdict =
           latency_verdict(*grouped, rankings[reports_.main_event], analysis_.names());
@@ -153,37 +185,37 @@ class ReportBuilder {
       findings_.unknown_keys.clear();  // nobody asked for them
     }
     if (profile_.has_ticks()) {
-      add_wait_table(view, grouped);
+      add_wait_table(part, grouped);
     }
-    if (!options_.for_people || options_.verbose || !findings_.wait_has_a_table()) {
-      add_event_tables(view, grouped, std::move(rankings));
+    if (!for_people_ || options_.verbose || !findings_.wait_has_a_table()) {
+      add_event_tables(part, grouped, std::move(rankings));
     }
   }
 
-  void add_wait_table(View view, const std::shared_ptr<const Grouped>& grouped) {
+  void add_wait_table(Part part, const std::shared_ptr<const Grouped>& grouped) {
     // A few stray accesses would fill the table, and their names would take the others' room.
     query::RowLimits shown = limits();
-    if (options_.for_people && has_usual_limits() &&
+    if (for_people_ && has_usual_limits() &&
         std::ranges::none_of(grouped->layout.keys(), &SortKey::timer_cannot_know)) {
       shown.least_percent_without_ticks = kLeastPercentShown;
     }
     Ranking ranking = query::rank_by_wait(
         *grouped, events_.tables,
-        options_.for_people ? query::WaitOrder::kWaitAndSamples : query::WaitOrder::kWait, shown,
+        for_people_ ? query::WaitOrder::kWaitAndSamples : query::WaitOrder::kWait, shown,
         name_ranks_);
     findings_.note_wait(ranking.all.wait);
     findings_.explains_wait = options_.verbose;
-    if (options_.for_people && !findings_.wait_has_a_table()) {
+    if (for_people_ && !findings_.wait_has_a_table()) {
       return;
     }
     if (is_overview_ &&
-        (!ranking.values.front().exist() || (view == View::kLevels && !profile_.has_levels()))) {
+        (!ranking.values.front().exist() || (part == Part::kLevels && !profile_.has_levels()))) {
       return;
     }
     note_rows(*grouped, ranking);
     table::Table table = wait_table(grouped, events_.tables, std::move(ranking), analysis_.names(),
-                                    {profile_.measure(), options_.for_people, call_paths()});
-    const auto index = static_cast<std::size_t>(view);
+                                    profile_.measure(), call_paths());
+    const auto index = static_cast<std::size_t>(part);
     table.title = kWaitTitles.at(index);
     WaitTables& waits = reports_.waits;
     *std::array{&waits.by_keys, &waits.by_level, &waits.by_function, &waits.by_object}.at(index) =
@@ -213,7 +245,7 @@ class ReportBuilder {
     }
   }
 
-  void add_event_tables(View view, const std::shared_ptr<const Grouped>& grouped,
+  void add_event_tables(Part part, const std::shared_ptr<const Grouped>& grouped,
                         std::vector<Ranking> rankings) {
     std::vector<std::uint32_t> shown;
     for (const Ranking& ranking : rankings) {
@@ -227,23 +259,21 @@ class ReportBuilder {
       const std::size_t start = std::exchange(first, first + ranking.rows.size());
       EventReport& report = reports_.events[event];
       // An overview has no use for a table that could only say "unknown".
-      if ((is_overview_ && !ranking.values.front().exist()) ||
-          (report.is_tick && options_.for_people)) {
+      if ((is_overview_ && !ranking.values.front().exist()) || (report.is_tick && for_people_)) {
         continue;
       }
       note_rows(*grouped, ranking);
       findings_.has_latency |= ranking.all.weight != 0;
       RowTable made = row_table({grouped, std::move(ranking), histograms, start}, analysis_.names(),
-                                {.for_people = options_.for_people,
-                                 .call_paths = call_paths(),
+                                {.call_paths = call_paths(),
                                  .has_bursts = profile_.has_bursts(),
                                  .has_ticks = profile_.has_ticks(),
                                  .of_ticks = report.is_tick});
-      made.table.title = kViewTitles.at(static_cast<std::size_t>(view));
-      if (options_.for_people) {
-        findings_.note_latency_table(made);
+      made.table.title = kPartTitles.at(static_cast<std::size_t>(part));
+      if (for_people_) {
+        note_latency_table(made);
       }
-      if (view == View::kLevels) {
+      if (part == Part::kLevels) {
         report.levels = std::move(made.table);
       } else {
         report.tables.push_back(std::move(made.table));
@@ -269,59 +299,44 @@ class ReportBuilder {
     findings_.has_remainder |= ranking.rows_in_remainder != 0 && has_usual_limits();
   }
 
-  void conclude(const query::Aggregate& result) {
-    const access::SampleCounts& counts = result.counts;
-    findings_.samples = counts.sample_records + counts.spe_records - counts.not_memory -
-                        counts.unknown_event - result.filtered;
-    if (findings_.wait.ticks != 0) {
-      reports_.verdict = wait_verdict(profile_, options_.filter, findings_.wait);
-    }
-    if (findings_.names_heap) {
-      findings_.partly_followed_sites = analysis_.partly_followed_sites();
-    }
-    reports_.caveats = report_caveats(profile_, result, findings_);
-    reports_.method = method_sentences(profile_, result, findings_);
-    reports_.frame = {.fields = report_fields(profile_, result),
-                      .tables_key = "tables",
-                      .notes = report_notes(profile_, findings_)};
-  }
-
-  void add_typing(const query::TypingCounts& typing) {
-    typing.describe(reports_.frame);
-    for (std::string& sentence : std::exchange(reports_.frame.header, {})) {
-      reports_.caveats.push_back({"typed_share", caveats::Severity::kNote, std::move(sentence)});
+  void note_latency_table(const RowTable& made) {
+    findings_.has_level_split |= made.splits_levels;
+    findings_.has_streaming |= made.shows_streaming;
+    // From the end, where most thin rows are.
+    for (std::size_t place = made.table.row_count; place > 0 && !findings_.has_thin_rows; --place) {
+      findings_.has_thin_rows = made.table.row_at(place - 1).thin;
     }
   }
 
-  void fill_header() {
-    std::vector<std::string>& header = reports_.frame.header = caveats::texts_of(reports_.caveats);
-    if (options_.for_people) {
-      header.insert(profile_.has_ticks() ? header.end() : header.begin(), reports_.method.begin(),
-                    reports_.method.end());
-      header.insert(header.begin(), reports_.verdict.empty() ? 0 : 1, reports_.verdict);
-    }
-  }
-
+  const Query& query_;
   Analysis& analysis_;
   const access::Profile& profile_;
-  const ReportOptions& options_;
+  ReportOptions options_;
+  bool for_people_;
   bool is_overview_;
   query::EventTables events_;
   std::vector<std::uint32_t> name_ranks_;
+  std::optional<Grouped> functions_;
+  std::optional<query::TypingCounts> typing_;
   EventReports reports_;
   Findings& findings_;  // of reports_
 };
 
 }  // namespace
 
-EventReports make_event_reports(Analysis& analysis, const ReportOptions& options) {
-  ReportOptions whole = options;
-  whole.verbose = true;
-  return make_shown_reports(analysis, whole);
-}
-
-EventReports make_shown_reports(Analysis& analysis, const ReportOptions& options) {
-  return ReportBuilder(analysis, options).build();
+void collect_event_reports(Query& query, const ReportOptions& options,
+                           std::function<void(EventReports)> then) {
+  const auto builder = std::make_shared<ReportBuilder>(query, options);
+  const std::vector<Part> parts = builder->parts();
+  for (const Part part : parts) {
+    query::group(query, builder->grouping_for(part),
+                 [builder, part, then, is_last = part == parts.back()](Grouped grouped) {
+                   builder->add(part, std::move(grouped));
+                   if (is_last) {
+                     then(builder->finish());
+                   }
+                 });
+  }
 }
 
 }  // namespace memprof::views

@@ -8,7 +8,7 @@
 #include "memprof/caveats/caveats.h"
 #include "memprof/views/report.h"
 #include "memprof/views/view.h"
-#include "words/commentary.h"
+#include "summary/commentary.h"
 
 namespace memprof::views {
 
@@ -37,19 +37,17 @@ struct WaitTables {
 // A report before its parts are chosen and put in a row.
 struct EventReports {
   std::string verdict;  // empty if none can be drawn
-  caveats::Caveats caveats;
+  table::Caveats caveats;
   std::vector<std::string> method;  // sentences: what was recorded, counts and thresholds
-  // Its fields and notes, and a header of the verdict, the caveats and the method.
-  table::Document frame;
+  std::vector<table::Field> fields;
   WaitTables waits;
   std::vector<EventReport> events;  // one for each of the EventTables
   std::size_t main_event = 0;       // which the verdict of a file with no ticks is about
   Findings findings;
 };
 
-// As make_report, but an overview is always whole, as with `verbose`.
-EventReports make_event_reports(Analysis& analysis, const ReportOptions& options);
-// Only what make_report shows with these options.
-EventReports make_shown_reports(Analysis& analysis, const ReportOptions& options);
+// An overview is whole only if it is `verbose`.
+void collect_event_reports(Query& query, const ReportOptions& options,
+                           std::function<void(EventReports)> then);
 
 }  // namespace memprof::views

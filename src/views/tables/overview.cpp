@@ -222,8 +222,7 @@ class OverviewMaker {
     if (ranking_.callers.empty() || ranking_.callers[place].empty()) {
       return;
     }
-    table::Cell path = path_cell(
-        query::path_of(*functions_.callers, ranking_.callers[place].front()), names_, true);
+    table::Cell path = path_cell(query::path_of(*functions_.callers, ranking_.callers[place].front()), names_, Audience::kPeople);
     if (std::holds_alternative<std::string>(path)) {
       const bool is_only = ranking_.callers[place].size() == 1;
       row.children.push_back(
@@ -241,16 +240,12 @@ class OverviewMaker {
 
 }  // namespace
 
-query::Grouping overview_functions(bool with_callers) {
-  return {.keys = query::parse_sort_keys("sym"), .with_callers = with_callers, .only_ticks = true};
-}
-
-query::Grouping overview_details() {
+SortKeys overview_detail_keys() {
   static constexpr SortKey kIsMapping{
       "is_mapping", "", query::ValueKind::kNumber, query::Needs::kHistory, in_bare_mapping, ""};
   SortKeys keys = query::parse_sort_keys("sym,srcline,field");
   keys.insert(keys.end(), {&query::object_with_site_key(), &kIsMapping});
-  return {.keys = std::move(keys), .only_ticks = true};
+  return keys;
 }
 
 Overview make_overview(const Grouped& functions, const Grouped& details,

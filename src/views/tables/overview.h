@@ -10,9 +10,8 @@
 // that has most of it, and phrases under the row name its main data and its heaviest callers.
 namespace memprof::views {
 
-// The two groupings that it is made from.
-query::Grouping overview_functions(bool with_callers);
-query::Grouping overview_details();
+// It is made from two groupings of the ticks: by `sym`, and by these.
+SortKeys overview_detail_keys();
 
 struct Overview {
   table::Table table;

@@ -5,7 +5,7 @@
 
 #include "tables/event_reports.h"
 #include "tables/screen.h"
-#include "words/verdict.h"
+#include "summary/verdict.h"
 
 namespace memprof::views {
 namespace {
@@ -26,22 +26,23 @@ void append_event_tables(table::Document& document, std::vector<EventReport> eve
   }
 }
 
-table::Document for_programs(EventReports reports, const Analysis& analysis) {
-  table::Document document = std::move(reports.frame);
-  for (const std::string& warning : analysis.profile().warnings()) {
-    reports.caveats.push_back({"damaged_file", caveats::Severity::kWarning, warning});
-  }
-  for (std::string& warning : analysis.name_warnings()) {
-    reports.caveats.push_back({"missing_names", caveats::Severity::kWarning, std::move(warning)});
-  }
-  document.caveats = std::move(reports.caveats);
-  document.appendices = {{"wait", std::move(reports.waits.by_keys)}};
+table::Document for_programs(EventReports reports) {
+  table::Document document{.fields = std::move(reports.fields),
+                           .header = caveats::texts_of(reports.caveats),
+                           .tables_key = "tables",
+                           .appendices = {{"wait", std::move(reports.waits.by_keys)}},
+                           .caveats = std::move(reports.caveats)};
   append_event_tables(document, std::move(reports.events));
   return document;
 }
 
-table::Document in_full(EventReports reports) {
-  table::Document document = std::move(reports.frame);
+table::Document in_full(const access::Profile& profile, EventReports reports) {
+  table::Document document{.header = caveats::texts_of(reports.caveats),
+                           .notes = report_notes(profile, reports.findings)};
+  std::vector<std::string>& header = document.header;
+  header.insert(profile.has_ticks() ? header.end() : header.begin(), reports.method.begin(),
+                reports.method.end());
+  header.insert(header.begin(), reports.verdict.empty() ? 0 : 1, reports.verdict);
   WaitTables& waits = reports.waits;
   for (auto* const table :
        {&waits.by_keys, &waits.overview, &waits.by_level, &waits.by_function, &waits.by_object}) {
@@ -55,12 +56,12 @@ table::Document in_full(EventReports reports) {
 
 // The verdict, the warnings and one table.
 table::Document wait_by_keys(const access::Profile& profile, EventReports reports) {
-  table::Document document{.notes = std::move(reports.frame.notes)};
+  table::Document document{.notes = report_notes(profile, reports.findings)};
   if (!reports.verdict.empty()) {
     document.header.push_back(std::move(reports.verdict));
   }
-  for (caveats::Caveat& caveat : reports.caveats) {
-    if (caveat.severity == caveats::Severity::kWarning) {
+  for (table::Caveat& caveat : reports.caveats) {
+    if (caveat.severity == table::Severity::kWarning) {
       document.header.push_back(std::move(caveat.text));
     }
   }
@@ -75,18 +76,22 @@ table::Document wait_by_keys(const access::Profile& profile, EventReports report
 
 }  // namespace
 
-table::Document make_report(Analysis& analysis, const ReportOptions& options) {
-  EventReports reports = make_shown_reports(analysis, options);
-  const access::Profile& profile = analysis.profile();
-  if (!options.for_people) {
-    return for_programs(std::move(reports), analysis);
+table::Document make_report(Query& query, const ReportOptions& options) {
+  EventReports reports;
+  collect_event_reports(query, options, [&](EventReports made) { reports = std::move(made); });
+  query.run();
+  const access::Profile& profile = query.profile();
+  if (options.audience == Audience::kPrograms) {
+    return for_programs(std::move(reports));
   }
   if (options.keys.empty() && !options.verbose) {
-    return default_screen(profile, std::move(reports), analysis.warnings(),
+    return default_screen(profile, std::move(reports), query.analysis().warnings(),
                           options.limit || options.percent_limit);
   }
-  return options.verbose || !profile.has_ticks() ? in_full(std::move(reports))
-                                                 : wait_by_keys(profile, std::move(reports));
+  if (options.verbose || !profile.has_ticks()) {
+    return in_full(profile, std::move(reports));
+  }
+  return wait_by_keys(profile, std::move(reports));
 }
 
 }  // namespace memprof::views

@@ -1,6 +1,7 @@
 #include "tables/row_parts.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
@@ -11,52 +12,68 @@ table::Cell share_cell(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? table::Cell() : table::Share{ratio_of(part, whole)};
 }
 
-std::vector<std::size_t> keys_shown(const query::KeyLayout& layout, const Ranking& ranking,
-                                    bool for_people) {
-  std::vector<std::size_t> shown;
-  for (std::size_t index = 0; index < layout.keys().size(); ++index) {
-    if (!for_people || layout.keys()[index] != &query::address_owner_key() ||
-        ranking.values[index].are_several) {
-      shown.push_back(index);
-    }
-  }
-  return shown;
+table::Cell mean_cell(const query::Distribution& latencies, std::uint64_t weight) {
+  const std::uint64_t measured = latencies.measured();
+  return measured == 0 ? table::Cell() : std::round(ratio_of(10 * weight, measured)) / 10;
 }
 
-table::Column path_column() { return {"path", "Path", table::Fit::kSymbol, "no caller recorded"}; }
+table::Cell percentile_cell(const query::Distribution& latencies, std::uint64_t weight,
+                            unsigned percent) {
+  // A lone latency is known exactly, and should not be seen to differ from its own mean.
+  const auto latency = latencies.measured() == 1 ? weight : latencies.percentile(percent);
+  return latency ? table::Cell(*latency) : table::Cell();
+}
 
-table::Cell path_cell(const query::CallPath& path, const access::NamePool& names, bool for_people) {
+table::Column key_column(const query::KeyLayout& layout, const Ranking& ranking, std::size_t key) {
+  const bool says_nothing =
+      layout.keys()[key] == &query::address_owner_key() && !ranking.values[key].are_several;
+  return only_for(says_nothing ? Audience::kPrograms : Audience::kAll,
+                  table::key_column(layout.keys()[key]->column()));
+}
+
+std::vector<table::Column> path_columns() {
+  const table::Column path{"path", "Path", table::Fit::kSymbol, "no caller recorded"};
+  return {only_for(Audience::kPrograms, path), only_for(Audience::kPeople, path)};
+}
+
+table::Cell path_cell(const query::CallPath& path, const access::NamePool& names,
+                      Audience audience) {
   std::string text;
   for (const access::NameId function : path) {
     if (function != access::kNoName) {
-      text += (text.empty() && !for_people ? "" : " <- ") + names[function].text;
+      text += (text.empty() && audience == Audience::kPrograms ? "" : " <- ") + names[function].text;
     }
   }
   return text.empty() ? table::Cell() : std::string(trim(text));
 }
 
 std::vector<table::Row> caller_rows(
-    const GroupTable& callers, std::span<const std::uint32_t> paths, const PathStyle& style,
-    const std::function<RowSums(std::uint32_t path)>& sums_at,
-    const std::function<std::vector<table::Cell>(const RowSums&, table::Cell path)>& cells_of) {
-  if (style.for_people && paths.size() == 1 &&
+    const GroupTable& callers, std::span<const std::uint32_t> paths, const access::NamePool& names,
+    PathLimit limit, const std::function<RowSums(std::uint32_t path)>& sums_at,
+    const std::function<std::vector<table::Cell>(const RowSums&)>& cells_of) {
+  if (limit.saves_lines && paths.size() == 1 &&
       query::path_of(callers, paths.front()).front() == access::kNoName) {
     return {};
   }
-  // A remainder of one path would take the line that could name it.
-  const bool has_one_more = style.for_people && paths.size() == style.most + 1;
-  const std::size_t shown = has_one_more ? paths.size() : std::min(paths.size(), style.most);
   std::vector<table::Row> rows;
+  const auto add_row = [&](const RowSums& sums, const query::CallPath& path) {
+    table::Row& row = rows.emplace_back(table::Row{cells_of(sums)});
+    for (const Audience audience : {Audience::kPrograms, Audience::kPeople}) {
+      row.cells.push_back(path_cell(path, names, audience));
+    }
+  };
+  const bool has_one_more = limit.saves_lines && paths.size() == limit.most + 1;
+  const std::size_t shown = has_one_more ? paths.size() : std::min(paths.size(), limit.most);
   for (const std::uint32_t path : paths.first(shown)) {
-    rows.push_back({cells_of(
-        sums_at(path), path_cell(query::path_of(callers, path), style.names, style.for_people))});
+    add_row(sums_at(path), query::path_of(callers, path));
   }
   if (shown < paths.size()) {
     RowSums rest;
     for (const std::uint32_t path : paths.subspan(shown)) {
       rest.add(sums_at(path));
     }
-    rows.push_back({.cells = cells_of(rest, {}), .remainder_of = paths.size() - shown});
+    add_row(rest, {});
+    rows.back().remainder_of = paths.size() - shown;
   }
   return rows;
 }

@@ -13,25 +13,31 @@ namespace memprof::views {
 // Unknown if there is no whole.
 table::Cell share_cell(std::uint64_t part, std::uint64_t whole);
 
-// The indices of the keys that get a column. People need an address's process only if there are
-// several.
-std::vector<std::size_t> keys_shown(const query::KeyLayout& layout, const Ranking& ranking,
-                                    bool for_people);
+// Of latencies that add up to `weight`.
+table::Cell mean_cell(const query::Distribution& latencies, std::uint64_t weight);
+table::Cell percentile_cell(const query::Distribution& latencies, std::uint64_t weight,
+                            unsigned percent);
 
-table::Column path_column();
+// People need an address's process only if there are several.
+table::Column key_column(const query::KeyLayout& layout, const Ranking& ranking, std::size_t key);
+
+// A call path has a column for each audience.
+std::vector<table::Column> path_columns();
 // For people, "<- caller <- its caller".
-table::Cell path_cell(const query::CallPath& path, const access::NamePool& names, bool for_people);
+table::Cell path_cell(const query::CallPath& path, const access::NamePool& names, Audience audience);
 
-struct PathStyle {
-  const access::NamePool& names;
+// How many call paths stand under a row.
+struct PathLimit {
   std::size_t most = 0;
-  bool for_people = false;
+  // No line goes to a remainder of one path, or only to say that there is no caller.
+  bool saves_lines = false;
 };
 
-// A row for each of the first `paths`, which are rows of `callers`, and a remainder.
+// A row for each of the first `paths`, which are rows of `callers`, and a remainder. `cells_of`
+// gives the cells before those of the path_columns().
 std::vector<table::Row> caller_rows(
-    const GroupTable& callers, std::span<const std::uint32_t> paths, const PathStyle& style,
-    const std::function<RowSums(std::uint32_t path)>& sums_at,
-    const std::function<std::vector<table::Cell>(const RowSums&, table::Cell path)>& cells_of);
+    const GroupTable& callers, std::span<const std::uint32_t> paths, const access::NamePool& names,
+    PathLimit limit, const std::function<RowSums(std::uint32_t path)>& sums_at,
+    const std::function<std::vector<table::Cell>(const RowSums&)>& cells_of);
 
 }  // namespace memprof::views

@@ -47,28 +47,19 @@ struct RowFacts {
   const query::Distribution* distribution = nullptr;
 };
 
-Cell percentile_cell(const RowFacts& row, unsigned percent) {
-  // A lone latency is known exactly, and should not be seen to differ from its own mean.
-  const auto latency =
-      row.distribution->measured() == 1 ? row.totals.weight : row.distribution->percentile(percent);
-  return latency ? Cell(*latency) : Cell();
-}
-
 class RowMaker {
  public:
   RowMaker(RankedRows rows, const access::NamePool& names, RowStyle style)
       : rows_(std::move(rows)), names_(names), style_(style) {
-    if (!style.for_people) {
-      add_key_columns();
-    }
+    add_key_columns();
     add_share_columns();
     add_latency_columns();
-    add_level_columns();
-    if (style.for_people) {
-      add_key_columns();
+    add_level_counts();
+    if (!shows_levels()) {
+      add_level_shares();
     }
     // Columns of CSV keep their places, so the newer come last.
-    if (style.has_ticks && !style.for_people) {
+    if (style.has_ticks) {
       if (!style.has_bursts) {
         add_cpu_columns();
       }
@@ -89,11 +80,10 @@ class RowMaker {
         {"latency_share", has_latency() ? "Latency" : "", Fit::kNumber, "-", 1},
         {"sample_share", has_latency() ? "" : "Samples", Fit::kNumber, "-", 1},
         {"samples"},
-        {"weight"},
-        path_column()};
+        {"weight"}};
     if (style_.of_ticks) {
-      columns.insert(columns.end(), {{"cpu_share"}, {"cpu_ns"}, {"wait_ns"}});
-    }
+      columns.insert(columns.end(), {{"cpu_share"}, {"cpu_ns"}, {"wait_ns"}}); }
+std::ranges::move(path_columns(), std::back_inserter(columns));
     return columns;
   }
 
@@ -130,7 +120,10 @@ class RowMaker {
   bool shows_levels() const {
     return std::ranges::count(layout().keys(), Topic::kLevel, &SortKey::topic) != 0;
   }
-  Cell of_ticks(Cell cell) const { return style_.of_ticks ? std::move(cell) : Cell(); }
+  table::Column of_latency(table::Column column) const {
+return only_for(has_latency() ? Audience::kAll : Audience::kPrograms, std::move(column));
+}
+Cell of_ticks(Cell cell) const { return style_.of_ticks ? std::move(cell) : Cell(); }
   Cell latency_share(const RowSums& sums) const {
     return style_.of_ticks ? Cell() : share_cell(sums.amount, ranking().all.amount);
   }
@@ -154,9 +147,9 @@ class RowMaker {
   }
 
   void add_key_columns() {
-    for (const std::size_t index : keys_shown(layout(), ranking(), style_.for_people)) {
+    for (std::size_t index = 0; index < layout().keys().size(); ++index) {
       const SortKey* const key = layout().keys()[index];
-      add_detail(key->column(), [this, key, index](const RowFacts& row) {
+      add_detail(key_column(layout(), ranking(), index), [this, key, index](const RowFacts& row) {
         return key->cell(layout().value(row.key, index), names_);
       });
     }
@@ -169,11 +162,9 @@ class RowMaker {
 
   // A program is given the same columns for accesses as for ticks.
   void add_share_columns() {
-    if (has_latency() || !style_.for_people) {
-      add({"latency_share", "Latency%", Fit::kNumber, "-", 1},
+    add(of_latency({"latency_share", "Latency%", Fit::kNumber, "-", 1}),
           [this](const RowFacts& row) { return latency_share(row.totals); });
-    }
-    if (style_.has_bursts && !style_.for_people) {
+    if (style_.has_bursts) {
       add_cpu_columns();
     }
     add({"sample_share", "Samples%", has_latency() ? Fit::kOptional : Fit::kNumber, "-", 1, false,
@@ -187,34 +178,26 @@ class RowMaker {
   }
 
   void add_latency_columns() {
-    if (style_.for_people && !has_latency()) {
-      return;
-    }
-    add_detail({"mean_latency", "Mean", Fit::kOptional, "-", 0, false, 2}, [](const RowFacts& row) {
-      const auto measured = static_cast<double>(row.distribution->measured());
-      return measured == 0
-                 ? Cell()
-                 : std::round(10 * static_cast<double>(row.totals.weight) / measured) / 10;
+    
+    add_detail(of_latency({"mean_latency", "Mean", Fit::kOptional, "-", 0, false, 2}), [](const RowFacts& row) {
+      return mean_cell(*row.distribution, row.totals.weight);
     });
-    add_detail({"p50_latency", "p50", Fit::kOptional},
-               [](const RowFacts& row) { return percentile_cell(row, 50); });
-    add_detail({"p99_latency", "p99", Fit::kOptional},
-               [](const RowFacts& row) { return percentile_cell(row, 99); });
+    add_detail(of_latency({"p50_latency", "p50", Fit::kOptional}),
+               [](const RowFacts& row) { return percentile_cell(*row.distribution, row.totals.weight, 50); });
+    add_detail(of_latency({"p99_latency", "p99", Fit::kOptional}),
+               [](const RowFacts& row) { return percentile_cell(*row.distribution, row.totals.weight, 99); });
   }
 
-  void add_level_columns() {
-    if (!style_.for_people) {
-      for (std::size_t level = 0; level < query::kLevelCount; ++level) {
-        if (style_.has_bursts || !kLevelNames.at(level).is_only_timed) {
-          add_detail({kLevelNames.at(level).key},
-                     [level](const RowFacts& row) { return row.distribution->levels.at(level); });
-        }
+  void add_level_counts() {
+    for (std::size_t level = 0; level < query::kLevelCount; ++level) {
+      if (style_.has_bursts || !kLevelNames.at(level).is_only_timed) {
+        add_detail({kLevelNames.at(level).key},
+                   [level](const RowFacts& row) { return row.distribution->levels.at(level); });
       }
-      return;
     }
-    if (shows_levels()) {
-      return;
-    }
+  }
+
+  void add_level_shares() {
     query::Distribution shown;
     for (std::size_t place = 0; place < ranking().rows.size(); ++place) {
       query::add_bin_counts(shown, histogram_at(place));
@@ -224,7 +207,7 @@ class RowMaker {
     for (std::size_t level = 0; level < query::kLevelCount && !none_known; ++level) {
       if (shown.levels.at(level) != 0) {
         splits_levels_ = true;
-        add_detail({kLevelNames.at(level).key, kLevelNames.at(level).title, Fit::kOptional, "", 0},
+        add_detail(only_for(Audience::kPeople, {kLevelNames.at(level).key, kLevelNames.at(level).title, Fit::kOptional, "", 0}),
                    [level](const RowFacts& row) {
                      const std::uint64_t count = row.distribution->levels.at(level);
                      return count == 0 ? Cell() : share_cell(count, row.totals.samples);
@@ -245,12 +228,12 @@ class RowMaker {
   std::vector<table::Row> callers(std::size_t place) const {
     const GroupTable& paths = *rows_.grouped->callers;
     return caller_rows(
-        paths, ranking().callers[place], {names_, style_.call_paths, style_.for_people},
+        paths, ranking().callers[place], names_, style_.call_paths,
         [&](std::uint32_t path) { return query::sums_of(paths, path); },
-        [&](const RowSums& sums, Cell path) {
+        [&](const RowSums& sums) {
           std::vector<Cell> cells{latency_share(sums),
                                   share_cell(sums.samples, ranking().all.samples), sums.samples,
-                                  sums.weight, std::move(path)};
+                                  sums.weight};
           if (style_.of_ticks) {
             cells.insert(cells.end(), {cpu_share(sums), sums.wait.cpu_ns, sums.wait.wait_ns});
           }

@@ -4,12 +4,12 @@
 
 #include "memprof/table/table.h"
 #include "memprof/views/view.h"
+#include "tables/row_parts.h"
 
 namespace memprof::views {
 
 struct RowStyle {
-  bool for_people = false;
-  std::size_t call_paths = 0;  // under each row
+  PathLimit call_paths;
   bool has_bursts = false;     // the recording
   bool has_ticks = false;      // the recording
   bool of_ticks = false;       // these rows

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "memprof/base/text.h"
-#include "words/verdict.h"
+#include "summary/verdict.h"
 
 namespace memprof::views {
 namespace {
@@ -27,10 +27,10 @@ std::size_t lines_of(std::span<const std::string> sentences) {
 }
 
 // As many as fit in `room` lines, and then a count of the rest.
-std::vector<std::string> warnings_that_fit(const caveats::Caveats& caveats, std::size_t room) {
+std::vector<std::string> warnings_that_fit(const table::Caveats& caveats, std::size_t room) {
   std::vector<std::string> texts;
-  for (const caveats::Caveat& caveat : caveats) {
-    if (caveat.severity == caveats::Severity::kWarning) {
+  for (const table::Caveat& caveat : caveats) {
+    if (caveat.severity == table::Severity::kWarning) {
       texts.push_back(caveat.text);
     }
   }

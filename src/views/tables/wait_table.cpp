@@ -8,7 +8,7 @@
 
 #include "memprof/base/ratio.h"
 #include "tables/row_parts.h"
-#include "words/verdict.h"
+#include "summary/verdict.h"
 
 namespace memprof::views {
 namespace {
@@ -24,22 +24,18 @@ std::string cause_key(std::size_t cause) {
 class WaitRowMaker {
  public:
   WaitRowMaker(std::shared_ptr<const Grouped> grouped, std::span<const access::EventTraits> tables,
-               Ranking ranking, const access::NamePool& names, WaitStyle style)
+               Ranking ranking, const access::NamePool& names, access::Measure measure, PathLimit call_paths)
       : grouped_(std::move(grouped)),
         rows_(grouped_->rows, tables),
         ranking_(std::move(ranking)),
         names_(names),
-        style_(style) {
+        measure_(measure), call_paths_(call_paths) {
     if (grouped_->callers) {
       paths_.emplace(*grouped_->callers, tables);
     }
-    if (style.for_people) {
-      add_readable_columns();
-      add_key_columns();
-    } else {
-      add_key_columns();
-      add_exact_columns();
-    }
+    add_key_columns();
+add_wait_columns();
+add_count_columns();
   }
   WaitRowMaker(const WaitRowMaker&) = delete;
   WaitRowMaker& operator=(const WaitRowMaker&) = delete;
@@ -47,15 +43,14 @@ class WaitRowMaker {
   // All but the rows.
   table::Table frame() const {
     const bool by_wait = all().wait_ns != 0;
-    table::Column wait = wait_column(style_.measure);
+    table::Column wait = wait_column(measure_);
     wait.title = by_wait ? wait.title : "";
-    return {
-        .fields = totals(),
+    std::vector<table::Column> child_columns{std::move(wait), {"cpu_ns", by_wait ? "" : "CPU time", table::Fit::kNumber, "-", 0, true}};
+std::ranges::move(path_columns(), std::back_inserter(child_columns));
+return {.fields = totals(),
         .columns = columns_,
         .child_key = paths_ ? "callers" : "",
-        .child_columns = {std::move(wait),
-                          {"cpu_ns", by_wait ? "" : "CPU time", table::Fit::kNumber, "-", 0, true},
-                          path_column()},
+        .child_columns = std::move(child_columns),
         .row_count = ranking_.rows.size() + (ranking_.rows_in_remainder != 0 ? 1 : 0)};
   }
 
@@ -65,9 +60,9 @@ class WaitRowMaker {
     }
     const std::uint32_t row = ranking_.rows[place];
     const RowSums sums = rows_.sums(row);
-    // People see callers only by what the table is ranked by.
+    // Where lines are saved, callers are shown only by what the table is ranked by.
     const bool has_callers =
-        paths_ && (!style_.for_people || sums.wait.wait_ns != 0 || all().wait_ns == 0);
+        paths_ && (!call_paths_.saves_lines || sums.wait.wait_ns != 0 || all().wait_ns == 0);
     return {.cells = cells(sums, grouped_->rows.key(row)),
             .children = has_callers ? callers(place) : std::vector<table::Row>()};
   }
@@ -79,7 +74,7 @@ class WaitRowMaker {
   const WaitSum& all() const { return ranking_.all.wait; }
 
   std::vector<table::Field> totals() const {
-    const bool is_bound = style_.measure == access::Measure::kWaitBound;
+    const bool is_bound = measure_ == access::Measure::kWaitBound;
     std::vector<table::Field> fields{{"basis", std::string(is_bound ? "upper_bound" : "measured")},
                                      {"cpu_ns", all().cpu_ns},
                                      {"wait_ns", all().wait_ns},
@@ -99,8 +94,8 @@ class WaitRowMaker {
 
   void add_key_columns() {
     const query::KeyLayout& layout = grouped_->layout;
-    for (const std::size_t index : keys_shown(layout, ranking_, style_.for_people)) {
-      table::Column& column = columns_.emplace_back(layout.keys()[index]->column());
+    for (std::size_t index = 0; index < layout.keys().size(); ++index) {
+      table::Column& column = columns_.emplace_back(key_column(layout, ranking_, index));
       column.unknown_text = column.unknown_text == "N/A" ? "not known" : column.unknown_text;
       makers_.emplace_back([this, &layout, index](const RowSums& /*sums*/, GroupTable::Key key) {
         return key.empty() ? table::Cell()
@@ -109,32 +104,28 @@ class WaitRowMaker {
     }
   }
 
-  void add_exact_columns() {
-    add({"cpu_ns"}, [](const RowSums& row) { return row.wait.cpu_ns; });
-    add({"wait_ns"}, [](const RowSums& row) { return row.wait.wait_ns; });
+  void add_wait_columns() {
+    using table::Fit;
+    const auto add_for_people = [&](table::Column column, auto make) {
+      add(only_for(Audience::kPeople, std::move(column)), make);
+    };
+    add(wait_column(measure_), [](const RowSums& row) { return row.wait.wait_ns; });
     add({"error_ns"}, [this](const RowSums& row) { return row.wait.error_ns(all()); });
-    add({"samples"}, [](const RowSums& row) { return row.samples; });
-    for (std::size_t cause = 0; cause < access::kCauseCount; ++cause) {
-      add({cause_key(cause)}, [cause](const RowSums& row) { return row.wait.causes.at(cause); });
+    add_for_people(
+        {.key = "wait_share", .title = "Of CPU", .fit = Fit::kOptional, .decimals = 0, .priority = 3},
+        [this](const RowSums& row) { return share_cell(row.wait.wait_ns, all().cpu_ns); });
+    add_for_people(
+        {.key = "error_share", .title = "+-", .fit = Fit::kOptional, .decimals = 0, .priority = 1},
+        [this](const RowSums& row) { return share_cell(row.wait.error_ns(all()), all().cpu_ns); });
+    if (knows_a_cause(all())) {
+      add_for_people({"cause", "Cause"}, [](const RowSums& row) { return cause_text(row.wait); });
     }
   }
 
-  void add_readable_columns() {
+  void add_count_columns() {
     using table::Fit;
     // Where there is hardly any wait, the CPU time is what a row has to say.
     const bool waits = all().wait_ns != 0 && judge_wait(all()) != WaitVerdict::kNotMemory;
-    add(wait_column(style_.measure), [](const RowSums& row) { return row.wait.wait_ns; });
-    add({.key = "wait_share",
-         .title = "Of CPU",
-         .fit = Fit::kOptional,
-         .decimals = 0,
-         .priority = 3},
-        [this](const RowSums& row) { return share_cell(row.wait.wait_ns, all().cpu_ns); });
-    add({.key = "error_share", .title = "+-", .fit = Fit::kOptional, .decimals = 0, .priority = 1},
-        [this](const RowSums& row) { return share_cell(row.wait.error_ns(all()), all().cpu_ns); });
-    if (knows_a_cause(all())) {
-      add({"cause", "Cause"}, [](const RowSums& row) { return cause_text(row.wait); });
-    }
     add({.key = "cpu_ns",
          .title = "CPU time",
          .fit = waits ? Fit::kOptional : Fit::kNumber,
@@ -142,6 +133,9 @@ class WaitRowMaker {
          .priority = 2},
         [](const RowSums& row) { return row.wait.cpu_ns; });
     add({"samples", "Samples", Fit::kOptional}, [](const RowSums& row) { return row.samples; });
+    for (std::size_t cause = 0; cause < access::kCauseCount; ++cause) {
+      add({cause_key(cause)}, [cause](const RowSums& row) { return row.wait.causes.at(cause); });
+    }
   }
 
   std::vector<table::Cell> cells(const RowSums& sums, GroupTable::Key key) const {
@@ -155,10 +149,10 @@ class WaitRowMaker {
 
   std::vector<table::Row> callers(std::size_t place) const {
     return caller_rows(
-        *grouped_->callers, ranking_.callers[place], {names_, style_.call_paths, style_.for_people},
+        *grouped_->callers, ranking_.callers[place], names_, call_paths_,
         [&](std::uint32_t path) { return paths_->sums(path); },
-        [](const RowSums& sums, table::Cell path) {
-          return std::vector<table::Cell>{sums.wait.wait_ns, sums.wait.cpu_ns, std::move(path)};
+        [](const RowSums& sums) {
+          return std::vector<table::Cell>{sums.wait.wait_ns, sums.wait.cpu_ns};
         });
   }
 
@@ -167,7 +161,8 @@ class WaitRowMaker {
   std::optional<query::JoinedRows> paths_;
   Ranking ranking_;
   const access::NamePool& names_;
-  WaitStyle style_;
+  access::Measure measure_;
+PathLimit call_paths_;
   std::vector<table::Column> columns_;
   std::vector<MakeCell> makers_;
 };
@@ -203,9 +198,9 @@ bool knows_a_cause(const WaitSum& wait) {
 
 table::Table wait_table(std::shared_ptr<const Grouped> grouped,
                         std::span<const access::EventTraits> tables, Ranking ranking,
-                        const access::NamePool& names, WaitStyle style) {
+                        const access::NamePool& names, access::Measure measure, PathLimit call_paths) {
   const auto maker = std::make_shared<const WaitRowMaker>(std::move(grouped), tables,
-                                                          std::move(ranking), names, style);
+                                                          std::move(ranking), names, measure, call_paths);
   table::Table table = maker->frame();
   table.row_at = [maker](std::size_t place) { return maker->row(place); };
   return table;

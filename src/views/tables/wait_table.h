@@ -7,14 +7,9 @@
 #include "memprof/access/wait.h"
 #include "memprof/table/table.h"
 #include "memprof/views/view.h"
+#include "tables/row_parts.h"
 
 namespace memprof::views {
-
-struct WaitStyle {
-  access::Measure measure = access::Measure::kWait;
-  bool for_people = false;
-  std::size_t call_paths = 0;  // under each row
-};
 
 // The largest cause, and the next if it is a good part too: "RAM, TLB". Empty with no wait.
 std::string cause_text(const access::WaitSum& wait);
@@ -26,6 +21,6 @@ bool knows_a_cause(const access::WaitSum& wait);
 // The columns and rows for a ranking from rank_by_wait. `names` must outlive the table.
 table::Table wait_table(std::shared_ptr<const Grouped> grouped,
                         std::span<const access::EventTraits> tables, Ranking ranking,
-                        const access::NamePool& names, WaitStyle style);
+                        const access::NamePool& names, access::Measure measure, PathLimit call_paths);
 
 }  // namespace memprof::views

@@ -1,5 +1,3 @@
-#include "memprof/query/unmatched_names.h"
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -10,29 +8,28 @@
 #include <tsl/robin_set.h>
 
 #include "memprof/base/text.h"
-#include "memprof/query/pass.h"
+#include "memprof/query/query.h"
 
 namespace memprof::query {
 namespace {
 
-// Strikes out the typed names that it meets, and looks no further once none is left.
-struct NameSeeker {
-  NameList missing;
-  tsl::robin_set<access::NameId> seen;
+// Goes over all samples for the values that the filtered ones did not have.
+struct ValueSeeker {
+  ValueTest test;
+  tsl::robin_set<access::NameId> names;  // that the key has
 
   void add(KeyReader& reader, access::Batch batch) {
-    if (missing.typed.empty()) {
-      return;
-    }
-    std::array<std::uint64_t, access::kBatchSize> values;
-    missing.key->extract(reader, batch, values);
-    for (const std::uint64_t value : std::span(values).first(batch.size())) {
-      if (const auto name = static_cast<access::NameId>(value); seen.insert(name).second) {
-        std::erase_if(missing.typed, [&](const std::string& typed) {
-          return missing.is_called(reader.names()[name].text, typed);
-        });
+    for (const std::uint64_t value : reader.values_or_not_waiting(test.key(), batch)) {
+      test.passes(value, reader.names());
+      if (test.key().kind == ValueKind::kName) {
+        names.insert(static_cast<access::NameId>(value));
       }
     }
+  }
+
+  void merge(const ValueSeeker& other) {
+    test.merge(other.test);
+    names.insert(other.names.begin(), other.names.end());
   }
 };
 
@@ -67,6 +64,10 @@ std::optional<std::string> name_meant_by(const std::string& typed, const SortKey
     const std::string_view name = key.names_function() ? without_signature(whole) : whole;
     name_of_spelling.insert_or_assign(std::string(name), name);
     name_of_spelling.try_emplace(std::string(stem_of(name)), name);
+    // "RAM" for "RAM hit".
+    if (!key.names_function()) {
+      name_of_spelling.try_emplace(std::string(name.substr(0, name.find(' '))), name);
+    }
   }
   std::vector<std::string> spellings;
   spellings.reserve(name_of_spelling.size());
@@ -78,38 +79,41 @@ std::optional<std::string> name_meant_by(const std::string& typed, const SortKey
   return nearest ? std::optional(std::string(name_of_spelling.at(*nearest))) : std::nullopt;
 }
 
-void add_unmatched(Analysis& analysis, const NameList& list, std::vector<std::string>& warnings) {
-  const auto pass = run_pass(analysis, {}, Needs::kHistory, [&] { return NameSeeker{list}; });
+void add_warnings(const ValueSeeker& seeker, const access::NamePool& names,
+                  std::vector<std::string>& warnings) {
   std::set<std::string_view> sampled;
-  for (const NameSeeker& seeker : pass.workers) {
-    for (const access::NameId id : seeker.seen) {
-      if (const access::Name& name = analysis.names()[id]; id != access::kNoName && !name.is_hint) {
-        sampled.insert(name.text);
-      }
+  for (const access::NameId id : seeker.names) {
+    if (id != access::kNoName && !names[id].is_hint) {
+      sampled.insert(names[id].text);
     }
   }
-  for (const std::string& typed : list.typed) {
-    const auto misses = [&](const NameSeeker& seeker) {
-      return std::ranges::count(seeker.missing.typed, typed) != 0;
-    };
-    if (std::ranges::all_of(pass.workers, misses)) {
-      const auto meant = name_meant_by(typed, *list.key, sampled);
-      warnings.push_back(
-          fmt::format("no sample is in a {} called '{}'; {}", to_lower(list.key->title), typed,
-                      meant ? fmt::format("did you mean '{}'?", *meant)
-                            : fmt::format("'memprof report --sort={}' lists those that have any",
-                                          list.key->name)));
-    }
+  const Condition unmet = seeker.test.unmet();
+  const SortKey& key = *unmet.key;
+  for (const std::string& typed : unmet.typed) {
+    const std::string lack = unmet.phrase == key.name
+                                 ? fmt::format("has the {} '{}'", key.name, typed)
+                                 : fmt::format("is in a {} called '{}'", to_lower(key.title), typed);
+    const auto meant = name_meant_by(typed, key, sampled);
+    warnings.push_back(fmt::format(
+        "no sample {}; {}", lack,
+        meant ? fmt::format("did you mean '{}'?", *meant)
+              : fmt::format("'memprof report --sort={}' lists those that have any", key.name)));
   }
 }
 
 }  // namespace
 
-std::vector<std::string> unmatched_names(Analysis& analysis, const Filter& filter) {
+std::vector<std::string> Query::unmatched_values() {
   std::vector<std::string> warnings;
-  for (const NameList& list : filter.name_lists()) {
-    add_unmatched(analysis, list, warnings);
+  Query whole(analysis_, {});
+  for (const ValueTest& test : sample_filter().tests()) {
+    if (const Condition unmet = test.unmet(); !unmet.typed.empty()) {
+      whole.collect(
+          {unmet.key->needs, /*every_tick=*/true}, [unmet] { return ValueSeeker{ValueTest(unmet)}; },
+          [&](const ValueSeeker& seeker) { add_warnings(seeker, analysis_.names(), warnings); });
+    }
   }
+  whole.run();
   return warnings;
 }
 

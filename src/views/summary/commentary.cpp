@@ -1,4 +1,4 @@
-#include "words/commentary.h"
+#include "summary/commentary.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "memprof/caveats/probe.h"
 #include "memprof/decode/timer_gaps.h"
 #include "memprof/views/report.h"
-#include "words/verdict.h"
+#include "summary/verdict.h"
 
 namespace memprof::views {
 namespace {
@@ -22,17 +22,15 @@ void add_count(Sentences& parts, std::uint64_t count, std::string_view phrase) {
   }
 }
 
-std::string count_sentence(const access::Profile& profile, const query::Aggregate& aggregate,
-                           const Findings& findings) {
-  const access::SampleCounts& counts = aggregate.counts;
+std::string count_sentence(const access::Profile& profile, const query::QueryCounts& counts, const Findings& findings) {
   Sentences left_out;
   add_count(left_out, counts.not_memory, "not on a memory access");
-  add_count(left_out, aggregate.filtered, "by the filters");
+  add_count(left_out, counts.filtered, "by the filters");
   add_count(left_out, counts.unknown_event, "of an event that the file does not describe");
   const std::uint64_t lost =
       profile.history().losses.samples() + profile.history().notes.probe.bursts.unnamed_accesses;
   const std::string taken =
-      fmt::format("{}, {} lost.", counted(counts.sample_records + counts.spe_records, "sample"),
+      fmt::format("{}, {} lost.", counted(counts.taken(), "sample"),
                   lost == 0 ? "none" : "and " + with_commas(lost));
   return left_out.empty() ? taken
                           : fmt::format("{} The tables hold {}. Left out: {}.", taken,
@@ -108,21 +106,22 @@ std::string missing_address_sentence(const access::Profile& profile) {
 
 }  // namespace
 
-std::vector<table::Field> report_fields(const access::Profile& profile,
-                                        const query::Aggregate& aggregate) {
+std::vector<table::Field> report_fields(const Query& query) {
+const access::Profile& profile = query.profile();
+const query::QueryCounts& counts = query.counts();
   const std::string backend = caveats::backend_of(profile);
   const access::History& history = profile.history();
   std::vector<table::Field> fields{
       {"backend", backend.empty() ? table::Cell() : backend},
       {"weight_unit", caveats::latency_unit(profile)},
-      {"counts.sample_records", aggregate.counts.sample_records},
-      {"counts.not_memory", aggregate.counts.not_memory},
+      {"counts.sample_records", counts.sample_records},
+      {"counts.not_memory", counts.not_memory},
       {"counts.lost", history.losses.samples()},
-      {"counts.filtered", aggregate.filtered},
-      {"counts.unknown_event", aggregate.counts.unknown_event},
+      {"counts.filtered", counts.filtered},
+      {"counts.unknown_event", counts.unknown_event},
       {"counts.throttles", history.losses.throttles},
-      {"counts.spe_records", aggregate.counts.spe_records},
-      {"counts.spe_incomplete", aggregate.counts.broken_spe_records},
+      {"counts.spe_records", counts.spe_records},
+      {"counts.spe_incomplete", counts.broken_spe_records},
       {"counts.spe_truncations", history.losses.truncated_traces},
       {"counts.spe_collisions", history.losses.trace_collisions},
   };
@@ -136,11 +135,10 @@ std::vector<table::Field> report_fields(const access::Profile& profile,
   return fields;
 }
 
-std::vector<std::string> method_sentences(const access::Profile& profile,
-                                          const query::Aggregate& aggregate,
-                                          const Findings& findings) {
+std::vector<std::string> method_sentences(const Query& query, const Findings& findings) {
+const access::Profile& profile = query.profile();
   Sentences sentences{caveats::describe_origin(profile),
-                      count_sentence(profile, aggregate, findings)};
+                      count_sentence(profile, query.counts(), findings)};
   if (profile.has_bursts()) {
     sentences.push_back(caveats::levels_sentence(profile.level_times()));
     if (const auto& bursts = profile.history().notes.probe.bursts; bursts.total() != 0) {
@@ -150,19 +148,20 @@ std::vector<std::string> method_sentences(const access::Profile& profile,
   return sentences;
 }
 
-caveats::Caveats report_caveats(const access::Profile& profile, const query::Aggregate& aggregate,
-                                const Findings& findings) {
-  caveats::Caveats caveats = caveats::loss_caveats(profile, aggregate.counts);
-  const auto add = [&](caveats::Caveats more) {
+table::Caveats report_caveats(const Query& query, const Findings& findings) {
+const access::Profile& profile = query.profile();
+const query::QueryCounts& counts = query.counts();
+  table::Caveats caveats = caveats::loss_caveats(profile, counts);
+  const auto add = [&](table::Caveats more) {
     std::ranges::move(more, std::back_inserter(caveats));
   };
-  if (auto text = kernel_time_warning(profile, findings.wait); text && aggregate.filtered == 0) {
-    add({{"kernel_time", caveats::Severity::kWarning, std::move(*text)}});
+  if (auto text = kernel_time_warning(profile, findings.wait); text && counts.filtered == 0) {
+    add({{"kernel_time", table::Severity::kWarning, std::move(*text)}});
   }
   add(caveats::agent_caveats(profile));
   if (findings.samples == 0 && findings.wait.ticks == 0) {
-    add({{"no_samples", caveats::Severity::kWarning,
-          aggregate.filtered != 0
+    add({{"no_samples", table::Severity::kWarning,
+          counts.filtered != 0
               ? "No sample passes the filters. Without them, --sort=comm,pid,dso,sym or "
                 "--sort=cpu,time shows what there is."
           : profile.has_bursts() && !profile.history().notes.probe.unsampled.empty()
@@ -171,17 +170,20 @@ caveats::Caveats report_caveats(const access::Profile& profile, const query::Agg
     return caveats;
   }
   if (caveats::backend_of(profile).empty()) {
-    add({{"no_memory_event", caveats::Severity::kWarning,
+    add({{"no_memory_event", table::Severity::kWarning,
           "No event here samples memory accesses, so there are no cache levels or latencies. For "
           "those, use 'memprof record'."}});
   } else if (!profile.has_ticks() && !findings.has_latency) {
-    add({{"no_latency", caveats::Severity::kWarning,
+    add({{"no_latency", table::Severity::kWarning,
           "These samples carry no latency, so rows are ranked by samples."}});
+  } else if (findings.lacks_ticks && counts.filtered != 0) {
+    add({{"no_clock_samples", table::Severity::kWarning,
+          "No clock sample passes the filters, so the wait is not known."}});
   } else if (findings.lacks_ticks) {
-    add({{"no_clock_samples", caveats::Severity::kWarning,
+    add({{"no_clock_samples", table::Severity::kWarning,
           "There are no clock samples, so the wait is not known. Record a longer run."}});
   } else if (profile.measure() == access::Measure::kWaitBound) {
-    add({{"upper_bound", caveats::Severity::kNote,
+    add({{"upper_bound", table::Severity::kNote,
           "No cache level is known, so the wait is an upper bound: all time on accesses counts."}});
   }
   add(caveats::key_caveats(profile, findings.unknown_keys, findings.unsplit_keys));
@@ -190,15 +192,6 @@ caveats::Caveats report_caveats(const access::Profile& profile, const query::Agg
   }
   add(caveats::heap_cost_caveats(profile));
   return caveats;
-}
-
-std::vector<std::string> report_header(const access::Profile& profile,
-                                       const query::Aggregate& aggregate, const Findings& findings,
-                                       bool for_people) {
-  Sentences header = for_people ? method_sentences(profile, aggregate, findings) : Sentences();
-  std::ranges::move(caveats::texts_of(report_caveats(profile, aggregate, findings)),
-                    std::back_inserter(header));
-  return header;
 }
 
 std::string thin_rows_note(const access::Profile& profile) {

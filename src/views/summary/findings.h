@@ -8,8 +8,6 @@
 
 namespace memprof::views {
 
-struct RowTable;
-
 // What a report's tables turned out to hold. It decides which caveats and notes the report needs.
 struct Findings {
   std::uint64_t samples = 0;  // in the events' tables
@@ -35,11 +33,12 @@ struct Findings {
     wait = all;
     lacks_ticks = all.ticks == 0;
   }
+  // Those of another report that need a note.
+  void add_features(const Findings& other);
   // There is a ranking for each of `tables`.
   void note_keys(const SortKeys& keys, std::span<const access::EventTraits> tables,
                  std::span<const Ranking> rankings, access::NamePool& names);
   void note_rows(const Grouped& grouped, const Ranking& ranking, const access::NamePool& names);
-  void note_latency_table(const RowTable& made);
 };
 
 }  // namespace memprof::views

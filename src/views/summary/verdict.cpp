@@ -1,4 +1,4 @@
-#include "words/verdict.h"
+#include "summary/verdict.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,6 @@
 
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
-#include "memprof/query/filter_text.h"
 
 namespace memprof::views {
 namespace {
@@ -22,7 +21,7 @@ constexpr std::size_t kLongestSubject = 30;
 
 // A command without its arguments, or the processes that were attached to.
 std::string subject_of(const access::Profile& profile, const Filter& filter) {
-  if (!query::filter_sentences(filter).empty()) {
+  if (filter.sentence()) {
     return "What passes the filters";
   }
   const auto& settings = profile.recording().settings();
@@ -97,7 +96,7 @@ std::string wait_verdict(const access::Profile& profile, const Filter& filter,
                   std::max(1.0, 100 * ratio_of(all.error_ns(all), all.cpu_ns)));
   switch (judge_wait(all)) {
     case WaitVerdict::kNotMemory:
-      if (query::filter_sentences(filter).empty() && kernel_time_warning(profile, all)) {
+      if (!filter.sentence() && kernel_time_warning(profile, all)) {
         return fmt::format("{}, and its own code waited for memory during only {}.", used, share);
       }
       return fmt::format("{}, and memory is not the problem: it waited for memory during {}.", used,

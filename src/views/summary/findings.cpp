@@ -1,9 +1,8 @@
-#include "tables/findings.h"
+#include "summary/findings.h"
 
 #include <algorithm>
 
 #include "memprof/query/ranking.h"
-#include "tables/row_table.h"
 
 namespace memprof::views {
 namespace {
@@ -11,6 +10,15 @@ namespace {
 constexpr std::size_t kRowsLookedAt = 12;
 
 }  // namespace
+
+void Findings::add_features(const Findings& other) {
+  for (const auto feature :
+       {&Findings::has_latency, &Findings::has_thin_rows, &Findings::has_level_split,
+        &Findings::has_streaming, &Findings::has_callers, &Findings::has_nameless_code,
+        &Findings::explains_wait}) {
+    this->*feature |= other.*feature;
+  }
+}
 
 void Findings::note_keys(const SortKeys& keys, std::span<const access::EventTraits> tables,
                          std::span<const Ranking> rankings, access::NamePool& names) {
@@ -48,15 +56,6 @@ void Findings::note_rows(const Grouped& grouped, const Ranking& ranking,
       has_nameless_code |= keys[key]->kind == query::ValueKind::kName &&
                            names[static_cast<access::NameId>(value)].is_nameless_function;
     }
-  }
-}
-
-void Findings::note_latency_table(const RowTable& made) {
-  has_level_split |= made.splits_levels;
-  has_streaming |= made.shows_streaming;
-  // From the end, where most thin rows are.
-  for (std::size_t place = made.table.row_count; place > 0 && !has_thin_rows; --place) {
-    has_thin_rows = made.table.row_at(place - 1).thin;
   }
 }
 

@@ -24,9 +24,8 @@ struct StackOptions {
 };
 
 // Sums the samples by their stack and by the options' keys, which become labels. The key `sym`
-// stands for the stack itself. The profile refers to `analysis`, which must outlive it. Throws
-// Error.
-table::StackProfile make_stack_profile(Analysis& analysis, const ReportOptions& options,
+// stands for the stack itself. 
+table::StackProfile make_stack_profile(Query& query, const ReportOptions& options,
                                        const StackOptions& stacks);
 
 }  // namespace memprof::views
