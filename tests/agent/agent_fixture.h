@@ -45,11 +45,13 @@ inline bool kernel_gives_timer_events() {
 inline constexpr int kRefused = 77;
 
 // For the outcome of a run without memprof.
-#define SKIP_IF_REFUSED(plain)                                                                    \
-  SKIP_IF((plain).status == kRefused && ::geteuid() != 0 && (plain).out.starts_with("only root"), \
-          kNotRoot)                                                                               \
-      << (plain).out;                                                                             \
+#define SKIP_IF_REFUSED(plain)                         \
+  SKIP_IF(lacks_root(plain), kNotRoot) << (plain).out; \
   SKIP_IF((plain).status == kRefused, kConfined) << (plain).out
+
+inline bool lacks_root(const Outcome& plain) {
+  return plain.status == kRefused && ::geteuid() != 0 && plain.out.starts_with("only root");
+}
 
 class Agent : public RecordProbe {
  protected:

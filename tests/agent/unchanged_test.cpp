@@ -33,10 +33,10 @@ class Unchanged : public Agent, public testing::WithParamInterface<Workload> {
     if (GetParam().name == "cgo") {
       SKIP_WITHOUT_TOOL("cc");
     }
-    SKIP_IF(GetParam().name == "sanitizer_built_child" &&
-                run({}, "echo 'int main(void) {}' | cc -fsanitize=address -xc -").status != 0,
-            kNoTool)
-        << "libasan is not installed";
+    if (GetParam().name == "sanitizer_built_child") {
+      const Outcome built = run({}, "echo 'int main(void) {}' | cc -fsanitize=address -xc -");
+      SKIP_IF(built.status != 0, kNoTool) << "libasan is not installed";
+    }
   }
 
   Outcome run(Words line, const std::string& script) const {

@@ -181,10 +181,10 @@ TEST(SharedSegment, SamplingIsOnOnlyWhileItIsAskedForAndTheRecorderLives) {
 TEST(SharedSegment, AKilledRecorderIsSeenToBeGoneAndBlocksNoWriter) {
   void* list = nullptr;
   std::size_t size = 0;
-  const bool has_robust_futexes = ::syscall(SYS_get_robust_list, 0, &list, &size) == 0;
-  SKIP_IF(!has_robust_futexes && !test::emulator().empty(), kEmulated)
-      << "there are no robust futexes";
-  SKIP_IF(!has_robust_futexes, kConfined) << "robust futexes are refused here";
+  if (::syscall(SYS_get_robust_list, 0, &list, &size) != 0) {
+    SKIP_IF(!test::emulator().empty(), kEmulated) << "the emulator has no robust futexes";
+    SKIP_IF(true, kConfined) << "robust futexes are refused here";
+  }
   std::array<int, 2> ends{};
   ASSERT_EQ(::pipe(ends.data()), 0);
   const Descriptor from_recorder(ends[0]);

@@ -130,8 +130,10 @@ TEST_F(Bursts, ItPassesThroughTheVdsoAndDoesNotKnowTheTime) {
   const bool has_tsc_clock =
       test::read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource") ==
       "tsc\n";
-  SKIP_IF(!has_tsc_clock && burst.end == BurstEnding::kSystemCall, kNoTscClock)
-      << "this machine's clock needs a system call";
+  if (!has_tsc_clock) {
+    SKIP_IF(burst.end == BurstEnding::kSystemCall, kNoTscClock)
+        << "this machine's clock needs a system call";
+  }
   EXPECT_EQ(burst.end, BurstEnding::kComplete);
   EXPECT_THAT(burst.accesses, all_at(data.address() + 64));
 }

@@ -98,7 +98,8 @@ inline long open_through_socket(const Address& address) {
           0 &&  // to any free name
       system_call(SYS_connect, socket, &listener, end - reinterpret_cast<const char*>(&listener)) ==
           0 &&
-      system_call(SYS_sendto, socket, address.secret.data(), kSecretLength, MSG_NOSIGNAL) > 0;
+      system_call(SYS_sendto, socket, address.secret.data(), address.secret.size(), MSG_NOSIGNAL) >
+          0;
   const long fd = asked ? receive_descriptor(socket) : -ENOENT;
   system_call(SYS_close, socket);
   return fd;
