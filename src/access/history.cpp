@@ -35,15 +35,6 @@ bool add_fork_or_exit(History& history, std::uint64_t clock, abi::RecordView rec
   return is_fork ? add_change(history, clock, task) : task.has_value();
 }
 
-bool add_loss(Losses& losses, abi::RecordView record, const abi::SampleId& id, bool timed) {
-  const auto lost = abi::decode_lost(record);
-  std::uint64_t& total = record.type() == RecordType::kLost ? losses.in_full_rings
-                         : timed && id.time == 0            ? losses.totalled_by_perf
-                                                            : losses.dropped;
-  total += lost ? lost->count : 0;
-  return lost.has_value();
-}
-
 bool add_switch(History& history, abi::RecordView record, const abi::SampleId& id) {
   const bool leaving =
       record.type() != RecordType::kItraceStart && (record.misc() & abi::kMiscSwitchOut) != 0;
@@ -74,24 +65,12 @@ bool add_kernel_record(History& history, abi::RecordView record, const abi::Samp
     case RecordType::kFork:
     case RecordType::kExit:
       return add_fork_or_exit(history, clock, record);
-    case RecordType::kLost:
-    case RecordType::kLostSamples:
-      return add_loss(history.losses, record, id, timed);
-    case RecordType::kThrottle:
-      ++history.losses.throttles;
-      return true;
     case RecordType::kSwitch:
     case RecordType::kSwitchCpuWide:
     case RecordType::kItraceStart:
       return add_switch(history, record, id);
-    case RecordType::kAux: {
-      const auto aux = abi::decode_body<abi::AuxRecord>(record);
-      history.losses.truncated_traces += aux && (aux->flags & abi::kAuxTruncated) != 0 ? 1U : 0U;
-      history.losses.trace_collisions += aux && (aux->flags & abi::kAuxCollision) != 0 ? 1U : 0U;
-      return aux.has_value();
-    }
     default:
-      return true;
+      return history.losses.add_record(record, timed && id.time == 0);
   }
 }
 

@@ -22,4 +22,3 @@ memprof_module(backend
     planning/injection.cpp planning/named_events.cpp planning/plan_builder.cpp
     planning/selection.cpp planning/trial.cpp
   USES pmu table)
-target_include_directories(memprof_backend PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

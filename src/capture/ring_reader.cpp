@@ -1,4 +1,4 @@
-#include "memprof/capture/ring_reader.h"
+#include "ring_reader.h"
 
 #include <algorithm>
 

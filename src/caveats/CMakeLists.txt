@@ -3,6 +3,7 @@ memprof_module(caveats
     caveats.cpp
     command_run.cpp
     heap.cpp
+    losses.cpp
     probe.cpp
     provenance.cpp
   USES query)

@@ -8,6 +8,7 @@
 
 #include "memprof/base/text.h"
 #include "memprof/caveats/command_run.h"
+#include "memprof/caveats/losses.h"
 #include "memprof/caveats/probe.h"
 
 namespace memprof::caveats {
@@ -23,22 +24,6 @@ void add_clause(Caveats& caveats, std::string_view id, std::optional<std::string
   if (clause) {
     clause->front() = static_cast<char>(std::toupper(clause->front()));
     add_warning(caveats, id, *clause + '.');
-  }
-}
-
-void add_trace_losses(Caveats& caveats, const access::Losses& losses,
-                      const access::SampleCounts& counts) {
-  std::vector<std::string> parts;
-  const auto add = [&](std::uint64_t count, std::string_view phrase) {
-    if (count != 0) {
-      parts.push_back(fmt::format("{} {}", with_commas(count), phrase));
-    }
-  };
-  add(losses.truncated_traces, "gaps from a full buffer (record with a larger -m)");
-  add(losses.trace_collisions, "stretches with colliding samples (record with a larger -c)");
-  add(counts.broken_spe_records, "incomplete records");
-  if (!parts.empty()) {
-    add_warning(caveats, "trace_gaps", fmt::format("The trace has {}.", fmt::join(parts, ", ")));
   }
 }
 
@@ -65,7 +50,6 @@ void add_unsampled_programs(Caveats& caveats, const access::Profile& profile) {
 }  // namespace
 
 Caveats loss_caveats(const access::Profile& profile, const access::SampleCounts& counts) {
-  const access::Losses& losses = profile.history().losses;
   const perfdata::CommandRun& run = profile.history().notes.counts.command;
   Caveats caveats;
   add_clause(caveats, "failed_run", ending_clause(run));
@@ -73,25 +57,8 @@ Caveats loss_caveats(const access::Profile& profile, const access::SampleCounts&
   for (const std::string& clause : agent_loss_clauses(profile.history().notes.probe.bursts)) {
     add_clause(caveats, "untimed_code", clause);
   }
-  if (losses.in_full_rings != 0) {
-    add_warning(caveats, "lost_samples",
-                fmt::format("{} {} lost in full buffers, which can skew the shares: record with a "
-                            "larger -m or a lower -F.",
-                            counted(losses.in_full_rings, "sample"),
-                            losses.in_full_rings == 1 ? "was" : "were"));
-  }
-  if (const std::uint64_t dropped = losses.samples() - losses.in_full_rings; dropped != 0) {
-    add_warning(caveats, "dropped_samples",
-                fmt::format("The kernel or the processor dropped {} though the buffers had room: "
-                            "record with a lower -F or a higher -c.",
-                            counted(dropped, "sample")));
-  }
-  if (losses.throttles != 0) {
-    add_warning(caveats, "throttled",
-                fmt::format("The kernel throttled sampling {}: record with a lower -F.",
-                            counted(losses.throttles, "time")));
-  }
-  add_trace_losses(caveats, losses, counts);
+  std::ranges::move(kernel_loss_caveats(profile.history().losses, counts.broken_spe_records),
+                    std::back_inserter(caveats));
   return caveats;
 }
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
+#include "memprof/caveats/losses.h"
 
 namespace memprof::caveats {
 namespace {
@@ -45,14 +46,8 @@ Caveats heap_name_caveats(const access::Profile& profile,
     caveats.push_back({"heap_allocations_skipped", Severity::kWarning,
                        skipped_text(heap, partly_followed_sites)});
   }
-  if (heap.dropped_records != 0) {
-    caveats.push_back(
-        {"heap_records_dropped", Severity::kWarning,
-         fmt::format(
-             "The recorder fell behind and dropped {}. Objects that were alive then are named by "
-             "mapping from then on.",
-             counted(heap.dropped_records, "allocation record"))});
-  }
+  std::ranges::move(loss_caveat(perfdata::LossCause::kHeapRecord, heap.dropped_records),
+                    std::back_inserter(caveats));
   if (heap.own_allocators != 0) {
     caveats.push_back(
         {"heap_own_allocator", Severity::kWarning,
@@ -71,12 +66,8 @@ Caveats heap_name_caveats(const access::Profile& profile,
 }
 
 Caveats heap_cost_caveats(const access::Profile& profile) {
-  const std::uint64_t count = profile.history().notes.heap.summary.agent_samples;
-  if (count == 0) {
-    return {};
-  }
-  return {{"agent_samples", Severity::kNote,
-           fmt::format("Not recorded: {} inside memprof's own agent.", counted(count, "sample"))}};
+  return loss_caveat(perfdata::LossCause::kInAgent,
+                     profile.history().notes.heap.summary.agent_samples);
 }
 
 std::vector<std::string> heap_caveats(const access::Profile& profile, bool names_data) {

@@ -1,6 +1,5 @@
 memprof_module(cli
   SOURCES
-    agent_setup.cpp
     analysis_options.cpp
     arguments.cpp
     commands.cpp
@@ -13,14 +12,15 @@ memprof_module(cli
     commands/script_command.cpp
     commands/stat_command.cpp
     context.cpp
+    described_machine.cpp
     open_recording.cpp
     option_values.cpp
     output.cpp
     progress_line.cpp
-    record_command.cpp
-    record_options.cpp
-    record_session.cpp
-    record_summary.cpp
+    record/record_command.cpp
+    record/record_options.cpp
+    record/record_session.cpp
+    record/record_summary.cpp
     run_memprof.cpp
     table_folders.cpp
   USES

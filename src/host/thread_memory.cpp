@@ -153,8 +153,8 @@ std::vector<LoadedHeaders> loaded_modules(const HostPaths& paths, pid_t tid) {
 
 }  // namespace
 
-std::optional<ThreadMemory> read_thread_memory(pid_t tid) {
-  const std::uint64_t head = kKnowsThreadLayout ? robust_list_of(tid) : 0;
+std::optional<ThreadMemory> read_thread_memory(const HostPaths& paths, pid_t tid) {
+  const std::uint64_t head = kKnowsThreadLayout && !paths.is_copy() ? robust_list_of(tid) : 0;
   ThreadMemory memory{.thread_pointer = head - robust_list_offset()};
   if (head == 0) {
     return std::nullopt;

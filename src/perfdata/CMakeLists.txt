@@ -1,6 +1,7 @@
 memprof_module(perfdata
   SOURCES
     event_set.cpp
+    losses.cpp
     notes/heap_note_codec.cpp
     notes/note_codec.cpp
     notes/probe_note_codec.cpp

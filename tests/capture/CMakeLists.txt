@@ -9,6 +9,7 @@ memprof_tests(capture
     cpu_ring_test.cpp
     descendants_test.cpp
     kept_binaries_test.cpp
+    live_tasks_test.cpp
     machine_features_test.cpp
     mapped_build_ids_test.cpp
     open_events_test.cpp
@@ -25,3 +26,4 @@ memprof_tests(capture
     timer_resolver_test.cpp
   LIBRARIES memprof_capture recorded_file test_fake_kernel Threads::Threads Zydis::Zydis
   NEEDS test_programs)
+target_include_directories(capture_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/capture)

@@ -1,4 +1,4 @@
-#include "memprof/capture/agent_source.h"
+#include "agents/agent_source.h"
 
 #include <ctime>
 #include <optional>
@@ -17,6 +17,7 @@ namespace memprof::capture {
 namespace {
 
 using abi::RecordType;
+using perfdata::LossCause;
 using runahead::TimedLevel;
 using testing::ElementsAre;
 using testing::IsEmpty;
@@ -34,7 +35,14 @@ class FromAgents : public testing::Test {
     machine.agent = {.path = "/lib/agent.so", .installed = true};
     plan = backend::choose_backend(machine, request).plan;
     source.emplace(machine, plan, Calibration{}, rings);
-    channel = source->segment().channel();
+    source->describe(description, setup_notes);
+    channel = description.segment->channel();
+  }
+
+  RecordingTotals totals() const {
+    RecordingTotals all;
+    source->add_totals(all);
+    return all;
   }
 
   static channel::Stamp now() {
@@ -67,7 +75,7 @@ class FromAgents : public testing::Test {
 
   // Gives the records of one type, of all that have been drained so far.
   std::vector<abi::RecordView> drained(RecordType type) {
-    source->drain([&](abi::RecordView record) { records.append(record.bytes()); });
+    source->drain({[&](abi::RecordView record) { records.append(record.bytes()); }});
     std::vector<abi::RecordView> found;
     abi::for_each_record(records.bytes(), [&](abi::RecordView record) {
       if (record.type() == type) {
@@ -99,6 +107,8 @@ class FromAgents : public testing::Test {
   backend::EventPlan plan;
   std::optional<AgentSource> source;
   channel::Channel channel;
+  SourceDescription description{.events = {{}, {}}};
+  std::vector<std::string> setup_notes;
   ByteBuffer records;
 };
 
@@ -166,7 +176,8 @@ TEST_F(FromAgents, LdlatAndTypesKeepOnlyWhatWasAskedFor) {
   send_three_accesses(now());
   EXPECT_THAT(samples(), ElementsAre(testing::Field(&abi::Sample::ip, 0x400),
                                      testing::Field(&abi::Sample::ip, 0x410)));
-  EXPECT_EQ(source->totals().below_ldlat, 1);
+  EXPECT_EQ(totals().losses[LossCause::kBelowLdlat], 1);
+  EXPECT_EQ(totals().losses[LossCause::kOtherType], 1);
 }
 
 TEST_F(FromAgents, TasksAndMappingsReadAsTheKernelsDo) {
@@ -189,7 +200,7 @@ TEST_F(FromAgents, TasksAndMappingsReadAsTheKernelsDo) {
             std::tuple(10, 11, 7, 8));
   send_exit(channel, now(), {});
   EXPECT_EQ(drained(RecordType::kExit).size(), 1);
-  EXPECT_EQ(source->totals().malformed, 0);
+  EXPECT_EQ(totals().losses[LossCause::kMalformed], 0);
 }
 
 TEST_F(FromAgents, EndingsAndUnsampledProcessesBecomeNotes) {
@@ -212,7 +223,7 @@ TEST_F(FromAgents, EndingsAndUnsampledProcessesBecomeNotes) {
 
 TEST_F(FromAgents, ABurstThatDoesNotFitIsLostWholeAndCountedOnce) {
   open({}, {.data = 1});
-  EXPECT_THAT(source->notes(), ElementsAre(testing::HasSubstr("each buffer is 32")));
+  EXPECT_THAT(setup_notes, ElementsAre(testing::HasSubstr("each buffer is 32")));
   std::size_t sent = 0;
   while (send_three_accesses(now())) {
     ++sent;
@@ -229,7 +240,7 @@ TEST_F(FromAgents, ATimeFromOutsideTheRecordingIsNotBelieved) {
     send_three_accesses({.pid = 10, .tid = 11, .time = time});
   }
   EXPECT_THAT(samples(), IsEmpty());
-  EXPECT_GT(source->totals().malformed, 0);
+  EXPECT_GT(totals().losses[LossCause::kMalformed], 0);
 }
 
 TEST_F(FromAgents, UnderAnotherBackendOnlyTheKernelTellsOfSamplesAndTasks) {
@@ -245,7 +256,7 @@ TEST_F(FromAgents, UnderAnotherBackendOnlyTheKernelTellsOfSamplesAndTasks) {
 TEST_F(FromAgents, AProgramThatWritesOverItsRingSpoilsOnlyWhatWasInIt) {
   open({.call_chains = true}, {.data = 1});
   std::mt19937_64 random(1);
-  const channel::RingView& ring = source->segment().rings(channel::Pool::kRecords)[now().cpu];
+  const channel::RingView& ring = description.segment->rings(channel::Pool::kRecords)[now().cpu];
   for (int round = 0; round < 2000; ++round) {
     const std::uint64_t start = ring.control->page.data_head;
     send_three_accesses(now());
@@ -265,7 +276,7 @@ TEST_F(FromAgents, AProgramThatWritesOverItsRingSpoilsOnlyWhatWasInIt) {
     notes();
     records.clear();
   }
-  EXPECT_GT(source->totals().malformed, 200);
+  EXPECT_GT(totals().losses[LossCause::kMalformed], 200);
   send_three_accesses(now());
   EXPECT_EQ(samples().size(), 4);
 }

@@ -1,4 +1,4 @@
-#include "memprof/capture/background_rounds.h"
+#include "stream/background_rounds.h"
 
 #include <algorithm>
 #include <atomic>

@@ -1,4 +1,4 @@
-#include "memprof/capture/cpu_ring.h"
+#include "kernel/cpu_ring.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "memprof/capture/machine_features.h"
+#include "output/machine_features.h"
 
 #include <gmock/gmock.h>
 

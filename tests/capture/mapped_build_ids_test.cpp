@@ -1,4 +1,4 @@
-#include "memprof/capture/mapped_build_ids.h"
+#include "enrichers/mapped_build_ids.h"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "memprof/capture/open_events.h"
+#include "kernel/open_events.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>

@@ -1,4 +1,4 @@
-#include "memprof/capture/page_finder.h"
+#include "enrichers/page_finder.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -58,7 +58,7 @@ TEST_F(FoundPages, EachUserPageIsLookedUpOnce) {
   EXPECT_THAT(find({0xa00010, 0xa00ff8, 0xd00000, 0, 0xffffffff81000000}),
               testing::ElementsAre("a00000 4096 node 3", "d00000 0 node 3"));
   EXPECT_THAT(find({0xa00020}), testing::IsEmpty());
-  finder.note_new_address_space(9);
+  finder.on_new_program(9, std::nullopt, 0);
   EXPECT_THAT(find({0xa00020}), testing::SizeIs(1));
 }
 
@@ -66,8 +66,14 @@ TEST_F(FoundPages, ANewMappingIsReadAfresh) {
   describe(4);
   find({0xa00000});
   describe(2048);
-  finder.note_new_mapping({.pid = 9, .start = 0xa00000, .length = kHuge});
+  finder.on_mapping({.pid = 9, .start = 0xa00000, .length = kHuge}, 0);
   EXPECT_THAT(find({0xa01000}), testing::ElementsAre("a01000 2097152 node 3"));
+}
+
+TEST_F(FoundPages, AProcessThatHasEndedStillGetsItsPages) {
+  finder.add({.pid = 9, .addr = 0xa00000});
+  finder.on_process_end(9, 0);
+  EXPECT_THAT(find({}), testing::ElementsAre("a00000 0 node 3"));
 }
 
 TEST_F(FoundPages, AVeryLargeProcessIsSparedTheWalk) {
@@ -82,7 +88,7 @@ TEST(PageNodes, AreKnownForResidentPagesAndFaultNothingIn) {
   ::madvise(memory, 2 * page, MADV_NOHUGEPAGE);
   memory[0] = 1;
   const auto start = reinterpret_cast<std::uint64_t>(memory);
-  const auto nodes = host::page_nodes(::getpid(), std::array{start, start + page});
+  const auto nodes = host::page_nodes({}, ::getpid(), std::array{start, start + page});
   ::munmap(memory, 2 * page);
   if (!nodes[0]) {
     GTEST_SKIP() << "this kernel or sandbox has no move_pages";

@@ -1,4 +1,4 @@
-#include "memprof/capture/raw_system_calls.h"
+#include "agents/raw_system_calls.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -1,22 +1,22 @@
-#include "memprof/capture/record_stream.h"
+#include "stream/record_stream.h"
 
 #include <gmock/gmock.h>
 
 #include "capture/recorded_file.h"
-#include "memprof/capture/heap_stream.h"
-#include "memprof/capture/output_file.h"
+#include "memprof/capture/file_sink.h"
 #include "support/temp_dir.h"
 
 namespace memprof::capture {
 namespace {
 
 using backend::EventRole;
+using perfdata::LossCause;
 
 // The id of each event is its index plus one.
 class Stream : public testing::Test {
  protected:
   void begin(std::initializer_list<EventRole> roles) {
-    std::vector<perfdata::Event> events;
+    std::vector<perfdata::Event>& events = sources.events;
     for (const EventRole role : roles) {
       const std::uint64_t own =
           role == EventRole::kTimerTicks ? abi::kSampleRegsUser : abi::kSampleDataSrc;
@@ -27,10 +27,8 @@ class Stream : public testing::Test {
       events.push_back(
           {.name = "event", .attr = attr_in_file(plan.events.back()), .ids = {events.size() + 1}});
     }
-    writer.emplace(output.fd(), output.name(), perfdata::WriterOptions{}, events,
-                   perfdata::Features{}, perfdata::CaptureSettings{.backend = "test"});
-    const host::HostPaths paths{folder.path()};
-    stream.emplace(plan, events, paths, PageFinder(paths, 0), *writer);
+    sink.begin(events, {}, {.backend = "test"});
+    stream.emplace(plan, sources, host::HostPaths{folder.path()}, 0, sink);
   }
   void add_sample(const abi::Sample& sample, abi::CpuMode mode = abi::CpuMode::kUser) {
     ByteBuffer record;
@@ -48,7 +46,7 @@ class Stream : public testing::Test {
     stream->add(abi::RecordView(record.bytes()));
   }
   test::RecordedFile finish() {
-    stream->finish();
+    totals = stream->finish();
     output.publish();
     return test::RecordedFile(output.name());
   }
@@ -57,7 +55,10 @@ class Stream : public testing::Test {
   test::TempDir folder;
   OutputFile output{folder / "perf.data"};
   backend::EventPlan plan;
-  std::optional<perfdata::Writer> writer;
+  FileSink sink{output, false};
+  channel::SharedSegment segment{{}};
+  SourceDescription sources;
+  RecordingTotals totals;
   std::optional<RecordStream> stream;
 };
 
@@ -67,8 +68,9 @@ TEST_F(Stream, AnEventThatOnlyCountsGivesNoSamples) {
   add_sample({.id = 2, .time = 2, .data_src = abi::kOpLoad});
   add_sample({.id = 2, .time = 3, .data_src = abi::kOpNone});
   EXPECT_THAT(finish().samples, testing::ElementsAre(at_time(2), at_time(3)));
-  EXPECT_EQ(stream->totals().samples, 2);
-  EXPECT_EQ(stream->totals().not_memory, 1);
+  EXPECT_EQ(totals.samples, 2);
+  EXPECT_EQ(totals.not_memory, 1);
+  EXPECT_EQ(totals.losses[LossCause::kUnusable], 1);
 }
 
 TEST_F(Stream, FiltersWhatTheHardwareCannotAndCountsIt) {
@@ -83,7 +85,7 @@ TEST_F(Stream, FiltersWhatTheHardwareCannotAndCountsIt) {
   const test::RecordedFile file = finish();
   EXPECT_THAT(file.samples, testing::ElementsAre(at_time(3)));
   EXPECT_EQ(file.notes.counts.filtered, 2);
-  EXPECT_EQ(stream->totals().other_mode, 1);
+  EXPECT_EQ(totals.losses[LossCause::kOtherMode], 1);
 }
 
 TEST_F(Stream, TimerSamplesAreSortedAndLoseTheirRegisters) {
@@ -108,7 +110,7 @@ TEST_F(Stream, TicksBesideHardwareStayWhateverTheTypeAndHoldNoSampleBack) {
   EXPECT_THAT(file.samples, testing::ElementsAre(at_time(4), at_time(1), at_time(2)));
   EXPECT_EQ(file.notes.counts.filtered, 1);
   EXPECT_THAT(file.notes.counts.no_address, testing::IsEmpty());
-  EXPECT_EQ(stream->totals().samples, 1);
+  EXPECT_EQ(totals.samples, 1);
 }
 
 TEST_F(Stream, StallsAreSortedAndTheirPagesLookedUp) {
@@ -126,14 +128,12 @@ TEST_F(Stream, StallsAreSortedAndTheirPagesLookedUp) {
     return testing::Field(&perfdata::PageFacts::address, address);
   };
   EXPECT_THAT(file.notes.pages, testing::ElementsAre(page_at(0x5000), page_at(0x9000)));
-  EXPECT_EQ(stream->totals().samples, 0);
+  EXPECT_EQ(totals.samples, 0);
 }
 
 TEST_F(Stream, StallsInsideTheAgentAreLeftOut) {
+  sources.segment = &segment;
   begin({EventRole::kTimerTicks});
-  channel::SharedSegment segment({});
-  HeapStream heap(plan, {folder.path()}, &segment, std::nullopt, *writer);
-  stream->track_heap(heap);
   const std::array<perfdata::StallEvidence, 2> stalls{
       {{.pid = 7, .time = 5, .ip = 0x1100}, {.pid = 7, .time = 5, .ip = 0x2100}}};
   ByteBuffer records;
@@ -147,7 +147,18 @@ TEST_F(Stream, StallsInsideTheAgentAreLeftOut) {
                     abi::SampleLayout(plan.events[0].attr), {.pid = 7, .time = 4, .id = 1});
   abi::for_each_record(records.bytes(), [&](abi::RecordView record) { stream->add(record); });
   EXPECT_THAT(finish().notes.stalls, testing::ElementsAre(stalls[1]));
-  EXPECT_EQ(heap.summary().agent_samples, 0);
+  EXPECT_EQ(totals.heap.agent_samples, 0);
+}
+
+TEST_F(Stream, ARecordThatIsTooShortIsCounted) {
+  begin({EventRole::kSamples});
+  ByteBuffer records;
+  for (const abi::RecordType type : {abi::RecordType::kSample, abi::RecordType::kMmap2}) {
+    abi::encode_record(records, type, 0, [&] { records.put(std::uint64_t{1}); });
+  }
+  abi::for_each_record(records.bytes(), [&](abi::RecordView record) { stream->add(record); });
+  EXPECT_THAT(finish().samples, testing::IsEmpty());
+  EXPECT_EQ(totals.losses[LossCause::kUnusable], 2);
 }
 
 TEST_F(Stream, CountsEachKindOfLoss) {
@@ -159,10 +170,11 @@ TEST_F(Stream, CountsEachKindOfLoss) {
   add_record(abi::RecordType::kAux,
              abi::AuxRecord{.flags = abi::kAuxCollision | abi::kAuxTruncated});
   EXPECT_EQ(finish().lost, 30);
-  const RecordingTotals& totals = stream->totals();
-  EXPECT_THAT((std::array{totals.lost, totals.dropped, totals.throttles, totals.trace_collisions,
-                          totals.trace_truncations}),
-              testing::ElementsAre(30, 4, 1, 2, 1));
+  EXPECT_THAT(
+      (std::array{totals.losses[LossCause::kFullBuffer], totals.losses[LossCause::kDropped],
+                  totals.losses[LossCause::kThrottled], totals.losses[LossCause::kTraceCollision],
+                  totals.losses[LossCause::kTraceTruncated]}),
+      testing::ElementsAre(30, 4, 1, 2, 1));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "memprof/capture/remap_finder.h"
+#include "enrichers/remap_finder.h"
 
 #include <filesystem>
 #include <fstream>
@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "stream/round_sorter.h"
 #include "support/temp_dir.h"
 
 namespace memprof::capture {
@@ -22,20 +23,32 @@ class Remaps : public testing::Test {
       "12000-13000 rw-p 00002000 08:01 5 /lib.so (deleted)\n";
 
   Remaps() {
+    tasks.subscribe(finder, LiveTasks::Order::kAsDrained);
     exec(10);
     map(11, 0x10000, 0x20000, 5);
     map(12, 0x13000, 0x20000);
   }
 
+  void add(std::uint64_t time, const ByteBuffer& bytes) {
+    DecodedRecord record(abi::RecordView(bytes.bytes()), layout);
+    record.id.time = time;
+    newest = std::max(newest, time);
+    sorter.add(std::move(record));
+  }
+  void end_round() {
+    finder.look_at_sampled_processes(newest);
+    sorter.end_round([this](const DecodedRecord& record) { tasks.apply(record); });
+    keep(finder.end_round());
+  }
   void exec(std::uint64_t time) {
     ByteBuffer out;
     abi::encode_comm(out, {.pid = 7, .tid = 7, .name = "a", .exec = true}, layout, {});
-    finder.add_record(time, abi::RecordView(out.bytes()));
+    add(time, out);
   }
   void task(std::uint64_t time, abi::RecordType type, std::uint32_t pid) {
     ByteBuffer out;
     abi::encode_task(out, type, {.pid = pid, .parent_pid = 7, .tid = pid}, layout, {});
-    finder.add_record(time, abi::RecordView(out.bytes()));
+    add(time, out);
   }
   void map(std::uint64_t time, std::uint64_t start, std::uint64_t end, std::uint64_t inode = 0,
            std::uint32_t prot = abi::kProtWrite) {
@@ -48,14 +61,15 @@ class Remaps : public testing::Test {
                        .prot = prot,
                        .path = inode == 0 ? "//anon" : fmt::format("/{}", inode)},
                       layout, {});
-    finder.add_record(time, abi::RecordView(out.bytes()));
+    add(time, out);
   }
   void look(std::uint64_t time, const std::string& maps, std::uint32_t pid = 7) {
     const std::filesystem::path process = folder / fmt::format("proc/{}", pid);
     std::filesystem::create_directories(process);
     std::ofstream(process / "maps") << maps;
     finder.add_sample({.pid = pid, .time = time});
-    keep(finder.end_round());
+    newest = std::max(newest, time);
+    end_round();
   }
   void keep(const std::vector<DatedMapping>& more) {
     for (const auto& [time, mapping] : more) {
@@ -65,7 +79,7 @@ class Remaps : public testing::Test {
   }
   std::vector<std::string> finish() {
     for (int round = 0; round < 5; ++round) {
-      keep(finder.end_round());
+      end_round();
     }
     keep(finder.finish());
     return found;
@@ -74,7 +88,10 @@ class Remaps : public testing::Test {
 
   test::TempDir folder;
   abi::SampleLayout layout{abi::EventAttr{}};
-  RemapFinder finder{host::HostPaths{folder.path()}};
+  RoundSorter sorter;
+  LiveTasks tasks;
+  std::uint64_t newest = 0;
+  RemapFinder finder{tasks, host::HostPaths{folder.path()}};
   std::vector<std::string> found;
 };
 
@@ -97,7 +114,7 @@ TEST_F(Remaps, ABlockJustWhereABssWasDoesNotAdjoinItsSegment) {
 
 TEST_F(Remaps, ARecordThatIsDrainedLateExplainsItsMapping) {
   look(20, anonymous("10000-20000"));
-  keep(finder.end_round());
+  end_round();
   map(19, 0x10000, 0x20000);
   EXPECT_THAT(finish(), IsEmpty());
 }

@@ -1,4 +1,4 @@
-#include "memprof/capture/round_sorter.h"
+#include "stream/round_sorter.h"
 
 #include <algorithm>
 #include <array>
@@ -19,14 +19,15 @@ struct SortedStamps {
     abi::encode_record(record, abi::RecordType::kSample, 0,
                        [&] { record.put(std::array{time, std::uint64_t{added.size()}}); });
     added.emplace_back(time, added.size());
-    sorter.add(time, abi::RecordView(record.bytes()));
+    sorter.add(
+        {abi::RecordView(record.bytes()), abi::SampleLayout({.sample_type = abi::kSampleTime})});
   }
 
   RoundSorter sorter;
   std::vector<Stamp> added;
   std::vector<Stamp> delivered;
-  RoundSorter::Deliver deliver = [this](std::uint64_t, abi::RecordView record) {
-    const auto words = load<std::array<std::uint64_t, 2>>(record.body().data());
+  RoundSorter::Deliver deliver = [this](const DecodedRecord& record) {
+    const auto words = load<std::array<std::uint64_t, 2>>(record.raw.body().data());
     delivered.emplace_back(words[0], words[1]);
   };
 };
@@ -42,6 +43,30 @@ TEST(RoundSorter, HoldsRecordsForOneRoundAndNoLonger) {
   EXPECT_THAT(stamps.delivered, testing::ElementsAre(Stamp(10, 2), Stamp(20, 0)));
   stamps.sorter.end_round(stamps.deliver);
   EXPECT_EQ(stamps.delivered.size(), 3);
+}
+
+TEST(RoundSorter, ASampleOutlivesTheRingThatItCameFrom) {
+  const abi::SampleLayout layout(
+      {.sample_type = abi::kSampleCallchain | abi::kSampleRegsUser, .sample_regs_user = 1});
+  const std::array<std::uint64_t, 2> words{0x11, 0x22};
+  ByteBuffer ring;
+  layout.encode(ring,
+                {.callchain = bytes_of(words[0]),
+                 .regs_abi = abi::kRegsAbi64,
+                 .user_regs = bytes_of(words[1])},
+                0);
+  RoundSorter sorter;
+  sorter.add({abi::RecordView(ring.bytes()), layout});
+  const std::size_t size = ring.size();
+  ring.clear();
+  ring.append_zeros(size);
+  std::vector<std::uint64_t> seen;
+  sorter.finish([&](const DecodedRecord& record) {
+    const auto& sample = std::get<abi::Sample>(record.body);
+    seen = {load<std::uint64_t>(sample.callchain.data()),
+            load<std::uint64_t>(sample.user_regs.data())};
+  });
+  EXPECT_THAT(seen, testing::ElementsAreArray(words));
 }
 
 TEST(RoundSorter, SortsRingsThatAreWrittenWhileTheyAreRead) {

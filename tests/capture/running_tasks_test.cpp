@@ -1,4 +1,4 @@
-#include "memprof/capture/running_tasks.h"
+#include "kernel/running_tasks.h"
 
 #include <filesystem>
 #include <fstream>

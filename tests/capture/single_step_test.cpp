@@ -18,9 +18,9 @@
 #include <Zydis/Zydis.h>
 #include <fmt/core.h>
 
-#include "memprof/capture/running_tasks.h"
-#include "memprof/capture/timer_resolver.h"
+#include "kernel/running_tasks.h"
 #include "support/memprof.h"
+#include "timer/timer_resolver.h"
 
 namespace memprof::capture {
 namespace {
@@ -167,11 +167,13 @@ class SingleStep : public testing::Test {
   void read_mappings(pid_t pid) {
     ByteBuffer records;
     describe_process({}, pid, {.layout = abi::SampleLayout({})}, records);
-    abi::for_each_record(records.bytes(),
-                         [&](abi::RecordView record) { resolver_.observe(record); });
+    abi::for_each_record(records.bytes(), [&](abi::RecordView record) {
+      tasks_.apply({record, abi::SampleLayout({})});
+    });
   }
 
-  TimerResolver resolver_;
+  LiveTasks tasks_;
+  TimerResolver resolver_{tasks_};
   std::array<std::uint64_t, 18> sampled_{};
 };
 

@@ -1,4 +1,4 @@
-#include "memprof/capture/timer_resolver.h"
+#include "timer/timer_resolver.h"
 
 #include <sys/auxv.h>
 
@@ -93,7 +93,8 @@ class TimerResolverTest : public testing::Test {
 
   test::TempDir root;
   std::string program = root / "gather";
-  TimerResolver resolver{{.root = root.path()}};
+  LiveTasks tasks;
+  TimerResolver resolver{tasks, {.root = root.path()}};
   abi::MmapRecord mapping;
   std::string build_id;
   std::uint64_t after_load = 0;
@@ -102,7 +103,7 @@ class TimerResolverTest : public testing::Test {
  private:
   void deliver() {
     abi::for_each_record(records_.bytes(),
-                         [&](abi::RecordView record) { resolver.observe(record); });
+                         [&](abi::RecordView record) { tasks.apply({record, layout_}); });
     records_.clear();
   }
 
@@ -153,7 +154,8 @@ TEST_F(TimerResolverTest, ATickInAPageFaultIsMarkedAndKeepsItsIp) {
   expect_fault(sample_at(kResolvedPid, 0xffffffff81000000), abi::CpuMode::kKernel, load);
   expect_fault(sample_at(kResolvedPid + 1, load.ip), abi::CpuMode::kUser, {});
 
-  TimerResolver of_stores({}, abi::AccessTypes::kStores);
+  LiveTasks no_tasks;
+  TimerResolver of_stores(no_tasks, {}, abi::AccessTypes::kStores);
   abi::Sample tick = sample_at(kResolvedPid, load.ip);
   tick.user_regs = tick.user_regs.first(18 * sizeof(std::uint64_t));
   of_stores.resolve(tick, abi::CpuMode::kUser);

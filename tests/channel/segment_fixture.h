@@ -9,9 +9,9 @@
 
 #include <gmock/gmock.h>
 
-#include "memprof/capture/ring_reader.h"
 #include "memprof/channel/attach.h"
 #include "memprof/channel/shared_segment.h"
+#include "ring_reader.h"
 
 namespace memprof::channel {
 

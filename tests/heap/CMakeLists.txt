@@ -10,4 +10,4 @@ memprof_tests(heap
   SOURCES hooks_test.cpp matcher_test.cpp object_index_test.cpp recording_test.cpp
   LIBRARIES memprof_capture heap_expectations tsl::robin_map
   NEEDS memprof)
-target_include_directories(heap_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(heap_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/capture)

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "heap/expectations.h"
-#include "memprof/capture/heap_tracker.h"
+#include "heap/heap_tracker.h"
 #include "support/run_program.h"
 #include "support/skip.h"
 

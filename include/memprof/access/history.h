@@ -1,12 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <vector>
 
 #include "memprof/abi/trace_records.h"
+#include "memprof/perfdata/losses.h"
 #include "memprof/perfdata/recording.h"
 #include "memprof/timeline/timeline.h"
 
@@ -33,23 +33,11 @@ struct TaskEvent {
   bool begins = true;
 };
 
-struct Losses {
-  std::uint64_t in_full_rings = 0;
-  std::uint64_t dropped = 0;
-  // perf ends a file with each event's total, which includes those that the rings reported.
-  std::uint64_t totalled_by_perf = 0;
-  std::uint64_t throttles = 0;
-  std::uint64_t truncated_traces = 0;
-  std::uint64_t trace_collisions = 0;
-
-  std::uint64_t samples() const { return std::max(in_full_rings, totalled_by_perf) + dropped; }
-};
-
 // Everything in a recording that is not a sample.
 struct History {
   std::vector<timeline::Change> changes;
   std::vector<TaskEvent> task_events;  // in file order
-  Losses losses;
+  perfdata::Losses losses;
   perfdata::Notes notes;
   std::uint64_t rounds = 0;  // FINISHED_ROUND records
 

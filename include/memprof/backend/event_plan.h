@@ -62,6 +62,7 @@ struct EventPlan {
   // The events cannot choose a privilege level, so the recorder keeps only samples of this mode.
   std::optional<abi::CpuMode> only_mode;
   std::optional<std::uint64_t> ldlat_cycles;  // loads faster than this are not sampled
+  bool has_true_lost_count = true;  // the kernel's count for each event holds nothing but losses
   AgentPlan agent;
   std::vector<std::string> notes;  // each request that was changed or cannot be met, and why
 

@@ -6,9 +6,12 @@
 #include <span>
 #include <string>
 
-#include "memprof/capture/mapped_build_ids.h"
-
 namespace memprof::capture {
+
+struct MappedBuild {
+  std::string path;
+  std::string build_id;
+};
 
 inline constexpr std::uint64_t kMostKeptBytes = std::uint64_t{2} << 30;
 // This takes no time that a user would notice. So a small program that only Ctrl-C ever ends still

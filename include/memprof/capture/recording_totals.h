@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
-#include "memprof/abi/record.h"
+#include "memprof/capture/kept_binaries.h"
+#include "memprof/capture/ring_sizes.h"
+#include "memprof/perfdata/losses.h"
 #include "memprof/perfdata/notes.h"
 
 namespace memprof::capture {
@@ -11,20 +14,20 @@ namespace memprof::capture {
 struct RecordingTotals {
   std::uint64_t samples = 0;     // in the file, without the clock ticks beside hardware's samples
   std::uint64_t not_memory = 0;  // of those, operations that hardware sampled and are no access
-  perfdata::CaptureCounts counts;
-  std::uint64_t other_mode = 0;  // left out for their privilege level
-
-  std::uint64_t lost = 0;  // records that found their ring full
-  // Samples that the processor or the kernel gave up, with room in the ring.
-  std::uint64_t dropped = 0;
-  std::uint64_t throttles = 0;
-
   std::uint64_t trace_bytes = 0;
-  std::uint64_t trace_truncations = 0;
-  std::uint64_t trace_collisions = 0;
+  perfdata::Losses losses;
+  perfdata::CaptureCounts counts;
+  perfdata::HeapSummary heap;
+  std::vector<MappedBuild> builds;
 
-  // Ignores a record that tells of no loss.
-  void count_losses(abi::RecordView record);
+  perfdata::ProbeNotes agent_notes;
+  std::uint64_t programs_with_agent = 0;
+
+  RingSizes ring_sizes;
+  bool rings_shrunk = false;  // the kernel would lock no more
+  // The kernel closed the events of a target that ran on, as it does at the exec of a setuid file.
+  bool was_cut_off = false;
+  bool never_sampled = false;  // the recording ended before its delay had passed
 };
 
 }  // namespace memprof::capture

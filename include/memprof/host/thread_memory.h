@@ -20,7 +20,7 @@ struct ThreadMemory {
   std::uint64_t block_start = 0;
 };
 
-std::optional<ThreadMemory> read_thread_memory(pid_t tid);
+std::optional<ThreadMemory> read_thread_memory(const HostPaths& paths, pid_t tid);
 
 // One module's thread-local variables. They are at the same offset in every thread of a process.
 struct TlsBlock {

@@ -52,6 +52,7 @@ class Power final : public Backend {
     if (!selection.named_by_user && plan.request().types == abi::AccessTypes::kBoth) {
       plan.note("loads and stores take turns, so each is sampled half the time");
     }
+    plan.ignore_lost_count();  // the driver adds the samples of no known type to it
     PlannedEvent event = plan.start_event(selection, EventRole::kSamples);
     event.direction = listed_direction(selection);
     event.attr.exclude_guest = true;

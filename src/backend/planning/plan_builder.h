@@ -62,6 +62,7 @@ class PlanBuilder {
   std::size_t add(PlannedEvent event, std::optional<abi::AccessTypes> types);
   void set_ldlat(std::uint64_t cycles) { plan_.ldlat_cycles = cycles; }
   void sample_with_agent(std::uint64_t tick_period_ns, std::uint64_t ticks_per_burst);
+  void ignore_lost_count() { plan_.has_true_lost_count = false; }
   void keep_only(abi::CpuMode mode) { plan_.only_mode = mode; }
 
   // Adds the tracking of tasks and mappings, and hardware's clock ticks. Throws Refused if nothing

@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
-#include "agent_setup.h"
 #include "commands.h"
+#include "described_machine.h"
+#include "memprof/backend/choice.h"
 #include "memprof/backend/machine.h"
 #include "memprof/base/error.h"
 #include "memprof/counting/event_listing.h"

@@ -39,12 +39,12 @@ void add_warnings_of(const Side& side, const query::SortKeys& keys,
   }
   add(caveats::ending_clause(notes.counts.command));
   add(caveats::unticked_clause(notes.counts.command));
-  const access::Losses& losses = side.analysis.profile().history().losses;
+  const perfdata::Losses& losses = side.analysis.profile().history().losses;
   if (losses.samples() != 0) {
     add(fmt::format("{} lost samples, so its amounts may be {:.1f}% too low", side.name(),
                     100 * side.costs.lost_share));
   }
-  if (losses.throttles != 0) {
+  if (losses[perfdata::LossCause::kThrottled] != 0) {
     add(side.name() + " was throttled, so its amounts are too low: record with a lower -F");
   }
 }

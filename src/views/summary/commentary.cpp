@@ -119,11 +119,11 @@ const query::QueryCounts& counts = query.counts();
       {"counts.lost", history.losses.samples()},
       {"counts.filtered", counts.filtered},
       {"counts.unknown_event", counts.unknown_event},
-      {"counts.throttles", history.losses.throttles},
+      {"counts.throttles", history.losses[perfdata::LossCause::kThrottled]},
       {"counts.spe_records", counts.spe_records},
       {"counts.spe_incomplete", counts.broken_spe_records},
-      {"counts.spe_truncations", history.losses.truncated_traces},
-      {"counts.spe_collisions", history.losses.trace_collisions},
+      {"counts.spe_truncations", history.losses[perfdata::LossCause::kTraceTruncated]},
+      {"counts.spe_collisions", history.losses[perfdata::LossCause::kTraceCollision]},
   };
   std::ranges::move(caveats::heap_fields(profile), std::back_inserter(fields));
   for (const auto& [reason, count] : history.notes.counts.no_address) {

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agents/agent_records.h"
+#include "agents/calibration.h"
+#include "memprof/backend/event_plan.h"
+#include "memprof/backend/machine.h"
+#include "memprof/capture/ring_sizes.h"
+#include "memprof/channel/shared_segment.h"
+#include "memprof/host/child_process.h"
+#include "sample_source.h"
+
+namespace memprof::capture {
+
+// The records that come from the agents in a launched command and its descendants. It is made
+// before the command, whose environment must lead to it.
+class AgentSource final : public SampleSource {
+ public:
+  // `plan` has an agent, and the probe backend's has a `calibration`. Throws Error.
+  AgentSource(const backend::Machine& machine, const backend::EventPlan& plan,
+              const std::optional<Calibration>& calibration, const RingRequest& rings);
+
+  // The agent goes before whatever memprof's own environment preloads.
+  host::ChildProcess::Variables variables() const;
+
+  void describe(SourceDescription& description, std::vector<std::string>& notes) override;
+  void set_sampling(bool sampling) override { segment_.set_sampling(sampling); }
+  // Gives records of the plan's events, and notes. It leaves the heap's rings alone.
+  void drain(const SourceVisitor& visitor) override;
+  void add_unannounced(Descendants& descendants, bool is_last_drain) override;
+  void add_totals(RecordingTotals& totals) const override;
+
+ private:
+  std::uint64_t ring_bytes() const {
+    return segment_.rings(channel::Pool::kRecords)[0].data.size();
+  }
+  void drain_ring(const channel::RingView& ring);
+  void refine_calibration();
+  void report_losses();
+
+  std::string agent_path_;
+  bool probe_;
+  std::optional<Calibration> calibration_;
+  std::uint64_t started_at_;
+  std::uint64_t refined_at_ = started_at_;
+  channel::SharedSegment segment_;
+  AgentRecords records_;
+  RingRequest ring_request_;
+  std::size_t unsampled_announced_ = 0;
+  std::uint64_t lost_reported_ = 0;
+  ByteBuffer translated_;
+};
+
+}  // namespace memprof::capture

@@ -1,0 +1,47 @@
+#include "agents/calibration.h"
+
+namespace memprof::capture {
+
+#ifdef MEMPROF_HAS_PROBE
+namespace {
+
+bool take_result(Calibration& calibration) {
+  const std::optional<runahead::Calibration> measured = calibration.calibrator->result();
+  if (!measured) {
+    return false;
+  }
+  const runahead::LevelCycles& levels = measured->levels;
+  calibration.times = {.l2_limit = levels.thresholds.l2,
+                       .l2_or_l3_limit = levels.thresholds.l2_or_l3,
+                       .l3_limit = levels.thresholds.l3,
+                       .l3_or_ram_limit = levels.thresholds.l3_or_ram,
+                       .ram_limit = levels.thresholds.ram,
+                       .l2_median = levels.l2_cycles,
+                       .l3_median = levels.l3_cycles,
+                       .ram_median = levels.ram_cycles,
+                       .ticks_per_microsecond = measured->cycles_per_microsecond};
+  calibration.for_agents = *measured;
+  return true;
+}
+
+}  // namespace
+
+std::optional<Calibration> calibrate() {
+  Calibration calibration{.calibrator = std::make_shared<runahead::Calibrator>()};
+  return take_result(calibration) ? std::optional(calibration) : std::nullopt;
+}
+
+bool refine(Calibration& calibration) {
+  if (!calibration.calibrator) {
+    return false;
+  }
+  calibration.calibrator->add_trial();
+  return take_result(calibration);
+}
+#else
+std::optional<Calibration> calibrate() { return std::nullopt; }
+
+bool refine(Calibration& /*calibration*/) { return false; }
+#endif
+
+}  // namespace memprof::capture

@@ -1,0 +1,146 @@
+#include "heap/heap_stream.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace memprof::capture {
+namespace {
+
+constexpr std::size_t kMostTicksAheadOfTrace = 1 << 20;
+
+}  // namespace
+
+HeapStream::HeapStream(const backend::EventPlan& plan, const host::HostPaths& paths,
+                       channel::SharedSegment* segment,
+                       std::optional<abi::TimeConversion> trace_clock)
+    : kernel_reports_tasks_(!plan.agent.probe) {
+  written_.why_not = plan.agent.why_no_heap;
+  if (segment != nullptr && plan.agent.heap) {
+    // The log is drained even if it is of no use, or the program would wait for that.
+    tracker_ = std::make_unique<HeapTracker>(*segment, HeapClockReader(paths, plan, trace_clock),
+                                             matcher_options(plan));
+    if (trace_clock) {
+      trace_.emplace(*trace_clock);
+    } else if (plan.traces()) {
+      written_.why_not = "this kernel does not relate the trace's clock to its own";
+    }
+    written_.tracked = written_.why_not.empty();
+    written_.matched_until = written_.tracked ? 0 : perfdata::kForever;
+  }
+}
+
+void HeapStream::observe_switch(const DecodedRecord& record) {
+  if (trace_) {
+    trace_->observe(record.raw, record.id);
+  }
+}
+
+void HeapStream::on_mapping(const abi::MmapRecord& mapping, std::uint64_t time) {
+  if (mapping.executable() && perfdata::is_agent_path(mapping.path)) {
+    note_agent_code(mapping.pid, {mapping.start, mapping.length, time});
+  }
+}
+
+void HeapStream::note_agent_code(std::uint32_t pid, const AgentCode& code) {
+  if (AgentCode& known = agent_code_[pid]; code.time >= known.time) {
+    known = code;
+  }
+}
+
+void HeapStream::on_new_program(std::uint32_t pid, std::optional<std::uint32_t> parent,
+                                std::uint64_t time) {
+  const AgentCode inherited = parent ? agent_code_[*parent] : AgentCode{};
+  note_agent_code(pid, {inherited.start, inherited.length, time});
+  // The log says when a program with an agent starts. The kernel also samples the others.
+  if (tracker_ && kernel_reports_tasks_) {
+    queries_.new_programs.emplace_back(pid, time);
+  }
+}
+
+bool HeapStream::is_agent_code(std::uint32_t pid, std::uint64_t ip) const {
+  const auto code = agent_code_.find(pid);
+  return code != agent_code_.end() && ip - code->second.start < code->second.length;
+}
+
+bool HeapStream::is_in_agent(const abi::Sample& sample) {
+  const bool inside = is_agent_code(sample.pid, sample.ip);
+  agent_samples_ += inside ? 1 : 0;
+  return inside;
+}
+
+// A trace may be flushed long after it was written. The matcher lets go of the log by the newest
+// sample that it has, so ticks must not get to it first.
+void HeapStream::add_sample(const abi::Sample& sample) {
+  if (!written_.tracked || sample.addr == 0) {
+    return;
+  }
+  const heap::SampledAddress sampled{sample.pid, sample.addr, sample.time};
+  if (trace_) {
+    ticks_ahead_of_trace_.push_back(sampled);
+  } else {
+    ask(sampled);
+  }
+}
+
+// The trace goes to the file as it is, so it is the report that leaves the agent's samples out.
+void HeapStream::add_traced_sample(const abi::Sample& sample) {
+  if (!is_in_agent(sample) && written_.tracked && sample.addr != 0) {
+    ask({sample.pid, sample.addr, sample.time});
+  }
+}
+
+void HeapStream::ask(const heap::SampledAddress& sample) {
+  queries_.samples.push_back(sample);
+  newest_sample_ = std::max(newest_sample_, sample.time);
+}
+
+void HeapStream::ask_for_ticks_until(std::uint64_t time) {
+  auto& ticks = ticks_ahead_of_trace_;
+  while (!ticks.empty() && (ticks.front().time <= time || ticks.size() > kMostTicksAheadOfTrace)) {
+    ask(ticks.front());
+    ticks.pop_front();
+  }
+}
+
+void HeapStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes) {
+  if (trace_) {
+    trace_->add(header, bytes, [this](const abi::Sample& sample) { add_traced_sample(sample); });
+  }
+}
+
+std::optional<perfdata::HeapNotes> HeapStream::end_round() {
+  ask_for_ticks_until(newest_sample_);
+  return news_in(tracker_ ? tracker_->exchange(std::exchange(queries_, {}))
+                          : perfdata::HeapNotes{});
+}
+
+std::optional<perfdata::HeapNotes> HeapStream::finish() {
+  if (trace_) {
+    trace_->finish([this](const abi::Sample& sample) { add_traced_sample(sample); });
+  }
+  ask_for_ticks_until(perfdata::kForever);
+  return news_in(tracker_ ? tracker_->finish(std::exchange(queries_, {})) : perfdata::HeapNotes{});
+}
+
+// The counts of allocations alone are no reason to write: the file grows with samples.
+std::optional<perfdata::HeapNotes> HeapStream::news_in(perfdata::HeapNotes notes) {
+  if (!written_.tracked) {
+    notes = {.summary = written_};
+  }
+  perfdata::HeapSummary& summary = notes.summary;
+  summary.agent_samples = agent_samples_;
+  const bool matched_more =
+      summary.matched_until != written_.matched_until &&
+      (written_.matched_until < newest_sample_ || summary.matched_until == perfdata::kForever);
+  const bool is_first = std::exchange(is_first_round_, false) && summary != perfdata::HeapSummary{};
+  if (is_first || matched_more || !notes.objects.empty() || !notes.ends.empty() ||
+      !notes.sizes.empty() || !notes.partial_stacks.empty() ||
+      summary.agent_samples != written_.agent_samples ||
+      summary.dropped_records != written_.dropped_records) {
+    written_ = summary;
+    return notes;
+  }
+  return std::nullopt;
+}
+
+}  // namespace memprof::capture

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "heap/heap_tracker.h"
+#include "heap/trace_addresses.h"
+#include "stream/live_tasks.h"
+
+namespace memprof::capture {
+
+// The heap's part in a RecordStream: it passes sampled addresses to a HeapTracker, gives the notes
+// that come back, and picks out the samples that fell inside the agent.
+class HeapStream final : public TaskListener {
+ public:
+  // With no `segment`, or a plan that tracks nothing, its notes say why. `trace_clock` is for a
+  // plan with a trace. `segment` must outlive this object.
+  HeapStream(const backend::EventPlan& plan, const host::HostPaths& paths,
+             channel::SharedSegment* segment, std::optional<abi::TimeConversion> trace_clock);
+
+  void on_new_program(std::uint32_t pid, std::optional<std::uint32_t> parent,
+                      std::uint64_t time) override;
+  void on_mapping(const abi::MmapRecord& mapping, std::uint64_t time) override;
+  // Ignores a record that does not say which process runs on a CPU.
+  void observe_switch(const DecodedRecord& record);
+
+  bool is_agent_code(std::uint32_t pid, std::uint64_t ip) const;
+  // True, and counted, for a sample that is to be left out.
+  bool is_in_agent(const abi::Sample& sample);
+  void add_sample(const abi::Sample& sample);
+  void add_trace(const abi::AuxtraceRecord& header, RingBytes bytes);
+  // Both give the notes that are due, if any are.
+  std::optional<perfdata::HeapNotes> end_round();
+  std::optional<perfdata::HeapNotes> finish();
+
+  // For after finish().
+  const perfdata::HeapSummary& summary() const { return written_; }
+
+ private:
+  // Empty in a program that has no agent. Hardware's records come in no order, hence the time.
+  struct AgentCode {
+    std::uint64_t start = 0;
+    std::uint64_t length = 0;
+    std::uint64_t time = 0;
+  };
+
+  void note_agent_code(std::uint32_t pid, const AgentCode& code);
+  void add_traced_sample(const abi::Sample& sample);
+  void ask(const heap::SampledAddress& sample);
+  void ask_for_ticks_until(std::uint64_t time);
+  std::optional<perfdata::HeapNotes> news_in(perfdata::HeapNotes notes);
+
+  bool kernel_reports_tasks_;
+  std::unique_ptr<HeapTracker> tracker_;
+  std::optional<TraceAddresses> trace_;
+  HeapQueries queries_;
+  std::deque<heap::SampledAddress> ticks_ahead_of_trace_;
+  std::unordered_map<std::uint32_t, AgentCode> agent_code_;
+  std::uint64_t agent_samples_ = 0;
+  std::uint64_t newest_sample_ = 0;
+  perfdata::HeapSummary written_;
+  bool is_first_round_ = true;
+};
+
+}  // namespace memprof::capture

@@ -1,0 +1,63 @@
+#include "memprof/capture/preparation.h"
+
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "agents/agent_source.h"
+#include "agents/loaded_code.h"
+#include "memprof/base/error.h"
+#include "memprof/channel/names.h"
+#include "memprof/freestanding/eligibility.h"
+
+namespace memprof::capture {
+
+std::optional<std::string> agent_obstacle(const std::vector<std::string>& command, bool insists) {
+  const auto path = command.empty() ? std::nullopt : host::find_program(command.front());
+  if (!path) {
+    return std::nullopt;
+  }
+  freestanding::Obstacle obstacle =
+      freestanding::check_program(AT_FDCWD, path->c_str(), freestanding::own_loader());
+  obstacle = obstacle ? obstacle : freestanding::check_inheritance(environ, insists);
+  const auto phrase_of = [](channel::UnsampledReason reason) {
+    return find_name(channel::kUnsampledReasonNames, reason)->phrase;
+  };
+  if (obstacle) {
+    return fmt::format("{} {}", command.front(), phrase_of(*obstacle));
+  }
+  if (const auto file = insists ? std::nullopt : find_hazardous_file(*path)) {
+    return fmt::format("{} {}", *file, phrase_of(channel::UnsampledReason::kOwnSystemCalls));
+  }
+  return std::nullopt;
+}
+
+bool can_time_loads() { return calibrate().has_value(); }
+
+Preparation prepare_recording(backend::Machine& machine, const backend::Request& request,
+                              const RingRequest& rings, host::PerfSyscalls& kernel) {
+  // Each failure rules out the plans that would meet it again, so this ends.
+  for (;;) {
+    if (!backend::is_sure_to_probe(machine, request)) {
+      backend::ask_kernel(kernel, machine);
+    }
+    backend::Choice choice = backend::choose_backend(machine, request, &kernel);
+    const backend::EventPlan& plan = choice.plan;
+    if (plan.agent.path.empty()) {
+      return {.choice = std::move(choice)};
+    }
+    const std::optional<Calibration> calibration = plan.agent.probe ? calibrate() : std::nullopt;
+    if (plan.agent.probe && !calibration) {
+      machine.agent.can_time_loads = false;
+      continue;
+    }
+    try {
+      const auto agents = std::make_shared<AgentSource>(machine, plan, calibration, rings);
+      return {.choice = std::move(choice), .agents = agents, .variables = agents->variables()};
+    } catch (const Error& error) {
+      machine.agent.unreachable = error.what();
+    }
+  }
+}
+
+}  // namespace memprof::capture

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "memprof/backend/event_plan.h"
+#include "memprof/capture/output_file.h"
+#include "memprof/capture/recording_totals.h"
+#include "memprof/host/processes.h"
+
+namespace memprof::cli {
+
+struct SummaryLine {
+  enum class Kind {
+    kDetail,  // for --verbose
+    kNote,
+    kWarning,  // data was lost, or is not to be trusted
+  };
+
+  std::string text;
+  Kind kind;
+};
+
+struct FinishedRecording {
+  const backend::EventPlan& plan;
+  const capture::RecordingTotals& totals;
+  const capture::OutputFile& output;
+  std::uint64_t bytes_written;
+  std::chrono::milliseconds delay;
+  std::chrono::duration<double> elapsed;
+};
+
+// The lines that close a recording: what it holds, what it lacks and why, and what to type next.
+// When all is well, all but one are details.
+std::vector<SummaryLine> record_summary(const FinishedRecording& recording);
+
+// Of the processes, one at least, that the command has left running.
+std::string survivors_line(const std::vector<host::LiveProcess>& survivors);
+
+// The command that reports on the recording at `path`.
+std::string report_command_for(const std::string& path);
+
+}  // namespace memprof::cli
