@@ -3,6 +3,7 @@
 
 #include "fake_kernel/fake_kernel.h"
 #include "plans.h"
+#include "support/host_checks.h"
 
 namespace memprof::backend {
 namespace {
@@ -194,9 +195,8 @@ TEST(ThisMachine, EveryBackendCalledAvailableOpensAsPlanned) {
   const auto kernel = host::running_kernel();
   const Machine machine = examine_machine({}, *kernel);
   const std::vector<Availability> availabilities = check_backends(machine, kernel.get());
-  if (availabilities.back().refusal) {
-    GTEST_SKIP() << availabilities.back().refusal->cause;
-  }
+  SKIP_WITHOUT_TIMER();
+  ASSERT_FALSE(availabilities.back().refusal) << availabilities.back().refusal->cause;
   for (const Availability& availability : availabilities) {
     if (availability.refusal) {
       continue;

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "plans.h"
+#include "support/host_checks.h"
 
 namespace memprof::backend {
 namespace {
@@ -48,9 +49,8 @@ TEST(FakeKernel, AnswersSoftwareEventsAsTheRunningKernelDoes) {
     real->close(fd);
     return fd < 0 ? -fd : 0;
   };
-  if (const int error_number = real_refusal(kUserClock)) {
-    GTEST_SKIP() << "perf_event_open: " << errno_text(error_number);
-  }
+  SKIP_WITHOUT_PERF_EVENTS();
+  ASSERT_EQ(real_refusal(kUserClock), 0);
   const MachineTree tree("guest-without-pmu");
   FakeKernel fake(tree);
   const std::array attrs{

@@ -7,6 +7,7 @@
 #include "memprof/perfdata/recording.h"
 #include "plans.h"
 #include "support/memprof.h"
+#include "support/skip.h"
 
 namespace memprof::backend {
 namespace {
@@ -26,9 +27,7 @@ void make_our_usual_changes(abi::EventAttr& attr) {
 }
 
 TEST(BesidePerf, Zen4Ibs) {
-  if (!test::recordings_dir()) {
-    GTEST_SKIP() << test::kNoRecordings;
-  }
+  SKIP_WITHOUT_RECORDINGS();
   abi::EventAttr theirs = first_attr_of("amd-zen4-epyc9254-ibs-c2c-ring.data");
   make_our_usual_changes(theirs);
   theirs.sample_type ^= abi::kSampleWeight | abi::kSampleWeightStruct;  // adds tag-to-retire time
@@ -40,9 +39,7 @@ TEST(BesidePerf, Zen4Ibs) {
 }
 
 TEST(BesidePerf, SkylakeLoadLatency) {
-  if (!test::recordings_dir()) {
-    GTEST_SKIP() << test::kNoRecordings;
-  }
+  SKIP_WITHOUT_RECORDINGS();
   abi::EventAttr theirs = first_attr_of("intel-skylakesp-8173m-loads-weightstruct.data");
   make_our_usual_changes(theirs);
   theirs.sample_type &= ~abi::kSampleId;     // IDENTIFIER says the same

@@ -1,12 +1,14 @@
 #include "enrichers/page_finder.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "memprof/host/page_nodes.h"
+#include "support/skip.h"
 #include "support/temp_dir.h"
 
 namespace memprof::capture {
@@ -90,9 +92,9 @@ TEST(PageNodes, AreKnownForResidentPagesAndFaultNothingIn) {
   const auto start = reinterpret_cast<std::uint64_t>(memory);
   const auto nodes = host::page_nodes({}, ::getpid(), std::array{start, start + page});
   ::munmap(memory, 2 * page);
-  if (!nodes[0]) {
-    GTEST_SKIP() << "this kernel or sandbox has no move_pages";
-  }
+  SKIP_IF(::syscall(SYS_move_pages, 0, 0, nullptr, nullptr, nullptr, 0) != 0, kConfined)
+      << "move_pages is refused";
+  ASSERT_TRUE(nodes[0]);
   EXPECT_TRUE(std::filesystem::exists(fmt::format("/sys/devices/system/node/node{}", *nodes[0])));
   EXPECT_EQ(nodes[1], std::nullopt);
 }

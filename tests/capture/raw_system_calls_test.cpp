@@ -12,6 +12,7 @@
 
 #include "memprof/base/descriptor.h"
 #include "support/run_program.h"
+#include "support/skip.h"
 #include "support/temp_dir.h"
 
 namespace memprof::capture {
@@ -95,10 +96,8 @@ TEST(RawSystemCalls, FollowsX8OnArm64) {
 class CompiledSystemCalls : public testing::Test {
  protected:
   void SetUp() override {
-    if (!test::is_installed("cc") ||
-        !test::run_program({"cc", "-dumpmachine"}).out.starts_with("x86_64")) {
-      GTEST_SKIP() << "needs a compiler for x86-64";
-    }
+    SKIP_WITHOUT_TOOL("cc");
+    SKIP_IF(!test::run_program({"cc", "-dumpmachine"}).out.starts_with("x86_64"), kArchitecture);
   }
 
   std::string compile(const std::string& name, const std::string& source,

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "support/skip.h"
+
 // Steps real programs one instruction at a time, and treats every stop as a timer interrupt. The
 // truth is what did run, with addresses worked out from the registers as they were before it ran.
 #ifdef __x86_64__
@@ -24,6 +26,16 @@
 
 namespace memprof::capture {
 namespace {
+
+bool allows_ptrace() {
+  const pid_t child = fork();
+  if (child == 0) {
+    _exit(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) == 0 ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
 
 class SteppedProgram {
  public:
@@ -117,10 +129,9 @@ TrueStep true_step(const user_regs_struct& r, const std::array<long, 2>& code) {
 class SingleStep : public testing::Test {
  protected:
   void check(const std::vector<const char*>& arguments, int steps) {
+    SKIP_IF(!allows_ptrace(), kConfined) << "ptrace is refused";
     SteppedProgram program(arguments);
-    if (!program.stopped()) {
-      GTEST_SKIP() << "ptrace is not allowed here";
-    }
+    ASSERT_TRUE(program.stopped());
     TrueStep last;
     TrueStep before_last;
     for (int i = 0; i < steps && program.stopped(); ++i, program.step()) {
@@ -188,7 +199,7 @@ TEST_F(SingleStep, NoWrongAddressInTheLoaderLibcOrASwitch) {
 #else
 
 TEST(SingleStep, NoWrongAddressInTheLoaderLibcOrASwitch) {
-  GTEST_SKIP() << "this check is written for x86-64";
+  SKIP_IF(true, kArchitecture) << "this check is written for x86-64";
 }
 
 #endif

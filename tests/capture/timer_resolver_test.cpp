@@ -11,6 +11,7 @@
 #include "memprof/abi/task_records.h"
 #include "memprof/decode/instruction.h"
 #include "memprof/symbols/binary.h"
+#include "support/host_checks.h"
 #include "support/memprof.h"
 #include "support/temp_dir.h"
 
@@ -30,9 +31,7 @@ class TimerResolverTest : public testing::Test {
     std::filesystem::copy_file(test::program_path("gather"), program);
     const symbols::Binary binary({.image = symbols::ElfFile::open(program).value()});
     const symbols::ElfFile& file = *binary.image();
-    if (!decode::instruction_set_of(file.is_64_bit(), file.machine())) {
-      GTEST_SKIP() << "the timer backend has no decoder for this machine";
-    }
+    SKIP_IF(!test::kHasDecoder, kArchitecture);
     build_id = file.build_id();
     mapping = {.pid = kResolvedPid,
                .tid = kResolvedPid,
@@ -237,9 +236,7 @@ TEST_F(TimerResolverTest, ForgetsAFileThatWasRewrittenInPlace) {
 }
 
 TEST_F(TimerResolverTest, ReadsTheVdso) {
-  if (getauxval(AT_SYSINFO_EHDR) == 0) {
-    GTEST_SKIP() << "this process has no vdso";
-  }
+  SKIP_IF(getauxval(AT_SYSINFO_EHDR) == 0, kEmulated) << "this process has no vdso";
   map({.pid = 101, .start = kMappedAt, .length = 8192, .prot = mapping.prot, .path = "[vdso]"});
   int addresses = 0;
   for (std::uint64_t offset = 0; offset < 8192; ++offset) {

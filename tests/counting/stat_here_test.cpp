@@ -7,6 +7,7 @@
 #include "memprof/base/text.h"
 #include "memprof/pmu/catalog.h"
 #include "simulated_machine.h"
+#include "support/host_checks.h"
 #include "support/memprof.h"
 
 // `stat` on the kernel that the tests run on.
@@ -17,22 +18,14 @@ using testing::HasSubstr;
 
 class StatHere : public testing::Test {
  protected:
-  void SetUp() override {
-    const auto kernel = host::running_kernel();
-    const int fd = kernel->open({.type = abi::kTypeSoftware, .exclude_kernel = true}, 0, -1, -1);
-    if (fd < 0) {
-      GTEST_SKIP() << "perf_event_open is not allowed here";
-    }
-    kernel->close(fd);
-  }
+  void SetUp() override { SKIP_WITHOUT_PERF_EVENTS(); }
 
   test::TempDir dir;
 };
 
 TEST_F(StatHere, AgreesWithPerfOnSoftwareEvents) {
-  if (test::run_program({"sh", "-c", "perf stat -e page-faults:u true"}).status != 0) {
-    GTEST_SKIP() << "perf stat does not work here";
-  }
+  SKIP_IF(test::run_program({"sh", "-c", "perf stat -e page-faults:u true"}).status != 0, kNoTool)
+      << "perf stat does not work here";
   // perf runs memprof, which runs a shell, which runs the program: both see the very same run.
   const std::string program = "awk 'BEGIN { for (i = 0; i < 400000; i++) a[i] = i }'; true";
   const std::string events = "page-faults:u,minor-faults:u";

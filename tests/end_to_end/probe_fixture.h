@@ -11,15 +11,7 @@ namespace memprof::test {
 // `memprof record` with the probe backend. Skips where that cannot run.
 class RecordProbe : public Record {
  protected:
-  void SetUp() override {
-    if (!emulator().empty()) {
-      GTEST_SKIP() << "an emulated memprof cannot record";
-    }
-    if (const Outcome trial = probe({"-o", "/dev/null", "true"}); trial.status != 0) {
-      ASSERT_THAT(trial.err, testing::ContainsRegex("only x86-64|Linux 5.10|clock does not tell"));
-      GTEST_SKIP() << trial.err;
-    }
-  }
+  void SetUp() override { SKIP_WITHOUT_PROBE(); }
 
   static Words probe_line(Words arguments) {
     arguments.insert(arguments.begin(), {memprof_path(), "record", "--backend", "probe"});

@@ -19,10 +19,6 @@ class ProbeLaunch : public RecordProbe {
     line.insert(line.end(), arguments.begin(), arguments.end());
     return run_program(line, folder.path());
   }
-  bool auto_is_probe() const {
-    return plan_for({"true"}).err.find("using the probe") != std::string::npos &&
-           memprof({"record", "--dry-run", "--backend", "timer"}).status == 0;
-  }
 
   std::string static_exit = program_path("static_exit");
 };
@@ -33,9 +29,7 @@ TEST_F(ProbeLaunch, AUserWhoIsNotRootRecordsLevelsWherePerfEventOpenIsRefused) {
   install("usr");
   const std::string confined = std::string(::geteuid() == 0 ? kAsNobody : "") + "./without_perf ";
   const Outcome trial = probe_shell(confined + "id -u");
-  if (trial.status != 0) {
-    GTEST_SKIP() << "cannot run a program as another user under a filter here: " << trial.err;
-  }
+  SKIP_IF(trial.status != 0, kConfined) << "setuid or seccomp is refused: " << trial.err;
   ASSERT_NE(trial.out, "0\n");
   const Outcome timer = probe_shell(confined + "usr/bin/memprof record --backend timer true");
   EXPECT_EQ(timer.status, 1);
@@ -55,9 +49,9 @@ TEST_F(ProbeLaunch, AProgramThatIsRunAfterDroppingTheUidIsSampled) {
   std::filesystem::copy(gather, folder / "gather");
   const std::string installed = install("usr");
   const std::string worker = std::string(kAsNobody) + "./gather 0.2";
-  if (::geteuid() != 0 || probe_shell(std::string(kAsNobody) + "./gather 0").status != 0) {
-    GTEST_SKIP() << "cannot run a program as another user here";
-  }
+  SKIP_IF(::geteuid() != 0, kNotRoot);
+  SKIP_IF(probe_shell(std::string(kAsNobody) + "./gather 0").status != 0, kConfined)
+      << "setuid is refused";
   const Outcome outcome = probe_shell(installed + " record --backend probe -- " + worker);
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_GT(samples_on_announced(recorded(), outcome.out), 200);
@@ -67,23 +61,18 @@ TEST_F(ProbeLaunch, AStaticProgramGetsTheTimerAndByNameAnError) {
   const Outcome named = probe({static_exit});
   EXPECT_EQ(named.status, 1);
   EXPECT_THAT(named.err, HasSubstr("static_exit is statically linked"));
-  if (!auto_is_probe()) {
-    GTEST_SKIP() << "auto does not choose between the probe and the timer here";
-  }
+  SKIP_IF(has_sampling_pmu(), kSamplingPmu);
+  SKIP_WITHOUT_TIMER();
   const Outcome outcome =
       probe_shell("PATH=${6%/*}:$PATH \"$1\" record static_exit", {"--", static_exit});
-  if (outcome.err.find("perf_event") == std::string::npos || outcome.status != 1) {
-    EXPECT_EQ(outcome.status, 3);
-    EXPECT_THAT(outcome.err,
-                AllOf(HasSubstr("no probe backend: static_exit is statically linked\n"),
-                      HasSubstr("using the timer")));
-  }
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("no probe backend: static_exit is statically linked\n"),
+                                 HasSubstr("using the timer")));
 }
 
 TEST_F(ProbeLaunch, AutoSaysWhyEachOtherKindOfProgramGetsTheTimer) {
-  if (!auto_is_probe()) {
-    GTEST_SKIP() << "auto does not choose between the probe and the timer here";
-  }
+  SKIP_IF(has_sampling_pmu(), kSamplingPmu);
+  SKIP_WITHOUT_TIMER();
   const auto altered = [&](const char* name, std::size_t offset, char byte, unsigned mode = 0755) {
     std::string bytes = read_file(gather);
     bytes.at(offset) = byte;
@@ -123,12 +112,13 @@ TEST_F(ProbeLaunch, AChildThatCannotTakeTheAgentRunsAndIsNamed) {
 }
 
 TEST_F(ProbeLaunch, TheUsersOwnPreloadIsKept) {
+#ifdef __SANITIZE_ADDRESS__
+  SKIP_IF(true, kSanitized) << "ASan must be the first library";
+#endif
+  SKIP_IF(!run_program({"env", "LD_PRELOAD=libresolv.so.2", "true"}).err.empty(), kNoTool)
+      << "libresolv.so.2 is not installed";
   const Outcome outcome = probe_shell("LD_PRELOAD=libresolv.so.2 \"$@\"",
                                       {"sh", "-c", "echo $LD_PRELOAD; cat /proc/self/maps"});
-  if (outcome.err.find("cannot be preloaded") != std::string::npos ||
-      outcome.err.find("ASan") != std::string::npos) {
-    GTEST_SKIP() << outcome.err;
-  }
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("libresolv.so.2\n"), HasSubstr("/libresolv"),
                                  HasSubstr("libmemprof-agent")));
 }

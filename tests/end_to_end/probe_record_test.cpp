@@ -160,9 +160,8 @@ TEST_F(RecordProbe, WorksWithTheStandardStreamsClosed) {
 class StockPerfReadsProbe : public RecordProbe, public testing::WithParamInterface<const char*> {
  protected:
   void SetUp() override {
-    if (!is_installed("perf") || run_program({"perf", "--version"}).status != 0) {
-      GTEST_SKIP() << "perf is not installed";
-    }
+    SKIP_IF(!is_installed("perf") || run_program({"perf", "--version"}).status != 0, kNoTool)
+        << "perf is not installed";
     RecordProbe::SetUp();
   }
 
@@ -207,10 +206,10 @@ class StockPerfReadsProbe : public RecordProbe, public testing::WithParamInterfa
 
 TEST_P(StockPerfReadsProbe, WithTheSameCountForEachLevel) {
   const std::string options = GetParam();
-  if (options.starts_with("-z") &&
-      probe_shell("perf version --build-options | grep 'zstd.* on '").status != 0) {
-    GTEST_SKIP() << "this perf was built without zstd";
-  }
+  SKIP_IF(options.starts_with("-z") &&
+              probe_shell("perf version --build-options | grep 'zstd.* on '").status != 0,
+          kNoTool)
+      << "perf was built without zstd";
   const Outcome outcome =
       probe_shell(fmt::format("\"$@\" -F max {} sh -c \"'{}' 0.1; '{}' 0.05; '{}' 0.05 14\"",
                               options, gather, neighbours, program_path("load_and_store")));

@@ -103,10 +103,8 @@ TEST_F(RecordAttach, RaisesTheDescriptorLimitAsFarAsItMay) {
 class RecordCpus : public RecordAttach {
  protected:
   void SetUp() override {
-    const Outcome trial = record({"-a", "--all-kernel", "-o", "/dev/null", "true"});
-    if (trial.status != 0) {
-      GTEST_SKIP() << trial.err;
-    }
+    SKIP_WITHOUT_TIMER();
+    SKIP_IF(!opens_clock_event(true, true), kNoKernelEvents);
   }
 
   RunningProgram copier{{"dd", "if=/dev/zero", "of=/dev/null", "bs=1M"}};

@@ -12,6 +12,7 @@
 
 #include "capture/recorded_file.h"
 #include "memprof/host/system_files.h"
+#include "support/host_checks.h"
 #include "support/memprof.h"
 
 namespace memprof::test {
@@ -33,12 +34,7 @@ inline constexpr bool kTicksFollowAccesses = false;
 // alike on every machine. Skips where perf_event_open is refused.
 class Record : public testing::Test {
  protected:
-  void SetUp() override {
-    if (const Outcome trial = record({"-o", "/dev/null", "true"}); trial.status != 0) {
-      ASSERT_THAT(trial.err, testing::ContainsRegex("perf_event|decodes only"));
-      GTEST_SKIP() << trial.err;
-    }
-  }
+  void SetUp() override { SKIP_WITHOUT_TIMER(); }
 
   static Words record_line(const Words& arguments) {
     Words line = {memprof_path(), "record", "--backend", "timer"};

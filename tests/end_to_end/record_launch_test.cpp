@@ -94,10 +94,9 @@ TEST_F(RecordLaunch, ADelayHoldsBackSamplesButNotMappings) {
 }
 
 TEST_F(RecordLaunch, TheKernelIsMappedOnlyWhenItIsSampled) {
+  SKIP_IF(!opens_clock_event(true) || !shows_kernel_addresses(), kNoKernelEvents);
   const Outcome outcome = record({"--all-kernel", gather, "0"});
-  if (outcome.status != 0 || outcome.err.find("kptr_restrict") != std::string::npos) {
-    GTEST_SKIP() << outcome.err;
-  }
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
   const RecordedFile file = recorded();
   const auto is_kernel = [](const abi::MmapRecord& mapping) {
     return mapping.path.starts_with("[kernel.kallsyms]");
@@ -188,9 +187,7 @@ TEST_F(RecordLaunch, ALossAtTheVeryEndIsCounted) {
   const Outcome outcome = recorder.wait();
 
   const RecordedFile file = recorded();
-  if ((file.events[0].attr.read_format & abi::kReadLost) == 0) {
-    GTEST_SKIP() << "this kernel keeps no count of lost records";
-  }
+  SKIP_IF(kernel_is_before(6, 0), kOldKernel) << "it keeps no count of lost records";
   EXPECT_GT(file.lost, 100);
   EXPECT_THAT(outcome.err, HasSubstr("lost " + counted(file.lost, "record")));
   EXPECT_THAT(outcome.err, HasSubstr("try -m 1M"));
@@ -207,10 +204,9 @@ TEST_F(RecordLaunch, ADelayThatOutlastsTheCommandIsNamed) {
 }
 
 TEST_F(RecordLaunch, TicksInTheKernelAreNotCalledAccesses) {
+  SKIP_IF(!opens_clock_event(true), kNoKernelEvents);
   const Outcome outcome = record({"-v", "--all-kernel", "true"});
-  if (outcome.status != 0) {
-    GTEST_SKIP() << outcome.err;
-  }
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, HasSubstr("sampled CPU time in kernel code"));
 }
 

@@ -10,9 +10,8 @@ namespace {
 class StockPerfReadsOurs : public Record, public testing::WithParamInterface<const char*> {
  protected:
   void SetUp() override {
-    if (!is_installed("perf") || run_program({"perf", "--version"}).status != 0) {
-      GTEST_SKIP() << "perf is not installed";
-    }
+    SKIP_IF(!is_installed("perf") || run_program({"perf", "--version"}).status != 0, kNoTool)
+        << "perf is not installed";
     Record::SetUp();
   }
 
@@ -39,11 +38,12 @@ class StockPerfReadsOurs : public Record, public testing::WithParamInterface<con
 TEST_P(StockPerfReadsOurs, WithEqualCountsAndNames) {
   const std::string options = GetParam();
   const bool piped = options.ends_with(">ours");
-  if (options.starts_with("-z") &&
-      run_program({"sh", "-c", "perf version --build-options | grep -q 'zstd.* on '"}).status !=
-          0) {
-    GTEST_SKIP() << "this perf was built without zstd";
-  }
+  SKIP_IF(
+      options.starts_with("-z") &&
+          run_program({"sh", "-c", "perf version --build-options | grep -q 'zstd.* on '"}).status !=
+              0,
+      kNoTool)
+      << "perf was built without zstd";
   ASSERT_EQ(shell(fmt::format("\"$@\" {} '{}' 0.1", options, gather), {}).status, 0);
   const std::size_t samples = recorded("ours").samples.size();
   ASSERT_GT(samples, 0);

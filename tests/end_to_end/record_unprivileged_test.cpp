@@ -13,9 +13,7 @@ class RecordUnprivileged : public Record {
  protected:
   void SetUp() override {
     const auto level = host::read_signed("/proc/sys/kernel/perf_event_paranoid");
-    if (level != 2) {
-      GTEST_SKIP() << "perf_event_paranoid is not 2 on this machine";
-    }
+    SKIP_IF(level != 2, kParanoidLevel) << "perf_event_paranoid is not 2 on this machine";
     Record::SetUp();
     if (IsSkipped() || HasFatalFailure()) {
       return;
@@ -24,9 +22,8 @@ class RecordUnprivileged : public Record {
     std::filesystem::permissions(folder.path(), std::filesystem::perms::all);
     std::filesystem::copy(memprof_path(), folder / "memprof");
     std::filesystem::copy(gather, folder / "gather");
-    if (as_user("./gather 0").status != 0) {
-      GTEST_SKIP() << "cannot run a program as another user here";
-    }
+    SKIP_IF(as_user("./gather 0").status != 0, kConfined)
+        << "cannot run a program as another user here";
   }
 
   // In `script`, `record` is the command.
@@ -75,20 +72,19 @@ TEST_F(RecordUnprivileged, WhatNeedsPrivilegeIsRefusedBeforeAnythingRuns) {
 }
 
 TEST_F(RecordUnprivileged, SaysWhenASetuidProgramEndsTheSampling) {
-  if (::geteuid() != 0) {
-    GTEST_SKIP() << "only root can make a program that is setuid to another user";
-  }
+  SKIP_IF(::geteuid() != 0, kNotRoot)
+      << "only root can make a program that is setuid to another user";
   // To a third user, who owns nothing.
   std::filesystem::copy(program_path("chase"), folder / "setuid");
   const bool made = ::chown((folder / "setuid").c_str(), 65533, 65533) == 0;
   std::filesystem::permissions(folder / "setuid", std::filesystem::perms{04755});
   struct statvfs mount{};
   ::statvfs(folder.path().c_str(), &mount);
-  if (!made || (mount.f_flag & ST_NOSUID) != 0 ||
-      as_user("grep -q 'NoNewPrivs:.1' /proc/self/status").status == 0 ||
-      host::read_unsigned("/proc/sys/fs/suid_dumpable") == 1) {
-    GTEST_SKIP() << "setuid has no such effect here";
-  }
+  SKIP_IF(!made || (mount.f_flag & ST_NOSUID) != 0 ||
+              as_user("grep -q 'NoNewPrivs:.1' /proc/self/status").status == 0 ||
+              host::read_unsigned("/proc/sys/fs/suid_dumpable") == 1,
+          kConfined)
+      << "setuid has no such effect here";
   const Outcome outcome = as_user("record ./setuid 0.5");
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.err, HasSubstr("stopped the sampling early"));

@@ -5,6 +5,7 @@
 
 #include "heap/expectations.h"
 #include "memprof/base/text.h"
+#include "support/host_checks.h"
 #include "support/memprof.h"
 
 // The real record and report, with real samples.
@@ -16,16 +17,23 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::Not;
 
-class Recorded : public testing::TestWithParam<const char*> {};
+class Recorded : public testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == std::string_view("probe")) {
+      SKIP_WITHOUT_PROBE();
+    } else {
+      SKIP_WITHOUT_AGENT();
+      SKIP_WITHOUT_TIMER();
+    }
+  }
+};
 
 TEST_P(Recorded, ObjectsThatTakeTurnsAtAnAddressNeverSwapNames) {
   const TempDir dir;
   const Outcome recorded = memprof({"record", "--backend", GetParam(), "-N", "-v", "--",
                                     heap_program_path("allocations_O2"), "alternate"},
                                    dir.path());
-  if (agent_for_tests().empty() || refused_backend(recorded)) {
-    GTEST_SKIP() << recorded.err;
-  }
   ASSERT_EQ(recorded.status, 0) << recorded.err;
   EXPECT_THAT(recorded.err, AllOf(HasSubstr("to keep the cost down"), HasSubstr("inside memprof")));
   const std::string report =
@@ -44,9 +52,7 @@ TEST_P(Recorded, NoAllocationIsSkippedOnRequest) {
       memprof({"record", "--backend", GetParam(), "-N", "-v", "--all-allocations", "--",
                heap_program_path("allocations_O2"), "churn"},
               dir.path());
-  if (agent_for_tests().empty() || refused_backend(recorded)) {
-    GTEST_SKIP() << recorded.err;
-  }
+  ASSERT_EQ(recorded.status, 0) << recorded.err;
   EXPECT_THAT(memprof({"report", "--format", "json"}, dir.path()).out,
               AllOf(testing::ContainsRegex(R"("allocations":10625[0-9][0-9],)"),
                     HasSubstr(R"("skipped_allocations":0,)")));
@@ -54,13 +60,12 @@ TEST_P(Recorded, NoAllocationIsSkippedOnRequest) {
 
 // A burst knows no time of day, so it would end at the first branch on one.
 TEST(RecordedWithProbe, BurstsRunOnThroughTheHooks) {
+  SKIP_WITHOUT_PROBE();
   const TempDir dir;
   const Outcome recorded = memprof({"record", "--backend", "probe", "-N", "-F", "max", "--",
                                     heap_program_path("allocations_O2"), "grow"},
                                    dir.path());
-  if (agent_for_tests().empty() || refused_backend(recorded)) {
-    GTEST_SKIP() << recorded.err;
-  }
+  ASSERT_EQ(recorded.status, 0) << recorded.err;
   const auto endings = nlohmann::json::parse(
       memprof({"report", "--format", "json"}, dir.path()).out)["burst_endings"];
   EXPECT_LT(endings.value("unknown_value", 0), endings.value("complete", 0)) << endings;
@@ -71,16 +76,13 @@ class Deferred : public testing::TestWithParam<const char*> {};
 // Every burst runs through releases, and on into the next lives of the same addresses.
 TEST_P(Deferred, BlocksHaveTheirOwnNamesInEveryThreadAndAfterAFork) {
   const std::string preload = std::string("LD_PRELOAD=") + GetParam();
-  if (agent_for_tests().empty() || !run_program({"env", preload, "true"}).err.empty()) {
-    GTEST_SKIP() << "the agent cannot run here, or the allocator is not installed";
-  }
+  SKIP_WITHOUT_PROBE();
+  SKIP_IF(!run_program({"env", preload, "true"}).err.empty(), kNoTool)
+      << GetParam() << " is not installed";
   const TempDir dir;
   const Outcome recorded = memprof({"record", "--backend", "probe", "-N", "-F", "max", "--", "env",
                                     preload, heap_program_path("replaces")},
                                    dir.path());
-  if (refused_backend(recorded)) {
-    GTEST_SKIP() << recorded.err;
-  }
   ASSERT_EQ(recorded.status, 0) << recorded.err;
   const std::string report =
       memprof({"report", "--sort", "pid,sym,object", "--format", "csv", "--limit", "0"}, dir.path())

@@ -7,6 +7,7 @@
 
 #include "machines/machines.h"
 #include "resolving.h"
+#include "support/skip.h"
 
 namespace memprof::pmu {
 namespace {
@@ -92,9 +93,8 @@ TEST(ShippedTables, EachParsesAndEncodesAgainstItsFamilysFormats) {
 
 TEST(ShippedTables, AgreeWithPerfsWhereBothHaveAnEvent) {
   const char* perfs_tables = std::getenv("MEMPROF_TEST_PERF_TABLES");
-  if (perfs_tables == nullptr) {
-    GTEST_SKIP() << "MEMPROF_TEST_PERF_TABLES does not name Linux's tools/perf/pmu-events/arch";
-  }
+  SKIP_IF(perfs_tables == nullptr, kNoPerfTables)
+      << "MEMPROF_TEST_PERF_TABLES does not name Linux's tools/perf/pmu-events/arch";
   int compared = 0;
   for_each_family([&](const Catalog& ours) {
     Catalog perfs(ours.paths());

@@ -4,6 +4,7 @@
 
 #include "simulation.h"
 #include "support/memprof.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
@@ -13,11 +14,7 @@ constexpr FakeAccess kCacheMiss{.level = FakeLevel::kRam, .latency = 300, .ticks
 
 class CheckHardware : public testing::TestWithParam<const char*> {
  protected:
-  void SetUp() override {
-    if (!is_installed("python3")) {
-      GTEST_SKIP() << "python3 is not installed";
-    }
-  }
+  void SetUp() override { SKIP_WITHOUT_TOOL("python3"); }
 
   // The script's output, had the small array and the huge one been read like this.
   std::string verdicts(const FakeAccess& near, const FakeAccess& far) const {

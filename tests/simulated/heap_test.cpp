@@ -11,6 +11,7 @@
 #include "memprof/cli/command.h"
 #include "memprof/heap/object_index.h"
 #include "simulation.h"
+#include "support/host_checks.h"
 
 // A real program with the real agent, sampled by made-up hardware.
 namespace memprof::test {
@@ -65,9 +66,7 @@ class HeapNames : public testing::TestWithParam<const char*> {
 };
 
 TEST_P(HeapNames, AreThoseOfTheSamplesTimeThoughSamplesComeLate) {
-  if (agent_for_tests().empty()) {
-    GTEST_SKIP() << "the agent cannot run here";
-  }
+  SKIP_WITHOUT_AGENT();
   record();
   ASSERT_EQ(expected_.size(), 5);
   ASSERT_EQ(expected_[1].start, expected_[3].start) << "the block was not reused";

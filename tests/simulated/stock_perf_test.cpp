@@ -4,6 +4,7 @@
 
 #include "memprof/base/text.h"
 #include "simulation.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
@@ -11,9 +12,8 @@ namespace {
 class StockPerf : public testing::Test {
  protected:
   void SetUp() override {
-    if (!is_installed("perf") || run_program({"perf", "--version"}).status != 0) {
-      GTEST_SKIP() << "perf is not installed";
-    }
+    SKIP_IF(!is_installed("perf") || run_program({"perf", "--version"}).status != 0, kNoTool)
+        << "perf is not installed";
   }
 };
 

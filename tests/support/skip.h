@@ -30,6 +30,7 @@ enum class SkipCause {
   kNoKernelEvents,  // it refuses events in kernel mode or on whole CPUs, or hides its symbols
   kParanoidLevel,   // the test needs perf_event_paranoid to be 2
   kNoTscClock,      // the kernel's clock source is not the time-stamp counter
+  kSamplingPmu,     // sysfs lists a PMU that samples memory, which `auto` would choose
   kOldKernel,       // the kernel is older than what the test needs
   kConfined,        // a sandbox or a limit refuses a system call, such as ptrace, asked directly
 };
