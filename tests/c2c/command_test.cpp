@@ -290,20 +290,20 @@ c2c::Contention search(query::Analysis& analysis, const c2c::Options& options) {
 
 TEST_F(C2cAtRandom, TheResultDependsNeitherOnWorkersNorOnMemory) {
   const std::string file = write();
-  const auto judge = [&](unsigned workers, std::uint64_t samples_in_memory) {
+  const auto judge = [&](unsigned workers, std::uint64_t most_sample_bytes) {
     access::Profile profile(file, {}, 4096);
     query::Analysis analysis(profile, {}, workers);
-    const c2c::Options options{.most_doubtful_lines = 20, .samples_in_memory = samples_in_memory};
+    const c2c::Options options{.most_doubtful_lines = 20, .most_sample_bytes = most_sample_bytes};
     std::ostringstream out;
     render::write_document(
-        out, c2c::make_document(profile, search(analysis, options), c2c::Shape::kNested),
+        out, c2c::make_document(profile, search(analysis, options), c2c::DocumentForm::kNested),
         render::Format::kJson, std::nullopt);
     return out.str();
   };
-  const std::string expected = judge(1, 1'000'000);
+  const std::string expected = judge(1, 100'000'000);
   const Rows found = members_of(nlohmann::json::parse(expected)["lines"], "verdict");
   EXPECT_THAT(found, testing::IsSupersetOf({"false", "true", "unknown"}));
-  EXPECT_TRUE(judge(3, 1'000'000) == expected);
+  EXPECT_TRUE(judge(3, 100'000'000) == expected);
   EXPECT_TRUE(judge(4, 1500) == expected);
 }
 
@@ -311,17 +311,17 @@ TEST_F(C2cAtRandom, TheAccessesFoundOnALineAreThoseThatItCounts) {
   access::Profile profile(write());
   query::Analysis analysis(profile, {}, 2);
   const c2c::Contention contention = search(analysis, {});
-  c2c::ContendedLines index(analysis, contention);
+  const c2c::LineLookup line_of = c2c::make_line_lookup(analysis, contention);
   std::vector<std::uint64_t> found(contention.lines.size());
   profile.for_each_batch(1, [&](unsigned /*worker*/, access::Batch batch) {
     for (const access::Access& access : batch) {
-      if (const auto line = index.find(access)) {
+      if (const auto line = line_of(access)) {
         ++found[*line];
       }
     }
   });
   std::vector<std::uint64_t> counted;
-  for (const c2c::Line& line : contention.lines) {
+  for (const c2c::SharedLine& line : contention.lines) {
     counted.push_back(line.sums.samples);
   }
   EXPECT_EQ(found, counted);

@@ -89,9 +89,10 @@ void write_contention(std::ostream& out, query::Query& query, bool show_all) {
   c2c::find_contention(query, {.pair_lines = show_all, .show_all = show_all},
                        [&](c2c::Contention found) { contention = std::move(found); });
   query.run();
-  for (const auto& [shape, format] : {std::pair(c2c::Shape::kForPeople, render::Format::kText),
-                                      {c2c::Shape::kNested, render::Format::kJson},
-                                      {c2c::Shape::kFlat, render::Format::kCsv}}) {
+  for (const auto& [shape, format] :
+       {std::pair(c2c::DocumentForm::kForPeople, render::Format::kText),
+        {c2c::DocumentForm::kNested, render::Format::kJson},
+        {c2c::DocumentForm::kFlat, render::Format::kCsv}}) {
     render::write_document(out, c2c::make_document(query.profile(), contention, shape), format,
                            kTerminalWidth);
   }

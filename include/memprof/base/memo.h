@@ -15,11 +15,21 @@ constexpr std::uint64_t mix(std::uint64_t value) { return value * 0x9e3779b97f4a
 template <typename Value>
 class Memo {
  public:
+  Memo() = default;
+  // Starts with 2^slot_bits slots, which is room for a quarter as many keys.
+  explicit Memo(int slot_bits) : slots_(std::size_t{1} << slot_bits), shift_(64 - slot_bits) {}
+
   // The reference is valid until the next call.
   template <typename Compute>
   const Value& get(std::uint64_t key, Compute compute) {
-    const Slot& slot = slot_for(key);
+    const Slot& slot = slots_[place_of(key)];
     return slot.used ? slot.value : add(key, compute());
+  }
+
+  // Null if get() has not had the key. Threads may call it at once.
+  const Value* find(std::uint64_t key) const {
+    const Slot& slot = slots_[place_of(key)];
+    return slot.used ? &slot.value : nullptr;
   }
 
   void prefetch(std::uint64_t key) const { __builtin_prefetch(&slots_[home(key)]); }
@@ -35,12 +45,12 @@ class Memo {
 
   std::size_t home(std::uint64_t key) const { return mix(key ^ (key >> 29)) >> shift_; }
 
-  Slot& slot_for(std::uint64_t key) {
+  std::size_t place_of(std::uint64_t key) const {
     std::size_t index = home(key);
     while (slots_[index].key != key && slots_[index].used) [[unlikely]] {
       index = (index + 1) & (slots_.size() - 1);
     }
-    return slots_[index];
+    return index;
   }
 
   [[gnu::noinline]] const Value& add(std::uint64_t key, const Value& value) {
@@ -48,11 +58,11 @@ class Memo {
       --shift_;
       for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
         if (slot.used) {
-          slot_for(slot.key) = slot;
+          slots_[place_of(slot.key)] = slot;
         }
       }
     }
-    return (slot_for(key) = {key, value, true}).value;
+    return (slots_[place_of(key)] = {key, value, true}).value;
   }
 
   std::vector<Slot> slots_ = std::vector<Slot>(64);

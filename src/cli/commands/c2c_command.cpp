@@ -16,12 +16,12 @@ namespace {
 
 constexpr std::uint64_t kLinesInText = 10;
 
-c2c::Ranking parse_ranking(const std::string& text) {
+c2c::RankBy parse_ranking(const std::string& text) {
   constexpr auto kRankings =
-      std::to_array<std::pair<std::string_view, c2c::Ranking>>({{"tot", c2c::Ranking::kHitm},
-                                                                {"lcl", c2c::Ranking::kLocalHitm},
-                                                                {"rmt", c2c::Ranking::kRemoteHitm},
-                                                                {"peer", c2c::Ranking::kPeer}});
+      std::to_array<std::pair<std::string_view, c2c::RankBy>>({{"tot", c2c::RankBy::kHitm},
+                                                               {"lcl", c2c::RankBy::kLocalHitm},
+                                                               {"rmt", c2c::RankBy::kRemoteHitm},
+                                                               {"peer", c2c::RankBy::kPeer}});
   for (const auto& [name, ranking] : kRankings) {
     if (text == name) {
       return ranking;
@@ -95,9 +95,9 @@ class C2cCommand final : public Command {
                          [&](c2c::Contention found) { contention = std::move(found); });
     query.run();
     return c2c::make_document(query.profile(), std::move(contention),
-                              format == render::Format::kText   ? c2c::Shape::kForPeople
-                              : format == render::Format::kJson ? c2c::Shape::kNested
-                                                                : c2c::Shape::kFlat);
+                              format == render::Format::kText   ? c2c::DocumentForm::kForPeople
+                              : format == render::Format::kJson ? c2c::DocumentForm::kNested
+                                                                : c2c::DocumentForm::kFlat);
   }
 
   AnalysisOptions shared_;

@@ -1,20 +1,10 @@
 memprof_module(c2c
   SOURCES
-    activity.cpp
-    advice.cpp
-    census.cpp
+    collecting/activity.cpp collecting/evidence.cpp collecting/gather.cpp
+    collecting/line_finder.cpp collecting/packed_samples.cpp collecting/run_summary.cpp
+    judging/advice.cpp judging/handovers.cpp judging/judgement.cpp judging/line_details.cpp
+    judging/screening.cpp
+    presenting/document.cpp presenting/line_tables.cpp presenting/line_text.cpp
+    presenting/statistics.cpp
     contention.cpp
-    document.cpp
-    flag_reader.cpp
-    gather.cpp
-    handovers.cpp
-    judgement.cpp
-    line_details.cpp
-    line_finder.cpp
-    line_tables.cpp
-    line_text.cpp
-    screening.cpp
-    sites.cpp
-    statistics.cpp
-    touch.cpp
   USES caveats)

@@ -5,23 +5,33 @@
 #include <memory>
 #include <tuple>
 
-#include "gather.h"
-#include "line_details.h"
+#include "collecting/gather.h"
+#include "collecting/line_finder.h"
+#include "judging/line_details.h"
+#include "memprof/base/error.h"
 
+// The search takes two passes over the samples.
+//
+//   1. One collector sums up the whole run, and notes when each thread was running. Another keeps a
+//      few bytes of every sample, by line. Each line is then screened, and the worst are ranked.
+//   2. Only the samples of those lines are gathered again, with their instructions, objects and
+//      fields, which would cost too much for all. Each of them then gets its verdict and advice.
+//
+// Either is repeated for parts of the lines if their samples do not fit in memory.
 namespace memprof::c2c {
 namespace {
 
 // A line that may be shown.
-struct Candidate {
-  LineId id = 0;
+struct ScreenedLine {
+  LineId id{};
   Doubt doubt = Doubt::kNone;
-  std::uint64_t touches = 0;  // at any time
-  Sums sums;
+  std::uint64_t samples = 0;  // at any time
+  SampleSums sums;
   std::uint64_t ranked_snoops = 0;
   std::uint64_t shared_sum = 0;
 };
 
-std::uint64_t ranked_snoops(const SnoopCounts& snoops, Ranking ranking) {
+std::uint64_t ranked_snoops(const SnoopCounts& snoops, RankBy ranking) {
   const std::array<std::uint64_t, 5> by_ranking{0, snoops.hitm(), snoops.local_hitm,
                                                 snoops.remote_hitm, snoops.peer()};
   return by_ranking.at(static_cast<std::size_t>(ranking));
@@ -31,36 +41,55 @@ bool is_contended_or_may_be(Doubt doubt) {
   return doubt != Doubt::kNoWriter && doubt != Doubt::kInTurns;
 }
 
-bool is_worse(const Candidate& left, const Candidate& right) {
-  const auto gravity = [](const Candidate& line) {
+bool is_worse(const ScreenedLine& left, const ScreenedLine& right) {
+  const auto gravity = [](const ScreenedLine& line) {
     return std::tuple(line.doubt == Doubt::kNone, is_contended_or_may_be(line.doubt),
                       line.ranked_snoops, line.sums.amount, line.shared_sum, line.sums.weight,
-                      line.sums.bursts, ~line.id);
+                      line.sums.bursts, ~index_of(line.id));
   };
   return gravity(left) > gravity(right);
 }
 
-void count_line(LineCount& count, const Sums& sums) {
-  ++count.lines;
-  count.sums.add(sums);
-}
-
-void add_counts(LineCount& count, const LineCount& other) {
-  count.lines += other.lines;
-  count.sums.add(other.sums);
+SampleSums sum_line(const GatheredLine& line, std::span<const timeline::Range> episodes) {
+  SampleAdder adder;
+  for (const LineSamples samples : {line.evidence(), line.time_only()}) {
+    auto episode = episodes.begin();
+    for (const LineSample& sample : samples) {
+      while (episode->last < sample.time && episode + 1 != episodes.end()) {
+        ++episode;
+      }
+      if (episode->contains(sample.time)) {
+        adder.add(sample);
+      }
+      adder.sums.amount += sample.amount;
+    }
+  }
+  return adder.sums;
 }
 
 // The worst lines so far, and counts of the others. Each worker has one.
 class alignas(128) Shortlist {
  public:
-  Shortlist(const Options& options, const Contention& totals)
-      : options_(options), totals_(totals) {}
+  Shortlist(const Options& options, const RunSummary& summary)
+      : options_(options), totals_(summary.totals), screener_(summary) {}
 
-  void add(const Candidate& line) {
+  void add(const GatheredLine& gathered) {
+    const Screening* const screening = screener_.screen(gathered.evidence());
+    if (screening == nullptr) {
+      return;
+    }
+    const SampleSums sums = sum_line(gathered, screening->episodes.whole);
+    const ScreenedLine line{gathered.id,
+                            screening->doubt,
+                            gathered.all.size(),
+                            sums,
+                            ranked_snoops(sums.snoops, options_.ranking),
+                            totals_.shared_sum(sums)};
     if (!options_.show_all && !is_contended_or_may_be(line.doubt)) {
-      count_line(line.doubt == Doubt::kNoWriter ? without_writer_ : in_turns_, line.sums);
-    } else if (totals_.cost_share(line.sums) < options_.limits.least_percent / 100) {
-      count_line(beyond_limit_, line.sums);
+      (line.doubt == Doubt::kNoWriter ? without_writer_ : in_turns_).add({1, sums});
+    } else if ((worst_left_out_ && !is_worse(line, *worst_left_out_)) ||
+               totals_.cost_share(sums) < options_.limits.least_percent / 100) {
+      beyond_limit_.add({1, sums});
     } else {
       lines_.push_back(line);
       if (lines_.size() >= next_trim_) {
@@ -69,21 +98,20 @@ class alignas(128) Shortlist {
     }
   }
 
-  void merge(const Shortlist& other) {
-    lines_.insert(lines_.end(), other.lines_.begin(), other.lines_.end());
-    add_counts(beyond_limit_, other.beyond_limit_);
-    add_counts(without_writer_, other.without_writer_);
-    add_counts(in_turns_, other.in_turns_);
-  }
-
-  // Worst first.
-  std::vector<Candidate> finish(Contention& contention) {
-    trim();
-    std::ranges::sort(lines_, is_worse);
-    contention.beyond_limit = beyond_limit_;
-    contention.without_writer = without_writer_;
-    contention.in_turns = in_turns_;
-    return std::move(lines_);
+  // Gives the worst lines of all the lists, worst first, and counts the others in `contention`.
+  static std::vector<ScreenedLine> merge(std::span<Shortlist> lists, Contention& contention) {
+    Shortlist& first = lists.front();
+    for (const Shortlist& other : lists.subspan(1)) {
+      first.lines_.insert(first.lines_.end(), other.lines_.begin(), other.lines_.end());
+    }
+    first.trim();
+    for (const Shortlist& list : lists) {
+      contention.beyond_limit.add(list.beyond_limit_);
+      contention.without_writer.add(list.without_writer_);
+      contention.in_turns.add(list.in_turns_);
+    }
+    std::ranges::sort(first.lines_, is_worse);
+    return std::move(first.lines_);
   }
 
  private:
@@ -91,118 +119,136 @@ class alignas(128) Shortlist {
 
   void trim() {
     const auto judged =
-        static_cast<std::uint64_t>(std::ranges::count(lines_, Doubt::kNone, &Candidate::doubt));
+        static_cast<std::uint64_t>(std::ranges::count(lines_, Doubt::kNone, &ScreenedLine::doubt));
     const std::uint64_t doubtful = std::min(lines_.size() - judged, options_.most_doubtful_lines);
     const auto end = lines_.begin() + static_cast<std::ptrdiff_t>(
                                           std::min(options_.limits.most_rows, judged + doubtful));
     std::ranges::nth_element(lines_, end, is_worse);
+    if (end != lines_.end()) {
+      worst_left_out_ = *end;
+    }
     std::for_each(end, lines_.end(),
-                  [&](const Candidate& line) { count_line(beyond_limit_, line.sums); });
+                  [&](const ScreenedLine& line) { beyond_limit_.add({1, line.sums}); });
     lines_.erase(end, lines_.end());
     next_trim_ = 2 * lines_.size() + kLinesBetweenTrims;
   }
 
   const Options& options_;
   const Contention& totals_;
-  std::vector<Candidate> lines_;
+  Screener screener_;
+  std::vector<ScreenedLine> lines_;
+  std::optional<ScreenedLine> worst_left_out_;
   std::size_t next_trim_ = kLinesBetweenTrims;
   LineCount beyond_limit_;
   LineCount without_writer_;
   LineCount in_turns_;
 };
 
-Sums sum_line(LineTouches touches, std::span<const timeline::Range> episodes) {
-  Tally tally;
-  for (const std::span<Touch> some : {touches.evidence(), touches.time_only()}) {
-    std::ranges::for_each(keep_during(some, episodes), [&](const Touch& each) { tally.add(each); });
+template <typename Lines>
+LineIndex index_by_id(const Lines& lines) {
+  LineIndex index(10);  // nearly every look-up misses, and should do so at its first slot
+  for (std::size_t place = 0; place < lines.size(); ++place) {
+    index.get(index_of(lines[place].id), [&] { return place; });
   }
-  std::ranges::for_each(touches.all, [&](const Touch& each) { tally.add_amount(each); });
-  return tally.sums();
+  return index;
 }
 
-struct Search {
-  query::Query& query;
-  Options options;
-  std::function<void(Contention)> then;
-  Census census;
-  std::vector<Shortlist> lists;
-  std::vector<Candidate> ranked;
-  std::vector<std::pair<LineId, std::size_t>> ranks;
-  Sites sites;
-  Contention contention;
+// The callbacks that wait in the query keep it alive.
+class LineSearch : public std::enable_shared_from_this<LineSearch> {
+ public:
+  LineSearch(query::Query& query, const Options& options, std::function<void(Contention)> then)
+      : query_(query), options_(options), then_(std::move(then)) {}
+
+  void screen_all_lines() {
+    summary_.totals.line_size = line_size_of(query_.profile(), options_.pair_lines);
+    summarize_run(query_, summary_);
+    lists_ = std::vector(query_.analysis().workers(), Shortlist(options_, summary_));
+    gather_lines(query_, {.line_size = summary_.totals.line_size,
+                          .most_bytes = options_.most_sample_bytes,
+                          .on_line = [this](unsigned worker,
+                                            const GatheredLine& line) { lists_[worker].add(line); },
+                          .then = [self = shared_from_this()] { self->describe_worst_lines(); }});
+  }
+
+ private:
+  void describe_worst_lines() {
+    ranked_ = Shortlist::merge(lists_, summary_.totals);
+    lists_.clear();
+    if (ranked_.empty()) {
+      finish();
+      return;
+    }
+    ranks_ = index_by_id(ranked_);
+    lines_.resize(ranked_.size());
+    gather_lines(
+        query_,
+        {.line_size = summary_.totals.line_size,
+         .most_bytes = options_.most_sample_bytes / 4,  // the contexts need the rest
+         .lines = &ranks_,
+         .contexts = &contexts_,
+         .on_line = [this](unsigned /*worker*/, const GatheredLine& line) { describe(line); },
+         .then = [self = shared_from_this()] { self->finish(); }});
+  }
+
+  void describe(const GatheredLine& line) {
+    const std::size_t rank = *ranks_.find(index_of(line.id));
+    Screener screener(summary_);
+    const Screening* const screening = screener.screen(line.evidence());
+    if (screening != nullptr && line.all.size() == ranked_[rank].samples) {
+      lines_[rank] = describe_line(line, *screening, ranked_[rank].sums, summary_, contexts_,
+                                   query_.analysis().names());
+    }
+  }
+
+  void finish() {
+    if (std::ranges::any_of(lines_, [](const SharedLine& line) { return line.offsets.empty(); })) {
+      throw Error(query_.profile().recording().name() + " changed while it was being read",
+                  "try again when its recorder has finished");
+    }
+    // A closer look may have found too little for a verdict.
+    std::ranges::stable_partition(
+        lines_, [](const SharedLine& line) { return line.doubt == Doubt::kNone; });
+    summary_.totals.lines = std::move(lines_);
+    then_(std::move(summary_.totals));
+  }
+
+  query::Query& query_;
+  Options options_;
+  std::function<void(Contention)> then_;
+  RunSummary summary_;
+  std::vector<Shortlist> lists_;
+  std::vector<ScreenedLine> ranked_;
+  LineIndex ranks_;
+  ContextTable contexts_;
+  std::vector<SharedLine> lines_;
 };
-
-void describe_lines(const std::shared_ptr<Search>& search) {
-  std::vector<std::uint64_t> bin_sizes(kBinCount);
-  for (const Candidate& line : search->ranked) {
-    bin_sizes[bin_of(line.id)] += line.touches;
-    search->ranks.emplace_back(line.id, search->ranks.size());
-  }
-  std::ranges::sort(search->ranks);
-  std::vector<LineId> ids(search->ranks.size());
-  std::ranges::transform(search->ranks, ids.begin(), &std::pair<LineId, std::size_t>::first);
-  search->contention.lines.resize(ids.size());
-  for_each_line(
-      search->query,
-      {search->contention.line_size, bin_sizes, &search->sites, ids,
-       search->options.samples_in_memory},
-      [search](unsigned /*worker*/, LineTouches touches) {
-        const std::size_t rank =
-            std::ranges::lower_bound(search->ranks,
-                                     std::pair(touches.all.front().line, std::size_t{0}))
-                ->second;
-        search->contention.lines[rank] =
-            describe_line(touches, screen_line(touches.evidence(), search->census).value(),
-                          search->ranked[rank].sums, search->census, search->sites,
-                          search->query.analysis().names());
-      },
-      [search] {
-        // A closer look may have found too little for a verdict.
-        std::ranges::stable_partition(search->contention.lines,
-                                      [](const Line& line) { return line.doubt == Doubt::kNone; });
-        search->then(std::move(search->contention));
-      });
-}
-
-void rank_lines(const std::shared_ptr<Search>& search) {
-  search->lists = std::vector(search->query.analysis().workers(),
-                              Shortlist(search->options, search->census.totals));
-  for_each_line(
-      search->query,
-      {.line_size = search->contention.line_size,
-       .bin_sizes = search->census.bin_sizes,
-       .touches_in_memory = search->options.samples_in_memory},
-      [search](unsigned worker, LineTouches touches) {
-        if (const auto screening = screen_line(touches.evidence(), search->census)) {
-          const Sums sums = sum_line(touches, screening->episodes.whole);
-          search->lists[worker].add({touches.all.front().line, screening->doubt, touches.all.size(),
-                                     sums, ranked_snoops(sums.snoops, search->options.ranking),
-                                     search->contention.shared_sum(sums)});
-        }
-      },
-      [search] {
-        for (const Shortlist& other : std::span(search->lists).subspan(1)) {
-          search->lists.front().merge(other);
-        }
-        search->ranked = search->lists.front().finish(search->contention);
-        describe_lines(search);
-      });
-}
 
 }  // namespace
 
-std::string_view verdict_name(Verdict verdict) {
+std::string_view sharing_name(Sharing verdict) {
   constexpr auto kNames = std::to_array<std::string_view>({"false", "true", "mixed", "unknown"});
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 
-std::uint64_t Contention::shared_sum(const Sums& sums) const {
+void SampleSums::add(const SampleSums& other) {
+  samples += other.samples;
+  bursts += other.bursts;
+  weight += other.weight;
+  period += other.period;
+  amount += other.amount;
+  snoops.local_hitm += other.snoops.local_hitm;
+  snoops.remote_hitm += other.snoops.remote_hitm;
+  snoops.local_peer += other.snoops.local_peer;
+  snoops.remote_peer += other.snoops.remote_peer;
+}
+
+std::uint64_t Contention::shared_sum(const SampleSums& sums) const {
   return share_of == ShareOf::kPeriod   ? sums.period
          : share_of == ShareOf::kWeight ? sums.weight
                                         : sums.samples;
 }
 
-double Contention::cost_share(const Sums& sums) const {
+double Contention::cost_share(const SampleSums& sums) const {
   const auto share = [](std::uint64_t part, std::uint64_t whole) {
     return static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
   };
@@ -214,35 +260,24 @@ double Contention::cost_share(const Sums& sums) const {
 
 void find_contention(query::Query& query, const Options& options,
                      std::function<void(Contention)> then) {
-  const std::shared_ptr<Search> search(new Search{query, options, std::move(then)});
-  take_census(query, options, [search](Census census) {
-    search->contention = census.totals;
-    search->census = std::move(census);
-    rank_lines(search);
-  });
+  std::make_shared<LineSearch>(query, options, std::move(then))->screen_all_lines();
 }
 
-ContendedLines::ContendedLines(query::Analysis& analysis, const Contention& contention)
-    : contention_(contention), finder_(analysis.profile().timeline(), contention.line_size) {
-  for (const Line& line : contention.lines) {
-    indexes_.emplace_back(line.id, indexes_.size());
-  }
-  std::ranges::sort(indexes_);
-}
-
-std::optional<std::size_t> ContendedLines::find(const access::Access& access) {
-  const auto place = finder_.find(access);
-  if (!place) {
-    return std::nullopt;
-  }
-  const auto entry = std::ranges::lower_bound(indexes_, std::pair(place->line, std::size_t{0}));
-  if (entry == indexes_.end() || entry->first != place->line) {
-    return std::nullopt;
-  }
-  const std::vector<timeline::Range>& episodes = contention_.lines[entry->second].episodes;
-  const auto episode = std::ranges::lower_bound(episodes, access.time, {}, &timeline::Range::last);
-  return episode != episodes.end() && episode->first <= access.time ? std::optional(entry->second)
-                                                                    : std::nullopt;
+LineLookup make_line_lookup(query::Analysis& analysis, const Contention& contention) {
+  return [&lines = contention.lines, index = index_by_id(contention.lines),
+          finder = LineFinder(analysis, contention.line_size)](
+             const access::Access& access) mutable -> std::optional<std::size_t> {
+    const auto place = finder.find(access);
+    const std::size_t* const line = place ? index.find(index_of(place->line)) : nullptr;
+    if (line == nullptr) {
+      return std::nullopt;
+    }
+    const std::vector<timeline::Range>& episodes = lines[*line].episodes;
+    const auto episode =
+        std::ranges::lower_bound(episodes, access.time, {}, &timeline::Range::last);
+    return episode != episodes.end() && episode->first <= access.time ? std::optional(*line)
+                                                                      : std::nullopt;
+  };
 }
 
 }  // namespace memprof::c2c

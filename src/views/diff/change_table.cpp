@@ -16,7 +16,7 @@ using table::Cell;
 using table::Fit;
 
 Cell sharing_cell(const Cost* cost) {
-  return cost != nullptr && cost->sharing ? Cell(std::string(c2c::verdict_name(*cost->sharing)))
+  return cost != nullptr && cost->sharing ? Cell(std::string(c2c::sharing_name(*cost->sharing)))
                                           : Cell();
 }
 

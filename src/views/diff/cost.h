@@ -23,7 +23,7 @@ struct Cost {
   // The part of it that is in this row by the wait model's inference. See NoiseBound.
   EstimatesByCode inferred;
   std::uint64_t wait_ns = 0;
-  std::optional<c2c::Verdict> sharing;  // of a contended line
+  std::optional<c2c::Sharing> sharing;  // of a contended line
 
   // Leaves the name and the sharing as they are.
   void add(const Cost& other);

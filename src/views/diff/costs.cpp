@@ -74,7 +74,7 @@ struct Summer {
   using Column = std::array<std::uint64_t, access::kBatchSize>;
 
   const Grouping& grouping;
-  std::optional<c2c::ContendedLines> lines;
+  c2c::LineLookup lines;
   std::vector<Column> columns{grouping.keys.size()};
   Column functions{};
   Key key;
@@ -97,7 +97,7 @@ struct Summer {
       for (const Column& column : columns) {
         key.push_back(column[index]);
       }
-      const auto line = lines ? lines->find(access) : std::nullopt;
+      const auto line = lines ? lines(access) : std::nullopt;
       key.push_back(line ? *line + 1 : 0);
       key.push_back(is_inferred(access, grouping.inferred) ? functions[index] + 1 : 0);
       Sum& sum = sums[key];
@@ -134,7 +134,7 @@ Groups sum_groups(query::Analysis& analysis, const query::Filter& filter,
   const auto pass = query::run_pass(analysis, filter, needs, [&] {
     Summer summer{grouping};
     if (grouping.contention != nullptr) {
-      summer.lines.emplace(analysis, *grouping.contention);
+      summer.lines = c2c::make_line_lookup(analysis, *grouping.contention);
     }
     return summer;
   });
@@ -193,7 +193,7 @@ void add_lines(query::Analysis& analysis, Unit unit, const Options& options, Cos
   const auto by_object = [&](c2c::Doubt doubt) {
     std::map<std::string, Cost> sums;
     for (std::size_t index = 0; index < contention.lines.size(); ++index) {
-      const c2c::Line& line = contention.lines[index];
+      const c2c::SharedLine& line = contention.lines[index];
       if (line.doubt != doubt) {
         continue;
       }
@@ -201,7 +201,7 @@ void add_lines(query::Analysis& analysis, Unit unit, const Options& options, Cos
       cost.name = {line.name.is_hint ? table::Cell(table::Unnamed{line.name.text})
                                      : line.name.text};
       cost.sharing =
-          cost.sharing.value_or(line.verdict) == line.verdict ? line.verdict : c2c::Verdict::kMixed;
+          cost.sharing.value_or(line.verdict) == line.verdict ? line.verdict : c2c::Sharing::kMixed;
       cost.add(groups.costs[{index + 1}]);
     }
     std::vector<Cost> lines;

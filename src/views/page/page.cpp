@@ -141,7 +141,7 @@ class PageMaker {
 
   table::Document contention() {
     table::Document document =
-        c2c::make_document(query_.profile(), std::move(contention_), c2c::Shape::kForPeople);
+        c2c::make_document(query_.profile(), std::move(contention_), c2c::DocumentForm::kForPage);
     std::erase_if(document.header, [&](const std::string& sentence) {
       return std::ranges::count(page_.header, sentence) +
                  std::ranges::count(page_.notes, sentence) !=

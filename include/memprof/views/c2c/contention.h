@@ -10,16 +10,20 @@
 #include "memprof/access/wait.h"
 #include "memprof/query/query.h"
 #include "memprof/query/ranking.h"
-#include "memprof/views/c2c/line_finder.h"
-#include "memprof/views/c2c/snoop_counts.h"
+#include "memprof/timeline/overlay.h"
 
 // The cache lines that threads contend for, as plain data. docs/internals/c2c.md has the method.
 namespace memprof::c2c {
 
-enum class Verdict : std::uint8_t { kFalse, kTrue, kMixed, kUnknown };
+// One line of memory, through whichever process and address it is reached: its place in an address
+// space or in a shared file, plus a 64-bit hash of which that is.
+enum class LineId : std::uint64_t {};
+
+// The verdict on a line.
+enum class Sharing : std::uint8_t { kFalse, kTrue, kMixed, kUnknown };
 
 // "false", "true", "mixed" or "unknown".
-std::string_view verdict_name(Verdict verdict);
+std::string_view sharing_name(Sharing verdict);
 
 // Why a verdict is kUnknown.
 enum class Doubt : std::uint8_t {
@@ -33,7 +37,19 @@ enum class Doubt : std::uint8_t {
   kInTurns,
 };
 
-struct Sums {
+// Loads that another core's cache served: with a line that it had modified (HITM), or on Arm with
+// any line (peer). Remote is another node, or on AMD another core complex.
+struct SnoopCounts {
+  std::uint64_t local_hitm = 0;
+  std::uint64_t remote_hitm = 0;
+  std::uint64_t local_peer = 0;
+  std::uint64_t remote_peer = 0;
+
+  std::uint64_t hitm() const { return local_hitm + remote_hitm; }
+  std::uint64_t peer() const { return local_peer + remote_peer; }
+};
+
+struct SampleSums {
   std::uint64_t samples = 0;
   std::uint64_t bursts = 0;  // samples that share a thread and a time count once
   std::uint64_t weight = 0;
@@ -43,7 +59,7 @@ struct Sums {
   std::uint64_t amount = 0;  // see Contention::measure
   SnoopCounts snoops;
 
-  void add(const Sums& other);
+  void add(const SampleSums& other);
 };
 
 // What one function's source line does to one offset.
@@ -56,7 +72,7 @@ struct CodeUse {
 };
 
 // How the threads use the bytes at an offset.
-enum class Role : std::uint8_t {
+enum class OffsetRole : std::uint8_t {
   kShared,    // one writes them while another uses them
   kPrivate,   // one thread at a time has them to itself
   kReadOnly,  // hardly a write was seen
@@ -71,21 +87,21 @@ struct Offset {
   access::ObjectKind object_kind = access::ObjectKind::kUnknown;
   std::optional<std::uint64_t> offset_in_object;
   access::Name field;
-  Role role = Role::kReadOnly;
+  OffsetRole role = OffsetRole::kReadOnly;
   bool is_bystander = false;           // it would gain from a line of its own
   std::vector<std::uint32_t> readers;  // thread ids, ascending
   std::vector<std::uint32_t> writers;
   bool may_have_more_writers = false;  // see Doubt::kConditionalStore
   std::vector<CodeUse> code;           // most samples first
-  Sums sums;
+  SampleSums sums;
 };
 
-struct Line {
-  LineId id = 0;
+struct SharedLine {
+  LineId id{};
   std::uint64_t address = 0;  // in the first of `pids`
   std::vector<std::uint32_t> pids;
   std::vector<std::uint32_t> cpus;
-  Verdict verdict = Verdict::kUnknown;
+  Sharing verdict = Sharing::kUnknown;
   Doubt doubt = Doubt::kNone;
   // The objects on it, joined by " + ". It holds no address, so it is the same from run to run,
   // and lines of one object have the same. A hint if none of them has a name.
@@ -97,19 +113,19 @@ struct Line {
   // When it was contended, ascending. All else here counts only the samples of these times, but
   // for the amounts, which are of the whole run as in a report.
   std::vector<timeline::Range> episodes;
-  Sums sums;
+  SampleSums sums;
 };
 
 // What makes one line worse than another. The amount settles ties.
-enum class Ranking : std::uint8_t { kAmount, kHitm, kLocalHitm, kRemoteHitm, kPeer };
+enum class RankBy : std::uint8_t { kAmount, kHitm, kLocalHitm, kRemoteHitm, kPeer };
 
 struct Options {
   query::RowLimits limits;
-  Ranking ranking = Ranking::kAmount;
+  RankBy ranking = RankBy::kAmount;
   // Of the lines with too little evidence. Scattered accesses can leave millions.
   std::uint64_t most_doubtful_lines = 1000;
-  // More than this many are judged a share at a time. Each takes 56 bytes.
-  std::uint64_t samples_in_memory = 3'000'000;
+  // If the packed samples take more, the lines are judged in parts, with a pass for each.
+  std::uint64_t most_sample_bytes = 160'000'000;
   bool pair_lines = false;  // judge aligned pairs of lines as one
   bool show_all = false;    // also the lines that threads share without contending
 };
@@ -120,12 +136,17 @@ enum class ShareOf : std::uint8_t { kSamples, kWeight, kPeriod };
 // Lines that threads share and that are not among Contention::lines.
 struct LineCount {
   std::uint64_t lines = 0;
-  Sums sums;
+  SampleSums sums;
+
+  void add(const LineCount& other) {
+    lines += other.lines;
+    sums.add(other.sums);
+  }
 };
 
 struct Contention {
-  std::vector<Line> lines;      // worst first, and those with too little evidence last
-  std::uint32_t line_size = 0;  // doubled under Options::pair_lines
+  std::vector<SharedLine> lines;  // worst first, and those with too little evidence last
+  std::uint32_t line_size = 0;    // doubled under Options::pair_lines
   // If set, no list of lines, however short, clears the program. A sentence with cause and remedy.
   std::optional<std::string> cannot_judge;
 
@@ -134,7 +155,7 @@ struct Contention {
   ShareOf share_of = ShareOf::kSamples;
   bool has_hitm = false;  // the hardware reports it
   bool has_peer = false;
-  Sums all;                        // of the samples that passed the filter; bursts are not counted
+  SampleSums all;                  // of the samples that passed the filter; bursts are not counted
   std::uint64_t with_address = 0;  // and a thread
   std::uint64_t reads = 0;
   std::uint64_t writes = 0;
@@ -148,9 +169,9 @@ struct Contention {
 
   bool has_wait() const { return measure != access::Measure::kLatency; }
   // The sum that `share_of` names.
-  std::uint64_t shared_sum(const Sums& sums) const;
+  std::uint64_t shared_sum(const SampleSums& sums) const;
   // From 0 to 1: the wait's share of CPU time, or else the share of latency, or else of samples.
-  double cost_share(const Sums& sums) const;
+  double cost_share(const SampleSums& sums) const;
 };
 
 // Adds the search's passes to the query, and `then` gets the result during Query::run(). The result
@@ -158,20 +179,11 @@ struct Contention {
 void find_contention(query::Query& query, const Options& options,
                      std::function<void(Contention)> then);
 
-// Says which contended line an access falls on. Each worker needs its own. Both arguments must
-// outlive it.
-class ContendedLines {
- public:
-  ContendedLines(query::Analysis& analysis, const Contention& contention);
+// Gives an index into Contention::lines, if the access is on that line during one of its episodes.
+// Its address may be borrowed.
+using LineLookup = std::function<std::optional<std::size_t>(const access::Access& access)>;
 
-  // An index into Contention::lines, if the access is on that line during one of its episodes. Its
-  // address may be borrowed.
-  std::optional<std::size_t> find(const access::Access& access);
-
- private:
-  const Contention& contention_;
-  LineFinder finder_;
-  std::vector<std::pair<LineId, std::size_t>> indexes_;  // ascending
-};
+// Each worker needs its own. Both arguments must outlive it.
+LineLookup make_line_lookup(query::Analysis& analysis, const Contention& contention);
 
 }  // namespace memprof::c2c

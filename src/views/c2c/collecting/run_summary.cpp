@@ -1,54 +1,40 @@
-#include "census.h"
+#include "collecting/run_summary.h"
 
 #include <algorithm>
-#include <functional>
 
-#include "flag_reader.h"
-#include "touch.h"
+#include "collecting/evidence.h"
+#include "collecting/line_finder.h"
 
 namespace memprof::c2c {
 namespace {
 
-struct CensusTaker {
-  LineFinder finder;
-  EvidenceRule rule;
-
-  FlagReader flag_reader{rule};
-  CodeReader code;
-  SampledMoments moments;
-  std::vector<std::uint64_t> bin_sizes = std::vector<std::uint64_t>(kBinCount);
-  Sums all;
+struct RunCounter {
+  EvidenceReader evidence;
+  SampledSlots slots;
+  SampleSums all;
   std::uint64_t cpu_ns = 0;
   std::uint64_t with_address = 0;
   std::uint64_t reads = 0;
   std::uint64_t writes = 0;
   std::uint64_t source_bits = 0;  // those that any sample's data_src has
-  bool has_times = false;
-
-  bool has_snoops() const {
-    return (abi::DataSource::unpack(source_bits).snoop & ~abi::kSnoopUnknown) != 0;
-  }
+  std::uint64_t time_bits = 0;    // likewise
 
   void add(query::KeyReader& reader, access::Batch batch) {
     for (const access::Access& access : batch) {
       all.amount += access.amount;
       cpu_ns += access.cpu_ns;
-      const auto place = finder.find(access);
-      if (place) {
-        ++bin_sizes[bin_of(place->line)];
-      }
-      if (!rule.counts(access)) {
+      if (!evidence.counts(access)) {
         continue;
       }
-      const std::uint8_t flags = flag_reader.read(reader, code, access);
+      const std::uint8_t flags = evidence.flags(reader, access);
       source_bits |= own_source(access);
+      time_bits |= access.time;
       ++all.samples;
       all.weight += access.weight;
-      all.period += rule.period(access);
+      all.period += evidence.period(access);
       count_snoop(all.snoops, flags);
-      has_times |= access.time != 0;
-      moments.add(access.tid, access.time);
-      if (place && rule.saw_address(access)) {
+      slots.add(access.tid, access.time);
+      if (LineFinder::has_line(access) && access.own_address() != 0) {
         ++with_address;
         reads += (flags & kReads) != 0 ? 1 : 0;
         writes += (flags & kWrites) != 0 ? 1 : 0;
@@ -56,16 +42,15 @@ struct CensusTaker {
     }
   }
 
-  void merge(CensusTaker other) {
-    moments.merge(std::move(other.moments));
-    std::ranges::transform(bin_sizes, other.bin_sizes, bin_sizes.begin(), std::plus());
+  void merge(const RunCounter& other) {
+    slots.merge(other.slots);
     all.add(other.all);
     cpu_ns += other.cpu_ns;
     with_address += other.with_address;
     reads += other.reads;
     writes += other.writes;
     source_bits |= other.source_bits;
-    has_times |= other.has_times;
+    time_bits |= other.time_bits;
   }
 };
 
@@ -93,9 +78,9 @@ std::optional<std::string> why_no_stores(const access::Profile& profile,
   return std::nullopt;
 }
 
-void note_what_is_lacking(Census& census, bool has_times, const access::Profile& profile,
+void note_what_is_lacking(RunSummary& summary, bool has_times, const access::Profile& profile,
                           const query::Filter& filter) {
-  Contention& totals = census.totals;
+  Contention& totals = summary.totals;
   std::optional<std::string> why;
   const bool samples_memory =
       std::ranges::any_of(profile.events(), &access::EventTraits::samples_memory);
@@ -109,10 +94,10 @@ void note_what_is_lacking(Census& census, bool has_times, const access::Profile&
               : "no event here samples memory accesses. Record with 'memprof c2c record'.";
   } else if (auto no_stores = why_no_stores(profile, filter);
              no_stores && (samples_memory || totals.writes == 0)) {
-    census.lack = Lack::kStores;
+    summary.lack = Lack::kStores;
     why = std::move(no_stores);
   } else if (!has_times) {
-    census.lack = Lack::kTimes;
+    summary.lack = Lack::kTimes;
     why =
         "the samples have no times, so nothing shows which threads ran at once. Record with "
         "'memprof c2c record'.";
@@ -126,7 +111,8 @@ void note_what_is_lacking(Census& census, bool has_times, const access::Profile&
   }
 }
 
-void describe_backend(Contention& totals, bool has_snoops, const access::Profile& profile) {
+void describe_backend(Contention& totals, std::uint64_t source_bits,
+                      const access::Profile& profile) {
   const auto any_event = [&](auto has) { return std::ranges::any_of(profile.events(), has); };
   const bool is_clocked = any_event([&](const access::EventTraits& event) {
     return event.in_bursts || (event.is_clock && !(event.is_tick && profile.has_levels()));
@@ -138,39 +124,30 @@ void describe_backend(Contention& totals, bool has_snoops, const access::Profile
   totals.has_hitm = totals.all.snoops.hitm() != 0 ||
                     (any_event(&access::EventTraits::reports_hitm) && totals.reads != 0);
   // An Arm core whose data sources are not known reports no snoop of any kind.
+  const bool has_snoops = (abi::DataSource::unpack(source_bits).snoop & ~abi::kSnoopUnknown) != 0;
   totals.has_peer = totals.all.snoops.peer() != 0 ||
                     (any_event(&access::EventTraits::may_report_peer) && has_snoops);
 }
 
 }  // namespace
 
-void take_census(query::Query& query, const Options& options, std::function<void(Census)> then) {
-  query.analysis().prepare(query::Needs::kHistory);
-  access::Profile& profile = query.analysis().profile();
-  const timeline::Timeline& timeline = profile.timeline();
-  const std::uint32_t line_size =
-      perfdata::cache_line_size(profile.recording().features()) * (options.pair_lines ? 2 : 1);
+void summarize_run(query::Query& query, RunSummary& summary) {
   query.collect(
-      {query::Needs::kHistory, true},
-      [&, line_size] {
-        return CensusTaker{LineFinder(timeline, line_size), EvidenceRule(profile)};
-      },
-      [&, line_size, then = std::move(then)](CensusTaker taker) {
-        Census census{.bin_sizes = std::move(taker.bin_sizes),
-                      .activity = Activity(std::move(taker.moments))};
-        Contention& totals = census.totals;
-        totals.line_size = line_size;
-        totals.all = taker.all;
-        totals.cpu_ns = taker.cpu_ns;
-        totals.with_address = taker.with_address;
-        totals.reads = taker.reads;
-        totals.writes = taker.writes;
-        totals.threads = census.activity.thread_count();
+      {.needs = query::Needs::kHistory, .every_tick = true},
+      [&] { return RunCounter{EvidenceReader(query.profile())}; },
+      [&](RunCounter counter) {
+        summary.activity = Activity(std::move(counter.slots));
+        Contention& totals = summary.totals;
+        totals.all = counter.all;
+        totals.cpu_ns = counter.cpu_ns;
+        totals.with_address = counter.with_address;
+        totals.reads = counter.reads;
+        totals.writes = counter.writes;
+        totals.threads = summary.activity.thread_count();
         totals.counts = query.counts();
         totals.filtered = count_filtered(query);
-        describe_backend(totals, taker.has_snoops(), profile);
-        note_what_is_lacking(census, taker.has_times, profile, query.filter());
-        then(std::move(census));
+        describe_backend(totals, counter.source_bits, query.profile());
+        note_what_is_lacking(summary, counter.time_bits != 0, query.profile(), query.filter());
       });
 }
 

@@ -6,17 +6,17 @@
 
 #include <fmt/format.h>
 
-#include "line_tables.h"
-#include "line_text.h"
 #include "memprof/base/text.h"
 #include "memprof/caveats/heap.h"
 #include "memprof/caveats/probe.h"
 #include "memprof/caveats/provenance.h"
+#include "presenting/line_tables.h"
 
 namespace memprof::c2c {
 namespace {
 
-using Sentences = std::vector<std::string>;
+using table::Caveats;
+using table::Severity;
 
 // With fewer samples than this, even a line that takes a tenth of the time may get no verdict.
 constexpr std::uint64_t kSamplesToSeeContention = 200;
@@ -41,46 +41,87 @@ std::string sample_sentence(const access::Profile& profile, const Contention& co
   return text;
 }
 
-// What keeps an empty or short list from clearing the program.
-void add_blind_spots(Sentences& header, const access::Profile& profile,
-                     const Contention& contention) {
+// What was lost or never sampled. Every view of the recording would say the same.
+Caveats recording_caveats(const access::Profile& profile, const Contention& contention) {
+  Caveats found = caveats::loss_caveats(profile, contention.counts);
   if (profile.has_bursts()) {
     for (const std::string& clause :
          caveats::unsampled_clauses(profile.history().notes.probe, kUnseenProgramsNamed)) {
-      header.push_back(fmt::format("Not sampled: {}.", clause));
+      found.push_back(
+          {"unsampled_programs", Severity::kWarning, fmt::format("Not sampled: {}.", clause)});
     }
   }
+  return found;
+}
+
+// What keeps an empty or short list from clearing the program.
+void add_blind_spots(Caveats& found, const Contention& contention) {
   if (contention.cannot_judge) {
-    header.push_back(*contention.cannot_judge);
+    found.push_back({"cannot_judge", Severity::kWarning, *contention.cannot_judge});
     return;
   }
   if (contention.reads == 0) {
-    header.emplace_back(
-        "No load is among the samples, so threads that only read a line are not seen: take loads "
-        "and stores.");
+    found.push_back(
+        {"no_loads", Severity::kWarning,
+         "No load is among the samples, so threads that only read a line are not seen: take loads "
+         "and stores."});
   }
   const std::uint64_t without = contention.all.samples - contention.with_address;
   if (without > contention.with_address) {
-    header.push_back(fmt::format(
-        "Another {} have no address, and may hide contention: 'memprof report' says why.",
-        counted(without, "sample")));
+    found.push_back(
+        {"few_addresses", Severity::kWarning,
+         fmt::format(
+             "Another {} have no address, and may hide contention: 'memprof report' says why.",
+             counted(without, "sample"))});
   }
 }
 
-std::string finding_sentence(const Contention& contention) {
+// Only if a verdict is about heap that has no name.
+Caveats nameless_heap_caveats(const access::Profile& profile, const Contention& contention,
+                              bool with_cost) {
+  if (std::ranges::none_of(contention.lines, [](const SharedLine& line) {
+        return line.verdict != Sharing::kUnknown &&
+               std::ranges::count(line.offsets, access::ObjectKind::kAnonymous,
+                                  &Offset::object_kind) != 0;
+      })) {
+    return {};
+  }
+  Caveats found = caveats::heap_name_caveats(profile);
+  if (with_cost) {
+    std::ranges::move(caveats::heap_cost_caveats(profile), std::back_inserter(found));
+  }
+  if (!profile.history().notes.heap.summary.tracked) {
+    found.push_back({"heap_reuse_unseen", Severity::kWarning,
+                     "Without heap tracking, a block that threads free and allocate in quick turns "
+                     "looks like one that they share."});
+  }
+  return found;
+}
+
+// What there is to say where no line has a verdict. It has no id if the program is cleared.
+std::optional<table::Caveat> empty_finding(const Contention& contention) {
+  if (contention.cannot_judge) {
+    return std::nullopt;
+  }
+  if (!contention.lines.empty() &&
+      std::ranges::all_of(contention.lines, [](const SharedLine& line) {
+        return line.verdict == Sharing::kUnknown;
+      })) {
+    return {{"no_verdict", Severity::kNote, "No line has the evidence for a verdict."}};
+  }
   if (!contention.lines.empty() || contention.beyond_limit.lines != 0) {
-    const bool has_verdict = std::ranges::any_of(
-        contention.lines, [](const Line& line) { return line.verdict != Verdict::kUnknown; });
-    return has_verdict || contention.lines.empty() ? "" : "No line has the evidence for a verdict.";
+    return std::nullopt;
   }
   if (contention.threads == 1) {
-    return "Only one thread was sampled, so no contention could be seen.";
+    return {{"one_thread", Severity::kNote,
+             "Only one thread was sampled, so no contention could be seen."}};
   }
-  return contention.with_address < kSamplesToSeeContention
-             ? "No contended line was seen, but so few samples could miss one: record a longer "
-               "run, "
-               "or with a higher -F."
-             : "No contended line was seen.";
+  if (contention.with_address < kSamplesToSeeContention) {
+    return {{"few_samples", Severity::kWarning,
+             "No contended line was seen, but so few samples could miss one: record a longer run, "
+             "or with a higher -F."}};
+  }
+  return {{.text = "No contended line was seen."}};
 }
 
 std::string count_text(const LineCount& count) {
@@ -88,14 +129,14 @@ std::string count_text(const LineCount& count) {
   return counted(count.lines, "line") + (snoops.empty() ? "" : ", with " + snoops + ",");
 }
 
-Sentences closing_notes(const access::Profile& profile, const Contention& contention) {
-  Sentences notes;
+std::vector<std::string> closing_notes(const Contention& contention) {
+  std::vector<std::string> notes;
   if (contention.beyond_limit.lines != 0) {
     notes.push_back(fmt::format("{}, with {}: --limit N shows more, and --limit 0 all.",
                                 counted(contention.beyond_limit.lines, "more line"),
                                 cost_text(contention.beyond_limit.sums, contention)));
   }
-  Sentences harmless;
+  std::vector<std::string> harmless;
   if (contention.without_writer.lines != 0) {
     harmless.push_back(count_text(contention.without_writer) + " that no rival was seen to write");
   }
@@ -106,27 +147,14 @@ Sentences closing_notes(const access::Profile& profile, const Contention& conten
     notes.push_back(fmt::format("Shared but not counted as contended: {}. --show-all lists them.",
                                 fmt::join(harmless, "; ")));
   }
-  if (std::ranges::any_of(contention.lines, [](const Line& line) { return line.handovers != 0; })) {
+  if (std::ranges::any_of(contention.lines,
+                          [](const SharedLine& line) { return line.handovers != 0; })) {
     notes.push_back(fmt::format(
         "A handover is a sample that follows another thread's on the line while both ran, one of "
         "them a write.{}",
         contention.has_hitm || contention.has_peer
             ? ""
             : " This recording has no HITM or peer snoops, so handovers are all the evidence."));
-  }
-  const bool has_nameless_heap = std::ranges::any_of(contention.lines, [](const Line& line) {
-    return line.verdict != Verdict::kUnknown &&
-           std::ranges::any_of(line.offsets, [](const Offset& offset) {
-             return offset.object_kind == access::ObjectKind::kAnonymous;
-           });
-  });
-  if (has_nameless_heap) {
-    std::ranges::move(caveats::heap_caveats(profile, true), std::back_inserter(notes));
-  }
-  if (has_nameless_heap && !profile.history().notes.heap.summary.tracked) {
-    notes.emplace_back(
-        "Without heap tracking, a block that threads free and allocate in quick turns "
-        "looks like one that they share.");
   }
   return notes;
 }
@@ -167,29 +195,41 @@ std::vector<table::Field> document_fields(const access::Profile& profile,
 
 }  // namespace
 
-table::Document make_document(const access::Profile& profile, Contention contention, Shape shape) {
+table::Document make_document(const access::Profile& profile, Contention contention,
+                              DocumentForm form) {
+  const bool stands_alone = form != DocumentForm::kForPage;
+  Caveats found = stands_alone ? recording_caveats(profile, contention) : Caveats();
+  add_blind_spots(found, contention);
   table::Document document{.fields = document_fields(profile, contention),
-                           .header = caveats::loss_sentences(profile, contention.counts)};
-  add_blind_spots(document.header, profile, contention);
-  if (shape == Shape::kNested) {
+                           .header = caveats::texts_of(found)};
+  const std::optional<table::Caveat> finding = empty_finding(contention);
+  if (finding && !finding->id.empty()) {
+    found.push_back(*finding);
+  }
+  const Caveats of_heap = nameless_heap_caveats(profile, contention, stands_alone);
+  found.insert(found.end(), of_heap.begin(), of_heap.end());
+  document.caveats = std::move(found);
+  if (form == DocumentForm::kNested) {
     document.tables_key = "lines";
     document.tables = nested_tables(std::make_shared<const Contention>(std::move(contention)));
     return document;
   }
-  if (shape == Shape::kFlat) {
+  if (form == DocumentForm::kFlat) {
     document.tables = {flat_table(std::make_shared<const Contention>(std::move(contention)))};
     return document;
   }
-  document.header.insert(document.header.begin(),
-                         {caveats::describe_origin(profile), sample_sentence(profile, contention)});
-  if (std::string finding = finding_sentence(contention);
-      !contention.cannot_judge && !finding.empty()) {
-    document.header.push_back(std::move(finding));
+  document.header.insert(document.header.begin(), sample_sentence(profile, contention));
+  if (stands_alone) {
+    document.header.insert(document.header.begin(), caveats::describe_origin(profile));
   }
-  for (const Line& line : contention.lines) {
+  if (finding) {
+    document.header.push_back(finding->text);
+  }
+  for (const SharedLine& line : contention.lines) {
     document.tables.push_back(line_for_people(document.tables.size() + 1, line, contention));
   }
-  document.notes = closing_notes(profile, contention);
+  document.notes = closing_notes(contention);
+  std::ranges::move(caveats::texts_of(of_heap), std::back_inserter(document.notes));
   return document;
 }
 

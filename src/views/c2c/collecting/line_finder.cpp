@@ -1,4 +1,4 @@
-#include "memprof/views/c2c/line_finder.h"
+#include "collecting/line_finder.h"
 
 #include <functional>
 #include <string>
@@ -9,7 +9,8 @@
 namespace memprof::c2c {
 namespace {
 
-constexpr int kStretchSlotBits = 11;
+constexpr int kCacheSlotBits = 11;
+constexpr std::uint64_t kFirstKernelAddress = std::uint64_t{1} << 63;
 constexpr std::uint64_t kKernelMemory = std::uint64_t{1} << 32;  // stands in for a pid
 
 // Every bit of the result depends on every bit of both.
@@ -35,56 +36,44 @@ std::uint64_t hash_of_shared(const timeline::MappedFile& file, std::uint32_t map
 
 }  // namespace
 
-LineFinder::LineFinder(const timeline::Timeline& timeline, std::uint32_t line_size)
-    : timeline_(timeline),
+LineFinder::LineFinder(const query::Analysis& analysis, std::uint32_t line_size)
+    : timeline_(analysis.profile().timeline()),
       offset_mask_(line_size - 1),
-      by_large_page_(1 << kStretchSlotBits),
-      by_small_page_(1 << kStretchSlotBits) {}
+      by_large_page_(1 << kCacheSlotBits),
+      by_small_page_(1 << kCacheSlotBits) {}
 
-LineFinder::Stretch LineFinder::look_up(const access::Access& access) const {
+LineFinder::CachedMapping LineFinder::look_up(const access::Access& access) const {
   const timeline::Found found = timeline_.find(access.pid, access.addr, access.data_clock);
-  Stretch stretch{access.pid, found.addresses, found.times, hash_of_pair(access.pid, 0),
-                  found.index + 1};
+  CachedMapping cached{access.pid, found.addresses, found.times, hash_of_pair(access.pid, 0),
+                       found.index + 1};
+  cached.addresses.narrow_to({0, kFirstKernelAddress - 1});
   if (found.index != timeline::kNone && timeline_.mappings()[found.index].shared) {
     const timeline::Mapping& mapping = timeline_.mappings()[found.index];
-    stretch.to_line = hash_of_shared(timeline_.files()[mapping.file], found.index) +
-                      mapping.file_offset - mapping.start;
-    stretch.mapping = 0;
-    stretch.is_shared = true;
+    cached.to_line = hash_of_shared(timeline_.files()[mapping.file], found.index) +
+                     mapping.file_offset - mapping.start;
+    cached.mapping = 0;
+    cached.is_shared = true;
   }
-  return stretch;
+  return cached;
 }
 
-const LineFinder::Stretch& LineFinder::stretch_of(const access::Access& access) {
+LineFinder::CachedMapping LineFinder::mapping_of(const access::Access& access) {
+  if (access::is_kernel_address(access.addr)) {
+    return {access.pid, {kFirstKernelAddress}, {}, hash_of_pair(kKernelMemory, 0)};
+  }
   const auto slot = [&](int page_bits) {
     return mix((access.addr >> page_bits) + (std::uint64_t{access.pid} << 36)) >>
-           (64 - kStretchSlotBits);
+           (64 - kCacheSlotBits);
   };
-  Stretch& large = by_large_page_[slot(21)];
+  CachedMapping& large = by_large_page_[slot(21)];
   if (large.holds(access)) {
     return large;
   }
-  Stretch& small = by_small_page_[slot(12)];
+  CachedMapping& small = by_small_page_[slot(12)];
   if (!small.holds(access)) {
     large = small = look_up(access);
   }
   return small;
-}
-
-std::optional<LinePlace> LineFinder::find(const access::Access& access) {
-  if (access.place() == 0 || access.tid == abi::kAbsent || access.mode > abi::CpuMode::kUser) {
-    return std::nullopt;
-  }
-  const std::uint64_t start = access.addr & ~offset_mask_;
-  const auto offset = static_cast<std::uint32_t>(access.addr & offset_mask_);
-  if (access::is_kernel_address(access.addr)) {
-    return LinePlace{start + hash_of_pair(kKernelMemory, 0), offset};
-  }
-  if (access.pid == abi::kAbsent) {
-    return std::nullopt;
-  }
-  const Stretch& stretch = stretch_of(access);
-  return LinePlace{start + stretch.to_line, offset, stretch.mapping, stretch.is_shared};
 }
 
 }  // namespace memprof::c2c

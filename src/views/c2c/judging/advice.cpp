@@ -1,11 +1,11 @@
-#include "advice.h"
-
 #include <algorithm>
 #include <set>
 #include <span>
 #include <vector>
 
 #include <fmt/format.h>
+
+#include "judging/judgement.h"
 
 namespace memprof::c2c {
 namespace {
@@ -31,13 +31,12 @@ std::string listed(std::vector<std::string> labels) {
 
 class Adviser {
  public:
-  Adviser(const Line& line, const Judgement& judgement, std::uint32_t line_size)
+  Adviser(const SharedLine& line, const Judgement& judgement, std::uint32_t line_size)
       : line_(line), judgement_(judgement), line_size_(line_size) {}
 
   std::string on_false_sharing() const {
-    const auto is_written = [](const Piece& piece) { return piece.role != Role::kReadOnly; };
-    Offsets written =
-        pick([&](const Piece& piece) { return is_written(piece) && piece.is_bystander; });
+    const auto is_written = [](const ByteUse& use) { return use.role != OffsetRole::kReadOnly; };
+    Offsets written = pick([&](const ByteUse& use) { return is_written(use) && use.is_bystander; });
     written = !written.empty() ? written : pick(is_written);
     const Offsets one_for_each_owner = busiest_of_each_owner(written);
     if (written.empty()) {
@@ -47,11 +46,11 @@ class Adviser {
     if (one_for_each_owner.size() > 1) {
       return on_rival_writers(one_for_each_owner);
     }
-    const std::uint32_t writer = piece_at(*written.front()).owner;
-    const auto is_victim = [&](const Piece& piece) {
-      return !is_written(piece) && (piece.users > 1 || piece.owner != writer);
+    const std::uint32_t writer = use_at(*written.front()).owner;
+    const auto is_victim = [&](const ByteUse& use) {
+      return !is_written(use) && (use.users > 1 || use.owner != writer);
     };
-    Offsets read = pick([&](const Piece& piece) { return is_victim(piece) && piece.is_bystander; });
+    Offsets read = pick([&](const ByteUse& use) { return is_victim(use) && use.is_bystander; });
     read = !read.empty() ? read : pick(is_victim);
     if (read.empty()) {
       return fmt::format("Move {} to a separate line: other threads use the rest of this one.",
@@ -60,15 +59,14 @@ class Adviser {
     const auto [victims, culprits] = listed_apart(read, written);
     return fmt::format(
         "Move {} to a line apart from {} (alignas({})): each write takes the line away from "
-        "threads "
-        "that only read.",
+        "threads that only read.",
         victims, culprits, line_size_);
   }
 
   std::string on_mixed_sharing() const {
     const auto [bystanders, shared] = listed_apart(
-        pick([](const Piece& piece) { return piece.is_bystander; }), pick([](const Piece& piece) {
-          return piece.role == Role::kShared && !piece.is_bystander;
+        pick([](const ByteUse& use) { return use.is_bystander; }), pick([](const ByteUse& use) {
+          return use.role == OffsetRole::kShared && !use.is_bystander;
         }));
     return fmt::format(
         "Move {} to a separate line (alignas({})); padding will not help {}, which the threads "
@@ -77,12 +75,12 @@ class Adviser {
   }
 
   std::string on_true_sharing() const {
-    const auto is_shared = [](const Piece& piece) { return piece.role == Role::kShared; };
+    const auto is_shared = [](const ByteUse& use) { return use.role == OffsetRole::kShared; };
     std::set<std::uint32_t> writers;
-    for (const Piece& piece : judgement_.pieces) {
-      writers.insert(piece.writers.begin(), piece.writers.end());
+    for (const ByteUse& use : judgement_.uses) {
+      writers.insert(use.writers.begin(), use.writers.end());
     }
-    if (const Offsets unsure = pick([](const Piece& piece) { return piece.may_be_bystander; });
+    if (const Offsets unsure = pick([](const ByteUse& use) { return use.may_be_bystander; });
         !unsure.empty()) {
       const auto [others, shared] = listed_apart(unsure, pick(is_shared));
       return fmt::format(
@@ -144,18 +142,17 @@ class Adviser {
     return {list(first), list(second)};
   }
 
-  const Piece& piece_at(const Offset& offset) const {
-    return *std::ranges::find(judgement_.pieces, offset.offset, &Piece::offset);
+  const ByteUse& use_at(const Offset& offset) const {
+    return *std::ranges::find(judgement_.uses, offset.offset, &ByteUse::offset);
   }
 
-  // For each piece that is wanted, the busiest of the objects that were there.
+  // For each use that is wanted, the busiest of the objects that were there.
   template <typename Wanted>
   Offsets pick(Wanted wanted) const {
     Offsets picked;
-    for (const Piece& piece : judgement_.pieces) {
-      if (wanted(piece)) {
-        const auto here =
-            std::ranges::equal_range(line_.offsets, piece.offset, {}, &Offset::offset);
+    for (const ByteUse& use : judgement_.uses) {
+      if (wanted(use)) {
+        const auto here = std::ranges::equal_range(line_.offsets, use.offset, {}, &Offset::offset);
         picked.push_back(&*std::ranges::max_element(
             here, {}, [](const Offset& offset) { return offset.sums.samples; }));
       }
@@ -166,11 +163,11 @@ class Adviser {
   Offsets busiest_of_each_owner(const Offsets& offsets) const {
     Offsets chosen;
     for (const Offset* offset : offsets) {
-      const Piece& piece = piece_at(*offset);
+      const ByteUse& use = use_at(*offset);
       // What several threads write in turn belongs with no one thread's data.
       const auto same = std::ranges::find_if(chosen, [&](const Offset* other) {
-        return piece.role == Role::kPrivate && piece_at(*other).role == Role::kPrivate &&
-               piece_at(*other).owner == piece.owner;
+        return use.role == OffsetRole::kPrivate && use_at(*other).role == OffsetRole::kPrivate &&
+               use_at(*other).owner == use.owner;
       });
       if (same == chosen.end()) {
         chosen.push_back(offset);
@@ -204,12 +201,12 @@ class Adviser {
                        listed(labels), line_size_);
   }
 
-  const Line& line_;
+  const SharedLine& line_;
   const Judgement& judgement_;
   std::uint32_t line_size_;
 };
 
-std::string on_doubt(Doubt doubt, Verdict if_at_once) {
+std::string on_doubt(Doubt doubt, Sharing if_at_once) {
   switch (doubt) {
     case Doubt::kNoStores:
       return "Record stores as well, to see whether any thread writes this line.";
@@ -219,9 +216,9 @@ std::string on_doubt(Doubt doubt, Verdict if_at_once) {
       return fmt::format(
           "These threads took turns on one CPU, so the line did not have to move: record them on "
           "separate CPUs{}.",
-          if_at_once == Verdict::kUnknown
+          if_at_once == Sharing::kUnknown
               ? ""
-              : fmt::format(", where this may be {} sharing", verdict_name(if_at_once)));
+              : fmt::format(", where this may be {} sharing", sharing_name(if_at_once)));
     case Doubt::kConditionalStore:
       return "These threads load this line at once and may then store to it, but a timer cannot "
              "tell whether they do: if so it is contended. The probe backend or a PMU can tell.";
@@ -240,13 +237,13 @@ std::string on_doubt(Doubt doubt, Verdict if_at_once) {
 
 }  // namespace
 
-std::string advise(const Line& line, const Judgement& judgement, std::uint32_t line_size) {
-  if (line.verdict == Verdict::kUnknown) {
+std::string advise(const SharedLine& line, const Judgement& judgement, std::uint32_t line_size) {
+  if (line.verdict == Sharing::kUnknown) {
     return on_doubt(line.doubt, judgement.verdict);
   }
   const Adviser adviser(line, judgement, line_size);
-  std::string advice = line.verdict == Verdict::kFalse  ? adviser.on_false_sharing()
-                       : line.verdict == Verdict::kTrue ? adviser.on_true_sharing()
+  std::string advice = line.verdict == Sharing::kFalse  ? adviser.on_false_sharing()
+                       : line.verdict == Sharing::kTrue ? adviser.on_true_sharing()
                                                         : adviser.on_mixed_sharing();
   if (std::ranges::any_of(line.offsets, &Offset::may_have_more_writers)) {
     advice += " A reader here may also write: its store follows a branch, which a timer can miss.";

@@ -1,4 +1,4 @@
-#include "line_details.h"
+#include "judging/line_details.h"
 
 #include <algorithm>
 #include <map>
@@ -8,8 +8,7 @@
 
 #include <fmt/format.h>
 
-#include "advice.h"
-#include "judgement.h"
+#include "judging/judgement.h"
 #include "memprof/access/system_source.h"
 
 namespace memprof::c2c {
@@ -21,15 +20,15 @@ using access::NameId;
 // An object with less of a line's samples comes and goes from run to run.
 constexpr std::uint64_t kLeastNamingPercent = 5;
 
-CodeUse code_at(const Site& site, const access::NamePool& names) {
+CodeUse code_at(const SampleContext& context, const access::NamePool& names) {
   const auto or_hint = [&](NameId name) {
-    return names[name != access::kNoName ? name : site.code_hint];
+    return names[name != access::kNoName ? name : context.code_hint];
   };
-  if (site.module == nullptr) {
-    return {.function = names[site.code_hint]};
+  if (context.module == nullptr) {
+    return {.function = names[context.code_hint]};
   }
-  CodeUse use{.function = or_hint(site.module->function(site.place))};
-  const std::vector<symbols::SourceFrame> frames = site.module->source_frames(site.place);
+  CodeUse use{.function = or_hint(context.module->function(context.place))};
+  const std::vector<symbols::SourceFrame> frames = context.module->source_frames(context.place);
   auto own =
       std::ranges::find_if_not(frames, access::is_system_source, &symbols::SourceFrame::file);
   own = own != frames.end() ? own : frames.begin();
@@ -42,34 +41,34 @@ CodeUse code_at(const Site& site, const access::NamePool& names) {
   return use;
 }
 
-// The touches of one object at one offset.
+// The samples of one object at one offset.
 struct OffsetUse {
-  struct SiteUse {
+  struct ContextUse {
     std::uint8_t flags = 0;
     std::uint64_t samples = 0;
   };
 
-  Tally tally;
+  SampleAdder adder;
   std::uint32_t width = 0;
   std::set<std::uint32_t> readers;
   std::set<std::uint32_t> writers;
   std::set<std::uint32_t> possible_writers;
-  std::unordered_map<std::uint32_t, SiteUse> by_site;
+  std::unordered_map<ContextId, ContextUse> by_context;
 
-  void add(const Touch& touch) {
-    tally.add(touch);
-    width = std::max<std::uint32_t>(width, touch.width);
-    if (touch.has(kReads)) {
-      readers.insert(touch.tid);
+  void add(const LineSample& sample) {
+    adder.add(sample);
+    width = std::max<std::uint32_t>(width, sample.width);
+    if (sample.has(kReads)) {
+      readers.insert(sample.tid);
     }
-    if (touch.has(kWrites)) {
-      writers.insert(touch.tid);
+    if (sample.has(kWrites)) {
+      writers.insert(sample.tid);
     }
-    if (touch.has(kMayWrite)) {
-      possible_writers.insert(touch.tid);
+    if (sample.has(kMayWrite)) {
+      possible_writers.insert(sample.tid);
     }
-    SiteUse& use = by_site[touch.site];
-    use.flags |= touch.flags;
+    ContextUse& use = by_context[sample.context];
+    use.flags |= sample.flags;
     ++use.samples;
   }
 };
@@ -81,20 +80,21 @@ const Key& commonest(const std::map<Key, std::uint64_t>& samples) {
       ->first;
 }
 
-void name_data(Offset& offset, const OffsetUse& cell, const Sites& sites,
+void name_data(Offset& offset, const OffsetUse& cell, const ContextTable& contexts,
                const access::NamePool& names) {
   // By text, since ids depend on the workers' race.
   std::map<std::string, std::uint64_t> fields;
   std::map<std::string, std::uint64_t> field_hints;
   std::map<std::pair<access::ObjectKind, std::optional<std::uint64_t>>, std::uint64_t> places;
-  for (const auto& [index, use] : cell.by_site) {
-    const Site& site = sites[index];
-    if (site.field != access::kNoName) {
-      const Name& field = names[site.field];
+  for (const auto& [index, use] : cell.by_context) {
+    const SampleContext& context = contexts[index];
+    if (context.field != access::kNoName) {
+      const Name& field = names[context.field];
       (field.is_hint ? field_hints : fields)[field.text] += use.samples;
     }
-    places[{site.object_kind, site.has_extent ? std::optional(site.line_in_object + offset.offset)
-                                              : std::nullopt}] += use.samples;
+    places[{context.object_kind, context.has_extent
+                                     ? std::optional(context.line_in_object + offset.offset)
+                                     : std::nullopt}] += use.samples;
   }
   std::tie(offset.object_kind, offset.offset_in_object) = commonest(places);
   offset.field = !fields.empty()        ? Name{commonest(fields)}
@@ -102,18 +102,18 @@ void name_data(Offset& offset, const OffsetUse& cell, const Sites& sites,
                                         : Name{};
 }
 
-std::vector<CodeUse> list_code(const OffsetUse& cell, const Sites& sites,
+std::vector<CodeUse> list_code(const OffsetUse& cell, const ContextTable& contexts,
                                const access::NamePool& names) {
   std::map<std::tuple<std::string, std::string, bool>, CodeUse> by_name;
-  for (const auto& [index, site_use] : cell.by_site) {
-    const CodeUse code = code_at(sites[index], names);
+  for (const auto& [index, context_use] : cell.by_context) {
+    const CodeUse code = code_at(contexts[index], names);
     CodeUse& use =
         by_name
             .try_emplace({code.function.text, code.source_line.text, code.function.is_hint}, code)
             .first->second;
-    use.reads |= (site_use.flags & kReads) != 0;
-    use.writes |= (site_use.flags & kWrites) != 0;
-    use.samples += site_use.samples;
+    use.reads |= (context_use.flags & kReads) != 0;
+    use.writes |= (context_use.flags & kWrites) != 0;
+    use.samples += context_use.samples;
   }
   std::vector<CodeUse> uses;
   uses.reserve(by_name.size());
@@ -126,39 +126,40 @@ std::vector<CodeUse> list_code(const OffsetUse& cell, const Sites& sites,
 
 using OffsetUses = std::map<std::pair<std::uint32_t, NameId>, OffsetUse>;  // and by object
 
-// Only evidence from the episodes lists an offset. Other touches add to those that are listed.
-OffsetUses find_uses(Touches evidence, Touches time_only, Touches all, const Sites& sites) {
+// Only evidence from the episodes lists an offset. Other samples add to those that are listed.
+OffsetUses find_uses(LineSamples evidence, LineSamples time_only, LineSamples all,
+                     const ContextTable& contexts) {
   OffsetUses cells;
-  const auto key_of = [&](const Touch& touch) {
-    return OffsetUses::key_type(touch.offset, sites[touch.site].object);
+  const auto key_of = [&](const LineSample& sample) {
+    return OffsetUses::key_type(sample.offset, contexts[sample.context].object);
   };
-  for (const Touch& touch : evidence) {
-    cells[key_of(touch)].add(touch);
+  for (const LineSample& sample : evidence) {
+    cells[key_of(sample)].add(sample);
   }
-  for (const Touch& touch : time_only) {
-    if (const auto cell = cells.find(key_of(touch)); cell != cells.end()) {
-      cell->second.tally.add(touch);
+  for (const LineSample& sample : time_only) {
+    if (const auto cell = cells.find(key_of(sample)); cell != cells.end()) {
+      cell->second.adder.add(sample);
     }
   }
-  for (const Touch& touch : all) {
-    if (const auto cell = cells.find(key_of(touch)); cell != cells.end()) {
-      cell->second.tally.add_amount(touch);
+  for (const LineSample& sample : all) {
+    if (const auto cell = cells.find(key_of(sample)); cell != cells.end()) {
+      cell->second.adder.sums.amount += sample.amount;
     }
   }
   return cells;
 }
 
-std::vector<std::uint32_t> cpus_of(Touches touches) {
+std::vector<std::uint32_t> cpus_of(LineSamples samples) {
   std::set<std::uint32_t> cpus;
-  for (const Touch& touch : touches) {
-    cpus.insert(touch.cpu);
+  for (const LineSample& sample : samples) {
+    cpus.insert(sample.cpu);
   }
   cpus.erase(kNoCpu);
   return {cpus.begin(), cpus.end()};
 }
 
 // Also fills in the line's address and processes.
-void list_offsets(Line& line, const OffsetUses& cells, const Sites& sites,
+void list_offsets(SharedLine& line, const OffsetUses& cells, const ContextTable& contexts,
                   const access::NamePool& names) {
   std::set<std::pair<std::uint32_t, std::uint64_t>> addresses;
   for (const auto& [key, cell] : cells) {
@@ -166,15 +167,15 @@ void list_offsets(Line& line, const OffsetUses& cells, const Sites& sites,
     offset.offset = key.first;
     offset.width = cell.width;
     offset.object = names[key.second];
-    offset.role = cell.writers.empty() ? Role::kReadOnly : Role::kInTurns;
+    offset.role = cell.writers.empty() ? OffsetRole::kReadOnly : OffsetRole::kInTurns;
     offset.readers.assign(cell.readers.begin(), cell.readers.end());
     offset.writers.assign(cell.writers.begin(), cell.writers.end());
     offset.may_have_more_writers = !std::ranges::includes(cell.writers, cell.possible_writers);
-    offset.code = list_code(cell, sites, names);
-    offset.sums = cell.tally.sums();
-    name_data(offset, cell, sites, names);
-    for (const auto& [index, use] : cell.by_site) {
-      addresses.emplace(sites[index].pid, line.id + sites[index].to_address);
+    offset.code = list_code(cell, contexts, names);
+    offset.sums = cell.adder.sums;
+    name_data(offset, cell, contexts, names);
+    for (const auto& [index, use] : cell.by_context) {
+      addresses.emplace(contexts[index].pid, index_of(line.id) + contexts[index].to_address);
     }
   }
   std::ranges::sort(line.offsets, {}, [](const Offset& offset) {
@@ -188,7 +189,7 @@ void list_offsets(Line& line, const OffsetUses& cells, const Sites& sites,
   }
 }
 
-Name name_of(const Line& line) {
+Name name_of(const SharedLine& line) {
   std::map<std::pair<bool, std::string_view>, std::uint64_t> samples;  // names before hints
   for (const Offset& offset : line.offsets) {
     samples[{offset.object.is_hint, offset.object.text}] += offset.sums.samples;
@@ -206,7 +207,7 @@ Name name_of(const Line& line) {
   return {fmt::to_string(fmt::join(parts, " + ")), is_hint && !parts.empty()};
 }
 
-std::set<std::uint32_t> offsets_of_locks(const Line& line) {
+std::set<std::uint32_t> offsets_of_locks(const SharedLine& line) {
   std::set<std::uint32_t> offsets;
   for (const Offset& offset : line.offsets) {
     if (std::ranges::any_of(offset.code, [](const CodeUse& use) {
@@ -220,33 +221,34 @@ std::set<std::uint32_t> offsets_of_locks(const Line& line) {
 
 }  // namespace
 
-Line describe_line(LineTouches touches, const Screening& screening, const Sums& sums,
-                   const Census& census, const Sites& sites, const access::NamePool& names) {
-  const std::span<Touch> evidence = keep_during(touches.evidence(), screening.episodes.whole);
-  const Touches time_only = keep_during(touches.time_only(), screening.episodes.whole);
-  Line line{.id = touches.all.front().line,
-            .cpus = cpus_of(evidence),
-            .doubt = screening.doubt,
-            .handovers = screening.handovers,
-            .episodes = screening.episodes.whole,
-            .sums = sums};
-  list_offsets(line, find_uses(evidence, time_only, touches.all, sites), sites, names);
+SharedLine describe_line(const GatheredLine& gathered, const Screening& screening,
+                         const SampleSums& sums, const RunSummary& summary,
+                         const ContextTable& contexts, const access::NamePool& names) {
+  const std::span<LineSample> evidence = keep_during(gathered.evidence(), screening.episodes.whole);
+  const LineSamples time_only = keep_during(gathered.time_only(), screening.episodes.whole);
+  SharedLine line{.id = gathered.id,
+                  .cpus = cpus_of(evidence),
+                  .doubt = screening.doubt,
+                  .handovers = screening.handovers,
+                  .episodes = screening.episodes.whole,
+                  .sums = sums};
+  list_offsets(line, find_uses(evidence, time_only, gathered.all, contexts), contexts, names);
   line.name = name_of(line);
 
   const Judgement judgement = judge_line(keep_during(evidence, screening.episodes.cores),
-                                         census.activity, screening.rule, offsets_of_locks(line));
+                                         summary.activity, screening.rule, offsets_of_locks(line));
   if (line.doubt == Doubt::kNone) {
     line.verdict = judgement.verdict;
-    line.doubt = line.verdict == Verdict::kUnknown ? Doubt::kFewSamples : Doubt::kNone;
+    line.doubt = line.verdict == Sharing::kUnknown ? Doubt::kFewSamples : Doubt::kNone;
   }
   for (Offset& offset : line.offsets) {
-    const auto piece = std::ranges::find(judgement.pieces, offset.offset, &Piece::offset);
-    if (piece != judgement.pieces.end()) {
-      offset.role = piece->role;
-      offset.is_bystander = piece->is_bystander && line.verdict != Verdict::kUnknown;
+    const auto use = std::ranges::find(judgement.uses, offset.offset, &ByteUse::offset);
+    if (use != judgement.uses.end()) {
+      offset.role = use->role;
+      offset.is_bystander = use->is_bystander && line.verdict != Sharing::kUnknown;
     }
   }
-  line.advice = advise(line, judgement, census.totals.line_size);
+  line.advice = advise(line, judgement, summary.totals.line_size);
   return line;
 }
 

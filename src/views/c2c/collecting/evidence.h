@@ -2,7 +2,11 @@
 
 #include <cstdint>
 #include <span>
+#include <unordered_map>
+#include <vector>
 
+#include "collecting/line_sample.h"
+#include "memprof/decode/write_back.h"
 #include "memprof/query/query.h"
 
 // What a sample itself saw, apart from what the wait model lent it. A borrowed address says which
@@ -52,5 +56,49 @@ inline std::uint64_t count_filtered(const query::Query& query) {
   const bool ticks_count = query.profile().has_bursts() || !query.profile().has_levels();
   return query.counts().filtered - (ticks_count ? 0 : query.counts().filtered_ticks);
 }
+
+// What is known of the instruction that a sample names.
+struct SampledCode {
+  access::Module* module = nullptr;
+  std::uint64_t place = 0;
+  access::NameId hint = access::kNoName;
+  // These are set only if it was decoded, and could have made the access.
+  std::uint8_t width = 0;
+  decode::WriteBack write_back = decode::WriteBack::kNotSeen;
+};
+
+// One worker's reading of what samples did, from their data_src words and their instructions.
+class EvidenceReader : public EvidenceRule {
+ public:
+  using EvidenceRule::EvidenceRule;
+
+  SampledCode code(query::KeyReader& reader, const access::Access& access);
+
+  // For LineSample::flags.
+  [[gnu::always_inline]] std::uint8_t flags(query::KeyReader& reader,
+                                            const access::Access& access) {
+    const std::uint64_t source = own_source(access);
+    const std::uint8_t stated = flags_by_source_.get(source, [&] { return flags_of(source); });
+    // It is the load of a contended update that waits, so its store may get no sample at all.
+    const bool may_have_waited = is_clock(access) || (stated & kSnooped) != 0;
+    return may_have_waited ? with_write_back(stated, reader, access) : stated;
+  }
+
+ private:
+  struct DecodedAccess {
+    std::uint8_t op = 0;
+    std::uint8_t width = 0;
+    decode::WriteBack write_back = decode::WriteBack::kNotSeen;
+  };
+
+  static std::uint8_t flags_of(std::uint64_t data_src);
+  static DecodedAccess decode_at(access::Module& module, std::uint64_t place);
+  std::uint8_t with_write_back(std::uint8_t stated, query::KeyReader& reader,
+                               const access::Access& access);
+
+  Memo<std::uint8_t> flags_by_source_{9};
+  std::vector<access::CodePlace> stack_;
+  std::unordered_map<const access::Module*, Memo<DecodedAccess>> decoded_;
+};
 
 }  // namespace memprof::c2c

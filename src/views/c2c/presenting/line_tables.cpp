@@ -1,4 +1,4 @@
-#include "line_tables.h"
+#include "presenting/line_tables.h"
 
 #include <algorithm>
 #include <array>
@@ -22,25 +22,25 @@ Cell doubt_cell(Doubt doubt) {
   return word_cell(kWords.at(static_cast<std::size_t>(doubt)));
 }
 
-Cell role_cell(const Line& line, const Offset& offset) {
+Cell role_cell(const SharedLine& line, const Offset& offset) {
   constexpr auto kWords =
       std::to_array<std::string_view>({"shared", "private", "read_only", "in_turns"});
   return word_cell(
-      line.verdict == Verdict::kUnknown ? "" : kWords.at(static_cast<std::size_t>(offset.role)));
+      line.verdict == Sharing::kUnknown ? "" : kWords.at(static_cast<std::size_t>(offset.role)));
 }
 
 void append(Fields& fields, Fields more) { std::ranges::move(more, std::back_inserter(fields)); }
 
-Cell wait_cell(const Sums& sums, const Contention& contention) {
+Cell wait_cell(const SampleSums& sums, const Contention& contention) {
   return contention.has_wait() ? Cell(sums.amount) : Cell();
 }
 
-table::Share share_of(const Sums& sums, const Contention& contention) {
+table::Share share_of(const SampleSums& sums, const Contention& contention) {
   const std::uint64_t whole = std::max<std::uint64_t>(contention.shared_sum(contention.all), 1);
   return {static_cast<double>(contention.shared_sum(sums)) / static_cast<double>(whole)};
 }
 
-Fields sum_fields(const Sums& sums, const Contention& contention) {
+Fields sum_fields(const SampleSums& sums, const Contention& contention) {
   Fields fields{{"samples", sums.samples},
                 {"bursts", sums.bursts},
                 {"weight", sums.weight},
@@ -50,9 +50,9 @@ Fields sum_fields(const Sums& sums, const Contention& contention) {
   return fields;
 }
 
-Fields line_fields(const Line& line, const Contention& contention) {
+Fields line_fields(const SharedLine& line, const Contention& contention) {
   Fields fields{{"address", table::Hex{line.address}},
-                {"verdict", std::string(verdict_name(line.verdict))},
+                {"verdict", std::string(sharing_name(line.verdict))},
                 {"doubt", doubt_cell(line.doubt)},
                 {"object", name_cell(line.name)},
                 {"advice", line.advice},
@@ -64,7 +64,7 @@ Fields line_fields(const Line& line, const Contention& contention) {
   return fields;
 }
 
-Fields offset_fields(const Line& line, const Offset& offset, const Contention& contention) {
+Fields offset_fields(const SharedLine& line, const Offset& offset, const Contention& contention) {
   Fields fields{
       {"offset", std::uint64_t{offset.offset}},
       {"width", offset.width == 0 ? Cell() : std::uint64_t{offset.width}},
@@ -79,7 +79,7 @@ Fields offset_fields(const Line& line, const Offset& offset, const Contention& c
   return fields;
 }
 
-Fields nested_fields(const Line& line, const Offset& offset, const Contention& contention) {
+Fields nested_fields(const SharedLine& line, const Offset& offset, const Contention& contention) {
   Fields fields = offset_fields(line, offset, contention);
   fields.push_back({"wait_ns", wait_cell(offset.sums, contention)});
   return fields;
@@ -107,11 +107,11 @@ Cell places_that(const Offset& offset, bool CodeUse::* does) {
   return word_cell(fmt::to_string(fmt::join(places, "; ")));
 }
 
-Fields flat_fields(std::uint64_t rank, const Line& line, const Offset& offset,
+Fields flat_fields(std::uint64_t rank, const SharedLine& line, const Offset& offset,
                    const Contention& contention) {
   Fields fields{{"rank", rank},
                 {"address", table::Hex{line.address}},
-                {"verdict", std::string(verdict_name(line.verdict))}};
+                {"verdict", std::string(sharing_name(line.verdict))}};
   append(fields, offset_fields(line, offset, contention));
   append(fields, {{"read_at", places_that(offset, &CodeUse::reads)},
                   {"written_at", places_that(offset, &CodeUse::writes)},
@@ -121,10 +121,11 @@ Fields flat_fields(std::uint64_t rank, const Line& line, const Offset& offset,
   return fields;
 }
 
-std::vector<table::Column> columns_of(const Fields& fields) {
+std::vector<table::Column> columns_of(const Fields& fields,
+                                      std::initializer_list<std::string_view> keys) {
   std::vector<table::Column> columns;
   for (const Field& field : fields) {
-    columns.push_back({field.key});
+    columns.push_back({.key = field.key, .is_key = std::ranges::count(keys, field.key) != 0});
   }
   return columns;
 }
@@ -156,12 +157,13 @@ Fields snoop_fields(const SnoopCounts& snoops, const Contention& contention) {
 }
 
 std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>& contention) {
-  const table::Table blank{.key = "offsets",
-                           .columns = columns_of(nested_fields({}, {}, *contention)),
-                           .child_key = "code",
-                           .child_columns = columns_of(code_fields({}))};
+  const table::Table blank{
+      .key = "offsets",
+      .columns = columns_of(nested_fields({}, {}, *contention), {"offset", "object"}),
+      .child_key = "code",
+      .child_columns = columns_of(code_fields({}), {"sym", "srcline"})};
   std::vector<table::Table> tables;
-  for (const Line& line : contention->lines) {
+  for (const SharedLine& line : contention->lines) {
     table::Table& table = tables.emplace_back(blank);
     table.fields = line_fields(line, *contention);
     table.row_count = line.offsets.size();
@@ -183,8 +185,9 @@ table::Table flat_table(std::shared_ptr<const Contention> contention) {
       places.emplace_back(rank, &offset);
     }
   }
-  table::Table table{.columns = columns_of(flat_fields(0, {}, {}, *contention)),
-                     .row_count = places.size()};
+  table::Table table{
+      .columns = columns_of(flat_fields(0, {}, {}, *contention), {"rank", "offset", "object"}),
+      .row_count = places.size()};
   table.row_at = [contention = std::move(contention),
                   places = std::move(places)](std::size_t index) {
     const auto [rank, offset] = places[index];

@@ -2,14 +2,16 @@
 
 #include <cstdint>
 #include <set>
+#include <string>
 #include <vector>
 
-#include "handovers.h"
+#include "judging/handovers.h"
 
+// Which kind of sharing a contended line has. screening.h has the method.
 namespace memprof::c2c {
 
 // An offset at which accesses start, and all that is done to that byte.
-struct Piece {
+struct ByteUse {
   std::uint32_t offset = 0;
   std::uint32_t width = 1;  // of the widest access that starts here
   std::uint64_t bursts = 0;
@@ -19,19 +21,22 @@ struct Piece {
   std::uint32_t owner = 0;  // the thread with the most bursts
   std::size_t users = 0;
   std::set<std::uint32_t> writers;
-  Role role = Role::kReadOnly;
+  OffsetRole role = OffsetRole::kReadOnly;
   bool is_bystander = false;
   bool may_be_bystander = false;  // it looks like one, in too few samples
 };
 
 struct Judgement {
-  Verdict verdict = Verdict::kUnknown;
-  std::vector<Piece> pieces;  // by offset
+  Sharing verdict = Sharing::kUnknown;
+  std::vector<ByteUse> uses;  // by offset
 };
 
-// `touches` are those of the episodes' cores, with their widths. `lock_offsets` are those that a
+// `samples` are those of the episodes' cores, with their widths. `lock_offsets` are those that a
 // thread library's code touches.
-Judgement judge_line(Touches touches, const Activity& activity, const HandoverRule& rule,
+Judgement judge_line(LineSamples samples, const Activity& activity, const HandoverRule& rule,
                      const std::set<std::uint32_t>& lock_offsets);
+
+// One sentence. The line lacks only this. The judgement may say more than the line's verdict does.
+std::string advise(const SharedLine& line, const Judgement& judgement, std::uint32_t line_size);
 
 }  // namespace memprof::c2c

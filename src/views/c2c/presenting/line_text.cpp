@@ -1,13 +1,11 @@
-#include "line_text.h"
-
 #include <algorithm>
 #include <array>
 #include <set>
 
 #include <fmt/format.h>
 
-#include "line_tables.h"
 #include "memprof/base/text.h"
+#include "presenting/line_tables.h"
 
 namespace memprof::c2c {
 namespace {
@@ -19,18 +17,18 @@ constexpr std::size_t kMostOffsetsShown = 16;
 constexpr std::size_t kMostCodeShown = 2;  // for each offset and direction
 constexpr std::size_t kMostThreadsListed = 2;
 
-std::string heading_of(const Line& line) {
+std::string heading_of(const SharedLine& line) {
   constexpr auto kVerdicts =
       std::to_array<std::string_view>({"FALSE SHARING", "TRUE SHARING", "MIXED SHARING"});
   constexpr auto kDoubts =
       std::to_array<std::string_view>({"", "too few samples", "no stores", "no times", "one CPU",
                                        "conditional store", "no writer seen", "used in turns"});
-  return line.verdict != Verdict::kUnknown
+  return line.verdict != Sharing::kUnknown
              ? std::string(kVerdicts.at(static_cast<std::size_t>(line.verdict)))
              : fmt::format("UNKNOWN ({})", kDoubts.at(static_cast<std::size_t>(line.doubt)));
 }
 
-std::string evidence_of(const Line& line) {
+std::string evidence_of(const SharedLine& line) {
   std::set<std::uint32_t> threads;
   for (const Offset& offset : line.offsets) {
     threads.insert(offset.readers.begin(), offset.readers.end());
@@ -70,7 +68,7 @@ struct Shown {
   bool snoops = false;
 };
 
-Shown columns_shown(const Line& line) {
+Shown columns_shown(const SharedLine& line) {
   Shown shown{.snoops = line.sums.snoops.hitm() + line.sums.snoops.peer() != 0};
   for (const Offset& offset : line.offsets) {
     shown.object |= offset.object.text != line.name.text;
@@ -82,7 +80,7 @@ Shown columns_shown(const Line& line) {
   return shown;
 }
 
-std::vector<table::Column> columns_for_people(const Line& line) {
+std::vector<table::Column> columns_for_people(const SharedLine& line) {
   const Shown shown = columns_shown(line);
   const auto title_if = [](bool is_shown, const char* title) { return is_shown ? title : ""; };
   return {{"offset", "Offset"},
@@ -100,7 +98,7 @@ std::vector<table::Column> columns_for_people(const Line& line) {
 // The rows of one offset. Only the first says which it is.
 class OffsetRows {
  public:
-  OffsetRows(const Line& line, const Offset& offset, std::vector<table::Row>& rows)
+  OffsetRows(const SharedLine& line, const Offset& offset, std::vector<table::Row>& rows)
       : offset_(offset),
         rows_(rows),
         lead_{
@@ -149,7 +147,7 @@ class OffsetRows {
 
 }  // namespace
 
-std::string cost_text(const Sums& sums, const Contention& contention) {
+std::string cost_text(const SampleSums& sums, const Contention& contention) {
   const double percent = 100 * contention.cost_share(sums);
   const std::string share = percent < 0.05 ? "<0.1%" : fmt::format("{:.1f}%", percent);
   if (!contention.has_wait()) {
@@ -174,7 +172,8 @@ std::string snoop_text(const SnoopCounts& snoops) {
   return fmt::to_string(fmt::join(parts, " and "));
 }
 
-table::Table line_for_people(std::size_t rank, const Line& line, const Contention& contention) {
+table::Table line_for_people(std::size_t rank, const SharedLine& line,
+                             const Contention& contention) {
   std::vector<const Offset*> shown;
   for (const Offset& offset : line.offsets) {
     shown.push_back(&offset);

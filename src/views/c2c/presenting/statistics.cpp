@@ -5,9 +5,9 @@
 #include <bitset>
 #include <unordered_set>
 
-#include "evidence.h"
-#include "memprof/caveats/provenance.h"
-#include "memprof/views/c2c/line_finder.h"
+#include "collecting/evidence.h"
+#include "collecting/line_finder.h"
+#include "memprof/caveats/caveats.h"
 
 namespace memprof::c2c {
 namespace {
@@ -280,7 +280,7 @@ void add_section(table::Document& document, const std::string& key, std::string 
     rows.push_back({{name, std::string(statistic.label), statistic.value}});
   }
   if (!as_fields) {
-    document.tables.push_back({.columns = {{"key", ""},
+    document.tables.push_back({.columns = {{.key = "key", .is_key = true},
                                            {"name", std::move(title)},
                                            {"value", "Count", table::Fit::kNumber, "-", 1}}});
     document.tables.back().set_rows(std::move(rows));
@@ -293,8 +293,7 @@ table::Document make_statistics(query::Query& query, bool pair_lines, bool as_fi
   query.analysis().prepare(query::Needs::kHistory);
   access::Profile& profile = query.analysis().profile();
   const timeline::Timeline& timeline = profile.timeline();
-  const LineFinder finder(
-      timeline, perfdata::cache_line_size(profile.recording().features()) * (pair_lines ? 2 : 1));
+  const LineFinder finder(query.analysis(), line_size_of(profile, pair_lines));
   const EvidenceRule rule(profile);
 
   Counts all{};
@@ -320,15 +319,17 @@ table::Document make_statistics(query::Query& query, bool pair_lines, bool as_fi
     query.run();
   }
 
-  table::Document document{.header = caveats::loss_sentences(profile, query.counts())};
+  table::Caveats found = caveats::loss_caveats(profile, query.counts());
   if (std::ranges::count(profile.events(), access::LevelSource::kHardware,
                          &access::EventTraits::levels) == 0) {
-    document.header.emplace_back(
-        "These samples cannot show HITM or peer snoops, so counts of zero prove nothing: run "
-        "'memprof c2c' without --stats.");
+    found.push_back(
+        {"no_snoops", table::Severity::kWarning,
+         "These samples cannot show HITM or peer snoops, so counts of zero prove nothing: run "
+         "'memprof c2c' without --stats."});
   }
+  table::Document document{.header = caveats::texts_of(found), .caveats = found};
   add_section(document, "trace", "Trace Event Information", trace_statistics(all), as_fields);
-  add_section(document, "shared_lines", "Global Shared Cache Line Event Information",
+  add_section(document, "shared_lines", "Global Shared Cache SharedLine Event Information",
               line_statistics(lines.size(), on_lines), as_fields);
   return document;
 }

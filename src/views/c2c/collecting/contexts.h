@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <unordered_map>
+
+#include "collecting/line_sample.h"
+#include "memprof/base/id.h"
+
+namespace memprof::c2c {
+
+// The instruction, process and data of a sample. Many samples have the same, and only a line that
+// is shown needs it.
+struct SampleContext {
+  access::Module* module = nullptr;
+  std::uint64_t place = 0;
+  access::NameId code_hint = access::kNoName;
+  std::uint32_t pid = 0;
+  std::uint64_t to_address = 0;  // added to the id of the line
+  access::NameId object = access::kNoName;
+  access::NameId field = access::kNoName;
+  access::ObjectKind object_kind = access::ObjectKind::kUnknown;
+  bool has_extent = false;
+  std::uint64_t line_in_object = 0;  // the line's start less the object's, modulo 2^64
+
+  bool operator==(const SampleContext&) const = default;
+};
+
+// Threads may add to it at once, or read it at once. Ids depend on their race.
+class ContextTable {
+ public:
+  // One worker's cache of ids, so that it takes the lock only for a context that is new to it.
+  class Interner {
+   public:
+    ContextId id_of(const SampleContext& context, ContextTable& table) {
+      const auto [entry, added] = ids_.try_emplace(context);
+      if (added) {
+        const std::scoped_lock lock(table.mutex_);
+        entry->second = id_at<ContextId>(table.contexts_.size());
+        table.contexts_.push_back(context);
+      }
+      return entry->second;
+    }
+
+   private:
+    struct Hash {
+      std::size_t operator()(const SampleContext& context) const {
+        const std::uint64_t names = std::uint64_t{context.object} << 32 | context.field;
+        return mix(mix(mix(mix(context.place) + names) + context.line_in_object) +
+                   context.to_address);
+      }
+    };
+
+    std::unordered_map<SampleContext, ContextId, Hash> ids_;
+  };
+
+  const SampleContext& operator[](ContextId id) const { return contexts_[index_of(id)]; }
+  void clear() { contexts_.clear(); }
+
+ private:
+  std::mutex mutex_;
+  std::deque<SampleContext> contexts_;
+};
+
+}  // namespace memprof::c2c

@@ -1,0 +1,92 @@
+#include "collecting/evidence.h"
+
+#include <algorithm>
+
+#include "memprof/decode/instruction.h"
+
+namespace memprof::c2c {
+
+std::uint8_t EvidenceReader::flags_of(std::uint64_t data_src) {
+  const auto source = abi::DataSource::unpack(data_src);
+  const bool loads = (source.op & abi::kOpLoad) != 0;
+  // A locked instruction writes, though only its load may have been sampled.
+  const bool stores =
+      (source.op & abi::kOpStore) != 0 || (loads && (source.lock & abi::kLockLocked) != 0);
+  // Before Zen 4, IBS gives a cache of the same node as both L3 and a remote cache.
+  const bool remote =
+      source.remote || ((source.lvl & (abi::kLvlRemoteCache1 | abi::kLvlRemoteCache2)) != 0 &&
+                        (source.lvl & abi::kLvlL3) == 0);
+  const auto flag_if = [](bool holds, std::uint8_t flag) { return holds ? flag : 0; };
+  return static_cast<std::uint8_t>(
+      flag_if(loads, kReads) | flag_if(stores, kWrites) | flag_if(remote, kRemote) |
+      flag_if(loads && (source.snoop & abi::kSnoopHitModified) != 0, kHitm) |
+      flag_if(loads && (source.snoopx & abi::kSnoopxPeer) != 0, kPeer));
+}
+
+EvidenceReader::DecodedAccess EvidenceReader::decode_at(access::Module& module,
+                                                        std::uint64_t place) {
+  const symbols::ElfFile* const image = module.image();
+  const auto address = image != nullptr ? module.address_of(place) : std::nullopt;
+  const auto set =
+      address ? decode::instruction_set_of(image->is_64_bit(), image->machine()) : std::nullopt;
+  if (!set) {
+    return {};
+  }
+  // Each read of the image opens its file again, and the search ahead seldom goes far.
+  constexpr std::uint64_t kNearbyBytes = 512;
+  const std::vector<std::byte> nearby = image->read(*address, kNearbyBytes);
+  const auto read = [&](std::uint64_t at, std::uint64_t size) {
+    const std::uint64_t skipped = at - *address;  // huge for a jump back
+    if (skipped > nearby.size() || size > nearby.size() - skipped) {
+      return image->read(at, size);
+    }
+    const Bytes wanted = Bytes(nearby).subspan(skipped, size);
+    return std::vector(wanted.begin(), wanted.end());
+  };
+  const auto instruction =
+      decode::decode_instruction(*set, read(*address, decode::kMaxInstructionBytes));
+  if (!instruction) {
+    return {};
+  }
+  const unsigned width = instruction->access_width;
+  return {instruction->access.op, static_cast<std::uint8_t>(std::min<unsigned>(width, UINT8_MAX)),
+          (instruction->access.op & abi::kOpStore) != 0
+              ? decode::WriteBack::kSurely
+              : decode::find_write_back(*set, read, *address, width)};
+}
+
+SampledCode EvidenceReader::code(query::KeyReader& reader, const access::Access& access) {
+  access::Access leaf = access;
+  leaf.callchain = {};
+  reader.resolver().stack(leaf, stack_);
+  const access::CodePlace& found = stack_.front();
+  SampledCode sampled{found.module, found.address - found.shift, found.hint};
+  if (sampled.module == nullptr) {
+    return sampled;
+  }
+  const DecodedAccess decoded = decoded_[sampled.module].get(
+      sampled.place, [&] { return decode_at(*sampled.module, sampled.place); });
+  // Otherwise the sample's IP has skidded, or it is of the instruction's other operand.
+  const std::uint64_t op = access.data_src & (abi::kOpLoad | abi::kOpStore);
+  if (op != 0 && (decoded.op & op) == op) {
+    sampled.width = decoded.width;
+    sampled.write_back = decoded.write_back;
+  }
+  return sampled;
+}
+
+std::uint8_t EvidenceReader::with_write_back(std::uint8_t stated, query::KeyReader& reader,
+                                             const access::Access& access) {
+  if ((stated & (kReads | kWrites)) != kReads) {
+    return stated;
+  }
+  const decode::WriteBack write_back = code(reader, access).write_back;
+  if (write_back == decode::WriteBack::kSurely) {
+    return stated | kWrites;
+  }
+  // Bursts and hardware sample stores by their number, so one that they do not see is rare.
+  const bool can_miss_store = is_clock(access) && has_only_ticks();
+  return write_back == decode::WriteBack::kPerhaps && can_miss_store ? stated | kMayWrite : stated;
+}
+
+}  // namespace memprof::c2c

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "collecting/activity.h"
+#include "memprof/views/c2c/contention.h"
+
+namespace memprof::c2c {
+
+// What a judgement needs and the recording does not have.
+enum class Lack : std::uint8_t { kNothing, kStores, kTimes };
+
+// What is known of the whole run, against which each line is judged.
+struct RunSummary {
+  Contention totals;  // all but the lines
+  Lack lack = Lack::kNothing;
+  Activity activity;
+};
+
+// The query's next pass fills in the summary, which must last until then.
+void summarize_run(query::Query& query, RunSummary& summary);
+
+}  // namespace memprof::c2c
