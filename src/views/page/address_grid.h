@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <vector>
 
+#include "memprof/base/memo.h"
 #include "memprof/query/cost.h"
 #include "memprof/table/page.h"
 #include "memprof/views/view.h"
@@ -26,15 +26,25 @@ class AddressGrid {
   table::HeatMap::Band band(bool with_amounts) const;
 
  private:
-  using Rows = std::map<std::uint64_t, std::vector<query::Cost>>;  // by first address
+  struct Sums {
+    std::uint64_t samples = 0;
+    std::uint64_t amount = 0;
+  };
+  struct Row {
+    std::uint64_t start;  // its first address
+    std::vector<Sums> cells;
+  };
 
-  void add_rows(const Rows& rows);
+  Row& row_at(std::uint64_t address);
+  void add_rows(const std::vector<Row>& rows);
+  void regroup_rows();
   void widen_rows();
 
   std::size_t most_rows_;
   std::size_t columns_;
   std::uint64_t row_mask_;  // from an address to the first of its row
-  Rows rows_;
+  std::vector<Row> rows_;
+  Memo<std::uint32_t> places_;  // of the rows, by start
 };
 
 }  // namespace memprof::views

@@ -32,6 +32,20 @@ constexpr std::array<std::uint64_t, kLatencyBinCount + 1> kLatencyBounds = [] {
   return bounds;
 }();
 
+constexpr std::uint8_t search_latency_bin(std::uint64_t latency) {
+  const auto* const above =
+      std::upper_bound(kLatencyBounds.begin(), kLatencyBounds.end() - 1, latency);
+  return static_cast<std::uint8_t>(above - kLatencyBounds.begin() - 1);
+}
+
+constexpr auto kBinOfLatency = [] {
+  std::array<std::uint8_t, query::kTabulatedLatencies> bins{};
+  for (std::size_t latency = 1; latency < bins.size(); ++latency) {
+    bins[latency] = search_latency_bin(latency);
+  }
+  return bins;
+}();
+
 struct LevelBins {
   table::Cell name;
   std::uint32_t name_rank = 0;
@@ -66,24 +80,30 @@ void merge_rare_levels(std::vector<LevelBins>& levels) {
 
 }  // namespace
 
+inline std::vector<query::Cost>& LatencyBins::bins_of(access::NameId level) {
+  const auto add_level = [&] {
+    bins_by_level_.emplace_back(level, kLatencyBinCount);
+    return bins_by_level_.size() - 1;
+  };
+  return bins_by_level_[places_.get(level, add_level)].second;
+}
+
 void LatencyBins::add(access::NameId level, const query::Cost& sample) {
   if (sample.weight == 0) {
     ++untimed_;
     return;
   }
   ++timed_;
-  std::vector<query::Cost>& bins =
-      bins_by_level_.try_emplace(level, kLatencyBinCount).first->second;
-  const auto* const above =
-      std::upper_bound(kLatencyBounds.begin(), kLatencyBounds.end() - 1, sample.weight);
-  bins[static_cast<std::size_t>(above - kLatencyBounds.begin() - 1)].add(sample);
+  const bool is_tabulated = sample.weight < kBinOfLatency.size();
+  bins_of(level)[is_tabulated ? kBinOfLatency[sample.weight] : search_latency_bin(sample.weight)]
+      .add(sample);
 }
 
 void LatencyBins::merge(const LatencyBins& other) {
   timed_ += other.timed_;
   untimed_ += other.untimed_;
   for (const auto& [level, bins] : other.bins_by_level_) {
-    add_bins(bins_by_level_[level], bins);
+    add_bins(bins_of(level), bins);
   }
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <vector>
 
 #include "memprof/access/name_pool.h"
+#include "memprof/base/memo.h"
 #include "memprof/query/cost.h"
 #include "memprof/table/page.h"
 #include "memprof/views/view.h"
@@ -25,7 +25,10 @@ class LatencyBins {
  private:
   table::Histogram histogram(const access::NamePool& names) const;
 
-  std::map<access::NameId, std::vector<query::Cost>> bins_by_level_;
+  std::vector<query::Cost>& bins_of(access::NameId level);
+
+  std::vector<std::pair<access::NameId, std::vector<query::Cost>>> bins_by_level_;
+  Memo<std::size_t> places_;  // of the levels
   std::uint64_t timed_ = 0;
   std::uint64_t untimed_ = 0;
 };
