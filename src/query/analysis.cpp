@@ -93,9 +93,7 @@ std::span<const std::uint64_t> KeyReader::values(const SortKey& key, access::Bat
 
 std::span<const access::FoundField> KeyReader::fields_of(access::Batch batch) {
   if (!found_is_of_shared_ || !is_shared(batch)) {
-    std::ranges::transform(batch, found_.begin(), [&](const access::Access& access) {
-      return fields_->find(access, objects_->find(access));
-    });
+    fields_->find(batch, *objects_, found_);
     found_is_of_shared_ = is_shared(batch);
   }
   return std::span(found_).first(batch.size());

@@ -1,4 +1,4 @@
-#include <fmt/compile.h>
+#include <fmt/format.h>
 
 #include "formats.h"
 #include "memprof/base/cpu_list.h"
@@ -12,9 +12,7 @@ struct PlainText {
   std::string operator()(std::uint64_t number) const { return fmt::to_string(number); }
   std::string operator()(double number) const { return fmt::to_string(number); }
   std::string operator()(bool truth) const { return truth ? "true" : "false"; }
-  std::string operator()(table::Hex hex) const {
-    return fmt::format(FMT_COMPILE("0x{:x}"), hex.value);
-  }
+  std::string operator()(table::Hex hex) const { return fmt::format("{:#x}", hex.value); }
   std::string operator()(table::Share share) const { return fmt::format("{:.6f}", share.value); }
   std::string operator()(const table::Unnamed& unnamed) const { return unnamed.hint; }
   std::string operator()(const table::IdList& ids) const { return cpu_list_text(ids); }

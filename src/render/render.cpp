@@ -30,6 +30,8 @@ constexpr auto kFormats = std::to_array<Format>({
 });
 
 constexpr std::size_t kBufferedLineBytes = 1 << 16;
+constexpr std::size_t kLinesAhead = 4;
+constexpr std::size_t kMostTextsInCache = 1000;
 
 }  // namespace
 
@@ -85,27 +87,44 @@ void LineWriter::append_field(std::string& out, std::size_t column, std::uint64_
   out += syntax_.separator;
 }
 
+inline std::string_view LineWriter::kept_text(std::size_t column, std::uint64_t code) {
+  const Piece piece = pieces_[column].get(code, [&] {
+    const std::size_t start = texts_.size();
+    append_field(texts_, column, code);
+    invariant(texts_.size() <= UINT32_MAX);
+    return Piece{static_cast<std::uint32_t>(start),
+                 static_cast<std::uint32_t>(texts_.size() - start)};
+  });
+  return {&texts_[piece.start], piece.size};
+}
+
+// Some lines ahead it asks for where the texts are, and fewer ahead for the texts themselves.
 void LineWriter::write(std::span<const std::uint64_t> codes) {
-  lines_ += syntax_.start;
-  for (std::size_t column = 0; column < codes.size(); ++column) {
-    if (!columns_[column].repeats) {
-      append_field(lines_, column, codes[column]);
-      continue;
+  const std::size_t width = columns_.size();
+  const std::size_t ahead = kLinesAhead * width;
+  for (; !codes.empty(); codes = codes.subspan(width)) {
+    lines_ += syntax_.start;
+    for (std::size_t column = 0; column < width; ++column) {
+      if (!columns_[column].repeats) {
+        append_field(lines_, column, codes[column]);
+        continue;
+      }
+      if (pieces_[column].size() > kMostTextsInCache && codes.size() > 2 * ahead) {
+        pieces_[column].prefetch(codes[2 * ahead + column]);
+        const std::string_view text = kept_text(column, codes[ahead + column]);
+        __builtin_prefetch(&text.front());
+        __builtin_prefetch(&text[text.size() / 2]);
+        __builtin_prefetch(&text.back());
+      }
+      lines_ += kept_text(column, codes[column]);
     }
-    const Piece piece = pieces_[column].get(codes[column], [&] {
-      const std::size_t start = texts_.size();
-      append_field(texts_, column, codes[column]);
-      invariant(texts_.size() <= UINT32_MAX);
-      return Piece{static_cast<std::uint32_t>(start),
-                   static_cast<std::uint32_t>(texts_.size() - start)};
-    });
-    lines_.append(&texts_[piece.start], piece.size);
+    lines_.pop_back();
+    lines_ += syntax_.end;
+    if (lines_.size() >= kBufferedLineBytes) {
+      flush();
+    }
   }
-  lines_.pop_back();
-  lines_ += syntax_.end;
-  if (lines_.size() >= kBufferedLineBytes) {
-    flush();
-  }
+  flush();
 }
 
 void LineWriter::flush() {

@@ -1,6 +1,8 @@
 #include "memprof/base/text.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <ostream>
 #include <span>
 #include <string_view>
@@ -123,9 +125,11 @@ constinit const LineSyntax kTextLines{
     .append_field = [](std::string& out, const table::Column& column, const table::Cell& cell) {
       if (std::holds_alternative<table::Unknown>(cell)) {
         out += column.unknown_text;
+      } else if (const auto* const hex = std::get_if<table::Hex>(&cell)) {
+        std::array<char, 18> text{'0', 'x'};
+        out.append(text.data(), std::to_chars(&text[2], text.end(), hex->value, 16).ptr);
       } else {
-        const std::string text = plain_text(cell);
-        out += is_plain_ascii(text) ? text : printable(text);
+        out += printable(plain_text(cell));
       }
     }};
 

@@ -172,7 +172,6 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
     return std::bind_front(&render::LineWriter::write,
                            &writer.emplace(out, format, std::move(columns)));
   });
-  writer->flush();
   analysis.warnings();
   require(is_safe_for_a_terminal(out.view()), "no control character is printed");
 }

@@ -134,16 +134,18 @@ TEST(Text, ADurationHasAFittingUnit) {
   EXPECT_EQ(table::duration_text(7'200'000'000'000), "7200 s");
 }
 
-TEST(Json, AnAppendixIsAListAnObjectOrNull) {
+TEST(Json, HasCaveatsAndAnAppendixIsAnObjectOrNull) {
   table::Table table{.fields = {{"total", std::uint64_t{3}}}, .columns = {{"id"}}};
   table.set_rows({{{std::string("x")}}});
   std::ostringstream out;
-  write_document(
-      out, {.tables_key = "tables", .appendices = {{"", table}, {"one", table}, {"none", {}}}},
-      Format::kJson, {});
+  write_document(out,
+                 {.tables_key = "tables",
+                  .appendices = {{"one", table}, {"none", {}}},
+                  .caveats = {{{"x", table::Severity::kNote, "Mind."}}}},
+                 Format::kJson, {});
   EXPECT_EQ(out.str(), R"({"schema":1,
- "total":3,"rows":[
-  {"id":"x"}],
+ "caveats":[
+  {"id":"x","severity":"note","text":"Mind."}],
  "one":{"total":3,"rows":[
   {"id":"x"}]},
  "none":null,
@@ -185,7 +187,6 @@ TEST(EveryFormat, KeepsControlCharactersFromTheTerminal) {
     const auto cell = [&](std::uint64_t /*code*/) { return name; };
     LineWriter writer(lines, format, {{{"a", "A"}, cell, true}, {{"b", "B"}, cell, false}});
     writer.write(std::array<std::uint64_t, 2>());
-    writer.flush();
     for (const char byte : rendered(name, format) + lines.str()) {
       ASSERT_TRUE(byte == '\n' || byte == '\t' || (byte >= ' ' && byte <= '~')) << int{byte};
     }

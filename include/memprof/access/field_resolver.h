@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 
@@ -30,6 +31,8 @@ class FieldResolver {
 
   // `object` is what ObjectResolver gives for the access.
   FoundField find(const Access& access, const DataObject& object);
+  // The same for a batch, whose cache misses overlap.
+  void find(Batch batch, ObjectResolver& objects, std::span<FoundField> out);
 
  private:
   // An instruction, or nothing if the module is null.
@@ -40,7 +43,15 @@ class FieldResolver {
     types::InstructionType type;
   };
 
-  const Code& code_of(const Access& access);
+  struct CodeLookup {
+    Module* module;
+    std::uint64_t place;
+    std::uint64_t key;
+  };
+
+  CodeLookup start_lookup(const Access& access);
+  const Code& finish_lookup(const CodeLookup& lookup);
+  FoundField find(const Access& access, const DataObject& object, const Code& code);
   bool made_the_access(const Access& access, const types::InstructionType& instruction) const;
   std::optional<types::Claim> claim_of_site(const DataObject& object, std::uint64_t position,
                                             const std::optional<types::Claim>& of_code);
@@ -51,7 +62,8 @@ class FieldResolver {
   FieldCatalog& catalog_;
   RegionCache<> regions_;
   Code no_code_;
-  Memo<Code> codes_;
+  std::deque<Code> codes_;
+  Memo<const Code*> codes_by_key_;
   Memo<types::SiteType> sites_;
   Memo<const types::Type*> variables_;
   Memo<const Field*> fields_;

@@ -3,7 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
+
+#include "memprof/base/huge_vector.h"
 
 namespace memprof {
 
@@ -32,6 +33,7 @@ class Memo {
     return slot.used ? &slot.value : nullptr;
   }
 
+  std::size_t size() const { return size_; }
   void prefetch(std::uint64_t key) const { __builtin_prefetch(&slots_[home(key)]); }
 
  private:
@@ -56,7 +58,7 @@ class Memo {
   [[gnu::noinline]] const Value& add(std::uint64_t key, const Value& value) {
     if (++size_ * kSlotsPerEntry > slots_.size()) {
       --shift_;
-      for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+      for (const Slot& slot : std::exchange(slots_, HugeVector<Slot>(2 * slots_.size()))) {
         if (slot.used) {
           slots_[place_of(slot.key)] = slot;
         }
@@ -65,7 +67,7 @@ class Memo {
     return (slots_[place_of(key)] = {key, value, true}).value;
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(64);
+  HugeVector<Slot> slots_ = HugeVector<Slot>(64);
   int shift_ = 64 - 6;
   std::size_t size_ = 0;
 };

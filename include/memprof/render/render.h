@@ -63,8 +63,8 @@ class LineWriter {
  public:
   LineWriter(std::ostream& out, const Format& format, std::vector<table::CodedColumn> columns);
 
+  // Takes whole rows, end to end. Throws Error.
   void write(std::span<const std::uint64_t> codes);
-  void flush();
 
  private:
   struct Piece {
@@ -73,6 +73,8 @@ class LineWriter {
   };
 
   void append_field(std::string& out, std::size_t column, std::uint64_t code) const;
+  std::string_view kept_text(std::size_t column, std::uint64_t code);
+  void flush();
 
   std::ostream& out_;
   const LineSyntax& syntax_;

@@ -32,22 +32,30 @@ bool fits_in(const Claim& claim, const DataObject& object, std::uint64_t positio
 
 }  // namespace
 
-const FieldResolver::Code& FieldResolver::code_of(const Access& access) {
+inline FieldResolver::CodeLookup FieldResolver::start_lookup(const Access& access) {
   const std::uint64_t owner = catalog_.attribution().code_owner(access);
   const Region& region = regions_.get(owner, access.ip, access.clock, [&] {
     return catalog_.attribution().code_region(owner, access.ip, access.clock);
   });
   if (region.module == nullptr) {
-    return no_code_;
+    return {};
   }
   const std::uint64_t place = access.ip - region.shift;
   const std::uint64_t key = hash_with(hash_with(0, region.module->index()), place);
-  return codes_.get(key, [&] {
-    Code code{region.module, region.module->address_of(place), key};
-    if (types::DebugTypes* const types = region.module->types(); types != nullptr && code.address) {
+  codes_by_key_.prefetch(key);
+  return {region.module, place, key};
+}
+
+inline const FieldResolver::Code& FieldResolver::finish_lookup(const CodeLookup& lookup) {
+  if (lookup.module == nullptr) {
+    return no_code_;
+  }
+  return *codes_by_key_.get(lookup.key, [&] {
+    Code code{lookup.module, lookup.module->address_of(lookup.place), lookup.key};
+    if (types::DebugTypes* const types = lookup.module->types(); types != nullptr && code.address) {
       code.type = types->instruction(*code.address);
     }
-    return code;
+    return &codes_.emplace_back(code);
   });
 }
 
@@ -103,7 +111,25 @@ NameId FieldResolver::offset_alone(const Access& access, const DataObject& objec
 }
 
 FoundField FieldResolver::find(const Access& access, const DataObject& object) {
-  const Code& code = code_of(access);
+  return find(access, object, finish_lookup(start_lookup(access)));
+}
+
+void FieldResolver::find(Batch batch, ObjectResolver& objects, std::span<FoundField> out) {
+  std::array<CodeLookup, kBatchSize> lookups;
+  std::array<const Code*, kBatchSize> codes;
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    lookups[index] = start_lookup(batch[index]);
+  }
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    codes[index] = &finish_lookup(lookups[index]);
+    __builtin_prefetch(&codes[index]->type);
+  }
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    out[index] = find(batch[index], objects.find(batch[index]), *codes[index]);
+  }
+}
+
+FoundField FieldResolver::find(const Access& access, const DataObject& object, const Code& code) {
   const bool trusts_code = made_the_access(access, code.type);
   const std::uint64_t position = access.addr - object.start;
   std::optional<Claim> claim = trusts_code ? code.type.claim : std::nullopt;

@@ -44,7 +44,6 @@ class ScriptCommand : public Command {
                             writer.emplace(out, output.format(), std::move(columns));
                             return std::bind_front(&render::LineWriter::write, &*writer);
                           });
-      writer->flush();
     });
     recording.finish();
     return 0;

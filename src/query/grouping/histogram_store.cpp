@@ -41,7 +41,7 @@ inline std::uint64_t& HistogramStore::slot_for(std::uint64_t entry) {
 void HistogramStore::grow() {
   --shift_;
   for (const std::uint64_t slot :
-       std::exchange(slots_, std::vector<std::uint64_t>(2 * slots_.size()))) {
+       std::exchange(slots_, HugeVector<std::uint64_t>(2 * slots_.size()))) {
     if (slot != 0) {
       slot_for(slot >> kCountBits) = slot;
     }
@@ -79,8 +79,8 @@ void HistogramStore::collect(std::span<const std::uint32_t> places,
       add(list << kCountBits | item >> kBinBits, item << kCountBits | 1);
     }
   }
-  for (const auto* slots : {&slots_, &full_slots_}) {
-    for (const std::uint64_t slot : *slots) {
+  for (const auto slots : {std::span(slots_), std::span(full_slots_)}) {
+    for (const std::uint64_t slot : slots) {
       if (slot != 0) {
         add((slot >> 32) - 1, static_cast<BinCount>(slot));
       }

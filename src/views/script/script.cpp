@@ -7,9 +7,11 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
+#include <mutex>
 #include <numeric>
 
-#include <fmt/compile.h>
+#include <fmt/format.h>
 
 #include "memprof/access/wait.h"
 
@@ -36,9 +38,10 @@ bool is_borrowed(const SortKey& key, const Access& access) {
 
 Cell time_cell(std::uint64_t time) {
   constexpr std::uint64_t kSecond = 1'000'000'000;
-  // The leading 1 gives the fraction its zeros, and then makes way for the point.
-  std::string text = fmt::format(FMT_COMPILE("{}{}"), time / kSecond, kSecond + time % kSecond);
-  text[text.size() - 10] = '.';
+  // The leading 1 gives the fraction its zeros.
+  const fmt::format_int fraction(kSecond + time % kSecond);
+  std::string text = fmt::format_int(time / kSecond).str();
+  text.append(1, '.').append(fraction.data() + 1, fraction.size() - 1);
   return time == 0 ? Cell() : std::move(text);
 }
 
@@ -134,6 +137,7 @@ class LineCoder {
     std::uint32_t path = 0;
     for (auto* name = std::ranges::find(names, access::kNoName); name-- != names.begin();) {
       path = path_ids_.get(std::uint64_t{path} << 32 | *name, [&] {
+        const std::scoped_lock lock(paths_mutex_);
         paths_.push_back({path, *name});
         return static_cast<std::uint32_t>(paths_.size() - 1);
       });
@@ -142,6 +146,7 @@ class LineCoder {
   }
 
   Cell path_cell(std::uint64_t path) const {
+    const std::scoped_lock lock(paths_mutex_);
     std::string text;
     for (; path != 0; path = paths_[path].further) {
       text.append(text.empty() ? "" : " <- ").append(reader_.names()[paths_[path].function].text);
@@ -153,18 +158,21 @@ class LineCoder {
   std::span<const access::EventTraits> events_;
   std::vector<table::CodedColumn> columns_;
   std::vector<std::function<void(access::Batch, query::Values)>> coders_;
+  mutable std::mutex paths_mutex_;  // cells are made by the thread that writes
   std::vector<PathNode> paths_{PathNode{}};
   Memo<std::uint32_t> path_ids_;
 };
 
 // The lines that are held back. Only their clocks are sorted, and their codes stay where they are.
+// Those that it lets go are written by another thread while it reads on.
 class LineQueue {
  public:
-  LineQueue(const LineCoder& coder, std::uint64_t limit, OnLine on_line)
+  LineQueue(const LineCoder& coder, std::uint64_t limit, unsigned workers, OnLines on_lines)
       : coder_(coder),
         width_(coder.columns().size()),
         lines_left_(limit),
-        on_line_(std::move(on_line)) {}
+        launch_(workers > 1 ? std::launch::async : std::launch::deferred),
+        on_lines_(std::move(on_lines)) {}
 
   bool is_done() const { return lines_left_ == 0; }
   // Waiting until the pile has doubled keeps the sorting at n log n in all.
@@ -192,12 +200,22 @@ class LineQueue {
   void release_up_to(std::uint64_t clock) {
     std::ranges::stable_sort(held_, {}, &Line::clock);
     const auto end = std::ranges::upper_bound(held_, clock, {}, &Line::clock);
+    released_.clear();
     for (auto line = held_.begin(); line != end && !is_done(); ++line, --lines_left_) {
-      on_line_(std::span(codes_).subspan(line->start, width_));
+      released_.insert(released_.end(), &codes_[line->start], &codes_[line->start] + width_);
       free_.push_back(line->start);
     }
+    finish_writing();
+    std::swap(released_, being_written_);
+    writing_ = std::async(launch_, [this] { on_lines_(being_written_); });
     held_.erase(held_.begin(), end);
     left_held_ = held_.size();
+  }
+
+  void finish_writing() {
+    if (writing_.valid()) {
+      writing_.get();
+    }
   }
 
  private:
@@ -209,11 +227,15 @@ class LineQueue {
   const LineCoder& coder_;
   std::size_t width_;
   std::uint64_t lines_left_;
-  OnLine on_line_;
+  std::launch launch_;
+  OnLines on_lines_;
   std::vector<std::uint64_t> codes_;
   std::vector<std::size_t> free_;
   std::vector<Line> held_;
   std::size_t left_held_ = 0;
+  std::vector<std::uint64_t> released_;
+  std::vector<std::uint64_t> being_written_;
+  std::future<void> writing_;  // last, so that it is waited for while the rest still stands
 };
 
 std::span<Access> listed_in(std::span<Access> batch, Query& query, KeyReader& reader) {
@@ -249,12 +271,12 @@ std::vector<std::uint64_t> earliest_from_each_batch(Query& query, std::uint64_t 
 }  // namespace
 
 void list_samples(Query& query, std::uint64_t limit, Audience audience,
-                  const std::function<OnLine(std::vector<table::CodedColumn>)>& start) {
+                  const std::function<OnLines(std::vector<table::CodedColumn>)>& start) {
   const std::vector<std::uint64_t> earliest = earliest_from_each_batch(query, limit);
   query.analysis().prepare(query::Needs::kHistory);
   KeyReader reader(query.analysis());
   LineCoder coder(reader, query.profile(), audience);
-  LineQueue lines(coder, limit, start(coder.columns()));
+  LineQueue lines(coder, limit, query.analysis().workers(), start(coder.columns()));
   std::size_t next_batch = 0;
   const auto add = [&](unsigned /*worker*/, std::span<Access> batch) {
     if (!lines.is_done()) {
@@ -266,6 +288,7 @@ void list_samples(Query& query, std::uint64_t limit, Audience audience,
   };
   query.analysis().profile().for_each_batch(1, add, [&] { return lines.is_done(); });
   lines.release_up_to(~std::uint64_t{0});
+  lines.finish_writing();
 }
 
 }  // namespace memprof::views

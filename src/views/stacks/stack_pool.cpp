@@ -3,29 +3,30 @@
 #include <algorithm>
 #include <utility>
 
+#include "memprof/types/type.h"
+
 namespace memprof::views {
 namespace {
 
-std::uint64_t node_key(StackPool::Node node) {
-  return std::uint64_t{node.callers} << 32 | node.place;
+// Places and stacks are told apart by 64 bits of hash, as types are.
+std::uint64_t stack_key(StackId callers, const access::CodePlace& place) {
+  using types::hash_with;
+  const std::uint64_t names = std::uint64_t{place.dso} << 32 | place.hint;
+  const std::uint64_t module = place.module != nullptr ? place.module->index() + 1 : 0;
+  return hash_with(hash_with(hash_with(hash_with(0, module << 32 | callers), names), place.shift),
+                   place.address);
 }
 
 }  // namespace
 
-std::uint32_t StackPool::place_id(const access::CodePlace& place) {
+StackId StackPool::stack_id(StackId callers, const access::CodePlace& place) {
   const std::scoped_lock lock(mutex_);
-  const auto [entry, is_new] =
-      place_ids_.try_emplace(place, static_cast<std::uint32_t>(places_.size()));
-  if (is_new) {
+  const std::uint32_t place_id = place_ids_.get(stack_key(kEmptyStack, place), [&] {
     places_.push_back(place);
-  }
-  return entry->second;
-}
-
-StackId StackPool::stack_id(Node node) {
-  const std::scoped_lock lock(mutex_);
-  return stack_ids_.get(node_key(node), [&] {
-    nodes_.push_back(node);
+    return static_cast<std::uint32_t>(places_.size() - 1);
+  });
+  return stack_ids_.get(std::uint64_t{callers} << 32 | place_id, [&] {
+    nodes_.push_back({callers, place_id});
     return static_cast<StackId>(nodes_.size() - 1);
   });
 }
@@ -42,7 +43,8 @@ std::vector<std::uint32_t> StackPool::ranks(std::span<const std::uint32_t> place
   std::vector<std::uint32_t> ranks(nodes_.size());
   std::uint32_t last_rank = 0;
   for (std::vector<std::uint32_t>& stacks : by_depth) {
-    std::ranges::sort(stacks, {}, [&](std::uint32_t id) { return std::pair(ranks[nodes_[id].callers], place_ranks[nodes_[id].place]);
+    std::ranges::sort(stacks, {}, [&](std::uint32_t id) {
+      return std::pair(ranks[nodes_[id].callers], place_ranks[nodes_[id].place]);
     });
     for (const std::uint32_t id : stacks) {
       ranks[id] = ++last_rank;
@@ -51,19 +53,26 @@ std::vector<std::uint32_t> StackPool::ranks(std::span<const std::uint32_t> place
   return ranks;
 }
 
-StackId StackReader::stack_of(access::Resolver& resolver, const access::Access& access) {
-  resolver.stack(access, frames_);
-  StackId stack = kEmptyStack;
-  for (std::size_t depth = with_callers_ ? frames_.size() : 1; depth > 0; --depth) {
-    const access::CodePlace& frame = frames_[depth - 1];
-    auto known = place_ids_.find(frame);
-    if (known == place_ids_.end()) {
-      known = place_ids_.emplace(frame, pool_->place_id(frame)).first;
+StackId StackReader::stack_id(StackId callers, const access::CodePlace& place) {
+  return stack_ids_.get(stack_key(callers, place), [&] { return pool_->stack_id(callers, place); });
+}
+
+// The sampled places are the most varied, so they are looked up together, and their misses overlap.
+void StackReader::read(access::Resolver& resolver, access::Batch batch,
+                       std::span<std::uint64_t> out) {
+  std::array<StackId, access::kBatchSize> callers{};
+  std::array<access::CodePlace, access::kBatchSize> sampled;
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    resolver.stack(batch[index], frames_);
+    for (std::size_t depth = with_callers_ ? frames_.size() - 1 : 0; depth > 0; --depth) {
+      callers[index] = stack_id(callers[index], frames_[depth]);
     }
-    const StackPool::Node node{stack, known->second};
-    stack = stack_ids_.get(node_key(node), [&] { return pool_->stack_id(node); });
+    sampled[index] = frames_.front();
+    stack_ids_.prefetch(stack_key(callers[index], sampled[index]));
   }
-  return stack;
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    out[index] = stack_id(callers[index], sampled[index]);
+  }
 }
 
 }  // namespace memprof::views

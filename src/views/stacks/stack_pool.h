@@ -6,8 +6,6 @@
 #include <span>
 #include <vector>
 
-#include <tsl/robin_map.h>
-
 #include "memprof/access/resolver.h"
 #include "memprof/base/memo.h"
 
@@ -15,13 +13,6 @@ namespace memprof::views {
 
 // Equal stacks have equal ids. Workers race for them, so no output may depend on an id's value.
 enum StackId : std::uint32_t { kEmptyStack };
-
-struct CodePlaceHash {
-  std::size_t operator()(const access::CodePlace& place) const {
-    return mix(place.address ^ mix(place.shift + place.dso)) >> 32;
-  }
-};
-using PlaceIds = tsl::robin_map<access::CodePlace, std::uint32_t, CodePlaceHash>;
 
 // All stacks as one tree, so that a deep stack costs only what it does not share with others.
 class StackPool {
@@ -31,9 +22,8 @@ class StackPool {
     std::uint32_t place = 0;
   };
 
-  // Threads may call these two at once.
-  std::uint32_t place_id(const access::CodePlace& place);
-  StackId stack_id(Node node);
+  // The stack that has `place` under `callers`. Threads may call it at once.
+  StackId stack_id(StackId callers, const access::CodePlace& place);
 
   std::span<const access::CodePlace> places() const { return places_; }
   // By StackId. A stack's callers have a lower one.
@@ -44,7 +34,7 @@ class StackPool {
  private:
   std::mutex mutex_;
   std::vector<access::CodePlace> places_;
-  PlaceIds place_ids_;
+  Memo<std::uint32_t> place_ids_;
   std::vector<Node> nodes_{Node{}};
   Memo<StackId> stack_ids_;
 };
@@ -54,13 +44,16 @@ class StackReader {
  public:
   StackReader(StackPool& pool, bool with_callers) : pool_(&pool), with_callers_(with_callers) {}
 
-  StackId stack_of(access::Resolver& resolver, const access::Access& access);
+  // Fills `out` with a StackId for each access.
+  void read(access::Resolver& resolver, access::Batch batch, std::span<std::uint64_t> out);
 
  private:
+  StackId stack_id(StackId callers, const access::CodePlace& place);
+
   StackPool* pool_;
   bool with_callers_;
   std::vector<access::CodePlace> frames_;
-  PlaceIds place_ids_;
+
   Memo<StackId> stack_ids_;
 };
 

@@ -110,9 +110,7 @@ StackSums sum_stacks(Query& query, const ReportOptions& options, const SortKeys&
   grouping.make_last_extract = [&] {
     return [stacks = StackReader(*sums.pool, options.callers)](
                KeyReader& reader, access::Batch batch, query::Values out) mutable {
-      std::ranges::transform(batch, out.begin(), [&](const access::Access& access) {
-        return stacks.stack_of(reader.resolver(), access);
-      });
+      stacks.read(reader.resolver(), batch, out);
     };
   };
   query::group(query, std::move(grouping), [&](Grouped rows) { sums.grouped = std::move(rows); });
@@ -140,8 +138,12 @@ class StackRows {
     }
     const std::vector<std::uint32_t> name_ranks = analysis.names().ranks();
     parallel_for(stack_ranks.size(), analysis.workers(), [&](unsigned /*worker*/, std::size_t run) {
-      std::sort(order_.begin() + (run == 0 ? 0 : ends[run - 1]), order_.begin() + ends[run],
-                [&](auto left, auto right) { return has_lower_labels(left, right, name_ranks); });
+      const auto rows = std::span(order_).first(ends[run]).subspan(run == 0 ? 0 : ends[run - 1]);
+      for (const std::uint32_t row : rows) {
+        sums_.rows().prefetch(row);
+      }
+      std::ranges::sort(
+          rows, [&](auto left, auto right) { return has_lower_labels(left, right, name_ranks); });
     });
     if (sums_.tables.size() > 1) {
       std::ranges::stable_sort(order_, {}, [&](std::uint32_t row) { return sums_.table_of(row); });
@@ -151,7 +153,7 @@ class StackRows {
   std::size_t size() const { return order_.size(); }
 
   void fill(std::size_t place, std::span<const StackWeight> weights, table::Stack& stack) const {
-    constexpr std::size_t kRowsAhead = 8;
+    constexpr std::size_t kRowsAhead = 32;
     sums_.rows().prefetch(order_[std::min(place + kRowsAhead, size() - 1)]);
     const std::uint32_t row = order_[place];
     stack.event = sums_.table_of(row);
