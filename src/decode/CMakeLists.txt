@@ -1,23 +1,21 @@
 memprof_module(decode
   SOURCES
-    access_finder.cpp
     arm64/effect.cpp
     arm64/flow.cpp
     arm64/instruction.cpp
     arm64/load_store.cpp
-    chase.cpp
-    effect.cpp
     instruction.cpp
-    jump_targets.cpp
-    memory_operand.cpp
-    offset_table.cpp
-    page_fault.cpp
     result_flow.cpp
-    same_object.cpp
     spe/data_source.cpp
     spe/decoder.cpp
     spe/metadata.cpp
     spe/packet.cpp
+    timer/access_finder.cpp
+    timer/jump_targets.cpp
+    timer/memory_operand.cpp
+    timer/offset_table.cpp
+    timer/page_fault.cpp
+    timer/same_object.cpp
     write_back.cpp
     x86/effect.cpp
     x86/flow.cpp

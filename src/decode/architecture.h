@@ -36,7 +36,7 @@ struct CodeReferences {
 };
 
 // All that differs between instruction sets.
-struct Architecture {
+struct InstructionSetOps {
   std::optional<Instruction> (*decode)(Bytes code);
   std::optional<Effect> (*effect)(Bytes code, std::uint64_t address);
   std::optional<std::string> (*text)(Bytes code, std::uint64_t address);
@@ -48,6 +48,23 @@ struct Architecture {
   std::vector<std::uint64_t> (*short_branches_to)(std::uint64_t target, const CodeImage& image);
 };
 
-const Architecture& architecture_of(InstructionSet set);
+const InstructionSetOps& ops_of(InstructionSet set);
+
+namespace x86 {
+std::optional<Instruction> decode(Bytes code);
+std::optional<Effect> effect(Bytes code, std::uint64_t address);
+std::optional<std::string> text(Bytes code, std::uint64_t address);
+bool lay_out(FunctionLayout& layout, const CodeImage& image);
+void find_references(Bytes code, std::uint64_t address, CodeReferences& found);
+std::vector<std::uint64_t> short_branches_to(std::uint64_t target, const CodeImage& image);
+}  // namespace x86
+
+namespace arm64 {
+std::optional<Instruction> decode(Bytes code);
+std::optional<Effect> effect(Bytes code, std::uint64_t address);
+std::optional<std::string> text(Bytes code, std::uint64_t address);
+bool lay_out(FunctionLayout& layout, const CodeImage& image);
+void find_references(Bytes code, std::uint64_t address, CodeReferences& found);
+}  // namespace arm64
 
 }  // namespace memprof::decode

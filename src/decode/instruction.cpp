@@ -3,15 +3,15 @@
 #include <elf.h>
 
 #include "architecture.h"
-#include "arm64/arm64.h"
-#include "x86/x86.h"
+#include "memprof/decode/effect.h"
 
 namespace memprof::decode {
 
-const Architecture& architecture_of(InstructionSet set) {
-  static constexpr Architecture kX86 = {x86::decode,  x86::effect,          x86::text,
-                                        x86::lay_out, x86::find_references, x86::short_branches_to};
-  static constexpr Architecture kArm64 = {
+const InstructionSetOps& ops_of(InstructionSet set) {
+  static constexpr InstructionSetOps kX86 = {
+      x86::decode,  x86::effect,          x86::text,
+      x86::lay_out, x86::find_references, x86::short_branches_to};
+  static constexpr InstructionSetOps kArm64 = {
       arm64::decode,
       arm64::effect,
       arm64::text,
@@ -32,11 +32,34 @@ std::optional<InstructionSet> instruction_set_of(bool is_64_bit, std::uint16_t m
 }
 
 std::optional<Instruction> decode_instruction(InstructionSet set, Bytes code) {
-  return architecture_of(set).decode(code);
+  return ops_of(set).decode(code);
 }
 
 std::optional<std::string> instruction_text(InstructionSet set, Bytes code, std::uint64_t address) {
-  return architecture_of(set).text(code, address);
+  return ops_of(set).text(code, address);
+}
+
+const CallingConvention& calling_convention(InstructionSet set) {
+  // DWARF counts rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8...
+  static constexpr CallingConvention kSystemV{.stack_pointer = 7,
+                                              .frame_pointer = 6,
+                                              .result = 0,
+                                              .arguments = {5, 4, 1},
+                                              .results = 0x3,
+                                              .clobbered = 0x0f37,
+                                              .frame_address = 8};
+  static constexpr CallingConvention kAapcs{.stack_pointer = 31,
+                                            .frame_pointer = 29,
+                                            .result = 0,
+                                            .arguments = {0, 1, 2},
+                                            .results = 0x3,
+                                            .clobbered = 0x4007ffff,
+                                            .frame_address = 0};
+  return set == InstructionSet::kX86 ? kSystemV : kAapcs;
+}
+
+std::optional<Effect> decode_effect(InstructionSet set, Bytes code, std::uint64_t address) {
+  return ops_of(set).effect(code, address);
 }
 
 }  // namespace memprof::decode

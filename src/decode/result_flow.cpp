@@ -53,6 +53,10 @@ std::int64_t wrapping_sum(std::int64_t left, std::int64_t right) {
                                    static_cast<std::uint64_t>(right));
 }
 
+// A forward data-flow analysis of one function. Each register and stack slot has a set of origins.
+// An instruction is visited again whenever the sets that reach it grow, until none does. The call
+// in question gives its result register the origin kResult, and what then happens to values of that
+// origin (returned, stored, stored through) is the answer.
 class ResultFollower {
  public:
   ResultFollower(InstructionSet set, Bytes function, std::uint64_t start,
@@ -182,8 +186,7 @@ class ResultFollower {
     } else if (effect.control == Control::kCall) {
       call(next, state);
     }
-    if (effect.control != Control::kJump && effect.control != Control::kReturn &&
-        effect.control != Control::kTrap) {
+    if (effect.falls_through()) {
       reach(next, state);
     }
   }

@@ -9,18 +9,7 @@ namespace memprof::decode {
 namespace {
 
 constexpr std::size_t kMostInstructionsAhead = 32;
-constexpr std::uint64_t kBytesOfAStretch = 96;
-
-bool changes_address(const Effect& effect, const RegisterSum& address) {
-  const auto changes = [&](std::optional<Register> number) {
-    const auto assigns = [&](const Operation& operation) {
-      return operation.kind != Operation::Kind::kStore && operation.target == number;
-    };
-    return number && ((effect.clobbered >> *number & 1) != 0 ||
-                      std::ranges::any_of(effect.operations(), assigns));
-  };
-  return changes(address.base) || changes(address.index);
-}
+constexpr std::uint64_t kBytesOfARun = 96;
 
 // Follows the paths on which the registers of an address keep their values.
 class WriteBackSearch {
@@ -31,7 +20,7 @@ class WriteBackSearch {
 
   WriteBack from(std::uint64_t address) {
     for (starts_.push(address); !starts_.empty(); starts_.pop()) {
-      if (stretch_stores(starts_.front())) {
+      if (run_stores(starts_.front())) {
         return has_branched_ ? WriteBack::kPerhaps : WriteBack::kSurely;
       }
     }
@@ -39,8 +28,8 @@ class WriteBackSearch {
   }
 
  private:
-  bool stretch_stores(std::uint64_t address) {
-    const std::vector<std::byte> bytes = read_(address, kBytesOfAStretch);
+  bool run_stores(std::uint64_t address) {
+    const std::vector<std::byte> bytes = read_(address, kBytesOfARun);
     for (Bytes code = bytes; visit(address);) {
       const std::optional<Effect> effect = decode_effect(set_, code, address);
       if (!effect) {
@@ -50,14 +39,15 @@ class WriteBackSearch {
         return true;
       }
       const Control control = effect->control;
-      if (control == Control::kCall || changes_address(*effect, accessed_)) {
+      if (control == Control::kCall || effect->writes(accessed_.base) ||
+          effect->writes(accessed_.index)) {
         return false;
       }
       has_branched_ |= control == Control::kBranch;
       if (effect->target) {
         starts_.push(*effect->target);
       }
-      if (control == Control::kJump || control == Control::kReturn || control == Control::kTrap) {
+      if (!effect->falls_through()) {
         return false;
       }
       code = code.subspan(effect->length);

@@ -19,7 +19,7 @@ inline constexpr std::uint32_t kZstd = 1;
 // What fits in one record, with room for any of the headers that go before it.
 inline constexpr std::size_t kLongestPayload = 65280;
 
-struct Section {
+struct FileSection {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
 
@@ -33,9 +33,9 @@ struct FileHeader {
   std::uint64_t magic = kMagic;
   std::uint64_t size = sizeof(FileHeader);
   std::uint64_t attr_entry_size = 0;
-  Section attrs;
-  Section data;
-  Section unused;
+  FileSection attrs;
+  FileSection data;
+  FileSection unused;
   std::array<std::uint64_t, kFeatureBits / 64> feature_bits{};
 
   bool has_feature(std::uint32_t bit) const {

@@ -1,13 +1,15 @@
 #include "memprof/symbols/binary.h"
 
+#include <algorithm>
 #include <mutex>
 #include <unordered_map>
 #include <utility>
 
-#include "declarations.h"
-#include "elf_symbols.h"
+#include "dwarf/signature.h"
+#include "elf/elf_symbols.h"
+#include "memprof/base/invariant.h"
 #include "memprof/symbols/debug_info.h"
-#include "source_lines.h"
+#include "memprof/symbols/frame_table.h"
 
 namespace memprof::symbols {
 
@@ -15,14 +17,9 @@ struct Binary::OnDemand {
   std::once_flag frames_read;
   std::optional<FrameTable> frames;
 
-  std::mutex source_mutex;  // libdw handles are not thread-safe
-  std::optional<SourceLines> source_lines;
+  std::mutex debug_mutex;  // libdw handles are not thread-safe
+  std::optional<DebugInfo> debug_info;
   std::unordered_map<std::uint64_t, std::vector<SourceFrame>> source_by_address;
-  std::optional<VariableDefinitions> definitions;
-
-  SourceLines& lines(const BinaryFiles& files) {
-    return source_lines ? *source_lines : source_lines.emplace(files);
-  }
 };
 
 Binary::Binary(BinaryFiles files)
@@ -43,7 +40,7 @@ Binary::Binary(SymbolTables tables)
 
 Binary::~Binary() = default;
 
-std::optional<FunctionBounds> Binary::function_bounds(std::uint64_t address) const {
+std::optional<AddressRange> Binary::function_bounds(std::uint64_t address) const {
   if (!files_) {
     return std::nullopt;
   }
@@ -51,37 +48,52 @@ std::optional<FunctionBounds> Binary::function_bounds(std::uint64_t address) con
   return on_demand_->frames->find(address);
 }
 
-std::vector<Signature> Binary::signatures(std::uint64_t address) const {
-  const std::scoped_lock lock(on_demand_->source_mutex);
-  std::vector<Signature> signatures;
-  if (files_) {
-    for (const Die& scope : on_demand_->lines(*files_).scopes_at(address)) {
-      signatures.push_back(signature_of(scope));
-    }
+std::pair<std::unique_lock<std::mutex>, DebugInfo&> Binary::lock_debug_info() const {
+  invariant(files_.has_value());
+  std::unique_lock lock(on_demand_->debug_mutex);
+  if (!on_demand_->debug_info) {
+    on_demand_->debug_info.emplace(*files_);
   }
-  return signatures;
-}
-
-std::optional<VariableDefinition> Binary::definition(const VariableQuery& query) const {
-  const std::scoped_lock lock(on_demand_->source_mutex);
-  if (!on_demand_->definitions) {
-    on_demand_->definitions.emplace(files_ ? on_demand_->lines(*files_).dwarf() : nullptr);
-  }
-  return on_demand_->definitions->find(query);
+  return {std::move(lock), *on_demand_->debug_info};
 }
 
 const std::vector<SourceFrame>& Binary::source_frames(std::uint64_t address) const {
-  const std::scoped_lock lock(on_demand_->source_mutex);
+  static const std::vector<SourceFrame> none;
+  if (!files_) {
+    return none;
+  }
+  const auto [lock, debug_info] = lock_debug_info();
   const auto [entry, is_new] = on_demand_->source_by_address.try_emplace(address);
-  if (is_new && files_) {
-    entry->second = on_demand_->lines(*files_).frames_at(address);
+  if (const UnitIndex* const unit = is_new ? debug_info.unit_at(address) : nullptr) {
+    entry->second = unit->frames_at(address);
   }
   return entry->second;
 }
 
-DebugInfo Binary::debug_info() const {
-  std::unique_lock lock(on_demand_->source_mutex);
-  return {std::move(lock), files_ ? &on_demand_->lines(*files_) : nullptr};
+std::vector<Signature> Binary::signatures(std::uint64_t address) const {
+  const auto [lock, debug_info] = lock_debug_info();
+  std::vector<Signature> signatures;
+  if (const UnitIndex* const unit = debug_info.unit_at(address)) {
+    std::ranges::transform(unit->inline_chain_at(address), std::back_inserter(signatures),
+                           signature_of);
+  }
+  return signatures;
+}
+
+std::optional<VariableDefinition> Binary::definition(StaticPlace place) const {
+  const auto [lock, debug_info] = lock_debug_info();
+  const std::optional<Die> variable = debug_info.variable_at(place);
+  if (!variable) {
+    return std::nullopt;
+  }
+  const std::optional<Die> scope = debug_info.scope_of(*variable);
+  int line = 0;
+  dwarf_decl_line(variable->raw(), &line);
+  return VariableDefinition{
+      .name = std::string(variable->name()),
+      .function = std::string(scope && scope->tag() == DW_TAG_subprogram ? scope->name() : ""),
+      .file = std::string(variable->declaring_file()),
+      .line = static_cast<std::uint32_t>(line)};
 }
 
 }  // namespace memprof::symbols

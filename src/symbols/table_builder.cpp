@@ -21,17 +21,14 @@ std::uint64_t TableBuilder::add_names(std::string_view names) {
   return offset;
 }
 
-void TableBuilder::add(SymbolKind kind, Binding binding, const SymbolTable::Entry& entry) {
-  (kind == SymbolKind::kFunction ? functions_
-   : kind == SymbolKind::kObject ? objects_
-                                 : thread_locals_)
-      .push_back({entry, binding});
+void TableBuilder::add(SymbolKind kind, SymbolBinding binding, const SymbolTable::Entry& entry) {
+  by_kind_.at(static_cast<std::size_t>(kind)).push_back({entry, binding});
 }
 
 // Underscores come before binding because C libraries export the name that people call as a weak
 // alias: read, of __read.
-bool TableBuilder::is_better_alias(const Candidate& left, const Candidate& right) const {
-  const auto rank = [&](const Candidate& candidate) {
+bool TableBuilder::is_better_alias(const BoundSymbol& left, const BoundSymbol& right) const {
+  const auto rank = [&](const BoundSymbol& candidate) {
     const char* text = names_.c_str() + candidate.entry.name_offset;
     const std::string_view name(text, ::strnlen(text, kComparedNameLength));
     return std::tuple(name.find_first_not_of('_'), candidate.binding, name.size(), name);
@@ -39,16 +36,16 @@ bool TableBuilder::is_better_alias(const Candidate& left, const Candidate& right
   return rank(left) < rank(right);
 }
 
-std::vector<SymbolTable::Entry> TableBuilder::choose(std::vector<Candidate> candidates) const {
+std::vector<SymbolTable::Entry> TableBuilder::choose(std::vector<BoundSymbol> candidates) const {
   // By start and then largest first, which puts an inner symbol after the one around it.
-  std::ranges::sort(candidates, [](const Candidate& left, const Candidate& right) {
+  std::ranges::sort(candidates, [](const BoundSymbol& left, const BoundSymbol& right) {
     return left.entry.start != right.entry.start ? left.entry.start < right.entry.start
                                                  : left.entry.size > right.entry.size;
   });
   std::vector<SymbolTable::Entry> entries;
   entries.reserve(candidates.size());
-  const Candidate* best = nullptr;
-  for (const Candidate& candidate : candidates) {
+  const BoundSymbol* best = nullptr;
+  for (const BoundSymbol& candidate : candidates) {
     if (best == nullptr || best->entry.start != candidate.entry.start ||
         best->entry.size != candidate.entry.size) {
       best = &candidate;
@@ -62,13 +59,14 @@ std::vector<SymbolTable::Entry> TableBuilder::choose(std::vector<Candidate> cand
 }
 
 SymbolTables TableBuilder::finish() && {
-  std::vector<SymbolTable::Entry> functions = choose(std::move(functions_));
-  std::vector<SymbolTable::Entry> objects = choose(std::move(objects_));
-  std::vector<SymbolTable::Entry> thread_locals = choose(std::move(thread_locals_));
-  const auto names = std::make_shared<const std::string>(std::move(names_));
-  return {{std::move(functions), names},
-          {std::move(objects), names},
-          {std::move(thread_locals), names}};
+  const auto names = std::make_shared<std::string>();
+  const auto table = [&](SymbolKind kind) {
+    return SymbolTable(choose(std::move(by_kind_.at(static_cast<std::size_t>(kind)))), names);
+  };
+  SymbolTables tables{table(SymbolKind::kFunction), table(SymbolKind::kObject),
+                      table(SymbolKind::kThreadLocal)};
+  *names = std::move(names_);
+  return tables;
 }
 
 }  // namespace memprof::symbols

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -10,7 +11,7 @@
 namespace memprof::symbols {
 
 enum class SymbolKind { kFunction, kObject, kThreadLocal };
-enum class Binding { kGlobal, kWeak, kLocal };
+enum class SymbolBinding { kGlobal, kWeak, kLocal };
 
 // Gathers symbols in any order. In the tables, a symbol inside another wins over it, and of those
 // with the same bounds only the one with the most familiar name is left.
@@ -18,23 +19,21 @@ class TableBuilder {
  public:
   // Takes one name, or a whole string table, and returns its offset.
   std::uint64_t add_names(std::string_view names);
-  void add(SymbolKind kind, Binding binding, const SymbolTable::Entry& entry);
+  void add(SymbolKind kind, SymbolBinding binding, const SymbolTable::Entry& entry);
 
   SymbolTables finish() &&;
 
  private:
-  struct Candidate {
+  struct BoundSymbol {
     SymbolTable::Entry entry;
-    Binding binding = Binding::kLocal;
+    SymbolBinding binding = SymbolBinding::kLocal;
   };
 
-  bool is_better_alias(const Candidate& left, const Candidate& right) const;
-  std::vector<SymbolTable::Entry> choose(std::vector<Candidate> candidates) const;
+  bool is_better_alias(const BoundSymbol& left, const BoundSymbol& right) const;
+  std::vector<SymbolTable::Entry> choose(std::vector<BoundSymbol> candidates) const;
 
   std::string names_;
-  std::vector<Candidate> functions_;
-  std::vector<Candidate> objects_;
-  std::vector<Candidate> thread_locals_;
+  std::array<std::vector<BoundSymbol>, 3> by_kind_;
 };
 
 }  // namespace memprof::symbols

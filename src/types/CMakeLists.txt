@@ -1,28 +1,27 @@
 memprof_module(types
   SOURCES
-    address_type.cpp
-    call_types.cpp
-    callees.cpp
-    claim.cpp
-    control_flow.cpp
-    debug_index.cpp
     debug_types.cpp
-    field_name.cpp
-    function.cpp
-    function_entries.cpp
-    layout_parts.cpp
-    locations.cpp
-    members.cpp
-    merge_removal.cpp
-    path.cpp
-    placement.cpp
-    program.cpp
-    result_use.cpp
-    site_type.cpp
-    strides.cpp
-    type_names.cpp
-    type_reader.cpp
-    unit_index.cpp
-    value_graph.cpp
+    dwarf/function_entries.cpp
+    dwarf/locations.cpp
+    dwarf/members.cpp
+    dwarf/type_names.cpp
+    dwarf/type_reader.cpp
+    flow/callees.cpp
+    flow/control_flow.cpp
+    flow/function.cpp
+    flow/phi_removal.cpp
+    flow/strides.cpp
+    flow/value_graph.cpp
+    inference/address_type.cpp
+    inference/call_types.cpp
+    inference/claim.cpp
+    inference/placement.cpp
+    inference/program.cpp
+    inference/result_use.cpp
+    inference/site_type.cpp
+    layout/field_name.cpp
+    layout/layout_parts.cpp
+    layout/path.cpp
   USES decode symbols
   LIBRARIES PkgConfig::elfutils)
+target_include_directories(memprof_types PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "address_type.h"
+#include "inference/inference.h"
+#include "inference/program.h"
 #include "memprof/decode/instruction.h"
-#include "program.h"
-#include "result_use.h"
 
 namespace memprof::types {
 
-struct DebugTypes::Memory : Program::Memory {
-  using Program::Memory::Memory;
+struct DebugTypes::Cache {
+  Cache(const symbols::Binary& binary, DebugInfo& debug_info) : program(binary, debug_info) {}
 
+  DebugProgram program;
   std::unordered_map<std::uint64_t, InstructionType> instructions;
   std::unordered_map<std::uint64_t, ResultUse> result_uses;
 };
@@ -21,17 +21,19 @@ DebugTypes::~DebugTypes() = default;
 
 template <typename Ask>
 auto DebugTypes::with_program(Ask ask) {
-  const symbols::DebugInfo debug_info = binary_.debug_info();
-  if (!memory_) {
-    memory_ = std::make_unique<Memory>(debug_info.dwarf());
+  if (binary_.image() == nullptr) {
+    return decltype(ask(cache_->program))();
   }
-  Program program(binary_, debug_info, *memory_);
-  return binary_.image() != nullptr ? ask(program) : decltype(ask(program))();
+  const auto [lock, debug_info] = binary_.lock_debug_info();
+  if (!cache_) {
+    cache_ = std::make_unique<Cache>(binary_, debug_info);
+  }
+  return ask(cache_->program);
 }
 
 InstructionType DebugTypes::instruction(std::uint64_t address) {
-  return with_program([&](Program& program) {
-    const auto [entry, is_new] = memory_->instructions.try_emplace(address);
+  return with_program([&](DebugProgram& program) {
+    const auto [entry, is_new] = cache_->instructions.try_emplace(address);
     InstructionType& type = entry->second;
     const symbols::ElfFile& image = *binary_.image();
     const auto set = decode::instruction_set_of(image.is_64_bit(), image.machine());
@@ -56,13 +58,14 @@ InstructionType DebugTypes::instruction(std::uint64_t address) {
 }
 
 ResultUse DebugTypes::result_use(std::uint64_t return_address) {
-  return with_program([&](Program& program) {
-    const auto [entry, is_new] = memory_->result_uses.try_emplace(return_address);
+  return with_program([&](DebugProgram& program) {
+    const auto [entry, is_new] = cache_->result_uses.try_emplace(return_address);
     if (Function* const function = is_new ? program.function_at(return_address - 1) : nullptr) {
       const auto& calls = function->graph().calls;
-      const auto call = std::ranges::find(calls, return_address, [&](const ValueGraph::Call& each) {
-        return function->callee_at(each.position).return_address;
-      });
+      const auto call =
+          std::ranges::find(calls, return_address, [&](const ValueGraph::CallSite& each) {
+            return function->callee_at(each.position).return_address;
+          });
       entry->second = call != calls.end() ? use_of_result(program, *function, *call) : ResultUse();
     }
     return entry->second;
@@ -70,12 +73,13 @@ ResultUse DebugTypes::result_use(std::uint64_t return_address) {
 }
 
 const Type* DebugTypes::global(std::uint64_t address, std::optional<std::uint64_t> user) {
-  return with_program(
-      [&](Program& program) { return program.static_variable({address}, program.unit_at(user)); });
+  return with_program([&](DebugProgram& program) {
+    return program.static_variable({address}, program.unit_at(user));
+  });
 }
 
 const Type* DebugTypes::thread_local_at(std::uint64_t offset, std::optional<std::uint64_t> user) {
-  return with_program([&](Program& program) {
+  return with_program([&](DebugProgram& program) {
     return program.static_variable({offset, true}, program.unit_at(user));
   });
 }

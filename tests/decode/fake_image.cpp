@@ -87,7 +87,7 @@ Code FakeImage::read(std::uint64_t address, std::uint64_t size) const {
   return {};
 }
 
-std::optional<decode::AddressRange> FakeImage::function_at(std::uint64_t address) {
+std::optional<AddressRange> FakeImage::function_at(std::uint64_t address) {
   const auto found =
       std::ranges::find_if(functions_, [&](auto range) { return range.contains(address); });
   return found == functions_.end() ? std::nullopt : std::optional(*found);

@@ -44,12 +44,12 @@ class FakeImage final : public decode::CodeImage {
 
   std::vector<Segment> segments() const override;
   Code read(std::uint64_t address, std::uint64_t size) const override;
-  std::optional<decode::AddressRange> function_at(std::uint64_t address) override;
+  std::optional<AddressRange> function_at(std::uint64_t address) override;
 
  private:
   decode::InstructionSet set_;
   Code bytes_ = Code(0x50000);
-  std::vector<decode::AddressRange> functions_;
+  std::vector<AddressRange> functions_;
 };
 
 }  // namespace memprof::test

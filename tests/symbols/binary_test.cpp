@@ -71,7 +71,7 @@ TEST_P(Program, KeepsFunctionBoundsWhenStripped) {
 
   EXPECT_EQ(name_at(binary.functions(), plain), "");
   EXPECT_TRUE(binary.source_frames(plain).empty());
-  const FunctionBounds bounds = binary.function_bounds(plain + 1).value();
+  const AddressRange bounds = binary.function_bounds(plain + 1).value();
   EXPECT_EQ(bounds.start, plain);
   EXPECT_EQ(bounds.end, plain + original.functions().find(plain).value().size);
   // Its entry has an exception table and a personality routine to step over.

@@ -26,7 +26,7 @@ bool interrogate(const std::string& bytes, std::uint64_t code_address) {
       EXPECT_LT(address - symbol->start, symbol->size);
       EXPECT_EQ(demangle(symbol->name).empty(), symbol->name.empty());
     }
-    if (const std::optional<FunctionBounds> bounds = binary.function_bounds(address)) {
+    if (const std::optional<AddressRange> bounds = binary.function_bounds(address)) {
       EXPECT_TRUE(bounds->start <= address && address < bounds->end);
     }
     EXPECT_LT(binary.source_frames(address).size(), bytes.size());

@@ -27,7 +27,7 @@ struct Field {
   std::size_t step = 0;  // where that member is on the path
 
   // Every struct and union that the access is in, outermost first, and where in each.
-  std::vector<types::Place> records;
+  std::vector<types::TypeOffset> records;
   std::uint32_t width = 0;  // the bytes accessed, less any in further elements of an array
 };
 

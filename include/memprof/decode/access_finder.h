@@ -35,8 +35,8 @@ class AccessFinder {
   RebuiltAccess rebuild(std::uint64_t image_address, std::uint64_t ip, Bytes registers);
 
  private:
-  class Sites;
-  std::unique_ptr<Sites> sites_;
+  class InterruptPoints;
+  std::unique_ptr<InterruptPoints> points_;
 };
 
 }  // namespace memprof::decode

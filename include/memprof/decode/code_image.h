@@ -4,15 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "memprof/base/address_range.h"
+
 namespace memprof::decode {
-
-struct AddressRange {
-  std::uint64_t start = 0;
-  std::uint64_t end = 0;
-
-  std::uint64_t size() const { return end - start; }
-  bool contains(std::uint64_t address) const { return address >= start && address < end; }
-};
 
 // A program or library, at the addresses that it was linked for.
 class CodeImage {

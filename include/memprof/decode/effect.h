@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -69,6 +70,17 @@ struct Effect {
 
   // In order.
   std::span<const Operation> operations() const { return std::span(operations_).first(count_); }
+  // Whether the next instruction may be the next to run.
+  bool falls_through() const {
+    return control != Control::kJump && control != Control::kReturn && control != Control::kTrap;
+  }
+  bool writes(std::optional<Register> number) const {
+    return number && ((clobbered >> *number & 1) != 0 ||
+                      std::ranges::any_of(operations(), [&](const Operation& operation) {
+                        return operation.kind != Operation::Kind::kStore &&
+                               operation.target == number;
+                      }));
+  }
   void add(const Operation& operation) {
     operations_.at(count_++) = operation;
     if (operation.kind != Operation::Kind::kStore && operation.target != kScratchRegister) {

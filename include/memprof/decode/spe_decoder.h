@@ -16,7 +16,7 @@ struct SpeRecord {
   std::uint64_t virtual_address = 0;  // without its tag
   std::uint64_t physical_address = 0;
   std::uint64_t data_src = 0;               // zero unless is_memory
-  std::optional<std::uint64_t> timestamp;   // in ticks: see abi::TimeConversion
+  std::optional<std::uint64_t> timestamp;   // of the counter: see abi::TimeConversion
   std::optional<std::uint32_t> context_id;  // a thread id in the root pid namespace
   std::uint16_t total_latency = 0;          // in cycles; this is the sample's weight
   std::uint8_t exception_level = 0;
@@ -45,7 +45,7 @@ class SpeDecoder {
 
  private:
   // What the packets so far say about the record in progress.
-  struct Draft {
+  struct PartialRecord {
     SpeRecord record;
     SpeAccess access;
     bool started = false;
@@ -62,7 +62,7 @@ class SpeDecoder {
   void discard_record();
 
   SpeSourceTable sources_;
-  Draft draft_;
+  PartialRecord partial_;
   std::vector<std::byte> cut_packet_;
   std::uint64_t position_ = 0;      // in the stream, of the first byte not yet consumed
   std::uint64_t held_zeros_ = 0;    // at position_: trace bytes, or the payload's padding

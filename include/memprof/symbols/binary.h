@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "memprof/symbols/elf_file.h"
-#include "memprof/symbols/frame_table.h"
 #include "memprof/symbols/symbol_table.h"
 
 namespace memprof::symbols {
@@ -36,10 +37,12 @@ struct Signature {
   bool takes_size = false;  // a parameter is a number whose type or name says that it is one
 };
 
-struct VariableQuery {
-  std::uint64_t address = 0;  // of its start; if it is thread-local, an offset in the TLS segment
+// Where a variable with static storage is.
+struct StaticPlace {
+  std::uint64_t address = 0;  // or an offset in the TLS segment
   bool is_thread_local = false;
-  bool may_be_in_function = false;  // makes the search slower
+
+  std::uint64_t key() const { return address << 1 | (is_thread_local ? 1 : 0); }
 };
 
 struct VariableDefinition {
@@ -81,18 +84,19 @@ class Binary {
   // By offset in the TLS segment.
   const SymbolTable& thread_locals() const { return tables_.thread_locals; }
 
-  // From .eh_frame, to group the addresses that functions() cannot name.
-  std::optional<FunctionBounds> function_bounds(std::uint64_t address) const;
+  // From .eh_frame, to group the addresses that functions() cannot name. An unwind entry covers a
+  // function, or the hot or cold part of a split one.
+  std::optional<AddressRange> function_bounds(std::uint64_t address) const;
 
   // The line at `address`, then the call site of each function that it is inlined into. Empty
   // without debug info. This takes a lock; each address is worked out once.
   const std::vector<SourceFrame>& source_frames(std::uint64_t address) const;
-  // Of the functions of those frames. These two take the same lock.
+  // Of the functions of those frames. These two take the same lock, and need an image.
   std::vector<Signature> signatures(std::uint64_t address) const;
-  std::optional<VariableDefinition> definition(const VariableQuery& query) const;
+  std::optional<VariableDefinition> definition(StaticPlace place) const;
 
-  // This holds the lock that source_frames() takes.
-  DebugInfo debug_info() const;
+  // The sole use of the DWARF, under that lock. Only for a binary that has an image.
+  std::pair<std::unique_lock<std::mutex>, DebugInfo&> lock_debug_info() const;
 
  private:
   struct OnDemand;

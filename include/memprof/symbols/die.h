@@ -9,17 +9,13 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "memprof/symbols/range_index.h"
+#include "memprof/symbols/binary.h"
 
 namespace memprof::symbols {
 
-// Where a variable with static storage is.
-struct StaticPlace {
-  std::uint64_t address = 0;  // or an offset in the TLS segment
-  bool is_thread_local = false;
-
-  std::uint64_t key() const { return address << 1 | (is_thread_local ? 1 : 0); }
-};
+constexpr bool is_record_tag(int tag) {
+  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
 
 // An entry of debug info. It may be damaged in any way, and then its parts are missing.
 class Die {
@@ -31,8 +27,10 @@ class Die {
   const void* id() const { return raw_.addr; }
   Dwarf_Off offset() const { return dwarf_dieoffset(&raw_); }
   int tag() const { return dwarf_tag(&raw_); }
-  bool is_record() const;
+  bool is_record() const { return is_record_tag(tag()); }
   std::optional<Die> unit() const;
+  // The type that a stub in place of a type unit's type stands for, or else the entry itself.
+  Die past_signature() const { return reference(DW_AT_signature).value_or(*this); }
 
   // These look at the entry alone.
   std::optional<Dwarf_Attribute> attribute(unsigned name) const;

@@ -72,6 +72,7 @@ class ElfFile {
 
   // Up to `size` bytes: fewer where the segment or the file ends. Each call is one system call.
   std::vector<std::byte> read(std::uint64_t address, std::uint64_t size) const;
+  std::vector<std::byte> read_at_offset(std::uint64_t file_offset, std::uint64_t size) const;
   // The whole section as stored, or nothing.
   std::vector<std::byte> read(const Section& section) const;
 
@@ -85,7 +86,6 @@ class ElfFile {
   ElfFile() = default;
   static std::optional<ElfFile> from_descriptor(Descriptor descriptor, std::string path);
   bool read_headers();
-  std::vector<std::byte> read_at_offset(std::uint64_t file_offset, std::uint64_t size) const;
 
   std::shared_ptr<const Descriptor> descriptor_;
   std::string path_;

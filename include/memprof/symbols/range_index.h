@@ -5,13 +5,9 @@
 #include <span>
 #include <vector>
 
-namespace memprof::symbols {
+#include "memprof/base/address_range.h"
 
-// `end` is one past the last byte. A range that does not end after its start is empty.
-struct AddressRange {
-  std::uint64_t start = 0;
-  std::uint64_t end = 0;
-};
+namespace memprof::symbols {
 
 // Says which of many ranges holds an address. Where ranges overlap, the later in the list wins.
 class RangeIndex {

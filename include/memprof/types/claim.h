@@ -17,7 +17,7 @@ enum class Evidence : std::uint8_t {
 
 // What one source says an access touches.
 struct Claim {
-  Place place;
+  TypeOffset place;
   Evidence evidence = Evidence::kPointer;
   // The address has an index into one of the type's arrays, and `place` leaves that out.
   bool is_indexed = false;

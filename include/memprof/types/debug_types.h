@@ -22,16 +22,16 @@ struct InstructionType {
 // What a function does with the memory that one of its calls returns.
 struct ResultUse {
   // A pointer into the memory, of a declared type.
-  struct Sighting {
+  struct TypedPointer {
     const Type* type = nullptr;
     std::uint64_t offset = 0;  // from the result, with indexes left out
     bool is_exact = false;     // there were none
 
-    bool operator==(const Sighting&) const = default;
+    bool operator==(const TypedPointer&) const = default;
   };
 
   const Type* allocated = nullptr;  // if the debug info says so outright
-  std::vector<Sighting> sightings;
+  std::vector<TypedPointer> pointers;
   std::set<std::uint64_t> strides;  // of its accesses to the memory
   bool has_fixed_access = false;    // one with no stride
   bool is_array_new = false;
@@ -58,13 +58,13 @@ class DebugTypes {
   const Type* thread_local_at(std::uint64_t offset, std::optional<std::uint64_t> user);
 
  private:
-  struct Memory;
+  struct Cache;
 
   template <typename Ask>
   auto with_program(Ask ask);
 
   const symbols::Binary& binary_;
-  std::unique_ptr<Memory> memory_;
+  std::unique_ptr<Cache> cache_;
 };
 
 // One call of an allocation's stack.

@@ -26,7 +26,7 @@ class Path {
   };
 
   // `width` is in bytes, and zero if it is not known.
-  Path(Place place, std::uint32_t width);
+  Path(TypeOffset place, std::uint32_t width);
 
   std::span<const Step> steps() const { return std::span(steps_).first(size_); }
   const Step& last() const { return steps_[size_ - 1]; }
@@ -56,6 +56,6 @@ class Path {
 };
 
 // Whether `inner` is a part of `outer`, so that both name the same byte.
-bool contains(Place outer, Place inner);
+bool contains(TypeOffset outer, TypeOffset inner);
 
 }  // namespace memprof::types

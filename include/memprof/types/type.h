@@ -62,7 +62,7 @@ struct Type {
 };
 
 // A byte of an object.
-struct Place {
+struct TypeOffset {
   const Type* type = nullptr;
   std::uint64_t offset = 0;
 };

@@ -22,15 +22,8 @@ constexpr std::uint64_t kLongestFunctionFollowed = 256 << 10;
 // A wrapper may put a size or a tag in front of what it returns.
 constexpr std::size_t kMostHeaderStores = 1;
 
-template <std::size_t kCount>
-bool starts_with_any(std::string_view text, const std::array<std::string_view, kCount>& prefixes) {
+bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
-
-template <std::size_t kCount>
-bool contains_any(std::string_view text, const std::array<std::string_view, kCount>& parts) {
-  return std::ranges::any_of(parts,
-                             [&](auto part) { return text.find(part) != std::string_view::npos; });
 }
 
 bool is_runtime_library(std::string_view file_name) {
@@ -75,8 +68,9 @@ bool sounds_like_allocator(std::string_view demangled) {
   constexpr auto kParts = std::to_array<std::string_view>(
       {"malloc", "calloc", "realloc", "zalloc", "memalign", "strdup", "strndup", "memdup"});
   const std::string name = own_name(demangled);
-  return contains_any(name, kParts) || name == "allocate" || name == "do_allocate" ||
-         name == "alloc" || name == "xalloc";
+  return std::ranges::any_of(kParts,
+                             [&](auto part) { return name.find(part) != std::string::npos; }) ||
+         name == "allocate" || name == "do_allocate" || name == "alloc" || name == "xalloc";
 }
 
 std::optional<ResultFlow> flow_after(const symbols::Binary& binary, std::uint64_t return_address) {
@@ -92,10 +86,10 @@ std::optional<ResultFlow> flow_after(const symbols::Binary& binary, std::uint64_
 
 // Tells the frames of one call apart by three kinds of evidence: what the machine code does with
 // the result, what the debug info declares, and last of all the name.
-class WrapperJudge {
+class WrapperDetector {
  public:
-  WrapperJudge(const symbols::Binary& binary, std::uint64_t return_address,
-               const std::vector<SourceFrame>& frames)
+  WrapperDetector(const symbols::Binary& binary, std::uint64_t return_address,
+                  const std::vector<SourceFrame>& frames)
       : binary_(binary),
         frames_(frames),
         signatures_(binary.signatures(return_address - 1)),
@@ -153,10 +147,10 @@ class WrapperJudge {
 }  // namespace
 
 std::vector<AllocationFrame> frames_of_call(const Call& call) {
-  using enum AllocationFrame::Role;
+  using enum AllocationFrame::FrameKind;
   const bool in_runtime = call.module != nullptr && is_runtime_library(call.module->name());
   if (call.return_address == 0) {
-    return {{.role = in_runtime ? kLibrary : kOwn}};
+    return {{.kind = in_runtime ? kLibrary : kOwn}};
   }
   const symbols::Binary& binary = *call.module->binary();
   const auto symbol = binary.functions().find(call.return_address - 1);
@@ -168,7 +162,7 @@ std::vector<AllocationFrame> frames_of_call(const Call& call) {
   if (symbol && sources.back().function.empty()) {
     sources.back().function = symbol->name;
   }
-  std::optional<WrapperJudge> judge;
+  std::optional<WrapperDetector> detector;
   std::vector<AllocationFrame> frames;
   for (const SourceFrame& source : sources) {
     AllocationFrame& frame =
@@ -177,10 +171,10 @@ std::vector<AllocationFrame> frames_of_call(const Call& call) {
       frame.line = file_and_line(source);
     }
     if (!is_library_function(source.function) && !is_system_source(source.file)) {
-      if (!judge) {
-        judge.emplace(binary, call.return_address, sources);
+      if (!detector) {
+        detector.emplace(binary, call.return_address, sources);
       }
-      frame.role = judge->is_wrapper(frames.size() - 1, frame.function) ? kWrapper : kOwn;
+      frame.kind = detector->is_wrapper(frames.size() - 1, frame.function) ? kWrapper : kOwn;
     }
   }
   return frames;

@@ -9,13 +9,13 @@ namespace memprof::access {
 
 // A function on the stack of an allocation, inlined or not.
 struct AllocationFrame {
-  enum class Role : std::uint8_t {
+  enum class FrameKind : std::uint8_t {
     kLibrary,  // of the standard library, a system header or an allocator
     kWrapper,  // gets memory for its caller, and neither knows nor cares what for
     kOwn,
   };
 
-  Role role = Role::kOwn;
+  FrameKind kind = FrameKind::kOwn;
   std::string function;  // demangled; empty if it has no name
   std::string line;      // "world.cc:40"; empty if it is not known
 };

@@ -17,118 +17,75 @@
 namespace memprof::access {
 namespace {
 
-using Role = AllocationFrame::Role;
+using FrameKind = AllocationFrame::FrameKind;
 using CallKey = std::pair<std::uint32_t, std::uint64_t>;
 
 CallKey key_of(const Call& call) {
   return {call.module != nullptr ? call.module->index() + 1 : 0, call.return_address};
 }
 
+// `amounts` are counts of the type, or bytes if it is empty. Only a size that all have is given.
+std::string allocation_name(const std::string& type, timeline::Range amounts,
+                            const std::string& where) {
+  if (where.empty()) {
+    return "thread-local storage";
+  }
+  const bool is_uniform = amounts.first == amounts.last;
+  std::string what = type;
+  if (type.empty()) {
+    what = is_uniform ? size_text(amounts.last) : "various sizes";
+  } else if (!is_uniform || amounts.last != 1) {
+    what += is_uniform ? fmt::format("[{}]", amounts.last) : "[]";
+  }
+  return fmt::format("{} allocated {}", what, where);
+}
+
 }  // namespace
 
-// The allocations that share a name. It gives a size only if that is the size of all.
-struct SiteFamily {
-  std::string where;  // "at world.cc:40"; empty for the blocks of thread-local storage
-  std::string type;   // empty if it is not stated
-  timeline::Range amounts = timeline::Range::inverted();  // elements of the type, or else bytes
-  NameId name = kNoName;
-
-  std::string text() const {
-    if (where.empty()) {
-      return "thread-local storage";
-    }
-    const bool is_uniform = amounts.first == amounts.last;
-    const std::string what = type.empty() ? (is_uniform ? size_text(amounts.last) : "various sizes")
-                             : !is_uniform       ? type + "[]"
-                             : amounts.last == 1 ? type
-                                                 : fmt::format("{}[{}]", type, amounts.last);
-    return fmt::format("{} allocated {}", what, where);
-  }
-};
-
-class HeapSites::Builder {
+// Finds the frame of each stack that its allocations are named for.
+class HeapSites::SiteChooser {
  public:
-  Builder(Attribution& attribution, const heap::ObjectIndex& allocations, std::deque<Site>& sites)
-      : attribution_(attribution),
-        names_(attribution.names()),
-        allocations_(allocations),
-        sites_(sites),
-        by_stack_(allocations.stacks().size()) {}
-
-  std::vector<Named> name_objects() {
-    std::vector<Named> named;
-    std::vector<SiteFamily*> families;
-    for (const perfdata::HeapObject& object : allocations_.objects()) {
-      Chosen& chosen = chosen_for(object.stack);
-      named.push_back({chosen.site});
-      families.push_back(&join_family(chosen, object.size));
-      // Sizes that were not sampled in this run may be in the next.
-      if (object.stack < by_stack_.size() &&
-          allocations_.stacks()[object.stack].largest_size != 0) {
-        join_family(chosen, allocations_.stacks()[object.stack].smallest_size);
-        join_family(chosen, allocations_.stacks()[object.stack].largest_size);
-      }
-    }
-    for (auto& [key, family] : families_) {
-      family.name = names_.name(family.text());
-    }
-    for (std::size_t index = 0; index < named.size(); ++index) {
-      named[index].name = families[index]->name;
-    }
-    return named;
-  }
-
- private:
   struct Chosen {
     const Site* site = nullptr;
+    Origin* origin = nullptr;
     std::string where;
     CallKey call;  // where there is no source line to tell the calls of one function apart
-    types::SiteType type;
     bool is_thread_local = false;  // the loader made it, for a library that came late
-    SiteFamily* typed = nullptr;
-    SiteFamily* untyped = nullptr;
   };
 
-  SiteFamily& join_family(Chosen& chosen, std::uint64_t size) {
-    if (chosen.is_thread_local) {
-      return families_[{}];
-    }
-    const std::uint64_t count = chosen.type.type != nullptr ? chosen.type.count_in(size) : 0;
-    SiteFamily*& family = count != 0 ? chosen.typed : chosen.untyped;
-    if (family == nullptr) {
-      const std::string type = count != 0 ? types::payload_of(*chosen.type.type).name : "";
-      family =
-          &families_.try_emplace({chosen.where, chosen.call, type}, SiteFamily{chosen.where, type})
-               .first->second;
-    }
-    const std::uint64_t amount = count != 0 ? count : size;
-    family->amounts.widen_to({amount, amount});
-    return *family;
-  }
+  SiteChooser(Attribution& attribution, HeapSites& sites)
+      : attribution_(attribution),
+        names_(attribution.names()),
+        sites_(sites),
+        by_stack_(sites.allocations_.stacks().size()) {}
 
   Chosen& chosen_for(std::uint32_t stack) {
     if (stack >= by_stack_.size()) {
       return chosen_for(std::vector<Call>());
     }
     if (by_stack_[stack] == nullptr) {
-      by_stack_[stack] = &chosen_for(calls_of(allocations_.stacks()[stack]));
+      by_stack_[stack] = &chosen_for(calls_of(sites_.allocations_.stacks()[stack]));
     }
     return *by_stack_[stack];
   }
 
+ private:
   Chosen& chosen_for(std::vector<Call> calls) {
     std::vector<CallKey> key(calls.size());
     std::ranges::transform(calls, key.begin(), key_of);
     Chosen& chosen = by_calls_[std::move(key)];
     if (chosen.site == nullptr) {
-      Site& site = sites_.emplace_back(Site{.calls = std::move(calls)});
+      Site& site = sites_.sites_.emplace_back(Site{.calls = std::move(calls)});
       chosen.site = &site;
       choose(site, chosen);
-      // An array of bytes may hold anything, and its size says more.
-      if (const types::SiteType stated = site_type(site);
-          stated.type != nullptr && stated.type->kind != types::TypeKind::kByte) {
-        chosen.type = stated;
+      const auto place = chosen.is_thread_local ? std::pair<std::string, CallKey>()
+                                                : std::pair(chosen.where, chosen.call);
+      Origin*& origin = origins_[place];
+      if (origin == nullptr) {
+        origin = &sites_.origins_.emplace_back();
+        origin->where = place.first;
       }
+      chosen.origin = origin;
     }
     return chosen;
   }
@@ -162,12 +119,12 @@ class HeapSites::Builder {
     for (site.own_call = 0; site.own_call < site.calls.size(); ++site.own_call) {
       const Call& each = site.calls[site.own_call];
       for (const AllocationFrame& frame : frames_of(each)) {
-        if (frame.role == Role::kOwn) {
+        if (frame.kind == FrameKind::kOwn) {
           describe(each, frame, site, chosen);
           return;
         }
         chosen.is_thread_local |= frame.function.starts_with("__tls_get_addr");
-        if (best == nullptr || frame.role == Role::kWrapper) {
+        if (best == nullptr || frame.kind == FrameKind::kWrapper) {
           std::tie(call, best) = std::pair(&each, &frame);
         }
       }
@@ -198,15 +155,66 @@ class HeapSites::Builder {
 
   Attribution& attribution_;
   NamePool& names_;
-  const heap::ObjectIndex& allocations_;
-  std::deque<Site>& sites_;
+  HeapSites& sites_;
   std::vector<Chosen*> by_stack_;
   std::map<std::vector<CallKey>, Chosen> by_calls_;
   std::map<CallKey, std::vector<AllocationFrame>> frames_;
-  std::map<std::tuple<std::string, CallKey, std::string>, SiteFamily> families_;
+  std::map<std::pair<std::string, CallKey>, Origin*> origins_;
 };
 
 HeapSites::HeapSites(Attribution& attribution, const heap::ObjectIndex& allocations)
-    : by_object_(Builder(attribution, allocations, sites_).name_objects()) {}
+    : names_(attribution.names()),
+      allocations_(allocations),
+      by_object_(allocations.objects().size()) {
+  SiteChooser chooser(attribution, *this);
+  for (std::uint32_t index = 0; index < by_object_.size(); ++index) {
+    const SiteChooser::Chosen& chosen = chooser.chosen_for(allocations.objects()[index].stack);
+    by_object_[index].site = chosen.site;
+    by_object_[index].origin = chosen.origin;
+    chosen.origin->objects.push_back(index);
+  }
+}
+
+void HeapSites::name_objects(Origin& origin) {
+  std::call_once(origin.named, [&] {
+    // The allocations that share a name: those of one type, and those of no stated type.
+    struct NameGroup {
+      timeline::Range amounts = timeline::Range::inverted();
+      std::vector<std::uint32_t> objects;
+    };
+    std::map<std::string_view, NameGroup> by_type;
+    std::map<const Site*, types::SiteType> site_types;
+    for (const std::uint32_t index : origin.objects) {
+      const auto [entry, is_new] = site_types.try_emplace(&site_of(index));
+      const types::SiteType& stated =
+          is_new ? entry->second = site_type(site_of(index)) : entry->second;
+      // An array of bytes may hold anything, and its size says more.
+      const bool has_type = stated.type != nullptr && stated.type->kind != types::TypeKind::kByte;
+      const auto join = [&](std::uint64_t size) -> NameGroup& {
+        const std::uint64_t count = has_type ? stated.count_in(size) : 0;
+        NameGroup& group =
+            by_type[count != 0 ? std::string_view(types::payload_of(*stated.type).name) : ""];
+        const std::uint64_t amount = count != 0 ? count : size;
+        group.amounts.widen_to({amount, amount});
+        return group;
+      };
+      const perfdata::HeapObject& object = allocations_.objects()[index];
+      join(object.size).objects.push_back(index);
+      // Sizes that were not sampled in this run may be in the next.
+      if (object.stack < allocations_.stacks().size() &&
+          allocations_.stacks()[object.stack].largest_size != 0) {
+        join(allocations_.stacks()[object.stack].smallest_size);
+        join(allocations_.stacks()[object.stack].largest_size);
+      }
+    }
+    for (const auto& [type, group] : by_type) {
+      const NameId name =
+          names_.name(allocation_name(std::string(type), group.amounts, origin.where));
+      for (const std::uint32_t index : group.objects) {
+        by_object_[index].name.store(name, std::memory_order_relaxed);
+      }
+    }
+  });
+}
 
 }  // namespace memprof::access

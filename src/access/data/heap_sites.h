@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
+#include <mutex>
+#include <string>
 #include <vector>
 
 #include "memprof/access/attribution.h"
@@ -10,24 +13,46 @@
 
 namespace memprof::access {
 
-// The site and the name of every sampled allocation. A name speaks for all the allocations of its
-// site, so they are worked out together. Immutable, so threads may share it.
+// The site and the name of every sampled allocation. Threads may share it.
+//
+// A name such as "Node[] allocated at tree.cc:40" speaks for all the allocations that were made at
+// that line, so every stack is resolved to its line at once. Their types cost far more, and are
+// inferred for a line only when one of its names is asked for.
 class HeapSites {
  public:
-  struct Named {
-    const Site* site = nullptr;
-    NameId name = kNoName;
-  };
-
   HeapSites(Attribution& attribution, const heap::ObjectIndex& allocations);
 
-  const Named& of_object(std::uint32_t index) const { return by_object_[index]; }
+  const Site& site_of(std::uint32_t object) const { return *by_object_[object].site; }
+  NameId name_of(std::uint32_t object) {
+    if (by_object_[object].name.load(std::memory_order_relaxed) == kNoName) [[unlikely]] {
+      name_objects(*by_object_[object].origin);
+    }
+    return by_object_[object].name.load(std::memory_order_relaxed);
+  }
 
  private:
-  class Builder;
+  class SiteChooser;
 
+  // The allocations of one source line, or without debug info of one call.
+  struct Origin {
+    std::string where;  // "at world.cc:40"; empty for the blocks of thread-local storage
+    std::vector<std::uint32_t> objects;
+    std::once_flag named;
+  };
+
+  struct ObjectSite {
+    const Site* site = nullptr;
+    Origin* origin = nullptr;
+    std::atomic<NameId> name = kNoName;
+  };
+
+  void name_objects(Origin& origin);
+
+  NamePool& names_;
+  const heap::ObjectIndex& allocations_;
   std::deque<Site> sites_;
-  std::vector<Named> by_object_;
+  std::deque<Origin> origins_;
+  std::vector<ObjectSite> by_object_;
 };
 
 }  // namespace memprof::access

@@ -52,13 +52,13 @@ ObjectKind kind_of_mapping(std::string_view path) {
 }  // namespace
 
 struct ObjectCatalog::ModuleVariables {
-  struct Table {
+  struct LazyVariables {
     std::once_flag once;
     std::optional<Variables> variables;
   };
 
-  Table globals;
-  Table thread_locals;
+  LazyVariables globals;
+  LazyVariables thread_locals;
 };
 
 ObjectCatalog::ObjectCatalog(Attribution& attribution, const History& history)
@@ -205,13 +205,13 @@ DataObject ObjectCatalog::allocation(std::uint32_t index, Naming naming) {
     });
   }
   const perfdata::HeapObject& object = heap_.objects[index];
-  const HeapSites::Named& named = sites_->of_object(index);
+  const Site& site = sites_->site_of(index);
   return {.kind = ObjectKind::kHeap,
-          .name = naming == Naming::kSite ? named.site->location : named.name,
+          .name = naming == Naming::kSite ? site.location : sites_->name_of(index),
           .instance = index + 1,
           .start = object.start,
           .size = object.size,
-          .site = named.site};
+          .site = &site};
 }
 
 std::vector<NameId> ObjectCatalog::partly_followed_sites() {

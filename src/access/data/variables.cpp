@@ -37,7 +37,7 @@ Variables::Variables(Module& module, ObjectKind kind, NamePool& names)
   if (kind != ObjectKind::kGlobal) {
     return;
   }
-  std::vector<symbols::AddressRange> ranges;
+  std::vector<AddressRange> ranges;
   for (const symbols::Section& section : module.image()->sections()) {
     if ((section.flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC && !section.name.empty()) {
       ranges.push_back({section.address, section.address + section.size});
@@ -109,10 +109,7 @@ std::optional<symbols::VariableDefinition> Variables::definition(
   if (kind_ == ObjectKind::kKernel) {
     return std::nullopt;
   }
-  auto found =
-      module_.binary()->definition({.address = symbol.start,
-                                    .is_thread_local = kind_ == ObjectKind::kThreadLocal,
-                                    .may_be_in_function = may_be_in_function(symbol.name)});
+  auto found = module_.binary()->definition({symbol.start, kind_ == ObjectKind::kThreadLocal});
   return found && !found->name.empty() && !found->file.empty() && found->line != 0 ? found
                                                                                    : std::nullopt;
 }

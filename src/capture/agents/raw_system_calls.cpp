@@ -26,7 +26,6 @@ namespace {
 
 using decode::InstructionSet;
 using decode::Register;
-using symbols::FunctionBounds;
 
 constexpr std::uint64_t kChunkBytes = 64 << 10;
 constexpr std::size_t kBlockBytes = 128;
@@ -78,7 +77,7 @@ std::uint64_t earliest_start(const symbols::ElfFile& file, const SystemCallAbi& 
 
 class DecodedFunction {
  public:
-  DecodedFunction(const symbols::ElfFile& file, const SystemCallAbi& abi, FunctionBounds bounds)
+  DecodedFunction(const symbols::ElfFile& file, const SystemCallAbi& abi, AddressRange bounds)
       : abi_(abi), bounds_(bounds), bytes_(file.read(bounds.start, bounds.end - bounds.start)) {
     for (std::size_t at = 0; at < bytes_.size(); at += code_.back().effect.length) {
       auto effect = decode::decode_effect(abi.set, Bytes(bytes_).subspan(at), bounds.start + at);
@@ -95,7 +94,7 @@ class DecodedFunction {
     }
   }
 
-  const FunctionBounds& bounds() const { return bounds_; }
+  const AddressRange& bounds() const { return bounds_; }
 
   bool is_hazard(std::uint64_t site, bool has_unwind_entry) const {
     const auto found = std::ranges::lower_bound(code_, site, {}, &Instruction::address);
@@ -227,7 +226,7 @@ class DecodedFunction {
   }
 
   const SystemCallAbi& abi_;
-  FunctionBounds bounds_;
+  AddressRange bounds_;
   std::vector<std::byte> bytes_;
   std::vector<Instruction> code_;
   std::multimap<std::uint64_t, std::size_t> jumps_;  // by target
@@ -236,8 +235,8 @@ class DecodedFunction {
 };
 
 // Sections are preferred because some linkers put read-only data in the executable segment.
-std::vector<FunctionBounds> code_ranges(const symbols::ElfFile& file) {
-  std::vector<FunctionBounds> ranges;
+std::vector<AddressRange> code_ranges(const symbols::ElfFile& file) {
+  std::vector<AddressRange> ranges;
   for (const symbols::Section& section : file.sections()) {
     if ((section.flags & SHF_EXECINSTR) != 0 && section.type != SHT_NOBITS) {
       ranges.push_back({section.address, section.address + section.size});
@@ -263,7 +262,7 @@ bool has_pair(const char* block, char first, char second) {
 }
 
 std::vector<std::uint64_t> find_bytes(const symbols::ElfFile& file, const SystemCallAbi& abi,
-                                      FunctionBounds range) {
+                                      AddressRange range) {
   std::vector<std::uint64_t> sites;
   const std::string_view wanted = abi.instruction;
   for (std::uint64_t start = range.start; start < range.end; start += kChunkBytes) {
@@ -291,7 +290,7 @@ bool has_hazard(const symbols::ElfFile& file, const SystemCallAbi& abi) {
   std::optional<symbols::FrameTable> frames;
   std::optional<DecodedFunction> function;
   std::size_t examined = 0;
-  for (const FunctionBounds& range : code_ranges(file)) {
+  for (const AddressRange& range : code_ranges(file)) {
     for (const std::uint64_t site : find_bytes(file, abi, range)) {
       const auto back = [&](std::uint64_t by) { return site - std::min(by, site - range.start); };
       if (!frames) {
@@ -310,8 +309,8 @@ bool has_hazard(const symbols::ElfFile& file, const SystemCallAbi& abi) {
         }
       } else {
         function.emplace(file, abi,
-                         FunctionBounds{earliest_start(file, abi, back(kWindowBytes), site, false),
-                                        site + std::min(kWindowBytes, range.end - site)});
+                         AddressRange{earliest_start(file, abi, back(kWindowBytes), site, false),
+                                      site + std::min(kWindowBytes, range.end - site)});
       }
       if (++examined > kMaxExaminedSites || function->is_hazard(site, is_bounded)) {
         return true;

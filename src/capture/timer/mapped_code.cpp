@@ -30,15 +30,15 @@ class ElfImage final : public decode::CodeImage {
   }
 
   // Symbols cost more to load than unwind entries, and few binaries need them (those of Go do).
-  std::optional<decode::AddressRange> function_at(std::uint64_t address) override {
+  std::optional<AddressRange> function_at(std::uint64_t address) override {
     if (const auto bounds = frames_.find(address)) {
-      return decode::AddressRange{bounds->start, bounds->end};
+      return AddressRange{bounds->start, bounds->end};
     }
     if (!names_) {
       names_.emplace(symbols::BinaryFiles{.image = file_});
     }
     if (const auto symbol = names_->functions().find(address)) {
-      return decode::AddressRange{symbol->start, symbol->start + symbol->size};
+      return AddressRange{symbol->start, symbol->start + symbol->size};
     }
     return std::nullopt;
   }

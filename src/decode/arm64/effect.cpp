@@ -3,8 +3,8 @@
 #include <bit>
 #include <string_view>
 
-#include "arm64/arm64.h"
-#include "arm64/load_store.h"
+#include "architecture.h"
+#include "load_store.h"
 
 namespace memprof::decode::arm64 {
 namespace {
@@ -22,13 +22,13 @@ void clobber(Effect& effect, std::uint8_t number) {
   effect.clobbered |= number != kRegister31 ? 1U << number : 0;
 }
 
-void assign(Effect& effect, Word word, Operation::Kind kind, const RegisterSum& operands) {
+void assign(Effect& effect, CodeWord word, Operation::Kind kind, const RegisterSum& operands) {
   if (word.rt() != kRegister31) {
     effect.add({kind, word.rt(), operands});
   }
 }
 
-bool add_control(Effect& effect, Word word, std::uint64_t address) {
+bool add_control(Effect& effect, CodeWord word, std::uint64_t address) {
   if (const auto distance = word.branch_distance()) {
     effect.control = !word.is_b_or_bl() ? Control::kBranch
                      : word.bit(31)     ? Control::kCall
@@ -45,7 +45,7 @@ bool add_control(Effect& effect, Word word, std::uint64_t address) {
   return effect.control != Control::kNext;
 }
 
-void add_transfers(Effect& effect, Word word, const LoadStore& parsed) {
+void add_transfers(Effect& effect, CodeWord word, const LoadStore& parsed) {
   constexpr auto kPlain = std::to_array<std::string_view>(
       {"ldr", "ldur", "ldp", "ldar", "ldapr", "ldapur", "str", "stur", "stp", "stlr", "stlur"});
   if (!parsed.data.starts_with('x') || std::ranges::find(kPlain, parsed.mnemonic) == kPlain.end()) {
@@ -58,7 +58,7 @@ void add_transfers(Effect& effect, Word word, const LoadStore& parsed) {
   }
 }
 
-void add_access(Effect& effect, Word word, const LoadStore& parsed, std::uint64_t address) {
+void add_access(Effect& effect, CodeWord word, const LoadStore& parsed, std::uint64_t address) {
   RegisterSum operand{.base = parsed.base};
   if (parsed.addressing == Addressing::kLiteral) {
     operand = {.constant = static_cast<std::int64_t>(address) + parsed.offset, .is_in_image = true};
@@ -82,7 +82,7 @@ void add_access(Effect& effect, Word word, const LoadStore& parsed, std::uint64_
 }
 
 // The lowest bit that is set in a logical instruction's mask: a rotated run of ones, repeated.
-std::int64_t lowest_mask_bit(Word word) {
+std::int64_t lowest_mask_bit(CodeWord word) {
   const unsigned pattern = (word.bits(22, 22) << 6) | (~word.bits(15, 10) & 0x3f);
   const unsigned size = std::max(std::bit_floor(pattern), 1U);
   const unsigned ones = (word.bits(15, 10) & (size - 1)) + 1;
@@ -90,7 +90,7 @@ std::int64_t lowest_mask_bit(Word word) {
   return rotation < ones ? 1 : std::int64_t{1} << std::min(size - rotation, 31U);
 }
 
-void add_bit_field_move(Effect& effect, Word word) {
+void add_bit_field_move(Effect& effect, CodeWord word) {
   const unsigned size = word.bit(31) ? 64 : 32;
   const unsigned rotation = word.bits(21, 16);
   const unsigned top = word.bits(15, 10);
@@ -102,7 +102,7 @@ void add_bit_field_move(Effect& effect, Word word) {
   }
 }
 
-void add_immediate_arithmetic(Effect& effect, Word word, std::uint64_t address) {
+void add_immediate_arithmetic(Effect& effect, CodeWord word, std::uint64_t address) {
   if (word.matches(0x1f000000, 0x10000000)) {  // adr, adrp
     const auto distance = static_cast<std::int64_t>(word.adr_distance());
     const auto from = static_cast<std::int64_t>(word.bit(31) ? address >> 12 << 12 : address);
@@ -125,7 +125,7 @@ void add_immediate_arithmetic(Effect& effect, Word word, std::uint64_t address) 
   }
 }
 
-void add_register_arithmetic(Effect& effect, Word word) {
+void add_register_arithmetic(Effect& effect, CodeWord word) {
   const std::int64_t sign = word.bit(30) ? -1 : 1;
   const auto first = unless_zero(word.rn());
   const auto second = unless_zero(word.rm());
@@ -146,7 +146,7 @@ void add_register_arithmetic(Effect& effect, Word word) {
 }
 
 // Of the instructions that are neither branches nor the loads and stores that we know.
-bool writes_general_register(Word word) {
+bool writes_general_register(CodeWord word) {
   if (word.matches(0x0e000000, 0x0e000000)) {  // floating point and Advanced SIMD
     const unsigned opcode = word.bits(18, 16);
     const bool converts =
@@ -166,7 +166,7 @@ std::optional<Effect> effect(Bytes code, std::uint64_t address) {
   if (code.size() < kWordBytes) {
     return std::nullopt;
   }
-  const auto word = load<Word>(code.data());
+  const auto word = load<CodeWord>(code.data());
   Effect effect;
   effect.length = kWordBytes;
   if (add_control(effect, word, address)) {

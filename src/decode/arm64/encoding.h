@@ -12,7 +12,7 @@ inline constexpr std::size_t kWordBytes = 4;
 inline constexpr std::uint8_t kRegister31 = 31;
 
 // An instruction, with the field names of the Arm Architecture Reference Manual.
-struct Word {
+struct CodeWord {
   std::uint32_t value = 0;
 
   constexpr bool matches(std::uint32_t mask, std::uint32_t pattern) const {

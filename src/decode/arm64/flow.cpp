@@ -2,9 +2,9 @@
 #include <array>
 #include <span>
 
-#include "arm64/arm64.h"
-#include "arm64/encoding.h"
-#include "offset_table.h"
+#include "architecture.h"
+#include "encoding.h"
+#include "timer/offset_table.h"
 
 namespace memprof::decode::arm64 {
 namespace {
@@ -14,14 +14,14 @@ constexpr std::size_t kDispatchWords = 16;
 // Entries of one or two bytes nearly always land in the function, so they do not show the end.
 constexpr std::uint64_t kMaxTableBytes = 16 * 1024;
 
-bool is_adr(Word word) { return word.matches(0x9f000000, 0x10000000); }
-bool is_adrp(Word word) { return word.matches(0x9f000000, 0x90000000); }
-bool is_add_immediate(Word word) { return word.matches(0xffc00000, 0x91000000); }
-bool is_add_register(Word word) { return word.matches(0xff000000, 0x8b000000); }
-bool is_indexed_load(Word word) {
+bool is_adr(CodeWord word) { return word.matches(0x9f000000, 0x10000000); }
+bool is_adrp(CodeWord word) { return word.matches(0x9f000000, 0x90000000); }
+bool is_add_immediate(CodeWord word) { return word.matches(0xffc00000, 0x91000000); }
+bool is_add_register(CodeWord word) { return word.matches(0xff000000, 0x8b000000); }
+bool is_indexed_load(CodeWord word) {
   return word.matches(0x3f200c00, 0x38200800) && word.bits(23, 22) != 0;
 }
-bool is_br(Word word) { return word.matches(0xfffffc1f, 0xd61f0000); }
+bool is_br(CodeWord word) { return word.matches(0xfffffc1f, 0xd61f0000); }
 
 // An address that a function puts in a register: by adr, or by adrp and add.
 struct Constant {
@@ -42,7 +42,7 @@ class SwitchFinder {
     if (!add) {
       return true;  // a tail call or a computed goto, through a whole pointer
     }
-    const Word sum = word(*add);
+    const CodeWord sum = word(*add);
     auto entry = last_before(*add, sum.rm(), is_indexed_load);
     const std::uint8_t base = entry ? sum.rn() : sum.rm();
     if (!entry) {
@@ -54,7 +54,7 @@ class SwitchFinder {
     if (!entry || constants_.empty()) {
       return false;
     }
-    const Word loaded = word(*entry);
+    const CodeWord loaded = word(*entry);
     const bool add_extends = sum.bit(21);
     for (const std::uint64_t table : values_of(loaded.rn(), *entry)) {
       AddressRange range = table_extent(table, sorted_values_);
@@ -73,13 +73,15 @@ class SwitchFinder {
   }
 
   std::size_t size() const { return layout_.code.size() / kWordBytes; }
-  Word word(std::size_t position) const { return load<Word>(&layout_.code[position * kWordBytes]); }
+  CodeWord word(std::size_t position) const {
+    return load<CodeWord>(&layout_.code[position * kWordBytes]);
+  }
 
  private:
   std::optional<std::size_t> last_before(std::size_t position, std::uint8_t destination,
-                                         bool (*is_kind)(Word)) const {
+                                         bool (*is_kind)(CodeWord)) const {
     for (std::size_t back = 1; back <= std::min(position, kDispatchWords); ++back) {
-      const Word candidate = word(position - back);
+      const CodeWord candidate = word(position - back);
       if (is_kind(candidate) && candidate.rt() == destination) {
         return position - back;
       }
@@ -90,7 +92,7 @@ class SwitchFinder {
   void find_constants() {
     std::array<std::optional<std::uint64_t>, 32> pages;
     for (std::size_t i = 0; i < size(); ++i) {
-      const Word current = word(i);
+      const CodeWord current = word(i);
       const std::uint64_t pc = layout_.range.start + i * kWordBytes;
       if (is_adr(current)) {
         constants_.push_back({i, current.rt(), pc + current.adr_distance()});
@@ -156,7 +158,7 @@ bool lay_out(FunctionLayout& layout, const CodeImage& image) {
 
 void find_references(Bytes code, std::uint64_t address, CodeReferences& found) {
   for (std::size_t i = -address % kWordBytes; i + kWordBytes <= code.size(); i += kWordBytes) {
-    const auto word = load<Word>(&code[i]);
+    const auto word = load<CodeWord>(&code[i]);
     if (const auto distance = word.branch_distance()) {
       found.targets.push_back(address + i + *distance);
     } else if (is_adr(word)) {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "arm64/arm64.h"
-#include "arm64/load_store.h"
+#include "architecture.h"
+#include "load_store.h"
 
 namespace memprof::decode::arm64 {
 namespace {
@@ -10,9 +10,9 @@ namespace {
 constexpr std::uint64_t kUntagged = UINT64_MAX >> 8;
 
 // dc zva, with which memset clears whole cache lines.
-bool zeroes_block(Word word) { return word.matches(0xffffffe0, 0xd50b7420); }
+bool zeroes_block(CodeWord word) { return word.matches(0xffffffe0, 0xd50b7420); }
 
-Flow flow_of(Word word) {
+Flow flow_of(CodeWord word) {
   if (word.is_b_or_bl()) {
     return word.bit(31) ? Flow::kCall : Flow::kJump;
   }
@@ -68,7 +68,7 @@ DataAccess access_after(const LoadStore& parsed) {
 }
 
 // Of a word that is no LoadStore.
-DataAccess access_of(Word word) {
+DataAccess access_of(CodeWord word) {
   if (zeroes_block(word) && word.rt() != kRegister31) {
     return DataAccess::at({.base = word.rt(), .address_mask = kUntagged}, abi::kOpStore);
   }
@@ -123,7 +123,7 @@ std::optional<Instruction> decode(Bytes code) {
   if (code.size() < kWordBytes) {
     return std::nullopt;
   }
-  const auto word = load<Word>(code.data());
+  const auto word = load<CodeWord>(code.data());
   const auto parsed = parse_load_store(word);
   return Instruction{.length = kWordBytes,
                      .flow = flow_of(word),
@@ -136,7 +136,7 @@ std::optional<std::string> text(Bytes code, std::uint64_t address) {
   if (code.size() < kWordBytes) {
     return std::nullopt;
   }
-  const auto word = load<Word>(code.data());
+  const auto word = load<CodeWord>(code.data());
   if (const auto parsed = parse_load_store(word)) {
     return fmt::format("{} {}, {}", parsed->mnemonic, parsed->data, address_text(*parsed, address));
   }

@@ -1,4 +1,4 @@
-#include "arm64/load_store.h"
+#include "load_store.h"
 
 #include <array>
 #include <string_view>
@@ -28,7 +28,7 @@ void add_register(LoadStore& parsed, char bank, unsigned number, bool is_written
   }
 }
 
-LoadStore prefetch(Word word, std::string mnemonic) {
+LoadStore prefetch(CodeWord word, std::string mnemonic) {
   constexpr std::array kKinds = {"pld", "pli", "pst"};
   const bool has_name = word.bits(4, 3) < kKinds.size() && word.bits(2, 1) < 3;
   return {.mnemonic = std::move(mnemonic),
@@ -40,12 +40,12 @@ LoadStore prefetch(Word word, std::string mnemonic) {
 }
 
 // Log2 of the bytes that a single-register form moves.
-unsigned access_size(Word word) {
+unsigned access_size(CodeWord word) {
   return word.bits(31, 30) + (word.bit(26) && word.bit(23) ? 4 : 0);
 }
 
 // What the single-register forms share. `form` is the part of the mnemonic after "ld" or "st".
-std::optional<LoadStore> single_register(Word word, std::string_view form, bool may_prefetch) {
+std::optional<LoadStore> single_register(CodeWord word, std::string_view form, bool may_prefetch) {
   const unsigned size = access_size(word);
   const bool is_vector = word.bit(26);
   const bool extends_sign = !is_vector && word.bit(23);
@@ -72,7 +72,7 @@ std::optional<LoadStore> single_register(Word word, std::string_view form, bool 
   return parsed;
 }
 
-std::optional<LoadStore> unsigned_offset(Word word) {
+std::optional<LoadStore> unsigned_offset(CodeWord word) {
   auto parsed = single_register(word, "r", true);
   if (parsed) {
     parsed->offset = word.bits(21, 10) << access_size(word);
@@ -80,7 +80,7 @@ std::optional<LoadStore> unsigned_offset(Word word) {
   return parsed;
 }
 
-std::optional<LoadStore> signed_offset(Word word) {
+std::optional<LoadStore> signed_offset(CodeWord word) {
   constexpr std::array kForms = {"ur", "r", "tr", "r"};
   constexpr std::array kModes = {Addressing::kOffset, Addressing::kPostIndex, Addressing::kOffset,
                                  Addressing::kPreIndex};
@@ -94,7 +94,7 @@ std::optional<LoadStore> signed_offset(Word word) {
   return parsed;
 }
 
-std::optional<LoadStore> ordered_offset(Word word) {
+std::optional<LoadStore> ordered_offset(CodeWord word) {
   auto parsed = single_register(word, word.bits(23, 22) == 0 ? "lur" : "apur", false);
   if (parsed) {
     parsed->offset = word.signed_bits(20, 12);
@@ -102,7 +102,7 @@ std::optional<LoadStore> ordered_offset(Word word) {
   return parsed;
 }
 
-std::optional<LoadStore> register_offset(Word word) {
+std::optional<LoadStore> register_offset(CodeWord word) {
   auto parsed = single_register(word, "r", true);
   if (!parsed || !word.bit(14)) {
     return std::nullopt;
@@ -116,7 +116,7 @@ std::optional<LoadStore> register_offset(Word word) {
   return parsed;
 }
 
-std::optional<LoadStore> literal(Word word) {
+std::optional<LoadStore> literal(CodeWord word) {
   const unsigned opc = word.bits(31, 30);
   LoadStore parsed{.mnemonic = "ldr", .op = abi::kOpLoad};
   if (opc == 3) {
@@ -137,7 +137,7 @@ std::optional<LoadStore> literal(Word word) {
   return parsed;
 }
 
-std::optional<LoadStore> register_pair(Word word) {
+std::optional<LoadStore> register_pair(CodeWord word) {
   constexpr std::array kModes = {Addressing::kOffset, Addressing::kPostIndex, Addressing::kOffset,
                                  Addressing::kPreIndex};
   const unsigned opc = word.bits(31, 30);
@@ -161,7 +161,7 @@ std::optional<LoadStore> register_pair(Word word) {
   return parsed;
 }
 
-std::optional<LoadStore> compare_and_swap(Word word) {
+std::optional<LoadStore> compare_and_swap(CodeWord word) {
   const unsigned size = word.bits(31, 30);
   const bool is_pair = !word.bit(23);
   if (word.rt2() != kRegister31 || (is_pair && (word.bit(16) || word.bit(0)))) {
@@ -184,7 +184,7 @@ std::optional<LoadStore> compare_and_swap(Word word) {
   return parsed;
 }
 
-std::optional<LoadStore> exclusive_or_ordered(Word word) {
+std::optional<LoadStore> exclusive_or_ordered(CodeWord word) {
   const unsigned size = word.bits(31, 30);
   const bool exclusive = !word.bit(23);
   const bool loads = word.bit(22);
@@ -209,7 +209,7 @@ std::optional<LoadStore> exclusive_or_ordered(Word word) {
   return parsed;
 }
 
-std::optional<LoadStore> atomic(Word word) {
+std::optional<LoadStore> atomic(CodeWord word) {
   constexpr std::array kNames = {"ldadd",  "ldclr",  "ldeor",  "ldset", "ldsmax",
                                  "ldsmin", "ldumax", "ldumin", "swp"};
   const unsigned size = word.bits(31, 30);
@@ -240,7 +240,7 @@ struct VectorList {
   bool replicates = false;
 };
 
-std::optional<LoadStore> vector_structures(Word word, const VectorList& list) {
+std::optional<LoadStore> vector_structures(CodeWord word, const VectorList& list) {
   const bool post_index = word.bit(23);
   if (!post_index && word.rm() != 0) {
     return std::nullopt;
@@ -265,14 +265,14 @@ std::optional<LoadStore> vector_structures(Word word, const VectorList& list) {
   return parsed;
 }
 
-unsigned vector_bytes(Word word) { return word.bit(30) ? 16 : 8; }
+unsigned vector_bytes(CodeWord word) { return word.bit(30) ? 16 : 8; }
 
-std::string whole_arrangement(Word word) {
+std::string whole_arrangement(CodeWord word) {
   const unsigned size = word.bits(11, 10);
   return fmt::format("{}{}", vector_bytes(word) >> size, kVectorBanks[size]);
 }
 
-std::optional<LoadStore> whole_vectors(Word word) {
+std::optional<LoadStore> whole_vectors(CodeWord word) {
   constexpr std::array<unsigned, 16> kRegistersByOpcode = {4, 0, 4, 0, 3, 0, 3, 1, 2, 0, 2};
   const unsigned registers = kRegistersByOpcode[word.bits(15, 12)];
   const unsigned interleave = word.bit(13) ? 1 : registers;
@@ -285,7 +285,7 @@ std::optional<LoadStore> whole_vectors(Word word) {
                                   .arrangement = whole_arrangement(word)});
 }
 
-std::optional<LoadStore> single_lanes(Word word) {
+std::optional<LoadStore> single_lanes(CodeWord word) {
   const unsigned count = 1 + 2 * word.bits(13, 13) + word.bits(21, 21);
   VectorList list{.interleave = count, .registers = count, .replicates = word.bits(15, 14) == 3};
   if (list.replicates) {
@@ -306,7 +306,7 @@ std::optional<LoadStore> single_lanes(Word word) {
 struct EncodingClass {
   std::uint32_t mask;
   std::uint32_t pattern;
-  std::optional<LoadStore> (*parse)(Word);
+  std::optional<LoadStore> (*parse)(CodeWord);
 };
 
 constexpr auto kEncodingClasses = std::to_array<EncodingClass>({
@@ -329,7 +329,7 @@ std::string register_name(char bank, unsigned number) {
   return is_zero ? fmt::format("{}zr", bank) : fmt::format("{}{}", bank, number);
 }
 
-std::optional<LoadStore> parse_load_store(Word word) {
+std::optional<LoadStore> parse_load_store(CodeWord word) {
   for (const EncodingClass& encoding : kEncodingClasses) {
     if (word.matches(encoding.mask, encoding.pattern)) {
       return encoding.parse(word);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "arm64/encoding.h"
+#include "encoding.h"
 
 namespace memprof::decode::arm64 {
 
@@ -36,7 +36,7 @@ struct LoadStore {
 };
 
 // Covers the base architecture, its atomics and Advanced SIMD. Nothing for any other word.
-std::optional<LoadStore> parse_load_store(Word word);
+std::optional<LoadStore> parse_load_store(CodeWord word);
 
 // Such as "x3", "wzr" or "q0".
 std::string register_name(char bank, unsigned number);

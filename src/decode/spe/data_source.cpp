@@ -8,36 +8,38 @@ namespace memprof::decode {
 namespace {
 
 // Where a load found its data.
-struct Place {
+struct SourceLevel {
   std::uint16_t lvl = abi::kLvlUnknown;
   std::uint8_t lvl_num = abi::kLvlNumUnknown;
   std::uint8_t snoop = 0;
   std::uint8_t snoopx = 0;
   bool remote = false;
 
-  constexpr Place with_snoop(std::uint8_t flags) const {
+  constexpr SourceLevel with_snoop(std::uint8_t flags) const {
     return {lvl, lvl_num, flags, snoopx, remote};
   }
-  constexpr Place from_peer() const { return {lvl, lvl_num, snoop, abi::kSnoopxPeer, remote}; }
-  constexpr Place on_other_chip() const { return {lvl, lvl_num, snoop, snoopx, true}; }
+  constexpr SourceLevel from_peer() const {
+    return {lvl, lvl_num, snoop, abi::kSnoopxPeer, remote};
+  }
+  constexpr SourceLevel on_other_chip() const { return {lvl, lvl_num, snoop, snoopx, true}; }
 };
 
-constexpr Place kInL1 = {abi::kLvlL1 | abi::kLvlHit, abi::kLvlNumL1};
-constexpr Place kInFillBuffer = {abi::kLvlFillBuffer | abi::kLvlHit, abi::kLvlNumFillBuffer};
-constexpr Place kInL2 = {abi::kLvlL2 | abi::kLvlHit, abi::kLvlNumL2};
-constexpr Place kInL3 = {abi::kLvlL3 | abi::kLvlHit, abi::kLvlNumL3};
-constexpr Place kInRam = {abi::kLvlLocalRam | abi::kLvlHit, abi::kLvlNumRam};
-constexpr Place kMissedL1 = {abi::kLvlL1 | abi::kLvlMiss, abi::kLvlNumL1};
-constexpr Place kMissedL2 = {abi::kLvlL2 | abi::kLvlMiss, abi::kLvlNumL2};
-constexpr Place kMissedL3 = {abi::kLvlL3 | abi::kLvlMiss, abi::kLvlNumL3};
-constexpr Place kInOtherDie = {abi::kLvlRemoteCache1 | abi::kLvlHit, abi::kLvlNumL3};
-constexpr Place kInOtherSocket = {abi::kLvlRemoteCache2, abi::kLvlNumAnyCache};
-constexpr Place kInRemoteRam = {abi::kLvlRemoteRam1 | abi::kLvlHit, abi::kLvlNumRam};
-constexpr Place kInDevice = {abi::kLvlIo | abi::kLvlHit, abi::kLvlNumIo};
+constexpr SourceLevel kInL1 = {abi::kLvlL1 | abi::kLvlHit, abi::kLvlNumL1};
+constexpr SourceLevel kInFillBuffer = {abi::kLvlFillBuffer | abi::kLvlHit, abi::kLvlNumFillBuffer};
+constexpr SourceLevel kInL2 = {abi::kLvlL2 | abi::kLvlHit, abi::kLvlNumL2};
+constexpr SourceLevel kInL3 = {abi::kLvlL3 | abi::kLvlHit, abi::kLvlNumL3};
+constexpr SourceLevel kInRam = {abi::kLvlLocalRam | abi::kLvlHit, abi::kLvlNumRam};
+constexpr SourceLevel kMissedL1 = {abi::kLvlL1 | abi::kLvlMiss, abi::kLvlNumL1};
+constexpr SourceLevel kMissedL2 = {abi::kLvlL2 | abi::kLvlMiss, abi::kLvlNumL2};
+constexpr SourceLevel kMissedL3 = {abi::kLvlL3 | abi::kLvlMiss, abi::kLvlNumL3};
+constexpr SourceLevel kInOtherDie = {abi::kLvlRemoteCache1 | abi::kLvlHit, abi::kLvlNumL3};
+constexpr SourceLevel kInOtherSocket = {abi::kLvlRemoteCache2, abi::kLvlNumAnyCache};
+constexpr SourceLevel kInRemoteRam = {abi::kLvlRemoteRam1 | abi::kLvlHit, abi::kLvlNumRam};
+constexpr SourceLevel kInDevice = {abi::kLvlIo | abi::kLvlHit, abi::kLvlNumIo};
 
 struct SourceCode {
   std::uint64_t code;
-  Place place;
+  SourceLevel place;
 };
 
 constexpr auto kArmSources = std::to_array<SourceCode>({
@@ -47,14 +49,14 @@ constexpr auto kArmSources = std::to_array<SourceCode>({
     {0xa, kInL3.from_peer()},                 // this cluster
     {0xb, kInL3.with_snoop(abi::kSnoopHit)},  // the system cache
     {0xc, kInL3.from_peer()},                 // another cluster
-    {0xd, Place{}.from_peer().on_other_chip()},
+    {0xd, SourceLevel{}.from_peer().on_other_chip()},
     {0xe, kInRam.with_snoop(abi::kSnoopNone)},
 });
 
 constexpr auto kAmpereOneSources = std::to_array<SourceCode>({
     {0x0, kInL2.from_peer()},
     {0x3, kInL3.with_snoop(abi::kSnoopHit)},
-    {0x5, Place{}.from_peer().on_other_chip()},
+    {0x5, SourceLevel{}.from_peer().on_other_chip()},
     {0x7, kInRam.with_snoop(abi::kSnoopNone)},
     {0x8, kInL1.with_snoop(abi::kSnoopNone)},
     {0x9, kInL2.with_snoop(abi::kSnoopNone)},
@@ -92,7 +94,7 @@ std::span<const SourceCode> codes_of(SpeSourceTable table) {
 }
 
 // The deepest level that the events name.
-Place level_from_events(std::uint64_t events) {
+SourceLevel level_from_events(std::uint64_t events) {
   if ((events & (kSpeLastLevelAccess | kSpeLastLevelMiss)) != 0) {
     return (events & kSpeLastLevelMiss) != 0 ? kMissedL3 : kInL3;
   }
@@ -109,8 +111,8 @@ Place level_from_events(std::uint64_t events) {
   return {};
 }
 
-Place place_from_events(std::uint64_t events) {
-  Place place = level_from_events(events);
+SourceLevel place_from_events(std::uint64_t events) {
+  SourceLevel place = level_from_events(events);
   place.lvl_num = 0;  // as in perf: with a number, a miss served remotely reads "Remote L3 miss"
   place.remote = (events & kSpeRemote) != 0;
   if ((events & kSpeSnooped) != 0) {
@@ -119,7 +121,7 @@ Place place_from_events(std::uint64_t events) {
   return place;
 }
 
-Place place_of(const SpeAccess& access, SpeSourceTable table, bool is_store) {
+SourceLevel place_of(const SpeAccess& access, SpeSourceTable table, bool is_store) {
   if (table != SpeSourceTable::kNone && is_store) {
     return {};  // these CPUs finish with a store before its line arrives
   }
@@ -155,7 +157,7 @@ abi::DataSource spe_data_source(const SpeAccess& access, SpeSourceTable table) {
   const bool is_store = (access.operation & 1) != 0;
   const bool is_atomic_or_exclusive =
       (access.operation & 0xe2) == 2 && (access.operation & 0xc) != 0;
-  const Place place = place_of(access, table, is_store);
+  const SourceLevel place = place_of(access, table, is_store);
   abi::DataSource source{
       .op = is_store ? abi::kOpStore : abi::kOpLoad,
       .lvl = place.lvl,

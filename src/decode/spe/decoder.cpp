@@ -39,7 +39,7 @@ void SpeDecoder::feed(std::uint64_t offset, Bytes payload, std::vector<SpeRecord
 
 void SpeDecoder::finish(std::vector<SpeRecord>& records) {
   consume_zeros(held_zeros_, records);
-  draft_.started |= !cut_packet_.empty();
+  partial_.started |= !cut_packet_.empty();
   discard_record();
   cut_packet_.clear();
   position_ = held_zeros_ = filler_bytes_ = 0;
@@ -89,8 +89,8 @@ std::size_t SpeDecoder::consume_packets(Bytes bytes, std::vector<SpeRecord>& rec
 }
 
 void SpeDecoder::apply(const SpePacket& packet, std::vector<SpeRecord>& records) {
-  SpeRecord& record = draft_.record;
-  draft_.started = true;
+  SpeRecord& record = partial_.record;
+  partial_.started = true;
   switch (packet.kind) {
     case SpePacketKind::kTimestamp:
       record.timestamp = packet.payload;
@@ -99,17 +99,17 @@ void SpeDecoder::apply(const SpePacket& packet, std::vector<SpeRecord>& records)
       end_record(records);
       break;
     case SpePacketKind::kEvents:
-      draft_.access.events = packet.payload;
+      partial_.access.events = packet.payload;
       break;
     case SpePacketKind::kDataSource:
-      draft_.access.source = packet.payload;
+      partial_.access.source = packet.payload;
       break;
     case SpePacketKind::kContext:
       record.context_id = static_cast<std::uint32_t>(packet.payload);
       break;
     case SpePacketKind::kOperation:
       record.is_memory = packet.index == kSpeOperationLoadStore;
-      draft_.access.operation = static_cast<std::uint8_t>(packet.payload);
+      partial_.access.operation = static_cast<std::uint8_t>(packet.payload);
       break;
     case SpePacketKind::kAddress:
       apply_address(packet);
@@ -121,7 +121,7 @@ void SpeDecoder::apply(const SpePacket& packet, std::vector<SpeRecord>& records)
       break;
     case SpePacketKind::kInvalid:
       // Whatever came before is lost. If a PC follows, it starts a record that can be trusted.
-      draft_.damaged = true;
+      partial_.damaged = true;
       break;
     case SpePacketKind::kPadding:
     case SpePacketKind::kAlignment:
@@ -131,34 +131,34 @@ void SpeDecoder::apply(const SpePacket& packet, std::vector<SpeRecord>& records)
 
 void SpeDecoder::apply_address(const SpePacket& packet) {
   if (packet.index == kSpeAddressPc) {
-    if (draft_.has_pc || draft_.damaged) {  // the record before never ended
+    if (partial_.has_pc || partial_.damaged) {  // the record before never ended
       discard_record();
     }
-    draft_.started = draft_.has_pc = true;
-    draft_.record.pc = whole_address(packet.payload);
-    draft_.record.exception_level = static_cast<std::uint8_t>((packet.payload >> 61) & 3);
+    partial_.started = partial_.has_pc = true;
+    partial_.record.pc = whole_address(packet.payload);
+    partial_.record.exception_level = static_cast<std::uint8_t>((packet.payload >> 61) & 3);
   } else if (packet.index == kSpeAddressVirtual) {
-    draft_.record.virtual_address = whole_address(packet.payload);
+    partial_.record.virtual_address = whole_address(packet.payload);
   } else if (packet.index == kSpeAddressPhysical) {
-    draft_.record.physical_address = packet.payload & ~kTopByte;
+    partial_.record.physical_address = packet.payload & ~kTopByte;
   }
 }
 
 void SpeDecoder::end_record(std::vector<SpeRecord>& records) {
-  if (!draft_.has_pc || draft_.damaged) {
+  if (!partial_.has_pc || partial_.damaged) {
     discard_record();
     return;
   }
-  if (draft_.record.is_memory) {
-    draft_.record.data_src = spe_data_source(draft_.access, sources_).pack();
+  if (partial_.record.is_memory) {
+    partial_.record.data_src = spe_data_source(partial_.access, sources_).pack();
   }
-  records.push_back(draft_.record);
-  draft_ = {};
+  records.push_back(partial_.record);
+  partial_ = {};
 }
 
 void SpeDecoder::discard_record() {
-  discarded_ += draft_.started ? 1 : 0;
-  draft_ = {};
+  discarded_ += partial_.started ? 1 : 0;
+  partial_ = {};
 }
 
 }  // namespace memprof::decode

@@ -12,7 +12,7 @@ namespace memprof::decode::x86 {
 
 using Operands = std::span<const ZydisDecodedOperand>;
 
-struct Decoded {
+struct ZydisDecoded {
   ZydisDecodedInstruction info;
   std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> storage;
 
@@ -22,10 +22,10 @@ struct Decoded {
 };
 
 // Nothing if `code` is cut short or invalid.
-inline std::optional<Decoded> decode_with_operands(Bytes code) {
+inline std::optional<ZydisDecoded> decode_with_operands(Bytes code) {
   ZydisDecoder decoder;
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  Decoded decoded{};
+  ZydisDecoded decoded{};
   if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded.info,
                                          decoded.storage.data()))) {
     return std::nullopt;

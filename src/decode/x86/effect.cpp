@@ -3,8 +3,8 @@
 
 #include <Zydis/Zydis.h>
 
-#include "x86/decoded.h"
-#include "x86/x86.h"
+#include "architecture.h"
+#include "decoded.h"
 
 namespace memprof::decode::x86 {
 namespace {

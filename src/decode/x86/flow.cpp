@@ -2,9 +2,9 @@
 #include <bit>
 #include <cstring>
 
-#include "offset_table.h"
-#include "x86/shapes.h"
-#include "x86/x86.h"
+#include "architecture.h"
+#include "shapes.h"
+#include "timer/offset_table.h"
 
 namespace memprof::decode::x86 {
 namespace {
@@ -17,7 +17,7 @@ struct TakenAddresses {
   std::vector<std::uint64_t> others;
 };
 
-void note_taken_addresses(const Shape& shape, Bytes instruction, std::uint64_t next,
+void note_taken_addresses(const InstructionShape& shape, Bytes instruction, std::uint64_t next,
                           AddressRange function, TakenAddresses& taken) {
   const auto note = [&](std::uint64_t address) {
     const bool is_label = function.contains(address) && address != function.start;
@@ -159,7 +159,8 @@ std::vector<std::uint64_t> short_branches_to(std::uint64_t target, const CodeIma
   for (std::size_t i = 0; i + kLength <= code.size(); ++i) {
     const auto opcode = std::to_integer<unsigned>(code[i]);
     const bool is_branch = opcode == 0xeb || (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0;
-    const std::uint64_t distance = Field{.offset = 1, .size = 1}.value_in(Bytes(code).subspan(i));
+    const std::uint64_t distance =
+        EncodedNumber{.offset = 1, .size = 1}.value_in(Bytes(code).subspan(i));
     if (is_branch && start + i + kLength + distance == target) {
       sources.push_back(start + i);
     }

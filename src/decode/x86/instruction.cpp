@@ -3,8 +3,8 @@
 
 #include <Zydis/Zydis.h>
 
-#include "x86/decoded.h"
-#include "x86/x86.h"
+#include "architecture.h"
+#include "decoded.h"
 
 namespace memprof::decode::x86 {
 namespace {
@@ -73,7 +73,7 @@ bool is_masked(const ZydisDecodedInstruction& info) {
 }
 
 // The address is not the one that the operand spells.
-bool has_irregular_address(const Decoded& decoded) {
+bool has_irregular_address(const ZydisDecoded& decoded) {
   switch (decoded.info.mnemonic) {
     case ZYDIS_MNEMONIC_BT:
     case ZYDIS_MNEMONIC_BTC:
@@ -96,7 +96,8 @@ bool writes(Operands operands, std::optional<RegisterSlot> slot) {
          });
 }
 
-MemoryOperand operand_as_spelled(const Decoded& decoded, const ZydisDecodedOperandMem& memory) {
+MemoryOperand operand_as_spelled(const ZydisDecoded& decoded,
+                                 const ZydisDecodedOperandMem& memory) {
   MemoryOperand operand{.index = slot_of(memory.index),
                         .scale = static_cast<std::int8_t>(memory.scale),
                         .displacement = memory.disp.value};
@@ -113,7 +114,7 @@ MemoryOperand operand_as_spelled(const Decoded& decoded, const ZydisDecodedOpera
 }
 
 // Zydis spells the stack slot of a push or a call as the stack pointer, which has yet to move.
-MemoryOperand operand_before(const Decoded& decoded, const ZydisDecodedOperand& memory) {
+MemoryOperand operand_before(const ZydisDecoded& decoded, const ZydisDecodedOperand& memory) {
   MemoryOperand operand = operand_as_spelled(decoded, memory.mem);
   const ZydisInstructionCategory category = decoded.info.meta.category;
   const bool is_explicit = memory.visibility == ZYDIS_OPERAND_VISIBILITY_EXPLICIT;
@@ -128,8 +129,8 @@ MemoryOperand operand_before(const Decoded& decoded, const ZydisDecodedOperand& 
 }
 
 // Push, pop and leave move the stack pointer by a known amount, so that change can be undone.
-std::optional<DataAccess> stack_access(const Decoded& decoded, const ZydisDecodedOperand& memory,
-                                       std::uint8_t op) {
+std::optional<DataAccess> stack_access(const ZydisDecoded& decoded,
+                                       const ZydisDecodedOperand& memory, std::uint8_t op) {
   const bool pushes = decoded.info.meta.category == ZYDIS_CATEGORY_PUSH;
   if (!pushes && decoded.info.meta.category != ZYDIS_CATEGORY_POP &&
       decoded.info.mnemonic != ZYDIS_MNEMONIC_LEAVE) {
@@ -149,13 +150,13 @@ std::optional<DataAccess> stack_access(const Decoded& decoded, const ZydisDecode
   return DataAccess::at({.base = stack_pointer, .displacement = pushes ? 0 : -size}, op);
 }
 
-bool repeats(const Decoded& decoded) {
+bool repeats(const ZydisDecoded& decoded) {
   return decoded.info.meta.category == ZYDIS_CATEGORY_STRINGOP &&
          decoded.has(ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
 }
 
 // Of two memory operands this takes the first: the one spelled out, or the destination of movs.
-const ZydisDecodedOperand* accessed_operand(const Decoded& decoded) {
+const ZydisDecodedOperand* accessed_operand(const ZydisDecoded& decoded) {
   const Operands operands = decoded.operands();
   const auto memory = std::ranges::find_if(operands, [](const ZydisDecodedOperand& operand) {
     return operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type != ZYDIS_MEMOP_TYPE_AGEN;
@@ -163,14 +164,14 @@ const ZydisDecodedOperand* accessed_operand(const Decoded& decoded) {
   return memory == operands.end() || is_hint(decoded.info) ? nullptr : &*memory;
 }
 
-std::uint16_t access_width_of(const Decoded& decoded) {
+std::uint16_t access_width_of(const ZydisDecoded& decoded) {
   const ZydisDecodedOperand* const memory = accessed_operand(decoded);
   const bool is_whole =
       memory != nullptr && memory->mem.type != ZYDIS_MEMOP_TYPE_VSIB && !is_masked(decoded.info);
   return static_cast<std::uint16_t>(is_whole ? memory->size / 8 : 0);
 }
 
-DataAccess access_before(const Decoded& decoded, const ZydisDecodedOperand* memory) {
+DataAccess access_before(const ZydisDecoded& decoded, const ZydisDecodedOperand* memory) {
   if (memory == nullptr) {
     return {};
   }
@@ -191,7 +192,7 @@ DataAccess access_before(const Decoded& decoded, const ZydisDecodedOperand* memo
   return DataAccess::at(operand_before(decoded, *memory), op);
 }
 
-DataAccess access_after(const Decoded& decoded, const DataAccess& before) {
+DataAccess access_after(const ZydisDecoded& decoded, const DataAccess& before) {
   if (before.gap || repeats(decoded)) {
     return before;
   }
@@ -206,7 +207,7 @@ DataAccess access_after(const Decoded& decoded, const DataAccess& before) {
   return before;
 }
 
-std::optional<DataAccess> string_source_of(const Decoded& decoded) {
+std::optional<DataAccess> string_source_of(const ZydisDecoded& decoded) {
   const Operands operands = decoded.operands();
   if (decoded.info.meta.category != ZYDIS_CATEGORY_STRINGOP ||
       operands[0].type != ZYDIS_OPERAND_TYPE_MEMORY ||

@@ -1,4 +1,4 @@
-#include "x86/shapes.h"
+#include "shapes.h"
 
 namespace memprof::decode::x86 {
 namespace {
@@ -12,7 +12,7 @@ std::uint64_t key_of_head(std::uint64_t first_bytes, std::size_t head_size) {
   return marker | (first_bytes & (marker - 1));
 }
 
-Shape shape_of(const ZydisDecodedInstruction& info) {
+InstructionShape shape_of(const ZydisDecodedInstruction& info) {
   const auto& raw = info.raw;
   return {.length = info.length,
           .displacement = {raw.disp.offset, static_cast<std::uint8_t>(raw.disp.size / 8)},
@@ -22,7 +22,7 @@ Shape shape_of(const ZydisDecodedInstruction& info) {
           .jumps_indirectly = info.mnemonic == ZYDIS_MNEMONIC_JMP && raw.imm[0].size == 0};
 }
 
-std::size_t head_size_of(const Shape& shape) {
+std::size_t head_size_of(const InstructionShape& shape) {
   return shape.displacement.size != 0 ? shape.displacement.offset
          : shape.immediate.size != 0  ? shape.immediate.offset
                                       : shape.length;
@@ -30,7 +30,7 @@ std::size_t head_size_of(const Shape& shape) {
 
 }  // namespace
 
-std::uint64_t Field::value_in(Bytes instruction) const {
+std::uint64_t EncodedNumber::value_in(Bytes instruction) const {
   const std::byte* at = &instruction[offset];
   return static_cast<std::uint64_t>(size == 1   ? load<std::int8_t>(at)
                                     : size == 2 ? load<std::int16_t>(at)
@@ -48,7 +48,7 @@ ShapeReader::Known& ShapeReader::slot_for(std::uint64_t key) {
   return known_[((key * kGoldenRatio) >> 48) % known_.size()];
 }
 
-std::optional<Shape> ShapeReader::read(Bytes code) {
+std::optional<InstructionShape> ShapeReader::read(Bytes code) {
   const bool has_room = code.size() >= ZYDIS_MAX_INSTRUCTION_LENGTH;
   const std::uint64_t first_bytes = has_room ? load<std::uint64_t>(code.data()) : 0;
   for (std::size_t size = 1; has_room && size <= kLongestKnownHead; ++size) {
@@ -62,7 +62,7 @@ std::optional<Shape> ShapeReader::read(Bytes code) {
           ZydisDecoderDecodeInstruction(&decoder_, nullptr, code.data(), code.size(), &info))) {
     return std::nullopt;
   }
-  const Shape shape = shape_of(info);
+  const InstructionShape shape = shape_of(info);
   if (has_room && head_size_of(shape) <= kLongestKnownHead) {
     const std::uint64_t key = key_of_head(first_bytes, head_size_of(shape));
     slot_for(key) = {key, shape};

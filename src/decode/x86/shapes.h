@@ -11,7 +11,7 @@
 namespace memprof::decode::x86 {
 
 // Where an instruction keeps a number. A size of zero means that it has none.
-struct Field {
+struct EncodedNumber {
   std::uint8_t offset = 0;
   std::uint8_t size = 0;
 
@@ -20,10 +20,10 @@ struct Field {
 };
 
 // As much of an instruction as it takes to walk through a function.
-struct Shape {
+struct InstructionShape {
   std::uint8_t length = 0;
-  Field displacement;
-  Field immediate;
+  EncodedNumber displacement;
+  EncodedNumber immediate;
   bool rip_relative = false;  // the displacement counts from the next instruction
   bool branches = false;      // so does the immediate
   bool jumps_indirectly = false;
@@ -36,12 +36,12 @@ class ShapeReader {
   ShapeReader();
 
   // Of the instruction that `code` starts with. Nothing if that is cut short or invalid.
-  std::optional<Shape> read(Bytes code);
+  std::optional<InstructionShape> read(Bytes code);
 
  private:
   struct Known {
     std::uint64_t key = 0;
-    Shape shape;
+    InstructionShape shape;
   };
 
   Known& slot_for(std::uint64_t key);

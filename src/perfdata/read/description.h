@@ -22,7 +22,7 @@ struct Description {
   std::vector<Event> events;
   Features features;
   Notes notes;
-  Section data;  // the part that the file really has
+  FileSection data;  // the part that the file really has
   bool is_pipe = false;
   bool compressed = false;
   bool has_parts = false;   // its samples are in numbered files beside it

@@ -8,7 +8,7 @@
 namespace memprof::perfdata {
 namespace {
 
-constexpr std::uint64_t kShortestAttr = abi::kOldestAttrSize + sizeof(Section);
+constexpr std::uint64_t kShortestAttr = abi::kOldestAttrSize + sizeof(FileSection);
 
 // Older attributes are shorter, and newer ones have fields that memprof does not use.
 abi::EventAttr attr_from(Bytes bytes) {
@@ -72,8 +72,8 @@ std::vector<Event> read_events(const InputFile& file, const FileHeader& header) 
     const std::uint64_t offset = header.attrs.offset + index * entry_size;
     const std::vector<std::byte> entry = file.read({offset, entry_size});
     ByteCursor cursor(entry);
-    const Bytes attr = cursor.take(entry_size - sizeof(Section));
-    const auto ids = cursor.read<Section>();
+    const Bytes attr = cursor.take(entry_size - sizeof(FileSection));
+    const auto ids = cursor.read<FileSection>();
     if (ids.size > id_bytes_left) {
       throw file.damage(offset, fmt::format("the events claim more ids than the file has room for, "
                                             "or than the limit of {}",
@@ -95,7 +95,7 @@ void read_feature_sections(const InputFile& file, const FileHeader& header,
     if (!header.has_feature(bit)) {
       continue;
     }
-    Section section;
+    FileSection section;
     const auto into = std::as_writable_bytes(std::span(&section, 1));
     if (file.read(entry, into) != into.size() || !section.within(file.size())) {
       description.warnings.push_back(fmt::format(

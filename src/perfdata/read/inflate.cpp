@@ -1,4 +1,3 @@
-#include "inflate.h"
 
 #include <algorithm>
 #include <memory>
@@ -16,9 +15,9 @@ namespace {
 constexpr std::size_t kInflateStep = 1 << 20;
 
 // All compressed records of a file form one stream, and a record inside may span two of them.
-class Inflater {
+class RecordInflater {
  public:
-  Inflater(const InputFile& file, InputFile& plain)
+  RecordInflater(const InputFile& file, InputFile& plain)
       : file_(file),
         plain_(plain),
         limit_(plain.size() +
@@ -102,9 +101,9 @@ Bytes compressed_bytes(const InputFile& file, abi::RecordView record, std::uint6
 
 }  // namespace
 
-bool append_inflated(const InputFile& file, Section data, InputFile& plain,
+bool append_inflated(const InputFile& file, FileSection data, InputFile& plain,
                      const Progress& progress) {
-  Inflater inflater(file, plain);
+  RecordInflater inflater(file, plain);
   RecordReader reader(file, data);
   while (const auto record = reader.next()) {
     if (is_compressed(*record)) {
@@ -115,7 +114,7 @@ bool append_inflated(const InputFile& file, Section data, InputFile& plain,
       continue;
     }
     inflater.copy(record->bytes());
-    const Section payload = reader.payload();
+    const FileSection payload = reader.payload();
     for (std::uint64_t done = 0; done < payload.size; done += kInflateStep) {
       inflater.copy(
           file.read({payload.offset + done, std::min(kInflateStep, payload.size - done)}));

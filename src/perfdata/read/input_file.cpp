@@ -86,7 +86,7 @@ std::size_t InputFile::read(std::uint64_t offset, std::span<std::byte> into) con
   return offset < size_ ? read_at(fd_.get(), into, offset, name_) : 0;
 }
 
-std::vector<std::byte> InputFile::read(Section section) const {
+std::vector<std::byte> InputFile::read(FileSection section) const {
   std::vector<std::byte> bytes(section.size);
   bytes.resize(read(section.offset, bytes));
   return bytes;

@@ -27,7 +27,7 @@ class InputFile {
   // Returns less than `into.size()` only at the end of the file.
   std::size_t read(std::uint64_t offset, std::span<std::byte> into) const;
   // The section is within the file.
-  std::vector<std::byte> read(Section section) const;
+  std::vector<std::byte> read(FileSection section) const;
   void append(Bytes bytes);
 
   Error damage(std::uint64_t offset, const std::string& what) const;

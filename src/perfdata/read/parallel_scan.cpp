@@ -1,8 +1,14 @@
-// Only a walk from the first record can say where the others start, but that walk is a small part
-// of the work. So each worker reads a block, waits to be told where its first record starts, walks
-// the headers, hands the next start on like a baton, and only then works on its samples.
-
-#include "parallel_scan.h"
+// Records have different sizes, so only a walk from the first can say where the others start. That
+// walk is a small part of the work, and it alone is done in order. The data is cut into blocks, and
+// a worker that takes one goes through three steps:
+//
+//   worker 0:  read 0 | walk 0 | samples of 0 ......| read 2 | walk 2 | samples of 2
+//   worker 1:  read 1 | (wait) | walk 1 | samples of 1 ......| read 3 | walk 3 ...
+//
+// It reads the block. It waits for its turn, walks the headers from where the last block's walk
+// ended, and passes the turn on. Then it works on the samples that it found, while others go on.
+// Records other than samples are handled in the walk, and so one at a time and in the file's order.
+// A worker that fails still waits for its turn and passes it on, or the others would wait for ever.
 
 #include <algorithm>
 #include <atomic>
@@ -21,9 +27,9 @@ using abi::RecordType;
 // Read beyond each block, so that the record which crosses its end seldom needs a second read.
 constexpr std::size_t kReadAhead = 1024;
 
-class Relay {
+class ParallelScan {
  public:
-  Relay(const InputFile& file, Section data, const Scan& scan)
+  ParallelScan(const InputFile& file, FileSection data, const Scan& scan)
       : file_(file),
         scan_(scan),
         begin_(data.offset),
@@ -156,16 +162,16 @@ class Relay {
   const std::uint64_t begin_;
   const std::uint64_t end_;
   std::vector<Buffer> buffers_;
-  std::atomic<std::uint32_t> turn_ = 0;  // the block that holds the baton
-  // These are written by whoever holds it.
+  std::atomic<std::uint32_t> turn_ = 0;  // the block whose turn it is
+  // These are written by whoever has the turn.
   ScanResult result_;
   std::atomic<bool> stopped_ = false;
 };
 
 }  // namespace
 
-ScanResult scan_records(const InputFile& file, Section data, const Scan& scan) {
-  return Relay(file, data, scan).run();
+ScanResult scan_records(const InputFile& file, FileSection data, const Scan& scan) {
+  return ParallelScan(file, data, scan).run();
 }
 
 }  // namespace memprof::perfdata

@@ -32,7 +32,7 @@ Error impossible_size(const InputFile& file, std::uint64_t offset, abi::RecordHe
   return file.damage(offset, fmt::format("a record says that it is {} bytes long", header.size));
 }
 
-RecordReader::RecordReader(const InputFile& file, Section data)
+RecordReader::RecordReader(const InputFile& file, FileSection data)
     : file_(file), end_(data.offset + data.size), payload_{data.offset, 0} {}
 
 std::optional<abi::RecordView> RecordReader::next() {

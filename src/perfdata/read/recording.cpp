@@ -7,10 +7,9 @@
 #include <fmt/core.h>
 
 #include "description.h"
-#include "inflate.h"
 #include "memprof/base/text.h"
 #include "notes/target_text.h"
-#include "parallel_scan.h"
+#include "record_reader.h"
 
 namespace memprof::perfdata {
 namespace {

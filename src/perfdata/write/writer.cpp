@@ -56,7 +56,7 @@ void Writer::write_file_prologue() {
   for (const Event& event : events_) {
     const Bytes ids = std::as_bytes(std::span(event.ids));
     attrs.append(attr_bytes(event.attr));
-    attrs.put(Section{out.size(), ids.size()});
+    attrs.put(FileSection{out.size(), ids.size()});
     out.append(ids);
   }
   header_ =
@@ -172,15 +172,15 @@ void Writer::write_feature_sections() {
     ByteBuffer& index = sections[Feature::kTraceIndex];
     index.put(std::uint64_t{trace_offsets_.size()});
     for (const std::uint64_t offset : trace_offsets_) {
-      index.put(Section{offset, kTraceRecordSize});
+      index.put(FileSection{offset, kTraceRecordSize});
     }
   }
   ByteBuffer out;
-  std::uint64_t offset = position_ + sections.size() * sizeof(Section);
+  std::uint64_t offset = position_ + sections.size() * sizeof(FileSection);
   for (const auto& [feature, payload] : sections) {
     const auto bit = static_cast<std::uint32_t>(feature);
     header_->feature_bits.at(bit / 64) |= std::uint64_t{1} << bit % 64;
-    out.put(Section{offset, payload.size()});
+    out.put(FileSection{offset, payload.size()});
     offset += payload.size();
   }
   for (const auto& section : sections) {

@@ -78,7 +78,7 @@ query::Cost all; access::WaitSum wait;
 };
 
 // An access to an array, or somewhere in a union, does not show where the object starts.
-bool fixes_start(types::Place place, std::uint32_t width) {
+bool fixes_start(types::TypeOffset place, std::uint32_t width) {
   const types::Path path(place, width);
   return std::ranges::none_of(path.steps(), [](const types::Path::Step& step) {
     return step.type->kind == types::TypeKind::kArray || step.type->kind == types::TypeKind::kUnion;
@@ -88,7 +88,7 @@ bool fixes_start(types::Place place, std::uint32_t width) {
 void add_to_types(const FieldUsage& usage, TypeUsages& usages,
                   std::map<std::uint64_t, TypeUsage>& by_shape) {
   const AccessCounts& counts = usages.counts.emplace_back(usage.counts);
-  for (const types::Place& place : usage.field->records) {
+  for (const types::TypeOffset& place : usage.field->records) {
     TypeUsage& into = by_shape[place.type->shape];
     // Each unit has its own copy of a type, and the one that is shown must not depend on order.
     if (into.type == nullptr || place.type->identity < into.type->identity) {

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "memprof/symbols/binary.h"
+#include "memprof/symbols/unit_index.h"
+#include "section_reader.h"
+#include "unit_summary.h"
+
+namespace memprof::symbols {
+
+bool has_debug_info(const ElfFile& file);
+
+// The file that holds a binary's DWARF, if any does: its debug file, or else the image.
+const ElfFile& dwarf_holder(const BinaryFiles& files);
+
+class DwarfFile;
+
+struct DwarfUnit {
+  DwarfFile& file;
+  Die top;
+  Bytes bytes;  // in the image; from its header on
+  bool is_in_debug_types = false;
+  bool refers_outside = true;
+  UnitSummary summary;
+  std::optional<UnitIndex> index;
+  bool has_location_lists = false;
+};
+
+// The DWARF of one ELF file, of which only the units that are asked for take memory.
+//
+// libdw wants each section whole, but reads a unit only when it is led there. So it is given an ELF
+// image in an anonymous mapping, where the three largest sections are mostly untouched pages. Each
+// of those is a run of contributions, one a unit, that start with their lengths.
+//
+// Opening streams through .debug_info once, and keeps of each unit its top entry, which says what
+// code it has, and a summary of what it defines. index() fills in the rest of a unit and its line
+// table. A unit that may refer to others (after dwz or link-time optimisation) needs them all.
+class DwarfFile {
+ public:
+  // Both outlive this. There are no units if the debug info is missing or cannot be read.
+  explicit DwarfFile(const ElfFile& file, DwarfFile* supplement = nullptr);
+
+  std::deque<DwarfUnit>& units() { return units_; }
+  // Null if the file has changed since it was opened.
+  const UnitIndex* index(DwarfUnit& unit);
+  void load_location_lists(DwarfUnit& unit);
+
+ private:
+  struct ImageSection {
+    SectionReader reader;
+    std::span<std::byte> bytes;
+    std::vector<bool> has_block;
+    std::vector<std::uint64_t> starts{0};  // of the contributions found so far, and of the next
+
+    // Fills in the blocks that hold those bytes.
+    bool load(std::uint64_t offset = 0, std::uint64_t size = UINT64_MAX);
+    bool load_contribution_at(std::uint64_t offset);
+    // Finds where the next contribution ends, and reads it. Empty after the last, or at damage.
+    std::span<std::byte> read_next(std::vector<std::byte>& buffer);
+  };
+
+  struct Skimmed {
+    std::uint64_t size = 0;
+    bool refers_outside = false;
+    UnitSummary summary;
+  };
+
+  template <typename FileHeader, typename SectionHeader>
+  bool map_image(unsigned char elf_class);
+  void skim_units(std::mutex& mutex, std::map<std::uint64_t, Skimmed>& skimmed);
+  void list_units(std::map<std::uint64_t, Skimmed> skimmed);
+  bool load_all_units();
+  bool load_unit(const DwarfUnit& unit);
+
+  std::map<std::string, ImageSection> sections_;  // by what follows ".debug_"
+  std::shared_ptr<std::byte> image_;
+  std::size_t image_size_ = 0;
+  std::unique_ptr<Elf, decltype(&elf_end)> elf_{nullptr, &elf_end};
+  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_{nullptr, &dwarf_end};
+  std::optional<EntryWalker> walker_;
+  std::deque<DwarfUnit> units_;
+};
+
+}  // namespace memprof::symbols

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <elf.h>
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "memprof/symbols/binary.h"
+#include "memprof/symbols/elf_file.h"
+
+namespace memprof::symbols {
+
+// A .symtab or .dynsym section and its strings, in the 64-bit layout whatever the file's class.
+class SymbolSection {
+ public:
+  // Empty if the file has no section of that type, or a damaged one.
+  SymbolSection(const ElfFile& file, std::uint32_t type);
+
+  std::size_t size() const { return entries_.size() / entry_size(); }
+  Elf64_Sym operator[](std::size_t index) const;
+  // Without the @VERSION that .symtab appends.
+  std::string_view name(const Elf64_Sym& symbol) const;
+  std::string_view names() const;
+
+ private:
+  std::size_t entry_size() const { return is_64_bit_ ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym); }
+
+  bool is_64_bit_;
+  std::vector<std::byte> entries_;
+  std::vector<std::byte> names_;
+};
+
+// Every function and data object that has a size, and the PLT entries.
+SymbolTables read_elf_symbols(const BinaryFiles& files);
+
+// The value of a .symtab symbol, even a bare label such as _text.
+std::optional<std::uint64_t> symbol_address(const ElfFile& file, std::string_view name);
+
+struct PltEntry {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  std::uint32_t symbol_index = 0;  // in .dynsym; 0 for a call to one of the file's own IFUNCs
+  std::uint64_t resolver = 0;      // the address of that IFUNC
+};
+
+// The call stubs of an x86-64, i386 or arm64 file. Their order differs between linkers and their
+// options, so each is decoded to find the GOT slot that it jumps through, and the relocation of
+// that slot says what it calls.
+std::vector<PltEntry> read_plt(const ElfFile& file);
+
+}  // namespace memprof::symbols

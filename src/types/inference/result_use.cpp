@@ -1,0 +1,203 @@
+
+#include <algorithm>
+#include <map>
+
+#include "flow/control_flow.h"
+#include "inference.h"
+
+namespace memprof::types {
+namespace {
+
+using Kind = ValueNode::Kind;
+
+constexpr int kRoundsOverNodes = 3;
+constexpr std::size_t kMostUsesAsked = 64;
+
+// First finds every node that is the call's result plus some offset. Then it notes each declared
+// type that such a pointer is given: by a variable that holds it, a word that it is stored in, a
+// parameter that it is passed as, or the function's own return type.
+class UseFinder {
+ public:
+  UseFinder(DebugProgram& program, Function& function, const ValueGraph::CallSite& call)
+      : program_(program), function_(function), graph_(function.graph()), call_(call) {}
+
+  ResultUse follow() {
+    find_derived();
+    const std::string_view symbol = function_.callee_at(call_.position).symbol;
+    use_.allocated = allocated_type(program_, function_, call_.position);
+    use_.is_array_new = is_array_new(symbol);
+    use_.is_mapping = maps_memory(symbol);
+    // A new-expression makes one object, even if only its constructor ever touches it.
+    use_.has_fixed_access = is_single_new(symbol);
+    note_variables();
+    const bool is_kept = note_stores();
+    note_arguments();
+    note_accesses();
+    note_returns(is_kept);
+    return std::move(use_);
+  }
+
+ private:
+  // A node's value, as a distance from the result.
+  struct Derived {
+    StridedOffset distance;
+    bool is_indexed = false;  // and not merely stepped on from there by a loop
+  };
+
+  std::optional<Derived> derived(Value value) const {
+    const auto found = derived_.find(value.node);
+    if (found == derived_.end()) {
+      return std::nullopt;
+    }
+    Derived result = found->second;
+    result.distance.constant += value.offset;
+    return result;
+  }
+
+  std::optional<Derived> derive(NodeId id) {
+    const ValueNode& node = graph_.nodes[id];
+    if (node.kind == Kind::kReload) {
+      return derived(node.second);
+    }
+    if (node.kind == Kind::kSum) {
+      const bool from_first = derived(node.first).has_value();
+      auto result = from_first ? derived(node.first) : derived(node.second);
+      // The difference of two pointers is no pointer.
+      if (!result || (from_first ? derived(node.second).has_value() : node.scale != 1)) {
+        return std::nullopt;
+      }
+      const StridedOffset more = from_first
+                                     ? function_.strides().as_strided(node.second, node.scale)
+                                     : function_.strides().as_strided(node.first, 1);
+      result->distance.constant += more.constant;
+      result->distance.strides.add(more.strides);
+      result->is_indexed |= !more.strides.empty();
+      return result;
+    }
+    for (const ValueGraph::Input& input : graph_.inputs_of(node)) {
+      if (auto result = derived(input.value)) {
+        result->distance.strides.add(function_.strides().loop_of(id).strides);
+        return result;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void find_derived() {
+    derived_[*call_.result] = {};
+    for (int round = 0; round < kRoundsOverNodes; ++round) {
+      for (const NodeId node : graph_.nodes.ids()) {
+        if (const auto result = derived_.contains(node) ? std::nullopt : derive(node)) {
+          derived_[node] = *result;
+        }
+      }
+    }
+  }
+
+  void note(const Type* pointee, const Derived& pointer) {
+    if (pointee == nullptr) {
+      return;
+    }
+    // A loop may walk one member of larger structs.
+    const Strides& strides = pointer.distance.strides;
+    const bool is_exact = !pointer.is_indexed && (strides.empty() || strides.has(pointee->size));
+    const ResultUse::TypedPointer typed{pointee, pointer.distance.constant, is_exact};
+    if (std::ranges::find(use_.pointers, typed) == use_.pointers.end()) {
+      use_.pointers.push_back(typed);
+    }
+  }
+
+  void note_variables() {
+    for (const auto& [node, pointer] : derived_) {
+      for (const Function::VariableValue& held : function_.variable_values_of(node)) {
+        note(program_.pointee_at({program_.type_of(held.variable), held.piece_offset}),
+             *derived({node, held.offset}));
+      }
+    }
+  }
+
+  // Says whether any pointer into the memory is stored outside the frame.
+  bool note_stores() {
+    bool is_kept = false;
+    std::size_t asked = 0;
+    for (const ValueGraph::Store& store : graph_.stores) {
+      const auto pointer = derived(store.value);
+      if (!pointer) {
+        continue;
+      }
+      is_kept |= !function_.is_in_frame(store.address) && !derived(store.address);
+      // A word of the memory itself has its type from the others, and may link to any part of it.
+      if (derived(store.address) || ++asked > kMostUsesAsked) {
+        continue;
+      }
+      // A variable's scope starts after the store that gives it its first value.
+      const Position after =
+          std::min<Position>(store.position + 1, static_cast<Position>(graph_.accessed.size() - 1));
+      for (const Position position : {store.position, after}) {
+        const bool is_near =
+            function_.flow().block_of(position) == function_.flow().block_of(store.position);
+        if (const auto word = is_near ? type_at_address(program_, function_, position,
+                                                        store.address, kPointerWidth)
+                                      : std::nullopt) {
+          note(program_.pointee_at(word->place), *pointer);
+          break;
+        }
+      }
+    }
+    return is_kept;
+  }
+
+  void note_arguments() {
+    std::size_t asked = 0;
+    for (const ValueGraph::CallSite& call : graph_.calls) {
+      for (std::size_t number = 0; number < call.arguments.size(); ++number) {
+        if (const auto pointer = derived(call.arguments[number]);
+            pointer && ++asked <= kMostUsesAsked) {
+          note(argument_pointee(program_, function_, call.position, number), *pointer);
+        }
+      }
+    }
+  }
+
+  void note_accesses() {
+    for (const std::optional<Value>& address : graph_.accessed) {
+      if (const auto pointer = address ? derived(*address) : std::nullopt) {
+        use_.has_fixed_access |= pointer->distance.strides.empty();
+        for (const std::uint64_t stride : pointer->distance.strides.all()) {
+          use_.strides.insert(stride);
+        }
+      }
+    }
+  }
+
+  void note_returns(bool is_kept) {
+    for (const Value value : graph_.returned) {
+      const auto pointer = derived(value);
+      if (!pointer || !pointer->distance.strides.empty()) {
+        continue;
+      }
+      if (function_.die()) {
+        note(program_.returned_pointee(*function_.die()), *pointer);
+      }
+      if (!is_kept) {
+        use_.returned_offset = pointer->distance.constant;
+      }
+    }
+  }
+
+  DebugProgram& program_;
+  Function& function_;
+  const ValueGraph& graph_;
+  const ValueGraph::CallSite& call_;
+  std::map<NodeId, Derived> derived_;
+  ResultUse use_;
+};
+
+}  // namespace
+
+ResultUse use_of_result(DebugProgram& program, Function& function,
+                        const ValueGraph::CallSite& call) {
+  return call.result ? UseFinder(program, function, call).follow() : ResultUse();
+}
+
+}  // namespace memprof::types

@@ -1,0 +1,176 @@
+#include "memprof/types/path.h"
+
+#include <algorithm>
+
+namespace memprof::types {
+namespace {
+
+constexpr std::uint32_t kWidestBitFieldAccess = 8;
+constexpr std::size_t kMostOverlappingMembers = 72;  // 64 one-bit fields, and their neighbours
+constexpr std::size_t kMostUnionMembers = 256;
+constexpr int kMostMembersSearched = 512;
+
+bool covers(const Member& member, std::uint64_t offset) {
+  return offset >= member.offset && offset < member.end();
+}
+
+// The members of a struct that start before `end`, less those too far back to reach it.
+std::span<const Member> members_before(const Type& type, std::uint64_t end) {
+  const auto after = std::ranges::lower_bound(type.members, end, {}, &Member::offset);
+  const std::span<const Member> before(type.members.begin(), after);
+  return before.last(std::min(before.size(), kMostOverlappingMembers));
+}
+
+// A member may lie in the padding of a base class, so the last to start wins.
+const Member* member_at(const Type& type, std::uint64_t offset) {
+  const auto before = members_before(type, offset + 1);
+  const auto found = std::find_if(before.rbegin(), before.rend(),
+                                  [&](const Member& member) { return covers(member, offset); });
+  return found != before.rend() ? &*found : nullptr;
+}
+
+template <typename Visit>
+void visit_union_choices(const Type& type, std::uint64_t offset, std::uint64_t end, Visit visit) {
+  const auto members =
+      std::span(type.members).first(std::min(type.members.size(), kMostUnionMembers));
+  const auto holds_all = [&](const Member& member) {
+    return covers(member, offset) && end <= member.end();
+  };
+  const bool any_holds_all = std::ranges::any_of(members, holds_all);
+  for (const Member& member : members) {
+    if (any_holds_all && member.bits == 0 ? holds_all(member) : covers(member, offset)) {
+      visit(member);
+    }
+  }
+}
+
+// Calls `visit` with each member that an access may be meant for.
+template <typename Visit>
+void visit_choices(const Type& type, std::uint64_t offset, std::uint32_t width, Visit visit) {
+  const std::uint64_t end = offset + std::max(width, 1U);
+  if (type.kind == TypeKind::kUnion) {
+    visit_union_choices(type, offset, end, visit);
+    return;
+  }
+  // A bit-field is read with whatever shares its word.
+  auto touched = members_before(type, end);
+  const auto untouched = std::find_if(touched.rbegin(), touched.rend(),
+                                      [&](const Member& member) { return member.end() <= offset; });
+  touched = touched.last(static_cast<std::size_t>(untouched - touched.rbegin()));
+  if (width <= kWidestBitFieldAccess &&
+      std::ranges::any_of(touched, [](const Member& member) { return member.bits != 0; })) {
+    for (const Member& member : touched) {
+      if (!member.is_base) {
+        visit(member);
+      }
+    }
+  } else if (const Member* const member = member_at(type, offset)) {
+    visit(*member);
+  }
+}
+
+bool same_place(TypeOffset left, TypeOffset right) {
+  if (!left.type->is_record() && !right.type->is_record()) {
+    return left.type->kind != TypeKind::kArray && left.type->size == right.type->size &&
+           left.offset == right.offset;
+  }
+  return left.type->shape == right.type->shape &&
+         (left.offset == right.offset ||
+          Path(left, 0).folded_offset(0) == Path(right, 0).folded_offset(0));
+}
+
+bool search_for(TypeOffset outer, TypeOffset inner, int& budget) {
+  const Type& type = *outer.type;
+  if (--budget < 0) {
+    return false;
+  }
+  if (type.kind == TypeKind::kArray) {
+    return search_for({type.element, outer.offset % type.element->size}, inner, budget);
+  }
+  const auto is_in = [&](const Member& member) {
+    return covers(member, outer.offset) &&
+           search_for({member.type, outer.offset - member.offset}, inner, budget);
+  };
+  if (same_place(outer, inner)) {
+    return true;
+  }
+  if (type.kind == TypeKind::kUnion) {
+    return std::ranges::any_of(
+        std::span(type.members).first(std::min(type.members.size(), kMostUnionMembers)), is_in);
+  }
+  const Member* const member = member_at(type, outer.offset);
+  return member != nullptr && is_in(*member);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(*-member-init): only the steps in use are written, since every sample makes one.
+Path::Path(TypeOffset place, std::uint32_t width)
+    : width_(width), key_(hash_with(place.type->identity, width)) {
+  steps_[size_++] = {place.type, place.offset, nullptr};
+  while (size_ < kMostSteps && descend(steps_[size_ - 1])) {
+  }
+  if (end_ != End::kSeveral || last().type->kind != TypeKind::kUnion) {
+    key_ = hash_with(key_, last().offset);
+  }
+}
+
+bool Path::descend(Step& step) {
+  const Type& type = *step.type;
+  if (type.kind == TypeKind::kArray) {
+    steps_[size_++] = {type.element, step.offset % type.element->size, nullptr};
+    return true;
+  }
+  if (!type.is_record()) {
+    return false;
+  }
+  const Member* chosen = nullptr;
+  unsigned count = 0;
+  visit_choices(type, step.offset, width_, [&](const Member& member) {
+    chosen = &member;
+    ++count;
+    key_ = hash_with(key_, static_cast<std::uint64_t>(chosen - type.members.data()));
+  });
+  if (count != 1) {
+    end_ = count == 0 ? End::kHole : End::kSeveral;
+    return false;
+  }
+  step.member = chosen;
+  steps_[size_++] = {chosen->type, chosen->bits != 0 ? 0 : step.offset - chosen->offset, nullptr};
+  return true;
+}
+
+std::uint64_t Path::folded_offset(std::size_t step) const {
+  const bool is_whole_union = end_ == End::kSeveral && last().type->kind == TypeKind::kUnion;
+  std::uint64_t offset = is_whole_union ? 0 : last().offset;
+  for (const Step& each : steps().subspan(step)) {
+    offset += each.member != nullptr ? each.member->offset : 0;
+  }
+  return offset;
+}
+
+std::vector<const Member*> Path::choices() const {
+  std::vector<const Member*> members;
+  visit_choices(*last().type, last().offset, width_,
+                [&](const Member& member) { members.push_back(&member); });
+  return members;
+}
+
+bool Path::is_natural() const {
+  if (end_ != End::kLeaf) {
+    return end_ == End::kSeveral;
+  }
+  const Step& leaf = last();
+  return leaf.offset == 0 || leaf.type->kind == TypeKind::kUndefined ||
+         leaf.offset + width_ <= leaf.type->size;
+}
+
+bool contains(TypeOffset outer, TypeOffset inner) {
+  while (inner.type->kind == TypeKind::kArray) {
+    inner = {inner.type->element, inner.offset % inner.type->element->size};
+  }
+  int budget = kMostMembersSearched;
+  return search_for(outer, inner, budget);
+}
+
+}  // namespace memprof::types
