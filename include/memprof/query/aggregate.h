@@ -65,6 +65,8 @@ struct Grouping {
   bool with_squares = false;
   bool names_idle_ticks = false;  // see KeyReader::values_or_not_waiting
   bool every_tick = true;         // see Wants
+  // If set, only samples with one of these values of the first key pay for the other keys.
+  std::optional<std::vector<std::uint64_t>> first_key_among;  // sorted
   // By default every sample is kept. Workers call these two at once.
   std::function<bool(const access::Access&)> keeps;
   // By default a tick's amount is its wait, and any other sample's its latency times its period.

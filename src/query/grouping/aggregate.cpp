@@ -54,6 +54,16 @@ class Grouper {
       std::ranges::copy_if(batch, std::back_inserter(kept_), std::cref(grouping_->keeps));
       batch = kept_;
     }
+    if (grouping_->first_key_among) {
+      const auto values = reader.values(*layout_.keys().front(), batch);
+      chosen_.clear();
+      for (std::size_t index = 0; index < batch.size(); ++index) {
+        if (std::ranges::binary_search(*grouping_->first_key_among, values[index])) {
+          chosen_.push_back(batch[index]);
+        }
+      }
+      batch = chosen_;
+    }
     pack_keys(reader, batch);
     const GroupTable::Amounts amounts = amounts_of(batch);
     result_.rows.add(packed_, batch, amounts, bins_of(reader, batch));
@@ -161,6 +171,7 @@ class Grouper {
   std::optional<BurstCounter> bursts_;
   Grouping::Extract last_extract_;
   std::vector<Access> kept_;
+  std::vector<Access> chosen_;
   std::array<Bin, kBatchSize> bins_{};
   std::array<std::uint64_t, kBatchSize> values_{};
   std::array<std::uint64_t, kBatchSize> amounts_{};

@@ -80,13 +80,20 @@ class ReportBuilder {
       parts = {Part::kLevels, Part::kTopCode, Part::kTopData};
     }
     if (is_overview_ && profile_.has_ticks()) {
-      parts.insert(parts.end(), {Part::kFunctions, Part::kDetails});
+      parts.push_back(Part::kFunctions);
+      if (options_.verbose) {
+        parts.push_back(Part::kDetails);
+      }
     }
     if (std::ranges::count(options_.keys, Topic::kType, &SortKey::topic) != 0) {
       parts.push_back(Part::kTyping);
     }
     return parts;
   }
+
+  // Lines and fields cost debug info to look up, so the default screen gets them in a second pass,
+  // for only the functions that it shows.
+  bool awaits_details() const { return functions_ && !options_.verbose; }
 
   query::Grouping grouping_for(Part part) const {
     query::Grouping grouping{.keys = keys_of(part), .events = events_};
@@ -99,6 +106,13 @@ class ReportBuilder {
         return events[sample.event].is_tick;
       };
     }
+    if (part == Part::kDetails && awaits_details()) {
+      std::vector<std::uint64_t>& shown = grouping.first_key_among.emplace();
+      for (const std::uint32_t row : top_functions_.rows) {
+        shown.push_back(functions_->layout.value(functions_->rows.key(row), 0));
+      }
+      std::ranges::sort(shown);
+    }
     return grouping;
   }
 
@@ -108,9 +122,9 @@ class ReportBuilder {
       name_ranks_ = analysis_.names().ranks();
     }
     if (part == Part::kFunctions) {
-      functions_ = std::move(grouped);
+      rank_functions(functions_.emplace(std::move(grouped)));
     } else if (part == Part::kDetails) {
-      add_overview(*functions_, grouped);
+      add_overview(grouped);
     } else if (part == Part::kTyping) {
       typing_.emplace(grouped, events_.tables);
     } else {
@@ -222,23 +236,26 @@ class ReportBuilder {
         std::move(table);
   }
 
-  void add_overview(const Grouped& functions, const Grouped& details) {
+  void rank_functions(const Grouped& functions) {
     const auto rank = [&](query::WaitOrder order, std::uint64_t most_rows) {
       return query::rank_by_wait(
           functions, events_.tables, order,
           has_usual_limits() ? query::RowLimits{most_rows, kLeastPercentShown} : limits(),
           name_ranks_);
     };
-    Ranking ranking = rank(query::WaitOrder::kWait, kRowsInOverview);
-    findings_.note_wait(ranking.all.wait);
-    const bool by_cpu_time =
+    top_functions_ = rank(query::WaitOrder::kWait, kRowsInOverview);
+    findings_.note_wait(top_functions_.all.wait);
+    by_cpu_time_ =
         findings_.wait.wait_ns == 0 || judge_wait(findings_.wait) == WaitVerdict::kNotMemory;
-    if (by_cpu_time) {
-      ranking = rank(query::WaitOrder::kCpuTime, kFunctionsByCpuTime);
+    if (by_cpu_time_) {
+      top_functions_ = rank(query::WaitOrder::kCpuTime, kFunctionsByCpuTime);
     }
-    note_rows(functions, ranking);
-    Overview overview = make_overview(functions, details, events_.tables, ranking,
-                                      analysis_.names(), profile_.measure(), by_cpu_time);
+    note_rows(functions, top_functions_);
+  }
+
+  void add_overview(const Grouped& details) {
+    Overview overview = make_overview(*functions_, details, events_.tables, top_functions_,
+                                      analysis_.names(), profile_.measure(), by_cpu_time_);
     findings_.names_heap |= overview.shows_unnamed_heap;
     if (overview.table.row_count != 0) {
       reports_.waits.overview = std::move(overview.table);
@@ -317,6 +334,8 @@ class ReportBuilder {
   query::EventTables events_;
   std::vector<std::uint32_t> name_ranks_;
   std::optional<Grouped> functions_;
+  Ranking top_functions_;
+  bool by_cpu_time_ = false;
   std::optional<query::TypingCounts> typing_;
   EventReports reports_;
   Findings& findings_;  // of reports_
@@ -330,9 +349,15 @@ void collect_event_reports(Query& query, const ReportOptions& options,
   const std::vector<Part> parts = builder->parts();
   for (const Part part : parts) {
     query::group(query, builder->grouping_for(part),
-                 [builder, part, then, is_last = part == parts.back()](Grouped grouped) {
+                 [&query, builder, part, then, is_last = part == parts.back()](Grouped grouped) {
                    builder->add(part, std::move(grouped));
-                   if (is_last) {
+                   if (is_last && builder->awaits_details()) {
+                     query::group(query, builder->grouping_for(Part::kDetails),
+                                  [builder, then](Grouped details) {
+                                    builder->add(Part::kDetails, std::move(details));
+                                    then(builder->finish());
+                                  });
+                   } else if (is_last) {
                      then(builder->finish());
                    }
                  });
