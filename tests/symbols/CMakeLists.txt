@@ -46,6 +46,7 @@ memprof_tests(symbols
     fixture.cpp
     jit_map_test.cpp
     kernel_test.cpp
+    large_debug_info_test.cpp
     locate_test.cpp
     range_index_test.cpp
   LIBRARIES memprof_symbols

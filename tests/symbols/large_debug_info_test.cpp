@@ -1,0 +1,88 @@
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "fixture.h"
+#include "support/skip.h"
+
+// Debug info that is large enough to be read in parts, from checkpoints.
+namespace memprof::symbols {
+namespace {
+
+constexpr int kUnits = 8;
+constexpr int kStructsInAUnit = 6000;
+
+// Unit N has its function on line N + 1, and its variable on the next.
+std::string unit_source(int unit) {
+  std::string text(static_cast<std::size_t>(unit), '\n');
+  text += fmt::format("int function{0}(void) {{ return {0}; }}\nint variable{0} = 1;\n", unit);
+  for (int number = 0; number < kStructsInAUnit; ++number) {
+    text += fmt::format("struct s{0}_{1} {{ int a, b, c; long d{1}; }};\n", unit, number);
+  }
+  return text;
+}
+
+class LargeDebugInfo : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    std::vector<std::string> command{
+        "cc", "-g", "-shared", "-fPIC", "-fno-eliminate-unused-debug-types", "-o", path};
+    for (int unit = 0; unit < kUnits; ++unit) {
+      command.push_back(folder.write(fmt::format("unit{}.c", unit), unit_source(unit)));
+    }
+    SKIP_IF(!test::emulator().empty(), kEmulated) << "the compiler is for another architecture";
+    SKIP_IF(run_tool({"objcopy", "--help"}).find(GetParam()) == std::string::npos, kNoTool)
+        << "objcopy-with-" << GetParam();
+    run_tool(command);
+    ASSERT_GT(ElfFile::open(path).value().section(".debug_info")->size, 2U << 20);
+    run_tool({"objcopy", "--compress-debug-sections=" + GetParam(), path});
+  }
+
+  static std::vector<SourceFrame> frames_of(const Binary& binary, int unit) {
+    const auto function = symbol_named(binary.functions(), fmt::format("function{}", unit));
+    return binary.source_frames(function.value().start);
+  }
+
+  test::TempDir folder;
+  std::string path = folder / "large.so";
+};
+
+TEST_P(LargeDebugInfo, GivesLinesAndVariablesInAnyOrderAndNothingOnceTheFileHasChanged) {
+  const Binary binary = open_binary(path);
+  for (const int unit : {7, 0, 4, 3, 6}) {
+    const std::string file = folder / fmt::format("unit{}.c", unit);
+    const auto line = static_cast<std::uint32_t>(unit + 1);
+    const auto symbol = symbol_named(binary.objects(), fmt::format("variable{}", unit));
+    const VariableDefinition variable = binary.definition({symbol.value().start}).value();
+    EXPECT_EQ(variable.file, file);
+    EXPECT_EQ(variable.line, line + 1);
+    EXPECT_THAT(frames_of(binary, unit),
+                testing::ElementsAre(SourceFrame{fmt::format("function{}", unit), file, line}));
+  }
+  // This also shows that a unit is not read before it is needed, unless zstd holds them all.
+  std::filesystem::resize_file(path, 100);
+  EXPECT_EQ(frames_of(binary, 2).empty(), GetParam() != "zstd");
+}
+
+INSTANTIATE_TEST_SUITE_P(Compressions, LargeDebugInfo,
+                         testing::Values("none", "zlib", "zlib-gnu", "zstd"));
+
+using DamagedLargeDebugInfo = LargeDebugInfo;
+
+TEST_P(DamagedLargeDebugInfo, GivesNoLines) {
+  const Section info = *ElfFile::open(path).value().section(".debug_info");
+  const std::string whole = test::read_file(path);
+  // In the stream, and in the checksum that ends it.
+  for (const std::uint64_t offset : {info.size / 3, info.size - 100, info.size - 1}) {
+    std::string bytes = whole;
+    bytes[info.file_offset + offset] ^= 0x55;
+    EXPECT_THAT(frames_of(open_binary(folder.write("damaged.so", bytes)), 0), testing::IsEmpty())
+        << offset;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Compressions, DamagedLargeDebugInfo, testing::Values("zlib"));
+
+}  // namespace
+}  // namespace memprof::symbols
