@@ -59,7 +59,7 @@ Records scan_records(const Recording& recording, unsigned workers, std::size_t b
     EXPECT_TRUE(std::exchange(progress, done) <= done && done <= total);
   };
   const ScanResult result =
-      recording.scan({workers, on_record, on_samples, on_progress, block_size});
+      recording.scan({workers, on_record, on_samples, on_progress, {}, block_size});
   for (const Placed& share : shares) {
     records.samples.insert(records.samples.end(), share.begin(), share.end());
   }
