@@ -48,6 +48,22 @@ std::string short_name(const access::EventTraits& event, const query::EventTable
   return is_unique ? kind_name(event) : event.name;
 }
 
+// The page has few rows, and the sums of all the others need not last through the second pass.
+EventReports with_own_rows(EventReports reports) {
+  const auto make_rows = [](table::Table& table) {
+    std::vector<table::Row> rows;
+    rows.reserve(table.row_count);
+    for (std::size_t index = 0; index < table.row_count; ++index) {
+      rows.push_back(table.row_at(index));
+    }
+    table.set_rows(std::move(rows));
+  };
+  for (EventReport& event : reports.events) {
+    std::ranges::for_each(event.tables, make_rows);
+  }
+  return reports;
+}
+
 class PageMaker {
  public:
   // All its parts share the query's passes.
@@ -61,12 +77,12 @@ class PageMaker {
     options.audience = Audience::kPeople;
     options.verbose = true;
     options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
-    collect_event_reports(query, options,
-                          [this](EventReports made) { overview_ = std::move(made); });
+    collect_event_reports(
+        query, options, [this](EventReports made) { overview_ = with_own_rows(std::move(made)); });
     options.keys = detail_keys_;
     options.callers &= asks_for_keys_;  // the table of functions has them
     collect_event_reports(query, options, [this](EventReports made) {
-      detail_ = std::move(made);
+      detail_ = with_own_rows(std::move(made));
       add_words();
       shown_ = choose_events();
     });
