@@ -70,12 +70,6 @@ Caveats heap_cost_caveats(const access::Profile& profile) {
                      profile.history().notes.heap.summary.agent_samples);
 }
 
-std::vector<std::string> heap_caveats(const access::Profile& profile, bool names_data) {
-  Caveats caveats = names_data ? heap_name_caveats(profile) : Caveats();
-  std::ranges::move(heap_cost_caveats(profile), std::back_inserter(caveats));
-  return texts_of(caveats);
-}
-
 std::vector<table::Field> heap_fields(const access::Profile& profile) {
   const perfdata::HeapSummary& heap = profile.history().notes.heap.summary;
   return {{"heap.tracked", heap.tracked},

@@ -46,9 +46,4 @@ std::string describe_origin(const access::Profile& profile) {
                      target.size() < settings->target.size() ? ".." : "", method);
 }
 
-std::vector<std::string> loss_sentences(const access::Profile& profile,
-                                        const access::SampleCounts& counts) {
-  return texts_of(loss_caveats(profile, counts));
-}
-
 }  // namespace memprof::caveats

@@ -8,3 +8,4 @@ memprof_tests(c2c
     wait_test.cpp
   LIBRARIES report_fixture
   NEEDS memprof sharing)
+target_include_directories(c2c_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/views/c2c)

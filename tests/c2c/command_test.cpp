@@ -1,11 +1,13 @@
 #include <nlohmann/json.hpp>
 
 #include "c2c/scenario.h"
+#include "collecting/packed_samples.h"
 #include "memprof/base/text.h"
 #include "memprof/decode/instruction.h"
 #include "memprof/render/render.h"
 #include "memprof/symbols/locate.h"
 #include "memprof/views/c2c/document.h"
+#include "support/host_checks.h"
 
 namespace memprof::test {
 namespace {
@@ -187,6 +189,8 @@ TEST_F(C2c, NamesTheProgramsThatTheProbeDidNotSee) {
   builder.sample({.pid = 100, .tid = 101, .time = ++now, .addr = kFirst, .data_src = kStoreToL1});
   perfdata::encode_unsampled_process(builder.records, {7, 1, "static", "/bin/tool"});
   EXPECT_THAT(run().out, HasSubstr("Not sampled: /bin/tool (pid 7) is statically linked."));
+  EXPECT_THAT(members_of(json()["caveats"], "id,severity"),
+              testing::IsSupersetOf({"unsampled_programs|warning", "no_loads|warning"}));
 }
 
 // With the instructions of the `sharing` program.
@@ -195,9 +199,8 @@ class C2cWithCode : public C2c {
   static constexpr std::uint64_t kCodeBias = 0x550000000000;
 
   void SetUp() override {
-    if (!set) {
-      GTEST_SKIP() << "this machine's instructions cannot be decoded";
-    }
+    SKIP_IF(!kHasDecoder, kArchitecture) << "this machine's instructions cannot be decoded";
+    ASSERT_TRUE(set);
     for (const symbols::Segment& segment : program->image()->segments()) {
       if (segment.executable) {
         map(kPid, {.start = kCodeBias + segment.address,
@@ -246,10 +249,10 @@ TEST_F(C2cWithCode, AWideReadOfWrittenBytesIsTrueSharing) {
 }
 
 TEST_F(C2cWithCode, TheSnoopedLoadOfAnUpdateShowsAWriter) {
+  SKIP_IF(set != decode::InstructionSet::kX86, kArchitecture)
+      << "atomics need not be single instructions";
   const std::uint64_t update = instruction("add_atomically", abi::kOpLoad | abi::kOpStore);
-  if (update == 0) {
-    GTEST_SKIP() << "the program's atomics are not single instructions";
-  }
+  ASSERT_NE(update, 0);
   mix(200, {{101, kFirst, kSnoopedLoad, update}, {102, kFirst + 8, kSnoopedLoad, update}});
   EXPECT_THAT(offsets("offset,writers"), ElementsAre("0|[101]", "8|[102]"));
 }
@@ -326,6 +329,34 @@ TEST_F(C2cAtRandom, TheAccessesFoundOnALineAreThoseThatItCounts) {
   }
   EXPECT_EQ(found, counted);
   EXPECT_GT(counted.size(), 100);
+}
+
+TEST(C2cPacking, KeepsEveryBitOfEveryField) {
+  std::mt19937_64 random(1);
+  const c2c::LineId line{random()};
+  c2c::SampleBins bins(0, UINT32_MAX);
+  c2c::SamplePacker packer(bins);
+  // A few bytes change each time, so that every word is both stored and left out.
+  std::array<std::uint8_t, sizeof(c2c::LineSample)> bytes{};
+  std::vector<decltype(bytes)> expected;
+  for (int count = 0; count < 5000; ++count) {
+    for (std::uint64_t changes = random() % 8; changes != 0; --changes) {
+      bytes.at(random() % bytes.size()) = static_cast<std::uint8_t>(random());
+    }
+    auto sample = std::bit_cast<c2c::LineSample>(bytes);
+    sample.offset %= 512;
+    sample.flags %= 2 * c2c::kTimeOnly;
+    packer.add(line, sample);
+    expected.push_back(std::bit_cast<decltype(bytes)>(sample));
+  }
+  packer.finish();
+  std::vector<c2c::LineSample> buffer;
+  const auto lines = bins.take(c2c::SampleBins::bin_of(line), buffer);
+  ASSERT_EQ(lines.size(), 1);
+  EXPECT_EQ(lines[0].id, line);
+  EXPECT_TRUE(std::ranges::equal(lines[0].all, expected, {}, [](const c2c::LineSample& sample) {
+    return std::bit_cast<decltype(bytes)>(sample);
+  }));
 }
 
 }  // namespace

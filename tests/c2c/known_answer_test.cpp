@@ -4,7 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "memprof/base/parallel.h"
 #include "report/report_fixture.h"
+#include "support/host_checks.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
@@ -42,24 +45,25 @@ std::vector<KnownAnswer> known_answers() {
 
 class KnownSharing : public testing::TestWithParam<std::tuple<std::string, KnownAnswer>> {
  protected:
-  static constexpr int kCouldNotRunAtOnce = 77;
-
   void SetUp() override {
-#ifndef __x86_64__
-    GTEST_SKIP() << "where a timer's interrupts land is known only for x86-64";
-#endif
-    const Outcome trial = record({"true"});
-    if (trial.status != 0) {
-      GTEST_SKIP() << trial.err;
+    const auto& [backend, answer] = GetParam();
+    SKIP_IF(!kHasProbe, kArchitecture)
+        << "where a timer's interrupts land is known only for x86-64";
+    SKIP_IF(!emulator().empty(), kEmulated) << "an emulated memprof cannot record";
+    SKIP_IF(usable_cpu_count() < 2, kOneCpu);
+    if (backend == "timer") {
+      SKIP_WITHOUT_TIMER();
+    } else {
+      SKIP_WITHOUT_PROBE();
     }
+    recorded = memprof({"c2c", "record", "--backend", backend, "--", program_path("sharing"),
+                        answer.scenario, answer.seconds},
+                       folder.path());
+    SKIP_IF(recorded.out.ends_with("never ran at once\n"), kCpusBusy);
+    ASSERT_EQ(recorded.status, 0) << recorded.err;
   }
 
-  Outcome record(const std::vector<std::string>& command) const {
-    std::vector<std::string> arguments{"c2c", "record", "--backend", std::get<0>(GetParam()), "--"};
-    arguments.insert(arguments.end(), command.begin(), command.end());
-    return memprof(arguments, folder.path());
-  }
-
+  Outcome recorded;
   TempDir folder;
 };
 
@@ -72,11 +76,6 @@ INSTANTIATE_TEST_SUITE_P(With, KnownSharing,
 
 TEST_P(KnownSharing, GetsItsVerdict) {
   const KnownAnswer& answer = std::get<1>(GetParam());
-  const Outcome recorded = record({program_path("sharing"), answer.scenario, answer.seconds});
-  if (recorded.status == kCouldNotRunAtOnce) {
-    GTEST_SKIP() << "two threads cannot run at once here";
-  }
-  ASSERT_EQ(recorded.status, 0) << recorded.err;
   std::string name;
   std::uint64_t announced = 0;
   std::istringstream(recorded.out) >> name >> std::hex >> announced;
@@ -111,22 +110,24 @@ INSTANTIATE_TEST_SUITE_P(With, ConditionalStores,
 
 // Whether a timer's ticks ever land on the store depends on the processor.
 TEST_P(ConditionalStores, AreNeverTakenForReadOnlySharing) {
-  const auto& [backend, answer] = GetParam();
-  const Outcome recorded = record({program_path("sharing"), answer.scenario, answer.seconds});
-  if (recorded.status == kCouldNotRunAtOnce) {
-    GTEST_SKIP() << "two threads cannot run at once here";
-  }
+  const bool is_timer = std::get<0>(GetParam()) == "timer";
   const Outcome judged = memprof({"c2c", "--format=json", "--show-all"}, folder.path());
   ASSERT_EQ(judged.status, 0) << recorded.err << judged.err;
   const nlohmann::json lines = nlohmann::json::parse(judged.out)["lines"];
-  const auto line = std::ranges::find_if(lines, [](const nlohmann::json& each) {
-    return each["object"] == "counters" && each["samples"] >= 200;
+  const auto line = std::ranges::find_if(lines, [&](const nlohmann::json& each) {
+    return each["object"] == "counters" && (!is_timer || each["samples"] >= 200);
   });
-  if (line == lines.end()) {
-    GTEST_SKIP() << "this processor's ticks give the counters too few addresses";
+  if (is_timer && line == lines.end()) {
+    // That is right only if the ticks did give the counters so few addresses.
+    const Outcome listed =
+        memprof({"script", "--format=csv", "--where", "object=counters"}, folder.path());
+    ASSERT_EQ(listed.status, 0) << listed.err;
+    EXPECT_LT(std::ranges::count(listed.out, '\n'), 1000) << judged.out;
+    return;
   }
+  ASSERT_NE(line, lines.end()) << judged.out;
   EXPECT_TRUE((*line)["verdict"] == "false" ||
-              (backend == "timer" && (*line)["doubt"] == "conditional_store"))
+              (is_timer && (*line)["doubt"] == "conditional_store"))
       << *line;
 }
 

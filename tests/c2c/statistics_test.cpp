@@ -2,6 +2,7 @@
 
 #include "c2c/scenario.h"
 #include "memprof/base/text.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
@@ -25,9 +26,7 @@ Statistics statistics_in(std::string text) {
 void expect_agreement_with_perf(const std::string& file) {
   const Outcome perf = run_program({"perf", "c2c", "report", "--stats", "-f", "-i", file});
   const Statistics theirs = statistics_in(perf.out);
-  if (theirs.empty()) {
-    GTEST_SKIP() << "the installed perf cannot read it: " << perf.err;
-  }
+  SKIP_IF(theirs.empty(), kNoTool) << "perf is installed, but cannot read it: " << perf.err;
   EXPECT_GT(theirs.size(), 35);
   EXPECT_THAT(statistics_in(run_here({"c2c", "--stats", "-i", file}).out),
               testing::IsSupersetOf(theirs));
@@ -78,18 +77,15 @@ void add_every_source(Scenario& scenario) {
 }
 
 TEST(C2cStatistics, AgreeWithTheInstalledPerf) {
-  if (!is_installed("perf")) {
-    GTEST_SKIP() << "perf is not installed";
-  }
+  SKIP_WITHOUT_TOOL("perf");
   Scenario scenario(Hardware::kIbs);
   add_every_source(scenario);
   expect_agreement_with_perf(scenario.write());
 }
 
 TEST(C2cStatistics, AgreeWithTheInstalledPerfOnRealRecordings) {
-  if (!is_installed("perf") || !recordings_dir()) {
-    GTEST_SKIP() << "perf is not installed, or " << kNoRecordings;
-  }
+  SKIP_WITHOUT_TOOL("perf");
+  SKIP_WITHOUT_RECORDINGS();
   expect_agreement_with_perf(*recordings_dir() / "intel-skylakesp-8173m-loads-weightstruct.data");
 }
 
@@ -109,9 +105,7 @@ TEST(C2cStatistics, CountLinesWithSnoopsAndAllTheirSamples) {
 }
 
 TEST(C2cStatistics, HitmOfRealRecordingsIsWhatPerfCounted) {
-  if (!recordings_dir()) {
-    GTEST_SKIP() << kNoRecordings;
-  }
+  SKIP_WITHOUT_RECORDINGS();
   const auto all = nlohmann::json::parse(read_file(*recordings_dir() / "expected.json"));
   std::uint64_t total = 0;
   for (const auto& [name, expected] : all.items()) {

@@ -330,6 +330,8 @@ TEST_F(Diff, WarnsOfKeysThatDifferBetweenRuns) {
   after.spend("walk", 10);
   EXPECT_THAT(run("--sort=dcacheline").err, HasSubstr("differ between runs"));
   EXPECT_THAT(run("").err, Not(HasSubstr("differ between runs")));
+  EXPECT_THAT(members_of(json("--sort=dcacheline --comms=walk,wlak")["caveats"], "id"),
+              testing::IsSupersetOf({"unstable_keys", "unmatched_filter"}));
   EXPECT_EQ(run_here({"diff", folder / "before.data"}).status, 2);
 }
 

@@ -11,14 +11,14 @@ using testing::UnorderedElementsAre;
 std::vector<std::string> pairs(const std::vector<std::string>& before,
                                const std::vector<std::string>& after, bool objects = true) {
   const auto costs = [](const std::vector<std::string>& names) {
-    std::vector<Cost> all;
+    std::vector<RowCost> all;
     for (const std::string& name : names) {
-      all.emplace_back(Cost{.name = {name}}).estimate.add_draw(1000);
+      all.emplace_back(RowCost{.name = {name}}).estimate = {1000, 1'000'000};
     }
     return all;
   };
-  const std::vector<Cost> old_costs = costs(before);
-  const std::vector<Cost> new_costs = costs(after);
+  const std::vector<RowCost> old_costs = costs(before);
+  const std::vector<RowCost> new_costs = costs(after);
   std::vector<std::string> texts;
   for (const Match& found : match(old_costs, new_costs, {}, {objects})) {
     texts.push_back((found.before ? name_text(*found.before) : "") + " -> " +
@@ -46,8 +46,9 @@ TEST(Matching, DoesNotGuess) {
 
 TEST(Matching, TakesOnlyAnObjectsNumbersForAnEdit) {
   const auto rows = [](const std::string& object, const std::string& node) {
-    const std::vector<Cost> before{Cost{.name = {std::string("T at a.c:1"), std::string("0")}}};
-    const std::vector<Cost> after{Cost{.name = {object, node}}};
+    const std::vector<RowCost> before{
+        RowCost{.name = {std::string("T at a.c:1"), std::string("0")}}};
+    const std::vector<RowCost> after{RowCost{.name = {object, node}}};
     return match(before, after, {}, {true, false}).size();
   };
   EXPECT_EQ(rows("T at a.c:2", "0"), 1U);

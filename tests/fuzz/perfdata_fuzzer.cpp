@@ -149,10 +149,10 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
     case kDiff: {
       Opened again(path, search);
       const diff::Options same{.keys = query::parse_sort_keys("sym,object"),
-                               .filter = query.filter(),
                                .fail_above = 0.01,
                                .for_people = for_people};
-      const diff::Comparison comparison = diff::compare(analysis, again.analysis, same);
+      query::Query query_again(again.analysis, query.filter());
+      const diff::Comparison comparison = diff::compare(query, query_again, same);
       require(comparison.failures.empty(), "nothing grows between a recording and itself");
       write_tables(out, comparison.document, for_people);
       break;

@@ -295,5 +295,8 @@ int main(int argc, char** argv) {
   } else {
     pthread_join(thread, NULL);
   }
+  if (!ran) {
+    puts("never ran at once");
+  }
   return ran ? 0 : kCannotRun;
 }

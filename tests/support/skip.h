@@ -25,6 +25,7 @@ enum class SkipCause {
   kSanitized,       // this build has a sanitizer
   kNoCpuFeature,    // the message starts with the feature's name in /proc/cpuinfo
   kOneCpu,          // the process may run on only one CPU
+  kCpusBusy,        // a test program saw for itself that its threads hardly ever ran at once
   kNotRoot,         // the test needs root
   kNoPerfEvents,    // the kernel refuses perf_event_open when asked directly
   kNoKernelEvents,  // it refuses events in kernel mode or on whole CPUs, or hides its symbols

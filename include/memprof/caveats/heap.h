@@ -16,8 +16,6 @@ Caveats heap_name_caveats(const access::Profile& profile,
                           std::span<const std::string> partly_followed_sites = {});
 // What heap tracking cost the recording.
 Caveats heap_cost_caveats(const access::Profile& profile);
-// The texts of both, the first only for a view that names data.
-std::vector<std::string> heap_caveats(const access::Profile& profile, bool names_data);
 std::vector<table::Field> heap_fields(const access::Profile& profile);
 
 }  // namespace memprof::caveats

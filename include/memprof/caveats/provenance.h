@@ -14,8 +14,5 @@ std::string backend_of(const access::Profile& profile);
 std::string latency_unit(const access::Profile& profile);
 
 std::string describe_origin(const access::Profile& profile);
-// The texts of loss_caveats.
-std::vector<std::string> loss_sentences(const access::Profile& profile,
-                                        const access::SampleCounts& counts);
 
 }  // namespace memprof::caveats

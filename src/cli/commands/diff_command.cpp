@@ -6,6 +6,7 @@
 #include "analysis_options.h"
 #include "commands.h"
 #include "memprof/base/error.h"
+#include "memprof/query/ranking.h"
 #include "memprof/views/diff/diff.h"
 #include "option_values.h"
 #include "progress_line.h"
@@ -14,6 +15,7 @@ namespace memprof::cli {
 namespace {
 
 constexpr int kExitGrew = 3;
+constexpr std::uint64_t kChangesInText = 15;
 constexpr double kLargestPercent = 1e6;
 
 class DiffCommand : public Command {
@@ -45,7 +47,7 @@ class DiffCommand : public Command {
          [this](Text text) { diff_.drift = parse_percent("--drift", text) / 100; }},
         shared_.limit_option("Show N rows and sum the rest in one; 0 shows all"),
         {"--percent-limit", "P", "Sum the rows below P percent of BEFORE's total in one",
-         [this](Text text) { diff_.least_share = parse_percent("--percent-limit", text) / 100; }},
+         [this](Text text) { least_percent_ = parse_percent("--percent-limit", text); }},
     };
     return shared_.options(std::move(own), Recordings::kTwo);
   }
@@ -59,16 +61,19 @@ class DiffCommand : public Command {
     if (before.input == "-" && after.input == "-") {
       throw UsageError("only one recording can come from standard input", "save the other first");
     }
-    diff_.filter = shared_.filter;
-    diff_.limit = shared_.limit;
-    diff_.for_people = shared_.output.format() == render::Format::kText;
+    diff_.for_people = shared_.output.audience() == table::Audience::kPeople;
+    const bool is_short = diff_.for_people && !least_percent_;
+    diff_.most_rows = shared_.limit.value_or(is_short ? kChangesInText : query::kAllRows);
+    diff_.least_share = least_percent_.value_or(0) / 100;
 
     ProgressLine progress(context);
     access::Profile old_profile(before.input, progress.listener());
     access::Profile new_profile(after.input, progress.listener());
     query::Analysis old_analysis(old_profile, before.symbol_search(context), before.workers());
     query::Analysis new_analysis(new_profile, after.symbol_search(context), after.workers());
-    const diff::Comparison comparison = diff::compare(old_analysis, new_analysis, diff_);
+    query::Query old_query(old_analysis, shared_.filter);
+    query::Query new_query(new_analysis, shared_.filter);
+    const diff::Comparison comparison = diff::compare(old_query, new_query, diff_);
     progress.end();
     context.warn(comparison.warnings);
     shared_.output.write(comparison.document, context);
@@ -91,6 +96,7 @@ class DiffCommand : public Command {
 
   AnalysisOptions shared_;
   diff::Options diff_{.keys = query::parse_sort_keys("sym")};
+  std::optional<double> least_percent_;
 };
 
 }  // namespace

@@ -20,66 +20,80 @@ bool differs_between_runs(const query::SortKey* key) {
 }
 
 // Whatever one side lacks would pass for a cure, or a cause.
-void add_warnings_of(const Side& side, const query::SortKeys& keys,
-                     std::vector<std::string>& warnings) {
-  const auto add = [&](const std::optional<std::string>& clause) {
+void add_warnings_of(const Side& side, const query::SortKeys& keys, table::Caveats& warnings) {
+  const auto add = [&](std::string_view id, const std::optional<std::string>& clause) {
     if (clause) {
-      warnings.push_back(clause->starts_with(side.name()) ? *clause : side.name() + ": " + *clause);
+      add_warning(warnings, id, side, *clause);
     }
   };
-  std::ranges::for_each(side.analysis.warnings(), add);
+  for (const std::string& clause : side.analysis.profile().warnings()) {
+    add("damaged_file", clause);
+  }
+  for (const std::string& clause : side.analysis.name_warnings()) {
+    add("missing_names", clause);
+  }
   const perfdata::Notes& notes = side.notes();
   if (side.analysis.profile().has_bursts()) {
     for (const auto& clause : caveats::unsampled_clauses(notes.probe, kUnsampledProgramsNamed)) {
-      add("not sampled: " + clause);
+      add("unsampled_programs", "not sampled: " + clause);
     }
   }
   if (side.analysis.profile().has_bursts() && std::ranges::any_of(keys, is_about_levels)) {
-    add(caveats::cold_bursts_clause(notes.probe.bursts));
+    add("cold_caches", caveats::cold_bursts_clause(notes.probe.bursts));
   }
-  add(caveats::ending_clause(notes.counts.command));
-  add(caveats::unticked_clause(notes.counts.command));
+  add("failed_run", caveats::ending_clause(notes.counts.command));
+  add("unsampled_cpu_time", caveats::unticked_clause(notes.counts.command));
   const perfdata::Losses& losses = side.analysis.profile().history().losses;
   if (losses.samples() != 0) {
-    add(fmt::format("{} lost samples, so its amounts may be {:.1f}% too low", side.name(),
-                    100 * side.costs.lost_share));
+    add("lost_samples", fmt::format("{} lost samples, so its amounts may be {:.1f}% too low",
+                                    side.name(), 100 * side.costs.lost_share));
   }
   if (losses[perfdata::LossCause::kThrottled] != 0) {
-    add(side.name() + " was throttled, so its amounts are too low: record with a lower -F");
+    add("throttled",
+        side.name() + " was throttled, so its amounts are too low: record with a lower -F");
   }
 }
 
 }  // namespace
 
-std::vector<std::string> warnings_of(const Side& before, const Side& after,
-                                     const query::SortKeys& keys) {
-  std::vector<std::string> warnings;
+void add_warning(table::Caveats& warnings, std::string_view id, const Side& side,
+                 const std::string& clause) {
+  warnings.push_back({id, table::Severity::kWarning,
+                      clause.starts_with(side.name()) ? clause : side.name() + ": " + clause});
+}
+
+table::Caveats warnings_of(const Side& before, const Side& after, const query::SortKeys& keys) {
+  table::Caveats warnings;
+  const auto add = [&](std::string_view id, std::string text) {
+    warnings.push_back({id, table::Severity::kWarning, std::move(text)});
+  };
   add_warnings_of(before, keys, warnings);
   add_warnings_of(after, keys, warnings);
   if (before.recording().settings() && after.recording().settings() &&
       before.recording().settings()->notes_stalls != after.recording().settings()->notes_stalls) {
-    warnings.emplace_back(
+    add("older_wait",
         "one recording is by memprof 0.1.0, whose wait lacks page faults and rare misses: compare "
         "their CPU time, and not their wait");
   }
   if (const auto& left_out = before.costs.events_left_out; !left_out.empty()) {
-    warnings.push_back(
+    add("events_left_out",
         fmt::format("only the first event is compared, not {}", fmt::join(left_out, ", ")));
   }
   if (const auto key = std::ranges::find_if(keys, differs_between_runs); key != keys.end()) {
-    warnings.push_back(fmt::format(
-        "the values of {} differ between runs, so few rows will match: try --sort=object,field",
-        (*key)->name));
+    add("unstable_keys",
+        fmt::format(
+            "the values of {} differ between runs, so few rows will match: try --sort=object,field",
+            (*key)->name));
   }
   if (const auto key = std::ranges::find_if(keys, &query::SortKey::is_never_borrowed);
       key != keys.end() && before.analysis.profile().has_bursts()) {
-    warnings.push_back(
+    add("unsplit_wait",
         fmt::format("CPU time cannot be divided by {}: try --sort=mem", (*key)->name));
   }
   const std::string& old_cpu = before.recording().features().cpu_description;
   const std::string& new_cpu = after.recording().features().cpu_description;
   if (!old_cpu.empty() && !new_cpu.empty() && old_cpu != new_cpu) {
-    warnings.push_back(
+    add("different_processors",
         fmt::format("the recordings are from different processors: {} and {}", old_cpu, new_cpu));
   }
   return warnings;

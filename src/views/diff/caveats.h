@@ -1,15 +1,14 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "costs.h"
 
 // What can make a comparison mislead, once both recordings have been read.
 namespace memprof::diff {
 
-std::vector<std::string> warnings_of(const Side& before, const Side& after,
-                                     const query::SortKeys& keys);
+// Adds one whose text names the recording.
+void add_warning(table::Caveats& warnings, std::string_view id, const Side& side,
+                 const std::string& clause);
+table::Caveats warnings_of(const Side& before, const Side& after, const query::SortKeys& keys);
 
 // These throw Error, for --fail-above. A part of a run would pass for a faster one.
 void require_whole_runs(const Side& before, const Side& after);

@@ -1,4 +1,4 @@
-#include "memprof/views/diff/change.h"
+#include "change.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,11 +11,12 @@ constexpr double kStandardErrors = 3;
 
 }  // namespace
 
-std::string_view verdict_name(Verdict verdict) {
-  return verdict == Verdict::kBetter ? "better" : verdict == Verdict::kWorse ? "worse" : "noise";
+std::string_view verdict_name(Trend verdict) {
+  return verdict == Trend::kBetter ? "better" : verdict == Trend::kWorse ? "worse" : "noise";
 }
 
-Change Change::between(const Estimate& before, const Estimate& after, Uncertainty uncertainty) {
+Difference Difference::between(const SampledSum& before, const SampledSum& after,
+                               Uncertainty uncertainty) {
   const auto old_sum = static_cast<double>(before.sum);
   const auto new_sum = static_cast<double>(after.sum);
   const double sampling = kStandardErrors * std::sqrt(static_cast<double>(before.sum_of_squares) +

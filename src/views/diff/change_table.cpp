@@ -7,7 +7,8 @@
 
 #include <fmt/core.h>
 
-#include "memprof/query/ranking.h"
+#include "memprof/query/aggregate.h"
+#include "memprof/table/present.h"
 
 namespace memprof::diff {
 namespace {
@@ -15,124 +16,79 @@ namespace {
 using table::Cell;
 using table::Fit;
 
-Cell sharing_cell(const Cost* cost) {
+Cell sharing_cell(const RowCost* cost) {
   return cost != nullptr && cost->sharing ? Cell(std::string(c2c::sharing_name(*cost->sharing)))
                                           : Cell();
 }
 
-std::string wait_text(const Cost& cost, bool has_wait) {
-  return has_wait ? amount_text(static_cast<double>(cost.wait_ns), Unit::kNanoseconds) : "?";
+std::string wait_text(const RowCost& cost, bool has_wait) {
+  return has_wait ? amount_text(static_cast<double>(cost.wait_ns), CostUnit::kNanoseconds) : "?";
 }
 
-class RowMaker {
- public:
-  RowMaker(std::vector<table::Column> names, const TableStyle& style, bool with_sharing)
-      : names_(std::move(names)), style_(style), with_sharing_(with_sharing) {}
+bool is_renamed(const Match& match) {
+  return match.before && match.after && name_text(*match.before) != name_text(*match.after);
+}
 
-  std::vector<table::Column> columns(bool has_renamed) const {
-    std::vector<table::Column> figures{
-        {"before", "Before", Fit::kNumber},           {"after", "After", Fit::kNumber},
-        {"growth", "Change", Fit::kNumber},           {"noise", "Noise", Fit::kOptional},
-        {"growth_share", "Of total", Fit::kOptional}, {"change", "Verdict"}};
-    if (shows_wait_in_text()) {
-      // Optional columns go from the right, so the wait is the last of them to go.
-      figures.insert(figures.begin() + kWaitColumnInText, {"wait", "Wait", Fit::kOptional});
-    }
-    if (with_sharing_) {
-      figures.insert(figures.end(), {{"sharing_before", "Was", Fit::kWhole, "none"},
-                                     {"sharing_after", "Is", Fit::kWhole, "none"}});
-    }
-    figures = in_order(std::move(figures), names_);
-    figures.push_back({"renamed_from", has_renamed ? "Formerly" : "", Fit::kSymbol, ""});
-    if (!style_.for_people) {
-      figures.insert(figures.end(), {{.key = "wait_before_ns", .ends_csv = true},
-                                     {.key = "wait_after_ns", .ends_csv = true}});
-    }
-    return figures;
+std::vector<table::Column> columns_of(std::vector<table::Column> columns, const TableStyle& style,
+                                      bool with_sharing, bool has_renamed) {
+  for (table::Column& name : columns) {
+    name.is_key = true;
   }
-
-  table::Row row(const Match& match) const {
-    std::vector<Cell> cells = figures(match.old_cost(), match.new_cost(), match.change);
-    if (with_sharing_) {
-      cells.insert(cells.end(), {sharing_cell(match.before), sharing_cell(match.after)});
-    }
-    cells = in_order(std::move(cells), match.either().name);
-    cells.push_back(is_renamed(match) ? Cell(name_text(*match.before)) : Cell());
-    add_wait_fields(cells, match.old_cost(), match.new_cost());
-    // People have the noise to go by.
-    return {.cells = std::move(cells),
-            .thin = !style_.for_people &&
-                    std::max(match.old_cost().estimate.draws(), match.new_cost().estimate.draws()) <
-                        query::kFewestTrustedSamples};
+  const auto for_people = [](const char* title, Fit fit) {
+    return table::only_for(table::Audience::kPeople, {"", title, fit});
+  };
+  const auto for_programs = [](const char* key, bool ends_csv = false) {
+    return table::only_for(table::Audience::kPrograms, {.key = key, .ends_csv = ends_csv});
+  };
+  // Optional columns go from the right, so the wait is the last of them to go.
+  columns.insert(
+      columns.end(),
+      {for_people("Before", Fit::kNumber), for_people("After", Fit::kNumber),
+       for_people("Change", Fit::kNumber),
+       for_people(style.has_old_wait || style.has_new_wait ? "Wait" : "", Fit::kOptional),
+       for_people("Noise", Fit::kOptional), for_people("Of total", Fit::kOptional),
+       for_people("Verdict", Fit::kWhole), for_programs("before"), for_programs("after"),
+       for_programs("growth"), for_programs("noise"), for_programs("growth_share"),
+       for_programs("change")});
+  if (with_sharing) {
+    columns.insert(columns.end(), {{"sharing_before", "Was", Fit::kWhole, "none"},
+                                   {"sharing_after", "Is", Fit::kWhole, "none"}});
   }
+  columns.insert(
+      columns.end(),
+      {table::key_column({"renamed_from", has_renamed ? "Formerly" : "", Fit::kSymbol, ""}),
+       for_programs("wait_before_ns", true), for_programs("wait_after_ns", true)});
+  return columns;
+}
 
-  table::Row remainder(const Cost& before, const Cost& after, const Change& change,
-                       std::uint64_t rows) const {
-    std::vector<Cell> cells = figures(before, after, change);
-    cells.resize(cells.size() + (with_sharing_ ? 2 : 0));
-    cells = in_order(std::move(cells), std::vector<Cell>(names_.size()));
-    cells.emplace_back();
-    add_wait_fields(cells, before, after);
-    return {.cells = std::move(cells), .remainder_of = rows};
+std::vector<Cell> cells_of(const Match& match, const TableStyle& style, bool with_sharing) {
+  const RowCost& before = match.old_cost();
+  const RowCost& after = match.new_cost();
+  const Difference& change = match.change;
+  const double share = change.growth / static_cast<double>(style.old_total);
+  std::vector<Cell> cells = match.either().name;
+  cells.insert(
+      cells.end(),
+      {amount_text(static_cast<double>(before.estimate.sum), style.unit),
+       amount_text(static_cast<double>(after.estimate.sum), style.unit),
+       (change.growth > 0 ? "+" : "") + amount_text(change.growth, style.unit),
+       fmt::format("{} -> {}", wait_text(before, style.has_old_wait),
+                   wait_text(after, style.has_new_wait)),
+       amount_text(change.noise, style.unit), fmt::format("{:+.1f}%", 100 * share),
+       verdict_text(change.verdict()), before.estimate.sum, after.estimate.sum, change.growth,
+       change.whole_noise(), share, std::string(verdict_name(change.verdict()))});
+  if (with_sharing) {
+    cells.insert(cells.end(), {sharing_cell(match.before), sharing_cell(match.after)});
   }
-
-  static bool is_renamed(const Match& match) {
-    return match.before && match.after && name_text(*match.before) != name_text(*match.after);
-  }
-
- private:
-  static constexpr std::ptrdiff_t kWaitColumnInText = 3;
-
-  bool shows_wait_in_text() const {
-    return style_.for_people && (style_.has_old_wait || style_.has_new_wait);
-  }
-
-  void add_wait_fields(std::vector<Cell>& cells, const Cost& before, const Cost& after) const {
-    if (!style_.for_people) {
-      cells.insert(cells.end(),
-                   {wait_cell(before, style_.has_old_wait), wait_cell(after, style_.has_new_wait)});
-    }
-  }
-
-  // People read names last, where a long one disturbs nothing.
-  template <typename Item>
-  std::vector<Item> in_order(std::vector<Item> figures, const std::vector<Item>& names) const {
-    figures.insert(style_.for_people ? figures.end() : figures.begin(), names.begin(), names.end());
-    return figures;
-  }
-
-  std::vector<Cell> figures(const Cost& old_cost, const Cost& new_cost,
-                            const Change& change) const {
-    const Estimate& before = old_cost.estimate;
-    const Estimate& after = new_cost.estimate;
-    const double share = change.growth / static_cast<double>(style_.old_total);
-    if (!style_.for_people) {
-      return {before.sum,           after.sum, change.growth,
-              change.whole_noise(), share,     std::string(verdict_name(change.verdict()))};
-    }
-    std::vector<Cell> cells{
-        amount_text(static_cast<double>(before.sum), style_.unit),
-        amount_text(static_cast<double>(after.sum), style_.unit),
-        (change.growth > 0 ? "+" : "") + amount_text(change.growth, style_.unit),
-        amount_text(change.noise, style_.unit),
-        fmt::format("{:+.1f}%", 100 * share),
-        verdict_text(change.verdict())};
-    if (shows_wait_in_text()) {
-      cells.insert(cells.begin() + kWaitColumnInText,
-                   fmt::format("{} -> {}", wait_text(old_cost, style_.has_old_wait),
-                               wait_text(new_cost, style_.has_new_wait)));
-    }
-    return cells;
-  }
-
-  std::vector<table::Column> names_;
-  const TableStyle& style_;
-  bool with_sharing_;
-};
+  cells.insert(cells.end(),
+               {is_renamed(match) ? Cell(name_text(*match.before)) : Cell(),
+                wait_cell(before, style.has_old_wait), wait_cell(after, style.has_new_wait)});
+  return cells;
+}
 
 }  // namespace
 
-std::string amount_text(double amount, Unit unit) {
+std::string amount_text(double amount, CostUnit unit) {
   constexpr auto kTimes = std::to_array<std::string_view>({" ns", " us", " ms", " s"});
   constexpr auto kCounts = std::to_array<std::string_view>({"", " K", " M", " G"});
   if (amount == 0) {
@@ -146,38 +102,45 @@ std::string amount_text(double amount, Unit unit) {
                        : std::abs(amount) >= 9.995             ? 1
                                                                : 2;
   return fmt::format("{:.{}f}{}", amount, decimals,
-                     (unit == Unit::kNanoseconds ? kTimes : kCounts).at(scale));
+                     (unit == CostUnit::kNanoseconds ? kTimes : kCounts).at(scale));
 }
 
-std::string verdict_text(Verdict verdict) {
-  return verdict == Verdict::kNoise ? "within noise" : std::string(verdict_name(verdict));
+std::string verdict_text(Trend verdict) {
+  return verdict == Trend::kNoise ? "within noise" : std::string(verdict_name(verdict));
 }
 
-Cell wait_cell(const Cost& cost, bool has_wait) { return has_wait ? Cell(cost.wait_ns) : Cell(); }
+Cell wait_cell(const RowCost& cost, bool has_wait) {
+  return has_wait ? Cell(cost.wait_ns) : Cell();
+}
 
 table::Table change_table(std::span<const Match> matches, std::vector<table::Column> names,
-                          const TableStyle& style, const NoiseBound& noise, bool with_sharing) {
-  const RowMaker maker(std::move(names), style, with_sharing);
-  const double least = style.least_share * static_cast<double>(style.old_total);
+                          const TableStyle& style, const Options& options, const NoiseBound& noise,
+                          bool with_sharing) {
+  const double least = options.least_share * static_cast<double>(style.old_total);
   std::vector<table::Row> rows;
-  Cost old_rest;
-  Cost new_rest;
+  RowCost old_rest{.name = std::vector<Cell>(names.size())};
+  RowCost new_rest = old_rest;
   bool has_renamed = false;
   for (const Match& match : matches) {
-    const std::uint64_t larger =
-        std::max(match.old_cost().estimate.sum, match.new_cost().estimate.sum);
-    if (rows.size() < style.most_rows && static_cast<double>(larger) >= least) {
-      rows.push_back(maker.row(match));
-      has_renamed |= RowMaker::is_renamed(match);
+    const SampledSum& before = match.old_cost().estimate;
+    const SampledSum& after = match.new_cost().estimate;
+    if (rows.size() < options.most_rows &&
+        static_cast<double>(std::max(before.sum, after.sum)) >= least) {
+      rows.push_back({.cells = cells_of(match, style, with_sharing),
+                      .thin = !options.for_people && std::max(before.draws(), after.draws()) <
+                                                         query::kFewestTrustedSamples});
+      has_renamed |= is_renamed(match);
     } else {
       old_rest.add(match.old_cost());
       new_rest.add(match.new_cost());
     }
   }
   if (const std::size_t rest = matches.size() - rows.size(); rest != 0) {
-    rows.push_back(maker.remainder(old_rest, new_rest, noise.between(old_rest, new_rest), rest));
+    const Match sum{&old_rest, &new_rest, noise.between(old_rest, new_rest)};
+    rows.push_back({.cells = cells_of(sum, style, with_sharing), .remainder_of = rest});
   }
-  table::Table table{.columns = maker.columns(has_renamed), .marks_rows = !style.for_people};
+  table::Table table{.columns = columns_of(std::move(names), style, with_sharing, has_renamed),
+                     .marks_rows = !options.for_people};
   table.set_rows(std::move(rows));
   return table;
 }

@@ -6,13 +6,13 @@
 namespace memprof::diff {
 namespace {
 
-Estimate estimate_of(const Code& code, const EstimatesByCode& estimates) {
+SampledSum estimate_of(const FunctionKey& code, const EstimatesByCode& estimates) {
   const auto found = estimates.find(code);
-  return found != estimates.end() ? found->second : Estimate();
+  return found != estimates.end() ? found->second : SampledSum();
 }
 
-Estimate observed_part(const Cost& cost) {
-  Estimate rest = cost.estimate;
+SampledSum observed_part(const RowCost& cost) {
+  SampledSum rest = cost.estimate;
   for (const auto& [code, part] : cost.inferred) {
     rest.sum -= part.sum;
     rest.sum_of_squares -= part.sum_of_squares;
@@ -21,13 +21,13 @@ Estimate observed_part(const Cost& cost) {
 }
 
 // How far it passes its noise, upward for a `sign` of 1 and downward for -1.
-double beyond_noise(const Change& change, double sign) {
+double beyond_noise(const Difference& change, double sign) {
   return std::max(sign * change.growth - change.noise, 0.0);
 }
 
 }  // namespace
 
-void Cost::add(const Cost& other) {
+void RowCost::add(const RowCost& other) {
   estimate.add(other.estimate);
   wait_ns += other.wait_ns;
   for (const auto& [code, part] : other.inferred) {
@@ -41,22 +41,22 @@ NoiseBound::NoiseBound(Uncertainty uncertainty, const EstimatesByCode& before,
   for (const EstimatesByCode* side : {&before, &after}) {
     for (const auto& [code, estimate] : *side) {
       by_code_[code] =
-          Change::between(estimate_of(code, before), estimate_of(code, after), uncertainty);
+          Difference::between(estimate_of(code, before), estimate_of(code, after), uncertainty);
     }
   }
 }
 
-Change NoiseBound::between(const Cost& before, const Cost& after) const {
-  Change change = Change::between(before.estimate, after.estimate, uncertainty_);
+Difference NoiseBound::between(const RowCost& before, const RowCost& after) const {
+  Difference change = Difference::between(before.estimate, after.estimate, uncertainty_);
   if (before.inferred.empty() && after.inferred.empty()) {
     return change;
   }
   const bool grew = change.growth > 0;
   const double sign = grew ? 1 : -1;
-  const Cost& larger = grew ? after : before;
-  const Cost& smaller = grew ? before : after;
+  const RowCost& larger = grew ? after : before;
+  const RowCost& smaller = grew ? before : after;
   double sure = beyond_noise(
-      Change::between(observed_part(before), observed_part(after), uncertainty_), sign);
+      Difference::between(observed_part(before), observed_part(after), uncertainty_), sign);
   for (const auto& [code, part] : larger.inferred) {
     const std::uint64_t other = estimate_of(code, smaller.inferred).sum;
     sure += std::min(static_cast<double>(part.sum - std::min(part.sum, other)),

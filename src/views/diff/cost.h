@@ -6,27 +6,27 @@
 #include <string>
 #include <vector>
 
+#include "change.h"
 #include "memprof/table/table.h"
 #include "memprof/views/c2c/contention.h"
-#include "memprof/views/diff/change.h"
 
 namespace memprof::diff {
 
 // A function's name, after the values of the keys that nothing borrowed can change.
-using Code = std::vector<std::string>;
-using EstimatesByCode = std::map<Code, Estimate>;
+using FunctionKey = std::vector<std::string>;
+using EstimatesByCode = std::map<FunctionKey, SampledSum>;
 
 // One row of one recording.
-struct Cost {
+struct RowCost {
   std::vector<table::Cell> name;  // a cell for each key, or a contended line's object
-  Estimate estimate;
+  SampledSum estimate;
   // The part of it that is in this row by the wait model's inference. See NoiseBound.
   EstimatesByCode inferred;
   std::uint64_t wait_ns = 0;
   std::optional<c2c::Sharing> sharing;  // of a contended line
 
   // Leaves the name and the sharing as they are.
-  void add(const Cost& other);
+  void add(const RowCost& other);
 };
 
 // Judges the change in a row.
@@ -43,11 +43,11 @@ class NoiseBound {
   // From the inferred parts of all the rows, on each side.
   NoiseBound(Uncertainty uncertainty, const EstimatesByCode& before, const EstimatesByCode& after);
 
-  Change between(const Cost& before, const Cost& after) const;
+  Difference between(const RowCost& before, const RowCost& after) const;
 
  private:
   Uncertainty uncertainty_;
-  std::map<Code, Change> by_code_;
+  std::map<FunctionKey, Difference> by_code_;
 };
 
 }  // namespace memprof::diff

@@ -1,16 +1,14 @@
 #include "costs.h"
 
 #include <algorithm>
-#include <array>
+#include <atomic>
 #include <map>
 #include <ranges>
-#include <unordered_map>
 #include <utility>
 
 #include "matching.h"
-#include "memprof/base/memo.h"
 #include "memprof/caveats/command_run.h"
-#include "memprof/query/pass.h"
+#include "memprof/query/aggregate.h"
 
 namespace memprof::diff {
 namespace {
@@ -39,178 +37,181 @@ bool is_inferred(const access::Access& access, Inferred inferred) {
          (inferred == Inferred::kOnAnyAccess || access.own_address() == 0);
 }
 
-// The values of the keys, then the contended line, and then the function if the tick is inferred.
-// The last two are zero for none, and otherwise one more.
-using Key = std::vector<std::uint64_t>;
+const query::SortKey& function_key() { return query::sort_key("sym"); }
 
-struct KeyHash {
-  std::size_t operator()(const Key& key) const {
-    std::uint64_t hash = 0;
-    for (const std::uint64_t word : key) {
-      hash = mix(hash ^ word) ^ (hash >> 32);
-    }
-    return hash ^ (hash >> 29);
-  }
-};
+// The last key of both groupings. Its upper half is the contended line, and its lower half is the
+// function of an inferred tick. Each is zero for none, and otherwise one more.
+constexpr query::SortKey kLineAndFunction{.kind = query::ValueKind::kNumber,
+                                          .needs = query::Needs::kHistory};
 
-struct Sum {
-  Estimate estimate;
-  std::uint64_t wait_ns = 0;
-};
-
-using Sums = std::unordered_map<Key, Sum, KeyHash>;
-
-// What one pass sums.
-struct Grouping {
-  const Amounts& amounts;
-  query::SortKeys keys;
-  const c2c::Contention* contention = nullptr;
-  Inferred inferred = Inferred::kNone;
-  const query::SortKey* function = query::parse_sort_keys("sym").front();
-};
-
-// One worker's sums.
-struct Summer {
-  using Column = std::array<std::uint64_t, access::kBatchSize>;
-
-  const Grouping& grouping;
-  c2c::LineLookup lines;
-  std::vector<Column> columns{grouping.keys.size()};
-  Column functions{};
-  Key key;
-  Sums sums;
-
-  void add(query::KeyReader& reader, std::span<access::Access> batch) {
-    const auto rest = std::ranges::remove_if(batch, [&](const access::Access& access) {
-      return grouping.amounts.of(access) == 0 && access.cause == access::Cause::kNone;
-    });
-    batch = batch.first(batch.size() - rest.size());
-    for (std::size_t column = 0; column < columns.size(); ++column) {
-      grouping.keys[column]->extract(reader, batch, columns[column]);
-    }
-    if (grouping.inferred != Inferred::kNone) {
-      grouping.function->extract(reader, batch, functions);
-    }
+query::Grouping::Extract line_and_function(c2c::LineLookup line_of, Inferred inferred) {
+  return [line_of = std::move(line_of), inferred](query::KeyReader& reader, access::Batch batch,
+                                                  query::Values out) {
+    const auto functions = inferred != Inferred::kNone ? reader.values(function_key(), batch) : out;
     for (std::size_t index = 0; index < batch.size(); ++index) {
-      const access::Access& access = batch[index];
-      key.clear();
-      for (const Column& column : columns) {
-        key.push_back(column[index]);
+      const auto line = line_of ? line_of(batch[index]) : std::nullopt;
+      out[index] = (line ? *line + 1 : 0) << 32 |
+                   (is_inferred(batch[index], inferred) ? functions[index] + 1 : 0);
+    }
+  };
+}
+
+// The rows and the search for contention share their passes. One more sums the lines that it finds.
+class CostReader {
+ public:
+  CostReader(query::Query& query, const query::SortKeys& keys) : query_(query), keys_(keys) {}
+
+  RecordingCosts read(CostUnit unit, bool may_lack_latency) {
+    costs_.unit = unit;
+    group_rows(may_lack_latency && unit == CostUnit::kCycles);
+    c2c::find_contention(query_, {}, [this](c2c::Contention found) {
+      contention_ = std::move(found);
+      group_lines();
+    });
+    query_.run();
+    const access::History& history = query_.profile().history();
+    costs_.lost_share =
+        std::max(static_cast<double>(history.losses.samples()) /
+                     static_cast<double>(std::max<std::uint64_t>(query_.counts().taken(), 1)),
+                 caveats::unticked_ratio(history.notes.counts.command));
+    costs_.events_left_out = AmountRule(query_.profile(), costs_.unit).events_left_out();
+    return std::move(costs_);
+  }
+
+ private:
+  // By the values of the keys, and then the line.
+  using CostsByValues = std::map<std::vector<std::uint64_t>, RowCost>;
+
+  void group(const query::SortKeys& keys, Inferred inferred, bool by_line,
+             std::function<void(CostsByValues costs, RowCost total)> then) {
+    const AmountRule amounts(query_.profile(), costs_.unit);
+    query::Grouping grouping{
+        .keys = keys,
+        .with_squares = true,
+        .keeps =
+            [amounts](const access::Access& access) {
+              return amounts.of(access) != 0 || access.cause != access::Cause::kNone;
+            },
+        .amount_of = [amounts](const access::Access& access) { return amounts.of(access); },
+        .make_last_extract =
+            [this, inferred, by_line] {
+              return line_and_function(
+                  by_line ? c2c::make_line_lookup(query_.analysis(), contention_) : nullptr,
+                  inferred);
+            }};
+    grouping.keys.push_back(&kLineAndFunction);
+    query::group(query_, std::move(grouping),
+                 [this, then = std::move(then)](const query::Grouped& grouped) {
+                   CostsByValues costs;
+                   RowCost total;
+                   for (std::uint32_t row = 0; row < grouped.rows.size(); ++row) {
+                     const auto [values, part] = part_at(grouped, row);
+                     costs[values].add(part);
+                     total.add(part);
+                   }
+                   then(std::move(costs), std::move(total));
+                 });
+  }
+
+  CostsByValues::value_type part_at(const query::Grouped& grouped, std::uint32_t row) const {
+    const query::SortKeys& keys = grouped.layout.keys();
+    const access::NamePool& names = query_.analysis().names();
+    std::vector<std::uint64_t> values(keys.size());
+    for (std::size_t key = 0; key < keys.size(); ++key) {
+      values[key] = grouped.layout.value(grouped.rows.key(row), key);
+    }
+    const access::WaitSum* const wait = grouped.rows.wait(row);
+    RowCost part{.estimate = {grouped.rows.amount(row), grouped.rows.squares(row)},
+                 .wait_ns = wait != nullptr ? wait->wait_ns : 0};
+    if (const std::uint64_t function = values.back() & UINT32_MAX; function != 0) {
+      FunctionKey code;
+      for (std::size_t key = 0; key + 1 < keys.size(); ++key) {
+        if (inferred_under(*keys[key], query_.profile()) == Inferred::kNone) {
+          code.push_back(cell_text(keys[key]->cell(values[key], names)));
+        }
       }
-      const auto line = lines ? lines(access) : std::nullopt;
-      key.push_back(line ? *line + 1 : 0);
-      key.push_back(is_inferred(access, grouping.inferred) ? functions[index] + 1 : 0);
-      Sum& sum = sums[key];
-      sum.estimate.add_draw(grouping.amounts.of(access));
-      sum.wait_ns += access.cause != access::Cause::kNone ? access.amount : 0;
+      code.push_back(cell_text(function_key().cell(function - 1, names)));
+      part.inferred[code] = part.estimate;
     }
+    values.back() >>= 32;
+    return {std::move(values), std::move(part)};
   }
-};
 
-struct Groups {
-  std::unordered_map<Key, Cost, KeyHash> costs;  // by Key less its function
-  Cost total;
-  access::SampleCounts counts;
-};
-
-Code code_of(const Key& key, const Grouping& grouping, query::Analysis& analysis) {
-  Code code;
-  for (std::size_t column = 0; column < grouping.keys.size(); ++column) {
-    if (inferred_under(*grouping.keys[column], analysis.profile()) == Inferred::kNone) {
-      code.push_back(cell_text(grouping.keys[column]->cell(key[column], analysis.names())));
-    }
-  }
-  code.push_back(cell_text(grouping.function->cell(key.back() - 1, analysis.names())));
-  return code;
-}
-
-Groups sum_groups(query::Analysis& analysis, const query::Filter& filter,
-                  const Grouping& grouping) {
-  query::Needs needs =
-      grouping.inferred != Inferred::kNone ? grouping.function->needs : query::Needs::kNothing;
-  for (const query::SortKey* const key : grouping.keys) {
-    needs = std::max(needs, key->needs);
-  }
-  const auto pass = query::run_pass(analysis, filter, needs, [&] {
-    Summer summer{grouping};
-    if (grouping.contention != nullptr) {
-      summer.lines = c2c::make_line_lookup(analysis, *grouping.contention);
-    }
-    return summer;
-  });
-  Groups groups{.counts = pass.counts};
-  for (const Summer& worker : pass.workers) {
-    for (const auto& [key, sum] : worker.sums) {
-      Cost part{.estimate = sum.estimate, .wait_ns = sum.wait_ns};
-      if (key.back() != 0) {
-        part.inferred[code_of(key, grouping, analysis)] = sum.estimate;
+  void group_rows(bool may_lack_latency) {
+    Inferred inferred = Inferred::kNone;
+    if (costs_.unit == CostUnit::kNanoseconds) {
+      for (const query::SortKey* const key : keys_) {
+        inferred = std::max(inferred, inferred_under(*key, query_.profile()));
       }
-      groups.costs[Key(key.begin(), key.end() - 1)].add(part);
-      groups.total.add(part);
     }
+    group(keys_, inferred, false, [this, may_lack_latency](CostsByValues costs, RowCost total) {
+      if (may_lack_latency && total.estimate.sum == 0 && !filter_hides_latency()) {
+        costs_.unit = CostUnit::kEvents;
+        group_rows(false);
+        return;
+      }
+      for (auto& [values, cost] : costs) {
+        RowCost& row = costs_.rows.emplace_back(std::move(cost));
+        for (std::size_t key = 0; key < keys_.size(); ++key) {
+          row.name.push_back(keys_[key]->cell(values[key], query_.analysis().names()));
+        }
+      }
+      costs_.total = std::move(total);
+    });
   }
-  return groups;
-}
 
-void add_rows(query::Analysis& analysis, Unit unit, const Options& options, Costs& costs) {
-  const access::Profile& profile = analysis.profile();
-  const Amounts amounts(profile, unit);
-  Grouping grouping{amounts, options.keys};
-  if (unit == Unit::kNanoseconds) {
-    for (const query::SortKey* const key : options.keys) {
-      grouping.inferred = std::max(grouping.inferred, inferred_under(*key, profile));
+  // The unit is the recording's, whichever samples are chosen.
+  bool filter_hides_latency() const {
+    std::atomic<bool> found = false;
+    if (query_.counts().filtered != 0) {
+      query_.analysis().profile().for_each_batch(
+          query_.analysis().workers(), [&](unsigned /*worker*/, access::Batch batch) {
+            if (std::ranges::any_of(batch, &access::Access::weight)) {
+              found = true;
+            }
+          });
     }
+    return found;
   }
-  Groups groups = sum_groups(analysis, options.filter, grouping);
-  for (auto& [key, cost] : groups.costs) {
-    Cost& row = costs.rows.emplace_back(std::move(cost));
-    for (std::size_t column = 0; column < options.keys.size(); ++column) {
-      row.name.push_back(options.keys[column]->cell(key[column], analysis.names()));
-    }
-  }
-  costs.total = std::move(groups.total);
-  const std::uint64_t kept = groups.counts.sample_records + groups.counts.spe_records;
-  costs.lost_share = std::max(static_cast<double>(profile.history().losses.samples()) /
-                                  static_cast<double>(std::max<std::uint64_t>(kept, 1)),
-                              caveats::unticked_ratio(profile.history().notes.counts.command));
-  costs.events_left_out = amounts.events_left_out();
-}
 
-void add_lines(query::Analysis& analysis, Unit unit, const Options& options, Costs& costs) {
-  query::Query query(analysis, options.filter);
-  c2c::Contention contention;
-  c2c::find_contention(query, {}, [&](c2c::Contention found) { contention = std::move(found); });
-  query.run();
-  costs.why_no_lines = contention.cannot_judge;
-  const Amounts amounts(analysis.profile(), unit);
-  const Grouping grouping{amounts, {}, &contention, inferred_addresses(analysis.profile())};
-  // With no lines here, the other side's are still judged by the time of their code.
-  if (contention.lines.empty() && grouping.inferred == Inferred::kNone) {
-    return;
+  void group_lines() {
+    costs_.why_no_lines = contention_.cannot_judge;
+    const Inferred inferred = inferred_addresses(query_.profile());
+    // With no lines here, the other side's are still judged by the time of their code.
+    if (contention_.lines.empty() && inferred == Inferred::kNone) {
+      return;
+    }
+    group({}, inferred, true, [this](CostsByValues costs, RowCost total) {
+      costs_.without_address = std::move(total.inferred);
+      costs_.lines = by_object(costs, c2c::Doubt::kNone);
+      costs_.lines_on_one_cpu = by_object(costs, c2c::Doubt::kOneCpu);
+    });
   }
-  Groups groups = sum_groups(analysis, options.filter, grouping);
-  costs.without_address = std::move(groups.total.inferred);
-  const auto by_object = [&](c2c::Doubt doubt) {
-    std::map<std::string, Cost> sums;
-    for (std::size_t index = 0; index < contention.lines.size(); ++index) {
-      const c2c::SharedLine& line = contention.lines[index];
+
+  std::vector<RowCost> by_object(CostsByValues& costs, c2c::Doubt doubt) const {
+    std::map<std::string, RowCost> sums;
+    for (std::size_t index = 0; index < contention_.lines.size(); ++index) {
+      const c2c::SharedLine& line = contention_.lines[index];
       if (line.doubt != doubt) {
         continue;
       }
-      Cost& cost = sums[line.name.text];
+      RowCost& cost = sums[line.name.text];
       cost.name = {line.name.is_hint ? table::Cell(table::Unnamed{line.name.text})
                                      : line.name.text};
       cost.sharing =
           cost.sharing.value_or(line.verdict) == line.verdict ? line.verdict : c2c::Sharing::kMixed;
-      cost.add(groups.costs[{index + 1}]);
+      cost.add(costs[{index + 1}]);
     }
-    std::vector<Cost> lines;
+    std::vector<RowCost> lines;
     std::ranges::move(sums | std::views::values, std::back_inserter(lines));
     return lines;
-  };
-  costs.lines = by_object(c2c::Doubt::kNone);
-  costs.lines_on_one_cpu = by_object(c2c::Doubt::kOneCpu);
-}
+  }
+
+  query::Query& query_;
+  const query::SortKeys& keys_;
+  c2c::Contention contention_;
+  RecordingCosts costs_;
+};
 
 }  // namespace
 
@@ -218,11 +219,9 @@ bool is_about_levels(const query::SortKey* key) {
   return key->topic == query::Topic::kLevel || key->topic == query::Topic::kMeasurement;
 }
 
-Costs costs_of(query::Analysis& analysis, Unit unit, const Options& options) {
-  Costs costs;
-  add_rows(analysis, unit, options, costs);
-  add_lines(analysis, unit, options, costs);
-  return costs;
+RecordingCosts costs_of(query::Query& query, const query::SortKeys& keys, CostUnit unit,
+                        bool may_lack_latency) {
+  return CostReader(query, keys).read(unit, may_lack_latency);
 }
 
 }  // namespace memprof::diff

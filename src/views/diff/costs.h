@@ -11,12 +11,13 @@
 namespace memprof::diff {
 
 // What one recording spent, and on what. The rows are in no order.
-struct Costs {
-  std::vector<Cost> rows;
-  Cost total;
-  std::vector<Cost> lines;             // one for each object that has any
-  std::vector<Cost> lines_on_one_cpu;  // likewise; they may be contended on separate CPUs
-  EstimatesByCode without_address;     // the time that could be inferred to be on a line
+struct RecordingCosts {
+  CostUnit unit = CostUnit::kEvents;
+  std::vector<RowCost> rows;
+  RowCost total;
+  std::vector<RowCost> lines;             // one for each object that has any
+  std::vector<RowCost> lines_on_one_cpu;  // likewise; they may be contended on separate CPUs
+  EstimatesByCode without_address;        // the time that could be inferred to be on a line
   std::optional<std::string> why_no_lines;
   double lost_share = 0;  // lost samples or CPU time, against what was kept
   std::vector<std::string> events_left_out;
@@ -25,7 +26,7 @@ struct Costs {
 // One of the two recordings.
 struct Side {
   query::Analysis& analysis;
-  Costs costs;
+  RecordingCosts costs;
 
   const perfdata::Recording& recording() const { return analysis.profile().recording(); }
   const std::string& name() const { return recording().name(); }
@@ -35,6 +36,8 @@ struct Side {
 // Its value is a level, or something else that only a timed or sampled access shows.
 bool is_about_levels(const query::SortKey* key);
 
-Costs costs_of(query::Analysis& analysis, Unit unit, const Options& options);
+// It runs the query. With `may_lack_latency`, kCycles gives way to kEvents if no sample has any.
+RecordingCosts costs_of(query::Query& query, const query::SortKeys& keys, CostUnit unit,
+                        bool may_lack_latency);
 
 }  // namespace memprof::diff

@@ -13,12 +13,10 @@
 #include "costs.h"
 #include "matching.h"
 #include "memprof/base/error.h"
-#include "memprof/query/ranking.h"
+#include "memprof/caveats/caveats.h"
 
 namespace memprof::diff {
 namespace {
-
-constexpr std::uint64_t kChangesInText = 15;
 
 struct UnitWords {
   std::string_view key;
@@ -34,8 +32,9 @@ constexpr auto kUnitWords = std::to_array<UnitWords>({
     {"events", "events", "The samples carry no latency, so amounts are counts of events."},
 });
 
-Side measure(query::Analysis& analysis, Unit unit, const Options& options) {
-  Side side{analysis, costs_of(analysis, unit, options)};
+Side measure(query::Query& query, const query::SortKeys& keys, CostUnit unit,
+             bool may_lack_latency) {
+  Side side{query.analysis(), costs_of(query, keys, unit, may_lack_latency)};
   if (side.costs.total.estimate.sum == 0) {
     throw Error(fmt::format("{} has no samples to compare", side.name()),
                 "record a longer run, or loosen the filters");
@@ -53,33 +52,31 @@ std::string wait_clause(const Side& side) {
   }
   return fmt::format(
       ", with {}{} of wait", measure == access::Measure::kWaitBound ? "at most " : "",
-      amount_text(static_cast<double>(side.costs.total.wait_ns), Unit::kNanoseconds));
+      amount_text(static_cast<double>(side.costs.total.wait_ns), CostUnit::kNanoseconds));
 }
 
 class Comparer {
  public:
-  Comparer(query::Analysis& before, query::Analysis& after, Unit unit, const Options& options)
+  Comparer(query::Query& before, query::Query& after, const Options& options)
       : options_(options),
-        words_(kUnitWords.at(static_cast<std::size_t>(unit))),
-        before_(measure(before, unit, options)),
-        after_(measure(after, unit, options)),
+        before_(measure(before, options.keys,
+                        best_unit(before.profile(), after.profile(), options.keys), true)),
+        after_(measure(after, options.keys, before_.costs.unit, false)),
+        words_(kUnitWords.at(static_cast<std::size_t>(before_.costs.unit))),
         uncertainty_{options.drift, before_.costs.lost_share, after_.costs.lost_share},
-        style_{.unit = unit,
+        style_{.unit = before_.costs.unit,
                .old_total = before_.costs.total.estimate.sum,
                .has_old_wait = before.profile().has_ticks(),
-               .has_new_wait = after.profile().has_ticks(),
-               .most_rows = options.limit.value_or(
-                   options.for_people && !options.least_share ? kChangesInText : query::kAllRows),
-               .least_share = options.least_share.value_or(0),
-               .for_people = options.for_people} {}
+               .has_new_wait = after.profile().has_ticks()} {}
 
   Comparison run() {
     add_totals();
     add_rows();
     add_lines();
     add_notes();
-    std::ranges::move(warnings_of(before_, after_, options_.keys),
-                      std::back_inserter(result_.warnings));
+    std::ranges::move(warnings_of(before_, after_, options_.keys), std::back_inserter(warnings_));
+    result_.warnings = caveats::texts_of(warnings_);
+    result_.document.caveats = std::move(warnings_);
     if (options_.fail_above) {
       require_whole_runs(before_, after_);
     }
@@ -93,8 +90,8 @@ class Comparer {
   std::string amount(double value) const { return amount_text(value, style_.unit); }
 
   void add_totals() {
-    const Change change =
-        Change::between(before_.costs.total.estimate, after_.costs.total.estimate, uncertainty_);
+    const Difference change = Difference::between(before_.costs.total.estimate,
+                                                  after_.costs.total.estimate, uncertainty_);
     result_.document.fields = {
         {"unit", std::string(words_.key)},
         {"total.before", before_.costs.total.estimate.sum},
@@ -132,23 +129,25 @@ class Comparer {
       return match.old_cost().estimate.sum == 0 && match.new_cost().estimate.sum == 0;
     });
     result_.document.tables.push_back(
-        change_table(matches, std::move(names), style_, noise, false));
+        change_table(matches, std::move(names), style_, options_, noise, false));
     add_failures(matches, "");
   }
 
   // Threads that took turns on one CPU show no contention, whether or not it was cured.
   void leave_out_lines_on_one_cpu(const Side& side, Side& other) {
     constexpr std::uint64_t kWholeOverLeastPart = 100;
-    const auto names_of = [](const Cost& line) { return name_text(line); };
-    for (const Cost& line : side.costs.lines_on_one_cpu) {
+    const auto names_of = [](const RowCost& line) { return name_text(line); };
+    for (const RowCost& line : side.costs.lines_on_one_cpu) {
       const std::string name = name_text(line);
       if (line.estimate.sum >= side.costs.total.estimate.sum / kWholeOverLeastPart &&
           std::ranges::count(side.costs.lines, name, names_of) == 0) {
-        std::erase_if(other.costs.lines, [&](const Cost& its) { return name_text(its) == name; });
-        result_.warnings.push_back(fmt::format(
-            "contention on {} is not compared: in {} its threads took turns on one CPU; record "
-            "them on separate CPUs",
-            name, side.name()));
+        std::erase_if(other.costs.lines,
+                      [&](const RowCost& its) { return name_text(its) == name; });
+        warnings_.push_back({"lines_on_one_cpu", table::Severity::kWarning,
+                             fmt::format("contention on {} is not compared: in {} its threads took "
+                                         "turns on one CPU; record "
+                                         "them on separate CPUs",
+                                         name, side.name())});
       }
     }
   }
@@ -167,14 +166,15 @@ class Comparer {
       leave_out_lines_on_one_cpu(after_, before_);
       matches = match(before_.costs.lines, after_.costs.lines, noise, {true});
     } else if (!before_.costs.lines.empty() || !after_.costs.lines.empty()) {
-      result_.warnings.push_back(
-          fmt::format("contended lines are not compared. {}: {}", unjudged.name(), *why_not));
+      warnings_.push_back(
+          {"cannot_judge", table::Severity::kWarning,
+           fmt::format("contended lines are not compared. {}: {}", unjudged.name(), *why_not)});
     }
     if (matches.empty() && options_.for_people) {
       return;
     }
-    table::Table table =
-        change_table(matches, {{"object", "Object", table::Fit::kSymbol}}, style_, noise, true);
+    table::Table table = change_table(matches, {{"object", "Object", table::Fit::kSymbol}}, style_,
+                                      options_, noise, true);
     table.key = "lines";
     table.title =
         "Contended cache lines: all that their accesses cost, which is the most that a fix saves";
@@ -213,19 +213,27 @@ class Comparer {
   }
 
   const Options& options_;
-  UnitWords words_;
   Side before_;
   Side after_;
+  UnitWords words_;
   Uncertainty uncertainty_;
   TableStyle style_;
+  table::Caveats warnings_;
   Comparison result_;
 };
 
 }  // namespace
 
-Comparison compare(query::Analysis& before, query::Analysis& after, const Options& options) {
+Comparison compare(query::Query& before, query::Query& after, const Options& options) {
   require_comparable(before.profile(), after.profile());
-  return Comparer(before, after, common_unit(before, after, options.keys), options).run();
+  Comparison comparison = Comparer(before, after, options).run();
+  // Last, since the search also opens binaries that the filter leaves out.
+  for (query::Query* const query : {&before, &after}) {
+    for (const std::string& clause : query->unmatched_values()) {
+      add_warning(*comparison.document.caveats, "unmatched_filter", {query->analysis()}, clause);
+    }
+  }
+  return comparison;
 }
 
 }  // namespace memprof::diff

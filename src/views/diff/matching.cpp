@@ -15,12 +15,12 @@ namespace {
 // A row below this share of its recording may be missing from the other by chance alone.
 constexpr std::uint64_t kLeastPercentToPair = 1;
 
-const Cost& or_nothing(const Cost* cost) {
-  static const Cost nothing;
+const RowCost& or_nothing(const RowCost* cost) {
+  static const RowCost nothing;
   return cost != nullptr ? *cost : nothing;
 }
 
-std::vector<std::string> texts_of(const Cost& cost) {
+std::vector<std::string> texts_of(const RowCost& cost) {
   std::vector<std::string> texts;
   std::ranges::transform(cost.name, std::back_inserter(texts), cell_text);
   return texts;
@@ -55,7 +55,7 @@ std::string without_numbers(std::string_view name) {
 }
 
 // The numbers of other keys stay: an object on another node or CPU is not one that was renamed.
-std::vector<std::string> loose_name(const Cost& cost, const std::vector<bool>& names_object) {
+std::vector<std::string> loose_name(const RowCost& cost, const std::vector<bool>& names_object) {
   std::vector<std::string> texts = texts_of(cost);
   for (std::size_t cell = 0; cell < texts.size(); ++cell) {
     if (names_object[cell]) {
@@ -66,8 +66,8 @@ std::vector<std::string> loose_name(const Cost& cost, const std::vector<bool>& n
 }
 
 void pair_edited_objects(std::vector<Match>& matches, const std::vector<bool>& names_object) {
-  Estimate old_total;
-  Estimate new_total;
+  SampledSum old_total;
+  SampledSum new_total;
   for (const Match& match : matches) {
     old_total.add(match.old_cost().estimate);
     new_total.add(match.new_cost().estimate);
@@ -90,9 +90,9 @@ void pair_edited_objects(std::vector<Match>& matches, const std::vector<bool>& n
 
 }  // namespace
 
-const Cost& Match::old_cost() const { return or_nothing(before); }
+const RowCost& Match::old_cost() const { return or_nothing(before); }
 
-const Cost& Match::new_cost() const { return or_nothing(after); }
+const RowCost& Match::new_cost() const { return or_nothing(after); }
 
 std::string cell_text(const table::Cell& cell) {
   if (const auto* const hex = std::get_if<table::Hex>(&cell)) {
@@ -105,21 +105,23 @@ std::string cell_text(const table::Cell& cell) {
   return text != nullptr ? *text : "N/A";
 }
 
-std::string name_text(const Cost& cost) { return fmt::to_string(fmt::join(texts_of(cost), ", ")); }
+std::string name_text(const RowCost& cost) {
+  return fmt::to_string(fmt::join(texts_of(cost), ", "));
+}
 
-std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> after,
+std::vector<Match> match(std::span<const RowCost> before, std::span<const RowCost> after,
                          const NoiseBound& noise, const std::vector<bool>& names_object) {
   // A name and a hint of the same text are different things.
   std::map<std::pair<std::vector<std::string>, std::vector<std::size_t>>, Match> by_name;
-  const auto entry_for = [&](const Cost& cost) -> Match& {
+  const auto entry_for = [&](const RowCost& cost) -> Match& {
     std::vector<std::size_t> kinds;
     std::ranges::transform(cost.name, std::back_inserter(kinds), &table::Cell::index);
     return by_name[{texts_of(cost), std::move(kinds)}];
   };
-  for (const Cost& cost : before) {
+  for (const RowCost& cost : before) {
     entry_for(cost).before = &cost;
   }
-  for (const Cost& cost : after) {
+  for (const RowCost& cost : after) {
     entry_for(cost).after = &cost;
   }
   std::vector<Match> matches;
@@ -132,7 +134,7 @@ std::vector<Match> match(std::span<const Cost> before, std::span<const Cost> aft
     match.change = noise.between(match.old_cost(), match.new_cost());
   }
   std::ranges::stable_sort(matches, std::greater(), [](const Match& match) {
-    return std::pair(match.change.verdict() != Verdict::kNoise, std::abs(match.change.growth));
+    return std::pair(match.change.verdict() != Trend::kNoise, std::abs(match.change.growth));
   });
   return matches;
 }

@@ -5,23 +5,23 @@
 #include <string>
 #include <vector>
 
-#include "memprof/query/analysis.h"
-#include "memprof/query/filter.h"
+#include "memprof/query/query.h"
 #include "memprof/query/sort_key.h"
 #include "memprof/table/table.h"
-#include "memprof/views/diff/change.h"
 
 namespace memprof::diff {
 
+inline constexpr double kDefaultDrift = 0.15;
+
 struct Options {
   query::SortKeys keys;
-  query::Filter filter;
-  std::optional<std::uint64_t> limit;
+  std::uint64_t most_rows = UINT64_MAX;
   // Shares of the whole of the first recording.
-  std::optional<double> least_share;
+  double least_share = 0;
   std::optional<double> fail_above;
   double drift = kDefaultDrift;
-  bool for_people = false;  // as in a report
+  // People have the noise to go by, so no row is marked as thin, and they get no empty table.
+  bool for_people = false;
 };
 
 struct Comparison {
@@ -30,7 +30,7 @@ struct Comparison {
   std::vector<std::string> failures;  // a sentence for each row that passes Options::fail_above
 };
 
-// Throws Error, also if the two recordings did not sample the same thing.
-Comparison compare(query::Analysis& before, query::Analysis& after, const Options& options);
+// It runs both queries. Throws Error, also if the two recordings did not sample the same thing.
+Comparison compare(query::Query& before, query::Query& after, const Options& options);
 
 }  // namespace memprof::diff

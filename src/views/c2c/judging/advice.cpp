@@ -146,7 +146,7 @@ class Adviser {
     return *std::ranges::find(judgement_.uses, offset.offset, &ByteUse::offset);
   }
 
-  // For each use that is wanted, the busiest of the objects that were there.
+  // For each offset that is wanted, the busiest of the objects that were there.
   template <typename Wanted>
   Offsets pick(Wanted wanted) const {
     Offsets picked;
