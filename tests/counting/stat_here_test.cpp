@@ -24,8 +24,7 @@ class StatHere : public testing::Test {
 };
 
 TEST_F(StatHere, AgreesWithPerfOnSoftwareEvents) {
-  SKIP_IF(test::run_program({"sh", "-c", "perf stat -e page-faults:u true"}).status != 0, kNoTool)
-      << "perf stat does not work here";
+  SKIP_WITHOUT_TOOL("perf");
   // perf runs memprof, which runs a shell, which runs the program: both see the very same run.
   const std::string program = "awk 'BEGIN { for (i = 0; i < 400000; i++) a[i] = i }'; true";
   const std::string events = "page-faults:u,minor-faults:u";

@@ -7,6 +7,7 @@
 #include "memprof/symbols/locate.h"
 #include "report/mapped_program.h"
 #include "report/report_fixture.h"
+#include "support/host_checks.h"
 
 namespace memprof::test {
 
@@ -14,10 +15,11 @@ inline std::string data_program(const std::string& compiler, const std::string& 
   return program_path("data/" + compiler + "/" + name);
 }
 
-#define SKIP_UNLESS_BUILT(path)                                                 \
-  if (!std::filesystem::exists(path)) {                                         \
-    GTEST_SKIP() << (path) << " was not built, as its compiler is not at hand"; \
-  }
+#define SKIP_UNLESS_BUILT(path)                                                              \
+  SKIP_IF(!std::filesystem::exists(path) && !emulator().empty(), kEmulated);                 \
+  SKIP_IF(!std::filesystem::exists(path), kNoTool)                                           \
+      << ((path).find("/clang/") != std::string::npos ? "clang" : "cc") << " did not build " \
+      << (path)
 
 // Reports on scenarios around a real program.
 class ReportingOnData : public Reporting {

@@ -11,6 +11,7 @@
 #include "data/data_fixture.h"
 #include "end_to_end/record_fixture.h"
 #include "memprof/base/text.h"
+#include "support/host_checks.h"
 
 // Records programs that say what their hot functions touch (programs/data/truth.h), and checks the
 // name of every sample there.
@@ -149,8 +150,11 @@ TEST_P(KnownAnswer, HotSamplesHaveTheRightObjectAndField) {
   const auto [name, compiler, backend] = GetParam();
   const std::string program = data_program(compiler, name);
   SKIP_UNLESS_BUILT(program);
-  if (!std::filesystem::exists(binary_dir() / "lib/memprof/libmemprof-agent.so")) {
-    GTEST_SKIP() << "there is no agent for this architecture";
+  SKIP_WITHOUT_AGENT();
+  if (backend == std::string("probe")) {
+    SKIP_WITHOUT_PROBE();
+  } else {
+    SKIP_WITHOUT_TIMER();
   }
   const TempDir folder;
   folder.write("numbers.bin", std::string(1 << 17, 'x'));
@@ -158,10 +162,6 @@ TEST_P(KnownAnswer, HotSamplesHaveTheRightObjectAndField) {
       memprof({"record", "--backend", backend, "-F",
                backend == std::string("probe") ? "max" : "2000", program, "0.25"},
               folder.path());
-  if (outcome.status != 0 &&
-      memprof({"record", "--backend", backend, "-o", "/dev/null", "true"}).status != 0) {
-    GTEST_SKIP() << outcome.err;
-  }
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const Score score = score_recording(folder.path(), outcome.out);
   expect_right_names(score);
@@ -191,10 +191,10 @@ TEST_F(WithoutTheAgent, ARunningProgramsThreadsHaveTheirNames) {
   folder.write("numbers.bin", std::string(1 << 17, 'x'));
   const RunningProgram running({program, kUntilKilled}, folder.path());
   wait_until([&] { return running.out_so_far().find("numbers.bin") != std::string::npos; });
-  if (!host::read_bytes(fmt::format("/proc/{}/auxv", running.pid()), 1) ||
-      (::geteuid() != 0 && host::read_unsigned("/proc/sys/kernel/yama/ptrace_scope") > 0U)) {
-    GTEST_SKIP() << "this user may not read the memory of another process";
-  }
+  SKIP_IF(!std::ifstream(fmt::format("/proc/{}/auxv", running.pid())) ||
+              (::geteuid() != 0 && host::read_unsigned("/proc/sys/kernel/yama/ptrace_scope") > 0U),
+          kConfined)
+      << "this user may not read the memory of another process";
   RunningProgram recorder = start({"-p", std::to_string(running.pid())});
   wait_for_samples([](const RecordedFile& file) { return file.samples.size() >= 500; });
   ::kill(recorder.pid(), SIGINT);

@@ -42,13 +42,9 @@ class Sites : public ReportingOnData,
   }
 
   // Loads a copy named "copy".
-  bool load_stripped(const char* option) {
-    const bool stripped = is_installed("strip") &&
-                          run_program({"strip", option, path, "-o", folder / "copy"}).status == 0;
-    if (stripped) {
-      load(folder / "copy", 0);
-    }
-    return stripped;
+  void load_stripped(const char* option) {
+    ASSERT_EQ(run_program({"strip", option, path, "-o", folder / "copy"}).status, 0);
+    load(folder / "copy", 0);
   }
 
   std::string path = data_program(std::get<0>(GetParam()), std::get<1>(GetParam()));
@@ -69,9 +65,7 @@ TEST_P(Sites, AreTheFirstLineOfTheUsersOwn) {
 }
 
 TEST_P(Sites, AreAFunctionAndItsModuleWithoutDebugInfo) {
-  if (!load_stripped("--strip-debug")) {
-    GTEST_SKIP() << "strip is not installed";
-  }
+  ASSERT_NO_FATAL_FAILURE(load_stripped("--strip-debug"));
   Rows functions;
   for (const ExpectedSite& site : expected) {
     functions.push_back(fmt::format("1.6 KiB allocated by {} in copy", site.function));
@@ -80,9 +74,7 @@ TEST_P(Sites, AreAFunctionAndItsModuleWithoutDebugInfo) {
 }
 
 TEST_P(Sites, PassWrappersThatHaveNoNames) {
-  if (!load_stripped("--strip-all")) {
-    GTEST_SKIP() << "strip is not installed";
-  }
+  ASSERT_NO_FATAL_FAILURE(load_stripped("--strip-all"));
   const auto named = symbols::locate_binary({.path = path, .from_this_machine = true}, {}).binary;
   const Rows sites = values("site");
   for (std::size_t index = 0; index < expected.size(); ++index) {

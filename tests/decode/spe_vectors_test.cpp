@@ -7,6 +7,7 @@
 #include "memprof/base/text.h"
 #include "memprof/decode/spe_decoder.h"
 #include "support/memprof.h"
+#include "support/skip.h"
 
 // Packets from real traces, each on a line "hex bytes | text as published", under "##" headings.
 namespace memprof::test {
@@ -76,13 +77,9 @@ class SpeVectors : public testing::Test {
  protected:
   void SetUp() override {
     const auto recordings = recordings_dir();
-    if (!recordings) {
-      GTEST_SKIP() << kNoRecordings;
-    }
+    SKIP_WITHOUT_RECORDINGS();
     const auto path = *recordings / "../spe-packet-vectors.txt";
-    if (!std::filesystem::exists(path)) {
-      GTEST_SKIP() << "there is no " << path;
-    }
+    ASSERT_TRUE(std::filesystem::exists(path)) << path;
     const std::string contents = read_file(path);
     for (const std::string_view line : split(contents, '\n')) {
       if (line.starts_with("##")) {

@@ -6,6 +6,7 @@
 
 #include "exports/export_fixture.h"
 #include "memprof/base/text.h"
+#include "support/skip.h"
 #include "types/fixture.h"
 
 namespace memprof::test {
@@ -18,9 +19,7 @@ using testing::StartsWith;
 class InBrowser : public Exporting {
  protected:
   void SetUp() override {
-    if (!Browser::find()) {
-      GTEST_SKIP() << "chromium is not on PATH";
-    }
+    SKIP_IF(!Browser::find(), kNoTool) << "chromium is not installed";
     browser.emplace();
   }
 
@@ -146,10 +145,9 @@ TEST_F(InBrowser, TheHeatMapShowsTheWaitFirst) {
 
 TEST_F(InBrowser, LayoutsHaveAMapOfTheirBytesAndLinesAVerdict) {
   constexpr std::uint64_t kLoadedAt = 0x5500'0000'0000;
+  SKIP_WITHOUT_TYPES_FIXTURE("plain");
   const auto program = TypedProgram::open(types_fixture_path("plain"));
-  if (!program) {
-    GTEST_SKIP() << "this is neither x86-64 nor arm64";
-  }
+  ASSERT_TRUE(program);
   const symbols::ElfFile& image = *program->binary().image();
   for (const symbols::Segment& segment : image.segments()) {
     builder.mmap(1, {.pid = kPid,

@@ -12,6 +12,7 @@
 #include "memprof/base/descriptor.h"
 #include "memprof/base/text.h"
 #include "memprof/symbols/locate.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
@@ -24,11 +25,7 @@ using testing::Not;
 // Everything here is read back by the real tool.
 class Pprof : public Exporting {
  protected:
-  void SetUp() override {
-    if (!is_installed("go")) {
-      GTEST_SKIP() << "go is not installed";
-    }
-  }
+  void SetUp() override { SKIP_WITHOUT_TOOL("go"); }
 
   void write(const std::string& options = "") {
     output("--format pprof -o " + file + ' ' + options);
@@ -155,9 +152,7 @@ TEST_F(Pprof, AnEmptyProfileIsValid) {
 }
 
 TEST_F(Pprof, TotalsOfRealRecordingsEqualTheReports) {
-  if (!recordings_dir()) {
-    GTEST_SKIP() << kNoRecordings;
-  }
+  SKIP_WITHOUT_RECORDINGS();
   for (const char* name : {"amd-zen4-epyc9254-ibs-c2c-ring.data", "callchain-3.8.data",
                            "intel-skylakesp-8173m-loads-weightstruct.data"}) {
     const std::string input = " -i " + (*recordings_dir() / name).string();
@@ -174,9 +169,8 @@ TEST_F(Pprof, TotalsOfRealRecordingsEqualTheReports) {
 
 TEST_F(Exporting, PprofIsNotWrittenToATerminal) {
   const Descriptor master(::posix_openpt(O_RDWR | O_NOCTTY));
-  if (!master || ::grantpt(master.get()) != 0 || ::unlockpt(master.get()) != 0) {
-    GTEST_SKIP() << "there are no pseudo-terminals";
-  }
+  SKIP_IF(!master || ::grantpt(master.get()) != 0 || ::unlockpt(master.get()) != 0, kConfined)
+      << "there are no pseudo-terminals";
   const std::string terminal = ::ptsname(master.get());
   const std::string command = R"("$0" report --format pprof -i "$1" >"$2")";
   for (const Outcome& outcome :

@@ -2,17 +2,14 @@
 
 #include "exports/export_fixture.h"
 #include "memprof/base/text.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
 
 class Sqlite : public Exporting {
  protected:
-  void SetUp() override {
-    if (!is_installed("sqlite3")) {
-      GTEST_SKIP() << "sqlite3 is not installed";
-    }
-  }
+  void SetUp() override { SKIP_WITHOUT_TOOL("sqlite3"); }
 
   // Of the table `samples`, which is loaded from `script --format csv`.
   std::string query(const std::string& sql) {

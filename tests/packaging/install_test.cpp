@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "support/memprof.h"
+#include "support/host_checks.h"
 
 namespace memprof::test {
 namespace {
@@ -10,9 +10,7 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Install, WorksFromAPrefixThatWasMovedAndIsReachedByALink) {
-  if (!emulator().empty()) {
-    GTEST_SKIP() << "an emulated memprof cannot record";
-  }
+  SKIP_IF(!emulator().empty(), kEmulated) << "an emulated memprof cannot record";
   const TempDir root;
   const Outcome installed =
       run_program({MEMPROF_CMAKE, "--install", binary_dir(), "--prefix", root / "first"});
@@ -26,18 +24,13 @@ TEST(Install, WorksFromAPrefixThatWasMovedAndIsReachedByALink) {
   std::filesystem::create_symlink(root / "moved/bin/memprof", root / "link");
   EXPECT_THAT(run_program({root / "link", "--version"}).out, testing::StartsWith("memprof 0."));
 
-  if (!std::filesystem::exists(binary_dir() / "lib/memprof")) {
-    GTEST_SKIP() << "this architecture has no agent";
+  SKIP_WITHOUT_AGENT();
+  if (!kHasProbe || kernel_is_before(5, 10)) {
+    SKIP_WITHOUT_TIMER();
   }
-  const std::vector<std::string> arguments{"record", "--", "cat", "/proc/self/maps"};
-  if (const Outcome built = memprof(arguments, root.path());
-      built.out.find("libmemprof-agent") == std::string::npos) {
-    GTEST_SKIP() << "this machine cannot record with the agent: " << built.err;
-  }
-  std::vector<std::string> command{root / "link"};
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  EXPECT_THAT(run_program(command, root.path()).out,
-              HasSubstr("/moved/lib/memprof/libmemprof-agent.so"));
+  const Outcome recorded =
+      run_program({root / "link", "record", "--", "cat", "/proc/self/maps"}, root.path());
+  EXPECT_THAT(recorded.out, HasSubstr("/moved/lib/memprof/libmemprof-agent.so")) << recorded.err;
   EXPECT_EQ(run_program({root / "link", "report"}, root.path()).status, 0);
 }
 

@@ -9,6 +9,7 @@
 
 #include "memprof/base/text.h"
 #include "support/memprof.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
@@ -151,9 +152,7 @@ TEST(Manual, HasEveryFlagThatHelpLists) {
 }
 
 TEST(Manual, TheManPageIsWellFormed) {
-  if (!is_installed("groff")) {
-    GTEST_SKIP() << "needs groff";
-  }
+  SKIP_WITHOUT_TOOL("groff");
   const Outcome outcome =
       run_program({"groff", "-man", "-ww", "-Tutf8", "-P-cbou", manual_file("memprof.1")});
   EXPECT_EQ(outcome.err, "");

@@ -16,9 +16,8 @@ class Fields : public Reporting {
   static constexpr std::uint64_t kOnHeap = 0x7f0000000010;
 
   void SetUp() override {
-    if (!program) {
-      GTEST_SKIP() << "this is neither x86-64 nor arm64";
-    }
+    SKIP_WITHOUT_TYPES_FIXTURE("plain");
+    ASSERT_TRUE(program);
     for (const symbols::Segment& segment : program->binary().image()->segments()) {
       const std::uint64_t slack = segment.address % 4096;
       builder.mmap(1, {.pid = kPid,

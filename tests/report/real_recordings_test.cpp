@@ -4,6 +4,7 @@
 
 #include "memprof/base/text.h"
 #include "report/report_fixture.h"
+#include "support/host_checks.h"
 
 namespace memprof::test {
 namespace {
@@ -18,9 +19,7 @@ nlohmann::json json_report(const std::string& path, std::vector<std::string> opt
 class RealRecordings : public testing::Test {
  protected:
   void SetUp() override {
-    if (!recordings_dir()) {
-      GTEST_SKIP() << kNoRecordings;
-    }
+    SKIP_WITHOUT_RECORDINGS();
     expected = nlohmann::json::parse(std::ifstream(*recordings_dir() / "expected.json"));
   }
 
@@ -73,16 +72,14 @@ TEST_F(RealRecordings, TheDefaultScreenFitsAndConcludesWhereThereAreLatencies) {
 }
 
 TEST(StockPerf, WeCountWhatItJustRecordedAsItDoes) {
-  if (!emulator().empty()) {
-    GTEST_SKIP() << "perf cannot run another architecture's program";
-  }
+  SKIP_IF(!emulator().empty(), kEmulated) << "perf cannot run another architecture's program";
+  SKIP_WITHOUT_TOOL("perf");
+  SKIP_WITHOUT_PERF_EVENTS();
   const TempDir folder;
   const std::string path = folder / "perf.data";
-  if (!is_installed("perf") || run_program({"perf", "record", "-N", "-d", "-e", "cpu-clock:u", "-o",
-                                            path, program_path("gather"), "0.1"})
-                                       .status != 0) {
-    GTEST_SKIP() << "perf is not installed, or may not record here";
-  }
+  const Outcome recorded = run_program({"perf", "record", "-N", "-d", "-e", "cpu-clock:u", "-o",
+                                        path, program_path("gather"), "0.1"});
+  ASSERT_EQ(recorded.status, 0) << recorded.err;
   const std::string listing = run_program({"perf", "script", "-i", path, "-F", "ip,sym"}).out;
   const auto lines = split(listing, '\n');
   const auto in_gather =

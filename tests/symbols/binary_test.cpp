@@ -9,6 +9,7 @@
 #include "fixture.h"
 #include "memprof/symbols/demangle.h"
 #include "support/memprof.h"
+#include "support/skip.h"
 
 namespace memprof::symbols {
 namespace {
@@ -18,9 +19,13 @@ using testing::HasSubstr;
 class BuiltFixture : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    if (!has_fixture(GetParam())) {
-      GTEST_SKIP() << kNoFixture;
+    if (std::filesystem::exists(fixture_path(GetParam()))) {
+      return;
     }
+    SKIP_IF(!test::emulator().empty(), kEmulated);
+    SKIP_IF(GetParam() == "ibt.so" || GetParam() == "i386.so", kArchitecture);
+    SKIP_WITHOUT_TOOL("ld.lld");
+    SKIP_WITHOUT_TOOL("clang");
   }
 };
 
@@ -164,13 +169,10 @@ INSTANTIATE_TEST_SUITE_P(Machines, Plt,
 
 TEST_P(Plt, EntriesAreWhereObjdumpPutsThem) {
   const std::string objdump = GetParam() == "aarch64.so" ? "llvm-objdump" : "objdump";
-  if (!test::is_installed(objdump)) {
-    GTEST_SKIP() << objdump << " is not installed";
-  }
+  SKIP_WITHOUT_TOOL(objdump);
   const Binary binary = open_binary(fixture_path(GetParam()));
-  if (binary.image()->machine() == EM_PPC64) {
-    GTEST_SKIP() << "Power's call stubs are not named";
-  }
+  SKIP_IF(binary.image()->machine() == EM_PPC64, kArchitecture)
+      << "Power's call stubs are not named";
   const std::string listing = run_tool({objdump, "-d", fixture_path(GetParam())});
   for (const std::string name : {"first_import@plt", "second_import@plt"}) {
     const Symbol entry = symbol_named(binary.functions(), name).value();

@@ -12,8 +12,6 @@ std::string fixture_path(const std::string& name) {
   return test::binary_dir() / "tests/symbols" / name;
 }
 
-bool has_fixture(const std::string& name) { return std::filesystem::exists(fixture_path(name)); }
-
 std::map<std::string, std::uint64_t> facts_of(const std::string& name) {
   std::istringstream output(
       run_tool({"sh", "-c", test::emulator() + " \"$0\"", fixture_path(name)}));

@@ -11,8 +11,6 @@
 namespace memprof::symbols {
 
 std::string fixture_path(const std::string& name);
-bool has_fixture(const std::string& name);
-inline constexpr const char* kNoFixture = "needs clang and lld, or an x86-64 compiler";
 
 // What a build of fixtures/sample.cpp says about itself when it runs.
 std::map<std::string, std::uint64_t> facts_of(const std::string& name);

@@ -7,6 +7,7 @@
 #include "fixture.h"
 #include "memprof/symbols/build_id.h"
 #include "support/run_program.h"
+#include "support/skip.h"
 
 namespace memprof::symbols {
 namespace {
@@ -166,9 +167,7 @@ TEST_F(Locate, DoesNotTakeADebugFileForTheProgram) {
 }
 
 TEST_F(Locate, FollowsDwzSupplements) {
-  if (!test::is_installed("dwz")) {
-    GTEST_SKIP() << "dwz is not installed";
-  }
+  SKIP_WITHOUT_TOOL("dwz");
   recorded.build_id = read_build_id(fixture_path("fixed_dwarf4"));
   const std::uint64_t call = facts_of("fixed_dwarf4").at("call");
   const std::vector<SourceFrame> expected =
@@ -178,9 +177,7 @@ TEST_F(Locate, FollowsDwzSupplements) {
     const std::string debug = split_debug_info("fixed_dwarf4", debug_store_path());
     const std::string twin = root.write("twin.debug", test::read_file(debug));
     const std::string shared = root.write("usr/lib/debug/.dwz/shared", "");
-    if (test::run_program({"dwz", "-m", shared, "-M", link, debug, twin}).status != 0) {
-      GTEST_SKIP() << "dwz cannot read this compiler's debug info";
-    }
+    run_tool({"dwz", "-m", shared, "-M", link, debug, twin});
     EXPECT_EQ(locate().binary->source_frames(call), expected) << link;
 
     std::filesystem::remove(shared);
@@ -192,10 +189,9 @@ TEST_F(Locate, FollowsDwzSupplements) {
 }
 
 TEST_F(Locate, UsesOurVdsoOnlyIfItIsTheRecordedOne) {
+  SKIP_IF(!test::emulator().empty(), kEmulated) << "an emulator has no vdso with a build id";
   const std::optional<ElfFile> vdso = own_vdso();
-  if (!vdso || vdso->build_id().empty()) {
-    GTEST_SKIP() << "this process has no vdso with a build id";
-  }
+  ASSERT_TRUE(vdso && !vdso->build_id().empty());
   recorded.path = "[vdso]";
   EXPECT_THAT(outcome(), HasSubstr("not the vdso of the running kernel"));
   install("pie", "cache/" + build_id_entry(recorded.build_id) + "/vdso");

@@ -21,6 +21,18 @@ std::string types_fixture_path(const std::string& build) {
   return binary_dir() / "tests" / "types" / build;
 }
 
+std::string missing_compiler_of(const std::string& build) {
+  const bool is_cxx = build.starts_with("classes");
+  for (const auto& [part, compiler] :
+       {std::pair("arm64", is_cxx ? "aarch64-linux-gnu-g++" : "aarch64-linux-gnu-gcc"),
+        std::pair("clang", is_cxx ? "clang++" : "clang")}) {
+    if (build.find(part) != std::string::npos && !is_installed(compiler)) {
+      return compiler;
+    }
+  }
+  return "cc";
+}
+
 std::unique_ptr<TypedProgram> TypedProgram::open(const std::string& path) {
   auto image = symbols::ElfFile::open(path);
   const auto set =

@@ -10,11 +10,20 @@
 #include "memprof/decode/effect.h"
 #include "memprof/symbols/binary.h"
 #include "memprof/types/debug_types.h"
+#include "support/host_checks.h"
 
 namespace memprof::test {
 
 // Of a build of tests/types/fixtures. It may not exist.
 std::string types_fixture_path(const std::string& build);
+// The first compiler that a build needs and that is not installed, or else "cc".
+std::string missing_compiler_of(const std::string& build);
+
+#define SKIP_WITHOUT_TYPES_FIXTURE(build)                                                         \
+  SKIP_IF(!kHasDecoder, kArchitecture);                                                           \
+  SKIP_IF(!std::filesystem::exists(types_fixture_path(build)) && !emulator().empty(), kEmulated); \
+  SKIP_IF(!std::filesystem::exists(types_fixture_path(build)), kNoTool)                           \
+      << missing_compiler_of(build) << " did not build " << (build)
 
 // A program that is read and never run.
 class TypedProgram {

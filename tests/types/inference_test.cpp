@@ -7,6 +7,7 @@
 #include "memprof/base/text.h"
 #include "memprof/types/field_name.h"
 #include "support/memprof.h"
+#include "support/skip.h"
 
 namespace memprof::test {
 namespace {
@@ -91,9 +92,8 @@ class Inference : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     program = TypedProgram::open(types_fixture_path(GetParam()));
-    if (!program) {
-      GTEST_SKIP() << "its compiler is missing, or is for neither x86-64 nor arm64";
-    }
+    SKIP_WITHOUT_TYPES_FIXTURE(GetParam());
+    ASSERT_TRUE(program);
   }
 
   std::unique_ptr<TypedProgram> program;
@@ -114,18 +114,15 @@ INSTANTIATE_TEST_SUITE_P(Builds, Inference,
                          [](const auto& each) { return each.param; });
 
 TEST(SharedDebugInfo, GivesTheSameAnswersAfterDwz) {
-  if (!is_installed("dwz") || !TypedProgram::open(types_fixture_path("classes"))) {
-    GTEST_SKIP() << "dwz is missing, or this is neither x86-64 nor arm64";
-  }
+  SKIP_WITHOUT_TOOL("dwz");
+  SKIP_WITHOUT_TYPES_FIXTURE("classes");
   for (const std::string build : {"plain", "classes"}) {
     const TempDir folder;
     const std::string one = folder / "one";
     const std::string two = folder / "two";
     std::filesystem::copy_file(types_fixture_path(build), one);
     std::filesystem::copy_file(one, two);
-    if (run_program({"dwz", "-m", folder / "common.debug", one, two}).status != 0) {
-      GTEST_SKIP() << "dwz cannot read this compiler's debug info";
-    }
+    ASSERT_EQ(run_program({"dwz", "-m", folder / "common.debug", one, two}).status, 0);
     const auto program = TypedProgram::open(one);
     ASSERT_NE(program->binary().image()->section(".gnu_debugaltlink"), nullptr);
     expect_fields(*program, build);

@@ -27,12 +27,12 @@ std::vector<std::string> layout_seen_by(TypedProgram& program, const std::string
 class LayoutParts : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
+    const std::string cxx_build = GetParam().starts_with("_clang") ? "classes_clang" : "classes";
+    SKIP_WITHOUT_TYPES_FIXTURE("plain" + GetParam());
+    SKIP_WITHOUT_TYPES_FIXTURE(cxx_build);
     plain = TypedProgram::open(types_fixture_path("plain" + GetParam()));
-    classes = TypedProgram::open(
-        types_fixture_path(GetParam().starts_with("_clang") ? "classes_clang" : "classes"));
-    if (!plain || !classes) {
-      GTEST_SKIP() << "its compiler is missing, or is for neither x86-64 nor arm64";
-    }
+    classes = TypedProgram::open(types_fixture_path(cxx_build));
+    ASSERT_TRUE(plain && classes);
   }
 
   std::unique_ptr<TypedProgram> plain;

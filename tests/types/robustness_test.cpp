@@ -9,6 +9,7 @@
 #include "fixture.h"
 #include "memprof/types/field_name.h"
 #include "memprof/types/layout_parts.h"
+#include "support/skip.h"
 #include "support/temp_dir.h"
 
 namespace memprof::test {
@@ -45,9 +46,8 @@ TEST(DebugTypes, AnswersDoNotDependOnWhatWasAskedBefore) {
   for (const char* build : {"plain", "classes", "classes_clang"}) {
     const auto forwards = TypedProgram::open(types_fixture_path(build));
     const auto shuffled = TypedProgram::open(types_fixture_path(build));
-    if (!forwards) {
-      GTEST_SKIP() << build << " was not built for x86-64 or arm64";
-    }
+    SKIP_WITHOUT_TYPES_FIXTURE(build);
+    ASSERT_TRUE(forwards);
     std::vector<std::uint64_t> addresses = accesses_of(*forwards);
     std::map<std::uint64_t, std::string> answers;
     for (const std::uint64_t address : addresses) {
@@ -64,9 +64,8 @@ TEST(DebugTypes, AnswersDoNotDependOnWhatWasAskedBefore) {
 // Among the damage are references that make a type contain itself, and absurd sizes and offsets.
 TEST(DebugTypes, DamagedDebugInfoAndCodeGiveAnswersInBounds) {
   const auto whole = TypedProgram::open(types_fixture_path("plain"));
-  if (!whole) {
-    GTEST_SKIP() << "this is neither x86-64 nor arm64";
-  }
+  SKIP_WITHOUT_TYPES_FIXTURE("plain");
+  ASSERT_TRUE(whole);
   const std::vector<std::uint64_t> addresses = accesses_of(*whole);
   std::vector<symbols::Section> targets;
   std::ranges::copy_if(whole->binary().image()->sections(), std::back_inserter(targets),
@@ -101,9 +100,8 @@ TEST(DebugTypes, DamagedDebugInfoAndCodeGiveAnswersInBounds) {
 TEST(DebugTypes, AGlobalIsFoundInAnyUnitAndAThreadLocalByItsOffset) {
   for (const char* build : {"plain", "plain_clang", "plain_arm64_clang"}) {
     const auto program = TypedProgram::open(types_fixture_path(build));
-    if (!program) {
-      GTEST_SKIP() << build << " was not built for x86-64 or arm64";
-    }
+    SKIP_WITHOUT_TYPES_FIXTURE(build);
+    ASSERT_TRUE(program);
     types::DebugTypes& types = program->types();
     const types::Type* const task = types.global(program->address_of("elsewhere"), std::nullopt);
     ASSERT_NE(task, nullptr) << build;
