@@ -14,7 +14,8 @@ namespace memprof::symbols {
 
 class EntryWalker;
 
-// What one walk over a unit finds. DWARF has no links upwards, and no index by address.
+// What one walk over a unit finds. DWARF has no links upwards, and no index by address. Many units
+// are read for a single type or line, so code and variables are indexed only when asked about.
 class UnitIndex {
  public:
   UnitIndex(const Die& top, EntryWalker& walker);
@@ -42,27 +43,33 @@ class UnitIndex {
     int depth;
   };
 
+  struct CodeIndex {
+    RangeIndex scopes;  // of functions and inlined calls
+    std::vector<std::uint32_t> scope_of_range;
+    RangeIndex functions;
+    std::vector<AddressRange> function_ranges;
+    std::unordered_map<std::uint64_t, std::optional<Die>> function_by_start;
+    // A linker that drops a function leaves its lines in the table, counted from address zero.
+    // Below this address they cannot be told from those of real code.
+    std::uint64_t dropped_end;
+  };
+
+  struct VariableIndex {
+    std::unordered_map<std::uint64_t, Die> by_place;  // by StaticPlace::key()
+    std::unordered_map<std::string_view, Die> declared;
+  };
+
   void add_entry(const Die& die, const EntryWalker& entry, std::optional<std::uint32_t> scope);
-  void add_code(const Die& die);
+  const CodeIndex& code() const;
+  const VariableIndex& variables() const;
 
   Die top_;
   std::vector<ScopeEntry> scopes_;  // by offset
-
-  // Of functions and inlined calls. An inner scope's come after those of the scope around it.
-  std::vector<AddressRange> code_ranges_;
-  std::vector<std::uint32_t> scope_of_range_;
-  RangeIndex code_;
-  // A linker that drops a function leaves its lines in the table, counted from address zero. Below
-  // this address they cannot be told from those of real code.
-  std::uint64_t dropped_code_end_ = 0;
-
-  std::vector<AddressRange> function_ranges_;
-  std::unordered_map<std::uint64_t, std::optional<Die>> function_by_start_;
-  RangeIndex functions_;
-
+  std::vector<std::uint32_t> scopes_with_code_;
+  std::vector<Die> variable_entries_;  // that may have static storage, or declare one that has
+  mutable std::optional<CodeIndex> code_;
+  mutable std::optional<VariableIndex> variables_;
   std::unordered_map<const void*, std::string_view> aliases_;
-  std::unordered_map<std::string_view, Die> declarations_;
-  std::unordered_map<std::uint64_t, Die> variables_;  // by StaticPlace::key()
   std::unordered_map<std::string_view, std::vector<Die>> records_;
 };
 

@@ -16,7 +16,7 @@ namespace {
 constexpr auto kSkimmingTables = std::to_array({"abbrev", "str", "str_offsets", "addr"});
 constexpr auto kOtherTables = std::to_array({"line_str", "loc", "ranges", "rnglists", "types"});
 constexpr std::uint64_t kBlockSize = 64 << 10;
-constexpr std::uint64_t kSmallestForThreads = 1 << 20;
+constexpr std::uint64_t kSmallestForThreads = 2 << 20;
 constexpr std::uint64_t kHeadersSize = 4096;
 constexpr std::uint64_t kLongestLengthField = 12;
 
@@ -85,13 +85,13 @@ DwarfFile::DwarfFile(const ElfFile& file, DwarfFile* supplement) {
                          : map_image<Elf32_Ehdr, Elf32_Shdr>(ELFCLASS32))) {
     return;
   }
-  const unsigned workers = image_size_ >= kSmallestForThreads ? usable_cpu_count() : 1;
-  parallel_for(kSkimmingTables.size(), workers,
+  workers_ = image_size_ >= kSmallestForThreads ? usable_cpu_count() : 1;
+  parallel_for(kSkimmingTables.size(), workers_,
                [&](unsigned, std::size_t table) { sections_.at(kSkimmingTables[table]).load(); });
   std::mutex mutex;
   std::map<std::uint64_t, Skimmed> skimmed;
   // Two threads skim, so that one can inflate a unit while the other walks the last.
-  parallel_for(3, workers, [&](unsigned, std::size_t job) {
+  parallel_for(3, workers_, [&](unsigned, std::size_t job) {
     if (job != 1) {
       return skim_units(mutex, skimmed);
     }
@@ -217,15 +217,6 @@ bool DwarfFile::load_all_units() {
   return sections_.at("info").load() && sections_.at("line").load();
 }
 
-bool DwarfFile::load_unit(const DwarfUnit& unit) {
-  if (unit.refers_outside) {
-    return load_all_units();
-  }
-  return sections_.at("info").load_contribution_at(unit.top.offset()) &&
-         sections_.at("line").load_contribution_at(
-             unit.top.number(DW_AT_stmt_list).value_or(UINT64_MAX));
-}
-
 void DwarfFile::load_location_lists(DwarfUnit& unit) {
   if (index(unit) == nullptr || std::exchange(unit.has_location_lists, true)) {
     return;
@@ -241,9 +232,20 @@ void DwarfFile::load_location_lists(DwarfUnit& unit) {
 
 const UnitIndex* DwarfFile::index(DwarfUnit& unit) {
   invariant(&unit.file == this);
-  if (!unit.index && load_unit(unit)) {
-    walker_->start(unit.bytes, unit.is_in_debug_types);
-    unit.index.emplace(unit.top, *walker_);
+  if (!unit.index && (!unit.refers_outside || load_all_units())) {
+    const std::uint64_t line_table = unit.top.number(DW_AT_stmt_list).value_or(UINT64_MAX);
+    parallel_for(2, unit.refers_outside ? 1 : workers_, [&](unsigned, std::size_t job) {
+      if (job == 1) {
+        sections_.at("line").load_contribution_at(line_table);
+      } else if (unit.refers_outside ||
+                 sections_.at("info").load_contribution_at(unit.top.offset())) {
+        walker_->start(unit.bytes, unit.is_in_debug_types);
+        unit.index.emplace(unit.top, *walker_);
+      }
+    });
+    if (sections_.at("line").reader.failed()) {
+      unit.index.reset();
+    }
   }
   return unit.index ? &*unit.index : nullptr;
 }

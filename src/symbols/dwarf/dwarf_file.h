@@ -76,11 +76,11 @@ class DwarfFile {
   void skim_units(std::mutex& mutex, std::map<std::uint64_t, Skimmed>& skimmed);
   void list_units(std::map<std::uint64_t, Skimmed> skimmed);
   bool load_all_units();
-  bool load_unit(const DwarfUnit& unit);
 
   std::map<std::string, ImageSection> sections_;  // by what follows ".debug_"
   std::shared_ptr<std::byte> image_;
   std::size_t image_size_ = 0;
+  unsigned workers_ = 1;
   std::unique_ptr<Elf, decltype(&elf_end)> elf_{nullptr, &elf_end};
   std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_{nullptr, &dwarf_end};
   std::optional<EntryWalker> walker_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <utility>
 
 #include "entry_walker.h"
 
@@ -56,22 +55,20 @@ UnitIndex::UnitIndex(const Die& top, EntryWalker& walker) : top_(top) {
       scopes_.push_back({die, UINT64_MAX, scope, walker.depth()});
       scope = static_cast<std::uint32_t>(scopes_.size() - 1);
       if (is_code && (walker.has(DW_AT_low_pc) || walker.has(DW_AT_ranges))) {
-        add_code(die);
+        scopes_with_code_.push_back(*scope);
       }
     }
   }
-  code_ = RangeIndex(std::exchange(code_ranges_, {}));
-  functions_ = RangeIndex(function_ranges_);
 }
 
 void UnitIndex::add_entry(const Die& die, const EntryWalker& entry,
                           std::optional<std::uint32_t> scope) {
   if (entry.tag() == DW_TAG_variable) {
-    if (const auto place = entry.has(DW_AT_location) ? die.static_place() : std::nullopt) {
-      variables_.try_emplace(place->key(), die);
-    } else if (entry.has(DW_AT_declaration) && entry.has(DW_AT_external) &&
-               (!scope || entry.has(DW_AT_linkage_name))) {
-      declarations_.try_emplace(die.linkage_name(), die);
+    const auto location = entry.attribute(DW_AT_location);
+    if (location ? location->form == DW_FORM_block
+                 : entry.has(DW_AT_declaration) && entry.has(DW_AT_external) &&
+                       (!scope || entry.has(DW_AT_linkage_name))) {
+      variable_entries_.push_back(die);
     }
   } else if (entry.tag() == DW_TAG_typedef && (!scope || !scopes_[*scope].die.is_record())) {
     if (const auto target = die.reference(DW_AT_type); target && target->is_record()) {
@@ -82,33 +79,57 @@ void UnitIndex::add_entry(const Die& die, const EntryWalker& entry,
   }
 }
 
-// Of the last scope.
-void UnitIndex::add_code(const Die& die) {
-  const bool is_function = die.tag() == DW_TAG_subprogram;
-  for (const AddressRange& range : die.stated_ranges()) {
-    code_ranges_.push_back(range);
-    scope_of_range_.push_back(static_cast<std::uint32_t>(scopes_.size() - 1));
-    if (range.start == 0) {
-      dropped_code_end_ = std::max(dropped_code_end_, range.end);
-    } else if (is_function && range.start < range.end) {
-      if (const auto [entry, is_new] = function_by_start_.try_emplace(range.start, die); is_new) {
-        function_ranges_.push_back(range);
-      } else {
-        entry->second.reset();
+const UnitIndex::CodeIndex& UnitIndex::code() const {
+  if (code_) {
+    return *code_;
+  }
+  CodeIndex& code = code_.emplace();
+  std::vector<AddressRange> ranges;  // an inner scope's come after those of the scope around it
+  for (const std::uint32_t scope : scopes_with_code_) {
+    const Die& die = scopes_[scope].die;
+    for (const AddressRange& range : die.stated_ranges()) {
+      ranges.push_back(range);
+      code.scope_of_range.push_back(scope);
+      if (range.start == 0) {
+        code.dropped_end = std::max(code.dropped_end, range.end);
+      } else if (die.tag() == DW_TAG_subprogram && range.start < range.end) {
+        if (const auto [entry, is_new] = code.function_by_start.try_emplace(range.start, die);
+            is_new) {
+          code.function_ranges.push_back(range);
+        } else {
+          entry->second.reset();
+        }
       }
     }
   }
+  code.scopes = RangeIndex(ranges);
+  code.functions = RangeIndex(code.function_ranges);
+  return code;
+}
+
+const UnitIndex::VariableIndex& UnitIndex::variables() const {
+  if (!variables_) {
+    variables_.emplace();
+    for (const Die& die : variable_entries_) {
+      if (const auto place = die.static_place()) {
+        variables_->by_place.try_emplace(place->key(), die);
+      } else if (!die.has(DW_AT_location)) {
+        variables_->declared.try_emplace(die.linkage_name(), die);
+      }
+    }
+  }
+  return *variables_;
 }
 
 std::optional<Die> UnitIndex::function_at(std::uint64_t address) const {
-  const auto range = functions_.find(address);
-  return range ? function_by_start_.at(function_ranges_[*range].start) : std::nullopt;
+  const auto range = code().functions.find(address);
+  return range ? code().function_by_start.at(code().function_ranges[*range].start) : std::nullopt;
 }
 
 std::vector<Die> UnitIndex::inline_chain_at(std::uint64_t address) const {
   std::vector<Die> chain;
-  const std::optional<std::uint32_t> range = code_.find(address);
-  for (auto scope = range ? std::optional(scope_of_range_[*range]) : std::nullopt;
+  const std::optional<std::uint32_t> range = code().scopes.find(address);
+  for (auto scope = range ? std::optional(code().scope_of_range[*range]) : std::nullopt;
        scope && (chain.empty() || chain.back().tag() == DW_TAG_inlined_subroutine);
        scope = scopes_[*scope].parent) {
     chain.push_back(scopes_[*scope].die);
@@ -119,7 +140,7 @@ std::vector<Die> UnitIndex::inline_chain_at(std::uint64_t address) const {
 std::vector<SourceFrame> UnitIndex::frames_at(std::uint64_t address) const {
   Dwarf_Line* row = dwarf_getsrc_die(top_.raw(), address);
   int line = 0;
-  if (address < dropped_code_end_ || dwarf_lineno(row, &line) != 0) {
+  if (address < code().dropped_end || dwarf_lineno(row, &line) != 0) {
     return {};
   }
   std::vector<SourceFrame> frames{{
@@ -155,11 +176,11 @@ std::string_view UnitIndex::alias_of(const Die& record) const {
 }
 
 std::optional<Die> UnitIndex::declaration_of(std::string_view symbol) const {
-  return find_in(declarations_, symbol);
+  return find_in(variables().declared, symbol);
 }
 
 std::optional<Die> UnitIndex::variable_at(StaticPlace place) const {
-  return find_in(variables_, place.key());
+  return find_in(variables().by_place, place.key());
 }
 
 std::span<const Die> UnitIndex::records_named(std::string_view name) const {
