@@ -12,6 +12,7 @@
 #include "exports/export_fixture.h"
 #include "memprof/base/text.h"
 #include "memprof/perfdata/stall_notes.h"
+#include "memprof/render/render.h"
 
 namespace memprof::test {
 namespace {
@@ -202,7 +203,7 @@ std::string page_of_quotes(table::Fit fit, std::size_t rows, std::size_t quotes)
   table::Table names{.columns = {{"name", "Name", fit}}, .row_count = rows};
   names.row_at = [&](std::size_t /*index*/) { return table::Row{{std::string(quotes, '"')}}; };
   std::ostringstream out;
-  render::write_html(out, {.sections = {{.blocks = {names}}}});
+  render::parse_format("html", true).write_page(out, {.sections = {{.blocks = {names}}}});
   return out.str();
 }
 
