@@ -125,6 +125,13 @@ AccessTypes parse_access_types(std::string_view text) {
   return static_cast<AccessTypes>(flags);
 }
 
+std::string_view accesses_text(AccessTypes types) {
+  if (types == AccessTypes::kBoth) {
+    return "loads and stores";
+  }
+  return types == AccessTypes::kLoads ? "loads" : "stores";
+}
+
 std::string_view access_types_text(AccessTypes types) {
   if (types == AccessTypes::kBoth) {
     return "ldst";

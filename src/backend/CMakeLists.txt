@@ -18,7 +18,7 @@ memprof_module(backend
   SOURCES
     ${backend_sources} ${CMAKE_CURRENT_BINARY_DIR}/all_backends.cpp
     backend_list.cpp causes.cpp choice.cpp documents.cpp refusal.cpp
-    machine/hypervisor.cpp machine/machine.cpp machine/permissions.cpp
+    machine/machine.cpp machine/permissions.cpp
     planning/injection.cpp planning/named_events.cpp planning/plan_builder.cpp
     planning/selection.cpp planning/trial.cpp
   USES pmu table)

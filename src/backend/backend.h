@@ -42,6 +42,27 @@ class Backend {
   virtual void add(PlanBuilder& plan, Selection event) const = 0;
 };
 
+// A backend for one make of processor, which samples with its PMUs.
+class HardwareBackend : public Backend {
+ public:
+  bool suits(const Machine& machine) const final {
+    return is_its_make(machine.pmus.cpu()) || !pmus(machine).empty();
+  }
+  std::optional<Refusal> why_missing(const Machine& machine) const final {
+    if (!pmus(machine).empty()) {
+      return std::nullopt;
+    }
+    return suits(machine) ? why_no_pmu(machine) : other_processor(machine, make());
+  }
+
+ private:
+  // With its article: "an Intel".
+  virtual std::string_view make() const = 0;
+  virtual bool is_its_make(const host::CpuIdentity& cpu) const = 0;
+  // For a processor of that make.
+  virtual Refusal why_no_pmu(const Machine& machine) const = 0;
+};
+
 // The two that need no hardware, and that `auto` falls back to.
 const Backend& probe_backend();
 const Backend& timer_backend();

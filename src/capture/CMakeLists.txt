@@ -35,7 +35,6 @@ memprof_module(capture
     stream/recorded_space.cpp
     stream/round_sorter.cpp
     timer/code_files.cpp
-    timer/mapped_code.cpp
     timer/timer_resolver.cpp
   USES channel backend perfdata symbols decode heap
   LIBRARIES Threads::Threads)

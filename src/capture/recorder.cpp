@@ -97,6 +97,14 @@ void Recorder::begin_stream(const backend::Machine& machine, const RecorderOptio
   sink.begin(description.events, std::move(features), std::move(settings));
   sink.add_records(description.trace_records.bytes());
   stream_ = std::make_unique<RecordStream>(plan_, description, paths, only_node, sink);
+  background_ = std::make_unique<BackgroundRounds>(
+      [this](Bytes records, std::span<const BackgroundRounds::Trace> traces) {
+        abi::for_each_record(records, [this](abi::RecordView record) { stream_->add(record); });
+        for (const BackgroundRounds::Trace& trace : traces) {
+          stream_->add_trace(trace.header, trace.bytes.bytes());
+        }
+        stream_->end_round();
+      });
 }
 
 SourceVisitor Recorder::visitor() {
@@ -104,35 +112,14 @@ SourceVisitor Recorder::visitor() {
     if (descendants_) {
       descendants_->add_record(record);
     }
-    if (background_) {
-      background_->add(record);
-    } else {
-      stream_->add(record);
-    }
+    background_->add(record);
   };
-  const auto on_trace = [this](const abi::AuxtraceRecord& header, RingBytes bytes) {
-    if (background_) {
-      background_->add_trace(header, bytes);
-    } else {
-      stream_->add_trace(header, bytes);
-    }
-  };
-  return {on_record, on_trace};
+  return {on_record, std::bind_front(&BackgroundRounds::add_trace, background_.get())};
 }
 
 void Recorder::start() {
   sampler().start(visitor(), notes_);
-  stream_->end_round();
-  if (plan_.find(backend::EventRole::kTimerTicks) != nullptr) {
-    background_ = std::make_unique<BackgroundRounds>(
-        [this](Bytes records, std::span<const BackgroundRounds::Trace> traces) {
-          abi::for_each_record(records, [this](abi::RecordView record) { stream_->add(record); });
-          for (const BackgroundRounds::Trace& trace : traces) {
-            stream_->add_trace(trace.header, {.first = trace.bytes.bytes()});
-          }
-          stream_->end_round();
-        });
-  }
+  background_->catch_up();
   started_at_ = Clock::now();
   sampling_due_at_ = started_at_ + delay_;
   enable_sampling_if_due();
@@ -150,11 +137,7 @@ bool Recorder::record_round(int interrupt_fd) {
   wait(interrupt_fd);
   enable_sampling_if_due();
   drain_sources(false);
-  if (background_) {
-    background_->end_round();
-  } else {
-    stream_->end_round();
-  }
+  background_->end_round();
   if (had_hung_up && !cut_off_) {
     cut_off_ = targets_.any_is_intact();
   }
@@ -194,12 +177,10 @@ RecordingTotals Recorder::finish(perfdata::CommandRun command) {
   stream_->expect_end();
   sampler().set_sampling(false);
   drain_sources(true);
-  if (background_) {
-    background_->catch_up();
-    background_.reset();
-  }
+  background_->catch_up();
   stream_->flush();
-  sampler().report_last_losses(stream_->losses(), stream_->newest_time(), visitor());
+  sampler().report_last_losses(stream_->losses(), stream_->newest_time(),
+                               {std::bind_front(&RecordStream::add, stream_.get())});
   // With fewer ticks, chance alone would leave much of the time without one.
   constexpr std::uint64_t kFewestTicksCompared = 100;
   if (!plan_.agent.probe || delay_.count() != 0 ||

@@ -33,10 +33,7 @@ std::string describe_origin(const access::Profile& profile) {
   if (!settings) {
     return fmt::format("{}: recorded by perf{}.", recording.name(), method);
   }
-  const std::string_view types = settings->types == abi::AccessTypes::kLoads ? "loads"
-                                 : settings->types == abi::AccessTypes::kStores
-                                     ? "stores"
-                                     : "loads and stores";
+  const std::string_view types = abi::accesses_text(settings->types);
   // No tick in the kernel is tied to an access.
   const bool ticks_only = profile.has_only_ticks() && recording.events().front().attr.exclude_user;
   std::string target = settings->target.substr(0, kLongestCommandShown);

@@ -7,16 +7,13 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
-#include <fstream>
 #include <span>
 #include <utility>
 
-#include <fmt/core.h>
-
 #include "masked_thread.h"
 #include "memprof/base/standard_streams.h"
-#include "memprof/base/text.h"
 #include "memprof/channel/layout.h"
+#include "memprof/host/processes.h"
 
 namespace memprof::channel {
 namespace {
@@ -31,17 +28,6 @@ bool is_secret(std::span<const char> guess, const std::string& secret) {
     difference |= guess[index] ^ secret[index];
   }
   return difference == 0;
-}
-
-// Zero if procfs does not say.
-std::uint32_t parent_of(pid_t pid) {
-  std::ifstream status(fmt::format("/proc/{}/status", pid));
-  for (std::string line; std::getline(status, line);) {
-    if (constexpr std::string_view kLabel = "PPid:\t"; line.starts_with(kLabel)) {
-      return static_cast<std::uint32_t>(parse_unsigned(line.substr(kLabel.size())).value_or(0));
-    }
-  }
-  return 0;
 }
 
 }  // namespace
@@ -103,7 +89,8 @@ void SocketListener::serve() {
 
 bool SocketListener::is_authorized(const ucred& caller) const {
   return caller.uid == ::geteuid() || channel_.expects(static_cast<std::uint32_t>(caller.pid)) ||
-         channel_.expects(parent_of(caller.pid));
+         channel_.expects(static_cast<std::uint32_t>(
+             host::read_task_status({}, caller.pid).value_or(host::TaskStatus{}).parent_pid));
 }
 
 void SocketListener::send_descriptor(sockaddr_un& to, socklen_t length) const {

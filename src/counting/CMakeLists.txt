@@ -7,5 +7,4 @@ memprof_module(counting
     event_descriptors.cpp
     event_listing.cpp
     listing_document.cpp
-    placement.cpp
   USES backend table)

@@ -10,7 +10,7 @@
 
 #include <fmt/format.h>
 
-#include "top_down.h"
+#include "memprof/counting/counter_plan.h"
 
 namespace memprof::counting {
 namespace {

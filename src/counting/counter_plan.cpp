@@ -9,7 +9,6 @@
 
 #include "memprof/base/error.h"
 #include "memprof/pmu/event_string.h"
-#include "top_down.h"
 
 namespace memprof::counting {
 namespace {

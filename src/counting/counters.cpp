@@ -10,7 +10,6 @@
 
 #include "event_descriptors.h"
 #include "memprof/backend/refusal.h"
-#include "placement.h"
 
 namespace memprof::counting {
 namespace {

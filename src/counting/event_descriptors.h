@@ -8,6 +8,9 @@
 
 #include "memprof/abi/event_attr.h"
 #include "memprof/counting/count.h"
+#include "memprof/counting/counter_plan.h"
+#include "memprof/counting/counters.h"
+#include "memprof/host/host_paths.h"
 #include "memprof/host/perf_syscalls.h"
 
 namespace memprof::counting {
@@ -24,13 +27,10 @@ struct Place {
 class EventDescriptors {
  public:
   explicit EventDescriptors(host::PerfSyscalls& kernel) : kernel_(kernel) {}
-  EventDescriptors(const EventDescriptors&) = delete;
-  EventDescriptors& operator=(const EventDescriptors&) = delete;
-  ~EventDescriptors() { close(); }
 
   // Joins the group of `leader`, if there is one. Gives 0, or the positive errno.
   int open(abi::EventAttr attr, Place place, const EventDescriptors* leader = nullptr);
-  void close();
+  void close() { fds_.clear(); }
   bool is_open() const { return !fds_.empty(); }
 
   // These two throw Error.
@@ -39,7 +39,16 @@ class EventDescriptors {
 
  private:
   host::PerfSyscalls& kernel_;
-  std::map<Place, int> fds_;
+  std::map<Place, host::EventFd> fds_;
 };
+
+// Where and how a planned counter is opened for a target.
+bool follows_tasks(const pmu::Event& event, const Target& target);
+
+// Empty if the event's PMU has none of the target's CPUs.
+std::vector<Place> places_of(const pmu::Event& event, const Target& target,
+                             const host::HostPaths& paths);
+
+abi::EventAttr counting_attr(const PlannedCounter& counter, const Target& target);
 
 }  // namespace memprof::counting

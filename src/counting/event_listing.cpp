@@ -10,14 +10,12 @@
 
 #include <fmt/core.h>
 
+#include "event_descriptors.h"
 #include "memprof/backend/choice.h"
 #include "memprof/counting/counter_plan.h"
 #include "memprof/counting/counters.h"
 #include "memprof/pmu/event.h"
 #include "memprof/pmu/generic_events.h"
-#include "memprof/pmu/presence.h"
-#include "placement.h"
-#include "top_down.h"
 
 namespace memprof::counting {
 namespace {

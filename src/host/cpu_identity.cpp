@@ -45,7 +45,9 @@ void identify_x86(const CpuinfoLines& lines, CpuIdentity& cpu) {
   cpu.family = cpuinfo_number(first_value(lines, "cpu family"));
   cpu.model = cpuinfo_number(first_value(lines, "model"));
   cpu.stepping = cpuinfo_number(first_value(lines, "stepping"));
-  cpu.hypervisor = std::ranges::count(split(first_value(lines, "flags"), ' '), "hypervisor") > 0;
+  const std::vector<std::string_view> flags = split(first_value(lines, "flags"), ' ');
+  cpu.hypervisor = std::ranges::count(flags, "hypervisor") > 0;
+  cpu.has_ibs = std::ranges::count(flags, "ibs") > 0;
 }
 
 // The revision line reads "2.2 (pvr 004e 1202)".
@@ -153,6 +155,30 @@ CpuIdentity read_cpu_identity(const HostPaths& paths) {
           ? architecture_named(read_text(paths.proc() / "sys/kernel/arch").value_or(""))
           : Architecture::kArm64;
   return cpu;
+}
+
+SocIdentity read_soc_identity(const HostPaths& paths) {
+  SocIdentity soc;
+  // The number in "soc0" is only the order of registration, and firmware may register first.
+  // The bus holds links to the devices, and a copy of sysfs may have kept either.
+  for (const auto& folder : {paths.sys() / "bus/soc/devices", paths.sys() / "devices"}) {
+    for (const std::string& name : folder_entries(folder)) {
+      const auto id = name.starts_with("soc") ? read_text(folder / name / "soc_id") : std::nullopt;
+      if (id && std::ranges::count(soc.soc_ids, *id) == 0) {
+        soc.soc_ids.push_back(*id);
+      }
+    }
+  }
+
+  auto compatible = read_text(paths.sys() / "firmware/devicetree/base/compatible");
+  if (!compatible) {
+    compatible = read_text(paths.proc() / "device-tree/compatible");
+  }
+  if (compatible) {
+    const auto entries = split(*compatible, '\0');
+    soc.compatible.assign(entries.begin(), entries.end());
+  }
+  return soc;
 }
 
 }  // namespace memprof::host

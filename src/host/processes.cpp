@@ -1,5 +1,8 @@
 #include "memprof/host/processes.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <climits>
@@ -19,14 +22,9 @@ std::string read_task_file(const HostPaths& paths, pid_t tid, std::string_view n
   return read_text(paths.proc() / std::to_string(tid) / name, kMaxMapsBytes).value_or("");
 }
 
-std::vector<pid_t> numbered_entries(const std::filesystem::path& folder) {
-  std::vector<pid_t> numbers;
-  for (const std::string& name : folder_entries(folder)) {
-    if (const auto number = parse_unsigned(name)) {
-      numbers.push_back(static_cast<pid_t>(*number));
-    }
-  }
-  return numbers;
+std::vector<pid_t> pids_in(const std::filesystem::path& folder) {
+  const std::vector<std::uint64_t> numbers = numbered_entries("", folder);
+  return {numbers.begin(), numbers.end()};
 }
 
 // Removes the text up to `separator` from `rest`, and gives it.
@@ -132,10 +130,10 @@ bool lacks_environment(const HostPaths& paths, pid_t pid) {
 
 }  // namespace
 
-std::vector<pid_t> list_processes(const HostPaths& paths) { return numbered_entries(paths.proc()); }
+std::vector<pid_t> list_processes(const HostPaths& paths) { return pids_in(paths.proc()); }
 
 std::vector<pid_t> list_threads(const HostPaths& paths, pid_t pid) {
-  return numbered_entries(paths.proc() / std::to_string(pid) / "task");
+  return pids_in(paths.proc() / std::to_string(pid) / "task");
 }
 
 std::optional<TaskStatus> read_task_status(const HostPaths& paths, pid_t tid) {
@@ -223,6 +221,21 @@ std::vector<MappingPages> read_mapping_pages(const HostPaths& paths, pid_t pid) 
     }
   }
   return mappings;
+}
+
+std::vector<std::optional<std::uint32_t>> page_nodes(const HostPaths& paths, pid_t pid,
+                                                     std::span<const std::uint64_t> addresses) {
+  // With no nodes to move to, move_pages only reports. If it fails, it leaves these negative.
+  std::vector<int> answers(addresses.size(), -1);
+  if (!paths.is_copy()) {
+    ::syscall(SYS_move_pages, pid, addresses.size(), addresses.data(), nullptr, answers.data(), 0);
+  }
+
+  std::vector<std::optional<std::uint32_t>> nodes(answers.size());
+  std::ranges::transform(answers, nodes.begin(), [](int answer) {
+    return answer < 0 ? std::nullopt : std::optional(static_cast<std::uint32_t>(answer));
+  });
+  return nodes;
 }
 
 }  // namespace memprof::host

@@ -72,6 +72,20 @@ std::vector<std::string> folder_entries(const std::filesystem::path& folder) {
   return names;
 }
 
+std::vector<std::uint64_t> numbered_entries(std::string_view prefix,
+                                            const std::filesystem::path& folder) {
+  std::vector<std::uint64_t> numbers;
+  for (const std::string& name : folder_entries(folder)) {
+    if (!name.starts_with(prefix)) {
+      continue;
+    }
+    if (const auto number = parse_unsigned(name.substr(prefix.size()))) {
+      numbers.push_back(*number);
+    }
+  }
+  return numbers;
+}
+
 CpuList online_cpus(const HostPaths& paths) {
   if (auto cpus = read_cpu_list(paths.sys() / "devices/system/cpu/online");
       cpus && !cpus->empty()) {

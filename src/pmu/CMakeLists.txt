@@ -20,9 +20,7 @@ memprof_module(pmu
     event_tables.cpp
     generic_events.cpp
     mapfile.cpp
-    pattern.cpp
     pmu.cpp
-    presence.cpp
     spelling.cpp
     table_folder.cpp
     table_json.cpp

@@ -13,8 +13,8 @@
 #include "mapfile.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
-#include "memprof/host/soc_identity.h"
-#include "pattern.h"
+#include "memprof/host/cpu_identity.h"
+#include "spelling.h"
 #include "table_json.h"
 
 namespace memprof::pmu {

@@ -6,7 +6,7 @@
 
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
-#include "pattern.h"
+#include "spelling.h"
 
 namespace memprof::pmu {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// How names and numbers are written in sysfs, in tables and in event strings alike.
+// How names, numbers and patterns are written in sysfs, in tables and in event strings alike.
 namespace memprof::pmu {
 
 // Event names match in any case of letters.
@@ -26,5 +26,13 @@ std::optional<Scale> parse_scale(std::string_view text);
 // "did you mean ...?" if one of `names` is close to `typed`, and otherwise `fallback`.
 std::string suggestion(std::string_view typed, std::span<const std::string> names,
                        const std::string& fallback);
+
+// The patterns of mapfiles and of Compat are POSIX extended regular expressions. They match the
+// whole of a text, in any case of letters.
+
+// False also for one that would take the C library too much memory to compile.
+bool is_valid_pattern(const std::string& pattern);
+// False for a pattern that is not valid.
+bool matches_pattern(const std::string& pattern, const std::string& text);
 
 }  // namespace memprof::pmu

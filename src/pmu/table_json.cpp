@@ -11,7 +11,6 @@
 
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
-#include "pattern.h"
 #include "spelling.h"
 
 namespace memprof::pmu {

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "memprof/host/page_nodes.h"
+#include "memprof/host/processes.h"
 #include "support/skip.h"
 #include "support/temp_dir.h"
 

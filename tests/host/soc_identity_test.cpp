@@ -1,7 +1,6 @@
-#include "memprof/host/soc_identity.h"
-
 #include <gmock/gmock.h>
 
+#include "memprof/host/cpu_identity.h"
 #include "support/temp_dir.h"
 
 namespace memprof::host {

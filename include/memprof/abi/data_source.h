@@ -157,6 +157,8 @@ enum class AccessTypes : std::uint8_t {
 AccessTypes parse_access_types(std::string_view text);
 // "load", "store" or "ldst".
 std::string_view access_types_text(AccessTypes types);
+// For people: "loads", "stores" or "loads and stores".
+std::string_view accesses_text(AccessTypes types);
 
 // Whether a sample passes `-t`. One of unknown direction passes only kBoth.
 constexpr bool selects(AccessTypes types, std::uint64_t data_src) {

@@ -63,7 +63,6 @@ struct Machine {
   std::uint64_t max_sample_rate_hz = 100'000;
   // Set in a virtual machine: the hypervisor's name, or empty if that is not known.
   std::optional<std::string> hypervisor;
-  bool cpu_has_ibs = false;
   SpeClues spe;
   AgentSupport agent;
 

@@ -15,8 +15,8 @@ class FileSink final : public RecordSink {
   void begin(std::vector<perfdata::Event> events, perfdata::Features features,
              perfdata::CaptureSettings settings) override;
   void add_records(Bytes records) override { writer_->write_records(records); }
-  void add_trace(const abi::AuxtraceRecord& header, Bytes first, Bytes second) override {
-    writer_->write_trace(header, first, second);
+  void add_trace(const abi::AuxtraceRecord& header, Bytes bytes) override {
+    writer_->write_trace(header, bytes);
   }
   void add_notes(const RoundNotes& notes) override;
   void end_round(bool is_ordered) override;

@@ -28,8 +28,8 @@ class RecordSink {
                      perfdata::CaptureSettings settings) = 0;
   // Whole records, laid out as the events say, in any order.
   virtual void add_records(Bytes records) = 0;
-  // Bytes from an AUX ring, in two pieces if they wrap.
-  virtual void add_trace(const abi::AuxtraceRecord& header, Bytes first, Bytes second) = 0;
+  // Bytes from an AUX ring.
+  virtual void add_trace(const abi::AuxtraceRecord& header, Bytes bytes) = 0;
   virtual void add_notes(const RoundNotes& notes) = 0;
   // With `is_ordered`, nothing still to come is older than the newest record before the last such
   // call, which is what perf's FINISHED_ROUND promises.

@@ -29,7 +29,7 @@ struct RecorderOptions {
 
 // One recording. It works in rounds: each waits for the sources, and drains all their rings.
 //
-//   SampleSource (kernel, agents) -> [BackgroundRounds] -> RecordStream -> RecordSink
+//   SampleSource (kernel, agents) -> BackgroundRounds -> RecordStream -> RecordSink
 //
 // Any call may throw Error.
 //
@@ -77,7 +77,7 @@ class Recorder {
   std::vector<std::shared_ptr<SampleSource>> sources_;  // the first takes the samples
   std::vector<std::string> notes_;
   std::unique_ptr<RecordStream> stream_;
-  std::unique_ptr<BackgroundRounds> background_;  // while set, stream_ is its to use
+  std::unique_ptr<BackgroundRounds> background_;  // has stream_ to itself, until it has caught up
   std::optional<Descendants> descendants_;
   std::optional<Clock::time_point> sampling_due_at_;
   Clock::time_point started_at_;

@@ -1,15 +1,22 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "memprof/pmu/catalog.h"
 #include "memprof/pmu/event.h"
 
 namespace memprof::counting {
+
+// Intel's issue slots, and the four events of level 1 that divide them.
+inline constexpr std::string_view kSlotsEvent = "slots";
+inline constexpr std::array<std::string_view, 4> kTopDownEvents{
+    "topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound"};
 
 struct PlannedCounter {
   pmu::Event event;

@@ -80,4 +80,8 @@ class ChildProcess {
   std::chrono::microseconds system_time_{0};
 };
 
+// Raises this process's soft limit on open descriptors to its hard limit, and gives the result.
+// Start any ChildProcess first: a program that uses select() relies on the lower limit.
+std::uint64_t raise_descriptor_limit();
+
 }  // namespace memprof::host

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "memprof/host/host_paths.h"
 
@@ -26,6 +27,7 @@ struct CpuIdentity {
   std::uint32_t family = 0;
   std::uint32_t model = 0;
   std::uint32_t stepping = 0;
+  bool has_ibs = false;
 
   std::map<std::uint32_t, std::uint64_t> midr_by_cpu;  // arm64
   std::optional<std::uint32_t> pvr;                    // Power
@@ -41,5 +43,13 @@ struct CpuIdentity {
 
 // Asks the files and never the processor, so a copy of any machine reads the same on any host.
 CpuIdentity read_cpu_identity(const HostPaths& paths);
+
+// What names a system on a chip. Both lists are empty on most servers and PCs.
+struct SocIdentity {
+  std::vector<std::string> soc_ids;     // from sysfs: "i.MX8MM"
+  std::vector<std::string> compatible;  // the device tree's root, board first: "fsl,imx8mm"
+};
+
+SocIdentity read_soc_identity(const HostPaths& paths);
 
 }  // namespace memprof::host

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "memprof/abi/event_attr.h"
 
@@ -42,5 +43,27 @@ class PerfSyscalls {
 };
 
 std::unique_ptr<PerfSyscalls> running_kernel();
+
+// Opens an event, and closes it again when it goes. `kernel` must outlive it.
+class EventFd {
+ public:
+  EventFd(PerfSyscalls& kernel, const abi::EventAttr& attr, pid_t pid, int cpu, int group_fd = -1)
+      : kernel_(kernel), result_(kernel.open(attr, pid, cpu, group_fd)) {}
+  EventFd(EventFd&& other) noexcept
+      : kernel_(other.kernel_), result_(std::exchange(other.result_, -1)) {}
+  ~EventFd() {
+    if (result_ >= 0) {
+      kernel_.close(result_);
+    }
+  }
+
+  int get() const { return result_; }
+  // Positive if the kernel refused, and otherwise zero.
+  int error_number() const { return result_ < 0 ? -result_ : 0; }
+
+ private:
+  PerfSyscalls& kernel_;
+  int result_;
+};
 
 }  // namespace memprof::host

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -62,5 +63,10 @@ struct MappingPages {
 // In address order. The kernel walks the page tables for this, and meanwhile the process cannot
 // change its mappings: it takes some milliseconds for each resident gigabyte.
 std::vector<MappingPages> read_mapping_pages(const HostPaths& paths, pid_t pid);
+
+// The NUMA node that holds each address of a running process. Nothing for a page that is not
+// resident, or if the kernel will not say. No page is moved or faulted in.
+std::vector<std::optional<std::uint32_t>> page_nodes(const HostPaths& paths, pid_t pid,
+                                                     std::span<const std::uint64_t> addresses);
 
 }  // namespace memprof::host

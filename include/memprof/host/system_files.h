@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "memprof/base/cpu_list.h"
@@ -30,6 +31,9 @@ bool path_exists(const std::filesystem::path& path);
 
 // The names in a folder, with numbers in their order: "imc_2" comes before "imc_10".
 std::vector<std::string> folder_entries(const std::filesystem::path& folder);
+// The numbers of those that are named like "node3", if `prefix` is "node".
+std::vector<std::uint64_t> numbered_entries(std::string_view prefix,
+                                            const std::filesystem::path& folder);
 
 // Never empty: a copy that does not say has the CPUs of its cpuinfo, or else CPU 0.
 CpuList online_cpus(const HostPaths& paths);

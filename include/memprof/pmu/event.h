@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,5 +45,9 @@ Event alias_event(const Pmu& pmu, const Alias& alias, Origin origin, std::string
 // core or for each instance of a system PMU. Never empty: throws Error, naming what is unknown and
 // the nearest thing that is known. Tables are read only for a name that sysfs does not list.
 std::vector<Event> resolve_event(const Catalog& catalog, const EventSpec& spec);
+
+// A table says what a family of processors may have, and sysfs what this one has. Gives the reason
+// if sysfs shows that the table's `event` is not there. It would still open, and count nothing.
+std::optional<std::string> why_absent(const Catalog& catalog, const Event& event);
 
 }  // namespace memprof::pmu

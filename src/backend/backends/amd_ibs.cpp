@@ -78,36 +78,29 @@ void set_ibs_threshold(PlanBuilder& plan, Selection& selection) {
   plan.set_ldlat(cycles);
 }
 
-class AmdIbs final : public Backend {
+class AmdIbs final : public HardwareBackend {
  public:
   std::string_view name() const override { return "amd-ibs"; }
   std::string_view summary() const override {
     return "IBS gives each sample's address and cache level, and the latency of loads that miss L1";
   }
 
-  bool suits(const Machine& machine) const override {
-    return machine.pmus.cpu().is_amd() || !pmus(machine).empty();
-  }
+  std::string_view make() const override { return "an AMD"; }
+  bool is_its_make(const host::CpuIdentity& cpu) const override { return cpu.is_amd(); }
 
   std::vector<const pmu::Pmu*> pmus(const Machine& machine) const override {
     return machine.pmus.instances_of("ibs_op");
   }
 
-  std::optional<Refusal> why_missing(const Machine& machine) const override {
-    if (!pmus(machine).empty()) {
-      return std::nullopt;
-    }
-    if (!suits(machine)) {
-      return other_processor(machine, "an AMD");
-    }
+  Refusal why_no_pmu(const Machine& machine) const override {
     if (machine.hypervisor) {
       return no_core_pmu(machine).value_or(
           hidden_by_hypervisor(machine, "IBS, only plain counters"));
     }
     if (auto refusal = no_sysfs(machine)) {
-      return refusal;
+      return *refusal;
     }
-    if (!machine.cpu_has_ibs) {
+    if (!machine.pmus.cpu().has_ibs) {
       return Refusal{"the firmware has IBS switched off: /proc/cpuinfo has no ibs flag",
                      "enable IBS in the BIOS setup, where it is often under AMD CBS, CPU Common "
                      "Options; sudo will not help"};

@@ -111,28 +111,23 @@ void note_what_spe_lacks(PlanBuilder& plan) {
   }
 }
 
-class ArmSpe final : public Backend {
+class ArmSpe final : public HardwareBackend {
  public:
   std::string_view name() const override { return "arm-spe"; }
   std::string_view summary() const override {
     return "SPE gives each sample's address and latency, and a load's cache level";
   }
 
-  bool suits(const Machine& machine) const override {
-    return machine.pmus.cpu().architecture == host::Architecture::kArm64 || !pmus(machine).empty();
+  std::string_view make() const override { return "an arm64"; }
+  bool is_its_make(const host::CpuIdentity& cpu) const override {
+    return cpu.architecture == host::Architecture::kArm64;
   }
 
   std::vector<const pmu::Pmu*> pmus(const Machine& machine) const override {
     return machine.pmus.instances_of("arm_spe");
   }
 
-  std::optional<Refusal> why_missing(const Machine& machine) const override {
-    if (!pmus(machine).empty()) {
-      return std::nullopt;
-    }
-    if (!suits(machine)) {
-      return other_processor(machine, "an arm64");
-    }
+  Refusal why_no_pmu(const Machine& machine) const override {
     return no_sysfs(machine).value_or(why_no_spe(machine));
   }
 

@@ -71,16 +71,15 @@ void note_what_is_left_out(PlanBuilder& plan, const pmu::Pmu& pmu) {
   }
 }
 
-class Intel final : public Backend {
+class Intel final : public HardwareBackend {
  public:
   std::string_view name() const override { return "intel"; }
   std::string_view summary() const override {
     return "PEBS gives each sample's address and cache level, and a load's latency";
   }
 
-  bool suits(const Machine& machine) const override {
-    return machine.pmus.cpu().is_intel() || !pmus(machine).empty();
-  }
+  std::string_view make() const override { return "an Intel"; }
+  bool is_its_make(const host::CpuIdentity& cpu) const override { return cpu.is_intel(); }
 
   // Hybrid PMUs list the events even where there is no PEBS to sample them with.
   std::vector<const pmu::Pmu*> pmus(const Machine& machine) const override {
@@ -91,15 +90,9 @@ class Intel final : public Backend {
     return found;
   }
 
-  std::optional<Refusal> why_missing(const Machine& machine) const override {
-    if (!pmus(machine).empty()) {
-      return std::nullopt;
-    }
-    if (!suits(machine)) {
-      return other_processor(machine, "an Intel");
-    }
+  Refusal why_no_pmu(const Machine& machine) const override {
     if (auto refusal = no_core_pmu(machine)) {
-      return refusal;
+      return *refusal;
     }
     if (machine.hypervisor) {
       return hidden_by_hypervisor(machine, "PEBS, only plain counters");

@@ -6,15 +6,16 @@
 namespace memprof::backend {
 namespace {
 
-class Power final : public Backend {
+class Power final : public HardwareBackend {
  public:
   std::string_view name() const override { return "power"; }
   std::string_view summary() const override {
     return "marked instructions give each sample's address, cache level and latency";
   }
 
-  bool suits(const Machine& machine) const override {
-    return machine.pmus.cpu().architecture == host::Architecture::kPower || !pmus(machine).empty();
+  std::string_view make() const override { return "an IBM Power"; }
+  bool is_its_make(const host::CpuIdentity& cpu) const override {
+    return cpu.architecture == host::Architecture::kPower;
   }
 
   // Intel's PMU has the same name and the same two events, but spells them with a umask.
@@ -26,13 +27,7 @@ class Power final : public Backend {
     return found;
   }
 
-  std::optional<Refusal> why_missing(const Machine& machine) const override {
-    if (!pmus(machine).empty()) {
-      return std::nullopt;
-    }
-    if (!suits(machine)) {
-      return other_processor(machine, "an IBM Power");
-    }
+  Refusal why_no_pmu(const Machine& machine) const override {
     return no_core_pmu(machine).value_or(
         Refusal{"this processor's PMU lists neither mem-loads nor mem-stores",
                 "record on POWER9 or later, with a kernel that knows the model and a partition "

@@ -26,12 +26,7 @@ void note_what_the_probe_changes(PlanBuilder& plan) {
         "--ldlat counts clock ticks with the probe backend, and leaves out the loads that have no "
         "latency");
   }
-  if (request.physical_addresses) {
-    plan.note("--phys-data has no effect: the probe backend sees virtual addresses only");
-  }
-  if (request.data_page_size) {
-    plan.note("--data-page-size has no effect: the probe backend takes page sizes from /proc");
-  }
+  plan.note_virtual_addresses_only();
 }
 
 // Gives the period in nanoseconds.

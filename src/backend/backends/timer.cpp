@@ -15,12 +15,7 @@ void note_what_the_timer_lacks(PlanBuilder& plan) {
   if (request.ldlat_cycles) {
     plan.note("--ldlat has no effect: the timer backend measures no latency");
   }
-  if (request.physical_addresses) {
-    plan.note("--phys-data has no effect: the timer backend sees virtual addresses only");
-  }
-  if (request.data_page_size) {
-    plan.note("--data-page-size has no effect: the timer backend takes page sizes from /proc");
-  }
+  plan.note_virtual_addresses_only();
   if (request.scope == Scope::kKernelOnly) {
     plan.note("the timer backend rebuilds no addresses in kernel code, only where the time goes");
   }

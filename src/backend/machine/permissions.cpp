@@ -66,12 +66,7 @@ abi::EventAttr harmless_event() {
 
 // Gives a positive errno, or zero.
 int try_open(host::PerfSyscalls& kernel, const abi::EventAttr& attr, pid_t pid = 0, int cpu = -1) {
-  const int fd = kernel.open(attr, pid, cpu, -1);
-  if (fd < 0) {
-    return -fd;
-  }
-  kernel.close(fd);
-  return 0;
+  return host::EventFd(kernel, attr, pid, cpu).error_number();
 }
 
 }  // namespace

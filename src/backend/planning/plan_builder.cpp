@@ -142,6 +142,17 @@ void PlanBuilder::sample_physical_address(abi::EventAttr& attr) const {
   attr.sample_type |= abi::kSamplePhysAddr;
 }
 
+void PlanBuilder::note_virtual_addresses_only() {
+  if (request_.physical_addresses) {
+    note(fmt::format("--phys-data has no effect: the {} backend sees virtual addresses only",
+                     plan_.backend));
+  }
+  if (request_.data_page_size) {
+    note(fmt::format("--data-page-size has no effect: the {} backend takes page sizes from /proc",
+                     plan_.backend));
+  }
+}
+
 void PlanBuilder::sample_call_chain(abi::EventAttr& attr) const {
   if (request_.call_chains) {
     attr.sample_type |= abi::kSampleCallchain;
@@ -173,13 +184,14 @@ void PlanBuilder::sample_with_agent(std::uint64_t tick_period_ns, std::uint64_t 
 void PlanBuilder::settle_types() {
   const auto wanted_ops = static_cast<std::uint8_t>(request_.types);
   if ((sampled_ops_ & wanted_ops) == 0 && !request_.events.empty()) {
-    throw UsageError(fmt::format("none of the events samples {}", accesses_text(request_.types)),
-                     "leave out -t, or name an event that does");
+    throw UsageError(
+        fmt::format("none of the events samples {}", abi::accesses_text(request_.types)),
+        "leave out -t, or name an event that does");
   }
   if ((sampled_ops_ & wanted_ops) == 0) {
-    throw Refused(
-        {fmt::format("this processor has no event that samples {}", accesses_text(request_.types)),
-         "leave out -t, or use --backend timer, which sees loads and stores"});
+    throw Refused({fmt::format("this processor has no event that samples {}",
+                               abi::accesses_text(request_.types)),
+                   "leave out -t, or use --backend timer, which sees loads and stores"});
   }
   plan_.types = static_cast<abi::AccessTypes>(sampled_ops_ & wanted_ops);
   plan_.filters_in_software = (sampled_ops_ & ~wanted_ops) != 0;

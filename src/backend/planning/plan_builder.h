@@ -54,6 +54,8 @@ class PlanBuilder {
   // Address, weight and data source, and those optional fields that the request asks for.
   void sample_memory_fields(abi::EventAttr& attr);
   void sample_physical_address(abi::EventAttr& attr) const;
+  // For a backend that has neither physical addresses nor page sizes in its samples.
+  void note_virtual_addresses_only();
   void sample_call_chain(abi::EventAttr& attr) const;
   // Those that an address is rebuilt from.
   void sample_registers(abi::EventAttr& attr) const;

@@ -26,13 +26,6 @@ pmu::Encoding encode_own(const pmu::Pmu& pmu, std::string_view terms) {
 
 }  // namespace
 
-std::string_view accesses_text(abi::AccessTypes types) {
-  if (types == abi::AccessTypes::kBoth) {
-    return "loads and stores";
-  }
-  return types == abi::AccessTypes::kLoads ? "loads" : "stores";
-}
-
 // The terms that backends read are single runs of bits.
 std::uint64_t Selection::term(std::string_view term_name) const {
   const auto format = pmu->formats.find(term_name);

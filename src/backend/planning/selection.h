@@ -16,9 +16,6 @@ constexpr bool includes(abi::AccessTypes types, abi::AccessTypes wanted) {
   return (static_cast<std::uint8_t>(types) & static_cast<std::uint8_t>(wanted)) != 0;
 }
 
-// "loads", "stores" or "loads and stores".
-std::string_view accesses_text(abi::AccessTypes types);
-
 // An event to be sampled, before the request and the machine's limits are applied to it.
 struct Selection {
   std::string name;

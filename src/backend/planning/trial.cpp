@@ -9,47 +9,10 @@
 #include "causes.h"
 
 namespace memprof::backend {
-namespace {
-
-class TrialEvents {
- public:
-  explicit TrialEvents(host::PerfSyscalls& kernel) : kernel_(kernel) {}
-  TrialEvents(const TrialEvents&) = delete;
-  TrialEvents& operator=(const TrialEvents&) = delete;
-  ~TrialEvents() {
-    for (const int fd : fds_) {
-      kernel_.close(fd);
-    }
-  }
-
-  // Gives a positive errno, or zero.
-  int open(const FailedOpen& call, std::optional<std::size_t> leader) {
-    const int fd = kernel_.open(call.attr, call.pid, call.cpu, leader ? fds_[*leader] : -1);
-    if (fd < 0) {
-      return -fd;
-    }
-    fds_.push_back(fd);
-    return 0;
-  }
-
-  int map_ring(std::size_t bytes) {
-    const host::PerfSyscalls::Mapping ring = kernel_.map(fds_.front(), bytes, 0);
-    if (ring.error == 0) {
-      kernel_.unmap(ring.bytes);
-    }
-    return -ring.error;
-  }
-
- private:
-  host::PerfSyscalls& kernel_;
-  std::vector<int> fds_;  // by index in the plan
-};
-
-}  // namespace
 
 std::optional<Refusal> try_plan(const Machine& machine, const EventPlan& plan, Target target,
                                 host::PerfSyscalls& kernel) {
-  TrialEvents events(kernel);
+  std::vector<host::EventFd> events;  // by index in the plan
   const std::size_t needed = plan.events.size() - (plan.has_ticks_beside_hardware() ? 1 : 0);
   for (const PlannedEvent& event : std::span(plan.events).first(needed)) {
     FailedOpen call{.event = event.name,
@@ -59,16 +22,21 @@ std::optional<Refusal> try_plan(const Machine& machine, const EventPlan& plan, T
     // The recorder steps down as far as this, so only its refusal is final.
     call.attr.precise_ip = event.lowest_precise_ip & 3U;
     call.attr.enable_on_exec = false;
-    call.error_number = events.open(call, event.leader);
+    const int group_fd = event.leader ? events[*event.leader].get() : -1;
+    call.error_number =
+        events.emplace_back(kernel, call.attr, call.pid, call.cpu, group_fd).error_number();
     if (call.error_number != 0) {
       return explain_failed_open(machine, call);
     }
   }
   const auto page_size = static_cast<std::size_t>(::getpagesize());
   const std::size_t bytes = page_size + std::max<std::size_t>(page_size, kSmallestRingBytes);
-  const int error_number = events.map_ring(bytes);
-  return error_number == 0 ? std::nullopt
-                           : std::optional(explain_failed_map(machine, bytes, error_number));
+  const host::PerfSyscalls::Mapping ring = kernel.map(events.front().get(), bytes, 0);
+  if (ring.error != 0) {
+    return explain_failed_map(machine, bytes, -ring.error);
+  }
+  kernel.unmap(ring.bytes);
+  return std::nullopt;
 }
 
 }  // namespace memprof::backend

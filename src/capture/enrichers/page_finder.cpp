@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "memprof/host/page_nodes.h"
+#include "memprof/host/processes.h"
 #include "memprof/host/system_files.h"
 
 namespace memprof::capture {

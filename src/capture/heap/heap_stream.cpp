@@ -102,7 +102,7 @@ void HeapStream::ask_for_ticks_until(std::uint64_t time) {
   }
 }
 
-void HeapStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes) {
+void HeapStream::add_trace(const abi::AuxtraceRecord& header, Bytes bytes) {
   if (trace_) {
     trace_->add(header, bytes, [this](const abi::Sample& sample) { add_traced_sample(sample); });
   }

@@ -31,7 +31,7 @@ class HeapStream final : public TaskListener {
   // True, and counted, for a sample that is to be left out.
   bool is_in_agent(const abi::Sample& sample);
   void add_sample(const abi::Sample& sample);
-  void add_trace(const abi::AuxtraceRecord& header, RingBytes bytes);
+  void add_trace(const abi::AuxtraceRecord& header, Bytes bytes);
   // Both give the notes that are due, if any are.
   std::optional<perfdata::HeapNotes> end_round();
   std::optional<perfdata::HeapNotes> finish();

@@ -16,15 +16,14 @@ void TraceAddresses::observe(abi::RecordView record, const abi::SampleId& traile
   }
 }
 
-void TraceAddresses::add(const abi::AuxtraceRecord& header, RingBytes bytes, const Visit& visit) {
+void TraceAddresses::add(const abi::AuxtraceRecord& header, Bytes bytes, const Visit& visit) {
   Cpu& cpu = cpus_[header.cpu];
   if (cpu.pid == abi::kAbsent) {
     cpu.pid = header.tid;  // the command itself, which ran before any switch
   }
   // As the file has it, so that a report decodes the same records.
   payload_.clear();
-  payload_.append(bytes.first);
-  payload_.append(bytes.second);
+  payload_.append(bytes);
   payload_.append_zeros(round_up(bytes.size(), 8) - bytes.size());
   cpu.decoder.feed(header.offset, payload_.bytes(), records_);
   deliver(cpu, visit);

@@ -9,7 +9,6 @@
 #include "memprof/abi/sample.h"
 #include "memprof/abi/trace_records.h"
 #include "memprof/decode/spe_decoder.h"
-#include "ring_reader.h"
 
 namespace memprof::capture {
 
@@ -23,7 +22,7 @@ class TraceAddresses {
 
   // Learns which process runs on which CPU, from the records that come before its trace.
   void observe(abi::RecordView record, const abi::SampleId& trailer);
-  void add(const abi::AuxtraceRecord& header, RingBytes bytes, const Visit& visit);
+  void add(const abi::AuxtraceRecord& header, Bytes bytes, const Visit& visit);
   void finish(const Visit& visit);
 
  private:

@@ -14,7 +14,7 @@
 #include "memprof/backend/refusal.h"
 #include "memprof/base/descriptor.h"
 #include "memprof/base/error.h"
-#include "memprof/host/descriptor_limit.h"
+#include "memprof/host/child_process.h"
 
 namespace memprof::capture {
 namespace {
@@ -61,12 +61,7 @@ OpenEvents::OpenEvents(host::PerfSyscalls& kernel, const backend::Machine& machi
     : kernel_(kernel), machine_(machine), plan_(std::move(plan)), accepted_(plan_.events.size()) {
   host::raise_descriptor_limit();
   const std::vector<backend::PlannedEvent> planned = plan_.events;
-  try {
-    open_with_or_without_ticks(targets);
-  } catch (...) {
-    close_all();
-    throw;
-  }
+  open_with_or_without_ticks(targets);
   for (std::size_t event = 0; event < plan_.events.size(); ++event) {
     const std::uint64_t wanted = planned[event].attr.precise_ip;
     if (const std::uint64_t got = plan_.events[event].attr.precise_ip; got != wanted) {
@@ -155,7 +150,8 @@ int OpenEvents::open_event(std::size_t event, const EventSite& site, std::uint32
   backend::PlannedEvent& planned = plan_.events[event];
   for (;;) {
     const abi::EventAttr attr = attr_at(planned.attr, site.reach);
-    const int fd = kernel_.open(attr, site.tid, static_cast<int>(cpu), group_fd);
+    const int fd =
+        fds_.emplace_back(kernel_, attr, site.tid, static_cast<int>(cpu), group_fd).get();
     if (fd >= 0 && site.reach != Reach::kWatched) {
       accepted_[event] = true;
     }
@@ -214,9 +210,7 @@ std::uint64_t OpenEvents::read_lost() const {
 }
 
 void OpenEvents::close_all() {
-  for (const EventDescriptor& descriptor : descriptors_) {
-    kernel_.close(descriptor.fd);
-  }
+  fds_.clear();
   descriptors_.clear();
 }
 

@@ -28,9 +28,6 @@ class OpenEvents {
   // Throws Error if the kernel refuses. `kernel` and `machine` must outlive this object.
   OpenEvents(host::PerfSyscalls& kernel, const backend::Machine& machine, backend::EventPlan plan,
              const Targets& targets);
-  OpenEvents(const OpenEvents&) = delete;
-  OpenEvents& operator=(const OpenEvents&) = delete;
-  ~OpenEvents() { close_all(); }
 
   // As opened, with a note added for each thing that had to change.
   const backend::EventPlan& plan() const { return plan_; }
@@ -57,6 +54,7 @@ class OpenEvents {
   const backend::Machine& machine_;
   backend::EventPlan plan_;
   std::vector<bool> accepted_;  // by event: the kernel has opened it as it now stands
+  std::vector<host::EventFd> fds_;
   std::vector<EventDescriptor> descriptors_;
 };
 

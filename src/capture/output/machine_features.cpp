@@ -13,21 +13,6 @@
 namespace memprof::capture {
 namespace {
 
-// The numbers of the entries named like "node3".
-std::vector<std::uint64_t> numbers_after(std::string_view prefix,
-                                         const std::filesystem::path& folder) {
-  std::vector<std::uint64_t> numbers;
-  for (const std::string& name : host::folder_entries(folder)) {
-    if (!name.starts_with(prefix)) {
-      continue;
-    }
-    if (const auto number = parse_unsigned(name.substr(prefix.size()))) {
-      numbers.push_back(*number);
-    }
-  }
-  return numbers;
-}
-
 // Lines are "MemFree: 12 kB", after "Node 0 " in a node's file.
 void read_memory_sizes(const std::filesystem::path& meminfo, perfdata::NumaNode& node) {
   const std::string text = host::read_text(meminfo).value_or("");
@@ -44,13 +29,13 @@ void read_memory_sizes(const std::filesystem::path& meminfo, perfdata::NumaNode&
 std::vector<perfdata::NumaNode> read_nodes(const pmu::Catalog& pmus, bool with_memory_blocks) {
   const std::filesystem::path all = pmus.paths().sys() / "devices/system/node";
   std::vector<perfdata::NumaNode> nodes;
-  for (const std::uint64_t id : numbers_after("node", all)) {
+  for (const std::uint64_t id : host::numbered_entries("node", all)) {
     const std::filesystem::path folder = all / fmt::format("node{}", id);
     nodes.push_back({.id = static_cast<std::uint32_t>(id),
                      .cpus = host::read_cpu_list(folder / "cpulist").value_or(CpuList{})});
     read_memory_sizes(folder / "meminfo", nodes.back());
     if (with_memory_blocks) {
-      nodes.back().memory_blocks = numbers_after("memory", folder);
+      nodes.back().memory_blocks = host::numbered_entries("memory", folder);
     }
   }
   if (nodes.empty()) {  // a kernel without NUMA; perf c2c needs a node all the same
@@ -81,7 +66,7 @@ std::vector<perfdata::Cache> read_first_caches(const pmu::Catalog& pmus) {
       pmus.paths().sys() /
       fmt::format("devices/system/cpu/cpu{}/cache", pmus.online_cpus().front());
   std::vector<perfdata::Cache> caches;
-  for (const std::uint64_t index : numbers_after("index", all)) {
+  for (const std::uint64_t index : host::numbered_entries("index", all)) {
     const std::filesystem::path folder = all / fmt::format("index{}", index);
     const auto number = [&](const char* name) {
       return static_cast<std::uint32_t>(host::read_unsigned(folder / name).value_or(0));

@@ -107,8 +107,8 @@ void RecordStream::take_sorted(DecodedRecord& record) {
   }
 }
 
-void RecordStream::add_trace(const abi::AuxtraceRecord& header, RingBytes bytes) {
-  sink_.add_trace(header, bytes.first, bytes.second);
+void RecordStream::add_trace(const abi::AuxtraceRecord& header, Bytes bytes) {
+  sink_.add_trace(header, bytes);
   totals_.trace_bytes += bytes.size();
   heap_.add_trace(header, bytes);
 }

@@ -40,7 +40,7 @@ class RecordStream {
                RecordSink& sink);
 
   void add(abi::RecordView raw);
-  void add_trace(const abi::AuxtraceRecord& header, RingBytes bytes);
+  void add_trace(const abi::AuxtraceRecord& header, Bytes bytes);
   // After each pass over all the rings.
   void end_round();
   // Before the events are disabled. Unlike the rest, it may be called during a round.

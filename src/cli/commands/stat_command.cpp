@@ -15,7 +15,6 @@
 #include "memprof/counting/counter_plan.h"
 #include "memprof/counting/counters.h"
 #include "memprof/host/child_process.h"
-#include "memprof/host/descriptor_limit.h"
 #include "memprof/host/processes.h"
 #include "memprof/host/signal_watch.h"
 #include "option_values.h"

@@ -36,13 +36,6 @@ const PlannedEvent& first_sampler(const backend::EventPlan& plan) {
   return found != plan.events.end() ? *found : plan.events.front();
 }
 
-std::string_view accesses_text(abi::AccessTypes types) {
-  if (types == abi::AccessTypes::kBoth) {
-    return "loads and stores";
-  }
-  return types == abi::AccessTypes::kLoads ? "loads" : "stores";
-}
-
 std::string_view code_text(const backend::EventPlan& plan, const abi::EventAttr& attr) {
   if (attr.exclude_kernel || plan.only_mode == abi::CpuMode::kUser) {
     return "user code";
@@ -56,7 +49,7 @@ std::string sampled_text(const backend::EventPlan& plan) {
   const bool only_time = first_sampler(plan).role == EventRole::kTimerTicks && attr.exclude_user;
   return fmt::format(
       "sampled {} in {}, with the {} backend {}{}{}",
-      only_time ? "CPU time" : accesses_text(plan.types), code_text(plan, attr), plan.backend,
+      only_time ? "CPU time" : abi::accesses_text(plan.types), code_text(plan, attr), plan.backend,
       attr.freq ? fmt::format("at {} Hz", with_commas(attr.sample_period))
                 : fmt::format("at a period of {}", with_commas(attr.sample_period)),
       plan.agent.ticks_per_burst > 1
