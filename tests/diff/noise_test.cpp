@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "views/diff/change.h"
+#include "views/diff/cost.h"
 
 namespace memprof::diff {
 namespace {

@@ -56,8 +56,8 @@ class Query {
     requires Collector<std::invoke_result_t<Make>>
   void collect(Wants wants, Make make, Then then) {
     using Held = Holder<std::invoke_result_t<Make>>;
-    waiting_.push_back({wants, [make] { return std::make_unique<Held>(make); },
-                        [then](AnyCollector& merged) mutable {
+    waiting_.push_back({wants, [make = std::move(make)] { return std::make_unique<Held>(make); },
+                        [then = std::move(then)](AnyCollector& merged) mutable {
                           then(std::move(static_cast<Held&>(merged).sums));
                         }});
   }

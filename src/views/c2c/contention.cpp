@@ -7,7 +7,7 @@
 
 #include "collecting/gather.h"
 #include "collecting/line_finder.h"
-#include "judging/line_details.h"
+#include "judging/judgement.h"
 #include "memprof/base/error.h"
 
 // The search takes two passes over the samples.
@@ -160,10 +160,10 @@ class LineSearch : public std::enable_shared_from_this<LineSearch> {
       : query_(query), options_(options), then_(std::move(then)) {}
 
   void screen_all_lines() {
-    summary_.totals.line_size = line_size_of(query_.profile(), options_.pair_lines);
-    summarize_run(query_, summary_);
+    const std::uint32_t line_size = line_size_of(query_.profile(), options_.pair_lines);
+    summarize_run(query_, line_size, summary_);
     lists_ = std::vector(query_.analysis().workers(), Shortlist(options_, summary_));
-    gather_lines(query_, {.line_size = summary_.totals.line_size,
+    gather_lines(query_, {.line_size = line_size,
                           .most_bytes = options_.most_sample_bytes,
                           .on_line = [this](unsigned worker,
                                             const GatheredLine& line) { lists_[worker].add(line); },

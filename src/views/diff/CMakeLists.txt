@@ -1,4 +1,4 @@
 memprof_module(diff
-  SOURCES amounts.cpp caveats.cpp change.cpp change_table.cpp comparable.cpp cost.cpp costs.cpp
+  SOURCES amounts.cpp caveats.cpp change_table.cpp comparable.cpp cost.cpp costs.cpp
     diff.cpp matching.cpp
   USES c2c)

@@ -2,8 +2,12 @@
 
 #include "costs.h"
 
-// What can make a comparison mislead, once both recordings have been read.
+// What can make a comparison mislead.
 namespace memprof::diff {
+
+// Throws an Error that says how the two differ, unless they sampled the same thing. Their rates may
+// differ, since each sample stands for its period.
+void require_comparable(const access::Profile& before, const access::Profile& after);
 
 // Adds one whose text names the recording.
 void add_warning(table::Caveats& warnings, std::string_view id, const Side& side,

@@ -1,9 +1,8 @@
-#include "comparable.h"
-
 #include <set>
 
 #include <fmt/format.h>
 
+#include "caveats.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 

@@ -1,7 +1,6 @@
 #include "costs.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <ranges>
 #include <utility>
@@ -162,14 +161,13 @@ class CostReader {
 
   // The unit is the recording's, whichever samples are chosen.
   bool filter_hides_latency() const {
-    std::atomic<bool> found = false;
+    bool found = false;
     if (query_.counts().filtered != 0) {
-      query_.analysis().profile().for_each_batch(
-          query_.analysis().workers(), [&](unsigned /*worker*/, access::Batch batch) {
-            if (std::ranges::any_of(batch, &access::Access::weight)) {
-              found = true;
-            }
-          });
+      query::Query unfiltered(query_.analysis(), {});
+      query::group(unfiltered, {}, [&](const query::Grouped& all) {
+        found = all.rows.size() != 0 && all.rows.totals(0).weight != 0;
+      });
+      unfiltered.run();
     }
     return found;
   }

@@ -9,7 +9,6 @@
 
 #include "caveats.h"
 #include "change_table.h"
-#include "comparable.h"
 #include "costs.h"
 #include "matching.h"
 #include "memprof/base/error.h"

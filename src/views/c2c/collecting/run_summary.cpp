@@ -11,44 +11,40 @@ namespace {
 struct RunCounter {
   EvidenceReader evidence;
   SampledSlots slots;
-  SampleSums all;
-  std::uint64_t cpu_ns = 0;
-  std::uint64_t with_address = 0;
-  std::uint64_t reads = 0;
-  std::uint64_t writes = 0;
+  Contention totals;
   std::uint64_t source_bits = 0;  // those that any sample's data_src has
   std::uint64_t time_bits = 0;    // likewise
 
   void add(query::KeyReader& reader, access::Batch batch) {
     for (const access::Access& access : batch) {
-      all.amount += access.amount;
-      cpu_ns += access.cpu_ns;
+      totals.all.amount += access.amount;
+      totals.cpu_ns += access.cpu_ns;
       if (!evidence.counts(access)) {
         continue;
       }
       const std::uint8_t flags = evidence.flags(reader, access);
       source_bits |= own_source(access);
       time_bits |= access.time;
-      ++all.samples;
-      all.weight += access.weight;
-      all.period += evidence.period(access);
-      count_snoop(all.snoops, flags);
+      ++totals.all.samples;
+      totals.all.weight += access.weight;
+      totals.all.period += evidence.period(access);
+      count_snoop(totals.all.snoops, flags);
       slots.add(access.tid, access.time);
       if (LineFinder::has_line(access) && access.own_address() != 0) {
-        ++with_address;
-        reads += (flags & kReads) != 0 ? 1 : 0;
-        writes += (flags & kWrites) != 0 ? 1 : 0;
+        ++totals.with_address;
+        totals.reads += (flags & kReads) != 0 ? 1 : 0;
+        totals.writes += (flags & kWrites) != 0 ? 1 : 0;
       }
     }
   }
 
   void merge(const RunCounter& other) {
     slots.merge(other.slots);
-    all.add(other.all);
-    cpu_ns += other.cpu_ns;
-    with_address += other.with_address;
-    reads += other.reads;
-    writes += other.writes;
+    totals.all.add(other.totals.all);
+    totals.cpu_ns += other.totals.cpu_ns;
+    totals.with_address += other.totals.with_address;
+    totals.reads += other.totals.reads;
+    totals.writes += other.totals.writes;
     source_bits |= other.source_bits;
     time_bits |= other.time_bits;
   }
@@ -131,18 +127,14 @@ void describe_backend(Contention& totals, std::uint64_t source_bits,
 
 }  // namespace
 
-void summarize_run(query::Query& query, RunSummary& summary) {
+void summarize_run(query::Query& query, std::uint32_t line_size, RunSummary& summary) {
   query.collect(
       {.needs = query::Needs::kHistory, .every_tick = true},
       [&] { return RunCounter{EvidenceReader(query.profile())}; },
-      [&](RunCounter counter) {
+      [&, line_size](RunCounter counter) {
         summary.activity = Activity(std::move(counter.slots));
-        Contention& totals = summary.totals;
-        totals.all = counter.all;
-        totals.cpu_ns = counter.cpu_ns;
-        totals.with_address = counter.with_address;
-        totals.reads = counter.reads;
-        totals.writes = counter.writes;
+        Contention& totals = summary.totals = std::move(counter.totals);
+        totals.line_size = line_size;
         totals.threads = summary.activity.thread_count();
         totals.counts = query.counts();
         totals.filtered = count_filtered(query);

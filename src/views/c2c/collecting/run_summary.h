@@ -18,6 +18,6 @@ struct RunSummary {
 };
 
 // The query's next pass fills in the summary, which must last until then.
-void summarize_run(query::Query& query, RunSummary& summary);
+void summarize_run(query::Query& query, std::uint32_t line_size, RunSummary& summary);
 
 }  // namespace memprof::c2c

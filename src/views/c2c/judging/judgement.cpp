@@ -163,7 +163,7 @@ Judgement judge_line(LineSamples samples, const Activity& activity, const Handov
   // A mutex has a word that is only read, and cannot be moved.
   const auto matters = [&](const ByteUse& use) {
     return !is_under(use.bursts, kLeastBystanderPercent, bursts.count) &&
-           !(use.role == OffsetRole::kReadOnly && lock_offsets.contains(use.offset));
+           (use.role != OffsetRole::kReadOnly || !lock_offsets.contains(use.offset));
   };
   std::uint64_t on_same_bytes = 0;
   std::uint64_t repeats = 0;  // each a chance to see two threads on one offset

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "judging/handovers.h"
+#include "collecting/contexts.h"
+#include "judging/screening.h"
 
 // Which kind of sharing a contended line has. screening.h has the method.
 namespace memprof::c2c {
@@ -38,5 +39,11 @@ Judgement judge_line(LineSamples samples, const Activity& activity, const Handov
 
 // One sentence. The line lacks only this. The judgement may say more than the line's verdict does.
 std::string advise(const SharedLine& line, const Judgement& judgement, std::uint32_t line_size);
+
+// All that there is to say of a line. Its samples have their contexts and widths, and are
+// reordered.
+SharedLine describe_line(const GatheredLine& gathered, const Screening& screening,
+                         const SampleSums& sums, const RunSummary& summary,
+                         const ContextTable& contexts, const access::NamePool& names);
 
 }  // namespace memprof::c2c

@@ -1,5 +1,3 @@
-#include "judging/line_details.h"
-
 #include <algorithm>
 #include <map>
 #include <set>

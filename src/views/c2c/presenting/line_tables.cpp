@@ -64,7 +64,8 @@ Fields line_fields(const SharedLine& line, const Contention& contention) {
   return fields;
 }
 
-Fields offset_fields(const SharedLine& line, const Offset& offset, const Contention& contention) {
+Fields offset_fields(const SharedLine& line, const Offset& offset, const Contention& contention,
+                     Fields more = {}) {
   Fields fields{
       {"offset", std::uint64_t{offset.offset}},
       {"width", offset.width == 0 ? Cell() : std::uint64_t{offset.width}},
@@ -76,11 +77,7 @@ Fields offset_fields(const SharedLine& line, const Offset& offset, const Content
       {"readers", offset.readers},
       {"writers", offset.writers}};
   append(fields, sum_fields(offset.sums, contention));
-  return fields;
-}
-
-Fields nested_fields(const SharedLine& line, const Offset& offset, const Contention& contention) {
-  Fields fields = offset_fields(line, offset, contention);
+  append(fields, std::move(more));
   fields.push_back({"wait_ns", wait_cell(offset.sums, contention)});
   return fields;
 }
@@ -112,12 +109,11 @@ Fields flat_fields(std::uint64_t rank, const SharedLine& line, const Offset& off
   Fields fields{{"rank", rank},
                 {"address", table::Hex{line.address}},
                 {"verdict", std::string(sharing_name(line.verdict))}};
-  append(fields, offset_fields(line, offset, contention));
-  append(fields, {{"read_at", places_that(offset, &CodeUse::reads)},
-                  {"written_at", places_that(offset, &CodeUse::writes)},
-                  {"advice", line.advice},
-                  {"wait_ns", wait_cell(offset.sums, contention)},
-                  {"line_wait_ns", wait_cell(line.sums, contention)}});
+  append(fields, offset_fields(line, offset, contention,
+                               {{"read_at", places_that(offset, &CodeUse::reads)},
+                                {"written_at", places_that(offset, &CodeUse::writes)},
+                                {"advice", line.advice}}));
+  fields.push_back({"line_wait_ns", wait_cell(line.sums, contention)});
   return fields;
 }
 
@@ -159,7 +155,7 @@ Fields snoop_fields(const SnoopCounts& snoops, const Contention& contention) {
 std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>& contention) {
   const table::Table blank{
       .key = "offsets",
-      .columns = columns_of(nested_fields({}, {}, *contention), {"offset", "object"}),
+      .columns = columns_of(offset_fields({}, {}, *contention), {"offset", "object"}),
       .child_key = "code",
       .child_columns = columns_of(code_fields({}), {"sym", "srcline"})};
   std::vector<table::Table> tables;
@@ -168,7 +164,7 @@ std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>&
     table.fields = line_fields(line, *contention);
     table.row_count = line.offsets.size();
     table.row_at = [contention, &line](std::size_t index) {
-      table::Row row = row_of(nested_fields(line, line.offsets[index], *contention));
+      table::Row row = row_of(offset_fields(line, line.offsets[index], *contention));
       for (const CodeUse& use : line.offsets[index].code) {
         row.children.push_back(row_of(code_fields(use)));
       }

@@ -175,6 +175,7 @@ std::string snoop_text(const SnoopCounts& snoops) {
 table::Table line_for_people(std::size_t rank, const SharedLine& line,
                              const Contention& contention) {
   std::vector<const Offset*> shown;
+  shown.reserve(line.offsets.size());
   for (const Offset& offset : line.offsets) {
     shown.push_back(&offset);
   }

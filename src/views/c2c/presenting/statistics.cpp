@@ -145,6 +145,7 @@ struct TraceCounter {
   const timeline::Timeline& timeline;
   LineFinder finder;
   EvidenceRule rule;
+  const std::unordered_set<LineId>* only_lines = nullptr;  // if set, no other samples count
   Counting counting;
   std::uint64_t unmapped = 0;
   std::unordered_set<LineId> snooped_lines;
@@ -158,7 +159,9 @@ struct TraceCounter {
 
   void add(query::KeyReader& /*reader*/, access::Batch batch) {
     for (const access::Access& access : batch) {
-      if (!rule.counts(access)) {
+      const auto place = rule.saw_address(access) ? finder.find(access) : std::nullopt;
+      if (!rule.counts(access) ||
+          (only_lines != nullptr && (!place || !only_lines->contains(place->line)))) {
         continue;
       }
       const Counted& counted = counting.add(access);
@@ -166,11 +169,9 @@ struct TraceCounter {
         continue;
       }
       unmapped += is_mapped(access, access.addr) && is_mapped(access, access.ip) ? 0U : 1U;
-      if (counted[kLocalHitm] || counted[kRemoteHitm] || counted[kLocalPeer] ||
-          counted[kRemotePeer]) {
-        if (const auto place = finder.find(access)) {
-          snooped_lines.insert(place->line);
-        }
+      if (place && (counted[kLocalHitm] || counted[kRemoteHitm] || counted[kLocalPeer] ||
+                    counted[kRemotePeer])) {
+        snooped_lines.insert(place->line);
       }
     }
   }
@@ -180,24 +181,6 @@ struct TraceCounter {
     unmapped += other.unmapped;
     snooped_lines.merge(other.snooped_lines);
   }
-};
-
-struct LineCounter {
-  const std::unordered_set<LineId>& lines;
-  LineFinder finder;
-  EvidenceRule rule;
-  Counting counting;
-
-  void add(query::KeyReader& /*reader*/, access::Batch batch) {
-    for (const access::Access& access : batch) {
-      if (const auto place = finder.find(access);
-          place && rule.saw_address(access) && lines.contains(place->line)) {
-        counting.add(access);
-      }
-    }
-  }
-
-  void merge(const LineCounter& other) { counting.merge(other.counting); }
 };
 
 struct Statistic {
@@ -296,28 +279,24 @@ table::Document make_statistics(query::Query& query, bool pair_lines, bool as_fi
   const LineFinder finder(query.analysis(), line_size_of(profile, pair_lines));
   const EvidenceRule rule(profile);
 
-  Counts all{};
-  std::unordered_set<LineId> lines;
-  query.collect(
-      {}, [&] { return TraceCounter{timeline, finder, rule}; },
-      [&](TraceCounter trace) {
-        all = trace.counting.counts();
-        all[kUnmapped] = trace.unmapped;
-        lines = std::move(trace.snooped_lines);
-      });
-  query.run();
+  const auto count = [&](const std::unordered_set<LineId>* only_lines) {
+    std::optional<TraceCounter> merged;
+    query.collect(
+        {}, [&] { return TraceCounter{timeline, finder, rule, only_lines}; },
+        [&](TraceCounter counter) { merged.emplace(std::move(counter)); });
+    query.run();
+    return std::move(merged).value();
+  };
+  const TraceCounter trace = count(nullptr);
+  const std::unordered_set<LineId>& lines = trace.snooped_lines;
+  Counts all = trace.counting.counts();
+  all[kUnmapped] = trace.unmapped;
   // The samples that are no accesses never reach a filter, and perf makes none from an SPE trace.
   if (query.counts().spe_records == 0 && count_filtered(query) == 0) {
     all[kRecords] += query.counts().not_memory;
     all[kUnparsed] += query.counts().not_memory;
   }
-  Counts on_lines{};
-  if (!lines.empty()) {
-    query.collect(
-        {}, [&] { return LineCounter{lines, finder, rule}; },
-        [&](const LineCounter& counter) { on_lines = counter.counting.counts(); });
-    query.run();
-  }
+  const Counts on_lines = lines.empty() ? Counts{} : count(&lines).counting.counts();
 
   table::Caveats found = caveats::loss_caveats(profile, query.counts());
   if (std::ranges::count(profile.events(), access::LevelSource::kHardware,
