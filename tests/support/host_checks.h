@@ -5,9 +5,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <utility>
 
 #include "support/skip.h"
@@ -51,7 +51,8 @@ inline bool kernel_is_before(int major, int minor) {
   utsname names{};
   std::pair release(0, 0);
   ::uname(&names);
-  std::sscanf(names.release, "%d.%d", &release.first, &release.second);
+  char dot = 0;
+  std::istringstream(names.release) >> release.first >> dot >> release.second;
   return release < std::pair(major, minor);
 }
 

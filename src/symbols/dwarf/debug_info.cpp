@@ -52,8 +52,8 @@ struct DebugInfo::Files {
     for (DwarfUnit* const unit : units) {
       const UnitIndex* const index =
           unit->summary.may_define(key) ? unit->file.index(*unit) : nullptr;
-      if (index != nullptr &&
-          (visit(*index) || (searched += unit->bytes.size()) > kMostBytesSearched)) {
+      searched += index != nullptr ? unit->bytes.size() : 0;
+      if (index != nullptr && (visit(*index) || searched > kMostBytesSearched)) {
         return;
       }
     }
