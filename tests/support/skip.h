@@ -36,11 +36,14 @@ enum class SkipCause {
   kConfined,        // a sandbox or a limit refuses a system call, such as ptrace, asked directly
 };
 
+constexpr bool goes_on(bool skips) { return !skips; }
+
 }  // namespace memprof::test
 
-#define SKIP_IF(condition, cause)                                           \
-  if (static_cast<void>(::memprof::test::SkipCause::cause); !(condition)) { \
-  } else                                                                    \
+#define SKIP_IF(condition, cause)                               \
+  if (static_cast<void>(::memprof::test::SkipCause::cause);     \
+      ::memprof::test::goes_on(static_cast<bool>(condition))) { \
+  } else                                                        \
     GTEST_SKIP() << "skipped for " #cause ": "
 
 #define SKIP_WITHOUT_TOOL(program) \
