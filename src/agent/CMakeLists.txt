@@ -33,12 +33,10 @@ add_library(memprof_agent MODULE
   limits/seccomp.cpp
   loader/loaded_objects.cpp
   loader/loader_hooks.cpp
-  loader/new_code.cpp
   loader/rebinding.cpp
   runtime/own_memory.cpp
   runtime/own_stack.cpp
   runtime/proc_files.cpp
-  runtime/scratch.cpp
   session.cpp
   system_hooks.cpp
   thread.cpp

@@ -3,8 +3,10 @@
 #include <atomic>
 #include <cerrno>
 
+#include "lifecycle.h"
 #include "loader/loaded_objects.h"
 #include "runtime/system_call.h"
+#include "session.h"
 
 // Marks a function that takes the place of libc's, or of an allocator's. Nothing else is exported.
 #define MEMPROF_INTERPOSE extern "C" __attribute__((visibility("default")))
@@ -40,6 +42,27 @@ class Next {
   const char* name_;
   std::atomic<Function*> function_ = nullptr;
 };
+
+// For a hook that does a function's work in place of libc, and so would also pass by any library
+// that wraps it. The agent stays out of a process that has one (channel/code_scan.h). There, the
+// call goes on as it came: every argument register is kept, and a tail call leaves those on the
+// stack.
+#if defined(__x86_64__)
+#define MEMPROF_REGISTERS(type) type a, type b, type c, type d, type e, type f
+#else
+#define MEMPROF_REGISTERS(type) type a, type b, type c, type d, type e, type f, type g, type h
+#endif
+
+#define MEMPROF_STAND_IN(name, function)                                       \
+  MEMPROF_INTERPOSE long hook_##name(MEMPROF_REGISTERS(long)) asm(#name);      \
+  long hook_##name(MEMPROF_REGISTERS(long)) {                                  \
+    static constinit Next<decltype(hook_##name)> next{#name};                  \
+    if (!ensure_started() && !session().was_at_work) {                         \
+      return next(MEMPROF_REGISTERS());                                        \
+    }                                                                          \
+    void* const own = reinterpret_cast<void*>(function);                       \
+    return reinterpret_cast<decltype(&hook_##name)>(own)(MEMPROF_REGISTERS()); \
+  }
 
 // From the kernel's way of failing to libc's.
 inline long with_errno(long result) {

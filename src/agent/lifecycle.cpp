@@ -12,7 +12,6 @@
 #include "fork.h"
 #include "limits/seccomp.h"
 #include "loader/loaded_objects.h"
-#include "loader/new_code.h"
 #include "loader/rebinding.h"
 #include "memprof/channel/attach.h"
 #include "probing/probing.h"

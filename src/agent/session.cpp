@@ -6,7 +6,6 @@
 #include <ctime>
 #include <string_view>
 
-#include "lifecycle.h"
 #include "loader/loaded_objects.h"
 #include "runtime/system_call.h"
 #include "thread.h"

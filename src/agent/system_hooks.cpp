@@ -16,7 +16,6 @@
 #include "lifecycle.h"
 #include "limits/memory_limits.h"
 #include "limits/seccomp.h"
-#include "mapping_call.h"
 #include "probing/probing.h"
 #include "runtime/system_call.h"
 #include "session.h"

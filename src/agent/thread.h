@@ -4,8 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "memprof/channel/layout.h"
-
 namespace memprof::agent {
 
 namespace probing {

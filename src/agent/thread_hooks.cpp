@@ -2,7 +2,6 @@
 #include <threads.h>
 
 #include <cerrno>
-#include <cstring>
 #include <string_view>
 
 #include "interpose.h"

@@ -1,4 +1,4 @@
 memprof_module(channel
-  SOURCES code_scan.cpp shared_segment.cpp socket_listener.cpp
+  SOURCES shared_segment.cpp
   USES abi freestanding host
   LIBRARIES Threads::Threads)

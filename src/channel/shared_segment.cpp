@@ -1,19 +1,25 @@
 #include "memprof/channel/shared_segment.h"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
+#include <string>
 
 #include <fmt/core.h>
 
-#include "counter_watcher.h"
+#include "memprof/base/draft_file.h"
 #include "memprof/base/error.h"
+#include "memprof/base/invariant.h"
 #include "memprof/base/standard_streams.h"
 #include "memprof/channel/attach.h"
-#include "socket_listener.h"
+#include "memprof/channel/code_scan.h"
+#include "threads.h"
 
 namespace memprof::channel {
 namespace {
@@ -44,6 +50,7 @@ Geometry lay_out(const std::array<PoolSize, kPoolCount>& sizes) {
   Geometry geometry;
   std::uint64_t offset = sizeof(Header);
   for (std::size_t pool = 0; pool < kPoolCount; ++pool) {
+    invariant(std::has_single_bit(sizes[pool].ring_bytes));
     geometry.pools[pool] = {.rings = sizes[pool].rings,
                             .ring_bytes = sizes[pool].ring_bytes,
                             .controls_offset = offset};
@@ -76,6 +83,43 @@ Descriptor create_sealed_file(const std::string& name, std::uint64_t bytes, bool
 bool has_died(Owner owner) {
   const long result = system_call(SYS_tgkill, owner.pid, owner.tid, 0);
   return result == -ESRCH || result == -EINVAL;
+}
+
+// The path comes from another process. It is not opened for reading until it is known to be the
+// file that was meant, and no device or pipe.
+Descriptor open_if_meant(const std::string& path, std::uint64_t key) {
+  const Descriptor place(::open(path.c_str(), O_PATH | O_CLOEXEC));
+  struct stat status{};
+  if (!place || ::fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      file_key(status) != key) {
+    return {};
+  }
+  return Descriptor(::open(descriptor_path(place.get()).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+bool scan(const ScanRequest& request, FileScanner is_hazardous) {
+  const std::string path(request.path.data(), ::strnlen(request.path.data(), request.path.size()));
+  const std::string through_process =
+      path.empty() ? "exe" : (path.starts_with('/') ? "root" : "cwd/") + path;
+  Descriptor file =
+      open_if_meant(fmt::format("/proc/{}/{}", request.pid, through_process), request.key);
+  if (!file) {
+    file = open_if_meant(path, request.key);
+  }
+  return file && is_hazardous != nullptr && is_hazardous(file.get());
+}
+
+// The recorder's side of code_scan.h.
+void answer_scan_requests(Header& header, FileScanner is_hazardous) {
+  for (ScanRequest& shared : header.scan_requests) {
+    if (const std::atomic_ref state(shared.state); state.load() == ScanRequest::kAsked) {
+      const ScanRequest request = shared;
+      state.store(ScanRequest::kFree);
+      const std::uint64_t result = request.key + (scan(request, is_hazardous) ? 1 : 0);
+      scan_result_slot(header, request.key).store(result);
+      signal_counter(header.scans_finished);
+    }
+  }
 }
 
 }  // namespace

@@ -11,16 +11,12 @@ memprof_module(decode
     spe/metadata.cpp
     spe/packet.cpp
     timer/access_finder.cpp
-    timer/jump_targets.cpp
-    timer/memory_operand.cpp
     timer/offset_table.cpp
-    timer/page_fault.cpp
     timer/same_object.cpp
     write_back.cpp
     x86/effect.cpp
     x86/flow.cpp
     x86/instruction.cpp
-    x86/shapes.cpp
   USES abi
   LIBRARIES Zydis::Zydis tsl::robin_map)
 target_include_directories(memprof_decode PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

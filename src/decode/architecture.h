@@ -37,7 +37,7 @@ struct CodeReferences {
 
 // All that differs between instruction sets.
 struct InstructionSetOps {
-  std::optional<Instruction> (*decode)(Bytes code);
+  std::optional<DecodedInstruction> (*decode)(Bytes code);
   std::optional<Effect> (*effect)(Bytes code, std::uint64_t address);
   std::optional<std::string> (*text)(Bytes code, std::uint64_t address);
   // Sets the layout's flags. False if the code is not a plain run of instructions.
@@ -51,7 +51,7 @@ struct InstructionSetOps {
 const InstructionSetOps& ops_of(InstructionSet set);
 
 namespace x86 {
-std::optional<Instruction> decode(Bytes code);
+std::optional<DecodedInstruction> decode(Bytes code);
 std::optional<Effect> effect(Bytes code, std::uint64_t address);
 std::optional<std::string> text(Bytes code, std::uint64_t address);
 bool lay_out(FunctionLayout& layout, const CodeImage& image);
@@ -60,7 +60,7 @@ std::vector<std::uint64_t> short_branches_to(std::uint64_t target, const CodeIma
 }  // namespace x86
 
 namespace arm64 {
-std::optional<Instruction> decode(Bytes code);
+std::optional<DecodedInstruction> decode(Bytes code);
 std::optional<Effect> effect(Bytes code, std::uint64_t address);
 std::optional<std::string> text(Bytes code, std::uint64_t address);
 bool lay_out(FunctionLayout& layout, const CodeImage& image);

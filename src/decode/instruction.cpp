@@ -6,6 +6,21 @@
 #include "memprof/decode/effect.h"
 
 namespace memprof::decode {
+namespace {
+
+std::uint64_t extend_index(std::uint64_t value, IndexWidth width) {
+  switch (width) {
+    case IndexWidth::kUnsigned32:
+      return static_cast<std::uint32_t>(value);
+    case IndexWidth::kSigned32:
+      return static_cast<std::uint64_t>(static_cast<std::int32_t>(value));
+    case IndexWidth::kFull:
+      break;
+  }
+  return value;
+}
+
+}  // namespace
 
 const InstructionSetOps& ops_of(InstructionSet set) {
   static constexpr InstructionSetOps kX86 = {
@@ -31,7 +46,7 @@ std::optional<InstructionSet> instruction_set_of(bool is_64_bit, std::uint16_t m
   return std::nullopt;
 }
 
-std::optional<Instruction> decode_instruction(InstructionSet set, Bytes code) {
+std::optional<DecodedInstruction> decode_instruction(InstructionSet set, Bytes code) {
   return ops_of(set).decode(code);
 }
 
@@ -60,6 +75,24 @@ const CallingConvention& calling_convention(InstructionSet set) {
 
 std::optional<Effect> decode_effect(InstructionSet set, Bytes code, std::uint64_t address) {
   return ops_of(set).effect(code, address);
+}
+
+std::optional<std::uint64_t> register_value(Bytes registers, RegisterSlot slot) {
+  if (slot >= registers.size() / sizeof(std::uint64_t)) {
+    return std::nullopt;
+  }
+  return load<std::uint64_t>(&registers[slot * sizeof(std::uint64_t)]);
+}
+
+std::optional<std::uint64_t> MemoryOperand::address(Bytes registers, std::uint64_t pc) const {
+  const auto base_value = base ? register_value(registers, *base) : (pc_relative ? pc : 0);
+  const auto index_value = index ? register_value(registers, *index) : 0;
+  if (!base_value || !index_value) {
+    return std::nullopt;
+  }
+  const std::uint64_t scaled =
+      extend_index(*index_value, index_width) * static_cast<std::uint64_t>(scale);
+  return (*base_value + scaled + static_cast<std::uint64_t>(displacement)) & address_mask;
 }
 
 }  // namespace memprof::decode

@@ -79,7 +79,6 @@ class BurstRunner {
     burst.end = is_searched ? BurstEnding::kComplete : interpreter.end();
     burst.is_cold = burst.timed && disturbance != Disturbance::kNone;
     burst.instructions = interpreter.instructions;
-    burst.end_ip = interpreter.ip;
     burst.watched_stores = sampler.watched_stores();
     return burst;
   }

@@ -59,9 +59,10 @@ class FromAgents : public testing::Test {
                            bool cold = false) const {
     channel::TickRegisters registers{};
     registers[channel::kTickIpRegister] = 0x400;
-    const std::array<channel::Access, 3> accesses{{{0x410, 0x9000, 300, kRamLoad, kTwoCallers},
-                                                   {0x420, 0x9040, 5, kNearLoad},
-                                                   {0x430, 0x9080, 0, kPlainStore}}};
+    const std::array<channel::AccessSample, 3> accesses{
+        {{0x410, 0x9000, 300, kRamLoad, kTwoCallers},
+         {0x420, 0x9040, 5, kNearLoad},
+         {0x430, 0x9080, 0, kPlainStore}}};
     return send_burst(channel, stamp,
                       {&registers,
                        4'000'000,
@@ -116,7 +117,8 @@ TEST_F(FromAgents, ABurstsStallsBecomeNotesAndNoSamples) {
   open();
   const channel::Stamp stamp = now();
   const channel::TickRegisters registers{};
-  const channel::Stall stall{0x410, 0x9000, kRamLoad, 0x420, {0x424, 0x440}, 300, 80, 2, -8, 7, 1};
+  const channel::StallRecord stall{0x410, 0x9000, kRamLoad, 0x420, {0x424, 0x440}, 300, 80,
+                                   2,     -8,     7,        1};
   ASSERT_TRUE(send_burst(channel, stamp, {.registers = &registers, .stalls = {&stall, 1}}));
   perfdata::Notes read;
   for (const abi::RecordView record : drained(RecordType::kMemprofNote)) {

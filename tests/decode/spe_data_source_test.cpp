@@ -1,6 +1,6 @@
-#include "memprof/decode/spe_data_source.h"
-
 #include <gtest/gtest.h>
+
+#include "memprof/decode/spe_packet.h"
 
 namespace memprof::decode {
 namespace {

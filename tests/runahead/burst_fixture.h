@@ -32,9 +32,9 @@ class BurstFixture : public testing::Test {
   }
 
   // The accesses of many such bursts.
-  std::vector<Access> collect(int bursts, const void* code, std::uint64_t rdi = 0,
-                              std::uint64_t rsi = 0, std::uint64_t rdx = 0) {
-    std::vector<Access> accesses;
+  std::vector<PickedAccess> collect(int bursts, const void* code, std::uint64_t rdi = 0,
+                                    std::uint64_t rsi = 0, std::uint64_t rdx = 0) {
+    std::vector<PickedAccess> accesses;
     for (int i = 0; i < bursts; ++i) {
       std::ranges::copy(run(code, rdi, rsi, rdx).accesses, std::back_inserter(accesses));
     }
@@ -58,13 +58,13 @@ class BurstFixture : public testing::Test {
 };
 
 template <typename Predicate>
-double share_of(std::span<const Access> accesses, Predicate predicate) {
+double share_of(std::span<const PickedAccess> accesses, Predicate predicate) {
   return static_cast<double>(std::ranges::count_if(accesses, predicate)) /
          static_cast<double>(accesses.size());
 }
 
-inline double share_at(std::span<const Access> accesses, TimedLevel level) {
-  return share_of(accesses, [&](const Access& access) { return access.level == level; });
+inline double share_at(std::span<const PickedAccess> accesses, TimedLevel level) {
+  return share_of(accesses, [&](const PickedAccess& access) { return access.level == level; });
 }
 
 }  // namespace memprof::runahead

@@ -28,7 +28,7 @@ class Bursts : public BurstFixture {
 };
 
 auto all_at(std::uint64_t address) {
-  return AllOf(Not(IsEmpty()), Each(Field(&Access::address, address)));
+  return AllOf(Not(IsEmpty()), Each(Field(&PickedAccess::address, address)));
 }
 
 SNIPPET(load_for_ever, "1: mov (%rdi), %rax; jmp 1b");
@@ -41,10 +41,11 @@ TEST_F(Bursts, AnAtomicIsALockedLoadAndALockedStoreThatChangesNothing) {
   EXPECT_THAT(burst.accesses, SizeIs(kMaxAccesses));
   EXPECT_EQ(*data.data<std::uint64_t>(), 0);
 
-  const std::vector<Access> accesses = collect(50, count_atomically, data.address());
+  const std::vector<PickedAccess> accesses = collect(50, count_atomically, data.address());
   EXPECT_THAT(accesses, all_at(data.address()));
-  EXPECT_NEAR(share_of(accesses, [](const Access& access) { return access.is_store; }), 0.5, 0.1);
-  for (const Access& access : accesses) {
+  EXPECT_NEAR(share_of(accesses, [](const PickedAccess& access) { return access.is_store; }), 0.5,
+              0.1);
+  for (const PickedAccess& access : accesses) {
     ASSERT_EQ(access.ip, reinterpret_cast<std::uint64_t>(count_atomically));
     ASSERT_TRUE(access.is_locked);
     ASSERT_EQ(access.level, access.is_store ? TimedLevel::kNone : TimedLevel::kL1OrL2);
@@ -57,7 +58,7 @@ TEST_F(Bursts, OnlyTheWantedDirectionIsPicked) {
     environment.wants_stores = stores;
     environment.wants_loads = !stores;
     EXPECT_THAT(run(count_atomically, data.address()).accesses,
-                AllOf(SizeIs(kMaxAccesses), Each(Field(&Access::is_store, stores))));
+                AllOf(SizeIs(kMaxAccesses), Each(Field(&PickedAccess::is_store, stores))));
   }
 }
 
@@ -65,9 +66,9 @@ SNIPPET(four_loads,
         "1: add (%rdi), %al; add 1(%rdi), %al; add 2(%rdi), %al; add 3(%rdi), %al; jmp 1b");
 
 TEST_F(Bursts, EveryAccessOfALoopIsAsLikelyToBePicked) {
-  const std::vector<Access> accesses = collect(200, four_loads, data.address());
+  const std::vector<PickedAccess> accesses = collect(200, four_loads, data.address());
   for (std::uint64_t offset = 0; offset < 4; ++offset) {
-    const auto is_there = [&](const Access& access) {
+    const auto is_there = [&](const PickedAccess& access) {
       return access.address == data.address() + offset;
     };
     EXPECT_NEAR(share_of(accesses, is_there), 0.25, 0.05);
@@ -82,8 +83,8 @@ TEST_F(Bursts, OneThatEndsInItsWarmUpGivesAddressesAndNoTimes) {
   EXPECT_FALSE(burst.timed);
   EXPECT_EQ(burst.instructions, 120);
   EXPECT_THAT(burst.accesses, AllOf(SizeIs(20), all_at(data.address()),
-                                    Each(Field(&Access::level, TimedLevel::kNone)),
-                                    Each(Field(&Access::latency_cycles, 0))));
+                                    Each(Field(&PickedAccess::level, TimedLevel::kNone)),
+                                    Each(Field(&PickedAccess::latency_cycles, 0))));
 }
 
 TEST_F(Bursts, OneAfterAPreemptionIsNotTimedUnlessTheyAllAre) {
@@ -91,7 +92,7 @@ TEST_F(Bursts, OneAfterAPreemptionIsNotTimedUnlessTheyAllAre) {
   Burst burst = run(load_for_ever, data.address());
   EXPECT_FALSE(burst.timed || burst.is_cold);
   EXPECT_THAT(burst.accesses,
-              AllOf(all_at(data.address()), Each(Field(&Access::level, TimedLevel::kNone))));
+              AllOf(all_at(data.address()), Each(Field(&PickedAccess::level, TimedLevel::kNone))));
   collect(10, load_for_ever, data.address());
   burst = run(load_for_ever, data.address());
   EXPECT_TRUE(burst.timed && burst.is_cold);
@@ -251,12 +252,12 @@ SNIPPET(after_second_call, "3: mov (%rdi), %rax; jmp 3b");
 SNIPPET(recurse, "1: call 1b");
 
 TEST_F(Bursts, AnAccessKnowsTheCallsAndReturnsBeforeIt) {
-  const Access access = run(return_then_call, data.address()).accesses.front();
+  const PickedAccess access = run(return_then_call, data.address()).accesses.front();
   EXPECT_THAT(access.calls,
               testing::ElementsAre(reinterpret_cast<std::uint64_t>(after_second_call),
                                    reinterpret_cast<std::uint64_t>(after_first_call)));
   EXPECT_EQ(access.stack_floor, stack_pointer() + 8);
-  EXPECT_THAT(run(recurse).accesses, Each(Field(&Access::has_too_many_calls, true)));
+  EXPECT_THAT(run(recurse).accesses, Each(Field(&PickedAccess::has_too_many_calls, true)));
 }
 
 SNIPPET(copy_much, "mov %rdx, %rcx; rep movsb; syscall");
@@ -268,7 +269,7 @@ TEST_F(Bursts, ALongCopyIsSampledAlongItsLength) {
   ASSERT_THAT(burst.accesses, SizeIs(kMaxAccesses));
   EXPECT_GT(burst.accesses.back().address % (2 << 20), burst.accesses.front().address % (2 << 20));
   EXPECT_THAT(burst.accesses,
-              Each(Field(&Access::ip, reinterpret_cast<std::uint64_t>(copy_much) + 3)));
+              Each(Field(&PickedAccess::ip, reinterpret_cast<std::uint64_t>(copy_much) + 3)));
 }
 
 TEST_F(Bursts, ItGivesUpWhenItsTimeIsSpent) {

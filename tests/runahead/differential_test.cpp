@@ -10,7 +10,7 @@
 
 #include "memprof/base/text.h"
 #include "random_case.h"
-#include "runahead/decoder/integer_decoder.h"
+#include "runahead/decoder/instruction.h"
 #include "runahead/interpreter/interpreter.h"
 #include "support/skip.h"
 

@@ -136,7 +136,7 @@ TEST_F(Labels, AScanIsStreamingAndHasNoLatency) {
     start += 4 << 20;
     const Burst burst = run(scan_by_step, start, static_cast<std::uint64_t>(step));
     EXPECT_EQ(share_at(burst.accesses, TimedLevel::kStreaming), 1) << step;
-    EXPECT_THAT(burst.accesses, testing::Each(testing::Field(&Access::latency_cycles, 0)));
+    EXPECT_THAT(burst.accesses, testing::Each(testing::Field(&PickedAccess::latency_cycles, 0)));
   }
 }
 
@@ -156,7 +156,7 @@ TEST_F(Labels, SoIsOneThatFillsItsBurstWhereverEarlierBurstsFoundIt) {
 }
 
 TEST_F(Labels, AnArrayThatIsScannedAgainAndStillCachedHasItsLevel) {
-  std::vector<Access> accesses;
+  std::vector<PickedAccess> accesses;
   for (std::uint64_t tick = 0; tick < 40; ++tick) {
     std::ranges::copy(run(scan_by_step, data.address() + tick * 40'000 % 65'536, 8).accesses,
                       std::back_inserter(accesses));
@@ -280,9 +280,9 @@ class MeasuredLabels : public Labels {
   }
 
   // The accesses that have a level, from bursts spread over enough time to outlast a neighbour's.
-  std::vector<Access> follow_nodes(const char* code, bool flushes, bool forgets) {
+  std::vector<PickedAccess> follow_nodes(const char* code, bool flushes, bool forgets) {
     const std::vector<std::uint64_t*> nodes = link_nodes();
-    std::vector<Access> accesses;
+    std::vector<PickedAccess> accesses;
     for (int i = 0; i < 20'000 && accesses.size() < kWanted; ++i) {
       if (i % 20 == 19) {
         calibrator.add_trial();
@@ -297,8 +297,9 @@ class MeasuredLabels : public Labels {
       __builtin_ia32_mfence();
       const Burst burst = run(code, reinterpret_cast<std::uint64_t>(nodes[0]));
       std::ranges::copy(burst.stalls, std::back_inserter(stalls));
-      std::ranges::copy_if(burst.accesses, std::back_inserter(accesses),
-                           [](const Access& access) { return access.level != TimedLevel::kNone; });
+      std::ranges::copy_if(
+          burst.accesses, std::back_inserter(accesses),
+          [](const PickedAccess& access) { return access.level != TimedLevel::kNone; });
     }
     EXPECT_GE(accesses.size(), kWanted);
     return accesses;
@@ -310,12 +311,12 @@ class MeasuredLabels : public Labels {
 };
 
 TEST_F(MeasuredLabels, CachedLinesAreHits) {
-  const std::vector<Access> cached = follow_nodes(follow_pointers, false, false);
+  const std::vector<PickedAccess> cached = follow_nodes(follow_pointers, false, false);
   EXPECT_GT(share_at(cached, TimedLevel::kL1OrL2) + share_at(cached, TimedLevel::kL2OrL3), 0.95);
 }
 
 TEST_F(MeasuredLabels, FlushedLinesAreRamAndNeverAnotherCoresWithOneThread) {
-  const std::vector<Access> flushed = follow_nodes(follow_pointers, true, true);
+  const std::vector<PickedAccess> flushed = follow_nodes(follow_pointers, true, true);
   EXPECT_GT(share_at(flushed, TimedLevel::kRam) + share_at(flushed, TimedLevel::kL3OrRam), 0.9);
   EXPECT_EQ(share_at(flushed, TimedLevel::kOtherCoreOrRam), 0);
 
@@ -336,12 +337,12 @@ TEST_F(MeasuredLabels, ALineThatRecursWasEvictedByTheTickUnlessItsInstructionAlw
   RecentTicks ticks{};
   environment.recent_ticks = &ticks;
   note_tick(ticks, reinterpret_cast<std::uint64_t>(follow_pointers) + 3);
-  const std::vector<Access> flushed = follow_nodes(follow_pointers, true, false);
+  const std::vector<PickedAccess> flushed = follow_nodes(follow_pointers, true, false);
   EXPECT_GT(share_at(flushed, TimedLevel::kRam) + share_at(flushed, TimedLevel::kL3OrRam), 0.9);
 }
 
 TEST_F(MeasuredLabels, AMissThatTheProgramPrefetchesIsStreaming) {
-  const std::vector<Access> accesses = follow_nodes(follow_and_prefetch, true, true);
+  const std::vector<PickedAccess> accesses = follow_nodes(follow_and_prefetch, true, true);
   EXPECT_GT(share_at(accesses, TimedLevel::kStreaming), 0.9);
 }
 
@@ -378,7 +379,7 @@ TEST_F(MeasuredLabels, ALineThatAnotherCpuWritesIsContendedAndNotPlainRam) {
   constexpr int kBursts = 500;
   int overlapped = 0;
   int contended = 0;
-  std::vector<Access> misses;
+  std::vector<PickedAccess> misses;
   std::thread([&] {
     stay_on(cpus[0]);
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
@@ -390,8 +391,9 @@ TEST_F(MeasuredLabels, ALineThatAnotherCpuWritesIsContendedAndNotPlainRam) {
         contended +=
             std::ranges::count(burst.stalls, TimedLevel::kOtherCoreOrRam, &Stall::level) != 0 ? 1
                                                                                               : 0;
-        std::ranges::copy_if(burst.accesses, std::back_inserter(misses),
-                             [](const Access& access) { return access.level >= TimedLevel::kL3; });
+        std::ranges::copy_if(
+            burst.accesses, std::back_inserter(misses),
+            [](const PickedAccess& access) { return access.level >= TimedLevel::kL3; });
       }
     }
   }).join();

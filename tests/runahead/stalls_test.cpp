@@ -100,7 +100,7 @@ TEST_F(Stalls, AClockThatCallsCertainHitsSlowGivesNoLevel) {
 
 TEST_F(Stalls, AHitInL1IsNotBilledTheClocksNoise) {
   environment.calibration.levels.l2_cycles = 1000;
-  for (const Access& access : collect(20, update_in_place, data.address())) {
+  for (const PickedAccess& access : collect(20, update_in_place, data.address())) {
     ASSERT_EQ(access.latency_cycles, access.is_store ? 0 : 4);
   }
 }

@@ -106,10 +106,4 @@ inline std::optional<bool> request_scan(Header& header, std::uint32_t pid, std::
   return std::nullopt;
 }
 
-// Whether an open file makes system calls that the agent could not safely miss.
-using FileScanner = bool (*)(int fd);
-
-// The recorder's side. It is not for agents.
-void answer_scan_requests(Header& header, FileScanner is_hazardous);
-
 }  // namespace memprof::channel

@@ -6,7 +6,8 @@
 #include <string_view>
 
 #include "memprof/abi/control_page.h"
-#include "memprof/channel/settings.h"
+#include "memprof/abi/data_source.h"
+#include "memprof/runahead/calibration.h"
 
 // The memory that a recorder shares with the agents in the processes that it records: a Header,
 // every ring's RingControl, and every ring's data. It is a sealed, sparse memfd, so it has no name
@@ -18,6 +19,24 @@ namespace memprof::channel {
 
 // Changes with any layout in this module.
 inline constexpr std::uint64_t kMagic = 0x06'6e'61'68'63'70'6d'00;
+
+// What stamps a heap log's records. The recorder converts the stamps to the samples' clock.
+enum class HeapClock : std::uint8_t { kMonotonicRaw, kArchitectedCounter };
+
+// What the recorder asks of every agent. It never changes during a recording.
+struct Settings {
+  bool probe = false;
+  bool heap = false;
+  bool all_allocations = false;  // with no budget
+  bool call_chains = false;
+  // The user chose the probe, so programs get it even where it is not certain to be harmless.
+  bool insists = false;
+  abi::AccessTypes types = abi::AccessTypes::kBoth;
+  HeapClock heap_clock = HeapClock::kMonotonicRaw;
+  std::uint64_t tick_period_ns = 0;  // of a thread's CPU time
+  std::uint64_t ticks_per_burst = 1;
+  runahead::Calibration calibration;
+};
 
 // A ring has one writer at a time, which claims it.
 enum class Pool : std::uint8_t {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -30,7 +31,7 @@ inline constexpr std::uint64_t kAccessSampleFields =
 inline constexpr std::uint64_t kTickSampleFields = kSharedSampleFields | abi::kSampleRegsUser;
 
 // abi::RecordType's values, whose header needs the C++ runtime, and some of our own.
-enum class Type : std::uint32_t {
+enum class RecordKind : std::uint32_t {
   kComm = 3,
   kExit = 4,
   kFork = 7,
@@ -38,7 +39,7 @@ enum class Type : std::uint32_t {
   kMmap2 = 10,
   kBurstEnd = 0x1000,   // u32 BurstEnding, u16 kBurst flags, u16 unnamed accesses, trailer
   kUnsampled = 0x1001,  // u32 pid, u32 UnsampledReason, text, trailer
-  kStalls = 0x1002,     // each Stall, trailer
+  kStalls = 0x1002,     // each StallRecord, trailer
   kStack = 0x1010,      // u64 start, u64 size, trailer
 };
 
@@ -56,7 +57,7 @@ struct Stamp {
 
 inline constexpr std::size_t kMaxCallers = 127;
 
-struct Access {
+struct AccessSample {
   std::uint64_t ip;
   std::uint64_t address;
   std::uint64_t latency;   // in cycles; zero if it was not timed, and else at least one
@@ -66,7 +67,7 @@ struct Access {
 };
 
 // The part of a perfdata::StallEvidence that differs within a burst.
-struct Stall {
+struct StallRecord {
   std::uint64_t ip;
   std::uint64_t address;
   std::uint64_t data_src;
@@ -87,12 +88,12 @@ inline constexpr std::size_t kTickIpRegister = 8;
 inline constexpr std::uint64_t kUnnamedIp = 0;
 
 // A tick, and the accesses that were found by running ahead from it.
-struct Burst {
+struct BurstRecord {
   const TickRegisters* registers = nullptr;  // as they were interrupted
   std::uint64_t cpu_time_ns = 0;             // that the tick stands for
   std::span<const std::uint64_t> callers;
-  std::span<const Access> accesses;
-  std::span<const Stall> stalls;
+  std::span<const AccessSample> accesses;
+  std::span<const StallRecord> stalls;
   std::optional<BurstEnding> ending = BurstEnding::kComplete;  // none if no burst was due
   bool timed = false;                  // it got past its warm-up, so that loads could be timed
   bool cold = false;                   // they were timed just after another task had had the caches
@@ -101,7 +102,7 @@ struct Burst {
 };
 
 // As a line of /proc/PID/maps has it. Anonymous memory has the path "//anon".
-struct Mapping {
+struct MappingRecord {
   std::uint64_t start = 0;
   std::uint64_t length = 0;
   std::uint64_t file_offset = 0;
@@ -129,9 +130,9 @@ struct Pair {
   std::uint32_t second;
 };
 
-inline void put_header(RingWriter& ring, Type type, unsigned misc, std::size_t words) {
+inline void put_header(RingWriter& ring, RecordKind type, unsigned misc, std::size_t words) {
   struct {
-    Type type;
+    RecordKind type;
     std::uint16_t misc;
     std::uint16_t size;
   } const header{type, static_cast<std::uint16_t>(misc), static_cast<std::uint16_t>(words * kWord)};
@@ -146,7 +147,7 @@ inline void put_trailer(RingWriter& ring, const Stamp& stamp) {
 }
 
 inline std::size_t chain_words(std::span<const std::uint64_t> callers) {
-  return callers.empty() ? 1 : 3 + (callers.size() < kMaxCallers ? callers.size() : kMaxCallers);
+  return callers.empty() ? 1 : 3 + std::min(callers.size(), kMaxCallers);
 }
 
 inline void put_chain(RingWriter& ring, std::uint64_t ip, std::span<const std::uint64_t> callers) {
@@ -157,10 +158,12 @@ inline void put_chain(RingWriter& ring, std::uint64_t ip, std::span<const std::u
   }
 }
 
-inline std::size_t access_words(const Access& access) { return 10 + chain_words(access.callers); }
+inline std::size_t access_words(const AccessSample& access) {
+  return 10 + chain_words(access.callers);
+}
 
-inline void put_access(RingWriter& ring, const Stamp& stamp, const Access& access) {
-  put_header(ring, Type::kSample, kMiscUser | kMiscExactIp, access_words(access));
+inline void put_access(RingWriter& ring, const Stamp& stamp, const AccessSample& access) {
+  put_header(ring, RecordKind::kSample, kMiscUser | kMiscExactIp, access_words(access));
   ring.put_word(kAccessEventId);
   ring.put_word(access.ip);
   ring.put(Pair{stamp.pid, stamp.tid});
@@ -173,13 +176,13 @@ inline void put_access(RingWriter& ring, const Stamp& stamp, const Access& acces
   ring.put_word(access.data_src);
 }
 
-inline std::size_t tick_words(const Burst& burst) {
+inline std::size_t tick_words(const BurstRecord& burst) {
   return 8 + chain_words(burst.callers) + std::tuple_size_v<TickRegisters>;
 }
 
-inline void put_tick(RingWriter& ring, const Stamp& stamp, const Burst& burst) {
+inline void put_tick(RingWriter& ring, const Stamp& stamp, const BurstRecord& burst) {
   const std::uint64_t ip = (*burst.registers)[kTickIpRegister];
-  put_header(ring, Type::kSample, kMiscUser, tick_words(burst));
+  put_header(ring, RecordKind::kSample, kMiscUser, tick_words(burst));
   ring.put_word(kTickEventId);
   ring.put_word(ip);
   ring.put(Pair{stamp.pid, stamp.tid});
@@ -193,9 +196,9 @@ inline void put_tick(RingWriter& ring, const Stamp& stamp, const Burst& burst) {
 
 // A record of fixed fields, then text if `has_text`, then the trailer.
 template <typename Fields>
-bool send(const Channel& channel, const Stamp& stamp, Type type, unsigned misc,
+bool send(const Channel& channel, const Stamp& stamp, RecordKind type, unsigned misc,
           const Fields& fields, bool has_text, std::span<const char> text = {}) {
-  const std::size_t length = text.size() < kMaxTextBytes ? text.size() : kMaxTextBytes;
+  const std::size_t length = std::min(text.size(), kMaxTextBytes);
   const std::size_t text_words = has_text ? length / kWord + 1 : 0;
   const std::size_t words = 1 + sizeof fields / kWord + text_words + kTrailerWords;
   RingWriter ring = channel.claim(Pool::kRecords, {stamp.pid, stamp.tid}, words * kWord, stamp.cpu);
@@ -218,7 +221,7 @@ bool send(const Channel& channel, const Stamp& stamp, Type type, unsigned misc,
   return true;
 }
 
-inline bool send_task(const Channel& channel, const Stamp& stamp, Type type, Owner task,
+inline bool send_task(const Channel& channel, const Stamp& stamp, RecordKind type, Owner task,
                       Owner parent) {
   struct {
     Pair pids;
@@ -231,13 +234,13 @@ inline bool send_task(const Channel& channel, const Stamp& stamp, Type type, Own
 }  // namespace encoding
 
 // All of it arrives, or none. Send the mappings that it needs first, stamped no later.
-inline bool send_burst(const Channel& channel, const Stamp& stamp, const Burst& burst) {
+inline bool send_burst(const Channel& channel, const Stamp& stamp, const BurstRecord& burst) {
   using namespace encoding;
   constexpr std::size_t kEndWords = 2 + kTrailerWords;
   const std::size_t stall_words =
       burst.stalls.empty() ? 0 : 1 + burst.stalls.size_bytes() / kWord + kTrailerWords;
   std::size_t words = tick_words(burst) + stall_words + kEndWords;
-  for (const Access& access : burst.accesses) {
+  for (const AccessSample& access : burst.accesses) {
     words += access_words(access);
   }
   RingWriter ring = channel.claim(Pool::kRecords, {stamp.pid, stamp.tid}, words * kWord, stamp.cpu);
@@ -246,18 +249,18 @@ inline bool send_burst(const Channel& channel, const Stamp& stamp, const Burst& 
     return false;
   }
   put_tick(ring, stamp, burst);
-  for (const Access& access : burst.accesses) {
+  for (const AccessSample& access : burst.accesses) {
     put_access(ring, stamp, access);
   }
   if (stall_words != 0) {
-    put_header(ring, Type::kStalls, 0, stall_words);
-    for (const Stall& stall : burst.stalls) {
+    put_header(ring, RecordKind::kStalls, 0, stall_words);
+    for (const StallRecord& stall : burst.stalls) {
       ring.put(stall);
     }
     put_trailer(ring, stamp);
   }
   if (burst.ending) {
-    put_header(ring, Type::kBurstEnd, 0, kEndWords);
+    put_header(ring, RecordKind::kBurstEnd, 0, kEndWords);
     const std::uint32_t flags = (burst.timed ? kBurstTimed : 0) | (burst.cold ? kBurstCold : 0) |
                                 (burst.lacked_decoder ? kBurstLackedDecoder : 0);
     ring.put(Pair{static_cast<std::uint32_t>(*burst.ending),
@@ -271,7 +274,7 @@ inline bool send_burst(const Channel& channel, const Stamp& stamp, const Burst& 
 
 // Records are sorted by time, and those of equal time in different rings come in any order. So
 // stamp an exec or a fork, then its mappings, then its samples, with times that rise.
-inline bool send_mapping(const Channel& channel, const Stamp& stamp, const Mapping& mapping) {
+inline bool send_mapping(const Channel& channel, const Stamp& stamp, const MappingRecord& mapping) {
   using namespace encoding;
   constexpr std::uint32_t kProtExecute = 4;
   struct {
@@ -289,37 +292,37 @@ inline bool send_mapping(const Channel& channel, const Stamp& stamp, const Mappi
                  0,
                  {mapping.prot, mapping.flags}};
   const unsigned data = (mapping.prot & kProtExecute) != 0 ? 0 : kMiscMmapDataOrCommExec;
-  return send(channel, stamp, Type::kMmap2, kMiscUser | data, fields, true, mapping.path);
+  return send(channel, stamp, RecordKind::kMmap2, kMiscUser | data, fields, true, mapping.path);
 }
 
 // Names the thread of `stamp`. With `exec`, its process starts again with no mappings.
 inline bool send_comm(const Channel& channel, const Stamp& stamp, std::span<const char> name,
                       bool exec) {
   using namespace encoding;
-  return send(channel, stamp, Type::kComm, exec ? kMiscMmapDataOrCommExec : 0,
+  return send(channel, stamp, RecordKind::kComm, exec ? kMiscMmapDataOrCommExec : 0,
               Pair{stamp.pid, stamp.tid}, true, name);
 }
 
 // A new thread or process sends this itself, first. It takes its parent's name and mappings.
 inline bool send_fork(const Channel& channel, const Stamp& stamp, Owner parent) {
-  return encoding::send_task(channel, stamp, Type::kFork, {stamp.pid, stamp.tid}, parent);
+  return encoding::send_task(channel, stamp, RecordKind::kFork, {stamp.pid, stamp.tid}, parent);
 }
 
 inline bool send_exit(const Channel& channel, const Stamp& stamp, Owner parent) {
-  return encoding::send_task(channel, stamp, Type::kExit, {stamp.pid, stamp.tid}, parent);
+  return encoding::send_task(channel, stamp, RecordKind::kExit, {stamp.pid, stamp.tid}, parent);
 }
 
 // Where the stack of the thread of `stamp` is.
 inline bool send_stack(const Channel& channel, const Stamp& stamp, std::uint64_t start,
                        std::uint64_t size) {
-  return encoding::send(channel, stamp, Type::kStack, 0, std::array{start, size}, false);
+  return encoding::send(channel, stamp, RecordKind::kStack, 0, std::array{start, size}, false);
 }
 
 // Process `pid` runs `program` without the agent, or without its ticks. An empty `program` takes
 // back the last such record for that pid, for an exec that failed.
 inline bool send_unsampled(const Channel& channel, const Stamp& stamp, std::uint32_t pid,
                            UnsampledReason reason, std::span<const char> program) {
-  return encoding::send(channel, stamp, Type::kUnsampled, 0,
+  return encoding::send(channel, stamp, RecordKind::kUnsampled, 0,
                         encoding::Pair{pid, static_cast<std::uint32_t>(reason)}, true, program);
 }
 

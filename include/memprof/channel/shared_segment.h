@@ -12,7 +12,6 @@
 #include "memprof/base/bytes.h"
 #include "memprof/base/descriptor.h"
 #include "memprof/channel/channel.h"
-#include "memprof/channel/code_scan.h"
 #include "memprof/channel/layout.h"
 
 namespace memprof::channel {
@@ -24,6 +23,9 @@ struct PoolSize {
   std::uint64_t rings = 0;
   std::uint64_t ring_bytes = 4096;  // a power of two, and a page or more
 };
+
+// Whether an open file makes system calls that the agent could not safely miss.
+using FileScanner = bool (*)(int fd);
 
 struct SegmentOptions {
   Settings settings;

@@ -22,6 +22,13 @@ struct RebuiltAccess {
   bool is_fault = false;  // the tick stands for a page fault, and the access has yet to be made
 };
 
+// An instruction that faults has not run, and runs again when the kernel returns. x86 marks that
+// with the resume flag of the saved registers, so a tick in the fault's handler, or one that was
+// held until its end, can be told from a tick that followed an instruction. arm64 has no such mark.
+//
+// This gives the address of the instruction that is to run again, if the user registers say so.
+std::optional<std::uint64_t> resumed_instruction(Bytes registers);
+
 // Finds, for places in one binary, the instruction that is certain to have run last (see
 // docs/internals/timer.md). Each function and place is worked out once. For one thread at a time.
 class AccessFinder {

@@ -6,7 +6,6 @@
 
 #include "memprof/abi/data_source.h"
 #include "memprof/base/bytes.h"
-#include "memprof/decode/memory_operand.h"
 #include "memprof/decode/timer_gaps.h"
 
 // Single instructions of either architecture, on any host. Safe on any bytes, from any thread.
@@ -18,6 +17,28 @@ inline constexpr std::size_t kMaxInstructionBytes = 15;
 
 // From an ELF header's class and e_machine.
 std::optional<InstructionSet> instruction_set_of(bool is_64_bit, std::uint16_t machine);
+
+// A register's position among the words of a sample: see abi/user_registers.h.
+using RegisterSlot = std::uint8_t;
+
+// Nothing if the sample is too short to hold the register.
+std::optional<std::uint64_t> register_value(Bytes registers, RegisterSlot slot);
+
+enum class IndexWidth : std::uint8_t { kFull, kUnsigned32, kSigned32 };
+
+// (base + index * scale + displacement) & address_mask
+struct MemoryOperand {
+  std::optional<RegisterSlot> base;
+  std::optional<RegisterSlot> index;
+  IndexWidth index_width = IndexWidth::kFull;
+  std::int8_t scale = 1;
+  bool pc_relative = false;  // the base is the address of the instruction's first byte
+  std::int64_t displacement = 0;
+  std::uint64_t address_mask = UINT64_MAX;
+
+  // Nothing if `registers` lacks one that is needed.
+  std::optional<std::uint64_t> address(Bytes registers, std::uint64_t pc) const;
+};
 
 enum class Flow : std::uint8_t {
   kNext,
@@ -40,7 +61,7 @@ struct DataAccess {
   }
 };
 
-struct Instruction {
+struct DecodedInstruction {
   std::uint8_t length = 0;
   Flow flow = Flow::kNext;
   // For the registers as the instruction leaves them or, if it repeats, between two repetitions.
@@ -58,7 +79,7 @@ struct Instruction {
 };
 
 // The instruction that `code` starts with, or nothing if that is cut short or invalid.
-std::optional<Instruction> decode_instruction(InstructionSet set, Bytes code);
+std::optional<DecodedInstruction> decode_instruction(InstructionSet set, Bytes code);
 
 // As an assembler would take it: AT&T syntax on x86-64. Branch targets are relative to `address`.
 // On arm64, anything but a load, store or prefetch is ".inst 0x...".

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "memprof/base/bytes.h"
-#include "memprof/decode/spe_data_source.h"
 #include "memprof/decode/spe_packet.h"
 
 namespace memprof::decode {

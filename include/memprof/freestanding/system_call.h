@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <cstdint>
 #include <type_traits>
 
 #if !defined(__x86_64__) && !defined(__aarch64__)

@@ -23,6 +23,9 @@ struct ZydisFunctions {
   void* decode_full = nullptr;   // ZydisDecoderDecodeFull
 };
 
+// Whether they are all there, and of the version that memprof was built with.
+bool is_usable(const ZydisFunctions& zydis);
+
 // What the bursts of a process's threads tell each other. It is lossy, and starts as zeros.
 struct RecentSharing {
   std::uint64_t written_pages[2048];
@@ -64,7 +67,7 @@ struct Environment {
 };
 
 // An instruction that reads and writes memory makes two accesses.
-struct Access {
+struct PickedAccess {
   std::uint64_t ip = 0;
   std::uint64_t address = 0;
   std::uint32_t latency_cycles = 0;  // Zero exactly when the level is kNone or kStreaming.
@@ -118,13 +121,12 @@ inline constexpr std::size_t kMaxStalls = 48;
 
 struct Burst {
   // Both are in the workspace, until its next burst.
-  std::span<const Access> accesses;
+  std::span<const PickedAccess> accesses;
   std::span<const Stall> stalls;
   BurstEnding end = BurstEnding::kComplete;
   bool timed = false;    // If not, no access has a level: it ended too soon, or was disturbed.
   bool is_cold = false;  // It was timed with L1 and L2 emptied, so it cannot tell them from L3.
   std::uint32_t instructions = 0;
-  std::uint64_t end_ip = 0;
   std::uint32_t watched_stores = 0;
 };
 

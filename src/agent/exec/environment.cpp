@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
-#include <optional>
 
 #include "loader/loaded_objects.h"
 #include "runtime/own_memory.h"

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "memprof/channel/layout.h"
-#include "runtime/scratch.h"
+#include "runtime/own_memory.h"
 
 // The agent gets into a program through LD_PRELOAD and MEMPROF_CHANNEL. It takes both out of the
 // program's sight, and puts them back for each child that can take it.

@@ -10,7 +10,6 @@
 #include "interpose.h"
 #include "limits/seccomp.h"
 #include "runtime/own_stack.h"
-#include "stand_in.h"
 
 namespace memprof::agent {
 namespace {

@@ -17,7 +17,6 @@
 #include "interpose.h"
 #include "lifecycle.h"
 #include "runtime/own_memory.h"
-#include "runtime/scratch.h"
 
 // libc's system and popen start their shell with an environment that the agent cannot choose, and a
 // command line, which every user can read, is no place for the channel's address. So both are made

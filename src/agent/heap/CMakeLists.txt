@@ -9,7 +9,6 @@ target_sources(memprof_agent PRIVATE
   mmap_hooks.cpp
   new_hooks.cpp
   release_hooks.cpp
-  unwinding/eh_frame.cpp
   unwinding/frame_rule.cpp
   unwinding/unwinder.cpp)
 # The agent edits its own symbol table, so that must share no page with code.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
 #include "heap/heap_log.h"
 #include "heap/log_rings.h"

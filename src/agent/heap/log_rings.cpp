@@ -43,8 +43,7 @@ void start_child() {
     tracking.store(Tracking::kOff);
   } else if (std::uint32_t none = 0; process->pid.compare_exchange_strong(none, pid)) {
     const std::uint64_t parent = pid_before_fork.exchange(pid);
-    const std::uint64_t fork_number = this_thread.fork_number;
-    this_thread.fork_number = 0;
+    const std::uint64_t fork_number = std::exchange(this_thread.fork_number, 0);
     if (fork_number == 0) {
       defers_blocks = false;  // The recorder cannot tell which kinds this child has.
     }

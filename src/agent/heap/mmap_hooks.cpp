@@ -5,7 +5,6 @@
 #include "heap/hook.h"
 #include "interpose.h"
 #include "lifecycle.h"
-#include "mapping_call.h"
 #include "runtime/own_stack.h"
 
 namespace memprof::agent::heap {

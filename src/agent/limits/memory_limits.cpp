@@ -13,7 +13,6 @@
 #include "runtime/own_stack.h"
 #include "runtime/proc_files.h"
 #include "session.h"
-#include "stand_in.h"
 
 namespace memprof::agent {
 namespace {
@@ -87,7 +86,7 @@ long exchange_raised_limit(RaisedLimit& kept, const rlimit* limit, rlimit* old) 
 // Visits each stretch of the address space that is mapped and not the agent's.
 template <typename Visit>
 bool visit_program_memory(Visit visit) {
-  const auto visit_parts = [](const channel::Mapping& mapping, void* context) {
+  const auto visit_parts = [](const channel::MappingRecord& mapping, void* context) {
     const std::uintptr_t end = mapping.start + mapping.length;
     for (std::uintptr_t at = mapping.start; at < end;) {
       const OwnMapping own = own_mapping_from(at);

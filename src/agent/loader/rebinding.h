@@ -1,10 +1,10 @@
 #pragma once
 
-#include <link.h>
-
 #include <cstdint>
+#include <optional>
 
 #include "loader/loaded_objects.h"
+#include "memprof/channel/records.h"
 
 // Preloading does not reach two kinds of call, so the agent points them at its hooks itself, in the
 // caller's global offset table:
@@ -28,7 +28,8 @@ bool is_harmless(LookupResult binding, const char* name);
 // For the program or library that holds `address`. False if a call that matters is left as it was.
 [[nodiscard]] bool rebind_imports(std::uintptr_t address);
 
-// Whether a library has such calls, and no start-up code that will lead to rebind_imports.
-bool escapes_rebinding(const link_map& library);
+// Looks in the program, and the libraries that have been loaded since the last call, for calls that
+// the agent must not miss and would (channel/code_scan.h). It takes the loader's lock.
+std::optional<channel::UnsampledReason> examine_new_code();
 
 }  // namespace memprof::agent

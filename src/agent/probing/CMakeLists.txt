@@ -1,14 +1,12 @@
 target_sources(memprof_agent PRIVATE
   address_map.cpp
   burst.cpp
-  call_chain.cpp
   decoder_library.cpp
   signals/alternate_stack.cpp
   signals/delivery.cpp
   signals/dispositions.cpp
   signals/go_runtime.cpp
   signals/interrupted_calls.cpp
-  signals/signal_frame.cpp
   signals/signal_hooks.cpp
   signals/stolen_signals.cpp
   tick_gate.cpp

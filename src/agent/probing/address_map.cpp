@@ -66,7 +66,7 @@ std::uintptr_t heap_end() {
   return (address_of(__curbrk) + kSmallestPageBytes - 1) & ~(kSmallestPageBytes - 1);
 }
 
-std::uint32_t identity_of(const channel::Mapping& mapping) {
+std::uint32_t identity_of(const channel::MappingRecord& mapping) {
   std::uint64_t hash = 0;
   for (const std::uint64_t word : std::initializer_list<std::uint64_t>{
            mapping.file_offset, mapping.inode, mapping.major, mapping.minor, mapping.prot,
@@ -80,7 +80,7 @@ std::uint32_t identity_of(const channel::Mapping& mapping) {
 }
 
 // With what `table` knows of it, if it is there unchanged.
-MappedRegion region_of(const channel::Mapping& mapping, const RegionTable& table) {
+MappedRegion region_of(const channel::MappingRecord& mapping, const RegionTable& table) {
   MappedRegion region{
       .start = mapping.start,
       .end = mapping.start + mapping.length,
@@ -108,7 +108,7 @@ struct Refresh {
   std::size_t reported = 0;
 };
 
-void add_region(const channel::Mapping& mapping, void* context) {
+void add_region(const channel::MappingRecord& mapping, void* context) {
   // More at once could fill the channel. The rest are reported when they are met, or next time.
   constexpr std::size_t kMostAnonymousReported = 8192;
   auto& [old, table, stamp, reported] = *static_cast<Refresh*>(context);
@@ -134,7 +134,7 @@ struct Query {
   bool is_mapped = false;
 };
 
-void add_queried_region(const channel::Mapping& mapping, void* context) {
+void add_queried_region(const channel::MappingRecord& mapping, void* context) {
   auto& [table, stamp, changes_seen, is_mapped] = *static_cast<Query*>(context);
   is_mapped = true;
   MappedRegion region = region_of(mapping, table);

@@ -2,21 +2,24 @@
 
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <ucontext.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <span>
 #include <utility>
 
 #include "lifecycle.h"
-#include "mapping_call.h"
+#include "memprof/runahead/guarded.h"
 #include "memprof/runahead/levels.h"
+#include "memprof/runahead/runahead.h"
 #include "probing/address_map.h"
-#include "probing/call_chain.h"
 #include "probing/decoder_library.h"
 #include "probing/probing.h"
 #include "probing/signals/delivery.h"
 #include "probing/signals/dispositions.h"
 #include "probing/signals/interrupted_calls.h"
+#include "probing/thread_ticks.h"
 #include "probing/tick_gate.h"
 #include "probing/tracer.h"
 #include "session.h"
@@ -40,6 +43,67 @@ channel::TickRegisters tick_registers(const ucontext_t& context) {
                          [&](int number) { return register_of(context, number); });
   return registers;
 }
+
+// An address that was never mapped is most likely no pointer, and is not worth a query.
+AddressInfo place_of(std::uintptr_t address) {
+  const AddressInfo place = look_up(address);
+  return place.is_in_doubt ? query_place(address) : place;
+}
+
+// Code without frame pointers leaves anything in rbp, even the address of a device.
+runahead::Guarded read_stack_word(std::uintptr_t address) {
+  return place_of(address).may_be_read ? runahead::memprof_read_word(address) : runahead::Guarded{};
+}
+
+// The return addresses that frame pointers lead to, innermost first, as the kernel would find them.
+// The heap's unwinder cannot serve here. It starts only at a call, trusts the registers that it is
+// given, and may take the loader's lock, while a tick can arrive at any instruction.
+class CallChain {
+ public:
+  CallChain() = default;
+  // It is kept in `ticks` until the next tick. Faults must be guarded and unblocked.
+  CallChain(ThreadTicks& ticks, const ucontext_t& interrupted) : is_wanted_(true) {
+    constexpr std::uintptr_t kWord = sizeof(std::uint64_t);
+    auto floor = register_of(interrupted, REG_RSP);
+    auto frame = register_of(interrupted, REG_RBP);
+    std::size_t count = 0;
+    while (count < ticks.tick_callers.size() && frame >= floor && frame % kWord == 0) {
+      const runahead::Guarded outer_frame = read_stack_word(frame);
+      const runahead::Guarded caller = read_stack_word(frame + kWord);
+      if (!outer_frame.ok || !caller.ok || !place_of(caller.value).is_code) {
+        break;
+      }
+      ticks.tick_callers[count] = caller.value;
+      ticks.caller_slots[count++] = frame + kWord;
+      floor = frame + 2 * kWord;
+      frame = outer_frame.value;
+    }
+    callers_ = {ticks.tick_callers.data(), count};
+    slots_ = {ticks.caller_slots.data(), count};
+  }
+
+  std::span<const std::uint64_t> callers() const { return callers_; }
+  // Those of an access that comes after the burst has made calls and returns of its own.
+  std::span<const std::uint64_t> callers_of(const runahead::PickedAccess& access,
+                                            Callers& room) const {
+    if (!is_wanted_ || access.has_too_many_calls) {
+      return {};
+    }
+    const auto returned = std::ranges::lower_bound(slots_, access.stack_floor) - slots_.begin();
+    std::size_t count = 0;
+    for (const auto part : {access.calls, callers_.subspan(static_cast<std::size_t>(returned))}) {
+      const std::size_t taken = std::min(part.size(), room.size() - count);
+      std::copy_n(part.begin(), taken, room.begin() + count);
+      count += taken;
+    }
+    return {room.data(), count};
+  }
+
+ private:
+  bool is_wanted_ = false;
+  std::span<const std::uint64_t> callers_;
+  std::span<const std::uint64_t> slots_;
+};
 
 // A burst's questions about the pages that it meets.
 struct PageChecks {
@@ -73,10 +137,10 @@ bool may_name(const Access& access) {
 }
 
 // Leaves out those that may not be named.
-std::span<const channel::Access> convert(ThreadTicks& ticks, const CallChain& chain,
-                                         std::span<const runahead::Access> accesses) {
+std::span<const channel::AccessSample> convert(ThreadTicks& ticks, const CallChain& chain,
+                                               std::span<const runahead::PickedAccess> accesses) {
   std::size_t count = 0;
-  for (const runahead::Access& access : accesses) {
+  for (const runahead::PickedAccess& access : accesses) {
     if (!may_name(access)) {
       continue;
     }
@@ -92,8 +156,8 @@ std::span<const channel::Access> convert(ThreadTicks& ticks, const CallChain& ch
   return {ticks.accesses.data(), count};
 }
 
-std::span<const channel::Stall> convert(ThreadTicks& ticks,
-                                        std::span<const runahead::Stall> stalls) {
+std::span<const channel::StallRecord> convert(ThreadTicks& ticks,
+                                              std::span<const runahead::Stall> stalls) {
   std::size_t count = 0;
   for (const runahead::Stall& stall : stalls) {
     const auto op = static_cast<std::uint8_t>((stall.is_load ? abi::kOpLoad : 0) |
@@ -168,7 +232,8 @@ void refresh_for_tick(const ucontext_t& interrupted, bool met_unknown_page = fal
   }
 }
 
-void find_callers_only(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst) {
+void find_callers_only(ThreadTicks& ticks, const ucontext_t& interrupted,
+                       channel::BurstRecord& burst) {
   heap::on_burst(0);
   refresh_for_tick(interrupted);
   if (session().settings.call_chains && let_faults_in(ticks, interrupted)) {
@@ -177,7 +242,7 @@ void find_callers_only(ThreadTicks& ticks, const ucontext_t& interrupted, channe
   }
 }
 
-void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Burst& burst,
+void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::BurstRecord& burst,
                  bool has_read_files) {
   const bool has_loaded = load_decoder();
   const bool is_disturbed = was_preempted(ticks, burst.cpu_time_ns) || has_read_files || has_loaded;
@@ -218,13 +283,13 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
 }
 
 // The recorder works out the tick's own address, from a register that points into the same block.
-void sight_blocks(const ThreadTicks& ticks, const channel::Burst& burst, std::uint64_t time) {
+void sight_blocks(const ThreadTicks& ticks, const channel::BurstRecord& burst, std::uint64_t time) {
   std::array<std::uint64_t, std::tuple_size_v<channel::TickRegisters> + runahead::kMaxAccesses +
                                 runahead::kMaxStalls>
       room;
   auto* end = std::ranges::copy(*burst.registers, room.begin()).out;
-  end = std::ranges::transform(burst.accesses, end, &channel::Access::address).out;
-  end = std::ranges::transform(burst.stalls, end, &channel::Stall::address).out;
+  end = std::ranges::transform(burst.accesses, end, &channel::AccessSample::address).out;
+  end = std::ranges::transform(burst.stalls, end, &channel::StallRecord::address).out;
   heap::ForeseenStores stores;
   if (!burst.accesses.empty() || !burst.stalls.empty()) {
     stores.context = ticks.workspace.data();
@@ -260,7 +325,7 @@ void sample(ThreadTicks& ticks, const ucontext_t& interrupted, std::uint64_t cpu
   channel::TickRegisters registers = tick_registers(interrupted);
   const std::uint64_t began = now();
   const bool has_burst = is_burst_due(ticks, began);
-  channel::Burst burst{
+  channel::BurstRecord burst{
       .registers = &registers,
       .cpu_time_ns = cpu_time_ns,
       .ending = has_burst ? std::optional(channel::BurstEnding::kNotRun) : std::nullopt};

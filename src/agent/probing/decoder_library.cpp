@@ -13,7 +13,7 @@
 #include <string_view>
 
 #include "loader/loaded_objects.h"
-#include "memprof/runahead/zydis_version.h"
+#include "memprof/runahead/runahead.h"
 #include "runtime/own_memory.h"
 #include "runtime/proc_files.h"
 #include "runtime/system_call.h"

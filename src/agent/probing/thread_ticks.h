@@ -54,8 +54,8 @@ struct ThreadTicks {
   std::atomic<SignalSet> blocked_for_held;  // as their handlers would have
   std::array<HeldSignal, 2 * kLastSignal> held;
 
-  std::array<channel::Access, runahead::kMaxAccesses> accesses;
-  std::array<channel::Stall, runahead::kMaxStalls> stalls;
+  std::array<channel::AccessSample, runahead::kMaxAccesses> accesses;
+  std::array<channel::StallRecord, runahead::kMaxStalls> stalls;
   Callers tick_callers;
   Callers caller_slots;  // where on the stack each was found
   std::array<Callers, runahead::kMaxAccesses> access_callers;

@@ -208,11 +208,8 @@ void send_empty_tick() {
   send_to_self(empty);
 }
 
-long exchange_displaced_action(const KernelAction* action, KernelAction* old) {
-  const KernelAction was = action != nullptr ? std::exchange(displaced, *action) : displaced;
-  if (old != nullptr) {
-    *old = was;
-  }
+long exchange_displaced_action(const KernelAction* action, KernelAction& old) {
+  old = action != nullptr ? std::exchange(displaced, *action) : displaced;
   return 0;
 }
 

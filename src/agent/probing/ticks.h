@@ -23,6 +23,6 @@ bool can_send_empty_tick();
 void send_empty_tick();
 
 // The action that the tick's has displaced. It gets every such signal that is not a tick.
-long exchange_displaced_action(const KernelAction* action, KernelAction* old);
+long exchange_displaced_action(const KernelAction* action, KernelAction& old);
 
 }  // namespace memprof::agent::probing

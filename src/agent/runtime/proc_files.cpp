@@ -13,7 +13,6 @@
 #include <array>
 #include <cerrno>
 #include <charconv>
-#include <ctime>
 #include <string_view>
 
 #include "fork.h"
@@ -91,7 +90,7 @@ void take_number(std::string_view& line, Number& number, int base) {
 
 // start-end perms offset major:minor inode path. False if no later line is wanted.
 bool visit_line(std::string_view line, const MapsRequest& reading) {
-  channel::Mapping mapping;
+  channel::MappingRecord mapping;
   std::uint64_t end = 0;
   take_number(line, mapping.start, 16);
   take_number(line, end, 16);
@@ -269,7 +268,7 @@ std::optional<std::uint64_t> visit_mapping_at(std::uintptr_t address, MappingVis
   return read_unnoticed({visit, context, address});
 }
 
-bool is_ordinary_memory(const channel::Mapping& mapping) {
+bool is_ordinary_memory(const channel::MappingRecord& mapping) {
   const std::string_view path(mapping.path.data(), mapping.path.size());
   if (starts_with_any(path, {"//anon", "[heap]", "[stack]", "[vdso]", "[vvar",
                              "[anon_shmem:", "/memfd:", "/SYSV", "/anon_hugepage", "/dev/zero"})) {

@@ -27,7 +27,7 @@ struct FirstThread {
 std::optional<FirstThread> read_first_thread();
 
 // The mapping's path is followed by a zero, and lasts until the visitor returns.
-using MappingVisitor = void (*)(const channel::Mapping& mapping, void* context);
+using MappingVisitor = void (*)(const channel::MappingRecord& mapping, void* context);
 
 // Visits each mapping, in order of address, and gives the CPU time that it took. Empty if the file
 // could not be read to its end. The visitor is called as by with_own_descriptors.
@@ -39,6 +39,6 @@ std::optional<std::uint64_t> visit_mapping_at(std::uintptr_t address, MappingVis
                                               void* context);
 
 // Whether reading it is known to do no more than fault a page in.
-bool is_ordinary_memory(const channel::Mapping& mapping);
+bool is_ordinary_memory(const channel::MappingRecord& mapping);
 
 }  // namespace memprof::agent

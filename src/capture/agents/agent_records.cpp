@@ -41,7 +41,7 @@ bool note_stalls(ByteCursor body, const abi::SampleId& id, abi::AccessTypes type
                  ByteBuffer& out) {
   std::vector<perfdata::StallEvidence> evidence;
   while (body.ok() && !body.rest().empty()) {
-    const auto stall = body.read<channel::Stall>();
+    const auto stall = body.read<channel::StallRecord>();
     if (abi::selects(types, stall.data_src)) {
       evidence.push_back({.pid = id.pid,
                           .tid = id.tid,
@@ -90,24 +90,24 @@ void AgentRecords::translate(Bytes shared, ByteBuffer& out) {
   copy_.clear();
   copy_.append(shared);
   const abi::RecordView record(copy_.bytes());
-  const auto type = static_cast<channel::Type>(record.type());
+  const auto type = static_cast<channel::RecordKind>(record.type());
   auto id = sent_access_.decode_trailer(record);
-  if (id && type == channel::Type::kUnsampled) {
+  if (id && type == channel::RecordKind::kUnsampled) {
     // Its reason may be that the process has another clock.
     id->time = std::min(std::max(id->time, earliest_), latest_);
   }
   bool sound = false;
-  if (type == channel::Type::kSample) {
+  if (type == channel::RecordKind::kSample) {
     sound = probe_ && translate_sample(record, out);
   } else if (id && is_believable(id->pid, id->time)) {
     const ByteCursor body(record.body().first(record.body().size() - sent_access_.trailer_size()));
-    if (type == channel::Type::kUnsampled) {
+    if (type == channel::RecordKind::kUnsampled) {
       sound = note_unsampled(body, id->time, out);
-    } else if (type == channel::Type::kStack) {
+    } else if (type == channel::RecordKind::kStack) {
       sound = note_stack(body, *id, out);
-    } else if (type == channel::Type::kStalls) {
+    } else if (type == channel::RecordKind::kStalls) {
       sound = probe_ && note_stalls(body, *id, types_, out);
-    } else if (type == channel::Type::kBurstEnd) {
+    } else if (type == channel::RecordKind::kBurstEnd) {
       sound = probe_ && count_burst(body);
     } else {
       // Under another backend the kernel tells of tasks and mappings.

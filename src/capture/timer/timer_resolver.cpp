@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "memprof/abi/data_source.h"
-#include "memprof/decode/page_fault.h"
+#include "memprof/decode/access_finder.h"
 
 namespace memprof::capture {
 namespace {

@@ -119,17 +119,17 @@ std::string address_text(const LoadStore& parsed, std::uint64_t pc) {
 
 }  // namespace
 
-std::optional<Instruction> decode(Bytes code) {
+std::optional<DecodedInstruction> decode(Bytes code) {
   if (code.size() < kWordBytes) {
     return std::nullopt;
   }
   const auto word = load<CodeWord>(code.data());
   const auto parsed = parse_load_store(word);
-  return Instruction{.length = kWordBytes,
-                     .flow = flow_of(word),
-                     .access = parsed ? access_after(*parsed) : access_of(word),
-                     .coming_access = parsed ? access_before(*parsed) : access_of(word),
-                     .access_width = static_cast<std::uint16_t>(parsed ? parsed->bytes : 0)};
+  return DecodedInstruction{.length = kWordBytes,
+                            .flow = flow_of(word),
+                            .access = parsed ? access_after(*parsed) : access_of(word),
+                            .coming_access = parsed ? access_before(*parsed) : access_of(word),
+                            .access_width = static_cast<std::uint16_t>(parsed ? parsed->bytes : 0)};
 }
 
 std::optional<std::string> text(Bytes code, std::uint64_t address) {

@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::uint8_t kLoadAndStore = abi::kOpLoad | abi::kOpStore;
 constexpr std::string_view kVectorBanks = "bhsdq";  // by log2 of the size
+// By the two-bit field that the single-register and pair forms both have.
+constexpr std::array kModes = {Addressing::kOffset, Addressing::kPostIndex, Addressing::kOffset,
+                               Addressing::kPreIndex};
 
 std::uint8_t direction(bool loads) { return loads ? abi::kOpLoad : abi::kOpStore; }
 char general_bank(bool is_64_bit) { return is_64_bit ? 'x' : 'w'; }
@@ -82,8 +85,6 @@ std::optional<LoadStore> unsigned_offset(CodeWord word) {
 
 std::optional<LoadStore> signed_offset(CodeWord word) {
   constexpr std::array kForms = {"ur", "r", "tr", "r"};
-  constexpr std::array kModes = {Addressing::kOffset, Addressing::kPostIndex, Addressing::kOffset,
-                                 Addressing::kPreIndex};
   const unsigned mode = word.bits(11, 10);
   auto parsed = single_register(word, kForms[mode], mode == 0);
   if (!parsed || (mode == 2 && word.bit(26))) {
@@ -138,8 +139,6 @@ std::optional<LoadStore> literal(CodeWord word) {
 }
 
 std::optional<LoadStore> register_pair(CodeWord word) {
-  constexpr std::array kModes = {Addressing::kOffset, Addressing::kPostIndex, Addressing::kOffset,
-                                 Addressing::kPreIndex};
   const unsigned opc = word.bits(31, 30);
   const unsigned mode = word.bits(24, 23);
   const bool loads = word.bit(22);

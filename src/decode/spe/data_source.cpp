@@ -2,7 +2,7 @@
 #include <array>
 #include <span>
 
-#include "memprof/decode/spe_data_source.h"
+#include "memprof/decode/spe_packet.h"
 
 namespace memprof::decode {
 namespace {

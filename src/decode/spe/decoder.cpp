@@ -1,5 +1,6 @@
 #include <array>
 
+#include "memprof/base/invariant.h"
 #include "memprof/decode/spe_decoder.h"
 
 namespace memprof::decode {
@@ -47,6 +48,7 @@ void SpeDecoder::finish(std::vector<SpeRecord>& records) {
 
 void SpeDecoder::consume_zeros(std::uint64_t count, std::vector<SpeRecord>& records) {
   constexpr std::array<std::byte, kPayloadAlignment> kZeros{};
+  invariant(count <= kZeros.size());
   consume(Bytes(kZeros).first(count), records);
 }
 

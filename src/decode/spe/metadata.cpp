@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include "memprof/base/error.h"
-#include "memprof/decode/spe_data_source.h"
 #include "memprof/decode/spe_metadata.h"
+#include "memprof/decode/spe_packet.h"
 
 namespace memprof::decode {
 namespace {

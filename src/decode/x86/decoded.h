@@ -21,6 +21,10 @@ struct ZydisDecoded {
   bool has(ZydisInstructionAttributes any) const { return (info.attributes & any) != 0; }
 };
 
+inline bool is_written(const ZydisDecodedOperand& operand) {
+  return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
+}
+
 // Nothing if `code` is cut short or invalid.
 inline std::optional<ZydisDecoded> decode_with_operands(Bytes code) {
   ZydisDecoder decoder;

@@ -1,5 +1,4 @@
 #include <array>
-#include <span>
 
 #include <Zydis/Zydis.h>
 
@@ -28,10 +27,9 @@ std::optional<Register> dwarf_number(ZydisRegister any_width) {
 
 class EffectBuilder {
  public:
-  EffectBuilder(const ZydisDecodedInstruction& info, std::span<const ZydisDecodedOperand> operands,
-                std::uint64_t address)
-      : info_(info), operands_(operands), next_(address + info.length) {
-    effect_.length = info.length;
+  EffectBuilder(const ZydisDecoded& decoded, std::uint64_t address)
+      : info_(decoded.info), operands_(decoded.operands()), next_(address + info_.length) {
+    effect_.length = info_.length;
   }
 
   Effect build() {
@@ -51,10 +49,6 @@ class EffectBuilder {
   }
 
  private:
-  static bool is_written(const ZydisDecodedOperand& operand) {
-    return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
-  }
-
   // A write to a narrower one keeps the rest of the register.
   std::optional<Register> wide_register(std::size_t index) const {
     return index < operands_.size() && operands_[index].type == ZYDIS_OPERAND_TYPE_REGISTER &&
@@ -234,7 +228,7 @@ class EffectBuilder {
   }
 
   const ZydisDecodedInstruction& info_;
-  std::span<const ZydisDecodedOperand> operands_;
+  Operands operands_;
   std::uint64_t next_;
   Effect effect_;
 };
@@ -243,8 +237,7 @@ class EffectBuilder {
 
 std::optional<Effect> effect(Bytes code, std::uint64_t address) {
   const auto decoded = decode_with_operands(code);
-  return decoded ? std::optional(EffectBuilder(decoded->info, decoded->operands(), address).build())
-                 : std::nullopt;
+  return decoded ? std::optional(EffectBuilder(*decoded, address).build()) : std::nullopt;
 }
 
 }  // namespace memprof::decode::x86

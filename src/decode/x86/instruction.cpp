@@ -90,8 +90,7 @@ bool has_irregular_address(const ZydisDecoded& decoded) {
 
 bool writes(Operands operands, std::optional<RegisterSlot> slot) {
   return slot && std::ranges::any_of(operands, [&](const ZydisDecodedOperand& operand) {
-           return operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                  (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0 &&
+           return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && is_written(operand) &&
                   slot_of(operand.reg.value) == slot;
          });
 }
@@ -177,7 +176,7 @@ DataAccess access_before(const ZydisDecoded& decoded, const ZydisDecodedOperand*
   }
   const auto op = static_cast<std::uint8_t>(
       ((memory->actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0 ? abi::kOpLoad : 0) |
-      ((memory->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0 ? abi::kOpStore : 0));
+      (is_written(*memory) ? abi::kOpStore : 0));
   if (memory->mem.type == ZYDIS_MEMOP_TYPE_VSIB || is_masked(decoded.info)) {
     return DataAccess::without_address(TimerGap::kVector, op);
   }
@@ -228,14 +227,14 @@ bool can_fuse(const ZydisDecodedInstruction& info, const DataAccess& access) {
 
 }  // namespace
 
-std::optional<Instruction> decode(Bytes code) {
+std::optional<DecodedInstruction> decode(Bytes code) {
   const auto decoded = decode_with_operands(code);
   if (!decoded) {
     return std::nullopt;
   }
   const DataAccess before = access_before(*decoded, accessed_operand(*decoded));
   const DataAccess access = access_after(*decoded, before);
-  return Instruction{
+  return DecodedInstruction{
       .length = decoded->info.length,
       .flow = flow_of(decoded->info),
       .access = access,

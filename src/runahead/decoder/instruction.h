@@ -59,7 +59,7 @@ enum class Op : std::uint8_t {
 enum class SegmentRegister : std::uint8_t { kFlat, kFs, kGs };
 enum class Repeat : std::uint8_t { kOnce, kWhileEqual, kWhileUnequal };
 
-struct MemoryOperand {
+struct EffectiveAddress {
   std::int64_t displacement = 0;
   OperandSlot base = kNowhere;
   OperandSlot index = kNowhere;  // A vector register, in a gather or a scatter.
@@ -70,7 +70,7 @@ struct MemoryOperand {
 
 // Sizes are in bytes.
 struct Instruction {
-  MemoryOperand memory;
+  EffectiveAddress memory;
   std::int64_t immediate = 0;
   Op op = Op::kUndecoded;
   std::uint8_t length = 0;
@@ -124,5 +124,9 @@ struct CodeBytes {
   std::uint8_t bytes[32];
   unsigned available;
 };
+
+// Decodes the general-purpose instructions, and leaves any other as Op::kUndecoded. Zydis takes
+// over ten times as long, and a large program runs too much code for a cache to hide that.
+void decode_integer(const CodeBytes& code, Instruction& instruction);
 
 }  // namespace memprof::runahead

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
-#include "runahead/decoder/integer_decoder.h"
+#include "runahead/decoder/instruction.h"
 
 namespace memprof::runahead {
 namespace {
@@ -229,7 +228,7 @@ void Interpreter::write_part(OperandSlot place, unsigned size, std::uint64_t val
       static_cast<std::uint8_t>((unknown_bytes[number] & ~bytes) | (tainted ? bytes : 0));
 }
 
-Interpreter::Address Interpreter::address_of(const MemoryOperand& memory, std::uint64_t index,
+Interpreter::Address Interpreter::address_of(const EffectiveAddress& memory, std::uint64_t index,
                                              bool index_is_known) const {
   const std::uint64_t offset = registers[memory.base] + index * memory.scale +
                                static_cast<std::uint64_t>(memory.displacement);

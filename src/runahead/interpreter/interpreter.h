@@ -2,6 +2,7 @@
 
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdint>
 
 #include "memprof/runahead/runahead.h"
@@ -9,7 +10,6 @@
 #include "runahead/decoder/zydis_decoder.h"
 #include "runahead/interpreter/bits.h"
 #include "runahead/interpreter/private_memory.h"
-#include "runahead/interpreter/shadow_stack.h"
 #include "runahead/interpreter/vector_registers.h"
 #include "runahead/interpreter/x87_registers.h"
 
@@ -22,6 +22,39 @@ struct Observer {
   void (*see)(void* context, AccessKind kind, std::uint64_t ip, std::uint64_t address,
               bool is_locked);
   void* context;
+};
+
+// The calls that a burst has made and not returned from, and how far it has returned.
+class ShadowStack {
+ public:
+  static constexpr unsigned kMostCalls = 24;
+
+  void reset() { floor_ = depth_ = 0; }
+
+  void note_call(std::uint64_t return_address) {
+    if (depth_ < kMostCalls) {
+      return_addresses_[depth_] = return_address;
+    }
+    ++depth_;
+  }
+
+  void note_return(std::uint64_t stack_pointer) {
+    depth_ -= depth_ > 0 ? 1 : 0;
+    floor_ = std::max(floor_, stack_pointer);
+  }
+
+  void describe(PickedAccess& access, std::uint64_t (&storage)[kMostCalls]) const {
+    access.has_too_many_calls = depth_ > kMostCalls;
+    const unsigned count = access.has_too_many_calls ? 0 : depth_;
+    std::reverse_copy(return_addresses_, return_addresses_ + count, storage);
+    access.calls = {storage, count};
+    access.stack_floor = floor_;
+  }
+
+ private:
+  std::uint64_t return_addresses_[kMostCalls];
+  std::uint64_t floor_;
+  unsigned depth_;
 };
 
 // A copy of an interrupted thread that can be stepped. It starts as zeros.
@@ -93,10 +126,11 @@ class Interpreter {
 
     Address operator+(std::uint64_t offset) const { return {value + offset, is_known}; }
   };
-  Address address_of(const MemoryOperand& memory) const {
+  Address address_of(const EffectiveAddress& memory) const {
     return address_of(memory, registers[memory.index], unknown_bytes[memory.index] == 0);
   }
-  Address address_of(const MemoryOperand& memory, std::uint64_t index, bool index_is_known) const;
+  Address address_of(const EffectiveAddress& memory, std::uint64_t index,
+                     bool index_is_known) const;
   Address address_in(OperandSlot place) const {
     return {registers[place], unknown_bytes[place] == 0};
   }
@@ -113,7 +147,7 @@ class Interpreter {
   void forget(const Effects& effects);
 
   std::uint64_t ip;
-  std::uint64_t registers[kMemory];  // By Place. A jump sets the one at kNextIp.
+  std::uint64_t registers[kMemory];  // By OperandSlot. A jump sets the one at kNextIp.
   std::uint8_t unknown_bytes[kMemory];
   std::uint32_t flags;
   std::uint32_t unknown_flags;
@@ -165,9 +199,9 @@ class Interpreter {
 };
 
 // Each is in the file of its name.
-void run_integer(Interpreter& interpreter, const Instruction& instruction);
-void run_bit_operation(Interpreter& interpreter, const Instruction& instruction);
-void run_string(Interpreter& interpreter, const Instruction& instruction);
+void run_integer(Interpreter& interpreter, const Instruction& in);
+void run_bit_operation(Interpreter& interpreter, const Instruction& in);
+void run_string(Interpreter& interpreter, const Instruction& in);
 void run_vector(Interpreter& interpreter, const WideInstruction& instruction);
 void run_x87(Interpreter& interpreter, const WideInstruction& instruction);
 

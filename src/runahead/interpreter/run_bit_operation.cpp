@@ -92,7 +92,7 @@ void test_bit(Interpreter& interpreter, const Instruction& in) {
   const std::uint64_t index = interpreter.read(in.source, in.size);
   if (in.target == kMemory && in.source != kImmediate) {  // A register may index past the operand.
     const std::int64_t bytes = (sign_extend(index, in.size) >> 3) & -std::int64_t{in.size};
-    MemoryOperand memory = in.memory;
+    EffectiveAddress memory = in.memory;
     memory.displacement += bytes;
     interpreter.operand = interpreter.address_of(memory);
     interpreter.operand.is_known &= !interpreter.tainted;
@@ -211,8 +211,7 @@ void add_through_flag(Interpreter& interpreter, const Instruction& in) {
 
 }  // namespace
 
-void run_bit_operation(Interpreter& interpreter, const Instruction& instruction) {
-  const Instruction& in = instruction;
+void run_bit_operation(Interpreter& interpreter, const Instruction& in) {
   using enum Op;
   // clang-format off
   switch (in.op) {

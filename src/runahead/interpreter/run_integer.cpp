@@ -1,4 +1,3 @@
-#include <cstring>
 
 #include "runahead/interpreter/flags.h"
 #include "runahead/interpreter/interpreter.h"
@@ -241,8 +240,7 @@ void load_flags(Interpreter& interpreter) {
 
 }  // namespace
 
-void run_integer(Interpreter& interpreter, const Instruction& instruction) {
-  const Instruction& in = instruction;
+void run_integer(Interpreter& interpreter, const Instruction& in) {
   const unsigned size = in.size;
   using enum Op;
   // clang-format off

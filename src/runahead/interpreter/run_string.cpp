@@ -38,8 +38,7 @@ void write_elements(Interpreter& interpreter, const Instruction& in, Interpreter
 
 }  // namespace
 
-void run_string(Interpreter& interpreter, const Instruction& instruction) {
-  const Instruction& in = instruction;
+void run_string(Interpreter& interpreter, const Instruction& in) {
   if (in.memory.is_32_bit) {
     return interpreter.stop(BurstEnding::kUnsupported);
   }

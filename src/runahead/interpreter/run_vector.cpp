@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "runahead/interpreter/flags.h"
 #include "runahead/interpreter/interpreter.h"
 #include "runahead/interpreter/vector_step.h"
 

@@ -1,6 +1,7 @@
 #include "runahead/interpreter/vector_registers.h"
 
 #include <csignal>
+#include <cstring>
 
 namespace memprof::runahead {
 namespace {

@@ -3,7 +3,6 @@
 #include <ucontext.h>
 
 #include <cstdint>
-#include <cstring>
 
 #include "memprof/runahead/calibration.h"
 #include "runahead/interpreter/bits.h"

@@ -71,7 +71,8 @@ inline void Sampler::see(AccessKind kind, std::uint64_t ip, std::uint64_t addres
     lines_.note_prefetch(address);
     return;
   }
-  const Access access{.ip = ip, .address = address, .is_store = is_store, .is_locked = is_locked};
+  const PickedAccess access{
+      .ip = ip, .address = address, .is_store = is_store, .is_locked = is_locked};
   const bool is_picked_now = is_picked(is_store);
   const TimedAccess* timed = nullptr;
   if (is_store && address == last_load_address_ &&
@@ -112,7 +113,7 @@ inline void Sampler::see(AccessKind kind, std::uint64_t ip, std::uint64_t addres
 }
 
 // Each of the warm-up's picks is as likely as any other to be among those kept.
-void Sampler::keep_untimed(const Access& access) {
+void Sampler::keep_untimed(const PickedAccess& access) {
   const unsigned index = untimed_seen_ < kMaxAccesses ? untimed_seen_ : random(untimed_seen_ + 1);
   ++untimed_seen_;
   if (index < kMaxAccesses) {
@@ -121,7 +122,7 @@ void Sampler::keep_untimed(const Access& access) {
   }
 }
 
-void Sampler::keep_timed(const Access& access, const TimedAccess* timed) {
+void Sampler::keep_timed(const PickedAccess& access, const TimedAccess* timed) {
   picks_[pick_count_] = access;
   interpreter_->calls.describe(picks_[pick_count_], pick_calls_[pick_count_]);
   times_of_picks_[pick_count_++] = timed;
@@ -145,7 +146,7 @@ void Sampler::finish(Disturbance disturbance, Burst& burst) {
   if (is_trusted) {
     burst.stalls = stalls_.finish(disturbance, random(UINT16_MAX));
   }
-  for (const Access& access : burst.accesses) {
+  for (const PickedAccess& access : burst.accesses) {
     if (access.is_store) {
       sharing_.note_store(access.address);
     }

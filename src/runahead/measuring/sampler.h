@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "memprof/runahead/runahead.h"
 #include "runahead/interpreter/interpreter.h"
@@ -40,8 +39,8 @@ class Sampler {
  private:
   void see(AccessKind kind, std::uint64_t ip, std::uint64_t address, bool is_locked);
   bool is_picked(bool is_store);
-  void keep_untimed(const Access& access);
-  void keep_timed(const Access& access, const TimedAccess* timed);
+  void keep_untimed(const PickedAccess& access);
+  void keep_timed(const PickedAccess& access, const TimedAccess* timed);
 
   const Environment* environment_;
   Interpreter* interpreter_;
@@ -57,8 +56,8 @@ class Sampler {
   std::uint32_t watched_stores_;
   std::uint32_t last_load_instruction_;
   std::uint64_t last_load_address_;
-  Access untimed_[kMaxAccesses];
-  Access picks_[kMaxAccesses];
+  PickedAccess untimed_[kMaxAccesses];
+  PickedAccess picks_[kMaxAccesses];
   const TimedAccess* times_of_picks_[kMaxAccesses];
   std::uint64_t untimed_calls_[kMaxAccesses][ShadowStack::kMostCalls];
   std::uint64_t pick_calls_[kMaxAccesses][ShadowStack::kMostCalls];

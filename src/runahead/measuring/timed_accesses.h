@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "memprof/runahead/runahead.h"
 #include "runahead/interpreter/interpreter.h"

@@ -16,8 +16,7 @@
 // - On the agent's stack, below other work of the agent's: it holds the signal, blocks what the
 //   handler would block, and returns to that work. A burst then ends early.
 // - At the top of the agent's stack, as for a tick or an SA_ONSTACK handler: it takes the sample or
-//   holds the signal. Then it builds a frame for each held signal (signal_frame.h), and returns
-//   into the handlers.
+//   holds the signal. Then it builds a frame for each held signal, and returns into the handlers.
 //
 // A signal could come between the last check for held signals and the rt_sigreturn after it, and be
 // left waiting. So one that interrupts those instructions moves the thread back to the check, as in

@@ -114,7 +114,7 @@ long exchange_raw_action(int signal, const KernelAction* action, KernelAction* o
   }
   KernelAction was;
   const long result = signal == kTickSignal && !is_borrowing_memory()
-                          ? exchange_displaced_action(action, &was)
+                          ? exchange_displaced_action(action, was)
                           : exchange_program_action(signal, action, &was);
   if (result != 0 || old == nullptr) {
     return result;

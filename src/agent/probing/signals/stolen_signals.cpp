@@ -4,9 +4,9 @@
 #include <atomic>
 
 #include "exec/launch.h"
-#include "lifecycle.h"
 #include "runtime/proc_files.h"
 #include "session.h"
+#include "thread.h"
 
 namespace memprof::agent::probing {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "probing/thread_ticks.h"
+#include "probing/signals/dispositions.h"
 
 // The kernel gives a signal for the process to its first thread, unless that blocks it. But the
 // signal waits in a queue that all threads share, and another thread that takes a tick while the
