@@ -17,8 +17,8 @@ configure_file(all_backends.cpp.in all_backends.cpp @ONLY)
 memprof_module(backend
   SOURCES
     ${backend_sources} ${CMAKE_CURRENT_BINARY_DIR}/all_backends.cpp
-    backend_list.cpp causes.cpp choice.cpp documents.cpp refusal.cpp
-    machine/machine.cpp machine/permissions.cpp
-    planning/injection.cpp planning/named_events.cpp planning/plan_builder.cpp
+    causes.cpp choice.cpp documents.cpp refusal.cpp
+    machine/machine.cpp
+    planning/injection.cpp planning/plan_builder.cpp
     planning/selection.cpp planning/trial.cpp
   USES pmu table)

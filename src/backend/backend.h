@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "causes.h"
 #include "memprof/backend/machine.h"
 #include "memprof/backend/refusal.h"
 #include "planning/plan_builder.h"
@@ -62,6 +63,9 @@ class HardwareBackend : public Backend {
   // For a processor of that make.
   virtual Refusal why_no_pmu(const Machine& machine) const = 0;
 };
+
+// Best first.
+std::vector<const Backend*> all_backends();
 
 // The two that need no hardware, and that `auto` falls back to.
 const Backend& probe_backend();

@@ -1,14 +1,16 @@
 #include "memprof/backend/choice.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <variant>
 
 #include <fmt/core.h>
 
-#include "backend_list.h"
+#include "backend.h"
 #include "causes.h"
-#include "planning/named_events.h"
+#include "memprof/base/text.h"
+#include "planning/selection.h"
 #include "planning/trial.h"
 
 namespace memprof::backend {
@@ -17,6 +19,91 @@ namespace {
 constexpr std::string_view kUserCodeOnly =
     "sampling user code only: kernel code needs CAP_PERFMON or a kernel.perf_event_paranoid of 1 "
     "or less";
+
+bool is_hardware(const Backend& backend) {
+  return &backend != &probe_backend() && &backend != &timer_backend();
+}
+
+// The one for this make of processor, usable or not. Null if there is none.
+const Backend* hardware_backend(const Machine& machine) {
+  for (const Backend* backend : all_backends()) {
+    if (is_hardware(*backend) && backend->suits(machine)) {
+      return backend;
+    }
+  }
+  return nullptr;
+}
+
+Refusal no_hardware_backend() {
+  return {"this processor is none of Intel, AMD, arm64 and Power, as far as /proc/cpuinfo tells",
+          "use --backend timer"};
+}
+
+// By any value of --backend but "auto".
+const Backend& backend_named(const Machine& machine, const std::string& name) {
+  if (name == "hardware") {
+    const Backend* backend = hardware_backend(machine);
+    return backend != nullptr ? *backend : throw no_hardware_backend().error();
+  }
+  for (const Backend* backend : all_backends()) {
+    if (backend->name() == name) {
+      return *backend;
+    }
+  }
+  const auto nearest = nearest_name(name, backend_choices());
+  throw UsageError(
+      fmt::format("there is no backend '{}'", name),
+      nearest ? fmt::format("did you mean '{}'?", *nearest) : "`memprof record --help` lists them");
+}
+
+void require_hardware(const Machine& machine, const std::string& event) {
+  const Backend* hardware = hardware_backend(machine);
+  if (const auto missing = hardware != nullptr ? hardware->why_missing(machine) : std::nullopt) {
+    throw Error(fmt::format("cannot sample {}: {}", event, missing->cause), missing->remedy);
+  }
+}
+
+const Backend& backend_for_event(const Machine& machine, const Selection& event) {
+  if (event.pmu == nullptr) {
+    return timer_backend();
+  }
+  for (const Backend* backend : all_backends()) {
+    if (std::ranges::count(backend->pmus(machine), event.pmu) > 0) {
+      return *backend;
+    }
+  }
+  if (event.pmu->is_core) {
+    require_hardware(machine, event.name);
+  }
+  throw Error(fmt::format("PMU {} cannot sample memory accesses", event.pmu->name),
+              "`memprof list-events` shows the events that can; `memprof stat` counts the others");
+}
+
+// The events of -e must agree with each other and with --backend.
+const Backend& backend_for_events(const Machine& machine, const Request& request,
+                                  const std::vector<Selection>& events) {
+  const Backend& backend = request.backend == "auto" ? backend_for_event(machine, events.front())
+                                                     : backend_named(machine, request.backend);
+  for (const Selection& event : events) {
+    if (const Backend& own = backend_for_event(machine, event); &own != &backend) {
+      throw UsageError(fmt::format("event '{}' belongs to the {} backend, not to {}", event.name,
+                                   own.name(), backend.name()),
+                       "name the events of one backend, and leave out --backend");
+    }
+  }
+  return backend;
+}
+
+// If -e names hardware that the machine lacks, says why it does. "No such event" would not.
+void require_hardware_for_its_events(const Machine& machine, const Request& request) {
+  constexpr std::array kNames{"mem-loads", "mem-stores", "ibs_op", "arm_spe"};
+  for (const std::string& event : request.events) {
+    if (std::ranges::any_of(
+            kNames, [&](const char* name) { return event.find(name) != std::string::npos; })) {
+      require_hardware(machine, event);
+    }
+  }
+}
 
 void check_request(const Machine& machine, const Request& request) {
   if (request.frequency_hz && request.period) {
@@ -158,18 +245,6 @@ Choice choose_automatically(const Machine& machine, const Request& request,
   return choice;
 }
 
-Availability check_backend(const Backend& backend, const Machine& machine,
-                           host::PerfSyscalls* kernel) {
-  Availability availability{.backend = std::string(backend.name()),
-                            .for_this_processor = backend.suits(machine)};
-  try {
-    availability.notes = make_plan(backend, machine, Request{}, kernel).notes;
-  } catch (const Refused& refused) {
-    availability.refusal = refused.refusal();
-  }
-  return availability;
-}
-
 SamplingEvent describe_event(const Backend& backend, const Selection& event, const Machine& machine,
                              host::PerfSyscalls* kernel) {
   SamplingEvent entry{.backend = std::string(backend.name()),
@@ -227,6 +302,14 @@ Choice choose_backend(const Machine& machine, const Request& request, host::Perf
   }
 }
 
+std::vector<std::string> backend_choices() {
+  std::vector<std::string> names{"auto", "hardware"};
+  for (const Backend* backend : all_backends()) {
+    names.emplace_back(backend->name());
+  }
+  return names;
+}
+
 bool is_sure_to_probe(const Machine& machine, const Request& request) {
   const Backend* const hardware = hardware_backend(machine);
   const bool has_no_hardware = hardware == nullptr || hardware->why_missing(machine);
@@ -239,7 +322,14 @@ bool is_sure_to_probe(const Machine& machine, const Request& request) {
 std::vector<Availability> check_backends(const Machine& machine, host::PerfSyscalls* kernel) {
   std::vector<Availability> availabilities;
   for (const Backend* backend : all_backends()) {
-    availabilities.push_back(check_backend(*backend, machine, kernel));
+    Availability availability{.backend = std::string(backend->name()),
+                              .for_this_processor = backend->suits(machine)};
+    try {
+      availability.notes = make_plan(*backend, machine, Request{}, kernel).notes;
+    } catch (const Refused& refused) {
+      availability.refusal = refused.refusal();
+    }
+    availabilities.push_back(std::move(availability));
   }
   return availabilities;
 }

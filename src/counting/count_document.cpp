@@ -147,7 +147,7 @@ std::vector<std::string> count_notes(std::span<const Count> counts) {
         ":u leaves out kernel code, which takes root, CAP_PERFMON or "
         "kernel.perf_event_paranoid of 1 or less.");
   }
-  if (std::ranges::any_of(counts, &pmu::Event::is_on_system_pmu, &Count::event)) {
+  if (std::ranges::any_of(counts, &pmu::ResolvedEvent::is_on_system_pmu, &Count::event)) {
     notes.emplace_back("A system PMU counts the whole machine, not one program or CPU.");
   }
   std::set<std::string_view> said;

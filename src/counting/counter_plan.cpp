@@ -20,7 +20,7 @@ constexpr const char* kDefaultEvents =
     "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses,dTLB-loads,dTLB-load-misses,"
     "dTLB-store-misses";
 
-void require_countable(const pmu::Event& event) {
+void require_countable(const pmu::ResolvedEvent& event) {
   if (is_only_for_sampling(event)) {
     throw Error(fmt::format("{} can be sampled, but a count of it means nothing", event.name),
                 "sample it with memprof record, or count another event of memprof list-events");
@@ -28,7 +28,7 @@ void require_countable(const pmu::Event& event) {
 }
 
 // The processor derives these from the slots counter, so the kernel wants that as their leader.
-bool belongs_with_slots(const pmu::Event& event) {
+bool belongs_with_slots(const pmu::ResolvedEvent& event) {
   return event.origin == pmu::Origin::kSysfs && event.pmu->find_alias(kSlotsEvent) != nullptr &&
          (event.alias.name == kSlotsEvent || event.alias.name.starts_with("topdown-"));
 }
@@ -38,7 +38,7 @@ class CounterPlanner {
   explicit CounterPlanner(const pmu::Catalog& catalog) : catalog_(catalog) {}
 
   void add(std::string_view list) {
-    for (const pmu::EventGroup& specs : pmu::parse_event_list(list)) {
+    for (const pmu::SpecGroup& specs : pmu::parse_event_list(list)) {
       CounterGroup group;
       for (const pmu::EventSpec& spec : specs) {
         resolve(spec, group);
@@ -53,7 +53,7 @@ class CounterPlanner {
     }
   }
 
-  void add(pmu::Event event) { append({{.event = std::move(event), .row = rows_++}}); }
+  void add(pmu::ResolvedEvent event) { append({{.event = std::move(event), .row = rows_++}}); }
 
   std::vector<PlannedCounter> finish() {
     for (auto& [pmu_name, group] : loose_top_down_) {
@@ -65,7 +65,7 @@ class CounterPlanner {
  private:
   void resolve(const pmu::EventSpec& spec, CounterGroup& group) {
     std::string row_name;
-    for (pmu::Event& event : pmu::resolve_event(catalog_, spec)) {
+    for (pmu::ResolvedEvent& event : pmu::resolve_event(catalog_, spec)) {
       require_countable(event);
       if (event.name != row_name) {
         row_name = event.name;
@@ -77,7 +77,7 @@ class CounterPlanner {
 
   // A group cannot span PMUs. Software events may join one that counts the same CPUs and tasks.
   std::vector<CounterGroup> split_by_pmu(CounterGroup group) const {
-    const auto key = [&](const pmu::Event& event) {
+    const auto key = [&](const pmu::ResolvedEvent& event) {
       const bool is_everywhere =
           event.pmu != nullptr && event.pmu->is_core && event.cpus == catalog_.online_cpus();
       return is_everywhere ? nullptr : event.pmu;
@@ -105,7 +105,8 @@ class CounterPlanner {
       return;
     }
     const pmu::Pmu& core = *first->event.pmu;
-    pmu::Event leader = pmu::alias_event(core, *core.find_alias(kSlotsEvent), pmu::Origin::kSysfs);
+    pmu::ResolvedEvent leader =
+        pmu::alias_event(core, *core.find_alias(kSlotsEvent), pmu::Origin::kSysfs);
     leader.name = fmt::format("{}/{}/", core.name, kSlotsEvent);
     leader.modifiers = first->event.modifiers;
     group.insert(group.begin(), {.event = std::move(leader), .row = rows_++});
@@ -127,7 +128,7 @@ class CounterPlanner {
 
 }  // namespace
 
-bool is_only_for_sampling(const pmu::Event& event) {
+bool is_only_for_sampling(const pmu::ResolvedEvent& event) {
   // From Haswell to Ice Lake, mem-stores is the ordinary event for all stores.
   constexpr std::uint64_t kAllStores = 0x82d0;
   return event.alias.name.starts_with("mem-loads") ||
@@ -137,7 +138,7 @@ bool is_only_for_sampling(const pmu::Event& event) {
           (event.pmu->name.starts_with("arm_spe") || event.pmu->name.starts_with("ibs_")));
 }
 
-CounterPlan plan_one_counter(const pmu::Catalog& catalog, pmu::Event event) {
+CounterPlan plan_one_counter(const pmu::Catalog& catalog, pmu::ResolvedEvent event) {
   CounterPlanner planner(catalog);
   planner.add(std::move(event));
   return {.counters = planner.finish()};

@@ -31,7 +31,7 @@ bool is_software(const abi::EventAttr& attr, std::uint64_t first, std::uint64_t 
 }
 
 // Switches and migrations happen only in the kernel, so without it they would be a false zero.
-bool can_leave_out_kernel(const pmu::Event& event, const abi::EventAttr& attr) {
+bool can_leave_out_kernel(const pmu::ResolvedEvent& event, const abi::EventAttr& attr) {
   return !event.modifiers.names_privilege() && !event.is_on_system_pmu() &&
          !is_software(attr, kSoftwareContextSwitches, kSoftwareCpuMigrations);
 }
@@ -117,7 +117,7 @@ class Counters::State {
 
  private:
   void open(OpenCounter& counter) {
-    const pmu::Event& event = counter.planned.event;
+    const pmu::ResolvedEvent& event = counter.planned.event;
     const OpenCounter* leader =
         counter.planned.leader ? &counters_[*counter.planned.leader] : nullptr;
     const auto places = places_of(event, target_, machine_.pmus.paths());
@@ -155,7 +155,7 @@ class Counters::State {
   }
 
   backend::Refusal explain(const PlannedCounter& counter, const backend::FailedOpen& open) const {
-    const pmu::Event& event = counter.event;
+    const pmu::ResolvedEvent& event = counter.event;
     const bool is_unknown = open.error_number == ENOENT || open.error_number == EINVAL;
     if (counter.leader && open.error_number == EINVAL) {
       return {fmt::format("the kernel refuses {} as a member of its group", event.name),
@@ -170,7 +170,7 @@ class Counters::State {
 
   // Opens all of `places` or none, but passes over a task that has ended if others have not.
   static std::optional<backend::FailedOpen> open_everywhere(EventDescriptors& descriptors,
-                                                            const pmu::Event& event,
+                                                            const pmu::ResolvedEvent& event,
                                                             const abi::EventAttr& attr,
                                                             const std::vector<Place>& places,
                                                             const EventDescriptors* leader) {
@@ -190,7 +190,7 @@ class Counters::State {
   // A task's counter for one kind of core stays enabled, but does not run, while the task is on
   // another kind. Scaling by that time would invent events. So the time that the task spends on
   // the PMU's CPUs is measured, by an event on each that never has to take turns.
-  void open_residence_clock(const pmu::Event& event) {
+  void open_residence_clock(const pmu::ResolvedEvent& event) {
     if (!follows_tasks(event, target_) || event.cpus == machine_.pmus.online_cpus()) {
       return;
     }

@@ -72,11 +72,11 @@ std::vector<Reading> EventDescriptors::read() const {
   return readings;
 }
 
-bool follows_tasks(const pmu::Event& event, const Target& target) {
+bool follows_tasks(const pmu::ResolvedEvent& event, const Target& target) {
   return !target.cpus && !event.is_on_system_pmu();
 }
 
-std::vector<Place> places_of(const pmu::Event& event, const Target& target,
+std::vector<Place> places_of(const pmu::ResolvedEvent& event, const Target& target,
                              const host::HostPaths& paths) {
   std::vector<Place> places;
   if (follows_tasks(event, target)) {

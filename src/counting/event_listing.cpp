@@ -133,7 +133,7 @@ class EventLister {
 
   void add_generic_events() {
     for (const pmu::GenericEvent& generic : pmu::generic_events()) {
-      for (const pmu::Event& event :
+      for (const pmu::ResolvedEvent& event :
            pmu::resolve_event(catalog_, {.text = generic.name, .head = generic.name})) {
         const bool is_software = generic.type == abi::kTypeSoftware;
         const std::string pmu_name = event.pmu != nullptr ? event.pmu->name : "";
@@ -148,7 +148,7 @@ class EventLister {
     }
   }
 
-  void judge(const pmu::Event& event, ListedEvent& listed) {
+  void judge(const pmu::ResolvedEvent& event, ListedEvent& listed) {
     listed.encoding = event.encoding;
     listed.sampled = is_only_for_sampling(event);
     if (const auto absence = pmu::why_absent(catalog_, event)) {
@@ -164,7 +164,7 @@ class EventLister {
     }
   }
 
-  std::optional<Refusal> try_counting(const pmu::Event& event) const {
+  std::optional<Refusal> try_counting(const pmu::ResolvedEvent& event) const {
     try {
       const Counters counters(*kernel_, machine_, plan_one_counter(catalog_, event), this_process_);
       return std::nullopt;
@@ -173,7 +173,7 @@ class EventLister {
     }
   }
 
-  std::optional<Refusal> denial_of(const pmu::Event& event) const {
+  std::optional<Refusal> denial_of(const pmu::ResolvedEvent& event) const {
     const bool cpu_wide = event.is_on_system_pmu();
     if (cpu_wide ? machine_.permissions.cpu_wide : machine_.permissions.user_code) {
       return std::nullopt;

@@ -19,7 +19,6 @@ memprof_module(pmu
     event_string.cpp
     event_tables.cpp
     generic_events.cpp
-    mapfile.cpp
     pmu.cpp
     spelling.cpp
     table_folder.cpp

@@ -37,7 +37,7 @@ std::uint64_t term_number(const Term& term) {
   return *number;
 }
 
-void apply_format(const Pmu& pmu, const Format& format, const Term& term, Encoding& encoding) {
+void apply_format(const Pmu& pmu, const TermFormat& format, const Term& term, Encoding& encoding) {
   const std::uint64_t value = !term.value && format.max_value() == 1 ? 1 : term_number(term);
   if (value > format.max_value()) {
     throw Error(fmt::format("{}={} is too large for PMU {}", term.name, *term.value, pmu.name),

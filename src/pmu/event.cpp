@@ -7,7 +7,6 @@
 #include <string_view>
 #include <utility>
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 
 #include "memprof/base/error.h"
@@ -31,16 +30,16 @@ Pmu builtin_pmu(std::uint32_t type) {
   return {.name = type == abi::kTypeSoftware ? "software" : "cpu", .type = type};
 }
 
-Event generic_event_on(const Catalog& catalog, const Pmu* core, const GenericEvent& generic,
-                       std::string_view terms) {
-  Event event{.pmu = core,
-              .origin = Origin::kGeneric,
-              .alias = {.name = generic.name,
-                        .scale = generic.scale,
-                        .unit = generic.unit,
-                        .description = generic.description,
-                        .source = "kernel"},
-              .encoding = encode(builtin_pmu(generic.type), terms)};
+ResolvedEvent generic_event_on(const Catalog& catalog, const Pmu* core, const GenericEvent& generic,
+                               std::string_view terms) {
+  ResolvedEvent event{.pmu = core,
+                      .origin = Origin::kGeneric,
+                      .alias = {.name = generic.name,
+                                .scale = generic.scale,
+                                .unit = generic.unit,
+                                .description = generic.description,
+                                .source = "kernel"},
+                      .encoding = encode(builtin_pmu(generic.type), terms)};
   event.encoding.config[0] = generic.config;
   if (core != nullptr && catalog.core_pmus().size() > 1) {
     event.encoding.config[0] |= std::uint64_t{core->type} << kPmuTypeShift;
@@ -48,7 +47,7 @@ Event generic_event_on(const Catalog& catalog, const Pmu* core, const GenericEve
   return event;
 }
 
-Event raw_event_on(const Pmu* pmu, std::uint64_t code, std::string_view terms) {
+ResolvedEvent raw_event_on(const Pmu* pmu, std::uint64_t code, std::string_view terms) {
   const auto all_terms = parse_terms(fmt::format("config={},{}", code, terms));
   return {.pmu = pmu,
           .encoding = pmu != nullptr ? encode_terms(*pmu, all_terms)
@@ -56,8 +55,8 @@ Event raw_event_on(const Pmu* pmu, std::uint64_t code, std::string_view terms) {
 }
 
 // The event that `name` means on `pmu`, refined by `terms`.
-std::optional<Event> known_event_on(const Catalog& catalog, const Pmu& pmu, std::string_view name,
-                                    std::string_view terms) {
+std::optional<ResolvedEvent> known_event_on(const Catalog& catalog, const Pmu& pmu,
+                                            std::string_view name, std::string_view terms) {
   if (const Alias* alias = pmu.find_alias(name)) {
     return alias_event(pmu, *alias, Origin::kSysfs, terms);
   }
@@ -96,8 +95,8 @@ Error unknown_name_on(const Catalog& catalog, const Pmu& pmu, const std::string&
           suggestion(name, names, fmt::format("see memprof list-events --all {}", pmu.name))};
 }
 
-Event named_event_on(const Catalog& catalog, const Pmu& pmu, const std::string& name,
-                     std::string_view terms) {
+ResolvedEvent named_event_on(const Catalog& catalog, const Pmu& pmu, const std::string& name,
+                             std::string_view terms) {
   if (auto event = known_event_on(catalog, pmu, name, terms)) {
     return std::move(*event);
   }
@@ -108,7 +107,7 @@ Event named_event_on(const Catalog& catalog, const Pmu& pmu, const std::string& 
 }
 
 // An event's name may stand anywhere among the terms, which refine it: "ldlat=50,mem-loads".
-Event event_from_terms(const Catalog& catalog, const Pmu& pmu, std::string_view terms) {
+ResolvedEvent event_from_terms(const Catalog& catalog, const Pmu& pmu, std::string_view terms) {
   std::vector<std::string> names;
   std::string refinements;
   for (const std::string_view term : split(terms, ',')) {
@@ -121,7 +120,7 @@ Event event_from_terms(const Catalog& catalog, const Pmu& pmu, std::string_view 
   if (names.empty()) {
     return {.pmu = &pmu, .encoding = encode(pmu, terms)};
   }
-  Event event = named_event_on(catalog, pmu, names[0], refinements);
+  ResolvedEvent event = named_event_on(catalog, pmu, names[0], refinements);
   if (names.size() > 1) {
     named_event_on(catalog, pmu, names[1], "");  // throws if it is rather a misspelt term
     throw UsageError(fmt::format("'{}' and '{}' are both events", names[0], names[1]),
@@ -139,9 +138,10 @@ std::vector<const Pmu*> pmus_named(const Catalog& catalog, const std::string& na
   return instances.empty() ? catalog.instances_of("uncore_" + name) : instances;
 }
 
-std::vector<Event> events_with_alias(const Catalog& catalog, const std::vector<const Pmu*>& pmus,
-                                     const EventSpec& spec) {
-  std::vector<Event> events;
+std::vector<ResolvedEvent> events_with_alias(const Catalog& catalog,
+                                             const std::vector<const Pmu*>& pmus,
+                                             const EventSpec& spec) {
+  std::vector<ResolvedEvent> events;
   for (const Pmu* pmu : pmus) {
     if (auto event = known_event_on(catalog, *pmu, spec.head, spec.terms)) {
       events.push_back(std::move(*event));
@@ -150,7 +150,7 @@ std::vector<Event> events_with_alias(const Catalog& catalog, const std::vector<c
   return events;
 }
 
-std::vector<Event> events_named(const Catalog& catalog, const EventSpec& spec) {
+std::vector<ResolvedEvent> events_named(const Catalog& catalog, const EventSpec& spec) {
   const auto generic = find_generic_event(spec.head);
   if (generic && generic->type == abi::kTypeSoftware) {
     return {generic_event_on(catalog, nullptr, *generic, spec.terms)};
@@ -174,8 +174,11 @@ std::vector<Event> events_named(const Catalog& catalog, const EventSpec& spec) {
 }
 
 // One kind of core may lack what another has.
-void drop_absent(const Catalog& catalog, const EventSpec& spec, std::vector<Event>& events) {
-  const auto is_absent = [&](const Event& event) { return why_absent(catalog, event).has_value(); };
+void drop_absent(const Catalog& catalog, const EventSpec& spec,
+                 std::vector<ResolvedEvent>& events) {
+  const auto is_absent = [&](const ResolvedEvent& event) {
+    return why_absent(catalog, event).has_value();
+  };
   if (std::ranges::all_of(events, is_absent)) {
     throw Error(fmt::format("cannot use {}: {}", spec.text, *why_absent(catalog, events[0])),
                 fmt::format("see memprof list-events, or insist with {}/{}/", events[0].pmu->name,
@@ -213,7 +216,7 @@ Error unknown_event(const Catalog& catalog, const std::string& name) {
                          : "see memprof list-events --all")};
 }
 
-std::string shown_name(const Catalog& catalog, const EventSpec& spec, const Event& event,
+std::string shown_name(const Catalog& catalog, const EventSpec& spec, const ResolvedEvent& event,
                        bool head_is_pmu) {
   if (!spec.label.empty()) {
     return spec.label;
@@ -240,7 +243,7 @@ bool sysfs_lists_code(const Pmu& pmu, std::uint64_t code) {
 }
 
 // The sysfs event without which an Intel core lacks the facility that `event` uses.
-const char* needed_intel_alias(const Event& event) {
+const char* needed_intel_alias(const ResolvedEvent& event) {
   constexpr std::uint64_t kSlots = 0x0400;
   constexpr std::uint64_t kMetricBit = 0x8000;
   const std::uint64_t code = event.encoding.config[0] & 0xffff;
@@ -252,7 +255,8 @@ const char* needed_intel_alias(const Event& event) {
 
 }  // namespace
 
-Event alias_event(const Pmu& pmu, const Alias& alias, Origin origin, std::string_view terms) {
+ResolvedEvent alias_event(const Pmu& pmu, const Alias& alias, Origin origin,
+                          std::string_view terms) {
   return {.name = alias.name,
           .pmu = &pmu,
           .origin = origin,
@@ -261,9 +265,10 @@ Event alias_event(const Pmu& pmu, const Alias& alias, Origin origin, std::string
           .cpus = pmu.cpus};
 }
 
-std::vector<Event> resolve_event(const Catalog& catalog, const EventSpec& spec) {
+std::vector<ResolvedEvent> resolve_event(const Catalog& catalog, const EventSpec& spec) {
   const auto pmus = spec.has_slashes ? pmus_named(catalog, spec.head) : std::vector<const Pmu*>();
-  std::vector<Event> events = pmus.empty() ? events_named(catalog, spec) : std::vector<Event>();
+  std::vector<ResolvedEvent> events =
+      pmus.empty() ? events_named(catalog, spec) : std::vector<ResolvedEvent>();
   for (const Pmu* pmu : pmus) {
     events.push_back(event_from_terms(catalog, *pmu, spec.terms));
   }
@@ -271,7 +276,7 @@ std::vector<Event> resolve_event(const Catalog& catalog, const EventSpec& spec) 
     throw spec.has_slashes ? unknown_pmu(catalog, spec.head) : unknown_event(catalog, spec.head);
   }
   drop_absent(catalog, spec, events);
-  for (Event& event : events) {
+  for (ResolvedEvent& event : events) {
     event.name = shown_name(catalog, spec, event, !pmus.empty());
     event.modifiers = spec.modifiers;
     event.cpus = event.pmu != nullptr ? event.pmu->cpus : catalog.online_cpus();
@@ -279,7 +284,7 @@ std::vector<Event> resolve_event(const Catalog& catalog, const EventSpec& spec) 
   return events;
 }
 
-std::optional<std::string> why_absent(const Catalog& catalog, const Event& event) {
+std::optional<std::string> why_absent(const Catalog& catalog, const ResolvedEvent& event) {
   if (event.origin != Origin::kTable || !event.pmu->is_core) {
     return std::nullopt;
   }

@@ -73,10 +73,10 @@ class EventListParser {
  public:
   explicit EventListParser(std::string_view text) : text_(text), rest_(text) {}
 
-  std::vector<EventGroup> list() {
-    std::vector<EventGroup> groups;
+  std::vector<SpecGroup> list() {
+    std::vector<SpecGroup> groups;
     do {
-      groups.push_back(accept('{') ? braced_group() : EventGroup{event()});
+      groups.push_back(accept('{') ? braced_group() : SpecGroup{event()});
     } while (accept(','));
     if (!rest_.empty()) {
       throw syntax_error("a comma");
@@ -85,8 +85,8 @@ class EventListParser {
   }
 
  private:
-  EventGroup braced_group() {
-    EventGroup group;
+  SpecGroup braced_group() {
+    SpecGroup group;
     do {
       group.push_back(event());
     } while (accept(','));
@@ -171,7 +171,7 @@ void Modifiers::apply_to(abi::EventAttr& attr) const {
   attr.pinned = attr.pinned || pinned;
 }
 
-std::vector<EventGroup> parse_event_list(std::string_view text) {
+std::vector<SpecGroup> parse_event_list(std::string_view text) {
   if (text.size() > kMaxEventListBytes) {
     throw UsageError(fmt::format("the event list is longer than {}", size_text(kMaxEventListBytes)),
                      "split it over several -e options");

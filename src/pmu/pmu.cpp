@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cctype>
 #include <limits>
 
 #include <fmt/core.h>
@@ -86,11 +85,11 @@ bool is_instance_suffix(std::string_view suffix) {
 
 }  // namespace
 
-std::uint64_t Format::max_value() const {
+std::uint64_t TermFormat::max_value() const {
   return mask == 0 ? 0 : kAllBits >> (64 - std::popcount(mask));
 }
 
-std::uint64_t Format::spread(std::uint64_t value) const {
+std::uint64_t TermFormat::spread(std::uint64_t value) const {
   std::uint64_t bits = 0;
   for (std::uint64_t rest = mask; rest != 0; rest &= rest - 1, value >>= 1) {
     bits |= (value & 1) << std::countr_zero(rest);
@@ -98,7 +97,7 @@ std::uint64_t Format::spread(std::uint64_t value) const {
   return bits;
 }
 
-std::optional<Format> parse_format(std::string_view text) {
+std::optional<TermFormat> parse_format(std::string_view text) {
   const auto parts = split(text, ':');
   const auto word = parts.size() == 2 ? config_word(parts[0]) : std::nullopt;
   // Bit ranges are written just as lists of CPUs are.
@@ -106,7 +105,7 @@ std::optional<Format> parse_format(std::string_view text) {
   if (!bits || bits->empty() || bits->back() >= 64) {
     return std::nullopt;
   }
-  Format format{.word = *word};
+  TermFormat format{.word = *word};
   for (const std::uint32_t bit : *bits) {
     format.mask |= std::uint64_t{1} << bit;
   }

@@ -54,7 +54,7 @@ class TableEntry {
       : json_(json), file_name_(file_name), number_(number) {}
 
   // Tables also hold formulas, and facts about the counters.
-  void add_to(Table& table, const Table& standard) const {
+  void add_to(ParsedTables& table, const ParsedTables& standard) const {
     if (!json_.is_object()) {
       throw broken("it is not an object", R"(write each event as {"EventName": ...})");
     }
@@ -222,8 +222,8 @@ Json parse_json(std::string_view text, const std::string& file_name) {
 
 }  // namespace
 
-void parse_table(std::string_view text, const std::string& file_name, const Table& standard,
-                 Table& table) {
+void parse_table(std::string_view text, const std::string& file_name, const ParsedTables& standard,
+                 ParsedTables& table) {
   const Json entries = parse_json(text, file_name);
   if (!entries.is_array()) {
     throw Error(fmt::format("{} is not a list of events", file_name),

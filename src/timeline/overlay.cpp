@@ -3,6 +3,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "memprof/base/invariant.h"
+
 namespace memprof::timeline {
 
 // Leaf i is node edges_.size() + i, and the parent of node n is n / 2.
@@ -24,6 +26,7 @@ void Overlay::for_each_node(const Layer& layer, Visit visit) const {
 }
 
 Overlay::Overlay(std::span<const Layer> layers) {
+  invariant(std::ranges::is_sorted(layers, {}, &Layer::number));
   for (const Layer& layer : layers) {
     edges_.insert(edges_.end(), {layer.start, layer.end});
   }

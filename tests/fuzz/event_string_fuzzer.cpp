@@ -22,9 +22,9 @@ struct SimulatedMachine {
 
 void resolve(const pmu::Catalog& catalog, const pmu::EventSpec& spec) {
   try {
-    const std::vector<pmu::Event> events = pmu::resolve_event(catalog, spec);
+    const std::vector<pmu::ResolvedEvent> events = pmu::resolve_event(catalog, spec);
     require(!events.empty(), "what resolves is at least one event");
-    for (const pmu::Event& event : events) {
+    for (const pmu::ResolvedEvent& event : events) {
       abi::EventAttr attr;
       event.encoding.apply_to(attr);
       event.modifiers.apply_to(attr);
@@ -38,7 +38,7 @@ void resolve(const pmu::Catalog& catalog, const pmu::EventSpec& spec) {
 std::vector<pmu::EventSpec> parse(std::string_view text) {
   std::vector<pmu::EventSpec> specs;
   try {
-    for (const pmu::EventGroup& group : pmu::parse_event_list(text)) {
+    for (const pmu::SpecGroup& group : pmu::parse_event_list(text)) {
       require(!group.empty(), "a group has a leader");
       specs.insert(specs.end(), group.begin(), group.end());
     }

@@ -12,8 +12,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::UnorderedElementsAre;
 
-TEST(Format, SpreadsAValueOverSplitRanges) {
-  const Format format = *parse_format("config:0-7,32-35");
+TEST(TermFormat, SpreadsAValueOverSplitRanges) {
+  const TermFormat format = *parse_format("config:0-7,32-35");
   EXPECT_EQ(format.spread(0x1c0), 0x1000000c0U);
   EXPECT_EQ(format.max_value(), 0xfffU);
   EXPECT_EQ(parse_format("config3:0-63")->word, 3U);
@@ -21,7 +21,7 @@ TEST(Format, SpreadsAValueOverSplitRanges) {
   EXPECT_EQ(parse_format("config2:3-3")->mask, 8U);
 }
 
-TEST(Format, RefusesWhatIsNoBitRange) {
+TEST(TermFormat, RefusesWhatIsNoBitRange) {
   for (const char* text :
        {"", "config", "config:", "config:64", "config:7-0", "config9:1", "x:1"}) {
     EXPECT_FALSE(parse_format(text)) << text;

@@ -82,9 +82,9 @@ TEST(EventString, AnyTextIsRefusedOrReadsBackAsItWasShown) {
     for (auto count = 1 + random() % 7; count > 0; --count) {
       text += pieces[random() % std::size(pieces)];
     }
-    std::vector<Event> events;
+    std::vector<ResolvedEvent> events;
     error_of([&] { events = resolve_text(catalog, text); });
-    for (const Event& event : events) {
+    for (const ResolvedEvent& event : events) {
       if (text.find("name") == std::string::npos) {
         EXPECT_EQ(resolve_text(catalog, event.name).at(0).encoding.config, event.encoding.config);
         ++resolved;

@@ -15,7 +15,7 @@ using testing::HasSubstr;
 
 class SkylakeEvent : public testing::Test {
  protected:
-  Event one(std::string_view text) const {
+  ResolvedEvent one(std::string_view text) const {
     const auto events = resolve_text(catalog, text);
     EXPECT_EQ(events.size(), 1U) << text;
     return events.at(0);
@@ -28,7 +28,7 @@ class SkylakeEvent : public testing::Test {
 TEST_F(SkylakeEvent, ATermReplacesTheAliasesValueWhereverItStands) {
   for (const char* text :
        {"cpu/mem-loads,ldlat=4/", "cpu/ldlat=0X4,MEM-LOADS/P", "mem-loads/ldlat=4/"}) {
-    const Event event = one(text);
+    const ResolvedEvent event = one(text);
     EXPECT_EQ(event.origin, Origin::kSysfs);
     EXPECT_EQ(event.name, text);
     EXPECT_EQ(event.encoding.type, 4U);
@@ -61,7 +61,7 @@ TEST_F(SkylakeEvent, GenericNamesHaveTheAbisNumbers) {
 }
 
 TEST_F(SkylakeEvent, TableEventsAreFoundInAnyCaseAndCanBeRefined) {
-  const Event event = one("cpu/MEM_LOAD_RETIRED.L3_MISS,cmask=1,name=misses/u");
+  const ResolvedEvent event = one("cpu/MEM_LOAD_RETIRED.L3_MISS,cmask=1,name=misses/u");
   EXPECT_EQ(event.origin, Origin::kTable);
   EXPECT_EQ(event.name, "misses");
   EXPECT_EQ(event.encoding.config[0], 0x10020d1U);
@@ -91,7 +91,7 @@ TEST_F(SkylakeEvent, ErrorsNameTheBadWordAndTheNearestGoodOne) {
   }
 }
 
-TEST(Event, AnOpenParameterMustBeGiven) {
+TEST(ResolvedEvent, AnOpenParameterMustBeGiven) {
   MachineTree tree("skylake");
   tree.write("@cpu/events/masked", "event=1,umask=?").write("@cpu/format/late", "config3:0-3");
   const Catalog catalog(tree.paths());
@@ -103,7 +103,7 @@ TEST(Event, AnOpenParameterMustBeGiven) {
   EXPECT_EQ(attr.size, 136U);
 }
 
-TEST(Event, EachKindOfCoreGetsItsOwnCodeAndName) {
+TEST(ResolvedEvent, EachKindOfCoreGetsItsOwnCodeAndName) {
   const MachineTree tree("alder-lake");
   const Catalog catalog(tree.paths());
   const auto loads = resolve_text(catalog, "mem-loads:pp");
@@ -113,13 +113,13 @@ TEST(Event, EachKindOfCoreGetsItsOwnCodeAndName) {
   EXPECT_EQ(loads[0].cpus, catalog.find("cpu_atom")->cpus);
   EXPECT_EQ(loads[1].encoding.config[0], 0x1cdU);
 
-  const Event misses = resolve_text(catalog, "LLC-load-misses").at(0);
+  const ResolvedEvent misses = resolve_text(catalog, "LLC-load-misses").at(0);
   EXPECT_EQ(misses.encoding.config[0], std::uint64_t{misses.pmu->type} << 32 | 0x10002);
   EXPECT_EQ(resolve_text(catalog, "mem_load_retired.l3_miss").size(), 1U);
   EXPECT_THAT(error_resolving(catalog, "cpu/mem-loads/"), HasSubstr("cpu_atom or cpu_core"));
 }
 
-TEST(Event, AFamilyOfSystemPmusMeansEveryInstance) {
+TEST(ResolvedEvent, AFamilyOfSystemPmusMeansEveryInstance) {
   MachineTree tree("skylake");
   for (const std::string pmu : {"@uncore_imc_0", "@uncore_imc_1", "@uncore_imc_free_running_0"}) {
     tree.write(pmu + "/type", "20").write(pmu + "/cpumask", "2");
@@ -130,14 +130,14 @@ TEST(Event, AFamilyOfSystemPmusMeansEveryInstance) {
   EXPECT_THAT(resolve_text(catalog, "uncore_imc_1/config=1/").at(0).cpus, ElementsAre(2));
 }
 
-TEST(Event, AnAliasWinsOverARawCodeOfTheSameSpelling) {
+TEST(ResolvedEvent, AnAliasWinsOverARawCodeOfTheSameSpelling) {
   const MachineTree tree("soc/imx8mm");
   const Catalog catalog(tree.paths());
   EXPECT_EQ(resolve_text(catalog, "read").at(0).encoding.config[0], 0x35U);
   EXPECT_EQ(resolve_text(catalog, "cycles").at(0).pmu->name, "armv8_cortex_a53");
 }
 
-TEST(Event, ATableDoesNotOverruleSysfs) {
+TEST(ResolvedEvent, ATableDoesNotOverruleSysfs) {
   MachineTree tree("neoverse-n1");
   tree.remove("@armv8_pmuv3_0/events/dtlb_walk");
   const Catalog catalog(tree.paths());
@@ -146,7 +146,7 @@ TEST(Event, ATableDoesNotOverruleSysfs) {
   EXPECT_EQ(resolve_text(catalog, "mem_access_rd").at(0).encoding.config[0], 0x66U);
 }
 
-TEST(Event, AMachineWithoutACorePmuSaysSo) {
+TEST(ResolvedEvent, AMachineWithoutACorePmuSaysSo) {
   const MachineTree tree("guest-without-pmu");
   const Catalog catalog(tree.paths());
   EXPECT_EQ(resolve_text(catalog, "cycles").at(0).pmu, nullptr);

@@ -9,7 +9,7 @@
 
 namespace memprof::pmu {
 
-inline std::vector<Event> resolve_text(const Catalog& catalog, std::string_view text) {
+inline std::vector<ResolvedEvent> resolve_text(const Catalog& catalog, std::string_view text) {
   return resolve_event(catalog, parse_event_list(text).at(0).at(0));
 }
 

@@ -38,7 +38,7 @@ TEST_F(UserTables, FieldsBecomeTerms) {
       "SampleAfterValue": "100003", "ScaleUnit": "6.4e1Bytes", "PerPkg": "1",
       "BriefDescription": "Some words")");
   const Catalog machine = catalog();
-  const Event event = resolve_text(machine, "mine").at(0);
+  const ResolvedEvent event = resolve_text(machine, "mine").at(0);
   EXPECT_THAT(event.encoding.config, ElementsAre(0x0a8001b7, 0x3fbc000001, 0, 0, 0));
   EXPECT_EQ(event.encoding.period, std::nullopt);
   EXPECT_EQ(event.alias.scale, 64);

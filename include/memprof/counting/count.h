@@ -28,7 +28,7 @@ std::optional<Estimate> estimate_total(std::span<const Reading> readings, bool s
 
 // One row of `stat`.
 struct Count {
-  pmu::Event event;
+  pmu::ResolvedEvent event;
   bool supported = true;
   std::optional<Estimate> total;
   std::string reason;      // why there is no total

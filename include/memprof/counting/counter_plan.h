@@ -19,7 +19,7 @@ inline constexpr std::array<std::string_view, 4> kTopDownEvents{
     "topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound"};
 
 struct PlannedCounter {
-  pmu::Event event;
+  pmu::ResolvedEvent event;
   // Rows are numbered from 0. The instances of a system PMU share one, and are added up.
   std::size_t row = 0;
   std::optional<std::size_t> leader;  // the index of its group's leader, which comes earlier
@@ -32,10 +32,10 @@ struct CounterPlan {
 };
 
 // The kernel opens these for counting too, and they stay at zero or count only tagged operations.
-bool is_only_for_sampling(const pmu::Event& event);
+bool is_only_for_sampling(const pmu::ResolvedEvent& event);
 
 // For `event` and the leader that it needs, if any.
-CounterPlan plan_one_counter(const pmu::Catalog& catalog, pmu::Event event);
+CounterPlan plan_one_counter(const pmu::Catalog& catalog, pmu::ResolvedEvent event);
 
 // From the values of -e. Throws Error for an event that is unknown or cannot be counted.
 CounterPlan plan_named_counters(const pmu::Catalog& catalog, std::span<const std::string> lists);

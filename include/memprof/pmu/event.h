@@ -24,7 +24,7 @@ enum class Origin : std::uint8_t {
 };
 
 // One event on one PMU.
-struct Event {
+struct ResolvedEvent {
   // As typed, or its name= label. With several kinds of core, each one's name has its PMU in it.
   std::string name;
   // In the catalog. Null for a software event, and for a generic or rNNN one with no core PMU.
@@ -39,15 +39,16 @@ struct Event {
 };
 
 // An alias of `pmu`, refined by `terms`. Throws Error if the PMU's formats cannot encode it.
-Event alias_event(const Pmu& pmu, const Alias& alias, Origin origin, std::string_view terms = "");
+ResolvedEvent alias_event(const Pmu& pmu, const Alias& alias, Origin origin,
+                          std::string_view terms = "");
 
 // What `spec` means on this machine: an event for each PMU that has it, so one for each kind of
 // core or for each instance of a system PMU. Never empty: throws Error, naming what is unknown and
 // the nearest thing that is known. Tables are read only for a name that sysfs does not list.
-std::vector<Event> resolve_event(const Catalog& catalog, const EventSpec& spec);
+std::vector<ResolvedEvent> resolve_event(const Catalog& catalog, const EventSpec& spec);
 
 // A table says what a family of processors may have, and sysfs what this one has. Gives the reason
 // if sysfs shows that the table's `event` is not there. It would still open, and count nothing.
-std::optional<std::string> why_absent(const Catalog& catalog, const Event& event);
+std::optional<std::string> why_absent(const Catalog& catalog, const ResolvedEvent& event);
 
 }  // namespace memprof::pmu

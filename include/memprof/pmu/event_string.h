@@ -42,9 +42,9 @@ struct EventSpec {
 };
 
 // The events between braces, leader first, or one event that stands alone.
-using EventGroup = std::vector<EventSpec>;
+using SpecGroup = std::vector<EventSpec>;
 
 // Reads "cycles:u,{cpu/mem-loads-aux/,cpu/mem-loads,ldlat=50/pp}". Throws UsageError.
-std::vector<EventGroup> parse_event_list(std::string_view text);
+std::vector<SpecGroup> parse_event_list(std::string_view text);
 
 }  // namespace memprof::pmu

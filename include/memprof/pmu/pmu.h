@@ -17,7 +17,7 @@ namespace memprof::pmu {
 inline constexpr std::size_t kConfigWords = 5;
 
 // Where a term's value goes: its bits fill those of `mask`, from the lowest up.
-struct Format {
+struct TermFormat {
   std::size_t word = 0;  // 0 is config, 1 is config1, and so on
   std::uint64_t mask = 0;
 
@@ -27,7 +27,7 @@ struct Format {
 };
 
 // Reads "config:0-7,32-35".
-std::optional<Format> parse_format(std::string_view text);
+std::optional<TermFormat> parse_format(std::string_view text);
 
 // A name for a list of terms, from sysfs or from a table.
 struct Alias {
@@ -53,7 +53,7 @@ struct Pmu {
   // The online CPUs in its `cpumask` or `cpus`, which may be none. With neither file, all of them.
   CpuList cpus;
 
-  std::map<std::string, Format, std::less<>> formats;
+  std::map<std::string, TermFormat, std::less<>> formats;
   std::vector<Alias> aliases;  // those that sysfs lists
   std::map<std::string, std::string, std::less<>> caps;
   std::vector<std::string> problems;  // a sentence for each malformed file that was passed over

@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 
-#include "causes.h"
 #include "memprof/backend/event_plan.h"
 #include "memprof/backend/machine.h"
 #include "memprof/backend/request.h"

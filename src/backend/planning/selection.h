@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "memprof/abi/data_source.h"
+#include "memprof/backend/machine.h"
+#include "memprof/backend/request.h"
 #include "memprof/pmu/encoding.h"
 #include "memprof/pmu/pmu.h"
 
@@ -42,5 +44,10 @@ std::vector<Selection> listed_memory_events(const std::vector<const pmu::Pmu*>& 
                                             abi::AccessTypes types);
 // Nothing if the event is neither of them.
 std::optional<abi::AccessTypes> listed_direction(const Selection& event);
+
+// Looks up request.events. What their modifiers say of privilege levels goes into request.scope.
+// The names that `perf mem record -e` has for a backend's own events go into request.types, and
+// give no Selection. Throws Error for an event that is unknown or cannot sample memory.
+std::vector<Selection> select_named_events(const Machine& machine, Request& request);
 
 }  // namespace memprof::backend
