@@ -13,7 +13,6 @@ memprof_module(symbols
     dwarf/dwarf_file.cpp
     dwarf/entry_walker.cpp
     dwarf/section_reader.cpp
-    dwarf/signature.cpp
     dwarf/unit_index.cpp
     dwarf/unit_summary.cpp
     elf/build_id.cpp
@@ -22,14 +21,12 @@ memprof_module(symbols
     elf/frame_table.cpp
     elf/plt.cpp
     locate/debug_files.cpp
-    locate/kallsyms.cpp
     locate/locate_binary.cpp
     locate/locate_jit_map.cpp
     locate/locate_kernel.cpp
     range_index.cpp
     regular_file.cpp
     symbol_table.cpp
-    table_builder.cpp
   USES abi
   LIBRARIES PkgConfig::elfutils PkgConfig::isal PkgConfig::zstd ${IBERTY_LIBRARY})
 target_include_directories(memprof_symbols SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})

@@ -1,31 +1,84 @@
 #include "memprof/symbols/binary.h"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
-#include <unordered_map>
+#include <string>
+#include <string_view>
 #include <utility>
 
-#include "dwarf/signature.h"
 #include "elf/elf_symbols.h"
 #include "memprof/base/invariant.h"
+#include "memprof/base/text.h"
 #include "memprof/symbols/debug_info.h"
-#include "memprof/symbols/frame_table.h"
+#include "memprof/symbols/die.h"
 
 namespace memprof::symbols {
+namespace {
 
-struct Binary::OnDemand {
-  std::once_flag frames_read;
-  std::optional<FrameTable> frames;
+constexpr int kDeepestNesting = 64;
+constexpr int kMostParameters = 16;
 
-  std::mutex debug_mutex;  // libdw handles are not thread-safe
-  std::optional<DebugInfo> debug_info;
-  std::unordered_map<std::uint64_t, std::vector<SourceFrame>> source_by_address;
-};
+// Without typedefs and qualifiers. Nothing for void.
+std::optional<Die> peeled_type_of(const Die& die) {
+  const std::optional<Die> type = die.type();
+  Dwarf_Die peeled;
+  return type && dwarf_peel_type(type->raw(), &peeled) == 0 ? std::optional(Die(peeled))
+                                                            : std::nullopt;
+}
 
-Binary::Binary(BinaryFiles files)
-    : files_(std::move(files)),
-      tables_(read_elf_symbols(*files_)),
-      on_demand_(std::make_unique<OnDemand>()) {
+Signature::Result result_of(const Die& function) {
+  const std::optional<Die> type = peeled_type_of(function);
+  if (!type) {
+    return Signature::Result::kNotStated;
+  }
+  if (type->tag() != DW_TAG_pointer_type) {
+    return Signature::Result::kOther;
+  }
+  const std::optional<Die> target = peeled_type_of(*type);
+  if (!target) {
+    return Signature::Result::kVoidPointer;
+  }
+  return target->tag() == DW_TAG_base_type && dwarf_bytesize(target->raw()) == 1
+             ? Signature::Result::kBytePointer
+             : Signature::Result::kTypedPointer;
+}
+
+bool is_size_parameter(const Die& parameter) {
+  const std::optional<Die> peeled = peeled_type_of(parameter);
+  if (!peeled || peeled->tag() != DW_TAG_base_type) {
+    return false;
+  }
+  constexpr auto kWords = std::to_array<std::string_view>({"size", "sz", "len", "byte"});
+  const std::string name = to_lower(parameter.name());
+  std::optional<Die> spelled = parameter.type();
+  for (int step = 0; step < kDeepestNesting && spelled; ++step, spelled = spelled->type()) {
+    if (to_lower(spelled->name()).find("size") != std::string::npos) {
+      return true;
+    }
+  }
+  return name == "n" || std::ranges::any_of(kWords, [&](std::string_view word) {
+           return name.find(word) != std::string::npos;
+         });
+}
+
+bool has_size_parameter(const Die& function) {
+  // An instance lists only the parameters that were not optimised away.
+  const Die origin = function.reference(DW_AT_abstract_origin).value_or(function);
+  Dwarf_Die child;
+  bool more = dwarf_child(origin.raw(), &child) == 0;
+  for (int seen = 0; more && seen < kMostParameters; ++seen) {
+    if (dwarf_tag(&child) == DW_TAG_formal_parameter && is_size_parameter(Die(child))) {
+      return true;
+    }
+    more = dwarf_siblingof(&child, &child) == 0;
+  }
+  return false;
+}
+
+}  // namespace
+
+Binary::Binary(BinaryFiles files) : files_(std::move(files)), tables_(read_elf_symbols(*files_)) {
   files_->image.release_descriptor();
   if (files_->debug) {
     files_->debug->release_descriptor();
@@ -35,8 +88,7 @@ Binary::Binary(BinaryFiles files)
   }
 }
 
-Binary::Binary(SymbolTables tables)
-    : tables_(std::move(tables)), on_demand_(std::make_unique<OnDemand>()) {}
+Binary::Binary(SymbolTables tables) : tables_(std::move(tables)) {}
 
 Binary::~Binary() = default;
 
@@ -44,17 +96,17 @@ std::optional<AddressRange> Binary::function_bounds(std::uint64_t address) const
   if (!files_) {
     return std::nullopt;
   }
-  std::call_once(on_demand_->frames_read, [&] { on_demand_->frames.emplace(files_->image); });
-  return on_demand_->frames->find(address);
+  std::call_once(frames_read_, [&] { frames_.emplace(files_->image); });
+  return frames_->find(address);
 }
 
 std::pair<std::unique_lock<std::mutex>, DebugInfo&> Binary::lock_debug_info() const {
   invariant(files_.has_value());
-  std::unique_lock lock(on_demand_->debug_mutex);
-  if (!on_demand_->debug_info) {
-    on_demand_->debug_info.emplace(*files_);
+  std::unique_lock lock(debug_mutex_);
+  if (!debug_info_) {
+    debug_info_ = std::make_unique<DebugInfo>(*files_);
   }
-  return {std::move(lock), *on_demand_->debug_info};
+  return {std::move(lock), *debug_info_};
 }
 
 const std::vector<SourceFrame>& Binary::source_frames(std::uint64_t address) const {
@@ -63,7 +115,7 @@ const std::vector<SourceFrame>& Binary::source_frames(std::uint64_t address) con
     return none;
   }
   const auto [lock, debug_info] = lock_debug_info();
-  const auto [entry, is_new] = on_demand_->source_by_address.try_emplace(address);
+  const auto [entry, is_new] = source_by_address_.try_emplace(address);
   if (const UnitIndex* const unit = is_new ? debug_info.unit_at(address) : nullptr) {
     entry->second = unit->frames_at(address);
   }
@@ -74,8 +126,9 @@ std::vector<Signature> Binary::signatures(std::uint64_t address) const {
   const auto [lock, debug_info] = lock_debug_info();
   std::vector<Signature> signatures;
   if (const UnitIndex* const unit = debug_info.unit_at(address)) {
-    std::ranges::transform(unit->inline_chain_at(address), std::back_inserter(signatures),
-                           signature_of);
+    for (const Die& function : unit->inline_chain_at(address)) {
+      signatures.push_back({result_of(function), has_size_parameter(function)});
+    }
   }
   return signatures;
 }

@@ -27,14 +27,11 @@ RangeIndex::RangeIndex(std::span<const AddressRange> ranges) {
     while (!started.empty() && ranges[started.top()].end <= address) {
       started.pop();
     }
-    start_run(address, started.empty() ? kGap : started.top());
-  }
-}
-
-void RangeIndex::start_run(std::uint64_t address, std::uint32_t owner) {
-  if (run_owners_.empty() || run_owners_.back() != owner) {
-    run_starts_.push_back(address);
-    run_owners_.push_back(owner);
+    const std::uint32_t owner = started.empty() ? kGap : started.top();
+    if (run_owners_.empty() || run_owners_.back() != owner) {
+      run_starts_.push_back(address);
+      run_owners_.push_back(owner);
+    }
   }
 }
 

@@ -2,11 +2,7 @@ memprof_module(types
   SOURCES
     debug_types.cpp
     dwarf/function_entries.cpp
-    dwarf/locations.cpp
-    dwarf/members.cpp
-    dwarf/type_names.cpp
     dwarf/type_reader.cpp
-    flow/callees.cpp
     flow/control_flow.cpp
     flow/function.cpp
     flow/phi_removal.cpp
@@ -19,7 +15,6 @@ memprof_module(types
     inference/program.cpp
     inference/result_use.cpp
     inference/site_type.cpp
-    layout/field_name.cpp
     layout/layout_parts.cpp
     layout/path.cpp
   USES decode symbols

@@ -8,32 +8,24 @@
 
 namespace memprof::types {
 
-struct DebugTypes::Cache {
-  Cache(const symbols::Binary& binary, DebugInfo& debug_info) : program(binary, debug_info) {}
-
-  DebugProgram program;
-  std::unordered_map<std::uint64_t, InstructionType> instructions;
-  std::unordered_map<std::uint64_t, ResultUse> result_uses;
-};
-
 DebugTypes::DebugTypes(const symbols::Binary& binary) : binary_(binary) {}
 DebugTypes::~DebugTypes() = default;
 
 template <typename Ask>
 auto DebugTypes::with_program(Ask ask) {
   if (binary_.image() == nullptr) {
-    return decltype(ask(cache_->program))();
+    return decltype(ask(*program_))();
   }
   const auto [lock, debug_info] = binary_.lock_debug_info();
-  if (!cache_) {
-    cache_ = std::make_unique<Cache>(binary_, debug_info);
+  if (!program_) {
+    program_ = std::make_unique<DebugProgram>(binary_, debug_info);
   }
-  return ask(cache_->program);
+  return ask(*program_);
 }
 
 InstructionType DebugTypes::instruction(std::uint64_t address) {
   return with_program([&](DebugProgram& program) {
-    const auto [entry, is_new] = cache_->instructions.try_emplace(address);
+    const auto [entry, is_new] = instructions_.try_emplace(address);
     InstructionType& type = entry->second;
     const symbols::ElfFile& image = *binary_.image();
     const auto set = decode::instruction_set_of(image.is_64_bit(), image.machine());
@@ -59,7 +51,7 @@ InstructionType DebugTypes::instruction(std::uint64_t address) {
 
 ResultUse DebugTypes::result_use(std::uint64_t return_address) {
   return with_program([&](DebugProgram& program) {
-    const auto [entry, is_new] = cache_->result_uses.try_emplace(return_address);
+    const auto [entry, is_new] = result_uses_.try_emplace(return_address);
     if (Function* const function = is_new ? program.function_at(return_address - 1) : nullptr) {
       const auto& calls = function->graph().calls;
       const auto call =
@@ -72,16 +64,9 @@ ResultUse DebugTypes::result_use(std::uint64_t return_address) {
   });
 }
 
-const Type* DebugTypes::global(std::uint64_t address, std::optional<std::uint64_t> user) {
-  return with_program([&](DebugProgram& program) {
-    return program.static_variable({address}, program.unit_at(user));
-  });
-}
-
-const Type* DebugTypes::thread_local_at(std::uint64_t offset, std::optional<std::uint64_t> user) {
-  return with_program([&](DebugProgram& program) {
-    return program.static_variable({offset, true}, program.unit_at(user));
-  });
+const Type* DebugTypes::variable_at(StaticPlace place, std::optional<std::uint64_t> user) {
+  return with_program(
+      [&](DebugProgram& program) { return program.static_variable(place, program.unit_at(user)); });
 }
 
 }  // namespace memprof::types

@@ -106,7 +106,7 @@ TEST(Binary, NeverGivesTheLinesOfCodeThatTheLinkerDropped) {
   const std::uint64_t dead_line = facts_of("dead_code").at("dead_line");
   const Binary binary = open_binary(fixture_path("dead_code"));
   ASSERT_FALSE(symbol_named(binary.functions(), "_ZN6sample4deadEv"));
-  const Section& text = *binary.image()->section(".text");
+  const ElfSection& text = *binary.image()->section(".text");
   for (std::uint64_t address = text.address; address < text.address + text.size; ++address) {
     for (const SourceFrame& frame : binary.source_frames(address)) {
       ASSERT_NE(frame.line, dead_line);

@@ -51,7 +51,7 @@ TEST(DamagedElf, MutationsKeepAnswersInBounds) {
   std::vector<AddressRange> targets{
       {0, 1024}, {load<Elf64_Ehdr>(std::as_bytes(std::span(whole)).data()).e_shoff, whole.size()}};
   const ElfFile file = ElfFile::open(fixture_path("pie")).value();
-  for (const Section& section : file.sections()) {
+  for (const ElfSection& section : file.sections()) {
     if (section.size > 0 && section.type != SHT_NOBITS) {
       targets.push_back({section.file_offset, section.file_offset + section.size});
     }

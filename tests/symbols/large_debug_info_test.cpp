@@ -71,7 +71,7 @@ INSTANTIATE_TEST_SUITE_P(Compressions, LargeDebugInfo,
 using DamagedLargeDebugInfo = LargeDebugInfo;
 
 TEST_P(DamagedLargeDebugInfo, GivesNoLines) {
-  const Section info = *ElfFile::open(path).value().section(".debug_info");
+  const ElfSection info = *ElfFile::open(path).value().section(".debug_info");
   const std::string whole = test::read_file(path);
   // In the stream, and in the checksum that ends it.
   for (const std::uint64_t offset : {info.size / 3, info.size - 100, info.size - 1}) {

@@ -1,7 +1,7 @@
 #include "fixture.h"
 
 #include "memprof/symbols/locate.h"
-#include "memprof/types/field_name.h"
+#include "memprof/types/path.h"
 #include "support/memprof.h"
 
 namespace memprof::test {

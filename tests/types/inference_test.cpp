@@ -5,7 +5,7 @@
 
 #include "fixture.h"
 #include "memprof/base/text.h"
-#include "memprof/types/field_name.h"
+#include "memprof/types/path.h"
 #include "support/memprof.h"
 #include "support/skip.h"
 

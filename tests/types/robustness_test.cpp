@@ -7,8 +7,8 @@
 #include <gmock/gmock.h>
 
 #include "fixture.h"
-#include "memprof/types/field_name.h"
 #include "memprof/types/layout_parts.h"
+#include "memprof/types/path.h"
 #include "support/skip.h"
 #include "support/temp_dir.h"
 
@@ -67,9 +67,9 @@ TEST(DebugTypes, DamagedDebugInfoAndCodeGiveAnswersInBounds) {
   SKIP_WITHOUT_TYPES_FIXTURE("plain");
   ASSERT_TRUE(whole);
   const std::vector<std::uint64_t> addresses = accesses_of(*whole);
-  std::vector<symbols::Section> targets;
+  std::vector<symbols::ElfSection> targets;
   std::ranges::copy_if(whole->binary().image()->sections(), std::back_inserter(targets),
-                       [](const symbols::Section& section) {
+                       [](const symbols::ElfSection& section) {
                          return section.name.starts_with(".debug_") || section.name == ".text";
                        });
   const std::string original = read_file(types_fixture_path("plain"));
@@ -80,7 +80,7 @@ TEST(DebugTypes, DamagedDebugInfoAndCodeGiveAnswersInBounds) {
   for (int round = 0; round < kRounds; ++round) {
     std::string bytes = original;
     for (int count = 0; count < 12; ++count) {
-      const symbols::Section& target = targets[random() % targets.size()];
+      const symbols::ElfSection& target = targets[random() % targets.size()];
       bytes[target.file_offset + random() % target.size] = static_cast<char>(random());
     }
     const auto program = TypedProgram::open(folder.write("damaged", bytes));
@@ -103,13 +103,14 @@ TEST(DebugTypes, AGlobalIsFoundInAnyUnitAndAThreadLocalByItsOffset) {
     SKIP_WITHOUT_TYPES_FIXTURE(build);
     ASSERT_TRUE(program);
     types::DebugTypes& types = program->types();
-    const types::Type* const task = types.global(program->address_of("elsewhere"), std::nullopt);
+    const types::Type* const task =
+        types.variable_at({program->address_of("elsewhere")}, std::nullopt);
     ASSERT_NE(task, nullptr) << build;
     EXPECT_EQ(task->name, "task");
-    EXPECT_EQ(types.global(program->address_of("main"), std::nullopt), nullptr);
+    EXPECT_EQ(types.variable_at({program->address_of("main")}, std::nullopt), nullptr);
     // Compilers for arm64 give a thread-local no location.
     if (program->binary().image()->machine() == EM_X86_64) {
-      const types::Type* const own = types.thread_local_at(0, program->address_of("main"));
+      const types::Type* const own = types.variable_at({0, true}, program->address_of("main"));
       ASSERT_NE(own, nullptr) << build;
       EXPECT_EQ(own->shape, task->shape);
     }

@@ -5,10 +5,12 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "memprof/symbols/elf_file.h"
+#include "memprof/symbols/frame_table.h"
 #include "memprof/symbols/symbol_table.h"
 
 namespace memprof::symbols {
@@ -99,11 +101,15 @@ class Binary {
   std::pair<std::unique_lock<std::mutex>, DebugInfo&> lock_debug_info() const;
 
  private:
-  struct OnDemand;
-
   std::optional<BinaryFiles> files_;
   SymbolTables tables_;
-  std::unique_ptr<OnDemand> on_demand_;
+
+  mutable std::once_flag frames_read_;
+  mutable std::optional<FrameTable> frames_;
+
+  mutable std::mutex debug_mutex_;  // libdw handles are not thread-safe
+  mutable std::unique_ptr<DebugInfo> debug_info_;
+  mutable std::unordered_map<std::uint64_t, std::vector<SourceFrame>> source_by_address_;
 };
 
 }  // namespace memprof::symbols

@@ -24,7 +24,7 @@ struct Segment {
   bool executable = false;
 };
 
-struct Section {
+struct ElfSection {
   std::string name;
   std::uint32_t type = 0;  // SHT_*
   std::uint32_t link = 0;
@@ -60,9 +60,9 @@ class ElfFile {
   std::uint16_t machine() const { return machine_; }         // EM_*
   bool is_64_bit() const { return is_64_bit_; }
   const std::vector<Segment>& segments() const { return segments_; }
-  const std::vector<Section>& sections() const { return sections_; }  // by section number
+  const std::vector<ElfSection>& sections() const { return sections_; }  // by section number
   // The first section of that name whose bytes are in this file, or null.
-  const Section* section(std::string_view name) const;
+  const ElfSection* section(std::string_view name) const;
   // Where the program headers put .eh_frame_hdr.
   std::optional<std::uint64_t> frame_header_address() const { return frame_header_address_; }
 
@@ -74,7 +74,7 @@ class ElfFile {
   std::vector<std::byte> read(std::uint64_t address, std::uint64_t size) const;
   std::vector<std::byte> read_at_offset(std::uint64_t file_offset, std::uint64_t size) const;
   // The whole section as stored, or nothing.
-  std::vector<std::byte> read(const Section& section) const;
+  std::vector<std::byte> read(const ElfSection& section) const;
 
   // Gives up the descriptor, for those who keep more files than a process may have open. Each later
   // read opens the path again, and gives nothing if the file has changed.
@@ -94,7 +94,7 @@ class ElfFile {
   std::uint16_t machine_ = 0;
   bool is_64_bit_ = false;
   std::vector<Segment> segments_;
-  std::vector<Section> sections_;
+  std::vector<ElfSection> sections_;
   std::optional<std::uint64_t> frame_header_address_;
 };
 

@@ -21,8 +21,6 @@ class RangeIndex {
  private:
   static constexpr std::uint32_t kGap = UINT32_MAX;
 
-  void start_run(std::uint64_t address, std::uint32_t owner);
-
   // The address space cut into runs, each of which ends where the next starts.
   std::vector<std::uint64_t> run_starts_;
   std::vector<std::uint32_t> run_owners_;  // a position, or kGap

@@ -5,12 +5,15 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "memprof/symbols/binary.h"
 #include "memprof/types/claim.h"
 
 namespace memprof::types {
+
+class DebugProgram;
 
 // What an instruction accesses, whatever its registers hold.
 struct InstructionType {
@@ -54,17 +57,16 @@ class DebugTypes {
 
   // The type of the variable that starts there, or null. The unit of `user`, some code that
   // accesses it, is searched first.
-  const Type* global(std::uint64_t address, std::optional<std::uint64_t> user);
-  const Type* thread_local_at(std::uint64_t offset, std::optional<std::uint64_t> user);
+  const Type* variable_at(symbols::StaticPlace place, std::optional<std::uint64_t> user);
 
  private:
-  struct Cache;
-
   template <typename Ask>
   auto with_program(Ask ask);
 
   const symbols::Binary& binary_;
-  std::unique_ptr<Cache> cache_;
+  std::unique_ptr<DebugProgram> program_;
+  std::unordered_map<std::uint64_t, InstructionType> instructions_;
+  std::unordered_map<std::uint64_t, ResultUse> result_uses_;
 };
 
 // One call of an allocation's stack.

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "memprof/types/debug_types.h"
-#include "memprof/types/field_name.h"
+#include "memprof/types/path.h"
 
 namespace memprof::access {
 namespace {

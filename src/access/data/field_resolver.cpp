@@ -89,11 +89,11 @@ std::optional<Claim> FieldResolver::claim_of_variable(const DataObject& object,
       return nullptr;
     }
     if (object.kind == ObjectKind::kThreadLocal) {
-      return types->thread_local_at(object.place, user);
+      return types->variable_at({object.place, true}, user);
     }
     const auto address =
         object.kind == ObjectKind::kKernel ? object.module->address_of(object.place) : object.place;
-    return address ? types->global(*address, user) : nullptr;
+    return address ? types->variable_at({*address}, user) : nullptr;
   });
   return type != nullptr && (position < type->size || type->is_open_ended)
              ? std::optional(Claim{{type, position}, Evidence::kGlobal})

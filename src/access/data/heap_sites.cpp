@@ -12,7 +12,7 @@
 #include "data/allocation_frames.h"
 #include "memprof/access/field_catalog.h"
 #include "memprof/base/text.h"
-#include "memprof/types/field_name.h"
+#include "memprof/types/path.h"
 
 namespace memprof::access {
 namespace {

@@ -38,7 +38,7 @@ Variables::Variables(Module& module, ObjectKind kind, NamePool& names)
     return;
   }
   std::vector<AddressRange> ranges;
-  for (const symbols::Section& section : module.image()->sections()) {
+  for (const symbols::ElfSection& section : module.image()->sections()) {
     if ((section.flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC && !section.name.empty()) {
       ranges.push_back({section.address, section.address + section.size});
       section_names_.push_back(names.name(fmt::format("{} in {}", section.name, module.name())));

@@ -237,7 +237,7 @@ class DecodedFunction {
 // Sections are preferred because some linkers put read-only data in the executable segment.
 std::vector<AddressRange> code_ranges(const symbols::ElfFile& file) {
   std::vector<AddressRange> ranges;
-  for (const symbols::Section& section : file.sections()) {
+  for (const symbols::ElfSection& section : file.sections()) {
     if ((section.flags & SHF_EXECINSTR) != 0 && section.type != SHT_NOBITS) {
       ranges.push_back({section.address, section.address + section.size});
     }

@@ -21,8 +21,8 @@ constexpr std::uint32_t kElfCompressZstd = 2;  // which older headers lack
 }  // namespace
 
 SectionReader::SectionReader(const ElfFile& file, const std::string& name) : file_(file) {
-  const Section* const plain = file.section(".debug_" + name);
-  const Section* const section = plain != nullptr ? plain : file.section(".zdebug_" + name);
+  const ElfSection* const plain = file.section(".debug_" + name);
+  const ElfSection* const section = plain != nullptr ? plain : file.section(".zdebug_" + name);
   if (section == nullptr || section->size > file.stamp().size) {
     return;
   }

@@ -42,7 +42,7 @@ class SectionReader {
   bool inflate(std::span<std::byte> into);
 
   const ElfFile& file_;
-  Section stored_;  // less its compression header
+  ElfSection stored_;  // less its compression header
   Compression compression_ = Compression::kNone;
   std::uint64_t size_ = 0;
   bool failed_ = false;

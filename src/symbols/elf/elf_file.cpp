@@ -52,14 +52,14 @@ std::vector<GElf_Phdr> read_program_headers(Elf* elf) {
   return headers;
 }
 
-std::vector<Section> read_sections(Elf* elf, std::vector<NoteRun>& notes) {
+std::vector<ElfSection> read_sections(Elf* elf, std::vector<NoteRun>& notes) {
   std::size_t count = 0;
   std::size_t names = 0;
   if (elf_getshdrnum(elf, &count) != 0 || count > kMaxSections ||
       elf_getshdrstrndx(elf, &names) != 0) {
     return {};
   }
-  std::vector<Section> sections;
+  std::vector<ElfSection> sections;
   for (std::size_t i = 0; i < count; ++i) {
     GElf_Shdr header;
     if (gelf_getshdr(elf_getscn(elf, i), &header) == nullptr) {
@@ -148,8 +148,8 @@ bool ElfFile::read_headers() {
   return true;
 }
 
-const Section* ElfFile::section(std::string_view name) const {
-  const auto found = std::ranges::find_if(sections_, [&](const Section& candidate) {
+const ElfSection* ElfFile::section(std::string_view name) const {
+  const auto found = std::ranges::find_if(sections_, [&](const ElfSection& candidate) {
     return candidate.type != SHT_NOBITS && candidate.name == name;
   });
   return found != sections_.end() ? &*found : nullptr;
@@ -184,7 +184,7 @@ std::vector<std::byte> ElfFile::read(std::uint64_t address, std::uint64_t size) 
                         std::min(size, segment->file_size - distance));
 }
 
-std::vector<std::byte> ElfFile::read(const Section& section) const {
+std::vector<std::byte> ElfFile::read(const ElfSection& section) const {
   if (section.type == SHT_NOBITS || section.size > std::min(stamp_.size, kMaxTableSize)) {
     return {};
   }

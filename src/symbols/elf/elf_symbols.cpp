@@ -1,7 +1,8 @@
 #include "elf_symbols.h"
 
+#include <elf.h>
+
 #include <algorithm>
-#include <cstring>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -13,6 +14,57 @@ namespace {
 
 // Bounds what is copied or searched for each PLT entry or symbol of a damaged file.
 constexpr std::size_t kMaxCopiedNameLength = 8192;
+
+// A .symtab or .dynsym section and its strings, in the 64-bit layout whatever the file's class.
+class SymbolSection {
+ public:
+  // Empty if the file has no section of that type, or a damaged one.
+  SymbolSection(const ElfFile& file, std::uint32_t type) : is_64_bit_(file.is_64_bit()) {
+    const std::vector<ElfSection>& sections = file.sections();
+    const auto table = std::ranges::find(sections, type, &ElfSection::type);
+    if (table == sections.end() || table->link >= sections.size()) {
+      return;
+    }
+    entries_ = file.read(*table);
+    names_ = file.read(sections[table->link]);
+    const std::string_view text = names();
+    for (auto at = text.find('@'); at != std::string_view::npos; at = text.find('@', at)) {
+      names_[at] = std::byte{0};
+    }
+  }
+
+  std::size_t size() const { return entries_.size() / entry_size(); }
+
+  Elf64_Sym operator[](std::size_t index) const {
+    const std::byte* entry = &entries_[index * entry_size()];
+    if (is_64_bit_) {
+      return load<Elf64_Sym>(entry);
+    }
+    const auto narrow = load<Elf32_Sym>(entry);
+    return {narrow.st_name,  narrow.st_info,  narrow.st_other,
+            narrow.st_shndx, narrow.st_value, narrow.st_size};
+  }
+
+  // Without the @VERSION that .symtab appends.
+  std::string_view name(const Elf64_Sym& symbol) const {
+    if (symbol.st_name >= names_.size()) {
+      return {};
+    }
+    const std::string_view rest = names().substr(symbol.st_name, kMaxCopiedNameLength);
+    return rest.substr(0, rest.find('\0'));
+  }
+
+  std::string_view names() const {
+    return {reinterpret_cast<const char*>(names_.data()), names_.size()};
+  }
+
+ private:
+  std::size_t entry_size() const { return is_64_bit_ ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym); }
+
+  bool is_64_bit_;
+  std::vector<std::byte> entries_;
+  std::vector<std::byte> names_;
+};
 
 // Nothing for what is not a range of addresses: imports, constants, and
 // labels, which include the $x and $d that Arm tools put between code and data.
@@ -105,43 +157,6 @@ void add_plt_entries(const ElfFile& file, const SymbolSection& dynamic, TableBui
 }
 
 }  // namespace
-
-SymbolSection::SymbolSection(const ElfFile& file, std::uint32_t type)
-    : is_64_bit_(file.is_64_bit()) {
-  const std::vector<Section>& sections = file.sections();
-  const auto table = std::ranges::find(sections, type, &Section::type);
-  if (table == sections.end() || table->link >= sections.size()) {
-    return;
-  }
-  entries_ = file.read(*table);
-  names_ = file.read(sections[table->link]);
-  const std::string_view text = names();
-  for (auto at = text.find('@'); at != std::string_view::npos; at = text.find('@', at)) {
-    names_[at] = std::byte{0};
-  }
-}
-
-Elf64_Sym SymbolSection::operator[](std::size_t index) const {
-  const std::byte* entry = &entries_[index * entry_size()];
-  if (is_64_bit_) {
-    return load<Elf64_Sym>(entry);
-  }
-  const auto narrow = load<Elf32_Sym>(entry);
-  return {narrow.st_name,  narrow.st_info,  narrow.st_other,
-          narrow.st_shndx, narrow.st_value, narrow.st_size};
-}
-
-std::string_view SymbolSection::name(const Elf64_Sym& symbol) const {
-  if (symbol.st_name >= names_.size()) {
-    return {};
-  }
-  const std::string_view rest = names().substr(symbol.st_name, kMaxCopiedNameLength);
-  return rest.substr(0, rest.find('\0'));
-}
-
-std::string_view SymbolSection::names() const {
-  return {reinterpret_cast<const char*>(names_.data()), names_.size()};
-}
 
 SymbolTables read_elf_symbols(const BinaryFiles& files) {
   TableBuilder builder;

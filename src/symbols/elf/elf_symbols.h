@@ -1,7 +1,5 @@
 #pragma once
 
-#include <elf.h>
-
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -11,26 +9,6 @@
 #include "memprof/symbols/elf_file.h"
 
 namespace memprof::symbols {
-
-// A .symtab or .dynsym section and its strings, in the 64-bit layout whatever the file's class.
-class SymbolSection {
- public:
-  // Empty if the file has no section of that type, or a damaged one.
-  SymbolSection(const ElfFile& file, std::uint32_t type);
-
-  std::size_t size() const { return entries_.size() / entry_size(); }
-  Elf64_Sym operator[](std::size_t index) const;
-  // Without the @VERSION that .symtab appends.
-  std::string_view name(const Elf64_Sym& symbol) const;
-  std::string_view names() const;
-
- private:
-  std::size_t entry_size() const { return is_64_bit_ ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym); }
-
-  bool is_64_bit_;
-  std::vector<std::byte> entries_;
-  std::vector<std::byte> names_;
-};
 
 // Every function and data object that has a size, and the PLT entries.
 SymbolTables read_elf_symbols(const BinaryFiles& files);

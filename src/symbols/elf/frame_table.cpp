@@ -109,7 +109,7 @@ struct FrameSection {
 };
 
 FrameSection read_frame_section(const ElfFile& file) {
-  if (const Section* section = file.section(".eh_frame")) {
+  if (const ElfSection* section = file.section(".eh_frame")) {
     return {section->address, file.read(*section)};
   }
   // With no section headers, .eh_frame_hdr says where it starts and a zero entry ends it.

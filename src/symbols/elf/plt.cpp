@@ -33,7 +33,7 @@ std::optional<std::uint64_t> x86_jump_slot(const ElfFile& file, Bytes code, std:
     return file.machine() == EM_X86_64 ? address + 6 + operand : operand & UINT32_MAX;
   }
   if (opcode == kJumpThroughEbx && file.machine() == EM_386) {
-    const Section* got = file.section(".got.plt");
+    const ElfSection* got = file.section(".got.plt");
     got = got != nullptr ? got : file.section(".got");
     return got != nullptr ? std::optional(got->address + operand) : std::nullopt;
   }
@@ -41,7 +41,7 @@ std::optional<std::uint64_t> x86_jump_slot(const ElfFile& file, Bytes code, std:
 }
 
 // An entry takes 8 bytes if it starts with its jump and only padding follows; all others take 16.
-void find_x86_stubs(const ElfFile& file, const Section& section, std::vector<PltStub>& stubs) {
+void find_x86_stubs(const ElfFile& file, const ElfSection& section, std::vector<PltStub>& stubs) {
   const std::vector<std::byte> bytes = file.read(section);
   const Bytes code = bytes;
   const bool is_compact =
@@ -60,7 +60,7 @@ void find_x86_stubs(const ElfFile& file, const Section& section, std::vector<Plt
 }
 
 // An entry is: [bti c;] adrp x16, page; ldr x17, [x16, #offset]; one or two more; br x17.
-void find_arm64_stubs(const ElfFile& file, const Section& section, std::vector<PltStub>& stubs) {
+void find_arm64_stubs(const ElfFile& file, const ElfSection& section, std::vector<PltStub>& stubs) {
   constexpr std::uint32_t kBtiC = 0xd503245f;
   constexpr std::uint32_t kBranchToX17 = 0xd61f0220;
   const std::vector<std::byte> code = file.read(section);
@@ -87,7 +87,7 @@ void find_arm64_stubs(const ElfFile& file, const Section& section, std::vector<P
 std::vector<PltStub> find_stubs(const ElfFile& file) {
   std::vector<PltStub> stubs;
   for (const char* name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
-    const Section* section = file.section(name);
+    const ElfSection* section = file.section(name);
     if (section != nullptr && (file.machine() == EM_X86_64 || file.machine() == EM_386)) {
       find_x86_stubs(file, *section, stubs);
     } else if (section != nullptr && file.machine() == EM_AARCH64) {
@@ -115,10 +115,10 @@ std::vector<PltEntry> read_plt(const ElfFile& file) {
 
   // The second section is far the larger, and only .plt.got refers to it.
   const std::string prefix = file.is_64_bit() ? ".rela" : ".rel";
-  const Section* eager =
+  const ElfSection* eager =
       file.section(".plt.got") != nullptr ? file.section(prefix + ".dyn") : nullptr;
   std::vector<PltEntry> entries;
-  for (const Section* section : {file.section(prefix + ".plt"), eager}) {
+  for (const ElfSection* section : {file.section(prefix + ".plt"), eager}) {
     if (section == nullptr || stubs.empty()) {
       continue;
     }

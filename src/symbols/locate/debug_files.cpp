@@ -61,7 +61,7 @@ struct DebugLink {
 };
 
 std::optional<DebugLink> read_debug_link(const ElfFile& image) {
-  const Section* section = image.section(".gnu_debuglink");
+  const ElfSection* section = image.section(".gnu_debuglink");
   if (section == nullptr) {
     return std::nullopt;
   }
@@ -104,7 +104,7 @@ std::optional<ElfFile> find_debug_file(const ElfFile& image, const std::string& 
 
 // .gnu_debugaltlink: a path, absolute or from the folder of `holder`, and that file's build id.
 std::optional<ElfFile> find_supplement(const ElfFile& holder, const FileStores& stores) {
-  const Section* section = holder.section(".gnu_debugaltlink");
+  const ElfSection* section = holder.section(".gnu_debugaltlink");
   if (section == nullptr) {
     return std::nullopt;
   }

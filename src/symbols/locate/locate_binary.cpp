@@ -22,7 +22,7 @@ constexpr const char* kRebuiltRemedy = "record again, or pass --symfs with a cop
 
 // A debug file has the build id of its image, but neither its bytes nor its file offsets.
 bool is_loadable(const ElfFile& file) {
-  const bool lacks_code = std::ranges::any_of(file.sections(), [](const Section& section) {
+  const bool lacks_code = std::ranges::any_of(file.sections(), [](const ElfSection& section) {
     return section.type == SHT_NOBITS && section.name == ".text";
   });
   return !file.segments().empty() && !lacks_code;

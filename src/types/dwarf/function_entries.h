@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -29,12 +28,6 @@ struct Location {
   std::uint64_t piece_offset = 0;
   std::optional<std::uint64_t> piece_size;  // unless it is the whole variable
 };
-
-// The pieces that have such a form. `frame_base` is what DW_OP_fbreg counts from.
-std::vector<Location> parse_location(Dwarf_Attribute& attribute, std::span<const Dwarf_Op> ops,
-                                     const std::optional<Location>& frame_base);
-
-std::optional<Location> frame_base_of(const Die& function);
 
 // What the debug info says inside one function, and inside all that was inlined into it.
 struct FunctionEntries {

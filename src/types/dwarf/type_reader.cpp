@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -13,6 +14,9 @@ constexpr int kDeepestNesting = 200;
 constexpr int kMostTypedefs = 64;
 constexpr std::uint64_t kLargestType = std::uint64_t{1} << 48;
 constexpr std::uint64_t kPointerSize = 8;
+constexpr int kDeepestSpelling = 16;
+constexpr std::size_t kMostDimensions = 16;
+constexpr std::uint64_t kWidestBitField = 1024;
 
 bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
@@ -54,6 +58,151 @@ std::uint64_t scalar_size(const Die& die) {
   const bool is_method_pointer =
       die.tag() == DW_TAG_ptr_to_member_type && target && target->tag() == DW_TAG_subroutine_type;
   return die.number(DW_AT_byte_size).value_or(is_method_pointer ? 2 * kPointerSize : kPointerSize);
+}
+
+// The lengths of an array, outermost first. Zero stands for one that is not a constant.
+std::vector<std::uint64_t> dimensions_of(const Die& array) {
+  std::vector<std::uint64_t> lengths;
+  array.for_each_child([&](const Die& range) {
+    if (range.tag() != DW_TAG_subrange_type || lengths.size() == kMostDimensions) {
+      return;
+    }
+    const auto upper = range.number(DW_AT_upper_bound);
+    const std::uint64_t length =
+        range.number(DW_AT_count)
+            .value_or(upper ? *upper + 1 - range.number(DW_AT_lower_bound).value_or(0) : 0);
+    lengths.push_back(length);
+  });
+  return lengths;
+}
+
+// A struct, union or enum, with its prefix. One with no name takes `alias`, if that is not empty.
+std::string tagged_name(const Die& type, std::string_view alias, DebugInfo& debug_info) {
+  const std::string_view name = type.name().empty() ? alias : type.name();
+  if (!name.empty()) {
+    return debug_info.prefix_of(type) + std::string(name);
+  }
+  const std::string_view kind = type.tag() == DW_TAG_union_type ? "union"
+                                : type.is_record()              ? "struct"
+                                                                : "enum";
+  const std::string_view file = type.declaring_file();
+  return fmt::format("{}({} at {}{}{})", debug_info.prefix_of(type), kind,
+                     file.substr(file.rfind('/') + 1), file.empty() ? "line " : ":",
+                     type.number(DW_AT_decl_line).value_or(0));
+}
+
+// A type as its declaration spells it, with typedefs and no qualifiers: "node_t*", "float[3]".
+std::string spelling_of(const std::optional<Die>& maybe, DebugInfo& debug_info, int depth = 0) {
+  if (!maybe || depth > kDeepestSpelling) {
+    return maybe ? "?" : "void";
+  }
+  const Die type = maybe->past_signature();
+  const auto inner = [&] { return spelling_of(type.type(), debug_info, depth + 1); };
+  switch (type.tag()) {
+    case DW_TAG_pointer_type:
+      return inner() + "*";
+    case DW_TAG_reference_type:
+    case DW_TAG_rvalue_reference_type:
+      return inner() + "&";
+    case DW_TAG_const_type:
+    case DW_TAG_volatile_type:
+    case DW_TAG_restrict_type:
+      return inner();
+    case DW_TAG_atomic_type:
+      return "_Atomic " + inner();
+    case DW_TAG_subroutine_type:
+      return "function";
+    case DW_TAG_ptr_to_member_type:
+      return "pointer to member";
+    case DW_TAG_array_type: {
+      std::string text = inner();
+      for (const std::uint64_t length : dimensions_of(type)) {
+        text += length != 0 ? fmt::format("[{}]", length) : "[]";
+      }
+      return text;
+    }
+    case DW_TAG_base_type:
+      return std::string(type.name());
+    default:
+      return tagged_name(type, "", debug_info);
+  }
+}
+
+std::optional<std::uint64_t> byte_offset(const Die& die) {
+  auto location = die.attribute(DW_AT_data_member_location);
+  if (!location) {
+    return 0;
+  }
+  if (const auto constant = die.number(DW_AT_data_member_location)) {
+    return constant;
+  }
+  Dwarf_Op* op = nullptr;
+  std::size_t count = 0;
+  return dwarf_getlocation(&*location, &op, &count) == 0 && count == 1 &&
+                 op->atom == DW_OP_plus_uconst
+             ? std::optional(op->number)
+             : std::nullopt;
+}
+
+// C's flexible array member, or the older idiom of a last member with one element.
+bool is_open(const Type& type) {
+  return type.is_open_ended || (type.kind == TypeKind::kArray && type.count <= 1);
+}
+
+bool is_empty_class(const Type& type) {
+  return type.is_record() && type.members.empty() && type.size <= 1;
+}
+
+// A data member or base class, placed. Nothing if its place is not a constant.
+std::optional<Member> place_member(const Die& die, const Type& type) {
+  const auto offset = byte_offset(die);
+  const std::uint64_t bits = die.number(DW_AT_bit_size).value_or(0);
+  if (!offset || *offset >= kEndless || bits > kWidestBitField) {
+    return std::nullopt;
+  }
+  // gcc says "_vptr.Shape", and clang "_vptr$Shape".
+  const std::string_view name = die.name().starts_with("_vptr") ? "_vptr" : die.name();
+  Member member{.name = std::string(name),
+                .type = &type,
+                .offset = *offset,
+                .size = type.size,
+                .is_base = die.tag() == DW_TAG_inheritance};
+  if (bits != 0) {
+    std::uint64_t first = *offset * 8 + die.number(DW_AT_data_bit_offset).value_or(0);
+    // The older form counts from the most significant bit of a word.
+    if (const auto from_top = die.number(DW_AT_bit_offset)) {
+      first += die.number(DW_AT_byte_size).value_or(type.size) * 8 - *from_top - bits;
+    }
+    member.offset = first / 8;
+    member.first_bit = static_cast<std::uint8_t>(first % 8);
+    member.bits = static_cast<std::uint16_t>(bits);
+    member.size = (member.first_bit + bits + 7) / 8;
+  }
+  return member;
+}
+
+// Sorts a struct's members, settles their sizes, and drops those that take no room or do not fit.
+void arrange_members(Type& record) {
+  std::vector<Member>& members = record.members;
+  std::erase_if(members, [&](const Member& member) {
+    return is_empty_class(*member.type) || member.end() > record.size;
+  });
+  std::ranges::stable_sort(members, {}, [](const Member& member) {
+    return std::tuple(member.offset, member.first_bit);
+  });
+  const bool is_union = record.kind == TypeKind::kUnion;
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    Member& member = members[index];
+    const bool is_last = is_union || index + 1 == members.size();
+    if (member.type->kind == TypeKind::kUndefined) {
+      member.size = (is_last ? record.size : members[index + 1].offset) - member.offset;
+    } else if (is_last && !is_union && !record.is_library && !record.has_virtual_base &&
+               is_open(*member.type)) {
+      member.size = kEndless;
+      record.is_open_ended = true;
+    }
+  }
+  std::erase_if(members, [](const Member& member) { return member.size == 0; });
 }
 
 }  // namespace

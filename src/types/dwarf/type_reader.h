@@ -17,15 +17,6 @@ namespace memprof::types {
 using symbols::DebugInfo;
 using symbols::Die;
 
-// A type as its declaration spells it, with typedefs and no qualifiers: "node_t*", "float[3]".
-std::string spelling_of(const Die& type, DebugInfo& debug_info);
-
-// A struct, union or enum, with its prefix. One with no name takes `alias`, if that is not empty.
-std::string tagged_name(const Die& type, std::string_view alias, DebugInfo& debug_info);
-
-// The lengths of an array, outermost first. Zero stands for one that is not a constant.
-std::vector<std::uint64_t> dimensions_of(const Die& array);
-
 // Makes a Type from its DWARF, once. What a pointer points to is read only when it is asked for.
 class TypeReader {
  public:
@@ -55,11 +46,5 @@ class TypeReader {
   std::map<std::pair<const void*, std::string_view>, ReadResult> known_;  // by entry and alias
   std::unordered_map<const Type*, std::optional<Die>> targets_;           // of pointers
 };
-
-// A data member or base class, placed. Nothing if its place is not a constant.
-std::optional<Member> place_member(const Die& die, const Type& type);
-
-// Sorts a struct's members, settles their sizes, and drops those that take no room or do not fit.
-void arrange_members(Type& record);
 
 }  // namespace memprof::types

@@ -3,16 +3,33 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <ranges>
 #include <span>
-#include <string_view>
 #include <vector>
 
-#include "id_vector.h"
 #include "memprof/base/address_range.h"
+#include "memprof/base/id.h"
 #include "memprof/decode/effect.h"
 #include "memprof/symbols/elf_file.h"
 
 namespace memprof::types {
+
+// A vector that only its own kind of id can index.
+template <typename Id, typename T>
+struct IdVector : std::vector<T> {
+  using std::vector<T>::vector;
+
+  decltype(auto) operator[](Id id) { return std::vector<T>::operator[](index_of(id)); }
+  decltype(auto) operator[](Id id) const { return std::vector<T>::operator[](index_of(id)); }
+
+  auto ids() const {
+    return std::views::iota(std::size_t{0}, this->size()) | std::views::transform(id_at<Id>);
+  }
+  Id add(T element) {
+    this->push_back(std::move(element));
+    return id_at<Id>(this->size() - 1);
+  }
+};
 
 // Counts a function's instructions, in the order of their addresses.
 using Position = std::uint32_t;
@@ -87,13 +104,5 @@ class ControlFlow {
   IdVector<BlockId, std::uint32_t> subtree_start_;
   IdVector<BlockId, std::uint32_t> subtree_size_;
 };
-
-CallAttribute attribute_of_symbol(std::string_view symbol);
-
-inline bool is_single_new(std::string_view symbol) { return symbol.starts_with("_Znw"); }
-inline bool is_array_new(std::string_view symbol) { return symbol.starts_with("_Zna"); }
-inline bool maps_memory(std::string_view symbol) {
-  return symbol.starts_with("mmap") || symbol == "mremap";
-}
 
 }  // namespace memprof::types

@@ -39,6 +39,8 @@ class Function {
     std::uint64_t return_address = 0;
     std::optional<std::uint64_t> address;
     std::string_view symbol;  // empty if it is not known
+
+    bool is_single_new() const { return symbol.starts_with("_Znw"); }
   };
 
   // Without `die`, it has no variables. Null if its code cannot be followed.

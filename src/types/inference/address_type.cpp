@@ -72,7 +72,8 @@ class ClaimSet {
       if (!agreed && other.is_doubtful == best.is_doubtful) {
         return {.is_disputed = true};
       }
-      if (agreed && (other.is_doubtful == best.is_doubtful || holds(other, best))) {
+      if (agreed && (other.is_doubtful == best.is_doubtful ||
+                     contains(other.claim.place, best.claim.place))) {
         best.claim = *agreed;
       }
     }
@@ -80,10 +81,6 @@ class ClaimSet {
   }
 
  private:
-  static bool holds(const Placed& outer, const Placed& inner) {
-    return contains(outer.claim.place, inner.claim.place);
-  }
-
   std::vector<Placed> placed_;
   bool is_circular_ = false;
   bool is_disputed_ = false;

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 
-#include "flow/control_flow.h"
 #include "inference.h"
 
 namespace memprof::types {
@@ -60,7 +59,7 @@ const Type* allocated_type(DebugProgram& program, const Function& function, Posi
 }
 
 const Type* result_pointee(DebugProgram& program, const Function& function, Position call) {
-  if (is_single_new(function.callee_at(call).symbol)) {
+  if (function.callee_at(call).is_single_new()) {
     return allocated_type(program, function, call);
   }
   const auto callee = declaration_of_callee(program, function, call);

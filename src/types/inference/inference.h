@@ -36,7 +36,8 @@ std::optional<Claim> place_in_variable(const Type& type, const StridedOffset& di
 // The largest part of the first that the second is in too.
 std::optional<Claim> common_part(const Claim& first, const Claim& second, std::uint32_t width);
 
-// These three give what the declarations say of one call, or null.
+// The next three give what the declarations say of one call, or null.
+
 // T, if the call is made in std::allocator<T>::allocate, inlined or not, or its entry says that it
 // allocates a T.
 const Type* allocated_type(DebugProgram& program, const Function& function, Position call);

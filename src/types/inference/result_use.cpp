@@ -1,8 +1,6 @@
-
 #include <algorithm>
 #include <map>
 
-#include "flow/control_flow.h"
 #include "inference.h"
 
 namespace memprof::types {
@@ -23,12 +21,12 @@ class UseFinder {
 
   ResultUse follow() {
     find_derived();
-    const std::string_view symbol = function_.callee_at(call_.position).symbol;
+    const Function::Callee& callee = function_.callee_at(call_.position);
     use_.allocated = allocated_type(program_, function_, call_.position);
-    use_.is_array_new = is_array_new(symbol);
-    use_.is_mapping = maps_memory(symbol);
+    use_.is_array_new = callee.symbol.starts_with("_Zna");
+    use_.is_mapping = callee.symbol.starts_with("mmap") || callee.symbol == "mremap";
     // A new-expression makes one object, even if only its constructor ever touches it.
-    use_.has_fixed_access = is_single_new(symbol);
+    use_.has_fixed_access = callee.is_single_new();
     note_variables();
     const bool is_kept = note_stores();
     note_arguments();

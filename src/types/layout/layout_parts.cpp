@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "memprof/types/field_name.h"
+#include "memprof/types/path.h"
 
 namespace memprof::types {
 namespace {
