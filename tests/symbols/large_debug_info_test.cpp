@@ -84,5 +84,31 @@ TEST_P(DamagedLargeDebugInfo, GivesNoLines) {
 
 INSTANTIATE_TEST_SUITE_P(Compressions, DamagedLargeDebugInfo, testing::Values("zlib"));
 
+// The line of a function that is linked after some assembly.
+std::uint32_t line_after(const std::string& assembly, const std::string& compression) {
+  const test::TempDir folder;
+  const std::string object = folder / "first.o";
+  const std::string path = folder / "linked.so";
+  run_tool({"cc", "-c", "-o", object, folder.write("first.s", assembly)});
+  run_tool({"cc", "-g", "-shared", "-fPIC", "-o", path, object,
+            folder.write("last.c", "\nint last(void) { return 1; }\n")});
+  run_tool({"objcopy", "--compress-debug-sections=" + compression, path});
+  const Binary binary = open_binary(path);
+  const auto& frames = binary.source_frames(symbol_named(binary.functions(), "last").value().start);
+  return frames.empty() ? 0 : frames.front().line;
+}
+
+TEST(UnusualDebugInfo, GivesLinesThatFollowPadding) {
+  SKIP_IF(!test::emulator().empty(), kEmulated) << "the compiler is for another architecture";
+  EXPECT_EQ(line_after(".section .debug_line\n.zero 16\n", "none"), 2U);
+}
+
+TEST(UnusualDebugInfo, ReadsASectionThatZstdShrinksMoreThanDeflateCould) {
+  SKIP_IF(!test::emulator().empty(), kEmulated) << "the compiler is for another architecture";
+  SKIP_IF(run_tool({"objcopy", "--help"}).find("zstd") == std::string::npos, kNoTool)
+      << "objcopy-with-zstd";
+  EXPECT_EQ(line_after(".section .debug_abbrev\n.zero 1000000\n", "zstd"), 2U);
+}
+
 }  // namespace
 }  // namespace memprof::symbols

@@ -17,6 +17,9 @@ constexpr bool is_record_tag(int tag) {
   return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
+// In one index. Any number of entries may share a list of ranges, so the file's size is no bound.
+inline constexpr std::size_t kMostIndexedRanges = 1 << 24;
+
 // An entry of debug info. It may be damaged in any way, and then its parts are missing.
 class Die {
  public:
@@ -39,7 +42,7 @@ class Die {
   std::optional<Die> reference(unsigned name) const;
   // A linker leaves the code that it drops at address zero, or at the very top. Only the first of
   // these has such ranges.
-  std::vector<AddressRange> stated_ranges(std::size_t most = SIZE_MAX) const;
+  std::vector<AddressRange> stated_ranges(std::size_t most) const;
   std::vector<AddressRange> code_ranges() const;
   // Nothing unless it is a variable with static or thread storage.
   std::optional<StaticPlace> static_place() const;

@@ -74,9 +74,11 @@ DebugInfo::DebugInfo(const BinaryFiles& files) : files_(std::make_unique<Files>(
   };
   // The units' own ranges are the index, because clang writes no .debug_aranges.
   std::vector<AddressRange> ranges;
+  std::size_t ranges_left = kMostIndexedRanges;
   for (DwarfUnit& unit : files_->main.emplace(holder, supplement).units()) {
     add(unit);
-    for (const AddressRange& range : unit.top.stated_ranges()) {
+    for (const AddressRange& range : unit.top.stated_ranges(ranges_left)) {
+      --ranges_left;
       if (range.start != 0) {
         ranges.push_back(range);
         files_->unit_of_range.push_back(&unit);

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <utility>
 
 #include "memprof/base/invariant.h"
 #include "memprof/base/parallel.h"
+#include "regular_file.h"
 
 namespace memprof::symbols {
 namespace {
@@ -55,7 +57,8 @@ bool DwarfFile::ImageSection::load(std::uint64_t offset, std::uint64_t size) {
 
 bool DwarfFile::ImageSection::load_contribution_at(std::uint64_t offset) {
   const auto end = std::ranges::upper_bound(starts, offset);
-  return end == starts.end() || load(end[-1], end[0] - end[-1]);
+  // Padding or damage ends the run early, and what follows it may still be sound.
+  return end == starts.end() ? load(offset) : load(end[-1], end[0] - end[-1]);
 }
 
 std::span<std::byte> DwarfFile::ImageSection::read_next(std::vector<std::byte>& buffer) {
@@ -66,10 +69,12 @@ std::span<std::byte> DwarfFile::ImageSection::read_next(std::vector<std::byte>& 
     return {};
   }
   const std::uint64_t size = std::min(size_from_length(buffer), bytes.size() - start);
+  if (size < kLongestLengthField || size > kMaxTableSize) {
+    return {};
+  }
   buffer.resize(std::max(buffer.size(), size));
   const auto contribution = std::span(buffer).first(size);
-  if (size < kLongestLengthField ||
-      !reader.read(start + kLongestLengthField, contribution.subspan(kLongestLengthField))) {
+  if (!reader.read(start + kLongestLengthField, contribution.subspan(kLongestLengthField))) {
     return {};
   }
   starts.push_back(start + size);
@@ -132,6 +137,9 @@ bool DwarfFile::map_image(unsigned char elf_class) {
                        .sh_size = static_cast<Size>(section.reader.size())});
     names += ".debug_" + name + '\0';
     image_size_ += round_up(section.reader.size(), kHeadersSize);
+  }
+  if (image_size_ > std::numeric_limits<Size>::max()) {
+    return false;
   }
   headers[1] = {
       .sh_type = SHT_STRTAB,

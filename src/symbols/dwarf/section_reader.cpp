@@ -16,6 +16,8 @@ namespace {
 constexpr std::uint64_t kCheckpointSpacing = 1 << 20;
 constexpr std::uint64_t kInputBlock = 128 << 10;
 constexpr std::uint64_t kHighestRatio = 1032;  // that deflate can reach
+// zstd has no such bound: the abbreviations of many similar units shrink to almost nothing.
+constexpr std::uint64_t kLargestAtAnyRatio = 64 << 20;
 constexpr std::uint32_t kElfCompressZstd = 2;  // which older headers lack
 
 }  // namespace
@@ -50,7 +52,10 @@ void SectionReader::read_header(bool is_gnu_style) {
   stored_.file_offset += bytes.size() - cursor.rest().size();
   stored_.size -= bytes.size() - cursor.rest().size();
   compression_ = header.ch_type == kElfCompressZstd ? Compression::kZstd : Compression::kZlib;
-  size_ = header.ch_size / kHighestRatio <= stored_.size ? header.ch_size : 0;
+  const bool is_plausible =
+      header.ch_size / kHighestRatio <= stored_.size ||
+      (compression_ == Compression::kZstd && header.ch_size <= kLargestAtAnyRatio);
+  size_ = is_plausible ? header.ch_size : 0;
 }
 
 bool SectionReader::read(std::uint64_t offset, std::span<std::byte> into) {
@@ -71,14 +76,15 @@ bool SectionReader::read(std::uint64_t offset, std::span<std::byte> into) {
 
 // libzstd cannot save its state, so such a section is held whole.
 bool SectionReader::read_zstd(std::uint64_t offset, std::span<std::byte> into) {
-  if (buffer_.empty()) {
+  if (!whole_) {
     const std::vector<std::byte> input = file_.read(stored_);
-    buffer_.resize(size_);
-    if (ZSTD_decompress(buffer_.data(), size_, input.data(), input.size()) != size_) {
+    // Not cleared, so that a size that is false takes no memory.
+    whole_.reset(std::malloc(size_));
+    if (!whole_ || ZSTD_decompress(whole_.get(), size_, input.data(), input.size()) != size_) {
       return false;
     }
   }
-  std::ranges::copy(std::span(buffer_).subspan(offset, into.size()), into.begin());
+  std::copy_n(static_cast<const std::byte*>(whole_.get()) + offset, into.size(), into.begin());
   return true;
 }
 
@@ -107,11 +113,11 @@ bool SectionReader::inflate(std::span<std::byte> into) {
   auto& [state, offset, stored_offset] = *inflater_;
   while (!into.empty()) {
     if (state.avail_in == 0) {
-      buffer_ = file_.read_at_offset(stored_.file_offset + stored_offset,
-                                     std::min(kInputBlock, stored_.size - stored_offset));
-      stored_offset += buffer_.size();
-      state.next_in = reinterpret_cast<std::uint8_t*>(buffer_.data());
-      state.avail_in = static_cast<std::uint32_t>(buffer_.size());
+      input_ = file_.read_at_offset(stored_.file_offset + stored_offset,
+                                    std::min(kInputBlock, stored_.size - stored_offset));
+      stored_offset += input_.size();
+      state.next_in = reinterpret_cast<std::uint8_t*>(input_.data());
+      state.avail_in = static_cast<std::uint32_t>(input_.size());
     }
     const std::uint64_t room =
         std::min(into.size(), kCheckpointSpacing - offset % kCheckpointSpacing);

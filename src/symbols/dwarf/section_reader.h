@@ -3,6 +3,7 @@
 #include <isa-l/igzip_lib.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <deque>
 #include <memory>
 #include <span>
@@ -48,7 +49,8 @@ class SectionReader {
   bool failed_ = false;
   std::deque<InflatePosition> checkpoints_;
   std::unique_ptr<InflatePosition> inflater_;
-  std::vector<std::byte> buffer_;  // the inflater's input; or all of a zstd section, inflated
+  std::vector<std::byte> input_;                                            // the inflater's
+  std::unique_ptr<void, decltype(&std::free)> whole_{nullptr, &std::free};  // of a zstd section
 };
 
 }  // namespace memprof::symbols

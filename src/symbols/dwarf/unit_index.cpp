@@ -87,7 +87,7 @@ const UnitIndex::CodeIndex& UnitIndex::code() const {
   std::vector<AddressRange> ranges;  // an inner scope's come after those of the scope around it
   for (const std::uint32_t scope : scopes_with_code_) {
     const Die& die = scopes_[scope].die;
-    for (const AddressRange& range : die.stated_ranges()) {
+    for (const AddressRange& range : die.stated_ranges(kMostIndexedRanges - ranges.size())) {
       ranges.push_back(range);
       code.scope_of_range.push_back(scope);
       if (range.start == 0) {
