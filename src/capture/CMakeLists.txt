@@ -19,7 +19,6 @@ memprof_module(capture
     heap/heap_clock.cpp
     heap/heap_stream.cpp
     heap/heap_tracker.cpp
-    heap/trace_addresses.cpp
     kernel/cpu_ring.cpp
     kernel/kernel_source.cpp
     kernel/open_events.cpp

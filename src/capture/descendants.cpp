@@ -1,6 +1,5 @@
 #include "memprof/capture/descendants.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 

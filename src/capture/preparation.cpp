@@ -46,7 +46,8 @@ Preparation prepare_recording(backend::Machine& machine, const backend::Request&
     if (plan.agent.path.empty()) {
       return {.choice = std::move(choice)};
     }
-    const std::optional<Calibration> calibration = plan.agent.probe ? calibrate() : std::nullopt;
+    const std::optional<ProbeCalibration> calibration =
+        plan.agent.probe ? calibrate() : std::nullopt;
     if (plan.agent.probe && !calibration) {
       machine.agent.can_time_loads = false;
       continue;

@@ -141,8 +141,7 @@ bool Recorder::record_round(int interrupt_fd) {
   if (had_hung_up && !cut_off_) {
     cut_off_ = targets_.any_is_intact();
   }
-  // Descriptors hang up only when the targets' children have exited too, so procfs is asked as
-  // well.
+  // Descriptors hang up only when the targets' children have exited, so procfs is asked too.
   return !targets_.is_attached() || !(had_hung_up || targets_.have_exited());
 }
 

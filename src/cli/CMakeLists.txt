@@ -19,7 +19,6 @@ memprof_module(cli
     progress_line.cpp
     record/record_command.cpp
     record/record_options.cpp
-    record/record_session.cpp
     record/record_summary.cpp
     run_memprof.cpp
     table_folders.cpp

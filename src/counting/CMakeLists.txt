@@ -1,7 +1,6 @@
 memprof_module(counting
   SOURCES
     count.cpp
-    count_document.cpp
     counter_plan.cpp
     counters.cpp
     event_descriptors.cpp

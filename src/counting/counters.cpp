@@ -65,7 +65,7 @@ struct OpenCounter {
 
 class Counters::State {
  public:
-  State(host::PerfSyscalls& kernel, const backend::Machine& machine, Target target)
+  State(host::PerfSyscalls& kernel, const backend::Machine& machine, CountTarget target)
       : kernel_(kernel), machine_(machine), target_(std::move(target)) {}
 
   void open(const CounterPlan& plan) {
@@ -251,13 +251,13 @@ class Counters::State {
 
   host::PerfSyscalls& kernel_;
   const backend::Machine& machine_;
-  Target target_;
+  CountTarget target_;
   std::deque<OpenCounter> counters_;                          // in the plan's order
   std::map<std::string, EventDescriptors> residence_clocks_;  // by PMU
 };
 
 Counters::Counters(host::PerfSyscalls& kernel, const backend::Machine& machine,
-                   const CounterPlan& plan, const Target& target)
+                   const CounterPlan& plan, const CountTarget& target)
     : state_(std::make_unique<State>(kernel, machine, target)) {
   state_->open(plan);
 }

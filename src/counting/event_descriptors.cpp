@@ -72,11 +72,11 @@ std::vector<Reading> EventDescriptors::read() const {
   return readings;
 }
 
-bool follows_tasks(const pmu::ResolvedEvent& event, const Target& target) {
+bool follows_tasks(const pmu::ResolvedEvent& event, const CountTarget& target) {
   return !target.cpus && !event.is_on_system_pmu();
 }
 
-std::vector<Place> places_of(const pmu::ResolvedEvent& event, const Target& target,
+std::vector<Place> places_of(const pmu::ResolvedEvent& event, const CountTarget& target,
                              const host::HostPaths& paths) {
   std::vector<Place> places;
   if (follows_tasks(event, target)) {
@@ -96,7 +96,7 @@ std::vector<Place> places_of(const pmu::ResolvedEvent& event, const Target& targ
   return places;
 }
 
-abi::EventAttr counting_attr(const PlannedCounter& counter, const Target& target) {
+abi::EventAttr counting_attr(const PlannedCounter& counter, const CountTarget& target) {
   abi::EventAttr attr;
   counter.event.encoding.apply_to(attr);
   counter.event.modifiers.apply_to(attr);

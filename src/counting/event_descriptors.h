@@ -43,12 +43,12 @@ class EventDescriptors {
 };
 
 // Where and how a planned counter is opened for a target.
-bool follows_tasks(const pmu::ResolvedEvent& event, const Target& target);
+bool follows_tasks(const pmu::ResolvedEvent& event, const CountTarget& target);
 
 // Empty if the event's PMU has none of the target's CPUs.
-std::vector<Place> places_of(const pmu::ResolvedEvent& event, const Target& target,
+std::vector<Place> places_of(const pmu::ResolvedEvent& event, const CountTarget& target,
                              const host::HostPaths& paths);
 
-abi::EventAttr counting_attr(const PlannedCounter& counter, const Target& target);
+abi::EventAttr counting_attr(const PlannedCounter& counter, const CountTarget& target);
 
 }  // namespace memprof::counting

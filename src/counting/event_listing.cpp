@@ -192,7 +192,7 @@ class EventLister {
                                                    .error_number = ENOENT});
   }
 
-  const Target this_process_{.tasks = {0}};
+  const CountTarget this_process_{.tasks = {0}};
   const backend::Machine& machine_;
   const pmu::Catalog& catalog_;
   const ListingRequest& request_;

@@ -130,7 +130,7 @@ void LiveHeaps::define_stack(std::size_t ring, const LogRecord& record) {
     sweep_stacks();
   }
   const auto& [head, words] = record;
-  const std::uint64_t key = words[0] + process_of(head).serial * 0x9e3779b97f4a7c15;
+  const std::uint64_t key = words[0] + mix(process_of(head).serial);
   stack_in_slot(ring, head.slot) = stacks_.intern(key, head.pid, head.time, words.subspan(1));
 }
 

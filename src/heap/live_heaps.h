@@ -56,8 +56,8 @@ class LiveHeaps {
     std::uint64_t since = 0;
     std::uint64_t serial = 0;
     bool stopped = false;
-    tsl::robin_map<std::uint64_t, std::uint64_t, AddressHash>
-        written;  // from start to index in the file
+    // From an object's start to its index in the file.
+    tsl::robin_map<std::uint64_t, std::uint64_t, AddressHash> written;
   };
 
   // What a child inherits: alive before its fork began, and not released while it went on.
@@ -98,8 +98,8 @@ class LiveHeaps {
   std::unordered_map<std::uint32_t, Process> processes_;
   std::pair<std::uint32_t, Process*> last_process_{};
   std::uint64_t programs_ = 0;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, ForkSnapshot>
-      fork_snapshots_;  // by pid and fork number
+  // By pid and fork number.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, ForkSnapshot> fork_snapshots_;
   AllocationStacks stacks_;
   std::size_t stacks_at_next_sweep_ = 0;
   std::vector<std::vector<std::uint32_t>> slots_by_ring_;

@@ -78,8 +78,7 @@ class LiveObjects {
 
   struct Slot {
     std::uint32_t place : 12;  // in units of kObjectAlignment
-    std::uint32_t
-        size : 10;  // or kLargeSize, and then it has an origin to itself; zero once removed
+    std::uint32_t size : 10;   // or kLargeSize, with an origin to itself; zero once removed
     std::uint32_t origin : 10;
   };
   struct Origin {

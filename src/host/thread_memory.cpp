@@ -135,8 +135,7 @@ std::uint64_t first_link_map(pid_t tid, const LoadedHeaders& program) {
                              : 0;
 }
 
-// In the order of loading, which is that of the vector's entries. It ends at any that is
-// unreadable.
+// In the order of loading, which is that of the vector's entries. It ends at an unreadable one.
 std::vector<LoadedHeaders> loaded_modules(const HostPaths& paths, pid_t tid) {
   std::vector<LoadedHeaders> modules{program_headers(paths, tid)};
   auto entry = read_remote_or_zero<link_map>(tid, first_link_map(tid, modules.front()));

@@ -5,17 +5,13 @@ memprof_module(perfdata
     notes/heap_note_codec.cpp
     notes/note_codec.cpp
     notes/probe_note_codec.cpp
-    notes/target_text.cpp
-    read/event_names.cpp
     read/feature_reader.cpp
-    read/file_header.cpp
+    read/description.cpp
     read/inflate.cpp
     read/input_file.cpp
     read/parallel_scan.cpp
-    read/prologue.cpp
     read/record_reader.cpp
     read/recording.cpp
-    write/compressor.cpp
     write/feature_writer.cpp
     write/writer.cpp
   USES abi

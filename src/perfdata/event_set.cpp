@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "memprof/base/invariant.h"
+
 namespace memprof::perfdata {
 namespace {
 
@@ -19,6 +21,7 @@ bool EventSet::distinguishable(std::span<const Event> events) {
 }
 
 EventSet::EventSet(std::span<const Event> events) {
+  invariant(!events.empty());
   for (std::uint32_t index = 0; index < events.size(); ++index) {
     layouts_.emplace_back(events[index].attr);
     same_fields_ &= events[index].attr.sample_type == events.front().attr.sample_type;

@@ -34,7 +34,7 @@ class FromAgents : public testing::Test {
     backend::Machine machine = backend::read_machine(tree.paths());
     machine.agent = {.path = "/lib/agent.so", .installed = true};
     plan = backend::choose_backend(machine, request).plan;
-    source.emplace(machine, plan, Calibration{}, rings);
+    source.emplace(machine, plan, ProbeCalibration{}, rings);
     source->describe(description, setup_notes);
     channel = description.segment->channel();
   }

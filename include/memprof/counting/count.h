@@ -6,6 +6,7 @@
 #include <string>
 
 #include "memprof/pmu/event.h"
+#include "memprof/table/table.h"
 
 namespace memprof::counting {
 
@@ -16,7 +17,7 @@ struct Reading {
   std::uint64_t running_ns = 0;
 };
 
-struct Estimate {
+struct ScaledTotal {
   std::uint64_t raw = 0;     // what was seen
   std::uint64_t scaled = 0;  // what would have been, at the same rate for the whole time
   double running_share = 1;
@@ -24,15 +25,19 @@ struct Estimate {
 
 // The total of an event's readings. Gives nothing if it never ran, since zero would be a guess.
 // A snapshot is a level, which time does not scale.
-std::optional<Estimate> estimate_total(std::span<const Reading> readings, bool snapshot = false);
+std::optional<ScaledTotal> estimate_total(std::span<const Reading> readings, bool snapshot = false);
 
 // One row of `stat`.
 struct Count {
   pmu::ResolvedEvent event;
   bool supported = true;
-  std::optional<Estimate> total;
+  std::optional<ScaledTotal> total;
   std::string reason;      // why there is no total
   bool user_only = false;  // kernel code was left out for want of permission
 };
+
+// What `stat` prints. `subject` completes "Counts for ...".
+table::Document count_document(std::span<const Count> counts, const std::string& subject,
+                               double elapsed_seconds);
 
 }  // namespace memprof::counting

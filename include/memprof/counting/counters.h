@@ -15,7 +15,7 @@
 namespace memprof::counting {
 
 // What to count. A system PMU counts the whole machine, whatever this says.
-struct Target {
+struct CountTarget {
   std::vector<pid_t> tasks;     // with the threads and processes that they go on to start
   bool held = false;            // the tasks have yet to exec, and counting starts when they do
   std::optional<CpuList> cpus;  // every task on these CPUs, in place of `tasks`
@@ -26,7 +26,7 @@ class Counters {
  public:
   // Throws Error if a counter that is not skippable cannot be opened, or if none can.
   Counters(host::PerfSyscalls& kernel, const backend::Machine& machine, const CounterPlan& plan,
-           const Target& target);
+           const CountTarget& target);
   ~Counters();
 
   void start();

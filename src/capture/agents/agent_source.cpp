@@ -54,7 +54,7 @@ channel::PoolSize record_pool_size(const backend::Machine& machine, const backen
 
 channel::SegmentOptions segment_options(const backend::Machine& machine,
                                         const backend::EventPlan& plan,
-                                        const std::optional<Calibration>& calibration,
+                                        const std::optional<ProbeCalibration>& calibration,
                                         const RingRequest& request) {
   constexpr std::uint64_t kStrictOvercommit = 2;
   const backend::AgentPlan& agent = plan.agent;
@@ -83,7 +83,8 @@ channel::SegmentOptions segment_options(const backend::Machine& machine,
 }  // namespace
 
 AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPlan& plan,
-                         const std::optional<Calibration>& calibration, const RingRequest& rings)
+                         const std::optional<ProbeCalibration>& calibration,
+                         const RingRequest& rings)
     : agent_path_(plan.agent.path),
       probe_(plan.agent.probe),
       calibration_(calibration),

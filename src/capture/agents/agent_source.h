@@ -22,7 +22,7 @@ class AgentSource final : public SampleSource {
  public:
   // `plan` has an agent, and the probe backend's has a `calibration`. Throws Error.
   AgentSource(const backend::Machine& machine, const backend::EventPlan& plan,
-              const std::optional<Calibration>& calibration, const RingRequest& rings);
+              const std::optional<ProbeCalibration>& calibration, const RingRequest& rings);
 
   // The agent goes before whatever memprof's own environment preloads.
   host::ChildProcess::Variables variables() const;
@@ -44,7 +44,7 @@ class AgentSource final : public SampleSource {
 
   std::string agent_path_;
   bool probe_;
-  std::optional<Calibration> calibration_;
+  std::optional<ProbeCalibration> calibration_;
   std::uint64_t started_at_;
   std::uint64_t refined_at_ = started_at_;
   channel::SharedSegment segment_;

@@ -5,7 +5,7 @@ namespace memprof::capture {
 #ifdef MEMPROF_HAS_PROBE
 namespace {
 
-bool take_result(Calibration& calibration) {
+bool take_result(ProbeCalibration& calibration) {
   const std::optional<runahead::Calibration> measured = calibration.calibrator->result();
   if (!measured) {
     return false;
@@ -26,12 +26,12 @@ bool take_result(Calibration& calibration) {
 
 }  // namespace
 
-std::optional<Calibration> calibrate() {
-  Calibration calibration{.calibrator = std::make_shared<runahead::Calibrator>()};
+std::optional<ProbeCalibration> calibrate() {
+  ProbeCalibration calibration{.calibrator = std::make_shared<runahead::Calibrator>()};
   return take_result(calibration) ? std::optional(calibration) : std::nullopt;
 }
 
-bool refine(Calibration& calibration) {
+bool refine(ProbeCalibration& calibration) {
   if (!calibration.calibrator) {
     return false;
   }
@@ -39,9 +39,9 @@ bool refine(Calibration& calibration) {
   return take_result(calibration);
 }
 #else
-std::optional<Calibration> calibrate() { return std::nullopt; }
+std::optional<ProbeCalibration> calibrate() { return std::nullopt; }
 
-bool refine(Calibration& /*calibration*/) { return false; }
+bool refine(ProbeCalibration& /*calibration*/) { return false; }
 #endif
 
 }  // namespace memprof::capture

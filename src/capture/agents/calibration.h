@@ -8,7 +8,7 @@
 
 namespace memprof::capture {
 
-struct Calibration {
+struct ProbeCalibration {
   runahead::Calibration for_agents;
   perfdata::LevelTimes times;
   std::shared_ptr<runahead::Calibrator> calibrator;
@@ -16,8 +16,8 @@ struct Calibration {
 
 // Times loads from each level of this machine. Nothing where the levels cannot be told apart, or
 // where memprof was built with no probe.
-std::optional<Calibration> calibrate();
+std::optional<ProbeCalibration> calibrate();
 // Times some more, for about a millisecond. False if it cannot.
-bool refine(Calibration& calibration);
+bool refine(ProbeCalibration& calibration);
 
 }  // namespace memprof::capture

@@ -51,8 +51,7 @@ bool wraps_what_agent_replaces(int fd) {
                              [&](auto name) { return file.defines(name); });
 }
 
-// Only the loader knows all the rules of its search. With --list it runs none of the program's
-// code.
+// Only the loader knows all the rules of its search. With --list it runs no code of the program.
 std::string list_libraries(const std::string& executable) {
   std::array<int, 2> ends{};
   const char* const loader = freestanding::own_loader_path();

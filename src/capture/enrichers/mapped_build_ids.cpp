@@ -5,10 +5,9 @@
 
 #include <utility>
 
-#include <fmt/core.h>
-
 #include "enrichers/mapped_file.h"
 #include "memprof/base/descriptor.h"
+#include "memprof/base/draft_file.h"
 #include "memprof/symbols/build_id.h"
 
 namespace memprof::capture {
@@ -45,7 +44,7 @@ const std::string* MappedBuildIds::read_if_mapped(const std::string& path,
   const auto [entry, is_new] =
       known_.try_emplace({file.st_dev, file.st_ino, file.st_ctim.tv_sec, file.st_ctim.tv_nsec});
   if (is_new) {
-    entry->second = symbols::read_build_id(fmt::format("/proc/self/fd/{}", fd.get()));
+    entry->second = symbols::read_build_id(descriptor_path(fd.get()));
     if (!entry->second.empty()) {
       builds_.push_back({mapping.path, entry->second});
     }

@@ -6,7 +6,7 @@
 #include "memprof/abi/trace_records.h"
 #include "memprof/backend/event_plan.h"
 #include "memprof/channel/layout.h"
-#include "memprof/heap/log_clock.h"
+#include "memprof/heap/matcher.h"
 #include "memprof/host/host_paths.h"
 
 namespace memprof::capture {

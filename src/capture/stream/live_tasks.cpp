@@ -11,7 +11,7 @@ LiveTasks::Process* LiveTasks::find(std::uint32_t pid) {
   return found == processes_.end() ? nullptr : &found->second;
 }
 
-CodeMapping* LiveTasks::find_code(std::uint32_t pid, std::uint64_t address) {
+ExecutableMapping* LiveTasks::find_code(std::uint32_t pid, std::uint64_t address) {
   const Process* process = find(pid);
   const CodePiece* piece = process == nullptr ? nullptr : piece_at(process->code, address);
   return piece == nullptr ? nullptr : piece->mapping.get();
@@ -96,7 +96,7 @@ void LiveTasks::add_mapping(const abi::MmapRecord& mapping, std::uint64_t time, 
   // Data need not cover code: none runs there until a new record makes it executable.
   if (mapping.executable()) {
     lay_piece(processes_[mapping.pid].code, mapping.start,
-              {end, std::make_shared<CodeMapping>(CodeMapping{.record = mapping})});
+              {end, std::make_shared<ExecutableMapping>(ExecutableMapping{.record = mapping})});
   }
   if (Process* process = find(mapping.pid); process != nullptr && process->space) {
     process->space->add(time, mapping);

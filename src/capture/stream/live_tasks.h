@@ -16,7 +16,7 @@ namespace memprof::capture {
 class MappedCode;
 
 // One executable mapping as it was reported. Forked processes share it.
-struct CodeMapping {
+struct ExecutableMapping {
   abi::MmapRecord record;
   // Looked for at the first sample, and null if that failed.
   std::optional<std::shared_ptr<MappedCode>> code;
@@ -27,8 +27,7 @@ class TaskListener {
  public:
   virtual ~TaskListener() = default;
 
-  // The pid has a new address space: a copy of its parent's after a fork, and otherwise an empty
-  // one.
+  // The pid has a new address space: a copy of its parent's after a fork, or else an empty one.
   virtual void on_new_program(std::uint32_t /*pid*/, std::optional<std::uint32_t> /*parent*/,
                               std::uint64_t /*time*/) {}
   // Also for a new program's first thread.
@@ -57,7 +56,7 @@ class LiveTasks {
   // The part of an executable mapping that no later one has replaced.
   struct CodePiece {
     std::uint64_t end = 0;
-    std::shared_ptr<CodeMapping> mapping;
+    std::shared_ptr<ExecutableMapping> mapping;
   };
   struct Process {
     std::uint64_t born = 0;  // its fork or last exec
@@ -76,7 +75,7 @@ class LiveTasks {
 
   // Null if there is none. Valid until the next apply().
   Process* find(std::uint32_t pid);
-  CodeMapping* find_code(std::uint32_t pid, std::uint64_t address);
+  ExecutableMapping* find_code(std::uint32_t pid, std::uint64_t address);
 
  private:
   void follow(const DecodedRecord& record, Order order);

@@ -171,8 +171,7 @@ void RecordStream::write(DecodedRecord& record) {
     ++totals_.losses[LossCause::kUnusable];
   } else if (const auto* mapping = std::get_if<abi::MmapRecord>(&record.body);
              mapping != nullptr && mapping->executable() && mapping->build_id.empty()) {
-    // A build id in the record, unlike one in the file's header, outlives a recorder that is
-    // killed.
+    // A build id in the record, unlike one in the file's header, outlives a killed recorder.
     abi::MmapRecord identified = *mapping;
     identified.build_id = build_ids_.of(*mapping);
     write_mapping(identified, event_of(record.raw), record.id);

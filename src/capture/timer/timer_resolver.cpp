@@ -50,7 +50,7 @@ decode::RebuiltAccess TimerResolver::rebuild_at(std::uint64_t ip, const abi::Sam
   if (sample.regs_abi != abi::kRegsAbi64) {
     return gap(decode::TimerGap::kUnsupported);
   }
-  CodeMapping* mapping = tasks_.find_code(sample.pid, ip);
+  ExecutableMapping* mapping = tasks_.find_code(sample.pid, ip);
   if (mapping == nullptr) {
     return gap(decode::TimerGap::kUnreadable);
   }

@@ -11,7 +11,7 @@
 #include "commands.h"
 #include "memprof/backend/machine.h"
 #include "memprof/base/error.h"
-#include "memprof/counting/count_document.h"
+#include "memprof/counting/count.h"
 #include "memprof/counting/counter_plan.h"
 #include "memprof/counting/counters.h"
 #include "memprof/host/child_process.h"
@@ -61,7 +61,7 @@ class StatCommand final : public Command {
     const counting::CounterPlan plan =
         event_lists_.empty() ? counting::plan_default_counters(machine.pmus, is_cpu_wide())
                              : counting::plan_named_counters(machine.pmus, event_lists_);
-    counting::Target target = attached_target(machine.pmus);
+    counting::CountTarget target = attached_target(machine.pmus);
 
     host::SignalWatch signals;
     std::optional<host::ChildProcess> child;
@@ -113,7 +113,7 @@ class StatCommand final : public Command {
     output_.check_writable();  // counts that could not be saved would cost the user a whole run
   }
 
-  counting::Target attached_target(const pmu::Catalog& catalog) const {
+  counting::CountTarget attached_target(const pmu::Catalog& catalog) const {
     const CpuList& online = catalog.online_cpus();
     if (cpus_ && common_cpus(*cpus_, online) != *cpus_) {
       throw Error(fmt::format("-C {} names a CPU that is not online", cpu_list_text(*cpus_)),

@@ -1,5 +1,3 @@
-#include "heap_note_codec.h"
-
 #include <algorithm>
 #include <array>
 #include <span>
@@ -8,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
+#include "note_codec.h"
 
 namespace memprof::perfdata {
 namespace {

@@ -1,15 +1,10 @@
 #include "note_codec.h"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
-#include "heap_note_codec.h"
 #include "memprof/abi/sample.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
-#include "probe_note_codec.h"
-#include "target_text.h"
 
 namespace memprof::perfdata {
 namespace {

@@ -74,6 +74,9 @@ using Pairs = std::map<std::string, std::string>;
 void put_pairs(ByteBuffer& out, const Pairs& pairs);
 Pairs read_pairs(ByteCursor& cursor);
 
+// A file holds this much of CaptureSettings::target.
+inline constexpr std::size_t kLongestTarget = 1024;
+
 Pairs settings_pairs(const CaptureSettings& settings);
 // Throws Error for a version that is newer than kNotesVersion.
 CaptureSettings settings_from(const Pairs& pairs);
@@ -81,8 +84,7 @@ CaptureSettings settings_from(const Pairs& pairs);
 void encode_settings_note(ByteBuffer& out, const CaptureSettings& settings);
 void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts);
 void encode_pages_notes(ByteBuffer& out, std::span<const PageFacts> pages);
-// A copy of a feature section that outlives a killed recorder. One too long for a record is left
-// out.
+// A copy of a feature section that outlives a killed recorder. Left out if too long for a record.
 void encode_feature_note(ByteBuffer& out, Feature feature, Bytes payload);
 // The last record of a finished pipe.
 void encode_end_note(ByteBuffer& out);
@@ -91,5 +93,18 @@ bool is_end_note(Bytes bytes);
 
 // The body of a FEATURE record, if `record` is a feature note.
 std::optional<Bytes> feature_in_note(abi::RecordView record);
+
+// The probe's level times, among the settings.
+void add_level_times(Pairs& pairs, const LevelTimes& times);
+std::optional<LevelTimes> level_times_from(const Pairs& pairs);
+
+// Does nothing for a note of another kind.
+void read_probe_note(NoteKind kind, ByteCursor& cursor, ProbeNotes& notes);
+
+// The summary comes last, so that a file cut anywhere claims nothing false.
+void encode_heap_notes(ByteBuffer& out, const HeapNotes& heap);
+// Does nothing for a kind that is not about the heap. False if it refers to what came in no
+// earlier note.
+bool read_heap_note(NoteKind kind, ByteCursor& cursor, HeapNotes& heap);
 
 }  // namespace memprof::perfdata

@@ -1,11 +1,10 @@
-#include "probe_note_codec.h"
-
 #include <algorithm>
 #include <array>
 #include <unordered_map>
 #include <utility>
 
 #include "memprof/base/text.h"
+#include "note_codec.h"
 
 namespace memprof::perfdata {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "file_format.h"
 #include "input_file.h"
-#include "memprof/abi/record.h"
 #include "memprof/perfdata/features.h"
 #include "memprof/perfdata/notes.h"
 
@@ -35,14 +34,9 @@ struct Description {
 Description read_file_header(const InputFile& file);
 // Takes in the records that precede the first sample. Throws Error.
 void read_prologue(const InputFile& file, Description& description);
-// Takes in an ATTR record, which is how a pipe gives its events. False if it is malformed.
-bool read_attr_record(abi::RecordView record, Description& description);
 
 // Features that memprof has no use for are passed over. False if the payload is malformed.
 bool read_feature(std::uint64_t bit, Bytes payload, Description& description);
 std::string bad_feature_warning(const InputFile& file, std::uint64_t offset, std::uint64_t bit);
-
-// For a file that has lost or never had the names of its events.
-std::string default_event_name(const abi::EventAttr& attr, const Features& features);
 
 }  // namespace memprof::perfdata

@@ -1,18 +1,40 @@
 #include "memprof/perfdata/recording.h"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <map>
+#include <string_view>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "description.h"
 #include "memprof/base/text.h"
-#include "notes/target_text.h"
+#include "notes/note_codec.h"
 #include "record_reader.h"
 
 namespace memprof::perfdata {
 namespace {
+
+// For a file that has lost or never had the names of its events.
+std::string default_event_name(const abi::EventAttr& attr, const Features& features) {
+  constexpr auto kHardware = std::to_array<std::string_view>(
+      {"cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses"});
+  constexpr auto kSoftware = std::to_array<std::string_view>(
+      {"cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations",
+       "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"});
+  if (attr.type == abi::kTypeHardware && attr.config < kHardware.size()) {
+    return std::string(kHardware.at(attr.config));
+  }
+  if (attr.type == abi::kTypeSoftware && attr.config < kSoftware.size()) {
+    return std::string(kSoftware.at(attr.config));
+  }
+  const auto pmu = features.pmu_names.find(attr.type);
+  return pmu != features.pmu_names.end()
+             ? fmt::format("{}/config={:#x}/", pmu->second, attr.config)
+             : fmt::format("type {} config {:#x}", attr.type, attr.config);
+}
 
 std::string cut_warning(const std::string& name, std::uint64_t size) {
   return fmt::format("{} is cut short at byte {}. Every whole sample before that is used", name,
@@ -60,6 +82,40 @@ void complete_events(const InputFile& file, Description& description) {
       event.name = default_event_name(event.attr, description.features);
     }
   }
+}
+
+bool spells_target(std::span<const std::string> command, const std::string& target) {
+  std::string text = command.front().substr(0, kLongestTarget);
+  for (std::size_t word = 1; word < command.size() && text.size() < kLongestTarget; ++word) {
+    text += ' ' + command[word].substr(0, kLongestTarget);
+  }
+  return text.substr(0, kLongestTarget) == target;
+}
+
+// "all CPUs", or "pid 12,13 and thread 20 on CPU 0-3".
+bool describes_running_tasks(std::string_view target) {
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"all", "CPUs", "pid", "and", "thread", "on", "CPU"});
+  const auto is_known = [&](std::string_view word) { return std::ranges::count(kWords, word) > 0; };
+  const auto words = split(target, ' ');
+  return !words.empty() && is_known(words.front()) &&
+         std::ranges::all_of(words, [&](std::string_view word) {
+           return is_known(word) || word.find_first_not_of("0123456789,-") == std::string::npos;
+         });
+}
+
+// The program, if `target` is a command, and otherwise `target`. `command_line` is the recorder's,
+// which a file may lack.
+std::string without_arguments(const std::string& target,
+                              std::span<const std::string> command_line) {
+  // A command ends the recorder's own line, which alone tells a space in the program's path from
+  // the one after it.
+  for (auto command = command_line; !command.empty(); command = command.subspan(1)) {
+    if (spells_target(command, target)) {
+      return command.front().substr(0, kLongestTarget);
+    }
+  }
+  return describes_running_tasks(target) ? target : target.substr(0, target.find(' '));
 }
 
 }  // namespace

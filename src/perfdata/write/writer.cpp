@@ -1,16 +1,23 @@
 #include "memprof/perfdata/writer.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <new>
 #include <utility>
+#include <vector>
 
 #include <fmt/core.h>
+#include <zstd.h>
 
-#include "compressor.h"
 #include "feature_writer.h"
 #include "file_format.h"
+#include "memprof/abi/record.h"
+#include "memprof/base/bytes.h"
 #include "memprof/base/descriptor.h"
 #include "memprof/base/error.h"
-#include "notes/heap_note_codec.h"
+#include "memprof/base/invariant.h"
 #include "notes/note_codec.h"
 
 namespace memprof::perfdata {
@@ -19,7 +26,59 @@ namespace {
 constexpr std::size_t kFlushSize = 256 << 10;
 constexpr std::size_t kTraceRecordSize = sizeof(abi::RecordHeader) + sizeof(abi::AuxtraceRecord);
 
+constexpr std::uint32_t kZstdLevel = 1;
+// So much fits in one record even if it does not compress.
+constexpr std::size_t kSliceSize = 60 << 10;
+static_assert(ZSTD_COMPRESSBOUND(kSliceSize) < kLongestPayload);
+// The buffer that perf is to inflate a record into.
+constexpr std::uint32_t kInflatedRecordLimit = 512 << 10;
+
 }  // namespace
+
+// Turns records into COMPRESSED records, which together are one zstd stream.
+class Compressor {
+ public:
+  Compressor() : stream_(ZSTD_createCCtx(), ZSTD_freeCCtx), scratch_(kLongestPayload) {
+    if (!stream_) {
+      throw std::bad_alloc();
+    }
+    ZSTD_CCtx_setParameter(stream_.get(), ZSTD_c_compressionLevel, kZstdLevel);
+  }
+
+  // All of `records` can be inflated from what this appends to `out`.
+  void compress(Bytes records, ByteBuffer& out) {
+    while (!records.empty()) {
+      ZSTD_inBuffer input{records.data(), std::min(records.size(), kSliceSize), 0};
+      ZSTD_outBuffer output{scratch_.data(), scratch_.size(), 0};
+      // With room for the worst case, only a failed allocation leaves anything unflushed.
+      if (ZSTD_compressStream2(stream_.get(), &output, &input, ZSTD_e_flush) != 0) {
+        throw std::bad_alloc();
+      }
+      // Not padded: a reader would take the padding for part of the stream.
+      out.put(
+          abi::RecordHeader{abi::RecordType::kCompressed, 0,
+                            static_cast<std::uint16_t>(sizeof(abi::RecordHeader) + output.pos)});
+      out.append(Bytes(scratch_).first(output.pos));
+      records = records.subspan(input.size);
+      bytes_in_ += input.size;
+      bytes_out_ += output.pos;
+    }
+  }
+
+  // The payload of the feature that tells perf how to inflate them.
+  ByteBuffer feature() const {
+    const auto ratio = static_cast<std::uint32_t>(bytes_out_ == 0 ? 0 : bytes_in_ / bytes_out_);
+    ByteBuffer out;
+    out.put(std::array<std::uint32_t, 5>{0, kZstd, kZstdLevel, ratio, kInflatedRecordLimit});
+    return out;
+  }
+
+ private:
+  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> stream_;
+  std::vector<std::byte> scratch_;
+  std::uint64_t bytes_in_ = 0;
+  std::uint64_t bytes_out_ = 0;
+};
 
 Writer::Writer(int fd, std::string name, WriterOptions options, std::vector<Event> events,
                Features features, CaptureSettings settings)
@@ -30,6 +89,7 @@ Writer::Writer(int fd, std::string name, WriterOptions options, std::vector<Even
       features_(std::move(features)),
       settings_(std::move(settings)),
       compressor_(options.compress ? std::make_unique<Compressor>() : nullptr) {
+  invariant(!events_.empty());
   std::uint32_t attr_size = 0;
   for (const Event& event : events_) {
     attr_size = std::max(attr_size, event.attr.needed_size());
