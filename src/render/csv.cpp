@@ -87,7 +87,7 @@ void write_csv_rows(std::ostream& out, const table::Table& table) {
 
 }  // namespace
 
-void write_csv(std::ostream& out, const table::Document& document, Width /*width*/) {
+void write_csv(std::ostream& out, const table::Document& document, TerminalWidth /*width*/) {
   std::string last_heading;
   for (const table::Table& table : document.tables) {
     if (std::string heading = csv_heading(table); heading != last_heading) {

@@ -9,12 +9,12 @@
 
 namespace memprof::render {
 
-using Width = std::optional<std::size_t>;
+using TerminalWidth = std::optional<std::size_t>;
 
 // Each format is in the file of its name, and has a row in render.cpp.
-void write_text(std::ostream& out, const table::Document& document, Width width);
-void write_json(std::ostream& out, const table::Document& document, Width width);
-void write_csv(std::ostream& out, const table::Document& document, Width width);
+void write_text(std::ostream& out, const table::Document& document, TerminalWidth width);
+void write_json(std::ostream& out, const table::Document& document, TerminalWidth width);
+void write_csv(std::ostream& out, const table::Document& document, TerminalWidth width);
 // One file that needs nothing else, of under 5 MB: names and then rows are cut until it is.
 void write_html(std::ostream& out, const table::Page& page);
 void write_pprof(std::ostream& out, const table::StackProfile& profile);

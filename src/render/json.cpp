@@ -161,7 +161,7 @@ void write_appendix(std::ostream& out, const table::Appendix& appendix) {
 
 }  // namespace
 
-void write_json(std::ostream& out, const table::Document& document, Width /*width*/) {
+void write_json(std::ostream& out, const table::Document& document, TerminalWidth /*width*/) {
   std::string head = "{";
   JsonMembers members(head);
   members.add("schema", kSchema);

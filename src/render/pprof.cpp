@@ -1,20 +1,67 @@
 // The format is profile.proto of github.com/google/pprof, in gzip.
 
+#include <zlib.h>
+
 #include <algorithm>
+#include <array>
+#include <iosfwd>
 #include <limits>
 #include <map>
 #include <ostream>
 #include <protozero/pbf_builder.hpp>
+#include <string_view>
 #include <utility>
 
 #include <tsl/robin_map.h>
 
 #include "formats.h"
-#include "gzip_writer.h"
+#include "memprof/base/error.h"
 #include "memprof/base/text.h"
 
 namespace memprof::render {
 namespace {
+
+// Compresses to a stream a piece at a time. Throws Error.
+class GzipWriter {
+ public:
+  explicit GzipWriter(std::ostream& out);
+  GzipWriter(const GzipWriter&) = delete;
+  GzipWriter& operator=(const GzipWriter&) = delete;
+  ~GzipWriter();
+
+  void write(std::string_view bytes) { compress(bytes, Z_NO_FLUSH); }
+  void finish() { compress({}, Z_FINISH); }
+
+ private:
+  void compress(std::string_view bytes, int flush);
+
+  std::ostream& out_;
+  z_stream stream_{};
+};
+
+constexpr int kGzipWindowBits = MAX_WBITS + 16;  // 16 asks for gzip's wrapper in place of zlib's
+constexpr int kGzipMemoryLevel = 8;
+
+GzipWriter::GzipWriter(std::ostream& out) : out_(out) {
+  if (deflateInit2_(&stream_, Z_BEST_SPEED, Z_DEFLATED, kGzipWindowBits, kGzipMemoryLevel,
+                    Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof stream_) != Z_OK) {
+    throw Error("cannot start to compress the output", "free some memory and try again");
+  }
+}
+
+GzipWriter::~GzipWriter() { deflateEnd(&stream_); }
+
+void GzipWriter::compress(std::string_view bytes, int flush) {
+  stream_.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  stream_.avail_in = static_cast<uInt>(bytes.size());
+  std::array<char, 1 << 16> piece;
+  do {
+    stream_.next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream_.avail_out = piece.size();
+    deflate(&stream_, flush);
+    out_.write(piece.data(), static_cast<std::streamsize>(piece.size() - stream_.avail_out));
+  } while (stream_.avail_out == 0);
+}
 
 using protozero::pbf_builder;
 
@@ -114,14 +161,14 @@ class PprofWriter {
     return entry->second;
   }
 
-  void write_measure(ProfileField field, const table::Measure& measure) {
+  void write_measure(ProfileField field, const table::SampleType& measure) {
     pbf_builder<ValueTypeField> type(message_, field);
     type.add_int64(ValueTypeField::kType, string_id(measure.name));
     type.add_int64(ValueTypeField::kUnit, string_id(measure.unit));
   }
 
   void write_description() {
-    for (const table::Measure& measure : profile_.measures) {
+    for (const table::SampleType& measure : profile_.measures) {
       write_measure(ProfileField::kSampleType, measure);
     }
     // Values are plain sums, to be scaled by nothing. Servers want a period all the same.
@@ -177,7 +224,7 @@ class PprofWriter {
   }
 
   void write_mapping(std::size_t index) {
-    const table::CodeMapping& code = profile_.mappings[index];
+    const table::BinaryMapping& code = profile_.mappings[index];
     pbf_builder<MappingField> mapping(message_, ProfileField::kMapping);
     mapping.add_uint64(MappingField::kId, index + 1);
     mapping.add_uint64(MappingField::kMemoryStart, code.start);

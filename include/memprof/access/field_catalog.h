@@ -13,7 +13,7 @@
 namespace memprof::access {
 
 // The part of a type that accesses of one width start in. Array indexes count as zero throughout.
-struct Field {
+struct TypeField {
   // Hints where no member is named: "Particle+0x1c" in a hole, "(double)" for a plain scalar.
   NameId name = kNoName;       // "Particle::vx"
   NameId type_name = kNoName;  // "Particle"
@@ -41,20 +41,20 @@ class FieldCatalog {
 
   Attribution& attribution() const { return attribution_; }
   // The field lives as long as this.
-  const Field& field(const types::Path& path);
+  const TypeField& field(const types::Path& path);
   // Whether an event's samples have the address of the very instruction that made the access.
   bool is_exact(std::uint32_t event) const { return is_exact_[event]; }
   // Such an event has it only for samples that say which way the access went.
   bool is_timed(std::uint32_t event) const { return is_timed_[event]; }
 
  private:
-  Field describe(const types::Path& path) const;
+  TypeField describe(const types::Path& path) const;
 
   Attribution& attribution_;
   std::vector<bool> is_exact_;
   std::vector<bool> is_timed_;
   std::mutex mutex_;
-  std::unordered_map<std::uint64_t, Field> fields_;  // by the path's key
+  std::unordered_map<std::uint64_t, TypeField> fields_;  // by the path's key
 };
 
 }  // namespace memprof::access

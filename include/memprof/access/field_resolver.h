@@ -16,7 +16,7 @@
 namespace memprof::access {
 
 struct FoundField {
-  const Field* field = nullptr;  // null if the type is not known
+  const TypeField* field = nullptr;  // null if the type is not known
   // The field's name, or else a hint of the offset in a small object: "+0x18".
   NameId name = kNoName;
   std::uint64_t start = 0;  // the runtime address of the member; zero if there is no address
@@ -66,7 +66,7 @@ class FieldResolver {
   Memo<const Code*> codes_by_key_;
   Memo<types::SiteType> sites_;
   Memo<const types::Type*> variables_;
-  Memo<const Field*> fields_;
+  Memo<const TypeField*> fields_;
   Memo<NameId> offsets_;
 };
 

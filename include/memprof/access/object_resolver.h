@@ -17,7 +17,7 @@ class ObjectResolver {
 
   // What the access touched, at the time that it did.
   DataObject find(const Access& access, Naming naming = Naming::kObject);
-  void find(Batch batch, std::span<DataObject> out);
+
   // A NameId for each access.
   void names(Batch batch, std::span<std::uint64_t> out, Naming naming = Naming::kObject);
 

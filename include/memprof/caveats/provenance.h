@@ -5,7 +5,7 @@
 
 #include "memprof/access/profile.h"
 
-// Where a recording comes from and what it lost, in the words that open a report.
+// Where a recording comes from, in the words that open a report.
 namespace memprof::caveats {
 
 // Empty if no event samples memory accesses.

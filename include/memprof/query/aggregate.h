@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "memprof/query/event_tables.h"
 #include "memprof/query/group_table.h"
 #include "memprof/query/query.h"
+#include "memprof/query/shown_events.h"
 #include "memprof/query/sort_key.h"
 
 namespace memprof::query {
@@ -59,7 +59,7 @@ struct Grouping {
 
   SortKeys keys;
   // With none, all events are in table 0.
-  EventTables events;
+  ShownEvents events;
   bool with_callers = false;
   bool with_histograms = false;  // of levels and latencies, and with them the counts of bursts
   bool with_squares = false;
@@ -77,7 +77,7 @@ struct Grouping {
 
 struct Grouped {
   KeyLayout layout;
-  // A row's table is one of the EventTables, or the one after them. That has a timer's ticks that
+  // A row's table is one of the ShownEvents, or the one after them. That has a timer's ticks that
   // are on no access: they are CPU time, and are in no event's table.
   GroupTable rows;
   // Each row again, split by call path: the key has kPathWords more at its end.

@@ -13,7 +13,7 @@
 namespace memprof::table {
 
 // Where the code of one binary was in memory.
-struct CodeMapping {
+struct BinaryMapping {
   std::string path;
   std::string build_id;  // in hexadecimal; may be empty
   std::uint64_t start = 0;
@@ -37,7 +37,7 @@ struct CodeLocation {
 };
 
 // What is summed, and in what: "latency" in "cycles".
-struct Measure {
+struct SampleType {
   std::string name;
   std::string unit;
   std::string sentence;  // for a format that has no place for the other two
@@ -59,13 +59,13 @@ struct Stack {
 
 struct StackProfile {
   std::vector<std::string> events;
-  std::vector<Measure> measures;
+  std::vector<SampleType> measures;
   std::size_t chosen_measure = 0;
   std::vector<Label> labels;
   // Where labels are shown as frames, this many stand above the stack and the others below it.
   std::size_t outer_labels = 0;
 
-  std::vector<CodeMapping> mappings;  // the main program first
+  std::vector<BinaryMapping> mappings;  // the main program first
   std::vector<CodeLocation> locations;
   // Stacks are made as they are written, since there may be millions.
   std::size_t stack_count = 0;

@@ -40,7 +40,7 @@ FieldCatalog::FieldCatalog(Attribution& attribution, const Profile& profile)
   }
 }
 
-const Field& FieldCatalog::field(const types::Path& path) {
+const TypeField& FieldCatalog::field(const types::Path& path) {
   const std::scoped_lock lock(mutex_);
   const auto [entry, is_new] = fields_.try_emplace(path.key());
   if (is_new) {
@@ -49,20 +49,20 @@ const Field& FieldCatalog::field(const types::Path& path) {
   return entry->second;
 }
 
-Field FieldCatalog::describe(const types::Path& path) const {
+TypeField FieldCatalog::describe(const types::Path& path) const {
   const types::FieldName name = types::name_of(path);
   const auto steps = path.steps();
   const types::Type& type = *steps[name.type_step].type;
   const std::uint64_t offset = path.folded_offset(name.type_step);
   const std::string place = fmt::format("{}+{:#x}", type.name, offset);
   NamePool& names = attribution_.names();
-  Field field{.type_name = names.name(type.name),
-              .is_member = !name.member.empty(),
-              .type = &type,
-              .offset = offset - path.folded_offset(name.field_step),
-              .size = steps[name.field_step].type->size,
-              .step = name.field_step,
-              .width = width_within_element(path)};
+  TypeField field{.type_name = names.name(type.name),
+                  .is_member = !name.member.empty(),
+                  .type = &type,
+                  .offset = offset - path.folded_offset(name.field_step),
+                  .size = steps[name.field_step].type->size,
+                  .step = name.field_step,
+                  .width = width_within_element(path)};
   if (field.is_member) {
     field.name = names.name(name.owner + "::" + name.member);
     field.typeoff = names.name(fmt::format("{} ({})", place, name.member));

@@ -152,7 +152,7 @@ FoundField FieldResolver::find(const Access& access, const DataObject& object, c
     return {.name = offset_alone(access, object)};
   }
   const types::Path path(claim->place, width);
-  const Field* const field = fields_.get(path.key(), [&] { return &catalog_.field(path); });
+  const TypeField* const field = fields_.get(path.key(), [&] { return &catalog_.field(path); });
   const std::uint64_t within =
       field->step < path.steps().size() ? path.steps()[field->step].offset : 0;
   return {field, field->name, access.addr != 0 ? access.addr - within : 0, claim->evidence};

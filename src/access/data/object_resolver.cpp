@@ -29,10 +29,6 @@ DataObject ObjectResolver::find(const Access& access, Naming naming) {
   return object;
 }
 
-void ObjectResolver::find(Batch batch, std::span<DataObject> out) {
-  std::ranges::transform(batch, out.begin(), [&](const Access& access) { return find(access); });
-}
-
 void ObjectResolver::names(Batch batch, std::span<std::uint64_t> out, Naming naming) {
   std::ranges::transform(batch, out.begin(),
                          [&](const Access& access) { return find(access, naming).name; });

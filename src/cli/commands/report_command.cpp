@@ -1,9 +1,11 @@
 #include "analysis_options.h"
 #include "commands.h"
-#include "commands/report_exports.h"
 #include "memprof/base/error.h"
+#include "memprof/caveats/caveats.h"
 #include "memprof/views/layout.h"
+#include "memprof/views/page.h"
 #include "memprof/views/report.h"
+#include "memprof/views/stacks.h"
 #include "open_recording.h"
 #include "option_values.h"
 
@@ -58,12 +60,12 @@ class ReportCommand : public Command {
     shared_.check_paths();
     report_.limit = shared_.limit;
     report_.audience = shared_.output.audience();
-    const ExportRequest request{shared_, report_, weight_, with_arguments_};
-    check_export(request, context);
+
+    check_export(context);
     check_layout_options();
     OpenRecording recording(shared_, context);
     if (shared_.output.format().is_export()) {
-      export_report(request, recording, context);
+      export_report(recording, context);
     } else if (shows_layouts()) {
       recording.write(layouts(recording.query()));
     } else {
@@ -73,6 +75,73 @@ class ReportCommand : public Command {
   }
 
  private:
+  void export_stacks(OpenRecording& recording, const Context& context) const {
+    const Output& output = shared_.output;
+    const render::Format& format = output.format();
+    views::ReportOptions report = report_;
+    if (report.keys.empty()) {
+      report.keys = query::parse_sort_keys(format.stack_keys);
+    }
+    views::StackOptions options{.weight = weight_, .with_causes = format.describes_itself};
+    if (const auto written = shared_.recording_modified(); written && written->first > 0) {
+      options.recording_end_ns = static_cast<std::uint64_t>(written->first) * 1'000'000'000 +
+                                 static_cast<std::uint64_t>(written->second);
+    }
+    const table::StackProfile stacks =
+        views::make_stack_profile(recording.query(), report, options);
+    recording.finish();
+
+    std::vector<std::string> sentences = stacks.caveats;
+    if (report.verbose) {
+      sentences.insert(sentences.begin(), stacks.method.begin(), stacks.method.end());
+    }
+    if (!format.describes_itself) {
+      sentences.push_back(stacks.measures[stacks.chosen_measure].sentence);
+    }
+    for (const std::string& sentence : sentences) {
+      context.note(sentence);
+    }
+    output.deliver(context, [&](std::ostream& out) { format.write_stacks(out, stacks); });
+  }
+
+  void check_export(const Context& context) const {
+    const Output& output = shared_.output;
+    const render::Format& format = output.format();
+    const bool has_stacks = format.write_stacks != nullptr;
+    if (weight_ && !has_stacks) {
+      throw UsageError("--weight applies only to the formats pprof and folded",
+                       "leave it out: tables show every weight");
+    }
+    if (with_arguments_ && !format.describes_itself) {
+      throw UsageError("--with-arguments applies only to the formats html and pprof",
+                       "leave it out: 'memprof report --verbose' shows the command");
+    }
+    if (has_stacks && (report_.limit || report_.percent_limit)) {
+      throw UsageError("--limit and --percent-limit do not apply to stacks, which must add up",
+                       "narrow the export with a filter such as --comms or --time");
+    }
+    if (format.is_binary && output.is_terminal(context)) {
+      throw UsageError(
+          fmt::format("{} is a binary format, and the output is a terminal", format.name),
+          "write it to a file, as with -o memory.pb.gz");
+    }
+  }
+
+  void export_report(OpenRecording& recording, const Context& context) const {
+    // Exports get passed around, and arguments may hold secrets. What no view has, none can leak.
+    if (!with_arguments_) {
+      recording.profile().forget_arguments();
+    }
+    const Output& output = shared_.output;
+    if (output.format().write_stacks != nullptr) {
+      export_stacks(request, recording, context);
+      return;
+    }
+    table::Page page = views::make_page(recording.query(), report_);
+    page.warnings = caveats::texts_of(recording.finish());
+    output.deliver(context, [&](std::ostream& out) { output.format().write_page(out, page); });
+  }
+
   bool shows_layouts() const { return hottest_layouts_ || !layout_types_.empty(); }
 
   void check_layout_options() const {

@@ -3,13 +3,72 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
-#include "grouping/burst_counter.h"
+#include "memprof/access/access.h"
+#include "memprof/query/group_table.h"
 
 namespace memprof::query {
 namespace {
+
+// How many bursts each row of a GroupTable rests on. The samples of a burst are neighbours in one
+// run of the program, so twenty of them are hardly better evidence than one. Only a row's first
+// `enough` bursts are kept, so memory grows with rows and not with the recording.
+class BurstCounter {
+ public:
+  BurstCounter(std::size_t key_words, std::uint8_t enough);
+
+  // `rows` has just been given this sample, under this key.
+  void add(const GroupTable& rows, GroupTable::Key key, const access::Access& sample);
+  void merge(BurstCounter other) { bursts_.merge(std::move(other.bursts_)); }
+
+  // For each of the merged `rows`, up to `enough`. If a row has latencies, only the bursts that
+  // gave it one count.
+  std::vector<std::uint8_t> counts(const GroupTable& rows) const;
+
+ private:
+  static constexpr std::size_t kBurstWords = 2;  // the time; the tid, and whether it has a latency
+
+  std::size_t key_words_;
+  std::uint8_t enough_;
+  GroupTable bursts_;                              // a row's key, then a burst's
+  std::vector<std::array<std::uint8_t, 2>> kept_;  // by row: without a latency, and with
+  std::vector<std::uint64_t> key_;
+};
+
+BurstCounter::BurstCounter(std::size_t key_words, std::uint8_t enough)
+    : key_words_(key_words), enough_(enough), bursts_(key_words + kBurstWords) {}
+
+void BurstCounter::add(const GroupTable& rows, GroupTable::Key key, const access::Access& sample) {
+  const unsigned timed = sample.weight != 0 ? 1 : 0;
+  kept_.resize(rows.size());
+  std::uint8_t& kept = kept_[*rows.find(key)][timed];
+  if (kept == enough_) {
+    return;
+  }
+  key_.assign(key.begin(), key.end());
+  key_.insert(key_.end(), {sample.time, std::uint64_t{sample.tid} << 1 | timed});
+  if (!bursts_.find(key_)) {
+    bursts_.add(key_, {&sample, 1}, {&sample.amount, 1});
+    ++kept;
+  }
+}
+
+std::vector<std::uint8_t> BurstCounter::counts(const GroupTable& rows) const {
+  std::vector<std::uint8_t> counts(rows.size());
+  for (std::uint32_t entry = 0; entry < bursts_.size(); ++entry) {
+    const GroupTable::Key key = bursts_.key(entry);
+    const std::uint32_t row = *rows.find(key.first(key_words_));
+    const bool timed = (key.back() & 1) != 0;
+    if (timed == (rows.totals(row).weight != 0) && counts[row] < enough_) {
+      ++counts[row];
+    }
+  }
+  return counts;
+}
 
 using access::Access;
 using access::Batch;
@@ -97,7 +156,7 @@ class Grouper {
 
  private:
   void pack_keys(KeyReader& reader, Batch batch) {
-    const EventTables& events = grouping_->events;
+    const ShownEvents& events = grouping_->events;
     std::ranges::fill(packed_, 0);
     for (std::size_t index = 0; !events.tables.empty() && index < batch.size(); ++index) {
       // Where ticks are the only samples, their table is one of accesses.

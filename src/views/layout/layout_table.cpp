@@ -2,17 +2,129 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <functional>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include <fmt/format.h>
 
-#include "layout/layout_facts.h"
+#include "layout/type_usage.h"
 #include "memprof/base/ratio.h"
+#include "memprof/base/text.h"
+#include "memprof/types/layout_parts.h"
 #include "tables/row_parts.h"
 #include "tables/wait_table.h"
 
 namespace memprof::views {
 namespace {
+
+struct PartFacts {
+  types::LayoutPart part;
+  AccessCounts counts;        // of the accesses that start in it
+  std::uint64_t reached = 0;  // by accesses that start before it
+
+  bool is_touched() const { return counts.cost.is_seen() || reached != 0; }
+};
+
+// The accesses to one type, divided among its members and holes. It refers to its arguments.
+class LayoutFacts {
+ public:
+  LayoutFacts(const TypeUsage& usage, const TypeUsages& usages);
+
+  const std::vector<PartFacts>& parts() const { return parts_; }
+  // How far into a cache line its objects start, if all the sampled ones agree.
+  std::optional<std::uint64_t> line_offset() const { return line_offset_; }
+  std::uint64_t line_of(std::uint64_t offset) const {
+    return (offset + line_offset_.value_or(0)) / usages_.line_size;
+  }
+
+  // Its name, size and cost.
+  std::string title() const;
+  // How many of its bytes are used, and how it is aligned.
+  std::string footer() const;
+
+ private:
+  const TypeUsage& usage_;
+  const TypeUsages& usages_;
+  std::vector<PartFacts> parts_;
+  std::optional<std::uint64_t> line_offset_;
+};
+
+using types::LayoutPart;
+
+PartFacts facts_of(const LayoutPart& part, const TypeUsage& usage) {
+  PartFacts facts{part};
+  const std::uint64_t end = part.size != 0 ? part.offset + part.size : types::kEndless;
+  for (const TypeUsage::Spot& spot : usage.spots) {
+    if (spot.offset >= part.offset && spot.offset < end) {
+      facts.counts.add(*spot.counts);
+    } else if (spot.offset < part.offset && spot.offset + spot.width > part.offset &&
+               part.kind != LayoutPart::Kind::kHole) {
+      facts.reached += spot.counts->cost.samples;
+    }
+  }
+  return facts;
+}
+
+std::string cost_clause(const query::Cost& cost, const TypeUsages& usages) {
+  const double percent = 100 * ratio_of(cost.amount, usages.all.amount);
+  const std::string samples = counted(cost.samples, "sample");
+  if (usages.measure == access::Measure::kLatency) {
+    return fmt::format("{} ({:.1f}% of all){}", samples,
+                       100 * ratio_of(cost.samples, usages.all.samples),
+                       cost.amount != 0 ? fmt::format(", {:.1f}% of all latency", percent) : "");
+  }
+  if (cost.amount == 0) {
+    return "No wait, " + samples;
+  }
+  return fmt::format("{}{} of wait ({:.1f}% of all), {}",
+                     usages.measure == access::Measure::kWaitBound ? "At most " : "",
+                     table::duration_text(cost.amount), percent, samples);
+}
+
+LayoutFacts::LayoutFacts(const TypeUsage& usage, const TypeUsages& usages)
+    : usage_(usage), usages_(usages) {
+  for (std::size_t offset = 0; offset < usages.line_size; ++offset) {
+    if (usage.line_offsets.count() == 1 && usage.line_offsets[offset]) {
+      line_offset_ = offset;
+    }
+  }
+  for (const LayoutPart& part : layout_of(*usage.type)) {
+    parts_.push_back(facts_of(part, usage));
+  }
+}
+
+std::string LayoutFacts::title() const {
+  const types::Type& type = *usage_.type;
+  return fmt::format("{}: {}, {}. {}.", type.name, counted(type.size, "byte"),
+                     counted(line_of(std::max<std::uint64_t>(type.size, 1) - 1) + 1, "cache line"),
+                     cost_clause(usage_.cost, usages_));
+}
+
+std::string LayoutFacts::footer() const {
+  std::uint64_t touched = 0;
+  std::uint64_t untouched = 0;
+  std::uint64_t holes = 0;
+  for (const PartFacts& facts : parts_) {
+    if (facts.part.kind == LayoutPart::Kind::kHole) {
+      holes += facts.part.size;
+    } else if (facts.part.kind == LayoutPart::Kind::kMember) {
+      std::uint64_t& bytes = facts.is_touched() ? touched : untouched;
+      bytes += facts.part.size;
+    }
+  }
+  const std::string alignment =
+      line_offset_.value_or(0) != 0
+          ? fmt::format(" Its objects start {} into a cache line.", counted(*line_offset_, "byte"))
+      : usage_.line_offsets.count() > 1
+          ? " Its objects start at various places in a cache line; the lines shown are for an "
+            "aligned one."
+          : "";
+  return fmt::format("Bytes: {} in sampled fields, {} in others, {} in holes.{}",
+                     with_commas(touched), with_commas(untouched), with_commas(holes), alignment);
+}
 
 using table::Cell;
 using table::Fit;
@@ -25,10 +137,7 @@ constexpr auto kPartKinds =
 class LayoutTableMaker {
  public:
   LayoutTableMaker(const TypeUsage& usage, const TypeUsages& usages, bool verbose)
-      : usage_(usage),
-        usages_(usages),
-        is_verbose_(verbose),
-        layout_(usage, usages) {}
+      : usage_(usage), usages_(usages), is_verbose_(verbose), layout_(usage, usages) {}
 
   table::Table make() {
     add_name_columns();
@@ -162,7 +271,8 @@ class LayoutTableMaker {
   void add_latency_columns() {
     const bool is_read = has_latency() && (is_verbose_ || !has_wait());
     const auto add_latency = [&](table::Column column, const MakeCell& cell) {
-      add_counted(only_for(is_read ? Audience::kAll : Audience::kPrograms, std::move(column)), cell);
+      add_counted(only_for(is_read ? Audience::kAll : Audience::kPrograms, std::move(column)),
+                  cell);
     };
     add_latency({"latency_share", "Latency%", Fit::kNumber, "", 1}, [this](auto& facts) {
       return share_cell(facts.counts.cost.scaled_latency, usage_.cost.scaled_latency);
@@ -171,10 +281,11 @@ class LayoutTableMaker {
       return mean_cell(facts.counts.distribution, facts.counts.cost.weight);
     });
     for (const unsigned percent : {50U, 99U}) {
-      add_latency({fmt::format("p{}_latency", percent), fmt::format("p{}", percent), Fit::kOptional},
-                  [percent](const PartFacts& facts) {
-                    return percentile_cell(facts.counts.distribution, facts.counts.cost.weight, percent);
-                  });
+      add_latency(
+          {fmt::format("p{}_latency", percent), fmt::format("p{}", percent), Fit::kOptional},
+          [percent](const PartFacts& facts) {
+            return percentile_cell(facts.counts.distribution, facts.counts.cost.weight, percent);
+          });
     }
   }
 
@@ -187,7 +298,8 @@ class LayoutTableMaker {
   }
 
   table::Row divider(std::uint64_t line, bool is_inside_member) const {
-    table::Row row{{Cell(), fmt::format("-- line {}{} --", line, is_inside_member ? ", begun above" : ""),
+    table::Row row{{Cell(),
+                    fmt::format("-- line {}{} --", line, is_inside_member ? ", begun above" : ""),
                     Cell(), std::string("line")}};
     row.cells.resize(makers_.size());
     return row;
@@ -212,18 +324,16 @@ class LayoutTableMaker {
 
   const TypeUsage& usage_;
   const TypeUsages& usages_;
-  
+
   bool is_verbose_;
   LayoutFacts layout_;
   table::Table table_;
   std::vector<MakeCell> makers_;
-  
 };
 
 }  // namespace
 
-table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages,
-                          bool verbose) {
+table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages, bool verbose) {
   return LayoutTableMaker(usage, usages, verbose).make();
 }
 

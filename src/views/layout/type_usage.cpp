@@ -5,13 +5,11 @@
 #include <map>
 #include <tuple>
 
-
-
 namespace memprof::views {
 namespace {
 
 struct FieldUsage {
-  const access::Field* field;
+  const access::TypeField* field;
   AccessCounts counts;
   std::bitset<kLongestCacheLine> line_offsets;  // of the accesses
 };
@@ -30,7 +28,7 @@ class FieldCounter {
       if (cost.samples != 0) {
         typing.add(found[index]);
       }
-      const access::Field* const field = found[index].field;
+      const access::TypeField* const field = found[index].field;
       if (cost.is_seen() && field != nullptr && !field->records.empty()) {
         add_to_field(reader, access, cost, usage_of(*field));
       }
@@ -45,12 +43,13 @@ class FieldCounter {
     std::ranges::move(other.fields, std::back_inserter(fields));
   }
 
-query::Cost all; access::WaitSum wait;
+  query::Cost all;
+  access::WaitSum wait;
   query::TypingCounts typing;
   std::deque<FieldUsage> fields;
 
  private:
-  FieldUsage& usage_of(const access::Field& field) {
+  FieldUsage& usage_of(const access::TypeField& field) {
     return fields[places_.get(std::bit_cast<std::uintptr_t>(&field), [&] {
       fields.push_back({&field});
       return fields.size() - 1;

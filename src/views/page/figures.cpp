@@ -77,7 +77,7 @@ std::uint32_t map_of_table(const access::Profile& profile, std::uint32_t table) 
 
 struct Surveyor {
   const access::Profile* profile;
-  const query::EventTables* events;
+  const query::ShownEvents* events;
   const SortKey* object_key;
   std::vector<Survey> surveys;         // by map
   std::vector<LatencyBins> latencies;  // by table
@@ -116,7 +116,7 @@ struct MapDraft {
 
 struct MapFiller {
   const access::Profile* profile;
-  const query::EventTables* events;
+  const query::ShownEvents* events;
   const SortKey* object_key;
   std::vector<MapDraft> drafts;
 
@@ -269,7 +269,7 @@ void draw_figures(Query& query, const std::shared_ptr<const Surveyor>& found,
 
 }  // namespace
 
-void collect_figures(Query& query, const query::EventTables& events,
+void collect_figures(Query& query, const query::ShownEvents& events,
                      const std::vector<std::uint32_t>& wanted, Figures& figures) {
   const access::Profile& profile = query.profile();
   query.collect(

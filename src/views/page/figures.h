@@ -19,7 +19,7 @@ struct Figures {
 // Only the event tables that are `wanted` get pictures. They need be known only after the first of
 // its two passes, which finds the objects and the times that the second sums by. The size of the
 // pictures is bounded.
-void collect_figures(Query& query, const query::EventTables& events,
+void collect_figures(Query& query, const query::ShownEvents& events,
                      const std::vector<std::uint32_t>& wanted, Figures& figures);
 
 }  // namespace memprof::views

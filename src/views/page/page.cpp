@@ -34,7 +34,7 @@ std::string keys_phrase(const SortKeys& keys) {
   return fmt::format("{}{}{}", fmt::join(words, ", "), words.empty() ? "" : " and ", last);
 }
 
-std::string short_name(const access::EventTraits& event, const query::EventTables& events) {
+std::string short_name(const access::EventTraits& event, const query::ShownEvents& events) {
   const auto kind_name = [](const access::EventTraits& kind) -> std::string {
     if (kind.is_clock) {
       return "CPU time";
@@ -70,7 +70,7 @@ class PageMaker {
   PageMaker(Query& query, ReportOptions options)
       : query_(query),
         has_wait_(query.profile().has_ticks()),
-        events_(query::event_tables(query.profile().events(), options.merge_hybrid)),
+        events_(query::shown_events(query.profile().events(), options.merge_hybrid)),
         asks_for_keys_(!options.keys.empty()),
         detail_keys_(asks_for_keys_ ? std::exchange(options.keys, {})
                                     : query::parse_sort_keys(kDetailKeys)) {
@@ -254,7 +254,7 @@ class PageMaker {
 
   Query& query_;
   bool has_wait_;
-  query::EventTables events_;
+  query::ShownEvents events_;
   bool asks_for_keys_;
   SortKeys detail_keys_;
   EventReports overview_;

@@ -13,7 +13,7 @@ using access::CodePlace;
 
 // The places that lie in one binary as it was loaded at one address.
 struct LoadedCode {
-  table::CodeMapping mapping;
+  table::BinaryMapping mapping;
   std::vector<std::uint32_t> places;
   bool is_program = false;
 };
@@ -35,8 +35,8 @@ CodeExtents code_extents(const timeline::Timeline& timeline) {
 }
 
 // `first` and `last` are the lowest and the highest of its places.
-table::CodeMapping mapping_of(const CodePlace& first, const CodePlace& last,
-                              const CodeExtents& extents, const access::NamePool& names) {
+table::BinaryMapping mapping_of(const CodePlace& first, const CodePlace& last,
+                                const CodeExtents& extents, const access::NamePool& names) {
   access::Module& module = *first.module;
   if (const auto found = extents.find({module.path(), first.shift}); found != extents.end()) {
     const auto [start, last_byte] = found->second;

@@ -11,7 +11,7 @@ namespace memprof::views {
 
 // In an order that does not depend on the order of the places.
 struct CodeLocations {
-  std::vector<table::CodeMapping> mappings;
+  std::vector<table::BinaryMapping> mappings;
   std::vector<table::CodeLocation> locations;
   std::vector<std::uint32_t> location_of_place;
 };

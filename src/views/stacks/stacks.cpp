@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 
 #include "memprof/base/error.h"
-#include "memprof/query/event_tables.h"
+#include "memprof/query/shown_events.h"
 #include "stacks/code_locations.h"
 #include "stacks/stack_pool.h"
 #include "summary/commentary.h"
@@ -102,7 +102,7 @@ struct TimeSpan {
 StackSums sum_stacks(Query& query, const ReportOptions& options, const SortKeys& labels) {
   query::Grouping grouping{
       .keys = labels,
-      .events = query::event_tables(query.profile().events(), options.merge_hybrid),
+      .events = query::shown_events(query.profile().events(), options.merge_hybrid),
       .every_tick = false,
       .amount_of = &access::Access::scaled_latency};
   StackSums sums{labels, grouping.events.tables};
@@ -239,7 +239,7 @@ std::size_t choose_weight(const access::Profile& profile, std::span<const StackW
   return found != present.end() ? static_cast<std::size_t>(found - present.begin()) : 0;
 }
 
-table::Measure measure_of(StackWeight weight, const access::Profile& profile) {
+table::SampleType measure_of(StackWeight weight, const access::Profile& profile) {
   const std::string name(kWeightNames.at(static_cast<std::size_t>(weight)));
   switch (weight) {
     case StackWeight::kSamples:

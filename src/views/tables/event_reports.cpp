@@ -45,7 +45,7 @@ SortKeys with_address_owner(SortKeys keys) {
 }
 
 // Loads say more than stores, and samples with a latency more than those without.
-std::size_t main_event_of(const query::EventTables& events, std::span<const Ranking> rankings) {
+std::size_t main_event_of(const query::ShownEvents& events, std::span<const Ranking> rankings) {
   const auto merit = [&](std::size_t table) {
     const RowSums& all = rankings[table].all;
     const bool is_stores = events.tables[table].direction == abi::AccessTypes::kStores;
@@ -67,7 +67,7 @@ class ReportBuilder {
         options_(options),
         for_people_(options.audience == Audience::kPeople),
         is_overview_(options.keys.empty() && for_people_),
-        events_(query::event_tables(profile_.events(), options.merge_hybrid)),
+        events_(query::shown_events(profile_.events(), options.merge_hybrid)),
         findings_(reports_.findings) {
     reports_.events.resize(events_.tables.size());
   }
@@ -331,7 +331,7 @@ class ReportBuilder {
   ReportOptions options_;
   bool for_people_;
   bool is_overview_;
-  query::EventTables events_;
+  query::ShownEvents events_;
   std::vector<std::uint32_t> name_ranks_;
   std::optional<Grouped> functions_;
   Ranking top_functions_;

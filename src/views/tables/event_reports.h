@@ -41,7 +41,7 @@ struct EventReports {
   std::vector<std::string> method;  // sentences: what was recorded, counts and thresholds
   std::vector<table::Field> fields;
   WaitTables waits;
-  std::vector<EventReport> events;  // one for each of the EventTables
+  std::vector<EventReport> events;  // one for each of the ShownEvents
   std::size_t main_event = 0;       // which the verdict of a file with no ticks is about
   Findings findings;
 };

@@ -9,7 +9,7 @@
 namespace memprof::query {
 
 // The events whose samples are shown together, under the first one's description.
-struct EventTables {
+struct ShownEvents {
   std::vector<access::EventTraits> tables;
   std::vector<std::uint32_t> table_of_event;
 };
@@ -17,6 +17,6 @@ struct EventTables {
 // Ticks count as sampled accesses only where there are no others.
 bool holds_accesses(std::span<const access::EventTraits> tables, std::uint32_t table);
 
-EventTables event_tables(std::span<const access::EventTraits> events, bool merge_hybrid);
+ShownEvents shown_events(std::span<const access::EventTraits> events, bool merge_hybrid);
 
 }  // namespace memprof::query

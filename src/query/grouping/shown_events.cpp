@@ -1,4 +1,4 @@
-#include "memprof/query/event_tables.h"
+#include "memprof/query/shown_events.h"
 
 #include <algorithm>
 #include <string_view>
@@ -25,8 +25,8 @@ bool holds_accesses(std::span<const access::EventTraits> tables, std::uint32_t t
          (!tables[table].is_tick || std::ranges::all_of(tables, &access::EventTraits::is_tick));
 }
 
-EventTables event_tables(std::span<const access::EventTraits> events, bool merge_hybrid) {
-  EventTables result;
+ShownEvents shown_events(std::span<const access::EventTraits> events, bool merge_hybrid) {
+  ShownEvents result;
   for (const access::EventTraits& event : events) {
     const auto twin = !merge_hybrid ? result.tables.end()
                                     : std::ranges::find_if(result.tables, [&](const auto& table) {
