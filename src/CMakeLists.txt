@@ -8,11 +8,16 @@ target_compile_options(memprof_warnings INTERFACE
   $<$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_LESS:$<CXX_COMPILER_VERSION>,13>>:-Wno-restrict>
   $<$<BOOL:${MEMPROF_WERROR}>:-Werror>)
 
-# One static library per module. USES names the modules that it builds on.
+# One static library per module, of every .cpp file under its folder but those that match EXCEPT.
+# SOURCES adds generated ones. USES names the modules that it builds on.
 function(memprof_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 module "" "" "SOURCES;USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 module "" "EXCEPT" "SOURCES;USES;LIBRARIES")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(module_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX ${module_EXCEPT})
+  endif()
   list(TRANSFORM module_USES PREPEND memprof_)
-  add_library(memprof_${name} STATIC ${module_SOURCES})
+  add_library(memprof_${name} STATIC ${sources} ${module_SOURCES})
   target_include_directories(memprof_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
   target_link_libraries(memprof_${name}
     PUBLIC ${module_USES} fmt::fmt

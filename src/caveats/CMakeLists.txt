@@ -1,9 +1,1 @@
-memprof_module(caveats
-  SOURCES
-    caveats.cpp
-    command_run.cpp
-    heap.cpp
-    losses.cpp
-    probe.cpp
-    provenance.cpp
-  USES query)
+memprof_module(caveats USES query)

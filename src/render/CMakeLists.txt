@@ -12,25 +12,7 @@ add_custom_command(OUTPUT ${page_files}
   VERBATIM)
 add_custom_target(memprof_page_files DEPENDS ${page_files})
 
-memprof_module(render
-  SOURCES
-    csv.cpp
-    folded.cpp
-    gzip_writer.cpp
-    html/figures.cpp
-    html/markup.cpp
-    html/page.cpp
-    html/tables.cpp
-    json.cpp
-    plain_cell.cpp
-    pprof.cpp
-    readable_cell.cpp
-    render.cpp
-    shorten.cpp
-    text.cpp
-    text_grid.cpp
-  USES table
-  LIBRARIES nlohmann_json::nlohmann_json tsl::robin_map ZLIB::ZLIB)
+memprof_module(render USES table LIBRARIES nlohmann_json::nlohmann_json tsl::robin_map ZLIB::ZLIB)
 add_dependencies(memprof_render memprof_page_files)
 target_include_directories(memprof_render SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(memprof_render PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

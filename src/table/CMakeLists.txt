@@ -1,1 +1,1 @@
-memprof_module(table SOURCES present.cpp table.cpp USES base)
+memprof_module(table USES base)

@@ -8,7 +8,7 @@
 
 #include "memprof/access/access.h"
 #include "memprof/access/field_catalog.h"
-#include "memprof/access/object_resolver.h"
+#include "memprof/access/object_catalog.h"
 #include "memprof/access/region_cache.h"
 #include "memprof/base/memo.h"
 #include "memprof/types/debug_types.h"

@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
+#include "memprof/access/access.h"
 #include "memprof/access/attribution.h"
 #include "memprof/access/data_object.h"
+#include "memprof/access/region_cache.h"
 #include "memprof/timeline/overlay.h"
 
 namespace memprof::heap {
@@ -71,6 +74,23 @@ class ObjectCatalog {
   std::vector<std::atomic<NameId>> mapping_names_;
   std::vector<std::atomic<NameId>> thread_area_names_;
   NameId kernel_name_;
+};
+
+// One worker's way to data objects. An answer never depends on what was asked before.
+class ObjectResolver {
+ public:
+  explicit ObjectResolver(ObjectCatalog& catalog) : catalog_(catalog) {}
+
+  // What the access touched, at the time that it did.
+  DataObject find(const Access& access, Naming naming = Naming::kObject);
+
+  // A NameId for each access.
+  void names(Batch batch, std::span<std::uint64_t> out, Naming naming = Naming::kObject);
+
+ private:
+  ObjectCatalog& catalog_;
+  RegionCache<Area> areas_;
+  RegionCache<timeline::Found> allocations_;
 };
 
 }  // namespace memprof::access

@@ -30,4 +30,12 @@ Caveats key_caveats(const access::Profile& profile, const query::SortKeys& unkno
 
 std::vector<std::string> texts_of(std::span<const Caveat> caveats);
 
+// What a report says in words about the names of data.
+// Why heap objects lack names, where any do.
+Caveats heap_name_caveats(const access::Profile& profile,
+                          std::span<const std::string> partly_followed_sites = {});
+// What heap tracking cost the recording.
+Caveats heap_cost_caveats(const access::Profile& profile);
+std::vector<table::Field> heap_fields(const access::Profile& profile);
+
 }  // namespace memprof::caveats

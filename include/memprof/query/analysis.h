@@ -8,7 +8,7 @@
 
 #include "memprof/access/attribution.h"
 #include "memprof/access/field_resolver.h"
-#include "memprof/access/object_resolver.h"
+#include "memprof/access/object_catalog.h"
 #include "memprof/access/page_index.h"
 #include "memprof/access/profile.h"
 #include "memprof/access/resolver.h"
@@ -72,8 +72,8 @@ class KeyReader {
   explicit KeyReader(Analysis& analysis);
   KeyReader(const KeyReader&) = delete;
 
-  // Until the next call, what is worked out for this batch is kept, so that the collectors of a pass
-  // pay for each key once.
+  // Until the next call, what is worked out for this batch is kept, so that the collectors of a
+  // pass pay for each key once.
   void share(access::Batch batch);
   // These are valid until they are asked for again.
   std::span<const std::uint64_t> values(const SortKey& key, access::Batch batch);

@@ -1,7 +1,7 @@
 #include <vector>
 
 #include "commands.h"
-#include "described_machine.h"
+#include "machine_options.h"
 #include "memprof/backend/choice.h"
 #include "memprof/backend/documents.h"
 #include "memprof/backend/machine.h"

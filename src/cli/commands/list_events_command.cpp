@@ -1,14 +1,13 @@
 #include <fmt/core.h>
 
 #include "commands.h"
-#include "described_machine.h"
+#include "machine_options.h"
 #include "memprof/backend/choice.h"
 #include "memprof/backend/machine.h"
 #include "memprof/base/error.h"
 #include "memprof/counting/event_listing.h"
 #include "option_values.h"
 #include "output.h"
-#include "table_folders.h"
 
 namespace memprof::cli {
 namespace {

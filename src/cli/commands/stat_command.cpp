@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "commands.h"
+#include "machine_options.h"
 #include "memprof/backend/machine.h"
 #include "memprof/base/error.h"
 #include "memprof/counting/count.h"
@@ -19,7 +20,6 @@
 #include "memprof/host/signal_watch.h"
 #include "option_values.h"
 #include "output.h"
-#include "table_folders.h"
 
 namespace memprof::cli {
 namespace {

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "machine_options.h"
 #include "memprof/backend/machine.h"
 #include "memprof/backend/request.h"
 #include "memprof/capture/ring_sizes.h"
 #include "memprof/cli/command.h"
 #include "output.h"
-#include "table_folders.h"
 
 namespace memprof::cli {
 

@@ -8,9 +8,9 @@
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
-#include "memprof/caveats/command_run.h"
 #include "memprof/caveats/losses.h"
 #include "memprof/caveats/probe.h"
+#include "memprof/caveats/provenance.h"
 #include "memprof/decode/timer_gaps.h"
 
 namespace memprof::cli {

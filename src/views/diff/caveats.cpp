@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "memprof/base/error.h"
-#include "memprof/caveats/command_run.h"
 #include "memprof/caveats/probe.h"
+#include "memprof/caveats/provenance.h"
 
 namespace memprof::diff {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "matching.h"
-#include "memprof/caveats/command_run.h"
+#include "memprof/caveats/provenance.h"
 #include "memprof/query/aggregate.h"
 
 namespace memprof::diff {

@@ -3,22 +3,129 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <set>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 #include <tsl/robin_map.h>
 
+#include "memprof/base/memo.h"
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
 #include "memprof/caveats/provenance.h"
 #include "memprof/query/cost.h"
-#include "page/address_grid.h"
+#include "memprof/table/page.h"
+#include "memprof/views/view.h"
 #include "page/latency_bins.h"
 
 namespace memprof::views {
 namespace {
+
+// Sums costs by address and column. Its rows are aligned ranges of one size: the smallest power
+// of two at which those that have samples are few enough. So the gaps of an address space cost
+// nothing, and the result does not depend on the order of adding and merging.
+class AddressGrid {
+ public:
+  // With one row, addresses are not told apart.
+  AddressGrid(std::size_t most_rows, std::size_t columns);
+
+  void add(std::uint64_t address, std::size_t column, const query::Cost& cost);
+  void merge(const AddressGrid& other);
+
+  // The object and its share are left to the caller.
+  table::HeatMap::Band band(bool with_amounts) const;
+
+ private:
+  struct Sums {
+    std::uint64_t samples = 0;
+    std::uint64_t amount = 0;
+  };
+  struct Row {
+    std::uint64_t start;  // its first address
+    std::vector<Sums> cells;
+  };
+
+  Row& row_at(std::uint64_t address);
+  void add_rows(const std::vector<Row>& rows);
+  void regroup_rows();
+  void widen_rows();
+
+  std::size_t most_rows_;
+  std::size_t columns_;
+  std::uint64_t row_mask_;  // from an address to the first of its row
+  std::vector<Row> rows_;
+  Memo<std::uint32_t> places_;  // of the rows, by start
+};
+
+constexpr std::uint64_t kNarrowestRowBytes = 8;
+
+AddressGrid::AddressGrid(std::size_t most_rows, std::size_t columns)
+    : most_rows_(most_rows),
+      columns_(columns),
+      row_mask_(most_rows > 1 ? -kNarrowestRowBytes : 0) {}
+
+inline AddressGrid::Row& AddressGrid::row_at(std::uint64_t address) {
+  return rows_[places_.get(address & row_mask_, [&] {
+    rows_.push_back({address & row_mask_, std::vector<Sums>(columns_)});
+    return static_cast<std::uint32_t>(rows_.size() - 1);
+  })];
+}
+
+void AddressGrid::add(std::uint64_t address, std::size_t column, const query::Cost& cost) {
+  Sums& cell = row_at(address).cells[column];
+  cell.samples += cost.samples;
+  cell.amount += cost.amount;
+  widen_rows();
+}
+
+void AddressGrid::merge(const AddressGrid& other) {
+  row_mask_ &= other.row_mask_;
+  regroup_rows();
+  add_rows(other.rows_);
+  widen_rows();
+}
+
+void AddressGrid::add_rows(const std::vector<Row>& rows) {
+  for (const Row& row : rows) {
+    std::vector<Sums>& into = row_at(row.start).cells;
+    for (std::size_t column = 0; column < columns_; ++column) {
+      into[column].samples += row.cells[column].samples;
+      into[column].amount += row.cells[column].amount;
+    }
+  }
+}
+
+void AddressGrid::regroup_rows() {
+  places_ = {};
+  add_rows(std::exchange(rows_, {}));
+}
+
+void AddressGrid::widen_rows() {
+  while (rows_.size() > most_rows_) {
+    row_mask_ <<= 1;
+    regroup_rows();
+  }
+}
+
+table::HeatMap::Band AddressGrid::band(bool with_amounts) const {
+  table::HeatMap::Band band{.row_bytes = -row_mask_};
+  std::vector<Row> rows = rows_;
+  std::ranges::sort(rows, {}, &Row::start);
+  for (const Row& row : rows) {
+    band.row_starts.push_back(row.start);
+    for (const Sums& cell : row.cells) {
+      band.cells.samples.push_back(cell.samples);
+      if (with_amounts) {
+        band.cells.weights.push_back(cell.amount);
+      }
+    }
+  }
+  return band;
+}
 
 using access::Access;
 using access::NameId;

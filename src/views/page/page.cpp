@@ -102,7 +102,8 @@ class PageMaker {
       add_events();
     }
     add_document("Struct layouts", layouts());
-    add_document("Contended lines", contention());
+    add_document("Contended lines", c2c::make_document(query_.profile(), std::move(contention_),
+                                                       c2c::DocumentForm::kForPage));
     if (has_wait_) {
       add_events();
     }
@@ -153,17 +154,6 @@ class PageMaker {
       }
     }
     return layouts;
-  }
-
-  table::Document contention() {
-    table::Document document =
-        c2c::make_document(query_.profile(), std::move(contention_), c2c::DocumentForm::kForPage);
-    std::erase_if(document.header, [&](const std::string& sentence) {
-      return std::ranges::count(page_.header, sentence) +
-                 std::ranges::count(page_.notes, sentence) !=
-             0;
-    });
-    return document;
   }
 
   // The event tables that have samples, as far as the page has room. It says which it leaves out.

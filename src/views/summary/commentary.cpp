@@ -5,9 +5,10 @@
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
-#include "memprof/caveats/heap.h"
+#include "memprof/caveats/caveats.h"
 #include "memprof/caveats/probe.h"
 #include "memprof/decode/timer_gaps.h"
+#include "memprof/query/ranking.h"
 #include "memprof/views/report.h"
 #include "summary/verdict.h"
 
@@ -22,16 +23,16 @@ void add_count(Sentences& parts, std::uint64_t count, std::string_view phrase) {
   }
 }
 
-std::string count_sentence(const access::Profile& profile, const query::QueryCounts& counts, const Findings& findings) {
+std::string count_sentence(const access::Profile& profile, const query::QueryCounts& counts,
+                           const Findings& findings) {
   Sentences left_out;
   add_count(left_out, counts.not_memory, "not on a memory access");
   add_count(left_out, counts.filtered, "by the filters");
   add_count(left_out, counts.unknown_event, "of an event that the file does not describe");
   const std::uint64_t lost =
       profile.history().losses.samples() + profile.history().notes.probe.bursts.unnamed_accesses;
-  const std::string taken =
-      fmt::format("{}, {} lost.", counted(counts.taken(), "sample"),
-                  lost == 0 ? "none" : "and " + with_commas(lost));
+  const std::string taken = fmt::format("{}, {} lost.", counted(counts.taken(), "sample"),
+                                        lost == 0 ? "none" : "and " + with_commas(lost));
   return left_out.empty() ? taken
                           : fmt::format("{} The tables hold {}. Left out: {}.", taken,
                                         with_commas(findings.samples), fmt::join(left_out, ", "));
@@ -104,11 +105,13 @@ std::string missing_address_sentence(const access::Profile& profile) {
       fmt::join(gaps, "; "));
 }
 
+constexpr std::size_t kRowsLookedAt = 12;
+
 }  // namespace
 
 std::vector<table::Field> report_fields(const Query& query) {
-const access::Profile& profile = query.profile();
-const query::QueryCounts& counts = query.counts();
+  const access::Profile& profile = query.profile();
+  const query::QueryCounts& counts = query.counts();
   const std::string backend = caveats::backend_of(profile);
   const access::History& history = profile.history();
   std::vector<table::Field> fields{
@@ -136,7 +139,7 @@ const query::QueryCounts& counts = query.counts();
 }
 
 std::vector<std::string> method_sentences(const Query& query, const Findings& findings) {
-const access::Profile& profile = query.profile();
+  const access::Profile& profile = query.profile();
   Sentences sentences{caveats::describe_origin(profile),
                       count_sentence(profile, query.counts(), findings)};
   if (profile.has_bursts()) {
@@ -149,8 +152,8 @@ const access::Profile& profile = query.profile();
 }
 
 table::Caveats report_caveats(const Query& query, const Findings& findings) {
-const access::Profile& profile = query.profile();
-const query::QueryCounts& counts = query.counts();
+  const access::Profile& profile = query.profile();
+  const query::QueryCounts& counts = query.counts();
   table::Caveats caveats = caveats::loss_caveats(profile, counts);
   const auto add = [&](table::Caveats more) {
     std::ranges::move(more, std::back_inserter(caveats));
@@ -250,6 +253,54 @@ std::string event_title(const access::EventTraits& event, const RowSums& totals)
   return totals.weight == 0
              ? title
              : fmt::format("{}, with a summed latency of {}", title, counted(totals.weight, unit));
+}
+
+void Findings::add_features(const Findings& other) {
+  for (const auto feature :
+       {&Findings::has_latency, &Findings::has_thin_rows, &Findings::has_level_split,
+        &Findings::has_streaming, &Findings::has_callers, &Findings::has_nameless_code,
+        &Findings::explains_wait}) {
+    this->*feature |= other.*feature;
+  }
+}
+
+void Findings::note_keys(const SortKeys& keys, std::span<const access::EventTraits> tables,
+                         std::span<const Ranking> rankings, access::NamePool& names) {
+  const access::NameId not_waiting = names.hint(std::string(query::kNotWaiting));
+  const bool has_ticks = std::ranges::any_of(tables, &access::EventTraits::is_tick);
+  for (std::size_t key = 0; key < keys.size(); ++key) {
+    bool is_known = false;
+    bool is_known_to_ticks = false;
+    for (std::size_t table = 0; table < rankings.size(); ++table) {
+      const query::KeyValues& values = rankings[table].values[key];
+      const bool is_only_idle = keys[key]->kind == query::ValueKind::kName &&
+                                values.any == not_waiting && !values.are_several;
+      if (values.exist() && !is_only_idle) {
+        is_known = true;
+        is_known_to_ticks |= tables[table].is_tick;
+      }
+    }
+    names_heap |= is_known && keys[key]->needs_heap_names();
+    if (!is_known) {
+      unknown_keys.push_back(keys[key]);
+    } else if (has_ticks && !is_known_to_ticks && keys[key]->is_never_borrowed()) {
+      unsplit_keys.push_back(keys[key]);
+    }
+  }
+}
+
+void Findings::note_rows(const Grouped& grouped, const Ranking& ranking,
+                         const access::NamePool& names) {
+  has_callers |= !ranking.callers.empty();
+  const SortKeys& keys = grouped.layout.keys();
+  for (const std::uint32_t row :
+       std::span(ranking.rows).first(std::min(ranking.rows.size(), kRowsLookedAt))) {
+    for (std::size_t key = 0; key < keys.size(); ++key) {
+      const std::uint64_t value = grouped.layout.value(grouped.rows.key(row), key);
+      has_nameless_code |= keys[key]->kind == query::ValueKind::kName &&
+                           names[static_cast<access::NameId>(value)].is_nameless_function;
+    }
+  }
 }
 
 }  // namespace memprof::views

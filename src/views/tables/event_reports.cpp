@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "memprof/caveats/heap.h"
+#include "memprof/caveats/caveats.h"
 #include "memprof/query/field_keys.h"
 #include "summary/verdict.h"
 #include "tables/overview.h"

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
-#include "memprof/caveats/heap.h"
+#include "memprof/caveats/caveats.h"
 #include "memprof/caveats/probe.h"
 #include "memprof/caveats/provenance.h"
 #include "presenting/line_tables.h"

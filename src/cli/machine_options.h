@@ -3,9 +3,11 @@
 #include <string>
 #include <vector>
 
+#include "memprof/backend/machine.h"
 #include "memprof/cli/command.h"
 #include "memprof/pmu/catalog.h"
 
+// Which machine, and which event tables, a command is about.
 namespace memprof::cli {
 
 // --pmu-events, for each command that takes or shows events. The option writes to this object.
@@ -18,5 +20,8 @@ class TableFolders {
  private:
   std::vector<std::string> folders_;
 };
+
+// For `doctor` and `list-events`: the running kernel's machine, or else MEMPROF_SYSROOT's.
+backend::Machine machine_to_describe(const Context& context);
 
 }  // namespace memprof::cli
