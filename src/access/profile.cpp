@@ -162,16 +162,11 @@ void Profile::skip_later_rounds() {
   last_round_ = last_round_.value_or(history_.rounds + kRoundsAhead);
 }
 
-// A trace keeps to no rounds. What explains a tick is written later, and so are the objects of an
-// agent, whose mapping may have been lost.
+// A trace keeps to no rounds. What explains a tick is written later, and so are the heap's objects,
+// unless the file is perf's or has already said why it has none.
 bool Profile::may_end_early() const {
-  const auto maps_agent = [](const timeline::Change& change) {
-    const auto* const mapping = std::get_if<abi::MmapRecord>(&change.record);
-    return mapping != nullptr && perfdata::is_agent_path(mapping->path);
-  };
   return timed_ && !has_ticks() && std::ranges::none_of(events_, &EventTraits::is_trace) &&
-         !history_.notes.heap.summary.tracked && history_.losses.samples() == 0 &&
-         std::ranges::none_of(history_.changes, maps_agent);
+         (!recording_.settings() || !history_.notes.heap.summary.why_not.empty());
 }
 
 void Profile::gather_history(unsigned workers) {

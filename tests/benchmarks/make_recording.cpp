@@ -144,8 +144,8 @@ void make_recording(const std::string& output, std::uint64_t samples, std::uint6
   const Descriptor file(::open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   perfdata::Writer writer(file.get(), output, {}, builder.events, builder.features,
                           builder.settings);
-  if (objects != 0) {
-    writer.write_heap({.summary = {.tracked = true}});  // says that objects will follow
+  if (objects == 0) {
+    writer.write_heap({.summary = {.why_not = "the recording was generated"}});
   }
   for (std::uint64_t index = 0; index < samples; ++index) {
     // As a recorder leaves them: a stretch of each CPU's samples in turn, then a round's end.

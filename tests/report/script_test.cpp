@@ -123,6 +123,7 @@ class ScriptOfRounds : public Script {
 };
 
 TEST_F(ScriptOfRounds, ALimitReadsOnlyTheRoundsThatItNeeds) {
+  builder.heap.summary.why_not = "--no-heap was given";
   add_rounds();
   const std::string all = run("script", "").out;
   for (const int limit : {1, 20, 3300, 9000}) {
@@ -137,9 +138,7 @@ TEST_F(ScriptOfRounds, ALimitReadsOnlyTheRoundsThatItNeeds) {
   EXPECT_TRUE(reads_to_the_end(""));
 }
 
-TEST_F(ScriptOfRounds, AnAgentMayNameObjectsLaterSoAllIsRead) {
-  builder.mmap(
-      0, {.pid = kPid, .start = 0x1000, .length = 0x1000, .path = "/lib/libmemprof-agent.so"});
+TEST_F(ScriptOfRounds, ObjectsMayBeNamedLaterSoAllIsRead) {
   add_rounds();
   EXPECT_TRUE(reads_to_the_end("--limit 20"));
 }

@@ -20,12 +20,6 @@ std::string emulator();
 
 Outcome memprof(std::vector<std::string> arguments, const std::string& working_dir = ".");
 
-// Whether `record` said that this machine cannot use a backend, as against failing in it.
-inline bool refused_backend(const Outcome& recorded) {
-  return recorded.status == 1 && (recorded.err.find("error: cannot use the") != std::string::npos ||
-                                  recorded.err.find("perf_event") != std::string::npos);
-}
-
 // The folder of real recordings, if MEMPROF_TEST_RECORDINGS names one.
 std::optional<std::filesystem::path> recordings_dir();
 inline constexpr const char* kNoRecordings = "MEMPROF_TEST_RECORDINGS is not set";

@@ -79,6 +79,9 @@ std::uint32_t RecordingBuilder::allocation(perfdata::HeapObject object,
 std::string RecordingBuilder::write(const std::string& path) const {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   perfdata::Writer writer(file.get(), path, options, events, features, settings);
+  if (!heap.summary.why_not.empty()) {
+    writer.write_heap({.summary = heap.summary});  // known from the start
+  }
   writer.write_records(records.bytes());
   writer.write_pages(pages);
   writer.write_thread_areas(thread_areas);

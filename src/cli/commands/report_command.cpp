@@ -134,7 +134,7 @@ class ReportCommand : public Command {
     }
     const Output& output = shared_.output;
     if (output.format().write_stacks != nullptr) {
-      export_stacks(request, recording, context);
+      export_stacks(recording, context);
       return;
     }
     table::Page page = views::make_page(recording.query(), report_);
