@@ -1,3 +1,1 @@
-memprof_module(abi
-  SOURCES data_source.cpp sample.cpp task_records.cpp trace_records.cpp
-  USES base)
+memprof_module(abi USES base)

@@ -1,4 +1,1 @@
-memprof_module(channel
-  SOURCES shared_segment.cpp
-  USES abi freestanding host
-  LIBRARIES Threads::Threads)
+memprof_module(channel USES abi freestanding host LIBRARIES Threads::Threads)

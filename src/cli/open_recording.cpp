@@ -1,6 +1,5 @@
 #include "open_recording.h"
 
-#include <utility>
 
 #include "memprof/caveats/caveats.h"
 

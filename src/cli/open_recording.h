@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
 
 #include "analysis_options.h"
 #include "memprof/query/query.h"

@@ -11,18 +11,6 @@ endforeach()
 configure_file(built_in_tables.cpp.in built_in_tables.cpp @ONLY)
 
 memprof_module(pmu
-  SOURCES
-    ${CMAKE_CURRENT_BINARY_DIR}/built_in_tables.cpp
-    catalog.cpp
-    encoding.cpp
-    event.cpp
-    event_string.cpp
-    event_tables.cpp
-    generic_events.cpp
-    pmu.cpp
-    spelling.cpp
-    table_folder.cpp
-    table_json.cpp
+  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/built_in_tables.cpp
   USES host
   LIBRARIES nlohmann_json::nlohmann_json)
-target_include_directories(memprof_pmu PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

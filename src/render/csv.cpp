@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <ostream>
-#include <string_view>
 #include <utility>
 #include <vector>
 

@@ -1,7 +1,6 @@
 #include "memprof/table/present.h"
 
 #include <algorithm>
-#include <memory>
 
 #include "memprof/base/invariant.h"
 

@@ -1,1 +1,1 @@
-memprof_module(timeline SOURCES overlay.cpp replay.cpp timeline.cpp USES abi)
+memprof_module(timeline USES abi)

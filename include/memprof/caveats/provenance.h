@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "memprof/access/profile.h"
 #include "memprof/perfdata/notes.h"

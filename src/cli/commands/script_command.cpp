@@ -1,4 +1,3 @@
-#include <cerrno>
 #include <ostream>
 #include <utility>
 

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include <tsl/robin_map.h>
 
 #include "architecture.h"
 #include "memprof/abi/user_registers.h"

@@ -3,7 +3,6 @@
 #include <bitset>
 #include <cstdint>
 #include <deque>
-#include <span>
 #include <vector>
 
 #include "memprof/access/wait.h"

@@ -1,7 +1,6 @@
 #include "summary/verdict.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/format.h>
 
