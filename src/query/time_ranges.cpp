@@ -1,11 +1,10 @@
-#include "memprof/query/time_ranges.h"
-
 #include <string>
 
 #include <fmt/core.h>
 
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
+#include "memprof/query/filter.h"
 
 namespace memprof::query {
 namespace {

@@ -3,17 +3,240 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstddef>
+#include <optional>
 #include <ostream>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "formats.h"
+#include "memprof/table/table.h"
 #include "shorten.h"
-#include "text_grid.h"
 
 namespace memprof::render {
 namespace {
+
+// Rows of text in aligned columns.
+class TextGrid {
+ public:
+  explicit TextGrid(std::span<const table::Column> columns, std::size_t gap = 2);
+
+  void add(const table::Row& row);
+  // Narrows the columns to `width` in all, as far as their Fit allows. With no width, nothing is
+  // shortened, but a very long name no longer pads the others. Call it after the last add.
+  void fit(std::optional<std::size_t> width);
+
+  // These append whole lines: more than one where prose wraps.
+  void append_heading(std::string& out, std::string_view margin) const;
+  void append_row(std::string& out, std::string_view margin, std::size_t row) const;
+
+ private:
+  struct Slot {
+    const table::Column* column;
+    std::size_t cell;  // its index in a Row
+    std::size_t width;
+    std::size_t needed = 0;  // for its names, less only their template and function arguments
+    std::size_t least = 0;   // that, if there is room for every column's
+    // The texts of all rows, end to end, since there may be millions.
+    std::string texts;
+    std::vector<std::size_t> starts{0};
+
+    std::size_t width_under(std::size_t cap) const;
+    // A symbol gives up whole parts, so it may end well short of the width.
+    std::size_t widest_shortened() const;
+    std::string_view text(std::size_t row) const {
+      return std::string_view(texts).substr(starts[row], starts[row + 1] - starts[row]);
+    }
+  };
+
+  // The total if no column that can shrink were wider than `cap`.
+  std::size_t total_width(std::size_t cap) const;
+  void measure_needs(std::size_t width, std::size_t rows);  // of that many from the top
+  std::size_t needed_width() const;
+  void drop_optional_columns(std::size_t width);
+  template <typename TextOf>
+  void append_line(std::string& out, std::string_view margin, TextOf text_of) const;
+
+  std::vector<Slot> slots_;
+  std::size_t gap_;
+  bool shortens_ = false;
+};
+
+using table::Fit;
+
+// Prose wraps, so optional columns stay while it keeps this much room.
+constexpr std::size_t kComfortableProse = 28;
+constexpr std::size_t kRowsKeptWhole = 20;
+constexpr std::size_t kNarrowestName = 10;
+constexpr std::size_t kWidestPadding = 80;
+
+bool shrinks(Fit fit) { return fit == Fit::kSymbol || fit == Fit::kName || fit == Fit::kProse; }
+
+std::vector<std::string> fitted(std::string_view text, Fit fit, std::size_t width) {
+  if (!shrinks(fit) || display_width(text) <= width) {
+    return {std::string(text)};
+  }
+  if (fit == Fit::kProse) {
+    return wrap_words(text, width);
+  }
+  return {fit == Fit::kSymbol ? shorten_symbol(text, width) : shorten_middle(text, width)};
+}
+
+TextGrid::TextGrid(std::span<const table::Column> columns, std::size_t gap) : gap_(gap) {
+  for (std::size_t index = 0; index < columns.size(); ++index) {
+    if (!columns[index].title.empty()) {
+      slots_.push_back({&columns[index], index, display_width(columns[index].title)});
+    }
+  }
+}
+
+void TextGrid::add(const table::Row& row) {
+  std::string label = row.remainder_of != 0 ? remainder_label(row) : "";
+  for (Slot& slot : slots_) {
+    const table::Cell& cell = row.cells[slot.cell];
+    const bool is_key = !is_numeric(*slot.column);
+    const bool labels = row.remainder_of != 0 && std::holds_alternative<table::Unknown>(cell);
+    const std::string text = !labels  ? readable_text(*slot.column, cell)
+                             : is_key ? std::exchange(label, {})
+                                      : std::string();
+    slot.width = std::max(slot.width, display_width(text));
+    slot.starts.push_back(slot.texts.append(text).size());
+  }
+}
+
+std::size_t TextGrid::Slot::width_under(std::size_t cap) const {
+  return shrinks(column->fit) ? std::min(width, std::max(cap, least)) : width;
+}
+
+std::size_t TextGrid::Slot::widest_shortened() const {
+  std::size_t widest = std::min(width, display_width(column->title));
+  for (std::size_t row = 0; row + 1 < starts.size() && widest < width; ++row) {
+    widest = std::max(widest, display_width(shorten_symbol(text(row), width)));
+  }
+  return widest;
+}
+
+std::size_t TextGrid::total_width(std::size_t cap) const {
+  std::size_t total = 0;
+  for (const Slot& slot : slots_) {
+    total += (total == 0 ? 0 : gap_) + slot.width_under(cap);
+  }
+  return total;
+}
+
+void TextGrid::measure_needs(std::size_t width, std::size_t rows) {
+  for (Slot& slot : slots_) {
+    const Fit fit = slot.column->fit;
+    if (fit != Fit::kSymbol && fit != Fit::kName) {
+      slot.needed = fit == Fit::kProse ? std::min(slot.width, kComfortableProse) : slot.width;
+      continue;
+    }
+    slot.needed = display_width(slot.column->title);
+    for (std::size_t row = 0; row < rows && slot.needed <= width; ++row) {
+      if (slot.text(row).size() > slot.needed) {
+        const std::string_view text = slot.text(row);
+        slot.needed = std::max(slot.needed, fit == Fit::kName ? display_width(text)
+                                                              : display_width(brief_symbol(text)));
+      }
+    }
+  }
+}
+
+std::size_t TextGrid::needed_width() const {
+  std::size_t total = 0;
+  for (const Slot& slot : slots_) {
+    total += (total == 0 ? 0 : gap_) + slot.needed;
+  }
+  return total;
+}
+
+void TextGrid::drop_optional_columns(std::size_t width) {
+  // Optional columns that share a JSON object go together: part of a split would mislead.
+  const auto group = [](const Slot& slot) {
+    return slot.column->key.substr(0, slot.column->key.find('.'));
+  };
+  const auto optional = [](const Slot& slot) { return slot.column->fit == Fit::kOptional; };
+  while (needed_width() > width && std::ranges::any_of(slots_, optional)) {
+    const auto last = std::ranges::min_element(slots_.rbegin(), slots_.rend(), {}, [&](auto& slot) {
+      return std::pair(!optional(slot), slot.column->priority);
+    });
+    std::erase_if(slots_, [&, dropped = group(*last)](const Slot& slot) {
+      return optional(slot) && group(slot) == dropped;
+    });
+  }
+}
+
+void TextGrid::fit(std::optional<std::size_t> width) {
+  std::size_t cap = kWidestPadding;
+  if (width) {
+    std::size_t rows = slots_.empty() ? 0 : slots_.front().starts.size() - 1;
+    measure_needs(*width, rows);
+    drop_optional_columns(*width);
+    // If some names must still be cut, those of the first rows are the last to be.
+    while (needed_width() > *width && rows > 1) {
+      rows = std::min(rows - 1, kRowsKeptWhole);
+      measure_needs(*width, rows);
+    }
+    if (needed_width() <= *width) {
+      for (Slot& slot : slots_) {
+        slot.least = slot.needed;
+      }
+    }
+    cap = std::max(*width, kNarrowestName);
+    while (cap > kNarrowestName && total_width(cap) > *width) {
+      --cap;
+    }
+  }
+  shortens_ = width.has_value();
+  for (Slot& slot : slots_) {
+    const std::size_t whole = std::exchange(slot.width, slot.width_under(cap));
+    if (shortens_ && slot.width < whole && slot.column->fit == Fit::kSymbol &&
+        &slot != &slots_.back()) {
+      slot.width = slot.widest_shortened();
+    }
+  }
+}
+
+template <typename TextOf>
+void TextGrid::append_line(std::string& out, std::string_view margin, TextOf text_of) const {
+  out += margin;
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
+    const Slot& slot = slots_[index];
+    const auto& text = text_of(index);
+    const std::size_t padding = slot.width - std::min(slot.width, display_width(text));
+    const bool right = is_numeric(*slot.column);
+    out.append(right ? padding : 0, ' ').append(text).append((right ? 0 : padding) + gap_, ' ');
+  }
+  out.erase(out.find_last_not_of(' ') + 1);
+  out += '\n';
+}
+
+void TextGrid::append_heading(std::string& out, std::string_view margin) const {
+  append_line(out, margin, [&](std::size_t index) {
+    return shorten_middle(slots_[index].column->title, slots_[index].width);
+  });
+}
+
+void TextGrid::append_row(std::string& out, std::string_view margin, std::size_t row) const {
+  if (!shortens_) {
+    append_line(out, margin, [&](std::size_t index) { return slots_[index].text(row); });
+    return;
+  }
+  std::vector<std::vector<std::string>> pieces;
+  std::size_t lines = 0;
+  for (const Slot& slot : slots_) {
+    lines = std::max(
+        lines, pieces.emplace_back(fitted(slot.text(row), slot.column->fit, slot.width)).size());
+  }
+  for (std::size_t line = 0; line < lines; ++line) {
+    append_line(out, margin, [&](std::size_t index) {
+      return line < pieces[index].size() ? std::string_view(pieces[index][line]) : "";
+    });
+  }
+}
 
 constexpr std::string_view kThinMark = "* ";
 constexpr std::string_view kChildIndent = "      ";

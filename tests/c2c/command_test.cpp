@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "c2c/scenario.h"
-#include "collecting/packed_samples.h"
+#include "collecting/gather.h"
 #include "memprof/base/text.h"
 #include "memprof/decode/instruction.h"
 #include "memprof/render/render.h"

@@ -10,7 +10,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "memprof/query/histogram_store.h"
+#include "memprof/query/histogram.h"
 #include "memprof/render/render.h"
 #include "memprof/views/report.h"
 #include "report/report_fixture.h"

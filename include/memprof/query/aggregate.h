@@ -6,12 +6,23 @@
 #include <span>
 #include <vector>
 
+#include "memprof/access/event_traits.h"
 #include "memprof/query/group_table.h"
 #include "memprof/query/query.h"
-#include "memprof/query/shown_events.h"
 #include "memprof/query/sort_key.h"
 
 namespace memprof::query {
+
+// The events whose samples are shown together, under the first one's description.
+struct ShownEvents {
+  std::vector<access::EventTraits> tables;
+  std::vector<std::uint32_t> table_of_event;
+};
+
+// Ticks count as sampled accesses only where there are no others.
+bool holds_accesses(std::span<const access::EventTraits> tables, std::uint32_t table);
+
+ShownEvents shown_events(std::span<const access::EventTraits> events, bool merge_hybrid);
 
 // Below this many samples, chance alone moves a share by a third or more of itself (two standard
 // errors), and a row is marked as thin.

@@ -13,7 +13,7 @@
 #include "memprof/access/profile.h"
 #include "memprof/access/resolver.h"
 #include "memprof/base/memo.h"
-#include "memprof/query/distribution.h"
+#include "memprof/query/histogram.h"
 
 namespace memprof::query {
 

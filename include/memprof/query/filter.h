@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,9 +10,24 @@
 #include "memprof/abi/data_source.h"
 #include "memprof/base/memo.h"
 #include "memprof/query/sort_key.h"
-#include "memprof/query/time_ranges.h"
+#include "memprof/timeline/overlay.h"
 
 namespace memprof::query {
+
+// One range of --time: in the recording's nanoseconds, or in millionths of its length.
+struct TimeRange {
+  timeline::Range range;
+  bool relative = false;
+
+  // `whole` runs from the first sample to the last. Nothing if no moment is in the range.
+  std::optional<timeline::Range> within(timeline::Range whole) const;
+};
+
+// Gives nanoseconds.
+std::optional<std::uint64_t> parse_seconds(std::string_view text);
+// perf's forms: "START,STOP" in seconds, with either left out, and several apart by spaces;
+// "0%-10%" and "10%/2" (the second tenth), several apart by commas. Throws UsageError.
+std::vector<TimeRange> parse_time_ranges(std::string_view text);
 
 // The values that one key must have one of, as the user typed them.
 struct Condition {

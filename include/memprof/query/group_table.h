@@ -8,7 +8,7 @@
 
 #include "memprof/access/access.h"
 #include "memprof/access/wait.h"
-#include "memprof/query/histogram_store.h"
+#include "memprof/query/histogram.h"
 
 namespace memprof::query {
 

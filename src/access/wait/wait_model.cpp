@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <numeric>
 #include <span>
 #include <tuple>
@@ -143,6 +144,23 @@ void borrow_source(Access& tick, const Execution& from) {
 void set_cause(Access& tick, Cause cause) {
   tick.cause = cause;
   tick.amount = cause == Cause::kNone ? 0 : tick.cpu_ns;
+}
+
+constexpr std::size_t kMostLandings = 8;
+
+void keep_lowest(std::vector<Execution>& executions, std::size_t most) {
+  if (executions.size() > most) {
+    std::ranges::nth_element(executions, executions.begin() + static_cast<std::ptrdiff_t>(most), {},
+                             &Execution::rank);
+    executions.resize(most);
+  }
+}
+
+void keep(std::vector<Execution>& executions, const Execution& execution, std::size_t most) {
+  executions.push_back(execution);
+  if (executions.size() >= 2 * most) {
+    keep_lowest(executions, most);
+  }
 }
 
 }  // namespace
@@ -356,6 +374,63 @@ void WaitModel::judge(Access& tick) const {
       borrow_source(tick, execution);
     }
   }
+}
+
+std::size_t CodeKeyHash::operator()(const CodeKey& key) const {
+  return mix(key.ip + (std::uint64_t{key.pid} << 44)) >> 16;
+}
+
+void EvidenceSet::add(const perfdata::StallEvidence& evidence) {
+  most_executions_ = kMostNoted;
+  const bool queued = is_queued(evidence);
+  InstructionEvidence& instruction =
+      instructions_[{evidence.pid, queued ? evidence.waiting_ip : evidence.ip}];
+  keep(queued ? instruction.queued_behind : instruction.own, execution_of(evidence),
+       most_executions_);
+  for (const std::uint64_t landing : evidence.landings) {
+    if (landing != 0 && instruction.landings.size() < kMostLandings &&
+        std::ranges::count(instruction.landings, landing) == 0) {
+      instruction.landings.push_back(landing);
+      has_landings_ = true;
+    }
+  }
+  has_levels_ |= has_level(evidence.data_src);
+}
+
+void EvidenceSet::add_sample(const Access& sample, LevelSource levels) {
+  keep(instructions_[{sample.pid, sample.ip}].own, execution_of(sample, levels), most_executions_);
+  has_levels_ |= has_level(sample.data_src);
+}
+
+void EvidenceSet::add_tick(const Access& tick) {
+  if (tick.addr != 0 && (abi::DataSource::unpack(tick.data_src).dtlb & abi::kTlbFault) == 0) {
+    std::vector<std::uint32_t>& counts = instructions_[{tick.pid, tick.ip}].ticks_by_offset;
+    counts.resize(kLineOffsets);
+    ++counts[tick.addr % kLineOffsets];
+  }
+}
+
+void EvidenceSet::merge(EvidenceSet other) {
+  for (auto& [key, from] : other.instructions_) {
+    InstructionEvidence& into = instructions_[key];
+    for (const Execution& execution : from.own) {
+      keep(into.own, execution, most_executions_);
+    }
+    if (!from.ticks_by_offset.empty()) {
+      into.ticks_by_offset.resize(kLineOffsets);
+      std::ranges::transform(into.ticks_by_offset, from.ticks_by_offset,
+                             into.ticks_by_offset.begin(), std::plus());
+    }
+  }
+  has_levels_ |= other.has_levels_;
+}
+
+EvidenceSet::Instructions EvidenceSet::take() {
+  for (auto& [key, instruction] : instructions_) {
+    keep_lowest(instruction.own, most_executions_);
+    keep_lowest(instruction.queued_behind, most_executions_);
+  }
+  return std::move(instructions_);
 }
 
 }  // namespace memprof::access

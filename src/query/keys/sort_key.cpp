@@ -13,7 +13,7 @@
 #include "memprof/base/invariant.h"
 #include "memprof/base/text.h"
 #include "memprof/query/field_keys.h"
-#include "memprof/query/time_ranges.h"
+#include "memprof/query/filter.h"
 
 namespace memprof::query {
 namespace {

@@ -7,6 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "markup.h"
+#include "memprof/table/page.h"
+
 namespace memprof::render {
 
 inline constexpr std::size_t kLargestPageBytes = 5'000'000;
@@ -49,5 +52,9 @@ class Markup {
   PageBudget budget_;
   std::string html_;
 };
+
+// Each is complete without the page's script, except that only the script draws pictures.
+void add_block(Markup& out, const table::Table& table);
+void add_block(Markup& out, const table::Figure& figure);
 
 }  // namespace memprof::render

@@ -1,8 +1,8 @@
 #include <array>
 #include <ostream>
 
-#include "blocks.h"
 #include "formats.h"
+#include "markup.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 #include "page_files.h"

@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 
 #include "memprof/base/error.h"
-#include "memprof/query/shown_events.h"
+#include "memprof/query/aggregate.h"
 #include "stacks/code_locations.h"
 #include "stacks/stack_pool.h"
 #include "summary/commentary.h"
