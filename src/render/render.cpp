@@ -9,7 +9,7 @@
 #include "formats.h"
 #include "memprof/base/error.h"
 #include "memprof/base/invariant.h"
-#include "memprof/table/present.h"
+#include "memprof/table/table.h"
 
 namespace memprof::render {
 namespace {

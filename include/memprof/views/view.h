@@ -1,7 +1,7 @@
 #pragma once
 
 #include "memprof/query/ranking.h"
-#include "memprof/table/present.h"
+#include "memprof/table/table.h"
 
 // A view turns the samples of a query into tables, a page or stacks. What it gives refers to the
 // query's Analysis, which must outlive it. A function called make_* runs the query, and throws
@@ -15,10 +15,10 @@ using query::GroupTable;
 using query::KeyReader;
 using query::Query;
 using query::Ranking;
-using table::Audience;
 using query::RowSums;
 using query::SortKey;
 using query::SortKeys;
 using query::Topic;
+using table::Audience;
 
 }  // namespace memprof::views

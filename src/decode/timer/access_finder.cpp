@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <tsl/robin_map.h>
 
 #include "architecture.h"
 #include "memprof/abi/user_registers.h"

@@ -19,7 +19,6 @@
 #include "memprof/base/error.h"
 #include "memprof/caveats/caveats.h"
 #include "memprof/query/aggregate.h"
-#include "memprof/table/present.h"
 #include "memprof/table/table.h"
 
 namespace memprof::diff {

@@ -28,30 +28,6 @@ struct PartFacts {
   bool is_touched() const { return counts.cost.is_seen() || reached != 0; }
 };
 
-// The accesses to one type, divided among its members and holes. It refers to its arguments.
-class LayoutFacts {
- public:
-  LayoutFacts(const TypeUsage& usage, const TypeUsages& usages);
-
-  const std::vector<PartFacts>& parts() const { return parts_; }
-  // How far into a cache line its objects start, if all the sampled ones agree.
-  std::optional<std::uint64_t> line_offset() const { return line_offset_; }
-  std::uint64_t line_of(std::uint64_t offset) const {
-    return (offset + line_offset_.value_or(0)) / usages_.line_size;
-  }
-
-  // Its name, size and cost.
-  std::string title() const;
-  // How many of its bytes are used, and how it is aligned.
-  std::string footer() const;
-
- private:
-  const TypeUsage& usage_;
-  const TypeUsages& usages_;
-  std::vector<PartFacts> parts_;
-  std::optional<std::uint64_t> line_offset_;
-};
-
 using types::LayoutPart;
 
 PartFacts facts_of(const LayoutPart& part, const TypeUsage& usage) {
@@ -68,7 +44,7 @@ PartFacts facts_of(const LayoutPart& part, const TypeUsage& usage) {
   return facts;
 }
 
-std::string cost_clause(const query::Cost& cost, const TypeUsages& usages) {
+std::string cost_clause(const Cost& cost, const TypeUsages& usages) {
   const double percent = 100 * ratio_of(cost.amount, usages.all.amount);
   const std::string samples = counted(cost.samples, "sample");
   if (usages.measure == access::Measure::kLatency) {
@@ -84,47 +60,66 @@ std::string cost_clause(const query::Cost& cost, const TypeUsages& usages) {
                      table::duration_text(cost.amount), percent, samples);
 }
 
-LayoutFacts::LayoutFacts(const TypeUsage& usage, const TypeUsages& usages)
-    : usage_(usage), usages_(usages) {
-  for (std::size_t offset = 0; offset < usages.line_size; ++offset) {
-    if (usage.line_offsets.count() == 1 && usage.line_offsets[offset]) {
-      line_offset_ = offset;
+// The accesses to one type, divided among its members and holes. It refers to its arguments.
+class LayoutFacts {
+ public:
+  LayoutFacts(const TypeUsage& usage, const TypeUsages& usages) : usage_(usage), usages_(usages) {
+    for (std::size_t offset = 0; offset < usages.line_size; ++offset) {
+      if (usage.line_offsets.count() == 1 && usage.line_offsets[offset]) {
+        line_offset_ = offset;
+      }
+    }
+    for (const LayoutPart& part : layout_of(*usage.type)) {
+      parts_.push_back(facts_of(part, usage));
     }
   }
-  for (const LayoutPart& part : layout_of(*usage.type)) {
-    parts_.push_back(facts_of(part, usage));
+
+  const std::vector<PartFacts>& parts() const { return parts_; }
+  // How far into a cache line its objects start, if all the sampled ones agree.
+  std::optional<std::uint64_t> line_offset() const { return line_offset_; }
+  std::uint64_t line_of(std::uint64_t offset) const {
+    return (offset + line_offset_.value_or(0)) / usages_.line_size;
   }
-}
 
-std::string LayoutFacts::title() const {
-  const types::Type& type = *usage_.type;
-  return fmt::format("{}: {}, {}. {}.", type.name, counted(type.size, "byte"),
-                     counted(line_of(std::max<std::uint64_t>(type.size, 1) - 1) + 1, "cache line"),
-                     cost_clause(usage_.cost, usages_));
-}
+  // Its name, size and cost.
+  std::string title() const {
+    const types::Type& type = *usage_.type;
+    return fmt::format(
+        "{}: {}, {}. {}.", type.name, counted(type.size, "byte"),
+        counted(line_of(std::max<std::uint64_t>(type.size, 1) - 1) + 1, "cache line"),
+        cost_clause(usage_.cost, usages_));
+  }
 
-std::string LayoutFacts::footer() const {
-  std::uint64_t touched = 0;
-  std::uint64_t untouched = 0;
-  std::uint64_t holes = 0;
-  for (const PartFacts& facts : parts_) {
-    if (facts.part.kind == LayoutPart::Kind::kHole) {
-      holes += facts.part.size;
-    } else if (facts.part.kind == LayoutPart::Kind::kMember) {
-      std::uint64_t& bytes = facts.is_touched() ? touched : untouched;
-      bytes += facts.part.size;
+  // How many of its bytes are used, and how it is aligned.
+  std::string footer() const {
+    std::uint64_t touched = 0;
+    std::uint64_t untouched = 0;
+    std::uint64_t holes = 0;
+    for (const PartFacts& facts : parts_) {
+      if (facts.part.kind == LayoutPart::Kind::kHole) {
+        holes += facts.part.size;
+      } else if (facts.part.kind == LayoutPart::Kind::kMember) {
+        std::uint64_t& bytes = facts.is_touched() ? touched : untouched;
+        bytes += facts.part.size;
+      }
     }
+    const std::string alignment =
+        line_offset_.value_or(0) != 0 ? fmt::format(" Its objects start {} into a cache line.",
+                                                    counted(*line_offset_, "byte"))
+        : usage_.line_offsets.count() > 1
+            ? " Its objects start at various places in a cache line; the lines shown are for an "
+              "aligned one."
+            : "";
+    return fmt::format("Bytes: {} in sampled fields, {} in others, {} in holes.{}",
+                       with_commas(touched), with_commas(untouched), with_commas(holes), alignment);
   }
-  const std::string alignment =
-      line_offset_.value_or(0) != 0
-          ? fmt::format(" Its objects start {} into a cache line.", counted(*line_offset_, "byte"))
-      : usage_.line_offsets.count() > 1
-          ? " Its objects start at various places in a cache line; the lines shown are for an "
-            "aligned one."
-          : "";
-  return fmt::format("Bytes: {} in sampled fields, {} in others, {} in holes.{}",
-                     with_commas(touched), with_commas(untouched), with_commas(holes), alignment);
-}
+
+ private:
+  const TypeUsage& usage_;
+  const TypeUsages& usages_;
+  std::vector<PartFacts> parts_;
+  std::optional<std::uint64_t> line_offset_;
+};
 
 using table::Cell;
 using table::Fit;

@@ -22,7 +22,7 @@ class FieldCounter {
     const auto found = reader.fields_of(batch);
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const access::Access& access = batch[index];
-      const query::Cost cost = query::cost_of(*profile_, access);
+      const Cost cost = cost_of(*profile_, access);
       all.add(cost);
       wait.add(access);
       if (cost.samples != 0) {
@@ -43,7 +43,7 @@ class FieldCounter {
     std::ranges::move(other.fields, std::back_inserter(fields));
   }
 
-  query::Cost all;
+  Cost all;
   access::WaitSum wait;
   query::TypingCounts typing;
   std::deque<FieldUsage> fields;
@@ -56,7 +56,7 @@ class FieldCounter {
     })];
   }
 
-  static void add_to_field(KeyReader& reader, const access::Access& access, const query::Cost& cost,
+  static void add_to_field(KeyReader& reader, const access::Access& access, const Cost& cost,
                            FieldUsage& usage) {
     AccessCounts& counts = usage.counts;
     counts.cost.add(cost);
@@ -95,7 +95,7 @@ void add_to_types(const FieldUsage& usage, TypeUsages& usages,
     }
     into.spots.push_back({place.offset, usage.field->width, &counts});
     into.cost.add(counts.cost);
-    into.as_named.add(place.type == usage.field->type ? counts.cost : query::Cost());
+    into.as_named.add(place.type == usage.field->type ? counts.cost : Cost());
     const bool shows_start = fixes_start(place, usage.field->width);
     for (std::size_t offset = 0; shows_start && offset < kLongestCacheLine; ++offset) {
       if (usage.line_offsets[offset]) {

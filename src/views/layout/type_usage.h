@@ -6,16 +6,16 @@
 #include <vector>
 
 #include "memprof/access/wait.h"
-#include "memprof/query/cost.h"
 #include "memprof/query/field_keys.h"
 #include "memprof/views/view.h"
+#include "summary/cost.h"
 
 namespace memprof::views {
 
 inline constexpr std::size_t kLongestCacheLine = 256;
 
 struct AccessCounts {
-  query::Cost cost;
+  Cost cost;
   access::WaitSum wait;     // for its causes
   std::uint64_t loads = 0;  // an access that does both counts in both
   std::uint64_t stores = 0;
@@ -34,8 +34,8 @@ struct TypeUsage {
 
   const types::Type* type = nullptr;
   std::vector<Spot> spots;
-  query::Cost cost;
-  query::Cost as_named;  // those for which the key `type` gives this type
+  Cost cost;
+  Cost as_named;  // those for which the key `type` gives this type
   // The distances from the start of a cache line at which its objects were seen to start.
   std::bitset<kLongestCacheLine> line_offsets;
 };
@@ -45,10 +45,10 @@ struct TypeUsages {
   std::vector<TypeUsage> types;  // the costliest first
   access::Measure measure = access::Measure::kLatency;
   std::uint64_t line_size = 0;
-  query::Cost all;
+  Cost all;
   access::WaitSum wait;  // of all
   query::TypingCounts typing;
-  
+
   std::deque<AccessCounts> counts;  // that the spots point to
 };
 

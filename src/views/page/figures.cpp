@@ -16,10 +16,10 @@
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
 #include "memprof/caveats/provenance.h"
-#include "memprof/query/cost.h"
 #include "memprof/table/page.h"
 #include "memprof/views/view.h"
 #include "page/latency_bins.h"
+#include "summary/cost.h"
 
 namespace memprof::views {
 namespace {
@@ -30,15 +30,45 @@ namespace {
 class AddressGrid {
  public:
   // With one row, addresses are not told apart.
-  AddressGrid(std::size_t most_rows, std::size_t columns);
+  AddressGrid(std::size_t most_rows, std::size_t columns)
+      : most_rows_(most_rows),
+        columns_(columns),
+        row_mask_(most_rows > 1 ? -kNarrowestRowBytes : 0) {}
 
-  void add(std::uint64_t address, std::size_t column, const query::Cost& cost);
-  void merge(const AddressGrid& other);
+  void add(std::uint64_t address, std::size_t column, const Cost& cost) {
+    Sums& cell = row_at(address).cells[column];
+    cell.samples += cost.samples;
+    cell.amount += cost.amount;
+    widen_rows();
+  }
+
+  void merge(const AddressGrid& other) {
+    row_mask_ &= other.row_mask_;
+    regroup_rows();
+    add_rows(other.rows_);
+    widen_rows();
+  }
 
   // The object and its share are left to the caller.
-  table::HeatMap::Band band(bool with_amounts) const;
+  table::HeatMap::Band band(bool with_amounts) const {
+    table::HeatMap::Band band{.row_bytes = -row_mask_};
+    std::vector<Row> rows = rows_;
+    std::ranges::sort(rows, {}, &Row::start);
+    for (const Row& row : rows) {
+      band.row_starts.push_back(row.start);
+      for (const Sums& cell : row.cells) {
+        band.cells.samples.push_back(cell.samples);
+        if (with_amounts) {
+          band.cells.weights.push_back(cell.amount);
+        }
+      }
+    }
+    return band;
+  }
 
  private:
+  static constexpr std::uint64_t kNarrowestRowBytes = 8;
+
   struct Sums {
     std::uint64_t samples = 0;
     std::uint64_t amount = 0;
@@ -48,10 +78,34 @@ class AddressGrid {
     std::vector<Sums> cells;
   };
 
-  Row& row_at(std::uint64_t address);
-  void add_rows(const std::vector<Row>& rows);
-  void regroup_rows();
-  void widen_rows();
+  Row& row_at(std::uint64_t address) {
+    return rows_[places_.get(address & row_mask_, [&] {
+      rows_.push_back({address & row_mask_, std::vector<Sums>(columns_)});
+      return static_cast<std::uint32_t>(rows_.size() - 1);
+    })];
+  }
+
+  void add_rows(const std::vector<Row>& rows) {
+    for (const Row& row : rows) {
+      std::vector<Sums>& into = row_at(row.start).cells;
+      for (std::size_t column = 0; column < columns_; ++column) {
+        into[column].samples += row.cells[column].samples;
+        into[column].amount += row.cells[column].amount;
+      }
+    }
+  }
+
+  void regroup_rows() {
+    places_ = {};
+    add_rows(std::exchange(rows_, {}));
+  }
+
+  void widen_rows() {
+    while (rows_.size() > most_rows_) {
+      row_mask_ <<= 1;
+      regroup_rows();
+    }
+  }
 
   std::size_t most_rows_;
   std::size_t columns_;
@@ -59,72 +113,6 @@ class AddressGrid {
   std::vector<Row> rows_;
   Memo<std::uint32_t> places_;  // of the rows, by start
 };
-
-constexpr std::uint64_t kNarrowestRowBytes = 8;
-
-AddressGrid::AddressGrid(std::size_t most_rows, std::size_t columns)
-    : most_rows_(most_rows),
-      columns_(columns),
-      row_mask_(most_rows > 1 ? -kNarrowestRowBytes : 0) {}
-
-inline AddressGrid::Row& AddressGrid::row_at(std::uint64_t address) {
-  return rows_[places_.get(address & row_mask_, [&] {
-    rows_.push_back({address & row_mask_, std::vector<Sums>(columns_)});
-    return static_cast<std::uint32_t>(rows_.size() - 1);
-  })];
-}
-
-void AddressGrid::add(std::uint64_t address, std::size_t column, const query::Cost& cost) {
-  Sums& cell = row_at(address).cells[column];
-  cell.samples += cost.samples;
-  cell.amount += cost.amount;
-  widen_rows();
-}
-
-void AddressGrid::merge(const AddressGrid& other) {
-  row_mask_ &= other.row_mask_;
-  regroup_rows();
-  add_rows(other.rows_);
-  widen_rows();
-}
-
-void AddressGrid::add_rows(const std::vector<Row>& rows) {
-  for (const Row& row : rows) {
-    std::vector<Sums>& into = row_at(row.start).cells;
-    for (std::size_t column = 0; column < columns_; ++column) {
-      into[column].samples += row.cells[column].samples;
-      into[column].amount += row.cells[column].amount;
-    }
-  }
-}
-
-void AddressGrid::regroup_rows() {
-  places_ = {};
-  add_rows(std::exchange(rows_, {}));
-}
-
-void AddressGrid::widen_rows() {
-  while (rows_.size() > most_rows_) {
-    row_mask_ <<= 1;
-    regroup_rows();
-  }
-}
-
-table::HeatMap::Band AddressGrid::band(bool with_amounts) const {
-  table::HeatMap::Band band{.row_bytes = -row_mask_};
-  std::vector<Row> rows = rows_;
-  std::ranges::sort(rows, {}, &Row::start);
-  for (const Row& row : rows) {
-    band.row_starts.push_back(row.start);
-    for (const Sums& cell : row.cells) {
-      band.cells.samples.push_back(cell.samples);
-      if (with_amounts) {
-        band.cells.weights.push_back(cell.amount);
-      }
-    }
-  }
-  return band;
-}
 
 using access::Access;
 using access::NameId;
@@ -140,8 +128,8 @@ constexpr double kFewestColumns = 16;
 constexpr double kMostColumns = 120;
 
 struct ObjectCost {
-  query::Cost all;
-  query::Cost placed;  // of the samples whose address may be drawn
+  Cost all;
+  Cost placed;  // of the samples whose address may be drawn
 
   void add(const ObjectCost& other) {
     all.add(other.all);
@@ -156,8 +144,8 @@ struct Survey {
   tsl::robin_map<NameId, ObjectCost> objects;
   timeline::Range times = timeline::Range::inverted();
 
-  void add(const Access& access, const query::Cost& cost, NameId object) {
-    const ObjectCost added{cost, access.place() != 0 ? cost : query::Cost()};
+  void add(const Access& access, const Cost& cost, NameId object) {
+    const ObjectCost added{cost, access.place() != 0 ? cost : Cost()};
     total.add(added);
     points += added.placed.amount != 0 ? 1 : 0;
     if (access.addr != 0) {
@@ -193,7 +181,7 @@ struct Surveyor {
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const Access& access = batch[index];
       const std::uint32_t table = events->table_of_event[access.event];
-      if (const query::Cost cost = query::cost_of(*profile, access); cost.is_seen()) {
+      if (const Cost cost = cost_of(*profile, access); cost.is_seen()) {
         surveys[map_of_table(*profile, table)].add(access, cost,
                                                    static_cast<NameId>(objects[index]));
         latencies[table].add(reader.source(access.data_src).mem, cost);
@@ -230,7 +218,7 @@ struct MapFiller {
     const auto objects = reader.values(*object_key, batch);
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const Access& access = batch[index];
-      const query::Cost cost = query::cost_of(*profile, access);
+      const Cost cost = cost_of(*profile, access);
       MapDraft& draft = drafts[map_of_table(*profile, events->table_of_event[access.event])];
       if (cost.is_seen() && access.place() != 0 && !draft.grids.empty()) {
         const auto band = std::ranges::find(draft.objects, objects[index]) - draft.objects.begin();
@@ -255,7 +243,7 @@ MapDraft draft_map(const Survey& survey, timeline::Range times, std::size_t most
                    std::span<const std::uint32_t> name_ranks) {
   std::vector<std::pair<NameId, ObjectCost>> objects(survey.objects.begin(), survey.objects.end());
   std::ranges::sort(objects, std::greater(), [&](const auto& object) {
-    const query::Cost& cost = object.second.all;
+    const Cost& cost = object.second.all;
     return std::tuple(cost.amount, cost.samples, ~name_ranks[object.first]);
   });
   // Few samples in many columns would be only dust.
@@ -303,7 +291,7 @@ table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analys
   table::HeatMap map{is_wait ? "wait" : "latency",
                      is_wait ? "ns" : caveats::latency_unit(analysis.profile()), draft.column_ns,
                      draft.columns};
-  const auto add_band = [&](const AddressGrid& grid, table::Cell object, const query::Cost& cost) {
+  const auto add_band = [&](const AddressGrid& grid, table::Cell object, const Cost& cost) {
     table::HeatMap::Band& band = map.bands.emplace_back(grid.band(total.placed.amount != 0));
     band.object = std::move(object);
     band.sample_share = {ratio_of(cost.samples, total.all.samples)};
@@ -313,7 +301,7 @@ table::Figure address_figure(const Survey& survey, const MapDraft& draft, Analys
     add_band(draft.grids[index], key.cell(draft.objects[index], analysis.names()),
              survey.objects.at(draft.objects[index]).all);
   }
-  query::Cost others;
+  Cost others;
   std::size_t other_objects = 0;
   for (const auto& [name, cost] : survey.objects) {
     if (cost.placed.is_seen() && std::ranges::count(draft.objects, name) == 0) {

@@ -49,13 +49,13 @@ constexpr auto kBinOfLatency = [] {
 struct LevelBins {
   table::Cell name;
   std::uint32_t name_rank = 0;
-  std::vector<query::Cost> bins;
-  query::Cost all;
+  std::vector<Cost> bins;
+  Cost all;
 
   double mean() const { return static_cast<double>(all.weight) / static_cast<double>(all.samples); }
 };
 
-void add_bins(std::vector<query::Cost>& into, const std::vector<query::Cost>& from) {
+void add_bins(std::vector<Cost>& into, const std::vector<Cost>& from) {
   into.resize(kLatencyBinCount);
   for (std::size_t bin = 0; bin < kLatencyBinCount; ++bin) {
     into[bin].add(from[bin]);
@@ -80,7 +80,7 @@ void merge_rare_levels(std::vector<LevelBins>& levels) {
 
 }  // namespace
 
-inline std::vector<query::Cost>& LatencyBins::bins_of(access::NameId level) {
+inline std::vector<Cost>& LatencyBins::bins_of(access::NameId level) {
   const auto add_level = [&] {
     bins_by_level_.emplace_back(level, kLatencyBinCount);
     return bins_by_level_.size() - 1;
@@ -88,7 +88,7 @@ inline std::vector<query::Cost>& LatencyBins::bins_of(access::NameId level) {
   return bins_by_level_[places_.get(level, add_level)].second;
 }
 
-void LatencyBins::add(access::NameId level, const query::Cost& sample) {
+void LatencyBins::add(access::NameId level, const Cost& sample) {
   if (sample.weight == 0) {
     ++untimed_;
     return;

@@ -6,9 +6,9 @@
 
 #include "memprof/access/name_pool.h"
 #include "memprof/base/memo.h"
-#include "memprof/query/cost.h"
 #include "memprof/table/page.h"
 #include "memprof/views/view.h"
+#include "summary/cost.h"
 
 namespace memprof::views {
 
@@ -16,7 +16,7 @@ namespace memprof::views {
 // logarithmic axis, so that the heights of their bars can be compared.
 class LatencyBins {
  public:
-  void add(access::NameId level, const query::Cost& sample);
+  void add(access::NameId level, const Cost& sample);
   void merge(const LatencyBins& other);
 
   // With no latencies it has no picture, and says so.
@@ -25,9 +25,9 @@ class LatencyBins {
  private:
   table::Histogram histogram(const access::NamePool& names) const;
 
-  std::vector<query::Cost>& bins_of(access::NameId level);
+  std::vector<Cost>& bins_of(access::NameId level);
 
-  std::vector<std::pair<access::NameId, std::vector<query::Cost>>> bins_by_level_;
+  std::vector<std::pair<access::NameId, std::vector<Cost>>> bins_by_level_;
   Memo<std::size_t> places_;  // of the levels
   std::uint64_t timed_ = 0;
   std::uint64_t untimed_ = 0;

@@ -5,7 +5,7 @@
 #include "memprof/abi/data_source.h"
 #include "memprof/access/profile.h"
 
-namespace memprof::query {
+namespace memprof::views {
 
 // What some accesses cost, and how many of them were sampled. It is for the views that show ticks
 // and accesses together.
@@ -32,4 +32,4 @@ inline Cost cost_of(const access::Profile& profile, const access::Access& sample
   return {sample.amount, counts ? 1U : 0U, sample.weight, sample.scaled_latency()};
 }
 
-}  // namespace memprof::query
+}  // namespace memprof::views
