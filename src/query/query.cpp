@@ -1,5 +1,7 @@
 #include "memprof/query/query.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "memprof/base/parallel.h"
@@ -76,9 +78,18 @@ SampleFilter& Query::sample_filter() {
   return *sample_filter_;
 }
 
+void Query::after_next_pass(const std::function<void()>& then) {
+  struct NoSums {
+    void add(KeyReader& /*reader*/, access::Batch /*batch*/) {}
+    void merge(NoSums /*other*/) {}
+  };
+  collect({}, [] { return NoSums(); }, [then](NoSums /*none*/) { then(); });
+}
+
 void Query::run() {
   while (!waiting_.empty()) {
     make_pass(std::exchange(waiting_, {}));
+    ::malloc_trim(0);  // or the next pass's large tables would come on top of what this one freed
   }
 }
 

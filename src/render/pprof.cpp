@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <iosfwd>
 #include <limits>
 #include <map>
@@ -24,7 +25,7 @@ namespace {
 constexpr int kGzipWindowBits = MAX_WBITS + 16;  // 16 asks for gzip's wrapper in place of zlib's
 constexpr int kGzipMemoryLevel = 8;
 
-// Compresses to a stream a piece at a time. Throws Error.
+// Compresses to a stream a piece at a time, while the caller makes the next. Throws Error.
 class GzipWriter {
  public:
   explicit GzipWriter(std::ostream& out) : out_(out) {
@@ -37,10 +38,22 @@ class GzipWriter {
   GzipWriter(const GzipWriter&) = delete;
   GzipWriter& operator=(const GzipWriter&) = delete;
 
-  ~GzipWriter() { deflateEnd(&stream_); }
+  ~GzipWriter() {
+    pending_ = {};  // waits for it
+    deflateEnd(&stream_);
+  }
 
-  void write(std::string_view bytes) { compress(bytes, Z_NO_FLUSH); }
-  void finish() { compress({}, Z_FINISH); }
+  void write(std::string bytes, int flush = Z_NO_FLUSH) {
+    if (pending_.valid()) {
+      pending_.get();
+    }
+    pending_ = std::async([this, bytes = std::move(bytes), flush] { compress(bytes, flush); });
+  }
+
+  void finish() {
+    write({}, Z_FINISH);
+    pending_.get();
+  }
 
  private:
   void compress(std::string_view bytes, int flush) {
@@ -57,6 +70,7 @@ class GzipWriter {
 
   std::ostream& out_;
   z_stream stream_{};
+  std::future<void> pending_;
 };
 
 using protozero::pbf_builder;
@@ -106,8 +120,7 @@ std::int64_t to_signed(std::uint64_t number) {
 class PprofWriter {
  public:
   PprofWriter(std::ostream& out, const table::StackProfile& profile)
-      : out_(out),
-        gzip_(out),
+      : gzip_(out),
         profile_(profile),
         has_lines_(profile.mappings.size()),
         kept_labels_(profile.labels.size() + 1) {
@@ -128,7 +141,7 @@ class PprofWriter {
       write_mapping(index);
     }
     table::Stack stack;
-    for (std::size_t index = 0; index < profile_.stack_count && out_; ++index) {
+    for (std::size_t index = 0; index < profile_.stack_count; ++index) {
       profile_.fill_stack(index, stack);
       write_sample(stack);
       pass_on_full_piece();
@@ -284,7 +297,6 @@ class PprofWriter {
     message_.add_bytes(ProfileField::kSample, sample_);
   }
 
-  std::ostream& out_;
   GzipWriter gzip_;
   const table::StackProfile& profile_;
   std::string piece_;

@@ -58,10 +58,10 @@ TEST_F(Passes, CollectorsShareOneAndThoseThatTheyAddShareTheNext) {
   EXPECT_THAT(sums, testing::ElementsAre(10100, 10100, 10100));
 }
 
-TEST_F(Passes, ThePageTakesTwoAndARelativeTimeOneMore) {
+TEST_F(Passes, ThePageTakesThreeAndARelativeTimeOneMore) {
   const auto page = [](query::Query& query) { views::make_page(query, {}); };
-  EXPECT_EQ(passes_of({}, page), 2);
-  EXPECT_EQ(passes_of({.times = query::parse_time_ranges("10%-90%")}, page), 3);
+  EXPECT_EQ(passes_of({}, page), 3);
+  EXPECT_EQ(passes_of({.times = query::parse_time_ranges("10%-90%")}, page), 4);
 }
 
 TEST_F(Passes, AFilterWhoseValuesWereAllMetNeedsNoSearchForThem) {

@@ -3,8 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-
-#include "memprof/base/huge_vector.h"
+#include <vector>
 
 namespace memprof {
 
@@ -58,7 +57,7 @@ class Memo {
   [[gnu::noinline]] const Value& add(std::uint64_t key, const Value& value) {
     if (++size_ * kSlotsPerEntry > slots_.size()) {
       --shift_;
-      for (const Slot& slot : std::exchange(slots_, HugeVector<Slot>(2 * slots_.size()))) {
+      for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
         if (slot.used) {
           slots_[place_of(slot.key)] = slot;
         }
@@ -67,7 +66,7 @@ class Memo {
     return (slots_[place_of(key)] = {key, value, true}).value;
   }
 
-  HugeVector<Slot> slots_ = HugeVector<Slot>(64);
+  std::vector<Slot> slots_ = std::vector<Slot>(64);
   int shift_ = 64 - 6;
   std::size_t size_ = 0;
 };

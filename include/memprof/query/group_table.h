@@ -105,8 +105,8 @@ class GroupTable {
   bool sums_waits_;
   bool sums_squares_;
   std::uint32_t size_ = 0;
-  HugeVector<std::uint64_t> rows_;
-  HugeVector<Slot> slots_;
+  std::vector<std::uint64_t> rows_;
+  std::vector<Slot> slots_;
   unsigned shift_;  // from a hash to its slot
   // Mostly, every amount is the sample's weight times one period. Amounts take room only once a
   // sample has broken that rule.

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "memprof/abi/data_source.h"
-#include "memprof/base/huge_vector.h"
 
 namespace memprof::query {
 
@@ -111,7 +110,7 @@ class HistogramStore {
   // An item is the low bits of a row and a Bin. The high bits choose the list.
   std::vector<std::deque<std::uint32_t>> lists_;
   // A slot is an entry and a count, so its low half is a BinCount.
-  HugeVector<std::uint64_t> slots_;
+  std::vector<std::uint64_t> slots_;
   std::vector<std::uint64_t> full_slots_;  // copies, made when a count had no room to grow
   std::size_t used_slots_ = 0;
   unsigned shift_;  // from a hash to its slot

@@ -62,6 +62,8 @@ class Query {
                         }});
   }
 
+  void after_next_pass(const std::function<void()>& then);
+
   // Makes passes until no collector is waiting. Throws Error.
   void run();
   // For a view that needs the samples in order, and so makes its own pass with one worker.

@@ -57,7 +57,7 @@ void GroupTable::make_room(std::size_t rows) {
     if (--shift_ == 0) {
       throw Error("the report would have more than 700 million rows", "sort by fewer keys");
     }
-    for (const Slot& slot : std::exchange(slots_, HugeVector<Slot>(2 * slots_.size()))) {
+    for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
       if (slot.row_plus_one != 0) {
         std::size_t index = slot.hash >> shift_;
         while (slots_[index].row_plus_one != 0) {
@@ -199,7 +199,7 @@ void GroupTable::add(Key keys, access::Batch batch, Amounts amounts, std::span<c
 
 void GroupTable::merge(GroupTable other) {
   invariant(other.key_words_ == key_words_ && other.merged_bins_.empty());
-  other.slots_ = HugeVector<Slot>();
+  other.slots_ = std::vector<Slot>();
   if (other.amounts_ || (other.period_ != 0 && period_ != 0 && other.period_ != period_)) {
     keep_amounts();
   }

@@ -103,7 +103,7 @@ inline std::uint64_t& HistogramStore::slot_for(std::uint64_t entry) {
 void HistogramStore::grow() {
   --shift_;
   for (const std::uint64_t slot :
-       std::exchange(slots_, HugeVector<std::uint64_t>(2 * slots_.size()))) {
+       std::exchange(slots_, std::vector<std::uint64_t>(2 * slots_.size()))) {
     if (slot != 0) {
       slot_for(slot >> kCountBits) = slot;
     }

@@ -66,7 +66,8 @@ EventReports with_own_rows(EventReports reports) {
 
 class PageMaker {
  public:
-  // All its parts share the query's passes.
+  // Its parts share the query's passes. The search for contention has the first to itself, since it
+  // holds a few bytes of every sample then.
   PageMaker(Query& query, ReportOptions options)
       : query_(query),
         has_wait_(query.profile().has_ticks()),
@@ -74,22 +75,9 @@ class PageMaker {
         asks_for_keys_(!options.keys.empty()),
         detail_keys_(asks_for_keys_ ? std::exchange(options.keys, {})
                                     : query::parse_sort_keys(kDetailKeys)) {
-    options.audience = Audience::kPeople;
-    options.verbose = true;
-    options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
-    collect_event_reports(
-        query, options, [this](EventReports made) { overview_ = with_own_rows(std::move(made)); });
-    options.keys = detail_keys_;
-    options.callers &= asks_for_keys_;  // the table of functions has them
-    collect_event_reports(query, options, [this](EventReports made) {
-      detail_ = with_own_rows(std::move(made));
-      add_words();
-      shown_ = choose_events();
-    });
-    collect_figures(query, events_, shown_, figures_);
-    collect_type_usages(query, types_);
     c2c::find_contention(query, {.limits = {kLinesOnPage}},
                          [this](c2c::Contention found) { contention_ = std::move(found); });
+    query.after_next_pass([this, options] { collect_the_rest(options); });
   }
 
   table::Page make() {
@@ -118,6 +106,23 @@ class PageMaker {
   }
 
  private:
+  void collect_the_rest(ReportOptions options) {
+    options.audience = Audience::kPeople;
+    options.verbose = true;
+    options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
+    collect_event_reports(
+        query_, options, [this](EventReports made) { overview_ = with_own_rows(std::move(made)); });
+    options.keys = detail_keys_;
+    options.callers &= asks_for_keys_;  // the table of functions has them
+    collect_event_reports(query_, options, [this](EventReports made) {
+      detail_ = with_own_rows(std::move(made));
+      add_words();
+      shown_ = choose_events();
+    });
+    collect_figures(query_, events_, shown_, figures_);
+    collect_type_usages(query_, types_);
+  }
+
   // What changes the answer stands under the verdict, and the method at the end.
   void add_words() {
     const perfdata::Recording& recording = query_.profile().recording();
