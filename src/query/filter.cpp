@@ -26,7 +26,7 @@ bool is_unknown_word(std::string_view typed) {
 }
 
 bool is_called(const SortKey& key, const access::Name& name, std::string_view typed) {
-  if (name.text == typed || (name.text == kNotWaiting && typed == "null")) {
+  if (name.text == typed || (name.is_hint && typed == "null")) {
     return true;
   }
   if (key.name == "comm") {
@@ -34,6 +34,15 @@ bool is_called(const SortKey& key, const access::Name& name, std::string_view ty
   }
   if (key.name == "dso" || key.name == "dso_daddr") {
     return name.text == typed.substr(typed.rfind('/') + 1);
+  }
+  // The default screen and the page say where a variable is defined, and show one line of several.
+  if (key.topic == Topic::kObject) {
+    return typed.starts_with(name.text + " defined at ");
+  }
+  if (key.name == "srcline") {
+    const std::string lines = ' ' + name.text + ',';
+    return lines.find(fmt::format(" {},", typed)) != std::string::npos ||
+           name.text.starts_with(fmt::format("{} inlined at ", typed));
   }
   if (key.topic == Topic::kFunction) {
     return is_function_called(name.text, typed);

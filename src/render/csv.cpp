@@ -97,10 +97,10 @@ void write_csv(std::ostream& out, const table::Document& document, TerminalWidth
   }
 }
 
-constinit const LineSyntax kCsvLines{
-    .has_heading = true,
-    .append_field = [](std::string& out, const table::Column& /*column*/, const table::Cell& cell) {
-      out += csv_field(cell);
-    }};
+LineSyntax csv_lines() {
+  return {.has_heading = true,
+          .append_field = [](std::string& out, const table::Column& /*column*/,
+                             const table::Cell& cell) { out += csv_field(cell); }};
+}
 
 }  // namespace memprof::render

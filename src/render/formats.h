@@ -21,9 +21,9 @@ void write_pprof(std::ostream& out, const table::StackProfile& profile);
 // The input of flame graph tools, with the profile's chosen measure as the weight.
 void write_folded(std::ostream& out, const table::StackProfile& profile);
 
-extern const LineSyntax kTextLines;
-extern const LineSyntax kJsonLines;
-extern const LineSyntax kCsvLines;
+LineSyntax text_lines();
+LineSyntax json_lines();
+LineSyntax csv_lines();
 
 // A value as a program would want it: no separators, no rounding, no escapes. Unknown is empty.
 std::string plain_text(const table::Cell& cell);

@@ -190,11 +190,11 @@ void write_json(std::ostream& out, const table::Document& document, TerminalWidt
   out << "}\n";
 }
 
-constinit const LineSyntax kJsonLines{
-    .start = "{",
-    .end = "}\n",
-    .append_field = [](std::string& out, const table::Column& column, const table::Cell& cell) {
-      JsonMembers(out).add(column.key, cell);
-    }};
+LineSyntax json_lines() {
+  return {.start = "{",
+          .end = "}\n",
+          .append_field = [](std::string& out, const table::Column& column,
+                             const table::Cell& cell) { JsonMembers(out).add(column.key, cell); }};
+}
 
 }  // namespace memprof::render

@@ -17,9 +17,9 @@ namespace {
 using enum table::Audience;
 
 constexpr auto kFormats = std::to_array<Format>({
-    {"text", kPeople, write_text, &kTextLines},
-    {"json", kPrograms, write_json, &kJsonLines},
-    {"csv", kPrograms, write_csv, &kCsvLines},
+    {"text", kPeople, write_text, text_lines},
+    {"json", kPrograms, write_json, json_lines},
+    {"csv", kPrograms, write_csv, csv_lines},
     {.name = "html", .audience = kPeople, .write_page = write_html, .describes_itself = true},
     {.name = "pprof",
      .write_stacks = write_pprof,
@@ -75,7 +75,7 @@ void write_document(std::ostream& out, const table::Document& document, const Fo
 
 LineWriter::LineWriter(std::ostream& out, const Format& format,
                        std::vector<table::CodedColumn> columns)
-    : out_(out), syntax_(*format.lines), columns_(std::move(columns)), pieces_(columns_.size()) {
+    : out_(out), syntax_(format.lines()), columns_(std::move(columns)), pieces_(columns_.size()) {
   for (std::size_t column = 0; syntax_.has_heading && column < columns_.size(); ++column) {
     lines_ += columns_[column].column.key;
     lines_ += column + 1 < columns_.size() ? syntax_.separator : '\n';

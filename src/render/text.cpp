@@ -343,17 +343,19 @@ void write_text(std::ostream& out, const table::Document& document,
   }
 }
 
-constinit const LineSyntax kTextLines{
-    .separator = '\t',
-    .append_field = [](std::string& out, const table::Column& column, const table::Cell& cell) {
-      if (std::holds_alternative<table::Unknown>(cell)) {
-        out += column.unknown_text;
-      } else if (const auto* const hex = std::get_if<table::Hex>(&cell)) {
-        std::array<char, 18> text{'0', 'x'};
-        out.append(text.data(), std::to_chars(&text[2], text.end(), hex->value, 16).ptr);
-      } else {
-        out += printable(plain_text(cell));
-      }
-    }};
+LineSyntax text_lines() {
+  return {
+      .separator = '\t',
+      .append_field = [](std::string& out, const table::Column& column, const table::Cell& cell) {
+        if (std::holds_alternative<table::Unknown>(cell)) {
+          out += column.unknown_text;
+        } else if (const auto* const hex = std::get_if<table::Hex>(&cell)) {
+          std::array<char, 18> text{'0', 'x'};
+          out.append(text.data(), std::to_chars(&text[2], text.end(), hex->value, 16).ptr);
+        } else {
+          out += printable(plain_text(cell));
+        }
+      }};
+}
 
 }  // namespace memprof::render

@@ -45,8 +45,10 @@ TEST_F(Where, TheKeyOfAnyRowSelectsJustThatRow) {
     const nlohmann::json rows = wait_where({}, key)["rows"];
     ASSERT_FALSE(rows.empty()) << key;
     for (const nlohmann::json& row : rows) {
-      const std::string condition =
-          key + '=' + members_of(nlohmann::json::array({row}), key).front();
+      std::string value = members_of(nlohmann::json::array({row}), key).front();
+      // "null" would take in the rows that have a hint too.
+      value = value == "null" && !sort_key.timer_cannot_know() ? "N/A" : value;
+      const std::string condition = fmt::format("{}={}", key, value);
       const nlohmann::json selected = wait_where({condition}, key);
       EXPECT_EQ(selected["cpu_ns"], row["cpu_ns"]) << condition;
       EXPECT_EQ(selected["wait_ns"], row["wait_ns"]) << condition;
@@ -59,6 +61,39 @@ TEST_F(Where, OneKeyMeansEitherValueAndTwoKeysMeanBoth) {
   EXPECT_EQ(wait_where({"sym=walk", "sym=sum", "mem=ram hit"})["cpu_ns"], 30 * kTickNs);
   EXPECT_EQ(wait_where({"mem=(not waiting)", "sym=hash"})["cpu_ns"], 5 * kTickNs);
   EXPECT_EQ(wait_where({" comm = main, or so "})["cpu_ns"], 62 * kTickNs);
+}
+
+TEST(WhereValues, MayBeTypedAsAnyViewShowsThem) {
+  access::NamePool names;
+  const auto passes = [&](std::string_view condition, access::NameId name) {
+    return query::ValueTest(query::parse_condition(condition)).passes(name, names);
+  };
+  const access::NameId line = names.name("vector.h:9 inlined at a.cpp:3, a.cpp:20");
+  for (const char* typed : {"srcline=vector.h:9", "srcline=a.cpp:3", "srcline=a.cpp:20"}) {
+    EXPECT_TRUE(passes(typed, line)) << typed;
+  }
+  EXPECT_FALSE(passes("srcline=a.cpp:2", line));
+  EXPECT_FALSE(passes("srcline=null", line));
+  EXPECT_TRUE(passes("srcline=null", names.hint("in libz.so.1")));
+  EXPECT_TRUE(passes("object=table defined at a.cpp:7", names.name("table")));
+  EXPECT_FALSE(passes("object=table defined at a.cpp:7", names.name("tab")));
+}
+
+TEST_F(Where, DiffRefusesAnObjectThatOnlyOneSideHasByThatName) {
+  const std::string before = builder.write(folder / "before.data");
+  builder.mmap(1, {.pid = kPid, .start = kData + 0x5000, .length = 0x1000, .path = "/data/index"});
+  const std::string after = builder.write(folder / "after.data");
+  const std::string added =
+      "object=" + members_of(wait_where({"sym=scan"}, "object")["rows"], "object").front();
+  Rows arguments{"diff", before, after, "--where", "object=in no known mapping", "--where"};
+  arguments.push_back(added);
+  const Outcome refused = run_here(arguments);
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.err, HasSubstr("before.data: no sample has the object"));
+  arguments.back() = "object=typo";
+  const Outcome warned = run_here(arguments);
+  EXPECT_EQ(warned.status, 0);
+  EXPECT_THAT(warned.err, HasSubstr("after.data: no sample has the object 'typo'"));
 }
 
 TEST_F(Where, EveryCommandThatFiltersTakesIt) {

@@ -35,6 +35,12 @@ struct Condition {
   std::string_view phrase;  // before the values in a sentence: "threads named"
   std::vector<std::string> typed;
   bool is_checked = true;  // a value that no sample has gets a warning
+
+  // Its values hold sizes, lines or offsets.
+  bool changes_with_edits() const {
+    return key->topic == Topic::kObject || key->topic == Topic::kInstruction ||
+           key->name == "srcline";
+  }
 };
 
 // Which samples to look at. A sample must pass every test.

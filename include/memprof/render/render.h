@@ -36,7 +36,7 @@ struct Format {
   // `width` is the terminal's. With none, text is never shortened.
   void (*write_tables)(std::ostream& out, const table::Document& document,
                        std::optional<std::size_t> width) = nullptr;
-  const LineSyntax* lines = nullptr;  // for `script`
+  LineSyntax (*lines)() = nullptr;  // for `script`
   void (*write_page)(std::ostream& out, const table::Page& page) = nullptr;
   void (*write_stacks)(std::ostream& out, const table::StackProfile& profile) = nullptr;
   std::string_view stack_keys;  // unless --sort gives others
@@ -77,7 +77,7 @@ class LineWriter {
   void flush();
 
   std::ostream& out_;
-  const LineSyntax& syntax_;
+  LineSyntax syntax_;
   std::vector<table::CodedColumn> columns_;
   std::vector<Memo<Piece>> pieces_;  // by column: where the text of a code is in `texts_`
   std::string texts_;

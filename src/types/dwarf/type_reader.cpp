@@ -334,7 +334,7 @@ TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view 
     const ReadResult inner = read_at(child.type(), depth + 1);
     result = {nullptr, std::max(result.depth, inner.depth + 1), inner.failed};
     if (auto member = inner.type != nullptr ? place_member(child, *inner.type) : std::nullopt) {
-      member->spelling = spelling_of(*child.type(), debug_info_);
+      member->spelling = spelling_of(child.type(), debug_info_);
       record.has_virtual_base |= member->is_base && inner.type->has_virtual_base;
       record.members.push_back(std::move(*member));
     }

@@ -375,10 +375,20 @@ Comparison compare(query::Query& before, query::Query& after, const Options& opt
   require_comparable(before.profile(), after.profile());
   Comparison comparison = Comparer(before, after, options).run();
   // Last, since the search also opens binaries that the filter leaves out.
+  std::array<table::Caveats, 2> unmatched;
   for (query::Query* const query : {&before, &after}) {
     for (const std::string& clause : query->unmatched_values()) {
-      add_warning(*comparison.document.caveats, "unmatched_filter", {query->analysis()}, clause);
+      table::Caveats& of_side = unmatched.at(query == &before ? 0 : 1);
+      add_warning(of_side, "unmatched_filter", {query->analysis()}, clause);
+      comparison.document.caveats->push_back(of_side.back());
+      comparison.warnings.push_back(of_side.back().text);
     }
+  }
+  // What an edit has only renamed would pass for gone, or for new.
+  if (unmatched[0].size() != unmatched[1].size() &&
+      std::ranges::any_of(before.filter().conditions, &query::Condition::changes_with_edits)) {
+    throw Error(unmatched[unmatched[0].size() > unmatched[1].size() ? 0 : 1].front().text,
+                "if an edit renamed it, give both names with --where; or compare by --sort alone");
   }
   return comparison;
 }

@@ -344,7 +344,7 @@ class ReportBuilder {
 }  // namespace
 
 void collect_event_reports(Query& query, const ReportOptions& options,
-                           std::function<void(EventReports)> then) {
+                           const std::function<void(EventReports)>& then) {
   const auto builder = std::make_shared<ReportBuilder>(query, options);
   const std::vector<Part> parts = builder->parts();
   for (const Part part : parts) {

@@ -48,6 +48,6 @@ struct EventReports {
 
 // An overview is whole only if it is `verbose`.
 void collect_event_reports(Query& query, const ReportOptions& options,
-                           std::function<void(EventReports)> then);
+                           const std::function<void(EventReports)>& then);
 
 }  // namespace memprof::views
