@@ -1,6 +1,5 @@
 #include "open_recording.h"
 
-
 #include "memprof/caveats/caveats.h"
 
 namespace memprof::cli {

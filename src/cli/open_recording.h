@@ -1,6 +1,5 @@
 #pragma once
 
-
 #include "analysis_options.h"
 #include "memprof/query/query.h"
 #include "progress_line.h"

@@ -88,9 +88,10 @@ void add_warnings(const ValueSeeker& seeker, const access::NamePool& names,
   const Condition unmet = seeker.test.unmet();
   const SortKey& key = *unmet.key;
   for (const std::string& typed : unmet.typed) {
-    const std::string lack = unmet.phrase == key.name
-                                 ? fmt::format("has the {} '{}'", key.name, typed)
-                                 : fmt::format("is in a {} called '{}'", to_lower(key.title), typed);
+    const std::string lack =
+        unmet.phrase == key.name
+            ? fmt::format("has the {} '{}'", key.name, typed)
+            : fmt::format("is in a {} called '{}'", to_lower(key.title), typed);
     const auto meant = name_meant_by(typed, key, sampled);
     warnings.push_back(fmt::format(
         "no sample {}; {}", lack,
@@ -107,7 +108,8 @@ std::vector<std::string> Query::unmatched_values() {
   for (const ValueTest& test : sample_filter().tests()) {
     if (const Condition unmet = test.unmet(); !unmet.typed.empty()) {
       whole.collect(
-          {unmet.key->needs, /*every_tick=*/true}, [unmet] { return ValueSeeker{ValueTest(unmet)}; },
+          {unmet.key->needs, /*every_tick=*/true},
+          [unmet] { return ValueSeeker{ValueTest(unmet)}; },
           [&](const ValueSeeker& seeker) { add_warnings(seeker, analysis_.names(), warnings); });
     }
   }

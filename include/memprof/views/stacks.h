@@ -24,7 +24,7 @@ struct StackOptions {
 };
 
 // Sums the samples by their stack and by the options' keys, which become labels. The key `sym`
-// stands for the stack itself. 
+// stands for the stack itself.
 table::StackProfile make_stack_profile(Query& query, const ReportOptions& options,
                                        const StackOptions& stacks);
 

@@ -109,10 +109,11 @@ std::optional<table::Caveat> TypingCounts::describe(std::vector<table::Field>& f
   if (samples_[kOfUnknownType] == all) {
     return std::nullopt;  // the keys' own sentence says why
   }
-  return table::Caveat{"typed_share", table::Severity::kNote, fmt::format("The field is known for {} of the samples{}{}.{}{}{}",
-                                        typed_share(named, all), sources.empty() ? "" : ": ",
-                                        fmt::join(sources, ", "), rest.empty() ? "" : " ",
-                                        fmt::join(rest, "; "), rest.empty() ? "" : ".")};
+  return table::Caveat{
+      "typed_share", table::Severity::kNote,
+      fmt::format("The field is known for {} of the samples{}{}.{}{}{}", typed_share(named, all),
+                  sources.empty() ? "" : ": ", fmt::join(sources, ", "), rest.empty() ? "" : " ",
+                  fmt::join(rest, "; "), rest.empty() ? "" : ".")};
 }
 
 }  // namespace memprof::query

@@ -7,8 +7,7 @@
 namespace memprof::views {
 
 // A row for each member and hole of a type, with the wait for it and its accesses.
-table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages,
-                          bool verbose);
+table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages, bool verbose);
 
 // The tables that the options ask for, with nothing that is said of the whole recording.
 table::Document layout_document(const Query& query, const TypeUsages& usages,

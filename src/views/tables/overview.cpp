@@ -222,7 +222,9 @@ class OverviewMaker {
     if (ranking_.callers.empty() || ranking_.callers[place].empty()) {
       return;
     }
-    table::Cell path = path_cell(query::path_of(*functions_.callers, ranking_.callers[place].front()), names_, Audience::kPeople);
+    table::Cell path =
+        path_cell(query::path_of(*functions_.callers, ranking_.callers[place].front()), names_,
+                  Audience::kPeople);
     if (std::holds_alternative<std::string>(path)) {
       const bool is_only = ranking_.callers[place].size() == 1;
       row.children.push_back(

@@ -41,7 +41,8 @@ table::Cell path_cell(const query::CallPath& path, const access::NamePool& names
   std::string text;
   for (const access::NameId function : path) {
     if (function != access::kNoName) {
-      text += (text.empty() && audience == Audience::kPrograms ? "" : " <- ") + names[function].text;
+      text +=
+          (text.empty() && audience == Audience::kPrograms ? "" : " <- ") + names[function].text;
     }
   }
   return text.empty() ? table::Cell() : std::string(trim(text));

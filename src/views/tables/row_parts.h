@@ -24,7 +24,8 @@ table::Column key_column(const query::KeyLayout& layout, const Ranking& ranking,
 // A call path has a column for each audience.
 std::vector<table::Column> path_columns();
 // For people, "<- caller <- its caller".
-table::Cell path_cell(const query::CallPath& path, const access::NamePool& names, Audience audience);
+table::Cell path_cell(const query::CallPath& path, const access::NamePool& names,
+                      Audience audience);
 
 // How many call paths stand under a row.
 struct PathLimit {

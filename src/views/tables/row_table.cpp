@@ -82,8 +82,9 @@ class RowMaker {
         {"samples"},
         {"weight"}};
     if (style_.of_ticks) {
-      columns.insert(columns.end(), {{"cpu_share"}, {"cpu_ns"}, {"wait_ns"}}); }
-std::ranges::move(path_columns(), std::back_inserter(columns));
+      columns.insert(columns.end(), {{"cpu_share"}, {"cpu_ns"}, {"wait_ns"}});
+    }
+    std::ranges::move(path_columns(), std::back_inserter(columns));
     return columns;
   }
 
@@ -121,9 +122,9 @@ std::ranges::move(path_columns(), std::back_inserter(columns));
     return std::ranges::count(layout().keys(), Topic::kLevel, &SortKey::topic) != 0;
   }
   table::Column of_latency(table::Column column) const {
-return only_for(has_latency() ? Audience::kAll : Audience::kPrograms, std::move(column));
-}
-Cell of_ticks(Cell cell) const { return style_.of_ticks ? std::move(cell) : Cell(); }
+    return only_for(has_latency() ? Audience::kAll : Audience::kPrograms, std::move(column));
+  }
+  Cell of_ticks(Cell cell) const { return style_.of_ticks ? std::move(cell) : Cell(); }
   Cell latency_share(const RowSums& sums) const {
     return style_.of_ticks ? Cell() : share_cell(sums.amount, ranking().all.amount);
   }
@@ -163,7 +164,7 @@ Cell of_ticks(Cell cell) const { return style_.of_ticks ? std::move(cell) : Cell
   // A program is given the same columns for accesses as for ticks.
   void add_share_columns() {
     add(of_latency({"latency_share", "Latency%", Fit::kNumber, "-", 1}),
-          [this](const RowFacts& row) { return latency_share(row.totals); });
+        [this](const RowFacts& row) { return latency_share(row.totals); });
     if (style_.has_bursts) {
       add_cpu_columns();
     }
@@ -178,14 +179,14 @@ Cell of_ticks(Cell cell) const { return style_.of_ticks ? std::move(cell) : Cell
   }
 
   void add_latency_columns() {
-    
-    add_detail(of_latency({"mean_latency", "Mean", Fit::kOptional, "-", 0, false, 2}), [](const RowFacts& row) {
-      return mean_cell(*row.distribution, row.totals.weight);
+    add_detail(of_latency({"mean_latency", "Mean", Fit::kOptional, "-", 0, false, 2}),
+               [](const RowFacts& row) { return mean_cell(*row.distribution, row.totals.weight); });
+    add_detail(of_latency({"p50_latency", "p50", Fit::kOptional}), [](const RowFacts& row) {
+      return percentile_cell(*row.distribution, row.totals.weight, 50);
     });
-    add_detail(of_latency({"p50_latency", "p50", Fit::kOptional}),
-               [](const RowFacts& row) { return percentile_cell(*row.distribution, row.totals.weight, 50); });
-    add_detail(of_latency({"p99_latency", "p99", Fit::kOptional}),
-               [](const RowFacts& row) { return percentile_cell(*row.distribution, row.totals.weight, 99); });
+    add_detail(of_latency({"p99_latency", "p99", Fit::kOptional}), [](const RowFacts& row) {
+      return percentile_cell(*row.distribution, row.totals.weight, 99);
+    });
   }
 
   void add_level_counts() {
@@ -207,11 +208,13 @@ Cell of_ticks(Cell cell) const { return style_.of_ticks ? std::move(cell) : Cell
     for (std::size_t level = 0; level < query::kLevelCount && !none_known; ++level) {
       if (shown.levels.at(level) != 0) {
         splits_levels_ = true;
-        add_detail(only_for(Audience::kPeople, {kLevelNames.at(level).key, kLevelNames.at(level).title, Fit::kOptional, "", 0}),
-                   [level](const RowFacts& row) {
-                     const std::uint64_t count = row.distribution->levels.at(level);
-                     return count == 0 ? Cell() : share_cell(count, row.totals.samples);
-                   });
+        add_detail(
+            only_for(Audience::kPeople, {kLevelNames.at(level).key, kLevelNames.at(level).title,
+                                         Fit::kOptional, "", 0}),
+            [level](const RowFacts& row) {
+              const std::uint64_t count = row.distribution->levels.at(level);
+              return count == 0 ? Cell() : share_cell(count, row.totals.samples);
+            });
       }
     }
   }

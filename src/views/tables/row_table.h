@@ -10,9 +10,9 @@ namespace memprof::views {
 
 struct RowStyle {
   PathLimit call_paths;
-  bool has_bursts = false;     // the recording
-  bool has_ticks = false;      // the recording
-  bool of_ticks = false;       // these rows
+  bool has_bursts = false;  // the recording
+  bool has_ticks = false;   // the recording
+  bool of_ticks = false;    // these rows
 };
 
 struct RankedRows {

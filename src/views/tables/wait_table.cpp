@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 
 #include "memprof/base/ratio.h"
-#include "tables/row_parts.h"
 #include "summary/verdict.h"
+#include "tables/row_parts.h"
 
 namespace memprof::views {
 namespace {
@@ -24,18 +24,20 @@ std::string cause_key(std::size_t cause) {
 class WaitRowMaker {
  public:
   WaitRowMaker(std::shared_ptr<const Grouped> grouped, std::span<const access::EventTraits> tables,
-               Ranking ranking, const access::NamePool& names, access::Measure measure, PathLimit call_paths)
+               Ranking ranking, const access::NamePool& names, access::Measure measure,
+               PathLimit call_paths)
       : grouped_(std::move(grouped)),
         rows_(grouped_->rows, tables),
         ranking_(std::move(ranking)),
         names_(names),
-        measure_(measure), call_paths_(call_paths) {
+        measure_(measure),
+        call_paths_(call_paths) {
     if (grouped_->callers) {
       paths_.emplace(*grouped_->callers, tables);
     }
     add_key_columns();
-add_wait_columns();
-add_count_columns();
+    add_wait_columns();
+    add_count_columns();
   }
   WaitRowMaker(const WaitRowMaker&) = delete;
   WaitRowMaker& operator=(const WaitRowMaker&) = delete;
@@ -45,13 +47,14 @@ add_count_columns();
     const bool by_wait = all().wait_ns != 0;
     table::Column wait = wait_column(measure_);
     wait.title = by_wait ? wait.title : "";
-    std::vector<table::Column> child_columns{std::move(wait), {"cpu_ns", by_wait ? "" : "CPU time", table::Fit::kNumber, "-", 0, true}};
-std::ranges::move(path_columns(), std::back_inserter(child_columns));
-return {.fields = totals(),
-        .columns = columns_,
-        .child_key = paths_ ? "callers" : "",
-        .child_columns = std::move(child_columns),
-        .row_count = ranking_.rows.size() + (ranking_.rows_in_remainder != 0 ? 1 : 0)};
+    std::vector<table::Column> child_columns{
+        std::move(wait), {"cpu_ns", by_wait ? "" : "CPU time", table::Fit::kNumber, "-", 0, true}};
+    std::ranges::move(path_columns(), std::back_inserter(child_columns));
+    return {.fields = totals(),
+            .columns = columns_,
+            .child_key = paths_ ? "callers" : "",
+            .child_columns = std::move(child_columns),
+            .row_count = ranking_.rows.size() + (ranking_.rows_in_remainder != 0 ? 1 : 0)};
   }
 
   table::Row row(std::size_t place) const {
@@ -112,7 +115,11 @@ return {.fields = totals(),
     add(wait_column(measure_), [](const RowSums& row) { return row.wait.wait_ns; });
     add({"error_ns"}, [this](const RowSums& row) { return row.wait.error_ns(all()); });
     add_for_people(
-        {.key = "wait_share", .title = "Of CPU", .fit = Fit::kOptional, .decimals = 0, .priority = 3},
+        {.key = "wait_share",
+         .title = "Of CPU",
+         .fit = Fit::kOptional,
+         .decimals = 0,
+         .priority = 3},
         [this](const RowSums& row) { return share_cell(row.wait.wait_ns, all().cpu_ns); });
     add_for_people(
         {.key = "error_share", .title = "+-", .fit = Fit::kOptional, .decimals = 0, .priority = 1},
@@ -162,7 +169,7 @@ return {.fields = totals(),
   Ranking ranking_;
   const access::NamePool& names_;
   access::Measure measure_;
-PathLimit call_paths_;
+  PathLimit call_paths_;
   std::vector<table::Column> columns_;
   std::vector<MakeCell> makers_;
 };
@@ -198,9 +205,10 @@ bool knows_a_cause(const WaitSum& wait) {
 
 table::Table wait_table(std::shared_ptr<const Grouped> grouped,
                         std::span<const access::EventTraits> tables, Ranking ranking,
-                        const access::NamePool& names, access::Measure measure, PathLimit call_paths) {
-  const auto maker = std::make_shared<const WaitRowMaker>(std::move(grouped), tables,
-                                                          std::move(ranking), names, measure, call_paths);
+                        const access::NamePool& names, access::Measure measure,
+                        PathLimit call_paths) {
+  const auto maker = std::make_shared<const WaitRowMaker>(
+      std::move(grouped), tables, std::move(ranking), names, measure, call_paths);
   table::Table table = maker->frame();
   table.row_at = [maker](std::size_t place) { return maker->row(place); };
   return table;

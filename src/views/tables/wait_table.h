@@ -21,6 +21,7 @@ bool knows_a_cause(const access::WaitSum& wait);
 // The columns and rows for a ranking from rank_by_wait. `names` must outlive the table.
 table::Table wait_table(std::shared_ptr<const Grouped> grouped,
                         std::span<const access::EventTraits> tables, Ranking ranking,
-                        const access::NamePool& names, access::Measure measure, PathLimit call_paths);
+                        const access::NamePool& names, access::Measure measure,
+                        PathLimit call_paths);
 
 }  // namespace memprof::views

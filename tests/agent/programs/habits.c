@@ -25,8 +25,8 @@ __attribute__((noinline)) void work_steps(long steps) {
 static long clock_us(clockid_t clock) {
   struct timespec time;
   if (clock_gettime(clock, &time) != 0) {
-abort();
-}
+    abort();
+  }
   return time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 
