@@ -74,8 +74,9 @@ TEST_P(DamagedLargeDebugInfo, GivesNoLines) {
   const ElfSection info = *ElfFile::open(path).value().section(".debug_info");
   const std::string whole = test::read_file(path);
   // In the stream, and in the checksum that ends it.
-  // One changed byte of the stream might only copy the same text from another place.
-  for (const std::uint64_t offset : {info.size / 3, info.size - 100, info.size - 1}) {
+
+  for (const std::uint64_t offset :
+       {info.size / 7, info.size / 3, info.size / 2, info.size - 100, info.size - 1}) {
     std::string bytes = whole;
     for (std::uint64_t at = offset; at < std::min(offset + 32, info.size); ++at) {
       bytes[info.file_offset + at] ^= 0x55;

@@ -146,9 +146,8 @@ DwarfFile::DwarfFile(const ElfFile& file, DwarfFile* supplement) {
       }
     }
   });
-  // A checksum shows damage only at the end of its section.
-  if (std::ranges::any_of(sections_,
-                          [](const auto& each) { return each.second.reader.failed(); })) {
+  // Damage may have ended a walk early, and only the checksum can tell.
+  if (!std::ranges::all_of(sections_, [](auto& each) { return each.second.reader.is_intact(); })) {
     return;
   }
   walker_.emplace(sections_.at("abbrev").bytes);

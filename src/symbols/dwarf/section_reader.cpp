@@ -74,6 +74,14 @@ bool SectionReader::read(std::uint64_t offset, std::span<std::byte> into) {
   return !failed_;
 }
 
+bool SectionReader::is_intact() {
+  if (!failed_ && compression_ == Compression::kZlib && size_ != 0) {
+    std::byte beyond{};
+    failed_ = !seek(size_) || inflate({&beyond, 1}) || !is_at_end_;
+  }
+  return !failed_;
+}
+
 // libzstd cannot save its state, so such a section is held whole.
 bool SectionReader::read_zstd(std::uint64_t offset, std::span<std::byte> into) {
   if (!whole_) {
@@ -124,8 +132,9 @@ bool SectionReader::inflate(std::span<std::byte> into) {
     const std::uint32_t input = state.avail_in;
     state.next_out = reinterpret_cast<std::uint8_t*>(into.data());
     state.avail_out = static_cast<std::uint32_t>(room);
-    if (isal_inflate(&state) != ISAL_DECOMP_OK ||
-        (state.avail_out == room && state.avail_in == input)) {
+    const bool is_sound = isal_inflate(&state) == ISAL_DECOMP_OK;
+    is_at_end_ = is_sound && state.block_state == ISAL_BLOCK_FINISH;
+    if (!is_sound || (state.avail_out == room && state.avail_in == input)) {
       return false;
     }
     offset += room - state.avail_out;

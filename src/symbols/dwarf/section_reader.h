@@ -27,6 +27,8 @@ class SectionReader {
   // Of a part of the section. False if it is damaged or the file has changed, and from then on.
   bool read(std::uint64_t offset, std::span<std::byte> into);
   bool failed() const { return failed_; }
+  // Reads on to the checksum, which ends the section. Call it before going back to any offset.
+  bool is_intact();
 
  private:
   enum class Compression : std::uint8_t { kNone, kZlib, kZstd };
@@ -47,6 +49,7 @@ class SectionReader {
   Compression compression_ = Compression::kNone;
   std::uint64_t size_ = 0;
   bool failed_ = false;
+  bool is_at_end_ = false;  // of the zlib stream
   std::deque<InflatePosition> checkpoints_;
   std::unique_ptr<InflatePosition> inflater_;
   std::vector<std::byte> input_;                                            // the inflater's
