@@ -184,7 +184,7 @@ TEST(EveryFormat, KeepsControlCharactersFromTheTerminal) {
   const std::string name = "a\x1b]0;x\x07\r\x7f\xc2\x9b\xff";
   for (const Format& format : {Format::kText, Format::kJson, Format::kCsv}) {
     std::ostringstream lines;
-    const auto cell = [&](std::uint64_t /*code*/) { return name; };
+    const auto cell = [&](std::uint64_t /*code*/) { return table::Cell(name); };
     LineWriter writer(lines, format, {{{"a", "A"}, cell, true}, {{"b", "B"}, cell, false}});
     writer.write(std::array<std::uint64_t, 2>());
     for (const char byte : rendered(name, format) + lines.str()) {
