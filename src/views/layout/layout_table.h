@@ -3,6 +3,7 @@
 #include "layout/type_usage.h"
 #include "memprof/table/table.h"
 #include "memprof/views/layout.h"
+#include "memprof/views/view.h"
 
 namespace memprof::views {
 

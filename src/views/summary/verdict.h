@@ -5,6 +5,7 @@
 #include <string>
 
 #include "memprof/access/profile.h"
+#include "memprof/views/view.h"
 
 // The conclusion that opens a report.
 namespace memprof::views {

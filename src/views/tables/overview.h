@@ -4,6 +4,7 @@
 
 #include "memprof/access/wait.h"
 #include "memprof/table/table.h"
+#include "memprof/views/view.h"
 
 // The table of the default screen. A row is a function, since the wait of one look-up is often
 // spread over several lines and objects, none of which would lead alone. The row names the line

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "memprof/table/table.h"
+#include "memprof/views/view.h"
 
 // The cells and columns that tables of latency and of wait have in common.
 namespace memprof::views {
