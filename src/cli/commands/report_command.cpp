@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "analysis_options.h"
 #include "commands.h"
 #include "memprof/base/error.h"
