@@ -31,6 +31,11 @@ void read_file_identity(ByteCursor& cursor, std::uint16_t misc, MmapRecord& mmap
 
 }  // namespace
 
+std::string_view without_deleted_mark(std::string_view path) {
+  constexpr std::string_view kMark = " (deleted)";
+  return path.substr(0, path.size() - (path.ends_with(kMark) ? kMark.size() : 0));
+}
+
 std::string build_id_text(Bytes id) {
   std::string text;
   for (const std::byte byte : id) {

@@ -111,6 +111,7 @@ long exec_by_number(long number, Arguments with) {
   const bool is_relative = number == SYS_execveat;
   long& environment = with[is_relative ? 3 : 2];
   const ExecTarget program{.path = as_pointer<char>(with[is_relative ? 1 : 0]),
+                           .arguments = as_pointer<char* const>(with[is_relative ? 2 : 1]),
                            .directory = is_relative ? static_cast<int>(with[0]) : AT_FDCWD};
   return replace_process(program, as_pointer<char* const>(environment), [&](char* const* chosen) {
     environment = reinterpret_cast<long>(chosen);

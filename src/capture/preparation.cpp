@@ -1,5 +1,6 @@
 #include "memprof/capture/preparation.h"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
@@ -17,16 +18,27 @@ std::optional<std::string> agent_obstacle(const std::vector<std::string>& comman
   if (!path) {
     return std::nullopt;
   }
+  std::vector<const char*> words(command.size() + 1);
+  std::ranges::transform(command, words.begin(), &std::string::c_str);
+  const freestanding::FileIdentity loader = freestanding::own_loader();
   freestanding::Obstacle obstacle =
-      freestanding::check_program(AT_FDCWD, path->c_str(), freestanding::own_loader());
+      freestanding::check_program(AT_FDCWD, path->c_str(), loader, words.data());
   obstacle = obstacle ? obstacle : freestanding::check_inheritance(environ, insists);
+  const char* const* const loaded = freestanding::identify_file(path->c_str()) == loader
+                                        ? freestanding::eligibility::loaded_program_in(words.data())
+                                        : nullptr;
   const auto phrase_of = [](channel::UnsampledReason reason) {
     return find_name(channel::kUnsampledReasonNames, reason)->phrase;
   };
   if (obstacle) {
-    return fmt::format("{} {}", command.front(), phrase_of(*obstacle));
+    return fmt::format("{} {}", loaded != nullptr ? *loaded : command.front(),
+                       phrase_of(*obstacle));
   }
-  if (const auto file = insists ? std::nullopt : find_hazardous_file(*path)) {
+  if (insists) {
+    return std::nullopt;
+  }
+  if (const auto file = loaded != nullptr ? find_hazardous_file(*loaded, {&words[1], loaded})
+                                          : find_hazardous_file(*path)) {
     return fmt::format("{} {}", *file, phrase_of(channel::UnsampledReason::kOwnSystemCalls));
   }
   return std::nullopt;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "enrichers/mapped_files.h"
 #include "memprof/abi/trace_records.h"
 #include "memprof/capture/descendants.h"
 #include "memprof/capture/recording_totals.h"
@@ -32,6 +33,7 @@ struct SourceDescription {
   std::optional<abi::TimeConversion> trace_clock;
   ByteBuffer trace_records;                   // what a reader needs to decode the trace
   channel::SharedSegment* segment = nullptr;  // where agents log allocations
+  std::optional<MappedFiles> files;  // which holds those that agents have seen being loaded
 };
 
 // Something that writes records of a plan's events: the kernel, or the agents. A recording has one

@@ -10,6 +10,7 @@
 #include <bit>
 #include <cstring>
 #include <string>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -97,12 +98,20 @@ Descriptor open_if_meant(const std::string& path, std::uint64_t key) {
   return Descriptor(::open(descriptor_path(place.get()).c_str(), O_RDONLY | O_CLOEXEC));
 }
 
-bool scan(const ScanRequest& request, FileScanner is_hazardous) {
+// Where in a process's folder of procfs the file is that it knows by `path`.
+std::string through_process(const std::string& path) {
+  for (const std::string_view folder : {"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"}) {
+    if (path.starts_with(folder)) {
+      return "fd/" + path.substr(folder.size());
+    }
+  }
+  return path.empty() ? "exe" : (path.starts_with('/') ? "root" : "cwd/") + path;
+}
+
+bool scan(const ScanRequest& request, const FileScanner& is_hazardous) {
   const std::string path(request.path.data(), ::strnlen(request.path.data(), request.path.size()));
-  const std::string through_process =
-      path.empty() ? "exe" : (path.starts_with('/') ? "root" : "cwd/") + path;
   Descriptor file =
-      open_if_meant(fmt::format("/proc/{}/{}", request.pid, through_process), request.key);
+      open_if_meant(fmt::format("/proc/{}/{}", request.pid, through_process(path)), request.key);
   if (!file) {
     file = open_if_meant(path, request.key);
   }
@@ -110,7 +119,7 @@ bool scan(const ScanRequest& request, FileScanner is_hazardous) {
 }
 
 // The recorder's side of code_scan.h.
-void answer_scan_requests(Header& header, FileScanner is_hazardous) {
+void answer_scan_requests(Header& header, const FileScanner& is_hazardous) {
   for (ScanRequest& shared : header.scan_requests) {
     if (const std::atomic_ref state(shared.state); state.load() == ScanRequest::kAsked) {
       const ScanRequest request = shared;
@@ -133,7 +142,7 @@ void RingView::wake_writer() const {
 
 void SharedSegment::Unmap::operator()(std::byte* start) const { ::munmap(start, size); }
 
-SharedSegment::SharedSegment(const SegmentOptions& options)
+SharedSegment::SharedSegment(const SegmentOptions& options, FileScanner is_hazardous)
     : identity_{.pid_namespace = own_pid_namespace(),
                 .network_namespace = own_network_namespace(),
                 .time_namespace = own_time_namespace(),
@@ -167,7 +176,7 @@ SharedSegment::SharedSegment(const SegmentOptions& options)
   listener_ = std::make_unique<SocketListener>(full_name, secret, file_.get(), channel());
   scan_server_ = std::make_unique<CounterWatcher>(
       shared->scans_requested,
-      [shared, scanner = options.is_hazardous] { answer_scan_requests(*shared, scanner); });
+      [shared, scanner = std::move(is_hazardous)] { answer_scan_requests(*shared, scanner); });
   wakeup_relay_ = std::make_unique<CounterWatcher>(
       shared->wakeups, [this] { ::eventfd_write(wake_.get(), 1); },
       [this] { hold_recorder_word(); });

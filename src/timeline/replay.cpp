@@ -33,7 +33,9 @@ class Timeline::Replay {
                                    .executable = mmap.executable(),
                                    .shared = (mmap.flags & abi::kMapShared) != 0});
     timeline_.spaces_[space].mappings.push_back(index);
-    pair_with_code(index, path);
+    // A library may be unlinked between the records of two of its segments.
+    const std::string& name = timeline_.files_[timeline_.mappings_[index].file].path;
+    pair_with_code(index, number_of(paths_, std::string(abi::without_deleted_mark(name))));
   }
 
   void apply(std::uint64_t time, abi::CommRecord& comm) {

@@ -62,9 +62,18 @@ Found Timeline::find_in_kernel(std::uint64_t address, std::uint64_t time) const 
   return find_in_space(kKernelSpace, address, time);
 }
 
-std::uint32_t Timeline::mapping_below(const Mapping& mapping) const {
-  const std::uint32_t below = find_in_space(mapping.space, mapping.start - 1, mapping.time).index;
-  return below != kNone && mappings_[below].end == mapping.start ? below : kNone;
+const Mapping* Timeline::mapping_below(const Mapping& mapping) const {
+  // A gap is crossed in steps, one for each edge of a mapping that is made there later.
+  constexpr int kMostSteps = 32;
+  std::uint64_t reached = mapping.start;
+  for (int step = 0; step < kMostSteps && reached != 0; ++step) {
+    const Found found = find_in_space(mapping.space, reached - 1, mapping.time);
+    if (found.index != kNone) {
+      return &mappings_[found.index];
+    }
+    reached = found.addresses.first;
+  }
+  return nullptr;
 }
 
 Thread Timeline::thread(std::uint32_t tid, std::uint64_t time) const {

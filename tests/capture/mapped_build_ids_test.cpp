@@ -26,7 +26,7 @@ class BuildIdsOfMappings : public testing::Test {
   }
 
   test::TempDir root;
-  MappedBuildIds ids{{root.path()}};
+  MappedBuildIds ids{host::HostPaths{root.path()}};
 };
 
 TEST_F(BuildIdsOfMappings, AContainersFileIsPreferredToTheHostsOfTheSamePath) {
@@ -40,7 +40,13 @@ TEST_F(BuildIdsOfMappings, AFileThatWasReplacedGivesNoIdRatherThanTheNewOne) {
   EXPECT_EQ(ids.of(mapping), id_of("gather"));
   install("chase", "rebuilt", "");
   std::filesystem::rename(root / "rebuilt", root / "tool");
-  EXPECT_EQ(ids.of(mapping), "");
+  EXPECT_EQ(MappedBuildIds(host::HostPaths{root.path()}).of(mapping), "");
+  EXPECT_EQ(ids.of(mapping), id_of("gather")) << "it holds open what it has read";
+}
+
+TEST_F(BuildIdsOfMappings, AMemfdIsFoundAmongTheDescriptorsOfItsProcess) {
+  install("chase", "proc/9/fd/3", "");
+  EXPECT_EQ(ids.of(install("gather", "proc/9/fd/4", "/memfd:lib (deleted)")), id_of("gather"));
 }
 
 TEST_F(BuildIdsOfMappings, ADeletedProgramIsFoundThroughItsProcess) {

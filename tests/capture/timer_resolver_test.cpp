@@ -93,7 +93,7 @@ class TimerResolverTest : public testing::Test {
   test::TempDir root;
   std::string program = root / "gather";
   LiveTasks tasks;
-  TimerResolver resolver{tasks, {.root = root.path()}};
+  TimerResolver resolver{tasks, host::HostPaths{.root = root.path()}};
   abi::MmapRecord mapping;
   std::string build_id;
   std::uint64_t after_load = 0;

@@ -94,9 +94,10 @@ TEST(Timeline, PairsTheDataOfAFileWithItsCode) {
   EXPECT_EQ(mappings[0].code_after, 1);
   EXPECT_EQ(mappings[2].code_before, kNone);
   EXPECT_EQ(mappings[3].code_before, 1);
-  EXPECT_EQ(timeline.mapping_below(mappings[4]), 3);
-  EXPECT_EQ(timeline.mapping_below(mappings[3]), 1);
-  EXPECT_EQ(timeline.mapping_below(mappings[2]), kNone);
+  EXPECT_EQ(timeline.mapping_below(mappings[4]), &mappings[3]);
+  EXPECT_EQ(timeline.mapping_below(mappings[3]), &mappings[1]);
+  EXPECT_EQ(timeline.mapping_below(mappings[2]), &mappings[0]);
+  EXPECT_EQ(timeline.mapping_below(mappings[0]), nullptr);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "memprof/abi/record.h"
 #include "memprof/abi/sample.h"
@@ -41,6 +42,9 @@ struct MmapRecord {
   bool executable() const { return (prot & kProtExecute) != 0; }
 };
 
+// The kernel ends the path of an unlinked file, and that of a memfd, with " (deleted)".
+std::string_view without_deleted_mark(std::string_view path);
+
 struct CommRecord {
   std::uint32_t pid = 0;
   std::uint32_t tid = 0;
@@ -54,6 +58,7 @@ struct TaskRecord {
   std::uint32_t parent_pid = 0;
   std::uint32_t tid = 0;
   std::uint32_t parent_tid = 0;
+  // If it is synthesized, when the process began, in nanoseconds since boot. Zero if not known.
   std::uint64_t time = 0;
   bool synthesized = false;  // describes a task that was already running; inherits no mappings
 };

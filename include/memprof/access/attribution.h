@@ -39,6 +39,10 @@ struct Region {
 // Whether a mapping with this path has neither a file nor a name.
 bool is_anonymous(std::string_view path);
 
+// What to call a shared mapping of this path, if no file on a disk is behind it: "shared memory
+// /dev/shm/ring". Otherwise empty.
+std::string shared_memory_name(std::string_view path);
+
 // Says what is at an address. Threads may share it; Resolver adds a cache for each.
 class Attribution {
  public:
@@ -80,11 +84,11 @@ class Attribution {
   struct Image {
     std::uint32_t file;
     std::uint64_t bias;   // a runtime address less this is an ELF address
-    timeline::Range bss;  // of the segment that was asked about; it ends before it starts if empty
+    timeline::Range bss;  // if that is what was asked about
   };
 
   Module& add_module(Module::Source source);
-  FileFacts describe_file(const timeline::MappedFile& file, bool in_kernel);
+  FileFacts describe_file(const timeline::Mapping& first);
   Module& add_kernel();
   Module& jit_code(std::uint32_t pid);
   Region kernel_region(std::uint64_t address, std::uint64_t clock);

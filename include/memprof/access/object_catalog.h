@@ -30,6 +30,7 @@ struct Area {
   DataObject object;
   Variables* variables = nullptr;  // if set, they narrow the object
   bool may_hold_allocations = false;
+  bool is_shared = false;
 };
 
 // The data objects of a recording (docs/internals/data-names.md). Threads may share it, and a
@@ -47,6 +48,8 @@ class ObjectCatalog {
                                   std::uint64_t clock) const;
   // By the index that find_allocation gave.
   DataObject allocation(std::uint32_t index, Naming naming);
+  // For an allocation that other processes may map too.
+  NameId as_shared(NameId allocation);
   // The names of the sites that had some allocations skipped, with most sampled objects first.
   std::vector<NameId> partly_followed_sites();
 
@@ -91,6 +94,7 @@ class ObjectResolver {
   ObjectCatalog& catalog_;
   RegionCache<Area> areas_;
   RegionCache<timeline::Found> allocations_;
+  Memo<NameId> shared_names_;
 };
 
 }  // namespace memprof::access

@@ -23,7 +23,8 @@
 //
 // The agent first looks for the file's key in Header::scan_results. If it is not there, the agent
 // claims a ScanRequest, fills it in, signals `scans_requested` and sleeps on `scans_finished`. The
-// recorder frees the request, scans the file, stores the result and signals every sleeper.
+// recorder frees the request, scans the file, stores the result and signals every sleeper. It
+// also holds the file open, since a library may be unlinked as soon as it has been loaded.
 namespace memprof::channel {
 
 // The agent hooks these, or is one of them. liburing maps only its own rings, which do no harm.

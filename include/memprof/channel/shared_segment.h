@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,15 +25,15 @@ struct PoolSize {
   std::uint64_t ring_bytes = 4096;  // a power of two, and a page or more
 };
 
-// Whether an open file makes system calls that the agent could not safely miss.
-using FileScanner = bool (*)(int fd);
+// Is shown each file that an agent asks about, while the process waits. Gives whether it makes
+// system calls that the agent could not safely miss.
+using FileScanner = std::function<bool(int fd)>;
 
 struct SegmentOptions {
   Settings settings;
   std::array<PoolSize, kPoolCount> pools;
   // Under strict overcommit, touching a page of a sparse file can raise SIGBUS in the program.
   bool allocate_now = false;
-  FileScanner is_hazardous = nullptr;
 };
 
 // The reading end of a ring. What it points to is not to be trusted, and may change at any time.
@@ -51,7 +52,7 @@ struct RingView {
 class SharedSegment {
  public:
   // Throws Error.
-  explicit SharedSegment(const SegmentOptions& options);
+  explicit SharedSegment(const SegmentOptions& options, FileScanner is_hazardous = {});
   SharedSegment(const SharedSegment&) = delete;
   SharedSegment& operator=(const SharedSegment&) = delete;
   ~SharedSegment();

@@ -35,13 +35,16 @@ struct FileIdentity {
   friend bool operator==(const FileIdentity&, const FileIdentity&) = default;
 };
 
-inline FileIdentity identify_file(const char* path) {
+inline FileIdentity identify_file(const char* path, long directory = AT_FDCWD) {
   struct stat status{};
-  system_call(SYS_newfstatat, AT_FDCWD, path, &status, 0);
+  system_call(SYS_newfstatat, directory, path, &status, 0);
   return {status.st_dev, status.st_ino};
 }
 
-// The dynamic loader that the calling program names. The agent is known to suit that one's libc.
+// As in "ld.so ./program". The kernel has then loaded no interpreter.
+inline bool was_started_through_loader() { return getauxval(AT_BASE) == 0; }
+
+// The dynamic loader of the calling program. The agent is known to suit that one's libc.
 inline const char* own_loader_path() {
   // NOLINTBEGIN(performance-no-int-to-ptr)
   const auto* segments = reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR));
@@ -50,7 +53,9 @@ inline const char* own_loader_path() {
     if (segments[index].p_type == PT_PHDR) {
       bias = reinterpret_cast<std::uint64_t>(segments) - segments[index].p_vaddr;
     } else if (segments[index].p_type == PT_INTERP) {
-      return reinterpret_cast<const char*>(bias + segments[index].p_vaddr);
+      return was_started_through_loader()
+                 ? "/proc/self/exe"
+                 : reinterpret_cast<const char*>(bias + segments[index].p_vaddr);
     }
   }
   // NOLINTEND(performance-no-int-to-ptr)
@@ -93,7 +98,8 @@ inline bool has_sanitizer(const ProgramFile& program) {
          (program.has_tag(DT_PREINIT_ARRAY) && program.defines("pthread_create"));
 }
 
-inline Obstacle check_elf(long fd, const FileStart& start, const FileIdentity& loader) {
+// With no `loader`, ours has been given the file by name, and ignores its mode and its interpreter.
+inline Obstacle check_elf(long fd, const FileStart& start, const FileIdentity* loader) {
   Elf64_Ehdr header;
   __builtin_memcpy(&header, start.data(), sizeof header);
   if (header.e_ident[EI_CLASS] != ELFCLASS64) {
@@ -105,18 +111,20 @@ inline Obstacle check_elf(long fd, const FileStart& start, const FileIdentity& l
   struct stat status{};
   system_call(SYS_fstat, fd, &status);
   constexpr mode_t kSetGroup = S_ISGID | S_IXGRP;
-  if ((status.st_mode & S_ISUID) != 0 || (status.st_mode & kSetGroup) == kSetGroup ||
-      system_call(SYS_fgetxattr, fd, "security.capability", 0, 0) >= 0) {
+  if (loader != nullptr &&
+      ((status.st_mode & S_ISUID) != 0 || (status.st_mode & kSetGroup) == kSetGroup ||
+       system_call(SYS_fgetxattr, fd, "security.capability", 0, 0) >= 0)) {
     return UnsampledReason::kSetuid;
   }
   const ProgramFile program(fd, header);
   // One that needs no library, as Go's can be, manages its threads' registers without libc.
   if (!program.has_interpreter() || !program.has_tag(DT_NEEDED)) {
-    return UnsampledReason::kStatic;
+    const bool is_another_loader = !program.has_interpreter() && program.defines("_dl_debug_state");
+    return is_another_loader ? UnsampledReason::kOtherLibc : UnsampledReason::kStatic;
   }
   ProgramFile::Name name;
   program.interpreter(name);
-  if (identify_file(name.data()) != loader) {
+  if (loader != nullptr && identify_file(name.data()) != *loader) {
     return UnsampledReason::kOtherLibc;
   }
   return has_sanitizer(program) ? Obstacle(UnsampledReason::kSanitizer) : std::nullopt;
@@ -134,11 +142,68 @@ inline const char* interpreter_of(FileStart& start, std::size_t length) {
   return &start[first];
 }
 
+// Where the program is among the arguments of glibc's loader. Null if it will run none, or has an
+// option that is not known here.
+inline const char* const* loaded_program_in(const char* const* arguments) {
+  constexpr std::array<std::string_view, 7> kOptionsWithValue{"--library-path",
+                                                              "--glibc-hwcaps-prepend",
+                                                              "--glibc-hwcaps-mask",
+                                                              "--inhibit-rpath",
+                                                              "--audit",
+                                                              "--preload",
+                                                              "--argv0"};
+  if (arguments == nullptr || *arguments == nullptr) {
+    return nullptr;
+  }
+  while (*++arguments != nullptr) {
+    const std::string_view word = *arguments;
+    if (!word.starts_with("--")) {
+      return arguments;
+    }
+    const bool has_value = std::ranges::find(kOptionsWithValue, word) != kOptionsWithValue.end();
+    if (has_value ? *++arguments == nullptr : word != "--inhibit-cache") {
+      break;
+    }
+  }
+  return nullptr;
+}
+
+inline Obstacle check_loaded_program(const char* const* arguments) {
+  const char* const* const program = loaded_program_in(arguments);
+  // The loader looks for a name with no slash among the libraries.
+  if (program == nullptr || std::string_view(*program).find('/') == std::string_view::npos) {
+    return UnsampledReason::kOther;
+  }
+  if (std::any_of(arguments + 1, program, names_sanitizer)) {
+    return UnsampledReason::kSanitizer;
+  }
+  struct stat status{};
+  system_call(SYS_newfstatat, AT_FDCWD, *program, &status, 0);
+  const long fd = S_ISREG(status.st_mode)
+                      ? system_call(SYS_openat, AT_FDCWD, *program, O_RDONLY | O_CLOEXEC)
+                      : -1;
+  if (fd < 0) {
+    return UnsampledReason::kUnreadable;
+  }
+  FileStart start{};
+  system_call(SYS_pread64, fd, start.data(), start.size() - 1, 0);
+  const Obstacle obstacle = std::string_view(start.data(), SELFMAG) == ELFMAG
+                                ? check_elf(fd, start, nullptr)
+                                : UnsampledReason::kOther;
+  system_call(SYS_close, fd);
+  return obstacle;
+}
+
 }  // namespace eligibility
 
-// What is wrong with the program itself, or for a script with its interpreter. `path` is taken as
-// openat takes it, with no search of PATH. It opens the file, and closes it again.
-inline Obstacle check_program(long directory, const char* path, const FileIdentity& loader) {
+// What is wrong with the program itself, or for a script with its interpreter, or for the loader
+// with the program among its `arguments`. `path` is taken as openat takes it, with no search of
+// PATH. It opens the file, and closes it again.
+inline Obstacle check_program(long directory, const char* path, const FileIdentity& loader,
+                              const char* const* arguments = nullptr) {
+  if (identify_file(path, directory) == loader && loader.inode != 0) {
+    return eligibility::check_loaded_program(arguments);
+  }
   eligibility::FileStart start;
   for (int depth = 0; depth <= kMostInterpreters && path != nullptr; ++depth) {
     const long fd = is_executable_file(directory, path)
@@ -150,7 +215,7 @@ inline Obstacle check_program(long directory, const char* path, const FileIdenti
     start = {};
     const long length = system_call(SYS_pread64, fd, start.data(), start.size() - 1, 0);
     const bool is_elf = std::string_view(start.data(), SELFMAG) == ELFMAG;
-    const Obstacle obstacle = is_elf ? eligibility::check_elf(fd, start, loader) : std::nullopt;
+    const Obstacle obstacle = is_elf ? eligibility::check_elf(fd, start, &loader) : std::nullopt;
     system_call(SYS_close, fd);
     if (is_elf) {
       return obstacle;

@@ -17,6 +17,8 @@ std::string default_perf_cache();
 // Where `record` keeps copies of binaries: memprof in $XDG_CACHE_HOME, or else in ~/.cache.
 std::string default_kept_binaries();
 std::string kept_binary_path(const std::string& folder, const std::string& build_id);
+// For a binary that was gone by the end of its recording, so that no report could do without it.
+std::string deleted_binary_path(const std::string& folder, const std::string& build_id);
 
 struct SearchPaths {
   // From the command line; empty if not given.

@@ -58,8 +58,8 @@ class Timeline {
   // Found::index is an index into mappings().
   Found find(std::uint32_t pid, std::uint64_t address, std::uint64_t time) const;
   Found find_in_kernel(std::uint64_t address, std::uint64_t time) const;
-  // The mapping that ended just where `mapping` starts when that was made, or kNone.
-  std::uint32_t mapping_below(const Mapping& mapping) const;
+  // What showed nearest below `mapping` when that was made, or null.
+  const Mapping* mapping_below(const Mapping& mapping) const;
 
   Thread thread(std::uint32_t tid, std::uint64_t time) const;
   const std::string& thread_name(std::uint32_t name) const { return thread_names_[name]; }

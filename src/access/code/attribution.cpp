@@ -11,26 +11,33 @@ using timeline::kNone;
 using timeline::Mapping;
 
 constexpr std::string_view kKernelName = "[kernel.kallsyms]";
-constexpr std::uint64_t kLargestBasePage = 64 << 10;
+constexpr std::string_view kMemfd = "/memfd:";
+constexpr int kMostPartsOfBss = 8;
 
-bool may_be_binary(std::string_view path) {
-  return path == "[vdso]" || (path.starts_with('/') && !is_anonymous(path) &&
-                              !path.starts_with("/memfd:") && !path.starts_with("/SYSV"));
+// A loader maps a memfd privately, where a JIT compiler shares it between two addresses.
+bool may_be_binary(std::string_view path, bool is_shared) {
+  return path == "[vdso]" ||
+         (path.starts_with('/') && !is_anonymous(path) &&
+          !(is_shared && path.starts_with(kMemfd)) && !path.starts_with("/SYSV"));
 }
 
-std::string dso_name(const std::string& path, bool in_kernel) {
+std::string dso_name(const std::string& path, bool in_kernel, bool is_shared) {
   if (is_anonymous(path)) {
-    return "[anon]";
+    return is_shared ? "[shared anon]" : "[anon]";
+  }
+  if (path.starts_with("/SYSV")) {
+    return "[shared SysV]";
   }
   if (path.starts_with(kKernelName)) {
     return std::string(kKernelName);
   }
-  std::string name = path.starts_with('/') ? path.substr(path.rfind('/') + 1) : path;
+  std::string name(abi::without_deleted_mark(path));
+  name.erase(0, !path.starts_with('/') ? 0 : path.starts_with(kMemfd) ? 1 : name.rfind('/') + 1);
   if (const std::size_t suffix = name.find(".ko"); in_kernel && suffix != std::string::npos) {
     name = "[" + name.substr(0, suffix) + "]";
     std::ranges::replace(name, '-', '_');
   }
-  return name;
+  return is_shared && !shared_memory_name(path).empty() ? "[shared " + name + "]" : name;
 }
 
 std::string build_id_of(const perfdata::Features& features, const std::string& path) {
@@ -44,17 +51,26 @@ bool is_this_machine(const perfdata::Recording& recording, const SymbolSearch& s
          (!search.hostname.empty() && recording.features().hostname == search.hostname);
 }
 
-// The segment that `mapping` shows, if the file is loaded with that bias.
-const symbols::Segment* segment_shown(const symbols::ElfFile& image, const Mapping& mapping,
-                                      std::uint64_t bias) {
-  const symbols::Segment* shown = nullptr;
-  for (const symbols::Segment& segment : image.segments()) {
-    if (segment.address - segment.file_offset == mapping.start - bias - mapping.file_offset &&
-        segment.address + bias < mapping.end) {
-      shown = &segment;
-    }
-  }
-  return shown;
+// Whether `mapping` shows a segment of the file, if that is loaded with this bias.
+bool shows_segment(const symbols::ElfFile& image, const Mapping& mapping, std::uint64_t bias) {
+  return std::ranges::any_of(image.segments(), [&](const symbols::Segment& segment) {
+    return segment.address - segment.file_offset == mapping.start - bias - mapping.file_offset &&
+           segment.address + bias < mapping.end;
+  });
+}
+
+// Whether a loader would map the zeros of a segment from this ELF address on. They follow the last
+// page that comes from the file, and a segment that is all .bss has no such page.
+bool is_start_of_bss(const symbols::Segment& segment, std::uint64_t address) {
+  constexpr auto kPageSizes = std::to_array<std::uint64_t>({4 << 10, 16 << 10, 64 << 10});
+  return address < segment.address + segment.memory_size &&
+         segment.file_size < segment.memory_size &&
+         std::ranges::any_of(
+             kPageSizes,
+             [&](std::uint64_t page) {
+               return address == round_up(segment.address + segment.file_size, page) ||
+                      (segment.file_size == 0 && address == segment.address / page * page);
+             });
 }
 
 }  // namespace
@@ -64,6 +80,22 @@ bool is_anonymous(std::string_view path) {
       std::to_array<std::string_view>({"//anon", "/dev/zero", "/anon_hugepage"});
   return path.empty() ||
          std::ranges::any_of(kPrefixes, [&](auto prefix) { return path.starts_with(prefix); });
+}
+
+std::string shared_memory_name(std::string_view path) {
+  path = abi::without_deleted_mark(path);
+  if (is_anonymous(path)) {
+    return "shared anonymous mapping";
+  }
+  if (path.starts_with("/SYSV")) {
+    return "System V shared memory";
+  }
+  if (path.starts_with(kMemfd)) {
+    return "shared memory " + std::string(path.substr(1));
+  }
+  const bool is_in_memory = path.starts_with("/dev/shm/") || path.starts_with("/dev/hugepages/") ||
+                            path.starts_with("[anon_shmem:");
+  return is_in_memory ? "shared memory " + std::string(path) : "";
 }
 
 Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
@@ -83,8 +115,7 @@ Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
       guest_{nullptr, names.name("[guest]"), names.hint("in [guest]")} {
   for (const Mapping& mapping : timeline_.mappings()) {
     if (files_[mapping.file].dso == kNoName) {
-      files_[mapping.file] =
-          describe_file(timeline_.files()[mapping.file], timeline_.is_in_kernel(mapping));
+      files_[mapping.file] = describe_file(mapping);
     }
   }
 }
@@ -113,11 +144,12 @@ Module& Attribution::add_kernel() {
                      kernel.build_id});
 }
 
-Attribution::FileFacts Attribution::describe_file(const timeline::MappedFile& file,
-                                                  bool in_kernel) {
-  const std::string name = dso_name(file.path, in_kernel);
+Attribution::FileFacts Attribution::describe_file(const Mapping& first) {
+  const timeline::MappedFile& file = timeline_.files()[first.file];
+  const bool in_kernel = timeline_.is_in_kernel(first);
+  const std::string name = dso_name(file.path, in_kernel, first.shared);
   FileFacts facts{in_kernel ? &kernel_ : nullptr, names_.name(name), names_.hint("in " + name)};
-  if (!in_kernel && may_be_binary(file.path)) {
+  if (!in_kernel && may_be_binary(file.path, first.shared)) {
     const std::string build_id =
         file.build_id.empty() ? build_id_of(features_, file.path) : file.build_id;
     const auto locate = [this, &file, build_id] {
@@ -194,11 +226,8 @@ std::optional<Attribution::Image> Attribution::image_of(const Mapping& mapping) 
     }
     for (const symbols::Segment& text : image->segments()) {
       const std::uint64_t bias = code.start - code.file_offset - (text.address - text.file_offset);
-      const symbols::Segment* const shown =
-          text.executable ? segment_shown(*image, mapping, bias) : nullptr;
-      if (shown != nullptr) {
-        const std::uint64_t start = shown->address + bias;
-        return Image{code.file, bias, {start + shown->file_size, start + shown->memory_size - 1}};
+      if (text.executable && shows_segment(*image, mapping, bias)) {
+        return Image{code.file, bias};
       }
     }
   }
@@ -206,13 +235,32 @@ std::optional<Attribution::Image> Attribution::image_of(const Mapping& mapping) 
 }
 
 // The part of .bss that does not fit in a segment's last page is anonymous memory right after it.
+// If .bss is a segment of its own, a gap may come first. Either way the memory must start just
+// where a loader would have put it for the nearest file below.
 std::optional<Attribution::Image> Attribution::image_with_bss_in(const Mapping& anonymous) {
-  const std::uint32_t below = timeline_.mapping_below(anonymous);
-  const auto image = below != kNone ? image_of(timeline_.mappings()[below]) : std::nullopt;
-  const bool continues = image && image->bss.first <= image->bss.last &&
-                         image->bss.contains(anonymous.start) &&
-                         anonymous.start - image->bss.first < kLargestBasePage;
-  return continues ? image : std::nullopt;
+  std::uint64_t start = anonymous.start;
+  const Mapping* below = timeline_.mapping_below(anonymous);
+  // madvise splits a .bss, and one reading of the maps then has all the parts.
+  for (int parts = 1; parts < kMostPartsOfBss && below != nullptr && below->end == start &&
+                      below->time == anonymous.time && files_[below->file].module == nullptr;
+       ++parts) {
+    start = below->start;
+    below = timeline_.mapping_below(*below);
+  }
+  std::optional<Image> image = below != nullptr ? image_of(*below) : std::nullopt;
+  if (!image) {
+    return std::nullopt;
+  }
+  std::uint64_t end = 0;
+  for (const symbols::Segment& segment : files_[image->file].module->image()->segments()) {
+    const std::uint64_t first = segment.address + image->bias;
+    const bool adjoins = end != 0 && segment.file_size == 0 && first < anonymous.end;
+    if (adjoins || is_start_of_bss(segment, start - image->bias)) {
+      end = first + segment.memory_size;
+    }
+  }
+  image->bss = {start, end - 1};
+  return end > anonymous.start ? image : std::nullopt;
 }
 
 Region Attribution::data_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock) {
@@ -225,6 +273,9 @@ Region Attribution::data_region(std::uint64_t owner, std::uint64_t address, std:
   const FileFacts& file = mapping != nullptr ? files_[mapping->file] : unmapped_;
   Region region{found.addresses, found.times, nullptr, 0, file.dso, file.hint};
   if (mapping == nullptr) {
+    return region;
+  }
+  if (mapping->shared && file.module == nullptr) {
     return region;
   }
   const auto image = file.module != nullptr ? image_of(*mapping) : image_with_bss_in(*mapping);

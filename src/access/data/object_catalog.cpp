@@ -35,12 +35,11 @@ std::string stack_name(std::uint32_t thread_number) {
 
 // The kernel merges neighbours and reports each step by which one grows, so exact sizes would
 // scatter one mapping over many rows.
-std::string anonymous_name(std::uint64_t size) {
+std::string size_class(std::uint64_t size) {
   constexpr std::uint64_t kSmallest = 1 << 20;
   const std::uint64_t least = std::bit_floor(std::min(size, std::uint64_t{1} << 62));
-  return size < kSmallest
-             ? "anonymous mapping under " + size_text(kSmallest)
-             : fmt::format("anonymous mapping of {} to {}", size_text(least), size_text(2 * least));
+  return size < kSmallest ? "under " + size_text(kSmallest)
+                          : fmt::format("of {} to {}", size_text(least), size_text(2 * least));
 }
 
 ObjectKind kind_of_mapping(std::string_view path) {
@@ -110,6 +109,7 @@ Area ObjectCatalog::area(std::uint64_t owner, std::uint64_t address, std::uint64
   } else if (const auto mapping = attribution_.timeline().find(pid, address, clock).index;
              mapping != timeline::kNone) {
     area.object = mapped_object(mapping, region);
+    area.is_shared = attribution_.timeline().mappings()[mapping].shared;
   }
   area.addresses.narrow_to(region.addresses);
   area.addresses.narrow_to(of_thread.addresses);
@@ -180,14 +180,17 @@ NameId ObjectCatalog::mapping_name(const timeline::Mapping& mapping, NameId dso)
   if (kind == ObjectKind::kStack) {
     return names_.name(stack_name(1));
   }
-  if (path.starts_with("/SYSV")) {
-    return names_.name("System V shared memory");
+  const std::string size = size_class(mapping.end - mapping.start);
+  if (mapping.shared || path.starts_with("/SYSV")) {
+    if (const std::string name = shared_memory_name(path); !name.empty()) {
+      return names_.name(is_anonymous(path) ? fmt::format("{} {}", name, size) : name);
+    }
   }
   if (kind == ObjectKind::kFile) {
     return names_.name(
         fmt::format("file {} from offset {:#x}", names_[dso].text, mapping.file_offset));
   }
-  const std::string name = is_anonymous(path) ? anonymous_name(mapping.end - mapping.start) : path;
+  const std::string name = is_anonymous(path) ? "anonymous mapping " + size : path;
   const bool is_tracked = heap_.summary.tracked && path == "[heap]";
   return names_.name(is_tracked ? name + ", in no known allocation" : name);
 }
@@ -212,6 +215,10 @@ DataObject ObjectCatalog::allocation(std::uint32_t index, Naming naming) {
           .start = object.start,
           .size = object.size,
           .site = &site};
+}
+
+NameId ObjectCatalog::as_shared(NameId allocation) {
+  return names_.name(fmt::format("shared memory: {}", names_[allocation].text));
 }
 
 std::vector<NameId> ObjectCatalog::partly_followed_sites() {
@@ -242,7 +249,12 @@ DataObject ObjectResolver::find(const Access& access, Naming naming) {
       return catalog_.find_allocation(access.pid, access.addr, access.data_clock);
     });
     if (found.index != timeline::kNone) {
-      return catalog_.allocation(found.index, naming);
+      DataObject object = catalog_.allocation(found.index, naming);
+      if (area.is_shared && naming != Naming::kSite) {
+        object.name =
+            shared_names_.get(object.name, [&] { return catalog_.as_shared(object.name); });
+      }
+      return object;
     }
   }
   DataObject object = area.object;

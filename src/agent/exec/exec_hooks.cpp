@@ -31,12 +31,12 @@ constinit Next<int(posix_spawn_file_actions_t*, int)> next_addfchdir{
 constinit std::atomic<bool> spawns_change_directory = false;
 
 int exec_file(const char* path, Strings arguments, Strings environment) {
-  return replace_process({.path = path}, environment,
+  return replace_process({.path = path, .arguments = arguments}, environment,
                          [&](Strings chosen) { return next_execve(path, arguments, chosen); });
 }
 
 int exec_by_search(const char* name, Strings arguments, Strings environment) {
-  return replace_process({.path = name, .searches_path = true}, environment,
+  return replace_process({.path = name, .arguments = arguments, .searches_path = true}, environment,
                          [&](Strings chosen) { return next_execvpe(name, arguments, chosen); });
 }
 
@@ -96,6 +96,7 @@ int spawn_with(Spawner& spawner, int* result, const char* path,
     return ENOSYS;
   }
   const ExecTarget program{.path = path,
+                           .arguments = arguments,
                            .searches_path = spawner.searches_path,
                            .may_change_directory = actions != nullptr && spawns_change_directory};
   return spawn_process(program, environment, [&](Strings chosen, pid_t& child) {
@@ -128,7 +129,7 @@ MEMPROF_STAND_IN(execle, (stand_in_with_list<exec_file, ListEnd::kEnvironment>))
 MEMPROF_STAND_IN(execlp, (stand_in_with_list<exec_by_search, ListEnd::kNull>))
 
 MEMPROF_INTERPOSE int fexecve(int fd, Strings arguments, Strings environment) noexcept {
-  return replace_process({.path = "", .directory = fd}, environment,
+  return replace_process({.path = "", .arguments = arguments, .directory = fd}, environment,
                          [&](Strings chosen) { return next_fexecve(fd, arguments, chosen); });
 }
 
@@ -138,9 +139,9 @@ MEMPROF_INTERPOSE int execveat(int directory, const char* path, Strings argument
     errno = ENOSYS;
     return -1;
   }
-  return replace_process({.path = path, .directory = directory}, environment, [&](Strings chosen) {
-    return next_execveat(directory, path, arguments, chosen, flags);
-  });
+  return replace_process(
+      {.path = path, .arguments = arguments, .directory = directory}, environment,
+      [&](Strings chosen) { return next_execveat(directory, path, arguments, chosen, flags); });
 }
 
 #define MEMPROF_SPAWNS(name, spawner)                                                            \

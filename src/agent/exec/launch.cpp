@@ -50,8 +50,11 @@ bool can_reach_recorder() {
   return own == 0 || own == session().channel.identity().network_namespace;
 }
 
-Obstacle find_obstacle(int directory, const char* path, const char* const* environment) {
-  if (const Obstacle obstacle = freestanding::check_program(directory, path, session().loader)) {
+Obstacle find_obstacle(const ExecTarget& program, const char* const* environment) {
+  const bool can_read = kernel_can_read_launch(program.path, program.arguments);
+  if (const Obstacle obstacle =
+          freestanding::check_program(program.directory, program.path, session().loader,
+                                      can_read ? program.arguments : nullptr)) {
     return obstacle;
   }
   if (const Obstacle obstacle =
@@ -72,7 +75,7 @@ bool judge_file(const ExecTarget& program, const char* path, const char* const* 
   if (program.may_change_directory && path[0] != '/') {
     decision.obstacle = UnsampledReason::kUnreadable;
   } else if (freestanding::is_executable_file(program.directory, path)) {
-    decision.obstacle = find_obstacle(program.directory, path, environment);
+    decision.obstacle = find_obstacle({path, program.arguments, program.directory}, environment);
   } else {
     return false;
   }
@@ -100,14 +103,15 @@ bool judge_by_search(const ExecTarget& program, const char* const* environment,
 }
 
 // The descriptor may not be open for reading, so the file is opened again through procfs.
-void judge_descriptor(int fd, const char* const* environment, LaunchDecision& decision) {
+void judge_descriptor(const ExecTarget& program, const char* const* environment,
+                      LaunchDecision& decision) {
   std::array<char, 40> link{};
-  std::to_chars(append_text(link.data(), "/proc/thread-self/fd/"), &link.back(), fd);
+  std::to_chars(append_text(link.data(), "/proc/thread-self/fd/"), &link.back(), program.directory);
   std::array<char, 256> target{};
   system_call(SYS_readlinkat, AT_FDCWD, link.data(), target.data(), target.size() - 1);
   set_name(decision, target.data());
   decision.exists = true;
-  decision.obstacle = find_obstacle(AT_FDCWD, link.data(), environment);
+  decision.obstacle = find_obstacle({link.data(), program.arguments}, environment);
 }
 
 void send_unsampled_as(pid_t pid, UnsampledReason reason, std::string_view name) {
@@ -138,7 +142,7 @@ void judge(const ExecTarget& program, const char* const* environment, LaunchDeci
     decision.exists = true;
     decision.obstacle = UnsampledReason::kSeccomp;
   } else if (program.path[0] == '\0' && program.directory != AT_FDCWD) {
-    judge_descriptor(program.directory, environment, decision);
+    judge_descriptor(program, environment, decision);
   } else if (program.searches_path && std::strchr(program.path, '/') == nullptr) {
     decision.exists = judge_by_search(program, environment, decision);
   } else {

@@ -15,7 +15,8 @@ namespace memprof::agent {
 
 struct ExecTarget {
   const char* path = nullptr;
-  int directory = AT_FDCWD;  // With an empty path, the file itself.
+  const char* const* arguments = nullptr;  // They matter only if the file is the loader.
+  int directory = AT_FDCWD;                // With an empty path, the file itself.
   bool searches_path = false;
   bool may_change_directory = false;  // before the exec, so that a relative path is another file
 };

@@ -14,6 +14,7 @@
 #include "heap/release_hooks.h"
 #include "loader/loaded_objects.h"
 #include "memprof/channel/code_scan.h"
+#include "memprof/freestanding/eligibility.h"
 #include "runtime/system_call.h"
 #include "session.h"
 
@@ -84,9 +85,20 @@ bool escapes_rebinding(const link_map& library) {
 constinit std::uint64_t adds_examined = 0;
 constinit bool has_waited_in_vain = false;
 
+// The loader has no name for the program, and procfs has the wrong one if the loader was run
+// itself.
+const char* path_of(const link_map& object) {
+  if (*object.l_name != '\0' || !freestanding::was_started_through_loader()) {
+    return object.l_name;
+  }
+  return pointer_to<const char>(getauxval(AT_EXECFN));
+}
+
+// If the user insists, no file is hazardous. The recorder is then only shown those that come late.
 bool is_hazardous(const char* name) {
   struct stat status{};
-  if (session().settings.insists || has_waited_in_vain || channel::is_exempt_from_scan(name) ||
+  if ((session().settings.insists && !session().was_at_work) || has_waited_in_vain ||
+      channel::is_exempt_from_scan(name) ||
       failed(system_call(SYS_newfstatat, AT_FDCWD, *name != '\0' ? name : "/proc/self/exe", &status,
                          0))) {
     return false;
@@ -154,7 +166,7 @@ std::optional<channel::UnsampledReason> examine_new_code() {
       object = object->l_next;
     }
     for (; adds_examined < adds && object != nullptr; ++adds_examined, object = object->l_prev) {
-      if (is_hazardous(object->l_name)) {
+      if (is_hazardous(path_of(*object))) {
         found = channel::UnsampledReason::kOwnSystemCalls;
       } else if (bypasses_hooks(*object)) {
         found = channel::UnsampledReason::kBypassesHooks;

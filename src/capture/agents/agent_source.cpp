@@ -72,8 +72,7 @@ channel::SegmentOptions segment_options(const backend::Machine& machine,
                 agent.heap ? owned_heap_pool_size(machine) : channel::PoolSize{},
                 agent.heap ? kSharedHeapRings : channel::PoolSize{}},
       .allocate_now = host::read_unsigned(machine.pmus.paths().proc() /
-                                          "sys/vm/overcommit_memory") == kStrictOvercommit,
-      .is_hazardous = is_hazardous_file};
+                                          "sys/vm/overcommit_memory") == kStrictOvercommit};
   if (calibration) {
     options.settings.calibration = calibration->for_agents;
   }
@@ -89,7 +88,12 @@ AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPl
       probe_(plan.agent.probe),
       calibration_(calibration),
       started_at_(raw_clock_now()),
-      segment_(segment_options(machine, plan, calibration, rings)),
+      files_(machine.pmus.paths()),
+      segment_(segment_options(machine, plan, calibration, rings),
+               [files = files_, insists = plan.agent.insists](int fd) {
+                 files.hold(fd);
+                 return !insists && is_hazardous_file(fd);
+               }),
       records_(plan),
       ring_request_(rings) {
   if (calibration_) {
@@ -99,6 +103,7 @@ AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPl
 
 void AgentSource::describe(SourceDescription& description, std::vector<std::string>& notes) {
   description.segment = &segment_;
+  description.files = files_;
   if (!probe_) {
     return;
   }

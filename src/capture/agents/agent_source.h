@@ -47,6 +47,7 @@ class AgentSource final : public SampleSource {
   std::optional<ProbeCalibration> calibration_;
   std::uint64_t started_at_;
   std::uint64_t refined_at_ = started_at_;
+  MappedFiles files_;
   channel::SharedSegment segment_;
   AgentRecords records_;
   RingRequest ring_request_;

@@ -52,7 +52,7 @@ bool wraps_what_agent_replaces(int fd) {
 }
 
 // Only the loader knows all the rules of its search. With --list it runs no code of the program.
-std::string list_libraries(const std::string& executable) {
+std::string list_libraries(const std::string& executable, std::span<const char* const> options) {
   std::array<int, 2> ends{};
   const char* const loader = freestanding::own_loader_path();
   if (loader == nullptr || ::pipe2(ends.data(), O_CLOEXEC) != 0) {
@@ -66,7 +66,16 @@ std::string list_libraries(const std::string& executable) {
   ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   std::error_code ignored;
   const std::string real_path = std::filesystem::canonical(executable, ignored);
-  const std::array<const char*, 4> words{loader, "--list", real_path.c_str(), nullptr};
+  std::vector<const char*> words{loader};
+  for (std::size_t index = 0; index < options.size(); ++index) {
+    // An auditor would be run.
+    if (std::string_view(options[index]) == "--audit") {
+      ++index;
+    } else {
+      words.push_back(options[index]);
+    }
+  }
+  words.insert(words.end(), {"--list", real_path.c_str(), nullptr});
   pid_t pid = 0;
   const int error = ::posix_spawn(&pid, loader, &actions, nullptr,
                                   const_cast<char* const*>(words.data()), environ);
@@ -100,9 +109,10 @@ bool is_hazardous_file(int fd) {
   return verdict->second;
 }
 
-std::optional<std::string> find_hazardous_file(const std::string& program) {
+std::optional<std::string> find_hazardous_file(const std::string& program,
+                                               std::span<const char* const> loader_options) {
   std::vector<std::string> files{executable_of(program)};
-  const std::string listing = list_libraries(files.front());
+  const std::string listing = list_libraries(files.front(), loader_options);
   // Each line is "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)".
   for (std::string_view line : split(listing, '\n')) {
     constexpr std::string_view kArrow = " => ";

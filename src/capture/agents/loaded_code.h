@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 namespace memprof::capture {
@@ -10,6 +11,7 @@ bool is_hazardous_file(int fd);
 
 // The first such file among a program, or a script's interpreter, and the libraries that it starts
 // with. The program must be one that memprof's own loader can run.
-std::optional<std::string> find_hazardous_file(const std::string& program);
+std::optional<std::string> find_hazardous_file(const std::string& program,
+                                               std::span<const char* const> loader_options = {});
 
 }  // namespace memprof::capture

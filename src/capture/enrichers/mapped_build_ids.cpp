@@ -5,25 +5,33 @@
 
 #include <utility>
 
-#include "enrichers/mapped_file.h"
 #include "memprof/base/descriptor.h"
 #include "memprof/base/draft_file.h"
 #include "memprof/symbols/build_id.h"
 
 namespace memprof::capture {
 
-MappedBuildIds::MappedBuildIds(host::HostPaths paths) : paths_(std::move(paths)) {}
+MappedBuildIds::MappedBuildIds(MappedFiles files) : files_(std::move(files)) {}
 
 std::string MappedBuildIds::of(const abi::MmapRecord& mapping) {
   if (mapping.inode == 0 || !mapping.path.starts_with('/')) {
     return {};
   }
-  for (const std::string& path : paths_to_mapped_file(paths_, mapping, mapping.pid)) {
-    if (const std::string* build_id = read_if_mapped(path, mapping)) {
-      return *build_id;
-    }
+  const std::string* build_id = nullptr;
+  files_.search(mapping, mapping.pid, [&](const std::string& path) {
+    build_id = read_if_mapped(path, mapping);
+    return build_id != nullptr;
+  });
+  return build_id != nullptr ? *build_id : "";
+}
+
+std::vector<MappedBuild> MappedBuildIds::builds() const {
+  std::vector<MappedBuild> builds;
+  builds.reserve(builds_.size());
+  for (const auto& [mapping, build_id] : builds_) {
+    builds.push_back({mapping.path, build_id, files_.held(mapping)});
   }
-  return {};
+  return builds;
 }
 
 // Devices are not compared: on btrfs and overlayfs, stat's is not the one in the record.
@@ -46,7 +54,8 @@ const std::string* MappedBuildIds::read_if_mapped(const std::string& path,
   if (is_new) {
     entry->second = symbols::read_build_id(descriptor_path(fd.get()));
     if (!entry->second.empty()) {
-      builds_.push_back({mapping.path, entry->second});
+      files_.hold(fd.get());
+      builds_.emplace_back(mapping, entry->second);
     }
   }
   return &entry->second;

@@ -4,11 +4,12 @@
 #include <map>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
+#include "enrichers/mapped_files.h"
 #include "memprof/abi/task_records.h"
 #include "memprof/capture/kept_binaries.h"
-#include "memprof/host/host_paths.h"
 
 namespace memprof::capture {
 
@@ -17,12 +18,12 @@ namespace memprof::capture {
 // record, those of data included.
 class MappedBuildIds {
  public:
-  explicit MappedBuildIds(host::HostPaths paths);
+  explicit MappedBuildIds(MappedFiles files);
 
   // Empty if the file has none, or if the one that was mapped can no longer be found.
   std::string of(const abi::MmapRecord& mapping);
   // Each that has been given, in the order first seen.
-  const std::vector<MappedBuild>& builds() const { return builds_; }
+  std::vector<MappedBuild> builds() const;
 
  private:
   // Device, inode and time of last change.
@@ -30,9 +31,9 @@ class MappedBuildIds {
 
   const std::string* read_if_mapped(const std::string& path, const abi::MmapRecord& mapping);
 
-  host::HostPaths paths_;
+  MappedFiles files_;
   std::map<FileVersion, std::string> known_;
-  std::vector<MappedBuild> builds_;
+  std::vector<std::pair<abi::MmapRecord, std::string>> builds_;  // its first mapping, and its id
 };
 
 }  // namespace memprof::capture

@@ -57,10 +57,14 @@ bool make_own_folder(const fs::path& folder) {
          ::mkdir(folder.c_str(), S_IRWXU) == 0;
 }
 
+std::string original_of(const MappedBuild& build) {
+  return build.file ? descriptor_path(build.file->get()) : build.path;
+}
+
 // Gives why it failed.
 std::optional<std::string> copy_build(const MappedBuild& build, std::uint64_t size,
                                       const fs::path& copy, CopyBudget& budget) {
-  const Descriptor original(::open(build.path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const Descriptor original(::open(original_of(build).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!original) {
     return errno_text(errno) + "; make it readable, or pass -N to keep none";
   }
@@ -113,10 +117,12 @@ std::optional<std::string> keep_build(const MappedBuild& build, const std::strin
     return fmt::format("{} cannot be made, or is another user's; {}",
                        folder.empty() ? "~/.cache/memprof" : folder, kUseOtherFolder);
   }
-  const fs::path copy = symbols::kept_binary_path(folder, build.build_id);
+  const bool is_gone = build.file && symbols::read_build_id(build.path) != build.build_id;
+  const fs::path copy = is_gone ? symbols::deleted_binary_path(folder, build.build_id)
+                                : symbols::kept_binary_path(folder, build.build_id);
   std::error_code error;
   const bool is_kept = fs::exists(copy, error);
-  const std::uint64_t size = fs::file_size(is_kept ? copy : fs::path(build.path), error);
+  const std::uint64_t size = fs::file_size(is_kept ? copy : fs::path(original_of(build)), error);
   if (error) {
     return kWasReplaced;
   }

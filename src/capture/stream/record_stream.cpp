@@ -34,8 +34,10 @@ RecordStream::RecordStream(const backend::EventPlan& plan, const SourceDescripti
       has_hardware_(plan.has_hardware()),
       has_bursts_(plan.agent.probe),
       kept_mode_(plan.only_mode),
-      resolver_(tasks_, paths, ticks_are_the_samples() ? abi::AccessTypes::kBoth : plan.types),
-      build_ids_(paths),
+      files_(sources.files.value_or(paths)),
+      moved_text_(tasks_, files_),
+      resolver_(tasks_, files_, ticks_are_the_samples() ? abi::AccessTypes::kBoth : plan.types),
+      build_ids_(files_),
       pages_(paths, only_node),
       remaps_(tasks_, paths, plan.agent.probe),
       threads_(paths),
@@ -101,8 +103,27 @@ void RecordStream::add(abi::RecordView raw) {
 }
 
 void RecordStream::take_sorted(DecodedRecord& record) {
+  if (moved_text_.waits_before(record.id.time)) {
+    restore_moved_text();
+  }
   tasks_.apply(record);
+  if (const auto* mapping = std::get_if<abi::MmapRecord>(&record.body)) {
+    moved_text_.add(*mapping, record.id.time);
+  }
   if (!has_hardware_ || !record.is_about_tasks()) {
+    write(record);
+  }
+}
+
+void RecordStream::restore_moved_text() {
+  const Event& event = events_.front();
+  for (const auto& [time, text] : moved_text_.find()) {
+    ByteBuffer bytes;
+    abi::encode_mmap2(
+        bytes, text, event.in_ring,
+        {.pid = text.pid, .tid = text.tid, .time = time, .id = event.first_id, .cpu = 0});
+    DecodedRecord record(abi::RecordView(bytes.bytes()), event.in_ring);
+    tasks_.apply(record);
     write(record);
   }
 }
@@ -118,6 +139,7 @@ void RecordStream::end_round() {
   notes_.thread_areas = threads_.look_up();
   remaps_.look_at_sampled_processes(newest_time_);
   sorter_.end_round([this](DecodedRecord& record) { take_sorted(record); });
+  restore_moved_text();
   write_remaps(remaps_.end_round());
   notes_.pages = pages_.look_up();
   notes_.heap = heap_.end_round();
@@ -132,6 +154,7 @@ void RecordStream::end_round() {
 
 void RecordStream::flush() {
   sorter_.finish([this](DecodedRecord& record) { take_sorted(record); });
+  restore_moved_text();
 }
 
 RecordingTotals RecordStream::finish(perfdata::CommandRun command) {

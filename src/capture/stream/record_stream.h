@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "enrichers/mapped_build_ids.h"
+#include "enrichers/moved_text.h"
 #include "enrichers/page_finder.h"
 #include "enrichers/remap_finder.h"
 #include "enrichers/thread_finder.h"
@@ -66,6 +67,7 @@ class RecordStream {
   bool ticks_are_the_samples() const { return !has_hardware_ && !has_bursts_; }
   const Event& event_of(abi::RecordView record) const;
   void take_sorted(DecodedRecord& record);
+  void restore_moved_text();
   void write(DecodedRecord& record);
   void write_sample(abi::Sample& sample, abi::RecordView raw);
   void write_tick(const Event& event, abi::Sample& sample, abi::RecordView raw);
@@ -85,6 +87,8 @@ class RecordStream {
 
   RoundSorter sorter_;
   LiveTasks tasks_;
+  MappedFiles files_;
+  MovedText moved_text_;
   TimerResolver resolver_;
   MappedBuildIds build_ids_;
   PageFinder pages_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <string>
 
 #include "stream/pieces.h"
@@ -32,8 +33,34 @@ void RecordedSpace::add(std::uint64_t time, const abi::MmapRecord& mapping) {
   if (pieces_.use_count() > 1) {
     pieces_ = std::make_shared<Pieces>(*pieces_);
   }
-  lay_piece(*pieces_, mapping.start,
-            {end, time, (mapping.prot & abi::kProtWrite) != 0, contents, bss});
+  const bool may_precede_bss = (mapping.prot & abi::kProtWrite) != 0 || mapping.prot == 0;
+  const bool is_private_file = contents.inode != 0 && (mapping.flags & abi::kMapShared) == 0;
+  lay_piece(
+      *pieces_, mapping.start,
+      {end, time, may_precede_bss, contents, bss,
+       is_private_file ? std::make_shared<DatedMapping>(DatedMapping{time, mapping}) : nullptr});
+}
+
+std::shared_ptr<const DatedMapping> RecordedSpace::file_at(std::uint64_t address) const {
+  const Piece* piece = piece_at(*pieces_, address);
+  return piece != nullptr ? piece->file : nullptr;
+}
+
+std::vector<std::shared_ptr<const DatedMapping>> RecordedSpace::files_around(
+    std::uint64_t address) const {
+  constexpr int kMostSteps = 8;
+  std::vector<std::shared_ptr<const DatedMapping>> files;
+  const auto add_first = [&](auto piece, auto end) {
+    for (int step = 0; step < kMostSteps && piece != end; ++step, ++piece) {
+      if (const auto& file = piece->second.file) {
+        files.push_back(file);
+        return;
+      }
+    }
+  };
+  add_first(std::make_reverse_iterator(pieces_->lower_bound(address)), pieces_->rend());
+  add_first(pieces_->upper_bound(address), pieces_->end());
+  return files;
 }
 
 // A loader maps a library's file over its whole span, then its data and .bss over the end of
@@ -44,8 +71,9 @@ std::optional<RecordedSpace::Bss> RecordedSpace::bss_at(std::uint64_t start) con
   if (below == nullptr || replaced == nullptr || below->contents.inode == 0) {
     return std::nullopt;
   }
-  const bool is_bss = (below->writable && replaced->contents.inode == below->contents.inode) ||
-                      (replaced->bss && replaced->bss->segment.same_as(below->contents));
+  const bool is_bss =
+      (below->may_precede_bss && replaced->contents.inode == below->contents.inode) ||
+      (replaced->bss && replaced->bss->segment.same_as(below->contents));
   return is_bss ? std::optional(Bss{start, below->contents}) : std::nullopt;
 }
 

@@ -39,6 +39,12 @@ class RecordedSpace {
   // To read more mappings than this from procfs would take longer than a round should.
   bool is_too_large() const { return pieces_->size() > std::size_t{1} << 16; }
 
+  // The private mapping of a file that shows at an address, and when it was made. Null if none
+  // does.
+  std::shared_ptr<const DatedMapping> file_at(std::uint64_t address) const;
+  // The nearest such mappings below and above an address, if they are among its next few.
+  std::vector<std::shared_ptr<const DatedMapping>> files_around(std::uint64_t address) const;
+
   // Adds and gives a mapping for each stretch of data that the records miss or misname. Every
   // record from before the snapshot must have been added. Later ones may be, and are left alone.
   std::vector<DatedMapping> reconcile(const MapsSnapshot& snapshot);
@@ -62,9 +68,10 @@ class RecordedSpace {
   struct Piece {
     std::uint64_t end = 0;
     std::uint64_t time = 0;
-    bool writable = false;
+    bool may_precede_bss = false;  // it is data, or the gap before a segment
     Contents contents;
     std::optional<Bss> bss;
+    std::shared_ptr<const DatedMapping> file;
   };
   using Pieces = std::map<std::uint64_t, Piece>;  // by start
 

@@ -4,9 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "enrichers/mapped_file.h"
 #include "memprof/symbols/binary.h"
-#include "memprof/symbols/build_id.h"
 #include "memprof/symbols/frame_table.h"
 
 namespace memprof::capture {
@@ -15,15 +13,6 @@ namespace {
 constexpr std::string_view kVdsoName = "[vdso]";
 // A build starts the same few programs again and again, so files outlive their processes.
 constexpr std::size_t kIdleFilesKept = 64;
-
-// Devices are not compared: on overlayfs and btrfs, stat and the record name different ones.
-bool is_file_of(const abi::MmapRecord& mapping, const symbols::ElfFile& file) {
-  if (!mapping.build_id.empty()) {
-    return symbols::same_build_id(mapping.build_id, file.build_id());
-  }
-  return file.stamp().inode == mapping.inode &&
-         has_mapped_generation(file.descriptor()->get(), mapping);
-}
 
 class ElfImage final : public decode::CodeImage {
  public:
@@ -76,7 +65,7 @@ bool has_code_of_file(const abi::MmapRecord& mapping) {
 
 std::shared_ptr<MappedCode> CodeFiles::open(const abi::MmapRecord& mapping, std::uint32_t pid) {
   if (mapping.path != kVdsoName) {
-    auto file = find_file(mapping, pid);
+    auto file = files_.open(mapping, pid);
     return file ? share(std::move(*file)) : nullptr;
   }
   if (mapping.start <= UINT32_MAX) {
@@ -87,17 +76,6 @@ std::shared_ptr<MappedCode> CodeFiles::open(const abi::MmapRecord& mapping, std:
     vdso_ = file ? std::make_shared<MappedCode>(std::move(*file)) : nullptr;
   }
   return vdso_;
-}
-
-std::optional<symbols::ElfFile> CodeFiles::find_file(const abi::MmapRecord& mapping,
-                                                     std::uint32_t pid) const {
-  for (const std::string& path : paths_to_mapped_file(paths_, mapping, pid)) {
-    auto file = symbols::ElfFile::open(path);
-    if (file && is_file_of(mapping, *file)) {
-      return file;
-    }
-  }
-  return std::nullopt;
 }
 
 std::shared_ptr<MappedCode> CodeFiles::share(symbols::ElfFile file) {

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "enrichers/mapped_files.h"
 #include "memprof/abi/task_records.h"
 #include "memprof/decode/access_finder.h"
-#include "memprof/host/host_paths.h"
 #include "memprof/symbols/elf_file.h"
 
 namespace memprof::capture {
@@ -34,17 +34,15 @@ bool has_code_of_file(const abi::MmapRecord& mapping);
 // Opens the files behind mappings. Processes that map the same file share the work done on it.
 class CodeFiles {
  public:
-  explicit CodeFiles(host::HostPaths paths) : paths_(std::move(paths)) {}
+  explicit CodeFiles(MappedFiles files) : files_(std::move(files)) {}
 
   // Null unless the very file that was mapped is found. `pid` is a process that has the mapping.
   std::shared_ptr<MappedCode> open(const abi::MmapRecord& mapping, std::uint32_t pid);
 
  private:
-  std::optional<symbols::ElfFile> find_file(const abi::MmapRecord& mapping,
-                                            std::uint32_t pid) const;
   std::shared_ptr<MappedCode> share(symbols::ElfFile file);
 
-  host::HostPaths paths_;
+  MappedFiles files_;
   std::vector<std::shared_ptr<MappedCode>> recent_;  // the last opened is last
   std::shared_ptr<MappedCode> vdso_;
 };

@@ -23,8 +23,8 @@ Bytes with_innermost_frame(Bytes chain, std::uint64_t ip, ByteBuffer& storage) {
 
 }  // namespace
 
-TimerResolver::TimerResolver(LiveTasks& tasks, host::HostPaths paths, abi::AccessTypes shown)
-    : tasks_(tasks), files_(std::move(paths)), shown_(shown) {}
+TimerResolver::TimerResolver(LiveTasks& tasks, MappedFiles files, abi::AccessTypes shown)
+    : tasks_(tasks), files_(std::move(files)), shown_(shown) {}
 
 decode::RebuiltAccess TimerResolver::rebuild(const abi::Sample& sample, abi::CpuMode mode) {
   if (mode == abi::CpuMode::kUser) {

@@ -7,7 +7,6 @@
 #include "memprof/abi/record.h"
 #include "memprof/abi/sample.h"
 #include "memprof/decode/timer_gaps.h"
-#include "memprof/host/host_paths.h"
 #include "stream/live_tasks.h"
 #include "timer/code_files.h"
 
@@ -26,7 +25,7 @@ class TimerResolver {
  public:
   // A tick whose access is not of the `shown` types is left as if nothing were known of it.
   // `tasks` must outlive this object, and have reached the time of each tick.
-  explicit TimerResolver(LiveTasks& tasks, host::HostPaths paths = {},
+  explicit TimerResolver(LiveTasks& tasks, MappedFiles files = {},
                          abi::AccessTypes shown = abi::AccessTypes::kBoth);
 
   // `sample` has ip, pid and the registers of abi/user_registers.h; `mode` is its record's. Sets

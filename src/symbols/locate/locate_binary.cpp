@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "debug_files.h"
+#include "memprof/abi/task_records.h"
 #include "memprof/symbols/build_id.h"
 #include "memprof/symbols/locate.h"
 #include "regular_file.h"
@@ -15,7 +17,6 @@
 namespace memprof::symbols {
 namespace {
 
-constexpr std::string_view kDeletedSuffix = " (deleted)";
 constexpr const char* kSymfsRemedy =
     "put a copy of the recorded file at the same path under a folder, and pass --symfs FOLDER";
 constexpr const char* kRebuiltRemedy = "record again, or pass --symfs with a copy of the old file";
@@ -42,8 +43,8 @@ class ImageSearch {
   ImageSearch(const RecordedFile& recorded, const SearchPaths& paths)
       : recorded_(recorded),
         paths_(paths),
-        was_deleted_(recorded.path.ends_with(kDeletedSuffix)),
-        path_(recorded.path, 0, recorded.path.size() - (was_deleted_ ? kDeletedSuffix.size() : 0)),
+        path_(abi::without_deleted_mark(recorded.path)),
+        was_deleted_(path_ != recorded.path),
         process_(recorded.pid && recorded.from_this_machine
                      ? under(paths.root, fmt::format("proc/{}", *recorded.pid))
                      : ""),
@@ -96,16 +97,35 @@ class ImageSearch {
     return found(std::move(*image));
   }
 
+  // These open even after the file is deleted. Only root may follow those of map_files.
+  std::vector<std::string> links_of_process() const {
+    if (process_.empty()) {
+      return {};
+    }
+    std::vector<std::string> links{process_ + "/exe"};
+    for (const char* const folder : {"/map_files", "/fd"}) {
+      std::error_code error;
+      for (std::filesystem::directory_iterator entry(process_ + folder, error), end;
+           !error && entry != end; entry.increment(error)) {
+        std::error_code closed;
+        const std::string target = std::filesystem::read_symlink(*entry, closed);
+        if (abi::without_deleted_mark(target) == path_) {
+          links.push_back(entry->path());
+        }
+      }
+    }
+    return links;
+  }
+
   // The id is proof, so any place will do.
   std::optional<ElfFile> by_build_id() const {
     std::vector<std::string> candidates = stores_.under_each_root(path_);
     if (!paths_.symfs.empty()) {
       candidates.push_back(under(paths_.symfs, std::filesystem::path(path_).filename().string()));
     }
-    if (!process_.empty()) {
-      candidates.push_back(process_ + "/exe");  // opens even after the file is deleted
-    }
+    candidates.push_back(deleted_binary_path(paths_.kept_binaries, recorded_.build_id));
     std::optional<ElfFile> image = first_with_build_id(candidates);
+    image = image ? image : first_with_build_id(links_of_process());
     return image ? image : first_with_build_id(stores_.debug_files(recorded_.build_id));
   }
 
@@ -125,7 +145,7 @@ class ImageSearch {
       candidates.insert(recorded_.inode ? candidates.end() : candidates.begin(),
                         under(process_ + "/root", path_));
       if (recorded_.inode) {
-        candidates.push_back(process_ + "/exe");
+        std::ranges::move(links_of_process(), std::back_inserter(candidates));
       }
     }
     for (const std::string& path : candidates) {
@@ -145,14 +165,31 @@ class ImageSearch {
            changed <= recorded_.recording_ended.value_or(*changed);
   }
 
+  Located explain_absence() const {
+    if (!was_deleted_) {
+      return {.cause = "the file is missing", .remedy = kSymfsRemedy};
+    }
+    const std::string cause =
+        path_.starts_with("/memfd:") ? "it was loaded from a memfd" : "the file has been deleted";
+    if (recorded_.build_id.empty()) {
+      return {.cause = cause,
+              .remedy =
+                  "link it with --build-id and let memprof start the program, or put a copy "
+                  "at the same path under a folder, and pass --symfs FOLDER"};
+    }
+    return {.cause = cause,
+            .remedy =
+                "report while the process runs, or put a copy under this name in a folder, "
+                "and pass --symfs FOLDER; record keeps one only for a command that it starts"};
+  }
+
   // Speaks of the file that the user would expect to be used.
   Located explain_failure() const {
     const bool in_symfs = !paths_.symfs.empty() && !is_missing(under(paths_.symfs, path_));
     const std::string path = under(in_symfs ? paths_.symfs : paths_.root, path_);
     const std::string subject = in_symfs ? "the copy under --symfs" : "the file";
     if (is_missing(path)) {
-      return {.cause = was_deleted_ ? "the file has been deleted" : "the file is missing",
-              .remedy = kSymfsRemedy};
+      return explain_absence();
     }
     if (const std::optional<std::string> why = why_unreadable(path)) {
       return {.cause = fmt::format("cannot read {}: {}", subject, *why),
@@ -182,13 +219,17 @@ class ImageSearch {
 
   const RecordedFile& recorded_;
   const SearchPaths& paths_;
+  std::string path_;  // without the mark of a deleted file
   bool was_deleted_;
-  std::string path_;     // without the suffix
   std::string process_;  // its folder in /proc, or empty
   FileStores stores_;
 };
 
 }  // namespace
+
+std::string deleted_binary_path(const std::string& folder, const std::string& build_id) {
+  return kept_binary_path(folder, build_id) + ".deleted";
+}
 
 Located locate_binary(const RecordedFile& file, const SearchPaths& paths) {
   return ImageSearch(file, paths).run();
