@@ -32,6 +32,7 @@ add_library(memprof_agent MODULE
   limits/seccomp.cpp
   loader/loaded_objects.cpp
   loader/loader_hooks.cpp
+  loader/program_symbols.cpp
   loader/rebinding.cpp
   runtime/own_memory.cpp
   runtime/own_stack.cpp

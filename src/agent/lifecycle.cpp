@@ -85,7 +85,11 @@ bool start_work() {
 }
 
 [[gnu::constructor]] void start_at_load(int argument_count, char** arguments) {
-  ensure_started();
+  if (ensure_started() && session().settings.heap) {
+    const int saved_errno = errno;
+    heap::before_main();
+    errno = saved_errno;
+  }
   before_constructors(getauxval(AT_ENTRY));
   hide_variables(arguments + argument_count + 1);
 }

@@ -76,6 +76,8 @@ namespace memprof::agent::heap {
 
 // Once for each program, inside ensure_started, with the channel attached if `wanted`.
 void on_process_start(bool wanted);
+// From the agent's constructor, where no allocator is in the middle of a call.
+void before_main();
 // On the thread, before its start routine. The stack's bounds are zero where they are not known.
 // Also for the first thread, and from adopt_thread.
 void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high);

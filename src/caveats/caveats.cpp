@@ -165,8 +165,8 @@ Caveats heap_name_caveats(const access::Profile& profile,
     caveats.push_back(
         {"heap_own_allocator", Severity::kWarning,
          fmt::format("Heap is named by mapping in {} with an allocator linked into the program "
-                     "itself: link it "
-                     "as a shared library to have objects named.",
+                     "itself. That can be followed only if it is jemalloc 5.2 or 5.3 and the "
+                     "program is not stripped: link it as a shared library to have objects named.",
                      heap.own_allocators == 1 ? "1 process"
                                               : with_commas(heap.own_allocators) + " processes")});
   }

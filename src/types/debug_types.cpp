@@ -44,6 +44,12 @@ InstructionType DebugTypes::instruction(std::uint64_t address) {
         function != nullptr ? function->flow().position_at(address) : std::nullopt;
     if (const auto accessed = position ? function->graph().accessed[*position] : std::nullopt) {
       type.claim = type_at_address(program, *function, *position, *accessed, type.width);
+      if (!type.claim) {
+        type.byte_use = byte_use_at(program, *function, *position, *accessed, type.width);
+      }
+    }
+    if (!type.claim && type.byte_use == InstructionType::ByteUse::kNone) {
+      type.byte_use = byte_use_of_function(program.symbol_at(address));
     }
     return type;
   });
@@ -61,6 +67,16 @@ ResultUse DebugTypes::result_use(std::uint64_t return_address) {
       entry->second = call != calls.end() ? use_of_result(program, *function, *call) : ResultUse();
     }
     return entry->second;
+  });
+}
+
+std::vector<const Type*> DebugTypes::returned_pointees(std::uint64_t address) {
+  return with_program([&](DebugProgram& program) {
+    std::vector<const Type*> pointees;
+    for (const Die& function : program.inline_chain_at(address)) {
+      pointees.push_back(program.returned_pointee(function));
+    }
+    return pointees;
   });
 }
 

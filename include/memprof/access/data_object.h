@@ -36,10 +36,14 @@ struct Call {
 
 // Where the allocations with one stack come from.
 struct Site {
+  // Its blocks are chunks, from which many callers are given their objects.
+  enum class Pool : std::uint8_t { kNone, kOwn, kOfLibrary };
+
   std::vector<Call> calls;    // from the call of the allocator outwards
   std::size_t own_call = 0;   // the one in the user's own code; calls.size() if there is none
   NameId location = kNoName;  // "world.cc:40", or without debug info "load_world in sim"
   NameId function = kNoName;  // the function that `location` is in, inlined or not
+  Pool pool = Pool::kNone;
 };
 
 // What an access touched.

@@ -19,6 +19,7 @@ struct TypeField {
   NameId type_name = kNoName;  // "Particle"
   NameId typeoff = kNoName;    // "Particle+0x18 (vx)"
   bool is_member = false;
+  bool is_in_hole = false;
 
   const types::Type* type = nullptr;
   // Of the member in `type`. For an array, those of one element.

@@ -33,6 +33,13 @@ class FieldResolver {
   // The same for a batch, whose cache misses overlap.
   void find(Batch batch, ObjectResolver& objects, std::span<FoundField> out);
 
+  // The object's name. A pool's chunk holds many kinds, so there the name starts with the struct
+  // that the accessing code sees: "Order in 64 KiB allocated at arena.c:6".
+  NameId object_name(const Access& access, const DataObject& object) {
+    const bool is_pool = object.site != nullptr && object.site->pool != Site::Pool::kNone;
+    return is_pool ? name_in_pool(access, object) : object.name;
+  }
+
  private:
   // An instruction, or nothing if the module is null.
   struct Code {
@@ -52,7 +59,9 @@ class FieldResolver {
   const Code& finish_lookup(const CodeLookup& lookup);
   FoundField find(const Access& access, const DataObject& object, const Code& code);
   bool made_the_access(const Access& access, const types::InstructionType& instruction) const;
+  NameId name_in_pool(const Access& access, const DataObject& object);
   std::optional<types::Claim> claim_of_site(const DataObject& object, std::uint64_t position,
+                                            std::uint32_t width,
                                             const std::optional<types::Claim>& of_code);
   std::optional<types::Claim> claim_of_variable(const DataObject& object, std::uint64_t position,
                                                 const Code& code);
@@ -67,6 +76,7 @@ class FieldResolver {
   Memo<const types::Type*> variables_;
   Memo<const TypeField*> fields_;
   Memo<NameId> offsets_;
+  Memo<NameId> names_in_pools_;
 };
 
 }  // namespace memprof::access

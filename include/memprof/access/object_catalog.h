@@ -87,9 +87,6 @@ class ObjectResolver {
   // What the access touched, at the time that it did.
   DataObject find(const Access& access, Naming naming = Naming::kObject);
 
-  // A NameId for each access.
-  void names(Batch batch, std::span<std::uint64_t> out, Naming naming = Naming::kObject);
-
  private:
   ObjectCatalog& catalog_;
   RegionCache<Area> areas_;

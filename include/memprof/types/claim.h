@@ -29,21 +29,24 @@ std::optional<Claim> reconcile(const Claim& first, const Claim& second);
 // What the allocations of one call stack hold.
 struct SiteType {
   enum class Extent : std::uint8_t {
-    kOne,          // whatever follows the first object is not known
-    kLikelyArray,  // nothing treats it as a single object
+    kOne,           // whatever follows the first object is not known
+    kOneOfAnySize,  // the block is one object, though it may be cut short or have data after it
+    kLikelyArray,   // nothing treats it as a single object
     kArray,
   };
 
   const Type* type = nullptr;  // null unless the debug info states it
   std::uint64_t offset = 0;    // past an allocator's header, or the count that new[] keeps
   Extent extent = Extent::kOne;
+  // What the function that allocates took it for, if its caller casts that to `type`.
+  const Type* header = nullptr;
 
   // How many objects fill an allocation of `size` bytes. Zero if they do not, and then the type
   // must not name the allocation.
   std::uint64_t count_in(std::uint64_t size) const;
   // What is `position` bytes into such an allocation. Past the first struct of a likely array, it
-  // takes the word of the accessing code too.
-  std::optional<Claim> claim_at(std::uint64_t position, std::uint64_t size,
+  // takes the word of the accessing code too. `width` is zero if it is not known.
+  std::optional<Claim> claim_at(std::uint64_t position, std::uint32_t width, std::uint64_t size,
                                 const std::optional<Claim>& of_code) const;
 };
 

@@ -17,9 +17,17 @@ class DebugProgram;
 
 // What an instruction accesses, whatever its registers hold.
 struct InstructionType {
+  // Where there is no claim, it may still be plain that the code works on bytes.
+  enum class ByteUse : std::uint8_t {
+    kNone,
+    kPerhaps,  // memcpy, or a word through a pointer to bytes: any object can be treated so
+    kPlain,    // strcmp, or one byte of a run of them
+  };
+
   std::uint8_t op = 0;      // abi::kOpLoad, abi::kOpStore or both; zero if it is not known
   std::uint32_t width = 0;  // in bytes; zero if it is not known
   std::optional<Claim> claim;
+  ByteUse byte_use = ByteUse::kNone;
 };
 
 // What a function does with the memory that one of its calls returns.
@@ -29,6 +37,7 @@ struct ResultUse {
     const Type* type = nullptr;
     std::uint64_t offset = 0;  // from the result, with indexes left out
     bool is_exact = false;     // there were none
+    bool is_certain = false;   // no branch decides whether the memory is given this type
 
     bool operator==(const TypedPointer&) const = default;
   };
@@ -39,8 +48,13 @@ struct ResultUse {
   bool has_fixed_access = false;    // one with no stride
   bool is_array_new = false;
   bool is_mapping = false;
+  bool is_array = false;           // it goes into the descriptor of a Fortran array
+  std::uint64_t element_size = 0;  // a constant that calloc is given, or zero
+  bool is_in_allocator = false;    // the function is one of Rust's that know only a size
   // It returns the result plus this, and keeps no copy: it is a wrapper, so its caller knows more.
   std::optional<std::uint64_t> returned_offset;
+  // It fills in a header, links the block to others and returns it. Its caller may know more.
+  bool returns_linked = false;
 };
 
 // The types in one binary's DWARF. docs/internals/types.md explains the method. Addresses are ELF
@@ -54,6 +68,10 @@ class DebugTypes {
 
   InstructionType instruction(std::uint64_t address);
   ResultUse result_use(std::uint64_t return_address);
+
+  // What the function at `address` returns a pointer to, and then each that it is inlined into.
+  // Null for one that returns anything else.
+  std::vector<const Type*> returned_pointees(std::uint64_t address);
 
   // The type of the variable that starts there, or null. The unit of `user`, some code that
   // accesses it, is searched first.

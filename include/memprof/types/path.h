@@ -18,6 +18,8 @@ class Path {
     const Type* type;
     std::uint64_t offset;  // of the access, in `type`
     const Member* member;  // that leads to the next step; null from an array, and in the last
+    // Several members of this union have the next step's member in common, and `member` is one.
+    bool is_shared;
   };
 
   enum class End : std::uint8_t {
@@ -38,8 +40,8 @@ class Path {
   std::uint64_t key() const { return key_; }
   // The offset of the access in a step's type, were every array index zero.
   std::uint64_t folded_offset(std::size_t step) const;
-  // For End::kSeveral.
-  std::vector<const Member*> choices() const;
+  // For a shared step, and for the last at End::kSeveral.
+  std::vector<const Member*> choices(const Step& step) const;
   // A compiler could have meant this: the access is in no hole, and if it starts inside a scalar it
   // ends there too.
   bool is_natural() const;
@@ -56,6 +58,10 @@ class Path {
   std::uint64_t key_;
 };
 
+// Whether `type` repeats all of `header`'s members and then adds its own, as C's structs do when a
+// macro stands in for a base class.
+bool repeats_header(const Type& type, const Type& header);
+
 // Whether `inner` is a part of `outer`, so that both name the same byte.
 bool contains(TypeOffset outer, TypeOffset inner);
 
@@ -65,7 +71,8 @@ struct FieldName {
   std::size_t type_step = 0;   // the type that is named
   std::size_t field_step = 0;  // the member that is named; for an array, its element
   std::string owner;           // the type, or the base class of it that declares the member
-  std::string member;          // "pos.x", "cells[].next", "{i|d}"; empty in a hole or a scalar
+  // "pos.x", "cells[].next", "{i|d}"; empty in a hole, a scalar or a wrapper of one
+  std::string member;
 };
 
 FieldName name_of(const Path& path);

@@ -46,9 +46,15 @@ struct Type {
   std::uint64_t count = 0;        // zero if the array's length is not stated
 
   bool is_library = false;  // of the standard library, whose insides mean little to a user
+  // A library's type that hides all its members. Others hide those that start with an underscore.
+  bool is_opaque = false;
+  // A library's type around one value, as an atomic is. Its member's name says nothing.
+  bool is_wrapper = false;
   // A library's buffer for one object. Its only member is that object, whatever it declares.
   bool is_buffer = false;
-  bool is_open_ended = false;  // it ends in a flexible array
+  bool is_counted_block = false;  // of Rust's Rc or Arc: the counts, and last the value
+  bool is_descriptor = false;     // of a Fortran array: its first member points to the elements
+  bool is_open_ended = false;     // it ends in a flexible array
   bool has_virtual_base = false;
 
   // Equal for the copies of one type that each unit has.
@@ -60,6 +66,9 @@ struct Type {
   // Itself, unless it is an array.
   const Type& innermost() const { return element != nullptr ? element->innermost() : *this; }
 };
+
+// Stands for char and its like, where no declaration says which.
+const Type& plain_byte();
 
 // A byte of an object.
 struct TypeOffset {

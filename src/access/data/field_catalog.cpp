@@ -24,6 +24,9 @@ std::uint32_t width_within_element(const types::Path& path) {
 }  // namespace
 
 types::SiteType site_type(const Site& site) {
+  if (site.pool == Site::Pool::kOfLibrary) {
+    return {};
+  }
   std::vector<types::AllocatingCall> calls;
   calls.reserve(site.calls.size());
   for (const Call& call : site.calls) {
@@ -58,6 +61,7 @@ TypeField FieldCatalog::describe(const types::Path& path) const {
   NamePool& names = attribution_.names();
   TypeField field{.type_name = names.name(type.name),
                   .is_member = !name.member.empty(),
+                  .is_in_hole = path.end() == types::Path::End::kHole,
                   .type = &type,
                   .offset = offset - path.folded_offset(name.field_step),
                   .size = steps[name.field_step].type->size,
@@ -67,7 +71,7 @@ TypeField FieldCatalog::describe(const types::Path& path) const {
     field.name = names.name(name.owner + "::" + name.member);
     field.typeoff = names.name(fmt::format("{} ({})", place, name.member));
   } else {
-    field.name = names.hint(type.is_record() ? place : "(" + type.name + ")");
+    field.name = names.hint(field.is_in_hole ? place : "(" + type.name + ")");
     field.typeoff = names.name(place);
   }
   if (field.is_member && path.end() == types::Path::End::kSeveral &&

@@ -9,6 +9,7 @@
 namespace memprof::access {
 namespace {
 
+using ByteUse = types::InstructionType::ByteUse;
 using types::Claim;
 using types::Evidence;
 using types::hash_with;
@@ -28,6 +29,16 @@ bool fits_in(const Claim& claim, const DataObject& object, std::uint64_t positio
   }
   const std::uint64_t latest_start = claim.is_indexed ? 0 : position - claim.place.offset;
   return type.is_open_ended || type.size <= object.size - latest_start;
+}
+
+// Whether memory of no declared type is plainly a buffer. A file holds bytes until code says more.
+// On a stack or among globals, a string function may as well be reaching its own data.
+bool is_buffer(const DataObject& object, ByteUse use) {
+  if (object.kind == ObjectKind::kFile) {
+    return use != ByteUse::kNone;
+  }
+  return use == ByteUse::kPlain &&
+         (object.kind == ObjectKind::kHeap || object.kind == ObjectKind::kAnonymous);
 }
 
 }  // namespace
@@ -70,10 +81,11 @@ bool FieldResolver::made_the_access(const Access& access,
 }
 
 std::optional<Claim> FieldResolver::claim_of_site(const DataObject& object, std::uint64_t position,
+                                                  std::uint32_t width,
                                                   const std::optional<Claim>& of_code) {
   return sites_
       .get(std::bit_cast<std::uintptr_t>(object.site), [&] { return site_type(*object.site); })
-      .claim_at(position, object.size, of_code);
+      .claim_at(position, width, object.size, of_code);
 }
 
 std::optional<Claim> FieldResolver::claim_of_variable(const DataObject& object,
@@ -110,6 +122,20 @@ NameId FieldResolver::offset_alone(const Access& access, const DataObject& objec
   });
 }
 
+NameId FieldResolver::name_in_pool(const Access& access, const DataObject& object) {
+  const FoundField found = find(access, object);
+  // What the site's own type names is the chunk's header.
+  if (found.field == nullptr || found.field->records.empty() ||
+      found.evidence == Evidence::kAllocation) {
+    return object.name;
+  }
+  const types::Type& held = types::payload_of(*found.field->type);
+  return names_in_pools_.get(hash_with(held.shape, static_cast<std::uint64_t>(object.name)), [&] {
+    NamePool& names = catalog_.attribution().names();
+    return names.name(fmt::format("{} in {}", held.name, names[object.name].text));
+  });
+}
+
 FoundField FieldResolver::find(const Access& access, const DataObject& object) {
   return find(access, object, finish_lookup(start_lookup(access)));
 }
@@ -132,9 +158,11 @@ void FieldResolver::find(Batch batch, ObjectResolver& objects, std::span<FoundFi
 FoundField FieldResolver::find(const Access& access, const DataObject& object, const Code& code) {
   const bool trusts_code = made_the_access(access, code.type);
   const std::uint64_t position = access.addr - object.start;
+  const std::uint32_t width = trusts_code ? code.type.width : 0;
+  const ByteUse byte_use = trusts_code ? code.type.byte_use : ByteUse::kNone;
   std::optional<Claim> claim = trusts_code ? code.type.claim : std::nullopt;
   const std::optional<Claim> of_object = object.site != nullptr
-                                             ? claim_of_site(object, position, claim)
+                                             ? claim_of_site(object, position, width, claim)
                                              : claim_of_variable(object, position, code);
   const bool has_source = claim || of_object;
   if (claim && has_exact_extent(object) && !fits_in(*claim, object, position)) {
@@ -143,12 +171,15 @@ FoundField FieldResolver::find(const Access& access, const DataObject& object, c
   if (of_object) {
     claim = claim ? types::reconcile(*of_object, *claim) : of_object;
   }
+  if (!has_source && is_buffer(object, byte_use)) {
+    claim = Claim{{&types::plain_byte()}};
+  }
   if (!claim) {
     return {.name = offset_alone(access, object), .is_disputed = has_source};
   }
-  const std::uint32_t width = trusts_code ? code.type.width : 0;
   // An array of bytes is often a pool, and a wider access is to whatever was put in it.
-  if (claim->place.type->innermost().kind == types::TypeKind::kByte && width != 1) {
+  if (claim->place.type->innermost().kind == types::TypeKind::kByte && width != 1 &&
+      byte_use == ByteUse::kNone) {
     return {.name = offset_alone(access, object)};
   }
   const types::Path path(claim->place, width);

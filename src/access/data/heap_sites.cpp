@@ -1,9 +1,9 @@
 #include "data/heap_sites.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -11,12 +11,11 @@
 
 #include <fmt/format.h>
 
+#include "data/allocation_frames.h"
 #include "memprof/access/field_catalog.h"
 #include "memprof/access/module.h"
-#include "memprof/access/system_source.h"
 #include "memprof/base/text.h"
-#include "memprof/decode/result_flow.h"
-#include "memprof/symbols/demangle.h"
+#include "memprof/types/debug_types.h"
 #include "memprof/types/path.h"
 
 namespace memprof::access {
@@ -24,6 +23,9 @@ namespace {
 
 using FrameKind = AllocationFrame::FrameKind;
 using CallKey = std::pair<std::uint32_t, std::uint64_t>;
+
+// An arena's function that gets a chunk is seldom further than this from the one that serves it.
+constexpr std::size_t kDeepestPool = 3;
 
 CallKey key_of(const Call& call) {
   return {call.module != nullptr ? call.module->index() + 1 : 0, call.return_address};
@@ -44,136 +46,6 @@ std::string allocation_name(const std::string& type, timeline::Range amounts,
   }
   return fmt::format("{} allocated {}", what, where);
 }
-
-using decode::ResultFlow;
-using symbols::Signature;
-using symbols::SourceFrame;
-
-constexpr std::uint64_t kLongestFunctionFollowed = 256 << 10;
-// A wrapper may put a size or a tag in front of what it returns.
-constexpr std::size_t kMostHeaderStores = 1;
-
-bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
-
-bool is_runtime_library(std::string_view file_name) {
-  constexpr auto kPrefixes = std::to_array<std::string_view>(
-      {"libc.so", "libc-2.", "ld-", "ld.so", "ld64.so", "libm.so", "libdl.so", "libpthread",
-       "libstdc++", "libc++", "libgcc_s", "libgfortran", "libstd-", "libjemalloc", "libtcmalloc",
-       "libmimalloc", "libtbbmalloc", "libmemprof-agent"});
-  return starts_with_any(file_name, kPrefixes) && file_name.find(".so") != std::string_view::npos;
-}
-
-// By its mangled name: std, with its abbreviations, and Rust's alloc, core and std.
-bool is_library_function(std::string_view name) {
-  constexpr auto kScopes = std::to_array<std::string_view>(
-      {"St", "Sa", "Sb", "Ss", "Si", "So", "Sd", "9__gnu_cxx", "10__cxxabiv1"});
-  constexpr auto kRust = std::to_array<std::string_view>(
-      {"_ZN5alloc", "_ZN4core", "_ZN3std", "_ZN9hashbrown", "__rust_", "__rdl_"});
-  const bool is_rust = name.starts_with("__r") || name.find("17h") != std::string_view::npos;
-  if (is_rust && starts_with_any(name, kRust)) {
-    return true;
-  }
-  const std::size_t scope = name.find_first_not_of("ZNKVRO", 1);
-  return name.starts_with("_Z") && scope != std::string_view::npos &&
-         starts_with_any(name.substr(scope), kScopes);
-}
-
-// "xmalloc" of "util::xmalloc<int>(unsigned long)".
-std::string own_name(std::string_view demangled) {
-  demangled = demangled.substr(0, demangled.rfind('('));
-  if (demangled.ends_with('>')) {
-    std::size_t end = demangled.size();
-    for (int depth = 0; end > 0 && (end == demangled.size() || depth > 0);) {
-      const char letter = demangled[--end];
-      depth += (letter == '>' ? 1 : 0) - (letter == '<' ? 1 : 0);
-    }
-    demangled = demangled.substr(0, end);
-  }
-  demangled = demangled.substr(demangled.find_last_of(": ") + 1);
-  return to_lower(demangled.substr(0, demangled.find('.')));  // as in "xmalloc.constprop.0"
-}
-
-bool sounds_like_allocator(std::string_view demangled) {
-  constexpr auto kParts = std::to_array<std::string_view>(
-      {"malloc", "calloc", "realloc", "zalloc", "memalign", "strdup", "strndup", "memdup"});
-  const std::string name = own_name(demangled);
-  return std::ranges::any_of(kParts,
-                             [&](auto part) { return name.find(part) != std::string::npos; }) ||
-         name == "allocate" || name == "do_allocate" || name == "alloc" || name == "xalloc";
-}
-
-std::optional<ResultFlow> flow_after(const symbols::Binary& binary, std::uint64_t return_address) {
-  const symbols::ElfFile& image = *binary.image();
-  const auto set = decode::instruction_set_of(image.is_64_bit(), image.machine());
-  const auto bounds = binary.function_bounds(return_address - 1);
-  if (!set || !bounds || bounds->end - bounds->start > kLongestFunctionFollowed) {
-    return std::nullopt;
-  }
-  return decode::follow_result(*set, image.read(bounds->start, bounds->end - bounds->start),
-                               bounds->start, return_address);
-}
-
-// Tells the frames of one call apart by three kinds of evidence: what the machine code does with
-// the result, what the debug info declares, and last of all the name.
-class WrapperDetector {
- public:
-  WrapperDetector(const symbols::Binary& binary, std::uint64_t return_address,
-                  const std::vector<SourceFrame>& frames)
-      : binary_(binary),
-        frames_(frames),
-        signatures_(binary.signatures(return_address - 1)),
-        flow_(flow_after(binary, return_address)) {
-    signatures_.resize(frames.size());
-  }
-
-  bool is_wrapper(std::size_t frame, const std::string& function) const {
-    if (function.find("operator new") != std::string::npos) {
-      return true;
-    }
-    // Of an inlined function, the code cannot show what it returns.
-    const bool is_followed = flow_ && frame + 1 == frames_.size();
-    if (keeps_result(frame) || (is_followed && flow_->returned == ResultFlow::Returned::kNo)) {
-      return false;
-    }
-    const bool is_named_so = sounds_like_allocator(function);
-    const bool only_passes_on = is_followed && flow_->returned == ResultFlow::Returned::kYes &&
-                                flow_->passes_argument_on &&
-                                flow_->stores_through <= kMostHeaderStores;
-    const Signature signature = signatures_[frame];
-    switch (signature.result) {
-      case Signature::Result::kVoidPointer:
-        return signature.takes_size || is_named_so || only_passes_on;
-      case Signature::Result::kBytePointer:
-        return is_named_so || only_passes_on;
-      case Signature::Result::kTypedPointer:
-        return is_named_so && signature.takes_size;
-      case Signature::Result::kNotStated:
-        return only_passes_on || (is_named_so && is_followed);
-      case Signature::Result::kOther:
-        break;
-    }
-    return false;
-  }
-
- private:
-  // A pool keeps its chunk, which then serves more callers than the one that set it off.
-  bool keeps_result(std::size_t frame) const {
-    const std::size_t depth = frames_.size() - frame;
-    const auto is_in_frame = [&](std::uint64_t store) {
-      const std::vector<SourceFrame>& there = binary_.source_frames(store);
-      return depth == 1 || (there.size() >= depth &&
-                            there[there.size() - depth].function == frames_[frame].function);
-    };
-    return flow_ && std::ranges::any_of(flow_->kept_at, is_in_frame);
-  }
-
-  const symbols::Binary& binary_;
-  const std::vector<SourceFrame>& frames_;
-  std::vector<Signature> signatures_;
-  std::optional<ResultFlow> flow_;
-};
 
 }  // namespace
 
@@ -219,6 +91,7 @@ class HeapSites::SiteChooser {
       if (origin == nullptr) {
         origin = &sites_.origins_.emplace_back();
         origin->where = place.first;
+        origin->is_library_pool = site.pool == Site::Pool::kOfLibrary;
       }
       chosen.origin = origin;
     }
@@ -235,6 +108,8 @@ class HeapSites::SiteChooser {
         call = {region.module, address ? *address + 1 : 0};
       }
     }
+    calls.erase(calls.begin(),
+                calls.begin() + static_cast<std::ptrdiff_t>(calls_inside_allocator(calls)));
     return calls;
   }
 
@@ -253,19 +128,58 @@ class HeapSites::SiteChooser {
     const AllocationFrame* best = nullptr;
     for (site.own_call = 0; site.own_call < site.calls.size(); ++site.own_call) {
       const Call& each = site.calls[site.own_call];
-      for (const AllocationFrame& frame : frames_of(each)) {
-        if (frame.kind == FrameKind::kOwn) {
+      const std::vector<AllocationFrame>& frames = frames_of(each);
+      for (std::size_t depth = 0; depth < frames.size(); ++depth) {
+        const AllocationFrame& frame = frames[depth];
+        // The caller that happens to need a new chunk is one of many that will use it.
+        if (const std::string_view pool = library_pool_of(frame); !pool.empty()) {
+          site.pool = Site::Pool::kOfLibrary;
+          site.location = names_.name(std::string(pool));
+          chosen.where = pool;
+          return;
+        }
+        if (frame.kind == FrameKind::kOwn && !(frame.sizes_a_struct && makes_header(site, depth))) {
           describe(each, frame, site, chosen);
+          site.pool = is_in_pool(site, depth) ? Site::Pool::kOwn : Site::Pool::kNone;
           return;
         }
         chosen.is_thread_local |= frame.function.starts_with("__tls_get_addr");
-        if (best == nullptr || frame.kind == FrameKind::kWrapper) {
+        if (best == nullptr || frame.kind != FrameKind::kLibrary) {
           std::tie(call, best) = std::pair(&each, &frame);
         }
       }
     }
     describe(call != nullptr ? *call : Call{}, best != nullptr ? *best : AllocationFrame{}, site,
              chosen);
+  }
+
+  // Whether that frame of the site's own call returns a header, of which a caller makes the object.
+  static bool makes_header(const Site& site, std::size_t depth) {
+    const Call& call = site.calls[site.own_call];
+    const types::SiteType stated = site_type(site);
+    if (stated.header == nullptr || call.module->types() == nullptr) {
+      return false;
+    }
+    const auto results = call.module->types()->returned_pointees(call.return_address - 1);
+    return depth < results.size() && results[depth] != nullptr &&
+           results[depth]->shape == stated.header->shape;
+  }
+
+  // Whether that frame, which is no wrapper, works for a function that serves memory.
+  bool is_in_pool(const Site& site, std::size_t depth) {
+    std::size_t seen = 0;
+    for (const Call& call : std::span(site.calls).subspan(site.own_call)) {
+      for (const AllocationFrame& frame :
+           std::span(frames_of(call)).subspan(std::exchange(depth, 0))) {
+        if (frame.serves_memory) {
+          return true;
+        }
+        if (++seen == kDeepestPool) {
+          return false;
+        }
+      }
+    }
+    return false;
   }
 
   void describe(const Call& call, const AllocationFrame& frame, Site& site, Chosen& chosen) {
@@ -343,47 +257,14 @@ void HeapSites::name_objects(Origin& origin) {
       }
     }
     for (const auto& [type, group] : by_type) {
-      const NameId name =
-          names_.name(allocation_name(std::string(type), group.amounts, origin.where));
+      const NameId name = names_.name(
+          origin.is_library_pool ? origin.where
+                                 : allocation_name(std::string(type), group.amounts, origin.where));
       for (const std::uint32_t index : group.objects) {
         by_object_[index].name.store(name, std::memory_order_relaxed);
       }
     }
   });
-}
-
-std::vector<AllocationFrame> frames_of_call(const Call& call) {
-  using enum AllocationFrame::FrameKind;
-  const bool in_runtime = call.module != nullptr && is_runtime_library(call.module->name());
-  if (call.return_address == 0) {
-    return {{.kind = in_runtime ? kLibrary : kOwn}};
-  }
-  const symbols::Binary& binary = *call.module->binary();
-  const auto symbol = binary.functions().find(call.return_address - 1);
-  if (in_runtime) {
-    return {{kLibrary, symbol ? symbols::demangle(symbol->name) : ""}};
-  }
-  std::vector<SourceFrame> sources = binary.source_frames(call.return_address - 1);
-  sources.resize(std::max<std::size_t>(sources.size(), 1));
-  if (symbol && sources.back().function.empty()) {
-    sources.back().function = symbol->name;
-  }
-  std::optional<WrapperDetector> detector;
-  std::vector<AllocationFrame> frames;
-  for (const SourceFrame& source : sources) {
-    AllocationFrame& frame =
-        frames.emplace_back(AllocationFrame{kLibrary, symbols::demangle(source.function)});
-    if (source.line != 0 && !source.file.empty()) {
-      frame.line = file_and_line(source);
-    }
-    if (!is_library_function(source.function) && !is_system_source(source.file)) {
-      if (!detector) {
-        detector.emplace(binary, call.return_address, sources);
-      }
-      frame.kind = detector->is_wrapper(frames.size() - 1, frame.function) ? kWrapper : kOwn;
-    }
-  }
-  return frames;
 }
 
 }  // namespace memprof::access

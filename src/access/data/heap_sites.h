@@ -13,22 +13,6 @@
 
 namespace memprof::access {
 
-// A function on the stack of an allocation, inlined or not.
-struct AllocationFrame {
-  enum class FrameKind : std::uint8_t {
-    kLibrary,  // of the standard library, a system header or an allocator
-    kWrapper,  // gets memory for its caller, and neither knows nor cares what for
-    kOwn,
-  };
-
-  FrameKind kind = FrameKind::kOwn;
-  std::string function;  // demangled; empty if it has no name
-  std::string line;      // "world.cc:40"; empty if it is not known
-};
-
-// The function that makes the call, then each that it is inlined into. Never empty.
-std::vector<AllocationFrame> frames_of_call(const Call& call);
-
 // The site and the name of every sampled allocation. Threads may share it.
 //
 // A name such as "Node[] allocated at tree.cc:40" speaks for all the allocations that were made at
@@ -51,7 +35,8 @@ class HeapSites {
 
   // The allocations of one source line, or without debug info of one call.
   struct Origin {
-    std::string where;  // "at world.cc:40"; empty for the blocks of thread-local storage
+    std::string where;             // "at world.cc:40"; empty for the blocks of thread-local storage
+    bool is_library_pool = false;  // and `where` is its whole name
     std::vector<std::uint32_t> objects;
     std::once_flag named;
   };

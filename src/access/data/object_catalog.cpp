@@ -264,9 +264,4 @@ DataObject ObjectResolver::find(const Access& access, Naming naming) {
   return object;
 }
 
-void ObjectResolver::names(Batch batch, std::span<std::uint64_t> out, Naming naming) {
-  std::ranges::transform(batch, out.begin(),
-                         [&](const Access& access) { return find(access, naming).name; });
-}
-
 }  // namespace memprof::access

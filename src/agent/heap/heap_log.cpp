@@ -3,6 +3,7 @@
 #include "heap/deferred.h"
 #include "heap/entries.h"
 #include "heap/hook.h"
+#include "heap/linked_jemalloc.h"
 #include "heap/log_rings.h"
 #include "lifecycle.h"
 #include "loader/loaded_objects.h"
@@ -17,6 +18,13 @@ namespace {
 
 constinit bool stamps_counter = false;
 constinit std::atomic<std::uint32_t> forks = 0;
+
+// Only its arenas would be seen, and they would pass for the program's own mappings.
+void give_way_to_own_allocator() {
+  log_event(HeapKind::kStart, 1);
+  tracking.store(Tracking::kOff);
+  give_up_ring();
+}
 
 }  // namespace
 
@@ -56,19 +64,24 @@ void on_process_start(bool wanted) {
     return;
   }
   stamps_counter = session().settings.heap_clock == channel::HeapClock::kArchitectedCounter;
-  // Only its arenas would be seen, and they would pass for the program's own mappings.
-  const bool has_own_allocator =
-      is_defined_before_agent("malloc") || is_defined_before_agent("free");
   if (session().settings.all_allocations) {
     lift_budget();
   } else if (has_signals()) {
     start_deferring();
   }
   tracking.store(Tracking::kOn);
-  log_event(HeapKind::kStart, has_own_allocator ? 1 : 0);
-  if (has_own_allocator) {
-    tracking.store(Tracking::kOff);
-    give_up_ring();
+  const bool has_own_allocator =
+      is_defined_before_agent("malloc") || is_defined_before_agent("free");
+  if (has_own_allocator && !find_linked_jemalloc()) {
+    give_way_to_own_allocator();
+  } else {
+    log_event(HeapKind::kStart, 0);
+  }
+}
+
+void before_main() {
+  if (is_on() && has_linked_jemalloc() && !hook_linked_jemalloc()) {
+    give_way_to_own_allocator();
   }
 }
 

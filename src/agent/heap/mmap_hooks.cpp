@@ -3,6 +3,7 @@
 #include <cstdarg>
 
 #include "heap/hook.h"
+#include "heap/linked_jemalloc.h"
 #include "interpose.h"
 #include "lifecycle.h"
 #include "runtime/own_stack.h"
@@ -22,12 +23,14 @@ constinit Next<void()> any_malloc{"malloc"};
 constexpr int kDontUnmap = 4;  // MREMAP_DONTUNMAP, which older headers lack
 
 // An allocator also maps arenas outside any hook: from its constructor, its background threads and
-// its own interface.
+// its own interface. If it is linked in, its calls cannot be told from the program's.
 bool is_for_allocator(void* caller) {
   const auto object_at = [](auto* code) {
     return eh_frame_hdr_at(reinterpret_cast<std::uintptr_t>(code));
   };
-  return nesting.covered || object_at(caller) == object_at(any_malloc.get());
+  const auto* const allocator =
+      has_linked_jemalloc() ? eh_frame_hdr_at(getauxval(AT_ENTRY)) : object_at(any_malloc.get());
+  return nesting.covered || object_at(caller) == allocator;
 }
 
 [[gnu::always_inline]] inline void* hook_mmap(Next<Mmap>& next, void* hint, size_t size,

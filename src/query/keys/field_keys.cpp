@@ -64,9 +64,9 @@ std::size_t TypingCounts::outcome_of(const FoundField& found) {
   if (found.field == nullptr) {
     return found.is_disputed ? kDisputed : kOfUnknownType;
   }
-  return found.field->is_member           ? static_cast<std::size_t>(found.evidence)
-         : found.field->type->is_record() ? kInNoMember
-                                          : kInScalar;
+  return found.field->is_member    ? static_cast<std::size_t>(found.evidence)
+         : found.field->is_in_hole ? kInNoMember
+                                   : kInScalar;
 }
 
 void TypingCounts::outcomes(KeyReader& reader, access::Batch batch, Values out) {

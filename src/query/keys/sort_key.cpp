@@ -118,7 +118,10 @@ void code(KeyReader& reader, Batch batch, Values out) {
 
 template <Naming naming>
 void object_names(KeyReader& reader, Batch batch, Values out) {
-  reader.objects().names(batch, out, naming);
+  std::ranges::transform(batch, out.begin(), [&](const access::Access& access) {
+    const access::DataObject object = reader.objects().find(access, naming);
+    return naming == Naming::kSite ? object.name : reader.fields().object_name(access, object);
+  });
 }
 
 void instructions(KeyReader& reader, Batch batch, Values out) {

@@ -1,11 +1,12 @@
 #include "type_reader.h"
 
 #include <algorithm>
-#include <array>
 #include <ranges>
 #include <tuple>
 
 #include <fmt/format.h>
+
+#include "language.h"
 
 namespace memprof::types {
 namespace {
@@ -17,28 +18,6 @@ constexpr std::uint64_t kPointerSize = 8;
 constexpr int kDeepestSpelling = 16;
 constexpr std::size_t kMostDimensions = 16;
 constexpr std::uint64_t kWidestBitField = 1024;
-
-bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
-
-bool is_library_name(std::string_view name) {
-  return starts_with_any(name,
-                         std::to_array<std::string_view>({"std::", "__", "boost::", "absl::"}));
-}
-
-bool is_buffer_name(std::string_view name) {
-  return starts_with_any(name, std::to_array<std::string_view>({"__gnu_cxx::__aligned_membuf<",
-                                                                "__gnu_cxx::__aligned_buffer<"})) &&
-         name.ends_with('>');
-}
-
-// As those of pthread_mutex_t are.
-bool has_only_reserved_members(const Type& record) {
-  return !record.members.empty() && std::ranges::all_of(record.members, [](const Member& member) {
-    return member.name.starts_with("__");
-  });
-}
 
 bool only_renames(int tag) {
   return tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
@@ -63,15 +42,14 @@ std::uint64_t scalar_size(const Die& die) {
 // The lengths of an array, outermost first. Zero stands for one that is not a constant.
 std::vector<std::uint64_t> dimensions_of(const Die& array) {
   std::vector<std::uint64_t> lengths;
+  const std::uint64_t first_index = language_of(array) == Language::kFortran ? 1 : 0;
   array.for_each_child([&](const Die& range) {
     if (range.tag() != DW_TAG_subrange_type || lengths.size() == kMostDimensions) {
       return;
     }
     const auto upper = range.number(DW_AT_upper_bound);
-    const std::uint64_t length =
-        range.number(DW_AT_count)
-            .value_or(upper ? *upper + 1 - range.number(DW_AT_lower_bound).value_or(0) : 0);
-    lengths.push_back(length);
+    const auto lower = range.has(DW_AT_lower_bound) ? range.number(DW_AT_lower_bound) : first_index;
+    lengths.push_back(range.number(DW_AT_count).value_or(upper && lower ? *upper + 1 - *lower : 0));
   });
   return lengths;
 }
@@ -160,9 +138,7 @@ std::optional<Member> place_member(const Die& die, const Type& type) {
   if (!offset || *offset >= kEndless || bits > kWidestBitField) {
     return std::nullopt;
   }
-  // gcc says "_vptr.Shape", and clang "_vptr$Shape".
-  const std::string_view name = die.name().starts_with("_vptr") ? "_vptr" : die.name();
-  Member member{.name = std::string(name),
+  Member member{.name = std::string(member_name(die)),
                 .type = &type,
                 .offset = *offset,
                 .size = type.size,
@@ -196,13 +172,34 @@ void arrange_members(Type& record) {
     const bool is_last = is_union || index + 1 == members.size();
     if (member.type->kind == TypeKind::kUndefined) {
       member.size = (is_last ? record.size : members[index + 1].offset) - member.offset;
-    } else if (is_last && !is_union && !record.is_library && !record.has_virtual_base &&
-               is_open(*member.type)) {
+    } else if (is_last && !is_union && !record.has_virtual_base && is_open(*member.type) &&
+               (!record.is_library || member.type->size == 0)) {
       member.size = kEndless;
       record.is_open_ended = true;
     }
   }
   std::erase_if(members, [](const Member& member) { return member.size == 0; });
+}
+
+// A Rust enum is read as a union of its tag and its variants. A variant with no fields has nothing
+// to access, and a tag that is kept in the spare values of a field is no member of its own.
+void arrange_variants(Type& record) {
+  std::erase_if(record.members, [](const Member& member) {
+    return member.type->is_record() && member.type->members.empty();
+  });
+  if (record.members.empty() || record.members.front().type->is_record()) {
+    return;
+  }
+  record.members.front().name = "(tag)";
+  const std::uint64_t tag = record.members.front().offset;
+  const auto holds_tag = [&](const Member& variant) {
+    return std::ranges::any_of(variant.type->members, [&](const Member& field) {
+      return field.offset <= tag && tag < field.end();
+    });
+  };
+  if (std::ranges::any_of(record.members, holds_tag)) {
+    record.members.erase(record.members.begin());
+  }
 }
 
 }  // namespace
@@ -259,7 +256,7 @@ TypeReader::ReadResult TypeReader::read_new(const Die& die, std::string_view ali
     return read_record(die, alias, depth);
   }
   if (tag == DW_TAG_array_type) {
-    return read_array(die, depth);
+    return die.has(DW_AT_data_location) ? read_descriptor(die) : read_array(die, depth);
   }
   Type type{.name = tag == DW_TAG_enumeration_type ? tagged_name(die, alias, debug_info_)
                                                    : spelling_of(die, debug_info_),
@@ -306,12 +303,34 @@ TypeReader::ReadResult TypeReader::read_array(const Die& die, int depth) {
   return {inner.type, inner.depth + 1};
 }
 
+// The variable of a Fortran allocatable or pointer array holds an address and bounds.
+TypeReader::ReadResult TypeReader::read_descriptor(const Die& die) {
+  const std::string name = spelling_of(die, debug_info_);
+  const auto size = descriptor_size(die, dimensions_of(die).size());
+  if (!size) {
+    return {keep({.kind = TypeKind::kUndefined, .name = name})};
+  }
+  const Type* const address = keep({.kind = TypeKind::kPointer,
+                                    .name = spelling_of(die.type(), debug_info_) + "*",
+                                    .size = kPointerSize});
+  targets_.emplace(address, die.type());
+  const Type* const bounds = keep({.kind = TypeKind::kUndefined, .name = "bounds"});
+  return {keep({.kind = TypeKind::kStruct,
+                .name = name,
+                .size = *size,
+                .members = {{"address", address->name, address, 0, kPointerSize},
+                            {"bounds", "", bounds, kPointerSize, *size - kPointerSize}},
+                .is_library = true,
+                .is_opaque = true,
+                .is_descriptor = true}),
+          1};
+}
+
 TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view alias, int depth) {
   Type record{.kind = die.tag() == DW_TAG_union_type ? TypeKind::kUnion : TypeKind::kStruct,
               .name = tagged_name(die, alias, debug_info_),
               .alias = std::string(alias),
               .size = die.number(DW_AT_byte_size).value_or(kLargestType)};
-  record.is_library = is_library_name(record.name);
   if (record.size >= kLargestType || die.has(DW_AT_declaration)) {
     return {keep({.kind = TypeKind::kUndefined, .name = std::move(record.name)})};
   }
@@ -322,7 +341,7 @@ TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view 
     }
   }
   ReadResult result;
-  die.for_each_child([&](const Die& child) {
+  const auto add_member = [&](const Die& child) {
     if (result.failed || !is_data_member(child)) {
       return;
     }
@@ -338,9 +357,31 @@ TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view 
       record.has_virtual_base |= member->is_base && inner.type->has_virtual_base;
       record.members.push_back(std::move(*member));
     }
+  };
+  die.for_each_child([&](const Die& child) {
+    add_member(child);
+    if (child.tag() == DW_TAG_variant_part && record.members.empty()) {
+      record.kind = TypeKind::kUnion;
+      child.for_each_child([&](const Die& part) {
+        add_member(part);
+        part.for_each_child(add_member);
+      });
+      arrange_variants(record);
+    }
   });
-  record.is_library |= has_only_reserved_members(record);
+  mark_library_type(record, language_of(die));
+  if (record.is_counted_block && holds_slice(record)) {
+    Member& elements = record.members.back();
+    elements.size = 0;
+    elements.type = keep({.kind = TypeKind::kArray,
+                          .name = elements.type->name + "[]",
+                          .element = elements.type,
+                          .is_open_ended = true});
+  }
+  const std::size_t declared = record.members.size();
   arrange_members(record);
+  record.is_counted_block &= record.members.size() == declared;
+  record.is_wrapper = is_wrapper(record);
   result.type = result.failed ? nullptr : keep(std::move(record));
   return result;
 }
@@ -356,6 +397,7 @@ TypeReader::ReadResult TypeReader::read_buffer(const Die& die, Type buffer, int 
   if (content.type == nullptr || content.type->size != buffer.size) {
     return {.depth = content.depth + 1, .failed = content.failed};
   }
+  buffer.is_library = true;
   buffer.is_buffer = true;
   buffer.members = {{.spelling = content.type->name, .type = content.type, .size = buffer.size}};
   return {keep(std::move(buffer)), content.depth + 1};

@@ -36,6 +36,7 @@ class TypeReader {
   ReadResult read_at(const std::optional<Die>& spelled, int depth);
   ReadResult read_new(const Die& die, std::string_view alias, int depth);
   ReadResult read_array(const Die& die, int depth);
+  ReadResult read_descriptor(const Die& die);
   ReadResult read_record(const Die& die, std::string_view alias, int depth);
   ReadResult read_buffer(const Die& die, Type buffer, int depth);
   const Type* keep(Type type);

@@ -98,9 +98,20 @@ class ClaimSet {
 // must have a type, and only their common part counts. The walk has a fixed budget of nodes.
 class AddressFollower {
  public:
-  AddressFollower(DebugProgram& program, Function& function)
-      : program_(program), function_(function), graph_(function.graph()) {}
+  // A pointer to bytes may point at anything, so it counts only with `takes_bytes`.
+  AddressFollower(DebugProgram& program, Function& function, bool takes_bytes)
+      : program_(program),
+        function_(function),
+        graph_(function.graph()),
+        takes_bytes_(takes_bytes) {}
 
+  std::optional<Claim> claim_for(Position position, Value address, std::uint32_t width) {
+    const Answer answer =
+        ask({address.node, {address.offset}, width, function_.flow().block_of(position), position});
+    return answer.placed ? std::optional(answer.placed->claim) : std::nullopt;
+  }
+
+ private:
   Answer ask(const AddressQuery& query) {
     const std::pair key(query.node, query.distance.constant);
     if (std::ranges::find(chain_, key) != chain_.end()) {
@@ -117,11 +128,15 @@ class AddressFollower {
     return claims.conclusion();
   }
 
- private:
-  static void add_pointer(const Type* pointee, const StridedOffset& distance, std::uint32_t width,
-                          ClaimSet& claims) {
-    if (pointee != nullptr) {
+  void add_pointer(const Type* pointee, const StridedOffset& distance, std::uint32_t width,
+                   ClaimSet& claims) const {
+    if (pointee == nullptr) {
+      return;
+    }
+    if (pointee->kind != TypeKind::kByte) {
       claims.add(place_from_pointer(*pointee, distance, width));
+    } else if (takes_bytes_ && (distance.strides.empty() || distance.strides.has(1))) {
+      claims.add(Claim{{&plain_byte()}});
     }
   }
 
@@ -237,8 +252,11 @@ class AddressFollower {
         return {};
       }
       const Placed so_far = common.placed.value_or(*answer.placed);
-      const auto part =
-          common.placed ? common_part(so_far.claim, answer.placed->claim, way.width) : so_far.claim;
+      const bool are_bytes = so_far.claim.place.type == &plain_byte() &&
+                             answer.placed->claim.place.type == &plain_byte();
+      const auto part = common.placed && !are_bytes
+                            ? common_part(so_far.claim, answer.placed->claim, way.width)
+                            : so_far.claim;
       if (!part) {
         return {};
       }
@@ -250,6 +268,7 @@ class AddressFollower {
   DebugProgram& program_;
   Function& function_;
   const ValueGraph& graph_;
+  bool takes_bytes_;
   std::vector<std::pair<NodeId, std::uint64_t>> chain_;  // of the queries that are open
   int budget_ = kMostNodesVisited;
 };
@@ -258,13 +277,13 @@ class AddressFollower {
 
 std::optional<Claim> type_at_address(DebugProgram& program, Function& function, Position position,
                                      Value address, std::uint32_t width) {
-  const Answer answer = AddressFollower(program, function)
-                            .ask({address.node,
-                                  {address.offset},
-                                  width,
-                                  function.flow().block_of(position),
-                                  position});
-  return answer.placed ? std::optional(answer.placed->claim) : std::nullopt;
+  return AddressFollower(program, function, false).claim_for(position, address, width);
+}
+
+bool is_from_byte_pointer(DebugProgram& program, Function& function, Position position,
+                          Value address) {
+  const auto claim = AddressFollower(program, function, true).claim_for(position, address, 1);
+  return claim && claim->place.type == &plain_byte();
 }
 
 }  // namespace memprof::types

@@ -20,6 +20,10 @@ bool is_plain_allocator(DebugInfo& debug_info, const Die& function) {
   return std::ranges::any_of(kClasses, [&](auto name) { return prefix.starts_with(name); });
 }
 
+bool grows_string(std::string_view symbol) {
+  return symbol.starts_with("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE");
+}
+
 bool takes_one_register(const Type* parameter) {
   return parameter != nullptr &&
          (parameter->kind == TypeKind::kPointer || parameter->kind == TypeKind::kByte ||
@@ -46,6 +50,9 @@ const Type* allocated_type(DebugProgram& program, const Function& function, Posi
     }
   }
   const std::uint64_t address = function.flow().address_of(call);
+  if (grows_string(program.symbol_at(address))) {
+    return &plain_byte();
+  }
   for (const FunctionEntries::InlinedCall& inlined : function.entries().allocate_calls) {
     const bool is_inside = std::ranges::any_of(
         inlined.code, [&](AddressRange range) { return range.contains(address); });

@@ -30,6 +30,29 @@ bool overrides(const Claim& claim, const Claim& other) {
          !is_in_byte_array(claim.place);
 }
 
+bool is_whole_scalar(TypeOffset place, std::uint32_t width) {
+  const Path path(place, width);
+  return path.end() != Path::End::kHole && path.last().offset == 0 &&
+         path.last().type->size == width;
+}
+
+// In a block that was cast from a header and is not of the type's size, data may lie over the last
+// members, as a short string's characters do. So the access has to bear the member out.
+std::optional<Claim> claim_in_odd_block(const SiteType& site, std::uint64_t position,
+                                        std::uint32_t width, const std::optional<Claim>& of_code) {
+  const TypeOffset place{site.type, position};
+  if (site.extent == SiteType::Extent::kOneOfAnySize &&
+      (position < site.type->size || site.type->is_open_ended) &&
+      (of_code ? contains(place, of_code->place) && has_members(*of_code)
+               : is_whole_scalar(place, width))) {
+    return Claim{place, Evidence::kAllocation};
+  }
+  const TypeOffset in_header{site.header, position};
+  return position < site.header->size && Path(in_header, width).is_natural()
+             ? std::optional(Claim{in_header, Evidence::kAllocation})
+             : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Claim> reconcile(const Claim& first, const Claim& second) {
@@ -46,6 +69,9 @@ std::optional<Claim> reconcile(const Claim& first, const Claim& second) {
 }
 
 std::uint64_t SiteType::count_in(std::uint64_t size) const {
+  if (extent == Extent::kOneOfAnySize) {
+    return size >= offset + header->size ? 1 : 0;
+  }
   if (type == nullptr || type->size == 0 || size < offset + type->size) {
     return 0;
   }
@@ -56,13 +82,24 @@ std::uint64_t SiteType::count_in(std::uint64_t size) const {
   return extent != Extent::kOne && body % type->size == 0 ? body / type->size : 0;
 }
 
-std::optional<Claim> SiteType::claim_at(std::uint64_t position, std::uint64_t size,
+std::optional<Claim> SiteType::claim_at(std::uint64_t position, std::uint32_t width,
+                                        std::uint64_t size,
                                         const std::optional<Claim>& of_code) const {
+  if (header != nullptr && position >= offset && size >= offset + header->size &&
+      (type->is_open_ended ? size - offset < type->size : size - offset != type->size)) {
+    return claim_in_odd_block(*this, position - offset, width, of_code);
+  }
   if (type == nullptr || position < offset || size < offset + type->size) {
     return std::nullopt;
   }
   position -= offset;
   const std::uint64_t count = count_in(size);
+  // What looks like a long trailing array may be more structs, and the accessing code knows.
+  if (type->is_open_ended && type->size != 0 && of_code &&
+      of_code->place.type->shape == type->shape && !of_code->is_indexed &&
+      of_code->place.offset == position % type->size) {
+    return Claim{{type, of_code->place.offset}, Evidence::kAllocation};
+  }
   if (position < type->size || count == 1) {
     return Claim{{type, position}, Evidence::kAllocation};
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "flow/function.h"
 #include "flow/strides.h"
@@ -16,6 +17,16 @@ inline constexpr std::uint32_t kPointerWidth = 8;
 // What an access of `width` bytes to `address` touches, when it is made at `position`.
 std::optional<Claim> type_at_address(DebugProgram& program, Function& function, Position position,
                                      Value address, std::uint32_t width);
+
+// Whether the address was worked out from a pointer to bytes.
+bool is_from_byte_pointer(DebugProgram& program, Function& function, Position position,
+                          Value address);
+
+// For an access that has no type.
+InstructionType::ByteUse byte_use_at(DebugProgram& program, Function& function, Position position,
+                                     Value address, std::uint32_t width);
+// For libc's string functions, which are written in assembly.
+InstructionType::ByteUse byte_use_of_function(std::string_view symbol);
 
 struct Placed {
   Claim claim;
@@ -36,10 +47,17 @@ std::optional<Claim> place_in_variable(const Type& type, const StridedOffset& di
 // The largest part of the first that the second is in too.
 std::optional<Claim> common_part(const Claim& first, const Claim& second, std::uint32_t width);
 
+// What Rust's library says of a call that is made inside it.
+struct RustAllocation {
+  const Type* type = nullptr;    // the T of the Vec<T> or VecDeque<T> that makes it
+  bool is_in_allocator = false;  // no function there knows more than a size, and a caller may
+};
+RustAllocation rust_allocation(DebugProgram& program, std::uint64_t call_address);
+
 // The next three give what the declarations say of one call, or null.
 
 // T, if the call is made in std::allocator<T>::allocate, inlined or not, or its entry says that it
-// allocates a T.
+// allocates a T. For the code of std::string, which has no debug info, it is a byte.
 const Type* allocated_type(DebugProgram& program, const Function& function, Position call);
 
 // What the result points to.

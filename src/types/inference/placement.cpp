@@ -45,9 +45,11 @@ std::optional<Claim> place_in_variable(const Type& type, const StridedOffset& di
 
 std::optional<Placed> place_from_pointer(const Type& type, StridedOffset distance,
                                          std::uint32_t width) {
-  // A pointer to bytes may point at anything.
-  if (type.kind == TypeKind::kByte) {
-    return std::nullopt;
+  // A struct that ends in an array of one element can be an element itself.
+  if (type.is_open_ended && distance.constant < type.size && distance.strides.has(type.size) &&
+      type.kind == TypeKind::kStruct && type.members.back().type->size != 0 &&
+      distance.constant < type.members.back().offset) {
+    distance.strides.absorb(type.size);
   }
   const bool is_doubtful =
       distance.constant >= type.size && !type.is_open_ended && !distance.strides.has(type.size);

@@ -24,6 +24,16 @@ std::optional<Die> DebugProgram::function_entry_at(std::uint64_t address) {
   return unit != nullptr ? unit->function_at(address) : std::nullopt;
 }
 
+std::string_view DebugProgram::symbol_at(std::uint64_t address) const {
+  const auto symbol = binary_.functions().find(address);
+  return symbol ? symbol->name : "";
+}
+
+std::vector<Die> DebugProgram::inline_chain_at(std::uint64_t address) {
+  const UnitIndex* const unit = unit_at(address);
+  return unit != nullptr ? unit->inline_chain_at(address) : std::vector<Die>();
+}
+
 Function* DebugProgram::function_at(std::uint64_t address) {
   const symbols::ElfFile& image = *binary_.image();
   const auto set = decode::instruction_set_of(image.is_64_bit(), image.machine());

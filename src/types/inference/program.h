@@ -24,6 +24,10 @@ class DebugProgram {
   DebugInfo& debug_info() { return debug_info_; }
   const UnitIndex* unit_at(std::optional<std::uint64_t> code_address);
   std::optional<Die> function_entry_at(std::uint64_t address);
+  // Of the function there; empty if it has none.
+  std::string_view symbol_at(std::uint64_t address) const;
+  // The innermost function first.
+  std::vector<Die> inline_chain_at(std::uint64_t address);
   // Null if its code cannot be followed. It is valid until the next call.
   Function* function_at(std::uint64_t address);
 

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "inference.h"
+#include "memprof/types/path.h"
 
 namespace memprof::types {
 namespace {
@@ -22,16 +23,22 @@ class UseFinder {
   ResultUse follow() {
     find_derived();
     const Function::Callee& callee = function_.callee_at(call_.position);
-    use_.allocated = allocated_type(program_, function_, call_.position);
+    const RustAllocation in_rust = rust_allocation(program_, callee.return_address - 1);
+    use_.allocated = in_rust.type != nullptr ? in_rust.type
+                                             : allocated_type(program_, function_, call_.position);
+    use_.is_in_allocator = in_rust.is_in_allocator;
+    if (callee.symbol == "calloc" && call_.arguments[1].node == ValueGraph::kZero) {
+      use_.element_size = call_.arguments[1].offset;
+    }
     use_.is_array_new = callee.symbol.starts_with("_Zna");
     use_.is_mapping = callee.symbol.starts_with("mmap") || callee.symbol == "mremap";
     // A new-expression makes one object, even if only its constructor ever touches it.
     use_.has_fixed_access = callee.is_single_new();
     note_variables();
-    const bool is_kept = note_stores();
+    note_stores();
     note_arguments();
     note_accesses();
-    note_returns(is_kept);
+    note_returns();
     return std::move(use_);
   }
 
@@ -92,14 +99,18 @@ class UseFinder {
     }
   }
 
-  void note(const Type* pointee, const Derived& pointer) {
+  bool follows_call(BlockId block) const {
+    return block == function_.flow().block_of(call_.position);
+  }
+
+  void note(const Type* pointee, const Derived& pointer, bool is_certain) {
     if (pointee == nullptr) {
       return;
     }
     // A loop may walk one member of larger structs.
     const Strides& strides = pointer.distance.strides;
     const bool is_exact = !pointer.is_indexed && (strides.empty() || strides.has(pointee->size));
-    const ResultUse::TypedPointer typed{pointee, pointer.distance.constant, is_exact};
+    const ResultUse::TypedPointer typed{pointee, pointer.distance.constant, is_exact, is_certain};
     if (std::ranges::find(use_.pointers, typed) == use_.pointers.end()) {
       use_.pointers.push_back(typed);
     }
@@ -109,21 +120,22 @@ class UseFinder {
     for (const auto& [node, pointer] : derived_) {
       for (const Function::VariableValue& held : function_.variable_values_of(node)) {
         note(program_.pointee_at({program_.type_of(held.variable), held.piece_offset}),
-             *derived({node, held.offset}));
+             *derived({node, held.offset}), follows_call(held.block));
       }
     }
   }
 
-  // Says whether any pointer into the memory is stored outside the frame.
-  bool note_stores() {
-    bool is_kept = false;
+  void note_stores() {
     std::size_t asked = 0;
     for (const ValueGraph::Store& store : graph_.stores) {
       const auto pointer = derived(store.value);
       if (!pointer) {
         continue;
       }
-      is_kept |= !function_.is_in_frame(store.address) && !derived(store.address);
+      if (!function_.is_in_frame(store.address) && !derived(store.address)) {
+        is_kept_ = true;
+        is_divided_ |= pointer->distance.constant != 0 || !pointer->distance.strides.empty();
+      }
       // A word of the memory itself has its type from the others, and may link to any part of it.
       if (derived(store.address) || ++asked > kMostUsesAsked) {
         continue;
@@ -137,12 +149,15 @@ class UseFinder {
         if (const auto word = is_near ? type_at_address(program_, function_, position,
                                                         store.address, kPointerWidth)
                                       : std::nullopt) {
-          note(program_.pointee_at(word->place), *pointer);
+          note(program_.pointee_at(word->place), *pointer,
+               follows_call(function_.flow().block_of(position)));
+          const Path path(word->place, kPointerWidth);
+          use_.is_array |= std::ranges::any_of(
+              path.steps(), [](const Path::Step& step) { return step.type->is_descriptor; });
           break;
         }
       }
     }
-    return is_kept;
   }
 
   void note_arguments() {
@@ -151,7 +166,8 @@ class UseFinder {
       for (std::size_t number = 0; number < call.arguments.size(); ++number) {
         if (const auto pointer = derived(call.arguments[number]);
             pointer && ++asked <= kMostUsesAsked) {
-          note(argument_pointee(program_, function_, call.position, number), *pointer);
+          note(argument_pointee(program_, function_, call.position, number), *pointer,
+               follows_call(function_.flow().block_of(call.position)));
         }
       }
     }
@@ -168,17 +184,20 @@ class UseFinder {
     }
   }
 
-  void note_returns(bool is_kept) {
+  void note_returns() {
     for (const Value value : graph_.returned) {
       const auto pointer = derived(value);
       if (!pointer || !pointer->distance.strides.empty()) {
         continue;
       }
-      if (function_.die()) {
-        note(program_.returned_pointee(*function_.die()), *pointer);
-      }
-      if (!is_kept) {
+      const Type* const declared =
+          function_.die() ? program_.returned_pointee(*function_.die()) : nullptr;
+      note(declared, *pointer, true);
+      if (!is_kept_) {
         use_.returned_offset = pointer->distance.constant;
+      } else if (declared != nullptr && declared->is_record()) {
+        use_.returns_linked =
+            !is_divided_ && pointer->distance.constant == 0 && use_.has_fixed_access;
       }
     }
   }
@@ -188,6 +207,8 @@ class UseFinder {
   const ValueGraph& graph_;
   const ValueGraph::CallSite& call_;
   std::map<NodeId, Derived> derived_;
+  bool is_kept_ = false;     // a pointer into the memory is stored outside the frame
+  bool is_divided_ = false;  // and not only to its start, as a pool keeps what is left
   ResultUse use_;
 };
 

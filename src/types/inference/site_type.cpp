@@ -30,6 +30,12 @@ bool agrees_with(const TypedPointer& typed, const Type& type, std::uint64_t star
                   {typed.type});
 }
 
+// Whether `type` starts with `base`, and has more.
+bool is_derived_from(const Type* type, const Type* base) {
+  return type != nullptr && base != nullptr && type->is_record() && base->is_record() &&
+         type->shape != base->shape && contains({type}, {base});
+}
+
 // What all the functions that the memory passed through say, with offsets from its start.
 class CombinedUses {
  public:
@@ -42,6 +48,8 @@ class CombinedUses {
     has_fixed_access_ |= use.has_fixed_access;
     is_array_new_ |= use.is_array_new;
     is_mapping_ |= use.is_mapping;
+    is_array_ |= use.is_array || use.is_array_new;
+    element_size_ = std::max(element_size_, use.element_size);
   }
 
   // A wrapper returns what follows a header of its own, and all that it said was of that.
@@ -58,7 +66,8 @@ class CombinedUses {
 
   std::uint64_t start() const { return start_; }
 
-  SiteType conclusion() const {
+  // `earlier` is the conclusion from before the last function was added.
+  SiteType conclusion(const SiteType& earlier) const {
     const TypedPointer* const best = best_pointer();
     if (best == nullptr) {
       return {};
@@ -75,11 +84,31 @@ class CombinedUses {
         (says_little(*best) && !std::ranges::all_of(pointers_, says_little))) {
       return {};
     }
-    return {&type, best->offset,
-            std::ranges::any_of(pointers_, disagrees) ? Extent::kOne : extent_of(type)};
+    SiteType site{&type, best->offset,
+                  std::ranges::any_of(pointers_, disagrees) ? Extent::kOne : extent_of(type)};
+    site.header = site.extent != Extent::kArray ? header_of(site, earlier) : nullptr;
+    if (site.header != nullptr) {
+      const bool is_certain = std::ranges::any_of(pointers_, [&](const TypedPointer& typed) {
+        return typed.is_certain && typed.offset == site.offset && typed.type->shape == type.shape;
+      });
+      site.extent = is_certain ? Extent::kOneOfAnySize : Extent::kOne;
+    }
+    return site;
   }
 
  private:
+  const Type* header_of(const SiteType& site, const SiteType& earlier) const {
+    const Type* const base = earlier.header != nullptr ? earlier.header : earlier.type;
+    if (earlier.extent != Extent::kLikelyArray && earlier.extent != Extent::kArray &&
+        is_derived_from(site.type, base)) {
+      return base;
+    }
+    const auto repeated = std::ranges::find_if(pointers_, [&](const TypedPointer& typed) {
+      return typed.offset == site.offset && repeats_header(*site.type, *typed.type);
+    });
+    return repeated != pointers_.end() ? repeated->type : nullptr;
+  }
+
   // The largest type that is seen at the start, or else just past the count that new[] keeps.
   const TypedPointer* best_pointer() const {
     const auto rank = [](const TypedPointer& typed) {
@@ -104,7 +133,12 @@ class CombinedUses {
       return stride == type.size || (type.size != 0 && stride % type.size == 0 &&
                                      (!type.is_record() || !has_fixed_access_));
     });
-    if (is_array_new_ || (is_walked && !type.is_open_ended)) {
+    // Steps through a trailing array would be the size of its element, and leave the first members.
+    const bool is_repeated =
+        type.is_record() && !type.members.empty() && type.members.back().type->size != 0 &&
+        (element_size_ == type.size || (strides_.contains(type.size) && !has_fixed_access_ &&
+                                        !strides_.contains(type.members.back().type->size)));
+    if (is_array_ || (type.is_open_ended ? is_repeated : is_walked)) {
       return Extent::kArray;
     }
     const bool is_single = type.kind != TypeKind::kByte && has_fixed_access_;
@@ -115,6 +149,8 @@ class CombinedUses {
   std::set<std::uint64_t> strides_;
   std::uint64_t start_ = 0;
   bool has_fixed_access_ = false;
+  std::uint64_t element_size_ = 0;
+  bool is_array_ = false;
   bool is_array_new_ = false;
   bool is_mapping_ = false;
 };
@@ -124,24 +160,37 @@ class CombinedUses {
 // malloc returns no type, so an allocation has the type that its callers treat it as. This goes
 // outwards along the stack for as long as each function returns the memory, and combines the typed
 // pointers that they made into it. The largest type at the start wins, unless another contradicts
-// it.
+// it. Past a function that also keeps the block, only a type that is derived from its own counts.
 SiteType site_type(std::span<const AllocatingCall> calls) {
   CombinedUses uses;
+  SiteType site;
+  bool is_linked = false;
   for (const AllocatingCall& call : calls.first(std::min(calls.size(), kMostWrappers))) {
     if (call.types == nullptr) {
       break;
     }
     const ResultUse use = call.types->result_use(call.return_address);
-    if (use.allocated != nullptr && use.allocated->kind != TypeKind::kUndefined) {
+    if (!is_linked && use.allocated != nullptr && use.allocated->kind != TypeKind::kUndefined) {
       return {use.allocated, uses.start(), Extent::kArray};
     }
+    if (use.is_in_allocator) {
+      continue;
+    }
     uses.add(use);
-    if (!use.returned_offset || *use.returned_offset > kLargestHeader) {
+    const bool is_returned = use.returned_offset && *use.returned_offset <= kLargestHeader;
+    if (is_returned) {
+      uses.skip_header(*use.returned_offset);
+    }
+    if (const SiteType next = uses.conclusion(site);
+        !is_linked || is_derived_from(next.type, site.type)) {
+      site = next;
+    }
+    if (!is_returned && !use.returns_linked) {
       break;
     }
-    uses.skip_header(*use.returned_offset);
+    is_linked |= use.returns_linked;
   }
-  return uses.conclusion();
+  return site;
 }
 
 }  // namespace memprof::types

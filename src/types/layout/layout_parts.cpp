@@ -17,6 +17,11 @@ std::string choice_of(std::span<const Member> members) {
          choice_name(members.back()) + "}";
 }
 
+// A trailing array has the room that it declares, however far it is used.
+std::uint64_t declared_size(const Member& member) {
+  return member.size == kEndless ? member.type->size : member.size;
+}
+
 class LayoutMaker {
  public:
   explicit LayoutMaker(const Type& record) : record_(record) {}
@@ -74,7 +79,7 @@ class LayoutMaker {
         add_choices(member.type->members, {within.prefix, within.offset + member.offset});
       } else {
         add({PartKind::kChoice, within.prefix + member.name, member.spelling,
-             within.offset + member.offset, member.size % kEndless, member.first_bit, member.bits});
+             within.offset + member.offset, declared_size(member), member.first_bit, member.bits});
       }
     }
   }
@@ -111,7 +116,7 @@ class LayoutMaker {
                             within.prefix.find('.') == std::string::npos;
       add_members(type, {(replaces ? "" : within.prefix) + step, offset, within.kind});
     } else {
-      add({within.kind, within.prefix + name, member.spelling, offset, member.size % kEndless,
+      add({within.kind, within.prefix + name, member.spelling, offset, declared_size(member),
            member.first_bit, member.bits});
       if (const Type& element = type.innermost();
           &element != &type && element.kind == TypeKind::kStruct && spells_out(element)) {

@@ -33,19 +33,48 @@ const Member* member_at(const Type& type, std::uint64_t offset) {
   return found != before.rend() ? &*found : nullptr;
 }
 
+bool is_padding(const Type& type, std::uint64_t offset) {
+  if (type.kind != TypeKind::kStruct || type.members.empty()) {
+    return false;
+  }
+  const Member* const member = member_at(type, offset);
+  return member == nullptr || is_padding(*member->type, offset - member->offset);
+}
+
 template <typename Visit>
 void visit_union_choices(const Type& type, std::uint64_t offset, std::uint64_t end, Visit visit) {
   const auto members =
       std::span(type.members).first(std::min(type.members.size(), kMostUnionMembers));
+  const auto has_data = [&](const Member& member) {
+    return covers(member, offset) && !is_padding(*member.type, offset - member.offset);
+  };
   const auto holds_all = [&](const Member& member) {
-    return covers(member, offset) && end <= member.end();
+    return has_data(member) && end <= member.end();
   };
   const bool any_holds_all = std::ranges::any_of(members, holds_all);
   for (const Member& member : members) {
-    if (any_holds_all && member.bits == 0 ? holds_all(member) : covers(member, offset)) {
+    if (any_holds_all && member.bits == 0 ? holds_all(member) : has_data(member)) {
       visit(member);
     }
   }
+}
+
+bool is_same_member(const Member& left, const Member& right) {
+  return left.offset == right.offset && left.type->shape == right.type->shape &&
+         left.bits == right.bits && left.first_bit == right.first_bit && left.name == right.name;
+}
+
+// Whether two members of a union are structs that both have one named member at `offset`.
+bool have_in_common(const Member& left, const Member& right, std::uint64_t offset) {
+  const auto inner = [&](const Member& member) {
+    return member.type->kind == TypeKind::kStruct && member.offset == 0
+               ? member_at(*member.type, offset)
+               : nullptr;
+  };
+  const Member* const first = inner(left);
+  const Member* const second = inner(right);
+  return first != nullptr && second != nullptr && !first->name.empty() && first->bits == 0 &&
+         is_same_member(*first, *second);
 }
 
 // Calls `visit` with each member that an access may be meant for.
@@ -95,7 +124,8 @@ bool search_for(TypeOffset outer, TypeOffset inner, int& budget) {
     return covers(member, outer.offset) &&
            search_for({member.type, outer.offset - member.offset}, inner, budget);
   };
-  if (same_place(outer, inner)) {
+  if (same_place(outer, inner) ||
+      (outer.offset == inner.offset && repeats_header(type, *inner.type))) {
     return true;
   }
   if (type.kind == TypeKind::kUnion) {
@@ -120,8 +150,8 @@ std::size_t step_to_name(std::span<const Path::Step> steps) {
   return library.value_or(steps.size() - 1);
 }
 
-std::string choices_text(const Path& path) {
-  const std::vector<const Member*> choices = path.choices();
+std::string choices_text(const Path& path, const Path::Step& step) {
+  const std::vector<const Member*> choices = path.choices(step);
   std::string text;
   for (std::size_t index = 0; index < std::min(choices.size(), kMostChoicesNamed); ++index) {
     text += (index == 0 ? "" : "|") + choice_name(*choices[index]);
@@ -130,10 +160,10 @@ std::string choices_text(const Path& path) {
 }
 
 const Type* buffered_type(const Type& type, int depth) {
-  if (type.is_buffer) {
-    return type.members.front().type;
+  if (type.is_buffer || type.is_counted_block) {
+    return type.members.back().type;
   }
-  if (!type.is_library || depth == kDeepestPayload) {
+  if (!type.is_library || type.is_opaque || depth == kDeepestPayload) {
     return nullptr;
   }
   // The buffer comes after the links and the counts, and at most a hash code follows it.
@@ -150,7 +180,7 @@ const Type* buffered_type(const Type& type, int depth) {
 // NOLINTNEXTLINE(*-member-init): only the steps in use are written, since every sample makes one.
 Path::Path(TypeOffset place, std::uint32_t width)
     : width_(width), key_(hash_with(place.type->identity, width)) {
-  steps_[size_++] = {place.type, place.offset, nullptr};
+  steps_[size_++] = {place.type, place.offset, nullptr, false};
   while (size_ < kMostSteps && descend(steps_[size_ - 1])) {
   }
   if (end_ != End::kSeveral || last().type->kind != TypeKind::kUnion) {
@@ -161,7 +191,7 @@ Path::Path(TypeOffset place, std::uint32_t width)
 bool Path::descend(Step& step) {
   const Type& type = *step.type;
   if (type.kind == TypeKind::kArray) {
-    steps_[size_++] = {type.element, step.offset % type.element->size, nullptr};
+    steps_[size_++] = {type.element, step.offset % type.element->size, nullptr, false};
     return true;
   }
   if (!type.is_record()) {
@@ -169,17 +199,23 @@ bool Path::descend(Step& step) {
   }
   const Member* chosen = nullptr;
   unsigned count = 0;
+  bool is_shared = type.kind == TypeKind::kUnion;
   visit_choices(type, step.offset, width_, [&](const Member& member) {
-    chosen = &member;
-    ++count;
-    key_ = hash_with(key_, static_cast<std::uint64_t>(chosen - type.members.data()));
+    if (++count == 1) {
+      chosen = &member;
+    } else {
+      is_shared = is_shared && have_in_common(*chosen, member, step.offset);
+    }
+    key_ = hash_with(key_, static_cast<std::uint64_t>(&member - type.members.data()));
   });
-  if (count != 1) {
+  step.is_shared = count > 1 && is_shared;
+  if (count != 1 && !step.is_shared) {
     end_ = count == 0 ? End::kHole : End::kSeveral;
     return false;
   }
   step.member = chosen;
-  steps_[size_++] = {chosen->type, chosen->bits != 0 ? 0 : step.offset - chosen->offset, nullptr};
+  steps_[size_++] = {chosen->type, chosen->bits != 0 ? 0 : step.offset - chosen->offset, nullptr,
+                     false};
   return true;
 }
 
@@ -192,9 +228,9 @@ std::uint64_t Path::folded_offset(std::size_t step) const {
   return offset;
 }
 
-std::vector<const Member*> Path::choices() const {
+std::vector<const Member*> Path::choices(const Step& step) const {
   std::vector<const Member*> members;
-  visit_choices(*last().type, last().offset, width_,
+  visit_choices(*step.type, step.offset, width_,
                 [&](const Member& member) { members.push_back(&member); });
   return members;
 }
@@ -206,6 +242,14 @@ bool Path::is_natural() const {
   const Step& leaf = last();
   return leaf.offset == 0 || leaf.type->kind == TypeKind::kUndefined ||
          leaf.offset + width_ <= leaf.type->size;
+}
+
+bool repeats_header(const Type& type, const Type& header) {
+  // One member in common may well be chance.
+  return type.kind == TypeKind::kStruct && header.kind == TypeKind::kStruct &&
+         header.members.size() > 1 && type.members.size() > header.members.size() &&
+         std::ranges::equal(header.members, std::span(type.members).first(header.members.size()),
+                            is_same_member);
 }
 
 bool contains(TypeOffset outer, TypeOffset inner) {
@@ -232,7 +276,11 @@ FieldName name_of(const Path& path) {
   // Under a library's type there is nothing better to show than its insides.
   const bool hides_insides = !steps[first].type->is_library;
   const auto is_hidden = [&](const Type& owner, const std::string& member) {
-    return hides_insides && owner.is_library && !name.member.empty() && member.starts_with('_');
+    if (name.member.empty()) {
+      return owner.is_wrapper && owner.size == steps[first].type->size;
+    }
+    return owner.is_wrapper ||
+           (hides_insides && owner.is_library && (owner.is_opaque || member.starts_with('_')));
   };
   std::string indexes;
   const auto append = [&](const std::string& part) {
@@ -247,13 +295,13 @@ FieldName name_of(const Path& path) {
     } else if (member->is_base && name.member.empty()) {
       name.owner = member->type->name;
     } else if (!member->name.empty() && !is_hidden(*steps[index].type, member->name)) {
-      append(member->name);
+      append(steps[index].is_shared ? choices_text(path, steps[index]) : member->name);
       name.field_step = index + 1;
     }
   }
   if (path.end() == Path::End::kSeveral &&
-      !is_hidden(*path.last().type, choice_name(*path.choices().front()))) {
-    append(choices_text(path));
+      !is_hidden(*path.last().type, choice_name(*path.choices(path.last()).front()))) {
+    append(choices_text(path, path.last()));
     name.field_step = steps.size() - 1;
   }
   return name;

@@ -84,7 +84,7 @@ class Gatherer {
                            .code_hint = code.hint,
                            .pid = access.pid,
                            .to_address = address - index_of(place.line),
-                           .object = object.name,
+                           .object = reader.fields().object_name(access, object),
                            .field = reader.fields().find(access, object).name,
                            .object_kind = object.kind,
                            .has_extent = object.size != 0,
