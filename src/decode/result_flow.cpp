@@ -129,6 +129,9 @@ class ResultFollower {
     if (effect.bytes_stored != 0 && slot) {
       state.slots.erase(*slot);
     }
+    if ((state.of(effect.to_vector) & kResult) != 0) {
+      kept_at_.insert(address);
+    }
     for (const Operation& operation : effect.operations()) {
       const std::int64_t word = wrapping_sum(slot.value_or(0), operation.operands.constant);
       const Origins stored = state.of(operation.target);

@@ -15,10 +15,10 @@ inline std::string data_program(const std::string& compiler, const std::string& 
   return program_path("data/" + compiler + "/" + name);
 }
 
-#define SKIP_UNLESS_BUILT(path)                                                              \
-  SKIP_IF(!std::filesystem::exists(path) && !emulator().empty(), kEmulated);                 \
-  SKIP_IF(!std::filesystem::exists(path), kNoTool)                                           \
-      << ((path).find("/clang/") != std::string::npos ? "clang" : "cc") << " did not build " \
+#define SKIP_UNLESS_BUILT(path)                                                             \
+  SKIP_IF(!std::filesystem::exists(path) && !emulator().empty(), kEmulated);                \
+  SKIP_IF(!std::filesystem::exists(path), kNoTool)                                          \
+      << std::filesystem::path(path).parent_path().filename().string() << " did not build " \
       << (path)
 
 // Reports on scenarios around a real program.

@@ -149,6 +149,10 @@ class KnownAnswer : public testing::TestWithParam<Case> {};
 TEST_P(KnownAnswer, HotSamplesHaveTheRightObjectAndField) {
   const auto [name, compiler, backend] = GetParam();
   const std::string program = data_program(compiler, name);
+  SKIP_IF(std::string_view(name).ends_with("_jemalloc") &&
+              run_program({"cc", "-print-file-name=libjemalloc_pic.a"}).out.front() != '/',
+          kNoTool)
+      << "libjemalloc_pic.a is not installed";
   SKIP_UNLESS_BUILT(program);
   SKIP_WITHOUT_AGENT();
   if (backend == std::string("probe")) {
@@ -171,6 +175,11 @@ TEST_P(KnownAnswer, HotSamplesHaveTheRightObjectAndField) {
   }
 }
 
+std::string case_name(const testing::TestParamInfo<Case>& test) {
+  return fmt::format("{}_{}_{}", std::get<0>(test.param), std::get<1>(test.param),
+                     std::get<2>(test.param));
+}
+
 INSTANTIATE_TEST_SUITE_P(
     , KnownAnswer,
     testing::Combine(testing::Values("array_of_structs", "linked_nodes", "vector", "map",
@@ -178,10 +187,29 @@ INSTANTIATE_TEST_SUITE_P(
                                      "reused_address", "freed_elsewhere", "forked", "wrapped",
                                      "unoptimised", "other_data", "late_library"),
                      testing::Values("gcc", "clang"), testing::Values("probe", "timer")),
-    [](const auto& test) {
-      return fmt::format("{}_{}_{}", std::get<0>(test.param), std::get<1>(test.param),
-                         std::get<2>(test.param));
-    });
+    case_name);
+
+INSTANTIATE_TEST_SUITE_P(
+    Allocators, KnownAnswer,
+    testing::Combine(testing::Values("pools", "pools_unoptimised", "pools_vectorised",
+                                     "memory_resources", "shared_header",
+                                     "shared_header_unoptimised", "trailing_array",
+                                     "forked_jemalloc", "freed_elsewhere_jemalloc",
+                                     "reallocated_jemalloc", "reused_address_jemalloc",
+                                     "gold_jemalloc"),
+                     testing::Values("gcc", "clang"), testing::Values("probe")),
+    case_name);
+
+INSTANTIATE_TEST_SUITE_P(Languages, KnownAnswer,
+                         testing::Values(Case{"collections", "rustc", "probe"},
+                                         Case{"collections", "rustc", "timer"},
+                                         Case{"collections_v0", "rustc", "probe"},
+                                         Case{"allocatables", "gfortran", "probe"},
+                                         Case{"allocatables", "gfortran", "timer"},
+                                         Case{"vector_jemalloc", "gcc", "timer"},
+                                         Case{"vector_jemalloc", "clang", "probe"},
+                                         Case{"shared_header", "gcc", "timer"}),
+                         case_name);
 
 using WithoutTheAgent = Record;
 

@@ -67,6 +67,8 @@ struct Effect {
   // A bit for each register that gets a value which no operation describes. For a call, this
   // leaves out what the callee does.
   std::uint32_t clobbered = 0;
+  // One that it copies to a vector register, as a compiler does to store two pointers at once.
+  std::optional<Register> to_vector;
 
   // In order.
   std::span<const Operation> operations() const { return std::span(operations_).first(count_); }

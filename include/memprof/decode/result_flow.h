@@ -19,7 +19,8 @@ struct ResultFlow {
   };
 
   Returned returned = Returned::kNo;
-  // The instructions that store it outside the stack and outside the memory that it points to.
+  // The instructions that store it outside the stack and outside the memory that it points to,
+  // or take it out of sight into a vector register.
   std::vector<std::uint64_t> kept_at;
   std::size_t stores_through = 0;  // how many instructions write to that memory
   // One of the call's first two arguments is one of the function's own, and was not scaled.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
@@ -40,6 +41,9 @@ struct SiteType {
   Extent extent = Extent::kOne;
   // What the function that allocates took it for, if its caller casts that to `type`.
   const Type* header = nullptr;
+  // So many of the stack's first calls only get the block for the next, even if they keep track of
+  // it.
+  std::size_t passing_calls = 0;
 
   // How many objects fill an allocation of `size` bytes. Zero if they do not, and then the type
   // must not name the allocation.

@@ -30,6 +30,8 @@ struct InstructionType {
   ByteUse byte_use = ByteUse::kNone;
 };
 
+inline constexpr std::uint64_t kLargestHeader = 128;
+
 // What a function does with the memory that one of its calls returns.
 struct ResultUse {
   // A pointer into the memory, of a declared type.
@@ -51,10 +53,11 @@ struct ResultUse {
   bool is_array = false;           // it goes into the descriptor of a Fortran array
   std::uint64_t element_size = 0;  // a constant that calloc is given, or zero
   bool is_in_allocator = false;    // the function is one of Rust's that know only a size
-  // It returns the result plus this, and keeps no copy: it is a wrapper, so its caller knows more.
+  // It returns the result plus this, and has not divided it as a pool does.
   std::optional<std::uint64_t> returned_offset;
-  // It fills in a header, links the block to others and returns it. Its caller may know more.
-  bool returns_linked = false;
+  bool is_kept = false;         // it also stores the result, as in a list of all blocks
+  bool returns_struct = false;  // by its declaration
+  bool passes_size = false;     // it asks for as much as it was asked for, plus at most a header
 };
 
 // The types in one binary's DWARF. docs/internals/types.md explains the method. Addresses are ELF

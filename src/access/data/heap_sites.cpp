@@ -138,7 +138,7 @@ class HeapSites::SiteChooser {
           chosen.where = pool;
           return;
         }
-        if (frame.kind == FrameKind::kOwn && !(frame.sizes_a_struct && makes_header(site, depth))) {
+        if (frame.kind == FrameKind::kOwn && !allocates_for_caller(site, frame, depth)) {
           describe(each, frame, site, chosen);
           site.pool = is_in_pool(site, depth) ? Site::Pool::kOwn : Site::Pool::kNone;
           return;
@@ -153,10 +153,18 @@ class HeapSites::SiteChooser {
              chosen);
   }
 
-  // Whether that frame of the site's own call returns a header, of which a caller makes the object.
-  static bool makes_header(const Site& site, std::size_t depth) {
+  // Some functions do more than a wrapper may, and still make each block for one caller: they list
+  // it, or fill in a header of which the caller makes the object. Only the types can show that.
+  static bool allocates_for_caller(const Site& site, const AllocationFrame& frame,
+                                   std::size_t depth) {
+    if (!frame.serves_memory && !frame.sizes_a_struct) {
+      return false;
+    }
     const Call& call = site.calls[site.own_call];
     const types::SiteType stated = site_type(site);
+    if (frame.serves_memory) {
+      return site.own_call < stated.passing_calls;
+    }
     if (stated.header == nullptr || call.module->types() == nullptr) {
       return false;
     }

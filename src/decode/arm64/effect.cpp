@@ -145,6 +145,12 @@ void add_register_arithmetic(Effect& effect, CodeWord word) {
   }
 }
 
+// fmov, dup and ins, from a 64-bit register
+bool copies_to_vector(CodeWord word) {
+  return word.matches(0xfffffc00, 0x9e670000) || word.matches(0xfffffc00, 0x9eaf0000) ||
+         word.matches(0xfffffc00, 0x4e080c00) || word.matches(0xffeffc00, 0x4e081c00);
+}
+
 // Of the instructions that are neither branches nor the loads and stores that we know.
 bool writes_general_register(CodeWord word) {
   if (word.matches(0x0e000000, 0x0e000000)) {  // floating point and Advanced SIMD
@@ -171,6 +177,9 @@ std::optional<Effect> effect(Bytes code, std::uint64_t address) {
   effect.length = kWordBytes;
   if (add_control(effect, word, address)) {
     return effect;
+  }
+  if (copies_to_vector(word)) {
+    effect.to_vector = unless_zero(word.rn());
   }
   if (const auto parsed = parse_load_store(word)) {
     add_access(effect, word, *parsed, address);

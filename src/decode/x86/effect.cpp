@@ -41,6 +41,7 @@ class EffectBuilder {
       effect_.clobbered = 0;
     } else if (!add_stack_operation() && info_.operand_count != 0) {
       add_store();
+      note_copy_to_vector();
       if (const auto target = wide_register(0); target && is_written(operands_[0])) {
         add_arithmetic(*target);
       }
@@ -151,6 +152,18 @@ class EffectBuilder {
     if (const auto source = wide_register(1);
         source && info_.mnemonic == ZYDIS_MNEMONIC_MOV && is_word_in_memory(0)) {
       effect_.add({kStore, *source, {}});
+    }
+  }
+
+  void note_copy_to_vector() {
+    const bool copies =
+        info_.mnemonic == ZYDIS_MNEMONIC_MOVQ || info_.mnemonic == ZYDIS_MNEMONIC_VMOVQ ||
+        info_.mnemonic == ZYDIS_MNEMONIC_PINSRQ || info_.mnemonic == ZYDIS_MNEMONIC_VPINSRQ ||
+        info_.mnemonic == ZYDIS_MNEMONIC_VPBROADCASTQ;
+    for (std::size_t index = 1; copies && index < operands_.size(); ++index) {
+      if (const auto source = wide_register(index)) {
+        effect_.to_vector = source;
+      }
     }
   }
 

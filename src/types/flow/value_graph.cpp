@@ -194,6 +194,9 @@ class GraphBuilder {
     if (const auto offset = frame_offset(); offset && effect.bytes_stored != 0) {
       forget_slots(*offset - kSlotBytes + 1, *offset + effect.bytes_stored);
     }
+    if (effect.to_vector) {
+      graph_.stores.push_back({position_, add({}), state_[*effect.to_vector]});
+    }
     for (const Operation& operation : effect.operations()) {
       if (operation.kind != Operation::Kind::kStore) {
         state_[operation.target] = result_of(operation);

@@ -79,7 +79,7 @@ struct ValueGraph {
   std::array<NodeId, decode::kRegisterCount> at_entry{};
   std::vector<std::optional<Value>> accessed;  // by position
   std::vector<CallSite> calls;
-  std::vector<Store> stores;  // of whole registers
+  std::vector<Store> stores;  // of whole registers; one by way of a vector has no known address
   std::vector<Value> returned;
 
   std::span<const Input> inputs_of(const ValueNode& node) const {

@@ -49,7 +49,7 @@ std::optional<Claim> common_part(const Claim& first, const Claim& second, std::u
 
 // What Rust's library says of a call that is made inside it.
 struct RustAllocation {
-  const Type* type = nullptr;    // the T of the Vec<T> or VecDeque<T> that makes it
+  const Type* type = nullptr;    // the T of the Vec<T>, VecDeque<T> or Box<T> that makes it
   bool is_in_allocator = false;  // no function there knows more than a size, and a caller may
 };
 RustAllocation rust_allocation(DebugProgram& program, std::uint64_t call_address);

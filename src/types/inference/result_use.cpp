@@ -34,6 +34,8 @@ class UseFinder {
     use_.is_mapping = callee.symbol.starts_with("mmap") || callee.symbol == "mremap";
     // A new-expression makes one object, even if only its constructor ever touches it.
     use_.has_fixed_access = callee.is_single_new();
+    use_.passes_size = std::ranges::any_of(
+        call_.arguments, [&](Value argument) { return is_own_size_argument(argument); });
     note_variables();
     note_stores();
     note_arguments();
@@ -99,6 +101,26 @@ class UseFinder {
     }
   }
 
+  bool is_own_size_argument(Value value) {
+    // Without optimisation it comes back from the frame.
+    const ValueNode& node = graph_.nodes[value.node];
+    const Value source = node.kind == Kind::kReload ? node.second.plus(value.offset) : value;
+    const auto is_size = [&](const Function::VariableValue& held) {
+      const Type* const type = program_.type_of(held.variable);
+      return type != nullptr && type->kind == TypeKind::kScalar && type->size == kPointerWidth;
+    };
+    if (source.offset > kLargestHeader ||
+        std::ranges::find(graph_.at_entry, source.node) == graph_.at_entry.end()) {
+      return false;
+    }
+    if (node.kind != Kind::kReload) {
+      return std::ranges::any_of(function_.variable_values_of(source.node), is_size);
+    }
+    const auto slot =
+        type_at_address(program_, function_, node.position, node.first, kPointerWidth);
+    return slot && slot->place.type->kind == TypeKind::kScalar;
+  }
+
   bool follows_call(BlockId block) const {
     return block == function_.flow().block_of(call_.position);
   }
@@ -133,7 +155,7 @@ class UseFinder {
         continue;
       }
       if (!function_.is_in_frame(store.address) && !derived(store.address)) {
-        is_kept_ = true;
+        use_.is_kept = true;
         is_divided_ |= pointer->distance.constant != 0 || !pointer->distance.strides.empty();
       }
       // A word of the memory itself has its type from the others, and may link to any part of it.
@@ -193,11 +215,9 @@ class UseFinder {
       const Type* const declared =
           function_.die() ? program_.returned_pointee(*function_.die()) : nullptr;
       note(declared, *pointer, true);
-      if (!is_kept_) {
+      use_.returns_struct = declared != nullptr && declared->is_record();
+      if (!is_divided_) {
         use_.returned_offset = pointer->distance.constant;
-      } else if (declared != nullptr && declared->is_record()) {
-        use_.returns_linked =
-            !is_divided_ && pointer->distance.constant == 0 && use_.has_fixed_access;
       }
     }
   }
@@ -207,8 +227,7 @@ class UseFinder {
   const ValueGraph& graph_;
   const ValueGraph::CallSite& call_;
   std::map<NodeId, Derived> derived_;
-  bool is_kept_ = false;     // a pointer into the memory is stored outside the frame
-  bool is_divided_ = false;  // and not only to its start, as a pool keeps what is left
+  bool is_divided_ = false;  // a pointer past its start is kept, as to what is left of a chunk
   ResultUse use_;
 };
 

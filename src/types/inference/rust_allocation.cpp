@@ -41,6 +41,7 @@ RustAllocation rust_allocation(DebugProgram& program, std::uint64_t call_address
     const bool is_inlined = function.tag() == DW_TAG_inlined_subroutine;
     if (name.starts_with("alloc::vec::Vec<") ||
         name.starts_with("alloc::collections::vec_deque::VecDeque<") ||
+        (name.starts_with("alloc::boxed::") && function.name().starts_with("new<")) ||
         (name.starts_with("alloc::raw_vec::RawVec<") && is_inlined)) {
       return {program.read_type(first_type_parameter(function))};
     }

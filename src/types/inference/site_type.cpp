@@ -11,7 +11,6 @@ using Extent = SiteType::Extent;
 using TypedPointer = ResultUse::TypedPointer;
 
 constexpr std::size_t kMostWrappers = 16;
-constexpr std::uint64_t kLargestHeader = 128;
 
 bool says_little(const TypedPointer& typed) {
   return typed.type->innermost().kind == TypeKind::kByte;
@@ -160,35 +159,48 @@ class CombinedUses {
 // malloc returns no type, so an allocation has the type that its callers treat it as. This goes
 // outwards along the stack for as long as each function returns the memory, and combines the typed
 // pointers that they made into it. The largest type at the start wins, unless another contradicts
-// it. Past a function that also keeps the block, only a type that is derived from its own counts.
+// it.
+//
+// A function that keeps the block may be a pool's, and then its caller gets only the first of many
+// objects. So the walk passes one only while each function asks for the size that it was asked for.
+// Where one of those returns a struct, only a type that is derived from it can take its place.
 SiteType site_type(std::span<const AllocatingCall> calls) {
   CombinedUses uses;
   SiteType site;
-  bool is_linked = false;
-  for (const AllocatingCall& call : calls.first(std::min(calls.size(), kMostWrappers))) {
-    if (call.types == nullptr) {
-      break;
-    }
-    const ResultUse use = call.types->result_use(call.return_address);
-    if (!is_linked && use.allocated != nullptr && use.allocated->kind != TypeKind::kUndefined) {
-      return {use.allocated, uses.start(), Extent::kArray};
+  std::optional<SiteType> of_keeper;
+  bool is_settled = false;
+  for (std::size_t index = 0;
+       index < std::min(calls.size(), kMostWrappers) && calls[index].types != nullptr; ++index) {
+    const ResultUse use = calls[index].types->result_use(calls[index].return_address);
+    if (!is_settled && use.allocated != nullptr && use.allocated->kind != TypeKind::kUndefined) {
+      return {use.allocated, uses.start(), Extent::kArray, nullptr, index};
     }
     if (use.is_in_allocator) {
       continue;
     }
+    if (of_keeper && !is_settled && use.returned_offset && !use.passes_size &&
+        !use.returns_struct) {
+      return *of_keeper;
+    }
     uses.add(use);
-    const bool is_returned = use.returned_offset && *use.returned_offset <= kLargestHeader;
-    if (is_returned) {
+    const bool passes_on = use.returned_offset && *use.returned_offset <= kLargestHeader &&
+                           (!use.is_kept || use.passes_size);
+    if (passes_on && use.is_kept && !of_keeper) {
+      of_keeper = uses.conclusion(site);
+      of_keeper->passing_calls = index;
+    }
+    if (passes_on) {
       uses.skip_header(*use.returned_offset);
     }
     if (const SiteType next = uses.conclusion(site);
-        !is_linked || is_derived_from(next.type, site.type)) {
+        !is_settled || is_derived_from(next.type, site.type)) {
       site = next;
+      site.passing_calls = index;
     }
-    if (!is_returned && !use.returns_linked) {
+    if (!passes_on) {
       break;
     }
-    is_linked |= use.returns_linked;
+    is_settled |= use.is_kept && use.returns_struct;
   }
   return site;
 }
