@@ -15,11 +15,14 @@ inline std::string data_program(const std::string& compiler, const std::string& 
   return program_path("data/" + compiler + "/" + name);
 }
 
-#define SKIP_UNLESS_BUILT(path)                                                             \
-  SKIP_IF(!std::filesystem::exists(path) && !emulator().empty(), kEmulated);                \
-  SKIP_IF(!std::filesystem::exists(path), kNoTool)                                          \
-      << std::filesystem::path(path).parent_path().filename().string() << " did not build " \
-      << (path)
+inline std::string compiler_of(const std::filesystem::path& program) {
+  return program.parent_path().filename();
+}
+
+#define SKIP_UNLESS_BUILT(path)                                              \
+  SKIP_IF(!std::filesystem::exists(path) && !emulator().empty(), kEmulated); \
+  SKIP_IF(!std::filesystem::exists(path), kNoTool)                           \
+      << compiler_of(path) << " did not build " << (path)
 
 // Reports on scenarios around a real program.
 class ReportingOnData : public Reporting {

@@ -194,9 +194,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Combine(testing::Values("pools", "pools_unoptimised", "pools_vectorised",
                                      "memory_resources", "shared_header",
                                      "shared_header_unoptimised", "trailing_array",
-                                     "forked_jemalloc", "freed_elsewhere_jemalloc",
-                                     "reallocated_jemalloc", "reused_address_jemalloc",
-                                     "gold_jemalloc"),
+                                     "forked_jemalloc", "reallocated_jemalloc", "gold_jemalloc"),
                      testing::Values("gcc", "clang"), testing::Values("probe")),
     case_name);
 

@@ -41,6 +41,13 @@ bool is_library_function(std::string_view name) {
       {"St", "Sa", "Sb", "Ss", "Si", "So", "Sd", "9__gnu_cxx", "10__cxxabiv1"});
   constexpr auto kRust = std::to_array<std::string_view>(
       {"_ZN5alloc", "_ZN4core", "_ZN3std", "_ZN9hashbrown", "__rust_", "__rdl_"});
+  // In Rust's v0 names the defining crate comes first, as "Cs", a hash, "_" and its name.
+  if (name.starts_with("_R")) {
+    constexpr auto kCrates = std::to_array<std::string_view>(
+        {"_5alloc", "_4core", "_3std", "_9hashbrown", "_7___rustc"});
+    const std::size_t crate = name.find('_', name.find("Cs"));
+    return crate != std::string_view::npos && starts_with_any(name.substr(crate), kCrates);
+  }
   const bool is_rust = name.starts_with("__r") || name.find("17h") != std::string_view::npos;
   if (is_rust && starts_with_any(name, kRust)) {
     return true;

@@ -195,7 +195,7 @@ class GraphBuilder {
       forget_slots(*offset - kSlotBytes + 1, *offset + effect.bytes_stored);
     }
     if (effect.to_vector) {
-      graph_.stores.push_back({position_, add({}), state_[*effect.to_vector]});
+      graph_.stores.push_back({position_, add({}), state_[*effect.to_vector], true});
     }
     for (const Operation& operation : effect.operations()) {
       if (operation.kind != Operation::Kind::kStore) {

@@ -71,6 +71,7 @@ struct ValueGraph {
     Position position = 0;
     Value address;
     Value value;
+    bool is_to_vector = false;  // so neither the address nor what is added first is known
   };
 
   IdVector<NodeId, ValueNode> nodes;
@@ -79,7 +80,7 @@ struct ValueGraph {
   std::array<NodeId, decode::kRegisterCount> at_entry{};
   std::vector<std::optional<Value>> accessed;  // by position
   std::vector<CallSite> calls;
-  std::vector<Store> stores;  // of whole registers; one by way of a vector has no known address
+  std::vector<Store> stores;  // of whole registers
   std::vector<Value> returned;
 
   std::span<const Input> inputs_of(const ValueNode& node) const {

@@ -40,6 +40,28 @@ std::optional<Die> declaration_of_callee(DebugProgram& program, const Function& 
   return callee.address ? program.function_entry_at(*callee.address) : std::nullopt;
 }
 
+// Of the parameter that is passed in the register of that number.
+const Type* parameter_type(DebugProgram& program, const Function& function, Position call,
+                           std::size_t number) {
+  // A clone such as f.isra.0 has other arguments than were declared.
+  const bool is_clone = function.callee_at(call).symbol.find('.') != std::string_view::npos;
+  const auto callee = is_clone ? std::nullopt : declaration_of_callee(program, function, call);
+  // Where a struct is returned, the first argument may be the place for it.
+  const Type* const result = callee ? program.type_of(*callee) : nullptr;
+  if (!callee || (result != nullptr && (result->is_record() || result->size == 0))) {
+    return nullptr;
+  }
+  std::vector<const Type*> parameters;
+  callee->for_each_child([&](const Die& child) {
+    if (parameters.size() <= number && child.tag() == DW_TAG_formal_parameter) {
+      parameters.push_back(program.type_of(child));
+    }
+  });
+  return parameters.size() > number && std::ranges::all_of(parameters, takes_one_register)
+             ? parameters.back()
+             : nullptr;
+}
+
 }  // namespace
 
 const Type* allocated_type(DebugProgram& program, const Function& function, Position call) {
@@ -75,23 +97,20 @@ const Type* result_pointee(DebugProgram& program, const Function& function, Posi
 
 const Type* argument_pointee(DebugProgram& program, const Function& function, Position call,
                              std::size_t number) {
-  // A clone such as f.isra.0 has other arguments than were declared.
-  const bool is_clone = function.callee_at(call).symbol.find('.') != std::string_view::npos;
-  const auto callee = is_clone ? std::nullopt : declaration_of_callee(program, function, call);
-  // Where a struct is returned, the first argument may be the place for it.
-  const Type* const result = callee ? program.type_of(*callee) : nullptr;
-  if (!callee || (result != nullptr && (result->is_record() || result->size == 0))) {
-    return nullptr;
+  return program.pointee_at({parameter_type(program, function, call, number)});
+}
+
+bool takes_size_at(DebugProgram& program, const Function& function, Position call,
+                   std::size_t number) {
+  const Function::Callee& callee = function.callee_at(call);
+  if (callee.symbol == "malloc" || callee.symbol.starts_with("_Zn")) {
+    return number == 0;
   }
-  std::vector<const Type*> parameters;
-  callee->for_each_child([&](const Die& child) {
-    if (parameters.size() <= number && child.tag() == DW_TAG_formal_parameter) {
-      parameters.push_back(program.type_of(child));
-    }
-  });
-  return parameters.size() > number && std::ranges::all_of(parameters, takes_one_register)
-             ? program.pointee_at({parameters.back()})
-             : nullptr;
+  if (callee.symbol == "calloc" || callee.symbol == "realloc") {
+    return number <= 1;
+  }
+  const Type* const type = parameter_type(program, function, call, number);
+  return type != nullptr && type->kind == TypeKind::kScalar;
 }
 
 }  // namespace memprof::types

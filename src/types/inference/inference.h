@@ -67,6 +67,10 @@ const Type* result_pointee(DebugProgram& program, const Function& function, Posi
 const Type* argument_pointee(DebugProgram& program, const Function& function, Position call,
                              std::size_t number);
 
+// Whether the register of that number holds an argument that may be a size.
+bool takes_size_at(DebugProgram& program, const Function& function, Position call,
+                   std::size_t number);
+
 // Follows the result of a call forwards, through the function that makes it, to learn its type.
 // So it keeps exact offsets and loses the pointer at any other arithmetic. decode::follow_result,
 // which tells allocators from their users, keeps no offsets and follows a pointer through masks.

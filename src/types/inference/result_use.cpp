@@ -34,8 +34,10 @@ class UseFinder {
     use_.is_mapping = callee.symbol.starts_with("mmap") || callee.symbol == "mremap";
     // A new-expression makes one object, even if only its constructor ever touches it.
     use_.has_fixed_access = callee.is_single_new();
-    use_.passes_size = std::ranges::any_of(
-        call_.arguments, [&](Value argument) { return is_own_size_argument(argument); });
+    for (std::size_t number = 0; number < call_.arguments.size(); ++number) {
+      use_.passes_size |= is_own_size_argument(call_.arguments[number]) &&
+                          takes_size_at(program_, function_, call_.position, number);
+    }
     note_variables();
     note_stores();
     note_arguments();
@@ -156,7 +158,8 @@ class UseFinder {
       }
       if (!function_.is_in_frame(store.address) && !derived(store.address)) {
         use_.is_kept = true;
-        is_divided_ |= pointer->distance.constant != 0 || !pointer->distance.strides.empty();
+        is_divided_ |= store.is_to_vector || pointer->distance.constant != 0 ||
+                       !pointer->distance.strides.empty();
       }
       // A word of the memory itself has its type from the others, and may link to any part of it.
       if (derived(store.address) || ++asked > kMostUsesAsked) {

@@ -31,7 +31,12 @@ bool knows_only_sizes(const std::string& name) {
 // the element's type. The innermost generic function around that code has it as a parameter.
 RustAllocation rust_allocation(DebugProgram& program, std::uint64_t call_address) {
   const std::vector<Die> chain = program.inline_chain_at(call_address);
-  if (chain.empty() || language_of(chain.front()) != Language::kRust) {
+  if (chain.empty()) {
+    // Some of the standard library comes without debug info. Both manglings spell the module so.
+    return {.is_in_allocator =
+                program.symbol_at(call_address).find("5alloc7raw_vec") != std::string_view::npos};
+  }
+  if (language_of(chain.front()) != Language::kRust) {
     return {};
   }
   for (const Die& function : chain) {

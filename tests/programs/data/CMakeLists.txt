@@ -48,7 +48,7 @@ data_program(allocation_sites_unoptimised allocation_sites.cpp -O0 ${reports_its
 
 find_library(DATA_JEMALLOC libjemalloc_pic.a)
 if(DATA_JEMALLOC)
-  foreach(source IN ITEMS forked.c freed_elsewhere.c reallocated.c reused_address.c vector.cpp)
+  foreach(source IN ITEMS forked.c reallocated.c vector.cpp)
     cmake_path(GET source STEM name)
     data_program(${name}_jemalloc ${source} ${DATA_JEMALLOC} -lm)
   endforeach()

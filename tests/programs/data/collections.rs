@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::Arc;
 
-const COUNT: usize = 8192;
+const COUNT: usize = 2048;
 
 #[derive(Clone, Default)]
 pub struct Order {
@@ -61,7 +61,7 @@ fn main() {
         touches(&boxes[index].filled, "Order", first + 2, "Order::filled");
         touches(&workers[index].epoch, "Worker", first + 3, "Worker::epoch");
     }
-    for _ in 0..4000 {
+    for _ in 0..12000 {
         hot(&mut orders, &mut quotes, &boxes, &workers);
     }
 }

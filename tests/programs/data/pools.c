@@ -44,29 +44,31 @@ HOT_FUNCTION void* make_listed(size_t size) {
 HOT_FUNCTION void age(struct Particle* particle) { ++particle->age; }
 HOT_FUNCTION void pay(struct Account* account) { ++account->balance; }
 
-static struct Particle* particles[2 * kCount];
-static struct Account* accounts[2 * kCount];
+static struct Particle* carved_particles[kCount];
+static struct Account* carved_accounts[kCount];
+static struct Particle* listed_particles[kCount];
+static struct Account* listed_accounts[kCount];
 
 int main(int argc, char** argv) {
   struct Arena arena = {0};
   const char* object;
   for (int i = 0; i < kCount; ++i) {
-    particles[i] = carve(&arena, sizeof(struct Particle));
-    TOUCHES("age", particles[i]->age, "Particle in 64 KiB allocated at pools.c:*", "Particle::age");
-    accounts[i] = carve(&arena, sizeof(struct Account));
-    TOUCHES("pay", accounts[i]->balance, "Account in 64 KiB allocated at pools.c:*",
+    carved_particles[i] = carve(&arena, sizeof(struct Particle));
+    TOUCHES("age", carved_particles[i]->age, "Particle in 64 KiB allocated at pools.c:*", "Particle::age");
+    carved_accounts[i] = carve(&arena, sizeof(struct Account));
+    TOUCHES("pay", carved_accounts[i]->balance, "Account in 64 KiB allocated at pools.c:*",
             "Account::balance");
-  }
-  for (int i = kCount; i < 2 * kCount; ++i) {
-    particles[i] = ALLOCATED(object, "Particle", make_listed(sizeof(struct Particle)));
-    TOUCHES("age", particles[i]->age, object, "Particle::age");
-    accounts[i] = ALLOCATED(object, "Account", make_listed(sizeof(struct Account)));
-    TOUCHES("pay", accounts[i]->balance, object, "Account::balance");
+    listed_particles[i] = ALLOCATED(object, "Particle", make_listed(sizeof(struct Particle)));
+    TOUCHES("age", listed_particles[i]->age, object, "Particle::age");
+    listed_accounts[i] = ALLOCATED(object, "Account", make_listed(sizeof(struct Account)));
+    TOUCHES("pay", listed_accounts[i]->balance, object, "Account::balance");
   }
   REPEAT_FOR(seconds_argument(argc, argv)) {
-    for (int i = 0; i < 2 * kCount; ++i) {
-      age(particles[i * 769 % (2 * kCount)]);
-      pay(accounts[i * 769 % (2 * kCount)]);
+    for (int i = 0; i < kCount; ++i) {
+      age(carved_particles[i * 769 % kCount]);
+      pay(carved_accounts[i * 769 % kCount]);
+      age(listed_particles[i * 769 % kCount]);
+      pay(listed_accounts[i * 769 % kCount]);
     }
   }
   return 0;
