@@ -182,6 +182,39 @@ TEST_F(Hooks, AnAllocatorInTheExecutableIsReportedAndNothingIsTracked) {
   EXPECT_EQ(notes.summary.allocations, 0);
 }
 
+class LinkedJemalloc : public Hooks {
+ protected:
+  void SetUp() override {
+    Hooks::SetUp();
+    SKIP_IF(!run_program({"cc", "-print-file-name=libjemalloc_pic.a"}).out.starts_with('/'),
+            kNoTool)
+        << "libjemalloc_pic.a is not installed";
+  }
+};
+
+TEST_F(LinkedJemalloc, EachWayToAllocateAndReleaseIsFollowed) {
+  start_tracker();
+  auto expected = read_expectations(run({"linked_jemalloc"}));
+  for (Expectation& block : expected) {
+    block.outer_frames.clear();  // The stacks start inside jemalloc.
+  }
+  const perfdata::HeapNotes notes = match(expected);
+  check_expectations(expected, notes);
+  EXPECT_EQ(notes.summary.own_allocators, 0);
+}
+
+TEST_F(LinkedJemalloc, AStrippedProgramIsReportedAndNothingIsTracked) {
+  const TempDir folder;
+  ASSERT_EQ(
+      run_program({"strip", heap_program_path("linked_jemalloc"), "-o", folder / "copy"}).status,
+      0);
+  start_tracker();
+  run({folder / "copy"});
+  const auto notes = match({{.time = 1ULL << 62}});
+  EXPECT_EQ(notes.summary.own_allocators, 1);
+  EXPECT_EQ(notes.summary.allocations, 0);
+}
+
 // The block's release is among what is lost, so the ledger alone would still name it.
 TEST_F(Hooks, WhenNobodyReadsTheLogTheProgramRunsOnAndNothingDoubtfulIsNamed) {
   const auto expected = read_expectations(run({"allocations_O2", "flood"}));

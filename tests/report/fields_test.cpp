@@ -79,6 +79,32 @@ TEST_F(Fields, APoolOfBytesHoldsWhateverTheCodeSays) {
   EXPECT_THAT(rows("-s type", "type"), ElementsAre("node", "null"));
 }
 
+TEST_F(Fields, MemoryOfNoTypeIsBytesOnlyIfItIsReadByTheByte) {
+  load(ip_of("byte_of", ""), kOnHeap + 8, 2);
+  load(ip_of("word_of", ""), kOnHeap + 8);
+  EXPECT_THAT(rows("-s type", "type,samples"), ElementsAre("byte|2", "null|1"));
+}
+
+TEST_F(Fields, AWordThroughAPointerToBytesIsBytesInAFile) {
+  constexpr std::uint64_t kInFile = 0x7e0000000000;
+  builder.mmap(1, {.pid = kPid, .start = kInFile, .length = 4096, .path = "/data/table"});
+  load(ip_of("word_of", ""), kInFile + 8, 2);
+  load(0, kInFile + 8);
+  EXPECT_THAT(rows("-s type", "type,samples"), ElementsAre("byte|2", "null|1"));
+}
+
+TEST_F(Fields, APointerToBytesDoesNotHideADeclaredType) {
+  allocate("grown", 6400);
+  load(ip_of("byte_of", ""), kOnHeap + 24);
+  EXPECT_THAT(rows("-s field", "field"), ElementsAre("particle::name"));
+}
+
+TEST_F(Fields, ATrailingArrayOfOneElementIsNoHole) {
+  load(ip_of("old_flexible", "old_blob::data"), kOnHeap + 10);
+  EXPECT_THAT(members_of(json("--layout old_blob").at("types").at(0).at("fields"), "offset,size"),
+              ElementsAre("0|4", "4|2", "6|2"));
+}
+
 TEST_F(Fields, ATypeLargerThanItsObjectIsNotBelieved) {
   allocate("unstated", 24);
   load(ip_of("walk", "node::next"), kOnHeap + 16);
