@@ -284,7 +284,11 @@ TypeReader::ReadResult TypeReader::read_array(const Die& die, int depth) {
     return inner;
   }
   const std::string element_name = inner.type != nullptr ? inner.type->name : "";
-  const std::vector<std::uint64_t> lengths = dimensions_of(die);
+  std::vector<std::uint64_t> lengths = dimensions_of(die);
+  // Whatever its shape, a Fortran array is one run of elements.
+  if (language_of(die) == Language::kFortran && std::ranges::count(lengths, 0U) != 0) {
+    lengths = {0};
+  }
   std::string suffix;
   for (const std::uint64_t count : lengths | std::views::reverse) {
     const Type* const element = inner.type;

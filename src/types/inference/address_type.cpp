@@ -163,10 +163,24 @@ class AddressFollower {
     }
   }
 
+  // A Fortran array of a size that the caller chose is in effect a pointer to its elements.
+  const Type* element_of_dummy(const Function::VariableMemory& memory, NodeId node) {
+    if (memory.variable.tag() != DW_TAG_formal_parameter || function_.is_in_frame({node})) {
+      return nullptr;
+    }
+    const Type* const type = program_.type_of(memory.variable);
+    return type != nullptr && type->kind == TypeKind::kArray && type->count == 0 ? type->element
+                                                                                 : nullptr;
+  }
+
   void ask_variable_memory(const AddressQuery& query, ClaimSet& claims) {
     for (const Function::VariableMemory& memory : function_.variable_memory_at(query.node)) {
       StridedOffset distance = query.distance;
       distance.constant -= memory.offset;
+      if (const Type* const element = element_of_dummy(memory, query.node)) {
+        add_pointer(element, distance, query.width, claims);
+        continue;
+      }
       if (query.position + (query.may_look_ahead ? 1 : 0) < memory.first ||
           query.position >= memory.end ||
           distance.constant >= memory.piece_size.value_or(kEndless)) {

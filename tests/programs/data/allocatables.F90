@@ -6,6 +6,9 @@ module grids
   type cell
     real(8) :: density, spare(3), energy
   end type
+  type, bind(c) :: plain_cell
+    real(8) :: mass, heat
+  end type
   type grid
     integer :: steps
     type(cell), allocatable :: cells(:, :)
@@ -32,10 +35,31 @@ contains
     end do
   end subroutine
 
+  ! It is given an address, and no descriptor.
+  subroutine cool(cells, rows) bind(c)
+    integer :: rows, step
+    type(plain_cell) :: cells(rows, *)
+    do step = 1, count
+      cells(mod(step * 769, count) + 1, 1)%heat = cells(mod(step * 769, count) + 1, 1)%heat - 1
+    end do
+  end subroutine
+
   subroutine run()
     use iso_c_binding
     type(cell), allocatable :: local(:)
+    type(plain_cell), pointer :: untyped(:, :)
+    type(c_ptr) :: block
     integer :: round
+    interface
+      type(c_ptr) function calloc(count, size) bind(c)
+        import
+        integer(c_size_t), value :: count, size
+      end function
+    end interface
+    block = calloc(int(count, c_size_t), 16_c_size_t)
+    call c_f_pointer(block, untyped, [count, 1])
+    print '(2a, z0, a, i0, 4a)', 'cool', achar(9), loc(untyped(1, 1)%heat), ' 8 16 ', count, &
+      achar(9), '* allocated at allocatables.F90:*', achar(9), 'plain_cell::heat'
     allocate(of_module(count)); call touches(of_module(1), __LINE__)
     allocate(world%cells(128, count / 128)); call touches(world%cells(1, 1), __LINE__)
     allocate(local(count)); call touches(local(1), __LINE__)
@@ -46,6 +70,7 @@ contains
       call heat(transfer(loc(of_module), c_null_ptr))
       call heat(transfer(loc(world%cells), c_null_ptr))
       call heat(transfer(loc(local), c_null_ptr))
+      call cool(untyped, count)
     end do
   end subroutine
 end module
