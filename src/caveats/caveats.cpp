@@ -165,8 +165,9 @@ Caveats heap_name_caveats(const access::Profile& profile,
     caveats.push_back(
         {"heap_own_allocator", Severity::kWarning,
          fmt::format("Heap is named by mapping in {} with an allocator linked into the program "
-                     "itself. That can be followed only if it is jemalloc 5.2 or 5.3 and the "
-                     "program is not stripped: link it as a shared library to have objects named.",
+                     "itself: link it as a shared library to have objects named. Only jemalloc 5.2 "
+                     "and 5.3 are followed there, in a program that is not stripped, and without "
+                     "--all-allocations only until that costs 5% of its time.",
                      heap.own_allocators == 1 ? "1 process"
                                               : with_commas(heap.own_allocators) + " processes")});
   }

@@ -46,10 +46,10 @@ void LiveHeaps::carry_out(std::size_t ring, const LogRecord& record) {
     case HeapKind::kStack:
       return define_stack(ring, record);
     case HeapKind::kStart:
-      own_allocators_ += head.detail != 0 ? 1 : 0;
       start_program(head.pid, head.time);
       return;
     case HeapKind::kStop:
+      own_allocators_ += head.detail != 0 ? 1 : 0;
       // Its other threads may yet log allocations, but never their ends.
       start_program(head.pid, head.time).stopped = true;
       return;

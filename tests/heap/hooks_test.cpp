@@ -190,17 +190,27 @@ class LinkedJemalloc : public Hooks {
             kNoTool)
         << "libjemalloc_pic.a is not installed";
   }
+
+  perfdata::HeapSummary check_blocks(const Words& command) {
+    start_tracker();
+    auto expected = read_expectations(run(command));
+    for (Expectation& block : expected) {
+      block.outer_frames.clear();  // The stacks start inside jemalloc.
+    }
+    const perfdata::HeapNotes notes = match(expected);
+    check_expectations(expected, notes);
+    return notes.summary;
+  }
 };
 
 TEST_F(LinkedJemalloc, EachWayToAllocateAndReleaseIsFollowed) {
-  start_tracker();
-  auto expected = read_expectations(run({"linked_jemalloc"}));
-  for (Expectation& block : expected) {
-    block.outer_frames.clear();  // The stacks start inside jemalloc.
-  }
-  const perfdata::HeapNotes notes = match(expected);
-  check_expectations(expected, notes);
-  EXPECT_EQ(notes.summary.own_allocators, 0);
+  EXPECT_EQ(check_blocks({"linked_jemalloc"}).own_allocators, 0);
+}
+
+TEST_F(LinkedJemalloc, HooksThatCostTooMuchAreRemovedAndNoNameOutlastsThem) {
+  const perfdata::HeapSummary summary = check_blocks({"linked_jemalloc", "churn"});
+  EXPECT_EQ(summary.own_allocators, 1);
+  EXPECT_LT(summary.allocations, 10'000'000);
 }
 
 TEST_F(LinkedJemalloc, AStrippedProgramIsReportedAndNothingIsTracked) {

@@ -26,8 +26,8 @@ enum class HeapKind : std::uint8_t {
   kRemapped,   // old address, old size, new address, new size, began
   kUnmap,      // address, size
   kStack,      // for `slot`: a hash that changes if code is unloaded, `detail` return addresses
-  kStart,      // a new program. `detail` is 1 if it has its own allocator, and logs nothing more
-  kStop,       // the process logs nothing more
+  kStart,      // a new program
+  kStop,       // the process logs nothing more. `detail` is 1 if its own allocator is the cause
   kForkBegin,  // a number for this fork
   kForkEnd,    // the same, in the parent
   kForked,     // the same, in the child, then the parent's pid

@@ -19,13 +19,6 @@ namespace {
 constinit bool stamps_counter = false;
 constinit std::atomic<std::uint32_t> forks = 0;
 
-// Only its arenas would be seen, and they would pass for the program's own mappings.
-void give_way_to_own_allocator() {
-  log_event(HeapKind::kStart, 1);
-  tracking.store(Tracking::kOff);
-  give_up_ring();
-}
-
 }  // namespace
 
 std::uint64_t log_time() { return stamps_counter ? channel::read_counter_at_once() : now(); }
@@ -72,10 +65,18 @@ void on_process_start(bool wanted) {
   tracking.store(Tracking::kOn);
   const bool has_own_allocator =
       is_defined_before_agent("malloc") || is_defined_before_agent("free");
+  log_event(HeapKind::kStart, 0);
+  // Only its arenas would be seen, and they would pass for the program's own mappings.
   if (has_own_allocator && !find_linked_jemalloc()) {
     give_way_to_own_allocator();
-  } else {
-    log_event(HeapKind::kStart, 0);
+  }
+}
+
+void give_way_to_own_allocator() {
+  if (is_on()) {
+    log_event(HeapKind::kStop, 1);
+    tracking.store(Tracking::kOff);
+    give_up_ring();
   }
 }
 
@@ -117,6 +118,7 @@ void after_fork_in_parent() {
 
 void after_fork_in_child() {
   thread_budget = {};
+  forget_cost_of_hooks();
   this_thread.deferred_blocks_reported = this_thread.deferred_blocks;
   if (is_on()) {
     notice_fork();

@@ -60,6 +60,9 @@ void log_unmap(void* address, std::size_t size);
 // After it was, by a call that `began` with forget_block.
 void log_released(void* address, std::uint64_t began);
 
+// Ends tracking in a process whose linked-in allocator cannot be followed.
+void give_way_to_own_allocator();
+
 // Settles with the budget, and says how many allocations were skipped or deferred.
 void log_counts();
 

@@ -1,12 +1,16 @@
 #include "heap/linked_jemalloc.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <string_view>
+#include <utility>
 
 #include "heap/hook.h"
 #include "loader/program_symbols.h"
+#include "session.h"
 
 namespace memprof::agent::heap {
 namespace {
@@ -30,6 +34,33 @@ enum JemallocCall : int {
 
 constinit Mallctl* mallctl = nullptr;
 constinit bool has_numbers_of_5_3 = false;
+constinit void* hooks_handle = nullptr;
+
+// Hooks put jemalloc on its slow path for every call, which the budget of budget.h cannot save.
+constexpr std::uint64_t kNsPerAllocation = 70;
+constexpr std::uint64_t kNsAllowedAtFirst = 250'000'000;
+constexpr std::uint64_t kCpuTimePerNsAllowed = 20;
+constexpr std::uint32_t kAllocationsPerCheck = 4096;
+
+constinit std::atomic<std::uint64_t> spent_ns = 0;
+constinit thread_local std::uint32_t allocations_unchecked = 0;
+
+// jemalloc holds no lock while it calls a hook for malloc, so that may remove the hooks.
+[[gnu::noinline]] void unhook_if_too_costly() {
+  spent_ns += kNsPerAllocation * std::exchange(allocations_unchecked, 0);
+  timespec time{};
+  if (spent_ns <= kNsAllowedAtFirst || session().settings.all_allocations ||
+      failed(system_call(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &time))) {
+    return;
+  }
+  const auto cpu_ns = static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+  static constinit std::atomic<bool> is_unhooked = false;
+  if (spent_ns > kNsAllowedAtFirst + cpu_ns / kCpuTimePerNsAllowed && !is_unhooked.exchange(true)) {
+    give_way_to_own_allocator();
+    mallctl("experimental.hooks.remove", nullptr, nullptr, static_cast<void*>(&hooks_handle),
+            sizeof hooks_handle);
+  }
+}
 
 [[gnu::always_inline]] inline void note_block(HeapCall call, void* block, std::size_t size,
                                               std::size_t element_size = 0) {
@@ -57,6 +88,9 @@ void on_allocated(void* /*context*/, int call, void* block, std::uintptr_t /*res
     block = nullptr;
   }
   note_block(kind, block, size, call == kCalloc ? arguments[1] : 0);
+  if (++allocations_unchecked >= kAllocationsPerCheck && call <= kValloc) [[unlikely]] {
+    unhook_if_too_costly();
+  }
 }
 
 // Before the block is given back.
@@ -91,6 +125,8 @@ bool find_linked_jemalloc() {
 
 bool has_linked_jemalloc() { return mallctl != nullptr; }
 
+void forget_cost_of_hooks() { spent_ns = 0; }
+
 bool hook_linked_jemalloc() {
   const char* text = nullptr;
   std::size_t size = sizeof text;
@@ -109,9 +145,8 @@ bool hook_linked_jemalloc() {
     decltype(&on_resized) resized = on_resized;
     void* context = nullptr;
   } hooks;
-  void* handle = nullptr;
-  size = sizeof handle;
-  return mallctl("experimental.hooks.install", static_cast<void*>(&handle), &size, &hooks,
+  size = sizeof hooks_handle;
+  return mallctl("experimental.hooks.install", static_cast<void*>(&hooks_handle), &size, &hooks,
                  sizeof hooks) == 0;
 }
 

@@ -9,7 +9,10 @@ namespace memprof::agent::heap {
 // may be starting inside its first mmap.
 bool find_linked_jemalloc();
 bool has_linked_jemalloc();
-// From outside the allocator. False if it refuses.
+// From outside the allocator. False if it refuses. The hooks are removed if they come to cost
+// too much of the process's CPU time.
 bool hook_linked_jemalloc();
+// In a forked child, whose CPU time starts at zero.
+void forget_cost_of_hooks();
 
 }  // namespace memprof::agent::heap

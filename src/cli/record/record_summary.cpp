@@ -128,11 +128,10 @@ void add_heap(const perfdata::HeapSummary& heap, SummaryLines& lines) {
                              counted(heap.allocations, "allocation")));
   }
   if (heap.own_allocators > 0) {
-    lines.note(
-        fmt::format("{} had malloc linked into the executable, where only an unstripped jemalloc "
-                    "5.2 or 5.3 can "
-                    "be followed; for heap names, link the allocator as a shared library",
-                    counted(heap.own_allocators, "program")));
+    lines.note(fmt::format(
+        "{} had a malloc linked into the executable that could not be followed, or only at too "
+        "high a cost; for heap names, link the allocator as a shared library",
+        counted(heap.own_allocators, "program")));
   }
 }
 

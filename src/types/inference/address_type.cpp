@@ -135,7 +135,8 @@ class AddressFollower {
     }
     if (pointee->kind != TypeKind::kByte) {
       claims.add(place_from_pointer(*pointee, distance, width));
-    } else if (takes_bytes_ && (distance.strides.empty() || distance.strides.has(1))) {
+    } else if (takes_bytes_ && (distance.strides.empty() || distance.strides.has(1) ||
+                                distance.strides.has(width))) {
       claims.add(Claim{{&plain_byte()}});
     }
   }
@@ -295,8 +296,8 @@ std::optional<Claim> type_at_address(DebugProgram& program, Function& function, 
 }
 
 bool is_from_byte_pointer(DebugProgram& program, Function& function, Position position,
-                          Value address) {
-  const auto claim = AddressFollower(program, function, true).claim_for(position, address, 1);
+                          Value address, std::uint32_t width) {
+  const auto claim = AddressFollower(program, function, true).claim_for(position, address, width);
   return claim && claim->place.type == &plain_byte();
 }
 

@@ -25,7 +25,7 @@ const Type& plain_byte() {
 
 ByteUse byte_use_at(DebugProgram& program, Function& function, Position position, Value address,
                     std::uint32_t width) {
-  if (is_from_byte_pointer(program, function, position, address)) {
+  if (is_from_byte_pointer(program, function, position, address, width)) {
     return width == 1 ? ByteUse::kPlain : ByteUse::kPerhaps;
   }
   // A base plus an index that counts single bytes.

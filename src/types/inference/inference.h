@@ -20,7 +20,7 @@ std::optional<Claim> type_at_address(DebugProgram& program, Function& function, 
 
 // Whether the address was worked out from a pointer to bytes.
 bool is_from_byte_pointer(DebugProgram& program, Function& function, Position position,
-                          Value address);
+                          Value address, std::uint32_t width);
 
 // For an access that has no type.
 InstructionType::ByteUse byte_use_at(DebugProgram& program, Function& function, Position position,

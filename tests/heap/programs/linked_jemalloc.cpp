@@ -1,4 +1,5 @@
-// Has jemalloc linked in, and allocates and releases through each of its interfaces.
+// Has jemalloc linked in, and allocates and releases through each of its interfaces. With an
+// argument, it does little but allocate.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,13 +34,13 @@ void allocate_in_each_way() {
     void* aligned = nullptr;
     REQUIRE(posix_memalign(&aligned, 32, size) == 0);
     check_and_free("posix_memalign", aligned, size, "aligned_alloc");
-    check_and_free("in place", realloc(opaque(malloc(size - 8)), size), size, "realloc");
+    check_and_free("in-place", realloc(opaque(malloc(size - 8)), size), size, "realloc");
     check_and_free("rallocx", rallocx(mallocx(8, 0), size, 0), size, "realloc");
 
     void* const small = malloc(24);
     void* const left = opaque(small);
     void* const moved = realloc(small, size);
-    expect("left behind", left, 0);
+    expect("left-behind", left, 0);
     check_and_free("moved", moved, size, "realloc");
 
     void* const own = mallocx(size, 0);
@@ -57,7 +58,16 @@ void allocate_in_each_way() {
 
 }  // namespace
 
-int main() {
+int main(int count, char** /*values*/) {
+  if (count > 1) {
+    void* const lasting = malloc(64);
+    expect("before-churn", lasting, 64, "malloc");
+    for (int turn = 0; turn < 20'000'000; ++turn) {
+      free(opaque(malloc(32)));
+    }
+    expect("after-churn", lasting, 0);
+    return 0;
+  }
   allocate_in_each_way();
   std::thread(allocate_in_each_way).join();
   if (fork() == 0) {
