@@ -10,6 +10,7 @@
 #include "memprof/base/error.h"
 #include "memprof/channel/names.h"
 #include "memprof/freestanding/eligibility.h"
+#include "memprof/symbols/elf_file.h"
 
 namespace memprof::capture {
 
@@ -42,6 +43,36 @@ std::optional<std::string> agent_obstacle(const std::vector<std::string>& comman
     return fmt::format("{} {}", *file, phrase_of(channel::UnsampledReason::kOwnSystemCalls));
   }
   return std::nullopt;
+}
+
+std::optional<std::string> advice_for_go(const std::vector<std::string>& command,
+                                         const backend::Machine& machine, backend::Request request,
+                                         const backend::EventPlan& plan) {
+  if (!request.command_obstacle || request.backend != "auto" || plan.has_hardware()) {
+    return std::nullopt;
+  }
+  const std::string path = host::find_program(command.front()).value_or("");
+  const auto program = symbols::ElfFile::open(path);
+  if (!program || program->section(".go.buildinfo") == nullptr ||
+      freestanding::check_inheritance(environ, true)) {
+    return std::nullopt;
+  }
+  request.backend = "probe";
+  request.command_obstacle.reset();
+  try {
+    backend::choose_backend(machine, request);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  const freestanding::Obstacle obstacle =
+      freestanding::check_program(AT_FDCWD, path.c_str(), freestanding::own_loader());
+  if (obstacle && obstacle != channel::UnsampledReason::kStatic) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "for cache levels in a Go program, {}pass --backend probe, unless it installs a seccomp "
+      "filter",
+      obstacle ? "build it with -ldflags=-linkmode=external and " : "");
 }
 
 bool can_time_loads() { return calibrate().has_value(); }

@@ -9,6 +9,7 @@
 #include "memprof/base/invariant.h"
 #include "memprof/host/system_files.h"
 #include "output/machine_features.h"
+#include "raw_clock.h"
 #include "stream/background_rounds.h"
 #include "stream/record_stream.h"
 
@@ -30,7 +31,8 @@ perfdata::CaptureSettings settings_of(const backend::EventPlan& plan, std::strin
       .target = std::move(target),
       .boot_id = host::read_text(paths.proc() / "sys/kernel/random/boot_id").value_or(""),
       .ticks_per_burst = plan.agent.ticks_per_burst,
-      .notes_stalls = plan.agent.probe};
+      .notes_stalls = plan.agent.probe,
+      .began = read_clocks()};
   for (std::size_t index = 0; index < plan.events.size(); ++index) {
     if (const auto direction = plan.events[index].direction) {
       settings.directions[index] = *direction;

@@ -34,7 +34,10 @@ Error already_exited(std::string_view kind, pid_t id) {
 }  // namespace
 
 Targets::Targets(Kind kind, host::HostPaths paths, std::vector<pid_t> pids)
-    : kind_(kind), paths_(std::move(paths)), pids_(sorted_set(std::move(pids))) {}
+    : kind_(kind),
+      paths_(std::move(paths)),
+      pids_(sorted_set(std::move(pids))),
+      first_pids_(pids_) {}
 
 Targets Targets::launched(const host::HostPaths& paths, pid_t pid) {
   return {Kind::kLaunched, paths, {pid}};
@@ -43,8 +46,10 @@ Targets Targets::launched(const host::HostPaths& paths, pid_t pid) {
 Targets Targets::cpu_wide(const host::HostPaths& paths) { return {Kind::kCpuWide, paths, {}}; }
 
 Targets Targets::attached(const host::HostPaths& paths, std::vector<pid_t> pids,
-                          std::vector<pid_t> tids) {
+                          std::vector<pid_t> tids, bool with_children) {
   Targets targets(Kind::kAttached, paths, std::move(pids));
+  targets.with_children_ = with_children;
+  targets.first_pids_ = targets.followed_pids();
   for (const pid_t pid : targets.pids_) {
     if (const pid_t process = process_of(paths, pid, "process"); process != pid) {
       throw Error(
@@ -60,13 +65,23 @@ Targets Targets::attached(const host::HostPaths& paths, std::vector<pid_t> pids,
     if (!targets.thread_runs(tid)) {
       throw already_exited("thread", tid);
     }
-    if (!std::ranges::binary_search(targets.pids_, process)) {
+    if (!std::ranges::binary_search(targets.first_pids_, process)) {
       targets.tids_.push_back(tid);
       targets.watched_pids_.push_back(process);
     }
   }
   targets.watched_pids_ = sorted_set(std::move(targets.watched_pids_));
   return targets;
+}
+
+std::vector<pid_t> Targets::followed_pids() const {
+  std::vector<pid_t> pids = pids_;
+  if (with_children_) {
+    for (const host::LiveProcess& child : host::read_descendants(paths_, pids_)) {
+      pids.push_back(child.pid);
+    }
+  }
+  return sorted_set(std::move(pids));
 }
 
 std::vector<EventSite> Targets::sites() const {
@@ -79,7 +94,7 @@ std::vector<EventSite> Targets::sites() const {
       sites.push_back({.tid = tid, .reach = reach});
     }
   };
-  for (const pid_t pid : pids_) {
+  for (const pid_t pid : followed_pids()) {
     add(host::list_threads(paths_, pid), EventSite::Reach::kFollowed);
   }
   for (const pid_t pid : watched_pids_) {
@@ -93,13 +108,13 @@ std::vector<pid_t> Targets::running_processes() const {
   if (kind_ != Kind::kAttached) {
     return kind_ == Kind::kCpuWide ? host::list_processes(paths_) : std::vector<pid_t>{};
   }
-  std::vector<pid_t> processes = pids_;
+  std::vector<pid_t> processes = followed_pids();
   processes.insert(processes.end(), watched_pids_.begin(), watched_pids_.end());
   return processes;
 }
 
 bool Targets::have_exited() const {
-  return std::ranges::none_of(pids_, [this](pid_t pid) { return process_runs(pid); }) &&
+  return std::ranges::none_of(first_pids_, [this](pid_t pid) { return process_runs(pid); }) &&
          std::ranges::none_of(tids_, [this](pid_t tid) { return thread_runs(tid); });
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <climits>
+#include <map>
 #include <string_view>
 #include <thread>
 
@@ -90,6 +91,8 @@ class StatLine {
     kState = 3,
     kParent = 4,
     kFlags = 9,
+    kUserTime = 14,
+    kSystemTime = 15,
     kThreads = 20,
     kStartTime = 22,
     kBlockedSignals = 32,
@@ -165,10 +168,37 @@ std::optional<LiveProcess> read_live_process(const HostPaths& paths, pid_t pid) 
   if (threads == 0 || (threads == 1 && (stat.number(StatLine::kFlags) & kExitingFlag) != 0)) {
     return std::nullopt;
   }
-  return LiveProcess{.pid = pid,
-                     .parent_pid = static_cast<pid_t>(stat.number(StatLine::kParent)),
-                     .name = stat.name(),
-                     .start_time = stat.number(StatLine::kStartTime)};
+  return LiveProcess{
+      .pid = pid,
+      .parent_pid = static_cast<pid_t>(stat.number(StatLine::kParent)),
+      .name = stat.name(),
+      .start_time = stat.number(StatLine::kStartTime),
+      .cpu_time = stat.number(StatLine::kUserTime) + stat.number(StatLine::kSystemTime)};
+}
+
+std::uint64_t process_clock_tick_ns() {
+  return static_cast<std::uint64_t>(1'000'000'000 / ::sysconf(_SC_CLK_TCK));
+}
+
+std::vector<LiveProcess> read_descendants(const HostPaths& paths, std::span<const pid_t> pids) {
+  std::multimap<pid_t, LiveProcess> by_parent;
+  for (const pid_t pid : list_processes(paths)) {
+    if (auto process = read_live_process(paths, pid);
+        process && pid != ::getpid() && std::ranges::count(pids, pid) == 0) {
+      by_parent.emplace(process->parent_pid, std::move(*process));
+    }
+  }
+  std::vector<LiveProcess> found;
+  for (std::vector<pid_t> parents(pids.begin(), pids.end()); !parents.empty();) {
+    const pid_t parent = parents.back();
+    parents.pop_back();
+    while (auto child = by_parent.extract(parent)) {
+      parents.push_back(child.mapped().pid);
+      found.push_back(std::move(child.mapped()));
+    }
+  }
+  std::ranges::sort(found, {}, &LiveProcess::pid);
+  return found;
 }
 
 bool started_with_variable(const HostPaths& paths, pid_t pid, std::string_view prefix) {

@@ -59,6 +59,7 @@ class Timeline::Replay {
     const bool inherits = !fork.synthesized && time != 0;
     const std::uint32_t space =
         inherits ? copy_space(current_space(fork.parent_pid, time)) : add_space({}, kNone);
+    timeline_.spaces_[space].began_since_boot = fork.synthesized ? fork.time : 0;
     timeline_.spaces_by_pid_[fork.pid].push_back({time, space});
   }
 

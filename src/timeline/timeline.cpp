@@ -76,6 +76,15 @@ const Mapping* Timeline::mapping_below(const Mapping& mapping) const {
   return nullptr;
 }
 
+Program Timeline::program(std::uint32_t pid, std::uint64_t time) const {
+  Program program;
+  if (const auto* const space = version_at(spaces_by_pid_, pid, time, program.times)) {
+    program.space = space->value;
+    program.began_since_boot = spaces_[space->value].began_since_boot;
+  }
+  return program;
+}
+
 Thread Timeline::thread(std::uint32_t tid, std::uint64_t time) const {
   Range times;
   const auto* const version = version_at(threads_by_tid_, tid, time, times);

@@ -75,11 +75,13 @@ TEST_F(RunningTasks, TheKernelIsPlacedByItsText) {
       "proc/kallsyms",
       "0000000000000000 A fixed_percpu_data\nffffffff81000000 T _text\n"
       "ffffffff81000040 T _stext\nffffffff81000100 t poke_text\nffffffff82000000 T _etext\n");
-  root.write("proc/modules", "xfs 8192 1 - Live 0xffffffffc0a00000 (E)\n");
+  root.write("proc/modules",
+             "xfs 8192 1 - Live 0xffffffffc0a00000 (E)\nloop 20480 0 - Live 0xffffffffc09ff000\n");
   EXPECT_TRUE(describe_kernel(paths, origin, records));
   EXPECT_THAT(described(),
               testing::ElementsAre("map ffffffff81000000+1000000 @ffffffff81000000 prot 5 flags 0 "
                                    "inode 0 [kernel.kallsyms]_text",
+                                   "map ffffffffc09ff000+1000 @0 prot 5 flags 0 inode 0 [loop]",
                                    "map ffffffffc0a00000+2000 @0 prot 5 flags 0 inode 0 [xfs]"));
 }
 

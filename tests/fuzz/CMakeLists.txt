@@ -10,6 +10,7 @@ endfunction()
 
 memprof_fuzzer(perfdata memprof_diff memprof_views memprof_render typed_program)
 memprof_fuzzer(spe memprof_decode)
+memprof_fuzzer(jit memprof_symbols memprof_timeline)
 memprof_fuzzer(event_string memprof_pmu test_machines)
 
 add_executable(write_seeds write_seeds.cpp)

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "code/jitdump_builder.h"
 #include "memprof/abi/trace_records.h"
 #include "memprof/decode/spe_metadata.h"
 #include "memprof/runahead/levels.h"
@@ -307,6 +308,15 @@ void write_event_lists(const path& folder) {
   }
 }
 
+void write_jit_files(const path& folder) {
+  test::JitDumpBuilder dump;
+  dump.lines(kCode, "main.js", {{kCode, 7}, {kCode + 8, 9}});
+  dump.move(2, dump.load(1, kCode, 16, "first"), kCode, kCode + 64, 16);
+  dump.load(3, kCode + 8, 16, "second");
+  std::ofstream(folder / "dump", std::ios::binary) << dump.text();
+  std::ofstream(folder / "map") << "1000 10 JS:*main app.js:1\n0x1008 0x20 int Foo.bar(int)\n";
+}
+
 path made(const path& folder) {
   std::filesystem::create_directories(folder);
   return folder;
@@ -325,6 +335,7 @@ int main(int argc, char** argv) {
   write_recordings(made(folder / "perfdata"));
   write_program_recordings(folder / "perfdata");
   write_traces(made(folder / "spe"));
+  write_jit_files(made(folder / "jit"));
   write_event_lists(made(folder / "event_string"));
   return 0;
 }

@@ -12,9 +12,13 @@ using testing::HasSubstr;
 class JitMap : public testing::Test, protected FakeMachine {
  protected:
   std::string function_at(std::uint64_t address, bool from_this_machine = true) const {
-    const Located located = locate_jit_map(77, from_this_machine, paths);
+    const Located located = locate_jit_code(
+        {.pid = 77, .from_this_machine = from_this_machine, .recording_ended = recording_ended},
+        paths);
     return located.binary ? name_at(located.binary->functions(), address) : located.cause;
   }
+
+  std::optional<FileTime> recording_ended;
 };
 
 TEST_F(JitMap, ReadsEachRuntimesSpelling) {
@@ -52,6 +56,16 @@ TEST_F(JitMap, ForAnotherMachineLooksOnlyUnderSymfs) {
   paths.symfs = root / "symfs";
   root.write("symfs/tmp/perf-77.map", "1000 10 copied\n");
   EXPECT_EQ(function_at(0x1000, false), "copied");
+}
+
+TEST_F(JitMap, IsNotBelievedIfALaterProcessWithThePidWroteIt) {
+  root.write("tmp/perf-77.map", "1000 10 main\n");
+  root.write("proc/stat", "cpu 1 2 3\nbtime 1000\n");
+  root.write("proc/77/stat", "77 (a b) S 1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1 0 100000 0\n");
+  recording_ended = {2001, 0};
+  EXPECT_EQ(function_at(0x1000), "main");
+  recording_ended = {1999, 0};
+  EXPECT_THAT(function_at(0x1000), HasSubstr("another with the same pid"));
 }
 
 TEST_F(JitMap, ExplainsAMapThatIsOfNoUse) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +16,8 @@
 #include "memprof/timeline/timeline.h"
 
 namespace memprof::access {
+
+class JitCode;
 
 // Where to look for binaries, and what can show that those here are the recorded ones.
 struct SymbolSearch {
@@ -57,6 +59,7 @@ class Attribution {
 
   // The profile has its history, and outlives this.
   Attribution(Profile& profile, SymbolSearch search, NamePool& names);
+  ~Attribution();
 
   Region code_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
   Region data_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
@@ -90,7 +93,7 @@ class Attribution {
   Module& add_module(Module::Source source);
   FileFacts describe_file(const timeline::Mapping& first);
   Module& add_kernel();
-  Module& jit_code(std::uint32_t pid);
+  Module& add_kernel_module(const timeline::Mapping& mapping, const std::string& name);
   Region kernel_region(std::uint64_t address, std::uint64_t clock);
   std::optional<Image> image_of(const timeline::Mapping& mapping);
   std::optional<Image> image_with_bss_in(const timeline::Mapping& anonymous);
@@ -109,8 +112,7 @@ class Attribution {
   FileFacts unmapped_in_kernel_;
   FileFacts jit_;
   FileFacts guest_;
-  std::mutex jit_mutex_;
-  std::map<std::uint32_t, Module*> jit_by_pid_;
+  std::unique_ptr<JitCode> jit_code_;
 };
 
 }  // namespace memprof::access

@@ -18,7 +18,7 @@ namespace memprof::access {
 // Something that has symbols: a mapped file, the kernel, or a process's JIT code. They are loaded
 // when first needed. Threads may share it.
 //
-// A *place* is an offset in the file, or for the others a runtime address.
+// A *place* is an offset in the file or the jitdump, or for the others a runtime address.
 class Module {
  public:
   struct Source {
@@ -69,6 +69,7 @@ class Module {
  private:
   using NameCache = std::vector<std::atomic<NameId>>;
 
+  std::vector<symbols::SourceFrame> frames_at(std::uint64_t address);
   NameId function_at_address(std::uint64_t address);
   std::optional<AddressRange> function_around(std::uint64_t address);
   Call call_to(std::optional<std::uint64_t> target, std::uint64_t place);

@@ -32,4 +32,10 @@ struct Preparation {
 Preparation prepare_recording(backend::Machine& machine, const backend::Request& request,
                               const RingRequest& rings, host::PerfSyscalls& kernel);
 
+// If `command` is a Go program that got the timer and could have had the probe: how. Go's runtime
+// fails the check of system calls, but the agent knows its ways.
+std::optional<std::string> advice_for_go(const std::vector<std::string>& command,
+                                         const backend::Machine& machine, backend::Request request,
+                                         const backend::EventPlan& plan);
+
 }  // namespace memprof::capture

@@ -30,9 +30,10 @@ class Targets {
   // A command that is held before its exec.
   static Targets launched(const host::HostPaths& paths, pid_t pid);
   static Targets cpu_wide(const host::HostPaths& paths);
-  // Throws Error unless each is running and each of `pids` is a process.
+  // Throws Error unless each is running and each of `pids` is a process. `with_children` adds
+  // whatever descends from those.
   static Targets attached(const host::HostPaths& paths, std::vector<pid_t> pids,
-                          std::vector<pid_t> tids);
+                          std::vector<pid_t> tids, bool with_children = false);
 
   // As of now, in ascending order.
   std::vector<EventSite> sites() const;
@@ -51,6 +52,7 @@ class Targets {
   enum class Kind : std::uint8_t { kLaunched, kCpuWide, kAttached };
 
   Targets(Kind kind, host::HostPaths paths, std::vector<pid_t> pids);
+  std::vector<pid_t> followed_pids() const;
   bool thread_runs(pid_t tid) const;
   bool process_runs(pid_t pid) const;
 
@@ -59,6 +61,8 @@ class Targets {
   std::vector<pid_t> pids_;
   std::vector<pid_t> tids_;          // none of them in `pids_`
   std::vector<pid_t> watched_pids_;  // the processes of `tids_`
+  bool with_children_ = false;
+  std::vector<pid_t> first_pids_;  // `pids_` and the children that they had, which may outlive them
 };
 
 }  // namespace memprof::capture

@@ -28,8 +28,13 @@ struct LiveProcess {
   pid_t pid = 0;
   pid_t parent_pid = 0;
   std::string name;
-  std::uint64_t start_time = 0;  // since boot, in units of sysconf(_SC_CLK_TCK)
+  // Both are in units of sysconf(_SC_CLK_TCK).
+  std::uint64_t start_time = 0;  // since boot
+  std::uint64_t cpu_time = 0;
 };
+
+// That unit.
+std::uint64_t process_clock_tick_ns();
 
 // Both are in ascending order.
 std::vector<pid_t> list_processes(const HostPaths& paths);
@@ -38,6 +43,9 @@ std::vector<pid_t> list_threads(const HostPaths& paths, pid_t pid);
 std::optional<TaskStatus> read_task_status(const HostPaths& paths, pid_t tid);
 // Nothing once its last thread has begun to exit.
 std::optional<LiveProcess> read_live_process(const HostPaths& paths, pid_t pid);
+// The children of these processes, their children and so on, in order of pid. This process and its
+// own are left out.
+std::vector<LiveProcess> read_descendants(const HostPaths& paths, std::span<const pid_t> pids);
 // Whether an entry of the environment that it had at its exec starts with `prefix`. It waits a
 // moment for an exec that is under way.
 bool started_with_variable(const HostPaths& paths, pid_t pid, std::string_view prefix);

@@ -18,6 +18,17 @@ namespace memprof::perfdata {
 
 inline constexpr std::uint32_t kNotesVersion = 1;
 
+// The machine's clocks at one moment, in nanoseconds. They relate the samples' times to those that
+// programs and file systems use.
+struct ClockReading {
+  std::uint64_t raw = 0;  // CLOCK_MONOTONIC_RAW
+  std::uint64_t monotonic = 0;
+  std::uint64_t boot = 0;
+  std::uint64_t real = 0;
+
+  friend bool operator==(const ClockReading&, const ClockReading&) = default;
+};
+
 // How the recording was made. Known before the first sample.
 struct CaptureSettings {
   std::string backend;
@@ -31,6 +42,7 @@ struct CaptureSettings {
   std::optional<LevelTimes> level_times;  // of the probe backend
   std::uint64_t ticks_per_burst = 1;      // likewise
   bool notes_stalls = false;              // its bursts wrote StallEvidence
+  std::optional<ClockReading> began;
 };
 
 // How a launched command ended.
@@ -51,6 +63,7 @@ struct CaptureCounts {
   // Timer samples in the file that have no data address, by the key of the reason.
   std::map<std::string, std::uint64_t> no_address;
   CommandRun command;
+  std::optional<ClockReading> ended;
 
   friend bool operator==(const CaptureCounts&, const CaptureCounts&) = default;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,6 +33,8 @@ struct SearchPaths {
   std::string root = "/";  // of this machine's files, including /proc, /sys, /tmp and /usr
 };
 
+struct JitDump;
+
 struct Located {
   std::shared_ptr<const Binary> binary;  // null if there are no names to give
   // Why not, and the remedy, in the style of Error. The cause does not repeat the recorded path,
@@ -40,6 +43,9 @@ struct Located {
   std::string remedy;
   // The kernel only: subtract this from a runtime address (it may wrap) before any lookup.
   std::uint64_t shift = 0;
+  // The kernel only: where the first function of each module in its symbols is.
+  std::map<std::string, std::uint64_t> module_starts;
+  std::shared_ptr<const JitDump> jitdump;  // if that is what the functions are from
 };
 
 // Seconds and nanoseconds since 1970.
@@ -71,8 +77,34 @@ struct RecordedKernel {
 // or from a boot that put the kernel elsewhere.
 Located locate_kernel(const RecordedKernel& kernel, const SearchPaths& paths);
 
-// The perf-PID.map that a JIT compiler wrote. Look runtime addresses up in its functions().
-// Most processes have none, so a missing file gives no binary and no cause.
-Located locate_jit_map(std::uint32_t pid, bool from_this_machine, const SearchPaths& paths);
+struct RecordedModule {
+  std::string name;  // as kallsyms has it: "[xfs]"
+  std::string path;  // of its file, if the recording has that
+  std::string build_id;
+  std::string kernel_release;
+  AddressRange addresses;
+};
+
+// A kernel module. Its symbols are the `kernel`'s if those have it where it was recorded, and else
+// the functions in its own file.
+Located locate_kernel_module(const RecordedModule& module, const Located& kernel,
+                             const SearchPaths& paths);
+
+// One program of a process that ran generated code.
+struct RecordedJit {
+  std::uint32_t pid = 0;
+  bool from_this_machine = false;
+  std::string dump_path;  // A runtime maps its jitdump, so that the recording names it.
+  // It began no earlier and ended no later than these, in nanoseconds since 1970.
+  std::optional<std::int64_t> began_ns;
+  std::optional<std::int64_t> ended_ns;
+  // The same by CLOCK_MONOTONIC, but ending with the recording at the latest.
+  std::optional<std::pair<std::uint64_t, std::uint64_t>> monotonic_life;
+  std::optional<FileTime> recording_ended;
+};
+
+// Its jitdump, or failing that its perf-PID.map. The functions() of a map are at runtime addresses.
+// Most processes have neither, which gives no binary and no cause.
+Located locate_jit_code(const RecordedJit& process, const SearchPaths& paths);
 
 }  // namespace memprof::symbols

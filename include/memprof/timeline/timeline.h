@@ -48,6 +48,14 @@ struct Thread {
   Range times;                 // when the same holds
 };
 
+// One program of a process: from its fork or exec to the next under the same pid.
+struct Program {
+  std::uint32_t space = kNone;  // as Mapping has it
+  Range times;
+  // If it ran before the recording: when its process began, in nanoseconds since boot, or zero.
+  std::uint64_t began_since_boot = 0;
+};
+
 // Threads, processes and mappings, at any moment of a recording. Each answer comes with the range
 // over which it holds, for callers to cache. Immutable, so threads may share it.
 class Timeline {
@@ -61,6 +69,7 @@ class Timeline {
   // What showed nearest below `mapping` when that was made, or null.
   const Mapping* mapping_below(const Mapping& mapping) const;
 
+  Program program(std::uint32_t pid, std::uint64_t time) const;
   Thread thread(std::uint32_t tid, std::uint64_t time) const;
   const std::string& thread_name(std::uint32_t name) const { return thread_names_[name]; }
 
@@ -79,6 +88,7 @@ class Timeline {
     std::uint32_t inherited_end = 0;  // with its mappings of a lower index than this
     std::vector<std::uint32_t> mappings;
     Overlay overlay;
+    std::uint64_t began_since_boot = 0;
   };
 
   template <typename Value>

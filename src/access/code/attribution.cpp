@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <utility>
+
+#include "code/jit_code.h"
 
 namespace memprof::access {
 namespace {
@@ -112,13 +115,17 @@ Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
       unmapped_{nullptr, names.hint("[unknown]"), names.hint("in no known mapping")},
       unmapped_in_kernel_{&kernel_, names.name("[kernel]"), names.hint("in [kernel]")},
       jit_{nullptr, names.name("[JIT]"), names.hint("in [JIT]")},
-      guest_{nullptr, names.name("[guest]"), names.hint("in [guest]")} {
+      guest_{nullptr, names.name("[guest]"), names.hint("in [guest]")},
+      jit_code_(std::make_unique<JitCode>(profile, search_, from_this_machine_,
+                                          std::bind_front(&Attribution::add_module, this))) {
   for (const Mapping& mapping : timeline_.mappings()) {
     if (files_[mapping.file].dso == kNoName) {
       files_[mapping.file] = describe_file(mapping);
     }
   }
 }
+
+Attribution::~Attribution() = default;
 
 Module& Attribution::add_module(Module::Source source) {
   return modules_.emplace_back(std::move(source), static_cast<std::uint32_t>(modules_.size()),
@@ -149,6 +156,9 @@ Attribution::FileFacts Attribution::describe_file(const Mapping& first) {
   const bool in_kernel = timeline_.is_in_kernel(first);
   const std::string name = dso_name(file.path, in_kernel, first.shared);
   FileFacts facts{in_kernel ? &kernel_ : nullptr, names_.name(name), names_.hint("in " + name)};
+  if (in_kernel && name.starts_with('[') && name != kKernelName) {
+    facts.module = &add_kernel_module(first, name);
+  }
   if (!in_kernel && may_be_binary(file.path, first.shared)) {
     const std::string build_id =
         file.build_id.empty() ? build_id_of(features_, file.path) : file.build_id;
@@ -167,24 +177,26 @@ Attribution::FileFacts Attribution::describe_file(const Mapping& first) {
   return facts;
 }
 
-Module& Attribution::jit_code(std::uint32_t pid) {
-  const std::scoped_lock lock(jit_mutex_);
-  Module*& module = jit_by_pid_[pid];
-  if (module == nullptr) {
-    const auto locate = [this, pid] {
-      return symbols::locate_jit_map(pid, from_this_machine_, search_.paths);
-    };
-    module =
-        &add_module({"the JIT code of process " + std::to_string(pid), "[JIT]", false, locate});
-  }
-  return *module;
+Module& Attribution::add_kernel_module(const Mapping& mapping, const std::string& name) {
+  const timeline::MappedFile& file = timeline_.files()[mapping.file];
+  const symbols::RecordedModule module{
+      .name = name,
+      .path = file.path,
+      .build_id = file.build_id.empty() ? build_id_of(features_, file.path) : file.build_id,
+      .kernel_release = features_.kernel_release,
+      .addresses = {mapping.start, mapping.end}};
+  const auto locate = [this, module] {
+    kernel_.binary();
+    return symbols::locate_kernel_module(module, *kernel_.search_result(), search_.paths);
+  };
+  return add_module({name, name, false, locate, module.build_id});
 }
 
 Region Attribution::kernel_region(std::uint64_t address, std::uint64_t clock) {
   const timeline::Found found = timeline_.find_in_kernel(address, clock);
   const FileFacts& facts =
       found.index != kNone ? files_[timeline_.mappings()[found.index].file] : unmapped_in_kernel_;
-  return {found.addresses, found.times, &kernel_, 0, facts.dso, facts.hint};
+  return {found.addresses, found.times, facts.module, 0, facts.dso, facts.hint};
 }
 
 Region Attribution::code_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock) {
@@ -202,8 +214,11 @@ Region Attribution::code_region(std::uint64_t owner, std::uint64_t address, std:
   const Mapping& mapping = timeline_.mappings()[found.index];
   const FileFacts& file = files_[mapping.file];
   if (file.module == nullptr) {
-    const FileFacts& shown = is_anonymous(timeline_.files()[mapping.file].path) ? jit_ : file;
-    return {found.addresses, found.times, &jit_code(pid), 0, shown.dso, shown.hint};
+    const std::string& path = timeline_.files()[mapping.file].path;
+    const FileFacts& shown = is_anonymous(path) || path.starts_with(kMemfd) ? jit_ : file;
+    Region region{found.addresses, found.times, nullptr, 0, shown.dso, shown.hint};
+    jit_code_->narrow(region, pid, address, clock);
+    return region;
   }
   return {found.addresses, found.times, file.module, mapping.start - mapping.file_offset,
           file.dso,        file.hint};
@@ -298,9 +313,10 @@ std::map<std::string, symbols::Located> Attribution::missing_symbols() const {
   for (const Module& module : modules_) {
     if (const symbols::Located* const result = module.search_result();
         result != nullptr && !result->cause.empty()) {
-      missing.emplace(module.path(), *result);
+      missing.emplace((result->binary ? "some of " : "") + module.path(), *result);
     }
   }
+  jit_code_->add_missing_symbols(missing);
   return missing;
 }
 

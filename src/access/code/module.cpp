@@ -7,6 +7,7 @@
 #include "memprof/decode/effect.h"
 #include "memprof/decode/instruction.h"
 #include "memprof/symbols/demangle.h"
+#include "memprof/symbols/jit_formats.h"
 
 namespace memprof::access {
 namespace {
@@ -184,11 +185,19 @@ NameId Module::instruction(std::uint64_t place) {
   return names_.name(std::move(text));
 }
 
+std::vector<symbols::SourceFrame> Module::frames_at(std::uint64_t address) {
+  if (!located_->jitdump) {
+    return binary()->source_frames(address);
+  }
+  const auto frame = located_->jitdump->line_at(address);
+  return frame ? std::vector{*frame} : std::vector<symbols::SourceFrame>();
+}
+
 NameId Module::source_line(std::uint64_t place) {
   std::string text;
   if (const auto address = address_of(place)) {
     const char* link = " inlined at ";
-    for (const symbols::SourceFrame& frame : binary()->source_frames(*address)) {
+    for (const symbols::SourceFrame& frame : frames_at(*address)) {
       text += (text.empty() ? "" : std::exchange(link, ", ")) + file_and_line(frame);
     }
   }
@@ -203,7 +212,7 @@ NameId Module::source_line(std::uint64_t place) {
 std::vector<symbols::SourceFrame> Module::source_frames(std::uint64_t place) {
   std::vector<symbols::SourceFrame> frames;
   if (const auto address = address_of(place)) {
-    frames = binary()->source_frames(*address);
+    frames = frames_at(*address);
   }
   for (symbols::SourceFrame& frame : frames) {
     frame.function = symbols::demangle(frame.function);

@@ -282,7 +282,8 @@ EventPlan PlanBuilder::finish() && {
   plan_heap_tracking(machine_, request_, plan_.agent);
   // Samples must be on the heap log's clock. A trace has its own, which the agent reads instead.
   // With a clock id Intel's driver also stops batching samples, which would blur their times.
-  if (plan_.agent.heap && !plan_.traces()) {
+  // The timer loses nothing by one, and can then be related to the times in a jitdump.
+  if ((plan_.agent.heap || !plan_.has_hardware()) && !plan_.traces()) {
     for (PlannedEvent& event : plan_.events) {
       event.attr.use_clockid = true;
       event.attr.clockid = CLOCK_MONOTONIC_RAW;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -69,6 +70,9 @@ bool describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigi
   std::erase(threads, pid);
   threads.insert(threads.begin(), pid);
 
+  const std::uint64_t began_ns =
+      host::read_live_process(paths, pid).value_or(host::LiveProcess{}).start_time *
+      host::process_clock_tick_ns();
   std::optional<pid_t> with_memory;  // which a kernel thread or an exited one is not
   for (const pid_t tid : threads) {
     const auto status = host::read_task_status(paths, tid);
@@ -83,6 +87,7 @@ bool describe_process(const host::HostPaths& paths, pid_t pid, const RecordOrigi
                       .parent_pid = parent,
                       .tid = thread,
                       .parent_tid = parent,
+                      .time = began_ns,
                       .synthesized = true},
                      origin.layout, trailer);
     abi::encode_comm(out, {.pid = process, .tid = thread, .name = status->name}, origin.layout,
@@ -134,16 +139,23 @@ bool describe_kernel(const host::HostPaths& paths, const RecordOrigin& origin, B
 
   // "xfs 2048000 1 - Live 0xffffffffc0a00000"
   const std::string modules = host::read_text(paths.proc() / "modules").value_or("");
+  std::map<std::uint64_t, std::pair<std::string, std::uint64_t>> by_start;
   for (const std::string_view line : split(modules, '\n')) {
     const auto fields = split(line, ' ');
-    const std::uint64_t start = fields.size() < 6 ? 0 : parse_hex(fields[5]).value_or(0);
-    if (start != 0) {
-      const std::string name(fields[0]);
-      abi::encode_mmap2(out,
-                        kernel_code('[' + name + ']', start, parse_unsigned(fields[1]).value_or(0),
-                                    symbols::module_build_id(name, paths.sys())),
-                        origin.layout, trailer);
+    if (const std::uint64_t start = fields.size() < 6 ? 0 : parse_hex(fields[5]).value_or(0)) {
+      by_start[start] = {std::string(fields[0]), parse_unsigned(fields[1]).value_or(0)};
     }
+  }
+  // From Linux 6.4 on, the size includes data that is elsewhere, and may reach the next module.
+  for (const auto& [start, module] : by_start) {
+    const auto& [name, size] = module;
+    const auto next = by_start.upper_bound(start);
+    abi::encode_mmap2(
+        out,
+        kernel_code('[' + name + ']', start,
+                    next != by_start.end() ? std::min(size, next->first - start) : size,
+                    symbols::module_build_id(name, paths.sys())),
+        origin.layout, trailer);
   }
   return true;
 }

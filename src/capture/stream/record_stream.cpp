@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "raw_clock.h"
+
 namespace memprof::capture {
 namespace {
 
@@ -161,6 +163,7 @@ RecordingTotals RecordStream::finish(perfdata::CommandRun command) {
   flush();
   command.ticked_ns = command.cpu_ns != 0 ? ticked_ns_ : 0;
   totals_.counts.command = command;
+  totals_.counts.ended = read_clocks();
   notes_.thread_areas = threads_.look_up();
   write_remaps(remaps_.finish());
   notes_.pages = pages_.look_up_all();

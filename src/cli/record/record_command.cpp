@@ -15,6 +15,7 @@
 #include "memprof/capture/file_sink.h"
 #include "memprof/capture/kept_binaries.h"
 #include "memprof/capture/recorder.h"
+#include "memprof/capture/unsampled_children.h"
 #include "memprof/host/child_process.h"
 #include "memprof/symbols/locate.h"
 #include "record_options.h"
@@ -30,7 +31,7 @@ constexpr std::chrono::seconds kQuietWait{1};
 std::optional<capture::Targets> running_targets(const RecordOptions& options,
                                                 const host::HostPaths& paths) {
   if (options.request.target == backend::Target::kAttached) {
-    return capture::Targets::attached(paths, options.pids, options.tids);
+    return capture::Targets::attached(paths, options.pids, options.tids, options.children);
   }
   if (options.request.target == backend::Target::kCpuWide) {
     return capture::Targets::cpu_wide(paths);
@@ -57,6 +58,9 @@ class RecordSession {
   }
 
   int run(const backend::Machine& machine, std::optional<capture::Targets> targets) {
+    if (!options_.pids.empty() && !options_.children) {
+      unsampled_children_.emplace(context_.machine, options_.pids);
+    }
     recorder_.emplace(
         context_.kernel, machine, std::move(prepared_.choice.plan), std::move(prepared_.agents),
         targets ? std::move(*targets) : capture::Targets::launched(context_.machine, child_->pid()),
@@ -138,6 +142,9 @@ class RecordSession {
     while (targets_run && !stop_ && !(child_ && child_->status())) {
       targets_run = recorder_->record_round(signals_.fd());
       stop_ = signals_.take();
+      if (unsampled_children_) {
+        unsampled_children_->watch();
+      }
     }
     const auto elapsed = std::chrono::steady_clock::now() - start;
     const capture::RecordingTotals totals = recorder_->finish(command_run());
@@ -154,7 +161,8 @@ class RecordSession {
                                 output_.name()));
     }
     return record_summary(
-        {recorder_->plan(), totals, output_, sink_.bytes_written(), options_.delay, elapsed});
+        {recorder_->plan(), totals, output_, sink_.bytes_written(), options_.delay, elapsed,
+         unsampled_children_ ? unsampled_children_->busy() : FinishedRecording::BusyChildren()});
   }
 
   // Gives true if the command only set the duration, and was told that the time is up.
@@ -230,6 +238,7 @@ class RecordSession {
   std::optional<capture::Recorder> recorder_;
   std::optional<host::StopSignal> stop_;
   std::optional<capture::Descendants> descendants_;
+  std::optional<capture::UnsampledChildren> unsampled_children_;
   std::optional<std::string> copy_failure_;
 };
 
@@ -240,8 +249,13 @@ int run_recording(const RecordOptions& options, Context& context) {
   backend::Machine machine = backend::read_machine(context.machine);
   options.table_folders.add_to(machine.pmus, context);
   machine.agent = backend::find_agent(context.machine, context.agent_path);
-  capture::Preparation prepared = capture::prepare_recording(machine, options.request_for(machine),
-                                                             options.rings, context.kernel);
+  const backend::Request request = options.request_for(machine);
+  capture::Preparation prepared =
+      capture::prepare_recording(machine, request, options.rings, context.kernel);
+  if (auto advice =
+          capture::advice_for_go(options.command, machine, request, prepared.choice.plan)) {
+    prepared.choice.plan.notes.push_back(std::move(*advice));
+  }
   return RecordSession(options, context, std::move(prepared)).run(machine, std::move(targets));
 }
 

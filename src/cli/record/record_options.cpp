@@ -94,17 +94,19 @@ std::vector<Option> what_to_sample(RecordOptions& options) {
 
 std::vector<Option> where_to_sample(RecordOptions& options) {
   using Text = const std::string&;
-  return {{"-p,--pid", "PID,...", "Attach to these processes",
-           [&](Text text) { add_pids(text, options.pids); }},
-          {"--tid", "TID,...", "Attach to these threads only",
-           [&](Text text) { add_task_ids("--tid", text, options.tids); }},
-          flag_option("-a,--all-cpus", "Sample everything, on every CPU", options.all_cpus),
-          {"-C,--cpu", "CPUS", "Sample everything on these CPUs, such as 0-3,8",
-           [&](Text text) { options.request.cpus = parse_cpus("-C", text); }},
-          {"-D,--delay", "MS", "Start sampling after this many milliseconds", [&](Text text) {
-             options.delay =
-                 std::chrono::milliseconds(parse_number("-D", text, 0, kLongestDelayMs));
-           }}};
+  return {
+      {"-p,--pid", "PID,...", "Attach to these processes",
+       [&](Text text) { add_pids(text, options.pids); }},
+      flag_option("--children", "With -p, also sample the processes that already descend from them",
+                  options.children),
+      {"--tid", "TID,...", "Attach to these threads only",
+       [&](Text text) { add_task_ids("--tid", text, options.tids); }},
+      flag_option("-a,--all-cpus", "Sample everything, on every CPU", options.all_cpus),
+      {"-C,--cpu", "CPUS", "Sample everything on these CPUs, such as 0-3,8",
+       [&](Text text) { options.request.cpus = parse_cpus("-C", text); }},
+      {"-D,--delay", "MS", "Start sampling after this many milliseconds", [&](Text text) {
+         options.delay = std::chrono::milliseconds(parse_number("-D", text, 0, kLongestDelayMs));
+       }}};
 }
 
 std::vector<Option> how_to_record(RecordOptions& options) {
@@ -171,6 +173,11 @@ void RecordOptions::complete(const std::vector<std::string>& operands) {
   refuse_both(attaches && all_cpus, "-a", pids.empty() ? "--tid" : "-p");
   refuse_both(request.frequency_hz && request.period, "-F", "-c");
   refuse_both(all_user && all_kernel, "--all-user", "--all-kernel");
+  if (children && pids.empty()) {
+    throw UsageError(
+        "--children applies only to -p",
+        "give -p PID; the children of a command that memprof starts are always sampled");
+  }
   if (has_format && !dry_run) {
     throw UsageError("--format applies only to --dry-run: a recording is always perf.data",
                      "give --format to 'memprof report'");
@@ -208,7 +215,8 @@ std::string RecordOptions::target_text() const {
   }
   std::vector<std::string> parts;
   if (!pids.empty()) {
-    parts.push_back(fmt::format("pid {}", fmt::join(pids, ",")));
+    parts.push_back(
+        fmt::format("pid {}{}", fmt::join(pids, ","), children ? " with children" : ""));
   }
   if (!tids.empty()) {
     parts.push_back(fmt::format("thread {}", fmt::join(tids, ",")));

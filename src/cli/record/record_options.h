@@ -22,6 +22,7 @@ struct RecordOptions {
   std::vector<pid_t> pids;
   std::vector<pid_t> tids;
   bool fastest = false;  // -F max
+  bool children = false;
   bool all_cpus = false;
   bool all_user = false;
   bool all_kernel = false;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "memprof/base/text.h"
 #include "memprof/caveats/losses.h"
@@ -165,6 +166,27 @@ void add_losses(const FinishedRecording& recording, SummaryLines& lines) {
   }
 }
 
+void add_unsampled_children(const FinishedRecording::BusyChildren& children, SummaryLines& lines) {
+  constexpr std::size_t kChildrenNamed = 3;
+  std::vector<std::string> names;
+  std::chrono::duration<double> cpu_time{};
+  for (const auto& child : children) {
+    cpu_time += child.cpu_time;
+    if (names.size() < kChildrenNamed) {
+      names.push_back(fmt::format("{} (pid {})", child.name, child.pid));
+    }
+  }
+  if (!children.empty()) {
+    lines.warn(fmt::format(
+        "not sampled: {}{}, which the target had started before memprof attached, used {:.2f} s of "
+        "CPU time; add --children",
+        fmt::join(names, ", "),
+        names.size() < children.size() ? fmt::format(" and {} more", children.size() - names.size())
+                                       : "",
+        cpu_time.count()));
+  }
+}
+
 void explain_emptiness(const FinishedRecording& recording, SummaryLines& lines) {
   const capture::RecordingTotals& totals = recording.totals;
   if (totals.never_sampled) {
@@ -177,7 +199,8 @@ void explain_emptiness(const FinishedRecording& recording, SummaryLines& lines) 
              unwanted != 0) {
     lines.note(
         fmt::format("the options left out all {} that were taken", counted(unwanted, "sample")));
-  } else if (!totals.was_cut_off && totals.agent_notes.unsampled.empty()) {
+  } else if (!totals.was_cut_off && totals.agent_notes.unsampled.empty() &&
+             recording.unsampled_children.empty()) {
     lines.note("samples are taken only while a program runs on a CPU: record a longer run");
   }
 }
@@ -235,6 +258,7 @@ std::vector<SummaryLine> record_summary(const FinishedRecording& recording) {
   }
   add_heap(totals.heap, lines);
   add_losses(recording, lines);
+  add_unsampled_children(recording.unsampled_children, lines);
   if (const auto unticked = caveats::unticked_clause(totals.counts.command)) {
     lines.warn(*unticked);
   }

@@ -7,6 +7,7 @@
 #include "memprof/backend/event_plan.h"
 #include "memprof/capture/output_file.h"
 #include "memprof/capture/recording_totals.h"
+#include "memprof/capture/unsampled_children.h"
 #include "memprof/host/processes.h"
 
 namespace memprof::cli {
@@ -23,12 +24,15 @@ struct SummaryLine {
 };
 
 struct FinishedRecording {
+  using BusyChildren = std::vector<capture::UnsampledChildren::Busy>;
+
   const backend::EventPlan& plan;
   const capture::RecordingTotals& totals;
   const capture::OutputFile& output;
   std::uint64_t bytes_written;
   std::chrono::milliseconds delay;
   std::chrono::duration<double> elapsed;
+  BusyChildren unsampled_children;
 };
 
 // The lines that close a recording: what it holds, what it lacks and why, and what to type next.

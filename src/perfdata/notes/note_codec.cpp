@@ -34,6 +34,21 @@ abi::AccessTypes types_from(std::string_view text) {
                            : abi::AccessTypes::kBoth;
 }
 
+std::string clocks_text(const ClockReading& clocks) {
+  return fmt::format("{},{},{},{}", clocks.raw, clocks.monotonic, clocks.boot, clocks.real);
+}
+
+std::optional<ClockReading> clocks_from(std::string_view text) {
+  std::vector<std::uint64_t> numbers;
+  for (const std::string_view word : split(text, ',')) {
+    numbers.push_back(parse_unsigned(word).value_or(0));
+  }
+  if (numbers.size() < 4) {
+    return std::nullopt;
+  }
+  return ClockReading{numbers[0], numbers[1], numbers[2], numbers[3]};
+}
+
 CaptureCounts counts_from(const Pairs& pairs) {
   CaptureCounts counts;
   for (const auto& [key, value] : pairs) {
@@ -48,6 +63,8 @@ CaptureCounts counts_from(const Pairs& pairs) {
       counts.command.ticked_ns = count;
     } else if (key == "command.system_ns") {
       counts.command.system_ns = count;
+    } else if (key == "clocks") {
+      counts.ended = clocks_from(value);
     } else if (key.starts_with(kNoAddressKey)) {
       counts.no_address[key.substr(kNoAddressKey.size())] = count;
     }
@@ -92,6 +109,9 @@ Pairs settings_pairs(const CaptureSettings& settings) {
   if (settings.notes_stalls) {
     pairs["notes_stalls"] = "1";
   }
+  if (settings.began) {
+    pairs["clocks"] = clocks_text(*settings.began);
+  }
   for (const auto& [event, direction] : settings.directions) {
     pairs[fmt::format("{}{}", kDirectionKey, event)] = abi::access_types_text(direction);
   }
@@ -117,6 +137,8 @@ CaptureSettings settings_from(const Pairs& pairs) {
       settings.ticks_per_burst = parse_unsigned(value).value_or(1);
     } else if (key == "notes_stalls") {
       settings.notes_stalls = value == "1";
+    } else if (key == "clocks") {
+      settings.began = clocks_from(value);
     } else if (key.starts_with(kDirectionKey)) {
       if (const auto event = parse_unsigned(key.substr(kDirectionKey.size()))) {
         settings.directions[*event] = types_from(value);
@@ -144,6 +166,9 @@ void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts) {
   }
   if (counts.command.system_ns != 0) {
     pairs["command.system_ns"] = fmt::to_string(counts.command.system_ns);
+  }
+  if (counts.ended) {
+    pairs["clocks"] = clocks_text(*counts.ended);
   }
   encode_note(out, NoteKind::kCounts, [&] { put_pairs(out, pairs); });
 }

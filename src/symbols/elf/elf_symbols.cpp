@@ -104,13 +104,15 @@ SymbolBinding binding_of(const Elf64_Sym& symbol) {
   }
 }
 
-void add_symbols(const SymbolSection& symbols, const ElfFile& file, TableBuilder& builder) {
+void add_symbols(const SymbolSection& symbols, const ElfFile& file, TableBuilder& builder,
+                 std::optional<std::size_t> only_section = std::nullopt) {
   const std::string_view names = symbols.names();
   const std::uint64_t names_offset = builder.add_names(names);
   for (std::size_t i = 0; i < symbols.size(); ++i) {
     const Elf64_Sym symbol = symbols[i];
     const std::optional<SymbolKind> kind = kind_of(symbol, file);
-    if (!kind || symbol.st_name == 0 || symbol.st_name >= names.size()) {
+    if (!kind || symbol.st_name == 0 || symbol.st_name >= names.size() ||
+        symbol.st_shndx != only_section.value_or(symbol.st_shndx)) {
       continue;
     }
     // On 32-bit Arm the low bit of a function's address selects the Thumb instruction set.
@@ -167,6 +169,12 @@ SymbolTables read_elf_symbols(const BinaryFiles& files) {
   const SymbolSection dynamic(files.image, SHT_DYNSYM);
   add_symbols(dynamic, files.image, builder);
   add_plt_entries(files.image, dynamic, builder);
+  return std::move(builder).finish();
+}
+
+SymbolTables read_section_symbols(const ElfFile& file, std::size_t section) {
+  TableBuilder builder;
+  add_symbols(SymbolSection(file, SHT_SYMTAB), file, builder, section);
   return std::move(builder).finish();
 }
 

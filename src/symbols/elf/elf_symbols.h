@@ -13,6 +13,9 @@ namespace memprof::symbols {
 // Every function and data object that has a size, and the PLT entries.
 SymbolTables read_elf_symbols(const BinaryFiles& files);
 
+// Those of one section of a relocatable file, by their offsets in it.
+SymbolTables read_section_symbols(const ElfFile& file, std::size_t section);
+
 // The value of a .symtab symbol, even a bare label such as _text.
 std::optional<std::uint64_t> symbol_address(const ElfFile& file, std::string_view name);
 

@@ -151,7 +151,14 @@ Located from_kallsyms(const std::string& path, const RecordedKernel& kernel, Lis
     shift = kernel.reference_address - listed->address;
   }
   const bool with_modules = boot == ListedBoot::kMayBeRecorded && shift == 0;
-  return {.binary = std::make_shared<const Binary>(tables_of(list, with_modules)), .shift = shift};
+  Located located{.binary = std::make_shared<const Binary>(tables_of(list, with_modules)),
+                  .shift = shift};
+  for (const ListedSymbol& line : list) {
+    if (with_modules && !line.module.empty() && kind_of_type(line.type) == SymbolKind::kFunction) {
+      located.module_starts.try_emplace(std::string(line.module), line.address);
+    }
+  }
+  return located;
 }
 
 Located from_vmlinux(const std::string& path, const RecordedKernel& kernel,
