@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <link.h>
 #include <linux/futex.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -135,17 +136,40 @@ std::uint64_t first_link_map(pid_t tid, const LoadedHeaders& program) {
                              : 0;
 }
 
+// The kernel describes the loader to a process that was started through it. If that is the loader
+// that this process has, its list is at the same offset.
+std::uint64_t first_link_map_in_loader(pid_t tid, const LoadedHeaders& loader) {
+  const Elf64_Dyn* tag = _DYNAMIC;
+  while (tag->d_tag != DT_NULL && tag->d_tag != DT_DEBUG) {
+    ++tag;
+  }
+  const std::uint64_t base = loader.address - sizeof(Elf64_Ehdr);
+  const auto debug =
+      read_remote_or_zero<r_debug>(tid, base + tag->d_un.d_ptr - ::getauxval(AT_BASE));
+  return debug.r_ldbase == base ? std::bit_cast<std::uintptr_t>(debug.r_map) : 0;
+}
+
+// None unless it is position-independent.
+LoadedHeaders headers_of(pid_t tid, const link_map& module) {
+  const auto header = read_remote_or_zero<Elf64_Ehdr>(tid, module.l_addr);
+  return std::equal(header.e_ident, header.e_ident + SELFMAG, ELFMAG)
+             ? headers_at(tid, module.l_addr + header.e_phoff, header.e_phnum)
+             : LoadedHeaders{};
+}
+
 // In the order of loading, which is that of the vector's entries. It ends at an unreadable one.
 std::vector<LoadedHeaders> loaded_modules(const HostPaths& paths, pid_t tid) {
   std::vector<LoadedHeaders> modules{program_headers(paths, tid)};
   auto entry = read_remote_or_zero<link_map>(tid, first_link_map(tid, modules.front()));
-  while (entry.l_next != nullptr && modules.size() < kMostLoadedModules) {
+  if (const std::uint64_t first =
+          entry.l_next == nullptr ? first_link_map_in_loader(tid, modules.front()) : 0) {
+    entry = read_remote_or_zero<link_map>(tid, first);
+    modules = {headers_of(tid, entry)};
+  }
+  while (entry.l_next != nullptr && !modules.back().headers.empty() &&
+         modules.size() < kMostLoadedModules) {
     entry = read_remote_or_zero<link_map>(tid, std::bit_cast<std::uintptr_t>(entry.l_next));
-    const auto header = read_remote_or_zero<Elf64_Ehdr>(tid, entry.l_addr);
-    if (!std::equal(header.e_ident, header.e_ident + SELFMAG, ELFMAG)) {
-      break;
-    }
-    modules.push_back(headers_at(tid, entry.l_addr + header.e_phoff, header.e_phnum));
+    modules.push_back(headers_of(tid, entry));
   }
   return modules;
 }

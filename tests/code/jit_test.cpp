@@ -225,6 +225,18 @@ TEST_F(Runtimes, NodeHasNamesFromItsJitdump) {
   EXPECT_THAT(warnings, HasSubstr("start node with --perf-prof"));
 }
 
+TEST_F(Reporting, GeneratedCodeInAMemfdIsNamedByTheMap) {
+  builder.mmap(1, {.pid = kPid,
+                   .start = kJit,
+                   .length = 4096,
+                   .prot = abi::kProtExecute,
+                   .flags = abi::kMapPrivate,
+                   .path = "/memfd:code (deleted)"});
+  add({.ip = kJit});
+  folder.write("symfs/tmp/perf-100.map", fmt::format("{:x} 10 run\n", kJit));
+  EXPECT_THAT(rows("-s sym,dso --symfs " + folder / "symfs", "sym,dso"), ElementsAre("run|[JIT]"));
+}
+
 TEST_F(Reporting, AJavaUserIsToldHowToGetNamesOnlyIfTheyAreMissing) {
   for (const auto& [start, path] :
        {std::pair(kJit, "//anon"), std::pair(kJit / 2, "/jdk/libjvm.so")}) {

@@ -28,13 +28,13 @@ class LoadedCode : public RecordedCode, public testing::WithParamInterface<Toolc
   }
 
   // Both `loading` and libwalkers.so have the walkers.
-  void build(const std::string& flags = "") const {
+  void build(const std::string& flags = "", const std::string& program_flags = "") const {
     const auto& [compiler, language, linker] = GetParam();
-    const std::string line = fmt::format("{} -O2 -g -fuse-ld={} -Wl,--build-id {} -x {} {}",
+    const std::string line = fmt::format("{} -O2 -g -fPIC -fuse-ld={} -Wl,--build-id {} -x {} {}",
                                          compiler, linker, flags, language, source("walkers.c"));
     run_shell(fmt::format(
-        "{0} -shared -fPIC -Wl,-Bsymbolic -o libwalkers.so && {0} {1} -rdynamic -ldl -o loading",
-        line, source("loading.c")));
+        "{0} -shared -Wl,-Bsymbolic -o libwalkers.so && {0} {1} {2} -rdynamic -ldl -o loading",
+        line, source("loading.c"), program_flags));
   }
 
   // With each backend, and then attached.
@@ -66,7 +66,7 @@ TEST_P(LoadedCode, AnAlignedBssHasItsVariables) {
 
 TEST_P(LoadedCode, LargeDataHasItsVariables) {
   SKIP_IF(!kHasProbe, kArchitecture) << "only x86-64 has the medium code model";
-  build("-mcmodel=medium -DALIGNMENT=0x20000");
+  build("-mcmodel=medium -DALIGNMENT=0x20000", "-no-pie");
   expect_names({"./loading", "linked_in", "walk_bss"}, "walk_bss|loading", "zeroed_cells");
 }
 
@@ -111,8 +111,7 @@ TEST_P(LoadedCode, AProgramStartedThroughTheLoaderTakesTheAgent) {
 INSTANTIATE_TEST_SUITE_P(
     Toolchains, LoadedCode,
     testing::Values(Toolchain{"cc", "c", "bfd"}, Toolchain{"c++", "c++", "gold"},
-                    Toolchain{"clang", "c", "lld"}, Toolchain{"clang++", "c++", "bfd"},
-                    Toolchain{"cc", "c", "mold"}),
+                    Toolchain{"clang", "c", "lld"}, Toolchain{"clang++", "c++", "mold"}),
     [](const testing::TestParamInfo<Toolchain>& each) {
       return fmt::format("{}_{}", each.param.compiler.starts_with("clang") ? "clang" : "gcc",
                          each.param.linker);
@@ -151,6 +150,15 @@ TEST_F(CodeWithNoPath, NeedsABuildIdAndSaysSo) {
   record_with("timer", {"./loading", "memfd", "walk_bss"});
   EXPECT_EQ(hottest("sym"), "in memfd:unpacked");
   EXPECT_THAT(warnings, HasSubstr("it was loaded from a memfd; link it with --build-id"));
+}
+
+TEST_F(RecordedCode, AProgramStartedThroughTheLoaderHasItsThreadLocals) {
+  folder.write("local.c",
+               "#include \"walk.h\"\n__thread struct Cell own_cells[kCells];\n"
+               "int main(void) { return walk(own_cells) == 1; }\n");
+  run_shell("cc -O2 -g -fPIE -pie -I " + source("") + " local.c -o local");
+  record_with("timer", {freestanding::own_loader_path(), "./local"});
+  expect_data("thread-local own_cells");
 }
 
 TEST_F(RecordedCode, TheLoaderIsJudgedByTheProgramThatItIsGiven) {

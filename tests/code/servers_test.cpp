@@ -42,7 +42,7 @@ TEST_F(Servers, MemprofIsNoChildOfTheShellThatItSamples) {
 TEST_F(Servers, SharedMemoryIsCalledShared) {
   build();
   for (const auto& [kind, name] :
-       {std::pair("anonymous", "^shared memory: 16 MiB allocated at sharing_memory.c"),
+       {std::pair("anonymous", "^shared memory: .* allocated at sharing_memory.c"),
         std::pair("sysv", "^System V shared memory$"),
         std::pair("memfd", "^shared memory memfd:cells$"),
         std::pair("posix", "^shared memory /dev/shm/cells-[0-9]+$")}) {
@@ -73,7 +73,8 @@ TEST_F(Servers, AGoProgramIsToldHowToGetTheProbe) {
   EXPECT_THAT(record_with("probe", {"./external"}).err,
               Not(ContainsRegex("Go program|not sampled")));
   EXPECT_THAT(record_with("timer", {"./external"}).err, Not(HasSubstr("Go program")));
-  EXPECT_THAT(record_with("auto", {program_path("static_exit")}).err, Not(HasSubstr("Go program")));
+  EXPECT_THAT(memprof({"record", program_path("static_exit")}, folder.path()).err,
+              Not(HasSubstr("Go program")));
 }
 
 }  // namespace

@@ -91,7 +91,7 @@ class Attribution {
   };
 
   Module& add_module(Module::Source source);
-  FileFacts describe_file(const timeline::Mapping& first);
+  FileFacts describe_file(const timeline::Mapping& first, bool has_data);
   Module& add_kernel();
   Module& add_kernel_module(const timeline::Mapping& mapping, const std::string& name);
   Region kernel_region(std::uint64_t address, std::uint64_t clock);

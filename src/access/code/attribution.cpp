@@ -17,11 +17,22 @@ constexpr std::string_view kKernelName = "[kernel.kallsyms]";
 constexpr std::string_view kMemfd = "/memfd:";
 constexpr int kMostPartsOfBss = 8;
 
-// A loader maps a memfd privately, where a JIT compiler shares it between two addresses.
-bool may_be_binary(std::string_view path, bool is_shared) {
+bool may_be_binary(std::string_view path) {
   return path == "[vdso]" ||
-         (path.starts_with('/') && !is_anonymous(path) &&
-          !(is_shared && path.starts_with(kMemfd)) && !path.starts_with("/SYSV"));
+         (path.starts_with('/') && !is_anonymous(path) && !path.starts_with("/SYSV"));
+}
+
+// By file. A memfd may hold generated code or a library, and only a loader maps data from it too.
+std::vector<bool> files_loaded_with_data(const timeline::Timeline& timeline) {
+  std::vector<bool> loaded(timeline.files().size());
+  for (const Mapping& data : timeline.mappings()) {
+    for (const std::uint32_t code : {data.code_before, data.code_after}) {
+      if (code != kNone && !data.shared && !timeline.mappings()[code].shared) {
+        loaded[data.file] = loaded[timeline.mappings()[code].file] = true;
+      }
+    }
+  }
+  return loaded;
 }
 
 std::string dso_name(const std::string& path, bool in_kernel, bool is_shared) {
@@ -118,9 +129,10 @@ Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
       guest_{nullptr, names.name("[guest]"), names.hint("in [guest]")},
       jit_code_(std::make_unique<JitCode>(profile, search_, from_this_machine_,
                                           std::bind_front(&Attribution::add_module, this))) {
+  const std::vector<bool> has_data = files_loaded_with_data(timeline_);
   for (const Mapping& mapping : timeline_.mappings()) {
     if (files_[mapping.file].dso == kNoName) {
-      files_[mapping.file] = describe_file(mapping);
+      files_[mapping.file] = describe_file(mapping, has_data[mapping.file]);
     }
   }
 }
@@ -151,7 +163,7 @@ Module& Attribution::add_kernel() {
                      kernel.build_id});
 }
 
-Attribution::FileFacts Attribution::describe_file(const Mapping& first) {
+Attribution::FileFacts Attribution::describe_file(const Mapping& first, bool has_data) {
   const timeline::MappedFile& file = timeline_.files()[first.file];
   const bool in_kernel = timeline_.is_in_kernel(first);
   const std::string name = dso_name(file.path, in_kernel, first.shared);
@@ -159,7 +171,8 @@ Attribution::FileFacts Attribution::describe_file(const Mapping& first) {
   if (in_kernel && name.starts_with('[') && name != kKernelName) {
     facts.module = &add_kernel_module(first, name);
   }
-  if (!in_kernel && may_be_binary(file.path, first.shared)) {
+  const bool is_plain_memfd = file.path.starts_with(kMemfd) && file.build_id.empty() && !has_data;
+  if (!in_kernel && may_be_binary(file.path) && !is_plain_memfd) {
     const std::string build_id =
         file.build_id.empty() ? build_id_of(features_, file.path) : file.build_id;
     const auto locate = [this, &file, build_id] {

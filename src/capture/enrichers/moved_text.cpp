@@ -38,6 +38,7 @@ std::vector<std::shared_ptr<const DatedMapping>> ends_shown(const RecordedSpace&
   for (const std::uint64_t offset : {std::uint64_t{0}, segment.file_size - 1}) {
     if (auto there = space.file_at(bias + segment.address + offset);
         there && there->mapping.inode == file.inode &&
+        there->mapping.executable() == segment.executable &&
         base_of(there->mapping) == base_of(segment, bias)) {
       shown.push_back(std::move(there));
     }
