@@ -115,7 +115,7 @@ Caveats agent_caveats(const access::Profile& profile) {
 }
 
 Caveats key_caveats(const access::Profile& profile, const query::SortKeys& unknown,
-                    const query::SortKeys& unsplit) {
+                    const query::SortKeys& unsplit, bool has_unread_debug_info) {
   const bool has_only_ticks = profile.has_only_ticks();
   Caveats caveats;
   if (has_only_ticks && std::ranges::any_of(unknown, &query::SortKey::timer_cannot_know)) {
@@ -130,8 +130,13 @@ Caveats key_caveats(const access::Profile& profile, const query::SortKeys& unkno
     }
   }
   for (const auto& [reason, keys] : keys_by_reason) {
+    std::string_view remedy;
+    if (reason == query::kNoTypes) {
+      remedy = has_unread_debug_info ? " (some is there, but cannot be read)"
+                                     : " (build with -g, or install debug symbols)";
+    }
     add_warning(caveats, "unknown_keys",
-                fmt::format("Not known: {}, because {}.", fmt::join(keys, ", "), reason));
+                fmt::format("Not known: {}, because {}{}.", fmt::join(keys, ", "), reason, remedy));
   }
   for (const query::SortKey* key : unsplit) {
     add_warning(caveats, "unsplit_wait",

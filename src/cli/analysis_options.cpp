@@ -112,6 +112,9 @@ std::vector<Option> AnalysisOptions::options(std::vector<Option> own, Recordings
                     jobs = static_cast<unsigned>(parse_number("-j", text, 1, kMostJobs));
                   }},
                  text_option("--symfs", "DIR", "Look for binaries under DIR", search_paths.symfs),
+                 flag_option("--debuginfod",
+                             "Fetch missing debug files from the servers in DEBUGINFOD_URLS",
+                             search_paths.use_debuginfod),
              });
   if (recordings == Recordings::kOne) {
     all.push_back(
@@ -152,6 +155,9 @@ void AnalysisOptions::check_paths() const {
   check_readable("--symfs", search_paths.symfs, true);
   check_readable("--kallsyms", search_paths.kallsyms, false);
   check_readable("--vmlinux", search_paths.vmlinux, false);
+  if (search_paths.use_debuginfod) {
+    symbols::require_debuginfod();
+  }
   std::error_code ignored;
   if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output.file(), ignored)) {
     throw UsageError(fmt::format("-o {} would overwrite the recording", output.file()),

@@ -15,6 +15,13 @@ namespace {
 
 constexpr std::size_t kPathsNamed = 3;
 
+std::string some_paths(std::span<const std::string> paths, std::size_t most) {
+  const auto named = paths.first(std::min(paths.size(), most));
+  const std::size_t more = paths.size() - named.size();
+  return fmt::format("{}{}", fmt::join(named, ", "),
+                     more == 0 ? "" : fmt::format(" and {} more", with_commas(more)));
+}
+
 }  // namespace
 
 Analysis::Analysis(access::Profile& profile, access::SymbolSearch search, unsigned workers)
@@ -56,11 +63,40 @@ std::vector<std::string> Analysis::name_warnings() const {
   }
   std::vector<std::string> warnings;
   for (const auto& [reason, paths] : paths_by_reason) {
-    const auto named = std::span(paths).first(std::min(paths.size(), kPathsNamed));
-    const std::size_t more = paths.size() - named.size();
-    warnings.push_back(fmt::format("no names from {}{}: {}{}{}", fmt::join(named, ", "),
-                                   more == 0 ? "" : fmt::format(" and {} more", with_commas(more)),
+    warnings.push_back(fmt::format("no names from {}: {}{}{}", some_paths(paths, kPathsNamed),
                                    reason.first, reason.second.empty() ? "" : "; ", reason.second));
+  }
+  std::ranges::move(debug_info_warnings(), std::back_inserter(warnings));
+  return warnings;
+}
+
+std::vector<std::string> Analysis::debug_info_warnings() const {
+  if (!attribution_) {
+    return {};
+  }
+  struct Affected {
+    std::vector<std::string> binaries;
+    std::vector<std::string> files;  // other than those
+  };
+  std::map<std::pair<std::string, std::string>, Affected> by_reason;
+  for (const auto& [path, faults] : attribution_->debug_faults()) {
+    for (const symbols::DebugFault& fault : faults) {
+      auto& [binaries, files] = by_reason[{fault.cause, fault.remedy}];
+      if (binaries.empty() || binaries.back() != path) {
+        binaries.push_back(path);
+      }
+      if (!fault.file.empty() && fault.file != path) {
+        files.push_back(fault.file);
+      }
+    }
+  }
+  std::vector<std::string> warnings;
+  warnings.reserve(by_reason.size());
+  for (const auto& [reason, affected] : by_reason) {
+    warnings.push_back(fmt::format(
+        "cannot read the debug info of {}{}: {}; {}", some_paths(affected.binaries, kPathsNamed),
+        affected.files.empty() ? "" : " from " + some_paths(affected.files, 1), reason.first,
+        reason.second));
   }
   return warnings;
 }

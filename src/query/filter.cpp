@@ -52,6 +52,22 @@ bool is_called(const SortKey& key, const access::Name& name, std::string_view ty
   return key.needs == Needs::kNothing && to_lower(name.text) == to_lower(typed);
 }
 
+// Past the "<int>" of C++ or the "::<u8>" of Rust, if `text` starts with one.
+std::string_view past_template_arguments(std::string_view text) {
+  if (!text.starts_with('<') && !text.starts_with("::<")) {
+    return text;
+  }
+  int depth = 0;
+  for (std::size_t at = text.find('<'); at < text.size(); ++at) {
+    depth += text[at] == '<' ? 1 : 0;
+    depth -= text[at] == '>' && text[at - 1] != '-' ? 1 : 0;
+    if (depth == 0) {
+      return text.substr(at + 1);
+    }
+  }
+  return text;
+}
+
 std::uint64_t number_of(const SortKey& key, std::string_view typed) {
   return is_unknown_word(typed) ? 0 : key.parse(typed);
 }
@@ -151,7 +167,7 @@ bool is_function_called(std::string_view function, std::string_view typed) {
   for (std::size_t at = 0; at < function.size(); ++at) {
     const bool starts_word = at == 0 || (depth == 0 && function[at - 1] == ' ');
     if (starts_word && function.substr(at).starts_with(typed)) {
-      const std::string_view rest = function.substr(at + typed.size());
+      const std::string_view rest = past_template_arguments(function.substr(at + typed.size()));
       if (rest.starts_with('(') || ((rest.empty() || rest.starts_with(" [clone ")) &&
                                     (at == 0 || typed.find('(') != std::string_view::npos))) {
         return true;

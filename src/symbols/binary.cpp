@@ -78,7 +78,8 @@ bool has_size_parameter(const Die& function) {
 
 }  // namespace
 
-Binary::Binary(BinaryFiles files) : files_(std::move(files)), tables_(read_elf_symbols(*files_)) {
+Binary::Binary(BinaryFiles files)
+    : files_(std::move(files)), tables_(read_elf_symbols(*files_, symbols_fault_)) {
   files_->image.release_descriptor();
   if (files_->debug) {
     files_->debug->release_descriptor();
@@ -109,6 +110,20 @@ std::pair<std::unique_lock<std::mutex>, DebugInfo&> Binary::lock_debug_info() co
   return {std::move(lock), *debug_info_};
 }
 
+std::vector<DebugFault> Binary::debug_faults() const {
+  std::vector<DebugFault> faults;
+  for (const auto& fault : {symbols_fault_, files_ ? files_->debug_fault : std::nullopt}) {
+    if (fault) {
+      faults.push_back(*fault);
+    }
+  }
+  const std::scoped_lock lock(debug_mutex_);
+  if (debug_info_) {
+    faults.insert(faults.end(), debug_info_->faults().begin(), debug_info_->faults().end());
+  }
+  return faults;
+}
+
 const std::vector<SourceFrame>& Binary::source_frames(std::uint64_t address) const {
   static const std::vector<SourceFrame> none;
   if (!files_) {
@@ -116,8 +131,8 @@ const std::vector<SourceFrame>& Binary::source_frames(std::uint64_t address) con
   }
   const auto [lock, debug_info] = lock_debug_info();
   const auto [entry, is_new] = source_by_address_.try_emplace(address);
-  if (const UnitIndex* const unit = is_new ? debug_info.unit_at(address) : nullptr) {
-    entry->second = unit->frames_at(address);
+  if (is_new) {
+    entry->second = debug_info.frames_at(address);
   }
   return entry->second;
 }

@@ -50,6 +50,8 @@ bool is_missing(const std::string& path) {
   return ::access(path.c_str(), F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
+bool is_present(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
 std::optional<std::string> why_unreadable(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) {

@@ -19,7 +19,9 @@ Descriptor open_regular_file(const std::string& path);
 // Also reads files in /proc and /sys, which do not know their size.
 std::optional<std::string> read_regular_file(const std::string& path);
 
+// Neither is true of a path in a folder that may not be searched.
 bool is_missing(const std::string& path);
+bool is_present(const std::string& path);
 
 // Why `path` cannot be read, in words; nothing if it can.
 std::optional<std::string> why_unreadable(const std::string& path);

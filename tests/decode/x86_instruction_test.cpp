@@ -127,11 +127,33 @@ TEST(X86Instruction, RefusesInvalidAndShortCode) {
   EXPECT_EQ(x86_text("48 8b"), std::nullopt);
 }
 
-TEST(X86Instruction, TextIsInAttSyntax) {
-  EXPECT_EQ(x86_text("49 03 14 c1 90 90"), "add (%r9,%rax,8), %rdx");
-  EXPECT_EQ(x86_text("f0 48 83 07 01"), "lock addq $0x1, (%rdi)");
-  EXPECT_EQ(x86_text("8b 05 0a 01 00 00"), "mov 0x10a(%rip), %eax");
-  EXPECT_EQ(x86_text("75 0e"), "jnz 0x1010");
+TEST(X86Instruction, TextIsAsObjdumpWritesIt) {
+  for (const auto& [hex, text] : std::vector<std::pair<const char*, const char*>>{
+           {"49 03 14 c1 90 90", "add (%r9,%rax,8),%rdx"},
+           {"f0 48 83 07 01", "lock addq $0x1,(%rdi)"},
+           {"8b 05 0a 01 00 00", "mov 0x10a(%rip),%eax"},
+           {"75 0e", "jne 0x1010"},
+           {"48 63 44 0d 00", "movslq 0x0(%rbp,%rcx,1),%rax"},
+           {"0f b6 47 ff", "movzbl -0x1(%rdi),%eax"},
+           {"48 0f 47 07", "cmova (%rdi),%rax"},
+           {"83 3f ff", "cmpl $0xffffffff,(%rdi)"},
+           {"d3 27", "shll %cl,(%rdi)"},
+           {"ff 50 10", "call *0x10(%rax)"},
+           {"ff 37", "push (%rdi)"},
+           {"64 48 8b 04 25 28 00 00 00", "mov %fs:0x28,%rax"},
+           {"48 b8 01 00 00 00 01 00 00 00", "movabs $0x100000001,%rax"},
+           {"f3 48 ab", "rep stos %rax,%es:(%rdi)"},
+           {"f3 a5", "rep movsl %ds:(%rsi),%es:(%rdi)"},
+           {"66 2e 0f 1f 84 00 00 00 00 00", "cs nopw 0x0(%rax,%rax,1)"},
+           {"48 98", "cltq"},
+           {"f2 48 0f 2a 07", "cvtsi2sdq (%rdi),%xmm0"},
+           {"f2 0f c2 07 01", "cmpltsd (%rdi),%xmm0"},
+           {"db 2f", "fldt (%rdi)"},
+           {"de e9", "fsubrp %st,%st(1)"},
+           {"62 f1 7c d9 58 07", "vaddps (%rdi){1to16},%zmm0,%zmm0{%k1}{z}"},
+           {"c4 e2 6d 90 04 8f", "vpgatherdd %ymm2,(%rdi,%ymm1,4),%ymm0"}}) {
+    EXPECT_EQ(x86_text(hex), text);
+  }
 }
 
 TEST(X86Instruction, RandomCodeGivesAnAddressOnlyWithADirection) {

@@ -81,7 +81,7 @@ TEST_F(Filters, AThreadOrBinaryThatNoSampleHasIsWarnedOf) {
 TEST(FunctionNames, MayBeTypedAsPeopleThinkOfThem) {
   const std::string_view function = "long ns::scale<int>(int, other::Type) [clone .isra.0]";
   for (const char* typed :
-       {"ns::scale<int>", "long ns::scale<int>", "ns::scale<int>(int, other::Type)",
+       {"ns::scale", "ns::scale<int>", "long ns::scale<int>", "ns::scale<int>(int, other::Type)",
         "long ns::scale<int>(int, other::Type) [clone .isra.0]"}) {
     EXPECT_TRUE(query::is_function_called(function, typed)) << typed;
   }
@@ -89,6 +89,8 @@ TEST(FunctionNames, MayBeTypedAsPeopleThinkOfThem) {
     EXPECT_FALSE(query::is_function_called(function, typed)) << typed;
   }
   EXPECT_FALSE(query::is_function_called("in walk", "walk"));
+  EXPECT_TRUE(query::is_function_called("app::add::<fn() -> Vec<u8>>", "app::add"));
+  EXPECT_FALSE(query::is_function_called("Tree<int>::find(int)", "Tree"));
 }
 
 TEST(SplitNames, LeavesTheCommasOfACppNameAlone) {

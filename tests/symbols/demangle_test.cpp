@@ -26,9 +26,37 @@ TEST(Demangle, TidiesLegacyRustNames) {
             "app::{{closure}}");
 }
 
+TEST(Demangle, ExpandsRustV0Names) {
+  EXPECT_EQ(demangle("_RINvCs1a2b3c_3app3addhEB2_"), "app::add::<u8>");
+  EXPECT_EQ(demangle("_RNCNvCs1a2b3c_3app4main0B3_.llvm.7"), "app::main::{closure#0}");
+  EXPECT_EQ(demangle("_RINvC3app4callFG_RL0_hEuE"), "app::call::<for<'a> fn(&'a u8)>");
+  // These have the letters of a list of lifetimes.
+  EXPECT_EQ(demangle("_RNvCsFGabcdefgh_3app12CFGBuilder_x"), "app::CFGBuilder_x");
+}
+
+TEST(Demangle, GivesAFortranNameItsModule) {
+  EXPECT_EQ(demangle("__m_MOD_part"), "m::part");
+  EXPECT_EQ(demangle("__heat_flow_MOD_step._omp_fn.0"), "heat_flow::step._omp_fn.0");
+  EXPECT_EQ(demangle("__mesh_MOD___copy_mesh_Cell@plt"), "mesh::__copy_mesh_Cell@plt");
+}
+
+TEST(Demangle, ExpandsVeryLongNames) {
+  std::string mangled = "_Z5applyIJ";
+  std::string arguments;
+  std::string parameters;
+  for (int number = 1000; number < 1400; ++number) {
+    mangled += "Li" + std::to_string(number) + 'E';
+    arguments += (arguments.empty() ? "" : ", ") + std::to_string(number);
+    parameters += (parameters.empty() ? "Tag<" : ", Tag<") + std::to_string(number) + '>';
+  }
+  EXPECT_EQ(demangle(mangled + "EEvDp3TagIXT_EE"),
+            "void apply<" + arguments + ">(" + parameters + ')');
+}
+
 TEST(Demangle, LeavesOtherNamesAlone) {
   // A demangler would read "i" as the type int.
-  for (const char* name : {"", "i", "main", "_Z", "_ZN3cut", "memcpy@plt"}) {
+  for (const char* name : {"", "i", "main", "_Z", "_ZN3cut", "memcpy@plt", "_R", "_RNv", "__m_MOD_",
+                           "___MOD_x", "__HAL_MOD_x", "__libc_start_main"}) {
     EXPECT_EQ(demangle(name), name);
   }
 }
@@ -55,7 +83,9 @@ TEST(Demangle, LeavesRunawayNamesMangled) {
   }
   for (const std::string& name :
        {"_Z1f" + doubling_type(60), "_Z1fDp" + doubling_type(60), long_text,
-        "_Z1fDTsr1B1xEDp" + doubling_type(60), "_Z1f" + std::string(1'000'000, 'P') + "i"}) {
+        "_Z1fDTsr1B1xEDp" + doubling_type(60), "_Z1f" + std::string(1'000'000, 'P') + "i",
+        "_Z1f" + std::string(30'000, 'P') + "i", "_RINvC1a1f" + std::string(30'000, 'R') + "hE",
+        std::string("_RNvMINvC1a1bFGzzzzzzzzz_EuEu1f"), std::string("_RNvB_1a")}) {
     EXPECT_TRUE(demangle(name) == name) << name.substr(0, 40);
   }
 }

@@ -75,6 +75,8 @@ class Attribution {
 
   // For each module that was needed and not found, by path. Call it when the workers are done.
   std::map<std::string, symbols::Located> missing_symbols() const;
+  // By path, the binaries with debug info that was needed and could not be read.
+  std::map<std::string, std::vector<symbols::DebugFault>> debug_faults() const;
 
  private:
   struct FileFacts {

@@ -24,7 +24,7 @@ Caveats loss_caveats(const access::Profile& profile, const access::SampleCounts&
 Caveats agent_caveats(const access::Profile& profile);
 // Why no sample has a value for the `unknown` keys, and no tick for the `unsplit` ones.
 Caveats key_caveats(const access::Profile& profile, const query::SortKeys& unknown,
-                    const query::SortKeys& unsplit);
+                    const query::SortKeys& unsplit, bool has_unread_debug_info);
 
 std::vector<std::string> texts_of(std::span<const Caveat> caveats);
 

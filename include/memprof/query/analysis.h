@@ -35,6 +35,8 @@ class Analysis {
   std::vector<std::string> warnings() const;
   // Only those about names: one line for all the binaries that lack them for the same reason.
   std::vector<std::string> name_warnings() const;
+  // Of those, the ones about debug info that is there and cannot be read.
+  std::vector<std::string> debug_info_warnings() const;
   // Those of ObjectCatalog, if any key has named data.
   std::vector<std::string> partly_followed_sites();
 

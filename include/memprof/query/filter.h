@@ -61,7 +61,7 @@ struct Filter {
 // From "KEY=VALUE". Throws UsageError.
 Condition parse_condition(std::string_view text);
 
-// A C++ function may be typed without its return type, its arguments or its "[clone ...]".
+// A function may be typed without its return type, template arguments, arguments or "[clone ...]".
 bool is_function_called(std::string_view function, std::string_view typed);
 
 // Splits at commas, but not at those inside the brackets of a C++ name.

@@ -36,6 +36,9 @@ enum class Topic : std::uint8_t {
   kTaskId,
 };
 
+// Its remedy depends on whether there is debug info that cannot be read.
+inline constexpr std::string_view kNoTypes = "no debug info gives the type of what was sampled";
+
 using Values = std::span<std::uint64_t>;
 
 // Parsing, help, grouping, filters and listings all work from one table of these.

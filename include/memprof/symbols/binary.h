@@ -54,11 +54,31 @@ struct VariableDefinition {
   std::uint32_t line = 0;
 };
 
+// Why debug info that a binary has, or refers to, gives no names. It may hold untrusted text.
+struct DebugFault {
+  std::string file;   // that was to be read; empty if there is none to name
+  std::string cause;  // with the remedy, in the style of Error
+  std::string remedy;
+
+  auto operator<=>(const DebugFault&) const = default;
+};
+
+// Where to look for the units that -gsplit-dwarf leaves out of a binary.
+struct SplitPlaces {
+  std::vector<std::string> packages;  // paths that a .dwp file may have
+  std::vector<std::string> roots;     // under which to try the path that a unit states
+  std::vector<std::string> folders;   // that the binary is in, in case its build tree was moved
+};
+
 // The files of one build.
 struct BinaryFiles {
   ElfFile image;                      // what was mapped
   std::optional<ElfFile> debug;       // its separate debug file
   std::optional<ElfFile> supplement;  // the debug info that dwz moved to a shared file
+  std::optional<DebugFault>
+      debug_fault;  // why a debug file was not found, if there seems to be one
+  std::optional<DebugFault> supplement_fault;
+  SplitPlaces split;
 };
 
 struct SymbolTables {
@@ -97,11 +117,15 @@ class Binary {
   std::vector<Signature> signatures(std::uint64_t address) const;
   std::optional<VariableDefinition> definition(StaticPlace place) const;
 
+  // What could not be read, of all that has been asked for so far. In a fixed order.
+  std::vector<DebugFault> debug_faults() const;
+
   // The sole use of the DWARF, under that lock. Only for a binary that has an image.
   std::pair<std::unique_lock<std::mutex>, DebugInfo&> lock_debug_info() const;
 
  private:
   std::optional<BinaryFiles> files_;
+  std::optional<DebugFault> symbols_fault_;
   SymbolTables tables_;
 
   mutable std::once_flag frames_read_;

@@ -3,16 +3,19 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "memprof/symbols/binary.h"
 #include "memprof/symbols/unit_index.h"
 
 namespace memprof::symbols {
 
-// A binary's DWARF, joined to its dwz supplement. A unit is read when something first needs it.
-// What this gives out lives as long as the binary, but may be used only under lock_debug_info().
+// A binary's DWARF, joined to its dwz supplement and its split units. A unit is read when something
+// first needs it. What this gives out lives as long as the binary, but may be used only under
+// lock_debug_info().
 //
 // A search goes through the units in the file's order, up to a limit. The first definition wins, so
 // no answer depends on what was asked before.
@@ -21,9 +24,13 @@ class DebugInfo {
   explicit DebugInfo(const BinaryFiles& files);
   ~DebugInfo();
 
+  // What could not be read, of all that has been asked for so far.
+  const std::set<DebugFault>& faults() const;
+
   // The unit that has the code at `address`, or null.
   const UnitIndex* unit_at(std::uint64_t address);
   const UnitIndex* unit_of(const Die& die);
+  std::vector<SourceFrame> frames_at(std::uint64_t address);
   // Until this is called, the location lists of the function's variables are empty.
   void load_location_lists(const Die& function);
 

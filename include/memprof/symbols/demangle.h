@@ -5,8 +5,8 @@
 
 namespace memprof::symbols {
 
-// A C++ or legacy Rust name as its author wrote it, keeping a suffix such as @plt. Any other name
-// comes back unchanged, as does one that would take unreasonable time or space to expand.
+// A C++, Rust or gfortran name as its author wrote it, keeping a suffix such as @plt. Any other
+// name comes back unchanged, as does one that would take unreasonable time or space to expand.
 std::string demangle(std::string_view name);
 
 }  // namespace memprof::symbols

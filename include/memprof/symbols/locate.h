@@ -10,7 +10,7 @@
 #include "memprof/symbols/binary.h"
 
 // From what a recording says about some code to its names. A file is used only if something shows
-// that it is the one recorded. These functions keep no state, never throw, and use no network.
+// that it is the one recorded. The locate functions never throw, and use no network unless asked.
 namespace memprof::symbols {
 
 // perf's build-id cache: $PERF_BUILDID_DIR, or else ~/.debug.
@@ -21,12 +21,16 @@ std::string kept_binary_path(const std::string& folder, const std::string& build
 // For a binary that was gone by the end of its recording, so that no report could do without it.
 std::string deleted_binary_path(const std::string& folder, const std::string& build_id);
 
+// Throws an Error unless a debuginfod server is named, and the client library can be loaded.
+void require_debuginfod();
+
 struct SearchPaths {
   // From the command line; empty if not given.
   std::string symfs;
   std::string kallsyms;
   std::string vmlinux;
   bool use_kept_binaries = false;
+  bool use_debuginfod = false;
 
   std::string kept_binaries = default_kept_binaries();
   std::string perf_cache = default_perf_cache();

@@ -20,6 +20,9 @@ class UnitIndex {
  public:
   UnitIndex(const Die& top, EntryWalker& walker);
 
+  const Die& top() const { return top_; }
+  std::uint64_t size() const { return size_; }  // of its entries, in bytes
+
   // Nothing where several functions claim the address: a linker folded them into one.
   std::optional<Die> function_at(std::uint64_t address) const;
   // The function at `address`, then each that it is inlined into.
@@ -64,6 +67,7 @@ class UnitIndex {
   const VariableIndex& variables() const;
 
   Die top_;
+  std::uint64_t size_ = 0;
   std::vector<ScopeEntry> scopes_;  // by offset
   std::vector<std::uint32_t> scopes_with_code_;
   std::vector<Die> variable_entries_;  // that may have static storage, or declare one that has

@@ -333,4 +333,17 @@ std::map<std::string, symbols::Located> Attribution::missing_symbols() const {
   return missing;
 }
 
+std::map<std::string, std::vector<symbols::DebugFault>> Attribution::debug_faults() const {
+  std::map<std::string, std::vector<symbols::DebugFault>> all;
+  for (const Module& module : modules_) {
+    const symbols::Located* const result = module.search_result();
+    if (result != nullptr && result->binary) {
+      if (auto faults = result->binary->debug_faults(); !faults.empty()) {
+        all.emplace(module.path(), std::move(faults));
+      }
+    }
+  }
+  return all;
+}
+
 }  // namespace memprof::access

@@ -245,26 +245,4 @@ std::optional<DecodedInstruction> decode(Bytes code) {
       .fuses_with_branch = can_fuse(decoded->info, access)};
 }
 
-std::optional<std::string> text(Bytes code, std::uint64_t address) {
-  const auto decoded = decode_with_operands(code);
-  if (!decoded) {
-    return std::nullopt;
-  }
-  ZydisFormatter formatter;
-  ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
-  ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-  ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
-  for (const auto padding : {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
-                             ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_FORMATTER_PROP_IMM_PADDING}) {
-    ZydisFormatterSetProperty(&formatter, padding, ZYDIS_PADDING_DISABLED);
-  }
-  std::array<char, 256> buffer{};
-  if (ZYAN_FAILED(ZydisFormatterFormatInstruction(
-          &formatter, &decoded->info, decoded->storage.data(), decoded->info.operand_count_visible,
-          buffer.data(), buffer.size(), address, nullptr))) {
-    return std::nullopt;
-  }
-  return buffer.data();
-}
-
 }  // namespace memprof::decode::x86

@@ -168,8 +168,6 @@ std::uint64_t address_owner(KeyReader& /*reader*/, const Access& access) {
 
 constexpr std::string_view kNotReported = "this event does not report it";
 constexpr std::string_view kNoAddresses = "the samples have no data addresses";
-constexpr std::string_view kNoTypes =
-    "no debug info gives the type of what was sampled (build with -g, or install debug symbols)";
 constexpr std::string_view kNoThreads = "the samples do not say which thread they are from";
 
 constexpr auto kSortKeys = std::to_array<SortKey>({

@@ -38,23 +38,47 @@ bool have_same_members(const Die& left, const Die& right) {
 }  // namespace
 
 struct DebugInfo::Files {
+  std::set<DebugFault> faults;
   std::optional<DwarfFile> supplement;  // outlives `main`, which refers to it
   std::optional<DwarfFile> main;
   std::vector<DwarfUnit*> units;  // those of `main` first
   std::unordered_map<const Dwarf_CU*, DwarfUnit*> by_handle;
+  std::unordered_map<const Dwarf_CU*, const UnitIndex*> split_by_handle;
   std::vector<DwarfUnit*> unit_of_range;
   RangeIndex ranges;
+
+  DwarfUnit* unit_at(std::uint64_t address) const {
+    const std::optional<std::uint32_t> range = ranges.find(address);
+    return range ? unit_of_range[*range] : nullptr;
+  }
+
+  std::span<const UnitIndex> indexes_of(DwarfUnit& unit) {
+    const bool is_new_split = unit.skeleton && unit.indexes.empty();
+    const std::span<const UnitIndex> indexes = unit.file.index(unit);
+    for (const UnitIndex& index : indexes.first(is_new_split ? indexes.size() : 0)) {
+      split_by_handle.emplace(index.top().raw()->cu, &index);
+    }
+    return indexes;
+  }
+
+  const UnitIndex* index_of(DwarfUnit* unit) {
+    const auto indexes = unit != nullptr ? indexes_of(*unit) : std::span<const UnitIndex>();
+    return indexes.empty() ? nullptr : &indexes.front();
+  }
 
   // Calls `visit` with each unit that may define `key`, until it returns true.
   template <typename Visit>
   void search(std::uint32_t key, Visit visit) {
     std::uint64_t searched = 0;
     for (DwarfUnit* const unit : units) {
-      const UnitIndex* const index =
-          unit->summary.may_define(key) ? unit->file.index(*unit) : nullptr;
-      searched += index != nullptr ? unit->bytes.size() : 0;
-      if (index != nullptr && (visit(*index) || searched > kMostBytesSearched)) {
-        return;
+      if (!unit->file.may_define(*unit, key)) {
+        continue;
+      }
+      for (const UnitIndex& index : indexes_of(*unit)) {
+        searched += index.size();
+        if (visit(index) || searched > kMostBytesSearched) {
+          return;
+        }
       }
     }
   }
@@ -62,12 +86,18 @@ struct DebugInfo::Files {
 
 DebugInfo::DebugInfo(const BinaryFiles& files) : files_(std::make_unique<Files>()) {
   const ElfFile& holder = dwarf_holder(files);
-  if (!has_debug_info(holder) ||
-      (holder.section(".gnu_debugaltlink") != nullptr && !files.supplement)) {
+  if (!has_debug_info(holder)) {
+    return;
+  }
+  if (files.supplement_fault) {
+    files_->faults.insert(*files.supplement_fault);
+  }
+  if (holder.section(".gnu_debugaltlink") != nullptr && !files.supplement) {
     return;
   }
   DwarfFile* const supplement =
-      files.supplement ? &files_->supplement.emplace(*files.supplement) : nullptr;
+      files.supplement ? &files_->supplement.emplace(*files.supplement, files.split, files_->faults)
+                       : nullptr;
   const auto add = [&](DwarfUnit& unit) {
     files_->units.push_back(&unit);
     files_->by_handle.emplace(unit.top.raw()->cu, &unit);
@@ -75,7 +105,8 @@ DebugInfo::DebugInfo(const BinaryFiles& files) : files_(std::make_unique<Files>(
   // The units' own ranges are the index, because clang writes no .debug_aranges.
   std::vector<AddressRange> ranges;
   std::size_t ranges_left = kMostIndexedRanges;
-  for (DwarfUnit& unit : files_->main.emplace(holder, supplement).units()) {
+  for (DwarfUnit& unit :
+       files_->main.emplace(holder, files.split, files_->faults, supplement).units()) {
     add(unit);
     for (const AddressRange& range : unit.top.stated_ranges(ranges_left)) {
       --ranges_left;
@@ -96,20 +127,36 @@ DebugInfo::DebugInfo(const BinaryFiles& files) : files_(std::make_unique<Files>(
 
 DebugInfo::~DebugInfo() = default;
 
+const std::set<DebugFault>& DebugInfo::faults() const { return files_->faults; }
+
 const UnitIndex* DebugInfo::unit_at(std::uint64_t address) {
-  const std::optional<std::uint32_t> range = files_->ranges.find(address);
-  DwarfUnit* const unit = range ? files_->unit_of_range[*range] : nullptr;
-  return unit != nullptr ? unit->file.index(*unit) : nullptr;
+  return files_->index_of(files_->unit_at(address));
 }
 
 const UnitIndex* DebugInfo::unit_of(const Die& die) {
-  const auto found = files_->by_handle.find(die.raw()->cu);
-  return found != files_->by_handle.end() ? found->second->file.index(*found->second) : nullptr;
+  if (const auto found = files_->by_handle.find(die.raw()->cu); found != files_->by_handle.end()) {
+    return files_->index_of(found->second);
+  }
+  const auto split = files_->split_by_handle.find(die.raw()->cu);
+  return split != files_->split_by_handle.end() ? split->second : nullptr;
 }
 
+std::vector<SourceFrame> DebugInfo::frames_at(std::uint64_t address) {
+  DwarfUnit* const unit = files_->unit_at(address);
+  const UnitIndex* const index = files_->index_of(unit);
+  if (index == nullptr) {
+    return {};
+  }
+  unit->file.check_lines(*unit);
+  return index->frames_at(address);
+}
+
+// A split unit comes with its lists.
 void DebugInfo::load_location_lists(const Die& function) {
-  DwarfUnit& unit = *files_->by_handle.at(function.raw()->cu);
-  unit.file.load_location_lists(unit);
+  const auto found = files_->by_handle.find(function.raw()->cu);
+  if (found != files_->by_handle.end()) {
+    found->second->file.load_location_lists(*found->second);
+  }
 }
 
 std::optional<Die> DebugInfo::scope_of(const Die& die) {

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <utility>
 
 #include <dwarf.h>
 
-#include "leb128.h"
+#include "debug_faults.h"
+#include "elf_image.h"
 #include "memprof/base/invariant.h"
 #include "memprof/base/parallel.h"
+#include "memprof/base/text.h"
 #include "regular_file.h"
 
 namespace memprof::symbols {
@@ -22,65 +23,21 @@ constexpr auto kSkimmingTables = std::to_array({"abbrev", "str", "str_offsets", 
 constexpr auto kOtherTables = std::to_array({"line_str", "loc", "ranges", "rnglists", "types"});
 constexpr std::uint64_t kBlockSize = 64 << 10;
 constexpr std::uint64_t kSmallestForThreads = 2 << 20;
-constexpr std::uint64_t kHeadersSize = 4096;
-constexpr std::uint64_t kLongestLengthField = 12;
-
-// Of a unit or a line table, from the length that it starts with.
-std::uint64_t size_from_length(Bytes start) {
-  ByteCursor cursor(start);
-  const std::uint64_t length = cursor.read<std::uint32_t>();
-  return length != DWARF3_LENGTH_64_BIT
-             ? 4 + length
-             : kLongestLengthField + std::min(cursor.read<std::uint64_t>(), UINT64_MAX / 2);
-}
-
-Bytes from_offset(Bytes section, std::uint64_t offset) {
-  return section.subspan(std::min(offset, section.size()));
-}
-
-// The unit's own part of a table, which an attribute of its top entry points to.
-Bytes part_of(Bytes table, const EntryWalker& top, unsigned base) {
-  const auto offset = top.attribute(base);
-  return offset ? from_offset(table, number_in(offset->value)) : Bytes();
-}
-
-std::optional<std::uint64_t> element_of(Bytes table, std::uint64_t index, std::uint8_t size) {
-  ByteCursor cursor(table);
-  cursor.take(index, size);
-  const std::uint64_t element = number_in(cursor.take(size));
-  return cursor.ok() ? std::optional(element) : std::nullopt;
-}
-
-// Nothing if it takes libdw to tell.
-std::optional<std::string_view> name_of(const EntryWalker& entry, const UnitSummary::Tables& own) {
-  const auto name = entry.attribute(DW_AT_name);
-  if (!name) {
-    const bool inherits = entry.has(DW_AT_specification) || entry.has(DW_AT_abstract_origin);
-    return inherits ? std::nullopt : std::optional("");
-  }
-  std::optional<std::uint64_t> offset;
-  if (name->form == DW_FORM_string) {
-    return text_before_nul(name->value);
-  }
-  if (name->form == DW_FORM_strp) {
-    offset = number_in(name->value);
-  } else if (name->form >= DW_FORM_strx1 && name->form <= DW_FORM_strx4) {
-    offset = element_of(own.string_offsets, number_in(name->value), entry.offset_size());
-  }
-  return offset ? std::optional(text_before_nul(from_offset(own.strings, *offset))) : std::nullopt;
-}
 
 }  // namespace
 
-bool has_debug_info(const ElfFile& file) {
-  return file.section(".debug_info") != nullptr || file.section(".zdebug_info") != nullptr;
-}
+bool has_debug_info(const ElfFile& file) { return find_debug_section(file, "info") != nullptr; }
 
 const ElfFile& dwarf_holder(const BinaryFiles& files) {
   return files.debug && has_debug_info(*files.debug) ? *files.debug : files.image;
 }
 
 bool DwarfFile::ImageSection::load(std::uint64_t offset, std::uint64_t size) {
+  if (size >= bytes.size() && offset == 0 && std::ranges::count(has_block, true) == 0 &&
+      reader.is_compressed()) {
+    has_block.assign(has_block.size(), true);
+    return reader.read(0, bytes);
+  }
   const std::uint64_t end =
       offset < bytes.size() ? offset + std::min(size, bytes.size() - offset) : 0;
   for (std::uint64_t block = offset / kBlockSize; block * kBlockSize < end; ++block) {
@@ -91,7 +48,7 @@ bool DwarfFile::ImageSection::load(std::uint64_t offset, std::uint64_t size) {
     }
     has_block[block] = true;
   }
-  return true;
+  return !reader.fault();
 }
 
 bool DwarfFile::ImageSection::load_contribution_at(std::uint64_t offset) {
@@ -120,13 +77,16 @@ std::span<std::byte> DwarfFile::ImageSection::read_next(std::vector<std::byte>& 
   return contribution;
 }
 
-DwarfFile::DwarfFile(const ElfFile& file, DwarfFile* supplement) {
-  const auto add = [&](const char* name) { sections_.emplace(name, ImageSection{{file, name}}); };
+DwarfFile::DwarfFile(const ElfFile& file, const SplitPlaces& places, std::set<DebugFault>& faults,
+                     DwarfFile* supplement)
+    : file_(file), faults_(faults), split_units_(places, faults) {
+  const auto add = [&](const char* name) {
+    sections_.emplace(name, ImageSection{{file, find_debug_section(file, name)}});
+  };
   std::ranges::for_each(std::array{"info", "line", "loclists"}, add);
   std::ranges::for_each(kSkimmingTables, add);
   std::ranges::for_each(kOtherTables, add);
-  if (!(file.is_64_bit() ? map_image<Elf64_Ehdr, Elf64_Shdr>(ELFCLASS64)
-                         : map_image<Elf32_Ehdr, Elf32_Shdr>(ELFCLASS32))) {
+  if (!check_sections() || !map_image()) {
     return;
   }
   workers_ = image_size_ >= kSmallestForThreads ? usable_cpu_count() : 1;
@@ -147,10 +107,22 @@ DwarfFile::DwarfFile(const ElfFile& file, DwarfFile* supplement) {
     }
   });
   // Damage may have ended a walk early, and only the checksum can tell.
-  if (!std::ranges::all_of(sections_, [](auto& each) { return each.second.reader.is_intact(); })) {
+  std::ranges::for_each(sections_, [](auto& each) { each.second.reader.is_intact(); });
+  if (!check_sections()) {
     return;
   }
   walker_.emplace(sections_.at("abbrev").bytes);
+  if (!is_affordable(skimmed)) {
+    faults_.insert(too_large(file_));
+    return;
+  }
+  // Before DWARF 5, libdw knows a skeleton by its having no children. Yet clang can give it a copy
+  // of the inlined calls.
+  for (const auto& [offset, unit] : skimmed) {
+    if (unit.skeleton_attribute_list) {
+      sections_.at("abbrev").bytes[*unit.skeleton_attribute_list - 1] = std::byte{DW_CHILDREN_no};
+    }
+  }
   elf_.reset(elf_memory(reinterpret_cast<char*>(image_.get()), image_size_));
   dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
   if (dwarf_ && supplement != nullptr) {
@@ -162,54 +134,43 @@ DwarfFile::DwarfFile(const ElfFile& file, DwarfFile* supplement) {
   list_units(std::move(skimmed));
 }
 
-template <typename FileHeader, typename SectionHeader>
-bool DwarfFile::map_image(unsigned char elf_class) {
-  using Size = decltype(SectionHeader::sh_size);
-  std::vector<SectionHeader> headers(2);  // the null section, and that of the names
-  std::string names(1, '\0');
-  image_size_ = kHeadersSize;
+bool DwarfFile::check_sections() {
   for (const auto& [name, section] : sections_) {
-    headers.push_back({.sh_name = static_cast<std::uint32_t>(names.size()),
-                       .sh_type = SHT_PROGBITS,
-                       .sh_offset = static_cast<Size>(image_size_),
-                       .sh_size = static_cast<Size>(section.reader.size())});
-    names += ".debug_" + name + '\0';
-    image_size_ += round_up(section.reader.size(), kHeadersSize);
+    if (const auto& fault = section.reader.fault()) {
+      faults_.insert(*fault);
+      return false;
+    }
   }
-  if (image_size_ > std::numeric_limits<Size>::max()) {
+  return true;
+}
+
+bool DwarfFile::map_image() {
+  std::vector<ImagePart> parts;
+  for (const auto& [name, section] : sections_) {
+    parts.push_back({".debug_" + name, section.reader.size()});
+  }
+  const ImageLayout layout = lay_out_image(parts, file_.is_64_bit());
+  if (layout.size > most_expanded_size(file_)) {
+    faults_.insert(too_large(file_));
     return false;
   }
-  headers[1] = {
-      .sh_type = SHT_STRTAB,
-      .sh_offset = static_cast<Size>(sizeof(FileHeader) + std::span(headers).size_bytes()),
-      .sh_size = static_cast<Size>(names.size())};
-  ByteBuffer start;
-  start.put(FileHeader{
-      .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, elf_class, ELFDATA2LSB, EV_CURRENT},
-      .e_version = EV_CURRENT,
-      .e_shoff = sizeof(FileHeader),
-      .e_shentsize = sizeof(SectionHeader),
-      .e_shnum = static_cast<std::uint16_t>(headers.size()),
-      .e_shstrndx = 1});
-  start.append(std::as_bytes(std::span(headers)));
-  start.append_terminated(names, 1);
-  invariant(start.size() <= kHeadersSize);
-
+  image_size_ = layout.size;
   void* const mapping = ::mmap(nullptr, image_size_, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {
+    faults_.insert({file_.path(), "there is no room for its " + size_text(image_size_),
+                    "raise the limit on address space (ulimit -v)"});
     return false;
   }
   image_.reset(static_cast<std::byte*>(mapping),
                [size = image_size_](std::byte* image) { ::munmap(image, size); });
   // With huge pages, the top entries alone would fill it.
   ::madvise(mapping, image_size_, MADV_NOHUGEPAGE);
-  std::ranges::copy(start.bytes(), image_.get());
-  std::byte* next = image_.get() + kHeadersSize;
+  std::ranges::copy(layout.headers.bytes(), image_.get());
+  auto offset = layout.offsets.begin();
   for (auto& [name, section] : sections_) {
-    section.bytes = {next, section.reader.size()};
+    section.bytes = {image_.get() + *offset++, section.reader.size()};
     section.has_block.resize(section.bytes.size() / kBlockSize + 1);
-    next += round_up(section.bytes.size(), kHeadersSize);
   }
   return true;
 }
@@ -227,15 +188,38 @@ void DwarfFile::skim_units(std::mutex& mutex, std::map<std::uint64_t, Skimmed>& 
     if (unit.empty()) {
       return;
     }
+    if (skimmed.size() > most_expanded_size(file_) / EntryWalker::kLeastListingCost) {
+      return;  // is_affordable() will refuse the file
+    }
     Skimmed& found = skimmed[offset];
     lock.unlock();
     walker.start(unit);
     const bool has_top = walker.next();
     std::copy(unit.data(), has_top ? walker.entry_end() : unit.data() + unit.size(),
               &info.bytes[offset]);
-    found = {unit.size(), walker.refers_outside(),
-             has_top ? UnitSummary(walker, tables) : UnitSummary()};
+    found = {.size = unit.size(),
+             .refers_outside = walker.refers_outside(),
+             .listing_cost = walker.listing_cost()};
+    if (has_top && walker.has(DW_AT_GNU_dwo_name)) {
+      found.skeleton_attribute_list = walker.attribute_list_offset();
+    }
+    if (has_top) {
+      found.summary = UnitSummary(walker, tables);
+    }
   }
+}
+
+bool DwarfFile::is_affordable(const std::map<std::uint64_t, Skimmed>& skimmed) {
+  std::uint64_t cost = 0;
+  for (const auto& [offset, unit] : skimmed) {
+    cost += unit.listing_cost;
+  }
+  for_each_unit(sections_.at("types").bytes, [&](Bytes unit) {
+    walker_->start(unit, true);
+    walker_->next();
+    cost += walker_->listing_cost();
+  });
+  return cost <= most_expanded_size(file_);
 }
 
 void DwarfFile::list_units(std::map<std::uint64_t, Skimmed> skimmed) {
@@ -252,10 +236,16 @@ void DwarfFile::list_units(std::map<std::uint64_t, Skimmed> skimmed) {
       units_.push_back(
           {*this, Die(top), rest.first(std::min(rest.size(), size_from_length(rest))), true});
     } else if (const auto found = skimmed.find(offset); found != skimmed.end()) {
-      auto& [size, refers_outside, summary] = found->second;
-      units_.push_back({*this, Die(top), sections_.at("info").bytes.subspan(offset, size), false,
-                        refers_outside, std::move(summary)});
+      units_.push_back(
+          {*this, Die(top), sections_.at("info").bytes.subspan(offset, found->second.size), false,
+           found->second.refers_outside, std::move(found->second.summary), Skeleton::of(Die(top))});
+      units_.back().awaits_summary = units_.back().skeleton != nullptr;
+      skimmed.erase(found);
     }
+  }
+  const ImageSection& info = sections_.at("info");
+  if (!skimmed.empty() || info.bytes.size() - info.starts.back() >= kLongestLengthField) {
+    faults_.insert(damaged_section(file_, ".debug_info"));
   }
 }
 
@@ -264,78 +254,66 @@ bool DwarfFile::load_all_units() {
 }
 
 void DwarfFile::load_location_lists(DwarfUnit& unit) {
-  if (index(unit) == nullptr || std::exchange(unit.has_location_lists, true)) {
+  if (index(unit).empty() || std::exchange(unit.has_location_lists, true)) {
     return;
   }
   for (walker_->start(unit.bytes, unit.is_in_debug_types); walker_->next();) {
     const auto list =
         walker_->attribute(walker_->depth() == 0 ? DW_AT_loclists_base : DW_AT_location);
     if (list && list->form == DW_FORM_sec_offset) {
-      sections_.at("loclists").load_contribution_at(number_in(list->value));
+      sections_.at("loclists").load_contribution_at(list->number());
     }
   }
 }
 
-const UnitIndex* DwarfFile::index(DwarfUnit& unit) {
+bool DwarfFile::may_define(DwarfUnit& unit, std::uint32_t key) {
+  if (std::exchange(unit.awaits_summary, false)) {
+    unit.summary = split_units_.summarise(*unit.skeleton, sections_.at("addr").bytes);
+  }
+  return unit.summary.may_define(key);
+}
+
+std::span<const UnitIndex> DwarfFile::index(DwarfUnit& unit) {
   invariant(&unit.file == this);
-  if (!unit.index && (!unit.refers_outside || load_all_units())) {
-    const std::uint64_t line_table = unit.top.number(DW_AT_stmt_list).value_or(UINT64_MAX);
+  if (!unit.indexes.empty()) {
+    return unit.indexes;
+  }
+  const std::uint64_t line_table = unit.top.number(DW_AT_stmt_list).value_or(UINT64_MAX);
+  // libdw would follow the references to such a supplement within this file, to the wrong entries.
+  const bool has_only_lines = file_.section(".debug_sup") != nullptr;
+  if (!unit.refers_outside || load_all_units()) {
     parallel_for(2, unit.refers_outside ? 1 : workers_, [&](unsigned, std::size_t job) {
       if (job == 1) {
         sections_.at("line").load_contribution_at(line_table);
       } else if (unit.refers_outside ||
                  sections_.at("info").load_contribution_at(unit.top.offset())) {
-        walker_->start(unit.bytes, unit.is_in_debug_types);
-        unit.index.emplace(unit.top, *walker_);
+        walker_->start(has_only_lines ? Bytes() : unit.bytes, unit.is_in_debug_types);
+        unit.indexes.emplace_back(unit.top, *walker_);
       }
     });
-    if (sections_.at("line").reader.failed()) {
-      unit.index.reset();
+  }
+  if (!check_sections()) {
+    unit.indexes.clear();
+  } else if (has_only_lines) {
+    faults_.insert({file_.path(), "its types are in a DWARF 5 supplement, which is not read",
+                    "run dwz without --dwarf-5"});
+  } else if (walker_->met_damage()) {
+    faults_.insert(damaged_section(file_, ".debug_info"));
+  } else if (unit.skeleton) {
+    // Failing that, the skeleton still gives lines.
+    if (auto indexes = split_units_.link(*unit.skeleton); !indexes.empty()) {
+      unit.indexes = std::move(indexes);
     }
   }
-  return unit.index ? &*unit.index : nullptr;
+  return unit.indexes;
 }
 
-std::uint32_t UnitSummary::record_key(std::string_view name) {
-  return static_cast<std::uint32_t>(std::hash<std::string_view>()(name));
-}
-
-std::uint32_t UnitSummary::variable_key(std::uint64_t address) {
-  return static_cast<std::uint32_t>(address);
-}
-
-UnitSummary::UnitSummary(EntryWalker& walker, const Tables& tables) : is_complete_(true) {
-  const Tables own{tables.strings, part_of(tables.string_offsets, walker, DW_AT_str_offsets_base),
-                   part_of(tables.addresses, walker, DW_AT_addr_base)};
-  while (is_complete_ && walker.next()) {
-    if (walker.defines_record()) {
-      const auto name = name_of(walker, own);
-      is_complete_ = name.has_value();
-      keys_.push_back(record_key(name.value_or("")));
-    }
-    const auto location =
-        walker.tag() == DW_TAG_variable ? walker.attribute(DW_AT_location) : std::nullopt;
-    if (!location || location->form != DW_FORM_block) {
-      continue;
-    }
-    // These are the first operations that Die::static_place() accepts.
-    ByteCursor expression(location->value);
-    const auto operation = expression.read<std::uint8_t>();
-    if (operation == DW_OP_addr || operation == DW_OP_const4u || operation == DW_OP_const8u) {
-      keys_.push_back(variable_key(expression.read<std::uint32_t>()));
-    } else if (operation == DW_OP_addrx || operation == DW_OP_constx ||
-               operation == DW_OP_GNU_addr_index || operation == DW_OP_GNU_const_index) {
-      const auto address =
-          element_of(own.addresses, read_leb128(expression), walker.address_size());
-      is_complete_ = address.has_value();
-      keys_.push_back(variable_key(address.value_or(0)));
-    }
+void DwarfFile::check_lines(const DwarfUnit& unit) {
+  Dwarf_Lines* lines = nullptr;
+  std::size_t count = 0;
+  if (unit.top.has(DW_AT_stmt_list) && dwarf_getsrclines(unit.top.raw(), &lines, &count) != 0) {
+    faults_.insert(damaged_section(file_, ".debug_line"));
   }
-  std::ranges::sort(keys_);
-}
-
-bool UnitSummary::may_define(std::uint32_t key) const {
-  return !is_complete_ || std::ranges::binary_search(keys_, key);
 }
 
 }  // namespace memprof::symbols

@@ -6,40 +6,19 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <string_view>
+#include <set>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "entry_walker.h"
 #include "memprof/symbols/binary.h"
 #include "memprof/symbols/unit_index.h"
 #include "section_reader.h"
+#include "split/split_units.h"
+#include "unit_summary.h"
 
 namespace memprof::symbols {
-
-// What a unit defines, in four bytes a definition, so that a search can pass the unit by without
-// having it in memory. It may claim too much, never too little.
-class UnitSummary {
- public:
-  // The sections that names and addresses may be in.
-  struct Tables {
-    Bytes strings;
-    Bytes string_offsets;
-    Bytes addresses;
-  };
-
-  static std::uint32_t record_key(std::string_view name);
-  static std::uint32_t variable_key(std::uint64_t address);
-
-  UnitSummary() = default;  // claims everything
-  // The walker is at the unit's top entry.
-  UnitSummary(EntryWalker& walker, const Tables& tables);
-
-  bool may_define(std::uint32_t key) const;
-
- private:
-  std::vector<std::uint32_t> keys_;  // sorted
-  bool is_complete_ = false;
-};
 
 bool has_debug_info(const ElfFile& file);
 
@@ -55,7 +34,10 @@ struct DwarfUnit {
   bool is_in_debug_types = false;
   bool refers_outside = true;
   UnitSummary summary;
-  std::optional<UnitIndex> index;
+  std::unique_ptr<Skeleton> skeleton;  // if the unit's entries are in another file
+  bool awaits_summary = false;         // of those entries
+  // Its own, or those of its split unit and then of the type units that came with that.
+  std::vector<UnitIndex> indexes;
   bool has_location_lists = false;
 };
 
@@ -68,14 +50,20 @@ struct DwarfUnit {
 // Opening streams through .debug_info once, and keeps of each unit its top entry, which says what
 // code it has, and a summary of what it defines. index() fills in the rest of a unit and its line
 // table. A unit that may refer to others (after dwz or link-time optimisation) needs them all.
+// Of split DWARF the file has only skeletons, and index() follows one to its unit.
 class DwarfFile {
  public:
-  // Both outlive this. There are no units if the debug info is missing or cannot be read.
-  explicit DwarfFile(const ElfFile& file, DwarfFile* supplement = nullptr);
+  // The arguments outlive this. There are no units if the debug info cannot be read. Whatever
+  // cannot be read, now or later, is added to `faults`.
+  DwarfFile(const ElfFile& file, const SplitPlaces& places, std::set<DebugFault>& faults,
+            DwarfFile* supplement = nullptr);
 
   std::deque<DwarfUnit>& units() { return units_; }
-  // Null if the file has changed since it was opened.
-  const UnitIndex* index(DwarfUnit& unit);
+  bool may_define(DwarfUnit& unit, std::uint32_t key);
+  // Empty if the file has changed since it was opened.
+  std::span<const UnitIndex> index(DwarfUnit& unit);
+  // Notes a fault if the unit's line table cannot be read.
+  void check_lines(const DwarfUnit& unit);
   void load_location_lists(DwarfUnit& unit);
 
  private:
@@ -96,14 +84,20 @@ class DwarfFile {
     std::uint64_t size = 0;
     bool refers_outside = false;
     UnitSummary summary;
+    std::uint64_t listing_cost = 0;
+    std::optional<std::uint64_t> skeleton_attribute_list;  // its offset in the abbreviations
   };
 
-  template <typename FileHeader, typename SectionHeader>
-  bool map_image(unsigned char elf_class);
+  bool check_sections();
+  bool map_image();
   void skim_units(std::mutex& mutex, std::map<std::uint64_t, Skimmed>& skimmed);
+  bool is_affordable(const std::map<std::uint64_t, Skimmed>& skimmed);
   void list_units(std::map<std::uint64_t, Skimmed> skimmed);
   bool load_all_units();
 
+  const ElfFile& file_;
+  std::set<DebugFault>& faults_;
+  SplitUnits split_units_;
   std::map<std::string, ImageSection> sections_;  // by what follows ".debug_"
   std::shared_ptr<std::byte> image_;
   std::size_t image_size_ = 0;

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/format.h>
 #include <zstd.h>
 
+#include "debug_faults.h"
 #include "memprof/base/invariant.h"
+#include "regular_file.h"
 
 namespace memprof::symbols {
 namespace {
@@ -15,24 +18,51 @@ namespace {
 // A checkpoint takes 85 KiB, and getting from one to the next about 2 ms.
 constexpr std::uint64_t kCheckpointSpacing = 1 << 20;
 constexpr std::uint64_t kInputBlock = 128 << 10;
-constexpr std::uint64_t kHighestRatio = 1032;  // that deflate can reach
-// zstd has no such bound: the abbreviations of many similar units shrink to almost nothing.
-constexpr std::uint64_t kLargestAtAnyRatio = 64 << 20;
 constexpr std::uint32_t kElfCompressZstd = 2;  // which older headers lack
 
 }  // namespace
 
-SectionReader::SectionReader(const ElfFile& file, const std::string& name) : file_(file) {
+std::uint64_t most_expanded_size(const ElfFile& file) {
+  constexpr std::uint64_t kAtAnyRatio = 8 << 20;
+  constexpr std::uint64_t kHighestRatio = 100;
+  return kAtAnyRatio + kHighestRatio * file.stamp().size;
+}
+
+const ElfSection* find_debug_section(const ElfFile& file, const std::string& name) {
   const ElfSection* const plain = file.section(".debug_" + name);
-  const ElfSection* const section = plain != nullptr ? plain : file.section(".zdebug_" + name);
-  if (section == nullptr || section->size > file.stamp().size) {
+  return plain != nullptr ? plain : file.section(".zdebug_" + name);
+}
+
+std::vector<std::byte> read_debug_section(const ElfFile& file, const std::string& name) {
+  std::vector<std::byte> bytes;
+  if (!SectionReader(file, find_debug_section(file, name)).append_to(bytes)) {
+    return {};
+  }
+  return bytes;
+}
+
+SectionReader::SectionReader(const ElfFile& file, const ElfSection* section) : file_(file) {
+  if (section == nullptr) {
     return;
   }
   stored_ = *section;
-  size_ = section->size;
-  if (plain == nullptr || (section->flags & SHF_COMPRESSED) != 0) {
-    read_header(plain == nullptr);
+  const std::uint64_t file_size = file.stamp().size;
+  if (!check(stored_.size <= file_size && stored_.file_offset <= file_size - stored_.size)) {
+    return;
   }
+  const bool is_gnu_style = stored_.name.starts_with(".zdebug");
+  if (is_gnu_style || (stored_.flags & SHF_COMPRESSED) != 0) {
+    read_header(is_gnu_style);
+  } else {
+    size_ = stored_.size;
+  }
+}
+
+bool SectionReader::check(bool is_sound) {
+  if (!is_sound && !fault_) {
+    fault_ = damaged_section(file_, stored_.name);
+  }
+  return !fault_;
 }
 
 void SectionReader::read_header(bool is_gnu_style) {
@@ -52,43 +82,64 @@ void SectionReader::read_header(bool is_gnu_style) {
   stored_.file_offset += bytes.size() - cursor.rest().size();
   stored_.size -= bytes.size() - cursor.rest().size();
   compression_ = header.ch_type == kElfCompressZstd ? Compression::kZstd : Compression::kZlib;
-  const bool is_plausible =
-      header.ch_size / kHighestRatio <= stored_.size ||
-      (compression_ == Compression::kZstd && header.ch_size <= kLargestAtAnyRatio);
-  size_ = is_plausible ? header.ch_size : 0;
+  if (!check(cursor.ok())) {
+    return;
+  }
+  if (header.ch_type != ELFCOMPRESS_ZLIB && header.ch_type != kElfCompressZstd) {
+    fault_ = {file_.path(),
+              fmt::format("it is compressed in an unknown way (type {})", header.ch_type),
+              "run 'objcopy --decompress-debug-sections' on it, with the tools that made it"};
+  } else if (header.ch_size > most_expanded_size(file_)) {
+    fault_ = too_large(file_);
+  } else {
+    size_ = header.ch_size;
+  }
 }
 
 bool SectionReader::read(std::uint64_t offset, std::span<std::byte> into) {
   invariant(offset <= size_ && into.size() <= size_ - offset);
-  if (failed_) {
-    return false;
+  if (fault_ || into.empty()) {
+    return !fault_;
   }
   if (compression_ == Compression::kZlib) {
-    failed_ = !seek(offset) || !inflate(into);
-  } else if (compression_ == Compression::kZstd) {
-    failed_ = !read_zstd(offset, into);
-  } else {
-    const auto bytes = file_.read_at_offset(stored_.file_offset + offset, into.size());
-    failed_ = std::ranges::copy(bytes, into.begin()).out != into.end();
+    return check(seek(offset) && inflate(into));
   }
-  return !failed_;
+  if (compression_ == Compression::kZstd) {
+    return check(read_zstd(offset, into));
+  }
+  const auto bytes = file_.read_at_offset(stored_.file_offset + offset, into.size());
+  return check(std::ranges::copy(bytes, into.begin()).out == into.end());
 }
 
 bool SectionReader::is_intact() {
-  if (!failed_ && compression_ == Compression::kZlib && size_ != 0) {
-    std::byte beyond{};
-    failed_ = !seek(size_) || inflate({&beyond, 1}) || !is_at_end_;
-  }
-  return !failed_;
+  std::byte beyond{};
+  return !fault_ && (compression_ != Compression::kZlib || size_ == 0 ||
+                     check(seek(size_) && !inflate({&beyond, 1}) && is_at_end_));
 }
 
-// libzstd cannot save its state, so such a section is held whole.
+bool SectionReader::append_to(std::vector<std::byte>& bytes) {
+  if (bytes.size() + size_ > std::min(kMaxTableSize, most_expanded_size(file_))) {
+    fault_ = too_large(file_);
+    return false;
+  }
+  bytes.resize(bytes.size() + size_);
+  return read(0, std::span(bytes).last(size_)) && is_intact();
+}
+
+bool SectionReader::decompress_zstd(void* into) const {
+  const std::vector<std::byte> input = file_.read(stored_);
+  return into != nullptr && ZSTD_decompress(into, size_, input.data(), input.size()) == size_;
+}
+
+// libzstd cannot save its state, so a section that is read in parts is held whole.
 bool SectionReader::read_zstd(std::uint64_t offset, std::span<std::byte> into) {
+  if (!whole_ && into.size() == size_) {
+    return decompress_zstd(into.data());
+  }
   if (!whole_) {
-    const std::vector<std::byte> input = file_.read(stored_);
     // Not cleared, so that a size that is false takes no memory.
     whole_.reset(std::malloc(size_));
-    if (!whole_ || ZSTD_decompress(whole_.get(), size_, input.data(), input.size()) != size_) {
+    if (!decompress_zstd(whole_.get())) {
       return false;
     }
   }

@@ -58,6 +58,8 @@ UnitIndex::UnitIndex(const Die& top, EntryWalker& walker) : top_(top) {
         scopes_with_code_.push_back(*scope);
       }
     }
+    size_ =
+        static_cast<std::uint64_t>(walker.entry_end() - static_cast<const std::byte*>(top.id()));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "mini_debug_info.h"
 #include "table_builder.h"
 
 namespace memprof::symbols {
@@ -160,11 +161,14 @@ void add_plt_entries(const ElfFile& file, const SymbolSection& dynamic, TableBui
 
 }  // namespace
 
-SymbolTables read_elf_symbols(const BinaryFiles& files) {
+SymbolTables read_elf_symbols(const BinaryFiles& files, std::optional<DebugFault>& fault) {
   TableBuilder builder;
   const bool debug_has_symbols = files.debug && files.debug->section(".symtab") != nullptr;
   const ElfFile& fullest = debug_has_symbols ? *files.debug : files.image;
   add_symbols(SymbolSection(fullest, SHT_SYMTAB), fullest, builder);
+  if (const auto mini = debug_has_symbols ? std::nullopt : read_mini_debug_info(fullest, fault)) {
+    add_symbols(SymbolSection(*mini, SHT_SYMTAB), *mini, builder);
+  }
   // Usually these repeat .symtab, but not after a strip that kept only some of it.
   const SymbolSection dynamic(files.image, SHT_DYNSYM);
   add_symbols(dynamic, files.image, builder);

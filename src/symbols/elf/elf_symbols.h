@@ -10,8 +10,9 @@
 
 namespace memprof::symbols {
 
-// Every function and data object that has a size, and the PLT entries.
-SymbolTables read_elf_symbols(const BinaryFiles& files);
+// Every function and data object that has a size, and the PLT entries. It sets `fault` if it
+// needs the image's MiniDebugInfo and cannot read it.
+SymbolTables read_elf_symbols(const BinaryFiles& files, std::optional<DebugFault>& fault);
 
 // Those of one section of a relocatable file, by their offsets in it.
 SymbolTables read_section_symbols(const ElfFile& file, std::size_t section);

@@ -2,10 +2,12 @@
 
 #include <isa-l/crc.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <utility>
 
+#include "dwarf/debug_faults.h"
 #include "dwarf/dwarf_file.h"
 #include "memprof/abi/task_records.h"
 #include "memprof/symbols/build_id.h"
@@ -37,11 +39,13 @@ void append_paths(std::vector<std::string>& paths, const std::vector<std::string
 }
 
 // With links resolved, since a build-id entry is often a link to where the file really is.
-std::string real_folder(const ElfFile& file) {
+std::filesystem::path real_path(const ElfFile& file) {
   std::error_code error;
   const std::filesystem::path real = std::filesystem::canonical(file.path(), error);
-  return (error ? std::filesystem::path(file.path()) : real).parent_path();
+  return error ? std::filesystem::path(file.path()) : real;
 }
+
+std::string real_folder(const ElfFile& file) { return real_path(file).parent_path(); }
 
 std::uint32_t file_checksum(const ElfFile& file) {
   constexpr std::uint64_t kReadSize = 1 << 18;
@@ -73,8 +77,47 @@ std::optional<DebugLink> read_debug_link(const ElfFile& image) {
   return cursor.ok() ? std::optional(link) : std::nullopt;
 }
 
-std::optional<ElfFile> find_debug_file(const ElfFile& image, const std::string& recorded_path,
-                                       const FileStores& stores) {
+bool adds_names(const ElfFile& file) {
+  return has_debug_info(file) || file.section(".symtab") != nullptr;
+}
+
+// The first candidate that `belongs`, or else the fault of the first that exists and does not.
+template <typename Belongs>
+FoundFile first_that_belongs(const std::vector<std::string>& candidates, const ElfFile& owner,
+                             Belongs belongs) {
+  std::optional<DebugFault> fault;
+  for (const std::string& path : candidates) {
+    std::optional<ElfFile> file = ElfFile::open(path);
+    if (!file) {
+      if (!fault && is_present(path)) {
+        fault = unopened_file(path);
+      }
+    } else if (file->sections().empty()) {
+      fault = fault.value_or(DebugFault{path, "it is cut short", kRestoreRemedy});
+    } else if (file->stamp() != owner.stamp() && (adds_names(*file) || file->segments().empty())) {
+      if (belongs(*file)) {
+        return {std::move(file)};
+      }
+      fault = fault.value_or(from_another_build(*file));
+    }
+  }
+  return {.fault = fault};
+}
+
+// A fault here says more than a server's not having the file.
+FoundFile or_else_fetched(FoundFile local, const std::string& build_id, const FileStores& stores) {
+  if (local.file && has_debug_info(*local.file)) {
+    return local;
+  }
+  FoundFile fetched = stores.fetch(ServedFile::kDebugInfo, build_id);
+  if (!fetched.file) {
+    fetched = {std::move(local.file), local.fault ? local.fault : fetched.fault};
+  }
+  return fetched;
+}
+
+FoundFile find_debug_file(const ElfFile& image, const std::string& recorded_path,
+                          const FileStores& stores) {
   std::vector<std::string> candidates = stores.debug_files(image.build_id());
   const std::optional<DebugLink> link = read_debug_link(image);
   if (link && !image.path().empty()) {
@@ -88,25 +131,22 @@ std::optional<ElfFile> find_debug_file(const ElfFile& image, const std::string& 
                                  under(under(kSystemDebugFolder, recorded_folder), link->name)));
   }
 
-  for (const std::string& path : candidates) {
-    std::optional<ElfFile> file = ElfFile::open(path);
-    if (!file || file->stamp() == image.stamp() ||
-        (!has_debug_info(*file) && file->section(".symtab") == nullptr)) {
-      continue;
-    }
-    if (image.build_id().empty() ? file_checksum(*file) == link->checksum
-                                 : file->build_id() == image.build_id()) {
-      return file;
-    }
+  FoundFile found = first_that_belongs(candidates, image, [&](const ElfFile& file) {
+    return image.build_id().empty() ? file_checksum(file) == link->checksum
+                                    : file.build_id() == image.build_id();
+  });
+  // Servers do not have the vdso, which has no path.
+  if (has_debug_info(image) || image.path().empty()) {
+    return {std::move(found.file)};
   }
-  return std::nullopt;
+  return or_else_fetched(std::move(found), image.build_id(), stores);
 }
 
 // .gnu_debugaltlink: a path, absolute or from the folder of `holder`, and that file's build id.
-std::optional<ElfFile> find_supplement(const ElfFile& holder, const FileStores& stores) {
+FoundFile find_supplement(const ElfFile& holder, const FileStores& stores) {
   const ElfSection* section = holder.section(".gnu_debugaltlink");
   if (section == nullptr) {
-    return std::nullopt;
+    return {};
   }
   const std::vector<std::byte> bytes = holder.read(*section);
   const std::string name(text_before_nul(bytes));
@@ -117,18 +157,47 @@ std::optional<ElfFile> find_supplement(const ElfFile& holder, const FileStores& 
   std::vector<std::string> candidates = stores.debug_files(build_id);
   append_paths(candidates, name.starts_with('/') ? stores.under_each_root(name)
                                                  : std::vector{under(real_folder(holder), name)});
-  for (const std::string& path : candidates) {
-    if (auto file = ElfFile::open(path); file && same_build_id(build_id, file->build_id())) {
-      return file;
+  FoundFile found = first_that_belongs(candidates, holder, [&](const ElfFile& file) {
+    return same_build_id(build_id, file.build_id());
+  });
+  if (!found.file && !found.fault) {
+    found.fault = {name, "the file, which dwz made, is missing",
+                   "install all of the debug package, or pass --debuginfod"};
+  }
+  return found.file ? found : or_else_fetched(std::move(found), build_id, stores);
+}
+
+// A package is named after its binary, or after the debug file.
+SplitPlaces split_places(const BinaryFiles& files, const std::string& recorded_path,
+                         const FileStores& stores) {
+  SplitPlaces places{.roots = stores.roots()};
+  std::vector<std::string> owners = stores.under_each_root(recorded_path);
+  for (const ElfFile* file : {&files.image, files.debug ? &*files.debug : nullptr}) {
+    if (file != nullptr && !file->path().empty()) {
+      owners.push_back(real_path(*file));
     }
   }
-  return std::nullopt;
+  for (const std::string& owner : owners) {
+    places.packages.push_back(owner + ".dwp");
+    if (owner.ends_with(".debug")) {
+      places.packages.push_back(std::filesystem::path(owner).replace_extension(".dwp"));
+    }
+    const std::string folder = std::filesystem::path(owner).parent_path();
+    if (std::ranges::find(places.folders, folder) == places.folders.end()) {
+      places.folders.push_back(folder);
+    }
+  }
+  append_paths(places.packages,
+               stores.under_each_root(under(kSystemDebugFolder, recorded_path + ".dwp")));
+  return places;
 }
 
 }  // namespace
 
 FileStores::FileStores(const SearchPaths& paths, const std::string& process_root)
-    : roots_{paths.symfs, paths.root, process_root}, perf_cache_(paths.perf_cache) {
+    : roots_{paths.symfs, paths.root, process_root},
+      perf_cache_(paths.perf_cache),
+      use_debuginfod_(paths.use_debuginfod) {
   std::erase(roots_, "");
 }
 
@@ -162,13 +231,24 @@ std::vector<std::string> FileStores::cached(const std::string& build_id,
   return paths;
 }
 
+FoundFile FileStores::fetch(ServedFile kind, const std::string& build_id) const {
+  return use_debuginfod_ && !build_id_entries(build_id).empty()
+             ? fetch_from_debuginfod(kind, build_id)
+             : FoundFile();
+}
+
 BinaryFiles with_debug_files(ElfFile image, const std::string& recorded_path,
                              const FileStores& stores) {
   BinaryFiles files{std::move(image)};
   if (!has_debug_info(files.image) || files.image.section(".symtab") == nullptr) {
-    files.debug = find_debug_file(files.image, recorded_path, stores);
+    FoundFile debug = find_debug_file(files.image, recorded_path, stores);
+    files.debug = std::move(debug.file);
+    files.debug_fault = std::move(debug.fault);
   }
-  files.supplement = find_supplement(dwarf_holder(files), stores);
+  FoundFile supplement = find_supplement(dwarf_holder(files), stores);
+  files.supplement = std::move(supplement.file);
+  files.supplement_fault = std::move(supplement.fault);
+  files.split = split_places(files, recorded_path, stores);
   return files;
 }
 

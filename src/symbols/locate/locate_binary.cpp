@@ -66,6 +66,13 @@ class ImageSearch {
       }
       failure.remedy = "pass --kept-binaries to use the copy that record kept";
     }
+    FoundFile fetched = stores_.fetch(ServedFile::kExecutable, recorded_.build_id);
+    if (fetched.file && is_loadable(*fetched.file)) {
+      return found(std::move(*fetched.file));
+    }
+    if (fetched.fault) {
+      failure.cause += ", and " + fetched.fault->cause;
+    }
     return failure;
   }
 

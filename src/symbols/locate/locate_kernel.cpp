@@ -211,6 +211,9 @@ std::optional<Located> from_build_id(const RecordedKernel& kernel, const FileSto
       return located;
     }
   }
+  if (const auto fetched = stores.fetch(ServedFile::kDebugInfo, kernel.build_id).file) {
+    return from_vmlinux(fetched->path(), kernel, stores);
+  }
   return std::nullopt;
 }
 

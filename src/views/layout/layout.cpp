@@ -37,10 +37,17 @@ bool is_called_for_short(const types::Type& type, const std::string& typed) {
   return name.ends_with("::" + typed) || bare.ends_with("::" + typed);
 }
 
-Error no_such_type(const std::string& typed, const TypeUsages& usages) {
+// The remedy for having no types at all.
+std::string how_to_get_types(const query::Analysis& analysis) {
+  const std::vector<std::string> unread = analysis.debug_info_warnings();
+  return unread.empty() ? "build with -g, or install debug symbols" : unread.front();
+}
+
+Error no_such_type(const std::string& typed, const TypeUsages& usages,
+                   const query::Analysis& analysis) {
   const std::string cause = fmt::format("no sample is known to be in a struct called '{}'", typed);
   if (usages.types.empty()) {
-    return {cause, "none is known to be in any struct; build with -g, or install debug symbols"};
+    return {cause, "none is known to be in any struct; " + how_to_get_types(analysis)};
   }
   std::vector<std::string> names;
   std::vector<std::string> hottest;
@@ -60,7 +67,8 @@ Error no_such_type(const std::string& typed, const TypeUsages& usages) {
                       more == 0 ? "" : fmt::format(" and {} more (see --sort=type)", more))};
 }
 
-std::vector<const TypeUsage*> choose_types(const TypeUsages& usages, const LayoutOptions& options) {
+std::vector<const TypeUsage*> choose_types(const TypeUsages& usages, const LayoutOptions& options,
+                                           const query::Analysis& analysis) {
   std::vector<const TypeUsage*> chosen;
   const auto choose = [&](auto wanted) {
     bool any = false;
@@ -83,7 +91,7 @@ std::vector<const TypeUsage*> choose_types(const TypeUsages& usages, const Layou
     const std::string name = without_spaces(trim(typed));
     if (!choose([&](const TypeUsage& usage) { return is_called(*usage.type, name); }) &&
         !choose([&](const TypeUsage& usage) { return is_called_for_short(*usage.type, name); })) {
-      throw no_such_type(typed, usages);
+      throw no_such_type(typed, usages, analysis);
     }
   }
   return chosen;
@@ -121,7 +129,7 @@ std::vector<std::string> layout_notes(const access::Profile& profile,
 table::Document layout_document(const Query& query, const TypeUsages& usages,
                                 const LayoutOptions& options) {
   table::Document document{.fields = report_fields(query), .tables_key = "types"};
-  for (const TypeUsage* const usage : choose_types(usages, options)) {
+  for (const TypeUsage* const usage : choose_types(usages, options, query.analysis())) {
     document.tables.push_back(layout_table(*usage, usages, options.verbose));
   }
   table::Caveats& caveats = document.caveats.emplace();
@@ -130,8 +138,8 @@ table::Document layout_document(const Query& query, const TypeUsages& usages,
   }
   if (document.tables.empty() && usages.all.is_seen()) {
     caveats.push_back({"no_structs", table::Severity::kWarning,
-                       "No sample is known to be in a struct. Types come from debug info: build "
-                       "with -g, or install debug symbols."});
+                       "No sample is known to be in a struct. Types come from debug info: " +
+                           how_to_get_types(query.analysis()) + '.'});
   }
   document.header = caveats::texts_of(caveats);
   document.notes = layout_notes(query.profile(), document.tables);

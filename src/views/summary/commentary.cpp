@@ -199,7 +199,8 @@ table::Caveats report_caveats(const Query& query, const Findings& findings) {
           "IBS counted cycles, so the shares favour the accesses of code that stalls. "
           "ibs_op/cnt_ctl=1/ counts operations, as 'memprof record' does."}});
   }
-  add(caveats::key_caveats(profile, findings.unknown_keys, findings.unsplit_keys));
+  add(caveats::key_caveats(profile, findings.unknown_keys, findings.unsplit_keys,
+                           !query.analysis().debug_info_warnings().empty()));
   if (findings.names_heap) {
     add(caveats::heap_name_caveats(profile, findings.partly_followed_sites));
   }
