@@ -18,9 +18,9 @@ constexpr auto kCopyingFunctions =
 }  // namespace
 
 const Type& plain_byte() {
-  static const Type kByte{
+  static const Type byte{
       .kind = TypeKind::kByte, .name = "byte", .size = 1, .shape = 1, .identity = 1};
-  return kByte;
+  return byte;
 }
 
 ByteUse byte_use_at(DebugProgram& program, Function& function, Position position, Value address,
