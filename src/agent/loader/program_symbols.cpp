@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "memprof/freestanding/eligibility.h"
 #include "runtime/system_call.h"
 
 namespace memprof::agent {
@@ -20,7 +21,10 @@ std::span<const Entry> ProgramSymbols::table_at(std::uint64_t offset, std::uint6
 }
 
 ProgramSymbols::ProgramSymbols() {
-  const long fd = system_call(SYS_openat, AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
+  const char* const path = freestanding::was_started_through_loader()
+                               ? pointer_to<const char>(getauxval(AT_EXECFN))
+                               : "/proc/self/exe";
+  const long fd = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
   if (failed(fd)) {
     return;
   }
