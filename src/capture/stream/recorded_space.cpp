@@ -50,7 +50,7 @@ std::vector<std::shared_ptr<const DatedMapping>> RecordedSpace::files_around(
     std::uint64_t address) const {
   constexpr int kMostSteps = 8;
   std::vector<std::shared_ptr<const DatedMapping>> files;
-  const auto add_first = [&](auto piece, auto end) {
+  const auto add_first = [&](auto piece, const auto& end) {
     for (int step = 0; step < kMostSteps && piece != end; ++step, ++piece) {
       if (const auto& file = piece->second.file) {
         files.push_back(file);
