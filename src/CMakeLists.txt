@@ -51,7 +51,7 @@ endfunction()
 
 # In dependency order: a module uses only those before it, and a test holds it to that.
 set(MEMPROF_MODULES
-  base abi table freestanding runahead host channel pmu backend counting
+  base abi table freestanding unwind runahead host channel pmu backend counting
   perfdata symbols decode types timeline heap
   capture access query caveats views render cli
   CACHE INTERNAL "")

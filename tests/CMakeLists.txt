@@ -23,7 +23,8 @@ endfunction()
 
 foreach(folder IN ITEMS
     support programs machines fake_kernel
-    base abi channel host pmu backend counting perfdata symbols decode types debug_info timeline heap capture access
+    base abi unwind channel host pmu backend counting perfdata symbols decode types debug_info
+    timeline heap capture access
     report render
     c2c runahead data exports simulated end_to_end code agent diff packaging
     benchmarks fuzz)

@@ -181,8 +181,9 @@ SampleMisfit SampleLayout::walk_variable_fields(ByteCursor& cursor, Sample& samp
   }
   if (attr_.samples(kSampleStackUser)) {
     const auto size = cursor.read<std::uint64_t>();
-    cursor.take(size);
-    cursor.take(size == 0 ? 0 : kWord);
+    const Bytes room = cursor.take(size);
+    const std::uint64_t used = size == 0 ? 0 : cursor.read<std::uint64_t>();
+    sample.user_stack = room.first(std::min<std::uint64_t>(used, room.size()) / kWord * kWord);
   }
   return {};
 }
@@ -241,7 +242,10 @@ void SampleLayout::encode(ByteBuffer& out, const Sample& sample, std::uint16_t m
       out.append_zeros(kWord + size_of_words(attr_.branch_sample_type & kBranchHardwareIndex));
     }
     put(kSampleRegsUser, sample.regs_abi, sample.user_regs);
-    put(kSampleStackUser, 0);
+    put(kSampleStackUser, sample.user_stack.size(), sample.user_stack);
+    if (!sample.user_stack.empty()) {
+      put(kSampleStackUser, sample.user_stack.size());
+    }
     put(kSampleWeight, sample.weight);
     put(kSampleWeightStruct, std::uint64_t{sample.instruction_latency} << 32 |
                                  static_cast<std::uint32_t>(sample.weight));

@@ -40,7 +40,11 @@ add_library(memprof_agent MODULE
   session.cpp
   system_hooks.cpp
   thread.cpp
-  thread_hooks.cpp)
+  thread_hooks.cpp
+  unwinding/debug_frames.cpp
+  unwinding/frame_rules.cpp
+  ../unwind/frame_rule.cpp
+  ../unwind/frame_section.cpp)
 target_compile_definitions(memprof_agent PRIVATE
   MEMPROF_AGENT_FILE_NAME="$<TARGET_FILE_NAME:memprof_agent>" ${agent_stamp})
 target_link_libraries(memprof_agent PRIVATE memprof_agent_options)

@@ -69,7 +69,8 @@ Recorder::Recorder(host::PerfSyscalls& kernel, const backend::Machine& machine,
       delay_(options.delay),
       plan_(std::move(plan)),
       sources_(open_sources(plan_, kernel, machine, targets_, options.rings, std::move(agents))),
-      notes_(plan_.notes) {
+      notes_(plan_.notes),
+      has_stacks_(plan_.copies_stacks()) {
   if (const auto command = targets_.launched_pid()) {
     descendants_.emplace(machine.pmus.paths(), *command);
   }
@@ -114,7 +115,7 @@ SourceVisitor Recorder::visitor() {
     if (descendants_) {
       descendants_->add_record(record);
     }
-    background_->add(record);
+    background_->add(has_stacks_ ? stream_->trimmed(record, trimmed_) : record);
   };
   return {on_record, std::bind_front(&BackgroundRounds::add_trace, background_.get())};
 }

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "memprof/backend/event_plan.h"
 #include "memprof/base/error.h"
 #include "memprof/base/text.h"
 
@@ -73,10 +74,11 @@ RingRequest parse_ring_request(std::string_view text, std::uint64_t page_size) {
 }
 
 RingSizes first_ring_sizes(const RingRequest& request, const RingDemand& demand) {
-  const std::uint64_t usual = demand.traces
-                                  ? kAllowedRingBytes
-                                  : std::clamp(std::bit_floor(kRoomyTotalBytes / demand.cpus),
-                                               kAllowedRingBytes, kRoomyRingBytes);
+  const std::uint64_t roomy = std::clamp(std::bit_floor(kRoomyTotalBytes / demand.cpus),
+                                         kAllowedRingBytes, kRoomyRingBytes);
+  const std::uint64_t usual = demand.copies_stacks ? backend::stack_ring_bytes(demand.cpus)
+                              : demand.traces      ? kAllowedRingBytes
+                                                   : roomy;
   RingSizes sizes{.data = std::bit_ceil(std::max(request.data.value_or(usual), demand.page_size))};
   if (demand.traces) {
     sizes.aux = std::bit_ceil(

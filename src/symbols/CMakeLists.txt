@@ -6,7 +6,7 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
 memprof_module(symbols
-  USES abi
+  USES abi unwind
   LIBRARIES PkgConfig::elfutils PkgConfig::isal PkgConfig::lzma PkgConfig::zstd ${IBERTY_LIBRARY}
     ${CMAKE_DL_LIBS})
 target_include_directories(memprof_symbols SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})

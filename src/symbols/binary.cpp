@@ -94,11 +94,14 @@ Binary::Binary(SymbolTables tables) : tables_(std::move(tables)) {}
 Binary::~Binary() = default;
 
 std::optional<AddressRange> Binary::function_bounds(std::uint64_t address) const {
-  if (!files_) {
-    return std::nullopt;
-  }
-  std::call_once(frames_read_, [&] { frames_.emplace(files_->image); });
-  return frames_->find(address);
+  return files_ ? frames().find(address) : std::nullopt;
+}
+
+const FrameTable& Binary::frames() const {
+  std::call_once(frames_read_, [&] {
+    frames_.emplace(files_->image, files_->debug ? &*files_->debug : nullptr);
+  });
+  return *frames_;
 }
 
 std::pair<std::unique_lock<std::mutex>, DebugInfo&> Binary::lock_debug_info() const {

@@ -19,11 +19,12 @@ target_include_directories(agent_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(agent_tests PRIVATE ZYDIS_SONAME="${ZYDIS_SONAME}")
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  set(sources heap/unwinding/frame_rule.cpp heap/unwinding/unwinder.cpp loader/loaded_objects.cpp
-    probing/signals/call_number.cpp)
+  set(sources heap/stack_walk.cpp loader/loaded_objects.cpp probing/signals/call_number.cpp
+    unwinding/frame_rules.cpp)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/agent/)
   add_library(agent_call_number STATIC ${sources})
-  target_link_libraries(agent_call_number PRIVATE memprof_agent_options)
+  target_link_libraries(agent_call_number PRIVATE memprof_agent_options memprof_unwind)
   target_sources(agent_tests PRIVATE call_number_test.cpp)
+  target_include_directories(agent_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/agent)
   target_link_libraries(agent_tests PRIVATE agent_call_number)
 endif()

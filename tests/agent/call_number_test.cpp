@@ -18,11 +18,17 @@
 #include <gmock/gmock.h>
 
 #include "agent/runtime/own_stack.h"
+#include "agent/unwinding/debug_frames.h"
 #include "support/skip.h"
 
 // The rest of the agent is not here, and a test's stack has room.
 void memprof::agent::call_on_own_stack(void (*function)(void*), void* argument) {
   function(argument);
+}
+
+std::optional<memprof::unwind::FrameRule> memprof::agent::rule_from_debug_frame(
+    const LoadedTables& /*object*/, std::uintptr_t /*address*/) {
+  return std::nullopt;
 }
 
 namespace memprof::test {

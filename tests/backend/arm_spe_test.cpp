@@ -78,9 +78,10 @@ TEST(SpePlan, SaysWhatItsRecordsCannotHold) {
   const EventPlan plan =
       plan_on(MachineTree("neoverse-n1"),
               {.types = AccessTypes::kLoads, .call_chains = true, .data_page_size = true});
-  EXPECT_FALSE(plan.events[0].attr.samples(abi::kSampleCallchain | abi::kSampleDataPageSize));
+  EXPECT_FALSE(plan.events[0].attr.samples(abi::kSampleStackUser | abi::kSampleDataPageSize));
+  EXPECT_TRUE(plan.events.back().attr.samples(abi::kSampleStackUser));
   EXPECT_THAT(plan.notes,
-              ElementsAre(HasSubstr("-g has no"), HasSubstr("--data-page-size has no")));
+              ElementsAre(HasSubstr("to the wait alone"), HasSubstr("--data-page-size has no")));
 }
 
 }  // namespace

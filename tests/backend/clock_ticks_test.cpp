@@ -37,6 +37,20 @@ TEST(ClockTicks, HaveTheScopeAndCallChainsOfTheSamples) {
   EXPECT_TRUE(attr.samples(abi::kSampleCallchain));
 }
 
+TEST(ClockTicks, CopyStacksOnlyAsOftenAsTheUsersRingsAllow) {
+  const abi::EventAttr roots = ticks_on("zen4", {.call_chains = true}).attr;
+  EXPECT_EQ(roots.sample_stack_user, 32 << 10);
+  EXPECT_EQ(roots.sample_period, 997);
+  const abi::EventAttr users =
+      ticks_on("skylake", {.backend = "timer", .call_chains = true}, User::kOrdinary).attr;
+  EXPECT_LT(users.sample_period, 1000);
+  for (const PlannedEvent& ticks : {ticks_on("power9", {.call_chains = true}),
+                                    ticks_on("zen4", {.call_chains = true, .stack_bytes = 0})}) {
+    EXPECT_TRUE(ticks.attr.samples(abi::kSampleCallchain));
+    EXPECT_FALSE(ticks.attr.samples(abi::kSampleStackUser));
+  }
+}
+
 TEST(ClockTicks, OfWholeCpusLeaveOutIdleTime) {
   const PlannedEvent ticks = ticks_on("skylake", {.target = Target::kCpuWide, .cpus = CpuList{1}});
   EXPECT_EQ(ticks.attr.config, abi::kSoftwareCpuClock);

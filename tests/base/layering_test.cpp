@@ -112,6 +112,7 @@ TEST_F(Layering, TheAgentAndWhatItLinksAreFreestanding) {
   EXPECT_THAT(modules_used_by("runahead"), IsSubsetOf({"abi", "freestanding", "runahead"}));
   for (const std::string& header : headers_used_by("agent")) {
     EXPECT_TRUE(header == "base/id.h" ||
+                (module_of(header) == "unwind" && header != "unwind/sampled_stack.h") ||
                 Names({"abi", "freestanding", "runahead", "channel"}).contains(module_of(header)))
         << header;
     EXPECT_NE(header, "channel/shared_segment.h");

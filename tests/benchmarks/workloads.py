@@ -1,7 +1,11 @@
 """Commands that give real programs a few seconds of ordinary work."""
 
+import re
+import socket
 import sys
 from pathlib import Path
+
+from turns import Run
 
 SQL = """
 create table t(k, v);
@@ -16,3 +20,14 @@ PERL = ["perl", "-e", r'for $i (1..1600000) { $h{$i * 7919 % 99999} .= sqrt($i);
 SQLITE = ["sqlite3", ":memory:", SQL]
 SOURCES = [str(Path(__file__).resolve().with_name(name)) for name in ("ordered_map.cpp", "allocating.cpp")]
 COMPILE = ["g++", "-std=c++20", "-O2", "-g", "-S", *SOURCES]
+
+
+def under_load(server: list[str]) -> list[str]:
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+    return [str(Path(__file__).resolve().with_name("redis-under-load")), str(port), *server]
+
+
+def server_cpu_seconds(run: Run) -> float:
+    return sum(map(float, re.findall(r"^used_cpu_(?:sys|user):(\S+)", run.messages, re.MULTILINE)))

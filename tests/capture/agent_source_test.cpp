@@ -164,16 +164,17 @@ TEST_F(FromAgents, ABurstBecomesATickAndItsAccesses) {
 TEST_F(FromAgents, CallChainsStartAtTheSample) {
   open({.call_chains = true});
   send_three_accesses(now());
-  using Chain = std::array<std::uint64_t, 4>;
+  using Chain = std::array<std::uint64_t, 5>;
   const std::vector<abi::Sample> found = samples();
   ASSERT_EQ(found.at(1).callchain.size(), sizeof(Chain));
   EXPECT_THAT(load<Chain>(found[0].callchain.data()),
-              ElementsAre(abi::kContextUser, 0x400, 0x500, 0x600));
+              ElementsAre(abi::kContextUser, 0x400, abi::kContextUser, 0x500, 0x600));
   EXPECT_THAT(load<Chain>(found[1].callchain.data()),
-              ElementsAre(abi::kContextUser, 0x410, 0x500, 0x600));
-  using OwnFrame = std::array<std::uint64_t, 2>;
+              ElementsAre(abi::kContextUser, 0x410, abi::kContextUser, 0x500, 0x600));
+  using OwnFrame = std::array<std::uint64_t, 3>;
   ASSERT_EQ(found.at(2).callchain.size(), sizeof(OwnFrame));
-  EXPECT_THAT(load<OwnFrame>(found[2].callchain.data()), ElementsAre(abi::kContextUser, 0x420));
+  EXPECT_THAT(load<OwnFrame>(found[2].callchain.data()),
+              ElementsAre(abi::kContextUser, 0x420, unwind::kCut));
 }
 
 TEST_F(FromAgents, LdlatAndTypesKeepOnlyWhatWasAskedFor) {

@@ -9,6 +9,7 @@ memprof_tests(end_to_end
     record_stock_perf_test.cpp
     record_stop_test.cpp
     record_unprivileged_test.cpp
+    stacks_test.cpp
     timer_test.cpp
     wait_test.cpp
   LIBRARIES memprof_host memprof_symbols recorded_file

@@ -53,6 +53,9 @@ struct FakeAccess {
   // Where the thread has got to when a late interrupt unwinds it: offsets in the code, innermost
   // first. By default it is a few instructions on.
   std::vector<std::uint64_t> stack_at_interrupt;
+  // What the kernel copies from x86-64's stack pointer, if asked. The frame pointer is at the
+  // second.
+  std::vector<std::uint64_t> stack_words;
   bool enters_kernel = false;  // before that interrupt
 
   std::uint64_t ip() const { return (in_kernel ? kFakeKernelStart : kFakeCodeStart) + code_offset; }

@@ -192,7 +192,7 @@ void ProgramRun::write_sample(FakeEvent& event, const FakeAccess& access, Place 
     return;
   }
   const std::vector<std::uint64_t> chain = call_chain(event, access);
-  const std::vector<std::uint64_t> registers(
+  std::vector<std::uint64_t> registers(
       static_cast<std::size_t>(std::popcount(attr.sample_regs_user)));
   sample->id = event.id;
   // An interrupt lets the instruction finish first.
@@ -208,6 +208,11 @@ void ProgramRun::write_sample(FakeEvent& event, const FakeAccess& access, Place 
   sample->callchain = std::as_bytes(std::span(chain));
   sample->regs_abi = abi::kRegsAbi64;
   sample->user_regs = std::as_bytes(std::span(registers));
+  if (attr.samples(abi::kSampleStackUser) && !access.stack_words.empty()) {
+    constexpr std::uint64_t kStackPointer = 0x7ffc00000000;
+    std::ranges::copy(std::array{kStackPointer + 8, kStackPointer, sample->ip}, &registers.at(6));
+    sample->user_stack = std::as_bytes(std::span(access.stack_words));
+  }
   const auto mode = access.in_kernel ? abi::CpuMode::kKernel : abi::CpuMode::kUser;
   emit(event, place, [&](ByteBuffer& out, auto& layout, auto&) {
     layout.encode(out, *sample, static_cast<std::uint16_t>(mode));

@@ -9,6 +9,7 @@ function(memprof_fuzzer name)
 endfunction()
 
 memprof_fuzzer(perfdata memprof_diff memprof_views memprof_render typed_program)
+memprof_fuzzer(unwind memprof_unwind)
 memprof_fuzzer(spe memprof_decode)
 memprof_fuzzer(jit memprof_symbols memprof_timeline)
 memprof_fuzzer(event_string memprof_pmu test_machines)

@@ -317,6 +317,17 @@ void write_jit_files(const path& folder) {
   std::ofstream(folder / "map") << "1000 10 JS:*main app.js:1\n0x1008 0x20 int Foo.bar(int)\n";
 }
 
+// The start of this program's own table, for each architecture.
+void write_frame_tables(const path& folder) {
+  const auto program = symbols::ElfFile::open("/proc/self/exe").value();
+  for (const int choices : {4, 5}) {
+    ByteBuffer input;
+    input.put(static_cast<std::uint8_t>(choices));
+    input.append(program.read(program.section(".eh_frame")->address, 1024));
+    write_file(folder / std::to_string(choices), input.bytes());
+  }
+}
+
 path made(const path& folder) {
   std::filesystem::create_directories(folder);
   return folder;
@@ -334,6 +345,7 @@ int main(int argc, char** argv) {
   const path folder = argv[1];
   write_recordings(made(folder / "perfdata"));
   write_program_recordings(folder / "perfdata");
+  write_frame_tables(made(folder / "unwind"));
   write_traces(made(folder / "spe"));
   write_jit_files(made(folder / "jit"));
   write_event_lists(made(folder / "event_string"));

@@ -18,6 +18,7 @@ foreach(program IN ITEMS
   target_link_libraries(${program} PRIVATE Threads::Threads)
   add_dependencies(test_programs ${program})
 endforeach()
+target_compile_options(late_calls PRIVATE -fno-omit-frame-pointer)
 target_link_libraries(libc_tour PRIVATE m)
 
 add_executable(without_perf without_perf.c)

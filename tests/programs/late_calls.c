@@ -4,9 +4,18 @@
 
 static volatile int sink;
 
-KEPT void helper(void) { sink = 1; }
-KEPT void sibling(void) { sink = 2; }
-KEPT void by_pointer(void) { sink = 3; }
+KEPT void frameless(void) { sink = 0; }
+
+// A function that calls another has a frame.
+#define FRAMED(name, value) \
+  KEPT void name(void) {    \
+    frameless();            \
+    sink = (value);         \
+  }
+
+FRAMED(helper, 1)
+FRAMED(sibling, 2)
+FRAMED(by_pointer, 3)
 
 KEPT void sampled(void) {
   helper();
@@ -20,7 +29,7 @@ KEPT void caller(void) {
   sink = 6;
 }
 
-KEPT void wrapped(void) { sink = 8; }
+FRAMED(wrapped, 8)
 KEPT void wrapper(void) { wrapped(); }
 
 KEPT void through_wrapper(void) {

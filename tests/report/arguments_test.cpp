@@ -31,7 +31,7 @@ TEST_F(Arguments, BadUsageNamesTheSlip) {
   expect_refusal(run_here({"report", "--sort"}), 2, "--sort needs a value");
   expect_refusal(run_here({"-i", "a.data", "report"}), 2, "a command must come before '-i'");
   expect_refusal(run_here({"record", "-F", "0", "true"}), 2, "or max");
-  expect_refusal(run_here({"record", "--call-graph", "dwarf", "true"}), 2, "give -g");
+  expect_refusal(run_here({"record", "--call-graph", "lbr", "true"}), 2, "give -g");
   expect_refusal(run("report", "--sort=mem,dos"), 2, "did you mean 'dso'?");
   for (const auto& [word, keys] : {std::pair("function", "'sym'"),
                                    {"Functions", "'sym'"},

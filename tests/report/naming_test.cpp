@@ -151,8 +151,8 @@ TEST_F(Naming, TheAgentsHooksAreNoCallers) {
                    .length = 4096,
                    .prot = abi::kProtExecute,
                    .path = "/lib/memprof/libmemprof-agent.so"});
-  const std::array<std::uint64_t, 4> chain{abi::kContextUser, code("gather"), kAgent + 9,
-                                           code("main") + 1};
+  const std::array<std::uint64_t, 5> chain{abi::kContextUser, code("gather"), abi::kContextUser,
+                                           kAgent + 9, code("main") + 1};
   add({.ip = code("gather"), .callchain = bytes_of(chain)});
   EXPECT_THAT(members_of(json("-s sym")["tables"][0]["rows"][0]["callers"], "path"),
               ElementsAre("main"));
@@ -163,15 +163,16 @@ TEST_F(Naming, CallersStandUnderTheirRow) {
   load();
   // A call that is a function's last instruction returns to the first byte after it.
   const std::uint64_t after_main = code("main") + named(program->functions(), "main").size;
-  const std::array<std::uint64_t, 5> chain{abi::kContextUser, code("gather"), after_main,
-                                           code("_start") + 1, 0x1234};
+  const std::array<std::uint64_t, 5> chain{abi::kContextUser, code("gather"), abi::kContextUser,
+                                           after_main, code("_start") + 1};
   add({.ip = code("gather"), .callchain = bytes_of(chain), .weight = 3}, 2);
   add({.ip = code("gather"), .callchain = bytes_of(chain).first(16), .weight = 1});
   const auto callers = [&](const char* options) {
     return members_of(json(options)["tables"][0]["rows"][0]["callers"], "path,samples");
   };
-  EXPECT_THAT(callers("-s sym"), ElementsAre("main <- _start|2", "null|1"));
-  EXPECT_THAT(callers("-s pid"), ElementsAre("gather <- main <- _start|2", "gather|1"));
+  EXPECT_THAT(callers("-s sym"), ElementsAre("main <- _start|2", "[stack cut]|1"));
+  EXPECT_THAT(callers("-s pid"),
+              ElementsAre("gather <- main <- _start|2", "gather <- [stack cut]|1"));
   EXPECT_THAT(text("-s sym"), HasSubstr("85.7%  <- main <- _start"));
   EXPECT_THAT(text("-s sym --no-callers"), testing::Not(HasSubstr("<-")));
 }

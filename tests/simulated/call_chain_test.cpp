@@ -2,27 +2,38 @@
 
 #include "memprof/abi/record.h"
 #include "memprof/base/text.h"
+#include "memprof/decode/effect.h"
+#include "memprof/decode/instruction.h"
 #include "memprof/symbols/binary.h"
 #include "simulation.h"
+#include "support/host_checks.h"
 #include "support/memprof.h"
 #include "support/recording_builder.h"
 
 namespace memprof::test {
 namespace {
 
-// Where the last byte of a function of late_calls is in its file. That is past all of its calls.
+// Where in its file a function of late_calls goes on after its last call, or else where it starts.
 std::uint64_t end_of(std::string_view function) {
   static const symbols::Binary program(
       symbols::BinaryFiles{symbols::ElfFile::open(program_path("late_calls")).value()});
+  const symbols::ElfFile& image = *program.image();
+  const auto set = decode::instruction_set_of(image.is_64_bit(), image.machine());
   for (std::uint32_t index = 0; index < program.functions().size(); ++index) {
     if (const symbols::Symbol symbol = program.functions()[index]; symbol.name == function) {
-      return symbol.start + symbol.size - 1 - program.image()->address_at_offset(0).value();
+      std::uint64_t found = symbol.start;
+      for (std::uint64_t at = symbol.start; set && at < symbol.start + symbol.size;) {
+        const auto effect = decode::decode_effect(*set, image.read(at, 16), at).value();
+        at += effect.length;
+        found = effect.control == decode::Control::kCall ? at : found;
+      }
+      return found - image.address_at_offset(0).value();
     }
   }
   throw std::runtime_error("no such function");
 }
 
-// Folded, without the thread's name.
+// Folded, without the thread's name, or the mark that says that something called main.
 std::string stacks_in(Simulation& machine) {
   const std::string folded =
       machine
@@ -30,7 +41,9 @@ std::string stacks_in(Simulation& machine) {
           .out;
   std::string stacks;
   for (const std::string_view line : split(folded, '\n')) {
-    stacks.append(line.substr(line.find(';') + 1)).append("\n");
+    const std::size_t main = line.find(";main;");
+    stacks.append(line.substr((main != std::string::npos ? main : line.find(';')) + 1))
+        .append("\n");
   }
   return stacks;
 }
@@ -40,7 +53,7 @@ class LateChain : public testing::TestWithParam<const char*> {
   // The sample is in `function`, and the interrupt finds the thread in `stack`.
   static std::string recorded(std::string_view function, const std::vector<std::string_view>& stack,
                               bool enters_kernel = false) {
-    FakeAccess access{.code_offset = end_of(function) - 4, .enters_kernel = enters_kernel};
+    FakeAccess access{.code_offset = end_of(function) + 4, .enters_kernel = enters_kernel};
     for (const std::string_view frame : stack) {
       access.stack_at_interrupt.push_back(end_of(frame));
     }
@@ -73,12 +86,31 @@ TEST_P(LateChain, FindsACallerThroughATailCall) {
 }
 
 TEST_P(LateChain, InventsNoCall) {
-  EXPECT_EQ(recorded("helper", {"sibling", "through_wrapper", "main"}), "helper 1\n");
+  EXPECT_EQ(recorded("helper", {"sibling", "through_wrapper", "main"}), "[stack cut];helper 1\n");
+}
+
+TEST_P(LateChain, MarksWhereAFunctionWithNoFrameHidesItsCaller) {
+  EXPECT_EQ(recorded("frameless", {"frameless", "sampled", "caller", "main"}),
+            "main;caller;sampled;[frames missing];frameless 1\n");
 }
 
 TEST_P(LateChain, HasNoKernelFramesUnderAUserSample) {
   EXPECT_EQ(recorded("sampled", {"sampled", "caller", "main"}, true), "main;caller;sampled 1\n");
   EXPECT_EQ(recorded("sampled", {"caller", "main"}, true), "main;caller;sampled 1\n");
+}
+
+TEST_P(LateChain, IsUnwoundFromACopyOfTheStackThatTheFileDoesNotKeep) {
+  SKIP_IF(!kHasProbe, kArchitecture) << "the stack is x86-64's";
+  constexpr std::uint64_t kSecret = 0x5454545454545454;
+  Simulation machine(GetParam());
+  machine.kernel().machine().program_path = program_path("late_calls");
+  machine.record({"-g"}, {{.code_offset = end_of("frameless"),
+                           .stack_at_interrupt = {end_of("frameless")},
+                           .stack_words = {kFakeCodeStart + end_of("helper"), 0,
+                                           kFakeCodeStart + end_of("sampled"), kSecret}}});
+  // A described machine has no binaries for the recorder, so it follows the frame pointer.
+  EXPECT_EQ(stacks_in(machine), "[stack cut];sampled;[frames missing];frameless 1\n");
+  EXPECT_THAT(read_file(machine.file()), testing::Not(HasSubstr("TTTTTTTT")));
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, LateChain, testing::Values("sapphire-rapids", "zen4"));

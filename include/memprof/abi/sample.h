@@ -35,7 +35,8 @@ struct Sample {
   std::uint64_t period = 0;
   Bytes callchain;  // 64-bit entries, innermost first
   std::uint64_t regs_abi = kRegsAbiNone;
-  Bytes user_regs;  // one 64-bit value per bit of sample_regs_user, lowest bit first
+  Bytes user_regs;   // one 64-bit value per bit of sample_regs_user, lowest bit first
+  Bytes user_stack;  // from the stack pointer up, as far as the kernel could copy
   std::uint64_t weight = 0;
   std::uint16_t instruction_latency = 0;  // the second part of a structured weight
   std::uint64_t data_src = 0;
@@ -69,6 +70,8 @@ struct SampleMisfit {
 class SampleLayout {
  public:
   explicit SampleLayout(const EventAttr& attr);
+
+  const EventAttr& attr() const { return attr_; }
 
   // Sets the fields that the attribute samples and leaves the others as they are. They must fill
   // the record exactly: with anything unknown among them, they would be read from the wrong places.

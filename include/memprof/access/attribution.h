@@ -64,6 +64,7 @@ class Attribution {
   Region code_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
   Region data_region(std::uint64_t owner, std::uint64_t address, std::uint64_t clock);
 
+  const perfdata::Recording& recording() const { return recording_; }
   const timeline::Timeline& timeline() const { return timeline_; }
   const DeferredChains& deferred_chains() const { return deferred_chains_; }
   NamePool& names() const { return names_; }
@@ -102,6 +103,7 @@ class Attribution {
 
   const timeline::Timeline& timeline_;
   const DeferredChains& deferred_chains_;
+  const perfdata::Recording& recording_;
   const perfdata::Features& features_;
   SymbolSearch search_;
   NamePool& names_;

@@ -35,6 +35,14 @@ class Module {
     bool is_import = false;   // it goes through the PLT, where another name may answer
   };
 
+  // What is known of a function's frame at one of its instructions.
+  enum class FrameShape : std::uint8_t {
+    kUnknown,    // there is no code to read
+    kOutermost,  // nothing called it
+    kRecord,     // the frame pointer leads to its caller
+    kNoRecord,
+  };
+
   Module(Source source, std::uint32_t index, NamePool& names);
 
   std::uint32_t index() const { return index_; }
@@ -52,6 +60,8 @@ class Module {
   // The calls that the function at `place` makes, in order, and the tail calls of those. Null if
   // its code cannot be read.
   const std::vector<Call>* calls_around(std::uint64_t place);
+  unwind::FrameRule frame_rule(std::uint64_t place);
+  FrameShape frame_shape(std::uint64_t place);
   // kNoName outside any variable. For a file, this takes an ELF address: .bss has no offset.
   NameId variable(std::uint64_t address);
 

@@ -71,7 +71,7 @@ class Profile {
   }
   bool has_call_chains() const {
     return std::ranges::any_of(recording_.events(), [](const perfdata::Event& event) {
-      return event.attr.samples(abi::kSampleCallchain);
+      return event.attr.samples(abi::kSampleCallchain | abi::kSampleStackUser);
     });
   }
   // The timer's recordings. Their ticks also stand for accesses, if they are on one.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "memprof/access/access.h"
@@ -41,6 +42,8 @@ class Resolver {
   void thread_names(Batch batch, Column out);
 
   // The functions that called the sampled one, nearest first, and kNoName where they run out.
+  // Those that were inlined are among them. In both of these, a mark with no module stands where
+  // frames are missing, and at the end of a stack that was cut.
   void callers(const Access& access, std::span<NameId> out);
   // Replaces `out` with the sampled instruction, and then the call in each of those functions.
   void stack(const Access& access, std::vector<CodePlace>& out);
@@ -58,7 +61,11 @@ class Resolver {
   struct LateStart {
     std::size_t frames_skipped = 0;
     std::optional<std::uint64_t> call;  // its address, if the frame has moved on from there
+    std::optional<CodePlace> callee;    // the frame before it, if that is the sampled function's
   };
+
+  // Where a frame pointer has led.
+  enum class Step : std::uint8_t { kCall, kPastFrames, kAstray };
 
   struct CachedThread {
     std::uint64_t tid = ~std::uint64_t{0};
@@ -72,6 +79,11 @@ class Resolver {
   NameId function_at(const CodePlace& place);
   // `frames` are the first few of the sample's chain.
   LateStart find_late_start(const Access& access, std::span<const CodePlace> frames);
+  // A sample from perf may have a copy of its stack, to be unwound here.
+  Bytes chain_of(const Access& access);
+  Module::FrameShape shape_at(const CodePlace& place);
+  Step judge_step(const CodePlace& callee, const CodePlace& caller);
+  const std::vector<NameId>& inlined_at(const CodePlace& place);
   // Calls `visit(place)` for each caller, nearest first, while it returns true.
   template <typename Visit>
   void visit_callers(const Access& access, Visit visit);
@@ -84,6 +96,15 @@ class Resolver {
   RegionCache<> data_;
   std::vector<CachedThread> threads_;
   std::array<std::vector<std::unique_ptr<Memo<NameId>>>, 3> memos_;  // by CodeName and module
+
+  CodePlace cut_;
+  CodePlace gap_;
+  ByteBuffer unwound_;
+  // By module and place.
+  Memo<unwind::FrameRule> rules_;
+  Memo<Module::FrameShape> shapes_;
+  Memo<Step> steps_;
+  std::unordered_map<std::uint64_t, std::vector<NameId>> inlined_;
 };
 
 }  // namespace memprof::access

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,6 +36,12 @@ struct PlannedEvent {
   // Set if the event samples one direction only, whatever its data_src words claim.
   std::optional<abi::AccessTypes> direction;
 };
+
+// For each CPU, where samples have copies of their stacks and the user may lock that much.
+inline std::uint64_t stack_ring_bytes(std::size_t cpus) {
+  constexpr std::uint64_t kMiB = 1 << 20;
+  return std::clamp(std::bit_floor(256 * kMiB / cpus), 2 * kMiB, 8 * kMiB);
+}
 
 // What the library that is preloaded into the command does.
 struct AgentPlan {
@@ -73,6 +80,11 @@ struct EventPlan {
   }
   bool traces() const { return find(EventRole::kSpeTrace) != nullptr; }
   bool has_hardware() const { return traces() || find(EventRole::kSamples) != nullptr; }
+  bool copies_stacks() const {
+    return std::ranges::any_of(events, [](const PlannedEvent& event) {
+      return event.attr.samples(abi::kSampleStackUser);
+    });
+  }
   // Hardware's samples say where accesses were served, and the clock's beside them say how long
   // that took. They are the last event, and a recording can do without them.
   bool has_ticks_beside_hardware() const {

@@ -32,6 +32,9 @@ struct Request {
   std::vector<std::string> events;  // -e, in place of the backend's own
   bool inherit = true;              // also sample the threads and processes that a task starts
   bool call_chains = false;
+  // How much of its stack the kernel copies into a sample, for the recorder to unwind. With none,
+  // chains are by the kernel's frame pointers alone.
+  std::optional<std::uint32_t> stack_bytes;
   bool physical_addresses = false;
   bool data_page_size = false;
   bool delayed = false;  // -D: the recorder enables sampling itself, some time after the exec

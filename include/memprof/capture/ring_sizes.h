@@ -29,6 +29,7 @@ struct RingSizes {
 struct RingDemand {
   std::size_t cpus = 1;
   bool traces = false;
+  bool copies_stacks = false;
   std::uint64_t page_size = 0;
   std::uint64_t memory_size = 0;  // of the machine
 };

@@ -11,6 +11,7 @@
 #include "memprof/channel/channel.h"
 #include "memprof/freestanding/unsampled_reason.h"
 #include "memprof/runahead/runahead.h"
+#include "memprof/unwind/walk.h"
 
 // The records in Pool::kRecords, and the calls that send them. Each call borrows a ring, writes and
 // gives it back. It makes no system call and never waits: what finds no room is counted as lost,
@@ -55,14 +56,14 @@ struct Stamp {
   std::uint32_t cpu = 0;
 };
 
-inline constexpr std::size_t kMaxCallers = 127;
+inline constexpr std::size_t kMaxCallers = unwind::kMaxCallers + 1;  // with the mark of a cut
 
 struct AccessSample {
   std::uint64_t ip;
   std::uint64_t address;
   std::uint64_t latency;   // in cycles; zero if it was not timed, and else at least one
   std::uint64_t data_src;  // data_source_word() of runahead/levels.h
-  // Return addresses, innermost first, without `ip`. Wanted only with Settings::call_chains.
+  // As unwind/walk.h lists them. Wanted only with Settings::call_chains.
   std::span<const std::uint64_t> callers;
 };
 

@@ -109,6 +109,8 @@ class Binary {
   // From .eh_frame, to group the addresses that functions() cannot name. An unwind entry covers a
   // function, or the hot or cold part of a split one.
   std::optional<AddressRange> function_bounds(std::uint64_t address) const;
+  // Only for a binary that has an image.
+  const FrameTable& frames() const;
 
   // The line at `address`, then the call site of each function that it is inlined into. Empty
   // without debug info. This takes a lock; each address is worked out once.

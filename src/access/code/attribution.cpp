@@ -115,6 +115,7 @@ std::string shared_memory_name(std::string_view path) {
 Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
     : timeline_(profile.timeline()),
       deferred_chains_(profile.history().deferred_chains),
+      recording_(profile.recording()),
       features_(profile.recording().features()),
       search_(std::move(search)),
       names_(names),

@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "memprof/decode/effect.h"
 #include "memprof/decode/instruction.h"
 #include "memprof/symbols/demangle.h"
 #include "memprof/symbols/jit_formats.h"
@@ -17,36 +16,6 @@ std::optional<std::string> disassemble(const symbols::ElfFile& image, std::uint6
   return set ? decode::instruction_text(*set, image.read(address, decode::kMaxInstructionBytes),
                                         address)
              : std::nullopt;
-}
-
-// A call, or a direct jump out of its function.
-struct CodeExit {
-  std::uint64_t address;  // of its last byte
-  std::optional<std::uint64_t> target;
-  bool is_call;
-};
-
-std::optional<std::vector<CodeExit>> exits_of(const symbols::ElfFile& image, AddressRange function,
-                                              std::uint64_t most_bytes) {
-  const auto set = decode::instruction_set_of(image.is_64_bit(), image.machine());
-  if (!set || function.size() > most_bytes) {
-    return std::nullopt;
-  }
-  const std::vector<std::byte> code = image.read(function.start, function.size());
-  std::vector<CodeExit> exits;
-  for (std::size_t offset = 0; offset < function.size();) {
-    const Bytes rest = Bytes(code).subspan(offset);
-    const auto effect = decode::decode_effect(*set, rest, function.start + offset);
-    if (!effect) {
-      return std::nullopt;
-    }
-    offset += effect->length;
-    const bool is_call = effect->control == decode::Control::kCall;
-    if (is_call || (effect->target && !function.contains(*effect->target))) {
-      exits.push_back({function.start + offset - 1, effect->target, is_call});
-    }
-  }
-  return exits;
 }
 
 }  // namespace
@@ -104,6 +73,11 @@ NameId Module::function_at_address(std::uint64_t address) {
   if (const NameId name = symbol_name(binary()->functions(), function_names_, address)) {
     return name;
   }
+  // A handler returns to the first byte of its trampoline, and a caller is sought just before.
+  if (image() != nullptr &&
+      binary()->frames().rule_at(address).kind == unwind::FrameRule::kSignal) {
+    return names_.name("[signal]");
+  }
   const auto bounds = binary()->function_bounds(address);
   return bounds ? names_.nameless_function(fmt::format("{}+{:#x}", source_.name, bounds->start))
                 : kNoName;
@@ -112,61 +86,6 @@ NameId Module::function_at_address(std::uint64_t address) {
 NameId Module::function(std::uint64_t place) {
   const auto address = address_of(place);
   return address ? function_at_address(*address) : kNoName;
-}
-
-std::optional<AddressRange> Module::function_around(std::uint64_t address) {
-  const auto symbol = binary()->functions().find(address);
-  return symbol ? AddressRange{symbol->start, symbol->start + symbol->size}
-                : binary()->function_bounds(address);
-}
-
-Module::Call Module::call_to(std::optional<std::uint64_t> target, std::uint64_t place) {
-  constexpr std::string_view kImport = "@plt";
-  const auto symbol = target ? binary()->functions().find(*target) : std::nullopt;
-  if (symbol && symbol->name.ends_with(kImport)) {
-    const std::string_view name = symbol->name.substr(0, symbol->name.size() - kImport.size());
-    return {place, names_.name(symbols::demangle(name)), true};
-  }
-  return {place, target ? function_at_address(*target) : kNoName};
-}
-
-// `to_place`, added to an address, gives its place.
-std::optional<std::vector<Module::Call>> Module::find_calls(AddressRange function,
-                                                            std::uint64_t to_place) {
-  constexpr std::uint64_t kLongestFunction = 1 << 20;
-  constexpr std::uint64_t kLongestWrapper = 512;
-  const auto exits = exits_of(*image(), function, kLongestFunction);
-  if (!exits) {
-    return std::nullopt;
-  }
-  std::vector<Call> calls;
-  for (const CodeExit& exit : *exits) {
-    // A jump counts too, since it may be to the function's own cold part.
-    calls.push_back(call_to(exit.target, exit.address + to_place));
-    // A wrapper that ends with a jump leaves no frame, so what it jumps to returns here.
-    const auto callee = exit.target ? function_around(*exit.target) : std::nullopt;
-    const auto onward = callee ? exits_of(*image(), *callee, kLongestWrapper) : std::nullopt;
-    for (const CodeExit& jump : onward.value_or(std::vector<CodeExit>())) {
-      if (!jump.is_call) {
-        calls.push_back(call_to(jump.target, exit.address + to_place));
-      }
-    }
-  }
-  return calls;
-}
-
-const std::vector<Module::Call>* Module::calls_around(std::uint64_t place) {
-  const auto address = image() != nullptr ? address_of(place) : std::nullopt;
-  const auto function = address ? function_around(*address) : std::nullopt;
-  if (!function) {
-    return nullptr;
-  }
-  const std::scoped_lock lock(calls_mutex_);
-  const auto [entry, is_new] = calls_.try_emplace(function->start);
-  if (is_new) {
-    entry->second = find_calls(*function, place - *address);
-  }
-  return entry->second ? &*entry->second : nullptr;
 }
 
 NameId Module::instruction(std::uint64_t place) {

@@ -11,7 +11,10 @@ constexpr std::size_t kCachedThreads = 4096;
 }  // namespace
 
 Resolver::Resolver(Attribution& attribution)
-    : attribution_(attribution), threads_(kCachedThreads) {}
+    : attribution_(attribution),
+      threads_(kCachedThreads),
+      cut_{.address = 0, .hint = attribution.names().hint("[stack cut]")},
+      gap_{.address = 1, .hint = attribution.names().hint("[frames missing]")} {}
 
 inline const Region& Resolver::code_region(std::uint64_t owner, std::uint64_t address,
                                            std::uint64_t clock) {

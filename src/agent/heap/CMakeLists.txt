@@ -10,7 +10,6 @@ target_sources(memprof_agent PRIVATE
   mmap_hooks.cpp
   new_hooks.cpp
   release_hooks.cpp
-  unwinding/frame_rule.cpp
-  unwinding/unwinder.cpp)
+  stack_walk.cpp)
 # The agent edits its own symbol table, so that must share no page with code.
 target_link_options(memprof_agent PRIVATE LINKER:-z,separate-code)

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "heap/unwinding/unwinder.h"
+#include "heap/stack_walk.h"
 #include "session.h"
 
 namespace memprof::agent::heap {

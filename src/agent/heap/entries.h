@@ -47,7 +47,7 @@ template <typename IsNeedless, typename Put>
                                             const IsNeedless& is_needless, const Put& put) {
   with_ample_stack([&] {
     ReturnAddresses room;
-    const StackSummary stack = unwind(hook, this_thread.stack, room);
+    const StackSummary stack = walk_stack(hook, this_thread.stack, room);
     if (is_new) {
       charge_new_stack(site, stack.depth);
     }

@@ -6,7 +6,7 @@
 
 #include "heap/budget.h"
 #include "heap/followed.h"
-#include "heap/unwinding/unwinder.h"
+#include "heap/stack_walk.h"
 #include "loader/loaded_objects.h"
 #include "memprof/abi/heap_call.h"
 
@@ -15,7 +15,7 @@
 //
 //   hook.h       calls the real allocator, and makes one allocation of nested calls
 //   budget.h     may skip it
-//   unwinding/   finds its stack
+//   stack_walk.h finds its stack
 //   deferred.h   may put off logging it until a tick meets it
 //   entries.h    writes its record, and before that its stack if the recorder lacks it
 //   log_rings.h  gives the ring for that

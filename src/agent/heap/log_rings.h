@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "heap/followed.h"
-#include "heap/unwinding/unwinder.h"
+#include "heap/stack_walk.h"
 #include "memprof/channel/heap_records.h"
 #include "memprof/channel/ring_writer.h"
 

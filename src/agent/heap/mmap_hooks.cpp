@@ -26,10 +26,10 @@ constexpr int kDontUnmap = 4;  // MREMAP_DONTUNMAP, which older headers lack
 // its own interface. If it is linked in, its calls cannot be told from the program's.
 bool is_for_allocator(void* caller) {
   const auto object_at = [](auto* code) {
-    return eh_frame_hdr_at(reinterpret_cast<std::uintptr_t>(code));
+    return tables_at(reinterpret_cast<std::uintptr_t>(code)).start;
   };
-  const auto* const allocator =
-      has_linked_jemalloc() ? eh_frame_hdr_at(getauxval(AT_ENTRY)) : object_at(any_malloc.get());
+  const std::uintptr_t allocator =
+      has_linked_jemalloc() ? tables_at(getauxval(AT_ENTRY)).start : object_at(any_malloc.get());
   return nesting.covered || object_at(caller) == allocator;
 }
 

@@ -131,16 +131,18 @@ LoadedSegments segments_at(std::uintptr_t address) {
 }
 
 #if defined(DLFO_EH_SEGMENT_TYPE)
-const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address) {
+LoadedTables tables_at(std::uintptr_t address) {
   dl_find_object found;
-  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0
-             ? static_cast<const std::uint8_t*>(found.dlfo_eh_frame)
-             : nullptr;
+  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) {
+    return {};
+  }
+  return {address_of(found.dlfo_map_start), found.dlfo_link_map->l_addr,
+          address_of(found.dlfo_eh_frame)};
 }
 #else
-const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address) {
+LoadedTables tables_at(std::uintptr_t address) {
   const LoadedSegments object = may_take_loader_lock ? segments_at(address) : LoadedSegments{};
-  return pointer_to<const std::uint8_t>(object.start_of(PT_GNU_EH_FRAME));
+  return {object.start_of(PT_LOAD), object.bias, object.start_of(PT_GNU_EH_FRAME)};
 }
 #endif
 

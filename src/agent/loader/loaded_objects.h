@@ -1,5 +1,6 @@
 #pragma once
 
+#include <dlfcn.h>
 #include <link.h>
 
 #include <algorithm>
@@ -65,9 +66,19 @@ T* dynamic_table(const link_map& object, Elf64_Sxword tag) {
   return pointer_to<T>(address != 0 && address < object.l_addr ? address + object.l_addr : address);
 }
 
-// The .eh_frame_hdr of the program or library that holds `address`, which also identifies it.
-// Null for generated code.
-const std::uint8_t* eh_frame_hdr_at(std::uintptr_t address);
+struct LoadedTables {
+  std::uintptr_t start = 0;  // of a program or library; zero for generated code
+  std::uintptr_t bias = 0;
+  std::uintptr_t eh_frame_hdr = 0;  // zero if it has none
+};
+
+// Of the object that holds `address`.
+LoadedTables tables_at(std::uintptr_t address);
+#if defined(DLFO_EH_SEGMENT_TYPE)
+inline constexpr bool kFindsTablesWithoutLock = true;
+#else
+inline constexpr bool kFindsTablesWithoutLock = false;
+#endif
 // Before glibc 2.35 that needs the loader's lock, which a forked child may have inherited held.
 void avoid_loader_lock();
 

@@ -10,6 +10,7 @@
 #include "probing/probing.h"
 #include "runtime/system_call.h"
 #include "session.h"
+#include "unwinding/frame_rules.h"
 
 // The loader brings in new code, and can hand it libc's functions past the agent's hooks.
 //
@@ -113,6 +114,7 @@ MEMPROF_INTERPOSE void* dlvsym(void* library, const char* name, const char* vers
 MEMPROF_INTERPOSE int dlclose(void* library) noexcept {
   const int result = next_dlclose(library);
   if (has_signals()) {
+    forget_frame_rules();
     probing::note_changed_mappings();
   }
   return result;

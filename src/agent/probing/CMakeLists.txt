@@ -11,6 +11,7 @@ target_sources(memprof_agent PRIVATE
   signals/signal_hooks.cpp
   signals/stolen_signals.cpp
   tick_gate.cpp
+  tick_stack.cpp
   ticks.cpp
   tracer.cpp)
 target_link_libraries(memprof_agent PRIVATE memprof_runahead)

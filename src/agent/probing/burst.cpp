@@ -44,67 +44,6 @@ channel::TickRegisters tick_registers(const ucontext_t& context) {
   return registers;
 }
 
-// An address that was never mapped is most likely no pointer, and is not worth a query.
-AddressInfo place_of(std::uintptr_t address) {
-  const AddressInfo place = look_up(address);
-  return place.is_in_doubt ? query_place(address) : place;
-}
-
-// Code without frame pointers leaves anything in rbp, even the address of a device.
-runahead::Guarded read_stack_word(std::uintptr_t address) {
-  return place_of(address).may_be_read ? runahead::memprof_read_word(address) : runahead::Guarded{};
-}
-
-// The return addresses that frame pointers lead to, innermost first, as the kernel would find them.
-// The heap's unwinder cannot serve here. It starts only at a call, trusts the registers that it is
-// given, and may take the loader's lock, while a tick can arrive at any instruction.
-class CallChain {
- public:
-  CallChain() = default;
-  // It is kept in `ticks` until the next tick. Faults must be guarded and unblocked.
-  CallChain(ThreadTicks& ticks, const ucontext_t& interrupted) : is_wanted_(true) {
-    constexpr std::uintptr_t kWord = sizeof(std::uint64_t);
-    auto floor = register_of(interrupted, REG_RSP);
-    auto frame = register_of(interrupted, REG_RBP);
-    std::size_t count = 0;
-    while (count < ticks.tick_callers.size() && frame >= floor && frame % kWord == 0) {
-      const runahead::Guarded outer_frame = read_stack_word(frame);
-      const runahead::Guarded caller = read_stack_word(frame + kWord);
-      if (!outer_frame.ok || !caller.ok || !place_of(caller.value).is_code) {
-        break;
-      }
-      ticks.tick_callers[count] = caller.value;
-      ticks.caller_slots[count++] = frame + kWord;
-      floor = frame + 2 * kWord;
-      frame = outer_frame.value;
-    }
-    callers_ = {ticks.tick_callers.data(), count};
-    slots_ = {ticks.caller_slots.data(), count};
-  }
-
-  std::span<const std::uint64_t> callers() const { return callers_; }
-  // Those of an access that comes after the burst has made calls and returns of its own.
-  std::span<const std::uint64_t> callers_of(const runahead::PickedAccess& access,
-                                            Callers& room) const {
-    if (!is_wanted_ || access.has_too_many_calls) {
-      return {};
-    }
-    const auto returned = std::ranges::lower_bound(slots_, access.stack_floor) - slots_.begin();
-    std::size_t count = 0;
-    for (const auto part : {access.calls, callers_.subspan(static_cast<std::size_t>(returned))}) {
-      const std::size_t taken = std::min(part.size(), room.size() - count);
-      std::copy_n(part.begin(), taken, room.begin() + count);
-      count += taken;
-    }
-    return {room.data(), count};
-  }
-
- private:
-  bool is_wanted_ = false;
-  std::span<const std::uint64_t> callers_;
-  std::span<const std::uint64_t> slots_;
-};
-
 // A burst's questions about the pages that it meets.
 struct PageChecks {
   unsigned queries_left = 4;  // many would disturb the caches
@@ -137,7 +76,7 @@ bool may_name(const Access& access) {
 }
 
 // Leaves out those that may not be named.
-std::span<const channel::AccessSample> convert(ThreadTicks& ticks, const CallChain& chain,
+std::span<const channel::AccessSample> convert(ThreadTicks& ticks,
                                                std::span<const runahead::PickedAccess> accesses) {
   std::size_t count = 0;
   for (const runahead::PickedAccess& access : accesses) {
@@ -150,7 +89,7 @@ std::span<const channel::AccessSample> convert(ThreadTicks& ticks, const CallCha
         .latency = access.latency_cycles,
         .data_src = runahead::data_source_word(access.is_store ? abi::kOpStore : abi::kOpLoad,
                                                access.level, access.is_locked, access.tlb),
-        .callers = chain.callers_of(access, ticks.access_callers[count])};
+        .callers = ticks.stack.callers_of(access, ticks.access_callers[count])};
     ++count;
   }
   return {ticks.accesses.data(), count};
@@ -237,7 +176,8 @@ void find_callers_only(ThreadTicks& ticks, const ucontext_t& interrupted,
   heap::on_burst(0);
   refresh_for_tick(interrupted);
   if (session().settings.call_chains && let_faults_in(ticks, interrupted)) {
-    burst.callers = CallChain(ticks, interrupted).callers();
+    ticks.stack.unwind(interrupted);
+    burst.callers = ticks.stack.callers();
     shut_faults_out(ticks);
   }
 }
@@ -263,14 +203,15 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   const runahead::Burst found =
       runahead::run_burst(environment, workspace, interrupted, is_disturbed);
   // After the burst, since the walk brings lines into the cache.
-  const CallChain chain =
-      session().settings.call_chains ? CallChain(ticks, interrupted) : CallChain();
+  if (session().settings.call_chains) {
+    ticks.stack.unwind(interrupted);
+  }
   shut_faults_out(ticks);
 
   heap::on_burst(found.watched_stores);
   refresh_for_tick(interrupted, page_checks.met_unknown_page);
-  burst.callers = chain.callers();
-  burst.accesses = convert(ticks, chain, found.accesses);
+  burst.callers = ticks.stack.callers();
+  burst.accesses = convert(ticks, found.accesses);
   burst.stalls = convert(ticks, found.stalls);
   burst.unnamed_accesses =
       static_cast<std::uint16_t>(found.accesses.size() - burst.accesses.size());

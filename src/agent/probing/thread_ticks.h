@@ -9,12 +9,11 @@
 #include "memprof/channel/records.h"
 #include "memprof/runahead/runahead.h"
 #include "probing/signals/dispositions.h"
+#include "probing/tick_stack.h"
 #include "runtime/kernel_signals.h"
 #include "thread.h"
 
 namespace memprof::agent::probing {
-
-using Callers = std::array<std::uint64_t, channel::kMaxCallers>;
 
 // One of the program's signals, which the kernel has given to the agent (delivery.h).
 struct HeldSignal {
@@ -56,8 +55,7 @@ struct ThreadTicks {
 
   std::array<channel::AccessSample, runahead::kMaxAccesses> accesses;
   std::array<channel::StallRecord, runahead::kMaxStalls> stalls;
-  Callers tick_callers;
-  Callers caller_slots;  // where on the stack each was found
+  TickStack stack;
   std::array<Callers, runahead::kMaxAccesses> access_callers;
   alignas(64) std::array<std::byte, runahead::kWorkspaceBytes> workspace;
 };

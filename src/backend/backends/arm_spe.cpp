@@ -112,7 +112,7 @@ void set_spe_threshold(PlanBuilder& plan, Selection& selection, abi::AccessTypes
 
 void note_what_spe_lacks(PlanBuilder& plan) {
   if (plan.request().call_chains) {
-    plan.note("-g has no effect: SPE records hold no call chain");
+    plan.note("SPE records hold no call chain, so -g gives callers to the wait alone");
   }
   if (plan.request().data_page_size) {
     plan.note("--data-page-size has no effect: SPE records hold no page size");
@@ -174,6 +174,7 @@ class ArmSpe final : public HardwareBackend {
       plan.sample_physical_address(event.attr);
     }
     PlanBuilder::limit_scope(event.attr, plan.scope());
+    plan.sample_call_chain(event.attr);
     plan.add(std::move(event), types);
   }
 };

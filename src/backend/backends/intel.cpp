@@ -76,7 +76,8 @@ void set_member_period(PlanBuilder& plan, const Selection& selection, std::uint6
   const auto asked_hz = plan.asked_frequency_hz(selection);
   const std::uint64_t cycles = std::max(threshold, kIntelMinLdlat);
   std::uint64_t period = std::max(
-      {kUsualSlowLoadCyclesPerSecond / cycles / asked_hz.value_or(kDefaultFrequencyHz),
+      {kUsualSlowLoadCyclesPerSecond / cycles /
+           asked_hz.value_or(plan.affordable_hz(kDefaultFrequencyHz)),
        kFastestCoreHz / cycles / std::max<std::uint64_t>(plan.machine().max_sample_rate_hz, 1),
        kIntelPeriods.min});
   // A prime cannot fall in step with a loop's loads.

@@ -63,6 +63,7 @@ class Timer final : public Backend {
     event.attr.exclude_idle = plan.request().target == Target::kCpuWide;
     plan.set_rate(event.attr, selection, kTimerPeriods, kTimerFrequencyHz);
     plan.sample_call_chain(event.attr);
+    plan.sample_tick_stack(event.attr);
     plan.sample_registers(event.attr);
     plan.add(std::move(event), abi::AccessTypes::kBoth);
   }

@@ -1,6 +1,7 @@
 #include "planning/plan_builder.h"
 
 #include <algorithm>
+#include <bit>
 #include <ctime>
 #include <utility>
 
@@ -21,6 +22,12 @@ constexpr std::uint64_t kCommonFields =
 
 // Not 1,000, which would fall in step with whatever a program does each millisecond.
 constexpr std::uint64_t kClockTicksHz = 997;
+
+// What is copied of a stack. The clock's samples carry the wait, so they get more.
+constexpr std::uint32_t kTickStackBytes = 32 << 10;
+constexpr std::uint32_t kHardwareStackBytes = 16 << 10;
+// A ring holds the samples of this part of a second, so that a busy machine loses none.
+constexpr std::uint64_t kRingsPerSecond = 8;
 
 bool is_silent(const PlannedEvent& event) {
   return event.role == EventRole::kCounts || event.role == EventRole::kTracks;
@@ -96,7 +103,7 @@ void PlanBuilder::set_rate(abi::EventAttr& attr, const Selection& selection,
     attr.sample_period = fit_period(*period, limits);
     return;
   }
-  const std::uint64_t wanted_hz = asked_frequency_hz(selection).value_or(default_hz);
+  const std::uint64_t wanted_hz = asked_frequency_hz(selection).value_or(affordable_hz(default_hz));
   attr.freq = true;
   attr.sample_period = std::min(wanted_hz, machine_.max_sample_rate_hz);
   if (attr.sample_period != wanted_hz) {
@@ -131,6 +138,7 @@ void PlanBuilder::sample_memory_fields(abi::EventAttr& attr) {
     note("--data-page-size has no effect: samples carry a page size only from Linux 5.11 on");
   }
   sample_call_chain(attr);
+  sample_stack(attr, kHardwareStackBytes);
 }
 
 void PlanBuilder::sample_physical_address(abi::EventAttr& attr) const {
@@ -159,6 +167,39 @@ void PlanBuilder::sample_call_chain(abi::EventAttr& attr) const {
     // the event itself excludes the kernel.
     attr.exclude_callchain_kernel = attr.exclude_kernel;
   }
+}
+
+bool PlanBuilder::copies_stacks() const {
+  const host::Architecture architecture = machine_.pmus.cpu().architecture;
+  return request_.call_chains && request_.stack_bytes != 0 &&
+         request_.scope != Scope::kKernelOnly &&
+         (architecture == host::Architecture::kX86 || architecture == host::Architecture::kArm64);
+}
+
+void PlanBuilder::sample_stack(abi::EventAttr& attr, std::uint32_t usual_bytes) const {
+  if (copies_stacks()) {
+    sample_registers(attr);
+    attr.sample_type |= abi::kSampleStackUser;
+    attr.sample_stack_user = request_.stack_bytes.value_or(usual_bytes);
+  }
+}
+
+void PlanBuilder::sample_tick_stack(abi::EventAttr& attr) const {
+  sample_stack(attr, kTickStackBytes);
+}
+
+std::uint64_t PlanBuilder::affordable_hz(std::uint64_t usual_hz) const {
+  if (!copies_stacks()) {
+    return usual_hz;
+  }
+  const std::size_t cpus = std::max<std::size_t>(machine_.pmus.online_cpus().size(), 1);
+  std::uint64_t ring_bytes = stack_ring_bytes(cpus);
+  if (const auto [each_kib, shared_bytes] = machine_.memory; each_kib && shared_bytes) {
+    ring_bytes = std::min(ring_bytes, std::bit_floor(*each_kib * 1024 + *shared_bytes / cpus));
+  }
+  const std::uint64_t held = ring_bytes / request_.stack_bytes.value_or(kTickStackBytes);
+  // One less, so that it is no round number.
+  return std::min(usual_hz, std::max<std::uint64_t>(held, 2) * kRingsPerSecond - 1);
 }
 
 void PlanBuilder::sample_registers(abi::EventAttr& attr) const {
@@ -243,7 +284,7 @@ void PlanBuilder::add_clock_ticks() {
   limit_scope(attr, scope());
   attr.exclude_idle = is_cpu_wide;
   attr.freq = true;
-  attr.sample_period = std::min(kClockTicksHz, machine_.max_sample_rate_hz);
+  attr.sample_period = std::min(affordable_hz(kClockTicksHz), machine_.max_sample_rate_hz);
   // perf script prints a field only if every event of the file has it.
   const abi::EventAttr& sampled = std::ranges::find_if_not(plan_.events, is_silent)->attr;
   attr.sample_type = sampled.sample_type | abi::kSamplePeriod;
@@ -252,6 +293,7 @@ void PlanBuilder::add_clock_ticks() {
   if (architecture == host::Architecture::kX86 || architecture == host::Architecture::kArm64) {
     sample_registers(attr);
   }
+  sample_tick_stack(attr);
   plan_.events.push_back(std::move(ticks));
 }
 
@@ -260,7 +302,7 @@ void PlanBuilder::give_silent_events_the_same_fields() {
   // In the file, the timer's registers have become an address and a data source.
   const std::uint64_t fields =
       (std::ranges::find_if_not(plan_.events, is_silent)->attr.sample_type &
-       ~abi::kSampleRegsUser) |
+       ~(abi::kSampleRegsUser | abi::kSampleStackUser)) |
       abi::kSampleAddr | abi::kSampleDataSrc;
   for (PlannedEvent& event : plan_.events) {
     if (is_silent(event)) {

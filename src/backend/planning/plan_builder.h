@@ -56,6 +56,9 @@ class PlanBuilder {
   // For a backend that has neither physical addresses nor page sizes in its samples.
   void note_virtual_addresses_only();
   void sample_call_chain(abi::EventAttr& attr) const;
+  void sample_tick_stack(abi::EventAttr& attr) const;
+  // A default rate, lowered where copies of stacks would overfill the rings that the user may have.
+  std::uint64_t affordable_hz(std::uint64_t usual_hz) const;
   // Those that an address is rebuilt from.
   void sample_registers(abi::EventAttr& attr) const;
 
@@ -71,6 +74,8 @@ class PlanBuilder {
   EventPlan finish() &&;
 
  private:
+  bool copies_stacks() const;
+  void sample_stack(abi::EventAttr& attr, std::uint32_t usual_bytes) const;
   CpuList wanted_cpus() const;
   void settle_types();
   void note_unsampled_cpus();

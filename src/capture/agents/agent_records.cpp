@@ -13,6 +13,7 @@
 #include "memprof/channel/records.h"
 #include "memprof/perfdata/stall_notes.h"
 #include "memprof/perfdata/thread_area.h"
+#include "memprof/unwind/sampled_stack.h"
 
 namespace memprof::capture {
 namespace {
@@ -25,6 +26,21 @@ constexpr std::size_t kLongestAgentChainBytes = (channel::kMaxCallers + 2) * siz
 abi::SampleLayout layout_as_sent(std::uint64_t fields) {
   return abi::SampleLayout(
       {.sample_type = fields, .sample_id_all = true, .sample_regs_user = abi::kUserRegistersX86});
+}
+
+// An agent sends a marker, the sampled address and a list of callers, or nothing if it has none.
+// Where a file has call chains, perf shows a sample's place only from its chain. So one with no
+// callers still has its own frame, as the kernel's do.
+Bytes chain_in_file(const abi::Sample& sample, ByteBuffer& storage) {
+  std::array<std::uint64_t, channel::kMaxCallers> callers{unwind::kCut};
+  ByteCursor sent(sample.callchain);
+  sent.take(2, sizeof(std::uint64_t));
+  const std::size_t count = sent.rest().size() / sizeof(std::uint64_t);
+  std::generate_n(callers.begin(), count, [&] { return sent.read<std::uint64_t>(); });
+  storage.clear();
+  unwind::put_user_chain(storage, sample.ip,
+                         std::span(callers).first(std::max<std::size_t>(count, 1)));
+  return storage.bytes();
 }
 
 bool note_stack(ByteCursor body, const abi::SampleId& id, ByteBuffer& out) {
@@ -129,12 +145,7 @@ bool AgentRecords::translate_sample(abi::RecordView record, ByteBuffer& out) {
       sample.callchain.size() > kLongestAgentChainBytes) {
     return false;
   }
-  // Where a file has call chains, perf shows a sample's place only from its chain. So one with no
-  // callers still has its own frame, as the kernel's do.
-  const std::array<std::uint64_t, 2> own_frame{abi::kContextUser, sample.ip};
-  if (sample.callchain.empty()) {
-    sample.callchain = std::as_bytes(std::span(own_frame));
-  }
+  sample.callchain = chain_in_file(sample, chain_);
   constexpr auto kUser = static_cast<std::uint16_t>(abi::CpuMode::kUser);
   if (is_tick) {
     if (sample.regs_abi != abi::kRegsAbi64) {

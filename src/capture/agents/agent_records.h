@@ -54,6 +54,7 @@ class AgentRecords {
   std::uint64_t latest_ = 0;
   ByteBuffer copy_;
   AgentTotals totals_;
+  ByteBuffer chain_;
   bool bursts_changed_ = false;
 };
 

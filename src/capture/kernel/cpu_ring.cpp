@@ -182,6 +182,7 @@ MappedRings map_rings(host::PerfSyscalls& kernel, const backend::Machine& machin
   mapped.sizes = first_ring_sizes(
       request, {.cpus = mapped.rings.size(),
                 .traces = std::ranges::any_of(mapped.rings, &CpuRing::traces),
+                .copies_stacks = events.plan().copies_stacks(),
                 .page_size = page_size,
                 .memory_size = page_size * static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES))});
   while (const int error_number = map_each(mapped.rings, mapped.sizes, page_size)) {

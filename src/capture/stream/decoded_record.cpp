@@ -51,7 +51,7 @@ bool DecodedRecord::is_about_tasks() const {
 
 void DecodedRecord::relocate(Bytes copy) {
   if (auto* sample = std::get_if<abi::Sample>(&body)) {
-    for (Bytes* part : {&sample->callchain, &sample->user_regs}) {
+    for (Bytes* part : {&sample->callchain, &sample->user_regs, &sample->user_stack}) {
       if (!part->empty()) {
         *part = {copy.data() + (part->data() - raw.bytes().data()), part->size()};
       }

@@ -22,10 +22,11 @@ std::string gap_key(decode::TimerGap gap) {
 abi::EventAttr attr_in_file(const backend::PlannedEvent& event) {
   abi::EventAttr attr = event.attr;
   if (event.role == EventRole::kTimerTicks) {
-    attr.sample_type &= ~abi::kSampleRegsUser;
     attr.sample_type |= abi::kSampleAddr | abi::kSampleDataSrc;
-    attr.sample_regs_user = 0;
   }
+  attr.sample_type &= ~(abi::kSampleRegsUser | abi::kSampleStackUser);
+  attr.sample_regs_user = 0;
+  attr.sample_stack_user = 0;
   return attr;
 }
 
@@ -34,6 +35,7 @@ RecordStream::RecordStream(const backend::EventPlan& plan, const SourceDescripti
                            RecordSink& sink)
     : kept_types_(plan.filters_in_software ? plan.types : abi::AccessTypes::kBoth),
       has_hardware_(plan.has_hardware()),
+      has_unsorted_samples_(plan.traces() || (has_hardware_ && !plan.copies_stacks())),
       has_bursts_(plan.agent.probe),
       kept_mode_(plan.only_mode),
       files_(sources.files.value_or(paths)),
@@ -58,7 +60,7 @@ RecordStream::RecordStream(const backend::EventPlan& plan, const SourceDescripti
   }
   // Each enricher hears of tasks in the order in which it gets its samples.
   using enum LiveTasks::Order;
-  const LiveTasks::Order as_written = has_hardware_ ? kAsDrained : kByTime;
+  const LiveTasks::Order as_written = has_unsorted_samples_ ? kAsDrained : kByTime;
   tasks_.subscribe(threads_, kAsDrained);
   tasks_.subscribe(remaps_, kAsDrained);
   tasks_.subscribe(pages_, as_written);
@@ -79,18 +81,30 @@ const RecordStream::Event& RecordStream::event_of(abi::RecordView record) const 
   return events_[found == event_by_id_.end() ? 0 : found->second];
 }
 
+abi::RecordView RecordStream::trimmed(abi::RecordView raw, ByteBuffer& storage) const {
+  const Event& event = event_of(raw);
+  abi::Sample sample;
+  if (raw.type() != abi::RecordType::kSample || !event.has_stacks() ||
+      !event.in_ring.decode(raw, sample)) {
+    return raw;
+  }
+  storage.clear();
+  event.in_ring.encode(storage, sample, raw.misc());
+  return abi::RecordView(storage.bytes());
+}
+
 void RecordStream::add(abi::RecordView raw) {
   const Event& event = event_of(raw);
   DecodedRecord record(raw, event.in_ring);
   newest_time_ = std::max(newest_time_, record.id.time);
-  bool is_sorted = !has_hardware_;
+  bool is_sorted = !has_unsorted_samples_;
   if (const auto* sample = std::get_if<abi::Sample>(&record.body)) {
     remaps_.add_sample(*sample);
     threads_.add_sample(sample->pid);
     is_sorted = is_sorted || event.role == EventRole::kTimerTicks;
   } else if (record.is_about_tasks()) {
     tasks_.announce(record);
-    if (has_hardware_) {
+    if (has_unsorted_samples_) {
       write(record);
     }
     is_sorted = true;
@@ -112,7 +126,7 @@ void RecordStream::take_sorted(DecodedRecord& record) {
   if (const auto* mapping = std::get_if<abi::MmapRecord>(&record.body)) {
     moved_text_.add(*mapping, record.id.time);
   }
-  if (!has_hardware_ || !record.is_about_tasks()) {
+  if (!has_unsorted_samples_ || !record.is_about_tasks()) {
     write(record);
   }
 }
@@ -223,6 +237,9 @@ void RecordStream::write_sample(abi::Sample& sample, abi::RecordView raw) {
   if (heap_.is_in_agent(sample)) {
     return;
   }
+  if (event.has_stacks()) {
+    unwinder_.unwind(event.in_ring.attr(), sample);
+  }
   if (is_tick) {
     write_tick(event, sample, raw);
   } else if (passes_types(sample)) {
@@ -231,7 +248,11 @@ void RecordStream::write_sample(abi::Sample& sample, abi::RecordView raw) {
     }
     ++totals_.samples;
     note_address(sample);
-    sink_.add_records(raw.bytes());
+    if (event.has_stacks()) {
+      rewrite(event, sample, raw);
+    } else {
+      sink_.add_records(raw.bytes());
+    }
   }
 }
 
@@ -257,6 +278,10 @@ void RecordStream::write_tick(const Event& event, abi::Sample& sample, abi::Reco
                 .flags = perfdata::StallEvidence::kNextOfChase});
   }
   note_address(sample);
+  rewrite(event, sample, raw);
+}
+
+void RecordStream::rewrite(const Event& event, const abi::Sample& sample, abi::RecordView raw) {
   rewritten_.clear();
   event.in_file.encode(rewritten_, sample, raw.misc());
   sink_.add_records(rewritten_.bytes());

@@ -16,11 +16,13 @@
 #include "sample_source.h"
 #include "stream/live_tasks.h"
 #include "stream/round_sorter.h"
+#include "stream/stack_unwinder.h"
 #include "timer/timer_resolver.h"
 
 namespace memprof::capture {
 
-// An event as the file describes it: a timer's samples have an address there, and no registers.
+// An event as the file describes it: a timer's samples have an address there, and none has
+// registers or a copy of its stack.
 abi::EventAttr attr_in_file(const backend::PlannedEvent& event);
 
 // Takes records as the rings give them, and gives them to a sink with all that a report will need
@@ -29,9 +31,10 @@ abi::EventAttr attr_in_file(const backend::PlannedEvent& event);
 //   decode -+-> RoundSorter -> LiveTasks -> TimerResolver -+-> filters -> enrichers -> sink
 //           +---------- unless it must be sorted ----------+
 //
-// A tick's address is rebuilt from the code that was mapped at its time, so ticks and the records
-// of tasks are sorted. Hardware's samples are complete and many, so they go to the sink at once,
-// and the records of tasks go with them. With no hardware, everything waits for the sorter.
+// A tick's address is rebuilt, and a stack unwound, from the code that was mapped at its time. So
+// such samples and the records of tasks are sorted. Hardware's other samples are complete and many,
+// so they go to the sink at once, and the records of tasks go with them. With none of those,
+// everything waits for the sorter.
 class RecordStream {
  public:
   // `only_node` is set on a machine with one NUMA node. `sink` has begun with `sources.events`. It
@@ -39,6 +42,10 @@ class RecordStream {
   RecordStream(const backend::EventPlan& plan, const SourceDescription& sources,
                const host::HostPaths& paths, std::optional<std::uint32_t> only_node,
                RecordSink& sink);
+
+  // The kernel gives each copy of a stack the room of the largest. This gives the record without
+  // that, perhaps in `storage`. Any thread may call it.
+  abi::RecordView trimmed(abi::RecordView raw, ByteBuffer& storage) const;
 
   void add(abi::RecordView raw);
   void add_trace(const abi::AuxtraceRecord& header, Bytes bytes);
@@ -61,6 +68,8 @@ class RecordStream {
     abi::SampleLayout in_ring;
     abi::SampleLayout in_file;
     std::uint64_t first_id;
+
+    bool has_stacks() const { return in_ring.attr().samples(abi::kSampleStackUser); }
   };
 
   // Other ticks stand for CPU time, so they stay whatever -t says.
@@ -71,6 +80,7 @@ class RecordStream {
   void write(DecodedRecord& record);
   void write_sample(abi::Sample& sample, abi::RecordView raw);
   void write_tick(const Event& event, abi::Sample& sample, abi::RecordView raw);
+  void rewrite(const Event& event, const abi::Sample& sample, abi::RecordView raw);
   void write_mapping(const abi::MmapRecord& mapping, const Event& event, const abi::SampleId& id);
   void write_remaps(const std::vector<DatedMapping>& found);
   void write_notes();
@@ -82,6 +92,7 @@ class RecordStream {
   std::unordered_map<std::uint64_t, std::size_t> event_by_id_;
   abi::AccessTypes kept_types_;
   bool has_hardware_;
+  bool has_unsorted_samples_;
   bool has_bursts_;
   std::optional<abi::CpuMode> kept_mode_;
 
@@ -90,6 +101,7 @@ class RecordStream {
   MappedFiles files_;
   MovedText moved_text_;
   TimerResolver resolver_;
+  StackUnwinder unwinder_{tasks_, resolver_.files()};
   MappedBuildIds build_ids_;
   PageFinder pages_;
   RemapFinder remaps_;

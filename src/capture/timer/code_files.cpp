@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "memprof/symbols/binary.h"
-#include "memprof/symbols/frame_table.h"
 
 namespace memprof::capture {
 namespace {
@@ -16,7 +15,8 @@ constexpr std::size_t kIdleFilesKept = 64;
 
 class ElfImage final : public decode::CodeImage {
  public:
-  explicit ElfImage(const symbols::ElfFile& file) : file_(file), frames_(file) {}
+  ElfImage(symbols::ElfFile file, const symbols::FrameTable& frames)
+      : file_(std::move(file)), frames_(frames) {}
 
   // Whatever the headers claim, these add up to no more than twice the file.
   std::vector<Segment> segments() const override {
@@ -50,7 +50,7 @@ class ElfImage final : public decode::CodeImage {
 
  private:
   symbols::ElfFile file_;
-  symbols::FrameTable frames_;
+  const symbols::FrameTable& frames_;
   std::optional<symbols::Binary> names_;
 };
 
@@ -61,6 +61,13 @@ bool has_code_of_file(const abi::MmapRecord& mapping) {
   const bool is_anonymous = !path.starts_with('/') || path.starts_with("//anon") ||
                             path.starts_with("/dev/zero") || path.starts_with("/anon_hugepage");
   return (mapping.prot & abi::kProtWrite) == 0 && (!is_anonymous || path == kVdsoName);
+}
+
+MappedCode* CodeFiles::code_of(ExecutableMapping& mapping, std::uint32_t pid) {
+  if (!mapping.code) {
+    mapping.code = has_code_of_file(mapping.record) ? open(mapping.record, pid) : nullptr;
+  }
+  return mapping.code->get();
 }
 
 std::shared_ptr<MappedCode> CodeFiles::open(const abi::MmapRecord& mapping, std::uint32_t pid) {
@@ -91,10 +98,17 @@ std::shared_ptr<MappedCode> CodeFiles::share(symbols::ElfFile file) {
   return recent_.emplace_back(std::make_shared<MappedCode>(std::move(file)));
 }
 
-MappedCode::MappedCode(symbols::ElfFile file) : file_(std::move(file)) {
+MappedCode::MappedCode(symbols::ElfFile file) : file_(std::move(file)), frames_(file_) {
   if (const auto set = decode::instruction_set_of(file_.is_64_bit(), file_.machine())) {
-    finder_.emplace(*set, std::make_unique<ElfImage>(file_));
+    finder_.emplace(*set, std::make_unique<ElfImage>(file_, frames_));
   }
+}
+
+unwind::FrameRule MappedCode::rule_at(std::uint64_t file_offset) {
+  return rules_.get(file_offset, [&] {
+    const auto address = file_.address_at_offset(file_offset);
+    return address ? symbols::frame_rule_at(file_, frames_, *address) : unwind::FrameRule{};
+  });
 }
 
 decode::RebuiltAccess MappedCode::rebuild(std::uint64_t file_offset, std::uint64_t ip,

@@ -8,8 +8,11 @@
 
 #include "enrichers/mapped_files.h"
 #include "memprof/abi/task_records.h"
+#include "memprof/base/memo.h"
 #include "memprof/decode/access_finder.h"
 #include "memprof/symbols/elf_file.h"
+#include "memprof/symbols/frame_table.h"
+#include "stream/live_tasks.h"
 
 namespace memprof::capture {
 
@@ -17,14 +20,19 @@ namespace memprof::capture {
 class MappedCode {
  public:
   explicit MappedCode(symbols::ElfFile file);
+  MappedCode(const MappedCode&) = delete;
+  MappedCode& operator=(const MappedCode&) = delete;
 
   const symbols::FileStamp& stamp() const { return file_.stamp(); }
 
   // The thread was interrupted at `ip`, whose byte is at `file_offset`.
   decode::RebuiltAccess rebuild(std::uint64_t file_offset, std::uint64_t ip, Bytes registers);
+  unwind::FrameRule rule_at(std::uint64_t file_offset);
 
  private:
   symbols::ElfFile file_;
+  symbols::FrameTable frames_;
+  Memo<unwind::FrameRule> rules_;
   std::optional<decode::AccessFinder> finder_;  // absent for an instruction set that has no decoder
 };
 
@@ -37,9 +45,10 @@ class CodeFiles {
   explicit CodeFiles(MappedFiles files) : files_(std::move(files)) {}
 
   // Null unless the very file that was mapped is found. `pid` is a process that has the mapping.
-  std::shared_ptr<MappedCode> open(const abi::MmapRecord& mapping, std::uint32_t pid);
+  MappedCode* code_of(ExecutableMapping& mapping, std::uint32_t pid);
 
  private:
+  std::shared_ptr<MappedCode> open(const abi::MmapRecord& mapping, std::uint32_t pid);
   std::shared_ptr<MappedCode> share(symbols::ElfFile file);
 
   MappedFiles files_;

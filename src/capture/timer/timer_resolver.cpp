@@ -58,10 +58,7 @@ decode::RebuiltAccess TimerResolver::rebuild_at(std::uint64_t ip, const abi::Sam
   if (!has_code_of_file(record)) {
     return gap(decode::TimerGap::kNoFunction);
   }
-  if (!mapping->code) {
-    mapping->code = files_.open(record, sample.pid);
-  }
-  MappedCode* code = mapping->code->get();
+  MappedCode* code = files_.code_of(*mapping, sample.pid);
   if (code == nullptr) {
     // Some JIT compilers write their code to a memfd.
     return gap(record.path.starts_with("/memfd:") ? decode::TimerGap::kNoFunction

@@ -34,6 +34,8 @@ class TimerResolver {
   // its ip, and has kTlbMiss and kTlbFault.
   ResolvedTick resolve(abi::Sample& sample, abi::CpuMode mode);
 
+  CodeFiles& files() { return files_; }
+
  private:
   decode::RebuiltAccess rebuild(const abi::Sample& sample, abi::CpuMode mode);
   decode::RebuiltAccess rebuild_at(std::uint64_t ip, const abi::Sample& sample);

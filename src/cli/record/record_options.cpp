@@ -19,6 +19,23 @@
 namespace memprof::cli {
 namespace {
 
+void set_call_graph(std::string_view text, backend::Request& request) {
+  constexpr std::uint64_t kWord = 8;
+  constexpr std::uint64_t kMostStackBytes = 65'528;  // what a record can hold
+  constexpr std::string_view kWithSize = "dwarf,";
+  request.call_chains = true;
+  if (text == "fp") {
+    request.stack_bytes = 0;
+  } else if (text.starts_with(kWithSize)) {
+    const std::uint64_t bytes = parse_number(
+        "--call-graph's size", std::string(text.substr(kWithSize.size())), 1, kMostStackBytes);
+    request.stack_bytes = static_cast<std::uint32_t>((bytes + kWord - 1) / kWord * kWord);
+  } else if (text != "dwarf") {
+    throw UsageError(fmt::format("memprof cannot record call stacks by '{}'", text),
+                     "give -g, which needs no frame pointers; or fp, dwarf or dwarf,BYTES");
+  }
+}
+
 // The kernel refuses a period or a frequency with its top bit set.
 constexpr std::uint64_t kLargestRate = std::numeric_limits<std::int64_t>::max();
 constexpr std::uint64_t kLongestDelayMs = std::numeric_limits<std::int32_t>::max();
@@ -76,15 +93,10 @@ std::vector<Option> what_to_sample(RecordOptions& options) {
       {"-c,--count", "PERIOD", "Events between samples; nanoseconds for the timer and the probe",
        [&](Text text) { request.period = parse_number("-c", text, 1, kLargestRate); }},
       ldlat_option("--ldlat", "Sample only loads that take longer than this", request),
-      flag_option("-g", "Record call chains, by frame pointers", request.call_chains),
-      {"--call-graph", "METHOD", "",
-       [&](Text text) {
-         if (text != "fp") {
-           throw UsageError(fmt::format("memprof cannot record call chains by '{}'", text),
-                            "build with -fno-omit-frame-pointer, and give -g");
-         }
-         request.call_chains = true;
-       }},
+      flag_option("-g", "Record call stacks; frame pointers are not needed", request.call_chains),
+      {"--call-graph", "METHOD",
+       "dwarf[,BYTES] is -g, with that much of each stack; fp follows only frame pointers",
+       [&](Text text) { set_call_graph(text, request); }},
       flag_option("-U,--all-user", "Sample user code only", options.all_user),
       flag_option("-K,--all-kernel", "Sample kernel code only", options.all_kernel),
       flag_option("--phys-data", "Record physical addresses", request.physical_addresses),

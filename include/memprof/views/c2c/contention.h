@@ -69,6 +69,9 @@ struct SampleSums {
 struct CodeUse {
   access::Name function;
   access::Name source_line;
+  // Where that function was called from, if the recording has stacks.
+  access::Name caller;
+  access::Name caller_line;
   bool reads = false;
   bool writes = false;
   std::uint64_t samples = 0;

@@ -6,8 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "heap/unwinding/frame_rule.h"
-#include "heap/unwinding/unwinder.h"
+#include "heap/stack_walk.h"
 #include "loader/loaded_objects.h"
 #include "probing/probing.h"
 #include "probing/thread_ticks.h"
@@ -61,8 +60,8 @@ bool has_arguments_of_futex_wait(const ucontext_t& context) {
 std::optional<long> number_from_libc_frames(const ucontext_t& context) {
   constexpr std::uint32_t kMostHelpers = 3;
   const std::uintptr_t ip = register_of(context, REG_RIP);
-  const std::uint8_t* const libc = eh_frame_hdr_at(address_of(definition_in_libc("pause")));
-  if (libc == nullptr || eh_frame_hdr_at(ip - 1) != libc) {
+  const std::uintptr_t libc = tables_at(address_of(definition_in_libc("pause"))).eh_frame_hdr;
+  if (libc == 0 || tables_at(ip - 1).eh_frame_hdr != libc) {
     return std::nullopt;
   }
   if (has_arguments_of_futex_wait(context)) {
@@ -71,10 +70,14 @@ std::optional<long> number_from_libc_frames(const ucontext_t& context) {
   heap::ReturnAddresses callers;
   const heap::FrameRegisters innermost{
       .pc = ip, .sp = register_of(context, REG_RSP), .fp = register_of(context, REG_RBP)};
-  const std::uint32_t depth = std::min(heap::unwind(innermost, {}, callers).depth, kMostHelpers);
-  std::array<std::uintptr_t, kMostHelpers + 1> functions{heap::function_start(libc, ip - 1)};
+  const std::uint32_t depth =
+      std::min(heap::walk_stack(innermost, {}, callers).depth, kMostHelpers);
+  const auto function_before = [&](std::uintptr_t address) {
+    return unwind::search_header({plain_table_reader()}, libc, address - 1).start;
+  };
+  std::array<std::uintptr_t, kMostHelpers + 1> functions{function_before(ip)};
   for (std::uint32_t frame = 0; frame < depth; ++frame) {
-    functions[frame + 1] = heap::function_start(libc, callers[frame] - 1);
+    functions[frame + 1] = function_before(callers[frame]);
   }
   for (const LibcWrapper& wrapper : kLibcWrappers) {
     const std::uintptr_t start = address_of(definition_in_libc(wrapper.name));

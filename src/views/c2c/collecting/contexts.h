@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <mutex>
@@ -10,12 +11,23 @@
 
 namespace memprof::c2c {
 
+struct CallPlace {
+  access::Module* module = nullptr;  // null where there is none
+  std::uint64_t place = 0;
+
+  bool operator==(const CallPlace&) const = default;
+};
+
+// The nearest calls on a sample's stack that are not in a system header's functions.
+using OwnCalls = std::array<CallPlace, 2>;
+
 // The instruction, process and data of a sample. Many samples have the same, and only a line that
 // is shown needs it.
 struct SampleContext {
   access::Module* module = nullptr;
   std::uint64_t place = 0;
   access::NameId code_hint = access::kNoName;
+  OwnCalls calls{};
   std::uint32_t pid = 0;
   std::uint64_t to_address = 0;  // added to the id of the line
   access::NameId object = access::kNoName;
@@ -47,8 +59,11 @@ class ContextTable {
     struct Hash {
       std::size_t operator()(const SampleContext& context) const {
         const std::uint64_t names = std::uint64_t{context.object} << 32 | context.field;
-        return mix(mix(mix(mix(context.place) + names) + context.line_in_object) +
-                   context.to_address);
+        return mix(
+            mix(mix(mix(context.place + mix(context.calls[0].place + mix(context.calls[1].place))) +
+                    names) +
+                context.line_in_object) +
+            context.to_address);
       }
     };
 

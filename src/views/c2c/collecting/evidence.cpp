@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "memprof/access/system_source.h"
 #include "memprof/decode/instruction.h"
 
 namespace memprof::c2c {
@@ -57,7 +58,7 @@ EvidenceReader::DecodedAccess EvidenceReader::decode_at(access::Module& module,
 
 SampledCode EvidenceReader::code(query::KeyReader& reader, const access::Access& access) {
   access::Access leaf = access;
-  leaf.callchain = {};
+  leaf.callchain = leaf.user_stack = {};
   reader.resolver().stack(leaf, stack_);
   const access::CodePlace& found = stack_.front();
   SampledCode sampled{found.module, found.address - found.shift, found.hint};
@@ -73,6 +74,30 @@ SampledCode EvidenceReader::code(query::KeyReader& reader, const access::Access&
     sampled.write_back = decoded.write_back;
   }
   return sampled;
+}
+
+OwnCalls EvidenceReader::own_calls(query::KeyReader& reader, const access::Access& access) {
+  const auto is_own = [](const access::CodePlace& place) {
+    const auto frames = place.module->source_frames(place.address - place.shift);
+    return frames.empty() ||
+           !std::ranges::all_of(frames, access::is_system_source, &symbols::SourceFrame::file);
+  };
+  OwnCalls calls{};
+  if (access.callchain.empty() && access.user_stack.empty()) {
+    return calls;
+  }
+  reader.resolver().stack(access, stack_);
+  std::size_t count = 0;
+  for (const access::CodePlace& call : std::span(stack_).subspan(1)) {
+    if (call.module == nullptr || count == calls.size()) {
+      break;
+    }
+    const std::uint64_t place = call.address - call.shift;
+    if (is_own_[call.module].get(place, [&] { return is_own(call); })) {
+      calls.at(count++) = {call.module, place};
+    }
+  }
+  return calls;
 }
 
 std::uint8_t EvidenceReader::with_write_back(std::uint8_t stated, query::KeyReader& reader,

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "collecting/contexts.h"
 #include "collecting/line_sample.h"
 #include "memprof/decode/write_back.h"
 #include "memprof/query/query.h"
@@ -73,6 +74,7 @@ class EvidenceReader : public EvidenceRule {
   using EvidenceRule::EvidenceRule;
 
   SampledCode code(query::KeyReader& reader, const access::Access& access);
+  OwnCalls own_calls(query::KeyReader& reader, const access::Access& access);
 
   // For LineSample::flags.
   [[gnu::always_inline]] std::uint8_t flags(query::KeyReader& reader,
@@ -99,6 +101,7 @@ class EvidenceReader : public EvidenceRule {
   Memo<std::uint8_t> flags_by_source_{9};
   std::vector<access::CodePlace> stack_;
   std::unordered_map<const access::Module*, Memo<DecodedAccess>> decoded_;
+  std::unordered_map<const access::Module*, Memo<bool>> is_own_;
 };
 
 }  // namespace memprof::c2c

@@ -82,6 +82,7 @@ class Gatherer {
           interner_.id_of({.module = code.module,
                            .place = code.place,
                            .code_hint = code.hint,
+                           .calls = evidence_.own_calls(reader, access),
                            .pid = access.pid,
                            .to_address = address - index_of(place.line),
                            .object = reader.fields().object_name(access, object),

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <tuple>
@@ -19,25 +20,50 @@ using access::NameId;
 // An object with less of a line's samples comes and goes from run to run.
 constexpr std::uint64_t kLeastNamingPercent = 5;
 
+struct NamedLine {
+  Name function;
+  Name line;
+  bool is_system = false;
+};
+
+// The user's own lines at a place, innermost first. If it has none, the innermost line.
+std::vector<NamedLine> lines_at(const CallPlace& code, NameId hint, const access::NamePool& names) {
+  const NameId symbol = code.module->function(code.place);
+  const Name& outermost = names[symbol != access::kNoName ? symbol : hint];
+  const std::vector<symbols::SourceFrame> frames = code.module->source_frames(code.place);
+  const bool is_system =
+      std::ranges::all_of(frames, access::is_system_source, &symbols::SourceFrame::file);
+  std::vector<NamedLine> lines;
+  for (const symbols::SourceFrame& frame : frames) {
+    if (is_system ? lines.empty() : !access::is_system_source(frame.file)) {
+      const bool is_inlined =
+          frame.line != 0 && !frame.function.empty() && &frame != &frames.back();
+      lines.push_back({is_inlined ? Name{frame.function} : outermost,
+                       {frame.line != 0 ? access::file_and_line(frame) : ""},
+                       is_system});
+    }
+  }
+  return lines.empty() ? std::vector{NamedLine{outermost}} : lines;
+}
+
 CodeUse code_at(const SampleContext& context, const access::NamePool& names) {
-  const auto or_hint = [&](NameId name) {
-    return names[name != access::kNoName ? name : context.code_hint];
-  };
   if (context.module == nullptr) {
     return {.function = names[context.code_hint]};
   }
-  CodeUse use{.function = or_hint(context.module->function(context.place))};
-  const std::vector<symbols::SourceFrame> frames = context.module->source_frames(context.place);
-  auto own =
-      std::ranges::find_if_not(frames, access::is_system_source, &symbols::SourceFrame::file);
-  own = own != frames.end() ? own : frames.begin();
-  if (own != frames.end() && own->line != 0) {
-    use.source_line.text = access::file_and_line(*own);
-    if (!own->function.empty() && own != frames.end() - 1) {
-      use.function = {own->function};
+  std::vector<NamedLine> lines =
+      lines_at({context.module, context.place}, context.code_hint, names);
+  if (context.calls.front().module == nullptr) {
+    return {.function = lines.front().function, .source_line = lines.front().line};
+  }
+  for (const CallPlace& call : context.calls) {
+    if (call.module != nullptr) {
+      std::ranges::move(lines_at(call, access::kNoName, names), std::back_inserter(lines));
     }
   }
-  return use;
+  // A function such as std::atomic's operator++, which was not inlined.
+  const std::size_t own = lines.front().is_system && !lines[1].line.text.empty() ? 1 : 0;
+  lines.resize(own + 2);
+  return {lines[own].function, lines[own].line, lines[own + 1].function, lines[own + 1].line};
 }
 
 // The samples of one object at one offset.
@@ -103,12 +129,14 @@ void name_data(Offset& offset, const OffsetUse& cell, const ContextTable& contex
 
 std::vector<CodeUse> list_code(const OffsetUse& cell, const ContextTable& contexts,
                                const access::NamePool& names) {
-  std::map<std::tuple<std::string, std::string, bool>, CodeUse> by_name;
+  std::map<std::tuple<std::string, std::string, bool, std::string, std::string>, CodeUse> by_name;
   for (const auto& [index, context_use] : cell.by_context) {
     const CodeUse code = code_at(contexts[index], names);
     CodeUse& use =
         by_name
-            .try_emplace({code.function.text, code.source_line.text, code.function.is_hint}, code)
+            .try_emplace({code.function.text, code.source_line.text, code.function.is_hint,
+                          code.caller.text, code.caller_line.text},
+                         code)
             .first->second;
     use.reads |= (context_use.flags & kReads) != 0;
     use.writes |= (context_use.flags & kWrites) != 0;

@@ -88,7 +88,9 @@ Fields code_fields(const CodeUse& use) {
           {"srcline", name_cell(use.source_line)},
           {"reads", use.reads},
           {"writes", use.writes},
-          {"samples", use.samples}};
+          {"samples", use.samples},
+          {"caller", name_cell(use.caller)},
+          {"caller_srcline", name_cell(use.caller_line)}};
 }
 
 // The source lines that do it, or their functions where those are not known.
@@ -158,7 +160,7 @@ std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>&
       .key = "offsets",
       .columns = columns_of(offset_fields({}, {}, *contention), {"offset", "object"}),
       .child_key = "code",
-      .child_columns = columns_of(code_fields({}), {"sym", "srcline"})};
+      .child_columns = columns_of(code_fields({}), {"sym", "srcline", "caller", "caller_srcline"})};
   std::vector<table::Table> tables;
   for (const SharedLine& line : contention->lines) {
     table::Table& table = tables.emplace_back(blank);

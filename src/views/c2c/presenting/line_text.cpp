@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <set>
 
 #include <fmt/format.h>
@@ -126,24 +127,47 @@ class OffsetRows {
  private:
   template <typename Does>
   void add(std::string use, Does does) {
-    std::vector<CodeUse> code;
-    std::ranges::copy_if(offset_.code, std::back_inserter(code), does);
-    if (code.size() > kMostCodeShown + 1) {
-      const std::string more = fmt::format("({} more)", with_commas(code.size() - kMostCodeShown));
-      code.resize(kMostCodeShown);
-      code.push_back({.function = {more}, .source_line = {" "}});
+    // The uses of each line of code, which differ in their callers.
+    std::vector<std::vector<CodeUse>> lines;
+    for (const CodeUse& code : offset_.code) {
+      if (std::invoke(does, code)) {
+        const auto line = std::ranges::find_if(lines, [&](const std::vector<CodeUse>& uses) {
+          return uses.front().function.text == code.function.text &&
+                 uses.front().source_line.text == code.source_line.text;
+        });
+        (line != lines.end() ? *line : lines.emplace_back()).push_back(code);
+      }
     }
-    for (const CodeUse& place : code) {
-      table::Row& row = rows_.emplace_back();
-      row.cells = std::exchange(lead_, std::vector<Cell>(lead_.size(), std::string()));
-      row.cells.insert(row.cells.end(), {std::exchange(use, {}), name_cell(place.function),
-                                         name_cell(place.source_line)});
+    use_ = std::move(use);
+    add_first_of(lines, "", [&](std::vector<CodeUse>& uses) {
+      add_row(uses.front().function, uses.front().source_line);
+      std::erase_if(uses, [](const CodeUse& code) { return code.caller.text.empty(); });
+      add_first_of(uses, "<- ", [&](const CodeUse& code) {
+        add_row({"<- " + code.caller.text}, code.caller_line);
+      });
+    });
+  }
+
+  template <typename Item, typename Add>
+  void add_first_of(std::vector<Item>& items, std::string_view mark, Add add_item) {
+    const std::size_t shown = items.size() > kMostCodeShown + 1 ? kMostCodeShown : items.size();
+    std::ranges::for_each(std::span(items).first(shown), add_item);
+    if (shown < items.size()) {
+      add_row({fmt::format("{}({} more)", mark, with_commas(items.size() - shown))}, {" "});
     }
+  }
+
+  void add_row(const access::Name& function, const access::Name& line) {
+    table::Row& row = rows_.emplace_back();
+    row.cells = std::exchange(lead_, std::vector<Cell>(lead_.size(), std::string()));
+    row.cells.insert(row.cells.end(),
+                     {std::exchange(use_, {}), name_cell(function), name_cell(line)});
   }
 
   const Offset& offset_;
   std::vector<table::Row>& rows_;
   std::vector<Cell> lead_;
+  std::string use_;  // like the lead, it is given once
 };
 
 }  // namespace

@@ -7,15 +7,13 @@
 #include <span>
 
 #include "memprof/channel/heap_records.h"
+#include "memprof/unwind/walk.h"
 #include "runtime/system_call.h"
+#include "unwinding/frame_rules.h"
 
 namespace memprof::agent::heap {
 
-struct FrameRegisters {
-  std::uintptr_t pc;
-  std::uintptr_t sp;
-  std::uintptr_t fp;
-};
+using FrameRegisters = unwind::Frame;
 
 // Of the function that this is inlined into. They are good until it returns.
 [[gnu::always_inline]] inline FrameRegisters this_frame() {
@@ -47,12 +45,10 @@ struct StackSummary {
 
 using ReturnAddresses = std::array<std::uint64_t, channel::kDeepestStack>;
 
-// Finds the callers of `frame` from .eh_frame, so frame pointers do not matter. It stops at code
-// that has none, reads only readable memory, allocates nothing, and is safe in a signal handler.
-StackSummary unwind(const FrameRegisters& frame, StackBounds bounds, ReturnAddresses& addresses);
-
-// It changes when code is unloaded.
-extern constinit std::atomic<std::uint64_t> code_epoch;
+// Finds the callers of `frame`, which is making a call. It stops at code that has no rule, reads
+// only readable memory, allocates nothing, and is safe in a signal handler.
+StackSummary walk_stack(const FrameRegisters& frame, StackBounds bounds,
+                        ReturnAddresses& addresses);
 
 // The words of the stack that decided an earlier walk. If they are the same again, so is the
 // result, and they can all be compared at once, where a walk must wait for each before it finds the
@@ -86,15 +82,12 @@ struct WalkMemo {
   std::array<Word, kMostWords> words;
 };
 
-// The same with next to no stack, by the rules that unwind has learnt. The hash is zero if one is
-// missing. `memo` starts as zeros, and is for one thread.
+// The same with next to no stack, by the rules that walk_stack has learnt. The hash is zero if one
+// is missing. `memo` starts as zeros, and is for one thread.
 StackSummary summarize_known_stack(const FrameRegisters& frame, StackBounds bounds, WalkMemo& memo);
 
 // From now on a walk ends sooner, and also where a function has called itself. That leaves the
 // frames that name an allocation, in far fewer different stacks.
 void shorten_stacks();
-
-// For when code has been unloaded, and other code may take its addresses.
-void forget_frame_rules();
 
 }  // namespace memprof::agent::heap
