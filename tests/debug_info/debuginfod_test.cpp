@@ -87,9 +87,9 @@ bool enter_private_network() {
 class Debuginfod : public testing::Test {
  protected:
   void SetUp() override {
-    SKIP_WITHOUT_TOOLCHAIN(kPlainC);
+    SKIP_WITHOUT_TOOLCHAIN(plain_c());
     SKIP_WITHOUT_TOOL("debuginfod-find");  // which comes with the library
-    ledger.emplace(kPlainC, Ledger::Dwarf::kWhole);
+    ledger.emplace(plain_c(), Ledger::Dwarf::kWhole);
     ledger->shell(
         "mkdir served; objcopy --only-keep-debug bin/ledger served/debug; strip bin/ledger");
   }

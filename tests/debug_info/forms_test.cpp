@@ -15,19 +15,28 @@ namespace {
 using testing::HasSubstr;
 using Dwarf = Ledger::Dwarf;
 
-const std::vector<Toolchain> kToolchains{
-    {"gcc_c_dwarf5_bfd", "gcc", "bfd", {"-gdwarf-5"}, ""},
-    {"gcc_c_dwarf4_gold", "gcc", "gold", {"-gdwarf-4"}, "dwp"},
-    {"gcc_c_inline_strings_lld", "gcc", "lld", {"-gdwarf-5", "-fno-merge-debug-strings"}, ""},
-    {"gcc_cxx_dwarf4_type_units_bfd", "g++", "bfd", {"-gdwarf-4", "-fdebug-types-section"}, "dwp"},
-    {"gcc_cxx_dwarf5_type_units_mold", "g++", "mold", {"-gdwarf-5", "-fdebug-types-section"}, ""},
-    {"clang_c_dwarf5_lld", "clang", "lld", {"-gdwarf-5", "-ffunction-sections"}},
-    {"clang_c_dwarf4_inlining_bfd", "clang", "bfd", {"-gdwarf-4", "-fsplit-dwarf-inlining"}},
-    {"clang_cxx_dwarf5_type_units_gold", "clang++", "gold", {"-gdwarf-5", "-fdebug-types-section"}},
-    {"clang_cxx_dwarf4_type_units_lld", "clang++", "lld", {"-gdwarf-4", "-fdebug-types-section"}},
-    {"fortran_bfd", "gfortran", "bfd", {"-gdwarf-4"}, "dwp"},
-    {"rust_bfd", "rustc", "bfd", {"-Csymbol-mangling-version=v0"}},
-};
+std::vector<Toolchain> all_toolchains() {
+  return {
+      {"gcc_c_dwarf5_bfd", "gcc", "bfd", {"-gdwarf-5"}, ""},
+      {"gcc_c_dwarf4_gold", "gcc", "gold", {"-gdwarf-4"}, "dwp"},
+      {"gcc_c_inline_strings_lld", "gcc", "lld", {"-gdwarf-5", "-fno-merge-debug-strings"}, ""},
+      {"gcc_cxx_dwarf4_type_units_bfd",
+       "g++",
+       "bfd",
+       {"-gdwarf-4", "-fdebug-types-section"},
+       "dwp"},
+      {"gcc_cxx_dwarf5_type_units_mold", "g++", "mold", {"-gdwarf-5", "-fdebug-types-section"}, ""},
+      {"clang_c_dwarf5_lld", "clang", "lld", {"-gdwarf-5", "-ffunction-sections"}},
+      {"clang_c_dwarf4_inlining_bfd", "clang", "bfd", {"-gdwarf-4", "-fsplit-dwarf-inlining"}},
+      {"clang_cxx_dwarf5_type_units_gold",
+       "clang++",
+       "gold",
+       {"-gdwarf-5", "-fdebug-types-section"}},
+      {"clang_cxx_dwarf4_type_units_lld", "clang++", "lld", {"-gdwarf-4", "-fdebug-types-section"}},
+      {"fortran_bfd", "gfortran", "bfd", {"-gdwarf-4"}, "dwp"},
+      {"rust_bfd", "rustc", "bfd", {"-Csymbol-mangling-version=v0"}},
+  };
+}
 
 // All that the debug info says of ledger_total() and of the variable `entries`.
 std::string names_in(const Ledger& ledger) {
@@ -135,11 +144,11 @@ TEST_P(DebugInfoForm, MiniDebugInfo) {
   EXPECT_THAT(ledger.report().out, HasSubstr(name));
 }
 
-INSTANTIATE_TEST_SUITE_P(Toolchains, DebugInfoForm, testing::ValuesIn(kToolchains),
+INSTANTIATE_TEST_SUITE_P(Toolchains, DebugInfoForm, testing::ValuesIn(all_toolchains()),
                          [](const auto& each) { return each.param.name; });
 
 std::vector<Toolchain> toolchains_with_packager() {
-  std::vector<Toolchain> toolchains = kToolchains;
+  std::vector<Toolchain> toolchains = all_toolchains();
   std::erase_if(toolchains, [](const Toolchain& each) { return each.packager.empty(); });
   return toolchains;
 }

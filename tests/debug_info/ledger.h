@@ -22,7 +22,7 @@ struct Toolchain {
   bool is_rust() const { return compiler == "rustc"; }
 };
 
-inline const Toolchain kPlainC{"c", "cc", "bfd"};
+inline Toolchain plain_c() { return {"c", "cc", "bfd"}; }
 
 #define SKIP_WITHOUT_TOOLCHAIN(toolchain)                   \
   SKIP_IF(!::memprof::test::emulator().empty(), kEmulated); \

@@ -72,7 +72,7 @@ constexpr const char* kTooLarge = "would expand to far more";
 
 class UnreadableDebugInfo : public testing::Test {
  protected:
-  void SetUp() override { SKIP_WITHOUT_TOOLCHAIN(kPlainC); }
+  void SetUp() override { SKIP_WITHOUT_TOOLCHAIN(plain_c()); }
 
   // GNU dwp takes only DWARF 4.
   Ledger& build(Ledger::Dwarf dwarf) {

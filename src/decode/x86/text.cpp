@@ -52,7 +52,7 @@ class AttWriter {
   }
 
   std::string text() && {
-    const std::string head = prefixes() + mnemonic();
+    std::string head = prefixes() + mnemonic();
     std::vector<std::string> texts;
     texts.reserve(operands_.size());
     for (const ZydisDecodedOperand& operand : operands_) {
@@ -104,9 +104,14 @@ class AttWriter {
   std::string mnemonic() {
     static constexpr auto kConditions = std::to_array<Spelling>(
         {{"z", "e"}, {"nz", "ne"}, {"nb", "ae"}, {"nbe", "a"}, {"nl", "ge"}, {"nle", "g"}});
-    static constexpr auto kRenamed = std::to_array<Spelling>(
-        {{"cbw", "cbtw"}, {"cwde", "cwtl"}, {"cdqe", "cltq"}, {"cwd", "cwtd"}, {"cdq", "cltd"},
-         {"cqo", "cqto"}, {"pushfq", "pushf"}, {"popfq", "popf"}});
+    static constexpr auto kRenamed = std::to_array<Spelling>({{"cbw", "cbtw"},
+                                                              {"cwde", "cwtl"},
+                                                              {"cdqe", "cltq"},
+                                                              {"cwd", "cwtd"},
+                                                              {"cdq", "cltd"},
+                                                              {"cqo", "cqto"},
+                                                              {"pushfq", "pushf"},
+                                                              {"popfq", "popf"}});
     for (const std::string_view stem : {"j", "set", "cmov"}) {
       if (name_.starts_with(stem)) {
         return std::string(stem).append(respelled(kConditions, name_.substr(stem.size())));
@@ -153,9 +158,9 @@ class AttWriter {
     const bool has_register =
         std::ranges::count(operands_, ZYDIS_OPERAND_TYPE_REGISTER, &ZydisDecodedOperand::type) != 0;
     const bool has_many_widths =
-        is_one_of(name_, {"mov", "add", "adc", "sub", "sbb", "and", "or", "xor", "cmp", "test",
-                          "inc", "dec", "neg", "not", "mul", "imul", "div", "idiv", "bt", "btc",
-                          "btr", "bts", "nop"});
+        is_one_of(name_, {"mov", "add",  "adc", "sub", "sbb", "and", "or",  "xor",
+                          "cmp", "test", "inc", "dec", "neg", "not", "mul", "imul",
+                          "div", "idiv", "bt",  "btc", "btr", "bts", "nop"});
     const bool is_needed = (has_many_widths && !has_register) || is_shift(name_) ||
                            name_ == "crc32" || name_.find("si2s") != std::string_view::npos;
     return is_needed ? size_suffix(memory()->size) : "";
@@ -181,13 +186,14 @@ class AttWriter {
   // With its predicate in its name. Empty for any other instruction.
   std::string comparison() const {
     static constexpr auto kReal = std::to_array<std::string_view>(
-        {"eq",    "lt",    "le",     "unord",  "neq",    "nlt",   "nle",    "ord",
-         "eq_uq", "nge",   "ngt",    "false",  "neq_oq", "ge",    "gt",     "true",
-         "eq_os", "lt_oq", "le_oq",  "unord_s", "neq_us", "nlt_uq", "nle_uq", "ord_s",
-         "eq_us", "nge_uq", "ngt_uq", "false_os", "neq_os", "ge_oq", "gt_oq",  "true_us"});
+        {"eq",    "lt",     "le",     "unord",    "neq",    "nlt",    "nle",    "ord",
+         "eq_uq", "nge",    "ngt",    "false",    "neq_oq", "ge",     "gt",     "true",
+         "eq_os", "lt_oq",  "le_oq",  "unord_s",  "neq_us", "nlt_uq", "nle_uq", "ord_s",
+         "eq_us", "nge_uq", "ngt_uq", "false_os", "neq_os", "ge_oq",  "gt_oq",  "true_us"});
     const std::size_t at = name_.find("cmp");
     if (at == std::string_view::npos || operands_.size() < 3 ||
-        operands_.back().type != ZYDIS_OPERAND_TYPE_IMMEDIATE || name_.find("str") != std::string_view::npos) {
+        operands_.back().type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+        name_.find("str") != std::string_view::npos) {
       return "";
     }
     const std::uint64_t predicate = operands_.back().imm.value.u;

@@ -146,6 +146,7 @@ bool DwarfFile::check_sections() {
 
 bool DwarfFile::map_image() {
   std::vector<ImagePart> parts;
+  parts.reserve(sections_.size());
   for (const auto& [name, section] : sections_) {
     parts.push_back({".debug_" + name, section.reader.size()});
   }

@@ -31,6 +31,7 @@ bool write_at(const Descriptor& file, std::uint64_t offset, Bytes bytes) {
 // An anonymous .dwo file. Empty if it cannot be made, and then errno says why.
 Descriptor write_split_object(const SplitSections& sections) {
   std::vector<ImagePart> parts;
+  parts.reserve(SplitSections::kNames.size());
   for (const char* name : SplitSections::kNames) {
     parts.push_back({fmt::format(".debug_{}.dwo", name), sections[name].size()});
   }
@@ -192,6 +193,7 @@ std::deque<Package>& SplitUnits::packages() {
 // binary is. So each ending of the path is tried in each folder above the binary.
 std::vector<std::string> SplitUnits::object_paths(const std::string& stated) const {
   std::vector<std::string> paths;
+  paths.reserve(places_.roots.size());
   for (const std::string& root : places_.roots) {
     paths.push_back(stated.starts_with('/') ? under(root, stated) : stated);
   }
