@@ -47,6 +47,7 @@ class Resolver {
   void callers(const Access& access, std::span<NameId> out);
   // Replaces `out` with the sampled instruction, and then the call in each of those functions.
   void stack(const Access& access, std::vector<CodePlace>& out);
+  NameId cut_mark() const { return cut_.hint; }
 
  private:
   // Looking a name up takes two steps, so that the cache misses of a batch can overlap.

@@ -24,7 +24,7 @@ using table::Cell;
 constexpr std::string_view kKeysInText =
     "comm,pid,tid,cpu,op,mem,sym,dso,daddr,symbol_daddr,dso_daddr,object";
 constexpr std::string_view kKeysForPrograms = "snoop,tlb,locked,blocked,phys_daddr";
-constexpr std::size_t kDeepestStack = 127;
+constexpr std::size_t kDeepestStack = 255;  // with inlined functions
 constexpr std::size_t kFewestToSort = 4096;
 
 // What a tick borrowed from another access makes sums right, but a line is read as a fact about
@@ -136,6 +136,9 @@ class LineCoder {
   std::uint32_t path_of(const Access& access) {
     std::array<access::NameId, kDeepestStack> names{};
     reader_.resolver().callers(access, names);
+    if (names.back() != access::kNoName) {
+      names.back() = reader_.resolver().cut_mark();
+    }
     std::uint32_t path = 0;
     for (auto* name = std::ranges::find(names, access::kNoName); name-- != names.begin();) {
       path = path_ids_.get(std::uint64_t{path} << 32 | *name, [&] {
