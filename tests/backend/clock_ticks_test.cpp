@@ -39,7 +39,7 @@ TEST(ClockTicks, HaveTheScopeAndCallChainsOfTheSamples) {
 
 TEST(ClockTicks, CopyStacksOnlyAsOftenAsTheUsersRingsAllow) {
   const abi::EventAttr roots = ticks_on("zen4", {.call_chains = true}).attr;
-  EXPECT_EQ(roots.sample_stack_user, 32 << 10);
+  EXPECT_EQ(roots.sample_stack_user, kMostStackBytes);
   EXPECT_EQ(roots.sample_period, 997);
   const abi::EventAttr users =
       ticks_on("skylake", {.backend = "timer", .call_chains = true}, User::kOrdinary).attr;

@@ -193,6 +193,22 @@ class TimerStacks : public Stacks {
   void SetUp() override { Record::SetUp(); }
 };
 
+TEST_F(TimerStacks, NameAnAllocationsFunctionWhereOnlyItsLinesAreKnown) {
+  SKIP_IF(!kTicksFollowAccesses, kArchitecture);
+  std::ofstream(folder / "sum.cpp") << R"(#include <vector>
+int main(int count, char**) {
+  std::vector<long> cells(count << 22);
+  for (unsigned step = 1; step < 20000000; ++step) cells[step * 40503 % (1 << 22)] += step;
+  return cells[count] == 1;
+})";
+  run_here("c++ -O2 -g -gsplit-dwarf -o stacks sum.cpp");
+  record_on("timer", "", "");
+  const Outcome layouts = memprof({"report", "--layouts"}, folder.path());
+  EXPECT_THAT(layouts.out + layouts.err, AllOf(HasSubstr("scalars"), Not(HasSubstr("with -g"))));
+  run_here("rm *.dwo");
+  EXPECT_THAT(report({"--sort=object"}), HasSubstr("allocated by main in stacks"));
+}
+
 TEST_F(TimerStacks, AreMarkedWhereTheCopyEnds) {
   build({"", "cc", "ld", "-O2 -fomit-frame-pointer"});
   record_on("timer", "-g", "wide");

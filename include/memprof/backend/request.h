@@ -19,6 +19,8 @@ enum class Target : std::uint8_t {
 // kPermitted is user code, and kernel code too where that is allowed and the backend can use it.
 enum class Scope : std::uint8_t { kPermitted, kUserOnly, kKernelOnly };
 
+inline constexpr std::uint32_t kMostStackBytes = 65'528;  // that a sample can hold
+
 // What the user asked `record` to sample. An empty optional leaves the choice to the backend.
 struct Request {
   std::string backend = "auto";

@@ -25,6 +25,7 @@ class TypingCounts {
 
   void add(const access::FoundField& found) { ++samples_[outcome_of(found)]; }
   void add(const TypingCounts& other);
+  bool has_any_type() const;
   // Adds the fields "typing.*", and gives the same in words unless no type is known.
   std::optional<table::Caveat> describe(std::vector<table::Field>& fields) const;
 

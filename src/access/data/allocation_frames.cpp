@@ -181,6 +181,10 @@ std::vector<AllocationFrame> frames_of_call(const Call& call) {
   sources.resize(std::max<std::size_t>(sources.size(), 1));
   if (symbol && sources.back().function.empty()) {
     sources.back().function = symbol->name;
+    // A line table alone does not say that a system header's line was inlined here.
+    if (sources.size() == 1 && is_system_source(sources.back().file)) {
+      sources.back() = {.function = sources.back().function};
+    }
   }
   std::optional<WrapperDetector> detector;
   std::vector<AllocationFrame> frames;

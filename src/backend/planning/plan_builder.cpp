@@ -23,11 +23,12 @@ constexpr std::uint64_t kCommonFields =
 // Not 1,000, which would fall in step with whatever a program does each millisecond.
 constexpr std::uint64_t kClockTicksHz = 997;
 
-// What is copied of a stack. The clock's samples carry the wait, so they get more.
-constexpr std::uint32_t kTickStackBytes = 32 << 10;
+// What is copied of a stack. The clock's samples carry the wait, so they get all that a
+// record can hold. The kernel stops at the stack's end.
+constexpr std::uint32_t kTickStackBytes = kMostStackBytes;
 constexpr std::uint32_t kHardwareStackBytes = 16 << 10;
 // A ring holds the samples of this part of a second, so that a busy machine loses none.
-constexpr std::uint64_t kRingsPerSecond = 8;
+constexpr std::uint64_t kRingsPerSecond = 16;
 
 bool is_silent(const PlannedEvent& event) {
   return event.role == EventRole::kCounts || event.role == EventRole::kTracks;

@@ -21,14 +21,14 @@ namespace {
 
 void set_call_graph(std::string_view text, backend::Request& request) {
   constexpr std::uint64_t kWord = 8;
-  constexpr std::uint64_t kMostStackBytes = 65'528;  // what a record can hold
   constexpr std::string_view kWithSize = "dwarf,";
   request.call_chains = true;
   if (text == "fp") {
     request.stack_bytes = 0;
   } else if (text.starts_with(kWithSize)) {
-    const std::uint64_t bytes = parse_number(
-        "--call-graph's size", std::string(text.substr(kWithSize.size())), 1, kMostStackBytes);
+    const std::uint64_t bytes =
+        parse_number("--call-graph's size", std::string(text.substr(kWithSize.size())), 1,
+                     backend::kMostStackBytes);
     request.stack_bytes = static_cast<std::uint32_t>((bytes + kWord - 1) / kWord * kWord);
   } else if (text != "dwarf") {
     throw UsageError(fmt::format("memprof cannot record call stacks by '{}'", text),

@@ -92,6 +92,10 @@ void TypingCounts::add(const TypingCounts& other) {
   std::ranges::transform(samples_, other.samples_, samples_.begin(), std::plus());
 }
 
+bool TypingCounts::has_any_type() const {
+  return samples_[kOfUnknownType] != std::reduce(samples_.begin(), samples_.end());
+}
+
 std::optional<table::Caveat> TypingCounts::describe(std::vector<table::Field>& fields) const {
   const std::uint64_t all = std::reduce(samples_.begin(), samples_.end());
   const std::uint64_t named = std::reduce(samples_.begin(), samples_.begin() + kSourcesOfFields);
@@ -107,7 +111,7 @@ std::optional<table::Caveat> TypingCounts::describe(std::vector<table::Field>& f
                                  is_source ? "from" : "are", outcome.phrase));
     }
   }
-  if (samples_[kOfUnknownType] == all) {
+  if (!has_any_type()) {
     return std::nullopt;  // the keys' own sentence says why
   }
   return table::Caveat{

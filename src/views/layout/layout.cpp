@@ -37,17 +37,21 @@ bool is_called_for_short(const types::Type& type, const std::string& typed) {
   return name.ends_with("::" + typed) || bare.ends_with("::" + typed);
 }
 
-// The remedy for having no types at all.
-std::string how_to_get_types(const query::Analysis& analysis) {
-  const std::vector<std::string> unread = analysis.debug_info_warnings();
-  return unread.empty() ? "build with -g, or install debug symbols" : unread.front();
+// What to do when no sample is in a struct.
+std::string remedy_for_no_structs(const TypeUsages& usages, const query::Analysis& analysis) {
+  if (const std::vector<std::string> unread = analysis.debug_info_warnings(); !unread.empty()) {
+    return unread.front();
+  }
+  return usages.typing.has_any_type()
+             ? "those with a type are in scalars or bytes, which --sort=field,dso shows"
+             : "types come from debug info, so build with -g, or install debug symbols";
 }
 
 Error no_such_type(const std::string& typed, const TypeUsages& usages,
                    const query::Analysis& analysis) {
   const std::string cause = fmt::format("no sample is known to be in a struct called '{}'", typed);
   if (usages.types.empty()) {
-    return {cause, "none is known to be in any struct; " + how_to_get_types(analysis)};
+    return {cause, "none is known to be in any struct; " + remedy_for_no_structs(usages, analysis)};
   }
   std::vector<std::string> names;
   std::vector<std::string> hottest;
@@ -138,8 +142,8 @@ table::Document layout_document(const Query& query, const TypeUsages& usages,
   }
   if (document.tables.empty() && usages.all.is_seen()) {
     caveats.push_back({"no_structs", table::Severity::kWarning,
-                       "No sample is known to be in a struct. Types come from debug info: " +
-                           how_to_get_types(query.analysis()) + '.'});
+                       "No sample is known to be in a struct: " +
+                           remedy_for_no_structs(usages, query.analysis()) + '.'});
   }
   document.header = caveats::texts_of(caveats);
   document.notes = layout_notes(query.profile(), document.tables);

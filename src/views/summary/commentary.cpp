@@ -228,16 +228,7 @@ std::vector<std::string> report_notes(const access::Profile& profile, const Find
   }
   add_latency_notes(notes, profile, findings);
   if (findings.has_callers) {
-    notes.emplace_back(
-        "Under each row are its callers, nearest first, with their parts. Code built "
-        "without -fno-omit-frame-pointer may show none, or skip some.");
-  }
-  const auto has_stack_copies = [](const auto& event) {
-    return event.attr.samples(abi::kSampleStackUser);
-  };
-  if (std::ranges::any_of(profile.recording().events(), has_stack_copies)) {
-    notes.emplace_back(
-        "The stack copies of --call-graph dwarf are not unwound: for callers, record with -g.");
+    notes.emplace_back("Under each row are its callers, nearest first, with their parts.");
   }
   if (findings.has_nameless_code) {
     notes.emplace_back(
