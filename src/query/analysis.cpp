@@ -62,6 +62,7 @@ std::vector<std::string> Analysis::name_warnings() const {
     paths_by_reason[{result.cause, result.remedy}].push_back(path);
   }
   std::vector<std::string> warnings;
+  warnings.reserve(paths_by_reason.size());
   for (const auto& [reason, paths] : paths_by_reason) {
     warnings.push_back(fmt::format("no names from {}: {}{}{}", some_paths(paths, kPathsNamed),
                                    reason.first, reason.second.empty() ? "" : "; ", reason.second));

@@ -71,11 +71,13 @@ class Stacks : public RecordProbe {
   static auto is_whole() { return AllOf(Not(HasSubstr(kCut)), Not(HasSubstr("[frames missing]"))); }
 };
 
-#define SKIP_WITHOUT_BACKEND(backend)    \
-  if (std::string(backend) == "probe") { \
-    SKIP_WITHOUT_PROBE();                \
-  } else {                               \
-    SKIP_WITHOUT_TIMER();                \
+// A report leaves out a timer's ticks that follow no access.
+#define SKIP_WITHOUT_BACKEND(backend)              \
+  if (std::string(backend) == "probe") {           \
+    SKIP_WITHOUT_PROBE();                          \
+  } else {                                         \
+    SKIP_IF(!kTicksFollowAccesses, kArchitecture); \
+    SKIP_WITHOUT_TIMER();                          \
   }
 
 class StacksByBuild : public Stacks,
@@ -151,7 +153,6 @@ TEST_P(StacksByBackend, InventNoCallWhereCodeHasNoTables) {
       fmt::format("cc -O2 -fno-asynchronous-unwind-tables -fno-unwind-tables "
                   "-fomit-frame-pointer -pthread -o stacks '{}'",
                   source()));
-  SKIP_IF(!kHasProbe, kArchitecture) << "only x86-64's prologues are read";
   record_on(GetParam(), "-g", "calls");
   EXPECT_THAT(stacks_to(),
               Each(EndsWith(";main;[frames missing];frameless;[frames missing];spin")));
@@ -167,7 +168,6 @@ TEST_P(StacksByBackend, AreReadByStockPerf) {
 }
 
 TEST_P(StacksByBackend, GiveC2cTheUsersLineAndItsCallers) {
-  SKIP_IF(!kTicksFollowAccesses, kArchitecture);
   std::ofstream(folder / "counters.cpp") << R"(#include <atomic>
 #include <thread>
 alignas(64) std::atomic<long> counters[2];
@@ -190,11 +190,10 @@ INSTANTIATE_TEST_SUITE_P(Backends, StacksByBackend, testing::Values("probe", "ti
 
 class TimerStacks : public Stacks {
  protected:
-  void SetUp() override { Record::SetUp(); }
+  void SetUp() override { SKIP_WITHOUT_BACKEND("timer"); }
 };
 
 TEST_F(TimerStacks, NameAnAllocationsFunctionWhereOnlyItsLinesAreKnown) {
-  SKIP_IF(!kTicksFollowAccesses, kArchitecture);
   std::ofstream(folder / "sum.cpp") << R"(#include <vector>
 int main(int count, char**) {
   std::vector<long> cells(count << 22);
@@ -236,7 +235,9 @@ TEST_F(TimerStacks, LeaveNoStackInTheFile) {
   EXPECT_THAT(read_file(folder / "perf.data"), Not(HasSubstr("on-the-stack")));
 }
 
-TEST_F(TimerStacks, AreUnwoundFromPerfsCopies) {
+TEST_F(Stacks, AreUnwoundFromPerfsCopies) {
+  SKIP_WITHOUT_AGENT();
+  SKIP_WITHOUT_PERF_EVENTS();
   SKIP_WITHOUT_TOOL("perf");
   build(kPlainBuild);
   run_here(

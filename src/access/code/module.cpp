@@ -74,8 +74,8 @@ NameId Module::function_at_address(std::uint64_t address) {
     return name;
   }
   // A handler returns to the first byte of its trampoline, and a caller is sought just before.
-  if (image() != nullptr &&
-      binary()->frames().rule_at(address).kind == unwind::FrameRule::kSignal) {
+  if (image() != nullptr && symbols::frame_rule_at(*image(), binary()->frames(), address).kind ==
+                                unwind::FrameRule::kSignal) {
     return names_.name("[signal]");
   }
   const auto bounds = binary()->function_bounds(address);
