@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "burst_fixture.h"
+#include "memprof/runahead/guarded.h"
 #include "runahead/measuring/contention.h"
 
 // Which instructions a burst reports on, whatever the times say.
@@ -65,7 +66,8 @@ TEST_F(Stalls, AStoreWaitsAsOftenAsAnotherThreadReadsItsLine) {
   environment.calibration.cycles_per_microsecond = UINT32_MAX;  // so that no sighting grows old
   note_tick(ticks, at(after_update));
   const auto level_if_read_every = [&](std::uint32_t interval) {
-    SharingLog(environment, &sharing, 0).note_reader(data.address() + 8, {90, interval});
+    SharingLog(environment, &sharing, memprof_read_clock().value)
+        .note_reader(data.address() + 8, {90, interval});
     const Burst burst = run(update_in_place, data.address());
     return burst.stalls.empty() ? TimedLevel::kNone : burst.stalls[0].level;
   };
