@@ -257,7 +257,15 @@ TEST_F(Bursts, AnAccessKnowsTheCallsAndReturnsBeforeIt) {
               testing::ElementsAre(reinterpret_cast<std::uint64_t>(after_second_call),
                                    reinterpret_cast<std::uint64_t>(after_first_call)));
   EXPECT_EQ(access.stack_floor, stack_pointer() + 8);
-  EXPECT_THAT(run(recurse).accesses, Each(Field(&PickedAccess::has_too_many_calls, true)));
+  EXPECT_THAT(run(recurse).accesses, Each(Field(&PickedAccess::has_unknown_callers, true)));
+}
+
+SNIPPET(jump_out, "mov %rsp, %r8; call 1f; 1: mov %r8, %rsp; 2: mov (%rdi), %rax; jmp 2b");
+SNIPPET(leave_frame, "mov %rsp, %rbp; mov %rbp, %rsp; 2: mov (%rdi), %rax; jmp 2b");
+
+TEST_F(Bursts, AnAccessAfterALongJumpHasNoCallers) {
+  EXPECT_TRUE(run(jump_out, data.address()).accesses.back().has_unknown_callers);
+  EXPECT_FALSE(run(leave_frame, data.address()).accesses.back().has_unknown_callers);
 }
 
 SNIPPET(copy_much, "mov %rdx, %rcx; rep movsb; syscall");

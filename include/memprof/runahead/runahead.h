@@ -77,8 +77,9 @@ struct PickedAccess {
   bool is_locked = false;
 
   // How the call chain differs from the tick's: these return addresses, innermost first, and then
-  // those of the tick's that lie on the stack at or above the floor. With too many, there are none.
-  bool has_too_many_calls = false;
+  // those of the tick's that lie on the stack at or above the floor. They are not known after too
+  // many calls, or once the stack pointer has been loaded.
+  bool has_unknown_callers = false;
   std::span<const std::uint64_t> calls;
   std::uint64_t stack_floor = 0;
 };

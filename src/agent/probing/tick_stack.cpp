@@ -90,7 +90,7 @@ void TickStack::unwind(const ucontext_t& interrupted) {
 
 std::span<const std::uint64_t> TickStack::callers_of(const runahead::PickedAccess& access,
                                                      Callers& room) const {
-  if (!session().settings.call_chains || access.has_too_many_calls) {
+  if (!session().settings.call_chains || access.has_unknown_callers) {
     return {};
   }
   std::size_t returned = 0;

@@ -43,15 +43,20 @@ class ShadowStack {
     floor_ = std::max(floor_, stack_pointer);
   }
 
+  // longjmp and a switch of coroutines leave calls that never return.
+  void note_new_stack() { depth_ = kLostDepth; }
+
   void describe(PickedAccess& access, std::uint64_t (&storage)[kMostCalls]) const {
-    access.has_too_many_calls = depth_ > kMostCalls;
-    const unsigned count = access.has_too_many_calls ? 0 : depth_;
+    access.has_unknown_callers = depth_ > kMostCalls;
+    const unsigned count = access.has_unknown_callers ? 0 : depth_;
     std::reverse_copy(return_addresses_, return_addresses_ + count, storage);
     access.calls = {storage, count};
     access.stack_floor = floor_;
   }
 
  private:
+  static constexpr unsigned kLostDepth = 1U << 30;  // more than a burst can return from
+
   std::uint64_t return_addresses_[kMostCalls];
   std::uint64_t floor_;
   unsigned depth_;

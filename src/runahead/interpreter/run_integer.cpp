@@ -157,6 +157,13 @@ void load_address(Interpreter& interpreter, const Instruction& in) {
       base + index * in.memory.scale + static_cast<std::uint64_t>(in.memory.displacement));
 }
 
+void move(Interpreter& interpreter, const Instruction& in) {
+  if (in.target == kRsp && in.source != kRbp) [[unlikely]] {
+    interpreter.calls.note_new_stack();
+  }
+  interpreter.write(in.target, in.size, interpreter.read(in.source, in.source_size));
+}
+
 void move_if(Interpreter& interpreter, const Instruction& in) {
   const std::uint64_t source = interpreter.read(in.source, in.size);
   const bool moves = interpreter.holds(in.condition);
@@ -246,7 +253,7 @@ void run_integer(Interpreter& interpreter, const Instruction& in) {
   // clang-format off
   switch (in.op) {
     case kNop: return;
-    case kMov: return interpreter.write(in.target, size, interpreter.read(in.source, in.source_size));
+    case kMov: return move(interpreter, in);
     case kMovsx: return interpreter.write(in.target, size, read_signed(interpreter, in.source, in.source_size));
     case kLea: return load_address(interpreter, in);
     case kCmov: return move_if(interpreter, in);
