@@ -205,7 +205,7 @@ int main(int count, char**) {
 })";
   run_here("c++ -O2 -g -gsplit-dwarf -o stacks sum.cpp");
   record_on("timer", "", "");
-  const Outcome layouts = memprof({"report", "--layouts"}, folder.path());
+  const Outcome layouts = memprof({"report", "--layouts", "--dsos=stacks"}, folder.path());
   EXPECT_THAT(layouts.out + layouts.err, AllOf(HasSubstr("scalars"), Not(HasSubstr("with -g"))));
   run_here("rm *.dwo");
   EXPECT_THAT(report({"--sort=object"}), HasSubstr("allocated by main in stacks"));
