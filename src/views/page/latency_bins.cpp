@@ -91,7 +91,8 @@ inline std::vector<Cost>& LatencyBins::bins_of(access::NameId level) {
 }
 
 void LatencyBins::add(access::NameId level, const Cost& sample) {
-  if (sample.weight == 0) {
+  // A tick counts as no sample, whatever latency a damaged file gives it.
+  if (sample.weight == 0 || sample.samples == 0) {
     ++untimed_;
     return;
   }
