@@ -154,7 +154,8 @@ struct SavedRegister {
 // A row of DWARF's table, with only the columns that a walk needs.
 struct CfaRow {
   Location cfa;
-  // It stands in for `cfa`, whose offset hand-written code relies on when it names a register again.
+  // It stands in for `cfa`, whose offset hand-written code relies on when it names a register
+  // again.
   std::optional<Location> cfa_expression;
   SavedRegister frame_pointer;
   SavedRegister return_address;

@@ -18,7 +18,8 @@ constexpr std::uint32_t kMostSymbols = 16;
 constexpr std::uint64_t kMostBytesOfAFunction = 64;
 
 void ask_everything(const symbols::Binary& binary) {
-  for (std::uint32_t index = 0; index < std::min(binary.functions().size(), kMostSymbols); ++index) {
+  for (std::uint32_t index = 0; index < std::min(binary.functions().size(), kMostSymbols);
+       ++index) {
     const symbols::Symbol function = binary.functions()[index];
     symbols::demangle(function.name);
     for (std::uint64_t at = 0; at < std::min(function.size, kMostBytesOfAFunction); at += 4) {
@@ -48,9 +49,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   root.write("app", input.substr(0, end));
   root.write("app.dwp", split);
   root.write("app.dwo", split);
-  const symbols::Located located =
-      symbols::locate_binary({.path = "/app", .from_this_machine = true},
-                             {.kept_binaries = root / "kept", .perf_cache = "", .root = root.path()});
+  const symbols::Located located = symbols::locate_binary(
+      {.path = "/app", .from_this_machine = true},
+      {.kept_binaries = root / "kept", .perf_cache = "", .root = root.path()});
   if (located.binary) {
     fuzz::ask_everything(*located.binary);
   }

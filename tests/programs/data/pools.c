@@ -54,7 +54,8 @@ int main(int argc, char** argv) {
   const char* object;
   for (int i = 0; i < kCount; ++i) {
     carved_particles[i] = carve(&arena, sizeof(struct Particle));
-    TOUCHES("age", carved_particles[i]->age, "Particle in 64 KiB allocated at pools.c:*", "Particle::age");
+    TOUCHES("age", carved_particles[i]->age, "Particle in 64 KiB allocated at pools.c:*",
+            "Particle::age");
     carved_accounts[i] = carve(&arena, sizeof(struct Account));
     TOUCHES("pay", carved_accounts[i]->balance, "Account in 64 KiB allocated at pools.c:*",
             "Account::balance");
