@@ -45,6 +45,18 @@ class Page : public Exporting {
   }
 };
 
+TEST_F(Page, ATicksLatencyMakesNoHistogram) {
+  use_probe_backend();
+  add_called({.ip = function("touch"),
+              .addr = kIndex,
+              .period = 1'000'000,
+              .weight = 7,
+              .data_src = abi::DataSource{.op = abi::kOpStore, .dtlb = abi::kTlbFault}.pack()},
+             {}, 1, 1);
+  EXPECT_THAT([&] { picture<table::Histogram>(); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr("no such picture")));
+}
+
 TEST_F(Page, TheHistogramPutsEachLatencyInItsBinAndLevel) {
   add_small_program();
   const auto histogram = picture<table::Histogram>();
