@@ -140,6 +140,27 @@ const std::vector<SourceFrame>& Binary::source_frames(std::uint64_t address) con
   return entry->second;
 }
 
+Language Binary::language_at(std::uint64_t address) const {
+  if (!files_) {
+    return Language::kOther;
+  }
+  const auto [lock, debug_info] = lock_debug_info();
+  if (const UnitIndex* const unit = debug_info.unit_at(address)) {
+    // Link-time optimisation mixes languages in a unit, and refers to the unit of each function.
+    const Die function = unit->function_at(address).value_or(unit->top());
+    for (const Die& entry :
+         {function.reference(DW_AT_abstract_origin).value_or(function), unit->top()}) {
+      if (const Language language = language_of(entry); language != Language::kOther) {
+        return language;
+      }
+    }
+  }
+  const auto symbol = functions().find(address);
+  const Language language = symbol ? language_of_symbol(symbol->name) : Language::kOther;
+  const bool is_go = files_->image.section(".go.buildinfo") != nullptr;
+  return language == Language::kOther && is_go ? Language::kGo : language;
+}
+
 std::vector<Signature> Binary::signatures(std::uint64_t address) const {
   const auto [lock, debug_info] = lock_debug_info();
   std::vector<Signature> signatures;

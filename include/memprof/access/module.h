@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "memprof/access/name_pool.h"
+#include "memprof/symbols/language.h"
 #include "memprof/symbols/locate.h"
 #include "memprof/types/debug_types.h"
 
@@ -35,6 +36,14 @@ class Module {
     bool is_import = false;   // it goes through the PLT, where another name may answer
   };
 
+  // A line of the user's own source.
+  struct OwnFrame {
+    std::string function;  // demangled; empty if it has no name
+    std::string srcline;   // "world.cc:40"
+    std::string file;      // with its folders
+    std::uint32_t line = 0;
+  };
+
   // What is known of a function's frame at one of its instructions.
   enum class FrameShape : std::uint8_t {
     kUnknown,    // there is no code to read
@@ -57,6 +66,10 @@ class Module {
   NameId source_line(std::uint64_t place);
   // The line at `place`, then the call of each function that it is inlined into, demangled.
   std::vector<symbols::SourceFrame> source_frames(std::uint64_t place);
+  // These two take an ELF address. Of the frames there, the innermost that has a line and is not
+  // the system's or a standard library's.
+  std::optional<OwnFrame> own_frame_at(std::uint64_t address);
+  symbols::Language language_at(std::uint64_t address);
   // The calls that the function at `place` makes, in order, and the tail calls of those. Null if
   // its code cannot be read.
   const std::vector<Call>* calls_around(std::uint64_t place);

@@ -11,6 +11,7 @@
 
 #include "memprof/symbols/elf_file.h"
 #include "memprof/symbols/frame_table.h"
+#include "memprof/symbols/language.h"
 #include "memprof/symbols/symbol_table.h"
 
 namespace memprof::symbols {
@@ -115,7 +116,9 @@ class Binary {
   // The line at `address`, then the call site of each function that it is inlined into. Empty
   // without debug info. This takes a lock; each address is worked out once.
   const std::vector<SourceFrame>& source_frames(std::uint64_t address) const;
-  // Of the functions of those frames. These two take the same lock, and need an image.
+  // Of the code there, by the debug info, or else by its symbol or the kind of file.
+  Language language_at(std::uint64_t address) const;
+  // Of the functions of source_frames(). These two take the same lock, and need an image.
   std::vector<Signature> signatures(std::uint64_t address) const;
   std::optional<VariableDefinition> definition(StaticPlace place) const;
 

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "memprof/symbols/language.h"
+
 // The layouts of a program's types, with typedefs and qualifiers peeled off. A Type is immutable
 // and holds all that it contains by value, so threads may walk it without a lock.
 namespace memprof::types {
@@ -22,6 +24,32 @@ enum class TypeKind : std::uint8_t {
 
 inline constexpr std::uint64_t kEndless = std::uint64_t{1} << 62;
 
+enum class Visibility : std::uint8_t { kPublic, kProtected, kPrivate };
+
+// How the source declares a member. The members of a library's type have none of this.
+struct MemberSource {
+  // In the record's language and scope: "void (*run)(int)", "ids: Vec<u32>", or a base's name. It
+  // is safe to print, and empty if it cannot be spelled.
+  std::string text;
+  Visibility visibility = Visibility::kPublic;
+  bool states_alignment = false;  // it asks for more than its type needs
+  // Of a C struct: it seems to be part of a start that other structs share, and are cast to.
+  bool is_header = false;
+};
+
+// How the source declares a record.
+struct RecordSource {
+  std::string file;  // untrusted; empty if it is not known, as in Go and Rust
+  std::uint32_t line = 0;
+  std::string scope;  // the start of Type::name that is its namespaces, classes or package
+  Visibility visibility = Visibility::kPublic;
+  bool is_class = false;          // by its keyword
+  bool has_tag = false;           // it has a name of its own, not just a typedef's
+  bool states_alignment = false;  // it asks for more than its members need
+  bool has_other_parts = false;   // functions, static members or nested types
+  bool is_complete = false;       // every data member is in `members` or `empty_members`
+};
+
 struct Member {
   std::string name;      // empty for a base class and for an anonymous struct or union
   std::string spelling;  // of its type, as it was declared
@@ -31,6 +59,8 @@ struct Member {
   std::uint8_t first_bit = 0;  // of a bit-field, within the byte at `offset`
   std::uint16_t bits = 0;      // zero unless it is a bit-field
   bool is_base = false;
+  std::uint64_t alignment = 1;
+  MemberSource source;
 
   std::uint64_t end() const { return offset + size; }
 };
@@ -40,10 +70,14 @@ struct Type {
   std::string name;   // with its namespaces; untrusted
   std::string alias;  // a typedef of it, if there is one
   std::uint64_t size = 0;
+  std::uint64_t alignment = 1;
+  symbols::Language language = symbols::Language::kOther;
+  RecordSource source;
 
-  std::vector<Member> members;    // by offset, less those that take no room
-  const Type* element = nullptr;  // of an array
-  std::uint64_t count = 0;        // zero if the array's length is not stated
+  std::vector<Member> members;        // by offset, less those that hold nothing
+  std::vector<Member> empty_members;  // those, such as an empty base or a PhantomData
+  const Type* element = nullptr;      // of an array
+  std::uint64_t count = 0;            // zero if the array's length is not stated
 
   bool is_library = false;  // of the standard library, whose insides mean little to a user
   // A library's type that hides all its members. Others hide those that start with an underscore.
@@ -56,6 +90,7 @@ struct Type {
   bool is_descriptor = false;     // of a Fortran array: its first member points to the elements
   bool is_open_ended = false;     // it ends in a flexible array
   bool has_virtual_base = false;
+  bool is_packed = false;  // its layout shows that it is
 
   // Equal for the copies of one type that each unit has.
   std::uint64_t shape = 0;

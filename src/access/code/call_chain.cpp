@@ -18,8 +18,8 @@
 
 #include "code/chain_reader.h"
 #include "memprof/access/resolver.h"
-#include "memprof/access/system_source.h"
 #include "memprof/perfdata/heap_notes.h"
+#include "memprof/symbols/system_source.h"
 #include "memprof/unwind/sampled_stack.h"
 
 namespace memprof::access {
@@ -208,7 +208,7 @@ const std::vector<NameId>& Resolver::inlined_at(const CodePlace& place) {
     frames.resize(std::max<std::size_t>(frames.size(), 1) - 1);
     for (const symbols::SourceFrame& frame : frames) {
       // A path has room for few functions, and a standard library's would fill it.
-      if (!frame.function.empty() && !is_system_source(frame.file)) {
+      if (!frame.function.empty() && !symbols::is_system_source(frame.file)) {
         entry->second.push_back(attribution_.names().name(frame.function + " [inlined]"));
       }
     }

@@ -7,6 +7,7 @@
 #include "memprof/decode/instruction.h"
 #include "memprof/symbols/demangle.h"
 #include "memprof/symbols/jit_formats.h"
+#include "memprof/symbols/system_source.h"
 
 namespace memprof::access {
 namespace {
@@ -137,6 +138,28 @@ std::vector<symbols::SourceFrame> Module::source_frames(std::uint64_t place) {
     frame.function = symbols::demangle(frame.function);
   }
   return frames;
+}
+
+std::optional<Module::OwnFrame> Module::own_frame_at(std::uint64_t address) {
+  if (binary() == nullptr || symbols::is_runtime_library(name())) {
+    return std::nullopt;
+  }
+  const std::vector<symbols::SourceFrame> frames = frames_at(address);
+  for (const symbols::SourceFrame& frame : frames) {
+    if (frame.line == 0 || frame.file.empty() || symbols::is_system_frame(frame)) {
+      continue;
+    }
+    // The outermost goes by its symbol, as it does in every table.
+    const NameId symbol = &frame == &frames.back() ? function_at_address(address) : kNoName;
+    const bool has_symbol = symbol != kNoName && !names_[symbol].is_hint;
+    return OwnFrame{has_symbol ? names_[symbol].text : symbols::demangle(frame.function),
+                    file_and_line(frame), frame.file, frame.line};
+  }
+  return std::nullopt;
+}
+
+symbols::Language Module::language_at(std::uint64_t address) {
+  return binary() != nullptr ? binary()->language_at(address) : symbols::Language::kOther;
 }
 
 std::string Module::build_id() {

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <utility>
 
-#include "memprof/access/system_source.h"
 #include "memprof/base/text.h"
 #include "memprof/decode/result_flow.h"
 #include "memprof/symbols/demangle.h"
+#include "memprof/symbols/system_source.h"
 
 namespace memprof::access {
 namespace {
@@ -22,40 +22,6 @@ using symbols::SourceFrame;
 constexpr std::uint64_t kLongestFunctionFollowed = 256 << 10;
 // A wrapper may put a size or a tag in front of what it returns.
 constexpr std::size_t kMostHeaderStores = 1;
-
-bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
-
-bool is_runtime_library(std::string_view file_name) {
-  constexpr auto kPrefixes = std::to_array<std::string_view>(
-      {"libc.so", "libc-2.", "ld-", "ld.so", "ld64.so", "libm.so", "libdl.so", "libpthread",
-       "libstdc++", "libc++", "libgcc_s", "libgfortran", "libstd-", "libjemalloc", "libtcmalloc",
-       "libmimalloc", "libtbbmalloc", "libmemprof-agent"});
-  return starts_with_any(file_name, kPrefixes) && file_name.find(".so") != std::string_view::npos;
-}
-
-// By its mangled name: std, with its abbreviations, and Rust's alloc, core and std.
-bool is_library_function(std::string_view name) {
-  constexpr auto kScopes = std::to_array<std::string_view>(
-      {"St", "Sa", "Sb", "Ss", "Si", "So", "Sd", "9__gnu_cxx", "10__cxxabiv1"});
-  constexpr auto kRust = std::to_array<std::string_view>(
-      {"_ZN5alloc", "_ZN4core", "_ZN3std", "_ZN9hashbrown", "__rust_", "__rdl_"});
-  // In Rust's v0 names the defining crate comes first, as "Cs", a hash, "_" and its name.
-  if (name.starts_with("_R")) {
-    constexpr auto kCrates = std::to_array<std::string_view>(
-        {"_5alloc", "_4core", "_3std", "_9hashbrown", "_7___rustc"});
-    const std::size_t crate = name.find('_', name.find("Cs"));
-    return crate != std::string_view::npos && starts_with_any(name.substr(crate), kCrates);
-  }
-  const bool is_rust = name.starts_with("__r") || name.find("17h") != std::string_view::npos;
-  if (is_rust && starts_with_any(name, kRust)) {
-    return true;
-  }
-  const std::size_t scope = name.find_first_not_of("ZNKVRO", 1);
-  return name.starts_with("_Z") && scope != std::string_view::npos &&
-         starts_with_any(name.substr(scope), kScopes);
-}
 
 // "xmalloc" of "util::xmalloc<int>(unsigned long)".
 std::string own_name(std::string_view demangled) {
@@ -168,7 +134,8 @@ class WrapperDetector {
 
 std::vector<AllocationFrame> frames_of_call(const Call& call) {
   using enum AllocationFrame::FrameKind;
-  const bool in_runtime = call.module != nullptr && is_runtime_library(call.module->name());
+  const bool in_runtime =
+      call.module != nullptr && symbols::is_runtime_library(call.module->name());
   if (call.return_address == 0) {
     return {{.kind = in_runtime ? kLibrary : kOwn}};
   }
@@ -182,7 +149,7 @@ std::vector<AllocationFrame> frames_of_call(const Call& call) {
   if (symbol && sources.back().function.empty()) {
     sources.back().function = symbol->name;
     // A line table alone does not say that a system header's line was inlined here.
-    if (sources.size() == 1 && is_system_source(sources.back().file)) {
+    if (sources.size() == 1 && symbols::is_system_source(sources.back().file)) {
       sources.back() = {.function = sources.back().function};
     }
   }
@@ -194,7 +161,7 @@ std::vector<AllocationFrame> frames_of_call(const Call& call) {
     if (source.line != 0 && !source.file.empty()) {
       frame.line = file_and_line(source);
     }
-    if (!is_library_function(source.function) && !is_system_source(source.file)) {
+    if (!symbols::is_system_frame(source)) {
       if (!detector) {
         detector.emplace(binary, call.return_address, sources);
       }
@@ -237,7 +204,8 @@ std::size_t calls_inside_allocator(std::span<const Call> calls) {
   }
   const auto outside = std::ranges::find_if(calls, [&](const Call& call) {
     const std::string_view symbol = symbol_of(call);
-    return !starts_with_any(symbol, kPrefixes) &&
+    return std::ranges::none_of(kPrefixes,
+                                [&](auto prefix) { return symbol.starts_with(prefix); }) &&
            std::ranges::find(kFunctions, symbol) == kFunctions.end();
   });
   return static_cast<std::size_t>(outside - calls.begin());

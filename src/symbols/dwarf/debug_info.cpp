@@ -1,9 +1,9 @@
 #include "memprof/symbols/debug_info.h"
 
 #include <algorithm>
-#include <array>
 
 #include "dwarf_file.h"
+#include "memprof/symbols/language.h"
 
 namespace memprof::symbols {
 namespace {
@@ -11,15 +11,6 @@ namespace {
 // A few seconds' worth.
 constexpr std::uint64_t kMostBytesSearched = 256 << 20;
 constexpr int kDeepestScope = 32;
-
-// In C++ a name means one type throughout the program. In C each unit may have its own.
-bool has_one_definition_rule(const Die& die) {
-  constexpr auto kCxx = std::to_array<std::uint64_t>(
-      {DW_LANG_C_plus_plus, DW_LANG_C_plus_plus_03, DW_LANG_C_plus_plus_11, DW_LANG_C_plus_plus_14,
-       0x2a, 0x2b});  // C++17 and C++20, which older headers lack
-  const auto unit = die.unit();
-  return unit && std::ranges::find(kCxx, unit->number(DW_AT_language)) != kCxx.end();
-}
 
 bool have_same_members(const Die& left, const Die& right) {
   const auto names = [](const Die& record) {
@@ -205,7 +196,8 @@ std::optional<Die> DebugInfo::definition_of(const Die& declared) {
     return found;
   }
   const std::string prefix = prefix_of(declared);
-  const bool is_unique = has_one_definition_rule(declared);
+  // In C++ a name means one type throughout the program. In C each unit may have its own.
+  const bool is_unique = language_of(declared) == Language::kCxx;
   files_->search(UnitSummary::record_key(declared.name()), [&](const UnitIndex& unit) {
     for (const Die& candidate : unit.records_named(declared.name())) {
       const auto scope = unit.scope_of(candidate);

@@ -19,24 +19,6 @@ bool has_only_reserved_members(const Type& record) {
 
 }  // namespace
 
-Language language_of(const symbols::Die& die) {
-  constexpr std::uint64_t kFortran18 = 0x2d;  // which older headers lack
-  const auto unit = die.unit();
-  switch (unit ? unit->number(DW_AT_language).value_or(0) : 0) {
-    case DW_LANG_Rust:
-      return Language::kRust;
-    case DW_LANG_Fortran77:
-    case DW_LANG_Fortran90:
-    case DW_LANG_Fortran95:
-    case DW_LANG_Fortran03:
-    case DW_LANG_Fortran08:
-    case kFortran18:
-      return Language::kFortran;
-    default:
-      return Language::kOther;
-  }
-}
-
 std::string_view member_name(const symbols::Die& member) {
   const std::string_view name = member.name();
   // gcc says "_vptr.Shape", and clang "_vptr$Shape".
@@ -53,8 +35,8 @@ bool is_buffer_name(std::string_view name) {
          name.ends_with('>');
 }
 
-void mark_library_type(Type& record, Language language) {
-  if (language != Language::kRust) {
+void mark_library_type(Type& record) {
+  if (record.language != Language::kRust) {
     record.is_library = starts_with_any(record.name, {"std::", "__", "boost::", "absl::"}) ||
                         has_only_reserved_members(record);
     return;

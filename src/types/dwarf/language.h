@@ -11,16 +11,14 @@
 // What each language's compiler and standard library mean by their types, beyond what DWARF says.
 namespace memprof::types {
 
-enum class Language : std::uint8_t { kOther, kRust, kFortran };
-
-Language language_of(const symbols::Die& die);
+using symbols::Language;
 
 // As the source would spell it.
 std::string_view member_name(const symbols::Die& member);
 
 bool is_buffer_name(std::string_view name);
 // Sets is_library, is_opaque and is_counted_block, once the record has its members.
-void mark_library_type(Type& record, Language language);
+void mark_library_type(Type& record);
 // Once the members that take no room are gone.
 bool is_wrapper(const Type& record);
 // Of a counted block. rustc declares the value of an Arc<[T]> as a single T.

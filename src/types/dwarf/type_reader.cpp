@@ -260,7 +260,8 @@ TypeReader::ReadResult TypeReader::read_new(const Die& die, std::string_view ali
   }
   Type type{.name = tag == DW_TAG_enumeration_type ? tagged_name(die, alias, debug_info_)
                                                    : spelling_of(die, debug_info_),
-            .size = std::min(scalar_size(die), kLargestType)};
+            .size = std::min(scalar_size(die), kLargestType),
+            .language = language_of(die)};
   const auto encoding = die.number(DW_AT_encoding);
   if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
       tag == DW_TAG_rvalue_reference_type) {
@@ -300,6 +301,7 @@ TypeReader::ReadResult TypeReader::read_array(const Die& die, int depth) {
     inner.type = keep({.kind = TypeKind::kArray,
                        .name = element_name + suffix,
                        .size = count * element->size,
+                       .language = language_of(die),
                        .element = element,
                        .count = count,
                        .is_open_ended = count == 0});
@@ -322,6 +324,7 @@ TypeReader::ReadResult TypeReader::read_descriptor(const Die& die) {
   return {keep({.kind = TypeKind::kStruct,
                 .name = name,
                 .size = *size,
+                .language = Language::kFortran,
                 .members = {{"address", address->name, address, 0, kPointerSize},
                             {"bounds", "", bounds, kPointerSize, *size - kPointerSize}},
                 .is_library = true,
@@ -334,7 +337,8 @@ TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view 
   Type record{.kind = die.tag() == DW_TAG_union_type ? TypeKind::kUnion : TypeKind::kStruct,
               .name = tagged_name(die, alias, debug_info_),
               .alias = std::string(alias),
-              .size = die.number(DW_AT_byte_size).value_or(kLargestType)};
+              .size = die.number(DW_AT_byte_size).value_or(kLargestType),
+              .language = language_of(die)};
   if (record.size >= kLargestType || die.has(DW_AT_declaration)) {
     return {keep({.kind = TypeKind::kUndefined, .name = std::move(record.name)})};
   }
@@ -373,7 +377,7 @@ TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view 
       arrange_variants(record);
     }
   });
-  mark_library_type(record, language_of(die));
+  mark_library_type(record);
   if (record.is_counted_block && holds_slice(record)) {
     Member& elements = record.members.back();
     elements.size = 0;

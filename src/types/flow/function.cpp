@@ -83,7 +83,7 @@ decode::CallingConvention convention_of(const std::optional<Die>& function,
     // gcc keeps values in the registers that it knows a callee to leave alone, and it never reads
     // the others.
     convention.clobbered = convention.results;
-  } else if (unit && unit->number(DW_AT_language) == DW_LANG_Go) {
+  } else if (unit && language_of(*unit) == symbols::Language::kGo) {
     convention.clobbered = ~(1U << convention.stack_pointer | 1U << convention.frame_pointer);
   }
   return convention;
