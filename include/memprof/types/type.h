@@ -26,14 +26,15 @@ inline constexpr std::uint64_t kEndless = std::uint64_t{1} << 62;
 
 enum class Visibility : std::uint8_t { kPublic, kProtected, kPrivate };
 
-// How the source declares a member. The members of a library's type have none of this.
+// How the source declares a member. The members of a library's type have no text.
 struct MemberSource {
   // In the record's language and scope: "void (*run)(int)", "ids: Vec<u32>", or a base's name. It
   // is safe to print, and empty if it cannot be spelled.
   std::string text;
+  std::uint32_t position = 0;  // among the record's members
   Visibility visibility = Visibility::kPublic;
   bool states_alignment = false;  // it asks for more than its type needs
-  // Of a C struct: it seems to be part of a start that other structs share, and are cast to.
+  // It seems to be of a start that C structs share and are cast to, or a Fortran type's parent.
   bool is_header = false;
 };
 
@@ -47,6 +48,7 @@ struct RecordSource {
   bool has_tag = false;           // it has a name of its own, not just a typedef's
   bool states_alignment = false;  // it asks for more than its members need
   bool has_other_parts = false;   // functions, static members or nested types
+  bool is_variant = false;        // of a Rust enum
   bool is_complete = false;       // every data member is in `members` or `empty_members`
 };
 
@@ -70,7 +72,7 @@ struct Type {
   std::string name;   // with its namespaces; untrusted
   std::string alias;  // a typedef of it, if there is one
   std::uint64_t size = 0;
-  std::uint64_t alignment = 1;
+  std::uint64_t alignment = 1;  // zero if it is not known
   symbols::Language language = symbols::Language::kOther;
   RecordSource source;
 

@@ -1,12 +1,15 @@
 #include "type_reader.h"
 
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 #include <tuple>
 
 #include <fmt/format.h>
 
+#include "alignment.h"
 #include "language.h"
+#include "spelling/record_source.h"
 
 namespace memprof::types {
 namespace {
@@ -157,12 +160,16 @@ std::optional<Member> place_member(const Die& die, const Type& type) {
   return member;
 }
 
-// Sorts a struct's members, settles their sizes, and drops those that take no room or do not fit.
+// Sorts a struct's members, settles their sizes, sets aside those that hold nothing, and drops
+// those that do not fit.
 void arrange_members(Type& record) {
   std::vector<Member>& members = record.members;
-  std::erase_if(members, [&](const Member& member) {
-    return is_empty_class(*member.type) || member.end() > record.size;
-  });
+  const auto set_aside = [&](auto is_empty) {
+    std::ranges::copy_if(members, std::back_inserter(record.empty_members), is_empty);
+    std::erase_if(members, is_empty);
+  };
+  set_aside([](const Member& member) { return is_empty_class(*member.type); });
+  std::erase_if(members, [&](const Member& member) { return member.end() > record.size; });
   std::ranges::stable_sort(members, {}, [](const Member& member) {
     return std::tuple(member.offset, member.first_bit);
   });
@@ -178,7 +185,7 @@ void arrange_members(Type& record) {
       record.is_open_ended = true;
     }
   }
-  std::erase_if(members, [](const Member& member) { return member.size == 0; });
+  set_aside([](const Member& member) { return member.size == 0; });
 }
 
 // A Rust enum is read as a union of its tag and its variants. A variant with no fields has nothing
@@ -223,7 +230,8 @@ TypeReader::ReadResult TypeReader::read_at(const std::optional<Die>& spelled, in
     alias = die->tag() == DW_TAG_typedef ? die->name() : alias;
     die = die->type();
   }
-  if (!die || die->tag() == DW_TAG_subroutine_type) {
+  // In Go a function is a value, with a size.
+  if (!die || (die->tag() == DW_TAG_subroutine_type && !die->has(DW_AT_byte_size))) {
     return {};
   }
   die = die->past_signature();
@@ -262,6 +270,7 @@ TypeReader::ReadResult TypeReader::read_new(const Die& die, std::string_view ali
                                                    : spelling_of(die, debug_info_),
             .size = std::min(scalar_size(die), kLargestType),
             .language = language_of(die)};
+  type.alignment = natural_alignment(die, type.size);
   const auto encoding = die.number(DW_AT_encoding);
   if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
       tag == DW_TAG_rvalue_reference_type) {
@@ -298,13 +307,16 @@ TypeReader::ReadResult TypeReader::read_array(const Die& die, int depth) {
               inner.depth + 1};
     }
     suffix.insert(0, count != 0 ? fmt::format("[{}]", count) : "[]");
-    inner.type = keep({.kind = TypeKind::kArray,
-                       .name = element_name + suffix,
-                       .size = count * element->size,
-                       .language = language_of(die),
-                       .element = element,
-                       .count = count,
-                       .is_open_ended = count == 0});
+    inner.type =
+        keep({.kind = TypeKind::kArray,
+              .name = element_name + suffix,
+              .size = count * element->size,
+              .alignment = die.has(DW_AT_GNU_vector) ? natural_alignment(die, count * element->size)
+                                                     : element->alignment,
+              .language = language_of(die),
+              .element = element,
+              .count = count,
+              .is_open_ended = count == 0});
   }
   return {inner.type, inner.depth + 1};
 }
@@ -318,12 +330,14 @@ TypeReader::ReadResult TypeReader::read_descriptor(const Die& die) {
   }
   const Type* const address = keep({.kind = TypeKind::kPointer,
                                     .name = spelling_of(die.type(), debug_info_) + "*",
-                                    .size = kPointerSize});
+                                    .size = kPointerSize,
+                                    .alignment = kPointerSize});
   targets_.emplace(address, die.type());
   const Type* const bounds = keep({.kind = TypeKind::kUndefined, .name = "bounds"});
   return {keep({.kind = TypeKind::kStruct,
                 .name = name,
                 .size = *size,
+                .alignment = kPointerSize,
                 .language = Language::kFortran,
                 .members = {{"address", address->name, address, 0, kPointerSize},
                             {"bounds", "", bounds, kPointerSize, *size - kPointerSize}},
@@ -349,10 +363,14 @@ TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view 
     }
   }
   ReadResult result;
+  std::vector<Die> entries;  // of the members
+  std::size_t listed = 0;
+  bool has_variants = false;
   const auto add_member = [&](const Die& child) {
     if (result.failed || !is_data_member(child)) {
       return;
     }
+    ++listed;
     // Where a virtual base is depends on the whole object, which this may be only a part of.
     if (child.number(DW_AT_virtuality).value_or(0) != 0) {
       record.has_virtual_base = true;
@@ -363,7 +381,9 @@ TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view 
     if (auto member = inner.type != nullptr ? place_member(child, *inner.type) : std::nullopt) {
       member->spelling = spelling_of(child.type(), debug_info_);
       record.has_virtual_base |= member->is_base && inner.type->has_virtual_base;
+      align_member(*member, child);
       record.members.push_back(std::move(*member));
+      entries.push_back(child);
     }
   };
   die.for_each_child([&](const Die& child) {
@@ -375,9 +395,13 @@ TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view 
         part.for_each_child(add_member);
       });
       arrange_variants(record);
+      has_variants = true;
     }
   });
   mark_library_type(record);
+  if (!has_variants) {
+    read_source(record, die, entries, debug_info_);
+  }
   if (record.is_counted_block && holds_slice(record)) {
     Member& elements = record.members.back();
     elements.size = 0;
@@ -388,6 +412,8 @@ TypeReader::ReadResult TypeReader::read_record(const Die& die, std::string_view 
   }
   const std::size_t declared = record.members.size();
   arrange_members(record);
+  align_record(record, die);
+  record.source.is_complete = record.members.size() + record.empty_members.size() == listed;
   record.is_counted_block &= record.members.size() == declared;
   record.is_wrapper = is_wrapper(record);
   result.type = result.failed ? nullptr : keep(std::move(record));
@@ -405,6 +431,7 @@ TypeReader::ReadResult TypeReader::read_buffer(const Die& die, Type buffer, int 
   if (content.type == nullptr || content.type->size != buffer.size) {
     return {.depth = content.depth + 1, .failed = content.failed};
   }
+  buffer.alignment = content.type->alignment;
   buffer.is_library = true;
   buffer.is_buffer = true;
   buffer.members = {{.spelling = content.type->name, .type = content.type, .size = buffer.size}};
@@ -412,17 +439,22 @@ TypeReader::ReadResult TypeReader::read_buffer(const Die& die, Type buffer, int 
 }
 
 const Type* TypeReader::keep(Type type) {
+  if (type.kind == TypeKind::kUndefined) {
+    type.alignment = 0;
+  }
   type.shape = hash_with(hash_of(type.name), type.size);
   type.identity =
       hash_with(hash_of(type.alias), type.element != nullptr ? type.element->identity : 0);
   for (const Member& member : type.members) {
     type.shape = hash_with(hash_with(type.shape, hash_of(member.name)), member.offset);
-    for (const std::uint64_t part : {member.type->identity, hash_of(member.spelling), member.size,
-                                     std::uint64_t{member.bits}, std::uint64_t{member.first_bit}}) {
+    for (const std::uint64_t part :
+         {member.type->identity, hash_of(member.spelling), hash_of(member.source.text), member.size,
+          std::uint64_t{member.bits}, std::uint64_t{member.first_bit}}) {
       type.identity = hash_with(type.identity, part);
     }
   }
-  type.identity = hash_with(type.identity, type.shape);
+  type.identity =
+      hash_with(hash_with(type.identity, type.shape), static_cast<std::uint64_t>(type.language));
   return &types_.emplace_back(std::move(type));
 }
 
