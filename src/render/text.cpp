@@ -270,6 +270,27 @@ void append_phrase(std::string& out, std::span<const table::Column> all, const t
   grid.append_row(out, kChildIndent, 0);
 }
 
+void write_remarks(std::ostream& out, const table::Table& table, std::optional<std::size_t> width) {
+  constexpr std::size_t kLabelWidth = 6;
+  constexpr std::string_view kMargin = "   ";
+  constexpr std::size_t kIndent = kMargin.size() + kLabelWidth;
+  for (const table::Remark& remark : table.remarks) {
+    std::string label = remark.label;
+    const std::size_t room =
+        width ? std::max(*width, kIndent + kNarrowestName) - kIndent : SIZE_MAX;
+    for (const std::string& line : wrap_words(printable(remark.text), room)) {
+      label.resize(kLabelWidth, ' ');
+      out << kMargin << std::exchange(label, {}) << line << '\n';
+    }
+  }
+  if (!table.listing.empty()) {
+    out << '\n';
+    for (const std::string& line : table.listing) {
+      out << std::string(line.empty() ? 0 : kIndent, ' ') << printable(line) << '\n';
+    }
+  }
+}
+
 void write_text_table(std::ostream& out, const table::Table& table,
                       std::optional<std::size_t> width) {
   struct Shape {
@@ -304,6 +325,7 @@ void write_text_table(std::ostream& out, const table::Table& table,
       write_prose(out, std::span(&line, 1), width);
     }
   }
+  write_remarks(out, table, width);
   std::string lines;
   if (!shapes.empty()) {
     grid.append_heading(lines, margin);

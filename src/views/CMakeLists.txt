@@ -1,5 +1,6 @@
-memprof_module(views EXCEPT "^(c2c|diff)/" USES caveats c2c LIBRARIES tsl::robin_map)
+memprof_module(views EXCEPT "^(advice|c2c|diff)/" USES caveats advice LIBRARIES tsl::robin_map)
 
-# These two are large enough to be built apart.
+# These are large enough to be built apart.
+add_subdirectory(advice)
 add_subdirectory(c2c)
 add_subdirectory(diff)

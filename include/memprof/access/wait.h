@@ -59,4 +59,13 @@ struct WaitSum {
   Cause largest_cause() const;
 };
 
+enum class WaitVerdict : std::uint8_t {
+  kWaits,
+  kNotMemory,
+  kTooShort,  // to tell those two apart
+  kUnsure,    // little wait was seen in a long run, but much could not be judged
+};
+
+WaitVerdict judge_wait(const access::WaitSum& all);
+
 }  // namespace memprof::access

@@ -80,11 +80,19 @@ struct Field {
   Cell value;
 };
 
+// Sentences under a label of one word.
+struct Remark {
+  std::string label;
+  std::string text;
+};
+
 struct Table {
-  std::string key = "rows";  // the name of the list of rows in JSON
-  std::string title;         // the line above it in text
-  std::string section;       // a line above that, which heads the next tables too
-  std::string footer;        // a line below it in text
+  std::string key = "rows";          // the name of the list of rows in JSON
+  std::string title;                 // the line above it in text
+  std::string section;               // a line above that, which heads the next tables too
+  std::string footer;                // a line below it in text
+  std::vector<Remark> remarks;       // for people, above the rows
+  std::vector<std::string> listing;  // lines of code after those, which are never wrapped
   std::vector<Field> fields;
   std::vector<Column> columns;
   std::string child_key;

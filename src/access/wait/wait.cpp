@@ -4,6 +4,8 @@
 #include <cmath>
 #include <functional>
 
+#include "memprof/base/ratio.h"
+
 namespace memprof::access {
 namespace {
 
@@ -12,6 +14,11 @@ constexpr double kStandardErrorsIn95Percent = 1.96;
 constexpr double kMethodError = 0.10;
 // Of the ticks that could not be judged. An instruction that misses often is seldom among them.
 constexpr double kUnjudgedError = 0.25;
+// Memory is not the problem if the wait is under the first, and with its error under the second.
+constexpr double kSmallWait = 0.10;
+constexpr double kSmallWaitWithError = 0.15;
+// With fewer, a wide error is put down to the shortness of the run.
+constexpr std::uint64_t kEnoughTicks = 100;
 
 double real(std::uint64_t number) { return static_cast<double>(number); }
 
@@ -57,6 +64,18 @@ std::uint64_t WaitSum::error_ns(const WaitSum& whole) const {
 Cause WaitSum::largest_cause() const {
   return wait_ns == 0 ? Cause::kNone
                       : static_cast<Cause>(std::ranges::max_element(causes) - causes.begin());
+}
+
+WaitVerdict judge_wait(const WaitSum& all) {
+  const double wait = ratio_of(all.wait_ns, all.cpu_ns);
+  const double error = ratio_of(all.error_ns(all), all.cpu_ns);
+  if (all.ticks != 0 && wait < kSmallWait && wait + error < kSmallWaitWithError) {
+    return WaitVerdict::kNotMemory;
+  }
+  if (all.ticks < kEnoughTicks && (wait < kSmallWait || wait - error < kSmallWait / 2)) {
+    return WaitVerdict::kTooShort;
+  }
+  return wait < kSmallWait && error > kSmallWait ? WaitVerdict::kUnsure : WaitVerdict::kWaits;
 }
 
 }  // namespace memprof::access

@@ -257,6 +257,17 @@ void add_block(Markup& out, const table::Table& table) {
   if (!table.section.empty() && !table.title.empty()) {
     out.paragraphs({table.title});
   }
+  for (const table::Remark& remark : table.remarks) {
+    out.tags("<p class=\"remark\"><b>").text(remark.label).tags("</b><span>").text(remark.text);
+    out.tags("</span></p>\n");
+  }
+  if (!table.listing.empty()) {
+    out.tags("<pre class=\"listing\">");
+    for (const std::string& line : table.listing) {
+      out.text(line).tags("\n");
+    }
+    out.tags("</pre>\n");
+  }
   if (table.row_count != 0) {
     out.tags("<div class=\"scroll\"><table aria-label=\"").text(heading).tags("\">");
     TableMarkup(out, table).add();

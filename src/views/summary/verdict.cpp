@@ -10,11 +10,6 @@
 namespace memprof::views {
 namespace {
 
-// Memory is not the problem if the wait is under the first, and with its error under the second.
-constexpr double kSmallWait = 0.10;
-constexpr double kSmallWaitWithError = 0.15;
-// With fewer, a wide error is put down to the shortness of the run.
-constexpr std::uint64_t kEnoughTicks = 100;
 constexpr double kNotableKernelShare = 0.25;
 constexpr std::size_t kLongestSubject = 30;
 
@@ -48,18 +43,6 @@ bool skips_kernel_time(const access::Profile& profile) {
 }
 
 }  // namespace
-
-WaitVerdict judge_wait(const access::WaitSum& all) {
-  const double wait = ratio_of(all.wait_ns, all.cpu_ns);
-  const double error = ratio_of(all.error_ns(all), all.cpu_ns);
-  if (all.ticks != 0 && wait < kSmallWait && wait + error < kSmallWaitWithError) {
-    return WaitVerdict::kNotMemory;
-  }
-  if (all.ticks < kEnoughTicks && (wait < kSmallWait || wait - error < kSmallWait / 2)) {
-    return WaitVerdict::kTooShort;
-  }
-  return wait < kSmallWait && error > kSmallWait ? WaitVerdict::kUnsure : WaitVerdict::kWaits;
-}
 
 std::optional<std::string> kernel_time_warning(const access::Profile& profile,
                                                const access::WaitSum& all) {

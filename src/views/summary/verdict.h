@@ -10,14 +10,7 @@
 // The conclusion that opens a report.
 namespace memprof::views {
 
-enum class WaitVerdict : std::uint8_t {
-  kWaits,
-  kNotMemory,
-  kTooShort,  // to tell those two apart
-  kUnsure,    // little wait was seen in a long run, but much could not be judged
-};
-
-WaitVerdict judge_wait(const access::WaitSum& all);
+using access::WaitVerdict;
 
 // What to say if a quarter or more of the command's CPU time was in the kernel, and its wait there
 // is not known. `all` holds every tick.

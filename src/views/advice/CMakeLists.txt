@@ -1,0 +1,1 @@
+memprof_module(advice USES c2c)

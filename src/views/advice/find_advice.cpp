@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <tuple>
+#include <utility>
+
+#include "memprof/base/ratio.h"
+#include "rule.h"
+
+namespace memprof::advice {
+namespace {
+
+// By Kind.
+constexpr auto kKindNames = std::to_array<KindName>({
+    {"split", "Few bytes of each line are used"},
+    {"reorder", "Fields that are used together lie apart"},
+    {"loop_order", "A stride wastes lines"},
+    {"prefetch", "Misses could overlap, and do not"},
+    {"chase", "Each miss needs the last"},
+    {"huge_pages", "TLB walks"},
+    {"page_faults", "Page faults"},
+    {"pad", "False sharing"},
+    {"shard", "True sharing"},
+    {"numa", "Remote memory"},
+});
+
+// Each is in rules/.
+constexpr std::array<void (*)(Inquiry&), 0> kRules{};
+
+// Shares of the CPU time. A smaller gain is lost in the noise of a run, and a wider range is no
+// forecast.
+constexpr double kLeastGain = 0.04;
+constexpr double kWidestRange = 0.39;
+
+Gain within_limits(const Finding& finding, std::uint64_t cpu_ns) {
+  Gain gain{std::min(finding.gain.low_ns, finding.wait_ns),
+            std::min(finding.gain.high_ns, finding.wait_ns)};
+  const auto widest = static_cast<std::uint64_t>(kWidestRange * static_cast<double>(cpu_ns));
+  if (gain.high_ns - gain.low_ns > widest) {
+    gain.low_ns = gain.middle_ns() - widest / 2;
+    gain.high_ns = gain.low_ns + widest;
+  }
+  return gain;
+}
+
+Advice conclude(Inquiry& inquiry) {
+  Advice advice{inquiry.survey.all, std::move(inquiry.findings), std::move(inquiry.gaps)};
+  for (Finding& finding : advice.findings) {
+    finding.gain = within_limits(finding, advice.all.cpu_ns);
+  }
+  std::erase_if(advice.findings, [&](const Finding& finding) {
+    return !inquiry.may_matter(finding.gain.middle_ns());
+  });
+  std::ranges::sort(advice.findings, {}, [](const Finding& finding) {
+    return std::tuple(~finding.gain.middle_ns(), finding.kind, std::string_view(finding.evidence));
+  });
+  return advice;
+}
+
+}  // namespace
+
+const KindName& name_of(Kind kind) { return kKindNames.at(static_cast<std::size_t>(kind)); }
+
+bool Inquiry::may_matter(std::uint64_t wait_ns) const {
+  return ratio_of(wait_ns, survey.all.cpu_ns) >= kLeastGain;
+}
+
+Gain part_of(std::uint64_t wait_ns, double low, double high) {
+  const auto part = [&](double share) {
+    return static_cast<std::uint64_t>(std::clamp(share, 0.0, 1.0) * static_cast<double>(wait_ns));
+  };
+  return {part(low), part(high)};
+}
+
+std::function<Advice()> collect_advice(query::Query& query) {
+  const auto inquiry = std::make_shared<Inquiry>(Inquiry{query});
+  collect_survey(query, [inquiry](Survey survey) {
+    inquiry->survey = std::move(survey);
+    if (access::judge_wait(inquiry->survey.all) == access::WaitVerdict::kWaits) {
+      for (const auto rule : kRules) {
+        rule(*inquiry);
+      }
+    }
+  });
+  return [inquiry] { return conclude(*inquiry); };
+}
+
+}  // namespace memprof::advice

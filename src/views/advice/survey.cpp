@@ -1,0 +1,125 @@
+#include "survey.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <utility>
+
+namespace memprof::advice {
+namespace {
+
+constexpr std::size_t kMostSites = 1000;
+
+class SiteCollector {
+ public:
+  // The process, the instruction, and the names of the object and the field.
+  using Key = std::tuple<std::uint32_t, std::uint64_t, access::NameId, access::NameId>;
+
+  void add(query::KeyReader& reader, access::Batch batch) {
+    for (const access::Access& tick : batch) {
+      all.add(tick);
+      if (tick.cpu_ns != 0) {
+        lowest_tid = std::min(lowest_tid, tick.tid);
+        highest_tid = std::max(highest_tid, tick.tid);
+      }
+      if (tick.cause == access::Cause::kNone) {
+        continue;
+      }
+      WaitSite site{.example = tick, .object = reader.objects().find(tick)};
+      site.example.callchain = site.example.user_regs = site.example.user_stack = {};
+      site.field = reader.fields().find(tick, site.object);
+      site.wait.add(tick);
+      const Key key{tick.pid, tick.ip, reader.fields().object_name(tick, site.object),
+                    site.field.name};
+      add_site(key, std::move(site));
+    }
+  }
+
+  void merge(SiteCollector&& other) {
+    all.add(other.all);
+    lowest_tid = std::min(lowest_tid, other.lowest_tid);
+    highest_tid = std::max(highest_tid, other.highest_tid);
+    for (auto& [key, site] : other.sites) {
+      add_site(key, std::move(site));
+    }
+  }
+
+  access::WaitSum all;
+  std::uint32_t lowest_tid = UINT32_MAX;
+  std::uint32_t highest_tid = 0;
+  std::map<Key, WaitSite> sites;
+
+ private:
+  void add_site(const Key& key, WaitSite site) {
+    const auto [entry, is_new] = sites.try_emplace(key, site);
+    if (is_new) {
+      return;
+    }
+    WaitSite& kept = entry->second;
+    if (std::tie(site.example.clock, site.example.tid) <
+        std::tie(kept.example.clock, kept.example.tid)) {
+      std::swap(kept, site);
+    }
+    kept.wait.add(site.wait);
+  }
+};
+
+Survey make_survey(query::Query& query, SiteCollector found) {
+  query::KeyReader reader(query.analysis());
+  Survey survey{.all = found.all,
+                .is_bound = query.profile().measure() == access::Measure::kWaitBound,
+                .has_many_threads = found.lowest_tid < found.highest_tid};
+  for (auto& [key, site] : found.sites) {
+    site.object_name = reader.names()[std::get<2>(key)].text;
+    survey.sites.push_back(std::move(site));
+  }
+  std::ranges::sort(survey.sites, {}, [](const WaitSite& site) {
+    return std::tuple(~site.wait.wait_ns, site.example.clock, site.example.tid);
+  });
+  survey.sites.resize(std::min(survey.sites.size(), kMostSites));
+  for (WaitSite& site : survey.sites) {
+    site.code = code_site_of(reader, site.example);
+  }
+  return survey;
+}
+
+}  // namespace
+
+std::uint64_t WaitSite::wait_for(std::initializer_list<access::Cause> causes) const {
+  std::uint64_t sum = 0;
+  for (const access::Cause cause : causes) {
+    sum += wait.causes.at(static_cast<std::size_t>(cause));
+  }
+  return sum;
+}
+
+CodeSite code_site_of(query::KeyReader& reader, const access::Access& access) {
+  const std::uint64_t function = reader.values(query::sort_key("sym"), {&access, 1}).front();
+  CodeSite site{.function = reader.names()[static_cast<access::NameId>(function)].text};
+  std::vector<access::CodePlace> stack;
+  reader.resolver().stack(access, stack);
+  const access::CodePlace& place = stack.front();
+  const auto address = place.module != nullptr
+                           ? place.module->address_of(place.address - place.shift)
+                           : std::nullopt;
+  if (!address) {
+    return site;
+  }
+  site.language = place.module->language_at(*address);
+  if (auto own = place.module->own_frame_at(*address)) {
+    site.function = own->function.empty() ? site.function : own->function;
+    site.srcline = std::move(own->srcline);
+    site.is_own = true;
+  }
+  return site;
+}
+
+void collect_survey(query::Query& query, std::function<void(Survey)> then) {
+  query.collect(
+      {query::Needs::kHistory, /*every_tick=*/true}, [] { return SiteCollector(); },
+      [&query, then = std::move(then)](SiteCollector found) {
+        then(make_survey(query, std::move(found)));
+      });
+}
+
+}  // namespace memprof::advice

@@ -1,0 +1,71 @@
+#include "summary/advice_text.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "memprof/base/ratio.h"
+#include "memprof/base/text.h"
+
+namespace memprof::views {
+namespace {
+
+std::string saving(const advice::Gain& gain, std::uint64_t cpu_ns) {
+  return fmt::format("should save {:.0f}% to {:.0f}% of the CPU time",
+                     100 * ratio_of(gain.low_ns, cpu_ns), 100 * ratio_of(gain.high_ns, cpu_ns));
+}
+
+std::string place_of(const advice::Finding& finding) {
+  const bool has_both = !finding.function.empty() && !finding.srcline.empty();
+  return fmt::format("{}{}{}", finding.function, has_both ? " at " : "", finding.srcline);
+}
+
+table::Table block_of(const advice::Finding& finding, std::size_t rank, std::uint64_t cpu_ns) {
+  table::Table block{.section = fmt::format("#{} {}: the edit {}", rank,
+                                            advice::name_of(finding.kind).title,
+                                            saving(finding.gain, cpu_ns))};
+  std::istringstream code(finding.code);
+  for (std::string line; std::getline(code, line);) {
+    block.listing.push_back(line);
+  }
+  const auto add = [&](std::string label, std::string text) {
+    if (!text.empty()) {
+      block.remarks.push_back({std::move(label), std::move(text)});
+    }
+  };
+  add("Code", place_of(finding));
+  add("Data", finding.object);
+  add("Wait", fmt::format("{}, {:.0f}% of the CPU time", table::duration_text(finding.wait_ns),
+                          100 * ratio_of(finding.wait_ns, cpu_ns)));
+  add("Why", finding.evidence);
+  add("Edit", finding.edit);
+  return block;
+}
+
+}  // namespace
+
+std::string advice_sentence(const advice::Finding& finding, const advice::Advice& advice) {
+  return fmt::format("{} {}.", finding.summary, saving(finding.gain, advice.all.cpu_ns));
+}
+
+table::Document advice_blocks(const advice::Advice& advice, std::size_t most) {
+  table::Document document;
+  const std::size_t shown = std::min(most, advice.findings.size());
+  for (std::size_t index = 0; index < shown; ++index) {
+    document.tables.push_back(block_of(advice.findings[index], index + 1, advice.all.cpu_ns));
+  }
+  if (shown < advice.findings.size()) {
+    document.notes.push_back(fmt::format("'memprof advise --limit 0' shows {}.",
+                                         counted(advice.findings.size() - shown, "more finding")));
+  }
+  if (shown > 1) {
+    document.notes.emplace_back("Gains on the same data overlap, so they do not add up.");
+  }
+  if (shown != 0) {
+    document.notes.emplace_back("A gain is a forecast. Prove it: memprof compare 'OLD' 'NEW'");
+  }
+  return document;
+}
+
+}  // namespace memprof::views

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "memprof/table/table.h"
+#include "memprof/views/advice/finding.h"
+
+// Findings as people read them, for `advise` and for the views that carry the top ones.
+namespace memprof::views {
+
+// "Moving x out of Particle should save 25% to 60% of the CPU time."
+std::string advice_sentence(const advice::Finding& finding, const advice::Advice& advice);
+
+// A block with no rows for each of the first `most` findings, and the notes that go with them.
+table::Document advice_blocks(const advice::Advice& advice, std::size_t most);
+
+}  // namespace memprof::views

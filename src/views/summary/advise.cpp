@@ -1,0 +1,100 @@
+#include "memprof/views/advise.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "summary/advice_text.h"
+#include "summary/commentary.h"
+#include "summary/verdict.h"
+
+namespace memprof::views {
+namespace {
+
+constexpr std::size_t kProseWidth = 100;
+
+table::Cell name_cell(const std::string& name) { return name.empty() ? table::Cell() : name; }
+
+table::Table findings_table(std::span<const advice::Finding> findings) {
+  table::Table table{.key = "findings"};
+  for (const char* key : {"kind", "object", "type", "sym", "srcline", "wait_ns", "gain_low_ns",
+                          "gain_high_ns", "text", "evidence", "edit", "code"}) {
+    table.columns.push_back({key});
+  }
+  std::vector<table::Row> rows;
+  for (const advice::Finding& finding : findings) {
+    rows.push_back({{std::string(advice::name_of(finding.kind).key), name_cell(finding.object),
+                     name_cell(finding.type), name_cell(finding.function),
+                     name_cell(finding.srcline), finding.wait_ns, finding.gain.low_ns,
+                     finding.gain.high_ns, fmt::format("{} {}", finding.evidence, finding.edit),
+                     finding.evidence, finding.edit, name_cell(finding.code)}});
+  }
+  table.set_rows(std::move(rows));
+  return table;
+}
+
+// Not known where the recording cannot tell.
+table::Cell is_memory_bound(const access::Profile& profile, const advice::Advice& advice) {
+  const access::WaitVerdict verdict = access::judge_wait(advice.all);
+  if (verdict == access::WaitVerdict::kNotMemory) {
+    return false;
+  }
+  const bool is_shown = profile.measure() == access::Measure::kWait || !advice.findings.empty();
+  return verdict == access::WaitVerdict::kWaits && is_shown ? table::Cell(true) : table::Cell();
+}
+
+std::vector<std::string> opening(const Query& query, const advice::Advice& advice) {
+  if (advice.all.ticks == 0) {
+    return {query.profile().has_ticks()
+                ? "There is no advice, since no clock sample was found. Record a longer run, or "
+                  "loosen the filters."
+                : "There is no advice, since the file has no clock samples to say what a miss "
+                  "costs. Record the program with 'memprof record'."};
+  }
+  std::vector<std::string> sentences{wait_verdict(query.profile(), query.filter(), advice.all)};
+  const access::WaitVerdict verdict = access::judge_wait(advice.all);
+  if (verdict == access::WaitVerdict::kNotMemory) {
+    sentences.emplace_back("There is nothing to advise.");
+  } else if (verdict == access::WaitVerdict::kWaits && advice.findings.empty()) {
+    sentences.emplace_back(
+        "No edit that memprof knows of should save much of that. 'memprof report' shows where the "
+        "wait is.");
+  }
+  return sentences;
+}
+
+}  // namespace
+
+table::Document make_advice(Query& query, Audience audience, std::uint64_t limit) {
+  const auto conclude = advice::collect_advice(query);
+  query.run();
+  const advice::Advice advice = conclude();
+  const std::size_t most = std::min(limit != 0 ? limit : UINT64_MAX, advice.findings.size());
+
+  const Findings seen{.wait = advice.all};
+  table::Caveats caveats = report_caveats(query, seen);
+  for (const std::string& gap : advice.gaps) {
+    caveats.push_back({"too_little_evidence", table::Severity::kWarning, gap});
+  }
+  table::Document document;
+  if (audience == Audience::kPeople) {
+    document = advice_blocks(advice, most);
+    document.screen_width = kProseWidth;
+  } else {
+    document.tables.push_back(findings_table(std::span(advice.findings).first(most)));
+  }
+  document.fields = {{"cpu_ns", advice.all.cpu_ns},
+                     {"wait_ns", advice.all.wait_ns},
+                     {"memory_bound", is_memory_bound(query.profile(), advice)}};
+  document.header = opening(query, advice);
+  for (const table::Caveat& caveat : caveats) {
+    if (caveat.severity == table::Severity::kWarning) {
+      document.header.push_back(caveat.text);
+    }
+  }
+  document.caveats = std::move(caveats);
+  return document;
+}
+
+}  // namespace memprof::views

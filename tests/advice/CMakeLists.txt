@@ -1,0 +1,5 @@
+memprof_tests(advice
+  SOURCES
+    command_test.cpp
+  LIBRARIES report_fixture
+  NEEDS memprof)

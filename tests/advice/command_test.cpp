@@ -1,0 +1,44 @@
+#include <nlohmann/json.hpp>
+
+#include "report/wait_fixture.h"
+
+namespace memprof::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Advise : public Waiting {
+ protected:
+  nlohmann::json advice() {
+    return nlohmann::json::parse(run("advise", named("--format json")).out);
+  }
+  std::string screen() { return run("advise", named("")).out; }
+};
+
+TEST_F(Advise, SaysWhenMemoryIsNotTheProblem) {
+  start(Source::kProbe);
+  miss(function("rare"), 10);
+  compute(function("divide"), 990);
+  EXPECT_THAT(screen(), HasSubstr("memory is not the problem"));
+  EXPECT_THAT(screen(), HasSubstr("There is nothing to advise."));
+  EXPECT_EQ(advice()["memory_bound"], false);
+  EXPECT_EQ(advice()["cpu_ns"], 1000 * kTickNs);
+  EXPECT_EQ(advice()["findings"], nlohmann::json::array());
+}
+
+TEST_F(Advise, AsksForALongerRun) {
+  start(Source::kProbe);
+  miss(function("walk"), 1);
+  compute(function("divide"), 5);
+  EXPECT_THAT(screen(), HasSubstr("Record a longer run."));
+  EXPECT_TRUE(advice()["memory_bound"].is_null());
+}
+
+TEST_F(Advise, AFileWithNoTicksSaysWhatToRecord) {
+  add({.ip = 0x1000, .addr = kData, .weight = 300, .data_src = kLoadFromRam}, 100);
+  EXPECT_THAT(screen(), HasSubstr("'memprof record'"));
+  EXPECT_TRUE(advice()["memory_bound"].is_null());
+}
+
+}  // namespace
+}  // namespace memprof::test
