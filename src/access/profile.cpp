@@ -151,12 +151,16 @@ perfdata::ScanResult Profile::scan(perfdata::Scan scan, const IsDone& is_done) {
       noted_evidence_->add(evidence);
     }
     history_.notes.stalls.clear();
+    for (perfdata::BurstLines& burst : std::exchange(history_.notes.bursts, {})) {
+      patterns_.add(std::move(burst));
+    }
   };
   const perfdata::ScanResult result = recording_.scan(scan);
   for (auto& [cpu, switches] : history_.switches_by_cpu) {
     std::ranges::stable_sort(switches, {}, &Switch::time);
   }
   history_.deferred_chains.finish();
+  patterns_.finish();
   warnings_ = recording_.warnings(result);
   lacks_its_end_ = recording_.lacks_its_end(result);
   has_history_ = true;

@@ -23,6 +23,7 @@ add_library(memprof_runahead STATIC
   interpreter/vector_registers.cpp
   measuring/calibration.cpp
   measuring/contention.cpp
+  measuring/line_log.cpp
   measuring/sampler.cpp
   measuring/stall_finder.cpp
   measuring/streams.cpp

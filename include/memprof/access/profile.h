@@ -12,6 +12,7 @@
 #include "memprof/access/access.h"
 #include "memprof/access/event_traits.h"
 #include "memprof/access/history.h"
+#include "memprof/access/patterns.h"
 #include "memprof/access/wait.h"
 #include "memprof/base/parallel.h"
 #include "memprof/perfdata/recording.h"
@@ -93,6 +94,7 @@ class Profile {
   // What timed loads were held to at the end of the recording.
   std::optional<perfdata::LevelTimes> level_times() const;
   const History& history() const { return history_; }
+  const AccessPatterns& patterns() const { return patterns_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
   bool lacks_its_end() const { return lacks_its_end_; }
   // Built on the first call, which must not be made from a worker.
@@ -115,6 +117,7 @@ class Profile {
   std::optional<std::uint64_t> last_round_;  // that is wanted
   std::optional<std::uint64_t> end_offset_;  // of every pass
   History history_;
+  AccessPatterns patterns_;
   std::vector<std::string> warnings_;
   std::unique_ptr<EvidenceSet> noted_evidence_;
   std::unique_ptr<WaitModel> wait_model_;

@@ -41,6 +41,7 @@ enum class RecordKind : std::uint32_t {
   kBurstEnd = 0x1000,   // u32 BurstEnding, u16 kBurst flags, u16 unnamed accesses, trailer
   kUnsampled = 0x1001,  // u32 pid, u32 UnsampledReason, text, trailer
   kStalls = 0x1002,     // each StallRecord, trailer
+  kLines = 0x1003,      // each abi::LineUse, trailer
   kStack = 0x1010,      // u64 start, u64 size, trailer
 };
 
@@ -95,6 +96,7 @@ struct BurstRecord {
   std::span<const std::uint64_t> callers;
   std::span<const AccessSample> accesses;
   std::span<const StallRecord> stalls;
+  std::span<const abi::LineUse> lines;
   std::optional<BurstEnding> ending = BurstEnding::kComplete;  // none if no burst was due
   bool timed = false;                  // it got past its warm-up, so that loads could be timed
   bool cold = false;                   // they were timed just after another task had had the caches
@@ -177,6 +179,23 @@ inline void put_access(RingWriter& ring, const Stamp& stamp, const AccessSample&
   ring.put_word(access.data_src);
 }
 
+// An empty list has no record.
+template <typename Item>
+std::size_t list_words(std::span<const Item> items) {
+  return items.empty() ? 0 : 1 + items.size_bytes() / kWord + kTrailerWords;
+}
+
+template <typename Item>
+void put_list(RingWriter& ring, const Stamp& stamp, RecordKind kind, std::span<const Item> items) {
+  if (!items.empty()) {
+    put_header(ring, kind, 0, list_words(items));
+    for (const Item& item : items) {
+      ring.put(item);
+    }
+    put_trailer(ring, stamp);
+  }
+}
+
 inline std::size_t tick_words(const BurstRecord& burst) {
   return 8 + chain_words(burst.callers) + std::tuple_size_v<TickRegisters>;
 }
@@ -238,9 +257,8 @@ inline bool send_task(const Channel& channel, const Stamp& stamp, RecordKind typ
 inline bool send_burst(const Channel& channel, const Stamp& stamp, const BurstRecord& burst) {
   using namespace encoding;
   constexpr std::size_t kEndWords = 2 + kTrailerWords;
-  const std::size_t stall_words =
-      burst.stalls.empty() ? 0 : 1 + burst.stalls.size_bytes() / kWord + kTrailerWords;
-  std::size_t words = tick_words(burst) + stall_words + kEndWords;
+  std::size_t words =
+      tick_words(burst) + list_words(burst.stalls) + list_words(burst.lines) + kEndWords;
   for (const AccessSample& access : burst.accesses) {
     words += access_words(access);
   }
@@ -253,13 +271,8 @@ inline bool send_burst(const Channel& channel, const Stamp& stamp, const BurstRe
   for (const AccessSample& access : burst.accesses) {
     put_access(ring, stamp, access);
   }
-  if (stall_words != 0) {
-    put_header(ring, RecordKind::kStalls, 0, stall_words);
-    for (const StallRecord& stall : burst.stalls) {
-      ring.put(stall);
-    }
-    put_trailer(ring, stamp);
-  }
+  put_list(ring, stamp, RecordKind::kStalls, burst.stalls);
+  put_list(ring, stamp, RecordKind::kLines, burst.lines);
   if (burst.ending) {
     put_header(ring, RecordKind::kBurstEnd, 0, kEndWords);
     const std::uint32_t flags = (burst.timed ? kBurstTimed : 0) | (burst.cold ? kBurstCold : 0) |

@@ -9,6 +9,7 @@
 #include "memprof/abi/data_source.h"
 #include "memprof/abi/record.h"
 #include "memprof/perfdata/heap_notes.h"
+#include "memprof/perfdata/line_notes.h"
 #include "memprof/perfdata/probe_notes.h"
 #include "memprof/perfdata/stall_notes.h"
 #include "memprof/perfdata/thread_area.h"
@@ -83,6 +84,7 @@ struct Notes {
   std::vector<PageFacts> pages;
   std::vector<ThreadArea> thread_areas;
   std::vector<StallEvidence> stalls;
+  std::vector<BurstLines> bursts;
   HeapNotes heap;
   ProbeNotes probe;
 };

@@ -88,6 +88,7 @@ class KeyReader {
     return sources_.get(data_src, [&] { return name_source(data_src); });
   }
   access::NamePool& names() const { return analysis_.names_; }
+  const access::AccessPatterns& patterns() const { return analysis_.profile_.patterns(); }
   const perfdata::Features& features() const { return analysis_.profile_.recording().features(); }
 
   // A timer that could not tell what ran last has the address of the instruction that runs next.

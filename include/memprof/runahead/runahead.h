@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 
+#include "memprof/abi/line_use.h"
 #include "memprof/runahead/calibration.h"
 
 // Runs ahead of an interrupted thread in an interpreter, and times the loads that the thread is
@@ -119,11 +120,13 @@ enum class BurstEnding : std::uint32_t {
 
 inline constexpr std::size_t kMaxAccesses = 24;
 inline constexpr std::size_t kMaxStalls = 48;
+inline constexpr std::size_t kMaxLineUses = 32;
 
 struct Burst {
-  // Both are in the workspace, until its next burst.
+  // These are in the workspace, until its next burst.
   std::span<const PickedAccess> accesses;
   std::span<const Stall> stalls;
+  std::span<const abi::LineUse> lines;
   BurstEnding end = BurstEnding::kComplete;
   bool timed = false;    // If not, no access has a level: it ended too soon, or was disturbed.
   bool is_cold = false;  // It was timed with L1 and L2 emptied, so it cannot tell them from L3.

@@ -117,6 +117,11 @@ std::span<const channel::StallRecord> convert(ThreadTicks& ticks,
   return {ticks.stalls.data(), count};
 }
 
+std::span<const abi::LineUse> convert(ThreadTicks& ticks, std::span<const abi::LineUse> lines) {
+  return {ticks.lines.begin(),
+          std::ranges::copy_if(lines, ticks.lines.begin(), may_name<abi::LineUse>).out};
+}
+
 // Whether another task has had the CPU, and so its caches, for a while since the last tick.
 bool was_preempted(ThreadTicks& ticks, std::uint64_t cpu_time_ns) {
   constexpr std::uint64_t kHarmlessGapNs = 200'000;
@@ -213,6 +218,7 @@ void run_if_safe(ThreadTicks& ticks, const ucontext_t& interrupted, channel::Bur
   burst.callers = ticks.stack.callers();
   burst.accesses = convert(ticks, found.accesses);
   burst.stalls = convert(ticks, found.stalls);
+  burst.lines = convert(ticks, found.lines);
   burst.unnamed_accesses =
       static_cast<std::uint16_t>(found.accesses.size() - burst.accesses.size());
   burst.ending = found.end == channel::BurstEnding::kUnreadable && page_checks.met_unknown_page

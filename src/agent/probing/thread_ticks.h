@@ -55,6 +55,7 @@ struct ThreadTicks {
 
   std::array<channel::AccessSample, runahead::kMaxAccesses> accesses;
   std::array<channel::StallRecord, runahead::kMaxStalls> stalls;
+  std::array<abi::LineUse, runahead::kMaxLineUses> lines;
   TickStack stack;
   std::array<Callers, runahead::kMaxAccesses> access_callers;
   alignas(64) std::array<std::byte, runahead::kWorkspaceBytes> workspace;

@@ -11,6 +11,7 @@
 #include "memprof/abi/user_registers.h"
 #include "memprof/channel/names.h"
 #include "memprof/channel/records.h"
+#include "memprof/perfdata/line_notes.h"
 #include "memprof/perfdata/stall_notes.h"
 #include "memprof/perfdata/thread_area.h"
 #include "memprof/unwind/sampled_stack.h"
@@ -84,6 +85,18 @@ bool note_stalls(ByteCursor body, const abi::SampleId& id, abi::AccessTypes type
   return body.ok();
 }
 
+bool note_lines(ByteCursor body, const abi::SampleId& id, ByteBuffer& out) {
+  perfdata::BurstLines burst{id.pid, id.tid, id.time};
+  while (body.ok() && !body.rest().empty()) {
+    burst.lines.push_back(body.read<abi::LineUse>());
+  }
+  const bool is_sound = body.ok() && burst.lines.size() <= runahead::kMaxLineUses;
+  if (is_sound) {
+    perfdata::encode_line_note(out, burst);
+  }
+  return is_sound;
+}
+
 }  // namespace
 
 AgentRecords::AgentRecords(const backend::EventPlan& plan)
@@ -125,6 +138,8 @@ void AgentRecords::translate(Bytes shared, ByteBuffer& out) {
       sound = note_stack(body, *id, out);
     } else if (type == channel::RecordKind::kStalls) {
       sound = probe_ && note_stalls(body, *id, types_, out);
+    } else if (type == channel::RecordKind::kLines) {
+      sound = probe_ && note_lines(body, *id, out);
     } else if (type == channel::RecordKind::kBurstEnd) {
       sound = probe_ && count_burst(body);
     } else {

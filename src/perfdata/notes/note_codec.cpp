@@ -190,6 +190,16 @@ void encode_stall_notes(ByteBuffer& out, std::span<const StallEvidence> evidence
   encode_list_notes(out, NoteKind::kStalls, evidence);
 }
 
+void encode_line_note(ByteBuffer& out, const BurstLines& burst) {
+  encode_note(out, NoteKind::kLines, [&] {
+    out.put(burst.pid);
+    out.put(burst.tid);
+    out.put(burst.time);
+    out.put(std::uint64_t{burst.lines.size()});
+    out.append(std::as_bytes(std::span(burst.lines)));
+  });
+}
+
 void encode_feature_note(ByteBuffer& out, Feature feature, Bytes payload) {
   if (!payload.empty() && payload.size() <= kLongestPayload) {
     encode_note(out, NoteKind::kFeature, [&] {
@@ -246,6 +256,10 @@ bool read_note(abi::RecordView record, Notes& notes) {
                              [&] { notes.thread_areas.push_back(cursor.read<ThreadArea>()); });
   } else if (header.kind == NoteKind::kStalls) {
     read_list<std::uint64_t>(cursor, [&] { notes.stalls.push_back(cursor.read<StallEvidence>()); });
+  } else if (header.kind == NoteKind::kLines) {
+    BurstLines& burst = notes.bursts.emplace_back(BurstLines{
+        cursor.read<std::uint32_t>(), cursor.read<std::uint32_t>(), cursor.read<std::uint64_t>()});
+    read_list<std::uint64_t>(cursor, [&] { burst.lines.push_back(cursor.read<abi::LineUse>()); });
   }
   read_probe_note(header.kind, cursor, notes.probe);
   return read_heap_note(header.kind, cursor, notes.heap) && cursor.ok();

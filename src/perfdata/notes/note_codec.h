@@ -24,6 +24,7 @@ enum class NoteKind : std::uint32_t {
   kUnsampled = 7,
   kStalls = 8,
   kLevelTimes = 9,
+  kLines = 12,
   kHeapSummary = 16,
   kHeapStacks = 17,
   kHeapObjects = 18,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,6 +30,8 @@ constexpr auto kKeyWords = std::to_array<KeyWords>({
     {"mem", "level cache memory hit"},
     {"op", "access operation direction load store"},
     {"local_weight", "latency weight cycles"},
+    {"pattern", "stride chase random sequential"},
+    {"used_bytes", "bytes utilization density"},
     {"sym", "function func fn method code name"},
     {"srcline", "line file source srcfile location"},
     {"object", "data variable var heap allocation alloc array buffer"},
@@ -162,12 +165,28 @@ std::uint64_t page_size(KeyReader& reader, const Access& access) {
   return reader.pages().page_size(access).value_or(0);
 }
 
+void patterns(KeyReader& reader, Batch batch, Values out) {
+  std::ranges::transform(batch, out.begin(), [&](const Access& access) {
+    const std::string_view name = pattern_name(reader.patterns().around(access).pattern);
+    return name.empty() ? access::kNoName : reader.names().name(std::string(name));
+  });
+}
+
+// An average would give nearly every sample a row of its own.
+std::uint64_t used_bytes(KeyReader& reader, const Access& access) {
+  const double mean = reader.patterns().around(access).used_bytes;
+  const double step = mean < 12 ? 4 : 8;
+  return mean == 0 ? 0 : static_cast<std::uint64_t>(std::max(std::round(mean / step), 1.0) * step);
+}
+
 std::uint64_t address_owner(KeyReader& /*reader*/, const Access& access) {
   return access.place() == 0 || access::is_kernel_address(access.addr) ? 0 : id_value(access.pid);
 }
 
 constexpr std::string_view kNotReported = "this event does not report it";
 constexpr std::string_view kNoAddresses = "the samples have no data addresses";
+constexpr std::string_view kNoFetches =
+    "it takes the probe backend, and a program whose data outgrows the core's own caches";
 constexpr std::string_view kNoThreads = "the samples do not say which thread they are from";
 
 constexpr auto kSortKeys = std::to_array<SortKey>({
@@ -189,6 +208,8 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
      kMeasurement},
     {"local_ins_lat", "Instruction latency", kNumber, kNothing,
      each<field<&Access::instruction_latency>>, kNotReported, kMeasurement},
+    {"pattern", "Pattern", kName, kHistory, patterns, kNoFetches},
+    {"used_bytes", "Bytes used", kNumber, kHistory, each<used_bytes>, kNoFetches},
 
     {"sym", "Function", kName, kHistory, code<Resolver::CodeName::kFunction>, "", kFunction},
     {"insn", "Instruction", kName, kHistory, instructions, "", kInstruction},

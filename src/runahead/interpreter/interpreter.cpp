@@ -36,8 +36,9 @@ void Interpreter::start(const Environment& environment, const ucontext_t& interr
   observer_ = observer;
   for (OperandSlot place = 0; place < kNowhere; ++place) {
     registers[place] = static_cast<std::uint64_t>(saved[kContextRegisters[place]]);
-    unknown_bytes[place] = 0;
+    unknown_bytes[place] = source_lines_[place] = 0;
   }
+  source_of_flags_ = 0;
   ip = static_cast<std::uint64_t>(saved[REG_RIP]);
   flags = static_cast<std::uint32_t>(saved[REG_EFL]) & (kStatusFlags | kDirection);
   unknown_flags = instructions = from_misses_ = 0;
@@ -69,10 +70,13 @@ inline void Interpreter::prepare(const Instruction& instruction) {
   registers[kImmediate] = static_cast<std::uint64_t>(instruction.immediate);
   is_locked = instruction.is_locked;
   tainted = follows_miss = false;
+  source_line = source_of_address = 0;
   last_op = instruction.op;
   if (instruction.has_memory && instruction.memory.index < kFirstVector) {
     follows_miss =
         bit(from_misses_, instruction.memory.base) || bit(from_misses_, instruction.memory.index);
+    source_line = source_of_address =
+        std::max(source_lines_[instruction.memory.base], source_lines_[instruction.memory.index]);
     operand = address_of(instruction.memory);
   }
 }
@@ -200,6 +204,7 @@ bool Interpreter::holds(unsigned condition) {
                                               kSign | kOverflow | kZero};
   const std::uint32_t tested = kTested[condition / 2];
   tainted |= (unknown_flags & tested) != 0;
+  source_line = std::max(source_line, source_of_flags_);
   // The signed conditions ask whether the sign differs from the overflow.
   const std::uint32_t set = flags & tested;
   const std::uint32_t overflow_as_sign = (set & kOverflow) >> 4;
@@ -221,6 +226,7 @@ void Interpreter::write_part(OperandSlot place, unsigned size, std::uint64_t val
   }
   const unsigned offset = place >= kFirstHighByte ? 1 : 0;
   const unsigned number = place - offset * kFirstHighByte;
+  source_lines_[number] = number < kNowhere ? source_line : 0;
   const std::uint64_t bits = low_bits(8 * size) << (8 * offset);
   const std::uint64_t bytes = low_bits(size) << offset;
   registers[number] = (registers[number] & ~bits) | ((value << (8 * offset)) & bits);

@@ -88,6 +88,7 @@ class Interpreter {
     if (place < kMemory) [[likely]] {
       tainted |= (unknown_bytes[place] & ((1U << size) - 1)) != 0;
       follows_miss |= bit(from_misses_, place);
+      source_line = std::max(source_line, source_lines_[place]);
       return truncate(registers[place], size);
     }
     return place == kMemory ? load(operand, size) : read_high_byte(place - kFirstHighByte);
@@ -98,6 +99,7 @@ class Interpreter {
       registers[place] = truncate(value, size);
       unknown_bytes[place] = tainted ? 0xff : 0;
       from_misses_ = (from_misses_ & ~(1U << place)) | (follows_miss ? 1U << place : 0);
+      source_lines_[place] = source_line;
     } else {
       write_part(place, size, value);
     }
@@ -111,6 +113,7 @@ class Interpreter {
 
   bool flag(std::uint32_t which) {
     tainted |= (unknown_flags & which) != 0;
+    source_line = std::max(source_line, source_of_flags_);
     return (flags & which) != 0;
   }
 
@@ -118,6 +121,7 @@ class Interpreter {
   void set_flags(std::uint32_t changed, std::uint32_t values, std::uint32_t undefined = 0) {
     flags = (flags & ~changed) | (values & changed);
     unknown_flags = (unknown_flags & ~changed) | (tainted ? changed : undefined);
+    source_of_flags_ = source_line;
   }
 
   bool holds(unsigned condition);
@@ -164,6 +168,9 @@ class Interpreter {
   bool is_locked;
   // It uses what a load that may have missed gave, directly or not. The observer says which may.
   bool follows_miss;
+  // The latest line of the LineLog that its inputs come from, and that its address does.
+  std::uint8_t source_line;
+  std::uint8_t source_of_address;
   Op last_op;
   unsigned access_size;  // Of the access that the observer is being told of.
 
@@ -194,6 +201,8 @@ class Interpreter {
   Observer observer_;
   Address segment_bases_[3];
   std::uint32_t from_misses_;  // A bit for each register.
+  std::uint8_t source_lines_[kMemory];
+  std::uint8_t source_of_flags_;
   BurstEnding end_;
   bool stopped_;
   bool follows_clock_;

@@ -26,6 +26,7 @@ void Sampler::begin(const Environment& environment, Interpreter& interpreter,
   position_ = untimed_seen_ = pick_count_ = 0;
   last_load_address_ = 0;
   lines_.begin_burst();
+  log_.begin();
   streams_.begin_burst();
   timed_.begin(environment, interpreter, sharing_, was_preempted);
   stalls_.begin(environment, interpreter, timed_);
@@ -102,6 +103,13 @@ inline void Sampler::see(AccessKind kind, std::uint64_t ip, std::uint64_t addres
       timed = timed_.time(seen);
     }
     interpreter_->follows_miss |= !is_store && !familiarity.line_recurs;
+    if (!familiarity.line_recurs && !is_near_stack) {
+      log_.add({ip, interpreter_->instructions, interpreter_->source_of_address, is_store, timed},
+               seen);
+    }
+    const std::uint8_t line =
+        log_.touch(address, interpreter_->access_size, interpreter_->instructions);
+    interpreter_->source_line = std::max(interpreter_->source_line, line);
   }
   if (is_picked_now && !is_timing_) {
     keep_untimed(access);
@@ -146,6 +154,7 @@ void Sampler::finish(Disturbance disturbance, Burst& burst) {
   if (is_trusted) {
     burst.stalls = stalls_.finish(disturbance, random(UINT16_MAX));
   }
+  burst.lines = log_.finish(streams_, interpreter_->instructions, is_trusted);
   for (const PickedAccess& access : burst.accesses) {
     if (access.is_store) {
       sharing_.note_store(access.address);

@@ -5,6 +5,7 @@
 #include "memprof/runahead/runahead.h"
 #include "runahead/interpreter/interpreter.h"
 #include "runahead/measuring/line_history.h"
+#include "runahead/measuring/line_log.h"
 #include "runahead/measuring/stall_finder.h"
 #include "runahead/measuring/streams.h"
 #include "runahead/measuring/timed_accesses.h"
@@ -12,7 +13,7 @@
 namespace memprof::runahead {
 
 // Watches a burst's accesses. It picks one at random from every two as a sample, and shows them all
-// to the StallFinder. It starts as zeros.
+// to the StallFinder and the LineLog. It starts as zeros.
 class Sampler {
  public:
   // The burst starts in its warm-up, where picks get an address and no time.
@@ -28,8 +29,8 @@ class Sampler {
   void stop_picking() { is_picking_ = false; }
   bool has_all_stalls() const { return stalls_.is_full(); }
 
-  // Fills in the accesses, which are the warm-up's if none was picked later, the stalls, and
-  // whether the times could be trusted.
+  // Fills in the accesses, which are the warm-up's if none was picked later, the stalls, the
+  // lines, and whether the times could be trusted.
   void finish(Disturbance disturbance, Burst& burst);
   std::uint32_t watched_stores() const { return watched_stores_; }
 
@@ -62,6 +63,7 @@ class Sampler {
   std::uint64_t untimed_calls_[kMaxAccesses][ShadowStack::kMostCalls];
   std::uint64_t pick_calls_[kMaxAccesses][ShadowStack::kMostCalls];
   LineHistory lines_;
+  LineLog log_;
   Streams streams_;
   TimedAccesses timed_;
   StallFinder stalls_;

@@ -63,6 +63,8 @@ const Streams::Run& Streams::note_access(std::uint64_t ip, std::uint64_t address
       run.is_even = true;
       run.steps = 1;
     }
+    run.halves = magnitude(difference(2 * magnitude(step), magnitude(run.stride))) <
+                 magnitude(run.stride) / 8;
     run.stride = step;
     run.last = address;
   }

@@ -20,6 +20,7 @@ class Streams {
     std::uint16_t first_load = 0;  // Counted among the burst's loads.
     std::uint16_t last_load = 0;
     bool is_even = false;
+    bool halves = false;           // The last step was about half of the one before it.
     bool follows_another = false;  // This instruction has also jumped, in this burst.
   };
 

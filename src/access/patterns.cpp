@@ -1,0 +1,133 @@
+#include "memprof/access/patterns.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <tuple>
+
+#include "memprof/base/memo.h"
+#include "memprof/base/ratio.h"
+
+namespace memprof::access {
+namespace {
+
+using abi::LineUse;
+
+constexpr std::size_t kMostBursts = 4096;
+constexpr std::size_t kFetchesAround = 64;
+// A cached line that no burst has met yet looks like a fetch, once.
+constexpr std::size_t kFewestFetches = 4;
+constexpr std::uint64_t kLineBytes = 64;
+// An unrolled loop steps over the lines that its other instructions take.
+constexpr std::uint64_t kLongestUnrolledStep = 512;
+constexpr double kNearlyWholeLine = 56;
+
+// Nothing shows where the address of a burst's first line came from, or of any that only a scan's
+// lines precede.
+bool could_show_source(const Fetch& fetch) {
+  return std::any_of(fetch.burst->lines.data(), fetch.use,
+                     [](const LineUse& earlier) { return !earlier.has(LineUse::kInScan); });
+}
+
+}  // namespace
+
+std::string_view pattern_name(Pattern pattern) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"", "sequential", "strided", "random", "chase"});
+  return kNames.at(static_cast<std::size_t>(pattern));
+}
+
+FetchSummary summarize(std::span<const Fetch> fetches) {
+  if (fetches.size() < kFewestFetches) {
+    return {};
+  }
+  const auto mostly = [&](std::uint8_t flag) {
+    const auto count =
+        std::ranges::count_if(fetches, [&](const Fetch& fetch) { return fetch.use->has(flag); });
+    return 2 * static_cast<std::size_t>(count) > fetches.size();
+  };
+  std::vector<std::uint64_t> strides;
+  std::uint64_t whole = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t judged = 0;
+  std::uint64_t dependent = 0;
+  std::uint64_t depths = 0;
+  for (const Fetch& fetch : fetches) {
+    const LineUse& use = *fetch.use;
+    if (use.has(LineUse::kInScan)) {
+      strides.push_back(static_cast<std::uint64_t>(std::llabs(use.step)));
+    }
+    if (use.has(LineUse::kWhole)) {
+      ++whole;
+      bytes += static_cast<std::uint64_t>(std::popcount(use.used_bytes));
+    }
+    judged += could_show_source(fetch) ? 1U : 0U;
+    dependent += use.depth != 0 ? 1U : 0U;
+    depths += use.depth;
+  }
+  FetchSummary summary{.used_bytes = ratio_of(bytes, whole),
+                       .depth = ratio_of(depths, dependent),
+                       .feeds_itself = mostly(LineUse::kFeedsItself),
+                       .is_binary_search = mostly(LineUse::kHalvesStep),
+                       .is_prefetched = mostly(LineUse::kPrefetched),
+                       .is_store = mostly(LineUse::kStore)};
+  if (2 * strides.size() > fetches.size()) {
+    const auto middle = strides.begin() + static_cast<std::ptrdiff_t>(strides.size() / 2);
+    std::ranges::nth_element(strides, middle);
+    summary.stride = *middle;
+    const bool is_unrolled =
+        summary.stride <= kLongestUnrolledStep && summary.used_bytes >= kNearlyWholeLine;
+    summary.pattern =
+        summary.stride <= kLineBytes || is_unrolled ? Pattern::kSequential : Pattern::kStrided;
+  } else if (2 * dependent > judged || summary.is_binary_search) {
+    summary.pattern = Pattern::kChase;
+  } else if (judged != 0) {
+    summary.pattern = Pattern::kRandom;
+  }
+  return summary;
+}
+
+void AccessPatterns::keep_sample() {
+  if (bursts_.size() > kMostBursts) {
+    std::ranges::nth_element(bursts_, bursts_.begin() + kMostBursts, {}, [](const auto& burst) {
+      return std::tuple(mix(mix(burst.time) >> 7 ^ burst.tid), burst.time);
+    });
+    bursts_.resize(kMostBursts);
+  }
+}
+
+void AccessPatterns::add(perfdata::BurstLines burst) {
+  bursts_.push_back(std::move(burst));
+  if (bursts_.size() >= 2 * kMostBursts) {
+    keep_sample();
+  }
+}
+
+void AccessPatterns::finish() {
+  keep_sample();
+  std::ranges::sort(bursts_, {}, [](const auto& burst) { return std::tie(burst.time, burst.tid); });
+  for (const perfdata::BurstLines& burst : bursts_) {
+    for (const LineUse& use : burst.lines) {
+      by_instruction_[{burst.pid, use.ip}].push_back({&burst, &use});
+    }
+  }
+}
+
+std::span<const Fetch> AccessPatterns::fetches_of(const Access& access) const {
+  const auto found = by_instruction_.find({access.pid, access.ip});
+  return found != by_instruction_.end() ? std::span(found->second) : std::span<const Fetch>();
+}
+
+FetchSummary AccessPatterns::around(const Access& access) const {
+  const std::span<const Fetch> all = fetches_of(access);
+  const std::size_t count = std::min(all.size(), kFetchesAround);
+  const auto next = static_cast<std::size_t>(
+      std::ranges::lower_bound(all, access.data_clock, {},
+                               [](const Fetch& fetch) { return fetch.burst->time; }) -
+      all.begin());
+  return summarize(
+      all.subspan(std::min(next - std::min(next, count / 2), all.size() - count), count));
+}
+
+}  // namespace memprof::access

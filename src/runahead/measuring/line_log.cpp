@@ -1,0 +1,116 @@
+#include "runahead/measuring/line_log.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "memprof/runahead/guarded.h"
+
+namespace memprof::runahead {
+namespace {
+
+using abi::LineUse;
+
+// A pointer to an object leads to any of its first bytes.
+constexpr std::uint64_t kLargestPointee = 256;
+constexpr unsigned kLinesSearchedForPointer = 4;
+// The visit to a line that is touched this near either end of a burst may go on beyond that end.
+constexpr std::uint32_t kInstructionsAtStart = 24;
+constexpr std::uint32_t kInstructionsAtEnd = 64;
+
+bool is_scan(const Streams::Run& run) {
+  const bool is_slow_scan =
+      run.steps == 1 && !run.follows_another && std::llabs(run.stride) <= std::int64_t{kLineBytes};
+  return run.steps >= (run.is_even ? 2 : 4) || is_slow_scan;
+}
+
+}  // namespace
+
+// The interpreter follows a value only through registers. One that went by way of the stack, as in
+// an interpreter or across a call, is found by looking for it.
+std::uint8_t LineLog::line_that_points_to(std::uint64_t address) const {
+  for (unsigned number = count_; number > count_ - std::min(count_, kLinesSearchedForPointer);
+       --number) {
+    const LineUse& use = uses_[number - 1];
+    const std::uint64_t line = use.address - use.address % kLineBytes;
+    for (unsigned offset = 0; offset < kLineBytes; offset += 8) {
+      if ((use.used_bytes >> offset & 0xff) == 0xff &&
+          address - memprof_read_word(line + offset).value < kLargestPointee) {
+        return static_cast<std::uint8_t>(number);
+      }
+    }
+  }
+  return 0;
+}
+
+void LineLog::add(const FirstAccess& first, const TimedAccess& access) {
+  if (count_ == kMaxLineUses) {
+    return;
+  }
+  const std::uint32_t cycles = first.timed != nullptr ? std::max(first.timed->time.line, 1U) : 0;
+  details_[count_] = {access.run, first.instruction,
+                      first.source != 0 ? first.source : line_that_points_to(access.address)};
+  uses_[count_++] = {
+      .ip = first.ip,
+      .address = access.address,
+      .instruction = static_cast<std::uint16_t>(first.instruction),
+      .cycles = static_cast<std::uint16_t>(std::min<std::uint32_t>(cycles, UINT16_MAX)),
+      .flags = static_cast<std::uint8_t>(
+          (first.is_store ? LineUse::kStore : 0) | (access.run.halves ? LineUse::kHalvesStep : 0) |
+          (access.familiarity.was_prefetched ? LineUse::kPrefetched : 0))};
+  numbers_[slot_of(access.address / kLineBytes, kSlots)] = static_cast<std::uint8_t>(count_);
+}
+
+// Of the many lines that one instruction reaches from one source, as from an array's base, only the
+// first waits for that source.
+void LineLog::link_to_source(unsigned index) {
+  LineUse& use = uses_[index];
+  const std::uint8_t source = details_[index].source;
+  if (source == 0 || uses_[source - 1].has(LineUse::kInScan)) {
+    return;
+  }
+  for (unsigned earlier = source; earlier < index; ++earlier) {
+    if (details_[earlier].source == source && uses_[earlier].ip == use.ip) {
+      return;
+    }
+  }
+  use.depth = static_cast<std::uint8_t>(uses_[source - 1].depth + 1);
+  for (unsigned number = source; number != 0; number = details_[number - 1].source) {
+    if (uses_[number - 1].ip == use.ip) {
+      use.flags |= LineUse::kFeedsItself;
+    }
+  }
+}
+
+bool LineLog::is_whole(unsigned index, const Streams::Run& run, std::uint32_t instructions) const {
+  const LineUse& use = uses_[index];
+  const std::uint64_t line = use.address / kLineBytes;
+  const bool ends_a_fine_scan = use.has(LineUse::kInScan) &&
+                                std::llabs(run.stride) < std::int64_t{kLineBytes} &&
+                                (run.first / kLineBytes == line || run.last / kLineBytes == line);
+  return use.instruction >= kInstructionsAtStart && !ends_a_fine_scan &&
+         details_[index].last_instruction + kInstructionsAtEnd <= instructions;
+}
+
+std::span<const LineUse> LineLog::finish(const Streams& streams, std::uint32_t instructions,
+                                         bool has_times) {
+  for (unsigned index = 0; index < count_; ++index) {
+    LineUse& use = uses_[index];
+    const Streams::Run& at_first = details_[index].run;
+    // A jump to a new object is no part of the scan that may follow within it.
+    const Streams::Run grown = streams.latest(at_first);
+    const Streams::Run& run = grown.first == at_first.first ? grown : at_first;
+    use.step =
+        static_cast<std::int32_t>(std::clamp<std::int64_t>(run.stride, -INT32_MAX, INT32_MAX));
+    if (is_scan(run)) {
+      use.flags |= LineUse::kInScan;
+    }
+    if (is_whole(index, run, instructions)) {
+      use.flags |= LineUse::kWhole;
+    }
+    use.cycles = has_times ? use.cycles : 0;
+    link_to_source(index);
+  }
+  return {uses_, count_};
+}
+
+}  // namespace memprof::runahead
