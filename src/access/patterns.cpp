@@ -70,8 +70,8 @@ FetchSummary summarize(std::span<const Fetch> fetches) {
                        .depth = ratio_of(depths, dependent),
                        .feeds_itself = mostly(LineUse::kFeedsItself),
                        .is_binary_search = mostly(LineUse::kHalvesStep),
-                       .is_prefetched = mostly(LineUse::kPrefetched),
-                       .is_store = mostly(LineUse::kStore)};
+                       .is_hashed = mostly(LineUse::kHashed),
+                       .is_prefetched = mostly(LineUse::kPrefetched)};
   if (2 * strides.size() > fetches.size()) {
     const auto middle = strides.begin() + static_cast<std::ptrdiff_t>(strides.size() / 2);
     std::ranges::nth_element(strides, middle);

@@ -17,6 +17,8 @@ struct LineUse {
   static constexpr std::uint8_t kFeedsItself = 8;
   static constexpr std::uint8_t kPrefetched = 16;  // by the program
   static constexpr std::uint8_t kStore = 32;
+  // The address is a hash of what came from an earlier line, and no link or index.
+  static constexpr std::uint8_t kHashed = 64;
 
   // Of the first access.
   std::uint64_t ip = 0;

@@ -39,8 +39,8 @@ struct FetchSummary {
   // Each of these holds for most of the fetches.
   bool feeds_itself = false;
   bool is_binary_search = false;
+  bool is_hashed = false;
   bool is_prefetched = false;
-  bool is_store = false;
 };
 
 FetchSummary summarize(std::span<const Fetch> fetches);

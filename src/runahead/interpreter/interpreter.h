@@ -125,6 +125,7 @@ class Interpreter {
   }
 
   bool holds(unsigned condition);
+  void note_hashing() { source_line |= source_line != 0 ? 1 : 0; }
 
   // Stops unless everything read so far is known. Call it before acting on a decision.
   bool can_decide();
@@ -168,7 +169,8 @@ class Interpreter {
   bool is_locked;
   // It uses what a load that may have missed gave, directly or not. The observer says which may.
   bool follows_miss;
-  // The latest line of the LineLog that its inputs come from, and that its address does.
+  // The latest line of the LineLog that its inputs come from, and that its address does. Each is
+  // twice the line's number, plus one if the value has been hashed on the way.
   std::uint8_t source_line;
   std::uint8_t source_of_address;
   Op last_op;

@@ -35,6 +35,9 @@ void logic(Interpreter& interpreter, const Instruction& in) {
     const std::uint64_t a = interpreter.read(in.target, in.size);
     const std::uint64_t b = interpreter.read(in.source, in.size);
     result = in.op == Op::kOr ? a | b : in.op == Op::kXor ? a ^ b : a & b;
+    if (in.op == Op::kXor) {
+      interpreter.note_hashing();
+    }
   }
   interpreter.set_flags(kStatusFlags, result_flags(result, in.size), kAdjust);
   if (in.op != Op::kTest) {
@@ -51,12 +54,17 @@ void negate(Interpreter& interpreter, const Instruction& in) {
 // The upper half of a product or a dividend.
 OperandSlot upper_half(unsigned size) { return size == 1 ? kFirstHighByte : kRdx; }
 
+constexpr std::uint64_t kLargestIndex = 1 << 30;
+
 void multiply(Interpreter& interpreter, const Instruction& in) {
   const unsigned size = in.size;
   const bool is_wide = in.op != Op::kImul;
   const std::uint64_t a = interpreter.read(is_wide ? in.target : in.source, size);
   const std::uint64_t b = interpreter.read(is_wide ? kRax : in.third, size);
   const bool is_signed = in.op != Op::kMulWide;
+  if (std::max(a, b) > kLargestIndex) {
+    interpreter.note_hashing();
+  }
   const Uint128 product =
       is_signed ? static_cast<Uint128>(Int128{sign_extend(a, size)} * sign_extend(b, size))
                 : Uint128{a} * b;

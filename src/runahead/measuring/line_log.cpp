@@ -48,14 +48,16 @@ void LineLog::add(const FirstAccess& first, const TimedAccess& access) {
   }
   const std::uint32_t cycles = first.timed != nullptr ? std::max(first.timed->time.line, 1U) : 0;
   details_[count_] = {access.run, first.instruction,
-                      first.source != 0 ? first.source : line_that_points_to(access.address)};
+                      first.source != 0 ? static_cast<std::uint8_t>(first.source / 2)
+                                        : line_that_points_to(access.address)};
   uses_[count_++] = {
       .ip = first.ip,
       .address = access.address,
       .instruction = static_cast<std::uint16_t>(first.instruction),
       .cycles = static_cast<std::uint16_t>(std::min<std::uint32_t>(cycles, UINT16_MAX)),
       .flags = static_cast<std::uint8_t>(
-          (first.is_store ? LineUse::kStore : 0) | (access.run.halves ? LineUse::kHalvesStep : 0) |
+          (first.is_store ? LineUse::kStore : 0) | (first.source % 2 != 0 ? LineUse::kHashed : 0) |
+          (access.run.halves ? LineUse::kHalvesStep : 0) |
           (access.familiarity.was_prefetched ? LineUse::kPrefetched : 0))};
   numbers_[slot_of(access.address / kLineBytes, kSlots)] = static_cast<std::uint8_t>(count_);
 }

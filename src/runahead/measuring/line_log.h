@@ -21,7 +21,7 @@ class LineLog {
   struct FirstAccess {
     std::uint64_t ip;
     std::uint32_t instruction;
-    std::uint8_t source;  // the line that the address came from
+    std::uint8_t source;  // Interpreter::source_of_address
     bool is_store;
     const TimedAccess* timed;  // may be null
   };

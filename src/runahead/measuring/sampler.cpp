@@ -109,7 +109,8 @@ inline void Sampler::see(AccessKind kind, std::uint64_t ip, std::uint64_t addres
     }
     const std::uint8_t line =
         log_.touch(address, interpreter_->access_size, interpreter_->instructions);
-    interpreter_->source_line = std::max(interpreter_->source_line, line);
+    interpreter_->source_line =
+        std::max(interpreter_->source_line, static_cast<std::uint8_t>(2 * line));
   }
   if (is_picked_now && !is_timing_) {
     keep_untimed(access);

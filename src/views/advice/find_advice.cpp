@@ -4,8 +4,9 @@
 #include <tuple>
 #include <utility>
 
+#include "caches.h"
 #include "memprof/base/ratio.h"
-#include "rule.h"
+#include "rules/rules.h"
 
 namespace memprof::advice {
 namespace {
@@ -24,13 +25,21 @@ constexpr auto kKindNames = std::to_array<KindName>({
     {"numa", "Remote memory"},
 });
 
-// Each is in rules/.
-constexpr std::array<void (*)(Inquiry&), 0> kRules{};
+constexpr auto kRules = std::to_array<void (*)(Inquiry&)>({
+    advise_on_structs,
+    advise_loop_order,
+    advise_prefetch,
+    advise_chase,
+});
 
 // Shares of the CPU time. A smaller gain is lost in the noise of a run, and a wider range is no
 // forecast.
 constexpr double kLeastGain = 0.04;
 constexpr double kWidestRange = 0.39;
+
+constexpr std::string_view kOrderUnseen =
+    "This recording does not show the order of accesses, so it gives no advice on loop order or "
+    "prefetching. On x86-64, 'memprof record --backend probe' does.";
 
 Gain within_limits(const Finding& finding, std::uint64_t cpu_ns) {
   Gain gain{std::min(finding.gain.low_ns, finding.wait_ns),
@@ -44,7 +53,9 @@ Gain within_limits(const Finding& finding, std::uint64_t cpu_ns) {
 }
 
 Advice conclude(Inquiry& inquiry) {
-  Advice advice{inquiry.survey.all, std::move(inquiry.findings), std::move(inquiry.gaps)};
+  Advice advice{inquiry.survey.all, std::move(inquiry.findings), std::move(inquiry.gaps),
+                std::move(inquiry.used_together)};
+  std::ranges::stable_sort(advice.used_together, std::greater(), &UsedTogether::wait_ns);
   for (Finding& finding : advice.findings) {
     finding.gain = within_limits(finding, advice.all.cpu_ns);
   }
@@ -65,6 +76,10 @@ bool Inquiry::may_matter(std::uint64_t wait_ns) const {
   return ratio_of(wait_ns, survey.all.cpu_ns) >= kLeastGain;
 }
 
+bool Inquiry::surely_misses(const WaitSite& site) const {
+  return !survey.is_bound || site.live_bytes() > Caches(query.profile()).last_level_bytes();
+}
+
 Gain part_of(std::uint64_t wait_ns, double low, double high) {
   const auto part = [&](double share) {
     return static_cast<std::uint64_t>(std::clamp(share, 0.0, 1.0) * static_cast<double>(wait_ns));
@@ -74,11 +89,17 @@ Gain part_of(std::uint64_t wait_ns, double low, double high) {
 
 std::function<Advice()> collect_advice(query::Query& query) {
   const auto inquiry = std::make_shared<Inquiry>(Inquiry{query});
+  if (!query.profile().has_ticks()) {
+    return [] { return Advice(); };
+  }
   collect_survey(query, [inquiry](Survey survey) {
     inquiry->survey = std::move(survey);
     if (access::judge_wait(inquiry->survey.all) == access::WaitVerdict::kWaits) {
       for (const auto rule : kRules) {
         rule(*inquiry);
+      }
+      if (!inquiry->survey.sees_order) {
+        inquiry->gaps.emplace_back(kOrderUnseen);
       }
     }
   });

@@ -18,9 +18,13 @@ struct Inquiry {
   // In any order. Those that gain too little are dropped afterwards, and wide ranges narrowed.
   std::vector<Finding> findings;
   std::vector<std::string> gaps;
+  std::vector<UsedTogether> used_together;
 
   // Whether removing all of such a wait could make a finding. It spares a rule its passes.
   bool may_matter(std::uint64_t wait_ns) const;
+  // Where no level is known, time on an access is taken for misses only if the data outgrows the
+  // caches.
+  bool surely_misses(const WaitSite& site) const;
 };
 
 // From `low` to `high` of the wait, each from 0 to 1.

@@ -2,13 +2,20 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 #include <utility>
+
+#include "memprof/symbols/system_source.h"
 
 namespace memprof::advice {
 namespace {
 
 constexpr std::size_t kMostSites = 1000;
+constexpr std::size_t kFewestFetchesOfObject = 16;
+constexpr std::size_t kFewestColumns = 3;
+// Compilers unroll a loop no more often.
+constexpr std::uint64_t kMostUnrolled = 8;
 
 class SiteCollector {
  public:
@@ -64,11 +71,23 @@ class SiteCollector {
   }
 };
 
+// One instruction may serve several arrays, each in its own way.
+std::vector<access::Fetch> fetches_of(const WaitSite& site,
+                                      const access::AccessPatterns& patterns) {
+  const std::span all = patterns.fetches_of(site.example);
+  std::vector<access::Fetch> own;
+  std::ranges::copy_if(all, std::back_inserter(own), [&](const access::Fetch& fetch) {
+    return fetch.use->address - site.object.start < site.object.size;
+  });
+  return own.size() >= kFewestFetchesOfObject ? own : std::vector(all.begin(), all.end());
+}
+
 Survey make_survey(query::Query& query, SiteCollector found) {
   query::KeyReader reader(query.analysis());
   Survey survey{.all = found.all,
                 .is_bound = query.profile().measure() == access::Measure::kWaitBound,
-                .has_many_threads = found.lowest_tid < found.highest_tid};
+                .has_many_threads = found.lowest_tid < found.highest_tid,
+                .sees_order = !reader.patterns().empty()};
   for (auto& [key, site] : found.sites) {
     site.object_name = reader.names()[std::get<2>(key)].text;
     survey.sites.push_back(std::move(site));
@@ -79,6 +98,8 @@ Survey make_survey(query::Query& query, SiteCollector found) {
   survey.sites.resize(std::min(survey.sites.size(), kMostSites));
   for (WaitSite& site : survey.sites) {
     site.code = code_site_of(reader, site.example);
+    site.fetches = fetches_of(site, reader.patterns());
+    site.fetched = summarize(site.fetches);
   }
   return survey;
 }
@@ -93,18 +114,62 @@ std::uint64_t WaitSite::wait_for(std::initializer_list<access::Cause> causes) co
   return sum;
 }
 
+std::uint64_t WaitSite::miss_ns() const {
+  return wait.wait_ns - wait_for({access::Cause::kOtherCore, access::Cause::kPageFault});
+}
+
+std::string WaitSite::data_key() const { return code.function + '\n' + object_name; }
+
+std::uint64_t WaitSite::live_bytes() const { return object.size; }
+
+const types::Type* WaitSite::record() const {
+  const types::Type* const type = field.field != nullptr ? field.field->type : nullptr;
+  return type != nullptr && type->kind == types::TypeKind::kStruct && type->size != 0 ? type
+                                                                                      : nullptr;
+}
+
+bool WaitSite::indexes_member() const {
+  const types::Path path({record(), field.field->offset}, field.field->width);
+  return std::ranges::any_of(path.steps(), [](const types::Path::Step& step) {
+    return step.type->kind == types::TypeKind::kArray;
+  });
+}
+
+bool WaitSite::scans_records() const {
+  return record() != nullptr && fetched.stride != 0 && fetched.stride % record()->size == 0 &&
+         fetched.stride / record()->size <= kMostUnrolled;
+}
+
+bool WaitSite::walks_several_columns() const {
+  std::set<std::uint64_t> columns;
+  for (const access::Fetch& fetch : fetches) {
+    if (fetch.use->has(abi::LineUse::kInScan) && fetched.stride != 0) {
+      columns.insert(fetch.use->address % fetched.stride);
+    }
+  }
+  return columns.size() >= kFewestColumns;
+}
+
+std::string CodeSite::place_phrase() const {
+  return !srcline.empty() ? "at " + srcline : function.empty() ? "there" : "in " + function;
+}
+
 CodeSite code_site_of(query::KeyReader& reader, const access::Access& access) {
   const std::uint64_t function = reader.values(query::sort_key("sym"), {&access, 1}).front();
-  CodeSite site{.function = reader.names()[static_cast<access::NameId>(function)].text};
+  const auto symbol = static_cast<access::NameId>(function);
+  CodeSite site{.function = reader.names()[symbol].text, .symbol = symbol, .address = access.ip};
   std::vector<access::CodePlace> stack;
   reader.resolver().stack(access, stack);
   const access::CodePlace& place = stack.front();
+  site.is_runtime = access::is_kernel_address(access.ip) ||
+                    (place.module != nullptr && symbols::is_runtime_library(place.module->name()));
   const auto address = place.module != nullptr
                            ? place.module->address_of(place.address - place.shift)
                            : std::nullopt;
   if (!address) {
     return site;
   }
+  site.address = *address;
   site.language = place.module->language_at(*address);
   if (auto own = place.module->own_frame_at(*address)) {
     site.function = own->function.empty() ? site.function : own->function;

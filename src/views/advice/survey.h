@@ -19,6 +19,12 @@ struct CodeSite {
   symbols::Language language = symbols::Language::kOther;
   // It is in the user's own source, or was inlined there. The names are then of that place.
   bool is_own = false;
+  bool is_runtime = false;                  // in the kernel, libc or the like
+  access::NameId symbol = access::kNoName;  // its value of the key `sym`
+  std::uint64_t address = 0;                // in its ELF file, or else at run time
+
+  // "at world.cc:40", "in advance".
+  std::string place_phrase() const;
 };
 
 // The wait of one instruction of one process, for one field of one object.
@@ -29,8 +35,26 @@ struct WaitSite {
   std::string object_name;    // as --sort=object has it; empty if there is no address
   access::FoundField field;
   access::WaitSum wait;  // of its waiting ticks alone
+  // The lines that bursts saw this instruction fetch, of this object if that can be told.
+  std::vector<access::Fetch> fetches;
+  access::FetchSummary fetched;
 
   std::uint64_t wait_for(std::initializer_list<access::Cause> causes) const;
+  // The wait that the layout of the data and the order of the accesses decide.
+  std::uint64_t miss_ns() const;
+  // The same for the sites of one function and one object.
+  std::string data_key() const;
+  // Of all the objects with its name. Zero if that is not known.
+  std::uint64_t live_bytes() const;
+
+  // The struct that the field is in, or null.
+  const types::Type* record() const;
+  // The field is in an array within that struct.
+  bool indexes_member() const;
+  // It steps through an array of those structs.
+  bool scans_records() const;
+  // Its scans lie at different places within their stride, as those of a matrix's columns do.
+  bool walks_several_columns() const;
 };
 
 // What every rule starts from.
@@ -38,6 +62,7 @@ struct Survey {
   access::WaitSum all;
   bool is_bound = false;  // no level is known, so each wait is only an upper bound
   bool has_many_threads = false;
+  bool sees_order = false;      // the recording has bursts' lines
   std::vector<WaitSite> sites;  // the largest wait first; a long tail is left out
 };
 

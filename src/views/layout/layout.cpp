@@ -116,6 +116,10 @@ std::vector<std::string> layout_notes(const access::Profile& profile,
         "An access counts in the field where it starts. Loads and Stores count samples, and shares "
         "are of the struct's own total.");
   }
+  if (has_column("used_with")) {
+    notes.emplace_back(
+        "Fields that share a letter under With are used together, by code that waits for them.");
+  }
   if (has_column("wide")) {
     notes.emplace_back(
         "Wide counts the accesses that start in an earlier field and cover this one too.");
@@ -131,10 +135,10 @@ std::vector<std::string> layout_notes(const access::Profile& profile,
 }  // namespace
 
 table::Document layout_document(const Query& query, const TypeUsages& usages,
-                                const LayoutOptions& options) {
+                                const advice::Advice& advice, const LayoutOptions& options) {
   table::Document document{.fields = report_fields(query), .tables_key = "types"};
   for (const TypeUsage* const usage : choose_types(usages, options, query.analysis())) {
-    document.tables.push_back(layout_table(*usage, usages, options.verbose));
+    document.tables.push_back(layout_table(*usage, usages, advice, options.verbose));
   }
   table::Caveats& caveats = document.caveats.emplace();
   if (const auto typing = usages.typing.describe(document.fields)) {
@@ -153,8 +157,10 @@ table::Document layout_document(const Query& query, const TypeUsages& usages,
 table::Document make_layouts(Query& query, const LayoutOptions& options) {
   TypeUsages usages;
   collect_type_usages(query, usages);
+  const auto conclude = advice::collect_advice(query);
   query.run();
-  table::Document document = layout_document(query, usages, options);
+  const advice::Advice advice = conclude();
+  table::Document document = layout_document(query, usages, advice, options);
   const Findings findings{.samples = usages.all.samples,
                           .has_latency = usages.all.weight != 0,
                           .wait = usages.wait,

@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 
+#include "layout/layout_advice.h"
 #include "layout/type_usage.h"
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
@@ -131,8 +132,13 @@ constexpr auto kPartKinds =
 
 class LayoutTableMaker {
  public:
-  LayoutTableMaker(const TypeUsage& usage, const TypeUsages& usages, bool verbose)
-      : usage_(usage), usages_(usages), is_verbose_(verbose), layout_(usage, usages) {}
+  LayoutTableMaker(const TypeUsage& usage, const TypeUsages& usages, const advice::Advice& advice,
+                   bool verbose)
+      : usage_(usage),
+        usages_(usages),
+        is_verbose_(verbose),
+        layout_(usage, usages),
+        use_(*usage.type, advice) {}
 
   table::Table make() {
     add_name_columns();
@@ -140,11 +146,12 @@ class LayoutTableMaker {
     add_wait_columns();
     add_count_columns();
     add_latency_columns();
+    add_used_with_column();
     add_counted({"", "Heat"}, [this](const PartFacts& facts) { return heat_bar(facts); });
     add_rows();
     table_.key = "fields";
     table_.title = layout_.title();
-    table_.footer = layout_.footer();
+    table_.footer = layout_.footer() + use_.sentences();
     table_.fields = {{"type", usage_.type->name},
                      {"size", usage_.type->size},
                      {"line_size", usages_.line_size},
@@ -291,9 +298,28 @@ class LayoutTableMaker {
     }
   }
 
+  void add_used_with_column() {
+    table::Column column{.key = "used_with", .title = "With", .ends_csv = true};
+    add_counted(only_for(use_.has_groups() ? Audience::kAll : Audience::kPrograms, column),
+                [this](const PartFacts& facts) {
+                  const std::string letters = use_.groups_of(facts.part);
+                  return letters.empty() ? Cell() : letters;
+                });
+  }
+
+  // A page fault falls on whichever field start-up writes first, and makes it no hotter.
+  static std::uint64_t heat_of(const AccessCounts& counts) {
+    return counts.cost.amount -
+           counts.wait.causes[static_cast<std::size_t>(access::Cause::kPageFault)];
+  }
+
   Cell heat_bar(const PartFacts& facts) const {
+    std::uint64_t all = 0;
+    for (const TypeUsage::Spot& spot : usage_.spots) {
+      all += heat_of(*spot.counts);
+    }
     const double share = has_wait() || has_latency()
-                             ? share_of_amount(facts)
+                             ? ratio_of(heat_of(facts.counts), all)
                              : ratio_of(facts.counts.cost.occurrences, usage_.cost.occurrences);
     const auto length = static_cast<std::size_t>(std::lround(share * kLongestHeatBar));
     return length == 0 && facts.is_touched() ? "." : std::string(length, '#');
@@ -329,14 +355,16 @@ class LayoutTableMaker {
 
   bool is_verbose_;
   LayoutFacts layout_;
+  LayoutAdvice use_;
   table::Table table_;
   std::vector<MakeCell> makers_;
 };
 
 }  // namespace
 
-table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages, bool verbose) {
-  return LayoutTableMaker(usage, usages, verbose).make();
+table::Table layout_table(const TypeUsage& usage, const TypeUsages& usages,
+                          const advice::Advice& advice, bool verbose) {
+  return LayoutTableMaker(usage, usages, advice, verbose).make();
 }
 
 }  // namespace memprof::views

@@ -11,6 +11,7 @@
 #include "memprof/base/text.h"
 #include "memprof/views/c2c/document.h"
 #include "page/figures.h"
+#include "summary/advice_text.h"
 #include "tables/event_reports.h"
 
 namespace memprof::views {
@@ -19,6 +20,7 @@ namespace {
 constexpr std::uint64_t kRowsOnPage = 200;
 constexpr std::uint64_t kMostRowsOnPage = 1000;
 constexpr std::uint64_t kLinesOnPage = 10;
+constexpr std::size_t kFindingsOnPage = 3;
 constexpr std::size_t kRowsInSummary = 5;
 constexpr std::size_t kMostEventsOnPage = 8;
 constexpr std::string_view kDetailKeys = "srcline,sym,object";
@@ -85,12 +87,14 @@ class PageMaker {
     if (shown_.empty() && overview_.findings.wait.ticks == 0) {
       return std::move(page_);
     }
+    const advice::Advice advice = conclude_advice_();
     if (has_wait_) {
       add_wait();
+      add_advice(advice);
     } else {
       add_events();
     }
-    add_document("Struct layouts", layouts());
+    add_document("Struct layouts", layouts(advice));
     add_document("Contended lines", c2c::make_document(query_.profile(), std::move(contention_),
                                                        c2c::DocumentForm::kForPage));
     if (has_wait_) {
@@ -122,6 +126,7 @@ class PageMaker {
     });
     collect_figures(query_, events_, shown_, figures_);
     collect_type_usages(query_, types_);
+    conclude_advice_ = advice::collect_advice(query_);
   }
 
   // What changes the answer stands under the verdict, and the method at the end.
@@ -151,8 +156,8 @@ class PageMaker {
     std::ranges::move(report_notes(query_.profile(), both), std::back_inserter(page_.notes));
   }
 
-  table::Document layouts() const {
-    table::Document layouts = layout_document(query_, types_, {});
+  table::Document layouts(const advice::Advice& advice) const {
+    table::Document layouts = layout_document(query_, types_, advice, {});
     for (table::Table& table : layouts.tables) {
       for (table::Column& column : table.columns) {
         // A column with no key is a picture made of letters, and the page draws its own.
@@ -212,6 +217,14 @@ class PageMaker {
     }
   }
 
+  // It goes first, since it is what to do about all the rest.
+  void add_advice(const advice::Advice& advice) {
+    if (!advice.findings.empty()) {
+      add_document("Advice", advice_blocks(advice, kFindingsOnPage));
+      std::ranges::rotate(page_.sections, page_.sections.end() - 1);
+    }
+  }
+
   // Beside a wait, code and data are not ranked a second time by latency, which is not time.
   void add_events() {
     for (const std::uint32_t table : shown_) {
@@ -251,6 +264,7 @@ class PageMaker {
   Query& query_;
   bool has_wait_;
   query::ShownEvents events_;
+  std::function<advice::Advice()> conclude_advice_;
   bool asks_for_keys_;
   SortKeys detail_keys_;
   EventReports overview_;

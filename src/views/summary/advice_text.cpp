@@ -49,6 +49,27 @@ std::string advice_sentence(const advice::Finding& finding, const advice::Advice
   return fmt::format("{} {}.", finding.summary, saving(finding.gain, advice.all.cpu_ns));
 }
 
+std::vector<std::string> top_advice(const advice::Advice& advice, std::size_t width) {
+  constexpr std::size_t kMostLines = 4;
+  constexpr std::size_t kMostFindings = 2;
+  std::vector<std::string> sentences;
+  std::size_t lines = 0;
+  for (const advice::Finding& finding : advice.findings) {
+    std::string sentence = advice_sentence(finding, advice);
+    lines += wrap_words(printable(sentence).append(kPointerToAdvise), width).size();
+    if (!sentences.empty() && (lines > kMostLines || sentences.size() == kMostFindings)) {
+      break;
+    }
+    sentences.push_back(lines <= kMostLines
+                            ? std::move(sentence)
+                            : fmt::format("An edit {}.", saving(finding.gain, advice.all.cpu_ns)));
+  }
+  if (!sentences.empty()) {
+    sentences.back() += kPointerToAdvise;
+  }
+  return sentences;
+}
+
 table::Document advice_blocks(const advice::Advice& advice, std::size_t most) {
   table::Document document;
   const std::size_t shown = std::min(most, advice.findings.size());

@@ -68,6 +68,7 @@ std::vector<std::string> opening(const Query& query, const advice::Advice& advic
 
 table::Document make_advice(Query& query, Audience audience, std::uint64_t limit) {
   const auto conclude = advice::collect_advice(query);
+  query.after_next_pass([] {});  // for the caveats, even of a file that can give no advice
   query.run();
   const advice::Advice advice = conclude();
   const std::size_t most = std::min(limit != 0 ? limit : UINT64_MAX, advice.findings.size());

@@ -9,6 +9,7 @@
 
 #include "memprof/base/text.h"
 #include "memprof/table/table.h"
+#include "summary/advice_text.h"
 #include "summary/verdict.h"
 #include "tables/event_reports.h"
 
@@ -113,11 +114,12 @@ void add_main_event(table::Document& screen, EventReports& reports) {
   }
 }
 
-// The default screen: the verdict, the warnings, the top rows, and how it was measured. Unless
-// `has_own_limit`, it takes at most 25 lines at 80 columns, with the `warnings` that will go to
-// standard error if those are short.
+// The default screen: the verdict, the warnings, the top rows and advice, and how it was measured.
+// Unless `has_own_limit`, it takes at most 25 lines at 80 columns, with the `warnings` that will go
+// to standard error if those are short.
 table::Document default_screen(const access::Profile& profile, EventReports reports,
-                               std::span<const std::string> warnings, bool has_own_limit) {
+                               const advice::Advice& advice, std::span<const std::string> warnings,
+                               bool has_own_limit) {
   table::Document screen{.notes = {method_line(profile)}, .screen_width = kScreenWidth};
   if (!reports.verdict.empty()) {
     screen.header.push_back(reports.verdict);
@@ -131,6 +133,8 @@ table::Document default_screen(const access::Profile& profile, EventReports repo
     screen.notes.insert(screen.notes.begin(),
                         "BINARY+0x... has no name: install the binary's debug symbols.");
   }
+  const std::vector<std::string> top = top_advice(advice, kScreenWidth);
+  screen.notes.insert(screen.notes.begin(), top.begin(), top.end());
   // The gap before the notes, and perhaps a note on thin rows.
   const std::size_t closing = lines_of(screen.notes) + 1 + (profile.has_ticks() ? 0 : 1);
   const auto room_left = [&](std::size_t reserved) {
@@ -219,14 +223,16 @@ table::Document wait_by_keys(const access::Profile& profile, EventReports report
 table::Document make_report(Query& query, const ReportOptions& options) {
   EventReports reports;
   collect_event_reports(query, options, [&](EventReports made) { reports = std::move(made); });
-  query.run();
   const access::Profile& profile = query.profile();
+  if (options.audience == Audience::kPeople && options.keys.empty() && !options.verbose) {
+    const auto conclude = advice::collect_advice(query);
+    query.run();
+    return default_screen(profile, std::move(reports), conclude(), query.analysis().warnings(),
+                          options.limit || options.percent_limit);
+  }
+  query.run();
   if (options.audience == Audience::kPrograms) {
     return for_programs(std::move(reports));
-  }
-  if (options.keys.empty() && !options.verbose) {
-    return default_screen(profile, std::move(reports), query.analysis().warnings(),
-                          options.limit || options.percent_limit);
   }
   if (options.verbose || !profile.has_ticks()) {
     return in_full(profile, std::move(reports));

@@ -57,11 +57,20 @@ struct Finding {
   std::string code;  // lines to paste; may be empty
 };
 
+// The bytes of a struct that a function uses in one visit, while it waits for misses.
+struct UsedTogether {
+  std::uint64_t shape = 0;  // of the type
+  std::string function;
+  std::uint64_t wait_ns = 0;
+  std::vector<bool> bytes;
+};
+
 struct Advice {
   access::WaitSum all;            // of the ticks that pass the filter
   std::vector<Finding> findings;  // largest gain first
   // What the recording cannot show, and what to record to see it.
   std::vector<std::string> gaps;
+  std::vector<UsedTogether> used_together;  // the longest wait first
 };
 
 // Adds its passes to the query. Call what it gives once, after Query::run(). The result is the same

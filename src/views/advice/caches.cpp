@@ -1,0 +1,45 @@
+#include "caches.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "memprof/base/ratio.h"
+#include "memprof/base/text.h"
+
+namespace memprof::advice {
+namespace {
+
+constexpr std::uint64_t kUsualOwnBytes = 1 << 20;
+constexpr std::uint64_t kUsualLastLevelBytes = 32 << 20;
+constexpr double kUsualLastLevelCost = 0.2;
+// The rest goes to other data and to other cores.
+constexpr double kShareOfLastLevel = 0.5;
+
+// sysfs writes every size in KiB, as "32768K".
+std::uint64_t bytes_of_level(const perfdata::Features& features, std::uint32_t level) {
+  const auto cache = std::ranges::find(features.caches, level, &perfdata::Cache::level);
+  const std::string_view size = cache != features.caches.end() ? cache->size : std::string_view();
+  return parse_unsigned(size.substr(0, size.find('K'))).value_or(0) * 1024;
+}
+
+}  // namespace
+
+Caches::Caches(const access::Profile& profile)
+    : own_bytes_(bytes_of_level(profile.recording().features(), 2)),
+      last_level_bytes_(bytes_of_level(profile.recording().features(), 3)),
+      last_level_cost_(kUsualLastLevelCost) {
+  own_bytes_ = own_bytes_ != 0 ? own_bytes_ : kUsualOwnBytes;
+  last_level_bytes_ = last_level_bytes_ != 0 ? last_level_bytes_ : kUsualLastLevelBytes;
+  if (const auto times = profile.level_times(); times && times->l3_median < times->ram_median) {
+    last_level_cost_ = ratio_of(times->l3_median, times->ram_median);
+  }
+}
+
+double Caches::cost_of_random_access(double bytes) const {
+  const double in_own = std::min(static_cast<double>(own_bytes_) / bytes, 1.0);
+  const double cached =
+      std::clamp(kShareOfLastLevel * static_cast<double>(last_level_bytes_) / bytes, in_own, 1.0);
+  return (cached - in_own) * last_level_cost_ + 1 - cached;
+}
+
+}  // namespace memprof::advice

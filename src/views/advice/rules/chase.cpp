@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "memprof/base/text.h"
+#include "rules.h"
+#include "site_group.h"
+
+namespace memprof::advice {
+namespace {
+
+using symbols::Language;
+
+constexpr std::uint64_t kLargestNode = 512;
+
+enum class Shape : std::uint8_t { kList, kTree, kHashChain, kSortedArray, kIndirection };
+
+// How many of its members point to its own type.
+std::size_t links_of(const types::Type& node) {
+  const std::string_view name = std::string_view(node.name).substr(node.name.rfind(':') + 1);
+  std::size_t links = 0;
+  for (const types::Member& member : node.members) {
+    const std::string& spelling = member.spelling;
+    const bool names_it = spelling.find(name) != std::string::npos ||
+                          (!node.alias.empty() && spelling.find(node.alias) != std::string::npos);
+    // A list's link backwards, and a tree's to its parent, lead to no further node.
+    const std::string role = to_lower(member.name);
+    const bool leads_back =
+        std::ranges::any_of(std::array{"prev", "back", "parent"},
+                            [&](auto word) { return role.find(word) != std::string::npos; });
+    if (names_it && !leads_back) {
+      links += std::max<std::size_t>(member.type->count, 1);
+    }
+  }
+  return links;
+}
+
+Shape shape_of(const SiteGroup& group) {
+  const WaitSite& site = group.top();
+  if (site.fetched.is_binary_search) {
+    return Shape::kSortedArray;
+  }
+  const std::string names =
+      site.object_name + (site.record() != nullptr ? site.record()->name : "");
+  const auto has = [&](std::string_view word) { return names.find(word) != std::string::npos; };
+  if (has("_Hash_node") || has("__hash_node")) {
+    return Shape::kHashChain;
+  }
+  const std::size_t links = site.record() != nullptr ? links_of(*site.record()) : 0;
+  if (has("_Rb_tree_node") || has("__tree_node") || has("::btree::") || links > 1) {
+    return Shape::kTree;
+  }
+  // A chain that ends after a node or two hangs from a table.
+  if (site.fetched.feeds_itself || site.fetched.pattern == access::Pattern::kUnknown) {
+    return Shape::kList;
+  }
+  return links == 1 ? Shape::kHashChain : Shape::kIndirection;
+}
+
+std::string_view array_in(Language language) {
+  switch (language) {
+    case Language::kCxx:
+      return "a std::vector";
+    case Language::kRust:
+      return "a Vec";
+    case Language::kGo:
+      return "a slice";
+    default:
+      return "one array";
+  }
+}
+
+std::string_view flat_map_in(Language language) {
+  switch (language) {
+    case Language::kCxx:
+      return "boost::unordered_flat_map or absl::flat_hash_map";
+    case Language::kRust:
+      return "HashMap";
+    case Language::kGo:
+      return "a map of values";
+    default:
+      return "a hash table with open addressing";
+  }
+}
+
+void describe_edit(Finding& finding, Shape shape, Language language, const std::string& place) {
+  const auto set = [&](double low, double high, std::string_view doing, std::string edit) {
+    finding.gain = part_of(finding.wait_ns, low, high);
+    finding.summary = fmt::format("{} {}", doing, place);
+    finding.edit = std::move(edit) + " A prefetch will not help.";
+  };
+  switch (shape) {
+    case Shape::kList:
+      return set(
+          0.7, 1, "Packing the nodes that are walked",
+          fmt::format("Keep the nodes by value in {}, in the order in which they are visited.",
+                      array_in(language)));
+    case Shape::kTree:
+      return set(0.5, 1, "Flattening the tree that is searched",
+                 fmt::format("If the keys' order is not needed, use {}. If it is, put many keys in "
+                             "each node, as a B-tree does.",
+                             flat_map_in(language)));
+    case Shape::kHashChain:
+      return set(
+          0.45, 1, "Flattening the table that is searched",
+          fmt::format("Keep the entries in the table itself: use {}.", flat_map_in(language)));
+    case Shape::kSortedArray:
+      return set(0.45, 0.95, "Narrowing the binary search",
+                 "Narrow the range first, with a table of where each part of the keys' range "
+                 "starts. Or store the keys in the order of a B-tree.");
+    case Shape::kIndirection:
+      return set(0.45, 1, "Removing the indirection",
+                 "Keep this data by value in the object that points to it, or copy the field that "
+                 "is needed to beside the pointer.");
+  }
+}
+
+std::string evidence_of(const WaitSite& site, Shape shape) {
+  std::string text =
+      shape == Shape::kSortedArray
+          ? "Each step of a binary search has to wait for the miss of the step before it."
+      : site.fetched.pattern == access::Pattern::kUnknown
+          ? "The time goes to following links from node to node, so no two misses can overlap."
+          : "Each address comes from a line that has just missed, so no two misses can overlap.";
+  return text;
+}
+
+// Without bursts, only the type can show a chase: small objects with links to their own kind.
+bool looks_linked(const WaitSite& site) {
+  const bool is_node = site.object.kind == access::ObjectKind::kHeap &&
+                       site.object.size <= kLargestNode && site.record() != nullptr;
+  return is_node && links_of(*site.record()) != 0;
+}
+
+}  // namespace
+
+void advise_chase(Inquiry& inquiry) {
+  const bool sees_order = inquiry.survey.sees_order;
+  const auto is_chase = [&](const WaitSite& site) {
+    // The runtime's own data, such as malloc's lists, is not the user's to change.
+    if (site.code.is_runtime && site.object.kind != access::ObjectKind::kHeap) {
+      return false;
+    }
+    // No layout helps where the address is a hash of what was loaded.
+    return sees_order ? site.fetched.pattern == access::Pattern::kChase && !site.fetched.is_hashed
+                      : looks_linked(site) && inquiry.surely_misses(site);
+  };
+  const auto structure_of = [](const WaitSite& site) {
+    return site.object.size != 0 ? site.object_name : site.code.function;
+  };
+  for (const SiteGroup& group : group_faults(inquiry.survey, is_chase, structure_of)) {
+    const WaitSite& site = group.top();
+    const Shape shape = shape_of(group);
+    Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kChase));
+    finding.evidence = evidence_of(site, shape);
+    describe_edit(finding, shape, site.code.language, site.code.place_phrase());
+  }
+}
+
+}  // namespace memprof::advice

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "rule.h"
+
+namespace memprof::advice {
+
+// Each is in the file of its name.
+void advise_on_structs(Inquiry& inquiry);  // split and reorder
+void advise_loop_order(Inquiry& inquiry);
+void advise_prefetch(Inquiry& inquiry);
+void advise_chase(Inquiry& inquiry);
+
+}  // namespace memprof::advice

@@ -1,0 +1,342 @@
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <optional>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "caches.h"
+#include "memprof/base/text.h"
+#include "memprof/types/declaration.h"
+#include "rules.h"
+#include "visits.h"
+
+// Which members are hot is a choice. They are ranked by the wait of the visits that use them, and
+// each number of the first ones is tried, by laying the struct out that way and going over the
+// visits again. The layout that saves most is the advice.
+namespace memprof::advice {
+namespace {
+
+using Members = std::vector<std::size_t>;
+
+constexpr std::size_t kMostHotMembers = 24;
+constexpr std::size_t kMostNamed = 4;
+// A prefetcher fetches a scan's lines in pairs.
+constexpr double kLinesFetchedTogether = 2;
+// Splitting is more work than reordering, so it must gain this much more.
+constexpr double kSplitOverReorder = 1.3;
+constexpr std::uint64_t kFewestElements = 64;
+constexpr double kMostBytesUsedOfLine = 24;
+// A byte is one of those used together if this share of a function's visits use it.
+constexpr double kUsualByte = 0.25;
+
+double real(std::uint64_t number) { return static_cast<double>(number); }
+
+// "x", "x and vx", "a, b, c and 4 more fields".
+std::string listed(const types::Type& type, Members members) {
+  std::ranges::sort(members);
+  std::vector<std::string> names;
+  for (const std::size_t index : members) {
+    const types::Member& member = type.members[index];
+    names.push_back(member.name.empty() ? member.type->name : member.name);
+  }
+  if (names.size() > kMostNamed) {
+    names.resize(kMostNamed - 1);
+    names.push_back(counted(members.size() - names.size(), "more field"));
+  }
+  const std::string last = std::exchange(names.back(), {});
+  names.pop_back();
+  return fmt::format("{}{}{}", fmt::join(names, ", "), names.empty() ? "" : " and ", last);
+}
+
+class StructAdviser {
+ public:
+  StructAdviser(const Inquiry& inquiry, const StructVisits& found)
+      : type_(*found.type),
+        found_(found),
+        caches_(inquiry.query.profile()),
+        line_size_(perfdata::cache_line_size(inquiry.query.profile().recording().features())) {
+    std::vector<double> heat(type_.members.size());
+    for (const Visit& visit : found.visits) {
+      Members& used = members_of_visits_.emplace_back();
+      for (std::size_t index = 0; index < type_.members.size(); ++index) {
+        if (uses(visit, type_.members[index])) {
+          used.push_back(index);
+          heat[index] += visit.wait_ns;
+        }
+      }
+    }
+    for (std::size_t index = 0; index < heat.size(); ++index) {
+      if (heat[index] > 0) {
+        hottest_.push_back(index);
+      }
+    }
+    std::ranges::stable_sort(hottest_, std::greater(), [&](auto index) { return heat[index]; });
+    hottest_.resize(std::min(hottest_.size(), kMostHotMembers));
+  }
+
+  std::optional<Finding> best_finding() const {
+    std::optional<Finding> best;
+    double best_score = 0;
+    const auto consider = [&](std::optional<Finding> finding, double handicap) {
+      if (finding && real(finding->gain.middle_ns()) / handicap > best_score) {
+        best_score = real(finding->gain.middle_ns()) / handicap;
+        best = std::move(finding);
+      }
+    };
+    for (std::size_t count = 1; count <= hottest_.size(); ++count) {
+      const Members hot(hottest_.begin(), hottest_.begin() + static_cast<std::ptrdiff_t>(count));
+      consider(try_reorder(hot), 1);
+      consider(try_split(hot), kSplitOverReorder);
+    }
+    return best;
+  }
+
+ private:
+  // The wait that an edit should remove, less any that it adds.
+  struct Saving {
+    double low_ns = 0;
+    double high_ns = 0;
+
+    void add(const Visit& visit, double share, double low, double high) {
+      low_ns += visit.wait_ns * share * (share > 0 ? low : high);
+      high_ns += visit.wait_ns * share * (share > 0 ? high : low);
+    }
+  };
+
+  static bool uses(const Visit& visit, const types::Member& member) {
+    for (std::uint64_t byte = member.offset; byte < std::min(member.end(), visit.bytes.size());
+         ++byte) {
+      if (visit.bytes[byte]) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // The lines that a visit would take of a struct that is laid out as `layout` says, and that
+  // starts at `start`.
+  double lines_in(const types::Declaration& layout, std::size_t index, std::uint64_t start) const {
+    const Visit& before = found_.visits[index];
+    Visit after{.start = start, .bytes = std::vector<bool>(layout.size)};
+    for (const std::size_t used : members_of_visits_[index]) {
+      const types::Member& member = type_.members[used];
+      for (std::uint64_t byte = 0;
+           layout.offsets[used] && byte < member.size &&
+           *layout.offsets[used] + byte < layout.size && member.offset + byte < before.bytes.size();
+           ++byte) {
+        after.bytes[*layout.offsets[used] + byte] = before.bytes[member.offset + byte];
+      }
+    }
+    return after.lines(line_size_);
+  }
+
+  // Where the struct of a visit would start, if it had another size.
+  std::uint64_t moved_start(const Visit& visit, std::uint64_t size) const {
+    const access::DataObject& object = visit.site->object;
+    return is_in_array(*visit.site)
+               ? object.start + (visit.start - object.start) / type_.size * size
+               : visit.start;
+  }
+
+  bool is_in_array(const WaitSite& site) const {
+    const bool is_pool =
+        site.object.site != nullptr && site.object.site->pool != access::Site::Pool::kNone;
+    // Where the object is not known, as in Go's heap, a scan shows that it is an array.
+    return site.object.size != 0 ? !is_pool && site.object.size / type_.size >= kFewestElements
+                                 : site.scans_records() && !site.fetched.feeds_itself;
+  }
+
+  double scanned_bytes(double lines, std::uint64_t size) const {
+    return lines == 0
+               ? 0
+               : std::min(real(size), std::max(lines, kLinesFetchedTogether) * real(line_size_));
+  }
+
+  // Misses on one struct overlap, unless the address of one comes from another. So to halve them
+  // saves much less than half.
+  void add_fewer_lines(Saving& saving, const Visit& visit, double share) const {
+    if (visit.is_dependent) {
+      saving.add(visit, share, 0.35, 1.0);
+    } else {
+      saving.add(visit, share, 0.2, 0.95);
+    }
+  }
+
+  std::optional<Finding> try_reorder(const Members& hot) const {
+    const auto layout = hot.size() > 1 ? types::reordered(type_, hot, line_size_) : std::nullopt;
+    if (!layout) {
+      return std::nullopt;
+    }
+    Saving saving;
+    double lines_before = 0;
+    double lines_after = 0;
+    double weight = 0;
+    for (std::size_t index = 0; index < found_.visits.size(); ++index) {
+      const Visit& visit = found_.visits[index];
+      const double before = visit.lines(line_size_);
+      const double after = lines_in(*layout, index, moved_start(visit, layout->size));
+      if (visit.is_scan) {
+        saving.add(visit,
+                   1 - scanned_bytes(after, layout->size) / scanned_bytes(before, type_.size), 0.3,
+                   1);
+      } else {
+        add_fewer_lines(saving, visit, 1 - after / before);
+      }
+      lines_before += visit.wait_ns * before;
+      lines_after += visit.wait_ns * after;
+      weight += visit.wait_ns;
+    }
+    Finding finding = finding_with(Kind::kReorder, saving);
+    finding.summary =
+        fmt::format("Putting {} side by side in {}", listed(type_, hot), layout->name);
+    finding.evidence = fmt::format(
+        "The fields {} are used together, but lie apart in the {} of {}. A visit takes {:.1f} "
+        "lines "
+        "on average, and could take {:.1f}.",
+        listed(type_, hot), counted(type_.size, "byte"), type_.name, lines_before / weight,
+        lines_after / weight);
+    finding.edit = fmt::format("Declare {} in this order, which takes {}.{}", layout->name,
+                               counted(layout->size, "byte"), cautions_of(*layout));
+    finding.code = layout->text;
+    return finding;
+  }
+
+  std::optional<Finding> try_split(const Members& hot) const {
+    const auto parts = is_in_array(found_.group.top()) ? types::split(type_, hot) : std::nullopt;
+    if (!parts) {
+      return std::nullopt;
+    }
+    Saving saving;
+    for (std::size_t index = 0; index < found_.visits.size(); ++index) {
+      const Visit& visit = found_.visits[index];
+      const double before = visit.lines(line_size_);
+      const auto lines = [&](const types::Declaration& part) {
+        return lines_in(part, index, moved_start(visit, part.size));
+      };
+      if (visit.is_scan) {
+        const double after = scanned_bytes(lines(parts->hot), parts->hot.size) +
+                             scanned_bytes(lines(parts->cold), parts->cold.size);
+        saving.add(visit, 1 - after / scanned_bytes(before, type_.size), 0.7, 1.1);
+      } else if (is_in_array(*visit.site)) {
+        // A smaller array also fits the caches better.
+        const double elements = real(visit.site->live_bytes()) / real(type_.size);
+        const auto cost = [&](double part_lines, std::uint64_t size) {
+          return part_lines * caches_.cost_of_random_access(
+                                  elements * std::min(real(size), part_lines * real(line_size_)));
+        };
+        const auto cost_of = [&](const types::Declaration& part) {
+          return lines(part) == 0 ? 0 : cost(lines(part), part.size);
+        };
+        if (const double now = cost(before, type_.size); now > 0) {
+          saving.add(visit, 1 - (cost_of(parts->hot) + cost_of(parts->cold)) / now, 0.55, 1.1);
+        }
+      }
+    }
+    Finding finding = finding_with(Kind::kSplit, saving);
+    const std::uint64_t hot_bytes = std::accumulate(
+        hot.begin(), hot.end(), std::uint64_t{0},
+        [&](std::uint64_t sum, std::size_t index) { return sum + type_.members[index].size; });
+    finding.summary =
+        fmt::format("Splitting {} from the rest of {}", listed(type_, hot), parts->hot.name);
+    finding.evidence = fmt::format(
+        "The code that waits uses {}: {} of the {} of {}. The rest comes along with each line, and "
+        "takes room in the caches.",
+        listed(type_, hot), hot_bytes, counted(type_.size, "byte"), type_.name);
+    finding.edit = fmt::format(
+        "Keep {} in {}, which then takes {}. Move the rest to a second array with the same "
+        "indexes, of {} ({}).{}",
+        hot.size() == 1 ? "only that" : "only those", parts->hot.name,
+        counted(parts->hot.size, "byte"), parts->cold.name, counted(parts->cold.size, "byte"),
+        cautions_of(parts->hot));
+    finding.code = parts->text();
+    return finding;
+  }
+
+  static std::string cautions_of(const types::Declaration& layout) {
+    return fmt::format("{}{}", layout.cautions.empty() ? "" : " ", fmt::join(layout.cautions, " "));
+  }
+
+  Finding finding_with(Kind kind, const Saving& saving) const {
+    Finding finding = found_.group.finding(kind);
+    const double wait = real(finding.wait_ns);
+    finding.gain = part_of(finding.wait_ns, std::min(saving.low_ns, saving.high_ns) / wait,
+                           saving.high_ns / wait);
+    return finding;
+  }
+
+  const types::Type& type_;
+  const StructVisits& found_;
+  Caches caches_;
+  std::uint64_t line_size_;
+  std::vector<Members> members_of_visits_;
+  Members hottest_;
+};
+
+void add_used_together(const StructVisits& found, std::vector<UsedTogether>& out) {
+  std::map<std::string, std::pair<double, std::vector<double>>> by_function;
+  for (const Visit& visit : found.visits) {
+    auto& [wait, bytes] = by_function[visit.site->code.function];
+    bytes.resize(visit.bytes.size());
+    wait += visit.wait_ns;
+    for (std::size_t byte = 0; byte < bytes.size(); ++byte) {
+      bytes[byte] += visit.bytes[byte] ? visit.wait_ns : 0;
+    }
+  }
+  for (const auto& [function, sums] : by_function) {
+    UsedTogether& used = out.emplace_back(
+        UsedTogether{found.type->shape, function, static_cast<std::uint64_t>(sums.first)});
+    for (const double wait : sums.second) {
+      used.bytes.push_back(wait >= kUsualByte * sums.first);
+    }
+  }
+}
+
+// A scan that takes the same few bytes of each element, whose declaration we cannot rewrite.
+bool scans_sparsely(const WaitSite& site) {
+  const bool can_rewrite =
+      site.record() != nullptr && !types::obstacle_to_rewriting(*site.record());
+  const access::FetchSummary& fetched = site.fetched;
+  return !can_rewrite && fetched.stride != 0 && fetched.used_bytes != 0 &&
+         fetched.used_bytes <= kMostBytesUsedOfLine && !fetched.feeds_itself &&
+         !site.code.is_runtime && (site.scans_records() || !site.walks_several_columns());
+}
+
+Finding copy_finding(const SiteGroup& group) {
+  const WaitSite& site = group.top();
+  Finding finding = group.finding(Kind::kSplit);
+  const double saved = 1 - site.fetched.used_bytes / 64;
+  finding.gain = part_of(group.miss_ns, 0.7 * saved, 1.1 * saved);
+  finding.summary = fmt::format("A dense array of what is read {}", site.code.place_phrase());
+  finding.evidence =
+      fmt::format("The loop steps by {}, and uses {:.0f} of the 64 bytes of each line.",
+                  counted(site.fetched.stride, "byte"), site.fetched.used_bytes);
+  finding.edit = "Keep the values that it uses in an array of their own.";
+  if (site.record() != nullptr) {
+    finding.edit +=
+        fmt::format(" Leave the declaration of {} alone, since it {}.", site.record()->name,
+                    types::obstacle_text(*types::obstacle_to_rewriting(*site.record())));
+  } else if (site.field.field == nullptr) {
+    finding.edit += " If they are fields of a struct, build with -g to have its two parts printed.";
+  }
+  return finding;
+}
+
+}  // namespace
+
+void advise_on_structs(Inquiry& inquiry) {
+  find_visits(inquiry, [&inquiry](const StructVisits& found) {
+    add_used_together(found, inquiry.used_together);
+    if (inquiry.may_matter(found.group.miss_ns) && !types::obstacle_to_rewriting(*found.type)) {
+      if (auto finding = StructAdviser(inquiry, found).best_finding()) {
+        inquiry.findings.push_back(std::move(*finding));
+      }
+    }
+  });
+  for (const SiteGroup& group : group_faults(inquiry.survey, scans_sparsely, &WaitSite::data_key)) {
+    inquiry.findings.push_back(copy_finding(group));
+  }
+}
+
+}  // namespace memprof::advice

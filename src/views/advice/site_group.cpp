@@ -1,0 +1,59 @@
+#include "site_group.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace memprof::advice {
+
+Finding SiteGroup::finding(Kind kind) const {
+  const WaitSite& site = top();
+  return {.kind = kind,
+          .object = site.object_name,
+          .type = site.record() != nullptr ? site.record()->name : "",
+          .function = site.code.function,
+          .srcline = site.code.srcline,
+          .wait_ns = miss_ns};
+}
+
+std::vector<SiteGroup> group_sites(
+    const Survey& survey,
+    const std::function<std::optional<std::string>(const WaitSite&)>& key_of) {
+  std::map<std::string, SiteGroup> by_key;
+  for (const WaitSite& site : survey.sites) {
+    if (const auto key = site.miss_ns() != 0 ? key_of(site) : std::nullopt) {
+      SiteGroup& group = by_key[*key];
+      group.sites.push_back(&site);
+      group.miss_ns += site.miss_ns();
+    }
+  }
+  std::vector<SiteGroup> groups;
+  for (auto& [key, group] : by_key) {
+    std::ranges::stable_sort(group.sites, std::greater(), &WaitSite::miss_ns);
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+std::vector<SiteGroup> group_faults(const Survey& survey,
+                                    const std::function<bool(const WaitSite&)>& has_fault,
+                                    const std::function<std::string(const WaitSite&)>& key_of) {
+  std::set<std::pair<std::string, std::string>> faulty;  // functions and objects
+  for (const WaitSite& site : survey.sites) {
+    if (site.miss_ns() != 0 && has_fault(site)) {
+      faulty.emplace(site.code.function, site.object_name);
+    }
+  }
+  std::vector<SiteGroup> groups = group_sites(survey, [&](const WaitSite& site) {
+    const bool follows_fault = site.fetched.pattern == access::Pattern::kUnknown &&
+                               faulty.contains({site.code.function, site.object_name});
+    return has_fault(site) || follows_fault ? std::optional(key_of(site)) : std::nullopt;
+  });
+  for (SiteGroup& group : groups) {
+    std::ranges::stable_partition(group.sites, [&](const auto* site) { return has_fault(*site); });
+  }
+  std::erase_if(groups, [&](const SiteGroup& group) { return !has_fault(group.top()); });
+  return groups;
+}
+
+}  // namespace memprof::advice

@@ -1,0 +1,190 @@
+#include "visits.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "memprof/base/ratio.h"
+
+namespace memprof::advice {
+namespace {
+
+constexpr std::uint64_t kLargestStruct = 8192;
+constexpr std::uint64_t kLoggedLineBytes = 64;
+constexpr std::size_t kMostVisitsOfSite = 128;
+constexpr std::size_t kMostSitesOfStruct = 32;
+constexpr std::size_t kMostStructs = 16;
+
+// Zero if the access is to an array within the struct, at an index that nothing tells.
+std::uint64_t start_of_struct(const WaitSite& site, std::uint64_t address) {
+  const std::uint64_t size = site.record()->size;
+  if (!site.indexes_member()) {
+    return address - site.field.field->offset - (site.example.addr - site.field.start);
+  }
+  const access::DataObject& object = site.object;
+  const bool is_in_array = address - object.start < object.size && object.size % size == 0;
+  return is_in_array ? address - (address - object.start) % size : 0;
+}
+
+Visit visit_in_burst(const WaitSite& site, const access::Fetch& fetch, std::uint64_t start) {
+  Visit visit{.site = &site,
+              .start = start,
+              .bytes = std::vector<bool>(site.record()->size),
+              .is_scan = site.fetched.stride != 0};
+  const abi::LineUse* first = nullptr;
+  for (const abi::LineUse& use : fetch.burst->lines) {
+    const std::uint64_t line = use.address - use.address % kLoggedLineBytes;
+    for (std::uint64_t byte = 0; byte < kLoggedLineBytes; ++byte) {
+      if (line + byte - start < visit.bytes.size() && (use.used_bytes >> byte & 1) != 0) {
+        visit.bytes[line + byte - start] = true;
+        first = first != nullptr ? first : &use;
+        visit.is_dependent |= use.depth > first->depth;
+      }
+    }
+  }
+  return visit;
+}
+
+void add_visits_in_bursts(const WaitSite& site, std::vector<Visit>& visits) {
+  const std::size_t first = visits.size();
+  const std::size_t step = site.fetches.size() / kMostVisitsOfSite + 1;
+  for (std::size_t index = 0; index < site.fetches.size(); index += step) {
+    const access::Fetch& fetch = site.fetches[index];
+    const std::uint64_t start = start_of_struct(site, fetch.use->address);
+    if (fetch.use->has(abi::LineUse::kWhole) && start != 0) {
+      visits.push_back(visit_in_burst(site, fetch, start));
+    }
+  }
+  for (Visit& visit : std::span(visits).subspan(first)) {
+    visit.wait_ns = ratio_of(site.miss_ns(), visits.size() - first);
+  }
+}
+
+// What a function's samples show of its use of a struct. It stands in for bursts, and takes the
+// fields that one function uses to be used together.
+struct SampledUse {
+  static constexpr std::size_t kMostMoments = 512;
+  using Moment = std::tuple<std::uint64_t, std::uint32_t, std::uint64_t>;  // time, thread, address
+
+  std::set<std::pair<std::uint64_t, std::uint64_t>> fields;  // offsets and sizes
+  std::set<Moment> moments;                                  // the earliest
+
+  void add(const Moment& moment) {
+    moments.insert(moment);
+    if (moments.size() > kMostMoments) {
+      moments.erase(std::prev(moments.end()));
+    }
+  }
+
+  // Samples are far apart, but those of a scan still go one way, except where it starts again.
+  bool is_scan() const {
+    constexpr double kClearMajority = 0.7;
+    std::map<std::uint32_t, std::uint64_t> last;
+    std::uint64_t up = 0;
+    std::uint64_t down = 0;
+    for (const auto& [time, thread, address] : moments) {
+      if (const std::uint64_t before = std::exchange(last[thread], address); before != 0) {
+        ++(address > before ? up : down);
+      }
+    }
+    return ratio_of(std::max(up, down), up + down) >= kClearMajority;
+  }
+};
+
+struct UseCollector {
+  std::map<std::pair<std::uint64_t, std::uint64_t>, SampledUse> uses;  // by shape and function
+
+  void add(query::KeyReader& reader, access::Batch batch) {
+    const auto functions = reader.values(query::sort_key("sym"), batch);
+    const auto found = reader.fields_of(batch);
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      const access::TypeField* const field = found[index].field;
+      const access::Access& sample = batch[index];
+      if (field != nullptr && field->is_member && sample.cause != access::Cause::kPageFault) {
+        SampledUse& use = uses[{field->type->shape, functions[index]}];
+        use.fields.emplace(field->offset, std::max<std::uint64_t>(field->size, field->width));
+        if (sample.own_address() != 0) {
+          use.add({sample.clock, sample.tid, sample.addr});
+        }
+      }
+    }
+  }
+
+  void merge(UseCollector&& other) {
+    for (auto& [key, use] : other.uses) {
+      uses[key].fields.merge(use.fields);
+      std::ranges::for_each(use.moments, [&, &into = uses[key]](auto& each) { into.add(each); });
+    }
+  }
+};
+
+void add_sampled_visit(const WaitSite& site, const SampledUse& use, std::vector<Visit>& visits) {
+  const std::uint64_t start =
+      site.example.place() != 0 ? start_of_struct(site, site.example.addr) : 0;
+  Visit visit{&site, static_cast<double>(site.miss_ns()), start,
+              std::vector<bool>(site.record()->size), use.is_scan()};
+  for (const auto& [offset, size] : use.fields) {
+    for (std::uint64_t byte = offset; byte < std::min(offset + size, visit.bytes.size()); ++byte) {
+      visit.bytes[byte] = true;
+    }
+  }
+  if (start != 0) {
+    visits.push_back(std::move(visit));
+  }
+}
+
+std::vector<StructVisits> waited_structs(const Inquiry& inquiry) {
+  std::vector<SiteGroup> groups = group_sites(inquiry.survey, [&](const WaitSite& site) {
+    const types::Type* const record = site.record();
+    return record != nullptr && record->size <= kLargestStruct && inquiry.surely_misses(site)
+               ? std::optional(std::to_string(record->shape))
+               : std::nullopt;
+  });
+  std::ranges::stable_sort(groups, std::greater(), &SiteGroup::miss_ns);
+  groups.resize(std::min(groups.size(), kMostStructs));
+  std::vector<StructVisits> structs;
+  for (SiteGroup& group : groups) {
+    group.sites.resize(std::min(group.sites.size(), kMostSitesOfStruct));
+    structs.push_back({group.top().record(), std::move(group)});
+  }
+  return structs;
+}
+
+}  // namespace
+
+unsigned Visit::lines(std::uint64_t line_size) const {
+  unsigned count = 0;
+  std::uint64_t last = UINT64_MAX;
+  for (std::size_t byte = 0; byte < bytes.size(); ++byte) {
+    const std::uint64_t line = (start + byte) / line_size;
+    count += bytes[byte] && std::exchange(last, line) != line ? 1U : 0U;
+  }
+  return count;
+}
+
+void find_visits(Inquiry& inquiry, const std::function<void(const StructVisits&)>& then) {
+  std::vector<StructVisits> structs = waited_structs(inquiry);
+  if (inquiry.survey.sees_order) {
+    for (StructVisits& each : structs) {
+      for (const WaitSite* const site : each.group.sites) {
+        add_visits_in_bursts(*site, each.visits);
+      }
+      then(each);
+    }
+  } else if (!structs.empty() && inquiry.may_matter(structs.front().group.miss_ns)) {
+    inquiry.query.collect(
+        {query::Needs::kHistory}, [] { return UseCollector(); },
+        [structs = std::move(structs), then](UseCollector found) mutable {
+          for (StructVisits& each : structs) {
+            for (const WaitSite* const site : each.group.sites) {
+              add_sampled_visit(*site, found.uses[{each.type->shape, site->code.symbol}],
+                                each.visits);
+            }
+            then(each);
+          }
+        });
+  }
+}
+
+}  // namespace memprof::advice

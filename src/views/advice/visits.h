@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "rule.h"
+#include "site_group.h"
+
+namespace memprof::advice {
+
+// What a thread uses of one struct, from when it comes to it until it moves on.
+struct Visit {
+  const WaitSite* site;  // that waits during it
+  double wait_ns;        // its part of that site's wait
+  std::uint64_t start;   // the struct's address
+  std::vector<bool> bytes;
+  bool is_scan;
+  bool is_dependent;  // it comes to its lines one after another, and not at once
+
+  unsigned lines(std::uint64_t line_size) const;
+};
+
+// Only code that waits for misses makes visits, each in proportion to that wait. So start-up, which
+// writes every field once and waits for page faults, makes no field look hot.
+struct StructVisits {
+  const types::Type* type;
+  SiteGroup group;
+  std::vector<Visit> visits;
+};
+
+// Calls `then` for each struct that is waited for, now or after another pass.
+void find_visits(Inquiry& inquiry, const std::function<void(const StructVisits&)>& then);
+
+}  // namespace memprof::advice
