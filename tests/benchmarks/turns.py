@@ -23,6 +23,7 @@ TURN_SECONDS = 0.05
 @dataclass
 class Run:
     seconds: float
+    cpu_seconds: float  # of all its threads, in user and kernel mode
     own_peak_megabytes: float  # without its children, and as of the last turn that it outlived
     messages: str
 
@@ -38,7 +39,7 @@ class Runner:
         self.own_peak_megabytes = 0.0
         self.result: Run | None = None
 
-    def take_turn(self) -> None:
+    def take_turn(self, turn_seconds: float = TURN_SECONDS) -> None:
         start = time.perf_counter()
         if self.process is None:
             self.process = subprocess.Popen(
@@ -47,7 +48,7 @@ class Runner:
         pid = self.process.pid
         os.killpg(pid, signal.SIGCONT)
         with open(os.pidfd_open(pid)) as ending:
-            has_ended = bool(select.select([ending], [], [], TURN_SECONDS)[0])
+            has_ended = bool(select.select([ending], [], [], turn_seconds)[0])
         os.killpg(pid, signal.SIGSTOP)
         self.seconds += time.perf_counter() - start
         if has_ended:
@@ -56,12 +57,12 @@ class Runner:
             self.own_peak_megabytes = int(peak[1]) * 1024 / 1e6
 
     def finish(self, pid: int) -> None:
-        _, status = os.waitpid(pid, 0)
+        _, status, usage = os.wait4(pid, 0)
         self.messages.seek(0)
         text = self.messages.read()
         if status != 0:
             sys.exit(f"failed: {' '.join(self.command)}\n{text}")
-        self.result = Run(self.seconds, self.own_peak_megabytes, text)
+        self.result = Run(self.seconds, usage.ru_utime + usage.ru_stime, self.own_peak_megabytes, text)
 
 
 def pinned(program: list[str]) -> list[str]:
@@ -69,7 +70,7 @@ def pinned(program: list[str]) -> list[str]:
     return ["taskset", "-c", str(max(os.sched_getaffinity(0))), *program]
 
 
-def run_in_turns(commands: list[list[str]], rounds: int) -> list[list[Run]]:
+def run_in_turns(commands: list[list[str]], rounds: int, turn_seconds: float = TURN_SECONDS) -> list[list[Run]]:
     """The runs of each command. Each round is led by another."""
     runs: list[list[Run]] = [[] for _ in commands]
     for first in range(rounds):
@@ -77,7 +78,7 @@ def run_in_turns(commands: list[list[str]], rounds: int) -> list[list[Run]]:
         order = runners[first % len(runners) :] + runners[: first % len(runners)]
         while unfinished := [runner for runner in order if runner.result is None]:
             for runner in unfinished:
-                runner.take_turn()
+                runner.take_turn(turn_seconds)
         for its_runs, runner in zip(runs, runners):
             its_runs += [runner.result] if runner.result else []
     return runs

@@ -46,7 +46,10 @@ add_dependencies(typed_program types_fixtures)
 
 memprof_tests(types
   SOURCES
+    compiled_types.cpp
+    declaration_test.cpp
     inference_test.cpp
     layout_parts_test.cpp
+    random_declarations_test.cpp
     robustness_test.cpp
   LIBRARIES typed_program)

@@ -87,6 +87,10 @@ std::optional<StaticPlace> Die::static_place() const {
       (block.data[0] >= DW_OP_lit0 && block.data[0] <= DW_OP_bregx)) {
     return std::nullopt;
   }
+  // Go uses a form that libdw takes only from DWARF 3. For so short a block the bytes are the same.
+  if (location->form == DW_FORM_block1 && block.length < 0x80) {
+    location->form = DW_FORM_exprloc;
+  }
   Dwarf_Op* first = nullptr;
   std::size_t count = 0;
   if (dwarf_getlocation(&*location, &first, &count) != 0 || count == 0 || count > 2) {

@@ -55,22 +55,25 @@ std::vector<Runs> orders_of(std::uint64_t cursor, const Runs& runs) {
   return {runs, fewest_holes(cursor, runs), std::move(falling), std::move(rising)};
 }
 
-// Takes out of `runs` those that fit in a hole.
-Runs take_fillers(BitRange hole, Runs& runs) {
-  Runs fillers;
-  Runs left;
-  for (MemberRun& run : runs) {
-    const std::uint64_t end = bits_of_run(hole.start, run).end;
-    const bool fits = end > hole.start && end <= hole.end;
-    if (fits) {
-      hole.start = end;
-      fillers.push_back(std::move(run));
-    } else {
-      left.push_back(std::move(run));
+// `group` with those of `others` that fit in its holes, which are taken out of `others`.
+Runs with_holes_filled(std::uint64_t cursor, const Runs& group, Runs& others) {
+  Runs filled;
+  for (const MemberRun& run : group) {
+    const BitRange bits = bits_of_run(cursor, run);
+    for (auto other = others.begin(); other != others.end() && cursor < bits.start;) {
+      const std::uint64_t end = bits_of_run(cursor, *other).end;
+      if (end > cursor && end <= bits.start) {
+        cursor = end;
+        filled.push_back(std::move(*other));
+        other = others.erase(other);
+      } else {
+        ++other;
+      }
     }
+    filled.push_back(run);
+    cursor = bits.end;
   }
-  runs = std::move(left);
-  return fillers;
+  return filled;
 }
 
 std::vector<PlacedMember> joined(std::initializer_list<const Runs*> parts) {
@@ -95,20 +98,15 @@ std::optional<Placement> best_placement(const Type& record, const MemberGroups& 
   std::tuple<std::uint64_t, bool, std::uint64_t> best_cost;
   for (const Runs& together : orders_of(start, groups.together)) {
     const std::uint64_t end = end_of(start, together);
-    const BitRange hole{start, together.empty() ? start : bits_of_run(start, together[0]).start};
-    // The hole in front of the group is filled only if that makes the struct smaller.
-    for (const bool fills_hole : {false, true}) {
+    // The group's holes are filled only if that makes the struct smaller.
+    for (const bool fills_holes : {false, true}) {
       Runs rest = groups.others;
-      const Runs fillers = fills_hole ? take_fillers(hole, rest) : Runs();
-      if (fills_hole && fillers.empty()) {
-        continue;
-      }
+      const Runs front = fills_holes ? with_holes_filled(start, together, rest) : together;
       for (const Runs& others : orders_of(end, rest)) {
         auto placement =
-            place(record, joined({&groups.header, &fillers, &together, &others, &groups.flexible}),
-                  rules);
-        if (placement && (!best || std::tuple(placement->size, fills_hole, end) < best_cost)) {
-          best_cost = {placement->size, fills_hole, end};
+            place(record, joined({&groups.header, &front, &others, &groups.flexible}), rules);
+        if (placement && (!best || std::tuple(placement->size, fills_holes, end) < best_cost)) {
+          best_cost = {placement->size, fills_holes, end};
           best = std::move(placement);
         }
       }

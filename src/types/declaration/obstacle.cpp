@@ -10,15 +10,16 @@
 namespace memprof::types {
 namespace {
 
-// DWARF has no file for a Go type. A package of the standard library is known by its path.
+// DWARF has no file for a Go type. A package of the standard library or the compiler is known by
+// its path.
 bool is_go_library(std::string_view package) {
   constexpr auto kTops = std::to_array<std::string_view>(
       {"archive", "bufio",   "bytes",    "compress", "container", "context", "crypto",  "database",
        "debug",   "embed",   "encoding", "errors",   "expvar",    "flag",    "fmt",     "go",
-       "hash",    "html",    "image",    "index",    "internal",  "io",      "log",     "math",
-       "mime",    "net",     "os",       "path",     "reflect",   "regexp",  "runtime", "sort",
-       "strconv", "strings", "sync",     "syscall",  "testing",   "text",    "time",    "unicode",
-       "unique",  "vendor",  "weak"});
+       "hash",    "html",    "image",    "index",    "internal",  "io",      "log",     "map",
+       "noalg",   "math",    "mime",     "net",      "os",        "path",    "reflect", "regexp",
+       "runtime", "sort",    "strconv",  "strings",  "sync",      "syscall", "testing", "text",
+       "time",    "unicode", "unique",   "vendor",   "weak"});
   const std::size_t slash = package.find('/');
   const std::string_view top =
       package.substr(0, slash != std::string_view::npos ? slash : package.find('.'));

@@ -191,9 +191,11 @@ class Printer {
   int paddings_ = 0;
 };
 
-// What DWARF does not record of a declaration.
+// What DWARF does not record of a declaration. Only version 5 has _Atomic.
 std::string_view unrecorded_in(Language language) {
   switch (language) {
+    case Language::kC:
+      return "Keep each member's attributes, and _Atomic.";
     case Language::kCxx:
       return "Keep each member's initializer and attributes.";
     case Language::kRust:

@@ -96,7 +96,7 @@ class DeclaratorSpeller {
           declarator = fmt::format("({})", declarator);
         }
         declarator += tag == DW_TAG_array_type ? bounds(*type) : parameters(*type);
-      } else {
+      } else if (!may_lack_arguments(*type)) {
         break;
       }
     }
@@ -111,6 +111,22 @@ class DeclaratorSpeller {
   bool is_within_limits() {
     failed_ |= ++entries_ > kMostEntries;
     return !failed_;
+  }
+
+  // gcc names an instance of an alias template without its arguments, just as it does a plain
+  // alias. What such a name stands for is longer, but sure to compile.
+  bool may_lack_arguments(const Die& type) {
+    const auto unit = type.unit();
+    const auto target = type.type();
+    if (!is_cxx() || type.tag() != DW_TAG_typedef || type.has(DW_AT_alignment) || !target ||
+        !unit || !unit->text(DW_AT_producer).starts_with("GNU ")) {
+      return false;
+    }
+    const std::string scope = debug_info_.prefix_of(type);
+    const bool is_of_trait = target->tag() == DW_TAG_typedef && target->name() == "type";
+    const bool is_plain_alias = scope.starts_with("std::") && !scope.starts_with("std::pmr::");
+    return is_of_trait || (scope.starts_with("std::") && type.name() == "type") ||
+           (target->past_signature().name().ends_with('>') && !is_plain_alias);
   }
 
   std::string pointer_sign(const Die& type) {

@@ -1,0 +1,60 @@
+// Charges requests to their sessions, which a chained hash table finds by id.
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifdef FIXED
+#include "advised.h"
+#else
+struct session {
+  uint64_t id;
+  char user[56];
+  char agent[72];
+  struct session* next;
+  char address[48];
+  char token[80];
+  uint32_t requests;
+  uint32_t quota;
+  uint64_t opened;
+};
+#endif
+
+enum { kSessions = 40000, kBuckets = 1 << 14, kRequests = 13000000 };
+
+static struct session* buckets[kBuckets];
+
+static uint64_t mix(uint64_t value) {
+  value = (value ^ value >> 31) * 0x9e3779b97f4a7c15U;
+  return value ^ value >> 29;
+}
+
+static void open_session(uint64_t id) {
+  struct session* session = calloc(1, sizeof *session);
+  session->id = id;
+  session->quota = 50 + id % 100;
+  session->opened = id >> 40;
+  session->user[0] = 'u';
+  session->next = buckets[id % kBuckets];
+  buckets[id % kBuckets] = session;
+}
+
+__attribute__((noinline)) static uint64_t charge(uint64_t id) {
+  struct session* session = buckets[id % kBuckets];
+  while (session->id != id) {
+    session = session->next;
+  }
+  return ++session->requests <= session->quota ? session->requests : 0;
+}
+
+int main(void) {
+  for (uint64_t number = 0; number < kSessions; ++number) {
+    open_session(mix(number + 1));
+  }
+  uint64_t checksum = 0;
+  for (uint64_t request = 0; request < kRequests; ++request) {
+    checksum = mix(checksum + charge(mix(mix(checksum + request) % kSessions + 1)));
+  }
+  printf("%llu\n", (unsigned long long)checksum);
+  return 0;
+}
