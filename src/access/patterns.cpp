@@ -52,7 +52,7 @@ FetchSummary summarize(std::span<const Fetch> fetches) {
   std::uint64_t bytes = 0;
   std::uint64_t judged = 0;
   std::uint64_t dependent = 0;
-  std::uint64_t depths = 0;
+  std::uint64_t self_fed = 0;
   for (const Fetch& fetch : fetches) {
     const LineUse& use = *fetch.use;
     if (use.has(LineUse::kInScan)) {
@@ -64,11 +64,10 @@ FetchSummary summarize(std::span<const Fetch> fetches) {
     }
     judged += could_show_source(fetch) ? 1U : 0U;
     dependent += use.depth != 0 ? 1U : 0U;
-    depths += use.depth;
+    self_fed += use.has(LineUse::kFeedsItself) ? 1U : 0U;
   }
   FetchSummary summary{.used_bytes = ratio_of(bytes, whole),
-                       .depth = ratio_of(depths, dependent),
-                       .feeds_itself = mostly(LineUse::kFeedsItself),
+                       .self_fed = ratio_of(self_fed, std::max(judged, self_fed)),
                        .is_binary_search = mostly(LineUse::kHalvesStep),
                        .is_hashed = mostly(LineUse::kHashed),
                        .is_prefetched = mostly(LineUse::kPrefetched)};

@@ -278,7 +278,7 @@ void write_remarks(std::ostream& out, const table::Table& table, std::optional<s
     std::string label = remark.label;
     const std::size_t room =
         width ? std::max(*width, kIndent + kNarrowestName) - kIndent : SIZE_MAX;
-    for (const std::string& line : wrap_words(printable(remark.text), room)) {
+    for (const std::string& line : fitted(printable(remark.text), remark.fit, room)) {
       label.resize(kLabelWidth, ' ');
       out << kMargin << std::exchange(label, {}) << line << '\n';
     }

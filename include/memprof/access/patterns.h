@@ -35,12 +35,13 @@ struct FetchSummary {
   Pattern pattern = Pattern::kUnknown;
   std::uint64_t stride = 0;  // the usual step of a scan, in bytes, whichever way it goes
   double used_bytes = 0;     // of each line, on average; zero if no whole visit was seen
-  double depth = 0;          // of a chase, on average: see abi::LineUse
+  double self_fed = 0;       // the share whose address came by way of its own earlier fetch
   // Each of these holds for most of the fetches.
-  bool feeds_itself = false;
   bool is_binary_search = false;
   bool is_hashed = false;
   bool is_prefetched = false;
+
+  bool feeds_itself() const { return self_fed > 0.5; }
 };
 
 FetchSummary summarize(std::span<const Fetch> fetches);

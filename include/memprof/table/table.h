@@ -80,10 +80,11 @@ struct Field {
   Cell value;
 };
 
-// Sentences under a label of one word.
+// Sentences or a name, under a label of one word.
 struct Remark {
   std::string label;
   std::string text;
+  Fit fit = Fit::kProse;
 };
 
 struct Table {

@@ -31,6 +31,9 @@ constexpr float kMostOverlappedWalks = 4;
 constexpr float kScannedLineCycles = 2;
 constexpr float kOverlappedInScan = 28;
 constexpr float kScannedHitCycles = 1.3F;
+// A step to a new page also takes a walk, several of which overlap.
+constexpr float kScannedPageCycles = 16;
+constexpr std::int64_t kPageBytes = 4096;
 // A line that is written must also go back to memory.
 constexpr float kWrittenOverRead = 1.4F;
 constexpr float kInstructionsInCycle = 4;
@@ -99,14 +102,15 @@ float scanned_line_cycles(float latency) {
 
 // The wait is what a line takes beyond the instructions that work through it. The two overlap, but
 // not perfectly, since the prefetcher starts afresh at each page.
-void set_scan_costs(Execution& execution, float latency, std::uint16_t interval, bool only_stores) {
+void set_scan_costs(Execution& execution, float latency, std::uint16_t interval, bool only_stores,
+                    bool crosses_pages) {
   const float visit = static_cast<float>(interval) / kInstructionsInCycle;
   // In a long loop, most of the work has ticks of its own.
   float work = std::clamp(visit, kScannedHitCycles, kHiddenWorkCycles);
   if (execution.stride != 0) {
     work = std::max(visit, 1.0F) * kLineOffsets / static_cast<float>(execution.stride);
   }
-  float line = scanned_line_cycles(latency);
+  float line = scanned_line_cycles(latency) + (crosses_pages ? kScannedPageCycles : 0);
   // Stores wait wherever their queue fills, so their ticks have no peak in the line.
   if (only_stores) {
     line *= kWrittenOverRead;
@@ -151,7 +155,8 @@ Execution execution_of(const StallEvidence& evidence) {
     set_costs(execution, is_scan ? scanned_line_cycles(line) : line, walk, 0,
               is_dependent ? 1 : kStoresBehindOne);
   } else if (is_scan) {
-    set_scan_costs(execution, line, evidence.interval, source.op == abi::kOpStore);
+    set_scan_costs(execution, line, evidence.interval, source.op == abi::kOpStore,
+                   std::llabs(evidence.stride) >= kPageBytes);
   } else if (source.lock == abi::kLockLocked) {
     const bool leaves_core =
         execution.cause == Cause::kOtherCore && evidence.line_cycles > kSlowestHitCycles;
@@ -175,7 +180,7 @@ Execution execution_of(const Access& sample, const EventTraits& event) {
   const auto latency = static_cast<float>(sample.weight);
   const bool is_vague = execution.cause == Cause::kUnknown || execution.cause == Cause::kBandwidth;
   if (source.pattern == abi::kPatternStreaming) {
-    set_scan_costs(execution, 0, 0, false);
+    set_scan_costs(execution, 0, 0, false, false);
   } else {
     if (is_vague && sample.weight <= kSlowestHitCycles) {
       execution.cause = Cause::kNone;

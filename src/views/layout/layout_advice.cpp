@@ -23,7 +23,7 @@ LayoutAdvice::LayoutAdvice(const types::Type& type, const advice::Advice& advice
         (groups_.empty() ||
          ratio_of(used.wait_ns, groups_.front()->wait_ns) >= kLeastWaitOfGroup)) {
       sentences_ += fmt::format(
-          " {}: {} uses {} at a time.", kLetters[groups_.size()], used.function,
+          " {}: the code {} uses {} at a time.", kLetters[groups_.size()], used.place,
           counted(static_cast<std::uint64_t>(std::ranges::count(used.bytes, true)), "byte"));
       groups_.push_back(&used);
     }

@@ -16,11 +16,6 @@ std::string saving(const advice::Gain& gain, std::uint64_t cpu_ns) {
                      100 * ratio_of(gain.low_ns, cpu_ns), 100 * ratio_of(gain.high_ns, cpu_ns));
 }
 
-std::string place_of(const advice::Finding& finding) {
-  const bool has_both = !finding.function.empty() && !finding.srcline.empty();
-  return fmt::format("{}{}{}", finding.function, has_both ? " at " : "", finding.srcline);
-}
-
 table::Table block_of(const advice::Finding& finding, std::size_t rank, std::uint64_t cpu_ns) {
   table::Table block{.section = fmt::format("#{} {}: the edit {}", rank,
                                             advice::name_of(finding.kind).title,
@@ -29,13 +24,14 @@ table::Table block_of(const advice::Finding& finding, std::size_t rank, std::uin
   for (std::string line; std::getline(code, line);) {
     block.listing.push_back(line);
   }
-  const auto add = [&](std::string label, std::string text) {
+  const auto add = [&](std::string label, std::string text, table::Fit fit = table::Fit::kProse) {
     if (!text.empty()) {
-      block.remarks.push_back({std::move(label), std::move(text)});
+      block.remarks.push_back({std::move(label), std::move(text), fit});
     }
   };
-  add("Code", place_of(finding));
-  add("Data", finding.object);
+  add("Line", finding.srcline, table::Fit::kName);
+  add("In", finding.function, table::Fit::kSymbol);
+  add("Data", finding.object, table::Fit::kSymbol);
   add("Wait", fmt::format("{}, {:.0f}% of the CPU time", table::duration_text(finding.wait_ns),
                           100 * ratio_of(finding.wait_ns, cpu_ns)));
   add("Why", finding.evidence);

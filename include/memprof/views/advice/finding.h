@@ -60,7 +60,7 @@ struct Finding {
 // The bytes of a struct that a function uses in one visit, while it waits for misses.
 struct UsedTogether {
   std::uint64_t shape = 0;  // of the type
-  std::string function;
+  std::string place;        // "at world.cc:40"
   std::uint64_t wait_ns = 0;
   std::vector<bool> bytes;
 };

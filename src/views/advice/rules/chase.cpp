@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
 #include "rules.h"
 #include "site_group.h"
@@ -13,8 +14,9 @@ namespace {
 using symbols::Language;
 
 constexpr std::uint64_t kLargestNode = 512;
+constexpr double kSelfFedOfList = 0.7;
 
-enum class Shape : std::uint8_t { kList, kTree, kHashChain, kSortedArray, kIndirection };
+enum class Shape : std::uint8_t { kList, kMap, kTree, kHashChain, kSortedArray, kIndirection };
 
 // How many of its members point to its own type.
 std::size_t links_of(const types::Type& node) {
@@ -48,11 +50,15 @@ Shape shape_of(const SiteGroup& group) {
     return Shape::kHashChain;
   }
   const std::size_t links = site.record() != nullptr ? links_of(*site.record()) : 0;
-  if (has("_Rb_tree_node") || has("__tree_node") || has("::btree::") || links > 1) {
+  if (has("_Rb_tree_node") || has("__tree_node")) {
+    return Shape::kMap;
+  }
+  if (links > 1) {
     return Shape::kTree;
   }
   // A chain that ends after a node or two hangs from a table.
-  if (site.fetched.feeds_itself || site.fetched.pattern == access::Pattern::kUnknown) {
+  if (site.fetched.self_fed >= kSelfFedOfList ||
+      site.fetched.pattern == access::Pattern::kUnknown) {
     return Shape::kList;
   }
   return links == 1 ? Shape::kHashChain : Shape::kIndirection;
@@ -84,33 +90,54 @@ std::string_view flat_map_in(Language language) {
   }
 }
 
-void describe_edit(Finding& finding, Shape shape, Language language, const std::string& place) {
+// A look-up still misses on the node that it finds, unless it missed on the way there too, as on a
+// table's slot: the node then takes the place of that miss.
+double share_saved_by_flattening(const Survey& survey, const SiteGroup& group) {
+  const WaitSite& top = group.top();
+  std::uint64_t on_the_way = 0;
+  for (const WaitSite& site : survey.sites) {
+    const bool is_before = site.code.function == top.code.function &&
+                           site.object_name != top.object_name &&
+                           site.fetched.pattern != access::Pattern::kSequential;
+    on_the_way += is_before ? site.miss_ns() : 0;
+  }
+  return std::min(top.fetched.self_fed + ratio_of(on_the_way, group.miss_ns), 1.0);
+}
+
+void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double flattened) {
+  const Language language = site.code.language;
   const auto set = [&](double low, double high, std::string_view doing, std::string edit) {
     finding.gain = part_of(finding.wait_ns, low, high);
-    finding.summary = fmt::format("{} {}", doing, place);
+    finding.summary = fmt::format("{} {}", doing, site.code.place_phrase());
     finding.edit = std::move(edit) + " A prefetch will not help.";
   };
   switch (shape) {
     case Shape::kList:
       return set(
-          0.7, 1, "Packing the nodes that are walked",
+          0.6, 1, "Packing the nodes that are walked",
           fmt::format("Keep the nodes by value in {}, in the order in which they are visited.",
                       array_in(language)));
-    case Shape::kTree:
-      return set(0.5, 1, "Flattening the tree that is searched",
-                 fmt::format("If the keys' order is not needed, use {}. If it is, put many keys in "
-                             "each node, as a B-tree does.",
+    case Shape::kMap:
+      return set(0.55, 1, "Flattening the tree that is searched",
+                 fmt::format("If the keys' order is not needed, use {}. If it is, use a B-tree, "
+                             "which has many keys in each node.",
                              flat_map_in(language)));
+    case Shape::kTree:
+      return set(
+          0.35, 0.95, "Packing the tree that is walked",
+          fmt::format("Keep the nodes in {}, each next to its first child, with only the "
+                      "fields that a walk reads. If the tree only maps keys to values, use {}.",
+                      array_in(language), flat_map_in(language)));
     case Shape::kHashChain:
       return set(
-          0.45, 1, "Flattening the table that is searched",
+          flattened - 0.25, flattened + 0.3, "Flattening the table that is searched",
           fmt::format("Keep the entries in the table itself: use {}.", flat_map_in(language)));
     case Shape::kSortedArray:
-      return set(0.45, 0.95, "Narrowing the binary search",
+      return set(0.45, 1, "Narrowing the binary search",
                  "Narrow the range first, with a table of where each part of the keys' range "
                  "starts. Or store the keys in the order of a B-tree.");
     case Shape::kIndirection:
-      return set(0.45, 1, "Removing the indirection",
+      return set(flattened - 0.3, flattened + 0.25, "Removing the indirection",
                  "Keep this data by value in the object that points to it, or copy the field that "
                  "is needed to beside the pointer.");
   }
@@ -154,7 +181,7 @@ void advise_chase(Inquiry& inquiry) {
     const Shape shape = shape_of(group);
     Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kChase));
     finding.evidence = evidence_of(site, shape);
-    describe_edit(finding, shape, site.code.language, site.code.place_phrase());
+    describe_edit(finding, shape, site, share_saved_by_flattening(inquiry.survey, group));
   }
 }
 

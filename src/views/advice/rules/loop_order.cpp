@@ -22,7 +22,7 @@ bool has_wasteful_stride(const WaitSite& site) {
   const access::FetchSummary& fetched = site.fetched;
   const bool skips_bytes = fetched.pattern == access::Pattern::kStrided ||
                            (fetched.used_bytes != 0 && fetched.used_bytes <= kMostBytesUsed);
-  return fetched.stride != 0 && skips_bytes && !fetched.feeds_itself && !site.code.is_runtime &&
+  return fetched.stride != 0 && skips_bytes && !fetched.feeds_itself() && !site.code.is_runtime &&
          !site.scans_records() && site.walks_several_columns();
 }
 
@@ -57,7 +57,7 @@ Finding finding_of(const SiteGroup& group) {
   const Language language = site.code.language;
   Finding finding = group.finding(Kind::kLoopOrder);
   const double saved = 1 - fetched.used_bytes / 64;
-  finding.gain = part_of(group.miss_ns, 0.72 * saved, 1.1 * saved);
+  finding.gain = part_of(group.miss_ns, 0.6 * saved, 1.5 * saved);
   finding.summary = fmt::format("Swapping the loops {}", site.code.place_phrase());
   finding.evidence = fmt::format(
       "The inner loop steps by {}{}{}. The outer loop comes back for the rest when it has left the "

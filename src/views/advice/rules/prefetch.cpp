@@ -105,10 +105,10 @@ std::string prefetch_code(Language language, unsigned ahead, std::int64_t extent
     offsets.push_back(std::min(offset, extent - 1));
   }
   std::string code = fmt::format(
-      "// next points to the first byte that is needed {} iterations from now\n", ahead);
+      "// next is a pointer to the first byte that is needed {} iterations from now\n", ahead);
   for (const std::int64_t offset : offsets) {
     if (language == Language::kRust) {
-      code += fmt::format("unsafe {{ _mm_prefetch::<_MM_HINT_T0>((next as *const i8){}) }};\n",
+      code += fmt::format("unsafe {{ _mm_prefetch::<_MM_HINT_T0>(next.cast::<i8>(){}) }};\n",
                           offset == 0 ? "" : fmt::format(".wrapping_add({})", offset));
     } else {
       code += offset == 0 ? "__builtin_prefetch(next);\n"
@@ -163,7 +163,7 @@ void advise_prefetch(Inquiry& inquiry) {
     }
     Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kPrefetch));
     const bool is_long = overlap.interval == 0 || overlap.interval > kLongIteration;
-    const double saved = (1 - overlap.in_flight / kMostInFlight) * (is_long ? 0.75 : 0.92);
+    const double saved = (1 - overlap.in_flight / kMostInFlight) * (is_long ? 0.78 : 0.98);
     finding.gain = part_of(group.miss_ns, saved - 0.25, saved + 0.25);
     finding.evidence = fmt::format(
         "The addresses are scattered, and none comes from an earlier miss. Yet {}{}.",

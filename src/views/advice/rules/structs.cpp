@@ -145,7 +145,7 @@ class StructAdviser {
         site.object.site != nullptr && site.object.site->pool != access::Site::Pool::kNone;
     // Where the object is not known, as in Go's heap, a scan shows that it is an array.
     return site.object.size != 0 ? !is_pool && site.object.size / type_.size >= kFewestElements
-                                 : site.scans_records() && !site.fetched.feeds_itself;
+                                 : site.scans_records() && !site.fetched.feeds_itself();
   }
 
   double scanned_bytes(double lines, std::uint64_t size) const {
@@ -275,20 +275,26 @@ class StructAdviser {
 };
 
 void add_used_together(const StructVisits& found, std::vector<UsedTogether>& out) {
-  std::map<std::string, std::pair<double, std::vector<double>>> by_function;
+  struct Sums {
+    const WaitSite* top;
+    double wait_ns;
+    std::vector<double> by_byte;
+  };
+  std::map<std::string, Sums> by_function;
   for (const Visit& visit : found.visits) {
-    auto& [wait, bytes] = by_function[visit.site->code.function];
-    bytes.resize(visit.bytes.size());
-    wait += visit.wait_ns;
-    for (std::size_t byte = 0; byte < bytes.size(); ++byte) {
-      bytes[byte] += visit.bytes[byte] ? visit.wait_ns : 0;
+    Sums& sums = by_function.try_emplace(visit.site->code.function, Sums{visit.site}).first->second;
+    sums.by_byte.resize(visit.bytes.size());
+    sums.wait_ns += visit.wait_ns;
+    for (std::size_t byte = 0; byte < visit.bytes.size(); ++byte) {
+      sums.by_byte[byte] += visit.bytes[byte] ? visit.wait_ns : 0;
     }
   }
   for (const auto& [function, sums] : by_function) {
-    UsedTogether& used = out.emplace_back(
-        UsedTogether{found.type->shape, function, static_cast<std::uint64_t>(sums.first)});
-    for (const double wait : sums.second) {
-      used.bytes.push_back(wait >= kUsualByte * sums.first);
+    UsedTogether& used =
+        out.emplace_back(UsedTogether{found.type->shape, sums.top->code.place_phrase(),
+                                      static_cast<std::uint64_t>(sums.wait_ns)});
+    for (const double wait_ns : sums.by_byte) {
+      used.bytes.push_back(wait_ns >= kUsualByte * sums.wait_ns);
     }
   }
 }
@@ -299,7 +305,7 @@ bool scans_sparsely(const WaitSite& site) {
       site.record() != nullptr && !types::obstacle_to_rewriting(*site.record());
   const access::FetchSummary& fetched = site.fetched;
   return !can_rewrite && fetched.stride != 0 && fetched.used_bytes != 0 &&
-         fetched.used_bytes <= kMostBytesUsedOfLine && !fetched.feeds_itself &&
+         fetched.used_bytes <= kMostBytesUsedOfLine && !fetched.feeds_itself() &&
          !site.code.is_runtime && (site.scans_records() || !site.walks_several_columns());
 }
 
