@@ -62,16 +62,16 @@ void LineLog::add(const FirstAccess& first, const TimedAccess& access) {
   numbers_[slot_of(access.address / kLineBytes, kSlots)] = static_cast<std::uint8_t>(count_);
 }
 
-// Of the many lines that one instruction reaches from one source, as from an array's base, only the
-// first waits for that source.
+// The many lines that one instruction reaches from one source, as from the base of an array, do not
+// wait for each other.
 void LineLog::link_to_source(unsigned index) {
   LineUse& use = uses_[index];
   const std::uint8_t source = details_[index].source;
   if (source == 0 || uses_[source - 1].has(LineUse::kInScan)) {
     return;
   }
-  for (unsigned earlier = source; earlier < index; ++earlier) {
-    if (details_[earlier].source == source && uses_[earlier].ip == use.ip) {
+  for (unsigned other = source; other < count_; ++other) {
+    if (other != index && details_[other].source == source && uses_[other].ip == use.ip) {
       return;
     }
   }

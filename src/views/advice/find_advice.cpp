@@ -34,7 +34,7 @@ constexpr auto kRules = std::to_array<void (*)(Inquiry&)>({
 
 // Shares of the CPU time. A smaller gain is lost in the noise of a run, and a wider range is no
 // forecast.
-constexpr double kLeastGain = 0.04;
+constexpr double kLeastGain = 0.05;
 constexpr double kWidestRange = 0.39;
 
 constexpr std::string_view kOrderUnseen =

@@ -45,7 +45,7 @@ std::vector<SiteGroup> group_faults(const Survey& survey,
     }
   }
   std::vector<SiteGroup> groups = group_sites(survey, [&](const WaitSite& site) {
-    const bool follows_fault = site.fetched.pattern == access::Pattern::kUnknown &&
+    const bool follows_fault = site.fetched.pattern != access::Pattern::kSequential &&
                                faulty.contains({site.code.function, site.object_name});
     return has_fault(site) || follows_fault ? std::optional(key_of(site)) : std::nullopt;
   });

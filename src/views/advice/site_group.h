@@ -25,8 +25,8 @@ struct SiteGroup {
 std::vector<SiteGroup> group_sites(
     const Survey& survey, const std::function<std::optional<std::string>(const WaitSite&)>& key_of);
 
-// Groups the sites of which `has_fault` holds. With them go those of the same key whose pattern is
-// not known, since they wait for lines that another instruction was the first to touch.
+// Groups the sites of which `has_fault` holds. With them go their functions' other accesses to the
+// same objects, scans apart, since those wait for the same lines or their neighbours.
 std::vector<SiteGroup> group_faults(const Survey& survey,
                                     const std::function<bool(const WaitSite&)>& has_fault,
                                     const std::function<std::string(const WaitSite&)>& key_of);

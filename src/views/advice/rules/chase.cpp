@@ -14,11 +14,12 @@ namespace {
 using symbols::Language;
 
 constexpr std::uint64_t kLargestNode = 512;
+constexpr std::uint64_t kLargestChunk = 1 << 20;  // of a pool
 constexpr double kSelfFedOfList = 0.7;
 
 enum class Shape : std::uint8_t { kList, kMap, kTree, kHashChain, kSortedArray, kIndirection };
 
-// How many of its members point to its own type.
+// How many of its members point to its own type. An array of them counts as two.
 std::size_t links_of(const types::Type& node) {
   const std::string_view name = std::string_view(node.name).substr(node.name.rfind(':') + 1);
   std::size_t links = 0;
@@ -32,7 +33,7 @@ std::size_t links_of(const types::Type& node) {
         std::ranges::any_of(std::array{"prev", "back", "parent"},
                             [&](auto word) { return role.find(word) != std::string::npos; });
     if (names_it && !leads_back) {
-      links += std::max<std::size_t>(member.type->count, 1);
+      links += member.type->kind == types::TypeKind::kArray ? 2 : 1;
     }
   }
   return links;
@@ -163,15 +164,20 @@ bool looks_linked(const WaitSite& site) {
 }  // namespace
 
 void advise_chase(Inquiry& inquiry) {
-  const bool sees_order = inquiry.survey.sees_order;
   const auto is_chase = [&](const WaitSite& site) {
     // The runtime's own data, such as malloc's lists, is not the user's to change.
     if (site.code.is_runtime && site.object.kind != access::ObjectKind::kHeap) {
       return false;
     }
-    // No layout helps where the address is a hash of what was loaded.
-    return sees_order ? site.fetched.pattern == access::Pattern::kChase && !site.fetched.is_hashed
-                      : looks_linked(site) && inquiry.surely_misses(site);
+    const access::FetchSummary& fetched = site.fetched;
+    if (!inquiry.survey.sees_order) {
+      return looks_linked(site) && inquiry.surely_misses(site);
+    }
+    // No layout helps where the address is a hash of what was loaded. And a large array that is
+    // reached through one index has no nodes to move.
+    const bool is_indexed = site.object.size > kLargestChunk && !fetched.feeds_itself() &&
+                            !fetched.is_binary_search && site.record() == nullptr;
+    return fetched.pattern == access::Pattern::kChase && !fetched.is_hashed && !is_indexed;
   };
   const auto structure_of = [](const WaitSite& site) {
     return site.object.size != 0 ? site.object_name : site.code.function;

@@ -18,62 +18,61 @@ using symbols::Language;
 // Prefetches keep about this many misses in flight. Near that, they only add instructions.
 constexpr double kMostInFlight = 16;
 constexpr double kAlreadyOverlapped = 10;
-// How far a core gets past a miss, for where that cannot be measured.
-constexpr double kWindowInstructions = 150;
-// Above this share of hits, a line that is at hand says nothing of overlap.
-constexpr double kMostChanceHits = 0.6;
+// No core runs further ahead, in instructions.
+constexpr double kLargestWindow = 600;
 // A long iteration does part of its work during the miss, and that work stays.
 constexpr double kLongIteration = 300;
 constexpr std::int64_t kLineBytes = 64;
 constexpr std::int64_t kLargestElement = 256;
+
+template <typename Number>
+Number median_of(std::vector<Number>& numbers) {
+  const auto middle = numbers.begin() + std::ssize(numbers) / 2;
+  std::ranges::nth_element(numbers, middle);
+  return *middle;
+}
 
 struct Overlap {
   double in_flight = 1;
   double interval = 0;  // instructions from one miss to the next; zero if they are too far apart
 };
 
-// A tick comes as a miss completes. By then the core has also fetched the lines of those that it
-// overlapped with, so a burst finds them at hand, up to the first that it had not begun.
-Overlap overlap_of(const WaitSite& site, std::uint64_t slowest_cached) {
+// A tick comes as a miss completes. By then the core has fetched the lines of the instructions that
+// it had run ahead to, so a burst finds those at hand. Its first miss shows how far the core got,
+// and the later ones how many misses so many instructions have.
+Overlap overlap_of(const WaitSite& site, std::uint64_t slowest_hit) {
   std::set<const perfdata::BurstLines*> bursts;
   for (const access::Fetch& fetch : site.fetches) {
     bursts.insert(fetch.burst);
   }
-  std::uint64_t timed_bursts = 0;
-  std::uint64_t leading = 0;
-  std::uint64_t later = 0;
-  std::uint64_t later_hits = 0;
-  std::uint64_t gaps = 0;
-  std::uint64_t instructions = 0;
+  std::vector<std::uint64_t> reaches;
+  std::uint64_t later_misses = 0;
+  std::uint64_t later_instructions = 0;
   for (const perfdata::BurstLines* const burst : bursts) {
-    const bool is_timed = std::ranges::any_of(burst->lines, &LineUse::cycles);
-    const LineUse* last = nullptr;
-    bool has_missed = false;
-    for (const LineUse& use : burst->lines) {
-      if (use.has(LineUse::kInScan)) {
-        continue;
-      }
-      if (const LineUse* const before = std::exchange(last, &use)) {
-        ++gaps;
-        instructions += static_cast<std::uint16_t>(use.instruction - before->instruction);
-      }
-      const bool is_hit = use.cycles <= slowest_cached;
-      if (use.cycles != 0) {
-        (has_missed ? later_hits : leading) += is_hit ? 1 : 0;
-        later += has_missed ? 1 : 0;
-        has_missed |= !is_hit;
-      }
+    const auto is_miss = [&](const LineUse& use) {
+      return use.cycles > slowest_hit && !use.has(LineUse::kInScan);
+    };
+    const auto first = std::ranges::find_if(burst->lines, is_miss);
+    const LineUse& last = burst->lines.back();
+    if (first != burst->lines.end()) {
+      reaches.push_back(first->instruction);
+      later_misses +=
+          static_cast<std::uint64_t>(std::count_if(first + 1, burst->lines.end(), is_miss));
+      later_instructions += static_cast<std::uint16_t>(last.instruction - first->instruction);
+    } else if (last.cycles != 0) {
+      reaches.push_back(last.instruction);
     }
-    timed_bursts += is_timed ? 1 : 0;
   }
-  Overlap overlap{.interval = ratio_of(instructions, gaps)};
-  const double chance = ratio_of(later_hits, later);
-  if (later >= timed_bursts && timed_bursts != 0 && chance <= kMostChanceHits) {
-    overlap.in_flight = 1 + std::max(ratio_of(leading, timed_bursts) - chance / (1 - chance), 0.0);
-  } else if (overlap.interval != 0) {
-    overlap.in_flight = std::max(kWindowInstructions / overlap.interval, 1.0);
+  if (reaches.empty()) {
+    return {};
   }
-  return overlap;
+  // With no later miss, either they are rare, or the core had got past all that the bursts noted.
+  if (later_misses == 0) {
+    return {.in_flight = ratio_of(site.fetches.size(), bursts.size())};
+  }
+  const double interval = ratio_of(later_instructions, later_misses);
+  const double reach = std::min(static_cast<double>(median_of(reaches)), kLargestWindow);
+  return {std::max(reach / std::max(interval, 1.0), 1.0), interval};
 }
 
 // How many bytes are usually used from the address on, if the same burst's lines are near it.
@@ -92,9 +91,7 @@ std::int64_t usual_extent(const WaitSite& site) {
     }
     extents.push_back(end - first);
   }
-  const auto middle = extents.begin() + static_cast<std::ptrdiff_t>(extents.size() / 2);
-  std::ranges::nth_element(extents, middle);
-  return *middle;
+  return median_of(extents);
 }
 
 std::string prefetch_code(Language language, unsigned ahead, std::int64_t extent) {
@@ -153,11 +150,13 @@ bool could_be_prefetched(const WaitSite& site) {
 }  // namespace
 
 void advise_prefetch(Inquiry& inquiry) {
-  const auto times = inquiry.query.profile().level_times();
+  const auto times = inquiry.query.profile().level_times().value_or(perfdata::LevelTimes());
   for (const SiteGroup& group :
        group_faults(inquiry.survey, could_be_prefetched, &WaitSite::data_key)) {
     const WaitSite& site = group.top();
-    const Overlap overlap = overlap_of(site, times ? times->l3_limit : 0);
+    const bool waits_for_l3 =
+        site.wait_for({access::Cause::kL3}) > site.wait_for({access::Cause::kRam});
+    const Overlap overlap = overlap_of(site, waits_for_l3 ? times.l2_limit : times.l3_limit);
     if (overlap.in_flight >= kAlreadyOverlapped) {
       continue;
     }
