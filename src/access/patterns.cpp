@@ -15,6 +15,7 @@ namespace {
 using abi::LineUse;
 
 constexpr std::size_t kMostBursts = 4096;
+constexpr std::size_t kMostLinesOfBurst = 64;
 constexpr std::size_t kFetchesAround = 64;
 // A cached line that no burst has met yet looks like a fetch, once.
 constexpr std::size_t kFewestFetches = 4;
@@ -97,6 +98,7 @@ void AccessPatterns::keep_sample() {
 }
 
 void AccessPatterns::add(perfdata::BurstLines burst) {
+  burst.lines.resize(std::min(burst.lines.size(), kMostLinesOfBurst));
   bursts_.push_back(std::move(burst));
   if (bursts_.size() >= 2 * kMostBursts) {
     keep_sample();

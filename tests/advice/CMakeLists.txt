@@ -1,5 +1,7 @@
 memprof_tests(advice
   SOURCES
     command_test.cpp
-  LIBRARIES report_fixture
-  NEEDS memprof)
+    order_test.cpp
+    structs_test.cpp
+  LIBRARIES report_fixture memprof_host recorded_file
+  NEEDS memprof struct_habits)

@@ -9,6 +9,7 @@
 
 #include "memprof/base/error.h"
 #include "memprof/render/render.h"
+#include "memprof/views/advise.h"
 #include "memprof/views/c2c/document.h"
 #include "memprof/views/c2c/statistics.h"
 #include "memprof/views/diff/diff.h"
@@ -166,6 +167,7 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
     default:
       write_tables(out, views::make_report(query, options), for_people);
   }
+  write_tables(out, views::make_advice(query, options.audience, 0), for_people);
   const render::Format& format = *kFormats.at(choice % kFormats.size());
   std::optional<render::LineWriter> writer;
   views::list_samples(query, kMostListed, format.audience, [&](auto columns) {

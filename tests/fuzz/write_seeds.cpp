@@ -168,6 +168,13 @@ void make_probe(RecordingBuilder& builder) {
       {{kChild, kChild, 12, 0x1000, 0x9000, test::kLoadFromRam, 0, {0x1004, 0}, 300, 90, 1, 8, 7},
        {kChild, kChild, 12, 0x1008, 0x9040, test::kLoadFromL3, 0x1000, {0x1004, 0}, 40, 0, 9}}};
   perfdata::encode_stall_notes(builder.records, stalls);
+  perfdata::BurstLines burst{kChild, kChild, 12};
+  for (std::uint8_t line = 0; line < 8; ++line) {
+    burst.lines.push_back({0x1000, 0x9000 + line * 136U, 0xff00ff, 136,
+                           static_cast<std::uint16_t>(40 * line), 300, line,
+                           static_cast<std::uint8_t>(1 + 6 * line)});
+  }
+  perfdata::encode_line_note(builder.records, burst);
   perfdata::encode_unsampled_process(builder.records, {kChild, 14, "static", "/bin/tool"});
   perfdata::encode_unsampled_process(builder.records, {kChild + 1, 15, "setuid", "/bin/su"});
   perfdata::encode_unsampled_process(builder.records, {kChild + 1, 16, "setuid", ""});

@@ -15,7 +15,7 @@ target_link_libraries(step_check PRIVATE runahead_harness memprof_warnings)
 
 memprof_tests(runahead
   SOURCES burst_test.cpp differential_test.cpp levels_test.cpp random_case.cpp single_step_test.cpp
-    stalls_test.cpp
+    lines_test.cpp stalls_test.cpp
     untaught_test.cpp
   LIBRARIES runahead_harness
   NEEDS libc_tour step_check)

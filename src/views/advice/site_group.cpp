@@ -52,7 +52,13 @@ std::vector<SiteGroup> group_faults(const Survey& survey,
   for (SiteGroup& group : groups) {
     std::ranges::stable_partition(group.sites, [&](const auto* site) { return has_fault(*site); });
   }
-  std::erase_if(groups, [&](const SiteGroup& group) { return !has_fault(group.top()); });
+  std::erase_if(groups, [&](const SiteGroup& group) {
+    std::uint64_t faulty_ns = 0;
+    for (const WaitSite* const site : group.sites) {
+      faulty_ns += has_fault(*site) ? site->miss_ns() : 0;
+    }
+    return 3 * faulty_ns < group.miss_ns;
+  });
   return groups;
 }
 

@@ -1,6 +1,7 @@
 #include "visits.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 #include <tuple>
@@ -28,19 +29,25 @@ std::uint64_t start_of_struct(const WaitSite& site, std::uint64_t address) {
 }
 
 Visit visit_in_burst(const WaitSite& site, const access::Fetch& fetch, std::uint64_t start) {
-  Visit visit{.site = &site,
-              .start = start,
-              .bytes = std::vector<bool>(site.record()->size),
-              .is_scan = site.fetched.stride != 0};
+  Visit visit{.site = &site, .start = start, .is_scan = site.fetched.stride != 0};
+  const std::uint64_t size = site.record()->size;
   const abi::LineUse* first = nullptr;
   for (const abi::LineUse& use : fetch.burst->lines) {
     const std::uint64_t line = use.address - use.address % kLoggedLineBytes;
-    for (std::uint64_t byte = 0; byte < kLoggedLineBytes; ++byte) {
-      if (line + byte - start < visit.bytes.size() && (use.used_bytes >> byte & 1) != 0) {
-        visit.bytes[line + byte - start] = true;
-        first = first != nullptr ? first : &use;
-        visit.is_dependent |= use.depth > first->depth;
+    if (line + kLoggedLineBytes - start >= size + kLoggedLineBytes) {
+      continue;
+    }
+    for (std::uint64_t rest = use.used_bytes; rest != 0; rest &= rest - 1) {
+      const std::uint64_t offset = line + static_cast<unsigned>(std::countr_zero(rest)) - start;
+      if (offset >= size) {
+        continue;
       }
+      if (visit.bytes.empty() || visit.bytes.back().end != offset) {
+        visit.bytes.push_back({offset, offset});
+      }
+      ++visit.bytes.back().end;
+      first = first != nullptr ? first : &use;
+      visit.is_dependent |= use.depth > first->depth;
     }
   }
   return visit;
@@ -53,7 +60,9 @@ void add_visits_in_bursts(const WaitSite& site, std::vector<Visit>& visits) {
     const access::Fetch& fetch = site.fetches[index];
     const std::uint64_t start = start_of_struct(site, fetch.use->address);
     if (fetch.use->has(abi::LineUse::kWhole) && start != 0) {
-      visits.push_back(visit_in_burst(site, fetch, start));
+      if (Visit visit = visit_in_burst(site, fetch, start); !visit.bytes.empty()) {
+        visits.push_back(std::move(visit));
+      }
     }
   }
   for (Visit& visit : std::span(visits).subspan(first)) {
@@ -122,14 +131,14 @@ struct UseCollector {
 void add_sampled_visit(const WaitSite& site, const SampledUse& use, std::vector<Visit>& visits) {
   const std::uint64_t start =
       site.example.place() != 0 ? start_of_struct(site, site.example.addr) : 0;
-  Visit visit{&site, static_cast<double>(site.miss_ns()), start,
-              std::vector<bool>(site.record()->size), use.is_scan()};
-  for (const auto& [offset, size] : use.fields) {
-    for (std::uint64_t byte = offset; byte < std::min(offset + size, visit.bytes.size()); ++byte) {
-      visit.bytes[byte] = true;
+  Visit visit{&site, static_cast<double>(site.miss_ns()), start, {}, use.is_scan()};
+  const std::uint64_t size = site.record()->size;
+  for (const auto& [offset, width] : use.fields) {
+    if (offset < size) {
+      visit.bytes.push_back({offset, offset + std::min(width, size - offset)});
     }
   }
-  if (start != 0) {
+  if (start != 0 && !visit.bytes.empty()) {
     visits.push_back(std::move(visit));
   }
 }
@@ -153,14 +162,15 @@ std::vector<StructVisits> waited_structs(const Inquiry& inquiry) {
 
 }  // namespace
 
-unsigned Visit::lines(std::uint64_t line_size) const {
-  unsigned count = 0;
-  std::uint64_t last = UINT64_MAX;
-  for (std::size_t byte = 0; byte < bytes.size(); ++byte) {
-    const std::uint64_t line = (start + byte) / line_size;
-    count += bytes[byte] && std::exchange(last, line) != line ? 1U : 0U;
+double lines_of(std::span<const AddressRange> bytes, std::uint64_t start, std::uint64_t line_size) {
+  std::set<std::uint64_t> lines;
+  for (const AddressRange& range : bytes) {
+    for (std::uint64_t line = (start % line_size + range.start) / line_size;
+         line * line_size < start % line_size + range.end; ++line) {
+      lines.insert(line);
+    }
   }
-  return count;
+  return static_cast<double>(lines.size());
 }
 
 void find_visits(Inquiry& inquiry, const std::function<void(const StructVisits&)>& then) {

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <vector>
 
+#include "memprof/base/address_range.h"
 #include "rule.h"
 #include "site_group.h"
 
@@ -11,15 +13,16 @@ namespace memprof::advice {
 
 // What a thread uses of one struct, from when it comes to it until it moves on.
 struct Visit {
-  const WaitSite* site;  // that waits during it
-  double wait_ns;        // its part of that site's wait
-  std::uint64_t start;   // the struct's address
-  std::vector<bool> bytes;
+  const WaitSite* site;             // that waits during it
+  double wait_ns;                   // its part of that site's wait
+  std::uint64_t start;              // the struct's address
+  std::vector<AddressRange> bytes;  // within the struct; never empty
   bool is_scan;
   bool is_dependent;  // it comes to its lines one after another, and not at once
-
-  unsigned lines(std::uint64_t line_size) const;
 };
+
+// How many cache lines hold those bytes of a struct that starts at `start`.
+double lines_of(std::span<const AddressRange> bytes, std::uint64_t start, std::uint64_t line_size);
 
 // Only code that waits for misses makes visits, each in proportion to that wait. So start-up, which
 // writes every field once and waits for page faults, makes no field look hot.

@@ -59,12 +59,11 @@ class StructAdviser {
         line_size_(perfdata::cache_line_size(inquiry.query.profile().recording().features())) {
     std::vector<double> heat(type_.members.size());
     for (const Visit& visit : found.visits) {
-      Members& used = members_of_visits_.emplace_back();
+      std::vector<Piece>& pieces = pieces_of_visits_.emplace_back();
       for (std::size_t index = 0; index < type_.members.size(); ++index) {
-        if (uses(visit, type_.members[index])) {
-          used.push_back(index);
-          heat[index] += visit.wait_ns;
-        }
+        const std::size_t before = pieces.size();
+        add_pieces(visit, index, pieces);
+        heat[index] += pieces.size() != before ? visit.wait_ns : 0;
       }
     }
     for (std::size_t index = 0; index < heat.size(); ++index) {
@@ -105,31 +104,36 @@ class StructAdviser {
     }
   };
 
-  static bool uses(const Visit& visit, const types::Member& member) {
-    for (std::uint64_t byte = member.offset; byte < std::min(member.end(), visit.bytes.size());
-         ++byte) {
-      if (visit.bytes[byte]) {
-        return true;
+  // Bytes of one member that a visit uses, counted from that member's start.
+  struct Piece {
+    std::size_t member;
+    AddressRange bytes;
+  };
+
+  void add_pieces(const Visit& visit, std::size_t index, std::vector<Piece>& pieces) const {
+    const types::Member& member = type_.members[index];
+    for (const AddressRange& range : visit.bytes) {
+      const std::uint64_t start = std::max(range.start, member.offset);
+      const std::uint64_t end = std::min(range.end, member.end());
+      if (start < end) {
+        pieces.push_back({index, {start - member.offset, end - member.offset}});
       }
     }
-    return false;
   }
 
-  // The lines that a visit would take of a struct that is laid out as `layout` says, and that
-  // starts at `start`.
-  double lines_in(const types::Declaration& layout, std::size_t index, std::uint64_t start) const {
-    const Visit& before = found_.visits[index];
-    Visit after{.start = start, .bytes = std::vector<bool>(layout.size)};
-    for (const std::size_t used : members_of_visits_[index]) {
-      const types::Member& member = type_.members[used];
-      for (std::uint64_t byte = 0;
-           layout.offsets[used] && byte < member.size &&
-           *layout.offsets[used] + byte < layout.size && member.offset + byte < before.bytes.size();
-           ++byte) {
-        after.bytes[*layout.offsets[used] + byte] = before.bytes[member.offset + byte];
+  double lines_now(const Visit& visit) const {
+    return lines_of(visit.bytes, visit.start, line_size_);
+  }
+
+  // The lines that a visit would take of a struct that is laid out as `layout` says.
+  double lines_in(const types::Declaration& layout, std::size_t index) const {
+    std::vector<AddressRange> moved;
+    for (const Piece& piece : pieces_of_visits_[index]) {
+      if (const auto offset = layout.offsets[piece.member]) {
+        moved.push_back({*offset + piece.bytes.start, *offset + piece.bytes.end});
       }
     }
-    return after.lines(line_size_);
+    return lines_of(moved, moved_start(found_.visits[index], layout.size), line_size_);
   }
 
   // Where the struct of a visit would start, if it had another size.
@@ -175,8 +179,8 @@ class StructAdviser {
     double weight = 0;
     for (std::size_t index = 0; index < found_.visits.size(); ++index) {
       const Visit& visit = found_.visits[index];
-      const double before = visit.lines(line_size_);
-      const double after = lines_in(*layout, index, moved_start(visit, layout->size));
+      const double before = lines_now(visit);
+      const double after = lines_in(*layout, index);
       if (visit.is_scan) {
         saving.add(visit,
                    1 - scanned_bytes(after, layout->size) / scanned_bytes(before, type_.size), 0.3,
@@ -211,10 +215,8 @@ class StructAdviser {
     Saving saving;
     for (std::size_t index = 0; index < found_.visits.size(); ++index) {
       const Visit& visit = found_.visits[index];
-      const double before = visit.lines(line_size_);
-      const auto lines = [&](const types::Declaration& part) {
-        return lines_in(part, index, moved_start(visit, part.size));
-      };
+      const double before = lines_now(visit);
+      const auto lines = [&](const types::Declaration& part) { return lines_in(part, index); };
       if (visit.is_scan) {
         const double after = scanned_bytes(lines(parts->hot), parts->hot.size) +
                              scanned_bytes(lines(parts->cold), parts->cold.size);
@@ -270,7 +272,7 @@ class StructAdviser {
   const StructVisits& found_;
   Caches caches_;
   std::uint64_t line_size_;
-  std::vector<Members> members_of_visits_;
+  std::vector<std::vector<Piece>> pieces_of_visits_;
   Members hottest_;
 };
 
@@ -283,10 +285,12 @@ void add_used_together(const StructVisits& found, std::vector<UsedTogether>& out
   std::map<std::string, Sums> by_function;
   for (const Visit& visit : found.visits) {
     Sums& sums = by_function.try_emplace(visit.site->code.function, Sums{visit.site}).first->second;
-    sums.by_byte.resize(visit.bytes.size());
+    sums.by_byte.resize(found.type->size);
     sums.wait_ns += visit.wait_ns;
-    for (std::size_t byte = 0; byte < visit.bytes.size(); ++byte) {
-      sums.by_byte[byte] += visit.bytes[byte] ? visit.wait_ns : 0;
+    for (const AddressRange& range : visit.bytes) {
+      for (std::uint64_t byte = range.start; byte < range.end; ++byte) {
+        sums.by_byte[byte] += visit.wait_ns;
+      }
     }
   }
   for (const auto& [function, sums] : by_function) {

@@ -1,0 +1,155 @@
+#include <random>
+
+#include <nlohmann/json.hpp>
+
+#include "memprof/perfdata/line_notes.h"
+#include "report/wait_fixture.h"
+
+// Advice that follows from the order of accesses, on recordings whose every figure is known.
+namespace memprof::test {
+namespace {
+
+using abi::LineUse;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class AccessOrder : public Waiting {
+ protected:
+  static constexpr std::uint16_t kRamCycles = 300;
+
+  // A loop that waits for 600 ms of 1,000.
+  void SetUp() override {
+    start(Source::kProbe);
+    loop = function("loop");
+    miss(loop, 600);
+    compute(function("rest"), 400);
+  }
+
+  // Twenty bursts, whose lines are `interval` instructions apart. `change` makes each line.
+  void bursts(std::uint16_t interval,
+              const std::function<void(LineUse&, unsigned, unsigned)>& change) {
+    for (unsigned burst = 0; burst < 20; ++burst) {
+      perfdata::BurstLines lines{kPid, kPid, (burst + 1) * kTickNs};
+      for (unsigned line = 0; line < 24; ++line) {
+        LineUse& use = lines.lines.emplace_back(
+            LineUse{.ip = loop,
+                    .address = kData + random_() % (1 << 24) * 64,
+                    .used_bytes = 0xff,
+                    .step = 1 << 20,
+                    .instruction = static_cast<std::uint16_t>((line + 1) * interval),
+                    .cycles = kRamCycles,
+                    .flags = LineUse::kWhole});
+        change(use, burst, line);
+      }
+      perfdata::encode_line_note(builder.records, lines);
+    }
+  }
+
+  void scans(std::int32_t stride, std::uint64_t used_bytes, std::uint64_t column_bytes) {
+    bursts(10, [&](LineUse& use, unsigned burst, unsigned line) {
+      use.address = kData + burst * column_bytes +
+                    std::uint64_t{line} * static_cast<unsigned>(std::max(stride, 64));
+      use.step = stride;
+      use.used_bytes = used_bytes;
+      use.flags |= LineUse::kInScan;
+    });
+  }
+
+  void chases(std::uint8_t flags) {
+    bursts(10, [&](LineUse& use, unsigned /*burst*/, unsigned line) {
+      use.depth = static_cast<std::uint8_t>(line);
+      use.flags |= line != 0 ? flags : 0;
+    });
+  }
+
+  // Whatever they are, they keep to the limits.
+  nlohmann::json findings() {
+    const auto advice = nlohmann::json::parse(run("advise", named("--format json")).out);
+    for (const nlohmann::json& finding : advice["findings"]) {
+      EXPECT_LT(finding["gain_low_ns"], finding["gain_high_ns"]);
+      EXPECT_LE(finding["gain_high_ns"], finding["wait_ns"]);
+      EXPECT_EQ(finding["wait_ns"], 600 * kTickNs);
+      EXPECT_LE(finding["gain_high_ns"].get<double>() - finding["gain_low_ns"].get<double>(),
+                400.0 * kTickNs);
+    }
+    return advice["findings"];
+  }
+  Rows kinds() { return members_of(findings(), "kind"); }
+  std::string columns() {
+    return members_of(json(named("--sort=pattern,used_bytes"))["wait"]["rows"],
+                      "pattern,used_bytes")
+        .at(0);
+  }
+
+  std::uint64_t loop = 0;
+
+ private:
+  std::mt19937 random_{1};
+};
+
+TEST_F(AccessOrder, AWalkDownTheColumnsIsToBeSwapped) {
+  scans(8000, 0xff, 8);
+  EXPECT_EQ(columns(), "strided|8");
+  ASSERT_THAT(kinds(), ElementsAre("loop_order"));
+  EXPECT_THAT(findings()[0]["evidence"],
+              HasSubstr("steps by 8,000 bytes, to a new page each time, and uses 8 of the 64"));
+  const std::string screen = text(named(""));
+  EXPECT_THAT(screen, HasSubstr("Swapping the loops in loop should save"));
+  EXPECT_TRUE(fits_one_screen(screen));
+  EXPECT_THAT(text(named("--format html")), HasSubstr("<b>Edit</b><span>Swap the loops"));
+}
+
+TEST_F(AccessOrder, AWalkDownOneColumnHasNoLoopsToSwap) {
+  scans(256, 0xff, 256);
+  ASSERT_THAT(kinds(), ElementsAre("split"));
+  EXPECT_TRUE(findings()[0]["code"].is_null());
+}
+
+TEST_F(AccessOrder, ADenseScanGetsNoAdvice) {
+  scans(8, UINT64_MAX, 4096 + 64);
+  EXPECT_EQ(columns(), "sequential|64");
+  EXPECT_THAT(kinds(), IsEmpty());
+  EXPECT_THAT(run("advise", named("")).out, HasSubstr("No edit that memprof knows of"));
+}
+
+TEST_F(AccessOrder, MissesThatComeOneAtATimeAreToBePrefetched) {
+  bursts(200, [](LineUse& /*use*/, unsigned /*burst*/, unsigned /*line*/) {});
+  EXPECT_EQ(columns(), "random|8");
+  ASSERT_THAT(kinds(), ElementsAre("prefetch"));
+  EXPECT_THAT(findings()[0]["evidence"], HasSubstr("one at a time, with some 200 instructions"));
+}
+
+TEST_F(AccessOrder, MissesThatOverlapAlreadyAreNot) {
+  bursts(5, [](LineUse& use, unsigned /*burst*/, unsigned line) {
+    use.cycles = line < 15 ? 5 : kRamCycles;
+  });
+  EXPECT_THAT(kinds(), IsEmpty());
+}
+
+TEST_F(AccessOrder, NorAreThoseThatTheProgramPrefetches) {
+  bursts(200, [](LineUse& use, unsigned /*burst*/, unsigned /*line*/) {
+    use.flags |= LineUse::kPrefetched;
+  });
+  EXPECT_THAT(kinds(), IsEmpty());
+}
+
+TEST_F(AccessOrder, AChaseIsToBePackedAndNotPrefetched) {
+  chases(LineUse::kFeedsItself);
+  EXPECT_EQ(columns(), "chase|8");
+  ASSERT_THAT(kinds(), ElementsAre("chase"));
+  EXPECT_THAT(findings()[0]["edit"], HasSubstr("A prefetch will not help."));
+}
+
+TEST_F(AccessOrder, AChaseOfHashesHasNothingToPack) {
+  chases(LineUse::kFeedsItself | LineUse::kHashed);
+  EXPECT_THAT(kinds(), IsEmpty());
+}
+
+TEST_F(AccessOrder, WithNoLinesItSaysWhatToRecord) {
+  EXPECT_THAT(kinds(), IsEmpty());
+  EXPECT_THAT(run("advise", named("")).out, HasSubstr("does not show the order of accesses"));
+}
+
+}  // namespace
+}  // namespace memprof::test

@@ -1,0 +1,75 @@
+#include <nlohmann/json.hpp>
+
+#include "end_to_end/probe_fixture.h"
+
+// Advice on real recordings of programs whose right edit no machine can change.
+namespace memprof::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+class AdviseOnStructs : public RecordProbe {
+ protected:
+  // Null if there is none.
+  nlohmann::json finding(const std::string& kind) const {
+    const auto advice =
+        nlohmann::json::parse(memprof({"advise", "--format=json"}, folder.path()).out);
+    for (const nlohmann::json& each : advice["findings"]) {
+      if (each["kind"] == kind) {
+        return each;
+      }
+    }
+    ADD_FAILURE() << "no " << kind << " in " << advice.dump(1);
+    return {};
+  }
+
+  void expect_split_of_x_and_vx() const {
+    const nlohmann::json split = finding("split");
+    ASSERT_FALSE(split.is_null());
+    EXPECT_EQ(split["type"], "particle");
+    EXPECT_EQ(split["sym"], "advance");
+    EXPECT_THAT(split["srcline"], HasSubstr("struct_habits.c:"));
+    EXPECT_THAT(split["code"],
+                AllOf(ContainsRegex("struct particle \\{\\s+double x;\\s+double vx;\\s+\\};"),
+                      HasSubstr("struct particle_cold {")));
+  }
+
+  const std::string program = program_path("struct_habits");
+};
+
+TEST_F(AdviseOnStructs, AScanIsSplitAndStartUpMakesNoFieldHot) {
+  ASSERT_EQ(probe({program, "scan"}).status, 0);
+  expect_split_of_x_and_vx();
+  EXPECT_THAT(report({}), HasSubstr("Splitting x and vx from the rest of particle"));
+  std::map<std::string, nlohmann::json> groups;
+  const auto layout = nlohmann::json::parse(report({"--layout", "particle", "--format=json"}));
+  for (const nlohmann::json& field : layout["types"][0]["fields"]) {
+    groups[field["field"]] = field["used_with"];
+  }
+  EXPECT_THAT(groups["x"], testing::StartsWith("A"));
+  EXPECT_THAT(groups["vx"], testing::StartsWith("A"));
+  EXPECT_THAT(groups["label"].dump(), Not(HasSubstr("A")));
+}
+
+TEST_F(AdviseOnStructs, ObjectsThatAreAllocatedOneByOneAreReordered) {
+  ASSERT_EQ(probe({program, "wander"}).status, 0);
+  const nlohmann::json reorder = finding("reorder");
+  ASSERT_FALSE(reorder.is_null());
+  EXPECT_THAT(reorder["code"],
+              ContainsRegex("struct particle \\{\\s+double x;\\s+double vx;\\s+[cd]"));
+  EXPECT_THAT(reorder["edit"], HasSubstr("takes 256 bytes"));
+}
+
+TEST_F(AdviseOnStructs, ATypeOfTheSystemIsLeftAlone) {
+  ASSERT_EQ(probe({program, "stat"}).status, 0);
+  const nlohmann::json split = finding("split");
+  ASSERT_FALSE(split.is_null());
+  EXPECT_TRUE(split["code"].is_null());
+  EXPECT_THAT(split["edit"], HasSubstr("Leave the declaration of stat alone"));
+}
+
+}  // namespace
+}  // namespace memprof::test
