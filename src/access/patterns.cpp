@@ -19,7 +19,7 @@ constexpr std::size_t kMostLinesOfBurst = 64;
 constexpr std::size_t kFetchesAround = 64;
 // A cached line that no burst has met yet looks like a fetch, once.
 constexpr std::size_t kFewestFetches = 4;
-constexpr std::uint64_t kLineBytes = 64;
+
 // An unrolled loop steps over the lines that its other instructions take.
 constexpr std::uint64_t kLongestUnrolledStep = 512;
 constexpr double kNearlyWholeLine = 56;
@@ -78,8 +78,8 @@ FetchSummary summarize(std::span<const Fetch> fetches) {
     summary.stride = *middle;
     const bool is_unrolled =
         summary.stride <= kLongestUnrolledStep && summary.used_bytes >= kNearlyWholeLine;
-    summary.pattern =
-        summary.stride <= kLineBytes || is_unrolled ? Pattern::kSequential : Pattern::kStrided;
+    summary.pattern = summary.stride <= kFetchedLineBytes || is_unrolled ? Pattern::kSequential
+                                                                         : Pattern::kStrided;
   } else if (2 * dependent > judged || summary.is_binary_search) {
     summary.pattern = Pattern::kChase;
   } else if (judged != 0) {

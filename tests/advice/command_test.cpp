@@ -30,7 +30,7 @@ TEST_F(Advise, AsksForALongerRun) {
   start(Source::kProbe);
   miss(function("walk"), 1);
   compute(function("divide"), 5);
-  EXPECT_THAT(screen(), HasSubstr("Record a longer run."));
+  EXPECT_THAT(screen(), HasSubstr("too short to tell"));
   EXPECT_TRUE(advice()["memory_bound"].is_null());
 }
 

@@ -54,6 +54,12 @@ TEST_F(AdviseOnStructs, AScanIsSplitAndStartUpMakesNoFieldHot) {
   EXPECT_THAT(groups["label"].dump(), Not(HasSubstr("A")));
 }
 
+TEST_F(AdviseOnStructs, TheTimerFindsTheSameSplit) {
+  SKIP_WITHOUT_TIMER();
+  ASSERT_EQ(memprof({"record", "--backend", "timer", program, "scan"}, folder.path()).status, 0);
+  expect_split_of_x_and_vx();
+}
+
 TEST_F(AdviseOnStructs, ObjectsThatAreAllocatedOneByOneAreReordered) {
   ASSERT_EQ(probe({program, "wander"}).status, 0);
   const nlohmann::json reorder = finding("reorder");

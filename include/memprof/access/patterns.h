@@ -24,6 +24,8 @@ enum class Pattern : std::uint8_t {
 // Empty for kUnknown.
 std::string_view pattern_name(Pattern pattern);
 
+inline constexpr std::uint64_t kFetchedLineBytes = 64;
+
 // A line that an instruction was the first to touch, and the burst that saw it.
 struct Fetch {
   const perfdata::BurstLines* burst;

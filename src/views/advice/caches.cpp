@@ -35,6 +35,11 @@ Caches::Caches(const access::Profile& profile)
   }
 }
 
+// A last level that is larger than usual is shared by many cores, and is slow too.
+bool Caches::are_outgrown_by(std::uint64_t bytes) const {
+  return bytes > std::min(last_level_bytes_, kUsualLastLevelBytes);
+}
+
 double Caches::cost_of_random_access(double bytes) const {
   const double in_own = std::min(static_cast<double>(own_bytes_) / bytes, 1.0);
   const double cached =

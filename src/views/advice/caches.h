@@ -11,7 +11,8 @@ class Caches {
  public:
   explicit Caches(const access::Profile& profile);
 
-  std::uint64_t last_level_bytes() const { return last_level_bytes_; }
+  // Whether accesses that range over so many bytes are sure to wait.
+  bool are_outgrown_by(std::uint64_t bytes) const;
   // What a random access to so many bytes waits on average, where one to RAM waits 1.
   double cost_of_random_access(double bytes) const;
 

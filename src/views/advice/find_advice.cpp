@@ -34,7 +34,7 @@ constexpr auto kRules = std::to_array<void (*)(Inquiry&)>({
 
 // Shares of the CPU time. A smaller gain is lost in the noise of a run, and a wider range is no
 // forecast.
-constexpr double kLeastGain = 0.05;
+constexpr double kLeastGain = 0.04;
 constexpr double kWidestRange = 0.39;
 
 constexpr std::string_view kOrderUnseen =
@@ -77,7 +77,7 @@ bool Inquiry::may_matter(std::uint64_t wait_ns) const {
 }
 
 bool Inquiry::surely_misses(const WaitSite& site) const {
-  return !survey.is_bound || site.live_bytes() > Caches(query.profile()).last_level_bytes();
+  return !survey.is_bound || Caches(query.profile()).are_outgrown_by(site.working_set());
 }
 
 Gain part_of(std::uint64_t wait_ns, double low, double high) {

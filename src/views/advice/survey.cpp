@@ -36,6 +36,7 @@ class SiteCollector {
       site.example.callchain = site.example.user_regs = site.example.user_stack = {};
       site.field = reader.fields().find(tick, site.object);
       site.wait.add(tick);
+      site.addresses.add(tick);
       const Key key{tick.pid, tick.ip, reader.fields().object_name(tick, site.object),
                     site.field.name};
       add_site(key, std::move(site));
@@ -58,8 +59,9 @@ class SiteCollector {
 
  private:
   void add_site(const Key& key, WaitSite site) {
-    const auto [entry, is_new] = sites.try_emplace(key, site);
-    if (is_new) {
+    const auto entry = sites.find(key);
+    if (entry == sites.end()) {
+      sites.emplace(key, std::move(site));
       return;
     }
     WaitSite& kept = entry->second;
@@ -68,6 +70,7 @@ class SiteCollector {
       std::swap(kept, site);
     }
     kept.wait.add(site.wait);
+    kept.addresses.merge(site.addresses);
   }
 };
 
@@ -120,7 +123,10 @@ std::uint64_t WaitSite::miss_ns() const {
 
 std::string WaitSite::data_key() const { return code.function + '\n' + object_name; }
 
-std::uint64_t WaitSite::live_bytes() const { return object.size; }
+std::uint64_t WaitSite::working_set() const {
+  constexpr std::uint64_t kLargestOfMany = 1 << 20;
+  return addresses.working_set(object.size > kLargestOfMany ? object.size : 0);
+}
 
 const types::Type* WaitSite::record() const {
   const types::Type* const type = field.field != nullptr ? field.field->type : nullptr;
@@ -161,8 +167,7 @@ CodeSite code_site_of(query::KeyReader& reader, const access::Access& access) {
   std::vector<access::CodePlace> stack;
   reader.resolver().stack(access, stack);
   const access::CodePlace& place = stack.front();
-  site.is_runtime = access::is_kernel_address(access.ip) ||
-                    (place.module != nullptr && symbols::is_runtime_library(place.module->name()));
+  site.is_runtime = place.module != nullptr && symbols::is_runtime_library(place.module->name());
   const auto address = place.module != nullptr
                            ? place.module->address_of(place.address - place.shift)
                            : std::nullopt;

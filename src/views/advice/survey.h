@@ -9,6 +9,7 @@
 #include "memprof/access/wait.h"
 #include "memprof/query/query.h"
 #include "memprof/symbols/language.h"
+#include "sampled_addresses.h"
 
 namespace memprof::advice {
 
@@ -19,7 +20,7 @@ struct CodeSite {
   symbols::Language language = symbols::Language::kOther;
   // It is in the user's own source, or was inlined there. The names are then of that place.
   bool is_own = false;
-  bool is_runtime = false;                  // in the kernel, libc or the like
+  bool is_runtime = false;                  // in libc or the like
   access::NameId symbol = access::kNoName;  // its value of the key `sym`
   std::uint64_t address = 0;                // in its ELF file, or else at run time
 
@@ -35,6 +36,7 @@ struct WaitSite {
   std::string object_name;    // as --sort=object has it; empty if there is no address
   access::FoundField field;
   access::WaitSum wait;  // of its waiting ticks alone
+  SampledAddresses addresses;
   // The lines that bursts saw this instruction fetch, of this object if that can be told.
   std::vector<access::Fetch> fetches;
   access::FetchSummary fetched;
@@ -44,8 +46,8 @@ struct WaitSite {
   std::uint64_t miss_ns() const;
   // The same for the sites of one function and one object.
   std::string data_key() const;
-  // Of all the objects with its name. Zero if that is not known.
-  std::uint64_t live_bytes() const;
+  // The bytes of the data that it goes over. Zero if that is not known.
+  std::uint64_t working_set() const;
 
   // The struct that the field is in, or null.
   const types::Type* record() const;

@@ -12,7 +12,7 @@ namespace memprof::advice {
 namespace {
 
 constexpr std::uint64_t kLargestStruct = 8192;
-constexpr std::uint64_t kLoggedLineBytes = 64;
+
 constexpr std::size_t kMostVisitsOfSite = 128;
 constexpr std::size_t kMostSitesOfStruct = 32;
 constexpr std::size_t kMostStructs = 16;
@@ -33,8 +33,8 @@ Visit visit_in_burst(const WaitSite& site, const access::Fetch& fetch, std::uint
   const std::uint64_t size = site.record()->size;
   const abi::LineUse* first = nullptr;
   for (const abi::LineUse& use : fetch.burst->lines) {
-    const std::uint64_t line = use.address - use.address % kLoggedLineBytes;
-    if (line + kLoggedLineBytes - start >= size + kLoggedLineBytes) {
+    const std::uint64_t line = use.address - use.address % access::kFetchedLineBytes;
+    if (line + access::kFetchedLineBytes - start >= size + access::kFetchedLineBytes) {
       continue;
     }
     for (std::uint64_t rest = use.used_bytes; rest != 0; rest &= rest - 1) {
@@ -70,36 +70,9 @@ void add_visits_in_bursts(const WaitSite& site, std::vector<Visit>& visits) {
   }
 }
 
-// What a function's samples show of its use of a struct. It stands in for bursts, and takes the
-// fields that one function uses to be used together.
-struct SampledUse {
-  static constexpr std::size_t kMostMoments = 512;
-  using Moment = std::tuple<std::uint64_t, std::uint32_t, std::uint64_t>;  // time, thread, address
-
-  std::set<std::pair<std::uint64_t, std::uint64_t>> fields;  // offsets and sizes
-  std::set<Moment> moments;                                  // the earliest
-
-  void add(const Moment& moment) {
-    moments.insert(moment);
-    if (moments.size() > kMostMoments) {
-      moments.erase(std::prev(moments.end()));
-    }
-  }
-
-  // Samples are far apart, but those of a scan still go one way, except where it starts again.
-  bool is_scan() const {
-    constexpr double kClearMajority = 0.7;
-    std::map<std::uint32_t, std::uint64_t> last;
-    std::uint64_t up = 0;
-    std::uint64_t down = 0;
-    for (const auto& [time, thread, address] : moments) {
-      if (const std::uint64_t before = std::exchange(last[thread], address); before != 0) {
-        ++(address > before ? up : down);
-      }
-    }
-    return ratio_of(std::max(up, down), up + down) >= kClearMajority;
-  }
-};
+// The offsets and sizes of the fields that a function's samples touch. Where there are no bursts,
+// these are taken to be used together.
+using SampledUse = std::set<std::pair<std::uint64_t, std::uint64_t>>;
 
 struct UseCollector {
   std::map<std::pair<std::uint64_t, std::uint64_t>, SampledUse> uses;  // by shape and function
@@ -109,21 +82,17 @@ struct UseCollector {
     const auto found = reader.fields_of(batch);
     for (std::size_t index = 0; index < batch.size(); ++index) {
       const access::TypeField* const field = found[index].field;
-      const access::Access& sample = batch[index];
-      if (field != nullptr && field->is_member && sample.cause != access::Cause::kPageFault) {
-        SampledUse& use = uses[{field->type->shape, functions[index]}];
-        use.fields.emplace(field->offset, std::max<std::uint64_t>(field->size, field->width));
-        if (sample.own_address() != 0) {
-          use.add({sample.clock, sample.tid, sample.addr});
-        }
+
+      if (field != nullptr && field->is_member && batch[index].cause != access::Cause::kPageFault) {
+        uses[{field->type->shape, functions[index]}].emplace(
+            field->offset, std::max<std::uint64_t>(field->size, field->width));
       }
     }
   }
 
   void merge(UseCollector&& other) {
     for (auto& [key, use] : other.uses) {
-      uses[key].fields.merge(use.fields);
-      std::ranges::for_each(use.moments, [&, &into = uses[key]](auto& each) { into.add(each); });
+      uses[key].merge(use);
     }
   }
 };
@@ -131,9 +100,9 @@ struct UseCollector {
 void add_sampled_visit(const WaitSite& site, const SampledUse& use, std::vector<Visit>& visits) {
   const std::uint64_t start =
       site.example.place() != 0 ? start_of_struct(site, site.example.addr) : 0;
-  Visit visit{&site, static_cast<double>(site.miss_ns()), start, {}, use.is_scan()};
+  Visit visit{&site, static_cast<double>(site.miss_ns()), start, {}, site.addresses.move_one_way()};
   const std::uint64_t size = site.record()->size;
-  for (const auto& [offset, width] : use.fields) {
+  for (const auto& [offset, width] : use) {
     if (offset < size) {
       visit.bytes.push_back({offset, offset + std::min(width, size - offset)});
     }

@@ -145,20 +145,18 @@ void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double f
 }
 
 std::string evidence_of(const WaitSite& site, Shape shape) {
-  std::string text =
-      shape == Shape::kSortedArray
-          ? "Each step of a binary search has to wait for the miss of the step before it."
-      : site.fetched.pattern == access::Pattern::kUnknown
-          ? "The time goes to following links from node to node, so no two misses can overlap."
-          : "Each address comes from a line that has just missed, so no two misses can overlap.";
-  return text;
+  return shape == Shape::kSortedArray
+             ? "Each step of a binary search has to wait for the miss of the step before it."
+         : site.fetched.pattern == access::Pattern::kUnknown
+             ? "The time goes to following links from node to node, so no two misses can overlap."
+             : "Each address comes from a line that has just missed, so no two misses can overlap.";
 }
 
 // Without bursts, only the type can show a chase: small objects with links to their own kind.
 bool looks_linked(const WaitSite& site) {
-  const bool is_node = site.object.kind == access::ObjectKind::kHeap &&
-                       site.object.size <= kLargestNode && site.record() != nullptr;
-  return is_node && links_of(*site.record()) != 0;
+  const bool is_array = site.object.size > kLargestNode;
+  return site.record() != nullptr && links_of(*site.record()) != 0 && !is_array &&
+         !site.addresses.move_one_way();
 }
 
 }  // namespace

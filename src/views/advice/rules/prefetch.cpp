@@ -22,7 +22,7 @@ constexpr double kAlreadyOverlapped = 10;
 constexpr double kLargestWindow = 600;
 // A long iteration does part of its work during the miss, and that work stays.
 constexpr double kLongIteration = 300;
-constexpr std::int64_t kLineBytes = 64;
+constexpr std::int64_t kLineBytes = access::kFetchedLineBytes;
 constexpr std::int64_t kLargestElement = 256;
 
 template <typename Number>

@@ -149,7 +149,8 @@ class StructAdviser {
         site.object.site != nullptr && site.object.site->pool != access::Site::Pool::kNone;
     // Where the object is not known, as in Go's heap, a scan shows that it is an array.
     return site.object.size != 0 ? !is_pool && site.object.size / type_.size >= kFewestElements
-                                 : site.scans_records() && !site.fetched.feeds_itself();
+                                 : (site.scans_records() || site.addresses.move_one_way()) &&
+                                       !site.fetched.feeds_itself();
   }
 
   double scanned_bytes(double lines, std::uint64_t size) const {
@@ -192,7 +193,7 @@ class StructAdviser {
       lines_after += visit.wait_ns * after;
       weight += visit.wait_ns;
     }
-    Finding finding = finding_with(Kind::kReorder, saving);
+    Finding finding = finding_with(found_.group.finding(Kind::kReorder), saving);
     finding.summary =
         fmt::format("Putting {} side by side in {}", listed(type_, hot), layout->name);
     finding.evidence = fmt::format(
@@ -208,7 +209,14 @@ class StructAdviser {
   }
 
   std::optional<Finding> try_split(const Members& hot) const {
-    const auto parts = is_in_array(found_.group.top()) ? types::split(type_, hot) : std::nullopt;
+    SiteGroup arrays;
+    for (const WaitSite* const site : found_.group.sites) {
+      if (is_in_array(*site)) {
+        arrays.sites.push_back(site);
+        arrays.miss_ns += site->miss_ns();
+      }
+    }
+    const auto parts = !arrays.sites.empty() ? types::split(type_, hot) : std::nullopt;
     if (!parts) {
       return std::nullopt;
     }
@@ -217,13 +225,16 @@ class StructAdviser {
       const Visit& visit = found_.visits[index];
       const double before = lines_now(visit);
       const auto lines = [&](const types::Declaration& part) { return lines_in(part, index); };
+      if (!is_in_array(*visit.site)) {
+        continue;
+      }
       if (visit.is_scan) {
         const double after = scanned_bytes(lines(parts->hot), parts->hot.size) +
                              scanned_bytes(lines(parts->cold), parts->cold.size);
         saving.add(visit, 1 - after / scanned_bytes(before, type_.size), 0.7, 1.1);
-      } else if (is_in_array(*visit.site)) {
+      } else {
         // A smaller array also fits the caches better.
-        const double elements = real(visit.site->live_bytes()) / real(type_.size);
+        const double elements = real(visit.site->object.size) / real(type_.size);
         const auto cost = [&](double part_lines, std::uint64_t size) {
           return part_lines * caches_.cost_of_random_access(
                                   elements * std::min(real(size), part_lines * real(line_size_)));
@@ -236,7 +247,7 @@ class StructAdviser {
         }
       }
     }
-    Finding finding = finding_with(Kind::kSplit, saving);
+    Finding finding = finding_with(arrays.finding(Kind::kSplit), saving);
     const std::uint64_t hot_bytes = std::accumulate(
         hot.begin(), hot.end(), std::uint64_t{0},
         [&](std::uint64_t sum, std::size_t index) { return sum + type_.members[index].size; });
@@ -260,8 +271,7 @@ class StructAdviser {
     return fmt::format("{}{}", layout.cautions.empty() ? "" : " ", fmt::join(layout.cautions, " "));
   }
 
-  Finding finding_with(Kind kind, const Saving& saving) const {
-    Finding finding = found_.group.finding(kind);
+  static Finding finding_with(Finding finding, const Saving& saving) {
     const double wait = real(finding.wait_ns);
     finding.gain = part_of(finding.wait_ns, std::min(saving.low_ns, saving.high_ns) / wait,
                            saving.high_ns / wait);
