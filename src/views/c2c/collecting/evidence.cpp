@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "memprof/access/system_source.h"
 #include "memprof/decode/instruction.h"
+#include "memprof/symbols/system_source.h"
 
 namespace memprof::c2c {
 
@@ -80,7 +80,7 @@ OwnCalls EvidenceReader::own_calls(query::KeyReader& reader, const access::Acces
   const auto is_own = [](const access::CodePlace& place) {
     const auto frames = place.module->source_frames(place.address - place.shift);
     return frames.empty() ||
-           !std::ranges::all_of(frames, access::is_system_source, &symbols::SourceFrame::file);
+           !std::ranges::all_of(frames, symbols::is_system_source, &symbols::SourceFrame::file);
   };
   OwnCalls calls{};
   if (access.callchain.empty() && access.user_stack.empty()) {

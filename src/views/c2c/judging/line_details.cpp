@@ -9,7 +9,7 @@
 #include <fmt/ranges.h>
 
 #include "judging/judgement.h"
-#include "memprof/access/system_source.h"
+#include "memprof/symbols/system_source.h"
 
 namespace memprof::c2c {
 namespace {
@@ -32,10 +32,10 @@ std::vector<NamedLine> lines_at(const CallPlace& code, NameId hint, const access
   const Name& outermost = names[symbol != access::kNoName ? symbol : hint];
   const std::vector<symbols::SourceFrame> frames = code.module->source_frames(code.place);
   const bool is_system =
-      std::ranges::all_of(frames, access::is_system_source, &symbols::SourceFrame::file);
+      std::ranges::all_of(frames, symbols::is_system_source, &symbols::SourceFrame::file);
   std::vector<NamedLine> lines;
   for (const symbols::SourceFrame& frame : frames) {
-    if (is_system ? lines.empty() : !access::is_system_source(frame.file)) {
+    if (is_system ? lines.empty() : !symbols::is_system_source(frame.file)) {
       const bool is_inlined =
           frame.line != 0 && !frame.function.empty() && &frame != &frames.back();
       lines.push_back({is_inlined ? Name{frame.function} : outermost,
