@@ -191,6 +191,7 @@ RecordingTotals Recorder::finish(perfdata::CommandRun command) {
   }
   if (delay_.count() != 0) {
     command.system_ns = 0;
+    command.user_ns.reset();
   }
   RecordingTotals totals = stream_->finish(command);
   for (const auto& source : sources_) {

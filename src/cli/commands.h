@@ -16,6 +16,7 @@ std::unique_ptr<Command> advise_command();
 std::unique_ptr<Command> script_command();
 std::unique_ptr<Command> c2c_command();
 std::unique_ptr<Command> diff_command();
+std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> list_events_command();
 std::unique_ptr<Command> stat_command();

@@ -31,12 +31,14 @@ Progress ProgressLine::listener() {
 void ProgressLine::update(std::string_view step, std::uint64_t done, std::uint64_t total) {
   if (const auto now = Clock::now(); now >= next_update_) {
     next_update_ = now + kUpdateInterval;
-    shown_ = true;
-    context_.err << fmt::format(
-                        "{}memprof: {}, {}", kEraseLine, step,
-                        total == 0 ? size_text(done) : fmt::format("{}%", 100 * done / total))
-                 << std::flush;
+    show(fmt::format("{}, {}", step,
+                     total == 0 ? size_text(done) : fmt::format("{}%", 100 * done / total)));
   }
+}
+
+void ProgressLine::show(std::string_view text) {
+  shown_ = true;
+  context_.err << fmt::format("{}memprof: {}", kEraseLine, text) << std::flush;
 }
 
 void ProgressLine::end() {

@@ -19,6 +19,8 @@ class ProgressLine {
 
   // Empty off a terminal. It refers to this object.
   Progress listener();
+  // Puts `text` on the line at once. Only for a terminal.
+  void show(std::string_view text);
   // Erases the line for good. Call it before printing anything else.
   void end();
 

@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <thread>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -32,11 +33,15 @@ constexpr auto kSharedSignalGrace = 200ms;
 
 // Runs in the child. The gate gives a byte to go ahead, or closes; it takes the errno of a failure.
 [[noreturn]] void exec_when_released(int gate, char* const* arguments, char* const* environment,
-                                     ChildProcess::Output output, const SignalWatch& signals) {
+                                     StandardStreams streams, const SignalWatch& signals) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(::read(gate, &go, 1)) == 1) {
-    if (output == ChildProcess::Output::kToStandardError) {
-      ::dup2(STDERR_FILENO, STDOUT_FILENO);
+    for (const auto& [from, to] :
+         {std::pair(streams.input, STDIN_FILENO), std::pair(streams.output, STDOUT_FILENO),
+          std::pair(streams.error, STDERR_FILENO)}) {
+      if (from >= 0) {
+        ::dup2(from, to);
+      }
     }
     signals.restore();
     ::execvpe(arguments[0], arguments, environment);
@@ -127,7 +132,7 @@ std::optional<std::string> find_program(const std::string& name) {
 }
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
-                           Output output, const Variables& variables)
+                           StandardStreams streams, const Variables& variables)
     : program_(command.at(0)), signals_(signals) {
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<std::string> entries = environment_with(variables);
@@ -146,7 +151,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, SignalWatch&
   }
   if (pid_ == 0) {
     gate_.reset();
-    exec_when_released(child_end.get(), arguments.data(), environment.data(), output, signals);
+    exec_when_released(child_end.get(), arguments.data(), environment.data(), streams, signals);
   }
 }
 

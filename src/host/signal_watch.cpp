@@ -54,7 +54,7 @@ std::optional<StopSignal> SignalWatch::take() {
       stop = StopSignal{.number = number,
                         .from_terminal = has_key && info.ssi_code == SI_KERNEL,
                         .ignored_by_children = is_ignored(number)};
-      has_stopped_ = true;
+      last_stop_ = stop;
       if (number == SIGINT && !stop->ignored_by_children) {
         ++interrupts_;
       }
@@ -63,9 +63,9 @@ std::optional<StopSignal> SignalWatch::take() {
   return stop;
 }
 
-bool SignalWatch::has_stopped() {
+std::optional<StopSignal> SignalWatch::last_stop() {
   take();
-  return has_stopped_;
+  return last_stop_;
 }
 
 void SignalWatch::restore() const {

@@ -161,7 +161,7 @@ TEST(LineWait, DiffDoesNotTakeOtherThresholdsForContention) {
   probe_two_counters(before, kLoadFromL2, false);
   probe_two_counters(after, kLoadFromRam, false);
   const Outcome outcome =
-      run_here({"diff", before.write(), after.write(), "--format=json", "--fail-above=0"});
+      run_here({"diff", before.write(), after.write(), "--format=json", "--fail-row-above=0"});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(members_of(nlohmann::json::parse(outcome.out)["lines"], "before,after,change"),
               ElementsAre("0|40000000|noise"));

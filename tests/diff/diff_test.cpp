@@ -1,9 +1,13 @@
+#include "memprof/views/diff/diff.h"
+
 #include <filesystem>
 #include <functional>
+#include <sstream>
 
 #include <nlohmann/json.hpp>
 
 #include "memprof/base/text.h"
+#include "memprof/render/render.h"
 #include "report/report_fixture.h"
 
 namespace memprof::test {
@@ -200,7 +204,7 @@ TEST_F(Diff, NeverTakesAChangeOfThresholdsForAChangeInTheProgram) {
     after.ticks("walk", 5500, kLoadFromRam, resolved);
   }
   for (const std::string keys : {"mem", "mem,sym", "tlb", "snoop", "daddr", "op", "insn"}) {
-    const std::string options = "--fail-above 0 --sort=" + keys;
+    const std::string options = "--fail-above 0 --fail-row-above 0 --sort=" + keys;
     EXPECT_THAT(rows("change", options), AllOf(testing::Each("noise"), Not(testing::IsEmpty())))
         << keys;
     EXPECT_THAT(rows("change", options + " --limit 1"), testing::Each("noise")) << keys;
@@ -216,24 +220,168 @@ TEST_F(Diff, CountsALevelsGrowthAsFarAsItsCodeGrew) {
   // The code has 700 more, of which 150 are noise.
   EXPECT_THAT(rows("mem,noise,change", "--sort=mem --drift 0"),
               ElementsAre("RAM hit|4200000000|worse", "L2 hit|3600000000|noise"));
-  EXPECT_EQ(run("--sort=mem --drift 0 --fail-above 60").status, 3);
-  EXPECT_EQ(run("--sort=mem --drift 0 --fail-above 62").status, 0);
+  EXPECT_EQ(run("--sort=mem --drift 0 --fail-row-above 60").status, 3);
+  EXPECT_EQ(run("--sort=mem --drift 0 --fail-row-above 62").status, 0);
 }
 
-TEST_F(Diff, FailsOnGrowthBeyondTheNoiseByAShareOfTheOldTotal) {
+TEST_F(Diff, FailsOnARowsGrowthBeyondTheNoiseByAShareOfTheOldTotal) {
   before.spend("grows", 36);
   before.spend("stays", 964);
   after.spend("grows", 364);
   after.spend("stays", 964);
   // 328 more, less 60 of noise, is 26.8% of 1,000.
-  const Outcome failed = run("--drift 0 --fail-above 26 --limit 0");
+  const Outcome failed = run("--drift 0 --fail-row-above 26 --limit 0");
   EXPECT_EQ(failed.status, 3);
   EXPECT_THAT(failed.err, AllOf(HasSubstr("grows grew"), HasSubstr("26.8%")));
   EXPECT_THAT(failed.out, HasSubstr("worse"));
-  EXPECT_EQ(run("--drift 0 --fail-above 27%").status, 0);
+  EXPECT_EQ(run("--drift 0 --fail-row-above 27%").status, 0);
   EXPECT_EQ(run("").status, 0);
-  EXPECT_EQ(run("--fail-above 5 --percent-limit 90").status, 3) << "a hidden row counts";
+  EXPECT_EQ(run("--fail-row-above 5 --percent-limit 90").status, 3) << "a hidden row counts";
   EXPECT_EQ(run("--fail-above -1").status, 2);
+}
+
+TEST_F(Diff, FailsOnATotalThatGrewThinlyOverManyRows) {
+  for (int row = 0; row < 32; ++row) {
+    before.spend("part" + std::to_string(row), 20);
+    after.spend("part" + std::to_string(row), 31);
+  }
+  const Outcome failed = run("--fail-above 5");
+  EXPECT_EQ(failed.status, 3);
+  EXPECT_THAT(failed.err, AllOf(HasSubstr("the total grew"), HasSubstr("55.0%"),
+                                HasSubstr("no one row grew"), HasSubstr("no clock samples")));
+  // The noise is the root of 18.9% squared and 15% squared.
+  EXPECT_EQ(run("--fail-above 30").status, 3);
+  EXPECT_EQ(run("--fail-above 31").status, 0);
+  EXPECT_EQ(run("--fail-row-above 5").status, 0);
+}
+
+TEST_F(Diff, PassesTimeThatOnlyMovedToAnotherRow) {
+  before.spend("lookup", 1000);
+  after.spend("main", 1000);
+  EXPECT_EQ(run("--fail-above 0").status, 0);
+  EXPECT_EQ(run("--fail-row-above 5").status, 3);
+  EXPECT_EQ(run("--fail-above 5 --fail-row-above 5").status, 3);
+  after.spend("added", 500);
+  EXPECT_THAT(run("--fail-above 5").err,
+              AllOf(HasSubstr("the total grew"), HasSubstr("added grew")));
+}
+
+TEST_F(Diff, GatesOnCpuTimeWhateverTheWaitOrTheKeys) {
+  before.add_ticks_event();
+  after.add_ticks_event();
+  before.ticks("walk", 300);
+  after.ticks("walk", 300, kLoadFromL1);
+  after.spend("walk", 900, kSlowLatency);
+  for (const std::string keys : {"sym", "local_weight"}) {
+    EXPECT_EQ(run("--fail-above 5 --sort=" + keys).status, 0) << keys;
+  }
+  after.ticks("walk", 300, kLoadFromL1);
+  before.spend("walk", 2000, kSlowLatency);
+  for (const std::string keys : {"sym", "local_weight"}) {
+    EXPECT_THAT(run("--fail-above 5 --sort=" + keys).err,
+                HasSubstr("the total grew by 1.20 s of CPU time"))
+        << keys;
+  }
+}
+
+TEST_F(Diff, TakesTheTotalFromTheKernelsAccount) {
+  for (Scenario* side : {&before, &after}) {
+    side->use_clock("timer");
+    side->spend("walk", 100, 0, 4 * kMillisecond);
+  }
+  after.counts.command = {.system_ns = 200 * kMillisecond, .user_ns = 400 * kMillisecond};
+  EXPECT_EQ(run("--fail-above 5").status, 0) << "only one of them has it";
+  before.counts.command.user_ns = 400 * kMillisecond;
+  EXPECT_THAT(rows("comm,before,after,change"),
+              ElementsAre("[not sampled]|0|200000000|worse", "walk|400000000|400000000|noise"));
+  EXPECT_EQ(json()["total"]["after"], 600 * kMillisecond);
+  EXPECT_EQ(json()["total"]["noise"], 60 * kMillisecond) << "only the drift";
+  EXPECT_EQ(run("--fail-above 5").status, 3);
+  EXPECT_EQ(run("--fail-above 5 --comms walk").status, 0);
+
+  // As when the command leaves its work to a child that it does not wait for.
+  after.counts.command = {.user_ns = kMillisecond};
+  EXPECT_EQ(json()["total"]["after"], 400 * kMillisecond);
+}
+
+// Runs of one thread that takes the given CPU times, of which a tenth is in the kernel.
+class Runs : public Diff {
+ protected:
+  void add(diff::Series& series, std::uint64_t old_ms, std::uint64_t new_ms,
+           std::uint64_t new_sleep_ms = 0) {
+    struct Opened {
+      explicit Opened(const std::string& path) : profile(path) {}
+      access::Profile profile;
+      query::Analysis analysis{profile, {}, 1};
+      query::Query query{analysis, {}};
+    };
+    const auto write = [&](const char* name, std::uint64_t ms) {
+      Scenario side(100);
+      side.use_clock("timer");
+      side.spend("walk", 900, 0, ms * kMillisecond / 1000);
+      side.counts.command = {.system_ns = ms * kMillisecond / 10,
+                             .user_ns = ms * kMillisecond / 10 * 9};
+      return side.write(folder / name);
+    };
+    Opened old_run(write("old.data", old_ms));
+    Opened new_run(write("new.data", new_ms));
+    series.add({old_run.query, old_ms * kMillisecond},
+               {new_run.query, (new_ms + new_sleep_ms) * kMillisecond});
+  }
+
+  static nlohmann::json json_of(const diff::Series& series) {
+    std::ostringstream out;
+    render::write_document(out, series.result().document, render::parse_format("json", false), {});
+    return nlohmann::json::parse(out.str());
+  }
+
+  diff::Options options{.keys = query::parse_sort_keys("comm"), .fail_above = 0.05};
+};
+
+TEST_F(Runs, StopSoonOnAQuietMachineWhoseSpeedDrifts) {
+  diff::Series series(options, {"old", "new"}, {});
+  for (const std::uint64_t ms : {1000U, 1500U, 2000U, 1100U}) {
+    EXPECT_FALSE(series.is_complete());
+    add(series, ms, ms / 10 * 11);
+  }
+  EXPECT_TRUE(series.is_complete());
+  EXPECT_THAT(series.result().failures,
+              testing::Contains(HasSubstr("10.0% against noise of 0.0%")));
+  const nlohmann::json document = json_of(series);
+  EXPECT_EQ(document["runs"], 4);
+  EXPECT_EQ(document["total"]["change"], "worse");
+  EXPECT_THAT(members_of(document["rows"], "comm,before,after"),
+              ElementsAre("walk|1260000000|1386000000", "[not sampled]|140000000|154000000"));
+}
+
+TEST_F(Runs, AreNotSwayedByADisturbedRun) {
+  diff::Series series(options, {"old", "new"}, {});
+  add(series, 1700, 1100);
+  while (!series.is_complete()) {
+    add(series, 1000, 1100);
+  }
+  const nlohmann::json document = json_of(series);
+  EXPECT_EQ(document["runs"], 6);
+  EXPECT_EQ(document["total"]["before"], 1000 * kMillisecond);
+  EXPECT_EQ(document["total"]["change"], "worse");
+}
+
+TEST_F(Runs, EndAtTheCapAndSaySo) {
+  diff::Series series(options, {"old", "new"}, {});
+  for (std::uint64_t pair = 0; !series.is_complete(); ++pair) {
+    add(series, 1000, pair % 2 == 0 ? 700 : 1400);
+  }
+  EXPECT_THAT(series.result().failures, testing::IsEmpty());
+  EXPECT_THAT(series.result().warnings, ElementsAre(HasSubstr("after 60 runs")));
+}
+
+TEST_F(Runs, WarnOfTimeThatIsLostOffTheCpu) {
+  diff::Series series(options, {"old", "new"}, 2);
+  add(series, 1000, 1000, 500);
+  add(series, 1000, 1000, 500);
+  EXPECT_TRUE(series.is_complete());
+  EXPECT_THAT(series.result().warnings, ElementsAre(HasSubstr("elapsed time grew")));
+  EXPECT_EQ(json_of(series)["elapsed"]["change"], "worse");
 }
 
 TEST_F(Diff, SumsHiddenRowsInOne) {
@@ -259,6 +407,7 @@ TEST_F(Diff, RefusesRecordingsOfDifferentThings) {
        "user and kernel code against user code"},
       {[](Scenario& side) { side.events[1] = memory_event("cpu/splits/P", 0x41d0, 2); },
        "cpu/splits/P"},
+      {[](Scenario& side) { side.events[1].attr.config = 0x41d0; }, "with config 0x41d0"},
       {[](Scenario& side) { side.settings.target = "all CPUs"; },
        "chosen processes against whole CPUs"},
   };

@@ -1,5 +1,6 @@
 memprof_tests(end_to_end
   SOURCES
+    compare_test.cpp
     diff_test.cpp
     probe_launch_test.cpp
     probe_record_test.cpp

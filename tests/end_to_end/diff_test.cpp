@@ -40,9 +40,9 @@ TEST_F(RebuiltProgram, IsWarnedOfWhenNoCopyWasKept) {
 }
 
 TEST_F(RebuiltProgram, IsNotTakenForARegressionWhenItsNamesAreLost) {
-  const Outcome outcome = compare("-N", "--fail-above=5");
+  const Outcome outcome = compare("-N", "--fail-row-above=5");
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.err, HasSubstr("--fail-above cannot judge"));
+  EXPECT_THAT(outcome.err, HasSubstr("--fail-row-above cannot judge"));
 }
 
 }  // namespace

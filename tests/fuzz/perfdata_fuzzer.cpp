@@ -151,6 +151,7 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
       Opened again(path, search);
       const diff::Options same{.keys = query::parse_sort_keys("sym,object"),
                                .fail_above = 0.01,
+                               .fail_row_above = 0.01,
                                .for_people = for_people};
       query::Query query_again(again.analysis, query.filter());
       const diff::Comparison comparison = diff::compare(query, query_again, same);

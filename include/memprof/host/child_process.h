@@ -21,6 +21,13 @@ inline constexpr int kExitSignalBase = 128;
 // The file that running `name` would execute, if there is one.
 std::optional<std::string> find_program(const std::string& name);
 
+// The descriptors that a command gets in place of memprof's own. A negative one changes nothing.
+struct StandardStreams {
+  int input = -1;
+  int output = -1;
+  int error = -1;
+};
+
 // A command that has its pid but waits before its exec, so that events can be opened on it first:
 //
 //   SignalWatch signals;
@@ -34,14 +41,12 @@ std::optional<std::string> find_program(const std::string& name);
 // is killed; one that was released is never ended on memprof's account.
 class ChildProcess {
  public:
-  enum class Output : std::uint8_t { kUnchanged, kToStandardError };
-
   using Variables = std::map<std::string, std::string>;
 
   // `command` is not empty, and is looked up on PATH. `signals` must outlive this object.
   // `variables` are set in its environment.
   ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
-               Output output = Output::kUnchanged, const Variables& variables = {});
+               StandardStreams streams = {}, const Variables& variables = {});
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();

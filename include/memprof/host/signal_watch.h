@@ -29,8 +29,9 @@ class SignalWatch {
   int fd() const { return fd_.get(); }
   // Empties the descriptor without waiting, and gives the last stop signal that was in it.
   std::optional<StopSignal> take();
-  // Whether any stop signal has come, taken or not. It empties the descriptor too.
-  bool has_stopped();
+  // The last stop signal that has come, taken or not. It empties the descriptor too.
+  std::optional<StopSignal> last_stop();
+  bool has_stopped() { return last_stop().has_value(); }
   // How many of the signals taken so far were a SIGINT that would have ended memprof.
   unsigned interrupts() const { return interrupts_; }
   // Puts back the signal state that memprof was started with. Safe between fork and exec.
@@ -40,7 +41,7 @@ class SignalWatch {
   sigset_t original_mask_{};
   struct sigaction original_child_action_{};
   Descriptor fd_;
-  bool has_stopped_ = false;
+  std::optional<StopSignal> last_stop_;
   unsigned interrupts_ = 0;
 };
 

@@ -54,6 +54,7 @@ struct CommandRun {
   std::uint64_t ticked_ns = 0;
   // Its CPU time in the kernel; zero if not all of the run was sampled.
   std::uint64_t system_ns = 0;
+  std::optional<std::uint64_t> user_ns;  // the rest; nothing in that case, or from memprof 0.1.0
 
   friend bool operator==(const CommandRun&, const CommandRun&) = default;
 };

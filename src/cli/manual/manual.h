@@ -26,7 +26,7 @@ inline constexpr auto kExitStatuses = std::to_array<Definition>({
     {"0", "Success"},
     {"1", "Failure. Standard error has the cause and a remedy"},
     {"2", "Bad usage"},
-    {"3", "A row grew by more than diff --fail-above allows"},
+    {"3", "diff or compare found more growth than --fail-above or --fail-row-above allows"},
     {"Other",
      "record and stat give their command's status as a shell would: 128 plus the number of a "
      "signal that ended it, 126 if it cannot be run, and 127 if it is not found"},
@@ -38,7 +38,7 @@ inline constexpr auto kEnvironment = std::to_array<Definition>({
      "Makes list-events, doctor and record --dry-run describe the machine whose sys and proc "
      "folders are copied there"},
     {"PERF_BUILDID_DIR", "perf's build-id cache, where binaries are looked for too"},
-    {"TMPDIR", "Where a compressed or piped recording is unpacked"},
+    {"TMPDIR", "Where a compressed or piped recording is unpacked, and where compare records"},
     {"XDG_CACHE_HOME",
      "record keeps copies of your binaries in its folder memprof, so that diff has names after a "
      "rebuild. The default is ~/.cache"},

@@ -217,6 +217,9 @@ backend::Request RecordOptions::request_for(const backend::Machine& machine) con
   }
   if (request.target == backend::Target::kLaunched && request.inject) {
     fitted.command_obstacle = capture::agent_obstacle(command, fitted.insists_on_agent());
+    if (!fitted.command_obstacle) {
+      fitted.command_obstacle = capture::agent_obstacle(other_command, fitted.insists_on_agent());
+    }
   }
   return fitted;
 }

@@ -19,6 +19,8 @@ namespace memprof::cli {
 struct RecordOptions {
   backend::Request request;
   std::vector<std::string> command;
+  // One that this recording will be compared with, so that the backend must suit it too.
+  std::vector<std::string> other_command;
   std::vector<pid_t> pids;
   std::vector<pid_t> tids;
   bool fastest = false;  // -F max

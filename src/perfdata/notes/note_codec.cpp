@@ -63,6 +63,8 @@ CaptureCounts counts_from(const Pairs& pairs) {
       counts.command.ticked_ns = count;
     } else if (key == "command.system_ns") {
       counts.command.system_ns = count;
+    } else if (key == "command.user_ns") {
+      counts.command.user_ns = count;
     } else if (key == "clocks") {
       counts.ended = clocks_from(value);
     } else if (key.starts_with(kNoAddressKey)) {
@@ -166,6 +168,9 @@ void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts) {
   }
   if (counts.command.system_ns != 0) {
     pairs["command.system_ns"] = fmt::to_string(counts.command.system_ns);
+  }
+  if (counts.command.user_ns) {
+    pairs["command.user_ns"] = fmt::to_string(*counts.command.user_ns);
   }
   if (counts.ended) {
     pairs["clocks"] = clocks_text(*counts.ended);

@@ -20,8 +20,10 @@ bool differs_between_runs(const query::SortKey* key) {
          key->topic == query::Topic::kTaskId;
 }
 
-// Whatever one side lacks would pass for a cure, or a cause.
-void add_warnings_of(const Side& side, const query::SortKeys& keys, table::Caveats& warnings) {
+}  // namespace
+
+table::Caveats warnings_of(const Side& side, const query::SortKeys& keys) {
+  table::Caveats warnings;
   const auto add = [&](std::string_view id, const std::optional<std::string>& clause) {
     if (clause) {
       add_warning(warnings, id, side, *clause);
@@ -53,9 +55,8 @@ void add_warnings_of(const Side& side, const query::SortKeys& keys, table::Cavea
     add("throttled",
         side.name() + " was throttled, so its amounts are too low: record with a lower -F");
   }
+  return warnings;
 }
-
-}  // namespace
 
 void add_warning(table::Caveats& warnings, std::string_view id, const Side& side,
                  const std::string& clause) {
@@ -68,8 +69,6 @@ table::Caveats warnings_of(const Side& before, const Side& after, const query::S
   const auto add = [&](std::string_view id, std::string text) {
     warnings.push_back({id, table::Severity::kWarning, std::move(text)});
   };
-  add_warnings_of(before, keys, warnings);
-  add_warnings_of(after, keys, warnings);
   if (before.recording().settings() && after.recording().settings() &&
       before.recording().settings()->notes_stalls != after.recording().settings()->notes_stalls) {
     add("older_wait",
@@ -100,32 +99,38 @@ table::Caveats warnings_of(const Side& before, const Side& after, const query::S
   return warnings;
 }
 
-void require_whole_runs(const Side& before, const Side& after) {
+Error no_samples_error(const RecordingCosts& costs) {
+  return {fmt::format("{} has no samples to compare", costs.name),
+          "record a longer run, or loosen the filters"};
+}
+
+void require_whole_runs(const Side& before, const Side& after, std::string_view flag) {
   for (const Side* side : {&before, &after}) {
     if (side->analysis.profile().lacks_its_end()) {
-      throw Error(fmt::format("--fail-above cannot judge, because {} lacks its end", side->name()),
-                  "record or copy it again, or compare without --fail-above");
+      throw Error(fmt::format("{} cannot judge, because {} lacks its end", flag, side->name()),
+                  fmt::format("record or copy it again, or compare without {}", flag));
     }
   }
   const auto& old_status = before.notes().counts.command.status;
   const auto& new_status = after.notes().counts.command.status;
   if (old_status && new_status && old_status != new_status) {
-    throw Error(fmt::format("--fail-above cannot judge, because the runs ended differently: "
+    throw Error(fmt::format("{} cannot judge, because the runs ended differently: "
                             "with status {} in {}, and {} in {}",
-                            *old_status, before.name(), *new_status, after.name()),
-                "record runs that do the same work, or compare without --fail-above");
+                            flag, *old_status, before.name(), *new_status, after.name()),
+                fmt::format("record runs that do the same work, or compare without {}", flag));
   }
 }
 
-void require_earlier_names(const Side& before, const Side& after) {
+std::optional<Error> lost_names_error(const Side& before, const Side& after,
+                                      std::string_view flag) {
   const std::vector<std::string> later = after.analysis.name_warnings();
   for (const std::string& warning : before.analysis.name_warnings()) {
     if (std::ranges::count(later, warning) == 0) {
-      throw Error(
-          fmt::format("--fail-above cannot judge, because {} has {}", before.name(), warning),
-          "keep the earlier build with its recording, and pass its folder as --symfs");
+      return Error(fmt::format("{} cannot judge, because {} has {}", flag, before.name(), warning),
+                   "keep the earlier build with its recording, and pass its folder as --symfs");
     }
   }
+  return std::nullopt;
 }
 
 }  // namespace memprof::diff

@@ -15,6 +15,7 @@ struct Aspect {
   std::string value;
   std::string_view option;  // of `record`, which sets it
   std::string shown = value;
+  std::string in_full = shown;  // for when two that differ are shown alike
 };
 
 std::string joined(const std::set<std::string>& parts) {
@@ -34,6 +35,7 @@ std::vector<Aspect> aspects_of(const access::Profile& profile) {
   std::set<std::string> modes;
   std::set<std::string> configs;
   std::set<std::string> names;
+  std::set<std::string> names_in_full;
   for (std::size_t index = 0; index < profile.events().size(); ++index) {
     const access::EventTraits& event = profile.events()[index];
     const abi::EventAttr& attr = profile.recording().events()[index].attr;
@@ -54,13 +56,14 @@ std::vector<Aspect> aspects_of(const access::Profile& profile) {
     if (chooses_event_by_config(event)) {
       configs.insert(fmt::format("{}:{:#x}", std::min(attr.type, abi::kTypeRaw), attr.config));
       names.insert(event.name);
+      names_in_full.insert(fmt::format("{} with config {:#x}", event.name, attr.config));
     }
   }
   std::vector<Aspect> aspects{{joined(backends), "--backend"},
                               {joined(types), "-t"},
                               {thresholds.empty() ? "any latency" : joined(thresholds), "--ldlat"},
                               {joined(modes), "--all-user or --all-kernel"},
-                              {joined(configs), "-e", joined(names)}};
+                              {joined(configs), "-e", joined(names), joined(names_in_full)}};
   if (settings) {
     const bool whole_cpus = settings->target == "all CPUs" || settings->target.starts_with("CPU ");
     aspects.push_back({whole_cpus ? "whole CPUs" : "chosen processes", "-a or -C"});
@@ -70,7 +73,8 @@ std::vector<Aspect> aspects_of(const access::Profile& profile) {
 
 }  // namespace
 
-void require_comparable(const access::Profile& before, const access::Profile& after) {
+void require_comparable(const access::Profile& before, const access::Profile& after,
+                        const std::array<std::string, 2>& names) {
   const std::vector<Aspect> old_aspects = aspects_of(before);
   const std::vector<Aspect> new_aspects = aspects_of(after);
   std::vector<std::string> differences;
@@ -82,13 +86,14 @@ void require_comparable(const access::Profile& before, const access::Profile& af
     const bool follows =
         !options.empty() && (old_aspect.option == "-e" || options[0] == "--backend");
     if (old_aspect.value != new_aspect.value && !follows) {
-      differences.push_back(fmt::format("{} against {}", old_aspect.shown, new_aspect.shown));
+      const auto words = old_aspect.shown != new_aspect.shown ? &Aspect::shown : &Aspect::in_full;
+      differences.push_back(fmt::format("{} against {}", old_aspect.*words, new_aspect.*words));
       options.push_back(old_aspect.option);
     }
   }
   if (!differences.empty()) {
-    throw Error(fmt::format("{} and {} sampled different things: {}", before.recording().name(),
-                            after.recording().name(), fmt::join(differences, "; ")),
+    throw Error(fmt::format("{} and {} sampled different things: {}", names[0], names[1],
+                            fmt::join(differences, "; ")),
                 fmt::format("record both with the same {}", fmt::join(options, " and ")));
   }
 }

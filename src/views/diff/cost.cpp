@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 namespace memprof::diff {
 namespace {
@@ -17,8 +18,7 @@ SampledSum estimate_of(const FunctionKey& code, const EstimatesByCode& estimates
 SampledSum observed_part(const RowCost& cost) {
   SampledSum rest = cost.estimate;
   for (const auto& [code, part] : cost.inferred) {
-    rest.sum -= part.sum;
-    rest.sum_of_squares -= part.sum_of_squares;
+    rest.remove(part);
   }
   return rest;
 }
@@ -30,6 +30,19 @@ double beyond_noise(const Difference& change, double sign) {
 
 }  // namespace
 
+void SampledSum::add(const SampledSum& other) {
+  sum += other.sum;
+  sum_of_squares += other.sum_of_squares;
+  by_run.resize(std::max(by_run.size(), other.by_run.size()));
+  std::ranges::transform(other.by_run, by_run, by_run.begin(), std::plus());
+}
+
+void SampledSum::remove(const SampledSum& part) {
+  sum -= part.sum;
+  sum_of_squares -= part.sum_of_squares;
+  std::ranges::transform(by_run, part.by_run, by_run.begin(), std::minus());
+}
+
 std::string_view verdict_name(Trend verdict) {
   return verdict == Trend::kBetter ? "better" : verdict == Trend::kWorse ? "worse" : "noise";
 }
@@ -40,11 +53,15 @@ Difference Difference::between(const SampledSum& before, const SampledSum& after
   const auto new_sum = static_cast<double>(after.sum);
   const double sampling = kStandardErrors * std::sqrt(static_cast<double>(before.sum_of_squares) +
                                                       static_cast<double>(after.sum_of_squares));
-  const double drift = uncertainty.drift * std::min(old_sum, new_sum);
+  // The scatter of runs includes their sampling error, but a few runs may agree by chance.
+  const double chance =
+      uncertainty.runs != nullptr
+          ? std::max(sampling, uncertainty.runs->noise(before.by_run, after.by_run))
+          : std::hypot(sampling, uncertainty.drift * std::min(old_sum, new_sum));
   // Losses only ever lower an estimate, so they can explain why that side is the smaller.
   const double lost =
       old_sum < new_sum ? uncertainty.lost_before * old_sum : uncertainty.lost_after * new_sum;
-  return {.growth = new_sum - old_sum, .noise = std::hypot(sampling, drift) + lost};
+  return {.growth = new_sum - old_sum, .noise = chance + lost};
 }
 
 void RowCost::add(const RowCost& other) {

@@ -9,6 +9,7 @@
 #include "memprof/query/group_table.h"
 #include "memprof/views/c2c/contention.h"
 #include "memprof/views/diff/diff.h"
+#include "paired_runs.h"
 
 // Whether two estimates differ by more than chance. docs/internals/diff.md explains the bound.
 namespace memprof::diff {
@@ -17,7 +18,8 @@ namespace memprof::diff {
 struct SampledSum {
   // Integers, so that the order in which workers add them does not matter.
   std::uint64_t sum = 0;
-  query::Wide sum_of_squares = 0;  // which estimates the variance of the sum
+  query::Wide sum_of_squares = 0;     // which estimates the variance of the sum
+  std::vector<std::uint64_t> by_run;  // if it is a mean of several runs
 
   // As many equal draws would be as certain.
   std::uint64_t draws() const {
@@ -25,10 +27,9 @@ struct SampledSum {
                ? 0
                : static_cast<std::uint64_t>(query::Wide{sum} * sum / sum_of_squares);
   }
-  void add(const SampledSum& other) {
-    sum += other.sum;
-    sum_of_squares += other.sum_of_squares;
-  }
+  void add(const SampledSum& other);
+  // `part` was added to it.
+  void remove(const SampledSum& part);
 };
 
 // What makes two estimates differ, besides sampling. Each is a share of an estimate.
@@ -36,6 +37,7 @@ struct Uncertainty {
   double drift = kDefaultDrift;  // between two runs of one program
   double lost_before = 0;
   double lost_after = 0;
+  const PairedRuns* runs = nullptr;  // which measure the drift, so that none is assumed
 };
 
 enum class Trend : std::uint8_t { kBetter, kWorse, kNoise };

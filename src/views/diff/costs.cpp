@@ -69,6 +69,9 @@ class CostReader {
     });
     query_.run();
     const access::History& history = query_.profile().history();
+    costs_.measure = query_.profile().measure();
+    costs_.has_ticks = query_.profile().has_ticks();
+    costs_.has_samples = costs_.total.estimate.sum != 0;
     costs_.lost_share =
         std::max(static_cast<double>(history.losses.samples()) /
                      static_cast<double>(std::max<std::uint64_t>(query_.counts().taken(), 1)),
@@ -211,7 +214,44 @@ class CostReader {
   RecordingCosts costs_;
 };
 
+// Zero if it is not known, or the samples were meant to leave out user code.
+std::uint64_t accounted_ns(const Side& side) {
+  const perfdata::CommandRun& run = side.notes().counts.command;
+  const bool skips_user_code = std::ranges::any_of(
+      side.recording().events(),
+      [](const perfdata::Event& event) -> bool { return event.attr.exclude_user; });
+  return !run.user_ns || skips_user_code ? 0 : *run.user_ns + run.system_ns;
+}
+
+void raise_total(RecordingCosts& costs, std::uint64_t total_ns, const query::SortKeys& keys) {
+  SampledSum& total = costs.total.estimate;
+  const query::Wide period_ns = total.sum_of_squares / std::max<std::uint64_t>(total.sum, 1);
+  if (total.sum >= total_ns) {
+    // The account lacks descendants that nobody waited for, which only the samples show.
+    total.sum_of_squares = (total.sum - total_ns) * period_ns;
+    return;
+  }
+  const std::uint64_t rest_ns = total_ns - total.sum;
+  RowCost& rest = costs.rows.emplace_back(RowCost{.estimate = {rest_ns, rest_ns * period_ns}});
+  for (const query::SortKey* const key : keys) {
+    const std::string name = "[not sampled]";
+    rest.name.push_back(key->kind == query::ValueKind::kName ? table::Cell(name)
+                                                             : table::Unnamed{name});
+  }
+  total = {.sum = total_ns};
+  costs.total_is_exact = true;
+}
+
 }  // namespace
+
+void add_unsampled_time(Side& before, Side& after, const query::SortKeys& keys,
+                        const query::Filter& filter) {
+  if (before.costs.unit == CostUnit::kNanoseconds && !filter.sentence() &&
+      accounted_ns(before) != 0 && accounted_ns(after) != 0) {
+    raise_total(before.costs, accounted_ns(before), keys);
+    raise_total(after.costs, accounted_ns(after), keys);
+  }
+}
 
 bool is_about_levels(const query::SortKey* key) {
   return key->topic == query::Topic::kLevel || key->topic == query::Topic::kMeasurement;

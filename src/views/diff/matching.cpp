@@ -110,20 +110,20 @@ std::string name_text(const RowCost& cost) {
   return fmt::to_string(fmt::join(texts_of(cost), ", "));
 }
 
+RowIdentity identity_of(const RowCost& cost) {
+  std::vector<std::size_t> kinds;
+  std::ranges::transform(cost.name, std::back_inserter(kinds), &table::Cell::index);
+  return {texts_of(cost), std::move(kinds)};
+}
+
 std::vector<Match> match(std::span<const RowCost> before, std::span<const RowCost> after,
                          const NoiseBound& noise, const std::vector<bool>& names_object) {
-  // A name and a hint of the same text are different things.
-  std::map<std::pair<std::vector<std::string>, std::vector<std::size_t>>, Match> by_name;
-  const auto entry_for = [&](const RowCost& cost) -> Match& {
-    std::vector<std::size_t> kinds;
-    std::ranges::transform(cost.name, std::back_inserter(kinds), &table::Cell::index);
-    return by_name[{texts_of(cost), std::move(kinds)}];
-  };
+  std::map<RowIdentity, Match> by_name;
   for (const RowCost& cost : before) {
-    entry_for(cost).before = &cost;
+    by_name[identity_of(cost)].before = &cost;
   }
   for (const RowCost& cost : after) {
-    entry_for(cost).after = &cost;
+    by_name[identity_of(cost)].after = &cost;
   }
   std::vector<Match> matches;
   std::ranges::transform(by_name, std::back_inserter(matches),

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cost.h"
@@ -23,6 +24,10 @@ struct Match {
 std::string cell_text(const table::Cell& cell);
 // "walk, RAM hit"
 std::string name_text(const RowCost& cost);
+
+// Equal for the rows of one thing. A name and a hint of the same text are different things.
+using RowIdentity = std::pair<std::vector<std::string>, std::vector<std::size_t>>;
+RowIdentity identity_of(const RowCost& cost);
 
 // Pairs costs by name, largest change first. `names_object` says of each cell of a name whether it
 // is an object's. Two costs are also paired if they differ only in those cells' sizes and line
