@@ -372,7 +372,7 @@ TEST_F(Runs, EndAtTheCapAndSaySo) {
     add(series, 1000, pair % 2 == 0 ? 700 : 1400);
   }
   EXPECT_THAT(series.result().failures, testing::IsEmpty());
-  EXPECT_THAT(series.result().warnings, ElementsAre(HasSubstr("after 60 runs")));
+  EXPECT_THAT(series.result().warnings, ElementsAre(HasSubstr("after 100 runs")));
 }
 
 TEST_F(Runs, WarnOfTimeThatIsLostOffTheCpu) {

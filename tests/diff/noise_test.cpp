@@ -27,6 +27,14 @@ TEST(Noise, IsThreeStandardErrorsOfBothSides) {
   EXPECT_EQ(change.verdict(), Trend::kNoise);
 }
 
+TEST(Noise, ShrinksForARowThatIsMostOfAnExactTotal) {
+  const SampledSum row = equal_draws(50, 12);
+  EXPECT_DOUBLE_EQ(Difference::between(row, row, {.drift = 0}).noise, 360);
+  EXPECT_DOUBLE_EQ(
+      Difference::between(row, row, {.drift = 0, .exact_before = 800, .exact_after = 800}).noise,
+      180);
+}
+
 TEST(Noise, CoversOneHugeSample) {
   EXPECT_EQ(Difference::between({}, equal_draws(1, 1ULL << 60), {}).verdict(), Trend::kNoise);
   EXPECT_EQ(Difference::between({}, equal_draws(10, 1), {}).verdict(), Trend::kWorse);

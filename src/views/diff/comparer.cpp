@@ -37,7 +37,13 @@ const UnitWords& words_for(CostUnit unit) { return kUnitWords.at(static_cast<std
 
 Uncertainty uncertainty_of(const BeforeAndAfter<RecordingCosts>& costs, const Options& options,
                            const PairedRuns* runs) {
-  return {options.drift, costs[0].lost_share, costs[1].lost_share, runs};
+  Uncertainty uncertainty{options.drift, costs[0].lost_share, costs[1].lost_share, runs};
+  // One pair keeps the wider bound, as a margin for the drift that it cannot measure.
+  if (runs != nullptr && costs[0].total_is_exact && costs[1].total_is_exact) {
+    uncertainty.exact_before = static_cast<double>(costs[0].total.estimate.sum);
+    uncertainty.exact_after = static_cast<double>(costs[1].total.estimate.sum);
+  }
+  return uncertainty;
 }
 
 Difference between_totals(const BeforeAndAfter<RecordingCosts>& costs, const Options& options,

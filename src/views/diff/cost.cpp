@@ -23,6 +23,11 @@ SampledSum observed_part(const RowCost& cost) {
   return rest;
 }
 
+double variance(const SampledSum& part, double exact_total) {
+  return static_cast<double>(part.sum_of_squares) *
+         std::max(1 - static_cast<double>(part.sum) / exact_total, 0.0);
+}
+
 // How far it passes its noise, upward for a `sign` of 1 and downward for -1.
 double beyond_noise(const Difference& change, double sign) {
   return std::max(sign * change.growth - change.noise, 0.0);
@@ -51,8 +56,8 @@ Difference Difference::between(const SampledSum& before, const SampledSum& after
                                Uncertainty uncertainty) {
   const auto old_sum = static_cast<double>(before.sum);
   const auto new_sum = static_cast<double>(after.sum);
-  const double sampling = kStandardErrors * std::sqrt(static_cast<double>(before.sum_of_squares) +
-                                                      static_cast<double>(after.sum_of_squares));
+  const double sampling = kStandardErrors * std::sqrt(variance(before, uncertainty.exact_before) +
+                                                      variance(after, uncertainty.exact_after));
   // The scatter of runs includes their sampling error, but a few runs may agree by chance.
   const double chance =
       uncertainty.runs != nullptr

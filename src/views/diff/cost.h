@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -38,6 +39,9 @@ struct Uncertainty {
   double lost_before = 0;
   double lost_after = 0;
   const PairedRuns* runs = nullptr;  // which measure the drift, so that none is assumed
+  // If the totals are exact, a row that is nearly all of one has hardly any sampling error.
+  double exact_before = std::numeric_limits<double>::infinity();
+  double exact_after = std::numeric_limits<double>::infinity();
 };
 
 enum class Trend : std::uint8_t { kBetter, kWorse, kNoise };

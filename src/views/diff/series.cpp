@@ -196,8 +196,8 @@ Comparison Series::result() const {
   if (runs != nullptr) {
     document.header.back() += fmt::format(" ({} runs of each)", pairs);
     document.notes.push_back(fmt::format(
-        "Amounts are for one run: the mean of {} pairs{}. Noise is measured between the pairs.",
-        kept, kept == pairs ? "" : ", without those of the highest and lowest ratios"));
+        "Each figure is a mean of {} pairs of runs, whose scatter gives the noise.",
+        kept == pairs ? fmt::to_string(kept) : fmt::format("the middle {} of {}", kept, pairs)));
   }
   state_->add_elapsed(comparison);
   state_->add_doubts(comparison, has_open_rows);

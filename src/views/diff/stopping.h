@@ -8,7 +8,7 @@
 namespace memprof::diff {
 
 // How often chance may pass the noise upward. A fixed number of runs is judged once, by a 95%
-// interval. Otherwise they are judged up to 29 times, so each look is held to the tail that lies
+// interval. Otherwise they are judged up to 49 times, so each look is held to the tail that lies
 // beyond three standard errors.
 inline constexpr double kTailOfOneLook = 0.025;
 inline constexpr double kTailOfManyLooks = 0.00135;

@@ -42,7 +42,7 @@ class Series {
  public:
   // When the number of pairs is not fixed. The chance of a false alarm is worked out for these.
   static constexpr unsigned kFewestPairs = 4;
-  static constexpr unsigned kMostPairs = 60;
+  static constexpr unsigned kMostPairs = 100;
 
   struct Run {
     query::Query& query;
