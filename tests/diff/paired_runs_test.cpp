@@ -137,9 +137,7 @@ TEST(Stopping, SeldomFailsEqualProgramsAndSeldomPassesATenthMore) {
       const Trials equal = simulate(machine, 0, limit);
       const Trials slower = simulate(machine, 0.1, limit);
       EXPECT_LT(equal.failed, 0.03) << name << " at " << limit;
-      EXPECT_GT(slower.failed, 0.92) << name << " at " << limit;
-      printf("TMP %s %.2f: %.3f %.1f | %.3f %.1f\n", name.c_str(), limit, equal.failed,
-             equal.mean_pairs, slower.failed, slower.mean_pairs);
+      EXPECT_GT(slower.failed, 0.95) << name << " at " << limit;
     }
   }
 }
