@@ -50,6 +50,9 @@ void LiveHeaps::carry_out(std::size_t ring, const LogRecord& record) {
       return;
     case HeapKind::kStop:
       own_allocators_ += head.detail != 0 ? 1 : 0;
+      if (process_of(head).objects.size() != 0) {
+        stacks_.stop_counting(head.time);
+      }
       // Its other threads may yet log allocations, but never their ends.
       start_program(head.pid, head.time).stopped = true;
       return;
@@ -62,6 +65,8 @@ void LiveHeaps::carry_out(std::size_t ring, const LogRecord& record) {
     case HeapKind::kSighted:
       return process_of(head).deferred.add({head.time, words[0] % kAddressLimit, head.slot},
                                            head.detail != 0);
+    case HeapKind::kKindCount:
+      return count_kind(record);
     case HeapKind::kUnlogged:
     case HeapKind::kForeseen:
       return;
@@ -107,6 +112,7 @@ void LiveHeaps::distrust(std::uint64_t from, std::uint64_t through) {
     process.deferred.forget_lives();
   }
   fork_snapshots_.clear();
+  stacks_.stop_counting(from);
   distrusted_through_ = std::max(distrusted_through_, through);
 }
 
@@ -130,8 +136,9 @@ void LiveHeaps::define_stack(std::size_t ring, const LogRecord& record) {
     sweep_stacks();
   }
   const auto& [head, words] = record;
-  const std::uint64_t key = words[0] + mix(process_of(head).serial);
-  stack_in_slot(ring, head.slot) = stacks_.intern(key, head.pid, head.time, words.subspan(1));
+  const std::uint64_t program = process_of(head).serial;
+  stack_in_slot(ring, head.slot) =
+      stacks_.intern(words[0] + mix(program), program, head.pid, head.time, words.subspan(1));
 }
 
 void LiveHeaps::sweep_stacks() {
@@ -164,7 +171,60 @@ void LiveHeaps::prefetch(const LogRecord& release) const {
 }
 
 void LiveHeaps::pass_over(std::size_t ring, const LogRecord& allocation) {
-  note_allocation(ring, allocation.head, allocation.words[1]);
+  const auto& [head, words] = allocation;
+  const std::uint32_t stack = note_allocation(ring, head, words[1]);
+  if (words[1] != 0 && words[1] < kAddressLimit) {
+    const Process& process = process_of(head);
+    count_allocation(process, stack, words[1]);
+    count_live(process, stack, words[1], head.time, 1);
+    count_live(process, stack, words[1], head.time + 1, -1);
+  }
+}
+
+void LiveHeaps::count_allocation(const Process& process, std::uint32_t stack, std::uint64_t size) {
+  if (StackCounter* const counter = stacks_.counter(stack, process.serial)) {
+    counter->add_allocations(1, size);
+  } else {
+    stacks_.note_uncounted(stack);
+  }
+}
+
+void LiveHeaps::count_live(const Process& process, std::uint32_t stack, std::uint64_t size,
+                           std::uint64_t time, std::int64_t objects) {
+  if (StackCounter* const counter = stacks_.counter(stack, process.serial)) {
+    counter->change_live(time, objects, objects * static_cast<std::int64_t>(size));
+  }
+}
+
+void LiveHeaps::count_kind(const LogRecord& record) {
+  const auto& [head, words] = record;
+  Process& process = process_of(head);
+  BlockKind* const kind = process.deferred.kind(head.slot);
+  if (kind == nullptr || kind->size == 0) {
+    return;
+  }
+  StackCounter* const counter = stacks_.counter(kind->stack, process.serial);
+  if (counter == nullptr || words[0] < kind->allocated) {
+    stacks_.note_uncounted(kind->stack);
+    return;
+  }
+  const std::uint64_t allocated = words[0] - std::exchange(kind->allocated, words[0]);
+  const std::uint64_t live = words[0] - std::min(words[0], words[1]);
+  const std::uint64_t growth = live - std::exchange(kind->live, live);
+  counter->add_allocations(allocated, allocated * kind->size);
+  counter->change_live(head.time, static_cast<std::int64_t>(growth),
+                       static_cast<std::int64_t>(growth * kind->size));
+  if (head.detail != 0 && !std::exchange(kind->is_final, true)) {
+    stacks_.close_kind(kind->stack);
+  }
+}
+
+void LiveHeaps::insert(Process& process, const LiveObject& object) {
+  if (process.objects.insert(object)) {
+    count_live(process, object.stack, object.size, object.born_from, 1);
+  } else {
+    stacks_.note_uncounted(object.stack);
+  }
 }
 
 std::uint32_t LiveHeaps::note_allocation(std::size_t ring, const HeapHead& head,
@@ -185,21 +245,26 @@ void LiveHeaps::allocate(std::size_t ring, const HeapHead& head, std::uint64_t s
     return;
   }
   clear_range(head, start, size, head.time);
-  process.objects.insert(LiveObject{
-      .start = start,
-      .size = size,
-      .born_from = head.time,
-      .born_by = head.time,
-      .element_size = element_size <= UINT32_MAX ? static_cast<std::uint32_t>(element_size) : 0,
-      .stack = note_allocation(ring, head, size),
-      .call = call_of(head)});
+  const std::uint32_t stack = note_allocation(ring, head, size);
+  count_allocation(process, stack, size);
+  insert(process,
+         LiveObject{.start = start,
+                    .size = size,
+                    .born_from = head.time,
+                    .born_by = head.time,
+                    .element_size =
+                        element_size <= UINT32_MAX ? static_cast<std::uint32_t>(element_size) : 0,
+                    .stack = stack,
+                    .call = call_of(head)});
 }
 
 void LiveHeaps::define_kind(std::size_t ring, const LogRecord& record) {
   const auto& [head, words] = record;
   if (words[0] <= UINT16_MAX && (words[1] | words[2]) <= UINT32_MAX) {
+    const std::uint32_t stack = note_allocation(ring, head, words[1]);
+    stacks_.open_kind(stack);
     process_of(head).deferred.define(static_cast<std::uint16_t>(words[0]),
-                                     {.stack = note_allocation(ring, head, words[1]),
+                                     {.stack = stack,
                                       .size = static_cast<std::uint32_t>(words[1]),
                                       .element_size = static_cast<std::uint32_t>(words[2]),
                                       .call = call_of(head)});
@@ -208,9 +273,11 @@ void LiveHeaps::define_kind(std::size_t ring, const LogRecord& record) {
 
 void LiveHeaps::release(const HeapHead& head, std::uint64_t start, std::uint64_t time) {
   Process& process = process_of(head);
-  if (!process.objects.remove(start, time == head.time ? UINT64_MAX : time)) {
+  const auto object = process.objects.remove(start, time == head.time ? UINT64_MAX : time);
+  if (!object) {
     return;
   }
+  count_live(process, object->stack, object->size, head.time, -1);
   if (const auto written = process.written.find(start); written != process.written.end()) {
     write_end(written->second, time);
     process.written.erase(written);
@@ -229,7 +296,8 @@ void LiveHeaps::clear_range(const HeapHead& head, std::uint64_t start, std::uint
   if (size == 0 || (start | size) >= kAddressLimit) {
     return;
   }
-  LiveObjects& objects = process_of(head).objects;
+  Process& process = process_of(head);
+  const LiveObjects& objects = process.objects;
   const std::uint64_t end = start + size;
   for (auto found = objects.at_or_below(end - 1); found && found->end() > start;) {
     const LiveObject old = *found;
@@ -239,7 +307,8 @@ void LiveHeaps::clear_range(const HeapHead& head, std::uint64_t start, std::uint
       const auto keep = [&](std::uint64_t from, std::uint64_t to) {
         if (is_mapping(old) && from < to && from % kObjectAlignment == 0) {
           stacks_.note_size(old.stack, to - from);
-          objects.insert(LiveObject{from, to - from, head.time, head.time, 0, old.stack, old.call});
+          insert(process,
+                 LiveObject{from, to - from, head.time, head.time, 0, old.stack, old.call});
         }
       };
       keep(old.start, start);
@@ -353,6 +422,10 @@ void LiveHeaps::set_until(std::uint64_t index_in_file, std::uint64_t until) {
              notes_.ends.back().until != until) {
     notes_.ends.push_back({index_in_file, until});
   }
+}
+
+void LiveHeaps::finish(bool agents_skipped) {
+  stacks_.write_counts(agents_skipped ? channel::kAlwaysFollowedBytes : 0, notes_);
 }
 
 perfdata::HeapNotes LiveHeaps::take_notes() {

@@ -26,6 +26,10 @@ struct BlockKind {
   std::uint32_t size = 0;  // zero if the log has not said
   std::uint32_t element_size = 0;
   abi::HeapCall call = abi::HeapCall::kMalloc;
+  // As the agent last counted them.
+  std::uint64_t allocated = 0;
+  std::uint64_t live = 0;
+  bool is_final = false;
 };
 
 // The blocks of one process that its agent did not log, as far as ticks have met them. Such a block
@@ -41,6 +45,9 @@ class DeferredBlocks {
   void define(std::uint16_t number, const BlockKind& kind);
   // By number. A fork's child starts with its parent's.
   const std::vector<BlockKind>& kinds() const { return kinds_; }
+  BlockKind* kind(std::uint16_t number) {
+    return number < kinds_.size() ? &kinds_[number] : nullptr;
+  }
   void inherit(std::vector<BlockKind> kinds) { kinds_ = std::move(kinds); }
 
   // In order of time. One of an unknown kind is left out.
@@ -92,6 +99,8 @@ class LiveHeaps {
   // What was lost may have redefined the ring's stacks.
   void forget_stacks(std::size_t ring);
 
+  // For when the log has ended. Adds the stacks' counts to the notes.
+  void finish(bool agents_skipped);
   // What is new since the last call. Of the summary, only own_allocators is set.
   perfdata::HeapNotes take_notes();
   std::vector<std::uint32_t> pids() const;
@@ -133,6 +142,12 @@ class LiveHeaps {
   void remap(std::size_t ring, const LogRecord& record);
   void apply_fork(const LogRecord& record);
   void define_kind(std::size_t ring, const LogRecord& record);
+  void count_kind(const LogRecord& record);
+  void count_allocation(const Process& process, std::uint32_t stack, std::uint64_t size);
+  // `objects` is 1 or -1.
+  void count_live(const Process& process, std::uint32_t stack, std::uint64_t size,
+                  std::uint64_t time, std::int64_t objects);
+  void insert(Process& process, const LiveObject& object);
   bool match_sighting(const SampledAddress& sample, Process& process);
   void write_object(std::uint32_t pid, const LiveObject& object, std::uint64_t from);
   // For an object that ended at `time` or just after.

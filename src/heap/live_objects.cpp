@@ -124,7 +124,7 @@ std::size_t LiveObjects::Region::origin_for(const LiveObject& object) {
   return unused;
 }
 
-void LiveObjects::insert(const LiveObject& object) {
+bool LiveObjects::insert(const LiveObject& object) {
   const std::uint64_t number = object.start >> kRegionShift;
   Region* region = region_to_change(number);
   if (region == nullptr) {
@@ -133,7 +133,7 @@ void LiveObjects::insert(const LiveObject& object) {
   }
   const std::size_t origin = region->origin_for(object);
   if (origin == kMostOrigins) {
-    return;
+    return false;
   }
   Slot slot{};
   slot.place = place_of(object.start) % 4096;
@@ -141,18 +141,19 @@ void LiveObjects::insert(const LiveObject& object) {
   slot.origin = origin % kMostOrigins;
   region->put(slot);
   ++size_;
+  return true;
 }
 
-bool LiveObjects::remove(std::uint64_t start, std::uint64_t time) {
+std::optional<LiveObject> LiveObjects::remove(std::uint64_t start, std::uint64_t time) {
   const std::uint64_t number = start >> kRegionShift;
   Region* const region = region_to_change(number);
   const std::size_t count = region != nullptr ? region->count_through(place_of(start)) : 0;
   if (count == 0) {
-    return false;
+    return std::nullopt;
   }
-  if (const LiveObject object = region->object_at(number, count - 1);
-      object.size == 0 || object.start != start || object.born_from > time) {
-    return false;
+  const LiveObject object = region->object_at(number, count - 1);
+  if (object.size == 0 || object.start != start || object.born_from > time) {
+    return std::nullopt;
   }
   region->vacate(count - 1);
   --size_;
@@ -162,7 +163,7 @@ bool LiveObjects::remove(std::uint64_t start, std::uint64_t time) {
     own_regions_.erase(number);
     spare_ = std::move(regions_.extract(number).mapped());
   }
-  return true;
+  return object;
 }
 
 void LiveObjects::prefetch(std::uint64_t start) const {

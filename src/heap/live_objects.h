@@ -49,10 +49,10 @@ class LiveObjects {
   LiveObjects& operator=(LiveObjects&&) = default;
   ~LiveObjects() = default;
 
-  // No other may have the same start. It is left out if its region has a thousand origins already.
-  void insert(const LiveObject& object);
+  // No other may have the same start. False if its region has a thousand origins already.
+  bool insert(const LiveObject& object);
   // Removes the object that starts there, unless it was certainly born after `time`.
-  bool remove(std::uint64_t start, std::uint64_t time);
+  std::optional<LiveObject> remove(std::uint64_t start, std::uint64_t time);
   // Has the processor fetch what remove will need.
   void prefetch(std::uint64_t start) const;
   // The object with the highest start that is at most `address`.

@@ -118,10 +118,9 @@ bool Matcher::end_pass(const LogPass& pass) {
   return !advance_to(std::min(complete_until_, sampled), kRecordsPerPass);
 }
 
-// What happened long after the last sample changes no name.
 void Matcher::finish() {
-  constexpr std::uint64_t kLongAfterNs = 50'000'000;
-  advance_to(std::min(newest_sample_, kNever - kLongAfterNs - 1) + kLongAfterNs);
+  advance_to(kNever - 1);
+  heaps_->finish(skipped_ != 0);
   position_ = kNever;
 }
 

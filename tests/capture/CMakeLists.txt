@@ -9,6 +9,7 @@ memprof_tests(capture
     cpu_ring_test.cpp
     descendants_test.cpp
     kept_binaries_test.cpp
+    huge_page_trial_test.cpp
     live_tasks_test.cpp
     machine_features_test.cpp
     mapped_build_ids_test.cpp

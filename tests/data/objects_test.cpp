@@ -148,6 +148,33 @@ TEST_F(Objects, TheReportNamesTheSitesThatWereFollowedOnlyInPart) {
   EXPECT_EQ(json("-s mem")["heap"]["skipped_allocations"], 4000);
 }
 
+TEST_F(Objects, RowsHaveTheirObjectsSizeAndCountWhereTheRecordingDoes) {
+  allocate(kMapped, 24);
+  allocate(kMapped + 64, 24);
+  touch(kMapped);
+  const auto objects = [&] { return json("-s object")["tables"][0]["rows"][0]["objects"]; };
+  EXPECT_EQ(objects()["live"], nullptr);
+  EXPECT_THAT(text("-s object"), Not(HasSubstr("Live")));
+
+  // Allocations, their bytes, the peak, its bytes and times, the program, and whether it is exact.
+  builder.heap.sizes = {{0, 24, 24}, {1, 24, 24}};
+  builder.heap.counts = {{0, {5000, 120'000, 1000, 24'000, 10, 50, 1, 1}},
+                         {1, {700, 16'800, 200, 4800, 40, 90, 1, 1}}};
+  EXPECT_EQ(objects(), nlohmann::json::parse(R"({"size": 24, "live": 1200, "live_bytes": 28800,
+      "allocations": 5700, "allocated_bytes": 136800, "exact": true})"));
+  EXPECT_THAT(text("-s object"), testing::ContainsRegex("24 B +1,200 "));
+  EXPECT_THAT(run("report", "-s site --format csv").out, HasSubstr(",24,1200,28800,5700,136800,"));
+
+  builder.heap.counts[1].counts.from = 50;
+  EXPECT_THAT(text("-s object"), HasSubstr(">=1,000 ")) << "the peaks do not overlap";
+  builder.heap.counts[1].counts.from = 40;
+  builder.heap.counts[1].counts.program = 2;
+  EXPECT_EQ(objects()["live"], 1000) << "each process has its own peak";
+  EXPECT_EQ(objects()["exact"], true);
+  builder.heap.counts[0].counts.shared_depth = 1;
+  EXPECT_EQ(objects()["exact"], false) << "an unsampled stack makes the same call";
+}
+
 TEST_F(Objects, NamesDependOnNeitherTheOrderOfSamplesNorTheWorkers) {
   std::mt19937_64 random(7);
   map(kMapped, kMiB, "//anon");

@@ -58,6 +58,25 @@ TEST_P(Recorded, NoAllocationIsSkippedOnRequest) {
                     HasSubstr(R"("skipped_allocations":0,)")));
 }
 
+// Under the probe nearly all the nodes are deferred, so it is the agent that counts them.
+TEST_P(Recorded, ObjectsAreCountedWhetherSampledOrNot) {
+  const TempDir dir;
+  const Outcome recorded = memprof(
+      {"record", "--backend", GetParam(), "-N", "--", heap_program_path("counted")}, dir.path());
+  ASSERT_EQ(recorded.status, 0) << recorded.err;
+  const auto report = nlohmann::json::parse(
+      memprof({"report", "--sort", "site", "--format", "json"}, dir.path()).out);
+  std::vector<std::vector<std::uint64_t>> counts;
+  for (const auto& row : report["wait"]["rows"]) {
+    if (const auto& objects = row["objects"];
+        objects["exact"] == true && objects["size"].is_number()) {
+      counts.push_back({objects["size"], objects["live"], objects["allocations"]});
+    }
+  }
+  EXPECT_THAT(counts, Contains(testing::ElementsAre(48, 300'000, 300'000))) << report["wait"];
+  EXPECT_THAT(counts, Contains(testing::ElementsAre(1 << 20, 1, 40))) << report["wait"];
+}
+
 // A burst knows no time of day, so it would end at the first branch on one.
 TEST(RecordedWithProbe, BurstsRunOnThroughTheHooks) {
   SKIP_WITHOUT_PROBE();

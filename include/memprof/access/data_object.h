@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "memprof/access/module.h"
 #include "memprof/access/name_pool.h"
+#include "memprof/access/object_counts.h"
 
 namespace memprof::access {
 
@@ -44,6 +46,8 @@ struct Site {
   NameId location = kNoName;  // "world.cc:40", or without debug info "load_world in sim"
   NameId function = kNoName;  // the function that `location` is in, inlined or not
   Pool pool = Pool::kNone;
+  // Of all the sampled stacks that lead to `location`. Old recordings have none.
+  std::optional<ObjectCounts> counts;
 };
 
 // What an access touched.

@@ -52,6 +52,8 @@ class ObjectCatalog {
   NameId as_shared(NameId allocation);
   // The names of the sites that had some allocations skipped, with most sampled objects first.
   std::vector<NameId> partly_followed_sites();
+  // Of the heap objects or globals that were given this name, in any Naming. Not during a pass.
+  std::optional<ObjectCounts> counts_of(NameId name) const;
 
  private:
   struct ModuleVariables;

@@ -37,7 +37,12 @@ enum class HeapKind : std::uint8_t {
   kKind,     // what such blocks share, with a head like an allocation's: number, size, element size
   kSighted,  // address. `slot` is its kind, and `detail` is 1 if no earlier tick has met it. The
              // time is that of the tick's samples, and so is not by the heap's clock
+  kKindCount,  // how many blocks of kind `slot` have been allocated, and released. `detail` is 1 as
+               // the process exits. All kinds that were counted together have the same time
 };
+
+// No block of this size or more is skipped.
+inline constexpr std::size_t kAlwaysFollowedBytes = 64 << 10;
 
 // Other allocations from the same place in the program have been left out.
 inline constexpr std::uint8_t kSiteHasSkipped = 0x80;
@@ -69,6 +74,7 @@ constexpr std::size_t heap_record_words(const HeapHead& head) {
     case HeapKind::kUnmap:
     case HeapKind::kForked:
     case HeapKind::kUnlogged:
+    case HeapKind::kKindCount:
       return kHeapHeadWords + 2;
     case HeapKind::kAllocateArray:
     case HeapKind::kKind:

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,24 @@ inline constexpr std::uint64_t kForever = std::numeric_limits<std::uint64_t>::ma
 
 // Whether a mapped file is the library that `record` preloads.
 inline bool is_agent_path(std::string_view path) { return path.ends_with("/libmemprof-agent.so"); }
+
+// How many objects one stack allocated, sampled or not.
+struct HeapCounts {
+  std::uint64_t allocations = 0;
+  std::uint64_t allocated_bytes = 0;
+  // When they took most bytes, which was from `from` until just before `until`.
+  std::uint64_t live_objects = 0;
+  std::uint64_t live_bytes = 0;
+  std::uint64_t from = 0;
+  std::uint64_t until = 0;
+  std::uint32_t program = 0;   // stacks with the same number are of one address space
+  std::uint16_t is_exact = 0;  // if zero, the counts are lower bounds
+  // The most return addresses, from the innermost, that it shares with a stack that is not in the
+  // file. A site that takes no more to name has other objects too.
+  std::uint16_t shared_depth = 0;
+
+  friend bool operator==(const HeapCounts&, const HeapCounts&) = default;
+};
 
 // The calls that led to an allocation.
 struct HeapStack {
@@ -30,6 +49,12 @@ struct HeapStack {
   std::uint64_t largest_size = 0;
   // Some of its allocations were skipped, so accesses to those have no object.
   bool is_partial = false;
+  std::optional<HeapCounts> counts;  // absent from old files, and if the recorder did not finish
+};
+
+struct HeapStackCounts {
+  std::uint64_t stack = 0;
+  HeapCounts counts;
 };
 
 // News of a stack that was written earlier.
@@ -84,6 +109,7 @@ struct HeapNotes {
   std::vector<HeapStackSizes> sizes;
   std::vector<HeapObjectEnd> ends;
   std::vector<std::uint64_t> partial_stacks;
+  std::vector<HeapStackCounts> counts;
 };
 
 }  // namespace memprof::perfdata

@@ -10,6 +10,7 @@
 #include "memprof/abi/record.h"
 #include "memprof/perfdata/heap_notes.h"
 #include "memprof/perfdata/line_notes.h"
+#include "memprof/perfdata/page_trial.h"
 #include "memprof/perfdata/probe_notes.h"
 #include "memprof/perfdata/stall_notes.h"
 #include "memprof/perfdata/thread_area.h"
@@ -66,6 +67,7 @@ struct CaptureCounts {
   std::map<std::string, std::uint64_t> no_address;
   CommandRun command;
   std::optional<ClockReading> ended;
+  PageTrial page_trial;
 
   friend bool operator==(const CaptureCounts&, const CaptureCounts&) = default;
 };

@@ -39,6 +39,10 @@ class Analysis {
   std::vector<std::string> debug_info_warnings() const;
   // Those of ObjectCatalog, if any key has named data.
   std::vector<std::string> partly_followed_sites();
+  // By an object's name or site, once the pass that met it has ended.
+  std::optional<access::ObjectCounts> object_counts(access::NameId name) const {
+    return objects_ ? objects_->counts_of(name) : std::nullopt;
+  }
 
  private:
   friend class KeyReader;

@@ -47,6 +47,13 @@ std::string allocation_name(const std::string& type, timeline::Range amounts,
   return fmt::format("{} allocated {}", what, where);
 }
 
+// Whether a stack that no sample hit makes the same calls, as far out as the one that names `site`.
+bool has_unsampled_twin(const perfdata::HeapStack& stack, const Site& site) {
+  const std::size_t inside_allocator = stack.return_addresses.size() - site.calls.size();
+  const std::size_t naming_call = site.own_call < site.calls.size() ? site.own_call : 0;
+  return stack.counts && stack.counts->shared_depth > inside_allocator + naming_call;
+}
+
 }  // namespace
 
 // Finds the frame of each stack that its allocations are named for.
@@ -229,7 +236,36 @@ HeapSites::HeapSites(Attribution& attribution, const heap::ObjectIndex& allocati
     by_object_[index].site = chosen.site;
     by_object_[index].origin = chosen.origin;
     chosen.origin->objects.push_back(index);
+    const std::uint32_t stack = allocations.objects()[index].stack;
+    if (stacks_by_name_[chosen.site->location].insert(stack).second &&
+        stack < allocations.stacks().size() &&
+        has_unsampled_twin(allocations.stacks()[stack], *chosen.site)) {
+      stacks_with_unsampled_twins_.insert(stack);
+    }
   }
+  std::map<NameId, std::optional<ObjectCounts>> by_location;
+  for (const auto& [location, stacks] : stacks_by_name_) {
+    by_location[location] = counts_of(location);
+  }
+  for (Site& site : sites_) {
+    site.counts = by_location[site.location];
+  }
+}
+
+std::optional<ObjectCounts> HeapSites::counts_of(NameId name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = stacks_by_name_.find(name);
+  if (found == stacks_by_name_.end()) {
+    return std::nullopt;
+  }
+  const std::vector stacks(found->second.begin(), found->second.end());
+  std::optional<ObjectCounts> counts = counts_of_stacks(allocations_.stacks(), stacks);
+  if (counts && std::ranges::any_of(stacks, [&](std::uint32_t stack) {
+        return stacks_with_unsampled_twins_.contains(stack);
+      })) {
+    counts->is_exact = false;
+  }
+  return counts;
 }
 
 void HeapSites::name_objects(Origin& origin) {
@@ -241,6 +277,7 @@ void HeapSites::name_objects(Origin& origin) {
     };
     std::map<std::string_view, NameGroup> by_type;
     std::map<const Site*, types::SiteType> site_types;
+    std::set<std::uint32_t> divided_stacks;
     for (const std::uint32_t index : origin.objects) {
       const auto [entry, is_new] = site_types.try_emplace(&site_of(index));
       const types::SiteType& stated =
@@ -256,19 +293,29 @@ void HeapSites::name_objects(Origin& origin) {
         return group;
       };
       const perfdata::HeapObject& object = allocations_.objects()[index];
-      join(object.size).objects.push_back(index);
+      NameGroup& own_group = join(object.size);
+      own_group.objects.push_back(index);
       // Sizes that were not sampled in this run may be in the next.
       if (object.stack < allocations_.stacks().size() &&
           allocations_.stacks()[object.stack].largest_size != 0) {
-        join(allocations_.stacks()[object.stack].smallest_size);
-        join(allocations_.stacks()[object.stack].largest_size);
+        const perfdata::HeapStack& stack = allocations_.stacks()[object.stack];
+        for (const std::uint64_t size : {stack.smallest_size, stack.largest_size}) {
+          if (&join(size) != &own_group) {
+            divided_stacks.insert(object.stack);
+          }
+        }
       }
     }
     for (const auto& [type, group] : by_type) {
       const NameId name = names_.name(
           origin.is_library_pool ? origin.where
                                  : allocation_name(std::string(type), group.amounts, origin.where));
+      const std::scoped_lock lock(mutex_);
+      std::set<std::uint32_t>& stacks = stacks_by_name_[name];
       for (const std::uint32_t index : group.objects) {
+        const std::uint32_t stack = allocations_.objects()[index].stack;
+        // A stack's counts cannot be divided between two names.
+        stacks.insert(divided_stacks.contains(stack) ? UINT32_MAX : stack);
         by_object_[index].name.store(name, std::memory_order_relaxed);
       }
     }

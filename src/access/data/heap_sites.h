@@ -3,7 +3,10 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +32,8 @@ class HeapSites {
     }
     return by_object_[object].name.load(std::memory_order_relaxed);
   }
+  // By a location, or by a name that name_of has given.
+  std::optional<ObjectCounts> counts_of(NameId name) const;
 
  private:
   class SiteChooser;
@@ -54,6 +59,9 @@ class HeapSites {
   std::deque<Site> sites_;
   std::deque<Origin> origins_;
   std::vector<ObjectSite> by_object_;
+  std::set<std::uint32_t> stacks_with_unsampled_twins_;  // which lead to the same site
+  mutable std::mutex mutex_;
+  std::map<NameId, std::set<std::uint32_t>> stacks_by_name_;
 };
 
 }  // namespace memprof::access

@@ -236,6 +236,24 @@ std::vector<NameId> ObjectCatalog::partly_followed_sites() {
   return names;
 }
 
+std::optional<ObjectCounts> ObjectCatalog::counts_of(NameId name) const {
+  if (const auto counts = sites_ ? sites_->counts_of(name) : std::nullopt) {
+    return counts;
+  }
+  ObjectCounts counts;
+  for (const ModuleVariables& module : variables_) {
+    if (!module.globals.variables) {
+      continue;
+    }
+    for (const std::uint64_t size : module.globals.variables->sizes_of(name)) {
+      counts.size = counts.allocations == 0 || counts.size == size ? size : 0;
+      counts.live_objects = ++counts.allocations;
+      counts.live_bytes = counts.allocated_bytes += size;
+    }
+  }
+  return counts.live_bytes != 0 ? std::optional(counts) : std::nullopt;
+}
+
 DataObject ObjectResolver::find(const Access& access, Naming naming) {
   if (access.addr == 0) {
     return {};

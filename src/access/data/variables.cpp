@@ -64,10 +64,23 @@ void Variables::narrow(DataObject& object, std::uint64_t address, Naming naming)
   if (object.name == kNoName) [[unlikely]] {
     object.name = name_variable(table_[*index], naming);
     cached.store(object.name, std::memory_order_relaxed);
+    const std::scoped_lock lock(mutex_);
+    symbols_by_name_[object.name].insert(*index);
   }
   object.place = symbol.start + shift_;
   object.start = address - (place - object.place);
   object.size = symbol.size;
+}
+
+std::vector<std::uint64_t> Variables::sizes_of(NameId name) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::uint64_t> sizes;
+  if (const auto found = symbols_by_name_.find(name); found != symbols_by_name_.end()) {
+    for (const std::uint32_t index : found->second) {
+      sizes.push_back(table_.entry(index).size);
+    }
+  }
+  return sizes;
 }
 
 NameId Variables::name_variable(const symbols::Symbol& symbol, Naming naming) {

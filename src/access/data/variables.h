@@ -3,8 +3,10 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -24,6 +26,8 @@ class Variables {
 
   // Narrows an area's object to the variable at a runtime address, or else to that byte.
   void narrow(DataObject& object, std::uint64_t address, Naming naming);
+  // The sizes of the variables to which narrow() has given this name.
+  std::vector<std::uint64_t> sizes_of(NameId name) const;
 
  private:
   NameId name_variable(const symbols::Symbol& symbol, Naming naming);
@@ -41,6 +45,8 @@ class Variables {
   std::vector<NameId> section_names_;
   std::once_flag namesakes_found_;
   std::unordered_set<std::string_view> namesakes_;
+  mutable std::mutex mutex_;
+  std::map<NameId, std::set<std::uint32_t>> symbols_by_name_;
 };
 
 }  // namespace memprof::access

@@ -4,6 +4,7 @@ target_sources(memprof_agent PRIVATE
   deferred.cpp
   followed.cpp
   heap_log.cpp
+  kind_counts.cpp
   linked_jemalloc.cpp
   log_rings.cpp
   malloc_hooks.cpp

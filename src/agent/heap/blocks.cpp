@@ -108,6 +108,9 @@ UnfollowedBlock forget_block(Leaf& leaf, void* block) {
     charge_pair(*site, tag);
   }
   note_release(time);
+  if (tag > kLogged) {
+    count_deferred_block(tag, &KindCount::released);
+  }
   return {.tag = tag, .was_old = !site};
 }
 
@@ -142,6 +145,7 @@ void on_tick(std::uint64_t time, std::span<const std::uint64_t> addresses,
     }
   }
   log_unlogged(0);
+  log_kind_counts_if_due();
 }
 
 }  // namespace memprof::agent::heap

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "heap/stack_walk.h"
+#include "memprof/channel/heap_records.h"
 #include "session.h"
 
 namespace memprof::agent::heap {
@@ -22,7 +23,6 @@ constexpr std::int64_t kRuinousDebtNs = 7'000'000;
 constexpr std::int64_t kMostDebtNs = 8'000'000;
 constexpr std::uint64_t kEpochNs = 64'000'000;
 constexpr unsigned kMostChurn = 256;
-constexpr std::size_t kAlwaysFollowedBytes = 64 << 10;
 
 // What it takes, on a slow machine, to follow an allocation and its release, and a frame of a walk.
 constexpr std::uint32_t kLoggedPairNs = 150;
@@ -95,7 +95,7 @@ bool skips(std::uint64_t key, std::size_t size) {
   constexpr unsigned kForgivenInRound = 16;
   const Debt debt = budget.debt.load(kRelaxed);
   SiteAccount& site = accounts[index_of(site_of(key))];
-  if (debt == Debt::kNone || size >= kAlwaysFollowedBytes ||
+  if (debt == Debt::kNone || size >= channel::kAlwaysFollowedBytes ||
       churn_of(site) <= tolerated_churn(debt, size)) {
     return false;
   }

@@ -1,5 +1,6 @@
 #include "heap/deferred.h"
 
+#include <algorithm>
 #include <array>
 
 #include "runtime/own_memory.h"
@@ -37,10 +38,14 @@ std::atomic<std::uint64_t>& entry_for(std::uint64_t key, std::uint64_t& word) {
 
 void start_deferring() {
   kinds = static_cast<Kinds*>(allocate_pages(sizeof(Kinds)));
-  defers_blocks = has_tags = kinds != nullptr;
+  defers_blocks = has_tags = kinds != nullptr && prepare_kind_counts();
 }
 
 bool has_kinds() { return next_kind.load(kRelaxed) > kLogged + 1; }
+
+Tag kind_limit() {
+  return static_cast<Tag>(std::min<std::uint32_t>(next_kind.load(kRelaxed), kWasSighted));
+}
 
 Tag find_kind(std::uint64_t key) {
   std::uint64_t word = 0;

@@ -28,6 +28,8 @@ extern constinit std::atomic<bool> defers_blocks;
 // Before any block is followed.
 void start_deferring();
 bool has_kinds();
+// Every kind's number is below this.
+Tag kind_limit();
 
 // `key` is a hash of all that the kind's blocks have in common. Gives kLogged if there is none.
 Tag find_kind(std::uint64_t key);
@@ -53,9 +55,16 @@ inline void note_kind(WalkMemo& memo, Tag tag, std::size_t size, std::size_t ele
   }
 }
 
+[[gnu::always_inline]] inline void count_deferred_block(
+    Tag tag, std::atomic<std::uint64_t> KindCount::* which) {
+  const OwnedRing* const ring = this_thread.ring;
+  count_block(ring != nullptr ? ring->kind_counts : nullptr, tag % kWasSighted, which);
+}
+
 inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, Tag tag) {
   leaf.tag_at(address).store(tag, kRelaxed);
   ++this_thread.deferred_blocks;
+  count_deferred_block(tag, &KindCount::allocated);
   if (OwnedRing* const ring = this_thread.ring) {
     ring->latest_near(address) = address << 16 | index_of(site);
   }

@@ -19,6 +19,12 @@ namespace {
 constinit bool stamps_counter = false;
 constinit std::atomic<std::uint32_t> forks = 0;
 
+void log_last_counts() {
+  if (is_on() && (thread_budget.skipped != 0 || this_thread.deferred_blocks != 0)) {
+    log_counts();
+  }
+}
+
 }  // namespace
 
 std::uint64_t log_time() { return stamps_counter ? channel::read_counter_at_once() : now(); }
@@ -91,13 +97,14 @@ void on_thread_start(std::uintptr_t stack_low, std::uintptr_t stack_high) {
 }
 
 void on_thread_exit() {
-  on_process_exit();
+  log_last_counts();
   give_up_ring();
 }
 
 void on_process_exit() {
-  if (is_on() && (thread_budget.skipped != 0 || this_thread.deferred_blocks != 0)) {
-    log_counts();
+  log_last_counts();
+  if (is_on() && !is_borrowing_memory()) {
+    log_final_kind_counts();
   }
 }
 

@@ -26,7 +26,7 @@ constexpr std::uint16_t kEntriesBetweenClaims = 4096;
 
 struct ProcessRings {
   std::atomic<std::uint32_t> pid;  // zero in a child that has not noticed its fork
-  std::array<OwnedRing, 256> rings;
+  std::array<OwnedRing, kMostOwnedRings> rings;
 };
 
 constinit ProcessRings* process = nullptr;
@@ -44,6 +44,7 @@ void start_child() {
   } else if (std::uint32_t none = 0; process->pid.compare_exchange_strong(none, pid)) {
     const std::uint64_t parent = pid_before_fork.exchange(pid);
     const std::uint64_t fork_number = std::exchange(this_thread.fork_number, 0);
+    forget_kind_counts();
     if (fork_number == 0) {
       defers_blocks = false;  // The recorder cannot tell which kinds this child has.
     }
@@ -59,6 +60,7 @@ void claim_own_ring(ThreadLog& thread) {
         ring.owner.load(kRelaxed) == nullptr && ring.owner.compare_exchange_strong(none, &thread)) {
       if (ring.walks == nullptr) {
         ring.walks = static_cast<Walks*>(allocate_pages(sizeof(Walks)));
+        ring.kind_counts = add_kind_counts();
       } else {
         ring.sent_stacks = {};
         std::ranges::for_each(*ring.walks, [](WalkMemo& walk) { walk.epoch = 0; });

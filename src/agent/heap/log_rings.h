@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "heap/followed.h"
+#include "heap/kind_counts.h"
 #include "heap/stack_walk.h"
 #include "memprof/channel/heap_records.h"
 #include "memprof/channel/ring_writer.h"
@@ -16,6 +17,8 @@ namespace memprof::agent::heap {
 
 // A stack, and an allocation or a remap.
 inline constexpr std::size_t kLongestEntryBytes = (channel::kDeepestStack + 16) * 8;
+
+inline constexpr std::uint32_t kMostOwnedRings = 256;
 
 struct ThreadLog;
 
@@ -59,6 +62,7 @@ struct alignas(64) OwnedRing {
   std::atomic<const ThreadLog*> owner;
   channel::RingWriter writer;
   Walks* walks;
+  KindCounts* kind_counts;                         // may be null
   std::array<std::uint64_t, 256> latest_deferred;  // each an address above its site
   StackSet sent_stacks;
   StackSet walked_stacks;

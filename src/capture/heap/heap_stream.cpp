@@ -182,7 +182,7 @@ std::optional<perfdata::HeapNotes> HeapStream::news_in(perfdata::HeapNotes notes
       (written_.matched_until < newest_sample_ || summary.matched_until == perfdata::kForever);
   const bool is_first = std::exchange(is_first_round_, false) && summary != perfdata::HeapSummary{};
   if (is_first || matched_more || !notes.objects.empty() || !notes.ends.empty() ||
-      !notes.sizes.empty() || !notes.partial_stacks.empty() ||
+      !notes.sizes.empty() || !notes.partial_stacks.empty() || !notes.counts.empty() ||
       summary.agent_samples != written_.agent_samples ||
       summary.dropped_records != written_.dropped_records) {
     written_ = summary;

@@ -27,6 +27,7 @@ void add_heap_notes(perfdata::HeapNotes more, perfdata::HeapNotes& notes) {
   move_to_end(more.objects, notes.objects);
   move_to_end(more.sizes, notes.sizes);
   move_to_end(more.partial_stacks, notes.partial_stacks);
+  move_to_end(more.counts, notes.counts);
   move_to_end(more.ends, notes.ends);
 }
 

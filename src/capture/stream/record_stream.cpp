@@ -43,6 +43,7 @@ RecordStream::RecordStream(const backend::EventPlan& plan, const SourceDescripti
       resolver_(tasks_, files_, ticks_are_the_samples() ? abi::AccessTypes::kBoth : plan.types),
       build_ids_(files_),
       pages_(paths, only_node),
+      page_trial_(paths),
       remaps_(tasks_, paths, plan.agent.probe),
       threads_(paths),
       heap_(plan, paths, sources.segment, sources.trace_clock),
@@ -148,6 +149,7 @@ void RecordStream::add_trace(const abi::AuxtraceRecord& header, Bytes bytes) {
   sink_.add_trace(header, bytes);
   totals_.trace_bytes += bytes.size();
   heap_.add_trace(header, bytes);
+  page_trial_.add_trace();
 }
 
 void RecordStream::end_round() {
@@ -182,6 +184,7 @@ RecordingTotals RecordStream::finish(perfdata::CommandRun command) {
   write_remaps(remaps_.finish());
   notes_.pages = pages_.look_up_all();
   notes_.heap = heap_.finish();
+  totals_.counts.page_trial = page_trial_.run(command.system_ns);
   write_notes();
   sink_.finish();
 
@@ -247,6 +250,7 @@ void RecordStream::write_sample(abi::Sample& sample, abi::RecordView raw) {
       ++totals_.not_memory;
     }
     ++totals_.samples;
+    page_trial_.add_access(sample);
     note_address(sample);
     if (event.has_stacks()) {
       rewrite(event, sample, raw);
@@ -258,6 +262,7 @@ void RecordStream::write_sample(abi::Sample& sample, abi::RecordView raw) {
 
 void RecordStream::write_tick(const Event& event, abi::Sample& sample, abi::RecordView raw) {
   const ResolvedTick tick = resolver_.resolve(sample, raw.cpu_mode());
+  page_trial_.add_tick(sample);
   if (ticks_are_the_samples() && !passes_types(sample)) {
     return;
   }
@@ -290,6 +295,7 @@ void RecordStream::rewrite(const Event& event, const abi::Sample& sample, abi::R
 void RecordStream::note_stall(const perfdata::StallEvidence& stall) {
   if (!heap_.is_agent_code(stall.pid, stall.ip)) {
     note_address({.pid = stall.pid, .time = stall.time, .addr = stall.address});
+    page_trial_.add_stall(stall);
     notes_.stalls.push_back(stall);
   }
 }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "enrichers/huge_page_trial.h"
 #include "enrichers/mapped_build_ids.h"
 #include "enrichers/moved_text.h"
 #include "enrichers/page_finder.h"
@@ -104,6 +105,7 @@ class RecordStream {
   StackUnwinder unwinder_{tasks_, resolver_.files()};
   MappedBuildIds build_ids_;
   PageFinder pages_;
+  HugePageTrial page_trial_;
   RemapFinder remaps_;
   ThreadFinder threads_;
   HeapStream heap_;

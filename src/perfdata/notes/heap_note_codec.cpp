@@ -114,6 +114,16 @@ bool read_partial_stack(ByteCursor& cursor, HeapNotes& heap) {
   return true;
 }
 
+bool read_heap_counts(ByteCursor& cursor, HeapNotes& heap) {
+  static_assert(sizeof(HeapStackCounts) == 64);
+  const auto [stack, counts] = cursor.read<HeapStackCounts>();
+  if (stack >= heap.stacks.size()) {
+    return false;
+  }
+  heap.stacks[stack].counts = counts;
+  return true;
+}
+
 }  // namespace
 
 void encode_heap_notes(ByteBuffer& out, const HeapNotes& heap) {
@@ -136,6 +146,7 @@ void encode_heap_notes(ByteBuffer& out, const HeapNotes& heap) {
   encode_list_notes(out, NoteKind::kHeapEnds, std::span(heap.ends));
   encode_list_notes(out, NoteKind::kHeapSizes, std::span(heap.sizes));
   encode_list_notes(out, NoteKind::kHeapPartialStacks, std::span(heap.partial_stacks));
+  encode_list_notes(out, NoteKind::kHeapCounts, std::span(heap.counts));
   encode_note(out, NoteKind::kHeapSummary,
               [&] { put_pairs(out, heap_summary_pairs(heap.summary)); });
 }
@@ -154,6 +165,8 @@ bool read_heap_note(NoteKind kind, ByteCursor& cursor, HeapNotes& heap) {
     read_list<std::uint64_t>(cursor, [&] { sound &= read_heap_sizes(cursor, heap); });
   } else if (kind == NoteKind::kHeapPartialStacks) {
     read_list<std::uint64_t>(cursor, [&] { sound &= read_partial_stack(cursor, heap); });
+  } else if (kind == NoteKind::kHeapCounts) {
+    read_list<std::uint64_t>(cursor, [&] { sound &= read_heap_counts(cursor, heap); });
   }
   return sound;
 }

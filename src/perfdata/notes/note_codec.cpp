@@ -1,5 +1,8 @@
 #include "note_codec.h"
 
+#include <array>
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "memprof/abi/sample.h"
@@ -11,6 +14,16 @@ namespace {
 
 constexpr std::string_view kDirectionKey = "direction.";
 constexpr std::string_view kNoAddressKey = "no_address.";
+
+constexpr auto kPageTrialNumbers =
+    std::to_array<std::pair<const char*, std::uint64_t PageTrial::*>>({
+        {"thp.page_bytes", &PageTrial::huge_page_bytes},
+        {"thp.small_walk_ps", &PageTrial::small_walk_ps},
+        {"thp.huge_walk_ps", &PageTrial::huge_walk_ps},
+        {"thp.small_faults_ns", &PageTrial::small_faults_ns},
+        {"thp.fastest_huge_fault_ns", &PageTrial::fastest_huge_fault_ns},
+        {"thp.slowest_huge_fault_ns", &PageTrial::slowest_huge_fault_ns},
+    });
 
 struct PageEntry {
   std::uint32_t pid;
@@ -49,8 +62,31 @@ std::optional<ClockReading> clocks_from(std::string_view text) {
   return ClockReading{numbers[0], numbers[1], numbers[2], numbers[3]};
 }
 
+void add_page_trial(Pairs& pairs, const PageTrial& trial) {
+  if (trial.mode.empty()) {
+    return;
+  }
+  pairs["thp.mode"] = trial.mode;
+  pairs["thp.returns_free_pages"] = trial.returns_free_pages ? "1" : "0";
+  for (const auto& [key, member] : kPageTrialNumbers) {
+    if (trial.*member != 0) {
+      pairs[key] = fmt::to_string(trial.*member);
+    }
+  }
+}
+
+PageTrial page_trial_from(const Pairs& pairs) {
+  const auto value_of = [&](const char* key) { return pairs.contains(key) ? pairs.at(key) : ""; };
+  PageTrial trial{.mode = value_of("thp.mode"),
+                  .returns_free_pages = value_of("thp.returns_free_pages") == "1"};
+  for (const auto& [key, member] : kPageTrialNumbers) {
+    trial.*member = parse_unsigned(value_of(key)).value_or(0);
+  }
+  return trial;
+}
+
 CaptureCounts counts_from(const Pairs& pairs) {
-  CaptureCounts counts;
+  CaptureCounts counts{.page_trial = page_trial_from(pairs)};
   for (const auto& [key, value] : pairs) {
     const std::uint64_t count = parse_unsigned(value).value_or(0);
     if (key == "filtered") {
@@ -175,6 +211,7 @@ void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts) {
   if (counts.ended) {
     pairs["clocks"] = clocks_text(*counts.ended);
   }
+  add_page_trial(pairs, counts.page_trial);
   encode_note(out, NoteKind::kCounts, [&] { put_pairs(out, pairs); });
 }
 

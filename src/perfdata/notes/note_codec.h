@@ -31,6 +31,7 @@ enum class NoteKind : std::uint32_t {
   kHeapEnds = 19,
   kHeapSizes = 20,
   kHeapPartialStacks = 21,
+  kHeapCounts = 22,
   kThreadAreas = 24,
 };
 

@@ -227,8 +227,9 @@ class ReportBuilder {
       return;
     }
     note_rows(*grouped, ranking);
+    auto counts = object_count_columns(*grouped, ranking, analysis_);
     table::Table table = wait_table(grouped, events_.tables, std::move(ranking), analysis_.names(),
-                                    profile_.measure(), call_paths());
+                                    profile_.measure(), call_paths(), std::move(counts));
     const auto index = static_cast<std::size_t>(part);
     table.title = kWaitTitles.at(index);
     WaitTables& waits = reports_.waits;
@@ -281,7 +282,9 @@ class ReportBuilder {
       }
       note_rows(*grouped, ranking);
       findings_.has_latency |= ranking.all.weight != 0;
-      RowTable made = row_table({grouped, std::move(ranking), histograms, start}, analysis_.names(),
+      auto counts = object_count_columns(*grouped, ranking, analysis_);
+      RowTable made = row_table({grouped, std::move(ranking), histograms, start, std::move(counts)},
+                                analysis_.names(),
                                 {.call_paths = call_paths(),
                                  .has_bursts = profile_.has_bursts(),
                                  .has_ticks = profile_.has_ticks(),

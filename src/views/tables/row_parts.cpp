@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <memory>
+#include <optional>
 
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
@@ -47,6 +50,60 @@ table::Column key_column(const query::KeyLayout& layout, const Ranking& ranking,
       layout.keys()[key] == &query::address_owner_key() && !ranking.values[key].are_several;
   return only_for(says_nothing ? Audience::kPrograms : Audience::kAll,
                   table::key_column(layout.keys()[key]->column()));
+}
+
+std::vector<KeyedColumn> object_count_columns(const Grouped& grouped, const Ranking& ranking,
+                                              const query::Analysis& analysis) {
+  using access::ObjectCounts;
+  const query::KeyLayout& layout = grouped.layout;
+  const auto key = std::ranges::find(layout.keys(), Topic::kObject, &SortKey::topic);
+  if (key == layout.keys().end()) {
+    return {};
+  }
+  const auto name_in = [&layout, index = static_cast<std::size_t>(key - layout.keys().begin())](
+                           GroupTable::Key row) {
+    return static_cast<access::NameId>(layout.value(row, index));
+  };
+  const auto known = std::make_shared<std::map<access::NameId, std::optional<ObjectCounts>>>();
+  bool any_has_counts = false;
+  for (const std::uint32_t row : ranking.rows) {
+    if (const auto [entry, is_new] = known->try_emplace(name_in(grouped.rows.key(row))); is_new) {
+      entry->second = analysis.object_counts(entry->first);
+      any_has_counts |= entry->second.has_value();
+    }
+  }
+
+  std::vector<KeyedColumn> columns;
+  const auto add = [&](table::Column column, auto make) {
+    columns.push_back({std::move(column), [known, name_in, make](GroupTable::Key row) {
+                         const std::optional<ObjectCounts>& counts = known->at(name_in(row));
+                         return counts ? table::Cell(make(*counts)) : table::Cell();
+                       }});
+  };
+  const auto for_programs = [](const char* name) {
+    return table::Column{.key = name, .ends_csv = true};
+  };
+  add(for_programs("objects.size"), [](const ObjectCounts& counts) {
+    return counts.size != 0 ? table::Cell(counts.size) : table::Cell();
+  });
+  add(for_programs("objects.live"), std::mem_fn(&ObjectCounts::live_objects));
+  add(for_programs("objects.live_bytes"), std::mem_fn(&ObjectCounts::live_bytes));
+  add(for_programs("objects.allocations"), std::mem_fn(&ObjectCounts::allocations));
+  add(for_programs("objects.allocated_bytes"), std::mem_fn(&ObjectCounts::allocated_bytes));
+  add(for_programs("objects.exact"), std::mem_fn(&ObjectCounts::is_exact));
+  if (any_has_counts) {
+    const auto for_people = [](const char* title) {
+      return only_for(Audience::kPeople,
+                      {.title = title, .fit = table::Fit::kOptional, .priority = 2});
+    };
+    add(for_people("Size"), [](const ObjectCounts& counts) {
+      return counts.size != 0 ? size_text(counts.size) : "various";
+    });
+    add(for_people("Live"), [](const ObjectCounts& counts) {
+      return (counts.is_exact ? "" : ">=") + with_commas(counts.live_objects);
+    });
+  }
+  return columns;
 }
 
 std::vector<table::Column> path_columns() {

@@ -26,6 +26,17 @@ table::Cell percentile_cell(const query::Distribution& latencies, std::uint64_t 
 // People need an address's process only if there are several.
 table::Column key_column(const query::KeyLayout& layout, const Ranking& ranking, std::size_t key);
 
+// A column that is worked out from a row's key.
+struct KeyedColumn {
+  table::Column column;
+  std::function<table::Cell(GroupTable::Key)> cell;
+};
+
+// The size and count of each row's objects, if a key names objects or sites. People get them only
+// if some row has them. `grouped` must outlive the result.
+std::vector<KeyedColumn> object_count_columns(const Grouped& grouped, const Ranking& ranking,
+                                              const query::Analysis& analysis);
+
 // A call path has a column for each audience.
 std::vector<table::Column> path_columns();
 // For people, "<- caller <- its caller".

@@ -82,6 +82,9 @@ class RowMaker {
       add({.key = "wait_ns", .ends_csv = true},
           [this](const RowFacts& row) { return of_ticks(row.totals.wait.wait_ns); });
     }
+    for (const KeyedColumn& each : rows_.last_columns) {
+      add_detail(each.column, [&each](const RowFacts& row) { return each.cell(row.key); });
+    }
   }
   RowMaker(const RowMaker&) = delete;
   RowMaker& operator=(const RowMaker&) = delete;

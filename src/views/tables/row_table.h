@@ -21,6 +21,7 @@ struct RankedRows {
   // Those of the ranking's rows are from `first` on.
   std::shared_ptr<const query::RowHistograms> histograms;
   std::size_t first = 0;
+  std::vector<KeyedColumn> last_columns;
 };
 
 // A table, and what in its first rows needs explaining.

@@ -25,7 +25,7 @@ class WaitRowMaker {
  public:
   WaitRowMaker(std::shared_ptr<const Grouped> grouped, std::span<const access::EventTraits> tables,
                Ranking ranking, const access::NamePool& names, access::Measure measure,
-               PathLimit call_paths)
+               PathLimit call_paths, std::vector<KeyedColumn> last_columns)
       : grouped_(std::move(grouped)),
         rows_(grouped_->rows, tables),
         ranking_(std::move(ranking)),
@@ -38,6 +38,13 @@ class WaitRowMaker {
     add_key_columns();
     add_wait_columns();
     add_count_columns();
+    for (KeyedColumn& each : last_columns) {
+      columns_.push_back(std::move(each.column));
+      makers_.emplace_back(
+          [cell = std::move(each.cell)](const RowSums& /*sums*/, GroupTable::Key key) {
+            return key.empty() ? table::Cell() : cell(key);
+          });
+    }
   }
   WaitRowMaker(const WaitRowMaker&) = delete;
   WaitRowMaker& operator=(const WaitRowMaker&) = delete;
@@ -206,9 +213,10 @@ bool knows_a_cause(const WaitSum& wait) {
 table::Table wait_table(std::shared_ptr<const Grouped> grouped,
                         std::span<const access::EventTraits> tables, Ranking ranking,
                         const access::NamePool& names, access::Measure measure,
-                        PathLimit call_paths) {
-  const auto maker = std::make_shared<const WaitRowMaker>(
-      std::move(grouped), tables, std::move(ranking), names, measure, call_paths);
+                        PathLimit call_paths, std::vector<KeyedColumn> last_columns) {
+  const auto maker =
+      std::make_shared<const WaitRowMaker>(std::move(grouped), tables, std::move(ranking), names,
+                                           measure, call_paths, std::move(last_columns));
   table::Table table = maker->frame();
   table.row_at = [maker](std::size_t place) { return maker->row(place); };
   return table;

@@ -22,6 +22,6 @@ bool knows_a_cause(const access::WaitSum& wait);
 table::Table wait_table(std::shared_ptr<const Grouped> grouped,
                         std::span<const access::EventTraits> tables, Ranking ranking,
                         const access::NamePool& names, access::Measure measure,
-                        PathLimit call_paths);
+                        PathLimit call_paths, std::vector<KeyedColumn> last_columns);
 
 }  // namespace memprof::views
