@@ -30,6 +30,8 @@ constexpr auto kRules = std::to_array<void (*)(Inquiry&)>({
     advise_loop_order,
     advise_prefetch,
     advise_chase,
+    advise_on_pages,
+    advise_on_numa,
 });
 
 // Shares of the CPU time. A smaller gain is lost in the noise of a run, and a wider range is no

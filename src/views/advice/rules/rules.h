@@ -9,5 +9,7 @@ void advise_on_structs(Inquiry& inquiry);  // split and reorder
 void advise_loop_order(Inquiry& inquiry);
 void advise_prefetch(Inquiry& inquiry);
 void advise_chase(Inquiry& inquiry);
+void advise_on_pages(Inquiry& inquiry);  // huge pages and page faults
+void advise_on_numa(Inquiry& inquiry);
 
 }  // namespace memprof::advice
