@@ -18,24 +18,27 @@ class WriteBackSearch {
                   unsigned width)
       : set_(set), read_(read), accessed_(accessed), width_(width) {}
 
-  WriteBack from(std::uint64_t address) {
+  FoundStore from(std::uint64_t address) {
     for (starts_.push(address); !starts_.empty(); starts_.pop()) {
       if (run_stores(starts_.front())) {
-        return has_branched_ ? WriteBack::kPerhaps : WriteBack::kSurely;
+        found_.write_back = has_branched_ ? WriteBack::kPerhaps : WriteBack::kSurely;
+        return found_;
       }
     }
-    return WriteBack::kNotSeen;
+    return {};
   }
 
  private:
   bool run_stores(std::uint64_t address) {
     const std::vector<std::byte> bytes = read_(address, kBytesOfARun);
+    found_.first = address;
     for (Bytes code = bytes; visit(address);) {
       const std::optional<Effect> effect = decode_effect(set_, code, address);
       if (!effect) {
         return false;
       }
       if (effect->bytes_stored >= width_ && effect->address == accessed_) {
+        found_.last = address;
         return true;
       }
       const Control control = effect->control;
@@ -52,6 +55,9 @@ class WriteBackSearch {
       }
       code = code.subspan(effect->length);
       address += effect->length;
+      if (control == Control::kBranch) {
+        found_.first = address;
+      }
     }
     return false;
   }
@@ -71,16 +77,17 @@ class WriteBackSearch {
   std::queue<std::uint64_t> starts_;
   std::vector<std::uint64_t> visited_;
   bool has_branched_ = false;
+  FoundStore found_;
 };
 
 }  // namespace
 
-WriteBack find_write_back(InstructionSet set, const ReadCode& read, std::uint64_t address,
+FoundStore find_write_back(InstructionSet set, const ReadCode& read, std::uint64_t address,
                           unsigned width) {
   const auto load = decode_effect(set, read(address, kMaxInstructionBytes), address);
   return load && load->address && width != 0
              ? WriteBackSearch(set, read, *load->address, width).from(address)
-             : WriteBack::kNotSeen;
+             : FoundStore();
 }
 
 }  // namespace memprof::decode

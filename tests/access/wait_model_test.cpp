@@ -121,6 +121,28 @@ class WaitModelTest : public testing::Test {
   Measure measure = Measure::kLatency;
 };
 
+TEST_F(WaitModelTest, ALineIsContendedBetweenTheBurstsThatSawItSo) {
+  constexpr int kHalf = kTicks / 2;
+  for (int index = 0; index < kTicks; ++index) {
+    tick(kLoad, kSmall);
+    tick(kOtherCode, kLarge);
+    hits(kOtherCode, kLarge, 100);
+    if (index < kHalf && index % 20 == 0) {
+      note({.ip = kLoad,
+            .address = kSmall,
+            .data_src = source(TimedLevel::kOtherCoreOrRam),
+            .line_cycles = 100,
+            .executions = 100});
+    } else {
+      hits(kLoad, kSmall, 100);
+    }
+  }
+  std::vector<Access> ticks = judged();
+  EXPECT_EQ(std::erase_if(ticks, [](const Access& each) { return each.ip == kOtherCode && each.amount == 0; }), kTicks);
+  EXPECT_GT(share(std::span(ticks).first(kHalf), Cause::kOtherCore), 0.95);
+  EXPECT_LT(share(std::span(ticks).last(kHalf)), 0.02);
+}
+
 TEST_F(WaitModelTest, TicksSayHowMuchHoweverManyMissesWereTimed) {
   for (int index = 0; index < kTicks; ++index) {
     tick(index % 4 == 0 ? kOtherCode : kLoad, anywhere());

@@ -2,6 +2,7 @@ memprof_tests(c2c
   SOURCES
     command_test.cpp
     known_answer_test.cpp
+    languages_test.cpp
     scenario.cpp
     statistics_test.cpp
     verdict_test.cpp

@@ -79,12 +79,30 @@ TEST_F(C2c, TakesTheFiltersOfReportAndTheWordsOfPerf) {
   EXPECT_THAT(verdicts("--tid 101"), IsEmpty());
   EXPECT_THAT(run("--pid 5").out, HasSubstr("Cannot judge sharing: no sample passes the filters"));
   const Outcome habit = run_here(
-      {"c2c", "report", "-NN", "-c", "pid,iaddr", "--full-symbols", "--stdio", "-i", write()});
+      {"c2c", "report", "-NN", "--full-symbols", "--stdio", "-i", write()});
   EXPECT_EQ(habit.out, run().out);
   EXPECT_EQ(run("-d all").status, 2);
   EXPECT_THAT(run_here({"c2c", "record", "--help"}).out, HasSubstr("--ldlat"));
   EXPECT_THAT(run_here({"c2c", "record", "-u", "--", "-k", "true"}).err,
               HasSubstr("--all-user and --all-kernel cannot be used together"));
+}
+
+TEST_F(C2c, CoalesceGivesEachThreadItsOwnRow) {
+  for (int round = 0; round < 20; ++round) {
+    for (const std::uint32_t tid : {101U, 102U, 103U, 102U}) {
+      add({tid, kFirst, kStore});
+    }
+  }
+  const auto code = [&](std::string_view options) { return json(options)["lines"][0]["offsets"][0]["code"]; };
+  EXPECT_EQ(code("").size(), 1U);
+  const nlohmann::json rows = code("-c pid,tid");
+  ASSERT_EQ(rows.size(), 3U);
+  EXPECT_EQ(rows[0]["pid"], 100);
+  EXPECT_EQ(rows[0]["tid"], 102);
+  EXPECT_EQ(rows[0]["samples"], 40);
+  EXPECT_THAT(run("-c tid").out, testing::ContainsRegex("TID +Its samples\n.* 102 +40\n.* 101 +20\n"));
+  EXPECT_THAT(run("-c tid --format csv").out, HasSubstr("tid 103"));
+  EXPECT_THAT(run("-c cpu").err, HasSubstr("give any of pid, tid, iaddr and dso"));
 }
 
 TEST_F(C2c, WithoutStoresItCannotJudge) {
@@ -127,7 +145,7 @@ TEST_F(C2c, TheLineSizeIsTheRecordedMachines) {
   mix(200, {{101, kFirst, kStore}, {102, kFirst + 64, kStore}});
   EXPECT_THAT(verdicts(), IsEmpty());
   builder.features.architecture = "ppc64le";
-  EXPECT_THAT(lines("advice"), ElementsAre(HasSubstr("alignas(128)")));
+  EXPECT_THAT(lines("advice"), ElementsAre(HasSubstr("128 bytes")));
   builder.features.caches = {{.level = 1, .line_size = 256, .type = "Data"}};
   EXPECT_EQ(json()["line_size"], 256);
   EXPECT_EQ(json("--double-cl")["line_size"], 512);

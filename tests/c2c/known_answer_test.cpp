@@ -26,17 +26,21 @@ void PrintTo(const KnownAnswer& answer, std::ostream* out) { *out << answer.scen
 
 std::vector<KnownAnswer> known_answers() {
   return {
-      {"atomic_counters", "false", "Put Counters::first and Counters::second on separate lines"},
+      {"atomic_counters", "false", "Put Counters::first and Counters::second on separate lines (_Alignas(64))"},
       {"plain_counters", "false", "Put Counters::first and Counters::second on separate lines"},
-      {"one_counter", "true", "Padding will not help, since the threads share Counters::first"},
+      {"one_counter", "true", "Padding will not help, since the threads share Counters::first: let each thread add to a local copy"},
       {"spin_lock", "true", "Guarded::lock", "1"},
-      {"mutex", "true", "Padding will not help", "1"},
+      {"mutex", "true", "take the lock once for a batch", "1"},
       {"quota", "mixed", "Move Quota::capacity to", "1"},
       {"padded"},
       {"read_only"},
       {"phases"},
       {"one_cpu", "unknown", "took turns on one CPU"},
       {"heap_objects", "false", "2 separate allocations"},
+      {"elements", "false", "neighbouring elements (Job, 64 bytes each): align Job to 64 bytes (_Alignas(64) on its first member). Allocate it with aligned_alloc"},
+      {"runs", "false", "neighbouring runs of elements of marks (unsigned char, 1 byte each)"},
+      {"alternate", "false", "alternate elements of dealt"},
+      {"ring", "mixed", "Put Ring::head and Ring::tail on separate lines", "0.5"},
       {"inherited_memory", "false"},
       {"shared_file", "false"},
       {"private_pages"},
@@ -98,6 +102,37 @@ TEST_P(KnownSharing, GetsItsVerdict) {
   EXPECT_THAT(advice, HasSubstr(answer.advice));
   if (HasFailure()) {
     std::cout << recorded.out << memprof({"c2c", "--show-all"}, folder.path()).out;
+  }
+}
+
+class SharedRuns : public KnownSharing {};
+
+INSTANTIATE_TEST_SUITE_P(With, SharedRuns,
+                         testing::Combine(testing::Values("timer", "probe"),
+                                          testing::Values(KnownAnswer{"runs"})),
+                         [](const auto& test) { return std::get<0>(test.param); });
+
+TEST_P(SharedRuns, HaveOneRowForEachThreadsBytes) {
+  EXPECT_THAT(memprof({"c2c", "--limit=1"}, folder.path()).out,
+              testing::ContainsRegex("Element.*\n"
+                                     " +\\+[0-9]\\.\\.[23][0-9] [^\n]*\\[[0-9]\\.\\.[23][0-9]\\][^\n]*\n"
+                                     " +\\+[34][0-9]\\.\\.[56][0-9] [^\n]*\nDifferent threads"));
+}
+
+class ThreadLocalWrites : public KnownSharing {};
+
+INSTANTIATE_TEST_SUITE_P(With, ThreadLocalWrites,
+                         testing::Combine(testing::Values("timer", "probe"),
+                                          testing::Values(KnownAnswer{"thread_local"})),
+                         [](const auto& test) { return std::get<0>(test.param); });
+
+TEST_P(ThreadLocalWrites, AreJudgedOrSaidToNeedTheProbe) {
+  const std::string text = memprof({"c2c"}, folder.path()).out;
+  if (std::get<0>(GetParam()) == "probe") {
+    EXPECT_THAT(text, HasSubstr("Move Counters::first to a line apart from Counters::second"));
+  } else {
+    EXPECT_THAT(text, HasSubstr("a timer cannot tell the address of a write to thread-local data"));
+    EXPECT_THAT(text, testing::Not(HasSubstr("No contended line")));
   }
 }
 

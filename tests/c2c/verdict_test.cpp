@@ -160,6 +160,11 @@ TEST_P(Verdicts, TheTwoIndexesOfARingAreMixed) {
                        {102, kAt + 8, kStore},
                        {101, kAt + 8, kSnoopedLoad}});
     EXPECT_THAT(scenario.verdicts(), ElementsAre("mixed"));
+    EXPECT_THAT(scenario.offsets("separate"), ElementsAre("true", "true"));
+    EXPECT_THAT(scenario.lines("advice"),
+                ElementsAre(testing::AllOf(
+                    testing::StartsWith("Put the data at +0 and the data at +8 on separate lines (64 bytes apart)"),
+                    testing::Not(testing::HasSubstr("will not help")))));
   });
 }
 

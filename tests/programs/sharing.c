@@ -12,7 +12,7 @@
 
 #include "known_answer.h"
 
-enum { kApart = 256, kSteps = 500, kCannotRun = 77, kPhases = 6 };
+enum { kApart = 256, kSteps = 500, kCannotRun = 77, kPhases = 6, kCells = 1024 };
 
 struct Counters {
   uint64_t first;
@@ -38,11 +38,29 @@ struct Padded {
   _Alignas(kApart) uint64_t value;
 };
 
+// One line long. It is parted only from its neighbour, and only if its array starts on a line.
+struct Job {
+  uint64_t limit;
+  uint64_t unused[2];
+  uint64_t sums[5];
+};
+
+struct Ring {
+  uint64_t head;
+  uint64_t tail;
+  _Alignas(kApart) uint64_t cells[kCells];
+};
+
 _Alignas(kApart) struct Counters counters;
 _Alignas(kApart) struct Guarded guarded;
 _Alignas(kApart) struct Queue queue = {PTHREAD_MUTEX_INITIALIZER, 0};
 _Alignas(kApart) struct Quota quota;
 struct Padded padded[2];
+_Alignas(kApart) struct Ring ring;
+_Alignas(kApart) unsigned char marks[64];
+_Alignas(kApart) uint64_t dealt[8];
+static _Thread_local _Alignas(kApart) struct Counters own_counters;
+static _Alignas(kApart) struct Job* jobs;
 
 // Mapped shared, since the workers may be processes.
 static struct Padded* heartbeats;
@@ -115,6 +133,67 @@ HOT_FUNCTION void take_quota(int worker) {
   }
 }
 
+HOT_FUNCTION void run_job(int worker) {
+  volatile struct Job* const job = &jobs[worker];
+  for (uint64_t i = 0; i < job->limit; ++i) {
+    job->sums[2] += i;
+    job->sums[3] += i;
+    job->sums[4] += i;
+  }
+}
+
+// Each index is loaded, and stored only after a branch, so a timer may never sample the store.
+HOT_FUNCTION void put_cell(void) {
+  const uint64_t tail = __atomic_load_n(&ring.tail, __ATOMIC_RELAXED);
+  if (tail - __atomic_load_n(&ring.head, __ATOMIC_ACQUIRE) != kCells) {
+    ring.cells[tail % kCells] = next_random(tail);
+    __atomic_store_n(&ring.tail, tail + 1, __ATOMIC_RELEASE);
+  }
+}
+
+HOT_FUNCTION uint64_t take_cell(void) {
+  const uint64_t head = __atomic_load_n(&ring.head, __ATOMIC_RELAXED);
+  uint64_t cell = 0;
+  if (head != __atomic_load_n(&ring.tail, __ATOMIC_ACQUIRE)) {
+    cell = next_random(ring.cells[head % kCells]);
+    __atomic_store_n(&ring.head, head + 1, __ATOMIC_RELEASE);
+  }
+  return cell;
+}
+
+static void pass_cells(int worker) {
+  for (int i = 0; i < kSteps; ++i) {
+    if (worker == 0) {
+      put_cell();
+    } else {
+      take_cell();
+    }
+  }
+}
+
+HOT_FUNCTION void mark_half(int worker) {
+  for (int i = 0; i < 32 * 16; ++i) {
+    __atomic_fetch_add(&marks[worker * 32 + i % 32], 1, __ATOMIC_RELAXED);
+  }
+}
+
+HOT_FUNCTION void add_to_alternate(int worker) {
+  for (int i = 0; i < kSteps; ++i) {
+    __atomic_fetch_add(&dealt[worker + i % 4 * 2], 1, __ATOMIC_RELAXED);
+  }
+}
+
+// The first worker is the thread that prepared the scenario.
+HOT_FUNCTION void poll_own_counters(int worker) {
+  if (worker != 0) {
+    only_read(worker);
+    return;
+  }
+  for (int i = 0; i < kSteps; ++i) {
+    __atomic_fetch_add(&own_counters.second, 1, __ATOMIC_RELAXED);
+  }
+}
+
 static double wall_seconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -175,6 +254,19 @@ static void use_guarded(void) { targets[0] = (uint64_t*)&guarded; }
 static void use_queue(void) { targets[0] = (uint64_t*)&queue; }
 static void use_quota(void) { targets[0] = &quota.in_use; }
 
+static void use_ring(void) { targets[0] = &ring.head; }
+static void use_marks(void) { targets[0] = (uint64_t*)marks; }
+static void use_dealt(void) { targets[0] = dealt; }
+static void use_own_counters(void) { targets[0] = targets[1] = &own_counters.first; }
+
+static void use_jobs(void) {
+  do {
+    jobs = calloc(2, sizeof *jobs);
+  } while ((uintptr_t)jobs % 64 != 48);
+  jobs[0].limit = jobs[1].limit = kSteps;
+  targets[0] = &jobs[1].limit;
+}
+
 static void use_padded(void) {
   targets[0] = &padded[0].value;
   targets[1] = &padded[1].value;
@@ -234,6 +326,11 @@ static const struct Scenario {
     {"phases", use_neighbours, add_atomically, run_in_phases, false},
     {"one_cpu", use_one_cpu, add_atomically, run_unwatched, false},
     {"heap_objects", use_heap_objects, add_atomically, run_together, false},
+    {"elements", use_jobs, run_job, run_together, false},
+    {"runs", use_marks, mark_half, run_together, false},
+    {"alternate", use_dealt, add_to_alternate, run_together, false},
+    {"ring", use_ring, pass_cells, run_together, false},
+    {"thread_local", use_own_counters, poll_own_counters, run_together, false},
     {"inherited_memory", use_inherited_memory, add_atomically, run_together, true},
     {"shared_file", use_file, add_atomically, run_together, true},
     {"private_pages", use_neighbours, add_atomically, run_together, true},

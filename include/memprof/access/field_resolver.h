@@ -21,6 +21,9 @@ struct FoundField {
   std::uint64_t start = 0;  // the runtime address of the member; zero if there is no address
   types::Evidence evidence = types::Evidence::kPointer;
   bool is_disputed = false;  // there is no field because the sources disagree
+  // The byte of the outermost type that is known, with its array indexes. See types::Claim.
+  types::TypeOffset place;
+  bool is_indexed = false;
 };
 
 // One worker's way to types and fields. An answer never depends on what was asked before.

@@ -15,12 +15,20 @@ enum class WriteBack : std::uint8_t {
   kSurely,
 };
 
+struct FoundStore {
+  WriteBack write_back = WriteBack::kNotSeen;
+  // The addresses of the store, and of the first of the instructions that lead to it with no
+  // branch. A thread that is seen from one to the other does store.
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+};
+
 // Up to `size` bytes at an ELF address.
 using ReadCode = std::function<std::vector<std::byte>(std::uint64_t address, std::uint64_t size)>;
 
 // For the instruction at `address`, which loads `width` bytes. It looks a few dozen instructions
 // ahead, and not past a call. Safe on any bytes.
-WriteBack find_write_back(InstructionSet set, const ReadCode& read, std::uint64_t address,
+FoundStore find_write_back(InstructionSet set, const ReadCode& read, std::uint64_t address,
                           unsigned width);
 
 }  // namespace memprof::decode

@@ -28,6 +28,8 @@ enum class Obstacle : std::uint8_t {
   kUnexplained,  // the ABI's rules do not give the layout that it has
 };
 
+// See Obstacle::kLibrary.
+bool is_from_library(const Type& record);
 std::optional<Obstacle> obstacle_to_rewriting(const Type& record);
 // Follows the type's name in a sentence: "is packed".
 std::string_view obstacle_text(Obstacle obstacle);

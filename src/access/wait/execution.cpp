@@ -169,6 +169,20 @@ Execution execution_of(const StallEvidence& evidence) {
   return execution;
 }
 
+void make_contended(Execution& hits, const Execution& sighting) {
+  const auto own = abi::DataSource::unpack(hits.data_src);
+  auto source = abi::DataSource::unpack(sighting.data_src);
+  source.op = own.op;
+  source.lock = own.lock;
+  hits.data_src = source.pack();
+  hits.cause = sighting.cause;
+  if (own.lock == abi::kLockLocked) {
+    set_costs(hits, kContendedLockCycles, 0, kLockedHitCycles, 1);
+  } else {
+    set_costs(hits, sighting.cycles() / static_cast<float>(sighting.count), 0, kHitCycles, 1);
+  }
+}
+
 Execution execution_of(const Access& sample, const EventTraits& event) {
   const auto source = abi::DataSource::unpack(sample.data_src);
   Execution execution{.rank = rank_of(sample.clock, sample.addr, sample.weight << 32 | sample.tid),

@@ -35,4 +35,7 @@ bool is_queued(const perfdata::StallEvidence& evidence);
 Execution execution_of(const perfdata::StallEvidence& evidence);
 Execution execution_of(const Access& sample, const EventTraits& event);
 
+// Gives hits the cause and the cost of an execution that found their line in another core.
+void make_contended(Execution& hits, const Execution& sighting);
+
 }  // namespace memprof::access

@@ -11,6 +11,7 @@
 
 #include "memprof/abi/data_source.h"
 #include "memprof/base/memo.h"
+#include "wait/contended_lines.h"
 #include "wait/execution.h"
 
 namespace memprof::access {
@@ -208,6 +209,9 @@ WaitModel::WaitModel(EvidenceSet evidence, bool is_timed)
       has_landings_(evidence.has_landings()),
       is_timed_(is_timed) {
   EvidenceSet::Instructions found = evidence.take();
+  if (is_timed) {
+    spread_contention(found);
+  }
   for (auto& [key, known] : found) {
     if (known.own.empty()) {
       continue;

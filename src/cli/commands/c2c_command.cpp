@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -6,6 +7,7 @@
 #include "analysis_options.h"
 #include "commands.h"
 #include "memprof/base/error.h"
+#include "memprof/base/text.h"
 #include "memprof/views/c2c/document.h"
 #include "memprof/views/c2c/statistics.h"
 #include "open_recording.h"
@@ -28,6 +30,24 @@ c2c::RankBy parse_ranking(const std::string& text) {
     }
   }
   throw UsageError(fmt::format("--display cannot be '{}'", text), "give tot, lcl, rmt or peer");
+}
+
+c2c::CodeKeys parse_code_keys(const std::string& text) {
+  using Key = std::pair<std::string_view, bool c2c::CodeKeys::*>;
+  constexpr auto kKeys = std::to_array<Key>({{"pid", &c2c::CodeKeys::pid},
+                                             {"tid", &c2c::CodeKeys::tid},
+                                             {"iaddr", &c2c::CodeKeys::instruction},
+                                             {"dso", &c2c::CodeKeys::binary}});
+  c2c::CodeKeys keys;
+  for (const std::string_view name : split(text, ',')) {
+    const auto* const key = std::ranges::find(kKeys, name, &Key::first);
+    if (key == kKeys.end()) {
+      throw UsageError(fmt::format("--coalesce has no key '{}'", name),
+                       "give any of pid, tid, iaddr and dso");
+    }
+    keys.*key->second = true;
+  }
+  return keys;
 }
 
 class C2cCommand final : public Command {
@@ -67,8 +87,12 @@ class C2cCommand final : public Command {
          [this](Text text) { c2c_.ranking = parse_ranking(text); },
          {"tot", "lcl", "rmt", "peer"}},
         flag_option("--stats", "Print only the summary counts of perf c2c", statistics_),
-        // perf's habits: threads and code are always told apart, and a file gets whole names.
-        {"-c,--coalesce", "FIELDS", "", already_so},
+        {"-c,--coalesce",
+         "KEYS",
+         "Give the code at an offset a row for each pid, tid, iaddr or dso",
+         [this](Text text) { c2c_.code_keys = parse_code_keys(text); },
+         {"pid", "tid", "iaddr", "dso"}},
+        // perf's habits: source lines are cheap, and a file gets whole names.
         {"-N,--node-info,--full-symbols,--no-source", "", "", already_so},
     });
   }

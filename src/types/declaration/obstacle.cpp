@@ -27,13 +27,6 @@ bool is_go_library(std::string_view package) {
   return package.empty() || std::ranges::find(kTops, top) != kTops.end();
 }
 
-bool is_from_library(const Type& record) {
-  const std::string& file = record.source.file;
-  return record.is_library || symbols::is_system_source(file) ||
-         file.starts_with("/usr/local/include/") ||
-         (record.language == Language::kGo && is_go_library(record.source.scope));
-}
-
 bool is_tuple(const Type& record) {
   return record.language == Language::kRust &&
          std::ranges::any_of(record.members,
@@ -51,6 +44,13 @@ bool can_be_spelled(const Type& record) {
 }
 
 }  // namespace
+
+bool is_from_library(const Type& record) {
+  const std::string& file = record.source.file;
+  return record.is_library || symbols::is_system_source(file) ||
+         file.starts_with("/usr/local/include/") ||
+         (record.language == Language::kGo && is_go_library(record.source.scope));
+}
 
 std::optional<Obstacle> obstacle_to_rewriting(const Type& record) {
   if (!record.is_record() || record.members.empty()) {

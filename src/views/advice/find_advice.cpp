@@ -27,6 +27,7 @@ constexpr auto kKindNames = std::to_array<KindName>({
 
 constexpr auto kRules = std::to_array<void (*)(Inquiry&)>({
     advise_on_structs,
+    advise_on_sharing,
     advise_loop_order,
     advise_prefetch,
     advise_chase,

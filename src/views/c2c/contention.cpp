@@ -186,6 +186,7 @@ class LineSearch : public std::enable_shared_from_this<LineSearch> {
          .most_bytes = options_.most_sample_bytes / 4,  // the contexts need the rest
          .lines = &ranks_,
          .contexts = &contexts_,
+         .ticks = &summary_.ticks,
          .on_line = [this](unsigned /*worker*/, const GatheredLine& line) { describe(line); },
          .then = [self = shared_from_this()] { self->finish(); }});
   }
@@ -195,8 +196,8 @@ class LineSearch : public std::enable_shared_from_this<LineSearch> {
     Screener screener(summary_);
     const Screening* const screening = screener.screen(line.evidence());
     if (screening != nullptr && line.all.size() == ranked_[rank].samples) {
-      lines_[rank] = describe_line(line, *screening, ranked_[rank].sums, summary_, contexts_,
-                                   query_.analysis().names());
+      lines_[rank] = describe_line(line, *screening, sum_line(line, screening->episodes.whole),
+        summary_, contexts_, query_.analysis().names(), options_.code_keys);
     }
   }
 
@@ -208,6 +209,11 @@ class LineSearch : public std::enable_shared_from_this<LineSearch> {
     // A closer look may have found too little for a verdict.
     std::ranges::stable_partition(
         lines_, [](const SharedLine& line) { return line.doubt == Doubt::kNone; });
+    // It may also have found the writers that the first pass could only suspect.
+    if (!lines_.empty() && lines_.front().doubt == Doubt::kNone) {
+      summary_.totals.cannot_judge.reset();
+    }
+    summary_.totals.code_keys = options_.code_keys;
     summary_.totals.lines = std::move(lines_);
     then_(std::move(summary_.totals));
   }

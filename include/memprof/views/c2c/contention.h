@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "memprof/access/wait.h"
+#include "memprof/decode/update.h"
 #include "memprof/query/query.h"
 #include "memprof/query/ranking.h"
 #include "memprof/timeline/overlay.h"
+#include "memprof/views/c2c/remedy.h"
 
 // The cache lines that threads contend for, as plain data. docs/internals/c2c.md has the method.
 namespace memprof::c2c {
@@ -65,6 +67,16 @@ struct SampleSums {
   void add(const SampleSums& other);
 };
 
+// What tells the code at an offset apart, beside its function and source line.
+struct CodeKeys {
+  bool pid = false;
+  bool tid = false;
+  bool instruction = false;
+  bool binary = false;
+
+  bool any() const { return pid || tid || instruction || binary; }
+};
+
 // What one function's source line does to one offset.
 struct CodeUse {
   access::Name function;
@@ -72,6 +84,12 @@ struct CodeUse {
   // Where that function was called from, if the recording has stacks.
   access::Name caller;
   access::Name caller_line;
+  // These are set only for CodeKeys.
+  std::uint32_t pid = 0;
+  std::uint32_t tid = 0;
+  access::Name instruction;
+  access::Name binary;
+  bool is_own = false;  // the source line is the user's
   bool reads = false;
   bool writes = false;
   std::uint64_t samples = 0;
@@ -93,6 +111,11 @@ struct Offset {
   access::ObjectKind object_kind = access::ObjectKind::kUnknown;
   std::optional<std::uint64_t> offset_in_object;
   access::Name field;
+  types::TypeOffset place;  // its type is null if it is not known
+  bool is_indexed = false;  // see types::Claim
+  // Its index, if it is the elements of an array that contend here.
+  std::optional<std::uint64_t> element;
+  decode::Update update = decode::Update::kNotAtomic;  // of its busiest atomic instruction
   OffsetRole role = OffsetRole::kReadOnly;
   bool is_bystander = false;           // it would gain from a line of its own
   std::vector<std::uint32_t> readers;  // thread ids, ascending
@@ -100,6 +123,11 @@ struct Offset {
   bool may_have_more_writers = false;  // see Doubt::kConditionalStore
   std::vector<CodeUse> code;           // most samples first
   SampleSums sums;
+
+  bool is_variable() const {
+    using enum access::ObjectKind;
+    return object_kind == kGlobal || object_kind == kKernel || object_kind == kThreadLocal;
+  }
 };
 
 struct SharedLine {
@@ -113,7 +141,9 @@ struct SharedLine {
   // and lines of one object have the same. A hint if none of them has a name.
   access::Name name;
   std::vector<Offset> offsets;  // ascending
+  symbols::Language language = symbols::Language::kOther;  // of the user's code that uses it
   std::string advice;
+  std::vector<Remedy> remedies;  // at most one that pads, and one that does not
   // How often it passed between threads that ran at once, to or from a writer.
   std::uint64_t handovers = 0;
   // When it was contended, ascending. All else here counts only the samples of these times, but
@@ -134,6 +164,7 @@ struct Options {
   std::uint64_t most_sample_bytes = 160'000'000;
   bool pair_lines = false;  // judge aligned pairs of lines as one
   bool show_all = false;    // also the lines that threads share without contending
+  CodeKeys code_keys;
 };
 
 // The sum that JSON's `share` is taken from. It also ranks lines whose amounts are equal.
@@ -153,6 +184,7 @@ struct LineCount {
 struct Contention {
   std::vector<SharedLine> lines;  // worst first, and those with too little evidence last
   std::uint32_t line_size = 0;    // doubled under Options::pair_lines
+  CodeKeys code_keys;
   // If set, no list of lines, however short, clears the program. A sentence with cause and remedy.
   std::optional<std::string> cannot_judge;
 
@@ -165,6 +197,7 @@ struct Contention {
   std::uint64_t with_address = 0;  // and a thread
   std::uint64_t reads = 0;
   std::uint64_t writes = 0;
+  std::uint64_t unplaced_writes = 0;  // whose address a timer could not tell
   std::uint64_t threads = 0;
   std::uint64_t filtered = 0;
   access::SampleCounts counts;

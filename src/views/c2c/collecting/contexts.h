@@ -32,6 +32,10 @@ struct SampleContext {
   std::uint64_t to_address = 0;  // added to the id of the line
   access::NameId object = access::kNoName;
   access::NameId field = access::kNoName;
+  const types::Type* type = nullptr;  // the outermost that is known
+  std::uint64_t line_in_type = 0;     // as line_in_object
+  bool is_indexed = false;            // see types::Claim
+  const access::Site* site = nullptr;
   access::ObjectKind object_kind = access::ObjectKind::kUnknown;
   bool has_extent = false;
   std::uint64_t line_in_object = 0;  // the line's start less the object's, modulo 2^64
@@ -62,7 +66,7 @@ class ContextTable {
         return mix(
             mix(mix(mix(context.place + mix(context.calls[0].place + mix(context.calls[1].place))) +
                     names) +
-                context.line_in_object) +
+                context.line_in_object + (context.line_in_type << 32)) +
             context.to_address);
       }
     };

@@ -6,6 +6,13 @@
 #include "memprof/symbols/system_source.h"
 
 namespace memprof::c2c {
+namespace {
+
+// A store with fewer ticks on the way to it, or fewer for each on its load, may be a rare one.
+constexpr std::uint64_t kTicksOnWayToStore = 3;
+constexpr std::uint64_t kMostLoadTicksForEach = 100;
+
+}  // namespace
 
 std::uint8_t EvidenceReader::flags_of(std::uint64_t data_src) {
   const auto source = abi::DataSource::unpack(data_src);
@@ -50,10 +57,14 @@ EvidenceReader::DecodedAccess EvidenceReader::decode_at(access::Module& module,
     return {};
   }
   const unsigned width = instruction->access_width;
+  decode::FoundStore store{decode::WriteBack::kSurely};
+  if ((instruction->access.op & abi::kOpStore) == 0) {
+    store = decode::find_write_back(*set, read, *address, width);
+    store.first -= *address;
+    store.last -= *address;
+  }
   return {instruction->access.op, static_cast<std::uint8_t>(std::min<unsigned>(width, UINT8_MAX)),
-          (instruction->access.op & abi::kOpStore) != 0
-              ? decode::WriteBack::kSurely
-              : decode::find_write_back(*set, read, *address, width)};
+          store};
 }
 
 SampledCode EvidenceReader::code(query::KeyReader& reader, const access::Access& access) {
@@ -71,7 +82,7 @@ SampledCode EvidenceReader::code(query::KeyReader& reader, const access::Access&
   const std::uint64_t op = access.data_src & (abi::kOpLoad | abi::kOpStore);
   if (op != 0 && (decoded.op & op) == op) {
     sampled.width = decoded.width;
-    sampled.write_back = decoded.write_back;
+    sampled.store = decoded.store;
   }
   return sampled;
 }
@@ -105,13 +116,25 @@ std::uint8_t EvidenceReader::with_write_back(std::uint8_t stated, query::KeyRead
   if ((stated & (kReads | kWrites)) != kReads) {
     return stated;
   }
-  const decode::WriteBack write_back = code(reader, access).write_back;
-  if (write_back == decode::WriteBack::kSurely) {
+  const decode::FoundStore store = code(reader, access).store;
+  if (store.write_back == decode::WriteBack::kSurely) {
     return stated | kWrites;
   }
   // Bursts and hardware sample stores by their number, so one that they do not see is rare.
   const bool can_miss_store = is_clock(access) && has_only_ticks();
-  return write_back == decode::WriteBack::kPerhaps && can_miss_store ? stated | kMayWrite : stated;
+  if (store.write_back != decode::WriteBack::kPerhaps || !can_miss_store) {
+    return stated;
+  }
+  return stated | (is_reached(store, access) ? kWrites : kMayWrite);
+}
+
+bool EvidenceReader::is_reached(const decode::FoundStore& store, const access::Access& load) const {
+  if (ticks_ == nullptr) {
+    return false;
+  }
+  const std::uint64_t on_way = ticks_->count(load.tid, load.ip + store.first, load.ip + store.last);
+  return on_way >= kTicksOnWayToStore &&
+         on_way * kMostLoadTicksForEach >= ticks_->count(load.tid, load.ip, load.ip);
 }
 
 }  // namespace memprof::c2c

@@ -7,6 +7,7 @@
 
 #include "collecting/contexts.h"
 #include "collecting/line_sample.h"
+#include "collecting/tick_places.h"
 #include "memprof/decode/write_back.h"
 #include "memprof/query/query.h"
 
@@ -65,13 +66,15 @@ struct SampledCode {
   access::NameId hint = access::kNoName;
   // These are set only if it was decoded, and could have made the access.
   std::uint8_t width = 0;
-  decode::WriteBack write_back = decode::WriteBack::kNotSeen;
+  decode::FoundStore store;  // its addresses are counted from this instruction
 };
 
 // One worker's reading of what samples did, from their data_src words and their instructions.
 class EvidenceReader : public EvidenceRule {
  public:
-  using EvidenceRule::EvidenceRule;
+  // With `ticks`, a conditional store that its thread is seen to reach counts as a write.
+  explicit EvidenceReader(const access::Profile& profile, const TickPlaces* ticks = nullptr)
+      : EvidenceRule(profile), ticks_(ticks) {}
 
   SampledCode code(query::KeyReader& reader, const access::Access& access);
   OwnCalls own_calls(query::KeyReader& reader, const access::Access& access);
@@ -90,7 +93,7 @@ class EvidenceReader : public EvidenceRule {
   struct DecodedAccess {
     std::uint8_t op = 0;
     std::uint8_t width = 0;
-    decode::WriteBack write_back = decode::WriteBack::kNotSeen;
+    decode::FoundStore store;
   };
 
   static std::uint8_t flags_of(std::uint64_t data_src);
@@ -98,6 +101,9 @@ class EvidenceReader : public EvidenceRule {
   std::uint8_t with_write_back(std::uint8_t stated, query::KeyReader& reader,
                                const access::Access& access);
 
+  bool is_reached(const decode::FoundStore& store, const access::Access& load) const;
+
+  const TickPlaces* ticks_;
   Memo<std::uint8_t> flags_by_source_{9};
   std::vector<access::CodePlace> stack_;
   std::unordered_map<const access::Module*, Memo<DecodedAccess>> decoded_;

@@ -28,7 +28,7 @@ class Gatherer {
         needs_objects_(gathering.contexts != nullptr ||
                        !analysis.profile().history().notes.heap.objects.empty()),
         finder_(analysis, gathering.line_size),
-        evidence_(analysis.profile()),
+        evidence_(analysis.profile(), gathering.ticks),
         packer_(bins) {}
 
   void add(query::KeyReader& reader, access::Batch batch) {
@@ -77,6 +77,7 @@ class Gatherer {
     if (gathering_.contexts != nullptr) {
       const SampledCode code = evidence_.code(reader, access);
       const std::uint64_t address = access.addr - place.offset;
+      const access::FoundField field = reader.fields().find(access, object);
       sample.width = code.width;
       sample.context =
           interner_.id_of({.module = code.module,
@@ -86,7 +87,11 @@ class Gatherer {
                            .pid = access.pid,
                            .to_address = address - index_of(place.line),
                            .object = reader.fields().object_name(access, object),
-                           .field = reader.fields().find(access, object).name,
+                           .field = field.name,
+ .type = field.place.type,
+ .line_in_type = field.place.offset - place.offset,
+ .is_indexed = field.is_indexed,
+ .site = object.site,
                            .object_kind = object.kind,
                            .has_extent = object.size != 0,
                            .line_in_object = object.size != 0 ? address - object.start : 0},

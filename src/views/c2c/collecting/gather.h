@@ -10,6 +10,7 @@
 
 #include "collecting/contexts.h"
 #include "collecting/line_sample.h"
+#include "collecting/tick_places.h"
 
 namespace memprof::c2c {
 
@@ -95,6 +96,7 @@ struct Gathering {
   // With these two, only those lines are wanted, and their samples get contexts and widths.
   const LineIndex* lines = nullptr;
   ContextTable* contexts = nullptr;
+  const TickPlaces* ticks = nullptr;  // of the whole run, once a pass has found them
   // It may reorder the samples. It is called from every worker at once.
   std::function<void(unsigned worker, const GatheredLine& line)> on_line;
   std::function<void()> then;

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "collecting/evidence.h"
 #include "collecting/line_finder.h"
+#include "memprof/base/text.h"
 
 namespace memprof::c2c {
 namespace {
@@ -11,6 +14,7 @@ namespace {
 struct RunCounter {
   EvidenceReader evidence;
   SampledSlots slots;
+  TickPlaces ticks;
   Contention totals;
   std::uint64_t source_bits = 0;  // those that any sample's data_src has
   std::uint64_t time_bits = 0;    // likewise
@@ -20,6 +24,9 @@ struct RunCounter {
     for (const access::Access& access : batch) {
       totals.all.amount += access.amount;
       totals.cpu_ns += access.cpu_ns;
+      if (evidence.has_only_ticks() && evidence.is_clock(access)) {
+        ticks.add(access.tid, access.ip);
+      }
       if (!evidence.counts(access)) {
         continue;
       }
@@ -37,17 +44,21 @@ struct RunCounter {
         ++totals.with_address;
         totals.reads += (flags & kReads) != 0 ? 1 : 0;
         totals.writes += (flags & kWrites) != 0 ? 1 : 0;
+      } else if (evidence.has_only_ticks() && evidence.is_clock(access) && (flags & kWrites) != 0) {
+        ++totals.unplaced_writes;
       }
     }
   }
 
   void merge(const RunCounter& other) {
     slots.merge(other.slots);
+    ticks.merge(other.ticks);
     totals.all.add(other.totals.all);
     totals.cpu_ns += other.totals.cpu_ns;
     totals.with_address += other.totals.with_address;
     totals.reads += other.totals.reads;
     totals.writes += other.totals.writes;
+    totals.unplaced_writes += other.totals.unplaced_writes;
     source_bits |= other.source_bits;
     time_bits |= other.time_bits;
     periods.widen_to(other.periods);
@@ -101,6 +112,8 @@ void note_what_is_lacking(RunSummary& summary, bool has_times, const access::Pro
     why =
         "the samples have no times, so nothing shows which threads ran at once. Record with "
         "'memprof c2c record'.";
+  } else if (totals.writes == 0 && totals.unplaced_writes != 0) {
+    why = unplaced_writes_text(totals);
   } else if (totals.writes == 0) {
     why =
         "no stores were sampled, and without a writer there is no contention to see. If the "
@@ -135,12 +148,20 @@ void describe_backend(Contention& totals, std::uint64_t source_bits, bool period
 
 }  // namespace
 
+std::string unplaced_writes_text(const Contention& totals) {
+  return fmt::format(
+      "a timer cannot tell the address of a write to thread-local data, or of a masked or "
+      "scattered one, as in {} here. Record with --backend probe, or with a PMU.",
+      counted(totals.unplaced_writes, "sample"));
+}
+
 void summarize_run(query::Query& query, std::uint32_t line_size, RunSummary& summary) {
   query.collect(
       {.needs = query::Needs::kHistory, .every_tick = true},
       [&] { return RunCounter{EvidenceReader(query.profile())}; },
       [&, line_size](RunCounter counter) {
         summary.activity = Activity(std::move(counter.slots));
+        summary.ticks = std::move(counter.ticks);
         Contention& totals = summary.totals = std::move(counter.totals);
         totals.line_size = line_size;
         totals.threads = summary.activity.thread_count();

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "collecting/activity.h"
+#include "collecting/tick_places.h"
 #include "memprof/views/c2c/contention.h"
 
 namespace memprof::c2c {
@@ -15,7 +17,11 @@ struct RunSummary {
   Contention totals;  // all but the lines
   Lack lack = Lack::kNothing;
   Activity activity;
+  TickPlaces ticks;  // only of a recording that has nothing else
 };
+
+// The cause and the remedy, to follow a colon.
+std::string unplaced_writes_text(const Contention& totals);
 
 // The query's next pass fills in the summary, which must last until then.
 void summarize_run(query::Query& query, std::uint32_t line_size, RunSummary& summary);

@@ -204,6 +204,10 @@ Judgement judge_line(LineSamples samples, const Activity& activity, const Handov
       use.may_be_bystander = gains && !use.is_bystander && use.role != OffsetRole::kShared &&
                              !lock_offsets.contains(use.offset);
     }
+    // Two offsets with different writers take the line from each other alike.
+    hottest.is_bystander = std::ranges::any_of(uses, [](const ByteUse& use) {
+      return use.is_bystander && use.role == OffsetRole::kShared;
+    });
     judgement.verdict =
         std::ranges::any_of(uses, &ByteUse::is_bystander) ? Sharing::kMixed : Sharing::kTrue;
   }

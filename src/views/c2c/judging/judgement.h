@@ -73,13 +73,16 @@ struct Judgement {
 Judgement judge_line(LineSamples samples, const Activity& activity, const HandoverRule& rule,
                      const std::set<std::uint32_t>& lock_offsets);
 
-// One sentence. The line lacks only this. The judgement may say more than the line's verdict does.
-std::string advise(const SharedLine& line, const Judgement& judgement, std::uint32_t line_size);
+// Gives a line its advice and remedies, and its offsets their elements. It lacks only those. The
+// judgement may say more than the line's verdict does.
+void advise(SharedLine& line, const Judgement& judgement, std::uint32_t line_size);
+
+bool is_used_by_thread_library(const Offset& offset);
 
 // All that there is to say of a line. Its samples have their contexts and widths, and are
 // reordered.
 SharedLine describe_line(const GatheredLine& gathered, const Screening& screening,
                          const SampleSums& sums, const RunSummary& summary,
-                         const ContextTable& contexts, const access::NamePool& names);
+                         const ContextTable& contexts, const access::NamePool& names, CodeKeys keys);
 
 }  // namespace memprof::c2c

@@ -3,7 +3,6 @@
 #include <map>
 #include <set>
 #include <tuple>
-#include <unordered_map>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -66,6 +65,12 @@ CodeUse code_at(const SampleContext& context, const access::NamePool& names) {
   return {lines[own].function, lines[own].line, lines[own + 1].function, lines[own + 1].line};
 }
 
+bool is_own_code(const SampleContext& context) {
+  const auto address =
+      context.module != nullptr ? context.module->address_of(context.place) : std::nullopt;
+  return address && context.module->own_frame_at(*address);
+}
+
 // The samples of one object at one offset.
 struct OffsetUse {
   struct ContextUse {
@@ -78,7 +83,7 @@ struct OffsetUse {
   std::set<std::uint32_t> readers;
   std::set<std::uint32_t> writers;
   std::set<std::uint32_t> possible_writers;
-  std::unordered_map<ContextId, ContextUse> by_context;
+  std::map<std::pair<ContextId, std::uint32_t>, ContextUse> by_context;  // and by thread
 
   void add(const LineSample& sample) {
     adder.add(sample);
@@ -92,7 +97,7 @@ struct OffsetUse {
     if (sample.has(kMayWrite)) {
       possible_writers.insert(sample.tid);
     }
-    ContextUse& use = by_context[sample.context];
+    ContextUse& use = by_context[{sample.context, sample.tid}];
     use.flags |= sample.flags;
     ++use.samples;
   }
@@ -111,8 +116,20 @@ void name_data(Offset& offset, const OffsetUse& cell, const ContextTable& contex
   std::map<std::string, std::uint64_t> fields;
   std::map<std::string, std::uint64_t> field_hints;
   std::map<std::pair<access::ObjectKind, std::optional<std::uint64_t>>, std::uint64_t> places;
-  for (const auto& [index, use] : cell.by_context) {
-    const SampleContext& context = contexts[index];
+  // The largest type that is claimed says most. Copies of one type have the same identity.
+  std::tuple<bool, std::uint64_t, std::uint64_t, std::uint64_t> best_claim;
+  for (const auto& [key, use] : cell.by_context) {
+    const SampleContext& context = contexts[key.first];
+    if (context.type != nullptr) {
+      const std::uint64_t in_type = context.line_in_type + offset.offset;
+      const std::tuple claim(!context.is_indexed, context.type->size, context.type->identity,
+                             in_type);
+      if (offset.place.type == nullptr || claim > best_claim) {
+        best_claim = claim;
+        offset.place = {context.type, in_type};
+        offset.is_indexed = context.is_indexed;
+      }
+    }
     if (context.field != access::kNoName) {
       const Name& field = names[context.field];
       (field.is_hint ? field_hints : fields)[field.text] += use.samples;
@@ -128,16 +145,29 @@ void name_data(Offset& offset, const OffsetUse& cell, const ContextTable& contex
 }
 
 std::vector<CodeUse> list_code(const OffsetUse& cell, const ContextTable& contexts,
-                               const access::NamePool& names) {
-  std::map<std::tuple<std::string, std::string, bool, std::string, std::string>, CodeUse> by_name;
-  for (const auto& [index, context_use] : cell.by_context) {
-    const CodeUse code = code_at(contexts[index], names);
-    CodeUse& use =
-        by_name
-            .try_emplace({code.function.text, code.source_line.text, code.function.is_hint,
-                          code.caller.text, code.caller_line.text},
-                         code)
-            .first->second;
+                               const access::NamePool& names, CodeKeys keys) {
+  using Text = std::string;
+  std::map<std::tuple<Text, Text, bool, Text, Text, std::uint32_t, std::uint32_t, Text, Text>,
+           CodeUse>
+      by_name;
+  for (const auto& [key, context_use] : cell.by_context) {
+    const SampleContext& context = contexts[key.first];
+    CodeUse code = code_at(context, names);
+    code.is_own = is_own_code(context);
+    code.pid = keys.pid ? context.pid : 0;
+    code.tid = keys.tid ? key.second : 0;
+    if (keys.instruction && context.module != nullptr) {
+      code.instruction = names[context.module->instruction(context.place)];
+    }
+    if (keys.binary && context.module != nullptr) {
+      code.binary = {context.module->name()};
+    }
+    CodeUse& use = by_name
+                       .try_emplace({code.function.text, code.source_line.text,
+                                     code.function.is_hint, code.caller.text, code.caller_line.text,
+                                     code.pid, code.tid, code.instruction.text, code.binary.text},
+                                    code)
+                       .first->second;
     use.reads |= (context_use.flags & kReads) != 0;
     use.writes |= (context_use.flags & kWrites) != 0;
     use.samples += context_use.samples;
@@ -149,6 +179,45 @@ std::vector<CodeUse> list_code(const OffsetUse& cell, const ContextTable& contex
   }
   std::ranges::stable_sort(uses, std::greater(), &CodeUse::samples);
   return uses;
+}
+
+decode::Update update_at(const SampleContext& context) {
+  const symbols::ElfFile* const image =
+      context.module != nullptr ? context.module->image() : nullptr;
+  const auto address = image != nullptr ? context.module->address_of(context.place) : std::nullopt;
+  const auto set =
+      address ? decode::instruction_set_of(image->is_64_bit(), image->machine()) : std::nullopt;
+  return set ? decode::update_of(*set, image->read(*address, decode::kMaxInstructionBytes))
+             : decode::Update::kNotAtomic;
+}
+
+decode::Update busiest_update(const OffsetUse& cell, const ContextTable& contexts) {
+  std::map<ContextId, std::uint64_t> writes;
+  for (const auto& [key, use] : cell.by_context) {
+    if ((use.flags & kWrites) != 0) {
+      writes[key.first] += use.samples;
+    }
+  }
+  std::map<decode::Update, std::uint64_t> updates;
+  for (const auto& [context, samples] : writes) {
+    updates[update_at(contexts[context])] += samples;
+  }
+  updates[decode::Update::kNotAtomic] = 0;
+  return commonest(updates);
+}
+
+// Code such as a mutex's is in C whatever calls it, so there the allocating code speaks for it.
+symbols::Language language_at(const SampleContext& context) {
+  access::Module* module = context.module;
+  std::optional<std::uint64_t> address;
+  if (module != nullptr && !symbols::is_runtime_library(module->name())) {
+    address = module->address_of(context.place);
+  } else if (context.site != nullptr && context.site->own_call < context.site->calls.size()) {
+    const access::Call& call = context.site->calls[context.site->own_call];
+    module = call.module;
+    address = call.return_address - 1;
+  }
+  return module != nullptr && address ? module->language_at(*address) : symbols::Language::kOther;
 }
 
 using OffsetUses = std::map<std::pair<std::uint32_t, NameId>, OffsetUse>;  // and by object
@@ -185,10 +254,11 @@ std::vector<std::uint32_t> cpus_of(LineSamples samples) {
   return {cpus.begin(), cpus.end()};
 }
 
-// Also fills in the line's address and processes.
+// Also fills in the line's address, processes and language.
 void list_offsets(SharedLine& line, const OffsetUses& cells, const ContextTable& contexts,
-                  const access::NamePool& names) {
+                  const access::NamePool& names, CodeKeys keys) {
   std::set<std::pair<std::uint32_t, std::uint64_t>> addresses;
+  std::map<symbols::Language, std::uint64_t> languages;
   for (const auto& [key, cell] : cells) {
     Offset& offset = line.offsets.emplace_back();
     offset.offset = key.first;
@@ -198,13 +268,18 @@ void list_offsets(SharedLine& line, const OffsetUses& cells, const ContextTable&
     offset.readers.assign(cell.readers.begin(), cell.readers.end());
     offset.writers.assign(cell.writers.begin(), cell.writers.end());
     offset.may_have_more_writers = !std::ranges::includes(cell.writers, cell.possible_writers);
-    offset.code = list_code(cell, contexts, names);
+    offset.code = list_code(cell, contexts, names, keys);
+    offset.update = busiest_update(cell, contexts);
     offset.sums = cell.adder.sums;
     name_data(offset, cell, contexts, names);
-    for (const auto& [index, use] : cell.by_context) {
-      addresses.emplace(contexts[index].pid, index_of(line.id) + contexts[index].to_address);
+    for (const auto& [user, use] : cell.by_context) {
+      const SampleContext& context = contexts[user.first];
+      addresses.emplace(context.pid, index_of(line.id) + context.to_address);
+      languages[language_at(context)] += use.samples;
     }
   }
+  languages[symbols::Language::kOther] = 0;
+  line.language = commonest(languages);
   std::ranges::sort(line.offsets, {}, [](const Offset& offset) {
     return std::tie(offset.offset, offset.object.is_hint, offset.object.text);
   });
@@ -237,9 +312,7 @@ Name name_of(const SharedLine& line) {
 std::set<std::uint32_t> offsets_of_locks(const SharedLine& line) {
   std::set<std::uint32_t> offsets;
   for (const Offset& offset : line.offsets) {
-    if (std::ranges::any_of(offset.code, [](const CodeUse& use) {
-          return (use.function.text + use.source_line.text).find("pthread_") != std::string::npos;
-        })) {
+    if (is_used_by_thread_library(offset)) {
       offsets.insert(offset.offset);
     }
   }
@@ -248,9 +321,16 @@ std::set<std::uint32_t> offsets_of_locks(const SharedLine& line) {
 
 }  // namespace
 
+bool is_used_by_thread_library(const Offset& offset) {
+  return std::ranges::any_of(offset.code, [](const CodeUse& use) {
+    return (use.function.text + use.source_line.text).find("pthread_") != std::string::npos;
+  });
+}
+
 SharedLine describe_line(const GatheredLine& gathered, const Screening& screening,
                          const SampleSums& sums, const RunSummary& summary,
-                         const ContextTable& contexts, const access::NamePool& names) {
+                         const ContextTable& contexts, const access::NamePool& names,
+                         CodeKeys keys) {
   const std::span<LineSample> evidence = keep_during(gathered.evidence(), screening.episodes.whole);
   const LineSamples time_only = keep_during(gathered.time_only(), screening.episodes.whole);
   SharedLine line{.id = gathered.id,
@@ -259,7 +339,7 @@ SharedLine describe_line(const GatheredLine& gathered, const Screening& screenin
                   .handovers = screening.handovers,
                   .episodes = screening.episodes.whole,
                   .sums = sums};
-  list_offsets(line, find_uses(evidence, time_only, gathered.all, contexts), contexts, names);
+  list_offsets(line, find_uses(evidence, time_only, gathered.all, contexts), contexts, names, keys);
   line.name = name_of(line);
 
   const Judgement judgement = judge_line(keep_during(evidence, screening.episodes.cores),
@@ -275,7 +355,7 @@ SharedLine describe_line(const GatheredLine& gathered, const Screening& screenin
       offset.is_bystander = use->is_bystander && line.verdict != Sharing::kUnknown;
     }
   }
-  line.advice = advise(line, judgement, summary.totals.line_size);
+  advise(line, judgement, summary.totals.line_size);
   return line;
 }
 

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "collecting/run_summary.h"
 #include "memprof/base/text.h"
 #include "memprof/caveats/caveats.h"
 #include "memprof/caveats/probe.h"
@@ -21,6 +22,7 @@ using table::Severity;
 
 // With fewer samples than this, even a line that takes a tenth of the time may get no verdict.
 constexpr std::uint64_t kSamplesToSeeContention = 200;
+constexpr std::uint64_t kLeastUnplacedPercent = 2;
 constexpr std::size_t kUnseenProgramsNamed = 5;
 
 std::string sample_sentence(const access::Profile& profile, const Contention& contention) {
@@ -55,6 +57,11 @@ Caveats recording_caveats(const access::Profile& profile, const Contention& cont
   return found;
 }
 
+bool hides_writes(const Contention& contention) {
+  return contention.threads > 1 &&
+         contention.unplaced_writes * 100 >= kLeastUnplacedPercent * contention.all.samples;
+}
+
 // What keeps an empty or short list from clearing the program.
 void add_blind_spots(Caveats& found, const Contention& contention) {
   if (contention.cannot_judge) {
@@ -66,6 +73,10 @@ void add_blind_spots(Caveats& found, const Contention& contention) {
         {"no_loads", Severity::kWarning,
          "No load is among the samples, so threads that only read a line are not seen: take loads "
          "and stores."});
+  }
+  if (hides_writes(contention)) {
+    found.push_back({"unplaced_writes", Severity::kWarning,
+                     "Contention may be hidden: " + unplaced_writes_text(contention)});
   }
   const std::uint64_t without = contention.all.samples - contention.with_address;
   if (without > contention.with_address) {
@@ -121,6 +132,9 @@ std::optional<table::Caveat> empty_finding(const Contention& contention) {
     return {{"few_samples", Severity::kWarning,
              "No contended line was seen, but so few samples could miss one: record a longer run, "
              "or with a higher -F."}};
+  }
+  if (hides_writes(contention)) {
+    return std::nullopt;
   }
   return {{.text = "No contended line was seen."}};
 }

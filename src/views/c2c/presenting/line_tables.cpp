@@ -80,26 +80,40 @@ Fields offset_fields(const SharedLine& line, const Offset& offset, const Content
   append(fields, sum_fields(offset.sums, contention));
   append(fields, std::move(more));
   fields.push_back({"wait_ns", wait_cell(offset.sums, contention)});
+  fields.push_back({"element", offset.element ? Cell(*offset.element) : Cell()});
   return fields;
 }
 
-Fields code_fields(const CodeUse& use) {
-  return {{"sym", name_cell(use.function)},
+Fields code_fields(const CodeUse& use, CodeKeys keys) {
+  Fields fields{{"sym", name_cell(use.function)},
           {"srcline", name_cell(use.source_line)},
           {"reads", use.reads},
           {"writes", use.writes},
           {"samples", use.samples},
           {"caller", name_cell(use.caller)},
           {"caller_srcline", name_cell(use.caller_line)}};
+  const auto add_if = [&](bool is_wanted, const char* key, Cell value) {
+    if (is_wanted) {
+      fields.push_back({key, std::move(value)});
+    }
+  };
+  add_if(keys.pid, "pid", std::uint64_t{use.pid});
+  add_if(keys.tid, "tid", std::uint64_t{use.tid});
+  add_if(keys.binary, "dso", name_cell(use.binary));
+  add_if(keys.instruction, "iaddr", name_cell(use.instruction));
+  return fields;
 }
 
 // The source lines that do it, or their functions where those are not known.
-Cell places_that(const Offset& offset, bool CodeUse::* does) {
-  std::vector<std::string_view> places;
-  std::set<std::string_view> seen;
+Cell places_that(const Offset& offset, bool CodeUse::* does, CodeKeys keys) {
+  std::vector<std::string> places;
+  std::set<std::string> seen;
   for (const CodeUse& use : offset.code) {
-    const std::string_view place =
-        use.source_line.text.empty() ? use.function.text : use.source_line.text;
+    std::string place = use.source_line.text.empty() ? use.function.text : use.source_line.text;
+    place += keys.pid ? fmt::format(" pid {}", use.pid) : "";
+    place += keys.tid ? fmt::format(" tid {}", use.tid) : "";
+    place += keys.binary ? " in " + use.binary.text : "";
+    place += keys.instruction ? " at " + use.instruction.text : "";
     if (use.*does && seen.insert(place).second) {
       places.push_back(place);
     }
@@ -113,8 +127,8 @@ Fields flat_fields(std::uint64_t rank, const SharedLine& line, const Offset& off
                 {"address", table::Hex{line.address}},
                 {"verdict", std::string(sharing_name(line.verdict))}};
   append(fields, offset_fields(line, offset, contention,
-                               {{"read_at", places_that(offset, &CodeUse::reads)},
-                                {"written_at", places_that(offset, &CodeUse::writes)},
+                               {{"read_at", places_that(offset, &CodeUse::reads, contention.code_keys)},
+                                {"written_at", places_that(offset, &CodeUse::writes, contention.code_keys)},
                                 {"advice", line.advice}}));
   fields.push_back({"line_wait_ns", wait_cell(line.sums, contention)});
   return fields;
@@ -160,7 +174,7 @@ std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>&
       .key = "offsets",
       .columns = columns_of(offset_fields({}, {}, *contention), {"offset", "object"}),
       .child_key = "code",
-      .child_columns = columns_of(code_fields({}), {"sym", "srcline", "caller", "caller_srcline"})};
+      .child_columns = columns_of(code_fields({}, contention->code_keys), {"sym", "srcline", "caller", "caller_srcline", "pid", "tid", "dso", "iaddr"})};
   std::vector<table::Table> tables;
   for (const SharedLine& line : contention->lines) {
     table::Table& table = tables.emplace_back(blank);
@@ -169,7 +183,7 @@ std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>&
     table.row_at = [contention, &line](std::size_t index) {
       table::Row row = row_of(offset_fields(line, line.offsets[index], *contention));
       for (const CodeUse& use : line.offsets[index].code) {
-        row.children.push_back(row_of(code_fields(use)));
+        row.children.push_back(row_of(code_fields(use, contention->code_keys)));
       }
       return row;
     };

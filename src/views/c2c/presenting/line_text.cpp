@@ -8,6 +8,7 @@
 
 #include "memprof/base/text.h"
 #include "presenting/line_tables.h"
+#include "presenting/offset_runs.h"
 
 namespace memprof::c2c {
 namespace {
@@ -18,6 +19,7 @@ using table::Fit;
 constexpr std::size_t kMostOffsetsShown = 16;
 constexpr std::size_t kMostCodeShown = 2;  // for each offset and direction
 constexpr std::size_t kMostThreadsListed = 2;
+constexpr std::size_t kKeyColumns = 5;  // those after the source line
 
 std::string heading_of(const SharedLine& line) {
   constexpr auto kVerdicts =
@@ -64,6 +66,7 @@ std::string threads_text(std::span<const std::uint32_t> tids) {
 // Which columns a line has something to say in.
 struct Shown {
   bool object = false;
+  bool element = false;
   bool field = false;
   bool width = false;
   bool source = false;
@@ -74,6 +77,7 @@ Shown columns_shown(const SharedLine& line) {
   Shown shown{.snoops = line.sums.snoops.hitm() + line.sums.snoops.peer() != 0};
   for (const Offset& offset : line.offsets) {
     shown.object |= offset.object.text != line.name.text;
+    shown.element |= offset.element.has_value();
     shown.field |= !offset.field.text.empty() && !offset.field.text.starts_with('+');
     shown.width |= offset.width != 0;
     shown.source |= std::ranges::any_of(
@@ -82,34 +86,57 @@ Shown columns_shown(const SharedLine& line) {
   return shown;
 }
 
-std::vector<table::Column> columns_for_people(const SharedLine& line) {
+std::vector<table::Column> columns_for_people(const SharedLine& line, CodeKeys keys) {
   const Shown shown = columns_shown(line);
   const auto title_if = [](bool is_shown, const char* title) { return is_shown ? title : ""; };
   return {{"offset", "Offset"},
           {"width", title_if(shown.width, "Bytes"), Fit::kOptional},
           {"object", title_if(shown.object, "Object"), Fit::kSymbol},
+          {"element", title_if(shown.element, "Element")},
           {"field", title_if(shown.field, "Field"), Fit::kSymbol},
           {"samples", "Samples", Fit::kNumber},
           {"snoops", title_if(shown.snoops, line.sums.snoops.peer() != 0 ? "Peer" : "HITM"),
            Fit::kOptional},
           {"use", "Use"},
           {"sym", "Function", Fit::kSymbol},
-          {"srcline", title_if(shown.source, "Source line"), Fit::kName}};
+          {"srcline", title_if(shown.source, "Source line"), Fit::kName},
+          {"pid", title_if(keys.pid, "PID")},
+          {"tid", title_if(keys.tid, "TID")},
+          {"dso", title_if(keys.binary, "Binary"), Fit::kName},
+          {"iaddr", title_if(keys.instruction, "Instruction"), Fit::kName},
+          {"code_samples", title_if(keys.any(), "Its samples"), Fit::kNumber}};
 }
 
-// The rows of one offset. Only the first says which it is.
+std::string offsets_text(const OffsetRun& run) {
+  return run.last->offset == run.all.offset
+             ? fmt::format("+{}", run.all.offset)
+             : fmt::format("+{}..{}", run.all.offset, run.last->offset);
+}
+
+Cell elements_cell(const OffsetRun& run) {
+  if (!run.all.element || !run.last->element) {
+    return {};
+  }
+  return run.last->element == run.all.element
+             ? fmt::format("[{}]", *run.all.element)
+             : fmt::format("[{}..{}]", *run.all.element, *run.last->element);
+}
+
+// The rows of one offset, or of a run of them. Only the first says which it is.
 class OffsetRows {
  public:
-  OffsetRows(const SharedLine& line, const Offset& offset, std::vector<table::Row>& rows)
-      : offset_(offset),
+  OffsetRows(const SharedLine& line, const OffsetRun& run, CodeKeys keys, std::vector<table::Row>& rows)
+      : offset_(run.all),
+        keys_(keys),
         rows_(rows),
         lead_{
-            fmt::format("+{}", offset.offset),
-            offset.width == 0 ? Cell() : std::uint64_t{offset.width},
-            name_cell(offset.object),
-            name_cell(offset.field),
-            offset.sums.samples,
-            line.sums.snoops.peer() != 0 ? offset.sums.snoops.peer() : offset.sums.snoops.hitm()} {}
+            offsets_text(run),
+            offset_.width == 0 ? Cell() : std::uint64_t{offset_.width},
+            name_cell(offset_.object),
+            elements_cell(run),
+            name_cell(offset_.field),
+            offset_.sums.samples,
+            line.sums.snoops.peer() != 0 ? offset_.sums.snoops.peer() : offset_.sums.snoops.hitm()} {}
 
   void add_all() {
     if (!offset_.writers.empty() && offset_.readers == offset_.writers) {
@@ -127,6 +154,11 @@ class OffsetRows {
  private:
   template <typename Does>
   void add(std::string use, Does does) {
+    use_ = std::move(use);
+    if (keys_.any()) {
+      add_by_keys(does);
+      return;
+    }
     // The uses of each line of code, which differ in their callers.
     std::vector<std::vector<CodeUse>> lines;
     for (const CodeUse& code : offset_.code) {
@@ -138,7 +170,6 @@ class OffsetRows {
         (line != lines.end() ? *line : lines.emplace_back()).push_back(code);
       }
     }
-    use_ = std::move(use);
     add_first_of(lines, "", [&](std::vector<CodeUse>& uses) {
       add_row(uses.front().function, uses.front().source_line);
       std::erase_if(uses, [](const CodeUse& code) { return code.caller.text.empty(); });
@@ -146,6 +177,21 @@ class OffsetRows {
         add_row({"<- " + code.caller.text}, code.caller_line);
       });
     });
+  }
+
+  // Every row is shown, since the user asked for them.
+  template <typename Does>
+  void add_by_keys(Does does) {
+    for (const CodeUse& code : offset_.code) {
+      if (std::invoke(does, code)) {
+        add_row(code.function, code.source_line,
+                {std::to_string(code.pid), std::to_string(code.tid), name_cell(code.binary),
+                 name_cell(code.instruction), code.samples});
+        if (!code.caller.text.empty()) {
+          add_row({"<- " + code.caller.text}, code.caller_line);
+        }
+      }
+    }
   }
 
   template <typename Item, typename Add>
@@ -157,14 +203,17 @@ class OffsetRows {
     }
   }
 
-  void add_row(const access::Name& function, const access::Name& line) {
+  void add_row(const access::Name& function, const access::Name& line,
+ std::vector<Cell> keys = std::vector<Cell>(kKeyColumns, std::string())) {
     table::Row& row = rows_.emplace_back();
     row.cells = std::exchange(lead_, std::vector<Cell>(lead_.size(), std::string()));
     row.cells.insert(row.cells.end(),
                      {std::exchange(use_, {}), name_cell(function), name_cell(line)});
+    row.cells.insert(row.cells.end(), keys.begin(), keys.end());
   }
 
   const Offset& offset_;
+  CodeKeys keys_;
   std::vector<table::Row>& rows_;
   std::vector<Cell> lead_;
   std::string use_;  // like the lead, it is given once
@@ -199,13 +248,14 @@ std::string snoop_text(const SnoopCounts& snoops) {
 
 table::Table line_for_people(std::size_t rank, const SharedLine& line,
                              const Contention& contention) {
-  std::vector<const Offset*> shown;
-  shown.reserve(line.offsets.size());
-  for (const Offset& offset : line.offsets) {
-    shown.push_back(&offset);
+  const std::vector<OffsetRun> runs = fold_offsets(line.offsets);
+  std::vector<const OffsetRun*> shown;
+  shown.reserve(runs.size());
+  for (const OffsetRun& run : runs) {
+    shown.push_back(&run);
   }
   std::ranges::stable_sort(shown, std::greater(),
-                           [](const Offset* offset) { return offset->sums.samples; });
+                           [](const OffsetRun* run) { return run->all.sums.samples; });
   shown.resize(std::min(shown.size(), kMostOffsetsShown));
   std::ranges::sort(shown);
 
@@ -214,17 +264,17 @@ table::Table line_for_people(std::size_t rank, const SharedLine& line,
                                             cost_text(line.sums, contention),
                                             line.name.text.empty() ? "" : "  ", line.name.text),
                      .footer = line.advice,
-                     .columns = columns_for_people(line),
+                     .columns = columns_for_people(line, contention.code_keys),
                      .marks_rows = true};
   std::vector<table::Row> rows;
   std::uint64_t samples_left = line.sums.samples;
-  for (const Offset* offset : shown) {
-    OffsetRows(line, *offset, rows).add_all();
-    samples_left -= offset->sums.samples;
+  for (const OffsetRun* run : shown) {
+    OffsetRows(line, *run, contention.code_keys, rows).add_all();
+    samples_left -= run->all.sums.samples;
   }
-  if (shown.size() < line.offsets.size()) {
+  if (shown.size() < runs.size()) {
     rows.push_back({.cells = std::vector<Cell>(table.columns.size()),
-                    .remainder_of = line.offsets.size() - shown.size()});
+                    .remainder_of = runs.size() - shown.size()});
     const auto samples = std::ranges::find(table.columns, "samples", &table::Column::key);
     rows.back().cells[static_cast<std::size_t>(samples - table.columns.begin())] = samples_left;
   }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "wait/wait_model.h"
+
+namespace memprof::access {
+
+// A burst sees that a line is contended only if another thread writes it just then. Often none
+// does: all threads' ticks come with the kernel's, so the others are in bursts too, or they are
+// waiting for the lock or the queue of the thread that has stopped. So where bursts saw a line
+// contended, the hits that others counted on it at about that time are taken for misses too. If
+// that is wrong it costs little, since hits get few ticks.
+void spread_contention(EvidenceSet::Instructions& instructions);
+
+}  // namespace memprof::access
