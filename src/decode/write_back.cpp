@@ -83,7 +83,7 @@ class WriteBackSearch {
 }  // namespace
 
 FoundStore find_write_back(InstructionSet set, const ReadCode& read, std::uint64_t address,
-                          unsigned width) {
+                           unsigned width) {
   const auto load = decode_effect(set, read(address, kMaxInstructionBytes), address);
   return load && load->address && width != 0
              ? WriteBackSearch(set, read, *load->address, width).from(address)

@@ -138,7 +138,10 @@ TEST_F(WaitModelTest, ALineIsContendedBetweenTheBurstsThatSawItSo) {
     }
   }
   std::vector<Access> ticks = judged();
-  EXPECT_EQ(std::erase_if(ticks, [](const Access& each) { return each.ip == kOtherCode && each.amount == 0; }), kTicks);
+  EXPECT_EQ(
+      std::erase_if(ticks,
+                    [](const Access& each) { return each.ip == kOtherCode && each.amount == 0; }),
+      kTicks);
   EXPECT_GT(share(std::span(ticks).first(kHalf), Cause::kOtherCore), 0.95);
   EXPECT_LT(share(std::span(ticks).last(kHalf)), 0.02);
 }

@@ -78,8 +78,8 @@ TEST_F(C2c, TakesTheFiltersOfReportAndTheWordsOfPerf) {
   EXPECT_THAT(lines("address", "--time " + later + ","), ElementsAre("0x70000040"));
   EXPECT_THAT(verdicts("--tid 101"), IsEmpty());
   EXPECT_THAT(run("--pid 5").out, HasSubstr("Cannot judge sharing: no sample passes the filters"));
-  const Outcome habit = run_here(
-      {"c2c", "report", "-NN", "--full-symbols", "--stdio", "-i", write()});
+  const Outcome habit =
+      run_here({"c2c", "report", "-NN", "--full-symbols", "--stdio", "-i", write()});
   EXPECT_EQ(habit.out, run().out);
   EXPECT_EQ(run("-d all").status, 2);
   EXPECT_THAT(run_here({"c2c", "record", "--help"}).out, HasSubstr("--ldlat"));
@@ -93,14 +93,17 @@ TEST_F(C2c, CoalesceGivesEachThreadItsOwnRow) {
       add({tid, kFirst, kStore});
     }
   }
-  const auto code = [&](std::string_view options) { return json(options)["lines"][0]["offsets"][0]["code"]; };
+  const auto code = [&](std::string_view options) {
+    return json(options)["lines"][0]["offsets"][0]["code"];
+  };
   EXPECT_EQ(code("").size(), 1U);
   const nlohmann::json rows = code("-c pid,tid");
   ASSERT_EQ(rows.size(), 3U);
   EXPECT_EQ(rows[0]["pid"], 100);
   EXPECT_EQ(rows[0]["tid"], 102);
   EXPECT_EQ(rows[0]["samples"], 40);
-  EXPECT_THAT(run("-c tid").out, testing::ContainsRegex("TID +Its samples\n.* 102 +40\n.* 101 +20\n"));
+  EXPECT_THAT(run("-c tid").out,
+              testing::ContainsRegex("TID +Its samples\n.* 102 +40\n.* 101 +20\n"));
   EXPECT_THAT(run("-c tid --format csv").out, HasSubstr("tid 103"));
   EXPECT_THAT(run("-c cpu").err, HasSubstr("give any of pid, tid, iaddr and dso"));
 }

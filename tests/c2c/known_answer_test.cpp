@@ -26,9 +26,12 @@ void PrintTo(const KnownAnswer& answer, std::ostream* out) { *out << answer.scen
 
 std::vector<KnownAnswer> known_answers() {
   return {
-      {"atomic_counters", "false", "Put Counters::first and Counters::second on separate lines (_Alignas(64))"},
+      {"atomic_counters", "false",
+       "Put Counters::first and Counters::second on separate lines (_Alignas(64))"},
       {"plain_counters", "false", "Put Counters::first and Counters::second on separate lines"},
-      {"one_counter", "true", "Padding will not help, since the threads share Counters::first: let each thread add to a local copy"},
+      {"one_counter", "true",
+       "Padding will not help, since the threads share Counters::first: let each thread add to a "
+       "local copy"},
       {"spin_lock", "true", "Guarded::lock", "1"},
       {"mutex", "true", "take the lock once for a batch", "1"},
       {"quota", "mixed", "Move Quota::capacity to", "1"},
@@ -37,7 +40,9 @@ std::vector<KnownAnswer> known_answers() {
       {"phases"},
       {"one_cpu", "unknown", "took turns on one CPU"},
       {"heap_objects", "false", "2 separate allocations"},
-      {"elements", "false", "neighbouring elements (Job, 64 bytes each): align Job to 64 bytes (_Alignas(64) on its first member). Allocate it with aligned_alloc"},
+      {"elements", "false",
+       "neighbouring elements (Job, 64 bytes each): align Job to 64 bytes (_Alignas(64) on its "
+       "first member). Allocate it with aligned_alloc"},
       {"runs", "false", "neighbouring runs of elements of marks (unsigned char, 1 byte each)"},
       {"alternate", "false", "alternate elements of dealt"},
       {"ring", "mixed", "Put Ring::head and Ring::tail on separate lines", "0.5"},
@@ -113,10 +118,11 @@ INSTANTIATE_TEST_SUITE_P(With, SharedRuns,
                          [](const auto& test) { return std::get<0>(test.param); });
 
 TEST_P(SharedRuns, HaveOneRowForEachThreadsBytes) {
-  EXPECT_THAT(memprof({"c2c", "--limit=1"}, folder.path()).out,
-              testing::ContainsRegex("Element.*\n"
-                                     " +\\+[0-9]\\.\\.[23][0-9] [^\n]*\\[[0-9]\\.\\.[23][0-9]\\][^\n]*\n"
-                                     " +\\+[34][0-9]\\.\\.[56][0-9] [^\n]*\nDifferent threads"));
+  EXPECT_THAT(
+      memprof({"c2c", "--limit=1"}, folder.path()).out,
+      testing::ContainsRegex("Element.*\n"
+                             " +\\+[0-9]\\.\\.[23][0-9] [^\n]*\\[[0-9]\\.\\.[23][0-9]\\][^\n]*\n"
+                             " +\\+[34][0-9]\\.\\.[56][0-9] [^\n]*\nDifferent threads"));
 }
 
 class ThreadLocalWrites : public KnownSharing {};

@@ -163,7 +163,8 @@ TEST_P(Verdicts, TheTwoIndexesOfARingAreMixed) {
     EXPECT_THAT(scenario.offsets("separate"), ElementsAre("true", "true"));
     EXPECT_THAT(scenario.lines("advice"),
                 ElementsAre(testing::AllOf(
-                    testing::StartsWith("Put the data at +0 and the data at +8 on separate lines (64 bytes apart)"),
+                    testing::StartsWith(
+                        "Put the data at +0 and the data at +8 on separate lines (64 bytes apart)"),
                     testing::Not(testing::HasSubstr("will not help")))));
   });
 }

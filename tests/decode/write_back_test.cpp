@@ -32,7 +32,8 @@ WriteBack written_back_on_arm64(const std::vector<std::uint32_t>& code) {
 
 TEST(WriteBack, SaysWhichInstructionsLeadToAConditionalStore) {
   // mov (%rcx), %eax; test %eax, %eax; je ret; inc %eax; mov %eax, (%rcx); ret
-  const std::vector<std::uint8_t> code{0x8b, 0x01, 0x85, 0xc0, 0x74, 0x04, 0xff, 0xc0, 0x89, 0x01, 0xc3};
+  const std::vector<std::uint8_t> code{0x8b, 0x01, 0x85, 0xc0, 0x74, 0x04,
+                                       0xff, 0xc0, 0x89, 0x01, 0xc3};
   const FoundStore store = store_in(InstructionSet::kX86, std::as_bytes(std::span(code)), 0, 4);
   EXPECT_EQ(store.write_back, WriteBack::kPerhaps);
   EXPECT_EQ(store.first, kCodeStart + 6);
@@ -46,13 +47,13 @@ TEST(Update, TellsASumFromATicketAndALock) {
   const auto on_arm64 = [](std::uint32_t word) {
     return update_of(InstructionSet::kArm64, std::as_bytes(std::span(&word, 1)));
   };
-  EXPECT_EQ(on_x86({0xff, 0x01}), Update::kNotAtomic);            // incl (%rcx)
-  EXPECT_EQ(on_x86({0xf0, 0xff, 0x01}), Update::kCombine);        // lock incl (%rcx)
-  EXPECT_EQ(on_x86({0xf0, 0x0f, 0xc1, 0x01}), Update::kFetch);    // lock xadd %eax, (%rcx)
-  EXPECT_EQ(on_x86({0xf0, 0x0f, 0xb1, 0x11}), Update::kFetch);    // lock cmpxchg %edx, (%rcx)
-  EXPECT_EQ(on_x86({0x87, 0x01}), Update::kSwap);                 // xchg %eax, (%rcx)
-  EXPECT_EQ(on_arm64(0xf8210002), Update::kFetch);                // ldadd x1, x2, [x0]
-  EXPECT_EQ(on_arm64(0xf8218002), Update::kSwap);                 // swp x1, x2, [x0]
+  EXPECT_EQ(on_x86({0xff, 0x01}), Update::kNotAtomic);          // incl (%rcx)
+  EXPECT_EQ(on_x86({0xf0, 0xff, 0x01}), Update::kCombine);      // lock incl (%rcx)
+  EXPECT_EQ(on_x86({0xf0, 0x0f, 0xc1, 0x01}), Update::kFetch);  // lock xadd %eax, (%rcx)
+  EXPECT_EQ(on_x86({0xf0, 0x0f, 0xb1, 0x11}), Update::kFetch);  // lock cmpxchg %edx, (%rcx)
+  EXPECT_EQ(on_x86({0x87, 0x01}), Update::kSwap);               // xchg %eax, (%rcx)
+  EXPECT_EQ(on_arm64(0xf8210002), Update::kFetch);              // ldadd x1, x2, [x0]
+  EXPECT_EQ(on_arm64(0xf8218002), Update::kSwap);               // swp x1, x2, [x0]
 }
 
 TEST(WriteBack, IsSeenInAnUpdateOfOneInstructionOrOfSeveral) {

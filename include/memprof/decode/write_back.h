@@ -29,6 +29,6 @@ using ReadCode = std::function<std::vector<std::byte>(std::uint64_t address, std
 // For the instruction at `address`, which loads `width` bytes. It looks a few dozen instructions
 // ahead, and not past a call. Safe on any bytes.
 FoundStore find_write_back(InstructionSet set, const ReadCode& read, std::uint64_t address,
-                          unsigned width);
+                           unsigned width);
 
 }  // namespace memprof::decode

@@ -186,7 +186,13 @@ FoundField FieldResolver::find(const Access& access, const DataObject& object, c
   const TypeField* const field = fields_.get(path.key(), [&] { return &catalog_.field(path); });
   const std::uint64_t within =
       field->step < path.steps().size() ? path.steps()[field->step].offset : 0;
-  return {field, field->name, access.addr != 0 ? access.addr - within : 0, claim->evidence, false, claim->place, claim->is_indexed};
+  return {field,
+          field->name,
+          access.addr != 0 ? access.addr - within : 0,
+          claim->evidence,
+          false,
+          claim->place,
+          claim->is_indexed};
 }
 
 }  // namespace memprof::access

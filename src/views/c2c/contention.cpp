@@ -196,8 +196,9 @@ class LineSearch : public std::enable_shared_from_this<LineSearch> {
     Screener screener(summary_);
     const Screening* const screening = screener.screen(line.evidence());
     if (screening != nullptr && line.all.size() == ranked_[rank].samples) {
-      lines_[rank] = describe_line(line, *screening, sum_line(line, screening->episodes.whole),
-        summary_, contexts_, query_.analysis().names(), options_.code_keys);
+      lines_[rank] =
+          describe_line(line, *screening, sum_line(line, screening->episodes.whole), summary_,
+                        contexts_, query_.analysis().names(), options_.code_keys);
     }
   }
 

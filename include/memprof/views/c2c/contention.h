@@ -140,7 +140,7 @@ struct SharedLine {
   // The objects on it, joined by " + ". It holds no address, so it is the same from run to run,
   // and lines of one object have the same. A hint if none of them has a name.
   access::Name name;
-  std::vector<Offset> offsets;  // ascending
+  std::vector<Offset> offsets;                             // ascending
   symbols::Language language = symbols::Language::kOther;  // of the user's code that uses it
   std::string advice;
   std::vector<Remedy> remedies;  // at most one that pads, and one that does not

@@ -1,5 +1,3 @@
-#include "rules/rules.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -14,6 +12,7 @@
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
 #include "memprof/views/c2c/contention.h"
+#include "rules/rules.h"
 
 namespace memprof::advice {
 namespace {

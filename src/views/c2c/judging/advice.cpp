@@ -43,8 +43,9 @@ std::string on_true_sharing(const Labels& labels, const Offsets& shared, const S
   std::string advice = fmt::format("Padding will not help, since the threads share {}: {}.",
                                    sharding.data, sharding.cure);
   if (!unsure.empty()) {
-    advice += fmt::format(" But too few samples show whether to move {} away, so record a longer run.",
-                          labels.list_apart(unsure, shared).first);
+    advice +=
+        fmt::format(" But too few samples show whether to move {} away, so record a longer run.",
+                    labels.list_apart(unsure, shared).first);
   }
   return advice;
 }
@@ -82,7 +83,8 @@ void advise(SharedLine& line, const Judgement& judgement, std::uint32_t line_siz
   }
   line.advice = on_contention(line, judgement, line_size);
   if (std::ranges::any_of(line.offsets, &Offset::may_have_more_writers)) {
-    line.advice += " A reader here may also write: its store follows a branch, which a timer can miss.";
+    line.advice +=
+        " A reader here may also write: its store follows a branch, which a timer can miss.";
   }
 }
 

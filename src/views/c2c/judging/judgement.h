@@ -83,6 +83,7 @@ bool is_used_by_thread_library(const Offset& offset);
 // reordered.
 SharedLine describe_line(const GatheredLine& gathered, const Screening& screening,
                          const SampleSums& sums, const RunSummary& summary,
-                         const ContextTable& contexts, const access::NamePool& names, CodeKeys keys);
+                         const ContextTable& contexts, const access::NamePool& names,
+                         CodeKeys keys);
 
 }  // namespace memprof::c2c

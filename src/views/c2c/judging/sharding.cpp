@@ -96,8 +96,8 @@ bool has_rival_writers(const ByteUse& use) {
 }
 
 Sharding find_sharding(const SharedLine& line, const Labels& labels, const Offsets& shared) {
-  const Offset& busiest =
-      **std::ranges::max_element(shared, {}, [](const Offset* offset) { return offset->sums.samples; });
+  const Offset& busiest = **std::ranges::max_element(
+      shared, {}, [](const Offset* offset) { return offset->sums.samples; });
   const Purpose purpose = purpose_of(shared, busiest);
   const bool is_array = purpose != Purpose::kLock && are_elements(labels, shared);
   std::string data = labels.list(shared);
@@ -119,7 +119,8 @@ Sharding find_sharding(const SharedLine& line, const Labels& labels, const Offse
       remedy.kind = Remedy::Kind::kShardLock;
       remedy.summary = "Taking the lock less often";
       cure =
-          "let each thread gather its updates and take the lock once for a batch, or split the data "
+          "let each thread gather its updates and take the lock once for a batch, or split the "
+          "data "
           "into parts with a lock each";
       break;
     case Purpose::kReferenceCount:
@@ -131,9 +132,10 @@ Sharding find_sharding(const SharedLine& line, const Labels& labels, const Offse
       cure = "let each thread add to a local copy, and add that to the shared one at the end";
       break;
     case Purpose::kTicket:
-      cure = is_array ? "give each thread a copy, and combine them at the end"
-                      : "if only the total matters, let each thread add to a local copy and combine "
-                        "them at the end; if each value is used, claim a batch at a time";
+      cure = is_array
+                 ? "give each thread a copy, and combine them at the end"
+                 : "if only the total matters, let each thread add to a local copy and combine "
+                   "them at the end; if each value is used, claim a batch at a time";
       break;
     case Purpose::kOther:
       cure = "write less often, or give each thread a copy and combine them later";

@@ -86,12 +86,12 @@ Fields offset_fields(const SharedLine& line, const Offset& offset, const Content
 
 Fields code_fields(const CodeUse& use, CodeKeys keys) {
   Fields fields{{"sym", name_cell(use.function)},
-          {"srcline", name_cell(use.source_line)},
-          {"reads", use.reads},
-          {"writes", use.writes},
-          {"samples", use.samples},
-          {"caller", name_cell(use.caller)},
-          {"caller_srcline", name_cell(use.caller_line)}};
+                {"srcline", name_cell(use.source_line)},
+                {"reads", use.reads},
+                {"writes", use.writes},
+                {"samples", use.samples},
+                {"caller", name_cell(use.caller)},
+                {"caller_srcline", name_cell(use.caller_line)}};
   const auto add_if = [&](bool is_wanted, const char* key, Cell value) {
     if (is_wanted) {
       fields.push_back({key, std::move(value)});
@@ -126,10 +126,11 @@ Fields flat_fields(std::uint64_t rank, const SharedLine& line, const Offset& off
   Fields fields{{"rank", rank},
                 {"address", table::Hex{line.address}},
                 {"verdict", std::string(sharing_name(line.verdict))}};
-  append(fields, offset_fields(line, offset, contention,
-                               {{"read_at", places_that(offset, &CodeUse::reads, contention.code_keys)},
-                                {"written_at", places_that(offset, &CodeUse::writes, contention.code_keys)},
-                                {"advice", line.advice}}));
+  append(fields,
+         offset_fields(line, offset, contention,
+                       {{"read_at", places_that(offset, &CodeUse::reads, contention.code_keys)},
+                        {"written_at", places_that(offset, &CodeUse::writes, contention.code_keys)},
+                        {"advice", line.advice}}));
   fields.push_back({"line_wait_ns", wait_cell(line.sums, contention)});
   return fields;
 }
@@ -174,7 +175,9 @@ std::vector<table::Table> nested_tables(const std::shared_ptr<const Contention>&
       .key = "offsets",
       .columns = columns_of(offset_fields({}, {}, *contention), {"offset", "object"}),
       .child_key = "code",
-      .child_columns = columns_of(code_fields({}, contention->code_keys), {"sym", "srcline", "caller", "caller_srcline", "pid", "tid", "dso", "iaddr"})};
+      .child_columns =
+          columns_of(code_fields({}, contention->code_keys),
+                     {"sym", "srcline", "caller", "caller_srcline", "pid", "tid", "dso", "iaddr"})};
   std::vector<table::Table> tables;
   for (const SharedLine& line : contention->lines) {
     table::Table& table = tables.emplace_back(blank);

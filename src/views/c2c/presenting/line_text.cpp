@@ -125,18 +125,19 @@ Cell elements_cell(const OffsetRun& run) {
 // The rows of one offset, or of a run of them. Only the first says which it is.
 class OffsetRows {
  public:
-  OffsetRows(const SharedLine& line, const OffsetRun& run, CodeKeys keys, std::vector<table::Row>& rows)
+  OffsetRows(const SharedLine& line, const OffsetRun& run, CodeKeys keys,
+             std::vector<table::Row>& rows)
       : offset_(run.all),
         keys_(keys),
         rows_(rows),
-        lead_{
-            offsets_text(run),
-            offset_.width == 0 ? Cell() : std::uint64_t{offset_.width},
-            name_cell(offset_.object),
-            elements_cell(run),
-            name_cell(offset_.field),
-            offset_.sums.samples,
-            line.sums.snoops.peer() != 0 ? offset_.sums.snoops.peer() : offset_.sums.snoops.hitm()} {}
+        lead_{offsets_text(run),
+              offset_.width == 0 ? Cell() : std::uint64_t{offset_.width},
+              name_cell(offset_.object),
+              elements_cell(run),
+              name_cell(offset_.field),
+              offset_.sums.samples,
+              line.sums.snoops.peer() != 0 ? offset_.sums.snoops.peer()
+                                           : offset_.sums.snoops.hitm()} {}
 
   void add_all() {
     if (!offset_.writers.empty() && offset_.readers == offset_.writers) {
@@ -204,7 +205,7 @@ class OffsetRows {
   }
 
   void add_row(const access::Name& function, const access::Name& line,
- std::vector<Cell> keys = std::vector<Cell>(kKeyColumns, std::string())) {
+               std::vector<Cell> keys = std::vector<Cell>(kKeyColumns, std::string())) {
     table::Row& row = rows_.emplace_back();
     row.cells = std::exchange(lead_, std::vector<Cell>(lead_.size(), std::string()));
     row.cells.insert(row.cells.end(),
