@@ -64,14 +64,13 @@ class FromAgents : public testing::Test {
          {0x420, 0x9040, 5, kNearLoad},
          {0x430, 0x9080, 0, kPlainStore}}};
     return send_burst(channel, stamp,
-                      {&registers,
-                       4'000'000,
-                       kTwoCallers,
-                       accesses,
-                       {},
-                       ending,
-                       ending == channel::BurstEnding::kComplete,
-                       cold});
+                      {.registers = &registers,
+                       .cpu_time_ns = 4'000'000,
+                       .callers = kTwoCallers,
+                       .accesses = accesses,
+                       .ending = ending,
+                       .timed = ending == channel::BurstEnding::kComplete,
+                       .cold = cold});
   }
 
   // Gives the records of one type, of all that have been drained so far.

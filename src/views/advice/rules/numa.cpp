@@ -57,7 +57,7 @@ class PlacementCollector {
       Placement& placement =
           objects[reader.fields().object_name(sample, reader.objects().find(sample))];
       ++placement.samples;
-      placement.remote_samples += *home != user->second ? 1 : 0;
+      placement.remote_samples += *home != user->second ? 1U : 0U;
       ++placement.homes[*home];
       ++placement.users[user->second];
       ++placement.users_by_part[{sample.pid, sample.addr / kPartBytes}][user->second];

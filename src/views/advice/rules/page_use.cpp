@@ -209,7 +209,7 @@ double repeated_share_of_range(PageTicks& ticks, double once_ns) {
     const auto [place, is_new] = earlier.insert(tick.address);
     const bool is_between = place != earlier.begin() && std::next(place) != earlier.end() &&
                             *std::next(place) - *std::prev(place) <= kWidestGapBytes;
-    returns += !is_new || is_between ? 1 : 0;
+    returns += !is_new || is_between ? 1U : 0U;
   }
   const auto fault_ns = static_cast<double>(ticks.use.fault_ns);
   const bool is_repeated =
