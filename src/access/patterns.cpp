@@ -68,6 +68,7 @@ FetchSummary summarize(std::span<const Fetch> fetches) {
     self_fed += use.has(LineUse::kFeedsItself) ? 1U : 0U;
   }
   FetchSummary summary{.used_bytes = ratio_of(bytes, whole),
+                       .dependent = ratio_of(dependent, std::max(judged, dependent)),
                        .self_fed = ratio_of(self_fed, std::max(judged, self_fed)),
                        .is_binary_search = mostly(LineUse::kHalvesStep),
                        .is_hashed = mostly(LineUse::kHashed),

@@ -37,6 +37,7 @@ struct FetchSummary {
   Pattern pattern = Pattern::kUnknown;
   std::uint64_t stride = 0;  // the usual step of a scan, in bytes, whichever way it goes
   double used_bytes = 0;     // of each line, on average; zero if no whole visit was seen
+  double dependent = 0;      // the share whose address came from an earlier fetch
   double self_fed = 0;       // the share whose address came by way of its own earlier fetch
   // Each of these holds for most of the fetches.
   bool is_binary_search = false;

@@ -55,6 +55,8 @@ struct WaitSum {
 
   // The half-width of a 95% interval for wait_ns. `whole` holds all the ticks that were looked at.
   std::uint64_t error_ns(const WaitSum& whole) const;
+  // The same for `part_ns` of this wait, where this holds all the ticks.
+  std::uint64_t error_of_part_ns(std::uint64_t part_ns) const;
   // kNone if there is no wait.
   Cause largest_cause() const;
 };

@@ -18,7 +18,7 @@ constexpr float kHitCycles = 2;
 constexpr float kLockedHitCycles = 20;
 // A core keeps a contended line for several operations, and for more of them the longer the line
 // takes to come. So their cost hardly follows the latency.
-constexpr float kContendedLockCycles = 100;
+constexpr float kContendedLockCycles = 200;
 // Independent misses overlap as far as the core looks ahead, and so does the work between them.
 constexpr float kWindowInstructions = 200;
 constexpr float kHiddenWorkCycles = 4;

@@ -61,6 +61,13 @@ std::uint64_t WaitSum::error_ns(const WaitSum& whole) const {
   return static_cast<std::uint64_t>(std::min(error, real(whole.cpu_ns)));
 }
 
+std::uint64_t WaitSum::error_of_part_ns(std::uint64_t part_ns) const {
+  const WaitSum part{
+      .wait_ns = part_ns,
+      .squares_us2 = static_cast<std::uint64_t>(ratio_of(part_ns, wait_ns) * real(squares_us2))};
+  return part.error_ns(*this);
+}
+
 Cause WaitSum::largest_cause() const {
   return wait_ns == 0 ? Cause::kNone
                       : static_cast<Cause>(std::ranges::max_element(causes) - causes.begin());

@@ -40,10 +40,21 @@ bool Caches::are_outgrown_by(std::uint64_t bytes) const {
   return bytes > std::min(last_level_bytes_, kUsualLastLevelBytes);
 }
 
-double Caches::cost_of_random_access(double bytes) const {
+double Caches::room_in_last_level(const access::WaitSum& wait, double bytes) const {
+  const auto wait_for = [&](access::Cause cause) {
+    return static_cast<double>(wait.causes.at(static_cast<std::size_t>(cause)));
+  };
+  // A hit is brief, so to have no tick on one does not show that there are none.
+  const double hits = (wait_for(access::Cause::kL3) + ratio_of(wait.wait_ns, wait.waiting_ticks)) /
+                      last_level_cost_;
+  const double misses = wait_for(access::Cause::kRam);
+  const double most = kShareOfLastLevel * static_cast<double>(last_level_bytes_);
+  return misses == 0 ? most : std::min(bytes * hits / (hits + misses), most);
+}
+
+double Caches::cost_of_random_access(double bytes, double room_in_last_level) const {
   const double in_own = std::min(static_cast<double>(own_bytes_) / bytes, 1.0);
-  const double cached =
-      std::clamp(kShareOfLastLevel * static_cast<double>(last_level_bytes_) / bytes, in_own, 1.0);
+  const double cached = std::clamp(room_in_last_level / bytes, in_own, 1.0);
   return (cached - in_own) * last_level_cost_ + 1 - cached;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "memprof/access/profile.h"
+#include "memprof/access/wait.h"
 
 namespace memprof::advice {
 
@@ -13,8 +14,11 @@ class Caches {
 
   // Whether accesses that range over so many bytes are sure to wait.
   bool are_outgrown_by(std::uint64_t bytes) const;
+  // The bytes that the last level holds of data that is `bytes` large, by how random accesses to it
+  // waited. Other programs and other guests may leave a tenth of its size.
+  double room_in_last_level(const access::WaitSum& wait, double bytes) const;
   // What a random access to so many bytes waits on average, where one to RAM waits 1.
-  double cost_of_random_access(double bytes) const;
+  double cost_of_random_access(double bytes, double room_in_last_level) const;
 
  private:
   std::uint64_t own_bytes_;

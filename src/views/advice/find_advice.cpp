@@ -44,27 +44,37 @@ constexpr std::string_view kOrderUnseen =
     "This recording does not show the order of accesses, so it gives no advice on loop order or "
     "prefetching. On x86-64, 'memprof record --backend probe' does.";
 
-Gain within_limits(const Finding& finding, std::uint64_t cpu_ns) {
-  Gain gain{std::min(finding.gain.low_ns, finding.wait_ns),
-            std::min(finding.gain.high_ns, finding.wait_ns)};
+// A rule's gain is a share of the true wait, which may be more than was sampled.
+void allow_for_error(Finding& finding, const access::WaitSum& all) {
+  const double growth = 1 + ratio_of(all.error_of_part_ns(finding.wait_ns), finding.wait_ns);
+  const auto grown = [&](std::uint64_t time_ns) {
+    return std::min(static_cast<std::uint64_t>(growth * static_cast<double>(time_ns)), all.cpu_ns);
+  };
+  finding.most_wait_ns = grown(std::max(finding.most_wait_ns, finding.wait_ns));
+  finding.gain.high_ns = std::min(grown(finding.gain.high_ns), finding.most_wait_ns);
+  finding.gain.low_ns = std::min({finding.gain.low_ns, finding.gain.high_ns, finding.wait_ns});
+}
+
+void keep_middle(Gain& gain, std::uint64_t cpu_ns) {
   const auto widest = static_cast<std::uint64_t>(kWidestRange * static_cast<double>(cpu_ns));
   if (gain.high_ns - gain.low_ns > widest) {
     gain.low_ns = gain.middle_ns() - widest / 2;
     gain.high_ns = gain.low_ns + widest;
   }
-  return gain;
 }
 
 Advice conclude(Inquiry& inquiry) {
   Advice advice{inquiry.survey.all, std::move(inquiry.findings), std::move(inquiry.gaps),
                 std::move(inquiry.used_together)};
   std::ranges::stable_sort(advice.used_together, std::greater(), &UsedTogether::wait_ns);
-  for (Finding& finding : advice.findings) {
-    finding.gain = within_limits(finding, advice.all.cpu_ns);
-  }
+  // The error of a small wait is large, and must not make a finding of it.
   std::erase_if(advice.findings, [&](const Finding& finding) {
-    return !inquiry.may_matter(finding.gain.middle_ns());
+    return !inquiry.may_matter(std::min(finding.gain.middle_ns(), finding.wait_ns));
   });
+  for (Finding& finding : advice.findings) {
+    allow_for_error(finding, advice.all);
+    keep_middle(finding.gain, advice.all.cpu_ns);
+  }
   std::ranges::sort(advice.findings, {}, [](const Finding& finding) {
     return std::tuple(~finding.gain.middle_ns(), finding.kind, std::string_view(finding.evidence));
   });

@@ -32,8 +32,10 @@ table::Table block_of(const advice::Finding& finding, std::size_t rank, std::uin
   add("Line", finding.srcline, table::Fit::kName);
   add("In", finding.function, table::Fit::kSymbol);
   add("Data", finding.object, table::Fit::kSymbol);
-  add("Wait", fmt::format("{}, {:.0f}% of the CPU time", table::duration_text(finding.wait_ns),
-                          100 * ratio_of(finding.wait_ns, cpu_ns)));
+  add("Wait",
+      fmt::format("{} as sampled: {:.0f}% of the CPU time, and at most {:.0f}%",
+                  table::duration_text(finding.wait_ns), 100 * ratio_of(finding.wait_ns, cpu_ns),
+                  100 * ratio_of(finding.most_wait_ns, cpu_ns)));
   add("Why", finding.evidence);
   add("Edit", finding.edit);
   return block;

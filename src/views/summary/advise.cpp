@@ -19,16 +19,16 @@ table::Cell name_cell(const std::string& name) { return name.empty() ? table::Ce
 table::Table findings_table(std::span<const advice::Finding> findings) {
   table::Table table{.key = "findings"};
   for (const char* key : {"kind", "object", "type", "sym", "srcline", "wait_ns", "gain_low_ns",
-                          "gain_high_ns", "text", "evidence", "edit", "code"}) {
+                          "gain_high_ns", "text", "evidence", "edit", "code", "sampled_wait_ns"}) {
     table.columns.push_back({key});
   }
   std::vector<table::Row> rows;
   for (const advice::Finding& finding : findings) {
     rows.push_back({{std::string(advice::name_of(finding.kind).key), name_cell(finding.object),
                      name_cell(finding.type), name_cell(finding.function),
-                     name_cell(finding.srcline), finding.wait_ns, finding.gain.low_ns,
+                     name_cell(finding.srcline), finding.most_wait_ns, finding.gain.low_ns,
                      finding.gain.high_ns, fmt::format("{} {}", finding.evidence, finding.edit),
-                     finding.evidence, finding.edit, name_cell(finding.code)}});
+                     finding.evidence, finding.edit, name_cell(finding.code), finding.wait_ns}});
   }
   table.set_rows(std::move(rows));
   return table;

@@ -5,7 +5,7 @@
 
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
-#include "rules.h"
+#include "rules/rules.h"
 #include "site_group.h"
 
 namespace memprof::advice {
@@ -144,6 +144,16 @@ void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double f
   }
 }
 
+// Packing a list also serves the code that builds, sorts and frees it.
+std::uint64_t misses_on_nodes_ns(const Survey& survey, const SiteGroup& group) {
+  std::uint64_t sum = 0;
+  for (const WaitSite& site : survey.sites) {
+    sum += site.object_name == group.top().object_name ? site.miss_ns() : 0;
+  }
+  return group.top().object.size != 0 && group.top().object.size <= kLargestNode ? sum
+                                                                                 : group.miss_ns;
+}
+
 std::string evidence_of(const WaitSite& site, Shape shape) {
   return shape == Shape::kSortedArray
              ? "Each step of a binary search has to wait for the miss of the step before it."
@@ -184,6 +194,9 @@ void advise_chase(Inquiry& inquiry) {
     const WaitSite& site = group.top();
     const Shape shape = shape_of(group);
     Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kChase));
+    if (shape == Shape::kList) {
+      finding.wait_ns = misses_on_nodes_ns(inquiry.survey, group);
+    }
     finding.evidence = evidence_of(site, shape);
     describe_edit(finding, shape, site, share_saved_by_flattening(inquiry.survey, group));
   }

@@ -20,6 +20,8 @@ constexpr std::uint64_t kLeastHugeBlockBytes = 4 << 20;
 struct Estimate {
   double low = 0;
   double high = 0;
+
+  double middle() const { return (low + high) / 2; }
 };
 
 // Near 1 if the TLB can hold huge pages, and near 0 in a guest whose host has small ones.
@@ -28,6 +30,8 @@ double share_saved_in_trial(const PageTrial& trial) {
              ? 0
              : std::max(1 - ratio_of(trial.huge_walk_ps, trial.small_walk_ps), 0.0);
 }
+
+bool tlb_holds_huge_pages(const PageTrial& trial) { return share_saved_in_trial(trial) >= 0.5; }
 
 // The trial's page tables are in the caches. Those of a large object are not, and a walk is then
 // mostly two misses, in the guest's table and in the host's. Huge pages in the guest save the
@@ -63,9 +67,9 @@ Estimate huge_faults_ns(const PageUse& use, const PageTrial& trial) {
   if (trial.returns_free_pages) {
     const auto small_ns = static_cast<double>(trial.small_faults_ns);
     each.low = std::min(each.low, kSmallFaultsPerKeptPage * small_ns);
-    const bool host_has_small_pages = share_saved_in_trial(trial) < 0.5;
-    each.high =
-        std::max(each.high, host_has_small_pages ? kSmallFaultsPerReturnedPage * small_ns : 0);
+    if (each.high < small_ns && !tlb_holds_huge_pages(trial)) {
+      each.high = kSmallFaultsPerReturnedPage * small_ns;
+    }
   }
   const double pages = ratio_of(use.allocated_bytes, trial.huge_page_bytes);
   return {pages * each.low, pages * each.high};
@@ -124,11 +128,15 @@ std::string evidence_of_small_pages(const PageUse& use, const PageTrial& trial,
   std::string text = fmt::format("{} takes {} in small pages.", use.object, size_text(use.bytes));
   if (const std::uint64_t miss_ns = use.walk_ns + (walks_are_timed ? 0 : use.line_after_walk_ns);
       miss_ns != 0 && trial.small_walk_ps != 0) {
-    text += fmt::format(
-        " {} take {}. On the recorded machine, huge pages made a walk of cached page tables "
-        "{:.0f}% shorter.",
-        walks_are_timed ? "TLB walks" : "Accesses that miss the TLB", table::duration_text(miss_ns),
-        100 * share_saved_in_trial(trial));
+    text +=
+        fmt::format(" {} take {}.", walks_are_timed ? "TLB walks" : "Accesses that miss the TLB",
+                    table::duration_text(miss_ns));
+    text +=
+        tlb_holds_huge_pages(trial)
+            ? fmt::format(" In a trial on the recorded machine, huge pages saved {:.0f}% of that.",
+                          100 * share_saved_in_trial(trial))
+            : " In a trial on the recorded machine the TLB missed with huge pages too, as when a "
+              "guest's host has small ones. So they only shorten each walk.";
   }
   if (use.fault_ns != 0) {
     text += fmt::format(" Its first touch takes {}, which reuse cannot save.",
@@ -191,8 +199,11 @@ void advise_huge_pages(Inquiry& inquiry, const PageUses& uses) {
     }
     const Estimate walks = walks_saved_ns(use, trial, profile.has_bursts());
     const Estimate faults = huge_faults_ns(use, trial);
-    const double low = walks.low + static_cast<double>(use.fault_ns) - faults.high;
-    const double high = walks.high + static_cast<double>(use.fault_ns) - faults.low;
+    // The two are unrelated, so their worst cases seldom meet.
+    const double middle = walks.middle() + static_cast<double>(use.fault_ns) - faults.middle();
+    const double spread = std::hypot(walks.high - walks.middle(), faults.high - faults.middle());
+    const double low = middle - spread;
+    const double high = middle + spread;
     // They could as well make the program slower.
     if (low <= 0) {
       continue;

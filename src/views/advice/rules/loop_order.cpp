@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
-#include "rules.h"
+#include "rules/rules.h"
 #include "site_group.h"
 
 namespace memprof::advice {

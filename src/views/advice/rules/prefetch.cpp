@@ -6,7 +6,7 @@
 
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
-#include "rules.h"
+#include "rules/rules.h"
 #include "site_group.h"
 
 namespace memprof::advice {
@@ -22,6 +22,8 @@ constexpr double kAlreadyOverlapped = 10;
 constexpr double kLargestWindow = 600;
 // A long iteration does part of its work during the miss, and that work stays.
 constexpr double kLongIteration = 300;
+// If one address in every few comes from a miss, none is known many iterations ahead.
+constexpr double kMostDependent = 0.2;
 constexpr std::int64_t kLineBytes = access::kFetchedLineBytes;
 constexpr std::int64_t kLargestElement = 256;
 
@@ -142,9 +144,16 @@ void describe_edit(Finding& finding, const WaitSite& site, const Overlap& overla
   finding.code = prefetch_code(language, ahead, usual_extent(site));
 }
 
+// A burst does not see the prefetches that came before it. Their lines are on their way, which no
+// hardware prefetcher would do for random ones.
+bool is_prefetched(const WaitSite& site) {
+  return site.fetched.is_prefetched ||
+         2 * site.wait_for({access::Cause::kBandwidth}) > site.miss_ns();
+}
+
 bool could_be_prefetched(const WaitSite& site) {
-  return site.fetched.pattern == access::Pattern::kRandom && !site.fetched.is_prefetched &&
-         !site.code.is_runtime;
+  return site.fetched.pattern == access::Pattern::kRandom &&
+         site.fetched.dependent < kMostDependent && !is_prefetched(site) && !site.code.is_runtime;
 }
 
 }  // namespace

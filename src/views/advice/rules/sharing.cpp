@@ -29,6 +29,10 @@ constexpr double kLeastOfPlainWait = 0.6;
 // A queue's index still has to move whenever the queue is nearly empty or full.
 constexpr double kLeastOfQueueWait = 0.4;
 
+// When a line is taken, a core drops the work that it had begun, and iterations no longer overlap.
+// Those ticks fall on any instruction, so they are no sampled wait. They add up to this much of it.
+constexpr double kMostLaterCosts = 0.6;
+
 // The lines that one edit mends, worst first.
 struct MendedLines {
   Remedy remedy;  // of the worst, with the members that the others add
@@ -154,17 +158,6 @@ void set_place(Finding& finding, const MendedLines& mended) {
   finding.srcline = (has_own_caller ? busiest.caller_line : busiest.source_line).text;
 }
 
-// A gain is never stated above the wait, but a line that moves has costs that are not wait.
-std::string_view costs_beyond_wait(const MendedLines& mended) {
-  if (mended.remedy.kind == Remedy::Kind::kShardLock) {
-    return " Time spent spinning or in the kernel is not counted, so the edit may save more.";
-  }
-  if (!mended.is_atomic()) {
-    return " Work that a core must do again is not counted, so the edit may save more.";
-  }
-  return {};
-}
-
 std::string evidence_of(const MendedLines& mended) {
   std::uint64_t handovers = 0;
   for (const c2c::SharedLine* line : mended.lines) {
@@ -175,7 +168,9 @@ std::string evidence_of(const MendedLines& mended) {
       counted(threads_of(mended.lines), "thread"), counted(mended.lines.size(), "cache line"),
       counted(handovers, "time"),
       mended.remedy.pads() ? "for different data" : "to write the same bytes",
-      costs_beyond_wait(mended));
+      mended.remedy.kind == Remedy::Kind::kShardLock
+          ? " Time spent spinning or in the kernel is not counted, so the edit may save more."
+          : "");
 }
 
 Finding finding_for(const MendedLines& mended, const Survey& survey, std::uint32_t line_size) {
@@ -188,6 +183,10 @@ Finding finding_for(const MendedLines& mended, const Survey& survey, std::uint32
                   .summary = remedy.summary,
                   .evidence = evidence_of(mended),
                   .edit = remedy.edit};
+  if (!survey.is_bound) {
+    finding.most_wait_ns = finding.wait_ns + part_of(finding.wait_ns, 0, kMostLaterCosts).high_ns;
+    finding.gain.high_ns += part_of(finding.gain.high_ns, 0, kMostLaterCosts).high_ns;
+  }
   for (const std::string& edit : mended.other_edits) {
     finding.edit += " " + edit;
   }

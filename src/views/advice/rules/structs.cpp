@@ -9,7 +9,7 @@
 #include "caches.h"
 #include "memprof/base/text.h"
 #include "memprof/types/declaration.h"
-#include "rules.h"
+#include "rules/rules.h"
 #include "visits.h"
 
 // Which members are hot is a choice. They are ranked by the wait of the visits that use them, and
@@ -57,6 +57,11 @@ class StructAdviser {
         found_(found),
         caches_(inquiry.query.profile()),
         line_size_(perfdata::cache_line_size(inquiry.query.profile().recording().features())) {
+    for (const WaitSite* const site : found.group.sites) {
+      if (site->fetched.stride == 0) {
+        wait_.add(site->wait);
+      }
+    }
     std::vector<double> heat(type_.members.size());
     for (const Visit& visit : found.visits) {
       std::vector<Piece>& pieces = pieces_of_visits_.emplace_back();
@@ -160,10 +165,13 @@ class StructAdviser {
   }
 
   // Misses on one struct overlap, unless the address of one comes from another. So to halve them
-  // saves much less than half.
+  // saves much less than half. It lets more visits be in flight, which is no help if each needs the
+  // last.
   void add_fewer_lines(Saving& saving, const Visit& visit, double share) const {
     if (visit.is_dependent) {
       saving.add(visit, share, 0.35, 1.0);
+    } else if (visit.site->fetched.pattern == access::Pattern::kChase) {
+      saving.add(visit, share, 0, 0.5);
     } else {
       saving.add(visit, share, 0.2, 0.95);
     }
@@ -198,8 +206,7 @@ class StructAdviser {
         fmt::format("Putting {} side by side in {}", listed(type_, hot), layout->name);
     finding.evidence = fmt::format(
         "The fields {} are used together, but lie apart in the {} of {}. A visit takes {:.1f} "
-        "lines "
-        "on average, and could take {:.1f}.",
+        "lines on average, and could take {:.1f}.",
         listed(type_, hot), counted(type_.size, "byte"), type_.name, lines_before / weight,
         lines_after / weight);
     finding.edit = fmt::format("Declare {} in this order, which takes {}.{}", layout->name,
@@ -235,9 +242,12 @@ class StructAdviser {
       } else {
         // A smaller array also fits the caches better.
         const double elements = real(visit.site->object.size) / real(type_.size);
+        const auto bytes = [&](double part_lines, std::uint64_t size) {
+          return elements * std::min(real(size), part_lines * real(line_size_));
+        };
+        const double room = caches_.room_in_last_level(wait_, bytes(before, type_.size));
         const auto cost = [&](double part_lines, std::uint64_t size) {
-          return part_lines * caches_.cost_of_random_access(
-                                  elements * std::min(real(size), part_lines * real(line_size_)));
+          return part_lines * caches_.cost_of_random_access(bytes(part_lines, size), room);
         };
         const auto cost_of = [&](const types::Declaration& part) {
           return lines(part) == 0 ? 0 : cost(lines(part), part.size);
@@ -282,6 +292,7 @@ class StructAdviser {
   const StructVisits& found_;
   Caches caches_;
   std::uint64_t line_size_;
+  access::WaitSum wait_;  // of the sites that do not scan
   std::vector<std::vector<Piece>> pieces_of_visits_;
   Members hottest_;
 };

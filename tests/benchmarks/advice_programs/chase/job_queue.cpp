@@ -24,6 +24,8 @@ std::uint64_t mix(std::uint64_t value) {
   return value ^ value >> 29;
 }
 
+bool comes_first(const Job& one, const Job& other) { return one.priority < other.priority; }
+
 std::uint64_t take_turn(Queue& queue, std::uint64_t turn) {
   std::uint64_t total = 0;
   for (Job& job : queue) {
@@ -37,22 +39,15 @@ std::uint64_t take_turn(Queue& queue, std::uint64_t turn) {
 
 int main() {
   constexpr std::uint64_t kJobs = 1'000'000;
-  // Jobs come in any order, and each goes to its place in the queue.
-  Queue queue(kJobs);
-#ifndef FIXED
-  std::vector<Queue::iterator> places;
-  for (auto place = queue.begin(); place != queue.end(); ++place) {
-    places.push_back(place);
-  }
+  Queue queue;
   for (std::uint64_t job = 0; job < kJobs; ++job) {
-    queue.splice(queue.end(), queue, places[mix(job) % kJobs]);
+    queue.push_back({mix(mix(job)), job});
   }
+#ifdef FIXED
+  std::stable_sort(queue.begin(), queue.end(), comes_first);
+#else
+  queue.sort(comes_first);
 #endif
-  std::uint64_t priority = 0;
-  for (Job& job : queue) {
-    job = {priority, mix(priority)};
-    ++priority;
-  }
   std::uint64_t checksum = 0;
   for (std::uint64_t turn = 0; turn < 14; ++turn) {
     checksum += take_turn(queue, turn);

@@ -2,10 +2,6 @@
 
 #![allow(dead_code)]
 
-#[cfg(fixed)]
-include!(env!("ADVISED"));
-
-#[cfg(not(fixed))]
 struct Account {
     balance: u64,
     holder: [u8; 64],
@@ -27,18 +23,30 @@ fn fee_for(amount: u64) -> u64 {
     (0..4).fold(amount, |state, rule| mix(state + rule)) % 4
 }
 
+fn parties(transfer: u64) -> [usize; 2] {
+    let order = mix(mix(transfer));
+    [(order >> 32) as usize % ACCOUNTS, order as u32 as usize % ACCOUNTS]
+}
+
 #[inline(never)]
 fn settle(accounts: &mut [Account]) -> u64 {
     let mut fees = 0;
     for transfer in 0..TRANSFERS {
-        let order = mix(mix(transfer));
-        let from = &mut accounts[(order >> 32) as usize % ACCOUNTS];
+        #[cfg(fixed)]
+        for party in parties(transfer + 16) {
+            use std::arch::x86_64::{_mm_prefetch, _MM_HINT_T0};
+            let next: *const u64 = &accounts[party].balance;
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(next.cast::<i8>()) };
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(next.cast::<i8>().wrapping_add(23)) };
+        }
+        let [payer, payee] = parties(transfer);
+        let from = &mut accounts[payer];
         let amount = from.balance / 8;
         // Only an odd amount is charged.
         let fee = if amount % 2 == 1 { fee_for(amount).min(amount) } else { 0 };
         from.balance -= amount;
         from.transfers += 1;
-        accounts[order as u32 as usize % ACCOUNTS].balance += amount - fee;
+        accounts[payee].balance += amount - fee;
         fees += fee;
     }
     fees
@@ -46,7 +54,6 @@ fn settle(accounts: &mut [Account]) -> u64 {
 
 fn main() {
     let balance_of = |index: usize| 100_000 + mix(index as u64) % 100_000;
-    #[cfg(not(fixed))]
     let mut accounts: Vec<Account> = (0..ACCOUNTS)
         .map(|index| Account {
             balance: balance_of(index),
@@ -57,22 +64,8 @@ fn main() {
             transfers: 0,
         })
         .collect();
-    #[cfg(fixed)]
-    let mut accounts: Vec<Account> =
-        (0..ACCOUNTS).map(|index| Account { balance: balance_of(index), transfers: 0 }).collect();
-    #[cfg(fixed)]
-    let details: Vec<AccountCold> = (0..ACCOUNTS)
-        .map(|index| AccountCold {
-            holder: [b'h'; 64],
-            address: [b'a'; 96],
-            opened: index as u64,
-            branch: index as u32 % 40,
-        })
-        .collect();
 
     let fees = settle(&mut accounts);
     let audited = fees as usize % ACCOUNTS;
-    #[cfg(not(fixed))]
-    let details = &accounts;
-    println!("{}", fees + accounts[audited].transfers as u64 + details[audited].opened);
+    println!("{}", fees + accounts[audited].transfers as u64 + accounts[audited].opened);
 }

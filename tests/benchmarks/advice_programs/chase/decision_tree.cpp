@@ -5,10 +5,8 @@
 #include <cstdio>
 #include <memory>
 #include <string>
+#include <vector>
 
-#ifdef FIXED
-#include "advised.h"
-#else
 struct Decision {
   std::uint32_t feature;
   std::uint32_t threshold;
@@ -19,7 +17,6 @@ struct Decision {
   std::unique_ptr<Decision> branches[2];
   double pruning_costs[8];
 };
-#endif
 
 namespace {
 
@@ -47,6 +44,38 @@ std::unique_ptr<Decision> grow(std::uint64_t number, int depth) {
   return node;
 }
 
+#ifdef FIXED
+// Its first branch follows it.
+struct PackedDecision {
+  std::uint16_t feature;
+  std::uint16_t threshold;
+  std::uint32_t second_branch;  // zero in a leaf
+};
+
+void pack(const Decision& node, std::vector<PackedDecision>& nodes) {
+  const std::size_t index = nodes.size();
+  nodes.push_back(
+      {static_cast<std::uint16_t>(node.feature), static_cast<std::uint16_t>(node.threshold), 0});
+  if (node.branches[0]) {
+    pack(*node.branches[0], nodes);
+    nodes[index].second_branch = static_cast<std::uint32_t>(nodes.size());
+    pack(*node.branches[1], nodes);
+  }
+}
+
+[[gnu::noinline]] std::uint64_t classify(const std::vector<PackedDecision>& nodes,
+                                         const Features& features) {
+  std::uint64_t path = 0;
+  for (std::uint32_t index = 0;;) {
+    const PackedDecision& node = nodes[index];
+    path = path * 31 + node.feature;
+    if (node.second_branch == 0) {
+      return path;
+    }
+    index = features[node.feature] > node.threshold ? node.second_branch : index + 1;
+  }
+}
+#else
 [[gnu::noinline]] std::uint64_t classify(const Decision* node, const Features& features) {
   std::uint64_t path = 0;
   while (node != nullptr) {
@@ -55,11 +84,17 @@ std::unique_ptr<Decision> grow(std::uint64_t number, int depth) {
   }
   return path;
 }
+#endif
 
 }  // namespace
 
 int main() {
+#ifdef FIXED
+  std::vector<PackedDecision> tree;
+  pack(*grow(1, 0).release(), tree);
+#else
   const Decision* const tree = grow(1, 0).release();
+#endif
   Features features{};
   std::uint64_t checksum = 0;
   for (std::uint64_t number = 0; number < kCases; ++number) {
