@@ -69,7 +69,8 @@ class AccessOrder : public Waiting {
     for (const nlohmann::json& finding : advice["findings"]) {
       EXPECT_LT(finding["gain_low_ns"], finding["gain_high_ns"]);
       EXPECT_LE(finding["gain_high_ns"], finding["wait_ns"]);
-      EXPECT_EQ(finding["wait_ns"], 600 * kTickNs);
+      EXPECT_EQ(finding["sampled_wait_ns"], 600 * kTickNs);
+      EXPECT_NEAR(finding["wait_ns"].get<double>() / kTickNs, 667, 1) << "with its error";
       EXPECT_LE(finding["gain_high_ns"].get<double>() - finding["gain_low_ns"].get<double>(),
                 400.0 * kTickNs);
     }
@@ -131,6 +132,14 @@ TEST_F(AccessOrder, NorAreThoseThatTheProgramPrefetches) {
   bursts(200, [](LineUse& use, unsigned /*burst*/, unsigned /*line*/) {
     use.flags |= LineUse::kPrefetched;
   });
+  EXPECT_THAT(kinds(), IsEmpty());
+}
+
+TEST_F(AccessOrder, NorAreThoseOfWhichEveryFewNeedsAMiss) {
+  bursts(200, [](LineUse& use, unsigned /*burst*/, unsigned line) {
+    use.depth = line % 3 == 2 ? 1 : 0;
+  });
+  EXPECT_EQ(columns(), "random|8");
   EXPECT_THAT(kinds(), IsEmpty());
 }
 

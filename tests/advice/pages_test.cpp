@@ -128,7 +128,7 @@ TEST_F(AdviseOnPages, ABufferThatIsTakenAgainShouldBeReused) {
   }
   compute(function("__munmap"), 100);
   EXPECT_THAT(kinds(), ElementsAre("page_faults"));
-  EXPECT_EQ(findings()[0]["wait_ns"], 600 * kTickNs);
+  EXPECT_EQ(findings()[0]["sampled_wait_ns"], 600 * kTickNs);
   EXPECT_GT(gain_ms().second, 500) << "giving the pages back goes too";
   EXPECT_THAT(screen(), HasSubstr("out of the loop"));
 }
@@ -149,7 +149,7 @@ TEST_F(AdviseOnPages, AFirstTouchCanOnlyBeMadeCheaperAndOnlyWhereItIs) {
   sweep(2000 * kMiB, 500);
   EXPECT_THAT(kinds(), ElementsAre("huge_pages"));
   EXPECT_NEAR(gain_ms().first, 500 - 120, 1);
-  EXPECT_NEAR(gain_ms().second, 500 - 100, 1);
+  EXPECT_NEAR(gain_ms().second, (500 - 100) * 1.118, 1) << "the wait's error is 11.8%";
   trial.slowest_huge_fault_ns = 7'000'000;
   EXPECT_THAT(kinds(), IsEmpty());
 }
@@ -174,8 +174,8 @@ TEST_F(AdviseOnPages, HugePagesPromiseWhatTheRecordedMachineGave) {
   walk_over(16 * kMiB);
   EXPECT_THAT(kinds(), ElementsAre("huge_pages"));
   EXPECT_GT(gain_ms().first, 200);
-  EXPECT_LE(gain_ms().second, 500);
-  EXPECT_THAT(screen(), AllOf(HasSubstr("MADV_HUGEPAGE"), HasSubstr("95% shorter")));
+  EXPECT_LE(findings()[0]["gain_high_ns"], findings()[0]["wait_ns"]);
+  EXPECT_THAT(screen(), AllOf(HasSubstr("MADV_HUGEPAGE"), HasSubstr("saved 95% of that")));
   trial.huge_walk_ps = 9500;
   EXPECT_THAT(kinds(), IsEmpty());
 }

@@ -1,4 +1,4 @@
-#include "views/diff/paired_runs.h"
+#include "views/diff/series/paired_runs.h"
 
 #include <cmath>
 #include <functional>
@@ -6,7 +6,7 @@
 
 #include <gmock/gmock.h>
 
-#include "views/diff/stopping.h"
+#include "views/diff/series/stopping.h"
 
 namespace memprof::diff {
 namespace {

@@ -104,6 +104,17 @@ TEST_F(Lines, AnAddressThatIsHashedIsNoLink) {
   EXPECT_THAT(lines_of(walk_hashed, address_of(0)), Each(Has(LineUse::kHashed)));
 }
 
+// Each node holds the next one's place in the table.
+SNIPPET(walk_by_look_ups, "1: mov 16(%rdi), %rdx; xor $8, %rdx; mov (%rsi,%rdx), %rdi; jmp 1b");
+
+TEST_F(Lines, ObjectsThatAreLookedUpOneAfterAnotherAreNoList) {
+  for (std::size_t index = 0; index < kNodes; ++index) {
+    node(index)[2] = (index * 1237 + 571) % kNodes * 8 ^ 8;
+  }
+  EXPECT_THAT(lines_of(walk_by_look_ups, address_of(0), table.address()),
+              Each(AllOf(Field(&LineUse::depth, testing::Gt(0)), Not(Has(LineUse::kFeedsItself)))));
+}
+
 SNIPPET(gather_by_table, "1: mov (%rdi), %rdx; add (%rdx), %rax; add $8, %rdi; jmp 1b");
 SNIPPET(prefetched_gather,
         "1: mov 16(%rdi), %rdx; prefetcht0 (%rdx); mov (%rdi), %rdx; add (%rdx), %rax; add $8, "

@@ -13,7 +13,7 @@ struct LineUse {
   static constexpr std::uint8_t kInScan = 2;
   // Its step is half of the one before, as in a binary search.
   static constexpr std::uint8_t kHalvesStep = 4;
-  // The address comes, through any number of lines, from one that the same instruction fetched.
+  // The address comes, by links or indexes alone, from one that the same instruction fetched.
   static constexpr std::uint8_t kFeedsItself = 8;
   static constexpr std::uint8_t kPrefetched = 16;  // by the program
   static constexpr std::uint8_t kStore = 32;

@@ -79,6 +79,8 @@ void LineLog::link_to_source(unsigned index) {
   for (unsigned number = source; number != 0; number = details_[number - 1].source) {
     if (uses_[number - 1].ip == use.ip) {
       use.flags |= LineUse::kFeedsItself;
+    } else if (uses_[number - 1].has(LineUse::kHashed)) {
+      break;  // A look-up lies between, so this is no walk from node to node.
     }
   }
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "memprof/views/advice/finding.h"
+#include "finding.h"
 #include "survey.h"
 
 namespace memprof::advice {

@@ -12,7 +12,7 @@
 #include "change_table.h"
 #include "matching.h"
 #include "memprof/caveats/caveats.h"
-#include "stopping.h"
+#include "series/stopping.h"
 
 namespace memprof::diff {
 namespace {

@@ -10,7 +10,7 @@
 #include "memprof/query/group_table.h"
 #include "memprof/views/c2c/contention.h"
 #include "memprof/views/diff/diff.h"
-#include "paired_runs.h"
+#include "series/paired_runs.h"
 
 // Whether two estimates differ by more than chance. docs/internals/diff.md explains the bound.
 namespace memprof::diff {

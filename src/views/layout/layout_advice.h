@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "advice/finding.h"
 #include "memprof/types/layout_parts.h"
-#include "memprof/views/advice/finding.h"
 
 namespace memprof::views {
 

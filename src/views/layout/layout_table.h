@@ -1,8 +1,8 @@
 #pragma once
 
+#include "advice/finding.h"
 #include "layout/type_usage.h"
 #include "memprof/table/table.h"
-#include "memprof/views/advice/finding.h"
 #include "memprof/views/layout.h"
 #include "memprof/views/view.h"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "advice/finding.h"
 #include "memprof/table/table.h"
-#include "memprof/views/advice/finding.h"
 
 // Findings as people read them, for `advise` and for the views that carry the top ones.
 namespace memprof::views {

@@ -1,4 +1,4 @@
-#include "paired_runs.h"
+#include "series/paired_runs.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "stopping.h"
+#include "series/stopping.h"
 
 #include <cmath>
 

@@ -6,10 +6,10 @@
 #include <fmt/format.h>
 
 #include "comparer.h"
-#include "mean_costs.h"
 #include "memprof/base/text.h"
 #include "memprof/views/diff/diff.h"
-#include "stopping.h"
+#include "series/mean_costs.h"
+#include "series/stopping.h"
 
 namespace memprof::diff {
 namespace {

@@ -1,4 +1,4 @@
-#include "mean_costs.h"
+#include "series/mean_costs.h"
 
 #include <algorithm>
 #include <iterator>
