@@ -1,4 +1,4 @@
-#include "views/diff/matching.h"
+#include "matching.h"
 
 #include <gmock/gmock.h>
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "views/diff/cost.h"
+#include "cost.h"
 
 namespace memprof::diff {
 namespace {

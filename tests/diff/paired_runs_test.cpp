@@ -1,4 +1,4 @@
-#include "views/diff/series/paired_runs.h"
+#include "series/paired_runs.h"
 
 #include <cmath>
 #include <functional>
@@ -6,7 +6,7 @@
 
 #include <gmock/gmock.h>
 
-#include "views/diff/series/stopping.h"
+#include "series/stopping.h"
 
 namespace memprof::diff {
 namespace {

@@ -65,8 +65,11 @@ class SiteCollector {
       return;
     }
     WaitSite& kept = entry->second;
-    if (std::tie(site.example.clock, site.example.tid) <
-        std::tie(kept.example.clock, kept.example.tid)) {
+    // A table that grows is to be judged at its full size.
+    const auto rank = [](const WaitSite& each) {
+      return std::tuple(~each.object.size, each.example.clock, each.example.tid);
+    };
+    if (rank(site) < rank(kept)) {
       std::swap(kept, site);
     }
     kept.wait.add(site.wait);

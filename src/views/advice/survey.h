@@ -30,7 +30,7 @@ struct CodeSite {
 
 // The wait of one instruction of one process, for one field of one object.
 struct WaitSite {
-  access::Access example;  // its earliest waiting tick, without the call chain
+  access::Access example;  // its earliest tick in its largest object, without the call chain
   CodeSite code;
   access::DataObject object;  // that the example touched
   std::string object_name;    // as --sort=object has it; empty if there is no address

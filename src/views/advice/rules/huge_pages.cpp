@@ -82,6 +82,7 @@ void advise_madvise(Finding& finding, const PageUse& use) {
                                 ? "where it is allocated"
                                 : fmt::format("just after the allocation at {}", use.allocated_at);
   finding.edit = fmt::format("Ask for huge pages {}, before anything is written to it.", place);
+  finding.edit += " Below, 'data' is the object and 'bytes' its size.";
   if (use.language == Language::kRust) {
     finding.edit += " Make a Vec with with_capacity(), and fill it after this:";
     finding.code =
