@@ -62,4 +62,19 @@ std::vector<SiteGroup> group_faults(const Survey& survey,
   return groups;
 }
 
+std::function<std::string(const WaitSite&)> by_loop(const Survey& survey) {
+  // Accesses that are this near in the code are taken to be of one loop.
+  constexpr std::uint64_t kLongestGapInLoop = 200;
+  std::map<std::uint64_t, std::uint64_t> loop_starts;
+  for (const WaitSite& site : survey.sites) {
+    loop_starts[site.code.address] = site.code.address;
+  }
+  for (auto next = loop_starts.begin(), last = next; next != loop_starts.end(); last = next++) {
+    next->second = next->first - last->first <= kLongestGapInLoop ? last->second : next->first;
+  }
+  return [loop_starts = std::move(loop_starts)](const WaitSite& site) {
+    return site.code.function + ' ' + std::to_string(loop_starts.at(site.code.address));
+  };
+}
+
 }  // namespace memprof::advice

@@ -32,4 +32,7 @@ std::vector<SiteGroup> group_faults(const Survey& survey,
                                     const std::function<bool(const WaitSite&)>& has_fault,
                                     const std::function<std::string(const WaitSite&)>& key_of);
 
+// A key that the sites of one loop share, whatever their objects.
+std::function<std::string(const WaitSite&)> by_loop(const Survey& survey);
+
 }  // namespace memprof::advice

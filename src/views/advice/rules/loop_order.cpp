@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <map>
-
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
@@ -13,8 +10,6 @@ namespace {
 using symbols::Language;
 
 constexpr double kMostBytesUsed = 32;
-// Accesses that are this near in the code are taken to be of one loop.
-constexpr std::uint64_t kLongestGapInLoop = 200;
 constexpr std::uint64_t kPageBytes = 4096;
 
 // Swapping the loops helps only if the outer one comes back for the bytes that were skipped.
@@ -79,18 +74,9 @@ Finding finding_of(const SiteGroup& group) {
 }  // namespace
 
 void advise_loop_order(Inquiry& inquiry) {
-  // One swap serves all the arrays of a loop, which goes by its first access.
-  std::map<std::uint64_t, std::uint64_t> loop_starts;
-  for (const WaitSite& site : inquiry.survey.sites) {
-    loop_starts[site.code.address] = site.code.address;
-  }
-  for (auto next = loop_starts.begin(), last = next; next != loop_starts.end(); last = next++) {
-    next->second = next->first - last->first <= kLongestGapInLoop ? last->second : next->first;
-  }
-  const auto loop_of = [&](const WaitSite& site) {
-    return fmt::format("{} {}", site.code.function, loop_starts.at(site.code.address));
-  };
-  for (const SiteGroup& group : group_faults(inquiry.survey, has_wasteful_stride, loop_of)) {
+  // One swap serves all the arrays of a loop.
+  for (const SiteGroup& group :
+       group_faults(inquiry.survey, has_wasteful_stride, by_loop(inquiry.survey))) {
     inquiry.findings.push_back(finding_of(group));
   }
 }

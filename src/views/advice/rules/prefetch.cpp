@@ -15,9 +15,9 @@ namespace {
 using abi::LineUse;
 using symbols::Language;
 
-// Prefetches keep about this many misses in flight. Near that, they only add instructions.
-constexpr double kMostInFlight = 16;
+// Prefetches keep from the first to the second of these many misses in flight.
 constexpr double kAlreadyOverlapped = 10;
+constexpr double kMostInFlight = 16;
 // No core runs further ahead, in instructions.
 constexpr double kLargestWindow = 600;
 // A long iteration does part of its work during the miss, and that work stays.
@@ -144,6 +144,18 @@ void describe_edit(Finding& finding, const WaitSite& site, const Overlap& overla
   finding.code = prefetch_code(language, ahead, usual_extent(site));
 }
 
+void name_other_objects(Finding& finding, const SiteGroup& group) {
+  constexpr std::uint64_t kWaitPerLeastNamed = 20;
+  std::set<std::string> named{group.top().object_name};
+  for (const WaitSite* const site : group.sites) {
+    if (site->miss_ns() >= group.miss_ns / kWaitPerLeastNamed && !site->object_name.empty() &&
+        named.insert(site->object_name).second) {
+      finding.edit += fmt::format(" Do the same for the access {} to {}.",
+                                  site->code.place_phrase(), site->object_name);
+    }
+  }
+}
+
 // A burst does not see the prefetches that came before it. Their lines are on their way, which no
 // hardware prefetcher would do for random ones.
 bool is_prefetched(const WaitSite& site) {
@@ -160,8 +172,9 @@ bool could_be_prefetched(const WaitSite& site) {
 
 void advise_prefetch(Inquiry& inquiry) {
   const auto times = inquiry.query.profile().level_times().value_or(perfdata::LevelTimes());
+  // The misses of one iteration hide each other, so to prefetch only some of them saves little.
   for (const SiteGroup& group :
-       group_faults(inquiry.survey, could_be_prefetched, &WaitSite::data_key)) {
+       group_faults(inquiry.survey, could_be_prefetched, by_loop(inquiry.survey))) {
     const WaitSite& site = group.top();
     const bool waits_for_l3 =
         site.wait_for({access::Cause::kL3}) > site.wait_for({access::Cause::kRam});
@@ -171,8 +184,11 @@ void advise_prefetch(Inquiry& inquiry) {
     }
     Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kPrefetch));
     const bool is_long = overlap.interval == 0 || overlap.interval > kLongIteration;
-    const double saved = (1 - overlap.in_flight / kMostInFlight) * (is_long ? 0.78 : 0.98);
-    finding.gain = part_of(group.miss_ns, saved - 0.25, saved + 0.25);
+    const auto saved = [&](double in_flight) {
+      return (1 - overlap.in_flight / in_flight) * (is_long ? 0.78 : 0.98);
+    };
+    finding.gain =
+        part_of(group.miss_ns, saved(kAlreadyOverlapped) - 0.2, saved(kMostInFlight) + 0.25);
     finding.evidence = fmt::format(
         "The addresses are scattered, and none comes from an earlier miss. Yet {}{}.",
         overlap.in_flight < 1.5
@@ -182,6 +198,7 @@ void advise_prefetch(Inquiry& inquiry) {
             ? ""
             : fmt::format(", with some {:.0f} instructions between them", overlap.interval));
     describe_edit(finding, site, overlap);
+    name_other_objects(finding, group);
   }
 }
 
