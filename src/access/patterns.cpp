@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <set>
 #include <tuple>
 
 #include "memprof/base/memo.h"
@@ -112,6 +113,31 @@ void AccessPatterns::finish() {
   for (const perfdata::BurstLines& burst : bursts_) {
     for (const LineUse& use : burst.lines) {
       by_instruction_[{burst.pid, use.ip}].push_back({&burst, &use});
+    }
+  }
+  unlink_from_scans();
+}
+
+// A short burst may end before it can tell that a long loop scans its array of indexes. What they
+// lead to then seems to wait for a miss, but longer bursts know better.
+void AccessPatterns::unlink_from_scans() {
+  constexpr std::ptrdiff_t kFetchesPerScanned = 4;
+  std::set<std::pair<std::uint32_t, std::uint64_t>> scanners;
+  for (const auto& [instruction, fetches] : by_instruction_) {
+    const auto scanned = std::ranges::count_if(
+        fetches, [](const Fetch& fetch) { return fetch.use->has(LineUse::kInScan); });
+    if (kFetchesPerScanned * scanned >= std::ssize(fetches)) {
+      scanners.insert(instruction);
+    }
+  }
+  for (perfdata::BurstLines& burst : bursts_) {
+    for (std::size_t index = 1; index < burst.lines.size(); ++index) {
+      const LineUse& before = burst.lines[index - 1];
+      LineUse& use = burst.lines[index];
+      if (use.depth == 1 && before.depth == 0 && before.ip != use.ip &&
+          !before.has(LineUse::kInScan) && scanners.contains({burst.pid, before.ip})) {
+        use.depth = 0;
+      }
     }
   }
 }

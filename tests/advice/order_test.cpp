@@ -128,6 +128,13 @@ TEST_F(AccessOrder, MissesThatOverlapAlreadyAreNot) {
   EXPECT_THAT(kinds(), IsEmpty());
 }
 
+TEST_F(AccessOrder, NorAreThoseOfAShortLoopWithAStrayMissAfterThem) {
+  bursts(5, [](LineUse& use, unsigned burst, unsigned line) {
+    use.cycles = line == 14 || (burst == 0 && line == 23) ? kRamCycles : 5;
+  });
+  EXPECT_THAT(kinds(), IsEmpty());
+}
+
 TEST_F(AccessOrder, NorAreThoseThatTheProgramPrefetches) {
   bursts(200, [](LineUse& use, unsigned /*burst*/, unsigned /*line*/) {
     use.flags |= LineUse::kPrefetched;
@@ -141,6 +148,35 @@ TEST_F(AccessOrder, NorAreThoseOfWhichEveryFewNeedsAMiss) {
   });
   EXPECT_EQ(columns(), "random|8");
   EXPECT_THAT(kinds(), IsEmpty());
+}
+
+TEST_F(AccessOrder, AGatherIsNoChaseThoughShortBurstsMissTheScanOfItsIndexes) {
+  bursts(200, [&](LineUse& use, unsigned burst, unsigned line) {
+    const bool saw_scan = burst % 3 == 0;
+    if (line % 2 == 0) {
+      use.ip = loop + 16;
+      use.flags |= saw_scan ? LineUse::kInScan : 0;
+    } else {
+      use.depth = saw_scan ? 0 : 1;
+    }
+  });
+  EXPECT_EQ(columns(), "random|8");
+  EXPECT_THAT(kinds(), ElementsAre("prefetch"));
+}
+
+TEST_F(AccessOrder, ATableThatGrowsIsJudgedAtItsFullSize) {
+  // While it was small, it was at the same place and had no misses to overlap.
+  builder.allocation({.pid = kPid, .start = kData, .size = 1 << 20, .until = 50 * kTickNs},
+                     {0x1234});
+  builder.allocation({.pid = kPid, .start = kData, .size = 1 << 30, .from = 50 * kTickNs},
+                     {0x1234});
+  bursts(200, [&](LineUse& use, unsigned burst, unsigned line) {
+    if (burst < 2) {
+      use.address = kData + (burst * 24 + line) * 4096;
+      use.cycles = 5;
+    }
+  });
+  EXPECT_THAT(kinds(), ElementsAre("prefetch"));
 }
 
 TEST_F(AccessOrder, AChaseIsToBePackedAndNotPrefetched) {

@@ -65,6 +65,7 @@ class AccessPatterns {
 
  private:
   void keep_sample();
+  void unlink_from_scans();
 
   std::vector<perfdata::BurstLines> bursts_;
   std::map<std::pair<std::uint32_t, std::uint64_t>, std::vector<Fetch>> by_instruction_;

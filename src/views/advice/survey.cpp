@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "memprof/access/level.h"
+#include "memprof/base/ratio.h"
 #include "memprof/symbols/system_source.h"
 
 namespace memprof::advice {
@@ -17,10 +19,17 @@ constexpr std::size_t kFewestColumns = 3;
 // Compilers unroll a loop no more often.
 constexpr std::uint64_t kMostUnrolled = 8;
 
+struct TimedLoads {
+  std::uint64_t hits = 0;
+  std::uint64_t misses = 0;
+};
+
 class SiteCollector {
  public:
   // The process, the instruction, and the names of the object and the field.
   using Key = std::tuple<std::uint32_t, std::uint64_t, access::NameId, access::NameId>;
+
+  explicit SiteCollector(bool counts_loads) : counts_loads_(counts_loads) {}
 
   void add(query::KeyReader& reader, access::Batch batch) {
     for (const access::Access& tick : batch) {
@@ -28,6 +37,8 @@ class SiteCollector {
       if (tick.cpu_ns != 0) {
         lowest_tid = std::min(lowest_tid, tick.tid);
         highest_tid = std::max(highest_tid, tick.tid);
+      } else if (counts_loads_) {
+        add_timed_load(tick);
       }
       if (tick.cause == access::Cause::kNone) {
         continue;
@@ -47,6 +58,10 @@ class SiteCollector {
     all.add(other.all);
     lowest_tid = std::min(lowest_tid, other.lowest_tid);
     highest_tid = std::max(highest_tid, other.highest_tid);
+    for (const auto& [instruction, more] : other.loads) {
+      loads[instruction].hits += more.hits;
+      loads[instruction].misses += more.misses;
+    }
     for (auto& [key, site] : other.sites) {
       add_site(key, std::move(site));
     }
@@ -56,8 +71,19 @@ class SiteCollector {
   std::uint32_t lowest_tid = UINT32_MAX;
   std::uint32_t highest_tid = 0;
   std::map<Key, WaitSite> sites;
+  std::map<std::pair<std::uint32_t, std::uint64_t>, TimedLoads> loads;  // by pid and instruction
 
  private:
+  void add_timed_load(const access::Access& load) {
+    using access::Level;
+    const Level level =
+        access::level_of(abi::DataSource::unpack(load.data_src), access::SourceDialect::kTimed);
+    if (level < Level::kOther) {
+      TimedLoads& counts = loads[{load.pid, load.ip}];
+      ++(level < Level::kL3 ? counts.hits : counts.misses);
+    }
+  }
+
   void add_site(const Key& key, WaitSite site) {
     const auto entry = sites.find(key);
     if (entry == sites.end()) {
@@ -75,6 +101,8 @@ class SiteCollector {
     kept.wait.add(site.wait);
     kept.addresses.merge(site.addresses);
   }
+
+  bool counts_loads_;
 };
 
 // One instruction may serve several arrays, each in its own way.
@@ -106,6 +134,8 @@ Survey make_survey(query::Query& query, SiteCollector found) {
     site.code = code_site_of(reader, site.example);
     site.fetches = fetches_of(site, reader.patterns());
     site.fetched = summarize(site.fetches);
+    const TimedLoads& loads = found.loads[{site.example.pid, site.example.ip}];
+    site.miss_share = ratio_of(loads.misses, loads.hits + loads.misses);
   }
   return survey;
 }
@@ -189,7 +219,8 @@ CodeSite code_site_of(query::KeyReader& reader, const access::Access& access) {
 
 void collect_survey(query::Query& query, std::function<void(Survey)> then) {
   query.collect(
-      {query::Needs::kHistory, /*every_tick=*/true}, [] { return SiteCollector(); },
+      {query::Needs::kHistory, /*every_tick=*/true},
+      [has_bursts = query.profile().has_bursts()] { return SiteCollector(has_bursts); },
       [&query, then = std::move(then)](SiteCollector found) {
         then(make_survey(query, std::move(found)));
       });

@@ -40,6 +40,8 @@ struct WaitSite {
   // The lines that bursts saw this instruction fetch, of this object if that can be told.
   std::vector<access::Fetch> fetches;
   access::FetchSummary fetched;
+  // Of the instruction's timed loads, those that went beyond the core's own caches.
+  double miss_share = 0;
 
   std::uint64_t wait_for(std::initializer_list<access::Cause> causes) const;
   // The wait that the layout of the data and the order of the accesses decide.

@@ -18,6 +18,8 @@ using symbols::Language;
 // Prefetches keep from the first to the second of these many misses in flight.
 constexpr double kAlreadyOverlapped = 10;
 constexpr double kMostInFlight = 16;
+// A load that took this long was interrupted.
+constexpr std::uint16_t kInterruptedCycles = 5000;
 // No core runs further ahead, in instructions.
 constexpr double kLargestWindow = 600;
 // A long iteration does part of its work during the miss, and that work stays.
@@ -34,6 +36,8 @@ Number median_of(std::vector<Number>& numbers) {
   return *middle;
 }
 
+bool is_scattered(const LineUse& use) { return !use.has(LineUse::kInScan); }
+
 struct Overlap {
   double in_flight = 1;
   double interval = 0;  // instructions from one miss to the next; zero if they are too far apart
@@ -41,21 +45,27 @@ struct Overlap {
 
 // A tick comes as a miss completes. By then the core has fetched the lines of the instructions that
 // it had run ahead to, so a burst finds those at hand. Its first miss shows how far the core got,
-// and the later ones how many misses so many instructions have.
+// and the later ones how many misses so many instructions have. In a short loop the core gets past
+// nearly all the lines that are noted, so the later ones say little. But then the number of lines
+// before the first miss says enough.
 Overlap overlap_of(const WaitSite& site, std::uint64_t slowest_hit) {
   std::set<const perfdata::BurstLines*> bursts;
   for (const access::Fetch& fetch : site.fetches) {
     bursts.insert(fetch.burst);
   }
   std::vector<std::uint64_t> reaches;
+  std::vector<std::ptrdiff_t> lines_at_hand;
   std::uint64_t later_misses = 0;
   std::uint64_t later_instructions = 0;
   for (const perfdata::BurstLines* const burst : bursts) {
     const auto is_miss = [&](const LineUse& use) {
-      return use.cycles > slowest_hit && !use.has(LineUse::kInScan);
+      return use.cycles > slowest_hit && use.cycles < kInterruptedCycles && is_scattered(use);
     };
     const auto first = std::ranges::find_if(burst->lines, is_miss);
     const LineUse& last = burst->lines.back();
+    if (last.cycles != 0 || first != burst->lines.end()) {
+      lines_at_hand.push_back(std::count_if(burst->lines.begin(), first, is_scattered));
+    }
     if (first != burst->lines.end()) {
       reaches.push_back(first->instruction);
       later_misses +=
@@ -68,13 +78,15 @@ Overlap overlap_of(const WaitSite& site, std::uint64_t slowest_hit) {
   if (reaches.empty()) {
     return {};
   }
-  // With no later miss, either they are rare, or the core had got past all that the bursts noted.
+  const double least =
+      std::max(site.miss_share * static_cast<double>(median_of(lines_at_hand)), 1.0);
   if (later_misses == 0) {
-    return {.in_flight = ratio_of(site.fetches.size(), bursts.size())};
+    return {.in_flight = least};
   }
   const double interval = ratio_of(later_instructions, later_misses);
   const double reach = std::min(static_cast<double>(median_of(reaches)), kLargestWindow);
-  return {std::max(reach / std::max(interval, 1.0), 1.0), interval};
+  const double in_flight = std::max(reach / std::max(interval, 1.0), least);
+  return {in_flight, in_flight > 1 ? std::min(interval, reach / in_flight) : interval};
 }
 
 // How many bytes are usually used from the address on, if the same burst's lines are near it.
