@@ -2,8 +2,10 @@
 #include <span>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "manual.h"
+#include "memprof/base/text.h"
 
 namespace memprof::cli {
 namespace {
@@ -42,6 +44,26 @@ bool is_shared(const Option& option, const std::vector<CommandEntry>& commands) 
   });
 }
 
+// Rows that an earlier table has are named and not repeated, once they are more than a few.
+std::string option_table(const std::vector<const Option*>& options, std::string_view earlier) {
+  constexpr std::size_t kMostRepeated = 2;
+  std::string all_rows;
+  std::string new_rows;
+  std::vector<std::string> repeated;
+  for (const Option* const option : options) {
+    const std::string row = option_row(*option);
+    all_rows += row;
+    if (earlier.find(row) == std::string_view::npos) {
+      new_rows += row;
+    } else {
+      repeated.push_back(fmt::format("`{}`", split(option->names, ',').back()));
+    }
+  }
+  return repeated.size() <= kMostRepeated ? fmt::format("{}{}", kOptionColumns, all_rows)
+                                          : fmt::format("{}{}\nAs above: {}.\n", kOptionColumns,
+                                                        new_rows, fmt::join(repeated, ", "));
+}
+
 }  // namespace
 
 std::string command_reference(const std::vector<CommandEntry>& commands) {
@@ -50,17 +72,19 @@ std::string command_reference(const std::vector<CommandEntry>& commands) {
   for (const CommandEntry& command : commands) {
     const CommandHelp& help = command.help;
     page += fmt::format(
-        "\n## {}\n\n{}.{}\n\n```\n{}\n```\n\n{}", help.name, help.summary,
+        "\n## {}\n\n{}.{}\n\n```\n{}\n```\n\n", help.name, help.summary,
         reads_recordings(command) ? " It also takes the [shared options](#shared-options)." : "",
-        usage_line(help), kOptionColumns);
+        usage_line(help));
+    std::vector<const Option*> own;
     for (const Option& option : command.options) {
       const std::string row = option_row(option);
       if (!reads_recordings(command) || !is_shared(option, commands)) {
-        page += row;
+        own.push_back(&option);
       } else if (shared_rows.find(row) == std::string::npos) {
         shared_rows += row;
       }
     }
+    page += option_table(own, page);
     if (!help.examples.empty()) {
       page += fmt::format("\n```\n{}\n```\n", help.examples);
     }
