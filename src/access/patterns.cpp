@@ -21,6 +21,9 @@ constexpr std::size_t kFetchesAround = 64;
 // A cached line that no burst has met yet looks like a fetch, once.
 constexpr std::size_t kFewestFetches = 4;
 
+// A burst does not see the prefetches of its first lines, which came before it.
+constexpr double kLeastPrefetched = 0.15;
+
 // An unrolled loop steps over the lines that its other instructions take.
 constexpr std::uint64_t kLongestUnrolledStep = 512;
 constexpr double kNearlyWholeLine = 56;
@@ -44,10 +47,10 @@ FetchSummary summarize(std::span<const Fetch> fetches) {
   if (fetches.size() < kFewestFetches) {
     return {};
   }
-  const auto mostly = [&](std::uint8_t flag) {
+  const auto share_with = [&](std::uint8_t flag) {
     const auto count =
         std::ranges::count_if(fetches, [&](const Fetch& fetch) { return fetch.use->has(flag); });
-    return 2 * static_cast<std::size_t>(count) > fetches.size();
+    return ratio_of(static_cast<std::uint64_t>(count), fetches.size());
   };
   std::vector<std::uint64_t> strides;
   std::uint64_t whole = 0;
@@ -71,9 +74,9 @@ FetchSummary summarize(std::span<const Fetch> fetches) {
   FetchSummary summary{.used_bytes = ratio_of(bytes, whole),
                        .dependent = ratio_of(dependent, std::max(judged, dependent)),
                        .self_fed = ratio_of(self_fed, std::max(judged, self_fed)),
-                       .is_binary_search = mostly(LineUse::kHalvesStep),
-                       .is_hashed = mostly(LineUse::kHashed),
-                       .is_prefetched = mostly(LineUse::kPrefetched)};
+                       .is_binary_search = share_with(LineUse::kHalvesStep) > 0.5,
+                       .is_hashed = share_with(LineUse::kHashed) > 0.5,
+                       .is_prefetched = share_with(LineUse::kPrefetched) > kLeastPrefetched};
   if (2 * strides.size() > fetches.size()) {
     const auto middle = strides.begin() + static_cast<std::ptrdiff_t>(strides.size() / 2);
     std::ranges::nth_element(strides, middle);

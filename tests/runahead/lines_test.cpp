@@ -104,6 +104,16 @@ TEST_F(Lines, AnAddressThatIsHashedIsNoLink) {
   EXPECT_THAT(lines_of(walk_hashed, address_of(0)), Each(Has(LineUse::kHashed)));
 }
 
+SNIPPET(walk_by_stored_hash, "1: mov 8(%rdi), %rdx; xor $85, %rdx; push %rdx; pop %rdi; jmp 1b");
+
+TEST_F(Lines, AValueIsFollowedThroughMemory) {
+  for (std::size_t index = 0; index < kNodes; ++index) {
+    node(index)[1] ^= 85;
+  }
+  EXPECT_THAT(lines_of(walk_by_stored_hash, address_of(0)),
+              Each(AllOf(Has(LineUse::kHashed), Field(&LineUse::depth, testing::Gt(0)))));
+}
+
 // Each node holds the next one's place in the table.
 SNIPPET(walk_by_look_ups, "1: mov 16(%rdi), %rdx; xor $8, %rdx; mov (%rsi,%rdx), %rdi; jmp 1b");
 

@@ -39,7 +39,7 @@ struct FetchSummary {
   double used_bytes = 0;     // of each line, on average; zero if no whole visit was seen
   double dependent = 0;      // the share whose address came from an earlier fetch
   double self_fed = 0;       // the share whose address came by way of its own earlier fetch
-  // Each of these holds for most of the fetches.
+  // Each of these is the rule among the fetches.
   bool is_binary_search = false;
   bool is_hashed = false;
   bool is_prefetched = false;

@@ -39,6 +39,7 @@ void Interpreter::start(const Environment& environment, const ucontext_t& interr
     unknown_bytes[place] = source_lines_[place] = 0;
   }
   source_of_flags_ = 0;
+  stored_sources_.reset();
   ip = static_cast<std::uint64_t>(saved[REG_RIP]);
   flags = static_cast<std::uint32_t>(saved[REG_EFL]) & (kStatusFlags | kDirection);
   unknown_flags = instructions = from_misses_ = 0;
@@ -282,11 +283,16 @@ inline void Interpreter::write_memory(std::uint64_t address, unsigned size, std:
 }
 
 std::uint64_t Interpreter::load(Address address, unsigned size) {
-  return begin_access(AccessKind::kLoad, address, size) ? read_memory(address.value, size) : 0;
+  if (!begin_access(AccessKind::kLoad, address, size)) {
+    return 0;
+  }
+  source_line = std::max(source_line, stored_sources_.at(address.value));
+  return read_memory(address.value, size);
 }
 
 void Interpreter::store(Address address, unsigned size, std::uint64_t value) {
   if (begin_access(AccessKind::kStore, address, size)) {
+    stored_sources_.set(address.value, source_line);
     write_memory(address.value, size, value);
   }
 }

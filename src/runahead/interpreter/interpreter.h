@@ -10,6 +10,7 @@
 #include "runahead/decoder/zydis_decoder.h"
 #include "runahead/interpreter/bits.h"
 #include "runahead/interpreter/private_memory.h"
+#include "runahead/interpreter/stored_sources.h"
 #include "runahead/interpreter/vector_registers.h"
 #include "runahead/interpreter/x87_registers.h"
 
@@ -205,6 +206,7 @@ class Interpreter {
   std::uint32_t from_misses_;  // A bit for each register.
   std::uint8_t source_lines_[kMemory];
   std::uint8_t source_of_flags_;
+  StoredSources stored_sources_;
   BurstEnding end_;
   bool stopped_;
   bool follows_clock_;

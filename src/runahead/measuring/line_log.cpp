@@ -25,8 +25,8 @@ bool is_scan(const Streams::Run& run) {
 
 }  // namespace
 
-// The interpreter follows a value only through registers. One that went by way of the stack, as in
-// an interpreter or across a call, is found by looking for it.
+// The interpreter does not follow a value through vector registers, as when a struct is copied. A
+// pointer that went that way is found by looking for it.
 std::uint8_t LineLog::line_that_points_to(std::uint64_t address) const {
   for (unsigned number = count_; number > count_ - std::min(count_, kLinesSearchedForPointer);
        --number) {

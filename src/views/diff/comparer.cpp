@@ -183,8 +183,7 @@ class Comparer {
     table::Table table = change_table(matches, {{"object", "Object", table::Fit::kSymbol}}, style_,
                                       options_, noise, true);
     table.key = "lines";
-    table.title =
-        "Contended cache lines: all that their accesses cost, which is the most that a fix saves";
+    table.title = "Contended cache lines: all that their accesses cost";
     result_.document.tables.push_back(std::move(table));
     judge_rows(matches, "contention on ");
   }

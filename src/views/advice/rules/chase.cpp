@@ -39,6 +39,18 @@ std::size_t links_of(const types::Type& node) {
   return links;
 }
 
+// Of a node that has its link and its data on different lines, only the link feeds itself.
+double self_fed_of(const SiteGroup& group) {
+  constexpr std::uint64_t kWaitPerLeastSite = 10;
+  double most = 0;
+  for (const WaitSite* const site : group.sites) {
+    if (site == &group.top() || site->miss_ns() >= group.miss_ns / kWaitPerLeastSite) {
+      most = std::max(most, site->fetched.self_fed);
+    }
+  }
+  return most;
+}
+
 Shape shape_of(const SiteGroup& group) {
   const WaitSite& site = group.top();
   if (site.fetched.is_binary_search) {
@@ -58,8 +70,7 @@ Shape shape_of(const SiteGroup& group) {
     return Shape::kTree;
   }
   // A chain that ends after a node or two hangs from a table.
-  if (site.fetched.self_fed >= kSelfFedOfList ||
-      site.fetched.pattern == access::Pattern::kUnknown) {
+  if (self_fed_of(group) >= kSelfFedOfList || site.fetched.pattern == access::Pattern::kUnknown) {
     return Shape::kList;
   }
   return links == 1 ? Shape::kHashChain : Shape::kIndirection;
@@ -102,7 +113,7 @@ double share_saved_by_flattening(const Survey& survey, const SiteGroup& group) {
                            site.fetched.pattern != access::Pattern::kSequential;
     on_the_way += is_before ? site.miss_ns() : 0;
   }
-  return std::min(top.fetched.self_fed + ratio_of(on_the_way, group.miss_ns), 1.0);
+  return std::min(self_fed_of(group) + ratio_of(on_the_way, group.miss_ns), 1.0);
 }
 
 void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double flattened) {
@@ -139,8 +150,8 @@ void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double f
                  "starts. Or store the keys in the order of a B-tree.");
     case Shape::kIndirection:
       return set(flattened - 0.3, flattened + 0.25, "Removing the indirection",
-                 "Keep this data by value in the object that points to it, or copy the field that "
-                 "is needed to beside the pointer.");
+                 "Copy the field that is needed to beside the pointer or index that leads here, or "
+                 "keep this data there by value.");
   }
 }
 

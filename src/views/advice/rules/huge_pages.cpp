@@ -81,8 +81,10 @@ void advise_madvise(Finding& finding, const PageUse& use) {
                             : use.allocated_at.empty()
                                 ? "where it is allocated"
                                 : fmt::format("just after the allocation at {}", use.allocated_at);
-  finding.edit = fmt::format("Ask for huge pages {}, before anything is written to it.", place);
-  finding.edit += " Below, 'data' is the object and 'bytes' its size.";
+  finding.edit = fmt::format(
+      "Ask for huge pages {}, before anything is written to it. Below, 'data' is its address and "
+      "'bytes' its size.",
+      place);
   if (use.language == Language::kRust) {
     finding.edit += " Make a Vec with with_capacity(), and fill it after this:";
     finding.code =
@@ -96,7 +98,7 @@ void advise_madvise(Finding& finding, const PageUse& use) {
         "syscall.MADV_HUGEPAGE)\n";
   } else {
     finding.edit += use.language == Language::kCxx
-                        ? " For a std::vector, that is between reserve() and resize()."
+                        ? " For a std::vector, put that between reserve() and resize()."
                         : "";
     finding.code =
         "#include <stdint.h>\n#include <sys/mman.h>\nmadvise((void*)((uintptr_t)data & -4096), "
@@ -126,7 +128,7 @@ void advise_huge_edit(Finding& finding, const PageUse& use, const PageUses& uses
 
 std::string evidence_of_small_pages(const PageUse& use, const PageTrial& trial,
                                     bool walks_are_timed) {
-  std::string text = fmt::format("{} takes {} in small pages.", use.object, size_text(use.bytes));
+  std::string text = fmt::format("The data takes {} in small pages.", size_text(use.bytes));
   if (const std::uint64_t miss_ns = use.walk_ns + (walks_are_timed ? 0 : use.line_after_walk_ns);
       miss_ns != 0 && trial.small_walk_ps != 0) {
     text +=
@@ -139,13 +141,12 @@ std::string evidence_of_small_pages(const PageUse& use, const PageTrial& trial,
             : " In a trial on the recorded machine the TLB missed with huge pages too, as when a "
               "guest's host has small ones. So they only shorten each walk.";
   }
-  if (use.fault_ns != 0) {
-    text += fmt::format(" Its first touch takes {}, which reuse cannot save.",
-                        table::duration_text(use.fault_ns));
-  }
-  return text + fmt::format(" With huge pages the first touch would take up to {}.",
-                            table::duration_text(
-                                static_cast<std::uint64_t>(huge_faults_ns(use, trial).high)));
+  const Estimate faults = huge_faults_ns(use, trial);
+  return text +
+         fmt::format(" The gain allows for the first touch, which took {} and would take {} to {}.",
+                     table::duration_text(use.fault_ns),
+                     table::duration_text(static_cast<std::uint64_t>(faults.low)),
+                     table::duration_text(static_cast<std::uint64_t>(faults.high)));
 }
 
 // One setting serves all of malloc's small blocks, so they make one finding, under the busiest's

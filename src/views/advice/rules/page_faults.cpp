@@ -98,8 +98,8 @@ std::string evidence_of_reuse(const PageUse& use, std::uint64_t release_ns) {
                         size_text(use.bytes));
   }
   if (release_ns != 0) {
-    text +=
-        fmt::format(" Giving the pages back takes another {}.", table::duration_text(release_ns));
+    text += fmt::format(" Giving the pages back takes another {}, which counts as wait here.",
+                        table::duration_text(release_ns));
   }
   return text;
 }

@@ -150,9 +150,9 @@ void describe_edit(Finding& finding, const WaitSite& site, const Overlap& overla
     return;
   }
   finding.edit = fmt::format(
-      "{}, prefetch what it will need {} iterations from now. If that is not known yet, work out a "
-      "batch of addresses first.",
-      is_in_loop ? "Before this access" : "In the loop that leads here", ahead);
+      "In the loop that picks each address, prefetch what this access will need {} iterations from "
+      "now. If that is not known yet, work out a batch of addresses first.",
+      ahead);
   finding.code = prefetch_code(language, ahead, usual_extent(site));
 }
 
@@ -168,8 +168,8 @@ void name_other_objects(Finding& finding, const SiteGroup& group) {
   }
 }
 
-// A burst does not see the prefetches that came before it. Their lines are on their way, which no
-// hardware prefetcher would do for random ones.
+// A burst may end its notes before it comes to a line whose prefetch it saw. But random lines that
+// are already on their way were asked for by the program.
 bool is_prefetched(const WaitSite& site) {
   return site.fetched.is_prefetched ||
          2 * site.wait_for({access::Cause::kBandwidth}) > site.miss_ns();

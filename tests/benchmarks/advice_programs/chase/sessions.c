@@ -4,9 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#ifdef FIXED
-#include "advised.h"
-#else
 struct session {
   uint64_t id;
   char user[56];
@@ -18,32 +15,58 @@ struct session {
   uint32_t quota;
   uint64_t opened;
 };
-#endif
 
-enum { kSessions = 40000, kBuckets = 1 << 14, kRequests = 13000000 };
-
-static struct session* buckets[kBuckets];
+enum { kSessions = 40000, kBuckets = 1 << 14, kRequests = 8000000 };
 
 static uint64_t mix(uint64_t value) {
   value = (value ^ value >> 31) * 0x9e3779b97f4a7c15U;
   return value ^ value >> 29;
 }
 
-static void open_session(uint64_t id) {
-  struct session* session = calloc(1, sizeof *session);
-  session->id = id;
-  session->quota = 50 + id % 100;
-  session->opened = id >> 40;
-  session->user[0] = 'u';
-  session->next = buckets[id % kBuckets];
-  buckets[id % kBuckets] = session;
+#ifdef FIXED
+enum { kSlots = 1 << 17 };
+
+static struct session slots[kSlots];
+
+// Or the free slot that it would have.
+static struct session* find(uint64_t id) {
+  uint64_t slot = id % kSlots;
+  while (slots[slot].id != id && slots[slot].id != 0) {
+    slot = (slot + 1) % kSlots;
+  }
+  return &slots[slot];
 }
 
-__attribute__((noinline)) static uint64_t charge(uint64_t id) {
+static struct session* add(uint64_t id) { return find(id); }
+#else
+static struct session* buckets[kBuckets];
+
+static struct session* find(uint64_t id) {
   struct session* session = buckets[id % kBuckets];
   while (session->id != id) {
     session = session->next;
   }
+  return session;
+}
+
+static struct session* add(uint64_t id) {
+  struct session* session = calloc(1, sizeof *session);
+  session->next = buckets[id % kBuckets];
+  buckets[id % kBuckets] = session;
+  return session;
+}
+#endif
+
+static void open_session(uint64_t id) {
+  struct session* session = add(id);
+  session->id = id;
+  session->quota = 50 + id % 100;
+  session->opened = id >> 40;
+  session->user[0] = 'u';
+}
+
+__attribute__((noinline)) static uint64_t charge(uint64_t id) {
+  struct session* session = find(id);
   return ++session->requests <= session->quota ? session->requests : 0;
 }
 
