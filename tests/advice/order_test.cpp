@@ -164,6 +164,35 @@ TEST_F(AccessOrder, AGatherIsNoChaseThoughShortBurstsMissTheScanOfItsIndexes) {
   EXPECT_THAT(kinds(), ElementsAre("prefetch"));
 }
 
+TEST_F(AccessOrder, OnePrefetchServesEveryArrayOfALoop) {
+  constexpr std::uint64_t kOtherData = kData + (1 << 30);
+  builder.allocation({.pid = kPid, .start = kData, .size = 1 << 30}, {0x1234});
+  builder.allocation({.pid = kPid, .start = kOtherData, .size = 1 << 29}, {0x5678});
+  miss(loop + 16, 300, kOtherData);
+  bursts(200, [&](LineUse& use, unsigned /*burst*/, unsigned line) {
+    if (line % 2 != 0) {
+      use.ip = loop + 16;
+      use.address = kOtherData + use.address % (1 << 29);
+    }
+  });
+  const auto found = nlohmann::json::parse(run("advise", named("--format json")).out)["findings"];
+  ASSERT_THAT(members_of(found, "kind"), ElementsAre("prefetch"));
+  EXPECT_EQ(found[0]["sampled_wait_ns"], 900 * kTickNs);
+  EXPECT_THAT(found[0]["edit"], HasSubstr("Do the same for the access in loop to 512 MiB"));
+}
+
+TEST_F(AccessOrder, AListIsKnownByItsLinkThoughItsDataWaitsLonger) {
+  miss(loop + 16, 300);
+  bursts(10, [&](LineUse& use, unsigned /*burst*/, unsigned line) {
+    use.depth = static_cast<std::uint8_t>(line / 2);
+    if (line % 2 != 0) {
+      use.ip = loop + 16;
+      use.flags |= LineUse::kFeedsItself;
+    }
+  });
+  EXPECT_THAT(text(named("")), HasSubstr("Packing the nodes that are walked"));
+}
+
 TEST_F(AccessOrder, ATableThatGrowsIsJudgedAtItsFullSize) {
   // While it was small, it was at the same place and had no misses to overlap.
   builder.allocation({.pid = kPid, .start = kData, .size = 1 << 20, .until = 50 * kTickNs},

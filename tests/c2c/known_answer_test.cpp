@@ -140,6 +140,8 @@ TEST_P(ThreadLocalWrites, AreJudgedOrSaidToNeedTheProbe) {
   } else {
     EXPECT_THAT(text, HasSubstr("a timer cannot tell the address of a write to thread-local data"));
     EXPECT_THAT(text, testing::Not(HasSubstr("No contended line")));
+    EXPECT_THAT(memprof({"advise", "--format=json"}, folder.path()).out,
+                HasSubstr("a write to thread-local data"));
   }
 }
 

@@ -39,6 +39,8 @@ constexpr auto kRules = std::to_array<void (*)(Inquiry&)>({
 // forecast.
 constexpr double kLeastGain = 0.04;
 constexpr double kWidestRange = 0.39;
+// Some work always remains.
+constexpr double kMostGain = 0.98;
 
 constexpr std::string_view kOrderUnseen =
     "This recording does not show the order of accesses, so it gives no advice on loop order or "
@@ -51,7 +53,8 @@ void allow_for_error(Finding& finding, const access::WaitSum& all) {
     return std::min(static_cast<std::uint64_t>(growth * static_cast<double>(time_ns)), all.cpu_ns);
   };
   finding.most_wait_ns = grown(std::max(finding.most_wait_ns, finding.wait_ns));
-  finding.gain.high_ns = std::min(grown(finding.gain.high_ns), finding.most_wait_ns);
+  finding.gain.high_ns = std::min({grown(finding.gain.high_ns), finding.most_wait_ns,
+                                   part_of(all.cpu_ns, 0, kMostGain).high_ns});
   finding.gain.low_ns = std::min({finding.gain.low_ns, finding.gain.high_ns, finding.wait_ns});
 }
 

@@ -218,6 +218,9 @@ struct Contention {
 void find_contention(query::Query& query, const Options& options,
                      std::function<void(Contention)> then);
 
+// Sentences with cause and remedy, if many of several threads' writes have no address.
+std::optional<std::string> hidden_writes_warning(const Contention& contention);
+
 // Gives an index into Contention::lines, if the access is on that line during one of its episodes.
 // Its address may be borrowed.
 using LineLookup = std::function<std::optional<std::size_t>(const access::Access& access)>;

@@ -210,6 +210,9 @@ void add_gaps(Inquiry& inquiry, const c2c::Contention& contention) {
     inquiry.gaps.push_back(*contention.cannot_judge);
     return;
   }
+  if (auto warning = c2c::hidden_writes_warning(contention)) {
+    inquiry.gaps.push_back(std::move(*warning));
+  }
   std::set<c2c::Doubt> doubts;
   for (const c2c::SharedLine& line : contention.lines) {
     if (line.verdict == c2c::Sharing::kUnknown && inquiry.may_matter(line.sums.amount) &&

@@ -155,6 +155,15 @@ std::string unplaced_writes_text(const Contention& totals) {
       counted(totals.unplaced_writes, "sample"));
 }
 
+std::optional<std::string> hidden_writes_warning(const Contention& contention) {
+  constexpr std::uint64_t kLeastUnplacedPercent = 2;
+  if (contention.threads < 2 ||
+      contention.unplaced_writes * 100 < kLeastUnplacedPercent * contention.all.samples) {
+    return std::nullopt;
+  }
+  return "Contention may be hidden: " + unplaced_writes_text(contention);
+}
+
 void summarize_run(query::Query& query, std::uint32_t line_size, RunSummary& summary) {
   query.collect(
       {.needs = query::Needs::kHistory, .every_tick = true},

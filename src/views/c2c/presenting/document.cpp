@@ -22,7 +22,6 @@ using table::Severity;
 
 // With fewer samples than this, even a line that takes a tenth of the time may get no verdict.
 constexpr std::uint64_t kSamplesToSeeContention = 200;
-constexpr std::uint64_t kLeastUnplacedPercent = 2;
 constexpr std::size_t kUnseenProgramsNamed = 5;
 
 std::string sample_sentence(const access::Profile& profile, const Contention& contention) {
@@ -57,11 +56,6 @@ Caveats recording_caveats(const access::Profile& profile, const Contention& cont
   return found;
 }
 
-bool hides_writes(const Contention& contention) {
-  return contention.threads > 1 &&
-         contention.unplaced_writes * 100 >= kLeastUnplacedPercent * contention.all.samples;
-}
-
 // What keeps an empty or short list from clearing the program.
 void add_blind_spots(Caveats& found, const Contention& contention) {
   if (contention.cannot_judge) {
@@ -74,9 +68,8 @@ void add_blind_spots(Caveats& found, const Contention& contention) {
          "No load is among the samples, so threads that only read a line are not seen: take loads "
          "and stores."});
   }
-  if (hides_writes(contention)) {
-    found.push_back({"unplaced_writes", Severity::kWarning,
-                     "Contention may be hidden: " + unplaced_writes_text(contention)});
+  if (const auto warning = hidden_writes_warning(contention)) {
+    found.push_back({"unplaced_writes", Severity::kWarning, *warning});
   }
   const std::uint64_t without = contention.all.samples - contention.with_address;
   if (without > contention.with_address) {
@@ -133,7 +126,7 @@ std::optional<table::Caveat> empty_finding(const Contention& contention) {
              "No contended line was seen, but so few samples could miss one: record a longer run, "
              "or with a higher -F."}};
   }
-  if (hides_writes(contention)) {
+  if (hidden_writes_warning(contention)) {
     return std::nullopt;
   }
   return {{.text = "No contended line was seen."}};
