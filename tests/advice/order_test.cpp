@@ -70,7 +70,9 @@ class AccessOrder : public Waiting {
       EXPECT_LT(finding["gain_low_ns"], finding["gain_high_ns"]);
       EXPECT_LE(finding["gain_high_ns"], finding["wait_ns"]);
       EXPECT_EQ(finding["sampled_wait_ns"], 600 * kTickNs);
-      EXPECT_NEAR(finding["wait_ns"].get<double>() / kTickNs, 667, 1) << "with its error";
+      EXPECT_NEAR(finding["wait_ns"].get<double>() / kTickNs,
+                  600 + 67 + (finding["kind"] == "prefetch" ? 150 : 240), 1)
+          << "with its error and later costs";
       EXPECT_LE(finding["gain_high_ns"].get<double>() - finding["gain_low_ns"].get<double>(),
                 400.0 * kTickNs);
     }
@@ -167,7 +169,7 @@ TEST_F(AccessOrder, AGatherIsNoChaseThoughShortBurstsMissTheScanOfItsIndexes) {
 TEST_F(AccessOrder, OnePrefetchServesEveryArrayOfALoop) {
   constexpr std::uint64_t kOtherData = kData + (1 << 30);
   builder.allocation({.pid = kPid, .start = kData, .size = 1 << 30}, {0x1234});
-  builder.allocation({.pid = kPid, .start = kOtherData, .size = 1 << 29}, {0x5678});
+  builder.mmap(1, {.pid = kPid, .start = kOtherData, .length = 1 << 29, .path = "/data/prices"});
   miss(loop + 16, 300, kOtherData);
   bursts(200, [&](LineUse& use, unsigned /*burst*/, unsigned line) {
     if (line % 2 != 0) {
@@ -178,7 +180,7 @@ TEST_F(AccessOrder, OnePrefetchServesEveryArrayOfALoop) {
   const auto found = nlohmann::json::parse(run("advise", named("--format json")).out)["findings"];
   ASSERT_THAT(members_of(found, "kind"), ElementsAre("prefetch"));
   EXPECT_EQ(found[0]["sampled_wait_ns"], 900 * kTickNs);
-  EXPECT_THAT(found[0]["edit"], HasSubstr("Do the same for the access in loop to 512 MiB"));
+  EXPECT_THAT(found[0]["edit"], HasSubstr("Do the same for the access in loop to file prices"));
 }
 
 TEST_F(AccessOrder, AListIsKnownByItsLinkThoughItsDataWaitsLonger) {

@@ -11,18 +11,23 @@
 namespace memprof::advice {
 namespace {
 
+struct KindTraits {
+  KindName name;
+  double most_later_costs = 0;  // of its wait
+};
+
 // By Kind.
-constexpr auto kKindNames = std::to_array<KindName>({
-    {"split", "Few bytes of each line are used"},
-    {"reorder", "Fields that are used together lie apart"},
-    {"loop_order", "A stride wastes lines"},
-    {"prefetch", "Misses could overlap, and do not"},
-    {"chase", "Each miss needs the last"},
-    {"huge_pages", "TLB walks"},
-    {"page_faults", "Page faults"},
-    {"pad", "False sharing"},
-    {"shard", "True sharing"},
-    {"numa", "Remote memory"},
+constexpr auto kKinds = std::to_array<KindTraits>({
+    {{"split", "Few bytes of each line are used"}, 0.5},
+    {{"reorder", "Fields that are used together lie apart"}, 0.5},
+    {{"loop_order", "A stride wastes lines"}, 0.5},
+    {{"prefetch", "Misses could overlap, and do not"}, 0.25},
+    {{"chase", "Each miss needs the last"}, 0.5},
+    {{"huge_pages", "TLB walks"}},
+    {{"page_faults", "Page faults"}},
+    {{"pad", "False sharing"}, 1},
+    {{"shard", "True sharing"}, 1},
+    {{"numa", "Remote memory"}},
 });
 
 constexpr auto kRules = std::to_array<void (*)(Inquiry&)>({
@@ -46,16 +51,29 @@ constexpr std::string_view kOrderUnseen =
     "This recording does not show the order of accesses, so it gives no advice on loop order or "
     "prefetching. On x86-64, 'memprof record --backend probe' does.";
 
+// After a miss, the work that needs it no longer overlaps with other work, and a core that loses a
+// line drops what it had begun. Those ticks fall on any instruction, so they are no sampled wait.
+// A timer's bound already has most of them.
+std::uint64_t most_later_costs_ns(const Finding& finding, const Survey& survey) {
+  constexpr double kMostOfOtherTime = 0.6;
+  const double of_wait = kKinds.at(static_cast<std::size_t>(finding.kind)).most_later_costs;
+  return survey.is_bound
+             ? 0
+             : std::min(
+                   part_of(finding.wait_ns, 0, of_wait).high_ns,
+                   part_of(survey.all.cpu_ns - survey.all.wait_ns, 0, kMostOfOtherTime).high_ns);
+}
+
 // A rule's gain is a share of the true wait, which may be more than was sampled.
-void allow_for_error(Finding& finding, const access::WaitSum& all) {
-  const double growth = 1 + ratio_of(all.error_of_part_ns(finding.wait_ns), finding.wait_ns);
-  const auto grown = [&](std::uint64_t time_ns) {
-    return std::min(static_cast<std::uint64_t>(growth * static_cast<double>(time_ns)), all.cpu_ns);
-  };
-  finding.most_wait_ns = grown(std::max(finding.most_wait_ns, finding.wait_ns));
-  finding.gain.high_ns = std::min({grown(finding.gain.high_ns), finding.most_wait_ns,
-                                   part_of(all.cpu_ns, 0, kMostGain).high_ns});
-  finding.gain.low_ns = std::min({finding.gain.low_ns, finding.gain.high_ns, finding.wait_ns});
+void allow_for_true_wait(Finding& finding, const Survey& survey) {
+  finding.most_wait_ns = std::min(finding.wait_ns + survey.all.error_of_part_ns(finding.wait_ns) +
+                                      most_later_costs_ns(finding, survey),
+                                  survey.all.cpu_ns);
+  Gain& gain = finding.gain;
+  gain.high_ns =
+      std::min(part_of(finding.most_wait_ns, 0, ratio_of(gain.high_ns, finding.wait_ns)).high_ns,
+               part_of(survey.all.cpu_ns, 0, kMostGain).high_ns);
+  gain.low_ns = std::min({gain.low_ns, gain.high_ns, finding.wait_ns});
 }
 
 void keep_middle(Gain& gain, std::uint64_t cpu_ns) {
@@ -75,7 +93,7 @@ Advice conclude(Inquiry& inquiry) {
     return !inquiry.may_matter(std::min(finding.gain.middle_ns(), finding.wait_ns));
   });
   for (Finding& finding : advice.findings) {
-    allow_for_error(finding, advice.all);
+    allow_for_true_wait(finding, inquiry.survey);
     keep_middle(finding.gain, advice.all.cpu_ns);
   }
   std::ranges::sort(advice.findings, {}, [](const Finding& finding) {
@@ -86,7 +104,7 @@ Advice conclude(Inquiry& inquiry) {
 
 }  // namespace
 
-const KindName& name_of(Kind kind) { return kKindNames.at(static_cast<std::size_t>(kind)); }
+const KindName& name_of(Kind kind) { return kKinds.at(static_cast<std::size_t>(kind)).name; }
 
 bool Inquiry::may_matter(std::uint64_t wait_ns) const {
   return ratio_of(wait_ns, survey.all.cpu_ns) >= kLeastGain;

@@ -49,7 +49,7 @@ struct Finding {
   std::string srcline;        // of the access that waits, in the user's own source if it can be
   std::uint64_t wait_ns = 0;  // that the edit addresses, as it was sampled
   // The most that it can really be, with its error and with what a miss costs later instructions.
-  // No gain exceeds this. A rule sets it only if it knows of such costs.
+  // No gain exceeds this. Rules leave it out.
   std::uint64_t most_wait_ns = 0;
   Gain gain;
   // The fault and the edit in a few words, with no full stop, as the subject of "should save":

@@ -126,14 +126,20 @@ void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double f
   switch (shape) {
     case Shape::kList:
       return set(
-          0.6, 1, "Packing the nodes that are walked",
-          fmt::format("Keep the nodes by value in {}, in the order in which they are visited.",
-                      array_in(language)));
+          0.7, 1, "Packing the nodes that are walked",
+          site.record() == nullptr && site.object.size > kLargestChunk
+              ? "If the entries are always visited in one order, renumber them in that order. If "
+                "the "
+                "input decides it, this gain is out of reach, and only a smaller table helps."
+              : fmt::format(
+                    "Keep the nodes by value in {}, in the order in which they are visited.",
+                    array_in(language)));
     case Shape::kMap:
-      return set(0.55, 1, "Flattening the tree that is searched",
-                 fmt::format("If the keys' order is not needed, use {}. If it is, use a B-tree, "
-                             "which has many keys in each node.",
-                             flat_map_in(language)));
+      return set(
+          0.55, 1, "Flattening the tree that is searched",
+          fmt::format("If the keys' order is not needed, use {}. If it is, use a B-tree, "
+                      "which has many keys in each node, or a sorted array if it seldom changes.",
+                      flat_map_in(language)));
     case Shape::kTree:
       return set(
           0.35, 0.95, "Packing the tree that is walked",

@@ -52,7 +52,7 @@ Finding finding_of(const SiteGroup& group) {
   const Language language = site.code.language;
   Finding finding = group.finding(Kind::kLoopOrder);
   const double saved = 1 - fetched.used_bytes / 64;
-  finding.gain = part_of(group.miss_ns, 0.6 * saved, 1.5 * saved);
+  finding.gain = part_of(group.miss_ns, 0.7 * saved, 1.5 * saved);
   finding.summary = fmt::format("Swapping the loops {}", site.code.place_phrase());
   finding.evidence = fmt::format(
       "The inner loop steps by {}{}{}. The outer loop comes back for the rest when it has left the "

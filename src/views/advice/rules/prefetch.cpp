@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <set>
+#include <span>
 
 #include <fmt/format.h>
 
@@ -108,13 +109,25 @@ std::int64_t usual_extent(const WaitSite& site) {
   return median_of(extents);
 }
 
-std::string prefetch_code(Language language, unsigned ahead, std::int64_t extent) {
+// One in each line that an access of that extent may take.
+std::vector<std::int64_t> prefetch_offsets(const WaitSite& site, std::int64_t extent) {
+  constexpr std::ptrdiff_t kFetchesPerStraddle = 4;
   std::vector<std::int64_t> offsets{0};
-  // A few bytes seldom straddle two lines.
-  for (std::int64_t offset = kLineBytes; extent > kLineBytes / 4 && offsets.back() < extent - 1;
-       offset += kLineBytes) {
-    offsets.push_back(std::min(offset, extent - 1));
+  while (offsets.back() + kLineBytes < extent) {
+    offsets.push_back(offsets.back() + kLineBytes);
   }
+  const auto straddles = std::ranges::count_if(site.fetches, [&](const access::Fetch& fetch) {
+    return static_cast<std::int64_t>(fetch.use->address % kLineBytes) + extent - offsets.back() >
+           kLineBytes;
+  });
+  if (kFetchesPerStraddle * straddles >= std::ssize(site.fetches)) {
+    offsets.push_back(extent - 1);
+  }
+  return offsets;
+}
+
+std::string prefetch_code(Language language, unsigned ahead,
+                          std::span<const std::int64_t> offsets) {
   std::string code = fmt::format(
       "// next is a pointer to the first byte that is needed {} iterations from now\n", ahead);
   for (const std::int64_t offset : offsets) {
@@ -153,7 +166,7 @@ void describe_edit(Finding& finding, const WaitSite& site, const Overlap& overla
       "In the loop that picks each address, prefetch what this access will need {} iterations from "
       "now. If that is not known yet, work out a batch of addresses first.",
       ahead);
-  finding.code = prefetch_code(language, ahead, usual_extent(site));
+  finding.code = prefetch_code(language, ahead, prefetch_offsets(site, usual_extent(site)));
 }
 
 void name_other_objects(Finding& finding, const SiteGroup& group) {

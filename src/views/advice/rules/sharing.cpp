@@ -29,10 +29,6 @@ constexpr double kLeastOfPlainWait = 0.6;
 // A queue's index still has to move whenever the queue is nearly empty or full.
 constexpr double kLeastOfQueueWait = 0.4;
 
-// When a line is taken, a core drops the work that it had begun, and iterations no longer overlap.
-// Those ticks fall on any instruction, so they are no sampled wait. They add up to this much of it.
-constexpr double kMostLaterCosts = 0.6;
-
 // The lines that one edit mends, worst first.
 struct MendedLines {
   Remedy remedy;  // of the worst, with the members that the others add
@@ -131,14 +127,14 @@ Gain gain_of(const MendedLines& mended, const Survey& survey) {
   }
   // While an atomic instruction waits for its line, the core gets on with the arithmetic after it.
   // That work remains. So the smaller the wait's share of the threads' time, the less of it is
-  // saved.
+  // sure to be saved.
   const double transfer = survey.is_bound ? kTransferOfAtomic : 1;
   const std::uint64_t busy_ns =
       std::max(std::min(contending_ns(mended), survey.all.cpu_ns), mended.wait_ns);
   const double share = transfer * ratio_of(mended.wait_ns, busy_ns);
   // Padding leaves the instruction's own time, and sharding takes that too.
   const double removed = kind == Remedy::Kind::kPad ? transfer : 1;
-  return part_of(mended.wait_ns, removed * share * share, removed * std::min(0.5 + share, 1.0));
+  return part_of(mended.wait_ns, removed * share * share, removed);
 }
 
 // The user's own code that uses the worst line most, or else the call that leads there.
@@ -183,10 +179,6 @@ Finding finding_for(const MendedLines& mended, const Survey& survey, std::uint32
                   .summary = remedy.summary,
                   .evidence = evidence_of(mended),
                   .edit = remedy.edit};
-  if (!survey.is_bound) {
-    finding.most_wait_ns = finding.wait_ns + part_of(finding.wait_ns, 0, kMostLaterCosts).high_ns;
-    finding.gain.high_ns += part_of(finding.gain.high_ns, 0, kMostLaterCosts).high_ns;
-  }
   for (const std::string& edit : mended.other_edits) {
     finding.edit += " " + edit;
   }

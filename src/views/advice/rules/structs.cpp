@@ -238,7 +238,7 @@ class StructAdviser {
       if (visit.is_scan) {
         const double after = scanned_bytes(lines(parts->hot), parts->hot.size) +
                              scanned_bytes(lines(parts->cold), parts->cold.size);
-        saving.add(visit, 1 - after / scanned_bytes(before, type_.size), 0.7, 1.1);
+        saving.add(visit, 1 - after / scanned_bytes(before, type_.size), 0.8, 1.1);
       } else {
         // A smaller array also fits the caches better.
         const double elements = real(visit.site->object.size) / real(type_.size);
@@ -338,7 +338,7 @@ Finding copy_finding(const SiteGroup& group) {
   const WaitSite& site = group.top();
   Finding finding = group.finding(Kind::kSplit);
   const double saved = 1 - site.fetched.used_bytes / 64;
-  finding.gain = part_of(group.miss_ns, 0.7 * saved, 1.1 * saved);
+  finding.gain = part_of(group.miss_ns, 0.8 * saved, 1.1 * saved);
   finding.summary = fmt::format("A dense array of what is read {}", site.code.place_phrase());
   finding.evidence =
       fmt::format("The loop steps by {}, and uses {:.0f} of the 64 bytes of each line.",

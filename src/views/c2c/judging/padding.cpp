@@ -191,8 +191,7 @@ class PaddingWriter {
       remedy.summary = fmt::format("Giving each thread one block of {}", array);
       remedy.edit = fmt::format(
           "Different threads write alternate {}: give each thread one block of neighbours, in "
-          "whole "
-          "lines of {} bytes.",
+          "whole lines of {} bytes.",
           elements(), line_size_);
       return;
     }

@@ -120,8 +120,7 @@ Sharding find_sharding(const SharedLine& line, const Labels& labels, const Offse
       remedy.summary = "Taking the lock less often";
       cure =
           "let each thread gather its updates and take the lock once for a batch, or split the "
-          "data "
-          "into parts with a lock each";
+          "data into parts with a lock each";
       break;
     case Purpose::kReferenceCount:
       data = "a reference count";
