@@ -71,7 +71,7 @@ class AccessOrder : public Waiting {
       EXPECT_LE(finding["gain_high_ns"], finding["wait_ns"]);
       EXPECT_EQ(finding["sampled_wait_ns"], 600 * kTickNs);
       EXPECT_NEAR(finding["wait_ns"].get<double>() / kTickNs,
-                  600 + 67 + (finding["kind"] == "prefetch" ? 150 : 240), 1)
+                  600 + 67 + (finding["kind"] == "prefetch" ? 0 : 240), 1)
           << "with its error and later costs";
       EXPECT_LE(finding["gain_high_ns"].get<double>() - finding["gain_low_ns"].get<double>(),
                 400.0 * kTickNs);

@@ -181,11 +181,12 @@ TEST_F(AdviseOnPages, HugePagesPromiseWhatTheRecordedMachineGave) {
 }
 
 TEST_F(AdviseOnPages, AGuestThatReturnsFreePagesMayPayMoreThanTheTrialDid) {
-  walk_over(512 * kMiB);
+  walk_over(1024 * kMiB);
   trial.huge_walk_ps = 9000;
   EXPECT_THAT(kinds(), ElementsAre("huge_pages"));
   trial.returns_free_pages = true;
   EXPECT_THAT(kinds(), IsEmpty());
+  EXPECT_THAT(screen(), HasSubstr("could cost more than they save"));
 }
 
 TEST_F(AdviseOnPages, AnObjectInHugePagesNeedsNone) {

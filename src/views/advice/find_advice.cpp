@@ -21,7 +21,7 @@ constexpr auto kKinds = std::to_array<KindTraits>({
     {{"split", "Few bytes of each line are used"}, 0.5},
     {{"reorder", "Fields that are used together lie apart"}, 0.5},
     {{"loop_order", "A stride wastes lines"}, 0.5},
-    {{"prefetch", "Misses could overlap, and do not"}, 0.25},
+    {{"prefetch", "Misses could overlap, and do not"}},
     {{"chase", "Each miss needs the last"}, 0.5},
     {{"huge_pages", "TLB walks"}},
     {{"page_faults", "Page faults"}},

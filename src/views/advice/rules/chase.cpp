@@ -39,9 +39,25 @@ std::size_t links_of(const types::Type& node) {
   return links;
 }
 
+bool holds_pointer(const types::Type& type) {
+  return type.kind == types::TypeKind::kPointer ||
+         (type.element != nullptr && holds_pointer(*type.element)) ||
+         std::ranges::any_of(
+             type.members, [](const types::Member& member) { return holds_pointer(*member.type); });
+}
+
+// Objects that are allocated one by one and hold no pointer can reach each other only by a look-up.
+bool goes_through_table(const WaitSite& site) {
+  return site.record() != nullptr && site.record()->size == site.object.size &&
+         !holds_pointer(*site.record());
+}
+
 // Of a node that has its link and its data on different lines, only the link feeds itself.
 double self_fed_of(const SiteGroup& group) {
   constexpr std::uint64_t kWaitPerLeastSite = 10;
+  if (goes_through_table(group.top())) {
+    return 0;
+  }
   double most = 0;
   for (const WaitSite* const site : group.sites) {
     if (site == &group.top() || site->miss_ns() >= group.miss_ns / kWaitPerLeastSite) {

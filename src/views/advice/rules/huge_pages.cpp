@@ -61,7 +61,7 @@ Estimate walks_saved_ns(const PageUse& use, const PageTrial& trial, bool walks_a
 // kind.
 Estimate huge_faults_ns(const PageUse& use, const PageTrial& trial) {
   constexpr double kSmallFaultsPerKeptPage = 0.1;
-  constexpr double kSmallFaultsPerReturnedPage = 3;
+  constexpr double kSmallFaultsPerReturnedPage = 2;
   Estimate each{static_cast<double>(trial.fastest_huge_fault_ns),
                 static_cast<double>(trial.slowest_huge_fault_ns)};
   if (trial.returns_free_pages) {
@@ -206,8 +206,13 @@ void advise_huge_pages(Inquiry& inquiry, const PageUses& uses) {
     const double spread = std::hypot(walks.high - walks.middle(), faults.high - faults.middle());
     const double low = middle - spread;
     const double high = middle + spread;
-    // They could as well make the program slower.
     if (low <= 0) {
+      if (middle > 0 && inquiry.may_matter(static_cast<std::uint64_t>(middle))) {
+        inquiry.gaps.push_back(fmt::format(
+            "Huge pages for {} may help, but their first touch could cost more than they save. Try "
+            "madvise(MADV_HUGEPAGE) with 'memprof compare'.",
+            use.object));
+      }
       continue;
     }
     Finding finding = finding_for(use, Kind::kHugePages);

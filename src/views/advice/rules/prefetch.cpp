@@ -204,7 +204,11 @@ void advise_prefetch(Inquiry& inquiry) {
     const bool waits_for_l3 =
         site.wait_for({access::Cause::kL3}) > site.wait_for({access::Cause::kRam});
     const Overlap overlap = overlap_of(site, waits_for_l3 ? times.l2_limit : times.l3_limit);
-    if (overlap.in_flight >= kAlreadyOverlapped) {
+    // What is left then is the odd line beyond the prefetched one.
+    const bool has_prefetch = std::ranges::any_of(group.sites, [&](const WaitSite* other) {
+      return other->fetched.is_prefetched && other->object_name == site.object_name;
+    });
+    if (has_prefetch || overlap.in_flight >= kAlreadyOverlapped) {
       continue;
     }
     Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kPrefetch));

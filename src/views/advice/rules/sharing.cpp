@@ -134,7 +134,7 @@ Gain gain_of(const MendedLines& mended, const Survey& survey) {
   const double share = transfer * ratio_of(mended.wait_ns, busy_ns);
   // Padding leaves the instruction's own time, and sharding takes that too.
   const double removed = kind == Remedy::Kind::kPad ? transfer : 1;
-  return part_of(mended.wait_ns, removed * share * share, removed);
+  return part_of(mended.wait_ns, removed * share, removed);
 }
 
 // The user's own code that uses the worst line most, or else the call that leads there.
