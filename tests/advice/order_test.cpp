@@ -130,9 +130,9 @@ TEST_F(AccessOrder, MissesThatOverlapAlreadyAreNot) {
   EXPECT_THAT(kinds(), IsEmpty());
 }
 
-TEST_F(AccessOrder, NorAreThoseOfAShortLoopWithAStrayMissAfterThem) {
+TEST_F(AccessOrder, NorAreThoseOfAShortLoopWithStrayMissesAmongThem) {
   bursts(5, [](LineUse& use, unsigned burst, unsigned line) {
-    use.cycles = line == 14 || (burst == 0 && line == 23) ? kRamCycles : 5;
+    use.cycles = line == 1 || line == 14 || (burst == 0 && line == 23) ? kRamCycles : 5;
   });
   EXPECT_THAT(kinds(), IsEmpty());
 }

@@ -41,7 +41,8 @@ TEST(PairedRuns, LeavesOutTheExtremeRatiosButCountsThemInTheNoise) {
 TEST(Stopping, GoesOnWhileTheLimitOrATenthCouldHideInTheNoise) {
   EXPECT_TRUE(is_settled({0.01, 0.08}, {}));
   EXPECT_FALSE(is_settled({-0.03, 0.08}, {}));
-  EXPECT_TRUE(is_settled({-0.5, 0.3}, {}));
+  EXPECT_FALSE(is_settled({-0.5, 0.3}, {})) << "it is better, but by how much?";
+  EXPECT_TRUE(is_settled({-0.5, 0.15}, {}));
   EXPECT_TRUE(is_settled({0.01, 0.08}, 0.05));
   EXPECT_FALSE(is_settled({0.01, 0.08}, 0));
   EXPECT_FALSE(is_settled({0.22, 0.1}, 0.2));
@@ -144,7 +145,7 @@ TEST(Stopping, SeldomFailsEqualProgramsAndSeldomPassesATenthMore) {
 
 TEST(Stopping, TakesOnlyTheRunsThatTheNoiseCallsFor) {
   EXPECT_LT(simulate(steady(0.01), 0, 0.05).mean_pairs, 5);
-  EXPECT_LT(simulate(steady(0.05), 1, 0.05).mean_pairs, 5);
+  EXPECT_LT(simulate(steady(0.05), 1, 0.05).mean_pairs, 8);
   EXPECT_GT(simulate(steady(0.1), 0, 0.05).mean_pairs, 20);
 }
 

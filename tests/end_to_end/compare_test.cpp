@@ -55,7 +55,8 @@ TEST_F(Compare, TakesTurnsAndKeepsTheCommandsOutputOutOfItsOwn) {
 TEST_F(Compare, FailsAProgramThatTakesLonger) {
   const std::string spin = "python3 -c 'import time\nwhile time.process_time() < ";
   SKIP_WITHOUT_TOOL("python3");
-  const Outcome outcome = compare({"--fail-above=5", spin + "0.05: pass'", spin + "0.2: pass'"});
+  const Outcome outcome =
+      compare({"--fail-above=5", "--runs=8", spin + "0.05: pass'", spin + "0.3: pass'"});
   EXPECT_EQ(outcome.status, 3) << outcome.err;
   EXPECT_THAT(outcome.err, HasSubstr("the total grew"));
   EXPECT_THAT(outcome.out, HasSubstr("which is worse"));

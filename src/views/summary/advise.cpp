@@ -75,9 +75,6 @@ table::Document make_advice(Query& query, Audience audience, std::uint64_t limit
 
   const Findings seen{.wait = advice.all};
   table::Caveats caveats = report_caveats(query, seen);
-  for (const std::string& gap : advice.gaps) {
-    caveats.push_back({"too_little_evidence", table::Severity::kWarning, gap});
-  }
   table::Document document;
   if (audience == Audience::kPeople) {
     document = advice_blocks(advice, most);
@@ -93,6 +90,12 @@ table::Document make_advice(Query& query, Audience audience, std::uint64_t limit
     if (caveat.severity == table::Severity::kWarning) {
       document.header.push_back(caveat.text);
     }
+  }
+  // They matter less than any finding.
+  std::vector<std::string>& gaps = advice.findings.empty() ? document.header : document.notes;
+  for (const std::string& gap : advice.gaps) {
+    gaps.push_back(gap);
+    caveats.push_back({"too_little_evidence", table::Severity::kWarning, gap});
   }
   document.caveats = std::move(caveats);
   return document;

@@ -21,8 +21,11 @@ constexpr double kAlreadyOverlapped = 10;
 constexpr double kMostInFlight = 16;
 // A load that took this long was interrupted.
 constexpr std::uint16_t kInterruptedCycles = 5000;
+constexpr std::ptrdiff_t kHitsAfterStray = 4;
 // No core runs further ahead, in instructions.
 constexpr double kLargestWindow = 600;
+// Any core overlaps enough of the misses that are fewer instructions apart, unless they are atomic.
+constexpr double kDenseInterval = 10;
 // A long iteration does part of its work during the miss, and that work stays.
 constexpr double kLongIteration = 300;
 // If one address in every few comes from a miss, none is known many iterations ahead.
@@ -62,7 +65,15 @@ Overlap overlap_of(const WaitSite& site, std::uint64_t slowest_hit) {
     const auto is_miss = [&](const LineUse& use) {
       return use.cycles > slowest_hit && use.cycles < kInterruptedCycles && is_scattered(use);
     };
-    const auto first = std::ranges::find_if(burst->lines, is_miss);
+    auto first = std::ranges::find_if(burst->lines, is_miss);
+    // Where most loads miss, one that hits follow is a line that the tick itself evicted.
+    const auto is_stray = [&](auto miss) {
+      return burst->lines.end() - miss > kHitsAfterStray &&
+             std::none_of(miss + 1, miss + 1 + kHitsAfterStray, is_miss);
+    };
+    while (site.miss_share > 0.5 && first != burst->lines.end() && is_stray(first)) {
+      first = std::find_if(first + 1, burst->lines.end(), is_miss);
+    }
     const LineUse& last = burst->lines.back();
     if (last.cycles != 0 || first != burst->lines.end()) {
       lines_at_hand.push_back(std::count_if(burst->lines.begin(), first, is_scattered));
@@ -111,16 +122,17 @@ std::int64_t usual_extent(const WaitSite& site) {
 
 // One in each line that an access of that extent may take.
 std::vector<std::int64_t> prefetch_offsets(const WaitSite& site, std::int64_t extent) {
-  constexpr std::ptrdiff_t kFetchesPerStraddle = 4;
   std::vector<std::int64_t> offsets{0};
   while (offsets.back() + kLineBytes < extent) {
     offsets.push_back(offsets.back() + kLineBytes);
   }
-  const auto straddles = std::ranges::count_if(site.fetches, [&](const access::Fetch& fetch) {
-    return static_cast<std::int64_t>(fetch.use->address % kLineBytes) + extent - offsets.back() >
-           kLineBytes;
-  });
-  if (kFetchesPerStraddle * straddles >= std::ssize(site.fetches)) {
+  std::set<std::int64_t> places;
+  for (const access::Fetch& fetch : site.fetches) {
+    places.insert(static_cast<std::int64_t>(fetch.use->address % kLineBytes));
+  }
+  // A few bytes seldom straddle two lines.
+  const std::int64_t rest = extent - offsets.back();
+  if (places.size() == 1 ? *places.begin() + rest > kLineBytes : rest > kLineBytes / 4) {
     offsets.push_back(extent - 1);
   }
   return offsets;
@@ -208,7 +220,9 @@ void advise_prefetch(Inquiry& inquiry) {
     const bool has_prefetch = std::ranges::any_of(group.sites, [&](const WaitSite* other) {
       return other->fetched.is_prefetched && other->object_name == site.object_name;
     });
-    if (has_prefetch || overlap.in_flight >= kAlreadyOverlapped) {
+    const bool is_atomic = abi::DataSource::unpack(site.example.data_src).lock == abi::kLockLocked;
+    const bool is_dense = overlap.interval != 0 && overlap.interval < kDenseInterval && !is_atomic;
+    if (has_prefetch || is_dense || overlap.in_flight >= kAlreadyOverlapped) {
       continue;
     }
     Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kPrefetch));
