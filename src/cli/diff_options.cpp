@@ -27,9 +27,10 @@ std::vector<Option> DiffOptions::options(std::vector<Option> own) {
   std::vector<Option> all{
       gate_option("--fail-above", "Exit with status 3 if the total grew by more than this",
                   view.fail_above),
-      gate_option("--fail-row-above",
-                  "Exit with status 3 if any row grew by more than this share of the total",
-                  view.fail_row_above)};
+      gate_option(
+          "--fail-row-above",
+          "Exit with status 3 if any row grew, beyond its noise, by this share of the total",
+          view.fail_row_above)};
   std::ranges::move(own, std::back_inserter(all));
   all.insert(all.end(),
              {sort_option("Match rows by these keys, not by sym", view.keys),

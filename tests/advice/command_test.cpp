@@ -5,7 +5,9 @@
 namespace memprof::test {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
+using testing::Not;
 
 class Advise : public Waiting {
  protected:
@@ -36,8 +38,10 @@ TEST_F(Advise, AsksForALongerRun) {
 
 TEST_F(Advise, AFileWithNoTicksSaysWhatToRecord) {
   add({.ip = 0x1000, .addr = kData, .weight = 300, .data_src = kLoadFromRam}, 100);
-  EXPECT_THAT(screen(), HasSubstr("'memprof record'"));
+  EXPECT_THAT(screen(), AllOf(HasSubstr("'memprof record'"), Not(HasSubstr("longer run"))));
   EXPECT_TRUE(advice()["memory_bound"].is_null());
+  EXPECT_TRUE(advice()["cpu_ns"].is_null());
+  EXPECT_EQ(advice()["caveats"].at(0).at("id"), "no_clock_samples");
 }
 
 }  // namespace

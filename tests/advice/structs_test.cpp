@@ -44,6 +44,9 @@ TEST_F(AdviseOnStructs, AScanIsSplitAndStartUpMakesNoFieldHot) {
   ASSERT_EQ(probe({program, "scan"}).status, 0);
   expect_split_of_x_and_vx();
   EXPECT_THAT(report({}), HasSubstr("Splitting x and vx from the rest of particle"));
+  EXPECT_THAT(memprof({"advise"}, folder.path()).out, Not(HasSubstr("The filters hide")));
+  EXPECT_THAT(memprof({"advise", "--symbols=advance"}, folder.path()).out,
+              HasSubstr("The filters hide"));
   std::map<std::string, nlohmann::json> groups;
   const auto layout = nlohmann::json::parse(report({"--layout", "particle", "--format=json"}));
   for (const nlohmann::json& field : layout["types"][0]["fields"]) {

@@ -38,6 +38,14 @@ TEST(PairedRuns, LeavesOutTheExtremeRatiosButCountsThemInTheNoise) {
   EXPECT_EQ(runs.noise({}, Amounts{7, 7, 7}), 0);
 }
 
+TEST(PairedRuns, AnotherTailScalesTheNoiseByItsQuantile) {
+  const std::vector<std::uint64_t> before{100, 110, 90, 105};
+  const std::vector<std::uint64_t> after{50, 65, 41, 50};
+  const PairedRuns strict(before, after, kTailOfManyLooks);
+  EXPECT_NEAR(strict.with_tail(kTailOfOneLook).noise(before, after) / strict.noise(before, after),
+              3.182 / 9.219, 0.001);
+}
+
 TEST(Stopping, GoesOnWhileTheLimitOrATenthCouldHideInTheNoise) {
   EXPECT_TRUE(is_settled({0.01, 0.08}, {}));
   EXPECT_FALSE(is_settled({-0.03, 0.08}, {}));

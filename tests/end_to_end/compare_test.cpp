@@ -74,6 +74,8 @@ TEST_F(Compare, GivesNoVerdictIfACommandFails) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"echo broken >&2; exit 3", "broken\nmemprof: error: NEW ('echo broken >&2; exit 3') failed"},
       {"no-such-program", "status 127"},
+      {"./missing | cat", "status 127"},
+      {"echo | false", "status 1"},
       {"./missing input", "NEW: cannot run './missing'"},
       {"kill -SEGV $$", "SIGSEGV"}};
   for (const auto& [command, words] : cases) {
@@ -84,6 +86,13 @@ TEST_F(Compare, GivesNoVerdictIfACommandFails) {
   }
   EXPECT_EQ(compare({"./old", "input", "./new", "input"}).status, 2);
   EXPECT_EQ(compare({"--runs=0", "true", "true"}).status, 2);
+}
+
+TEST_F(Compare, AWriterThatItsReaderCutsOffHasNotFailed) {
+  const Outcome outcome = compare(
+      {"--runs=1", "yes | head -1 && printf o >>log", "false | cat || true; yes | head -1"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(log(), "o");
 }
 
 TEST_F(Compare, EndsItsCommandAndGivesNoVerdictWhenStopped) {

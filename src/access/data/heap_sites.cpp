@@ -214,6 +214,8 @@ class HeapSites::SiteChooser {
     }
     chosen.where = fmt::format("{} {}", link, location);
     site.location = names_.name(std::move(location));
+    site.where = names_.name(chosen.where);
+    site.has_line = !frame.line.empty();
     site.function = frame.function.empty() ? kNoName : names_.name(frame.function);
   }
 

@@ -72,7 +72,7 @@ Error failed_run_error(std::string_view command, int status) {
               caveats::ending_clause({.status = static_cast<std::uint64_t>(status)}).value_or("")),
           status == host::kExitNotFound
               ? "check the name and PATH; a program in this folder is ./NAME"
-              : "mend it, or end it with '|| true' if that status is expected"};
+              : "see why with --show-output; if that status is expected, write (COMMAND || true)"};
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ constexpr auto kKinds = std::to_array<KindTraits>({
     {{"loop_order", "A stride wastes lines"}, 0.5},
     {{"prefetch", "Misses could overlap, and do not"}},
     {{"chase", "Each miss needs the last"}, 0.5},
-    {{"huge_pages", "TLB walks"}},
+    {{"huge_pages", "Small pages cost TLB walks or page faults"}},
     {{"page_faults", "Page faults"}},
     {{"pad", "False sharing"}, 1},
     {{"shard", "True sharing"}, 1},

@@ -75,7 +75,13 @@ class Comparer {
         before_(reading_.costs[0]),
         after_(reading_.costs[1]),
         words_(words_for(before_.unit)),
-        uncertainty_(uncertainty_of(reading_.costs, options, runs)),
+        runs_(runs),
+        // Rows that do not decide when to stop are looked at only once.
+        runs_of_rows_(runs != nullptr && !options.fail_row_above
+                          ? std::optional(runs->with_tail(kTailOfOneLook))
+                          : std::nullopt),
+        uncertainty_(
+            uncertainty_of(reading_.costs, options, runs_of_rows_ ? &*runs_of_rows_ : runs)),
         style_{.unit = before_.unit,
                .old_total = before_.total.estimate.sum,
                .has_old_wait = before_.has_ticks,
@@ -99,7 +105,7 @@ class Comparer {
   std::string amount(double value) const { return amount_text(value, style_.unit); }
 
   void add_totals(const BeforeAndAfter<std::string>& sources) {
-    const Difference change = between_totals(reading_.costs, options_, uncertainty_.runs);
+    const Difference change = between_totals(reading_.costs, options_, runs_);
     result_.document.fields = {
         {"unit", std::string(words_.key)},
         {"total.before", before_.total.estimate.sum},
@@ -226,9 +232,9 @@ class Comparer {
                        "a recording has no clock samples; memprof record takes them",
                        words_for(earlier.unit).phrase)});
     }
-    const Difference change = total_change(reading_, options_, uncertainty_.runs);
+    const Difference change = total_change(reading_, options_, runs_);
     const double limit = *options_.fail_above;
-    const bool is_measured = uncertainty_.runs != nullptr;
+    const bool is_measured = runs_ != nullptr;
     if (!exceeds(change, is_measured ? limit : limit + change.noise)) {
       return;
     }
@@ -236,9 +242,9 @@ class Comparer {
         "the total grew by {} {}, which is {:.1f}% {}; the limit is {:g}%",
         amount_text(change.growth * static_cast<double>(earlier.total.estimate.sum), earlier.unit),
         words_for(earlier.unit).phrase, 100 * change.growth,
-        is_measured
-            ? fmt::format("against noise of {:.1f}%", 100 * change.noise)
-            : fmt::format("or {:.1f}% beyond the noise", 100 * (change.growth - change.noise)),
+        is_measured ? fmt::format("against noise of {:.1f}%", 100 * change.noise)
+                    : fmt::format("and still {:.1f}% with the noise taken off",
+                                  100 * (change.growth - change.noise)),
         100 * limit)};
     if (grown_rows_.empty() && result_.failures.empty()) {
       lines.emplace_back("no one row grew beyond its own noise");
@@ -271,7 +277,7 @@ class Comparer {
       notes.emplace_back(
           "Wait is the CPU time stalled on memory, before and after. It gets no verdict.");
     }
-    if (uncertainty_.runs == nullptr) {
+    if (runs_ == nullptr) {
       notes.push_back(
           fmt::format("Noise is three standard errors of sampling, with {:g}% for drift between "
                       "runs (--drift).",
@@ -289,6 +295,8 @@ class Comparer {
   RecordingCosts& before_;
   RecordingCosts& after_;
   UnitWords words_;
+  const PairedRuns* runs_;
+  std::optional<PairedRuns> runs_of_rows_;
   Uncertainty uncertainty_;
   TableStyle style_;
   table::Caveats warnings_;

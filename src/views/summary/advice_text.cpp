@@ -1,6 +1,8 @@
 #include "summary/advice_text.h"
 
 #include <algorithm>
+#include <set>
+#include <span>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -78,7 +80,10 @@ table::Document advice_blocks(const advice::Advice& advice, std::size_t most) {
     document.notes.push_back(fmt::format("'memprof advise --limit 0' shows {}.",
                                          counted(advice.findings.size() - shown, "more finding")));
   }
-  if (shown > 1) {
+  std::set<std::string_view> objects;
+  if (std::ranges::any_of(std::span(advice.findings).first(shown), [&](const auto& finding) {
+        return !objects.insert(finding.object).second;
+      })) {
     document.notes.emplace_back("Gains on the same data overlap, so they do not add up.");
   }
   if (shown != 0) {

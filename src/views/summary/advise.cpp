@@ -44,13 +44,31 @@ table::Cell is_memory_bound(const access::Profile& profile, const advice::Advice
   return verdict == access::WaitVerdict::kWaits && is_shown ? table::Cell(true) : table::Cell();
 }
 
+// A report would call a file with no ticks empty, though its accesses may be many.
+table::Caveats caveats_of(const Query& query, const advice::Advice& advice) {
+  if (!query.profile().has_ticks()) {
+    return {{"no_clock_samples", table::Severity::kWarning,
+             "The file has no clock samples to say what a miss costs. Record the program with "
+             "'memprof record'."}};
+  }
+  const query::QueryCounts& counts = query.counts();
+  Findings seen{.samples = counts.kept()};
+  seen.note_wait(advice.all);
+  table::Caveats caveats = report_caveats(query, seen);
+  const bool moves_fields = std::ranges::any_of(advice.findings, [](const auto& finding) {
+    return finding.kind == advice::Kind::kSplit || finding.kind == advice::Kind::kReorder;
+  });
+  if (moves_fields && counts.filtered_ticks != 0) {
+    caveats.push_back({"too_little_evidence", table::Severity::kWarning,
+                       "The filters hide other code, which a new layout may slow down. Check it "
+                       "against the advice with no filters."});
+  }
+  return caveats;
+}
+
 std::vector<std::string> opening(const Query& query, const advice::Advice& advice) {
   if (advice.all.ticks == 0) {
-    return {query.profile().has_ticks()
-                ? "There is no advice, since no clock sample was found. Record a longer run, or "
-                  "loosen the filters."
-                : "There is no advice, since the file has no clock samples to say what a miss "
-                  "costs. Record the program with 'memprof record'."};
+    return {"There is no advice."};  // a caveat says why
   }
   std::vector<std::string> sentences{wait_verdict(query.profile(), query.filter(), advice.all)};
   const access::WaitVerdict verdict = access::judge_wait(advice.all);
@@ -68,13 +86,11 @@ std::vector<std::string> opening(const Query& query, const advice::Advice& advic
 
 table::Document make_advice(Query& query, Audience audience, std::uint64_t limit) {
   const auto conclude = advice::collect_advice(query);
-  query.after_next_pass([] {});  // for the caveats, even of a file that can give no advice
   query.run();
   const advice::Advice advice = conclude();
   const std::size_t most = std::min(limit != 0 ? limit : UINT64_MAX, advice.findings.size());
 
-  const Findings seen{.wait = advice.all};
-  table::Caveats caveats = report_caveats(query, seen);
+  table::Caveats caveats = caveats_of(query, advice);
   table::Document document;
   if (audience == Audience::kPeople) {
     document = advice_blocks(advice, most);
@@ -82,8 +98,11 @@ table::Document make_advice(Query& query, Audience audience, std::uint64_t limit
   } else {
     document.tables.push_back(findings_table(std::span(advice.findings).first(most)));
   }
-  document.fields = {{"cpu_ns", advice.all.cpu_ns},
-                     {"wait_ns", advice.all.wait_ns},
+  const auto time = [&](std::uint64_t ns) {
+    return query.profile().has_ticks() ? table::Cell(ns) : table::Cell();
+  };
+  document.fields = {{"cpu_ns", time(advice.all.cpu_ns)},
+                     {"wait_ns", time(advice.all.wait_ns)},
                      {"memory_bound", is_memory_bound(query.profile(), advice)}};
   document.header = opening(query, advice);
   for (const table::Caveat& caveat : caveats) {

@@ -184,7 +184,8 @@ class OverviewMaker {
                               {"field", "Field", Fit::kSymbol, ""},
                               {"link", "Link", Fit::kWhole, ""},
                               {"name", "Name", Fit::kSymbol, ""},
-                              {"part", "Part", Fit::kName, ""}},
+                              {"part", "Part", Fit::kWhole, ""},
+                              {"line", "Line", Fit::kName, ""}},
             .has_phrases = true};
   }
 
@@ -204,17 +205,18 @@ class OverviewMaker {
       }
       ++named;
       overview_.shows_unnamed_heap |= object.is_mapping;
-      std::string its_line = largest_of(object.lines);
-      its_line = its_line.size() > kLongestAside ? "" : its_line;
-      const std::string remark = fmt::format("({}{}{})", table::duration_text(cost),
-                                             its_line.empty() || its_line == line ? "" : ", ",
-                                             its_line == line ? "" : its_line);
+      const std::string its_line = largest_of(object.lines);
+      const bool has_aside = part < kNearlyAll;
+      const bool has_line =
+          has_aside && !its_line.empty() && its_line != line && its_line.size() <= kLongestAside;
+      const std::string amount = "(" + table::duration_text(cost) + (has_line ? "," : ")");
       // What has no name is "in [heap]" already.
       const bool needs_link = has_fields && !name.empty() && !name.starts_with("in ");
-      row.children.push_back({{std::string("data:"), fields,
-                               needs_link ? table::Cell(std::string("in")) : table::Cell(),
-                               name.empty() ? table::Cell() : name,
-                               part < kNearlyAll ? table::Cell(remark) : table::Cell()}});
+      row.children.push_back(
+          {{std::string("data:"), fields,
+            needs_link ? table::Cell(std::string("in")) : table::Cell(),
+            name.empty() ? table::Cell() : name, has_aside ? table::Cell(amount) : table::Cell(),
+            has_line ? table::Cell(its_line + ")") : table::Cell()}});
     }
   }
 
@@ -228,7 +230,7 @@ class OverviewMaker {
     if (std::holds_alternative<std::string>(path)) {
       const bool is_only = ranking_.callers[place].size() == 1;
       row.children.push_back(
-          {{std::string(is_only ? "callers:" : "top callers:"), {}, {}, std::move(path), {}}});
+          {{std::string(is_only ? "callers:" : "top callers:"), {}, {}, std::move(path), {}, {}}});
     }
   }
 

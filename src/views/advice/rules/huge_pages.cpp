@@ -78,9 +78,9 @@ Estimate huge_faults_ns(const PageUse& use, const PageTrial& trial) {
 void advise_madvise(Finding& finding, const PageUse& use) {
   using symbols::Language;
   const std::string place = use.source == PageUse::Source::kVariable ? "at the start of the program"
-                            : use.allocated_at.empty()
+                            : use.allocated.empty()
                                 ? "where it is allocated"
-                                : fmt::format("just after the allocation at {}", use.allocated_at);
+                                : fmt::format("just after the allocation {}", use.allocated);
   finding.edit = fmt::format(
       "Ask for huge pages {}, before anything is written to it. Below, 'data' is its address and "
       "'bytes' its size.",

@@ -37,11 +37,12 @@ Gain gain_of_reuse(const PageUse& use, double removed_ns, double ns_per_faulted_
 }
 
 void advise_one_buffer(Finding& finding, const PageUse& use) {
-  finding.summary = fmt::format("Reusing the memory that is allocated at {}", use.allocated_at);
+  const std::string where = use.allocated.empty() ? "for " + use.object : use.allocated;
+  finding.summary = fmt::format("Reusing the memory that is allocated {}", where);
   finding.edit = fmt::format(
-      "Move the allocation at {} out of the loop that repeats it, and keep the memory for the next "
+      "Move the allocation {} out of the loop that repeats it, and keep the memory for the next "
       "use, in each thread.",
-      use.allocated_at);
+      where);
   switch (use.language) {
     case Language::kCxx:
       finding.edit += " A std::vector keeps its memory through assign() and clear().";

@@ -224,7 +224,8 @@ void describe_block(PageUse& use, const access::DataObject& object,
       is_mapped || object.size >= kLeastOwnPagesBytes ? Source::kBlock : Source::kAllocator;
   use.starts_as_zeros = is_mapped || block.call == abi::HeapCall::kCalloc;
   const access::Site& site = *object.site;
-  use.allocated_at = names[site.location].text;
+  use.allocated = names[site.where].text;
+  use.allocation_line = site.has_line ? names[site.location].text : "";
   if (site.own_call < site.calls.size()) {
     if (const access::Call& call = site.calls[site.own_call];
         call.module != nullptr && call.return_address != 0) {
@@ -302,11 +303,11 @@ void collect_page_uses(Inquiry& inquiry, std::function<void(const PageUses&)> th
 
 Finding finding_for(const PageUse& use, Kind kind) {
   // A fault inside memset or malloc says less than the line that asked for the memory.
-  const bool names_access = use.code.is_own || use.allocated_at.empty();
+  const bool names_access = use.code.is_own || use.allocation_line.empty();
   return {.kind = kind,
           .object = use.object,
           .function = use.code.function,
-          .srcline = names_access ? use.code.srcline : use.allocated_at,
+          .srcline = names_access ? use.code.srcline : use.allocation_line,
           .wait_ns = use.wait_ns()};
 }
 

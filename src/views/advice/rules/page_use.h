@@ -21,8 +21,9 @@ struct PageUse {
 
   Source source = Source::kMapping;
   std::string object;
-  std::string allocated_at;  // "world.cc:40", or empty
-  CodeSite code;             // that waits most
+  std::string allocated;        // "at world.cc:40", "by main in sim", or empty
+  std::string allocation_line;  // "world.cc:40", or empty
+  CodeSite code;                // that waits most
   // Of the allocation if that is known, and else of the code.
   symbols::Language language = symbols::Language::kOther;
   bool starts_as_zeros = false;  // from calloc or mmap

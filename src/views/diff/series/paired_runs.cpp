@@ -72,6 +72,12 @@ PairedRuns::PairedRuns(std::span<const std::uint64_t> before, std::span<const st
   standard_errors_ = student_quantile(tail, static_cast<unsigned>(kept_.size() - 1));
 }
 
+PairedRuns PairedRuns::with_tail(double tail) const {
+  PairedRuns runs = *this;
+  runs.standard_errors_ = student_quantile(tail, static_cast<unsigned>(kept_.size() - 1));
+  return runs;
+}
+
 double PairedRuns::noise(std::span<const std::uint64_t> before,
                          std::span<const std::uint64_t> after) const {
   const auto amount = [](std::span<const std::uint64_t> amounts, std::size_t index) {

@@ -24,6 +24,8 @@ class PairedRuns {
   PairedRuns(std::span<const std::uint64_t> before, std::span<const std::uint64_t> after,
              double tail);
 
+  PairedRuns with_tail(double tail) const;
+
   // Indices of pairs, by rising ratio.
   const std::vector<std::size_t>& kept() const { return kept_; }
   // Of the difference between the means of one row. Each list has its amount in each kept pair, or
