@@ -1,5 +1,8 @@
 // What a line costs, and that ticks change nothing else.
 
+#include <array>
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "c2c/scenario.h"
@@ -165,6 +168,30 @@ TEST(LineWait, DiffDoesNotTakeOtherThresholdsForContention) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(members_of(nlohmann::json::parse(outcome.out)["lines"], "before,after,change"),
               ElementsAre("0|40000000|noise"));
+}
+
+TEST(LineWait, TheGateAllowsForDriftOnlyInContentionThatWasThereBefore) {
+  // Milliseconds on a contended line, and elsewhere.
+  using Times = std::pair<std::uint32_t, std::uint32_t>;
+  const auto status = [](Times old_times, Times new_times) {
+    std::array<Scenario, 2> sides;
+    for (Scenario& side : sides) {
+      const auto [contended, other] = &side == sides.data() ? old_times : new_times;
+      use_clock(side, "timer", 1);
+      for (std::uint32_t round = 0; round < contended; ++round) {
+        side.now += 1'000'000;
+        side.tick({.tid = 101 + round % 2, .address = kHot + 8 * (round % 2)}, abi::kOpStore);
+      }
+      for (std::uint32_t round = 0; round < other; ++round) {
+        side.tick({.tid = 105}, abi::kOpNone);
+      }
+    }
+    return run_here({"diff", sides[0].write(), sides[1].write(), "--fail-above=5"}).status;
+  };
+  EXPECT_EQ(status({700, 300}, {1200, 300}), 0);
+  EXPECT_EQ(status({700, 300}, {700, 800}), 3);
+  EXPECT_EQ(status({700, 300}, {2100, 300}), 3);
+  EXPECT_EQ(status({0, 1000}, {500, 1000}), 3);
 }
 
 TEST(LineWait, OfATimerIsABoundAndAShareOfAllItsTime) {

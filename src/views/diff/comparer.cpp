@@ -46,13 +46,37 @@ Uncertainty uncertainty_of(const BeforeAndAfter<RecordingCosts>& costs, const Op
   return uncertainty;
 }
 
+// What a line costs to hand over depends on which CPUs the threads get, so contention that both
+// recordings have drifts far more than other time. That explains a change only as far as the
+// contention itself made it.
+double drift_of_contention(const BeforeAndAfter<RecordingCosts>& costs, double growth,
+                           double drift) {
+  constexpr double kTimesUsualDrift = 5;
+  const auto contended = [](const RecordingCosts& side) {
+    double sum = 0;
+    for (const RowCost& line : side.lines) {
+      sum += static_cast<double>(line.estimate.sum);
+    }
+    return sum;
+  };
+  const double before = contended(costs[0]);
+  const double after = contended(costs[1]);
+  return std::clamp(growth > 0 ? after - before : before - after, 0.0,
+                    kTimesUsualDrift * drift * std::min(before, after));
+}
+
 Difference between_totals(const BeforeAndAfter<RecordingCosts>& costs, const Options& options,
                           const PairedRuns* runs) {
   Uncertainty uncertainty = uncertainty_of(costs, options, runs);
   if (costs[0].total_is_exact && costs[1].total_is_exact) {
     uncertainty.lost_before = uncertainty.lost_after = 0;
   }
-  return Difference::between(costs[0].total.estimate, costs[1].total.estimate, uncertainty);
+  Difference change =
+      Difference::between(costs[0].total.estimate, costs[1].total.estimate, uncertainty);
+  if (runs == nullptr) {
+    change.noise += drift_of_contention(costs, change.growth, options.drift);
+  }
+  return change;
 }
 
 std::string wait_clause(const RecordingCosts& side) {
