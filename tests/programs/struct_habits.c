@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
+// In lower case, as the name of its cold part must then be.
+// NOLINTNEXTLINE(readability-identifier-naming)
 struct particle {
   double x;
   char label[112];

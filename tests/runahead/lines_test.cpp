@@ -15,7 +15,7 @@ using testing::Field;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-MATCHER_P(Has, flag, "") { return arg.has(flag); }
+MATCHER_P(has_flag, flag, "") { return arg.has(flag); }
 
 class Lines : public BurstFixture {
  protected:
@@ -63,7 +63,7 @@ SNIPPET(two_fields,
 
 TEST_F(Lines, AStrideHasItsStepAndTheBytesThatItUses) {
   const std::vector<LineUse> lines = lines_of(two_fields, data.address(), 256);
-  EXPECT_THAT(lines, Each(AllOf(Has(LineUse::kInScan), Field(&LineUse::step, 256),
+  EXPECT_THAT(lines, Each(AllOf(has_flag(LineUse::kInScan), Field(&LineUse::step, 256),
                                 Field(&LineUse::depth, 0))));
   EXPECT_TRUE(lines.front().has(LineUse::kWhole));
   EXPECT_EQ(lines.front().used_bytes, 0x0f0000ff);
@@ -93,7 +93,8 @@ TEST_F(Lines, AListFeedsItselfThroughRegistersOrTheStack) {
   for (const char* code : {walk_list, walk_by_stack}) {
     forget_earlier_bursts();
     const std::vector<LineUse> lines = lines_of(code, address_of(0));
-    EXPECT_THAT(lines, Each(AllOf(Has(LineUse::kFeedsItself), Not(Has(LineUse::kHashed)))));
+    EXPECT_THAT(lines,
+                Each(AllOf(has_flag(LineUse::kFeedsItself), Not(has_flag(LineUse::kHashed)))));
     EXPECT_EQ(lines[3].depth, 7);
   }
 }
@@ -101,7 +102,7 @@ TEST_F(Lines, AListFeedsItselfThroughRegistersOrTheStack) {
 SNIPPET(walk_hashed, "1: mov 8(%rdi), %rdi; xor %rsi, %rdi; jmp 1b");
 
 TEST_F(Lines, AnAddressThatIsHashedIsNoLink) {
-  EXPECT_THAT(lines_of(walk_hashed, address_of(0)), Each(Has(LineUse::kHashed)));
+  EXPECT_THAT(lines_of(walk_hashed, address_of(0)), Each(has_flag(LineUse::kHashed)));
 }
 
 SNIPPET(walk_by_stored_hash, "1: mov 8(%rdi), %rdx; xor $85, %rdx; push %rdx; pop %rdi; jmp 1b");
@@ -111,7 +112,7 @@ TEST_F(Lines, AValueIsFollowedThroughMemory) {
     node(index)[1] ^= 85;
   }
   EXPECT_THAT(lines_of(walk_by_stored_hash, address_of(0)),
-              Each(AllOf(Has(LineUse::kHashed), Field(&LineUse::depth, testing::Gt(0)))));
+              Each(AllOf(has_flag(LineUse::kHashed), Field(&LineUse::depth, testing::Gt(0)))));
 }
 
 // Each node holds the next one's place in the table.
@@ -121,8 +122,9 @@ TEST_F(Lines, ObjectsThatAreLookedUpOneAfterAnotherAreNoList) {
   for (std::size_t index = 0; index < kNodes; ++index) {
     node(index)[2] = (index * 1237 + 571) % kNodes * 8 ^ 8;
   }
-  EXPECT_THAT(lines_of(walk_by_look_ups, address_of(0), table.address()),
-              Each(AllOf(Field(&LineUse::depth, testing::Gt(0)), Not(Has(LineUse::kFeedsItself)))));
+  EXPECT_THAT(
+      lines_of(walk_by_look_ups, address_of(0), table.address()),
+      Each(AllOf(Field(&LineUse::depth, testing::Gt(0)), Not(has_flag(LineUse::kFeedsItself)))));
 }
 
 SNIPPET(gather_by_table, "1: mov (%rdi), %rdx; add (%rdx), %rax; add $8, %rdi; jmp 1b");
@@ -132,16 +134,16 @@ SNIPPET(prefetched_gather,
 
 TEST_F(Lines, AGatherWaitsForNoEarlierMiss) {
   EXPECT_THAT(lines_of(gather_by_table, table.address()),
-              Each(AllOf(Field(&LineUse::depth, 0), Not(Has(LineUse::kInScan)),
-                         Not(Has(LineUse::kPrefetched)))));
+              Each(AllOf(Field(&LineUse::depth, 0), Not(has_flag(LineUse::kInScan)),
+                         Not(has_flag(LineUse::kPrefetched)))));
   forget_earlier_bursts();
-  EXPECT_THAT(lines_of(prefetched_gather, table.address()), Each(Has(LineUse::kPrefetched)));
+  EXPECT_THAT(lines_of(prefetched_gather, table.address()), Each(has_flag(LineUse::kPrefetched)));
 }
 
 SNIPPET(bisect, "1: add (%rdi), %rax; add %rsi, %rdi; shr %rsi; jnz 1b; syscall");
 
 TEST_F(Lines, ABinarySearchHalvesItsStep) {
-  EXPECT_THAT(lines_of(bisect, data.address(), 1 << 20), Each(Has(LineUse::kHalvesStep)));
+  EXPECT_THAT(lines_of(bisect, data.address(), 1 << 20), Each(has_flag(LineUse::kHalvesStep)));
 }
 
 }  // namespace

@@ -220,7 +220,7 @@ bool follows_abi(const Type& record) {
     const bool is_displaced_base =
         member->is_base && member->type->members.empty() && member->offset != 0;
     return std::has_single_bit(member->alignment) && !is_marker && !is_displaced_base &&
-           !(member->bits != 0 && member->source.states_alignment);
+           (member->bits == 0 || !member->source.states_alignment);
   };
   return record.source.is_complete && !record.is_packed && !record.has_virtual_base &&
          std::has_single_bit(record.alignment) && record.size <= kLargestRecord &&

@@ -89,7 +89,7 @@ class DeclaratorSpeller {
       if (const std::string_view qualifier = qualifier_of(tag); !qualifier.empty()) {
         qualifiers.insert(qualifier);
       } else if (const std::string sign = pointer_sign(*type); !sign.empty()) {
-        declarator = sign + joined_words(take_qualifiers(), declarator);
+        declarator = joined_words(take_qualifiers(), declarator).insert(0, sign);
         is_pointer = true;
       } else if (tag == DW_TAG_array_type || tag == DW_TAG_subroutine_type) {
         if (std::exchange(is_pointer, false)) {

@@ -7,13 +7,13 @@
 enum { kWords = 20000, kPostings = 4000000, kQueries = 50000 };
 
 #ifdef FIXED
-struct word {
+struct Word {
   uint32_t* documents;
   size_t count;
   size_t room;
 };
 
-static void add(struct word* word, uint32_t document) {
+static void add(struct Word* word, uint32_t document) {
   if (word->count == word->room) {
     word->room = 2 * word->room + 16;
     word->documents = reallocarray(word->documents, word->room, sizeof *word->documents);
@@ -21,7 +21,7 @@ static void add(struct word* word, uint32_t document) {
   word->documents[word->count++] = document;
 }
 
-static uint64_t score(const struct word* word) {
+static uint64_t score(const struct Word* word) {
   uint64_t total = 0;
   for (size_t index = 0; index < word->count; ++index) {
     total += word->documents[index] % 97;
@@ -29,24 +29,24 @@ static uint64_t score(const struct word* word) {
   return total;
 }
 #else
-struct posting {
-  struct posting* next;
+struct Posting {
+  struct Posting* next;
   uint32_t document;
 };
 
-struct word {
-  struct posting* postings;
+struct Word {
+  struct Posting* postings;
 };
 
-static void add(struct word* word, uint32_t document) {
-  struct posting* posting = malloc(sizeof *posting);
-  *posting = (struct posting){word->postings, document};
+static void add(struct Word* word, uint32_t document) {
+  struct Posting* posting = malloc(sizeof *posting);
+  *posting = (struct Posting){word->postings, document};
   word->postings = posting;
 }
 
-static uint64_t score(const struct word* word) {
+static uint64_t score(const struct Word* word) {
   uint64_t total = 0;
-  for (const struct posting* posting = word->postings; posting != NULL; posting = posting->next) {
+  for (const struct Posting* posting = word->postings; posting != NULL; posting = posting->next) {
     total += posting->document % 97;
   }
   return total;
@@ -58,7 +58,7 @@ static uint64_t mix(uint64_t value) {
   return value ^ value >> 29;
 }
 
-static struct word words[kWords];
+static struct Word words[kWords];
 
 int main(void) {
   for (uint32_t posting = 0; posting < kPostings; ++posting) {

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct session {
+struct Session {
   uint64_t id;
   char user[56];
   char agent[72];
-  struct session* next;
+  struct Session* next;
   char address[48];
   char token[80];
   uint32_t requests;
@@ -26,10 +26,10 @@ static uint64_t mix(uint64_t value) {
 #ifdef FIXED
 enum { kSlots = 1 << 17 };
 
-static struct session slots[kSlots];
+static struct Session slots[kSlots];
 
 // Or the free slot that it would have.
-static struct session* find(uint64_t id) {
+static struct Session* find(uint64_t id) {
   uint64_t slot = id % kSlots;
   while (slots[slot].id != id && slots[slot].id != 0) {
     slot = (slot + 1) % kSlots;
@@ -37,20 +37,20 @@ static struct session* find(uint64_t id) {
   return &slots[slot];
 }
 
-static struct session* add(uint64_t id) { return find(id); }
+static struct Session* add(uint64_t id) { return find(id); }
 #else
-static struct session* buckets[kBuckets];
+static struct Session* buckets[kBuckets];
 
-static struct session* find(uint64_t id) {
-  struct session* session = buckets[id % kBuckets];
+static struct Session* find(uint64_t id) {
+  struct Session* session = buckets[id % kBuckets];
   while (session->id != id) {
     session = session->next;
   }
   return session;
 }
 
-static struct session* add(uint64_t id) {
-  struct session* session = calloc(1, sizeof *session);
+static struct Session* add(uint64_t id) {
+  struct Session* session = calloc(1, sizeof *session);
   session->next = buckets[id % kBuckets];
   buckets[id % kBuckets] = session;
   return session;
@@ -58,7 +58,7 @@ static struct session* add(uint64_t id) {
 #endif
 
 static void open_session(uint64_t id) {
-  struct session* session = add(id);
+  struct Session* session = add(id);
   session->id = id;
   session->quota = 50 + id % 100;
   session->opened = id >> 40;
@@ -66,7 +66,7 @@ static void open_session(uint64_t id) {
 }
 
 __attribute__((noinline)) static uint64_t charge(uint64_t id) {
-  struct session* session = find(id);
+  struct Session* session = find(id);
   return ++session->requests <= session->quota ? session->requests : 0;
 }
 

@@ -8,7 +8,7 @@
 
 enum { kContexts = 1 << 27, kSymbols = 6000000, kAlignment = 2 << 20 };
 
-struct decoder {
+struct Decoder {
   uint16_t* odds;
   uint64_t history;
   uint64_t input;
@@ -24,7 +24,7 @@ static uint16_t* new_model(void) {
   return odds;
 }
 
-__attribute__((noinline)) static unsigned decode(struct decoder* decoder) {
+__attribute__((noinline)) static unsigned decode(struct Decoder* decoder) {
   uint16_t* odds = &decoder->odds[decoder->history * 0x9e3779b97f4a7c15U >> 37];
   decoder->input = decoder->input * 6364136223846793005U + 1442695040888963407U;
   const unsigned symbol = (decoder->input >> 48) * 256 / (*odds + 1U) % 256;
@@ -42,7 +42,7 @@ static uint32_t update_crc(uint32_t crc, unsigned symbol) {
 }
 
 int main(void) {
-  struct decoder decoder = {.odds = new_model(), .history = 1, .input = 42};
+  struct Decoder decoder = {.odds = new_model(), .history = 1, .input = 42};
   uint32_t crc = ~0U;
   for (int i = 0; i < kSymbols; ++i) {
     crc = update_crc(crc, decode(&decoder));

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct fraction {
+struct Fraction {
   uint64_t numerator;
   uint64_t denominator;
   char label[48];
@@ -27,7 +27,7 @@ static uint64_t common_divisor(uint64_t left, uint64_t right) {
 }
 
 int main(void) {
-  struct fraction* fractions = calloc(kFractions, sizeof *fractions);
+  struct Fraction* fractions = calloc(kFractions, sizeof *fractions);
   for (uint64_t index = 0; index < kFractions; ++index) {
     fractions[index].numerator = mix(2 * index + 1);
     fractions[index].denominator = mix(2 * index + 2);

@@ -7,7 +7,7 @@
 #ifdef FIXED
 #include "advised.h"
 #else
-struct stats {
+struct Stats {
   uint64_t records;
   uint64_t total;
   uint64_t odd;
@@ -16,7 +16,7 @@ struct stats {
 
 enum { kWorkers = 2, kRecords = 70000000, kRounds = 3 };
 
-static _Alignas(64) struct stats stats[kWorkers];
+static _Alignas(64) struct Stats stats[kWorkers];
 
 static uint64_t score(uint64_t record) {
   for (int round = 0; round < kRounds; ++round) {
@@ -25,14 +25,14 @@ static uint64_t score(uint64_t record) {
   return record >> 40;
 }
 
-__attribute__((noinline)) void account(struct stats* own, uint64_t points) {
+__attribute__((noinline)) void account(struct Stats* own, uint64_t points) {
   ++own->records;
   own->total += points;
   own->odd += points & 1;
 }
 
 static void* work(void* own) {
-  uint64_t points = (uint64_t)((struct stats*)own - stats);
+  uint64_t points = (uint64_t)((struct Stats*)own - stats);
   for (uint64_t record = 0; record < kRecords; ++record) {
     points = score(record + points);
     account(own, points);

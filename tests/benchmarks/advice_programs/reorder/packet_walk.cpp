@@ -26,7 +26,7 @@ constexpr uint64_t kHops = 24'000'000;
 
 using Network = std::vector<std::unique_ptr<Router>>;
 
-static Network Build() {
+static Network build() {
   std::mt19937 random(11);
   Network network;
   for (uint32_t id = 0; id < kRouters; ++id) {
@@ -43,18 +43,18 @@ static Network Build() {
   return network;
 }
 
-static uint64_t Sign(uint64_t header) {
+static uint64_t sign(uint64_t header) {
   header = (header ^ header >> 32) * 0xd6e8feb86659fd93U;
   return header ^ header >> 29;
 }
 
-[[gnu::noinline]] static uint64_t Forward(const Network& network) {
+[[gnu::noinline]] static uint64_t forward(const Network& network) {
   uint64_t header = 1;
   uint64_t elapsed = 0;
   uint32_t at = 0;
   for (uint64_t hop = 0; hop < kHops; ++hop) {
     Router& router = *network[at];
-    header = Sign(header + router.salt + router.forwarded++);
+    header = sign(header + router.salt + router.forwarded++);
     elapsed += router.latency;
     at = router.links[header % 4];
   }
@@ -62,6 +62,6 @@ static uint64_t Sign(uint64_t header) {
 }
 
 int main() {
-  const Network network = Build();
-  std::printf("%llu\n", static_cast<unsigned long long>(Forward(network)));
+  const Network network = build();
+  std::printf("%llu\n", static_cast<unsigned long long>(forward(network)));
 }
