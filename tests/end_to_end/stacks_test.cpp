@@ -108,11 +108,11 @@ INSTANTIATE_TEST_SUITE_P(
         testing::Values("probe", "timer"),
         testing::Values(kPlainBuild,
                         StackBuild{"GccGold", "cc", "ld.gold", "-O3 -fuse-ld=gold -no-pie"},
-                        StackBuild{"ClangLld", "clang-19", "ld.lld", "-O2 -fuse-ld=lld"},
+                        StackBuild{"ClangLld", "clang", "ld.lld", "-O2 -fuse-ld=lld"},
                         StackBuild{"Unoptimised", "cc", "ld", "-O0"},
                         StackBuild{"GccDebugFrame", "cc", "ld",
                                    "-O2 -fno-asynchronous-unwind-tables -fno-unwind-tables"},
-                        StackBuild{"ClangDebugFrame", "clang-19", "ld",
+                        StackBuild{"ClangDebugFrame", "clang", "ld",
                                    "-O2 -fno-asynchronous-unwind-tables -fno-unwind-tables"})),
     [](const auto& each) {
       return std::get<0>(each.param) + std::string(std::get<1>(each.param).name);
