@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "memprof/access/module.h"
@@ -44,7 +45,7 @@ struct Site {
   std::vector<Call> calls;    // from the call of the allocator outwards
   std::size_t own_call = 0;   // the one in the user's own code; calls.size() if there is none
   NameId location = kNoName;  // "world.cc:40", or without debug info "load_world in sim"
-  NameId where = kNoName;     // as words: "at world.cc:40", "by load_world in sim"
+  std::string where;  // "at world.cc:40", "by load_world in sim", or the name of a library's pool
   bool has_line = false;
   NameId function = kNoName;  // the function that `location` is in, inlined or not
   Pool pool = Pool::kNone;

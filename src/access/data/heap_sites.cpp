@@ -62,7 +62,6 @@ class HeapSites::SiteChooser {
   struct Chosen {
     const Site* site = nullptr;
     Origin* origin = nullptr;
-    std::string where;
     CallKey call;  // where there is no source line to tell the calls of one function apart
     bool is_thread_local = false;  // the loader made it, for a library that came late
   };
@@ -93,7 +92,7 @@ class HeapSites::SiteChooser {
       chosen.site = &site;
       choose(site, chosen);
       const auto place = chosen.is_thread_local ? std::pair<std::string, CallKey>()
-                                                : std::pair(chosen.where, chosen.call);
+                                                : std::pair(site.where, chosen.call);
       Origin*& origin = origins_[place];
       if (origin == nullptr) {
         origin = &sites_.origins_.emplace_back();
@@ -142,7 +141,7 @@ class HeapSites::SiteChooser {
         if (const std::string_view pool = library_pool_of(frame); !pool.empty()) {
           site.pool = Site::Pool::kOfLibrary;
           site.location = names_.name(std::string(pool));
-          chosen.where = pool;
+          site.where = pool;
           return;
         }
         if (frame.kind == FrameKind::kOwn && !allocates_for_caller(site, frame, depth)) {
@@ -212,9 +211,8 @@ class HeapSites::SiteChooser {
         std::tie(link, location) = std::pair("in", call.module->name());
       }
     }
-    chosen.where = fmt::format("{} {}", link, location);
+    site.where = fmt::format("{} {}", link, location);
     site.location = names_.name(std::move(location));
-    site.where = names_.name(chosen.where);
     site.has_line = !frame.line.empty();
     site.function = frame.function.empty() ? kNoName : names_.name(frame.function);
   }

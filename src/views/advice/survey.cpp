@@ -156,9 +156,13 @@ std::uint64_t WaitSite::miss_ns() const {
 
 std::string WaitSite::data_key() const { return code.function + '\n' + object_name; }
 
-std::uint64_t WaitSite::working_set() const {
+bool WaitSite::is_in_large_object() const {
   constexpr std::uint64_t kLargestOfMany = 1 << 20;
-  return addresses.working_set(object.size > kLargestOfMany ? object.size : 0);
+  return object.size > kLargestOfMany;
+}
+
+std::uint64_t WaitSite::working_set() const {
+  return addresses.working_set(is_in_large_object() ? object.size : 0);
 }
 
 const types::Type* WaitSite::record() const {

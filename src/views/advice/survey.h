@@ -48,6 +48,8 @@ struct WaitSite {
   std::uint64_t miss_ns() const;
   // The same for the sites of one function and one object.
   std::string data_key() const;
+  // As against one of many, such as a node or a pool's chunk.
+  bool is_in_large_object() const;
   // The bytes of the data that it goes over. Zero if that is not known.
   std::uint64_t working_set() const;
 

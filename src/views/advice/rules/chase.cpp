@@ -14,7 +14,6 @@ namespace {
 using symbols::Language;
 
 constexpr std::uint64_t kLargestNode = 512;
-constexpr std::uint64_t kLargestChunk = 1 << 20;  // of a pool
 constexpr double kSelfFedOfList = 0.7;
 
 enum class Shape : std::uint8_t { kList, kMap, kTree, kHashChain, kSortedArray, kIndirection };
@@ -143,10 +142,9 @@ void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double f
     case Shape::kList:
       return set(
           0.7, 1, "Packing the nodes that are walked",
-          site.record() == nullptr && site.object.size > kLargestChunk
+          site.record() == nullptr && site.is_in_large_object()
               ? "If the entries are always visited in one order, renumber them in that order. If "
-                "the "
-                "input decides it, this gain is out of reach, and only a smaller table helps."
+                "the input decides it, this gain is out of reach, and only a smaller table helps."
               : fmt::format(
                     "Keep the nodes by value in {}, in the order in which they are visited.",
                     array_in(language)));
@@ -216,7 +214,7 @@ void advise_chase(Inquiry& inquiry) {
     }
     // No layout helps where the address is a hash of what was loaded. And a large array that is
     // reached through one index has no nodes to move.
-    const bool is_indexed = site.object.size > kLargestChunk && !fetched.feeds_itself() &&
+    const bool is_indexed = site.is_in_large_object() && !fetched.feeds_itself() &&
                             !fetched.is_binary_search && site.record() == nullptr;
     return fetched.pattern == access::Pattern::kChase && !fetched.is_hashed && !is_indexed;
   };

@@ -224,7 +224,7 @@ void describe_block(PageUse& use, const access::DataObject& object,
       is_mapped || object.size >= kLeastOwnPagesBytes ? Source::kBlock : Source::kAllocator;
   use.starts_as_zeros = is_mapped || block.call == abi::HeapCall::kCalloc;
   const access::Site& site = *object.site;
-  use.allocated = names[site.where].text;
+  use.allocated = site.pool == access::Site::Pool::kOfLibrary ? "" : site.where;
   use.allocation_line = site.has_line ? names[site.location].text : "";
   if (site.own_call < site.calls.size()) {
     if (const access::Call& call = site.calls[site.own_call];
