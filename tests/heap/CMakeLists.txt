@@ -7,7 +7,7 @@ if(TARGET memprof_agent)
 endif()
 
 memprof_tests(heap
-  SOURCES hooks_test.cpp matcher_test.cpp object_index_test.cpp recording_test.cpp
+  SOURCES counting_test.cpp hooks_test.cpp matcher_test.cpp object_index_test.cpp recording_test.cpp
   LIBRARIES memprof_capture heap_expectations tsl::robin_map
   NEEDS memprof)
 target_include_directories(heap_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/capture)

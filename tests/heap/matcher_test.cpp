@@ -9,78 +9,11 @@
 #include <gtest/gtest.h>
 
 #include "heap/live_heaps.h"
+#include "matcher_session.h"
 #include "memprof/heap/object_index.h"
 
 namespace memprof::test {
 namespace {
-
-using channel::HeapKind;
-using Log = std::vector<std::uint64_t>;
-
-constexpr std::uint32_t kPid = 7;
-
-void put(Log& log, channel::HeapHead head, const Log& words) {
-  const auto head_words = std::bit_cast<std::array<std::uint64_t, 2>>(head);
-  log.insert(log.end(), head_words.begin(), head_words.end());
-  log.insert(log.end(), words.begin(), words.end());
-}
-
-// Plays the agents and the tracker, and keeps the notes as a reader of the file would.
-class Session {
- public:
-  explicit Session(const heap::MatcherOptions& options = {}) : matcher(options) {}
-
-  heap::Matcher matcher;
-  perfdata::HeapNotes notes;
-  std::array<Log, 3> rings;
-  std::uint64_t dropped = 0;
-
-  void log(std::uint64_t time, HeapKind kind, const Log& words, std::uint32_t pid = kPid,
-           std::size_t ring = 0) {
-    put(rings[ring], {kind, 1, 0, pid, time}, words);
-  }
-
-  void pass(std::uint64_t time) {
-    for (std::size_t ring = 0; ring < rings.size(); ++ring) {
-      matcher.add_records(ring, std::exchange(rings[ring], {}), {time, time});
-    }
-    matcher.end_pass({time, time, dropped});
-    take_notes();
-  }
-
-  void finish(std::uint64_t time = 1'000'000) {
-    pass(time);
-    matcher.finish();
-    take_notes();
-  }
-
-  // Zero if nothing was there.
-  std::uint64_t size_at(std::uint64_t address, std::uint64_t time, std::uint32_t pid = kPid) const {
-    const std::uint32_t found = heap::ObjectIndex(notes).find(pid, address, time).index;
-    return found == timeline::kNone ? 0 : notes.objects[found].size;
-  }
-
- private:
-  void take_notes() {
-    const perfdata::HeapNotes more = matcher.take_notes();
-    notes.summary = more.summary;
-    notes.stacks.insert(notes.stacks.end(), more.stacks.begin(), more.stacks.end());
-    notes.objects.insert(notes.objects.end(), more.objects.begin(), more.objects.end());
-    for (const auto& [object, until] : more.ends) {
-      notes.objects.at(object).until = until;
-    }
-    for (const std::uint64_t stack : more.partial_stacks) {
-      notes.stacks.at(stack).is_partial = true;
-    }
-    for (const auto& [stack, counts] : more.counts) {
-      notes.stacks.at(stack).counts = counts;
-    }
-    for (const auto& [stack, smallest, largest] : more.sizes) {
-      notes.stacks.at(stack).smallest_size = smallest;
-      notes.stacks.at(stack).largest_size = largest;
-    }
-  }
-};
 
 // Three processes allocate, release, fork and exec at random, with every address reused.
 class RandomPrograms {
@@ -426,83 +359,6 @@ TEST(Matcher, ReturnsToTheRingsOftenWhileItWorksThroughABacklog) {
     session.pass(20'000);
   }
   EXPECT_EQ(passes, 5);
-}
-
-// One stack, whose first object is sampled.
-class Counting : public testing::Test {
- protected:
-  Counting() {
-    session.log(1, HeapKind::kStack, {1, 0x1000});
-    session.log(10, HeapKind::kAllocate, {64, 16});
-    session.matcher.add_sample({kPid, 64, 15});
-  }
-
-  void count_kind(std::uint64_t time, std::uint16_t kind, const Log& sums, bool is_final = false) {
-    put(session.rings[0], {HeapKind::kKindCount, is_final, kind, kPid, time}, sums);
-  }
-
-  // Allocations, their bytes, live objects, their bytes, and whether those are exact.
-  Log counts() {
-    session.finish();
-    const perfdata::HeapCounts found = session.notes.stacks.at(0).counts.value();
-    return {found.allocations, found.allocated_bytes, found.live_objects, found.live_bytes,
-            found.is_exact};
-  }
-
-  Session session;
-};
-
-TEST_F(Counting, ThePeakIsFoundLongAfterTheLastSample) {
-  session.log(20, HeapKind::kAllocate, {128, 16});
-  session.log(30, HeapKind::kRelease, {64});
-  session.log(900'000, HeapKind::kAllocate, {256, 100});
-  session.log(900'001, HeapKind::kRelease, {256});
-  EXPECT_EQ(counts(), (Log{3, 132, 2, 116, 1}));
-}
-
-TEST_F(Counting, AChildsCopiesAndReleasesAreNotItsParents) {
-  session.log(20, HeapKind::kForkBegin, {1});
-  session.log(21, HeapKind::kForkEnd, {1});
-  session.log(22, HeapKind::kForked, {1, kPid}, kPid + 1);
-  session.log(23, HeapKind::kRelease, {64}, kPid + 1);
-  session.log(30, HeapKind::kAllocate, {128, 16});
-  EXPECT_EQ(counts(), (Log{2, 32, 2, 32, 1}));
-}
-
-TEST_F(Counting, ALostReleaseCannotRaiseThePeak) {
-  session.pass(50);
-  session.dropped = 1;
-  session.pass(60);
-  session.log(70, HeapKind::kAllocate, {128, 16});
-  EXPECT_EQ(counts(), (Log{1, 16, 1, 16, 0}));
-}
-
-TEST_F(Counting, SkippedAllocationsLeaveALowerBound) {
-  session.log(20, HeapKind::kUnlogged, {1020, 0});
-  EXPECT_EQ(counts(), (Log{1, 16, 1, 16, 0}));
-}
-
-TEST_F(Counting, DeferredBlocksAreExactIfAllWereSeenAlive) {
-  session.log(20, HeapKind::kKind, {2, 16, 0});
-  count_kind(30, 2, {99, 0});
-  count_kind(40, 2, {99, 99}, true);
-  EXPECT_EQ(counts(), (Log{100, 1600, 100, 1600, 1}));
-}
-
-TEST_F(Counting, KindsThatAreCountedTogetherMakeNoPeakBetweenThem) {
-  session.log(20, HeapKind::kKind, {2, 16, 0});
-  session.log(20, HeapKind::kKind, {3, 8, 0});
-  count_kind(30, 3, {10, 0});
-  count_kind(40, 2, {9, 0}, true);
-  count_kind(40, 3, {10, 10}, true);
-  EXPECT_EQ(counts(), (Log{20, 240, 10, 160, 0}));
-}
-
-TEST_F(Counting, AStackSaysHowMuchItSharesWithUnsampledOnes) {
-  session.log(20, HeapKind::kStack, {2, 0x1000});
-  session.log(21, HeapKind::kAllocate, {128, 16});
-  session.finish();
-  EXPECT_EQ(session.notes.stacks.at(0).counts.value().shared_depth, 1);
 }
 
 TEST(Matcher, SurvivesAnyRecords) {
