@@ -142,6 +142,11 @@ Option AnalysisOptions::limit_option(std::string help) {
           }};
 }
 
+Option AnalysisOptions::source_dir_option() {
+  return {"--source-dir", "DIR", "Look for source files under DIR first; may be repeated",
+          [this](const std::string& folder) { source_dirs.push_back(folder); }};
+}
+
 Option sort_option(std::string_view purpose, query::SortKeys& keys) {
   std::vector<std::string> names;
   for (const query::SortKey& key : query::all_sort_keys()) {
@@ -153,6 +158,9 @@ Option sort_option(std::string_view purpose, query::SortKeys& keys) {
 
 void AnalysisOptions::check_paths() const {
   check_readable("--symfs", search_paths.symfs, true);
+  for (const std::string& folder : source_dirs) {
+    check_readable("--source-dir", folder, true);
+  }
   check_readable("--kallsyms", search_paths.kallsyms, false);
   check_readable("--vmlinux", search_paths.vmlinux, false);
   if (search_paths.use_debuginfod) {

@@ -22,11 +22,13 @@ struct AnalysisOptions {
   std::optional<std::uint64_t> limit;
   std::optional<unsigned> jobs;
   symbols::SearchPaths search_paths;
+  std::vector<std::string> source_dirs;
   Output output;
 
   // `own` are the command's, which --help lists right after -i.
   std::vector<Option> options(std::vector<Option> own, Recordings recordings = Recordings::kOne);
   Option limit_option(std::string help);
+  Option source_dir_option();
 
   // Throws Error for a path that cannot be what its option needs.
   void check_paths() const;

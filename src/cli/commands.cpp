@@ -6,6 +6,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(record_command());
   commands.push_back(report_command());
+  commands.push_back(annotate_command());
   commands.push_back(advise_command());
   commands.push_back(c2c_command());
   commands.push_back(diff_command());

@@ -1,1 +1,3 @@
-memprof_module(decode USES abi freestanding LIBRARIES Zydis::Zydis tsl::robin_map)
+pkg_check_modules(capstone REQUIRED IMPORTED_TARGET GLOBAL capstone)
+
+memprof_module(decode USES abi freestanding LIBRARIES Zydis::Zydis PkgConfig::capstone tsl::robin_map)

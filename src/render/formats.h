@@ -25,8 +25,6 @@ LineSyntax text_lines();
 LineSyntax json_lines();
 LineSyntax csv_lines();
 
-// A value as a program would want it: no separators, no rounding, no escapes. Unknown is empty.
-std::string plain_text(const table::Cell& cell);
 // A value as people read it, safe for a terminal.
 std::string readable_text(const table::Column& column, const table::Cell& cell);
 // "(3 more)". A remainder has no keys, so this stands in the first column that would hold one.

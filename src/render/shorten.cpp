@@ -109,6 +109,18 @@ std::string with_brief_site(std::string_view name) {
 
 }  // namespace
 
+std::string shorten_end(std::string_view text, std::size_t width) {
+  const std::size_t room = width - std::min(width, kGap.size());
+  // No character has more than four bytes.
+  std::string_view kept = text.substr(0, 4 * room + 1);
+  while (!kept.empty() && ((kept.size() < text.size() && continues_character(text[kept.size()])) ||
+                           display_width(kept) > room)) {
+    kept.remove_suffix(1);
+  }
+  return display_width(text) <= width ? std::string(text)
+                                      : std::string(kept).append(kGap.substr(0, width - room));
+}
+
 std::string shorten_middle(std::string_view text, std::size_t width) {
   if (display_width(text) <= width) {
     return std::string(text);

@@ -32,6 +32,8 @@ class TextGrid {
   // These append whole lines: more than one where prose wraps.
   void append_heading(std::string& out, std::string_view margin) const;
   void append_row(std::string& out, std::string_view margin, std::size_t row) const;
+  // Where a row's code starts, if the last column has code.
+  std::optional<std::size_t> code_start(std::size_t row) const;
 
  private:
   struct Slot {
@@ -67,13 +69,16 @@ class TextGrid {
 
 using table::Fit;
 
-// Prose wraps, so optional columns stay while it keeps this much room.
+// Prose wraps and code is cut, so optional columns stay while those keep this much room.
 constexpr std::size_t kComfortableProse = 28;
+constexpr std::size_t kComfortableCode = 52;
 constexpr std::size_t kRowsKeptWhole = 20;
 constexpr std::size_t kNarrowestName = 10;
 constexpr std::size_t kWidestPadding = 80;
 
-bool shrinks(Fit fit) { return fit == Fit::kSymbol || fit == Fit::kName || fit == Fit::kProse; }
+bool shrinks(Fit fit) {
+  return fit == Fit::kSymbol || fit == Fit::kName || fit == Fit::kCode || fit == Fit::kProse;
+}
 
 std::vector<std::string> fitted(std::string_view text, Fit fit, std::size_t width) {
   if (!shrinks(fit) || display_width(text) <= width) {
@@ -81,6 +86,9 @@ std::vector<std::string> fitted(std::string_view text, Fit fit, std::size_t widt
   }
   if (fit == Fit::kProse) {
     return wrap_words(text, width);
+  }
+  if (fit == Fit::kCode) {
+    return {shorten_end(text, width)};
   }
   return {fit == Fit::kSymbol ? shorten_symbol(text, width) : shorten_middle(text, width)};
 }
@@ -131,7 +139,9 @@ void TextGrid::measure_needs(std::size_t width, std::size_t rows) {
   for (Slot& slot : slots_) {
     const Fit fit = slot.column->fit;
     if (fit != Fit::kSymbol && fit != Fit::kName) {
-      slot.needed = fit == Fit::kProse ? std::min(slot.width, kComfortableProse) : slot.width;
+      slot.needed = std::min(slot.width, fit == Fit::kProse  ? kComfortableProse
+                                         : fit == Fit::kCode ? kComfortableCode
+                                                             : SIZE_MAX);
       continue;
     }
     slot.needed = display_width(slot.column->title);
@@ -238,25 +248,25 @@ void TextGrid::append_row(std::string& out, std::string_view margin, std::size_t
   }
 }
 
+std::optional<std::size_t> TextGrid::code_start(std::size_t row) const {
+  if (slots_.empty() || slots_.back().column->fit != Fit::kCode) {
+    return std::nullopt;
+  }
+  constexpr std::size_t kDeepestIndent = 4;  // more would take the room of what stands under it
+  std::size_t start = std::min(slots_.back().text(row).find_first_not_of(' '), kDeepestIndent);
+  for (const Slot& slot : std::span(slots_).first(slots_.size() - 1)) {
+    start += slot.width + gap_;
+  }
+  return start;
+}
+
+using Role = TextLine::Role;
+
 constexpr std::string_view kThinMark = "* ";
 constexpr std::string_view kChildIndent = "      ";
 
-void write_prose(std::ostream& out, std::span<const std::string> sentences,
-                 std::optional<std::size_t> width, bool cuts_words = false) {
-  for (const std::string& sentence : sentences) {
-    const std::string text = printable(sentence);
-    if (!width || display_width(text) <= *width) {
-      out << text << '\n';
-      continue;
-    }
-    for (const std::string& line : wrap_words(text, *width)) {
-      out << (cuts_words ? shorten_middle(line, *width) : line) << '\n';
-    }
-  }
-}
-
-void append_phrase(std::string& out, std::span<const table::Column> all, const table::Row& row,
-                   std::optional<std::size_t> width) {
+void append_phrase(std::string& out, std::string_view margin, std::span<const table::Column> all,
+                   const table::Row& row, std::optional<std::size_t> width) {
   std::vector<table::Column> columns(all.begin(), all.end());
   for (std::size_t index = 0; index < columns.size(); ++index) {
     // A title is not shown, but takes room.
@@ -267,102 +277,147 @@ void append_phrase(std::string& out, std::span<const table::Column> all, const t
   TextGrid grid(columns, 1);
   grid.add(row);
   grid.fit(width);
-  grid.append_row(out, kChildIndent, 0);
+  grid.append_row(out, margin, 0);
 }
 
-void write_remarks(std::ostream& out, const table::Table& table, std::optional<std::size_t> width) {
-  constexpr std::size_t kLabelWidth = 6;
-  constexpr std::string_view kMargin = "   ";
-  constexpr std::size_t kIndent = kMargin.size() + kLabelWidth;
-  for (const table::Remark& remark : table.remarks) {
-    std::string label = remark.label;
-    const std::size_t room =
-        width ? std::max(*width, kIndent + kNarrowestName) - kIndent : SIZE_MAX;
-    for (const std::string& line : fitted(printable(remark.text), remark.fit, room)) {
-      label.resize(kLabelWidth, ' ');
-      out << kMargin << std::exchange(label, {}) << line << '\n';
-    }
-  }
-  if (!table.listing.empty()) {
-    out << '\n';
-    for (const std::string& line : table.listing) {
-      out << std::string(line.empty() ? 0 : kIndent, ' ') << printable(line) << '\n';
-    }
-  }
-}
+class TextLayout {
+ public:
+  TextLayout(std::optional<std::size_t> width, const std::function<void(const TextLine&)>& on_line)
+      : width_(width), on_line_(on_line) {}
 
-void write_text_table(std::ostream& out, const table::Table& table,
-                      std::optional<std::size_t> width) {
-  struct Shape {
-    bool thin;
-    std::size_t children;
-  };
-  const auto room_after = [&](std::string_view indent) {
-    return width ? std::optional(*width - std::min(*width, indent.size())) : std::nullopt;
-  };
-  TextGrid grid(table.columns);
-  TextGrid children(table.child_columns);
-  std::vector<std::string> phrases;
-  std::vector<Shape> shapes;
-  for (std::size_t index = 0; index < table.row_count; ++index) {
-    const table::Row row = table.row_at(index);
-    grid.add(row);
-    for (const table::Row& child : row.children) {
-      if (table.has_phrases) {
-        append_phrase(phrases.emplace_back(), table.child_columns, child, room_after(kChildIndent));
-      } else {
-        children.add(child);
+  void add_gap() const { on_line_({}); }
+
+  void add_prose(std::span<const std::string> sentences, Role role = Role::kProse,
+                 bool cuts_words = false) const {
+    for (const std::string& sentence : sentences) {
+      const std::string text = printable(sentence);
+      if (!width_ || display_width(text) <= *width_) {
+        on_line_({text, role});
+        continue;
+      }
+      for (const std::string& line : wrap_words(text, *width_)) {
+        on_line_({cuts_words ? shorten_middle(line, *width_) : line, role});
       }
     }
-    shapes.push_back({row.thin, row.children.size()});
   }
-  const std::string margin(table.marks_rows ? kThinMark.size() : 0, ' ');
-  grid.fit(room_after(margin));
-  children.fit(room_after(kChildIndent));
 
-  for (const std::string& line : {table.section, table.title}) {
-    if (!line.empty()) {
-      write_prose(out, std::span(&line, 1), width);
+  void add_table(const table::Table& table, std::size_t index) const {
+    for (const std::string& line : {table.section, table.title}) {
+      add_prose(std::span(&line, line.empty() ? 0 : 1), Role::kTitle);
     }
+    add_remarks(table);
+    add_rows(table, index);
+    add_prose(std::span(&table.footer, table.footer.empty() ? 0 : 1));
   }
-  write_remarks(out, table, width);
-  std::string lines;
-  if (!shapes.empty()) {
-    grid.append_heading(lines, margin);
+
+ private:
+  std::optional<std::size_t> room_after(std::string_view indent) const {
+    return width_ ? std::optional(*width_ - std::min(*width_, indent.size())) : std::nullopt;
   }
-  std::size_t child = 0;
-  for (std::size_t row = 0; row < shapes.size(); ++row, lines.clear()) {
-    grid.append_row(lines, shapes[row].thin ? kThinMark : margin, row);
-    for (const std::size_t end = child + shapes[row].children; child < end; ++child) {
-      if (table.has_phrases) {
-        lines += phrases[child];
-      } else {
-        children.append_row(lines, kChildIndent, child);
+
+  void add_remarks(const table::Table& table) const {
+    constexpr std::size_t kLabelWidth = 6;
+    constexpr std::string_view kMargin = "   ";
+    constexpr std::size_t kIndent = kMargin.size() + kLabelWidth;
+    for (const table::Remark& remark : table.remarks) {
+      std::string label = remark.label;
+      const std::size_t room =
+          width_ ? std::max(*width_, kIndent + kNarrowestName) - kIndent : SIZE_MAX;
+      for (const std::string& line : fitted(printable(remark.text), remark.fit, room)) {
+        label.resize(kLabelWidth, ' ');
+        on_line_({std::string(kMargin).append(std::exchange(label, {})).append(line)});
       }
     }
-    out << lines;
+    if (!table.listing.empty()) {
+      add_gap();
+      for (const std::string& line : table.listing) {
+        on_line_({std::string(line.empty() ? 0 : kIndent, ' ') + printable(line)});
+      }
+    }
   }
-  if (!table.footer.empty()) {
-    write_prose(out, std::span(&table.footer, 1), width);
+
+  // Empties `lines`. All but a row's first are under it.
+  void add_lines(std::string& lines, TextLine line) const {
+    for (std::string_view rest = lines; !rest.empty(); line.role = Role::kUnderRow) {
+      line.text = rest.substr(0, rest.find('\n'));
+      rest.remove_prefix(line.text.size() + 1);
+      on_line_(line);
+    }
+    lines.clear();
   }
-}
+
+  void add_rows(const table::Table& table, std::size_t index) const {
+    struct Shape {
+      bool thin;
+      std::size_t children;
+    };
+    TextGrid grid(table.columns);
+    TextGrid children(table.child_columns);
+    std::vector<table::Row> phrases;
+    std::vector<Shape> shapes;
+    for (std::size_t place = 0; place < table.row_count; ++place) {
+      table::Row row = table.row_at(place);
+      grid.add(row);
+      for (table::Row& child : row.children) {
+        if (table.has_phrases) {
+          phrases.push_back(std::move(child));
+        } else {
+          children.add(child);
+        }
+      }
+      shapes.push_back({row.thin, row.children.size()});
+    }
+    const std::string margin(table.marks_rows ? kThinMark.size() : 0, ' ');
+    grid.fit(room_after(margin));
+    children.fit(room_after(kChildIndent));
+
+    std::string lines;
+    if (!shapes.empty()) {
+      grid.append_heading(lines, margin);
+      add_lines(lines, {.role = Role::kHeading, .table = index});
+    }
+    std::size_t child = 0;
+    for (std::size_t row = 0; row < shapes.size(); ++row) {
+      grid.append_row(lines, shapes[row].thin ? kThinMark : margin, row);
+      for (const std::size_t end = child + shapes[row].children; child < end; ++child) {
+        if (table.has_phrases) {
+          const std::string indent(grid.code_start(row).value_or(kChildIndent.size()), ' ');
+          append_phrase(lines, indent, table.child_columns, phrases[child], room_after(indent));
+        } else {
+          children.append_row(lines, kChildIndent, child);
+        }
+      }
+      add_lines(lines, {.role = Role::kRow, .table = index, .row = row});
+    }
+  }
+
+  std::optional<std::size_t> width_;
+  const std::function<void(const TextLine&)>& on_line_;
+};
 
 }  // namespace
 
+void lay_out_text(const table::Document& document, std::optional<std::size_t> width,
+                  const std::function<void(const TextLine&)>& on_line) {
+  const bool is_screen = document.screen_width.has_value();
+  const TextLayout layout(width ? width : document.screen_width, on_line);
+  layout.add_prose(document.header, Role::kProse, is_screen);
+  bool needs_gap = !document.header.empty();
+  for (std::size_t index = 0; index < document.tables.size(); ++index) {
+    if (std::exchange(needs_gap, true)) {
+      layout.add_gap();
+    }
+    layout.add_table(document.tables[index], index);
+  }
+  if (needs_gap && !document.notes.empty()) {
+    layout.add_gap();
+  }
+  layout.add_prose(document.notes, Role::kProse, is_screen);
+}
+
 void write_text(std::ostream& out, const table::Document& document,
                 std::optional<std::size_t> width) {
-  const bool is_screen = document.screen_width.has_value();
-  width = width ? width : document.screen_width;
-  write_prose(out, document.header, width, is_screen);
-  const char* gap = document.header.empty() ? "" : "\n";
-  for (const table::Table& table : document.tables) {
-    out << std::exchange(gap, "\n");
-    write_text_table(out, table, width);
-  }
-  if (!document.notes.empty()) {
-    out << gap;
-    write_prose(out, document.notes, width, is_screen);
-  }
+  lay_out_text(document, width, [&](const TextLine& line) { out << line.text << '\n'; });
 }
 
 LineSyntax text_lines() {

@@ -1,5 +1,3 @@
-pkg_check_modules(capstone REQUIRED IMPORTED_TARGET capstone)
-
 memprof_tests(decode
   SOURCES
     arm64_flow_test.cpp

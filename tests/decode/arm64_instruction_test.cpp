@@ -112,7 +112,9 @@ TEST(Arm64Instruction, TextOfLaterExtensions) {
   EXPECT_EQ(arm64_text(0x999fc001), "ldapursw x1, [x0, #-4]");
   EXPECT_EQ(arm64_text(0x59002001), "stlurh w1, [x0, #2]");
   EXPECT_EQ(arm64_text(0xd50b7423), "dc zva, x3");
-  EXPECT_EQ(arm64_text(0x8b020020), ".inst 0x8b020020");
+  EXPECT_EQ(arm64_text(0x8b020020), "add x0, x1, x2");
+  EXPECT_EQ(arm64_text(0xd65f03c0), "ret");
+  EXPECT_EQ(arm64_text(0x02000000), ".inst 0x02000000");
 }
 
 }  // namespace

@@ -53,12 +53,17 @@ TEST_F(Arm64Oracle, LoadsAndStoresReadAsCapstoneReadsThem) {
     const std::string text =
         decode::instruction_text(decode::InstructionSet::kArm64, from_words({word}), kOraclePc)
             .value();
+    // What our decoder does not know has Capstone's own text, which would prove nothing.
+    const auto decoded =
+        decode::decode_instruction(decode::InstructionSet::kArm64, from_words({word}));
+    const bool is_ours = decoded.value().access.gap != decode::TimerGap::kUnsupported;
     // Later versions know extensions that we do not, and shorten atomics that discard their result.
-    const bool is_later_extension = text.starts_with(".inst") || (word & 0x3f200c00) == 0x38200000;
+    const bool is_later_extension = !is_ours || (word & 0x3f200c00) == 0x38200000;
     // Capstone 5 prints nothing for a prefetch operation that has no name.
     const bool lacks_operand = expected && expected->find(" ,") != std::string::npos;
     if (expected && !lacks_operand && (CS_API_MAJOR == 4 || !is_later_extension)) {
       ++compared;
+      ASSERT_TRUE(is_ours) << *expected;
       ASSERT_EQ(with_decimal_immediates(text), with_decimal_immediates(*expected))
           << fmt::format("{:#x}", word);
     }

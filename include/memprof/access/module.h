@@ -42,6 +42,7 @@ class Module {
     std::string srcline;   // "world.cc:40"
     std::string file;      // with its folders
     std::uint32_t line = 0;
+    bool is_inlined = false;  // the function, into the one that has the symbol
   };
 
   // What is known of a function's frame at one of its instructions.
@@ -64,6 +65,12 @@ class Module {
   // "walk+0x1c: mov (%rdi), %rax"
   NameId instruction(std::uint64_t place);
   NameId source_line(std::uint64_t place);
+  // "mov (%rdi), %rax"; empty if the code cannot be read.
+  std::string instruction_text(std::uint64_t place);
+  // The places of the instructions of the function at `place`, as far as they can be read.
+  std::vector<std::uint64_t> instructions_around(std::uint64_t place);
+  // The line that a listing has it at: the user's own, or else that of the function itself.
+  std::optional<OwnFrame> listed_frame(std::uint64_t place);
   // The line at `place`, then the call of each function that it is inlined into, demangled.
   std::vector<symbols::SourceFrame> source_frames(std::uint64_t place);
   // These two take an ELF address. Of the frames there, the innermost that has a line and is not

@@ -41,6 +41,7 @@ class Resolver {
   void data_dsos(Batch batch, Column out);
   void thread_names(Batch batch, Column out);
 
+  CodePlace sampled_place(const Access& access);
   // The functions that called the sampled one, nearest first, and kNoName where they run out.
   // Those that were inlined are among them. In both of these, a mark with no module stands where
   // frames are missing, and at the end of a stack that was cut.

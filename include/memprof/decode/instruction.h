@@ -82,7 +82,7 @@ struct DecodedInstruction {
 std::optional<DecodedInstruction> decode_instruction(InstructionSet set, Bytes code);
 
 // As an assembler would take it: AT&T syntax on x86-64. Branch targets are relative to `address`.
-// On arm64, anything but a load, store or prefetch is ".inst 0x...".
+// On arm64, a word that is not known is ".inst 0x...".
 std::optional<std::string> instruction_text(InstructionSet set, Bytes code, std::uint64_t address);
 
 }  // namespace memprof::decode

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <optional>
 #include <span>
@@ -57,6 +59,28 @@ Format parse_format(std::string_view name, bool with_exports);
 // Presents the document to the format's audience, and writes it.
 void write_document(std::ostream& out, const table::Document& document, const Format& format,
                     std::optional<std::size_t> width);
+
+// A line of the text format, and what it is part of.
+struct TextLine {
+  enum class Role : std::uint8_t { kProse, kTitle, kHeading, kRow, kUnderRow };
+
+  std::string_view text;  // safe for a terminal
+  Role role = Role::kProse;
+  // For the last three roles, and for the last two. Rows are counted as they are presented.
+  std::size_t table = 0;
+  std::size_t row = 0;
+};
+
+// Gives each line in turn of a document that has been presented to people.
+void lay_out_text(const table::Document& document, std::optional<std::size_t> width,
+                  const std::function<void(const TextLine&)>& on_line);
+
+// A value as a program would want it: no separators, no rounding, no escapes. Unknown is empty.
+std::string plain_text(const table::Cell& cell);
+// Valid UTF-8 in at most `width` columns. Template arguments and the return type go first, then
+// function arguments, and only then the middle. A source line first loses all but the last of the
+// lines that it is inlined at.
+std::string shorten_symbol(std::string_view name, std::size_t width);
 
 // Writes rows as they come, a line for each.
 class LineWriter {

@@ -40,6 +40,7 @@ enum class Fit : std::uint8_t {
   kNumber,    // never shortened, and aligned to the right
   kSymbol,    // loses template and function arguments first, then its middle
   kName,      // loses its middle
+  kCode,      // loses its end, and a row's phrases stand under it
   kProse,     // wraps
   kOptional,  // a number that is left out when names need the room
 };

@@ -66,7 +66,7 @@ std::uint64_t memo_key(const CodePlace& place) {
 
 Resolver::LateStart Resolver::find_late_start(const Access& access,
                                               std::span<const CodePlace> frames) {
-  const CodePlace sampled = code_place(attribution_.code_owner(access), access.ip, access.clock);
+  const CodePlace sampled = sampled_place(access);
   const NameId function = function_at(sampled);
   const auto same = std::ranges::find_if(frames, [&](const CodePlace& frame) {
     return frame.module == sampled.module && function_at(frame) == function;
@@ -234,7 +234,7 @@ void Resolver::callers(const Access& access, std::span<NameId> out) {
 }
 
 void Resolver::stack(const Access& access, std::vector<CodePlace>& out) {
-  out.assign(1, code_place(attribution_.code_owner(access), access.ip, access.clock));
+  out.assign(1, sampled_place(access));
   visit_callers(access, [&](const CodePlace& place) {
     out.push_back(place);
     return true;

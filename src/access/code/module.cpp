@@ -4,22 +4,11 @@
 
 #include <fmt/format.h>
 
-#include "memprof/decode/instruction.h"
 #include "memprof/symbols/demangle.h"
 #include "memprof/symbols/jit_formats.h"
 #include "memprof/symbols/system_source.h"
 
 namespace memprof::access {
-namespace {
-
-std::optional<std::string> disassemble(const symbols::ElfFile& image, std::uint64_t address) {
-  const auto set = decode::instruction_set_of(image.is_64_bit(), image.machine());
-  return set ? decode::instruction_text(*set, image.read(address, decode::kMaxInstructionBytes),
-                                        address)
-             : std::nullopt;
-}
-
-}  // namespace
 
 std::string file_and_line(const symbols::SourceFrame& frame) {
   return fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
@@ -99,8 +88,8 @@ NameId Module::instruction(std::uint64_t place) {
   std::string text =
       symbol ? fmt::format("{}+{:#x}", names_[function(place)].text, *address - symbol->start)
              : fmt::format("{}+{:#x}", source_.name, *address);
-  if (const auto code = image() != nullptr ? disassemble(*image(), *address) : std::nullopt) {
-    text += ": " + *code;
+  if (const std::string code = instruction_text(place); !code.empty()) {
+    text += ": " + code;
   }
   return names_.name(std::move(text));
 }
@@ -153,7 +142,7 @@ std::optional<Module::OwnFrame> Module::own_frame_at(std::uint64_t address) {
     const NameId symbol = &frame == &frames.back() ? function_at_address(address) : kNoName;
     const bool has_symbol = symbol != kNoName && !names_[symbol].is_hint;
     return OwnFrame{has_symbol ? names_[symbol].text : symbols::demangle(frame.function),
-                    file_and_line(frame), frame.file, frame.line};
+                    file_and_line(frame), frame.file, frame.line, &frame != &frames.back()};
   }
   return std::nullopt;
 }

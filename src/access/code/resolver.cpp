@@ -115,6 +115,10 @@ CodePlace Resolver::code_place(std::uint64_t owner, std::uint64_t address, std::
   return {address, region.module, region.shift, region.dso, region.hint};
 }
 
+CodePlace Resolver::sampled_place(const Access& access) {
+  return code_place(attribution_.code_owner(access), access.ip, access.clock);
+}
+
 NameId Resolver::function_at(const CodePlace& place) {
   const Region region{.module = place.module, .shift = place.shift, .hint = place.hint};
   return finish_lookup(CodeName::kFunction,

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "architecture.h"
+#include "capstone_text.h"
 #include "load_store.h"
 
 namespace memprof::decode::arm64 {
@@ -140,8 +141,8 @@ std::optional<std::string> text(Bytes code, std::uint64_t address) {
   if (const auto parsed = parse_load_store(word)) {
     return fmt::format("{} {}, {}", parsed->mnemonic, parsed->data, address_text(*parsed, address));
   }
-  return zeroes_block(word) ? "dc zva, " + register_name('x', word.rt())
-                            : fmt::format(".inst {:#010x}", word.value);
+  return capstone_text(code.first(kWordBytes), address)
+      .value_or(fmt::format(".inst {:#010x}", word.value));
 }
 
 }  // namespace memprof::decode::arm64
