@@ -53,7 +53,7 @@ endfunction()
 set(MEMPROF_MODULES
   base abi table freestanding unwind runahead host channel pmu backend counting
   perfdata symbols decode types timeline heap
-  capture access query caveats views render cli
+  capture access query caveats views render browser cli
   CACHE INTERNAL "")
 foreach(module IN LISTS MEMPROF_MODULES)
   add_subdirectory(${module})

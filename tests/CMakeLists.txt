@@ -25,7 +25,7 @@ foreach(folder IN ITEMS
     support programs machines fake_kernel
     base abi unwind channel host pmu backend counting perfdata symbols decode types debug_info
     timeline heap capture access
-    report render
+    report render browser
     advice c2c runahead data exports simulated end_to_end code agent diff packaging
     benchmarks fuzz)
   add_subdirectory(${folder})

@@ -123,8 +123,7 @@ Profile::Profile(const std::string& path, Progress progress, std::size_t block_s
       block_size_(block_size),
       recording_(path, progress_),
       events_(event_traits(recording_)),
-      timed_(has_times(recording_)),
-      noted_evidence_(std::make_unique<EvidenceSet>()) {}
+      timed_(has_times(recording_)) {}
 
 Profile::~Profile() = default;
 
@@ -145,6 +144,10 @@ perfdata::ScanResult Profile::scan(perfdata::Scan scan, const IsDone& is_done) {
   if (has_history_) {
     return recording_.scan(scan);
   }
+  // An earlier pass may have been cancelled half way.
+  history_ = {};
+  patterns_ = {};
+  noted_evidence_ = std::make_unique<EvidenceSet>();
   scan.on_record = [&](abi::RecordView record, std::uint64_t offset) {
     history_.add(recording_, timed_, record, offset);
     for (const perfdata::StallEvidence& evidence : history_.notes.stalls) {

@@ -1,6 +1,6 @@
 memprof_module(cli
   EXCEPT "^(main.cpp|manual/)"
-  USES backend capture counting diff host render views
+  USES backend browser capture counting diff host render views
   LIBRARIES CLI11::CLI11)
 target_compile_definitions(memprof_cli PRIVATE MEMPROF_VERSION="${PROJECT_VERSION}")
 

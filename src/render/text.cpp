@@ -252,7 +252,7 @@ std::optional<std::size_t> TextGrid::code_start(std::size_t row) const {
   if (slots_.empty() || slots_.back().column->fit != Fit::kCode) {
     return std::nullopt;
   }
-  constexpr std::size_t kDeepestIndent = 4;  // more would take the room of what stands under it
+  constexpr std::size_t kDeepestIndent = 2;  // more would take the room of what stands under it
   std::size_t start = std::min(slots_.back().text(row).find_first_not_of(' '), kDeepestIndent);
   for (const Slot& slot : std::span(slots_).first(slots_.size() - 1)) {
     start += slot.width + gap_;

@@ -37,17 +37,6 @@ void keep_places(std::vector<Item>& items, const Places& places) {
   items = std::move(kept);
 }
 
-void add_dividers(Table& table) {
-  std::vector<Row> rows;
-  for (std::size_t index = 0; index < table.row_count; ++index) {
-    if (const auto divider = table.dividers.find(index); divider != table.dividers.end()) {
-      rows.push_back(divider->second);
-    }
-    rows.push_back(table.row_at(index));
-  }
-  table.set_rows(std::move(rows));
-}
-
 }  // namespace
 
 Column key_column(Column column) {
@@ -62,7 +51,7 @@ Column only_for(Audience audience, Column column) {
 
 Table present(Table table, Audience audience) {
   if (audience == Audience::kPeople && !table.dividers.empty()) {
-    add_dividers(table);
+    table.own_rows();
   }
   table.dividers.clear();
   const Places places = places_shown(table.columns, audience);
@@ -109,6 +98,17 @@ std::string duration_text(std::uint64_t nanoseconds) {
 void Table::set_rows(std::vector<Row> rows) {
   row_count = rows.size();
   row_at = [all = std::move(rows)](std::size_t index) { return all[index]; };
+}
+
+void Table::own_rows() {
+  std::vector<Row> rows;
+  for (std::size_t index = 0; index < row_count; ++index) {
+    if (const auto divider = dividers.extract(index)) {
+      rows.push_back(divider.mapped());
+    }
+    rows.push_back(row_at(index));
+  }
+  set_rows(std::move(rows));
 }
 
 }  // namespace memprof::table

@@ -3,7 +3,8 @@ add_library(test_support STATIC
   recording_builder.cpp
   run_program.cpp
   spe_packets.cpp
-  temp_dir.cpp)
+  temp_dir.cpp
+  terminal.cpp)
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_support PUBLIC memprof_perfdata GTest::gmock)
 

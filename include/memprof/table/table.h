@@ -110,6 +110,8 @@ struct Table {
   std::map<std::size_t, Row> dividers;
 
   void set_rows(std::vector<Row> rows);
+  // Makes every row now, with the dividers among them as people see them.
+  void own_rows();
 };
 
 // A column whose cells are kept as integers until they are written, for millions of rows.

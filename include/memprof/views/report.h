@@ -13,7 +13,8 @@ struct ReportOptions {
   std::optional<std::uint64_t> limit;
   std::optional<double> percent_limit;
   bool merge_hybrid = false;
-  bool callers = true;  // where the recording has call chains
+  bool callers = true;         // where the recording has call chains
+  std::size_t call_paths = 3;  // under each row
   // It decides what is asked of the samples. People get few rows unless a limit says otherwise, and
   // with no keys an overview.
   Audience audience = Audience::kPrograms;

@@ -3,6 +3,7 @@
 #include "analysis_options.h"
 #include "commands.h"
 #include "memprof/base/error.h"
+#include "memprof/browser/browser.h"
 #include "memprof/caveats/caveats.h"
 #include "memprof/views/layout.h"
 #include "memprof/views/page.h"
@@ -10,6 +11,7 @@
 #include "memprof/views/stacks.h"
 #include "open_recording.h"
 #include "option_values.h"
+#include "recording_source.h"
 
 namespace memprof::cli {
 namespace {
@@ -21,6 +23,7 @@ class ReportCommand : public Command {
             .summary = "Show which code and data wait on memory in a recording",
             .examples =
                 "  memprof report                          how much it waits, and where\n"
+                "  memprof report --tui                    explore it with the keyboard\n"
                 "  memprof report --sort=mem,sym           each function by cache level\n"
                 "  memprof report -s insn --symbols=walk   which loads in walk()\n"
                 "  memprof report -s object,field          which data, down to the member\n"
@@ -33,6 +36,7 @@ class ReportCommand : public Command {
     shared_.output.offer_exports();
     return shared_.options({
         sort_option("Group by these keys, longest wait first", report_.keys),
+        flag_option("--tui", "Browse the recording in the terminal", browses_),
         flag_option("--verbose", "Add the method, thresholds and percentiles", report_.verbose),
         {"--layout", "TYPE", "Show a struct's fields, holes and cache lines with their accesses",
          [this](const std::string& type) { layout_types_.push_back(type); }},
@@ -55,6 +59,7 @@ class ReportCommand : public Command {
         flag_option("--with-arguments",
                     "Put the profiled command's arguments in an HTML or pprof file",
                     with_arguments_),
+        shared_.source_dir_option(),
     });
   }
 
@@ -65,6 +70,10 @@ class ReportCommand : public Command {
 
     check_export(context);
     check_layout_options();
+    if (browses_) {
+      browse(context);
+      return 0;
+    }
     OpenRecording recording(shared_, context);
     if (shared_.output.format().is_export()) {
       export_report(recording, context);
@@ -77,6 +86,20 @@ class ReportCommand : public Command {
   }
 
  private:
+  void browse(const Context& context) const {
+    if (shared_.output.format() != render::Format::kText || !shared_.output.file().empty()) {
+      throw UsageError("--tui writes nothing, so --format and -o do not apply", "leave it out");
+    }
+    if (shows_layouts() || report_.verbose || report_.limit || report_.percent_limit) {
+      throw UsageError("--tui takes --sort and filters, but no layout, limit or --verbose",
+                       "leave that out: the browser has keys to scroll, and to show layouts");
+    }
+    browser::check_terminal();
+    RecordingSource source(shared_, context);
+    browser::browse(source,
+                    {shared_.filter, report_.keys, report_.merge_hybrid, shared_.source_dirs});
+  }
+
   void export_stacks(OpenRecording& recording, const Context& context) const {
     const Output& output = shared_.output;
     const render::Format& format = output.format();
@@ -171,6 +194,7 @@ class ReportCommand : public Command {
   AnalysisOptions shared_;
   views::ReportOptions report_;
   std::vector<std::string> layout_types_;
+  bool browses_ = false;
   bool hottest_layouts_ = false;
   bool with_arguments_ = false;
   std::optional<views::StackWeight> weight_;

@@ -91,10 +91,11 @@ class FunctionListing {
       add_unsampled_code();
     }
     const HeatTest heat(cost_, options_.least_percent);
+    const auto is_hot = [&](const AnnotatedLine& line) { return heat.is_hot(line.cost); };
     for (std::vector<AnnotatedLine>& lines : lines_by_file()) {
       const std::string file = lines.front().file;
       const symbols::SourceText* const source = source_of(file);
-      if (source != nullptr) {
+      if (source != nullptr && (!options_.folds || std::ranges::any_of(lines, is_hot))) {
         add_source_caveat(result.caveats, file, *source, lines);
       }
       for (AnnotatedLine& line : lines) {

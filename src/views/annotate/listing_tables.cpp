@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::size_t kTabWidth = 4;
 constexpr std::size_t kMostDataUnderLine = 3;
+// Under a line of source, a screen of 80 columns has this much room.
+constexpr std::size_t kLongestDataPhrase = 44;
 // After the first, a field is named if it has this much of its line's cost.
 constexpr double kNotableDataPart = 0.15;
 
@@ -86,9 +88,9 @@ class ListingWriter {
                               (!options_.folds || line.cost.samples + line.cost.wait.cpu_ns != 0);
       if (has_file) {
         rows.push_back(line_row(line, indent));
-        if (line.cost.amount != 0 && std::exchange(inlined, line.inlined) != line.inlined &&
-            !line.inlined.empty()) {
-          rows.back().children.push_back(phrase("inlined from", {}, line.inlined, {}));
+        if (line.folded == 0 && is_notable(line.cost) &&
+            std::exchange(inlined, line.inlined) != line.inlined && !line.inlined.empty()) {
+          rows.back().children.push_back(phrase("^ inlined from", line.inlined));
         }
         if (!shows_code) {
           add_data(rows.back(), line.data, line.cost);
@@ -100,10 +102,13 @@ class ListingWriter {
         }
       }
     }
-    table::Table table = frame(has_text, has_file || options_.listing == Listing::kInstructions);
+    table::Table table =
+        frame(has_text || (has_file && lines.front().folded != 0 && lines.size() == 1),
+              has_file || options_.listing == Listing::kInstructions);
     table.title = has_file || &lines.front() == function_.lines.data()
                       ? lines.front().file
                       : "Code that the compiler gave no line";
+    table.fields = {{"sym", function_.sym}, {"dso", function_.dso}};
     table.set_rows(std::move(rows));
     return table;
   }
@@ -134,8 +139,6 @@ class ListingWriter {
                     key("insn")},
         .child_key = "data",
         .child_columns = {{"mark", "Mark", Fit::kWhole, ""},
-                          {"field", "Field", Fit::kSymbol, ""},
-                          {"link", "Link", Fit::kWhole, ""},
                           {"name", "Name", Fit::kSymbol, ""},
                           {"part", "Part", Fit::kWhole, ""}},
         .has_phrases = true};
@@ -176,8 +179,7 @@ class ListingWriter {
         cost_row(instruction.cost, is_under_line ? 0 : instruction.line,
                  fmt::format("{}{:x}: {}", margin, instruction.address, instruction.text));
     if (instruction.has_cost_of_last) {
-      row.children.push_back(
-          phrase("the wait is that of the instruction which ran before", {}, {}, {}));
+      row.children.push_back(phrase("^ the wait is that of", "the instruction which ran before"));
     } else if (!instruction.name.empty()) {
       row.cells.back() = instruction.name;
     }
@@ -185,39 +187,58 @@ class ListingWriter {
     return row;
   }
 
-  static table::Row phrase(const std::string& mark, const std::string& field,
-                           const std::string& name, const std::string& part) {
-    const auto cell = [](const std::string& text) {
-      return text.empty() ? table::Cell() : table::Cell(text);
-    };
-    // What has no name is "in [heap]" already.
-    const bool needs_link = !field.empty() && !name.empty() && !name.starts_with("in ");
-    return {{"^" + (mark.empty() ? "" : " " + mark), cell(field), cell(needs_link ? "in" : ""),
-             cell(name), cell(part)}};
+  static table::Row phrase(const char* mark, const std::string& name,
+                           const std::string& part = "") {
+    return {{std::string(mark), name, part.empty() ? table::Cell() : table::Cell(part)}};
   }
 
-  void add_data(table::Row& row, std::span<const DataCost> data, const CodeCost& cost) const {
-    // In a function with no wait or latency, the accesses are all that there is to go by.
-    const bool by_amount = function_.cost.amount != 0;
-    const std::uint64_t whole = by_amount ? cost.amount : cost.samples;
-    if (whole == 0 || ratio_of(whole, by_amount ? function_.cost.amount : function_.cost.samples) <
-                          options_.least_percent / 100) {
-      return;
+  // In a function with no wait or latency, the accesses are all that there is to go by.
+  std::uint64_t measure_of(const auto& cost) const {
+    return function_.cost.amount != 0 ? cost.amount : cost.samples;
+  }
+  bool is_notable(const CodeCost& cost) const {
+    return measure_of(cost) != 0 &&
+           ratio_of(measure_of(cost), measure_of(function_.cost)) >= options_.least_percent / 100;
+  }
+
+  std::string part_text(const DataCost& data, const CodeCost& cost) const {
+    const double part = ratio_of(measure_of(data), measure_of(cost));
+    if (part > 1 - kNotableDataPart) {
+      return "";
     }
-    for (const DataCost& each : data.first(std::min(data.size(), kMostDataUnderLine))) {
-      const std::uint64_t own = by_amount ? each.amount : each.samples;
-      const double part = ratio_of(own, whole);
-      const auto* const field = std::get_if<std::string>(&each.field);
-      const std::string object = text_of_name(each.object);
-      if (own == 0 || (&each != data.data() && part < kNotableDataPart) ||
-          (field == nullptr && object.empty())) {
+    return has_ticks_ && function_.cost.amount != 0
+               ? fmt::format("({})", table::duration_text(data.amount))
+               : fmt::format("({:.0f}% of this)", 100 * part);
+  }
+
+  // Fields that follow each other name their object once, after the last.
+  void add_data(table::Row& row, std::span<const DataCost> all, const CodeCost& cost) const {
+    std::vector<const DataCost*> shown;
+    for (const DataCost& each : all.first(std::min(all.size(), kMostDataUnderLine))) {
+      if (is_notable(cost) &&
+          (shown.empty() || ratio_of(measure_of(each), measure_of(cost)) >= kNotableDataPart)) {
+        shown.push_back(&each);
+      }
+    }
+    for (std::size_t index = 0; index < shown.size(); ++index) {
+      const std::string object = text_of_name(shown[index]->object);
+      const std::string part = part_text(*shown[index], cost);
+      const auto* const field = std::get_if<std::string>(&shown[index]->field);
+      if (field == nullptr) {
+        row.children.insert(row.children.end(), object.empty() ? 0 : 1, phrase("^", object, part));
         continue;
       }
-      const std::string amount = has_ticks_ && by_amount
-                                     ? table::duration_text(own)
-                                     : fmt::format("{:.0f}% of this", 100 * part);
-      row.children.push_back(phrase("", field != nullptr ? *field : "", object,
-                                    part > 1 - kNotableDataPart ? "" : "(" + amount + ")"));
+      // What has no name is "in [heap]" already.
+      const std::string where =
+          object.empty() || object.starts_with("in ") ? object : "in " + object;
+      const bool is_repeated = index + 1 < shown.size() &&
+                               text_of_name(shown[index + 1]->object) == object &&
+                               std::holds_alternative<std::string>(shown[index + 1]->field);
+      const bool fits = shown.size() == 1 && field->size() + where.size() < kLongestDataPhrase;
+      row.children.push_back(phrase("^", fits ? *field + ' ' + where : *field, part));
+      if (!fits && !is_repeated && !where.empty()) {
+        row.children.push_back(phrase("  in", where.substr(std::string_view("in ").size())));
+      }
     }
   }
 
@@ -243,7 +264,6 @@ std::vector<table::Table> listing_tables(const AnnotatedFunction& function, cons
   }
   table::Table& top = tables.at(0);
   top.section = writer.heading();
-  top.fields = {{"sym", function.sym}, {"dso", function.dso}};
   for (const table::Caveat& caveat : function.caveats) {
     top.remarks.push_back({"note", caveat.text});
   }

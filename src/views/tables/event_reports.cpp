@@ -19,7 +19,6 @@ constexpr std::uint64_t kRowsInText = 50;
 constexpr std::uint64_t kRowsInOverview = 12;
 constexpr std::uint64_t kFunctionsByCpuTime = 5;
 constexpr double kLeastPercentShown = 1;
-constexpr std::size_t kCallPathsShown = 3;
 
 // What a grouping is for. The first four become tables, and the next two the default screen's.
 enum class Part : std::uint8_t {
@@ -180,7 +179,7 @@ class ReportBuilder {
     return {options_.limit.value_or(usual), options_.percent_limit.value_or(0)};
   }
   bool has_usual_limits() const { return !options_.limit && !options_.percent_limit; }
-  PathLimit call_paths() const { return {is_overview_ ? 1 : kCallPathsShown, for_people_}; }
+  PathLimit call_paths() const { return {is_overview_ ? 1 : options_.call_paths, for_people_}; }
 
   void add_tables(Part part, const std::shared_ptr<const Grouped>& grouped) {
     std::vector<Ranking> rankings =
