@@ -193,7 +193,8 @@ access::SymbolSearch AnalysisOptions::symbol_search(const Context& context) cons
       .hostname = names.nodename,
       .kernel_release = names.release,
       .boot_id = host::read_text(context.machine.proc() / "sys/kernel/random/boot_id").value_or(""),
-      .recording_modified = recording_modified()};
+      .recording_modified = recording_modified(),
+      .cache = binaries};
 }
 
 }  // namespace memprof::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,7 @@ struct AnalysisOptions {
   std::optional<unsigned> jobs;
   symbols::SearchPaths search_paths;
   std::vector<std::string> source_dirs;
+  std::shared_ptr<access::BinaryCache> binaries;  // for a command that opens many recordings
   Output output;
 
   // `own` are the command's, which --help lists right after -i.

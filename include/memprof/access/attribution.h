@@ -26,6 +26,7 @@ struct SymbolSearch {
   std::string kernel_release;
   std::string boot_id;
   std::optional<symbols::FileTime> recording_modified;
+  std::shared_ptr<BinaryCache> cache;  // may be null; all who share it have the same paths
 };
 
 // A stretch of addresses that belongs to one thing for a stretch of time.

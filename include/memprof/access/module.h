@@ -3,12 +3,14 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "memprof/access/binary_cache.h"
 #include "memprof/access/name_pool.h"
 #include "memprof/symbols/language.h"
 #include "memprof/symbols/locate.h"
@@ -28,6 +30,10 @@ class Module {
     bool is_file = false;
     std::function<symbols::Located()> locate;
     std::string build_id;  // as recorded; may be empty
+    // If it has an identity, which says that another recording's module is the same, it is shared
+    // through the cache.
+    std::string identity;
+    BinaryCache* cache = nullptr;
   };
 
   struct Call {
@@ -94,7 +100,7 @@ class Module {
   // The ELF address of a place.
   std::optional<std::uint64_t> address_of(std::uint64_t place);
   // Null if its symbols were never needed. While others use the module, call binary() first.
-  const symbols::Located* search_result() const { return located_ ? &*located_ : nullptr; }
+  const symbols::Located* search_result() const { return located_; }
 
  private:
   using NameCache = std::vector<std::atomic<NameId>>;
@@ -111,8 +117,8 @@ class Module {
   NamePool& names_;
   std::once_flag once_;
   std::atomic<bool> loaded_ = false;  // spares the hot path a call
-  std::optional<symbols::Located> located_;
-  std::optional<types::DebugTypes> types_;
+  std::shared_ptr<LoadedBinary> loaded_binary_;
+  const symbols::Located* located_ = nullptr;  // in that
   NameCache function_names_;
   NameCache variable_names_;
   std::mutex calls_mutex_;

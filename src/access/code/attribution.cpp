@@ -5,6 +5,8 @@
 #include <functional>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include "code/jit_code.h"
 
 namespace memprof::access {
@@ -57,6 +59,13 @@ std::string dso_name(const std::string& path, bool in_kernel, bool is_shared) {
 std::string build_id_of(const perfdata::Features& features, const std::string& path) {
   const auto found = features.build_ids.find(path);
   return found != features.build_ids.end() ? found->second : "";
+}
+
+// A rebuilt file often gets the inode of the one that it replaces. So without a build id, it is
+// known to be the same only while the same process has it.
+std::string identity_of(const timeline::MappedFile& file, const std::string& build_id) {
+  return build_id.empty() ? fmt::format("{} {} {} {}", file.pid, file.device, file.inode, file.path)
+                          : fmt::format("{} {}", build_id, file.path);
 }
 
 bool is_this_machine(const perfdata::Recording& recording, const SymbolSearch& search) {
@@ -141,6 +150,7 @@ Attribution::Attribution(Profile& profile, SymbolSearch search, NamePool& names)
 Attribution::~Attribution() = default;
 
 Module& Attribution::add_module(Module::Source source) {
+  source.cache = search_.cache.get();
   return modules_.emplace_back(std::move(source), static_cast<std::uint32_t>(modules_.size()),
                                names_);
 }
@@ -161,7 +171,7 @@ Module& Attribution::add_kernel() {
   }
   return add_module({name, name, false,
                      [this, kernel] { return symbols::locate_kernel(kernel, search_.paths); },
-                     kernel.build_id});
+                     kernel.build_id, name});
 }
 
 Attribution::FileFacts Attribution::describe_file(const Mapping& first, bool has_data) {
@@ -186,7 +196,8 @@ Attribution::FileFacts Attribution::describe_file(const Mapping& first, bool has
            .recording_ended = search_.recording_modified},
           search_.paths);
     };
-    facts.module = &add_module({file.path, name, true, locate, build_id});
+    facts.module =
+        &add_module({file.path, name, true, locate, build_id, identity_of(file, build_id)});
   }
   return facts;
 }
@@ -203,7 +214,7 @@ Module& Attribution::add_kernel_module(const Mapping& mapping, const std::string
     kernel_.binary();
     return symbols::locate_kernel_module(module, *kernel_.search_result(), search_.paths);
   };
-  return add_module({name, name, false, locate, module.build_id});
+  return add_module({name, name, false, locate, module.build_id, name});
 }
 
 Region Attribution::kernel_region(std::uint64_t address, std::uint64_t clock) {

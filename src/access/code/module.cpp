@@ -20,9 +20,11 @@ Module::Module(Source source, std::uint32_t index, NamePool& names)
 const symbols::Binary* Module::binary() {
   if (!loaded_.load(std::memory_order_acquire)) {
     std::call_once(once_, [this] {
-      located_ = source_.locate();
+      loaded_binary_ = source_.cache != nullptr && !source_.identity.empty()
+                           ? source_.cache->find(source_.identity)
+                           : std::make_shared<LoadedBinary>();
+      located_ = &loaded_binary_->load(source_.locate);
       if (located_->binary) {
-        types_.emplace(*located_->binary);
         function_names_ = NameCache(located_->binary->functions().size());
         variable_names_ = NameCache(located_->binary->objects().size());
       }
@@ -36,7 +38,9 @@ const symbols::ElfFile* Module::image() {
   return binary() != nullptr ? binary()->image() : nullptr;
 }
 
-types::DebugTypes* Module::types() { return binary() != nullptr ? &*types_ : nullptr; }
+types::DebugTypes* Module::types() {
+  return binary() != nullptr ? &loaded_binary_->types() : nullptr;
+}
 
 std::optional<std::uint64_t> Module::address_of(std::uint64_t place) {
   if (binary() == nullptr) {
