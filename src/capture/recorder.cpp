@@ -70,7 +70,8 @@ Recorder::Recorder(host::PerfSyscalls& kernel, const backend::Machine& machine,
       plan_(std::move(plan)),
       sources_(open_sources(plan_, kernel, machine, targets_, options.rings, std::move(agents))),
       notes_(plan_.notes),
-      has_stacks_(plan_.copies_stacks()) {
+      has_stacks_(plan_.copies_stacks()),
+      is_live_(sink.live_span_ns().has_value()) {
   if (const auto command = targets_.launched_pid()) {
     descendants_.emplace(machine.pmus.paths(), *command);
   }
@@ -139,6 +140,9 @@ bool Recorder::record_round(int interrupt_fd) {
   const bool had_hung_up = sampler().has_hung_up();
   wait(interrupt_fd);
   enable_sampling_if_due();
+  if (is_live_) {
+    sampler().flush_traces();
+  }
   drain_sources(false);
   background_->end_round();
   if (had_hung_up && !cut_off_) {

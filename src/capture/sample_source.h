@@ -54,6 +54,8 @@ class SampleSource {
   // No task is left that could write more.
   virtual bool has_hung_up() const { return false; }
 
+  // Has the hardware hand over the trace that it holds, which it would do only once it has much.
+  virtual void flush_traces() {}
   // One pass over all its rings.
   virtual void drain(const SourceVisitor& visitor) = 0;
   // After each drain: adds the processes that it knows of, and that no FORK record has announced.

@@ -123,6 +123,13 @@ void AllocationStacks::write_news(perfdata::HeapNotes& notes) {
   newly_partial_.clear();
 }
 
+void AllocationStacks::forget_written_before(std::uint64_t time) {
+  for (Entry& entry : entries_) {
+    entry.index_in_file = entry.last_hit < time ? kNotWritten : entry.index_in_file;
+  }
+  swept_.clear();
+}
+
 void AllocationStacks::sweep(const std::vector<bool>& in_use) {
   has_swept_ = true;
   std::erase_if(ids_, [&](const auto& known) {

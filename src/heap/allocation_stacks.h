@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <unordered_map>
@@ -52,6 +53,11 @@ class AllocationStacks {
   std::uint32_t write(std::uint32_t id, perfdata::HeapNotes& notes);
   // Adds what has changed for stacks that were written.
   void write_news(perfdata::HeapNotes& notes);
+  void note_hit(std::uint32_t id, std::uint64_t time) {
+    entries_[id].last_hit = std::max(entries_[id].last_hit, time);
+  }
+  // Those with no hit since `time` count as never written. Call write_news first.
+  void forget_written_before(std::uint64_t time);
 
   std::size_t size() const { return ids_.size(); }
   // Ids are below this.
@@ -70,6 +76,7 @@ class AllocationStacks {
     bool has_kinds = false;
     std::uint32_t open_kinds = 0;
     std::uint64_t program = 0;
+    std::uint64_t last_hit = 0;
     StackCounter counter;
   };
 

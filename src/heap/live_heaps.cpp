@@ -96,8 +96,8 @@ void LiveHeaps::end_program(std::uint32_t pid, std::uint64_t time) {
   if (known == processes_.end() || known->second.since > time) {
     return;
   }
-  for (const auto& [start, index] : known->second.written) {
-    write_end(index, time);
+  for (const auto& [start, written] : known->second.written) {
+    write_end(written.index, time);
   }
   processes_.erase(known);
   last_process_ = {};
@@ -105,8 +105,8 @@ void LiveHeaps::end_program(std::uint32_t pid, std::uint64_t time) {
 
 void LiveHeaps::distrust(std::uint64_t from, std::uint64_t through) {
   for (auto& [pid, process] : processes_) {
-    for (const auto& [start, index] : std::exchange(process.written, {})) {
-      write_end(index, from);
+    for (const auto& [start, written] : std::exchange(process.written, {})) {
+      write_end(written.index, from);
     }
     process.objects = {};
     process.deferred.forget_lives();
@@ -279,7 +279,7 @@ void LiveHeaps::release(const HeapHead& head, std::uint64_t start, std::uint64_t
   }
   count_live(process, object->stack, object->size, head.time, -1);
   if (const auto written = process.written.find(start); written != process.written.end()) {
-    write_end(written->second, time);
+    write_end(written->second.index, time);
     process.written.erase(written);
   }
   for (auto fork = fork_snapshots_.lower_bound({head.pid, 0});
@@ -356,7 +356,30 @@ void LiveHeaps::apply_fork(const LogRecord& record) {
   }
 }
 
+// A logged object lives on, but its end would no longer be written. So it ends at its last hit.
+void LiveHeaps::forget_unhit(std::uint64_t now) {
+  if (now <= forgot_at_ || now - forgot_at_ <= forget_after_ns_) {
+    return;
+  }
+  forgot_at_ = now;
+  const std::uint64_t oldest_kept = now - forget_after_ns_;
+  for (auto& [pid, process] : processes_) {
+    for (auto entry = process.written.begin(); entry != process.written.end();) {
+      if (entry->second.last_hit < oldest_kept) {
+        set_until(entry->second.index, entry->second.last_hit + 1);
+        entry = process.written.erase(entry);
+      } else {
+        ++entry;
+      }
+    }
+    process.deferred.forget_lives_before(oldest_kept);
+  }
+  stacks_.write_news(notes_);
+  stacks_.forget_written_before(oldest_kept);
+}
+
 void LiveHeaps::match(const SampledAddress& sample) {
+  forget_unhit(sample.time);
   const auto known = processes_.find(sample.pid);
   if (known == processes_.end()) {
     return;
@@ -373,7 +396,14 @@ void LiveHeaps::match(const SampledAddress& sample) {
     return;
   }
   const std::uint64_t from = std::max(object->born_by, process.since) + uncertainty_ns_;
-  if (sample.time >= from && process.written.try_emplace(object->start, objects_written_).second) {
+  if (sample.time < from) {
+    return;
+  }
+  const auto [written, is_new] =
+      process.written.try_emplace(object->start, WrittenObject{objects_written_});
+  written.value().last_hit = std::max(written->second.last_hit, sample.time);
+  stacks_.note_hit(object->stack, sample.time);
+  if (is_new) {
     write_object(sample.pid, *object, from);
   }
 }
@@ -384,8 +414,9 @@ bool LiveHeaps::match_sighting(const SampledAddress& sample, Process& process) {
     return false;
   }
   const std::uint64_t index = process.deferred.index_in_file(*sighting, objects_written_);
+  const BlockKind& kind = process.deferred.kinds()[sighting->kind];
+  stacks_.note_hit(kind.stack, sample.time);
   if (index == objects_written_) {
-    const BlockKind& kind = process.deferred.kinds()[sighting->kind];
     write_object(sample.pid,
                  {.start = sighting->start,
                   .size = kind.size,
@@ -477,10 +508,17 @@ std::optional<DeferredBlocks::Sighting> DeferredBlocks::find(std::uint64_t addre
 std::uint64_t DeferredBlocks::index_in_file(const Sighting& sighting, std::uint64_t next_index) {
   const auto known = written_.find(sighting.start);
   if (known != written_.end() && known->second.kind == sighting.kind) {
-    return known->second.index;
+    known.value().object.last_hit = sighting.time;
+    return known->second.object.index;
   }
-  written_[sighting.start] = {next_index, sighting.kind};
+  written_[sighting.start] = {{next_index, sighting.time}, sighting.kind};
   return next_index;
+}
+
+void DeferredBlocks::forget_lives_before(std::uint64_t time) {
+  for (auto entry = written_.begin(); entry != written_.end();) {
+    entry = entry->second.object.last_hit < time ? written_.erase(entry) : std::next(entry);
+  }
 }
 
 }  // namespace memprof::heap

@@ -32,6 +32,12 @@ struct BlockKind {
   bool is_final = false;
 };
 
+// An object that has been written.
+struct WrittenObject {
+  std::uint64_t index = 0;  // in the file
+  std::uint64_t last_hit = 0;
+};
+
 // The blocks of one process that its agent did not log, as far as ticks have met them. Such a block
 // is known to be alive only from its first sighting to its last.
 class DeferredBlocks {
@@ -59,10 +65,11 @@ class DeferredBlocks {
   std::uint64_t index_in_file(const Sighting& sighting, std::uint64_t next_index);
   // For when a first sighting may have been lost.
   void forget_lives() { written_.clear(); }
+  void forget_lives_before(std::uint64_t time);
 
  private:
   struct Written {
-    std::uint64_t index = 0;
+    WrittenObject object;
     std::uint16_t kind = 0;
   };
 
@@ -81,8 +88,10 @@ struct LogRecord {
 // objects that were sampled. Its input may be hostile, since any recorded process can write it.
 class LiveHeaps {
  public:
-  // An object's life is shortened by `uncertainty_ns` at each end.
-  explicit LiveHeaps(std::uint64_t uncertainty_ns) : uncertainty_ns_(uncertainty_ns) {}
+  // An object's life is shortened by `uncertainty_ns` at each end. See MatcherOptions.
+  explicit LiveHeaps(std::uint64_t uncertainty_ns,
+                     std::uint64_t forget_after_ns = perfdata::kForever)
+      : uncertainty_ns_(uncertainty_ns), forget_after_ns_(forget_after_ns) {}
 
   // In order of time.
   void apply(std::size_t ring, const LogRecord& record);
@@ -113,8 +122,7 @@ class LiveHeaps {
     std::uint64_t since = 0;
     std::uint64_t serial = 0;
     bool stopped = false;
-    // From an object's start to its index in the file.
-    tsl::robin_map<std::uint64_t, std::uint64_t, AddressHash> written;
+    tsl::robin_map<std::uint64_t, WrittenObject, AddressHash> written;  // by start
   };
 
   // What a child inherits: alive before its fork began, and not released while it went on.
@@ -148,6 +156,7 @@ class LiveHeaps {
   void count_live(const Process& process, std::uint32_t stack, std::uint64_t size,
                   std::uint64_t time, std::int64_t objects);
   void insert(Process& process, const LiveObject& object);
+  void forget_unhit(std::uint64_t now);
   bool match_sighting(const SampledAddress& sample, Process& process);
   void write_object(std::uint32_t pid, const LiveObject& object, std::uint64_t from);
   // For an object that ended at `time` or just after.
@@ -155,6 +164,8 @@ class LiveHeaps {
   void set_until(std::uint64_t index_in_file, std::uint64_t until);
 
   std::uint64_t uncertainty_ns_;
+  std::uint64_t forget_after_ns_;
+  std::uint64_t forgot_at_ = 0;
   // What the record in hand ends has no name from this time on.
   std::uint64_t foreseen_at_ = perfdata::kForever;
   std::uint64_t distrusted_through_ = 0;

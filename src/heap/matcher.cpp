@@ -40,7 +40,8 @@ bool is_newer(const SampledAddress& left, const SampledAddress& right) {
 }  // namespace
 
 Matcher::Matcher(const MatcherOptions& options)
-    : options_(options), heaps_(std::make_unique<LiveHeaps>(options.uncertainty_ns)) {}
+    : options_(options),
+      heaps_(std::make_unique<LiveHeaps>(options.uncertainty_ns, options.forget_after_ns)) {}
 
 Matcher::~Matcher() = default;
 

@@ -50,4 +50,8 @@ class OutputFile {
   bool displaced_previous_ = false;
 };
 
+// Copies the recording in `fd` to the first of PATH, PATH.1, PATH.2 and so on that nothing has, and
+// gives that name. Throws Error.
+std::string copy_to_unused_name(int fd, const std::string& path);
+
 }  // namespace memprof::capture

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "memprof/abi/trace_records.h"
+#include "memprof/capture/kept_binaries.h"
 #include "memprof/perfdata/features.h"
 #include "memprof/perfdata/notes.h"
 
@@ -16,6 +18,7 @@ struct RoundNotes {
   std::vector<perfdata::PageFacts> pages;
   std::optional<perfdata::CaptureCounts> counts;  // if they have changed
   std::optional<perfdata::HeapNotes> heap;
+  std::optional<std::vector<MappedBuild>> builds;  // for a live sink: all, if there are more
 };
 
 // Where a recording goes, such as a file. Calls come from one thread at a time, but not always from
@@ -23,6 +26,11 @@ struct RoundNotes {
 class RecordSink {
  public:
   virtual ~RecordSink() = default;
+
+  // A *live* sink is read while it is written, and keeps only about this much of the past. The
+  // recorder then holds nothing back for long. It also forgets the pages and heap objects that no
+  // sample has hit for this long, and tells of them again at the next hit.
+  virtual std::optional<std::uint64_t> live_span_ns() const { return std::nullopt; }
 
   virtual void begin(std::vector<perfdata::Event> events, perfdata::Features features,
                      perfdata::CaptureSettings settings) = 0;

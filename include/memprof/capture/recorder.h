@@ -77,6 +77,7 @@ class Recorder {
   std::vector<std::shared_ptr<SampleSource>> sources_;  // the first takes the samples
   std::vector<std::string> notes_;
   bool has_stacks_;
+  bool is_live_;
   ByteBuffer trimmed_;
   std::unique_ptr<RecordStream> stream_;
   std::unique_ptr<BackgroundRounds> background_;  // has stream_ to itself, until it has caught up

@@ -46,6 +46,9 @@ struct MatcherOptions {
   std::uint64_t lateness_ns = 0;
   // unless that takes more memory than this. A later sample can still find a long-lived object.
   std::size_t most_backlog_bytes = 64 << 20;
+  // For notes that are not kept for ever. An object or a stack that no sample has hit for this long
+  // is forgotten, by twice this long at the latest, and a later hit writes it anew.
+  std::uint64_t forget_after_ns = perfdata::kForever;
 };
 
 // One pass over all the agents' rings.

@@ -24,6 +24,7 @@ class MappedBuildIds {
   std::string of(const abi::MmapRecord& mapping);
   // Each that has been given, in the order first seen.
   std::vector<MappedBuild> builds() const;
+  std::size_t build_count() const { return builds_.size(); }
 
  private:
   // Device, inode and time of last change.

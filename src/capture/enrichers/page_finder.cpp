@@ -121,6 +121,17 @@ std::vector<perfdata::PageFacts> PageFinder::look_up_all() {
   return found;
 }
 
+void PageFinder::forget_pages() {
+  std::erase_if(processes_, [](const auto& entry) {
+    return entry.second.seen.empty() && entry.second.waiting.empty();
+  });
+  page_count_ = 0;
+  for (auto& [pid, process] : processes_) {
+    process.seen.clear();
+    page_count_ += process.waiting.size();
+  }
+}
+
 bool PageFinder::sizes_are_known(const Process& process) const {
   return process.waiting.empty() ||
          (Clock::now() - process.mappings_read_at < kMappingsLifetime &&

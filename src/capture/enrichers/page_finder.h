@@ -38,6 +38,8 @@ class PageFinder final : public TaskListener {
   // Pages may be kept for a later call, so that reading smaps takes a small share of the time.
   std::vector<perfdata::PageFacts> look_up();
   std::vector<perfdata::PageFacts> look_up_all();
+  // Each page will be looked up again at its next sample.
+  void forget_pages();
 
  private:
   using Clock = std::chrono::steady_clock;

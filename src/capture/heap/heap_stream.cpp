@@ -60,13 +60,14 @@ void TraceAddresses::deliver(Cpu& cpu, const Visit& visit) {
 
 HeapStream::HeapStream(const backend::EventPlan& plan, const host::HostPaths& paths,
                        channel::SharedSegment* segment,
-                       std::optional<abi::TimeConversion> trace_clock)
+                       std::optional<abi::TimeConversion> trace_clock,
+                       std::optional<std::uint64_t> live_span_ns)
     : kernel_reports_tasks_(!plan.agent.probe) {
   written_.why_not = plan.agent.why_no_heap;
   if (segment != nullptr && plan.agent.heap) {
     // The log is drained even if it is of no use, or the program would wait for that.
     tracker_ = std::make_unique<HeapTracker>(*segment, HeapClockReader(paths, plan, trace_clock),
-                                             matcher_options(plan));
+                                             matcher_options(plan, live_span_ns));
     if (trace_clock) {
       trace_.emplace(*trace_clock);
     } else if (plan.traces()) {
@@ -102,6 +103,18 @@ void HeapStream::on_new_program(std::uint32_t pid, std::optional<std::uint32_t> 
   // The log says when a program with an agent starts. The kernel also samples the others.
   if (tracker_ && kernel_reports_tasks_) {
     queries_.new_programs.emplace_back(pid, time);
+  }
+}
+
+// A process's samples may come after its end, as those of a trace do by seconds.
+void HeapStream::on_process_end(std::uint32_t pid, std::uint64_t time) {
+  constexpr std::uint64_t kKeptAfterEndNs = 10'000'000'000;
+  ended_.emplace_back(pid, time);
+  for (; ended_.front().second + kKeptAfterEndNs < time; ended_.pop_front()) {
+    const auto code = agent_code_.find(ended_.front().first);
+    if (code != agent_code_.end() && code->second.time <= ended_.front().second) {
+      agent_code_.erase(code);
+    }
   }
 }
 

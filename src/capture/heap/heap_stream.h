@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "heap/heap_tracker.h"
@@ -54,13 +55,15 @@ class TraceAddresses {
 class HeapStream final : public TaskListener {
  public:
   // With no `segment`, or a plan that tracks nothing, its notes say why. `trace_clock` is for a
-  // plan with a trace. `segment` must outlive this object.
+  // plan with a trace, and `live_span_ns` is the sink's. `segment` must outlive this object.
   HeapStream(const backend::EventPlan& plan, const host::HostPaths& paths,
-             channel::SharedSegment* segment, std::optional<abi::TimeConversion> trace_clock);
+             channel::SharedSegment* segment, std::optional<abi::TimeConversion> trace_clock,
+             std::optional<std::uint64_t> live_span_ns);
 
   void on_new_program(std::uint32_t pid, std::optional<std::uint32_t> parent,
                       std::uint64_t time) override;
   void on_mapping(const abi::MmapRecord& mapping, std::uint64_t time) override;
+  void on_process_end(std::uint32_t pid, std::uint64_t time) override;
   // Ignores a record that does not say which process runs on a CPU.
   void observe_switch(const DecodedRecord& record);
 
@@ -96,6 +99,7 @@ class HeapStream final : public TaskListener {
   HeapQueries queries_;
   std::deque<heap::SampledAddress> ticks_ahead_of_trace_;
   std::unordered_map<std::uint32_t, AgentCode> agent_code_;
+  std::deque<std::pair<std::uint32_t, std::uint64_t>> ended_;  // pid and time, oldest first
   std::uint64_t agent_samples_ = 0;
   std::uint64_t newest_sample_ = 0;
   perfdata::HeapSummary written_;

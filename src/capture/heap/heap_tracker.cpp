@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -31,9 +32,7 @@ void add_heap_notes(perfdata::HeapNotes more, perfdata::HeapNotes& notes) {
   move_to_end(more.ends, notes.ends);
 }
 
-}  // namespace
-
-heap::MatcherOptions matcher_options(const backend::EventPlan& plan) {
+heap::MatcherOptions options_of_backend(const backend::EventPlan& plan) {
   // A tick is stamped while its thread stands still, and ticks come in order.
   if (!plan.has_hardware()) {
     return {.uncertainty_ns = 100, .lateness_ns = 0};
@@ -44,6 +43,20 @@ heap::MatcherOptions matcher_options(const backend::EventPlan& plan) {
   }
   // The rest are stamped in the interrupt that follows the access.
   return {.uncertainty_ns = 5'000, .lateness_ns = 1'000'000'000};
+}
+
+}  // namespace
+
+heap::MatcherOptions matcher_options(const backend::EventPlan& plan,
+                                     std::optional<std::uint64_t> live_span_ns) {
+  heap::MatcherOptions options = options_of_backend(plan);
+  if (live_span_ns) {
+    // Enough for the two rounds in the sorter, and for a trace that is flushed in every round.
+    constexpr std::uint64_t kLongestLiveLatenessNs = 300'000'000;
+    options.lateness_ns = std::min(options.lateness_ns, kLongestLiveLatenessNs);
+    options.forget_after_ns = *live_span_ns;
+  }
+  return options;
 }
 
 HeapTracker::HeapTracker(channel::SharedSegment& segment, const HeapClockReader& clock,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <future>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -20,7 +21,9 @@ struct HeapQueries {
 };
 
 // How samples of this plan's backend relate to the log.
-heap::MatcherOptions matcher_options(const backend::EventPlan& plan);
+// `live_span_ns` is the sink's.
+heap::MatcherOptions matcher_options(const backend::EventPlan& plan,
+                                     std::optional<std::uint64_t> live_span_ns);
 
 // Drains the agents' heap rings and matches samples, on a thread of its own: the program waits
 // when a ring is full, so this must not stall with the work on samples. A call throws what the

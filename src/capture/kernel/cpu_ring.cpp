@@ -141,9 +141,12 @@ void CpuRing::drain(const VisitRecord& visit_record, const VisitTrace& visit_tra
 }
 
 void CpuRing::restart_stopped_trace() {
-  if (!std::exchange(trace_stopped_, false)) {
-    return;
+  if (std::exchange(trace_stopped_, false)) {
+    restart_trace();
   }
+}
+
+void CpuRing::restart_trace() {
   for (const EventDescriptor& descriptor : descriptors_) {
     if (descriptor.traces) {
       // Before Linux 6.16 the event still counts as active, so enabling alone would do nothing.

@@ -40,6 +40,8 @@ class CpuRing {
   bool has_filled() const { return records_->has_filled(); }
   // After a drain: a trace stops when its ring fills, and stays stopped until this is called.
   void restart_stopped_trace();
+  // Stopping a trace also flushes it.
+  void restart_trace();
 
   // Read it before the trace starts: the kernel moves the base on, past older timestamps.
   std::optional<abi::TimeConversion> time_conversion() const;

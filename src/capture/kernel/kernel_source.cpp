@@ -116,6 +116,12 @@ bool KernelSource::has_hung_up() const {
   return std::ranges::all_of(mapped_.rings, [](const CpuRing& ring) { return ring.wake_fd() < 0; });
 }
 
+void KernelSource::flush_traces() {
+  if (is_sampling_) {
+    std::ranges::for_each(mapped_.rings, &CpuRing::restart_trace);
+  }
+}
+
 void KernelSource::drain(const SourceVisitor& visitor) {
   for (std::uint32_t index = 0; index < mapped_.rings.size(); ++index) {
     CpuRing& ring = mapped_.rings[index];

@@ -26,6 +26,7 @@ class KernelSource final : public SampleSource {
   std::vector<pollfd> wake_fds() const override;
   void note_polled(std::span<const pollfd> polled) override;
   bool has_hung_up() const override;
+  void flush_traces() override;
   void drain(const SourceVisitor& visitor) override;
   void report_last_losses(const perfdata::Losses& counted, std::uint64_t newest_time,
                           const SourceVisitor& visitor) override;

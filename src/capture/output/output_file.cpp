@@ -86,6 +86,19 @@ std::string unused_name(const std::string& path) {
   return name;
 }
 
+// The same with no lock: an empty file holds the name against any other program.
+std::string claim_unused_name(const std::string& path) {
+  while (true) {
+    std::string name = unused_name(path);
+    if (Descriptor(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kPrivate))) {
+      return name;
+    }
+    if (const int error_number = errno; error_number != EEXIST) {
+      throw file_error("write " + name, error_number);
+    }
+  }
+}
+
 void move_recording(const std::string& from, const std::string& to) {
   if (std::rename(from.c_str(), to.c_str()) != 0) {
     const int error_number = errno;
@@ -104,6 +117,22 @@ std::optional<std::string> move_aside_if_running(const std::string& path) {
 }
 
 }  // namespace
+
+std::string copy_to_unused_name(int fd, const std::string& path) {
+  const std::string name = claim_unused_name(path);
+  try {
+    DraftFile copy(name, kPrivate);
+    struct stat file{};
+    if (::fstat(fd, &file) != 0 || !copy.copy_from(fd, static_cast<std::uint64_t>(file.st_size))) {
+      throw file_error("read the recording", EIO);
+    }
+    copy.commit();
+    return copy.target();
+  } catch (const Error&) {
+    ::unlink(name.c_str());
+    throw;
+  }
+}
 
 OutputFile::OutputFile(const std::string& path) : name_(path) {
   struct stat file{};
@@ -188,14 +217,7 @@ std::optional<std::string> OutputFile::find_file() const {
 // A deleted file can be read for as long as it is open, but never be given a name again.
 std::string OutputFile::restore_file() const {
   try {
-    DraftFile copy(unused_name(file_->target()), kPrivate);
-    struct stat file{};
-    if (::fstat(fd(), &file) != 0 ||
-        !copy.copy_from(fd(), static_cast<std::uint64_t>(file.st_size))) {
-      throw file_error("read it", EIO);
-    }
-    copy.commit();
-    return copy.target();
+    return copy_to_unused_name(fd(), file_->target());
   } catch (const Error& failure) {
     throw Error(fmt::format("{} was deleted during the recording; {}", name_, failure.what()),
                 "record again, with -o in a folder that nothing cleans");

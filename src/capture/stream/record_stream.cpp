@@ -46,7 +46,7 @@ RecordStream::RecordStream(const backend::EventPlan& plan, const SourceDescripti
       page_trial_(paths),
       remaps_(tasks_, paths, plan.agent.probe),
       threads_(paths),
-      heap_(plan, paths, sources.segment, sources.trace_clock),
+      heap_(plan, paths, sources.segment, sources.trace_clock, sink.live_span_ns()),
       sink_(sink) {
   for (const perfdata::Event& described : sources.events) {
     for (const std::uint64_t id : described.ids) {
@@ -200,7 +200,20 @@ void RecordStream::write_notes() {
   if (totals_.counts != counts_written_) {
     notes_.counts = counts_written_ = totals_.counts;
   }
+  if (const auto span_ns = sink_.live_span_ns()) {
+    serve_live_sink(*span_ns);
+  }
   sink_.add_notes(std::exchange(notes_, {}));
+}
+
+void RecordStream::serve_live_sink(std::uint64_t span_ns) {
+  if (newest_time_ - pages_forgotten_at_ > span_ns) {
+    pages_forgotten_at_ = newest_time_;
+    pages_.forget_pages();
+  }
+  if (std::exchange(builds_told_, build_ids_.build_count()) != build_ids_.build_count()) {
+    notes_.builds = build_ids_.builds();
+  }
 }
 
 void RecordStream::write(DecodedRecord& record) {

@@ -85,6 +85,7 @@ class RecordStream {
   void write_mapping(const abi::MmapRecord& mapping, const Event& event, const abi::SampleId& id);
   void write_remaps(const std::vector<DatedMapping>& found);
   void write_notes();
+  void serve_live_sink(std::uint64_t span_ns);
   void note_address(const abi::Sample& sample);
   void note_stall(const perfdata::StallEvidence& stall);
   bool passes_types(const abi::Sample& sample);
@@ -113,6 +114,8 @@ class RecordStream {
 
   std::uint64_t newest_time_ = 0;
   std::uint64_t newest_at_last_marker_ = 0;
+  std::uint64_t pages_forgotten_at_ = 0;
+  std::size_t builds_told_ = 0;
   RecordingTotals totals_;
   std::uint64_t ticked_ns_ = 0;  // of the ticks that are left out too
   perfdata::CaptureCounts counts_written_;
