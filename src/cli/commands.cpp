@@ -11,6 +11,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(c2c_command());
   commands.push_back(diff_command());
   commands.push_back(compare_command());
+  commands.push_back(top_command());
   commands.push_back(script_command());
   commands.push_back(doctor_command());
   commands.push_back(list_events_command());

@@ -14,6 +14,7 @@ std::unique_ptr<Command> c2c_record_command();  // beside record_command
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> annotate_command();
 std::unique_ptr<Command> advise_command();
+std::unique_ptr<Command> top_command();
 std::unique_ptr<Command> script_command();
 std::unique_ptr<Command> c2c_command();
 std::unique_ptr<Command> diff_command();

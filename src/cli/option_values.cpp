@@ -41,6 +41,17 @@ double parse_percent(std::string_view option, std::string_view text, double most
   return percent;
 }
 
+std::chrono::milliseconds parse_seconds(std::string_view option, std::string_view text,
+                                        double least, double most) {
+  const std::string_view number = trim(text);
+  double seconds = -1;
+  if (std::from_chars(number.begin(), number.end(), seconds).ptr != number.end() ||
+      !(seconds >= least) || seconds > most) {
+    throw bad_value(option, text, fmt::format("give seconds, from {} to {}", least, most));
+  }
+  return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
 std::vector<std::uint32_t> parse_task_ids(std::string_view option, std::string_view text) {
   const auto refusal = [&] { return bad_value(option, text, "give numeric ids, such as 412,977"); };
   std::vector<std::uint32_t> ids;

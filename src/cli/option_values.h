@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -16,6 +17,9 @@ std::uint64_t parse_number(std::string_view option, std::string_view text, std::
                            std::uint64_t most = std::numeric_limits<std::uint64_t>::max());
 // "5", "0.5" or "5%".
 double parse_percent(std::string_view option, std::string_view text, double most = 100);
+// "2" or "0.5".
+std::chrono::milliseconds parse_seconds(std::string_view option, std::string_view text,
+                                        double least, double most);
 // Process or thread ids: "12,40".
 std::vector<std::uint32_t> parse_task_ids(std::string_view option, std::string_view text);
 // "0-3,8"; never empty.

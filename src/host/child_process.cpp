@@ -43,6 +43,9 @@ constexpr auto kSharedSignalGrace = 200ms;
         ::dup2(from, to);
       }
     }
+    if (streams.leaves_terminal) {
+      ::setsid();
+    }
     signals.restore();
     ::execvpe(arguments[0], arguments, environment);
     const int error_number = errno;
@@ -133,7 +136,7 @@ std::optional<std::string> find_program(const std::string& name) {
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
                            StandardStreams streams, const Variables& variables)
-    : program_(command.at(0)), signals_(signals) {
+    : program_(command.at(0)), signals_(signals), has_own_session_(streams.leaves_terminal) {
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<std::string> entries = environment_with(variables);
   const std::vector<char*> environment = pointers_to(entries);
@@ -217,14 +220,18 @@ int ChildProcess::wait() {
 }
 
 void ChildProcess::pass_on(const StopSignal& signal) {
-  if (signal.from_terminal) {
+  const int number = signal.ignored_by_children ? SIGTERM : signal.number;
+  if (has_own_session_ && !status()) {
+    ::kill(-pid_, number);
+  }
+  if (has_own_session_ || signal.from_terminal) {
     return;
   }
   for (auto waited = 0ms; waited < kSharedSignalGrace && !status(); waited += 10ms) {
     std::this_thread::sleep_for(10ms);
   }
   if (!status()) {
-    ::kill(pid_, signal.ignored_by_children ? SIGTERM : signal.number);
+    ::kill(pid_, number);
   }
 }
 

@@ -18,6 +18,10 @@ bool is_ignored(int signal_number) {
 
 }  // namespace
 
+StopSignal own_stop_signal(int number) {
+  return {.number = number, .ignored_by_children = is_ignored(number)};
+}
+
 SignalWatch::SignalWatch() {
   sigset_t watched;
   ::sigemptyset(&watched);

@@ -26,6 +26,9 @@ struct StandardStreams {
   int input = -1;
   int output = -1;
   int error = -1;
+  // It gets a session of its own, so it cannot open the terminal, whose signals no longer reach it.
+  // Signals are then passed on to its whole process group, as the terminal would send them.
+  bool leaves_terminal = false;
 };
 
 // A command that has its pid but waits before its exec, so that events can be opened on it first:
@@ -75,6 +78,7 @@ class ChildProcess {
  private:
   std::string program_;
   SignalWatch& signals_;
+  bool has_own_session_;
   pid_t pid_ = -1;
   Descriptor gate_;  // open while the child is held
   std::optional<int> status_;

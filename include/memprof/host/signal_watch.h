@@ -16,6 +16,9 @@ struct StopSignal {
   bool ignored_by_children = false;
 };
 
+// A signal that memprof itself decides to send.
+StopSignal own_stop_signal(int number);
+
 // While one exists, stop signals and the end of a child make a descriptor readable, and a closed
 // pipe or a file size limit fails the write instead of killing this process. It works by blocking
 // signals, so make it before any other thread.

@@ -16,7 +16,7 @@
 #include "memprof/base/standard_streams.h"
 #include "memprof/base/text.h"
 #include "memprof/caveats/provenance.h"
-#include "record/record_session.h"
+#include "record/record_to_file.h"
 #include "shell_command.h"
 
 namespace memprof::cli {

@@ -8,7 +8,7 @@
 #include "memprof/backend/choice.h"
 #include "memprof/backend/documents.h"
 #include "record_options.h"
-#include "record_session.h"
+#include "record_to_file.h"
 
 namespace memprof::cli {
 namespace {

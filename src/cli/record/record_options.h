@@ -48,6 +48,9 @@ struct RecordOptions {
   void complete(const std::vector<std::string>& operands);
 
   backend::Request request_for(const backend::Machine& machine) const;
+  bool keeps_binaries() const {
+    return request.target == backend::Target::kLaunched && !keeps_no_binaries;
+  }
   // For people: the command, "pid 12" or "all CPUs".
   std::string target_text() const;
 };

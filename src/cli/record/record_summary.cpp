@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <functional>
+#include <iterator>
 #include <utility>
 
 #include <fmt/format.h>
@@ -236,13 +237,9 @@ std::string report_command_for(const std::string& path) {
   return path == "perf.data" ? "memprof report" : "memprof report -i " + shell_word(path);
 }
 
-std::vector<SummaryLine> record_summary(const FinishedRecording& recording) {
+std::vector<SummaryLine> recording_shortfalls(const FinishedRecording& recording) {
   const capture::RecordingTotals& totals = recording.totals;
-  const capture::OutputFile& output = recording.output;
-  const bool traces = first_sampler(recording.plan).role == EventRole::kSpeTrace;
   SummaryLines lines;
-  lines.detail(fmt::format("{}: {} in {:.2f} s", sampled_text(recording.plan),
-                           size_text(recording.bytes_written), recording.elapsed.count()));
   const bool probe = recording.plan.agent.probe;
   if (probe) {
     add_bursts(totals, lines);
@@ -265,6 +262,18 @@ std::vector<SummaryLine> record_summary(const FinishedRecording& recording) {
   if (const auto ending = caveats::ending_clause(totals.counts.command)) {
     lines.note(*ending);
   }
+  return std::move(lines.all);
+}
+
+std::vector<SummaryLine> record_summary(const FinishedRecording& recording,
+                                        const capture::OutputFile& output,
+                                        std::uint64_t bytes_written) {
+  const capture::RecordingTotals& totals = recording.totals;
+  const bool traces = first_sampler(recording.plan).role == EventRole::kSpeTrace;
+  SummaryLines lines;
+  lines.detail(fmt::format("{}: {} in {:.2f} s", sampled_text(recording.plan),
+                           size_text(bytes_written), recording.elapsed.count()));
+  std::ranges::move(recording_shortfalls(recording), std::back_inserter(lines.all));
   const bool is_empty = totals.samples + totals.trace_bytes == 0;
   lines.note(fmt::format(
       "wrote {} to {}{}",

@@ -28,16 +28,19 @@ struct FinishedRecording {
 
   const backend::EventPlan& plan;
   const capture::RecordingTotals& totals;
-  const capture::OutputFile& output;
-  std::uint64_t bytes_written;
   std::chrono::milliseconds delay;
   std::chrono::duration<double> elapsed;
   BusyChildren unsampled_children;
 };
 
-// The lines that close a recording: what it holds, what it lacks and why, and what to type next.
-// When all is well, all but one are details.
-std::vector<SummaryLine> record_summary(const FinishedRecording& recording);
+// What a recording lacks and why, wherever it went.
+std::vector<SummaryLine> recording_shortfalls(const FinishedRecording& recording);
+
+// The lines that close a recording in a file: what it holds, what it lacks and why, and what to
+// type next. When all is well, all but one are details.
+std::vector<SummaryLine> record_summary(const FinishedRecording& recording,
+                                        const capture::OutputFile& output,
+                                        std::uint64_t bytes_written);
 
 // Of the processes, one at least, that the command has left running.
 std::string survivors_line(const std::vector<host::LiveProcess>& survivors);

@@ -1,0 +1,66 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <exception>
+#include <functional>
+#include <memory>
+
+#include "commands.h"
+#include "top/interval_tables.h"
+#include "top/live_recording.h"
+
+namespace memprof::cli {
+namespace {
+
+// Whatever becomes of `show`, the command is seen to its end. It is sent `signal_number` if it
+// outlasts that.
+int run_live(LiveRecording& recording, int signal_number, const std::function<void()>& show) {
+  if (const auto status = recording.start()) {
+    return *status;
+  }
+  std::exception_ptr failure;
+  try {
+    show();
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  return recording.end(signal_number, failure);
+}
+
+class TopCommand final : public Command {
+ public:
+  CommandHelp help() const override {
+    return {.name = "top",
+            .summary = "Show what waits on memory now, in a process or the whole machine",
+            .operands = "[[--] COMMAND...]",
+            .runs_program = true,
+            .examples =
+                "  memprof top                     the whole machine\n"
+                "  memprof top -p 4312\n"
+                "  memprof top -- ./server         with heap objects named\n"
+                "  memprof top -p 4312 -n 10 -s sym --format json"};
+  }
+
+  std::vector<Option> options() override { return options_.declare(); }
+
+  int run(const std::vector<std::string>& operands, Context& context) override {
+    options_.complete(operands);
+    return print_tables(context);
+  }
+
+ private:
+  int print_tables(Context& context) const {
+    // Standard output is for the tables alone, as with `record -o -`.
+    LiveRecording recording(options_, context, {.output = STDERR_FILENO});
+    return run_live(recording, SIGTERM,
+                    [&] { print_interval_tables(recording, options_, context); });
+  }
+
+  TopOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> top_command() { return std::make_unique<TopCommand>(); }
+
+}  // namespace memprof::cli
