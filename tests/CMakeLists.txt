@@ -26,7 +26,7 @@ foreach(folder IN ITEMS
     base abi unwind channel host pmu backend counting perfdata symbols decode types debug_info
     timeline heap capture access
     report render browser
-    advice c2c runahead data exports simulated end_to_end code agent diff packaging
+    advice c2c runahead data exports simulated end_to_end code agent diff top packaging
     benchmarks fuzz)
   add_subdirectory(${folder})
 endforeach()

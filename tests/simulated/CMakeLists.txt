@@ -13,6 +13,7 @@ memprof_tests(simulated
     simulation.cpp
     spe_test.cpp
     stock_perf_test.cpp
+    top_test.cpp
     wait_test.cpp
   LIBRARIES memprof_cli heap_expectations test_fake_kernel nlohmann_json::nlohmann_json
   NEEDS memprof late_calls)

@@ -40,8 +40,14 @@ Outcome Simulation::run(const std::vector<std::string>& arguments) {
   return {status, out.str(), err.str()};
 }
 
-// The command is real, and waits for a line that is written when the made-up program ends.
 Outcome Simulation::record(const std::vector<std::string>& options, Accesses accesses) {
+  std::vector<std::string> arguments{"record", "-o", file()};
+  arguments.insert(arguments.end(), options.begin(), options.end());
+  return run_on_program(std::move(arguments), std::move(accesses));
+}
+
+// The command is real, and waits for a line that is written when the made-up program ends.
+Outcome Simulation::run_on_program(std::vector<std::string> arguments, Accesses accesses) {
   const std::string fifo = folder_ / "program-end";
   ::mkfifo(fifo.c_str(), 0600);
   const Descriptor writer(::open(fifo.c_str(), O_RDWR | O_CLOEXEC));
@@ -50,8 +56,6 @@ Outcome Simulation::record(const std::vector<std::string>& options, Accesses acc
     write_all(writer.get(), std::as_bytes(std::span(std::string_view("\n"))), fifo);
   };
 
-  std::vector<std::string> arguments{"record", "-o", file()};
-  arguments.insert(arguments.end(), options.begin(), options.end());
   arguments.insert(arguments.end(), {"--", "sh", "-c", "read line <\"$0\"", fifo});
   Outcome outcome = run(arguments);
   kernel().on_program_end = nullptr;

@@ -46,6 +46,8 @@ class Simulation {
   Outcome run(const std::vector<std::string>& arguments);
   // Records a command that lasts until the kernel has played `accesses`, and any earlier bursts.
   Outcome record(const std::vector<std::string>& options, Accesses accesses = {});
+  // The same for any command of memprof's that runs a program.
+  Outcome run_on_program(std::vector<std::string> arguments, Accesses accesses);
   // The report's JSON.
   std::string report(const std::string& keys, std::vector<std::string> options = {});
   // Over all of the report's tables.
