@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 #include <fmt/format.h>
@@ -118,6 +119,11 @@ bool names_a_descriptor(const std::string& path) {
     struct statfs system{};
     return ::statfs(folder_of(step).c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
   });
+}
+
+std::string temporary_folder() {
+  const char* const chosen = std::getenv("TMPDIR");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
 }
 
 std::string descriptor_path(int fd) { return fmt::format("/proc/self/fd/{}", fd); }

@@ -65,7 +65,7 @@ TEST_F(TopTables, TheSavedWindowIsWhatWasShownWithTheTimer) {
 
 TEST_F(TopTables, TheSavedWindowIsWhatWasShownWithTheProbeAndTheHeap) {
   SKIP_WITHOUT_PROBE();
-  expect_saved_as_shown("probe", program_path("chase"), "allocated at");
+  expect_saved_as_shown("probe", program_path("load_and_store"), "allocated at");
 }
 
 TEST_F(TopTables, SavingReplacesNoFileAndKeepsTheBinary) {

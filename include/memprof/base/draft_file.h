@@ -48,6 +48,9 @@ class DraftFile {
 // Whether `path` leads to a file that is open already, as /dev/stdout and /dev/fd/3 do.
 bool names_a_descriptor(const std::string& path);
 
+// $TMPDIR, or else /tmp.
+std::string temporary_folder();
+
 // The link in procfs that leads to an open file.
 std::string descriptor_path(int fd);
 

@@ -4,10 +4,14 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "commands.h"
+#include "memprof/browser/browser.h"
+#include "top/held_output.h"
 #include "top/interval_tables.h"
 #include "top/live_recording.h"
+#include "top/window_source.h"
 
 namespace memprof::cli {
 namespace {
@@ -45,10 +49,32 @@ class TopCommand final : public Command {
 
   int run(const std::vector<std::string>& operands, Context& context) override {
     options_.complete(operands);
-    return print_tables(context);
+    return context.out_is_terminal && !options_.asks_for_tables() ? browse(context)
+                                                                  : print_tables(context);
   }
 
  private:
+  int browse(Context& context) const {
+    browser::check_terminal();
+    std::optional<HeldOutput> output;
+    if (!options_.record.command.empty()) {
+      output.emplace(context);
+    }
+    LiveRecording recording(options_, context,
+                            output ? output->streams() : host::StandardStreams());
+    WindowSource source(recording, options_, context);
+    // To quit is to press Ctrl-C, as far as the command can tell.
+    const int status = run_live(recording, SIGINT, [&] {
+      browser::browse(source, {.filter = options_.analysis.filter,
+                               .keys = options_.report.keys,
+                               .source_dirs = options_.analysis.source_dirs});
+    });
+    if (output && recording.has_survivors()) {
+      output->keep();
+    }
+    return status;
+  }
+
   int print_tables(Context& context) const {
     // Standard output is for the tables alone, as with `record -o -`.
     LiveRecording recording(options_, context, {.output = STDERR_FILENO});

@@ -65,7 +65,7 @@ std::vector<Option> TopOptions::declare() {
        "--all-user", "--all-kernel", "--phys-data", "--data-page-size", "--mmap-pages", "--no-heap",
        "--all-allocations", "--no-inject", "--no-buildid-cache", "--quiet", "--verbose"},
       all);
-  all.push_back(record.table_folders.option());
+  all.insert(all.end(), {record.table_folders.option(), analysis.source_dir_option()});
   return all;
 }
 

@@ -10,15 +10,12 @@
 
 #include <fmt/format.h>
 
+#include "memprof/base/draft_file.h"
+
 namespace memprof::perfdata {
 namespace {
 
 constexpr std::size_t kCopySize = 1 << 20;
-
-std::string temporary_folder() {
-  const char* const chosen = std::getenv("TMPDIR");
-  return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-}
 
 Error temporary_file_error(const std::string& cause) {
   return {cause, "set TMPDIR to a writable folder with room for the whole recording"};
