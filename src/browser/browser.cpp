@@ -36,6 +36,7 @@ class Browser {
       const Source::State state = source_.state();
       const ScreenSize size = terminal_.size();
       has_changed |= std::exchange(title_, state.title) != state.title;
+      has_changed |= std::exchange(size_, size) != size;
       has_changed |= navigator_.update(
           state.version, {size.width, size.height - std::min(size.height, kBarLines)});
       const auto waited = navigator_.time_waited();
@@ -208,6 +209,7 @@ class Browser {
   Source& source_;
   Navigator navigator_;
   Terminal terminal_;  // after that, so that it is given back before a query is waited for
+  ScreenSize size_;
   std::string title_;
   std::optional<Prompt> prompt_;
   std::string message_;  // in place of the hints, until the next key

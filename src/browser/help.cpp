@@ -15,6 +15,7 @@ table::Document help_document(bool is_live) {
   add("Esc, Left", "Go back, or cancel a query");
   add("1 to 7", "Open a screen of the top line, for the whole program");
   add("Up, Down", "Move; also PgUp, PgDn, Space, Home and End");
+  add("<, >", "Scroll sideways, to read what is cut");
   add("H, Tab", "Go to the hottest row, and to the next hottest");
   add("a", "Annotate: the source of this row");
   add("c, +, e", "The callers of this row");

@@ -56,8 +56,8 @@ void Navigator::replace(Scene scene) {
 void Navigator::open_text(std::string name, table::Document document) {
   if (name != current().fixed_name) {
     screens_.push_back(std::make_shared<Screen>(Screen{current().scene, std::move(name)}));
-    current().pager.show(plain_content(std::move(document)));
   }
+  current().pager.show(plain_content(std::move(document)));
 }
 
 void Navigator::leave_current() {

@@ -1,5 +1,7 @@
 #include "pager.h"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -15,7 +17,21 @@ using Role = render::TextLine::Role;
 // A mark shows the cursor even where reverse video does not.
 constexpr std::string_view kCursorMark = "> ";
 constexpr std::size_t kNarrowestLayout = 20;
+constexpr std::size_t kSidewaysStep = 20;
+constexpr std::size_t kMostSideways = 1000;
 constexpr double kHotShare = 0.1;
+
+// Half of a wide character becomes a space.
+std::string past_columns(std::string_view text, std::size_t columns) {
+  const char* at = text.data();
+  std::size_t passed = 0;
+  while (passed < columns && at != text.data() + text.size()) {
+    const char* const start = at;
+    utf8::unchecked::next(at);
+    passed += display_width({start, at});
+  }
+  return std::string(passed - std::min(passed, columns), ' ').append(at, text.data() + text.size());
+}
 
 ScreenLine with_matches(std::string_view text, Style style, std::string_view found) {
   ScreenLine spans;
@@ -64,7 +80,7 @@ void Pager::lay_out() {
   cursor_.reset();
   found_.reset();
   render::lay_out_text(
-      content_.document, std::max(size_.width, kNarrowestLayout) - kCursorMark.size(),
+      content_.document, std::max(size_.width, kNarrowestLayout) - kCursorMark.size() + left_,
       [&](const render::TextLine& line) {
         lines_.push_back({std::string(line.text), line.role, line.table, line.row});
         if (line.role == Role::kRow && facts_of(lines_.back()) != nullptr &&
@@ -155,6 +171,12 @@ bool Pager::move(char32_t key) {
     case kKeyEnd:
       scroll_to(key == kKeyEnd ? SIZE_MAX : 0, key == kKeyEnd);
       break;
+    case '<':
+    case '>':
+      left_ = key == '>' ? std::min(left_ + kSidewaysStep, kMostSideways)
+                         : left_ - std::min(left_, kSidewaysStep);
+      lay_out();
+      break;
     case kKeyTab:
     case kKeyBackTab:
     case 'H':
@@ -230,8 +252,9 @@ std::vector<ScreenLine> Pager::draw(std::string_view found_text) const {
                         : line.role == Role::kUnderRow                             ? Style::kDetail
                         : facts->heat >= kHotShare                                 ? Style::kHot
                                                                                    : Style::kPlain;
-    screen[place] = with_matches(std::string(index == cursor_ ? kCursorMark : no_mark) + line.text,
-                                 style, found);
+    screen[place] = with_matches(
+        std::string(index == cursor_ ? kCursorMark : no_mark) + past_columns(line.text, left_),
+        style, found);
   }
   return screen;
 }

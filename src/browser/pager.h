@@ -54,6 +54,8 @@ class Pager {
   ScreenSize size_;
   std::vector<Line> lines_;
   std::size_t top_ = 0;
+  // The columns that are out of view on the left. The text is laid out so much wider.
+  std::size_t left_ = 0;
   std::optional<std::size_t> cursor_;  // the first line of a row
   std::optional<std::size_t> found_;   // the line of the last match, until the cursor moves
   bool was_moved_ = false;

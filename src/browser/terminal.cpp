@@ -1,6 +1,7 @@
 #include "terminal.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <utf8.h>
 
@@ -126,6 +127,25 @@ char32_t function_key(wint_t code) {
   return found != kKeys.end() ? found->second : kKeyRedraw;
 }
 
+// ncurses hands over a sequence that terminfo lacks byte by byte, and each would act as a key. Such
+// are the arrows that were pressed before it started, and many keys with Ctrl or Alt.
+char32_t key_after_escape() {
+  wint_t code = 0;
+  const int kind = wget_wch(stdscr, &code);
+  if (kind == KEY_CODE_YES) {
+    ungetch(static_cast<int>(code));
+  } else if (kind == OK && code != '[' && code != 'O') {
+    unget_wch(static_cast<wchar_t>(code));
+  }
+  if (kind != OK || (code != '[' && code != 'O')) {
+    return kKeyEscape;
+  }
+  while (wget_wch(stdscr, &code) == OK && code < '@') {
+  }
+  constexpr std::array kArrows{kKeyUp, kKeyDown, kKeyRight, kKeyLeft};
+  return code >= 'A' && code <= 'D' ? kArrows.at(code - 'A') : kKeyRedraw;
+}
+
 // In raw mode the terminal makes no signals of its keys.
 char32_t character_key(wint_t code) {
   switch (code) {
@@ -147,7 +167,7 @@ char32_t character_key(wint_t code) {
     case 0x7f:
       return kKeyBackspace;
     case control('['):
-      return kKeyEscape;
+      return key_after_escape();
     default:
       return static_cast<char32_t>(code);
   }
@@ -184,9 +204,6 @@ Terminal::Terminal() : session_(std::make_unique<Session>()) {
     session_->keyboard = session_->own_keyboard.get();
   }
   std::setlocale(LC_CTYPE, "");
-  // COLUMNS and LINES would hold the size fixed.
-  use_env(false);
-  use_tioctl(true);
   session_->screen = newterm(nullptr, stdout, session_->keyboard);
   if (session_->screen == nullptr) {
     throw Error("cannot start the browser on this terminal", "check that TERM is right");
@@ -213,7 +230,13 @@ Terminal::~Terminal() {
   std::setlocale(LC_CTYPE, "C");
 }
 
+// Left to itself, ncurses would keep to COLUMNS and LINES whatever the terminal says.
 ScreenSize Terminal::size() const {
+  winsize now{};
+  if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &now) == 0 && is_term_resized(now.ws_row, now.ws_col)) {
+    resize_term(now.ws_row, now.ws_col);
+    clearok(curscr, true);
+  }
   return {static_cast<std::size_t>(getmaxx(stdscr)), static_cast<std::size_t>(getmaxy(stdscr))};
 }
 

@@ -27,7 +27,7 @@ enum Key : char32_t {
   kKeyBackTab,
   kKeyHelp,
   kKeyQuit,    // Ctrl-C, or the terminal has gone
-  kKeyRedraw,  // it has a new size, or the key has no meaning
+  kKeyRedraw,  // the key has no other meaning
 };
 
 enum class Style : std::uint8_t { kPlain, kStrong, kHot, kDetail, kReversed, kFound };

@@ -157,11 +157,16 @@ TEST_F(Browsing, ScrollsSearchesAndShowsCallers) {
   EXPECT_THAT(terminal->screen(), ContainsRegex("By sym\n +Wait +.*Function\n"));
   terminal->press({"Home", "Down", "Down"});
   await_cursor_on("leaf_02");
+  // A key that terminfo lacks is one key, and not Esc and then "2".
+  terminal->type("\x1b[20;5~\x1b[B");
+  await_cursor_on("leaf_03");
   // The screen has no room for so much of a name.
   terminal->type("/" + std::string(90, 'E') + "\r");
   await_cursor_on("leaf_04");
   terminal->press({"n"});
   await_cursor_on("leaf_30");
+  terminal->type(">>>>");
+  await_cursor_on(std::string(40, 'e') + "_end");
   EXPECT_THAT(after({"c"}, ": Callers"), ContainsRegex("70 ms +<- outer"));
 }
 
@@ -180,7 +185,7 @@ TEST_F(Browsing, NamesAndSourceStayTextAndWideCharactersKeepTheirColumns) {
 TEST_F(Browsing, FollowsTheTerminalsSizeDownToOneCell) {
   build();
   open("-s sym,srcline,field,object", "COLUMNS=33");
-  after({"Down"}, "field,object");
+  after({}, "field,object");
   terminal->resize(200, 40);
   terminal->await([&, wide = plain({"report", "-s", "sym,srcline,field,object"}, 198)](
                       const std::string& screen) { return body_of(screen) == wide; });

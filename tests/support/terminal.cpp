@@ -35,7 +35,6 @@ std::string Terminal::tmux(std::vector<std::string> arguments) const {
   return outcome.out;
 }
 
-// A key that follows Escape at once would be read as one with Alt, so await a change between them.
 void Terminal::press(const std::vector<std::string>& keys) const {
   for (const std::string& key : keys) {
     tmux({"send-keys", key});
@@ -64,7 +63,7 @@ std::string Terminal::await(const std::function<bool(const std::string&)>& is_wa
     } else if (is_wanted(last)) {
       break;
     }
-    EXPECT_LT(std::chrono::steady_clock::now(), deadline) << "the screen stayed so:\n" << last;
+    EXPECT_TRUE(std::chrono::steady_clock::now() < deadline) << "the screen stayed so:\n" << last;
   }
   return last;
 }

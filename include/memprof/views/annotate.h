@@ -39,6 +39,7 @@ struct CodeCost {
   std::uint64_t weight = 0;   // the sum of their latencies
 
   void add(const CodeCost& other);
+  bool is_sampled() const { return samples != 0 || wait.cpu_ns != 0; }
 };
 
 // The cells are those of the sort keys `object` and `field`.

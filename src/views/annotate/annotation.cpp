@@ -17,6 +17,10 @@
 namespace memprof::views {
 namespace {
 
+using Heat = std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>;
+
+Heat heat_of(const CodeCost& cost) { return {cost.amount, cost.wait.cpu_ns, cost.samples}; }
+
 // Sums by object and field.
 class DataSums {
  public:
@@ -175,9 +179,14 @@ class FunctionListing {
 
   // The costliest file first, and in each the lines that have code.
   std::vector<std::vector<AnnotatedLine>> lines_by_file() const {
+    struct Line {
+      AnnotatedLine line;
+      DataSums data;
+      Heat most_heat;  // of one instruction: a macro can put several functions on a line
+    };
     struct File {
       CodeCost cost;
-      std::map<std::uint32_t, std::pair<AnnotatedLine, DataSums>> lines;
+      std::map<std::uint32_t, Line> lines;
     };
     std::map<std::string, File> files;
     for (const auto& [place, samples] : code_) {
@@ -186,11 +195,12 @@ class FunctionListing {
       instruction.line = frame.line;
       frame = options_.listing == Listing::kInstructions ? access::Module::OwnFrame() : frame;
       File& file = files[frame.file];
-      auto& [line, data] = file.lines[frame.line];
+      auto& [line, data, most_heat] = file.lines[frame.line];
       line.file = frame.file;
       line.number = frame.line;
-      if (frame.is_inlined && line.inlined.empty()) {
-        line.inlined = frame.function;
+      if (line.instructions.empty() || heat_of(instruction.cost) > most_heat) {
+        most_heat = heat_of(instruction.cost);
+        line.inlined = frame.is_inlined ? frame.function : "";
       }
       file.cost.add(instruction.cost);
       line.cost.add(instruction.cost);
@@ -201,19 +211,18 @@ class FunctionListing {
     }
     std::vector<File*> ranked;
     for (auto& [path, file] : files) {
-      if (file.cost.samples != 0 || file.cost.wait.cpu_ns != 0) {
+      if (file.cost.is_sampled()) {
         ranked.push_back(&file);
       }
     }
-    std::ranges::stable_sort(ranked, std::greater(), [](const File* file) {
-      return std::tuple(file->cost.amount, file->cost.wait.cpu_ns, file->cost.samples);
-    });
+    std::ranges::stable_sort(ranked, std::greater(),
+                             [](const File* file) { return heat_of(file->cost); });
     std::vector<std::vector<AnnotatedLine>> result;
     for (File* const file : ranked) {
       std::vector<AnnotatedLine>& lines = result.emplace_back();
       for (auto& [number, entry] : file->lines) {
-        entry.first.data = entry.second.ranked(names_);
-        lines.push_back(std::move(entry.first));
+        entry.line.data = entry.data.ranked(names_);
+        lines.push_back(std::move(entry.line));
       }
     }
     return result;

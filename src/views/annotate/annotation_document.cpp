@@ -61,7 +61,7 @@ class AnnotationRows {
     return text.empty() ? table::Cell() : text;
   }
   static bool says_something(const auto& part) {
-    return part.folded == 0 || part.cost.samples != 0 || part.cost.wait.cpu_ns != 0;
+    return part.folded == 0 || part.cost.is_sampled();
   }
 
   std::vector<table::Field> cost_fields(const CodeCost& cost,

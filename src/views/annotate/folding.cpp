@@ -15,8 +15,6 @@ constexpr std::uint32_t kLongestComment = 20;
 // Generated code can have a whole table on one line.
 constexpr std::size_t kLongestSourceLine = 1000;
 
-bool has_samples(const CodeCost& cost) { return cost.samples != 0 || cost.wait.cpu_ns != 0; }
-
 // By their numbers, the lines to show, with no more than their text.
 std::map<std::uint32_t, AnnotatedLine> shown_lines(std::span<const AnnotatedLine> lines,
                                                    std::size_t last_in_file, const HeatTest* heat) {
@@ -89,7 +87,7 @@ std::vector<AnnotatedLine> fold_lines(std::vector<AnnotatedLine> lines,
   for (AnnotatedLine& line : lines) {
     if (const auto found = shown.find(line.number); found != shown.end()) {
       found->second = std::move(line);
-    } else if (has_samples(line.cost)) {
+    } else if (line.cost.is_sampled()) {
       cold.push_back(std::move(line));
     }
   }

@@ -85,7 +85,7 @@ class ListingWriter {
     for (const AnnotatedLine& line : lines) {
       const bool shows_code = (options_.listing != Listing::kSource || !has_text) &&
                               (line.instructions.size() != 1 || line.instructions[0].folded == 0) &&
-                              (!options_.folds || line.cost.samples + line.cost.wait.cpu_ns != 0);
+                              (!options_.folds || line.cost.is_sampled());
       if (has_file) {
         rows.push_back(line_row(line, indent));
         if (line.folded == 0 && is_notable(line.cost) &&
@@ -163,7 +163,7 @@ class ListingWriter {
     }
     std::string text = with_spaces_for_tabs(line.text.value_or(""));
     table::Row row = cost_row(line.cost, line.number, text.erase(0, indent));
-    if (line.cost.samples + line.cost.wait.cpu_ns != 0) {
+    if (line.cost.is_sampled()) {
       *(row.cells.end() - 2) = access::file_and_line({.file = line.file, .line = line.number});
     }
     return row;
