@@ -22,9 +22,13 @@ constexpr std::uint64_t kMostSharedLines = 50;
 
 query::Filter filter_of(const Options& options, const Choices& choices) {
   query::Filter filter = options.filter;
-  // Filter::add would take a second value of a key as an alternative.
+  // A second typed value of a key is an alternative, as with --where. A row's always narrows.
   for (const Choice& choice : choices) {
-    filter.conditions.push_back({choice.key, choice.key->name, {choice.value}, choice.was_typed});
+    if (choice.was_typed) {
+      filter.add({choice.key, choice.key->name, {choice.value}});
+    } else {
+      filter.conditions.push_back({choice.key, "the row's", {choice.value}, false});
+    }
   }
   return filter;
 }
