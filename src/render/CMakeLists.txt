@@ -2,7 +2,8 @@ find_package(ZLIB REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_builder.hpp REQUIRED)
 
 set(page_style ${CMAKE_CURRENT_SOURCE_DIR}/page/page.css)
-set(page_scripts elements.js tables.js charts.js histogram.js heat_map.js byte_map.js main.js)
+set(page_scripts elements.js numbers.js tables.js charts.js histogram.js heat_map.js byte_map.js
+  cube.js filter.js breakdown.js flame_graph.js source.js main.js)
 list(TRANSFORM page_scripts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/page/)
 set(page_files ${CMAKE_CURRENT_BINARY_DIR}/page_files.h)
 add_custom_command(OUTPUT ${page_files}

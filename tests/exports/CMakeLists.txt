@@ -4,6 +4,7 @@ memprof_tests(exports
     browser.cpp
     browser_test.cpp
     export_fixture.cpp
+    filter_test.cpp
     folded_test.cpp
     page_test.cpp
     pprof_test.cpp

@@ -1,12 +1,9 @@
-// Starting a browser takes seconds, so there are few tests here and each has several steps.
-
-#include "exports/browser.h"
+// What the page's tables and pictures do. filter_test.cpp has what follows its filter.
 
 #include <fmt/format.h>
 
-#include "exports/export_fixture.h"
+#include "exports/in_browser.h"
 #include "memprof/base/text.h"
-#include "support/skip.h"
 #include "types/fixture.h"
 
 namespace memprof::test {
@@ -15,47 +12,6 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::StartsWith;
-
-class InBrowser : public Exporting {
- protected:
-  void SetUp() override {
-    SKIP_IF(!Browser::find(), kNoTool) << "chromium is not installed";
-    browser.emplace();
-  }
-
-  // The page must load with no error, and ask for nothing but itself.
-  void open(const std::string& options = "") {
-    const std::string path = folder.write("report.html", output("--format html " + options));
-    browser->open(path);
-    js(R"(window.block = title => [...document.querySelectorAll('.block')]
-            .find(one => one.querySelector('h3').textContent.startsWith(title)))");
-    EXPECT_THAT(browser->errors(), testing::IsEmpty());
-    EXPECT_THAT(browser->requests(), testing::Each(testing::AnyOf("file://" + path, "data:,")));
-  }
-
-  std::string js(const std::string& expression) { return browser->evaluate(expression); }
-
-  void focus(const std::string& title, const std::string& selector) {
-    js(fmt::format("block('{}').querySelector('{}').focus()", title, selector));
-  }
-
-  // The first cell of each row in view.
-  std::string names_in(const std::string& title) {
-    return js(fmt::format(R"([...block('{}').querySelectorAll('tbody, tfoot')]
-        .filter(row => row.offsetHeight > 0).map(row => row.rows[0].cells[0].textContent).join(' '))",
-                          title));
-  }
-
-  std::string readout(const std::string& title) {
-    return js(fmt::format("block('{}').querySelector('.readout').textContent", title));
-  }
-
-  std::string pixels(const std::string& title) {
-    return js(fmt::format("block('{}').querySelector('canvas').toDataURL()", title));
-  }
-
-  std::optional<Browser> browser;
-};
 
 TEST_F(InBrowser, TablesSortFoldAndSearchByKeyboard) {
   // Function N has 15 - N samples and the Nth most latency, which as text would sort otherwise.
@@ -144,20 +100,10 @@ TEST_F(InBrowser, TheHeatMapShowsTheWaitFirst) {
 }
 
 TEST_F(InBrowser, LayoutsHaveAMapOfTheirBytesAndLinesAVerdict) {
-  constexpr std::uint64_t kLoadedAt = 0x5500'0000'0000;
   SKIP_WITHOUT_TYPES_FIXTURE("plain");
   const auto program = TypedProgram::open(types_fixture_path("plain"));
   ASSERT_TRUE(program);
-  const symbols::ElfFile& image = *program->binary().image();
-  for (const symbols::Segment& segment : image.segments()) {
-    builder.mmap(1, {.pid = kPid,
-                     .start = kLoadedAt + segment.address,
-                     .length = segment.memory_size,
-                     .file_offset = segment.file_offset,
-                     .build_id = image.build_id(),
-                     .prot = segment.executable ? abi::kProtExecute : abi::kProtRead,
-                     .path = types_fixture_path("plain")});
-  }
+  map_program(*program, types_fixture_path("plain"));
   // Its member `head` is a pointer at offset 16.
   const std::uint64_t head = kLoadedAt + program->address_of("the_world") + 16;
   add({.addr = head, .weight = 40, .data_src = kLoadFromL2}, 5);
@@ -184,6 +130,8 @@ TEST_F(InBrowser, NamesStayTextAndFitANarrowWindow) {
        .addr = kLog,
        .weight = 9,
        .data_src = kLoadFromL1});
+  add({.ip = function("words-joined-by-hyphens-are-one-word-too-even-in-a-narrow-table"),
+       .weight = 9});
   open("-s comm");
   const std::string text = js("document.querySelector('main').textContent");
   for (const std::string_view name : kHostileNames) {
@@ -194,6 +142,21 @@ TEST_F(InBrowser, NamesStayTextAndFitANarrowWindow) {
             "[null,2]");
   browser->set_window(360, "light");
   EXPECT_EQ(js("document.documentElement.scrollWidth <= innerWidth"), "true");
+  EXPECT_EQ(js(R"([...block('Top code').querySelectorAll('[data-choice]')]
+                    .filter(name => name.textContent.startsWith('w'))
+                    .map(name => name.getClientRects().length))"),
+            "[1,1]");  // lines
+
+  // The script copies names into the chip, the tables and the flame graph.
+  js("block('Top code').querySelectorAll('[data-choice]').forEach(name => name.click())");
+  EXPECT_EQ(js("document.documentElement.scrollWidth <= innerWidth"), "true");
+  js(R"([...document.querySelectorAll('[data-choice]')]
+          .find(name => name.textContent.startsWith('</td>')).click())");
+  EXPECT_THAT(js("document.querySelector('.filter').textContent"), HasSubstr(kHostileNames[0]));
+  EXPECT_THAT(js("document.querySelector('.boxes').textContent"), HasSubstr(kHostileNames[0]));
+  EXPECT_EQ(js("[window.taken, document.querySelectorAll('script, style, img').length]"),
+            "[null,2]");
+  EXPECT_THAT(browser->errors(), testing::IsEmpty());
 
   // The second line of defence: markup that did get in would not run.
   std::string html = read_file(folder / "report.html");

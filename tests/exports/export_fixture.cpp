@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "memprof/access/profile.h"
+#include "types/fixture.h"
 
 namespace memprof::test {
 namespace {
@@ -47,6 +48,19 @@ std::uint64_t Exporting::function(std::string_view name) {
 void Exporting::map_data(std::uint64_t start, const std::string& path) {
   builder.mmap(
       1, {.pid = kPid, .start = start, .length = kFileBytes, .prot = abi::kProtRead, .path = path});
+}
+
+void Exporting::map_program(const TypedProgram& program, const std::string& path) {
+  const symbols::ElfFile& image = *program.binary().image();
+  for (const symbols::Segment& segment : image.segments()) {
+    builder.mmap(1, {.pid = kPid,
+                     .start = kLoadedAt + segment.address,
+                     .length = segment.memory_size,
+                     .file_offset = segment.file_offset,
+                     .build_id = image.build_id(),
+                     .prot = segment.executable ? abi::kProtExecute : abi::kProtRead,
+                     .path = path});
+  }
 }
 
 void Exporting::add_called(abi::Sample sample, const std::vector<std::uint64_t>& callers,
@@ -172,6 +186,37 @@ void Exporting::add_waiting_program() {
               .period = kTickNs,
               .data_src = abi::DataSource().pack()},
              {main}, 4, 1);
+}
+
+void Exporting::add_compiled_program(const std::string& name) {
+  std::string source =
+      "struct Entry { long key, value; } table[64] = {{1, 1}};\n"
+      "void walk(void) {\n"
+      "\t__asm__ volatile(\"nop\");  // the first step\n";
+  for (const std::string_view text : kHostileNames) {
+    source += fmt::format("  __asm__ volatile(\"nop\");  // {}\n", text);
+  }
+  source += std::string(20, '\n') + "  __asm__ volatile(\"nop\");  // the last step\n}\n";
+  source += std::string(20, '\n') + "int main(void) { return 0; }  // never sampled\n";
+  const std::string path = folder / "app";
+  const Outcome built = run_program({"cc", "-g", "-O0", "-w", "-fPIE", "-pie", "-o", path, "-x",
+                                     "c", folder.write("private/" + name, source)});
+  ASSERT_EQ(built.status, 0) << built.err;
+  const auto program = TypedProgram::open(path);
+  ASSERT_TRUE(program);
+  map_program(*program, path);
+
+  // All of the wait for `key` is on the lines before the gap. That for `value` is on every line.
+  const std::uint64_t table = kLoadedAt + program->address_of("table");
+  const auto instructions = program->instructions(program->address_of("walk"));
+  for (std::size_t index = 0; index < instructions.size(); ++index) {
+    const std::uint64_t ip = kLoadedAt + instructions[index].first;
+    if (index < kHostileNames.size() + 1) {
+      add({.ip = ip, .addr = table, .weight = 9000 + index, .data_src = kLoadFromRam}, 3);
+    }
+    add({.ip = ip, .addr = table + 8, .weight = 10 + index, .data_src = kLoadFromL2});
+    add({.ip = ip, .weight = 5, .data_src = kLoadFromL1});
+  }
 }
 
 Outcome Exporting::report(const std::string& options) {

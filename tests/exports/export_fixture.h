@@ -10,6 +10,8 @@
 
 namespace memprof::test {
 
+class TypedProgram;
+
 // Each would break out of some format that took it as it is.
 inline constexpr auto kHostileNames = std::to_array<std::string_view>({
     "</td></script><script>window.taken=1</script>",
@@ -31,12 +33,14 @@ class Exporting : public Reporting {
   static constexpr std::uint64_t kIndex = 0x7000'0000;
   static constexpr std::uint64_t kLog = 0x9000'0000;
   static constexpr std::uint64_t kFileBytes = 1 << 24;
+  static constexpr std::uint64_t kLoadedAt = 0x5500'0000'0000;  // of a program
 
   Exporting();
 
   // An address inside a new function.
   std::uint64_t function(std::string_view name);
   void map_data(std::uint64_t start, const std::string& path);
+  void map_program(const TypedProgram& program, const std::string& path);
   // With these callers, nearest first.
   void add_called(abi::Sample sample, const std::vector<std::uint64_t>& callers, int copies = 1,
                   std::size_t event = 0);
@@ -54,6 +58,11 @@ class Exporting : public Reporting {
   // A probe's recording of 8 ms. `chase` waits 3 ms for the index in RAM, and its ticks have no
   // address. `scan` has more latency, but waits only 1 ms, for the log in L3. `divide` never waits.
   void add_waiting_program();
+
+  // Builds and maps a program whose `walk` has hostile text on its lines, and samples each of its
+  // instructions on the fields of the global `table`. Its debug info says that the source is
+  // `name`, which is written in the folder "private".
+  void add_compiled_program(const std::string& name = "walk.c");
 
   // These add the option that finds the JIT map.
   Outcome report(const std::string& options);

@@ -2,6 +2,8 @@
 
 #include "memprof/views/page.h"
 
+#include <chrono>
+#include <filesystem>
 #include <numeric>
 #include <sstream>
 #include <stdexcept>
@@ -13,6 +15,7 @@
 #include "memprof/base/text.h"
 #include "memprof/perfdata/stall_notes.h"
 #include "memprof/render/render.h"
+#include "support/host_checks.h"
 
 namespace memprof::test {
 namespace {
@@ -128,8 +131,9 @@ TEST_F(Page, OpensWithTheVerdictAndRanksOnlyByWait) {
   EXPECT_THAT(headings,
               ElementsAre("Wait", "Where it waits", "Wait by level", "Wait by object",
                           "Addresses over time", "Wait by function",
-                          "Wait by source line, function and object", "Struct layouts",
-                          "Contended lines", "Sampled accesses", "Levels", "Latency", "Notes"));
+                          "Wait by source line, function and object", "Source", "Flame graph",
+                          "Wait by call path and data", "Struct layouts", "Contended lines",
+                          "Sampled accesses", "Levels", "Latency", "Notes"));
   // By latency, each of these would be the other way round.
   for (const auto& [title, first, second] : {std::tuple("Where it waits", ">chase<", ">scan<"),
                                              {"Wait by function", ">chase<", ">scan<"},
@@ -210,6 +214,50 @@ TEST_F(Page, NoNameBecomesMarkup) {
   EXPECT_THAT(split(html, '\n'), testing::Each(testing::ResultOf(is_plain_ascii, true)));
 }
 
+TEST_F(Page, HasTheSourceOfHotFunctionsUnlessAskedNotTo) {
+  SKIP_IF(!kHasDecoder, kArchitecture);
+  SKIP_WITHOUT_TOOL("cc");
+  ASSERT_NO_FATAL_FAILURE(add_compiled_program());
+  const Outcome with = report("--format html");
+  EXPECT_THAT(with.out, AllOf(HasSubstr(">    __asm__"), HasSubstr("the first step"),
+                              HasSubstr("data-file=\"walk.c\""), Not(HasSubstr("never sampled")),
+                              Not(HasSubstr("private"))));
+  EXPECT_THAT(with.err, AllOf(HasSubstr("private/walk.c"), HasSubstr("--no-source")));
+
+  const Outcome without = report("--format html --no-source");
+  EXPECT_THAT(without.out, AllOf(HasSubstr("data-file=\"walk.c\""), Not(HasSubstr("first step"))));
+  EXPECT_THAT(without.err, Not(HasSubstr("walk.c")));
+  EXPECT_THAT(report("--no-source").err, HasSubstr("only to the format html"));
+
+  std::filesystem::rename(folder / "private", folder / "moved");
+  EXPECT_THAT(output("--format html"),
+              AllOf(HasSubstr("walk.c could not be read"), Not(HasSubstr("private"))));
+  std::filesystem::last_write_time(
+      folder / "moved/walk.c",
+      std::filesystem::last_write_time(folder / "app") + std::chrono::hours(1));
+  EXPECT_THAT(output("--format html --source-dir " + (folder / "moved")),
+              AllOf(HasSubstr("the first step"), HasSubstr("seems to have changed"),
+                    Not(HasSubstr("moved/"))));
+}
+
+TEST_F(Page, CopiesNoFileThatIsNotNamedLikeSource) {
+  SKIP_IF(!kHasDecoder, kArchitecture);
+  SKIP_WITHOUT_TOOL("cc");
+  ASSERT_NO_FATAL_FAILURE(add_compiled_program("passwords"));
+  EXPECT_THAT(output("--format html"),
+              AllOf(HasSubstr("The text of passwords is left out"), Not(HasSubstr("first step"))));
+}
+
+TEST_F(Page, CopiesNoFileThroughALinkThatIsNamedLikeSource) {
+  SKIP_IF(!kHasDecoder, kArchitecture);
+  SKIP_WITHOUT_TOOL("cc");
+  ASSERT_NO_FATAL_FAILURE(add_compiled_program());
+  std::filesystem::rename(folder / "private/walk.c", folder / "passwords");
+  std::filesystem::create_symlink(folder / "passwords", folder / "private/walk.c");
+  EXPECT_THAT(output("--format html"),
+              AllOf(HasSubstr("The text of walk.c is left out"), Not(HasSubstr("first step"))));
+}
+
 // Each byte of these takes six in the page.
 std::string page_of_quotes(table::Fit fit, std::size_t rows, std::size_t quotes) {
   table::Table names{.columns = {{"name", "Name", fit}}, .row_count = rows};
@@ -227,6 +275,15 @@ TEST(PageSize, NamesAreCutFirstAndThenRows) {
   const std::string of_words = page_of_quotes(table::Fit::kWhole, 1'000'000, 2000);
   EXPECT_LT(of_words.size(), 5'000'000U);
   EXPECT_NE(of_words.find("Left out to keep this page small: 999,750 rows"), std::string::npos);
+}
+
+TEST(PageSize, WhatFollowsTheFilterGoesIfNothingElseWillDo) {
+  const table::SourceListing huge{.lines = {50'000, {"a.c", 1, std::string(60, '"')}}};
+  std::ostringstream out;
+  render::parse_format("html", true)
+      .write_page(out, {.sections = {{.name = "Huge", .blocks = {huge}, .follows_filter = true}}});
+  EXPECT_THAT(out.str(), AllOf(HasSubstr("Left out to keep this page small: the filter"),
+                               Not(HasSubstr("Huge"))));
 }
 
 }  // namespace

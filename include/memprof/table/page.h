@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "memprof/table/cube.h"
 #include "memprof/table/table.h"
 
 // A whole report with pictures, for a medium that can show them.
@@ -53,15 +54,17 @@ struct HeatMap {
 struct Figure {
   std::string title;
   std::string caption;  // how to read the picture, or why there is none
-  std::variant<std::monostate, Histogram, HeatMap> picture;
+  std::variant<std::monostate, Histogram, HeatMap, FlameGraph> picture;
 };
 
 struct Section {
   std::string name;  // a word or two, for a list of contents
   std::string title;
   std::vector<std::string> header;
-  std::vector<std::variant<Table, Figure>> blocks;
+  std::vector<std::variant<Table, Figure, SourceListing>> blocks;
   std::vector<std::string> notes;
+  // All its numbers are sums of the cube's cells. Any other section is hidden under a filter.
+  bool follows_filter = false;
 };
 
 struct Page {
@@ -71,6 +74,9 @@ struct Page {
   std::vector<std::string> warnings;
   std::vector<Section> sections;
   std::vector<std::string> notes;  // how to read the tables
+  Cube cube;
+  // Those that it has text from, to tell whoever made it. The page itself has no such path.
+  std::vector<std::string> source_files;
 };
 
 }  // namespace memprof::table

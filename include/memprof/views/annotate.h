@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -77,9 +78,10 @@ struct AnnotatedLine {
 struct AnnotatedFunction {
   table::Cell sym;
   table::Cell dso;
-  CodeCost cost;                     // the sum of the lines'
-  std::vector<AnnotatedLine> lines;  // file by file, the costliest first
-  table::Caveats caveats;            // about source that is missing or newer
+  CodeCost cost;                                 // the sum of the lines'
+  std::vector<AnnotatedLine> lines;              // file by file, the costliest first
+  table::Caveats caveats;                        // about source that is missing or newer
+  std::map<std::string, std::string> read_from;  // by a line's file, the path that gave its text
 };
 
 struct Annotation {

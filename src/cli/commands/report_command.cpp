@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "analysis_options.h"
 #include "commands.h"
@@ -59,6 +60,8 @@ class ReportCommand : public Command {
         flag_option("--with-arguments",
                     "Put the profiled command's arguments in an HTML or pprof file",
                     with_arguments_),
+        flag_option("--no-source", "Leave the hot functions' source text out of an HTML file",
+                    without_source_),
         shared_.source_dir_option(),
     });
   }
@@ -141,6 +144,10 @@ class ReportCommand : public Command {
       throw UsageError("--with-arguments applies only to the formats html and pprof",
                        "leave it out: 'memprof report --verbose' shows the command");
     }
+    if (without_source_ && format.write_page == nullptr) {
+      throw UsageError("--no-source applies only to the format html",
+                       "leave it out: no other format has source text");
+    }
     if (has_stacks && (report_.limit || report_.percent_limit)) {
       throw UsageError("--limit and --percent-limit do not apply to stacks, which must add up",
                        "narrow the export with a filter such as --comms or --time");
@@ -162,9 +169,14 @@ class ReportCommand : public Command {
       export_stacks(recording, context);
       return;
     }
-    table::Page page = views::make_page(recording.query(), report_);
+    table::Page page =
+        views::make_page(recording.query(), report_, {!without_source_, shared_.source_dirs});
     page.warnings = caveats::texts_of(recording.finish());
     output.deliver(context, [&](std::ostream& out) { output.format().write_page(out, page); });
+    if (!page.source_files.empty()) {
+      context.note(fmt::format("The page has source text from {}. --no-source leaves it out.",
+                               fmt::join(page.source_files, ", ")));
+    }
   }
 
   bool shows_layouts() const { return hottest_layouts_ || !layout_types_.empty(); }
@@ -197,6 +209,7 @@ class ReportCommand : public Command {
   bool browses_ = false;
   bool hottest_layouts_ = false;
   bool with_arguments_ = false;
+  bool without_source_ = false;
   std::optional<views::StackWeight> weight_;
 };
 

@@ -43,7 +43,7 @@ std::vector<std::size_t> shown_columns(const std::vector<table::Column>& columns
 
 void add_value(Markup& out, const table::Column& column, const table::Cell& cell) {
   if (column.fit == Fit::kSymbol || column.fit == Fit::kName) {
-    out.name(readable_text(column, cell));
+    out.name(readable_text(column, cell), out.choice_for(column.key, plain_text(cell)));
   } else {
     out.text(readable_text(column, cell));
   }
@@ -165,7 +165,9 @@ class TableMarkup {
       if (child.remainder_of != 0 && std::holds_alternative<table::Unknown>(child.cells[index])) {
         out_.text(remainder_label(child));
       } else {
-        out_.name(readable_text(table_.child_columns[index], child.cells[index]));
+        const table::Column& column = table_.child_columns[index];
+        out_.name(readable_text(column, child.cells[index]),
+                  out_.choice_for(column.key, plain_text(child.cells[index])));
       }
       out_.tags("</div>");
     }
@@ -190,7 +192,9 @@ void add_label(Markup& out, const table::Cell& name) {
   if (!std::holds_alternative<std::string>(name)) {
     out.tags(" vague");
   }
-  out.tags("\">").name(readable_text({.unknown_text = "N/A"}, name)).tags("</div>");
+  out.tags("\">").name(readable_text({.unknown_text = "N/A"}, name),
+                       out.choice_for("object", plain_text(name)));
+  out.tags("</div>");
 }
 
 void add_share(Markup& out, table::Share share, std::string_view whole) {
@@ -243,7 +247,9 @@ void add_block(Markup& out, const table::Table& table) {
   });
   const std::string& heading = table.section.empty() ? table.title : table.section;
   out.tags("<div class=\"block");
-  if (!has_long_text && table.section.empty()) {
+  if (table.row_count == 0 && !table.remarks.empty()) {
+    out.tags(" card");
+  } else if (!has_long_text && table.section.empty()) {
     out.tags(" half");
   }
   if (table.marks_rows) {
@@ -258,8 +264,13 @@ void add_block(Markup& out, const table::Table& table) {
     out.paragraphs({table.title});
   }
   for (const table::Remark& remark : table.remarks) {
-    out.tags("<p class=\"remark\"><b>").text(remark.label).tags("</b><span>").text(remark.text);
-    out.tags("</span></p>\n");
+    out.tags("<div class=\"remark\"><b>").text(remark.label).tags("</b><span>");
+    if (const auto choice = out.choice_for("object", remark.text)) {
+      out.name(remark.text, choice);
+    } else {
+      out.text(remark.text);
+    }
+    out.tags("</span></div>\n");
   }
   if (!table.listing.empty()) {
     out.tags("<pre class=\"listing\">");
@@ -282,7 +293,8 @@ void add_block(Markup& out, const table::Table& table) {
 // A picture's names are elements, and its numbers are data attributes that the script draws from.
 void add_block(Markup& out, const table::Figure& figure) {
   out.tags("<figure class=\"block");
-  if (!std::holds_alternative<table::HeatMap>(figure.picture)) {
+  if (!std::holds_alternative<table::HeatMap>(figure.picture) &&
+      !std::holds_alternative<table::FlameGraph>(figure.picture)) {
     out.tags(" half");
   }
   if (std::holds_alternative<std::monostate>(figure.picture)) {

@@ -77,18 +77,66 @@ Markup& Markup::text(std::string_view raw) {
   return *this;
 }
 
-Markup& Markup::name(std::string_view raw) {
+// A line may break at a space or after "::". A browser would also break it after a hyphen.
+void Markup::escape_name(std::string_view shown) {
+  while (!shown.empty()) {
+    std::string_view word = shown.substr(0, std::max<std::size_t>(shown.find(' '), 1));
+    const std::size_t scope = word.find("::");
+    word = word.substr(0, scope == std::string_view::npos ? scope : scope + 2);
+    if (const std::size_t hyphen = word.rfind('-');
+        hyphen != std::string_view::npos && hyphen + 1 != word.size()) {
+      tags("<span class=\"unbroken\">").escape(word);
+      tags("</span>");
+    } else {
+      escape(word);
+    }
+    if (scope != std::string_view::npos) {
+      tags("<wbr>");
+    }
+    shown.remove_prefix(word.size());
+  }
+}
+
+Markup& Markup::name(std::string_view raw, std::optional<Choice> choice) {
   const std::string whole = clipped(raw, budget_.name_bytes);
-  if (display_width(whole) <= kNameColumns) {
-    escape(whole);
+  const bool is_long = display_width(whole) > kNameColumns;
+  // Shortening looks for pairs of brackets, which the clipped name may have lost.
+  const std::string brief =
+      is_long ? clipped(shorten_symbol(printable(raw), kNameColumns), budget_.name_bytes) : whole;
+  if (choice) {
+    tags("<span data-choice=\"").number(choice->key).tags(",").number(choice->value).tags("\">");
+    escape_name(brief);
+    tags("</span>");
+  }
+  if (!is_long) {
+    if (!choice) {
+      escape_name(brief);
+    }
     return *this;
   }
-  // Shortening looks for pairs of brackets, which the clipped name may have lost.
-  tags("<details><summary>");
-  escape(clipped(shorten_symbol(printable(raw), kNameColumns), budget_.name_bytes));
+  if (choice) {
+    tags("<details class=\"whole\"><summary title=\"The whole name\">+");
+  } else {
+    tags("<details><summary>");
+    escape_name(brief);
+  }
   tags("</summary>");
   escape(whole);
   return tags("</details>");
+}
+
+Markup& Markup::code(std::string_view raw) {
+  constexpr std::size_t kTabStop = 4;
+  std::string spaced;
+  for (const char letter : raw) {
+    if (letter == '\t') {
+      spaced.append(kTabStop - spaced.size() % kTabStop, ' ');
+    } else {
+      spaced += letter;
+    }
+  }
+  escape(clipped(spaced, budget_.name_bytes));
+  return *this;
 }
 
 Markup& Markup::paragraphs(const std::vector<std::string>& sentences) {

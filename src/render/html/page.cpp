@@ -11,8 +11,18 @@ namespace memprof::render {
 namespace {
 
 constexpr std::size_t kEveryRow = ~std::size_t{0};
-constexpr auto kPageBudgets = std::to_array<PageBudget>(
-    {{4000, kEveryRow}, {500, kEveryRow}, {128, kEveryRow}, {128, 250}, {128, 50}, {64, 4}});
+constexpr auto kPageBudgets = std::to_array<PageBudget>({{4000, kEveryRow},
+                                                         {500, kEveryRow},
+                                                         {128, kEveryRow},
+                                                         {128, 250},
+                                                         {128, 50},
+                                                         {64, 50},
+                                                         {64, 50, false},
+                                                         {64, 4, false}});
+
+bool has_room_for(const Markup& out, const table::Section& section) {
+  return out.budget().has_cube || !section.follows_filter;
+}
 
 // Should a name ever get through as markup, it could still run, load and send nothing.
 void add_head(Markup& out, const table::Page& page) {
@@ -31,8 +41,10 @@ void add_head(Markup& out, const table::Page& page) {
 void add_contents(Markup& out, const table::Page& page) {
   out.tags("<nav aria-label=\"Contents\"><a class=\"home\" href=\"#top\">memprof</a>");
   for (std::size_t index = 0; index < page.sections.size(); ++index) {
-    out.tags("<a href=\"#part").number(index).tags("\">");
-    out.text(page.sections[index].name).tags("</a>");
+    if (has_room_for(out, page.sections[index])) {
+      out.tags("<a href=\"#part").number(index).tags("\">");
+      out.text(page.sections[index].name).tags("</a>");
+    }
   }
   if (!page.notes.empty()) {
     out.tags("<a href=\"#notes\">Notes</a>");
@@ -41,7 +53,11 @@ void add_contents(Markup& out, const table::Page& page) {
 }
 
 void add_section(Markup& out, const table::Section& section, std::size_t index) {
-  out.tags("<section id=\"part").number(index).tags("\"><h2>").text(section.name).tags("</h2>\n");
+  out.tags("<section id=\"part").number(index);
+  if (section.follows_filter) {
+    out.tags("\" class=\"follows");
+  }
+  out.tags("\"><h2>").text(section.name).tags("</h2>\n");
   if (!section.title.empty()) {
     out.paragraphs({section.title});
   }
@@ -65,21 +81,31 @@ void add_body(Markup& out, const table::Page& page) {
     out.tags(": ").text(page.warnings.front()).tags("</summary>");
     out.paragraphs(page.warnings).tags("</details>");
   }
-  out.tags("<noscript><p>Pictures and sorting need JavaScript.</p></noscript></header>\n");
+  if (!out.budget().has_cube) {
+    out.paragraphs({"Left out to keep this page small: the filter, source and flame graph."});
+  }
+  out.tags("<noscript><p>Pictures, sorting and filters need JavaScript.</p></noscript></header>\n");
   for (std::size_t index = 0; index < page.sections.size(); ++index) {
-    add_section(out, page.sections[index], index);
+    if (has_room_for(out, page.sections[index])) {
+      add_section(out, page.sections[index], index);
+    }
   }
   if (!page.notes.empty()) {
     out.tags("<section id=\"notes\"><h2>Notes</h2>\n").paragraphs(page.notes).tags("</section>\n");
   }
-  out.tags("</main><script type=\"module\">").tags(kPageScript).tags("</script></body></html>\n");
+  out.tags("</main>");
+  if (out.budget().has_cube && !page.cube.keys.empty()) {
+    add_cube(out, page.cube);
+  }
+  out.tags("<script type=\"module\">").tags(kPageScript).tags("</script></body></html>\n");
 }
 
 }  // namespace
 
 void write_html(std::ostream& out, const table::Page& page) {
+  const Choices choices(page.cube);
   for (const PageBudget& budget : kPageBudgets) {
-    Markup markup(budget);
+    Markup markup(budget, choices);
     add_head(markup, page);
     add_body(markup, page);
     if (!markup.is_over_budget()) {

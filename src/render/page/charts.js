@@ -107,7 +107,8 @@ function measureSwitch(weight, noun, first, onChoice) {
 
 /** The line under a picture that gives the figures of the cell under the cursor. */
 class Readout {
-  constructor() {
+  constructor(hint = "For figures, point at the picture, or tab to it and use the arrow keys.") {
+    this.hint = hint;
     this.line = element("p", { role: "status" });
     this.show(null);
   }
@@ -115,8 +116,7 @@ class Readout {
   /** @param {string | null} figures */
   show(figures) {
     this.line.className = figures ? "readout" : "readout hint";
-    this.line.textContent =
-      figures ?? "For figures, point at the picture, or tab to it and use the arrow keys.";
+    this.line.textContent = figures ?? this.hint;
   }
 }
 

@@ -34,51 +34,26 @@ function addToTitle(block, control) {
 
 /**
  * A name as it is shown, which for a long one is its short form.
- * @param {HTMLElement} parent
+ * @param {HTMLElement} holder
  */
+function shownName(holder) {
+  return (holder.querySelector("[data-choice], summary") ?? holder).textContent ?? "";
+}
+
+/** @param {HTMLElement} holder */
+function wholeName(holder) {
+  return (holder.querySelector("details")?.lastChild ?? holder).textContent ?? "";
+}
+
+/** @param {HTMLElement} parent */
 function nameIn(parent) {
-  const [name] = all(parent, ".name");
-  return (name.querySelector("summary") ?? name).textContent ?? "";
+  return shownName(all(parent, ".name")[0]);
 }
 
 /**
- * @param {string | undefined} list with commas between, and nothing for a zero
- * @returns {number[]}
+ * Copies of a name's nodes, with its means to choose it and to see the whole.
+ * @param {HTMLElement} holder
  */
-function numbersOf(list) {
-  return list === undefined ? [] : list.split(",").map(Number);
-}
-
-/** @param {number[]} values */
-function sumOf(values) {
-  return values.reduce((sum, value) => sum + value, 0);
-}
-
-/** @param {number} count */
-function withCommas(count) {
-  return Math.round(count).toLocaleString("en-US");
-}
-
-/**
- * 1,200 as "1.2K".
- * @param {number} count
- */
-function compact(count) {
-  return count.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
-}
-
-/**
- * @param {number} count
- * @param {string} noun
- */
-function counted(count, noun) {
-  return `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-/**
- * Something is never rounded to nothing.
- * @param {number} share
- */
-function percent(share) {
-  return share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`;
+function copyOfName(holder) {
+  return [...holder.cloneNode(true).childNodes];
 }

@@ -115,6 +115,48 @@ function makeFoldable(block, table) {
   return refresh;
 }
 
+/**
+ * The cells that the script makes are like those that memprof writes.
+ * @param {number} number
+ * @param {(number: number) => string} format
+ */
+function numberCell(number, format) {
+  const cell = element("td", { className: "n", textContent: format(number) });
+  cell.dataset.n = String(number);
+  return cell;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ * @param {number} decimals
+ */
+function shareCell(part, whole, decimals) {
+  const cell = element("td", { className: "n", textContent: "-" });
+  if (whole !== 0) {
+    cell.textContent = percent(part / whole, decimals);
+    cell.dataset.share = String(part / whole);
+    cell.style.setProperty("--share", cell.dataset.share);
+  }
+  return cell;
+}
+
+/**
+ * A table with only its headings.
+ * @param {string} ariaLabel
+ * @param {{ key: string, title: string, isText?: boolean }[]} columns
+ */
+function emptyTable(ariaLabel, columns) {
+  const table = element("table", { ariaLabel });
+  const row = table.createTHead().insertRow();
+  for (const { key, title, isText } of columns) {
+    const heading = element("th", { scope: "col", className: isText ? "" : "n", textContent: title });
+    heading.dataset.key = key;
+    row.append(heading);
+  }
+  return table;
+}
+
 /** @param {HTMLTableElement} table */
 function enhanceTable(table) {
   for (const cell of all(table, "td[data-share]")) {

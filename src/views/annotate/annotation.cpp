@@ -113,6 +113,9 @@ class FunctionListing {
                            options_.folds ? &heat : nullptr);
       }
       std::ranges::move(lines, std::back_inserter(result.lines));
+      if (source != nullptr && source->why_not.empty()) {
+        result.read_from[file] = source->path;
+      }
     }
     add_code_caveat(result.caveats);
     return result;

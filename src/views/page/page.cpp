@@ -10,7 +10,9 @@
 #include "layout/layout_table.h"
 #include "memprof/base/text.h"
 #include "memprof/views/c2c/document.h"
+#include "page/cube_maker.h"
 #include "page/figures.h"
+#include "page/source_listings.h"
 #include "summary/advice_text.h"
 #include "tables/event_reports.h"
 
@@ -67,12 +69,30 @@ EventReports with_own_rows(EventReports reports) {
   return reports;
 }
 
+table::Figure flame_figure(const std::string& event, table::FlameGraph graph, bool has_callers) {
+  table::Figure figure{fmt::format("{} by {}",
+                                   event.empty() ? "Wait" : event + ": " + graph.measure,
+                                   has_callers ? "call path and data" : "function and data")};
+  if (graph.cells.empty()) {
+    figure.caption = "Nothing waited for memory.";
+    return figure;
+  }
+  figure.caption = fmt::format(
+      "A box is as wide as its {}. Under a function are {}the objects and fields that it touched, "
+      "in blue.{}",
+      graph.measure, has_callers ? "those that it called, and " : "",
+      has_callers ? "" : " For callers, record with -g.");
+  figure.picture = std::move(graph);
+  return figure;
+}
+
 class PageMaker {
  public:
   // Its parts share the query's passes. The search for contention has the first to itself, since it
   // holds a few bytes of every sample then.
-  PageMaker(Query& query, ReportOptions options)
+  PageMaker(Query& query, ReportOptions options, PageOptions page_options)
       : query_(query),
+        page_options_(std::move(page_options)),
         has_wait_(query.profile().has_ticks()),
         events_(query::shown_events(query.profile().events(), options.merge_hybrid)),
         asks_for_keys_(!options.keys.empty()),
@@ -94,6 +114,7 @@ class PageMaker {
     } else {
       add_events();
     }
+    add_what_follows_filter();
     add_document("Struct layouts", layouts(advice));
     add_document("Contended lines", c2c::make_document(query_.profile(), std::move(contention_),
                                                        c2c::DocumentForm::kForPage));
@@ -117,6 +138,8 @@ class PageMaker {
     options.limit = std::min(options.limit.value_or(kRowsOnPage), kMostRowsOnPage);
     collect_event_reports(
         query_, options, [this](EventReports made) { overview_ = with_own_rows(std::move(made)); });
+    cube_.emplace(query_, events_, options.callers);
+    has_callers_ = options.callers && query_.profile().has_call_chains();
     options.keys = detail_keys_;
     options.callers &= asks_for_keys_;  // the table of functions has them
     collect_event_reports(query_, options, [this](EventReports made) {
@@ -124,6 +147,12 @@ class PageMaker {
       add_words();
       shown_ = choose_events();
     });
+    options.keys = query::parse_sort_keys("field");
+    options.callers = false;
+    collect_event_reports(query_, options,
+                          [this](EventReports made) { fields_ = with_own_rows(std::move(made)); });
+    collect_annotation(query_, annotate_options_for(page_options_),
+                       [this](Annotation made) { annotation_ = std::move(made); });
     collect_figures(query_, events_, shown_, figures_);
     collect_type_usages(query_, types_);
     conclude_advice_ = advice::collect_advice(query_);
@@ -203,10 +232,17 @@ class PageMaker {
       const bool by_wait = waits.overview->columns.front().key == "wait_ns";
       waits.overview->title = by_wait ? "Where it waits" : "Where the CPU time goes";
       waits.overview->row_count = std::min(waits.overview->row_count, kRowsInSummary);
+      for (table::Column& column : waits.overview->child_columns) {
+        column.key = column.key == "name" ? "object" : column.key;  // so that it can be chosen
+      }
     }
     add(waits.overview);
     add(waits.by_level);
     add(waits.by_object);
+    if (fields_.waits.by_keys && knows_fields()) {
+      fields_.waits.by_keys->title = "Wait by field";
+      add(fields_.waits.by_keys);
+    }
     if (!figures_.addresses.front().title.empty()) {
       section.blocks.emplace_back(std::move(figures_.addresses.front()));
     }
@@ -243,6 +279,12 @@ class PageMaker {
       if (!has_wait_) {
         section.blocks.emplace_back(std::move(figures_.addresses[table]));
         std::ranges::move(event.tables, std::back_inserter(section.blocks));
+        for (table::Table& fields : fields_.events[table].tables) {
+          if (knows_fields()) {
+            fields.title = "Top fields";
+            section.blocks.emplace_back(std::move(fields));
+          }
+        }
       }
       if (!has_wait_ || !detail_.findings.unsplit_keys.empty()) {
         for (table::Table& detail : detail_.events[table].tables) {
@@ -250,6 +292,35 @@ class PageMaker {
           section.blocks.emplace_back(std::move(detail));
         }
       }
+    }
+  }
+
+  bool knows_fields() const { return fields_.findings.unknown_keys.empty(); }
+
+  void add_what_follows_filter() {
+    std::vector<CubeMaker::Event> events;
+    if (has_wait_) {
+      events.emplace_back();
+    } else {
+      for (const std::uint32_t table : shown_) {
+        events.push_back({table, short_name(events_.tables[table], events_)});
+      }
+    }
+    SourceListings source = source_listings(query_, annotation_, *cube_, page_options_);
+    CubeMaker::Made made = cube_->make(events, source.listings);
+    page_.cube = std::move(made.cube);
+    page_.source_files = std::move(source.files_copied);
+    if (!source.listings.empty() || !source.notes.empty()) {
+      page_.sections.push_back({.name = "Source",
+                                .blocks = {source.listings.begin(), source.listings.end()},
+                                .notes = std::move(source.notes),
+                                .follows_filter = !source.listings.empty()});
+    }
+    table::Section& section =
+        page_.sections.emplace_back(table::Section{.name = "Flame graph", .follows_filter = true});
+    for (std::size_t index = 0; index < events.size(); ++index) {
+      section.blocks.emplace_back(
+          flame_figure(events[index].name, std::move(made.flame_graphs[index]), has_callers_));
     }
   }
 
@@ -262,6 +333,7 @@ class PageMaker {
   }
 
   Query& query_;
+  PageOptions page_options_;
   bool has_wait_;
   query::ShownEvents events_;
   std::function<advice::Advice()> conclude_advice_;
@@ -269,6 +341,10 @@ class PageMaker {
   SortKeys detail_keys_;
   EventReports overview_;
   EventReports detail_;
+  EventReports fields_;
+  std::optional<CubeMaker> cube_;
+  bool has_callers_ = false;
+  Annotation annotation_;
   std::vector<std::uint32_t> shown_;  // event tables
   Figures figures_;
   TypeUsages types_;
@@ -278,8 +354,8 @@ class PageMaker {
 
 }  // namespace
 
-table::Page make_page(Query& query, ReportOptions options) {
-  PageMaker maker(query, std::move(options));
+table::Page make_page(Query& query, ReportOptions report, PageOptions options) {
+  PageMaker maker(query, std::move(report), std::move(options));
   query.run();
   return maker.make();
 }

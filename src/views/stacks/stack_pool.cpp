@@ -57,16 +57,22 @@ StackId StackReader::stack_id(StackId callers, const access::CodePlace& place) {
   return stack_ids_.get(stack_key(callers, place), [&] { return pool_->stack_id(callers, place); });
 }
 
+StackId StackReader::callers_of(access::Resolver& resolver, const access::Access& access) {
+  resolver.stack(access, frames_);
+  StackId callers = kEmptyStack;
+  for (std::size_t depth = with_callers_ ? frames_.size() - 1 : 0; depth > 0; --depth) {
+    callers = stack_id(callers, frames_[depth]);
+  }
+  return callers;
+}
+
 // The sampled places are the most varied, so they are looked up together, and their misses overlap.
 void StackReader::read(access::Resolver& resolver, access::Batch batch,
                        std::span<std::uint64_t> out) {
   std::array<StackId, access::kBatchSize> callers{};
   std::array<access::CodePlace, access::kBatchSize> sampled;
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    resolver.stack(batch[index], frames_);
-    for (std::size_t depth = with_callers_ ? frames_.size() - 1 : 0; depth > 0; --depth) {
-      callers[index] = stack_id(callers[index], frames_[depth]);
-    }
+    callers[index] = callers_of(resolver, batch[index]);
     sampled[index] = frames_.front();
     stack_ids_.prefetch(stack_key(callers[index], sampled[index]));
   }

@@ -45,6 +45,8 @@ class StackReader {
 
   // Fills `out` with a StackId for each access.
   void read(access::Resolver& resolver, access::Batch batch, std::span<std::uint64_t> out);
+  // The same stack without the sampled instruction.
+  StackId callers_of(access::Resolver& resolver, const access::Access& access);
 
  private:
   StackId stack_id(StackId callers, const access::CodePlace& place);
