@@ -83,6 +83,8 @@ TEST_F(Annotate, FoldsColdLinesAndKeepsTheirWait) {
                           ContainsRegex("\\^ item::stock \\(400 ms\\)\n +in shelf\n"),
                           ContainsRegex("2.0 ms .*\\.\\.\\. 27 lines"),
                           HasSubstr("^ inlined from price_of"), Not(HasSubstr("item->rare"))));
+  EXPECT_THAT(run("annotate", "total --percent-limit 20").out,
+              ContainsRegex("100 ms .*\\.\\.\\. in util.h\n"));
   EXPECT_THAT(run("annotate", "total --percent-limit 0").out,
               AllOf(HasSubstr("item->rare"), HasSubstr("cold 7"), Not(HasSubstr("..."))));
 }

@@ -46,6 +46,10 @@ std::string text_of_name(const table::Cell& name) {
   return text != nullptr ? *text : "";
 }
 
+bool is_all_folded(const AnnotatedLine& line) {
+  return line.folded != 0 || (line.instructions.size() == 1 && line.instructions[0].folded != 0);
+}
+
 class ListingWriter {
  public:
   ListingWriter(const AnnotatedFunction& function, const CodeCost& all,
@@ -74,8 +78,9 @@ class ListingWriter {
         amount);
   }
 
-  // They are of one file.
-  table::Table table(std::span<const AnnotatedLine> lines) const {
+  // The lines are of one file. Each of `cold_files` is one fold, and gets a row after them.
+  table::Table table(std::span<const AnnotatedLine> lines,
+                     std::span<const AnnotatedLine* const> cold_files) const {
     std::vector<table::Row> rows;
     const std::size_t indent = common_indent(lines);
     const bool has_text =
@@ -84,8 +89,7 @@ class ListingWriter {
     std::string_view inlined;
     for (const AnnotatedLine& line : lines) {
       const bool shows_code = (options_.listing != Listing::kSource || !has_text) &&
-                              (line.instructions.size() != 1 || line.instructions[0].folded == 0) &&
-                              (!options_.folds || line.cost.is_sampled());
+                              !is_all_folded(line) && (!options_.folds || line.cost.is_sampled());
       if (has_file) {
         rows.push_back(line_row(line, indent));
         if (line.folded == 0 && is_notable(line.cost) &&
@@ -102,9 +106,13 @@ class ListingWriter {
         }
       }
     }
-    table::Table table =
-        frame(has_text || (has_file && lines.front().folded != 0 && lines.size() == 1),
-              has_file || options_.listing == Listing::kInstructions);
+    for (const AnnotatedLine* const fold : cold_files) {
+      rows.push_back(cost_row(fold->cost, 0,
+                              fold->file.empty()
+                                  ? "... code with no line"
+                                  : "... in " + fold->file.substr(fold->file.rfind('/') + 1)));
+    }
+    table::Table table = frame(has_text, has_file || options_.listing == Listing::kInstructions);
     table.title = has_file || &lines.front() == function_.lines.data()
                       ? lines.front().file
                       : "Code that the compiler gave no line";
@@ -255,12 +263,23 @@ std::vector<table::Table> listing_tables(const AnnotatedFunction& function, cons
                                          const access::Profile& profile,
                                          const AnnotateOptions& options) {
   const ListingWriter writer(function, all, profile, options);
-  std::vector<table::Table> tables;
+  std::vector<std::span<const AnnotatedLine>> files;
+  std::vector<const AnnotatedLine*> cold_files;
   for (auto first = function.lines.begin(); first != function.lines.end();) {
     const auto end = std::find_if(first, function.lines.end(), [&](const AnnotatedLine& line) {
       return line.file != first->file;
     });
-    tables.push_back(writer.table({std::exchange(first, end), end}));
+    const std::span lines(std::exchange(first, end), end);
+    if (!files.empty() && lines.size() == 1 && is_all_folded(lines.front())) {
+      cold_files.push_back(&lines.front());
+    } else {
+      files.push_back(lines);
+    }
+  }
+  std::vector<table::Table> tables;
+  for (const std::span<const AnnotatedLine>& lines : files) {
+    tables.push_back(writer.table(
+        lines, std::span(cold_files).first(&lines == &files.back() ? cold_files.size() : 0)));
   }
   table::Table& top = tables.at(0);
   top.section = writer.heading();
