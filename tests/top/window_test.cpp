@@ -74,7 +74,9 @@ TEST_F(Window, ARoundThatWasHeldUpDoesNotLengthenIt) {
   for (int tick = 0; tick < 30; ++tick, now += kRoundNs) {
     records.sample({.pid = 7, .tid = 7, .time = now});
   }
+  EXPECT_TRUE(sink.is_held_up());
   end_round();
+  EXPECT_FALSE(sink.is_held_up());
   run(2, 7);
   EXPECT_THAT(RecordedFile(write()).samples, SizeIs(2));
 }

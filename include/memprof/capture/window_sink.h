@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -41,6 +42,9 @@ class WindowSink final : public RecordSink {
   void end_round(bool is_ordered) override;
   void finish() override;
 
+  // No round has ended for a while, as when the first sample in a large binary is being resolved.
+  // The window is then of some time ago.
+  bool is_held_up() const;
   // For after begin(). `fd` is empty, and `name` is for messages. Throws Error.
   Extent write(int fd, const std::string& name) const;
 
@@ -48,6 +52,7 @@ class WindowSink final : public RecordSink {
   std::chrono::nanoseconds length_;
   std::function<Clock::time_point()> now_;
   Clock::time_point began_at_;
+  std::atomic<Clock::time_point> round_ended_at_;
   std::vector<perfdata::Event> events_;
   perfdata::Features features_;
   perfdata::CaptureSettings settings_;

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <csignal>
 
+#include "enrichers/exit_finder.h"
 #include "memprof/base/error.h"
 #include "ring_reader.h"
 
@@ -176,8 +176,7 @@ void HeapTracker::end_dead_programs(std::uint64_t now) {
   }
   next_liveness_check_ = now + kLivenessCheckIntervalNs;
   for (const std::uint32_t pid : matcher_.running_pids()) {
-    if (static_cast<pid_t>(pid) <= 0 ||
-        (::kill(static_cast<pid_t>(pid), 0) < 0 && errno == ESRCH)) {
+    if (static_cast<pid_t>(pid) <= 0 || has_vanished(pid)) {
       matcher_.end_program(pid, clock_.read().time);
     }
   }

@@ -73,6 +73,7 @@ class LiveTasks {
   void announce(const DecodedRecord& record) { follow(record, Order::kAsDrained); }
   void apply(const DecodedRecord& record) { follow(record, Order::kByTime); }
 
+  const std::unordered_map<std::uint32_t, Process>& processes() const { return processes_; }
   // Null if there is none. Valid until the next apply().
   Process* find(std::uint32_t pid);
   ExecutableMapping* find_code(std::uint32_t pid, std::uint64_t address);

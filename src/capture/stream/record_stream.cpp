@@ -214,6 +214,14 @@ void RecordStream::serve_live_sink(std::uint64_t span_ns) {
   if (std::exchange(builds_told_, build_ids_.build_count()) != build_ids_.build_count()) {
     notes_.builds = build_ids_.builds();
   }
+  const Event& event = events_.front();
+  for (const abi::TaskRecord& exit : exits_.look(newest_time_)) {
+    ByteBuffer bytes;
+    abi::encode_task(
+        bytes, abi::RecordType::kExit, exit, event.in_ring,
+        {.pid = exit.pid, .tid = exit.tid, .time = exit.time, .id = event.first_id, .cpu = 0});
+    add(abi::RecordView(bytes.bytes()));
+  }
 }
 
 void RecordStream::write(DecodedRecord& record) {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "enrichers/exit_finder.h"
 #include "enrichers/huge_page_trial.h"
 #include "enrichers/mapped_build_ids.h"
 #include "enrichers/moved_text.h"
@@ -109,6 +110,7 @@ class RecordStream {
   HugePageTrial page_trial_;
   RemapFinder remaps_;
   ThreadFinder threads_;
+  ExitFinder exits_{tasks_};
   HeapStream heap_;
   RecordSink& sink_;
 

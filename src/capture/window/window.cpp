@@ -1,13 +1,12 @@
 #include "window/window.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
 #include <iterator>
 #include <map>
 #include <string>
 #include <utility>
 
+#include "enrichers/exit_finder.h"
 #include "raw_clock.h"
 
 namespace memprof::capture {
@@ -40,11 +39,6 @@ perfdata::BurstCounts bursts_since(const perfdata::BurstCounts& now,
           .without_decoder = now.without_decoder - before.without_decoder,
           .unnamed_accesses = now.unnamed_accesses - before.unnamed_accesses,
           .unnamed_ticks = now.unnamed_ticks - before.unnamed_ticks};
-}
-
-// A process without the agent reports no exit.
-bool is_gone(std::uint32_t pid) {
-  return static_cast<pid_t>(pid) <= 0 || (::kill(static_cast<pid_t>(pid), 0) < 0 && errno == ESRCH);
 }
 
 }  // namespace
@@ -183,7 +177,7 @@ void Window::forget_state() {
   std::erase_if(pages_, [&](const auto& page) { return page.time + length_ns_ < horizon_; });
   heap_.forget_ended_before(horizon_, 2 * length_ns_);
   std::erase_if(unsampled_, [&](const Unsampled& entry) {
-    return entry.noted_at < before_.elapsed && is_gone(entry.process.pid);
+    return entry.noted_at < before_.elapsed && has_vanished(entry.process.pid);
   });
 }
 

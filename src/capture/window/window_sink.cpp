@@ -42,7 +42,13 @@ void WindowSink::end_round(bool /*is_ordered*/) {
   const std::scoped_lock lock(mutex_);
   abi::for_each_record(records_.bytes(), [this](abi::RecordView record) { window_->add(record); });
   records_ = {};
-  window_->end_round(now_() - began_at_);
+  round_ended_at_ = now_();
+  window_->end_round(round_ended_at_.load() - began_at_);
+}
+
+bool WindowSink::is_held_up() const {
+  constexpr std::chrono::milliseconds kSeveralRounds{400};
+  return now_() - round_ended_at_.load() > kSeveralRounds;
 }
 
 void WindowSink::finish() { end_round(true); }

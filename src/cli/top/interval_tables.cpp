@@ -74,7 +74,7 @@ class IntervalPrinter {
       std::string words(line);
       std::erase_if(words, [](unsigned char letter) { return std::isalpha(letter) == 0; });
       if (!line.empty() && said_.insert(std::move(words)).second) {
-        context_.err << std::string(line) + '\n' << std::flush;
+        context_.err << fmt::format("{} (window {})\n", line, printed_) << std::flush;
       }
     }
   }

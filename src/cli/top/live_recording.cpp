@@ -61,7 +61,7 @@ void LiveRecording::record_until_the_end() {
       session_.cut_short(*signal_number);
       break;
     }
-    if (const Clock::time_point now = Clock::now(); now >= due) {
+    if (const Clock::time_point now = Clock::now(); now >= due && !sink_.is_held_up()) {
       due += ((now - due) / options_.interval + 1) * options_.interval;
       publish();
     }
