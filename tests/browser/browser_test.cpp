@@ -147,7 +147,8 @@ TEST_F(Browsing, ScrollsSearchesAndShowsCallers) {
   const std::uint64_t outer = function("outer");
   for (int index = 0; index < 60; ++index) {
     callers = {outer + 8};
-    miss(function(fmt::format("leaf_{:02}_{}_end", index, std::string(90, 'a' + index % 26))),
+    miss(function(fmt::format("leaf_{:02}_{}_end", index,
+                              std::string(90, static_cast<char>('a' + index % 26)))),
          100 - index);
   }
   open(named("-s sym"));

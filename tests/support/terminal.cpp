@@ -25,7 +25,7 @@ Terminal::Terminal(const std::string& command, const std::string& working_dir, i
         std::filesystem::absolute(working_dir), "sh", script});
 }
 
-Terminal::~Terminal() { tmux({"kill-server"}); }
+Terminal::~Terminal() { EXPECT_NO_THROW(tmux({"kill-server"})); }
 
 std::string Terminal::tmux(std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(),

@@ -277,6 +277,7 @@ std::vector<table::Table> listing_tables(const AnnotatedFunction& function, cons
     }
   }
   std::vector<table::Table> tables;
+  tables.reserve(files.size());
   for (const std::span<const AnnotatedLine>& lines : files) {
     tables.push_back(writer.table(
         lines, std::span(cold_files).first(&lines == &files.back() ? cold_files.size() : 0)));
