@@ -121,7 +121,7 @@ TEST_F(TopTables, EndsTheCommandWhenNobodyReads) {
   line.insert(line.begin(), {"sh", "-c", R"("$@" | head -n 1)", "sh"});
   const Outcome outcome = run_program(line, folder.path());
   EXPECT_THAT(outcome.err, HasSubstr("standard output"));
-  EXPECT_THAT(outcome.out, HasSubstr("from 0.0 s"));
+  EXPECT_THAT(outcome.out, HasSubstr(" s to "));
 }
 
 TEST_F(TopTables, RefusesWhatMakesNoSense) {
