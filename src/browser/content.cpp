@@ -18,6 +18,8 @@ namespace {
 
 using table::Audience;
 
+constexpr std::uint64_t kRowsOfRecording = 2000;
+constexpr std::uint64_t kRowsOfWindow = 100;  // they are laid out again every second
 constexpr std::uint64_t kMostSharedLines = 50;
 
 query::Filter filter_of(const Options& options, const Choices& choices) {
@@ -64,8 +66,10 @@ std::string costliest_type(query::Query& query) {
 }
 
 table::Document document_of(query::Query& query, const Scene& scene, const Options& options,
-                            std::uint64_t most_rows) {
-  views::ReportOptions report{.merge_hybrid = options.merge_hybrid, .audience = Audience::kPeople};
+                            bool is_live) {
+  const std::uint64_t most_rows = is_live ? kRowsOfWindow : kRowsOfRecording;
+  views::ReportOptions report{
+      .merge_hybrid = options.merge_hybrid, .audience = Audience::kPeople, .is_of_file = !is_live};
   switch (scene.kind) {
     case Scene::Kind::kSummary:
       break;
@@ -185,16 +189,16 @@ Content plain_content(table::Document document) {
 }
 
 Content make_content(query::Analysis& analysis, const Scene& scene, const Options& options,
-                     std::uint64_t most_rows) {
+                     bool is_live) {
   query::Query query(analysis, filter_of(options, scene.choices));
-  table::Document document = document_of(query, scene, options, most_rows);
+  table::Document document = document_of(query, scene, options, is_live);
   document.appendices.clear();
   for (const auto& warnings : {analysis.warnings(), query.unmatched_values()}) {
     for (const std::string& warning : warnings) {
       document.notes.push_back(fmt::format("Warning: {}.", warning));
     }
   }
-  Content content;
+  Content content{.pins_titles = scene.kind == Scene::Kind::kSource};
   for (table::Table& table : document.tables) {
     table.own_rows();  // a view makes them from the Analysis as they are asked for
     std::vector<RowFacts>& facts = content.rows.emplace_back();

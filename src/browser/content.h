@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "memprof/browser/browser.h"
@@ -19,6 +18,8 @@ struct RowFacts {
 struct Content {
   table::Document document;                 // presented to people
   std::vector<std::vector<RowFacts>> rows;  // by table and row
+  // A table's title and remarks stay in view with its heading: source may be of a changed file.
+  bool pins_titles = false;
 };
 
 // Of a document with nothing to choose.
@@ -26,6 +27,6 @@ Content plain_content(table::Document document);
 
 // Runs the scene's view. Throws Error.
 Content make_content(query::Analysis& analysis, const Scene& scene, const Options& options,
-                     std::uint64_t most_rows);
+                     bool is_live);
 
 }  // namespace memprof::browser

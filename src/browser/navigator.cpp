@@ -9,14 +9,6 @@
 #include "memprof/base/error.h"
 
 namespace memprof::browser {
-namespace {
-
-// A live table is laid out again every second.
-constexpr std::uint64_t kRowsOfRecording = 2000;
-constexpr std::uint64_t kRowsOfWindow = 100;
-
-}  // namespace
-
 std::string sentence_of(const std::exception& failure) {
   const auto* const error = dynamic_cast<const Error*>(&failure);
   const bool has_remedy = error != nullptr && !error->remedy().empty();
@@ -120,8 +112,7 @@ void Navigator::load(const std::shared_ptr<Screen>& screen) {
             analysis_ = source_.open(progress);
             analysis_version_ = version;
           }
-          *content = make_content(*analysis_, scene, options_,
-                                  source_.is_live() ? kRowsOfWindow : kRowsOfRecording);
+          *content = make_content(*analysis_, scene, options_, source_.is_live());
         } catch (const std::exception& failure) {
           *content = plain_content({.header = {sentence_of(failure)}});
         }

@@ -110,16 +110,28 @@ std::optional<std::size_t> Pager::row_from(std::size_t line, bool downwards) con
   return std::nullopt;
 }
 
-// A table's heading stays in view, over the first line.
-std::optional<std::size_t> Pager::pinned_heading() const {
-  if (top_ >= lines_.size() || lines_[top_].role < Role::kRow || cursor_ == top_) {
-    return std::nullopt;
+std::span<const Pager::Line> Pager::pinned_over(std::size_t line) const {
+  if (line >= lines_.size() || lines_[line].role < Role::kRow) {
+    return {};
   }
-  std::size_t line = top_;
-  while (lines_[line].role != Role::kHeading) {
-    --line;
+  std::size_t heading = line;
+  while (lines_[heading].role != Role::kHeading) {
+    --heading;
   }
-  return line;
+  std::size_t first = heading;
+  while (content_.pins_titles && first > 0 && !lines_[first - 1].text.empty() &&
+         3 * (heading - first + 2) <= size_.height) {
+    --first;
+  }
+  return std::span(lines_).subspan(first, heading + 1 - first);
+}
+
+// They lie over the first lines, once they have begun to leave, unless they would hide the cursor.
+std::span<const Pager::Line> Pager::pinned() const {
+  const std::span<const Line> lines = pinned_over(row_from(top_, true).value_or(top_));
+  const bool have_left = !lines.empty() && lines.data() < &lines_[top_];
+  const bool hide_cursor = cursor_ && *cursor_ >= top_ && *cursor_ < top_ + lines.size();
+  return have_left && !hide_cursor ? lines : std::span<const Line>();
 }
 
 void Pager::select(std::size_t line) {
@@ -129,7 +141,7 @@ void Pager::select(std::size_t line) {
     ++end;
   }
   top_ = std::max(top_, end - std::min(end, size_.height));
-  top_ = std::min(top_, line - 1);  // its heading is before it
+  top_ = std::min(top_, line - std::min(pinned_over(line).size(), size_.height / 2));
 }
 
 // Text between two rows scrolls by a line at a time, so that all of it can be read.
@@ -149,7 +161,7 @@ void Pager::scroll_to(std::size_t top, bool downwards) {
   const bool is_at_end = downwards && top > last_top();
   top_ = std::min(top, last_top());
   const auto last = row_from(lines_.size() - 1, false);
-  const auto first = is_at_end ? last : row_from(top_ + 1, true);
+  const auto first = is_at_end ? last : row_from(top_ + pinned_over(top_).size(), true);
   cursor_ = first ? first : last;
 }
 
@@ -229,7 +241,7 @@ bool Pager::find(std::string_view text) {
     }
     found_ = line;
     was_moved_ = true;
-    if (line <= top_ || line >= top_ + size_.height) {
+    if (line < top_ + pinned_over(top_).size() || line >= top_ + size_.height) {
       top_ = std::min(line - std::min(line, size_.height / 2), last_top());
     }
     cursor_ = facts != nullptr ? row_from(line, false) : cursor_;
@@ -241,9 +253,12 @@ bool Pager::find(std::string_view text) {
 std::vector<ScreenLine> Pager::draw(std::string_view found_text) const {
   const std::string found = to_lower(found_text);
   const std::string no_mark(kCursorMark.size(), ' ');
+  const std::span<const Line> above = pinned();
   std::vector<ScreenLine> screen(size_.height);
   for (std::size_t place = 0; place < screen.size() && top_ + place < lines_.size(); ++place) {
-    const std::size_t index = place == 0 ? pinned_heading().value_or(top_) : top_ + place;
+    const std::size_t index = place < above.size()
+                                  ? static_cast<std::size_t>(&above[place] - lines_.data())
+                                  : top_ + place;
     const Line& line = lines_[index];
     const RowFacts* const facts = facts_of(line);
     const Style style = index == cursor_ ? Style::kReversed

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,7 +46,9 @@ class Pager {
   const RowFacts* facts_of(const Line& line) const;
   std::size_t last_top() const;
   std::optional<std::size_t> row_from(std::size_t line, bool downwards) const;
-  std::optional<std::size_t> pinned_heading() const;
+  // The lines above the table that `line` is in which stay in view while it scrolls.
+  std::span<const Line> pinned_over(std::size_t line) const;
+  std::span<const Line> pinned() const;
   void step(bool downwards);
   void scroll_to(std::size_t top, bool downwards);
   void select(std::size_t line);

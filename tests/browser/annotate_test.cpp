@@ -116,8 +116,9 @@ TEST_F(Annotate, SaysThatSourceIsNewerOrNotTheSame) {
       std::filesystem::last_write_time(folder / "shop") + std::chrono::seconds(5));
   folder.write("src/shop.c", "one\ntwo\n");
   EXPECT_THAT(members_of(annotated("total")["caveats"], "id,text"),
-              ElementsAre(ContainsRegex("^changed_source.*shop.c is not the text .* has 2 lines"),
-                          ContainsRegex("^changed_source.*a/util.h is newer than shop")));
+              testing::UnorderedElementsAre(
+                  ContainsRegex("^changed_source.*shop.c is not the text .* has 2 lines"),
+                  ContainsRegex("^changed_source.*a/util.h is newer than shop")));
 }
 
 TEST_F(Annotate, ShowsInstructionsWhereSourceIsMissingAndFindsItInAnotherFolder) {

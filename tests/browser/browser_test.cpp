@@ -124,6 +124,22 @@ TEST_F(Browsing, HasTheOtherViewsAKeyAway) {
   });
 }
 
+TEST_F(Browsing, KeepsAFilesNameAndWarningInViewWhileItScrolls) {
+  build();
+  std::filesystem::last_write_time(
+      folder / "src/shop.c",
+      std::filesystem::last_write_time(folder / "shop") + std::chrono::hours(1));
+  open("", "", 160);
+  after({}, ": Summary");
+  after({"Enter"}, ": Source");
+  terminal->press({"E"});
+  terminal->await("cold 6");
+  terminal->type("/rare\r");
+  await_cursor_on("item->rare");
+  EXPECT_THAT(terminal->screen(),
+              AllOf(HasSubstr("shop.c is newer than shop"), Not(HasSubstr(kStockLine))));
+}
+
 TEST_F(Browsing, SortsFiltersAndSaysWhatItCannotUnderstand) {
   build();
   open("-s sym");

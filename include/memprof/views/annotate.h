@@ -75,13 +75,17 @@ struct AnnotatedLine {
   std::uint64_t folded = 0;  // if not zero, this is the sum of that many cold lines from `number`
 };
 
+struct AnnotatedFile {
+  std::string read_from;                // the path that gave its text; empty if none did
+  std::optional<table::Caveat> caveat;  // if it is missing, newer or was found elsewhere
+};
+
 struct AnnotatedFunction {
   table::Cell sym;
   table::Cell dso;
-  CodeCost cost;                                 // the sum of the lines'
-  std::vector<AnnotatedLine> lines;              // file by file, the costliest first
-  table::Caveats caveats;                        // about source that is missing or newer
-  std::map<std::string, std::string> read_from;  // by a line's file, the path that gave its text
+  CodeCost cost;                               // the sum of the lines'
+  std::vector<AnnotatedLine> lines;            // file by file, the costliest first
+  std::map<std::string, AnnotatedFile> files;  // by each line's
 };
 
 struct Annotation {

@@ -99,8 +99,11 @@ class FunctionListing {
     for (std::vector<AnnotatedLine>& lines : lines_by_file()) {
       const std::string file = lines.front().file;
       const symbols::SourceText* const source = source_of(file);
+      AnnotatedFile& about = result.files[file];
       if (source != nullptr && (!options_.folds || std::ranges::any_of(lines, is_hot))) {
-        add_source_caveat(result.caveats, file, *source, lines);
+        about.caveat = source_caveat(file, *source, lines);
+      } else if (built_.empty()) {
+        about.caveat = why_no_lines();
       }
       for (AnnotatedLine& line : lines) {
         if (options_.folds) {
@@ -114,10 +117,9 @@ class FunctionListing {
       }
       std::ranges::move(lines, std::back_inserter(result.lines));
       if (source != nullptr && source->why_not.empty()) {
-        result.read_from[file] = source->path;
+        about.read_from = source->path;
       }
     }
-    add_code_caveat(result.caveats);
     return result;
   }
 
@@ -231,46 +233,46 @@ class FunctionListing {
     return result;
   }
 
-  void add_source_caveat(table::Caveats& caveats, const std::string& file,
-                         const symbols::SourceText& source,
-                         std::span<const AnnotatedLine> lines) const {
-    const auto warn = [&](std::string_view id, std::string text) {
-      caveats.push_back({id, table::Severity::kWarning, std::move(text)});
-    };
+  std::optional<table::Caveat> source_caveat(const std::string& file,
+                                             const symbols::SourceText& source,
+                                             std::span<const AnnotatedLine> lines) const {
+    using enum table::Severity;
     if (!source.why_not.empty()) {
-      warn("missing_source",
-           fmt::format("Cannot show {}: {}. --source-dir says where else to look.", file,
-                       source.why_not));
-    } else if (lines.back().number > source.lines.size()) {
-      warn("changed_source",
+      return {{"missing_source", kWarning,
+               fmt::format("Cannot show {}: {}. --source-dir says where else to look.", file,
+                           source.why_not)}};
+    }
+    if (lines.back().number > source.lines.size()) {
+      return {
+          {"changed_source", kWarning,
            fmt::format("{} is not the text that was compiled: it has {}, and there is code from "
                        "line {}.",
-                       source.path, counted(source.lines.size(), "line"), lines.back().number));
-    } else if (source.modified > built_.at(file)) {
-      warn("changed_source", fmt::format("{} is newer than {}, so its lines may have moved.",
-                                         source.path, names_[function_.dso].text));
-    } else if (source.path != file) {
-      caveats.push_back({"moved_source", table::Severity::kNote,
-                         fmt::format("{} was read from {}.", file, source.path)});
+                       source.path, counted(source.lines.size(), "line"), lines.back().number)}};
     }
+    if (source.modified > built_.at(file)) {
+      return {{"changed_source", kWarning,
+               fmt::format("{} is newer than {}, so its lines may have moved.", source.path,
+                           names_[function_.dso].text)}};
+    }
+    if (source.path != file) {
+      return {{"moved_source", kNote, fmt::format("{} was read from {}.", file, source.path)}};
+    }
+    return std::nullopt;
   }
 
-  void add_code_caveat(table::Caveats& caveats) const {
-    if (!built_.empty()) {
-      return;
-    }
+  table::Caveat why_no_lines() const {
     const bool has_code = std::ranges::any_of(code_, [](const auto& entry) {
       return entry.first.module != nullptr && entry.first.module->image() != nullptr;
     });
     const std::string& dso = names_[function_.dso].text;
-    caveats.push_back(
-        {"missing_source", table::Severity::kWarning,
-         has_code ? fmt::format("No debug info in {} gives these lines. Build it with -g, or "
-                                "install its debug symbols.",
-                                dso)
-                  : fmt::format("There is no file with the code of {} to read, so only the sampled "
-                                "addresses are known.",
-                                dso)});
+    return {"missing_source", table::Severity::kWarning,
+            has_code
+                ? fmt::format("No debug info in {} gives these lines. Build it with -g, or "
+                              "install its debug symbols.",
+                              dso)
+                : fmt::format("There is no file with the code of {} to read, so only the sampled "
+                              "addresses are known.",
+                              dso)};
   }
 
   const access::NamePool& names_;

@@ -133,9 +133,12 @@ table::Document make_annotation(Query& query, const AnnotateOptions& options, An
     }
     document.tables.push_back(
         rows.table(function, form == AnnotationForm::kFlat && options.listing != Listing::kSource));
-    std::ranges::copy_if(function.caveats, std::back_inserter(caveats), [&](const auto& caveat) {
-      return std::ranges::count(caveats, caveat.text, &table::Caveat::text) == 0;
-    });
+    for (const auto& [path, file] : function.files) {
+      if (file.caveat &&
+          std::ranges::count(caveats, file.caveat->text, &table::Caveat::text) == 0) {
+        caveats.push_back(*file.caveat);
+      }
+    }
   }
   for (const table::Caveat& caveat : caveats) {
     if (caveat.severity == table::Severity::kWarning) {

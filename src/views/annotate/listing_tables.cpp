@@ -117,6 +117,9 @@ class ListingWriter {
                       ? lines.front().file
                       : "Code that the compiler gave no line";
     table.fields = {{"sym", function_.sym}, {"dso", function_.dso}};
+    if (const auto& caveat = function_.files.at(lines.front().file).caveat) {
+      table.remarks.push_back({"note", caveat->text});
+    }
     table.set_rows(std::move(rows));
     return table;
   }
@@ -282,11 +285,7 @@ std::vector<table::Table> listing_tables(const AnnotatedFunction& function, cons
     tables.push_back(writer.table(
         lines, std::span(cold_files).first(&lines == &files.back() ? cold_files.size() : 0)));
   }
-  table::Table& top = tables.at(0);
-  top.section = writer.heading();
-  for (const table::Caveat& caveat : function.caveats) {
-    top.remarks.push_back({"note", caveat.text});
-  }
+  tables.at(0).section = writer.heading();
   return tables;
 }
 

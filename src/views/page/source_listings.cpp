@@ -102,7 +102,9 @@ class ListingMaker {
                                has_causes_ ? cause_text(line.cost.wait) : ""});
     }
     // The annotation's own sentences have whole paths.
-    if (std::ranges::count(function.caveats, "changed_source", &table::Caveat::id) != 0) {
+    if (std::ranges::any_of(function.files, [](const auto& file) {
+          return file.second.caveat && file.second.caveat->id == "changed_source";
+        })) {
       listing.warnings.emplace_back(
           "The source seems to have changed since the build, so its lines may have moved.");
     }
@@ -117,14 +119,14 @@ class ListingMaker {
     if (!with_text_ || file.empty()) {
       return false;
     }
-    const auto read = function.read_from.find(file);
-    if (read == function.read_from.end()) {
+    const std::string& read_from = function.files.at(file).read_from;
+    if (read_from.empty()) {
       warnings.push_back(fmt::format(
           "{} could not be read when this page was made. --source-dir says where to look.",
           shown_file));
       return false;
     }
-    std::string real = file_to_copy(read->second);
+    std::string real = file_to_copy(read_from);
     if (real.empty()) {
       warnings.push_back(fmt::format(
           "The text of {} is left out, since the file is not named like source. 'memprof annotate' "

@@ -64,9 +64,6 @@ std::vector<std::string> top_advice(const advice::Advice& advice, std::size_t wi
                             ? std::move(sentence)
                             : fmt::format("An edit {}.", saving(finding.gain, advice.all.cpu_ns)));
   }
-  if (!sentences.empty()) {
-    sentences.back() += kPointerToAdvise;
-  }
   return sentences;
 }
 

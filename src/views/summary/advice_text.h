@@ -15,7 +15,8 @@ std::string advice_sentence(const advice::Finding& finding, const advice::Advice
 
 inline constexpr std::string_view kPointerToAdvise = " Details: memprof advise";
 
-// A sentence for each of the top findings, as many as take a few lines of that width.
+// A sentence for each of the top findings, as many as take a few lines of that width, with room
+// for that pointer.
 std::vector<std::string> top_advice(const advice::Advice& advice, std::size_t width);
 
 // A block with no rows for each of the first `most` findings, and the notes that go with them.

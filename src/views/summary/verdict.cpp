@@ -117,7 +117,7 @@ std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
       whole_percent(ratio_of(levels.rows.amount(top), ranking.all.amount)), names[level].text);
 }
 
-std::string method_line(const access::Profile& profile) {
+std::string method_line(const access::Profile& profile, bool is_of_file) {
   std::string_view method = "Recorded by perf.";
   if (profile.has_bursts()) {
     method = "Measured without a PMU, by timing loads.";
@@ -126,7 +126,7 @@ std::string method_line(const access::Profile& profile) {
   } else if (profile.has_ticks()) {
     method = "Measured with a timer alone.";
   }
-  return fmt::format("{} More: memprof report --verbose", method);
+  return std::string(method).append(is_of_file ? " More: memprof report --verbose" : "");
 }
 
 }  // namespace memprof::views

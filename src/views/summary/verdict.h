@@ -25,7 +25,7 @@ std::string wait_verdict(const access::Profile& profile, const Filter& filter,
 std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
                             const access::NamePool& names);
 
-// How it was measured, and where to read more, in one line of a screen.
-std::string method_line(const access::Profile& profile);
+// How it was measured, and for a file where to read more, in one line of a screen.
+std::string method_line(const access::Profile& profile, bool is_of_file);
 
 }  // namespace memprof::views

@@ -115,12 +115,13 @@ void add_main_event(table::Document& screen, EventReports& reports) {
 }
 
 // The default screen: the verdict, the warnings, the top rows and advice, and how it was measured.
-// Unless `has_own_limit`, it takes at most 25 lines at 80 columns, with the `warnings` that will go
+// With no limit given, it takes at most 25 lines at 80 columns, with the `warnings` that will go
 // to standard error if those are short.
 table::Document default_screen(const access::Profile& profile, EventReports reports,
                                const advice::Advice& advice, std::span<const std::string> warnings,
-                               bool has_own_limit) {
-  table::Document screen{.notes = {method_line(profile)}, .screen_width = kScreenWidth};
+                               const ReportOptions& options) {
+  table::Document screen{.notes = {method_line(profile, options.is_of_file)},
+                         .screen_width = kScreenWidth};
   if (!reports.verdict.empty()) {
     screen.header.push_back(reports.verdict);
   }
@@ -133,7 +134,10 @@ table::Document default_screen(const access::Profile& profile, EventReports repo
     screen.notes.insert(screen.notes.begin(),
                         "BINARY+0x... has no name: install the binary's debug symbols.");
   }
-  const std::vector<std::string> top = top_advice(advice, kScreenWidth);
+  std::vector<std::string> top = top_advice(advice, kScreenWidth);
+  if (!top.empty() && options.is_of_file) {
+    top.back() += kPointerToAdvise;
+  }
   screen.notes.insert(screen.notes.begin(), top.begin(), top.end());
   // The gap before the notes, and perhaps a note on thin rows.
   const std::size_t closing = lines_of(screen.notes) + 1 + (profile.has_ticks() ? 0 : 1);
@@ -142,7 +146,7 @@ table::Document default_screen(const access::Profile& profile, EventReports repo
   };
   std::ranges::move(warnings_that_fit(reports.caveats, room_left(kLeastTableLines)),
                     std::back_inserter(screen.header));
-  if (!has_own_limit) {
+  if (!options.limit && !options.percent_limit) {
     const std::size_t all = lines_of(warnings);
     const std::size_t beside = all <= kMostStandardErrorLines ? all : 0;
     keep_top_rows(screen.tables,
@@ -199,7 +203,8 @@ table::Document in_full(const access::Profile& profile, EventReports reports) {
 }
 
 // The verdict, the warnings and one table.
-table::Document wait_by_keys(const access::Profile& profile, EventReports reports) {
+table::Document wait_by_keys(const access::Profile& profile, EventReports reports,
+                             bool is_of_file) {
   table::Document document{.notes = report_notes(profile, reports.findings)};
   if (!reports.verdict.empty()) {
     document.header.push_back(std::move(reports.verdict));
@@ -214,7 +219,7 @@ table::Document wait_by_keys(const access::Profile& profile, EventReports report
   } else {
     append_event_tables(document, std::move(reports.events));
   }
-  document.notes.push_back(method_line(profile));
+  document.notes.push_back(method_line(profile, is_of_file));
   return document;
 }
 
@@ -228,7 +233,7 @@ table::Document make_report(Query& query, const ReportOptions& options) {
     const auto conclude = advice::collect_advice(query);
     query.run();
     return default_screen(profile, std::move(reports), conclude(), query.analysis().warnings(),
-                          options.limit || options.percent_limit);
+                          options);
   }
   query.run();
   if (options.audience == Audience::kPrograms) {
@@ -237,7 +242,7 @@ table::Document make_report(Query& query, const ReportOptions& options) {
   if (options.verbose || !profile.has_ticks()) {
     return in_full(profile, std::move(reports));
   }
-  return wait_by_keys(profile, std::move(reports));
+  return wait_by_keys(profile, std::move(reports), options.is_of_file);
 }
 
 }  // namespace memprof::views
