@@ -13,6 +13,9 @@ namespace {
 constexpr std::size_t kNarrowestStep = 12;
 
 std::string step_text(const Choice& choice) {
+  if (choice.key->name == "own_line" && !choice.was_typed) {
+    return printable(choice.value.substr(choice.value.rfind('/') + 1));
+  }
   // These say for themselves what they are.
   const bool is_plain = !choice.was_typed && choice.value != choice.key->column().unknown_text &&
                         (choice.key->names_function() || choice.key->needs_heap_names() ||

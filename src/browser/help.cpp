@@ -13,7 +13,7 @@ table::Document help_document(bool is_live) {
   };
   add("Enter, Right", "Go in: object, field, function, line, or the other way round");
   add("Esc, Left", "Go back, or cancel a query");
-  add("1 to 7", "Open a screen of the top line, for the whole program");
+  add("1 to 7", "Open a screen of the top line, with only the typed filters");
   add("Up, Down", "Move; also PgUp, PgDn, Space, Home and End");
   add("<, >", "Scroll sideways, to read what is cut");
   add("H, Tab", "Go to the hottest row, and to the next hottest");
@@ -31,7 +31,7 @@ table::Document help_document(bool is_live) {
     add("S", "Save the window as a recording");
   }
   add("h, ?, F1", "This help");
-  add("q, Ctrl-C", "Quit");
+  add("q, Ctrl-C", is_live ? "Quit, and interrupt the command if top started one" : "Quit");
   table::Table table{.columns = {{"keys", "Key"}, {"meaning", "Meaning", table::Fit::kProse}}};
   table.set_rows(std::move(rows));
   return {.tables = {std::move(table)}};
@@ -47,7 +47,7 @@ std::string_view key_hints(const Scene& scene, bool is_live) {
       return is_live ? "Enter go in  Esc back  f freeze  S save  s sort  ? help  q quit"
                      : "Enter go in  Esc back  s sort  w filter  / search  ? help  q quit";
     default:
-      return "Esc back  / search  ? help  q quit";
+      return "Esc back  > sideways  / search  ? help  q quit";
   }
 }
 

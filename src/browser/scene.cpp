@@ -68,7 +68,7 @@ std::span<const Scene> tabs() {
 Scene scene_after_enter(const Scene& from, const Choices& row) {
   const Scene chosen = from.with(row);
   const bool has_object = chosen.has("object") || chosen.has("site");
-  const bool has_line = chosen.has("srcline") || chosen.has("insn");
+  const bool has_line = chosen.has("own_line") || chosen.has("srcline") || chosen.has("insn");
   if (has_object && !chosen.has("field")) {
     return chosen.as_table(kByField);
   }

@@ -45,6 +45,9 @@ bool is_called(const SortKey& key, const access::Name& name, std::string_view ty
     return lines.find(fmt::format(" {},", typed)) != std::string::npos ||
            name.text.starts_with(fmt::format("{} inlined at ", typed));
   }
+  if (key.name == "own_line") {
+    return name.text.ends_with(fmt::format("/{}", typed));
+  }
   if (key.topic == Topic::kFunction) {
     return is_function_called(name.text, typed);
   }

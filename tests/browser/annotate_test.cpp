@@ -76,6 +76,23 @@ TEST_F(Annotate, HasTheNumbersOfReportUnderAnyFilter) {
   }
 }
 
+TEST_F(Annotate, AReportByLineKeepsFilesOfOneNameApartToo) {
+  const std::string calls = "\tsum *= price_of(item);\n\tsum ^= sold_of(item);";
+  folder.write("src/shop.c", source.replace(source.find(calls), calls.size(),
+                                            "sum = sum * price_of(item) ^ sold_of(item);"));
+  build();
+  EXPECT_THAT(text("-s srcline"), AllOf(ContainsRegex("200 ms.*util.h:2 inlined.*/a/util.h:2\n"),
+                                        ContainsRegex("100 ms.*util.h:2 inlined.*/b/util.h:2\n")));
+  EXPECT_THAT(text("-s srcline --where field=item::stock"), Not(HasSubstr("Own line")));
+}
+
+// Of the 762 ms that total() waits for the shelf, 162 are for fields that the phrase leaves out.
+TEST_F(Annotate, AgreesWithTheFigureBesideTheFieldsOfTheDefaultScreen) {
+  build();
+  EXPECT_THAT(text(""),
+              HasSubstr("data: item::stock, price in shelf defined at shop.c:2 (600 ms)"));
+}
+
 TEST_F(Annotate, FoldsColdLinesAndKeepsTheirWait) {
   build();
   const std::string text = run("annotate", "total").out;

@@ -102,6 +102,16 @@ TEST_F(Browsing, GoesFromFunctionToLineToObjectToFieldToStruct) {
               AllOf(ContainsRegex("638 ms.*stock"), ContainsRegex("200 ms.*price")));
 }
 
+TEST_F(Browsing, ALineLeadsToItsOwnSamplesThoughAnotherFileHasItsName) {
+  build();
+  open();
+  after({}, ": Summary");
+  after({"Enter"}, ": Source");
+  const std::string objects = after({"Tab", "Enter"}, "> util.h:2: Objects");
+  EXPECT_THAT(objects, ContainsRegex("200 ms.*shelf"));
+  EXPECT_EQ(body_of(objects), plain({"report", "-s", "object", "--where", "own_line=a/util.h:2"}));
+}
+
 TEST_F(Browsing, HasTheOtherViewsAKeyAway) {
   build();
   open("", "", 120, 60);

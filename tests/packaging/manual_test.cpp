@@ -161,7 +161,7 @@ TEST(Manual, TheManPageIsWellFormed) {
 
 TEST(Completion, OffersCommandsFlagsAndValues) {
   EXPECT_THAT(completions({"re"}), ElementsAre("record", "report"));
-  EXPECT_THAT(completions({"report", "--so"}), ElementsAre("--sort"));
+  EXPECT_THAT(completions({"report", "--sor"}), ElementsAre("--sort"));
   EXPECT_THAT(completions({"report", "-s", "mem,obj"}), ElementsAre("mem,object"));
   EXPECT_THAT(completions({"report", "--sort", "=", "obj"}), ElementsAre("object"));
   EXPECT_THAT(completions({"report", "--format", "="}), Contains("html"));

@@ -66,11 +66,13 @@ class Module {
   const std::string& name() const { return source_.name; }
   bool is_file() const { return source_.is_file; }
 
-  // These three give a hint where they can say only roughly, and kNoName where not at all.
+  // These four give a hint where they can say only roughly, and kNoName where not at all.
   NameId function(std::uint64_t place);
   // "walk+0x1c: mov (%rdi), %rax"
   NameId instruction(std::uint64_t place);
   NameId source_line(std::uint64_t place);
+  // That of listed_frame(), with its file's folders.
+  NameId own_line(std::uint64_t place);
   // "mov (%rdi), %rax"; empty if the code cannot be read.
   std::string instruction_text(std::uint64_t place);
   // The places of the instructions of the function at `place`, as far as they can be read.

@@ -31,7 +31,7 @@ struct CodePlace {
 class Resolver {
  public:
   using Column = std::span<std::uint64_t>;
-  enum class CodeName : std::uint8_t { kFunction, kInstruction, kSourceLine };
+  enum class CodeName : std::uint8_t { kFunction, kInstruction, kSourceLine, kOwnLine };
 
   explicit Resolver(Attribution& attribution);
 
@@ -97,7 +97,7 @@ class Resolver {
   RegionCache<> code_;
   RegionCache<> data_;
   std::vector<CachedThread> threads_;
-  std::array<std::vector<std::unique_ptr<Memo<NameId>>>, 3> memos_;  // by CodeName and module
+  std::array<std::vector<std::unique_ptr<Memo<NameId>>>, 4> memos_;  // by CodeName and module
 
   CodePlace cut_;
   CodePlace gap_;

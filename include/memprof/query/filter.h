@@ -38,8 +38,7 @@ struct Condition {
 
   // Its values hold sizes, lines or offsets.
   bool changes_with_edits() const {
-    return key->topic == Topic::kObject || key->topic == Topic::kInstruction ||
-           key->name == "srcline";
+    return key->topic == Topic::kObject || key->topic == Topic::kInstruction || key->names_line();
   }
 };
 

@@ -59,6 +59,7 @@ struct SortKey {
            (topic == Topic::kMeasurement && kind != ValueKind::kName);
   }
   bool names_function() const { return topic == Topic::kFunction || topic == Topic::kInstruction; }
+  bool names_line() const { return name == "srcline" || name == "own_line"; }
   bool needs_address() const { return topic == Topic::kObject || topic == Topic::kDataPlace; }
   bool needs_heap_names() const { return topic == Topic::kObject || topic == Topic::kType; }
   bool fits_32_bits() const { return kind == ValueKind::kName || kind == ValueKind::kId; }
@@ -76,6 +77,8 @@ const SortKey& sort_key(std::string_view typed);
 SortKeys parse_sort_keys(std::string_view list);
 // The process whose address a sample's data address is; unknown for the kernel's.
 const SortKey& address_owner_key();
+// As `own_line`, for keeping apart the source lines of files that have one name.
+const SortKey& line_owner_key();
 // As `object`, but it also says where a variable is defined.
 const SortKey& object_with_site_key();
 

@@ -122,6 +122,14 @@ NameId Module::source_line(std::uint64_t place) {
                                                    : names_.hint("in " + names_[where].text);
 }
 
+NameId Module::own_line(std::uint64_t place) {
+  if (const auto frame = listed_frame(place)) {
+    return names_.name(fmt::format("{}:{}", frame->file, frame->line));
+  }
+  const NameId line = source_line(place);
+  return line == kNoName || names_[line].is_hint ? line : names_.hint("no line");
+}
+
 std::vector<symbols::SourceFrame> Module::source_frames(std::uint64_t place) {
   std::vector<symbols::SourceFrame> frames;
   if (const auto address = address_of(place)) {

@@ -52,9 +52,9 @@ inline NameId Resolver::finish_lookup(CodeName kind, const CodeLookup& lookup) {
     return lookup.hint;
   }
   const NameId name = lookup.memo->get(lookup.place, [&] {
-    return kind == CodeName::kFunction      ? lookup.module->function(lookup.place)
-           : kind == CodeName::kInstruction ? lookup.module->instruction(lookup.place)
-                                            : lookup.module->source_line(lookup.place);
+    constexpr std::array kNamers{&Module::function, &Module::instruction, &Module::source_line,
+                                 &Module::own_line};
+    return (lookup.module->*kNamers.at(static_cast<std::size_t>(kind)))(lookup.place);
   });
   return name != kNoName ? name : lookup.hint;
 }

@@ -1,5 +1,6 @@
 #include "analysis_options.h"
 #include "commands.h"
+#include "memprof/base/error.h"
 #include "memprof/views/annotate.h"
 #include "open_recording.h"
 #include "option_values.h"
@@ -29,7 +30,12 @@ class AnnotateCommand final : public Command {
         shared_.limit_option("Show N functions; 0 shows all"),
         {"--percent-limit", "P", "Fold the lines below P percent of a function; 0 folds none",
          [this](Text text) { least_percent_ = parse_percent("--percent-limit", text); }},
-        // perf's habit.
+        // perf's habits.
+        {"--tui", "", "",
+         [](Text /*value*/) {
+           throw UsageError("annotate prints plain text",
+                            "browse with 'memprof report --tui', and press a");
+         }},
         {"-s,--symbol", "NAME", "", [this](Text name) { annotate_.functions.push_back(name); }},
     });
   }

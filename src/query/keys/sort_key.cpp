@@ -34,6 +34,7 @@ constexpr auto kKeyWords = std::to_array<KeyWords>({
     {"used_bytes", "bytes utilization density"},
     {"sym", "function func fn method code name"},
     {"srcline", "line file source srcfile location"},
+    {"own_line", "srcfile path"},
     {"object", "data variable var heap allocation alloc array buffer"},
     {"site", "allocation alloc callsite"},
     {"field", "member"},
@@ -214,6 +215,7 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"sym", "Function", kName, kHistory, code<Resolver::CodeName::kFunction>, "", kFunction},
     {"insn", "Instruction", kName, kHistory, instructions, "", kInstruction},
     {"srcline", "Source line", kName, kHistory, code<Resolver::CodeName::kSourceLine>, ""},
+    {"own_line", "Own line", kName, kHistory, code<Resolver::CodeName::kOwnLine>, ""},
     {"dso", "Binary", kName, kHistory, resolved<&Resolver::code_dsos>, ""},
 
     {"object", "Object", kName, kHistory, object_names<Naming::kObject>, kNoAddresses, kObject},
@@ -251,6 +253,8 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
 });
 
 constexpr SortKey kAddressOwner{"pid", "PID", kId, kNothing, each<address_owner>, "", kTaskId};
+constexpr SortKey kLineOwner{
+    "own_line", "Own line", kName, kHistory, code<Resolver::CodeName::kOwnLine>, ""};
 constexpr SortKey kObjectWithSite{
     "object",     "Object", kName, kHistory, object_names<Naming::kObjectAndSite>,
     kNoAddresses, kObject};
@@ -358,6 +362,8 @@ SortKeys parse_sort_keys(std::string_view list) {
 }
 
 const SortKey& address_owner_key() { return kAddressOwner; }
+
+const SortKey& line_owner_key() { return kLineOwner; }
 
 const SortKey& object_with_site_key() { return kObjectWithSite; }
 

@@ -146,7 +146,7 @@ class ListingWriter {
                     {"samples", titled(!has_ticks_, "Samples"), Fit::kNumber, ""},
                     {"line", titled(has_numbers, "Line"), Fit::kNumber, ""},
                     {"text", has_text ? "Source" : "Instruction", Fit::kCode},
-                    key("srcline"),
+                    key("own_line"),
                     key("insn")},
         .child_key = "data",
         .child_columns = {{"mark", "Mark", Fit::kWhole, ""},
@@ -175,7 +175,7 @@ class ListingWriter {
     std::string text = with_spaces_for_tabs(line.text.value_or(""));
     table::Row row = cost_row(line.cost, line.number, text.erase(0, indent));
     if (line.cost.is_sampled()) {
-      *(row.cells.end() - 2) = access::file_and_line({.file = line.file, .line = line.number});
+      *(row.cells.end() - 2) = fmt::format("{}:{}", line.file, line.number);
     }
     return row;
   }

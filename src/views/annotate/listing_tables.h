@@ -7,8 +7,8 @@
 
 namespace memprof::views {
 
-// A function as people read it: a table for each of its files. The key columns `srcline` and `insn`
-// are not shown.
+// A function as people read it: a table for each of its files. The key columns `own_line` and
+// `insn` are not shown.
 std::vector<table::Table> listing_tables(const AnnotatedFunction& function, const CodeCost& all,
                                          const access::Profile& profile,
                                          const AnnotateOptions& options);

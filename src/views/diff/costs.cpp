@@ -27,7 +27,7 @@ Inferred inferred_under(const query::SortKey& key, const access::Profile& profil
   }
   const bool is_always_own =
       key.topic == query::Topic::kFunction || key.topic == query::Topic::kTaskId ||
-      (key.topic == query::Topic::kOther && key.name != "op" && key.name != "srcline");
+      (key.topic == query::Topic::kOther && key.name != "op" && !key.names_line());
   return is_always_own ? Inferred::kNone : inferred_addresses(profile);
 }
 

@@ -223,13 +223,15 @@ class LayoutTableMaker {
   }
 
   void add_count_columns() {
-    add_counted({"loads", "Loads", Fit::kNumber}, [](auto& facts) { return facts.counts.loads; });
-    add_counted({"stores", "Stores", Fit::kNumber},
-                [](auto& facts) { return facts.counts.stores; });
+    const auto count = [](const char* key, const char* title, int priority) {
+      return table::Column{.key = key, .title = title, .fit = Fit::kOptional, .priority = priority};
+    };
+    add_counted(count("loads", "Loads", 2), [](auto& facts) { return facts.counts.loads; });
+    add_counted(count("stores", "Stores", 2), [](auto& facts) { return facts.counts.stores; });
     const bool any_reached = std::ranges::any_of(layout_.parts(), [](const PartFacts& facts) {
       return facts.reached != 0 && facts.part.kind != LayoutPart::Kind::kChoice;
     });
-    add_counted({"wide", any_reached ? "Wide" : "", Fit::kNumber},
+    add_counted(count("wide", any_reached ? "Wide" : "", 0),
                 [](auto& facts) { return facts.reached; });
     add_counted({"samples", ""}, [](auto& facts) { return facts.counts.cost.samples; });
     const bool period_varies = std::ranges::any_of(usage_.spots, [&](const TypeUsage::Spot& spot) {
@@ -261,7 +263,7 @@ class LayoutTableMaker {
     add_counted(of_wait(wait_column(usages_.measure)), [this](const PartFacts& facts) {
       return has_wait() ? Cell(facts.counts.cost.amount) : Cell();
     });
-    add_counted(of_wait({"wait_share", "Share", Fit::kNumber, "", 1}), [this](auto& facts) {
+    add_counted(of_wait({"wait_share", "Share", Fit::kOptional, "", 1}), [this](auto& facts) {
       return has_wait() ? table::Share{share_of_amount(facts)} : Cell();
     });
     add_counted(only_for(Audience::kPrograms, of_wait({"cause"})), [](const PartFacts& facts) {

@@ -35,10 +35,15 @@ constexpr auto kPartTitles =
 constexpr auto kWaitTitles =
     std::to_array<std::string_view>({"", "Wait by level", "Wait by function", "Wait by object"});
 
-SortKeys with_address_owner(SortKeys keys) {
+// An address needs its process to name one place, and a source line its file's folders.
+SortKeys with_owners(SortKeys keys) {
   if (std::ranges::count(keys, query::ValueKind::kVirtualAddress, &SortKey::kind) != 0 &&
       std::ranges::count(keys, Topic::kTaskId, &SortKey::topic) == 0) {
     keys.push_back(&query::address_owner_key());
+  }
+  if (std::ranges::count_if(keys, &SortKey::names_line) == 1 &&
+      std::ranges::count(keys, "srcline", &SortKey::name) == 1) {
+    keys.push_back(&query::line_owner_key());
   }
   return keys;
 }
@@ -170,7 +175,7 @@ class ReportBuilder {
     }
     return options_.keys.empty()
                ? query::parse_sort_keys("mem,sym,dso,symbol_daddr,dso_daddr,object")
-               : with_address_owner(options_.keys);
+               : with_owners(options_.keys);
   }
 
   query::RowLimits limits() const {

@@ -24,7 +24,7 @@ constexpr std::size_t kLongestAside = 24;
 constexpr double kNotablePart = 0.2;
 constexpr std::size_t kMostFieldsNamed = 3;
 constexpr std::size_t kMostObjectsNamed = 2;
-// An object with this much of its function's wait needs no share beside it.
+// Data with this much of its function's wait needs no share beside it.
 constexpr double kNearlyAll = 0.9;
 
 void in_bare_mapping(KeyReader& reader, access::Batch batch, query::Values out) {
@@ -71,9 +71,14 @@ struct FunctionParts {
   std::map<std::string, ObjectParts> by_object;
 };
 
-// "Particle::x, vx".
-table::Cell fields_cell(const Parts& fields, std::uint64_t whole) {
-  std::string text;
+struct NamedFields {
+  std::string text;  // "Particle::x, vx"; empty if none is worth naming
+  std::uint64_t wait_ns = 0;
+};
+
+NamedFields named_fields(const Parts& fields, std::uint64_t whole) {
+  NamedFields result;
+  std::string& text = result.text;
   std::string_view type;
   std::size_t named = 0;
   const auto sorted = largest_first(fields);
@@ -91,8 +96,9 @@ table::Cell fields_cell(const Parts& fields, std::uint64_t whole) {
     }
     text.append(text.empty() ? "" : ", ").append(name);
     type = its_type;
+    result.wait_ns += cost;
   }
-  return text.empty() ? table::Cell() : text;
+  return result;
 }
 
 class OverviewMaker {
@@ -193,27 +199,28 @@ class OverviewMaker {
                 std::uint64_t wait_ns) {
     std::size_t named = 0;
     for (const auto& [name, cost] : largest_first(parts.objects)) {
-      const double part = ratio_of(cost, wait_ns);
-      if (named == kMostObjectsNamed || (named != 0 && part < kNotablePart)) {
+      if (named == kMostObjectsNamed || (named != 0 && ratio_of(cost, wait_ns) < kNotablePart)) {
         break;
       }
       const ObjectParts& object = parts.by_object.at(name);
-      const table::Cell fields = fields_cell(object.fields, cost);
-      const bool has_fields = std::holds_alternative<std::string>(fields);
+      const NamedFields fields = named_fields(object.fields, cost);
+      const bool has_fields = !fields.text.empty();
       if (name.empty() && !has_fields) {
         continue;
       }
       ++named;
       overview_.shows_unnamed_heap |= object.is_mapping;
       const std::string its_line = largest_of(object.lines);
-      const bool has_aside = part < kNearlyAll;
+      // The phrase starts with the fields, so its figure is read as theirs.
+      const std::uint64_t stated_ns = has_fields ? fields.wait_ns : cost;
+      const bool has_aside = ratio_of(stated_ns, wait_ns) < kNearlyAll;
       const bool has_line =
           has_aside && !its_line.empty() && its_line != line && its_line.size() <= kLongestAside;
-      const std::string amount = "(" + table::duration_text(cost) + (has_line ? "," : ")");
+      const std::string amount = "(" + table::duration_text(stated_ns) + (has_line ? "," : ")");
       // What has no name is "in [heap]" already.
       const bool needs_link = has_fields && !name.empty() && !name.starts_with("in ");
       row.children.push_back(
-          {{std::string("data:"), fields,
+          {{std::string("data:"), has_fields ? table::Cell(fields.text) : table::Cell(),
             needs_link ? table::Cell(std::string("in")) : table::Cell(),
             name.empty() ? table::Cell() : name, has_aside ? table::Cell(amount) : table::Cell(),
             has_line ? table::Cell(its_line + ")") : table::Cell()}});

@@ -10,6 +10,22 @@
 #include "memprof/base/text.h"
 
 namespace memprof::views {
+namespace {
+
+// Whether two shown rows have one `srcline`, and differ in this key.
+bool tells_rows_apart(const Grouped& grouped, const Ranking& ranking, std::size_t key) {
+  const SortKeys& keys = grouped.layout.keys();
+  const auto line =
+      static_cast<std::size_t>(std::ranges::find_if(keys, &SortKey::names_line) - keys.begin());
+  std::map<std::uint64_t, std::uint64_t> owners;
+  return std::ranges::any_of(ranking.rows, [&](std::uint32_t row) {
+    const GroupTable::Key values = grouped.rows.key(row);
+    const std::uint64_t owner = grouped.layout.value(values, key);
+    return owners.try_emplace(grouped.layout.value(values, line), owner).first->second != owner;
+  });
+}
+
+}  // namespace
 
 table::Cell share_cell(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? table::Cell() : table::Share{ratio_of(part, whole)};
@@ -45,11 +61,14 @@ table::Cell percentile_cell(const query::Distribution& latencies, std::uint64_t 
   return latency ? table::Cell(*latency) : table::Cell();
 }
 
-table::Column key_column(const query::KeyLayout& layout, const Ranking& ranking, std::size_t key) {
+table::Column key_column(const Grouped& grouped, const Ranking& ranking, std::size_t key) {
+  const SortKey* const sort_key = grouped.layout.keys()[key];
+  table::Column column = table::key_column(sort_key->column());
+  column.ends_csv = sort_key == &query::line_owner_key();
   const bool says_nothing =
-      layout.keys()[key] == &query::address_owner_key() && !ranking.values[key].are_several;
-  return only_for(says_nothing ? Audience::kPrograms : Audience::kAll,
-                  table::key_column(layout.keys()[key]->column()));
+      (sort_key == &query::address_owner_key() && !ranking.values[key].are_several) ||
+      (sort_key == &query::line_owner_key() && !tells_rows_apart(grouped, ranking, key));
+  return only_for(says_nothing ? Audience::kPrograms : Audience::kAll, std::move(column));
 }
 
 std::vector<KeyedColumn> object_count_columns(const Grouped& grouped, const Ranking& ranking,

@@ -23,8 +23,9 @@ table::Cell mean_cell(const query::Distribution& latencies, std::uint64_t total)
 table::Cell percentile_cell(const query::Distribution& latencies, std::uint64_t total,
                             unsigned percent);
 
-// People need an address's process only if there are several.
-table::Column key_column(const query::KeyLayout& layout, const Ranking& ranking, std::size_t key);
+// People need an address's process only if there are several, and a line's folders only if two
+// lines would otherwise look the same.
+table::Column key_column(const Grouped& grouped, const Ranking& ranking, std::size_t key);
 
 // A column that is worked out from a row's key.
 struct KeyedColumn {

@@ -175,9 +175,10 @@ class RowMaker {
   void add_key_columns() {
     for (std::size_t index = 0; index < layout().keys().size(); ++index) {
       const SortKey* const key = layout().keys()[index];
-      add_detail(key_column(layout(), ranking(), index), [this, key, index](const RowFacts& row) {
-        return key->cell(layout().value(row.key, index), names_);
-      });
+      add_detail(key_column(*rows_.grouped, ranking(), index),
+                 [this, key, index](const RowFacts& row) {
+                   return key->cell(layout().value(row.key, index), names_);
+                 });
     }
   }
 

@@ -105,7 +105,7 @@ class WaitRowMaker {
   void add_key_columns() {
     const query::KeyLayout& layout = grouped_->layout;
     for (std::size_t index = 0; index < layout.keys().size(); ++index) {
-      table::Column& column = columns_.emplace_back(key_column(layout, ranking_, index));
+      table::Column& column = columns_.emplace_back(key_column(*grouped_, ranking_, index));
       column.unknown_text = column.unknown_text == "N/A" ? "not known" : column.unknown_text;
       makers_.emplace_back([this, &layout, index](const RowSums& /*sums*/, GroupTable::Key key) {
         return key.empty() ? table::Cell()
