@@ -197,6 +197,15 @@ TEST_F(Waiting, AnnotateGivesAddressesWhereThereIsNoCodeToRead) {
       AllOf(HasSubstr("only the sampled addresses"), ContainsRegex("300 ms .* ffffffff81001010:")));
 }
 
+TEST_F(Waiting, AnnotateShowsTheHottestInstructionHoweverThinlyTheWaitIsSpread) {
+  start(Source::kTimer);
+  const std::uint64_t first = function("spread");
+  for (std::uint64_t index = 0; index < 250; ++index) {
+    miss(first + 16 * index, index == 100 ? 2 : 1);
+  }
+  EXPECT_THAT(run("annotate", named("")).out, ContainsRegex("2.0 ms .* ffffffff81001640:"));
+}
+
 TEST_F(Reporting, AnnotateRanksByLatencyWhereThereAreNoTicks) {
   add({.ip = 0x1000, .addr = 8, .weight = 300, .data_src = kLoadFromRam});
   add({.ip = 0x1008, .addr = 8, .weight = 50, .data_src = kLoadFromL1}, 2);

@@ -1,6 +1,7 @@
 // From the sampled instructions of some functions to their lines.
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -94,9 +95,11 @@ class FunctionListing {
     if (lacks_text || options_.listing != Listing::kSource || !options_.folds) {
       add_unsampled_code();
     }
-    const HeatTest heat(cost_, options_.least_percent);
+    std::vector<std::vector<AnnotatedLine>> files = lines_by_file();
+    const std::pair tests = heat_tests(files);
+    const HeatTest& heat = tests.first;
     const auto is_hot = [&](const AnnotatedLine& line) { return heat.is_hot(line.cost); };
-    for (std::vector<AnnotatedLine>& lines : lines_by_file()) {
+    for (std::vector<AnnotatedLine>& lines : files) {
       const std::string file = lines.front().file;
       const symbols::SourceText* const source = source_of(file);
       AnnotatedFile& about = result.files[file];
@@ -107,7 +110,7 @@ class FunctionListing {
       }
       for (AnnotatedLine& line : lines) {
         if (options_.folds) {
-          fold_instructions(line.instructions, heat);
+          fold_instructions(line.instructions, tests.second);
         }
       }
       if (!file.empty()) {
@@ -231,6 +234,20 @@ class FunctionListing {
       }
     }
     return result;
+  }
+
+  // Of lines, and of instructions.
+  std::pair<HeatTest, HeatTest> heat_tests(
+      std::span<const std::vector<AnnotatedLine>> files) const {
+    std::vector<const CodeCost*> lines;
+    std::vector<const CodeCost*> instructions;
+    for (const AnnotatedLine& line : files | std::views::join) {
+      lines.push_back(&line.cost);
+      for (const AnnotatedInstruction& instruction : line.instructions) {
+        instructions.push_back(&instruction.cost);
+      }
+    }
+    return {{cost_, options_.least_percent, lines}, {cost_, options_.least_percent, instructions}};
   }
 
   std::optional<table::Caveat> source_caveat(const std::string& file,

@@ -42,15 +42,26 @@ std::map<std::uint32_t, AnnotatedLine> shown_lines(std::span<const AnnotatedLine
 
 }  // namespace
 
+// Beside CPU time, a count of accesses says little of what a line costs.
+HeatTest::HeatTest(const CodeCost& function, double least_percent,
+                   std::span<const CodeCost* const> parts)
+    : function_(function), counts_samples_(function.wait.cpu_ns == 0 || least_percent == 0) {
+  double most = 0;
+  for (const CodeCost* const part : parts) {
+    most = std::max(most, share_of(*part));
+  }
+  least_share_ = std::min(least_percent / 100, most);
+}
+
+double HeatTest::share_of(const CodeCost& cost) const {
+  return std::max({ratio_of(cost.amount, function_.amount),
+                   ratio_of(cost.wait.cpu_ns, function_.wait.cpu_ns),
+                   counts_samples_ ? ratio_of(cost.samples, function_.samples) : 0});
+}
+
 bool HeatTest::is_hot(const CodeCost& cost) const {
-  const auto is_large = [&](std::uint64_t part, std::uint64_t whole) {
-    return part != 0 && ratio_of(part, whole) >= least_share_;
-  };
-  // Beside CPU time, a count of accesses says little of what a line costs.
-  const bool counts_samples = function_.wait.cpu_ns == 0 || least_share_ == 0;
-  return is_large(cost.amount, function_.amount) ||
-         is_large(cost.wait.cpu_ns, function_.wait.cpu_ns) ||
-         (counts_samples && is_large(cost.samples, function_.samples));
+  const double share = share_of(cost);
+  return share != 0 && share >= least_share_;
 }
 
 void fold_instructions(std::vector<AnnotatedInstruction>& instructions, const HeatTest& heat) {

@@ -11,14 +11,17 @@ namespace memprof::views {
 // Tells a function's hot lines and instructions from its cold ones.
 class HeatTest {
  public:
-  HeatTest(const CodeCost& function, double least_percent)
-      : function_(function), least_share_(least_percent / 100) {}
+  // However thinly the cost is spread, the hottest of `parts` is hot.
+  HeatTest(const CodeCost& function, double least_percent, std::span<const CodeCost* const> parts);
 
   bool is_hot(const CodeCost& cost) const;
 
  private:
+  double share_of(const CodeCost& cost) const;
+
   CodeCost function_;
-  double least_share_;
+  bool counts_samples_;
+  double least_share_ = 0;
 };
 
 // These keep what is hot and a little on each side of it, and sum each stretch of the rest in one.
