@@ -126,12 +126,17 @@ std::span<const Pager::Line> Pager::pinned_over(std::size_t line) const {
   return std::span(lines_).subspan(first, heading + 1 - first);
 }
 
-// They lie over the first lines, once they have begun to leave, unless they would hide the cursor.
+// They lie over the first lines, once they have begun to leave. They never hide the cursor, nor
+// stand over the rows of the next table.
 std::span<const Pager::Line> Pager::pinned() const {
   const std::span<const Line> lines = pinned_over(row_from(top_, true).value_or(top_));
   const bool have_left = !lines.empty() && lines.data() < &lines_[top_];
   const bool hide_cursor = cursor_ && *cursor_ >= top_ && *cursor_ < top_ + lines.size();
-  return have_left && !hide_cursor ? lines : std::span<const Line>();
+  const std::size_t below = top_ + lines.size();
+  const bool head_what_follows = have_left && below < lines_.size() &&
+                                 lines_[below].role >= Role::kRow &&
+                                 lines_[below].table == lines.back().table;
+  return head_what_follows && !hide_cursor ? lines : std::span<const Line>();
 }
 
 void Pager::select(std::size_t line) {
