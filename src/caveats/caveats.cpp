@@ -179,7 +179,8 @@ Caveats heap_name_caveats(const access::Profile& profile,
   if (heap.matched_until != perfdata::kForever) {
     caveats.push_back(
         {"heap_unfinished", Severity::kWarning,
-         "The recorder did not finish, so the heap of the last samples is named by mapping."});
+         fmt::format("The recorder {}, so the heap of the last samples is named by mapping.",
+                     is_window(profile) ? "had not caught up" : "did not finish")});
   }
   return caveats;
 }

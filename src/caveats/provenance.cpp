@@ -27,6 +27,11 @@ std::string latency_unit(const access::Profile& profile) {
   return profile.has_bursts() ? "ticks" : "cycles";
 }
 
+bool is_window(const access::Profile& profile) {
+  const auto& words = profile.recording().features().command_line;
+  return words.size() > 1 && words[1] == "top";
+}
+
 std::string describe_origin(const access::Profile& profile) {
   const perfdata::Recording& recording = profile.recording();
   const std::string backend = backend_of(profile);

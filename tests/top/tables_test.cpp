@@ -1,3 +1,5 @@
+#include <sys/wait.h>
+
 #include <nlohmann/json.hpp>
 
 #include "end_to_end/record_fixture.h"
@@ -87,6 +89,25 @@ TEST_F(TopTables, StopsAfterItsIterationsAndEndsTheCommand) {
   const std::vector<json> documents = documents_in(outcome.out);
   ASSERT_EQ(documents.size(), 2);
   EXPECT_EQ(documents[1].at("window").at("number"), 2);
+  EXPECT_THAT(outcome.err,
+              testing::ContainsRegex("stopping sleep .pid [0-9]+., which was still running\n"));
+}
+
+TEST_F(TopTables, AFileThatCannotBeSavedIsRefusedBeforeTheCommandRuns) {
+  const Outcome outcome = top({"-n", "1", "-o", "missing/saved", "--", "touch", "ran"});
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("cannot write missing/saved"));
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_FALSE(host::path_exists(folder / "ran"));
+}
+
+TEST_F(TopTables, TheRemedyForAnIdleOrShortWindowIsNotALongerRun) {
+  const RunningProgram idle({"sleep", "1000"}, folder.path());
+  ::kill(idle.pid(), SIGSTOP);
+  ::waitpid(idle.pid(), nullptr, WUNTRACED);
+  EXPECT_THAT(top({"-n", "1", "-p", std::to_string(idle.pid())}).out,
+              HasSubstr("the target was idle, or --window is too short"));
+  EXPECT_THAT(top({"-s", "sym", "--", gather, "0.001"}).out, Not(HasSubstr("longer run")));
 }
 
 TEST_F(TopTables, GivesTheCommandsStatusAndKeepsItsOutputApart) {
@@ -94,7 +115,7 @@ TEST_F(TopTables, GivesTheCommandsStatusAndKeepsItsOutputApart) {
   EXPECT_EQ(outcome.status, 3);
   EXPECT_THAT(outcome.out,
               testing::AllOf(HasSubstr("exited with status 3"), Not(HasSubstr("hello"))));
-  EXPECT_THAT(outcome.err, HasSubstr("hello\n"));
+  EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("hello\n"), Not(HasSubstr("still running"))));
 }
 
 TEST_F(TopTables, FollowsAnAttachedProcessThroughItsExecToItsExit) {

@@ -90,6 +90,17 @@ TEST_F(TopInTerminal, GivesTheCommandsStatusAndLeavesLongOutputInAFile) {
   EXPECT_THAT(read_file(kept->path()), testing::EndsWith("\n100000\n"));
 }
 
+TEST_F(TopInTerminal, ClosingTheTerminalLeavesNoEmptyFile) {
+  // It leaves a process that could still write, until the test's folder goes.
+  folder.write("script", R"(
+    (trap '' HUP INT; touch ready; while [ -d tmp ]; do sleep 0.1; done) &
+    until [ -e ready ]; do sleep 0.01; done
+    exec sleep 1000
+  )");
+  top("-- sh script").await("sleep (pid");
+  wait_until([&] { return std::filesystem::is_empty(folder / "tmp"); });
+}
+
 TEST_F(TopInTerminal, ASignalRestoresTheTerminalAndReachesTheCommand) {
   const Terminal terminal = top("-- sh -c 'echo $PPID >pid; exec sleep 1000'");
   terminal.await("sleep (pid");

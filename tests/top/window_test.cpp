@@ -159,6 +159,21 @@ TEST_F(Window, DoesNotGrowAsProcessesThreadsMappingsAndPagesComeAndGo) {
   EXPECT_LT(size_after(999), early + early / 20);
 }
 
+TEST_F(Window, ATraceWaitsForItsHeapObjectsAndThenLacksNone) {
+  const auto matched_until = [](std::uint64_t time) {
+    return perfdata::HeapNotes{.summary = {.tracked = true, .matched_until = time}};
+  };
+  abi::encode_time_conversion(records.records, {});
+  const std::uint64_t traced = now;
+  end_round({.heap = matched_until(0), .newest_heap_sample = traced});
+  write();
+  EXPECT_EQ(extent.length.count(), 0);
+
+  end_round({.heap = matched_until(traced), .newest_heap_sample = traced});
+  EXPECT_EQ(RecordedFile(write()).notes.heap.summary.matched_until, perfdata::kForever);
+  EXPECT_EQ(extent.length.count(), 2 * kRoundNs);
+}
+
 // Whatever has been forgotten, each sample is named as the whole recording would name it.
 TEST_F(Window, NamesSamplesAsTheWholeRecordingDoes) {
   std::mt19937 random(1);  // NOLINT(cert-*, bugprone-random-generator-seed): runs must repeat

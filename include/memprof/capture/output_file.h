@@ -53,5 +53,7 @@ class OutputFile {
 // Copies the recording in `fd` to the first of PATH, PATH.1, PATH.2 and so on that nothing has, and
 // gives that name. Throws Error.
 std::string copy_to_unused_name(int fd, const std::string& path);
+// Throws the Error that such a copy would, as far as that shows beforehand. Leaves nothing behind.
+void check_unused_name(const std::string& path);
 
 }  // namespace memprof::capture

@@ -18,6 +18,7 @@ struct RoundNotes {
   std::vector<perfdata::PageFacts> pages;
   std::optional<perfdata::CaptureCounts> counts;  // if they have changed
   std::optional<perfdata::HeapNotes> heap;
+  std::uint64_t newest_heap_sample = 0;  // the latest time that the matcher has been asked about
   std::optional<std::vector<MappedBuild>> builds;  // for a live sink: all, if there are more
 };
 

@@ -14,6 +14,9 @@ std::string backend_of(const access::Profile& profile);
 // What weights are counted in, as a plural.
 std::string latency_unit(const access::Profile& profile);
 
+// Whether `top` made it, to show or to save. It then holds only the last seconds of a run.
+bool is_window(const access::Profile& profile);
+
 std::string describe_origin(const access::Profile& profile);
 
 // What a reader must know of the run behind a recording. Clauses start in lower case.

@@ -76,6 +76,7 @@ class HeapStream final : public TaskListener {
   std::optional<perfdata::HeapNotes> end_round();
   std::optional<perfdata::HeapNotes> finish();
 
+  std::uint64_t newest_sample() const { return newest_sample_; }
   // For after finish().
   const perfdata::HeapSummary& summary() const { return written_; }
 

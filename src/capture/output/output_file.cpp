@@ -134,6 +134,10 @@ std::string copy_to_unused_name(int fd, const std::string& path) {
   }
 }
 
+void check_unused_name(const std::string& path) {
+  const DraftFile trial(unused_name(path), kPrivate);
+}
+
 OutputFile::OutputFile(const std::string& path) : name_(path) {
   struct stat file{};
   const bool exists = path != "-" && ::stat(path.c_str(), &file) == 0;

@@ -207,6 +207,7 @@ void RecordStream::write_notes() {
 }
 
 void RecordStream::serve_live_sink(std::uint64_t span_ns) {
+  notes_.newest_heap_sample = heap_.newest_sample();
   if (newest_time_ - pages_forgotten_at_ > span_ns) {
     pages_forgotten_at_ = newest_time_;
     pages_.forget_pages();

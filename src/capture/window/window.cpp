@@ -119,6 +119,8 @@ void Window::add_notes(const RoundNotes& notes) {
   if (notes.counts) {
     totals_.counts = *notes.counts;
   }
+  // A trace's samples have objects to wait for too, and only the recorder has decoded them.
+  totals_.newest_address_time = std::max(totals_.newest_address_time, notes.newest_heap_sample);
   if (notes.heap) {
     heap_.add(*notes.heap);
     totals_.agent_samples = notes.heap->summary.agent_samples;
@@ -214,7 +216,7 @@ void Window::write_notes(perfdata::Writer& writer, const Pids& pids, std::uint64
   perfdata::HeapNotes heap = heap_.notes_of(pids, since);
   heap.summary.agent_samples =
       (rounds_.empty() ? before_ : rounds_.back().totals).agent_samples - before_.agent_samples;
-  if (rounds_.empty() || (is_matched(rounds_.back()) && trace_description_.size() == 0)) {
+  if (rounds_.empty() || is_matched(rounds_.back())) {
     heap.summary.matched_until = perfdata::kForever;
   }
   writer.write_heap(heap);

@@ -155,6 +155,11 @@ FinishedRecording RecordSession::finish() {
 
 void RecordSession::tell_command() {
   if (stop_) {
+    // Whoever quits a view may not expect the command to end with it.
+    if (is_cut_short_ && !child_->status()) {
+      note(fmt::format("stopping {} (pid {}), which was still running", options_.command[0],
+                       child_->pid()));
+    }
     child_->pass_on(*stop_);
   } else if (options_.request.target != backend::Target::kLaunched && !child_->status()) {
     // It only set the duration, and the time is up.

@@ -53,8 +53,11 @@ host::StandardStreams HeldOutput::streams() const {
 void HeldOutput::release() const {
   std::string text(kMostOutputPrinted + 1, '\0');
   text.resize(read_at(file_.get(), std::as_writable_bytes(std::span(text)), 0, path_));
+  // Once the terminal is closed, nobody would learn the name of a file that is kept for later.
+  const bool is_useless = text.empty() && ::isatty(STDOUT_FILENO) == 0;
   // These are the command's own bytes on its own terminal, only late.
-  if (!is_kept_ && text.size() <= kMostOutputPrinted && context_.out << text << std::flush) {
+  if (is_useless ||
+      (!is_kept_ && text.size() <= kMostOutputPrinted && context_.out << text << std::flush)) {
     ::unlink(path_.c_str());
   } else {
     context_.note("the command's output is in " + path_);

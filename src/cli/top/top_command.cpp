@@ -72,6 +72,8 @@ class TopCommand final : public Command {
     if (output && recording.has_survivors()) {
       output->keep();
     }
+    // While signals are still watched: a terminal that closes may send a second SIGHUP.
+    output.reset();
     return status;
   }
 

@@ -8,6 +8,7 @@
 #include "memprof/base/error.h"
 #include "memprof/base/invariant.h"
 #include "memprof/base/text.h"
+#include "memprof/capture/output_file.h"
 #include "option_values.h"
 
 namespace memprof::cli {
@@ -76,6 +77,9 @@ void TopOptions::complete(const std::vector<std::string>& operands) {
   record.complete(operands);
   if (saved_file == "-") {
     throw UsageError("top cannot save a window to standard output", "give -o a file");
+  }
+  if (!saved_file.empty()) {
+    capture::check_unused_name(saved_file);
   }
   analysis.check_paths();
   // A window is small, and the other CPUs are the program's.

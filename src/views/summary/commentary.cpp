@@ -174,6 +174,8 @@ table::Caveats report_caveats(const Query& query, const Findings& findings) {
                 "--sort=cpu,time shows what there is."
           : profile.has_bursts() && !profile.history().notes.probe.unsampled.empty()
               ? "There is nothing to show. --backend timer samples every program."
+          : caveats::is_window(profile)
+              ? "There is nothing to show: the target was idle, or --window is too short."
               : "There is nothing to show. Record a longer run, or with a higher -F."}});
     return caveats;
   }
@@ -189,7 +191,8 @@ table::Caveats report_caveats(const Query& query, const Findings& findings) {
           "No clock sample passes the filters, so the wait is not known."}});
   } else if (findings.lacks_ticks) {
     add({{"no_clock_samples", table::Severity::kWarning,
-          "There are no clock samples, so the wait is not known. Record a longer run."}});
+          fmt::format("There are no clock samples, so the wait is not known. {}",
+                      remedy_for_shortness(profile))}});
   } else if (profile.measure() == access::Measure::kWaitBound) {
     add({{"upper_bound", table::Severity::kNote,
           "No cache level is known, so the wait is an upper bound: all time on accesses counts."}});

@@ -6,6 +6,7 @@
 
 #include "memprof/base/ratio.h"
 #include "memprof/base/text.h"
+#include "memprof/caveats/provenance.h"
 
 namespace memprof::views {
 namespace {
@@ -66,6 +67,10 @@ std::optional<std::string> kernel_time_warning(const access::Profile& profile,
       whole_percent(std::min(in_calls, 1.0)));
 }
 
+std::string_view remedy_for_shortness(const access::Profile& profile) {
+  return caveats::is_window(profile) ? "Give top a longer --window." : "Record a longer run.";
+}
+
 std::string wait_verdict(const access::Profile& profile, const Filter& filter,
                          const access::WaitSum& all) {
   const bool is_bound = profile.measure() == access::Measure::kWaitBound;
@@ -84,8 +89,8 @@ std::string wait_verdict(const access::Profile& profile, const Filter& filter,
       return fmt::format("{}, and memory is not the problem: it waited for memory during {}.", used,
                          share);
     case WaitVerdict::kTooShort:
-      return fmt::format(
-          "{}, which is too short to tell whether it waits for memory. Record a longer run.", used);
+      return fmt::format("{}, which is too short to tell whether it waits for memory. {}", used,
+                         remedy_for_shortness(profile));
     case WaitVerdict::kUnsure:
       return fmt::format(
           "{}, and was seen to wait for memory during {}. Too many of its accesses went unmeasured "

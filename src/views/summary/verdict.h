@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "memprof/access/profile.h"
 #include "memprof/views/view.h"
@@ -16,6 +17,9 @@ using access::WaitVerdict;
 // is not known. `all` holds every tick.
 std::optional<std::string> kernel_time_warning(const access::Profile& profile,
                                                const access::WaitSum& all);
+
+// How to get more of the target's CPU time into a recording, as a sentence.
+std::string_view remedy_for_shortness(const access::Profile& profile);
 
 // `all` holds the ticks that pass the filter, and has at least one.
 std::string wait_verdict(const access::Profile& profile, const Filter& filter,
