@@ -1,6 +1,7 @@
 memprof_tests(top
   SOURCES
     binary_cache_test.cpp
+    code_bounds_test.cpp
     exit_finder_test.cpp
     tables_test.cpp
     terminal_test.cpp

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "support/memprof.h"
+
 namespace memprof::test {
 namespace {
 
@@ -38,6 +40,30 @@ TEST_F(SharedBinaries, OneIsLoadedOnceWhileItIsUsedAndLetGoAfterwards) {
 
 TEST_F(SharedBinaries, AMissingOneIsLookedForAgainNowAndThen) {
   EXPECT_EQ(use_in(kLong, "missing", false), 2);
+}
+
+TEST(SharedBinariesBound, OnlyTheLatestIdleOnesStayAndAllThatAreInUse) {
+  const symbols::ElfFile file = symbols::ElfFile::open(program_path("gather")).value();
+  access::BinaryCache cache(2 * file.stamp().size);
+  const auto use = [&](const std::string& identity) {
+    const auto binary = cache.find(identity);
+    binary->load([&] {
+      return symbols::Located{
+          .binary = std::make_shared<const symbols::Binary>(symbols::BinaryFiles{.image = file})};
+    });
+    return std::weak_ptr(binary);
+  };
+  const auto constant = use("constant");
+  std::vector<std::weak_ptr<access::LoadedBinary>> passing;
+  for (const char* const identity : {"a", "b", "c", "d", "e"}) {
+    use("constant");
+    passing.push_back(use(identity));
+    cache.begin_recording();
+  }
+  EXPECT_FALSE(constant.expired());
+  for (std::size_t index = 0; index < passing.size(); ++index) {
+    EXPECT_EQ(passing[index].expired(), index < 2) << index;
+  }
 }
 
 }  // namespace

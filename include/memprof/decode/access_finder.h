@@ -30,7 +30,7 @@ struct RebuiltAccess {
 std::optional<std::uint64_t> resumed_instruction(Bytes registers);
 
 // Finds, for places in one binary, the instruction that is certain to have run last (see
-// docs/internals/timer.md). Each function and place is worked out once. For one thread at a time.
+// docs/internals/timer.md). Functions and recent places are remembered. For one thread at a time.
 class AccessFinder {
  public:
   AccessFinder(InstructionSet set, std::unique_ptr<CodeImage> image);

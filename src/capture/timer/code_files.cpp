@@ -10,8 +10,8 @@ namespace memprof::capture {
 namespace {
 
 constexpr std::string_view kVdsoName = "[vdso]";
-// A build starts the same few programs again and again, so files outlive their processes.
-constexpr std::size_t kIdleFilesKept = 64;
+// A compiler is caught at new places for hours, and any rule is quick to work out again.
+constexpr std::size_t kMostRulesKept = 1 << 16;
 
 class ElfImage final : public decode::CodeImage {
  public:
@@ -91,11 +91,26 @@ std::shared_ptr<MappedCode> CodeFiles::share(symbols::ElfFile file) {
     std::rotate(known, known + 1, recent_.end());
     return recent_.back();
   }
-  const auto is_idle = [](const auto& code) { return code.use_count() == 1; };
-  while (std::cmp_greater_equal(std::ranges::count_if(recent_, is_idle), kIdleFilesKept)) {
-    recent_.erase(std::ranges::find_if(recent_, is_idle));
-  }
+  forget_idle_files();
   return recent_.emplace_back(std::make_shared<MappedCode>(std::move(file)));
+}
+
+// The file that passes the limit stays, or a large compiler would be read again for each source.
+void CodeFiles::forget_idle_files() {
+  std::size_t kept = 0;
+  std::uint64_t kept_bytes = 0;
+  for (auto code = recent_.rbegin(); code != recent_.rend(); ++code) {
+    if (code->use_count() != 1) {
+      continue;
+    }
+    if (kept < kIdleFilesKept && kept_bytes < idle_bytes_kept_) {
+      ++kept;
+      kept_bytes += (*code)->loaded_bytes();
+    } else {
+      code->reset();
+    }
+  }
+  std::erase(recent_, nullptr);
 }
 
 MappedCode::MappedCode(symbols::ElfFile file) : file_(std::move(file)), frames_(file_) {
@@ -104,7 +119,18 @@ MappedCode::MappedCode(symbols::ElfFile file) : file_(std::move(file)), frames_(
   }
 }
 
+std::uint64_t MappedCode::loaded_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const symbols::Segment& segment : file_.segments()) {
+    bytes += std::min(segment.file_size, file_.stamp().size);
+  }
+  return bytes;
+}
+
 unwind::FrameRule MappedCode::rule_at(std::uint64_t file_offset) {
+  if (rules_.size() >= kMostRulesKept) {
+    rules_ = {};
+  }
   return rules_.get(file_offset, [&] {
     const auto address = file_.address_at_offset(file_offset);
     return address ? symbols::frame_rule_at(file_, frames_, *address) : unwind::FrameRule{};

@@ -184,6 +184,9 @@ class AccessFinder::InterruptPoints {
   const InterruptPoint& at(std::uint64_t address) {
     auto point = points_.find(address);
     if (point == points_.end()) {
+      if (points_.size() >= kMostPlacesKept) {
+        points_.clear();
+      }
       point = points_.emplace(address, work_out(address)).first;
     }
     return point->second;
@@ -191,6 +194,9 @@ class AccessFinder::InterruptPoints {
 
   // The registers have said that an instruction starts there, so no function need be walked.
   const std::optional<DecodedInstruction>& resumed_at(std::uint64_t address) {
+    if (resumed_.size() >= kMostPlacesKept) {
+      resumed_.clear();
+    }
     const auto [entry, is_new] = resumed_.try_emplace(address);
     if (is_new) {
       entry->second = ops_.decode(image_->read(address, kMaxInstructionBytes));
@@ -199,6 +205,10 @@ class AccessFinder::InterruptPoints {
   }
 
  private:
+  // A compiler is caught at new places for hours. Functions stay laid out, which takes little more
+  // than their code, so a place is quick to work out again.
+  static constexpr std::size_t kMostPlacesKept = 1 << 16;
+
   static InterruptPoint without_address(TimerGap gap) {
     return {.access = DataAccess::without_address(gap)};
   }
