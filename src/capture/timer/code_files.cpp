@@ -1,6 +1,7 @@
 #include "timer/code_files.h"
 
 #include <algorithm>
+#include <ranges>
 #include <string>
 #include <utility>
 
@@ -99,15 +100,15 @@ std::shared_ptr<MappedCode> CodeFiles::share(symbols::ElfFile file) {
 void CodeFiles::forget_idle_files() {
   std::size_t kept = 0;
   std::uint64_t kept_bytes = 0;
-  for (auto code = recent_.rbegin(); code != recent_.rend(); ++code) {
-    if (code->use_count() != 1) {
+  for (std::shared_ptr<MappedCode>& code : std::views::reverse(recent_)) {
+    if (code.use_count() != 1) {
       continue;
     }
     if (kept < kIdleFilesKept && kept_bytes < idle_bytes_kept_) {
       ++kept;
-      kept_bytes += (*code)->loaded_bytes();
+      kept_bytes += code->loaded_bytes();
     } else {
-      code->reset();
+      code.reset();
     }
   }
   std::erase(recent_, nullptr);
