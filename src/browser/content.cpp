@@ -68,8 +68,7 @@ std::string costliest_type(query::Query& query) {
 table::Document document_of(query::Query& query, const Scene& scene, const Options& options,
                             bool is_live) {
   const std::uint64_t most_rows = is_live ? kRowsOfWindow : kRowsOfRecording;
-  views::ReportOptions report{
-      .merge_hybrid = options.merge_hybrid, .audience = Audience::kPeople, .is_of_file = !is_live};
+  views::ReportOptions report{.merge_hybrid = options.merge_hybrid, .audience = Audience::kPeople};
   switch (scene.kind) {
     case Scene::Kind::kSummary:
       break;

@@ -18,8 +18,7 @@ struct ReportOptions {
   // It decides what is asked of the samples. People get few rows unless a limit says otherwise, and
   // with no keys an overview.
   Audience audience = Audience::kPrograms;
-  bool is_of_file = true;  // otherwise the text points to no command that would read one
-  bool verbose = false;    // people also get the method, the counts and each event's latencies
+  bool verbose = false;  // people also get the method, the counts and each event's latencies
 };
 
 table::Document make_report(Query& query, const ReportOptions& options);

@@ -85,7 +85,6 @@ void TopOptions::complete(const std::vector<std::string>& operands) {
   // A window is small, and the other CPUs are the program's.
   analysis.jobs = 1;
   analysis.binaries = std::make_shared<access::BinaryCache>();
-  report.is_of_file = false;
   report.limit = analysis.limit;
   report.audience = analysis.output.audience();
 }

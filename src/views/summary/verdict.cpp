@@ -122,7 +122,7 @@ std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
       whole_percent(ratio_of(levels.rows.amount(top), ranking.all.amount)), names[level].text);
 }
 
-std::string method_line(const access::Profile& profile, bool is_of_file) {
+std::string method_line(const access::Profile& profile) {
   std::string_view method = "Recorded by perf.";
   if (profile.has_bursts()) {
     method = "Measured without a PMU, by timing loads.";
@@ -131,7 +131,8 @@ std::string method_line(const access::Profile& profile, bool is_of_file) {
   } else if (profile.has_ticks()) {
     method = "Measured with a timer alone.";
   }
-  return std::string(method).append(is_of_file ? " More: memprof report --verbose" : "");
+  return std::string(method).append(
+      caveats::is_window(profile) ? "" : " More: memprof report --verbose");
 }
 
 }  // namespace memprof::views

@@ -29,7 +29,7 @@ std::string wait_verdict(const access::Profile& profile, const Filter& filter,
 std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
                             const access::NamePool& names);
 
-// How it was measured, and for a file where to read more, in one line of a screen.
-std::string method_line(const access::Profile& profile, bool is_of_file);
+// How it was measured, and unless it is top's window where to read more, in one line of a screen.
+std::string method_line(const access::Profile& profile);
 
 }  // namespace memprof::views

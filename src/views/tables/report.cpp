@@ -120,8 +120,7 @@ void add_main_event(table::Document& screen, EventReports& reports) {
 table::Document default_screen(const access::Profile& profile, EventReports reports,
                                const advice::Advice& advice, std::span<const std::string> warnings,
                                const ReportOptions& options) {
-  table::Document screen{.notes = {method_line(profile, options.is_of_file)},
-                         .screen_width = kScreenWidth};
+  table::Document screen{.notes = {method_line(profile)}, .screen_width = kScreenWidth};
   if (!reports.verdict.empty()) {
     screen.header.push_back(reports.verdict);
   }
@@ -135,7 +134,7 @@ table::Document default_screen(const access::Profile& profile, EventReports repo
                         "BINARY+0x... has no name: install the binary's debug symbols.");
   }
   std::vector<std::string> top = top_advice(advice, kScreenWidth);
-  if (!top.empty() && options.is_of_file) {
+  if (!top.empty() && !caveats::is_window(profile)) {
     top.back() += kPointerToAdvise;
   }
   screen.notes.insert(screen.notes.begin(), top.begin(), top.end());
@@ -203,8 +202,7 @@ table::Document in_full(const access::Profile& profile, EventReports reports) {
 }
 
 // The verdict, the warnings and one table.
-table::Document wait_by_keys(const access::Profile& profile, EventReports reports,
-                             bool is_of_file) {
+table::Document wait_by_keys(const access::Profile& profile, EventReports reports) {
   table::Document document{.notes = report_notes(profile, reports.findings)};
   if (!reports.verdict.empty()) {
     document.header.push_back(std::move(reports.verdict));
@@ -219,7 +217,7 @@ table::Document wait_by_keys(const access::Profile& profile, EventReports report
   } else {
     append_event_tables(document, std::move(reports.events));
   }
-  document.notes.push_back(method_line(profile, is_of_file));
+  document.notes.push_back(method_line(profile));
   return document;
 }
 
@@ -242,7 +240,7 @@ table::Document make_report(Query& query, const ReportOptions& options) {
   if (options.verbose || !profile.has_ticks()) {
     return in_full(profile, std::move(reports));
   }
-  return wait_by_keys(profile, std::move(reports), options.is_of_file);
+  return wait_by_keys(profile, std::move(reports));
 }
 
 }  // namespace memprof::views
