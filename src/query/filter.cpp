@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include <fmt/format.h>
@@ -260,9 +261,12 @@ SampleFilter::SampleFilter(const Filter& filter, Analysis& analysis)
     }
   }
   // A test reads the symbols of only what passed those before it, so the order must not be the
-  // command line's: cheap keys come first, and a thread before its binaries before their functions.
+  // command line's: cheap keys come first, a thread before its binaries before their functions, and
+  // last the keys that take debug info.
   std::ranges::sort(tests_, std::greater(), [](const ValueTest& test) {
-    return std::pair(test.key().needs == Needs::kNothing, &test.key());
+    const SortKey& key = test.key();
+    return std::tuple(key.needs == Needs::kNothing, !key.names_line() && !key.needs_heap_names(),
+                      &key);
   });
 }
 
