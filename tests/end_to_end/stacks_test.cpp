@@ -157,8 +157,10 @@ TEST_P(StacksByBackend, InventNoCallWhereCodeHasNoTables) {
                   "-fomit-frame-pointer -pthread -o stacks '{}'",
                   source()));
   record_on(GetParam(), "-g", "calls");
+  // A burst that starts in work() and runs into spin() has seen that call for itself.
+  const std::string callers = ";main;[frames missing];frameless;[frames missing];";
   EXPECT_THAT(stacks_to(),
-              Each(EndsWith(";main;[frames missing];frameless;[frames missing];spin")));
+              Each(testing::AnyOf(EndsWith(callers + "spin"), EndsWith(callers + "work;spin"))));
 }
 
 TEST_P(StacksByBackend, AreReadByStockPerf) {

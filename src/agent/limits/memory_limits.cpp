@@ -26,7 +26,11 @@ struct RaisedLimit {
   bool is_raised = false;
   rlim_t ceiling = RLIM_INFINITY;  // the hard limit that the program inherited
   rlimit asked{};
-  rlimit given{};
+  rlim_t given_hard = 0;
+  // Threads raise the limit at once, and none may wait for another. So any of the last few soft
+  // limits may be the one in force, and each is noted before the kernel has it.
+  std::array<std::atomic<rlim_t>, 64> given_soft{};
+  std::atomic<std::size_t> times_given = 0;
 
   long give(const rlimit& limit) {
     const auto plus = [](rlim_t value, rlim_t more) {
@@ -34,21 +38,33 @@ struct RaisedLimit {
     };
     const rlim_t hard =
         std::min(plus(limit.rlim_max, kHardLimitRoom), std::max(ceiling, limit.rlim_max));
-    const rlimit raised{std::min(plus(limit.rlim_cur, agents_share()), hard), hard};
-    const long result = system_call(SYS_prlimit64, 0, resource, &raised, nullptr);
-    if (result == 0) {
+    // A thread that has written an old share over a newer one sees so afterwards.
+    for (;;) {
+      const std::size_t share = agents_share();
+      const rlimit raised{std::min(plus(limit.rlim_cur, share), hard), hard};
+      given_soft[times_given++ % given_soft.size()] = raised.rlim_cur;
+      if (const long result = system_call(SYS_prlimit64, 0, resource, &raised, nullptr);
+          result != 0) {
+        return result;
+      }
       asked = limit;
-      given = raised;
+      given_hard = hard;
       is_raised = true;
+      if (agents_share() == share) {
+        return 0;
+      }
     }
-    return result;
   }
 
   // Not so once another process has changed it, or the child of a vfork its own.
   bool is_in_force(pid_t pid = 0) const {
     rlimit real{};
+    const auto is_real = [&](const std::atomic<rlim_t>& soft) { return soft == real.rlim_cur; };
     return is_raised && system_call(SYS_prlimit64, pid, resource, nullptr, &real) == 0 &&
-           real.rlim_cur == given.rlim_cur && real.rlim_max == given.rlim_max;
+           real.rlim_max == given_hard &&
+           std::any_of(given_soft.begin(),
+                       given_soft.begin() + std::min(times_given.load(), given_soft.size()),
+                       is_real);
   }
 };
 
