@@ -8,6 +8,7 @@
 #include "memprof/views/annotate.h"
 #include "summary/commentary.h"
 #include "summary/verdict.h"
+#include "tables/wait_table.h"
 
 namespace memprof::views {
 namespace {
@@ -71,8 +72,7 @@ class AnnotationRows {
                                      {"samples", cost.samples},
                                      {"weight", cost.weight}};
     for (std::size_t cause = 0; cause < access::kCauseCount; ++cause) {
-      fields.push_back({fmt::format("causes.{}", access::kCauseNames.at(cause).key),
-                        time(cost.wait.causes.at(cause))});
+      fields.push_back({cause_key(cause), time(cost.wait.causes.at(cause))});
     }
     fields.push_back({"object", data.empty() ? table::Cell() : data.front().object});
     fields.push_back({"field", data.empty() ? table::Cell() : data.front().field});

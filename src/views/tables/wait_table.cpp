@@ -17,10 +17,6 @@ using access::WaitSum;
 
 constexpr double kSecondCauseShare = 0.25;
 
-std::string cause_key(std::size_t cause) {
-  return fmt::format("causes.{}", access::kCauseNames.at(cause).key);
-}
-
 class WaitRowMaker {
  public:
   WaitRowMaker(std::shared_ptr<const Grouped> grouped, std::span<const access::EventTraits> tables,
@@ -182,6 +178,10 @@ class WaitRowMaker {
 };
 
 }  // namespace
+
+std::string cause_key(std::size_t cause) {
+  return fmt::format("causes.{}", access::kCauseNames.at(cause).key);
+}
 
 std::string cause_text(const WaitSum& wait) {
   if (wait.wait_ns == 0) {

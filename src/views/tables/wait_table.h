@@ -11,6 +11,8 @@
 
 namespace memprof::views {
 
+// Of a cause's wait in JSON and CSV: "causes.ram".
+std::string cause_key(std::size_t cause);
 // The largest cause, and the next if it is a good part too: "RAM, TLB". Empty with no wait.
 std::string cause_text(const access::WaitSum& wait);
 // Titled "Wait", or "At most" if it is only a bound.
