@@ -150,6 +150,9 @@ EventTraits kind_of(const perfdata::Recording& recording, std::size_t index,
   kind.is_tick = kind.is_clock && kind.samples_memory();
   if (kind.is_tick) {
     kind.skips_kernel_time = event.attr.exclude_kernel && kind.backend != "probe";
+    if (kind.backend == "probe" && event.ids.size() == 2) {
+      kind.timer_id = event.ids.back();
+    }
     return kind;
   }
   add_backend_facts(recording.features(), kind);

@@ -32,7 +32,8 @@ class alignas(128) BatchDecoder {
            .any_instruction = kind.samples_any_instruction,
            .counts_events = kind.counts_events(),
            .is_clock = kind.is_clock,
-           .is_tick = kind.is_tick});
+           .is_tick = kind.is_tick,
+           .timer_id = kind.timer_id});
     }
   }
 
@@ -63,6 +64,7 @@ class alignas(128) BatchDecoder {
     bool counts_events;
     bool is_clock;
     bool is_tick;
+    std::optional<std::uint64_t> timer_id;
   };
 
   bool decode_one(abi::RecordView record, std::uint64_t offset, Access& access) {
@@ -92,8 +94,11 @@ class alignas(128) BatchDecoder {
     access.occurrences = rule.counts_events ? std::max<std::uint64_t>(access.period, 1) : 1;
     access.cpu_ns = rule.is_clock ? access.period : 0;
     access.amount = has_ticks_ ? 0 : access.scaled_latency();
-    if (rule.is_tick && model_ != nullptr) {
-      model_->judge(access);
+    if (rule.is_tick) {
+      access.is_from_timer = access.id == rule.timer_id;
+      if (model_ != nullptr) {
+        model_->judge(access);
+      }
     }
     const bool is_access = rule.reported && (!rule.any_instruction || access.is_on_access());
     counts_.clock_samples += rule.is_clock ? 1 : 0;
@@ -229,7 +234,11 @@ Measure Profile::measure() const {
   if (!wait_model_) {
     return Measure::kLatency;
   }
-  return wait_model_->knows_levels() ? Measure::kWait : Measure::kWaitBound;
+  return wait_model_->is_bound() ? Measure::kWaitBound : Measure::kWait;
+}
+
+bool Profile::is_partly_measured() const {
+  return wait_model_ && wait_model_->is_bound() && wait_model_->knows_levels();
 }
 
 SampleCounts Profile::for_each_batch(unsigned workers, const OnBatch& on_batch,

@@ -30,6 +30,7 @@ add_library(memprof_agent MODULE
   lifecycle.cpp
   limits/memory_limits.cpp
   limits/seccomp.cpp
+  loader/generated_code.cpp
   loader/loaded_objects.cpp
   loader/loader_hooks.cpp
   loader/program_symbols.cpp

@@ -46,14 +46,14 @@ bool attach_to_recorder(const char* address) {
       state.channel.expects(state.pid) ||
       state.channel.expects(static_cast<std::uint32_t>(system_call(SYS_getppid)));
   if (const auto reason = channel::check_namespaces(state.channel.identity(), comes_from_agent)) {
-    report_unsampled(*reason);
+    report_unsampled(*reason, channel::UnsampledPart::kWholeProgram);
     return false;
   }
   if (parent_named_in(address).pid == 0) {
     state.channel.release_rings_of(state.pid);
   }
   if (const auto reason = examine_new_code()) {
-    report_unsampled(*reason);
+    report_unsampled(*reason, channel::UnsampledPart::kWholeProgram);
     return false;
   }
   note_own_mapping(&state.channel.header(), state.channel.identity().geometry.total_bytes, false);
@@ -119,7 +119,7 @@ void retire(channel::UnsampledReason reason) {
   if (stage.exchange(AgentStage::kIdle) != AgentStage::kAtWork) {
     return;
   }
-  report_unsampled(reason);
+  report_unsampled(reason, channel::UnsampledPart::kRestOfProgram);
   session().reports_tasks = false;
   if (has_signals()) {
     probing::stop_all_ticks();

@@ -66,11 +66,12 @@ void find_fast_clock() {
   fast_cpu = reinterpret_cast<CpuFunction*>(definition_in_libc("sched_getcpu"));
 }
 
-void report_unsampled(channel::UnsampledReason reason) {
+void report_unsampled(channel::UnsampledReason reason, channel::UnsampledPart part) {
   ThreadName buffer;
   const std::string_view name = read_own_name(buffer);
   channel::send_unsampled(session().channel, stamp(), session().pid, reason,
-                          name.empty() ? std::string_view(program_invocation_short_name) : name);
+                          name.empty() ? std::string_view(program_invocation_short_name) : name,
+                          part);
 }
 
 void report_name(bool is_exec) {

@@ -56,8 +56,10 @@ std::uint64_t thread_cpu_time_ns();
 // Until then, a stamp costs a system call.
 void find_fast_clock();
 
-// Tells the recorder that this process goes without samples from now on.
-void report_unsampled(channel::UnsampledReason reason);
+// Tells the recorder that this process goes without ticks from now on. Unless some of its threads
+// may still have them, the recorder samples it with the timer.
+void report_unsampled(channel::UnsampledReason reason,
+                      channel::UnsampledPart part = channel::UnsampledPart::kSomeThreads);
 
 // Sends the calling thread's name as the kernel has it.
 void report_name(bool is_exec);

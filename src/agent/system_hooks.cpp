@@ -16,6 +16,7 @@
 #include "lifecycle.h"
 #include "limits/memory_limits.h"
 #include "limits/seccomp.h"
+#include "loader/generated_code.h"
 #include "probing/probing.h"
 #include "runtime/system_call.h"
 #include "session.h"
@@ -207,6 +208,9 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f) {
   if (call == SYS_futex) {
     return next_syscall(number, a, b, c, d, e, f);
   }
+  if (call == SYS_mmap || call == SYS_mprotect || call == SYS_pkey_mprotect) {
+    before_protecting(static_cast<int>(c), __builtin_return_address(0));
+  }
   return call_watched(call, {a, b, c, d, e, f});
 }
 
@@ -237,6 +241,7 @@ int hook_ioctl(int fd, unsigned long request, void* argument) {
 }
 
 MEMPROF_INTERPOSE void* shmat(int segment, const void* wanted, int flags) noexcept {
+  before_protecting((flags & SHM_EXEC) != 0 ? PROT_EXEC : 0, __builtin_return_address(0));
   const MappingCall call;
   void* const address = next_shmat(segment, wanted, flags);
   if (has_signals()) {

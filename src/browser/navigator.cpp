@@ -1,21 +1,19 @@
 #include "navigator.h"
 
-#include <cctype>
 #include <exception>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "memprof/base/error.h"
+#include "memprof/base/text.h"
 
 namespace memprof::browser {
 std::string sentence_of(const std::exception& failure) {
   const auto* const error = dynamic_cast<const Error*>(&failure);
   const bool has_remedy = error != nullptr && !error->remedy().empty();
-  std::string text = has_remedy ? fmt::format("{}; {}.", failure.what(), error->remedy())
-                                : fmt::format("{}.", failure.what());
-  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
-  return text;
+  return capitalized(has_remedy ? fmt::format("{}; {}.", failure.what(), error->remedy())
+                                : fmt::format("{}.", failure.what()));
 }
 
 Navigator::Navigator(Source& source, const Options& options) : source_(source), options_(options) {

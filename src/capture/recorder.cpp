@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "agents/agent_source.h"
 #include "kernel/kernel_source.h"
 #include "memprof/base/error.h"
 #include "memprof/base/invariant.h"
@@ -45,13 +46,15 @@ perfdata::CaptureSettings settings_of(const backend::EventPlan& plan, std::strin
 // becomes what could be opened.
 std::vector<std::shared_ptr<SampleSource>> open_sources(
     backend::EventPlan& plan, host::PerfSyscalls& kernel, const backend::Machine& machine,
-    const Targets& targets, const RingRequest& rings, std::shared_ptr<SampleSource> agents) {
+    const Targets& targets, const RingRequest& rings, std::shared_ptr<AgentSource> agents) {
   invariant((agents != nullptr) == !plan.agent.path.empty());
   std::vector<std::shared_ptr<SampleSource>> sources;
   if (!plan.agent.probe) {
     const auto events = std::make_shared<KernelSource>(kernel, machine, plan, targets, rings);
     plan = events->plan();
     sources.push_back(events);
+  } else {
+    agents->fall_back_on(kernel, machine, plan.agent.timer.value(), targets.launched_pid().value());
   }
   if (agents) {
     sources.push_back(std::move(agents));
@@ -62,7 +65,7 @@ std::vector<std::shared_ptr<SampleSource>> open_sources(
 }  // namespace
 
 Recorder::Recorder(host::PerfSyscalls& kernel, const backend::Machine& machine,
-                   backend::EventPlan plan, std::shared_ptr<SampleSource> agents, Targets targets,
+                   backend::EventPlan plan, std::shared_ptr<AgentSource> agents, Targets targets,
                    const RecorderOptions& options, RecordSink& sink)
     : kernel_(kernel),
       targets_(std::move(targets)),

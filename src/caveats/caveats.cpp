@@ -1,7 +1,6 @@
 #include "memprof/caveats/caveats.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
 #include <fmt/format.h>
@@ -23,28 +22,27 @@ void add_warning(Caveats& caveats, std::string_view id, std::string text) {
 
 void add_clause(Caveats& caveats, std::string_view id, std::optional<std::string> clause) {
   if (clause) {
-    clause->front() = static_cast<char>(std::toupper(clause->front()));
-    add_warning(caveats, id, *clause + '.');
+    add_warning(caveats, id, capitalized(std::move(*clause)) + '.');
   }
 }
 
 void add_unsampled_programs(Caveats& caveats, const access::Profile& profile) {
   const perfdata::ProbeNotes& notes = profile.history().notes.probe;
-  const std::vector<std::string> clauses = unsampled_clauses(notes, kUnsampledProgramsNamed);
-  if (clauses.empty()) {
-    return;
-  }
+  const std::size_t programs = unsampled_clauses(notes, SIZE_MAX).size();
   // The other backends sample a program that has no agent, and miss only its allocations.
   const bool is_missed = profile.has_bursts();
-  const std::string_view id = is_missed ? "unsampled_programs" : "untracked_programs";
-  const std::string_view lead = is_missed ? "Not sampled" : "No allocations tracked";
-  const std::size_t others = unsampled_clauses(notes, SIZE_MAX).size() - 1;
-  caveats.push_back(
-      {id, is_missed ? Severity::kWarning : Severity::kNote,
-       fmt::format("{}: {}{}.", lead, clauses.front(),
-                   others == 0 ? "" : fmt::format("; and {}", counted(others, "other program")))});
-  for (const std::string& clause : std::span(clauses).subspan(1)) {
-    caveats.push_back({id, Severity::kNote, fmt::format("{}: {}.", lead, clause)});
+  for (bool is_first = true;
+       const UnsampledClause& clause : unsampled_clauses(notes, kUnsampledProgramsNamed)) {
+    caveats.push_back(
+        {is_missed ? clause.caveat_id() : "untracked_programs",
+         is_missed && is_first ? Severity::kWarning : Severity::kNote,
+         fmt::format("{}{}.",
+                     is_missed ? capitalized(clause.under_probe())
+                               : "No allocations tracked: " + clause.text,
+                     is_first && programs > 1
+                         ? fmt::format("; and {}", counted(programs - 1, "other program"))
+                         : "")});
+    is_first = false;
   }
 }
 

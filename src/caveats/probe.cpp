@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include <fmt/format.h>
@@ -145,30 +146,32 @@ std::vector<std::string> agent_loss_clauses(const perfdata::BurstCounts& bursts)
   return clauses;
 }
 
-std::vector<std::string> unsampled_clauses(const perfdata::ProbeNotes& notes, std::size_t most) {
-  struct Program {
-    std::string name;
-    std::string reason;
-    std::vector<std::uint32_t> pids;
-  };
-  std::vector<Program> programs;  // as they first ran
-  std::map<std::pair<std::string, std::string>, std::size_t> places;
+std::vector<UnsampledClause> unsampled_clauses(const perfdata::ProbeNotes& notes,
+                                               std::size_t most) {
+  using Program = std::tuple<std::string, std::string, bool>;  // its name, reason and timer
+  std::vector<Program> programs;                               // as they first ran
+  std::map<Program, std::vector<std::uint32_t>> pids;
   for (const perfdata::UnsampledProcess& process : standing_entries(notes.unsampled)) {
-    const auto [place, is_new] =
-        places.try_emplace({process.program, process.reason}, programs.size());
+    const auto [entry, is_new] =
+        pids.try_emplace({process.program, process.reason, process.has_timer});
     if (is_new) {
-      programs.push_back({process.program, process.reason});
+      programs.push_back(entry->first);
     }
-    programs[place->second].pids.push_back(process.pid);
+    entry->second.push_back(process.pid);
   }
-  std::vector<std::string> clauses;
-  for (const Program& program : std::span(programs).first(std::min(programs.size(), most))) {
-    clauses.push_back(fmt::format("{} ({}) {}", program.name, pids_text(program.pids),
-                                  unsampled_phrase(program.reason)));
+  const std::span named = std::span(programs).first(std::min(programs.size(), most));
+  std::vector<UnsampledClause> clauses;
+  for (const Program& program : named) {
+    const auto& [name, reason, has_timer] = program;
+    clauses.push_back(
+        {fmt::format("{} ({}) {}", name, pids_text(pids[program]), unsampled_phrase(reason)),
+         has_timer});
   }
-  if (programs.size() > most) {
-    clauses.push_back(fmt::format("{}, which 'memprof report --format json' lists",
-                                  counted(programs.size() - most, "more program")));
+  if (const std::span rest = std::span(programs).subspan(named.size()); !rest.empty()) {
+    clauses.push_back(
+        {fmt::format("{}, which 'memprof report --format json' lists",
+                     counted(rest.size(), "more program")),
+         std::ranges::all_of(rest, [](const Program& each) { return std::get<bool>(each); })});
   }
   return clauses;
 }

@@ -57,6 +57,8 @@ struct Access : abi::Sample {
   bool has_borrowed_op = false;  // and so are its instruction and direction
   // A tick after an access of which nothing is known. It counts as no wait, and widens the error.
   bool is_unjudged = false;
+  // A tick of the probe's that the timer took, so that no timed load can explain it.
+  bool is_from_timer = false;
 
   // A tick, or a sample of any instruction, may be on none.
   bool is_on_access() const { return (data_src & abi::kOpBits) != abi::kOpNone; }

@@ -32,6 +32,8 @@ struct EventTraits {
   bool is_tick = false;
   // A tick that comes only outside the kernel. The probe's stand for the time in it too.
   bool skips_kernel_time = false;
+  // The id of those of the probe's ticks that the timer took, in processes that had no agent.
+  std::optional<std::uint64_t> timer_id;
   // Its samples are of any instruction, and those that access no memory are left out.
   bool samples_any_instruction = false;
   // It picks one every so many cycles, and so favours those of code that stalls.

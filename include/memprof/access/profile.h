@@ -91,6 +91,8 @@ class Profile {
 
   // These need a pass to have finished.
   Measure measure() const;
+  // The wait is a bound only because some processes had the timer in place of the probe.
+  bool is_partly_measured() const;
   // What timed loads were held to at the end of the recording.
   std::optional<perfdata::LevelTimes> level_times() const;
   const History& history() const { return history_; }

@@ -13,7 +13,7 @@ namespace memprof::access {
 // What Access::amount is.
 enum class Measure : std::uint8_t {
   kWait,       // in nanoseconds
-  kWaitBound,  // the same, but no level is known, so every tick on an access counts
+  kWaitBound,  // the same, but a tick on an access counts whole where no level is known
   kLatency,    // there are no ticks: latency times period, which is zero if there is no latency
 };
 

@@ -53,6 +53,8 @@ struct AgentPlan {
   std::string why_no_heap;  // a clause for people: "--no-heap was given"
   std::uint64_t tick_period_ns = 0;
   std::uint64_t ticks_per_burst = 1;
+  // With the probe: opened only on a process that turns out to be unfit for the agent.
+  std::optional<PlannedEvent> timer;
 };
 
 // Everything that `record` opens. Plain data: making one touches no kernel.
@@ -81,9 +83,10 @@ struct EventPlan {
   bool traces() const { return find(EventRole::kSpeTrace) != nullptr; }
   bool has_hardware() const { return traces() || find(EventRole::kSamples) != nullptr; }
   bool copies_stacks() const {
-    return std::ranges::any_of(events, [](const PlannedEvent& event) {
+    const auto copies = [](const PlannedEvent& event) {
       return event.attr.samples(abi::kSampleStackUser);
-    });
+    };
+    return std::ranges::any_of(events, copies) || (agent.timer && copies(*agent.timer));
   }
   // Hardware's samples say where accesses were served, and the clock's beside them say how long
   // that took. They are the last event, and a recording can do without them.

@@ -16,6 +16,7 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 std::string to_lower(std::string_view text);
+std::string capitalized(std::string text);
 
 // The whole of `text` as a decimal number, or hexadecimal after 0x or 0X.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);

@@ -11,7 +11,7 @@
 
 namespace memprof::capture {
 
-class SampleSource;
+class AgentSource;
 
 // Why `command` cannot take the agent. Nothing for one that is not found: running it says so.
 std::optional<std::string> agent_obstacle(const std::vector<std::string>& command, bool insists);
@@ -22,7 +22,7 @@ bool can_time_loads();
 // What must be ready before the command is started.
 struct Preparation {
   backend::Choice choice;
-  std::shared_ptr<SampleSource> agents;     // null if nothing is preloaded
+  std::shared_ptr<AgentSource> agents;      // null if nothing is preloaded
   host::ChildProcess::Variables variables;  // that lead the command to them
 };
 

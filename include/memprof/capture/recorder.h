@@ -16,6 +16,7 @@ namespace memprof::capture {
 
 class BackgroundRounds;
 class RecordStream;
+class SampleSource;
 struct SourceVisitor;
 
 struct RecorderOptions {
@@ -43,7 +44,7 @@ class Recorder {
   // Opens the events and begins the sink. `plan` and `agents` are a Preparation's. The references
   // must outlive this object.
   Recorder(host::PerfSyscalls& kernel, const backend::Machine& machine, backend::EventPlan plan,
-           std::shared_ptr<SampleSource> agents, Targets targets, const RecorderOptions& options,
+           std::shared_ptr<AgentSource> agents, Targets targets, const RecorderOptions& options,
            RecordSink& sink);
   ~Recorder();
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "memprof/perfdata/probe_notes.h"
@@ -24,9 +25,22 @@ std::optional<std::string> cold_bursts_clause(const perfdata::BurstCounts& burst
 std::optional<std::string> new_mappings_clause(const perfdata::BurstCounts& bursts);
 // The agent's own losses that can change the answer: the above if it is large, and a missing Zydis.
 std::vector<std::string> agent_loss_clauses(const perfdata::BurstCounts& bursts);
-// One for each program that ran without the agent: "/bin/x (pid 12) is statically linked". Past
-// `most`, the last one counts the rest.
-std::vector<std::string> unsampled_clauses(const perfdata::ProbeNotes& notes, std::size_t most);
+
+// A program that ran without the agent.
+struct UnsampledClause {
+  std::string text;  // "/bin/x (pid 12) is statically linked"
+  bool has_timer = false;
+
+  // What that means for a recording by the probe.
+  std::string_view caveat_id() const {
+    return has_timer ? "timer_only_programs" : "unsampled_programs";
+  }
+  std::string under_probe() const {
+    return (has_timer ? "sampled only by the timer: " : "not sampled: ") + text;
+  }
+};
+// Past `most`, the last one counts the rest.
+std::vector<UnsampledClause> unsampled_clauses(const perfdata::ProbeNotes& notes, std::size_t most);
 
 // How a load's time becomes its level.
 std::string levels_sentence(const std::optional<perfdata::LevelTimes>& times);

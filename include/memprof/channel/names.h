@@ -56,6 +56,8 @@ inline constexpr auto kUnsampledReasonNames = std::to_array<EnumName<UnsampledRe
     {UnsampledReason::kBypassesHooks, "bypasses_hooks",
      "has a library whose calls cannot be led through the agent"},
     {UnsampledReason::kTimeNamespace, "time_namespace", "runs in another time namespace"},
+    {UnsampledReason::kGeneratedCode, "generated_code",
+     "generates code, which could make system calls where the agent cannot see them"},
     {UnsampledReason::kOther, "other", "cannot take the agent"},
 });
 

@@ -23,6 +23,8 @@ using runahead::BurstEnding;
 
 inline constexpr std::uint64_t kAccessEventId = 1;
 inline constexpr std::uint64_t kTickEventId = 2;
+// A second id of the ticks' event, for those that the recorder takes with the kernel's timer.
+inline constexpr std::uint64_t kTimerEventId = 3;
 
 inline constexpr std::uint64_t kSharedSampleFields =
     abi::kSampleIdentifier | abi::kSampleIp | abi::kSampleTid | abi::kSampleTime | abi::kSampleCpu |
@@ -39,11 +41,14 @@ enum class RecordKind : std::uint32_t {
   kSample = 9,
   kMmap2 = 10,
   kBurstEnd = 0x1000,   // u32 BurstEnding, u16 kBurst flags, u16 unnamed accesses, trailer
-  kUnsampled = 0x1001,  // u32 pid, u32 UnsampledReason, text, trailer
+  kUnsampled = 0x1001,  // u32 pid, u32 UnsampledReason, text, trailer; misc is an UnsampledPart
   kStalls = 0x1002,     // each StallRecord, trailer
   kLines = 0x1003,      // each abi::LineUse, trailer
   kStack = 0x1010,      // u64 start, u64 size, trailer
 };
+
+// How much of a process goes without the agent's ticks.
+enum class UnsampledPart : std::uint16_t { kWholeProgram, kRestOfProgram, kSomeThreads };
 
 inline constexpr std::uint32_t kBurstTimed = 1;
 inline constexpr std::uint32_t kBurstCold = 2;
@@ -335,8 +340,9 @@ inline bool send_stack(const Channel& channel, const Stamp& stamp, std::uint64_t
 // Process `pid` runs `program` without the agent, or without its ticks. An empty `program` takes
 // back the last such record for that pid, for an exec that failed.
 inline bool send_unsampled(const Channel& channel, const Stamp& stamp, std::uint32_t pid,
-                           UnsampledReason reason, std::span<const char> program) {
-  return encoding::send(channel, stamp, RecordKind::kUnsampled, 0,
+                           UnsampledReason reason, std::span<const char> program,
+                           UnsampledPart part = UnsampledPart::kWholeProgram) {
+  return encoding::send(channel, stamp, RecordKind::kUnsampled, static_cast<unsigned>(part),
                         encoding::Pair{pid, static_cast<std::uint32_t>(reason)}, true, program);
 }
 

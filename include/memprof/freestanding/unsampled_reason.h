@@ -22,6 +22,7 @@ enum class UnsampledReason : std::uint32_t {
   kOwnSystemCalls,
   kBypassesHooks,
   kTimeNamespace,
+  kGeneratedCode,
   kOther,
 };
 

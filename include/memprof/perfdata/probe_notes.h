@@ -45,8 +45,9 @@ struct BurstCounts {
 struct UnsampledProcess {
   std::uint32_t pid = 0;
   std::uint64_t time = 0;
-  std::string reason;   // a key of channel/names.h
-  std::string program;  // empty to take back the entry before it for this pid: the exec failed
+  std::string reason;      // a key of channel/names.h
+  std::string program;     // empty to take back the entry before it for this pid: the exec failed
+  bool has_timer = false;  // The probe's recorder went on to sample it with the timer.
 
   friend bool operator==(const UnsampledProcess&, const UnsampledProcess&) = default;
 };

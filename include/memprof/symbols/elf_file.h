@@ -22,6 +22,7 @@ struct Segment {
   std::uint64_t file_size = 0;
   std::uint64_t memory_size = 0;
   bool executable = false;
+  bool writable = false;
 };
 
 struct ElfSection {

@@ -206,6 +206,7 @@ class WaitModel::Draws {
 
 WaitModel::WaitModel(EvidenceSet evidence, bool is_timed)
     : knows_levels_(evidence.has_levels()),
+      bounds_timer_ticks_(evidence.has_much_from_timer()),
       has_landings_(evidence.has_landings()),
       is_timed_(is_timed) {
   EvidenceSet::Instructions found = evidence.take();
@@ -342,12 +343,15 @@ void WaitModel::judge(Access& tick) const {
   }
   const bool is_resolved = (source.op & kAccessOps) != 0;
   const Instruction* const instruction = instruction_of(tick, is_resolved);
-  if (!knows_levels_) {
+  const bool knows_levels = knows_levels_ && !tick.is_from_timer;
+  if (!knows_levels && is_bound()) {
     set_cause(tick, Cause::kUnknown);
+  } else if (!knows_levels) {
+    tick.is_unjudged = true;
   }
   if (instruction == nullptr) {
     // Hardware samples every instruction that misses, in proportion. Bursts reach only some.
-    tick.is_unjudged = knows_levels_ && is_timed_ && is_resolved;
+    tick.is_unjudged |= knows_levels && is_timed_ && is_resolved;
     return;
   }
   Draws draws(tick);
@@ -359,10 +363,10 @@ void WaitModel::judge(Access& tick) const {
     return;
   }
   const Execution& execution = *drawn;
-  if (knows_levels_) {
+  if (knows_levels) {
     set_cause(tick, draw_cause(*instruction, execution, tick, draws));
   }
-  if (tick.cause == Cause::kNone) {
+  if (knows_levels && tick.cause == Cause::kNone) {
     if (const Execution* const store = draw_queued_store(*instruction, near, draws)) {
       set_cause(tick, store->line_cycles > 0 ? store->cause : Cause::kTlb);
       borrow_address(tick, *store);
@@ -374,7 +378,7 @@ void WaitModel::judge(Access& tick) const {
     if (tick.addr == 0) {
       borrow_address(tick, execution);
     }
-    if (knows_levels_) {
+    if (knows_levels) {
       borrow_source(tick, execution);
     }
   }
@@ -407,6 +411,8 @@ void EvidenceSet::add_sample(const Access& sample, const EventTraits& event) {
 }
 
 void EvidenceSet::add_tick(const Access& tick) {
+  ticked_ns_ += tick.cpu_ns;
+  from_timer_ns_ += tick.is_from_timer ? tick.cpu_ns : 0;
   if (tick.addr != 0 && (abi::DataSource::unpack(tick.data_src).dtlb & abi::kTlbFault) == 0) {
     std::vector<std::uint32_t>& counts = instructions_[{tick.pid, tick.ip}].ticks_by_offset;
     counts.resize(kLineOffsets);
@@ -427,6 +433,13 @@ void EvidenceSet::merge(EvidenceSet other) {
     }
   }
   has_levels_ |= other.has_levels_;
+  ticked_ns_ += other.ticked_ns_;
+  from_timer_ns_ += other.from_timer_ns_;
+}
+
+bool EvidenceSet::has_much_from_timer() const {
+  constexpr std::uint64_t kNotableOneIn = 20;
+  return from_timer_ns_ > ticked_ns_ / kNotableOneIn;
 }
 
 EvidenceSet::Instructions EvidenceSet::take() {

@@ -47,6 +47,8 @@ class EvidenceSet {
   bool has_levels() const { return has_levels_; }
   // Whether the executions say where their ticks arrive.
   bool has_landings() const { return has_landings_; }
+  // Whether the timer took enough of the probe's ticks to change the answer.
+  bool has_much_from_timer() const;
   Instructions take();
 
  private:
@@ -55,6 +57,8 @@ class EvidenceSet {
 
   Instructions instructions_;
   std::size_t most_executions_ = kMostSamples;
+  std::uint64_t ticked_ns_ = 0;
+  std::uint64_t from_timer_ns_ = 0;
   bool has_levels_ = false;
   bool has_landings_ = false;
 };
@@ -77,6 +81,9 @@ class WaitModel {
 
   // If not, every tick that may follow an access counts as wait.
   bool knows_levels() const { return knows_levels_; }
+  // So does each such tick that the timer took for the probe, if there are many. A few would make a
+  // bound of a wait that was all but measured, so they stay unjudged.
+  bool is_bound() const { return !knows_levels_ || bounds_timer_ticks_; }
   void judge(Access& tick) const;
 
  private:
@@ -107,6 +114,7 @@ class WaitModel {
   std::map<CodeKey, Instruction> instructions_;
   std::unordered_map<CodeKey, const Instruction*, CodeKeyHash> by_landing_;
   bool knows_levels_;
+  bool bounds_timer_ticks_;
   bool has_landings_;
   bool is_timed_;
 };

@@ -6,6 +6,7 @@
 #include "heap/linked_jemalloc.h"
 #include "interpose.h"
 #include "lifecycle.h"
+#include "loader/generated_code.h"
 #include "runtime/own_stack.h"
 
 namespace memprof::agent::heap {
@@ -35,12 +36,13 @@ bool is_for_allocator(void* caller) {
 
 [[gnu::always_inline]] inline void* hook_mmap(Next<Mmap>& next, void* hint, size_t size,
                                               int protection, int flags, int fd, off_t offset) {
+  void* const caller = __builtin_return_address(0);
+  before_protecting(protection, caller);
   const bool tracked = is_tracking();
   const MappingCall call(flags);
   const bool held_bursts = before_mapping(flags, fd);
   void* const address = next(hint, size, protection, flags, fd, offset);
   const FrameRegisters frame = this_frame();
-  void* const caller = __builtin_return_address(0);
   with_ample_stack([&] {
     after_mapping(address, size, flags, held_bursts);
     if (!tracked || address == MAP_FAILED) {

@@ -137,12 +137,13 @@ LoadedTables tables_at(std::uintptr_t address) {
     return {};
   }
   return {address_of(found.dlfo_map_start), found.dlfo_link_map->l_addr,
-          address_of(found.dlfo_eh_frame)};
+          address_of(found.dlfo_eh_frame), address_of(found.dlfo_link_map->l_ld)};
 }
 #else
 LoadedTables tables_at(std::uintptr_t address) {
   const LoadedSegments object = may_take_loader_lock ? segments_at(address) : LoadedSegments{};
-  return {object.start_of(PT_LOAD), object.bias, object.start_of(PT_GNU_EH_FRAME)};
+  return {object.start_of(PT_LOAD), object.bias, object.start_of(PT_GNU_EH_FRAME),
+          object.start_of(PT_DYNAMIC)};
 }
 #endif
 

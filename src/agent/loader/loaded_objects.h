@@ -70,6 +70,7 @@ struct LoadedTables {
   std::uintptr_t start = 0;  // of a program or library; zero for generated code
   std::uintptr_t bias = 0;
   std::uintptr_t eh_frame_hdr = 0;  // zero if it has none
+  std::uintptr_t dynamic = 0;
 };
 
 // Of the object that holds `address`.

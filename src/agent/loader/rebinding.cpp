@@ -28,8 +28,8 @@ constexpr std::uint32_t kCallSlot = R_AARCH64_JUMP_SLOT;
 #endif
 
 // To miss one of these could harm the program, or leave a released block its name.
-constexpr std::array kVitalFunctions{"free",   "realloc", "munmap",  "mremap",     "mmap",
-                                     "mmap64", "prctl",   "syscall", "sigaltstack"};
+constexpr std::array kVitalFunctions{"free",   "realloc",  "munmap", "mremap",  "mmap",
+                                     "mmap64", "mprotect", "prctl",  "syscall", "sigaltstack"};
 
 // It stays true, since a constructor's own dlopen may come between a deep one and its libraries.
 constinit std::atomic<bool> has_bound_deeply = false;

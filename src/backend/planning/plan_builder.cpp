@@ -219,7 +219,30 @@ void PlanBuilder::sample_with_agent(std::uint64_t tick_period_ns, std::uint64_t 
   plan_.agent = {.path = machine_.agent.path,
                  .probe = true,
                  .tick_period_ns = tick_period_ns,
-                 .ticks_per_burst = ticks_per_burst};
+                 .ticks_per_burst = ticks_per_burst,
+                 .timer = fallback_timer(tick_period_ns)};
+}
+
+// Its ticks join the agents', so it has their period and their clock.
+PlannedEvent PlanBuilder::fallback_timer(std::uint64_t tick_period_ns) const {
+  constexpr std::uint64_t kSecondNs = 1'000'000'000;
+  const Selection clock{
+      .name = "task-clock",
+      .encoding = {.type = abi::kTypeSoftware, .config = {abi::kSoftwareTaskClock}}};
+  PlannedEvent timer = start_event(clock, EventRole::kTimerTicks);
+  abi::EventAttr& attr = timer.attr;
+  attr.enable_on_exec = false;
+  limit_scope(attr, Scope::kUserOnly);
+  sample_call_chain(attr);
+  sample_tick_stack(attr);
+  sample_registers(attr);
+  track_tasks_and_mappings(attr);
+  attr.sample_type |= abi::kSamplePeriod;
+  // Its rings do not wake the recorder, so they must hold twice as much.
+  attr.sample_period = std::max(tick_period_ns, 2 * kSecondNs / affordable_hz(kSecondNs));
+  attr.use_clockid = true;
+  attr.clockid = CLOCK_MONOTONIC_RAW;
+  return timer;
 }
 
 void PlanBuilder::settle_types() {

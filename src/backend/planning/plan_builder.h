@@ -77,6 +77,7 @@ class PlanBuilder {
   bool copies_stacks() const;
   void sample_stack(abi::EventAttr& attr, std::uint32_t usual_bytes) const;
   CpuList wanted_cpus() const;
+  PlannedEvent fallback_timer(std::uint64_t tick_period_ns) const;
   void settle_types();
   void note_unsampled_cpus();
   void add_tracking();

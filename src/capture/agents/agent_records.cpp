@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "agents/timer_fallback.h"
 #include "memprof/abi/task_records.h"
 #include "memprof/abi/user_registers.h"
 #include "memprof/channel/names.h"
@@ -133,7 +134,8 @@ void AgentRecords::translate(Bytes shared, ByteBuffer& out) {
   } else if (id && is_believable(id->pid, id->time)) {
     const ByteCursor body(record.body().first(record.body().size() - sent_access_.trailer_size()));
     if (type == channel::RecordKind::kUnsampled) {
-      sound = note_unsampled(body, id->time, out);
+      sound =
+          note_unsampled(body, id->time, static_cast<channel::UnsampledPart>(record.misc()), out);
     } else if (type == channel::RecordKind::kStack) {
       sound = note_stack(body, *id, out);
     } else if (type == channel::RecordKind::kStalls) {
@@ -204,6 +206,9 @@ bool AgentRecords::translate_task_record(abi::RecordView record, const abi::Samp
     constexpr std::size_t kLongestThreadName = 15;
     comm->name.resize(std::min(comm->name.size(), kLongestThreadName));
     totals_.programs += comm->exec ? 1U : 0U;
+    if (fallback_ != nullptr && comm->exec) {
+      fallback_->note_agent(id.pid, id.time);
+    }
     abi::encode_comm(out, *comm, planned_access_, trailer);
     return true;
   }
@@ -213,6 +218,13 @@ bool AgentRecords::translate_task_record(abi::RecordView record, const abi::Samp
     return false;
   }
   task->time = id.time;
+  if (fallback_ != nullptr && task->pid == task->tid) {
+    if (record.type() == kFork) {
+      fallback_->note_agent(id.pid, id.time);
+    } else {
+      fallback_->note_exit(id.pid);
+    }
+  }
   abi::encode_task(out, record.type(), *task, planned_access_, trailer);
   return true;
 }
@@ -233,7 +245,8 @@ bool AgentRecords::count_burst(ByteCursor body) {
   return true;
 }
 
-bool AgentRecords::note_unsampled(ByteCursor body, std::uint64_t time, ByteBuffer& out) {
+bool AgentRecords::note_unsampled(ByteCursor body, std::uint64_t time, channel::UnsampledPart part,
+                                  ByteBuffer& out) {
   const auto pid = body.read<std::uint32_t>();
   const auto* reason =
       find_name(channel::kUnsampledReasonNames, body.read<channel::UnsampledReason>());
@@ -243,6 +256,11 @@ bool AgentRecords::note_unsampled(ByteCursor body, std::uint64_t time, ByteBuffe
   if (!body.ok() || reason == nullptr || length > kLongestAgentText) {
     return false;
   }
+  if (fallback_ != nullptr && length == 0) {
+    fallback_->note_agent(pid, time);
+  }
+  const bool has_timer =
+      fallback_ != nullptr && length != 0 && fallback_->take_over(pid, time, reason->value, part);
   if (totals_.notes.unsampled.size() >= kMaxUnsampledEntries) {
     totals_.losses[LossCause::kUnnamedProgram] += length > 0 ? 1 : 0;
     return true;
@@ -251,7 +269,8 @@ bool AgentRecords::note_unsampled(ByteCursor body, std::uint64_t time, ByteBuffe
       {.pid = pid,
        .time = time,
        .reason = std::string(reason->key),
-       .program = std::string(reinterpret_cast<const char*>(text.data()), length)});
+       .program = std::string(reinterpret_cast<const char*>(text.data()), length),
+       .has_timer = has_timer});
   perfdata::encode_unsampled_process(out, totals_.notes.unsampled.back());
   return true;
 }

@@ -4,10 +4,13 @@
 
 #include "memprof/abi/sample.h"
 #include "memprof/backend/event_plan.h"
+#include "memprof/channel/records.h"
 #include "memprof/perfdata/losses.h"
 #include "memprof/perfdata/probe_notes.h"
 
 namespace memprof::capture {
+
+class TimerFallback;
 
 // Past this, processes that ran without the agent are counted but not named.
 inline constexpr std::size_t kMaxUnsampledEntries = 100'000;
@@ -25,6 +28,8 @@ class AgentRecords {
  public:
   explicit AgentRecords(const backend::EventPlan& plan);
 
+  // From now on it is told which processes have their agent's ticks.
+  void hand_over_to(TimerFallback& fallback) { fallback_ = &fallback; }
   // Records are believed only if they are stamped within these times.
   void expect_times(std::uint64_t earliest, std::uint64_t latest);
   // Appends what `shared` becomes, which may be nothing.
@@ -40,7 +45,8 @@ class AgentRecords {
   bool translate_sample(abi::RecordView record, ByteBuffer& out);
   bool translate_task_record(abi::RecordView record, const abi::SampleId& id, ByteBuffer& out);
   bool count_burst(ByteCursor body);
-  bool note_unsampled(ByteCursor body, std::uint64_t time, ByteBuffer& out);
+  bool note_unsampled(ByteCursor body, std::uint64_t time, channel::UnsampledPart part,
+                      ByteBuffer& out);
   bool is_believable(std::uint32_t pid, std::uint64_t time) const;
 
   bool probe_;
@@ -50,6 +56,7 @@ class AgentRecords {
   abi::SampleLayout sent_tick_;
   abi::SampleLayout planned_access_;
   abi::SampleLayout planned_tick_;
+  TimerFallback* fallback_ = nullptr;
   std::uint64_t earliest_ = 0;
   std::uint64_t latest_ = 0;
   ByteBuffer copy_;

@@ -101,6 +101,18 @@ AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPl
   }
 }
 
+void AgentSource::fall_back_on(host::PerfSyscalls& kernel, const backend::Machine& machine,
+                               backend::PlannedEvent timer, pid_t command) {
+  records_.hand_over_to(fallback_.emplace(kernel, machine, std::move(timer), command));
+}
+
+void AgentSource::set_sampling(bool sampling) {
+  segment_.set_sampling(sampling);
+  if (fallback_) {
+    fallback_->set_sampling(sampling);
+  }
+}
+
 void AgentSource::describe(SourceDescription& description, std::vector<std::string>& notes) {
   description.segment = &segment_;
   description.files = files_;
@@ -108,7 +120,7 @@ void AgentSource::describe(SourceDescription& description, std::vector<std::stri
     return;
   }
   description.events.front().ids = {channel::kAccessEventId};
-  description.events.back().ids = {channel::kTickEventId};
+  description.events.back().ids = {channel::kTickEventId, channel::kTimerEventId};
   if (calibration_) {
     description.level_times = calibration_->times;
   }
@@ -141,6 +153,9 @@ void AgentSource::drain(const SourceVisitor& visitor) {
   for (const channel::RingView& ring : segment_.rings(Pool::kRecords)) {
     drain_ring(ring);
     pass_on();
+  }
+  if (fallback_) {
+    fallback_->drain(translated_);
   }
   records_.end_round(translated_);
   report_losses();

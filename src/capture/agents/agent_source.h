@@ -7,6 +7,7 @@
 
 #include "agents/agent_records.h"
 #include "agents/calibration.h"
+#include "agents/timer_fallback.h"
 #include "memprof/backend/event_plan.h"
 #include "memprof/backend/machine.h"
 #include "memprof/capture/ring_sizes.h"
@@ -27,8 +28,12 @@ class AgentSource final : public SampleSource {
   // The agent goes before whatever memprof's own environment preloads.
   host::ChildProcess::Variables variables() const;
 
+  // For the probe, once there is a command. The references must outlive this object.
+  void fall_back_on(host::PerfSyscalls& kernel, const backend::Machine& machine,
+                    backend::PlannedEvent timer, pid_t command);
+
   void describe(SourceDescription& description, std::vector<std::string>& notes) override;
-  void set_sampling(bool sampling) override { segment_.set_sampling(sampling); }
+  void set_sampling(bool sampling) override;
   // Gives records of the plan's events, and notes. It leaves the heap's rings alone.
   void drain(const SourceVisitor& visitor) override;
   void add_unannounced(Descendants& descendants, bool is_last_drain) override;
@@ -49,6 +54,7 @@ class AgentSource final : public SampleSource {
   std::uint64_t refined_at_ = started_at_;
   MappedFiles files_;
   channel::SharedSegment segment_;
+  std::optional<TimerFallback> fallback_;
   AgentRecords records_;
   RingRequest ring_request_;
   std::size_t unsampled_announced_ = 0;

@@ -45,10 +45,11 @@ struct SystemCallAbi {
   std::span<const std::uint32_t> hazards;
 };
 
-// mmap, which may be of a device, rt_sigaction, sigaltstack, prctl, seccomp and userfaultfd.
-constexpr auto kX86Hazards = std::to_array<std::uint32_t>({9, 13, 131, 157, 317, 323});
-// prctl and seccomp: the agent has no signal and no run-ahead there.
-constexpr auto kArm64Hazards = std::to_array<std::uint32_t>({167, 277});
+// mmap, mprotect, rt_sigaction, sigaltstack, prctl, seccomp, userfaultfd and pkey_mprotect. A
+// mapping may be of a device, or for generated code.
+constexpr auto kX86Hazards = std::to_array<std::uint32_t>({9, 10, 13, 131, 157, 317, 323, 329});
+// prctl, mmap, mprotect, seccomp and pkey_mprotect: the agent has no signal and no run-ahead there.
+constexpr auto kArm64Hazards = std::to_array<std::uint32_t>({167, 222, 226, 277, 288});
 constexpr SystemCallAbi kX86Abi{InstructionSet::kX86, "\x0f\x05", 1, 0, kX86Hazards};
 constexpr SystemCallAbi kArm64Abi{InstructionSet::kArm64, {"\x01\0\0\xd4", 4}, 4, 8, kArm64Hazards};
 
@@ -287,6 +288,12 @@ std::vector<std::uint64_t> find_bytes(const symbols::ElfFile& file, const System
 }
 
 bool has_hazard(const symbols::ElfFile& file, const SystemCallAbi& abi) {
+  // Its code may not stay as it is in the file.
+  if (std::ranges::any_of(file.segments(), [](const symbols::Segment& segment) {
+        return segment.executable && segment.writable;
+      })) {
+    return true;
+  }
   std::optional<symbols::FrameTable> frames;
   std::optional<DecodedFunction> function;
   std::size_t examined = 0;

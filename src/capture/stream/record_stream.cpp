@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "memprof/channel/records.h"
 #include "raw_clock.h"
 
 namespace memprof::capture {
@@ -58,6 +59,12 @@ RecordStream::RecordStream(const backend::EventPlan& plan, const SourceDescripti
                        .in_ring = abi::SampleLayout(planned.attr),
                        .in_file = abi::SampleLayout(described.attr),
                        .first_id = described.ids.empty() ? 0 : described.ids.front()});
+  }
+  if (const auto& timer = plan.agent.timer) {
+    Event fallback = events_.back();
+    fallback.in_ring = abi::SampleLayout(timer->attr);
+    event_by_id_[channel::kTimerEventId] = events_.size();
+    events_.push_back(std::move(fallback));
   }
   // Each enricher hears of tasks in the order in which it gets its samples.
   using enum LiveTasks::Order;
@@ -295,7 +302,8 @@ void RecordStream::write_tick(const Event& event, abi::Sample& sample, abi::Reco
     }
   }
   // Other backends have the instruction's real accesses, which these would only dilute.
-  if (tick.same_object != 0 && ticks_are_the_samples()) {
+  if (tick.same_object != 0 &&
+      (ticks_are_the_samples() || (has_bursts_ && sample.id == channel::kTimerEventId))) {
     note_stall({.pid = sample.pid,
                 .tid = sample.tid,
                 .time = sample.time,

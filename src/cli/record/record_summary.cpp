@@ -105,20 +105,20 @@ void add_bursts(const capture::RecordingTotals& totals, SummaryLines& lines) {
 
 void add_agent_warnings(const capture::RecordingTotals& totals, bool probe, SummaryLines& lines) {
   constexpr std::size_t kProgramsNamed = 5;
-  const std::vector<std::string> unsampled =
+  const std::vector<caveats::UnsampledClause> unsampled =
       caveats::unsampled_clauses(totals.agent_notes, kProgramsNamed);
-  for (const std::string& clause : unsampled) {
+  for (const caveats::UnsampledClause& clause : unsampled) {
     if (probe) {
-      lines.warn("not sampled: " + clause);
+      lines.warn(clause.under_probe());
     } else {
-      lines.note("no allocations tracked: " + clause);
+      lines.note("no allocations tracked: " + clause.text);
     }
   }
   if (probe && totals.programs_with_agent == 0 && unsampled.empty()) {
     lines.warn(
         "the agent never started in the command; if that ran, try --backend timer, which "
         "loads nothing into it");
-  } else if (probe && !unsampled.empty()) {
+  } else if (probe && !std::ranges::all_of(unsampled, &caveats::UnsampledClause::has_timer)) {
     lines.note("--backend timer samples every process, but measures no latency or level");
   }
 }

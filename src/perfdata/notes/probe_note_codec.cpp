@@ -112,6 +112,7 @@ void encode_unsampled_process(ByteBuffer& out, const UnsampledProcess& process) 
     out.put(process.pid);
     put_string(out, process.reason);
     put_string(out, process.program);
+    out.put(std::uint32_t{process.has_timer});
   });
 }
 
@@ -126,6 +127,8 @@ void read_probe_note(NoteKind kind, ByteCursor& cursor, ProbeNotes& notes) {
     process.pid = cursor.read<std::uint32_t>();
     process.reason = read_string(cursor);
     process.program = read_string(cursor);
+    process.has_timer =
+        cursor.rest().size() >= sizeof(std::uint32_t) && cursor.read<std::uint32_t>() != 0;
     if (cursor.ok()) {
       notes.unsampled.push_back(std::move(process));
     }

@@ -132,7 +132,7 @@ bool ElfFile::read_headers() {
   for (const GElf_Phdr& entry : read_program_headers(elf.get())) {
     if (entry.p_type == PT_LOAD) {
       segments_.push_back({entry.p_vaddr, entry.p_offset, entry.p_filesz, entry.p_memsz,
-                           (entry.p_flags & PF_X) != 0});
+                           (entry.p_flags & PF_X) != 0, (entry.p_flags & PF_W) != 0});
     } else if (entry.p_type == PT_NOTE) {
       notes.push_back({entry.p_offset, entry.p_filesz, entry.p_align});
     } else if (entry.p_type == PT_GNU_EH_FRAME) {

@@ -38,7 +38,7 @@ table::Caveats warnings_of(const Side& side, const query::SortKeys& keys) {
   const perfdata::Notes& notes = side.notes();
   if (side.analysis.profile().has_bursts()) {
     for (const auto& clause : caveats::unsampled_clauses(notes.probe, kUnsampledProgramsNamed)) {
-      add("unsampled_programs", "not sampled: " + clause);
+      add(clause.caveat_id(), clause.under_probe());
     }
   }
   if (side.analysis.profile().has_bursts() && std::ranges::any_of(keys, is_about_levels)) {

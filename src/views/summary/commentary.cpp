@@ -195,7 +195,9 @@ table::Caveats report_caveats(const Query& query, const Findings& findings) {
                       remedy_for_shortness(profile))}});
   } else if (profile.measure() == access::Measure::kWaitBound) {
     add({{"upper_bound", table::Severity::kNote,
-          "No cache level is known, so the wait is an upper bound: all time on accesses counts."}});
+          fmt::format("No cache level is known{}, so the wait is an upper bound: all time on "
+                      "accesses counts.",
+                      profile.is_partly_measured() ? " in some processes" : "")}});
   }
   if (std::ranges::any_of(profile.events(), &access::EventTraits::picks_by_cycles)) {
     add({{"picked_by_cycles", table::Severity::kNote,

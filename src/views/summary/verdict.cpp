@@ -35,6 +35,9 @@ std::string whole_percent(double share) {
 }
 
 std::string_view why_only_a_bound(const access::Profile& profile) {
+  if (profile.is_partly_measured()) {
+    return "some processes had only a timer, which cannot tell a cache miss from a hit";
+  }
   return profile.has_levels() ? "no access was given a cache level"
                               : "a timer cannot tell a cache miss from a hit";
 }

@@ -47,10 +47,10 @@ std::string sample_sentence(const access::Profile& profile, const Contention& co
 Caveats recording_caveats(const access::Profile& profile, const Contention& contention) {
   Caveats found = caveats::loss_caveats(profile, contention.counts);
   if (profile.has_bursts()) {
-    for (const std::string& clause :
+    for (const caveats::UnsampledClause& clause :
          caveats::unsampled_clauses(profile.history().notes.probe, kUnseenProgramsNamed)) {
       found.push_back(
-          {"unsampled_programs", Severity::kWarning, fmt::format("Not sampled: {}.", clause)});
+          {clause.caveat_id(), Severity::kWarning, capitalized(clause.under_probe()) + '.'});
     }
   }
   return found;
