@@ -22,11 +22,11 @@ constexpr std::int64_t kDeepDebtNs = 4'000'000;
 constexpr std::int64_t kRuinousDebtNs = 7'000'000;
 constexpr std::int64_t kMostDebtNs = 8'000'000;
 constexpr std::uint64_t kEpochNs = 64'000'000;
-constexpr unsigned kMostChurn = 256;
+constexpr unsigned kMostChurn = 255;
 
 // What it takes, on a slow machine, to follow an allocation and its release, and a frame of a walk.
-constexpr std::uint32_t kLoggedPairNs = 150;
-constexpr std::uint32_t kDeferredPairNs = 40;
+constexpr std::uint32_t kLoggedPairNs = 250;
+constexpr std::uint32_t kDeferredPairNs = 120;
 constexpr std::uint32_t kFrameNs = 50;
 constexpr std::int32_t kStepsOfCharge = 63;
 
@@ -52,7 +52,7 @@ unsigned churn_of(const SiteAccount& account) {
 }
 
 void set_churn(SiteAccount& account, unsigned churn) {
-  account.churn.store(static_cast<std::uint16_t>(churn), kRelaxed);
+  account.churn.store(static_cast<std::uint8_t>(churn), kRelaxed);
   account.epoch.store(budget.epoch.load(kRelaxed), kRelaxed);
 }
 
@@ -96,7 +96,7 @@ bool skips(std::uint64_t key, std::size_t size) {
   const Debt debt = budget.debt.load(kRelaxed);
   SiteAccount& site = accounts[index_of(site_of(key))];
   if (debt == Debt::kNone || size >= channel::kAlwaysFollowedBytes ||
-      churn_of(site) <= tolerated_churn(debt, size)) {
+      churn_of(site) + (site.was_followed.load(kRelaxed) ? 0 : 1) <= tolerated_churn(debt, size)) {
     return false;
   }
   ThreadBudget& thread = thread_budget;
@@ -124,6 +124,7 @@ bool note_followed_allocation(SiteId id) {
   if (site.churn.load(kRelaxed) != 0) {
     reduce_churn(site, 1);
   }
+  update(site.was_followed, true);
   return site.has_skipped.load(kRelaxed);
 }
 
@@ -155,9 +156,9 @@ void charge_new_stack(SiteId id, std::size_t depth) {
       !budget.is_lifted && earlier < kMostWholeFrames && earlier + depth >= kMostWholeFrames) {
     shorten_stacks();
   }
-  // It was walked twice, and the recorder has to keep it.
+  // It was walked twice, and some of its rules had to be read.
   add_churn(id);
-  charge(2 * kFrameNs * static_cast<std::uint32_t>(depth));
+  charge(3 * kFrameNs * static_cast<std::uint32_t>(depth));
 }
 
 std::uint32_t settle() {

@@ -15,7 +15,7 @@
 // stack, against a credit that grows with the process's CPU time. While there is credit, everything
 // is followed. Without it, the sites that keep being charged are skipped, and sites that are rare,
 // or whose blocks last or are large, go on. If the debt still grows, fewer charges are enough, and
-// none is forgotten.
+// none is forgotten. In the end a new site has to wait too, since a compiler has thousands.
 //
 // A site has to be known before any unwinding. It is the allocator's caller, the depth of the
 // stack, which tells apart the callers of a wrapper, and the class of the size. Threads share the
@@ -51,9 +51,10 @@ inline constexpr unsigned kSiteBits = 15;
 
 struct SiteAccount {
   // Two for each charge, less one for each allocation. It halves with each epoch of CPU time.
-  std::atomic<std::uint16_t> churn;
+  std::atomic<std::uint8_t> churn;
   std::atomic<std::uint8_t> epoch;
   std::atomic<bool> has_skipped;
+  std::atomic<bool> was_followed;
 };
 
 extern constinit std::array<SiteAccount, 1 << kSiteBits> accounts;

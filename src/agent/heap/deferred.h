@@ -78,7 +78,7 @@ inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, 
   if (this_thread.deferred_blocks == 0 || ring == nullptr || ring->walks == nullptr) {
     return false;
   }
-  const WalkMemo& memo = ring->walk_of(site);
+  const WalkMemo& memo = ring->walks->find(site);
   const std::uint64_t word = memo.note;
   const auto note = std::bit_cast<KindNote>(word);
   const std::uintptr_t address = address_of(block);

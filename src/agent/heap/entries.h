@@ -78,7 +78,7 @@ template <typename IsNeedless, typename Put>
   // A thread with no ring of its own has no memos. A ring that is full is not the site's fault.
   bool is_new = this_thread.ring == nullptr;
   const bool is_written = try_entry([&](const Entry& entry) {
-    WalkMemo& memo = entry.owned->walk_of(is_new_thread() ? SiteId{} : site);
+    WalkMemo& memo = entry.owned->walks->take(is_new_thread() ? SiteId{} : site);
     const StackSummary stack = summarize_known_stack(hook, this_thread.stack, memo);
     // To walk one of a few stacks again, as a wrapper's callers take turns, misses no cache.
     is_new = !stack.is_remembered &&

@@ -2,8 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
-
 #include "heap/deferred.h"
 #include "heap/heap_log.h"
 #include "lifecycle.h"
@@ -63,7 +61,7 @@ void claim_own_ring(ThreadLog& thread) {
         ring.kind_counts = add_kind_counts();
       } else {
         ring.sent_stacks = {};
-        std::ranges::for_each(*ring.walks, [](WalkMemo& walk) { walk.epoch = 0; });
+        ring.walks->clear();
       }
       ring.writer = ring.walks != nullptr ? session().channel.claim(Pool::kHeapOwned, thread.ids)
                                           : RingWriter();

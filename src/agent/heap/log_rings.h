@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -22,7 +23,36 @@ inline constexpr std::uint32_t kMostOwnedRings = 256;
 
 struct ThreadLog;
 
-using Walks = std::array<WalkMemo, 64>;  // by site
+// The memos of a thread's latest sites. Were a site's hash to choose its memo, two busy sites would
+// share one in some runs, and be walked at every call. It starts as zeros.
+class Walks {
+ public:
+  // It may be another site's, and then holds for no stack of this one's.
+  const WalkMemo& find(SiteId site) const { return memos_[place_of(site)]; }
+
+  WalkMemo& take(SiteId site) {
+    std::uint8_t& place = places_[index_of(site) % places_.size()];
+    if (sites_[place] != site) {
+      place = last_taken_ = static_cast<std::uint8_t>((last_taken_ + 1U) % memos_.size());
+      sites_[place] = site;
+    }
+    return memos_[place];
+  }
+
+  void clear() {
+    std::ranges::for_each(memos_, [](WalkMemo& memo) { memo.epoch = 0; });
+  }
+
+ private:
+  static constexpr std::size_t kMemos = 128;
+
+  std::uint8_t place_of(SiteId site) const { return places_[index_of(site) % places_.size()]; }
+
+  std::array<std::uint8_t, 2048> places_;
+  std::array<SiteId, kMemos> sites_;
+  std::uint8_t last_taken_;
+  std::array<WalkMemo, kMemos> memos_;
+};
 
 // The hashes of about a thousand stacks. Each has two slots to choose from, and takes one at
 // random, so that two busy ones do not keep replacing each other. It starts as zeros.
@@ -54,7 +84,6 @@ class StackSet {
 
 // Lives in memory that a fork leaves zeroed in the child, so no two processes ever share a ring.
 struct alignas(64) OwnedRing {
-  WalkMemo& walk_of(SiteId site) const { return (*walks)[index_of(site) % walks->size()]; }
   std::uint64_t& latest_near(std::uintptr_t address) {
     return latest_deferred[(address >> 4 ^ address >> 12) % latest_deferred.size()];
   }
