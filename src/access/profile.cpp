@@ -237,8 +237,8 @@ Measure Profile::measure() const {
   return wait_model_->is_bound() ? Measure::kWaitBound : Measure::kWait;
 }
 
-bool Profile::is_partly_measured() const {
-  return wait_model_ && wait_model_->is_bound() && wait_model_->knows_levels();
+bool Profile::has_much_from_timer() const {
+  return wait_model_ && wait_model_->bounds_timer_ticks();
 }
 
 SampleCounts Profile::for_each_batch(unsigned workers, const OnBatch& on_batch,

@@ -58,7 +58,8 @@ endif()
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 target_link_options(memprof_agent PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  # Small variables then share a page, and each page that is touched costs every process a fault.
+  # Large tables are aligned to a line, so small variables then share a page. Each page that is
+  # touched costs every process a fault.
   LINKER:--sort-section=alignment
   LINKER:--as-needed LINKER:-z,defs LINKER:-z,now LINKER:-z,nodelete LINKER:-z,noexecstack)
 set_target_properties(memprof_agent PROPERTIES

@@ -71,11 +71,14 @@ void before_losing_files();
 
 }  // namespace memprof::agent
 
-// Heap tracking defines these. All but the first are called only if the recorder asked for it.
+// Heap tracking defines these. All but the first two are called only if the recorder asked for it.
 namespace memprof::agent::heap {
 
 // Once for each program, inside ensure_started, with the channel attached if `wanted`.
 void on_process_start(bool wanted);
+// Before anything may be bound to the agent's operators new and delete that the program did not
+// start with. See hide_exports_without_successor. Only the first call does anything.
+void hide_needless_operators();
 // From the agent's constructor, where no allocator is in the middle of a call.
 void before_main();
 // On the thread, before its start routine. The stack's bounds are zero where they are not known.

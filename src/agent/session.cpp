@@ -16,8 +16,13 @@ constinit Session the_session;
 
 namespace {
 
-// The recorder looks for this in the agent's file before it preloads it.
-[[gnu::used, gnu::retain]] constexpr char kStamp[] = MEMPROF_AGENT_STAMP;
+// The recorder looks for this in the agent's file before it preloads it. A note is near the start.
+struct StampNote {
+  Elf64_Nhdr head{.n_namesz = sizeof MEMPROF_AGENT_STAMP};
+  char name[sizeof MEMPROF_AGENT_STAMP] = MEMPROF_AGENT_STAMP;
+};
+[[gnu::used, gnu::retain, gnu::section(".note.memprof"),
+  gnu::aligned(4)]] constexpr StampNote kStamp;
 
 using ClockFunction = int(clockid_t, timespec*);
 using CpuFunction = int();

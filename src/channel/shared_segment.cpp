@@ -146,6 +146,7 @@ SharedSegment::SharedSegment(const SegmentOptions& options, FileScanner is_hazar
     : identity_{.pid_namespace = own_pid_namespace(),
                 .network_namespace = own_network_namespace(),
                 .time_namespace = own_time_namespace(),
+                .boot_date_ns = own_boot_date_ns(),
                 .geometry = lay_out(options.pools)},
       wake_(above_standard_streams(Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)).get())) {
   check_sharing(static_cast<bool>(wake_));

@@ -130,6 +130,12 @@ struct SearchHeader {
   std::uint8_t table_encoding;
   std::int32_t frame;
   std::uint32_t count;
+
+  // Every linker writes the table in this one form, or leaves it out.
+  bool has_table() const {
+    return version == 1 && frame_encoding == (kFromItself | kSigned4) &&
+           count_encoding == kUnsigned4 && table_encoding == (kFromHeader | kSigned4);
+  }
 };
 
 struct SearchEntry {
@@ -190,11 +196,15 @@ bool read_next_entry(const FrameSection& section, std::uint64_t& at, FrameEntry&
   return at != 0;
 }
 
-// Every linker writes the table in this one form, or leaves it out.
+bool is_searchable(const TableBytes& header) {
+  const auto fields = TableCursor(header.reader(), header.address).read<SearchHeader>();
+  return fields.has_table() && fields.count != 0 &&
+         sizeof fields + fields.count * sizeof(SearchEntry) <= header.bytes.size();
+}
+
 FrameEntry search_header(const FrameSection& section, std::uint64_t header, std::uint64_t address) {
   const auto fields = TableCursor(section.reader, header).read<SearchHeader>();
-  if (fields.version != 1 || fields.frame_encoding != (kFromItself | kSigned4) ||
-      fields.count_encoding != kUnsigned4 || fields.table_encoding != (kFromHeader | kSigned4)) {
+  if (!fields.has_table()) {
     return {};
   }
   const auto wanted = static_cast<std::int64_t>(address - header);

@@ -91,8 +91,8 @@ class Profile {
 
   // These need a pass to have finished.
   Measure measure() const;
-  // The wait is a bound only because some processes had the timer in place of the probe.
-  bool is_partly_measured() const;
+  // So much was sampled by the timer in place of the probe that the wait is only a bound.
+  bool has_much_from_timer() const;
   // What timed loads were held to at the end of the recording.
   std::optional<perfdata::LevelTimes> level_times() const;
   const History& history() const { return history_; }

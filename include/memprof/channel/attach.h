@@ -148,6 +148,16 @@ inline std::uint64_t own_pid_namespace() { return identify_file("/proc/self/ns/p
 inline std::uint64_t own_network_namespace() { return identify_file("/proc/self/ns/net").inode; }
 inline std::uint64_t own_time_namespace() { return identify_file("/proc/self/ns/time").inode; }
 
+// The time of day at which the monotonic clock read zero. Only setting the date or a time namespace
+// moves it, and it is far cheaper to ask for.
+inline std::int64_t own_boot_date_ns() {
+  timespec date{};
+  timespec uptime{};
+  system_call(SYS_clock_gettime, CLOCK_REALTIME_COARSE, &date);
+  system_call(SYS_clock_gettime, CLOCK_MONOTONIC_COARSE, &uptime);
+  return (date.tv_sec - uptime.tv_sec) * 1'000'000'000 + date.tv_nsec - uptime.tv_nsec;
+}
+
 // A process must share two namespaces with the recorder, or write nothing but send_unsampled(). In
 // another pid namespace its records would be taken for another process's. In another time namespace
 // its clock has an offset, and they would be put in the wrong order.
@@ -161,7 +171,9 @@ inline freestanding::Obstacle check_namespaces(const Identity& recorder, bool co
   if (knows_both ? pids != recorder.pid_namespace : !sees_parent) {
     return freestanding::UnsampledReason::kPidNamespace;
   }
-  const std::uint64_t time = recorder.time_namespace != 0 ? own_time_namespace() : 0;
+  const bool may_differ =
+      recorder.time_namespace != 0 && own_boot_date_ns() != recorder.boot_date_ns;
+  const std::uint64_t time = may_differ ? own_time_namespace() : 0;
   if (time != 0 && time != recorder.time_namespace) {
     return freestanding::UnsampledReason::kTimeNamespace;
   }

@@ -18,7 +18,7 @@
 namespace memprof::channel {
 
 // Changes with any layout in this module.
-inline constexpr std::uint64_t kMagic = 0x06'6e'61'68'63'70'6d'00;
+inline constexpr std::uint64_t kMagic = 0x07'6e'61'68'63'70'6d'00;
 
 // What stamps a heap log's records. The recorder converts the stamps to the samples' clock.
 enum class HeapClock : std::uint8_t { kMonotonicRaw, kArchitectedCounter };
@@ -89,6 +89,7 @@ struct Identity {
   std::uint64_t pid_namespace = 0;
   std::uint64_t network_namespace = 0;
   std::uint64_t time_namespace = 0;
+  std::int64_t boot_date_ns = 0;  // as its monotonic clock has it
   Geometry geometry;
 };
 
@@ -119,6 +120,7 @@ struct Header {
   alignas(64) std::array<std::uint64_t, kLossCount> lost;
   // Pids, each at its own number modulo the size. See Channel::expect.
   std::array<std::uint32_t, 256> expected;
+  std::array<std::uint64_t, 64> brief_runs;      // See the agent's brief_programs.h.
   std::uint32_t scans_requested;                 // futex
   std::uint32_t scans_finished;                  // futex
   std::array<std::uint64_t, 1024> scan_results;  // each a key, plus one if the file is hazardous

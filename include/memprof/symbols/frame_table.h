@@ -28,7 +28,12 @@ class FrameTable {
     bool is_debug_frame = false;
     std::uint64_t address = 0;
     std::vector<std::byte> bytes;
+    // The linker's index, or else one that is made here, which takes reading every entry.
+    std::uint64_t header_address = 0;
+    std::vector<std::byte> header;
     std::vector<unwind::FrameEntry> entries;  // by start
+
+    unwind::FrameEntry find(std::uint64_t code) const;
   };
 
   static Section read_eh_frame(const ElfFile& file);

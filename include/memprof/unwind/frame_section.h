@@ -42,6 +42,8 @@ struct FrameEntry {
 // unless it is an FDE of code that the linker kept.
 bool read_next_entry(const FrameSection& section, std::uint64_t& at, FrameEntry& entry);
 
+// Whether a .eh_frame_hdr has a whole table, which a linker may leave out.
+bool is_searchable(const TableBytes& header);
 // By the table in the .eh_frame_hdr at `header`. It covers nothing if no entry has `address`.
 FrameEntry search_header(const FrameSection& section, std::uint64_t header, std::uint64_t address);
 // The same in entries that are sorted by their starts.

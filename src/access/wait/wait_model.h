@@ -83,6 +83,7 @@ class WaitModel {
   bool knows_levels() const { return knows_levels_; }
   // So does each such tick that the timer took for the probe, if there are many. A few would make a
   // bound of a wait that was all but measured, so they stay unjudged.
+  bool bounds_timer_ticks() const { return bounds_timer_ticks_; }
   bool is_bound() const { return !knows_levels_ || bounds_timer_ticks_; }
   void judge(Access& tick) const;
 

@@ -34,7 +34,8 @@ bool is_agents_own(const char* entry) {
 
 // The user's own value of LD_PRELOAD, or null if the agent is all that there is.
 const char* without_agent(const char* preload) {
-  const std::string_view first(preload, std::strcspn(preload, ":"));
+  std::string_view rest = preload;
+  const std::string_view first = freestanding::take_field(rest, ':');
   if (!first.ends_with(kAgentName)) {
     return preload;
   }

@@ -1,5 +1,6 @@
 target_sources(memprof_agent PRIVATE
   blocks.cpp
+  brief_programs.cpp
   budget.cpp
   deferred.cpp
   followed.cpp

@@ -1,6 +1,7 @@
 #include <optional>
 #include <utility>
 
+#include "heap/brief_programs.h"
 #include "heap/deferred.h"
 #include "heap/entries.h"
 #include "heap/heap_log.h"
@@ -89,7 +90,9 @@ void log_unlogged(std::uint32_t skipped) {
 }  // namespace
 
 void consider_block(const FrameRegisters& hook, const Allocation& allocation, std::uint64_t key) {
-  if (!skips(key, allocation.size)) {
+  if (is_in_brief_run(allocation.size)) {
+    ++thread_budget.skipped;
+  } else if (!skips(key, allocation.size)) {
     if (Leaf* const leaf = leaf_for(address_of(allocation.address))) {
       follow_block(hook, allocation, site_of(key), *leaf);
     } else {

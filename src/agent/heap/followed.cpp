@@ -5,7 +5,8 @@
 
 namespace memprof::agent::heap {
 
-constinit std::array<std::atomic<Branch*>, 1U << (kAddressBits - kBranchShift)> branches{};
+alignas(
+    64) constinit std::array<std::atomic<Branch*>, 1U << (kAddressBits - kBranchShift)> branches{};
 constinit bool has_tags = false;
 
 namespace {

@@ -1,5 +1,6 @@
 #include "heap/heap_log.h"
 
+#include "heap/brief_programs.h"
 #include "heap/deferred.h"
 #include "heap/entries.h"
 #include "heap/hook.h"
@@ -56,8 +57,13 @@ void log_unmap(void* address, std::size_t size) {
 }
 
 void on_process_start(bool wanted) {
-  hide_needless_operators();
   loader_code = find_loader_code();
+  const bool has_own_allocator =
+      is_defined_before_agent("malloc") || is_defined_before_agent("free");
+  // The loader's calls of malloc are otherwise the cue.
+  if (has_own_allocator) {
+    hide_needless_operators();
+  }
   if (!wanted || !prepare_rings()) {
     tracking.store(Tracking::kOff);
     return;
@@ -65,12 +71,13 @@ void on_process_start(bool wanted) {
   stamps_counter = session().settings.heap_clock == channel::HeapClock::kArchitectedCounter;
   if (session().settings.all_allocations) {
     lift_budget();
-  } else if (has_signals()) {
-    start_deferring();
+  } else {
+    look_up_earlier_runs();
+    if (has_signals()) {
+      start_deferring();
+    }
   }
   tracking.store(Tracking::kOn);
-  const bool has_own_allocator =
-      is_defined_before_agent("malloc") || is_defined_before_agent("free");
   log_event(HeapKind::kStart, 0);
   // Only its arenas would be seen, and they would pass for the program's own mappings.
   if (has_own_allocator && !find_linked_jemalloc()) {
@@ -105,6 +112,7 @@ void on_process_exit() {
   log_last_counts();
   if (is_on() && !is_borrowing_memory()) {
     log_final_kind_counts();
+    count_this_run();
   }
 }
 

@@ -23,8 +23,6 @@ struct Nesting {
 
 extern constinit thread_local Nesting nesting;
 
-// See hide_exports_without_successor. Only the first call does anything.
-void hide_needless_operators();
 // Starts the agent, and adopts the thread if libc made it for itself. True if tracking is on.
 bool register_thread();
 
@@ -47,6 +45,7 @@ template <typename Allocate>
                                                     bool replaces_old_block = false) {
   const HookCaller from = this_call();
   if (loader_code.holds(from.caller) && is_loading()) [[unlikely]] {
+    hide_needless_operators();
     before_new_code_runs();
   }
   if (!is_tracking()) {

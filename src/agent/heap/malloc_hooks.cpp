@@ -11,7 +11,6 @@ namespace memprof::agent::heap {
 constinit thread_local Nesting nesting;
 
 bool register_thread() {
-  hide_needless_operators();
   const bool at_work = ensure_started();
   nesting.is_registered = tracking.load() != Tracking::kUndecided;
   if (at_work) {

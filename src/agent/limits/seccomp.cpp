@@ -117,6 +117,7 @@ void keep_within(const sock_fprog* filter) {
 void before_filter(const sock_fprog* filter) {
   if (ensure_started() && kernel_can_read(filter, sizeof *filter) && filter->len != 0 &&
       kernel_can_read(filter->filter, filter->len * sizeof(sock_filter))) {
+    heap::hide_needless_operators();
     before_losing_files();
     with_ample_stack([&] { keep_within(filter); });
   }
@@ -124,6 +125,7 @@ void before_filter(const sock_fprog* filter) {
 
 void stop_making_calls(channel::UnsampledReason reason) {
   if (ensure_started()) {
+    heap::hide_needless_operators();
     retire(reason);
     for (const long number : kOwnCalls) {
       freestanding::forbidden_calls[number] = true;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bitset>
 
 #include "runtime/system_call.h"
 
@@ -169,8 +170,14 @@ bool is_defined_before_agent(const char* name) {
 }
 
 bool imports_any(const link_map& object, std::span<const char* const> wanted) {
+  // A process imports a thousand names as it starts, and nearly all fail this test.
+  const auto start_of = [](const char* name) {
+    return static_cast<unsigned char>(name[0] * 49 + name[1] * 7 + name[2]);
+  };
+  std::bitset<256> starts;
+  std::ranges::for_each(wanted, [&](const char* name) { starts[start_of(name)] = true; });
   const auto is_wanted = [&](const char* name) {
-    return name != nullptr &&
+    return name != nullptr && name[0] != '\0' && name[1] != '\0' && starts[start_of(name)] &&
            std::ranges::any_of(wanted, [&](const char* each) { return same_name(name, each); });
   };
   // The symbols that an object does not define come before those in its hash table, if it has any.

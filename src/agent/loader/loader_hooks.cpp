@@ -35,6 +35,9 @@ void note_binding(int flags) {
 // Whether the agent's own search finds what the caller's would, and may give a hook in its place.
 // A library that wraps a function, and asks for what comes after itself, gets no hook.
 [[gnu::noinline]] bool searches_for(const void* caller, void* library, const char* name) {
+  if (name[0] == '_' && name[1] == 'Z') {
+    heap::hide_needless_operators();
+  }
   if (hook_for(name) == nullptr || definition_after_agent(name) == nullptr) {
     return false;
   }

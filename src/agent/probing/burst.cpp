@@ -31,8 +31,8 @@ namespace memprof::agent::probing {
 namespace {
 
 constinit runahead::Environment shared_environment;
-constinit runahead::RecentSharing recent_sharing{};
-constinit runahead::RecentTicks recent_ticks{};
+alignas(64) constinit runahead::RecentSharing recent_sharing{};
+alignas(64) constinit runahead::RecentTicks recent_ticks{};
 
 channel::TickRegisters tick_registers(const ucontext_t& context) {
   constexpr std::array kOrder{REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI,

@@ -17,7 +17,7 @@ namespace memprof::agent {
 namespace {
 
 // The first is enough for a program with one thread.
-constexpr std::size_t kSmallestChunkBytes = 8 << 20;
+constexpr std::size_t kSmallestChunkBytes = 12 << 20;
 constexpr std::size_t kLargestChunkBytes = 512 << 20;
 
 struct Chunk {

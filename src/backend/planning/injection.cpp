@@ -26,7 +26,8 @@ std::optional<std::uint64_t> running_kernel_hz() {
 AgentSupport find_agent(const host::HostPaths& paths, const std::filesystem::path& path) {
   AgentSupport agent{.path = path, .installed = !path.empty()};
   if (!paths.is_copy()) {
-    const auto contents = host::read_bytes(path, host::kMaxSystemFileBytes);
+    constexpr std::size_t kBytesWithStamp = 64 << 10;
+    const auto contents = host::read_bytes(path, kBytesWithStamp);
     agent.installed = contents.has_value();
     agent.is_foreign = contents && contents->find(MEMPROF_AGENT_STAMP) == std::string::npos;
     agent.kernel_hz = running_kernel_hz().value_or(agent.kernel_hz);

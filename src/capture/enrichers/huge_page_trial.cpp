@@ -66,6 +66,11 @@ class TrialMemory {
     return static_cast<unsigned char>(start_[offset]);
   }
   void write(std::size_t offset) const { start_[offset] = 1; }
+  // It only saves the faults, so it does not matter that kernels before 5.14 refuse.
+  void map_for_reading() const {
+    constexpr int kPopulateRead = 22;
+    ::madvise(mapping_, length_, kPopulateRead);
+  }
 
  private:
   std::size_t length_;
@@ -106,6 +111,9 @@ std::uint64_t walk_ps(int advice) {
     if (page == kNearPages && advice == MADV_HUGEPAGE &&
         own_page_faults() - faults_before > long{kNearPages / 2}) {
       return 0;  // The kernel gave small pages.
+    }
+    if (page == kNearPages) {
+      memory.map_for_reading();
     }
   }
   const std::uint64_t near = random_load_ps(memory, kNearPages);

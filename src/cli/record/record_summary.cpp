@@ -13,6 +13,7 @@
 #include "memprof/caveats/losses.h"
 #include "memprof/caveats/probe.h"
 #include "memprof/caveats/provenance.h"
+#include "memprof/channel/names.h"
 #include "memprof/decode/timer_gaps.h"
 
 namespace memprof::cli {
@@ -120,6 +121,14 @@ void add_agent_warnings(const capture::RecordingTotals& totals, bool probe, Summ
         "loads nothing into it");
   } else if (probe && !std::ranges::all_of(unsampled, &caveats::UnsampledClause::has_timer)) {
     lines.note("--backend timer samples every process, but measures no latency or level");
+  }
+  const std::string_view generates =
+      find_name(channel::kUnsampledReasonNames, channel::UnsampledReason::kGeneratedCode)->key;
+  if (probe && std::ranges::count(totals.agent_notes.unsampled, generates,
+                                  &perfdata::UnsampledProcess::reason) != 0) {
+    lines.note(
+        "for cache levels in generated code, pass --backend probe, unless that code makes system "
+        "calls of its own");
   }
 }
 

@@ -22,7 +22,15 @@ std::optional<unwind::Architecture> architecture_of(const ElfFile& file) {
 
 FrameTable::Section FrameTable::read_eh_frame(const ElfFile& file) {
   if (const ElfSection* section = file.section(".eh_frame")) {
-    return {.address = section->address, .bytes = file.read(*section)};
+    Section found{.address = section->address, .bytes = file.read(*section)};
+    if (const ElfSection* header = file.is_64_bit() ? file.section(".eh_frame_hdr") : nullptr) {
+      found.header_address = header->address;
+      found.header = file.read(*header);
+      if (!unwind::is_searchable({found.header, found.header_address})) {
+        found.header.clear();
+      }
+    }
+    return found;
   }
   // With no section headers, .eh_frame_hdr says where it starts and a zero entry ends it.
   const std::optional<std::uint64_t> header_address = file.frame_header_address();
@@ -43,6 +51,9 @@ FrameTable::FrameTable(const ElfFile& file, const ElfFile* debug)
                 Section{.is_debug_frame = true,
                         .bytes = read_debug_section(debug != nullptr ? *debug : file, "frame")}} {
   for (Section& section : sections_) {
+    if (!section.header.empty()) {
+      continue;
+    }
     const unwind::TableBytes bytes{section.bytes, section.address};
     const unwind::FrameSection table{bytes.reader(), section.is_debug_frame, file.is_64_bit()};
     unwind::FrameEntry entry;
@@ -56,9 +67,23 @@ FrameTable::FrameTable(const ElfFile& file, const ElfFile* debug)
   }
 }
 
+unwind::FrameEntry FrameTable::Section::find(std::uint64_t code) const {
+  if (header.empty()) {
+    return unwind::search_entries(entries, code);
+  }
+  const auto copy = [](const void* context, std::uint64_t from, void* to, std::size_t count) {
+    const auto& self = *static_cast<const Section*>(context);
+    const unwind::TableBytes table = from - self.header_address < self.header.size()
+                                         ? unwind::TableBytes{self.header, self.header_address}
+                                         : unwind::TableBytes{self.bytes, self.address};
+    return table.reader().copy(&table, from, to, count);
+  };
+  return unwind::search_header({.reader = {copy, this}}, header_address, code);
+}
+
 std::optional<AddressRange> FrameTable::find(std::uint64_t address) const {
   for (const Section& section : sections_) {
-    if (const auto entry = unwind::search_entries(section.entries, address); entry.end != 0) {
+    if (const auto entry = section.find(address); entry.end != 0) {
       return AddressRange{entry.start, entry.end};
     }
   }
@@ -67,7 +92,7 @@ std::optional<AddressRange> FrameTable::find(std::uint64_t address) const {
 
 unwind::FrameRule FrameTable::rule_at(std::uint64_t address) const {
   for (const Section& section : sections_) {
-    const auto entry = unwind::search_entries(section.entries, address);
+    const auto entry = section.find(address);
     if (entry.end != 0 && architecture_) {
       const unwind::TableBytes bytes{section.bytes, section.address};
       return unwind::read_frame_rule({bytes.reader(), section.is_debug_frame}, *architecture_,

@@ -197,7 +197,7 @@ table::Caveats report_caveats(const Query& query, const Findings& findings) {
     add({{"upper_bound", table::Severity::kNote,
           fmt::format("No cache level is known{}, so the wait is an upper bound: all time on "
                       "accesses counts.",
-                      profile.is_partly_measured() ? " in some processes" : "")}});
+                      profile.has_much_from_timer() ? " in some processes" : "")}});
   }
   if (std::ranges::any_of(profile.events(), &access::EventTraits::picks_by_cycles)) {
     add({{"picked_by_cycles", table::Severity::kNote,

@@ -35,7 +35,7 @@ std::string whole_percent(double share) {
 }
 
 std::string_view why_only_a_bound(const access::Profile& profile) {
-  if (profile.is_partly_measured()) {
+  if (profile.has_much_from_timer()) {
     return "some processes had only a timer, which cannot tell a cache miss from a hit";
   }
   return profile.has_levels() ? "no access was given a cache level"
@@ -127,7 +127,9 @@ std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
 
 std::string method_line(const access::Profile& profile) {
   std::string_view method = "Recorded by perf.";
-  if (profile.has_bursts()) {
+  if (profile.has_much_from_timer()) {
+    method = "Measured without a PMU, some of it with a timer alone.";
+  } else if (profile.has_bursts()) {
     method = "Measured without a PMU, by timing loads.";
   } else if (profile.has_levels()) {
     method = "Measured by the processor's own sampling.";

@@ -12,7 +12,7 @@ namespace memprof::agent::probing {
 namespace {
 
 // No thread may send another a signal in the kernel's name, so the true origin goes through memory.
-constinit std::array<siginfo_t, kLastSignal + 1> origins{};
+alignas(64) constinit std::array<siginfo_t, kLastSignal + 1> origins{};
 constinit std::atomic<SignalSet> under_way = 0;
 constinit std::array<std::atomic<unsigned>, kLastSignal + 1> refusals_in_a_row{};
 constinit std::atomic<std::uint64_t> alarm_passed_at = 0;
