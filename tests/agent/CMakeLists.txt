@@ -12,9 +12,10 @@ memprof_tests(agent
     library_test.cpp
     new_mappings_test.cpp
     reach_test.cpp
+    timer_fallback_test.cpp
     unchanged_test.cpp
   LIBRARIES memprof_host recorded_file
-  NEEDS memprof habits gather)
+  NEEDS memprof habits gather without_perf)
 target_include_directories(agent_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(agent_tests PRIVATE ZYDIS_SONAME="${ZYDIS_SONAME}")
 

@@ -4,8 +4,10 @@
 #include <optional>
 #include <random>
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "fake_kernel/fake_kernel.h"
 #include "machines/machines.h"
 #include "memprof/abi/task_records.h"
 #include "memprof/backend/choice.h"
@@ -31,7 +33,6 @@ constexpr std::array<std::uint64_t, 2> kTwoCallers{0x500, 0x600};
 class FromAgents : public testing::Test {
  protected:
   void open(const backend::Request& request = {}, const RingRequest& rings = {}) {
-    backend::Machine machine = backend::read_machine(tree.paths());
     machine.agent = {.path = "/lib/agent.so", .installed = true};
     plan = backend::choose_backend(machine, request).plan;
     source.emplace(machine, plan, ProbeCalibration{}, rings);
@@ -104,6 +105,8 @@ class FromAgents : public testing::Test {
   }
 
   test::MachineTree tree{"guest-without-pmu"};
+  test::FakeKernel kernel{tree};
+  backend::Machine machine = backend::read_machine(tree.paths());
   backend::EventPlan plan;
   std::optional<AgentSource> source;
   channel::Channel channel;
@@ -284,6 +287,36 @@ TEST_F(FromAgents, AProgramThatWritesOverItsRingSpoilsOnlyWhatWasInIt) {
   EXPECT_GT(totals().losses[LossCause::kMalformed], 200);
   send_three_accesses(now());
   EXPECT_EQ(samples().size(), 4);
+}
+
+TEST_F(FromAgents, OnlyAWholeProcessOfTheCommandsIsHandedToTheTimer) {
+  using enum channel::UnsampledReason;
+  open();
+  for (const auto& [pid, parent] :
+       {std::pair(10, 1), {20, 10}, {21, 10}, {22, 10}, {23, 10}, {30, 1}}) {
+    tree.write(fmt::format("proc/{}/stat", pid),
+               fmt::format("{} (a) S {} 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 1 0 600 0\n", pid, parent));
+    tree.write(fmt::format("proc/{0}/task/{0}/stat", pid), "");
+    tree.write(fmt::format("proc/{}/status", pid), fmt::format("Tgid:\t{}\n", pid));
+  }
+  source->fall_back_on(kernel, machine, plan.agent.timer.value(), 10);
+  const std::string_view name = "program";
+  send_unsampled(channel, now(), 20, kStatic, name);
+  send_unsampled(channel, now(), 21, kNoTimer, name, channel::UnsampledPart::kSomeThreads);
+  send_unsampled(channel, now(), 22, kPidNamespace, name);
+  const channel::Stamp before_failed_exec = now();
+  send_unsampled(channel, now(), 23, kOther, {});
+  send_unsampled(channel, before_failed_exec, 23, kStatic, name);
+  send_unsampled(channel, now(), 30, kStatic, name);
+  send_unsampled(channel, now(), 40, kStatic, name);
+  std::vector<std::uint32_t> with_timer;
+  for (const perfdata::UnsampledProcess& process : notes().unsampled) {
+    if (process.has_timer) {
+      with_timer.push_back(process.pid);
+    }
+  }
+  EXPECT_THAT(with_timer, ElementsAre(20));
+  EXPECT_THAT(kernel.calls(), testing::Each(testing::Field(&test::OpenCall::pid, 20)));
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ bool is_hazardous_file(const std::string& contents) {
 }
 
 // One executable segment, with no sections and no unwind entries.
-std::string bare_elf(std::uint16_t machine, Bytes code) {
+std::string bare_elf(std::uint16_t machine, Bytes code, std::uint32_t flags = PF_R | PF_X) {
   constexpr std::size_t kHeaders = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr);
   ByteBuffer file;
   file.put(Elf64_Ehdr{.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
@@ -35,7 +35,7 @@ std::string bare_elf(std::uint16_t machine, Bytes code) {
                       .e_phoff = sizeof(Elf64_Ehdr),
                       .e_phentsize = sizeof(Elf64_Phdr),
                       .e_phnum = 1});
-  file.put(Elf64_Phdr{PT_LOAD, PF_R | PF_X, kHeaders, 0x1000, 0, code.size(), code.size(), 1});
+  file.put(Elf64_Phdr{PT_LOAD, flags, kHeaders, 0x1000, 0, code.size(), code.size(), 1});
   file.append(code);
   return {reinterpret_cast<const char*>(file.bytes().data()), file.size()};
 }
@@ -52,6 +52,12 @@ TEST(RawSystemCalls, JudgesOnlyElfOfAKnownMachine) {
   EXPECT_FALSE(is_hazardous_file(std::string(100, '#') + kWrapperCode));
   EXPECT_FALSE(is_hazardous_file(""));
   EXPECT_FALSE(makes_hazardous_system_calls(-1));
+}
+
+TEST(RawSystemCalls, TakesCodeThatCanBeWrittenForAHazard) {
+  const std::array code{std::byte{0xc3}};
+  EXPECT_FALSE(is_hazardous_file(bare_elf(EM_X86_64, code)));
+  EXPECT_TRUE(is_hazardous_file(bare_elf(EM_X86_64, code, PF_R | PF_W | PF_X)));
 }
 
 TEST(RawSystemCalls, FindsAnInstructionThatStraddlesTwoReads) {

@@ -24,8 +24,11 @@ class Hooks : public testing::Test {
     ASSERT_FALSE(agent_for_tests().empty());
     const host::HostPaths paths;
     const backend::EventPlan plan{.agent = {.probe = true}};
+    // It insists, since one of the odd stacks goes through generated code.
     const channel::SegmentOptions options{
-        .settings = {.heap = true, .heap_clock = capture::choose_heap_clock(paths, plan)},
+        .settings = {.heap = true,
+                     .insists = true,
+                     .heap_clock = capture::choose_heap_clock(paths, plan)},
         .pools = {{{8, 32 << 10}, {4, 64 << 10}, {2, 64 << 10}}}};
     segment_.emplace(options);
     clock_.emplace(paths, plan, std::nullopt);

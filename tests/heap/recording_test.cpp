@@ -46,6 +46,23 @@ TEST_P(Recorded, ObjectsThatTakeTurnsAtAnAddressNeverSwapNames) {
               AllOf(HasSubstr("allocations_O2"), Not(HasSubstr("libmemprof-agent"))));
 }
 
+TEST_P(Recorded, AProgramThatIsBriefAgainAndAgainSkipsSmallBlocksUntilItLasts) {
+  const TempDir dir;
+  const auto report_after = [&](const char* brief_runs) {
+    const Outcome recorded = memprof({"record", "--backend", GetParam(), "-N", "--", "sh", "-c",
+                                      R"(for run in $(seq "$1"); do "$0"; done; "$0" 0.1)",
+                                      heap_program_path("brief"), brief_runs},
+                                     dir.path());
+    EXPECT_EQ(recorded.status, 0) << recorded.err;
+    const std::string report =
+        memprof({"report", "--sort", "object", "--format", "json"}, dir.path()).out;
+    EXPECT_THAT(report, HasSubstr("allocated at brief.c:9"));
+    return report;
+  };
+  EXPECT_THAT(report_after("20"), HasSubstr(R"("skipped_allocations":0,)"));
+  EXPECT_THAT(report_after("300"), testing::ContainsRegex(R"("skipped_allocations":[1-9])"));
+}
+
 TEST_P(Recorded, NoAllocationIsSkippedOnRequest) {
   const TempDir dir;
   const Outcome recorded =

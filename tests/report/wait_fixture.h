@@ -18,6 +18,7 @@ class Waiting : public Reporting {
   enum class Source : std::uint8_t { kProbe, kTimer, kHardware };
 
   static constexpr std::uint64_t kTickNs = 1'000'000;
+  static constexpr std::uint64_t kTimerId = 3;
   static constexpr std::uint64_t kText = 0xffffffff81000000;
   static constexpr std::uint64_t kData = 0x7f0000000000;
 
@@ -28,6 +29,7 @@ class Waiting : public Reporting {
                           .target = "./app",
                           .level_times = {{20, 20, 120, 150, 2000, 8, 70, 300, 2500}}};
       builder.events = {clock("probe-accesses", 1), clock("probe-ticks", 2)};
+      builder.events.back().ids.push_back(kTimerId);
     } else if (source == Source::kTimer) {
       builder.settings.backend = "timer";
       builder.events = {clock("task-clock", 1)};
@@ -65,6 +67,15 @@ class Waiting : public Reporting {
   void compute(std::uint64_t ip, int ticks) { tick(ip, ticks, abi::DataSource(), 0); }
   void fault(std::uint64_t ip, int ticks) {
     tick(ip, ticks, abi::DataSource{.op = abi::kOpStore, .dtlb = abi::kTlbFault}, kData);
+  }
+
+  // Ticks after a load, in a process that the probe left to the timer.
+  void timer_only(std::uint64_t ip, int ticks) {
+    const std::uint64_t load = abi::DataSource{.op = abi::kOpLoad}.pack();
+    for (int copy = 0; copy < ticks; ++copy) {
+      add_with_callers(
+          {.id = kTimerId, .ip = ip, .addr = kData, .period = kTickNs, .data_src = load}, 1);
+    }
   }
 
   // `options` and the list of symbols.

@@ -61,6 +61,23 @@ TEST_F(Wait, TheProbeMeasuresIt) {
   expect_measured_wait();
 }
 
+TEST_F(Wait, TicksThatTheTimerTookForTheProbeAreNeverCalledMeasured) {
+  start(Source::kProbe);
+  miss(function("chase"), 600);
+  hit(function("hash"), 400);
+  const std::uint64_t elsewhere = function("elsewhere");
+  timer_only(elsewhere, 40);
+  nlohmann::json wait = json(named("-s sym"))["wait"];
+  EXPECT_EQ(wait["basis"], "measured");
+  EXPECT_EQ(wait["wait_ns"], 600 * kTickNs);
+
+  timer_only(elsewhere, 60);
+  wait = json(named("-s sym"))["wait"];
+  EXPECT_EQ(wait["basis"], "upper_bound");
+  EXPECT_THAT(members_of(wait["rows"], "sym,wait_ns"),
+              ElementsAre("chase|600000000", "elsewhere|100000000", "hash|0"));
+}
+
 TEST_F(Wait, HardwareWithTicksMeasuresIt) {
   start(Source::kHardware);
   expect_measured_wait();

@@ -13,7 +13,7 @@
 // The heap log tells the recorder what the hooks see, as the records of channel/heap_records.h.
 // Nothing here changes errno or calls the allocator. An allocation goes through these stages:
 //
-//   hook.h       calls the real allocator, and makes one allocation of nested calls
+//   hooks/       call the real allocator, and make one allocation of nested calls
 //   budget.h     may skip it
 //   stack_walk.h finds its stack
 //   deferred.h   may put off logging it until a tick meets it

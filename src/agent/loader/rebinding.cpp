@@ -11,7 +11,7 @@
 #include <span>
 #include <string_view>
 
-#include "heap/release_hooks.h"
+#include "heap/hooks/release_hooks.h"
 #include "loader/loaded_objects.h"
 #include "memprof/channel/code_scan.h"
 #include "memprof/freestanding/eligibility.h"

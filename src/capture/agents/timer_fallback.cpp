@@ -34,18 +34,12 @@ TimerFallback::TimerFallback(host::PerfSyscalls& kernel, const backend::Machine&
       machine_(machine),
       plan_{.events = {std::move(timer)}},
       layout_(plan_.events.front().attr),
-      command_(command) {}
+      command_(command),
+      clock_offset_ns_(time_namespace_offset(machine.pmus.paths())) {}
 
 void TimerFallback::note_agent(std::uint32_t pid, std::uint64_t time) {
   if (Owner& owner = owners_[pid]; time >= owner.since) {
     owner = {.since = time};
-  }
-}
-
-void TimerFallback::note_exit(std::uint32_t pid) {
-  if (const auto found = owners_.find(pid);
-      found != owners_.end() && found->second.attachment == nullptr) {
-    owners_.erase(found);
   }
 }
 
@@ -67,7 +61,7 @@ bool TimerFallback::take_over(std::uint32_t pid, std::uint64_t time,
       (owner != owners_.end() && owner->second.since > time)) {
     return false;
   }
-  note_exit(pid);
+  owners_.erase(pid);
   if (attachments_.size() == kMostAttachments || !descends_from_command(static_cast<pid_t>(pid))) {
     return false;
   }
@@ -106,6 +100,10 @@ void TimerFallback::drain(ByteBuffer& out) {
     }
     next = is_over ? attachments_.erase(next) : std::next(next);
   }
+  // Not before now, since any ring may have had their last ticks.
+  for (const std::uint32_t pid : std::exchange(exited_, {})) {
+    owners_.erase(pid);
+  }
   was_sampling_ = is_sampling_;
 }
 
@@ -121,6 +119,7 @@ void TimerFallback::translate(const Attachment& attachment, abi::RecordView reco
     if (abi::Sample sample;
         was_sampling_ && layout_.decode(record, sample) && owns(attachment, sample.pid)) {
       sample.id = channel::kTimerEventId;
+      sample.time += clock_offset_ns_;
       layout_.encode(out, sample, record.misc());
     }
     return;
@@ -130,7 +129,7 @@ void TimerFallback::translate(const Attachment& attachment, abi::RecordView reco
     return;
   }
   id->id = channel::kTimerEventId;
-  id->time = id->time != 0 ? id->time : attachment.began;
+  id->time = id->time != 0 ? id->time + clock_offset_ns_ : attachment.began;
   if (const auto lost = record.type() == kLost ? abi::decode_lost(record) : std::nullopt) {
     abi::encode_lost(out, {.id = id->id, .count = lost->count}, layout_, *id);
     return;
@@ -145,7 +144,7 @@ void TimerFallback::translate(const Attachment& attachment, abi::RecordView reco
     layout_.encode_trailer(out, *id);
   });
   if (record.type() == kExit && id->pid == id->tid) {
-    owners_.erase(id->pid);
+    note_exit(id->pid);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <list>
 #include <unordered_map>
+#include <vector>
 
 #include "kernel/kernel_source.h"
 #include "memprof/channel/records.h"
@@ -25,7 +26,7 @@ class TimerFallback {
 
   // What agents say of their own processes, in any order.
   void note_agent(std::uint32_t pid, std::uint64_t time);
-  void note_exit(std::uint32_t pid);
+  void note_exit(std::uint32_t pid) { exited_.push_back(pid); }
   // False if the process stays unsampled, as when it has ended or the kernel refuses.
   bool take_over(std::uint32_t pid, std::uint64_t time, channel::UnsampledReason reason,
                  channel::UnsampledPart part);
@@ -59,8 +60,10 @@ class TimerFallback {
   backend::EventPlan plan_;
   abi::SampleLayout layout_;
   pid_t command_;
+  std::uint64_t clock_offset_ns_;  // from the kernel's stamps to the agents'
   std::list<Attachment> attachments_;
   std::unordered_map<std::uint32_t, Owner> owners_;
+  std::vector<std::uint32_t> exited_;
   bool is_sampling_ = false;
   bool was_sampling_ = false;  // at the last drain
 };

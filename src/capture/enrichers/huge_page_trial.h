@@ -23,7 +23,7 @@ class HugePageTrial {
   void add_trace() { has_trace_ = true; }
 
   // After the last sample. `system_ns` is the command's time in the kernel, which the timer does
-  // not sample. It takes some 40 ms and 18 MiB at most, and leaves out what the machine refuses.
+  // not sample. It takes some 25 ms and 18 MiB at most, and leaves out what the machine refuses.
   perfdata::PageTrial run(std::uint64_t system_ns) const;
 
  private:

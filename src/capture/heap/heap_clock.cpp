@@ -1,7 +1,6 @@
 #include "heap/heap_clock.h"
 
 #include <cmath>
-#include <sstream>
 #include <utility>
 
 #include "memprof/channel/heap_records.h"
@@ -12,16 +11,6 @@ namespace memprof::capture {
 namespace {
 
 constexpr std::uint64_t kSlopeBaselineNs = 1'000'000'000;
-
-// What a time namespace adds to this process's clock, and not to the kernel's stamps.
-std::uint64_t time_namespace_offset(const host::HostPaths& paths) {
-  std::istringstream lines(host::read_text(paths.proc() / "self/timens_offsets").value_or(""));
-  std::string clock;
-  std::int64_t seconds = 0;
-  std::int64_t nanoseconds = 0;
-  lines >> clock >> seconds >> nanoseconds;
-  return static_cast<std::uint64_t>(seconds * 1'000'000'000 + nanoseconds);
-}
 
 }  // namespace
 

@@ -41,6 +41,15 @@ target_link_options(bare_filtering_plugin PRIVATE -nostartfiles)
 add_dependencies(habits own_calls links_own_calls own_malloc_loader wrapper filtering_plugin
   bare_filtering_plugin)
 
+foreach(name IN ITEMS generates compiles)
+  add_executable(${name} generates.c)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(${name} PRIVATE -fno-optimize-sibling-calls)
+  add_dependencies(habits ${name})
+endforeach()
+target_compile_definitions(compiles PRIVATE IS_COMPILER)
+set_target_properties(compiles PROPERTIES ENABLE_EXPORTS ON EXPORT_COMPILE_COMMANDS OFF)
+
 add_executable(counts_in_map counts_in_map.cpp)
 add_dependencies(habits counts_in_map)
 foreach(name IN ITEMS first second)

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "heap/hook.h"
+#include "heap/hooks/hook.h"
 #include "interpose.h"
 #include "lifecycle.h"
 

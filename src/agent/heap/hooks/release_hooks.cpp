@@ -1,10 +1,10 @@
-#include "heap/release_hooks.h"
+#include "heap/hooks/release_hooks.h"
 
 #include <algorithm>
 #include <string_view>
 #include <utility>
 
-#include "heap/hook.h"
+#include "heap/hooks/hook.h"
 #include "interpose.h"
 
 namespace memprof::agent::heap {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "heap/hook.h"
+#include "heap/hooks/hook.h"
 #include "interpose.h"
 
 // Each operator calls the one that the program would have used. So new-handlers and exceptions are

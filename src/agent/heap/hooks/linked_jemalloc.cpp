@@ -1,4 +1,4 @@
-#include "heap/linked_jemalloc.h"
+#include "heap/hooks/linked_jemalloc.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "heap/hook.h"
+#include "heap/hooks/hook.h"
 #include "loader/program_symbols.h"
 #include "session.h"
 

@@ -2,8 +2,8 @@
 
 #include <cstdarg>
 
-#include "heap/hook.h"
-#include "heap/linked_jemalloc.h"
+#include "heap/hooks/hook.h"
+#include "heap/hooks/linked_jemalloc.h"
 #include "interpose.h"
 #include "lifecycle.h"
 #include "loader/generated_code.h"
