@@ -164,13 +164,18 @@ void Recorder::wait(int interrupt_fd) {
         std::clamp(std::chrono::ceil<std::chrono::milliseconds>(*sampling_due_at_ - Clock::now()),
                    std::chrono::milliseconds{0}, timeout);
   }
-  std::vector<pollfd> watched = sampler().wake_fds();
-  watched.push_back({.fd = interrupt_fd, .events = POLLIN});
-  const int result = kernel_.poll(watched, static_cast<int>(timeout.count()));
-  if (result < 0 && result != -EINTR) {
-    throw Error("cannot wait for samples: " + errno_text(-result), "check free memory");
+  for (const Clock::time_point end = Clock::now() + timeout;;) {
+    std::vector<pollfd> watched = sampler().wake_fds();
+    watched.push_back({.fd = interrupt_fd, .events = POLLIN});
+    const int result = kernel_.poll(watched, static_cast<int>(timeout.count()));
+    if (result < 0 && result != -EINTR) {
+      throw Error("cannot wait for samples: " + errno_text(-result), "check free memory");
+    }
+    timeout = std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now());
+    if (sampler().note_polled(watched) || watched.back().revents != 0 || timeout.count() <= 0) {
+      return;
+    }
   }
-  sampler().note_polled(watched);
 }
 
 void Recorder::drain_sources(bool is_last) {

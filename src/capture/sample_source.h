@@ -48,9 +48,10 @@ class SampleSource {
   virtual void start(const SourceVisitor& /*visitor*/, std::vector<std::string>& /*notes*/) {}
   virtual void set_sampling(bool sampling) = 0;
 
-  // What to poll for a ring that is half full, and then what poll made of those entries.
+  // What to poll for a ring that is half full, and then what poll made of those entries. That gives
+  // whether the round should end.
   virtual std::vector<pollfd> wake_fds() const { return {}; }
-  virtual void note_polled(std::span<const pollfd> /*polled*/) {}
+  virtual bool note_polled(std::span<const pollfd> /*polled*/) { return true; }
   // No task is left that could write more.
   virtual bool has_hung_up() const { return false; }
 

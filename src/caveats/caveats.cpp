@@ -1,6 +1,7 @@
 #include "memprof/caveats/caveats.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include <fmt/format.h>
@@ -28,21 +29,22 @@ void add_clause(Caveats& caveats, std::string_view id, std::optional<std::string
 
 void add_unsampled_programs(Caveats& caveats, const access::Profile& profile) {
   const perfdata::ProbeNotes& notes = profile.history().notes.probe;
-  const std::size_t programs = unsampled_clauses(notes, SIZE_MAX).size();
-  // The other backends sample a program that has no agent, and miss only its allocations.
-  const bool is_missed = profile.has_bursts();
-  for (bool is_first = true;
-       const UnsampledClause& clause : unsampled_clauses(notes, kUnsampledProgramsNamed)) {
-    caveats.push_back(
-        {is_missed ? clause.caveat_id() : "untracked_programs",
-         is_missed && is_first ? Severity::kWarning : Severity::kNote,
-         fmt::format("{}{}.",
-                     is_missed ? capitalized(clause.under_probe())
-                               : "No allocations tracked: " + clause.text,
-                     is_first && programs > 1
-                         ? fmt::format("; and {}", counted(programs - 1, "other program"))
-                         : "")});
-    is_first = false;
+  const std::vector<UnsampledClause> all = unsampled_clauses(notes, SIZE_MAX);
+  std::array<bool, 2> was_named{};  // by has_timer
+  for (const UnsampledClause& clause : unsampled_clauses(notes, kUnsampledProgramsNamed)) {
+    const bool is_first = !std::exchange(was_named.at(clause.has_timer ? 1 : 0), true);
+    const auto alike = static_cast<std::size_t>(
+        std::ranges::count(all, clause.has_timer, &UnsampledClause::has_timer));
+    const std::string end =
+        is_first && alike > 1 ? fmt::format("; and {}.", counted(alike - 1, "other program")) : ".";
+    // The other backends sample a program that has no agent, and miss only its allocations.
+    if (profile.has_bursts()) {
+      caveats.push_back({clause.caveat_id(), is_first ? Severity::kWarning : Severity::kNote,
+                         capitalized(clause.under_probe()) + end});
+    } else {
+      caveats.push_back(
+          {"untracked_programs", Severity::kNote, "No allocations tracked: " + clause.text + end});
+    }
   }
 }
 

@@ -81,6 +81,13 @@ Descriptor create_sealed_file(const std::string& name, std::uint64_t bytes, bool
   return file;
 }
 
+Descriptor create_eventfd() {
+  Descriptor event =
+      above_standard_streams(Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)).get());
+  check_sharing(static_cast<bool>(event));
+  return event;
+}
+
 bool has_died(Owner owner) {
   const long result = system_call(SYS_tgkill, owner.pid, owner.tid, 0);
   return result == -ESRCH || result == -EINVAL;
@@ -148,8 +155,8 @@ SharedSegment::SharedSegment(const SegmentOptions& options, FileScanner is_hazar
                 .time_namespace = own_time_namespace(),
                 .boot_date_ns = own_boot_date_ns(),
                 .geometry = lay_out(options.pools)},
-      wake_(above_standard_streams(Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)).get())) {
-  check_sharing(static_cast<bool>(wake_));
+      wake_(create_eventfd()),
+      notice_(create_eventfd()) {
   const std::string name = random_digits(kNameLength);
   const std::string full_name = std::string(kNamePrefix) + name;
   const std::string secret = random_digits(kSecretLength);
@@ -178,6 +185,8 @@ SharedSegment::SharedSegment(const SegmentOptions& options, FileScanner is_hazar
   scan_server_ = std::make_unique<CounterWatcher>(
       shared->scans_requested,
       [shared, scanner = std::move(is_hazardous)] { answer_scan_requests(*shared, scanner); });
+  notice_relay_ = std::make_unique<CounterWatcher>(shared->notices,
+                                                   [this] { ::eventfd_write(notice_.get(), 1); });
   wakeup_relay_ = std::make_unique<CounterWatcher>(
       shared->wakeups, [this] { ::eventfd_write(wake_.get(), 1); },
       [this] { hold_recorder_word(); });
@@ -219,6 +228,11 @@ void SharedSegment::acknowledge_wakeup() {
   eventfd_t rings = 0;
   ::eventfd_read(wake_.get(), &rings);
   std::atomic_ref(header().wakeup_pending).store(0);
+}
+
+void SharedSegment::acknowledge_notices() {
+  eventfd_t notices = 0;
+  ::eventfd_read(notice_.get(), &notices);
 }
 
 void SharedSegment::free_abandoned_rings() {

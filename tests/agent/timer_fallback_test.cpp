@@ -78,7 +78,7 @@ TEST_F(HandedOver, TheUserMayInsistOnTheProbe) {
 TEST_F(HandedOver, AChildWithoutTheAgentGetsTheTimerAndItsWaitIsABound) {
   SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
   const Outcome outcome = record_by_default(without_agent("0.5"), {"-g"});
-  EXPECT_THAT(outcome.err, HasSubstr("sampled only by the timer: gather (pid "));
+  EXPECT_THAT(outcome.err, HasSubstr("no levels or heap names: gather (pid "));
   EXPECT_THAT(milliseconds_of(channel::kTimerEventId),
               ElementsAre(testing::Pair(testing::_, AllOf(testing::Gt(200), testing::Lt(600)))));
   EXPECT_THAT(report({"--sort=sym,object", "--format=csv"}),
@@ -100,10 +100,27 @@ TEST_F(HandedOver, AChildThatStillHasItsAgentIsNotSampledTwice) {
   EXPECT_THAT(by_agent, ElementsAre(testing::Pair(testing::_, testing::Gt(100))));
 }
 
+TEST_F(HandedOver, ManyAtOnceAndAnOrphanAreSampled) {
+  SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
+  const std::string script = fmt::format(
+      "ulimit -S -v 4000000; ({0} 0.3 &); for run in 1 2 3 4 5 6 7 8; do {0} 0.3 & done; wait",
+      gather);
+  ASSERT_EQ(record_by_default({"sh", "-c", script}).status, 0);
+  EXPECT_EQ(std::ranges::count_if(milliseconds_of(channel::kTimerEventId),
+                                  [](const auto& each) { return each.second > 100; }),
+            9);
+}
+
+TEST_F(HandedOver, ABurstOfMappingsIsNotLost) {
+  SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
+  const Outcome outcome = record_by_default({generates, "mmap", "maps"});
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("left to the timer"), Not(HasSubstr("lost"))));
+}
+
 TEST_F(HandedOver, TheTimerKeepsToADelay) {
   SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
   const Outcome outcome = record_by_default(without_agent("0.3"), {"-D", "600000"});
-  EXPECT_THAT(outcome.err, HasSubstr("sampled only by the timer"));
+  EXPECT_THAT(outcome.err, HasSubstr("left to the timer"));
   EXPECT_THAT(recorded().samples, IsEmpty());
 }
 

@@ -52,11 +52,12 @@ std::uint64_t hold_objects() {
   return sum;
 }
 
+template <int kRounds>
 std::uint64_t gather() {
   std::vector<std::uint64_t> table(8 << 20, 1);
   std::uint64_t sum = 0;
   std::uint64_t state = 1;
-  for (int round = 0; round < 1000; ++round) {
+  for (int round = 0; round < kRounds; ++round) {
     std::vector<std::uint64_t> results(100'000);
     for (std::uint64_t& result : results) {
       state = state * 6364136223846793005 + 1442695040888963407;
@@ -70,11 +71,14 @@ std::uint64_t gather() {
 }  // namespace
 
 int main(int count, char** arguments) {
-  const std::map<std::string_view, std::uint64_t (*)()> programs{
-      {"maps", fill_maps}, {"pairs", allocate_and_free}, {"rare", gather}, {"live", hold_objects}};
+  const std::map<std::string_view, std::uint64_t (*)()> programs{{"maps", fill_maps},
+                                                                 {"pairs", allocate_and_free},
+                                                                 {"rare", gather<1000>},
+                                                                 {"rare-long", gather<5000>},
+                                                                 {"live", hold_objects}};
   const auto program = programs.find(count == 2 ? arguments[1] : "");
   if (program == programs.end()) {
-    std::fputs("usage: allocating maps|pairs|rare|live\n", stderr);
+    std::fputs("usage: allocating maps|pairs|rare|rare-long|live\n", stderr);
     return 2;
   }
   std::printf("%lu\n", program->second());

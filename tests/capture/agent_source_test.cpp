@@ -295,7 +295,8 @@ TEST_F(FromAgents, OnlyAWholeProcessOfTheCommandsIsHandedToTheTimer) {
   for (const auto& [pid, parent] :
        {std::pair(10, 1), {20, 10}, {21, 10}, {22, 10}, {23, 10}, {30, 1}}) {
     tree.write(fmt::format("proc/{}/stat", pid),
-               fmt::format("{} (a) S {} 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 1 0 600 0\n", pid, parent));
+               fmt::format("{} (a) S {} 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 1 0 {} 0\n", pid, parent,
+                           pid == 30 ? 500 : 600));
     tree.write(fmt::format("proc/{0}/task/{0}/stat", pid), "");
     tree.write(fmt::format("proc/{}/status", pid), fmt::format("Tgid:\t{}\n", pid));
   }
@@ -316,7 +317,8 @@ TEST_F(FromAgents, OnlyAWholeProcessOfTheCommandsIsHandedToTheTimer) {
     }
   }
   EXPECT_THAT(with_timer, ElementsAre(20));
-  EXPECT_THAT(kernel.calls(), testing::Each(testing::Field(&test::OpenCall::pid, 20)));
+  EXPECT_THAT(kernel.calls(),
+              testing::Each(testing::Field(&test::OpenCall::pid, testing::AnyOf(20, ::getpid()))));
 }
 
 }  // namespace

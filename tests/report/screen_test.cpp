@@ -60,6 +60,15 @@ class Screen : public Waiting {
   }
 };
 
+TEST_F(Screen, APartOfTheRunIsNotPassedOffAsTheWhole) {
+  start(Source::kProbe);
+  miss(function("chase"), 300);
+  builder.counts.command = {
+      .cpu_ns = 3'000'000'000, .ticked_ns = 300'000'000, .system_ns = 900'000'000};
+  EXPECT_THAT(words(), AllOf(HasSubstr("./app was sampled for 300 ms of CPU time"),
+                             HasSubstr("About 30% of the CPU time was in system calls")));
+}
+
 TEST_F(Screen, SaysHowMuchWaitsAndWhere) {
   start(Source::kProbe);
   miss(function("chase"), 300);

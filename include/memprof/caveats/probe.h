@@ -36,7 +36,8 @@ struct UnsampledClause {
     return has_timer ? "timer_only_programs" : "unsampled_programs";
   }
   std::string under_probe() const {
-    return (has_timer ? "sampled only by the timer: " : "not sampled: ") + text;
+    return (has_timer ? "left to the timer, with no levels or heap names: " : "not sampled: ") +
+           text;
   }
 };
 // Past `most`, the last one counts the rest.

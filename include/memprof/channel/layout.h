@@ -116,6 +116,7 @@ struct Header {
   // The recorder keeps measuring these. A mix of two sets that follow each other is as good.
   runahead::LevelCycles levels;
   alignas(64) std::uint32_t wakeups;  // futex: goes up to wake the recorder
+  std::uint32_t notices;              // futex: goes up when a process is left without ticks
   std::uint32_t wakeup_pending;       // 1 from a wake-up until the next drain
   alignas(64) std::array<std::uint64_t, kLossCount> lost;
   // Pids, each at its own number modulo the size. See Channel::expect.

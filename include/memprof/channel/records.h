@@ -338,12 +338,15 @@ inline bool send_stack(const Channel& channel, const Stamp& stamp, std::uint64_t
 }
 
 // Process `pid` runs `program` without the agent, or without its ticks. An empty `program` takes
-// back the last such record for that pid, for an exec that failed.
+// back the last such record for that pid, for an exec that failed. This one wakes the recorder.
 inline bool send_unsampled(const Channel& channel, const Stamp& stamp, std::uint32_t pid,
                            UnsampledReason reason, std::span<const char> program,
                            UnsampledPart part = UnsampledPart::kWholeProgram) {
-  return encoding::send(channel, stamp, RecordKind::kUnsampled, static_cast<unsigned>(part),
-                        encoding::Pair{pid, static_cast<std::uint32_t>(reason)}, true, program);
+  const bool is_sent =
+      encoding::send(channel, stamp, RecordKind::kUnsampled, static_cast<unsigned>(part),
+                     encoding::Pair{pid, static_cast<std::uint32_t>(reason)}, true, program);
+  signal_counter(channel.header().notices);
+  return is_sent;
 }
 
 }  // namespace memprof::channel

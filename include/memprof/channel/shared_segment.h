@@ -45,9 +45,9 @@ struct RingView {
   void wake_writer() const;
 };
 
-// The recorder's end of the channel. It owns the shared memory, and three threads that mostly
+// The recorder's end of the channel. It owns the shared memory, and four threads that mostly
 // sleep: one scans files for the agents, one hands the memory's descriptor to recorded processes
-// that know the secret, and one passes the writers' futex wake-ups on to an eventfd.
+// that know the secret, and two pass the writers' futex wake-ups on to eventfds.
 // Any thread may call it. To the agents, its destruction is the same as the recorder's death.
 class SharedSegment {
  public:
@@ -74,6 +74,9 @@ class SharedSegment {
   // which comes before the drain.
   int wake_fd() const { return wake_.get(); }
   void acknowledge_wakeup();
+  // The same for send_unsampled().
+  int notice_fd() const { return notice_.get(); }
+  void acknowledge_notices();
 
   // Frees each ring whose owner has died. It costs a system call for each ring that is held.
   void free_abandoned_rings();
@@ -90,6 +93,7 @@ class SharedSegment {
   Identity identity_;
   Descriptor file_;
   Descriptor wake_;
+  Descriptor notice_;
   std::unique_ptr<std::byte, Unmap> memory_;
   std::string address_;
   std::array<std::vector<RingView>, kPoolCount> rings_;
@@ -98,6 +102,7 @@ class SharedSegment {
   robust_list robust_entry_{};
   std::unique_ptr<SocketListener> listener_;
   std::unique_ptr<CounterWatcher> scan_server_;
+  std::unique_ptr<CounterWatcher> notice_relay_;
   std::unique_ptr<CounterWatcher> wakeup_relay_;
 };
 

@@ -238,8 +238,7 @@ PlannedEvent PlanBuilder::fallback_timer(std::uint64_t tick_period_ns) const {
   sample_registers(attr);
   track_tasks_and_mappings(attr);
   attr.sample_type |= abi::kSamplePeriod;
-  // Its rings do not wake the recorder, so they must hold twice as much.
-  attr.sample_period = std::max(tick_period_ns, 2 * kSecondNs / affordable_hz(kSecondNs));
+  attr.sample_period = std::max(tick_period_ns, kSecondNs / affordable_hz(kSecondNs));
   attr.use_clockid = true;
   attr.clockid = CLOCK_MONOTONIC_RAW;
   return timer;

@@ -103,7 +103,8 @@ AgentSource::AgentSource(const backend::Machine& machine, const backend::EventPl
 
 void AgentSource::fall_back_on(host::PerfSyscalls& kernel, const backend::Machine& machine,
                                backend::PlannedEvent timer, pid_t command) {
-  records_.hand_over_to(fallback_.emplace(kernel, machine, std::move(timer), command));
+  records_.hand_over_to(
+      fallback_.emplace(kernel, machine, std::move(timer), ring_request_, command));
 }
 
 void AgentSource::set_sampling(bool sampling) {
@@ -145,6 +146,26 @@ host::ChildProcess::Variables AgentSource::variables() const {
           {channel::kSpareVariable, ""}};
 }
 
+std::vector<pollfd> AgentSource::wake_fds() const {
+  std::vector<pollfd> watched = fallback_ ? fallback_->wake_fds() : std::vector<pollfd>{};
+  watched.push_back({.fd = segment_.notice_fd(), .events = POLLIN});
+  return watched;
+}
+
+bool AgentSource::note_polled(std::span<const pollfd> polled) {
+  if (std::ranges::none_of(polled, &pollfd::revents)) {
+    return true;
+  }
+  segment_.acknowledge_notices();
+  for (const channel::RingView& ring : segment_.rings(Pool::kRecords)) {
+    drain_ring(ring);
+  }
+  if (fallback_) {
+    fallback_->drain(translated_);
+  }
+  return false;
+}
+
 void AgentSource::drain(const SourceVisitor& visitor) {
   const auto pass_on = [&] {
     visitor.on_records(translated_.bytes());
@@ -155,7 +176,7 @@ void AgentSource::drain(const SourceVisitor& visitor) {
     pass_on();
   }
   if (fallback_) {
-    fallback_->drain(translated_);
+    fallback_->end_round(translated_);
   }
   records_.end_round(translated_);
   report_losses();

@@ -34,6 +34,10 @@ class AgentSource final : public SampleSource {
 
   void describe(SourceDescription& description, std::vector<std::string>& notes) override;
   void set_sampling(bool sampling) override;
+  std::vector<pollfd> wake_fds() const override;
+  // It takes in what woke it, and lets the round go on: an agent may be held up between stamping a
+  // record and sending it, so brief rounds would leave records out of order.
+  bool note_polled(std::span<const pollfd> polled) override;
   // Gives records of the plan's events, and notes. It leaves the heap's rings alone.
   void drain(const SourceVisitor& visitor) override;
   void add_unannounced(Descendants& descendants, bool is_last_drain) override;

@@ -1,8 +1,13 @@
 #include "agents/timer_fallback.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
+#include "kernel/running_tasks.h"
 #include "memprof/abi/task_records.h"
 #include "memprof/base/error.h"
 #include "memprof/host/processes.h"
@@ -11,46 +16,57 @@
 namespace memprof::capture {
 namespace {
 
-// Each has a ring for every CPU, in memory that is locked.
-constexpr std::size_t kMostAttachments = 64;
-// Several rounds' worth of ticks and mappings. Copies of stacks need the usual size.
-constexpr std::uint64_t kFallbackRingBytes = 128 << 10;
+// Each thread that is attached to takes one for every CPU.
+constexpr std::size_t kMostFallbackDescriptors = 16384;
+// A process that ends sooner would get no tick, and to attach would slow a storm of them.
+constexpr std::uint64_t kYoungestAttachedNs = 2'000'000;
+
+std::optional<std::uint64_t> start_time_of(const backend::Machine& machine, pid_t pid) {
+  const auto process = host::read_live_process(machine.pmus.paths(), pid);
+  return process ? std::optional(process->start_time) : std::nullopt;
+}
+
+backend::EventPlan uninherited(backend::EventPlan plan) {
+  plan.events.front().attr.inherit = false;
+  return plan;
+}
 
 }  // namespace
 
-TimerFallback::Attachment::Attachment(const TimerFallback& fallback, pid_t pid)
-    : targets(Targets::attached(fallback.machine_.pmus.paths(), {pid}, {}, true)),
-      source(fallback.kernel_, fallback.machine_, fallback.plan_, targets,
-             fallback.plan_.copies_stacks() ? RingRequest{} : RingRequest{kFallbackRingBytes}),
+TimerFallback::SharedRings::SharedRings(const TimerFallback& fallback)
+    : events(fallback.kernel_, fallback.machine_, uninherited(fallback.plan_),
+             Targets::launched(fallback.machine_.pmus.paths(), ::getpid())),
+      mapped(map_rings(fallback.kernel_, fallback.machine_, events, fallback.ring_request_)) {}
+
+TimerFallback::Attachment::Attachment(const TimerFallback& fallback, pid_t target)
+    : pid(target),
+      events(fallback.kernel_, fallback.machine_, fallback.plan_,
+             Targets::attached(fallback.machine_.pmus.paths(), {pid}, {})),
       began(raw_clock_now()) {
-  std::vector<std::string> ignored_notes;
-  source.start({[this](abi::RecordView record) { description.append(record.bytes()); }},
-               ignored_notes);
+  const auto& rings = fallback.rings_.value().mapped.rings;
+  for (const EventDescriptor& descriptor : events.descriptors()) {
+    std::ranges::find(rings, descriptor.cpu, &CpuRing::cpu)->take_output_of(descriptor.fd);
+  }
+  // Tracking starts before procfs is read, so that each mapping is in one or the other.
+  events.enable_tracking();
+  describe_process(fallback.machine_.pmus.paths(), pid,
+                   {fallback.layout_, events.descriptors().front().id}, description);
 }
 
 TimerFallback::TimerFallback(host::PerfSyscalls& kernel, const backend::Machine& machine,
-                             backend::PlannedEvent timer, pid_t command)
+                             backend::PlannedEvent timer, const RingRequest& rings, pid_t command)
     : kernel_(kernel),
       machine_(machine),
       plan_{.events = {std::move(timer)}},
       layout_(plan_.events.front().attr),
-      command_(command),
+      ring_request_(rings),
+      command_start_time_(start_time_of(machine, command).value_or(UINT64_MAX)),
       clock_offset_ns_(time_namespace_offset(machine.pmus.paths())) {}
 
 void TimerFallback::note_agent(std::uint32_t pid, std::uint64_t time) {
   if (Owner& owner = owners_[pid]; time >= owner.since) {
     owner = {.since = time};
   }
-}
-
-// Any recorded process can name any pid, and the recorder may have more rights than it has.
-bool TimerFallback::descends_from_command(pid_t pid) const {
-  while (pid != command_ && pid > 1) {
-    pid = host::read_live_process(machine_.pmus.paths(), pid)
-              .value_or(host::LiveProcess{})
-              .parent_pid;
-  }
-  return pid == command_;
 }
 
 bool TimerFallback::take_over(std::uint32_t pid, std::uint64_t time,
@@ -62,45 +78,100 @@ bool TimerFallback::take_over(std::uint32_t pid, std::uint64_t time,
     return false;
   }
   owners_.erase(pid);
-  if (attachments_.size() == kMostAttachments || !descends_from_command(static_cast<pid_t>(pid))) {
-    return false;
+  const std::uint64_t now = raw_clock_now();
+  std::this_thread::sleep_for(
+      std::chrono::nanoseconds(std::max(time + kYoungestAttachedNs, now) - now));
+  Attachment* const attachment = attach(static_cast<pid_t>(pid), time);
+  if (attachment != nullptr) {
+    attachment->keeps_program = part == channel::UnsampledPart::kRestOfProgram;
+    taken_over_.push_back(attachment->pid);
+  }
+  return attachment != nullptr;
+}
+
+TimerFallback::Attachment* TimerFallback::attach(pid_t pid, std::uint64_t time) {
+  // A recorded process can name any pid. One that is older than the command is none of its own.
+  if (start_time_of(machine_, pid) < command_start_time_ ||
+      by_event_id_.size() >= kMostFallbackDescriptors) {
+    return nullptr;
   }
   try {
-    Attachment& attachment = attachments_.emplace_back(*this, static_cast<pid_t>(pid));
-    attachment.continued_pid = part == channel::UnsampledPart::kRestOfProgram ? pid : 0;
-    owners_[pid] = {&attachment, time};
-    return true;
+    if (!rings_) {
+      rings_.emplace(*this);
+    }
+    Attachment& attachment = attachments_.emplace_back(*this, pid);
+    for (const EventDescriptor& descriptor : attachment.events.descriptors()) {
+      by_event_id_[descriptor.id] = &attachment;
+    }
+    owners_[static_cast<std::uint32_t>(pid)] = {&attachment, time};
+    return &attachment;
   } catch (const Error&) {
-    return false;
+    return nullptr;
   }
 }
 
-// A ring's descriptors hang up in turn, each once its task and all that inherited it have ended.
-bool TimerFallback::has_hung_up(Attachment& attachment) {
-  for (bool has_more = true; has_more;) {
-    std::vector<pollfd> watched = attachment.source.wake_fds();
-    kernel_.poll(watched, 0);
-    attachment.source.note_polled(watched);
-    has_more = std::ranges::any_of(
-        watched, [](const pollfd& each) { return (each.revents & (POLLHUP | POLLERR)) != 0; });
+// To find them takes reading all of procfs, so it is done once for a whole round.
+void TimerFallback::attach_to_earlier_children() {
+  if (const std::vector<pid_t> parents = std::exchange(taken_over_, {}); !parents.empty()) {
+    for (const host::LiveProcess& child : host::read_descendants(machine_.pmus.paths(), parents)) {
+      if (!owners_.contains(static_cast<std::uint32_t>(child.pid))) {
+        attach(child.pid, 0);
+      }
+    }
   }
-  return attachment.source.has_hung_up();
+}
+
+std::vector<pollfd> TimerFallback::wake_fds() const {
+  std::vector<pollfd> watched;
+  if (rings_) {
+    for (const CpuRing& ring : rings_->mapped.rings) {
+      watched.push_back({.fd = ring.wake_fd(), .events = POLLIN});
+    }
+  }
+  return watched;
+}
+
+// A descriptor hangs up once its thread, and all that inherited it, have ended.
+bool TimerFallback::has_hung_up(const Attachment& attachment) const {
+  return std::ranges::all_of(attachment.events.descriptors(), [&](const EventDescriptor& each) {
+    pollfd watched{.fd = each.fd};
+    return kernel_.poll({&watched, 1}, 0) == 1;
+  });
+}
+
+void TimerFallback::forget(const Attachment& attachment) {
+  for (const EventDescriptor& descriptor : attachment.events.descriptors()) {
+    by_event_id_.erase(descriptor.id);
+  }
+  std::erase_if(owners_, [&](const auto& each) { return each.second.attachment == &attachment; });
 }
 
 void TimerFallback::drain(ByteBuffer& out) {
-  for (auto next = attachments_.begin(); next != attachments_.end();) {
-    Attachment& attachment = *next;
-    const bool is_over = has_hung_up(attachment);
-    const SourceVisitor visitor{
-        [&](abi::RecordView record) { translate(attachment, record, out); }};
-    visitor.on_records(std::exchange(attachment.description, {}).bytes());
-    attachment.source.drain(visitor);
-    if (is_over) {
-      std::erase_if(owners_, [&](const auto& each) { return each.second.attachment == &*next; });
+  if (rings_) {
+    for (CpuRing& ring : rings_->mapped.rings) {
+      ring.drain([&](abi::RecordView record) { translate(record, out); }, {});
     }
-    next = is_over ? attachments_.erase(next) : std::next(next);
   }
+}
+
+void TimerFallback::end_round(ByteBuffer& out) {
+  drain(out);
+  attach_to_earlier_children();
+  std::list<Attachment> ended;
+  for (auto next = attachments_.begin(); next != attachments_.end();) {
+    const auto attachment = next++;
+    // By now an exec that failed has been taken back, and the process is its agent's again.
+    abi::for_each_record(std::exchange(attachment->description, {}).bytes(),
+                         [&](abi::RecordView record) { translate(record, out); });
+    if (has_hung_up(*attachment)) {
+      ended.splice(ended.end(), attachments_, attachment);
+    }
+  }
+  drain(out);
   // Not before now, since any ring may have had their last ticks.
+  for (const Attachment& attachment : ended) {
+    forget(attachment);
+  }
   for (const std::uint32_t pid : std::exchange(exited_, {})) {
     owners_.erase(pid);
   }
@@ -111,40 +182,47 @@ bool TimerFallback::owns(const Attachment& attachment, std::uint32_t pid) {
   return owners_.try_emplace(pid, Owner{&attachment}).first->second.attachment == &attachment;
 }
 
-void TimerFallback::translate(const Attachment& attachment, abi::RecordView record,
-                              ByteBuffer& out) {
+const TimerFallback::Attachment* TimerFallback::attachment_of(std::uint64_t event_id) const {
+  const auto found = by_event_id_.find(event_id);
+  return found != by_event_id_.end() ? found->second : nullptr;
+}
+
+void TimerFallback::translate(abi::RecordView record, ByteBuffer& out) {
   using enum abi::RecordType;
   if (record.type() == kSample) {
+    abi::Sample sample;
+    const Attachment* const from =
+        layout_.decode(record, sample) ? attachment_of(sample.id) : nullptr;
     // The event runs during a delay too, since it reports the mappings.
-    if (abi::Sample sample;
-        was_sampling_ && layout_.decode(record, sample) && owns(attachment, sample.pid)) {
+    if (from != nullptr && was_sampling_ && owns(*from, sample.pid)) {
       sample.id = channel::kTimerEventId;
       sample.time += clock_offset_ns_;
       layout_.encode(out, sample, record.misc());
     }
     return;
   }
-  std::optional<abi::SampleId> id = layout_.decode_trailer(record);
-  if (!id) {
+  abi::SampleId id = layout_.decode_trailer(record).value_or(abi::SampleId{});
+  const Attachment* const from = attachment_of(std::exchange(id.id, channel::kTimerEventId));
+  if (from == nullptr) {
     return;
   }
-  id->id = channel::kTimerEventId;
-  id->time = id->time != 0 ? id->time + clock_offset_ns_ : attachment.began;
+  id.time = id.time != 0 ? id.time + clock_offset_ns_ : from->began;
   if (const auto lost = record.type() == kLost ? abi::decode_lost(record) : std::nullopt) {
-    abi::encode_lost(out, {.id = id->id, .count = lost->count}, layout_, *id);
+    abi::encode_lost(out, {.id = id.id, .count = lost->count}, layout_, id);
     return;
   }
   const auto task = record.type() == kFork ? abi::decode_task(record) : std::nullopt;
-  const bool starts_again = task && task->synthesized && task->tid == attachment.continued_pid;
-  if (starts_again || !owns(attachment, id->pid)) {
+  const bool would_start_again =
+      from->keeps_program && task && task->synthesized && task->tid == task->pid;
+  if (would_start_again || !owns(*from, id.pid)) {
     return;
   }
   abi::encode_record(out, record.type(), record.misc(), [&] {
     out.append(record.body().first(record.body().size() - layout_.trailer_size()));
-    layout_.encode_trailer(out, *id);
+    layout_.encode_trailer(out, id);
   });
-  if (record.type() == kExit && id->pid == id->tid) {
-    note_exit(id->pid);
+  if (record.type() == kExit && id.pid == id.tid) {
+    note_exit(id.pid);
   }
 }
 

@@ -113,12 +113,15 @@ void CpuRing::unmap() {
 
 void CpuRing::share() {
   for (const EventDescriptor& descriptor : std::span(descriptors_).subspan(1)) {
-    if (const int result = kernel_->set_output(descriptor.fd, descriptors_.front().fd);
-        result < 0) {
-      throw Error(
-          fmt::format("the events of CPU {} cannot share a buffer: {}", cpu(), errno_text(-result)),
-          "record fewer events at once");
-    }
+    take_output_of(descriptor.fd);
+  }
+}
+
+void CpuRing::take_output_of(int fd) const {
+  if (const int result = kernel_->set_output(fd, descriptors_.front().fd); result < 0) {
+    throw Error(
+        fmt::format("the events of CPU {} cannot share a buffer: {}", cpu(), errno_text(-result)),
+        "record fewer events at once");
   }
 }
 

@@ -30,6 +30,8 @@ class CpuRing {
   void unmap();
   // Sends the other events' records to the mapped ring. Throws Error.
   void share();
+  // The same for any event of this CPU.
+  void take_output_of(int fd) const;
 
   // Any of the descriptors wakes for the ring, but one whose tasks have exited is always ready. So
   // they are waited on in turn. This is -1 once all have hung up.

@@ -104,12 +104,13 @@ std::vector<pollfd> KernelSource::wake_fds() const {
   return watched;
 }
 
-void KernelSource::note_polled(std::span<const pollfd> polled) {
+bool KernelSource::note_polled(std::span<const pollfd> polled) {
   for (std::size_t index = 0; index < mapped_.rings.size(); ++index) {
     if ((polled[index].revents & (POLLHUP | POLLERR)) != 0) {
       mapped_.rings[index].note_hang_up();
     }
   }
+  return true;
 }
 
 bool KernelSource::has_hung_up() const {

@@ -24,7 +24,7 @@ class KernelSource final : public SampleSource {
   void start(const SourceVisitor& visitor, std::vector<std::string>& notes) override;
   void set_sampling(bool sampling) override;
   std::vector<pollfd> wake_fds() const override;
-  void note_polled(std::span<const pollfd> polled) override;
+  bool note_polled(std::span<const pollfd> polled) override;
   bool has_hung_up() const override;
   void flush_traces() override;
   void drain(const SourceVisitor& visitor) override;

@@ -194,7 +194,11 @@ bool WaitSite::walks_several_columns() const {
 }
 
 std::string CodeSite::place_phrase() const {
-  return !srcline.empty() ? "at " + srcline : function.empty() ? "there" : "in " + function;
+  if (!srcline.empty()) {
+    return "at " + srcline;
+  }
+  // Code with no name is called "in FILE".
+  return function.empty() ? "there" : function.starts_with("in ") ? function : "in " + function;
 }
 
 CodeSite code_site_of(query::KeyReader& reader, const access::Access& access) {

@@ -36,7 +36,7 @@ std::string whole_percent(double share) {
 
 std::string_view why_only_a_bound(const access::Profile& profile) {
   if (profile.has_much_from_timer()) {
-    return "some processes had only a timer, which cannot tell a cache miss from a hit";
+    return "a timer took some of the samples, and cannot tell a cache miss from a hit";
   }
   return profile.has_levels() ? "no access was given a cache level"
                               : "a timer cannot tell a cache miss from a hit";
@@ -50,7 +50,8 @@ bool skips_kernel_time(const access::Profile& profile) {
 
 std::optional<std::string> kernel_time_warning(const access::Profile& profile,
                                                const access::WaitSum& all) {
-  const std::uint64_t system_ns = profile.history().notes.counts.command.system_ns;
+  const perfdata::CommandRun& run = profile.history().notes.counts.command;
+  const std::uint64_t system_ns = run.system_ns;
   if (skips_kernel_time(profile)) {
     if (ratio_of(system_ns, system_ns + all.cpu_ns) < kNotableKernelShare) {
       return std::nullopt;
@@ -61,7 +62,8 @@ std::optional<std::string> kernel_time_warning(const access::Profile& profile,
         table::duration_text(system_ns));
   }
   const std::uint64_t in_faults = all.causes[static_cast<std::size_t>(access::Cause::kPageFault)];
-  const double in_calls = ratio_of(system_ns - std::min(system_ns, in_faults), all.cpu_ns);
+  const double in_calls =
+      ratio_of(system_ns - std::min(system_ns, in_faults), std::max(all.cpu_ns, run.cpu_ns));
   if (!profile.has_bursts() || in_calls < kNotableKernelShare) {
     return std::nullopt;
   }
@@ -77,9 +79,12 @@ std::string_view remedy_for_shortness(const access::Profile& profile) {
 std::string wait_verdict(const access::Profile& profile, const Filter& filter,
                          const access::WaitSum& all) {
   const bool is_bound = profile.measure() == access::Measure::kWaitBound;
-  const std::string used = fmt::format("{} used {} of CPU time{}", subject_of(profile, filter),
-                                       table::duration_text(all.cpu_ns),
-                                       skips_kernel_time(profile) ? " outside the kernel" : "");
+  const bool lacks_much =
+      caveats::unticked_clause(profile.history().notes.counts.command).has_value();
+  const std::string used =
+      fmt::format("{} {} {} of CPU time{}", subject_of(profile, filter),
+                  lacks_much ? "was sampled for" : "used", table::duration_text(all.cpu_ns),
+                  skips_kernel_time(profile) ? " outside the kernel" : "");
   const std::string share =
       fmt::format("{}{} of it (+-{:.0f}%)", is_bound ? "at most " : "",
                   whole_percent(ratio_of(all.wait_ns, all.cpu_ns)),
@@ -128,7 +133,7 @@ std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
 std::string method_line(const access::Profile& profile) {
   std::string_view method = "Recorded by perf.";
   if (profile.has_much_from_timer()) {
-    method = "Measured without a PMU, some of it with a timer alone.";
+    method = "Measured partly with a timer alone.";
   } else if (profile.has_bursts()) {
     method = "Measured without a PMU, by timing loads.";
   } else if (profile.has_levels()) {

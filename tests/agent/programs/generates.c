@@ -94,5 +94,8 @@ int main(int count, char** arguments) {
   memcpy(code, kCall, sizeof kCall);
   do_deed(arguments[2], (SystemCall*)code);
   work(50000000);
+  for (int mapping = 0; strcmp(arguments[2], "maps") == 0 && mapping < 4000; ++mapping) {
+    munmap(mmap(NULL, kBytes, kData, kPrivate, -1, 0), kBytes);
+  }
   return write(STDOUT_FILENO, "survived\n", 9) == 9 ? 0 : 1;
 }
