@@ -1,8 +1,10 @@
 #include "session.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 
 #include <array>
+#include <charconv>
 #include <ctime>
 #include <string_view>
 
@@ -43,6 +45,15 @@ std::string_view read_own_name(ThreadName& name) {
   return name.data();
 }
 
+// In a new pid namespace, /proc is the recorder's until the process mounts its own.
+std::uint32_t pid_in_procfs() {
+  std::array<char, 16> link{};
+  system_call(SYS_readlinkat, AT_FDCWD, "/proc/self", link.data(), link.size());
+  std::uint32_t pid = session().pid;
+  std::from_chars(link.begin(), link.end(), pid);
+  return pid;
+}
+
 }  // namespace
 
 std::uint64_t now() {
@@ -72,9 +83,15 @@ void find_fast_clock() {
 }
 
 void report_unsampled(channel::UnsampledReason reason, channel::UnsampledPart part) {
+  std::uint32_t pid = session().pid;
+  if (reason == channel::UnsampledReason::kPidNamespace) {
+    pid = pid_in_procfs();
+    using enum channel::UnsampledPart;
+    part = pid != session().pid ? kWholeProgram : kUnderInnerPid;
+  }
   ThreadName buffer;
   const std::string_view name = read_own_name(buffer);
-  channel::send_unsampled(session().channel, stamp(), session().pid, reason,
+  channel::send_unsampled(session().channel, stamp(), pid, reason,
                           name.empty() ? std::string_view(program_invocation_short_name) : name,
                           part);
 }

@@ -111,6 +111,21 @@ TEST_F(HandedOver, ManyAtOnceAndAnOrphanAreSampled) {
             9);
 }
 
+TEST_F(HandedOver, ProcessesInNamespacesOfTheirOwnAreSampled) {
+  SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
+  SKIP_IF(run_program({"unshare", "-UrpfT", "true"}).status != 0, kConfined);
+  const std::string script = fmt::format(
+      "unshare -Urpf {0} 0.3 & unshare -Urpf sh -c '{0} 0.3; true' & "
+      "unshare -UrpfT --monotonic 1000 {0} 0.3; wait",
+      gather);
+  EXPECT_THAT(record_by_default({"sh", "-c", script}).err, Not(HasSubstr("not sampled")));
+  EXPECT_EQ(std::ranges::count_if(milliseconds_of(channel::kTimerEventId),
+                                  [](const auto& each) { return each.second > 100; }),
+            3);
+  EXPECT_THAT(report({"--sort=sym,object", "--format=csv"}),
+              testing::ContainsRegex("gather,table"));
+}
+
 TEST_F(HandedOver, ABurstOfMappingsIsNotLost) {
   SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
   const Outcome outcome = record_by_default({generates, "mmap", "maps"});

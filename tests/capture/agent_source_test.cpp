@@ -304,7 +304,7 @@ TEST_F(FromAgents, OnlyAWholeProcessOfTheCommandsIsHandedToTheTimer) {
   const std::string_view name = "program";
   send_unsampled(channel, now(), 20, kStatic, name);
   send_unsampled(channel, now(), 21, kNoTimer, name, channel::UnsampledPart::kSomeThreads);
-  send_unsampled(channel, now(), 22, kPidNamespace, name);
+  send_unsampled(channel, now(), 22, kPidNamespace, name, channel::UnsampledPart::kUnderInnerPid);
   const channel::Stamp before_failed_exec = now();
   send_unsampled(channel, now(), 23, kOther, {});
   send_unsampled(channel, before_failed_exec, 23, kStatic, name);

@@ -48,7 +48,12 @@ enum class RecordKind : std::uint32_t {
 };
 
 // How much of a process goes without the agent's ticks.
-enum class UnsampledPart : std::uint16_t { kWholeProgram, kRestOfProgram, kSomeThreads };
+enum class UnsampledPart : std::uint16_t {
+  kWholeProgram,
+  kRestOfProgram,
+  kSomeThreads,
+  kUnderInnerPid,  // all of it, but the pid is that of its own namespace
+};
 
 inline constexpr std::uint32_t kBurstTimed = 1;
 inline constexpr std::uint32_t kBurstCold = 2;

@@ -5,8 +5,7 @@
 
 namespace memprof::agent::heap {
 
-alignas(
-    64) constinit std::array<std::atomic<Branch*>, 1U << (kAddressBits - kBranchShift)> branches{};
+alignas(64) constinit Root branches{};
 constinit bool has_tags = false;
 
 namespace {

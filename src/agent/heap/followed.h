@@ -53,7 +53,8 @@ struct Leaf {
 };
 
 using Branch = std::array<std::atomic<Leaf*>, 1U << (kBranchShift - kLeafShift)>;
-extern constinit std::array<std::atomic<Branch*>, 1U << (kAddressBits - kBranchShift)> branches;
+using Root = std::array<std::atomic<Branch*>, 1U << (kAddressBits - kBranchShift)>;
+extern constinit Root branches;
 // It is set before the first leaf is made. Without it a leaf ends before its tags.
 extern constinit bool has_tags;
 

@@ -260,7 +260,7 @@ bool AgentRecords::note_unsampled(ByteCursor body, std::uint64_t time, channel::
     fallback_->note_agent(pid, time);
   }
   const bool has_timer =
-      fallback_ != nullptr && length != 0 && fallback_->take_over(pid, time, reason->value, part);
+      fallback_ != nullptr && length != 0 && fallback_->take_over(pid, time, part);
   if (totals_.notes.unsampled.size() >= kMaxUnsampledEntries) {
     totals_.losses[LossCause::kUnnamedProgram] += length > 0 ? 1 : 0;
     return true;

@@ -69,11 +69,10 @@ void TimerFallback::note_agent(std::uint32_t pid, std::uint64_t time) {
   }
 }
 
-bool TimerFallback::take_over(std::uint32_t pid, std::uint64_t time,
-                              channel::UnsampledReason reason, channel::UnsampledPart part) {
+bool TimerFallback::take_over(std::uint32_t pid, std::uint64_t time, channel::UnsampledPart part) {
   const auto owner = owners_.find(pid);
   if (part == channel::UnsampledPart::kSomeThreads ||
-      reason == channel::UnsampledReason::kPidNamespace ||
+      part == channel::UnsampledPart::kUnderInnerPid ||
       (owner != owners_.end() && owner->second.since > time)) {
     return false;
   }

@@ -31,8 +31,7 @@ class TimerFallback {
   void note_agent(std::uint32_t pid, std::uint64_t time);
   void note_exit(std::uint32_t pid) { exited_.push_back(pid); }
   // False if the process stays unsampled, as when it has ended or the kernel refuses.
-  bool take_over(std::uint32_t pid, std::uint64_t time, channel::UnsampledReason reason,
-                 channel::UnsampledPart part);
+  bool take_over(std::uint32_t pid, std::uint64_t time, channel::UnsampledPart part);
 
   void set_sampling(bool sampling) { is_sampling_ = sampling; }
   // For a ring that is half full.

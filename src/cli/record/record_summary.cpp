@@ -121,8 +121,7 @@ void add_agent_warnings(const capture::RecordingTotals& totals, bool probe, Summ
         "loads nothing into it");
   } else if (probe && !std::ranges::all_of(unsampled, &caveats::UnsampledClause::has_timer)) {
     lines.note(
-        "the timer could not be attached to those in time; --backend timer samples every process "
-        "from its start, but measures no latency or level");
+        "--backend timer samples every process from its start, but measures no latency or level");
   }
   const std::string_view generates =
       find_name(channel::kUnsampledReasonNames, channel::UnsampledReason::kGeneratedCode)->key;
