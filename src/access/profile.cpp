@@ -237,8 +237,23 @@ Measure Profile::measure() const {
   return wait_model_->is_bound() ? Measure::kWaitBound : Measure::kWait;
 }
 
+Measure Profile::measure(const WaitSum& ticks) const {
+  const bool is_measured = wait_model_ && wait_model_->knows_levels() && ticks.from_timer_ns == 0;
+  return is_measured ? Measure::kWait : measure();
+}
+
 bool Profile::has_much_from_timer() const {
   return wait_model_ && wait_model_->bounds_timer_ticks();
+}
+
+std::uint64_t Profile::unsampled_kernel_ns() const {
+  const perfdata::CommandRun& run = history_.notes.counts.command;
+  if (skips_kernel_time()) {
+    return run.system_ns;
+  }
+  return has_much_from_timer()
+             ? std::min(run.system_ns, run.cpu_ns - std::min(run.ticked_ns, run.cpu_ns))
+             : 0;
 }
 
 SampleCounts Profile::for_each_batch(unsigned workers, const OnBatch& on_batch,

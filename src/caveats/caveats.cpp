@@ -76,7 +76,7 @@ Caveats loss_caveats(const access::Profile& profile, const access::SampleCounts&
   const perfdata::CommandRun& run = profile.history().notes.counts.command;
   Caveats caveats;
   add_clause(caveats, "failed_run", ending_clause(run));
-  add_clause(caveats, "unsampled_cpu_time", unticked_clause(run));
+  add_clause(caveats, "unsampled_cpu_time", unticked_clause(run, profile.history().notes.probe));
   for (const std::string& clause : agent_loss_clauses(profile.history().notes.probe.bursts)) {
     add_clause(caveats, "untimed_code", clause);
   }

@@ -59,6 +59,9 @@ std::optional<std::string> ending_clause(const perfdata::CommandRun& run) {
   const char* const signal = status > kSignalBase && status < 2 * kSignalBase
                                  ? ::sigabbrev_np(static_cast<int>(status - kSignalBase))
                                  : nullptr;
+  if (run.was_running && signal != nullptr) {
+    return fmt::format("the recording was stopped by SIG{} before the run had ended", signal);
+  }
   return fmt::format("the run ended with status {}{}", status,
                      signal != nullptr ? fmt::format(", as after SIG{}", signal) : "");
 }
@@ -71,15 +74,19 @@ double unticked_ratio(const perfdata::CommandRun& run) {
              : ratio_of(run.cpu_ns - run.ticked_ns, std::max<std::uint64_t>(run.ticked_ns, 1));
 }
 
-std::optional<std::string> unticked_clause(const perfdata::CommandRun& run) {
+std::optional<std::string> unticked_clause(const perfdata::CommandRun& run,
+                                           const perfdata::ProbeNotes& notes) {
   if (unticked_ratio(run) == 0) {
     return std::nullopt;
   }
+  const bool has_timer =
+      std::ranges::any_of(notes.unsampled, &perfdata::UnsampledProcess::has_timer);
   return fmt::format(
       "only {:.0f}% of the command's {:.2f} s of CPU time was sampled, so shares may be skewed: "
-      "starts and exits of processes are missed, and on a busy machine so are threads that run "
-      "briefly; try --backend timer",
-      100 * ratio_of(run.ticked_ns, run.cpu_ns), static_cast<double>(run.cpu_ns) / 1e9);
+      "starts and exits of processes are missed, and {}",
+      100 * ratio_of(run.ticked_ns, run.cpu_ns), static_cast<double>(run.cpu_ns) / 1e9,
+      has_timer ? "so is time in the kernel for those that were left to the timer"
+                : "on a busy machine so are threads that run briefly; try --backend timer");
 }
 
 }  // namespace memprof::caveats

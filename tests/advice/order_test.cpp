@@ -103,6 +103,21 @@ TEST_F(AccessOrder, AWalkDownTheColumnsIsToBeSwapped) {
   EXPECT_THAT(text(named("--format html")), HasSubstr("<b>Edit</b><span>Swap the loops"));
 }
 
+TEST_F(AccessOrder, AGainIsAShareOfKernelTimeThatATimerSkippedToo) {
+  scans(8000, 0xff, 8);
+  timer_only(function("elsewhere"), 100);
+  const std::uint64_t sampled_ns = json(named("-s sym"))["wait"]["cpu_ns"];
+  builder.counts.command = {
+      .cpu_ns = 4 * sampled_ns, .ticked_ns = sampled_ns, .system_ns = 3 * sampled_ns};
+  const auto advice = nlohmann::json::parse(run("advise", named("--format json")).out);
+  const auto percent = [&](const char* key) {
+    return 25 * advice["findings"][0][key].get<double>() / static_cast<double>(sampled_ns);
+  };
+  EXPECT_THAT(text(named("")),
+              HasSubstr(fmt::format("save {:.0f}% to {:.0f}%", percent("gain_low_ns"),
+                                    percent("gain_high_ns"))));
+}
+
 TEST_F(AccessOrder, AWalkDownOneColumnHasNoLoopsToSwap) {
   scans(256, 0xff, 256);
   ASSERT_THAT(kinds(), ElementsAre("split"));

@@ -126,6 +126,16 @@ TEST_F(HandedOver, ProcessesInNamespacesOfTheirOwnAreSampled) {
               testing::ContainsRegex("gather,table"));
 }
 
+TEST_F(HandedOver, TheTimerIsAsFastAsItsBackendSoThatBriefChildrenGetTicks) {
+  SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
+  const auto period_with = [&](const Words& options) {
+    EXPECT_EQ(record_by_default(without_agent("0.2"), options).status, 0);
+    return samples_of(recorded(), channel::kTimerEventId).at(0).period;
+  };
+  EXPECT_EQ(period_with({}), kMillisecondNs / 2);
+  EXPECT_EQ(period_with({"-F", "100"}), 10 * kMillisecondNs);
+}
+
 TEST_F(HandedOver, ABurstOfMappingsIsNotLost) {
   SKIP_IF(!kernel_gives_timer_events(), kNoPerfEvents);
   const Outcome outcome = record_by_default({generates, "mmap", "maps"});

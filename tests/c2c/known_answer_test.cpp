@@ -20,6 +20,8 @@ struct KnownAnswer {
   std::string advice;   // a part of it
   // Longer where the verdict rests on a field that gets few of the samples.
   std::string seconds = "0.2";
+  // The same edit, as it is put where a thread had too few samples on a field to count.
+  std::string other_advice = advice;
 };
 
 void PrintTo(const KnownAnswer& answer, std::ostream* out) { *out << answer.scenario; }
@@ -45,7 +47,8 @@ std::vector<KnownAnswer> known_answers() {
        "first member). Allocate it with aligned_alloc"},
       {"runs", "false", "neighbouring runs of elements of marks (unsigned char, 1 byte each)"},
       {"alternate", "false", "alternate elements of dealt"},
-      {"ring", "mixed", "Put Ring::head and Ring::tail on separate lines", "0.5"},
+      {"ring", "mixed", "Put Ring::head and Ring::tail on separate lines", "0.5",
+       "to a line apart from Ring::"},
       {"inherited_memory", "false"},
       {"shared_file", "false"},
       {"private_pages"},
@@ -104,7 +107,7 @@ TEST_P(KnownSharing, GetsItsVerdict) {
     }
   }
   EXPECT_EQ(verdict, answer.verdict);
-  EXPECT_THAT(advice, HasSubstr(answer.advice));
+  EXPECT_THAT(advice, testing::AnyOf(HasSubstr(answer.advice), HasSubstr(answer.other_advice)));
   if (HasFailure()) {
     std::cout << recorded.out << memprof({"c2c", "--show-all"}, folder.path()).out;
   }

@@ -151,6 +151,8 @@ TEST_F(RecordLaunch, ACommandThatHandlesTheSignalEndsInItsOwnWay) {
   const Outcome outcome = recorder.wait();
   EXPECT_EQ(outcome.status, 5);
   EXPECT_EQ(outcome.out, "ready\ntidy\n");
+  EXPECT_THAT(outcome.err, HasSubstr("stopped by SIGTERM before the run had ended"));
+  EXPECT_TRUE(recorded().notes.counts.command.was_running);
 }
 
 TEST_F(RecordLaunch, AScriptsBackgroundJobStopsOnSigintThoughItsCommandIgnoresIt) {

@@ -69,6 +69,17 @@ TEST_F(Screen, APartOfTheRunIsNotPassedOffAsTheWhole) {
                              HasSubstr("About 30% of the CPU time was in system calls")));
 }
 
+TEST_F(Screen, KernelTimeThatTheTimerSkippedIsNotBlamedOnSystemCalls) {
+  start(Source::kProbe);
+  miss(function("chase"), 300);
+  timer_only(function("faults"), 100);
+  builder.counts.command = {
+      .cpu_ns = 1'000'000'000, .ticked_ns = 400'000'000, .system_ns = 650'000'000};
+  EXPECT_THAT(words(), AllOf(HasSubstr("a timer sampled 25% of that time"),
+                             HasSubstr("Another 600 ms in the kernel"),
+                             Not(HasSubstr("was in system calls"))));
+}
+
 TEST_F(Screen, SaysHowMuchWaitsAndWhere) {
   start(Source::kProbe);
   miss(function("chase"), 300);

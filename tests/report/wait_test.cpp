@@ -76,6 +76,7 @@ TEST_F(Wait, TicksThatTheTimerTookForTheProbeAreNeverCalledMeasured) {
   EXPECT_EQ(wait["basis"], "upper_bound");
   EXPECT_THAT(members_of(wait["rows"], "sym,wait_ns"),
               ElementsAre("chase|600000000", "elsewhere|100000000", "hash|0"));
+  EXPECT_EQ(json(named("-s sym --where sym=chase"))["wait"]["basis"], "measured");
 }
 
 TEST_F(Wait, HardwareWithTicksMeasuresIt) {

@@ -58,6 +58,9 @@ class Profile {
   bool has_bursts() const { return std::ranges::any_of(events_, &EventTraits::in_bursts); }
   // If so it has a wait, in nanoseconds.
   bool has_ticks() const { return std::ranges::any_of(events_, &EventTraits::is_tick); }
+  bool skips_kernel_time() const {
+    return std::ranges::any_of(events_, &EventTraits::skips_kernel_time);
+  }
   bool has_levels() const {
     return std::ranges::any_of(
         events_, [](const EventTraits& event) { return event.levels != LevelSource::kNone; });
@@ -91,8 +94,12 @@ class Profile {
 
   // These need a pass to have finished.
   Measure measure() const;
+  // The same for some of its ticks, which may all be from processes that kept the probe.
+  Measure measure(const WaitSum& ticks) const;
   // So much was sampled by the timer in place of the probe that the wait is only a bound.
   bool has_much_from_timer() const;
+  // The command's time in the kernel that a timer left out. Zero if it is not known.
+  std::uint64_t unsampled_kernel_ns() const;
   // What timed loads were held to at the end of the recording.
   std::optional<perfdata::LevelTimes> level_times() const;
   const History& history() const { return history_; }

@@ -47,6 +47,7 @@ struct WaitSum {
   std::uint64_t waiting_ticks = 0;
   std::uint64_t squares_us2 = 0;  // of each tick's wait, in microseconds
   std::uint64_t unjudged_ns = 0;
+  std::uint64_t from_timer_ns = 0;  // of cpu_ns, where the timer stood in for the probe
   std::array<std::uint64_t, kCauseCount> causes{};  // they add up to wait_ns
 
   // Anything but a clock's sample changes nothing.

@@ -26,6 +26,7 @@ std::optional<std::string> ending_clause(const perfdata::CommandRun& run);
 // The CPU time that no tick stands for, against that which the ticks do. Zero if it is usual.
 double unticked_ratio(const perfdata::CommandRun& run);
 // Nothing if that is zero.
-std::optional<std::string> unticked_clause(const perfdata::CommandRun& run);
+std::optional<std::string> unticked_clause(const perfdata::CommandRun& run,
+                                           const perfdata::ProbeNotes& notes);
 
 }  // namespace memprof::caveats

@@ -56,6 +56,7 @@ struct CommandRun {
   // Its CPU time in the kernel; zero if not all of the run was sampled.
   std::uint64_t system_ns = 0;
   std::optional<std::uint64_t> user_ns;  // the rest; nothing in that case, or from memprof 0.1.0
+  bool was_running = false;  // when a signal stopped `record`, so that `status` is not its own
 
   friend bool operator==(const CommandRun&, const CommandRun&) = default;
 };

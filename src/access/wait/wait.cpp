@@ -28,6 +28,7 @@ void WaitSum::add(const Access& access) {
   cpu_ns += access.cpu_ns;
   ticks += access.cpu_ns != 0 ? 1 : 0;
   unjudged_ns += access.is_unjudged ? access.cpu_ns : 0;
+  from_timer_ns += access.is_from_timer ? access.cpu_ns : 0;
   if (access.cause != Cause::kNone) {
     const std::uint64_t microseconds = access.amount / 1000;
     wait_ns += access.amount;
@@ -44,6 +45,7 @@ void WaitSum::add(const WaitSum& other) {
   waiting_ticks += other.waiting_ticks;
   squares_us2 += other.squares_us2;
   unjudged_ns += other.unjudged_ns;
+  from_timer_ns += other.from_timer_ns;
   std::ranges::transform(causes, other.causes, causes.begin(), std::plus());
 }
 

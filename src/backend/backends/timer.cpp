@@ -7,10 +7,6 @@ namespace {
 
 // In nanoseconds. The kernel's timer fires no more often, whatever the period says.
 constexpr PeriodLimits kTimerPeriods{.min = 10'000};
-// A tick costs a guest about 12 microseconds, so the hardware backends' rate would add 5% to a run.
-constexpr std::uint64_t kTimerFrequencyHz = 2000;
-// A copy of the stack can double that cost.
-constexpr std::uint64_t kFrequencyWithStacksHz = 997;
 
 void note_what_the_timer_lacks(PlanBuilder& plan) {
   const Request& request = plan.request();
@@ -66,9 +62,7 @@ class Timer final : public Backend {
     plan.sample_call_chain(event.attr);
     plan.sample_tick_stack(event.attr);
     plan.sample_registers(event.attr);
-    const bool has_stacks = event.attr.samples(abi::kSampleStackUser);
-    plan.set_rate(event.attr, selection, kTimerPeriods,
-                  has_stacks ? kFrequencyWithStacksHz : kTimerFrequencyHz);
+    plan.set_rate(event.attr, selection, kTimerPeriods, plan.usual_timer_hz());
     plan.add(std::move(event), abi::AccessTypes::kBoth);
   }
 };

@@ -203,6 +203,15 @@ std::uint64_t PlanBuilder::affordable_hz(std::uint64_t usual_hz) const {
   return std::min(usual_hz, std::max<std::uint64_t>(held, 2) * kRingsPerSecond - 1);
 }
 
+std::uint64_t PlanBuilder::usual_timer_hz() const {
+  // A tick costs a guest about 12 microseconds, so the hardware backends' rate would add 5% to a
+  // run.
+  constexpr std::uint64_t kTimerFrequencyHz = 2000;
+  // A copy of the stack can double that cost.
+  constexpr std::uint64_t kFrequencyWithStacksHz = 997;
+  return copies_stacks() ? kFrequencyWithStacksHz : kTimerFrequencyHz;
+}
+
 void PlanBuilder::sample_registers(abi::EventAttr& attr) const {
   const bool is_arm = machine_.pmus.cpu().architecture == host::Architecture::kArm64;
   attr.sample_type |= abi::kSampleRegsUser;
@@ -223,7 +232,8 @@ void PlanBuilder::sample_with_agent(std::uint64_t tick_period_ns, std::uint64_t 
                  .timer = fallback_timer(tick_period_ns)};
 }
 
-// Its ticks join the agents', so it has their period and their clock.
+// Its ticks join the agents', so it has their clock. It does not have their usual period, since the
+// kernel gives no tick to a task that ends within one.
 PlannedEvent PlanBuilder::fallback_timer(std::uint64_t tick_period_ns) const {
   constexpr std::uint64_t kSecondNs = 1'000'000'000;
   const Selection clock{
@@ -238,7 +248,10 @@ PlannedEvent PlanBuilder::fallback_timer(std::uint64_t tick_period_ns) const {
   sample_registers(attr);
   track_tasks_and_mappings(attr);
   attr.sample_type |= abi::kSamplePeriod;
-  attr.sample_period = std::max(tick_period_ns, kSecondNs / affordable_hz(kSecondNs));
+  const std::uint64_t wanted_hz = request_.period || request_.frequency_hz
+                                      ? std::max<std::uint64_t>(kSecondNs / tick_period_ns, 1)
+                                      : usual_timer_hz();
+  attr.sample_period = kSecondNs / std::min(affordable_hz(wanted_hz), machine_.max_sample_rate_hz);
   attr.use_clockid = true;
   attr.clockid = CLOCK_MONOTONIC_RAW;
   return timer;

@@ -59,6 +59,7 @@ class PlanBuilder {
   void sample_tick_stack(abi::EventAttr& attr) const;
   // A default rate, lowered where copies of stacks would overfill the rings that the user may have.
   std::uint64_t affordable_hz(std::uint64_t usual_hz) const;
+  std::uint64_t usual_timer_hz() const;
   // Those that an address is rebuilt from.
   void sample_registers(abi::EventAttr& attr) const;
 

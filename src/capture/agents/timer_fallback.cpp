@@ -83,7 +83,6 @@ bool TimerFallback::take_over(std::uint32_t pid, std::uint64_t time, channel::Un
   Attachment* const attachment = attach(static_cast<pid_t>(pid), time);
   if (attachment != nullptr) {
     attachment->keeps_program = part == channel::UnsampledPart::kRestOfProgram;
-    taken_over_.push_back(attachment->pid);
   }
   return attachment != nullptr;
 }
@@ -109,10 +108,25 @@ TimerFallback::Attachment* TimerFallback::attach(pid_t pid, std::uint64_t time) 
   }
 }
 
-// To find them takes reading all of procfs, so it is done once for a whole round.
-void TimerFallback::attach_to_earlier_children() {
-  if (const std::vector<pid_t> parents = std::exchange(taken_over_, {}); !parents.empty()) {
-    for (const host::LiveProcess& child : host::read_descendants(machine_.pmus.paths(), parents)) {
+// To find them takes reading all of procfs, so it is done for a whole round at once. Those that are
+// found may fork before they are attached to, so it is then done again.
+void TimerFallback::attach_to_earlier_children(ByteBuffer& out) {
+  constexpr int kMostSearches = 4;
+  std::size_t searched = 0;
+  for (int search = 0; search < kMostSearches && searched != attachments_.size(); ++search) {
+    searched = attachments_.size();
+    std::vector<pid_t> parents;
+    for (const Attachment& attachment : attachments_) {
+      if (attachment.rounds_to_search > 0) {
+        parents.push_back(attachment.pid);
+      }
+    }
+    if (parents.empty()) {
+      return;
+    }
+    const auto children = host::read_descendants(machine_.pmus.paths(), parents);
+    drain(out);  // It shows which of them have inherited an attachment.
+    for (const host::LiveProcess& child : children) {
       if (!owners_.contains(static_cast<std::uint32_t>(child.pid))) {
         attach(child.pid, 0);
       }
@@ -154,11 +168,11 @@ void TimerFallback::drain(ByteBuffer& out) {
 }
 
 void TimerFallback::end_round(ByteBuffer& out) {
-  drain(out);
-  attach_to_earlier_children();
+  attach_to_earlier_children(out);
   std::list<Attachment> ended;
   for (auto next = attachments_.begin(); next != attachments_.end();) {
     const auto attachment = next++;
+    attachment->rounds_to_search = std::max(attachment->rounds_to_search - 1, 0);
     // By now an exec that failed has been taken back, and the process is its agent's again.
     abi::for_each_record(std::exchange(attachment->description, {}).bytes(),
                          [&](abi::RecordView record) { translate(record, out); });

@@ -56,7 +56,9 @@ class TimerFallback {
     OpenEvents events;
     std::uint64_t began;
     bool keeps_program = false;  // that its agent had described
-    ByteBuffer description;      // until the end of the round
+    // For its children. One whose fork was under way has no event, and is not in procfs at once.
+    int rounds_to_search = 2;
+    ByteBuffer description;  // until the end of the round
   };
   struct Owner {
     const Attachment* attachment = nullptr;  // null for the process's agent
@@ -64,7 +66,7 @@ class TimerFallback {
   };
 
   Attachment* attach(pid_t pid, std::uint64_t time);
-  void attach_to_earlier_children();
+  void attach_to_earlier_children(ByteBuffer& out);
   bool has_hung_up(const Attachment& attachment) const;
   void forget(const Attachment& attachment);
   bool owns(const Attachment& attachment, std::uint32_t pid);
@@ -82,7 +84,6 @@ class TimerFallback {
   std::list<Attachment> attachments_;
   std::unordered_map<std::uint64_t, const Attachment*> by_event_id_;
   std::unordered_map<std::uint32_t, Owner> owners_;
-  std::vector<pid_t> taken_over_;  // in this round
   std::vector<std::uint32_t> exited_;
   bool is_sampling_ = false;
   bool was_sampling_ = false;  // as this round began

@@ -64,7 +64,7 @@ RecordStream::RecordStream(const backend::EventPlan& plan, const SourceDescripti
     Event fallback = events_.back();
     fallback.in_ring = abi::SampleLayout(timer->attr);
     event_by_id_[channel::kTimerEventId] = events_.size();
-    events_.push_back(std::move(fallback));
+    events_.push_back(fallback);
   }
   // Each enricher hears of tasks in the order in which it gets its samples.
   using enum LiveTasks::Order;

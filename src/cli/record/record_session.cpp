@@ -141,7 +141,8 @@ perfdata::CommandRun RecordSession::command_run() {
             .system_ns = static_cast<std::uint64_t>(system_time.count()),
             .user_ns = static_cast<std::uint64_t>((cpu_time - system_time).count())};
   }
-  return {static_cast<std::uint64_t>(host::kExitSignalBase + stop_.value().number)};
+  return {.status = static_cast<std::uint64_t>(host::kExitSignalBase + stop_.value().number),
+          .was_running = true};
 }
 
 FinishedRecording RecordSession::finish() {

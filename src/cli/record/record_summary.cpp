@@ -266,7 +266,7 @@ std::vector<SummaryLine> recording_shortfalls(const FinishedRecording& recording
   add_heap(totals.heap, lines);
   add_losses(recording, lines);
   add_unsampled_children(recording.unsampled_children, lines);
-  if (const auto unticked = caveats::unticked_clause(totals.counts.command)) {
+  if (const auto unticked = caveats::unticked_clause(totals.counts.command, totals.agent_notes)) {
     lines.warn(*unticked);
   }
   if (const auto ending = caveats::ending_clause(totals.counts.command)) {

@@ -93,6 +93,8 @@ CaptureCounts counts_from(const Pairs& pairs) {
       counts.filtered = count;
     } else if (key == "command.status") {
       counts.command.status = count;
+    } else if (key == "command.was_running") {
+      counts.command.was_running = count != 0;
     } else if (key == "command.cpu_ns") {
       counts.command.cpu_ns = count;
     } else if (key == "command.ticked_ns") {
@@ -197,6 +199,9 @@ void encode_counts_note(ByteBuffer& out, const CaptureCounts& counts) {
   }
   if (counts.command.status) {
     pairs["command.status"] = fmt::to_string(*counts.command.status);
+  }
+  if (counts.command.was_running) {
+    pairs["command.was_running"] = "1";
   }
   if (counts.command.cpu_ns != 0) {
     pairs["command.cpu_ns"] = fmt::to_string(counts.command.cpu_ns);

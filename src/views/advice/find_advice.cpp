@@ -49,7 +49,8 @@ constexpr double kMostGain = 0.98;
 
 constexpr std::string_view kOrderUnseen =
     "This recording does not show the order of accesses, so it gives no advice on loop order or "
-    "prefetching. On x86-64, 'memprof record --backend probe' does.";
+    "prefetching. On x86-64, 'memprof record --backend probe' does, if the program can take "
+    "the agent.";
 
 // After a miss, the work that needs it no longer overlaps with other work, and a core that loses a
 // line drops what it had begun. Those ticks fall on any instruction, so they are no sampled wait.
@@ -87,6 +88,9 @@ void keep_middle(Gain& gain, std::uint64_t cpu_ns) {
 Advice conclude(Inquiry& inquiry) {
   Advice advice{inquiry.survey.all, std::move(inquiry.findings), std::move(inquiry.gaps),
                 std::move(inquiry.used_together)};
+  const query::Query& query = inquiry.query;
+  advice.whole_cpu_ns =
+      advice.all.cpu_ns + (query.filter().sentence() ? 0 : query.profile().unsampled_kernel_ns());
   std::ranges::stable_sort(advice.used_together, std::greater(), &UsedTogether::wait_ns);
   // The error of a small wait is large, and must not make a finding of it.
   std::erase_if(advice.findings, [&](const Finding& finding) {

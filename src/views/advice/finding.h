@@ -74,6 +74,8 @@ struct Advice {
   // What the recording cannot show, and what to record to see it.
   std::vector<std::string> gaps;
   std::vector<UsedTogether> used_together;  // the longest wait first
+  // What a gain is a share of. With no filter, it has the time in the kernel that no tick does.
+  std::uint64_t whole_cpu_ns = 0;
 };
 
 // Adds its passes to the query. Call what it gives once, after Query::run(). The result is the same

@@ -119,7 +119,7 @@ std::vector<access::Fetch> fetches_of(const WaitSite& site,
 Survey make_survey(query::Query& query, SiteCollector found) {
   query::KeyReader reader(query.analysis());
   Survey survey{.all = found.all,
-                .is_bound = query.profile().measure() == access::Measure::kWaitBound,
+                .is_bound = query.profile().measure(found.all) == access::Measure::kWaitBound,
                 .has_many_threads = found.lowest_tid < found.highest_tid,
                 .sees_order = !reader.patterns().empty()};
   for (auto& [key, site] : found.sites) {

@@ -58,7 +58,7 @@ class ListingWriter {
         all_(all),
         options_(options),
         has_ticks_(profile.has_ticks()),
-        measure_(profile.measure()) {}
+        measure_(profile.measure(function.cost.wait)) {}
 
   std::string heading() const {
     const CodeCost& cost = function_.cost;

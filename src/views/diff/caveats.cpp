@@ -45,7 +45,7 @@ table::Caveats warnings_of(const Side& side, const query::SortKeys& keys) {
     add("cold_caches", caveats::cold_bursts_clause(notes.probe.bursts));
   }
   add("failed_run", caveats::ending_clause(notes.counts.command));
-  add("unsampled_cpu_time", caveats::unticked_clause(notes.counts.command));
+  add("unsampled_cpu_time", caveats::unticked_clause(notes.counts.command, notes.probe));
   const perfdata::Losses& losses = side.analysis.profile().history().losses;
   if (losses.samples() != 0) {
     add("lost_samples", fmt::format("{} lost samples, so its amounts may be {:.1f}% too low",
@@ -111,12 +111,15 @@ void require_whole_runs(const Side& before, const Side& after, std::string_view 
                   fmt::format("record or copy it again, or compare without {}", flag));
     }
   }
-  const auto& old_status = before.notes().counts.command.status;
-  const auto& new_status = after.notes().counts.command.status;
-  if (old_status && new_status && old_status != new_status) {
+  const perfdata::CommandRun& old_run = before.notes().counts.command;
+  const perfdata::CommandRun& new_run = after.notes().counts.command;
+  if (old_run.status && new_run.status && old_run.status != new_run.status) {
+    const auto ending = [](const perfdata::CommandRun& run) {
+      return run.was_running ? "cut short" : fmt::format("with status {}", run.status.value_or(0));
+    };
     throw Error(fmt::format("{} cannot judge, because the runs ended differently: "
-                            "with status {} in {}, and {} in {}",
-                            flag, *old_status, before.name(), *new_status, after.name()),
+                            "{} in {}, and {} in {}",
+                            flag, ending(old_run), before.name(), ending(new_run), after.name()),
                 fmt::format("record runs that do the same work, or compare without {}", flag));
   }
 }

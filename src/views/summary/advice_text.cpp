@@ -46,7 +46,7 @@ table::Table block_of(const advice::Finding& finding, std::size_t rank, std::uin
 }  // namespace
 
 std::string advice_sentence(const advice::Finding& finding, const advice::Advice& advice) {
-  return fmt::format("{} {}.", finding.summary, saving(finding.gain, advice.all.cpu_ns));
+  return fmt::format("{} {}.", finding.summary, saving(finding.gain, advice.whole_cpu_ns));
 }
 
 std::vector<std::string> top_advice(const advice::Advice& advice, std::size_t width) {
@@ -60,9 +60,10 @@ std::vector<std::string> top_advice(const advice::Advice& advice, std::size_t wi
     if (!sentences.empty() && (lines > kMostLines || sentences.size() == kMostFindings)) {
       break;
     }
-    sentences.push_back(lines <= kMostLines
-                            ? std::move(sentence)
-                            : fmt::format("An edit {}.", saving(finding.gain, advice.all.cpu_ns)));
+    sentences.push_back(
+        lines <= kMostLines
+            ? std::move(sentence)
+            : fmt::format("An edit {}.", saving(finding.gain, advice.whole_cpu_ns)));
   }
   return sentences;
 }
@@ -71,7 +72,7 @@ table::Document advice_blocks(const advice::Advice& advice, std::size_t most) {
   table::Document document;
   const std::size_t shown = std::min(most, advice.findings.size());
   for (std::size_t index = 0; index < shown; ++index) {
-    document.tables.push_back(block_of(advice.findings[index], index + 1, advice.all.cpu_ns));
+    document.tables.push_back(block_of(advice.findings[index], index + 1, advice.whole_cpu_ns));
   }
   if (shown < advice.findings.size()) {
     document.notes.push_back(fmt::format("'memprof advise --limit 0' shows {}.",

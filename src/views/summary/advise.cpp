@@ -40,7 +40,8 @@ table::Cell is_memory_bound(const access::Profile& profile, const advice::Advice
   if (verdict == access::WaitVerdict::kNotMemory) {
     return false;
   }
-  const bool is_shown = profile.measure() == access::Measure::kWait || !advice.findings.empty();
+  const bool is_shown =
+      profile.measure(advice.all) == access::Measure::kWait || !advice.findings.empty();
   return verdict == access::WaitVerdict::kWaits && is_shown ? table::Cell(true) : table::Cell();
 }
 

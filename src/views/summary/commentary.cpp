@@ -193,11 +193,11 @@ table::Caveats report_caveats(const Query& query, const Findings& findings) {
     add({{"no_clock_samples", table::Severity::kWarning,
           fmt::format("There are no clock samples, so the wait is not known. {}",
                       remedy_for_shortness(profile))}});
-  } else if (profile.measure() == access::Measure::kWaitBound) {
+  } else if (profile.measure(findings.wait) == access::Measure::kWaitBound) {
     add({{"upper_bound", table::Severity::kNote,
           fmt::format("No cache level is known{}, so the wait is an upper bound: all time on "
                       "accesses counts.",
-                      profile.has_much_from_timer() ? " in some processes" : "")}});
+                      profile.has_much_from_timer() ? " where the timer sampled" : "")}});
   }
   if (std::ranges::any_of(profile.events(), &access::EventTraits::picks_by_cycles)) {
     add({{"picked_by_cycles", table::Severity::kNote,

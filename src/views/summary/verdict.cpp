@@ -34,36 +34,49 @@ std::string whole_percent(double share) {
   return share > 0 && share < 0.005 ? "<1%" : fmt::format("{:.0f}%", 100 * share);
 }
 
-std::string_view why_only_a_bound(const access::Profile& profile) {
-  if (profile.has_much_from_timer()) {
-    return "a timer took some of the samples, and cannot tell a cache miss from a hit";
-  }
-  return profile.has_levels() ? "no access was given a cache level"
-                              : "a timer cannot tell a cache miss from a hit";
+// A launcher that kept the probe is not worth a mention.
+bool is_nearly_all_from_timer(const access::WaitSum& all) {
+  constexpr double kNearlyAll = 0.95;
+  return ratio_of(all.from_timer_ns, all.cpu_ns) >= kNearlyAll;
 }
 
-bool skips_kernel_time(const access::Profile& profile) {
-  return std::ranges::any_of(profile.events(), &access::EventTraits::skips_kernel_time);
+std::string why_only_a_bound(const access::Profile& profile, const access::WaitSum& all) {
+  if (!profile.has_levels() || is_nearly_all_from_timer(all)) {
+    return "a timer cannot tell a cache miss from a hit";
+  }
+  if (!profile.has_much_from_timer()) {
+    return "no access was given a cache level";
+  }
+  return fmt::format("a timer sampled {} of that time, and cannot tell a cache miss from a hit",
+                     whole_percent(ratio_of(all.from_timer_ns, all.cpu_ns)));
+}
+
+std::string time_used(const access::Profile& profile, const access::WaitSum& all) {
+  const bool skips_kernel_time = profile.skips_kernel_time() || is_nearly_all_from_timer(all);
+  const bool is_partial =
+      caveats::unticked_ratio(profile.history().notes.counts.command) != 0 ||
+      (!skips_kernel_time && profile.has_much_from_timer() && all.from_timer_ns != 0);
+  return fmt::format("{} {} of CPU time{}", is_partial ? "was sampled for" : "used",
+                     table::duration_text(all.cpu_ns),
+                     skips_kernel_time ? " outside the kernel" : "");
 }
 
 }  // namespace
 
 std::optional<std::string> kernel_time_warning(const access::Profile& profile,
                                                const access::WaitSum& all) {
-  const perfdata::CommandRun& run = profile.history().notes.counts.command;
-  const std::uint64_t system_ns = run.system_ns;
-  if (skips_kernel_time(profile)) {
-    if (ratio_of(system_ns, system_ns + all.cpu_ns) < kNotableKernelShare) {
-      return std::nullopt;
-    }
+  const std::uint64_t unsampled_ns = profile.unsampled_kernel_ns();
+  if (ratio_of(unsampled_ns, unsampled_ns + all.cpu_ns) >= kNotableKernelShare) {
     return fmt::format(
         "Another {} in the kernel, in system calls and page faults, was not sampled. It may be a "
         "wait for memory too.",
-        table::duration_text(system_ns));
+        table::duration_text(unsampled_ns));
   }
-  const std::uint64_t in_faults = all.causes[static_cast<std::size_t>(access::Cause::kPageFault)];
-  const double in_calls =
-      ratio_of(system_ns - std::min(system_ns, in_faults), std::max(all.cpu_ns, run.cpu_ns));
+  const perfdata::CommandRun& run = profile.history().notes.counts.command;
+  const std::uint64_t explained_ns =
+      unsampled_ns + all.causes[static_cast<std::size_t>(access::Cause::kPageFault)];
+  const double in_calls = ratio_of(run.system_ns - std::min(run.system_ns, explained_ns),
+                                   std::max(all.cpu_ns, run.cpu_ns));
   if (!profile.has_bursts() || in_calls < kNotableKernelShare) {
     return std::nullopt;
   }
@@ -78,13 +91,8 @@ std::string_view remedy_for_shortness(const access::Profile& profile) {
 
 std::string wait_verdict(const access::Profile& profile, const Filter& filter,
                          const access::WaitSum& all) {
-  const bool is_bound = profile.measure() == access::Measure::kWaitBound;
-  const bool lacks_much =
-      caveats::unticked_clause(profile.history().notes.counts.command).has_value();
-  const std::string used =
-      fmt::format("{} {} {} of CPU time{}", subject_of(profile, filter),
-                  lacks_much ? "was sampled for" : "used", table::duration_text(all.cpu_ns),
-                  skips_kernel_time(profile) ? " outside the kernel" : "");
+  const bool is_bound = profile.measure(all) == access::Measure::kWaitBound;
+  const std::string used = subject_of(profile, filter) + ' ' + time_used(profile, all);
   const std::string share =
       fmt::format("{}{} of it (+-{:.0f}%)", is_bound ? "at most " : "",
                   whole_percent(ratio_of(all.wait_ns, all.cpu_ns)),
@@ -109,7 +117,7 @@ std::string wait_verdict(const access::Profile& profile, const Filter& filter,
   }
   if (is_bound) {
     return fmt::format("{}, and {} was a wait for memory. It may be far less, because {}.", used,
-                       share, why_only_a_bound(profile));
+                       share, why_only_a_bound(profile, all));
   }
   return fmt::format("{}, and waited for memory during {}.", used, share);
 }
@@ -133,7 +141,7 @@ std::string latency_verdict(const Grouped& levels, const Ranking& ranking,
 std::string method_line(const access::Profile& profile) {
   std::string_view method = "Recorded by perf.";
   if (profile.has_much_from_timer()) {
-    method = "Measured partly with a timer alone.";
+    method = "Measured wholly or partly with a timer alone.";
   } else if (profile.has_bursts()) {
     method = "Measured without a PMU, by timing loads.";
   } else if (profile.has_levels()) {

@@ -232,8 +232,9 @@ class ReportBuilder {
     }
     note_rows(*grouped, ranking);
     auto counts = object_count_columns(*grouped, ranking, analysis_);
-    table::Table table = wait_table(grouped, events_.tables, std::move(ranking), analysis_.names(),
-                                    profile_.measure(), call_paths(), std::move(counts));
+    table::Table table =
+        wait_table(grouped, events_.tables, std::move(ranking), analysis_.names(),
+                   profile_.measure(findings_.wait), call_paths(), std::move(counts));
     const auto index = static_cast<std::size_t>(part);
     table.title = kWaitTitles.at(index);
     WaitTables& waits = reports_.waits;
@@ -259,8 +260,9 @@ class ReportBuilder {
   }
 
   void add_overview(const Grouped& details) {
-    Overview overview = make_overview(*functions_, details, events_.tables, top_functions_,
-                                      analysis_.names(), profile_.measure(), by_cpu_time_);
+    Overview overview =
+        make_overview(*functions_, details, events_.tables, top_functions_, analysis_.names(),
+                      profile_.measure(findings_.wait), by_cpu_time_);
     findings_.names_heap |= overview.shows_unnamed_heap;
     if (overview.table.row_count != 0) {
       reports_.waits.overview = std::move(overview.table);

@@ -47,14 +47,14 @@ static unsigned char* make_executable(const char* way) {
 typedef long SystemCall(long, const void*, const void*, long, long);
 
 static void do_deed(const char* deed, SystemCall* call) {
-  static const unsigned long kDefaultAction[4];
+  static const unsigned long default_action[4];
   struct sock_filter filter[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_write, 2, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 1, 0),
       BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
   const struct sock_fprog program = {sizeof filter / sizeof filter[0], filter};
   for (long signal = 1; strcmp(deed, "reset") == 0 && signal <= 64; ++signal) {
-    call(signal, kDefaultAction, NULL, 8, SYS_rt_sigaction);
+    call(signal, default_action, NULL, 8, SYS_rt_sigaction);
   }
   if (strcmp(deed, "filter") == 0 &&
       (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
@@ -82,7 +82,7 @@ static void work_beside_child(const char* way) {
 
 int main(int count, char** arguments) {
   // mov %r8,%rax; mov %rcx,%r10; syscall; ret
-  static const unsigned char kCall[] = {0x4c, 0x89, 0xc0, 0x49, 0x89, 0xca, 0x0f, 0x05, 0xc3};
+  static const unsigned char system_call[] = {0x4c, 0x89, 0xc0, 0x49, 0x89, 0xca, 0x0f, 0x05, 0xc3};
   if (count == 3 && strcmp(arguments[2], "fork") == 0) {
     work_beside_child(arguments[1]);
     return 0;
@@ -91,7 +91,7 @@ int main(int count, char** arguments) {
   if (code == MAP_FAILED) {
     return 77;
   }
-  memcpy(code, kCall, sizeof kCall);
+  memcpy(code, system_call, sizeof system_call);
   do_deed(arguments[2], (SystemCall*)code);
   work(50000000);
   for (int mapping = 0; strcmp(arguments[2], "maps") == 0 && mapping < 4000; ++mapping) {

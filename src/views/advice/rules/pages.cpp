@@ -14,13 +14,14 @@ void advise_on_pages(Inquiry& inquiry) {
   };
   const query::Query& query = inquiry.query;
   // The timer has only the few ticks that come as a fault returns.
-  if (const std::uint64_t system_ns = query.profile().history().notes.counts.command.system_ns;
+  if (const std::uint64_t system_ns = query.profile().unsampled_kernel_ns();
       inquiry.survey.is_bound && system_ns > inquiry.survey.all.cpu_ns / 4 &&
       system_ns > 2 * wait_for(Cause::kPageFault)) {
-    inquiry.gaps.push_back(
-        fmt::format("The command spent {} in the kernel, which the timer did not sample. To see "
-                    "how much of that is page faults, record with --backend probe.",
-                    table::duration_text(system_ns)));
+    inquiry.gaps.push_back(fmt::format(
+        "The command spent {} in the kernel, which the timer did not sample. To see "
+        "how much of that is page faults, record with --backend probe, if the program can "
+        "take the agent.",
+        table::duration_text(system_ns)));
   }
   // Hardware blames the line for a miss of both the line and the TLB.
   const bool hides_walks = !query.profile().has_bursts() && !inquiry.survey.is_bound;

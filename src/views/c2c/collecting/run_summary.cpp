@@ -151,7 +151,8 @@ void describe_backend(Contention& totals, std::uint64_t source_bits, bool period
 std::string unplaced_writes_text(const Contention& totals) {
   return fmt::format(
       "a timer cannot tell the address of a write to thread-local data, or of a masked or "
-      "scattered one, as in {} here. Record with --backend probe, or with a PMU.",
+      "scattered one, as in {} here. Record with a PMU, or with --backend probe if the program "
+      "can take the agent.",
       counted(totals.unplaced_writes, "sample"));
 }
 
