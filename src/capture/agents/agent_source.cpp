@@ -161,7 +161,7 @@ bool AgentSource::note_polled(std::span<const pollfd> polled) {
     drain_ring(ring);
   }
   if (fallback_) {
-    fallback_->drain(translated_);
+    fallback_->catch_up(translated_);
   }
   return false;
 }

@@ -108,8 +108,7 @@ TimerFallback::Attachment* TimerFallback::attach(pid_t pid, std::uint64_t time) 
   }
 }
 
-// To find them takes reading all of procfs, so it is done for a whole round at once. Those that are
-// found may fork before they are attached to, so it is then done again.
+// Those that are found may fork before they are attached to, so it then searches again.
 void TimerFallback::attach_to_earlier_children(ByteBuffer& out) {
   constexpr int kMostSearches = 4;
   std::size_t searched = 0;
@@ -164,6 +163,16 @@ void TimerFallback::drain(ByteBuffer& out) {
     for (CpuRing& ring : rings_->mapped.rings) {
       ring.drain([&](abi::RecordView record) { translate(record, out); }, {});
     }
+  }
+}
+
+// A search reads all of procfs, so in a storm of processes most are left for the end of the round.
+void TimerFallback::catch_up(ByteBuffer& out) {
+  constexpr std::uint64_t kRestPerSearch = 20;
+  drain(out);
+  if (const std::uint64_t began = raw_clock_now(); began >= next_search_at_) {
+    attach_to_earlier_children(out);
+    next_search_at_ = began + (raw_clock_now() - began) * kRestPerSearch;
   }
 }
 

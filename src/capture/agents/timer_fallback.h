@@ -36,8 +36,8 @@ class TimerFallback {
   void set_sampling(bool sampling) { is_sampling_ = sampling; }
   // For a ring that is half full.
   std::vector<pollfd> wake_fds() const;
-  // Both come after the agents' rings, which say who owns what. The second drains too.
-  void drain(ByteBuffer& out);
+  // Both come after the agents' rings, which say who owns what. The first is for a wake-up.
+  void catch_up(ByteBuffer& out);
   void end_round(ByteBuffer& out);
 
  private:
@@ -67,6 +67,7 @@ class TimerFallback {
 
   Attachment* attach(pid_t pid, std::uint64_t time);
   void attach_to_earlier_children(ByteBuffer& out);
+  void drain(ByteBuffer& out);
   bool has_hung_up(const Attachment& attachment) const;
   void forget(const Attachment& attachment);
   bool owns(const Attachment& attachment, std::uint32_t pid);
@@ -85,6 +86,7 @@ class TimerFallback {
   std::unordered_map<std::uint64_t, const Attachment*> by_event_id_;
   std::unordered_map<std::uint32_t, Owner> owners_;
   std::vector<std::uint32_t> exited_;
+  std::uint64_t next_search_at_ = 0;
   bool is_sampling_ = false;
   bool was_sampling_ = false;  // as this round began
 };
