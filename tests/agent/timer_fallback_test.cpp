@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "agent/agent_fixture.h"
+#include "memprof/host/system_files.h"
 #include "support/skip.h"
 
 // Processes that the agent leaves, or is kept out of, in a recording by the probe.
@@ -132,7 +133,12 @@ TEST_F(HandedOver, TheTimerIsAsFastAsItsBackendSoThatBriefChildrenGetTicks) {
     EXPECT_EQ(record_by_default(without_agent("0.2"), options).status, 0);
     return samples_of(recorded(), channel::kTimerEventId).at(0).period;
   };
-  EXPECT_EQ(period_with({}), kMillisecondNs / 2);
+  // A kernel lowers its limit when interrupts are slow.
+  const auto period_ns = period_with({});
+  const auto most_hz = host::read_unsigned("/proc/sys/kernel/perf_event_max_sample_rate");
+  EXPECT_THAT(period_ns, AllOf(testing::Ge(kMillisecondNs / 2),
+                               testing::Le(1000 * kMillisecondNs /
+                                           std::min<std::uint64_t>(most_hz.value_or(2000), 2000))));
   EXPECT_EQ(period_with({"-F", "100"}), 10 * kMillisecondNs);
 }
 

@@ -69,6 +69,15 @@ TEST_F(Screen, APartOfTheRunIsNotPassedOffAsTheWhole) {
                              HasSubstr("About 30% of the CPU time was in system calls")));
 }
 
+TEST_F(Screen, APartOfTheRunDoesNotRuleMemoryOut) {
+  start(Source::kProbe);
+  hit(function("hash"), 1000);
+  EXPECT_THAT(words(), HasSubstr("memory is not the problem"));
+  builder.counts.command = {.cpu_ns = 5'000'000'000, .ticked_ns = 1'000'000'000};
+  EXPECT_THAT(words(),
+              AllOf(HasSubstr("waited for memory during only"), Not(HasSubstr("not the problem"))));
+}
+
 TEST_F(Screen, KernelTimeThatTheTimerSkippedIsNotBlamedOnSystemCalls) {
   start(Source::kProbe);
   miss(function("chase"), 300);

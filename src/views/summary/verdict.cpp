@@ -51,10 +51,14 @@ std::string why_only_a_bound(const access::Profile& profile, const access::WaitS
                      whole_percent(ratio_of(all.from_timer_ns, all.cpu_ns)));
 }
 
+bool misses_much(const access::Profile& profile) {
+  return caveats::unticked_ratio(profile.history().notes.counts.command) != 0;
+}
+
 std::string time_used(const access::Profile& profile, const access::WaitSum& all) {
   const bool skips_kernel_time = profile.skips_kernel_time() || is_nearly_all_from_timer(all);
   const bool is_partial =
-      caveats::unticked_ratio(profile.history().notes.counts.command) != 0 ||
+      misses_much(profile) ||
       (!skips_kernel_time && profile.has_much_from_timer() && all.from_timer_ns != 0);
   return fmt::format("{} {} of CPU time{}", is_partial ? "was sampled for" : "used",
                      table::duration_text(all.cpu_ns),
@@ -101,6 +105,9 @@ std::string wait_verdict(const access::Profile& profile, const Filter& filter,
     case WaitVerdict::kNotMemory:
       if (!filter.sentence() && kernel_time_warning(profile, all)) {
         return fmt::format("{}, and its own code waited for memory during only {}.", used, share);
+      }
+      if (misses_much(profile)) {
+        return fmt::format("{}, and waited for memory during only {}.", used, share);
       }
       return fmt::format("{}, and memory is not the problem: it waited for memory during {}.", used,
                          share);
