@@ -122,9 +122,9 @@ class Probe final : public Backend {
     ticks.attr.sample_type |= abi::kSampleRegsUser;
     ticks.attr.sample_regs_user = abi::kUserRegistersX86;
     const std::uint64_t tick_ns = set_tick_rate(plan, ticks.attr);
-    const bool has_own_rate = request.period || request.frequency_hz;
     plan.sample_with_agent(
-        tick_ns, has_own_rate ? 1 : std::max<std::uint64_t>(kDefaultBurstPeriodNs / tick_ns, 1));
+        tick_ns,
+        plan.has_asked_rate() ? 1 : std::max<std::uint64_t>(kDefaultBurstPeriodNs / tick_ns, 1));
     plan.add(std::move(ticks), std::nullopt);
   }
 };

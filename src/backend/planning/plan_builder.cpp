@@ -248,9 +248,8 @@ PlannedEvent PlanBuilder::fallback_timer(std::uint64_t tick_period_ns) const {
   sample_registers(attr);
   track_tasks_and_mappings(attr);
   attr.sample_type |= abi::kSamplePeriod;
-  const std::uint64_t wanted_hz = request_.period || request_.frequency_hz
-                                      ? std::max<std::uint64_t>(kSecondNs / tick_period_ns, 1)
-                                      : usual_timer_hz();
+  const std::uint64_t wanted_hz =
+      has_asked_rate() ? std::max<std::uint64_t>(kSecondNs / tick_period_ns, 1) : usual_timer_hz();
   attr.sample_period = kSecondNs / std::min(affordable_hz(wanted_hz), machine_.max_sample_rate_hz);
   attr.use_clockid = true;
   attr.clockid = CLOCK_MONOTONIC_RAW;

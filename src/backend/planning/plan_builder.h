@@ -60,6 +60,8 @@ class PlanBuilder {
   // A default rate, lowered where copies of stacks would overfill the rings that the user may have.
   std::uint64_t affordable_hz(std::uint64_t usual_hz) const;
   std::uint64_t usual_timer_hz() const;
+  // By -F or -c.
+  bool has_asked_rate() const { return request_.period || request_.frequency_hz; }
   // Those that an address is rebuilt from.
   void sample_registers(abi::EventAttr& attr) const;
 
