@@ -36,7 +36,7 @@ std::vector<KnownAnswer> known_answers() {
        "local copy"},
       {"spin_lock", "true", "Guarded::lock", "1"},
       {"mutex", "true", "take the lock once for a batch", "1"},
-      {"quota", "mixed", "Move Quota::capacity to", "1"},
+      {"quota", "mixed", "Move Quota::capacity to", "5"},
       {"padded"},
       {"read_only"},
       {"phases"},
