@@ -221,7 +221,11 @@ void Profile::build_wait_model(unsigned workers) {
   for (EvidenceSet& set : sets) {
     noted_evidence_->merge(std::move(set));
   }
-  wait_model_ = std::make_unique<WaitModel>(std::move(*noted_evidence_), has_bursts());
+  const TimedMachine machine{
+      .locked_hit_cycles = level_times().value_or(perfdata::LevelTimes()).locked_hit,
+      .cpus = recording_.features().online_cpu_count};
+  wait_model_ = std::make_unique<WaitModel>(std::move(*noted_evidence_),
+                                            has_bursts() ? std::optional(machine) : std::nullopt);
 }
 
 std::optional<perfdata::LevelTimes> Profile::level_times() const {

@@ -56,7 +56,8 @@ class WaitModelTest : public testing::Test {
   }
 
   void note(StallEvidence evidence) {
-    evidence.pid = evidence.tid = kPid;
+    evidence.pid = kPid;
+    evidence.tid += kPid;
     evidence.time = now;
     evidence.landings[0] = (evidence.waiting_ip != 0 ? evidence.waiting_ip : evidence.ip) + 4;
     perfdata::encode_stall_notes(builder.records, {&evidence, 1});
@@ -85,6 +86,25 @@ class WaitModelTest : public testing::Test {
                     .data_src = data_src});
   }
   std::uint64_t anywhere() { return kLarge + (random() % (1U << 22) << 6); }
+
+  // The wait of threads that do nothing but atomics on one line, which a third of the bursts see.
+  double share_of_atomics(std::uint64_t locked_hit, std::uint32_t threads, std::uint32_t latency,
+                          std::uint32_t in_burst = 500) {
+    builder.records = {};
+    builder.settings.level_times = {.locked_hit = locked_hit};
+    for (std::uint32_t index = 0; index < kTicks; ++index) {
+      tick(kLoad, kSmall);
+      const bool is_seen = index % 3 == 0;
+      note({.tid = index / 3 % threads,
+            .ip = kLoad,
+            .address = kSmall,
+            .data_src = runahead::data_source_word(
+                abi::kOpLoad, is_seen ? TimedLevel::kOtherCoreOrRam : TimedLevel::kL1OrL2, true),
+            .line_cycles = is_seen ? latency : 0,
+            .executions = in_burst});
+    }
+    return share(judged(), Cause::kOtherCore);
+  }
 
   // In time order.
   std::vector<Access> judged(unsigned workers = 1) {
@@ -144,6 +164,23 @@ TEST_F(WaitModelTest, ALineIsContendedBetweenTheBurstsThatSawItSo) {
       kTicks);
   EXPECT_GT(share(std::span(ticks).first(kHalf), Cause::kOtherCore), 0.95);
   EXPECT_LT(share(std::span(ticks).last(kHalf)), 0.02);
+}
+
+// The first is what the probe and twin runs gave on Zen 1.
+TEST_F(WaitModelTest, AContendedAtomicWaitsLongerWhereALoneOneIsCheap) {
+  EXPECT_NEAR(share_of_atomics(18, 2, 230), 0.68, 0.07);
+  EXPECT_GT(share_of_atomics(5, 2, 230), 0.84);
+}
+
+TEST_F(WaitModelTest, AnAtomicWaitsForEachThreadThatCanRunBesideIt) {
+  builder.features.online_cpu_count = 64;
+  EXPECT_GT(share_of_atomics(18, 16, 230), 15.0 / 16);
+  builder.features.online_cpu_count = 2;
+  EXPECT_NEAR(share_of_atomics(18, 16, 230), share_of_atomics(18, 2, 230), 0.01);
+}
+
+TEST_F(WaitModelTest, AnAtomicAmongOtherWorkWaitsForItsLineEachTime) {
+  EXPECT_NEAR(share_of_atomics(18, 2, 400, 2), 400.0 / 418, 0.02);
 }
 
 TEST_F(WaitModelTest, TicksSayHowMuchHoweverManyMissesWereTimed) {

@@ -23,6 +23,7 @@ struct LevelTimes {
   std::uint64_t l3_median = 0;
   std::uint64_t ram_median = 0;
   std::uint64_t ticks_per_microsecond = 0;
+  std::uint64_t locked_hit = 0;  // an atomic on a line that is at hand; zero if not measured
 
   friend bool operator==(const LevelTimes&, const LevelTimes&) = default;
 };

@@ -45,6 +45,7 @@ struct CpuFeatures {
 struct Calibration {
   LevelCycles levels;
   std::uint32_t cycles_per_microsecond = 0;
+  std::uint32_t locked_hit_cycles = 0;
   Clock clock = Clock::kFine;
   bool can_time_page_walks = false;  // A prefetch waits for the TLB, and not for its line.
   CpuFeatures cpu;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -12,6 +13,8 @@ namespace {
 // A line that another core wrote once is seen once.
 constexpr std::size_t kLeastSightings = 3;
 constexpr std::uint64_t kSightingLastsNs = 100'000'000;
+// On each side of a sighting, those that show which threads took part.
+constexpr std::size_t kNeighbouringSightings = 32;
 
 using ProcessLine = std::pair<std::uint32_t, std::uint64_t>;
 
@@ -36,26 +39,57 @@ std::map<ProcessLine, std::vector<Execution>> find_sightings(
   return sightings;
 }
 
-const Execution* sighting_near(const std::vector<Execution>& seen, std::uint64_t clock) {
-  const auto near = std::ranges::lower_bound(seen, clock - std::min(clock, kSightingLastsNs), {},
-                                             &Execution::clock);
-  return near != seen.end() && near->clock - std::min(near->clock, clock) <= kSightingLastsNs
+unsigned count_threads(std::span<const Execution> seen) {
+  std::vector<std::uint32_t> threads(seen.size());
+  std::ranges::transform(seen, threads.begin(), &Execution::tid);
+  std::ranges::sort(threads);
+  return static_cast<unsigned>(std::ranges::unique(threads).begin() - threads.begin());
+}
+
+std::vector<Contention> contention_of(std::span<const Execution> seen, unsigned cpus) {
+  std::vector<Contention> moments;
+  for (std::size_t index = 0; index < seen.size(); ++index) {
+    const std::size_t first = index - std::min(index, kNeighbouringSightings);
+    const std::size_t end = std::min(index + kNeighbouringSightings, seen.size());
+    const unsigned threads = count_threads(seen.subspan(first, end - first));
+    const Execution& sighting = seen[index];
+    moments.push_back({.clock = sighting.clock,
+                       .data_src = sighting.data_src,
+                       .latency = sighting.cycles() / static_cast<float>(sighting.count),
+                       .threads = std::max(cpus != 0 ? std::min(threads, cpus) : threads, 2U)});
+  }
+  return moments;
+}
+
+const Contention* contention_near(const std::vector<Contention>& moments, std::uint64_t clock) {
+  const auto near = std::ranges::lower_bound(moments, clock - std::min(clock, kSightingLastsNs), {},
+                                             &Contention::clock);
+  return near != moments.end() && near->clock - std::min(near->clock, clock) <= kSightingLastsNs
              ? &*near
              : nullptr;
 }
 
 }  // namespace
 
-void spread_contention(EvidenceSet::Instructions& instructions) {
-  const auto sightings = find_sightings(instructions);
+void spread_contention(EvidenceSet::Instructions& instructions, const TimedMachine& machine) {
+  std::map<ProcessLine, std::vector<Contention>> lines;
+  for (const auto& [line, seen] : find_sightings(instructions)) {
+    lines[line] = contention_of(seen, machine.cpus);
+  }
+  const float locked_hit_cycles = machine.locked_hit_cycles != 0
+                                      ? static_cast<float>(machine.locked_hit_cycles)
+                                      : kUsualLockedHitCycles;
   for (auto& [key, known] : instructions) {
     for (Execution& execution : known.own) {
-      const auto line = sightings.find({key.pid, execution.address / kLineOffsets});
-      if (execution.cause != Cause::kNone || line == sightings.end()) {
+      const auto line = lines.find({key.pid, execution.address / kLineOffsets});
+      // A load's own time is its cost. That of an atomic depends on the others.
+      const bool lacks_cost = execution.cause == Cause::kNone ||
+                              (execution.cause == Cause::kOtherCore && is_locked(execution));
+      if (!lacks_cost || line == lines.end()) {
         continue;
       }
-      if (const Execution* const sighting = sighting_near(line->second, execution.clock)) {
-        make_contended(execution, *sighting);
+      if (const Contention* const contention = contention_near(line->second, execution.clock)) {
+        make_contended(execution, *contention, locked_hit_cycles);
       }
     }
   }

@@ -9,6 +9,6 @@ namespace memprof::access {
 // waiting for the lock or the queue of the thread that has stopped. So where bursts saw a line
 // contended, the hits that others counted on it at about that time are taken for misses too. If
 // that is wrong it costs little, since hits get few ticks.
-void spread_contention(EvidenceSet::Instructions& instructions);
+void spread_contention(EvidenceSet::Instructions& instructions, const TimedMachine& machine);
 
 }  // namespace memprof::access

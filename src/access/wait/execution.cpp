@@ -15,10 +15,8 @@ using perfdata::StallEvidence;
 // These decide only how the ticks on one instruction are divided between its hits and its misses,
 // so rough values do: a miss costs tens of hits on any processor. They come from twin runs.
 constexpr float kHitCycles = 2;
-constexpr float kLockedHitCycles = 20;
-// A core keeps a contended line for several operations, and for more of them the longer the line
-// takes to come. So their cost hardly follows the latency.
-constexpr float kContendedLockCycles = 200;
+// In one burst, which has a few thousand instructions.
+constexpr std::uint32_t kExecutionsOfTightLoop = 16;
 // Independent misses overlap as far as the core looks ahead, and so does the work between them.
 constexpr float kWindowInstructions = 200;
 constexpr float kHiddenWorkCycles = 4;
@@ -138,11 +136,13 @@ Execution execution_of(const StallEvidence& evidence) {
       .ip = evidence.ip,
       .address = evidence.address,
       .data_src = evidence.data_src,
+      .tid = evidence.tid,
       .count = std::max(evidence.executions, 1U),
       .stride = static_cast<std::int8_t>(
           std::llabs(evidence.stride) < std::int64_t{kLineOffsets} ? std::abs(evidence.stride) : 0),
       .cause = cause_of(level_of(source, SourceDialect::kTimed)),
-      .is_next_of_chase = (evidence.flags & StallEvidence::kNextOfChase) != 0};
+      .is_next_of_chase = (evidence.flags & StallEvidence::kNextOfChase) != 0,
+      .is_in_tight_loop = evidence.executions >= kExecutionsOfTightLoop};
   // Unlike a sample's, this line was found not to be one that L2 would have held.
   if ((source.lvl & abi::kLvlL2) != 0 && (source.lvl & abi::kLvlL3) != 0) {
     execution.cause = Cause::kL3;
@@ -158,9 +158,7 @@ Execution execution_of(const StallEvidence& evidence) {
     set_scan_costs(execution, line, evidence.interval, source.op == abi::kOpStore,
                    std::llabs(evidence.stride) >= kPageBytes);
   } else if (source.lock == abi::kLockLocked) {
-    const bool leaves_core =
-        execution.cause == Cause::kOtherCore && evidence.line_cycles > kSlowestHitCycles;
-    set_costs(execution, leaves_core ? kContendedLockCycles : line, walk, kLockedHitCycles, 1);
+    set_costs(execution, line, walk, kUsualLockedHitCycles, 1);
   } else if (is_dependent || evidence.interval == 0 || execution.cause == Cause::kOtherCore) {
     set_costs(execution, line, walk, kHitCycles, 1);
   } else {
@@ -169,18 +167,28 @@ Execution execution_of(const StallEvidence& evidence) {
   return execution;
 }
 
-void make_contended(Execution& hits, const Execution& sighting) {
-  const auto own = abi::DataSource::unpack(hits.data_src);
-  auto source = abi::DataSource::unpack(sighting.data_src);
+bool is_locked(const Execution& execution) {
+  return abi::DataSource::unpack(execution.data_src).lock == abi::kLockLocked;
+}
+
+void make_contended(Execution& execution, const Contention& contention, float locked_hit_cycles) {
+  const auto own = abi::DataSource::unpack(execution.data_src);
+  auto source = abi::DataSource::unpack(contention.data_src);
   source.op = own.op;
   source.lock = own.lock;
-  hits.data_src = source.pack();
-  hits.cause = sighting.cause;
-  if (own.lock == abi::kLockLocked) {
-    set_costs(hits, kContendedLockCycles, 0, kLockedHitCycles, 1);
-  } else {
-    set_costs(hits, sighting.cycles() / static_cast<float>(sighting.count), 0, kHitCycles, 1);
+  execution.data_src = source.pack();
+  execution.cause = Cause::kOtherCore;
+  if (!is_locked(execution)) {
+    set_costs(execution, contention.latency, 0, kHitCycles, 1);
+    return;
   }
+  // The threads take turns, so each operation waits for one of every other thread's. A line's new
+  // owner keeps it for several operations, and for more of them the longer it took to come, so
+  // their part of that time grows only as its root.
+  const float in_turn =
+      static_cast<float>(contention.threads) * (locked_hit_cycles + std::sqrt(contention.latency));
+  const float alone = execution.is_in_tight_loop ? 0 : locked_hit_cycles + contention.latency;
+  set_costs(execution, std::max(in_turn, alone), 0, locked_hit_cycles, 1);
 }
 
 Execution execution_of(const Access& sample, const EventTraits& event) {
@@ -190,6 +198,7 @@ Execution execution_of(const Access& sample, const EventTraits& event) {
                       .ip = sample.ip,
                       .address = sample.addr,
                       .data_src = sample.data_src,
+                      .tid = sample.tid,
                       .cause = cause_of(level_of(source, event.dialect))};
   const auto latency = static_cast<float>(sample.weight);
   const bool is_vague = execution.cause == Cause::kUnknown || execution.cause == Cause::kBandwidth;

@@ -15,6 +15,7 @@ struct Execution {
   std::uint64_t ip = 0;  // of the access, which for a queued store is not the one that waits
   std::uint64_t address = 0;
   std::uint64_t data_src = 0;
+  std::uint32_t tid = 0;
   std::uint32_t count = 1;
   float hit_cycles = 0;        // what they would cost in L1, which is no wait
   float line_cycles = 0;       // beyond that, to fetch the line
@@ -22,12 +23,15 @@ struct Execution {
   std::int8_t stride = 0;      // of a scan that visits each line more than once
   Cause cause = Cause::kNone;  // of line_cycles
   bool is_next_of_chase = false;
+  bool is_in_tight_loop = false;
 
   float wait_cycles() const { return line_cycles + walk_cycles; }
   float cycles() const { return hit_cycles + wait_cycles(); }
 };
 
 inline constexpr std::size_t kLineOffsets = 64;
+// Of an atomic on Intel's cores and the first Zen. Later ones take a quarter of that.
+inline constexpr float kUsualLockedHitCycles = 20;
 
 // Whether it is a store that another instruction waits behind.
 bool is_queued(const perfdata::StallEvidence& evidence);
@@ -35,7 +39,17 @@ bool is_queued(const perfdata::StallEvidence& evidence);
 Execution execution_of(const perfdata::StallEvidence& evidence);
 Execution execution_of(const Access& sample, const EventTraits& event);
 
-// Gives hits the cause and the cost of an execution that found their line in another core.
-void make_contended(Execution& hits, const Execution& sighting);
+bool is_locked(const Execution& execution);
+
+// What bursts saw of a line at one time.
+struct Contention {
+  std::uint64_t clock = 0;
+  std::uint64_t data_src = 0;
+  float latency = 0;
+  unsigned threads = 0;  // that use it at once
+};
+
+// Gives an execution the cause and the cost of finding its line in another core.
+void make_contended(Execution& execution, const Contention& contention, float locked_hit_cycles);
 
 }  // namespace memprof::access

@@ -204,20 +204,20 @@ class WaitModel::Draws {
   std::uint64_t state_;
 };
 
-WaitModel::WaitModel(EvidenceSet evidence, bool is_timed)
+WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& timed)
     : knows_levels_(evidence.has_levels()),
       bounds_timer_ticks_(evidence.has_much_from_timer()),
       has_landings_(evidence.has_landings()),
-      is_timed_(is_timed) {
+      is_timed_(timed.has_value()) {
   EvidenceSet::Instructions found = evidence.take();
-  if (is_timed) {
-    spread_contention(found);
+  if (timed) {
+    spread_contention(found, *timed);
   }
   for (auto& [key, known] : found) {
     if (known.own.empty()) {
       continue;
     }
-    if (is_timed && !has_landings_) {
+    if (timed && !has_landings_) {
       discount_stray_l3_hits(known.own);
     }
     sort_by_clock(known.own);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -63,6 +64,12 @@ class EvidenceSet {
   bool has_landings_ = false;
 };
 
+// The machine on which the probe timed the loads. Zero is not known.
+struct TimedMachine {
+  std::uint64_t locked_hit_cycles = 0;
+  unsigned cpus = 0;
+};
+
 // Decides, for each tick, whether the thread was waiting for memory, and for what.
 //
 // An interrupt is taken when the oldest instruction retires, so ticks fall on instructions in
@@ -76,8 +83,8 @@ class EvidenceSet {
 // It is immutable, so threads may share it.
 class WaitModel {
  public:
-  // `is_timed`: the levels come from timing loads just after a tick.
-  WaitModel(EvidenceSet evidence, bool is_timed);
+  // `timed` is there if the levels come from timing loads just after a tick.
+  WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& timed);
 
   // If not, every tick that may follow an access counts as wait.
   bool knows_levels() const { return knows_levels_; }

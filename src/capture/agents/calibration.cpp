@@ -19,7 +19,8 @@ bool take_result(ProbeCalibration& calibration) {
                        .l2_median = levels.l2_cycles,
                        .l3_median = levels.l3_cycles,
                        .ram_median = levels.ram_cycles,
-                       .ticks_per_microsecond = measured->cycles_per_microsecond};
+                       .ticks_per_microsecond = measured->cycles_per_microsecond,
+                       .locked_hit = measured->locked_hit_cycles};
   calibration.for_agents = *measured;
   return true;
 }

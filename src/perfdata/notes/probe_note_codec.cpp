@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kEndingKey = "ending.";
 
-constexpr std::array<std::pair<const char*, std::uint64_t LevelTimes::*>, 9> kLevelTimeKeys{{
+constexpr std::array<std::pair<const char*, std::uint64_t LevelTimes::*>, 10> kLevelTimeKeys{{
     {"limit.l2", &LevelTimes::l2_limit},
     {"limit.l2_or_l3", &LevelTimes::l2_or_l3_limit},
     {"limit.l3", &LevelTimes::l3_limit},
@@ -21,6 +21,7 @@ constexpr std::array<std::pair<const char*, std::uint64_t LevelTimes::*>, 9> kLe
     {"median.l3", &LevelTimes::l3_median},
     {"median.ram", &LevelTimes::ram_median},
     {"ticks_per_us", &LevelTimes::ticks_per_microsecond},
+    {"locked_hit", &LevelTimes::locked_hit},
 }};
 
 constexpr std::array<std::pair<const char*, std::uint64_t BurstCounts::*>, 5> kBurstCountKeys{{
@@ -81,10 +82,10 @@ std::optional<LevelTimes> level_times_from(const Pairs& pairs) {
   for (const auto& [key, member] : kLevelTimeKeys) {
     const auto found = pairs.find(key);
     const auto value = found != pairs.end() ? parse_unsigned(found->second) : std::nullopt;
-    if (!value) {
+    if (!value && member != &LevelTimes::locked_hit) {
       return std::nullopt;
     }
-    times.*member = *value;
+    times.*member = value.value_or(0);
   }
   return times;
 }

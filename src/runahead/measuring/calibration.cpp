@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <ctime>
 #include <vector>
 
@@ -153,6 +154,22 @@ Clock measure_clock() {
   return classify_clock(intervals);
 }
 
+// The least of several, since anything that disturbs it makes it longer.
+std::uint32_t measure_locked_hit() {
+  constexpr unsigned kOperations = 128;
+  std::atomic<std::uint64_t> counter = 0;
+  std::uint64_t least = UINT64_MAX;
+  for (unsigned round = 0; round < kRounds; ++round) {
+    const std::uint64_t start = memprof_read_clock().value;
+    for (unsigned i = 0; i < kOperations; ++i) {
+      ++counter;
+    }
+    stop_speculation();
+    least = std::min(least, memprof_read_clock().value - start);
+  }
+  return static_cast<std::uint32_t>((least + kOperations / 2) / kOperations);
+}
+
 std::uint64_t monotonic_ns() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_RAW, &now);
@@ -187,7 +204,9 @@ CpuFeatures read_cpu_features() {
 struct Calibrator::State {
   std::uint64_t start_ns = monotonic_ns();
   std::uint64_t start_cycles = memprof_read_clock().value;
-  Calibration fixed{.clock = measure_clock(), .cpu = read_cpu_features()};
+  Calibration fixed{.locked_hit_cycles = measure_locked_hit(),
+                    .clock = measure_clock(),
+                    .cpu = read_cpu_features()};
   Bench bench{fixed.clock};
   std::vector<LevelCycles> trials;  // the latest, since a guest's CPUs move about their host
 };
