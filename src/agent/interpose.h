@@ -22,12 +22,8 @@ class Next {
 
   // Null if there is none.
   Function* get() {
-    Function* function = function_.load(kRelaxed);
-    if (function == nullptr) [[unlikely]] {
-      function = reinterpret_cast<Function*>(definition_after_agent(name_));
-      function_.store(function, kRelaxed);
-    }
-    return function;
+    Function* const function = found();
+    return function != nullptr ? function : find();
   }
 
   // Null until get() has been called.
@@ -39,6 +35,12 @@ class Next {
   }
 
  private:
+  [[gnu::noinline, gnu::cold]] Function* find() {
+    auto* const function = reinterpret_cast<Function*>(definition_after_agent(name_));
+    function_.store(function, kRelaxed);
+    return function;
+  }
+
   const char* name_;
   std::atomic<Function*> function_ = nullptr;
 };

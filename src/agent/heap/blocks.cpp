@@ -87,9 +87,8 @@ void log_unlogged(std::uint32_t skipped) {
   }
 }
 
-}  // namespace
-
-void consider_block(const FrameRegisters& hook, const Allocation& allocation, std::uint64_t key) {
+[[gnu::noinline]] void consider_slowly(const FrameRegisters& hook, const Allocation& allocation,
+                                       std::uint64_t key) {
   if (is_in_brief_run(allocation.size)) {
     ++thread_budget.skipped;
   } else if (!skips(key, allocation.size)) {
@@ -100,6 +99,18 @@ void consider_block(const FrameRegisters& hook, const Allocation& allocation, st
     }
   }
   settle_if_due();
+}
+
+}  // namespace
+
+[[gnu::noinline, gnu::flatten]] void consider_block(const FrameRegisters& hook,
+                                                    const Allocation& allocation,
+                                                    std::uint64_t key) {
+  if (allocation.replaces_old_block || !defers_quickly(hook, allocation.address, allocation.size,
+                                                       allocation.element_size, site_of(key)))
+      [[unlikely]] {
+    consider_slowly(hook, allocation, key);
+  }
 }
 
 UnfollowedBlock forget_block(Leaf& leaf, void* block) {

@@ -33,7 +33,7 @@ struct ThreadBudget {
   std::int32_t skips_left_in_round = 0;
   std::uint64_t cpu_time_ns = 0;
   std::uint8_t last_release_time = 0;
-  std::array<std::uint32_t, 64> skipped_keys{};  // since it last settled
+  std::array<std::uint32_t, 128> skipped_keys{};  // since it last settled
 };
 
 extern constinit thread_local ThreadBudget thread_budget;
@@ -65,7 +65,7 @@ inline bool has_no_churn(SiteId id) { return accounts[index_of(id)].churn.load(k
 inline SiteId site_of(std::uint64_t key) { return static_cast<SiteId>(key >> (64 - kSiteBits)); }
 
 inline std::uint32_t& place_of_key(std::uint64_t key) {
-  return thread_budget.skipped_keys[key >> 58];
+  return thread_budget.skipped_keys[key >> 57];
 }
 inline std::uint32_t tag_of_key(std::uint64_t key) { return static_cast<std::uint32_t>(key >> 32); }
 

@@ -9,6 +9,7 @@
 #include "heap/budget.h"
 #include "heap/followed.h"
 #include "heap/log_rings.h"
+#include "session.h"
 
 // Nearly all small blocks are never sampled. Under the probe the agent takes the samples itself, so
 // it need not log such a block until one falls in it.
@@ -61,7 +62,8 @@ inline void note_kind(WalkMemo& memo, Tag tag, std::size_t size, std::size_t ele
   count_block(ring != nullptr ? ring->kind_counts : nullptr, tag % kWasSighted, which);
 }
 
-inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, Tag tag) {
+[[gnu::always_inline]] inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address,
+                                                      SiteId site, Tag tag) {
   leaf.tag_at(address).store(tag, kRelaxed);
   ++this_thread.deferred_blocks;
   count_deferred_block(tag, &KindCount::allocated);
@@ -70,7 +72,8 @@ inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, 
   }
 }
 
-// Where a heap grows, a program's misses overlap only if few instructions lie between them.
+// Where a heap grows or is torn down, a program's misses overlap only if few instructions lie
+// between them. So these two do the usual case and no more, and give false for any other.
 [[gnu::always_inline]] inline bool defers_quickly(const FrameRegisters& hook, void* block,
                                                   std::size_t size, std::size_t element_size,
                                                   SiteId site) {
@@ -94,6 +97,21 @@ inline void tag_deferred_block(Leaf& leaf, std::uintptr_t address, SiteId site, 
     return false;
   }
   tag_deferred_block(*leaf, address, site, note.tag);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool forgets_quickly(Leaf& leaf, std::uintptr_t address) {
+  OwnedRing* const ring = this_thread.ring;
+  if (!has_tags || ring == nullptr || ring->latest_near(address) >> 16 == address ||
+      thread_budget.last_release_time != session().channel.coarse_time()) {
+    return false;
+  }
+  const Tag tag = leaf.tag_at(address).load(kRelaxed);
+  if (tag <= kLogged) {
+    return false;
+  }
+  leaf.tag_at(address).store(kNotFollowed, kRelaxed);
+  count_deferred_block(tag, &KindCount::released);
   return true;
 }
 

@@ -63,14 +63,14 @@ inline std::uint16_t start_bit(std::uintptr_t address) {
 }
 
 // Null if no block near there has been followed.
-inline Leaf* leaf_at(std::uintptr_t address) {
+[[gnu::always_inline]] inline Leaf* leaf_at(std::uintptr_t address) {
   Branch* const branch = branches[(address >> kBranchShift) % branches.size()].load(kRelaxed);
   return branch == nullptr ? nullptr
                            : (*branch)[(address >> kLeafShift) % branch->size()].load(kRelaxed);
 }
 
 // Null unless a followed block starts there.
-inline Leaf* leaf_if_followed(std::uintptr_t address) {
+[[gnu::always_inline]] inline Leaf* leaf_if_followed(std::uintptr_t address) {
   Leaf* const leaf = leaf_at(address);
   const bool is_followed =
       leaf != nullptr &&

@@ -59,25 +59,27 @@ template <typename Allocate>
     return address;
   }
   const std::uint64_t key = site_key(from.caller, from.frame, size);
-  const FrameRegisters frame = this_frame();
-  if (!skips_quickly(key) &&
-      (replaces_old_block || !defers_quickly(frame, address, size, element_size, site_of(key)))) {
-    consider_block(frame, {call, address, size, element_size, replaces_old_block}, key);
+  if (!skips_quickly(key)) {
+    consider_block(this_frame(), {call, address, size, element_size, replaces_old_block}, key);
   }
   return address;
 }
 
 void before_release(void* address, const void* caller);
 
-[[gnu::always_inline]] inline bool release_needs_slow_path(void* address) {
-  return leaf_if_followed(address_of(address)) != nullptr || !nesting.is_registered ||
-         loader_code.holds(__builtin_return_address(0));
+// Does all that most releases need, with no frame. If not, before_release must be called.
+[[gnu::always_inline]] inline bool releases_quickly(void* address) {
+  if (!nesting.is_registered || loader_code.holds(__builtin_return_address(0))) [[unlikely]] {
+    return false;
+  }
+  Leaf* const leaf = leaf_if_followed(address_of(address));
+  return leaf == nullptr || forgets_quickly(*leaf, address_of(address));
 }
 
 // A nested call, such as free from delete, finds the block no longer followed.
 template <typename Release>
 [[gnu::always_inline]] inline void hook_release(void* address, Release release) {
-  if (release_needs_slow_path(address)) [[unlikely]] {
+  if (!releases_quickly(address)) [[unlikely]] {
     before_release(address, __builtin_return_address(0));
   }
   release();

@@ -97,7 +97,8 @@ template <typename Function>
 }
 
 [[gnu::noinline]] void track_free(void* address) {
-  hook_release(address, [&] { next_free(address); });
+  before_release(address, __builtin_return_address(0));
+  next_free(address);
 }
 
 }  // namespace
@@ -154,11 +155,8 @@ MEMPROF_INTERPOSE void* pvalloc(size_t size) noexcept {
 }
 
 MEMPROF_INTERPOSE void free(void* address) noexcept {
-  if (release_needs_slow_path(address) || next_free.found() == nullptr) {
-    track_free(address);
-  } else {
-    next_free.found()(address);
-  }
+  auto* const next = next_free.found();
+  return next != nullptr && releases_quickly(address) ? next(address) : track_free(address);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
