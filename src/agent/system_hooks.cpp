@@ -153,6 +153,9 @@ long map_by_number(long number, const Arguments& with) {
     case SYS_ioctl:
       before_ioctl(static_cast<unsigned long>(with[1]));
       break;
+    case SYS_personality:
+      before_personality(static_cast<unsigned>(with[0]));
+      break;
     case SYS_userfaultfd:
       before_userfaultfd();
       break;

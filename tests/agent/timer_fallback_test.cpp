@@ -49,7 +49,7 @@ class HandedOver : public Agent {
 };
 
 TEST_F(HandedOver, GeneratedCodeThatMakesSystemCallsIsNotHarmed) {
-  for (const char* way : {"mmap", "mprotect", "pkey_mprotect", "syscall", "shmat"}) {
+  for (const char* way : {"mmap", "mprotect", "pkey_mprotect", "syscall", "shmat", "personality"}) {
     for (const char* deed : {"reset", "filter"}) {
       SKIP_IF(run_program({generates, way, deed}).status == kRefused, kConfined) << way;
       const Outcome outcome = record_by_default({generates, way, deed});

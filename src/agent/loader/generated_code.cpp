@@ -1,6 +1,7 @@
 #include "loader/generated_code.h"
 
 #include <sys/mman.h>
+#include <sys/personality.h>
 
 #include <algorithm>
 #include <array>
@@ -58,6 +59,7 @@ bool is_in_known_compiler(const void* caller) {
 
 constinit Next<int(void*, std::size_t, int)> next_mprotect{"mprotect"};
 constinit Next<int(void*, std::size_t, int, int)> next_pkey_mprotect{"pkey_mprotect"};
+constinit Next<int(unsigned long)> next_personality{"personality"};
 
 }  // namespace
 
@@ -75,6 +77,15 @@ void before_protecting(int protection, const void* caller) {
   });
 }
 
+// An exec of a 64-bit program clears the flag, so it cannot be inherited.
+void before_personality(unsigned persona) {
+  constexpr unsigned kOnlyAsks = 0xffffffff;
+  if (persona != kOnlyAsks && (persona & READ_IMPLIES_EXEC) != 0 && ensure_started() &&
+      !session().settings.insists) {
+    with_ample_stack([] { stop_making_calls(channel::UnsampledReason::kGeneratedCode); });
+  }
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 MEMPROF_INTERPOSE int mprotect(void* address, std::size_t bytes, int protection) noexcept {
   before_protecting(protection, __builtin_return_address(0));
@@ -85,6 +96,11 @@ MEMPROF_INTERPOSE int pkey_mprotect(void* address, std::size_t bytes, int protec
                                     int key) noexcept {
   before_protecting(protection, __builtin_return_address(0));
   return next_pkey_mprotect(address, bytes, protection, key);
+}
+
+MEMPROF_INTERPOSE int personality(unsigned long persona) noexcept {
+  before_personality(static_cast<unsigned>(persona));
+  return next_personality(persona);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 

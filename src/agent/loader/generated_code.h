@@ -8,5 +8,7 @@ namespace memprof::agent {
 
 // `caller` is the return address of the hook that was asked for `protection`.
 void before_protecting(int protection, const void* caller);
+// With READ_IMPLIES_EXEC, all new memory would be executable.
+void before_personality(unsigned persona);
 
 }  // namespace memprof::agent

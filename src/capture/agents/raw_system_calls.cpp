@@ -45,11 +45,13 @@ struct SystemCallAbi {
   std::span<const std::uint32_t> hazards;
 };
 
-// mmap, mprotect, rt_sigaction, sigaltstack, prctl, seccomp, userfaultfd and pkey_mprotect. A
-// mapping may be of a device, or for generated code.
-constexpr auto kX86Hazards = std::to_array<std::uint32_t>({9, 10, 13, 131, 157, 317, 323, 329});
-// prctl, mmap, mprotect, seccomp and pkey_mprotect: the agent has no signal and no run-ahead there.
-constexpr auto kArm64Hazards = std::to_array<std::uint32_t>({167, 222, 226, 277, 288});
+// mmap, mprotect, rt_sigaction, sigaltstack, personality, prctl, seccomp, userfaultfd and
+// pkey_mprotect. A mapping may be of a device, or for generated code.
+constexpr auto kX86Hazards =
+    std::to_array<std::uint32_t>({9, 10, 13, 131, 135, 157, 317, 323, 329});
+// personality, prctl, mmap, mprotect, seccomp and pkey_mprotect: the agent has no signal and no
+// run-ahead there.
+constexpr auto kArm64Hazards = std::to_array<std::uint32_t>({92, 167, 222, 226, 277, 288});
 constexpr SystemCallAbi kX86Abi{InstructionSet::kX86, "\x0f\x05", 1, 0, kX86Hazards};
 constexpr SystemCallAbi kArm64Abi{InstructionSet::kArm64, {"\x01\0\0\xd4", 4}, 4, 8, kArm64Hazards};
 

@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
@@ -30,6 +31,10 @@ static unsigned char* make_executable(const char* way) {
   }
   if (strcmp(way, "pointer") == 0) {
     return foreign_call(NULL, kBytes, kCode, kPrivate, -1, 0);
+  }
+  if (strcmp(way, "personality") == 0) {
+    return personality(READ_IMPLIES_EXEC) < 0 ? MAP_FAILED
+                                              : mmap(NULL, kBytes, kData, kPrivate, -1, 0);
   }
   if (strcmp(way, "shmat") == 0) {
     const int segment = shmget(IPC_PRIVATE, kBytes, 0700);
