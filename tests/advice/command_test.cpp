@@ -28,6 +28,16 @@ TEST_F(Advise, SaysWhenMemoryIsNotTheProblem) {
   EXPECT_EQ(advice()["findings"], nlohmann::json::array());
 }
 
+TEST_F(Advise, APartOfTheRunDoesNotRuleMemoryOut) {
+  start(Source::kProbe);
+  compute(function("divide"), 1000);
+  builder.counts.command = {.cpu_ns = 5000 * kTickNs, .ticked_ns = 1000 * kTickNs};
+  EXPECT_TRUE(advice()["memory_bound"].is_null());
+  builder.counts.command = {
+      .cpu_ns = 1000 * kTickNs, .ticked_ns = 1000 * kTickNs, .system_ns = 600 * kTickNs};
+  EXPECT_TRUE(advice()["memory_bound"].is_null());
+}
+
 TEST_F(Advise, AsksForALongerRun) {
   start(Source::kProbe);
   miss(function("walk"), 1);

@@ -35,11 +35,12 @@ table::Table findings_table(std::span<const advice::Finding> findings) {
 }
 
 // Not known where the recording cannot tell.
-table::Cell is_memory_bound(const access::Profile& profile, const advice::Advice& advice) {
-  const access::WaitVerdict verdict = access::judge_wait(advice.all);
-  if (verdict == access::WaitVerdict::kNotMemory) {
+table::Cell is_memory_bound(const Query& query, const advice::Advice& advice) {
+  const access::Profile& profile = query.profile();
+  if (rules_out_memory(profile, query.filter(), advice.all)) {
     return false;
   }
+  const access::WaitVerdict verdict = access::judge_wait(advice.all);
   const bool is_shown =
       profile.measure(advice.all) == access::Measure::kWait || !advice.findings.empty();
   return verdict == access::WaitVerdict::kWaits && is_shown ? table::Cell(true) : table::Cell();
@@ -104,7 +105,7 @@ table::Document make_advice(Query& query, Audience audience, std::uint64_t limit
   };
   document.fields = {{"cpu_ns", time(advice.all.cpu_ns)},
                      {"wait_ns", time(advice.all.wait_ns)},
-                     {"memory_bound", is_memory_bound(query.profile(), advice)}};
+                     {"memory_bound", is_memory_bound(query, advice)}};
   document.header = opening(query, advice);
   for (const table::Caveat& caveat : caveats) {
     if (caveat.severity == table::Severity::kWarning) {

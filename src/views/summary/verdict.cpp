@@ -55,6 +55,11 @@ bool misses_much(const access::Profile& profile) {
   return caveats::unticked_ratio(profile.history().notes.counts.command) != 0;
 }
 
+bool may_wait_in_kernel(const access::Profile& profile, const Filter& filter,
+                        const access::WaitSum& all) {
+  return !filter.sentence() && kernel_time_warning(profile, all);
+}
+
 std::string time_used(const access::Profile& profile, const access::WaitSum& all) {
   const bool skips_kernel_time = profile.skips_kernel_time() || is_nearly_all_from_timer(all);
   const bool is_partial =
@@ -93,6 +98,12 @@ std::string_view remedy_for_shortness(const access::Profile& profile) {
   return caveats::is_window(profile) ? "Give top a longer --window." : "Record a longer run.";
 }
 
+bool rules_out_memory(const access::Profile& profile, const Filter& filter,
+                      const access::WaitSum& all) {
+  return judge_wait(all) == WaitVerdict::kNotMemory && !misses_much(profile) &&
+         !may_wait_in_kernel(profile, filter, all);
+}
+
 std::string wait_verdict(const access::Profile& profile, const Filter& filter,
                          const access::WaitSum& all) {
   const bool is_bound = profile.measure(all) == access::Measure::kWaitBound;
@@ -103,14 +114,12 @@ std::string wait_verdict(const access::Profile& profile, const Filter& filter,
                   std::max(1.0, 100 * ratio_of(all.error_ns(all), all.cpu_ns)));
   switch (judge_wait(all)) {
     case WaitVerdict::kNotMemory:
-      if (!filter.sentence() && kernel_time_warning(profile, all)) {
-        return fmt::format("{}, and its own code waited for memory during only {}.", used, share);
+      if (rules_out_memory(profile, filter, all)) {
+        return fmt::format("{}, and memory is not the problem: it waited for memory during {}.",
+                           used, share);
       }
-      if (misses_much(profile)) {
-        return fmt::format("{}, and waited for memory during only {}.", used, share);
-      }
-      return fmt::format("{}, and memory is not the problem: it waited for memory during {}.", used,
-                         share);
+      return fmt::format("{}, and {}waited for memory during only {}.", used,
+                         may_wait_in_kernel(profile, filter, all) ? "its own code " : "", share);
     case WaitVerdict::kTooShort:
       return fmt::format("{}, which is too short to tell whether it waits for memory. {}", used,
                          remedy_for_shortness(profile));

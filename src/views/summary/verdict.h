@@ -21,6 +21,10 @@ std::optional<std::string> kernel_time_warning(const access::Profile& profile,
 // How to get more of the target's CPU time into a recording, as a sentence.
 std::string_view remedy_for_shortness(const access::Profile& profile);
 
+// Whether the wait is small, and so is the part of the run that could hide more.
+bool rules_out_memory(const access::Profile& profile, const Filter& filter,
+                      const access::WaitSum& all);
+
 // `all` holds the ticks that pass the filter, and has at least one.
 std::string wait_verdict(const access::Profile& profile, const Filter& filter,
                          const access::WaitSum& all);
