@@ -200,6 +200,19 @@ TEST_P(Verdicts, ThreadsThatInheritASlotDoNotShareIt) {
   });
 }
 
+TEST_P(Verdicts, AFewHandoversThatMissAFieldWithTwoWritersDoNotShowFalseSharing) {
+  each_draw([](Scenario& scenario) {
+    for (std::uint32_t turn = 0; turn < 4; ++turn) {
+      for (int step = 0; step < 4; ++step) {
+        scenario.add({101 + turn % 2, kAt, kStore});
+        scenario.add({102 - turn % 2, kAt + 8, kSnoopedLoad});
+      }
+      scenario.now += 10'000'000'000;
+    }
+    EXPECT_THAT(scenario.lines("verdict,doubt"), ElementsAre("unknown|few_samples"));
+  });
+}
+
 TEST_P(Verdicts, PaddedCountersAreNotContended) {
   each_draw([](Scenario& scenario) {
     scenario.mix(200, {{101, kAt + 56, kStore}, {102, kAt + 64, kStore}});

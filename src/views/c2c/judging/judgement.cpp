@@ -11,6 +11,8 @@ namespace {
 constexpr std::uint64_t kLeastTruePercent = 5;
 constexpr std::uint64_t kLeastSharedBytePercent = 2;
 constexpr std::uint64_t kHandoversForTrueSharing = 6;
+// Of these, kLeastTruePercent is three.
+constexpr std::uint64_t kHandoversForAbsence = 60;
 // It takes this many bursts to say that one thread alone, or none, does something to an offset.
 constexpr std::uint64_t kBurstsForAbsence = 8;
 constexpr std::uint64_t kLeastBystanderPercent = 1;
@@ -182,7 +184,16 @@ Judgement judge_line(LineSamples samples, const Activity& activity, const Handov
     return judgement;
   }
   if (is_under(on_same_bytes, kLeastTruePercent, handovers)) {
-    judgement.verdict = repeats >= kBurstsForAbsence ? Sharing::kFalse : Sharing::kUnknown;
+    // Where rivals write the same bytes, chance may be why none of a few handovers fell there.
+    const bool may_be_true =
+        handovers < kHandoversForAbsence && std::ranges::any_of(
+                                                uses,
+                                                [](const ByteUse& use) {
+                                                  return use.role == OffsetRole::kInTurns &&
+                                                         use.rival_write_bursts != 0;
+                                                });
+    judgement.verdict =
+        repeats >= kBurstsForAbsence && !may_be_true ? Sharing::kFalse : Sharing::kUnknown;
     for (ByteUse& use : uses) {
       use.is_bystander = matters(use);
     }
