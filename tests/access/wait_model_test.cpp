@@ -183,6 +183,26 @@ TEST_F(WaitModelTest, AnAtomicAmongOtherWorkWaitsForItsLineEachTime) {
   EXPECT_NEAR(share_of_atomics(18, 2, 400, 2), 400.0 / 418, 0.02);
 }
 
+TEST_F(WaitModelTest, AnAtomicThatHasTheLineToItselfBetweenContendedPhasesDoesNotWait) {
+  for (int index = 0; index < kTicks; ++index) {
+    const bool is_alone = index / 10 % 2 == 0;
+    const std::uint64_t ip = is_alone ? kOtherCode : kLoad;
+    tick(ip, kSmall);
+    note({.ip = ip,
+          .address = kSmall,
+          .data_src = runahead::data_source_word(
+              abi::kOpLoad, is_alone ? TimedLevel::kL1OrL2 : TimedLevel::kOtherCoreOrRam, true),
+          .line_cycles = is_alone ? 0U : 230U,
+          .executions = 500});
+  }
+  std::map<std::uint64_t, WaitSum> by_ip;
+  for (const Access& access : judged()) {
+    by_ip[access.ip].add(access);
+  }
+  EXPECT_GT(by_ip[kLoad].wait_ns, by_ip[kLoad].cpu_ns / 2);
+  EXPECT_EQ(by_ip[kOtherCode].wait_ns, 0);
+}
+
 TEST_F(WaitModelTest, TicksSayHowMuchHoweverManyMissesWereTimed) {
   for (int index = 0; index < kTicks; ++index) {
     tick(index % 4 == 0 ? kOtherCode : kLoad, anywhere());

@@ -13,6 +13,7 @@ namespace {
 // A line that another core wrote once is seen once.
 constexpr std::size_t kLeastSightings = 3;
 constexpr std::uint64_t kSightingLastsNs = 100'000'000;
+constexpr std::size_t kBurstsThatClearAnAtomic = 24;
 // On each side of a sighting, those that show which threads took part.
 constexpr std::size_t kNeighbouringSightings = 32;
 
@@ -69,6 +70,13 @@ const Contention* contention_near(const std::vector<Contention>& moments, std::u
              : nullptr;
 }
 
+// A lone atomic is slow enough to get many ticks. If a line's sightings are all of other code, and
+// it has been watched often, it belongs to another phase of the program.
+bool is_never_contended(const std::vector<Execution>& executions) {
+  return executions.size() >= kBurstsThatClearAnAtomic && is_locked(executions.front()) &&
+         std::ranges::count(executions, Cause::kOtherCore, &Execution::cause) == 0;
+}
+
 }  // namespace
 
 void spread_contention(EvidenceSet::Instructions& instructions, const TimedMachine& machine) {
@@ -80,6 +88,9 @@ void spread_contention(EvidenceSet::Instructions& instructions, const TimedMachi
                                       ? static_cast<float>(machine.locked_hit_cycles)
                                       : kUsualLockedHitCycles;
   for (auto& [key, known] : instructions) {
+    if (is_never_contended(known.own)) {
+      continue;
+    }
     for (Execution& execution : known.own) {
       const auto line = lines.find({key.pid, execution.address / kLineOffsets});
       // A load's own time is its cost. That of an atomic depends on the others.
