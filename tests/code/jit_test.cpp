@@ -126,6 +126,46 @@ TEST_F(JitDumps, DamageEndsTheNamesWhereItCouldHideAReplacement) {
               HasSubstr(fmt::format("has a malformed record at byte {}", third)));
 }
 
+TEST_F(JitDumps, OneThatWasGivenUpYieldsToAFullerMap) {
+  dump.load(at_ms(1), kJit, 64, "stub");
+  dump.load(at_ms(2), kJit + 64, 64, "dumped");
+  sample(10, 64);
+  folder.write("symfs/tmp/perf-100.map",
+               fmt::format("{:x} 40 stub\n{:x} 40 mapped\n1000 40 b\n2000 40 c\n3000 40 d\n", kJit,
+                           kJit + 64));
+  EXPECT_THAT(names(), ElementsAre("dumped"));
+  const std::string cut = dump.text().substr(0, dump.text().size() - 1);
+  EXPECT_THAT(rows(options("sym", cut), "sym"), ElementsAre("mapped"));
+}
+
+TEST_F(JitDumps, DotnetIsToldHowToNameItsCode) {
+  const std::string library = folder.write("System.Linq.dll", "MZ");
+  for (const auto& [start, path] : {std::pair(2 * kJit / 3, std::string("/dotnet/libcoreclr.so")),
+                                    std::pair(kJit + (1 << 20), library)}) {
+    builder.mmap(kRawStart + 1, {.pid = kPid + 1,
+                                 .start = start,
+                                 .length = 1 << 20,
+                                 .prot = abi::kProtExecute,
+                                 .path = path});
+  }
+  builder.mmap(kRawStart + 1, {.pid = kPid + 1,
+                               .start = kJit,
+                               .length = 1 << 20,
+                               .prot = abi::kProtExecute,
+                               .path = "//anon"});
+  for (const std::uint64_t ip : {kJit, kJit + (1 << 20)}) {
+    builder.sample({.ip = ip,
+                    .pid = kPid + 1,
+                    .tid = kPid + 1,
+                    .time = kRawStart + kMs,
+                    .weight = 100,
+                    .data_src = kLoadFromRam});
+  }
+  EXPECT_THAT(run("report", "-s sym").err,
+              testing::AllOf(HasSubstr("set DOTNET_PerfMapEnabled=3"),
+                             HasSubstr("record with DOTNET_ReadyToRun=0")));
+}
+
 TEST_F(JitDumps, DamagedOnesGiveAMessageWithinLimitsOfMemoryAndTime) {
   SKIP_IF(!emulator().empty(), kEmulated);
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

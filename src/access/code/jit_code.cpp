@@ -49,6 +49,8 @@ JitCode::JitCode(Profile& profile, const SymbolSearch& search, bool from_this_ma
       by_space_[mapping.space].runtime = Runtime::kJava;
     } else if (name == "node" || name.starts_with("libnode.so")) {
       by_space_[mapping.space].runtime = Runtime::kNode;
+    } else if (name == "libcoreclr.so") {
+      by_space_[mapping.space].runtime = Runtime::kDotnet;
     }
   }
 }
@@ -101,7 +103,8 @@ JitCode::Generator& JitCode::generator_of(std::uint32_t pid, const timeline::Pro
                                          : "--symfs has no list of the runtime's code";
       located.remedy = generator.runtime == Runtime::kJava
                            ? java_remedy(pid, has_ended(pid, program))
-                           : "start node with --perf-prof";
+                       : generator.runtime == Runtime::kNode ? "start node with --perf-prof"
+                                                             : "set DOTNET_PerfMapEnabled=3";
     }
     return located;
   };

@@ -32,7 +32,7 @@ class JitCode {
   void add_missing_symbols(std::map<std::string, symbols::Located>& missing) const;
 
  private:
-  enum class Runtime : std::uint8_t { kUnknown, kJava, kNode };
+  enum class Runtime : std::uint8_t { kUnknown, kJava, kNode, kDotnet };
 
   struct Generator {
     Runtime runtime = Runtime::kUnknown;

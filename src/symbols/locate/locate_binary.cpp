@@ -203,6 +203,10 @@ class ImageSearch {
               .remedy = "report as a user who can read it, or pass --symfs with a copy"};
     }
     const std::optional<ElfFile> file = ElfFile::open(path);
+    if (!file && path_.ends_with(".dll")) {
+      return {.cause = "memprof does not read DLLs",
+              .remedy = "for .NET, record with DOTNET_ReadyToRun=0 and DOTNET_PerfMapEnabled=3"};
+    }
     if (!file || !is_loadable(*file)) {
       return {.cause = subject + " is not a little-endian ELF program or library",
               .remedy = kSymfsRemedy};

@@ -59,10 +59,16 @@ class JitSearch {
 
   Located run() const {
     Located dump = recorded_.dump_path.empty() ? Located{} : find_dump();
-    if (dump.binary) {
+    if (dump.binary && dump.cause.empty()) {
       return dump;
     }
     Located map = find_map();
+    // .NET can give up on its jitdump at the second record, and go on with its map.
+    if (dump.binary) {
+      return map.binary && map.binary->functions().size() > 2 * dump.binary->functions().size()
+                 ? map
+                 : dump;
+    }
     return map.binary || dump.cause.empty() ? map : dump;
   }
 
