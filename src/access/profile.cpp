@@ -207,12 +207,13 @@ void Profile::build_wait_model(unsigned workers) {
   // Accesses that were chosen for the purpose make the samples needless.
   const auto& settings = recording_.settings();
   const bool uses_samples = !(settings && settings->notes_stalls);
+  const bool is_probed = has_bursts();
   std::vector<EvidenceSet> sets(workers);
   decode_all(workers, [&](unsigned worker, Batch batch) {
     for (const Access& access : batch) {
       const EventTraits& event = events_[access.event];
       if (event.is_tick) {
-        sets[worker].add_tick(access);
+        sets[worker].add_tick(access, is_probed);
       } else if (uses_samples && event.levels != LevelSource::kNone) {
         sets[worker].add_sample(access, event);
       }
@@ -225,7 +226,7 @@ void Profile::build_wait_model(unsigned workers) {
       .locked_hit_cycles = level_times().value_or(perfdata::LevelTimes()).locked_hit,
       .cpus = recording_.features().online_cpu_count};
   wait_model_ = std::make_unique<WaitModel>(std::move(*noted_evidence_),
-                                            has_bursts() ? std::optional(machine) : std::nullopt);
+                                            is_probed ? std::optional(machine) : std::nullopt);
 }
 
 std::optional<perfdata::LevelTimes> Profile::level_times() const {

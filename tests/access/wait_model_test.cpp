@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <map>
 #include <mutex>
@@ -47,8 +48,8 @@ class WaitModelTest : public testing::Test {
   void tick(std::uint64_t ip, std::uint64_t address, abi::DataSource from = {.op = abi::kOpLoad}) {
     builder.sample({.ip = ip,
                     .pid = kPid,
-                    .tid = kPid,
-                    .time = now += kTickNs,
+                    .tid = kPid + thread,
+                    .time = now += thread == 0 ? kTickNs : 1,
                     .addr = address,
                     .period = kTickNs,
                     .data_src = from.pack()},
@@ -93,7 +94,9 @@ class WaitModelTest : public testing::Test {
     builder.records = {};
     builder.settings.level_times = {.locked_hit = locked_hit};
     for (std::uint32_t index = 0; index < kTicks; ++index) {
-      tick(kLoad, kSmall);
+      for (thread = 0; thread < threads; ++thread) {
+        tick(kLoad, kSmall);
+      }
       const bool is_seen = index % 3 == 0;
       note({.tid = index / 3 % threads,
             .ip = kLoad,
@@ -138,6 +141,7 @@ class WaitModelTest : public testing::Test {
   test::TempDir folder;
   std::mt19937_64 random{1};
   std::uint64_t now = 0;
+  std::uint32_t thread = 0;  // The others tick at the same time as the first.
   Measure measure = Measure::kLatency;
 };
 
@@ -201,6 +205,28 @@ TEST_F(WaitModelTest, AnAtomicThatHasTheLineToItselfBetweenContendedPhasesDoesNo
   }
   EXPECT_GT(by_ip[kLoad].wait_ns, by_ip[kLoad].cpu_ns / 2);
   EXPECT_EQ(by_ip[kOtherCode].wait_ns, 0);
+}
+
+TEST_F(WaitModelTest, ALineIsNotContendedWhileItsRivalSleeps) {
+  const auto is_alone = [](std::uint64_t time) { return time / kTickNs % 3 == 0; };
+  for (int index = 0; index < kTicks; ++index) {
+    for (thread = 0; thread < (thread != 0 && is_alone(now) ? 1 : 2); ++thread) {
+      tick(kLoad, kSmall);
+      const bool is_seen = !is_alone(now) && index % 2 == 0;
+      note({.tid = thread,
+            .ip = kLoad,
+            .address = kSmall,
+            .data_src = source(is_seen ? TimedLevel::kOtherCoreOrRam : TimedLevel::kL1OrL2),
+            .line_cycles = is_seen ? 100U : 0U,
+            .executions = 100});
+    }
+  }
+  std::array<std::vector<Access>, 2> ticks;
+  for (const Access& each : judged()) {
+    ticks.at(is_alone(each.time) ? 1 : 0).push_back(each);
+  }
+  EXPECT_GT(share(ticks[0], Cause::kOtherCore), 0.95);
+  EXPECT_EQ(share(ticks[1]), 0);
 }
 
 TEST_F(WaitModelTest, TicksSayHowMuchHoweverManyMissesWereTimed) {

@@ -14,6 +14,7 @@ namespace {
 constexpr std::size_t kLeastSightings = 3;
 constexpr std::uint64_t kSightingLastsNs = 100'000'000;
 constexpr std::size_t kBurstsThatClearAnAtomic = 24;
+constexpr std::ptrdiff_t kLeastPercentInCompany = 85;
 // On each side of a sighting, those that show which threads took part.
 constexpr std::size_t kNeighbouringSightings = 32;
 
@@ -77,13 +78,45 @@ bool is_never_contended(const std::vector<Execution>& executions) {
          std::ranges::count(executions, Cause::kOtherCore, &Execution::cause) == 0;
 }
 
+struct ContendedLine {
+  std::vector<Contention> moments;
+  ThreadSet users = 0;
+  ThreadSet rivals = 0;
+};
+
+// None if ticks do not show the other side: it may be another process, or have ticks at other
+// times.
+ThreadSet rivals_among(ThreadSet users, std::span<const Execution> seen,
+                       const RunningThreads& running) {
+  const auto in_company = std::ranges::count_if(
+      seen, [&](const Execution& each) { return running.has_rival(each.clock, each.tid, users); });
+  return in_company * 100 >= kLeastPercentInCompany * std::ssize(seen) ? users : 0;
+}
+
+std::map<ProcessLine, ContendedLine> find_lines(const EvidenceSet::Instructions& instructions,
+                                                const RunningThreads& running, unsigned cpus) {
+  const auto sightings = find_sightings(instructions);
+  std::map<ProcessLine, ContendedLine> lines;
+  for (const auto& [key, known] : instructions) {
+    for (const Execution& execution : known.own) {
+      if (const ProcessLine line{key.pid, execution.address / kLineOffsets};
+          sightings.contains(line)) {
+        lines[line].users |= set_of_thread(execution.tid);
+      }
+    }
+  }
+  for (auto& [place, line] : lines) {
+    line.moments = contention_of(sightings.at(place), cpus);
+    line.rivals = rivals_among(line.users, sightings.at(place), running);
+  }
+  return lines;
+}
+
 }  // namespace
 
-void spread_contention(EvidenceSet::Instructions& instructions, const TimedMachine& machine) {
-  std::map<ProcessLine, std::vector<Contention>> lines;
-  for (const auto& [line, seen] : find_sightings(instructions)) {
-    lines[line] = contention_of(seen, machine.cpus);
-  }
+void spread_contention(EvidenceSet::Instructions& instructions, const RunningThreads& running,
+                       const TimedMachine& machine) {
+  const auto lines = find_lines(instructions, running, machine.cpus);
   const float locked_hit_cycles = machine.locked_hit_cycles != 0
                                       ? static_cast<float>(machine.locked_hit_cycles)
                                       : kUsualLockedHitCycles;
@@ -91,16 +124,20 @@ void spread_contention(EvidenceSet::Instructions& instructions, const TimedMachi
     if (is_never_contended(known.own)) {
       continue;
     }
-    for (Execution& execution : known.own) {
-      const auto line = lines.find({key.pid, execution.address / kLineOffsets});
-      // A load's own time is its cost. That of an atomic depends on the others.
-      const bool lacks_cost = execution.cause == Cause::kNone ||
-                              (execution.cause == Cause::kOtherCore && is_locked(execution));
-      if (!lacks_cost || line == lines.end()) {
-        continue;
-      }
-      if (const Contention* const contention = contention_near(line->second, execution.clock)) {
-        make_contended(execution, *contention, locked_hit_cycles);
+    for (std::vector<Execution>* executions : {&known.own, &known.queued_behind}) {
+      for (Execution& execution : *executions) {
+        const auto line = lines.find({key.pid, execution.address / kLineOffsets});
+        if (line == lines.end()) {
+          continue;
+        }
+        // A load's own time is its cost. That of an atomic depends on the others.
+        const bool lacks_cost = execution.cause == Cause::kNone ||
+                                (execution.cause == Cause::kOtherCore && is_locked(execution));
+        const Contention* const contention = contention_near(line->second.moments, execution.clock);
+        if (lacks_cost && contention != nullptr && executions == &known.own) {
+          make_contended(execution, *contention, locked_hit_cycles);
+        }
+        execution.rivals = execution.cause == Cause::kOtherCore ? line->second.rivals : 0;
       }
     }
   }

@@ -5,6 +5,7 @@
 #include "memprof/access/access.h"
 #include "memprof/access/event_traits.h"
 #include "memprof/perfdata/stall_notes.h"
+#include "wait/running_threads.h"
 
 namespace memprof::access {
 
@@ -15,6 +16,8 @@ struct Execution {
   std::uint64_t ip = 0;  // of the access, which for a queued store is not the one that waits
   std::uint64_t address = 0;
   std::uint64_t data_src = 0;
+  // If there are any, it waits for its line only while one of these runs.
+  ThreadSet rivals = 0;
   std::uint32_t tid = 0;
   std::uint32_t count = 1;
   float hit_cycles = 0;        // what they would cost in L1, which is no wait

@@ -205,13 +205,14 @@ class WaitModel::Draws {
 };
 
 WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& timed)
-    : knows_levels_(evidence.has_levels()),
+    : running_(evidence.take_running_threads()),
+      knows_levels_(evidence.has_levels()),
       bounds_timer_ticks_(evidence.has_much_from_timer()),
       has_landings_(evidence.has_landings()),
       is_timed_(timed.has_value()) {
   EvidenceSet::Instructions found = evidence.take();
   if (timed) {
-    spread_contention(found, *timed);
+    spread_contention(found, running_, *timed);
   }
   for (auto& [key, known] : found) {
     if (known.own.empty()) {
@@ -300,6 +301,10 @@ const WaitModel::Instruction* WaitModel::instruction_of(const Access& tick,
                                                                                    : nullptr;
 }
 
+bool WaitModel::lacks_rival(const Access& tick, const Execution& execution) const {
+  return execution.rivals != 0 && !running_.has_rival(tick.clock, tick.tid, execution.rivals);
+}
+
 Cause WaitModel::draw_cause(const Instruction& instruction, const Execution& execution,
                             const Access& tick, Draws& draws) {
   const ScanPeak& peak = instruction.peak;
@@ -363,11 +368,13 @@ void WaitModel::judge(Access& tick) const {
     return;
   }
   const Execution& execution = *drawn;
-  if (knows_levels) {
+  const bool has_level = knows_levels && !lacks_rival(tick, execution);
+  if (has_level) {
     set_cause(tick, draw_cause(*instruction, execution, tick, draws));
   }
   if (knows_levels && tick.cause == Cause::kNone) {
-    if (const Execution* const store = draw_queued_store(*instruction, near, draws)) {
+    if (const Execution* const store = draw_queued_store(*instruction, near, draws);
+        store != nullptr && !lacks_rival(tick, *store)) {
       set_cause(tick, store->line_cycles > 0 ? store->cause : Cause::kTlb);
       borrow_address(tick, *store);
       borrow_source(tick, *store);
@@ -378,7 +385,7 @@ void WaitModel::judge(Access& tick) const {
     if (tick.addr == 0) {
       borrow_address(tick, execution);
     }
-    if (knows_levels) {
+    if (has_level) {
       borrow_source(tick, execution);
     }
   }
@@ -410,7 +417,10 @@ void EvidenceSet::add_sample(const Access& sample, const EventTraits& event) {
   has_levels_ |= abi::DataSource::unpack(sample.data_src).says_where();
 }
 
-void EvidenceSet::add_tick(const Access& tick) {
+void EvidenceSet::add_tick(const Access& tick, bool is_probed) {
+  if (is_probed) {
+    running_.add_tick(tick.clock, tick.tid);
+  }
   ticked_ns_ += tick.cpu_ns;
   from_timer_ns_ += tick.is_from_timer ? tick.cpu_ns : 0;
   if (tick.addr != 0 && (abi::DataSource::unpack(tick.data_src).dtlb & abi::kTlbFault) == 0) {
@@ -432,6 +442,7 @@ void EvidenceSet::merge(EvidenceSet other) {
                              into.ticks_by_offset.begin(), std::plus());
     }
   }
+  running_.merge(other.running_);
   has_levels_ |= other.has_levels_;
   ticked_ns_ += other.ticked_ns_;
   from_timer_ns_ += other.from_timer_ns_;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "memprof/access/access.h"
@@ -40,7 +41,8 @@ class EvidenceSet {
 
   void add(const perfdata::StallEvidence& evidence);
   void add_sample(const Access& sample, const EventTraits& event);
-  void add_tick(const Access& tick);
+  // `is_probed`: it is from a recording by the probe.
+  void add_tick(const Access& tick, bool is_probed);
   // `other` has only samples and ticks.
   void merge(EvidenceSet other);
 
@@ -51,12 +53,14 @@ class EvidenceSet {
   // Whether the timer took enough of the probe's ticks to change the answer.
   bool has_much_from_timer() const;
   Instructions take();
+  RunningThreads take_running_threads() { return std::move(running_); }
 
  private:
   static constexpr std::size_t kMostSamples = 512;
   static constexpr std::size_t kMostNoted = 2048;  // since these are kept by whole bursts
 
   Instructions instructions_;
+  RunningThreads running_;
   std::size_t most_executions_ = kMostSamples;
   std::uint64_t ticked_ns_ = 0;
   std::uint64_t from_timer_ns_ = 0;
@@ -114,6 +118,7 @@ class WaitModel {
 
   static ScanPeak find_peak(const InstructionEvidence& evidence);
   const Instruction* instruction_of(const Access& tick, bool is_resolved) const;
+  bool lacks_rival(const Access& tick, const Execution& execution) const;
   static Cause draw_cause(const Instruction& instruction, const Execution& execution,
                           const Access& tick, Draws& draws);
   static const Execution* draw_queued_store(const Instruction& instruction,
@@ -121,6 +126,7 @@ class WaitModel {
 
   std::map<CodeKey, Instruction> instructions_;
   std::unordered_map<CodeKey, const Instruction*, CodeKeyHash> by_landing_;
+  RunningThreads running_;
   bool knows_levels_;
   bool bounds_timer_ticks_;
   bool has_landings_;
