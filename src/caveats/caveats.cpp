@@ -58,7 +58,7 @@ std::string why_heap_is_untracked(const access::Profile& profile) {
 std::string skipped_text(const perfdata::HeapSummary& heap, std::span<const std::string> sites) {
   constexpr std::size_t kMostSitesNamed = 3;
   std::string text = fmt::format(
-      "{} of {} were skipped as short-lived, and are named by mapping: record with "
+      "{} of {} were skipped as short-lived or resized, and are named by mapping: record with "
       "--all-allocations to name them.",
       with_commas(heap.skipped_allocations), counted(heap.allocations, "allocation"));
   if (!sites.empty()) {

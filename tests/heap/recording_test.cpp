@@ -107,6 +107,17 @@ TEST(RecordedWithProbe, BurstsRunOnThroughTheHooks) {
   EXPECT_LT(endings.value("unknown_value", 0), endings.value("complete", 0)) << endings;
 }
 
+TEST(RecordedWithProbe, BlocksThatGrowOnceAndStayAreNotSkipped) {
+  SKIP_WITHOUT_PROBE();
+  const TempDir dir;
+  const Outcome recorded = memprof(
+      {"record", "--backend", "probe", "-N", "--", heap_program_path("regrown")}, dir.path());
+  ASSERT_EQ(recorded.status, 0) << recorded.err;
+  EXPECT_THAT(memprof({"report", "--sort", "object", "--format", "json"}, dir.path()).out,
+              AllOf(HasSubstr("allocated at regrown.c:14"),
+                    HasSubstr(R"("skipped_allocations":0,)")));
+}
+
 class Deferred : public testing::TestWithParam<const char*> {};
 
 // Every burst runs through releases, and on into the next lives of the same addresses.

@@ -65,6 +65,8 @@ Tag add_kind(std::uint64_t key, std::size_t size) {
   return static_cast<Tag>(kind);
 }
 
+std::size_t size_of_kind(Tag tag) { return kinds->sizes[tag % kWasSighted].load(kRelaxed); }
+
 void note_odd_start() {
   if (!has_odd_starts.load(kRelaxed)) {
     has_odd_starts = true;
@@ -78,7 +80,7 @@ std::optional<DeferredBlock> deferred_block_at(std::uintptr_t address) {
   for (std::uintptr_t start = address / step * step; address - start < kLargestDeferredBytes;
        start -= step) {
     if (const Tag tag = leaf != nullptr ? leaf->tag_at(start).load(kRelaxed) : kNotFollowed) {
-      const bool holds = address - start < kinds->sizes[tag % kWasSighted].load(kRelaxed);
+      const bool holds = address - start < size_of_kind(tag);
       return holds ? std::optional(DeferredBlock{start, &leaf->tag_at(start), tag}) : std::nullopt;
     }
     if (start % (std::uintptr_t{1} << kLeafShift) == 0) {

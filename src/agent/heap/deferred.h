@@ -37,6 +37,8 @@ Tag find_kind(std::uint64_t key);
 // Gives kLogged if there is no room for another.
 Tag add_kind(std::uint64_t key, std::size_t size);
 
+std::size_t size_of_kind(Tag tag);
+
 // Some allocators put their smallest blocks at odd multiples of 8, which takes a longer search.
 void note_odd_start();
 

@@ -54,6 +54,11 @@ size_t array_bytes(size_t count, size_t element_size) {
   return __builtin_mul_overflow(count, element_size, &bytes) ? SIZE_MAX : bytes;
 }
 
+// A block can do that only a few times, so it costs little more than one that is never resized.
+bool grows_by_half(Tag old, size_t size) {
+  return old > kLogged && size / 3 >= size_of_kind(old) / 2;
+}
+
 // A failure leaves the old object alive, so its end is logged afterwards. Even in place, the
 // result is a new object.
 template <typename Resize>
@@ -73,7 +78,7 @@ template <typename Resize>
         }
         return address;
       },
-      block.was_old);
+      block.was_old && !grows_by_half(block.tag, size));
 }
 
 template <typename Function>
