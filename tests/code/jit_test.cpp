@@ -161,9 +161,8 @@ TEST_F(JitDumps, DotnetIsToldHowToNameItsCode) {
                     .weight = 100,
                     .data_src = kLoadFromRam});
   }
-  EXPECT_THAT(run("report", "-s sym").err,
-              testing::AllOf(HasSubstr("set DOTNET_PerfMapEnabled=3"),
-                             HasSubstr("record with DOTNET_ReadyToRun=0")));
+  EXPECT_THAT(run("report", "-s sym").err, testing::AllOf(HasSubstr("set DOTNET_PerfMapEnabled=3"),
+                                                          HasSubstr("with DOTNET_ReadyToRun=0")));
 }
 
 TEST_F(JitDumps, DamagedOnesGiveAMessageWithinLimitsOfMemoryAndTime) {

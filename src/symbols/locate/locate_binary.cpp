@@ -205,7 +205,9 @@ class ImageSearch {
     const std::optional<ElfFile> file = ElfFile::open(path);
     if (!file && path_.ends_with(".dll")) {
       return {.cause = "memprof does not read DLLs",
-              .remedy = "for .NET, record with DOTNET_ReadyToRun=0 and DOTNET_PerfMapEnabled=3"};
+              .remedy =
+                  ".NET's code, but not its data, gets names with DOTNET_ReadyToRun=0 and "
+                  "DOTNET_PerfMapEnabled=3"};
     }
     if (!file || !is_loadable(*file)) {
       return {.cause = subject + " is not a little-endian ELF program or library",
