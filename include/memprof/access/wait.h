@@ -69,6 +69,10 @@ enum class WaitVerdict : std::uint8_t {
   kUnsure,    // little wait was seen in a long run, but much could not be judged
 };
 
+// With fewer, a wide error is put down to the shortness of the run. Nor is anything ruled out,
+// since so few bursts can miss a cause altogether.
+inline constexpr std::uint64_t kEnoughTicks = 100;
+
 WaitVerdict judge_wait(const access::WaitSum& all);
 
 }  // namespace memprof::access

@@ -17,8 +17,6 @@ constexpr double kUnjudgedError = 0.25;
 // Memory is not the problem if the wait is under the first, and with its error under the second.
 constexpr double kSmallWait = 0.10;
 constexpr double kSmallWaitWithError = 0.15;
-// With fewer, a wide error is put down to the shortness of the run.
-constexpr std::uint64_t kEnoughTicks = 100;
 
 double real(std::uint64_t number) { return static_cast<double>(number); }
 
@@ -78,7 +76,7 @@ Cause WaitSum::largest_cause() const {
 WaitVerdict judge_wait(const WaitSum& all) {
   const double wait = ratio_of(all.wait_ns, all.cpu_ns);
   const double error = ratio_of(all.error_ns(all), all.cpu_ns);
-  if (all.ticks != 0 && wait < kSmallWait && wait + error < kSmallWaitWithError) {
+  if (all.ticks >= kEnoughTicks && wait < kSmallWait && wait + error < kSmallWaitWithError) {
     return WaitVerdict::kNotMemory;
   }
   if (all.ticks < kEnoughTicks && (wait < kSmallWait || wait - error < kSmallWait / 2)) {

@@ -76,7 +76,8 @@ std::vector<std::string> opening(const Query& query, const advice::Advice& advic
   const access::WaitVerdict verdict = access::judge_wait(advice.all);
   if (verdict == access::WaitVerdict::kNotMemory) {
     sentences.emplace_back("There is nothing to advise.");
-  } else if (verdict == access::WaitVerdict::kWaits && advice.findings.empty()) {
+  } else if (verdict == access::WaitVerdict::kWaits && advice.findings.empty() &&
+             advice.all.ticks >= access::kEnoughTicks) {
     sentences.emplace_back(
         "No edit that memprof knows of should save much of that. 'memprof report' shows where the "
         "wait is.");
