@@ -202,12 +202,11 @@ TEST_P(Verdicts, ThreadsThatInheritASlotDoNotShareIt) {
 
 TEST_P(Verdicts, AFewHandoversThatMissAFieldWithTwoWritersDoNotShowFalseSharing) {
   each_draw([](Scenario& scenario) {
-    for (std::uint32_t turn = 0; turn < 4; ++turn) {
-      for (int step = 0; step < 4; ++step) {
-        scenario.add({101 + turn % 2, kAt, kStore});
-        scenario.add({102 - turn % 2, kAt + 8, kSnoopedLoad});
+    for (const auto& [writer, reader] : {std::pair(101U, 102U), std::pair(102U, 101U)}) {
+      for (int step = 0; step < 8; ++step) {
+        scenario.add({writer, kAt, kStore});
+        scenario.add({reader, kAt + 8, kSnoopedLoad});
       }
-      scenario.now += 10'000'000'000;
     }
     EXPECT_THAT(scenario.lines("verdict,doubt"), ElementsAre("unknown|few_samples"));
   });

@@ -113,9 +113,9 @@ TEST(RecordedWithProbe, BlocksThatGrowOnceAndStayAreNotSkipped) {
   const Outcome recorded = memprof(
       {"record", "--backend", "probe", "-N", "--", heap_program_path("regrown")}, dir.path());
   ASSERT_EQ(recorded.status, 0) << recorded.err;
-  EXPECT_THAT(memprof({"report", "--sort", "object", "--format", "json"}, dir.path()).out,
-              AllOf(HasSubstr("allocated at regrown.c:14"),
-                    HasSubstr(R"("skipped_allocations":0,)")));
+  EXPECT_THAT(
+      memprof({"report", "--sort", "object", "--format", "json"}, dir.path()).out,
+      AllOf(HasSubstr("allocated at regrown.c:14"), HasSubstr(R"("skipped_allocations":0,)")));
 }
 
 class Deferred : public testing::TestWithParam<const char*> {};
