@@ -33,7 +33,7 @@ struct Execution {
 };
 
 inline constexpr std::size_t kLineOffsets = 64;
-// Of an atomic on Intel's cores and the first Zen. Later ones take a quarter of that.
+// About what an atomic takes on Zen 1. It stands in where the machine's own time is not known.
 inline constexpr float kUsualLockedHitCycles = 20;
 
 // Whether it is a store that another instruction waits behind.
