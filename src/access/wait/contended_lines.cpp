@@ -112,6 +112,16 @@ std::map<ProcessLine, ContendedLine> find_lines(const EvidenceSet::Instructions&
   return lines;
 }
 
+// A load's own time is its cost. That of an atomic depends on the others.
+bool lacks_cost(const Execution& execution) {
+  return execution.cause == Cause::kNone ||
+         (execution.cause == Cause::kOtherCore && is_locked(execution));
+}
+
+void take_rivals(Execution& execution, const ContendedLine& line) {
+  execution.rivals = execution.cause == Cause::kOtherCore ? line.rivals : 0;
+}
+
 }  // namespace
 
 void spread_contention(EvidenceSet::Instructions& instructions, const RunningThreads& running,
@@ -120,25 +130,25 @@ void spread_contention(EvidenceSet::Instructions& instructions, const RunningThr
   const float locked_hit_cycles = machine.locked_hit_cycles != 0
                                       ? static_cast<float>(machine.locked_hit_cycles)
                                       : kUsualLockedHitCycles;
+  const auto line_at = [&](std::uint32_t pid, const Execution& execution) -> const ContendedLine& {
+    static const ContendedLine uncontended;
+    const auto line = lines.find({pid, execution.address / kLineOffsets});
+    return line != lines.end() ? line->second : uncontended;
+  };
   for (auto& [key, known] : instructions) {
     if (is_never_contended(known.own)) {
       continue;
     }
-    for (std::vector<Execution>* executions : {&known.own, &known.queued_behind}) {
-      for (Execution& execution : *executions) {
-        const auto line = lines.find({key.pid, execution.address / kLineOffsets});
-        if (line == lines.end()) {
-          continue;
-        }
-        // A load's own time is its cost. That of an atomic depends on the others.
-        const bool lacks_cost = execution.cause == Cause::kNone ||
-                                (execution.cause == Cause::kOtherCore && is_locked(execution));
-        const Contention* const contention = contention_near(line->second.moments, execution.clock);
-        if (lacks_cost && contention != nullptr && executions == &known.own) {
-          make_contended(execution, *contention, locked_hit_cycles);
-        }
-        execution.rivals = execution.cause == Cause::kOtherCore ? line->second.rivals : 0;
+    for (Execution& execution : known.own) {
+      const ContendedLine& line = line_at(key.pid, execution);
+      if (const Contention* const contention = contention_near(line.moments, execution.clock);
+          contention != nullptr && lacks_cost(execution)) {
+        make_contended(execution, *contention, locked_hit_cycles);
       }
+      take_rivals(execution, line);
+    }
+    for (Execution& store : known.queued_behind) {
+      take_rivals(store, line_at(key.pid, store));
     }
   }
 }

@@ -141,8 +141,7 @@ Execution execution_of(const StallEvidence& evidence) {
       .stride = static_cast<std::int8_t>(
           std::llabs(evidence.stride) < std::int64_t{kLineOffsets} ? std::abs(evidence.stride) : 0),
       .cause = cause_of(level_of(source, SourceDialect::kTimed)),
-      .is_next_of_chase = (evidence.flags & StallEvidence::kNextOfChase) != 0,
-      .is_in_tight_loop = evidence.executions >= kExecutionsOfTightLoop};
+      .is_next_of_chase = (evidence.flags & StallEvidence::kNextOfChase) != 0};
   // Unlike a sample's, this line was found not to be one that L2 would have held.
   if ((source.lvl & abi::kLvlL2) != 0 && (source.lvl & abi::kLvlL3) != 0) {
     execution.cause = Cause::kL3;
@@ -187,7 +186,8 @@ void make_contended(Execution& execution, const Contention& contention, float lo
   // their part of that time grows only as its root.
   const float in_turn =
       static_cast<float>(contention.threads) * (locked_hit_cycles + std::sqrt(contention.latency));
-  const float alone = execution.is_in_tight_loop ? 0 : locked_hit_cycles + contention.latency;
+  const float alone =
+      execution.count >= kExecutionsOfTightLoop ? 0 : locked_hit_cycles + contention.latency;
   set_costs(execution, std::max(in_turn, alone), 0, locked_hit_cycles, 1);
 }
 

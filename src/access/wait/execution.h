@@ -26,7 +26,6 @@ struct Execution {
   std::int8_t stride = 0;      // of a scan that visits each line more than once
   Cause cause = Cause::kNone;  // of line_cycles
   bool is_next_of_chase = false;
-  bool is_in_tight_loop = false;
 
   float wait_cycles() const { return line_cycles + walk_cycles; }
   float cycles() const { return hit_cycles + wait_cycles(); }
