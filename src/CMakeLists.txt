@@ -58,5 +58,9 @@ set(MEMPROF_MODULES
 foreach(module IN LISTS MEMPROF_MODULES)
   add_subdirectory(${module})
 endforeach()
+# These do little for each sample, and a lower level builds them in two thirds of the time.
+foreach(module IN ITEMS host pmu backend counting caveats advice diff browser cli)
+  target_compile_options(memprof_${module} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 add_subdirectory(agent)
 add_subdirectory(packaging)
