@@ -27,34 +27,6 @@ std::size_t size_of_words(std::uint64_t one_bit_each) {
   return kWord * static_cast<std::size_t>(std::popcount(one_bit_each));
 }
 
-// Steps through one-word fields whose total length has been checked.
-class WordFields {
- public:
-  WordFields(const std::byte* at, std::uint64_t present) : at_(at), present_(present) {}
-
-  template <typename T>
-  void read(std::uint64_t field, T& into) {
-    if ((present_ & field) != 0) {
-      into = load<T>(at_);
-      at_ += kWord;
-    }
-  }
-
-  void read_task(std::uint32_t& pid, std::uint32_t& tid) {
-    if ((present_ & kSampleTid) != 0) {
-      pid = load<std::uint32_t>(at_);
-      tid = load<std::uint32_t>(at_ + sizeof pid);
-      at_ += kWord;
-    }
-  }
-
-  void skip(std::uint64_t field) { at_ += (present_ & field) != 0 ? kWord : 0; }
-
- private:
-  const std::byte* at_;
-  std::uint64_t present_;
-};
-
 // Beside 32 or 64 bits in a register dump's ABI word: a block of SIMD registers follows the others.
 constexpr std::uint64_t kRegsAbiSimd = 4;
 
@@ -106,39 +78,21 @@ std::uint64_t task_word(std::uint32_t pid, std::uint32_t tid) {
 SampleLayout::SampleLayout(const EventAttr& attr)
     : attr_(attr),
       head_size_(size_of_words(attr.sample_type & kHeadFields)),
+      weight_and_source_size_((attr.samples(kSampleWeight | kSampleWeightStruct) ? kWord : 0) +
+                              size_of_words(attr.sample_type & kSampleDataSrc)),
+      plain_size_(attr.samples(kVariableFields | kLastFields)
+                      ? SIZE_MAX
+                      : head_size_ + weight_and_source_size_),
       trailer_size_(attr.sample_id_all ? size_of_words(attr.sample_type & kTrailerFields) : 0) {}
 
-SampleMisfit SampleLayout::try_decode(RecordView record, Sample& sample) const {
-  const Bytes body = record.body();
-  if (body.size() < head_size_) {
-    return {SampleMisfit::Kind::kTooShort};
-  }
-  WordFields head(body.data(), attr_.sample_type);
-  head.read(kSampleIdentifier, sample.id);
-  head.read(kSampleIp, sample.ip);
-  head.read_task(sample.pid, sample.tid);
-  head.read(kSampleTime, sample.time);
-  head.read(kSampleAddr, sample.addr);
-  head.read(kSampleId, sample.id);
-  head.skip(kSampleStreamId);
-  head.read(kSampleCpu, sample.cpu);
-  head.read(kSamplePeriod, sample.period);
-
-  ByteCursor cursor(body.subspan(head_size_));
+SampleMisfit SampleLayout::walk_after_head(ByteCursor cursor, Sample& sample) const {
   if (attr_.samples(kVariableFields)) {
     if (const SampleMisfit misfit = walk_variable_fields(cursor, sample)) {
       return misfit;
     }
   }
-  if (attr_.samples(kSampleWeightStruct)) {
-    const auto parts = cursor.read<std::uint64_t>();
-    sample.weight = static_cast<std::uint32_t>(parts);
-    sample.instruction_latency = static_cast<std::uint16_t>(parts >> 32);
-  } else if (attr_.samples(kSampleWeight)) {
-    sample.weight = cursor.read<std::uint64_t>();
-  }
-  if (attr_.samples(kSampleDataSrc)) {
-    sample.data_src = cursor.read<std::uint64_t>();
+  if (const Bytes words = cursor.take(weight_and_source_size_); cursor.ok()) {
+    WordFields(words.data(), attr_.sample_type).read_weight_and_source(sample);
   }
   if (attr_.samples(kLastFields)) {
     if (const SampleMisfit misfit = walk_last_fields(cursor, sample)) {

@@ -23,14 +23,17 @@ class alignas(128) BatchDecoder {
         has_ticks_(profile.has_ticks()),
         model_(model) {
     for (const EventTraits& kind : profile.events()) {
-      const abi::EventAttr& attr = recording_.events()[rules_.size()].attr;
+      const abi::SampleLayout& layout =
+          recording_.event_set().layout(static_cast<std::uint32_t>(rules_.size()));
+      const abi::EventAttr& attr = layout.attr();
       rules_.push_back(
-          {.kept_bits = kind.direction ? ~abi::kOpBits : ~std::uint64_t{0},
+          {.layout = &layout,
+           .kept_bits = kind.direction ? ~abi::kOpBits : ~std::uint64_t{0},
            .added_bits = kind.direction ? static_cast<std::uint64_t>(*kind.direction) : 0,
            .fixed_period = attr.samples(abi::kSamplePeriod) ? 0 : fixed_period(attr),
+           .most_occurrences = kind.counts_events() ? UINT64_MAX : 1,
            .reported = kind.reported,
            .any_instruction = kind.samples_any_instruction,
-           .counts_events = kind.counts_events(),
            .is_clock = kind.is_clock,
            .is_tick = kind.is_tick,
            .timer_id = kind.timer_id});
@@ -42,11 +45,7 @@ class alignas(128) BatchDecoder {
     for (auto starts = block.starts; !starts.empty();) {
       const auto some = starts.first(std::min(starts.size(), kBatchSize));
       starts = starts.subspan(some.size());
-      std::size_t size = 0;
-      for (const std::uint32_t start : some) {
-        size += decode_one(block.record(start), block.offset + start, batch_[size]) ? 1U : 0U;
-      }
-      if (size != 0) {
+      if (const std::size_t size = decode_batch({block.bytes, block.offset, some}); size != 0) {
         on_batch(std::span(batch_).first(size));
       }
     }
@@ -56,54 +55,74 @@ class alignas(128) BatchDecoder {
 
  private:
   struct Rule {
+    const abi::SampleLayout* layout;
     std::uint64_t kept_bits;
     std::uint64_t added_bits;
     std::uint64_t fixed_period;  // zero if each sample has its own
+    std::uint64_t most_occurrences;
     bool reported;
     bool any_instruction;
-    bool counts_events;
     bool is_clock;
     bool is_tick;
     std::optional<std::uint64_t> timer_id;
   };
 
-  bool decode_one(abi::RecordView record, std::uint64_t offset, Access& access) {
+  // Gives the number of accesses that it put in the batch.
+  std::size_t decode_batch(const perfdata::SampleBlock block) {
     const perfdata::EventSet& events = recording_.event_set();
-    const std::uint32_t event = events.event_of_sample(record);
-    if (event == perfdata::EventSet::kUnknown) {
-      ++counts_.unknown_event;
-      return false;
-    }
     // Decoding sets only the fields that the event has, so others must not be left from another
     // event, or from the judging of a tick.
-    if (has_ticks_ || (!events.have_same_fields() && access.event != event)) {
-      access = {};
+    const bool clears = has_ticks_ || !events.have_same_fields();
+    Access* access = batch_.data();
+    for (const std::uint32_t start : block.starts) {
+      const abi::RecordView record = block.record(start);
+      const std::uint32_t event = events.event_of_sample(record);
+      if (event == perfdata::EventSet::kUnknown) [[unlikely]] {
+        ++counts_.unknown_event;
+        continue;
+      }
+      if (clears && (has_ticks_ || access->event != event)) {
+        *access = {};
+      }
+      const Rule& rule = rules_[event];
+      if (const abi::SampleMisfit misfit = rule.layout->try_decode(record, *access);
+          misfit && (!recording_.settings() || misfit.spoils_own_sample())) [[unlikely]] {
+        throw recording_.misfit_error(event, block.offset + start, misfit);
+      }
+      access->event = event;
+      access->mode = record.cpu_mode();
+      access->clock = access->data_clock = timed_ ? access->time : block.offset + start;
+      settle_worth(rule, *access);
+      if (rule.reported && (!rule.any_instruction || access->is_on_access())) [[likely]] {
+        ++access;
+      } else {
+        ++counts_.not_memory;
+      }
     }
-    if (const abi::SampleMisfit misfit = events.layout(event).try_decode(record, access);
-        misfit && (!recording_.settings() || misfit.spoils_own_sample())) {
-      throw recording_.misfit_error(event, offset, misfit);
-    }
-    const Rule& rule = rules_[event];
-    access.event = event;
-    access.mode = record.cpu_mode();
-    access.clock = access.data_clock = timed_ ? access.time : offset;
+    return static_cast<std::size_t>(access - batch_.data());
+  }
+
+  void settle_worth(const Rule& rule, Access& access) {
     access.data_src = (access.data_src & rule.kept_bits) | rule.added_bits;
-    // Power's way to say that it has no address.
-    access.addr = access.addr == ~std::uint64_t{0} ? 0 : access.addr;
-    access.period = rule.fixed_period != 0 ? rule.fixed_period : access.period;
-    access.occurrences = rule.counts_events ? std::max<std::uint64_t>(access.period, 1) : 1;
-    access.cpu_ns = rule.is_clock ? access.period : 0;
+    if (access.addr == ~std::uint64_t{0}) [[unlikely]] {
+      access.addr = 0;  // that was Power's way to say that it has none
+    }
+    if (rule.fixed_period != 0) {
+      access.period = rule.fixed_period;
+    }
+    access.occurrences = std::clamp<std::uint64_t>(access.period, 1, rule.most_occurrences);
     access.amount = has_ticks_ ? 0 : access.scaled_latency();
+    access.cpu_ns = 0;
+    if (rule.is_clock) {
+      access.cpu_ns = access.period;
+      ++counts_.clock_samples;
+    }
     if (rule.is_tick) {
       access.is_from_timer = access.id == rule.timer_id;
       if (model_ != nullptr) {
         model_->judge(access);
       }
     }
-    const bool is_access = rule.reported && (!rule.any_instruction || access.is_on_access());
-    counts_.clock_samples += rule.is_clock ? 1 : 0;
-    counts_.not_memory += is_access ? 0 : 1;
-    return is_access;
   }
 
   const perfdata::Recording& recording_;

@@ -66,6 +66,46 @@ struct SampleMisfit {
   bool spoils_own_sample() const { return kind != Kind::kNone && kind != Kind::kTooLong; }
 };
 
+// Steps through one-word fields whose total length has been checked.
+class WordFields {
+ public:
+  WordFields(const std::byte* at, std::uint64_t present) : at_(at), present_(present) {}
+
+  template <typename T>
+  void read(std::uint64_t field, T& into) {
+    if ((present_ & field) != 0) {
+      into = load<T>(at_);
+      at_ += sizeof(std::uint64_t);
+    }
+  }
+
+  void read_task(std::uint32_t& pid, std::uint32_t& tid) {
+    if ((present_ & kSampleTid) != 0) {
+      pid = load<std::uint32_t>(at_);
+      tid = load<std::uint32_t>(at_ + sizeof pid);
+      at_ += sizeof(std::uint64_t);
+    }
+  }
+
+  void read_weight_and_source(Sample& sample) {
+    if ((present_ & kSampleWeightStruct) != 0) {
+      const auto parts = load<std::uint64_t>(at_);
+      sample.weight = static_cast<std::uint32_t>(parts);
+      sample.instruction_latency = static_cast<std::uint16_t>(parts >> 32);
+      at_ += sizeof parts;
+    } else {
+      read(kSampleWeight, sample.weight);
+    }
+    read(kSampleDataSrc, sample.data_src);
+  }
+
+  void skip(std::uint64_t field) { at_ += (present_ & field) != 0 ? sizeof(std::uint64_t) : 0; }
+
+ private:
+  const std::byte* at_;
+  std::uint64_t present_;
+};
+
 // Where one attribute's records keep their fields. Immutable, so threads may share it.
 class SampleLayout {
  public:
@@ -75,7 +115,27 @@ class SampleLayout {
 
   // Sets the fields that the attribute samples and leaves the others as they are. They must fill
   // the record exactly: with anything unknown among them, they would be read from the wrong places.
-  SampleMisfit try_decode(RecordView record, Sample& sample) const;
+  SampleMisfit try_decode(RecordView record, Sample& sample) const {
+    const Bytes body = record.body();
+    if (body.size() < head_size_) [[unlikely]] {
+      return {SampleMisfit::Kind::kTooShort};
+    }
+    WordFields words(body.data(), attr_.sample_type);
+    words.read(kSampleIdentifier, sample.id);
+    words.read(kSampleIp, sample.ip);
+    words.read_task(sample.pid, sample.tid);
+    words.read(kSampleTime, sample.time);
+    words.read(kSampleAddr, sample.addr);
+    words.read(kSampleId, sample.id);
+    words.skip(kSampleStreamId);
+    words.read(kSampleCpu, sample.cpu);
+    words.read(kSamplePeriod, sample.period);
+    if (body.size() != plain_size_) {
+      return walk_after_head(ByteCursor(body.subspan(head_size_)), sample);
+    }
+    words.read_weight_and_source(sample);
+    return {};
+  }
   // The same for an attribute that memprof made. False if the fields are not all there.
   bool decode(RecordView record, Sample& sample) const {
     return !try_decode(record, sample).spoils_own_sample();
@@ -92,11 +152,15 @@ class SampleLayout {
   std::optional<std::size_t> id_distance_from_end() const;
 
  private:
+  SampleMisfit walk_after_head(ByteCursor cursor, Sample& sample) const;
   SampleMisfit walk_variable_fields(ByteCursor& cursor, Sample& sample) const;
   SampleMisfit walk_last_fields(ByteCursor& cursor, Sample& sample) const;
 
   EventAttr attr_;
   std::size_t head_size_;  // the fixed fields before the first of variable length
+  std::size_t weight_and_source_size_;
+  // Of a body that has only those two parts. SIZE_MAX if the attribute samples more.
+  std::size_t plain_size_;
   std::size_t trailer_size_;
 };
 

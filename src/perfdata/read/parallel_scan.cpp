@@ -12,6 +12,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <thread>
 #include <vector>
 
 #include <fmt/format.h>
@@ -75,9 +77,17 @@ class ParallelScan {
     }
   }
 
+  // A walk is short, and in a virtual machine being woken takes longer. So it sleeps only if the
+  // turn is slow to come.
   void await_turn(std::size_t block) const {
+    using Clock = std::chrono::steady_clock;
+    const auto patience_ends = Clock::now() + std::chrono::milliseconds(1);
     for (auto turn = turn_.load(); turn != static_cast<std::uint32_t>(block); turn = turn_.load()) {
-      turn_.wait(turn);
+      if (Clock::now() < patience_ends) {
+        std::this_thread::yield();
+      } else {
+        turn_.wait(turn);
+      }
     }
   }
 
@@ -113,8 +123,13 @@ class ParallelScan {
         break;
       }
       if (header.type == RecordType::kSample) {
-        starts[samples++] = static_cast<std::uint32_t>(at);
-        at += header.size;
+        // Most samples are like the last. Guessing so spares each the wait for that one's size.
+        const auto same = load<std::uint64_t>(bytes + at);
+        const std::size_t end = std::min(limit, buffer.filled - header.size + 1);
+        do {
+          starts[samples++] = static_cast<std::uint32_t>(at);
+          at += header.size;
+        } while (at < end && load<std::uint64_t>(bytes + at) == same);
       } else {
         at += visit(abi::RecordView({bytes + at, header.size}), buffer.offset + at);
         if (stopped_) {
