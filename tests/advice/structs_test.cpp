@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "end_to_end/probe_fixture.h"
@@ -55,6 +57,19 @@ TEST_F(AdviseOnStructs, AScanIsSplitAndStartUpMakesNoFieldHot) {
   EXPECT_THAT(groups["x"], testing::StartsWith("A"));
   EXPECT_THAT(groups["vx"], testing::StartsWith("A"));
   EXPECT_THAT(groups["label"].dump(), Not(HasSubstr("A")));
+}
+
+// The default screen first looks at only the few functions that wait most.
+TEST_F(AdviseOnStructs, TheDefaultScreenHasTheWholeGainOfAStructThatManyFunctionsShare) {
+  ASSERT_EQ(probe({program, "parts"}).status, 0);
+  const std::string advice = memprof({"advise"}, folder.path()).out;
+  const std::string before_gain = "Few bytes of each line are used: the edit ";
+  ASSERT_THAT(advice, HasSubstr(before_gain));
+  const std::string rest = advice.substr(advice.find(before_gain) + before_gain.size());
+  std::string screen = report({});
+  std::ranges::replace(screen, '\n', ' ');
+  EXPECT_THAT(screen, HasSubstr("Splitting x and vx from the rest of particle " +
+                                rest.substr(0, rest.find('\n'))));
 }
 
 TEST_F(AdviseOnStructs, TheTimerFindsTheSameSplit) {

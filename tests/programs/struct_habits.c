@@ -38,6 +38,30 @@ __attribute__((noinline)) static void advance(struct particle* particles) {
   }
 }
 
+// The same work in 128 functions, of which none waits for long.
+enum { kParts = 128 };
+#define ADVANCE_PART(high, low)                                                           \
+  __attribute__((noinline)) static void advance_##high##low(struct particle* particles) { \
+    const int first = 0x##high##low * (kCount / kParts);                                  \
+    for (int index = first; index < first + kCount / kParts; ++index) {                   \
+      particles[index].x += particles[index].vx;                                          \
+    }                                                                                     \
+  }
+#define CALL_PART(high, low) advance_##high##low(particles);
+// clang-format off
+#define EACH_LOW(make, high)                                                                     \
+  make(high, 0) make(high, 1) make(high, 2) make(high, 3) make(high, 4) make(high, 5)            \
+  make(high, 6) make(high, 7) make(high, 8) make(high, 9) make(high, a) make(high, b)            \
+  make(high, c) make(high, d) make(high, e) make(high, f)
+#define EACH_PART(make)                                                                          \
+  EACH_LOW(make, 0) EACH_LOW(make, 1) EACH_LOW(make, 2) EACH_LOW(make, 3) EACH_LOW(make, 4)      \
+  EACH_LOW(make, 5) EACH_LOW(make, 6) EACH_LOW(make, 7)
+// clang-format on
+
+EACH_PART(ADVANCE_PART)
+
+static void advance_in_parts(struct particle* particles) { EACH_PART(CALL_PART) }
+
 // Where it goes next is a hash of what it has read, so only the struct's layout can help.
 __attribute__((noinline)) static uint64_t wander(struct particle** particles, uint64_t state) {
   for (int step = 0; step < 10000; ++step) {
@@ -58,13 +82,13 @@ __attribute__((noinline)) static uint64_t total_size(const struct stat* files) {
 
 int main(int argc, char** argv) {
   volatile uint64_t result = 1;
-  if (argc == 2 && strcmp(argv[1], "scan") == 0) {
+  if (argc == 2 && (strcmp(argv[1], "scan") == 0 || strcmp(argv[1], "parts") == 0)) {
     struct particle* particles = malloc(kCount * sizeof *particles);
     for (int index = 0; index < kCount; ++index) {
       set_up(&particles[index], index);
     }
     while (has_time()) {
-      advance(particles);
+      (argv[1][0] == 's' ? advance : advance_in_parts)(particles);
     }
     free(particles);
   } else if (argc == 2 && strcmp(argv[1], "wander") == 0) {

@@ -7,6 +7,7 @@
 #include "caches.h"
 #include "memprof/base/ratio.h"
 #include "rules/rules.h"
+#include "screening.h"
 
 namespace memprof::advice {
 namespace {
@@ -85,6 +86,17 @@ void keep_middle(Gain& gain, std::uint64_t cpu_ns) {
   }
 }
 
+void apply_rules(Inquiry& inquiry) {
+  if (access::judge_wait(inquiry.survey.all) == access::WaitVerdict::kWaits) {
+    for (const auto rule : kRules) {
+      rule(inquiry);
+    }
+    if (!inquiry.survey.sees_order) {
+      inquiry.gaps.emplace_back(kOrderUnseen);
+    }
+  }
+}
+
 Advice conclude(Inquiry& inquiry) {
   Advice advice{inquiry.survey.all, std::move(inquiry.findings), std::move(inquiry.gaps),
                 std::move(inquiry.used_together)};
@@ -130,18 +142,43 @@ std::function<Advice()> collect_advice(query::Query& query) {
   if (!query.profile().has_ticks()) {
     return [] { return Advice(); };
   }
-  collect_survey(query, [inquiry](Survey survey) {
+  collect_survey(query, {}, [inquiry](Survey survey) {
     inquiry->survey = std::move(survey);
-    if (access::judge_wait(inquiry->survey.all) == access::WaitVerdict::kWaits) {
-      for (const auto rule : kRules) {
-        rule(*inquiry);
-      }
-      if (!inquiry->survey.sees_order) {
-        inquiry->gaps.emplace_back(kOrderUnseen);
-      }
-    }
+    apply_rules(*inquiry);
   });
   return [inquiry] { return conclude(*inquiry); };
+}
+
+std::function<Advice()> collect_findings(query::Query& query) {
+  if (!query.profile().has_ticks()) {
+    return collect_advice(query);
+  }
+  struct FirstLook {
+    Inquiry inquiry;
+    bool is_whole = false;
+    bool is_promising = false;
+  };
+  const auto first = std::make_shared<FirstLook>(FirstLook{{query}});
+  collect_screening(query, [&query, first](const Screening& screening) {
+    collect_survey(query, screening.left_out, [first, screening](Survey survey) {
+      first->inquiry.survey = std::move(survey);
+      first->is_whole = screening.left_out.empty();
+      first->is_promising = !first->is_whole && screening.is_promising(first->inquiry);
+      if (!first->is_promising) {
+        apply_rules(first->inquiry);
+      }
+    });
+  });
+  return [&query, first] {
+    Advice advice = conclude(first->inquiry);
+    // No figure is given from a part of the sites.
+    if (first->is_whole || (!first->is_promising && advice.findings.empty())) {
+      return advice;
+    }
+    const auto conclude_whole = collect_advice(query);
+    query.run();
+    return conclude_whole();
+  };
 }
 
 }  // namespace memprof::advice

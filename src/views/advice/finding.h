@@ -81,5 +81,9 @@ struct Advice {
 // Adds its passes to the query. Call what it gives once, after Query::run(). The result is the same
 // for any number of workers.
 std::function<Advice()> collect_advice(query::Query& query);
+// The same for a caller that wants only the findings. Where the wait is spread thinly over a large
+// program, it reads much less debug info to say that there are none. What it gives may run the
+// query again.
+std::function<Advice()> collect_findings(query::Query& query);
 
 }  // namespace memprof::advice

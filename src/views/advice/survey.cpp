@@ -29,7 +29,8 @@ class SiteCollector {
   // The process, the instruction, and the names of the object and the field.
   using Key = std::tuple<std::uint32_t, std::uint64_t, access::NameId, access::NameId>;
 
-  explicit SiteCollector(bool counts_loads) : counts_loads_(counts_loads) {}
+  SiteCollector(bool counts_loads, std::vector<std::uint64_t> left_out)
+      : counts_loads_(counts_loads), left_out_(std::move(left_out)) {}
 
   void add(query::KeyReader& reader, access::Batch batch) {
     for (const access::Access& tick : batch) {
@@ -40,7 +41,7 @@ class SiteCollector {
       } else if (counts_loads_) {
         add_timed_load(tick);
       }
-      if (tick.cause == access::Cause::kNone) {
+      if (tick.cause == access::Cause::kNone || is_left_out(reader, tick)) {
         continue;
       }
       WaitSite site{.example = tick, .object = reader.objects().find(tick)};
@@ -74,6 +75,11 @@ class SiteCollector {
   std::map<std::pair<std::uint32_t, std::uint64_t>, TimedLoads> loads;  // by pid and instruction
 
  private:
+  bool is_left_out(query::KeyReader& reader, const access::Access& tick) const {
+    return !left_out_.empty() &&
+           std::ranges::binary_search(left_out_, reader.values(sym_, {&tick, 1}).front());
+  }
+
   void add_timed_load(const access::Access& load) {
     using access::Level;
     const Level level =
@@ -103,6 +109,8 @@ class SiteCollector {
   }
 
   bool counts_loads_;
+  std::vector<std::uint64_t> left_out_;
+  const query::SortKey& sym_ = query::sort_key("sym");
 };
 
 // One instruction may serve several arrays, each in its own way.
@@ -225,10 +233,13 @@ CodeSite code_site_of(query::KeyReader& reader, const access::Access& access) {
   return site;
 }
 
-void collect_survey(query::Query& query, std::function<void(Survey)> then) {
+void collect_survey(query::Query& query, std::vector<std::uint64_t> left_out,
+                    std::function<void(Survey)> then) {
   query.collect(
       {query::Needs::kHistory, /*every_tick=*/true},
-      [has_bursts = query.profile().has_bursts()] { return SiteCollector(has_bursts); },
+      [has_bursts = query.profile().has_bursts(), left_out = std::move(left_out)] {
+        return SiteCollector(has_bursts, left_out);
+      },
       [&query, then = std::move(then)](SiteCollector found) {
         then(make_survey(query, std::move(found)));
       });

@@ -72,7 +72,9 @@ struct Survey {
   std::vector<WaitSite> sites;  // the largest wait first; a long tail is left out
 };
 
-void collect_survey(query::Query& query, std::function<void(Survey)> then);
+// The sites of the functions `left_out`, as sorted values of the key `sym`, are not among them.
+void collect_survey(query::Query& query, std::vector<std::uint64_t> left_out,
+                    std::function<void(Survey)> then);
 
 CodeSite code_site_of(query::KeyReader& reader, const access::Access& access);
 

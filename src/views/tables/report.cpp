@@ -228,9 +228,10 @@ table::Document make_report(Query& query, const ReportOptions& options) {
   collect_event_reports(query, options, [&](EventReports made) { reports = std::move(made); });
   const access::Profile& profile = query.profile();
   if (options.audience == Audience::kPeople && options.keys.empty() && !options.verbose) {
-    const auto conclude = advice::collect_advice(query);
+    const auto conclude = advice::collect_findings(query);
     query.run();
-    return default_screen(profile, std::move(reports), conclude(), query.analysis().warnings(),
+    const advice::Advice advice = conclude();
+    return default_screen(profile, std::move(reports), advice, query.analysis().warnings(),
                           options);
   }
   query.run();
