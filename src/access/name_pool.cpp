@@ -24,14 +24,18 @@ const Name& NamePool::operator[](NameId id) const {
 
 std::vector<std::uint32_t> NamePool::ranks() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::uint32_t> order(names_.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::uint32_t id) {
+  const auto place = [&](std::uint32_t id) {
     return std::tuple(id == kNoName, names_[id].is_hint, std::string_view(names_[id].text));
-  });
-  std::vector<std::uint32_t> ranks(order.size());
-  for (std::uint32_t rank = 0; rank < order.size(); ++rank) {
-    ranks[order[rank]] = rank;
+  };
+  const auto sorted = static_cast<std::uint32_t>(order_.size());
+  order_.resize(names_.size());
+  const auto added = order_.begin() + sorted;
+  std::iota(added, order_.end(), sorted);
+  std::ranges::sort(added, order_.end(), {}, place);
+  std::ranges::inplace_merge(order_, added, {}, place);
+  std::vector<std::uint32_t> ranks(order_.size());
+  for (std::uint32_t rank = 0; rank < order_.size(); ++rank) {
+    ranks[order_[rank]] = rank;
   }
   return ranks;
 }

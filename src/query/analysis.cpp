@@ -107,34 +107,41 @@ KeyReader::KeyReader(Analysis& analysis)
   if (analysis.attribution_) {
     resolver_.emplace(*analysis.attribution_);
     objects_.emplace(*analysis.objects_);
-    fields_.emplace(*analysis.fields_);
+    fields_.emplace(*analysis.fields_, *resolver_);
   }
 }
 
-void KeyReader::share(access::Batch batch) {
-  shared_ = batch;
-  found_is_of_shared_ = false;
-  for (KeptColumn& column : columns_) {
-    column.is_of_shared = false;
-  }
-}
-
-std::span<const std::uint64_t> KeyReader::values(const SortKey& key, access::Batch batch) {
-  const auto kept = std::ranges::find(columns_, &key, &KeptColumn::key);
-  KeptColumn& column = kept != columns_.end() ? *kept : columns_.emplace_back(KeptColumn{&key});
-  if (!column.is_of_shared || !is_shared(batch)) {
-    key.extract(*this, batch, column.values);
-    column.is_of_shared = is_shared(batch);
+template <typename Value, typename Fill>
+std::span<const Value> KeyReader::kept(Kept<Value>& column, access::Batch batch, Fill fill) {
+  const bool is_shared = batch.data() == shared_.data() && batch.size() == shared_.size();
+  if (!is_shared || column.shared_number != shared_number_) {
+    fill(std::span(column.values));
+    column.shared_number = is_shared ? shared_number_ : 0;
   }
   return std::span(column.values).first(batch.size());
 }
 
+std::span<const std::uint64_t> KeyReader::values(const SortKey& key, access::Batch batch) {
+  const auto found = std::ranges::find(columns_, &key, &KeptColumn::key);
+  KeptColumn& column = found != columns_.end() ? *found : columns_.emplace_back();
+  column.key = &key;
+  return kept(column, batch, [&](auto out) { key.extract(*this, batch, out); });
+}
+
+std::span<const SourceNames* const> KeyReader::sources_of(access::Batch batch) {
+  return kept(found_sources_, batch, [&](auto out) {
+    std::ranges::transform(batch, out.begin(),
+                           [&](const access::Access& access) { return &source(access.data_src); });
+  });
+}
+
+std::span<const access::FoundCode> KeyReader::code_of(access::Batch batch) {
+  return kept(found_code_, batch, [&](auto out) { resolver_->find_code(batch, out); });
+}
+
 std::span<const access::FoundField> KeyReader::fields_of(access::Batch batch) {
-  if (!found_is_of_shared_ || !is_shared(batch)) {
-    fields_->find(batch, *objects_, found_);
-    found_is_of_shared_ = is_shared(batch);
-  }
-  return std::span(found_).first(batch.size());
+  return kept(found_fields_, batch,
+              [&](auto out) { fields_->find(batch, code_of(batch), *objects_, out); });
 }
 
 std::span<const std::uint64_t> KeyReader::values_or_not_waiting(const SortKey& key,
@@ -156,21 +163,22 @@ access::NameId KeyReader::just_before(access::NameId instruction) {
       instruction, [&] { return names().hint("just before " + names()[instruction].text); });
 }
 
-SourceNames KeyReader::name_source(std::uint64_t data_src) const {
+const SourceNames& KeyReader::name_source(std::uint64_t data_src) {
   // An event that does not sample the word leaves it zero, which would read as "not locked".
   const auto source = data_src == 0 ? abi::DataSource() : abi::DataSource::unpack(data_src);
   const auto name = [&](std::optional<std::string> text) {
     return text ? names().name(std::move(*text)) : access::kNoName;
   };
   const bool is_fault = (source.dtlb & abi::kTlbFault) != 0 && !abi::level_text(source);
-  return {.mem = is_fault ? names().hint("page fault") : name(abi::level_text(source)),
-          .op = name(abi::op_text(source)),
-          .snoop = name(abi::snoop_text(source)),
-          .tlb = name(abi::tlb_text(source)),
-          .locked = name(abi::locked_text(source)),
-          .blocked = name(abi::blocked_text(source)),
-          .region = name(abi::region_text(source)),
-          .level = level_of(source, analysis_.profile_.dialect())};
+  return source_names_.emplace_back(
+      SourceNames{.mem = is_fault ? names().hint("page fault") : name(abi::level_text(source)),
+                  .op = name(abi::op_text(source)),
+                  .snoop = name(abi::snoop_text(source)),
+                  .tlb = name(abi::tlb_text(source)),
+                  .locked = name(abi::locked_text(source)),
+                  .blocked = name(abi::blocked_text(source)),
+                  .region = name(abi::region_text(source)),
+                  .level = level_of(source, analysis_.profile_.dialect())});
 }
 
 }  // namespace memprof::query

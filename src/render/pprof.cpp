@@ -108,7 +108,8 @@ enum class LocationField : std::uint32_t { kId = 1, kMappingId, kAddress, kLine 
 enum class LineField : std::uint32_t { kFunctionId = 1, kLine };
 enum class FunctionField : std::uint32_t { kId = 1, kName, kSystemName, kFilename };
 
-constexpr std::size_t kPprofPieceBytes = 1 << 16;
+// Each piece costs a thread.
+constexpr std::size_t kPprofPieceBytes = 2 << 20;
 
 // The format's numbers are signed. Only a damaged recording has any so large.
 std::int64_t to_signed(std::uint64_t number) {

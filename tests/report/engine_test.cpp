@@ -192,18 +192,39 @@ TEST_F(Reporting, PercentilesOfLargeRowsSurviveAMerge) {
   EXPECT_EQ(reported(path, options, 1, 1 << 18), output);
 }
 
-TEST(HistogramStore, CountsMoreOftenThanASlotCanHold) {
+TEST(HistogramStore, GivesEachRowItsSamplesWhetherListedOrCounted) {
+  constexpr auto kRows = std::to_array<std::uint32_t>({0, 1, (1 << 18) - 1, 1 << 18, 600'000});
+  constexpr auto kOccurrences =
+      std::to_array<std::uint64_t>({0, 1, 1000, (1ULL << 31) - 1, 1ULL << 31, 900'000'000'000});
+  std::mt19937_64 random(1);
   query::HistogramStore store;
-  const std::vector entries(
-      1000, query::HistogramStore::Entry{0, query::bin_of(access::Level::kL2, 9), 3'000'000'000});
-  for (int round = 0; round < 2200; ++round) {
-    store.count(entries);
+  std::array<query::Distribution, kRows.size()> expected;
+  for (int index = 0; index < 5000; ++index) {
+    const std::size_t place = random() % kRows.size();
+    const query::HistogramStore::Entry entry{
+        .row = kRows.at(place),
+        .bin = query::bin_of(static_cast<access::Level>(random() % access::kLevelCount),
+                             random() % 2 == 0 ? random() % 50 : random() >> random() % 64),
+        .is_among_first = place % 2 == 0 || random() % 2 == 0,
+        .occurrences = kOccurrences.at(random() % kOccurrences.size())};
+    const std::vector entries(1 + random() % 3, entry);
+    store.add(entries);
+    expected.at(place).add(entry.bin, entries.size(), entries.size() * entry.occurrences);
   }
-  std::vector<std::vector<query::BinCount>> histograms(1);
-  store.collect(std::array{0U}, histograms);
-  const query::Distribution distribution = query::distribution_of(histograms[0]);
-  EXPECT_EQ(distribution.measured_samples, 2'200'000);
-  EXPECT_EQ(distribution.buckets[9], 2'200'000 * 3'000'000'000);
+  std::vector places(kRows.back() + 1, query::HistogramStore::kNoPlace);
+  for (std::uint32_t place = 1; place < kRows.size(); ++place) {
+    places[kRows.at(place)] = place;
+  }
+  expected[0] = {};  // it is not asked for
+  std::array<query::RowHistogram, kRows.size()> histograms;
+  store.collect(places, histograms);
+  for (std::size_t place = 0; place < kRows.size(); ++place) {
+    const query::Distribution found = histograms.at(place).distribution();
+    EXPECT_EQ(found.level_samples, expected.at(place).level_samples);
+    EXPECT_EQ(found.levels, expected.at(place).levels);
+    EXPECT_EQ(found.buckets, expected.at(place).buckets);
+    EXPECT_EQ(found.measured_samples, expected.at(place).measured_samples);
+  }
 }
 
 TEST(Distribution, EveryLatencyIsKeptWithinFivePercent) {

@@ -62,6 +62,7 @@ struct Access : abi::Sample {
 
   // A tick, or a sample of any instruction, may be on none.
   bool is_on_access() const { return (data_src & abi::kOpBits) != abi::kOpNone; }
+  bool has_stack() const { return !callchain.empty() || !user_stack.empty(); }
   std::uint64_t total_latency() const { return weight * occurrences; }
   // Zero unless the address may be shown or grouped as one.
   std::uint64_t place() const { return origin == AddressOrigin::kSameObject ? 0 : addr; }
@@ -71,7 +72,7 @@ struct Access : abi::Sample {
 };
 
 // Small enough to stay in the first-level cache while each key goes over it.
-inline constexpr std::size_t kBatchSize = 128;
+inline constexpr std::size_t kBatchSize = 64;
 using Batch = std::span<const Access>;
 
 // Every 64-bit architecture gives the kernel the upper half.

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "memprof/access/access.h"
 #include "memprof/access/field_catalog.h"
 #include "memprof/access/object_catalog.h"
-#include "memprof/access/region_cache.h"
+#include "memprof/access/resolver.h"
 #include "memprof/base/memo.h"
 #include "memprof/types/debug_types.h"
 
@@ -29,12 +29,14 @@ struct FoundField {
 // One worker's way to types and fields. An answer never depends on what was asked before.
 class FieldResolver {
  public:
-  explicit FieldResolver(FieldCatalog& catalog) : catalog_(catalog) {}
+  FieldResolver(FieldCatalog& catalog, Resolver& resolver)
+      : catalog_(catalog), resolver_(resolver) {}
 
   // `object` is what ObjectResolver gives for the access.
   FoundField find(const Access& access, const DataObject& object);
   // The same for a batch, whose cache misses overlap.
-  void find(Batch batch, ObjectResolver& objects, std::span<FoundField> out);
+  void find(Batch batch, std::span<const FoundCode> code, ObjectResolver& objects,
+            std::span<FoundField> out);
 
   // The object's name. A pool's chunk holds many kinds, so there the name starts with the struct
   // that the accessing code sees: "Order in 64 KiB allocated at arena.c:6".
@@ -44,37 +46,36 @@ class FieldResolver {
   }
 
  private:
-  // An instruction, or nothing if the module is null.
+  // Where a claim leads.
+  struct Member {
+    const TypeField* field = nullptr;
+    NameId name = kNoName;
+    std::uint64_t within = 0;  // the access's offset in it
+  };
+
+  // What an instruction's own code says.
   struct Code {
-    Module* module = nullptr;
-    std::optional<std::uint64_t> address;
-    std::uint64_t key = 0;
     types::InstructionType type;
+    std::optional<Member> member;  // of its own claim, once that has been needed
+    bool is_read = false;
   };
 
-  struct CodeLookup {
-    Module* module;
-    std::uint64_t place;
-    std::uint64_t key;
-  };
-
-  CodeLookup start_lookup(const Access& access);
-  const Code& finish_lookup(const CodeLookup& lookup);
-  FoundField find(const Access& access, const DataObject& object, const Code& code);
+  Code& code_of(CodeId id);
+  FoundField find(const Access& access, const DataObject& object, CodeId id);
+  Member member_of(const types::Claim& claim, std::uint32_t width,
+                   types::InstructionType::ByteUse byte_use);
   bool made_the_access(const Access& access, const types::InstructionType& instruction) const;
   NameId name_in_pool(const Access& access, const DataObject& object);
   std::optional<types::Claim> claim_of_site(const DataObject& object, std::uint64_t position,
                                             std::uint32_t width,
                                             const std::optional<types::Claim>& of_code);
   std::optional<types::Claim> claim_of_variable(const DataObject& object, std::uint64_t position,
-                                                const Code& code);
+                                                CodeId code);
   NameId offset_alone(const Access& access, const DataObject& object);
 
   FieldCatalog& catalog_;
-  RegionCache<> regions_;
-  Code no_code_;
-  std::deque<Code> codes_;
-  Memo<const Code*> codes_by_key_;
+  Resolver& resolver_;
+  std::vector<Code> codes_;  // by CodeId
   Memo<types::SiteType> sites_;
   Memo<const types::Type*> variables_;
   Memo<const TypeField*> fields_;

@@ -40,6 +40,7 @@ class NamePool {
   mutable std::mutex mutex_;
   std::deque<Name> names_{Name{}};
   std::array<std::unordered_map<std::string_view, NameId>, 2> ids_;  // by is_hint
+  mutable std::vector<std::uint32_t> order_;  // of the names that ranks() has seen
 };
 
 }  // namespace memprof::access

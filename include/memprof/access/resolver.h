@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -26,8 +25,24 @@ struct CodePlace {
   bool operator==(const CodePlace&) const = default;
 };
 
+// Numbers the places in modules that one Resolver has met, from 1, so that what is known of each
+// can be kept in an array.
+enum CodeId : std::uint32_t { kInNoModule };
+
+struct ModulePlace {
+  Module* module = nullptr;
+  std::uint64_t place = 0;
+};
+
+// A sampled instruction, with what its Region says.
+struct FoundCode {
+  CodeId id = kInNoModule;
+  NameId dso = kNoName;
+  NameId hint = kNoName;
+};
+
 // One worker's way to names. The caches only save time: an answer never depends on what was asked
-// before. Each function fills `out` with a NameId for each access.
+// before. A Column gets a NameId for each access.
 class Resolver {
  public:
   using Column = std::span<std::uint64_t>;
@@ -35,12 +50,14 @@ class Resolver {
 
   explicit Resolver(Attribution& attribution);
 
-  void code_names(CodeName kind, Batch batch, Column out);
-  void code_dsos(Batch batch, Column out);
+  void code_names(CodeName kind, std::span<const FoundCode> code, Column out);
   void variables(Batch batch, Column out);
   void data_dsos(Batch batch, Column out);
   void thread_names(Batch batch, Column out);
 
+  void find_code(Batch batch, std::span<FoundCode> out);
+  CodeId code_id(const CodePlace& place);
+  ModulePlace place_of(CodeId id) const { return places_[id]; }
   CodePlace sampled_place(const Access& access);
   // The functions that called the sampled one, nearest first, and kNoName where they run out.
   // Those that were inlined are among them. In both of these, a mark with no module stands where
@@ -51,14 +68,6 @@ class Resolver {
   NameId cut_mark() const { return cut_.hint; }
 
  private:
-  // Looking a name up takes two steps, so that the cache misses of a batch can overlap.
-  struct CodeLookup {
-    Module* module;
-    Memo<NameId>* memo;
-    std::uint64_t place;
-    NameId hint;
-  };
-
   // Where the sampled function's caller is in a chain that does not start at the sampled address.
   struct LateStart {
     std::size_t frames_skipped = 0;
@@ -89,15 +98,16 @@ class Resolver {
   // Calls `visit(place)` for each caller, nearest first, while it returns true.
   template <typename Visit>
   void visit_callers(const Access& access, Visit visit);
-  Memo<NameId>& memo(CodeName kind, const Module& module);
-  CodeLookup start_lookup(CodeName kind, const Region& region, std::uint64_t address);
-  static NameId finish_lookup(CodeName kind, const CodeLookup& lookup);
+  CodeId id_of(ModulePlace place, std::uint64_t key);
+  NameId code_name(CodeName kind, CodeId id, NameId hint);
 
   Attribution& attribution_;
   RegionCache<> code_;
   RegionCache<> data_;
   std::vector<CachedThread> threads_;
-  std::array<std::vector<std::unique_ptr<Memo<NameId>>>, 4> memos_;  // by CodeName and module
+  Memo<CodeId> ids_;
+  std::vector<ModulePlace> places_{ModulePlace{}};  // by CodeId
+  std::array<std::vector<NameId>, 4> names_;        // by CodeName and CodeId
 
   CodePlace cut_;
   CodePlace gap_;

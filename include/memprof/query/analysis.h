@@ -81,15 +81,20 @@ class KeyReader {
 
   // Until the next call, what is worked out for this batch is kept, so that the collectors of a
   // pass pay for each key once.
-  void share(access::Batch batch);
+  void share(access::Batch batch) {
+    shared_ = batch;
+    ++shared_number_;
+  }
   // These are valid until they are asked for again.
   std::span<const std::uint64_t> values(const SortKey& key, access::Batch batch);
+  std::span<const SourceNames* const> sources_of(access::Batch batch);
+  std::span<const access::FoundCode> code_of(access::Batch batch);
   std::span<const access::FoundField> fields_of(access::Batch batch);
   // As values(), but a tick that did not wait, and so has no level or the like, gets kNotWaiting.
   std::span<const std::uint64_t> values_or_not_waiting(const SortKey& key, access::Batch batch);
 
   const SourceNames& source(std::uint64_t data_src) {
-    return sources_.get(data_src, [&] { return name_source(data_src); });
+    return *sources_.get(data_src, [&] { return &name_source(data_src); });
   }
   access::NamePool& names() const { return analysis_.names_; }
   const access::AccessPatterns& patterns() const { return analysis_.profile_.patterns(); }
@@ -109,31 +114,37 @@ class KeyReader {
   const access::PageIndex& pages() const { return *analysis_.pages_; }
 
  private:
-  using Column = std::array<std::uint64_t, access::kBatchSize>;
-
-  struct KeptColumn {
-    const SortKey* key;
-    bool is_of_shared = false;
-    Column values;
+  template <typename Value>
+  struct Kept {
+    std::uint64_t shared_number = 0;  // zero if they are of a batch that is not shared
+    std::array<Value, access::kBatchSize> values;
   };
 
-  bool is_shared(access::Batch batch) const {
-    return batch.data() == shared_.data() && batch.size() == shared_.size();
-  }
-  SourceNames name_source(std::uint64_t data_src) const;
+  struct KeptColumn : Kept<std::uint64_t> {
+    const SortKey* key = nullptr;
+  };
+
+  // Calls `fill(values)` unless they are this batch's already.
+  template <typename Value, typename Fill>
+  std::span<const Value> kept(Kept<Value>& column, access::Batch batch, Fill fill);
+  const SourceNames& name_source(std::uint64_t data_src);
 
   Analysis& analysis_;
-  Memo<SourceNames> sources_;
+  std::deque<SourceNames> source_names_;
+  // There are few, and with much room no two of them are likely to want one slot.
+  Memo<const SourceNames*> sources_{10};
   Memo<access::NameId> names_just_before_;
   std::optional<access::Resolver> resolver_;
   std::optional<access::ObjectResolver> objects_;
   std::optional<access::FieldResolver> fields_;
   access::Batch shared_;
+  std::uint64_t shared_number_ = 1;
   std::deque<KeptColumn> columns_;
-  std::array<access::FoundField, access::kBatchSize> found_;
-  bool found_is_of_shared_ = false;
+  Kept<const SourceNames*> found_sources_;
+  Kept<access::FoundCode> found_code_;
+  Kept<access::FoundField> found_fields_;
   access::NameId not_waiting_;
-  Column renamed_;
+  std::array<std::uint64_t, access::kBatchSize> renamed_;
 };
 
 }  // namespace memprof::query

@@ -39,8 +39,7 @@ struct RowSums {
   void add(const RowSums& other);
 };
 
-// For each of some rows, what distribution_of() takes.
-using RowHistograms = std::vector<std::vector<BinCount>>;
+using RowHistograms = std::vector<RowHistogram>;
 
 // Sums samples by a key of a few words. One worker fills each, and then they are merged.
 //
@@ -55,8 +54,9 @@ class GroupTable {
 
   explicit GroupTable(std::size_t key_words, bool sums_waits = false, bool sums_squares = false);
 
-  // `keys` has each access's key in turn. With no `bins`, no histograms are kept.
-  void add(Key keys, access::Batch batch, Amounts amounts, std::span<const Bin> bins = {});
+  // `keys` has each access's key in turn, and `bins` its Bin. With none, no histograms are kept.
+  void add(Key keys, access::Batch batch, Amounts amounts,
+           std::span<const std::uint64_t> bins = {});
   // After this, nothing more may be added.
   void merge(GroupTable other);
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -54,53 +55,71 @@ struct Distribution {
   std::optional<std::uint64_t> percentile(unsigned percent) const;
 };
 
-// A Bin and how often it was seen. From the top: the Bin, its samples, and their occurrences.
-using BinCount = std::uint64_t;
+// The levels and latencies of one row, in no more room than its samples or a Distribution take.
+class RowHistogram {
+ public:
+  void add(Bin bin, std::uint64_t occurrences);
+  void add(const Distribution& counted);
+  void reserve(std::size_t samples) { listed_.reserve(samples); }
 
-void add_bin_counts(Distribution& distribution, std::span<const BinCount> histograms);
-Distribution distribution_of(std::span<const BinCount> histograms);
+  void add_to(Distribution& distribution) const;
+  Distribution distribution() const;
+
+ private:
+  std::vector<std::uint64_t> listed_;  // each sample's occurrences, above its Bin
+  std::unique_ptr<Distribution> counted_;
+};
 
 // The level and latency of every sample, by row. A Distribution takes 2 KiB, which a million rows
-// cannot each have. So a row's first samples are listed, at 8 bytes each, and only its later ones,
-// which mostly repeat a Bin, are counted in a hash table.
+// cannot each have. So a row's first samples are listed, mostly at 4 bytes each, and it gets
+// counters for the rest only once they take as much.
 class HistogramStore {
  public:
-  static constexpr std::uint64_t kListedSamples = 64;
+  static constexpr std::uint64_t kListedSamples = 256;
   static constexpr std::uint32_t kNoPlace = ~0U;
 
   struct Entry {
     std::uint32_t row;
     Bin bin;
+    bool is_among_first;
     std::uint64_t occurrences;
   };
 
-  HistogramStore();
+  // Takes at most a batch.
+  void add(std::span<const Entry> entries);
 
-  void list(std::span<const Entry> entries);
-  void count(std::span<const Entry> entries);
-
-  // Adds each row's histograms to `out[places[row]]`, unless that place is kNoPlace.
-  void collect(std::span<const std::uint32_t> places, std::span<std::vector<BinCount>> out) const;
+  // Adds each row's samples to `out[places[row]]`, unless that place is kNoPlace.
+  void collect(std::span<const std::uint32_t> places, std::span<RowHistogram> out) const;
 
  private:
-  struct Item {
-    std::uint32_t row_and_bin;  // the row's high bits choose the list
-    std::uint32_t occurrences;
+  // A sample is one word: the low bits of its row, its Bin, and a flag that its occurrences differ
+  // from the last sample's. If so they follow, 31 bits to a word, with a flag for another word.
+  struct List {
+    std::deque<std::uint32_t> words;
+    std::uint64_t occurrences = 0;  // of the last sample
   };
 
-  struct Slot {
-    std::uint64_t key = 0;  // the row plus one, and the Bin
-    BinCount count = 0;
+  // They take 1 KiB. The few samples of over 12,000 cycles or so stay listed.
+  struct Counters {
+    static constexpr std::size_t kBuckets = 91;
+
+    struct OfLevel {
+      std::uint64_t samples = 0;
+      std::uint64_t occurrences = 0;
+    };
+
+    std::array<OfLevel, access::kLevelCount> levels;
+    std::uint64_t unmeasured_samples = 0;
+    std::array<std::uint64_t, kBuckets> buckets{};
+
+    Distribution distribution() const;
   };
 
-  Slot& slot_for(std::uint64_t key);
-  void grow();
+  void list(const Entry& entry);
+  Counters& counters_of(std::uint32_t row);
 
-  std::vector<std::deque<Item>> lists_;
-  std::vector<Slot> slots_;
-  std::vector<Slot> full_slots_;  // copies, made when a count had no room to grow
-  std::size_t used_slots_ = 0;
-  unsigned shift_;  // from a hash to its slot
+  std::vector<List> lists_;                          // by the high bits of the row
+  std::vector<std::unique_ptr<Counters>> counters_;  // by row
 };
 
 }  // namespace memprof::query

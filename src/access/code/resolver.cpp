@@ -7,6 +7,12 @@ namespace memprof::access {
 namespace {
 
 constexpr std::size_t kCachedThreads = 4096;
+constexpr auto kNotLookedUp = static_cast<NameId>(UINT32_MAX);
+
+// Modules are spread so far apart that the places of two will not meet.
+std::uint64_t code_key(ModulePlace place) {
+  return place.module != nullptr ? mix(place.module->index() + 1) + place.place : 0;
+}
 
 }  // namespace
 
@@ -28,50 +34,56 @@ inline const Region& Resolver::data_region(const Access& access) {
                    [&] { return attribution_.data_region(owner, access.addr, access.data_clock); });
 }
 
-inline Memo<NameId>& Resolver::memo(CodeName kind, const Module& module) {
-  auto& by_module = memos_[static_cast<std::size_t>(kind)];
-  if (module.index() >= by_module.size() || !by_module[module.index()]) [[unlikely]] {
-    by_module.resize(std::max<std::size_t>(by_module.size(), module.index() + 1));
-    by_module[module.index()] = std::make_unique<Memo<NameId>>();
-  }
-  return *by_module[module.index()];
+inline CodeId Resolver::id_of(ModulePlace place, std::uint64_t key) {
+  return place.module == nullptr ? kInNoModule : ids_.get(key, [&] {
+    places_.push_back(place);
+    return static_cast<CodeId>(places_.size() - 1);
+  });
 }
 
-inline Resolver::CodeLookup Resolver::start_lookup(CodeName kind, const Region& region,
-                                                   std::uint64_t address) {
-  CodeLookup lookup{region.module, nullptr, address - region.shift, region.hint};
-  if (region.module != nullptr) {
-    lookup.memo = &memo(kind, *region.module);
-    lookup.memo->prefetch(lookup.place);
-  }
-  return lookup;
+CodeId Resolver::code_id(const CodePlace& place) {
+  const ModulePlace in_module{place.module, place.address - place.shift};
+  return id_of(in_module, code_key(in_module));
 }
 
-inline NameId Resolver::finish_lookup(CodeName kind, const CodeLookup& lookup) {
-  if (lookup.module == nullptr) {
-    return lookup.hint;
+// In two sweeps, so that the cache misses of a batch overlap.
+void Resolver::find_code(Batch batch, std::span<FoundCode> out) {
+  struct Lookup {
+    Module* module;
+    std::uint64_t place;
+    std::uint64_t key;
+  };
+  std::array<Lookup, kBatchSize> lookups;
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    const Access& access = batch[index];
+    const Region& region = code_region(attribution_.code_owner(access), access.ip, access.clock);
+    const std::uint64_t place = access.ip - region.shift;
+    lookups[index] = {region.module, place, code_key({region.module, place})};
+    ids_.prefetch(lookups[index].key);
+    out[index].dso = region.dso;
+    out[index].hint = region.hint;
   }
-  const NameId name = lookup.memo->get(lookup.place, [&] {
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    out[index].id = id_of({lookups[index].module, lookups[index].place}, lookups[index].key);
+  }
+}
+
+inline NameId Resolver::code_name(CodeName kind, CodeId id, NameId hint) {
+  std::vector<NameId>& names = names_[static_cast<std::size_t>(kind)];
+  if (id >= names.size() || names[id] == kNotLookedUp) [[unlikely]] {
     constexpr std::array kNamers{&Module::function, &Module::instruction, &Module::source_line,
                                  &Module::own_line};
-    return (lookup.module->*kNamers.at(static_cast<std::size_t>(kind)))(lookup.place);
-  });
-  return name != kNoName ? name : lookup.hint;
+    const auto [module, place] = places_[id];
+    names.resize(places_.size(), kNotLookedUp);
+    names[id] =
+        module != nullptr ? (module->*kNamers.at(static_cast<std::size_t>(kind)))(place) : kNoName;
+  }
+  return names[id] != kNoName ? names[id] : hint;
 }
 
-void Resolver::code_names(CodeName kind, Batch batch, Column out) {
-  std::array<CodeLookup, kBatchSize> lookups;
-  std::ranges::transform(batch, lookups.begin(), [&](const Access& access) {
-    return start_lookup(kind, code_region(attribution_.code_owner(access), access.ip, access.clock),
-                        access.ip);
-  });
-  std::ranges::transform(std::span(lookups).first(batch.size()), out.begin(),
-                         [&](const CodeLookup& lookup) { return finish_lookup(kind, lookup); });
-}
-
-void Resolver::code_dsos(Batch batch, Column out) {
-  std::ranges::transform(batch, out.begin(), [&](const Access& access) {
-    return code_region(attribution_.code_owner(access), access.ip, access.clock).dso;
+void Resolver::code_names(CodeName kind, std::span<const FoundCode> code, Column out) {
+  std::ranges::transform(code, out.begin(), [&](const FoundCode& found) {
+    return code_name(kind, found.id, found.hint);
   });
 }
 
@@ -120,9 +132,7 @@ CodePlace Resolver::sampled_place(const Access& access) {
 }
 
 NameId Resolver::function_at(const CodePlace& place) {
-  const Region region{.module = place.module, .shift = place.shift, .hint = place.hint};
-  return finish_lookup(CodeName::kFunction,
-                       start_lookup(CodeName::kFunction, region, place.address));
+  return code_name(CodeName::kFunction, code_id(place), place.hint);
 }
 
 }  // namespace memprof::access

@@ -1,5 +1,6 @@
 #include "memprof/access/field_resolver.h"
 
+#include <algorithm>
 #include <bit>
 
 #include <fmt/format.h>
@@ -43,31 +44,17 @@ bool is_buffer(const DataObject& object, ByteUse use) {
 
 }  // namespace
 
-inline FieldResolver::CodeLookup FieldResolver::start_lookup(const Access& access) {
-  const std::uint64_t owner = catalog_.attribution().code_owner(access);
-  const Region& region = regions_.get(owner, access.ip, access.clock, [&] {
-    return catalog_.attribution().code_region(owner, access.ip, access.clock);
-  });
-  if (region.module == nullptr) {
-    return {};
-  }
-  const std::uint64_t place = access.ip - region.shift;
-  const std::uint64_t key = hash_with(hash_with(0, region.module->index()), place);
-  codes_by_key_.prefetch(key);
-  return {region.module, place, key};
-}
-
-inline const FieldResolver::Code& FieldResolver::finish_lookup(const CodeLookup& lookup) {
-  if (lookup.module == nullptr) {
-    return no_code_;
-  }
-  return *codes_by_key_.get(lookup.key, [&] {
-    Code code{lookup.module, lookup.module->address_of(lookup.place), lookup.key};
-    if (types::DebugTypes* const types = lookup.module->types(); types != nullptr && code.address) {
-      code.type = types->instruction(*code.address);
+inline FieldResolver::Code& FieldResolver::code_of(CodeId id) {
+  if (id >= codes_.size() || !codes_[id].is_read) [[unlikely]] {
+    codes_.resize(std::max<std::size_t>(codes_.size(), id + 1));
+    const auto [module, place] = resolver_.place_of(id);
+    const auto address = module != nullptr ? module->address_of(place) : std::nullopt;
+    if (types::DebugTypes* const types = address ? module->types() : nullptr) {
+      codes_[id].type = types->instruction(*address);
     }
-    return &codes_.emplace_back(code);
-  });
+    codes_[id].is_read = true;
+  }
+  return codes_[id];
 }
 
 bool FieldResolver::made_the_access(const Access& access,
@@ -89,14 +76,16 @@ std::optional<Claim> FieldResolver::claim_of_site(const DataObject& object, std:
 }
 
 std::optional<Claim> FieldResolver::claim_of_variable(const DataObject& object,
-                                                      std::uint64_t position, const Code& code) {
+                                                      std::uint64_t position, CodeId code) {
   if (object.module == nullptr || object.size == 0) {
     return std::nullopt;
   }
-  const std::uint64_t key = hash_with(hash_with(code.key, object.module->index()), object.place);
+  const std::uint64_t key =
+      hash_with(hash_with(hash_with(0, code), object.module->index()), object.place);
   const types::Type* const type = variables_.get(key, [&]() -> const types::Type* {
     types::DebugTypes* const types = object.module->types();
-    const auto user = code.module == object.module ? code.address : std::nullopt;
+    const auto [module, place] = resolver_.place_of(code);
+    const auto user = module == object.module ? module->address_of(place) : std::nullopt;
     if (types == nullptr) {
       return nullptr;
     }
@@ -137,25 +126,37 @@ NameId FieldResolver::name_in_pool(const Access& access, const DataObject& objec
 }
 
 FoundField FieldResolver::find(const Access& access, const DataObject& object) {
-  return find(access, object, finish_lookup(start_lookup(access)));
+  return find(access, object, resolver_.code_id(resolver_.sampled_place(access)));
 }
 
-void FieldResolver::find(Batch batch, ObjectResolver& objects, std::span<FoundField> out) {
-  std::array<CodeLookup, kBatchSize> lookups;
-  std::array<const Code*, kBatchSize> codes;
-  for (std::size_t index = 0; index < batch.size(); ++index) {
-    lookups[index] = start_lookup(batch[index]);
+void FieldResolver::find(Batch batch, std::span<const FoundCode> code, ObjectResolver& objects,
+                         std::span<FoundField> out) {
+  for (const FoundCode& found : code) {
+    if (found.id < codes_.size()) {
+      __builtin_prefetch(&codes_[found.id].type);
+      __builtin_prefetch(&codes_[found.id].is_read);
+    }
   }
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    codes[index] = &finish_lookup(lookups[index]);
-    __builtin_prefetch(&codes[index]->type);
-  }
-  for (std::size_t index = 0; index < batch.size(); ++index) {
-    out[index] = find(batch[index], objects.find(batch[index]), *codes[index]);
+    out[index] = find(batch[index], objects.find(batch[index]), code[index].id);
   }
 }
 
-FoundField FieldResolver::find(const Access& access, const DataObject& object, const Code& code) {
+FieldResolver::Member FieldResolver::member_of(const Claim& claim, std::uint32_t width,
+                                               ByteUse byte_use) {
+  // An array of bytes is often a pool, and a wider access is to whatever was put in it.
+  if (claim.place.type->innermost().kind == types::TypeKind::kByte && width != 1 &&
+      byte_use == ByteUse::kNone) {
+    return {};
+  }
+  const types::Path path(claim.place, width);
+  const TypeField* const field = fields_.get(path.key(), [&] { return &catalog_.field(path); });
+  return {field, field->name,
+          field->step < path.steps().size() ? path.steps()[field->step].offset : 0};
+}
+
+FoundField FieldResolver::find(const Access& access, const DataObject& object, CodeId id) {
+  Code& code = code_of(id);
   const bool trusts_code = made_the_access(access, code.type);
   const std::uint64_t position = access.addr - object.start;
   const std::uint32_t width = trusts_code ? code.type.width : 0;
@@ -163,7 +164,7 @@ FoundField FieldResolver::find(const Access& access, const DataObject& object, c
   std::optional<Claim> claim = trusts_code ? code.type.claim : std::nullopt;
   const std::optional<Claim> of_object = object.site != nullptr
                                              ? claim_of_site(object, position, width, claim)
-                                             : claim_of_variable(object, position, code);
+                                             : claim_of_variable(object, position, id);
   const bool has_source = claim || of_object;
   if (claim && has_exact_extent(object) && !fits_in(*claim, object, position)) {
     claim.reset();
@@ -177,21 +178,16 @@ FoundField FieldResolver::find(const Access& access, const DataObject& object, c
   if (!claim) {
     return {.name = offset_alone(access, object), .is_disputed = has_source};
   }
-  // An array of bytes is often a pool, and a wider access is to whatever was put in it.
-  if (claim->place.type->innermost().kind == types::TypeKind::kByte && width != 1 &&
-      byte_use == ByteUse::kNone) {
+  const bool is_of_code_alone = has_source && !of_object;
+  if (is_of_code_alone && !code.member) {
+    code.member = member_of(*claim, width, byte_use);
+  }
+  const Member member = is_of_code_alone ? *code.member : member_of(*claim, width, byte_use);
+  if (member.field == nullptr) {
     return {.name = offset_alone(access, object)};
   }
-  const types::Path path(claim->place, width);
-  const TypeField* const field = fields_.get(path.key(), [&] { return &catalog_.field(path); });
-  const std::uint64_t within =
-      field->step < path.steps().size() ? path.steps()[field->step].offset : 0;
-  return {field,
-          field->name,
-          access.addr != 0 ? access.addr - within : 0,
-          claim->evidence,
-          false,
-          claim->place,
+  return {member.field,     member.name, access.addr != 0 ? access.addr - member.within : 0,
+          claim->evidence,  false,       claim->place,
           claim->is_indexed};
 }
 

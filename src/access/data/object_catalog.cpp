@@ -255,8 +255,9 @@ std::optional<ObjectCounts> ObjectCatalog::counts_of(NameId name) const {
 }
 
 DataObject ObjectResolver::find(const Access& access, Naming naming) {
+  DataObject object;
   if (access.addr == 0) {
-    return {};
+    return object;
   }
   const std::uint64_t owner = Attribution::owner_of(access, access.addr);
   const Area& area = areas_.get(owner, access.addr, access.data_clock, [&] {
@@ -267,7 +268,7 @@ DataObject ObjectResolver::find(const Access& access, Naming naming) {
       return catalog_.find_allocation(access.pid, access.addr, access.data_clock);
     });
     if (found.index != timeline::kNone) {
-      DataObject object = catalog_.allocation(found.index, naming);
+      object = catalog_.allocation(found.index, naming);
       if (area.is_shared && naming != Naming::kSite) {
         object.name =
             shared_names_.get(object.name, [&] { return catalog_.as_shared(object.name); });
@@ -275,7 +276,7 @@ DataObject ObjectResolver::find(const Access& access, Naming naming) {
       return object;
     }
   }
-  DataObject object = area.object;
+  object = area.object;
   if (area.variables != nullptr) {
     area.variables->narrow(object, access.addr, naming);
   }

@@ -71,9 +71,10 @@ using access::Batch;
 using access::kBatchSize;
 
 void histogram_bins(KeyReader& reader, Batch batch, Values out) {
-  std::ranges::transform(batch, out.begin(), [&](const Access& sample) {
-    return bin_of(reader.source(sample.data_src).level, sample.weight);
-  });
+  std::ranges::transform(batch, reader.sources_of(batch), out.begin(),
+                         [](const Access& sample, const SourceNames* source) {
+                           return bin_of(source->level, sample.weight);
+                         });
 }
 
 // As a key, so that the groupings of one pass share its values.
@@ -121,7 +122,9 @@ class Grouper {
     }
     pack_keys(reader, batch);
     const GroupTable::Amounts amounts = amounts_of(batch);
-    result_.rows.add(packed_, batch, amounts, bins_of(reader, batch));
+    result_.rows.add(packed_, batch, amounts,
+                     grouping_->with_histograms ? reader.values(kBinKey, batch)
+                                                : std::span<const std::uint64_t>());
     if (result_.callers) {
       result_.callers->add(keys_with_callers(reader, batch), batch, amounts);
     }
@@ -153,11 +156,13 @@ class Grouper {
  private:
   void pack_keys(KeyReader& reader, Batch batch) {
     const ShownEvents& events = grouping_->events;
+    const std::size_t words = layout_.words();
     std::ranges::fill(packed_, 0);
-    for (std::size_t index = 0; !events.tables.empty() && index < batch.size(); ++index) {
+    const bool has_tables = !events.tables.empty() && (has_only_ticks_ || events_.size() > 1);
+    for (std::size_t index = 0; has_tables && index < batch.size(); ++index) {
       // Where ticks are the only samples, their table is one of accesses.
       const bool is_in_no_table = has_only_ticks_ && !batch[index].is_on_access();
-      packed_[index * layout_.words()] =
+      packed_[index * words] =
           is_in_no_table ? events.tables.size() : events.table_of_event[batch[index].event];
     }
     const SortKeys& keys = layout_.keys();
@@ -187,20 +192,12 @@ class Grouper {
     return std::span(amounts_).first(batch.size());
   }
 
-  std::span<const Bin> bins_of(KeyReader& reader, Batch batch) {
-    if (!grouping_->with_histograms) {
-      return {};
-    }
-    std::ranges::transform(reader.values(kBinKey, batch), bins_.begin(),
-                           [](std::uint64_t bin) { return static_cast<Bin>(bin); });
-    return std::span(bins_).first(batch.size());
-  }
-
   GroupTable::Key keys_with_callers(KeyReader& reader, Batch batch) {
     // Under a row that does not name the sampled function, a path starts with it.
     const bool with_leaf = std::ranges::none_of(layout_.keys(), &SortKey::names_function);
     if (with_leaf) {
-      reader.resolver().code_names(access::Resolver::CodeName::kFunction, batch, values_);
+      reader.resolver().code_names(access::Resolver::CodeName::kFunction, reader.code_of(batch),
+                                   values_);
     }
     const std::size_t words = layout_.words();
     with_paths_.resize(batch.size() * (words + kPathWords));
@@ -224,7 +221,6 @@ class Grouper {
   Grouping::Extract last_extract_;
   std::vector<Access> kept_;
   std::vector<Access> chosen_;
-  std::array<Bin, kBatchSize> bins_{};
   std::array<std::uint64_t, kBatchSize> values_{};
   std::array<std::uint64_t, kBatchSize> amounts_{};
   std::vector<std::uint64_t> packed_;

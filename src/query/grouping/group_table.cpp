@@ -17,6 +17,9 @@ using access::kBatchSize;
 constexpr unsigned kFirstSlotBits = 12;
 // Below this many slots a table stays in the cache, and prefetching is only more work.
 constexpr std::size_t kCachedSlots = 1 << 13;
+constexpr std::size_t kManySlots = 1 << 20;
+// No real sample stands for more events than this, and a histogram has no room for many more.
+constexpr std::uint64_t kMostOccurrences = (std::uint64_t{1} << 40) - 1;
 
 std::uint32_t hash_of(const std::uint64_t* key, std::size_t words) {
   std::uint64_t hash = 0;
@@ -53,10 +56,10 @@ GroupTable::GroupTable(std::size_t key_words, bool sums_waits, bool sums_squares
       shift_(32 - kFirstSlotBits) {}
 
 void GroupTable::make_room(std::size_t rows) {
-  // At most a third full, so that the first slot is usually the right one.
-  while (3 * (size_ + rows) > slots_.size()) {
+  // At most a third full, so that the first slot is usually the right one, or half if it is large.
+  while ((slots_.size() < kManySlots ? 3 : 2) * (size_ + rows) > slots_.size()) {
     if (--shift_ == 0) {
-      throw Error("the report would have more than 700 million rows", "sort by fewer keys");
+      throw Error("the report would have more than a billion rows", "sort by fewer keys");
     }
     for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
       if (slot.row_plus_one != 0) {
@@ -119,6 +122,8 @@ void GroupTable::find_or_add_rows(Key keys, std::size_t key_stride, std::span<st
       return find_rows<1>(keys, key_stride, rows);
     case 2:
       return find_rows<2>(keys, key_stride, rows);
+    case 3:
+      return find_rows<3>(keys, key_stride, rows);
     case 4:
       return find_rows<4>(keys, key_stride, rows);
     default:
@@ -166,7 +171,8 @@ void GroupTable::add_amounts(std::span<const std::uint32_t> rows, access::Batch 
   }
 }
 
-void GroupTable::add(Key keys, access::Batch batch, Amounts amounts, std::span<const Bin> bins) {
+void GroupTable::add(Key keys, access::Batch batch, Amounts amounts,
+                     std::span<const std::uint64_t> bins) {
   invariant(batch.size() <= kBatchSize && amounts.size() == batch.size() && merged_bins_.empty());
   std::array<std::uint32_t, kBatchSize> found;
   find_or_add_rows(keys, key_words_, std::span(found).first(batch.size()));
@@ -174,30 +180,23 @@ void GroupTable::add(Key keys, access::Batch batch, Amounts amounts, std::span<c
 
   std::uint64_t* const rows = rows_.data();
   const std::size_t row_words = stride();
-  // Each sample is written to both, and kept in one: a branch here could not be predicted.
-  std::array<HistogramStore::Entry, kBatchSize> to_count;
-  std::array<HistogramStore::Entry, kBatchSize> to_list;
-  std::size_t counted = 0;
+  std::array<HistogramStore::Entry, kBatchSize> entries;
   for (std::size_t index = 0; index < batch.size(); ++index) {
     std::uint64_t* const row = rows + found[index] * row_words;
+    const std::uint64_t occurrences = batch[index].occurrences;
     row[1] += batch[index].weight;
-    row[2] += batch[index].occurrences;
-    row[kSums] = std::max(row[kSums], batch[index].occurrences);
-    const HistogramStore::Entry entry{found[index], bins.empty() ? Bin() : bins[index],
-                                      batch[index].occurrences};
-    to_count[counted] = entry;
-    to_list[index - counted] = entry;
-    counted += ++row[0] > HistogramStore::kListedSamples ? 1U : 0U;
+    row[2] += occurrences;
+    row[kSums] = std::max(row[kSums], occurrences);
+    entries[index] = {found[index], static_cast<Bin>(bins.empty() ? 0 : bins[index]),
+                      ++row[0] <= HistogramStore::kListedSamples,
+                      std::min(occurrences, kMostOccurrences)};
   }
   for (std::size_t index = 0; sums_waits_ && index < batch.size(); ++index) {
     if (batch[index].cpu_ns != 0) {
       wait_of(found[index]).add(batch[index]);
     }
   }
-  if (!bins.empty()) {
-    bins_.count(std::span(to_count).first(counted));
-    bins_.list(std::span(to_list).first(batch.size() - counted));
-  }
+  bins_.add(std::span(entries).first(bins.size()));
 }
 
 void GroupTable::merge(GroupTable other) {
@@ -261,8 +260,8 @@ RowHistograms GroupTable::histograms(std::span<const std::uint32_t> rows) const 
   RowHistograms histograms(rows.size());
   for (std::uint32_t place = 0; place < rows.size(); ++place) {
     places[rows[place]] = place;
-    histograms[place].reserve(
-        std::min(totals(rows[place]).samples, HistogramStore::kListedSamples));
+    const std::uint64_t samples = totals(rows[place]).samples;
+    histograms[place].reserve(samples <= HistogramStore::kListedSamples ? samples : 0);
   }
   bins_.collect(places, histograms);
   for (const MergedBins& merged : merged_bins_) {

@@ -3,24 +3,15 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
-#include <utility>
 
-#include "memprof/base/memo.h"
+#include "memprof/access/access.h"
 
 namespace memprof::query {
 namespace {
 
-constexpr unsigned kFirstBinSlotBits = 12;
-constexpr unsigned kListedRowBits = 32 - kBinBits;
-// The fields of a BinCount. No real sample stands for more events than this, and a slot that would
-// is set aside.
-constexpr unsigned kOccurrenceBits = 40;
-constexpr unsigned kSampleBits = 64 - kBinBits - kOccurrenceBits;
-constexpr std::uint64_t kMostOccurrences = (std::uint64_t{1} << kOccurrenceBits) - 1;
-constexpr std::uint64_t kMostSamples = (1U << kSampleBits) - 1;
-
-// Keys of one row are close together, and one multiplication alone would bunch such runs.
-std::uint64_t key_hash(std::uint64_t key) { return mix(mix(key) >> 24); }
+constexpr unsigned kListedRowBits = 31 - kBinBits;
+constexpr std::uint32_t kMoreFollows = 1U << 31;
+constexpr std::uint32_t kBinMask = (1U << kBinBits) - 1;
 
 struct Bucket {
   std::uint64_t lowest;
@@ -38,107 +29,129 @@ constexpr std::array<Bucket, kBucketCount> kBuckets = [] {
   return buckets;
 }();
 
-std::uint64_t key_of(const HistogramStore::Entry& entry) {
-  return (std::uint64_t{entry.row} + 1) << kBinBits | entry.bin;
-}
-
-std::uint64_t samples_in(BinCount count) { return count >> kOccurrenceBits & kMostSamples; }
-
-BinCount bin_count(Bin bin, std::uint64_t samples, std::uint64_t occurrences) {
-  return (std::uint64_t{bin} << kSampleBits | samples) << kOccurrenceBits |
-         std::min(occurrences, kMostOccurrences);
-}
-
 }  // namespace
 
-void add_bin_counts(Distribution& distribution, std::span<const BinCount> histograms) {
-  for (const BinCount count : histograms) {
-    distribution.add(static_cast<Bin>(count >> (64 - kBinBits)), samples_in(count),
-                     count & kMostOccurrences);
+void RowHistogram::add(Bin bin, std::uint64_t occurrences) {
+  if (counted_) {
+    counted_->add(bin, 1, occurrences);
+  } else {
+    listed_.push_back(occurrences << kBinBits | bin);
   }
 }
 
-Distribution distribution_of(std::span<const BinCount> histograms) {
+void RowHistogram::add(const Distribution& counted) {
+  if (!counted_) {
+    counted_ = std::make_unique<Distribution>(distribution());
+    listed_ = std::vector<std::uint64_t>();
+  }
+  counted_->add(counted);
+}
+
+void RowHistogram::add_to(Distribution& distribution) const {
+  if (counted_) {
+    distribution.add(*counted_);
+  }
+  for (const std::uint64_t sample : listed_) {
+    distribution.add(static_cast<Bin>(sample & kBinMask), 1, sample >> kBinBits);
+  }
+}
+
+Distribution RowHistogram::distribution() const {
   Distribution distribution;
-  add_bin_counts(distribution, histograms);
+  add_to(distribution);
   return distribution;
 }
 
-HistogramStore::HistogramStore()
-    : slots_(1U << kFirstBinSlotBits), shift_(64 - kFirstBinSlotBits) {}
-
-inline HistogramStore::Slot& HistogramStore::slot_for(std::uint64_t key) {
-  std::size_t at = key_hash(key) >> shift_;
-  while (slots_[at].key != key && slots_[at].key != 0) {
-    at = (at + 1) & (slots_.size() - 1);
+inline void HistogramStore::list(const Entry& entry) {
+  const std::size_t index = entry.row >> kListedRowBits;
+  if (index >= lists_.size()) [[unlikely]] {
+    lists_.resize(index + 1);
   }
-  return slots_[at];
+  List& list = lists_[index];
+  std::uint32_t word = (entry.row << kBinBits | entry.bin) & ~kMoreFollows;
+  if (entry.occurrences != list.occurrences) {
+    std::uint64_t rest = list.occurrences = entry.occurrences;
+    do {
+      list.words.push_back(word | kMoreFollows);
+      word = static_cast<std::uint32_t>(rest) & ~kMoreFollows;
+      rest >>= 31;
+    } while (rest != 0);
+  }
+  list.words.push_back(word);
 }
 
-void HistogramStore::grow() {
-  --shift_;
-  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
-    if (slot.key != 0) {
-      slot_for(slot.key) = slot;
+inline HistogramStore::Counters& HistogramStore::counters_of(std::uint32_t row) {
+  if (row >= counters_.size() || !counters_[row]) [[unlikely]] {
+    counters_.resize(std::max<std::size_t>(counters_.size(), row + 1));
+    counters_[row] = std::make_unique<Counters>();
+  }
+  return *counters_[row];
+}
+
+// The entries are parted with no branch, since none could be predicted.
+void HistogramStore::add(std::span<const Entry> entries) {
+  std::array<const Entry*, access::kBatchSize> to_list;
+  std::array<const Entry*, access::kBatchSize> to_count;
+  std::size_t counted = 0;
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    const Entry& entry = entries[index];
+    to_list[index - counted] = to_count[counted] = &entry;
+    counted += static_cast<std::size_t>(!entry.is_among_first) &
+               static_cast<std::size_t>((entry.bin & 0xffU) < Counters::kBuckets);
+  }
+  std::array<Counters*, access::kBatchSize> found;
+  for (std::size_t index = 0; index < counted; ++index) {
+    found[index] = &counters_of(to_count[index]->row);
+    __builtin_prefetch(&found[index]->levels[to_count[index]->bin >> 8]);
+    __builtin_prefetch(&found[index]->buckets[to_count[index]->bin & 0xff]);
+  }
+  for (const Entry* const entry : std::span(to_list).first(entries.size() - counted)) {
+    list(*entry);
+  }
+  for (std::size_t index = 0; index < counted; ++index) {
+    const Entry* const entry = to_count[index];
+    Counters& counters = *found[index];
+    Counters::OfLevel& level = counters.levels[entry->bin >> 8];
+    ++level.samples;
+    level.occurrences += entry->occurrences;
+    counters.buckets[entry->bin & 0xff] += entry->occurrences;
+    if ((entry->bin & 0xff) == 0) {
+      ++counters.unmeasured_samples;
     }
   }
 }
 
-void HistogramStore::list(std::span<const Entry> entries) {
-  for (const Entry& entry : entries) {
-    if (entry.occurrences > UINT32_MAX) [[unlikely]] {
-      full_slots_.push_back({key_of(entry), bin_count(entry.bin, 1, entry.occurrences)});
-      continue;
-    }
-    if (entry.row >> kListedRowBits >= lists_.size()) [[unlikely]] {
-      lists_.resize((entry.row >> kListedRowBits) + 1);
-    }
-    lists_[entry.row >> kListedRowBits].push_back(
-        {entry.row << kBinBits | entry.bin, static_cast<std::uint32_t>(entry.occurrences)});
+Distribution HistogramStore::Counters::distribution() const {
+  Distribution all;
+  for (std::size_t level = 0; level < levels.size(); ++level) {
+    all.level_samples.at(level) = levels.at(level).samples;
+    all.levels.at(level) = levels.at(level).occurrences;
+    all.measured_samples += levels.at(level).samples;
   }
-}
-
-void HistogramStore::count(std::span<const Entry> entries) {
-  while (2 * (used_slots_ + entries.size()) > slots_.size()) {
-    grow();
-  }
-  for (const Entry& entry : entries) {
-    __builtin_prefetch(&slots_[key_hash(key_of(entry)) >> shift_]);
-  }
-  std::size_t added = 0;
-  for (const Entry& entry : entries) {
-    Slot& slot = slot_for(key_of(entry));
-    added += slot.key == 0 ? 1 : 0;
-    slot.key = key_of(entry);
-    const BinCount one = bin_count(0, 1, entry.occurrences);
-    if (samples_in(slot.count) == kMostSamples ||
-        (slot.count & kMostOccurrences) + (one & kMostOccurrences) > kMostOccurrences)
-        [[unlikely]] {
-      full_slots_.push_back({slot.key, std::exchange(slot.count, 0)});
-    }
-    slot.count = (slot.count | bin_count(entry.bin, 0, 0)) + one;
-  }
-  used_slots_ += added;
+  all.measured_samples -= unmeasured_samples;
+  std::ranges::copy(buckets, all.buckets.begin());
+  return all;
 }
 
 void HistogramStore::collect(std::span<const std::uint32_t> places,
-                             std::span<std::vector<BinCount>> out) const {
-  const auto add = [&](std::size_t row, BinCount count) {
-    if (places[row] != kNoPlace) {
-      out[places[row]].push_back(count);
-    }
-  };
-  for (std::size_t list = 0; list < lists_.size(); ++list) {
-    for (const Item& item : lists_[list]) {
-      const auto bin = static_cast<Bin>(item.row_and_bin % (1U << kBinBits));
-      add(list << kListedRowBits | item.row_and_bin >> kBinBits,
-          bin_count(bin, 1, item.occurrences));
+                             std::span<RowHistogram> out) const {
+  for (std::size_t row = 0; row < counters_.size(); ++row) {
+    if (counters_[row] && places[row] != kNoPlace) {
+      out[places[row]].add(counters_[row]->distribution());
     }
   }
-  for (const auto slots : {std::span(slots_), std::span(full_slots_)}) {
-    for (const Slot& slot : slots) {
-      if (slot.key != 0) {
-        add((slot.key >> kBinBits) - 1, slot.count);
+  for (std::size_t index = 0; index < lists_.size(); ++index) {
+    const std::deque<std::uint32_t>& words = lists_[index].words;
+    std::uint64_t occurrences = 0;
+    for (auto word = words.begin(); word != words.end(); ++word) {
+      const std::uint32_t sample = *word & ~kMoreFollows;
+      for (unsigned shift = 0; (*word & kMoreFollows) != 0; shift += 31) {
+        occurrences = (shift == 0 ? 0 : occurrences) | std::uint64_t{*++word & ~kMoreFollows}
+                                                           << shift;
+      }
+      const std::uint32_t place = places[index << kListedRowBits | sample >> kBinBits];
+      if (place != kNoPlace) {
+        out[place].add(static_cast<Bin>(sample & kBinMask), occurrences);
       }
     }
   }

@@ -96,8 +96,8 @@ void each(KeyReader& reader, Batch batch, Values out) {
 }
 
 template <access::NameId SourceNames::* part>
-std::uint64_t source_part(KeyReader& reader, const Access& access) {
-  return reader.source(access.data_src).*part;
+void source_part(KeyReader& reader, Batch batch, Values out) {
+  std::ranges::transform(reader.sources_of(batch), out.begin(), part);
 }
 
 template <auto member>
@@ -117,7 +117,11 @@ void resolved(KeyReader& reader, Batch batch, Values out) {
 
 template <Resolver::CodeName kind>
 void code(KeyReader& reader, Batch batch, Values out) {
-  reader.resolver().code_names(kind, batch, out);
+  reader.resolver().code_names(kind, reader.code_of(batch), out);
+}
+
+void binaries(KeyReader& reader, Batch batch, Values out) {
+  std::ranges::transform(reader.code_of(batch), out.begin(), &access::FoundCode::dso);
 }
 
 template <Naming naming>
@@ -191,17 +195,16 @@ constexpr std::string_view kNoFetches =
 constexpr std::string_view kNoThreads = "the samples do not say which thread they are from";
 
 constexpr auto kSortKeys = std::to_array<SortKey>({
-    {"mem", "Level", kName, kNothing, each<source_part<&SourceNames::mem>>, kNotReported, kLevel},
-    {"op", "Access", kName, kNothing, each<source_part<&SourceNames::op>>, kNotReported},
-    {"snoop", "Snoop", kName, kNothing, each<source_part<&SourceNames::snoop>>, kNotReported,
+    {"mem", "Level", kName, kNothing, source_part<&SourceNames::mem>, kNotReported, kLevel},
+    {"op", "Access", kName, kNothing, source_part<&SourceNames::op>, kNotReported},
+    {"snoop", "Snoop", kName, kNothing, source_part<&SourceNames::snoop>, kNotReported,
      kMeasurement},
-    {"tlb", "TLB", kName, kNothing, each<source_part<&SourceNames::tlb>>, kNotReported,
+    {"tlb", "TLB", kName, kNothing, source_part<&SourceNames::tlb>, kNotReported, kMeasurement},
+    {"locked", "Locked", kName, kNothing, source_part<&SourceNames::locked>, kNotReported,
      kMeasurement},
-    {"locked", "Locked", kName, kNothing, each<source_part<&SourceNames::locked>>, kNotReported,
-     kMeasurement},
-    {"blocked", "Blocked", kName, kNothing, each<source_part<&SourceNames::blocked>>,
+    {"blocked", "Blocked", kName, kNothing, source_part<&SourceNames::blocked>,
      "no sample says that it was blocked, and only newer Intel cores would", kMeasurement},
-    {"region", "Region", kName, kNothing, each<source_part<&SourceNames::region>>,
+    {"region", "Region", kName, kNothing, source_part<&SourceNames::region>,
      "only Intel's cores from Diamond Rapids and Nova Lake on report it, for a miss of L2 (for a "
      "mapping, use dso_daddr)",
      kMeasurement},
@@ -216,7 +219,7 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"insn", "Instruction", kName, kHistory, instructions, "", kInstruction},
     {"srcline", "Source line", kName, kHistory, code<Resolver::CodeName::kSourceLine>, ""},
     {"own_line", "Own line", kName, kHistory, code<Resolver::CodeName::kOwnLine>, ""},
-    {"dso", "Binary", kName, kHistory, resolved<&Resolver::code_dsos>, ""},
+    {"dso", "Binary", kName, kHistory, binaries, ""},
 
     {"object", "Object", kName, kHistory, object_names<Naming::kObject>, kNoAddresses, kObject},
     {"site", "Site", kName, kHistory, object_names<Naming::kSite>, kNoAddresses, kObject},

@@ -23,6 +23,7 @@ constexpr auto kSkimmingTables = std::to_array({"abbrev", "str", "str_offsets", 
 constexpr auto kOtherTables = std::to_array({"line_str", "loc", "ranges", "rnglists", "types"});
 constexpr std::uint64_t kBlockSize = 64 << 10;
 constexpr std::uint64_t kSmallestForThreads = 2 << 20;
+constexpr std::size_t kSmallestUnitForThreads = 128 << 10;
 
 }  // namespace
 
@@ -283,7 +284,8 @@ std::span<const UnitIndex> DwarfFile::index(DwarfUnit& unit) {
   // libdw would follow the references to such a supplement within this file, to the wrong entries.
   const bool has_only_lines = file_.section(".debug_sup") != nullptr;
   if (!unit.refers_outside || load_all_units()) {
-    parallel_for(2, unit.refers_outside ? 1 : workers_, [&](unsigned, std::size_t job) {
+    const bool takes_threads = !unit.refers_outside && unit.bytes.size() >= kSmallestUnitForThreads;
+    parallel_for(2, takes_threads ? workers_ : 1, [&](unsigned, std::size_t job) {
       if (job == 1) {
         sections_.at("line").load_contribution_at(line_table);
       } else if (unit.refers_outside ||

@@ -1,6 +1,7 @@
 #include "page/listed_values.h"
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 
 #include "memprof/base/text.h"
@@ -22,7 +23,8 @@ std::vector<access::NameId> values_kept_for(const SortKey& key, const std::strin
   for (std::size_t index = 0; index < values.size(); ++index) {
     const access::Name& name = *their_names[index];
     const bool may_match =
-        name.is_hint || name.text.find(typed) != std::string::npos || typed.starts_with(name.text);
+        name.is_hint || typed.starts_with(name.text) ||
+        ::memmem(name.text.data(), name.text.size(), typed.data(), typed.size()) != nullptr;
     if (may_match && test.passes(values[index], names)) {
       kept.push_back(values[index]);
     }

@@ -13,8 +13,7 @@ std::uint64_t stack_key(StackId callers, const access::CodePlace& place) {
   using types::hash_with;
   const std::uint64_t names = std::uint64_t{place.dso} << 32 | place.hint;
   const std::uint64_t module = place.module != nullptr ? place.module->index() + 1 : 0;
-  return hash_with(hash_with(hash_with(hash_with(0, module << 32 | callers), names), place.shift),
-                   place.address);
+  return hash_with(hash_with(0, module << 32 | callers), names + mix(place.shift)) + place.address;
 }
 
 }  // namespace
@@ -58,9 +57,12 @@ StackId StackReader::stack_id(StackId callers, const access::CodePlace& place) {
 }
 
 StackId StackReader::callers_of(access::Resolver& resolver, const access::Access& access) {
-  resolver.stack(access, frames_);
   StackId callers = kEmptyStack;
-  for (std::size_t depth = with_callers_ ? frames_.size() - 1 : 0; depth > 0; --depth) {
+  if (!with_callers_ || !access.has_stack()) {
+    return callers;
+  }
+  resolver.stack(access, frames_);
+  for (std::size_t depth = frames_.size() - 1; depth > 0; --depth) {
     callers = stack_id(callers, frames_[depth]);
   }
   return callers;
@@ -69,15 +71,17 @@ StackId StackReader::callers_of(access::Resolver& resolver, const access::Access
 // The sampled places are the most varied, so they are looked up together, and their misses overlap.
 void StackReader::read(access::Resolver& resolver, access::Batch batch,
                        std::span<std::uint64_t> out) {
-  std::array<StackId, access::kBatchSize> callers{};
-  std::array<access::CodePlace, access::kBatchSize> sampled;
+  std::array<StackId, access::kBatchSize> callers;
+  std::array<std::uint64_t, access::kBatchSize> keys;
   for (std::size_t index = 0; index < batch.size(); ++index) {
     callers[index] = callers_of(resolver, batch[index]);
-    sampled[index] = frames_.front();
-    stack_ids_.prefetch(stack_key(callers[index], sampled[index]));
+    keys[index] = stack_key(callers[index], resolver.sampled_place(batch[index]));
+    stack_ids_.prefetch(keys[index]);
   }
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    out[index] = stack_id(callers[index], sampled[index]);
+    out[index] = stack_ids_.get(keys[index], [&] {
+      return pool_->stack_id(callers[index], resolver.sampled_place(batch[index]));
+    });
   }
 }
 

@@ -114,7 +114,7 @@ class RowMaker {
       return {.cells = cells({ranking().remainder}), .remainder_of = ranking().rows_in_remainder};
     }
     const std::uint32_t row = ranking().rows[place];
-    const query::Distribution distribution = query::distribution_of(histogram_at(place));
+    const query::Distribution distribution = histogram_at(place).distribution();
     const RowSums totals = query::sums_of(rows_.grouped->rows, row);
     const std::uint64_t support = style_.of_ticks      ? totals.samples
                                   : style_.has_bursts  ? rows_.grouped->bursts[row]
@@ -133,9 +133,8 @@ class RowMaker {
     facts.period_varies = period_varies_;
     for (std::size_t place = 0; place < std::min(ranking().rows.size(), kRowsExplained); ++place) {
       facts.shows_streaming |=
-          shows_levels() &&
-          query::distribution_of(histogram_at(place))
-                  .levels[static_cast<std::size_t>(access::Level::kStreaming)] != 0;
+          shows_levels() && histogram_at(place).distribution().levels[static_cast<std::size_t>(
+                                access::Level::kStreaming)] != 0;
     }
   }
 
@@ -156,7 +155,7 @@ class RowMaker {
   Cell cpu_share(const RowSums& sums) const {
     return share_cell(sums.wait.cpu_ns, ranking().all.wait.cpu_ns);
   }
-  std::span<const query::BinCount> histogram_at(std::size_t place) const {
+  const query::RowHistogram& histogram_at(std::size_t place) const {
     return (*rows_.histograms)[rows_.first + place];
   }
 
@@ -232,7 +231,7 @@ class RowMaker {
   void add_level_shares() {
     query::Distribution shown;
     for (std::size_t place = 0; place < ranking().rows.size(); ++place) {
-      query::add_bin_counts(shown, histogram_at(place));
+      histogram_at(place).add_to(shown);
     }
     const bool none_known =
         std::all_of(shown.levels.begin(), shown.levels.end() - 1, std::logical_not());

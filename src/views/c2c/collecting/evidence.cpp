@@ -68,10 +68,7 @@ EvidenceReader::DecodedAccess EvidenceReader::decode_at(access::Module& module,
 }
 
 SampledCode EvidenceReader::code(query::KeyReader& reader, const access::Access& access) {
-  access::Access leaf = access;
-  leaf.callchain = leaf.user_stack = {};
-  reader.resolver().stack(leaf, stack_);
-  const access::CodePlace& found = stack_.front();
+  const access::CodePlace found = reader.resolver().sampled_place(access);
   SampledCode sampled{found.module, found.address - found.shift, found.hint};
   if (sampled.module == nullptr) {
     return sampled;
@@ -94,7 +91,7 @@ OwnCalls EvidenceReader::own_calls(query::KeyReader& reader, const access::Acces
            !std::ranges::all_of(frames, symbols::is_system_source, &symbols::SourceFrame::file);
   };
   OwnCalls calls{};
-  if (access.callchain.empty() && access.user_stack.empty()) {
+  if (!access.has_stack()) {
     return calls;
   }
   reader.resolver().stack(access, stack_);

@@ -1,6 +1,7 @@
 #include "judging/handovers.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace memprof::c2c {
@@ -66,22 +67,25 @@ class HandoverFinder {
   // Calls `visit(from, to)` for each, while it returns true.
   template <typename Visit>
   void for_each(Visit visit) const {
-    ThreadRun previous;
-    ThreadRun current;
+    // They take turns, since copying one that was just written byte by byte stalls the core.
+    std::array<ThreadRun, 2> runs;
+    ThreadRun* previous = &runs.front();
+    ThreadRun* current = &runs.back();
     for (const LineSample& sample : samples_) {
       if (rule_.byte && !sample.covers(*rule_.byte)) {
         continue;
       }
-      if (current.bursts != 0 && current.first->tid != sample.tid) {
-        if (is_handover(previous, current) && !visit(previous, current)) {
+      if (current->bursts != 0 && current->first->tid != sample.tid) {
+        if (is_handover(*previous, *current) && !visit(*previous, *current)) {
           return;
         }
-        previous = std::exchange(current, {});
+        std::swap(previous, current);
+        *current = {};
       }
-      current.add(sample);
+      current->add(sample);
     }
-    if (is_handover(previous, current)) {
-      visit(previous, current);
+    if (is_handover(*previous, *current)) {
+      visit(*previous, *current);
     }
   }
 
