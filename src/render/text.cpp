@@ -427,8 +427,11 @@ LineSyntax text_lines() {
         if (std::holds_alternative<table::Unknown>(cell)) {
           out += column.unknown_text;
         } else if (const auto* const hex = std::get_if<table::Hex>(&cell)) {
-          std::array<char, 18> text{'0', 'x'};
-          out.append(text.data(), std::to_chars(&text[2], text.end(), hex->value, 16).ptr);
+          std::array<char, 18> digits{'0', 'x'};
+          const char* const end = std::to_chars(&digits[2], digits.end(), hex->value, 16).ptr;
+          out += std::string_view(digits.data(), end);
+        } else if (const auto* const text = std::get_if<std::string>(&cell)) {
+          out += printable(*text);
         } else {
           out += printable(plain_text(cell));
         }

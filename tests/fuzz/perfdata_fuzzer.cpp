@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "memprof/base/error.h"
+#include "memprof/render/lines.h"
 #include "memprof/render/render.h"
 #include "memprof/views/advise.h"
 #include "memprof/views/c2c/document.h"
@@ -170,10 +171,9 @@ void analyse(const std::string& path, const std::string& empty_folder, std::uint
   }
   write_tables(out, views::make_advice(query, options.audience, 0), for_people);
   const render::Format& format = *kFormats.at(choice % kFormats.size());
-  std::optional<render::LineWriter> writer;
   views::list_samples(query, kMostListed, format.audience, [&](auto columns) {
-    return std::bind_front(&render::LineWriter::write,
-                           &writer.emplace(out, format, std::move(columns)));
+    return views::LineOutput{render::LineFormatter(format, std::move(columns)),
+                             [&](const std::string& text) { out << text; }};
   });
   analysis.warnings();
   require(is_safe_for_a_terminal(out.view()), "no control character is printed");

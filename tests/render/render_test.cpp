@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "memprof/base/text.h"
+#include "memprof/render/lines.h"
 
 namespace memprof::render {
 namespace {
@@ -183,11 +184,9 @@ TEST(Csv, ANameNeverBecomesAFormula) {
 TEST(EveryFormat, KeepsControlCharactersFromTheTerminal) {
   const std::string name = "a\x1b]0;x\x07\r\x7f\xc2\x9b\xff";
   for (const Format& format : {Format::kText, Format::kJson, Format::kCsv}) {
-    std::ostringstream lines;
     const auto cell = [&](std::uint64_t /*code*/) { return table::Cell(name); };
-    LineWriter writer(lines, format, {{{"a", "A"}, cell, true}, {{"b", "B"}, cell, false}});
-    writer.write(std::array<std::uint64_t, 2>());
-    for (const char byte : rendered(name, format) + lines.str()) {
+    LineFormatter lines(format, {{{"a", "A"}, cell, true}, {{"b", "B"}, cell, false}});
+    for (const char byte : rendered(name, format) + lines(std::array<std::uint64_t, 2>())) {
       ASSERT_TRUE(byte == '\n' || byte == '\t' || (byte >= ' ' && byte <= '~')) << int{byte};
     }
   }

@@ -5,12 +5,10 @@
 #include <functional>
 #include <iosfwd>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "memprof/base/memo.h"
 #include "memprof/table/page.h"
 #include "memprof/table/stack_profile.h"
 #include "memprof/table/table.h"
@@ -81,31 +79,5 @@ std::string plain_text(const table::Cell& cell);
 // function arguments, and only then the middle. A source line first loses all but the last of the
 // lines that it is inlined at.
 std::string shorten_symbol(std::string_view name, std::size_t width);
-
-// Writes rows as they come, a line for each.
-class LineWriter {
- public:
-  LineWriter(std::ostream& out, const Format& format, std::vector<table::CodedColumn> columns);
-
-  // Takes whole rows, end to end. Throws Error.
-  void write(std::span<const std::uint64_t> codes);
-
- private:
-  struct Piece {
-    std::uint32_t start = 0;
-    std::uint32_t size = 0;
-  };
-
-  void append_field(std::string& out, std::size_t column, std::uint64_t code) const;
-  std::string_view kept_text(std::size_t column, std::uint64_t code);
-  void flush();
-
-  std::ostream& out_;
-  LineSyntax syntax_;
-  std::vector<table::CodedColumn> columns_;
-  std::vector<Memo<Piece>> pieces_;  // by column: where the text of a code is in `texts_`
-  std::string texts_;
-  std::string lines_;
-};
 
 }  // namespace memprof::render

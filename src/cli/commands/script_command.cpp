@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "memprof/base/error.h"
 #include "memprof/query/ranking.h"
+#include "memprof/render/lines.h"
 #include "memprof/views/script.h"
 #include "open_recording.h"
 
@@ -34,15 +35,21 @@ class ScriptCommand : public Command {
     OpenRecording recording(shared_, context);
     const Output& output = shared_.output;
     output.deliver(context, [&](std::ostream& out) {
-      std::optional<render::LineWriter> writer;
+      const auto write = [&](const std::string& text) {
+        if (!(out << text)) {
+          throw file_error("write the samples", errno);
+        }
+      };
+      const auto start = [&](std::vector<table::CodedColumn> columns) {
+        if (output.file().empty()) {
+          recording.end_progress();
+        }
+        const render::LineFormatter formatter(output.format(), std::move(columns));
+        write(formatter.heading());
+        return views::LineOutput{formatter, write};
+      };
       views::list_samples(recording.query(), shared_.limit.value_or(query::kAllRows),
-                          output.audience(), [&](std::vector<table::CodedColumn> columns) {
-                            if (output.file().empty()) {
-                              recording.end_progress();
-                            }
-                            writer.emplace(out, output.format(), std::move(columns));
-                            return std::bind_front(&render::LineWriter::write, &*writer);
-                          });
+                          output.audience(), start);
     });
     recording.finish();
     return 0;

@@ -7,13 +7,14 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
 #include <mutex>
 #include <numeric>
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include "memprof/access/wait.h"
+#include "memprof/base/ordered_jobs.h"
 
 namespace memprof::views {
 namespace {
@@ -26,6 +27,11 @@ constexpr std::string_view kKeysInText =
 constexpr std::string_view kKeysForPrograms = "snoop,tlb,locked,blocked,phys_daddr";
 constexpr std::size_t kDeepestStack = 255;  // with inlined functions
 constexpr std::size_t kFewestToSort = 4096;
+// So few stay in a core's cache while they are formatted.
+constexpr std::size_t kLinesInJob = 256;
+constexpr std::size_t kMostPendingJobs = 48;
+// One reader cannot keep more of them busy.
+constexpr unsigned kMostFormatters = 4;
 
 // What a tick borrowed from another access makes sums right, but a line is read as a fact about
 // one sample. The names of its code and data stay, and so does what its instruction does.
@@ -38,18 +44,19 @@ bool is_borrowed(const SortKey& key, const Access& access) {
 
 Cell time_cell(std::uint64_t time) {
   constexpr std::uint64_t kSecond = 1'000'000'000;
-  // The leading 1 gives the fraction its zeros.
-  const fmt::format_int fraction(kSecond + time % kSecond);
-  std::string text = fmt::format_int(time / kSecond).str();
-  text.append(1, '.').append(fraction.data() + 1, fraction.size() - 1);
-  return time == 0 ? Cell() : std::move(text);
+  std::array<char, 24> text;
+  // The leading 1 gives the fraction its zeros, and then becomes the point.
+  char* const point = fmt::format_to(text.data(), FMT_COMPILE("{}"), time / kSecond);
+  char* const end = fmt::format_to(point, FMT_COMPILE("{}"), kSecond + time % kSecond);
+  *point = '.';
+  return time == 0 ? Cell() : std::string(text.data(), end);
 }
 
 // The columns of a listing, and how a sample gives the code of each.
 class LineCoder {
  public:
   LineCoder(KeyReader& reader, const access::Profile& profile, Audience audience)
-      : reader_(reader), events_(profile.events()) {
+      : reader_(reader), events_(profile.events()), has_ticks_(profile.has_ticks()) {
     add_field({{"time", "Time"}, time_cell}, &Access::time);
     add_field(
         {{"event", "Event"}, [this](std::uint64_t event) { return events_[event].name; }, true},
@@ -119,7 +126,7 @@ class LineCoder {
            key->fits_32_bits()});
       coders_.emplace_back([this, key](access::Batch batch, query::Values out) {
         key->extract(reader_, batch, out);
-        for (std::size_t index = 0; index < batch.size(); ++index) {
+        for (std::size_t index = 0; has_ticks_ && index < batch.size(); ++index) {
           out[index] = is_borrowed(*key, batch[index]) ? 0 : out[index];
         }
       });
@@ -161,23 +168,25 @@ class LineCoder {
 
   KeyReader& reader_;
   std::span<const access::EventTraits> events_;
+  bool has_ticks_;
   std::vector<table::CodedColumn> columns_;
   std::vector<std::function<void(access::Batch, query::Values)>> coders_;
-  mutable std::mutex paths_mutex_;  // cells are made by the thread that writes
+  mutable std::mutex paths_mutex_;  // cells are made by the threads that format
   std::vector<PathNode> paths_{PathNode{}};
   Memo<std::uint32_t> path_ids_;
 };
 
 // The lines that are held back. Only their clocks are sorted, and their codes stay where they are.
-// Those that it lets go are written by another thread while it reads on.
+// Those that it lets go are formatted by other threads while it reads on.
 class LineQueue {
  public:
-  LineQueue(const LineCoder& coder, std::uint64_t limit, unsigned workers, OnLines on_lines)
+  LineQueue(const LineCoder& coder, std::uint64_t limit, unsigned workers, LineOutput output)
       : coder_(coder),
         width_(coder.columns().size()),
         lines_left_(limit),
-        launch_(workers > 1 ? std::launch::async : std::launch::deferred),
-        on_lines_(std::move(on_lines)) {}
+        formatters_(workers, output.format),
+        write_(std::move(output.write)),
+        jobs_(workers, kMostPendingJobs) {}
 
   bool is_done() const { return lines_left_ == 0; }
   // Waiting until the pile has doubled keeps the sorting at n log n in all.
@@ -190,6 +199,7 @@ class LineQueue {
         codes_.resize(codes_.size() + width_);
       }
       held_.push_back({access.clock, free_.back()});
+      prefetch(held_.back());
       free_.pop_back();
     }
     const auto added = std::span(held_).last(batch.size());
@@ -205,23 +215,16 @@ class LineQueue {
   void release_up_to(std::uint64_t clock) {
     std::ranges::stable_sort(held_, {}, &Line::clock);
     const auto end = std::ranges::upper_bound(held_, clock, {}, &Line::clock);
-    released_.clear();
-    for (auto line = held_.begin(); line != end && !is_done(); ++line, --lines_left_) {
-      released_.insert(released_.end(), &codes_[line->start], &codes_[line->start] + width_);
-      free_.push_back(line->start);
+    for (std::span<const Line> due(held_.begin(), end); !due.empty() && !is_done();) {
+      const auto some = due.first(std::min({due.size(), kLinesInJob, lines_left_}));
+      release(some);
+      due = due.subspan(some.size());
     }
-    finish_writing();
-    std::swap(released_, being_written_);
-    writing_ = std::async(launch_, [this] { on_lines_(being_written_); });
     held_.erase(held_.begin(), end);
     left_held_ = held_.size();
   }
 
-  void finish_writing() {
-    if (writing_.valid()) {
-      writing_.get();
-    }
-  }
+  void finish_writing() { jobs_.finish(); }
 
  private:
   struct Line {
@@ -229,18 +232,40 @@ class LineQueue {
     std::size_t start;  // in codes_
   };
 
+  void prefetch(const Line& line) const {
+    constexpr std::size_t kCodesInCacheLine = 8;
+    for (std::size_t column = 0; column < width_; column += kCodesInCacheLine) {
+      __builtin_prefetch(&codes_[line.start + column]);
+    }
+    __builtin_prefetch(&codes_[line.start + width_ - 1]);
+  }
+
+  void release(std::span<const Line> lines) {
+    constexpr std::size_t kLinesAhead = 8;
+    std::vector<std::uint64_t> codes;
+    codes.reserve(lines.size() * width_);
+    for (std::size_t index = 0; index < lines.size(); ++index) {
+      prefetch(lines[std::min(index + kLinesAhead, lines.size() - 1)]);
+      const Line& line = lines[index];
+      codes.insert(codes.end(), &codes_[line.start], &codes_[line.start] + width_);
+      free_.push_back(line.start);
+    }
+    lines_left_ -= lines.size();
+    jobs_.add(OrderedJobs::Job([this, codes = std::move(codes)](unsigned worker) mutable {
+      return [this, text = formatters_[worker](std::exchange(codes, {}))] { write_(text); };
+    }));
+  }
+
   const LineCoder& coder_;
   std::size_t width_;
   std::uint64_t lines_left_;
-  std::launch launch_;
-  OnLines on_lines_;
+  std::vector<decltype(LineOutput::format)> formatters_;  // by worker
+  decltype(LineOutput::write) write_;
   std::vector<std::uint64_t> codes_;
   std::vector<std::size_t> free_;
   std::vector<Line> held_;
   std::size_t left_held_ = 0;
-  std::vector<std::uint64_t> released_;
-  std::vector<std::uint64_t> being_written_;
-  std::future<void> writing_;  // last, so that it is waited for while the rest still stands
+  OrderedJobs jobs_;  // last, so that its threads end while the rest still stands
 };
 
 std::span<Access> listed_in(std::span<Access> batch, Query& query, KeyReader& reader) {
@@ -276,16 +301,20 @@ std::vector<std::uint64_t> earliest_from_each_batch(Query& query, std::uint64_t 
 }  // namespace
 
 void list_samples(Query& query, std::uint64_t limit, Audience audience,
-                  const std::function<OnLines(std::vector<table::CodedColumn>)>& start) {
+                  const std::function<LineOutput(std::vector<table::CodedColumn>)>& start) {
   const std::vector<std::uint64_t> earliest = earliest_from_each_batch(query, limit);
   query.analysis().prepare(query::Needs::kHistory);
   KeyReader reader(query.analysis());
   LineCoder coder(reader, query.profile(), audience);
-  LineQueue lines(coder, limit, query.analysis().workers(), start(coder.columns()));
+  LineQueue lines(coder, limit, std::min(query.analysis().workers(), kMostFormatters),
+                  start(coder.columns()));
   std::size_t next_batch = 0;
   const auto add = [&](unsigned /*worker*/, std::span<Access> batch) {
     if (!lines.is_done()) {
-      lines.add(listed_in(batch, query, reader));
+      const access::Batch listed = listed_in(batch, query, reader);
+      reader.share(listed);
+      lines.add(listed);
+      reader.share({});
       if (++next_batch < earliest.size() && lines.has_enough_to_sort()) {
         lines.release_up_to(earliest[next_batch]);
       }
