@@ -144,6 +144,19 @@ std::span<const access::FoundField> KeyReader::fields_of(access::Batch batch) {
               [&](auto out) { fields_->find(batch, code_of(batch), *objects_, out); });
 }
 
+access::Batch KeyReader::choose(access::Batch batch, const SortKey& key,
+                                std::span<const std::uint64_t> wanted,
+                                std::vector<access::Access>& room) {
+  const std::span<const std::uint64_t> found = values(key, batch);
+  room.clear();
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    if (std::ranges::binary_search(wanted, found[index])) {
+      room.push_back(batch[index]);
+    }
+  }
+  return room;
+}
+
 std::span<const std::uint64_t> KeyReader::values_or_not_waiting(const SortKey& key,
                                                                 access::Batch batch) {
   const std::span<const std::uint64_t> known = values(key, batch);

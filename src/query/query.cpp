@@ -87,6 +87,10 @@ void Query::after_next_pass(const std::function<void()>& then) {
 }
 
 void Query::run() {
+  // Left to itself, glibc grows a worker's heap by a system call for each page, and comes to keep
+  // blocks of up to 32 MB in heaps, where the tables that have outgrown them leave holes.
+  ::mallopt(M_TOP_PAD, 16 << 20);
+  ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
   while (!waiting_.empty()) {
     make_pass(std::exchange(waiting_, {}));
     ::malloc_trim(0);  // or the next pass's large tables would come on top of what this one freed

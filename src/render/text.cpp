@@ -430,8 +430,9 @@ LineSyntax text_lines() {
           std::array<char, 18> digits{'0', 'x'};
           const char* const end = std::to_chars(&digits[2], digits.end(), hex->value, 16).ptr;
           out += std::string_view(digits.data(), end);
-        } else if (const auto* const text = std::get_if<std::string>(&cell)) {
-          out += printable(*text);
+        } else if (const auto* const text = std::get_if<std::string>(&cell);
+                   text != nullptr && is_plain_ascii(*text)) {
+          out += *text;
         } else {
           out += printable(plain_text(cell));
         }

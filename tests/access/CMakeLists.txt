@@ -1,1 +1,3 @@
-memprof_tests(access SOURCES module_test.cpp wait_model_test.cpp LIBRARIES memprof_access)
+memprof_tests(access
+  SOURCES contended_lines_test.cpp module_test.cpp wait_model_test.cpp
+  LIBRARIES memprof_access)

@@ -90,6 +90,9 @@ class KeyReader {
   std::span<const SourceNames* const> sources_of(access::Batch batch);
   std::span<const access::FoundCode> code_of(access::Batch batch);
   std::span<const access::FoundField> fields_of(access::Batch batch);
+  // The samples whose value of `key` is among the sorted `wanted`. They are copied into `room`.
+  access::Batch choose(access::Batch batch, const SortKey& key,
+                       std::span<const std::uint64_t> wanted, std::vector<access::Access>& room);
   // As values(), but a tick that did not wait, and so has no level or the like, gets kNotWaiting.
   std::span<const std::uint64_t> values_or_not_waiting(const SortKey& key, access::Batch batch);
 

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -112,7 +114,9 @@ class GroupTable {
   bool sums_waits_;
   bool sums_squares_;
   std::uint32_t size_ = 0;
-  std::vector<std::uint64_t> rows_;
+  // realloc moves a large block's pages, where a vector would hold two copies for a while.
+  std::unique_ptr<std::uint64_t[], decltype(&std::free)> rows_{nullptr, &std::free};
+  std::size_t capacity_ = 0;  // in rows
   std::vector<Slot> slots_;
   unsigned shift_;  // from a hash to its slot
   // Mostly, every amount is the sample's weight times one period. Amounts take room only once a

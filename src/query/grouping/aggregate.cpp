@@ -111,14 +111,7 @@ class Grouper {
       batch = kept_;
     }
     if (grouping_->first_key_among) {
-      const auto values = reader.values(*layout_.keys().front(), batch);
-      chosen_.clear();
-      for (std::size_t index = 0; index < batch.size(); ++index) {
-        if (std::ranges::binary_search(*grouping_->first_key_among, values[index])) {
-          chosen_.push_back(batch[index]);
-        }
-      }
-      batch = chosen_;
+      batch = reader.choose(batch, *layout_.keys().front(), *grouping_->first_key_among, chosen_);
     }
     pack_keys(reader, batch);
     const GroupTable::Amounts amounts = amounts_of(batch);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <new>
+#include <tuple>
 #include <utility>
 
 #include "memprof/base/error.h"
@@ -56,6 +58,15 @@ GroupTable::GroupTable(std::size_t key_words, bool sums_waits, bool sums_squares
       shift_(32 - kFirstSlotBits) {}
 
 void GroupTable::make_room(std::size_t rows) {
+  if (const std::size_t wanted = size_ + rows; wanted > capacity_) {
+    void* const moved = std::realloc(rows_.get(), 2 * wanted * stride() * sizeof rows_[0]);
+    if (moved == nullptr) {
+      throw std::bad_alloc();
+    }
+    std::ignore = rows_.release();
+    rows_.reset(static_cast<std::uint64_t*>(moved));
+    capacity_ = 2 * wanted;
+  }
   // At most a third full, so that the first slot is usually the right one, or half if it is large.
   while ((slots_.size() < kManySlots ? 3 : 2) * (size_ + rows) > slots_.size()) {
     if (--shift_ == 0) {
@@ -74,8 +85,7 @@ void GroupTable::make_room(std::size_t rows) {
 }
 
 std::uint32_t GroupTable::add_row(const std::uint64_t* key) {
-  rows_.insert(rows_.end(), kCounters, 0);
-  rows_.insert(rows_.end(), key, key + key_words_);
+  std::copy_n(key, key_words_, std::fill_n(&rows_[size_ * stride()], kCounters, 0));
   return size_++;
 }
 
@@ -96,8 +106,8 @@ void GroupTable::find_rows(Key keys, std::size_t key_stride, std::span<std::uint
   if (last_slot >= kCachedSlots) {
     for (std::size_t index = 0; index < rows.size(); ++index) {
       const std::size_t end = std::max(slots[hashes[index] >> shift].row_plus_one, 1U) * row_words;
-      __builtin_prefetch(rows_.data() + end - row_words);
-      __builtin_prefetch(rows_.data() + end - 1);
+      __builtin_prefetch(rows_.get() + end - row_words);
+      __builtin_prefetch(rows_.get() + end - 1);
     }
   }
   for (std::size_t index = 0; index < rows.size(); ++index) {
@@ -178,7 +188,7 @@ void GroupTable::add(Key keys, access::Batch batch, Amounts amounts,
   find_or_add_rows(keys, key_words_, std::span(found).first(batch.size()));
   add_amounts(found, batch, amounts);
 
-  std::uint64_t* const rows = rows_.data();
+  std::uint64_t* const rows = rows_.get();
   const std::size_t row_words = stride();
   std::array<HistogramStore::Entry, kBatchSize> entries;
   for (std::size_t index = 0; index < batch.size(); ++index) {
@@ -209,7 +219,9 @@ void GroupTable::merge(GroupTable other) {
   std::vector<std::uint32_t> merged(other.size_);
   for (std::size_t first = 0; first < other.size_; first += kBatchSize) {
     const auto found = std::span(merged).subspan(first, std::min(kBatchSize, other.size_ - first));
-    find_or_add_rows(Key(other.rows_).subspan(first * stride() + kCounters), stride(), found);
+    find_or_add_rows(
+        Key(other.rows_.get(), other.size_ * stride()).subspan(first * stride() + kCounters),
+        stride(), found);
     for (std::size_t index = 0; index < found.size(); ++index) {
       std::uint64_t* const into = &rows_[found[index] * stride()];
       const std::uint64_t* const from = &other.rows_[(first + index) * stride()];

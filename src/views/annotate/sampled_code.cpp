@@ -19,14 +19,7 @@ class SampledCodeCollector {
 
   void add(KeyReader& reader, access::Batch batch) {
     if (functions_) {
-      const auto functions = reader.values(sym_, batch);
-      chosen_.clear();
-      for (std::size_t index = 0; index < batch.size(); ++index) {
-        if (std::ranges::binary_search(*functions_, functions[index])) {
-          chosen_.push_back(batch[index]);
-        }
-      }
-      batch = chosen_;
+      batch = reader.choose(batch, sym_, *functions_, chosen_);
     }
     using Values = std::span<const std::uint64_t>;
     const Values functions = reader.values(sym_, batch);

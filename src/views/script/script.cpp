@@ -29,7 +29,7 @@ constexpr std::size_t kDeepestStack = 255;  // with inlined functions
 constexpr std::size_t kFewestToSort = 4096;
 // So few stay in a core's cache while they are formatted.
 constexpr std::size_t kLinesInJob = 256;
-constexpr std::size_t kMostPendingJobs = 48;
+constexpr std::size_t kMostPendingJobs = 32;
 // One reader cannot keep more of them busy.
 constexpr unsigned kMostFormatters = 4;
 
