@@ -220,9 +220,24 @@ void Profile::gather_history(unsigned workers) {
 }
 
 void Profile::build_wait_model(unsigned workers) {
-  if (wait_model_) {
+  if (!wait_model_) {
+    gather_evidence(workers);
+  }
+  if (wait_model_->is_settled()) {
     return;
   }
+  std::vector tallies(workers, wait_model_->empty_tallies());
+  decode_all(workers, [&](unsigned worker, Batch batch) {
+    for (const Access& access : batch) {
+      if (events_[access.event].is_tick) {
+        wait_model_->tally(access, tallies[worker]);
+      }
+    }
+  });
+  wait_model_->settle(tallies);
+}
+
+void Profile::gather_evidence(unsigned workers) {
   // Accesses that were chosen for the purpose make the samples needless.
   const auto& settings = recording_.settings();
   const bool uses_samples = !(settings && settings->notes_stalls);
@@ -289,7 +304,9 @@ SampleCounts Profile::for_each_batch(unsigned workers, const OnBatch& on_batch,
 }
 
 SampleCounts Profile::decode_all(unsigned workers, const OnBatch& on_batch, const IsDone& is_done) {
-  std::vector<BatchDecoder> decoders(workers, BatchDecoder(*this, timed_, wait_model_.get()));
+  const WaitModel* const model =
+      wait_model_ && wait_model_->is_settled() ? wait_model_.get() : nullptr;
+  std::vector<BatchDecoder> decoders(workers, BatchDecoder(*this, timed_, model));
   const auto on_samples = [&](unsigned worker, const perfdata::SampleBlock& block) {
     decoders[worker].decode(block, [&](std::span<Access> batch) { on_batch(worker, batch); });
   };

@@ -55,7 +55,7 @@ struct Access : abi::Sample {
   // what it waited for, and are no further evidence of anything.
   bool has_borrowed_source = false;
   bool has_borrowed_op = false;  // and so are its instruction and direction
-  // A tick after an access of which nothing is known. It counts as no wait, and widens the error.
+  // A tick after an access of which nothing is known. Its wait is inferred, so it widens the error.
   bool is_unjudged = false;
   // A tick of the probe's that the timer took, so that no timed load can explain it.
   bool is_from_timer = false;

@@ -37,8 +37,8 @@ struct SampleCounts {
 };
 
 // The accesses of a recording, whichever backend or recorder made it. Every pass reads the file
-// again. The first also gathers the history, and where there are ticks, one more before it gathers
-// what explains them. Passes throw Error.
+// again. The first also gathers the history, and where there are ticks, one or two more before it
+// gather what explains them. Passes throw Error.
 class Profile {
  public:
   // It may reorder or overwrite the batch.
@@ -114,6 +114,7 @@ class Profile {
   bool may_end_early() const;
   SampleCounts decode_all(unsigned workers, const OnBatch& on_batch, const IsDone& is_done = {});
   void build_wait_model(unsigned workers);
+  void gather_evidence(unsigned workers);
   void report_unread(const SampleCounts& counts);
 
   Progress progress_;

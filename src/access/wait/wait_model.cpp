@@ -206,10 +206,12 @@ class WaitModel::Draws {
 
 WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& timed)
     : running_(evidence.take_running_threads()),
+      unseen_(timed ? evidence.take_bursts() : UnseenAccesses::Bursts()),
       knows_levels_(evidence.has_levels()),
       bounds_timer_ticks_(evidence.has_much_from_timer()),
       has_landings_(evidence.has_landings()),
-      is_timed_(timed.has_value()) {
+      is_timed_(timed.has_value()),
+      is_settled_(unseen_.stretch_count() == 0) {
   EvidenceSet::Instructions found = evidence.take();
   if (timed) {
     spread_contention(found, running_, *timed);
@@ -241,7 +243,9 @@ WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& ti
         before = &instruction;
       }
     }
+    unseen_.add_instruction(key.pid, instruction.by_clock);
   }
+  unseen_.finish_instructions();
 }
 
 // A scan by less than a line waits only as it enters each line. Its other visits to the line show
@@ -337,6 +341,44 @@ const Execution* WaitModel::draw_queued_store(const Instruction& instruction,
       {first, end}, [](const Execution& store) { return store.wait_cycles(); }, hit_cycles);
 }
 
+// It takes a cause and a level from another instruction's miss, but stays at its own place.
+void WaitModel::judge_unseen(Access& tick) const {
+  const std::span misses = unseen_.rare_misses_near(tick);
+  Draws draws(tick);
+  if (misses.empty() || draws.below(1) >= unseen_.wait_share(tick)) {
+    return;
+  }
+  if (const Execution* const miss = draws.among(misses, std::mem_fn(&Execution::wait_cycles))) {
+    set_cause(tick,
+              draws.below(miss->wait_cycles()) < miss->line_cycles ? miss->cause : Cause::kTlb);
+    auto source = abi::DataSource::unpack(miss->data_src);
+    source.op = abi::DataSource::unpack(tick.data_src).op;
+    source.lock = abi::DataSource::unpack(tick.data_src).lock;
+    tick.data_src = source.pack();
+    tick.has_borrowed_source = true;
+  }
+}
+
+void WaitModel::tally(Access tick, std::span<StretchTally> tallies) const {
+  if (!tick.is_from_timer) {
+    const Instruction* const instruction = instruction_of(tick, (tick.data_src & kAccessOps) != 0);
+    judge(tick);
+    unseen_.tally(tick,
+                  instruction != nullptr ? instruction->by_clock : std::span<const Execution>(),
+                  tallies);
+  }
+}
+
+void WaitModel::settle(std::span<std::vector<StretchTally>> tallies) {
+  for (const std::vector<StretchTally>& more : tallies.subspan(1)) {
+    for (std::size_t stretch = 0; stretch < more.size(); ++stretch) {
+      tallies.front()[stretch].add(more[stretch]);
+    }
+  }
+  unseen_.settle(tallies.front());
+  is_settled_ = true;
+}
+
 void WaitModel::judge(Access& tick) const {
   const auto source = abi::DataSource::unpack(tick.data_src);
   if ((source.dtlb & abi::kTlbFault) != 0) {
@@ -356,7 +398,10 @@ void WaitModel::judge(Access& tick) const {
   }
   if (instruction == nullptr) {
     // Hardware samples every instruction that misses, in proportion. Bursts reach only some.
-    tick.is_unjudged |= knows_levels && is_timed_ && is_resolved;
+    if (knows_levels && is_timed_) {
+      judge_unseen(tick);
+      tick.is_unjudged = is_resolved || tick.cause != Cause::kNone;
+    }
     return;
   }
   Draws draws(tick);
@@ -400,8 +445,15 @@ void EvidenceSet::add(const perfdata::StallEvidence& evidence) {
   const bool queued = is_queued(evidence);
   InstructionEvidence& instruction =
       instructions_[{evidence.pid, queued ? evidence.waiting_ip : evidence.ip}];
-  keep(queued ? instruction.queued_behind : instruction.own, execution_of(evidence),
-       most_executions_);
+  const Execution execution = execution_of(evidence);
+  keep(queued ? instruction.queued_behind : instruction.own, execution, most_executions_);
+  std::vector<NotedBurst>& bursts = bursts_[evidence.pid];
+  if (bursts.empty() || bursts.back().clock != evidence.time) {
+    bursts.push_back({evidence.time});
+  }
+  if (UnseenAccesses::is_like_others(execution.cause)) {
+    bursts.back().wait_cycles += execution.wait_cycles();
+  }
   for (const std::uint64_t landing : evidence.landings) {
     if (landing != 0 && instruction.landings.size() < kMostLandings &&
         std::ranges::count(instruction.landings, landing) == 0) {

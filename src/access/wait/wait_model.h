@@ -10,6 +10,7 @@
 
 #include "memprof/access/access.h"
 #include "wait/execution.h"
+#include "wait/unseen_accesses.h"
 
 namespace memprof::access {
 
@@ -54,6 +55,7 @@ class EvidenceSet {
   bool has_much_from_timer() const;
   Instructions take();
   RunningThreads take_running_threads() { return std::move(running_); }
+  UnseenAccesses::Bursts take_bursts() { return std::move(bursts_); }
 
  private:
   static constexpr std::size_t kMostSamples = 512;
@@ -61,6 +63,7 @@ class EvidenceSet {
 
   Instructions instructions_;
   RunningThreads running_;
+  UnseenAccesses::Bursts bursts_;
   std::size_t most_executions_ = kMostSamples;
   std::uint64_t ticked_ns_ = 0;
   std::uint64_t from_timer_ns_ = 0;
@@ -84,7 +87,7 @@ struct TimedMachine {
 // address if it has none. So a tick becomes an ordinary sample that any key can group, and all
 // views add up alike. The draw is a hash of the tick, so every report of a file gives the same.
 //
-// It is immutable, so threads may share it.
+// Once it is settled it is immutable, so threads may share it.
 class WaitModel {
  public:
   // `timed` is there if the levels come from timing loads just after a tick.
@@ -97,6 +100,14 @@ class WaitModel {
   bool bounds_timer_ticks() const { return bounds_timer_ticks_; }
   bool is_bound() const { return !knows_levels_ || bounds_timer_ticks_; }
   void judge(Access& tick) const;
+
+  // If not, each tick must be tallied before any is judged. Each worker has its own tallies.
+  bool is_settled() const { return is_settled_; }
+  std::vector<StretchTally> empty_tallies() const {
+    return std::vector<StretchTally>(unseen_.stretch_count());
+  }
+  void tally(Access tick, std::span<StretchTally> tallies) const;
+  void settle(std::span<std::vector<StretchTally>> tallies);
 
  private:
   // The part of a cache line in which a scan's ticks gather, as it waits to enter each new line.
@@ -118,6 +129,7 @@ class WaitModel {
 
   static ScanPeak find_peak(const InstructionEvidence& evidence);
   const Instruction* instruction_of(const Access& tick, bool is_resolved) const;
+  void judge_unseen(Access& tick) const;
   bool lacks_rival(const Access& tick, const Execution& execution) const;
   static Cause draw_cause(const Instruction& instruction, const Execution& execution,
                           const Access& tick, Draws& draws);
@@ -127,10 +139,12 @@ class WaitModel {
   std::map<CodeKey, Instruction> instructions_;
   std::unordered_map<CodeKey, const Instruction*, CodeKeyHash> by_landing_;
   RunningThreads running_;
+  UnseenAccesses unseen_;
   bool knows_levels_;
   bool bounds_timer_ticks_;
   bool has_landings_;
   bool is_timed_;
+  bool is_settled_;
 };
 
 }  // namespace memprof::access

@@ -39,15 +39,20 @@ std::vector<SiteGroup> group_faults(const Survey& survey,
                                     const std::function<bool(const WaitSite&)>& has_fault,
                                     const std::function<std::string(const WaitSite&)>& key_of) {
   std::set<std::pair<std::string, std::string>> faulty;  // functions and objects
+  std::set<std::string> faulty_lines;
   for (const WaitSite& site : survey.sites) {
     if (site.miss_ns() != 0 && has_fault(site)) {
       faulty.emplace(site.code.function, site.object_name);
+      faulty_lines.insert(site.code.srcline);
     }
   }
   std::vector<SiteGroup> groups = group_sites(survey, [&](const WaitSite& site) {
     const bool follows_fault = site.fetched.pattern != access::Pattern::kSequential &&
                                faulty.contains({site.code.function, site.object_name});
-    return has_fault(site) || follows_fault ? std::optional(key_of(site)) : std::nullopt;
+    const bool is_unseen_copy =
+        site.fetches.empty() && site.code.is_own && faulty_lines.contains(site.code.srcline);
+    return has_fault(site) || follows_fault || is_unseen_copy ? std::optional(key_of(site))
+                                                              : std::nullopt;
   });
   for (SiteGroup& group : groups) {
     std::ranges::stable_partition(group.sites, [&](const auto* site) { return has_fault(*site); });
@@ -72,8 +77,16 @@ std::function<std::string(const WaitSite&)> by_loop(const Survey& survey) {
   for (auto next = loop_starts.begin(), last = next; next != loop_starts.end(); last = next++) {
     next->second = next->first - last->first <= kLongestGapInLoop ? last->second : next->first;
   }
-  return [loop_starts = std::move(loop_starts)](const WaitSite& site) {
-    return site.code.function + ' ' + std::to_string(loop_starts.at(site.code.address));
+  // A loop goes by the line that waits most in it, so that its inlined copies are one.
+  std::map<std::pair<std::string, std::uint64_t>, std::string> names;
+  for (const WaitSite& site : survey.sites) {
+    const std::uint64_t start = loop_starts.at(site.code.address);
+    names.try_emplace({site.code.function, start},
+                      site.code.is_own ? site.code.srcline : std::to_string(start));
+  }
+  return [loop_starts = std::move(loop_starts), names = std::move(names)](const WaitSite& site) {
+    return site.code.function + ' ' +
+           names.at({site.code.function, loop_starts.at(site.code.address)});
   };
 }
 

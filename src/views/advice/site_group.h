@@ -26,8 +26,9 @@ std::vector<SiteGroup> group_sites(
     const Survey& survey, const std::function<std::optional<std::string>(const WaitSite&)>& key_of);
 
 // Groups the sites of which `has_fault` holds. With them go their functions' other accesses to the
-// same objects, scans apart, since those wait for the same lines or their neighbours. A group
-// in which those would be over two thirds of the wait is left out.
+// same objects, scans apart, since those wait for the same lines or their neighbours. So do
+// copies of their source lines that no burst saw. A group in which those would be over two thirds
+// of the wait is left out.
 std::vector<SiteGroup> group_faults(const Survey& survey,
                                     const std::function<bool(const WaitSite&)>& has_fault,
                                     const std::function<std::string(const WaitSite&)>& key_of);
