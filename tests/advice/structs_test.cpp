@@ -72,6 +72,19 @@ TEST_F(AdviseOnStructs, TheDefaultScreenHasTheWholeGainOfAStructThatManyFunction
                                 rest.substr(0, rest.find('\n'))));
 }
 
+// Which edits pay depends on the machine, but none is to be listed for each caller.
+TEST_F(AdviseOnStructs, TheCopiesOfAnInlinedLookUpShareTheirFindings) {
+  ASSERT_EQ(probe({program, "look-ups"}).status, 0);
+  const auto advice =
+      nlohmann::json::parse(memprof({"advise", "--format=json"}, folder.path()).out);
+  std::map<std::string, int> counts;
+  for (const nlohmann::json& each : advice["findings"]) {
+    counts[each["kind"]] += each["sym"] == "look_up" ? 1 : 0;
+  }
+  EXPECT_THAT(counts, AllOf(Not(testing::IsEmpty()),
+                            testing::Each(testing::Pair(testing::_, testing::Le(1)))));
+}
+
 TEST_F(AdviseOnStructs, TheTimerFindsTheSameSplit) {
   SKIP_WITHOUT_TIMER();
   ASSERT_EQ(memprof({"record", "--backend", "timer", program, "scan"}, folder.path()).status, 0);

@@ -75,6 +75,26 @@ select sum(length(v)) from generate_series(1, 4000000) cross join t
   on k = (value * value + value * 48271) % 2147483647 % {keys} * (4000000 / {keys});
 """
 
+# Ours. It goes down a list in thousands of small functions, so bursts see only some of its accesses.
+FLAT = """
+#include <stdlib.h>
+enum {{ kNodes = 1 << 21 }};
+struct node {{ struct node* next; long value; char rest[48]; }} *at;
+volatile long small[512];
+{functions}
+int main(int argc, char** argv) {{
+  struct node* nodes = at = malloc(kNodes * sizeof *nodes);
+  long keys = atol(argv[1]), x = 1;
+  for (long i = 0; i < kNodes; ++i) nodes[i].next = &nodes[(i * 1103515245 + 12345) % keys];
+  for (int round = 0; round < 10000; ++round) {{ {calls} }}
+  return 0;
+}}
+"""
+FLAT_STEP = """__attribute__((noipa)) long step{number}(long x) {{
+  x += at->value; {work} at = at->next + (x == -1); return x;
+}}"""
+FLAT_FUNCTIONS = 3000
+
 REDIS_KEYS = 3_000_000
 REDIS = ["redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", ""]
 REDIS_FILL = "for key = 0, ARGV[1] - 1 do redis.call('set', string.format('key:%012d', key), 'xxx') end"
@@ -83,6 +103,15 @@ REDIS_FILL = "for key = 0, ARGV[1] - 1 do redis.call('set', string.format('key:%
 def tcl_command(keys: int) -> list[str]:
     Path("work.tcl").write_text(TCL)
     return ["tclsh", "work.tcl", str(keys)]
+
+
+def flat_command(keys: int) -> list[str]:
+    if not Path("flat").exists():
+        numbers = range(FLAT_FUNCTIONS)
+        steps = (FLAT_STEP.format(number=n, work=f"x = x * {2 * n + 3} + small[x >> 9 & 511]; " * 6) for n in numbers)
+        source = FLAT.format(functions="\n".join(steps), calls=" ".join(f"x = step{n}(x);" for n in numbers))
+        subprocess.run(["cc", "-O1", "-g", "-fwrapv", "-o", "flat", "-x", "c", "-"], input=source, text=True, check=True)
+    return ["./flat", str(keys)]
 
 
 def redis(*words: str) -> str:
@@ -119,4 +148,5 @@ PROGRAMS = [
     Program("SQLite", 4_000_000, lambda keys: ["sqlite3", ":memory:", SQLITE.format(keys=keys)], "Moveto"),
     Program("Lua", 2_000_000, lambda keys: ["lua5.4", "-e", LUA.format(keys=keys)], None),
     Program("Tcl", 1_000_000, tcl_command, None),
+    Program("C, in 3,000 functions", 1 << 21, flat_command, None),
 ]

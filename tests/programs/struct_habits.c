@@ -72,6 +72,29 @@ __attribute__((noinline)) static uint64_t wander(struct particle** particles, ui
   return state;
 }
 
+// So much work follows each miss that the next cannot begin meanwhile.
+__attribute__((always_inline)) static inline uint64_t look_up(const struct particle* particles,
+                                                              uint64_t key) {
+  uint64_t value = (uint64_t)particles[mix(key) % kCount].x;
+  for (int round = 0; round < 50; ++round) {
+    value = value * value + key;
+  }
+  return value;
+}
+
+#define CALLER(number)                                                      \
+  __attribute__((noinline, aligned(1024))) static uint64_t caller_##number( \
+      const struct particle* particles, uint64_t first) {                   \
+    uint64_t sum = 0;                                                       \
+    for (uint64_t key = first; key < first + 10000; ++key) {                \
+      sum += look_up(particles, key * (number));                            \
+    }                                                                       \
+    return sum;                                                             \
+  }
+CALLER(3)
+CALLER(5)
+CALLER(7)
+
 __attribute__((noinline)) static uint64_t total_size(const struct stat* files) {
   uint64_t total = 0;
   for (int index = 0; index < kCount; ++index) {
@@ -89,6 +112,15 @@ int main(int argc, char** argv) {
     }
     while (has_time()) {
       (argv[1][0] == 's' ? advance : advance_in_parts)(particles);
+    }
+    free(particles);
+  } else if (argc == 2 && strcmp(argv[1], "look-ups") == 0) {
+    struct particle* particles = malloc(kCount * sizeof *particles);
+    for (int index = 0; index < kCount; ++index) {
+      set_up(&particles[index], index);
+    }
+    for (uint64_t first = 0; has_time(); first += 10000) {
+      result = caller_3(particles, first) + caller_5(particles, first) + caller_7(particles, first);
     }
     free(particles);
   } else if (argc == 2 && strcmp(argv[1], "wander") == 0) {

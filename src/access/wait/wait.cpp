@@ -12,7 +12,7 @@ namespace {
 constexpr double kStandardErrorsIn95Percent = 1.96;
 // Of the wait: the method's own error, as measured against twin runs (docs/internals/wait.md).
 constexpr double kMethodError = 0.10;
-// Of the ticks that could not be judged. An instruction that misses often is seldom among them.
+// Of the ticks that no execution of their own instruction explains.
 constexpr double kUnjudgedError = 0.25;
 // Memory is not the problem if the wait is under the first, and with its error under the second.
 constexpr double kSmallWait = 0.10;

@@ -27,7 +27,7 @@ class ScriptCommand : public Command {
   }
 
   std::vector<Option> options() override {
-    return shared_.options({shared_.limit_option("Stop after N samples")});
+    return shared_.options({shared_.limit_option("Stop after N samples; 0 lists all")});
   }
 
   int run(const std::vector<std::string>& /*operands*/, Context& context) override {

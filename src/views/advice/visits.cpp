@@ -70,6 +70,35 @@ void add_visits_in_bursts(const WaitSite& site, std::vector<Visit>& visits) {
   }
 }
 
+// A site that is not followed, or that no burst saw, is taken to be like those that wait for the
+// same field of the same object.
+std::vector<Visit> visits_in_bursts(const SiteGroup& group) {
+  struct Waits {
+    std::uint64_t of_all = 0;
+    std::uint64_t of_followed = 0;
+  };
+  std::map<std::pair<const access::TypeField*, std::string_view>, Waits> by_data;
+  std::vector<Visit> visits;
+  std::size_t followed = 0;
+  for (const WaitSite* const site : group.sites) {
+    const std::size_t before = visits.size();
+    if (followed < kMostSitesOfStruct) {
+      add_visits_in_bursts(*site, visits);
+    }
+    Waits& waits = by_data[{site->field.field, site->object_name}];
+    waits.of_all += site->miss_ns();
+    if (visits.size() != before) {
+      waits.of_followed += site->miss_ns();
+      ++followed;
+    }
+  }
+  for (Visit& visit : visits) {
+    const Waits& waits = by_data[{visit.site->field.field, visit.site->object_name}];
+    visit.wait_ns *= ratio_of(waits.of_all, waits.of_followed);
+  }
+  return visits;
+}
+
 // The offsets and sizes of the fields that a function's samples touch. Where there are no bursts,
 // these are taken to be used together.
 using SampledUse = std::set<std::pair<std::uint64_t, std::uint64_t>>;
@@ -123,7 +152,6 @@ std::vector<StructVisits> waited_structs(const Inquiry& inquiry) {
   groups.resize(std::min(groups.size(), kMostStructs));
   std::vector<StructVisits> structs;
   for (SiteGroup& group : groups) {
-    group.sites.resize(std::min(group.sites.size(), kMostSitesOfStruct));
     structs.push_back({group.top().record(), std::move(group)});
   }
   return structs;
@@ -146,9 +174,7 @@ void find_visits(Inquiry& inquiry, const std::function<void(const StructVisits&)
   std::vector<StructVisits> structs = waited_structs(inquiry);
   if (inquiry.survey.sees_order) {
     for (StructVisits& each : structs) {
-      for (const WaitSite* const site : each.group.sites) {
-        add_visits_in_bursts(*site, each.visits);
-      }
+      each.visits = visits_in_bursts(each.group);
       then(each);
     }
   } else if (!structs.empty() && inquiry.may_matter(structs.front().group.miss_ns)) {

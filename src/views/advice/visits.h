@@ -14,7 +14,7 @@ namespace memprof::advice {
 // What a thread uses of one struct, from when it comes to it until it moves on.
 struct Visit {
   const WaitSite* site;             // that waits during it
-  double wait_ns;                   // its part of that site's wait
+  double wait_ns;                   // its part of that site's wait, and of others like it
   std::uint64_t start;              // the struct's address
   std::vector<AddressRange> bytes;  // within the struct; never empty
   bool is_scan;
