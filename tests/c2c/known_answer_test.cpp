@@ -22,6 +22,7 @@ struct KnownAnswer {
   std::string seconds = "0.2";
   // The same edit, as it is put where a thread had too few samples on a field to count.
   std::string other_advice = advice;
+  std::string scenario_for_timer = scenario;
 };
 
 void PrintTo(const KnownAnswer& answer, std::ostream* out) { *out << answer.scenario; }
@@ -48,7 +49,7 @@ std::vector<KnownAnswer> known_answers() {
       {"runs", "false", "neighbouring runs of elements of marks (unsigned char, 1 byte each)"},
       {"alternate", "false", "alternate elements of dealt"},
       {"ring", "mixed", "Put Ring::head and Ring::tail on separate lines", "0.5",
-       "to a line apart from Ring::"},
+       "to a line apart from Ring::", "peeked_ring"},
       {"inherited_memory", "false"},
       {"shared_file", "false"},
       {"private_pages"},
@@ -68,9 +69,10 @@ class KnownSharing : public testing::TestWithParam<std::tuple<std::string, Known
     } else {
       SKIP_WITHOUT_PROBE();
     }
-    recorded = memprof({"c2c", "record", "--backend", backend, "--", program_path("sharing"),
-                        answer.scenario, answer.seconds},
-                       folder.path());
+    recorded =
+        memprof({"c2c", "record", "--backend", backend, "--", program_path("sharing"),
+                 backend == "timer" ? answer.scenario_for_timer : answer.scenario, answer.seconds},
+                folder.path());
     SKIP_IF(recorded.out.ends_with("never ran at once\n"), kCpusBusy);
     ASSERT_EQ(recorded.status, 0) << recorded.err;
   }

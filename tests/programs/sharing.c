@@ -171,6 +171,22 @@ static void pass_cells(int worker) {
   }
 }
 
+// The first load of the line takes the wait, and each end loads its own index first. So a timer
+// sees so few reads of the other's index that its verdict can go either way. This adds some.
+HOT_FUNCTION uint64_t peek_at_tail(void) { return __atomic_load_n(&ring.tail, __ATOMIC_ACQUIRE); }
+
+static void pass_cells_and_peek(int worker) {
+  for (int i = 0; i < kSteps; ++i) {
+    if (worker == 0) {
+      put_cell();
+    } else if (i % 16 == 0) {
+      peek_at_tail();
+    } else {
+      take_cell();
+    }
+  }
+}
+
 HOT_FUNCTION void mark_half(int worker) {
   for (int i = 0; i < 32 * 16; ++i) {
     __atomic_fetch_add(&marks[worker * 32 + i % 32], 1, __ATOMIC_RELAXED);
@@ -330,6 +346,7 @@ static const struct Scenario {
     {"runs", use_marks, mark_half, run_together, false},
     {"alternate", use_dealt, add_to_alternate, run_together, false},
     {"ring", use_ring, pass_cells, run_together, false},
+    {"peeked_ring", use_ring, pass_cells_and_peek, run_together, false},
     {"thread_local", use_own_counters, poll_own_counters, run_together, false},
     {"inherited_memory", use_inherited_memory, add_atomically, run_together, true},
     {"shared_file", use_file, add_atomically, run_together, true},

@@ -151,6 +151,7 @@ std::vector<StructVisits> waited_structs(const Inquiry& inquiry) {
   std::ranges::stable_sort(groups, std::greater(), &SiteGroup::miss_ns);
   groups.resize(std::min(groups.size(), kMostStructs));
   std::vector<StructVisits> structs;
+  structs.reserve(groups.size());
   for (SiteGroup& group : groups) {
     structs.push_back({group.top().record(), std::move(group)});
   }
