@@ -345,6 +345,7 @@ TEST_F(C2cAtRandom, TheAccessesFoundOnALineAreThoseThatItCounts) {
     }
   });
   std::vector<std::uint64_t> counted;
+  counted.reserve(contention.lines.size());
   for (const c2c::SharedLine& line : contention.lines) {
     counted.push_back(line.sums.samples);
   }

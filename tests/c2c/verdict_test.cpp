@@ -248,6 +248,7 @@ TEST_P(Verdicts, PhasesOverABufferAreNotContentionThoughEachLineHasFewSamples) {
   each_draw([](Scenario& scenario) {
     for (std::uint32_t phase = 0; phase < 20; ++phase) {
       std::vector<Step> steps;
+      steps.reserve(100);
       for (std::uint64_t line = 0; line < 100; ++line) {
         steps.push_back({101 + phase % 2, kAt + 64 * line, phase % 2 == 0 ? kStore : kLoad});
       }
