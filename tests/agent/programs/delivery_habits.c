@@ -275,6 +275,7 @@ static void takes_alarms_between_faults(void) {
       }
     }
   }
+  work(kSeveralTicksMs);  // the rest is nearly all in the kernel, where the timer takes no sample
   printf("%d alarms\n", (int)alarms);
 }
 
