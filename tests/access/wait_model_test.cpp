@@ -118,8 +118,56 @@ TEST_F(WaitModelTest, PageWalksOverlapLessThanFetchesOfLines) {
   add_gather(300, 0);
   add_gather(150, 150);
   const std::vector<Access> ticks = judged();
-  EXPECT_NEAR(share(std::span(ticks).first(kTicks)), 0.83, 0.03);
-  EXPECT_NEAR(share(std::span(ticks).last(kTicks)), 0.92, 0.03);
+  EXPECT_NEAR(share(std::span(ticks).first(kTicks)), 0.915, 0.015);
+  EXPECT_NEAR(share(std::span(ticks).last(kTicks)), 0.96, 0.015);
+}
+
+TEST_F(WaitModelTest, TheWorkOfALongLoopIsNotTakenFromItsScan) {
+  for (int index = 0; index < kTicks; ++index) {
+    tick(kLoad, anywhere());
+    note({.ip = kLoad,
+          .address = anywhere(),
+          .data_src = source(TimedLevel::kStreaming),
+          .line_cycles = 180,
+          .stride = 128,
+          .interval = 20});
+  }
+  EXPECT_NEAR(share(judged()), 0.9, 0.03) << "that work has ticks of its own";
+}
+
+class ColumnWalk : public WaitModelTest {
+ protected:
+  // Each burst found `cached` of its 60 lines at hand.
+  double wait_share(std::uint64_t rows, std::int32_t stride, std::uint32_t cached) {
+    for (int index = 0; index < kTicks; ++index) {
+      const std::uint64_t address = kLarge + static_cast<std::uint64_t>(index) * 7 % rows *
+                                                 static_cast<std::uint64_t>(stride);
+      tick(kLoad, address);
+      note({.ip = kLoad,
+            .address = address,
+            .data_src = source(TimedLevel::kStreaming),
+            .line_cycles = 180,
+            .executions = 60,
+            .stride = stride,
+            .interval = 5,
+            .cached = cached});
+    }
+    return share(judged());
+  }
+};
+
+TEST_F(ColumnWalk, DoesNotWaitIfOnlyTheTickEvictedItsLines) {
+  EXPECT_EQ(wait_share(1000, 4000, 45), 0);
+}
+
+TEST_F(ColumnWalk, WaitsIfItsLinesAreGone) { EXPECT_GT(wait_share(1000, 8000, 10), 0.9); }
+
+TEST_F(ColumnWalk, OwesItsHitsToAPrefetcherIfItIsTooLongToBeCached) {
+  EXPECT_GT(wait_share(5000, 8000, 60), 0.9);
+}
+
+TEST_F(ColumnWalk, OwesItsHitsToAPrefetcherIfItsLinesShareASet) {
+  EXPECT_GT(wait_share(1000, 8192, 60), 0.9);
 }
 
 TEST_F(WaitModelTest, AScanWaitsOnlyByWhatItsFirstVisitToALineAdds) {

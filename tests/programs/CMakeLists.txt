@@ -12,7 +12,7 @@ endif()
 add_custom_target(test_programs)
 foreach(program IN ITEMS
     access_patterns chase gather interpreter late_calls libc_tour load_and_store moved_block
-    neighbours sharing struct_habits thread_local twin_loops)
+    neighbours sharing struct_habits thread_local twin_loops twin_scans)
   add_executable(${program} ${program}.c)
   target_compile_options(${program} PRIVATE -O2 -g -Wall -Wextra)
   target_link_libraries(${program} PRIVATE Threads::Threads)

@@ -90,7 +90,8 @@ struct StallRecord {
   std::uint32_t executions;
   std::int32_t stride;
   std::uint32_t interval;
-  std::uint32_t is_dependent;
+  std::uint16_t is_dependent;
+  std::uint16_t cached;
 };
 
 // In the order of abi::kUserRegistersX86: ax bx cx dx si di bp sp ip flags, then r8 to r15.

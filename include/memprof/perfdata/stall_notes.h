@@ -34,7 +34,8 @@ struct StallEvidence {
   std::int32_t stride = 0;        // of a scan, in bytes
   std::uint16_t interval = 0;     // instructions since its instruction last ran; zero if not known
   std::uint16_t flags = 0;
-  std::uint32_t reserved = 0;
+  // Of a scan's executions, those that hit both the TLB and L1 or L2, if only by a prefetch.
+  std::uint32_t cached = 0;
 
   friend bool operator==(const StallEvidence&, const StallEvidence&) = default;
 };

@@ -103,6 +103,7 @@ struct Stall {
   bool is_locked = false;
   // Nothing overlaps its wait: its address came from an earlier miss, or waiting_ip bears it all.
   bool is_dependent = false;
+  std::uint16_t cached = 0;  // Of a scan's lines, those that hit both the TLB and L1 or L2.
 };
 
 // Why the run-ahead stopped. Files hold the names in channel/names.h, not these numbers.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wait/wait_model.h"
+#include "wait/evidence_set.h"
 
 namespace memprof::access {
 

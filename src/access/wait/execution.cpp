@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <ranges>
 
 #include "memprof/abi/data_source.h"
 #include "memprof/base/memo.h"
@@ -17,9 +18,8 @@ using perfdata::StallEvidence;
 constexpr float kHitCycles = 2;
 // In one burst, which has a few thousand instructions.
 constexpr std::uint32_t kExecutionsOfTightLoop = 16;
-// Independent misses overlap as far as the core looks ahead, and so does the work between them.
+// Independent misses overlap as far as the core looks ahead.
 constexpr float kWindowInstructions = 200;
-constexpr float kHiddenWorkCycles = 4;
 // However many could overlap, each costs this, and a part of its latency.
 constexpr float kOverlappedLineCycles = 2.5;
 constexpr float kMostOverlapped = 14;
@@ -29,9 +29,13 @@ constexpr float kMostOverlappedWalks = 4;
 constexpr float kScannedLineCycles = 2;
 constexpr float kOverlappedInScan = 28;
 constexpr float kScannedHitCycles = 1.3F;
+// A scan that skips lines is prefetched less well.
+constexpr float kSkippingOverDense = 1.5F;
 // A step to a new page also takes a walk, several of which overlap.
 constexpr float kScannedPageCycles = 16;
 constexpr std::int64_t kPageBytes = 4096;
+// Prefetchers seldom follow a longer step. Lines that are a multiple of it apart share few sets.
+constexpr std::int64_t kLongestFollowedStep = 1024;
 // A line that is written must also go back to memory.
 constexpr float kWrittenOverRead = 1.4F;
 constexpr float kInstructionsInCycle = 4;
@@ -99,16 +103,20 @@ float scanned_line_cycles(float latency) {
 }
 
 // The wait is what a line takes beyond the instructions that work through it. The two overlap, but
-// not perfectly, since the prefetcher starts afresh at each page.
+// not perfectly, since the prefetcher starts afresh at each page. Where each visit is to a new
+// line, the rest of the loop has ticks of its own, so only the access itself counts as work.
 void set_scan_costs(Execution& execution, float latency, std::uint16_t interval, bool only_stores,
-                    bool crosses_pages) {
-  const float visit = static_cast<float>(interval) / kInstructionsInCycle;
-  // In a long loop, most of the work has ticks of its own.
-  float work = std::clamp(visit, kScannedHitCycles, kHiddenWorkCycles);
-  if (execution.stride != 0) {
-    work = std::max(visit, 1.0F) * kLineOffsets / static_cast<float>(execution.stride);
+                    std::int64_t step) {
+  const float visit = std::max(static_cast<float>(interval) / kInstructionsInCycle, 1.0F);
+  const float work = execution.stride != 0
+                         ? visit * kLineOffsets / static_cast<float>(execution.stride)
+                         : kScannedHitCycles;
+  float line = scanned_line_cycles(latency);
+  if (step >= kPageBytes) {
+    line += kScannedPageCycles;
+  } else if (step > std::int64_t{kLineOffsets}) {
+    line *= kSkippingOverDense;
   }
-  float line = scanned_line_cycles(latency) + (crosses_pages ? kScannedPageCycles : 0);
   // Stores wait wherever their queue fills, so their ticks have no peak in the line.
   if (only_stores) {
     line *= kWrittenOverRead;
@@ -155,15 +163,47 @@ Execution execution_of(const StallEvidence& evidence) {
               is_dependent ? 1 : kStoresBehindOne);
   } else if (is_scan) {
     set_scan_costs(execution, line, evidence.interval, source.op == abi::kOpStore,
-                   std::llabs(evidence.stride) >= kPageBytes);
+                   std::llabs(evidence.stride));
+    if (std::llabs(evidence.stride) > kLongestFollowedStep) {
+      execution.long_step = static_cast<std::uint32_t>(std::llabs(evidence.stride));
+      execution.cached_share =
+          static_cast<float>(evidence.cached) / static_cast<float>(execution.count);
+    }
   } else if (source.lock == abi::kLockLocked) {
     set_costs(execution, line, walk, kUsualLockedHitCycles, 1);
   } else if (is_dependent || evidence.interval == 0 || execution.cause == Cause::kOtherCore) {
     set_costs(execution, line, walk, kHitCycles, 1);
   } else {
-    set_costs(execution, line, walk, kHiddenWorkCycles, overlap_of(line, walk, evidence.interval));
+    set_costs(execution, line, walk, kHitCycles, overlap_of(line, walk, evidence.interval));
   }
   return execution;
+}
+
+// Some processors may prefetch even these steps, so hits are believed only of a column that could
+// be cached.
+void discount_cached_columns(std::span<Execution> executions) {
+  constexpr std::uint64_t kMostCachedRows = 2048;
+  constexpr std::ptrdiff_t kFewestBursts = 8;
+  // The tick itself evicts up to a third of the lines, and twin runs give the other end.
+  constexpr float kHitsIfCached = 0.7F;
+  constexpr float kHitsIfNot = 0.35F;
+  auto walks = executions | std::views::filter([](const Execution& each) {
+                 return each.long_step != 0 && each.address != 0;
+               });
+  if (std::ranges::distance(walks) < kFewestBursts) {
+    return;
+  }
+  const auto [lowest, highest] = std::ranges::minmax(walks, {}, &Execution::address);
+  for (Execution& walk : walks) {
+    if (walk.long_step % kLongestFollowedStep != 0 &&
+        (highest.address - lowest.address) / walk.long_step <= kMostCachedRows) {
+      const float cached =
+          std::clamp((walk.cached_share - kHitsIfNot) / (kHitsIfCached - kHitsIfNot), 0.0F, 1.0F);
+      // Bursts come evenly in time, so each keeps its weight.
+      walk.hit_cycles += cached * walk.line_cycles;
+      walk.line_cycles *= 1 - cached;
+    }
+  }
 }
 
 bool is_locked(const Execution& execution) {
@@ -203,7 +243,7 @@ Execution execution_of(const Access& sample, const EventTraits& event) {
   const auto latency = static_cast<float>(sample.weight);
   const bool is_vague = execution.cause == Cause::kUnknown || execution.cause == Cause::kBandwidth;
   if (source.pattern == abi::kPatternStreaming) {
-    set_scan_costs(execution, 0, 0, false, false);
+    set_scan_costs(execution, 0, 0, false, 0);
   } else {
     if (is_vague && sample.weight <= kSlowestHitCycles) {
       execution.cause = Cause::kNone;

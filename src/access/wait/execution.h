@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "memprof/access/access.h"
 #include "memprof/access/event_traits.h"
@@ -20,15 +21,21 @@ struct Execution {
   ThreadSet rivals = 0;
   std::uint32_t tid = 0;
   std::uint32_t count = 1;
-  float hit_cycles = 0;        // what they would cost in L1, which is no wait
-  float line_cycles = 0;       // beyond that, to fetch the line
-  float walk_cycles = 0;       // and to fill the TLB
-  std::int8_t stride = 0;      // of a scan that visits each line more than once
-  Cause cause = Cause::kNone;  // of line_cycles
+  float hit_cycles = 0;         // what they would cost in L1, which is no wait
+  float line_cycles = 0;        // beyond that, to fetch the line
+  float walk_cycles = 0;        // and to fill the TLB
+  std::uint32_t long_step = 0;  // of a scan that skips more than prefetchers usually follow
+  float cached_share = 0;       // of that scan's lines
+  std::int8_t stride = 0;       // of a scan that visits each line more than once
+  Cause cause = Cause::kNone;   // of line_cycles
   bool is_next_of_chase = false;
 
   float wait_cycles() const { return line_cycles + walk_cycles; }
   float cycles() const { return hit_cycles + wait_cycles(); }
+  // Its cycles are those of the line, then those of the walk, and then those of a hit.
+  Cause cause_at(float cycle) const {
+    return cycle < line_cycles ? cause : cycle < wait_cycles() ? Cause::kTlb : Cause::kNone;
+  }
 };
 
 inline constexpr std::size_t kLineOffsets = 64;
@@ -40,6 +47,10 @@ bool is_queued(const perfdata::StallEvidence& evidence);
 
 Execution execution_of(const perfdata::StallEvidence& evidence);
 Execution execution_of(const Access& sample, const EventTraits& event);
+
+// A walk down a column comes back to the same lines for the next one. If they are few enough, they
+// are still cached, however large the matrix is. `executions` are all those of one instruction.
+void discount_cached_columns(std::span<Execution> executions);
 
 bool is_locked(const Execution& execution);
 

@@ -112,7 +112,8 @@ std::span<const channel::StallRecord> convert(ThreadTicks& ticks,
         .executions = stall.executions,
         .stride = stall.stride,
         .interval = stall.interval,
-        .is_dependent = stall.is_dependent ? 1U : 0U};
+        .is_dependent = stall.is_dependent,
+        .cached = stall.cached};
   }
   return {ticks.stalls.data(), count};
 }

@@ -77,7 +77,8 @@ bool note_stalls(ByteCursor body, const abi::SampleId& id, abi::AccessTypes type
                           .stride = stall.stride,
                           .interval = static_cast<std::uint16_t>(stall.interval),
                           .flags = stall.is_dependent != 0 ? perfdata::StallEvidence::kDependent
-                                                           : std::uint16_t{0}});
+                                                           : std::uint16_t{0},
+                          .cached = stall.cached});
     }
   }
   if (body.ok()) {

@@ -196,10 +196,12 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
     }
     return;
   }
+  const std::uint16_t cached = is_scan && timed_->is_at_hand(timed) ? 1 : 0;
   // One entry says all that there is to say of a scan.
   for (Stall& earlier : std::span(stalls_, is_scan && site.is_scanning ? stall_count_ : 0)) {
     if (earlier.ip == site.ip && earlier.level == TimedLevel::kStreaming) {
       ++earlier.executions;
+      earlier.cached += cached;
       earlier.interval = candidate.interval != 0 ? candidate.interval : earlier.interval;
       return;
     }
@@ -213,6 +215,7 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
     stall->walk_cycles = timed.walk_cycles;
     stall->interval = candidate.interval;
     stall->is_dependent = candidate.is_dependent;
+    stall->cached = cached;
     if (is_scan && !timed.familiarity.was_prefetched) {
       stall->stride = static_cast<std::int32_t>(
           std::clamp<std::int64_t>(timed.run.stride, INT32_MIN, INT32_MAX));
