@@ -72,7 +72,7 @@ class alignas(128) BatchDecoder {
     const perfdata::EventSet& events = recording_.event_set();
     // Decoding sets only the fields that the event has, so others must not be left from another
     // event, or from the judging of a tick.
-    const bool clears = has_ticks_ || !events.have_same_fields();
+    const bool fields_differ = !events.have_same_fields();
     Access* access = batch_.data();
     for (const std::uint32_t start : block.starts) {
       const abi::RecordView record = block.record(start);
@@ -81,7 +81,7 @@ class alignas(128) BatchDecoder {
         ++counts_.unknown_event;
         continue;
       }
-      if (clears && (has_ticks_ || access->event != event)) {
+      if (has_ticks_ || (fields_differ && access->event != event)) {
         *access = {};
       }
       const Rule& rule = rules_[event];

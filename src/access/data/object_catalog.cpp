@@ -255,7 +255,7 @@ std::optional<ObjectCounts> ObjectCatalog::counts_of(NameId name) const {
 }
 
 DataObject ObjectResolver::find(const Access& access, Naming naming) {
-  DataObject object;
+  DataObject object;  // Every path returns this, so it is built in the caller's place.
   if (access.addr == 0) {
     return object;
   }
