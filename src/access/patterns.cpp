@@ -23,6 +23,8 @@ constexpr std::size_t kFewestFetches = 4;
 
 // A burst does not see the prefetches of its first lines, which came before it.
 constexpr double kLeastPrefetched = 0.15;
+// It takes three lines of a chain to see that one is steered, and two to see that it feeds itself.
+constexpr double kLeastSteered = 0.3;
 
 // An unrolled loop steps over the lines that its other instructions take.
 constexpr std::uint64_t kLongestUnrolledStep = 512;
@@ -76,6 +78,8 @@ FetchSummary summarize(std::span<const Fetch> fetches) {
                        .self_fed = ratio_of(self_fed, std::max(judged, self_fed)),
                        .is_binary_search = share_with(LineUse::kHalvesStep) > 0.5,
                        .is_hashed = share_with(LineUse::kHashed) > 0.5,
+                       .is_steered = share_with(LineUse::kSteered) >
+                                     kLeastSteered * share_with(LineUse::kFeedsItself),
                        .is_prefetched = share_with(LineUse::kPrefetched) > kLeastPrefetched};
   if (2 * strides.size() > fetches.size()) {
     const auto middle = strides.begin() + static_cast<std::ptrdiff_t>(strides.size() / 2);
@@ -129,7 +133,10 @@ void AccessPatterns::unlink_from_scans() {
   for (const auto& [instruction, fetches] : by_instruction_) {
     const auto scanned = std::ranges::count_if(
         fetches, [](const Fetch& fetch) { return fetch.use->has(LineUse::kInScan); });
-    if (kFetchesPerScanned * scanned >= std::ssize(fetches)) {
+    // A burst that ran it only once has no say.
+    const auto stepped =
+        std::ranges::count_if(fetches, [](const Fetch& fetch) { return fetch.use->step != 0; });
+    if (scanned != 0 && kFetchesPerScanned * scanned >= stepped) {
       scanners.insert(instruction);
     }
   }

@@ -71,7 +71,7 @@ class AccessOrder : public Waiting {
       EXPECT_LE(finding["gain_high_ns"], finding["wait_ns"]);
       EXPECT_EQ(finding["sampled_wait_ns"], 600 * kTickNs);
       EXPECT_NEAR(finding["wait_ns"].get<double>() / kTickNs,
-                  600 + 67 + (finding["kind"] == "prefetch" ? 0 : 240), 1)
+                  600 + 67 + (finding["kind"] == "prefetch" ? 150 : 240), 1)
           << "with its error and later costs";
       EXPECT_LE(finding["gain_high_ns"].get<double>() - finding["gain_low_ns"].get<double>(),
                 400.0 * kTickNs);
@@ -101,6 +101,17 @@ TEST_F(AccessOrder, AWalkDownTheColumnsIsToBeSwapped) {
   EXPECT_THAT(screen, HasSubstr("Swapping the loops in loop should save"));
   EXPECT_TRUE(fits_one_screen(screen));
   EXPECT_THAT(text(named("--format html")), HasSubstr("<b>Edit</b><span>Swap the loops"));
+}
+
+TEST_F(AccessOrder, AnUnrolledLoopHasTheStepOfItsSource) {
+  bursts(10, [&](LineUse& use, unsigned burst, unsigned line) {
+    use.ip = loop + std::uint64_t{line % 4} * 16;
+    use.address = kData + std::uint64_t{burst} * 8 + std::uint64_t{line} * 2000;
+    use.step = 8000;
+    use.flags |= LineUse::kInScan;
+  });
+  ASSERT_THAT(kinds(), ElementsAre("loop_order"));
+  EXPECT_THAT(findings()[0]["evidence"], HasSubstr("steps by 2,000 bytes, and uses"));
 }
 
 TEST_F(AccessOrder, AGainIsAShareOfKernelTimeThatATimerSkippedToo) {
@@ -169,9 +180,10 @@ TEST_F(AccessOrder, NorAreThoseOfWhichEveryFewNeedsAMiss) {
 
 TEST_F(AccessOrder, AGatherIsNoChaseThoughShortBurstsMissTheScanOfItsIndexes) {
   bursts(200, [&](LineUse& use, unsigned burst, unsigned line) {
-    const bool saw_scan = burst % 3 == 0;
+    const bool saw_scan = burst % 10 == 0;
     if (line % 2 == 0) {
       use.ip = loop + 16;
+      use.step = saw_scan ? 8 : 0;
       use.flags |= saw_scan ? LineUse::kInScan : 0;
     } else {
       use.depth = saw_scan ? 0 : 1;
@@ -235,6 +247,20 @@ TEST_F(AccessOrder, AChaseIsToBePackedAndNotPrefetched) {
 TEST_F(AccessOrder, AChaseOfHashesHasNothingToPack) {
   chases(LineUse::kFeedsItself | LineUse::kHashed);
   EXPECT_THAT(kinds(), IsEmpty());
+}
+
+TEST_F(AccessOrder, NorHasATableThatTheInputSteers) {
+  builder.allocation({.pid = kPid, .start = kData, .size = 1 << 30}, {0x1234});
+  chases(LineUse::kFeedsItself | LineUse::kSteered);
+  EXPECT_THAT(kinds(), IsEmpty());
+  EXPECT_THAT(run("advise", named("")).out, HasSubstr("needs the last one and something else"));
+}
+
+TEST_F(AccessOrder, ATableOfLinksIsToBeRenumbered) {
+  builder.allocation({.pid = kPid, .start = kData, .size = 1 << 30}, {0x1234});
+  chases(LineUse::kFeedsItself);
+  ASSERT_THAT(kinds(), ElementsAre("chase"));
+  EXPECT_THAT(findings()[0]["edit"], HasSubstr("Renumber the entries"));
 }
 
 TEST_F(AccessOrder, WithNoLinesItSaysWhatToRecord) {

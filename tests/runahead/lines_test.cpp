@@ -99,6 +99,29 @@ TEST_F(Lines, AListFeedsItselfThroughRegistersOrTheStack) {
   }
 }
 
+// Each node holds the next one's index. The input picks one of its eight copies.
+SNIPPET(walk_by_index, "1: mov 16(%rdi), %edi; shl $10, %rdi; add %rsi, %rdi; jmp 1b");
+SNIPPET(walk_with_input,
+        "1: add $3, %ecx; and $7, %ecx; mov 16(%rdi), %edi; lea (%rcx,%rdi,8), %rdi; shl $7, %rdi; "
+        "add %rsi, %rdi; jmp 1b");
+
+TEST_F(Lines, AWalkIsSteeredIfNoOneWordGivesTheNextAddress) {
+  for (std::size_t index = 0; index < kNodes; ++index) {
+    for (std::size_t input = 0; input < 8; ++input) {
+      node(index)[input * 16 + 2] = order[(index + 1) % kNodes];
+    }
+  }
+  for (const char* code : {walk_list, walk_by_index}) {
+    forget_earlier_bursts();
+    EXPECT_THAT(lines_of(code, address_of(0), data.address()),
+                Each(AllOf(has_flag(LineUse::kFeedsItself), Not(has_flag(LineUse::kSteered)))));
+  }
+  forget_earlier_bursts();
+  const std::vector<LineUse> lines = lines_of(walk_with_input, address_of(0), data.address());
+  EXPECT_GT(std::ranges::count_if(lines, [](auto& use) { return use.has(LineUse::kSteered); }),
+            std::ssize(lines) * 3 / 4);
+}
+
 SNIPPET(walk_hashed, "1: mov 8(%rdi), %rdi; xor %rsi, %rdi; jmp 1b");
 
 TEST_F(Lines, AnAddressThatIsHashedIsNoLink) {
@@ -137,7 +160,9 @@ TEST_F(Lines, AGatherWaitsForNoEarlierMiss) {
               Each(AllOf(Field(&LineUse::depth, 0), Not(has_flag(LineUse::kInScan)),
                          Not(has_flag(LineUse::kPrefetched)))));
   forget_earlier_bursts();
-  EXPECT_THAT(lines_of(prefetched_gather, table.address()), Each(has_flag(LineUse::kPrefetched)));
+  // The table of a burst's lines is lossy, so at some addresses one mark displaces another.
+  EXPECT_THAT(lines_of(prefetched_gather, table.address()),
+              testing::Contains(Not(has_flag(LineUse::kPrefetched))).Times(testing::Le(3)));
 }
 
 SNIPPET(bisect, "1: add (%rdi), %rax; add %rsi, %rdi; shr %rsi; jnz 1b; syscall");

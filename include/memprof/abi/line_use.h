@@ -19,6 +19,9 @@ struct LineUse {
   static constexpr std::uint8_t kStore = 32;
   // The address is a hash of what came from an earlier line, and no link or index.
   static constexpr std::uint8_t kHashed = 64;
+  // It feeds itself, but no one word of the earlier line gives the address. Something else has a
+  // say, as the input has in an automaton.
+  static constexpr std::uint8_t kSteered = 128;
 
   // Of the first access.
   std::uint64_t ip = 0;

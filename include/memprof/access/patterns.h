@@ -42,6 +42,7 @@ struct FetchSummary {
   // Each of these is the rule among the fetches.
   bool is_binary_search = false;
   bool is_hashed = false;
+  bool is_steered = false;  // among those that feed themselves
   bool is_prefetched = false;
 
   bool feeds_itself() const { return self_fed > 0.5; }

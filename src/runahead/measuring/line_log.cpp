@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 
 #include "memprof/runahead/guarded.h"
 
@@ -21,6 +22,34 @@ bool is_scan(const Streams::Run& run) {
   const bool is_slow_scan =
       run.steps == 1 && !run.follows_another && std::llabs(run.stride) <= std::int64_t{kLineBytes};
   return run.steps >= (run.is_even ? 2 : 4) || is_slow_scan;
+}
+
+// The four bytes at that distance from the first access, if the burst used them all.
+std::optional<std::uint32_t> used_word(const LineUse& use, std::int64_t distance) {
+  const std::uint64_t address = use.address + static_cast<std::uint64_t>(distance);
+  if (address / kLineBytes != use.address / kLineBytes || address % 4 != 0 ||
+      (use.used_bytes >> address % kLineBytes & 0xf) != 0xf) {
+    return std::nullopt;
+  }
+  return static_cast<std::uint32_t>(memprof_read_word(address - address % 8).value >>
+                                    address % 8 * 8);
+}
+
+// Of three lines in a chain. A link is a pointer or an index, so from one line to the next, the
+// address that it leads to changes by a multiple of its own change.
+bool follows_link(const LineUse& first, const LineUse& second, const LineUse& third) {
+  const auto moved = static_cast<std::int64_t>(third.address - second.address);
+  for (std::int64_t distance = 4 - std::int64_t{kLineBytes}; distance < std::int64_t{kLineBytes};
+       distance += 4) {
+    const std::optional<std::uint32_t> before = used_word(first, distance);
+    const std::optional<std::uint32_t> after = used_word(second, distance);
+    if (before && after && *before != *after &&
+        (*after - *before == static_cast<std::uint32_t>(moved) ||
+         moved % (std::int64_t{*after} - *before) == 0)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -85,6 +114,14 @@ void LineLog::link_to_source(unsigned index) {
   }
 }
 
+bool LineLog::is_steered(unsigned index) const {
+  const unsigned second = details_[index].source;
+  const unsigned first = second != 0 ? details_[second - 1].source : 0;
+  const LineUse& use = uses_[index];
+  return first != 0 && uses_[first - 1].ip == use.ip && uses_[second - 1].ip == use.ip &&
+         !follows_link(uses_[first - 1], uses_[second - 1], use);
+}
+
 bool LineLog::is_whole(unsigned index, const Streams::Run& run, std::uint32_t instructions) const {
   const LineUse& use = uses_[index];
   const std::uint64_t line = use.address / kLineBytes;
@@ -113,6 +150,9 @@ std::span<const LineUse> LineLog::finish(const Streams& streams, std::uint32_t i
     }
     use.cycles = has_times ? use.cycles : 0;
     link_to_source(index);
+    if (use.has(LineUse::kFeedsItself) && is_steered(index)) {
+      use.flags |= LineUse::kSteered;
+    }
   }
   return {uses_, count_};
 }

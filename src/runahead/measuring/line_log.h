@@ -64,6 +64,7 @@ class LineLog {
 
   std::uint8_t line_that_points_to(std::uint64_t address) const;
   void link_to_source(unsigned index);
+  bool is_steered(unsigned index) const;
   bool is_whole(unsigned index, const Streams::Run& run, std::uint32_t instructions) const;
 
   unsigned count_;

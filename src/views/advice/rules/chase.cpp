@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include <fmt/format.h>
 
@@ -140,14 +141,12 @@ void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double f
   };
   switch (shape) {
     case Shape::kList:
-      return set(
-          0.7, 1, "Packing the nodes that are walked",
-          site.record() == nullptr && site.is_in_large_object()
-              ? "If the entries are always visited in one order, renumber them in that order. If "
-                "the input decides it, this gain is out of reach, and only a smaller table helps."
-              : fmt::format(
-                    "Keep the nodes by value in {}, in the order in which they are visited.",
-                    array_in(language)));
+      return set(0.7, 1, "Packing the nodes that are walked",
+                 site.record() == nullptr && site.is_in_large_object()
+                     ? "Renumber the entries in the order in which they are visited."
+                     : fmt::format(
+                           "Keep the nodes by value in {}, in the order in which they are visited.",
+                           array_in(language)));
     case Shape::kMap:
       return set(
           0.55, 1, "Flattening the tree that is searched",
@@ -200,6 +199,24 @@ bool looks_linked(const WaitSite& site) {
          !site.addresses.move_one_way();
 }
 
+// An entry of such a table has no one successor to be put beside.
+bool is_steered_table(const WaitSite& site) {
+  return site.fetched.is_steered && !site.fetched.is_binary_search && site.record() == nullptr &&
+         site.is_in_large_object();
+}
+
+void explain_steered_tables(Inquiry& inquiry) {
+  for (const SiteGroup& group :
+       group_faults(inquiry.survey, is_steered_table, std::mem_fn(&WaitSite::object_name))) {
+    if (inquiry.may_matter(group.miss_ns)) {
+      inquiry.gaps.push_back(fmt::format(
+          "Each look-up {} needs the last one and something else, such as the input, so no order "
+          "of the entries helps. Make {} smaller, or work on several inputs at once.",
+          group.top().code.place_phrase(), group.top().object_name));
+    }
+  }
+}
+
 }  // namespace
 
 void advise_chase(Inquiry& inquiry) {
@@ -216,8 +233,10 @@ void advise_chase(Inquiry& inquiry) {
     // reached through one index has no nodes to move.
     const bool is_indexed = site.is_in_large_object() && !fetched.feeds_itself() &&
                             !fetched.is_binary_search && site.record() == nullptr;
-    return fetched.pattern == access::Pattern::kChase && !fetched.is_hashed && !is_indexed;
+    return fetched.pattern == access::Pattern::kChase && !fetched.is_hashed && !is_indexed &&
+           !is_steered_table(site);
   };
+  explain_steered_tables(inquiry);
   const auto structure_of = [](const WaitSite& site) {
     return site.object.size != 0 ? site.object_name : site.code.function;
   };

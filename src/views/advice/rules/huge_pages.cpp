@@ -24,6 +24,11 @@ struct Estimate {
   double middle() const { return (low + high) / 2; }
 };
 
+std::string range_text(const Estimate& time_ns) {
+  return fmt::format("{} to {}", table::duration_text(static_cast<std::uint64_t>(time_ns.low)),
+                     table::duration_text(static_cast<std::uint64_t>(time_ns.high)));
+}
+
 // Near 1 if the TLB can hold huge pages, and near 0 in a guest whose host has small ones.
 double share_saved_in_trial(const PageTrial& trial) {
   return trial.small_walk_ps == 0
@@ -38,7 +43,7 @@ bool tlb_holds_huge_pages(const PageTrial& trial) { return share_saved_in_trial(
 // first.
 Estimate walks_saved_ns(const PageUse& use, const PageTrial& trial, bool walks_are_timed) {
   constexpr double kCachedTablesBytes = 16 << 20;
-  constexpr double kDoublingsToUncached = 3;
+  constexpr double kDoublingsToUncached = 5;
   constexpr double kGuestsShareOfWalk = 0.6;
   constexpr double kWalksShareOfMiss = 0.3;
   if (trial.small_walk_ps == 0) {
@@ -61,7 +66,7 @@ Estimate walks_saved_ns(const PageUse& use, const PageTrial& trial, bool walks_a
 // kind.
 Estimate huge_faults_ns(const PageUse& use, const PageTrial& trial) {
   constexpr double kSmallFaultsPerKeptPage = 0.1;
-  constexpr double kSmallFaultsPerReturnedPage = 2;
+  constexpr double kSmallFaultsPerReturnedPage = 4;
   Estimate each{static_cast<double>(trial.fastest_huge_fault_ns),
                 static_cast<double>(trial.slowest_huge_fault_ns)};
   if (trial.returns_free_pages) {
@@ -141,12 +146,9 @@ std::string evidence_of_small_pages(const PageUse& use, const PageTrial& trial,
             : " In a trial on the recorded machine the TLB missed with huge pages too, as when a "
               "guest's host has small ones. So they only shorten each walk.";
   }
-  const Estimate faults = huge_faults_ns(use, trial);
   return text +
-         fmt::format(" The gain allows for the first touch, which took {} and would take {} to {}.",
-                     table::duration_text(use.fault_ns),
-                     table::duration_text(static_cast<std::uint64_t>(faults.low)),
-                     table::duration_text(static_cast<std::uint64_t>(faults.high)));
+         fmt::format(" The gain allows for the first touch, which took {} and would take {}.",
+                     table::duration_text(use.fault_ns), range_text(huge_faults_ns(use, trial)));
 }
 
 // One setting serves all of malloc's small blocks, so they make one finding, under the busiest's
@@ -201,22 +203,23 @@ void advise_huge_pages(Inquiry& inquiry, const PageUses& uses) {
     }
     const Estimate walks = walks_saved_ns(use, trial, profile.has_bursts());
     const Estimate faults = huge_faults_ns(use, trial);
-    // The two are unrelated, so their worst cases seldom meet.
-    const double middle = walks.middle() + static_cast<double>(use.fault_ns) - faults.middle();
-    const double spread = std::hypot(walks.high - walks.middle(), faults.high - faults.middle());
-    const double low = middle - spread;
-    const double high = middle + spread;
-    if (low <= 0) {
-      if (middle > 0 && inquiry.may_matter(static_cast<std::uint64_t>(middle))) {
+    const auto fault_ns = static_cast<double>(use.fault_ns);
+    if (walks.low + fault_ns <= faults.high) {
+      const double at_best = walks.middle() + fault_ns - faults.low;
+      if (at_best > 0 && inquiry.may_matter(static_cast<std::uint64_t>(at_best))) {
         inquiry.gaps.push_back(fmt::format(
-            "Huge pages for {} may help, but their first touch could cost more than they save. Try "
-            "madvise(MADV_HUGEPAGE) with 'memprof compare'.",
-            use.object));
+            "Huge pages for {} may help, but in a run this short their first touch could cost more "
+            "than they save: it would take {}. Try madvise(MADV_HUGEPAGE) with 'memprof compare'.",
+            use.object, range_text(faults)));
       }
       continue;
     }
     Finding finding = finding_for(use, Kind::kHugePages);
-    finding.gain = {static_cast<std::uint64_t>(low), static_cast<std::uint64_t>(high)};
+    // The two are unrelated, so their extremes seldom meet.
+    const double middle = walks.middle() + fault_ns - faults.middle();
+    const double spread = std::hypot(walks.high - walks.middle(), faults.high - faults.middle());
+    finding.gain = {static_cast<std::uint64_t>(middle - spread),
+                    static_cast<std::uint64_t>(middle + spread)};
     finding.summary = fmt::format(
         "Huge pages for {}", use.source == PageUse::Source::kAllocator ? "the heap" : use.object);
     finding.evidence = evidence_of_small_pages(use, trial, profile.has_bursts());

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
@@ -19,6 +21,29 @@ bool has_wasteful_stride(const WaitSite& site) {
                            (fetched.used_bytes != 0 && fetched.used_bytes <= kMostBytesUsed);
   return fetched.stride != 0 && skips_bytes && !fetched.feeds_itself() && !site.code.is_runtime &&
          !site.scans_records() && site.walks_several_columns();
+}
+
+// An unrolled loop has a copy of the access for each of several steps, and each copy's stride is
+// all of them. The copies' lines then lie evenly between those of the site.
+std::uint64_t step_in_source(const WaitSite& site) {
+  constexpr std::uint64_t kMostCopies = 8;
+  const std::uint64_t stride = site.fetched.stride;
+  for (std::uint64_t copies = kMostCopies; copies > 1; --copies) {
+    const auto has_every_copy = [&](const access::Fetch& fetch) {
+      for (std::uint64_t copy = 1; copy < copies; ++copy) {
+        if (std::ranges::count(fetch.burst->lines, fetch.use->address + stride / copies * copy,
+                               &abi::LineUse::address) == 0) {
+          return false;
+        }
+      }
+      return true;
+    };
+    if (stride % copies == 0 &&
+        2 * std::ranges::count_if(site.fetches, has_every_copy) > std::ssize(site.fetches)) {
+      return stride / copies;
+    }
+  }
+  return stride;
 }
 
 std::string swapped_loops(Language language) {
@@ -54,11 +79,11 @@ Finding finding_of(const SiteGroup& group) {
   const double saved = 1 - fetched.used_bytes / 64;
   finding.gain = part_of(group.miss_ns, 0.7 * saved, 1.5 * saved);
   finding.summary = fmt::format("Swapping the loops {}", site.code.place_phrase());
+  const std::uint64_t step = step_in_source(site);
   finding.evidence = fmt::format(
       "The inner loop steps by {}{}{}. The outer loop comes back for the rest when it has left the "
       "cache.",
-      counted(fetched.stride, "byte"),
-      fetched.stride >= kPageBytes ? ", to a new page each time" : "",
+      counted(step, "byte"), step >= kPageBytes ? ", to a new page each time" : "",
       fetched.used_bytes != 0
           ? fmt::format(", and uses {:.0f} of the 64 bytes of each line", fetched.used_bytes)
           : "");

@@ -231,7 +231,7 @@ void advise_prefetch(Inquiry& inquiry) {
       return (1 - overlap.in_flight / in_flight) * (is_long ? 0.78 : 0.98);
     };
     finding.gain =
-        part_of(group.miss_ns, saved(kAlreadyOverlapped) - 0.2, saved(kMostInFlight) + 0.25);
+        part_of(group.miss_ns, saved(kAlreadyOverlapped) - 0.3, saved(kMostInFlight) + 0.25);
     finding.evidence = fmt::format(
         "The addresses are scattered, and none comes from an earlier miss. Yet {}{}.",
         overlap.in_flight < 1.5
