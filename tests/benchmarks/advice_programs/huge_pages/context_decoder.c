@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { kContexts = 1 << 27, kSymbols = 6000000, kAlignment = 2 << 20 };
+enum { kContexts = 1 << 27, kSymbols = 30000000, kAlignment = 2 << 20 };
 
 struct Decoder {
   uint16_t* odds;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { kWords = 1 << 26, kSteps = 9000000 };
+enum { kWords = 1 << 26, kSteps = 27000000 };
 
 static uint64_t mix(uint64_t value) {
   value = (value ^ value >> 31) * 0x9e3779b97f4a7c15U;

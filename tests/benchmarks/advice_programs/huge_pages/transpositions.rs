@@ -1,7 +1,7 @@
 // Plays a game against itself, with a large table of the positions that it has met.
 
 const POSITIONS: usize = 1 << 26;
-const MOVES: u64 = 7_000_000;
+const MOVES: u64 = 28_000_000;
 
 fn mix(value: u64) -> u64 {
     let value = (value ^ value >> 31).wrapping_mul(0x9e3779b97f4a7c15);

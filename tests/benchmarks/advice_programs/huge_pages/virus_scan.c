@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { kStates = 1 << 18, kSymbols = 256, kFileBytes = 16384, kFiles = 330, kAlignment = 2 << 20 };
+enum { kStates = 1 << 18, kSymbols = 256, kFileBytes = 16384, kFiles = 1650, kAlignment = 2 << 20 };
 
 static uint64_t next_random(uint64_t* state) {
   *state = *state * 6364136223846793005U + 1442695040888963407U;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { kEntries = 1 << 25, kWords = 6000000, kRounds = 8, kAlignment = 2 << 20 };
+enum { kEntries = 1 << 25, kWords = 30000000, kRounds = 8, kAlignment = 2 << 20 };
 
 static uint64_t mix(uint64_t value) {
   value = (value ^ value >> 32) * 0xd6e8feb86659fd93U;
