@@ -88,7 +88,8 @@ Finding finding_of(const SiteGroup& group) {
           ? fmt::format(", and uses {:.0f} of the 64 bytes of each line", fetched.used_bytes)
           : "");
   finding.edit = fmt::format(
-      "Swap the loops, so that {}. If their order matters, store the array transposed.",
+      "Swap the loops, so that {}. If their order matters, store the array transposed. If the "
+      "compiler can then vectorize the loop, that gain comes on top.",
       language == Language::kOther     ? "the inner one goes from each element to its neighbour"
       : language == Language::kFortran ? "the inner one runs over the first index"
                                        : "the inner one runs over the last index");

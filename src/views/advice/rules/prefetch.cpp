@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <set>
 #include <span>
 
@@ -227,11 +228,13 @@ void advise_prefetch(Inquiry& inquiry) {
     }
     Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kPrefetch));
     const bool is_long = overlap.interval == 0 || overlap.interval > kLongIteration;
+    // Each miss gets slower as more are in flight, and the work that they hid comes to light. So
+    // the wait falls only by the root of their number.
     const auto saved = [&](double in_flight) {
-      return (1 - overlap.in_flight / in_flight) * (is_long ? 0.78 : 0.98);
+      return (1 - std::sqrt(overlap.in_flight / in_flight)) * (is_long ? 0.78 : 0.98);
     };
     finding.gain =
-        part_of(group.miss_ns, saved(kAlreadyOverlapped) - 0.3, saved(kMostInFlight) + 0.25);
+        part_of(group.miss_ns, saved(kAlreadyOverlapped) - 0.15, saved(kMostInFlight) + 0.3);
     finding.evidence = fmt::format(
         "The addresses are scattered, and none comes from an earlier miss. Yet {}{}.",
         overlap.in_flight < 1.5
