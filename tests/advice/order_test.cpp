@@ -244,6 +244,24 @@ TEST_F(AccessOrder, AChaseIsToBePackedAndNotPrefetched) {
   EXPECT_THAT(findings()[0]["edit"], HasSubstr("A prefetch will not help."));
 }
 
+// A miss takes 100 ns, so the wait is that of six million.
+TEST_F(AccessOrder, AListIsPackedOnlyIfItIsWalkedAgain) {
+  builder.settings.level_times = {.ticks_per_microsecond = 10 * kRamCycles};
+  builder.allocation({.pid = kPid, .start = kData, .size = 1 << 30}, {0x1234});
+  chases(LineUse::kFeedsItself);
+  const auto kinds_with = [&](std::uint64_t nodes) {
+    builder.heap.counts = {{0,
+                            {.allocations = nodes,
+                             .live_objects = nodes,
+                             .live_bytes = 32 * nodes,
+                             .until = UINT64_MAX}}};
+    return kinds();
+  };
+  EXPECT_THAT(kinds_with(1'000'000), ElementsAre("chase"));
+  EXPECT_THAT(kinds_with(5'000'000), IsEmpty());
+  EXPECT_THAT(run("advise", named("")).out, HasSubstr("about one visit for each node"));
+}
+
 TEST_F(AccessOrder, AChaseOfHashesHasNothingToPack) {
   chases(LineUse::kFeedsItself | LineUse::kHashed);
   EXPECT_THAT(kinds(), IsEmpty());

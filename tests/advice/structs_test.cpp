@@ -100,6 +100,18 @@ TEST_F(AdviseOnStructs, ObjectsThatAreAllocatedOneByOneAreReordered) {
   EXPECT_THAT(reorder["edit"], HasSubstr("takes 256 bytes"));
 }
 
+TEST_F(AdviseOnStructs, PartsThatWouldShareTheCacheAreNotSplit) {
+  ASSERT_EQ(probe({program, "hop"}).status, 0);
+  EXPECT_THAT(memprof({"advise"}, folder.path()).out,
+              AllOf(HasSubstr("of CPU time"), Not(HasSubstr("Few bytes of each line"))));
+}
+
+TEST_F(AdviseOnStructs, AGraphThatIsWalkedAtRandomIsNoList) {
+  ASSERT_EQ(probe({program, "surf"}).status, 0);
+  EXPECT_THAT(memprof({"advise"}, folder.path()).out,
+              AllOf(HasSubstr("Each look-up"), Not(HasSubstr("Each miss needs the last"))));
+}
+
 TEST_F(AdviseOnStructs, ATypeOfTheSystemIsLeftAlone) {
   ASSERT_EQ(probe({program, "stat"}).status, 0);
   const nlohmann::json split = finding("split");

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 // In lower case, as the name of its cold part must then be.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -103,6 +104,45 @@ __attribute__((noinline)) static uint64_t total_size(const struct stat* files) {
   return total;
 }
 
+typedef struct {
+  uint32_t links[4];
+} Page;
+
+// Any of a page's links may be the next, so no order of the pages is better than another.
+__attribute__((noinline)) static uint64_t surf(void) {
+  enum { kPages = 1 << 22 };
+  Page* pages = malloc(kPages * sizeof *pages);
+  for (uint64_t link = 0; link < 4UL * kPages; ++link) {
+    pages[link / 4].links[link % 4] = mix(link) % kPages;
+  }
+  uint32_t page = 0;
+  for (uint64_t click = 0; click % 100000 != 0 || has_time(); ++click) {
+    page = pages[page].links[mix(click) % 4];
+  }
+  free(pages);
+  return page;
+}
+
+typedef struct {
+  uint32_t always;
+  uint32_t often;
+} Pair;
+
+// Either field alone would nearly fit in L2, but the two take turns in it.
+__attribute__((noinline)) static uint64_t hop(void) {
+  const long level_2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  const uint64_t count = 3 * (uint64_t)(level_2 > 0 ? level_2 : 1 << 20) / sizeof(Pair);
+  Pair* pairs = malloc(count * sizeof *pairs);
+  memset(pairs, 1, count * sizeof *pairs);
+  uint64_t state = 1;
+  for (uint64_t step = 0; step % 100000 != 0 || has_time(); ++step) {
+    const Pair* pair = &pairs[(state >> 32) * count >> 32];
+    state = (state + pair->always + (step % 2 != 0 ? pair->often : 0)) * 0x9e3779b97f4a7c15U;
+  }
+  free(pairs);
+  return state;
+}
+
 int main(int argc, char** argv) {
   volatile uint64_t result = 1;
   if (argc == 2 && (strcmp(argv[1], "scan") == 0 || strcmp(argv[1], "parts") == 0)) {
@@ -132,6 +172,10 @@ int main(int argc, char** argv) {
     while (has_time()) {
       result = wander(particles, result);
     }
+  } else if (argc == 2 && strcmp(argv[1], "surf") == 0) {
+    result = surf();
+  } else if (argc == 2 && strcmp(argv[1], "hop") == 0) {
+    result = hop();
   } else {
     struct stat* files = malloc(kCount * sizeof *files);
     memset(files, 1, kCount * sizeof *files);

@@ -82,7 +82,8 @@ Shape shape_of(const SiteGroup& group) {
   if (has("_Rb_tree_node") || has("__tree_node")) {
     return Shape::kMap;
   }
-  if (links > 1) {
+  // Its links may be indexes, which the type does not show.
+  if (links > 1 || (links == 0 && site.fetched.is_steered && site.is_in_large_object())) {
     return Shape::kTree;
   }
   // A chain that ends after a node or two hangs from a table.
@@ -184,6 +185,27 @@ std::uint64_t misses_on_nodes_ns(const Survey& survey, const SiteGroup& group) {
                                                                                  : group.miss_ns;
 }
 
+// To put a list in order takes one walk, so it repays only further ones.
+bool is_walked_once(const Inquiry& inquiry, const WaitSite& site, std::uint64_t wait_ns) {
+  constexpr double kLeastWalks = 2;
+  const auto times = inquiry.query.profile().level_times();
+  const access::Site* const allocator = site.object.site;
+  const std::uint64_t line_ns = site.miss_ns() - site.wait_for({access::Cause::kTlb});
+  if (!times || allocator == nullptr || !allocator->counts || line_ns == 0) {
+    return false;
+  }
+  std::uint64_t cycles = 0;
+  std::uint64_t timed = 0;
+  for (const access::Fetch& fetch : site.fetches) {
+    cycles += fetch.use->cycles;
+    timed += fetch.use->cycles != 0 ? 1U : 0U;
+  }
+  const double visit_ns = 1000 * ratio_of(cycles, timed * times->ticks_per_microsecond) *
+                          ratio_of(site.miss_ns(), line_ns);
+  return ratio_of(wait_ns, allocator->counts->live_objects) < kLeastWalks * visit_ns &&
+         allocator->counts->live_objects != 0;
+}
+
 std::string evidence_of(const WaitSite& site, Shape shape) {
   return shape == Shape::kSortedArray
              ? "Each step of a binary search has to wait for the miss of the step before it."
@@ -201,8 +223,8 @@ bool looks_linked(const WaitSite& site) {
 
 // An entry of such a table has no one successor to be put beside.
 bool is_steered_table(const WaitSite& site) {
-  return site.fetched.is_steered && !site.fetched.is_binary_search && site.record() == nullptr &&
-         site.is_in_large_object();
+  return site.fetched.is_steered && !site.fetched.is_binary_search && site.is_in_large_object() &&
+         (site.record() == nullptr || (links_of(*site.record()) == 0 && site.indexes_member()));
 }
 
 void explain_steered_tables(Inquiry& inquiry) {
@@ -243,12 +265,22 @@ void advise_chase(Inquiry& inquiry) {
   for (const SiteGroup& group : group_faults(inquiry.survey, is_chase, structure_of)) {
     const WaitSite& site = group.top();
     const Shape shape = shape_of(group);
-    Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kChase));
+    Finding finding = group.finding(Kind::kChase);
     if (shape == Shape::kList) {
       finding.wait_ns = misses_on_nodes_ns(inquiry.survey, group);
+      if (is_walked_once(inquiry, site, finding.wait_ns)) {
+        if (inquiry.may_matter(finding.wait_ns)) {
+          inquiry.gaps.push_back(fmt::format(
+              "The list {} has about one visit for each node, and packing it would take as many. "
+              "It helps only to build it in that order.",
+              site.code.place_phrase()));
+        }
+        continue;
+      }
     }
     finding.evidence = evidence_of(site, shape);
     describe_edit(finding, shape, site, share_saved_by_flattening(inquiry.survey, group));
+    inquiry.findings.push_back(std::move(finding));
   }
 }
 

@@ -233,8 +233,9 @@ void advise_prefetch(Inquiry& inquiry) {
     const auto saved = [&](double in_flight) {
       return (1 - std::sqrt(overlap.in_flight / in_flight)) * (is_long ? 0.78 : 0.98);
     };
-    finding.gain =
-        part_of(group.miss_ns, saved(kAlreadyOverlapped) - 0.15, saved(kMostInFlight) + 0.3);
+    // A hit in L3 takes little longer than to work out its address a second time.
+    const double least = std::max(saved(kAlreadyOverlapped) - 0.15, 0.15) / (waits_for_l3 ? 2 : 1);
+    finding.gain = part_of(group.miss_ns, least, saved(kMostInFlight) + 0.3);
     finding.evidence = fmt::format(
         "The addresses are scattered, and none comes from an earlier miss. Yet {}{}.",
         overlap.in_flight < 1.5

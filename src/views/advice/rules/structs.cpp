@@ -215,6 +215,17 @@ class StructAdviser {
     return finding;
   }
 
+  // Of the visits, by their wait.
+  double share_that_uses(const types::Declaration& part) const {
+    double all = 0;
+    double using_it = 0;
+    for (std::size_t index = 0; index < found_.visits.size(); ++index) {
+      all += found_.visits[index].wait_ns;
+      using_it += lines_in(part, index) != 0 ? found_.visits[index].wait_ns : 0;
+    }
+    return all > 0 ? using_it / all : 0;
+  }
+
   std::optional<Finding> try_split(const Members& hot) const {
     SiteGroup arrays;
     for (const WaitSite* const site : found_.group.sites) {
@@ -227,6 +238,7 @@ class StructAdviser {
     if (!parts) {
       return std::nullopt;
     }
+    const double cold_share = share_that_uses(parts->cold);
     Saving saving;
     for (std::size_t index = 0; index < found_.visits.size(); ++index) {
       const Visit& visit = found_.visits[index];
@@ -246,14 +258,17 @@ class StructAdviser {
           return elements * std::min(real(size), part_lines * real(line_size_));
         };
         const double room = caches_.room_in_last_level(wait_, bytes(before, type_.size));
-        const auto cost = [&](double part_lines, std::uint64_t size) {
-          return part_lines * caches_.cost_of_random_access(bytes(part_lines, size), room);
+        const auto cost = [&](double part_lines, double all_bytes) {
+          return part_lines == 0 ? 0 : part_lines * caches_.cost_of_random_access(all_bytes, room);
         };
-        const auto cost_of = [&](const types::Declaration& part) {
-          return lines(part) == 0 ? 0 : cost(lines(part), part.size);
-        };
-        if (const double now = cost(before, type_.size); now > 0) {
-          saving.add(visit, 1 - (cost_of(parts->hot) + cost_of(parts->cold)) / now, 0.55, 1.1);
+        // The two parts share the caches, where the cold one takes room as often as it is used.
+        const double hot_part = bytes(std::max(lines(parts->hot), 1.0), parts->hot.size);
+        const double cold_part = bytes(std::max(lines(parts->cold), 1.0), parts->cold.size);
+        const double after =
+            cost(lines(parts->hot), hot_part + std::min(cold_part, cold_share * hot_part)) +
+            cost(lines(parts->cold), hot_part + cold_part);
+        if (const double now = cost(before, bytes(before, type_.size)); now > 0) {
+          saving.add(visit, 1 - after / now, 0.55, 1.1);
         }
       }
     }
