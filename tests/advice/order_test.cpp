@@ -139,7 +139,7 @@ TEST_F(AccessOrder, ADenseScanGetsNoAdvice) {
   scans(8, UINT64_MAX, 4096 + 64);
   EXPECT_EQ(columns(), "sequential|64");
   EXPECT_THAT(kinds(), IsEmpty());
-  EXPECT_THAT(run("advise", named("")).out, HasSubstr("No edit that memprof knows of"));
+  EXPECT_THAT(run("advise", named("")).out, HasSubstr("can forecast a gain for none"));
 }
 
 TEST_F(AccessOrder, MissesThatComeOneAtATimeAreToBePrefetched) {

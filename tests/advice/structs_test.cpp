@@ -112,6 +112,17 @@ TEST_F(AdviseOnStructs, AGraphThatIsWalkedAtRandomIsNoList) {
               AllOf(HasSubstr("Each look-up"), Not(HasSubstr("Each miss needs the last"))));
 }
 
+TEST_F(AdviseOnStructs, AListThatLiesInOrderHasItsValuesPutInAnArray) {
+  ASSERT_EQ(probe({program, "list"}).status, 0);
+  EXPECT_THAT(memprof({"advise"}, folder.path()).out,
+              AllOf(HasSubstr("in an array of their own"), Not(HasSubstr("Swap the loops"))));
+}
+
+TEST_F(AdviseOnStructs, ATrieIsToBeReplacedAndNotPacked) {
+  ASSERT_EQ(probe({program, "trie"}).status, 0);
+  EXPECT_THAT(finding("chase").dump(), HasSubstr("If the keys' order is not needed"));
+}
+
 TEST_F(AdviseOnStructs, ATypeOfTheSystemIsLeftAlone) {
   ASSERT_EQ(probe({program, "stat"}).status, 0);
   const nlohmann::json split = finding("split");

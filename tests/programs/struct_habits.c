@@ -104,6 +104,46 @@ __attribute__((noinline)) static uint64_t total_size(const struct stat* files) {
   return total;
 }
 
+typedef struct Link {
+  struct Link* next;
+  uint64_t value;
+  char note[240];
+} Link;
+
+// Its nodes lie one after another, so the walk looks like a scan.
+__attribute__((noinline)) static uint64_t sum_new_list(void) {
+  static Link* first;
+  for (int index = 0; index < kCount; ++index) {
+    Link* link = malloc(sizeof *link);
+    *link = (Link){.next = first, .value = (uint64_t)index};
+    first = link;
+  }
+  uint64_t sum = 0;
+  while (has_time()) {
+    for (const Link* link = first; link != NULL; link = link->next) {
+      sum += link->value;
+    }
+  }
+  return sum;
+}
+
+typedef struct Trie {
+  struct Trie* children[26];
+} Trie;
+
+__attribute__((noinline)) static uint64_t spell(void) {
+  static Trie root;
+  uint64_t letters = 0;
+  for (uint64_t word = 0; word % 100000 != 0 || word < 500000 || has_time(); ++word) {
+    Trie* node = &root;
+    for (uint64_t rest = mix(word % 100000) >> 24; rest != 0; rest /= 26, ++letters) {
+      Trie** child = &node->children[rest % 26];
+      node = *child != NULL ? *child : (*child = calloc(1, sizeof *node));
+    }
+  }
+  return letters;
+}
+
 typedef struct {
   uint32_t links[4];
 } Page;
@@ -172,6 +212,10 @@ int main(int argc, char** argv) {
     while (has_time()) {
       result = wander(particles, result);
     }
+  } else if (argc == 2 && strcmp(argv[1], "list") == 0) {
+    result = sum_new_list();
+  } else if (argc == 2 && strcmp(argv[1], "trie") == 0) {
+    result = spell();
   } else if (argc == 2 && strcmp(argv[1], "surf") == 0) {
     result = surf();
   } else if (argc == 2 && strcmp(argv[1], "hop") == 0) {

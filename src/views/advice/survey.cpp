@@ -191,6 +191,11 @@ bool WaitSite::scans_records() const {
          fetched.stride / record()->size <= kMostUnrolled;
 }
 
+bool WaitSite::scans_nodes() const {
+  return record() != nullptr && object.size != 0 && object.size <= fetched.stride &&
+         !indexes_member();
+}
+
 bool WaitSite::walks_several_columns() const {
   std::set<std::uint64_t> columns;
   for (const access::Fetch& fetch : fetches) {

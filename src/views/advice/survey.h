@@ -59,6 +59,8 @@ struct WaitSite {
   bool indexes_member() const;
   // It steps through an array of those structs.
   bool scans_records() const;
+  // It steps through such structs that were allocated one by one, as those of a new list are.
+  bool scans_nodes() const;
   // Its scans lie at different places within their stride, as those of a matrix's columns do.
   bool walks_several_columns() const;
 };

@@ -79,7 +79,7 @@ std::vector<std::string> opening(const Query& query, const advice::Advice& advic
   } else if (verdict == access::WaitVerdict::kWaits && advice.findings.empty() &&
              advice.all.ticks >= access::kEnoughTicks) {
     sentences.emplace_back(
-        "No edit that memprof knows of should save much of that. 'memprof report' shows where the "
+        "memprof can forecast a gain for none of its edits. 'memprof report' shows where the "
         "wait is.");
   }
   return sentences;

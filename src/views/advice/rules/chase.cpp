@@ -15,11 +15,12 @@ namespace {
 using symbols::Language;
 
 constexpr std::uint64_t kLargestNode = 512;
+constexpr std::size_t kFewestLinksOfTrie = 16;
 constexpr double kSelfFedOfList = 0.7;
 
 enum class Shape : std::uint8_t { kList, kMap, kTree, kHashChain, kSortedArray, kIndirection };
 
-// How many of its members point to its own type. An array of them counts as two.
+// How many of its members, or of their elements, point to its own type.
 std::size_t links_of(const types::Type& node) {
   const std::string_view name = std::string_view(node.name).substr(node.name.rfind(':') + 1);
   std::size_t links = 0;
@@ -33,7 +34,9 @@ std::size_t links_of(const types::Type& node) {
         std::ranges::any_of(std::array{"prev", "back", "parent"},
                             [&](auto word) { return role.find(word) != std::string::npos; });
     if (names_it && !leads_back) {
-      links += member.type->kind == types::TypeKind::kArray ? 2 : 1;
+      links += member.type->kind == types::TypeKind::kArray
+                   ? std::max<std::size_t>(member.size / sizeof(void*), 2)
+                   : 1;
     }
   }
   return links;
@@ -79,7 +82,8 @@ Shape shape_of(const SiteGroup& group) {
     return Shape::kHashChain;
   }
   const std::size_t links = site.record() != nullptr ? links_of(*site.record()) : 0;
-  if (has("_Rb_tree_node") || has("__tree_node")) {
+  // A trie's node takes several lines, so to put it beside its child saves no miss.
+  if (has("_Rb_tree_node") || has("__tree_node") || links >= kFewestLinksOfTrie) {
     return Shape::kMap;
   }
   // Its links may be indexes, which the type does not show.

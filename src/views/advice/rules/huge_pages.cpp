@@ -24,9 +24,12 @@ struct Estimate {
   double middle() const { return (low + high) / 2; }
 };
 
-std::string range_text(const Estimate& time_ns) {
-  return fmt::format("{} to {}", table::duration_text(static_cast<std::uint64_t>(time_ns.low)),
-                     table::duration_text(static_cast<std::uint64_t>(time_ns.high)));
+std::string duration_text(double ns) {
+  return table::duration_text(static_cast<std::uint64_t>(ns));
+}
+
+std::string subject_of(const PageUse& use) {
+  return use.source == PageUse::Source::kAllocator ? "the heap" : use.object;
 }
 
 // Near 1 if the TLB can hold huge pages, and near 0 in a guest whose host has small ones.
@@ -146,9 +149,11 @@ std::string evidence_of_small_pages(const PageUse& use, const PageTrial& trial,
             : " In a trial on the recorded machine the TLB missed with huge pages too, as when a "
               "guest's host has small ones. So they only shorten each walk.";
   }
+  const Estimate faults = huge_faults_ns(use, trial);
   return text +
-         fmt::format(" The gain allows for the first touch, which took {} and would take {}.",
-                     table::duration_text(use.fault_ns), range_text(huge_faults_ns(use, trial)));
+         fmt::format(" The gain allows for the first touch, which took {} and would take {} to {}.",
+                     table::duration_text(use.fault_ns), duration_text(faults.low),
+                     duration_text(faults.high));
 }
 
 // One setting serves all of malloc's small blocks, so they make one finding, under the busiest's
@@ -206,11 +211,13 @@ void advise_huge_pages(Inquiry& inquiry, const PageUses& uses) {
     const auto fault_ns = static_cast<double>(use.fault_ns);
     if (walks.low + fault_ns <= faults.high) {
       const double at_best = walks.middle() + fault_ns - faults.low;
-      if (at_best > 0 && inquiry.may_matter(static_cast<std::uint64_t>(at_best))) {
+      if (at_best > 0 && inquiry.may_matter(static_cast<std::uint64_t>(at_best / 2))) {
         inquiry.gaps.push_back(fmt::format(
-            "Huge pages for {} may help, but in a run this short their first touch could cost more "
-            "than they save: it would take {}. Try madvise(MADV_HUGEPAGE) with 'memprof compare'.",
-            use.object, range_text(faults)));
+            "Huge pages for {} may save {}. But in a run this short their first touch could cost "
+            "more than they save: up to {}. Try {} with 'memprof compare'.",
+            subject_of(use), duration_text(at_best), duration_text(faults.high),
+            use.source == PageUse::Source::kAllocator ? "the allocator's setting for them"
+                                                      : "madvise(MADV_HUGEPAGE)"));
       }
       continue;
     }
@@ -220,8 +227,7 @@ void advise_huge_pages(Inquiry& inquiry, const PageUses& uses) {
     const double spread = std::hypot(walks.high - walks.middle(), faults.high - faults.middle());
     finding.gain = {static_cast<std::uint64_t>(middle - spread),
                     static_cast<std::uint64_t>(middle + spread)};
-    finding.summary = fmt::format(
-        "Huge pages for {}", use.source == PageUse::Source::kAllocator ? "the heap" : use.object);
+    finding.summary = "Huge pages for " + subject_of(use);
     finding.evidence = evidence_of_small_pages(use, trial, profile.has_bursts());
     advise_huge_edit(finding, use, uses);
     inquiry.findings.push_back(std::move(finding));

@@ -20,7 +20,7 @@ bool has_wasteful_stride(const WaitSite& site) {
   const bool skips_bytes = fetched.pattern == access::Pattern::kStrided ||
                            (fetched.used_bytes != 0 && fetched.used_bytes <= kMostBytesUsed);
   return fetched.stride != 0 && skips_bytes && !fetched.feeds_itself() && !site.code.is_runtime &&
-         !site.scans_records() && site.walks_several_columns();
+         !site.scans_records() && !site.scans_nodes() && site.walks_several_columns();
 }
 
 // An unrolled loop has a copy of the access for each of several steps, and each copy's stride is

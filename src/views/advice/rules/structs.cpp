@@ -339,14 +339,16 @@ void add_used_together(const StructVisits& found, std::vector<UsedTogether>& out
   }
 }
 
-// A scan that takes the same few bytes of each element, whose declaration we cannot rewrite.
+// A scan that takes the same few bytes of each element, whose declaration we cannot rewrite, or
+// which is in no array to split.
 bool scans_sparsely(const WaitSite& site) {
-  const bool can_rewrite =
-      site.record() != nullptr && !types::obstacle_to_rewriting(*site.record());
+  const bool can_split = site.record() != nullptr &&
+                         !types::obstacle_to_rewriting(*site.record()) && !site.scans_nodes();
   const access::FetchSummary& fetched = site.fetched;
-  return !can_rewrite && fetched.stride != 0 && fetched.used_bytes != 0 &&
+  return !can_split && fetched.stride != 0 && fetched.used_bytes != 0 &&
          fetched.used_bytes <= kMostBytesUsedOfLine && !fetched.feeds_itself() &&
-         !site.code.is_runtime && (site.scans_records() || !site.walks_several_columns());
+         !site.code.is_runtime &&
+         (site.scans_records() || site.scans_nodes() || !site.walks_several_columns());
 }
 
 Finding copy_finding(const SiteGroup& group) {
@@ -359,10 +361,10 @@ Finding copy_finding(const SiteGroup& group) {
       fmt::format("The loop steps by {}, and uses {:.0f} of the 64 bytes of each line.",
                   counted(site.fetched.stride, "byte"), site.fetched.used_bytes);
   finding.edit = "Keep the values that it uses in an array of their own.";
-  if (site.record() != nullptr) {
-    finding.edit +=
-        fmt::format(" Leave the declaration of {} alone, since it {}.", site.record()->name,
-                    types::obstacle_text(*types::obstacle_to_rewriting(*site.record())));
+  if (const auto obstacle =
+          site.record() != nullptr ? types::obstacle_to_rewriting(*site.record()) : std::nullopt) {
+    finding.edit += fmt::format(" Leave the declaration of {} alone, since it {}.",
+                                site.record()->name, types::obstacle_text(*obstacle));
   } else if (site.field.field == nullptr) {
     finding.edit += " If they are fields of a struct, build with -g to have its two parts printed.";
   }
