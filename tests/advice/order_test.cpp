@@ -259,7 +259,7 @@ TEST_F(AccessOrder, AListIsPackedOnlyIfItIsWalkedAgain) {
   };
   EXPECT_THAT(kinds_with(1'000'000), ElementsAre("chase"));
   EXPECT_THAT(kinds_with(5'000'000), IsEmpty());
-  EXPECT_THAT(run("advise", named("")).out, HasSubstr("about one visit for each node"));
+  EXPECT_THAT(run("advise", named("")).out, HasSubstr("is walked too seldom"));
 }
 
 TEST_F(AccessOrder, AChaseOfHashesHasNothingToPack) {

@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 
 #include "burst_fixture.h"
+#include "runahead/interpreter/bits.h"
+#include "runahead/measuring/streams.h"
 
 // What a burst notes of the new lines that it comes to. None of it depends on a time.
 namespace memprof::runahead {
@@ -67,6 +69,20 @@ TEST_F(Lines, AStrideHasItsStepAndTheBytesThatItUses) {
                                 Field(&LineUse::depth, 0))));
   EXPECT_TRUE(lines.front().has(LineUse::kWhole));
   EXPECT_EQ(lines.front().used_bytes, 0x0f0000ff);
+}
+
+TEST(Streams, InstructionsThatHashAlikeKeepTheirSteps) {
+  constexpr std::uint64_t kFirst = 0x401000;
+  std::uint64_t second = kFirst + 1;
+  while (slot_of(second, 1 << 16) != slot_of(kFirst, 1 << 16)) {
+    ++second;
+  }
+  const auto streams = std::make_unique<Streams>();
+  streams->begin_burst();
+  streams->note_access(kFirst, 0x1000);
+  streams->note_access(second, 0x9000);
+  EXPECT_EQ(streams->note_access(kFirst, 0x1008).stride, 8);
+  EXPECT_EQ(streams->note_access(second, 0x9040).stride, 64);
 }
 
 SNIPPET(every_word, "1: add (%rdi), %rax; add $8, %rdi; jmp 1b");

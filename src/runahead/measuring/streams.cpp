@@ -45,8 +45,21 @@ void Streams::begin_burst() {
   }
 }
 
+// Two instructions of a loop that shared a slot would both lose their steps for the whole run.
+inline std::size_t Streams::slot_of_run(std::uint64_t ip) const {
+  constexpr std::size_t kSlotsTried = 4;
+  const std::size_t home = slot_of(ip, kRuns);
+  for (std::size_t tried = 0; tried < kSlotsTried; ++tried) {
+    const std::size_t slot = (home + tried) % kRuns;
+    if (runs_[slot].ip == ip || runs_[slot].ip == 0) {
+      return slot;
+    }
+  }
+  return home;
+}
+
 const Streams::Run& Streams::note_access(std::uint64_t ip, std::uint64_t address) {
-  Run& run = runs_[slot_of(ip, kRuns)];
+  Run& run = runs_[slot_of_run(ip)];
   const std::int64_t step = difference(address, run.last);
   if (run.ip != ip) {
     run = {.ip = ip, .first = address, .last = address, .first_load = loads_};
@@ -73,7 +86,7 @@ const Streams::Run& Streams::note_access(std::uint64_t ip, std::uint64_t address
 }
 
 Streams::Run Streams::latest(const Run& run) const {
-  const Run& now = runs_[slot_of(run.ip, kRuns)];
+  const Run& now = runs_[slot_of_run(run.ip)];
   // A run that begins with the sampled load is only recognised at its next step.
   return now.ip == run.ip && (now.first == run.first || now.first == run.last) ? now : run;
 }

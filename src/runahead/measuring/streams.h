@@ -69,6 +69,7 @@ class Streams {
   void judge(History& history, const Run& run, const Calibration& calibration,
              Permission permission);
 
+  std::size_t slot_of_run(std::uint64_t ip) const;
   bool fills_burst(const Run& run) const;
 
   std::uint32_t burst_;

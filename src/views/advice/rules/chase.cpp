@@ -189,9 +189,9 @@ std::uint64_t misses_on_nodes_ns(const Survey& survey, const SiteGroup& group) {
                                                                                  : group.miss_ns;
 }
 
-// To put a list in order takes one walk, so it repays only further ones.
-bool is_walked_once(const Inquiry& inquiry, const WaitSite& site, std::uint64_t wait_ns) {
-  constexpr double kLeastWalks = 2;
+// To build a list may visit each node, and so does packing it. Only further walks repay that.
+bool is_seldom_walked(const Inquiry& inquiry, const WaitSite& site, std::uint64_t wait_ns) {
+  constexpr double kLeastWalks = 3;
   const auto times = inquiry.query.profile().level_times();
   const access::Site* const allocator = site.object.site;
   const std::uint64_t line_ns = site.miss_ns() - site.wait_for({access::Cause::kTlb});
@@ -272,11 +272,11 @@ void advise_chase(Inquiry& inquiry) {
     Finding finding = group.finding(Kind::kChase);
     if (shape == Shape::kList) {
       finding.wait_ns = misses_on_nodes_ns(inquiry.survey, group);
-      if (is_walked_once(inquiry, site, finding.wait_ns)) {
+      if (is_seldom_walked(inquiry, site, finding.wait_ns)) {
         if (inquiry.may_matter(finding.wait_ns)) {
           inquiry.gaps.push_back(fmt::format(
-              "The list {} has about one visit for each node, and packing it would take as many. "
-              "It helps only to build it in that order.",
+              "The list {} is walked too seldom to repay packing it. It helps only to build it in "
+              "the order of the walk.",
               site.code.place_phrase()));
         }
         continue;

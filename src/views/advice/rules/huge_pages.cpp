@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 
 #include <fmt/format.h>
@@ -209,7 +210,7 @@ void advise_huge_pages(Inquiry& inquiry, const PageUses& uses) {
     const Estimate walks = walks_saved_ns(use, trial, profile.has_bursts());
     const Estimate faults = huge_faults_ns(use, trial);
     const auto fault_ns = static_cast<double>(use.fault_ns);
-    if (walks.low + fault_ns <= faults.high) {
+    if (std::midpoint(walks.low, walks.middle()) + fault_ns <= faults.high) {
       const double at_best = walks.middle() + fault_ns - faults.low;
       if (at_best > 0 && inquiry.may_matter(static_cast<std::uint64_t>(at_best / 2))) {
         inquiry.gaps.push_back(fmt::format(
@@ -225,7 +226,7 @@ void advise_huge_pages(Inquiry& inquiry, const PageUses& uses) {
     // The two are unrelated, so their extremes seldom meet.
     const double middle = walks.middle() + fault_ns - faults.middle();
     const double spread = std::hypot(walks.high - walks.middle(), faults.high - faults.middle());
-    finding.gain = {static_cast<std::uint64_t>(middle - spread),
+    finding.gain = {static_cast<std::uint64_t>(std::max(middle - spread, 0.0)),
                     static_cast<std::uint64_t>(middle + spread)};
     finding.summary = "Huge pages for " + subject_of(use);
     finding.evidence = evidence_of_small_pages(use, trial, profile.has_bursts());
