@@ -257,7 +257,7 @@ TEST_F(AccessOrder, AListIsPackedOnlyIfItIsWalkedAgain) {
                              .until = UINT64_MAX}}};
     return kinds();
   };
-  EXPECT_THAT(kinds_with(1'000'000), ElementsAre("chase"));
+  EXPECT_THAT(kinds_with(2'500'000), ElementsAre("chase"));
   EXPECT_THAT(kinds_with(5'000'000), IsEmpty());
   EXPECT_THAT(run("advise", named("")).out, HasSubstr("is walked too seldom"));
 }

@@ -189,13 +189,15 @@ std::uint64_t misses_on_nodes_ns(const Survey& survey, const SiteGroup& group) {
                                                                                  : group.miss_ns;
 }
 
-// To build a list may visit each node, and so does packing it. Only further walks repay that.
-bool is_seldom_walked(const Inquiry& inquiry, const WaitSite& site, std::uint64_t wait_ns) {
-  constexpr double kLeastWalks = 3;
+// A function that walks a list once, as to copy it, leaves nothing to repay packing it. To build
+// the list may have taken one more visit to each node. `wait_ns` is for all of them.
+bool is_seldom_walked(const Inquiry& inquiry, const SiteGroup& group, std::uint64_t wait_ns) {
+  const WaitSite& site = group.top();
   const auto times = inquiry.query.profile().level_times();
   const access::Site* const allocator = site.object.site;
   const std::uint64_t line_ns = site.miss_ns() - site.wait_for({access::Cause::kTlb});
-  if (!times || allocator == nullptr || !allocator->counts || line_ns == 0) {
+  if (!times || allocator == nullptr || !allocator->counts ||
+      allocator->counts->live_objects == 0 || line_ns == 0) {
     return false;
   }
   std::uint64_t cycles = 0;
@@ -206,8 +208,12 @@ bool is_seldom_walked(const Inquiry& inquiry, const WaitSite& site, std::uint64_
   }
   const double visit_ns = 1000 * ratio_of(cycles, timed * times->ticks_per_microsecond) *
                           ratio_of(site.miss_ns(), line_ns);
-  return ratio_of(wait_ns, allocator->counts->live_objects) < kLeastWalks * visit_ns &&
-         allocator->counts->live_objects != 0;
+  std::uint64_t in_function_ns = 0;
+  for (const WaitSite* const other : group.sites) {
+    in_function_ns += other->code.function == site.code.function ? other->miss_ns() : 0;
+  }
+  const std::uint64_t nodes = allocator->counts->live_objects;
+  return ratio_of(in_function_ns, nodes) < 2 * visit_ns && ratio_of(wait_ns, nodes) < 3 * visit_ns;
 }
 
 std::string evidence_of(const WaitSite& site, Shape shape) {
@@ -272,7 +278,7 @@ void advise_chase(Inquiry& inquiry) {
     Finding finding = group.finding(Kind::kChase);
     if (shape == Shape::kList) {
       finding.wait_ns = misses_on_nodes_ns(inquiry.survey, group);
-      if (is_seldom_walked(inquiry, site, finding.wait_ns)) {
+      if (is_seldom_walked(inquiry, group, finding.wait_ns)) {
         if (inquiry.may_matter(finding.wait_ns)) {
           inquiry.gaps.push_back(fmt::format(
               "The list {} is walked too seldom to repay packing it. It helps only to build it in "
