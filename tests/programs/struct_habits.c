@@ -177,7 +177,7 @@ __attribute__((noinline)) static uint64_t hop(void) {
   uint64_t state = 1;
   for (uint64_t step = 0; step % 100000 != 0 || has_time(); ++step) {
     const Pair* pair = &pairs[(state >> 32) * count >> 32];
-    state = (state + pair->always + (step % 2 != 0 ? pair->often : 0)) * 0x9e3779b97f4a7c15U;
+    state = (state + pair->always + (step % 4 != 0 ? pair->often : 0)) * 0x9e3779b97f4a7c15U;
   }
   free(pairs);
   return state;

@@ -272,6 +272,10 @@ class StructAdviser {
         }
       }
     }
+    // The visits that need both parts could lose more than the others gain.
+    if (saving.low_ns <= 0) {
+      return std::nullopt;
+    }
     Finding finding = finding_with(arrays.finding(Kind::kSplit), saving);
     const std::uint64_t hot_bytes = std::accumulate(
         hot.begin(), hot.end(), std::uint64_t{0},
