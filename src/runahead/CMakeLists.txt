@@ -25,6 +25,7 @@ add_library(memprof_runahead STATIC
   measuring/contention.cpp
   measuring/line_log.cpp
   measuring/sampler.cpp
+  measuring/scan_loops.cpp
   measuring/stall_finder.cpp
   measuring/streams.cpp
   measuring/thresholds.cpp

@@ -138,7 +138,7 @@ TEST_F(WaitModelTest, TheWorkOfALongLoopIsNotTakenFromItsScan) {
 class ColumnWalk : public WaitModelTest {
  protected:
   // Each burst found `cached` of its 60 lines at hand.
-  double wait_share(std::uint64_t rows, std::int32_t stride, std::uint32_t cached) {
+  double wait_share(std::uint64_t rows, std::int32_t stride, std::uint16_t cached) {
     for (int index = 0; index < kTicks; ++index) {
       const std::uint64_t address = kLarge + static_cast<std::uint64_t>(index) * 7 % rows *
                                                  static_cast<std::uint64_t>(stride);
@@ -150,7 +150,7 @@ class ColumnWalk : public WaitModelTest {
             .executions = 60,
             .stride = stride,
             .interval = 5,
-            .cached = cached});
+            .scan = {.cached = cached}});
     }
     return share(judged());
   }

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "memprof/abi/event_attr.h"
+#include "memprof/abi/scan_detail.h"
 #include "memprof/channel/channel.h"
 #include "memprof/freestanding/unsampled_reason.h"
 #include "memprof/runahead/runahead.h"
@@ -89,9 +90,10 @@ struct StallRecord {
   std::uint32_t walk_cycles;
   std::uint32_t executions;
   std::int32_t stride;
-  std::uint32_t interval;
-  std::uint16_t is_dependent;
-  std::uint16_t cached;
+  std::uint16_t interval;
+  std::uint8_t is_dependent;
+  std::uint8_t is_restarted;
+  abi::ScanDetail scan;
 };
 
 // In the order of abi::kUserRegistersX86: ax bx cx dx si di bp sp ip flags, then r8 to r15.

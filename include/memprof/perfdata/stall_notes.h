@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "memprof/abi/scan_detail.h"
 #include "memprof/base/bytes.h"
 
 namespace memprof::perfdata {
@@ -16,6 +17,8 @@ struct StallEvidence {
   // Nothing overlaps its wait: its address came from an earlier miss, or `waiting_ip` bears all of
   // it.
   static constexpr std::uint16_t kDependent = 2;
+  // It is in a tight loop that often starts afresh after a mispredicted branch.
+  static constexpr std::uint16_t kRestarted = 4;
 
   std::uint32_t pid = 0;
   std::uint32_t tid = 0;
@@ -34,8 +37,7 @@ struct StallEvidence {
   std::int32_t stride = 0;        // of a scan, in bytes
   std::uint16_t interval = 0;     // instructions since its instruction last ran; zero if not known
   std::uint16_t flags = 0;
-  // Of a scan's executions, those that hit both the TLB and L1 or L2, if only by a prefetch.
-  std::uint32_t cached = 0;
+  abi::ScanDetail scan;
 
   friend bool operator==(const StallEvidence&, const StallEvidence&) = default;
 };

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "memprof/abi/line_use.h"
+#include "memprof/abi/scan_detail.h"
 #include "memprof/runahead/calibration.h"
 
 // Runs ahead of an interrupted thread in an interpreter, and times the loads that the thread is
@@ -103,7 +104,9 @@ struct Stall {
   bool is_locked = false;
   // Nothing overlaps its wait: its address came from an earlier miss, or waiting_ip bears it all.
   bool is_dependent = false;
-  std::uint16_t cached = 0;  // Of a scan's lines, those that hit both the TLB and L1 or L2.
+  // It is in a tight loop that often starts afresh after a mispredicted branch.
+  bool is_restarted = false;
+  abi::ScanDetail scan;
 };
 
 // Why the run-ahead stopped. Files hold the names in channel/names.h, not these numbers.

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+#include <map>
 #include <ranges>
+#include <vector>
 
 #include "memprof/abi/data_source.h"
 #include "memprof/base/memo.h"
@@ -16,6 +17,10 @@ using perfdata::StallEvidence;
 // These decide only how the ticks on one instruction are divided between its hits and its misses,
 // so rough values do: a miss costs tens of hits on any processor. They come from twin runs.
 constexpr float kHitCycles = 2;
+// A miss waits only beyond what it would take from L2.
+constexpr float kL2Cycles = 11;
+// After a mispredicted branch nothing hides even a hit, and ticks fall on it.
+constexpr float kRestartCycles = 7;
 // In one burst, which has a few thousand instructions.
 constexpr std::uint32_t kExecutionsOfTightLoop = 16;
 // Independent misses overlap as far as the core looks ahead.
@@ -25,22 +30,8 @@ constexpr float kOverlappedLineCycles = 2.5;
 constexpr float kMostOverlapped = 14;
 // A core has from two to six page walkers.
 constexpr float kMostOverlappedWalks = 4;
-// The same for a scan, where the prefetcher hides more.
-constexpr float kScannedLineCycles = 2;
-constexpr float kOverlappedInScan = 28;
+// Where each visit of a scan is to a new line, the rest of the loop has ticks of its own.
 constexpr float kScannedHitCycles = 1.3F;
-// A scan that skips lines is prefetched less well.
-constexpr float kSkippingOverDense = 1.5F;
-// A step to a new page also takes a walk, several of which overlap.
-constexpr float kScannedPageCycles = 16;
-constexpr std::int64_t kPageBytes = 4096;
-// Prefetchers seldom follow a longer step. Lines that are a multiple of it apart share few sets.
-constexpr std::int64_t kLongestFollowedStep = 1024;
-// A line that is written must also go back to memory.
-constexpr float kWrittenOverRead = 1.4F;
-constexpr float kInstructionsInCycle = 4;
-// One timing of a busy bus can be several times this, which says nothing of the bandwidth.
-constexpr float kLongestScanLatency = 270;
 // A slow store's wait is spread over those that queue behind it.
 constexpr float kStoresBehindOne = 32;
 // No hit in a core's own caches takes this long.
@@ -96,33 +87,27 @@ float overlap_of(float line, float walk, std::uint16_t interval) {
   return std::max(std::min(by_window, by_bandwidth), 1.0F);
 }
 
-float scanned_line_cycles(float latency) {
-  return kScannedLineCycles +
-         (latency != 0 ? std::min(latency, kLongestScanLatency) : kLongestScanLatency) /
-             kOverlappedInScan;
+// Of a hit, or of a miss that no prefetcher foresaw.
+void set_load_costs(Execution& execution, const StallEvidence& evidence) {
+  const auto line = static_cast<float>(evidence.line_cycles);
+  const auto walk = static_cast<float>(evidence.walk_cycles);
+  const bool overlaps = (evidence.flags & StallEvidence::kDependent) == 0 && evidence.interval != 0;
+  const auto overlap = [&](float its_line, float its_walk) {
+    return overlaps ? overlap_of(its_line, its_walk, evidence.interval) : 1;
+  };
+  const float hit =
+      execution.cause != Cause::kNone ? kL2Cycles / overlap(kL2Cycles, 0) : kHitCycles;
+  set_costs(execution, line, walk, hit, overlap(line, walk));
+  if ((evidence.flags & StallEvidence::kRestarted) != 0) {
+    execution.hit_cycles += static_cast<float>(execution.count) * kRestartCycles;
+  }
 }
 
-// The wait is what a line takes beyond the instructions that work through it. The two overlap, but
-// not perfectly, since the prefetcher starts afresh at each page. Where each visit is to a new
-// line, the rest of the loop has ticks of its own, so only the access itself counts as work.
-void set_scan_costs(Execution& execution, float latency, std::uint16_t interval, bool only_stores,
-                    std::int64_t step) {
-  const float visit = std::max(static_cast<float>(interval) / kInstructionsInCycle, 1.0F);
-  const float work = execution.stride != 0
-                         ? visit * kLineOffsets / static_cast<float>(execution.stride)
-                         : kScannedHitCycles;
-  float line = scanned_line_cycles(latency);
-  if (step >= kPageBytes) {
-    line += kScannedPageCycles;
-  } else if (step > std::int64_t{kLineOffsets}) {
-    line *= kSkippingOverDense;
-  }
-  // Stores wait wherever their queue fills, so their ticks have no peak in the line.
-  if (only_stores) {
-    line *= kWrittenOverRead;
-    execution.stride = 0;
-  }
-  set_costs(execution, std::hypot(line, work), 0, work, 1);
+void set_scan_costs(Execution& execution) {
+  const Scan& scan = execution.scan;
+  const float work =
+      scan.step != 0 && scan.step < kLineOffsets ? scan.work_cycles : kScannedHitCycles;
+  set_costs(execution, std::hypot(scan.line_cycles, work), 0, work, 1);
 }
 
 std::uint64_t rank_of(std::uint64_t clock, std::uint64_t address, std::uint64_t more) {
@@ -138,18 +123,15 @@ bool is_queued(const StallEvidence& evidence) {
 Execution execution_of(const StallEvidence& evidence) {
   const auto source = abi::DataSource::unpack(evidence.data_src);
   // A burst's executions share a rank, since only all of them together are in proportion.
-  Execution execution{
-      .rank = rank_of(evidence.time, 0, evidence.tid),
-      .clock = evidence.time,
-      .ip = evidence.ip,
-      .address = evidence.address,
-      .data_src = evidence.data_src,
-      .tid = evidence.tid,
-      .count = std::max(evidence.executions, 1U),
-      .stride = static_cast<std::int8_t>(
-          std::llabs(evidence.stride) < std::int64_t{kLineOffsets} ? std::abs(evidence.stride) : 0),
-      .cause = cause_of(level_of(source, SourceDialect::kTimed)),
-      .is_next_of_chase = (evidence.flags & StallEvidence::kNextOfChase) != 0};
+  Execution execution{.rank = rank_of(evidence.time, 0, evidence.tid),
+                      .clock = evidence.time,
+                      .ip = evidence.ip,
+                      .address = evidence.address,
+                      .data_src = evidence.data_src,
+                      .tid = evidence.tid,
+                      .count = std::max(evidence.executions, 1U),
+                      .cause = cause_of(level_of(source, SourceDialect::kTimed)),
+                      .is_next_of_chase = (evidence.flags & StallEvidence::kNextOfChase) != 0};
   // Unlike a sample's, this line was found not to be one that L2 would have held.
   if ((source.lvl & abi::kLvlL2) != 0 && (source.lvl & abi::kLvlL3) != 0) {
     execution.cause = Cause::kL3;
@@ -162,19 +144,14 @@ Execution execution_of(const StallEvidence& evidence) {
     set_costs(execution, is_scan ? scanned_line_cycles(line) : line, walk, 0,
               is_dependent ? 1 : kStoresBehindOne);
   } else if (is_scan) {
-    set_scan_costs(execution, line, evidence.interval, source.op == abi::kOpStore,
-                   std::llabs(evidence.stride));
-    if (std::llabs(evidence.stride) > kLongestFollowedStep) {
-      execution.long_step = static_cast<std::uint32_t>(std::llabs(evidence.stride));
-      execution.cached_share =
-          static_cast<float>(evidence.cached) / static_cast<float>(execution.count);
-    }
+    execution.scan = Scan::of(evidence);
+    set_scan_costs(execution);
   } else if (source.lock == abi::kLockLocked) {
     set_costs(execution, line, walk, kUsualLockedHitCycles, 1);
-  } else if (is_dependent || evidence.interval == 0 || execution.cause == Cause::kOtherCore) {
+  } else if (execution.cause == Cause::kOtherCore) {
     set_costs(execution, line, walk, kHitCycles, 1);
   } else {
-    set_costs(execution, line, walk, kHitCycles, overlap_of(line, walk, evidence.interval));
+    set_load_costs(execution, evidence);
   }
   return execution;
 }
@@ -182,26 +159,32 @@ Execution execution_of(const StallEvidence& evidence) {
 // Some processors may prefetch even these steps, so hits are believed only of a column that could
 // be cached.
 void discount_cached_columns(std::span<Execution> executions) {
-  constexpr std::uint64_t kMostCachedRows = 2048;
-  constexpr std::ptrdiff_t kFewestBursts = 8;
-  // The tick itself evicts up to a third of the lines, and twin runs give the other end.
-  constexpr float kHitsIfCached = 0.7F;
-  constexpr float kHitsIfNot = 0.35F;
-  auto walks = executions | std::views::filter([](const Execution& each) {
-                 return each.long_step != 0 && each.address != 0;
+  constexpr std::size_t kFewestBursts = 8;
+  auto scans = executions | std::views::filter([](const Execution& each) {
+                 return each.scan.step != 0 && each.address != 0;
                });
-  if (std::ranges::distance(walks) < kFewestBursts) {
-    return;
+  std::map<std::uint32_t, std::vector<Execution*>> by_step;
+  for (Execution& scan : scans) {
+    by_step[scan.scan.step].push_back(&scan);
   }
-  const auto [lowest, highest] = std::ranges::minmax(walks, {}, &Execution::address);
-  for (Execution& walk : walks) {
-    if (walk.long_step % kLongestFollowedStep != 0 &&
-        (highest.address - lowest.address) / walk.long_step <= kMostCachedRows) {
-      const float cached =
-          std::clamp((walk.cached_share - kHitsIfNot) / (kHitsIfCached - kHitsIfNot), 0.0F, 1.0F);
+  for (auto& [step, walks] : by_step) {
+    const auto [lowest, highest] = std::ranges::minmax(walks, {}, &Execution::address);
+    if (walks.size() < kFewestBursts ||
+        !lowest->scan.could_be_cached_column((highest->address - lowest->address) / step)) {
+      continue;
+    }
+    // A tick evicts more when the host is busy, so the quieter bursts tell most.
+    const auto quiet = walks.begin() + std::ssize(walks) * 3 / 4;
+    std::ranges::nth_element(walks, quiet, {},
+                             [](const Execution* walk) { return walk->scan.cached_share; });
+    const float cached = (*quiet)->scan.cached_share;
+    for (Execution* const walk : walks) {
       // Bursts come evenly in time, so each keeps its weight.
-      walk.hit_cycles += cached * walk.line_cycles;
-      walk.line_cycles *= 1 - cached;
+      const float weight = walk->cycles();
+      walk->scan.discount_cached(cached);
+      walk->hit_cycles =
+          weight * kScannedHitCycles / std::hypot(walk->scan.line_cycles, kScannedHitCycles);
+      walk->line_cycles = weight - walk->hit_cycles;
     }
   }
 }
@@ -243,7 +226,8 @@ Execution execution_of(const Access& sample, const EventTraits& event) {
   const auto latency = static_cast<float>(sample.weight);
   const bool is_vague = execution.cause == Cause::kUnknown || execution.cause == Cause::kBandwidth;
   if (source.pattern == abi::kPatternStreaming) {
-    set_scan_costs(execution, 0, 0, false, 0);
+    execution.scan.line_cycles = scanned_line_cycles(0);
+    set_scan_costs(execution);
   } else {
     if (is_vague && sample.weight <= kSlowestHitCycles) {
       execution.cause = Cause::kNone;

@@ -7,6 +7,7 @@
 #include "memprof/access/event_traits.h"
 #include "memprof/perfdata/stall_notes.h"
 #include "wait/running_threads.h"
+#include "wait/scan.h"
 
 namespace memprof::access {
 
@@ -21,13 +22,11 @@ struct Execution {
   ThreadSet rivals = 0;
   std::uint32_t tid = 0;
   std::uint32_t count = 1;
-  float hit_cycles = 0;         // what they would cost in L1, which is no wait
-  float line_cycles = 0;        // beyond that, to fetch the line
-  float walk_cycles = 0;        // and to fill the TLB
-  std::uint32_t long_step = 0;  // of a scan that skips more than prefetchers usually follow
-  float cached_share = 0;       // of that scan's lines
-  std::int8_t stride = 0;       // of a scan that visits each line more than once
-  Cause cause = Cause::kNone;   // of line_cycles
+  float hit_cycles = 0;   // what they would cost in L1, which is no wait
+  float line_cycles = 0;  // beyond that, to fetch the line
+  float walk_cycles = 0;  // and to fill the TLB
+  Scan scan;
+  Cause cause = Cause::kNone;  // of line_cycles
   bool is_next_of_chase = false;
 
   float wait_cycles() const { return line_cycles + walk_cycles; }
@@ -38,7 +37,6 @@ struct Execution {
   }
 };
 
-inline constexpr std::size_t kLineOffsets = 64;
 // About what an atomic takes on Zen 1. It stands in where the machine's own time is not known.
 inline constexpr float kUsualLockedHitCycles = 20;
 

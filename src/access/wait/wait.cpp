@@ -12,6 +12,9 @@ namespace {
 constexpr double kStandardErrorsIn95Percent = 1.96;
 // Of the wait: the method's own error, as measured against twin runs (docs/internals/wait.md).
 constexpr double kMethodError = 0.10;
+// Scans and hits in L3 overlap with work, and it is not sure which of the two a tick belongs to.
+// This is of their wait, or of the time that did not wait if that is less.
+constexpr double kOverlapError = 0.4;
 // Of the ticks that no execution of their own instruction explains.
 constexpr double kUnjudgedError = 0.25;
 // Memory is not the problem if the wait is under the first, and with its error under the second.
@@ -56,8 +59,13 @@ std::uint64_t WaitSum::error_ns(const WaitSum& whole) const {
   const double tick_ns = real(whole.cpu_ns) / real(whole.ticks);
   const double share = (real(wait_ns) + 2 * tick_ns) / (real(whole.cpu_ns) + 4 * tick_ns);
   const double variance = (1e6 * real(squares_us2) + 2 * tick_ns * tick_ns) * (1 - share);
-  const double error = std::hypot(kStandardErrorsIn95Percent * std::sqrt(variance),
-                                  kMethodError * real(wait_ns), kUnjudgedError * real(unjudged_ns));
+  const std::uint64_t overlapped_ns = causes.at(static_cast<std::size_t>(Cause::kBandwidth)) +
+                                      causes.at(static_cast<std::size_t>(Cause::kL3));
+  const double of_method =
+      std::hypot(kMethodError * real(wait_ns),
+                 kOverlapError * real(std::min(overlapped_ns, cpu_ns - std::min(cpu_ns, wait_ns))));
+  const double error = std::hypot(kStandardErrorsIn95Percent * std::sqrt(variance), of_method,
+                                  kUnjudgedError * real(unjudged_ns));
   return static_cast<std::uint64_t>(std::min(error, real(whole.cpu_ns)));
 }
 

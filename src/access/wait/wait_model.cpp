@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "memprof/abi/data_source.h"
-#include "memprof/base/memo.h"
 #include "wait/contended_lines.h"
 #include "wait/execution.h"
 
@@ -147,45 +146,14 @@ void set_cause(Access& tick, Cause cause) {
   tick.amount = cause == Cause::kNone ? 0 : tick.cpu_ns;
 }
 
+template <typename Tally>
+void add_each(std::vector<Tally>& sums, const std::vector<Tally>& more) {
+  for (std::size_t index = 0; index < more.size(); ++index) {
+    sums[index].add(more[index]);
+  }
+}
+
 }  // namespace
-
-// Numbers that are random, and the same for a tick each time.
-class WaitModel::Draws {
- public:
-  explicit Draws(const Access& tick) : state_(tick.clock ^ std::uint64_t{tick.tid} << 40) {}
-
-  // From zero up to `limit`.
-  float below(float limit) {
-    for (int round = 0; round < 2; ++round) {
-      state_ = mix(state_ + 1);
-      state_ ^= state_ >> 31;
-    }
-    constexpr unsigned kBits = 24;
-    return limit * static_cast<float>(state_ >> (64 - kBits)) / (1U << kBits);
-  }
-
-  // One of them by its weight, or null with the weight of `none`, or if there is no weight at all.
-  template <typename WeightOf>
-  const Execution* among(std::span<const Execution> executions, WeightOf weight_of,
-                         float none = 0) {
-    float total = none;
-    for (const Execution& execution : executions) {
-      total += weight_of(execution);
-    }
-    const float drawn = below(total);
-    float sum = 0;
-    for (const Execution& execution : executions) {
-      sum += weight_of(execution);
-      if (drawn < sum) {
-        return &execution;
-      }
-    }
-    return nullptr;
-  }
-
- private:
-  std::uint64_t state_;
-};
 
 WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& timed)
     : running_(evidence.take_running_threads()),
@@ -216,6 +184,7 @@ WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& ti
     for (const Execution& execution : instruction.by_clock) {
       instruction.lines.push_back(line_of(execution.address));
       instruction.wait_cycles += execution.wait_cycles();
+      instruction.scans |= execution.scan.has_loop();
     }
     std::ranges::sort(instruction.lines);
   }
@@ -228,8 +197,10 @@ WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& ti
       }
     }
     unseen_.add_instruction(key.pid, instruction.by_clock);
+    scan_loops_.add_instruction(key, instruction.by_clock);
   }
   unseen_.finish_instructions();
+  scan_loops_.finish_instructions();
 }
 
 // A scan by less than a line waits only as it enters each line. Its other visits to the line show
@@ -237,8 +208,10 @@ WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& ti
 WaitModel::ScanPeak WaitModel::find_peak(const InstructionEvidence& evidence) {
   std::array<std::size_t, kLineOffsets> strides{};
   for (const Execution& execution : evidence.own) {
-    strides.at(static_cast<std::size_t>(execution.stride)) +=
-        execution.cause == Cause::kBandwidth ? 1 : 0;
+    // Stores wait wherever their queue fills, so their ticks have no peak.
+    const bool has_peak = execution.scan.step < kLineOffsets &&
+                          abi::DataSource::unpack(execution.data_src).op != abi::kOpStore;
+    strides.at(has_peak ? execution.scan.step : 0) += execution.cause == Cause::kBandwidth ? 1 : 0;
   }
   const auto width = static_cast<std::size_t>(std::ranges::max_element(strides) - strides.begin());
   const std::vector<std::uint32_t>& ticks = evidence.ticks_by_offset;
@@ -269,10 +242,12 @@ WaitModel::ScanPeak WaitModel::find_peak(const InstructionEvidence& evidence) {
 
 // The recorder moves a tick back to the access before it where it can be sure of that. Elsewhere,
 // as in JIT code or at a jump target, the tick is still at the instruction that was to run next.
-const WaitModel::Instruction* WaitModel::instruction_of(const Access& tick,
-                                                        bool is_resolved) const {
+const WaitModel::Instruction* WaitModel::instruction_of(const Access& tick) const {
+  if (abi::DataSource::unpack(tick.data_src).op == abi::kOpNone) {
+    return nullptr;
+  }
   const CodeKey key{tick.pid, tick.ip};
-  if (is_resolved) {
+  if ((tick.data_src & kAccessOps) != 0) {
     const auto found = instructions_.find(key);
     return found != instructions_.end() ? &found->second : nullptr;
   }
@@ -322,9 +297,8 @@ const Execution* WaitModel::draw_queued_store(const Instruction& instruction,
 }
 
 // It takes a cause and a level from another instruction's miss, but stays at its own place.
-void WaitModel::judge_unseen(Access& tick) const {
+void WaitModel::judge_unseen(Access& tick, Draws& draws) const {
   const std::span misses = unseen_.rare_misses_near(tick);
-  Draws draws(tick);
   if (misses.empty() || draws.below(1) >= unseen_.wait_share(tick)) {
     return;
   }
@@ -338,37 +312,75 @@ void WaitModel::judge_unseen(Access& tick) const {
   }
 }
 
-void WaitModel::tally(Access tick, std::span<StretchTally> tallies) const {
-  if (!tick.is_from_timer) {
-    const Instruction* const instruction = instruction_of(tick, (tick.data_src & kAccessOps) != 0);
-    judge(tick);
-    unseen_.tally(tick,
-                  instruction != nullptr ? instruction->by_clock : std::span<const Execution>(),
-                  tallies);
+// `drawn` tells the phase better than the time does, since it is near in address too.
+std::optional<ScanLoops::Sighting> WaitModel::scan_loop_of(const Access& tick,
+                                                           const Execution* drawn) const {
+  if (tick.is_from_timer || (tick.cause != Cause::kNone && tick.cause != Cause::kBandwidth)) {
+    return std::nullopt;
+  }
+  const bool is_of_scan = drawn != nullptr && instructions_.at({tick.pid, drawn->ip}).scans;
+  return scan_loops_.find({tick.pid, tick.ip}, is_of_scan ? drawn->clock : tick.clock);
+}
+
+void WaitModel::tally(Access tick, Tallies& tallies) const {
+  if (tick.is_from_timer) {
+    return;
+  }
+  Draws draws(tick);
+  const Instruction* const instruction = instruction_of(tick);
+  const Execution* const drawn = judge_alone(tick, instruction, draws);
+  unseen_.tally(tick, instruction != nullptr ? instruction->by_clock : std::span<const Execution>(),
+                tallies.stretches);
+  if (const auto sighting = scan_loop_of(tick, drawn)) {
+    tallies.loops[sighting->loop].add({1, tick.cause == Cause::kBandwidth ? 1U : 0U});
   }
 }
 
-void WaitModel::settle(std::span<std::vector<StretchTally>> tallies) {
-  for (const std::vector<StretchTally>& more : tallies.subspan(1)) {
-    for (std::size_t stretch = 0; stretch < more.size(); ++stretch) {
-      tallies.front()[stretch].add(more[stretch]);
-    }
+void WaitModel::settle(std::span<Tallies> tallies) {
+  Tallies& all = tallies.front();
+  for (const Tallies& more : tallies.subspan(1)) {
+    add_each(all.stretches, more.stretches);
+    add_each(all.loops, more.loops);
   }
-  unseen_.settle(tallies.front());
+  unseen_.settle(all.stretches);
+  scan_loops_.settle(all.loops);
   is_settled_ = true;
 }
 
 void WaitModel::judge(Access& tick) const {
+  Draws draws(tick);
+  const Execution* const drawn = judge_alone(tick, instruction_of(tick), draws);
+  const auto sighting = scan_loop_of(tick, drawn);
+  if (!sighting) {
+    return;
+  }
+  const bool is_stalled = tick.cause == Cause::kBandwidth;
+  if (!scan_loops_.waits(*sighting, is_stalled, draws)) {
+    set_cause(tick, Cause::kNone);
+  } else if (!is_stalled) {
+    set_cause(tick, Cause::kBandwidth);
+    if (drawn == nullptr || !drawn->scan.has_loop()) {
+      if (const Execution* const scan =
+              draws.among(sighting->scans, std::mem_fn(&Execution::cycles))) {
+        borrow_address(tick, *scan);
+        borrow_source(tick, *scan);
+      }
+    }
+  }
+}
+
+// By its own instruction's executions. It gives the one that it drew, if that stands.
+const Execution* WaitModel::judge_alone(Access& tick, const Instruction* instruction,
+                                        Draws& draws) const {
   const auto source = abi::DataSource::unpack(tick.data_src);
   if ((source.dtlb & abi::kTlbFault) != 0) {
     set_cause(tick, Cause::kPageFault);
-    return;
+    return nullptr;
   }
   if (source.op == abi::kOpNone) {
-    return;
+    return nullptr;
   }
   const bool is_resolved = (source.op & kAccessOps) != 0;
-  const Instruction* const instruction = instruction_of(tick, is_resolved);
   const bool knows_levels = knows_levels_ && !tick.is_from_timer;
   if (!knows_levels && is_bound()) {
     set_cause(tick, Cause::kUnknown);
@@ -378,18 +390,17 @@ void WaitModel::judge(Access& tick) const {
   if (instruction == nullptr) {
     // Hardware samples every instruction that misses, in proportion. Bursts reach only some.
     if (knows_levels && is_timed_) {
-      judge_unseen(tick);
+      judge_unseen(tick, draws);
       tick.is_unjudged = is_resolved || tick.cause != Cause::kNone;
     }
-    return;
+    return nullptr;
   }
-  Draws draws(tick);
   const Surroundings around = surroundings_of(tick.addr, instruction->lines);
   const std::span near = nearest_in_time(instruction->by_clock, tick.clock, around);
   const Execution* const drawn = draws.among(
       near, [&](const Execution& each) { return around.hold(each) ? each.cycles() : 0; });
   if (drawn == nullptr) {
-    return;
+    return nullptr;
   }
   const Execution& execution = *drawn;
   const bool has_level = knows_levels && !lacks_rival(tick, execution);
@@ -402,7 +413,7 @@ void WaitModel::judge(Access& tick) const {
       set_cause(tick, store->line_cycles > 0 ? store->cause : Cause::kTlb);
       borrow_address(tick, *store);
       borrow_source(tick, *store);
-      return;
+      return nullptr;
     }
   }
   if (is_resolved || tick.cause != Cause::kNone) {
@@ -413,6 +424,7 @@ void WaitModel::judge(Access& tick) const {
       borrow_source(tick, execution);
     }
   }
+  return drawn;
 }
 
 }  // namespace memprof::access

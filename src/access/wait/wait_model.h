@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "memprof/access/access.h"
+#include "wait/draws.h"
 #include "wait/evidence_set.h"
 #include "wait/execution.h"
+#include "wait/scan_loops.h"
 #include "wait/unseen_accesses.h"
 
 namespace memprof::access {
@@ -40,11 +42,16 @@ class WaitModel {
 
   // If not, each tick must be tallied before any is judged. Each worker has its own tallies.
   bool is_settled() const { return is_settled_; }
-  std::vector<StretchTally> empty_tallies() const {
-    return std::vector<StretchTally>(unseen_.stretch_count());
+  struct Tallies {
+    std::vector<StretchTally> stretches;
+    std::vector<LoopTally> loops;
+  };
+  Tallies empty_tallies() const {
+    return {std::vector<StretchTally>(unseen_.stretch_count()),
+            std::vector<LoopTally>(scan_loops_.size())};
   }
-  void tally(Access tick, std::span<StretchTally> tallies) const;
-  void settle(std::span<std::vector<StretchTally>> tallies);
+  void tally(Access tick, Tallies& tallies) const;
+  void settle(std::span<Tallies> tallies);
 
  private:
   // The part of a cache line in which a scan's ticks gather, as it waits to enter each new line.
@@ -60,13 +67,14 @@ class WaitModel {
     std::vector<Execution> queued_behind;
     ScanPeak peak;
     float wait_cycles = 0;
+    bool scans = false;  // in a loop that is known
   };
 
-  class Draws;
-
   static ScanPeak find_peak(const InstructionEvidence& evidence);
-  const Instruction* instruction_of(const Access& tick, bool is_resolved) const;
-  void judge_unseen(Access& tick) const;
+  const Instruction* instruction_of(const Access& tick) const;
+  const Execution* judge_alone(Access& tick, const Instruction* instruction, Draws& draws) const;
+  void judge_unseen(Access& tick, Draws& draws) const;
+  std::optional<ScanLoops::Sighting> scan_loop_of(const Access& tick, const Execution* drawn) const;
   bool lacks_rival(const Access& tick, const Execution& execution) const;
   static Cause draw_cause(const Instruction& instruction, const Execution& execution,
                           const Access& tick, Draws& draws);
@@ -77,6 +85,7 @@ class WaitModel {
   std::unordered_map<CodeKey, const Instruction*, CodeKeyHash> by_landing_;
   RunningThreads running_;
   UnseenAccesses unseen_;
+  ScanLoops scan_loops_;
   bool knows_levels_;
   bool bounds_timer_ticks_;
   bool has_landings_;

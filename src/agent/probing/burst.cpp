@@ -113,7 +113,8 @@ std::span<const channel::StallRecord> convert(ThreadTicks& ticks,
         .stride = stall.stride,
         .interval = stall.interval,
         .is_dependent = stall.is_dependent,
-        .cached = stall.cached};
+        .is_restarted = stall.is_restarted,
+        .scan = stall.scan};
   }
   return {ticks.stalls.data(), count};
 }

@@ -59,7 +59,8 @@ bool note_stack(ByteCursor body, const abi::SampleId& id, ByteBuffer& out) {
 
 bool note_stalls(ByteCursor body, const abi::SampleId& id, abi::AccessTypes types,
                  ByteBuffer& out) {
-  std::vector<perfdata::StallEvidence> evidence;
+  using perfdata::StallEvidence;
+  std::vector<StallEvidence> evidence;
   while (body.ok() && !body.rest().empty()) {
     const auto stall = body.read<channel::StallRecord>();
     if (abi::selects(types, stall.data_src)) {
@@ -75,10 +76,11 @@ bool note_stalls(ByteCursor body, const abi::SampleId& id, abi::AccessTypes type
                           .walk_cycles = stall.walk_cycles,
                           .executions = stall.executions,
                           .stride = stall.stride,
-                          .interval = static_cast<std::uint16_t>(stall.interval),
-                          .flags = stall.is_dependent != 0 ? perfdata::StallEvidence::kDependent
-                                                           : std::uint16_t{0},
-                          .cached = stall.cached});
+                          .interval = stall.interval,
+                          .flags = static_cast<std::uint16_t>(
+                              (stall.is_dependent != 0 ? StallEvidence::kDependent : 0) |
+                              (stall.is_restarted != 0 ? StallEvidence::kRestarted : 0)),
+                          .scan = stall.scan});
     }
   }
   if (body.ok()) {

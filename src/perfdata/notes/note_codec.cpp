@@ -233,7 +233,7 @@ void encode_thread_area_notes(ByteBuffer& out, std::span<const ThreadArea> areas
 }
 
 void encode_stall_notes(ByteBuffer& out, std::span<const StallEvidence> evidence) {
-  static_assert(sizeof(StallEvidence) == 88);
+  static_assert(sizeof(StallEvidence) == 96);
   encode_list_notes(out, NoteKind::kStalls, evidence);
 }
 

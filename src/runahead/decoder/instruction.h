@@ -97,11 +97,15 @@ struct Effects {
   bool writes_memory = false;
 };
 
+// What decides how long a vector instruction takes.
+enum class Arithmetic : std::uint8_t { kNone, kSimple, kFloat, kDivision };
+
 // An instruction that Zydis decoded. SSE's `op x, y` is held as AVX's `op x, x, y`, and the only
 // input of a unary instruction is `second`.
 struct WideInstruction : Instruction {
   Effects effects;
   std::uint16_t mnemonic = 0;
+  Arithmetic arithmetic = Arithmetic::kNone;
   OperandSlot first = kNowhere;
   OperandSlot second = kNowhere;
   OperandSlot mask = kNowhere;

@@ -174,6 +174,31 @@ Op op_of(ZydisMnemonic mnemonic) {
   // clang-format on
 }
 
+Arithmetic arithmetic_of(const ZydisDecodedInstruction& decoded) {
+  // clang-format off
+  switch (decoded.mnemonic) {
+    case ZYDIS_MNEMONIC_DIVSS: case ZYDIS_MNEMONIC_DIVSD: case ZYDIS_MNEMONIC_DIVPS:
+    case ZYDIS_MNEMONIC_DIVPD: case ZYDIS_MNEMONIC_VDIVSS: case ZYDIS_MNEMONIC_VDIVSD:
+    case ZYDIS_MNEMONIC_VDIVPS: case ZYDIS_MNEMONIC_VDIVPD: case ZYDIS_MNEMONIC_SQRTSS:
+    case ZYDIS_MNEMONIC_SQRTSD: case ZYDIS_MNEMONIC_SQRTPS: case ZYDIS_MNEMONIC_SQRTPD:
+    case ZYDIS_MNEMONIC_VSQRTSS: case ZYDIS_MNEMONIC_VSQRTSD: case ZYDIS_MNEMONIC_VSQRTPS:
+    case ZYDIS_MNEMONIC_VSQRTPD:
+      return Arithmetic::kDivision;
+    default: break;
+  }
+  if (decoded.meta.category == ZYDIS_CATEGORY_DATAXFER) {
+    return Arithmetic::kNone;
+  }
+  // These are the classes that can raise a floating-point exception.
+  switch (decoded.meta.exception_class) {
+    case ZYDIS_EXCEPTION_CLASS_SSE2: case ZYDIS_EXCEPTION_CLASS_SSE3: case ZYDIS_EXCEPTION_CLASS_AVX2:
+    case ZYDIS_EXCEPTION_CLASS_AVX3: case ZYDIS_EXCEPTION_CLASS_E2: case ZYDIS_EXCEPTION_CLASS_E3:
+      return Arithmetic::kFloat;
+    default: return Arithmetic::kSimple;
+  }
+  // clang-format on
+}
+
 // Zydis 4 and 5 have different names for these.
 constexpr ZydisRoundingMode kNoRounding{};
 constexpr ZydisBroadcastMode kNoBroadcast{};
@@ -201,6 +226,7 @@ class Translator {
     out_.effects.float_exceptions = uses_vectors_;
     out_.op = choose_op();
     if (out_.op == Op::kVector) {
+      out_.arithmetic = arithmetic_of(decoded_);
       assign_vector_operands();
       assign_mask();
     } else {

@@ -47,6 +47,7 @@ void Interpreter::start(const Environment& environment, const ucontext_t& interr
   stopped_ = follows_clock_ = false;
   memory_.reset(environment);
   calls.reset();
+  path.reset();
   vectors.reset(interrupted.uc_mcontext.fpregs, cpu());
   x87.reset(interrupted.uc_mcontext.fpregs);
 
@@ -73,12 +74,14 @@ inline void Interpreter::prepare(const Instruction& instruction) {
   tainted = follows_miss = false;
   source_line = source_of_address = 0;
   last_op = instruction.op;
+  path.begin_instruction();
   if (instruction.has_memory && instruction.memory.index < kFirstVector) {
     follows_miss =
         bit(from_misses_, instruction.memory.base) || bit(from_misses_, instruction.memory.index);
     source_line = source_of_address =
         std::max(source_lines_[instruction.memory.base], source_lines_[instruction.memory.index]);
     operand = address_of(instruction.memory);
+    path.read_address(instruction.memory);
   }
 }
 
@@ -206,6 +209,7 @@ bool Interpreter::holds(unsigned condition) {
   const std::uint32_t tested = kTested[condition / 2];
   tainted |= (unknown_flags & tested) != 0;
   source_line = std::max(source_line, source_of_flags_);
+  path.read(CriticalPath::kFlags);
   // The signed conditions ask whether the sign differs from the overflow.
   const std::uint32_t set = flags & tested;
   const std::uint32_t overflow_as_sign = (set & kOverflow) >> 4;
@@ -228,6 +232,9 @@ void Interpreter::write_part(OperandSlot place, unsigned size, std::uint64_t val
   const unsigned offset = place >= kFirstHighByte ? 1 : 0;
   const unsigned number = place - offset * kFirstHighByte;
   source_lines_[number] = number < kNowhere ? source_line : 0;
+  if (number < kNowhere) {
+    path.write(static_cast<OperandSlot>(number));
+  }
   const std::uint64_t bits = low_bits(8 * size) << (8 * offset);
   const std::uint64_t bytes = low_bits(size) << offset;
   registers[number] = (registers[number] & ~bits) | ((value << (8 * offset)) & bits);
@@ -257,6 +264,11 @@ inline bool Interpreter::begin_access(AccessKind kind, Address address, unsigned
     return false;
   }
   access_size = size;
+  if (kind == AccessKind::kStore) {
+    path.store(address.value);
+  } else {
+    path.load(address.value);
+  }
   observer_.see(observer_.context, kind, ip, address.value, is_locked);
   // Later loads must find the line here. And since all threads tick at the same moment, their
   // bursts must contend for it as the threads did. The oldest processors lack the instruction.

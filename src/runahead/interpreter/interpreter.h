@@ -9,8 +9,9 @@
 #include "runahead/decoder/instruction.h"
 #include "runahead/decoder/zydis_decoder.h"
 #include "runahead/interpreter/bits.h"
+#include "runahead/interpreter/critical_path.h"
 #include "runahead/interpreter/private_memory.h"
-#include "runahead/interpreter/stored_sources.h"
+#include "runahead/interpreter/store_tags.h"
 #include "runahead/interpreter/vector_registers.h"
 #include "runahead/interpreter/x87_registers.h"
 
@@ -90,6 +91,7 @@ class Interpreter {
       tainted |= (unknown_bytes[place] & ((1U << size) - 1)) != 0;
       follows_miss |= bit(from_misses_, place);
       source_line = std::max(source_line, source_lines_[place]);
+      path.read(place);
       return truncate(registers[place], size);
     }
     return place == kMemory ? load(operand, size) : read_high_byte(place - kFirstHighByte);
@@ -101,6 +103,7 @@ class Interpreter {
       unknown_bytes[place] = tainted ? 0xff : 0;
       from_misses_ = (from_misses_ & ~(1U << place)) | (follows_miss ? 1U << place : 0);
       source_lines_[place] = source_line;
+      path.write(place);
     } else {
       write_part(place, size, value);
     }
@@ -115,6 +118,7 @@ class Interpreter {
   bool flag(std::uint32_t which) {
     tainted |= (unknown_flags & which) != 0;
     source_line = std::max(source_line, source_of_flags_);
+    path.read(CriticalPath::kFlags);
     return (flags & which) != 0;
   }
 
@@ -123,6 +127,7 @@ class Interpreter {
     flags = (flags & ~changed) | (values & changed);
     unknown_flags = (unknown_flags & ~changed) | (tainted ? changed : undefined);
     source_of_flags_ = source_line;
+    path.write(CriticalPath::kFlags);
   }
 
   bool holds(unsigned condition);
@@ -180,6 +185,7 @@ class Interpreter {
   VectorRegisters vectors;
   X87Registers x87;
   ShadowStack calls;
+  CriticalPath path;
 
  private:
   // Good for one burst at most, so a loop is decoded once and rewritten code is always seen.
@@ -206,7 +212,7 @@ class Interpreter {
   std::uint32_t from_misses_;  // A bit for each register.
   std::uint8_t source_lines_[kMemory];
   std::uint8_t source_of_flags_;
-  StoredSources stored_sources_;
+  StoreTags<std::uint8_t> stored_sources_;
   BurstEnding end_;
   bool stopped_;
   bool follows_clock_;

@@ -59,6 +59,7 @@ constexpr std::uint64_t kLargestIndex = 1 << 30;
 void multiply(Interpreter& interpreter, const Instruction& in) {
   const unsigned size = in.size;
   const bool is_wide = in.op != Op::kImul;
+  interpreter.path.note_multiplication();
   const std::uint64_t a = interpreter.read(is_wide ? in.target : in.source, size);
   const std::uint64_t b = interpreter.read(is_wide ? kRax : in.third, size);
   const bool is_signed = in.op != Op::kMulWide;
@@ -83,6 +84,7 @@ void multiply(Interpreter& interpreter, const Instruction& in) {
 void divide(Interpreter& interpreter, const Instruction& in) {
   const unsigned size = in.size;
   const bool is_signed = in.op == Op::kIdiv;
+  interpreter.path.note_division(/*is_of_floats=*/false);
   std::uint64_t divisor = interpreter.read(in.target, size);
   const std::uint64_t upper = interpreter.read(upper_half(size), size);
   Uint128 dividend = (Uint128{upper} << (8 * size)) | interpreter.read(kRax, size);
@@ -169,6 +171,7 @@ void move(Interpreter& interpreter, const Instruction& in) {
   if (in.target == kRsp && in.source != kRbp) [[unlikely]] {
     interpreter.calls.note_new_stack();
   }
+  interpreter.path.note_move();
   interpreter.write(in.target, in.size, interpreter.read(in.source, in.source_size));
 }
 
@@ -214,6 +217,7 @@ std::uint64_t destination_of(Interpreter& interpreter, const Instruction& in) {
 }
 
 void jump_if(Interpreter& interpreter, const Instruction& in, bool is_taken) {
+  interpreter.path.note_branch(interpreter.ip, is_taken);
   jump(interpreter,
        interpreter.registers[kNextIp] + (is_taken ? static_cast<std::uint64_t>(in.immediate) : 0));
 }

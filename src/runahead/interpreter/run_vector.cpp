@@ -58,6 +58,7 @@ class VectorRunner {
       : interpreter_(interpreter), in_(in), step_{.in = in, .cpu = interpreter.cpu()} {}
 
   void run() {
+    note_arithmetic();
     if (in_.mask != kNowhere) {
       elements_ = read_mask(in_.mask);
     }
@@ -81,6 +82,20 @@ class VectorRunner {
   }
 
  private:
+  void note_arithmetic() {
+    CriticalPath& path = interpreter_.path;
+    switch (in_.arithmetic) {
+      case Arithmetic::kNone:
+        return path.note_move();
+      case Arithmetic::kSimple:
+        return;
+      case Arithmetic::kFloat:
+        return path.note_multiplication();
+      case Arithmetic::kDivision:
+        return path.note_division(/*is_of_floats=*/true);
+    }
+  }
+
   unsigned element_count() const { return in_.masked_size / in_.element_size; }
 
   std::uint64_t read_mask(OperandSlot place) {
@@ -91,6 +106,7 @@ class VectorRunner {
   void read(OperandSlot place, Vector& value) {
     if (is_vector(place)) {
       interpreter_.tainted |= !interpreter_.vectors.is_known(place - kFirstVector, in_.vector_size);
+      interpreter_.path.read(place);
       value = interpreter_.vectors.vector(place - kFirstVector);
     } else if (place == kMemory) {
       read_memory(value);
@@ -119,6 +135,9 @@ class VectorRunner {
 
   void write(OperandSlot place, const Vector& value) {
     VectorRegisters& vectors = interpreter_.vectors;
+    if (is_vector(place)) {
+      interpreter_.path.write(place);
+    }
     if (is_mask(place)) {
       const std::uint64_t bits = in_.element_size == 0
                                      ? value.get(0, 8)

@@ -21,7 +21,7 @@ void Sampler::begin(const Environment& environment, Interpreter& interpreter,
   random_state_ += now_cycles;
   stack_pointer_ = interpreter.registers[kRsp];
   sharing_ = SharingLog(environment, this, now_cycles);
-  is_timing_ = false;
+  is_timing_ = is_chasing_ = false;
   is_picking_ = true;
   position_ = untimed_seen_ = pick_count_ = 0;
   last_load_address_ = 0;
@@ -96,9 +96,14 @@ inline void Sampler::see(AccessKind kind, std::uint64_t ip, std::uint64_t addres
     if (!is_timing_ && familiarity.line_recurs && !familiarity.is_in_burst) {
       timed_.offer_control(ip, awaited);
     }
-    const TimedAccess seen{
-        .address = awaited, .familiarity = familiarity, .run = run, .is_early = !is_timing_};
+    // The processor cannot have run ahead along a chase, so that needs no warm-up.
+    const bool is_link = interpreter_->follows_miss && !familiarity.line_recurs;
+    const TimedAccess seen{.address = awaited,
+                           .familiarity = familiarity,
+                           .run = run,
+                           .is_early = !is_timing_ && !(is_link && is_chasing_)};
     timed = stalls_.see({ip, is_store, is_locked, is_near_stack}, seen);
+    is_chasing_ |= is_link && timed != nullptr && timed_.may_be_miss(timed->time.line);
     if (timed == nullptr && is_picked_now && is_timing_ && !is_store) {
       timed = timed_.time(seen);
     }

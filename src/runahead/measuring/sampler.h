@@ -50,6 +50,7 @@ class Sampler {
   SharingLog sharing_;
   bool is_timing_;
   bool is_picking_;
+  bool is_chasing_;    // A line has missed whose address came from another new one.
   unsigned position_;  // In the current group of accesses.
   unsigned picked_position_;
   unsigned untimed_seen_;

@@ -15,6 +15,8 @@ constexpr unsigned kMostSitesWithOnlyHits = 12;
 constexpr unsigned kMostStoresChecked = 4;
 constexpr unsigned kMostQueuedSites = 8;
 constexpr std::uint64_t kLongestPrefetchedStride = 2 * kLineBytes;
+constexpr std::uint16_t kLongestTightLoop = 100;
+constexpr std::uint16_t kFewestRepeats = 8;
 // No store queue holds more.
 constexpr std::uint32_t kStoreQueueEntries = 96;
 constexpr std::uint32_t kStoresDuringReplay = 16;
@@ -44,6 +46,7 @@ void StallFinder::begin(const Environment& environment, Interpreter& interpreter
   interpreter_ = &interpreter;
   timed_ = &timed;
   unlanded_ = nullptr;
+  loops_.begin();
   ++burst_;
   misses_ = stores_ = recurring_timed_ = candidate_count_ = site_count_ = stall_count_ = 0;
 }
@@ -60,7 +63,8 @@ inline StallFinder::Site& StallFinder::site_of(std::uint64_t ip) {
   if (site.burst != burst_) {
     sites_in_burst_[site_count_++] = index;
     site.burst = burst_;
-    site.hits_in_burst = site.last_instruction = 0;
+    site.hits_in_burst = site.last_instruction = site.last_in_ram = site.repeats = site.restarts =
+        0;
     site.has_missed = site.is_scanning = false;
   }
   if (site.ip != ip) {
@@ -97,6 +101,12 @@ TimedAccess* StallFinder::see(const Seen& seen, const TimedAccess& access) {
   const auto interval =
       static_cast<std::uint16_t>(site.last_instruction != 0 ? now - site.last_instruction : 0);
   site.last_instruction = now;
+  const std::uint8_t mispredictions = interpreter_->path.mispredictions();
+  const bool is_restart = std::exchange(site.mispredictions, mispredictions) != mispredictions;
+  if (interval != 0 && interval <= kLongestTightLoop) {
+    ++site.repeats;
+    site.restarts = static_cast<std::uint16_t>(site.restarts + (is_restart ? 1 : 0));
+  }
   site.loads |= !seen.is_store;
   site.stores |= seen.is_store;
   site.is_locked = seen.is_locked;
@@ -115,7 +125,9 @@ TimedAccess* StallFinder::see(const Seen& seen, const TimedAccess& access) {
     return nullptr;
   }
   timed->misses_as_a_rule = site.misses_as_a_rule();
-  candidates_[candidate_count_++] = {timed, seen.ip, interval, seen.is_store, site.is_dependent};
+  loops_.note_line(*interpreter_, access.address);
+  candidates_[candidate_count_++] = {timed,    seen.ip,       now,
+                                     interval, seen.is_store, site.is_dependent};
   if (timed_->may_be_miss(timed->time.line) && !access.familiarity.line_recurs &&
       !timed_->says_nothing(*timed)) {
     ++misses_;
@@ -162,7 +174,8 @@ Stall* StallFinder::report(const Site& site, std::uint64_t address, std::uint32_
            .is_load = site.loads,
            .is_store = site.stores,
            .is_locked = site.is_locked,
-           .is_dependent = site.is_dependent};
+           .is_dependent = site.is_dependent,
+           .is_restarted = site.repeats >= kFewestRepeats && 4 * site.restarts >= site.repeats};
   return &stall;
 }
 
@@ -197,11 +210,14 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
     return;
   }
   const std::uint16_t cached = is_scan && timed_->is_at_hand(timed) ? 1 : 0;
+  if (is_scan && !is_hit) {
+    loops_.note_in_scan(static_cast<unsigned>(&candidate - candidates_));
+  }
   // One entry says all that there is to say of a scan.
   for (Stall& earlier : std::span(stalls_, is_scan && site.is_scanning ? stall_count_ : 0)) {
     if (earlier.ip == site.ip && earlier.level == TimedLevel::kStreaming) {
       ++earlier.executions;
-      earlier.cached += cached;
+      earlier.scan.cached += cached;
       earlier.interval = candidate.interval != 0 ? candidate.interval : earlier.interval;
       return;
     }
@@ -209,13 +225,21 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
   if (Stall* const stall = report(site, timed.address, 1)) {
     site.has_missed = true;
     site.is_scanning |= is_scan && !is_cached_scan;
+    // Its whole loop is judged by it, so its hits at other times must be known too.
+    site.is_ticked |= site.is_scanning;
     stall->level = is_hit ? TimedLevel::kL1OrL2 : is_scan ? TimedLevel::kStreaming : timed.level;
     stall->tlb = timed.tlb;
     stall->line_cycles = timed.line_cycles;
     stall->walk_cycles = timed.walk_cycles;
     stall->interval = candidate.interval;
+    // Misses that go to RAM overlap only with each other, however many hits lie between them.
+    if (!is_scan && timed.level == TimedLevel::kRam) {
+      const std::uint16_t last = std::exchange(site.last_in_ram, candidate.instruction);
+      stall->interval =
+          last != 0 ? static_cast<std::uint16_t>(candidate.instruction - last) : candidate.interval;
+    }
     stall->is_dependent = candidate.is_dependent;
-    stall->cached = cached;
+    stall->scan.cached = cached;
     if (is_scan && !timed.familiarity.was_prefetched) {
       stall->stride = static_cast<std::int32_t>(
           std::clamp<std::int64_t>(timed.run.stride, INT32_MIN, INT32_MAX));
@@ -316,6 +340,7 @@ std::span<const Stall> StallFinder::finish(Disturbance disturbance, std::uint32_
   for (Stall& stall : misses) {
     if (stall.level == TimedLevel::kStreaming && stall.stride != 0) {
       stall.interval = static_cast<std::uint16_t>((stall.interval + scans - 1) / scans);
+      loops_.describe(stall);
     }
   }
   // Not all fit. The hits of the others are kept for a later burst, and those that were never

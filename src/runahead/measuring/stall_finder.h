@@ -5,6 +5,7 @@
 
 #include "memprof/runahead/runahead.h"
 #include "runahead/interpreter/interpreter.h"
+#include "runahead/measuring/scan_loops.h"
 #include "runahead/measuring/timed_accesses.h"
 
 namespace memprof::runahead {
@@ -31,6 +32,7 @@ class StallFinder {
   void see_write_back();
   // After each step.
   void note_step() {
+    loops_.note_step(*interpreter_);
     if (unlanded_ != nullptr) {
       note_landing();
     }
@@ -42,7 +44,7 @@ class StallFinder {
 
  private:
   static constexpr unsigned kSites = 1024;
-  static constexpr unsigned kMostCandidates = 64;
+  static constexpr unsigned kMostCandidates = ScanLoops::kMostLines;
   static constexpr unsigned kMostMisses = 16;
 
   // An instruction that accesses memory.
@@ -54,10 +56,16 @@ class StallFinder {
     std::uint32_t burst;
     std::uint16_t hits_in_burst;
     std::uint16_t last_instruction;
+    std::uint16_t last_in_ram;  // The instruction at which it last went that far.
     // A bit for each of its latest recurring lines that were timed. A line counts once in a row,
     // since a tick evicts the same ones each time.
     std::uint16_t slow_recurring;
     std::uint16_t last_recurring_line;
+    // Of its executions in this burst, those that came soon after the last, and those of them that
+    // came after a mispredicted branch.
+    std::uint16_t repeats;
+    std::uint16_t restarts;
+    std::uint8_t mispredictions;  // The path's count, when it last ran.
     bool loads : 1;
     bool stores : 1;
     bool is_locked : 1;
@@ -74,6 +82,7 @@ class StallFinder {
   struct Candidate {
     const TimedAccess* timed;
     std::uint64_t ip;
+    std::uint16_t instruction;
     std::uint16_t interval;
     bool is_store;
     bool is_dependent;
@@ -94,6 +103,7 @@ class StallFinder {
   const Environment* environment_;
   Interpreter* interpreter_;
   TimedAccesses* timed_;
+  ScanLoops loops_;
   Site* unlanded_;  // It has just run, and where it leads is still to be seen.
   bool awaits_branch_;
   std::uint32_t burst_;

@@ -1,0 +1,58 @@
+#include "runahead/measuring/scan_loops.h"
+
+#include <cstdlib>
+#include <span>
+#include <utility>
+
+namespace memprof::runahead {
+namespace {
+
+// A jump further than this is to other code, and what lies between is not the loop's.
+constexpr std::uint64_t kLongestLoopBytes = 4096;
+
+}  // namespace
+
+void ScanLoops::note_line(const Interpreter& interpreter, std::uint64_t address) {
+  lines_[count_++] = {interpreter.ip, address, std::exchange(code_, {}), interpreter.path.length()};
+}
+
+void ScanLoops::describe(Stall& scan) const {
+  const Line* first = nullptr;
+  const Line* last = nullptr;
+  for (const Line& line : std::span(lines_, count_)) {
+    if (line.is_in_scan && line.ip == scan.ip) {
+      first = first != nullptr ? first : &line;
+      last = &line;
+    }
+  }
+  if (first == last) {
+    return;
+  }
+  const auto [lowest, highest] = std::minmax(first->address, last->address);
+  CodeRange code;
+  std::uint32_t of_all_scans = 0;
+  std::uint32_t of_this_array = 0;
+  std::uint32_t of_its_own = 0;
+  for (const Line& line : std::span(first + 1, last + 1)) {
+    code.add(line.code);
+    if (line.is_in_scan) {
+      ++of_all_scans;
+      of_this_array += lowest <= line.address && line.address <= highest ? 1U : 0U;
+      of_its_own += line.ip == scan.ip ? 1U : 0U;
+    }
+  }
+  // Each copy of an access in an unrolled loop skips the lines that the others take.
+  const auto copies = static_cast<std::int32_t>(of_this_array / of_its_own);
+  if (copies > 1 && std::abs(std::int64_t{scan.stride}) / copies >= std::int64_t{kLineBytes}) {
+    scan.stride /= copies;
+  }
+  static_assert(CriticalPath::kCycle == abi::ScanDetail::kWorkInCycle);
+  scan.scan.work = static_cast<std::uint16_t>(std::clamp<std::uint32_t>(
+      (last->path_length - first->path_length) / of_all_scans, 1, UINT16_MAX));
+  if (code.highest - code.lowest <= kLongestLoopBytes) {
+    scan.scan.code_before = static_cast<std::uint32_t>(scan.ip - code.lowest);
+    scan.scan.code_after = static_cast<std::uint32_t>(code.highest - scan.ip);
+  }
+}
+
+}  // namespace memprof::runahead
