@@ -20,8 +20,9 @@ TEST_F(WaitModelTest, TicksSayHowMuchHoweverManyMissesWereTimed) {
     by_ip[access.ip].add(access);
   }
   EXPECT_EQ(measure, Measure::kWait);
-  EXPECT_NEAR(static_cast<double>(by_ip[kLoad].wait_ns) / kTickNs, kTicks * 0.75, kTicks * 0.03);
-  EXPECT_NEAR(static_cast<double>(by_ip[kOtherCode].wait_ns) / kTickNs, kTicks * 0.25,
+  const double beyond_l2 = kTicks * (1 - 11.0 / 300);
+  EXPECT_NEAR(static_cast<double>(by_ip[kLoad].wait_ns) / kTickNs, beyond_l2 * 0.75, kTicks * 0.02);
+  EXPECT_NEAR(static_cast<double>(by_ip[kOtherCode].wait_ns) / kTickNs, beyond_l2 * 0.25,
               kTicks * 0.02);
 }
 
@@ -118,8 +119,24 @@ TEST_F(WaitModelTest, PageWalksOverlapLessThanFetchesOfLines) {
   add_gather(300, 0);
   add_gather(150, 150);
   const std::vector<Access> ticks = judged();
-  EXPECT_NEAR(share(std::span(ticks).first(kTicks)), 0.915, 0.015);
-  EXPECT_NEAR(share(std::span(ticks).last(kTicks)), 0.96, 0.015);
+  EXPECT_NEAR(share(std::span(ticks).first(kTicks)), 0.863, 0.015);
+  EXPECT_NEAR(share(std::span(ticks).last(kTicks)), 0.935, 0.015);
+}
+
+TEST_F(WaitModelTest, AHitInL3WaitsOnlyBeyondL2AndLessAfterAMispredictedBranch) {
+  for (const std::uint64_t ip : {kLoad, kOtherCode}) {
+    for (int index = 0; index < kTicks; ++index) {
+      tick(ip, anywhere());
+      note({.ip = ip,
+            .address = anywhere(),
+            .data_src = source(TimedLevel::kL3),
+            .line_cycles = 30,
+            .flags = ip == kLoad ? std::uint16_t{0} : StallEvidence::kRestarted});
+    }
+  }
+  const std::vector<Access> ticks = judged();
+  EXPECT_NEAR(share(std::span(ticks).first(kTicks)), 19.0 / 30, 0.03);
+  EXPECT_NEAR(share(std::span(ticks).last(kTicks)), 19.0 / 37, 0.03);
 }
 
 TEST_F(WaitModelTest, TheWorkOfALongLoopIsNotTakenFromItsScan) {
@@ -157,7 +174,11 @@ class ColumnWalk : public WaitModelTest {
 };
 
 TEST_F(ColumnWalk, DoesNotWaitIfOnlyTheTickEvictedItsLines) {
-  EXPECT_EQ(wait_share(1000, 4000, 45), 0);
+  EXPECT_EQ(wait_share(1000, 4000, 54), 0);
+}
+
+TEST_F(ColumnWalk, WaitsALittleIfSomeOfItsLinesAreInL3) {
+  EXPECT_NEAR(wait_share(1000, 4000, 36), 0.4, 0.05);
 }
 
 TEST_F(ColumnWalk, WaitsIfItsLinesAreGone) { EXPECT_GT(wait_share(1000, 8000, 10), 0.9); }
@@ -302,6 +323,22 @@ TEST_F(WaitModelTest, AnyNumberOfWorkersGivesTheSame) {
   EXPECT_TRUE(std::ranges::equal(judged(1), judged(3), [](const Access& one, const Access& other) {
     return one.cause == other.cause && one.addr == other.addr;
   }));
+}
+
+TEST(WaitError, IsWiderWhereAScanAndItsWorkShareTheTime) {
+  const auto error_of = [](Cause cause) {
+    WaitSum sum;
+    for (int index = 0; index < 10'000; ++index) {
+      Access tick;
+      tick.cpu_ns = kTickNs;
+      tick.cause = index % 2 == 0 ? cause : Cause::kNone;
+      tick.amount = index % 2 == 0 ? kTickNs : 0;
+      sum.add(tick);
+    }
+    return static_cast<double>(sum.error_ns(sum)) / static_cast<double>(sum.cpu_ns);
+  };
+  EXPECT_NEAR(error_of(Cause::kRam), 0.05, 0.005);
+  EXPECT_NEAR(error_of(Cause::kBandwidth), 0.2, 0.01);
 }
 
 TEST(WaitError, CoversTheTruthNineteenTimesInTwenty) {

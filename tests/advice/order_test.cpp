@@ -178,6 +178,21 @@ TEST_F(AccessOrder, NorAreThoseOfWhichEveryFewNeedsAMiss) {
   EXPECT_THAT(kinds(), IsEmpty());
 }
 
+TEST_F(AccessOrder, IndexesThatLeadToOneAnotherInArraysAreToBePrefetchedInStages) {
+  builder.allocation({.pid = kPid, .start = kData, .size = 1 << 30}, {0x1234});
+  bursts(200, [](LineUse& use, unsigned /*burst*/, unsigned line) {
+    use.depth = static_cast<std::uint8_t>(line % 3);
+  });
+  ASSERT_THAT(kinds(), ElementsAre("prefetch"));
+  EXPECT_THAT(findings()[0]["edit"], HasSubstr("prefetch in stages"));
+}
+
+TEST_F(AccessOrder, ButNotIfTheirChainHasNoEnd) {
+  builder.allocation({.pid = kPid, .start = kData, .size = 1 << 30}, {0x1234});
+  chases(0);
+  EXPECT_THAT(kinds(), IsEmpty());
+}
+
 TEST_F(AccessOrder, AGatherIsNoChaseThoughShortBurstsMissTheScanOfItsIndexes) {
   bursts(200, [&](LineUse& use, unsigned burst, unsigned line) {
     const bool saw_scan = burst % 10 == 0;

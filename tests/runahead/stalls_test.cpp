@@ -83,6 +83,71 @@ TEST_F(Stalls, AScanOfStoresIsReportedOnceWithItsStride) {
                                 Field(&Stall::stride, 16), Field(&Stall::is_store, true))));
 }
 
+// Each is a loop over lines, with its own kind of work.
+SNIPPET(independent_work,
+        "1: mov (%rdi), %rax; .rept 5; imul %rax, %rax; .endr; add $64, %rdi; jmp 1b");
+SNIPPET(carried_work,
+        "1: add (%rdi), %rax; .rept 5; imul %rax, %rax; .endr; add $64, %rdi; jmp 1b");
+SNIPPET(carried_floats, "1: addsd (%rdi), %xmm0; mulsd %xmm1, %xmm0; add $64, %rdi; jmp 1b");
+SNIPPET(carried_in_memory,
+        "1: mov (%rdi), %rax; inc %rax; mov %rax, 64(%rdi); add $64, %rdi; jmp 1b");
+SNIPPET(divided_floats, "1: sqrtpd (%rdi), %xmm0; add $64, %rdi; jmp 1b");
+SNIPPET(unrolled_work,
+        "1: add (%rdi), %rax; add 64(%rdi), %rax; imul %rax, %rax; imul %rax, %rax;"
+        "sub $-128, %rdi; jmp 1b");
+SNIPPET(work_in_callee, "1: mov (%rdi), %rax; call 2f; add $64, %rdi; jmp 1b; 2: ret");
+
+class ScanWork : public Stalls {
+ protected:
+  // The one with the most lines. Each is of new ones.
+  Stall scan_by(const char* code) {
+    const Burst burst = run(code, data.address() + (++runs_ << 20));
+    return burst.stalls.empty() ? Stall() : std::ranges::max(burst.stalls, {}, &Stall::executions);
+  }
+  double cycles_for_line(const char* code) {
+    return static_cast<double>(scan_by(code).scan.work) / abi::ScanDetail::kWorkInCycle;
+  }
+
+ private:
+  std::uint64_t runs_ = 0;
+};
+
+TEST_F(ScanWork, IsTheLongerOfItsInstructionsAndTheChainFromOneIterationToTheNext) {
+  EXPECT_NEAR(cycles_for_line(independent_work), 2, 0.5);
+  EXPECT_NEAR(cycles_for_line(carried_work), 16, 0.5);
+  EXPECT_NEAR(cycles_for_line(carried_floats), 6, 0.5);
+  EXPECT_NEAR(cycles_for_line(carried_in_memory), 6, 0.5);
+  EXPECT_NEAR(cycles_for_line(divided_floats), 5, 0.5);
+}
+
+TEST_F(ScanWork, IsSharedAmongTheLinesOfAnUnrolledLoop) {
+  const Stall scan = scan_by(unrolled_work);
+  EXPECT_EQ(scan.stride, 64);
+  EXPECT_NEAR(scan.scan.work, 4 * abi::ScanDetail::kWorkInCycle, 1);
+}
+
+TEST_F(ScanWork, HasALoopOnlyIfThatMakesNoCall) {
+  EXPECT_EQ(scan_by(independent_work).scan.code_after, 3 + 5 * 4 + 4);
+  const Stall calling = scan_by(work_in_callee);
+  EXPECT_EQ(calling.stride, 64);
+  EXPECT_EQ(calling.scan.code_after, 0);
+}
+
+SNIPPET(toss, "1: imul $0x5851f42d, %rbx; add $12345, %rbx");
+SNIPPET(load_after_toss, "mov (%rdi), %rax");
+SNIPPET(branch_on_toss, "test %rsi, %rbx; jz 1b; jmp 1b");
+
+TEST_F(Stalls, AnAccessIsRestartedOnlyAmongBranchesThatCannotBePredicted) {
+  note_tick(ticks, at(branch_on_toss));
+  const auto is_restarted = [&](std::uint64_t tested_bits) {
+    run(toss, data.address(), tested_bits);
+    const Burst burst = run(toss, data.address(), tested_bits);
+    return std::ranges::any_of(burst.stalls, &Stall::is_restarted);
+  };
+  EXPECT_FALSE(is_restarted(1)) << "that bit alternates";
+  EXPECT_TRUE(is_restarted(std::uint64_t{1} << 60));
+}
+
 SNIPPET(straddle, "1: mov (%rdi), %rax; mov 60(%rdi), %rbx; add $64, %rdi; jmp 1b");
 
 TEST_F(Stalls, ALineThatIsEnteredByAStraddlingLoadIsThatLoads) {

@@ -186,6 +186,28 @@ bool WaitSite::indexes_member() const {
   });
 }
 
+// An unrolled loop has a copy of the access for each of several steps, and each copy's stride is
+// all of them. The copies' lines then lie evenly between those of the
+std::uint64_t WaitSite::step_in_source() const {
+  const std::uint64_t stride = fetched.stride;
+  for (std::uint64_t copies = kMostUnrolled; copies > 1; --copies) {
+    const auto has_every_copy = [&](const access::Fetch& fetch) {
+      for (std::uint64_t copy = 1; copy < copies; ++copy) {
+        if (std::ranges::count(fetch.burst->lines, fetch.use->address + stride / copies * copy,
+                               &abi::LineUse::address) == 0) {
+          return false;
+        }
+      }
+      return true;
+    };
+    if (stride % copies == 0 &&
+        2 * std::ranges::count_if(fetches, has_every_copy) > std::ssize(fetches)) {
+      return stride / copies;
+    }
+  }
+  return stride;
+}
+
 bool WaitSite::scans_records() const {
   return record() != nullptr && fetched.stride != 0 && fetched.stride % record()->size == 0 &&
          fetched.stride / record()->size <= kMostUnrolled;
@@ -194,6 +216,11 @@ bool WaitSite::scans_records() const {
 bool WaitSite::scans_nodes() const {
   return record() != nullptr && object.size != 0 && object.size <= fetched.stride &&
          !indexes_member();
+}
+
+bool WaitSite::looks_up_array() const {
+  return is_in_large_object() && record() == nullptr && !fetched.feeds_itself() &&
+         !fetched.is_binary_search;
 }
 
 bool WaitSite::walks_several_columns() const {

@@ -57,10 +57,15 @@ struct WaitSite {
   const types::Type* record() const;
   // The field is in an array within that struct.
   bool indexes_member() const;
+  // Its stride, as the source has it before the compiler unrolls the loop.
+  std::uint64_t step_in_source() const;
   // It steps through an array of those structs.
   bool scans_records() const;
   // It steps through such structs that were allocated one by one, as those of a new list are.
   bool scans_nodes() const;
+  bool scans_structs() const { return scans_records() || scans_nodes(); }
+  // It indexes a large array of plain values, and what it finds leads to none of its later indexes.
+  bool looks_up_array() const;
   // Its scans lie at different places within their stride, as those of a matrix's columns do.
   bool walks_several_columns() const;
 };

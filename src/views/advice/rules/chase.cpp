@@ -17,6 +17,8 @@ using symbols::Language;
 constexpr std::uint64_t kLargestNode = 512;
 constexpr std::size_t kFewestLinksOfTrie = 16;
 constexpr double kSelfFedOfList = 0.7;
+// To pack a list takes one walk of it.
+constexpr double kWalksToRepayPacking = 2;
 
 enum class Shape : std::uint8_t { kList, kMap, kTree, kHashChain, kSortedArray, kIndirection };
 
@@ -70,6 +72,12 @@ double self_fed_of(const SiteGroup& group) {
   return most;
 }
 
+// Its links may be indexes, which the type does not show.
+bool is_steered_by_indexes(const WaitSite& site) {
+  return site.fetched.is_steered && site.is_in_large_object() &&
+         (site.record() == nullptr || links_of(*site.record()) == 0);
+}
+
 Shape shape_of(const SiteGroup& group) {
   const WaitSite& site = group.top();
   if (site.fetched.is_binary_search) {
@@ -86,8 +94,7 @@ Shape shape_of(const SiteGroup& group) {
   if (has("_Rb_tree_node") || has("__tree_node") || links >= kFewestLinksOfTrie) {
     return Shape::kMap;
   }
-  // Its links may be indexes, which the type does not show.
-  if (links > 1 || (links == 0 && site.fetched.is_steered && site.is_in_large_object())) {
+  if (links > 1 || is_steered_by_indexes(site)) {
     return Shape::kTree;
   }
   // A chain that ends after a node or two hangs from a table.
@@ -162,7 +169,8 @@ void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double f
       return set(
           0.35, 0.95, "Packing the tree that is walked",
           fmt::format("Keep the nodes in {}, each next to its first child, with only the "
-                      "fields that a walk reads. If the tree only maps keys to values, use {}.",
+                      "fields that a walk reads. If it is searched as it grows, build it in that "
+                      "form from the start. If the tree only maps keys to values, use {}.",
                       array_in(language), flat_map_in(language)));
     case Shape::kHashChain:
       return set(
@@ -213,7 +221,8 @@ bool is_seldom_walked(const Inquiry& inquiry, const SiteGroup& group, std::uint6
     in_function_ns += other->code.function == site.code.function ? other->miss_ns() : 0;
   }
   const std::uint64_t nodes = allocator->counts->live_objects;
-  return ratio_of(in_function_ns, nodes) < 2 * visit_ns && ratio_of(wait_ns, nodes) < 3 * visit_ns;
+  return ratio_of(in_function_ns, nodes) < kWalksToRepayPacking * visit_ns &&
+         ratio_of(wait_ns, nodes) < (kWalksToRepayPacking + 1) * visit_ns;
 }
 
 std::string evidence_of(const WaitSite& site, Shape shape) {
@@ -233,8 +242,8 @@ bool looks_linked(const WaitSite& site) {
 
 // An entry of such a table has no one successor to be put beside.
 bool is_steered_table(const WaitSite& site) {
-  return site.fetched.is_steered && !site.fetched.is_binary_search && site.is_in_large_object() &&
-         (site.record() == nullptr || (links_of(*site.record()) == 0 && site.indexes_member()));
+  return is_steered_by_indexes(site) && !site.fetched.is_binary_search &&
+         (site.record() == nullptr || site.indexes_member());
 }
 
 void explain_steered_tables(Inquiry& inquiry) {
@@ -261,12 +270,9 @@ void advise_chase(Inquiry& inquiry) {
     if (!inquiry.survey.sees_order) {
       return looks_linked(site) && inquiry.surely_misses(site);
     }
-    // No layout helps where the address is a hash of what was loaded. And a large array that is
-    // reached through one index has no nodes to move.
-    const bool is_indexed = site.is_in_large_object() && !fetched.feeds_itself() &&
-                            !fetched.is_binary_search && site.record() == nullptr;
-    return fetched.pattern == access::Pattern::kChase && !fetched.is_hashed && !is_indexed &&
-           !is_steered_table(site);
+    // No layout helps where the address is a hash of what was loaded.
+    return fetched.pattern == access::Pattern::kChase && !fetched.is_hashed &&
+           !site.looks_up_array() && !is_steered_table(site);
   };
   explain_steered_tables(inquiry);
   const auto structure_of = [](const WaitSite& site) {

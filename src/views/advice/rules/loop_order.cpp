@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "memprof/base/text.h"
@@ -20,30 +18,7 @@ bool has_wasteful_stride(const WaitSite& site) {
   const bool skips_bytes = fetched.pattern == access::Pattern::kStrided ||
                            (fetched.used_bytes != 0 && fetched.used_bytes <= kMostBytesUsed);
   return fetched.stride != 0 && skips_bytes && !fetched.feeds_itself() && !site.code.is_runtime &&
-         !site.scans_records() && !site.scans_nodes() && site.walks_several_columns();
-}
-
-// An unrolled loop has a copy of the access for each of several steps, and each copy's stride is
-// all of them. The copies' lines then lie evenly between those of the site.
-std::uint64_t step_in_source(const WaitSite& site) {
-  constexpr std::uint64_t kMostCopies = 8;
-  const std::uint64_t stride = site.fetched.stride;
-  for (std::uint64_t copies = kMostCopies; copies > 1; --copies) {
-    const auto has_every_copy = [&](const access::Fetch& fetch) {
-      for (std::uint64_t copy = 1; copy < copies; ++copy) {
-        if (std::ranges::count(fetch.burst->lines, fetch.use->address + stride / copies * copy,
-                               &abi::LineUse::address) == 0) {
-          return false;
-        }
-      }
-      return true;
-    };
-    if (stride % copies == 0 &&
-        2 * std::ranges::count_if(site.fetches, has_every_copy) > std::ssize(site.fetches)) {
-      return stride / copies;
-    }
-  }
-  return stride;
+         !site.scans_structs() && site.walks_several_columns();
 }
 
 std::string swapped_loops(Language language) {
@@ -79,7 +54,7 @@ Finding finding_of(const SiteGroup& group) {
   const double saved = 1 - fetched.used_bytes / 64;
   finding.gain = part_of(group.miss_ns, 0.7 * saved, 1.5 * saved);
   finding.summary = fmt::format("Swapping the loops {}", site.code.place_phrase());
-  const std::uint64_t step = step_in_source(site);
+  const std::uint64_t step = site.step_in_source();
   finding.evidence = fmt::format(
       "The inner loop steps by {}{}{}. The outer loop comes back for the rest when it has left the "
       "cache.",

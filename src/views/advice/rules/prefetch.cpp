@@ -25,12 +25,15 @@ constexpr std::uint16_t kInterruptedCycles = 5000;
 constexpr std::ptrdiff_t kHitsAfterStray = 4;
 // No core runs further ahead, in instructions.
 constexpr double kLargestWindow = 600;
-// Any core overlaps enough of the misses that are fewer instructions apart, unless they are atomic.
+// Any core overlaps enough of the misses that are fewer instructions apart, unless they are atomic
+// or wait for each other.
 constexpr double kDenseInterval = 10;
 // A long iteration does part of its work during the miss, and that work stays.
 constexpr double kLongIteration = 300;
 // If one address in every few comes from a miss, none is known many iterations ahead.
 constexpr double kMostDependent = 0.2;
+constexpr std::uint8_t kMostStages = 3;
+constexpr std::ptrdiff_t kFetchesPerDeepOne = 10;
 constexpr std::int64_t kLineBytes = access::kFetchedLineBytes;
 constexpr std::int64_t kLargestElement = 256;
 
@@ -201,9 +204,20 @@ bool is_prefetched(const WaitSite& site) {
          2 * site.wait_for({access::Cause::kBandwidth}) > site.miss_ns();
 }
 
+// Its index comes from another miss, but that chain is short and starts afresh each time, as in a
+// search of a graph that is kept in arrays. Each link can be prefetched a little after the last.
+bool needs_stages(const WaitSite& site) {
+  const auto deep = std::ranges::count_if(
+      site.fetches, [](const access::Fetch& fetch) { return fetch.use->depth > kMostStages; });
+  return site.fetched.dependent >= kMostDependent && site.fetched.self_fed < kMostDependent &&
+         site.looks_up_array() && kFetchesPerDeepOne * deep < std::ssize(site.fetches);
+}
+
 bool could_be_prefetched(const WaitSite& site) {
-  return site.fetched.pattern == access::Pattern::kRandom &&
-         site.fetched.dependent < kMostDependent && !is_prefetched(site) && !site.code.is_runtime;
+  const bool is_independent =
+      site.fetched.pattern == access::Pattern::kRandom && site.fetched.dependent < kMostDependent;
+  return (is_independent || (site.fetched.stride == 0 && needs_stages(site))) &&
+         !is_prefetched(site) && !site.code.is_runtime;
 }
 
 }  // namespace
@@ -222,7 +236,10 @@ void advise_prefetch(Inquiry& inquiry) {
       return other->fetched.is_prefetched && other->object_name == site.object_name;
     });
     const bool is_atomic = abi::DataSource::unpack(site.example.data_src).lock == abi::kLockLocked;
-    const bool is_dense = overlap.interval != 0 && overlap.interval < kDenseInterval && !is_atomic;
+    const bool has_stages =
+        std::ranges::any_of(group.sites, [](const WaitSite* each) { return needs_stages(*each); });
+    const bool is_dense =
+        overlap.interval != 0 && overlap.interval < kDenseInterval && !is_atomic && !has_stages;
     if (has_prefetch || is_dense || overlap.in_flight >= kAlreadyOverlapped) {
       continue;
     }
@@ -237,7 +254,8 @@ void advise_prefetch(Inquiry& inquiry) {
     const double least = std::max(saved(kAlreadyOverlapped) - 0.15, 0.15) / (waits_for_l3 ? 2 : 1);
     finding.gain = part_of(group.miss_ns, least, saved(kMostInFlight) + 0.3);
     finding.evidence = fmt::format(
-        "The addresses are scattered, and none comes from an earlier miss. Yet {}{}.",
+        "The addresses are scattered, and {}. Yet {}{}.",
+        has_stages ? "each needs at most a few earlier misses" : "none comes from an earlier miss",
         overlap.in_flight < 1.5
             ? "the misses are taken one at a time"
             : fmt::format("only about {:.0f} misses are in flight at once", overlap.in_flight),
@@ -245,6 +263,11 @@ void advise_prefetch(Inquiry& inquiry) {
             ? ""
             : fmt::format(", with some {:.0f} instructions between them", overlap.interval));
     describe_edit(finding, site, overlap);
+    if (has_stages) {
+      finding.edit +=
+          " Where one load gives the index for another, prefetch in stages: each of them 8 "
+          "iterations further ahead than the one that needs it.";
+    }
     name_other_objects(finding, group);
   }
 }

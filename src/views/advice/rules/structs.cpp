@@ -351,8 +351,7 @@ bool scans_sparsely(const WaitSite& site) {
   const access::FetchSummary& fetched = site.fetched;
   return !can_split && fetched.stride != 0 && fetched.used_bytes != 0 &&
          fetched.used_bytes <= kMostBytesUsedOfLine && !fetched.feeds_itself() &&
-         !site.code.is_runtime &&
-         (site.scans_records() || site.scans_nodes() || !site.walks_several_columns());
+         !site.code.is_runtime && (site.scans_structs() || !site.walks_several_columns());
 }
 
 Finding copy_finding(const SiteGroup& group) {
@@ -363,7 +362,7 @@ Finding copy_finding(const SiteGroup& group) {
   finding.summary = fmt::format("A dense array of what is read {}", site.code.place_phrase());
   finding.evidence =
       fmt::format("The loop steps by {}, and uses {:.0f} of the 64 bytes of each line.",
-                  counted(site.fetched.stride, "byte"), site.fetched.used_bytes);
+                  counted(site.step_in_source(), "byte"), site.fetched.used_bytes);
   finding.edit = "Keep the values that it uses in an array of their own.";
   if (const auto obstacle =
           site.record() != nullptr ? types::obstacle_to_rewriting(*site.record()) : std::nullopt) {

@@ -1,5 +1,6 @@
 // Adds up the light that each frame receives from the lamps of a scene, which are sorted by depth.
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <vector>
@@ -22,22 +23,28 @@ std::uint32_t noise(std::uint32_t value) {
   return value ^ value >> 12;
 }
 
+Lamp lamp_at(std::uint32_t depth) {
+  return {nullptr, nullptr, depth, {depth % 251, depth % 241, depth % 239}};
+}
+
+#ifdef FIXED
+Lamp* build(std::uint32_t* first, std::uint32_t* end, std::vector<Lamp>& packed) {
+  if (first == end) {
+    return nullptr;
+  }
+  Lamp& lamp = packed.emplace_back(lamp_at(*first++));
+  std::uint32_t* const middle =
+      std::partition(first, end, [&](std::uint32_t depth) { return depth < lamp.depth; });
+  lamp.nearer = build(first, middle, packed);
+  lamp.farther = build(middle, end, packed);
+  return &lamp;
+}
+#else
 void insert(Lamp** link, std::uint32_t depth) {
   while (*link) {
     link = depth < (*link)->depth ? &(*link)->nearer : &(*link)->farther;
   }
-  *link = new Lamp{nullptr, nullptr, depth, {depth % 251, depth % 241, depth % 239}};
-}
-
-#ifdef FIXED
-Lamp* pack(const Lamp* lamp, std::vector<Lamp>& packed) {
-  if (!lamp) {
-    return nullptr;
-  }
-  Lamp& copy = packed.emplace_back(*lamp);
-  copy.nearer = pack(lamp->nearer, packed);
-  copy.farther = pack(lamp->farther, packed);
-  return &copy;
+  *link = new Lamp(lamp_at(depth));
 }
 #endif
 
@@ -53,14 +60,19 @@ std::uint64_t light_from(const Lamp* lamp, std::uint32_t filter) {
 }  // namespace
 
 int main() {
+#ifdef FIXED
+  std::vector<std::uint32_t> depths(kLamps);
+  for (int lamp = 0; lamp < kLamps; ++lamp) {
+    depths[lamp] = noise(noise(lamp));
+  }
+  std::vector<Lamp> packed;
+  packed.reserve(kLamps);
+  const Lamp* scene = build(depths.data(), depths.data() + kLamps, packed);
+#else
   Lamp* scene = nullptr;
   for (int lamp = 0; lamp < kLamps; ++lamp) {
     insert(&scene, noise(noise(lamp)));
   }
-#ifdef FIXED
-  std::vector<Lamp> packed;
-  packed.reserve(kLamps);
-  scene = pack(scene, packed);
 #endif
   std::uint32_t filter = 1;
   unsigned long long checksum = 0;

@@ -1,0 +1,93 @@
+#include "wait_model_fixture.h"
+
+// A loop's wait, where its ticks and the costs of its scan disagree.
+namespace memprof::access {
+namespace {
+
+class ScanningLoop : public WaitModelTest {
+ protected:
+  static constexpr std::uint64_t kWork = kLoad + 16;
+  static constexpr std::uint32_t kRamCycles = 190;  // so a line takes 9 cycles
+  static constexpr std::uint32_t kL3Cycles = 26;
+
+  struct Loop {
+    int percent_on_access;
+    std::uint32_t work_cycles;
+    std::uint32_t latency = kRamCycles;
+    std::uint8_t op = abi::kOpLoad;
+    std::int32_t stride = 64;
+  };
+
+  void add(const Loop& loop) {
+    for (int index = 0; index < kTicks; ++index) {
+      if (index % 100 < loop.percent_on_access) {
+        tick(kLoad, anywhere(), {.op = loop.op});
+      } else {
+        tick(kWork, 0, {.op = abi::kOpNone});
+      }
+      note({.ip = kLoad,
+            .address = anywhere(),
+            .data_src = source(TimedLevel::kStreaming, loop.op),
+            .line_cycles = loop.latency,
+            .executions = 16,
+            .stride = loop.stride,
+            .interval = 30,
+            .scan = {.work = static_cast<std::uint16_t>(loop.work_cycles *
+                                                        abi::ScanDetail::kWorkInCycle),
+                     .code_after = 32}});
+    }
+  }
+
+  double wait_of(const Loop& loop) {
+    add(loop);
+    return share(judged());
+  }
+};
+
+TEST_F(ScanningLoop, WaitsOnTheWorkThatNeedsALateLineToo) {
+  add({.percent_on_access = 55, .work_cycles = 4});
+  const std::vector<Access> ticks = judged();
+  EXPECT_NEAR(share(ticks, Cause::kBandwidth), 0.68, 0.04);
+  for (const Access& access : ticks) {
+    ASSERT_TRUE(access.amount == 0 || (access.ip == kLoad && access.addr >= kLarge));
+  }
+}
+
+TEST_F(ScanningLoop, DoesNotWaitIfNoLoadIsEverLate) {
+  EXPECT_EQ(wait_of({.percent_on_access = 0, .work_cycles = 4}), 0);
+}
+
+TEST_F(ScanningLoop, WaitsForItsStoresWhereverTheTicksFall) {
+  EXPECT_NEAR(wait_of({.percent_on_access = 0, .work_cycles = 4, .op = abi::kOpStore}), 0.74, 0.04);
+}
+
+TEST_F(ScanningLoop, BarelyWaitsIfItsWorkIsSlowerThanItsLines) {
+  EXPECT_LT(wait_of({.percent_on_access = 100, .work_cycles = 8, .latency = kL3Cycles}), 0.07);
+}
+
+TEST_F(ScanningLoop, IsJudgedByItsTicksIfTheCostsAllowThem) {
+  EXPECT_NEAR(wait_of({.percent_on_access = 40, .work_cycles = 30, .stride = 400}), 0.36, 0.03);
+}
+
+TEST_F(ScanningLoop, GivesNoWaitToOtherCodeOrToATimeWhenItHit) {
+  add({.percent_on_access = 30, .work_cycles = 4, .op = abi::kOpStore});
+  for (int index = 0; index < 200; ++index) {
+    tick(kWork, 0, {.op = abi::kOpNone});
+    hits(kLoad, kSmall, 500);
+  }
+  for (int index = 0; index < 200; ++index) {
+    tick(kLoad + 33, 0, {.op = abi::kOpNone});
+  }
+  add({.percent_on_access = 30, .work_cycles = 4, .op = abi::kOpStore});
+  const std::vector<Access> ticks = judged();
+  EXPECT_GT(share(std::span(ticks).first(kTicks)), 0.7);
+  EXPECT_EQ(share(std::span(ticks).subspan(kTicks, 400)), 0);
+}
+
+TEST_F(ScanningLoop, IsTheSameWithAnyNumberOfWorkers) {
+  add({.percent_on_access = 55, .work_cycles = 4});
+  EXPECT_TRUE(std::ranges::equal(judged(1), judged(3), {}, &Access::amount, &Access::amount));
+}
+
+}  // namespace
+}  // namespace memprof::access
