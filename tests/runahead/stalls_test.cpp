@@ -95,6 +95,8 @@ SNIPPET(divided_floats, "1: sqrtpd (%rdi), %xmm0; add $64, %rdi; jmp 1b");
 SNIPPET(unrolled_work,
         "1: add (%rdi), %rax; add 64(%rdi), %rax; imul %rax, %rax; imul %rax, %rax;"
         "sub $-128, %rdi; jmp 1b");
+SNIPPET(two_columns, "1: add (%rdi), %rax; add 640(%rdi), %rax; add $8000, %rdi; jmp 1b");
+SNIPPET(untimed_work, "1: fldl (%rdi); fsin; fstpl (%rdi); add $64, %rdi; jmp 1b");
 SNIPPET(work_in_callee, "1: mov (%rdi), %rax; call 2f; add $64, %rdi; jmp 1b; 2: ret");
 
 class ScanWork : public Stalls {
@@ -124,13 +126,16 @@ TEST_F(ScanWork, IsSharedAmongTheLinesOfAnUnrolledLoop) {
   const Stall scan = scan_by(unrolled_work);
   EXPECT_EQ(scan.stride, 64);
   EXPECT_NEAR(scan.scan.work, 4 * abi::ScanDetail::kWorkInCycle, 1);
+  EXPECT_EQ(scan_by(two_columns).stride, 8000);
 }
 
-TEST_F(ScanWork, HasALoopOnlyIfThatMakesNoCall) {
+TEST_F(ScanWork, HasALoopOnlyIfAllItsTimeIsKnown) {
   EXPECT_EQ(scan_by(independent_work).scan.code_after, 3 + 5 * 4 + 4);
-  const Stall calling = scan_by(work_in_callee);
-  EXPECT_EQ(calling.stride, 64);
-  EXPECT_EQ(calling.scan.code_after, 0);
+  for (const char* const code : {work_in_callee, untimed_work}) {
+    const Stall scan = scan_by(code);
+    EXPECT_EQ(scan.stride, 64);
+    EXPECT_EQ(scan.scan.code_after, 0);
+  }
 }
 
 SNIPPET(toss, "1: imul $0x5851f42d, %rbx; add $12345, %rbx");

@@ -14,7 +14,8 @@ struct ScanDetail {
   // of a cycle. Zero if it is not known.
   std::uint16_t work = 0;
   // The bytes from the loop's first instruction to the scan's, and from that to the loop's last.
-  // Both are zero unless the burst saw the loop go round with no call.
+  // Both are zero unless the burst saw the loop go round, with no call and nothing whose time
+  // it does not know.
   std::uint32_t code_before = 0;
   std::uint32_t code_after = 0;
 

@@ -312,14 +312,15 @@ void WaitModel::judge_unseen(Access& tick, Draws& draws) const {
   }
 }
 
-// `drawn` tells the phase better than the time does, since it is near in address too.
 std::optional<ScanLoops::Sighting> WaitModel::scan_loop_of(const Access& tick,
+                                                           const Instruction* instruction,
                                                            const Execution* drawn) const {
   if (tick.is_from_timer || (tick.cause != Cause::kNone && tick.cause != Cause::kBandwidth)) {
     return std::nullopt;
   }
-  const bool is_of_scan = drawn != nullptr && instructions_.at({tick.pid, drawn->ip}).scans;
-  return scan_loops_.find({tick.pid, tick.ip}, is_of_scan ? drawn->clock : tick.clock);
+  // What a scan's own tick drew tells the phase better than its time, being near in address too.
+  return scan_loops_.find({tick.pid, tick.ip},
+                          drawn != nullptr && instruction->scans ? drawn->clock : tick.clock);
 }
 
 void WaitModel::tally(Access tick, Tallies& tallies) const {
@@ -331,7 +332,7 @@ void WaitModel::tally(Access tick, Tallies& tallies) const {
   const Execution* const drawn = judge_alone(tick, instruction, draws);
   unseen_.tally(tick, instruction != nullptr ? instruction->by_clock : std::span<const Execution>(),
                 tallies.stretches);
-  if (const auto sighting = scan_loop_of(tick, drawn)) {
+  if (const auto sighting = scan_loop_of(tick, instruction, drawn)) {
     tallies.loops[sighting->loop].add({1, tick.cause == Cause::kBandwidth ? 1U : 0U});
   }
 }
@@ -349,8 +350,9 @@ void WaitModel::settle(std::span<Tallies> tallies) {
 
 void WaitModel::judge(Access& tick) const {
   Draws draws(tick);
-  const Execution* const drawn = judge_alone(tick, instruction_of(tick), draws);
-  const auto sighting = scan_loop_of(tick, drawn);
+  const Instruction* const instruction = instruction_of(tick);
+  const Execution* const drawn = judge_alone(tick, instruction, draws);
+  const auto sighting = scan_loop_of(tick, instruction, drawn);
   if (!sighting) {
     return;
   }
@@ -359,12 +361,15 @@ void WaitModel::judge(Access& tick) const {
     set_cause(tick, Cause::kNone);
   } else if (!is_stalled) {
     set_cause(tick, Cause::kBandwidth);
-    if (drawn == nullptr || !drawn->scan.has_loop()) {
-      if (const Execution* const scan =
-              draws.among(sighting->scans, std::mem_fn(&Execution::cycles))) {
+    const Execution* const scan =
+        drawn != nullptr && drawn->scan.has_loop()
+            ? drawn
+            : draws.among(sighting->scans, std::mem_fn(&Execution::cycles));
+    if (scan != nullptr) {
+      if (tick.ip != scan->ip) {
         borrow_address(tick, *scan);
-        borrow_source(tick, *scan);
       }
+      borrow_source(tick, *scan);
     }
   }
 }

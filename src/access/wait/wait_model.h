@@ -74,7 +74,9 @@ class WaitModel {
   const Instruction* instruction_of(const Access& tick) const;
   const Execution* judge_alone(Access& tick, const Instruction* instruction, Draws& draws) const;
   void judge_unseen(Access& tick, Draws& draws) const;
-  std::optional<ScanLoops::Sighting> scan_loop_of(const Access& tick, const Execution* drawn) const;
+  std::optional<ScanLoops::Sighting> scan_loop_of(const Access& tick,
+                                                  const Instruction* instruction,
+                                                  const Execution* drawn) const;
   bool lacks_rival(const Access& tick, const Execution& execution) const;
   static Cause draw_cause(const Instruction& instruction, const Execution& execution,
                           const Access& tick, Draws& draws);

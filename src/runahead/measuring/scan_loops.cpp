@@ -37,14 +37,20 @@ void ScanLoops::describe(Stall& scan) const {
     code.add(line.code);
     if (line.is_in_scan) {
       ++of_all_scans;
-      of_this_array += lowest <= line.address && line.address <= highest ? 1U : 0U;
-      of_its_own += line.ip == scan.ip ? 1U : 0U;
+      const bool is_own = line.ip == scan.ip;
+      of_this_array += is_own || (lowest <= line.address && line.address <= highest) ? 1U : 0U;
+      of_its_own += is_own ? 1U : 0U;
     }
   }
-  // Each copy of an access in an unrolled loop skips the lines that the others take.
-  const auto copies = static_cast<std::int32_t>(of_this_array / of_its_own);
-  if (copies > 1 && std::abs(std::int64_t{scan.stride}) / copies >= std::int64_t{kLineBytes}) {
-    scan.stride /= copies;
+  // Each copy of an access in an unrolled loop skips the lines that the others take. Those lie
+  // evenly between its own, unlike those of another column.
+  const std::int32_t step = scan.stride / static_cast<std::int32_t>(of_this_array / of_its_own);
+  const std::uint64_t next_line =
+      (first->address + static_cast<std::uint64_t>(std::int64_t{step})) / kLineBytes;
+  if (std::abs(std::int64_t{step}) >= std::int64_t{kLineBytes} &&
+      std::ranges::any_of(
+          first, last, [&](const Line& line) { return line.address / kLineBytes == next_line; })) {
+    scan.stride = step;
   }
   static_assert(CriticalPath::kCycle == abi::ScanDetail::kWorkInCycle);
   scan.scan.work = static_cast<std::uint16_t>(std::clamp<std::uint32_t>(

@@ -20,8 +20,11 @@ class ScanLoops {
   }
 
   void note_step(const Interpreter& interpreter) {
-    const bool leaves = interpreter.last_op == Op::kCall || interpreter.last_op == Op::kReturn;
-    code_.add({interpreter.ip, leaves ? UINT64_MAX : interpreter.ip});
+    // A callee's ticks are elsewhere. And the path does not know how long the others take.
+    const Op op = interpreter.last_op;
+    const bool is_beyond_judging = op == Op::kCall || op == Op::kReturn || op == Op::kX87 ||
+                                   interpreter.is_locked || interpreter.tainted;
+    code_.add({interpreter.ip, is_beyond_judging ? UINT64_MAX : interpreter.ip});
   }
 
   // The current instruction is the first to touch a line.
