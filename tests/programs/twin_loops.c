@@ -1,5 +1,5 @@
 // Loops whose true wait for memory is known from a twin run: the same instructions on data that
-// fits in L1. Usage: twin_loops near|far|BYTES SCALE LOOP...
+// fits in L1. Usage: twin_loops near|far|BYTES SCALE LOOP..., where BYTES is a power of two.
 //
 // Each loop does a fixed amount of work, about SCALE seconds of it on far data, in slices that take
 // turns. The program prints the CPU seconds of each, summed over its threads.
