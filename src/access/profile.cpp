@@ -175,7 +175,7 @@ perfdata::ScanResult Profile::scan(perfdata::Scan scan, const IsDone& is_done) {
   scan.on_record = [&](abi::RecordView record, std::uint64_t offset) {
     history_.add(recording_, timed_, record, offset);
     for (const perfdata::StallEvidence& evidence : history_.notes.stalls) {
-      noted_evidence_->add(evidence);
+      noted_evidence_->add(evidence, level_times().value_or(perfdata::LevelTimes()));
     }
     history_.notes.stalls.clear();
     for (perfdata::BurstLines& burst : std::exchange(history_.notes.bursts, {})) {

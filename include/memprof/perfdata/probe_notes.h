@@ -23,7 +23,10 @@ struct LevelTimes {
   std::uint64_t l3_median = 0;
   std::uint64_t ram_median = 0;
   std::uint64_t ticks_per_microsecond = 0;
-  std::uint64_t locked_hit = 0;  // an atomic on a line that is at hand; zero if not measured
+  // These are zero if they were not measured.
+  std::uint64_t locked_hit = 0;     // an atomic on a line that is at hand
+  std::uint64_t dense_scan = 0;     // a thousand lines in a row, from RAM
+  std::uint64_t skipping_scan = 0;  // the same, of every fourth line
 
   friend bool operator==(const LevelTimes&, const LevelTimes&) = default;
 };

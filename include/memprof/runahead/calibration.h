@@ -26,6 +26,13 @@ struct LevelCycles {
   std::uint32_t ram_cycles = 0;
 };
 
+// What a thousand lines from RAM take, to a loop that does nothing but scan them. Latency does not
+// tell this: cores differ threefold in how many lines they have on their way.
+struct ScanTimes {
+  std::uint32_t dense = 0;
+  std::uint32_t skipping = 0;  // by four lines at a time
+};
+
 // AMD's time-stamp counter moves once in 10 ns, which is all that separates L2 from L3.
 enum class Clock : std::uint8_t { kFine, kCoarse };
 
@@ -66,6 +73,8 @@ class Calibrator {
   void add_trial();
   // Empty where RAM cannot be told from a cache hit, as under an emulator.
   std::optional<Calibration> result() const;
+  // Zero until there is a result.
+  ScanTimes scan_times() const;
 
  private:
   struct State;

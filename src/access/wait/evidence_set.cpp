@@ -32,12 +32,13 @@ std::size_t CodeKeyHash::operator()(const CodeKey& key) const {
   return mix(key.ip + (std::uint64_t{key.pid} << 44)) >> 16;
 }
 
-void EvidenceSet::add(const perfdata::StallEvidence& evidence) {
+void EvidenceSet::add(const perfdata::StallEvidence& evidence,
+                      const perfdata::LevelTimes& machine) {
   most_executions_ = kMostNoted;
   const bool queued = is_queued(evidence);
   InstructionEvidence& instruction =
       instructions_[{evidence.pid, queued ? evidence.waiting_ip : evidence.ip}];
-  const Execution execution = execution_of(evidence);
+  const Execution execution = execution_of(evidence, machine);
   keep(queued ? instruction.queued_behind : instruction.own, execution, most_executions_);
   std::vector<NotedBurst>& bursts = bursts_[evidence.pid];
   if (bursts.empty() || bursts.back().clock != evidence.time) {

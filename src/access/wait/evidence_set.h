@@ -37,7 +37,8 @@ class EvidenceSet {
  public:
   using Instructions = std::unordered_map<CodeKey, InstructionEvidence, CodeKeyHash>;
 
-  void add(const perfdata::StallEvidence& evidence);
+  // `machine` is as it had been calibrated by then.
+  void add(const perfdata::StallEvidence& evidence, const perfdata::LevelTimes& machine);
   void add_sample(const Access& sample, const EventTraits& event);
   // `is_probed`: it is from a recording by the probe.
   void add_tick(const Access& tick, bool is_probed);

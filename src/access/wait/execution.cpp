@@ -120,7 +120,7 @@ bool is_queued(const StallEvidence& evidence) {
   return evidence.waiting_ip != 0 && evidence.waiting_ip != evidence.ip;
 }
 
-Execution execution_of(const StallEvidence& evidence) {
+Execution execution_of(const StallEvidence& evidence, const perfdata::LevelTimes& machine) {
   const auto source = abi::DataSource::unpack(evidence.data_src);
   // A burst's executions share a rank, since only all of them together are in proportion.
   Execution execution{.rank = rank_of(evidence.time, 0, evidence.tid),
@@ -141,10 +141,10 @@ Execution execution_of(const StallEvidence& evidence) {
   const bool is_dependent = (evidence.flags & StallEvidence::kDependent) != 0;
   const bool is_scan = execution.cause == Cause::kBandwidth && evidence.stride != 0;
   if (is_queued(evidence)) {
-    set_costs(execution, is_scan ? scanned_line_cycles(line) : line, walk, 0,
+    set_costs(execution, is_scan ? scanned_line_cycles(line, machine) : line, walk, 0,
               is_dependent ? 1 : kStoresBehindOne);
   } else if (is_scan) {
-    execution.scan = Scan::of(evidence);
+    execution.scan = Scan::of(evidence, machine);
     set_scan_costs(execution);
   } else if (source.lock == abi::kLockLocked) {
     set_costs(execution, line, walk, kUsualLockedHitCycles, 1);
@@ -226,7 +226,7 @@ Execution execution_of(const Access& sample, const EventTraits& event) {
   const auto latency = static_cast<float>(sample.weight);
   const bool is_vague = execution.cause == Cause::kUnknown || execution.cause == Cause::kBandwidth;
   if (source.pattern == abi::kPatternStreaming) {
-    execution.scan.line_cycles = scanned_line_cycles(0);
+    execution.scan.line_cycles = scanned_line_cycles(0, {});
     set_scan_costs(execution);
   } else {
     if (is_vague && sample.weight <= kSlowestHitCycles) {

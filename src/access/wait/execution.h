@@ -43,7 +43,8 @@ inline constexpr float kUsualLockedHitCycles = 20;
 // Whether it is a store that another instruction waits behind.
 bool is_queued(const perfdata::StallEvidence& evidence);
 
-Execution execution_of(const perfdata::StallEvidence& evidence);
+Execution execution_of(const perfdata::StallEvidence& evidence,
+                       const perfdata::LevelTimes& machine);
 Execution execution_of(const Access& sample, const EventTraits& event);
 
 // A walk down a column comes back to the same lines for the next one. If they are few enough, they

@@ -9,7 +9,8 @@
 namespace memprof::access {
 namespace {
 
-// These come from twin runs. A line takes this, and a part of its latency.
+// These come from twin runs. Where the machine's own speed is not known, a line takes this, and a
+// part of its latency.
 constexpr float kScannedLineCycles = 0.3F;
 constexpr float kOverlappedInScan = 22;
 // One timing of a busy bus can be several times this, which says nothing of the bandwidth.
@@ -49,18 +50,35 @@ float ramp(float value, float at_zero, float at_one) {
   return std::clamp((value - at_zero) / (at_one - at_zero), 0.0F, 1.0F);
 }
 
-}  // namespace
-
-float scanned_line_cycles(float latency) {
-  return kScannedLineCycles +
-         (latency != 0 ? std::min(latency, kLongestScanLatency) : kLongestScanLatency) /
-             kOverlappedInScan;
+float usual_latency(float latency) {
+  return latency != 0 ? std::min(latency, kLongestScanLatency) : kLongestScanLatency;
 }
 
-Scan Scan::of(const perfdata::StallEvidence& evidence) {
+// `from_ram` is what calibration took for a thousand such lines, or zero.
+float line_cycles_of(float latency, std::uint64_t from_ram, float over_dense,
+                     const perfdata::LevelTimes& machine) {
+  const float estimate =
+      over_dense * (kScannedLineCycles + usual_latency(latency) / kOverlappedInScan);
+  if (from_ram == 0) {
+    return estimate;
+  }
+  const float measured = static_cast<float>(from_ram) / 1000;
+  const bool is_cached = latency != 0 && latency <= static_cast<float>(machine.l3_limit);
+  return is_cached ? std::min(estimate, measured) : measured;
+}
+
+}  // namespace
+
+float scanned_line_cycles(float latency, const perfdata::LevelTimes& machine) {
+  return line_cycles_of(latency, machine.dense_scan, 1, machine);
+}
+
+Scan Scan::of(const perfdata::StallEvidence& evidence, const perfdata::LevelTimes& machine) {
   const auto step = static_cast<std::uint32_t>(std::llabs(evidence.stride));
-  const float streamed = scanned_line_cycles(static_cast<float>(evidence.line_cycles));
-  Scan scan{.line_cycles = streamed,
+  const auto latency = static_cast<float>(evidence.line_cycles);
+  Scan scan{.line_cycles = step > kLineOffsets ? line_cycles_of(latency, machine.skipping_scan,
+                                                                kSkippingOverDense, machine)
+                                               : scanned_line_cycles(latency, machine),
             .work_cycles = std::max(work_of(evidence, step), kLineFromL2Cycles),
             .cached_share = static_cast<float>(evidence.scan.cached) /
                             static_cast<float>(std::max(evidence.executions, 1U)),
@@ -70,12 +88,11 @@ Scan Scan::of(const perfdata::StallEvidence& evidence) {
             .stores = (abi::DataSource::unpack(evidence.data_src).op & abi::kOpStore) != 0};
   if (step >= kPageBytes) {
     scan.line_cycles += kScannedPageCycles;
-  } else {
-    scan.line_cycles *=
-        (step > kLineOffsets ? kSkippingOverDense : 1) * (scan.stores ? kWrittenOverRead : 1);
+  } else if (scan.stores) {
+    scan.line_cycles *= kWrittenOverRead;
   }
   const float unprefetched =
-      streamed * kOverlappedInScan * static_cast<float>(evidence.interval) / kInstructionsAtWorst;
+      usual_latency(latency) * static_cast<float>(evidence.interval) / kInstructionsAtWorst;
   scan.slow_line_cycles = step > kLineOffsets ? std::max(scan.line_cycles, unprefetched)
                                               : kSlowOverUsual * scan.line_cycles;
   return scan;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "memprof/perfdata/probe_notes.h"
 #include "memprof/perfdata/stall_notes.h"
 
 namespace memprof::access {
@@ -9,7 +10,7 @@ namespace memprof::access {
 inline constexpr std::size_t kLineOffsets = 64;
 
 // The cycles between a scan's lines, if they have this latency. Zero is an unknown one.
-float scanned_line_cycles(float latency);
+float scanned_line_cycles(float latency, const perfdata::LevelTimes& machine);
 
 // What each line of a scan costs, in clock ticks. The lines arrive while the thread works on
 // earlier ones, so it waits only as far as they are the slower.
@@ -23,7 +24,7 @@ struct Scan {
   std::uint16_t code_after = 0;
   bool stores = false;
 
-  static Scan of(const perfdata::StallEvidence& evidence);
+  static Scan of(const perfdata::StallEvidence& evidence, const perfdata::LevelTimes& machine);
 
   bool has_loop() const { return code_before != 0 || code_after != 0; }
   // Between these lies the share of its loop's time that is wait.

@@ -11,6 +11,7 @@ bool take_result(ProbeCalibration& calibration) {
     return false;
   }
   const runahead::LevelCycles& levels = measured->levels;
+  const runahead::ScanTimes scans = calibration.calibrator->scan_times();
   calibration.times = {.l2_limit = levels.thresholds.l2,
                        .l2_or_l3_limit = levels.thresholds.l2_or_l3,
                        .l3_limit = levels.thresholds.l3,
@@ -20,7 +21,9 @@ bool take_result(ProbeCalibration& calibration) {
                        .l3_median = levels.l3_cycles,
                        .ram_median = levels.ram_cycles,
                        .ticks_per_microsecond = measured->cycles_per_microsecond,
-                       .locked_hit = measured->locked_hit_cycles};
+                       .locked_hit = measured->locked_hit_cycles,
+                       .dense_scan = scans.dense,
+                       .skipping_scan = scans.skipping};
   calibration.for_agents = *measured;
   return true;
 }

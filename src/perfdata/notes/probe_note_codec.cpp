@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kEndingKey = "ending.";
 
-constexpr std::array<std::pair<const char*, std::uint64_t LevelTimes::*>, 10> kLevelTimeKeys{{
+constexpr std::array<std::pair<const char*, std::uint64_t LevelTimes::*>, 12> kLevelTimeKeys{{
     {"limit.l2", &LevelTimes::l2_limit},
     {"limit.l2_or_l3", &LevelTimes::l2_or_l3_limit},
     {"limit.l3", &LevelTimes::l3_limit},
@@ -22,7 +22,11 @@ constexpr std::array<std::pair<const char*, std::uint64_t LevelTimes::*>, 10> kL
     {"median.ram", &LevelTimes::ram_median},
     {"ticks_per_us", &LevelTimes::ticks_per_microsecond},
     {"locked_hit", &LevelTimes::locked_hit},
+    {"scan.dense", &LevelTimes::dense_scan},
+    {"scan.skipping", &LevelTimes::skipping_scan},
 }};
+// A file need not have those that follow.
+constexpr std::size_t kRequiredLevelTimes = 9;
 
 constexpr std::array<std::pair<const char*, std::uint64_t BurstCounts::*>, 5> kBurstCountKeys{{
     {"untimed", &BurstCounts::untimed},
@@ -79,10 +83,11 @@ void add_level_times(Pairs& pairs, const LevelTimes& times) {
 
 std::optional<LevelTimes> level_times_from(const Pairs& pairs) {
   LevelTimes times;
-  for (const auto& [key, member] : kLevelTimeKeys) {
+  for (std::size_t index = 0; index < kLevelTimeKeys.size(); ++index) {
+    const auto& [key, member] = kLevelTimeKeys.at(index);
     const auto found = pairs.find(key);
     const auto value = found != pairs.end() ? parse_unsigned(found->second) : std::nullopt;
-    if (!value && member != &LevelTimes::locked_hit) {
+    if (!value && index < kRequiredLevelTimes) {
       return std::nullopt;
     }
     times.*member = value.value_or(0);

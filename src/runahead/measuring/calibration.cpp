@@ -82,6 +82,19 @@ class Bench {
     });
   }
 
+  std::uint32_t time_scan_of_ram(std::uint64_t step) const {
+    constexpr std::uint64_t kLines = 1000;
+    for (std::uint64_t offset = 0; offset < kLines * step; offset += step) {
+      asm volatile("clflush (%0)" : : "r"(swept() + offset) : "memory");
+    }
+    asm volatile("mfence" : : : "memory");
+    stop_speculation();
+    const std::uint64_t start = memprof_read_clock().value;
+    sweep(kLines * step, step);
+    stop_speculation();
+    return static_cast<std::uint32_t>(memprof_read_clock().value - start);
+  }
+
   // Of lines that are not cached, in pages that are in the TLB.
   std::uint32_t median_prefetch_time() const {
     std::array<std::uint32_t, kLinesPerRound> times{};
@@ -103,9 +116,13 @@ class Bench {
     return reinterpret_cast<std::uint64_t>(mapping_) + page * kPageBytes + line * kLineBytes;
   }
 
-  void sweep(std::uint64_t bytes) const {
-    const auto* start = static_cast<const volatile char*>(mapping_) + kTargetBytes;
-    for (std::uint64_t offset = 0; offset < bytes; offset += kLineBytes) {
+  const volatile char* swept() const {
+    return static_cast<const volatile char*>(mapping_) + kTargetBytes;
+  }
+
+  void sweep(std::uint64_t bytes, std::uint64_t step = kLineBytes) const {
+    const volatile char* const start = swept();
+    for (std::uint64_t offset = 0; offset < bytes; offset += step) {
       static_cast<void>(start[offset]);
     }
   }
@@ -176,6 +193,14 @@ std::uint64_t monotonic_ns() {
   return static_cast<std::uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
 }
 
+template <typename Trial>
+void keep_latest(std::vector<Trial>& trials, const Trial& trial) {
+  if (trials.size() == kTrialsKept) {
+    trials.erase(trials.begin());
+  }
+  trials.push_back(trial);
+}
+
 bool may_read_clock() {
   int mode = PR_TSC_ENABLE;
   prctl(PR_GET_TSC, &mode);
@@ -209,6 +234,7 @@ struct Calibrator::State {
                     .cpu = read_cpu_features()};
   Bench bench{fixed.clock};
   std::vector<LevelCycles> trials;  // the latest, since a guest's CPUs move about their host
+  std::vector<ScanTimes> scans;     // one for each trial
 };
 
 Calibrator::Calibrator() {
@@ -245,12 +271,10 @@ void Calibrator::add_trial() {
   const Times l3 = state_->bench.time_l3();
   const Times ram = state_->bench.time_ram();
   if (const std::optional<Thresholds> found = choose_thresholds({l2, l3, ram})) {
-    std::vector<LevelCycles>& trials = state_->trials;
-    if (trials.size() == kTrialsKept) {
-      trials.erase(trials.begin());
-    }
-    trials.push_back(
-        {*found, percentile(l2, 50), median_up_to(l3, found->l3_or_ram), percentile(ram, 50)});
+    keep_latest(state_->trials, {*found, percentile(l2, 50), median_up_to(l3, found->l3_or_ram),
+                                 percentile(ram, 50)});
+    keep_latest(state_->scans, {.dense = state_->bench.time_scan_of_ram(kLineBytes),
+                                .skipping = state_->bench.time_scan_of_ram(4 * kLineBytes)});
   }
 }
 
@@ -261,6 +285,14 @@ std::optional<Calibration> Calibrator::result() const {
   Calibration calibration = state_->fixed;
   calibration.levels = combine_trials(state_->trials);
   return calibration;
+}
+
+ScanTimes Calibrator::scan_times() const {
+  if (!state_ || state_->scans.empty()) {
+    return {};
+  }
+  return {median_of(state_->scans, &ScanTimes::dense),
+          median_of(state_->scans, &ScanTimes::skipping)};
 }
 
 }  // namespace memprof::runahead

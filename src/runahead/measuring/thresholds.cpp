@@ -93,20 +93,14 @@ LevelCycles combine_trials(std::span<const LevelCycles> trials) {
   });
   best.resize((best.size() + 1) / 2);
   // Each trial's limits ascend, so their medians do too.
-  const auto median = [&](auto part) {
-    std::vector<std::uint32_t> values;
-    std::ranges::transform(best, std::back_inserter(values), part);
-    std::ranges::sort(values);
-    return percentile(values, 50);
-  };
   const auto limit = [&](std::uint32_t Thresholds::* level) {
-    return median([&](const LevelCycles& trial) { return trial.thresholds.*level; });
+    return median_of(best, [&](const LevelCycles& trial) { return trial.thresholds.*level; });
   };
   return {{limit(&Thresholds::l2), limit(&Thresholds::l2_or_l3), limit(&Thresholds::l3),
            limit(&Thresholds::l3_or_ram), limit(&Thresholds::ram)},
-          median(&LevelCycles::l2_cycles),
-          median(&LevelCycles::l3_cycles),
-          median(&LevelCycles::ram_cycles)};
+          median_of(best, &LevelCycles::l2_cycles),
+          median_of(best, &LevelCycles::l3_cycles),
+          median_of(best, &LevelCycles::ram_cycles)};
 }
 
 }  // namespace memprof::runahead

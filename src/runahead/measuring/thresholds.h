@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "memprof/runahead/calibration.h"
 
@@ -18,6 +21,14 @@ struct LevelSamples {
 // The time that `percent` of the loads did not exceed.
 inline std::uint32_t percentile(std::span<const std::uint32_t> times, unsigned percent) {
   return times[(times.size() - 1) * percent / 100];
+}
+
+template <typename Trial, typename Part>
+std::uint32_t median_of(const std::vector<Trial>& trials, Part part) {
+  std::vector<std::uint32_t> values;
+  std::ranges::transform(trials, std::back_inserter(values), part);
+  std::ranges::sort(values);
+  return percentile(values, 50);
 }
 
 // From the times of waits of every length up to a few hundred cycles, in ascending order.

@@ -187,7 +187,7 @@ bool WaitSite::indexes_member() const {
 }
 
 // An unrolled loop has a copy of the access for each of several steps, and each copy's stride is
-// all of them. The copies' lines then lie evenly between those of the
+// all of them. The other copies' lines then lie evenly between its own.
 std::uint64_t WaitSite::step_in_source() const {
   const std::uint64_t stride = fetched.stride;
   for (std::uint64_t copies = kMostUnrolled; copies > 1; --copies) {
