@@ -65,6 +65,22 @@ TEST_F(ScanningLoop, BarelyWaitsIfItsWorkIsSlowerThanItsLines) {
   EXPECT_LT(wait_of({.percent_on_access = 100, .work_cycles = 8, .latency = kL3Cycles}), 0.07);
 }
 
+TEST_F(ScanningLoop, TakesItsLinesFromRamAsFastAsCalibrationDid) {
+  builder.settings.level_times = {.l3_limit = 100, .dense_scan = 4000, .skipping_scan = 9000};
+  // Lines of 4 ticks of the clock, beside work of 3.
+  EXPECT_NEAR(wait_of({.percent_on_access = 25, .work_cycles = 4}), 0.4, 0.04);
+}
+
+TEST_F(ScanningLoop, TakesLinesThatItSkipsToAsFastAsCalibrationDid) {
+  builder.settings.level_times = {.l3_limit = 100, .dense_scan = 4000, .skipping_scan = 30'000};
+  EXPECT_NEAR(wait_of({.percent_on_access = 60, .work_cycles = 4, .stride = 256}), 0.9, 0.03);
+}
+
+TEST_F(ScanningLoop, TakesItsLinesFromL3FasterThanFromRam) {
+  builder.settings.level_times = {.l3_limit = 100, .dense_scan = 9000, .skipping_scan = 9000};
+  EXPECT_LT(wait_of({.percent_on_access = 100, .work_cycles = 8, .latency = kL3Cycles}), 0.07);
+}
+
 TEST_F(ScanningLoop, IsJudgedByItsTicksIfTheCostsAllowThem) {
   EXPECT_NEAR(wait_of({.percent_on_access = 40, .work_cycles = 30, .stride = 400}), 0.36, 0.03);
 }

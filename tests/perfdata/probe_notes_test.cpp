@@ -68,6 +68,18 @@ TEST(ProbeNotes, AreReadAsTheyWereWritten) {
   expect_probe_scenario(probe_scenario().write(folder / "perf.data"));
 }
 
+TEST(ProbeNotes, KeepTheTimesThatAFileNeedNotHave) {
+  const test::TempDir folder;
+  test::RecordingBuilder builder = probe_scenario();
+  LevelTimes times = kStoredTimes;
+  times.locked_hit = 17;
+  times.dense_scan = 3900;
+  times.skipping_scan = 8800;
+  builder.settings.level_times = times;
+  const Reading reading(builder.write(folder / "perf.data"));
+  EXPECT_EQ(reading.notes.settings.value().level_times, times);
+}
+
 // Every later release must read this file. Never write it again.
 TEST(ProbeNotes, AFrozenRecordingIsReadWhole) {
   expect_probe_scenario(test::source_dir() / "tests/perfdata/recordings/v1_probe.data");

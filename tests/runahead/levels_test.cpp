@@ -310,6 +310,14 @@ class MeasuredLabels : public Labels {
   std::vector<Stall> stalls;
 };
 
+TEST_F(MeasuredLabels, AScanOfRamIsTimedAsFarFasterThanItsMissesOneByOne) {
+  const ScanTimes times = calibrator.scan_times();
+  for (const std::uint32_t thousand_lines : {times.dense, times.skipping}) {
+    EXPECT_GT(thousand_lines, 1000);
+    EXPECT_LT(thousand_lines, 500 * environment.calibration.levels.ram_cycles);
+  }
+}
+
 TEST_F(MeasuredLabels, CachedLinesAreHits) {
   const std::vector<PickedAccess> cached = follow_nodes(follow_pointers, false, false);
   EXPECT_GT(share_at(cached, TimedLevel::kL1OrL2) + share_at(cached, TimedLevel::kL2OrL3), 0.95);
