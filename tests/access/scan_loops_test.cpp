@@ -68,7 +68,7 @@ TEST_F(ScanningLoop, BarelyWaitsIfItsWorkIsSlowerThanItsLines) {
 TEST_F(ScanningLoop, TakesItsLinesFromRamAsFastAsCalibrationDid) {
   builder.settings.level_times = {.l3_limit = 100, .dense_scan = 4000, .skipping_scan = 9000};
   // Lines of 4 ticks of the clock, beside work of 3.
-  EXPECT_NEAR(wait_of({.percent_on_access = 25, .work_cycles = 4}), 0.4, 0.04);
+  EXPECT_NEAR(wait_of({.percent_on_access = 40, .work_cycles = 4}), 0.4, 0.04);
 }
 
 TEST_F(ScanningLoop, TakesLinesThatItSkipsToAsFastAsCalibrationDid) {

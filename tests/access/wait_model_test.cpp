@@ -181,6 +181,11 @@ TEST_F(ColumnWalk, WaitsALittleIfSomeOfItsLinesAreInL3) {
   EXPECT_NEAR(wait_share(1000, 4000, 36), 0.4, 0.05);
 }
 
+TEST_F(ColumnWalk, WaitsForEachNewLineOfAMatrixThatIsNotCached) {
+  // An eighth of 26 cycles for each line, beside 2 for a hit.
+  EXPECT_NEAR(wait_share(3000, 24'000, 60), 0.5, 0.1);
+}
+
 TEST_F(ColumnWalk, WaitsIfItsLinesAreGone) { EXPECT_GT(wait_share(1000, 8000, 10), 0.9); }
 
 TEST_F(ColumnWalk, OwesItsHitsToAPrefetcherIfItIsTooLongToBeCached) {

@@ -169,8 +169,8 @@ void discount_cached_columns(std::span<Execution> executions) {
   }
   for (auto& [step, walks] : by_step) {
     const auto [lowest, highest] = std::ranges::minmax(walks, {}, &Execution::address);
-    if (walks.size() < kFewestBursts ||
-        !lowest->scan.could_be_cached_column((highest->address - lowest->address) / step)) {
+    const std::uint64_t rows = (highest->address - lowest->address) / step;
+    if (walks.size() < kFewestBursts || !lowest->scan.could_be_cached_column(rows)) {
       continue;
     }
     // A tick evicts more when the host is busy, so the quieter bursts tell most.
@@ -181,7 +181,7 @@ void discount_cached_columns(std::span<Execution> executions) {
     for (Execution* const walk : walks) {
       // Bursts come evenly in time, so each keeps its weight.
       const float weight = walk->cycles();
-      walk->scan.discount_cached(cached);
+      walk->scan.discount_cached(cached, rows);
       walk->hit_cycles =
           weight * kScannedHitCycles / std::hypot(walk->scan.line_cycles, kScannedHitCycles);
       walk->line_cycles = weight - walk->hit_cycles;

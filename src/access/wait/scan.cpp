@@ -106,20 +106,29 @@ float Scan::most_wait() const {
 }
 
 bool Scan::could_be_cached_column(std::uint64_t rows) const {
-  constexpr std::uint64_t kMostCachedRows = 2048;
+  constexpr std::uint64_t kMostCachedRows = 4096;
   return step > kLongestFollowedStep && step % kLongestFollowedStep != 0 && rows <= kMostCachedRows;
 }
 
 // As a column grows, its lines first leave L2 for L3, which costs little. Only when most have gone
 // do its pages leave the TLB. The tick itself evicts some of any column.
-void Scan::discount_cached(float share) {
+//
+// However short it is, one walk in every few moves on to new lines. Those cost little only while
+// the whole matrix is cached.
+void Scan::discount_cached(float share, std::uint64_t rows) {
   constexpr float kHitsIfInL2 = 0.9F;
   constexpr float kHitsIfInL3 = 0.6F;
   constexpr float kHitsIfGone = 0.2F;
   constexpr float kLineFromL3Cycles = 1.8F;
+  constexpr float kColumnsInLine = 8;
+  constexpr float kCachedMatrixBytes = 4 << 20;
+  constexpr float kUncachedMatrixBytes = 32 << 20;
+  const float new_lines =
+      ramp(static_cast<float>(rows * step), kCachedMatrixBytes, kUncachedMatrixBytes) /
+      kColumnsInLine;
   for (float* const cycles : {&line_cycles, &slow_line_cycles}) {
     *cycles = std::lerp(kLineFromL3Cycles * ramp(share, kHitsIfInL2, kHitsIfInL3), *cycles,
-                        ramp(share, kHitsIfInL3, kHitsIfGone));
+                        std::max(ramp(share, kHitsIfInL3, kHitsIfGone), new_lines));
   }
 }
 

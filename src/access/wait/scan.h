@@ -34,7 +34,7 @@ struct Scan {
   // Its step is one that prefetchers seldom follow, and so many rows would fit in the caches.
   bool could_be_cached_column(std::uint64_t rows) const;
   // Given that bursts find this share of its lines at hand.
-  void discount_cached(float share);
+  void discount_cached(float share, std::uint64_t rows);
 };
 
 }  // namespace memprof::access
