@@ -182,8 +182,8 @@ TEST_F(ColumnWalk, WaitsALittleIfSomeOfItsLinesAreInL3) {
 }
 
 TEST_F(ColumnWalk, WaitsForEachNewLineOfAMatrixThatIsNotCached) {
-  // An eighth of 26 cycles for each line, beside 2 for a hit.
-  EXPECT_NEAR(wait_share(3000, 24'000, 60), 0.5, 0.1);
+  // An eighth of 26 cycles for each line, beside what a hit costs a scan.
+  EXPECT_NEAR(wait_share(3000, 24'000, 60), 0.63, 0.05);
 }
 
 TEST_F(ColumnWalk, WaitsIfItsLinesAreGone) { EXPECT_GT(wait_share(1000, 8000, 10), 0.9); }
