@@ -156,6 +156,32 @@ TEST_F(AccessOrder, MissesThatOverlapAlreadyAreNot) {
   EXPECT_THAT(kinds(), IsEmpty());
 }
 
+TEST_F(AccessOrder, NorAreThoseOfAShortLoopThatTheCoreHadAllGotPast) {
+  builder.settings.level_times = {.l3_limit = 100, .ram_median = 300, .skipping_scan = 7500};
+  bursts(5, [](LineUse& use, unsigned /*burst*/, unsigned /*line*/) { use.cycles = 5; });
+  EXPECT_THAT(kinds(), IsEmpty());
+}
+
+class FifteenInFlight : public AccessOrder {
+ protected:
+  auto kinds_with_room_for(std::uint64_t misses) {
+    builder.settings.level_times = {
+        .l3_limit = 100, .ram_median = 300, .skipping_scan = 300'000 / misses};
+    bursts(20, [](LineUse& use, unsigned /*burst*/, unsigned line) {
+      use.cycles = line < 15 ? 5 : kRamCycles;
+    });
+    return kinds();
+  }
+};
+
+TEST_F(FifteenInFlight, AreEnoughForACoreThatHasRoomForFewMore) {
+  EXPECT_THAT(kinds_with_room_for(16), IsEmpty());
+}
+
+TEST_F(FifteenInFlight, AreToBePrefetchedOnOneThatHasRoomForForty) {
+  EXPECT_THAT(kinds_with_room_for(40), ElementsAre("prefetch"));
+}
+
 TEST_F(AccessOrder, NorAreThoseOfAShortLoopWithStrayMissesAmongThem) {
   bursts(5, [](LineUse& use, unsigned burst, unsigned line) {
     use.cycles = line == 1 || line == 14 || (burst == 0 && line == 23) ? kRamCycles : 5;

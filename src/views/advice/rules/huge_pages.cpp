@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 
 #include <fmt/format.h>
@@ -17,6 +16,8 @@ using perfdata::PageTrial;
 
 // A block of less than two huge pages may hold no whole one.
 constexpr std::uint64_t kLeastHugeBlockBytes = 4 << 20;
+// Of the walks' saving, this much must pay for the slowest first touch.
+constexpr double kCautiousOverMiddle = 0.85;
 
 struct Estimate {
   double low = 0;
@@ -60,9 +61,11 @@ Estimate walks_saved_ns(const PageUse& use, const PageTrial& trial, bool walks_a
   const double walk_ns =
       static_cast<double>(use.walk_ns) +
       (walks_are_timed ? 0 : kWalksShareOfMiss * static_cast<double>(use.line_after_walk_ns));
-  const double saved_ns = walk_ns * (in_trial + (1 - in_trial) * kGuestsShareOfWalk * uncached);
-  // How a miss divides between its walk and its line is known only roughly.
-  return {0.55 * saved_ns, 1.6 * saved_ns};
+  const double gone_ns = walk_ns * in_trial;
+  const double shortened_ns = (walk_ns - gone_ns) * kGuestsShareOfWalk * uncached;
+  // How a miss divides between its walk and its line is known only roughly. And a large L3 keeps
+  // much of the guest's table.
+  return {0.55 * gone_ns + 0.2 * shortened_ns, 1.6 * (gone_ns + shortened_ns)};
 }
 
 // Every huge page is cleared whole, however little of it is used. In a guest that gives free memory
@@ -210,7 +213,7 @@ void advise_huge_pages(Inquiry& inquiry, const PageUses& uses) {
     const Estimate walks = walks_saved_ns(use, trial, profile.has_bursts());
     const Estimate faults = huge_faults_ns(use, trial);
     const auto fault_ns = static_cast<double>(use.fault_ns);
-    if (std::midpoint(walks.low, walks.middle()) + fault_ns <= faults.high) {
+    if (kCautiousOverMiddle * walks.middle() + fault_ns <= faults.high) {
       const double at_best = walks.middle() + fault_ns - faults.low;
       if (at_best > 0 && inquiry.may_matter(static_cast<std::uint64_t>(at_best / 2))) {
         inquiry.gaps.push_back(fmt::format(

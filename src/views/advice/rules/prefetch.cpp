@@ -17,14 +17,13 @@ namespace {
 using abi::LineUse;
 using symbols::Language;
 
-// Prefetches keep from the first to the second of these many misses in flight.
-constexpr double kAlreadyOverlapped = 10;
-constexpr double kMostInFlight = 16;
+// Prefetches keep as many misses in flight as a core has room for, or up to this many fewer.
+constexpr double kMostUnusedRoom = 6;
 // A load that took this long was interrupted.
 constexpr std::uint16_t kInterruptedCycles = 5000;
 constexpr std::ptrdiff_t kHitsAfterStray = 4;
-// No core runs further ahead, in instructions.
-constexpr double kLargestWindow = 600;
+// No core runs much further ahead of a miss, in instructions.
+constexpr double kLargestWindow = 450;
 // Any core overlaps enough of the misses that are fewer instructions apart, unless they are atomic
 // or wait for each other.
 constexpr double kDenseInterval = 10;
@@ -42,6 +41,13 @@ Number median_of(std::vector<Number>& numbers) {
   const auto middle = numbers.begin() + std::ssize(numbers) / 2;
   std::ranges::nth_element(numbers, middle);
   return *middle;
+}
+
+// As many as a scan has on their way, where calibration timed one.
+double most_in_flight(const perfdata::LevelTimes& times) {
+  constexpr double kFewest = 16;
+  constexpr double kMost = 48;
+  return std::clamp(ratio_of(1000 * times.ram_median, times.skipping_scan), kFewest, kMost);
 }
 
 bool is_scattered(const LineUse& use) { return !use.has(LineUse::kInScan); }
@@ -96,11 +102,11 @@ Overlap overlap_of(const WaitSite& site, std::uint64_t slowest_hit) {
   }
   const double least =
       std::max(site.miss_share * static_cast<double>(median_of(lines_at_hand)), 1.0);
+  const double reach = std::min(static_cast<double>(median_of(reaches)), kLargestWindow);
   if (later_misses == 0) {
-    return {.in_flight = least};
+    return {least, least > 1 ? reach / least : 0};
   }
   const double interval = ratio_of(later_instructions, later_misses);
-  const double reach = std::min(static_cast<double>(median_of(reaches)), kLargestWindow);
   const double in_flight = std::max(reach / std::max(interval, 1.0), least);
   return {in_flight, in_flight > 1 ? std::min(interval, reach / in_flight) : interval};
 }
@@ -224,6 +230,8 @@ bool could_be_prefetched(const WaitSite& site) {
 
 void advise_prefetch(Inquiry& inquiry) {
   const auto times = inquiry.query.profile().level_times().value_or(perfdata::LevelTimes());
+  const double at_best = most_in_flight(times);
+  const double at_worst = at_best - kMostUnusedRoom;
   // The misses of one iteration hide each other, so to prefetch only some of them saves little.
   for (const SiteGroup& group :
        group_faults(inquiry.survey, could_be_prefetched, by_loop(inquiry.survey))) {
@@ -240,7 +248,7 @@ void advise_prefetch(Inquiry& inquiry) {
         std::ranges::any_of(group.sites, [](const WaitSite* each) { return needs_stages(*each); });
     const bool is_dense =
         overlap.interval != 0 && overlap.interval < kDenseInterval && !is_atomic && !has_stages;
-    if (has_prefetch || is_dense || overlap.in_flight >= kAlreadyOverlapped) {
+    if (has_prefetch || is_dense || overlap.in_flight >= at_worst) {
       continue;
     }
     Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kPrefetch));
@@ -251,8 +259,8 @@ void advise_prefetch(Inquiry& inquiry) {
       return (1 - std::sqrt(overlap.in_flight / in_flight)) * (is_long ? 0.78 : 0.98);
     };
     // A hit in L3 takes little longer than to work out its address a second time.
-    const double least = std::max(saved(kAlreadyOverlapped) - 0.15, 0.15) / (waits_for_l3 ? 2 : 1);
-    finding.gain = part_of(group.miss_ns, least, saved(kMostInFlight) + 0.3);
+    const double least = std::max(saved(at_worst) - 0.15, 0.15) / (waits_for_l3 ? 2 : 1);
+    finding.gain = part_of(group.miss_ns, least, saved(at_best) + 0.3);
     finding.evidence = fmt::format(
         "The addresses are scattered, and {}. Yet {}{}.",
         has_stages ? "each needs at most a few earlier misses" : "none comes from an earlier miss",

@@ -22,7 +22,7 @@ struct Player {
 namespace {
 
 constexpr std::uint64_t kPlayers = 30'000;
-constexpr std::uint64_t kMatches = 6'000'000;
+constexpr std::uint64_t kMatches = 40'000'000;
 
 std::uint64_t mix(std::uint64_t value) {
   value = (value ^ value >> 31) * 0x9e3779b97f4a7c15U;
