@@ -91,6 +91,7 @@ class AdviseOnPages : public AdviseOnMemory {
              .small_walk_ps = 10'000,
              .huge_walk_ps = 500,
              .small_faults_ns = 500'000,
+             .kept_small_faults_ns = 500'000,
              .fastest_huge_fault_ns = 100'000,
              .slowest_huge_fault_ns = 120'000};
     compute(function("divide"), 500);
@@ -187,6 +188,17 @@ TEST_F(AdviseOnPages, AGuestThatReturnsFreePagesMayPayMoreThanTheTrialDid) {
   trial.returns_free_pages = true;
   EXPECT_THAT(kinds(), IsEmpty());
   EXPECT_THAT(screen(), HasSubstr("could cost more than they save"));
+}
+
+TEST_F(AdviseOnPages, TheHostsWorkIsNotChargedTwiceWhereTheTrialsSmallPagesPaidForIt) {
+  walk_over(1024 * kMiB);
+  trial.huge_walk_ps = 9000;
+  trial.returns_free_pages = true;
+  trial.small_faults_ns = 160'000;
+  trial.kept_small_faults_ns = 160'000;
+  EXPECT_THAT(kinds(), IsEmpty());
+  trial.kept_small_faults_ns = 40'000;
+  EXPECT_THAT(kinds(), ElementsAre("huge_pages"));
 }
 
 TEST_F(AdviseOnPages, AnObjectInHugePagesNeedsNone) {

@@ -56,6 +56,7 @@ TEST_F(PageTrialTest, SmallPagesAreNotTakenForHugeOnes) {
   const perfdata::PageTrial trial = trial_with("always [madvise] never\n", 500);
   ::prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
   EXPECT_GT(trial.small_faults_ns, 0);
+  EXPECT_GT(trial.kept_small_faults_ns, 0);
   EXPECT_EQ(trial.slowest_huge_fault_ns, 0);
   EXPECT_EQ(trial.huge_walk_ps, 0);
 }

@@ -181,6 +181,15 @@ TEST_F(Lines, AGatherWaitsForNoEarlierMiss) {
               testing::Contains(Not(has_flag(LineUse::kPrefetched))).Times(testing::Le(3)));
 }
 
+SNIPPET(far_prefetched_gather,
+        "1: mov 320(%rdi), %rdx; prefetcht0 (%rdx); mov (%rdi), %rdx; add (%rdx), %rax; add $8, "
+        "%rdi; jmp 1b");
+
+TEST_F(Lines, APrefetchIsSeenThoughItIsFurtherAheadThanTheNotesGo) {
+  EXPECT_THAT(lines_of(far_prefetched_gather, table.address()),
+              Each(has_flag(LineUse::kPrefetched)));
+}
+
 SNIPPET(bisect, "1: add (%rdi), %rax; add %rsi, %rdi; shr %rsi; jnz 1b; syscall");
 
 TEST_F(Lines, ABinarySearchHalvesItsStep) {

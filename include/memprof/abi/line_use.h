@@ -15,7 +15,8 @@ struct LineUse {
   static constexpr std::uint8_t kHalvesStep = 4;
   // The address comes, by links or indexes alone, from one that the same instruction fetched.
   static constexpr std::uint8_t kFeedsItself = 8;
-  static constexpr std::uint8_t kPrefetched = 16;  // by the program
+  // The program prefetched it, or in its stead a line that the instruction came to after the notes.
+  static constexpr std::uint8_t kPrefetched = 16;
   static constexpr std::uint8_t kStore = 32;
   // The address is a hash of what came from an earlier line, and no link or index.
   static constexpr std::uint8_t kHashed = 64;

@@ -17,6 +17,7 @@ struct PageTrial {
   std::uint64_t huge_walk_ps = 0;
   // The first touch of `huge_page_bytes`.
   std::uint64_t small_faults_ns = 0;
+  std::uint64_t kept_small_faults_ns = 0;  // of pages that were just freed, which no host has taken
   std::uint64_t fastest_huge_fault_ns = 0;
   std::uint64_t slowest_huge_fault_ns = 0;
 

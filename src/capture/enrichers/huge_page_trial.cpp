@@ -120,19 +120,28 @@ std::uint64_t walk_ps(int advice) {
   return std::max(random_load_ps(memory, kFarPages), near + 1) - near;
 }
 
-void time_first_touches(perfdata::PageTrial& trial) {
+std::uint64_t small_faults_ns(std::size_t bytes) {
   const std::size_t page_bytes = base_page_bytes();
-  const TrialMemory small(trial.huge_page_bytes, PROT_READ | PROT_WRITE, MADV_NOHUGEPAGE);
-  const TrialMemory huge(kMostHugeFaults * trial.huge_page_bytes, PROT_READ | PROT_WRITE,
-                         MADV_HUGEPAGE);
-  if (!small || !huge) {
-    return;
+  const TrialMemory memory(bytes, PROT_READ | PROT_WRITE, MADV_NOHUGEPAGE);
+  if (!memory) {
+    return 0;
   }
   const std::uint64_t began = own_cpu_ns();
-  for (std::size_t offset = 0; offset < trial.huge_page_bytes; offset += page_bytes) {
-    small.write(offset);
+  for (std::size_t offset = 0; offset < bytes; offset += page_bytes) {
+    memory.write(offset);
   }
-  trial.small_faults_ns = own_cpu_ns() - began;
+  return own_cpu_ns() - began;
+}
+
+void time_first_touches(perfdata::PageTrial& trial) {
+  trial.small_faults_ns = small_faults_ns(trial.huge_page_bytes);
+  // The kernel gives out first what was freed last.
+  trial.kept_small_faults_ns = small_faults_ns(trial.huge_page_bytes);
+  const TrialMemory huge(kMostHugeFaults * trial.huge_page_bytes, PROT_READ | PROT_WRITE,
+                         MADV_HUGEPAGE);
+  if (trial.small_faults_ns == 0 || !huge) {
+    return;
+  }
 
   // Under a memory limit the kernel gives a small page instead, which a second touch shows.
   std::uint64_t spent_ns = 0;

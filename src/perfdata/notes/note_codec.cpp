@@ -21,6 +21,7 @@ constexpr auto kPageTrialNumbers =
         {"thp.small_walk_ps", &PageTrial::small_walk_ps},
         {"thp.huge_walk_ps", &PageTrial::huge_walk_ps},
         {"thp.small_faults_ns", &PageTrial::small_faults_ns},
+        {"thp.kept_small_faults_ns", &PageTrial::kept_small_faults_ns},
         {"thp.fastest_huge_fault_ns", &PageTrial::fastest_huge_fault_ns},
         {"thp.slowest_huge_fault_ns", &PageTrial::slowest_huge_fault_ns},
     });

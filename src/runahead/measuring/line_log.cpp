@@ -71,8 +71,22 @@ std::uint8_t LineLog::line_that_points_to(std::uint64_t address) const {
   return 0;
 }
 
+// A program may prefetch further ahead than the log is long, so that every noted line was asked for
+// before the burst began. A later line then speaks for one of the same instruction's.
+void LineLog::mark_one_as_prefetched(std::uint64_t ip) {
+  for (LineUse& use : uses_) {
+    if (use.ip == ip && !use.has(LineUse::kPrefetched)) {
+      use.flags |= LineUse::kPrefetched;
+      return;
+    }
+  }
+}
+
 void LineLog::add(const FirstAccess& first, const TimedAccess& access) {
   if (count_ == kMaxLineUses) {
+    if (access.familiarity.was_prefetched) {
+      mark_one_as_prefetched(first.ip);
+    }
     return;
   }
   const std::uint32_t cycles = first.timed != nullptr ? std::max(first.timed->time.line, 1U) : 0;

@@ -63,6 +63,7 @@ class LineLog {
   }
 
   std::uint8_t line_that_points_to(std::uint64_t address) const;
+  void mark_one_as_prefetched(std::uint64_t ip);
   void link_to_source(unsigned index);
   bool is_steered(unsigned index) const;
   bool is_whole(unsigned index, const Streams::Run& run, std::uint32_t instructions) const;

@@ -78,9 +78,10 @@ Estimate huge_faults_ns(const PageUse& use, const PageTrial& trial) {
                 static_cast<double>(trial.slowest_huge_fault_ns)};
   if (trial.returns_free_pages) {
     const auto small_ns = static_cast<double>(trial.small_faults_ns);
-    each.low = std::min(each.low, kSmallFaultsPerKeptPage * small_ns);
+    const auto kept_ns = static_cast<double>(trial.kept_small_faults_ns);
+    each.low = std::min(each.low, kSmallFaultsPerKeptPage * kept_ns);
     if (each.high < small_ns && !tlb_holds_huge_pages(trial)) {
-      each.high = kSmallFaultsPerReturnedPage * small_ns;
+      each.high = std::max(kSmallFaultsPerReturnedPage * kept_ns, small_ns);
     }
   }
   const double pages = ratio_of(use.allocated_bytes, trial.huge_page_bytes);
