@@ -114,7 +114,7 @@ Trials simulate(const Machine& model, double slowdown, double limit) {
       if (!is_time_to_look(pairs)) {
         continue;
       }
-      const PairedRuns runs(totals[0], totals[1], kTailOfManyLooks);
+      const PairedRuns runs(totals[0], totals[1], tail_of_look(pairs));
       std::array<SampledSum, 2> means;
       for (const std::size_t pair : runs.kept()) {
         for (const std::size_t side : {0U, 1U}) {
@@ -149,6 +149,13 @@ TEST(Stopping, SeldomFailsEqualProgramsAndSeldomPassesATenthMore) {
       EXPECT_GT(slower.failed, 0.95) << name << " at " << limit;
     }
   }
+}
+
+TEST(Stopping, SeesATenthMoreOnAMachineSoNoisyThatTheRunsEnd) {
+  const Trials equal = simulate(steady(0.15), 0, 0.05);
+  EXPECT_GT(equal.mean_pairs, 60);
+  EXPECT_LT(equal.failed, 0.05);
+  EXPECT_GT(simulate(steady(0.15), 0.1, 0.05).failed, 0.9);
 }
 
 TEST(Stopping, TakesOnlyTheRunsThatTheNoiseCallsFor) {

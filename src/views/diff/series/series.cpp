@@ -54,7 +54,8 @@ struct Series::State {
     if (readings.size() < 2) {
       return std::nullopt;
     }
-    return PairedRuns(values[0], values[1], fixed_pairs ? kTailOfOneLook : kTailOfManyLooks);
+    return PairedRuns(values[0], values[1],
+                      fixed_pairs ? kTailOfOneLook : tail_of_look(readings.size()));
   }
 
   template <typename CostsOf>

@@ -8,10 +8,15 @@
 namespace memprof::diff {
 
 // How often chance may pass the noise upward. A fixed number of runs is judged once, by a 95%
-// interval. Otherwise they are judged up to 49 times, so each look is held to the tail that lies
-// beyond three standard errors.
+// interval. Otherwise they are judged up to 49 times, so each look but the last is held to the tail
+// that lies beyond three standard errors. That leaves some chance to spend on the last.
 inline constexpr double kTailOfOneLook = 0.025;
 inline constexpr double kTailOfManyLooks = 0.00135;
+inline constexpr double kTailOfLastLook = 0.01;
+
+inline double tail_of_look(std::size_t pairs) {
+  return pairs < Series::kMostPairs ? kTailOfManyLooks : kTailOfLastLook;
+}
 
 // No number of runs tells growth of just under a limit from growth of just over it. So they go on
 // only until the verdict is sure for growth that is further than this from the limit.
