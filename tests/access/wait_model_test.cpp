@@ -154,8 +154,8 @@ TEST_F(WaitModelTest, TheWorkOfALongLoopIsNotTakenFromItsScan) {
 
 class ColumnWalk : public WaitModelTest {
  protected:
-  // Each burst found `cached` of its 60 lines at hand.
-  double wait_share(std::uint64_t rows, std::int32_t stride, std::uint16_t cached) {
+  // One burst in `every` found `cached` of its 60 lines at hand, and the others none.
+  double wait_share(std::uint64_t rows, std::int32_t stride, std::uint16_t cached, int every = 1) {
     for (int index = 0; index < kTicks; ++index) {
       const std::uint64_t address = kLarge + static_cast<std::uint64_t>(index) * 7 % rows *
                                                  static_cast<std::uint64_t>(stride);
@@ -167,7 +167,7 @@ class ColumnWalk : public WaitModelTest {
             .executions = 60,
             .stride = stride,
             .interval = 5,
-            .scan = {.cached = cached}});
+            .scan = {.cached = index % every == 0 ? cached : std::uint16_t{0}}});
     }
     return share(judged());
   }
@@ -175,6 +175,10 @@ class ColumnWalk : public WaitModelTest {
 
 TEST_F(ColumnWalk, DoesNotWaitIfOnlyTheTickEvictedItsLines) {
   EXPECT_EQ(wait_share(1000, 4000, 54), 0);
+}
+
+TEST_F(ColumnWalk, IsJudgedByTheFewBurstsThatABusyHostLeftAlone) {
+  EXPECT_EQ(wait_share(1000, 4000, 54, 6), 0);
 }
 
 TEST_F(ColumnWalk, WaitsALittleIfSomeOfItsLinesAreInL3) {

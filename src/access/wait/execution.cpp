@@ -174,7 +174,7 @@ void discount_cached_columns(std::span<Execution> executions) {
       continue;
     }
     // A tick evicts more when the host is busy, so the quieter bursts tell most.
-    const auto quiet = walks.begin() + std::ssize(walks) * 3 / 4;
+    const auto quiet = walks.begin() + std::ssize(walks) * 9 / 10;
     std::ranges::nth_element(walks, quiet, {},
                              [](const Execution* walk) { return walk->scan.cached_share; });
     const float cached = (*quiet)->scan.cached_share;
