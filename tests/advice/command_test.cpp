@@ -38,6 +38,14 @@ TEST_F(Advise, APartOfTheRunDoesNotRuleMemoryOut) {
   EXPECT_TRUE(advice()["memory_bound"].is_null());
 }
 
+TEST_F(Advise, SaysWhyAShortRunThatWaitsGetsNoFinding) {
+  start(Source::kProbe);
+  miss(function("walk"), 20);
+  compute(function("divide"), 5);
+  EXPECT_THAT(screen(), HasSubstr("too short to choose an edit. Record a longer run."));
+  EXPECT_EQ(advice()["memory_bound"], true);
+}
+
 TEST_F(Advise, AsksForALongerRun) {
   start(Source::kProbe);
   miss(function("walk"), 1);

@@ -76,11 +76,12 @@ std::vector<std::string> opening(const Query& query, const advice::Advice& advic
   const access::WaitVerdict verdict = access::judge_wait(advice.all);
   if (verdict == access::WaitVerdict::kNotMemory) {
     sentences.emplace_back("There is nothing to advise.");
-  } else if (verdict == access::WaitVerdict::kWaits && advice.findings.empty() &&
-             advice.all.ticks >= access::kEnoughTicks) {
-    sentences.emplace_back(
-        "memprof can forecast a gain for none of its edits. 'memprof report' shows where the "
-        "wait is.");
+  } else if (verdict == access::WaitVerdict::kWaits && advice.findings.empty()) {
+    sentences.push_back(advice.all.ticks >= access::kEnoughTicks
+                            ? "memprof can forecast a gain for none of its edits. 'memprof report' "
+                              "shows where the wait is."
+                            : "That is too short to choose an edit. " +
+                                  std::string(remedy_for_shortness(query.profile())));
   }
   return sentences;
 }

@@ -184,7 +184,7 @@ class OverviewMaker {
                         {"share", "Of CPU", Fit::kNumber, "-", 0},
                         {"cause", has_causes ? "Cause" : ""},
                         {"sym", "Function", Fit::kSymbol, "not known"},
-                        {"srcline", has_lines ? "Source line" : "", Fit::kName}},
+                        {"srcline", has_lines ? "Hottest line" : "", Fit::kName}},
             .child_key = "details",
             .child_columns = {{"kind", "Kind", Fit::kWhole, ""},
                               {"field", "Field", Fit::kSymbol, ""},
