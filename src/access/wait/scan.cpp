@@ -121,8 +121,8 @@ void Scan::discount_cached(float share, std::uint64_t rows) {
   constexpr float kHitsIfGone = 0.2F;
   constexpr float kLineFromL3Cycles = 1.8F;
   constexpr float kColumnsInLine = 8;
-  constexpr float kCachedMatrixBytes = 4 << 20;
-  constexpr float kUncachedMatrixBytes = 32 << 20;
+  constexpr float kCachedMatrixBytes = 4.0F * (1 << 20);
+  constexpr float kUncachedMatrixBytes = 32.0F * (1 << 20);
   const float new_lines =
       ramp(static_cast<float>(rows * step), kCachedMatrixBytes, kUncachedMatrixBytes) /
       kColumnsInLine;
