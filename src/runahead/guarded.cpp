@@ -43,6 +43,46 @@ asm(R"(
     mov $1, %edx
     ret
   .endm
+  # It jumps into two runs of three-byte instructions, each so far from its end as there is work.
+  .macro memprof_scanned value
+    mov %ecx, %eax
+    lea 1f(%rip), %r9
+    imul $3, %rax
+    sub %rax, %r9
+    shr $32, %rcx
+    lea 2f(%rip), %r10
+    imul $3, %rcx
+    sub %rcx, %r10
+    mov %rdx, %r11
+    lfence
+    rdtsc
+    lfence
+    mov %eax, %r8d
+    jmp 3f
+    .balign 64
+    .rept 64
+      imul %eax, %edx
+    .endr
+  1:
+    notrack jmp *%r10
+    .balign 64
+    .rept 512
+      lea (%rax, %rax), %ecx
+    .endr
+  2:
+    dec %r11
+    jz 4f
+  3:
+    movzbl (%rdi), \value
+    add %rsi, %rdi
+    notrack jmp *%r9
+  4:
+    lfence
+    rdtsc
+    sub %r8d, %eax
+    mov $1, %edx
+    ret
+  .endm
 
   memprof_entry memprof_read_word
   .cfi_startproc
@@ -76,6 +116,10 @@ asm(R"(
   .balign 64
   memprof_entry memprof_average_prefetch
     memprof_averaged prefetcht0 (%rdi)
+  memprof_entry memprof_time_scan
+    memprof_scanned %eax
+  memprof_entry memprof_time_unused_scan
+    memprof_scanned %ecx
   memprof_entry memprof_guarded_failure
     xor %eax, %eax
     xor %edx, %edx
@@ -85,6 +129,8 @@ asm(R"(
 )");
 
 namespace memprof::runahead {
+
+static_assert(ScanWork::kMostChained == 64 && ScanWork::kMostOthers == 512, "as above");
 
 extern "C" [[gnu::visibility("hidden")]] Guarded memprof_guarded_failure();
 

@@ -14,6 +14,16 @@ struct Guarded {
   bool ok;
 };
 
+// What memprof_time_scan does with each value that it loads.
+struct ScanWork {
+  static constexpr std::uint32_t kOwn = 8;  // The loop alone takes as long as this many instructions.
+  static constexpr std::uint32_t kMostChained = 64;
+  static constexpr std::uint32_t kMostOthers = 512;
+
+  std::uint32_t chained;  // Multiplications, each of which needs the one before.
+  std::uint32_t others;   // Additions, which need only the value.
+};
+
 extern "C" {
 #pragma GCC visibility push(hidden)
 Guarded memprof_read_word(std::uint64_t address);
@@ -28,6 +38,12 @@ Guarded memprof_time_prefetch(std::uint64_t address);
 // clock's step, so their mean is several times finer than it.
 Guarded memprof_average_load(std::uint64_t address);
 Guarded memprof_average_prefetch(std::uint64_t address);
+// The cycles for a loop that loads `count` bytes, `step` apart. It must load at least one.
+Guarded memprof_time_scan(std::uint64_t address, std::int64_t step, std::uint64_t count,
+                          ScanWork work);
+// The same, but the work does not need the values, as none needs a store.
+Guarded memprof_time_unused_scan(std::uint64_t address, std::int64_t step, std::uint64_t count,
+                          ScanWork work);
 #pragma GCC visibility pop
 }
 

@@ -45,6 +45,13 @@ struct RecentTicks {
 // For every tick, whether or not it has a burst.
 void note_tick(RecentTicks& ticks, std::uint64_t ip);
 
+struct AddressRange {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+
+  bool holds(std::uint64_t address) const { return start <= address && address < end; }
+};
+
 // What the threads of a process share.
 struct Environment {
   Calibration calibration;
@@ -53,6 +60,9 @@ struct Environment {
   // It need not refuse what would fault.
   bool (*may_read)(void* context, std::uint64_t page_address) = nullptr;
   void* may_read_context = nullptr;
+  // The private, anonymous mapping that holds an address, or an empty range. Any of it may be read,
+  // even where the thread would not. Without this, no scan is replayed.
+  AddressRange (*private_memory_at)(std::uint64_t address) = nullptr;
   // Another core can have a line only if there are other threads, or if its mapping is shared.
   bool has_other_threads = false;
   bool (*is_shared)(std::uint64_t address) = nullptr;

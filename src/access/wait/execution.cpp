@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <ranges>
-#include <vector>
 
 #include "memprof/abi/data_source.h"
 #include "memprof/base/memo.h"
@@ -74,10 +71,8 @@ void set_costs(Execution& execution, float line, float walk, float hit, float ov
   line = execution.cause == Cause::kNone ? 0 : line;
   const float wait = std::max((line + walk) / overlap - hit, 0.0F);
   execution.hit_cycles = count * hit;
-  if (wait > 0) {
-    execution.line_cycles = count * wait * line / (line + walk);
-    execution.walk_cycles = count * wait * walk / (line + walk);
-  }
+  execution.line_cycles = wait > 0 ? count * wait * line / (line + walk) : 0;
+  execution.walk_cycles = wait > 0 ? count * wait * walk / (line + walk) : 0;
 }
 
 float overlap_of(float line, float walk, std::uint16_t interval) {
@@ -103,18 +98,21 @@ void set_load_costs(Execution& execution, const StallEvidence& evidence) {
   }
 }
 
-void set_scan_costs(Execution& execution) {
-  const Scan& scan = execution.scan;
-  const float work =
-      scan.step != 0 && scan.step < kLineOffsets ? scan.work_cycles : kScannedHitCycles;
-  set_costs(execution, std::hypot(scan.line_cycles, work), 0, work, 1);
-}
-
 std::uint64_t rank_of(std::uint64_t clock, std::uint64_t address, std::uint64_t more) {
   return mix(mix(mix(clock) >> 7 ^ address) >> 7 ^ more);
 }
 
 }  // namespace
+
+void set_scan_costs(Execution& execution) {
+  const Scan& scan = execution.scan;
+  const float work =
+      scan.step != 0 && scan.step < kLineOffsets ? scan.work_cycles : kScannedHitCycles;
+  const float line = scan.was_replayed()
+                         ? work + std::max(scan.replayed_line_cycles - scan.replayed_hit_cycles, 0.0F)
+                         : std::hypot(scan.line_cycles, work);
+  set_costs(execution, line, 0, work, 1);
+}
 
 bool is_queued(const StallEvidence& evidence) {
   return evidence.waiting_ip != 0 && evidence.waiting_ip != evidence.ip;
@@ -152,41 +150,11 @@ Execution execution_of(const StallEvidence& evidence, const perfdata::LevelTimes
     set_costs(execution, line, walk, kHitCycles, 1);
   } else {
     set_load_costs(execution, evidence);
+    // Such misses have costs of their own, which only a replay overrules.
+    const Scan scan = Scan::of(evidence, machine);
+    execution.scan = scan.was_replayed() ? scan : Scan{.step = scan.step};
   }
   return execution;
-}
-
-// Some processors may prefetch even these steps, so hits are believed only of a column that could
-// be cached.
-void discount_cached_columns(std::span<Execution> executions) {
-  constexpr std::size_t kFewestBursts = 8;
-  auto scans = executions | std::views::filter([](const Execution& each) {
-                 return each.scan.step != 0 && each.address != 0;
-               });
-  std::map<std::uint32_t, std::vector<Execution*>> by_step;
-  for (Execution& scan : scans) {
-    by_step[scan.scan.step].push_back(&scan);
-  }
-  for (auto& [step, walks] : by_step) {
-    const auto [lowest, highest] = std::ranges::minmax(walks, {}, &Execution::address);
-    const std::uint64_t rows = (highest->address - lowest->address) / step;
-    if (walks.size() < kFewestBursts || !lowest->scan.could_be_cached_column(rows)) {
-      continue;
-    }
-    // A tick evicts more when the host is busy, so the quieter bursts tell most.
-    const auto quiet = walks.begin() + std::ssize(walks) * 9 / 10;
-    std::ranges::nth_element(walks, quiet, {},
-                             [](const Execution* walk) { return walk->scan.cached_share; });
-    const float cached = (*quiet)->scan.cached_share;
-    for (Execution* const walk : walks) {
-      // Bursts come evenly in time, so each keeps its weight.
-      const float weight = walk->cycles();
-      walk->scan.discount_cached(cached, rows);
-      walk->hit_cycles =
-          weight * kScannedHitCycles / std::hypot(walk->scan.line_cycles, kScannedHitCycles);
-      walk->line_cycles = weight - walk->hit_cycles;
-    }
-  }
 }
 
 bool is_locked(const Execution& execution) {

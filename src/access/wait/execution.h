@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "memprof/access/access.h"
 #include "memprof/access/event_traits.h"
@@ -47,9 +46,8 @@ Execution execution_of(const perfdata::StallEvidence& evidence,
                        const perfdata::LevelTimes& machine);
 Execution execution_of(const Access& sample, const EventTraits& event);
 
-// A walk down a column comes back to the same lines for the next one. If they are few enough, they
-// are still cached, however large the matrix is. `executions` are all those of one instruction.
-void discount_cached_columns(std::span<Execution> executions);
+// From those of its `scan`.
+void set_scan_costs(Execution& execution);
 
 bool is_locked(const Execution& execution);
 

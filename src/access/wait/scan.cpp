@@ -24,8 +24,6 @@ constexpr float kSlowOverUsual = 1.25F;
 // A step to a new page also takes a walk, several of which overlap.
 constexpr float kScannedPageCycles = 14;
 constexpr std::uint32_t kPageBytes = 4096;
-// Prefetchers seldom follow a longer step. Lines that are a multiple of it apart share few sets.
-constexpr std::uint32_t kLongestFollowedStep = 1024;
 // A line that is written must also go back to memory.
 constexpr float kWrittenOverRead = 1.25F;
 // A core runs faster than the clock that times the lines.
@@ -46,8 +44,8 @@ float work_of(const perfdata::StallEvidence& evidence, std::uint32_t step) {
 // The two overlap, but not perfectly, since the prefetcher starts afresh at each page.
 float wait_if_overlapped(float line, float work) { return 1 - work / std::hypot(line, work); }
 
-float ramp(float value, float at_zero, float at_one) {
-  return std::clamp((value - at_zero) / (at_one - at_zero), 0.0F, 1.0F);
+float cycles_of(std::uint16_t replayed_time) {
+  return static_cast<float>(replayed_time) / abi::ScanDetail::kTimeInClockTick;
 }
 
 float usual_latency(float latency) {
@@ -80,11 +78,11 @@ Scan Scan::of(const perfdata::StallEvidence& evidence, const perfdata::LevelTime
                                                                 kSkippingOverDense, machine)
                                                : scanned_line_cycles(latency, machine),
             .work_cycles = std::max(work_of(evidence, step), kLineFromL2Cycles),
-            .cached_share = static_cast<float>(evidence.scan.cached) /
-                            static_cast<float>(std::max(evidence.executions, 1U)),
+            .replayed_line_cycles = cycles_of(evidence.scan.line_time),
+.replayed_hit_cycles = cycles_of(evidence.scan.hit_time),
             .step = step,
-            .code_before = static_cast<std::uint16_t>(evidence.scan.code_before),
-            .code_after = static_cast<std::uint16_t>(evidence.scan.code_after),
+            .code_before = evidence.scan.code_before,
+            .code_after = evidence.scan.code_after,
             .stores = (abi::DataSource::unpack(evidence.data_src).op & abi::kOpStore) != 0};
   if (step >= kPageBytes) {
     scan.line_cycles += kScannedPageCycles;
@@ -98,38 +96,14 @@ Scan Scan::of(const perfdata::StallEvidence& evidence, const perfdata::LevelTime
   return scan;
 }
 
-float Scan::least_wait() const { return wait_if_overlapped(line_cycles, work_cycles); }
+float Scan::least_wait() const { return was_replayed() ? std::max(1 - replayed_hit_cycles / replayed_line_cycles, 0.0F) : wait_if_overlapped(line_cycles, work_cycles); }
 
 float Scan::most_wait() const {
+  if (was_replayed()) {
+ return least_wait();
+}
   return step > kLineOffsets ? slow_line_cycles / (slow_line_cycles + work_cycles)
                              : wait_if_overlapped(slow_line_cycles, work_cycles);
-}
-
-bool Scan::could_be_cached_column(std::uint64_t rows) const {
-  constexpr std::uint64_t kMostCachedRows = 4096;
-  return step > kLongestFollowedStep && step % kLongestFollowedStep != 0 && rows <= kMostCachedRows;
-}
-
-// As a column grows, its lines first leave L2 for L3, which costs little. Only when most have gone
-// do its pages leave the TLB. The tick itself evicts some of any column.
-//
-// However short it is, one walk in every few moves on to new lines. Those cost little only while
-// the whole matrix is cached.
-void Scan::discount_cached(float share, std::uint64_t rows) {
-  constexpr float kHitsIfInL2 = 0.9F;
-  constexpr float kHitsIfInL3 = 0.6F;
-  constexpr float kHitsIfGone = 0.2F;
-  constexpr float kLineFromL3Cycles = 1.8F;
-  constexpr float kColumnsInLine = 8;
-  constexpr float kCachedMatrixBytes = 4.0F * (1 << 20);
-  constexpr float kUncachedMatrixBytes = 32.0F * (1 << 20);
-  const float new_lines =
-      ramp(static_cast<float>(rows * step), kCachedMatrixBytes, kUncachedMatrixBytes) /
-      kColumnsInLine;
-  for (float* const cycles : {&line_cycles, &slow_line_cycles}) {
-    *cycles = std::lerp(kLineFromL3Cycles * ramp(share, kHitsIfInL2, kHitsIfInL3), *cycles,
-                        std::max(ramp(share, kHitsIfInL3, kHitsIfGone), new_lines));
-  }
 }
 
 }  // namespace memprof::access

@@ -18,7 +18,9 @@ struct Scan {
   float line_cycles = 0;       // if the loop did nothing else; zero if this is no scan
   float slow_line_cycles = 0;  // the same, if few of them can be on their way at once
   float work_cycles = 0;       // if every access hit
-  float cached_share = 0;      // of its lines, those that the burst found at hand
+  // What a replay took for a line, and for a hit. If there was one, those above count for nothing.
+  float replayed_line_cycles = 0;
+  float replayed_hit_cycles = 0;
   std::uint32_t step = 0;
   std::uint16_t code_before = 0;  // as in abi::ScanDetail
   std::uint16_t code_after = 0;
@@ -26,15 +28,11 @@ struct Scan {
 
   static Scan of(const perfdata::StallEvidence& evidence, const perfdata::LevelTimes& machine);
 
+  bool was_replayed() const { return replayed_line_cycles != 0; }
   bool has_loop() const { return code_before != 0 || code_after != 0; }
   // Between these lies the share of its loop's time that is wait.
   float least_wait() const;
   float most_wait() const;
-
-  // Its step is one that prefetchers seldom follow, and so many rows would fit in the caches.
-  bool could_be_cached_column(std::uint64_t rows) const;
-  // Given that bursts find this share of its lines at hand.
-  void discount_cached(float share, std::uint64_t rows);
 };
 
 }  // namespace memprof::access

@@ -12,6 +12,7 @@
 #include "memprof/abi/data_source.h"
 #include "wait/contended_lines.h"
 #include "wait/execution.h"
+#include "wait/replays.h"
 
 namespace memprof::access {
 namespace {
@@ -174,8 +175,8 @@ WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& ti
     if (timed && !has_landings_) {
       discount_stray_l3_hits(known.own);
     }
-    discount_cached_columns(known.own);
     sort_by_clock(known.own);
+    pool_replays(known.own);
     sort_by_clock(known.queued_behind);
     Instruction& instruction = instructions_[key];
     instruction.peak = find_peak(known);
@@ -315,7 +316,9 @@ void WaitModel::judge_unseen(Access& tick, Draws& draws) const {
 std::optional<ScanLoops::Sighting> WaitModel::scan_loop_of(const Access& tick,
                                                            const Instruction* instruction,
                                                            const Execution* drawn) const {
-  if (tick.is_from_timer || (tick.cause != Cause::kNone && tick.cause != Cause::kBandwidth)) {
+  const bool waits_for_other = tick.cause != Cause::kNone && tick.cause != Cause::kBandwidth &&
+                               (drawn == nullptr || !drawn->scan.was_replayed());
+  if (tick.is_from_timer || waits_for_other) {
     return std::nullopt;
   }
   // What a scan's own tick drew tells the phase better than its time, being near in address too.
@@ -333,7 +336,7 @@ void WaitModel::tally(Access tick, Tallies& tallies) const {
   unseen_.tally(tick, instruction != nullptr ? instruction->by_clock : std::span<const Execution>(),
                 tallies.stretches);
   if (const auto sighting = scan_loop_of(tick, instruction, drawn)) {
-    tallies.loops[sighting->loop].add({1, tick.cause == Cause::kBandwidth ? 1U : 0U});
+    tallies.loops[sighting->loop].add({1, tick.cause != Cause::kNone ? 1U : 0U});
   }
 }
 
@@ -356,15 +359,16 @@ void WaitModel::judge(Access& tick) const {
   if (!sighting) {
     return;
   }
-  const bool is_stalled = tick.cause == Cause::kBandwidth;
+  const bool is_stalled = tick.cause != Cause::kNone;
   if (!scan_loops_.waits(*sighting, is_stalled, draws)) {
     set_cause(tick, Cause::kNone);
   } else if (!is_stalled) {
-    set_cause(tick, Cause::kBandwidth);
     const Execution* const scan =
         drawn != nullptr && drawn->scan.has_loop()
             ? drawn
             : draws.among(sighting->scans, std::mem_fn(&Execution::cycles));
+    const bool is_miss = scan != nullptr && scan->wait_cycles() > 0;
+    set_cause(tick, is_miss ? scan->cause_at(draws.below(scan->wait_cycles())) : Cause::kBandwidth);
     if (scan != nullptr) {
       if (tick.ip != scan->ip) {
         borrow_address(tick, *scan);

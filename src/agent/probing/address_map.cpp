@@ -81,13 +81,15 @@ std::uint32_t identity_of(const channel::MappingRecord& mapping) {
 
 // With what `table` knows of it, if it is there unchanged.
 MappedRegion region_of(const channel::MappingRecord& mapping, const RegionTable& table) {
+  const std::string_view path(mapping.path.data(), mapping.path.size());
   MappedRegion region{
       .start = mapping.start,
       .end = mapping.start + mapping.length,
       .identity = identity_of(mapping),
       .is_code = (mapping.prot & PROT_EXEC) != 0,
       .is_shared = mapping.flags == MAP_SHARED,
-      .is_anonymous = std::string_view(mapping.path.data(), mapping.path.size()) == "//anon"};
+      .is_heap = path == "[heap]",
+.is_anonymous = path == "//anon"};
   const MappedRegion* const before = table.listed_at(region.start);
   if (before != nullptr && before->start == region.start && before->end == region.end &&
       before->identity == region.identity) {
@@ -122,7 +124,7 @@ void add_region(const channel::MappingRecord& mapping, void* context) {
     region.is_reported = channel::send_mapping(session().channel, stamp, mapping);
   }
   table.regions[table.count++] = region;
-  if (old.count == 0 && std::string_view(mapping.path.data(), mapping.path.size()) == "[heap]") {
+  if (old.count == 0 && region.is_heap) {
     heap_start = std::min(heap_start, region.start);
   }
 }
@@ -216,6 +218,23 @@ AddressInfo look_up(std::uintptr_t address) {
     }
     const bool is_heap = address >= heap_start && address < reported_heap_end;
     return {.is_known = is_heap, .may_be_read = is_heap && !is_served};
+  });
+}
+
+runahead::AddressRange private_memory_at(std::uint64_t address) {
+  if (serves_own_faults) {
+    return {};
+  }
+  return ask_table([&](const RegionTable& table) -> runahead::AddressRange {
+    const QueriedRegion* const queried =
+        table.find_queried([&](const MappedRegion& region) { return region.overlaps(address, 1); });
+    const MappedRegion* const region =
+        queried != nullptr ? &queried->region : table.listed_at(address);
+    const bool is_sure =
+        region != nullptr && (region->is_plain() || region->is_heap) && !region->is_shared &&
+        !changes.touched_since(queried != nullptr ? queried->changes_seen : table.changes_seen,
+                               region->start, region->end - region->start);
+    return is_sure ? runahead::AddressRange{region->start, region->end} : runahead::AddressRange{};
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "memprof/runahead/runahead.h"
+
 // What is mapped where. The recorder names an address by the last mapping that it was told of
 // there, so each one is reported as it is found. There are two ways to find one, each with a budget
 // of CPU time. Reading the whole map takes half a microsecond for each mapping and disturbs the
@@ -22,6 +24,10 @@ struct AddressInfo {
 
 // Takes no lock and makes no system call.
 AddressInfo look_up(std::uintptr_t address);
+
+// The private, anonymous mapping there, if none of it has changed since it was found. Otherwise it
+// is empty. It too takes no lock and makes no system call.
+runahead::AddressRange private_memory_at(std::uint64_t address);
 
 // Asks the kernel, within 3% of the CPU time. Where that fails, or another thread is asking, it
 // gives what look_up would, and the whole map is read soon.

@@ -20,14 +20,14 @@ class RangeLog {
 
   std::uint64_t count() const { return begun_; }
 
-  bool touched_since(std::uint64_t earlier_count, std::uintptr_t address) const {
+  bool touched_since(std::uint64_t earlier_count, std::uintptr_t address, std::size_t bytes = 1) const {
     const std::uint64_t finished = finished_;
     if (finished - earlier_count > ranges_.size()) {
       return true;
     }
     for (std::uint64_t index = earlier_count; index < finished; ++index) {
       const Range& range = ranges_[index % ranges_.size()];
-      if (address - range.start < range.bytes) {
+      if (address - range.start < range.bytes || range.start - address < bytes) {
         return true;
       }
     }

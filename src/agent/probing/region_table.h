@@ -18,6 +18,7 @@ struct MappedRegion {
   bool is_code : 1;
   bool is_initial_code : 1;  // of the program and its libraries, which are never unloaded
   bool is_shared : 1;
+  bool is_heap : 1;
   bool is_anonymous;
   bool is_reported;  // the recorder has been told of it, and of nothing else there since
 

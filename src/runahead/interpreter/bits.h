@@ -54,4 +54,8 @@ constexpr std::uint64_t slot_of(std::uint64_t key, std::uint64_t slots) {
   return (key * freestanding::kHashMultiplier >> 40) & (slots - 1);
 }
 
+constexpr std::uint64_t magnitude(std::int64_t value) {
+  return value < 0 ? -static_cast<std::uint64_t>(value) : static_cast<std::uint64_t>(value);
+}
+
 }  // namespace memprof::runahead

@@ -31,6 +31,7 @@ class CriticalPath {
   // It takes one cycle, unless one of the next three is called.
   void begin_instruction() {
     latency_ = kCycle;
+    forwarding_ = 0;
     inputs_at_ = address_at_ = ++entered_at_;
   }
   void note_move() { latency_ = 0; }
@@ -42,6 +43,9 @@ class CriticalPath {
     divider_free_at_ = inputs_at_ + (is_of_floats ? kBetweenFloatDivisions : kDivide);
   }
 
+  // A stored value takes longer to come back to a vector register.
+  void note_vector() { forwarding_ = kVectorForwarding; }
+
   void read(OperandSlot place) { inputs_at_ = std::max(inputs_at_, ready_at_[place]); }
   void write(OperandSlot place) { ready_at_[place] = finish(); }
 
@@ -50,7 +54,7 @@ class CriticalPath {
         std::max({address_at_, ready_at_[memory.base], ready_at_[memory.index]});
   }
   void load(std::uint64_t address) {
-    inputs_at_ = std::max(inputs_at_, std::max(address_at_, stored_.at(address)) + kLoad);
+    inputs_at_ = std::max(inputs_at_, std::max(address_at_, stored_.at(address) + forwarding_) + kLoad);
   }
   void store(std::uint64_t address) { stored_.set(address, finish()); }
 
@@ -67,6 +71,7 @@ class CriticalPath {
 
  private:
   static constexpr std::uint32_t kLoad = 5 * kCycle;
+  static constexpr std::uint32_t kVectorForwarding = 4 * kCycle;
   static constexpr std::uint32_t kMultiply = 3 * kCycle;  // and any arithmetic on floats
   static constexpr std::uint32_t kDivide = 14 * kCycle;
   static constexpr std::uint32_t kBetweenFloatDivisions = 5 * kCycle;
@@ -83,7 +88,8 @@ class CriticalPath {
   std::uint32_t length_;
   std::uint32_t entered_at_;
   std::uint32_t divider_free_at_;
-  std::uint32_t latency_;  // These three are of the current instruction.
+  std::uint32_t latency_;  // These four are of the current instruction.
+  std::uint32_t forwarding_;
   std::uint32_t inputs_at_;
   std::uint32_t address_at_;
   std::uint8_t mispredictions_;

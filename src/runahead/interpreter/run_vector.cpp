@@ -84,6 +84,7 @@ class VectorRunner {
  private:
   void note_arithmetic() {
     CriticalPath& path = interpreter_.path;
+    path.note_vector();
     switch (in_.arithmetic) {
       case Arithmetic::kNone:
         return path.note_move();

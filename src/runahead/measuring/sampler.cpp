@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "runahead/measuring/scan_replay.h"
+
 namespace memprof::runahead {
 namespace {
 
 constexpr unsigned kGroupSize = 2;
 // Pops and frames climb the stack as evenly as any scan.
 constexpr std::uint64_t kNearStackBytes = 8 * 1024;
-// One instruction may scan two arrays: the one that it reads, and the one that it writes.
-constexpr std::uint64_t kStoreStream = std::uint64_t{1} << 56;
 
 }  // namespace
 
@@ -92,7 +92,7 @@ inline void Sampler::see(AccessKind kind, std::uint64_t ip, std::uint64_t addres
     }
     const bool is_near_stack = address - stack_pointer_ + kNearStackBytes < 2 * kNearStackBytes;
     const Streams::Run& run =
-        is_near_stack ? kNoRun : streams_.note_access(is_store ? ip | kStoreStream : ip, address);
+        is_near_stack ? kNoRun : streams_.note_access(Streams::stream_of(ip, is_store), address);
     if (!is_timing_ && familiarity.line_recurs && !familiarity.is_in_burst) {
       timed_.offer_control(ip, awaited);
     }
@@ -158,7 +158,9 @@ void Sampler::finish(Disturbance disturbance, Burst& burst) {
                        ? std::span(picks_, pick_count_)
                        : std::span(untimed_, std::min<std::size_t>(untimed_seen_, kMaxAccesses));
   if (is_trusted) {
-    burst.stalls = stalls_.finish(disturbance, random(UINT16_MAX));
+    const std::span<Stall> stalls = stalls_.finish(disturbance, random(UINT16_MAX));
+    replay_scans(stalls, streams_, *environment_);
+    burst.stalls = stalls;
   }
   burst.lines = log_.finish(streams_, interpreter_->instructions, is_trusted);
   for (const PickedAccess& access : burst.accesses) {

@@ -12,8 +12,9 @@ constexpr std::uint64_t kLongestLoopBytes = 4096;
 
 }  // namespace
 
-void ScanLoops::note_line(const Interpreter& interpreter, std::uint64_t address) {
-  lines_[count_++] = {interpreter.ip, address, std::exchange(code_, {}), interpreter.path.length()};
+void ScanLoops::note_line(const Interpreter& interpreter, std::uint64_t address, std::uint16_t own_lines) {
+  lines_[count_++] = {interpreter.ip, address, std::exchange(code_, {}), interpreter.instructions,
+ interpreter.path.length(), own_lines};
 }
 
 void ScanLoops::describe(Stall& scan) const {
@@ -52,12 +53,17 @@ void ScanLoops::describe(Stall& scan) const {
           first, last, [&](const Line& line) { return line.address / kLineBytes == next_line; })) {
     scan.stride = step;
   }
+  // Lines that recur, or that the burst could not judge, had their work too.
+  const std::uint32_t lines =
+      of_all_scans * std::max<std::uint32_t>(last->own_lines - first->own_lines, of_its_own) / of_its_own;
   static_assert(CriticalPath::kCycle == abi::ScanDetail::kWorkInCycle);
-  scan.scan.work = static_cast<std::uint16_t>(std::clamp<std::uint32_t>(
-      (last->path_length - first->path_length) / of_all_scans, 1, UINT16_MAX));
+  scan.scan.instructions =
+      static_cast<std::uint16_t>((last->instructions - first->instructions + lines / 2) / lines);
+  scan.scan.work = static_cast<std::uint16_t>(
+      std::clamp<std::uint32_t>((last->path_length - first->path_length) / lines, 1, UINT16_MAX));
   if (code.highest - code.lowest <= kLongestLoopBytes) {
-    scan.scan.code_before = static_cast<std::uint32_t>(scan.ip - code.lowest);
-    scan.scan.code_after = static_cast<std::uint32_t>(code.highest - scan.ip);
+    scan.scan.code_before = static_cast<std::uint16_t>(scan.ip - code.lowest);
+    scan.scan.code_after = static_cast<std::uint16_t>(code.highest - scan.ip);
   }
 }
 

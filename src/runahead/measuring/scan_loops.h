@@ -27,8 +27,8 @@ class ScanLoops {
     code_.add({interpreter.ip, is_beyond_judging ? UINT64_MAX : interpreter.ip});
   }
 
-  // The current instruction is the first to touch a line.
-  void note_line(const Interpreter& interpreter, std::uint64_t address);
+  // The current instruction is the first to touch a line, as it has been to `own_lines` by now.
+  void note_line(const Interpreter& interpreter, std::uint64_t address, std::uint16_t own_lines);
   // Lines are numbered in the order in which they were noted.
   void note_in_scan(unsigned line) { lines_[line].is_in_scan = true; }
 
@@ -50,7 +50,9 @@ class ScanLoops {
     std::uint64_t ip;
     std::uint64_t address;
     CodeRange code;  // That has run since the line before.
+    std::uint32_t instructions;
     std::uint32_t path_length;
+    std::uint16_t own_lines;
     bool is_in_scan;
   };
 

@@ -63,7 +63,7 @@ inline StallFinder::Site& StallFinder::site_of(std::uint64_t ip) {
   if (site.burst != burst_) {
     sites_in_burst_[site_count_++] = index;
     site.burst = burst_;
-    site.hits_in_burst = site.last_instruction = site.last_in_ram = site.repeats = site.restarts =
+    site.hits_in_burst = site.lines_in_burst = site.last_instruction = site.last_in_ram = site.repeats = site.restarts =
         0;
     site.has_missed = site.is_scanning = false;
   }
@@ -112,6 +112,9 @@ TimedAccess* StallFinder::see(const Seen& seen, const TimedAccess& access) {
   site.is_locked = seen.is_locked;
   site.is_dependent = interpreter_->follows_miss;
   site.is_near_stack = seen.is_near_stack;
+  if (!access.familiarity.is_in_burst) {
+    ++site.lines_in_burst;
+  }
   stores_ += seen.is_store ? 1U : 0U;
   if (interval == 0) {
     site.is_ticked |= is_ticked(interpreter_->registers[kNextIp]);
@@ -125,7 +128,7 @@ TimedAccess* StallFinder::see(const Seen& seen, const TimedAccess& access) {
     return nullptr;
   }
   timed->misses_as_a_rule = site.misses_as_a_rule();
-  loops_.note_line(*interpreter_, access.address);
+  loops_.note_line(*interpreter_, access.address, site.lines_in_burst);
   candidates_[candidate_count_++] = {timed,    seen.ip,       now,
                                      interval, seen.is_store, site.is_dependent};
   if (timed_->may_be_miss(timed->time.line) && !access.familiarity.line_recurs &&
@@ -209,15 +212,15 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
     }
     return;
   }
-  const std::uint16_t cached = is_scan && timed_->is_at_hand(timed) ? 1 : 0;
-  if (is_scan && !is_hit) {
+  // A long step that the prefetcher did not follow is a miss like any other, but is replayed too.
+  const bool has_stride = is_scan || (timed.level == TimedLevel::kRam && timed.is_in_scan);
+  if (has_stride && !is_hit) {
     loops_.note_in_scan(static_cast<unsigned>(&candidate - candidates_));
   }
   // One entry says all that there is to say of a scan.
   for (Stall& earlier : std::span(stalls_, is_scan && site.is_scanning ? stall_count_ : 0)) {
     if (earlier.ip == site.ip && earlier.level == TimedLevel::kStreaming) {
       ++earlier.executions;
-      earlier.scan.cached += cached;
       earlier.interval = candidate.interval != 0 ? candidate.interval : earlier.interval;
       return;
     }
@@ -239,8 +242,7 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
           last != 0 ? static_cast<std::uint16_t>(candidate.instruction - last) : candidate.interval;
     }
     stall->is_dependent = candidate.is_dependent;
-    stall->scan.cached = cached;
-    if (is_scan && !timed.familiarity.was_prefetched) {
+    if (has_stride && !timed.familiarity.was_prefetched) {
       stall->stride = static_cast<std::int32_t>(
           std::clamp<std::int64_t>(timed.run.stride, INT32_MIN, INT32_MAX));
     }
@@ -329,7 +331,7 @@ void StallFinder::report_queued_stores() {
   }
 }
 
-std::span<const Stall> StallFinder::finish(Disturbance disturbance, std::uint32_t random) {
+std::span<Stall> StallFinder::finish(Disturbance disturbance, std::uint32_t random) {
   random_ = random;
   for (const Candidate& candidate : std::span(candidates_, candidate_count_)) {
     report_candidate(candidate, disturbance);
@@ -340,6 +342,8 @@ std::span<const Stall> StallFinder::finish(Disturbance disturbance, std::uint32_
   for (Stall& stall : misses) {
     if (stall.level == TimedLevel::kStreaming && stall.stride != 0) {
       stall.interval = static_cast<std::uint16_t>((stall.interval + scans - 1) / scans);
+    }
+    if (stall.stride != 0) {
       loops_.describe(stall);
     }
   }

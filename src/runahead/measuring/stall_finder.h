@@ -40,7 +40,7 @@ class StallFinder {
   bool is_full() const { return candidate_count_ == kMostCandidates || misses_ >= kMostMisses; }
 
   // After the times have been judged.
-  std::span<const Stall> finish(Disturbance disturbance, std::uint32_t random);
+  std::span<Stall> finish(Disturbance disturbance, std::uint32_t random);
 
  private:
   static constexpr unsigned kSites = 1024;
@@ -55,6 +55,7 @@ class StallFinder {
     std::uint32_t hits;  // Since it was last reported.
     std::uint32_t burst;
     std::uint16_t hits_in_burst;
+    std::uint16_t lines_in_burst;  // That it was the first to touch.
     std::uint16_t last_instruction;
     std::uint16_t last_in_ram;  // The instruction at which it last went that far.
     // A bit for each of its latest recurring lines that were timed. A line counts once in a row,

@@ -1,6 +1,7 @@
 #include "runahead/measuring/streams.h"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -21,8 +22,8 @@ constexpr std::uint64_t kPrefetchReachSteps = 32;
 constexpr std::uint64_t kLargestL2Bytes = 2 << 20;
 constexpr std::uint64_t kSmallestL2Bytes = 256 << 10;
 
-std::uint64_t magnitude(std::int64_t value) {
-  return value < 0 ? -static_cast<std::uint64_t>(value) : static_cast<std::uint64_t>(value);
+std::uint32_t saturated_bytes(std::int64_t step) {
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(magnitude(step), UINT32_MAX));
 }
 
 std::int64_t difference(std::uint64_t to, std::uint64_t from) {
@@ -71,6 +72,9 @@ const Streams::Run& Streams::note_access(std::uint64_t ip, std::uint64_t address
       run.is_even &= step == run.stride;
       ++run.steps;
     } else {
+      if (run.steps >= 2 && (step < 0) != (run.stride < 0)) {
+        run.went_back = saturated_bytes(step);
+      }
       run.follows_another = run.steps > 0;
       run.first = run.last;
       run.is_even = true;
@@ -110,6 +114,7 @@ Streams::Scan Streams::classify(const Run& run, const Calibration& calibration,
   }
   if (history.burst != burst_) {
     judge(history, run, calibration, permission);
+    note_course(history, run);
     std::copy_backward(history.addresses, history.addresses + kRemembered - 1,
                        history.addresses + kRemembered);
     history.addresses[0] = run.last;
@@ -118,6 +123,38 @@ Streams::Scan Streams::classify(const Run& run, const Calibration& calibration,
   }
   return {!history.is_resident && (is_long(run) || fills_burst(run) || history.is_advancing),
           history.source_cycles};
+}
+
+// What it knew is forgotten when the stride changes, since that is another array.
+void Streams::note_course(History& history, const Run& run) {
+  const std::uint32_t stride = run.is_even ? saturated_bytes(run.stride) : 1;
+  if (std::exchange(history.stride, stride) != stride) {
+    history.seen = {run.last, run.last};
+    history.walk_bytes = 0;
+    history.spacing = stride;
+  } else {
+    const std::uint64_t moved = magnitude(difference(run.last, history.addresses[0]));
+    history.spacing = std::gcd(history.spacing, static_cast<std::uint32_t>(moved % stride));
+  }
+  history.seen = {std::min({history.seen.start, run.first, run.last}),
+                  std::max({history.seen.end, run.first + 1, run.last + 1})};
+  history.walk_bytes = run.went_back != 0 ? run.went_back : history.walk_bytes;
+}
+
+std::optional<Streams::Course> Streams::course_of(std::uint64_t stream) const {
+  const Run& run = runs_[slot_of_run(stream)];
+  const History& history = histories_[slot_of(stream, kHistories)];
+  const bool has_ended = 4 * (loads_ - run.last_load) > loads_;
+  if (run.ip != stream || history.ip != stream || history.burst != burst_ || has_ended ||
+      !is_long(run)) {
+    return std::nullopt;
+  }
+  const bool has_columns = history.stride > kLineBytes && history.spacing < kLineBytes;
+  return Course{.last = run.last,
+                .seen = history.seen,
+                .walk_bytes = history.walk_bytes,
+                .column_bytes = has_columns ? history.spacing : 0,
+                .is_advancing = history.is_advancing};
 }
 
 // Zero if it may not be read. The instructions of an unrolled loop have neighbours as their

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
-#include "memprof/runahead/calibration.h"
+#include "memprof/runahead/runahead.h"
 
 namespace memprof::runahead {
 
@@ -16,6 +17,7 @@ class Streams {
     std::uint64_t first = 0;
     std::uint64_t last = 0;
     std::int64_t stride = 0;
+    std::uint32_t went_back = 0;  // How far it has jumped back after a run, in this burst.
     std::uint16_t steps = 0;
     std::uint16_t first_load = 0;  // Counted among the burst's loads.
     std::uint16_t last_load = 0;
@@ -23,6 +25,11 @@ class Streams {
     bool halves = false;           // The last step was about half of the one before it.
     bool follows_another = false;  // This instruction has also jumped, in this burst.
   };
+
+  // One instruction may scan two arrays: the one that it reads, and the one that it writes.
+  static std::uint64_t stream_of(std::uint64_t ip, bool is_store) {
+    return ip | std::uint64_t{is_store} << 56;
+  }
 
   void begin_burst();
   const Run& note_access(std::uint64_t ip, std::uint64_t address);
@@ -41,6 +48,17 @@ class Streams {
   };
   Scan classify(const Run& run, const Calibration& calibration, Permission permission);
 
+  struct Course {
+    std::uint64_t last;  // Where the burst left it.
+    AddressRange seen;   // Where any burst found it.
+    std::uint64_t walk_bytes;  // How far it went back to begin again, or zero if none saw that.
+    // If it walks down columns, several of which share a line, how far apart they are. Else zero.
+    std::uint64_t column_bytes;
+    bool is_advancing;   // Each of the last few found it further on.
+  };
+  // Of a scan that was classified in this burst, and that was still going at its end.
+  std::optional<Course> course_of(std::uint64_t stream) const;
+
  private:
   static constexpr unsigned kRuns = 128;
   static constexpr unsigned kHistories = 128;
@@ -50,6 +68,10 @@ class Streams {
   struct History {
     std::uint64_t ip;
     std::uint64_t addresses[kRemembered];
+    AddressRange seen;
+    std::uint32_t walk_bytes;
+    std::uint32_t stride;
+    std::uint32_t spacing;  // The longest that divides the stride and all that lies between addresses.
     std::uint32_t burst;
     std::uint32_t witness_cycles;
     std::uint32_t source_cycles;
@@ -68,6 +90,8 @@ class Streams {
                              Permission permission);
   void judge(History& history, const Run& run, const Calibration& calibration,
              Permission permission);
+
+  static void note_course(History& history, const Run& run);
 
   std::size_t slot_of_run(std::uint64_t ip) const;
   bool fills_burst(const Run& run) const;

@@ -65,10 +65,6 @@ class TimedAccesses {
   const SharingLog& sharing() const { return sharing_; }
   bool is_miss(std::uint32_t cycles) const { return cycles > thresholds().l2_or_l3; }
   bool may_be_miss(std::uint32_t cycles) const { return cycles > thresholds().l2; }
-  bool is_at_hand(const TimedAccess& access) const {
-    return !may_be_miss(access.time.line) &&
-           !(environment_->calibration.can_time_page_walks && is_miss(access.time.translation));
-  }
   bool says_nothing(const TimedAccess& access) const {
     return access.is_early && access.time.line <= thresholds().l3;
   }
