@@ -16,25 +16,32 @@ class ScanningLoop : public WaitModelTest {
     std::uint32_t latency = kRamCycles;
     std::uint8_t op = abi::kOpLoad;
     std::int32_t stride = 64;
+    std::uint16_t replayed_line = 0;  // where a hit took 100
+    int bursts_for_replay = 1;
+    TimedLevel level = TimedLevel::kStreaming;
+    std::uint64_t offset = 0;  // of its array
   };
 
   void add(const Loop& loop) {
     for (int index = 0; index < kTicks; ++index) {
       if (index % 100 < loop.percent_on_access) {
-        tick(kLoad, anywhere(), {.op = loop.op});
+        tick(kLoad, anywhere() + loop.offset, {.op = loop.op});
       } else {
         tick(kWork, 0, {.op = abi::kOpNone});
       }
+      const bool is_replayed = index % loop.bursts_for_replay == 0;
       note({.ip = kLoad,
-            .address = anywhere(),
-            .data_src = source(TimedLevel::kStreaming, loop.op),
+            .address = anywhere() + loop.offset,
+            .data_src = source(loop.level, loop.op),
             .line_cycles = loop.latency,
             .executions = 16,
             .stride = loop.stride,
             .interval = 30,
             .scan = {.work = static_cast<std::uint16_t>(loop.work_cycles *
                                                         abi::ScanDetail::kWorkInCycle),
-                     .code_after = 32}});
+                     .code_after = 32,
+                     .line_time = is_replayed ? loop.replayed_line : std::uint16_t{0},
+                     .hit_time = 100}});
     }
   }
 
@@ -83,6 +90,38 @@ TEST_F(ScanningLoop, TakesItsLinesFromL3FasterThanFromRam) {
 
 TEST_F(ScanningLoop, IsJudgedByItsTicksIfTheCostsAllowThem) {
   EXPECT_NEAR(wait_of({.percent_on_access = 40, .work_cycles = 30, .stride = 400}), 0.36, 0.03);
+}
+
+TEST_F(ScanningLoop, WaitsAsItsReplaysDidWhateverItsCostsSay) {
+  EXPECT_NEAR(wait_of({.percent_on_access = 95, .work_cycles = 2, .replayed_line = 125}), 0.2,
+              0.03);
+}
+
+TEST_F(ScanningLoop, TakesAnotherBurstsReplayWhereItHasNone) {
+  EXPECT_NEAR(wait_of({.percent_on_access = 95,
+                       .work_cycles = 2,
+                       .replayed_line = 125,
+                       .bursts_for_replay = 7}),
+              0.2, 0.03);
+}
+
+TEST_F(ScanningLoop, IsHeldToItsReplaysWhereNoPrefetcherFollowedIt) {
+  add({.percent_on_access = 95,
+       .work_cycles = 2,
+       .stride = 8000,
+       .replayed_line = 200,
+       .level = TimedLevel::kRam});
+  const std::vector<Access> ticks = judged();
+  EXPECT_NEAR(share(ticks), 0.5, 0.04);
+  EXPECT_EQ(share(ticks, Cause::kRam), share(ticks));
+}
+
+TEST_F(ScanningLoop, KeepsTheReplaysOfACachedArrayApartFromThoseOfOneInRam) {
+  add({.percent_on_access = 95, .work_cycles = 2, .replayed_line = 100});
+  add({.percent_on_access = 95, .work_cycles = 2, .replayed_line = 1000, .offset = 1U << 30});
+  const std::vector<Access> ticks = judged();
+  EXPECT_EQ(share(std::span(ticks).first(kTicks)), 0);
+  EXPECT_NEAR(share(std::span(ticks).subspan(kTicks)), 0.9, 0.03);
 }
 
 TEST_F(ScanningLoop, GivesNoWaitToOtherCodeOrToATimeWhenItHit) {

@@ -152,52 +152,40 @@ TEST_F(WaitModelTest, TheWorkOfALongLoopIsNotTakenFromItsScan) {
   EXPECT_NEAR(share(judged()), 0.9, 0.03) << "that work has ticks of its own";
 }
 
-class ColumnWalk : public WaitModelTest {
+class ScatteredStores : public WaitModelTest {
  protected:
-  // One burst in `every` found `cached` of its 60 lines at hand, and the others none.
-  double wait_share(std::uint64_t rows, std::int32_t stride, std::uint16_t cached, int every = 1) {
+  // Each burst has 10 stores that miss and 10 that hit, 8 instructions apart.
+  double wait_share(TimedLevel level, std::uint32_t latency, std::uint16_t work_cycles) {
+    const abi::ScanDetail loop{
+        .work = static_cast<std::uint16_t>(work_cycles * abi::ScanDetail::kWorkInCycle)};
     for (int index = 0; index < kTicks; ++index) {
-      const std::uint64_t address = kLarge + static_cast<std::uint64_t>(index) * 7 % rows *
-                                                 static_cast<std::uint64_t>(stride);
-      tick(kLoad, address);
-      note({.ip = kLoad,
-            .address = address,
-            .data_src = source(TimedLevel::kStreaming),
-            .line_cycles = 180,
-            .executions = 60,
-            .stride = stride,
-            .interval = 5,
-            .scan = {.cached = index % every == 0 ? cached : std::uint16_t{0}}});
+      tick(kLoad, 0, {.op = abi::kOpStore});
+      for (const bool misses : {true, false}) {
+        note({.ip = kLoad,
+              .address = anywhere(),
+              .data_src = source(misses ? level : TimedLevel::kL1OrL2, abi::kOpStore),
+              .line_cycles = misses ? latency : 0,
+              .executions = 10,
+              .interval = 16,
+              .scan = loop});
+      }
     }
     return share(judged());
   }
 };
 
-TEST_F(ColumnWalk, DoesNotWaitIfOnlyTheTickEvictedItsLines) {
-  EXPECT_EQ(wait_share(1000, 4000, 54), 0);
+TEST_F(ScatteredStores, DoNotWaitWhileTheLoopsWorkIsSlower) {
+  EXPECT_EQ(wait_share(TimedLevel::kL3, 48, 4), 0);
 }
 
-TEST_F(ColumnWalk, IsJudgedByTheFewBurstsThatABusyHostLeftAlone) {
-  EXPECT_EQ(wait_share(1000, 4000, 54, 6), 0);
+TEST_F(ScatteredStores, WaitAsFarAsTheyAreSlowerThanTheWork) {
+  // With room for 16 misses, two stores take 20 ticks of the clock, beside work of 6.
+  EXPECT_NEAR(wait_share(TimedLevel::kRam, 320, 4), 0.7, 0.03);
 }
 
-TEST_F(ColumnWalk, WaitsALittleIfSomeOfItsLinesAreInL3) {
-  EXPECT_NEAR(wait_share(1000, 4000, 36), 0.4, 0.05);
-}
-
-TEST_F(ColumnWalk, WaitsForEachNewLineOfAMatrixThatIsNotCached) {
-  // An eighth of 26 cycles for each line, beside what a hit costs a scan.
-  EXPECT_NEAR(wait_share(3000, 24'000, 60), 0.63, 0.05);
-}
-
-TEST_F(ColumnWalk, WaitsIfItsLinesAreGone) { EXPECT_GT(wait_share(1000, 8000, 10), 0.9); }
-
-TEST_F(ColumnWalk, OwesItsHitsToAPrefetcherIfItIsTooLongToBeCached) {
-  EXPECT_GT(wait_share(5000, 8000, 60), 0.9);
-}
-
-TEST_F(ColumnWalk, OwesItsHitsToAPrefetcherIfItsLinesShareASet) {
-  EXPECT_GT(wait_share(1000, 8192, 60), 0.9);
+TEST_F(ScatteredStores, WaitLessOnACoreWithMoreRoomForMisses) {
+  builder.settings.level_times = {.ram_median = 320, .skipping_scan = 10'000};
+  EXPECT_NEAR(wait_share(TimedLevel::kRam, 320, 4), 0.41, 0.04);
 }
 
 TEST_F(WaitModelTest, AScanWaitsOnlyByWhatItsFirstVisitToALineAdds) {

@@ -1,9 +1,9 @@
 // Walks down the columns of a matrix, with several kinds of work for each element.
 // Usage: twin_scans LOOP STRIDE ROWS COLUMNS
 //
-// The machine's speed wanders, so the loop takes turns with its twin: a copy that takes as many lines
-// from an array that fits in any L2, but in no L1. It prints the nanoseconds of CPU time that each
-// took for an element, the twin first.
+// The machine's speed wanders, so the loop takes turns with its twin: a copy that takes as many
+// lines from an array that fits in any L2, but in no L1. It prints the nanoseconds of CPU time that
+// each took for an element, the twin first.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,14 +13,14 @@
 #define BODY __attribute__((always_inline)) static inline
 #define COPY __attribute__((noinline, aligned(64))) static
 // The comments differ, or the compiler would keep only one copy.
-#define LOOP_AND_TWIN(name)                                               \
-  COPY void name(volatile Cell* column, size_t step, size_t end) {        \
+#define LOOP_AND_TWIN(name)                                                  \
+  COPY void name(volatile Cell* column, size_t step, size_t end) {           \
     __asm__ volatile("/* loop */");                                          \
-    name##_body(column, step, end);                                       \
-  }                                                                       \
+    name##_body(column, step, end);                                          \
+  }                                                                          \
   COPY void twin_of_##name(volatile Cell* column, size_t step, size_t end) { \
     __asm__ volatile("/* twin */");                                          \
-    name##_body(column, step, end);                                       \
+    name##_body(column, step, end);                                          \
   }
 
 typedef union {
@@ -108,7 +108,8 @@ static const struct Loop {
   const char* name;
   Walk* walk;
   Walk* twin;
-} loops[] = {ENTRY(sum), ENTRY(float_sum), ENTRY(store), ENTRY(update), ENTRY(dot), ENTRY(mix), ENTRY(hash), ENTRY(recur)};
+} loops[] = {ENTRY(sum), ENTRY(float_sum), ENTRY(store), ENTRY(update),
+             ENTRY(dot), ENTRY(mix),       ENTRY(hash),  ENTRY(recur)};
 
 enum { kLineBytes = 64, kTwinBytes = 96000, kTurns = 20 };
 
@@ -156,7 +157,8 @@ int main(int argc, char** argv) {
     if (strcmp(argv[1], loops[index].name) == 0) {
       const size_t stride = strtoul(argv[2], NULL, 10);
       const size_t twin_stride = stride < kLineBytes ? stride : kLineBytes;
-      struct Matrix far = make_matrix(stride, strtoul(argv[3], NULL, 10), strtoul(argv[4], NULL, 10));
+      struct Matrix far =
+          make_matrix(stride, strtoul(argv[3], NULL, 10), strtoul(argv[4], NULL, 10));
       struct Matrix near = make_matrix(twin_stride, kTwinBytes / twin_stride, 1);
       for (int turn = 0; turn < kTurns; ++turn) {
         take_turn(loops[index].walk, &far, 0.04);

@@ -182,12 +182,12 @@ TEST_F(Lines, AGatherWaitsForNoEarlierMiss) {
 }
 
 SNIPPET(far_prefetched_gather,
-        "1: mov 320(%rdi), %rdx; prefetcht0 (%rdx); mov (%rdi), %rdx; add (%rdx), %rax; add $8, "
+        "1: mov 1600(%rdi), %rdx; prefetcht0 (%rdx); mov (%rdi), %rdx; add (%rdx), %rax; add $8, "
         "%rdi; jmp 1b");
 
-TEST_F(Lines, APrefetchIsSeenThoughItIsFurtherAheadThanTheNotesGo) {
+TEST_F(Lines, APrefetchIsSeenThoughItIsFurtherAheadThanTheBurstGoes) {
   EXPECT_THAT(lines_of(far_prefetched_gather, table.address()),
-              Each(has_flag(LineUse::kPrefetched)));
+              testing::Contains(has_flag(LineUse::kPrefetched)).Times(testing::Ge(20)));
 }
 
 SNIPPET(bisect, "1: add (%rdi), %rax; add %rsi, %rdi; shr %rsi; jnz 1b; syscall");

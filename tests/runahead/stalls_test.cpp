@@ -91,6 +91,8 @@ SNIPPET(carried_work,
 SNIPPET(carried_floats, "1: addsd (%rdi), %xmm0; mulsd %xmm1, %xmm0; add $64, %rdi; jmp 1b");
 SNIPPET(carried_in_memory,
         "1: mov (%rdi), %rax; inc %rax; mov %rax, 64(%rdi); add $64, %rdi; jmp 1b");
+SNIPPET(floats_in_memory,
+        "1: movsd (%rdi), %xmm0; addsd %xmm1, %xmm0; movsd %xmm0, 64(%rdi); add $64, %rdi; jmp 1b");
 SNIPPET(divided_floats, "1: sqrtpd (%rdi), %xmm0; add $64, %rdi; jmp 1b");
 SNIPPET(unrolled_work,
         "1: add (%rdi), %rax; add 64(%rdi), %rax; imul %rax, %rax; imul %rax, %rax;"
@@ -119,6 +121,7 @@ TEST_F(ScanWork, IsTheLongerOfItsInstructionsAndTheChainFromOneIterationToTheNex
   EXPECT_NEAR(cycles_for_line(carried_work), 16, 0.5);
   EXPECT_NEAR(cycles_for_line(carried_floats), 6, 0.5);
   EXPECT_NEAR(cycles_for_line(carried_in_memory), 6, 0.5);
+  EXPECT_NEAR(cycles_for_line(floats_in_memory), 12, 0.5);
   EXPECT_NEAR(cycles_for_line(divided_floats), 5, 0.5);
 }
 
@@ -136,6 +139,17 @@ TEST_F(ScanWork, HasALoopOnlyIfAllItsTimeIsKnown) {
     EXPECT_EQ(scan.stride, 64);
     EXPECT_EQ(scan.scan.code_after, 0);
   }
+}
+
+SNIPPET(scatter, "1: imul $0x5851f42d, %rbx; add $12345, %rbx; mov %rbx, %rax; shr $40, %rax");
+SNIPPET(scattered_store, "mov %rbx, (%rdi, %rax)");
+SNIPPET(after_scattered_store, "jmp 1b");
+
+TEST_F(Stalls, AScatteredStoreInATightLoopHasThatLoopsWork) {
+  note_tick(ticks, at(after_scattered_store));
+  const Burst burst = run(scatter, data.address());
+  ASSERT_THAT(burst.stalls, ElementsAre(Field(&Stall::ip, at(scattered_store))));
+  EXPECT_NEAR(burst.stalls[0].scan.work, 4 * abi::ScanDetail::kWorkInCycle, 1);
 }
 
 SNIPPET(toss, "1: imul $0x5851f42d, %rbx; add $12345, %rbx");

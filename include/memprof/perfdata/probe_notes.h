@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "memprof/base/bytes.h"
+#include "memprof/base/ratio.h"
 
 // What the probe backend adds to a recording. docs/internals/file-format.md has the encoding.
 namespace memprof::perfdata {
@@ -27,6 +29,13 @@ struct LevelTimes {
   std::uint64_t locked_hit = 0;     // an atomic on a line that is at hand
   std::uint64_t dense_scan = 0;     // a thousand lines in a row, from RAM
   std::uint64_t skipping_scan = 0;  // the same, of every fourth line
+
+  // How many misses a core can have in flight: as many as a scan has, where calibration timed one.
+  double room_for_misses() const {
+    constexpr double kFewest = 16;
+    constexpr double kMost = 48;
+    return std::clamp(ratio_of(1000 * ram_median, skipping_scan), kFewest, kMost);
+  }
 
   friend bool operator==(const LevelTimes&, const LevelTimes&) = default;
 };

@@ -16,7 +16,8 @@ struct Guarded {
 
 // What memprof_time_scan does with each value that it loads.
 struct ScanWork {
-  static constexpr std::uint32_t kOwn = 8;  // The loop alone takes as long as this many instructions.
+  static constexpr std::uint32_t kOwn =
+      8;  // The loop alone takes as long as this many instructions.
   static constexpr std::uint32_t kMostChained = 64;
   static constexpr std::uint32_t kMostOthers = 512;
 
@@ -43,7 +44,7 @@ Guarded memprof_time_scan(std::uint64_t address, std::int64_t step, std::uint64_
                           ScanWork work);
 // The same, but the work does not need the values, as none needs a store.
 Guarded memprof_time_unused_scan(std::uint64_t address, std::int64_t step, std::uint64_t count,
-                          ScanWork work);
+                                 ScanWork work);
 #pragma GCC visibility pop
 }
 

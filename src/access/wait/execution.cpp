@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "memprof/abi/data_source.h"
 #include "memprof/base/memo.h"
@@ -31,6 +32,9 @@ constexpr float kMostOverlappedWalks = 4;
 constexpr float kScannedHitCycles = 1.3F;
 // A slow store's wait is spread over those that queue behind it.
 constexpr float kStoresBehindOne = 32;
+// A store that misses holds nothing up until the queue behind it is full, after about so many
+// instructions.
+constexpr float kQueuedInstructions = 500;
 // No hit in a core's own caches takes this long.
 constexpr std::uint64_t kSlowestHitCycles = 60;
 
@@ -98,6 +102,20 @@ void set_load_costs(Execution& execution, const StallEvidence& evidence) {
   }
 }
 
+// Of a scattered store in a tight loop. Its misses overlap with that work too, which
+// hide_stores_behind_work takes off.
+void set_store_costs(Execution& execution, const StallEvidence& evidence,
+                     const perfdata::LevelTimes& machine) {
+  const auto room = static_cast<float>(machine.room_for_misses());
+  const float overlap = std::clamp(
+      kQueuedInstructions / std::max(static_cast<float>(evidence.interval), 1.0F), 1.0F, room);
+  set_costs(execution, static_cast<float>(evidence.line_cycles) / overlap,
+            static_cast<float>(evidence.walk_cycles) / std::min(overlap, kMostOverlappedWalks), 0,
+            1);
+  execution.work_cycles = work_cycles_of(evidence.scan);
+  execution.hit_cycles = static_cast<float>(execution.count) * execution.work_cycles;
+}
+
 std::uint64_t rank_of(std::uint64_t clock, std::uint64_t address, std::uint64_t more) {
   return mix(mix(mix(clock) >> 7 ^ address) >> 7 ^ more);
 }
@@ -108,9 +126,10 @@ void set_scan_costs(Execution& execution) {
   const Scan& scan = execution.scan;
   const float work =
       scan.step != 0 && scan.step < kLineOffsets ? scan.work_cycles : kScannedHitCycles;
-  const float line = scan.was_replayed()
-                         ? work + std::max(scan.replayed_line_cycles - scan.replayed_hit_cycles, 0.0F)
-                         : std::hypot(scan.line_cycles, work);
+  const float line =
+      scan.was_replayed()
+          ? work + std::max(scan.replayed_line_cycles - scan.replayed_hit_cycles, 0.0F)
+          : std::hypot(scan.line_cycles, work);
   set_costs(execution, line, 0, work, 1);
 }
 
@@ -146,8 +165,11 @@ Execution execution_of(const StallEvidence& evidence, const perfdata::LevelTimes
     set_scan_costs(execution);
   } else if (source.lock == abi::kLockLocked) {
     set_costs(execution, line, walk, kUsualLockedHitCycles, 1);
+    execution.work_cycles = work_cycles_of(evidence.scan);
   } else if (execution.cause == Cause::kOtherCore) {
     set_costs(execution, line, walk, kHitCycles, 1);
+  } else if (evidence.stride == 0 && evidence.scan.work != 0) {
+    set_store_costs(execution, evidence, machine);
   } else {
     set_load_costs(execution, evidence);
     // Such misses have costs of their own, which only a replay overrules.
@@ -155,6 +177,33 @@ Execution execution_of(const StallEvidence& evidence, const perfdata::LevelTimes
     execution.scan = scan.was_replayed() ? scan : Scan{.step = scan.step};
   }
   return execution;
+}
+
+// A loop runs as fast as the slower of its work and its stores. One burst has too few misses to say
+// which that is.
+void hide_stores_behind_work(std::span<Execution> executions) {
+  constexpr unsigned kPooledBursts = 8;
+  for (auto first = executions.begin(); first != executions.end();) {
+    auto end = first;
+    for (unsigned bursts = 0; bursts < kPooledBursts && end != executions.end(); ++bursts) {
+      end = std::ranges::upper_bound(end, executions.end(), end->clock, {}, &Execution::clock);
+    }
+    auto stores = std::span(first, end) | std::views::filter([](const Execution& each) {
+                    return each.work_cycles != 0 && !is_locked(each);
+                  });
+    float misses = 0;
+    float work = 0;
+    for (const Execution& store : stores) {
+      misses += store.wait_cycles();
+      work += store.hit_cycles;
+    }
+    const float exposed = misses > work ? 1 - work / misses : 0;
+    for (Execution& store : stores) {
+      store.line_cycles *= exposed;
+      store.walk_cycles *= exposed;
+    }
+    first = end;
+  }
 }
 
 bool is_locked(const Execution& execution) {
@@ -179,7 +228,15 @@ void make_contended(Execution& execution, const Contention& contention, float lo
       static_cast<float>(contention.threads) * (locked_hit_cycles + std::sqrt(contention.latency));
   const float alone =
       execution.count >= kExecutionsOfTightLoop ? 0 : locked_hit_cycles + contention.latency;
-  set_costs(execution, std::max(in_turn, alone), 0, locked_hit_cycles, 1);
+  const float cost = std::max(in_turn, alone);
+  // A tight loop's arithmetic goes on meanwhile. Only that part is hidden which gets no ticks of
+  // its own.
+  constexpr float kTicksOnAtomic = 0.6F;
+  constexpr float kLeastExposed = 0.2F;
+  const float beyond_hit = cost - locked_hit_cycles;
+  const float exposed = std::clamp((cost - execution.work_cycles) / kTicksOnAtomic,
+                                   kLeastExposed * beyond_hit, beyond_hit);
+  set_costs(execution, cost, 0, cost - exposed, 1);
 }
 
 Execution execution_of(const Access& sample, const EventTraits& event) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "memprof/access/access.h"
 #include "memprof/access/event_traits.h"
@@ -24,6 +25,8 @@ struct Execution {
   float hit_cycles = 0;   // what they would cost in L1, which is no wait
   float line_cycles = 0;  // beyond that, to fetch the line
   float walk_cycles = 0;  // and to fill the TLB
+  // Of a scattered store or an atomic in a tight loop: that loop's work for each. Otherwise zero.
+  float work_cycles = 0;
   Scan scan;
   Cause cause = Cause::kNone;  // of line_cycles
   bool is_next_of_chase = false;
@@ -48,6 +51,9 @@ Execution execution_of(const Access& sample, const EventTraits& event);
 
 // From those of its `scan`.
 void set_scan_costs(Execution& execution);
+
+// `executions` are all those of one instruction, by clock.
+void hide_stores_behind_work(std::span<Execution> executions);
 
 bool is_locked(const Execution& execution);
 

@@ -6,9 +6,9 @@
 
 namespace memprof::access {
 
-// A replay lasts microseconds, so it is noisy, and not every burst has one. This gives each scan the
-// mean of the replays around it that have its step. `executions` are all those of one instruction,
-// by clock.
+// A replay lasts microseconds, so it is noisy, and not every burst has one. This gives each scan
+// the mean of the replays around it that have its step. `executions` are all those of one
+// instruction, by clock.
 void pool_replays(std::span<Execution> executions);
 
 }  // namespace memprof::access

@@ -34,8 +34,7 @@ constexpr float kLineFromL2Cycles = 1.5F;
 
 float work_of(const perfdata::StallEvidence& evidence, std::uint32_t step) {
   if (evidence.scan.work != 0) {
-    return kClockTicksInCycle * static_cast<float>(evidence.scan.work) /
-           abi::ScanDetail::kWorkInCycle;
+    return work_cycles_of(evidence.scan);
   }
   const float visits = std::max(kLineOffsets / static_cast<float>(std::max(step, 1U)), 1.0F);
   return visits * std::max(static_cast<float>(evidence.interval) / kInstructionsInCycle, 1.0F);
@@ -67,6 +66,10 @@ float line_cycles_of(float latency, std::uint64_t from_ram, float over_dense,
 
 }  // namespace
 
+float work_cycles_of(const abi::ScanDetail& detail) {
+  return kClockTicksInCycle * static_cast<float>(detail.work) / abi::ScanDetail::kWorkInCycle;
+}
+
 float scanned_line_cycles(float latency, const perfdata::LevelTimes& machine) {
   return line_cycles_of(latency, machine.dense_scan, 1, machine);
 }
@@ -79,7 +82,7 @@ Scan Scan::of(const perfdata::StallEvidence& evidence, const perfdata::LevelTime
                                                : scanned_line_cycles(latency, machine),
             .work_cycles = std::max(work_of(evidence, step), kLineFromL2Cycles),
             .replayed_line_cycles = cycles_of(evidence.scan.line_time),
-.replayed_hit_cycles = cycles_of(evidence.scan.hit_time),
+            .replayed_hit_cycles = cycles_of(evidence.scan.hit_time),
             .step = step,
             .code_before = evidence.scan.code_before,
             .code_after = evidence.scan.code_after,
@@ -96,12 +99,15 @@ Scan Scan::of(const perfdata::StallEvidence& evidence, const perfdata::LevelTime
   return scan;
 }
 
-float Scan::least_wait() const { return was_replayed() ? std::max(1 - replayed_hit_cycles / replayed_line_cycles, 0.0F) : wait_if_overlapped(line_cycles, work_cycles); }
+float Scan::least_wait() const {
+  return was_replayed() ? std::max(1 - replayed_hit_cycles / replayed_line_cycles, 0.0F)
+                        : wait_if_overlapped(line_cycles, work_cycles);
+}
 
 float Scan::most_wait() const {
   if (was_replayed()) {
- return least_wait();
-}
+    return least_wait();
+  }
   return step > kLineOffsets ? slow_line_cycles / (slow_line_cycles + work_cycles)
                              : wait_if_overlapped(slow_line_cycles, work_cycles);
 }

@@ -12,6 +12,9 @@ inline constexpr std::size_t kLineOffsets = 64;
 // The cycles between a scan's lines, if they have this latency. Zero is an unknown one.
 float scanned_line_cycles(float latency, const perfdata::LevelTimes& machine);
 
+// In clock ticks. Zero if it is not known.
+float work_cycles_of(const abi::ScanDetail& detail);
+
 // What each line of a scan costs, in clock ticks. The lines arrive while the thread works on
 // earlier ones, so it waits only as far as they are the slower.
 struct Scan {

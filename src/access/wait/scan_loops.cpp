@@ -72,36 +72,38 @@ std::optional<ScanLoops::Sighting> ScanLoops::find(const CodeKey& tick, std::uin
   if (end == burst.begin()) {
     return std::nullopt;
   }
-  return Sighting{static_cast<std::size_t>(after - loops_.begin() - 1), {burst.begin(), end}};
+  Sighting sighting{.scans = {burst.begin(), end}};
+  float lines = 0;
+  for (const Execution& execution : sighting.scans) {
+    const auto count = static_cast<float>(execution.count);
+    lines += count;
+    sighting.least_wait += count * execution.scan.least_wait();
+    sighting.most_wait += count * execution.scan.most_wait();
+    sighting.stores |= execution.scan.stores;
+  }
+  sighting.least_wait /= lines;
+  sighting.most_wait /= lines;
+  sighting.tally =
+      static_cast<std::size_t>(after - loops_.begin() - 1) * kTalliesOfLoop +
+      std::min(static_cast<std::size_t>(sighting.least_wait * kTalliesOfLoop), kTalliesOfLoop - 1);
+  return sighting;
 }
 
 void ScanLoops::settle(std::span<const LoopTally> tallies) {
-  for (std::size_t index = 0; index < loops_.size(); ++index) {
-    loops_[index].stalled_share =
-        static_cast<float>(ratio_of(tallies[index].stalled, tallies[index].ticks));
+  for (const LoopTally& tally : tallies) {
+    stalled_shares_.push_back(static_cast<float>(ratio_of(tally.stalled, tally.ticks)));
   }
 }
 
 bool ScanLoops::waits(const Sighting& sighting, bool is_stalled, Draws& draws) const {
-  float lines = 0;
-  float least = 0;
-  float most = 0;
-  bool stores = false;
-  for (const Execution& execution : sighting.scans) {
-    const auto count = static_cast<float>(execution.count);
-    lines += count;
-    least += count * execution.scan.least_wait();
-    most += count * execution.scan.most_wait();
-    stores |= execution.scan.stores;
-  }
-  const float stalled = loops_[sighting.loop].stalled_share;
+  const float stalled = stalled_shares_[sighting.tally];
   if (is_stalled) {
-    return draws.below(stalled) <= most / lines;
+    return draws.below(stalled) <= sighting.most_wait;
   }
   // A load that is late gets ticks, so with none of those the lines are in time. A store need not.
-  const float credible = stores ? 1 : kTicksAfterStall * stalled;
+  const float credible = sighting.stores ? 1 : kTicksAfterStall * stalled;
   const float drawn = draws.below(1);
-  return drawn < credible && stalled + drawn * (1 - stalled) < least / lines;
+  return drawn < credible && stalled + drawn * (1 - stalled) < sighting.least_wait;
 }
 
 }  // namespace memprof::access

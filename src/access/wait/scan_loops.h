@@ -31,14 +31,17 @@ class ScanLoops {
  public:
   // A loop, as one burst saw it scan.
   struct Sighting {
-    std::size_t loop;
+    std::size_t tally = 0;
     std::span<const Execution> scans;
+    float least_wait = 0;
+    float most_wait = 0;
+    bool stores = false;
   };
 
   // `executions` are all those of one instruction.
   void add_instruction(const CodeKey& key, std::span<const Execution> executions);
   void finish_instructions();
-  std::size_t size() const { return loops_.size(); }
+  std::size_t tally_count() const { return loops_.size() * kTalliesOfLoop; }
 
   // By the burst nearest to `clock`. None if the tick is in no such loop, or it did not scan then.
   std::optional<Sighting> find(const CodeKey& tick, std::uint64_t clock) const;
@@ -48,14 +51,17 @@ class ScanLoops {
   bool waits(const Sighting& sighting, bool is_stalled, Draws& draws) const;
 
  private:
+  // A loop may scan a cached array and then one in RAM, so times that differ so are counted apart.
+  static constexpr std::size_t kTalliesOfLoop = 3;
+
   struct Loop {
     CodeKey first;
     std::uint64_t last_ip = 0;
     std::vector<Execution> executions;  // of its scanning instructions, by clock
-    float stalled_share = 0;
   };
 
-  std::vector<Loop> loops_;  // ascending and apart, once finished
+  std::vector<Loop> loops_;            // ascending and apart, once finished
+  std::vector<float> stalled_shares_;  // for each tally
 };
 
 }  // namespace memprof::access

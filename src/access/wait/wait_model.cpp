@@ -177,6 +177,7 @@ WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& ti
     }
     sort_by_clock(known.own);
     pool_replays(known.own);
+    hide_stores_behind_work(known.own);
     sort_by_clock(known.queued_behind);
     Instruction& instruction = instructions_[key];
     instruction.peak = find_peak(known);
@@ -336,7 +337,7 @@ void WaitModel::tally(Access tick, Tallies& tallies) const {
   unseen_.tally(tick, instruction != nullptr ? instruction->by_clock : std::span<const Execution>(),
                 tallies.stretches);
   if (const auto sighting = scan_loop_of(tick, instruction, drawn)) {
-    tallies.loops[sighting->loop].add({1, tick.cause != Cause::kNone ? 1U : 0U});
+    tallies.loops[sighting->tally].add({1, tick.cause != Cause::kNone ? 1U : 0U});
   }
 }
 

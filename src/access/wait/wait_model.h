@@ -48,7 +48,7 @@ class WaitModel {
   };
   Tallies empty_tallies() const {
     return {std::vector<StretchTally>(unseen_.stretch_count()),
-            std::vector<LoopTally>(scan_loops_.size())};
+            std::vector<LoopTally>(scan_loops_.tally_count())};
   }
   void tally(Access tick, Tallies& tallies) const;
   void settle(std::span<Tallies> tallies);

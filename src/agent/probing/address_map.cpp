@@ -82,14 +82,13 @@ std::uint32_t identity_of(const channel::MappingRecord& mapping) {
 // With what `table` knows of it, if it is there unchanged.
 MappedRegion region_of(const channel::MappingRecord& mapping, const RegionTable& table) {
   const std::string_view path(mapping.path.data(), mapping.path.size());
-  MappedRegion region{
-      .start = mapping.start,
-      .end = mapping.start + mapping.length,
-      .identity = identity_of(mapping),
-      .is_code = (mapping.prot & PROT_EXEC) != 0,
-      .is_shared = mapping.flags == MAP_SHARED,
-      .is_heap = path == "[heap]",
-.is_anonymous = path == "//anon"};
+  MappedRegion region{.start = mapping.start,
+                      .end = mapping.start + mapping.length,
+                      .identity = identity_of(mapping),
+                      .is_code = (mapping.prot & PROT_EXEC) != 0,
+                      .is_shared = mapping.flags == MAP_SHARED,
+                      .is_heap = path == "[heap]",
+                      .is_anonymous = path == "//anon"};
   const MappedRegion* const before = table.listed_at(region.start);
   if (before != nullptr && before->start == region.start && before->end == region.end &&
       before->identity == region.identity) {

@@ -20,7 +20,8 @@ class RangeLog {
 
   std::uint64_t count() const { return begun_; }
 
-  bool touched_since(std::uint64_t earlier_count, std::uintptr_t address, std::size_t bytes = 1) const {
+  bool touched_since(std::uint64_t earlier_count, std::uintptr_t address,
+                     std::size_t bytes = 1) const {
     const std::uint64_t finished = finished_;
     if (finished - earlier_count > ranges_.size()) {
       return true;

@@ -54,7 +54,8 @@ class CriticalPath {
         std::max({address_at_, ready_at_[memory.base], ready_at_[memory.index]});
   }
   void load(std::uint64_t address) {
-    inputs_at_ = std::max(inputs_at_, std::max(address_at_, stored_.at(address) + forwarding_) + kLoad);
+    inputs_at_ =
+        std::max(inputs_at_, std::max(address_at_, stored_.at(address) + forwarding_) + kLoad);
   }
   void store(std::uint64_t address) { stored_.set(address, finish()); }
 

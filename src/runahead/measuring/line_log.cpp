@@ -71,11 +71,20 @@ std::uint8_t LineLog::line_that_points_to(std::uint64_t address) const {
   return 0;
 }
 
-// A program may prefetch further ahead than the log is long, so that every noted line was asked for
-// before the burst began. A later line then speaks for one of the same instruction's.
-void LineLog::mark_one_as_prefetched(std::uint64_t ip) {
-  for (LineUse& use : uses_) {
-    if (use.ip == ip && !use.has(LineUse::kPrefetched)) {
+// A program may prefetch further ahead than a burst goes, so that every noted line was asked for
+// before it began. A prefetch that falls between two of an instruction's lines then speaks for one.
+void LineLog::mark_one_as_prefetched(std::uint64_t address) {
+  const std::span uses(uses_, count_);
+  if (std::ranges::any_of(uses, [&](const LineUse& use) {
+        return use.address / kLineBytes == address / kLineBytes;
+      })) {
+    return;
+  }
+  for (LineUse& use : uses) {
+    const auto is_beyond = [&](const LineUse& other) {
+      return other.ip == use.ip && (other.address < address) != (use.address < address);
+    };
+    if (!use.has(LineUse::kPrefetched) && std::ranges::any_of(uses, is_beyond)) {
       use.flags |= LineUse::kPrefetched;
       return;
     }
@@ -84,9 +93,6 @@ void LineLog::mark_one_as_prefetched(std::uint64_t ip) {
 
 void LineLog::add(const FirstAccess& first, const TimedAccess& access) {
   if (count_ == kMaxLineUses) {
-    if (access.familiarity.was_prefetched) {
-      mark_one_as_prefetched(first.ip);
-    }
     return;
   }
   const std::uint32_t cycles = first.timed != nullptr ? std::max(first.timed->time.line, 1U) : 0;
@@ -148,6 +154,9 @@ bool LineLog::is_whole(unsigned index, const Streams::Run& run, std::uint32_t in
 
 std::span<const LineUse> LineLog::finish(const Streams& streams, std::uint32_t instructions,
                                          bool has_times) {
+  for (const std::uint64_t address : std::span(prefetches_, prefetch_count_)) {
+    mark_one_as_prefetched(address);
+  }
   for (unsigned index = 0; index < count_; ++index) {
     LineUse& use = uses_[index];
     const Streams::Run& at_first = details_[index].run;

@@ -26,8 +26,13 @@ class LineLog {
     const TimedAccess* timed;  // may be null
   };
 
-  void begin() { count_ = 0; }
+  void begin() { count_ = prefetch_count_ = 0; }
   void add(const FirstAccess& first, const TimedAccess& access);
+  void note_prefetch(std::uint64_t address) {
+    if (prefetch_count_ < kMaxLineUses) {
+      prefetches_[prefetch_count_++] = address;
+    }
+  }
 
   // For every access, after add(). Gives the number of the line that it starts in.
   std::uint8_t touch(std::uint64_t address, unsigned size, std::uint32_t instruction) {
@@ -63,12 +68,14 @@ class LineLog {
   }
 
   std::uint8_t line_that_points_to(std::uint64_t address) const;
-  void mark_one_as_prefetched(std::uint64_t ip);
+  void mark_one_as_prefetched(std::uint64_t address);
   void link_to_source(unsigned index);
   bool is_steered(unsigned index) const;
   bool is_whole(unsigned index, const Streams::Run& run, std::uint32_t instructions) const;
 
   unsigned count_;
+  unsigned prefetch_count_;
+  std::uint64_t prefetches_[kMaxLineUses];
   abi::LineUse uses_[kMaxLineUses];
   Detail details_[kMaxLineUses];
   std::uint8_t numbers_[kSlots];  // Entries of earlier bursts stay, and fail the check.

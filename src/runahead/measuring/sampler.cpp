@@ -70,6 +70,7 @@ inline void Sampler::see(AccessKind kind, std::uint64_t ip, std::uint64_t addres
   }
   if (kind == AccessKind::kPrefetch) {
     lines_.note_prefetch(address);
+    log_.note_prefetch(address);
     return;
   }
   const PickedAccess access{

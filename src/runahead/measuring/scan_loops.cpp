@@ -12,9 +12,14 @@ constexpr std::uint64_t kLongestLoopBytes = 4096;
 
 }  // namespace
 
-void ScanLoops::note_line(const Interpreter& interpreter, std::uint64_t address, std::uint16_t own_lines) {
-  lines_[count_++] = {interpreter.ip, address, std::exchange(code_, {}), interpreter.instructions,
- interpreter.path.length(), own_lines};
+void ScanLoops::note_line(const Interpreter& interpreter, std::uint64_t address,
+                          std::uint16_t own_lines) {
+  lines_[count_++] = {interpreter.ip,
+                      address,
+                      std::exchange(code_, {}),
+                      interpreter.instructions,
+                      interpreter.path.length(),
+                      own_lines};
 }
 
 void ScanLoops::describe(Stall& scan) const {
@@ -55,7 +60,8 @@ void ScanLoops::describe(Stall& scan) const {
   }
   // Lines that recur, or that the burst could not judge, had their work too.
   const std::uint32_t lines =
-      of_all_scans * std::max<std::uint32_t>(last->own_lines - first->own_lines, of_its_own) / of_its_own;
+      of_all_scans * std::max<std::uint32_t>(last->own_lines - first->own_lines, of_its_own) /
+      of_its_own;
   static_assert(CriticalPath::kCycle == abi::ScanDetail::kWorkInCycle);
   scan.scan.instructions =
       static_cast<std::uint16_t>((last->instructions - first->instructions + lines / 2) / lines);

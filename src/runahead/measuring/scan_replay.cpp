@@ -31,12 +31,13 @@ struct Track {
   }
 };
 
-std::optional<Track> track_of(const Stall& scan, const Streams::Course& course, AddressRange array) {
+std::optional<Track> track_of(const Stall& scan, const Streams::Course& course,
+                              AddressRange array) {
   const auto keep_within = [&](std::uint64_t start, std::uint64_t end) {
     array = {std::max(array.start, start), std::min(array.end, end)};
   };
-  // A scan that has not come round yet is followed into the unknown, unless it stores: a load before
-  // the first store would change how the kernel provides the page.
+  // A scan that has not come round yet is followed into the unknown, unless it stores: a load
+  // before the first store would change how the kernel provides the page.
   if (!course.is_advancing || course.column_bytes != 0 || scan.is_store) {
     keep_within(course.seen.start, course.seen.end);
   }
@@ -107,7 +108,8 @@ bool replay(Stall& scan, const Streams& streams, const Environment& environment)
   }
   const std::uint64_t most_lines = std::min(
       kMostReplayedLines, kReplayedWorkCycles * abi::ScanDetail::kWorkInCycle / scan.scan.work);
-  const bool is_column = course->column_bytes != 0 && track->behind + track->ahead <= kMostLappedRows;
+  const bool is_column =
+      course->column_bytes != 0 && track->behind + track->ahead <= kMostLappedRows;
   const std::uint64_t time = is_column
                                  ? time_column(*track, course->column_bytes, most_lines, *stand_in)
                                  : time_next_lines(*track, most_lines, *stand_in);

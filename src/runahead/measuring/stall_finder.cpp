@@ -63,8 +63,9 @@ inline StallFinder::Site& StallFinder::site_of(std::uint64_t ip) {
   if (site.burst != burst_) {
     sites_in_burst_[site_count_++] = index;
     site.burst = burst_;
-    site.hits_in_burst = site.lines_in_burst = site.last_instruction = site.last_in_ram = site.repeats = site.restarts =
-        0;
+    site.hits_in_burst = site.lines_in_burst = site.last_instruction = site.last_in_ram =
+        site.repeats = site.restarts = 0;
+    site.work_of_repeats = 0;
     site.has_missed = site.is_scanning = false;
   }
   if (site.ip != ip) {
@@ -103,8 +104,12 @@ TimedAccess* StallFinder::see(const Seen& seen, const TimedAccess& access) {
   site.last_instruction = now;
   const std::uint8_t mispredictions = interpreter_->path.mispredictions();
   const bool is_restart = std::exchange(site.mispredictions, mispredictions) != mispredictions;
+  const auto path_length = static_cast<std::uint16_t>(interpreter_->path.length());
+  const auto work =
+      static_cast<std::uint16_t>(path_length - std::exchange(site.path_length, path_length));
   if (interval != 0 && interval <= kLongestTightLoop) {
     ++site.repeats;
+    site.work_of_repeats += work;
     site.restarts = static_cast<std::uint16_t>(site.restarts + (is_restart ? 1 : 0));
   }
   site.loads |= !seen.is_store;
@@ -201,7 +206,9 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
   const bool is_cached_scan =
       is_scan && (timed.line_cycles != 0 ? !timed_->may_be_miss(timed.line_cycles)
                                          : timed.familiarity.line_recurs);
-  if (!is_scan && timed.level != TimedLevel::kOtherCoreOrRam && timed_->says_nothing(timed)) {
+  // Once one of an instruction's lines is found in RAM, the processor had fetched no later one.
+  if (!is_scan && timed.level != TimedLevel::kOtherCoreOrRam && timed_->says_nothing(timed) &&
+      site.last_in_ram == 0) {
     return;
   }
   const bool is_hit = timed.level == TimedLevel::kL1OrL2 || is_cached_scan ||
@@ -281,6 +288,25 @@ void StallFinder::report_hits(Site& site) {
       stall->level = TimedLevel::kOtherCoreOrRam;
       stall->executions = std::max<std::uint32_t>(site.hits_in_burst, 1);
       site.has_missed = true;
+    }
+  }
+}
+
+// The work of a tight loop goes on while its scattered stores miss, or its atomics wait for their
+// lines. It is shared among those that do.
+void StallFinder::describe_stores() {
+  const auto overlaps_work = [](const Site& site) {
+    return site.stores && (!site.loads || site.is_locked) && site.repeats >= kFewestRepeats;
+  };
+  const auto missing = static_cast<std::uint32_t>(
+      std::ranges::count_if(std::span(sites_in_burst_, site_count_), [&](std::uint16_t index) {
+        return overlaps_work(sites_[index]) && sites_[index].has_missed;
+      }));
+  for (Stall& stall : std::span(stalls_, stall_count_)) {
+    const Site& site = sites_[slot_of(stall.ip, kSites)];
+    if (site.ip == stall.ip && overlaps_work(site) && stall.stride == 0) {
+      stall.scan.work = static_cast<std::uint16_t>(
+          std::max(site.work_of_repeats / site.repeats / std::max(missing, 1U), 1U));
     }
   }
 }
@@ -376,6 +402,7 @@ std::span<Stall> StallFinder::finish(Disturbance disturbance, std::uint32_t rand
       report_hits(site);
     }
   }
+  describe_stores();
   report_queued_stores();
   return {stalls_, stall_count_};
 }

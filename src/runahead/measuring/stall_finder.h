@@ -54,6 +54,7 @@ class StallFinder {
     std::uint64_t landings[2];
     std::uint32_t hits;  // Since it was last reported.
     std::uint32_t burst;
+    std::uint32_t work_of_repeats;
     std::uint16_t hits_in_burst;
     std::uint16_t lines_in_burst;  // That it was the first to touch.
     std::uint16_t last_instruction;
@@ -66,7 +67,8 @@ class StallFinder {
     // came after a mispredicted branch.
     std::uint16_t repeats;
     std::uint16_t restarts;
-    std::uint8_t mispredictions;  // The path's count, when it last ran.
+    std::uint16_t path_length;  // These two are the path's, when it last ran. They wrap round.
+    std::uint8_t mispredictions;
     bool loads : 1;
     bool stores : 1;
     bool is_locked : 1;
@@ -99,6 +101,7 @@ class StallFinder {
   void report_candidate(const Candidate& candidate, Disturbance disturbance);
   std::uint32_t contended_cycles(const Site& site);
   void report_hits(Site& site);
+  void describe_stores();
   void report_queued_stores();
 
   const Environment* environment_;

@@ -8,7 +8,8 @@ namespace memprof::runahead {
 namespace {
 
 constexpr std::uint64_t kTimedHits = 128;
-// Any page could be one that the program has never touched. No more fault before the clock shows it.
+// Any page could be one that the program has never touched. No more fault before the clock shows
+// it.
 constexpr std::uint64_t kPagesBetweenClockReadings = 128;
 constexpr std::uint64_t kTimeInClockTick = abi::ScanDetail::kTimeInClockTick;
 
@@ -55,7 +56,8 @@ std::uint64_t StandIn::time(std::uint64_t address, std::int64_t step, std::uint6
   std::uint64_t cycles = 0;
   for (std::uint64_t done = 0; done < lines && is_sound_; done += at_once) {
     const std::uint64_t count = std::min(at_once, lines - done);
-    const Guarded taken = loop_(address + done * static_cast<std::uint64_t>(step), step, count, work);
+    const Guarded taken =
+        loop_(address + done * static_cast<std::uint64_t>(step), step, count, work);
     cycles += taken.value - std::min(taken.value, clock_cycles_);
     // The first few loads overlap with none.
     is_sound_ = taken.ok && taken.value < (count + 8) * slowest;

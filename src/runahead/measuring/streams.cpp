@@ -115,6 +115,9 @@ Streams::Scan Streams::classify(const Run& run, const Calibration& calibration,
   if (history.burst != burst_) {
     judge(history, run, calibration, permission);
     note_course(history, run);
+    if (const Run& now = runs_[slot_of_run(run.ip)]; now.ip == run.ip && now.went_back != 0) {
+      history.walk_bytes = now.went_back;
+    }
     std::copy_backward(history.addresses, history.addresses + kRemembered - 1,
                        history.addresses + kRemembered);
     history.addresses[0] = run.last;
@@ -138,7 +141,6 @@ void Streams::note_course(History& history, const Run& run) {
   }
   history.seen = {std::min({history.seen.start, run.first, run.last}),
                   std::max({history.seen.end, run.first + 1, run.last + 1})};
-  history.walk_bytes = run.went_back != 0 ? run.went_back : history.walk_bytes;
 }
 
 std::optional<Streams::Course> Streams::course_of(std::uint64_t stream) const {

@@ -49,12 +49,12 @@ class Streams {
   Scan classify(const Run& run, const Calibration& calibration, Permission permission);
 
   struct Course {
-    std::uint64_t last;  // Where the burst left it.
-    AddressRange seen;   // Where any burst found it.
+    std::uint64_t last;        // Where the burst left it.
+    AddressRange seen;         // Where any burst found it.
     std::uint64_t walk_bytes;  // How far it went back to begin again, or zero if none saw that.
     // If it walks down columns, several of which share a line, how far apart they are. Else zero.
     std::uint64_t column_bytes;
-    bool is_advancing;   // Each of the last few found it further on.
+    bool is_advancing;  // Each of the last few found it further on.
   };
   // Of a scan that was classified in this burst, and that was still going at its end.
   std::optional<Course> course_of(std::uint64_t stream) const;
@@ -71,7 +71,8 @@ class Streams {
     AddressRange seen;
     std::uint32_t walk_bytes;
     std::uint32_t stride;
-    std::uint32_t spacing;  // The longest that divides the stride and all that lies between addresses.
+    std::uint32_t
+        spacing;  // The longest that divides the stride and all that lies between addresses.
     std::uint32_t burst;
     std::uint32_t witness_cycles;
     std::uint32_t source_cycles;

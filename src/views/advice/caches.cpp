@@ -52,8 +52,9 @@ double Caches::room_in_last_level(const access::WaitSum& wait, double bytes) con
   return misses == 0 ? most : std::min(bytes * hits / (hits + misses), most);
 }
 
-double Caches::cost_of_random_access(double bytes, double room_in_last_level) const {
-  const double in_own = std::min(static_cast<double>(own_bytes_) / bytes, 1.0);
+double Caches::cost_of_random_access(double bytes, double room_in_last_level,
+                                     double share_of_own) const {
+  const double in_own = std::min(share_of_own * static_cast<double>(own_bytes_) / bytes, 1.0);
   const double cached = std::clamp(room_in_last_level / bytes, in_own, 1.0);
   return (cached - in_own) * last_level_cost_ + 1 - cached;
 }

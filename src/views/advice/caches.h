@@ -18,7 +18,8 @@ class Caches {
   // waited. Other programs and other guests may leave a tenth of its size.
   double room_in_last_level(const access::WaitSum& wait, double bytes) const;
   // What a random access to so many bytes waits on average, where one to RAM waits 1.
-  double cost_of_random_access(double bytes, double room_in_last_level) const;
+  double cost_of_random_access(double bytes, double room_in_last_level,
+                               double share_of_own = 1) const;
 
  private:
   std::uint64_t own_bytes_;

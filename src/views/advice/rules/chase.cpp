@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -132,16 +133,28 @@ std::string_view flat_map_in(Language language) {
 
 // A look-up still misses on the node that it finds, unless it missed on the way there too, as on a
 // table's slot: the node then takes the place of that miss.
-double share_saved_by_flattening(const Survey& survey, const SiteGroup& group) {
+double share_saved_by_flattening(const Survey& survey, const SiteGroup& group, Shape shape) {
   const WaitSite& top = group.top();
+  std::set<const perfdata::BurstLines*> bursts;
+  for (const access::Fetch& fetch : top.fetches) {
+    bursts.insert(fetch.burst);
+  }
+  const auto runs_with_it = [&](const WaitSite& site) {
+    const auto together = std::ranges::count_if(
+        site.fetches, [&](const access::Fetch& fetch) { return bursts.contains(fetch.burst); });
+    return site.code.function == top.code.function || 2 * together > std::ssize(site.fetches);
+  };
   std::uint64_t on_the_way = 0;
   for (const WaitSite& site : survey.sites) {
-    const bool is_before = site.code.function == top.code.function &&
-                           site.object_name != top.object_name &&
-                           site.fetched.pattern != access::Pattern::kSequential;
+    const bool is_before = site.object_name != top.object_name &&
+                           site.fetched.pattern != access::Pattern::kSequential &&
+                           runs_with_it(site);
     on_the_way += is_before ? site.miss_ns() : 0;
   }
-  return std::min(self_fed_of(group) + ratio_of(on_the_way, group.miss_ns), 1.0);
+  // A struct with no link to its own kind leads to the next only by way of another look-up.
+  const bool has_no_links = shape == Shape::kIndirection && top.record() != nullptr;
+  return std::min((has_no_links ? 0 : self_fed_of(group)) + ratio_of(on_the_way, group.miss_ns),
+                  1.0);
 }
 
 void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double flattened) {
@@ -181,7 +194,8 @@ void describe_edit(Finding& finding, Shape shape, const WaitSite& site, double f
                  "Narrow the range first, with a table of where each part of the keys' range "
                  "starts. Or store the keys in the order of a B-tree.");
     case Shape::kIndirection:
-      return set(flattened - 0.3, flattened + 0.25, "Removing the indirection",
+      return set(flattened - 0.3, std::min(flattened + 0.25, 2.5 * flattened),
+                 "Removing the indirection",
                  "Copy the field that is needed to beside the pointer or index that leads here, or "
                  "keep this data there by value.");
   }
@@ -295,7 +309,7 @@ void advise_chase(Inquiry& inquiry) {
       }
     }
     finding.evidence = evidence_of(site, shape);
-    describe_edit(finding, shape, site, share_saved_by_flattening(inquiry.survey, group));
+    describe_edit(finding, shape, site, share_saved_by_flattening(inquiry.survey, group, shape));
     inquiry.findings.push_back(std::move(finding));
   }
 }

@@ -64,7 +64,9 @@ Finding finding_of(const SiteGroup& group) {
           : "");
   finding.edit = fmt::format(
       "Swap the loops, so that {}. If their order matters, store the array transposed. If the "
-      "compiler can then vectorize the loop, that gain comes on top.",
+      "compiler can then vectorize the loop, or its iterations no longer need each other, that "
+      "gain "
+      "comes on top.",
       language == Language::kOther     ? "the inner one goes from each element to its neighbour"
       : language == Language::kFortran ? "the inner one runs over the first index"
                                        : "the inner one runs over the last index");

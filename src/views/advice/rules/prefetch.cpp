@@ -43,13 +43,6 @@ Number median_of(std::vector<Number>& numbers) {
   return *middle;
 }
 
-// As many as a scan has on their way, where calibration timed one.
-double most_in_flight(const perfdata::LevelTimes& times) {
-  constexpr double kFewest = 16;
-  constexpr double kMost = 48;
-  return std::clamp(ratio_of(1000 * times.ram_median, times.skipping_scan), kFewest, kMost);
-}
-
 bool is_scattered(const LineUse& use) { return !use.has(LineUse::kInScan); }
 
 struct Overlap {
@@ -230,7 +223,7 @@ bool could_be_prefetched(const WaitSite& site) {
 
 void advise_prefetch(Inquiry& inquiry) {
   const auto times = inquiry.query.profile().level_times().value_or(perfdata::LevelTimes());
-  const double at_best = most_in_flight(times);
+  const double at_best = times.room_for_misses();
   const double at_worst = at_best - kMostUnusedRoom;
   // The misses of one iteration hide each other, so to prefetch only some of them saves little.
   for (const SiteGroup& group :
@@ -260,7 +253,12 @@ void advise_prefetch(Inquiry& inquiry) {
     };
     // A hit in L3 takes little longer than to work out its address a second time.
     const double least = std::max(saved(at_worst) - 0.15, 0.15) / (waits_for_l3 ? 2 : 1);
-    finding.gain = part_of(group.miss_ns, least, saved(at_best) + 0.3);
+    // A prefetch waits for its page walk, so those overlap only if the core holds several
+    // iterations.
+    const double walks = ratio_of(site.wait_for({access::Cause::kTlb}), site.miss_ns()) *
+                         (is_long ? 1 : overlap.interval / kLongIteration);
+    finding.gain =
+        part_of(group.miss_ns, least * (1 - walks), std::min(saved(at_best) + 0.3, 1 - walks / 2));
     finding.evidence = fmt::format(
         "The addresses are scattered, and {}. Yet {}{}.",
         has_stages ? "each needs at most a few earlier misses" : "none comes from an earlier miss",

@@ -26,6 +26,8 @@ constexpr std::size_t kMostNamed = 4;
 constexpr double kLinesFetchedTogether = 2;
 // Splitting is more work than reordering, so it must gain this much more.
 constexpr double kSplitOverReorder = 1.3;
+// Other data, or the core's other thread, may take the rest of L2.
+constexpr double kLeastShareOfOwnCache = 0.5;
 constexpr std::uint64_t kFewestElements = 64;
 constexpr double kMostBytesUsedOfLine = 24;
 // A byte is one of those used together if this share of a function's visits use it.
@@ -103,9 +105,14 @@ class StructAdviser {
     double low_ns = 0;
     double high_ns = 0;
 
+    // The visit's cost falls by a share between `least` and `most`, and its wait by between `low`
+    // and `high` times that.
+    void add(const Visit& visit, double least, double most, double low, double high) {
+      low_ns += visit.wait_ns * least * (least > 0 ? low : high);
+      high_ns += visit.wait_ns * most * (most > 0 ? high : low);
+    }
     void add(const Visit& visit, double share, double low, double high) {
-      low_ns += visit.wait_ns * share * (share > 0 ? low : high);
-      high_ns += visit.wait_ns * share * (share > 0 ? high : low);
+      add(visit, share, share, low, high);
     }
   };
 
@@ -167,14 +174,29 @@ class StructAdviser {
   // Misses on one struct overlap, unless the address of one comes from another. So to halve them
   // saves much less than half. It lets more visits be in flight, which is no help if each needs the
   // last.
-  void add_fewer_lines(Saving& saving, const Visit& visit, double share) const {
-    if (visit.is_dependent) {
-      saving.add(visit, share, 0.35, 1.0);
-    } else if (visit.site->fetched.pattern == access::Pattern::kChase) {
-      saving.add(visit, share, 0, 0.5);
-    } else {
-      saving.add(visit, share, 0.2, 0.95);
+  void add_fewer_lines(Saving& saving, const Visit& visit, double before, double after) const {
+    const bool is_chase = visit.site->fetched.pattern == access::Pattern::kChase;
+    const double low = visit.is_dependent ? 0.35 : is_chase ? 0 : 0.2;
+    const double high = visit.is_dependent ? 1 : is_chase ? 0.5 : 0.95;
+    const double share = 1 - after / before;
+    saving.add(visit, share, low, high);
+    // The lines that remain may fit the caches better.
+    if (const double line_bytes = real(count_of(*visit.site) * line_size_);
+        share > 0 && line_bytes > 0) {
+      const double room = caches_.room_in_last_level(wait_, before * line_bytes);
+      const double now = caches_.cost_of_random_access(before * line_bytes, room);
+      const double cheaper =
+          now > 0 ? 1 - caches_.cost_of_random_access(after * line_bytes, room) / now : 0;
+      saving.add(visit, (1 - share * high) * cheaper, 0, 1);
     }
+  }
+
+  // How many such structs there are, or zero.
+  std::uint64_t count_of(const WaitSite& site) const {
+    const access::Site* const allocator = site.object.site;
+    return is_in_array(site)                           ? site.object.size / type_.size
+           : allocator != nullptr && allocator->counts ? allocator->counts->live_objects
+                                                       : 0;
   }
 
   std::optional<Finding> try_reorder(const Members& hot) const {
@@ -195,7 +217,7 @@ class StructAdviser {
                    1 - scanned_bytes(after, layout->size) / scanned_bytes(before, type_.size), 0.3,
                    1);
       } else {
-        add_fewer_lines(saving, visit, 1 - after / before);
+        add_fewer_lines(saving, visit, before, after);
       }
       lines_before += visit.wait_ns * before;
       lines_after += visit.wait_ns * after;
@@ -226,6 +248,30 @@ class StructAdviser {
     return all > 0 ? using_it / all : 0;
   }
 
+  // Of the cost of a visit that is no scan's. A smaller array also fits the caches better.
+  double saved_by_split(const types::SplitDeclarations& parts, std::size_t index, double cold_share,
+                        double share_of_own) const {
+    const Visit& visit = found_.visits[index];
+    const double elements = real(visit.site->object.size) / real(type_.size);
+    const auto bytes = [&](double lines, std::uint64_t size) {
+      return elements * std::min(real(size), lines * real(line_size_));
+    };
+    const double before = lines_now(visit);
+    const double room = caches_.room_in_last_level(wait_, bytes(before, type_.size));
+    const auto cost = [&](double lines, double all_bytes) {
+      return lines == 0 ? 0 : lines * caches_.cost_of_random_access(all_bytes, room, share_of_own);
+    };
+    // The two parts share the caches, where the cold one takes room as often as it is used.
+    const double hot_lines = lines_in(parts.hot, index);
+    const double cold_lines = lines_in(parts.cold, index);
+    const double hot_part = bytes(std::max(hot_lines, 1.0), parts.hot.size);
+    const double cold_part = bytes(std::max(cold_lines, 1.0), parts.cold.size);
+    const double after = cost(hot_lines, hot_part + std::min(cold_part, cold_share * hot_part)) +
+                         cost(cold_lines, hot_part + cold_part);
+    const double now = cost(before, bytes(before, type_.size));
+    return now > 0 ? 1 - after / now : 0;
+  }
+
   std::optional<Finding> try_split(const Members& hot) const {
     SiteGroup arrays;
     for (const WaitSite* const site : found_.group.sites) {
@@ -252,24 +298,11 @@ class StructAdviser {
                              scanned_bytes(lines(parts->cold), parts->cold.size);
         saving.add(visit, 1 - after / scanned_bytes(before, type_.size), 0.8, 1.1);
       } else {
-        // A smaller array also fits the caches better.
-        const double elements = real(visit.site->object.size) / real(type_.size);
-        const auto bytes = [&](double part_lines, std::uint64_t size) {
-          return elements * std::min(real(size), part_lines * real(line_size_));
+        const auto saved = [&](double share_of_own) {
+          return saved_by_split(*parts, index, cold_share, share_of_own);
         };
-        const double room = caches_.room_in_last_level(wait_, bytes(before, type_.size));
-        const auto cost = [&](double part_lines, double all_bytes) {
-          return part_lines == 0 ? 0 : part_lines * caches_.cost_of_random_access(all_bytes, room);
-        };
-        // The two parts share the caches, where the cold one takes room as often as it is used.
-        const double hot_part = bytes(std::max(lines(parts->hot), 1.0), parts->hot.size);
-        const double cold_part = bytes(std::max(lines(parts->cold), 1.0), parts->cold.size);
-        const double after =
-            cost(lines(parts->hot), hot_part + std::min(cold_part, cold_share * hot_part)) +
-            cost(lines(parts->cold), hot_part + cold_part);
-        if (const double now = cost(before, bytes(before, type_.size)); now > 0) {
-          saving.add(visit, 1 - after / now, 0.55, 1.1);
-        }
+        const double with_all = saved(1);
+        saving.add(visit, std::min(with_all, saved(kLeastShareOfOwnCache)), with_all, 0.55, 1.1);
       }
     }
     // The visits that need both parts could lose more than the others gain.
