@@ -1,6 +1,7 @@
 #include "memprof/host/child_process.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -31,20 +32,33 @@ constexpr auto kChildCheckInterval = 50ms;
 // got the signal too has this long to act on it before it is sent a second one.
 constexpr auto kSharedSignalGrace = 200ms;
 
+void move_to_cpu(int cpu) {
+  cpu_set_t allowed;
+  cpu_set_t only{};
+  CPU_SET(static_cast<std::size_t>(cpu), &only);
+  if (::sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+      ::sched_setaffinity(0, sizeof only, &only) == 0) {
+    ::sched_setaffinity(0, sizeof allowed, &allowed);
+  }
+}
+
 // Runs in the child. The gate gives a byte to go ahead, or closes; it takes the errno of a failure.
 [[noreturn]] void exec_when_released(int gate, char* const* arguments, char* const* environment,
-                                     StandardStreams streams, const SignalWatch& signals) {
+                                     ChildSetup setup, const SignalWatch& signals) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(::read(gate, &go, 1)) == 1) {
     for (const auto& [from, to] :
-         {std::pair(streams.input, STDIN_FILENO), std::pair(streams.output, STDOUT_FILENO),
-          std::pair(streams.error, STDERR_FILENO)}) {
+         {std::pair(setup.input, STDIN_FILENO), std::pair(setup.output, STDOUT_FILENO),
+          std::pair(setup.error, STDERR_FILENO)}) {
       if (from >= 0) {
         ::dup2(from, to);
       }
     }
-    if (streams.leaves_terminal) {
+    if (setup.leaves_terminal) {
       ::setsid();
+    }
+    if (setup.first_cpu >= 0) {
+      move_to_cpu(setup.first_cpu);
     }
     signals.restore();
     ::execvpe(arguments[0], arguments, environment);
@@ -135,8 +149,11 @@ std::optional<std::string> find_program(const std::string& name) {
 }
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
-                           StandardStreams streams, const Variables& variables)
-    : program_(command.at(0)), signals_(signals), has_own_session_(streams.leaves_terminal) {
+                           ChildSetup setup, const Variables& variables)
+    : program_(command.at(0)),
+      signals_(signals),
+      has_own_session_(setup.leaves_terminal),
+      first_cpu_(setup.first_cpu) {
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<std::string> entries = environment_with(variables);
   const std::vector<char*> environment = pointers_to(entries);
@@ -154,7 +171,7 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, SignalWatch&
   }
   if (pid_ == 0) {
     gate_.reset();
-    exec_when_released(child_end.get(), arguments.data(), environment.data(), streams, signals);
+    exec_when_released(child_end.get(), arguments.data(), environment.data(), setup, signals);
   }
 }
 
@@ -168,6 +185,10 @@ ChildProcess::~ChildProcess() {
 void ChildProcess::release() {
   const char go = 1;
   int error_number = 0;
+  // An exec takes the CPU that has lately had least to do.
+  if (first_cpu_ >= 0 && ::sched_getcpu() == first_cpu_) {
+    move_to_cpu(another_cpu());
+  }
   ::send(gate_.get(), &go, 1, MSG_NOSIGNAL);
   // A successful exec closes the other end.
   if (TEMP_FAILURE_RETRY(::read(gate_.get(), &error_number, sizeof error_number)) > 0) {
@@ -233,6 +254,19 @@ void ChildProcess::pass_on(const StopSignal& signal) {
   if (!status()) {
     ::kill(pid_, number);
   }
+}
+
+int another_cpu() {
+  cpu_set_t allowed{};
+  ::sched_getaffinity(0, sizeof allowed, &allowed);
+  const int own = ::sched_getcpu();
+  for (int step = 1; step < CPU_SETSIZE; ++step) {
+    if (const int cpu = (own + step) % CPU_SETSIZE;
+        CPU_ISSET(static_cast<std::size_t>(cpu), &allowed)) {
+      return cpu;
+    }
+  }
+  return -1;
 }
 
 std::uint64_t raise_descriptor_limit() {

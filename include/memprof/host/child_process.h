@@ -21,14 +21,17 @@ inline constexpr int kExitSignalBase = 128;
 // The file that running `name` would execute, if there is one.
 std::optional<std::string> find_program(const std::string& name);
 
-// The descriptors that a command gets in place of memprof's own. A negative one changes nothing.
-struct StandardStreams {
+// How a command starts otherwise than memprof did. A negative number changes nothing.
+struct ChildSetup {
+  // The descriptors that it gets in place of memprof's own.
   int input = -1;
   int output = -1;
   int error = -1;
   // It gets a session of its own, so it cannot open the terminal, whose signals no longer reach it.
   // Signals are then passed on to its whole process group, as the terminal would send them.
   bool leaves_terminal = false;
+  // It is moved to this CPU just before its exec, but is free to leave it.
+  int first_cpu = -1;
 };
 
 // A command that has its pid but waits before its exec, so that events can be opened on it first:
@@ -48,8 +51,8 @@ class ChildProcess {
 
   // `command` is not empty, and is looked up on PATH. `signals` must outlive this object.
   // `variables` are set in its environment.
-  ChildProcess(const std::vector<std::string>& command, SignalWatch& signals,
-               StandardStreams streams = {}, const Variables& variables = {});
+  ChildProcess(const std::vector<std::string>& command, SignalWatch& signals, ChildSetup setup = {},
+               const Variables& variables = {});
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
@@ -79,6 +82,7 @@ class ChildProcess {
   std::string program_;
   SignalWatch& signals_;
   bool has_own_session_;
+  int first_cpu_;
   pid_t pid_ = -1;
   Descriptor gate_;  // open while the child is held
   std::optional<int> status_;
@@ -88,6 +92,9 @@ class ChildProcess {
   std::chrono::microseconds cpu_time_{0};
   std::chrono::microseconds system_time_{0};
 };
+
+// A CPU that this thread may use and is not on, or -1.
+int another_cpu();
 
 // Raises this process's soft limit on open descriptors to its hard limit, and gives the result.
 // Start any ChildProcess first: a program that uses select() relies on the lower limit.

@@ -117,7 +117,8 @@ std::optional<std::chrono::nanoseconds> Runner::record(std::size_t side) {
   const Repetition repetition{signals_,
                               {.input = input.get(),
                                .output = shows_output_ ? STDERR_FILENO : nowhere.get(),
-                               .error = shows_output_ ? -1 : errors.get()}};
+                               .error = shows_output_ ? -1 : errors.get(),
+                               .first_cpu = cpu_}};
   RecordedRun run;
   try {
     run = run_recording(options_, context_, &repetition);

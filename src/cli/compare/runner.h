@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "memprof/host/child_process.h"
 #include "memprof/host/signal_watch.h"
 #include "record/record_options.h"
 
@@ -43,6 +44,8 @@ class Runner {
   bool shows_output_;
   Context& context_;
   host::SignalWatch signals_;
+  // A machine's CPUs differ, by design or by their neighbours, so every run starts on this one.
+  int cpu_ = host::another_cpu();
   std::filesystem::path folder_;
   rlimit descriptor_limit_{};
   std::vector<std::string> last_words_;

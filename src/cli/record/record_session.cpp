@@ -42,7 +42,7 @@ RecordingSetup set_up_recording(const RecordOptions& options, const Context& con
 }
 
 RecordSession::RecordSession(const RecordOptions& options, Context& context, RecordingSetup setup,
-                             host::SignalWatch& signals, host::StandardStreams streams)
+                             host::SignalWatch& signals, host::ChildSetup streams)
     : options_(options), context_(context), setup_(std::move(setup)), signals_(signals) {
   if (!options.command.empty()) {
     child_.emplace(options.command, signals_, streams, setup_.prepared.variables);

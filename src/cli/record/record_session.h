@@ -37,7 +37,7 @@ class RecordSession {
  public:
   // The command is held until start(). The references must outlive this object.
   RecordSession(const RecordOptions& options, Context& context, RecordingSetup setup,
-                host::SignalWatch& signals, host::StandardStreams streams);
+                host::SignalWatch& signals, host::ChildSetup streams);
 
   // Gives the exit status if a stop signal came first, and the command never ran.
   std::optional<int> start(capture::RecordSink& sink);

@@ -49,7 +49,7 @@ class FileRecording {
   }
 
  private:
-  host::StandardStreams streams(const Repetition* repetition) const {
+  host::ChildSetup streams(const Repetition* repetition) const {
     if (repetition != nullptr) {
       return repetition->streams;
     }

@@ -13,7 +13,7 @@ namespace memprof::cli {
 // For one recording among several. It gets no summary, since its file is not the user's to read.
 struct Repetition {
   host::SignalWatch& signals;  // which also watches between the recordings
-  host::StandardStreams streams;
+  host::ChildSetup streams;
 };
 
 struct RecordedRun {

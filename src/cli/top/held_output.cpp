@@ -43,7 +43,7 @@ HeldOutput::~HeldOutput() {
   }
 }
 
-host::StandardStreams HeldOutput::streams() const {
+host::ChildSetup HeldOutput::streams() const {
   return {.input = ::isatty(STDIN_FILENO) != 0 ? no_input_.get() : -1,
           .output = file_.get(),
           .error = context_.err_is_terminal ? file_.get() : -1,

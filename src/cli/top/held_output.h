@@ -20,7 +20,7 @@ class HeldOutput {
   ~HeldOutput();
 
   // A stream that was redirected stays as it is.
-  host::StandardStreams streams() const;
+  host::ChildSetup streams() const;
   // For when something may still write to it.
   void keep() { is_kept_ = true; }
 

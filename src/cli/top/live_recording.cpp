@@ -18,8 +18,7 @@
 
 namespace memprof::cli {
 
-LiveRecording::LiveRecording(const TopOptions& options, Context& context,
-                             host::StandardStreams streams)
+LiveRecording::LiveRecording(const TopOptions& options, Context& context, host::ChildSetup streams)
     : options_(options),
       context_(context),
       sink_(options.window),

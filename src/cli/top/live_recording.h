@@ -38,7 +38,7 @@ class LiveRecording {
   };
 
   // Make it before any other thread. The references must outlive it.
-  LiveRecording(const TopOptions& options, Context& context, host::StandardStreams streams);
+  LiveRecording(const TopOptions& options, Context& context, host::ChildSetup streams);
   LiveRecording(const LiveRecording&) = delete;
   LiveRecording& operator=(const LiveRecording&) = delete;
   ~LiveRecording();

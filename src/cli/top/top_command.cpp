@@ -60,8 +60,7 @@ class TopCommand final : public Command {
     if (!options_.record.command.empty()) {
       output.emplace(context);
     }
-    LiveRecording recording(options_, context,
-                            output ? output->streams() : host::StandardStreams());
+    LiveRecording recording(options_, context, output ? output->streams() : host::ChildSetup());
     WindowSource source(recording, options_, context);
     // To quit is to press Ctrl-C, as far as the command can tell.
     const int status = run_live(recording, SIGINT, [&] {
