@@ -26,7 +26,7 @@ add_library(memprof_runahead STATIC
   measuring/line_log.cpp
   measuring/sampler.cpp
   measuring/scan_loops.cpp
-  measuring/scan_replay.cpp
+  measuring/scan_rehearsal.cpp
   measuring/stall_finder.cpp
   measuring/stand_in.cpp
   measuring/streams.cpp

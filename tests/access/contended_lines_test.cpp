@@ -10,7 +10,7 @@ class ContendedLine : public WaitModelTest {
  protected:
   // The wait of threads that do nothing but atomics on one line, which a third of the bursts see.
   double share_of_atomics(std::uint64_t locked_hit, std::uint32_t threads, std::uint32_t latency,
-                          std::uint32_t in_burst = 500) {
+                          std::uint32_t in_burst = 500, std::uint16_t work_cycles = 0) {
     builder.records = {};
     builder.settings.level_times = {.locked_hit = locked_hit};
     for (std::uint32_t index = 0; index < kTicks; ++index) {
@@ -24,7 +24,9 @@ class ContendedLine : public WaitModelTest {
             .data_src = runahead::data_source_word(
                 abi::kOpLoad, is_seen ? TimedLevel::kOtherCoreOrRam : TimedLevel::kL1OrL2, true),
             .line_cycles = is_seen ? latency : 0,
-            .executions = in_burst});
+            .executions = in_burst,
+            .scan = {.work =
+                         static_cast<std::uint16_t>(work_cycles * abi::ScanDetail::kWorkInCycle)}});
     }
     return share(judged(), Cause::kOtherCore);
   }
@@ -66,6 +68,12 @@ TEST_F(ContendedLine, AnAtomicWaitsForEachThreadThatCanRunBesideIt) {
   EXPECT_GT(share_of_atomics(18, 16, 230), 15.0 / 16);
   builder.features.online_cpu_count = 2;
   EXPECT_NEAR(share_of_atomics(18, 16, 230), share_of_atomics(18, 2, 230), 0.01);
+}
+
+TEST_F(ContendedLine, ALoopsArithmeticHidesAsMuchOfAnAtomicsWaitAsItLasts) {
+  // Each operation takes 32 ticks of the clock, and 36 cycles of work take 27.
+  EXPECT_NEAR(share_of_atomics(7, 2, 81, 500, 4), 25.0 / 32, 0.04);
+  EXPECT_NEAR(share_of_atomics(7, 2, 81, 500, 36), 5.0 / 32 / 0.6, 0.07);
 }
 
 TEST_F(ContendedLine, AnAtomicAmongOtherWorkWaitsForItsLineEachTime) {

@@ -16,8 +16,8 @@ class ScanningLoop : public WaitModelTest {
     std::uint32_t latency = kRamCycles;
     std::uint8_t op = abi::kOpLoad;
     std::int32_t stride = 64;
-    std::uint16_t replayed_line = 0;  // where a hit took 100
-    int bursts_for_replay = 1;
+    std::uint16_t rehearsed_line = 0;  // where a hit took 100
+    int bursts_for_rehearsal = 1;
     TimedLevel level = TimedLevel::kStreaming;
     std::uint64_t offset = 0;  // of its array
   };
@@ -29,7 +29,7 @@ class ScanningLoop : public WaitModelTest {
       } else {
         tick(kWork, 0, {.op = abi::kOpNone});
       }
-      const bool is_replayed = index % loop.bursts_for_replay == 0;
+      const bool is_rehearsed = index % loop.bursts_for_rehearsal == 0;
       note({.ip = kLoad,
             .address = anywhere() + loop.offset,
             .data_src = source(loop.level, loop.op),
@@ -40,7 +40,7 @@ class ScanningLoop : public WaitModelTest {
             .scan = {.work = static_cast<std::uint16_t>(loop.work_cycles *
                                                         abi::ScanDetail::kWorkInCycle),
                      .code_after = 32,
-                     .line_time = is_replayed ? loop.replayed_line : std::uint16_t{0},
+                     .line_time = is_rehearsed ? loop.rehearsed_line : std::uint16_t{0},
                      .hit_time = 100}});
     }
   }
@@ -92,33 +92,33 @@ TEST_F(ScanningLoop, IsJudgedByItsTicksIfTheCostsAllowThem) {
   EXPECT_NEAR(wait_of({.percent_on_access = 40, .work_cycles = 30, .stride = 400}), 0.36, 0.03);
 }
 
-TEST_F(ScanningLoop, WaitsAsItsReplaysDidWhateverItsCostsSay) {
-  EXPECT_NEAR(wait_of({.percent_on_access = 95, .work_cycles = 2, .replayed_line = 125}), 0.2,
+TEST_F(ScanningLoop, WaitsAsItsRehearsalsDidWhateverItsCostsSay) {
+  EXPECT_NEAR(wait_of({.percent_on_access = 95, .work_cycles = 2, .rehearsed_line = 125}), 0.2,
               0.03);
 }
 
-TEST_F(ScanningLoop, TakesAnotherBurstsReplayWhereItHasNone) {
+TEST_F(ScanningLoop, TakesAnotherBurstsRehearsalWhereItHasNone) {
   EXPECT_NEAR(wait_of({.percent_on_access = 95,
                        .work_cycles = 2,
-                       .replayed_line = 125,
-                       .bursts_for_replay = 7}),
+                       .rehearsed_line = 125,
+                       .bursts_for_rehearsal = 7}),
               0.2, 0.03);
 }
 
-TEST_F(ScanningLoop, IsHeldToItsReplaysWhereNoPrefetcherFollowedIt) {
+TEST_F(ScanningLoop, IsHeldToItsRehearsalsWhereNoPrefetcherFollowedIt) {
   add({.percent_on_access = 95,
        .work_cycles = 2,
        .stride = 8000,
-       .replayed_line = 200,
+       .rehearsed_line = 200,
        .level = TimedLevel::kRam});
   const std::vector<Access> ticks = judged();
   EXPECT_NEAR(share(ticks), 0.5, 0.04);
   EXPECT_EQ(share(ticks, Cause::kRam), share(ticks));
 }
 
-TEST_F(ScanningLoop, KeepsTheReplaysOfACachedArrayApartFromThoseOfOneInRam) {
-  add({.percent_on_access = 95, .work_cycles = 2, .replayed_line = 100});
-  add({.percent_on_access = 95, .work_cycles = 2, .replayed_line = 1000, .offset = 1U << 30});
+TEST_F(ScanningLoop, KeepsTheRehearsalsOfACachedArrayApartFromThoseOfOneInRam) {
+  add({.percent_on_access = 95, .work_cycles = 2, .rehearsed_line = 100});
+  add({.percent_on_access = 95, .work_cycles = 2, .rehearsed_line = 1000, .offset = 1U << 30});
   const std::vector<Access> ticks = judged();
   EXPECT_EQ(share(std::span(ticks).first(kTicks)), 0);
   EXPECT_NEAR(share(std::span(ticks).subspan(kTicks)), 0.9, 0.03);

@@ -278,6 +278,21 @@ TEST_F(AccessOrder, ATableThatGrowsIsJudgedAtItsFullSize) {
   EXPECT_THAT(kinds(), ElementsAre("prefetch"));
 }
 
+TEST_F(AccessOrder, AnIndirectionCostsOnlyWhatItsPointerWaits) {
+  const auto through_pointer = [&](LineUse& use, unsigned /*burst*/, unsigned line) {
+    use.depth = static_cast<std::uint8_t>(line % 2);
+    use.ip = line % 2 != 0 ? loop : loop + 0x2000;
+  };
+  bursts(200, through_pointer);
+  EXPECT_THAT(kinds(), IsEmpty());
+  // The pointer is loaded by the caller.
+  miss(function("caller"), 300, kData + (1 << 30));
+  builder.mmap(1,
+               {.pid = kPid, .start = kData + (1 << 30), .length = 1 << 29, .path = "/data/index"});
+  const auto found = nlohmann::json::parse(run("advise", named("--format json")).out)["findings"];
+  EXPECT_THAT(members_of(found, "kind"), testing::Contains("chase"));
+}
+
 TEST_F(AccessOrder, AChaseIsToBePackedAndNotPrefetched) {
   chases(LineUse::kFeedsItself);
   EXPECT_EQ(columns(), "chase|8");

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "memprof/base/text.h"
 #include "record_fixture.h"
 
 namespace memprof::test {
@@ -68,6 +69,15 @@ TEST_F(Compare, GivesEveryRunTheSameInputAndLimits) {
                 .status,
             0);
   EXPECT_EQ(log(), "in\n200\nin\n200");
+}
+
+TEST_F(Compare, LeavesACommandFreeToUseEveryCpu) {
+  const std::string command = "grep Cpus_allowed_list /proc/self/status >>log";
+  EXPECT_EQ(compare_in(command + R"(; "$@")", {"-r2", command, command}).status, 0);
+  const std::string text = log();
+  const std::vector<std::string_view> lines = split(text, '\n');
+  ASSERT_EQ(lines.size(), 5);
+  EXPECT_THAT(lines, testing::Each(lines[0]));
 }
 
 TEST_F(Compare, GivesNoVerdictIfACommandFails) {

@@ -14,7 +14,7 @@ target_link_options(step_check PRIVATE -fno-sanitize=all -Wl,-z,now)
 target_link_libraries(step_check PRIVATE runahead_harness memprof_warnings)
 
 memprof_tests(runahead
-  SOURCES burst_test.cpp differential_test.cpp levels_test.cpp random_case.cpp replay_test.cpp single_step_test.cpp
+  SOURCES burst_test.cpp differential_test.cpp levels_test.cpp random_case.cpp rehearsal_test.cpp single_step_test.cpp
     lines_test.cpp stalls_test.cpp
     untaught_test.cpp
   LIBRARIES runahead_harness

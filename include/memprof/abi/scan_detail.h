@@ -19,7 +19,7 @@ struct ScanDetail {
   std::uint16_t code_before = 0;
   std::uint16_t code_after = 0;
   // What a loop with as much work took for each of the scan's next lines, and for each hit, in
-  // sixteenths of a clock tick. Zero if the scan was not replayed.
+  // sixteenths of a clock tick. Zero if the scan was not rehearsed.
   std::uint16_t line_time = 0;
   std::uint16_t hit_time = 0;
 

@@ -61,7 +61,7 @@ struct Environment {
   bool (*may_read)(void* context, std::uint64_t page_address) = nullptr;
   void* may_read_context = nullptr;
   // The private, anonymous mapping that holds an address, or an empty range. Any of it may be read,
-  // even where the thread would not. Without this, no scan is replayed.
+  // even where the thread would not. Without this, no scan is rehearsed.
   AddressRange (*private_memory_at)(std::uint64_t address) = nullptr;
   // Another core can have a line only if there are other threads, or if its mapping is shared.
   bool has_other_threads = false;

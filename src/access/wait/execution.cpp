@@ -127,8 +127,8 @@ void set_scan_costs(Execution& execution) {
   const float work =
       scan.step != 0 && scan.step < kLineOffsets ? scan.work_cycles : kScannedHitCycles;
   const float line =
-      scan.was_replayed()
-          ? work + std::max(scan.replayed_line_cycles - scan.replayed_hit_cycles, 0.0F)
+      scan.was_rehearsed()
+          ? work + std::max(scan.rehearsed_line_cycles - scan.rehearsed_hit_cycles, 0.0F)
           : std::hypot(scan.line_cycles, work);
   set_costs(execution, line, 0, work, 1);
 }
@@ -172,9 +172,9 @@ Execution execution_of(const StallEvidence& evidence, const perfdata::LevelTimes
     set_store_costs(execution, evidence, machine);
   } else {
     set_load_costs(execution, evidence);
-    // Such misses have costs of their own, which only a replay overrules.
+    // Such misses have costs of their own, which only a rehearsal overrules.
     const Scan scan = Scan::of(evidence, machine);
-    execution.scan = scan.was_replayed() ? scan : Scan{.step = scan.step};
+    execution.scan = scan.was_rehearsed() ? scan : Scan{.step = scan.step};
   }
   return execution;
 }

@@ -43,8 +43,8 @@ float work_of(const perfdata::StallEvidence& evidence, std::uint32_t step) {
 // The two overlap, but not perfectly, since the prefetcher starts afresh at each page.
 float wait_if_overlapped(float line, float work) { return 1 - work / std::hypot(line, work); }
 
-float cycles_of(std::uint16_t replayed_time) {
-  return static_cast<float>(replayed_time) / abi::ScanDetail::kTimeInClockTick;
+float cycles_of(std::uint16_t rehearsed_time) {
+  return static_cast<float>(rehearsed_time) / abi::ScanDetail::kTimeInClockTick;
 }
 
 float usual_latency(float latency) {
@@ -81,8 +81,8 @@ Scan Scan::of(const perfdata::StallEvidence& evidence, const perfdata::LevelTime
                                                                 kSkippingOverDense, machine)
                                                : scanned_line_cycles(latency, machine),
             .work_cycles = std::max(work_of(evidence, step), kLineFromL2Cycles),
-            .replayed_line_cycles = cycles_of(evidence.scan.line_time),
-            .replayed_hit_cycles = cycles_of(evidence.scan.hit_time),
+            .rehearsed_line_cycles = cycles_of(evidence.scan.line_time),
+            .rehearsed_hit_cycles = cycles_of(evidence.scan.hit_time),
             .step = step,
             .code_before = evidence.scan.code_before,
             .code_after = evidence.scan.code_after,
@@ -100,12 +100,12 @@ Scan Scan::of(const perfdata::StallEvidence& evidence, const perfdata::LevelTime
 }
 
 float Scan::least_wait() const {
-  return was_replayed() ? std::max(1 - replayed_hit_cycles / replayed_line_cycles, 0.0F)
-                        : wait_if_overlapped(line_cycles, work_cycles);
+  return was_rehearsed() ? std::max(1 - rehearsed_hit_cycles / rehearsed_line_cycles, 0.0F)
+                         : wait_if_overlapped(line_cycles, work_cycles);
 }
 
 float Scan::most_wait() const {
-  if (was_replayed()) {
+  if (was_rehearsed()) {
     return least_wait();
   }
   return step > kLineOffsets ? slow_line_cycles / (slow_line_cycles + work_cycles)

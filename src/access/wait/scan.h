@@ -21,9 +21,10 @@ struct Scan {
   float line_cycles = 0;       // if the loop did nothing else; zero if this is no scan
   float slow_line_cycles = 0;  // the same, if few of them can be on their way at once
   float work_cycles = 0;       // if every access hit
-  // What a replay took for a line, and for a hit. If there was one, those above count for nothing.
-  float replayed_line_cycles = 0;
-  float replayed_hit_cycles = 0;
+  // What a rehearsal took for a line, and for a hit. If there was one, those above count for
+  // nothing.
+  float rehearsed_line_cycles = 0;
+  float rehearsed_hit_cycles = 0;
   std::uint32_t step = 0;
   std::uint16_t code_before = 0;  // as in abi::ScanDetail
   std::uint16_t code_after = 0;
@@ -31,7 +32,7 @@ struct Scan {
 
   static Scan of(const perfdata::StallEvidence& evidence, const perfdata::LevelTimes& machine);
 
-  bool was_replayed() const { return replayed_line_cycles != 0; }
+  bool was_rehearsed() const { return rehearsed_line_cycles != 0; }
   bool has_loop() const { return code_before != 0 || code_after != 0; }
   // Between these lies the share of its loop's time that is wait.
   float least_wait() const;

@@ -12,7 +12,7 @@
 #include "memprof/abi/data_source.h"
 #include "wait/contended_lines.h"
 #include "wait/execution.h"
-#include "wait/replays.h"
+#include "wait/rehearsals.h"
 
 namespace memprof::access {
 namespace {
@@ -176,7 +176,7 @@ WaitModel::WaitModel(EvidenceSet evidence, const std::optional<TimedMachine>& ti
       discount_stray_l3_hits(known.own);
     }
     sort_by_clock(known.own);
-    pool_replays(known.own);
+    pool_rehearsals(known.own);
     hide_stores_behind_work(known.own);
     sort_by_clock(known.queued_behind);
     Instruction& instruction = instructions_[key];
@@ -318,7 +318,7 @@ std::optional<ScanLoops::Sighting> WaitModel::scan_loop_of(const Access& tick,
                                                            const Instruction* instruction,
                                                            const Execution* drawn) const {
   const bool waits_for_other = tick.cause != Cause::kNone && tick.cause != Cause::kBandwidth &&
-                               (drawn == nullptr || !drawn->scan.was_replayed());
+                               (drawn == nullptr || !drawn->scan.was_rehearsed());
   if (tick.is_from_timer || waits_for_other) {
     return std::nullopt;
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runahead/measuring/scan_replay.h"
+#include "runahead/measuring/scan_rehearsal.h"
 
 namespace memprof::runahead {
 namespace {
@@ -160,7 +160,7 @@ void Sampler::finish(Disturbance disturbance, Burst& burst) {
                        : std::span(untimed_, std::min<std::size_t>(untimed_seen_, kMaxAccesses));
   if (is_trusted) {
     const std::span<Stall> stalls = stalls_.finish(disturbance, random(UINT16_MAX));
-    replay_scans(stalls, streams_, *environment_);
+    rehearse_scans(stalls, streams_, *environment_);
     burst.stalls = stalls;
   }
   burst.lines = log_.finish(streams_, interpreter_->instructions, is_trusted);

@@ -219,7 +219,7 @@ void StallFinder::report_candidate(const Candidate& candidate, Disturbance distu
     }
     return;
   }
-  // A long step that the prefetcher did not follow is a miss like any other, but is replayed too.
+  // A long step that the prefetcher did not follow is a miss like any other, but is rehearsed too.
   const bool has_stride = is_scan || (timed.level == TimedLevel::kRam && timed.is_in_scan);
   if (has_stride && !is_hit) {
     loops_.note_in_scan(static_cast<unsigned>(&candidate - candidates_));

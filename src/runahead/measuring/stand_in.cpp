@@ -34,14 +34,12 @@ std::optional<StandIn> StandIn::of(const abi::ScanDetail& scan, bool uses_values
 }
 
 StandIn::StandIn(ScanWork work, bool uses_values, const Thresholds& thresholds)
-    : loop_(uses_values ? memprof_time_scan : memprof_time_unused_scan),
-      work_(work),
-      slowest_line_cycles_(thresholds.l3_or_ram) {
+    : uses_values_(uses_values), work_(work), slowest_line_cycles_(thresholds.l3_or_ram) {
   // The first run teaches the processor the loop.
   const auto time_hits = [&](std::uint64_t count) {
     const auto own = reinterpret_cast<std::uint64_t>(this);
-    const std::uint64_t first = loop_(own, 0, count, work).value;
-    return std::min(first, loop_(own, 0, count, work).value);
+    const std::uint64_t first = loop(own, 0, count, work).value;
+    return std::min(first, loop(own, 0, count, work).value);
   };
   const std::uint64_t hits = time_hits(kTimedHits + 1);
   clock_cycles_ = std::min(time_hits(1), hits);
@@ -57,7 +55,7 @@ std::uint64_t StandIn::time(std::uint64_t address, std::int64_t step, std::uint6
   for (std::uint64_t done = 0; done < lines && is_sound_; done += at_once) {
     const std::uint64_t count = std::min(at_once, lines - done);
     const Guarded taken =
-        loop_(address + done * static_cast<std::uint64_t>(step), step, count, work);
+        loop(address + done * static_cast<std::uint64_t>(step), step, count, work);
     cycles += taken.value - std::min(taken.value, clock_cycles_);
     // The first few loads overlap with none.
     is_sound_ = taken.ok && taken.value < (count + 8) * slowest;

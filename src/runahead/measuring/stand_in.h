@@ -30,9 +30,13 @@ class StandIn {
 
  private:
   StandIn(ScanWork work, bool uses_values, const Thresholds& thresholds);
+  Guarded loop(std::uint64_t address, std::int64_t step, std::uint64_t count, ScanWork work) const {
+    return uses_values_ ? memprof_time_scan(address, step, count, work)
+                        : memprof_time_unused_scan(address, step, count, work);
+  }
   std::uint64_t time(std::uint64_t address, std::int64_t step, std::uint64_t lines, ScanWork work);
 
-  decltype(&memprof_time_scan) loop_;
+  bool uses_values_;
   ScanWork work_;
   std::uint64_t slowest_line_cycles_;
   std::uint64_t clock_cycles_ = 0;

@@ -118,7 +118,9 @@ struct Series::State {
          {"elapsed.after_ns", sides[1].sum},
          {"elapsed.noise_ns", change.whole_noise()},
          {"elapsed.change", std::string(verdict_name(change.verdict()))}});
-    if (change.growth - change.noise > kLimitMargin * static_cast<double>(sides[0].sum) &&
+    // Starting a process varies by a good part of the shortest run.
+    if (change.growth - change.noise >
+            std::max(kLimitMargin * static_cast<double>(sides[0].sum), kShortestRunNs / 2.0) &&
         total().verdict() != Trend::kWorse) {
       warn(
           comparison, "elapsed_time",

@@ -8,11 +8,12 @@
 
 // The interpreter is far too slow to show how fast a scan's lines arrive, and that depends on the
 // prefetchers, the TLB, where the array lives and what else uses the bus. So a burst ends by
-// *replaying* its scans: a native loop with as much work loads their next lines, and then loads one
-// line as often. The difference is what the program's loop waits.
+// *rehearsing* its scans: a native loop with as much work loads their next lines, and then loads
+// one line as often. The difference is what the program's loop waits.
 namespace memprof::runahead {
 
 // Gives the scans among `stalls` their times, where that is safe and would be true.
-void replay_scans(std::span<Stall> stalls, const Streams& streams, const Environment& environment);
+void rehearse_scans(std::span<Stall> stalls, const Streams& streams,
+                    const Environment& environment);
 
 }  // namespace memprof::runahead

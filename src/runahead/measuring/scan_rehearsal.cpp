@@ -1,4 +1,4 @@
-#include "runahead/measuring/scan_replay.h"
+#include "runahead/measuring/scan_rehearsal.h"
 
 #include <algorithm>
 #include <optional>
@@ -9,10 +9,10 @@
 namespace memprof::runahead {
 namespace {
 
-constexpr unsigned kMostReplays = 3;
-constexpr std::uint64_t kMostReplayedLines = 1536;
-constexpr std::uint64_t kFewestReplayedLines = 96;
-constexpr std::uint64_t kReplayedWorkCycles = 32'000;
+constexpr unsigned kMostRehearsals = 3;
+constexpr std::uint64_t kMostRehearsedLines = 1536;
+constexpr std::uint64_t kFewestRehearsedLines = 96;
+constexpr std::uint64_t kRehearsedWorkCycles = 32'000;
 // No TLB holds more.
 constexpr std::uint64_t kMostLappedRows = 4096;
 // A TLB that replaces its entries at random takes this many to settle.
@@ -59,7 +59,7 @@ std::optional<Track> track_of(const Stall& scan, const Streams::Course& course,
 // Of the lines that the thread is about to come to, as they are. Zero if there are too few.
 std::uint64_t time_next_lines(const Track& track, std::uint64_t most_lines, StandIn& stand_in) {
   const std::uint64_t lines = std::min(track.ahead, most_lines);
-  if (lines < kFewestReplayedLines) {
+  if (lines < kFewestRehearsedLines) {
     return 0;
   }
   // Prefetchers take some hundreds of lines to get into their stride.
@@ -73,7 +73,7 @@ std::uint64_t time_next_lines(const Track& track, std::uint64_t most_lines, Stan
 // their lines, which lie to one side: the slower.
 std::uint64_t time_column(const Track& track, std::uint64_t column_bytes, std::uint64_t most_lines,
                           StandIn& stand_in) {
-  if (track.behind + track.ahead <= kFewestReplayedLines) {
+  if (track.behind + track.ahead <= kFewestRehearsedLines) {
     return 0;
   }
   // Without its first row and its last, it has lines on both sides.
@@ -95,7 +95,7 @@ std::uint16_t saturated(std::uint64_t time) {
 }
 
 // False if it read nothing.
-bool replay(Stall& scan, const Streams& streams, const Environment& environment) {
+bool rehearse(Stall& scan, const Streams& streams, const Environment& environment) {
   const std::optional<Streams::Course> course =
       streams.course_of(Streams::stream_of(scan.ip, !scan.is_load));
   const std::optional<Track> track =
@@ -107,7 +107,7 @@ bool replay(Stall& scan, const Streams& streams, const Environment& environment)
     return false;
   }
   const std::uint64_t most_lines = std::min(
-      kMostReplayedLines, kReplayedWorkCycles * abi::ScanDetail::kWorkInCycle / scan.scan.work);
+      kMostRehearsedLines, kRehearsedWorkCycles * abi::ScanDetail::kWorkInCycle / scan.scan.work);
   const bool is_column =
       course->column_bytes != 0 && track->behind + track->ahead <= kMostLappedRows;
   const std::uint64_t time = is_column
@@ -131,19 +131,20 @@ bool is_scan(const Stall& stall) { return stall.stride != 0 && stall.waiting_ip 
 
 }  // namespace
 
-void replay_scans(std::span<Stall> stalls, const Streams& streams, const Environment& environment) {
-  const Stall* replayed[kMostReplays];
+void rehearse_scans(std::span<Stall> stalls, const Streams& streams,
+                    const Environment& environment) {
+  const Stall* rehearsed[kMostRehearsals];
   unsigned count = 0;
   for (Stall& scan : stalls) {
-    const bool may_go_on = environment.private_memory_at != nullptr && count < kMostReplays &&
+    const bool may_go_on = environment.private_memory_at != nullptr && count < kMostRehearsals &&
                            (environment.must_end == nullptr || !*environment.must_end);
     const auto has_its_lines = [&](const Stall* other) { return share_lines(*other, scan); };
-    if (may_go_on && is_scan(scan) && std::none_of(replayed, replayed + count, has_its_lines) &&
-        replay(scan, streams, environment)) {
-      replayed[count++] = &scan;
+    if (may_go_on && is_scan(scan) && std::none_of(rehearsed, rehearsed + count, has_its_lines) &&
+        rehearse(scan, streams, environment)) {
+      rehearsed[count++] = &scan;
     }
   }
-  for (const Stall* const scan : std::span(replayed, count)) {
+  for (const Stall* const scan : std::span(rehearsed, count)) {
     for (Stall& other : stalls) {
       if (is_scan(other) && other.stride == scan->stride && share_lines(*scan, other)) {
         other.scan.line_time = scan->scan.line_time;

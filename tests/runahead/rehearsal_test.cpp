@@ -5,7 +5,8 @@
 #include "burst_fixture.h"
 #include "memprof/runahead/guarded.h"
 
-// Which scans a burst replays, and which pages that touches. Its times are a benchmark's business.
+// Which scans a burst rehearses, and which pages that touches. Its times are a benchmark's
+// business.
 namespace memprof::runahead {
 namespace {
 
@@ -20,9 +21,9 @@ SNIPPET(sum_tile,
         "1: add (%rdi), %rax; add $8000, %rdi; dec %rsi; jnz 1b;"
         "mov $200, %esi; sub $200 * 8000 - 8, %rdi; jmp 1b");
 
-class Replay : public BurstFixture {
+class Rehearsal : public BurstFixture {
  protected:
-  Replay() {
+  Rehearsal() {
     madvise(data_.data(), kDataBytes, MADV_NOHUGEPAGE);
     allow(kDataBytes);
     environment.calibration.levels.thresholds.l2 = 0;  // so that no array seems cached
@@ -33,15 +34,15 @@ class Replay : public BurstFixture {
 
   void allow(std::uint64_t bytes) { allowed = {data_.address(), data_.address() + bytes}; }
 
-  bool is_replayed(const char* code, std::uint64_t offset, std::uint64_t count = 0) {
+  bool is_rehearsed(const char* code, std::uint64_t offset, std::uint64_t count = 0) {
     return std::ranges::any_of(run(code, data_.address() + offset, count).stalls,
                                [](const Stall& stall) { return stall.scan.line_time != 0; });
   }
   // Of several bursts, since a busy machine may spoil any one.
-  bool is_ever_replayed(const char* code, std::uint64_t offset, std::uint64_t step) {
+  bool is_ever_rehearsed(const char* code, std::uint64_t offset, std::uint64_t step) {
     bool has_been = false;
     for (std::uint64_t burst = 0; burst < 8; ++burst) {
-      has_been |= is_replayed(code, offset + burst * step);
+      has_been |= is_rehearsed(code, offset + burst * step);
     }
     return has_been;
   }
@@ -67,54 +68,54 @@ class Replay : public BurstFixture {
   Mapping data_{kDataBytes};
 };
 
-TEST_F(Replay, IsOfLinesBetweenTwoThatTheInstructionHasLoaded) {
-  EXPECT_FALSE(is_replayed(sum_lines, 16 * kMiB));
-  EXPECT_TRUE(is_ever_replayed(sum_lines, 8 * kMiB, -kMiB));
+TEST_F(Rehearsal, IsOfLinesBetweenTwoThatTheInstructionHasLoaded) {
+  EXPECT_FALSE(is_rehearsed(sum_lines, 16 * kMiB));
+  EXPECT_TRUE(is_ever_rehearsed(sum_lines, 8 * kMiB, -kMiB));
   EXPECT_EQ(touched_pages(16 * kMiB + 16 * kPageBytes, kDataBytes), 0);
 }
 
-TEST_F(Replay, FollowsALoadThatOnlyAdvances) {
-  EXPECT_TRUE(is_ever_replayed(sum_lines, 0, 4 * kMiB));
+TEST_F(Rehearsal, FollowsALoadThatOnlyAdvances) {
+  EXPECT_TRUE(is_ever_rehearsed(sum_lines, 0, 4 * kMiB));
   EXPECT_GT(touched_past_bursts(), 0);
 }
 
-TEST_F(Replay, NeverGoesAheadOfAFirstStore) {
-  EXPECT_FALSE(is_ever_replayed(fill_lines, 0, 4 * kMiB));
+TEST_F(Rehearsal, NeverGoesAheadOfAFirstStore) {
+  EXPECT_FALSE(is_ever_rehearsed(fill_lines, 0, 4 * kMiB));
   EXPECT_EQ(touched_past_bursts(), 0);
 }
 
-TEST_F(Replay, ReadsNothingOfMemoryThatIsNotPrivate) {
+TEST_F(Rehearsal, ReadsNothingOfMemoryThatIsNotPrivate) {
   allow(0);
-  EXPECT_FALSE(is_ever_replayed(sum_lines, 0, 4 * kMiB));
+  EXPECT_FALSE(is_ever_rehearsed(sum_lines, 0, 4 * kMiB));
   EXPECT_EQ(touched_past_bursts(), 0);
 }
 
-TEST_F(Replay, StopsAtTheEndOfItsMapping) {
-  is_ever_replayed(sum_lines, 0, kMiB);
+TEST_F(Rehearsal, StopsAtTheEndOfItsMapping) {
+  is_ever_rehearsed(sum_lines, 0, kMiB);
   allow(8 * kMiB + 18 * kPageBytes);
-  EXPECT_TRUE(is_ever_replayed(sum_lines, 8 * kMiB, kPageBytes / 4));
+  EXPECT_TRUE(is_ever_rehearsed(sum_lines, 8 * kMiB, kPageBytes / 4));
   EXPECT_EQ(touched_pages(8 * kMiB, kDataBytes), 18);
 }
 
-TEST_F(Replay, LapsAWholeColumn) {
-  is_replayed(sum_column, 2000 * kRowBytes);
-  EXPECT_TRUE(is_ever_replayed(sum_column, 8, 8));
+TEST_F(Rehearsal, LapsAWholeColumn) {
+  is_rehearsed(sum_column, 2000 * kRowBytes);
+  EXPECT_TRUE(is_ever_rehearsed(sum_column, 8, 8));
   EXPECT_GE(touched_pages(0, 16 * kMiB), 2000);
 }
 
-TEST_F(Replay, KeepsToTheLengthOfATile) {
-  is_replayed(sum_tile, 4000 * kRowBytes, 30);
+TEST_F(Rehearsal, KeepsToTheLengthOfATile) {
+  is_rehearsed(sum_tile, 4000 * kRowBytes, 30);
   for (std::uint64_t column = 1; column < 8; ++column) {
-    is_replayed(sum_tile, 1000 * kRowBytes + column * 72, 30);
+    is_rehearsed(sum_tile, 1000 * kRowBytes + column * 72, 30);
   }
   EXPECT_EQ(touched_pages(12 * kMiB, 28 * kMiB), 0);
 }
 
-TEST_F(Replay, GivesUpAtPagesThatFault) {
+TEST_F(Rehearsal, GivesUpAtPagesThatFault) {
   // A fault takes far longer than this, and a cached line far less.
   environment.calibration.levels.thresholds.l3_or_ram = 100;
-  is_replayed(sum_column, 4000 * kRowBytes);
-  EXPECT_FALSE(is_replayed(sum_column, 8));
+  is_rehearsed(sum_column, 4000 * kRowBytes);
+  EXPECT_FALSE(is_rehearsed(sum_column, 8));
   EXPECT_EQ(touched_pages(12 * kMiB, 28 * kMiB), 0);
 }
 
