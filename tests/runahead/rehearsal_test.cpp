@@ -27,12 +27,14 @@ class Rehearsal : public BurstFixture {
     madvise(data_.data(), kDataBytes, MADV_NOHUGEPAGE);
     allow(kDataBytes);
     environment.calibration.levels.thresholds.l2 = 0;  // so that no array seems cached
-    environment.private_memory_at = [](std::uint64_t address) {
-      return allowed.holds(address) ? allowed : AddressRange{};
+    environment.mapping_at = [](std::uint64_t address) {
+      return allowed.range.holds(address) ? allowed : ReadableMapping{};
     };
   }
 
-  void allow(std::uint64_t bytes) { allowed = {data_.address(), data_.address() + bytes}; }
+  void allow(std::uint64_t bytes, bool is_anonymous = true) {
+    allowed = {{data_.address(), data_.address() + bytes}, is_anonymous};
+  }
 
   bool is_rehearsed(const char* code, std::uint64_t offset, std::uint64_t count = 0) {
     return std::ranges::any_of(run(code, data_.address() + offset, count).stalls,
@@ -62,7 +64,7 @@ class Rehearsal : public BurstFixture {
     return count;
   }
 
-  static inline AddressRange allowed;
+  static inline ReadableMapping allowed;
 
  private:
   Mapping data_{kDataBytes};
@@ -84,7 +86,14 @@ TEST_F(Rehearsal, NeverGoesAheadOfAFirstStore) {
   EXPECT_EQ(touched_past_bursts(), 0);
 }
 
-TEST_F(Rehearsal, ReadsNothingOfMemoryThatIsNotPrivate) {
+TEST_F(Rehearsal, ReadsAFileOnlyBetweenLinesThatTheInstructionHasLoaded) {
+  allow(kDataBytes, /*is_anonymous=*/false);
+  EXPECT_FALSE(is_ever_rehearsed(sum_lines, 0, 4 * kMiB));
+  EXPECT_EQ(touched_past_bursts(), 0);
+  EXPECT_TRUE(is_ever_rehearsed(sum_lines, kMiB, 2 * kMiB));
+}
+
+TEST_F(Rehearsal, ReadsNothingOfAMappingThatIsNotKnown) {
   allow(0);
   EXPECT_FALSE(is_ever_rehearsed(sum_lines, 0, 4 * kMiB));
   EXPECT_EQ(touched_past_bursts(), 0);

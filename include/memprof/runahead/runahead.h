@@ -52,6 +52,12 @@ struct AddressRange {
   bool holds(std::uint64_t address) const { return start <= address && address < end; }
 };
 
+// One of the process's mappings, all of which may be read. It is empty if there is no such one.
+struct ReadableMapping {
+  AddressRange range;
+  bool is_private_and_anonymous = false;  // A load then takes no memory, and reads no file.
+};
+
 // What the threads of a process share.
 struct Environment {
   Calibration calibration;
@@ -60,9 +66,8 @@ struct Environment {
   // It need not refuse what would fault.
   bool (*may_read)(void* context, std::uint64_t page_address) = nullptr;
   void* may_read_context = nullptr;
-  // The private, anonymous mapping that holds an address, or an empty range. Any of it may be read,
-  // even where the thread would not. Without this, no scan is rehearsed.
-  AddressRange (*private_memory_at)(std::uint64_t address) = nullptr;
+  // Without this, no scan is rehearsed.
+  ReadableMapping (*mapping_at)(std::uint64_t address) = nullptr;
   // Another core can have a line only if there are other threads, or if its mapping is shared.
   bool has_other_threads = false;
   bool (*is_shared)(std::uint64_t address) = nullptr;

@@ -220,20 +220,22 @@ AddressInfo look_up(std::uintptr_t address) {
   });
 }
 
-runahead::AddressRange private_memory_at(std::uint64_t address) {
+runahead::ReadableMapping readable_mapping_at(std::uint64_t address) {
   if (serves_own_faults) {
     return {};
   }
-  return ask_table([&](const RegionTable& table) -> runahead::AddressRange {
+  return ask_table([&](const RegionTable& table) -> runahead::ReadableMapping {
     const QueriedRegion* const queried =
         table.find_queried([&](const MappedRegion& region) { return region.overlaps(address, 1); });
     const MappedRegion* const region =
         queried != nullptr ? &queried->region : table.listed_at(address);
-    const bool is_sure =
-        region != nullptr && (region->is_plain() || region->is_heap) && !region->is_shared &&
-        !changes.touched_since(queried != nullptr ? queried->changes_seen : table.changes_seen,
-                               region->start, region->end - region->start);
-    return is_sure ? runahead::AddressRange{region->start, region->end} : runahead::AddressRange{};
+    if (region == nullptr || !region->is_ordinary ||
+        changes.touched_since(queried != nullptr ? queried->changes_seen : table.changes_seen,
+                              region->start, region->end - region->start)) {
+      return {};
+    }
+    return {{region->start, region->end},
+            (region->is_anonymous || region->is_heap) && !region->is_shared};
   });
 }
 

@@ -25,9 +25,8 @@ struct AddressInfo {
 // Takes no lock and makes no system call.
 AddressInfo look_up(std::uintptr_t address);
 
-// The private, anonymous mapping there, if none of it has changed since it was found. Otherwise it
-// is empty. It too takes no lock and makes no system call.
-runahead::AddressRange private_memory_at(std::uint64_t address);
+// Empty if any of it has changed since it was found. It too takes no lock and makes no system call.
+runahead::ReadableMapping readable_mapping_at(std::uint64_t address);
 
 // Asks the kernel, within 3% of the CPU time. Where that fails, or another thread is asking, it
 // gives what look_up would, and the whole map is read soon.

@@ -255,7 +255,7 @@ void prepare_bursts() {
   const channel::Settings& settings = session().settings;
   shared_environment.calibration = settings.calibration;
   shared_environment.may_read = may_read_page;
-  shared_environment.private_memory_at = private_memory_at;
+  shared_environment.mapping_at = readable_mapping_at;
   shared_environment.is_shared = [](std::uint64_t address) { return look_up(address).is_shared; };
   shared_environment.recent_sharing = &recent_sharing;
   shared_environment.recent_ticks = &recent_ticks;

@@ -17,6 +17,8 @@ constexpr std::uint64_t kRehearsedWorkCycles = 32'000;
 constexpr std::uint64_t kMostLappedRows = 4096;
 // A TLB that replaces its entries at random takes this many to settle.
 constexpr unsigned kLaps = 3;
+// On the first, since a page that the program has never touched may have to be read from a file.
+constexpr std::uint64_t kRowsTriedAtOnce = 16;
 
 // The addresses of a scan that may be read, on each side of where the burst left it.
 struct Track {
@@ -32,13 +34,15 @@ struct Track {
 };
 
 std::optional<Track> track_of(const Stall& scan, const Streams::Course& course,
-                              AddressRange array) {
+                              const ReadableMapping& mapping) {
+  AddressRange array = mapping.range;
   const auto keep_within = [&](std::uint64_t start, std::uint64_t end) {
     array = {std::max(array.start, start), std::min(array.end, end)};
   };
-  // A scan that has not come round yet is followed into the unknown, unless it stores: a load
-  // before the first store would change how the kernel provides the page.
-  if (!course.is_advancing || course.column_bytes != 0 || scan.is_store) {
+  // A scan that has not come round yet is followed into the unknown only where that costs nothing.
+  // A load before a first store would change how the kernel provides the page.
+  if (!course.is_advancing || course.column_bytes != 0 || scan.is_store ||
+      !mapping.is_private_and_anonymous) {
     keep_within(course.seen.start, course.seen.end);
   }
   // A walk through one tile of many is like any other of its length.
@@ -79,7 +83,10 @@ std::uint64_t time_column(const Track& track, std::uint64_t column_bytes, std::u
   // Without its first row and its last, it has lines on both sides.
   const std::uint64_t top = track.after(track.first(), 1);
   const std::uint64_t rows = track.behind + track.ahead - 1;
-  for (unsigned lap = 0; lap < kLaps; ++lap) {
+  for (std::uint64_t row = 0; row < rows; row += kRowsTriedAtOnce) {
+    stand_in.load(track.after(top, row), track.step, std::min(kRowsTriedAtOnce, rows - row));
+  }
+  for (unsigned lap = 1; lap < kLaps; ++lap) {
     stand_in.load(top, track.step, rows);
   }
   const std::uint64_t lines = std::min(rows, most_lines / 3);
@@ -99,7 +106,7 @@ bool rehearse(Stall& scan, const Streams& streams, const Environment& environmen
   const std::optional<Streams::Course> course =
       streams.course_of(Streams::stream_of(scan.ip, !scan.is_load));
   const std::optional<Track> track =
-      course ? track_of(scan, *course, environment.private_memory_at(course->last)) : std::nullopt;
+      course ? track_of(scan, *course, environment.mapping_at(course->last)) : std::nullopt;
   std::optional<StandIn> stand_in =
       track ? StandIn::of(scan.scan, scan.is_load, environment.calibration.levels.thresholds)
             : std::nullopt;
@@ -136,7 +143,7 @@ void rehearse_scans(std::span<Stall> stalls, const Streams& streams,
   const Stall* rehearsed[kMostRehearsals];
   unsigned count = 0;
   for (Stall& scan : stalls) {
-    const bool may_go_on = environment.private_memory_at != nullptr && count < kMostRehearsals &&
+    const bool may_go_on = environment.mapping_at != nullptr && count < kMostRehearsals &&
                            (environment.must_end == nullptr || !*environment.must_end);
     const auto has_its_lines = [&](const Stall* other) { return share_lines(*other, scan); };
     if (may_go_on && is_scan(scan) && std::none_of(rehearsed, rehearsed + count, has_its_lines) &&
