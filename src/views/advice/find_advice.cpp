@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 #include <tuple>
 #include <utility>
@@ -78,6 +79,12 @@ void allow_for_true_wait(Finding& finding, const Survey& survey) {
   gain.low_ns = std::min({gain.low_ns, gain.high_ns, finding.wait_ns});
 }
 
+// Two standard errors of the number of its ticks, as a time.
+std::uint64_t chance_in(const Finding& finding, const access::WaitSum& all) {
+  return static_cast<std::uint64_t>(
+      2 * std::sqrt(static_cast<double>(finding.wait_ns) * ratio_of(all.cpu_ns, all.ticks)));
+}
+
 void keep_middle(Gain& gain, std::uint64_t cpu_ns) {
   const auto widest = static_cast<std::uint64_t>(kWidestRange * static_cast<double>(cpu_ns));
   if (gain.high_ns - gain.low_ns > widest) {
@@ -108,6 +115,15 @@ Advice conclude(Inquiry& inquiry) {
   std::erase_if(advice.findings, [&](const Finding& finding) {
     return !inquiry.may_matter(std::min(finding.gain.middle_ns(), finding.wait_ns));
   });
+  // Nor must a handful of ticks.
+  const auto unsure = std::erase_if(advice.findings, [&](const Finding& finding) {
+    return !inquiry.may_matter(finding.wait_ns -
+                               std::min(finding.wait_ns, chance_in(finding, advice.all)));
+  });
+  if (unsure != 0 && advice.findings.empty()) {
+    advice.gaps.emplace_back(
+        "There may be a fault, but too few samples show it. Record a longer run.");
+  }
   for (Finding& finding : advice.findings) {
     allow_for_true_wait(finding, inquiry.survey);
     keep_middle(finding.gain, advice.all.cpu_ns);

@@ -26,6 +26,7 @@ constexpr std::size_t kMostNamed = 4;
 constexpr double kLinesFetchedTogether = 2;
 // Splitting is more work than reordering, so it must gain this much more.
 constexpr double kSplitOverReorder = 1.3;
+constexpr double kLeastOverMostOfSplit = 0.25;
 // Other data, or the core's other thread, may take the rest of L2.
 constexpr double kLeastShareOfOwnCache = 0.5;
 constexpr std::uint64_t kFewestElements = 64;
@@ -305,8 +306,8 @@ class StructAdviser {
         saving.add(visit, std::min(with_all, saved(kLeastShareOfOwnCache)), with_all, 0.55, 1.1);
       }
     }
-    // The visits that need both parts could lose more than the others gain.
-    if (saving.low_ns <= 0) {
+    // The visits that need both parts could lose nearly as much as the others gain.
+    if (saving.low_ns <= std::max(kLeastOverMostOfSplit * saving.high_ns, 0.0)) {
       return std::nullopt;
     }
     Finding finding = finding_with(arrays.finding(Kind::kSplit), saving);
