@@ -86,11 +86,22 @@ TEST_F(Rehearsal, NeverGoesAheadOfAFirstStore) {
   EXPECT_EQ(touched_past_bursts(), 0);
 }
 
-TEST_F(Rehearsal, ReadsAFileOnlyBetweenLinesThatTheInstructionHasLoaded) {
+TEST_F(Rehearsal, NeverReadsAFileBetweenTwoArrays) {
   allow(kDataBytes, /*is_anonymous=*/false);
   EXPECT_FALSE(is_ever_rehearsed(sum_lines, 0, 4 * kMiB));
+  EXPECT_FALSE(is_ever_rehearsed(sum_lines, 2 * kPageBytes, 4 * kMiB));
   EXPECT_EQ(touched_past_bursts(), 0);
-  EXPECT_TRUE(is_ever_rehearsed(sum_lines, kMiB, 2 * kMiB));
+}
+
+TEST_F(Rehearsal, ReadsAFileWhereAColumnWasSeenToGoRound) {
+  allow(kDataBytes, /*is_anonymous=*/false);
+  bool has_been = false;
+  for (std::uint64_t column = 0; column < 16; ++column) {
+    const std::uint64_t row = column % 2 != 0 ? 170 : 0;
+    has_been |= is_rehearsed(sum_tile, row * kRowBytes + column * 72, 200 - row);
+  }
+  EXPECT_TRUE(has_been);
+  EXPECT_EQ(touched_pages(2 * kMiB, kDataBytes), 0);
 }
 
 TEST_F(Rehearsal, ReadsNothingOfAMappingThatIsNotKnown) {

@@ -17,7 +17,7 @@ constexpr std::uint64_t kRehearsedWorkCycles = 32'000;
 constexpr std::uint64_t kMostLappedRows = 4096;
 // A TLB that replaces its entries at random takes this many to settle.
 constexpr unsigned kLaps = 3;
-// On the first, since a page that the program has never touched may have to be read from a file.
+// On the first, so that few pages fault if the program has never touched them.
 constexpr std::uint64_t kRowsTriedAtOnce = 16;
 
 // The addresses of a scan that may be read, on each side of where the burst left it.
@@ -35,14 +35,20 @@ struct Track {
 
 std::optional<Track> track_of(const Stall& scan, const Streams::Course& course,
                               const ReadableMapping& mapping) {
+  const std::uint64_t step = std::max(magnitude(scan.stride), kLineBytes);
+  // To read a hole in a file may fill it. A column has none if one walk was seen to span it.
+  const bool is_one_column = course.column_bytes != 0 && course.walk_bytes != 0 &&
+                             course.seen.end - course.seen.start <= course.walk_bytes + 2 * step;
+  if (!mapping.is_private_and_anonymous && !is_one_column) {
+    return std::nullopt;
+  }
   AddressRange array = mapping.range;
   const auto keep_within = [&](std::uint64_t start, std::uint64_t end) {
     array = {std::max(array.start, start), std::min(array.end, end)};
   };
-  // A scan that has not come round yet is followed into the unknown only where that costs nothing.
-  // A load before a first store would change how the kernel provides the page.
-  if (!course.is_advancing || course.column_bytes != 0 || scan.is_store ||
-      !mapping.is_private_and_anonymous) {
+  // A scan that has not come round yet is followed into the unknown, unless it stores: a load
+  // before the first store would change how the kernel provides the page.
+  if (!course.is_advancing || course.column_bytes != 0 || scan.is_store) {
     keep_within(course.seen.start, course.seen.end);
   }
   // A walk through one tile of many is like any other of its length.
@@ -53,7 +59,6 @@ std::optional<Track> track_of(const Stall& scan, const Streams::Course& course,
   if (!array.holds(course.last)) {
     return std::nullopt;
   }
-  const std::uint64_t step = std::max(magnitude(scan.stride), kLineBytes);
   const std::uint64_t below = (course.last - array.start) / step;
   const std::uint64_t above = (array.end - 1 - course.last) / step;
   return scan.stride > 0 ? Track{course.last, static_cast<std::int64_t>(step), below, above}
