@@ -178,6 +178,11 @@ TEST_F(FifteenInFlight, AreEnoughForACoreThatHasRoomForFewMore) {
   EXPECT_THAT(kinds_with_room_for(16), IsEmpty());
 }
 
+TEST_F(FifteenInFlight, MayGainLittleOnOneThatHasRoomForTwenty) {
+  ASSERT_THAT(kinds_with_room_for(20), ElementsAre("prefetch"));
+  EXPECT_EQ(findings()[0]["gain_low_ns"], 0);
+}
+
 TEST_F(FifteenInFlight, AreToBePrefetchedOnOneThatHasRoomForForty) {
   EXPECT_THAT(kinds_with_room_for(40), ElementsAre("prefetch"));
 }

@@ -19,6 +19,8 @@ using symbols::Language;
 
 // Prefetches keep as many misses in flight as a core has room for, or up to this many fewer.
 constexpr double kMostUnusedRoom = 6;
+// With less room to spare than this, they cost as much as they save.
+constexpr double kLeastSpareRoom = 3;
 // A load that took this long was interrupted.
 constexpr std::uint16_t kInterruptedCycles = 5000;
 constexpr std::ptrdiff_t kHitsAfterStray = 4;
@@ -241,7 +243,7 @@ void advise_prefetch(Inquiry& inquiry) {
         std::ranges::any_of(group.sites, [](const WaitSite* each) { return needs_stages(*each); });
     const bool is_dense =
         overlap.interval != 0 && overlap.interval < kDenseInterval && !is_atomic && !has_stages;
-    if (has_prefetch || is_dense || overlap.in_flight >= at_worst) {
+    if (has_prefetch || is_dense || overlap.in_flight >= at_best - kLeastSpareRoom) {
       continue;
     }
     Finding& finding = inquiry.findings.emplace_back(group.finding(Kind::kPrefetch));
@@ -252,7 +254,9 @@ void advise_prefetch(Inquiry& inquiry) {
       return (1 - std::sqrt(overlap.in_flight / in_flight)) * (is_long ? 0.78 : 0.98);
     };
     // A hit in L3 takes little longer than to work out its address a second time.
-    const double least = std::max(saved(at_worst) - 0.15, 0.15) / (waits_for_l3 ? 2 : 1);
+    const double least = overlap.in_flight < at_worst
+                             ? std::max(saved(at_worst) - 0.15, 0.15) / (waits_for_l3 ? 2 : 1)
+                             : 0;
     // A prefetch waits for its page walk, so those overlap only if the core holds several
     // iterations.
     const double walks = ratio_of(site.wait_for({access::Cause::kTlb}), site.miss_ns()) *
